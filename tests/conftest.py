@@ -1,0 +1,25 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_settings_from_the_shell():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("TTS_")]:
+            patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def miniature(tmp_path_factory):
+    """A folder with the miniature as two ordinary model folders, `orpheus` and `snac`."""
+    from tests.miniature.expand import expand
+
+    folder = tmp_path_factory.mktemp("miniature")
+    expand(folder)
+    return folder

@@ -1,0 +1,80 @@
+"""What the rest of the service asks of an engine: one segment in, chunks of samples out."""
+
+import math
+from collections.abc import AsyncGenerator, Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NoReturn, Protocol
+
+from tts_server.engines.voices import Voice, Voices
+from tts_server.pcm import Samples
+
+
+class Stage(StrEnum):
+    DOWNLOADING = "downloading"
+    LOADING = "loading"
+    WARMING_UP = "warming up"
+    READY = "ready"
+    RECONNECTING = "reconnecting"
+    DRAINING = "draining"
+    STOPPED = "stopped"
+    FAILED = "failed"
+
+
+ReportStage = Callable[[Stage], None]
+
+
+@dataclass(frozen=True)
+class Sampling:
+    temperature: float = 0.6
+    top_p: float = 0.8
+    repetition_penalty: float = 1.1
+    seed: int | None = None
+
+
+@dataclass(frozen=True)
+class SegmentRequest:
+    text: str
+    voice: Voice
+    max_seconds: float
+    """Audio beyond this budget is a runaway."""
+    sampling: Sampling = Sampling()
+    slack: Callable[[], float] = lambda: math.inf
+    """Seconds from now until a listener needs the next chunk: zero or less is urgent, and a file never is."""
+    on_dropped_frame: Callable[[], None] = lambda: None
+
+
+@dataclass(frozen=True)
+class Capacity:
+    streams: int
+    """Segments that the engine can hold at once, whatever its speed."""
+    max_seconds: float
+    """The most audio that one segment can have."""
+
+
+class BudgetExhausted(Exception):
+    """Ends a segment that was cut at its budget or at the context's end, after all of its audio."""
+
+
+class Engine(Protocol):
+    """Making one is quick and loads nothing. All methods run on one event loop, and never block it."""
+
+    name: str
+    voices: Voices
+    remote: bool
+    """A remote engine may come back after it was lost: `start` is then called again."""
+
+    async def start(self, report: ReportStage) -> Capacity:
+        """Download and load, or wait for the back end. Raises a TTSError that says why it cannot."""
+
+    def speak(self, request: SegmentRequest) -> AsyncGenerator[Samples, None]:
+        """Yield the segment's audio, in chunks that are never empty. Closing the generator aborts the work.
+
+        Raises BudgetExhausted, EngineError if this segment failed, or EngineUnavailable if all will.
+        """
+
+    async def watch(self) -> NoReturn:
+        """Wait for as long as the engine lives, then raise EngineUnavailable."""
+
+    async def close(self) -> None:
+        """Free everything, child processes included. Safe at any time, also after a failed or cancelled start."""

@@ -1,0 +1,63 @@
+"""Find a model's files in a folder or on the Hugging Face hub, and explain it when they are not there."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tts_server.errors import ModelUnavailable
+
+
+def fetch_file(source: str, filename: str) -> Path:
+    """One file of `source`, a folder or a hub id. Blocks while it downloads."""
+    if folder := _as_folder(source):
+        if not (folder / filename).is_file():
+            raise ModelUnavailable(f"The folder {folder} has no {filename}. Name the folder that holds the model.")
+        return folder / filename
+    from huggingface_hub import hf_hub_download
+
+    with _explained(source, filename):
+        return Path(hf_hub_download(source, filename))
+
+
+def fetch_folder(source: str, patterns: list[str]) -> Path:
+    """The folder of `source`, with the files that match `patterns`. Blocks while it downloads."""
+    if folder := _as_folder(source):
+        return folder
+    from huggingface_hub import snapshot_download
+
+    with _explained(source, "model files"):
+        return Path(snapshot_download(source, allow_patterns=patterns))
+
+
+def _as_folder(source: str) -> Path | None:
+    path = Path(source).expanduser()
+    if path.is_dir():
+        return path
+    if path.is_absolute() or path.exists() or source.startswith(".") or source.count("/") > 1:
+        raise ModelUnavailable(f"There is no model folder at {source}. Name a folder, or a hub id such as owner/name.")
+    return None
+
+
+@contextmanager
+def _explained(source: str, wanted: str) -> Iterator[None]:
+    from huggingface_hub import errors
+
+    try:
+        yield
+    except errors.GatedRepoError as error:
+        raise ModelUnavailable(
+            f"The model {source} is gated. Accept its terms at https://huggingface.co/{source}, "
+            "then set HF_TOKEN or run 'hf auth login'."
+        ) from error
+    except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
+        raise ModelUnavailable(
+            f"{source} is neither a folder nor a model on the hub. Check the name, or set HF_TOKEN if it is private."
+        ) from error
+    except errors.RemoteEntryNotFoundError as error:
+        raise ModelUnavailable(f"The model {source} has no {wanted}. Check the name.") from error
+    except Exception as error:  # The hub's HTTP client has errors of its own, which share no base with these.
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise ModelUnavailable(
+            f"Cannot download {wanted} of {source}: {cause} "
+            "Check the name, the network and HF_TOKEN, or name a folder that holds the model."
+        ) from error

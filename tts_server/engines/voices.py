@@ -1,0 +1,49 @@
+"""The voices that an engine offers, found by name in any letter case."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from tts_server.errors import InvalidInput, InvalidSettings
+
+
+@dataclass(frozen=True)
+class Voice:
+    name: str
+    language: str = "en"
+    tags: frozenset[str] = frozenset()
+    """The emotion tags that it performs, without angle brackets."""
+
+
+class Voices:
+    def __init__(self, voices: Sequence[Voice], default: str | None = None) -> None:
+        if not voices:
+            raise InvalidSettings("The setting voices is empty. Name at least one voice, or leave the setting out.")
+        self._by_key = {_key(voice.name): voice for voice in voices}
+        if default is not None and default not in self:
+            raise InvalidSettings(
+                f"The setting voice is {default!r}, but this model's voices are: {self._names()}. "
+                "For a fine-tune, list its voices in the setting voices."
+            )
+        self.default = voices[0] if default is None else self._by_key[_key(default)]
+
+    def __iter__(self) -> Iterator[Voice]:
+        return iter(self._by_key.values())
+
+    def __contains__(self, name: str) -> bool:
+        return _key(name) in self._by_key
+
+    def find(self, name: str | None) -> Voice:
+        if name is None:
+            return self.default
+        if name not in self:
+            message = f"Unknown voice {name[:60]!r}. Choose one of: {self._names()}."
+            raise InvalidInput(message, code="unknown_voice", field="voice")
+        return self._by_key[_key(name)]
+
+    def _names(self) -> str:
+        return ", ".join(voice.name for voice in self)
+
+
+def _key(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()

@@ -1,0 +1,21 @@
+"""The one form that audio has inside the service: 24 kHz mono."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+SAMPLE_RATE = 24_000
+
+Samples = NDArray[np.float32]
+
+
+def duration_of(samples: Samples) -> float:
+    return len(samples) / SAMPLE_RATE
+
+
+def silence(seconds: float) -> Samples:
+    return np.zeros(round(seconds * SAMPLE_RATE), dtype=np.float32)
+
+
+def to_pcm16(samples: Samples) -> bytes:
+    """Signed 16-bit little-endian bytes. Samples beyond full scale are clipped, never wrapped."""
+    return np.rint(np.clip(samples, -1.0, 1.0) * 32767).astype("<i2").tobytes()

@@ -1,0 +1,191 @@
+"""One validated model of all settings: defaults < TOML file < TTS_* variables < flags or keywords."""
+
+import difflib
+import json
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from tts_server.errors import InvalidSettings
+
+DEFAULT_MODEL = "unsloth/orpheus-3b-0.1-ft"
+VARIABLE_PREFIX = "TTS_"
+
+
+def _split_commas(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    if value.lstrip().startswith("["):
+        return json.loads(value)
+    return [part.strip() for part in value.split(",") if part.strip()]
+
+
+def _parse_json(value: object) -> object:
+    return json.loads(value) if isinstance(value, str) else value
+
+
+def _path_as_text(value: object) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _check_url(value: str) -> str:
+    if not value.startswith(("http://", "https://")):
+        raise ValueError("it must start with http:// or https://, as in http://127.0.0.1:8001")
+    return value.rstrip("/")
+
+
+def _default_data_dir() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share").expanduser() / "tts-server"
+
+
+Name = Annotated[str, Field(min_length=1), BeforeValidator(_path_as_text)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_split_commas)]
+Seconds = Annotated[float, Field(gt=0)]
+Port = Annotated[int, Field(ge=0, le=65_535)]
+
+
+class Settings(BaseModel):
+    """Each field is a TOML key, a --flag, a TTS_ variable and a Python keyword alike."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
+
+    engine: Literal["auto", "vllm", "remote", "piper"] = "auto"
+    """What speaks: auto, vllm, remote or piper."""
+    model: Name | None = None
+    """Hub id or folder of the Orpheus model; for piper, a voice's name or .onnx file."""
+    tokenizer: Name | None = None
+    """Hub id or folder of the tokenizer, if it is not the model's own."""
+    codec: Name = "hubertsiuzdak/snac_24khz"
+    """Hub id or folder of the SNAC codec."""
+    engine_url: Annotated[str, AfterValidator(_check_url)] | None = None
+    """Address of the server that runs Orpheus for the remote engine."""
+    engine_api_key: Name | None = Field(None, repr=False)
+    """Key for the server at engine_url."""
+
+    voice: Name | None = None
+    """The voice of requests that name none."""
+    voices: Names | None = None
+    """The voices on offer, for a fine-tune or for several Piper voices."""
+    tags: Names | None = None
+    """The emotion tags that a fine-tune knows, without angle brackets."""
+    language: Name | None = None
+    """The language of a fine-tune, as a code such as en or de."""
+    pronunciations: Annotated[dict[Name, Name], BeforeValidator(_parse_json)] = {}
+    """Words to respell before they are spoken."""
+
+    max_model_len: int = Field(2048, ge=256)
+    """Tokens in one prompt and its reply."""
+    gpu_memory_utilization: float | None = Field(None, gt=0, le=1)
+    """Share of the card's memory for vLLM. By default the memory plan chooses it, leaving room for the codec."""
+    dtype: Literal["auto", "bfloat16", "float16", "float32"] = "auto"
+    """Number type of the model's weights. auto is bfloat16, or float16 on a card without it."""
+    quantization: Name | None = None
+    """vLLM's quantization method, such as fp8."""
+    engine_args: Annotated[dict[str, Any], BeforeValidator(_parse_json)] = Field({}, repr=False)
+    """Any other arguments for vLLM."""
+
+    codec_device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    """Where the codec runs: auto, cpu, cuda or cuda:N."""
+    codec_precision: Literal["auto", "float32"] = "auto"
+    """auto uses reduced precision where it is fast and inaudible; float32 never does."""
+    codec_compile: bool | None = None
+    """Compile the codec at start-up, which is slower to start and faster to run."""
+
+    max_streams: int | None = Field(None, ge=1)
+    """Utterances that speak at once. By default, what the engine can hold."""
+    max_queue: int | None = Field(None, ge=0)
+    """Utterances that wait for a turn. By default twice max_streams, and at least 16."""
+    queue_timeout: Seconds = 30.0
+    """Seconds that an utterance waits for its turn before it is refused."""
+    stall_timeout: Seconds = 30.0
+    """Seconds without audio after which the engine counts as stalled."""
+    client_timeout: Seconds = 30.0
+    """Seconds that a client may stop reading audio, or stop sending what it began."""
+    drain_timeout: float = Field(25.0, ge=0)
+    """Seconds that running utterances get to finish after SIGTERM."""
+    max_lead: Seconds = 30.0
+    """Seconds of audio that a socket's stream may be ahead of playback when its next segment starts."""
+    max_text_length: int = Field(100_000, ge=1)
+    """Characters in one utterance on the server. Jobs have a limit of their own."""
+    max_sockets: int = Field(1024, ge=1)
+    """Sockets that may be open at once."""
+
+    host: Name = "127.0.0.1"
+    """Address to listen on."""
+    port: Port = 8000
+    """Port to listen on; 0 takes a free one."""
+    api_keys: Names = Field((), repr=False)
+    """Keys that clients must present. Without any, the server is open."""
+    allowed_origins: Names = ()
+    """Other web origins whose pages may use the server, such as https://app.example.com, or *."""
+    wyoming_host: Name = "127.0.0.1"
+    """Address of the Wyoming listener."""
+    wyoming_port: Port | None = None
+    """Port of the Wyoming listener, which is off without one."""
+
+    data_dir: Annotated[Path, AfterValidator(Path.expanduser)] = Field(default_factory=_default_data_dir)
+    """Folder that holds jobs."""
+    job_ttl_hours: float = Field(168.0, gt=0)
+    """Hours that a job is kept after it has ended."""
+
+
+def load_settings(config: str | os.PathLike[str] | None = None, /, **overrides: object) -> Settings:
+    """Merge all sources. An override of None means that it was not given."""
+    values: dict[str, object] = {}
+    origins: dict[str, str] = {}
+    if config is not None:
+        for name, value in _read_file(Path(config)).items():
+            values[name], origins[name] = value, f"{name} in {config}"
+    for name, value in _read_variables(os.environ).items():
+        values[name], origins[name] = value, VARIABLE_PREFIX + name.upper()
+    for name, value in overrides.items():
+        if value is not None or name not in Settings.model_fields:
+            values[name], origins[name] = value, name
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        # Pydantic's own text quotes the values, and some of them are keys.
+        raise InvalidSettings(_explain(error, origins)) from None
+
+
+def _read_file(path: Path) -> dict[str, object]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InvalidSettings(f"Cannot read the config file {path}: {error.strerror}. Check the path.") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InvalidSettings(f"The config file {path} is not valid UTF-8 TOML: {error}.") from None
+
+
+def _read_variables(environment: Mapping[str, str]) -> dict[str, str]:
+    values = {}
+    for variable, value in environment.items():
+        # Kubernetes sets TTS_PORT=tcp://… and more for a Service named tts.
+        if not variable.startswith(VARIABLE_PREFIX) or not value or value.startswith("tcp://"):
+            continue
+        name = variable.removeprefix(VARIABLE_PREFIX).lower()
+        # Other programs use the prefix too, so only a near miss is taken for a typing mistake.
+        if name in Settings.model_fields or _closest_setting(name, cutoff=0.85):
+            values[name] = value
+    return values
+
+
+def _closest_setting(name: str, cutoff: float) -> str | None:
+    return next(iter(difflib.get_close_matches(name, Settings.model_fields, n=1, cutoff=cutoff)), None)
+
+
+def _explain(error: ValidationError, origins: Mapping[str, str]) -> str:
+    problems = []
+    for problem in error.errors():
+        name = str(problem["loc"][0])
+        if problem["type"] != "extra_forbidden":
+            problems.append(f"The setting {origins[name]} is wrong: {problem['msg'].removeprefix('Value error, ')}.")
+        elif closest := _closest_setting(name, cutoff=0.6):
+            problems.append(f"Unknown setting {origins[name]}. Did you mean {closest}?")
+        else:
+            problems.append(f"Unknown setting {origins[name]}. Options for vLLM itself go in engine_args.")
+    return " ".join(problems)
