@@ -1,4 +1,4 @@
-"""Write the miniature as two ordinary model folders: `python -m tests.miniature.expand OUT` gives OUT/orpheus and OUT/snac."""
+"""Write the miniature as two ordinary model folders, OUT/orpheus and OUT/snac."""
 
 import json
 import shutil
