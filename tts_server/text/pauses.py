@@ -1,0 +1,46 @@
+"""Silence that a text asks for: `[pause 1.5s]` and SSML's `<break time="500ms"/>`."""
+
+import re
+
+from tts_server.errors import InvalidInput
+from tts_server.text.segment import Pause
+
+MAX_PAUSE_SECONDS = 10
+_UNTIMED_SECONDS = 0.5
+_SECONDS_BY_STRENGTH = {"none": 0.0, "x-weak": 0.1, "weak": 0.25, "medium": 0.5, "strong": 0.75, "x-strong": 1.25}
+
+_LENGTH = r"[0-9]{0,20}[.,]?[0-9]{1,20} {0,2}(?:ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?)?"
+PAUSE = re.compile(
+    rf"""\[pause(?:[\s:=]{{1,3}}{_LENGTH})? ?\](?!\()
+    |<break(?:\s{{1,3}}(?:time\ ?=\ ?["'“”]?{_LENGTH}|strength\ ?=\ ?["'“”]?[a-z-]{{4,8}})["'“”]?){{0,2}}\s{{0,3}}/?>
+    """.replace("\n    ", "").replace("\\ ", " "),
+    re.IGNORECASE,
+)
+_AMOUNT = re.compile(r"([0-9.,]+) *([a-z]*)")
+_STRENGTH = re.compile("|".join(_SECONDS_BY_STRENGTH))
+
+
+def check_pauses(text: str) -> None:
+    """Refuse a text with a pause that is over the limit, before any of it is spoken."""
+    for mark in PAUSE.finditer(text):
+        read_pause(mark[0])
+
+
+def read_pause(mark: str) -> Pause:
+    """The silence for one match of `PAUSE`."""
+    amount = _AMOUNT.search(mark.lower())
+    if amount is None:
+        strength = _STRENGTH.search(mark.lower())
+        return Pause(_SECONDS_BY_STRENGTH[strength[0]] if strength else _UNTIMED_SECONDS)
+    seconds = float(amount[1].replace(",", "."))
+    if amount[2].startswith(("ms", "milli")):
+        seconds /= 1000
+    elif amount[2].startswith("m"):
+        seconds *= 60
+    if seconds > MAX_PAUSE_SECONDS:
+        raise InvalidInput(
+            f"The text asks for a pause of {seconds:g} seconds, but the limit is {MAX_PAUSE_SECONDS} seconds. "
+            "Shorten it, or write several pauses in a row.",
+            field="text",
+        )
+    return Pause(seconds)
