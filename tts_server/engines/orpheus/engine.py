@@ -1,0 +1,114 @@
+"""Orpheus as an engine: text to a prompt, a source's ids to frames, and frames to samples."""
+
+import math
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from tts_server.engines.base import Capacity, ReportStage, SegmentRequest, Stage
+from tts_server.engines.hub import fetch_folder
+from tts_server.engines.orpheus.catalog import voices_for
+from tts_server.engines.orpheus.frames import frames_of
+from tts_server.engines.orpheus.layout import SLOTS, TOKENS_PER_SECOND
+from tts_server.engines.orpheus.prompt import Prompter
+from tts_server.engines.orpheus.source import TokenRequest, TokenSource
+from tts_server.engines.threads import in_daemon_thread
+from tts_server.errors import EngineError, EngineUnavailable, require_extra
+from tts_server.pcm import Samples
+from tts_server.settings import Settings
+
+if TYPE_CHECKING:
+    from tts_server.codec import Codec
+
+DEFAULT_MAX_STREAMS = 256
+CODEC_FILES = ["config.json", "pytorch_model.bin"]
+
+# A prompt has its control ids and the voice's name, then text: about 4 tokens a second in English, more in Hindi.
+PROMPT_OVERHEAD = 16
+TEXT_TOKENS_PER_SECOND = 8
+
+
+class OrpheusEngine:
+    def __init__(self, settings: Settings, source: TokenSource, name: str) -> None:
+        self.name = name
+        self.voices = voices_for(settings)
+        self.remote = source.remote
+        self._settings = settings
+        self._source = source
+        self._max_streams = settings.max_streams or DEFAULT_MAX_STREAMS
+        self._prompter: Prompter | None = None
+        self._codec: Codec | None = None
+        self._context = 0
+        self._closed = False
+
+    async def start(self, report: ReportStage) -> Capacity:
+        if self._codec is None:
+            await self._load(report)
+        limits = await self._source.start(report)
+        self._context = limits.context
+        return Capacity(
+            streams=min(limits.streams, self._max_streams),
+            max_seconds=(limits.context - PROMPT_OVERHEAD) / (TOKENS_PER_SECOND + TEXT_TOKENS_PER_SECOND),
+        )
+
+    async def speak(self, request: SegmentRequest) -> AsyncGenerator[Samples, None]:
+        if self._prompter is None or self._codec is None or not self._context:
+            raise EngineUnavailable("The engine is not running.")
+        prompt = self._prompter.encode(request.voice.name, request.text)
+        tokens = TokenRequest(prompt, self._max_tokens(len(prompt), request.max_seconds), request.sampling)
+        async with (
+            aclosing(self._source.generate(tokens)) as ids,
+            aclosing(frames_of(ids, request.on_dropped_frame)) as frames,
+            aclosing(self._codec.decode(frames, seed=request.sampling.seed, slack=request.slack)) as chunks,
+        ):
+            async for chunk in chunks:
+                yield chunk
+
+    async def watch(self) -> NoReturn:
+        await self._source.watch()
+
+    async def close(self) -> None:
+        self._closed = True
+        try:
+            await self._source.close()
+        finally:
+            self._close_codec()
+
+    async def _load(self, report: ReportStage) -> None:
+        require_extra("orpheus" if self.remote else "vllm", "torch", "tokenizers")
+        report(Stage.DOWNLOADING)
+        await self._source.prepare()
+        self._prompter = await in_daemon_thread(lambda: Prompter.load(self._settings))
+        folder = await in_daemon_thread(lambda: fetch_folder(self._settings.codec, CODEC_FILES))
+        report(Stage.LOADING)
+        await in_daemon_thread(lambda: self._load_codec(folder))
+
+    def _load_codec(self, folder: Path) -> None:
+        from tts_server.codec import Codec
+
+        self._codec = Codec.load(
+            folder,
+            device=self._settings.codec_device,
+            precision=self._settings.codec_precision,
+            compile=self._settings.codec_compile,
+            max_streams=self._max_streams,
+        )
+        if self._closed:  # The start was given up on while this thread loaded.
+            self._close_codec()
+
+    def _close_codec(self) -> None:
+        codec, self._codec = self._codec, None
+        if codec is not None:
+            codec.close()
+
+    def _max_tokens(self, prompt_length: int, max_seconds: float) -> int:
+        """Whole frames for the budget and one id to end the speech, as far as the context has room."""
+        room = self._context - prompt_length
+        if room <= SLOTS:
+            raise EngineError(
+                f"A segment of {prompt_length} tokens leaves no room for speech in a context of {self._context}. "
+                "Give the model a larger context."
+            )
+        frames = math.ceil(min(max_seconds * TOKENS_PER_SECOND, room) / SLOTS)
+        return min(frames * SLOTS + 1, room)
