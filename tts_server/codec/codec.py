@@ -1,0 +1,134 @@
+"""The codec as the event loop sees it: frames in, chunks of samples out."""
+
+import asyncio
+import contextlib
+import secrets
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
+from pathlib import Path
+
+from tts_server.codec.geometry import CODEBOOK_SIZE, FRAME_SAMPLES, SLOTS, Frame
+from tts_server.codec.startup import prepare
+from tts_server.codec.worker import Worker
+from tts_server.errors import EngineError, InvalidInput
+from tts_server.pcm import Samples
+
+READ_AHEAD_FRAMES = 32
+"""Reading pauses when this many frames have been read whose samples the caller has not taken."""
+
+
+class Codec:
+    """Decodes many streams at once, on one worker thread."""
+
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+
+    @classmethod
+    def load(
+        cls,
+        folder: Path,
+        *,
+        device: str = "auto",
+        precision: str = "auto",
+        compile: bool | None = None,
+        max_streams: int,
+    ) -> "Codec":
+        """Read, check and warm the SNAC in `folder`. Blocks."""
+        return cls(Worker(lambda: prepare(folder, device, precision, compile, max_streams), max_streams))
+
+    async def decode(
+        self, frames: AsyncIterator[Sequence[Frame]], *, seed: int | None, slack: Callable[[], float]
+    ) -> AsyncGenerator[Samples, None]:
+        """Yield 2,048 samples for each frame. If `frames` raises, its error follows the audio of what it gave.
+
+        `slack()` is the seconds until the listener needs the next chunk. Once this generator is closed, nothing
+        reads `frames` any more, and the caller may close it.
+        """
+        if seed is None:
+            seed = secrets.randbits(63)
+        elif not 0 <= seed < 2**63:
+            raise InvalidInput(f"seed must be from 0 to {2**63 - 1}.", field="seed")
+        channel = _Channel(self._worker, frames, seed, slack)
+        try:
+            while (chunk := await channel.receive()) is not None:
+                yield chunk
+        finally:
+            await channel.close()
+
+    def close(self) -> None:
+        """Stop the worker. Streams that are still open fail with EngineUnavailable."""
+        self._worker.close()
+
+
+class _Channel:
+    """Carries one stream's frames to the worker, and its samples back."""
+
+    def __init__(
+        self, worker: Worker, frames: AsyncIterator[Sequence[Frame]], seed: int, slack: Callable[[], float]
+    ) -> None:
+        self._worker = worker
+        self._slack = slack
+        self._loop = asyncio.get_running_loop()
+        # Bounded by READ_AHEAD_FRAMES. None only wakes the receiver.
+        self._outcomes: asyncio.Queue[Samples | Exception | None] = asyncio.Queue()
+        self._samples_owed = 0
+        self._chunk_taken = asyncio.Event()
+        self._stream = worker.open(seed, self._deliver)
+        self._reader = asyncio.create_task(self._read(frames))
+        self._reader.add_done_callback(self._end)
+
+    async def receive(self) -> Samples | None:
+        """The next chunk, or None after the last."""
+        # The listener has just had a chunk, so its deadline has moved.
+        self._worker.update(self._stream, self._slack())
+        while self._samples_owed or not self._reader.done():
+            outcome = await self._outcomes.get()
+            if isinstance(outcome, Exception):
+                raise outcome
+            if outcome is not None:
+                self._samples_owed -= len(outcome)
+                self._chunk_taken.set()
+                return outcome
+        self._reader.result()
+        return None
+
+    async def close(self) -> None:
+        self._worker.release(self._stream)
+        self._reader.cancel()
+        interruption = None
+        # Even a second cancellation waits for the reader: a generator that still runs cannot be closed.
+        while not self._reader.done():
+            try:
+                await asyncio.wait([self._reader])
+            except asyncio.CancelledError as error:
+                interruption = error
+                self._reader.cancel()
+        if interruption:
+            raise interruption
+
+    async def _read(self, frames: AsyncIterator[Sequence[Frame]]) -> None:
+        async for group in frames:
+            if self._reader.cancelling():  # The source swallowed the cancellation.
+                return
+            self._worker.update(self._stream, self._slack(), [_checked(frame) for frame in group])
+            self._samples_owed += len(group) * FRAME_SAMPLES
+            while self._samples_owed >= READ_AHEAD_FRAMES * FRAME_SAMPLES:
+                self._chunk_taken.clear()
+                await self._chunk_taken.wait()
+
+    def _end(self, reader: asyncio.Task[None]) -> None:
+        if not reader.cancelled():
+            reader.exception()  # A caller who leaves early never asks for it, which asyncio would log.
+        self._worker.end(self._stream)
+        self._outcomes.put_nowait(None)
+
+    def _deliver(self, outcome: Samples | Exception) -> None:
+        with contextlib.suppress(RuntimeError):  # The loop has closed, so nobody is listening.
+            self._loop.call_soon_threadsafe(self._outcomes.put_nowait, outcome)
+
+
+def _checked(frame: Frame) -> Frame:
+    """A code out of range would fail the whole batch, and on a GPU every later one too."""
+    codes = tuple(map(int, frame))
+    if len(codes) != SLOTS or min(codes) < 0 or max(codes) >= CODEBOOK_SIZE:
+        raise EngineError(f"A frame must be {SLOTS} codes from 0 to {CODEBOOK_SIZE - 1}, but the codec got {codes}.")
+    return codes

@@ -1,0 +1,38 @@
+"""The fixed measures of the 24 kHz SNAC, and the unit of work that follows from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+Frame = Sequence[int]
+"""Seven codes, in the order in which the model emits them."""
+
+SLOTS = 7
+CODEBOOK_SIZE = 4096
+FRAME_SAMPLES = 2048
+STRIDES = (8, 8, 4, 2)
+DILATIONS = (1, 3, 9)
+TAPS = 7
+
+# A frame is four latents. Each takes one code from the coarse, the middle and the fine codebook.
+SLOTS_OF_LATENT = ((0, 1, 2), (0, 1, 3), (0, 4, 5), (0, 4, 6))
+
+LOOKAHEAD_SAMPLES = 4757
+LOOKAHEAD_FRAMES = -(-LOOKAHEAD_SAMPLES // FRAME_SAMPLES)
+
+STEP_FRAMES = (1, 2, 4, 8)
+"""How many frames a step may take from each of its streams."""
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One stream's part in a step."""
+
+    row: int
+    """Where the stream's state is kept."""
+    seed: int
+    start: int
+    """Frames that earlier steps took. At 0, what the row held before is forgotten."""
+    end: int
+    """Frames that the stream has had so far. A step that goes past this flushes the tail."""
+    frames: Sequence[Frame]
+    """Those from `start` on; fewer than the step takes only in a flush."""
