@@ -1,0 +1,51 @@
+"""From the memory plan to the arguments of AsyncLLMEngine."""
+
+from typing import Any
+
+from tts_server.engines.hub import fetch_folder
+from tts_server.engines.orpheus.plan.memory import MemoryPlan
+from tts_server.engines.orpheus.plan.options import MOST_STREAMS, Options
+from tts_server.errors import ModelUnavailable
+
+UNPLANNED_FRACTION = 0.75
+"""For a card that cannot be asked about its memory."""
+_OWN_DOWNLOAD = ("revision", "download_dir", "hf_token")
+
+
+def fetch_weights(options: Options) -> str:
+    """What to give vLLM as its model. Blocks while it downloads."""
+    if any(options.passed_on.get(name) for name in _OWN_DOWNLOAD):
+        return options.model
+    if options.passed_on.get("load_format", "auto") != "auto":
+        return options.model
+    # Never every *.bin: fine-tunes are often uploaded with their optimizer's state.
+    for pattern in ("*.safetensors", "pytorch_model*.bin"):
+        folder = fetch_folder(options.model, ["*config.json", "*.index.json", pattern])
+        if any(folder.glob(pattern)):
+            return str(folder)
+    raise ModelUnavailable(f"{options.model} has no weights in safetensors files. Name a whole, merged model.")
+
+
+def engine_arguments(options: Options, plan: MemoryPlan | None) -> dict[str, Any]:
+    arguments: dict[str, Any] = {
+        "model": options.model,
+        "max_model_len": options.max_model_len,
+        "quantization": options.quantization,
+        # Without a plan, vLLM's auto also picks a dtype that the card has.
+        "dtype": options.dtype,
+        "gpu_memory_utilization": options.gpu_memory_utilization or UNPLANNED_FRACTION,
+        "max_num_seqs": min(options.max_num_seqs or MOST_STREAMS, MOST_STREAMS),
+        "scheduling_policy": "fcfs",
+        "skip_tokenizer_init": True,
+        "generation_config": "vllm",
+        "disable_log_stats": True,
+        # Prompts share only their first few ids, and hashing every block of audio costs time.
+        "enable_prefix_caching": False,
+    }
+    if plan:
+        arguments |= {"dtype": plan.dtype, "gpu_memory_utilization": plan.fraction, "max_num_seqs": plan.streams}
+        if plan.sets_cache_size:
+            arguments["kv_cache_memory_bytes"] = plan.cache
+        if plan.device.is_cpu:  # Compiling takes minutes there, and needs a C++ compiler.
+            arguments["enforce_eager"] = True
+    return arguments | options.passed_on

@@ -1,0 +1,125 @@
+"""What the service and its vLLM host say to each other, over a socket pair that nobody else holds."""
+
+import asyncio
+import pickle
+import socket
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, Self
+
+from tts_server.engines.orpheus.source import TokenRequest
+
+MASK_SLOTS = "orpheus_mask_slots"
+"""The key in a request's extra_args that turns the mask on. vLLM's own warm-up requests go without."""
+
+
+@dataclass(frozen=True)
+class Check:
+    """Asks whether vLLM can run here and knows these arguments."""
+
+    names: list[str]
+
+
+@dataclass(frozen=True)
+class Checked:
+    pass
+
+
+@dataclass(frozen=True)
+class Load:
+    arguments: dict[str, Any]
+    tuned: bool
+    """Use the slot mask and the short output layer."""
+
+
+@dataclass(frozen=True)
+class Loaded:
+    cache_tokens: int
+    context: int
+    max_num_seqs: int
+    left_out: list[str]
+    """A sentence for each part of the tuned step that cannot apply to this model."""
+
+
+@dataclass(frozen=True)
+class Generate:
+    number: int
+    request: TokenRequest
+
+
+@dataclass(frozen=True)
+class Abort:
+    number: int
+
+
+@dataclass(frozen=True)
+class Tokens:
+    number: int
+    ids: list[int]
+
+
+@dataclass(frozen=True)
+class Ended:
+    number: int
+    out_of_budget: bool = False
+    error: str | None = None
+
+
+class Fault(Enum):
+    SETTINGS = auto()
+    TUNING = auto()
+    ENGINE = auto()
+    CORE = auto()
+    """vLLM's own child failed, and only its log says why."""
+
+
+@dataclass
+class Failure(Exception):
+    """The host's last message."""
+
+    fault: Fault
+    cause: str
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Fault, str]]:
+        return type(self), (self.fault, self.cause)
+
+
+Message = Check | Checked | Load | Loaded | Generate | Abort | Tokens | Ended | Failure
+
+
+class Channel:
+    """Messages sent in one turn of the event loop travel in one write, so a model step wakes the reader once."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader = reader
+        self._writer = writer
+        self._outgoing: list[bytes] = []
+
+    @classmethod
+    async def over(cls, connection: socket.socket) -> Self:
+        return cls(*await asyncio.open_connection(sock=connection))
+
+    def send(self, message: Message) -> None:
+        data = pickle.dumps(message)
+        if not self._outgoing:
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._outgoing += (len(data).to_bytes(4), data)
+
+    async def receive(self) -> Message | None:
+        """The next message, or None once either end has closed."""
+        try:
+            size = int.from_bytes(await self._reader.readexactly(4))
+            message: Message = pickle.loads(await self._reader.readexactly(size))
+        except (asyncio.IncompleteReadError, ConnectionError):
+            return None
+        return message
+
+    def close(self) -> None:
+        """Drops what the other end has no room for, since it may never read again."""
+        self._flush()
+        self._writer.transport.abort()
+
+    def _flush(self) -> None:
+        if not self._writer.is_closing():
+            self._writer.write(b"".join(self._outgoing))
+        self._outgoing.clear()

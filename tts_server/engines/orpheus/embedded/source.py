@@ -1,0 +1,185 @@
+"""The token source of the vllm engine."""
+
+import asyncio
+import itertools
+import logging
+from collections.abc import AsyncGenerator, Sequence
+from typing import Any, NoReturn
+
+from tts_server.engines.base import BudgetExhausted, ReportStage, Stage
+from tts_server.engines.orpheus.embedded.arguments import engine_arguments, fetch_weights
+from tts_server.engines.orpheus.embedded.messages import (
+    Abort,
+    Check,
+    Ended,
+    Failure,
+    Fault,
+    Generate,
+    Load,
+    Loaded,
+    Message,
+    Tokens,
+)
+from tts_server.engines.orpheus.embedded.process import HostProcess
+from tts_server.engines.orpheus.plan.device import detect_device
+from tts_server.engines.orpheus.plan.memory import MemoryPlan
+from tts_server.engines.orpheus.plan.options import Options, read_options
+from tts_server.engines.orpheus.plan.shape import ModelShape, fetch_shape
+from tts_server.engines.orpheus.plan.speed import SpeedPlan
+from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
+from tts_server.engines.threads import in_daemon_thread
+from tts_server.errors import EngineError, EngineUnavailable, InvalidSettings, TTSError, require_extra
+from tts_server.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+START_SECONDS = 3600
+"""A first start compiles kernels, and may read the weights from a slow disk."""
+_HOW_TO_SEE_MORE = "Set VLLM_LOGGING_LEVEL=INFO to see vLLM's log."
+
+
+class VllmSource:
+    remote = False
+
+    def __init__(self, settings: Settings, *, tuned: bool = True) -> None:
+        """Without `tuned`, vLLM runs its stock model step."""
+        self._settings = settings
+        self._tuned = tuned
+        self._prepared: tuple[ModelShape, Options] | None = None
+        self._host: HostProcess | None = None
+        self._listener: asyncio.Task[None] | None = None
+        self._numbers = itertools.count()
+        # A request's max_tokens bounds its queue. None says that the engine is lost.
+        self._replies: dict[int, asyncio.Queue[Tokens | Ended | None]] = {}
+        self._lost = asyncio.Event()
+        self._why_lost = "vLLM is not running."
+
+    async def prepare(self) -> None:
+        require_extra("vllm", "vllm")
+        options = read_options(self._settings)
+        shape = await in_daemon_thread(lambda: fetch_shape(options.model))
+        plan = await _checked_plan(shape, options, codec_loaded=False)
+        if plan and (warning := SpeedPlan(plan).warning()):
+            logger.warning(warning)
+        try:
+            await self._ask(Check(list(options.passed_on)))
+            folder = await in_daemon_thread(lambda: fetch_weights(options))
+        except BaseException as error:
+            await self._give_up(error)
+        self._prepared = shape, options.model_copy(update={"model": folder})
+
+    async def start(self, report: ReportStage) -> SourceLimits:
+        if self._prepared is None:
+            await self.prepare()
+        assert self._prepared is not None
+        shape, options = self._prepared
+        report(Stage.LOADING)
+        try:
+            # Planned again, now that the codec's memory is a fact and not an estimate.
+            plan = await _checked_plan(shape, options, codec_loaded=True)
+            loaded = await self._load(engine_arguments(options, plan))
+        except BaseException as error:
+            await self._give_up(error)
+        for sentence in loaded.left_out:
+            logger.warning(sentence)
+        assert self._host is not None
+        self._listener = asyncio.create_task(self._listen(self._host))
+        streams = max(1, min(loaded.max_num_seqs, loaded.cache_tokens // loaded.context))
+        logger.info("vLLM holds %d streams of %d tokens.", streams, loaded.context)
+        return SourceLimits(streams, loaded.context)
+
+    async def generate(self, request: TokenRequest) -> AsyncGenerator[Sequence[int], None]:
+        if self._host is None or self._listener is None or self._lost.is_set():
+            raise EngineUnavailable(self._why_lost)
+        number = next(self._numbers)
+        replies = self._replies[number] = asyncio.Queue()
+        try:
+            self._host.send(Generate(number, request))
+            while isinstance(reply := await replies.get(), Tokens):
+                yield reply.ids
+        except BaseException:
+            self._host.send(Abort(number))
+            raise
+        finally:
+            del self._replies[number]
+        if reply is None:
+            raise EngineUnavailable(self._why_lost)
+        if reply.error is not None:
+            raise EngineError(f"vLLM failed the request: {reply.error}")
+        if reply.out_of_budget:
+            raise BudgetExhausted
+
+    async def watch(self) -> NoReturn:
+        await self._lost.wait()
+        raise EngineUnavailable(self._why_lost)
+
+    async def close(self) -> None:
+        self._lose("vLLM was shut down.")
+        if self._listener:
+            self._listener.cancel()
+        if self._host:
+            await self._host.end()
+
+    async def _ask(self, question: Message) -> Message:
+        if self._host is None:
+            self._host = await HostProcess.launch()
+        if self._lost.is_set():
+            raise EngineUnavailable(self._why_lost)
+        self._host.send(question)
+        try:
+            return await asyncio.wait_for(self._host.receive(), START_SECONDS)
+        except TimeoutError:
+            raise Failure(Fault.ENGINE, f"It was not ready after {START_SECONDS // 60} minutes.") from None
+
+    async def _load(self, arguments: dict[str, Any]) -> Loaded:
+        try:
+            loaded = await self._ask(Load(arguments, self._tuned))
+        except Failure as failure:
+            if failure.fault is not Fault.TUNING:
+                raise
+            logger.warning("The tuned model step failed its trial, so vLLM starts again without it: %s", failure.cause)
+            self._host = None
+            loaded = await self._ask(Load(arguments, tuned=False))
+        assert isinstance(loaded, Loaded)
+        return loaded
+
+    async def _give_up(self, error: BaseException) -> NoReturn:
+        closed_meanwhile = self._lost.is_set()
+        await self.close()
+        if not isinstance(error, Failure):
+            raise error
+        raise (EngineUnavailable(self._why_lost) if closed_meanwhile else _start_error(error)) from None
+
+    async def _listen(self, host: HostProcess) -> None:
+        try:
+            while isinstance(reply := await host.receive(), Tokens | Ended):
+                if replies := self._replies.get(reply.number):
+                    replies.put_nowait(reply)
+        except Failure as failure:
+            self._lose(f"vLLM has died. {_sentence(failure.cause)} {_HOW_TO_SEE_MORE}")
+
+    def _lose(self, why: str) -> None:
+        if not self._lost.is_set():
+            self._why_lost = why
+            self._lost.set()
+            for replies in self._replies.values():
+                replies.put_nowait(None)
+
+
+async def _checked_plan(shape: ModelShape, options: Options, *, codec_loaded: bool) -> MemoryPlan | None:
+    device = await in_daemon_thread(lambda: detect_device(options.cards))
+    if device is None:
+        return None
+    plan = MemoryPlan(shape, options, device, codec_loaded)
+    plan.check()
+    return plan
+
+
+def _start_error(failure: Failure) -> TTSError:
+    if failure.fault is Fault.SETTINGS:
+        return InvalidSettings(_sentence(failure.cause))
+    return EngineError(f"vLLM could not start. {_sentence(failure.cause)} {_HOW_TO_SEE_MORE}")
+
+
+def _sentence(text: str) -> str:
+    return text if text.endswith((".", "?", "!")) else f"{text}."

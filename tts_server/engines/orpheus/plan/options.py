@@ -1,0 +1,57 @@
+"""The settings and engine_args that decide what the model needs."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveInt, ValidationError
+
+from tts_server.errors import InvalidSettings
+from tts_server.settings import DEFAULT_MODEL, Settings, load_settings
+
+MOST_STREAMS = 256
+_ALSO_SETTINGS = ("model", "max_model_len", "gpu_memory_utilization", "dtype", "quantization")
+
+
+class Options(BaseModel):
+    """Each field but the last two has the name and the meaning of vLLM's argument."""
+
+    model_config = ConfigDict(frozen=True)
+
+    model: str
+    max_model_len: int
+    gpu_memory_utilization: float | None
+    dtype: str
+    quantization: str | None
+    max_num_seqs: PositiveInt | None
+    tensor_parallel_size: PositiveInt = 1
+    pipeline_parallel_size: PositiveInt = 1
+    kv_cache_memory_bytes: PositiveInt | None = None
+    kv_cache_dtype: str = "auto"
+    cpu_offload_gb: NonNegativeFloat = 0
+
+    codec_shares_card: bool
+    passed_on: dict[str, Any]
+    """The engine_args that the plan has no say in."""
+
+    @property
+    def cards(self) -> int:
+        return self.tensor_parallel_size * self.pipeline_parallel_size
+
+
+def read_options(settings: Settings) -> Options:
+    """An argument that is also a setting may be given in either place, and engine_args wins."""
+    passed_on = dict(settings.engine_args)
+    if repeated := {name: passed_on.pop(name) for name in _ALSO_SETTINGS if name in passed_on}:
+        settings = load_settings(**{**settings.model_dump(), **repeated})
+    streams = passed_on.pop("max_num_seqs", None) or settings.max_streams
+    ours = {
+        **settings.model_dump(include=set(_ALSO_SETTINGS)),
+        "model": settings.model or DEFAULT_MODEL,
+        "max_num_seqs": streams,
+        "codec_shares_card": settings.codec_device in ("auto", "cuda", "cuda:0"),
+        "passed_on": passed_on,
+    }
+    try:
+        return Options.model_validate(passed_on | ours)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InvalidSettings(f"{problem['loc'][0]} in engine_args is wrong: {problem['msg']}.") from None

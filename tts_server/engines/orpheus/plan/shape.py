@@ -1,0 +1,112 @@
+"""The sizes of a model, from its config.json."""
+
+import re
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
+
+from tts_server.engines.hub import fetch_file
+from tts_server.engines.orpheus.layout import END_OF_AUDIO, FIRST_CUSTOM
+from tts_server.errors import ModelUnavailable
+from tts_server.settings import DEFAULT_MODEL
+
+# Every size of Orpheus that was released, in any language, has one shape.
+_RELEASES = re.compile(rf"{re.escape(DEFAULT_MODEL)}|canopylabs/(orpheus-3b-|orpheus-tts-0\.1-|3b-)[\w.-]+")
+
+
+class ModelShape(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    num_hidden_layers: PositiveInt
+    hidden_size: PositiveInt
+    intermediate_size: PositiveInt
+    num_attention_heads: PositiveInt
+    num_key_value_heads: PositiveInt | None = None
+    head_dim: PositiveInt | None = None
+    vocab_size: PositiveInt
+    max_position_embeddings: PositiveInt
+    tie_word_embeddings: bool = False
+    quantization_config: dict[str, Any] | None = None
+
+    @property
+    def cache_heads(self) -> int:
+        return self.num_key_value_heads or self.num_attention_heads
+
+    @property
+    def head_size(self) -> int:
+        return self.head_dim or self.hidden_size // self.num_attention_heads
+
+    @property
+    def layer_parameters(self) -> int:
+        """Parameters of the layers' matrices, which are all that quantization shrinks."""
+        attention = 2 * (self.num_attention_heads + self.cache_heads) * self.head_size
+        return self.num_hidden_layers * self.hidden_size * (attention + 3 * self.intermediate_size)
+
+    @property
+    def table_parameters(self) -> int:
+        """Parameters of the embedding and the output layer."""
+        return self.vocab_size * self.hidden_size * (1 if self.tie_word_embeddings else 2)
+
+    def output_parameters(self, *, text_rows: bool) -> int:
+        return (self.vocab_size - (0 if text_rows else FIRST_CUSTOM)) * self.hidden_size
+
+    def quantized_bits(self, method: str | None) -> int | None:
+        """Bits of a layer's weight in a quantized checkpoint, or under `method`. None if they stay whole."""
+        if checkpoint := self.quantization_config:
+            if bits := _stated_bits(checkpoint):
+                return bits
+            method = f"{checkpoint.get('quant_method')} {checkpoint.get('quant_algo')}"
+        if method is None:
+            return None
+        # An unknown method counts as small, so that the plan refuses nothing that might fit.
+        return 8 if re.search("fp8|int8", method, re.IGNORECASE) else 4
+
+
+ORPHEUS_3B = ModelShape(
+    num_hidden_layers=28,
+    hidden_size=3072,
+    intermediate_size=8192,
+    num_attention_heads=24,
+    num_key_value_heads=8,
+    head_dim=128,
+    vocab_size=156_940,
+    max_position_embeddings=131_072,
+    tie_word_embeddings=True,
+)
+
+
+def known_shape(model: str) -> ModelShape | None:
+    """The shape of a released Orpheus, which needs neither the network nor an account."""
+    return ORPHEUS_3B if _RELEASES.fullmatch(model) else None
+
+
+def fetch_shape(model: str) -> ModelShape:
+    """Read the config of `model`, a folder or a hub id. Blocks while it downloads."""
+    try:
+        shape = ModelShape.model_validate_json(fetch_file(model, "config.json").read_bytes())
+    except ValidationError as error:
+        problem = error.errors()[0]
+        detail = ": ".join([*map(str, problem["loc"]), problem["msg"]])
+        raise ModelUnavailable(
+            f"The config.json of {model} is not that of an Orpheus model ({detail}). Check the model setting."
+        ) from None
+    except OSError as error:
+        raise ModelUnavailable(f"Cannot read the config.json of {model}: {error.strerror}.") from None
+    if shape.vocab_size < END_OF_AUDIO:
+        raise ModelUnavailable(
+            f"{model} is not an Orpheus model: it has {shape.vocab_size:,} token ids, and the audio ids reach "
+            f"{END_OF_AUDIO:,}. Check the model setting."
+        )
+    return shape
+
+
+def _stated_bits(checkpoint: dict[str, Any]) -> int | None:
+    match checkpoint:
+        case {"bits": int(bits)} | {"w_bit": int(bits)}:
+            return bits
+        case {"config_groups": dict(groups)}:
+            for group in groups.values():
+                match group:
+                    case {"weights": {"num_bits": int(bits)}}:
+                        return bits
+    return None
