@@ -1,0 +1,83 @@
+"""`tts-server plan`: what fits on a card and whether it keeps up, without loading any weights."""
+
+import argparse
+from dataclasses import replace
+
+from tts_server.engines.orpheus.plan.device import CARDS, GIB, Device, detect_card, known_card
+from tts_server.engines.orpheus.plan.memory import MemoryPlan, size_text
+from tts_server.engines.orpheus.plan.options import read_options
+from tts_server.engines.orpheus.plan.shape import fetch_shape, known_shape
+from tts_server.engines.orpheus.plan.speed import SpeedPlan
+from tts_server.errors import InvalidSettings
+from tts_server.settings import Settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--gpu", metavar="NAME", help="A card to plan for, such as L4 or 4090. By default, this machine's."
+    )
+    parser.add_argument("--gpu-memory", metavar="GIB", type=_size, help="The memory of a card to plan for, in GiB.")
+    parser.add_argument("--gpu-bandwidth", metavar="GBS", type=_size, help="Its memory bandwidth, in GB/s.")
+
+
+def run(arguments: argparse.Namespace, settings: Settings) -> int:
+    """Prints the plan. If the settings do not fit, raises the error that a start would."""
+    options = read_options(settings)
+    card = _card(arguments, options.cards)
+    plan = MemoryPlan(known_shape(options.model) or fetch_shape(options.model), options, card)
+    plan.check()
+    for label, text in _rows(plan):
+        print(f"{label:<11}{text}")
+    return 0
+
+
+def _size(text: str) -> float:
+    try:
+        if 0.01 <= (value := float(text)) < 1e6:
+            return value
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text} is not a size; give a plain number, such as 24")
+
+
+def _card(arguments: argparse.Namespace, cards: int) -> Device:
+    card = known_card(arguments.gpu) if arguments.gpu else None
+    if arguments.gpu_memory:
+        size = int(arguments.gpu_memory * GIB)
+        card = replace(card, total=size, free=size) if card else Device(arguments.gpu or "the card", size, size)
+    elif arguments.gpu and not card:
+        names = ", ".join(known.name for known in CARDS)
+        raise InvalidSettings(
+            f"Unknown card {arguments.gpu}. Give --gpu-memory and --gpu-bandwidth, or one of {names}."
+        )
+    card = card or detect_card(cards)
+    if card is None:
+        raise InvalidSettings("nvidia-smi shows no card here. Name one, as in --gpu-memory 24 or --gpu L4.")
+    return replace(card, bandwidth=arguments.gpu_bandwidth or card.bandwidth)
+
+
+def _rows(plan: MemoryPlan) -> list[tuple[str, str]]:
+    options, card = plan.options, plan.device
+    numbers = f"{plan.quantized_bits}-bit layers, the rest {plan.dtype}" if plan.quantized_bits else plan.dtype
+    each = f", on each of {options.cards}" if options.cards > 1 else ""
+    return [
+        ("Model", f"{options.model} ({numbers})"),
+        ("Card", f"{card.name}: {size_text(card.total)}, {size_text(card.free)} free{each}"),
+        ("Kept back", f"{size_text(plan.reserved)} for {'the codec and ' * options.codec_shares_card}CUDA"),
+        ("vLLM", f"{size_text(plan.fraction * card.total)} (gpu_memory_utilization={plan.fraction})"),
+        ("  weights", size_text(plan.weights)),
+        ("  cache", f"{size_text(plan.cache)}, or {plan.cache // plan.cache_per_token:,} tokens"),
+        ("Streams", f"{plan.streams} fit in memory, each with max_model_len={options.max_model_len}"),
+        ("Speed", _speed(SpeedPlan(plan))),
+    ]
+
+
+def _speed(speed: SpeedPlan) -> str:
+    bandwidth = speed.memory.device.bandwidth
+    needed = f"One real-time stream needs {speed.needed_bandwidth:.0f} GB/s."
+    if bandwidth is None:
+        return f"{needed} Give --gpu-bandwidth to see whether the card keeps up."
+    return speed.warning() or (
+        f"{needed} At {bandwidth:.0f} GB/s one stream runs at up to {bandwidth / speed.needed_bandwidth:.1f} times "
+        f"real time, and at most {speed.real_time_streams(bandwidth)} keep up."
+    )
