@@ -14,7 +14,7 @@ from tts_server.codec.noise import noise_at
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", message=r".*torch\.jit\.script")
     from snac import SNAC
-    from snac.layers import NoiseBlock, Snake1d
+    from snac.layers import NoiseBlock, ResidualUnit, Snake1d
 
 FULL_SIZE = {
     "sampling_rate": 24000, "encoder_dim": 48, "encoder_rates": [2, 4, 8, 8], "decoder_dim": 1024,
@@ -49,11 +49,12 @@ def write_full_size_codec(folder):
         model = SNAC(**FULL_SIZE).eval()
         for module in model.decoder.modules():
             if isinstance(module, Snake1d):
-                module.alpha.uniform_(0.3, 2.0)
+                module.alpha.uniform_(0.3, 1.5)
         # As initialised, the signal fades from layer to layer until only the biases are heard.
         layers = [module for module in model.decoder.modules() if hasattr(module, "parametrizations")]
         levels = dict.fromkeys(layers, 0.5) | {layers[-1]: 0.15}
-        levels |= {module.linear: 0.1 for module in model.decoder.modules() if isinstance(module, NoiseBlock)}
+        levels |= {module.linear: 0.02 for module in model.decoder.modules() if isinstance(module, NoiseBlock)}
+        levels |= {module.block[3]: 0.15 for module in model.decoder.modules() if isinstance(module, ResidualUnit)}
         for layer, level in levels.items():
             layer.register_forward_hook(functools.partial(_set_level, level))
         model.decode(_levels(random_frames(4)))

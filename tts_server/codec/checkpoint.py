@@ -45,11 +45,15 @@ def read_weights(folder: Path) -> Weights:
 
 
 def damaged(folder: Path, cause: Exception) -> ModelUnavailable:
-    summary = str(cause).partition("\n")[0]
     return ModelUnavailable(
-        f"The codec in {folder} is incomplete or damaged ({type(cause).__name__}: {summary}). "
+        f"The codec in {folder} is incomplete or damaged ({summary(cause)}). "
         "It needs SNAC's config.json and pytorch_model.bin; download it again, or set codec to another folder."
     )
+
+
+def summary(error: Exception) -> str:
+    """The kind and the first line of an error. torch's run to pages."""
+    return f"{type(error).__name__}: {error}".partition("\n")[0]
 
 
 def _check_config(folder: Path) -> None:

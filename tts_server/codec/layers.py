@@ -13,7 +13,7 @@ from torch import Tensor
 
 from tts_server.codec.checkpoint import Weights
 from tts_server.codec.geometry import CODEBOOK_SIZE, LOOKAHEAD_FRAMES, SLOTS_OF_LATENT, TAPS
-from tts_server.codec.kernels import Backend, filter_and_snake, snake
+from tts_server.codec.kernels import Backend
 
 _REACH = TAPS // 2
 
@@ -91,7 +91,7 @@ class Stem:
         filtered = weights["decoder.model.0.weight"][:, 0, :, None] * projection[:, None, :]
         mixing = weights["decoder.model.1.weight"][..., 0]
         bias = mixing @ weights["decoder.model.0.bias"] + weights["decoder.model.1.bias"]
-        self._convolve = backend.product(scale[:, None] * (mixing @ filtered.flatten(1)), scale * bias)
+        self._convolve = backend.in_float32().product(scale[:, None] * (mixing @ filtered.flatten(1)), scale * bias)
         self._history = History(backend, rows, TAPS - 1, projection.shape[1])
         self._input_clock = Clock(len(SLOTS_OF_LATENT), 0)
         self.clock = self._input_clock.later(_REACH)
@@ -110,6 +110,7 @@ class Upsampler:
         stride = kernel.shape[2] // 2
         earlier_then_later = torch.cat([kernel[..., stride:], kernel[..., :stride]])
         bias = (scale * weights[f"{name}.1.bias"]).repeat(stride)
+        self._snake = backend.snake
         self._convolve = backend.product(earlier_then_later.permute(2, 1, 0).flatten(0, 1), bias)
         self._noise_gain = backend.product(scale[:, None] * weights[f"{name}.2.linear.weight"][..., 0] / scale)
         self._history = History(backend, rows, 1, len(kernel))
@@ -117,7 +118,7 @@ class Upsampler:
         self.clock = Clock(clock.rate * stride, clock.lag * stride + stride // 2)
 
     def __call__(self, batch: Batch, signal: Tensor, noise: Tensor) -> Tensor:
-        window = self._history.prepend(batch, batch.clip(snake(signal), self._input_clock))
+        window = self._history.prepend(batch, batch.clip(self._snake(signal), self._input_clock))
         signal = self._convolve(_side_by_side(window, 2)).view(*noise.shape[:2], -1)
         return signal.addcmul_(self._noise_gain(signal), noise)
 
@@ -129,24 +130,25 @@ class ResidualUnit:
         self, weights: Weights, name: str, backend: Backend, rows: int, clock: Clock, scale: Tensor, dilation: int
     ) -> None:
         outer, inner = alpha_of(weights, f"{name}.0"), alpha_of(weights, f"{name}.2")
-        self._taps = (weights[f"{name}.1.weight"] * (inner / outer)[:, None, None]).unsqueeze(2).to(backend.device)
-        self._bias = (weights[f"{name}.1.bias"] * inner).to(backend.device)
+        self._snake = backend.snake
+        self._filter_and_snake = backend.filter_and_snake(
+            weights[f"{name}.1.weight"][:, 0] * (inner / outer)[:, None], weights[f"{name}.1.bias"] * inner, dilation
+        )
         self._mix = backend.product(
             scale[:, None] * weights[f"{name}.3.weight"][..., 0] / inner, scale * weights[f"{name}.3.bias"]
         )
         self._rescale = (scale / outer).to(backend.device)
-        self._dilation = dilation
-        self._activated = History(backend, rows, 2 * _REACH * dilation, len(scale))
-        self._bypassed = History(backend, rows, _REACH * dilation, len(scale))
+        self._lag = _REACH * dilation
+        self._activated = History(backend, rows, 2 * self._lag, len(scale))
+        self._bypassed = History(backend, rows, self._lag, len(scale))
         self._input_clock = clock
-        self.clock = clock.later(_REACH * dilation)
+        self.clock = clock.later(self._lag)
 
     def __call__(self, batch: Batch, signal: Tensor) -> Tensor:
-        window = self._activated.prepend(batch, batch.clip(snake(signal), self._input_clock))
-        result = self._mix(filter_and_snake(window, self._taps, self._bias, self._dilation))
-        lag = _REACH * self._dilation
-        result[:, :lag].addcmul_(self._bypassed.exchange(batch, signal), self._rescale)
-        result[:, lag:].addcmul_(signal[:, :-lag], self._rescale)
+        window = self._activated.prepend(batch, batch.clip(self._snake(signal), self._input_clock))
+        result = self._mix(self._filter_and_snake(window))
+        result[:, : self._lag].addcmul_(self._bypassed.exchange(batch, signal), self._rescale)
+        result[:, self._lag :].addcmul_(signal[:, : -self._lag], self._rescale)
         return result
 
 
@@ -155,13 +157,14 @@ class Head:
 
     def __init__(self, weights: Weights, backend: Backend, rows: int, clock: Clock) -> None:
         taps = weights["decoder.model.7.weight"][0].T / alpha_of(weights, "decoder.model.6")
-        self._weigh = Backend(backend.device).product(taps)
+        self._snake = backend.snake
+        self._weigh = backend.in_float32().product(taps)
         self._bias = weights["decoder.model.7.bias"].to(backend.device)
         self._history = History(backend, rows, TAPS - 1, TAPS)
         self._input_clock = clock
 
     def __call__(self, batch: Batch, signal: Tensor) -> Tensor:
-        by_tap = self._history.prepend(batch, batch.clip(self._weigh(snake(signal)), self._input_clock))
+        by_tap = self._history.prepend(batch, batch.clip(self._weigh(self._snake(signal)), self._input_clock))
         return by_tap.unfold(1, TAPS, 1).diagonal(dim1=2, dim2=3).sum(2).add_(self._bias).tanh_()
 
 

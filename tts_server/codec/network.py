@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from tts_server.codec.checkpoint import Weights
@@ -16,13 +15,13 @@ from tts_server.codec.noise import noise_at
 _HEADER = 4
 
 
-def pack(pieces: Sequence[Piece], frames: int) -> NDArray[np.int64]:
+def pack(pieces: Sequence[Piece], frames: int) -> Tensor:
     """All that a step needs, in one table, so that it reaches the device in one copy."""
     table = np.zeros((len(pieces), _HEADER + frames * SLOTS), dtype=np.int64)
     for line, piece in zip(table, pieces, strict=True):
         values = [piece.row, piece.seed, piece.start, piece.end, *(code for frame in piece.frames for code in frame)]
         line[: len(values)] = values
-    return table
+    return torch.from_numpy(table)
 
 
 class Network:

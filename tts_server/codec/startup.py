@@ -1,13 +1,104 @@
-"""Chooses how the decoder runs."""
+"""Finds the fastest way to run the loaded weights that still gives the plain way's audio, and warms it."""
 
+import logging
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 
-from tts_server.codec.checkpoint import read_weights
-from tts_server.codec.kernels import Backend
-from tts_server.codec.stepper import Stepper
+from tts_server.codec import hardware
+from tts_server.codec.checkpoint import Weights, damaged, read_weights, summary
+from tts_server.codec.geometry import CODEBOOK_SIZE, SLOTS, Piece
+from tts_server.codec.kernels import Backend, Fused
+from tts_server.codec.stepper import GraphStepper, Shape, Stepper
+from tts_server.errors import EngineError
+from tts_server.pcm import Samples
+
+logger = logging.getLogger(__name__)
+
+REDUCED_DECIBELS = 40.0
+"""How far the signal must stay above the error of reduced precision."""
+FLOAT32_DECIBELS = 70.0
+"""The same for a path that should differ only in rounding."""
 
 
-def prepare(folder: Path, device: str, precision: str, compile: bool | None, rows: int) -> Stepper:
-    return Stepper(read_weights(folder), Backend(torch.device("cpu")), rows)
+def prepare(folder: Path, device_name: str, precision: str, compile: bool | None, rows: int) -> Stepper:
+    """A warm stepper for use on the calling thread."""
+    device = hardware.find_device(device_name)
+    weights = read_weights(folder)
+    hardware.limit_threads(device, weights)
+    try:
+        if not np.isfinite(rehearse(Stepper(weights, Backend(torch.device("cpu")), rows=1), [(1, 1)])).all():
+            raise ValueError("its output is not finite")
+    except (LookupError, ValueError, RuntimeError) as error:
+        raise damaged(folder, error) from error
+
+    try:
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
+        stepper = _fastest(weights, device, precision, bool(compile), rows)
+        torch.cuda.empty_cache()  # The paths that lost held memory that the language model can use.
+        rehearse(stepper, stepper.shapes())
+    except RuntimeError as error:
+        raise EngineError(
+            f"The codec could not start on {device}: {summary(error)}. Free memory there, or change codec_device."
+        ) from error
+    logger.info("The codec runs on %s with %s products", device, stepper.backend.product_type)
+    return stepper
+
+
+def rehearse(stepper: Stepper, shapes: Sequence[Shape]) -> Samples:
+    """Run steps of these shapes on fixed random codes, from the streams' start to the flush of the first."""
+    random = np.random.default_rng(0)
+    taken = [0] * max(streams for streams, _ in shapes)
+    chunks = []
+    for streams, frames in [(len(taken), 1), (len(taken), 1), *shapes]:
+        codes = random.integers(CODEBOOK_SIZE, size=(streams, frames, SLOTS)).tolist()
+        pieces = [Piece(row, row, taken[row], taken[row] + frames, codes[row]) for row in range(streams)]
+        chunks += stepper.step(pieces, frames)
+        taken[:streams] = [piece.end for piece in pieces]
+    return np.concatenate(chunks + stepper.step([Piece(0, 0, taken[0], taken[0], [])], 2))
+
+
+def decibels_above_error(expected: Samples, actual: Samples) -> float:
+    error = float(np.square(actual - expected).sum())
+    if not math.isfinite(error):
+        return -math.inf
+    return 10 * math.log10(max(float(np.square(expected).sum()), 1e-30) / error) if error else math.inf
+
+
+def _fastest(weights: Weights, device: torch.device, precision: str, compile: bool, rows: int) -> Stepper:
+    best = Stepper(weights, Backend(device), rows)
+    # Each shape is a graph of its own, so a GPU tries them all. A CPU runs the same code for every shape.
+    shapes = best.shapes() if device.type == "cuda" else [(1, 1), (min(2, rows), 2)]
+    expected = rehearse(best, shapes)
+
+    def adopt(name: str, make: Callable[[], Stepper], level_if_inexact: int = logging.WARNING) -> None:
+        nonlocal best
+        try:
+            candidate = make()
+            decibels = decibels_above_error(expected, rehearse(candidate, shapes))
+        except Exception as error:
+            logger.warning("The codec runs without %s, which failed: %s", name, summary(error))
+            return
+        needed = FLOAT32_DECIBELS if candidate.backend.product_type == torch.float32 else REDUCED_DECIBELS
+        if decibels >= needed:
+            best = candidate
+        else:
+            message = "The codec runs without %s, which left the signal %.0f dB above the error; it needs %.0f dB"
+            logger.log(level_if_inexact, message, name, decibels, needed)
+
+    if hardware.has_onednn(device):
+        adopt("oneDNN", lambda: Stepper(weights, replace(best.backend, onednn=True), rows))
+    if precision == "auto" and (kind := hardware.fast_reduced_type(device)):
+        adopt(
+            "reduced precision", lambda: Stepper(weights, replace(best.backend, product_type=kind), rows), logging.INFO
+        )
+    if compile:
+        adopt("compiled kernels", lambda: Stepper(weights, replace(best.backend, fused=Fused(device)), rows))
+    if hardware.has_graphs(device):
+        adopt("CUDA graphs", lambda: GraphStepper(weights, best.backend, rows))
+    return best

@@ -1,33 +1,98 @@
-"""Runs steps of the network on its device."""
+"""Runs steps of the network on its device, call by call or as CUDA graphs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
+from torch import Tensor
 
 from tts_server.codec.checkpoint import Weights
-from tts_server.codec.geometry import FRAME_SAMPLES, LOOKAHEAD_FRAMES, LOOKAHEAD_SAMPLES, Piece
+from tts_server.codec.geometry import FRAME_SAMPLES, LOOKAHEAD_FRAMES, LOOKAHEAD_SAMPLES, STEP_FRAMES, Piece
 from tts_server.codec.kernels import Backend
 from tts_server.codec.network import Network, pack
 from tts_server.pcm import Samples
 
+Shape = tuple[int, int]
+"""A step's streams, and the frames that it takes from each."""
+
+# On a CPU a larger step is no cheaper for each frame, and an urgent stream may have to wait for it to end.
+_CAPACITY = {"cpu": 8, "cuda": 64}
+
 
 class Stepper:
-    """The plain path: one torch call after another."""
+    """Advances up to `rows` streams, by at most `capacity` frames in all at each step."""
 
     def __init__(self, weights: Weights, backend: Backend, rows: int) -> None:
         self.backend = backend
-        self.capacity = 8
+        self.capacity = _CAPACITY[backend.device.type]
+        self._rows = rows
         self._network = Network(weights, backend, rows)
+
+    def shapes(self) -> list[Shape]:
+        """The steps to warm, largest first. oneDNN makes kernels for each shape, so with it that is all of them."""
+        shapes = {
+            (self._bucket(streams, frames), frames)
+            for frames in STEP_FRAMES
+            for streams in range(1, self._most_streams(frames) + 1)
+        }
+        return sorted(shapes, key=lambda shape: (shape[0] * shape[1], shape), reverse=True)
 
     def step(self, pieces: Sequence[Piece], frames: int) -> list[Samples]:
         """Advance each stream by `frames`, and return the samples that this makes exact, which may be none."""
         chunks = []
-        for piece, samples in zip(pieces, self._run(pieces, frames), strict=True):
+        for piece, samples in zip(pieces, self._run(pieces, frames).cpu().numpy(), strict=True):
             first = piece.start * FRAME_SAMPLES - LOOKAHEAD_SAMPLES
             chunks.append(samples[max(0, -first) : max(0, piece.end * FRAME_SAMPLES - first)].copy())
         return chunks
 
-    def _run(self, pieces: Sequence[Piece], frames: int) -> Samples:
+    def _bucket(self, streams: int, frames: int) -> int:
+        """The streams of the warmed shape that serves such a step."""
+        return streams if self.backend.onednn else min(1 << (streams - 1).bit_length(), self._most_streams(frames))
+
+    def _most_streams(self, frames: int) -> int:
+        return min(self._rows, self.capacity // frames)
+
+    def _run(self, pieces: Sequence[Piece], frames: int) -> Tensor:
         at_edge = any(piece.start < LOOKAHEAD_FRAMES or len(piece.frames) < frames for piece in pieces)
-        table = torch.from_numpy(pack(pieces, frames)).to(self.backend.device)
-        return self._network(table, at_edge=at_edge).cpu().numpy()
+        return self._network(pack(pieces, frames).to(self.backend.device), at_edge=at_edge)
+
+
+class GraphStepper(Stepper):
+    """Replays a CUDA graph for each shape: one copy in, one launch and one copy out."""
+
+    def __init__(self, weights: Weights, backend: Backend, rows: int) -> None:
+        super().__init__(weights, backend, rows + 1)
+        # The extra row belongs to no stream, and fills a step up to a captured shape.
+        self._rows = rows
+        self._filler = Piece(row=rows, seed=0, start=0, end=0, frames=[])
+        self._tables = {
+            (streams, frames): pack([self._filler] * streams, frames).to(backend.device)
+            for streams, frames in self.shapes()
+        }
+        self._replays = capture(self._network, self._tables)
+
+    def _run(self, pieces: Sequence[Piece], frames: int) -> Tensor:
+        streams = self._bucket(len(pieces), frames)
+        self._tables[streams, frames].copy_(pack([*pieces, *[self._filler] * (streams - len(pieces))], frames))
+        replay, samples = self._replays[streams, frames]
+        replay()
+        return samples[: len(pieces)]
+
+
+def capture(network: Network, tables: dict[Shape, Tensor]) -> dict[Shape, tuple[Callable[[], None], Tensor]]:
+    """For each table, a call that runs the network on what the table then holds, and where that leaves its output.
+
+    The graphs share their memory, which is safe because each output is read before the next replay.
+    """
+    pool, stream = torch.cuda.graph_pool_handle(), torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    replays: dict[Shape, tuple[Callable[[], None], Tensor]] = {}
+    # A capture that fails does not restore the current stream, so this block does.
+    with torch.cuda.stream(stream):
+        for shape, table in tables.items():
+            network(table)  # Libraries set themselves up on first use, which a capture forbids.
+            graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(graph, pool, stream, capture_error_mode="thread_local"):
+                samples = network(table)
+            replays[shape] = graph.replay, samples
+    torch.cuda.synchronize()
+    return replays

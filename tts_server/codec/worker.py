@@ -1,5 +1,6 @@
 """The one thread that runs torch. It picks its own next step, so a busy event loop never leaves it idle."""
 
+import atexit
 import logging
 import math
 import threading
@@ -34,10 +35,12 @@ class Worker:
         started: Future[None] = Future()
         self._thread = threading.Thread(target=self._run, args=(prepare, started), name="tts-codec", daemon=True)
         self._thread.start()
+        # A daemon thread that is inside torch when Python ends aborts the process.
+        atexit.register(self.close)
         try:
             started.result()
         except BaseException:
-            self._closed = True
+            self.close()
             raise
 
     def open(self, seed: int, deliver: Callable[[Samples | Exception], None]) -> Stream:
@@ -77,6 +80,7 @@ class Worker:
                 self._fail(stream, EngineUnavailable("The codec was closed before this stream ended."))
             self._changed.notify()
         self._thread.join(_CLOSE_SECONDS)
+        atexit.unregister(self.close)
 
     def _run(self, prepare: Callable[[], Stepper], started: Future[None]) -> None:
         with torch.inference_mode():

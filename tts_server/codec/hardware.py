@@ -1,0 +1,57 @@
+"""What the machine offers the codec."""
+
+import threading
+
+import torch
+
+from tts_server.codec.checkpoint import Weights
+from tts_server.errors import InvalidSettings
+
+MOST_THREADS = 4
+_WEIGHTS_FOR_A_THREAD = 3_000_000
+
+
+def find_device(name: str) -> torch.device:
+    if name == "cpu":
+        return torch.device("cpu")
+    cards = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if name == "auto":
+        return torch.device("cuda:0" if cards else "cpu")
+    index = int(name.partition(":")[2] or 0)
+    if index >= cards:
+        raise InvalidSettings(
+            f"codec_device is {name}, but torch {torch.__version__} sees {cards} CUDA device(s). "
+            "Name one that exists, counting from cuda:0, or set codec_device to cpu."
+        )
+    return torch.device("cuda", index)
+
+
+def has_onednn(device: torch.device) -> bool:
+    wide_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    return device.type == "cpu" and wide_x86 and torch.backends.mkldnn.is_available()
+
+
+def has_graphs(device: torch.device) -> bool:
+    return device.type == "cuda"
+
+
+def fast_reduced_type(device: torch.device) -> torch.dtype | None:
+    """The 16-bit type that the hardware multiplies faster than float32. float16 is the more exact by 18 dB."""
+    if device.type == "cuda":
+        return torch.float16 if torch.cuda.get_device_capability(device) >= (7, 0) else None
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None
+
+
+def limit_threads(device: torch.device, weights: Weights) -> None:
+    """Give the calling thread no more helpers than pay for themselves.
+
+    Helpers meet after each of a step's many short calls and spin in between. They take cores from the language model
+    and the event loop, and one that loses its core stalls the rest.
+    """
+    allowed = torch.get_num_threads()
+    useful = sum(weight.numel() for weight in weights.values()) // _WEIGHTS_FOR_A_THREAD if device.type == "cpu" else 1
+    torch.set_num_threads(max(1, min(allowed, useful, MOST_THREADS)))
+    # That also set the default for the process's new threads, which only another thread can set back.
+    restorer = threading.Thread(target=torch.set_num_threads, args=(allowed,))
+    restorer.start()
+    restorer.join()
