@@ -1,0 +1,33 @@
+import pytest
+
+from tests.engines.orpheus.remote.fake import FakeServer
+from tts_server.engines.orpheus.remote import link, llama, source
+from tts_server.settings import Settings
+
+
+@pytest.fixture
+async def fake(monkeypatch):
+    monkeypatch.setattr(link, "CHECK_INTERVAL", 0.01)
+    monkeypatch.setattr(link, "RECHECK_DELAY", 0.01)
+    monkeypatch.setattr(source, "RETRY_INTERVAL", 0.01)
+    monkeypatch.setattr(llama, "IDLE_CHECK_INTERVAL", 0.001)
+    server = FakeServer()
+    await server.listen()
+    yield server
+    await server.stop()
+
+
+@pytest.fixture
+async def connect(fake, small_tokenizer):
+    """Starts a source on the fake server, and returns it with its limits."""
+    sources = []
+
+    async def start(**settings):
+        remote = source.RemoteSource(Settings(**{"engine_url": fake.url, "tokenizer": small_tokenizer, **settings}))
+        sources.append(remote)
+        await remote.prepare()
+        return remote, await remote.start(lambda stage: None)
+
+    yield start
+    for remote in sources:
+        await remote.close()

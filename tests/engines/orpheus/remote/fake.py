@@ -1,0 +1,106 @@
+"""A server whose replies a test writes, for faults that the real ones do not produce on demand."""
+
+import asyncio
+import json
+
+from aiohttp import web
+
+from tests.miniature.layout import audio_ids
+from tts_server.engines.base import Sampling
+from tts_server.engines.orpheus.source import TokenRequest
+
+IDS = audio_ids([[0, 1, 2, 3, 4, 5, 4095], [7] * 7])
+REQUEST = TokenRequest([128259, 128000, 40, 128009, 128260, 128261, 128257], 100, Sampling(0.5, 0.7, 1.25, seed=3))
+HANG, DROP = object(), object()
+
+
+def choice(finish_reason=None, **fields):
+    return {"choices": [{"finish_reason": finish_reason, **fields}]}
+
+
+def listing(*models):
+    return {"data": list(models)}
+
+
+def pages_of(kind):
+    pages = {"/v1/models": listing({"id": "speaker", "owned_by": kind})}
+    if kind == "llamacpp":
+        pages["/props"] = {"total_slots": 1, "default_generation_settings": {"n_ctx": 512}}
+    return pages
+
+
+class FakeServer:
+    """`pages` maps a path to JSON, text, a status or HANG. `reply` is a status, or the steps of a stream."""
+
+    def __init__(self):
+        self.pages = pages_of("vllm")
+        self.reply = []
+        self.bodies = []
+        self.requests = []
+        self.streaming = 0
+        self.port = 0
+        self._runner = None
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    async def listen(self):
+        self._runner = web.ServerRunner(
+            web.Server(self._handle, handler_cancellation=True, access_log=None), shutdown_timeout=0.001
+        )
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", self.port).start()
+        self.port = self._runner.addresses[0][1]
+
+    async def stop(self):
+        runner, self._runner = self._runner, None
+        if runner:
+            await runner.cleanup()
+
+    async def _handle(self, request):
+        self.requests.append(request)
+        if request.method == "POST":
+            self.bodies.append(await request.json())
+        page = self.reply if request.method == "POST" else self.pages.get(request.path, 404)
+        if page is HANG:
+            await asyncio.Event().wait()
+        if isinstance(page, int):
+            return web.Response(status=page, text=f"Bad: {self.bodies} {dict(request.headers)}")
+        if isinstance(page, str):
+            return web.Response(text=page)
+        if isinstance(page, list) and request.method == "POST":
+            return await self._stream(request, page)
+        return web.json_response(page)
+
+    async def _stream(self, request, steps):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        self.streaming += 1
+        try:
+            for step in steps:
+                if step is HANG:
+                    while True:
+                        await response.write(b": still here\n\n")
+                        await asyncio.sleep(0.01)
+                if step is DROP:
+                    request.transport.close()
+                    break
+                await response.write(step if isinstance(step, bytes) else f"data: {json.dumps(step)}\n\n".encode())
+                await asyncio.sleep(0.001)
+        finally:
+            self.streaming -= 1
+        return response
+
+
+async def until(condition):
+    async with asyncio.timeout(10):
+        while not condition():
+            await asyncio.sleep(0.005)
+
+
+async def ids_from(source, request=REQUEST, into=None):
+    into = [] if into is None else into
+    async for piece in source.generate(request):
+        into.extend(piece)
+    return into

@@ -1,0 +1,148 @@
+"""The remote engine against the real vLLM server and the real llama-server, on the miniature."""
+
+import asyncio
+import json
+import re
+from contextlib import asynccontextmanager
+
+import pytest
+
+from tests.engines.orpheus.speaking import CODEC_SETTINGS, FRAMES, assert_sounds_like, collect, segment, started
+from tests.miniature.layout import ENDLESS, SENTENCES
+from tests.support.backends import free_port, llama_server, vllm_serve
+from tts_server.engines.base import BudgetExhausted
+from tts_server.engines.orpheus.remote import link
+from tts_server.engines.orpheus.remote.source import RemoteSource
+from tts_server.errors import EngineUnavailable, InvalidSettings
+from tts_server.settings import Settings
+
+pytestmark = pytest.mark.slow
+
+SMALL_CONTEXT = 512
+
+
+@pytest.fixture(scope="module")
+def vllm(miniature):
+    with vllm_serve(miniature) as backend:
+        yield backend
+
+
+@pytest.fixture(scope="module")
+def llama(miniature):
+    with llama_server(miniature, "--parallel", "1", "--ctx-size", str(SMALL_CONTEXT)) as backend:
+        yield backend
+
+
+@pytest.fixture(params=["vllm", "llama"])
+def backend(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def engine_at(small_tokenizer):
+    @asynccontextmanager
+    async def start(url, **options):
+        settings = Settings(engine_url=url, tokenizer=small_tokenizer, **CODEC_SETTINGS, **options)
+        async with started(settings, RemoteSource(settings)) as engine_and_capacity:
+            yield engine_and_capacity
+
+    return start
+
+
+async def assert_speaks_at_once(engine, sentences):
+    replies = await asyncio.gather(*(collect(engine.speak(segment(sentence))) for sentence in sentences))
+    for sentence, chunks in zip(sentences, replies, strict=True):
+        assert_sounds_like(chunks, FRAMES[sentence])
+
+
+def running_requests(backend):
+    if "vllm" in backend.get("/v1/models"):
+        return float(re.search(r"^vllm:num_requests_running\{.*\} (\S+)", backend.get("/metrics"), re.MULTILINE)[1])
+    return sum(slot["is_processing"] for slot in json.loads(backend.get("/slots")))
+
+
+def tokens_generated(backend):
+    if "vllm" in backend.get("/v1/models"):
+        return float(re.search(r"^vllm:generation_tokens_total\{.*\} (\S+)", backend.get("/metrics"), re.MULTILINE)[1])
+    return json.loads(backend.get("/slots"))[0]["next_token"][0]["n_decoded"]
+
+
+async def test_eight_at_once_get_exact_audio_and_the_watch_stays_quiet(backend, engine_at):
+    async with engine_at(backend.url + "/v1") as (engine, _):
+        watching = asyncio.create_task(engine.watch())
+        await assert_speaks_at_once(engine, SENTENCES[:8])
+        assert not watching.done()
+        watching.cancel()
+
+
+async def test_leaving_frees_the_request(backend, engine_at):
+    async with engine_at(backend.url) as (engine, _):
+        chunks = engine.speak(segment(ENDLESS, max_seconds=60))
+        await anext(chunks)
+        assert running_requests(backend) == 1
+        tokens_before = tokens_generated(backend)
+        await chunks.aclose()
+        async with asyncio.timeout(10):
+            while running_requests(backend):
+                await asyncio.sleep(0.05)
+        assert tokens_generated(backend) - tokens_before < SMALL_CONTEXT / 2
+
+
+@pytest.mark.parametrize("protocol", ["ids", "text"])
+async def test_a_runaway_is_cut_and_the_next_request_is_exact(backend, engine_at, protocol, monkeypatch):
+    if protocol == "text":
+        monkeypatch.setattr(link, "SERVERS_WITH_IDS", {})
+    async with engine_at(backend.url) as (engine, _):
+        chunks = []
+        with pytest.raises(BudgetExhausted):
+            await collect(engine.speak(segment(ENDLESS, max_seconds=0.5, temperature=0.6)), chunks)
+        assert sum(map(len, chunks)) == 6 * 2048
+        await assert_speaks_at_once(engine, SENTENCES[:1])
+
+
+async def test_the_streams_of_vllm_follow_from_its_cache(vllm, engine_at):
+    bytes_in_a_context = 2048 * 3 * 2 * 128 * 2
+    async with engine_at(vllm.url) as (_, capacity):
+        assert capacity.streams == 64 * 2**20 // bytes_in_a_context
+
+
+@pytest.mark.parametrize(
+    ("flags", "streams"),
+    [
+        ("--ctx-size 256 --parallel 1", 1),
+        ("--ctx-size 512 --parallel 2", 2),
+        ("--ctx-size 256", 1),
+        ("--ctx-size 256 --parallel 2 --kv-unified", 1),
+    ],
+)
+async def test_replies_that_fill_the_context_fit_every_slot_layout(miniature, engine_at, flags, streams):
+    async def hum(engine):
+        chunks = []
+        with pytest.raises(BudgetExhausted):
+            await collect(engine.speak(segment(ENDLESS, max_seconds=60)), chunks)
+        return sum(map(len, chunks)) / 24_000
+
+    with llama_server(miniature, *flags.split()) as server:
+        async with engine_at(server.url) as (engine, capacity):
+            assert capacity.streams == streams
+            assert min(await asyncio.gather(hum(engine), hum(engine))) >= capacity.max_seconds
+
+
+async def test_a_late_server_is_awaited_and_a_killed_one_is_found_again(miniature, engine_at):
+    port, flags = free_port(), ["--ctx-size", "2048", "--parallel", "1", "--api-key", "secret"]
+    with llama_server(miniature, *flags, port=port, wait=False) as first:
+        async with engine_at(first.url, engine_api_key="secret") as (engine, _):
+            with pytest.raises(InvalidSettings, match="engine_api_key"):
+                async with engine_at(first.url, engine_api_key="wrong"):
+                    pass
+
+            chunks = engine.speak(segment(ENDLESS, max_seconds=60))
+            await anext(chunks)
+            first.process.kill()
+            for waiting in [collect(chunks), engine.watch()]:
+                with pytest.raises(EngineUnavailable):
+                    await waiting
+
+            with llama_server(miniature, *flags, port=port, wait=False):
+                await engine.start(lambda stage: None)
+                await assert_speaks_at_once(engine, SENTENCES[:1])

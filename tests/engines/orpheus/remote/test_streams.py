@@ -1,0 +1,173 @@
+"""What is sent to each kind of server, and every way in which its reply can end."""
+
+import asyncio
+import json
+from dataclasses import replace
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.engines.orpheus.remote.fake import DROP, HANG, IDS, REQUEST, choice, ids_from, pages_of, until
+from tests.miniature.layout import END_OF_SPEECH
+from tts_server.engines.base import BudgetExhausted
+from tts_server.engines.orpheus.prompt import Prompter
+from tts_server.engines.orpheus.remote.text import TokenScanner
+from tts_server.errors import EngineError, EngineUnavailable
+from tts_server.settings import Settings
+
+KINDS = ["vllm", "llamacpp", "koboldcpp"]
+
+
+def as_text(ids):
+    return "".join(f"<custom_token_{token - 128256}>" for token in ids)
+
+
+def event(kind, ids):
+    if kind == "llamacpp":
+        return {"tokens": ids, "stop": False}
+    return choice(token_ids=ids) if kind == "vllm" else choice("null", text=as_text(ids))
+
+
+def ending(kind, reason):
+    if kind == "llamacpp":
+        return {"stop": True, "stop_type": {"stop": "eos", "length": "limit", "abort": "none"}[reason]}
+    return choice(reason)
+
+
+@pytest.fixture(params=KINDS)
+def kind(request, fake):
+    fake.pages = pages_of(request.param)
+    return request.param
+
+
+async def test_sampling_options_reach_the_server(kind, fake, connect):
+    fake.reply = [event(kind, IDS), ending(kind, "stop")]
+    remote, _ = await connect()
+    assert await ids_from(remote) == IDS
+    expected = {"temperature": 0.5, "top_p": 0.7, "top_k": -1, "min_p": 0, "seed": 3, "stream": True}
+    expected |= {
+        "vllm": {"repetition_penalty": 1.25, "max_tokens": 100},
+        "llamacpp": {"repeat_penalty": 1.25, "repeat_last_n": 512, "n_predict": 100},
+        "koboldcpp": {"repeat_penalty": 1.25, "rep_pen_range": 2048, "max_tokens": 100},
+    }[kind]
+    assert expected.items() <= fake.bodies[0].items()
+
+
+async def test_the_end_of_speech_ends_the_request(kind, fake, connect):
+    fake.reply = [event(kind, [*IDS, END_OF_SPEECH, *IDS]), HANG]
+    remote, _ = await connect()
+    assert await ids_from(remote) == IDS
+    await until(lambda: not fake.streaming)
+
+
+async def test_a_reply_that_is_cut_or_too_long_exhausts_the_budget(kind, fake, connect):
+    remote, _ = await connect()
+    for fake.reply in [[event(kind, IDS[:9]), ending(kind, "length")], [event(kind, IDS), HANG]]:
+        ids = []
+        with pytest.raises(BudgetExhausted):
+            await ids_from(remote, replace(REQUEST, max_tokens=9), ids)
+        assert ids == IDS[:9]
+
+
+async def test_no_broken_reply_looks_like_success_or_quotes_the_server(kind, fake, connect):
+    remote, _ = await connect()
+    for rest in [
+        [],
+        [DROP],
+        [b"data: [DONE]\n\n"],
+        [b'data: {"choi'],
+        [b"data: [1]\n\n"],
+        [{"unexpected": "private"}],
+        [ending(kind, "abort")],
+        [{"error": {"message": "private"}}, ending(kind, "stop")],
+        [b'error: {"message": "private"}\n\n', ending(kind, "stop")],
+    ]:
+        fake.reply, ids = [event(kind, IDS), *rest], []
+        with pytest.raises(EngineError) as caught:
+            await ids_from(remote, into=ids)
+        assert ids == IDS
+        assert caught.value.code == "engine_error"
+        assert "private" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("reply", "code", "words"),
+    [
+        (400, "engine_error", "status 400"),
+        (503, "engine_error", "broke off"),
+        (401, "engine_unavailable", "engine_api_key"),
+        ({"error": "No models loaded"}, "engine_error", "no stream"),
+        ([{"error": {"message": "Context size has been exceeded."}}], "engine_error", "context is full"),
+        ([choice(text="<custom_token_10>")], "engine_error", "newer version"),
+        ([b"data: " + b"1" * 2**22, b"1" * 2**10, HANG], "engine_error", "broke off"),
+    ],
+)
+async def test_a_refusal_names_its_cause_and_the_next_request_works(fake, connect, reply, code, words):
+    fake.reply = reply
+    remote, _ = await connect(engine_api_key="secret")
+    with pytest.raises(EngineError, match=words) as caught:
+        await ids_from(remote)
+    assert caught.value.code == code
+    assert not any(private in str(caught.value) for private in ["secret", "128259", "127.0.0.1"])
+    fake.reply = [choice("stop", token_ids=IDS)]
+    assert await ids_from(remote) == IDS
+
+
+@pytest.mark.parametrize("reply", [HANG, [choice(token_ids=IDS), HANG]])
+async def test_a_silent_server_meets_a_deadline(fake, connect, reply):
+    fake.reply = reply
+    remote, _ = await connect(stall_timeout=0.05)
+    with pytest.raises(EngineUnavailable, match="stopped answering"):
+        await ids_from(remote)
+
+
+async def test_events_may_be_cut_anywhere(fake, connect):
+    stream = f"event: message\r\ndata:{json.dumps(choice(token_ids=IDS))}\r\n\r\ndata: {json.dumps(choice('stop'))}"
+    fake.reply = [stream[start : start + 7].encode() for start in range(0, len(stream), 7)]
+    remote, _ = await connect()
+    assert await ids_from(remote) == IDS
+
+
+async def test_requests_beyond_the_slots_wait_until_one_is_aborted(fake, connect):
+    fake.pages = pages_of("llamacpp")
+    fake.reply = [event("llamacpp", IDS), HANG]
+    remote, _ = await connect()
+    first, second = remote.generate(REQUEST), remote.generate(REQUEST)
+    await anext(first)
+    waiting = asyncio.ensure_future(anext(second))
+    await asyncio.sleep(0.05)
+    assert len(fake.bodies) == 1
+    await first.aclose()
+    assert await waiting == IDS
+    await second.aclose()
+    await until(lambda: not fake.streaming)
+
+
+async def test_control_tokens_in_a_text_prompt_are_broken_and_tags_are_not(fake, connect, small_tokenizer):
+    fake.pages = pages_of("koboldcpp")
+    fake.reply = [choice("stop")]
+    remote, _ = await connect()
+    prompt = Prompter.load(Settings(tokenizer=small_tokenizer)).encode("유나", "<sigh> <custom_token_2> <<|eot_id|>")
+    await ids_from(remote, replace(REQUEST, prompt=prompt))
+    assert fake.bodies[0]["prompt"] == (
+        "<custom_token_3><|begin_of_text|>유나: <sigh> < custom_token_2> << |eot_id|>"
+        "<|eot_id|><custom_token_4><custom_token_5><custom_token_1>"
+    )
+
+
+async def test_a_model_that_writes_prose_is_not_orpheus(fake, connect):
+    fake.pages = pages_of("koboldcpp")
+    fake.reply = [choice(text="Hello to you too!"), choice("length")]
+    remote, _ = await connect()
+    with pytest.raises(EngineError, match="Load an Orpheus model"):
+        await ids_from(remote)
+
+
+@given(st.lists(st.integers(0, 300), max_size=40), st.sampled_from(["", " ", "<", ">", "<custom_token_", "x" * 30]))
+def test_token_text_may_be_cut_anywhere(cuts, noise):
+    text = as_text(IDS[:5]) + noise + as_text(IDS[5:])
+    edges = [0, *sorted(cuts), len(text) + 300]
+    scanner = TokenScanner()
+    assert [token for start, end in pairwise(edges) for token in scanner.feed(text[start:end])] == IDS

@@ -1,0 +1,150 @@
+import asyncio
+import math
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from tests.engines.orpheus.speaking import CODEC_SETTINGS, FRAMES, assert_sounds_like, collect, segment, started
+from tests.miniature.layout import audio_ids
+from tests.support.scripted import ScriptedSource
+from tts_server.codec import Codec
+from tts_server.engines.base import BudgetExhausted, Stage
+from tts_server.engines.orpheus.engine import OrpheusEngine
+from tts_server.engines.orpheus.layout import TOKENS_PER_SECOND
+from tts_server.errors import EngineError, EngineUnavailable, ModelUnavailable
+from tts_server.settings import Settings
+
+TEXT = "Good morning to you."
+SPEECH = FRAMES[TEXT][:8]
+IDS = audio_ids(SPEECH)
+
+
+@pytest.fixture
+def settings(small_tokenizer):
+    return Settings(tokenizer=small_tokenizer, max_streams=2, **CODEC_SETTINGS)
+
+
+@pytest.mark.parametrize("piece", [1, 3, 20])
+async def test_ids_in_any_grouping_give_the_same_audio(settings, piece):
+    assert {0, 4095} <= {code for frame in SPEECH for code in frame}
+    async with started(settings, ScriptedSource(IDS, piece=piece)) as (engine, _):
+        chunks = await collect(engine.speak(segment(TEXT)))
+    assert all(len(chunk) for chunk in chunks)
+    assert sum(map(len, chunks)) == 2048 * len(SPEECH)
+    assert_sounds_like(chunks, SPEECH)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+async def test_a_few_frames_are_played(settings, count):
+    async with started(settings, ScriptedSource(IDS[: 7 * count])) as (engine, _):
+        assert_sounds_like(await collect(engine.speak(segment(TEXT))), SPEECH[:count])
+
+
+async def test_a_reply_without_audio_yields_nothing(settings):
+    async with started(settings, ScriptedSource([])) as (engine, _):
+        assert await collect(engine.speak(segment(TEXT))) == []
+
+
+async def test_a_stray_token_and_an_incomplete_end_each_cost_one_counted_frame(settings):
+    drops = []
+    async with started(settings, ScriptedSource([*IDS[:9], IDS[5], *IDS[10:-2]])) as (engine, _):
+        chunks = await collect(engine.speak(segment(TEXT, on_dropped_frame=lambda: drops.append(1))))
+    assert_sounds_like(chunks, [SPEECH[0], *SPEECH[2:-1]])
+    assert len(drops) == 2
+
+
+async def test_a_runaway_is_cut_at_its_budget_after_all_of_its_audio(settings):
+    chunks, drops = [], []
+    async with started(settings, ScriptedSource(IDS * 100)) as (engine, _):
+        with pytest.raises(BudgetExhausted):
+            await collect(engine.speak(segment(TEXT, 0.5, on_dropped_frame=lambda: drops.append(1))), chunks)
+    assert_sounds_like(chunks, SPEECH[:6])
+    assert not drops
+
+
+async def test_speech_that_just_fills_its_budget_is_complete(settings):
+    async with started(settings, ScriptedSource(IDS[:42])) as (engine, _):
+        assert_sounds_like(await collect(engine.speak(segment(TEXT, 0.5))), SPEECH[:6])
+
+
+async def test_requests_keep_within_the_context(settings):
+    source = ScriptedSource(IDS, context=256)
+    async with started(settings, source) as (engine, capacity):
+        await collect(engine.speak(segment(TEXT, math.inf)))
+        request = source.last_request
+        assert len(request.prompt) + request.max_tokens == 256
+        assert 0.8 * request.max_tokens < capacity.max_seconds * TOKENS_PER_SECOND < request.max_tokens
+        with pytest.raises(EngineError, match="no room for speech"):
+            await collect(engine.speak(segment("word " * 300)))
+
+
+async def test_leaving_aborts_the_source(settings):
+    source = ScriptedSource(IDS * 100, speed=10)
+    async with started(settings, source) as (engine, _):
+        chunks = engine.speak(segment(TEXT))
+        await anext(chunks)
+        assert source.running == 1
+        await chunks.aclose()
+        assert source.running == 0
+
+        speaking = asyncio.create_task(collect(engine.speak(segment(TEXT))))
+        while not source.running:
+            await asyncio.sleep(0)
+        speaking.cancel()
+        await asyncio.wait([speaking])
+        assert speaking.cancelled()
+        assert source.running == 0
+
+
+async def test_a_second_start_loads_nothing_and_a_closed_engine_refuses(settings):
+    stages = []
+    engine = OrpheusEngine(settings, ScriptedSource(IDS, streams=100), "test")
+    first = await engine.start(stages.append)
+    assert await engine.start(stages.append) == first
+    assert stages == [Stage.DOWNLOADING, Stage.LOADING]
+    assert first.streams == 2
+    await engine.close()
+    with pytest.raises(EngineUnavailable):
+        await collect(engine.speak(segment(TEXT)))
+
+
+async def test_a_missing_codec_is_named(settings, tmp_path):
+    with pytest.raises(ModelUnavailable, match="absent"):
+        async with started(settings.model_copy(update={"codec": str(tmp_path / "absent")}), ScriptedSource(IDS)):
+            pass
+
+
+async def test_a_codec_that_finishes_loading_after_the_close_is_closed_too(settings, monkeypatch):
+    may_finish, closed, loading = threading.Event(), threading.Event(), threading.Event()
+
+    class SlowCodec:
+        close = staticmethod(closed.set)
+
+        def __init__(self, *arguments, **options):
+            loading.set()
+            may_finish.wait(10)
+
+    monkeypatch.setattr(Codec, "load", SlowCodec)
+    engine = OrpheusEngine(settings, ScriptedSource(IDS), "test")
+    starting = asyncio.create_task(engine.start(lambda stage: None))
+    await asyncio.to_thread(loading.wait, 10)
+    starting.cancel()
+    await engine.close()
+    may_finish.set()
+    assert await asyncio.to_thread(closed.wait, 10)
+
+
+@pytest.mark.slow
+def test_making_a_remote_engine_imports_nothing_from_the_extra():
+    script = """
+import sys
+from tts_server.engines.orpheus.engine import OrpheusEngine
+from tts_server.engines.orpheus.remote.source import RemoteSource
+from tts_server.settings import Settings
+settings = Settings(engine_url="http://127.0.0.1:8001")
+OrpheusEngine(settings, RemoteSource(settings), "remote")
+print(*{"torch", "tokenizers", "aiohttp"} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == []

@@ -1,0 +1,54 @@
+"""The setting engine_url, split into what may be shown and what must stay secret."""
+
+import re
+from base64 import b64encode
+from dataclasses import dataclass, field
+from typing import Self
+from urllib.parse import unquote, urlsplit
+
+from tts_server.errors import InvalidSettings
+from tts_server.settings import Settings
+
+_API_PATH = re.compile(r"(/v1(/completions|/models)?|/completion)?/*$")
+
+
+@dataclass(frozen=True)
+class Address:
+    root: str
+    """The server's root, which holds no secret."""
+    query: str = field(repr=False)
+    headers: dict[str, str] = field(repr=False)
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        if settings.engine_url is None:
+            raise InvalidSettings("The remote engine needs the setting engine_url, such as http://127.0.0.1:8001.")
+        try:
+            url = urlsplit(settings.engine_url)
+            is_valid = bool(url.hostname) and url.port != 0 and "@" not in url.path + url.fragment
+        except ValueError:
+            is_valid = False
+        if not is_valid:
+            raise InvalidSettings(
+                "The setting engine_url has no valid host and port. Write it like http://127.0.0.1:8001, "
+                "and percent-encode any password in it."
+            )
+        login, _, host = url.netloc.rpartition("@")
+        root = f"{url.scheme}://{host}{_API_PATH.sub('', url.path)}"
+        return cls(root, url.query, _authorization(login, settings.engine_api_key))
+
+    def url(self, path: str) -> str:
+        return f"{self.root}{path}?{self.query}" if self.query else self.root + path
+
+
+def _authorization(login: str, key: str | None) -> dict[str, str]:
+    if login and key:
+        raise InvalidSettings("Give either engine_api_key or a user and password in engine_url: only one can be sent.")
+    if login:
+        user, _, password = login.partition(":")
+        return {"Authorization": "Basic " + b64encode(unquote(f"{user}:{password}").encode()).decode()}
+    if key is None:
+        return {}
+    if not key.strip().isprintable():
+        raise InvalidSettings("The setting engine_api_key holds a line break or another control character.")
+    return {"Authorization": f"Bearer {key.strip()}"}
