@@ -21,13 +21,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    """Prints the plan. If the settings do not fit, raises the error that a start would."""
+    """Prints the plan. If the settings do not fit, it then raises the error that a start would."""
     options = read_options(settings)
     card = _card(arguments, options.cards)
     plan = MemoryPlan(known_shape(options.model) or fetch_shape(options.model), options, card)
-    plan.check()
     for label, text in _rows(plan):
-        print(f"{label:<11}{text}")
+        print(f"{label:<11}{text}", flush=True)
+    plan.check()
     return 0
 
 
@@ -67,7 +67,10 @@ def _rows(plan: MemoryPlan) -> list[tuple[str, str]]:
         ("vLLM", f"{size_text(plan.fraction * card.total)} (gpu_memory_utilization={plan.fraction})"),
         ("  weights", size_text(plan.weights)),
         ("  cache", f"{size_text(plan.cache)}, or {plan.cache // plan.cache_per_token:,} tokens"),
-        ("Streams", f"{plan.streams} fit in memory, each with max_model_len={options.max_model_len}"),
+        (
+            "Streams",
+            f"{plan.streams if plan.fits else 0} fit in memory, each with max_model_len={options.max_model_len}",
+        ),
         ("Speed", _speed(SpeedPlan(plan))),
     ]
 

@@ -1,5 +1,7 @@
 """From the memory plan to the arguments of AsyncLLMEngine."""
 
+import secrets
+from pathlib import Path
 from typing import Any
 
 from tts_server.engines.hub import fetch_folder
@@ -14,10 +16,8 @@ _OWN_DOWNLOAD = ("revision", "download_dir", "hf_token")
 
 def fetch_weights(options: Options) -> str:
     """What to give vLLM as its model. Blocks while it downloads."""
-    if any(options.passed_on.get(name) for name in _OWN_DOWNLOAD):
-        return options.model
-    if options.passed_on.get("load_format", "auto") != "auto":
-        return options.model
+    if options.passed_on.get("load_format", "auto") != "auto" or any(map(options.passed_on.get, _OWN_DOWNLOAD)):
+        return str(Path(options.model).expanduser())  # vLLM knows best what these need.
     # Never every *.bin: fine-tunes are often uploaded with their optimizer's state.
     for pattern in ("*.safetensors", "pytorch_model*.bin"):
         folder = fetch_folder(options.model, ["*config.json", "*.index.json", pattern])
@@ -36,6 +36,8 @@ def engine_arguments(options: Options, plan: MemoryPlan | None) -> dict[str, Any
         "gpu_memory_utilization": options.gpu_memory_utilization or UNPLANNED_FRACTION,
         "max_num_seqs": min(options.max_num_seqs or MOST_STREAMS, MOST_STREAMS),
         "scheduling_policy": "fcfs",
+        # With vLLM's fixed seed, requests without their own would sound the same in every run.
+        "seed": secrets.randbits(31),
         "skip_tokenizer_init": True,
         "generation_config": "vllm",
         "disable_log_stats": True,
@@ -43,7 +45,9 @@ def engine_arguments(options: Options, plan: MemoryPlan | None) -> dict[str, Any
         "enable_prefix_caching": False,
     }
     if plan:
-        arguments |= {"dtype": plan.dtype, "gpu_memory_utilization": plan.fraction, "max_num_seqs": plan.streams}
+        # Rounded up: the real cache may beat the estimate, and vLLM compiles again for each new max_num_seqs.
+        streams = min(plan.wanted_streams, 1 << plan.streams.bit_length())
+        arguments |= {"dtype": plan.dtype, "gpu_memory_utilization": plan.fraction, "max_num_seqs": streams}
         if plan.sets_cache_size:
             arguments["kv_cache_memory_bytes"] = plan.cache
         if plan.device.is_cpu:  # Compiling takes minutes there, and needs a C++ compiler.

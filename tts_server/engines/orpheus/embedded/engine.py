@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import difflib
+import math
 from collections.abc import AsyncGenerator, Callable
 from typing import Any, NoReturn
 
@@ -24,7 +25,7 @@ from tts_server.engines.orpheus.embedded.messages import (
     Message,
     Tokens,
 )
-from tts_server.engines.orpheus.source import TokenRequest
+from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
 
 _SLOT_MASK = f"{__package__}.slots:SlotMaskV"
 _OUTPUT_LAYER = f"{__package__}.output_layer.OutputLayerExtension"
@@ -81,13 +82,12 @@ class Engine:
                 await self._tune()
             except Exception as error:
                 raise Failure(Fault.TUNING, str(error) or type(error).__name__) from error
-        cache = self._config.cache_config
-        return Loaded(
-            cache_tokens=((cache.num_gpu_blocks or 1) - 1) * cache.block_size,  # vLLM keeps one block back.
-            context=self._config.model_config.max_model_len,
-            max_num_seqs=self._config.scheduler_config.max_num_seqs,
-            left_out=self._left_out,
+        cache, context = self._config.cache_config, self._config.model_config.max_model_len
+        usable_blocks = (cache.num_gpu_blocks or 0) - 1  # vLLM keeps one back.
+        streams = min(
+            usable_blocks // math.ceil(context / cache.block_size), self._config.scheduler_config.max_num_seqs
         )
+        return Loaded(SourceLimits(max(1, streams), context), self._left_out)
 
     async def generate(self, order: Generate, send: Callable[[Message], None]) -> None:
         """Send the request's ids and then its end. Cancelling this aborts the request."""

@@ -25,7 +25,7 @@ class Log:
             while line := pipe.readline(_LONGEST_LINE).decode(errors="replace"):
                 self.cause = exception_in(line) or self.cause
                 if echo:
-                    with contextlib.suppress(OSError, ValueError):  # vLLM would block if this thread ended.
+                    with contextlib.suppress(Exception):  # vLLM would block if this thread ended.
                         sys.stderr.write(line)
         self.ended.set()
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Self
 
-from tts_server.engines.orpheus.source import TokenRequest
+from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
 
 MASK_SLOTS = "orpheus_mask_slots"
 """The key in a request's extra_args that turns the mask on. vLLM's own warm-up requests go without."""
@@ -34,9 +34,7 @@ class Load:
 
 @dataclass(frozen=True)
 class Loaded:
-    cache_tokens: int
-    context: int
-    max_num_seqs: int
+    limits: SourceLimits
     left_out: list[str]
     """A sentence for each part of the tuned step that cannot apply to this model."""
 

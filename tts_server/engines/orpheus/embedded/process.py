@@ -15,10 +15,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from typing import Self
 
 from tts_server.engines.orpheus.embedded.log import Log
-from tts_server.engines.orpheus.embedded.messages import Channel, Failure, Fault, Message
+from tts_server.engines.orpheus.embedded.messages import Channel, Failure, Fault, Loaded, Message
 from tts_server.errors import InvalidSettings
 
 _HOST = "tts_server.engines.orpheus.embedded.host"
@@ -42,18 +43,13 @@ class HostProcess:
         ours, theirs = socket.socketpair()
         with theirs:
             channel = await Channel.over(ours)
-            short_enough = len(tempfile.gettempdir()) <= _LONGEST_SOCKET_FOLDER
-            scratch = tempfile.mkdtemp(prefix="tts-", dir=None if short_enough else "/tmp")
-            child = subprocess.Popen(
-                [sys.executable, "-P", "-m", _HOST, str(theirs.fileno()), scratch],
-                stdin=subprocess.PIPE,  # Never written to: its end tells the host that this process is gone.
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                pass_fds=[theirs.fileno()],
-                env=_environment(scratch),
-                start_new_session=True,
-            )
-        return cls(channel, child, scratch)
+            try:
+                short_enough = len(tempfile.gettempdir()) <= _LONGEST_SOCKET_FOLDER
+                scratch = tempfile.mkdtemp(prefix="tts-", dir=None if short_enough else "/tmp")
+                return cls(channel, _spawn(theirs.fileno(), scratch), scratch)
+            except OSError as error:
+                channel.close()
+                raise Failure(Fault.ENGINE, f"Its process or temporary folder cannot be made: {error}") from error
 
     def send(self, message: Message) -> None:
         try:
@@ -64,13 +60,16 @@ class HostProcess:
     async def receive(self) -> Message:
         """The host's next message. If it has failed, ends what is left of it and raises the Failure."""
         message = await self._channel.receive()
-        if message is not None and not isinstance(message, Failure):
+        if isinstance(message, Loaded):
             self._log.cause = None  # vLLM got over whatever it has logged so far.
+        if message is not None and not isinstance(message, Failure):
             return message
         await self.end()
         if message is None or message.fault is Fault.CORE:
             silent = "Its process ended without a word; the system may have killed it for lack of memory."
             raise Failure(Fault.ENGINE, self._log.cause or silent)
+        if message.fault is Fault.TUNING:
+            message.cause = self._log.cause or message.cause
         raise message
 
     async def end(self) -> None:
@@ -82,7 +81,7 @@ class HostProcess:
         self._channel.close()
         try:
             # Given a moment, vLLM removes the shared memory that its workers use.
-            await self._until_gone(_ORDERLY_EXIT_SECONDS)
+            await _until(self._log.ended.is_set, _ORDERLY_EXIT_SECONDS)
         finally:
             # The host has not been waited for yet, so its id cannot be anyone else's.
             with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -90,14 +89,25 @@ class HostProcess:
             assert self._child.stdin is not None
             self._child.stdin.close()
             shutil.rmtree(self._scratch, ignore_errors=True)
-        await self._until_gone(_KILL_SECONDS)
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            await asyncio.to_thread(self._child.wait, _KILL_SECONDS)
+        await _until(lambda: self._child.poll() is not None and self._log.ended.is_set(), _KILL_SECONDS)
 
-    async def _until_gone(self, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
-        while not self._log.ended.is_set() and time.monotonic() < deadline:
-            await asyncio.sleep(0.01)
+
+async def _until(condition: Callable[[], bool], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        await asyncio.sleep(0.01)
+
+
+def _spawn(descriptor: int, scratch: str) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", _HOST, str(descriptor), scratch],
+        stdin=subprocess.PIPE,  # Never written to: its end tells the host that this process is gone.
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        pass_fds=[descriptor],
+        env=_environment(scratch),
+        start_new_session=True,
+    )
 
 
 def _environment(scratch: str) -> dict[str, str]:
@@ -107,6 +117,8 @@ def _environment(scratch: str) -> dict[str, str]:
         "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
         # This only keeps the CPU build from putting its one worker in a third process, as a GPU never does.
         "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
+        # Threads that spin while they wait would take the cores that the codec and the sockets need.
+        "OMP_WAIT_POLICY": "PASSIVE",
     }
     fixed = {
         "VLLM_LOGGING_LEVEL": os.environ.get("VLLM_LOGGING_LEVEL") or "WARNING",

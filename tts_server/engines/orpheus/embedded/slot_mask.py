@@ -27,3 +27,13 @@ class SlotMask:
     def apply(self, logits: torch.Tensor, slots: torch.Tensor) -> torch.Tensor:
         """Mask each row of `logits`, in place, for its slot."""
         return logits.masked_fill_(self._banned[slots], -torch.inf)
+
+    def level(self, logits: torch.Tensor, slots: torch.Tensor) -> torch.Tensor:
+        """Shift each masked row, in place, so that its best id scores zero. No probability changes.
+
+        vLLM's top-p kernel for large batches takes its scale from a row's first ids. When those are all masked it
+        assumes zero, and high logits at a low temperature overflow, which silently turns top-p off.
+        """
+        speech = logits[:, END_OF_SPEECH:]
+        speech -= speech.amax(dim=1, keepdim=True).masked_fill_(slots[:, None] == UNMASKED, 0)
+        return logits

@@ -54,4 +54,5 @@ class SlotMaskV2(v2.LogitsProcessor):
 
     def apply(self, logits: torch.Tensor, ctx: v2.LogitsContext) -> torch.Tensor:
         slots = torch.where(self._wanted[ctx.expanded_idx_mapping], self._mask.slots_after(ctx.input_ids), UNMASKED)
-        return self._mask.apply(logits, slots)
+        # Penalties depend on a logit's sign. Only this runner has applied them by now, so only it may shift.
+        return self._mask.level(self._mask.apply(logits, slots), slots)

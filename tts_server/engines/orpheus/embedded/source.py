@@ -84,9 +84,8 @@ class VllmSource:
             logger.warning(sentence)
         assert self._host is not None
         self._listener = asyncio.create_task(self._listen(self._host))
-        streams = max(1, min(loaded.max_num_seqs, loaded.cache_tokens // loaded.context))
-        logger.info("vLLM holds %d streams of %d tokens.", streams, loaded.context)
-        return SourceLimits(streams, loaded.context)
+        logger.info("vLLM holds %d streams of %d tokens.", loaded.limits.streams, loaded.limits.context)
+        return loaded.limits
 
     async def generate(self, request: TokenRequest) -> AsyncGenerator[Sequence[int], None]:
         if self._host is None or self._listener is None or self._lost.is_set():

@@ -23,7 +23,7 @@ class Device:
     is_cpu: bool = False
 
 
-# Name, GiB, compute capability and GB/s, as the makers rate them.
+# Nominal figures: name, GiB, compute capability and GB/s.
 CARDS = tuple(
     Device(name, int(memory * GIB), int(memory * GIB), capability, bandwidth)
     for name, memory, capability, bandwidth in [

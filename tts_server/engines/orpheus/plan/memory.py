@@ -90,7 +90,7 @@ class MemoryPlan:
             return self.options.gpu_memory_utilization
         # Quantized weights have scales and padding that the plan does not know.
         slack = SAFETY + (self.layer_bytes // 4 if self.quantized_bits else 0)
-        enough = self._fraction_for(self._needed(self._wanted_streams) + slack)
+        enough = self._fraction_for(self._needed(self.wanted_streams) + slack)
         return max(0.01, min(enough, self._largest_fraction, LARGEST_DEFAULT_FRACTION))
 
     @property
@@ -98,7 +98,7 @@ class MemoryPlan:
         if self.options.kv_cache_memory_bytes:
             return self.options.kv_cache_memory_bytes
         spare = int(self.fraction * self.device.total) - self.weights - WORKING
-        streams = min(self._wanted_streams, max(1, spare // (self._cache_per_stream + WORKING_PER_STREAM)))
+        streams = min(self.wanted_streams, max(1, spare // (self._cache_per_stream + WORKING_PER_STREAM)))
         cache = max(0, spare - streams * WORKING_PER_STREAM)
         if self.sets_cache_size:
             blocks = 1 + streams * math.ceil(self.options.max_model_len / CPU_BLOCK)
@@ -111,9 +111,18 @@ class MemoryPlan:
         return self.device.is_cpu and self.options.gpu_memory_utilization is None
 
     @property
+    def wanted_streams(self) -> int:
+        default = DEFAULT_CPU_STREAMS if self.device.is_cpu else MOST_STREAMS
+        return min(self.options.max_num_seqs or default, MOST_STREAMS)
+
+    @property
     def streams(self) -> int:
         """Requests that fit at once, each with a full context."""
-        return min(self._wanted_streams, self.cache // self._cache_per_stream)
+        return min(self.wanted_streams, self.cache // self._cache_per_stream)
+
+    @property
+    def fits(self) -> bool:
+        return self._problem() is None
 
     def check(self) -> None:
         """Raise InvalidSettings, with values that would work, unless these do."""
@@ -125,11 +134,6 @@ class MemoryPlan:
     @property
     def _has_bfloat16(self) -> bool:
         return self.device.capability is None or self.device.capability >= 8
-
-    @property
-    def _wanted_streams(self) -> int:
-        default = DEFAULT_CPU_STREAMS if self.device.is_cpu else MOST_STREAMS
-        return min(self.options.max_num_seqs or default, MOST_STREAMS)
 
     @property
     def _cache_per_stream(self) -> int:
@@ -189,7 +193,7 @@ class MemoryPlan:
                 change = dict(together)
                 if "gpu_memory_utilization" in change:  # Its value follows from the other changes.
                     change["gpu_memory_utilization"] = self._changed(change).fraction
-                if self._changed(change)._problem() is None:
+                if self._changed(change).fits:
                     remedies.append(" and ".join(_ADVICE[name].format(value) for name, value in change.items()))
             if remedies:
                 return remedies

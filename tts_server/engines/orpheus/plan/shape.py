@@ -10,7 +10,7 @@ from tts_server.engines.orpheus.layout import END_OF_AUDIO, FIRST_CUSTOM
 from tts_server.errors import ModelUnavailable
 from tts_server.settings import DEFAULT_MODEL
 
-# Every size of Orpheus that was released, in any language, has one shape.
+# Orpheus-3B has one shape in every language.
 _RELEASES = re.compile(rf"{re.escape(DEFAULT_MODEL)}|canopylabs/(orpheus-3b-|orpheus-tts-0\.1-|3b-)[\w.-]+")
 
 

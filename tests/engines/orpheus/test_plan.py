@@ -1,0 +1,210 @@
+import json
+import re
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tts_server.engines.orpheus.plan.device import GIB, Device, detect_card, known_card
+from tts_server.engines.orpheus.plan.memory import CODEC, MemoryPlan
+from tts_server.engines.orpheus.plan.options import read_options
+from tts_server.engines.orpheus.plan.shape import ORPHEUS_3B, fetch_shape
+from tts_server.engines.orpheus.plan.speed import SpeedPlan
+from tts_server.errors import InvalidSettings, ModelUnavailable
+from tts_server.settings import Settings
+
+RAM = Device("RAM", 64 * GIB, 60 * GIB, is_cpu=True)
+
+
+def card(total, free=None, capability=8.9):
+    return Device("the card", int(total * GIB), int((total if free is None else free) * GIB), capability)
+
+
+def plan_for(device, shape=ORPHEUS_3B, **values):
+    return MemoryPlan(shape, read_options(Settings(**values)), device)
+
+
+def refusal(plan):
+    with pytest.raises(InvalidSettings) as raised:
+        plan.check()
+    return raised.value.message
+
+
+def test_orpheus_has_its_published_sizes():
+    plan = plan_for(card(24))
+    assert plan.weights / GIB == pytest.approx(6.18, abs=0.04)
+    assert plan.cache_per_token == 112 * 1024
+
+
+def test_the_model_s_own_context_does_not_fit_where_our_default_does():
+    message = refusal(plan_for(known_card("L4"), max_model_len=131_072))
+    assert "131,072 tokens needs 14.0 GiB" in message
+    assert "max_model_len=2048" in message
+    assert plan_for(known_card("L4")).streams > 50
+
+
+@pytest.mark.parametrize(("capability", "dtype"), [(7.5, "float16"), (8.0, "bfloat16"), (12.0, "bfloat16")])
+def test_the_dtype_is_one_that_the_card_has(capability, dtype):
+    assert plan_for(card(16, capability=capability)).dtype == dtype
+
+
+@pytest.mark.parametrize(
+    ("device", "values", "words"),
+    [
+        (card(16, capability=7.5), {"dtype": "bfloat16"}, "no bfloat16"),
+        (card(16, capability=6.1), {}, "vLLM needs 7.5"),
+        (card(8), {}, "quantization=fp8"),
+        (card(24, free=3), {}, "free its memory"),
+        (card(24, free=16), {"gpu_memory_utilization": 0.9}, "gpu_memory_utilization=0.58"),
+        (card(80), {"max_model_len": 200_000}, "131072 or less"),
+        (card(24), {"engine_args": {"tensor_parallel_size": 5}}, "24 heads"),
+        (card(24), {"engine_args": {"kv_cache_memory_bytes": 30 * GIB}}, "take kv_cache_memory_bytes out"),
+        (RAM, {"gpu_memory_utilization": 0.05}, "set gpu_memory_utilization=0.2"),
+    ],
+)
+def test_a_refusal_names_the_fix(device, values, words):
+    assert words in refusal(plan_for(device, **values))
+
+
+@settings(max_examples=120)
+@given(
+    total=st.sampled_from([6, 8, 12, 15, 24, 80]),
+    share_free=st.sampled_from([0.4, 0.7, 1]),
+    values=st.fixed_dictionaries(
+        {
+            "max_model_len": st.sampled_from([512, 2048, 8192, 131_072]),
+            "gpu_memory_utilization": st.sampled_from([None, 0.1, 0.5, 0.9, 1]),
+            "dtype": st.sampled_from(["auto", "float32"]),
+            "max_streams": st.sampled_from([None, 1, 1000]),
+        }
+    ),
+)
+def test_a_plan_leaves_room_for_the_codec_or_gives_values_that_do(total, share_free, values):
+    device = card(total, total * share_free)
+    candidates = [values]
+    if not plan_for(device, **values).fits:
+        advice = refusal(plan_for(device, **values)).partition("To fit, ")[2].removesuffix(".")
+        remedies = [dict(re.findall(r"set (\w+)=([\w.]+)", remedy)) for remedy in advice.split("; or ")]
+        assert all(remedies) or not plan_for(device, quantization="fp8", codec_device="cpu").fits
+        candidates = [values | remedy for remedy in remedies if remedy]
+    for candidate in candidates:
+        plan = plan_for(device, **candidate)
+        plan.check()
+        codec = 0 if candidate.get("codec_device") == "cpu" else CODEC
+        assert plan.weights + plan.cache < plan.fraction * device.total <= device.free - codec
+        assert 1 <= plan.streams <= 256
+        assert plan.streams * plan.options.max_model_len * plan.cache_per_token <= plan.cache
+
+
+def test_few_streams_leave_the_rest_of_the_card_alone():
+    plan = plan_for(card(80), max_streams=4)
+    assert plan.streams == 4
+    assert plan.fraction < 0.15
+
+
+def test_a_loaded_codec_is_not_counted_twice():
+    before = plan_for(card(12))
+    after = replace(before, device=card(12, free=10.75), codec_loaded=True)
+    assert after.fraction == before.fraction
+
+
+def test_the_cpu_build_takes_a_modest_share_of_the_ram():
+    plan = plan_for(RAM)
+    assert plan.streams == 16
+    assert plan.fraction <= 0.2
+    assert plan.cache == pytest.approx(16 * 2048 * plan.cache_per_token, rel=0.01)
+
+
+def test_tensor_parallelism_shares_the_weights_and_the_cache():
+    one, two = plan_for(card(8)), plan_for(card(8), engine_args={"tensor_parallel_size": 2})
+    assert (two.weights, two.cache_per_token) == (one.weights // 2, one.cache_per_token // 2)
+    assert two.fits
+    assert not one.fits
+
+
+@pytest.mark.parametrize(
+    ("checkpoint", "bits"),
+    [
+        ({"quant_method": "awq", "bits": 4}, 4),
+        ({"quant_method": "gptq", "bits": 8}, 8),
+        ({"quant_method": "fp8"}, 8),
+        ({"quant_method": "modelopt", "quant_algo": "FP8"}, 8),
+        ({"quant_method": "compressed-tensors", "config_groups": {"all": {"weights": {"num_bits": 8}}}}, 8),
+        ({"quant_method": "something new"}, 4),
+    ],
+)
+def test_a_quantized_checkpoint_fits_a_small_card(checkpoint, bits):
+    plan = plan_for(card(8), ORPHEUS_3B.model_copy(update={"quantization_config": checkpoint}))
+    assert plan.quantized_bits == bits
+    assert plan.fits
+
+
+def test_a_setting_in_engine_args_is_planned_for_and_checked():
+    assert not plan_for(card(16), engine_args={"max_model_len": 131_072}).fits
+    for name in ("max_model_len", "tensor_parallel_size"):
+        with pytest.raises(InvalidSettings, match=name):
+            plan_for(card(16), engine_args={name: "many"})
+
+
+def test_a_slow_card_is_warned_of():
+    assert re.search("cannot keep up.*quantization=fp8", SpeedPlan(plan_for(known_card("L4"))).warning())
+    assert "may not keep up" in SpeedPlan(plan_for(known_card("A10G"))).warning()
+    assert SpeedPlan(plan_for(known_card("4090"))).warning() is None
+    assert SpeedPlan(plan_for(known_card("L4"))).real_time_streams(300) == 0
+    assert SpeedPlan(plan_for(known_card("L4"), quantization="fp8")).real_time_streams(300) > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "known"),
+    [
+        ("Tesla T4", "T4"),
+        ("NVIDIA L40S", "L40S"),
+        ("NVIDIA A100-SXM4-80GB", "A100 80GB"),
+        ("NVIDIA GeForce RTX 4060 Ti", "RTX 4060 Ti"),
+        ("NVIDIA GeForce RTX 4090 Laptop GPU", None),
+    ],
+)
+def test_cards_are_known_by_the_driver_s_names(name, known):
+    assert getattr(known_card(name), "name", None) == known
+
+
+@pytest.mark.parametrize(
+    ("visible", "cards", "found"),
+    [
+        (None, 1, ("NVIDIA L4", 22_000, 8.9, 300)),
+        ("1", 1, ("Tesla T4", 9_000, 7.5, 320)),
+        ("GPU-b", 1, ("Tesla T4", 9_000, 7.5, 320)),
+        (None, 2, ("Tesla T4", 9_000, 7.5, 320)),
+        ("2", 1, None),
+        ("3", 1, None),
+        ("", 1, None),
+    ],
+)
+def test_the_card_is_the_one_that_cuda_would_use(tmp_path, monkeypatch, visible, cards, found):
+    listing = """0, GPU-aa, NVIDIA L4, 23034, 22000, 8.9, [N/A]
+1, GPU-bb, Tesla T4, 15360, 9000, 7.5, [N/A]
+2, GPU-cc, NVIDIA H100 PCIe, 81559, 80000, 9.0, Enabled
+3, GPU-dd, NVIDIA GB10, [N/A], [N/A], 12.1, [N/A]"""
+    (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho '{listing}'\n")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    if visible is not None:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    device = detect_card(cards)
+    assert (device and (device.name, device.free >> 20, device.capability, device.bandwidth)) == found
+
+
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [
+        ("{broken", "Invalid JSON"),
+        ('{"sampling_rate": 24000}', "num_hidden_layers"),
+        (json.dumps(ORPHEUS_3B.model_dump() | {"vocab_size": 128_256}), "128,256 token ids"),
+    ],
+)
+def test_another_kind_of_model_is_refused(tmp_path, config, words):
+    (tmp_path / "config.json").write_text(config)
+    with pytest.raises(ModelUnavailable, match=words):
+        fetch_shape(str(tmp_path))
