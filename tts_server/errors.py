@@ -75,6 +75,10 @@ class NotReady(TTSError):
     code = "not_ready"
     retry_after = 2.0
 
+    def __init__(self, message: str, *, code: str | None = None, stage: str | None = None) -> None:
+        super().__init__(message, code=code)
+        self.stage = stage
+
 
 class StorageError(TTSError):
     """A file or the job store could not be written or read."""

@@ -1,0 +1,53 @@
+"""Encode a stream: 24 kHz 16-bit PCM in, the bytes of one continuous file out."""
+
+import io
+import struct
+from typing import BinaryIO, cast
+
+from tts_server.audio.formats import PLAIN_PCM, Encoding
+
+UNKNOWN_SIZE = 0xFFFFFFFF
+
+
+class StreamEncoder:
+    def __init__(self, encoding: Encoding) -> None:
+        self._output = _Pipe()
+        if encoding.name == "wav":
+            self._output.write(_endless_wav_header(encoding.sample_rate))
+            encoding = Encoding("pcm", encoding.sample_rate)
+        self._muxer = None
+        if encoding != PLAIN_PCM:
+            from tts_server.audio.ffmpeg import Muxer
+
+            self._muxer = Muxer(cast(BinaryIO, self._output), encoding, streaming=True)
+
+    def encode(self, pcm: bytes) -> bytes:
+        """The bytes that are ready, which may be none."""
+        (self._muxer or self._output).write(pcm)
+        return self._output.take()
+
+    def finish(self) -> bytes:
+        if self._muxer:
+            self._muxer.close()
+        return self._output.take()
+
+
+class _Pipe:
+    """A sink without `seek`, so that no muxer goes back to rewrite what has been sent."""
+
+    def __init__(self) -> None:
+        self._buffer = io.BytesIO()
+
+    def write(self, data: bytes) -> int:
+        return self._buffer.write(data)
+
+    def take(self) -> bytes:
+        data, self._buffer = self._buffer.getvalue(), io.BytesIO()
+        return data
+
+
+def _endless_wav_header(rate: int) -> bytes:
+    mono_16_bit = struct.pack("<HHIIHH", 1, 1, rate, rate * 2, 2, 16)
+    return struct.pack(
+        "<4sI4s4sI16s4sI", b"RIFF", UNKNOWN_SIZE, b"WAVE", b"fmt ", len(mono_16_bit), mono_16_bit, b"data", UNKNOWN_SIZE
+    )

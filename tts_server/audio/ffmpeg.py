@@ -1,0 +1,46 @@
+"""Resample and encode through one continuous PyAV stream."""
+
+from typing import BinaryIO
+
+import av
+import numpy as np
+
+from tts_server.audio.formats import HIGHEST_RATE, Encoding
+from tts_server.pcm import SAMPLE_RATE
+
+OPUS_RATES = (8_000, 12_000, 16_000, 24_000, 48_000)
+
+# By default Ogg holds audio back for seconds, and mp3 opens with headers that only a finished file can fill in.
+STREAMING_OPTIONS = {
+    "ogg": {"page_duration": "20000"},
+    "mp3": {"id3v2_version": "0", "write_xing": "0"},
+}
+
+
+class Muxer:
+    """Takes 24 kHz 16-bit PCM, and writes the encoded bytes to `target` as they are made."""
+
+    def __init__(self, target: BinaryIO, encoding: Encoding, *, streaming: bool) -> None:
+        format = encoding.format
+        options = {"flush_packets": "1", **STREAMING_OPTIONS.get(format.container, {})} if streaming else {}
+        self._container = av.open(target, "w", format=format.container, options=options)
+        rate = encoding.sample_rate
+        if encoding.name == "opus" and rate not in OPUS_RATES:
+            rate = HIGHEST_RATE  # Opus is played at 48 kHz whatever went in.
+        stream = self._container.add_stream(format.codec, rate=rate, layout="mono")
+        assert isinstance(stream, av.AudioStream)
+        if bit_rate := encoding.bit_rate or format.bit_rate:
+            stream.bit_rate = bit_rate
+        self._stream = stream
+        self._samples = 0
+
+    def write(self, pcm: bytes) -> None:
+        frame = av.AudioFrame.from_ndarray(np.frombuffer(pcm, "<i2")[None], format="s16", layout="mono")
+        frame.sample_rate = SAMPLE_RATE
+        frame.pts = self._samples
+        self._samples += frame.samples
+        self._container.mux(self._stream.encode(frame))
+
+    def close(self) -> None:
+        with self._container:
+            self._container.mux(self._stream.encode(None))

@@ -1,0 +1,41 @@
+"""Change the speed of speech and keep its pitch."""
+
+import math
+
+import av
+import numpy as np
+
+from tts_server.audio.stage import NOTHING
+from tts_server.pcm import SAMPLE_RATE, Samples
+
+
+class Tempo:
+    def __init__(self, speed: float) -> None:
+        # One atempo filter refuses factors below 0.5, and skips samples above 2.
+        factors = [speed] if 0.5 <= speed <= 2 else [math.sqrt(speed)] * 2
+        self._graph = av.filter.Graph()
+        self._graph.link_nodes(
+            self._graph.add("abuffer", f"sample_rate={SAMPLE_RATE}:sample_fmt=flt:channel_layout=mono"),
+            *(self._graph.add("atempo", str(factor)) for factor in factors),
+            self._graph.add("abuffersink"),
+        ).configure()
+
+    def process(self, samples: Samples) -> Samples:
+        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples)[None], format="flt", layout="mono")
+        frame.sample_rate = SAMPLE_RATE
+        self._graph.push(frame)
+        return self._drain()
+
+    def flush(self) -> Samples:
+        self._graph.push(None)
+        return self._drain()
+
+    def _drain(self) -> Samples:
+        pieces = [NOTHING]
+        while True:
+            try:
+                frame = self._graph.pull()
+            except (BlockingIOError, EOFError):
+                return np.concatenate(pieces)
+            assert isinstance(frame, av.AudioFrame)
+            pieces.append(frame.to_ndarray()[0])

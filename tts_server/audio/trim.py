@@ -1,0 +1,43 @@
+"""Drop the silence or low noise that a segment opens with."""
+
+import numpy as np
+
+from tts_server.audio.stage import NOTHING
+from tts_server.pcm import SAMPLE_RATE, Samples
+
+WINDOW = SAMPLE_RATE // 100
+# Orpheus's opening noise has an RMS of about 0.003, and its speech of about 0.06.
+SPEECH_LEVEL = 0.012
+CONSONANT_LEVEL = 0.0045
+LONGEST_CONSONANT_WINDOWS = 20
+LEAD_IN_WINDOWS = 3
+# Audio that stays quiet for this long may be a whisper, so it is kept whole.
+SEARCH_WINDOWS = 200
+
+
+class SilenceTrimmer:
+    def __init__(self) -> None:
+        self._held = NOTHING
+        self._searching = True
+
+    def process(self, samples: Samples) -> Samples:
+        if not self._searching:
+            return samples
+        self._held = np.concatenate([self._held, samples])
+        windows = min(len(self._held) // WINDOW, SEARCH_WINDOWS)
+        levels = np.sqrt(np.square(self._held[: windows * WINDOW]).reshape(windows, WINDOW).mean(axis=1))
+        loud = np.flatnonzero(levels >= SPEECH_LEVEL)
+        if len(loud):
+            return self.flush()[_first_window_to_keep(levels, int(loud[0])) * WINDOW :]
+        return self.flush() if windows == SEARCH_WINDOWS else NOTHING
+
+    def flush(self) -> Samples:
+        held, self._held, self._searching = self._held, NOTHING, False
+        return held
+
+
+def _first_window_to_keep(levels: Samples, onset: int) -> int:
+    start = onset
+    while start > max(0, onset - LONGEST_CONSONANT_WINDOWS) and levels[start - 1] >= CONSONANT_LEVEL:
+        start -= 1
+    return max(0, start - LEAD_IN_WINDOWS)

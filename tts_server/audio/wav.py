@@ -1,0 +1,60 @@
+"""A WAV file of any length."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import soundfile
+
+from tts_server.audio.encode import StreamEncoder
+from tts_server.audio.formats import Encoding
+
+# A WAV header counts bytes in 32 bits. RF64 is the same file with 64-bit sizes.
+MOST_WAV_SAMPLES = (2**32 - 1024) // 2
+
+
+class WavWriter:
+    def __init__(self, path: Path, sample_rate: int) -> None:
+        self._path = path
+        self._sample_rate = sample_rate
+        self._resampler = StreamEncoder(Encoding("pcm", sample_rate))
+        with _as_os_error():
+            self._file = self._open("WAV")
+
+    def write(self, pcm: bytes) -> None:
+        self._append(self._resampler.encode(pcm))
+
+    def close(self) -> None:
+        with _as_os_error():
+            try:
+                self._append(self._resampler.finish())
+            finally:
+                self._file.close()
+
+    def _open(self, container: str) -> soundfile.SoundFile:
+        return soundfile.SoundFile(self._path, "w", self._sample_rate, 1, "PCM_16", format=container)
+
+    def _append(self, pcm: bytes) -> None:
+        with _as_os_error():
+            if self._file.format == "WAV" and self._file.frames + len(pcm) // 2 > MOST_WAV_SAMPLES:
+                self._become_rf64()
+            self._file.buffer_write(pcm, "int16")
+
+    def _become_rf64(self) -> None:
+        self._file.close()
+        wav = self._path.replace(self._path.with_suffix(".old"))
+        try:
+            self._file = self._open("RF64")
+            for block in soundfile.blocks(wav, blocksize=2**20, dtype="int16"):
+                self._file.write(block)
+        finally:
+            wav.unlink()
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    try:
+        yield
+    except (soundfile.SoundFileError, AssertionError) as error:  # soundfile asserts that a write was whole.
+        raise OSError(errno.EIO, "the write failed, most likely on a full disk") from error

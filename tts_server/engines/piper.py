@@ -1,0 +1,173 @@
+"""Piper's ONNX voices: real speech on any CPU."""
+
+import asyncio
+import itertools
+import json
+import re
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+import numpy as np
+
+from tts_server.engines.base import Capacity, ReportStage, SegmentRequest, Stage
+from tts_server.engines.hub import fetch_file
+from tts_server.engines.threads import in_daemon_thread
+from tts_server.engines.voices import Voice, Voices
+from tts_server.errors import InvalidSettings, ModelUnavailable
+from tts_server.pcm import SAMPLE_RATE, Samples, silence
+from tts_server.settings import Settings
+
+if TYPE_CHECKING:
+    from piper import PiperVoice
+
+VOICE_REPOSITORY = "rhasspy/piper-voices"
+DEFAULT_VOICE = "en_US-ljspeech-medium"
+VOICE_NAME = re.compile(r"(?P<language>[a-z]{2,3})_(?P<region>[a-z]{2})-(?P<speaker>\w+)-(?P<quality>\w+)", re.I)
+
+CAPACITY = Capacity(streams=8, max_seconds=60.0)
+SENTENCE_PAUSE = 0.25
+# Piper scales each sentence to full scale, which would clip when it is resampled or encoded.
+VOLUME = 0.8
+
+
+class PiperEngine:
+    name = "piper"
+    remote = False
+
+    def __init__(self, settings: Settings) -> None:
+        sources = [*([settings.model] if settings.model else []), *(settings.voices or [])]
+        sources = sources or [settings.voice or DEFAULT_VOICE]
+        self._sources = {_describe(source, settings.language): source for source in sources}
+        self.voices = Voices(list(self._sources), settings.voice and _voice_name(settings.voice))
+        self._models: dict[Voice, PiperVoice] = {}
+        # One sentence at a time: ONNX Runtime already spreads each over all cores.
+        self._worker = ThreadPoolExecutor(1, thread_name_prefix="tts-piper")
+        self._turns = _Turns()
+        self._arrivals = itertools.count()
+
+    async def start(self, report: ReportStage) -> Capacity:
+        report(Stage.DOWNLOADING)
+        files = {voice: await in_daemon_thread(partial(_fetch, source)) for voice, source in self._sources.items()}
+        report(Stage.LOADING)
+        self._models = {voice: await in_daemon_thread(partial(_load, path)) for voice, path in files.items()}
+        return CAPACITY
+
+    async def speak(self, request: SegmentRequest) -> AsyncGenerator[Samples, None]:
+        sentences = _synthesize(self._models[request.voice], request.text)
+        arrival = next(self._arrivals)
+        last = False
+        while not last:
+            async with self._turns.take(lambda: (request.slack(), arrival)):
+                sentence = await asyncio.wrap_future(self._worker.submit(next, sentences, None))
+            if sentence is None:
+                return
+            samples, last = sentence
+            yield samples
+
+    async def watch(self) -> NoReturn:
+        while True:
+            await asyncio.Future()
+
+    async def close(self) -> None:
+        self._worker.shutdown(wait=False, cancel_futures=True)
+        self._models = {}
+
+
+@dataclass(eq=False)
+class _Waiter:
+    urgency: Callable[[], tuple[float, int]]
+    turn: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class _Turns:
+    """A lock that goes to the most urgent waiter, so that a listener never queues behind a file."""
+
+    def __init__(self) -> None:
+        self._waiters: list[_Waiter] = []
+
+    @asynccontextmanager
+    async def take(self, urgency: Callable[[], tuple[float, int]]) -> AsyncIterator[None]:
+        waiter = _Waiter(urgency)
+        self._waiters.append(waiter)
+        self._pass_on()
+        try:
+            await waiter.turn.wait()
+            yield
+        finally:
+            self._waiters.remove(waiter)
+            # Deferred, so that the holder's next sentence can compete for the turn.
+            asyncio.get_running_loop().call_soon(self._pass_on)
+
+    def _pass_on(self) -> None:
+        if self._waiters and not any(waiter.turn.is_set() for waiter in self._waiters):
+            min(self._waiters, key=lambda waiter: waiter.urgency()).turn.set()
+
+
+def _voice_name(source: str) -> str:
+    return Path(source).name.removesuffix(".onnx")
+
+
+def _describe(source: str, language: str | None) -> Voice:
+    name = _voice_name(source)
+    parts = VOICE_NAME.fullmatch(name)
+    if not parts and not source.endswith(".onnx"):
+        raise InvalidSettings(
+            f"{source!r} is not a Piper voice. Name one such as {DEFAULT_VOICE}, or an .onnx file. "
+            "Orpheus's models and voices need the vllm or the remote engine."
+        )
+    return Voice(name, language or (parts["language"].lower() if parts else "en"))
+
+
+def _fetch(source: str) -> Path:
+    """The voice's .onnx file, with its .onnx.json beside it."""
+    parts = VOICE_NAME.fullmatch(source)
+    if not parts:
+        return Path(source).expanduser()
+    language, speaker, quality = parts["language"].lower(), parts["speaker"], parts["quality"].lower()
+    locale = f"{language}_{parts['region'].upper()}"
+    filename = f"{language}/{locale}/{speaker}/{quality}/{locale}-{speaker}-{quality}.onnx"
+    fetch_file(VOICE_REPOSITORY, filename + ".json")
+    return fetch_file(VOICE_REPOSITORY, filename)
+
+
+def _load(path: Path) -> "PiperVoice":
+    import onnxruntime
+    from piper import PiperConfig, PiperVoice
+
+    options = onnxruntime.SessionOptions()
+    # The arena keeps the memory of the longest sentence for ever, and spinning takes a core from the event loop.
+    options.enable_cpu_mem_arena = False
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    try:
+        config = PiperConfig.from_dict(json.loads(Path(f"{path}.json").read_bytes()))
+        return PiperVoice(onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"]), config)
+    except Exception as error:  # ONNX Runtime's errors derive from nothing narrower.
+        raise ModelUnavailable(
+            f"Cannot load the Piper voice {path}: {error}. It needs an .onnx file with its .onnx.json beside it."
+        ) from error
+
+
+def _synthesize(model: "PiperVoice", text: str) -> Iterator[tuple[Samples, bool]]:
+    """Each sentence at 24 kHz, and whether it is the last."""
+    # Piper would read [[…]] as phonemes.
+    sentences = [phonemes for phonemes in model.phonemize(re.sub(r"\[(?=\[)", "[ ", text)) if phonemes]
+    for number, phonemes in enumerate(sentences, 1):
+        audio = np.asarray(model.phoneme_ids_to_audio(model.phonemes_to_ids(phonemes)), np.float32)
+        audio = _resample(audio * (VOLUME / max(float(np.abs(audio).max()), 1e-3)), model.config.sample_rate)
+        last = number == len(sentences)
+        yield (audio if last else np.concatenate([audio, silence(SENTENCE_PAUSE)])), last
+
+
+def _resample(samples: Samples, rate: int) -> Samples:
+    import av
+
+    frame = av.AudioFrame.from_ndarray(samples[None], format="flt", layout="mono")
+    frame.sample_rate = rate
+    resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE)
+    frames = [*resampler.resample(frame), *resampler.resample(None)]
+    return np.concatenate([frame.to_ndarray()[0] for frame in frames], dtype=np.float32)
