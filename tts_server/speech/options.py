@@ -1,0 +1,75 @@
+"""The options of an utterance, the same at every native door."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from tts_server.audio.formats import FORMATS, HIGHEST_RATE, LOWEST_RATE, Encoding, FormatName
+from tts_server.engines.base import Sampling
+from tts_server.errors import InvalidInput
+
+Model = TypeVar("Model", bound=BaseModel)
+
+MAX_SEED = 2**63 - 1
+_FORMAT_SPELLINGS = {"ulaw": "mulaw", "mu-law": "mulaw", "a-law": "alaw"}
+
+
+def _usual_spelling(name: object) -> object:
+    return _FORMAT_SPELLINGS.get(name.lower(), name.lower()) if isinstance(name, str) else name
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    voice: str | None = None
+    """A voice's name, in any letter case."""
+    speed: float = Field(1.0, ge=0.25, le=4)
+    """Speed of speech, from 0.25 to 4. The pitch is kept."""
+    seed: int | None = Field(None, ge=0, le=MAX_SEED)
+    """Makes Orpheus's sampling and the codec's noise repeatable."""
+    temperature: float = Field(Sampling.temperature, ge=0, le=2)
+    """Orpheus's sampling temperature."""
+    top_p: float = Field(Sampling.top_p, gt=0, le=1)
+    """Orpheus's nucleus sampling share."""
+    repetition_penalty: float = Field(Sampling.repetition_penalty, ge=1, le=2)
+    """Orpheus's repetition penalty. Below 1.1 it tends to loop."""
+    format: Annotated[FormatName | None, BeforeValidator(_usual_spelling)] = None
+    """pcm, wav, mp3, opus, aac, flac, mulaw or alaw."""
+    sample_rate: int | None = Field(None, ge=LOWEST_RATE, le=HIGHEST_RATE)
+    """From 8000 to 48000. By default 24000, and 8000 for mulaw and alaw."""
+    normalize_text: bool = True
+    """Spell out numbers, dates and abbreviations."""
+    trim_silence: bool = True
+    """Drop the silence that each segment opens with."""
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(self.temperature, self.top_p, self.repetition_penalty, self.seed)
+
+    def encoding(self, default: FormatName = "pcm") -> Encoding:
+        name = self.format or default
+        return Encoding(name, self.sample_rate or FORMATS[name].default_rate)
+
+
+def parse(model: type[Model], values: object) -> Model:
+    """Validate what a caller sent. Raises InvalidInput."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise explain(error.errors()) from None
+
+
+def explain(problems: Sequence[Mapping[str, Any]]) -> InvalidInput:
+    """The first of pydantic's problems, without the value, which may be a user's text."""
+    problem = problems[0]
+    field = ".".join(str(part) for part in problem["loc"])[:60].encode(errors="replace").decode()
+    if problem["type"] == "extra_forbidden":
+        message = f"Unknown field {field!r}. The options are: {', '.join(Options.model_fields)}."
+    elif problem["type"] == "missing":
+        message = f"The field {field} is missing. Add it."
+    else:
+        message = f"{field or 'The request'} is wrong: {problem['msg']}."
+    return InvalidInput(message, field=field or None)

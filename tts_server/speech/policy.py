@@ -1,0 +1,49 @@
+"""Which segments should be in flight. Pure: it knows no engine, task or clock.
+
+vLLM advances every running request at each step, whatever its priority. So the only way to keep a file from
+slowing a listener is not to have it in flight.
+"""
+
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import Protocol, TypeVar
+
+
+class Rank(IntEnum):
+    PLAYING = 0
+    """A listener hears it as it is made, so it is never interrupted."""
+    UP_NEXT = 1
+    """A listener will need it soon."""
+    FILE = 2
+    JOB = 3
+
+
+class Claim(Protocol):
+    @property
+    def rank(self) -> Rank: ...
+
+    position: int
+    """How many unfinished segments of its utterance come before it."""
+    running: bool
+
+
+AnyClaim = TypeVar("AnyClaim", bound=Claim)
+
+
+def choose(claims: Iterable[AnyClaim], *, listeners: int, real_time_limit: int, capacity: int) -> list[AnyClaim]:
+    """The claims to run, most deserving first. Among equals, the earlier in `claims` wins.
+
+    `listeners` counts admitted live streams. Each keeps its place also between its segments, so that a file is
+    not started only to be stopped.
+    """
+    ordered = sorted(claims, key=_precedence)
+    playing = [claim for claim in ordered if claim.rank is Rank.PLAYING]
+    others = ordered[len(playing) :]
+    reserved = max(listeners, len(playing))
+    headroom = real_time_limit - reserved if reserved else capacity
+    return (playing + others[: max(0, headroom)])[:capacity]
+
+
+def _precedence(claim: Claim) -> tuple[Rank, bool, bool, int]:
+    # Every file gets one segment before any gets two. Beyond that, work that has begun is not thrown away.
+    return claim.rank, claim.position > 0, not claim.running, claim.position
