@@ -1,0 +1,52 @@
+"""The `tts-server` command."""
+
+import argparse
+import importlib.metadata
+import os
+import sys
+from collections.abc import Sequence
+
+from tts_server.cli import bench, plan, say, serve, text, voices
+from tts_server.cli.flags import add_settings, settings_from
+from tts_server.cli.logs import configure_logging
+from tts_server.errors import TTSError
+
+COMMANDS = {
+    "say": (say, "speak a text into a file or a pipe"),
+    "serve": (serve, "run the server"),
+    "plan": (plan, "show what fits on a card, without loading weights"),
+    "text": (text, "show what will be said, as a JSON line for each segment"),
+    "voices": (voices, "list the voices"),
+    "bench": (bench, "load test a running server"),
+}
+INTERRUPTED = 130
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="tts-server", description="Streaming text-to-speech.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=importlib.metadata.version("tts-server"))
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (module, summary) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
+        module.add_arguments(command)
+        if module is not bench:
+            add_settings(command)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    configure_logging(server=arguments.command == "serve")
+    try:
+        status: int = COMMANDS[arguments.command][0].run(arguments, settings_from(arguments))
+        sys.stdout.flush()
+    except TTSError as error:
+        print(f"tts-server: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader has had enough. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    return status

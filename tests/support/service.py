@@ -1,0 +1,26 @@
+"""A service in the test's own event loop."""
+
+import asyncio
+from contextlib import aclosing, asynccontextmanager
+
+from tts_server.settings import Settings
+from tts_server.speech.service import Service
+
+
+@asynccontextmanager
+async def running_service(engine, *, calibrate=True, **settings):
+    async with aclosing(Service(Settings(**settings), engine, calibrate=calibrate)) as service:
+        service.start()
+        await service.wait_until_ready()
+        yield service
+
+
+async def audio_of(utterance):
+    async with utterance:
+        return b"".join([event async for event in utterance if isinstance(event, bytes)])
+
+
+async def until(condition, timeout=5.0):
+    async with asyncio.timeout(timeout):
+        while not condition():
+            await asyncio.sleep(0.005)

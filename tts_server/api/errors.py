@@ -1,0 +1,74 @@
+"""Errors as HTTP statuses, headers and the native body."""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel
+from starlette.responses import Response
+
+from tts_server import errors
+from tts_server.errors import TTSError
+
+
+class ClientGone(Exception):
+    """The client left, or stopped reading for too long. Nobody is there to be told."""
+
+
+class RequestTimeout(TTSError):
+    code = "request_timeout"
+
+
+_STATUSES: dict[type[TTSError], int] = {
+    errors.InvalidInput: 400,
+    errors.Unauthorized: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    RequestTimeout: 408,
+    errors.Conflict: 409,
+    errors.TooLarge: 413,
+    errors.Overloaded: 429,
+    errors.EngineError: 502,
+    errors.NotReady: 503,
+    errors.EngineUnavailable: 503,
+    errors.StorageError: 507,
+}
+
+
+class ErrorDetail(BaseModel):
+    code: str
+    message: str
+
+
+class ErrorBody(BaseModel):
+    error: ErrorDetail
+
+
+def status_of(error: TTSError) -> int:
+    return next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), 500)
+
+
+def describe(error: TTSError) -> dict[str, Any]:
+    detail: dict[str, Any] = {"code": error.code, "message": error.message}
+    if error.retry_after is not None:
+        detail["retry_after_ms"] = round(error.retry_after * 1000)
+    if isinstance(error, errors.NotReady) and error.stage:
+        detail["stage"] = error.stage
+    return detail
+
+
+def error_response(error: TTSError, body: Mapping[str, Any] | None = None) -> Response:
+    """The native reply for `error`, or the same status and headers around a dialect's own `body`."""
+    headers = {}
+    if error.retry_after is not None:
+        headers["Retry-After"] = str(math.ceil(error.retry_after))
+    if isinstance(error, errors.Unauthorized):
+        headers["WWW-Authenticate"] = "Bearer"
+    content = json.dumps(body or {"error": describe(error)})
+    return Response(content, status_of(error), headers, "application/json")
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """A route's error replies, for the OpenAPI schema."""
+    return {status: {"model": ErrorBody} for status in statuses}

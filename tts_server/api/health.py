@@ -1,0 +1,40 @@
+"""Probes and metrics."""
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel
+
+from tts_server.api.errors import documented
+from tts_server.api.requests import service_of
+from tts_server.engines.base import Stage
+from tts_server.errors import NotReady
+
+router = APIRouter()
+
+
+class Status(BaseModel):
+    stage: Stage
+    engine: str
+
+
+@router.get("/health", responses=documented(503))
+async def health(request: Request) -> Status:
+    """200 while the process is worth keeping, loading included."""
+    service = service_of(request)
+    if service.stage is Stage.FAILED:
+        raise NotReady("The engine has failed, and the server is about to exit.", stage=service.stage)
+    return Status(stage=service.stage, engine=service.engine.name)
+
+
+@router.get("/ready", responses=documented(503))
+async def ready(request: Request) -> Status:
+    """200 only when a request would be spoken."""
+    service = service_of(request)
+    service.check_ready()
+    return Status(stage=service.stage, engine=service.engine.name)
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def metrics(request: Request) -> Response:
+    """Prometheus metrics."""
+    return Response(generate_latest(service_of(request).metrics.registry), media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,125 @@
+"""The server process: bind at once, announce only when ready, and stop without dropping anyone."""
+
+import asyncio
+import contextlib
+import logging
+import signal
+import socket
+import time
+from types import FrameType
+
+import uvicorn
+
+from tts_server.api import wyoming
+from tts_server.api.access import is_loopback
+from tts_server.api.app import create_app
+from tts_server.api.jobs import running_jobs
+from tts_server.api.limits import bytes_for_text
+from tts_server.engines.base import Engine, Stage
+from tts_server.errors import InvalidSettings
+from tts_server.settings import Settings
+from tts_server.speech.service import Service
+
+logger = logging.getLogger(__name__)
+
+# Time for the last messages to leave, and after a failure for a probe to see it.
+LINGER = 0.5
+PONG_TIMEOUT = 60.0
+UNSENT_BYTES = 2**16
+
+
+async def serve(settings: Settings, engine: Engine | None = None) -> None:
+    """Run until SIGTERM or SIGINT. Raises the cause if the engine fails."""
+    service = Service(settings, engine)
+    app = create_app(service)
+    config = uvicorn.Config(
+        app,
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        ws_max_size=bytes_for_text(settings.max_text_length),
+        ws_per_message_deflate=False,  # Audio does not compress, and trying delays it.
+        ws_ping_timeout=PONG_TIMEOUT,
+    )
+    server = _Server(config, service)
+    with _listen(settings) as listener:
+        if not settings.api_keys and not is_loopback(listener.getsockname()[0]):
+            logger.warning("Listening beyond loopback without api_keys: anyone who can reach it can use this server.")
+        try:
+            async with running_jobs(app), wyoming.listening(service):
+                service.start()
+                steering = asyncio.create_task(server.steer(_address_of(listener)))
+                await server.serve([listener])
+                steering.cancel()
+        finally:
+            await service.aclose()
+    if service.failure:
+        raise service.failure
+
+
+class _Server(uvicorn.Server):
+    """Keeps answering while it drains, so that new callers hear 503 and open sockets are not cut."""
+
+    def __init__(self, config: uvicorn.Config, service: Service) -> None:
+        super().__init__(config)
+        self._service = service
+        self._loop = asyncio.get_running_loop()
+        self._draining: asyncio.Task[None] | None = None
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self._loop.call_soon_threadsafe(self._stop, sig)
+
+    async def steer(self, address: str) -> None:
+        while self._service.stage is not Stage.FAILED:
+            stage = self._service.stage
+            if stage is Stage.READY:
+                limit = self._service.scheduler.admission.max_streams
+                print(f"ready: {address} ({self._service.engine.name}, up to {limit} streams)", flush=True)
+            else:
+                logger.info("Stage: %s", stage)
+            await self._service.wait_for(*set(Stage) - {stage})
+        await self._exit(within=0)
+
+    def _stop(self, sig: int) -> None:
+        if self._draining is None:
+            self._draining = asyncio.create_task(self._drain())
+        elif sig == signal.SIGINT:
+            self.should_exit = self.force_exit = True
+
+    async def _drain(self) -> None:
+        deadline = time.monotonic() + self._service.settings.drain_timeout
+        await self._service.drain()
+        await self._exit(within=deadline - time.monotonic())
+
+    async def _exit(self, within: float) -> None:
+        """`within` is the time left for replies that are still being read."""
+        if self.server_state.connections or self._service.failure:
+            await asyncio.sleep(LINGER)
+        self.config.timeout_graceful_shutdown = max(1, int(within))
+        self.should_exit = True
+
+
+def _listen(settings: Settings) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+        listener = socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        raise InvalidSettings(
+            f"Cannot listen on {settings.host} port {settings.port}: {cause}. Choose another host or port."
+        ) from error
+    # Connections inherit these. Without the second, the kernel takes minutes of audio for a client that has stopped
+    # reading; without the third, it keeps that connection open after we have closed it.
+    for name, value in (
+        ("TCP_NODELAY", 1),
+        ("TCP_NOTSENT_LOWAT", UNSENT_BYTES),
+        ("TCP_USER_TIMEOUT", min(2**31 - 1, int(2000 * settings.client_timeout))),
+    ):
+        with contextlib.suppress(AttributeError, OSError):
+            listener.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+    return listener
+
+
+def _address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

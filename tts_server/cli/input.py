@@ -1,0 +1,27 @@
+"""The text of a command: an argument, a file, or standard input."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from tts_server.errors import InvalidInput
+from tts_server.text import decode_document
+
+
+def add_input(parser: argparse.ArgumentParser) -> None:
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("text", nargs="?", help="The text. Without it or --file, standard input is read.")
+    source.add_argument("-f", "--file", type=Path, help="A plain text or Markdown file.")
+
+
+def read_input(arguments: argparse.Namespace) -> str:
+    if arguments.text not in (None, "-"):
+        return str(arguments.text)
+    if arguments.file in (None, Path("-")):
+        if sys.stdin is None or sys.stdin.isatty():
+            raise InvalidInput("There is no text. Give it as an argument, with --file, or through a pipe.")
+        return decode_document(sys.stdin.buffer.read(), "standard input")
+    try:
+        return decode_document(arguments.file.read_bytes(), str(arguments.file))
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {arguments.file}: {error.strerror}. Check the path.") from error

@@ -1,0 +1,25 @@
+"""`tts-server text`."""
+
+import argparse
+import json
+
+from tts_server.cli.flags import add_options, options_from
+from tts_server.cli.input import add_input, read_input
+from tts_server.engines.factory import voices_on_offer
+from tts_server.settings import Settings
+from tts_server.speech.service import SEGMENT_SECONDS, text_rules
+from tts_server.text import Segment, split_text
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_input(parser)
+    add_options(parser, ["normalize_text"])
+
+
+def run(arguments: argparse.Namespace, settings: Settings) -> int:
+    rules = text_rules(settings, voices_on_offer(settings), options_from(arguments))
+    for line in split_text(read_input(arguments), rules, max_seconds=SEGMENT_SECONDS):
+        if isinstance(line, Segment):
+            shown = json.dumps({"text": line.text, "spoken": line.spoken}, ensure_ascii=False)
+            print(shown.encode(errors="backslashreplace").decode())
+    return 0
