@@ -22,7 +22,7 @@ from tts_server.codec.startup import prepare
 from tts_server.codec.stepper import Stepper
 from tts_server.pcm import SAMPLE_RATE
 
-ROUNDS = 7
+ROUNDS = 5
 STREAMS = (1, 8)
 LIMIT_SIZE = {"cpu": 1024, "cuda": 8192}
 
@@ -88,11 +88,11 @@ async def seconds_from_frame_to_chunk(codec: Codec) -> list[float]:
 
 
 def run(folder: Path, device: str, precision: str, compile: bool) -> None:
-    began = time.perf_counter()
+    began, all_threads = time.perf_counter(), torch.get_num_threads()
     stepper = prepare(folder, device, precision, compile, max(STREAMS))
     backend = stepper.backend
     print(
-        f"{backend.device}, {torch.get_num_threads()} threads, {backend.product_type} products, "
+        f"{backend.device}, {backend.team.size} of {all_threads} threads, {backend.product_type} products, "
         f"{'compiled' if backend.fused else 'not compiled'}, started in {time.perf_counter() - began:.1f} s"
     )
     reference = load_reference_decoder(folder, str(backend.device))
@@ -102,6 +102,7 @@ def run(folder: Path, device: str, precision: str, compile: bool) -> None:
     baselines, limits = [], []
     ours: dict[int, list[float]] = {streams: [] for streams in STREAMS}
     for _ in range(ROUNDS):
+        torch.set_num_threads(all_threads)
         baselines.append(median_seconds(lambda: reference.convert_to_audio(window, len(window)), 7))
         limits.append(product_limit(stepper))
         for streams, times in ours.items():

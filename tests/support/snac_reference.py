@@ -1,5 +1,6 @@
 """The real `snac` package as the measure of our decoder, and a full-size codec with random weights."""
 
+import contextlib
 import functools
 import json
 import threading
@@ -34,7 +35,7 @@ def reference_decode(codec_folder, frames, seed):
     """`SNAC.decode` of the whole sequence, with our noise for `seed` in place of its own."""
     if len(frames) == 0:
         return np.zeros(0, dtype=np.float32)
-    with _one_at_a_time, torch.inference_mode():
+    with _one_thread(), torch.inference_mode():
         model = _load(Path(codec_folder))
         blocks = [module for module in model.decoder.modules() if isinstance(module, NoiseBlock)]
         for stage, block in enumerate(blocks):
@@ -42,11 +43,12 @@ def reference_decode(codec_folder, frames, seed):
         return model.decode(_levels(frames))[0, 0].numpy()
 
 
-def write_full_size_codec(folder):
+def write_full_size_codec(folder, **changes):
     """Save the published configuration with seeded random weights. It gives noise at an RMS of about 0.15."""
-    with torch.random.fork_rng(devices=[]), torch.no_grad():
+    config = FULL_SIZE | changes
+    with _one_thread(), torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.manual_seed(0)
-        model = SNAC(**FULL_SIZE).eval()
+        model = SNAC(**config).eval()
         for module in model.decoder.modules():
             if isinstance(module, Snake1d):
                 module.alpha.uniform_(0.3, 1.5)
@@ -60,9 +62,21 @@ def write_full_size_codec(folder):
         model.decode(_levels(random_frames(4)))
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "config.json").write_text(json.dumps(FULL_SIZE))
+    (folder / "config.json").write_text(json.dumps(config))
     torch.save(model.state_dict(), folder / "pytorch_model.bin")
     return folder
+
+
+@contextlib.contextmanager
+def _one_thread():
+    """Beside a running server, torch's threads wait for each other for longer than they work."""
+    with _one_at_a_time:
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
 
 
 @functools.lru_cache(maxsize=4)

@@ -71,6 +71,7 @@ class _Channel:
         # Bounded by READ_AHEAD_FRAMES. None only wakes the receiver.
         self._outcomes: asyncio.Queue[Samples | Exception | None] = asyncio.Queue()
         self._samples_owed = 0
+        self._closing = False
         self._chunk_taken = asyncio.Event()
         self._stream = worker.open(seed, self._deliver)
         self._reader = asyncio.create_task(self._read(frames))
@@ -92,6 +93,7 @@ class _Channel:
         return None
 
     async def close(self) -> None:
+        self._closing = True
         self._worker.release(self._stream)
         self._reader.cancel()
         interruption = None
@@ -107,7 +109,7 @@ class _Channel:
 
     async def _read(self, frames: AsyncIterator[Sequence[Frame]]) -> None:
         async for group in frames:
-            if self._reader.cancelling():  # The source swallowed the cancellation.
+            if self._closing:  # The source swallowed the cancellation.
                 return
             self._worker.update(self._stream, self._slack(), [_checked(frame) for frame in group])
             self._samples_owed += len(group) * FRAME_SAMPLES

@@ -1,14 +1,8 @@
 """What the machine offers the codec."""
 
-import threading
-
 import torch
 
-from tts_server.codec.checkpoint import Weights
 from tts_server.errors import InvalidSettings
-
-MOST_THREADS = 4
-_WEIGHTS_FOR_A_THREAD = 3_000_000
 
 
 def find_device(name: str) -> torch.device:
@@ -40,18 +34,3 @@ def fast_reduced_type(device: torch.device) -> torch.dtype | None:
     if device.type == "cuda":
         return torch.float16 if torch.cuda.get_device_capability(device) >= (7, 0) else None
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None
-
-
-def limit_threads(device: torch.device, weights: Weights) -> None:
-    """Give the calling thread no more helpers than pay for themselves.
-
-    Helpers meet after each of a step's many short calls and spin in between. They take cores from the language model
-    and the event loop, and one that loses its core stalls the rest.
-    """
-    allowed = torch.get_num_threads()
-    useful = sum(weight.numel() for weight in weights.values()) // _WEIGHTS_FOR_A_THREAD if device.type == "cpu" else 1
-    torch.set_num_threads(max(1, min(allowed, useful, MOST_THREADS)))
-    # That also set the default for the process's new threads, which only another thread can set back.
-    restorer = threading.Thread(target=torch.set_num_threads, args=(allowed,))
-    restorer.start()
-    restorer.join()

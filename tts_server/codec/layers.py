@@ -171,7 +171,7 @@ class Head:
 def alpha_of(weights: Weights, name: str) -> Tensor:
     """A snake's alpha, kept off zero because signals are scaled by it. That close to zero, a snake is the identity."""
     alpha = weights[f"{name}.alpha"].flatten()
-    return alpha.where(alpha.abs() > 1e-12, 1e-12)
+    return alpha.masked_fill(alpha.abs() < 1e-12, 1e-12)
 
 
 def _side_by_side(window: Tensor, count: int) -> Tensor:

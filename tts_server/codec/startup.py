@@ -14,6 +14,7 @@ from tts_server.codec.checkpoint import Weights, damaged, read_weights, summary
 from tts_server.codec.geometry import CODEBOOK_SIZE, SLOTS, Piece
 from tts_server.codec.kernels import Backend, Fused
 from tts_server.codec.stepper import GraphStepper, Shape, Stepper
+from tts_server.codec.team import Team
 from tts_server.errors import EngineError
 from tts_server.pcm import Samples
 
@@ -28,10 +29,12 @@ FLOAT32_DECIBELS = 70.0
 def prepare(folder: Path, device_name: str, precision: str, compile: bool | None, rows: int) -> Stepper:
     """A warm stepper for use on the calling thread."""
     device = hardware.find_device(device_name)
+    team = Team()
     weights = read_weights(folder)
-    hardware.limit_threads(device, weights)
+    if device.type == "cpu":
+        team.grow_for(sum(weight.numel() for weight in weights.values()))
     try:
-        if not np.isfinite(rehearse(Stepper(weights, Backend(torch.device("cpu")), rows=1), [(1, 1)])).all():
+        if not np.isfinite(rehearse(Stepper(weights, Backend(torch.device("cpu"), team), rows=1), [(1, 1)])).all():
             raise ValueError("its output is not finite")
     except (LookupError, ValueError, RuntimeError) as error:
         raise damaged(folder, error) from error
@@ -39,7 +42,7 @@ def prepare(folder: Path, device_name: str, precision: str, compile: bool | None
     try:
         if device.type == "cuda":
             torch.cuda.set_device(device)
-        stepper = _fastest(weights, device, precision, bool(compile), rows)
+        stepper = _fastest(weights, Backend(device, team), precision, bool(compile), rows)
         torch.cuda.empty_cache()  # The paths that lost held memory that the language model can use.
         rehearse(stepper, stepper.shapes())
     except RuntimeError as error:
@@ -70,8 +73,8 @@ def decibels_above_error(expected: Samples, actual: Samples) -> float:
     return 10 * math.log10(max(float(np.square(expected).sum()), 1e-30) / error) if error else math.inf
 
 
-def _fastest(weights: Weights, device: torch.device, precision: str, compile: bool, rows: int) -> Stepper:
-    best = Stepper(weights, Backend(device), rows)
+def _fastest(weights: Weights, plain: Backend, precision: str, compile: bool, rows: int) -> Stepper:
+    device, best = plain.device, Stepper(weights, plain, rows)
     # Each shape is a graph of its own, so a GPU tries them all. A CPU runs the same code for every shape.
     shapes = best.shapes() if device.type == "cuda" else [(1, 1), (min(2, rows), 2)]
     expected = rehearse(best, shapes)

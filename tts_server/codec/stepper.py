@@ -38,8 +38,10 @@ class Stepper:
 
     def step(self, pieces: Sequence[Piece], frames: int) -> list[Samples]:
         """Advance each stream by `frames`, and return the samples that this makes exact, which may be none."""
+        with self.backend.team.working_on(len(pieces) * frames):
+            output = self._run(pieces, frames).cpu().numpy()
         chunks = []
-        for piece, samples in zip(pieces, self._run(pieces, frames).cpu().numpy(), strict=True):
+        for piece, samples in zip(pieces, output, strict=True):
             first = piece.start * FRAME_SAMPLES - LOOKAHEAD_SAMPLES
             chunks.append(samples[max(0, -first) : max(0, piece.end * FRAME_SAMPLES - first)].copy())
         return chunks

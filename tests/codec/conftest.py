@@ -1,0 +1,38 @@
+import pytest
+import torch
+
+from tests.miniature.layout import HERE
+from tests.support.snac_reference import write_full_size_codec
+from tts_server.codec import Codec
+
+
+@pytest.fixture(scope="session")
+def trained():
+    """The miniature's codec: other widths than the published one, stored in half precision."""
+    return HERE / "codec"
+
+
+@pytest.fixture(scope="session")
+def narrow(tmp_path_factory):
+    """Quick like the miniature, but loud on any codes, and with noise that is heard."""
+    return write_full_size_codec(tmp_path_factory.mktemp("narrow"), encoder_dim=2, decoder_dim=64)
+
+
+@pytest.fixture(scope="session")
+def full_size(tmp_path_factory):
+    return write_full_size_codec(tmp_path_factory.mktemp("full_size"))
+
+
+@pytest.fixture(scope="module")
+def codec(narrow):
+    codec = Codec.load(narrow, device="cpu", precision="float32", max_streams=4)
+    yield codec
+    codec.close()
+
+
+@pytest.fixture(autouse=True)
+def _torch_threads_as_they_were():
+    """A stepper that is made on the test's own thread changes that thread's count."""
+    threads = torch.get_num_threads()
+    yield
+    torch.set_num_threads(threads)
