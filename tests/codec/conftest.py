@@ -31,8 +31,10 @@ def codec(narrow):
 
 
 @pytest.fixture(autouse=True)
-def _torch_threads_as_they_were():
-    """A stepper that is made on the test's own thread changes that thread's count."""
+def _torch_threads(request):
+    """Small work is quicker on one thread. A stepper made on the test's own thread also changes its count."""
     threads = torch.get_num_threads()
+    if not request.node.get_closest_marker("slow"):
+        torch.set_num_threads(1)
     yield
     torch.set_num_threads(threads)

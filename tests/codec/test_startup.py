@@ -50,7 +50,9 @@ def test_both_spellings_of_weight_norm_give_the_same_weights(narrow, folder):
         return old
 
     rewrite_weights(folder, respell)
-    torch.testing.assert_close(read_weights(folder), read_weights(narrow), rtol=0, atol=0)
+    old, new = read_weights(folder), read_weights(narrow)
+    assert old.keys() == new.keys()
+    assert all(old[name].equal(new[name]) for name in new)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +92,9 @@ def test_an_absent_card_is_a_wrong_setting(narrow):
         Codec.load(narrow, device="cuda:99", max_streams=1)
 
 
-@pytest.mark.parametrize(("name", "kind"), [("trained", torch.bfloat16), ("narrow", torch.float16)])
+@pytest.mark.parametrize(
+    ("name", "kind"), [pytest.param("trained", torch.bfloat16, marks=pytest.mark.slow), ("narrow", torch.float16)]
+)
 def test_reduced_precision_is_used_where_it_stays_40_db_above_the_error(name, kind, force_reduced, request):
     force_reduced(kind)
     folder = request.getfixturevalue(name)

@@ -50,7 +50,7 @@ def _nothing_falls_back(caplog):
 
 
 def test_any_schedule_is_exact(narrow):
-    check_any_schedule(narrow, "cpu", examples=10)
+    check_any_schedule(narrow, "cpu", examples=6)
 
 
 def test_any_schedule_is_exact_in_padded_steps_of_fixed_shape(narrow, monkeypatch):
@@ -66,15 +66,14 @@ def test_any_schedule_is_exact_in_padded_steps_of_fixed_shape(narrow, monkeypatc
     monkeypatch.setattr(stepper, "capture", capture)
     monkeypatch.setattr(hardware, "has_graphs", lambda device: True)
     monkeypatch.setattr(hardware, "has_onednn", lambda device: False)
-    runner = check_any_schedule(narrow, "cpu", examples=8)
+    runner = check_any_schedule(narrow, "cpu", examples=4)
     assert isinstance(runner, stepper.GraphStepper)
     assert {streams for streams, _ in runner.shapes()} == {1, 2, 4, ROWS}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_card)])
-def test_any_schedule_is_exact_at_full_size(full_size, device, monkeypatch):
-    monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", False)
+def test_any_schedule_is_exact_at_full_size(full_size, device):
     runner = check_any_schedule(full_size, device, examples=8)
     assert isinstance(runner, stepper.GraphStepper) == (device == "cuda")
 

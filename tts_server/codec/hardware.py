@@ -22,7 +22,7 @@ def find_device(name: str) -> torch.device:
 
 def has_onednn(device: torch.device) -> bool:
     wide_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-    return device.type == "cpu" and wide_x86 and torch.backends.mkldnn.is_available()
+    return device.type == "cpu" and wide_x86 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
 def has_graphs(device: torch.device) -> bool:

@@ -54,7 +54,7 @@ class Network:
     def __call__(self, table: Tensor, *, at_edge: bool = True) -> Tensor:
         """Advance the streams of a packed table. Without `at_edge`, none may be within the look-ahead of an end."""
         rows, seeds, starts, ends = table[:, :_HEADER].unbind(1)
-        codes = table[:, _HEADER:].unflatten(1, (-1, SLOTS))
+        codes = table[:, _HEADER:].view(len(table), -1, SLOTS)
         frames = starts[:, None] + torch.arange(-LOOKAHEAD_FRAMES, codes.shape[1], device=table.device)
         batch = Batch(rows, None, None)
         if at_edge:
@@ -63,7 +63,7 @@ class Network:
         stage, rate, place = self._noise_layout
         noises = noise_at(seeds[:, None, None], stage, frames[:, LOOKAHEAD_FRAMES:, None] * rate + place)
         signal = self._stem(batch, codes)
-        for (upsampler, units), noise in zip(self._stages, noises.split(self._noise_sizes, dim=2), strict=True):
+        for (upsampler, units), noise in zip(self._stages, torch.split(noises, self._noise_sizes, 2), strict=True):
             signal = upsampler(batch, signal, noise.reshape(len(table), -1, 1))
             for unit in units:
                 signal = unit(batch, signal)

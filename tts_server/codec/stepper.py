@@ -85,7 +85,7 @@ def capture(network: Network, tables: dict[Shape, Tensor]) -> dict[Shape, tuple[
 
     The graphs share their memory, which is safe because each output is read before the next replay.
     """
-    pool, stream = torch.cuda.graph_pool_handle(), torch.cuda.Stream()
+    pool, stream = torch.cuda.graph_pool_handle(), torch.cuda.Stream()  # type: ignore[no-untyped-call]
     stream.wait_stream(torch.cuda.current_stream())
     replays: dict[Shape, tuple[Callable[[], None], Tensor]] = {}
     # A capture that fails does not restore the current stream, so this block does.
