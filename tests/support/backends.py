@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.error
 import urllib.request
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -40,10 +41,10 @@ def free_port():
 
 
 @contextmanager
-def vllm_serve(miniature, *flags):
+def vllm_serve(miniature, *flags, context=2048):
     # The `vllm serve` command starts this module, but looks for a distribution name that the CPU build lacks.
     command = [sys.executable, "-m", "vllm.entrypoints.openai.api_server", "--model", miniature / "orpheus"]
-    command += ["--enforce-eager", "--max-model-len", "2048", "--max-num-seqs", "16"]
+    command += ["--enforce-eager", "--max-model-len", str(context), "--max-num-seqs", "16"]
     command += ["--gpu-memory-utilization", "0.1", "--kv-cache-memory-bytes", str(64 * 2**20)]
     with _running([*command, *flags], free_port(), wait=True) as backend:
         yield backend

@@ -5,11 +5,13 @@ import json
 import re
 from contextlib import asynccontextmanager
 
+import numpy as np
 import pytest
 
-from tests.engines.orpheus.speaking import CODEC_SETTINGS, FRAMES, assert_sounds_like, collect, segment, started
+from tests.engines.orpheus.speaking import CODEC_SETTINGS, FRAMES, SEED, assert_sounds_like, collect, segment, started
 from tests.miniature.layout import ENDLESS, SENTENCES
 from tests.support.backends import free_port, llama_server, vllm_serve
+from tts_server import AsyncSynthesizer
 from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.remote import link
 from tts_server.engines.orpheus.remote.source import RemoteSource
@@ -23,7 +25,7 @@ SMALL_CONTEXT = 512
 
 @pytest.fixture(scope="module")
 def vllm(miniature):
-    with vllm_serve(miniature) as backend:
+    with vllm_serve(miniature, context=SMALL_CONTEXT) as backend:
         yield backend
 
 
@@ -55,16 +57,17 @@ async def assert_speaks_at_once(engine, sentences):
         assert_sounds_like(chunks, FRAMES[sentence])
 
 
-def running_requests(backend):
-    if "vllm" in backend.get("/v1/models"):
-        return float(re.search(r"^vllm:num_requests_running\{.*\} (\S+)", backend.get("/metrics"), re.MULTILINE)[1])
-    return sum(slot["is_processing"] for slot in json.loads(backend.get("/slots")))
+def frames_for(text):
+    return [frame for sentence in re.split(r"(?<=[.?]) ", text.strip()) for frame in FRAMES[sentence]]
 
 
-def tokens_generated(backend):
+def activity(backend):
+    """The requests that the server is running, and a count of tokens that grows while it does."""
     if "vllm" in backend.get("/v1/models"):
-        return float(re.search(r"^vllm:generation_tokens_total\{.*\} (\S+)", backend.get("/metrics"), re.MULTILINE)[1])
-    return json.loads(backend.get("/slots"))[0]["next_token"][0]["n_decoded"]
+        metrics = dict(re.findall(r"^vllm:(\w+)\{.*\} (\S+)", backend.get("/metrics"), re.MULTILINE))
+        return float(metrics["num_requests_running"]), float(metrics["generation_tokens_total"])
+    [slot] = json.loads(backend.get("/slots"))
+    return slot["is_processing"], slot["next_token"][0]["n_decoded"]
 
 
 async def test_eight_at_once_get_exact_audio_and_the_watch_stays_quiet(backend, engine_at):
@@ -75,17 +78,36 @@ async def test_eight_at_once_get_exact_audio_and_the_watch_stays_quiet(backend, 
         watching.cancel()
 
 
+async def test_eight_callers_and_a_text_far_longer_than_the_context(backend, miniature):
+    texts = [" ".join(SENTENCES + SENTENCES[:4]), *SENTENCES[4:11]]
+    assert 7 * len(frames_for(texts[0])) > 3.5 * SMALL_CONTEXT
+
+    async def listen(text):
+        stream = tts.stream(text, seed=SEED, temperature=0, trim_silence=False)
+        samples = np.frombuffer(b"".join(await collect(stream)), "<i2") / 32767
+        assert stream.reason == "complete"
+        assert " ".join(part.text.strip() for part in stream.segments) == text
+        for part in stream.segments:
+            frames = frames_for(part.text)
+            start = round(part.start * 24_000)
+            assert_sounds_like([samples[start : start + 2048 * len(frames)]], frames)
+
+    settings = {"engine_url": backend.url, "model": miniature / "orpheus"}
+    async with AsyncSynthesizer(engine="remote", queue_timeout=120, **settings, **CODEC_SETTINGS) as tts:
+        await asyncio.gather(*map(listen, texts))
+
+
 async def test_leaving_frees_the_request(backend, engine_at):
     async with engine_at(backend.url) as (engine, _):
         chunks = engine.speak(segment(ENDLESS, max_seconds=60))
         await anext(chunks)
-        assert running_requests(backend) == 1
-        tokens_before = tokens_generated(backend)
+        running, tokens_before = activity(backend)
+        assert running == 1
         await chunks.aclose()
         async with asyncio.timeout(10):
-            while running_requests(backend):
+            while activity(backend)[0]:
                 await asyncio.sleep(0.05)
-        assert tokens_generated(backend) - tokens_before < SMALL_CONTEXT / 2
+        assert activity(backend)[1] - tokens_before < SMALL_CONTEXT / 2
 
 
 @pytest.mark.parametrize("protocol", ["ids", "text"])
@@ -101,7 +123,7 @@ async def test_a_runaway_is_cut_and_the_next_request_is_exact(backend, engine_at
 
 
 async def test_the_streams_of_vllm_follow_from_its_cache(vllm, engine_at):
-    bytes_in_a_context = 2048 * 3 * 2 * 128 * 2
+    bytes_in_a_context = SMALL_CONTEXT * 3 * 2 * 128 * 2  # Layers, keys and values, width, bfloat16.
     async with engine_at(vllm.url) as (_, capacity):
         assert capacity.streams == 64 * 2**20 // bytes_in_a_context
 

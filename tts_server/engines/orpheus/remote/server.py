@@ -40,8 +40,8 @@ class Misdirected(EngineUnavailable):
 class Interrupted(EngineError):
     """A request broke off, which may or may not mean that the server is lost."""
 
-    def __init__(self) -> None:
-        super().__init__("The remote server broke off its reply. Its log may say why.")
+    def __init__(self, message: str = "The remote server broke off its reply. Its log may say why.") -> None:
+        super().__init__(message)
 
 
 class ModelFacts(BaseModel):
