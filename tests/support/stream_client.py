@@ -23,13 +23,13 @@ class Reply:
 class StreamClient:
     def __init__(self, socket, timeout):
         self.socket = socket
-        self._timeout = timeout
+        self.timeout = timeout
 
     def send(self, type, **fields):
         self.socket.send(json.dumps({"type": type, **fields}))
 
     def receive(self):
-        message = self.socket.recv(self._timeout)
+        message = self.socket.recv(self.timeout)
         return message if isinstance(message, bytes) else json.loads(message)
 
     def until(self, kind):

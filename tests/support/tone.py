@@ -24,6 +24,7 @@ from tts_server.engines.orpheus.catalog import voices_for
 from tts_server.errors import EngineError, EngineUnavailable, ModelUnavailable
 from tts_server.pcm import SAMPLE_RATE, to_pcm16
 from tts_server.settings import Settings
+from tts_server.speech.probes import PROBE_TEXT
 
 FRAME = 2048
 FRAME_SECONDS = FRAME / SAMPLE_RATE
@@ -49,11 +50,21 @@ class ToneEngine:
 
     name = "tone"
 
-    def __init__(self, cost=0.0, cost_per_stream=0.0, streams=8, load_seconds=0.0, load_fails=False, remote=False):
+    def __init__(
+        self,
+        cost=0.0,
+        cost_per_stream=0.0,
+        streams=8,
+        load_seconds=0.0,
+        load_fails=False,
+        remote=False,
+        first_chunk_delay=0.0,
+    ):
         self.voices = voices_for(Settings())
         self.remote = remote
         self.cost, self.cost_per_stream = cost, cost_per_stream
         self._streams, self._load_seconds, self._load_fails = streams, load_seconds, load_fails
+        self._first_chunk_delay = first_chunk_delay
         self._dead = asyncio.Event()
         self._frozen = False
         self._flaked = set()
@@ -86,7 +97,7 @@ class ToneEngine:
             budget = math.ceil(request.max_seconds / FRAME_SECONDS)
             frames = tone(request.text, budget + 1 if "runaway" in words else None).reshape(-1, FRAME)
             loop = asyncio.get_running_loop()
-            due = loop.time()
+            due = loop.time() + self._first_chunk_delay * (request.text != PROBE_TEXT)
             for number, frame in enumerate(frames[:budget]):
                 due += FRAME_SECONDS * (self.cost + self.cost_per_stream * len(self.in_flight))
                 await asyncio.sleep(due - loop.time())

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from tts_server.api.access import authenticate, check_origin, presented_key
 from tts_server.api.errors import ClientGone
 from tts_server.api.limits import bytes_for_text, check_body_size, limit_body, limit_wait
-from tts_server.errors import Overloaded, TTSError
+from tts_server.errors import NotReady, Overloaded, TTSError
 from tts_server.jobs import MAX_JOB_LENGTH
 from tts_server.speech.service import Service, new_request_id
 
@@ -69,7 +69,8 @@ class Guard:
                 handle = self._handle_socket if scope["type"] == "websocket" else self._handle_request
                 await handle(scope, headers, receive, send_with_id)
             except TTSError as error:
-                logger.info("%s: %s", request_id, error.code)
+                if not isinstance(error, NotReady):  # Probes would fill the log while the model loads.
+                    logger.info("%s: %s", request_id, error.code)
                 # Once a reply has begun, ending without its last chunk is the only way to say that it failed.
                 if not opened:
                     await self._turn_away(scope, error, receive, send_with_id)

@@ -28,7 +28,7 @@ class StreamEncoder:
 
     def finish(self) -> bytes:
         if self._muxer:
-            self._muxer.close()
+            self._muxer.finish()
         return self._output.take()
 
 

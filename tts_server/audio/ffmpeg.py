@@ -1,5 +1,6 @@
 """Resample and encode through one continuous PyAV stream."""
 
+import contextlib
 from typing import BinaryIO
 
 import av
@@ -41,6 +42,11 @@ class Muxer:
         self._samples += frame.samples
         self._container.mux(self._stream.encode(frame))
 
+    def finish(self) -> None:
+        self._container.mux(self._stream.encode(None))
+        self._container.close()
+
     def close(self) -> None:
-        with self._container:
-            self._container.mux(self._stream.encode(None))
+        """Let go of the target. After a failed write, this would only fail again and hide the cause."""
+        with contextlib.suppress(av.FFmpegError, OSError):
+            self._container.close()

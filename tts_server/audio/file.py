@@ -22,3 +22,4 @@ def audio_file(path: Path, encoding: Encoding) -> Iterator[Callable[[bytes], Non
 
             with partial.open("wb") as file, closing(Muxer(file, encoding, streaming=False)) as muxer:
                 yield muxer.write
+                muxer.finish()

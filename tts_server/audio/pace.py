@@ -12,18 +12,17 @@ from tts_server.pcm import Samples, duration_of
 class Playhead:
     """A model of a player that starts with the first chunk, and plays each as soon as it can."""
 
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
-        self._clock = clock
+    def __init__(self) -> None:
         self._dry_at: float | None = None
 
     @property
     def lead(self) -> float:
         """Seconds of audio that the player has yet to play."""
-        return 0.0 if self._dry_at is None else max(0.0, self._dry_at - self._clock())
+        return 0.0 if self._dry_at is None else max(0.0, self._dry_at - time.monotonic())
 
     def add(self, seconds: float) -> bool:
         """Hand the player a chunk, and say whether it came after the player had run dry."""
-        now = self._clock()
+        now = time.monotonic()
         late = self._dry_at is not None and now > self._dry_at
         self._dry_at = max(now, self._dry_at or now) + seconds
         return late

@@ -6,7 +6,6 @@ number of segments in flight: a fixed price for each model step, and a price for
 
 import math
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,8 +30,7 @@ class _Reading:
 
 
 class SpeedModel:
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
-        self._clock = clock
+    def __init__(self) -> None:
         self._readings: dict[int, _Reading] = {}
         self._base = TARGET_COST
         self._slope = 0.0
@@ -45,7 +43,7 @@ class SpeedModel:
     def record(self, in_flight: float, elapsed: float, audio: float) -> None:
         """One segment took `elapsed` seconds for `audio` seconds, with `in_flight` segments running on average."""
         batch = max(1, round(in_flight))
-        now = self._clock()
+        now = time.monotonic()
         reading = self._readings.setdefault(batch, _Reading())
         kept = min(1.0, WINDOW_SECONDS * batch / (reading.audio or 1.0))
         reading.elapsed = reading.elapsed * kept + elapsed
@@ -53,7 +51,7 @@ class SpeedModel:
         reading.at = now
 
     def refit(self) -> None:
-        now = self._clock()
+        now = time.monotonic()
         self._readings = {
             batch: reading
             for batch, reading in self._readings.items()

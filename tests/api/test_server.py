@@ -1,0 +1,153 @@
+"""Start, stop, overload and faults, against real server processes."""
+
+import json
+import socket
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+from websockets.exceptions import InvalidStatus
+
+from tests.support.server import command, eventually, running_server
+from tests.support.stream_client import stream_client
+from tests.support.tone import tone_pcm
+
+pytestmark = pytest.mark.slow
+
+HELLO = {"text": "Hello."}
+SENTENCE = "This sentence takes about four seconds to say out loud."
+
+
+def test_nothing_is_announced_or_spoken_until_warm_up_is_over():
+    with running_server(tone={"load_seconds": 3, "cost": 0.6, "streams": 1}, ready=False) as server:
+        eventually(lambda: server.status("/health") == 200, timeout=60)
+        refusal = server.http.post("/v1/synthesize", json=HELLO)
+        assert (refusal.status_code, refusal.headers["retry-after"]) == (503, "2")
+        with pytest.raises(InvalidStatus, match="503"), stream_client(server):
+            pass
+        stages = []
+        while log := server.log:
+            probe = server.http.get("/ready")
+            if probe.status_code == 200:
+                break
+            assert "ready" not in log
+            assert str(server.port) not in log
+            stages.append(probe.json()["error"]["stage"])
+            time.sleep(0.05)
+        assert list(dict.fromkeys(stages)) == ["downloading", "loading", "warming up"]
+        assert f"ready: {server.url}" in server.log
+        assert "beyond loopback" not in server.log
+
+
+def test_a_failed_load_exits_with_its_cause():
+    with running_server(tone={"load_fails": True}, ready=False) as server:
+        assert server.process.wait(60) == 1
+        assert server.log.endswith("tts-server: error: The weights are damaged. Download them again.\n")
+        assert "Traceback" not in server.log
+
+
+def test_a_port_in_use_is_named():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        run = subprocess.run(**command("serve", tone={}, port=taken.getsockname()[1]), capture_output=True, text=True)
+    assert (run.returncode, "Choose another host or port" in run.stderr) == (1, True)
+
+
+def test_listening_beyond_loopback_without_keys_is_warned_of():
+    with running_server(tone={}, host="0.0.0.0") as server:
+        assert "beyond loopback without api_keys" in server.log
+
+
+def test_sigterm_during_loading_exits_cleanly():
+    with running_server(tone={"load_seconds": 600}, ready=False) as server:
+        eventually(lambda: server.status("/health") == 200, timeout=60)
+        server.process.terminate()
+        assert server.process.wait(10) == 0
+
+
+def test_sigterm_refuses_new_work_and_lets_running_work_finish():
+    with (
+        running_server(tone={"cost": 0.5}, drain_timeout=20) as server,
+        stream_client(server) as client,
+        ThreadPoolExecutor() as pool,
+    ):
+        file = pool.submit(server.http.post, "/v1/synthesize", json={"text": SENTENCE, "format": "pcm"})
+        client.send("speak", text=SENTENCE)
+        eventually(lambda: server.metric("tts_active_streams") == 2)
+        server.process.terminate()
+        eventually(lambda: server.status("/ready") == 503)
+        assert server.http.post("/v1/synthesize", json=HELLO).json()["error"]["code"] == "shutting_down"
+        reply = client.until("done")
+        assert (reply.done["reason"], reply.audio) == ("complete", tone_pcm(SENTENCE))
+        assert file.result().content == tone_pcm(SENTENCE)
+        assert server.process.wait(10) == 0
+
+
+def test_work_past_the_drain_deadline_ends_as_an_error():
+    with running_server(tone={"cost": 0.5}, drain_timeout=0.2) as server, stream_client(server) as client:
+        client.send("speak", text=f"{SENTENCE} " * 20)
+        client.until_audio()
+        server.process.terminate()
+        assert client.until("done").done["error"]["code"] == "shutting_down"
+        assert server.process.wait(10) == 0
+
+
+@pytest.mark.parametrize(("fault", "code"), [("die", "engine_unavailable"), ("freeze", "engine_stalled")])
+def test_a_lost_engine_fails_every_caller_and_the_probes_and_the_process(fault, code):
+    with (
+        running_server(tone={"cost": 0.5}, max_streams=2, stall_timeout=1) as server,
+        stream_client(server) as speaking,
+        stream_client(server) as culprit,
+        ThreadPoolExecutor() as pool,
+    ):
+        speaking.send("speak", text=f"{SENTENCE} " * 20)
+        culprit.send("start")
+        eventually(lambda: server.metric("tts_active_streams") == 2)
+        queued = pool.submit(server.http.post, "/v1/synthesize", json=HELLO)
+        eventually(lambda: server.metric("tts_queue_depth") == 1)
+        culprit.send("text", text=f"Now it will {fault}.")
+        culprit.send("end")
+        assert [client.until("done").done["error"]["code"] for client in (speaking, culprit)] == [code, code]
+        assert (server.status("/health"), server.status("/ready")) == (503, 503)
+        assert (queued.result().status_code, queued.result().json()["error"]["code"]) == (503, code)
+        assert server.process.wait(10) == 1
+
+
+def test_past_the_queue_callers_are_refused_and_a_queued_one_may_leave():
+    with running_server(tone={}, max_streams=1, max_queue=1) as server, stream_client(server) as speaking:
+        speaking.send("start")
+        speaking.until("started")
+        with stream_client(server) as queued, stream_client(server) as refused:
+            queued.send("speak", **HELLO)
+            eventually(lambda: server.metric("tts_queue_depth") == 1)
+            error = refused.speak("Hello.").done["error"]
+            assert (error["code"], error["retry_after_ms"]) == ("overloaded", 1000)
+            refusal = server.http.post("/v1/synthesize", json=HELLO)
+            assert (refusal.status_code, refusal.headers["retry-after"]) == (429, "1")
+        eventually(lambda: server.metric("tts_queue_depth") == 0, timeout=1)
+        speaking.send("cancel")
+        assert server.http.post("/v1/synthesize", json=HELLO).status_code == 200
+        assert server.metric("tts_refused_total") == 2
+
+
+def test_a_client_that_stops_reading_costs_little_slows_nobody_and_is_dropped():
+    with running_server(tone={}, client_timeout=1, max_lead=10_000) as server:
+        process = psutil.Process(server.process.pid)
+        server.http.get("/metrics")
+        descriptors = process.num_fds()
+        with stream_client(server, max_queue=1) as stuck:
+            stuck.socket.send(json.dumps({"type": "speak", "text": f"{SENTENCE} " * 1500}))
+            with stream_client(server) as other:
+                assert other.speak(SENTENCE).audio == tone_pcm(SENTENCE)
+            eventually(lambda: server.metric("tts_utterances_total", reason="cancelled") == 1)
+            assert server.metric("tts_audio_seconds_total") < 60
+            eventually(lambda: process.num_fds() <= descriptors)
+        assert "Traceback" not in server.log
+
+
+def test_chunks_from_an_engine_slower_than_playback_count_as_late():
+    with running_server(tone={"cost": 1.5, "streams": 1}) as server, stream_client(server) as client:
+        client.speak("Far too slow for anyone.")
+        assert 0 < server.metric("tts_late_chunks_total") < server.metric("tts_chunks_total")
+        assert server.metric("tts_first_audio_seconds_count") == 1

@@ -1,0 +1,105 @@
+import io
+import json
+import signal
+import subprocess
+
+import pytest
+import soundfile
+
+from tests.support.server import command, eventually
+from tests.support.tone import ToneEngine, tone_pcm
+from tts_server.cli import main
+
+
+@pytest.fixture(autouse=True)
+def engine(monkeypatch, tmp_path):
+    engine = ToneEngine()
+    monkeypatch.setattr("tts_server.speech.service.create_engine", lambda _: engine)
+    monkeypatch.setattr("tts_server.cli.configure_logging", lambda server: None)
+    monkeypatch.chdir(tmp_path)
+    return engine
+
+
+def pcm_in(path):
+    return soundfile.read(path, dtype="int16")[0].tobytes()
+
+
+def test_say_writes_a_file_and_passes_options_on(engine):
+    assert main(["say", "It costs $4.", "-o", "a.flac", "--seed", "3", "--no-normalize-text"]) == 0
+    assert (soundfile.info("a.flac").format, pcm_in("a.flac")) == ("FLAC", tone_pcm("It costs $4."))
+    assert engine.requests[-1].sampling.seed == 3
+
+
+def test_say_reads_standard_input_and_streams_to_a_pipe(monkeypatch, capsysbinary):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO("Hello.".encode("utf-16"))))
+    assert main(["say", "-o", "-"]) == 0
+    output = capsysbinary.readouterr().out
+    assert (output[:4], output[44:]) == (b"RIFF", tone_pcm("Hello."))
+
+
+def test_a_long_file_gets_a_progress_bar_and_captions(tmp_path, capsys):
+    (tmp_path / "book.md").write_text("# Title\n\n" + "A line of the book. " * 30)
+    assert main(["say", "--file", "book.md", "--captions", "book.srt"]) == 0
+    assert "100%" in capsys.readouterr().err
+    assert pcm_in("speech.wav").startswith(tone_pcm("Title."))
+    assert (tmp_path / "book.srt").read_text().startswith("1\n00:00:00,000 --> ")
+
+
+def test_truncation_is_reported(capsys):
+    assert main(["say", "Runaway."]) == 0
+    assert "warning: truncated" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        ([" "], "empty"),
+        (["Hi.", "-o", "a.txt"], ".wav"),
+        (["Hi.", "-o", "missing/a.wav"], "Cannot write missing/a.wav"),
+        (["Hi.", "--captions", "a.txt"], ".srt"),
+        (["Hi.", "--speed", "fast"], "speed"),
+        (["Hi.", "--max-streams", "0"], "max_streams"),
+        (["Hi.", "--config", "missing.toml"], "missing.toml"),
+        (["--file", "missing.txt"], "missing.txt"),
+        (["--file", "book.pdf"], "PDF"),
+    ],
+)
+def test_a_mistake_gets_one_line_before_anything_is_loaded(engine, tmp_path, capsys, arguments, named):
+    (tmp_path / "book.pdf").write_bytes(b"%PDF-1.7\n")
+    assert main(["say", *arguments]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("tts-server: error: ")
+    assert named in line
+    assert not engine.requests
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("interruption", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_an_interrupted_say_leaves_no_file(tmp_path, interruption, status):
+    with subprocess.Popen(
+        **command("say", "A long story. " * 30, tone={"cost": 0.9}),
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        eventually(lambda: any(path.stat().st_size for path in list(tmp_path.iterdir()) if path.exists()), timeout=60)
+        process.send_signal(interruption)
+        assert b"Traceback" not in process.stderr.read()
+    assert (process.returncode, list(tmp_path.iterdir())) == (status, [])
+
+
+def test_text_shows_what_will_be_said(tmp_path, capsys):
+    (tmp_path / "tts.toml").write_text('[pronunciations]\nSQL = "sequel"')
+    assert main(["text", "It costs $4. [pause 1s] Ask **SQL**.", "--config", "tts.toml"]) == 0
+    assert [json.loads(line) for line in capsys.readouterr().out.splitlines()] == [
+        {"text": "It costs $4.", "spoken": "It costs four dollars."},
+        {"text": "Ask **SQL**.", "spoken": "Ask sequel."},
+    ]
+
+
+def test_voices_lists_a_models_table_without_loading_it(capsys):
+    assert main(["voices", "--model", "canopylabs/3b-de-ft-research_release"]) == 0
+    assert [line.split()[:2] for line in capsys.readouterr().out.splitlines()] == [
+        ["jana", "de"],
+        ["thomas", "de"],
+        ["max", "de"],
+    ]

@@ -1,0 +1,57 @@
+import asyncio
+import difflib
+
+import pytest
+
+from tests.support.hearing import words, words_heard
+from tests.support.service import audio_of, running_service, until
+from tts_server import Synthesizer
+from tts_server.engines.piper import PiperEngine
+from tts_server.errors import InvalidSettings, ModelUnavailable
+from tts_server.settings import Settings
+from tts_server.speech.delivery import HTTP_FILE, SOCKET
+from tts_server.speech.options import Options
+
+PARAGRAPH = (
+    "The old library stands at the end of the street, behind a row of tall trees. Every morning the doors open "
+    "early, and people come in to read the news. <laugh> Some of them stay all day! When the rain is heavy, the "
+    "children sit by the window and wait for a story."
+)
+
+
+@pytest.mark.slow
+def test_whisper_hears_a_paragraph(tmp_path):
+    with Synthesizer(engine="piper") as tts:
+        result = tts.save(PARAGRAPH, tmp_path / "paragraph.wav")
+    assert (result.reason, len(result.segments)) == ("complete", 2)
+    heard = words_heard((tmp_path / "paragraph.wav").read_bytes())
+    assert "laugh" not in heard
+    assert difflib.SequenceMatcher(None, words(PARAGRAPH.replace("<laugh>", "")), heard).ratio() > 0.9, heard
+
+
+@pytest.mark.slow
+async def test_a_listener_does_not_queue_behind_a_file():
+    async with running_service(PiperEngine(Settings()), calibrate=False) as service:
+        book = service.speak(f"{PARAGRAPH}\n\n" * 10, Options(), HTTP_FILE)
+        saving = asyncio.create_task(audio_of(book))
+        await until(lambda: service.scheduler.meter.in_flight == 8)
+        assert await audio_of(service.speak("Hello.", Options(), SOCKET))
+        assert len(book.segments) < 3
+        book.cancel()
+        await saving
+
+
+def test_voices_are_named_by_the_settings():
+    voices = PiperEngine(Settings(voices=["de_DE-thorsten-low", "own/alto.onnx"], voice="ALTO")).voices
+    assert [(voice.name, voice.language) for voice in voices] == [("de_DE-thorsten-low", "de"), ("alto", "en")]
+    assert voices.default.name == "alto"
+
+
+def test_an_orpheus_voice_is_explained():
+    with pytest.raises(InvalidSettings, match="need the vllm or the remote engine"):
+        PiperEngine(Settings(voice="tara"))
+
+
+def test_a_missing_voice_file_is_named(tmp_path):
+    with pytest.raises(ModelUnavailable, match=r"alto\.onnx"):
+        Synthesizer(engine="piper", model=tmp_path / "alto.onnx")

@@ -1,0 +1,70 @@
+import pytest
+
+from tts_server.errors import InvalidSettings
+from tts_server.settings import load_settings
+
+
+@pytest.fixture
+def config(tmp_path):
+    def write(text):
+        (tmp_path / "tts.toml").write_text(text, encoding="utf-8")
+        return tmp_path / "tts.toml"
+
+    return write
+
+
+def test_flags_beat_variables_which_beat_the_file(config, monkeypatch):
+    monkeypatch.setenv("TTS_PORT", "2")
+    monkeypatch.setenv("TTS_MAX_QUEUE", "2")
+    settings = load_settings(config("\ufeffport = 1\nmax_queue = 1\nmax_streams = 1"), port="3", max_streams=None)
+    assert (settings.port, settings.max_queue, settings.max_streams, settings.max_model_len) == (3, 2, 1, 2048)
+
+
+def test_lists_and_tables_can_be_variables(monkeypatch):
+    monkeypatch.setenv("TTS_API_KEYS", "one, two")
+    monkeypatch.setenv("TTS_VOICES", '["a", "b"]')
+    monkeypatch.setenv("TTS_ENGINE_ARGS", '{"enforce_eager": true}')
+    settings = load_settings()
+    assert (settings.api_keys, settings.voices) == (("one", "two"), ("a", "b"))
+    assert settings.engine_args == {"enforce_eager": True}
+
+
+def test_the_variables_of_kubernetes_and_of_other_programs_are_ignored(monkeypatch):
+    for name, value in {
+        "TTS_PORT": "tcp://10.0.0.1:8000",
+        "TTS_PORT_8000_TCP_PORT": "8000",
+        "TTS_SERVICE_HOST": "10.0.0.1",
+        "TTS_SERVER_PORT": "tcp://10.0.0.1:8000",
+        "TTS_HOME": "/data",
+    }.items():
+        monkeypatch.setenv(name, value)
+    assert load_settings().port == 8000
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("max_stream = 4", r"Unknown setting max_stream in .*tts\.toml\. Did you mean max_streams\?"),
+        ("enforce_eager = true", "engine_args"),
+        ("port = 70000", "port in .* is wrong: .*65535"),
+        ('engine = "vlm"', "'vllm'"),
+        ('engine_url = "localhost:8001"', "http://"),
+        ("port = ", "not valid UTF-8 TOML"),
+    ],
+)
+def test_a_mistake_is_named_with_its_place(config, text, message):
+    with pytest.raises(InvalidSettings, match=message):
+        load_settings(config(text))
+
+
+def test_a_mistyped_variable_is_no_silent_open_server(monkeypatch):
+    monkeypatch.setenv("TTS_API_KEY", "secret")
+    with pytest.raises(InvalidSettings, match=r"^Unknown setting TTS_API_KEY\. Did you mean api_keys\?$"):
+        load_settings()
+
+
+def test_keys_are_never_shown():
+    assert "secret" not in repr(load_settings(api_keys="secret", engine_api_key="secret"))
+    with pytest.raises(InvalidSettings) as error:
+        load_settings(api_keys=["secret", 5])
+    assert "secret" not in str(error.value)
