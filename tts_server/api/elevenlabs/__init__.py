@@ -1,12 +1,12 @@
-from typing import Any
+"""ElevenLabs's text-to-speech routes and sockets."""
 
 from fastapi import APIRouter
 
-from tts_server.errors import TTSError
+from tts_server.api.elevenlabs import lists, rest, sockets
+from tts_server.api.elevenlabs.errors import error_body
 
-router = APIRouter()
+__all__ = ["error_body", "router"]
 
-
-def error_body(path: str, error: TTSError) -> dict[str, Any] | None:
-    """This dialect's body for `error`, or None if `path` is not one of its routes."""
-    return None
+router = APIRouter(tags=["ElevenLabs"])
+for module in (lists, rest, sockets):
+    router.include_router(module.router)

@@ -1,0 +1,148 @@
+"""`POST /v1/text-to-speech/{voice_id}`: whole or streamed, with or without timestamps."""
+
+import base64
+import json
+import tempfile
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, BinaryIO, NamedTuple
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import Path as InPath
+from starlette.responses import StreamingResponse
+
+from tts_server.api.aliases import resolve_voice
+from tts_server.api.dialect import SPEECH_ERRORS
+from tts_server.api.elevenlabs.alignment import Aligner, Block
+from tts_server.api.elevenlabs.errors import ElevenLabsErrorBody
+from tts_server.api.elevenlabs.options import DEFAULT_FORMAT, OUTPUT_FORMATS, Tuning, VoiceSettings, encoding_of
+from tts_server.api.files import spoken_file
+from tts_server.api.native import AUDIO_REPLY
+from tts_server.api.requests import json_body, read_json, service_of, while_connected
+from tts_server.api.streamed import spoken_stream, to_base64
+from tts_server.audio.atomic import cannot_write
+from tts_server.audio.formats import Encoding
+from tts_server.audio.pace import Playhead
+from tts_server.speech.delivery import HTTP_FILE
+from tts_server.speech.events import SegmentEnded, SegmentStarted
+from tts_server.speech.options import Options
+from tts_server.speech.saving import save
+from tts_server.speech.utterance import Utterance
+
+router = APIRouter(prefix="/v1/text-to-speech/{voice_id}")
+
+JSON_LINES = "application/x-ndjson"
+# Pieces of base64 can be joined if each encodes a multiple of three bytes.
+PIECE_SIZE = 3 * 2**16
+
+
+class ElevenLabsSpeechRequest(Tuning):
+    text: str
+    """What to say."""
+    voice_settings: VoiceSettings | None = None
+
+
+class _Order(NamedTuple):
+    text: str
+    options: Options
+    encoding: Encoding
+
+
+async def _read_order(
+    request: Request,
+    voice_id: Annotated[str, InPath(examples=["alloy"])],
+    output_format: Annotated[str, Query(json_schema_extra={"enum": [*OUTPUT_FORMATS]})] = DEFAULT_FORMAT,
+) -> _Order:
+    service = service_of(request)
+    service.check_ready()
+    body = await read_json(request, ElevenLabsSpeechRequest)
+    options = body.options(resolve_voice(service.engine.voices, voice_id), body.voice_settings)
+    return _Order(body.text, options, encoding_of(output_format))
+
+
+Order = Annotated[_Order, Depends(_read_order)]
+
+
+def _described(reply: dict[str, Any]) -> dict[str, Any]:
+    errors = {status: {"model": ElevenLabsErrorBody} for status in (*SPEECH_ERRORS, 404, 507)}
+    body = json_body(ElevenLabsSpeechRequest)
+    return {"response_class": Response, "openapi_extra": body, "responses": {200: reply, **errors}}
+
+
+@router.post("", **_described(AUDIO_REPLY))
+async def convert(request: Request, order: Order) -> Response:
+    """A finished file. X-Finish-Reason says complete or truncated."""
+    return await spoken_file(request, *order)
+
+
+@router.post("/stream", **_described(AUDIO_REPLY))
+async def stream(request: Request, order: Order) -> Response:
+    """Audio as it is made."""
+    return spoken_stream(request, *order)
+
+
+@router.post("/with-timestamps", **_described({"content": {"application/json": {}}}))
+async def convert_with_timestamps(request: Request, order: Order) -> Response:
+    """A finished file in audio_base64, with an estimated alignment and finish_reason."""
+    utterance = service_of(request).speak(order.text, order.options, HTTP_FILE, request_id=request.state.request_id)
+    with ExitStack() as cleanup:
+        try:
+            path = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tts-server-")), "speech")
+        except OSError as error:
+            raise cannot_write(Path("a temporary file"), error) from error
+        await while_connected(request, save(utterance, path, order.encoding))
+        audio = path.open("rb")  # It stays readable after its folder has gone.
+    pieces = _timed_file(audio, order.text, utterance)
+    return StreamingResponse(pieces, headers={"X-Finish-Reason": str(utterance.reason)}, media_type="application/json")
+
+
+@router.post("/stream/with-timestamps", **_described({"content": {JSON_LINES: {}}}))
+async def stream_with_timestamps(request: Request, order: Order) -> Response:
+    """A JSON object a line, with audio_base64 or an estimated alignment. The last has finish_reason."""
+    return spoken_stream(request, *order, partial(_timed_lines, order.text), JSON_LINES)
+
+
+def _timed_file(audio: BinaryIO, text: str, utterance: Utterance) -> Iterator[bytes]:
+    with audio:
+        yield b'{"audio_base64": "'
+        while piece := audio.read(PIECE_SIZE):
+            yield base64.b64encode(piece)
+    aligner = Aligner(text)
+    for segment in utterance.segments:
+        aligner.begin(segment, segment.start)
+        aligner.end(segment.end)
+    aligner.finish()
+    rest = json.dumps({**_alignments(aligner.take()), "finish_reason": utterance.reason})
+    yield f'", {rest.removeprefix("{")}'.encode()
+
+
+async def _timed_lines(text: str, utterance: Utterance) -> AsyncGenerator[bytes, None]:
+    aligner, playhead, sent = Aligner(text), Playhead(), 0.0
+    async for event in utterance:
+        if isinstance(event, SegmentStarted):
+            aligner.begin(event.segment, event.segment.start)
+        elif isinstance(event, SegmentEnded):
+            aligner.end(event.segment.end)
+            yield _line(b"", aligner.take())
+        else:
+            playhead.add(utterance.duration - sent)
+            sent = utterance.duration
+            aligner.reach(sent - playhead.lead)
+            yield _line(event, aligner.take())
+    aligner.finish()
+    yield _line(b"", aligner.take(), finish_reason=utterance.reason)
+
+
+def _line(audio: bytes, block: Block, **more: object) -> bytes:
+    return json.dumps({"audio_base64": to_base64(audio), **_alignments(block), **more}).encode() + b"\n"
+
+
+def _alignments(block: Block) -> dict[str, object]:
+    alignment = {
+        "characters": list(block.text),
+        "character_start_times_seconds": [start / 1000 for start in block.starts],
+        "character_end_times_seconds": [end / 1000 for end in block.ends],
+    }
+    return dict.fromkeys(("alignment", "normalized_alignment"), alignment if block.text else None)
