@@ -1,0 +1,80 @@
+"""Jobs through their routes: on an app in the test's own loop, or on a server process."""
+
+import asyncio
+import io
+from contextlib import aclosing, asynccontextmanager
+
+import httpx
+import soundfile
+
+from tests.support.server import eventually
+from tests.support.tone import ToneEngine
+from tts_server.api.app import create_app
+from tts_server.api.jobs import running_jobs
+from tts_server.settings import Settings
+from tts_server.speech.service import Service
+
+ENDED = ("done", "failed", "cancelled")
+
+
+def book(paragraphs):
+    """Each paragraph is one segment, and on the tone engine has a pitch of its own."""
+    return "\n\n".join(f"Part {number} begins." for number in range(paragraphs))
+
+
+def pcm_of(wav):
+    return soundfile.read(io.BytesIO(wav), dtype="int16")[0].tobytes()
+
+
+def refusal(response):
+    return response.status_code, response.json()["error"]["code"]
+
+
+def job_files(data_dir):
+    return sorted(path.name for path in data_dir.glob("jobs/*/*"))
+
+
+class JobClient(httpx.AsyncClient):
+    def __init__(self, app):
+        super().__init__(transport=httpx.ASGITransport(app), base_url="http://127.0.0.1")
+        self.service = app.state.service
+
+    async def submit(self, text, **options):
+        response = await self.post("/v1/jobs", json={"text": text, **options})
+        assert response.status_code == 202, response.text
+        return response.headers["location"]
+
+    async def job(self, path, until=lambda job: job["status"] in ENDED):
+        async with asyncio.timeout(20):
+            while not until(job := (await self.get(path)).json()):
+                await asyncio.sleep(0.005)
+        return job
+
+    async def audio(self, path):
+        job = await self.job(path)
+        assert job["status"] == "done", job
+        return (await self.get(f"{path}/audio")).content
+
+    async def synthesize(self, text, **options):
+        return (await self.post("/v1/synthesize", json={"text": text, **options})).raise_for_status().content
+
+
+@asynccontextmanager
+async def job_client(data_dir, engine=None, *, start=True, **settings):
+    service = Service(Settings(data_dir=data_dir, **settings), engine or ToneEngine(), calibrate=False)
+    app = create_app(service)
+    async with aclosing(service), running_jobs(app), JobClient(app) as client:
+        if start:
+            service.start()
+            await service.wait_until_ready()
+        yield client
+
+
+def submit_to(server, text, **options):
+    response = server.http.post("/v1/jobs", json={"text": text, **options})
+    assert response.status_code == 202, response.text
+    return response.headers["location"]
+
+
+def job_on(server, path, until=lambda job: job["status"] in ENDED, timeout=60):
+    return eventually(lambda: until(job := server.http.get(path).json()) and job, timeout)

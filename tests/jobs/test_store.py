@@ -1,0 +1,92 @@
+"""version_1/ was left by a server of format version 1. It must open for ever, so never make it again.
+
+One job is done. The other has two of its three segments finished, and a torn piece of the third in speech.pcm.
+"""
+
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.jobs.support import job_client, job_files, pcm_of, refusal
+from tests.support.service import until
+from tests.support.tone import tone_pcm
+
+DONE, UNFINISHED = "1e7c68029931071c00470951ea275b53", "4a3fad0b20379c109d0b51302f57f165"
+FOR_EVER = 1e300
+
+
+@pytest.fixture
+def version_1(tmp_path):
+    return shutil.copytree(Path(__file__).with_name("version_1"), tmp_path / "data")
+
+
+async def test_format_version_1_opens_and_resumes(version_1):
+    async with job_client(version_1, job_ttl_hours=FOR_EVER) as client:
+        assert pcm_of(await client.audio(f"/v1/jobs/{DONE}")) == tone_pcm("Hi.")
+        assert (await client.get(f"/v1/jobs/{DONE}/captions")).text == "1\n00:00:00,000 --> 00:00:00,256\nHi.\n\n"
+
+        path, pause = f"/v1/jobs/{UNFINISHED}", bytes(4_800)
+        assert await client.audio(path) == tone_pcm("One.") + 2 * pause + tone_pcm("Three.")
+        assert client.service.engine.requests[-1].voice.name == "leo"
+        assert not any(request.text == "One." for request in client.service.engine.requests)
+        assert [segment["text"] for segment in (await client.job(path))["truncated"]] == ["Mute."]
+        assert (await client.get(f"{path}/captions")).text == (
+            "1\n00:00:00,000 --> 00:00:00,341\nOne.\n\n2\n00:00:00,541 --> 00:00:00,968\n3.\n\n"
+        )
+
+
+async def test_a_newer_format_is_refused_and_left_alone(version_1):
+    with closing(sqlite3.connect(version_1 / "jobs/jobs.sqlite")) as database:
+        database.execute("PRAGMA user_version = 2")
+    before = {path: path.read_bytes() for path in version_1.rglob("*") if path.is_file()}
+    async with job_client(version_1) as client:
+        for response in (await client.get(f"/v1/jobs/{DONE}"), await client.post("/v1/jobs", content="Hi.")):
+            assert refusal(response) == (507, "newer_job_format")
+            assert "format version 2" in response.text
+    assert {path: path.read_bytes() for path in version_1.rglob("*") if path.is_file()} == before
+
+
+@pytest.mark.parametrize("name", ["speech.pcm", "script.jsonl"])
+async def test_a_job_with_a_damaged_file_fails_and_no_other(version_1, name):
+    os.truncate(version_1 / "jobs" / UNFINISHED / name, 10)
+    async with job_client(version_1, job_ttl_hours=FOR_EVER) as client:
+        assert (await client.job(f"/v1/jobs/{UNFINISHED}"))["error"]["code"] == "storage_failed"
+        assert await client.audio(f"/v1/jobs/{DONE}")
+
+
+async def test_what_a_killed_server_left_half_made_is_removed(version_1):
+    for name in (f"{'0' * 32}/text.txt", f"{DONE}/speech.pcm", f"{UNFINISHED}/.audio.1234.part", "notes/mine.txt"):
+        (version_1 / "jobs" / name).parent.mkdir(exist_ok=True)
+        (version_1 / "jobs" / name).touch()
+    kept = ["audio", "captions.srt", "captions.vtt", "mine.txt", "script.jsonl", "speech.pcm", "text.txt"]
+    async with job_client(version_1, start=False, job_ttl_hours=FOR_EVER):
+        await until(lambda: job_files(version_1) == kept)
+
+
+async def test_only_jobs_that_have_ended_expire(version_1):
+    async with job_client(version_1, start=False, job_ttl_hours=1e-9) as client:
+        assert refusal(await client.get(f"/v1/jobs/{DONE}")) == (404, "not_found")
+        await until(lambda: not (version_1 / "jobs" / DONE).exists())
+        assert (await client.get(f"/v1/jobs/{UNFINISHED}")).json()["expires_at"] is None
+
+
+async def test_nothing_is_made_on_disk_until_a_job_is(tmp_path):
+    async with job_client(tmp_path / "data") as client:
+        assert refusal(await client.delete(f"/v1/jobs/{DONE}")) == (404, "not_found")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("obstacle", ["data", "data/jobs/jobs.sqlite"])
+async def test_with_an_unusable_data_dir_speech_is_served_and_jobs_are_refused(tmp_path, obstacle):
+    (tmp_path / obstacle).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / obstacle).write_text("This file is in the way.")
+    async with job_client(tmp_path / "data") as client:
+        response = await client.post("/v1/jobs", content="Hi.")
+        assert (*refusal(response), "data_dir" in response.text) == (507, "storage_failed", True)
+        assert pcm_of(await client.synthesize("Hi.")) == tone_pcm("Hi.")
+        (tmp_path / obstacle).unlink()
+        assert await client.audio(await client.submit("Hi."))

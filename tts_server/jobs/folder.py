@@ -1,0 +1,80 @@
+"""The files of one job. Their names and contents are part of the stored format."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Generator
+from pathlib import Path
+
+from tts_server.audio.captions import CaptionFormat
+from tts_server.errors import StorageError
+
+BYTES_PER_SAMPLE = 2
+BLOCK_BYTES = 2**16
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.text = path / "text.txt"
+        self.script = path / "script.jsonl"
+        self.speech = path / "speech.pcm"
+        self.audio = path / "audio"
+        self.captions: dict[CaptionFormat, Path] = {"srt": path / "captions.srt", "vtt": path / "captions.vtt"}
+
+    def create(self, text: bytes) -> None:
+        self._path.mkdir()
+        _append(self.text, text)
+        self.speech.touch()
+        self.sync()
+        _sync_names(self._path.parent)
+
+    def sync(self) -> None:
+        _sync_names(self._path)
+
+    def rewind_speech(self, samples: int) -> None:
+        """Drop what was written after the last checkpoint."""
+        if self.speech.stat().st_size < samples * BYTES_PER_SAMPLE:
+            raise StorageError("Some of the job's stored audio has been lost from data_dir. Send the job again.")
+        os.truncate(self.speech, samples * BYTES_PER_SAMPLE)
+
+    def append_speech(self, pcm: bytes) -> None:
+        _append(self.speech, pcm)
+
+    def speech_blocks(self) -> Generator[bytes, None, None]:
+        with self.speech.open("rb") as file:
+            while block := file.read(BLOCK_BYTES):
+                yield block
+
+    def keep_only_work(self) -> None:
+        self._keep_only(self.text, self.script, self.speech)
+
+    def keep_only_results(self) -> None:
+        self._keep_only(self.audio, *self.captions.values())
+
+    def remove(self) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            shutil.rmtree(self._path)
+
+    def _keep_only(self, *wanted: Path) -> None:
+        # What cannot be removed now costs only room, and goes with the job.
+        with contextlib.suppress(OSError):
+            for path in set(self._path.iterdir()) - set(wanted):
+                path.unlink()
+
+
+def _append(path: Path, data: bytes) -> None:
+    with path.open("ab") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _sync_names(folder: Path) -> None:
+    """Make a folder's entries outlast a power cut, on the systems that can."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,54 @@
+"""What is known of a job."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from tts_server.errors import TTSError
+from tts_server.speech.events import SpokenSegment
+from tts_server.speech.options import Options
+
+# The file and the captions are still to be written when the last word has been spoken.
+MOST_PROGRESS_BEFORE_DONE = 0.99
+
+
+class Status(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """How far a job has safely come: the end of its last finished segment."""
+
+    segments: int = 0
+    samples: int = 0
+    text_end: int = 0
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    owner: str
+    options: Options
+    """With the voice, the format and the sample rate filled in, so that no later default changes them."""
+    characters: int
+    created_at: float
+    status: Status = Status.QUEUED
+    checkpoint: Checkpoint = Checkpoint()
+    expires_at: float | None = None
+    error: TTSError | None = None
+    truncated_count: int = 0
+    truncated: tuple[SpokenSegment, ...] = ()
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status not in (Status.QUEUED, Status.RUNNING)
+
+    @property
+    def progress(self) -> float:
+        if self.status is Status.DONE:
+            return 1.0
+        return min(self.checkpoint.text_end / self.characters, MOST_PROGRESS_BEFORE_DONE)
