@@ -1,0 +1,1 @@
+"""Load a running server as its listeners would, and measure what they would hear."""

@@ -1,0 +1,121 @@
+"""One utterance over `WS /v1/stream`, heard by a simulated player."""
+
+import asyncio
+import contextlib
+import json
+import time
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import ConnectionClosed, InvalidStatus, InvalidURI, WebSocketException
+from websockets.uri import parse_uri
+
+from tts_server.bench.player import Player
+from tts_server.errors import InvalidInput
+
+ROUTE = "/v1/stream"
+PATIENCE = 30.0
+CLOSE_TIMEOUT = 1.0
+REFUSALS = {"overloaded", "too_many_sockets"}
+_SOCKET_SCHEMES = {"http": "ws", "https": "wss", "ws": "ws", "wss": "wss"}
+
+
+@dataclass(frozen=True)
+class Target:
+    socket_url: str
+    api_key: str | None = field(default=None, repr=False)
+
+    @classmethod
+    def at(cls, url: str, api_key: str | None = None) -> Self:
+        """The server at this address, which may have a proxy's path prefix."""
+        try:
+            parts = urlsplit(url)
+            path = parts.path.rstrip("/").removesuffix(ROUTE) + ROUTE
+            socket_url = f"{_SOCKET_SCHEMES[parts.scheme]}://{parts.netloc}{path}"
+            parse_uri(socket_url)
+        except (KeyError, ValueError, InvalidURI):
+            raise InvalidInput("The URL is not a server's address. Write it as in http://127.0.0.1:8000.") from None
+        return cls(socket_url, api_key)
+
+    def __str__(self) -> str:
+        parts = urlsplit(self.socket_url)
+        return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()  # Without a proxy's password.
+
+
+class Outcome(StrEnum):
+    COMPLETE = "complete"
+    TRUNCATED = "truncated"
+    HUNG_UP = "hung up"
+    """It was being spoken when its time ran out."""
+    REFUSED = "refused"
+    ERROR = "error"
+
+
+@dataclass(frozen=True)
+class Call:
+    outcome: Outcome
+    player: Player
+    code: str = ""
+    """For a refusal or an error, the server's code, or else timeout, connection_failed or bad_reply."""
+    message: str = ""
+
+
+async def speak(target: Target, text: str, *, hang_up_after: float = 600.0, **options: object) -> Call:
+    """Have `text` spoken on a socket of its own. The player's clock starts once that is open.
+
+    A call with no sound yet at `hang_up_after` seconds gets PATIENCE more, so that the slowest are measured too.
+    """
+    player = Player()
+    hang_up_at = time.monotonic() + hang_up_after
+    try:
+        async with asyncio.timeout(hang_up_after + PATIENCE):
+            connecting = connect(
+                target.socket_url, compression=None, open_timeout=None, close_timeout=CLOSE_TIMEOUT, max_queue=None
+            )
+            async with connecting as socket:
+                asked_at = time.monotonic()
+                with contextlib.suppress(ConnectionClosed):  # The server may have said why, which is read below.
+                    if target.api_key:
+                        await socket.send(json.dumps({"type": "auth", "key": target.api_key}))
+                    await socket.send(json.dumps({"type": "speak", "text": text, **options}))
+                return await _listen(socket, player, asked_at, hang_up_at)
+    except TimeoutError:
+        return Call(Outcome.ERROR, player, "timeout", "No sound came in time.")
+    except InvalidStatus as refusal:
+        try:
+            return _failure(player, json.loads(refusal.response.body)["error"])
+        except (ValueError, LookupError, TypeError):
+            return Call(Outcome.ERROR, player, "bad_reply", f"It answered with HTTP {refusal.response.status_code}.")
+    except (OSError, WebSocketException) as error:
+        return Call(Outcome.ERROR, player, "connection_failed", f"The connection failed: {error}.")
+    except (ValueError, LookupError, TypeError):
+        return Call(Outcome.ERROR, player, "bad_reply", "Its reply is not in tts-server's protocol.")
+
+
+async def _listen(socket: ClientConnection, player: Player, asked_at: float, hang_up_at: float) -> Call:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(None) as limit:
+            while True:
+                frame = await socket.recv()
+                if isinstance(frame, bytes):
+                    player.play(frame, time.monotonic() - asked_at)
+                    if player.first_audible is not None and limit.when() is None:
+                        limit.reschedule(asyncio.get_running_loop().time() + hang_up_at - time.monotonic())
+                    continue
+                message = json.loads(frame)
+                if message["type"] == "error":
+                    return _failure(player, message)
+                if message["type"] == "done" and "error" in message:
+                    return _failure(player, message["error"])
+                if message["type"] == "done":
+                    return Call(Outcome(message["reason"]), player)
+    player.wait_until(time.monotonic() - asked_at)
+    return Call(Outcome.HUNG_UP, player)
+
+
+def _failure(player: Player, error: dict[str, Any]) -> Call:
+    outcome = Outcome.REFUSED if error["code"] in REFUSALS else Outcome.ERROR
+    return Call(outcome, player, error["code"], error["message"])
