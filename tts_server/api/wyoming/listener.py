@@ -1,0 +1,70 @@
+"""Accept Wyoming connections, up to max_sockets of them."""
+
+import asyncio
+import contextlib
+import logging
+import os
+
+from tts_server.api.access import is_loopback
+from tts_server.api.errors import ClientGone
+from tts_server.api.limits import bytes_for_text
+from tts_server.api.wyoming.conversation import Conversation
+from tts_server.api.wyoming.wire import LINGER, Wire
+from tts_server.errors import InvalidSettings, Overloaded
+from tts_server.speech.service import Service
+
+logger = logging.getLogger(__name__)
+
+
+class Listener:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._settings = service.settings
+        self._max_event_size = bytes_for_text(service.settings.max_text_length)
+        self._connections: set[asyncio.Task[None]] = set()
+        self._conversations = 0
+
+    async def __aenter__(self) -> None:
+        host, port = self._settings.wyoming_host, self._settings.wyoming_port
+        try:
+            self._server = await asyncio.start_server(self._accept, host, port, limit=self._max_event_size)
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+            raise InvalidSettings(
+                f"Cannot listen for Wyoming on {host} port {port}: {cause}. Change wyoming_host or wyoming_port."
+            ) from error
+        addresses = [listener.getsockname()[:2] for listener in self._server.sockets]
+        for address in addresses:
+            logger.info("Wyoming will answer on %s port %d.", *address)
+        if not all(is_loopback(host) for host, _ in addresses):
+            logger.warning(
+                "Wyoming listens beyond loopback, and its protocol has no keys%s: anyone who can reach that port "
+                "can use this server.",
+                ", so api_keys do not cover it" if self._settings.api_keys else "",
+            )
+
+    async def __aexit__(self, *_: object) -> None:
+        self._server.close()
+        if self._connections:
+            await asyncio.wait(self._connections, timeout=LINGER)
+        for connection in self._connections:
+            connection.cancel()
+        await asyncio.gather(*self._connections, return_exceptions=True)
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        wire = Wire(reader, writer, self._max_event_size, self._settings.client_timeout)
+        connection = asyncio.create_task(self._serve(wire))
+        self._connections.add(connection)
+        connection.add_done_callback(self._connections.discard)
+
+    async def _serve(self, wire: Wire) -> None:
+        with contextlib.closing(wire), contextlib.suppress(ClientGone):
+            if self._conversations >= self._settings.max_sockets:
+                message = f"All {self._conversations} Wyoming connections are in use. Try again shortly."
+                await wire.end_with(Overloaded(message, code="too_many_sockets"))
+                return
+            self._conversations += 1
+            try:
+                await Conversation(self._service, wire).run()
+            finally:
+                self._conversations -= 1
