@@ -1,6 +1,8 @@
 """The codec alone against the decoder of `orpheus-speech`, on the full-size SNAC with random weights.
 
 python -m benchmarks.codec [--compile] [--device cuda] [--precision float32]
+
+Run it on an idle machine. On a busy one the baseline's threads stall each other, which flatters the ratios.
 """
 
 import argparse
