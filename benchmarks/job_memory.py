@@ -1,7 +1,7 @@
 """The server's peak memory over one whole job, for texts of different lengths. Linux only.
 
 Each length gets a fresh server on the tests' tone engine, which has no model: what is left is the job's own memory.
-The engine runs as fast as it can, and the job's audio goes to a temporary folder, at about 8 kB a character.
+The engine runs as fast as it can, and the job's audio goes to a temporary folder, at about 9 kB a character.
 """
 
 import argparse
@@ -12,7 +12,6 @@ from pathlib import Path
 
 from tests.support.server import Server, running_server
 
-TARGET = 1.15
 PARAGRAPH = (
     "On day {0} the ferry left the northern harbour at 9:15, with a full load of cars and a school party on the upper "
     "deck. A ticket cost $12.50, and nobody minded the rain. By noon the island was in sight.\n\n"
@@ -54,7 +53,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("lengths", type=int, nargs="*", default=[10_000, 100_000], help="characters in each job")
     peaks = [measure(length) for length in parser.parse_args().lengths]
-    print(f"Highest peak / first peak: {max(peaks) / peaks[0]:.2f} (target: at most {TARGET})")
+    print(f"Highest peak / first peak: {max(peaks) / peaks[0]:.2f}")
 
 
 if __name__ == "__main__":

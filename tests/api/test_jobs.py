@@ -68,6 +68,8 @@ async def test_what_would_fail_is_refused_at_once_and_leaves_nothing(client, tmp
         ({"json": {"text": "Hi.", "speed": 9}}, 400, "speed"),
         ({"json": {"text": "Hi.", "format": "mp3", "sample_rate": 9000}}, 400, "sample_rate"),
         ({"json": {"input": "Hi."}}, 400, "text is missing"),
+        ({"json": {"text": [[]] * 30_000}}, 400, "more than a text"),
+        ({"json": {"text": '"Hi\\" \\' * 30_000, "speed": 9}}, 400, "speed"),
         ({"json": {"text": across_windows}}, 400, "pause of 11 seconds"),
         ({"json": {"text": "a" * (MAX_JOB_LENGTH + 1)}}, 413, "limit is 2000000"),
         ({"json": {"text": " " * 5000}}, 400, "nothing to say"),

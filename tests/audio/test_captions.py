@@ -56,6 +56,7 @@ def test_both_formats():
         ("Well <laugh> no. [pause 1s] Wait. <sigh>", "Well no. Wait."),
         ('She said "stop."', 'She said "stop."'),
         ("a sentence that was cut\r\nin the middle of", "a sentence that was cut in the middle of"),
+        ("He left.[^1]", "He left."),
         ("<laugh>", ""),
     ],
 )

@@ -1,6 +1,7 @@
 """The routes of long documents."""
 
 import asyncio
+import json
 import re
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
@@ -14,6 +15,7 @@ from starlette.responses import FileResponse
 from starlette.types import Receive, Scope, Send
 
 from tts_server.api.errors import ErrorDetail, documented
+from tts_server.api.limits import ROOM_FOR_OPTIONS
 from tts_server.api.native import AUDIO_REPLY, SpeechRequest
 from tts_server.api.requests import parse_json_object, service_of
 from tts_server.audio.captions import CaptionFormat
@@ -27,6 +29,7 @@ from tts_server.text import decode_document
 router = APIRouter(prefix="/v1/jobs", responses=documented(401, 403, 409, 413, 503, 507))
 
 UPLOADS_AT_ONCE = 16
+MOST_JSON_STRINGS = 100
 CAPTION_TYPES = {"srt": "application/x-subrip", "vtt": "text/vtt"}
 # Also with the quotes that a shell may have eaten or left, so that broken JSON is refused and not read aloud.
 _LOOKS_LIKE_JSON = re.compile(rb"""\s*'?\{\s*(["'}]|text\s*:)""")
@@ -197,8 +200,17 @@ async def _read_form(request: Request) -> tuple[bytes, str, dict[str, object]]:
 
 
 def _read_json(body: bytes, from_query: Options) -> tuple[str, Options]:
+    _check_mostly_text(body)
     request = parse(SpeechRequest, from_query.model_dump(exclude_unset=True) | parse_json_object(body))
     return request.text, request
+
+
+def _check_mostly_text(body: bytes) -> None:
+    """Parsing megabytes of small values would hold the interpreter, and so every live stream, for a second."""
+    source = body.decode(json.detect_encoding(body), "replace")
+    between_strings = source.replace("\\\\", "").replace('\\"', "").split('"', 2 * MOST_JSON_STRINGS)[::2]
+    if sum(map(len, between_strings)) > ROOM_FOR_OPTIONS:
+        raise InvalidInput("This JSON holds much more than a text and its options. Send only those.")
 
 
 def _options_from(strings: Mapping[str, object]) -> Options:

@@ -23,7 +23,7 @@ LINES_PER_CUE = 2
 _ENGLISH = TextRules()
 _LONGER_THAN_ANY_SEGMENT = 3_600.0
 _FULL_STOPS = (".", "。", "।")
-_ENDS_IN_A_STOP = re.compile(r"[.。।]\W*\Z")
+_WORD = re.compile(r"[^\W_]+")
 # SRT has no escapes. An invisible word joiner keeps a player from taking these for a tag or a style.
 _SRT_MARKUP = re.compile(r"<(?=[^<]*>)|\{(?=[^{]*\})|\\(?=[A-Za-z])")
 
@@ -85,15 +85,15 @@ def _sentences(text: str, rules: TextRules) -> Iterator[str]:
         words = sentence.spoken
         for tag in rules.tags:
             words = words.replace(f" <{tag}>", "").replace(f"<{tag}>", "")
-        # The model is given a full stop where the text has none: after a heading, or where a sentence was cut.
-        if sentence is sentences[-1] and words.endswith(_FULL_STOPS) and not _has_stop(sentence.text):
-            words = words[:-1]
-        if any(character.isalnum() for character in words):
-            yield " ".join(words.split())
+        if _WORD.search(words):
+            words = " ".join(words.split())
+            yield _without_added_stop(words, sentence.text) if sentence is sentences[-1] else words
 
 
-def _has_stop(written: str) -> bool:
-    return _ENDS_IN_A_STOP.search(re.sub(r"<[^<>]*>", "", written[-200:])) is not None
+def _without_added_stop(words: str, written: str) -> str:
+    """The model is given a full stop where the text has none: after a heading, or where a sentence was cut."""
+    after_last_word = written.rpartition(_WORD.findall(words)[-1])[2]
+    return words[:-1] if words.endswith(_FULL_STOPS) and words[-1] not in after_last_word else words
 
 
 def _screens(sentences: Iterable[str]) -> Iterator[str]:
