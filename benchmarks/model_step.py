@@ -1,12 +1,11 @@
 """Tokens a second for one stream: the tuned model step against stock vLLM, on random weights of Orpheus-3B's size.
 
-Both engines stay loaded (about 16 GiB) and take turns, so that a machine whose speed drifts treats them alike.
+Both engines stay loaded (about 16 GiB) and take short turns, so that a machine whose speed drifts treats them alike.
 """
 
 import argparse
 import asyncio
 import contextlib
-import itertools
 import json
 import statistics
 import tempfile
@@ -16,12 +15,14 @@ from pathlib import Path
 from tts_server.engines.base import BudgetExhausted, Sampling
 from tts_server.engines.orpheus import layout
 from tts_server.engines.orpheus.embedded.source import VllmSource
+from tts_server.engines.orpheus.plan.device import is_cpu_build
 from tts_server.engines.orpheus.plan.shape import ORPHEUS_3B
 from tts_server.engines.orpheus.source import TokenRequest
-from tts_server.settings import Settings
+from tts_server.settings import load_settings
 
 TARGET = 1.08
-PROMPT = (layout.START_OF_HUMAN, layout.START_OF_SPEECH)
+# With a prompt of one id, the first step costs what every other does.
+PROMPT = (layout.START_OF_SPEECH,)
 
 
 def write_config(folder: Path) -> None:
@@ -29,49 +30,50 @@ def write_config(folder: Path) -> None:
     (folder / "config.json").write_text(json.dumps(ORPHEUS_3B.model_dump(exclude_none=True) | llama))
 
 
-async def token_times(source: VllmSource, frames: int) -> list[float]:
-    """Seconds a token, for each frame after the first, which includes the prompt."""
-    count = 0
-    frame_ends = []
+async def tokens_a_second(source: VllmSource, tokens: int) -> float:
+    steps = 0
+    start = time.perf_counter()
     with contextlib.suppress(BudgetExhausted):
-        async for ids in source.generate(TokenRequest(PROMPT, (frames + 1) * layout.SLOTS, Sampling())):
-            count += len(ids)
-            if count % layout.SLOTS == 0:
-                frame_ends.append((count, time.perf_counter()))
-    return [(end - start) / (after - before) for (before, start), (after, end) in itertools.pairwise(frame_ends)]
+        async for ids in source.generate(TokenRequest(PROMPT, tokens, Sampling())):
+            steps += len(ids)
+        steps += 1  # Random weights drew the end of speech.
+    return steps / (time.perf_counter() - start)
 
 
-async def measure(folder: Path, rounds: int, frames: int) -> dict[str, list[float]]:
-    settings = Settings(model=str(folder), max_streams=1, codec_device="cpu", engine_args={"load_format": "dummy"})
-    sources = {"stock vLLM": VllmSource(settings, tuned=False), "tts-server": VllmSource(settings)}
-    times: dict[str, list[float]] = {name: [] for name in sources}
-    try:
-        await asyncio.gather(*(source.prepare() for source in sources.values()))
-        for source in sources.values():  # In turn, since each measures the free memory.
+async def measure(folder: Path, rounds: int, tokens: int) -> list[list[float]]:
+    """Each round's speeds: stock, then ours."""
+    settings = load_settings(model=folder, max_streams=1, codec_device="cpu", engine_args={"load_format": "dummy"})
+    sources = VllmSource(settings, tuned=False), VllmSource(settings)
+    # On a GPU, vLLM measures the free memory as it starts, so two cannot start at once.
+    starting = asyncio.Semaphore(2 if is_cpu_build() else 1)
+
+    async def start(source: VllmSource) -> None:
+        async with starting:
             await source.start(lambda stage: None)
-        for _ in range(rounds):
-            for name, source in sources.items():
-                times[name] += await token_times(source, frames)
+
+    try:
+        await asyncio.gather(*map(start, sources))
+        for source in sources:
+            await tokens_a_second(source, 2)
+        return [[await tokens_a_second(source, tokens) for source in sources] for _ in range(rounds)]
     finally:
-        await asyncio.gather(*(source.close() for source in sources.values()))
-    return times
+        await asyncio.gather(*(source.close() for source in sources))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3, help="turns that each engine takes")
-    parser.add_argument("--frames", type=int, default=3, help="timed frames in a turn")
+    parser.add_argument("--rounds", type=int, default=9, help="turns that each engine takes")
+    parser.add_argument("--tokens", type=int, default=7 if is_cpu_build() else 350, help="tokens in a turn")
     arguments = parser.parse_args()
-    if min(arguments.rounds, arguments.frames) < 1:
-        parser.error("--rounds and --frames must be at least 1")
+    if min(arguments.rounds, arguments.tokens) < 1:
+        parser.error("--rounds and --tokens must be at least 1")
     with tempfile.TemporaryDirectory() as folder:
         write_config(Path(folder))
-        times = asyncio.run(measure(Path(folder), arguments.rounds, arguments.frames))
-    for name, seconds in times.items():
-        spread = f"{1 / max(seconds):.2f} to {1 / min(seconds):.2f} over {len(seconds)} frames"
-        print(f"{name}: {1 / statistics.median(seconds):.2f} tokens a second (median; {spread})")
-    stock, ours = map(statistics.median, times.values())
-    print(f"ratio: {stock / ours:.3f} (target {TARGET})")
+        rounds = asyncio.run(measure(Path(folder), arguments.rounds, arguments.tokens))
+    for name, speeds in zip(("stock vLLM", "tts-server"), zip(*rounds, strict=True), strict=True):
+        print(f"{name}: {statistics.median(speeds):.2f} tokens a second ({min(speeds):.2f} to {max(speeds):.2f})")
+    ratio = statistics.median(ours / stock for stock, ours in rounds)
+    print(f"ratio: {ratio:.3f}, the median of {len(rounds)} rounds (target {TARGET})")
 
 
 if __name__ == "__main__":

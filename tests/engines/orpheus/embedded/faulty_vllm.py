@@ -3,6 +3,7 @@
 import dataclasses
 import sys
 import time
+from multiprocessing.shared_memory import SharedMemory
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -20,7 +21,8 @@ class AsyncEngineArgs(SimpleNamespace):
 
     def create_engine_config(self):
         if self.load_format == "hang":
-            (Path(self.model) / "hanging").touch()
+            memory = SharedMemory(create=True, size=1)
+            (Path(self.model) / "hanging").symlink_to(f"/dev/shm/{memory.name}")
             time.sleep(60)
         return SimpleNamespace(
             use_v2_model_runner=True,
@@ -45,6 +47,3 @@ class AsyncLLMEngine(SimpleNamespace):
     async def generate(self, prompt, parameters, name):
         reply = SimpleNamespace(token_ids=[self.token] * parameters.max_tokens, finish_reason="stop")
         yield RequestOutput(outputs=[reply], finished=True)
-
-    def shutdown(self, timeout):
-        pass

@@ -5,7 +5,9 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
+import safetensors.numpy
 
 from tests.engines.orpheus.embedded.support import descendants, ids_of, survivors
 from tts_server.engines.orpheus.embedded.arguments import engine_arguments, fetch_weights
@@ -51,11 +53,16 @@ def test_engine_args_are_passed_on_and_win():
     assert arguments_on("H100", engine_args=passed).items() >= passed.items()
 
 
-def test_a_folder_without_weights_is_refused(model):
+def test_a_folder_without_whole_weights_is_refused(model):
     options = read_options(Settings(model=model))
     with pytest.raises(ModelUnavailable, match="no weights"):
         fetch_weights(options)
-    (model / "model.safetensors").touch()
+    whole = safetensors.numpy.save({"weight": np.zeros(8)})
+    for damaged in (b"", b"version https://git-lfs.github.com/spec/v1", whole[:-1]):
+        (model / "model.safetensors").write_bytes(damaged)
+        with pytest.raises(ModelUnavailable, match="damaged or incomplete"):
+            fetch_weights(options)
+    (model / "model.safetensors").write_bytes(whole)
     assert fetch_weights(options) == str(model)
 
 
@@ -121,6 +128,7 @@ async def test_a_start_that_is_cancelled_or_closed_leaves_no_child(model, ending
         await start
     assert family
     assert not survivors(family, seconds=1)
+    assert not (model / "hanging").exists(), "shared memory was left behind"
 
 
 @pytest.mark.slow
@@ -142,3 +150,4 @@ asyncio.run(source.VllmSource(Settings(model={str(model)!r}, engine_args={{"load
         parent.kill()
     assert family
     assert not survivors(family, seconds=10)
+    assert not (model / "hanging").exists(), "shared memory was left behind"

@@ -22,8 +22,22 @@ def fetch_weights(options: Options) -> str:
     for pattern in ("*.safetensors", "pytorch_model*.bin"):
         folder = fetch_folder(options.model, ["*config.json", "*.index.json", pattern])
         if any(folder.glob(pattern)):
+            for file in folder.glob("*.safetensors"):
+                _check_whole(file)
             return str(folder)
     raise ModelUnavailable(f"{options.model} has no weights in safetensors files. Name a whole, merged model.")
+
+
+def _check_whole(file: Path) -> None:
+    """Reads only the header. vLLM would take a damaged one's first bytes for a size, and run out of memory."""
+    from safetensors import SafetensorError, safe_open  # It comes with vLLM.
+
+    try:
+        safe_open(file, "numpy")
+    except (SafetensorError, OSError) as error:
+        raise ModelUnavailable(
+            f"The weights file {file} is damaged or incomplete ({error}). Delete it and download it again."
+        ) from None
 
 
 def engine_arguments(options: Options, plan: MemoryPlan | None) -> dict[str, Any]:

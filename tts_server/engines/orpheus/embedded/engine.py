@@ -37,7 +37,8 @@ _TRIAL_PROMPT = (
     layout.START_OF_AI,
     layout.START_OF_SPEECH,
 )
-_TRIAL_TOKENS = 2 * layout.SLOTS
+_TRIAL_TOKENS = layout.SLOTS + 1
+"""A whole frame, and the turn to the next."""
 
 
 def check_installation(argument_names: list[str]) -> None:
@@ -115,9 +116,6 @@ class Engine:
         while not self._llm.errored:
             await asyncio.sleep(0.1)
         raise Failure(Fault.CORE, "The engine core died.")
-
-    def shutdown(self) -> None:
-        self._llm.shutdown(timeout=0.5)
 
     async def _tune(self) -> None:
         if self._shortened:

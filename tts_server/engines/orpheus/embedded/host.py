@@ -3,9 +3,11 @@
 import asyncio
 import logging
 import os
+import signal
 import socket
 import subprocess
 import sys
+from multiprocessing import resource_tracker
 from typing import TYPE_CHECKING, NoReturn
 
 from pydantic import ValidationError
@@ -25,8 +27,8 @@ if TYPE_CHECKING:
     from tts_server.engines.orpheus.embedded.engine import Engine
 
 # Standard input ends when the service does, however it died. A shell notices that even while this interpreter is
-# stuck or dead, gives an orderly exit one second, and kills the whole process group.
-_KEEPER = 'trap "" HUP INT TERM; read -r line; sleep 1; rm -rf "$1"; kill -s KILL 0'
+# stuck or dead, and ends the process group as the service would have.
+_KEEPER = 'trap "" HUP INT TERM USR1; read -r line; kill -s USR1 0; sleep 1; rm -rf "$1"; kill -s KILL 0'
 
 
 async def serve(channel: Channel) -> None:
@@ -38,13 +40,10 @@ async def serve(channel: Channel) -> None:
     if not isinstance(message, Load):
         return
     engine = Engine(message.arguments, tuned=message.tuned)
-    try:
-        channel.send(await engine.warm_up())
-        work = [asyncio.create_task(_answer(channel, engine)), asyncio.create_task(engine.watch())]
-        done, _ = await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)
-        done.pop().result()
-    finally:
-        engine.shutdown()
+    channel.send(await engine.warm_up())
+    work = [asyncio.create_task(_answer(channel, engine)), asyncio.create_task(engine.watch())]
+    done, _ = await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)
+    done.pop().result()
 
 
 async def _answer(channel: Channel, engine: "Engine") -> None:
@@ -72,13 +71,23 @@ def _as_failure(error: Exception) -> Failure:
     if "Engine core initialization failed" in str(error):
         return Failure(Fault.CORE, str(error))
     logging.getLogger("vllm").warning("The host failed.", exc_info=error)
-    return Failure(Fault.ENGINE, " ".join(f"{type(error).__name__}: {error}".split()))
+    return Failure(Fault.ENGINE, " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":"))
+
+
+def _arrange_the_end(scratch: str) -> None:
+    """vLLM has nothing to save, so it is ended by SIGUSR1, which it does not handle.
+
+    Only Python's resource tracker is made to ignore it, and lives on to remove the shared memory of the others.
+    """
+    silent = subprocess.DEVNULL
+    subprocess.Popen(["/bin/sh", "-c", _KEEPER, "keeper", scratch], stdout=silent, stderr=silent)
+    signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+    resource_tracker.ensure_running()
+    signal.signal(signal.SIGUSR1, signal.SIG_DFL)
 
 
 async def main(descriptor: int, scratch: str) -> NoReturn:
-    subprocess.Popen(
-        ["/bin/sh", "-c", _KEEPER, "keeper", scratch], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
+    _arrange_the_end(scratch)
     os.set_inheritable(descriptor, False)
     channel = await Channel.over(socket.socket(fileno=descriptor))
     try:
@@ -86,7 +95,7 @@ async def main(descriptor: int, scratch: str) -> NoReturn:
     except Exception as error:
         channel.send(_as_failure(error))
     channel.close()
-    os._exit(0)  # Nothing is left to save, and an interpreter with torch in it takes seconds to exit.
+    os._exit(0)  # An interpreter with torch in it takes seconds to exit.
 
 
 if __name__ == "__main__":

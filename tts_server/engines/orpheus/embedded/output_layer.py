@@ -45,14 +45,17 @@ def drop_text_rows(model: Any) -> str | None:
     if head.tp_size > 1:
         return "it is shared between cards"
     stock = head.quant_method
-    if type(stock) not in (UnquantizedEmbeddingMethod, UnquantizedLinearMethod) or len(head.weight) <= FIRST_CUSTOM:
-        return "it is quantized or repacked"
-    if model.logits_processor.head_dtype not in (None, head.weight.dtype):
+    if type(stock) not in (UnquantizedEmbeddingMethod, UnquantizedLinearMethod):
+        return "it is quantized"
+    weight = head.get_parameter("weight")
+    if len(weight) <= FIRST_CUSTOM:
+        return "vLLM keeps only a repacked copy of it"
+    if model.logits_processor.head_dtype not in (None, weight.dtype):
         return "it has a head_dtype of its own"
 
-    states = torch.randn(4, head.embedding_dim, generator=torch.Generator().manual_seed(0)).to(head.weight)
+    states = torch.randn(4, head.embedding_dim, generator=torch.Generator().manual_seed(0)).to(weight)
     expected = model.compute_logits(states)[:, FIRST_CUSTOM:].float()
-    head.quant_method = AudioRows(head.weight)
+    head.quant_method = AudioRows(weight)
     actual = model.compute_logits(states)[:, FIRST_CUSTOM:].float()
     # A narrower product may add up in another order, which moves the last bit.
     tolerance = max(2 * torch.finfo(states.dtype).eps, 1e-5) * expected.abs().max()

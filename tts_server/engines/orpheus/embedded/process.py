@@ -23,7 +23,7 @@ from tts_server.engines.orpheus.embedded.messages import Channel, Failure, Fault
 from tts_server.errors import InvalidSettings
 
 _HOST = "tts_server.engines.orpheus.embedded.host"
-_ORDERLY_EXIT_SECONDS = 1.0
+_TIDY_SECONDS = 1.0
 _KILL_SECONDS = 10.0
 _LONGEST_SOCKET_FOLDER = 50
 """A Unix socket's path has about a hundred characters, and vLLM adds a UUID."""
@@ -79,17 +79,20 @@ class HostProcess:
 
     async def _end(self) -> None:
         self._channel.close()
+        self._signal_group(signal.SIGUSR1)  # It ends all but the process that tidies up: see host.py.
         try:
-            # Given a moment, vLLM removes the shared memory that its workers use.
-            await _until(self._log.ended.is_set, _ORDERLY_EXIT_SECONDS)
+            await _until(self._log.ended.is_set, _TIDY_SECONDS)
         finally:
-            # The host has not been waited for yet, so its id cannot be anyone else's.
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._child.pid, signal.SIGKILL)
+            self._signal_group(signal.SIGKILL)
             assert self._child.stdin is not None
             self._child.stdin.close()
             shutil.rmtree(self._scratch, ignore_errors=True)
         await _until(lambda: self._child.poll() is not None and self._log.ended.is_set(), _KILL_SECONDS)
+
+    def _signal_group(self, number: signal.Signals) -> None:
+        # The host has not been waited for yet, so its id cannot be anyone else's.
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._child.pid, number)
 
 
 async def _until(condition: Callable[[], bool], seconds: float) -> None:

@@ -109,7 +109,7 @@ def _parse_card(row: list[str]) -> Device:
 
 
 def _ram() -> Device:
-    import psutil  # It comes with vLLM.
+    import psutil  # type: ignore[import-untyped, unused-ignore]  # It comes with vLLM.
 
     memory = psutil.virtual_memory()
     return Device("this machine's RAM", memory.total, memory.available, is_cpu=True)
