@@ -7,6 +7,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--real-weights",
+        action="store_true",
+        help="run tests/end_to_end on the real Orpheus and SNAC, or on the ones that TTS_MODEL and TTS_CODEC name",
+    )
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _no_settings_from_the_shell():
     with pytest.MonkeyPatch.context() as patch:

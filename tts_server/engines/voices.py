@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tts_server.errors import InvalidInput, InvalidSettings
 
@@ -32,6 +32,10 @@ class Voices:
 
     def __contains__(self, name: str) -> bool:
         return _key(name) in self._by_key
+
+    def add(self, name: str) -> None:
+        """Offer `name` too, with the language and tags of the default voice."""
+        self._by_key.setdefault(_key(name), replace(self.default, name=name))
 
     def find(self, name: str | None) -> Voice:
         if name is None:

@@ -1,5 +1,7 @@
 """Prometheus metrics, in a registry of each service's own."""
 
+import asyncio
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from tts_server.speech.events import Reason
@@ -41,5 +43,6 @@ class Metrics:
             ("tts_active_streams", "Utterances being spoken.", lambda: admission.listeners + admission.files),
             ("tts_engine_requests", "Segments in flight in the engine.", lambda: scheduler.meter.in_flight),
             ("tts_stream_limit", "Live streams that the measured speed allows.", scheduler.real_time_limit),
+            ("tts_tasks", "Tasks on the event loop.", lambda: len(asyncio.all_tasks())),
         ):
             Gauge(name, meaning, registry=registry).set_function(read)

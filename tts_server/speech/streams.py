@@ -16,8 +16,8 @@ from tts_server.speech.script import Script
 from tts_server.speech.utterance import Utterance
 
 
-def warn_of_truncation(segment: SpokenSegment, stacklevel: int = 3) -> None:
-    message = f"The model did not finish characters {segment.text_start} to {segment.text_end}, so they were cut."
+def warn_of_truncation(text_start: int, text_end: int, stacklevel: int = 3) -> None:
+    message = f"The model did not finish characters {text_start} to {text_end}, so they were cut."
     warnings.warn(message, TruncationWarning, stacklevel=stacklevel)
 
 
@@ -140,7 +140,7 @@ class Stream(_Stream):
             while not self._over and (event := self._runner.submit(self._playback.next()).result()) is not None:
                 if isinstance(event, bytes):
                     return event
-                warn_of_truncation(event)
+                warn_of_truncation(event.text_start, event.text_end)
         except BaseException:
             self._close()
             raise
@@ -175,7 +175,7 @@ class AsyncStream(_Stream):
                     break
                 if isinstance(event, bytes):
                     return event
-                warn_of_truncation(event)
+                warn_of_truncation(event.text_start, event.text_end)
         except BaseException:
             await self.close()
             raise

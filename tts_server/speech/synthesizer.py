@@ -131,5 +131,5 @@ class AsyncSynthesizer(_Base):
 def _result_of(utterance: Utterance) -> Result:
     for segment in utterance.segments:
         if segment.truncated:
-            warn_of_truncation(segment, stacklevel=4)
+            warn_of_truncation(segment.text_start, segment.text_end, stacklevel=4)
     return Result(str(utterance.reason), tuple(utterance.segments), utterance.duration)

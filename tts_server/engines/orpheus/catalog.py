@@ -43,10 +43,10 @@ _HUB_CACHE_FOLDER = re.compile(r"models--.+?--([^/\\]+)[/\\]snapshots[/\\]")
 
 def voices_for(settings: Settings) -> Voices:
     """The model's own table, as far as the settings voices, voice, tags and language do not override it."""
-    table, is_complete = _look_up(settings)
+    table, _ = _look_up(settings)
     published = Voices(table)
     names = [voice.name for voice in table] if settings.voices is None else list(settings.voices)
-    if settings.voices is None and not is_complete and settings.voice and settings.voice not in published:
+    if may_have_other_voices(settings) and settings.voice and settings.voice not in published:
         names.insert(0, settings.voice)
 
     voices = [published.find(name) if name in published else replace(table[0], name=name) for name in names]
@@ -56,6 +56,11 @@ def voices_for(settings: Settings) -> Voices:
     if settings.language is not None:
         voices = [replace(voice, language=settings.language) for voice in voices]
     return Voices(voices, settings.voice)
+
+
+def may_have_other_voices(settings: Settings) -> bool:
+    """Whether this is a fine-tune whose voices the settings do not list."""
+    return settings.voices is None and not _look_up(settings)[1]
 
 
 def _look_up(settings: Settings) -> tuple[list[Voice], bool]:

@@ -1,7 +1,7 @@
 """Orpheus as an engine: text to a prompt, a source's ids to frames, and frames to samples."""
 
 import math
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 DEFAULT_MAX_STREAMS = 256
 CODEC_FILES = ["config.json", "pytorch_model.bin"]
+NOT_RUNNING = "The engine is not running."
 
 # A prompt has its control ids and the voice's name, then text: about 4 tokens a second in English, more in Hindi.
 PROMPT_OVERHEAD = 16
@@ -53,17 +54,22 @@ class OrpheusEngine:
         )
 
     async def speak(self, request: SegmentRequest) -> AsyncGenerator[Samples, None]:
-        if self._prompter is None or self._codec is None or not self._context:
-            raise EngineUnavailable("The engine is not running.")
-        prompt = self._prompter.encode(request.voice.name, request.text)
-        tokens = TokenRequest(prompt, self._max_tokens(len(prompt), request.max_seconds), request.sampling)
+        if self._codec is None:
+            raise EngineUnavailable(NOT_RUNNING)
         async with (
-            aclosing(self._source.generate(tokens)) as ids,
+            aclosing(self.token_ids(request)) as ids,
             aclosing(frames_of(ids, request.on_dropped_frame)) as frames,
             aclosing(self._codec.decode(frames, seed=request.sampling.seed, slack=request.slack)) as chunks,
         ):
             async for chunk in chunks:
                 yield chunk
+
+    def token_ids(self, request: SegmentRequest) -> AsyncGenerator[Sequence[int], None]:
+        if self._prompter is None or not self._context:
+            raise EngineUnavailable(NOT_RUNNING)
+        prompt = self._prompter.encode(request.voice.name, request.text)
+        max_tokens = self._max_tokens(len(prompt), request.max_seconds)
+        return self._source.generate(TokenRequest(prompt, max_tokens, request.sampling))
 
     async def watch(self) -> NoReturn:
         await self._source.watch()
