@@ -1,0 +1,108 @@
+"""What a listener gets from paced tokens: time until the player sounds, underruns, and the delay that we add.
+
+python -m benchmarks.playback
+"""
+
+import asyncio
+import json
+import multiprocessing
+import statistics
+import time
+
+import numpy as np
+from websockets.sync.client import connect
+
+from benchmarks.reference_decoder import load_reference_decoder
+from benchmarks.scripted_server import QUIET_VOICE, model_folder, quiet_opening, script, scripted_server
+from tts_server.bench.client import Outcome, speak
+from tts_server.bench.player import Player
+from tts_server.engines.orpheus.layout import FIRST_CUSTOM, FRAME_SAMPLES, TOKENS_PER_SECOND
+from tts_server.pcm import to_pcm16
+
+FRAMES = 36
+SENTENCE = "This sentence takes three seconds to speak."
+# With no pause between the segments, nothing covers a late start of the next.
+THREE_SEGMENTS = " [pause 0s] ".join([SENTENCE] * 3)
+OPENINGS = {"no silence": "tara", "500 ms of silence": QUIET_VOICE}
+REPEATS = 7
+
+
+async def baseline_sounds_after(reference, voice, speed):
+    """orpheus-speech's own token loop and decoder, with no server or socket to pay for."""
+
+    async def tokens():
+        for number, token in enumerate(script(FRAMES), 1):
+            await asyncio.sleep(began + number / (TOKENS_PER_SECOND * speed) - time.monotonic())
+            yield f"<custom_token_{token - FIRST_CUSTOM}>"
+
+    player, began = Player(), time.monotonic()
+    offset = FRAME_SAMPLES  # It never plays the first frame.
+    async for pcm in reference.tokens_decoder(tokens()):
+        samples = np.frombuffer(pcm, "<i2") / np.float32(32767)
+        player.play(to_pcm16(quiet_opening(samples, offset)) if voice == QUIET_VOICE else pcm, time.monotonic() - began)
+        offset += len(samples)
+        if player.first_audible is not None:
+            return player.first_audible
+    raise AssertionError("The baseline never sounded.")
+
+
+def report_first_sound(folder, target, speed):
+    reference = load_reference_decoder(folder)
+    for opening, voice in OPENINGS.items():
+        baselines, ours = [], []
+        for _ in range(REPEATS):
+            baselines.append(asyncio.run(baseline_sounds_after(reference, voice, speed)))
+            ours.append(asyncio.run(speak(target, SENTENCE, voice=voice, hang_up_after=0)).player.first_audible)
+        baseline, server = statistics.median(baselines), statistics.median(ours)
+        print(
+            f"First sound at {speed}x, {opening}: {server * 1000:.0f} ms against {baseline * 1000:.0f} ms, "
+            f"{server / baseline:.2f} of the baseline"
+        )
+
+
+def report_underruns(target, speed):
+    for opening, voice in OPENINGS.items():
+        call = asyncio.run(speak(target, THREE_SEGMENTS, voice=voice))
+        assert call.outcome is Outcome.COMPLETE, call
+        player = call.player
+        print(f"Underruns at {speed}x, {opening}: {player.late_chunks} in {player.on_time_chunks + player.late_chunks}")
+
+
+def report_added_delay(folder):
+    """At real time a stream is always near an underrun. One that is ahead is decoded later on purpose."""
+    trace = multiprocessing.get_context("spawn").Queue()
+    arrivals = []
+    with scripted_server(folder, frames=FRAMES, speed=1, trace=trace) as target:
+        for _ in range(REPEATS):
+            with connect(target.socket_url, compression=None) as socket:
+                socket.send(json.dumps({"type": "speak", "text": SENTENCE}))
+                for frame in socket:
+                    if isinstance(frame, bytes):
+                        arrivals.append(time.monotonic())
+                    elif json.loads(frame)["type"] == "done":
+                        break
+        steps = [trace.get() for _ in range(trace.qsize())]
+    added = []
+    for arrived_at in arrivals:
+        token_at = max(token_at for token_at, _, ended in steps if ended < arrived_at)
+        # A segment's last token also starts the steps that flush its tail.
+        decoding = sum(
+            min(ended, arrived_at) - began for at, began, ended in steps if at == token_at and began < arrived_at
+        )
+        added.append(arrived_at - token_at - decoding)
+    middle, high = np.percentile(added, [50, 95]) * 1000
+    print(f"Token to client, beyond the decode step: median {middle:.1f} ms, p95 {high:.1f} ms, in {len(added)} chunks")
+
+
+def main():
+    with model_folder() as folder:
+        for speed in (1.1, 1.3, 2):
+            with scripted_server(folder, frames=FRAMES, speed=speed) as target:
+                report_underruns(target, speed)
+                if speed == 2:
+                    report_first_sound(folder, target, speed)
+        report_added_delay(folder)
+
+
+if __name__ == "__main__":
+    main()

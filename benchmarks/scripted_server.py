@@ -1,0 +1,113 @@
+"""A real server whose tokens come from a script, with the full-size codec on random weights.
+
+Random weights cannot fall silent, so `quiet_opening` makes the model's opening noise after decoding, for the
+baseline and for us alike. The server does that for the voice QUIET_VOICE.
+"""
+
+import asyncio
+import contextlib
+import multiprocessing
+import tempfile
+import time
+from pathlib import Path
+
+import httpx
+
+from tests.miniature.expand import write_tokenizer
+from tests.miniature.layout import audio_ids
+from tests.support.scripted import ScriptedSource
+from tests.support.server import eventually, free_port
+from tests.support.snac_reference import random_frames, write_full_size_codec
+from tts_server.api.server import serve
+from tts_server.bench.client import Target
+from tts_server.codec.stepper import Stepper
+from tts_server.engines.orpheus.engine import OrpheusEngine
+from tts_server.pcm import SAMPLE_RATE
+from tts_server.settings import Settings
+
+QUIET_VOICE = "leo"
+QUIET_SAMPLES = SAMPLE_RATE // 2
+
+
+def script(frames):
+    # orpheus-speech loses its place at a code 0, which is not what is measured here.
+    return audio_ids([[code or 1 for code in frame] for frame in random_frames(frames)])
+
+
+def quiet_opening(samples, offset):
+    """`samples` begin at `offset` in their segment. Its first half second drops to an RMS of about 0.003."""
+    quiet = max(0, QUIET_SAMPLES - offset)
+    samples = samples.copy()
+    samples[:quiet] *= 0.02
+    return samples
+
+
+@contextlib.contextmanager
+def model_folder():
+    with tempfile.TemporaryDirectory() as folder:
+        write_full_size_codec(folder)
+        write_tokenizer(Path(folder))
+        yield Path(folder)
+
+
+@contextlib.contextmanager
+def scripted_server(folder, *, frames, speed=None, trace=None):
+    """Each segment is `frames` long, at `speed` times real time or at once.
+
+    `trace` is a queue that gets, for each codec step, when its last token came and how long the step took.
+    """
+    port = free_port()
+    process = multiprocessing.get_context("spawn").Process(target=_serve, args=(folder, port, frames, speed, trace))
+    process.start()
+
+    def is_ready():
+        assert process.is_alive()
+        with contextlib.suppress(httpx.TransportError):
+            return httpx.get(f"http://127.0.0.1:{port}/ready", verify=False).is_success
+
+    try:
+        eventually(is_ready, timeout=300, interval=1)
+        yield Target.at(f"http://127.0.0.1:{port}")
+    finally:
+        process.terminate()
+        process.join()
+
+
+class _Engine(OrpheusEngine):
+    async def speak(self, request):
+        offset = 0
+        async with contextlib.aclosing(super().speak(request)) as chunks:
+            async for chunk in chunks:
+                yield quiet_opening(chunk, offset) if request.voice.name == QUIET_VOICE else chunk
+                offset += len(chunk)
+
+
+class _TracedSource(ScriptedSource):
+    last_token_at = 0.0
+
+    async def generate(self, request):
+        async with contextlib.aclosing(super().generate(request)) as pieces:
+            async for piece in pieces:
+                self.last_token_at = time.monotonic()
+                yield piece
+
+
+def _serve(folder, port, frames, speed, trace):
+    source = _TracedSource(script(frames), speed=speed, piece=1 if speed else 7)
+    if trace is not None:
+        _trace_steps(source, trace)
+    settings = Settings(model=folder, codec=folder, port=port, max_streams=8, data_dir=folder)
+    with contextlib.redirect_stdout(None):
+        asyncio.run(serve(settings, _Engine(settings, source, "scripted")))
+
+
+def _trace_steps(source, trace):
+    step = Stepper.step
+
+    def traced(*arguments):
+        token_at, began = source.last_token_at, time.monotonic()
+        chunks = step(*arguments)
+        trace.put((token_at, began, time.monotonic()))
+        return chunks
+
+    Stepper.step = traced
