@@ -16,7 +16,7 @@ from tts_server.api.requests import json_body, read_json, service_of
 from tts_server.api.streamed import audio_bytes, spoken_stream, to_base64
 from tts_server.audio.formats import FormatName
 from tts_server.errors import InvalidInput, TTSError
-from tts_server.speech.options import Options
+from tts_server.speech.options import Options, parse
 from tts_server.speech.utterance import Utterance
 
 router = APIRouter(tags=["OpenAI"])
@@ -102,7 +102,7 @@ async def create_speech(request: Request) -> Response:
     body = await read_json(request, OpenAISpeechRequest)
     name = body.voice.id if isinstance(body.voice, _VoiceId) else body.voice
     voice = None if name is None else resolve_voice(service.engine.voices, name)
-    options = Options(voice=voice, speed=body.speed or 1.0, format=body.response_format)
+    options = parse(Options, {"voice": voice, "speed": body.speed or 1.0, "format": body.response_format})
     if body.stream_format == "sse":
         return spoken_stream(request, body.input, options, options.encoding("mp3"), _events, EVENT_STREAM)
     return spoken_stream(request, body.input, options, options.encoding("mp3"))

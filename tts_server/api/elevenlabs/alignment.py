@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 
 from tts_server.speech.events import SpokenSegment
 
+# LiveKit holds a word back until the next has come, and falls behind if it gets them only as they are played.
+LOOK_AHEAD = 1.5
+
 
 @dataclass
 class Block:
@@ -36,15 +39,16 @@ class Aligner:
         self.segment = segment
         self._time = at
 
-    def reach(self, played: float) -> None:
-        """Time the words that playback has passed, at the segment's expected pace.
+    def reach(self, sent: float, unplayed: float) -> None:
+        """Time the words that playback is about to pass, at the segment's expected pace.
 
         Its real length is not known yet, but an agent that is interrupted now must know what it has said.
         """
         if segment := self.segment:
             pace = (segment.end - segment.start) / max(1, len(segment.text))
             first = max(self._timed, segment.text_start)
-            passed = min(first + int(max(0.0, played - self._time) / pace), segment.text_end)
+            horizon = sent - max(0.0, unplayed - LOOK_AHEAD)
+            passed = min(first + int(max(0.0, horizon - self._time) / pace), segment.text_end)
             if cut := self.text.rfind(" ", first, passed) + 1:
                 self._advance(segment.text_start, self._time)
                 self._advance(cut, self._time + (cut - first) * pace)

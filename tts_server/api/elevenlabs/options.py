@@ -7,7 +7,7 @@ from pydantic import WithJsonSchema
 from tts_server.api.dialect import ForeignModel, Seed, Speed
 from tts_server.audio.formats import Encoding
 from tts_server.errors import InvalidInput
-from tts_server.speech.options import Options
+from tts_server.speech.options import Options, parse
 
 DEFAULT_FORMAT = "mp3_44100_128"
 _RATES = (8_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
@@ -50,4 +50,4 @@ class Tuning(ForeignModel):
     def options(self, voice: str, voice_settings: VoiceSettings | None) -> Options:
         speed = voice_settings.speed if voice_settings else None
         normalize = self.apply_text_normalization != "off"
-        return Options(voice=voice, speed=speed or 1.0, seed=self.seed, normalize_text=normalize)
+        return parse(Options, {"voice": voice, "speed": speed or 1.0, "seed": self.seed, "normalize_text": normalize})

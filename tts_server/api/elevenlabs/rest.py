@@ -129,7 +129,7 @@ async def _timed_lines(text: str, utterance: Utterance) -> AsyncGenerator[bytes,
         else:
             playhead.add(utterance.duration - sent)
             sent = utterance.duration
-            aligner.reach(sent - playhead.lead)
+            aligner.reach(sent, playhead.lead)
             yield _line(event, aligner.take())
     aligner.finish()
     yield _line(b"", aligner.take(), finish_reason=utterance.reason)

@@ -50,7 +50,7 @@ class Track:
         else:
             self._quiet_since = time.monotonic()
             await self._send(event)
-            self.aligner.reach(self._seconds - self.playhead.lead)
+            self.aligner.reach(self._seconds, self.playhead.lead)
         self._post_alignment()
 
     async def fill_waits(self) -> None:

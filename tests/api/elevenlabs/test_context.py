@@ -1,0 +1,148 @@
+"""How a context holds its stream slot, and how it stops."""
+
+import asyncio
+import json
+import random
+import time
+from itertools import pairwise
+
+import pytest
+
+from tests.api.elevenlabs.client import Frames, connected
+from tests.support.hearing import decode
+from tests.support.live_app import live_app
+from tests.support.service import until
+from tests.support.tone import ToneEngine, tone_pcm
+from tests.support.tones import assert_says, seconds_of
+from tts_server.api.elevenlabs import context, track
+
+pytestmark = pytest.mark.slow
+
+ONE, TWO, THREE = "One is first.", "Two is next.", "Three is last."
+LONG = "This sentence goes on for a good while, so that there is time to interrupt it."
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [[{"close_context": True}], [{"flush": True}, {"close_context": True}, {"close_context": True}]],
+    ids=["while text arrives", "after the turn"],
+)
+async def test_pipecats_interruptions_stop_the_engine_at_once(messages):
+    async with live_app(ToneEngine(cost=0.7)) as app, connected(app, auto_mode="true") as client:
+        await client.send("c", text=LONG)
+        await client.until("audio")
+        for message in messages:
+            await client.send("c", **message)
+        frames = await client.until("isFinal")
+        assert frames.reason == "cancelled"
+        assert len(frames.audio) < len(tone_pcm(LONG)) / 2
+        await until(lambda: not app.engine.in_flight and not app.admission.listeners, timeout=1)
+
+
+async def test_words_are_aligned_before_their_sentence_ends_and_leaving_frees_every_place():
+    async with live_app(ToneEngine(cost=0.7), max_streams=1) as app:
+        async with connected(app) as client:
+            await client.turn("speaking", LONG)
+            frames = await client.until("alignment")
+            assert app.engine.in_flight and LONG.startswith(frames.text) and frames.text.startswith("This ")
+            assert frames.starts[-1] <= len(frames.audio) / 48
+            await client.turn("queued", ONE)
+            await until(lambda: app.admission.queue_depth)
+        await until(lambda: not (app.engine.in_flight or app.admission.listeners or app.admission.queue_depth), 1)
+
+
+async def test_an_idle_context_gives_up_its_slot_and_later_goes_on_in_the_same_file(monkeypatch):
+    monkeypatch.setattr(context, "LINGER", 0.01)
+    async with live_app(max_streams=1) as app, connected(app, output_format="opus_48000_32") as client:
+        await client.send("c", text=f"{ONE} ", flush=True)
+        frames = await client.until("audio")
+        await until(lambda: not app.admission.listeners)
+        await client.turn("c", TWO)
+        frames += await client.until("isFinal")
+    assert frames.audio.count(b"OpusHead") == 1
+    assert_says(decode(frames.audio), ONE, TWO)
+    assert frames.starts[len(ONE) + 1] == round(1000 * (seconds_of(ONE) + 0.25))
+
+
+async def test_a_closed_turn_gives_way_to_a_newer_one_and_loses_nothing():
+    async with live_app(max_streams=1, max_lead=3.5) as app, connected(app) as client:
+        await client.turn("old", ONE, TWO, THREE)
+        frames = await client.until("audio")
+        await client.turn("new", "Yes?")
+        frames += await client.until("isFinal")
+        assert frames[-1]["contextId"] == "new"
+        frames += await client.until("isFinal")
+    assert frames.of("old").audio == bytes(12_000).join(map(tone_pcm, (ONE, TWO, THREE)))
+    assert (frames.of("old").text, frames.reason) == (f"{ONE} {TWO} {THREE} ", "complete")
+
+
+async def test_a_long_turn_stays_near_playback_without_a_gap_that_would_make_pipecat_give_up():
+    async with live_app(max_lead=2) as app, connected(app) as client:
+        await client.turn("c", LONG, ONE)
+        began, arrivals, seconds = time.monotonic(), [], 0.0
+        while seconds < seconds_of(LONG) + 0.5:
+            seconds += len((await client.until("audio")).audio) / 48_000
+            arrivals.append(time.monotonic())
+            assert seconds - (arrivals[-1] - began) <= 2
+    assert max(later - earlier for earlier, later in pairwise(arrivals)) < 3
+
+
+async def test_a_queued_turn_hears_silence_that_its_alignment_counts(monkeypatch):
+    monkeypatch.setattr(track, "LONGEST_QUIET", 0.1)
+    async with live_app(ToneEngine(cost=0.2), max_streams=1) as app, connected(app) as client:
+        async with connected(app) as other:
+            await other.turn("c", *[LONG] * 9)
+            await other.until("audio")
+            await client.turn("c", ONE)
+            frames = await client.until("audio")
+            await asyncio.sleep(0.2)
+            assert app.admission.queue_depth == 1
+        frames += await client.until("isFinal")
+    silence = frames.audio.removesuffix(tone_pcm(ONE))
+    assert silence == bytes(len(silence)) and len(silence) >= 4800
+    assert frames.starts[0] == pytest.approx(len(silence) / 48, abs=1)
+
+
+async def test_a_turn_that_finds_no_room_is_told_so():
+    async with live_app(ToneEngine(cost=0.7), max_streams=1, max_queue=0) as app, connected(app) as client:
+        await client.turn("first", LONG)
+        await client.until("audio")
+        await client.turn("second", ONE)
+        error, final = (await client.until("isFinal")).of("second")
+        assert (error["error"], error["retry_after_ms"], final["finishReason"]) == ("overloaded", 1000, "error")
+
+
+@pytest.mark.parametrize("word", ["die", "drain"])
+async def test_speaking_and_queued_turns_both_hear_that_the_service_has_gone(word):
+    async with live_app(ToneEngine(cost=0.5), max_streams=1, drain_timeout=0) as app, connected(app) as client:
+        await client.send("speaking", text=f"{ONE} Now {word} in this sentence.", flush=True)
+        frames = await client.until("audio")
+        await client.send("queued", text=TWO, flush=True)
+        await until(lambda: app.admission.queue_depth)
+        if word == "drain":
+            await app.service.drain()
+        frames += await client.until("isFinal") + await client.until("isFinal")
+    code = "shutting_down" if word == "drain" else "engine_unavailable"
+    assert frames.of("speaking").errors == frames.of("queued").errors == [code]
+
+
+@pytest.mark.parametrize("output_format", ["pcm_16000", "mp3_22050_32"])
+async def test_any_order_of_messages_ends_every_context_and_leaves_nothing_running(output_format, caplog):
+    texts = [" ", "", ONE, f"{TWO} ", "half a", "😀", "[pause 0.1s]", "It is broken. ", "Mute. ", "\ud800", 5]
+    messages = [*({"text": text} for text in texts), *[{"flush": True}, {"close_context": True}] * 3]
+    chance = random.Random(1)
+    async with live_app(ToneEngine(cost=0.01), max_streams=2, max_queue=2, max_lead=1000) as app:
+        tasks = len(asyncio.all_tasks())
+        for auto_mode in ("true", "false"):
+            async with connected(app, output_format=output_format, auto_mode=auto_mode) as client:
+                for _ in range(200):
+                    await client.send(chance.choice("abcdef"), **chance.choice(messages))
+                    await asyncio.sleep(chance.choice([0, 0, 0, 0.01]))
+                await client.send(close_socket=True)
+                assert await client.until_closed() == 1000
+                frames = Frames([json.loads(frame) async for frame in client.socket])
+            assert frames.audio and all(frames.of(context_id)[-1]["isFinal"] for context_id in "abcdef")
+            assert "internal_error" not in frames.errors
+        await until(lambda: len(asyncio.all_tasks()) == tasks and not app.engine.in_flight)
+        assert app.admission.listeners == app.admission.queue_depth == 0
+    assert not [record for record in caplog.records if record.exc_info]

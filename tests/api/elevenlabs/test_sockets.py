@@ -1,0 +1,192 @@
+"""The messages of the two sockets."""
+
+import json
+
+import pytest
+from websockets.exceptions import InvalidStatus
+
+from tests.api.elevenlabs.client import connected
+from tests.support.hearing import decode
+from tests.support.live_app import live_app
+from tests.support.tone import tone_pcm
+from tests.support.tones import assert_says, seconds_of
+from tts_server.api.elevenlabs.sockets import MOST_CONTEXTS
+
+ONE, TWO = "One is first.", "Two is next."
+BOTH = tone_pcm(ONE) + bytes(12_000) + tone_pcm(TWO)
+
+
+@pytest.fixture
+async def app():
+    async with live_app(max_text_length=200) as app:
+        yield app
+
+
+async def test_stream_input_speaks_before_its_text_ends_and_then_closes(app):
+    async with connected(app, "stream-input") as client:
+        for text in (" ", "One is fir", "st. Two ", " "):
+            await client.send(text=text, try_trigger_generation=True)
+        frames = await client.until("audio")
+        for text in ("is next.", ""):
+            await client.send(text=text)
+        frames += await client.until("isFinal")
+        assert frames.audio == BOTH
+        assert frames[-1] == {"audio": None, "isFinal": True, "finishReason": "complete"}
+        assert await client.until_closed() == 1000
+
+
+@pytest.mark.parametrize(
+    ("messages", "code"),
+    [
+        ([], "input_timeout_exceeded"),
+        ([{"text": " "}], "input_timeout_exceeded"),
+        ([{"text": " "}, {"text": 5}], "invalid_request"),
+        ([{"text": "word " * 41}], "max_character_limit_exceeded"),
+        ([{"text": "This is broken."}, {"text": ""}], "engine_error"),
+    ],
+)
+async def test_stream_input_fails_with_an_error_frame_and_close_1008(app, messages, code):
+    async with connected(app, "stream-input", inactivity_timeout=0.05 if "timeout" in code else 20) as client:
+        for message in messages:
+            await client.send(**message)
+        assert (await client.until("message")).errors == [code]
+        assert await client.until_closed() == 1008
+
+
+async def test_pipecats_turn_has_its_sentences_apart_and_both_clocks_agree(app):
+    async with connected(app, auto_mode="true") as client:
+        for message in ({"text": " "}, {"text": ONE}, {"text": ""}, {"text": TWO}, {"flush": True}):
+            await client.send("c", **message)
+        await client.send(contextId="c", close_context=True)
+        frames = await client.until("isFinal")
+    assert frames.of("c") == frames
+    assert (frames.audio, frames.text, frames.reason, frames[-1]["audio"]) == (BOTH, f"{ONE} {TWO} ", "complete", None)
+    assert frames.starts[len(ONE) + 1] == round(1000 * (seconds_of(ONE) + 0.25))
+    starts, origin = [], 0
+    for block in frames.blocks("alignment"):
+        starts += [origin + start for start in block["charStartTimesMs"]]
+        origin = starts[-1] + block["charDurationsMs"][-1]
+    assert (starts, origin) == (frames.starts, round(len(BOTH) / 48))
+
+
+async def test_contexts_that_overlap_each_get_their_own_file(app):
+    async with connected(app, output_format="mp3_22050_32") as client:
+        await client.send("a", text=" ", voice_settings={"speed": 0.8, "stability": 0.5})
+        await client.send("a", text=ONE, flush=True)
+        await client.turn("b", TWO, ONE)
+        frames = await client.until("isFinal", "b")
+        await client.send("a", close_context=True)
+        frames += await client.until("isFinal", "a")
+    assert_says(decode(frames.of("a").audio), ONE, speed=0.8)
+    assert_says(decode(frames.of("b").audio), TWO, ONE)
+
+
+async def test_a_close_finishes_what_was_flushed_and_drops_the_rest(app):
+    async with connected(app) as client:
+        await client.send("c", text=f"{ONE} ", flush=True)
+        await client.send("c", text=f"{TWO} And th", close_context=True)
+        frames = await client.until("isFinal")
+    assert (frames.audio, frames.text, frames.reason) == (tone_pcm(ONE), f"{ONE} ", "cancelled")
+
+
+async def test_keep_alives_and_strays_open_nothing_and_an_id_can_be_used_again_at_once(app):
+    async with connected(app) as client:
+        await client.send(text="")
+        for stray in ({"text": ""}, {"flush": True}, {"close_context": True}):
+            await client.send("stray", **stray)
+        await client.turn("c", ONE)
+        await client.turn("c", TWO)
+        for sentence in (ONE, TWO):
+            frames = await client.until("isFinal")
+            assert frames.of("c") == frames
+            assert frames.audio == tone_pcm(sentence)
+
+
+@pytest.mark.parametrize(
+    ("sentences", "audio"),
+    [([""], b""), (["😀"], bytes(4800)), ([ONE, "😀", TWO, "🎉"], BOTH)],
+    ids=["no", "only", "some"],
+)
+async def test_text_with_nothing_to_say_does_not_fail_a_turn(app, sentences, audio):
+    async with connected(app) as client:
+        await client.turn("c", *sentences)
+        frames = await client.until("isFinal")
+    assert (frames.errors, frames.reason, frames.audio) == ([], "complete", audio)
+    assert frames.text.split() == " ".join(sentences).split()
+
+
+async def test_a_runaway_is_reported_and_the_turn_goes_on(app):
+    async with connected(app) as client:
+        await client.turn("c", "Runaway.", TWO)
+        frames = await client.until("isFinal")
+    assert (frames.errors, frames.reason) == ([], "truncated")
+    assert frames.audio.endswith(tone_pcm(TWO))
+
+
+@pytest.mark.parametrize(
+    ("message", "code"),
+    [
+        ({"text": "This is broken.", "flush": True}, "engine_error"),
+        ({"text": "word " * 41}, "max_character_limit_exceeded"),
+        ({"text": "Wait. [pause 99s] Go.", "flush": True}, "invalid_request"),
+        ({"voice_settings": {"speed": "fast"}}, "invalid_request"),
+    ],
+)
+async def test_an_error_ends_its_context_and_no_other(app, message, code):
+    async with connected(app) as client:
+        await client.send("good", text=ONE)
+        await client.send("bad", text=" ")
+        await client.send("bad", **message)
+        frames = (await client.until("isFinal")).of("bad")
+        assert (frames.errors, frames.reason) == ([code], "error")
+        await client.socket.send("not JSON")
+        assert (await client.until("error")).errors == ["invalid_json"]
+        await client.send(close_socket=True)
+        assert (await client.until("isFinal")).of("good").audio == tone_pcm(ONE)
+        assert await client.until_closed() == 1000
+
+
+async def test_contexts_are_bounded_and_idle_ones_expire(app):
+    async with connected(app) as client:
+        for number in range(MOST_CONTEXTS + 1):
+            await client.send(str(number), text=" ")
+        assert (await client.until("isFinal")).of(str(MOST_CONTEXTS)).errors == ["too_many_contexts"]
+        assert not app.admission.listeners
+    async with connected(app, inactivity_timeout=0.05) as client:
+        await client.send("c", text="Left unfinished")
+        frames = await client.until("isFinal")
+        assert (frames.errors, frames.text) == (["input_timeout_exceeded"], "Left unfinished ")
+
+
+@pytest.mark.parametrize(
+    ("address", "code"),
+    [
+        ({"voice": "nobody"}, "voice_not_found"),
+        ({"output_format": "pcm_1"}, "invalid_output_format"),
+        ({"inactivity_timeout": "nan"}, "invalid_request"),
+    ],
+)
+async def test_a_wrong_address_refuses_the_handshake(server, address, code):
+    with pytest.raises(InvalidStatus) as refusal:
+        async with connected(server, **address):
+            pass
+    reply = refusal.value.response
+    assert (reply.status_code, json.loads(reply.body)["detail"]["status"]) == (400, code)
+
+
+@pytest.mark.parametrize("route", ["stream-input", "multi-stream-input"])
+async def test_the_key_comes_in_a_header_or_in_the_first_message(route):
+    async with live_app(api_keys=["secret"]) as app:
+        with pytest.raises(InvalidStatus, match="401"):
+            async with connected(app, route, headers={"xi-api-key": "wrong"}):
+                pass
+        for key in ({}, {"xi-api-key": "wrong"}, {"xi-api-key": ["secret"]}):
+            async with connected(app, route) as client:
+                await client.send(text=ONE, flush=True, **key)
+                assert (await client.until("error")).errors == ["invalid_api_key"]
+                assert await client.until_closed() == 1008
+        assert not app.engine.requests
+        for headers, key in (({"xi-api-key": "secret"}, {}), (None, {"authorization": "Bearer secret"})):
+            async with connected(app, route, headers=headers) as client:
+                await client.send(text=ONE, flush=True, **key)
+                assert tone_pcm(ONE).startswith((await client.until("audio")).audio)
