@@ -9,12 +9,16 @@ MAX_PAUSE_SECONDS = 10
 _UNTIMED_SECONDS = 0.5
 _SECONDS_BY_STRENGTH = {"none": 0.0, "x-weak": 0.1, "weak": 0.25, "medium": 0.5, "strong": 0.75, "x-strong": 1.25}
 
-_LENGTH = r"[0-9]{0,20}[.,]?[0-9]{1,20} {0,2}(?:ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?)?"
+LONGEST_MARK = 120
+
+_LENGTH = (
+    r"(?:[0-9]{1,20}(?:[.,][0-9]{1,9})?|\.[0-9]{1,9})\s{0,4}(?:ms|milliseconds?|s|secs?|seconds?|mins?|minutes?|m)?"
+)
+_QUOTE = r"[\"'“”‘’]?"
+_ATTRIBUTE = rf"\s{{1,8}}(?:time ?= ?{_QUOTE}{_LENGTH}|strength ?= ?{_QUOTE}[a-z-]{{4,8}}){_QUOTE}"
 PAUSE = re.compile(
-    rf"""\[pause(?:[\s:=]{{1,3}}{_LENGTH})? ?\](?!\()
-    |<break(?:\s{{1,3}}(?:time\ ?=\ ?["'“”]?{_LENGTH}|strength\ ?=\ ?["'“”]?[a-z-]{{4,8}})["'“”]?){{0,2}}\s{{0,3}}/?>
-    """.replace("\n    ", "").replace("\\ ", " "),
-    re.IGNORECASE,
+    rf"(?P<bare>\[pause\])|\[ ?pause[\s:=]{{1,8}}{_LENGTH} ?\]|<break(?:{_ATTRIBUTE}){{0,2}}\s{{0,8}}/?>",
+    re.IGNORECASE | re.ASCII,
 )
 _AMOUNT = re.compile(r"([0-9.,]+) *([a-z]*)")
 _STRENGTH = re.compile("|".join(_SECONDS_BY_STRENGTH))

@@ -1,51 +1,91 @@
 """Text in, cut anywhere; segments and pauses out."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
 
-from tts_server.text.pauses import PAUSE, read_pause
+from tts_server.text.blocks import BlockReader
+from tts_server.text.duration import SLOWEST_CHARACTER, TICKS_PER_SECOND, ticks
+from tts_server.text.hidden import HiddenTextFilter
+from tts_server.text.packer import Packed, Packer
 from tts_server.text.rules import TextRules
 from tts_server.text.segment import Boundary, Pause, Segment
+from tts_server.text.sentences import Passage, SentenceFinder
+from tts_server.text.tags import Tags
+from tts_server.text.traced import Traced
+from tts_server.text.wording import Wording
 
-_END = re.compile(rf"(?P<pause>{PAUSE.pattern})|[.!?](?=\s)|\n\n", re.IGNORECASE)
+_SLICE = 2000
 
 
 class Segmenter:
+    """Turns one text into segments of at most `max_seconds` of expected speech.
+
+    With `streamed`, each sentence is released as soon as its end is certain. Without it, sentences are packed
+    together. The words are the same either way, and nothing depends on how the text is cut into feeds.
+    """
+
     def __init__(self, rules: TextRules, *, max_seconds: float = 14.0, streamed: bool = False) -> None:
-        self._max_characters = int(max_seconds * 14)
-        self._held = ""
-        self._offset = 0
+        budget = int(Fraction(max_seconds) * TICKS_PER_SECOND)
+        if budget < SLOWEST_CHARACTER:
+            raise ValueError(f"max_seconds must be at least {SLOWEST_CHARACTER / TICKS_PER_SECOND:g}")
+        self._hidden = HiddenTextFilter()
+        self._blocks = BlockReader()
+        self._sentences = SentenceFinder(rules.base_language)
+        self._tags = Tags(rules.tags)
+        self._wording = Wording(rules, self._tags)
+        self._packer = Packer(budget, streamed=streamed)
+        self._source = ""
+        self._source_start = 0
 
     def feed(self, text: str) -> list[Segment | Pause]:
-        self._held += text
         items: list[Segment | Pause] = []
-        while end := _END.search(self._held):
-            items += self._take(end.start() if end["pause"] else end.end())
-            if end["pause"]:
-                items.append(read_pause(end[0]))
-                self._take(len(end[0]))
+        for start in range(0, len(text), _SLICE):
+            self._source += text[start : start + _SLICE]
+            items += self._read(self._blocks.feed(self._hidden.feed(text[start : start + _SLICE])))
+            self._forget_what_is_done()
         return items
 
     def flush(self) -> list[Segment | Pause]:
-        return self._take(len(self._held))
+        """Release all that is held, as if the sentence ended here. More text may follow."""
+        items = list(self._read(self._blocks.feed(self._hidden.feed("", final=True))))
+        items += self._read([*self._blocks.flush(), Boundary.SENTENCE])
+        items += map(self._segment, self._packer.release())
+        return items
 
     def finish(self) -> list[Segment | Pause]:
         return self.flush()
 
-    def _take(self, length: int) -> list[Segment | Pause]:
-        text, self._held, offset = self._held[:length], self._held[length:], self._offset
-        self._offset += length
-        items: list[Segment | Pause] = []
-        for part in re.finditer(rf"\w.{{0,{self._max_characters - 2}}}(?<=\S)(?!\S)", text, re.DOTALL):
-            spoken = " ".join(part[0].split())
-            spoken += "." if spoken[-1].isalnum() else ""
-            start, end = offset + part.start(), offset + part.end()
-            items.append(Segment(part[0], spoken, start, end, Boundary.SENTENCE, len(spoken) / 14))
-        return items
+    def _read(self, parts: Iterable[str | Boundary]) -> Iterator[Segment | Pause]:
+        for part in parts:
+            for found in self._sentences.feed(part) if isinstance(part, str) else self._sentences.close(part):
+                if isinstance(found, Passage):
+                    yield from map(self._segment, self._pack(found))
+                else:
+                    yield from map(self._segment, self._packer.release())
+                    yield found
+
+    def _pack(self, passage: Passage) -> Iterator[Packed]:
+        spoken = Traced.at(passage.start, passage.text)
+        if passage.text:
+            spoken = self._wording.say(spoken, opens_sentence=not self._packer.in_sentence)
+        return self._packer.add(spoken, passage.start, passage.start + len(passage.text), passage.closing)
+
+    def _segment(self, packed: Packed) -> Segment:
+        written = self._source[packed.start - self._source_start : packed.end - self._source_start]
+        text = written.strip()
+        start = packed.start + len(written) - len(written.lstrip())
+        seconds = ticks(packed.spoken) / TICKS_PER_SECOND
+        return Segment(text, self._tags.restore(packed.spoken), start, start + len(text), packed.boundary, seconds)
+
+    def _forget_what_is_done(self) -> None:
+        needed = self._packer.first_offset
+        needed = self._sentences.first_offset if needed is None else needed
+        self._source = self._source[needed - self._source_start :]
+        self._source_start = needed
 
 
 def split_text(text: str, rules: TextRules, *, max_seconds: float = 14.0) -> Iterator[Segment | Pause]:
     segmenter = Segmenter(rules, max_seconds=max_seconds)
-    for start in range(0, len(text), 2000):
-        yield from segmenter.feed(text[start : start + 2000])
+    for start in range(0, len(text), _SLICE):
+        yield from segmenter.feed(text[start : start + _SLICE])
     yield from segmenter.finish()

@@ -1,0 +1,24 @@
+"""The model-written cases in the two .jsonl files beside this one."""
+
+import re
+
+import pytest
+
+from tests.text.reading import load_cases, said, segments
+
+LANGUAGES = {"german": "de", "french": "fr", "spanish": "es", "hindi": "hi", "korean": "ko", "chinese": "zh"}
+
+
+@pytest.mark.parametrize("case", load_cases("spoken.jsonl"), ids=lambda case: case["kind"])
+def test_what_is_said(case):
+    spoken = " ".join(re.sub("[-,]", " ", said(case["text"])).split())
+    assert [pattern for pattern in case["say"] if not re.search(pattern, spoken, re.IGNORECASE)] == [], spoken
+    assert [pattern for pattern in case["not"] if re.search(pattern, spoken, re.IGNORECASE)] == [], spoken
+
+
+@pytest.mark.parametrize("case", load_cases("sentences.jsonl"), ids=lambda case: case["kind"])
+def test_where_sentences_end(case):
+    for language in {"en", LANGUAGES.get(case["kind"], "en")}:
+        for pieces in (case["text"], list(case["text"])):
+            found = segments(pieces, streamed=True, language=language)
+            assert [segment.text for segment in found] == case["sentences"]

@@ -1,0 +1,169 @@
+"""Reads the layout of lines: paragraphs, headings, lists, quotes, tables, code fences and hard wraps.
+
+Marks at the start of a line become spaces, so offsets stay as they are.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tts_server.text.scripts import EMOJI
+from tts_server.text.segment import Boundary
+from tts_server.text.vocabulary import LINKING_WORDS, SENTENCE_OPENERS
+
+_LONGEST_HEAD = 200
+_NARROWEST_WRAP = 28
+_USUAL_WRAP = 60
+
+_LINE_OR_END = re.compile(r"(?P<end>[\n\r\v\f\x85\u2028\u2029])|[^\n\r\v\f\x85\u2028\u2029]+")
+# Enough of a line to tell what it is: its marks, its first word and two more characters.
+_HEAD = re.compile(r"(?![\s>]*(?:```|~~~))[\W\d_]*+[^\W\d_]++..")
+_INDENT = re.compile(r"[\s\ufeff\u200b]*")
+_QUOTE = re.compile(r"(?:>(?![\d=])\s*)+")
+_FENCE = re.compile(r"(?:```+|~~~+)[^`]*")
+_RULE = re.compile(r"[-=*_~#+|:—–─━═•·\s]+")
+_HEADING = re.compile(r"#{1,6}\s+|#{2,6}")
+_BULLET = re.compile(r"(?:[-*+–•◦▪▫‣⁃●○■□·]\s+|•)+(?:\[[ xX]\]\s)?")
+_NUMBER = re.compile(r"[*_]{0,2}(?:\d{1,3}(?:\.\d{1,2})*[.)]|\(\d{1,2}\)|\(?[a-z]\))[*_]{0,2}\s")
+_EMOJI_BULLET = re.compile(rf"[{EMOJI}]+\s*\**[A-Z]|\d\ufe0f?\u20e3")
+_FIRST_WORD = re.compile(r"[*_\"“\[]*([^\W_]+)")
+_BOLD_TITLE = re.compile(r"(\*\*|__)[^*_]+\1:?")
+_CHAPTER = re.compile(r"(?:Chapter|CHAPTER|Part|PART|Book|BOOK) (?:\d+|[IVXLC]+|[A-Z][A-Za-z-]+)\.?")
+_LABELLED = re.compile(r"[*_]*[A-Z][\w ]{0,24}[*_]*:[*_]* \S")
+_FINISHED = re.compile(r"[.!?:…。！？：।][\"'”’)*_]*\Z")
+_OPEN_END = re.compile(rf"[\w%)*`{EMOJI}]\Z")
+
+
+@dataclass
+class _Line:
+    text: str = ""
+    """Without its marks. Of a long line, only the start and the end."""
+    indent: int = 0
+    opens_block: bool = True
+    is_quoted: bool = False
+    in_list: bool = False
+    closing: Boundary | None = None
+
+    def extend(self, text: str) -> None:
+        self.text += text
+        if len(self.text) > _LONGEST_HEAD:
+            self.text = self.text[: _LONGEST_HEAD // 2] + self.text[-_LONGEST_HEAD // 2 :]
+
+    @property
+    def looks_wrapped(self) -> bool:
+        """Whether it seems to have run into the margin in mid-sentence."""
+        text = self.text.strip()
+        is_unfinished = not (self.closing or _FINISHED.search(text) or _BOLD_TITLE.fullmatch(text))
+        return is_unfinished and (len(text) >= _NARROWEST_WRAP or text.rpartition(" ")[2] in LINKING_WORDS)
+
+
+class BlockReader:
+    """Passes text on, with a boundary wherever the layout ends a sentence or a paragraph."""
+
+    def __init__(self) -> None:
+        self._head = ""
+        self._line: _Line | None = None
+        self._previous = _Line()
+        self._in_code = False
+        self._after_return = False
+
+    def feed(self, text: str) -> Iterator[str | Boundary]:
+        for part in _LINE_OR_END.finditer(text):
+            if part[0] == "\n" and self._after_return:
+                yield "\n"
+            elif part["end"]:
+                yield from self._end_line(part["end"])
+            elif self._line is not None:
+                self._line.extend(part[0])
+                yield part[0]
+            else:
+                self._head += part[0]
+                if len(self._head) >= _LONGEST_HEAD or _HEAD.match(self._head):
+                    yield from self._start_line()
+            self._after_return = part[0] == "\r"
+
+    def flush(self) -> Iterator[str | Boundary]:
+        if self._head.strip():
+            yield from self._start_line()
+
+    def _end_line(self, ending: str) -> Iterator[str | Boundary]:
+        if self._line is None:
+            yield from self._start_line()
+        self._previous, self._line = self._line or _Line(), None
+        if ending in "\f\u2029":
+            self._previous.closing = Boundary.PARAGRAPH
+        elif " | " in self._previous.text:
+            self._previous.closing = self._previous.closing or Boundary.SENTENCE
+        if self._previous.closing:
+            yield self._previous.closing
+        yield "\n"
+
+    def _start_line(self) -> Iterator[str | Boundary]:
+        held, self._head = self._head, ""
+        enough = _HEAD.match(held, 0, _LONGEST_HEAD)
+        head = enough[0] if enough else held[:_LONGEST_HEAD]
+        line = self._line = _Line(indent=_length(_INDENT, head))
+        content, opening = self._read_marks(head[line.indent :], line)
+        line.opens_block = bool(opening or self._previous.closing or not self._previous.text)
+        line.extend(content + held[len(head) :])
+        if opening:
+            yield opening
+        yield content.rjust(len(head)) + held[len(head) :]
+
+    def _read_marks(self, head: str, line: _Line) -> tuple[str, Boundary | None]:
+        """The head without its marks, and the boundary before it. What the marks tell is noted in `line`."""
+        previous = self._previous
+        if (previous.is_quoted or not previous.looks_wrapped) and (quote := _length(_QUOTE, head)):
+            head, line.is_quoted = head[quote:], True
+        if _FENCE.fullmatch(head) and (head.startswith("`") or self._in_code or len(head.split("~~~")) == 2):
+            self._in_code = not self._in_code and not (previous.text and _RULE.fullmatch(head) and "~" in head)
+            return "", Boundary.PARAGRAPH
+        if self._in_code:
+            line.closing = Boundary.SENTENCE
+            return head, None
+        if not head or _RULE.fullmatch(head):
+            return "", Boundary.SENTENCE if "|" in head else Boundary.PARAGRAPH
+        if (heading := _length(_HEADING, head)) and not (previous.looks_wrapped and head[heading:].islower()):
+            line.closing = Boundary.PARAGRAPH
+            return head[heading:], Boundary.PARAGRAPH
+        if head.startswith("|"):
+            line.closing = Boundary.SENTENCE
+            return head, Boundary.SENTENCE
+        if (item := self._list_item(head)) is not None:
+            line.in_list = True
+            return item, Boundary.SENTENCE
+        line.in_list = previous.in_list
+        if line.is_quoted and not previous.is_quoted:
+            return head, Boundary.SENTENCE
+        if line.indent > previous.indent + 1 and not line.in_list and _FINISHED.search(previous.text.rstrip()):
+            return head, Boundary.PARAGRAPH
+        return head, _boundary_after_short_line(previous, head)
+
+    def _list_item(self, head: str) -> str | None:
+        previous = self._previous
+        may_start = previous.in_list or not previous.looks_wrapped
+        if (bullet := _length(_BULLET, head)) and (may_start or head[0] not in "-–+" or not head.islower()):
+            return head[bullet:]
+        if (number := _NUMBER.match(head)) and (may_start or head.startswith("1.")):
+            return number[0].replace("(", " ").replace(")", ".") + head[number.end() :]
+        return head if _EMOJI_BULLET.match(head) else None
+
+
+def _boundary_after_short_line(previous: _Line, head: str) -> Boundary | None:
+    """A title or a line of a form ends without punctuation, at a place where no margin would have wrapped it."""
+    text, first_word = previous.text.strip(), _FIRST_WORD.match(head)
+    if not previous.opens_block or first_word is None or first_word[1].islower():
+        return None
+    if _BOLD_TITLE.fullmatch(text) or _CHAPTER.fullmatch(text):
+        return Boundary.PARAGRAPH
+    if not _OPEN_END.search(text) or text.rpartition(" ")[2] in LINKING_WORDS:
+        return None
+    is_opener = first_word[1] in SENTENCE_OPENERS and first_word[1] != "I"
+    margin = _USUAL_WRAP if is_opener or _LABELLED.match(text) or text.isupper() else _NARROWEST_WRAP
+    width = previous.indent + len(text) + first_word.end() + 1
+    return Boundary.SENTENCE if width < margin and (text[0].isupper() or not text[0].isalpha() or is_opener) else None
+
+
+def _length(pattern: re.Pattern[str], text: str) -> int:
+    match = pattern.match(text)
+    return match.end() if match else 0

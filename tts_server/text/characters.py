@@ -1,0 +1,70 @@
+"""Leaves only characters that can be spoken: no emoji, control codes, invisible marks or fancy letter forms."""
+
+import html
+import re
+import unicodedata
+from functools import lru_cache
+
+from tts_server.text.scripts import EMOJI, UNSPACED
+from tts_server.text.traced import Match, Traced, rule, swap
+from tts_server.text.vocabulary import SENTENCE_OPENERS
+
+_SPOKEN_SYMBOLS = "°©№"
+_PLAIN_FORMS = {
+    **dict.fromkeys("‐‑", "-"),
+    **dict.fromkeys("•‣⁃·", " | "),
+    **dict.fromkeys("†‡¶\ufffc\ufffd", " "),
+    **dict.fromkeys("™®℠\u034f\u20e3\u115f\u1160\u3164\uffa0", ""),
+    **{"‒": "–", "―": "—", "⁄": "/", "ʼ": "'", "´": "'", "μ": "µ", "℃": "°C", "℉": "°F", "➡": "→", "➔": "→"},
+}
+_VARIATION_SELECTOR = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]")
+# Ligatures, Roman numerals, circled and full-width forms, and the "bold" alphabets of social media.
+_STYLED = re.compile("[\ufb00-\ufb06\u2160-\u216f\u2460-\u2473０-９Ａ-Ｚａ-ｚ＄％￡￥\U0001d400-\U0001d7ff]")
+_NEEDS_CLEANING = re.compile(r"[^ -%'-~]")
+
+
+def clean_characters(text: Traced) -> Traced:
+    if _NEEDS_CLEANING.search(text.text):
+        text = text.apply(_entity, _TERMINAL_COLOUR, *_WRAPS, _emoji_as_full_stop, _character)
+        if not unicodedata.is_normalized("NFC", text.text):
+            text = text.apply(_composed)
+    return text
+
+
+_TERMINAL_COLOUR = swap(r"\x1b\[[0-9;]{0,20}[A-Za-z]", "")
+_WRAPS = (
+    swap(r"(?<=[^\W_][-–—])[ \t]*\n\s*(?!and |or |to )(?=\S)|(?<=[^\W_]--)[ \t]*\n\s*|\xad[ \t]*\n\s*", ""),
+    swap(rf"(?<=[{UNSPACED}])\n\s*(?=[{UNSPACED}])", ""),
+)
+
+
+@rule(r"&(?:[A-Za-z][A-Za-z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6});")
+def _entity(match: Match) -> str:
+    return html.unescape(match[0])
+
+
+@rule(rf"(?<=\w\w) ?[{EMOJI}]++ (?=([A-Z][a-z]+))")
+def _emoji_as_full_stop(match: Match) -> str | None:
+    return ". " if match[1] in SENTENCE_OPENERS else None
+
+
+@rule(r"[^ -~]")
+def _character(match: Match) -> str:
+    return _plain_form(match[0])
+
+
+@lru_cache(maxsize=8192)
+def _plain_form(character: str) -> str:
+    if character in _PLAIN_FORMS:
+        return _PLAIN_FORMS[character]
+    if _STYLED.match(character):
+        return unicodedata.normalize("NFKC", character) if character.isprintable() else " "
+    category = unicodedata.category(character)
+    if character.isspace() or (category in ("So", "Sk", "Cn") and character not in _SPOKEN_SYMBOLS):
+        return " "
+    return "" if category.startswith("C") or _VARIATION_SELECTOR.match(character) else character
+
+
+@rule(r"\S+")
+def _composed(match: Match) -> str:
+    return unicodedata.normalize("NFC", match[0])

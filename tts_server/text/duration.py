@@ -1,0 +1,28 @@
+"""How long a text takes to say. Time is counted in whole ticks, so that lengths add up exactly."""
+
+import re
+from bisect import bisect_right
+
+from tts_server.text.scripts import DEVANAGARI, HAN, HANGUL, KANA, TAG
+
+TICKS_PER_SECOND = 140
+_LATIN = 10
+_SLOWER = {HAN: 32, KANA: 20, HANGUL: 25, DEVANAGARI: 12, r"0-9": 40, TAG: 140}
+_EXTRA_TICKS = [(re.compile(f"[{characters}]"), cost - _LATIN) for characters, cost in _SLOWER.items()]
+_ANY_SLOWER = re.compile(f"[{''.join(_SLOWER)}]")
+SLOWEST_CHARACTER = max(_SLOWER.values())
+
+
+def ticks(text: str) -> int:
+    total = _LATIN * len(text)
+    if _ANY_SLOWER.search(text):
+        total += sum(extra * len(characters.findall(text)) for characters, extra in _EXTRA_TICKS)
+    return total
+
+
+def fitting_length(text: str, budget: int) -> int:
+    """How many characters from the start of `text` can be said in `budget` ticks."""
+    text = text[: budget // _LATIN]
+    if ticks(text) <= budget:
+        return len(text)
+    return bisect_right(range(1, len(text) + 1), budget, key=lambda length: ticks(text[:length]))

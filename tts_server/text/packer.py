@@ -1,0 +1,113 @@
+"""Makes segments of spoken sentences: short ones share a segment, and long ones are cut."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tts_server.text.cuts import find_cut
+from tts_server.text.duration import ticks
+from tts_server.text.punctuation import is_speakable, missing_stop
+from tts_server.text.scripts import CLOSERS, UNSPACED
+from tts_server.text.segment import Boundary
+from tts_server.text.traced import Traced
+
+_UNSPACED_END = re.compile(rf"[{UNSPACED}][{CLOSERS}]?\Z")
+_LONGEST_SPAN = 8000
+"""Of the caller's text in one segment, however little of it is spoken. This bounds what is held."""
+
+
+@dataclass(frozen=True)
+class Packed:
+    spoken: str
+    start: int
+    end: int
+    boundary: Boundary
+
+
+class Packer:
+    def __init__(self, budget: int, *, streamed: bool) -> None:
+        self._budget = budget
+        self._streamed = streamed
+        self._whole_sentences: Packed | None = None
+        self._sentence = Traced("", [])
+        self._start = 0
+        self._end = 0
+        self._is_glued = False
+        self._boundary: Boundary = Boundary.SENTENCE
+        self._has_spoken = False
+
+    @property
+    def in_sentence(self) -> bool:
+        return bool(self._sentence.text)
+
+    @property
+    def first_offset(self) -> int | None:
+        """Where the text that is still held starts."""
+        if self._whole_sentences is not None:
+            return self._whole_sentences.start
+        return self._start if self.in_sentence else None
+
+    def add(self, spoken: Traced, start: int, end: int, closing: Boundary | None) -> Iterator[Packed]:
+        """Take the words for the caller's text from `start` to `end`, and what follows them."""
+        if is_speakable(spoken.text):
+            self._extend(spoken, start, end)
+        self._is_glued = closing is None
+        is_sprawling = (first := self.first_offset) is not None and end - first > _LONGEST_SPAN
+        if closing in (Boundary.SENTENCE, Boundary.PARAGRAPH) or (is_sprawling and end - self._start > _LONGEST_SPAN):
+            yield from self._end_sentence()
+        else:
+            # Whole texts wait for more, so that the cut is chosen with the sentence's end in view.
+            yield from self._cut_down_to(self._budget * (1 if self._streamed else 2))
+        if self._streamed or is_sprawling or closing is Boundary.PARAGRAPH:
+            yield from self.release()
+        if closing is Boundary.PARAGRAPH and self._has_spoken:
+            self._boundary = Boundary.PARAGRAPH
+
+    def release(self) -> Iterator[Packed]:
+        packed, self._whole_sentences = self._whole_sentences, None
+        if packed is not None:
+            yield packed
+
+    def _extend(self, spoken: Traced, start: int, end: int) -> None:
+        if not self.in_sentence:
+            self._start = start
+        elif not self._is_glued:
+            self._sentence += Traced(" ", [self._end])
+        self._sentence += spoken
+        self._end = end
+        self._has_spoken = True
+
+    def _end_sentence(self) -> Iterator[Packed]:
+        if not self.in_sentence:
+            return
+        stop = missing_stop(self._sentence.text)
+        self._sentence += Traced(stop, [self._end] * len(stop))
+        yield from self._cut_down_to(self._budget)
+        spoken, self._sentence = self._sentence.text, Traced("", [])
+        if is_speakable(spoken):
+            yield from self._pack(Packed(spoken, self._start, self._end, self._boundary))
+        self._boundary = Boundary.SENTENCE
+
+    def _pack(self, sentence: Packed) -> Iterator[Packed]:
+        if (held := self._whole_sentences) is not None:
+            joined = held.spoken + ("" if _UNSPACED_END.search(held.spoken[-2:]) else " ") + sentence.spoken
+            if ticks(joined) <= self._budget:
+                self._whole_sentences = Packed(joined, held.start, sentence.end, held.boundary)
+                return
+        yield from self.release()
+        self._whole_sentences = sentence
+
+    def _cut_down_to(self, limit: int) -> Iterator[Packed]:
+        text, origins, done = self._sentence.text, self._sentence.origins, 0
+        # Every character takes well over four ticks, so this window shows whether the rest fits.
+        while ticks(window := text[done : done + limit // 4 + 1]) > limit:
+            yield from self.release()
+            length, boundary = find_cut(window, self._budget)
+            end = origins[done + length]
+            if is_speakable(window[:length]):
+                yield Packed(window[:length].rstrip(), self._start, end, self._boundary)
+                self._boundary = boundary
+            self._start = end
+            done += length + (window[length] == " ")
+        if done:
+            self._sentence = self._sentence[done:]

@@ -1,0 +1,51 @@
+"""The last tidying: marks that nobody says, what removed marks left behind, and the closing full stop."""
+
+import re
+
+from tts_server.text.scripts import CLOSERS, DEVANAGARI, HAN, KANA, TAG
+from tts_server.text.traced import Traced, swap
+
+SINGLE_SPACES = swap(r"  +", " ")
+_HAS_SILENT_MARKS = re.compile(r"[|_\\{}<>#=~^→←↔⇒-]")
+_SILENT_MARKS = (
+    swap(r"(?<=[^\W_])--(?=[^\W_])", "—"),
+    swap(r" ?(?:[-=]{1,3}>|<[-=]{1,3}>?|[→←↔⇒]|\|+) ?", " | "),
+    swap(r"(?<![^\W_])(?<![)%\"”’])\ ?\||\|(?=[ |]*+(?:$|[.,;:!?]))", " "),
+    swap(r" ?\| ?", ", "),
+    # An angle bracket stays only as a comparison, so that none can be part of a model's control token.
+    swap(r"[_\\{}]|<(?![ =\d])|(?<! )>(?![=\d])|^>|(?<![\w#])#++(?!\w)|([-=~^#])\1{2,}", " "),
+)
+_IS_UNTIDY = re.compile(r"  | [,.!?;)]|^[^\w\"“]| $|\([ ,)]|[^\w\s]{4}|[,;:][,;.]")
+_TIDYING = (
+    swap(r"([^\w\s])\1{3,}", r"\1\1\1"),
+    swap(r"\([ ,]*\)", " "),
+    SINGLE_SPACES,
+    swap(r" ?\. \. \.(?: \.)?", "..."),
+    swap(r" (?=[,)]|\.(?![\w.]))|(?<=\() ", ""),
+    swap(r"(?<=[,;:]),+|[,;:](?=\.(?![\w.]))", ""),
+    swap(r"^(?:[ ,;:!?)]|\.(?!\w)|(?<=\.)\.)+| $", ""),
+)
+TIGHT_MARKS = swap(r" (?=[!?;](?!\w))", "")
+"""Not for French, which sets these marks off with a space."""
+
+_SPEAKABLE = re.compile(rf"[^\W_]|[{TAG}]")
+_CLOSED = re.compile(rf"(?:^|[.!?…:;,—。！？：；，।॥؟۔])[{CLOSERS} {TAG}]*\Z")
+_STOPS = ((re.compile(rf"[{HAN}{KANA}]\W*\Z"), "。"), (re.compile(rf"[{DEVANAGARI}]\W*\Z"), "।"))
+
+
+def tidy(text: Traced) -> Traced:
+    if _HAS_SILENT_MARKS.search(text.text):
+        text = text.apply(*_SILENT_MARKS)
+    return text.apply(*_TIDYING) if _IS_UNTIDY.search(text.text) else text
+
+
+def is_speakable(text: str) -> bool:
+    return _SPEAKABLE.search(text) is not None
+
+
+def missing_stop(sentence: str) -> str:
+    """The full stop of the sentence's script, unless it ends in punctuation already or is only tags."""
+    ending = sentence[-20:]
+    if _CLOSED.search(ending):
+        return ""
+    return next((stop for script, stop in _STOPS if script.search(ending)), ".")

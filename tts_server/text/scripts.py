@@ -1,0 +1,13 @@
+"""Character ranges, to be put between the brackets of a pattern."""
+
+HAN = "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
+KANA = "\u3040-\u30ff"
+HANGUL = "\uac00-\ud7a3"
+DEVANAGARI = "\u0900-\u097f"
+UNSPACED = f"{HAN}{KANA}\u3001-\u303f\uff01-\uff20"
+"""Writing that puts no space between words or sentences."""
+EMOJI = "\u2300-\u23ff\u25a0-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff\ufe0f\u200d"
+CLOSERS = "\"'”’“»«›)）」』】》"
+FIRST_TAG = 0xE000
+TAG = "\ue000-\uf8ff"
+"""Until a segment is made, each emotion tag is one private-use character, which no rule or cut can split."""

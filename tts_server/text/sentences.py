@@ -1,0 +1,155 @@
+"""Finds sentences and pauses in text as it arrives.
+
+Each decision is made at one character, from what came before it and a short look ahead. That is why it makes no
+difference how the text is cut on its way in.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tts_server.text.endings import LOOKAHEAD, ends_sentence
+from tts_server.text.pauses import LONGEST_MARK, PAUSE, read_pause
+from tts_server.text.scripts import HAN, KANA
+from tts_server.text.segment import Boundary, Pause
+
+# An unfinished sentence is passed on in parts. The longer it has grown, the worse a place will do.
+_CUT_AT_CLAUSE = 200
+_CUT_AT_UNSPACED_CLAUSE = 65
+_CUT_BETWEEN_PLAIN_WORDS = 260
+_CUT_AT_ANY_SPACE = 800
+_CUT_ANYWHERE = 2000
+
+_UNSPACED_STOPS = "。！？।॥"
+_UNSPACED_COMMAS = "，、；"
+_POINTS = rf"[\]>{_UNSPACED_STOPS}{_UNSPACED_COMMAS}]|(?<=[!?])[{HAN}{KANA}]"
+_DECISION_POINT = re.compile(rf"{_POINTS}|(?<=[^\sA-Za-z0-9,])\s")
+_LATE_DECISION_POINT = re.compile(rf"{_POINTS}|(?<=\S)\s")
+_UNSPACED_TAIL = re.compile(rf"[{_UNSPACED_STOPS}!?”’\"'）)」』】》*_]*")
+_PAUSE_AT_END = re.compile(rf"(?:{PAUSE.pattern})\Z", PAUSE.flags)
+_HTML_BREAK_AT_END = re.compile(
+    r"(?<!`)<(?:/?(?P<paragraph>p|h[1-6]|blockquote)|/(?:div|li|tr|dd|dt|summary|title)|li|[bh]r ?/?)>\Z", re.IGNORECASE
+)
+_INSIDE_HTML_OR_URL = re.compile(r"(?:<[a-zA-Z][\w-]*\s[^<>=]{0,30}=[^<>]*|\]\([^()]*)\Z")
+_INSIDE_BRACKETS = re.compile(r"[<\[][^<>\[\]]*\Z")
+_PLAIN_WORD_AT_END = re.compile(r"\s[^\sA-Z\d.,;:]{3,}(?P<clause>[,;:][\"”’]?)?\Z")
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A sentence, or a part of a very long one."""
+
+    text: str
+    start: int
+    closing: Boundary | None
+    """What follows it. None means more of the same run of characters, with no space between."""
+
+
+class SentenceFinder:
+    def __init__(self, language: str) -> None:
+        self._language = language
+        self._held = ""
+        self._start = 0
+        self._decided = 0
+        self._in_guillemets = False
+
+    @property
+    def first_offset(self) -> int:
+        return self._start
+
+    def feed(self, text: str) -> Iterator[Passage | Pause]:
+        self._held += text
+        return self._scan(final=False)
+
+    def close(self, boundary: Boundary) -> Iterator[Passage | Pause]:
+        yield from self._scan(final=True)
+        yield self._take(len(self._held), boundary)
+
+    def _scan(self, *, final: bool) -> Iterator[Passage | Pause]:
+        while True:
+            if self._held[:1].isspace():
+                self._drop(len(self._held) - len(self._held.lstrip()))
+            point = _DECISION_POINT.search(self._held, self._decided, _CUT_AT_CLAUSE)
+            point = point or _LATE_DECISION_POINT.search(self._held, max(self._decided, _CUT_AT_CLAUSE), _CUT_ANYWHERE)
+            if point is not None:
+                found = self._decide(point.start(), final)
+                if found is None:
+                    self._decided = point.start()
+                    return
+                self._decided = 0 if found else point.end()
+                yield from found
+            elif len(self._held) > _CUT_ANYWHERE:
+                bracket = _INSIDE_BRACKETS.search(self._held, _CUT_ANYWHERE - LONGEST_MARK, _CUT_ANYWHERE)
+                length = bracket.start() if bracket else _CUT_ANYWHERE
+                at_space = any(map(str.isspace, self._held[length - 1 : length + 1]))
+                yield self._take(length, Boundary.WORD if at_space else None)
+            else:
+                self._decided = len(self._held)
+                return
+
+    def _decide(self, index: int, final: bool) -> list[Passage | Pause] | None:
+        """What ends at this character, or None while only more text can tell."""
+        character = self._held[index]
+        after = self._held[index + 1 : index + 1 + LOOKAHEAD]
+        final = final or len(after) == LOOKAHEAD
+        if character in "]>":
+            return self._at_bracket(index + 1, after, final)
+        if character.isspace():
+            return self._at_space(index, after, final)
+        if character in _UNSPACED_COMMAS:
+            return [self._take(index + 1, None)] if index >= _CUT_AT_UNSPACED_CLAUSE else []
+        if character in _UNSPACED_STOPS and (tail := _UNSPACED_TAIL.match(after)):
+            return [self._take(index + 1 + tail.end(), Boundary.SENTENCE)] if final or tail[0] != after else None
+        return [self._take(index, Boundary.SENTENCE)]
+
+    def _at_bracket(self, end: int, after: str, final: bool) -> list[Passage | Pause] | None:
+        start = max(0, end - LONGEST_MARK)
+        if mark := _PAUSE_AT_END.search(self._held, start, end):
+            if mark["bare"] and not (after or final):
+                return None
+            if mark["bare"] and after.startswith("("):
+                return []
+            found: list[Passage | Pause] = [self._take(mark.start(), Boundary.SENTENCE), read_pause(mark[0])]
+        elif mark := _HTML_BREAK_AT_END.search(self._held, start, end):
+            found = [self._take(mark.start(), Boundary.PARAGRAPH if mark["paragraph"] else Boundary.SENTENCE)]
+        else:
+            return []
+        self._drop(len(mark[0]))
+        return found
+
+    def _at_space(self, index: int, after: str, final: bool) -> list[Passage | Pause] | None:
+        before = self._held[:index]
+        # French sets its closing quotation mark off with a space, after the full stop.
+        judged = before.removesuffix("»").rstrip() + "»" if before.endswith("»") else before
+        is_end = ends_sentence(judged, after, self._language, final=final)
+        if is_end and self._leaves_guillemets_open(before):
+            is_end = not after.lstrip().startswith("»") if after.strip() or final else None
+        if is_end is None:
+            return None
+        if is_end:
+            return [] if _INSIDE_HTML_OR_URL.search(before[-300:]) else [self._take(index, Boundary.SENTENCE)]
+        return [self._take(index, Boundary.WORD)] if index >= _CUT_AT_CLAUSE and _is_safe_cut(before) else []
+
+    def _leaves_guillemets_open(self, text: str) -> bool:
+        opened, closed = text.rfind("«"), text.rfind("»")
+        return self._in_guillemets if opened == closed else opened > closed
+
+    def _take(self, length: int, closing: Boundary | None) -> Passage:
+        passage = Passage(self._held[:length].rstrip(), self._start, closing)
+        self._in_guillemets = closing is not Boundary.PARAGRAPH and self._leaves_guillemets_open(passage.text)
+        self._drop(length)
+        return passage
+
+    def _drop(self, length: int) -> None:
+        self._held = self._held[length:]
+        self._start += length
+        self._decided = 0
+
+
+def _is_safe_cut(before: str) -> bool:
+    """Whether the words on both sides can be spelled out without seeing each other."""
+    if len(before) < _CUT_AT_ANY_SPACE:
+        word = _PLAIN_WORD_AT_END.search(before[-40:])
+        if word is None or not (word["clause"] or len(before) >= _CUT_BETWEEN_PLAIN_WORDS):
+            return False
+    return not (_INSIDE_BRACKETS.search(before[-LONGEST_MARK:]) or _INSIDE_HTML_OR_URL.search(before[-300:]))

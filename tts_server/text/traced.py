@@ -1,0 +1,77 @@
+"""Text that remembers where each of its characters came from, and the rules that rewrite it."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+Match = re.Match[str]
+Rewrite = Callable[[Match], str | None]
+_CONTEXT = 40
+
+
+@dataclass(frozen=True)
+class Rule:
+    pattern: re.Pattern[str]
+    rewrite: Rewrite
+    """Gives the new text for a match, or None to leave it."""
+
+
+def rule(pattern: str) -> Callable[[Rewrite], Rule]:
+    return lambda rewrite: Rule(re.compile(pattern), rewrite)
+
+
+def swap(pattern: str, template: str) -> Rule:
+    return Rule(re.compile(pattern), lambda match: match.expand(template) if "\\" in template else template)
+
+
+def any_of(phrases: Iterable[str]) -> str:
+    """A pattern for the longest of `phrases` that fits."""
+    return "(?:" + "|".join(map(re.escape, sorted(phrases, key=lambda phrase: (-len(phrase), phrase)))) + ")"
+
+
+def preceded_by(match: Match, pattern: str) -> bool:
+    start = match.start()
+    return re.compile(rf"(?:{pattern})\Z").search(match.string, max(0, start - _CONTEXT), start) is not None
+
+
+def followed_by(match: Match, pattern: str) -> bool:
+    return re.compile(pattern).match(match.string, match.end(), match.end() + _CONTEXT) is not None
+
+
+@dataclass(frozen=True)
+class Traced:
+    text: str
+    origins: list[int]
+    """For each character, an offset into the caller's text. They never decrease."""
+
+    @classmethod
+    def at(cls, offset: int, text: str) -> "Traced":
+        return cls(text, list(range(offset, offset + len(text))))
+
+    def __getitem__(self, span: slice) -> "Traced":
+        return Traced(self.text[span], self.origins[span])
+
+    def __add__(self, other: "Traced") -> "Traced":
+        return Traced(self.text + other.text, self.origins + other.origins)
+
+    def apply(self, *rules: Rule) -> "Traced":
+        traced = self
+        for each in rules:
+            if each.pattern.search(traced.text):
+                traced = traced._rewritten(each)
+        return traced
+
+    def _rewritten(self, by: Rule) -> "Traced":
+        parts: list[str] = []
+        origins: list[int] = []
+        done = 0
+        for match in by.pattern.finditer(self.text):
+            new = by.rewrite(match)
+            if new is None or new == match[0]:
+                continue
+            start, end = match.span()
+            parts += self.text[done:start], new
+            origins += self.origins[done:start]
+            origins += [self.origins[start + index * (end - start) // len(new)] for index in range(len(new))]
+            done = end
+        return Traced("".join(parts) + self.text[done:], origins + self.origins[done:]) if parts else self
