@@ -1,0 +1,210 @@
+"""The tests share one cluster, in which each replica speaks two streams at once and queues none."""
+
+import contextlib
+import itertools
+import time
+
+import httpx
+import psutil
+import pytest
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+
+from tests.cluster.cluster import listening, running_cluster
+from tests.support.server import eventually
+from tests.support.stream_client import stream_client
+from tests.support.tone import tone_pcm
+from tts_server.api.limits import bytes_for_text
+from tts_server.settings import Settings
+
+pytestmark = [pytest.mark.cluster, pytest.mark.slow]
+
+KEY = {"Authorization": "Bearer sesame"}
+CLIENT_TIMEOUT = 6
+START_SECONDS = 240
+SENTENCE = "This sentence is here to keep one stream going for a good while. "
+TWO_HOURS = 1500
+MIB = 2**20
+names = (f"caller {''.join(letters)}" for letters in itertools.product("bcdfg", repeat=5))
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    config = tmp_path_factory.mktemp("cluster") / "settings.toml"
+    config.write_text(f"max_queue = 0\nclient_timeout = {CLIENT_TIMEOUT}\n")
+    args = {"config": str(config), "engine": "piper", "max_lead": 1, "drain_timeout": 60}
+    with running_cluster(args, TTS_API_KEYS="sesame") as cluster:
+        cluster.http.headers.update(KEY)
+        cluster.deploy(replicas=2)
+        cluster.first_reply = eventually(lambda: cluster.status("/ready"), START_SECONDS, interval=0.5)
+        yield cluster
+
+
+@pytest.fixture
+def replicas(cluster):
+    """The ids of the two replicas' processes, once both speak."""
+    name = next(names)
+
+    def both():
+        cluster.http.post("/v1/synthesize", json={"text": name})
+        return len(speakers := set(cluster.speakers(name))) == 2 and speakers
+
+    return eventually(both, START_SECONDS, interval=0.25)
+
+
+@pytest.fixture
+def stack():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+def connect(cluster, stack):
+    return stack.enter_context(stream_client(cluster, additional_headers=KEY))
+
+
+def call(cluster, stack, sentences=100):
+    """A socket that is being spoken to at the pace of playback, and its replica."""
+    client, name = connect(cluster, stack), next(names)
+    client.send("speak", text=f"Hello {name}. {SENTENCE * sentences}")
+    while not isinstance(message := client.receive(), bytes):
+        assert message["type"] != "done", message
+    return client, cluster.speakers(name)[0]
+
+
+def download(cluster, stack):
+    """The chunks of a very long streamed reply that has only begun, and its replica."""
+    name = next(names)
+    body = {"model": "tts-1", "voice": "tara", "response_format": "pcm", "input": f"Hi {name}. {SENTENCE * TWO_HOURS}"}
+    reply = stack.enter_context(cluster.http.stream("POST", "/v1/audio/speech", json=body))
+    assert reply.status_code == 200, reply.read()
+    chunks = reply.iter_raw()
+    next(chunks)
+    return chunks, cluster.speakers(name)[0]
+
+
+def close_code(client):
+    with pytest.raises(ConnectionClosed) as closed:
+        client.until("nothing")
+    return closed.value.rcvd.code
+
+
+def test_callers_hear_503_until_a_replica_has_warmed_up(cluster):
+    assert cluster.first_reply == 503
+    eventually(lambda: cluster.status("/ready") == 200, START_SECONDS)
+    assert cluster.speakers("Good morning")
+
+
+def test_each_node_has_a_replica_and_listens_on_loopback_only(cluster, replicas):
+    assert len({psutil.Process(replica).ppid() for replica in replicas}) == 2
+    addresses = {address.ip for process in cluster.processes() for address in listening(process)}
+    assert {address.removeprefix("::ffff:") for address in addresses} == {"127.0.0.1"}
+
+
+def test_audio_arrives_whole_on_sockets_and_in_streamed_replies(cluster, replicas, stack):
+    text = SENTENCE.strip()
+    assert connect(cluster, stack).speak(text, trim_silence=False).audio == tone_pcm(text)
+    body = {"text": f"{text}\n\n" * 20, "format": "pcm", "trim_silence": False}
+    reply = cluster.http.post("/v1/synthesize", json=body, headers={"X-Request-Id": "mine"})
+    assert reply.content.count(tone_pcm(text)) == 20
+    assert reply.headers.get_list("x-request-id") == ["mine"]
+
+
+def test_streams_spread_over_both_and_the_rest_are_refused(cluster, replicas, stack):
+    assert sorted(call(cluster, stack)[1] for _ in range(4)) == sorted([*replicas, *replicas])
+    reply = cluster.http.post("/v1/synthesize", json={"text": "One too many."})
+    assert (reply.status_code, reply.json()["error"]["code"], reply.headers["retry-after"]) == (429, "overloaded", "1")
+    assert connect(cluster, stack).speak("One too many.").done["error"]["code"] == "overloaded"
+
+
+def test_keys_limits_and_the_refusal_of_jobs_hold(cluster, replicas, stack):
+    wrong = {"Authorization": "Bearer barley"}
+    assert cluster.http.post("/v1/synthesize", json={"text": "Hi."}, headers=wrong).status_code == 401
+    with pytest.raises(InvalidStatus) as denial:
+        stack.enter_context(stream_client(cluster, additional_headers=wrong))
+    assert denial.value.response.status_code == 401
+    assert b"invalid_api_key" in denial.value.response.body
+
+    too_much = "a" * (bytes_for_text(Settings().max_text_length) + 1)
+    assert cluster.http.post("/v1/synthesize", content=iter([too_much.encode()])).status_code == 413
+    client = connect(cluster, stack)
+    client.socket.send(too_much)
+    assert close_code(client) == 1009
+
+    refusal = cluster.http.post("/v1/jobs", json={"text": "A book."})
+    assert refusal.is_error
+    assert "cluster" in refusal.json()["error"]["message"]
+
+
+def test_a_reader_that_stops_holds_little_memory_and_is_dropped(cluster, replicas, stack):
+    """Its reply is over 300 MiB, which the tone engine makes in seconds."""
+    processes = {"proxy": cluster.proxy(), **{replica: psutil.Process(replica) for replica in replicas}}
+    before = {name: process.memory_info().rss for name, process in processes.items()}
+    chunks, replica = download(cluster, stack)
+    growth = {"proxy": 0, replica: 0}
+    deadline = time.monotonic() + CLIENT_TIMEOUT + 3
+    while time.monotonic() < deadline:
+        growth = {name: max(most, processes[name].memory_info().rss - before[name]) for name, most in growth.items()}
+        time.sleep(0.2)
+    print(f"MiB added by a stalled reader: proxy {growth['proxy'] / MIB:.1f}, replica {growth[replica] / MIB:.1f}")
+    assert max(growth.values()) < 24 * MIB
+    received = 0
+    with pytest.raises(httpx.TransportError):
+        for chunk in chunks:
+            received += len(chunk)
+            assert received < 16 * MIB
+
+
+def test_each_replicas_metrics_are_on_its_node(cluster, replicas):
+    def completed():
+        lines = cluster.head_metrics()
+        return [line for line in lines if line.startswith("ray_tts_utterances_total{") and '"complete"' in line]
+
+    eventually(lambda: any(float(line.split()[-1]) > 0 and "replica=" in line for line in completed()), 30, 0.5)
+
+
+def test_a_killed_replica_ends_only_its_own_streams_and_comes_back(cluster, replicas, stack):
+    calls = [call(cluster, stack) for _ in range(3)]
+    chunks, victim = download(cluster, stack)
+    [lost] = [client for client, replica in calls if replica == victim]
+    kept = [client for client, replica in calls if replica != victim]
+    psutil.Process(victim).kill()
+
+    assert close_code(lost) == 1011
+    with pytest.raises(httpx.RemoteProtocolError):
+        sum(map(len, chunks))
+    for client in kept:
+        client.send("cancel")
+        assert client.until("done").done["reason"] == "cancelled"
+        assert client.speak("Still here.").done["reason"] == "complete"
+    idle = [connect(cluster, stack) for _ in range(6)]
+    assert idle[0].speak("A new caller.").done["reason"] == "complete"
+
+    def newcomer():
+        cluster.http.post("/v1/synthesize", json={"text": "Who is there?"})
+        return set(cluster.speakers("Who is there")) - replicas
+
+    serving = replicas - {victim} | eventually(newcomer, START_SECONDS, interval=0.5)
+    # By Ray's own count the newcomer stays the idler of the two, also when it is full.
+    assert sorted(call(cluster, stack)[1] for _ in range(4)) == sorted([*serving, *serving])
+
+
+def test_a_replica_drains_when_it_is_scaled_away(cluster, replicas, stack):
+    calls = [call(cluster, stack, sentences=4) for _ in range(4)]
+    cluster.deploy(replicas=1)
+    assert [client.until("done").done["reason"] for client, _ in calls] == ["complete"] * 4
+
+    # Ray alone would wait on the open sockets for longer than this, and then kill the replica.
+    [stopped] = eventually(lambda: replicas & set(cluster.speakers("closed")), 45)
+    for client, replica in calls:
+        if replica == stopped:
+            assert close_code(client) == 1012
+        else:
+            assert client.speak("Still here.").done["reason"] == "complete"
+
+
+def test_a_dead_engine_fails_the_health_check(cluster, stack):
+    eventually(lambda: cluster.status("/ready") == 200, START_SECONDS)
+    client = connect(cluster, stack)
+    assert client.speak("Now the engine will die.").done["error"]["code"] == "engine_unavailable"
+    [failed] = cluster.speakers("will die")
+    assert close_code(client) == 1012
+    eventually(lambda: failed in cluster.speakers("closed"), 60)

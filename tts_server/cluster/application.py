@@ -1,0 +1,56 @@
+"""Ray's options for the deployment, from our settings."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ray import serve
+
+from tts_server.cluster.replica import HEALTH_CHECK_PERIOD, Replica
+from tts_server.engines.factory import choose_engine
+from tts_server.engines.orpheus.plan.device import is_cpu_build
+from tts_server.engines.orpheus.plan.options import MOST_STREAMS, read_options
+from tts_server.errors import InvalidSettings
+from tts_server.settings import Settings, load_settings
+from tts_server.speech.service import LEAST_DEFAULT_QUEUE
+
+# Probes, lists, refusals, and replies that are still being read.
+SPARE_REQUESTS = 64
+MOST_UNROUTED_REQUESTS = 1024
+# Time for a replica to learn that it is stopping, and after its drain to close its engine.
+STOPPING_MARGIN = 15.0
+
+
+def application(args: Mapping[str, Any]) -> serve.Application:
+    overrides = dict(args)
+    config = overrides.pop("config", None)
+    settings = load_settings(config, **overrides)
+    if settings.wyoming_port is not None:
+        raise InvalidSettings("A cluster has no Wyoming listener. Remove wyoming_port, or run 'tts-server serve'.")
+    # The cards are reserved for this engine, so no node may choose another.
+    overrides["engine"] = engine = choose_engine(settings)[0]
+    deployment = serve.deployment(
+        name="speech",
+        ray_actor_options={"num_gpus": _cards(settings, engine)},
+        max_ongoing_requests=_most_requests(settings),
+        max_queued_requests=MOST_UNROUTED_REQUESTS,
+        backpressure_config={"status_code": 429},
+        health_check_period_s=HEALTH_CHECK_PERIOD,
+        graceful_shutdown_wait_loop_s=HEALTH_CHECK_PERIOD,
+        graceful_shutdown_timeout_s=settings.drain_timeout + STOPPING_MARGIN,
+        logging_config={"enable_access_log": False},
+    )(serve.ingress()(Replica))
+    # Each replica reads the settings again, so that keys from a file or a variable stay out of Ray's store.
+    return deployment.bind(config, overrides, bool(settings.api_keys))
+
+
+def _cards(settings: Settings, engine: str) -> int:
+    if engine == "vllm" and not is_cpu_build():
+        return read_options(settings).cards
+    return int(engine != "piper" and settings.codec_device.startswith("cuda"))
+
+
+def _most_requests(settings: Settings) -> int:
+    """All that a replica can hold. Its own admission refuses first, so that idle sockets never keep speech out."""
+    streams = settings.max_streams or MOST_STREAMS
+    queue = max(LEAST_DEFAULT_QUEUE, 2 * streams) if settings.max_queue is None else settings.max_queue
+    return streams + queue + settings.max_sockets + SPARE_REQUESTS

@@ -1,0 +1,126 @@
+"""The replica's end of the link: it makes Ray's `send` and `receive` behave like those of a real connection."""
+
+import asyncio
+import contextlib
+from collections import deque
+
+from starlette.responses import Response
+from starlette.types import Message, Receive, Scope, Send
+
+from tts_server.api.app import create_app
+from tts_server.api.errors import error_response
+from tts_server.api.limits import bytes_for_text
+from tts_server.cluster.link import MAY_PASS, PASSED, RECEIPT, TAKEN, Window, disconnect, is_disconnect
+from tts_server.engines.base import Stage
+from tts_server.errors import InvalidSettings
+from tts_server.speech.service import Service
+from tts_server.speech.signal import Signal
+
+SERVICE_RESTART = 1012
+
+_NO_MIDDLEWARE = InvalidSettings(
+    "Ray's proxy is not set up for tts-server, and would buffer audio without limit. Start Serve again with "
+    "RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH=tts_server.cluster.proxy_middleware, as deploy/ray/serve.yaml does."
+)
+
+
+class Relay:
+    """The ASGI application of one replica."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._app = create_app(service)
+        self._sockets: set[_Connection] = set()
+
+    @property
+    def has_room(self) -> bool:
+        """Whether one more utterance would be spoken at once, and slow no other."""
+        scheduler = self._service.scheduler
+        work = scheduler.admission.listeners + scheduler.admission.files + scheduler.admission.queue_depth
+        return work < scheduler.real_time_limit() and not self._is_full(socket=True)
+
+    async def close_sockets(self) -> None:
+        for connection in list(self._sockets):
+            await connection.close(SERVICE_RESTART)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        socket = scope["type"] == "websocket"
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+        elif MAY_PASS not in scope:
+            await error_response(_NO_MIDDLEWARE)(scope, receive, send)
+        elif scope[MAY_PASS] and (socket or scope["method"] == "POST") and self._is_full(socket=socket):
+            await send({"type": PASSED})
+            await Response(status_code=503)(scope, receive, send)  # Ray needs a reply, though no client sees it.
+        else:
+            await self._serve(_Connection(scope, receive, send))
+
+    def _is_full(self, *, socket: bool) -> bool:
+        """Files do not count, since they give way to a live stream."""
+        scheduler = self._service.scheduler
+        return (
+            self._service.stage is not Stage.READY
+            or scheduler.admission.listeners >= scheduler.real_time_limit()
+            or (socket and len(self._sockets) >= self._service.settings.max_sockets)
+        )
+
+    async def _serve(self, connection: "_Connection") -> None:
+        settings = self._service.settings
+        if connection.scope["type"] == "websocket":
+            self._sockets.add(connection)
+        listening = asyncio.create_task(connection.listen())
+        try:
+            await connection.take(settings.client_timeout, bytes_for_text(settings.max_text_length))
+            await self._app(connection.scope, connection.receive, connection.send)
+        finally:
+            listening.cancel()
+            self._sockets.discard(connection)
+
+
+class _Connection:
+    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self.scope = scope
+        self._receive = receive
+        self._send = send
+        self._window = Window()
+        self._inbox: deque[Message] = deque()
+        self._changed = Signal()
+
+    async def take(self, client_timeout: float, max_message_size: int) -> None:
+        await self._send({"type": TAKEN, "client_timeout": client_timeout, "max_message_size": max_message_size})
+
+    async def listen(self) -> None:
+        """Receipts must get through while the application is not reading."""
+        with contextlib.suppress(Exception):  # Ray raises errors of its own when the proxy has died.
+            while not is_disconnect(message := await self._receive()):
+                if message["type"] == RECEIPT:
+                    self._window.confirm(message)
+                else:
+                    self._inbox.append(message)
+                    self._changed.notify()
+        self._hang_up()
+
+    async def receive(self) -> Message:
+        await self._changed.until(lambda: self._inbox or self._window.closed)
+        if self._window.closed:
+            return disconnect(self.scope)
+        message = self._inbox.popleft()
+        if receipt := self._window.handed_on(message):
+            await self._send(receipt)
+        return message
+
+    async def send(self, message: Message) -> None:
+        await self._window.wait_for_room()
+        if self._window.closed:
+            raise ConnectionResetError
+        self._window.sent(message)
+        await self._send(message)
+
+    async def close(self, code: int) -> None:
+        if not self._window.closed:
+            self._hang_up()
+            await self._send({"type": "websocket.close", "code": code})
+
+    def _hang_up(self) -> None:
+        self._window.close()
+        self._changed.notify()

@@ -1,0 +1,96 @@
+"""One replica's life. Ray runs all of these methods on one event loop, which is the replica's own."""
+
+import asyncio
+import logging
+import time
+from typing import Any
+
+import ray
+from ray import serve
+from ray.serve._private.constants import SERVE_CONTROLLER_NAME, SERVE_NAMESPACE
+
+from tts_server.api.server import LINGER
+from tts_server.cluster.link import BUSY, ROOM
+from tts_server.cluster.metrics import export_metrics
+from tts_server.cluster.relay import Relay
+from tts_server.engines.base import Stage
+from tts_server.errors import InvalidSettings
+from tts_server.settings import load_settings
+from tts_server.speech.service import Service
+
+logger = logging.getLogger(__name__)
+
+HEALTH_CHECK_PERIOD = 1.0
+ADVERTISE_PERIOD = 0.05
+CONTROLLER_TIMEOUT = 5.0
+
+
+class Replica:
+    async def __init__(self, config: str | None, overrides: dict[str, Any], needs_keys: bool) -> None:  # type: ignore[misc]
+        """Ray sends no request until this has returned."""
+        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+        logging.getLogger("tts_server").setLevel(logging.INFO)
+        settings = load_settings(config, **overrides)
+        if needs_keys and not settings.api_keys:
+            raise InvalidSettings("The application has api_keys, but this node has none. Give every node the same.")
+        self._service = Service(settings)
+        self._relay = Relay(self._service)
+        self._service.start()
+        try:
+            await self._service.wait_until_ready()
+        except BaseException:
+            await self._service.aclose()
+            raise
+        await self._hold(ROOM)
+        self._checked_at = time.monotonic()
+        chores = (self._advertise(), self._leave_in_good_order(), export_metrics(self._service.metrics.registry))
+        self._tasks = [asyncio.create_task(chore) for chore in chores]
+
+    def __serve_build_asgi_app__(self) -> Relay:
+        return self._relay
+
+    async def check_health(self) -> None:
+        """A remote engine that is away is no reason to restart: the replica passes its work on until it is back."""
+        self._checked_at = time.monotonic()
+        if self._service.failure:
+            raise RuntimeError(self._service.failure.message)
+
+    async def __del__(self) -> None:
+        if hasattr(self, "_tasks"):  # Ray calls this after a failed start too.
+            for task in self._tasks:
+                task.cancel()
+            await self._service.aclose()
+
+    @serve.multiplexed(max_num_models_per_replica=1)
+    async def _hold(self, model: str) -> None:
+        """Ray's router counts an idle socket as work and knows nothing of speed, but it does follow models."""
+
+    async def _advertise(self) -> None:
+        held = ROOM
+        while True:
+            await asyncio.sleep(ADVERTISE_PERIOD)
+            if held != (model := ROOM if self._relay.has_room else BUSY):
+                await self._hold(held := model)
+
+    async def _leave_in_good_order(self) -> None:
+        """Ray stops a replica by waiting in silence for its requests to end, which an idle socket never does."""
+        while not await self._service.wait_for(Stage.FAILED, timeout=HEALTH_CHECK_PERIOD):
+            # Ray stops checking a replica that it is stopping, so there is no need to ask until then.
+            if time.monotonic() - self._checked_at > 2 * HEALTH_CHECK_PERIOD and await _is_stopping():
+                break
+        await self._service.drain()
+        await asyncio.sleep(LINGER)
+        await self._relay.close_sockets()
+
+
+async def _is_stopping() -> bool:
+    context = serve.get_replica_context()
+    try:
+        async with asyncio.timeout(CONTROLLER_TIMEOUT):
+            controller = await asyncio.to_thread(ray.get_actor, SERVE_CONTROLLER_NAME, SERVE_NAMESPACE)
+            details = await controller.get_deployment_details.remote(context.app_name, context.deployment)
+    except Exception as error:  # Replicas go on serving while the controller is away.
+        logger.warning("Cannot ask Ray whether this replica is stopping: %s", type(error).__name__)
+        return False
+    states = {replica.replica_id: replica.state for replica in details.replicas}
+    return bool(states.get(context.replica_id.unique_id) == "STOPPING")
