@@ -1,0 +1,100 @@
+"""deploy/nginx.conf on the real nginx, with only its two addresses changed."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support.server import ROOT, Server, eventually, free_port, running_server
+from tests.support.stream_client import stream_client
+from tests.support.tone import tone_pcm
+
+pytestmark = pytest.mark.slow
+
+SENTENCE = "This sentence has come all the way through a proxy."
+MAIN_CONFIG = """
+daemon off; master_process off; pid nginx.pid; error_log stderr;
+events {}
+http {
+    access_log off;
+    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+    include site.conf;
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def program():
+    if found := shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin"):
+        return found
+    notice = "nginx is not installed; on Debian, apt-get install nginx-light"
+    return pytest.fail(notice) if os.environ.get("CI") else pytest.skip(notice)
+
+
+@pytest.fixture(scope="module")
+def server(program):
+    with running_server(tone={}) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def nginx(program, server):
+    port = free_port()
+    site = (ROOT / "deploy/nginx.conf").read_text()
+    for shipped, ours in (("listen 8080;", f"listen 127.0.0.1:{port};"), (":8000;", f":{server.port};")):
+        assert site.count(shipped) == 1
+        site = site.replace(shipped, ours)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "site.conf").write_text(site)
+        Path(folder, "nginx.conf").write_text(MAIN_CONFIG)
+        with Path(folder, "log").open("w") as log:
+            process = subprocess.Popen([program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"], stderr=log)
+        nginx = Server(process, port, Path(folder, "log"))
+        try:
+            nginx.wait_until_ready(timeout=10)
+            yield nginx
+        finally:
+            nginx.http.close()
+            process.kill()
+            process.wait()
+
+
+def test_the_servers_own_page_can_use_a_socket(nginx):
+    with stream_client(nginx, origin=nginx.url) as client:
+        assert client.speak(SENTENCE, trim_silence=False).audio == tone_pcm(SENTENCE)
+
+
+def test_another_page_is_refused(nginx):
+    reply = nginx.http.post("/v1/synthesize", json={"text": SENTENCE}, headers={"Origin": "http://127.0.0.1:1"})
+    assert reply.json()["error"]["code"] == "origin_not_allowed"
+
+
+def test_a_stream_follows_its_reader_and_ends_with_it(nginx, server):
+    """With buffering, nginx would take all of this hour of audio at once."""
+    body = {"model": "tts-1", "voice": "tara", "response_format": "pcm", "input": f"{SENTENCE} " * 1000}
+    with nginx.http.stream("POST", "/v1/audio/speech", json=body) as reply:
+        chunks = reply.iter_raw()
+        assert (reply.status_code, bool(next(chunks))) == (200, True)
+
+        def has_paused():
+            before = server.metric("tts_audio_seconds_total")
+            time.sleep(0.5)
+            return server.metric("tts_audio_seconds_total") == before
+
+        eventually(has_paused)
+        assert server.metric("tts_active_streams") == 1
+    eventually(lambda: server.metric("tts_utterances_total", reason="cancelled") == 1)
+
+
+def test_a_book_sized_body_reaches_the_server(nginx):
+    """nginx's own limit would be one megabyte."""
+    reply = nginx.http.post("/v1/jobs", content=b" " * 2**21, headers={"Content-Type": "application/json"})
+    assert reply.json()["error"]["code"] == "invalid_json"
+
+
+def test_metrics_stay_inside(nginx, server):
+    assert (nginx.status("/metrics"), server.status("/metrics")) == (404, 200)

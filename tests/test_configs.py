@@ -1,0 +1,40 @@
+import pytest
+
+from tests.support.server import ROOT
+from tts_server.cli import main
+from tts_server.engines.factory import choose_engine
+from tts_server.settings import load_settings
+
+ENGINES = {"cpu": "piper", "gpu-8gb": "vllm", "gpu-24gb": "vllm", "h100": "vllm", "remote": "remote"}
+
+
+def path_of(name):
+    return ROOT / f"configs/{name}.toml"
+
+
+def test_each_file_loads_and_names_its_engine():
+    files = (ROOT / "configs").iterdir()
+    assert {path.stem: choose_engine(load_settings(path))[0] for path in files} == ENGINES
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("gpu-8gb", "--gpu 3070"),
+        ("gpu-24gb", "--gpu 4090"),
+        ("gpu-24gb", "--gpu 3090"),
+        ("gpu-24gb", "--gpu RTX-A5000"),
+        ("gpu-24gb", "--gpu A10 --quantization fp8"),
+        ("h100", "--gpu H100"),
+    ],
+)
+def test_the_plan_fits_all_streams_on_the_card_and_keeps_up(name, flags, capsys):
+    assert main(["plan", "--config", str(path_of(name)), *flags.split()]) == 0
+    plan, streams = capsys.readouterr().out, load_settings(path_of(name)).max_streams
+    assert f" {streams} fit in memory" in plan
+    assert f"at most {streams} keep up" in plan
+
+
+@pytest.mark.parametrize("name", ["gpu-24gb", "h100"])
+def test_a_voice_agent_is_refused_before_the_silence_grows_long(name):
+    assert load_settings(path_of(name)).queue_timeout <= 2
