@@ -15,7 +15,16 @@ _PLAIN_FORMS = {
     **dict.fromkeys("•‣⁃·", " | "),
     **dict.fromkeys("†‡¶\ufffc\ufffd", " "),
     **dict.fromkeys("™®℠\u034f\u20e3\u115f\u1160\u3164\uffa0", ""),
-    **{"‒": "–", "―": "—", "⁄": "/", "ʼ": "'", "´": "'", "μ": "µ", "℃": "°C", "℉": "°F", "➡": "→", "➔": "→"},
+    "‒": "–",
+    "―": "—",
+    "⁄": "/",
+    "ʼ": "'",
+    "´": "'",
+    "μ": "µ",
+    "℃": "°C",
+    "℉": "°F",
+    "➡": "→",
+    "➔": "→",
 }
 _VARIATION_SELECTOR = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]")
 # Ligatures, Roman numerals, circled and full-width forms, and the "bold" alphabets of social media.

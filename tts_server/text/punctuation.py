@@ -10,7 +10,7 @@ _HAS_SILENT_MARKS = re.compile(r"[|_\\{}<>#=~^→←↔⇒-]")
 _SILENT_MARKS = (
     swap(r"(?<=[^\W_])--(?=[^\W_])", "—"),
     swap(r" ?(?:[-=]{1,3}>|<[-=]{1,3}>?|[→←↔⇒]|\|+) ?", " | "),
-    swap(r"(?<![^\W_])(?<![)%\"”’])\ ?\||\|(?=[ |]*+(?:$|[.,;:!?]))", " "),
+    swap(r"(?:^ *|(?<=[.,;:!?|]) ?)\||\|(?=[ |]*+(?:$|[.,;:!?]))", " "),
     swap(r" ?\| ?", ", "),
     # An angle bracket stays only as a comparison, so that none can be part of a model's control token.
     swap(r"[_\\{}]|<(?![ =\d])|(?<! )>(?![=\d])|^>|(?<![\w#])#++(?!\w)|([-=~^#])\1{2,}", " "),

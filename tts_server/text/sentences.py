@@ -32,7 +32,7 @@ _HTML_BREAK_AT_END = re.compile(
 )
 _INSIDE_HTML_OR_URL = re.compile(r"(?:<[a-zA-Z][\w-]*\s[^<>=]{0,30}=[^<>]*|\]\([^()]*)\Z")
 _INSIDE_BRACKETS = re.compile(r"[<\[][^<>\[\]]*\Z")
-_PLAIN_WORD_AT_END = re.compile(r"\s[^\sA-Z\d.,;:]{3,}(?P<clause>[,;:][\"”’]?)?\Z")
+_PLAIN_WORD_AT_END = re.compile(r"\s[^\sA-Z\d.,;:]{2,}(?:(?P<clause>[,;:][\"”’]?)|[^\sA-Z\d.,;:])\Z")
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,17 @@ UNAMBIGUOUS = _table(
     Blvd Boulevard, Hwy Highway, Pkwy Parkway, Bldg Building, Attn Attention"""
 )
 _DOTTED = {
-    **{"e.g": "for example", "E.g": "For example", "i.e": "that is", "I.e": "That is", "a.k.a": "also known as"},
-    **{"cf": "compare", "viz": "namely", "et al": "and others", "Ph.D": "P H D", "Vs": "versus", "Co": "Company"},
+    "e.g": "for example",
+    "E.g": "For example",
+    "i.e": "that is",
+    "I.e": "That is",
+    "a.k.a": "also known as",
+    "cf": "compare",
+    "viz": "namely",
+    "et al": "and others",
+    "Ph.D": "P H D",
+    "Vs": "versus",
+    "Co": "Company",
 }
 _BEFORE_A_NUMBER = _table(
     """No Number, Nos Numbers, no number, Fig Figure, Figs Figures, fig figure, Vol Volume, vol volume, Ch Chapter,
@@ -73,7 +82,8 @@ def _unambiguous(match: Match) -> str:
 
 
 @rule(
-    rf"(?<![\w.'’/])({any_of(_BEFORE_A_NUMBER)})(?:\. ?(?=[0-9$#])|(?<=Apt|Ste|Fig|Vol|Ext|ext) (?=[0-9])|(?<=Vol|vol)\. (?=[IVX]))"
+    rf"(?<![\w.'’/])({any_of(_BEFORE_A_NUMBER)})(?:\. ?(?=[0-9$#])"
+    r"|(?<=Apt|Ste|Fig|Vol|Ext|ext) (?=[0-9])|(?<=Vol|vol)\. (?=[IVX]))"
 )
 def _before_a_number(match: Match) -> str | None:
     return None if match[1].islower() and preceded_by(match, "[0-9] ") else f"{_BEFORE_A_NUMBER[match[1]]} "
@@ -84,7 +94,6 @@ def _slashed(match: Match) -> str:
     return _SLASHED[match[0]]
 
 
-HINT = re.compile(
-    rf"\.(?!\W*$)|/|\b{any_of([*TITLES, *UNAMBIGUOUS, *_STREETS, 'Co', 'al', 'Ph', 'Apt', 'Ste', 'Fig', 'Vol', 'Ext', 'ext'])}\b"
-)
+_UNDOTTED = any_of([*TITLES, *UNAMBIGUOUS, *_STREETS, "Co", "al", "Ph", "Apt", "Ste", "Fig", "Vol", "Ext", "ext"])
+HINT = re.compile(rf"\.(?!\W*$)|/|\b{_UNDOTTED}\b")
 RULES = (_street, _title, _unambiguous, _before_a_number, _slashed, swap(r"(?<=[a-z] )v\.(?= [A-Z])", "versus"))

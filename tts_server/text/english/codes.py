@@ -5,12 +5,16 @@ import re
 from tts_server.text.english.numbers import END, START, digit_groups, digits, label, number
 from tts_server.text.traced import Match, followed_by, preceded_by, rule
 
-_STATE = r"(?:A[KLRZ]|C[AOT]|D[CE]|FL|GA|HI|I[ADLN]|K[SY]|LA|M[ADEINOST]|N[CDEHJMVY]|O[HKR]|PA|RI|S[CD]|T[NX]|UT|V[AT]|W[AIVY])"
+_STATE = (
+    r"(?:A[KLRZ]|C[AOT]|D[CE]|FL|GA|HI|I[ADLN]|K[SY]|LA|M[ADEINOST]|"
+    r"N[CDEHJMVY]|O[HKR]|PA|RI|S[CD]|T[NX]|UT|V[AT]|W[AIVY])"
+)
 _CALLING = r"(?i:\b(?:call|dial|phone|tel|text|fax|ring|number)\b\D{0,12})"
 _ID_CUE = (
     r"(?:(?i:\b(?:zip|postcode|code|pin|id|otp|passcode|password|account|acct|invoice|ticket|reference|ref|tracking|"
     r"confirmation|serial|isbn|extension|ext|ending in|ending with|ends in|(?:your|my|the|an) order|"
-    r"(?:phone|order|card|case|policy|member|account|tracking|reference|serial|ticket|invoice|confirmation) (?:number|no))"
+    r"(?:phone|order|card|case|policy|member|account|tracking|reference|serial|ticket|invoice|confirmation) "
+    r"(?:number|no))"
     rf"\b\.?(?: is| was)?|, {_STATE}|\bOrder)[: ]{{0,2}}(?:number )?|\b[Nn]umber )"
 )
 _LABEL_CUE = (
@@ -27,7 +31,8 @@ def _international_phone(match: Match) -> str | None:
 
 @rule(
     rf"{START}(?:(?:1[ .-])?(?:\([0-9]{{3}}\) ?[0-9]{{3}}[ .-]|[0-9]{{3}}([ .-])[0-9]{{3}}(?:\1|-))[0-9]{{4}}"
-    rf"|\(?0[0-9]{{2,4}}\)?(?: [0-9]{{3,6}}){{1,2}}(?<! 000)|[0-9]{{4}}(?: [0-9]{{4}}){{3}}|1-8[0-9]{{2}}(?=-[A-Z])){END}"
+    rf"|\(?0[0-9]{{2,4}}\)?(?: [0-9]{{3,6}}){{1,2}}(?<! 000)"
+    rf"|[0-9]{{4}}(?: [0-9]{{4}}){{3}}|1-8[0-9]{{2}}(?=-[A-Z])){END}"
 )
 def _phone(match: Match) -> str:
     return digit_groups(match[0])

@@ -99,8 +99,7 @@ def _weekday(match: Match) -> str | None:
     is_day = (
         is_day
         or (match[1] not in ("Sun", "Sat", "Mon", "Wed") and match[1] != "Thu")
-        or preceded_by(match, r"\b(?:on|next|every|last) ")
-        and not followed_by(match, " [A-Z]")
+        or (preceded_by(match, r"\b(?:on|next|every|last) ") and not followed_by(match, " [A-Z]"))
     )
     return _SHORT_DAYS[match[1]] if is_day else None
 

@@ -6,14 +6,33 @@ from tts_server.text.english.numbers import set_apart
 from tts_server.text.traced import Match, any_of, preceded_by, rule, swap
 
 _WORDS = {
-    **{"%": "percent", "‰": "per mille", "&": "and", "&&": "and", "@": "at", "°": "degrees", "©": "copyright"},
-    **{"§": "section", "§§": "sections", "№": "number", "∞": "infinity", "π": "pi", "√": "the square root of"},
-    **{"+": "plus", "±": "plus or minus", "+/-": "plus or minus", "×": "times", "*": "times", "÷": "divided by"},
+    "%": "percent",
+    "‰": "per mille",
+    "&": "and",
+    "&&": "and",
+    "@": "at",
+    "°": "degrees",
+    "©": "copyright",
+    "§": "section",
+    "§§": "sections",
+    "№": "number",
+    "∞": "infinity",
+    "π": "pi",
+    "√": "the square root of",
+    "+": "plus",
+    "±": "plus or minus",
+    "+/-": "plus or minus",
+    "×": "times",
+    "*": "times",
+    "÷": "divided by",
     **dict.fromkeys(("=", "=="), "equals"),
     **dict.fromkeys(("≠", "!="), "is not equal to"),
     **dict.fromkeys(("≤", "<="), "less than or equal to"),
     **dict.fromkeys(("≥", ">="), "greater than or equal to"),
-    **{"≈": "approximately", "$": "dollars", "£": "pounds", "€": "euros"},
+    "≈": "approximately",
+    "$": "dollars",
+    "£": "pounds",
+    "€": "euros",
 }
 _ALTERNATIVES = "he/she|she/he|his/her|him/her|yes/no|true/false|on/off|pass/fail|either/or"
 

@@ -57,7 +57,8 @@ _NAMED = (
 
 @rule(
     rf"(?:{START}(?P<amount>{NUMBER})(?P<scale> {SCALE_WORD})?|\b(?P<fraction>{_FRACTION})(?= ))(?P<gap>[ -]?)"
-    rf"(?:(?P<shape>sq|cu)\.? ?)?(?P<unit>{_UNIT})(?P<power>(?<=[mtn])(?:[²³]|\^?[23]))?(?![^\W_]|['’][a-z]|&|-[0-9A-Z])"
+    rf"(?:(?P<shape>sq|cu)\.? ?)?(?P<unit>{_UNIT})(?P<power>(?<=[mtn])(?:[²³]|\^?[23]))?"
+    r"(?![^\W_]|['’][a-z]|&|-[0-9A-Z])"
     r"(?P<dot>\.(?= [a-z0-9(]|[,;)]))?"
 )
 def _measure(match: Match) -> str | None:
@@ -108,10 +109,8 @@ def _scaled(match: Match) -> str | None:
 
 @rule(rf"(?<=[\w%]) ?/ ?(?:(?P<period>(?:{_PERIODS}))|(?P<unit>{_UNIT})(?P<power>[²³]|\^2)?)(?![\w/]|\.\w)")
 def _per(match: Match) -> str | None:
-    if (
-        not preceded_by(match, r"[a-z]s|[0-9%]|\b(?:" + _SINGULARS + ")")
-        or preceded_by(match, rf"\b(?:{_PERIODS})")
-        and match["period"]
+    if not preceded_by(match, r"[a-z]s|[0-9%]|\b(?:" + _SINGULARS + ")") or (
+        preceded_by(match, rf"\b(?:{_PERIODS})") and match["period"]
     ):
         return None
     if match["period"]:
@@ -130,7 +129,8 @@ def _per_symbol(match: Match) -> str:
 
 
 @rule(
-    rf"{START}([0-9]{{1,2}})['’′] ?([0-9]{{1,2}}(?:\.[0-9])?)(?:[\"”″]|''|(?![\w'’]))|{START}({NUMBER})([′″\"'])(?![\w'])"
+    rf"{START}([0-9]{{1,2}})['’′] ?([0-9]{{1,2}}(?:\.[0-9])?)(?:[\"”″]|''|(?![\w'’]))"
+    rf"|{START}({NUMBER})([′″\"'])(?![\w'])"
 )
 def _feet_and_inches(match: Match) -> str | None:
     if preceded_by(match, r"(?:°|degrees) ?"):

@@ -12,8 +12,18 @@ _EXTENSIONS = words(
     sh exe zip tar gz png jpg jpeg gif svg wav mp3 mp4 log ini cfg conf env sql db lock php bin iso"""
 )
 _MARKS = {
-    **{".": "dot", "/": "slash", "\\": "backslash", "@": "at", "-": "dash", "_": "underscore", ":": "colon"},
-    **{"+": "plus", "~": "tilde", "=": "equals", "&": "and", "%": "percent"},
+    ".": "dot",
+    "/": "slash",
+    "\\": "backslash",
+    "@": "at",
+    "-": "dash",
+    "_": "underscore",
+    ":": "colon",
+    "+": "plus",
+    "~": "tilde",
+    "=": "equals",
+    "&": "and",
+    "%": "percent",
 }
 _PART = re.compile(r"[0-9]+|[^\W\d_]+|.")
 _URL_REST = r"[^\s<>\"“”()|\ue000-\uf8ff]*(?<![.,;:!?'’…—])"
