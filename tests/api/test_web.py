@@ -247,13 +247,14 @@ class TestInChromium:
 
     def test_it_shows_the_stage_until_the_server_is_ready(self, new_page):
         page = new_page()
-        with running_server(tone={"load_seconds": 7}, ready=False) as server:
-            eventually(lambda: server.status("/health"), timeout=60)
-            page.goto(server.url)
+        with running_server(tone={"load_seconds": 600}, ready=False) as loading:
+            eventually(lambda: loading.status("/health"), timeout=60)
+            page.goto(loading.url)
+            expect(page.locator("#stage")).to_have_text("Downloading the model…")
+            expect(button(page, "Speak")).to_be_disabled()
             page.keyboard.press("Control+Enter")
             expect(page.get_by_role("alert")).to_contain_text("not ready yet")
-            expect(page.locator("#stage")).to_have_text("Loading the model…")
-            expect(button(page, "Speak")).to_be_disabled()
+        with running_server(tone={}, port=loading.port) as server:
             expect(page.locator("#problem")).to_be_empty()
             speak(page, LONG_TEXT)
             wait_for(page, "Speaking")
