@@ -34,13 +34,13 @@ _NEEDS_CLEANING = re.compile(r"[^ -%'-~]")
 
 def clean_characters(text: Traced) -> Traced:
     if _NEEDS_CLEANING.search(text.text):
-        text = text.apply(_entity, _TERMINAL_COLOUR, *_WRAPS, _emoji_as_full_stop, _character)
+        text = text.apply(_entity, TERMINAL_COLOUR, *_WRAPS, _emoji_as_full_stop, _character)
         if not unicodedata.is_normalized("NFC", text.text):
             text = text.apply(_composed)
     return text
 
 
-_TERMINAL_COLOUR = swap(r"\x1b\[[0-9;]{0,20}[A-Za-z]", "")
+TERMINAL_COLOUR = swap(r"\x1b\[[0-9;]{0,20}[A-Za-z]", "")
 _WRAPS = (
     swap(r"(?<=[^\W_][-–—])[ \t]*\n\s*(?!and |or |to )(?=\S)|(?<=[^\W_]--)[ \t]*\n\s*|\xad[ \t]*\n\s*", ""),
     swap(rf"(?<=[{UNSPACED}])\n\s*(?=[{UNSPACED}])", ""),

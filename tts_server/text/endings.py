@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import sentencex
 
+from tts_server.text.characters import TERMINAL_COLOUR
 from tts_server.text.english.abbreviations import TITLES, UNAMBIGUOUS
 from tts_server.text.scripts import CLOSERS, EMOJI
 from tts_server.text.vocabulary import MONTHS, SENTENCE_OPENERS, WEEKDAYS, words
@@ -38,6 +39,7 @@ def ends_sentence(before: str, after: str, language: str, *, final: bool) -> boo
 
     `final` says that `after` will get no longer. An answer, once given, holds for every longer `after`.
     """
+    before = TERMINAL_COLOUR.pattern.sub("", before)
     last = _last_word(before)
     ending = _ENDING.search(last)
     if ending is None:
