@@ -3,7 +3,12 @@ import pytest
 from tests.support.server import ROOT
 from tts_server.cli import main
 from tts_server.engines.factory import choose_engine
-from tts_server.settings import load_settings
+from tts_server.engines.orpheus.plan.device import known_card
+from tts_server.engines.orpheus.plan.memory import MemoryPlan
+from tts_server.engines.orpheus.plan.options import read_options
+from tts_server.engines.orpheus.plan.shape import ORPHEUS_3B
+from tts_server.engines.orpheus.plan.speed import SpeedPlan
+from tts_server.settings import Settings, load_settings
 
 ENGINES = {"cpu": "piper", "gpu-8gb": "vllm", "gpu-24gb": "vllm", "h100": "vllm", "remote": "remote"}
 
@@ -38,3 +43,18 @@ def test_the_plan_fits_all_streams_on_the_card_and_keeps_up(name, flags, capsys)
 @pytest.mark.parametrize("name", ["gpu-24gb", "h100"])
 def test_a_voice_agent_is_refused_before_the_silence_grows_long(name):
     assert load_settings(path_of(name)).queue_timeout <= 2
+
+
+def test_the_sizing_pages_table_of_cards_is_the_plans():
+    page = (ROOT / "docs/sizing.md").read_text().partition("| Card |")[2].partition("\n\n")[0]
+    rows = [[cell.strip() for cell in line.split("|")[1:4]] for line in page.splitlines()[2:]]
+
+    def bound(card, quantization):
+        memory = MemoryPlan(ORPHEUS_3B, read_options(Settings(quantization=quantization)), card)
+        if not memory.fits:
+            return "does not fit"
+        speed = SpeedPlan(memory)
+        return "too slow" if speed.warning() else str(speed.real_time_streams(card.bandwidth))
+
+    assert len(rows) > 3
+    assert rows == [[name, bound(known_card(name), None), bound(known_card(name), "fp8")] for name, *_ in rows]

@@ -1,4 +1,5 @@
-# tts-server on KubeRay, a worker pod for each GPU. Push the GPU image to your registry and name it below, then:
+# tts-server on KubeRay 1.4 or later, a worker pod for each GPU.
+# Push the GPU image to your registry and name it below, then:
 #   kubectl create secret generic tts-server --from-literal=api-keys=KEY
 #   kubectl apply -f deploy/ray/kuberay.yaml
 # Clients use the Service tts-server-serve-svc, port 8000.
