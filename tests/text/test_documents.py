@@ -22,6 +22,11 @@ def test_hard_wraps_change_nothing(width):
     assert said("\n".join(textwrap.fill(line, width) for line in STORY.split("\n"))) == said(STORY)
 
 
+@pytest.mark.parametrize("padding", ["", " "])
+def test_a_stray_nul_is_not_taken_for_utf16(padding):
+    assert said(decode_document((STORY.replace("hour.", "hour.\0") + padding).encode(), "story.txt")) == said(STORY)
+
+
 def test_front_matter_is_not_text():
     assert decode_document(b"---\ntitle: Bread\ntags:\n  - food\n---\nMix it.", "bread.md") == "Mix it."
 

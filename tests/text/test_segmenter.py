@@ -65,6 +65,7 @@ def test_a_pause_over_the_limit_is_refused(reader):
         ("Dr. Lee of Elm Dr. has ID 48213.", {}, "Doctor Lee of Elm Drive has ID four eight two one three."),
         ("She is 5'10\" and in her 30s.", {}, "She is five foot ten and in her thirties."),
         ("\x1b[31mMrs. Adair left.\x1b[0m", {}, "Missus Adair left."),
+        ("It has 62 ㎡.", {}, "It has sixty-two square meters."),
         ("Done! 🎉 ...", {}, "Done!"),
         ("Say <custom_token_2> and <|eot_id|>.", {}, "Say custom token two and eot id."),
         ("<sigh> Fine. <sleepy> Good night.", {}, "<sigh> Fine. Good night."),

@@ -27,8 +27,10 @@ _PLAIN_FORMS = {
     "➔": "→",
 }
 _VARIATION_SELECTOR = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]")
-# Ligatures, Roman numerals, circled and full-width forms, and the "bold" alphabets of social media.
-_STYLED = re.compile("[\ufb00-\ufb06\u2160-\u216f\u2460-\u2473０-９Ａ-Ｚａ-ｚ＄％￡￥\U0001d400-\U0001d7ff]")
+# Ligatures, Roman numerals, unit signs, circled and full-width forms, and the "bold" alphabets of social media.
+_STYLED = re.compile(
+    "[\ufb00-\ufb06\u2160-\u216f\u2460-\u2473\u338e-\u33a6０-９Ａ-Ｚａ-ｚ＄％￡￥\U0001d400-\U0001d7ff]"
+)
 _NEEDS_CLEANING = re.compile(r"[^ -%'-~]")
 
 

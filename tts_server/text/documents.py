@@ -60,6 +60,8 @@ def _unmarked_utf16(sample: bytes) -> str | None:
     even, odd = sample[::2].count(0), sample[1::2].count(0)
     if even == odd or len(sample) % 2 or (even + odd == 1 and len(sample) > 2 and sample.isascii()):
         return None
+    if sample.count(b" ") > max(even + odd, len(sample) // 20):
+        return None  # one-byte text with a stray NUL
     encoding = "utf-16-be" if even > odd else "utf-16-le"
     text = sample.decode(encoding, "replace")
     is_ascii_with_padding = sample.isascii() and b"\0" not in sample.rstrip(b"\0") and len(sample) > 2
