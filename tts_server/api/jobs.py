@@ -22,13 +22,14 @@ from tts_server.audio.captions import CaptionFormat
 from tts_server.errors import Conflict, InvalidInput, NotFound, Overloaded
 from tts_server.jobs import Job, Jobs, Status
 from tts_server.jobs.threads import storage_failed
+from tts_server.jobs.uploads import decode_upload
 from tts_server.pcm import SAMPLE_RATE
 from tts_server.speech.options import Options, explain, parse
-from tts_server.text import decode_document
 
 router = APIRouter(prefix="/v1/jobs", responses=documented(401, 403, 409, 413, 503, 507))
 
 UPLOADS_AT_ONCE = 16
+UNNAMED = "upload"
 MOST_JSON_STRINGS = 100
 CAPTION_TYPES = {"srt": "application/x-subrip", "vtt": "text/vtt"}
 # Also with the quotes that a shell may have eaten or left, so that broken JSON is refused and not read aloud.
@@ -174,14 +175,14 @@ async def _receive(request: Request) -> Callable[[], tuple[str, Options]]:
     if kind == "multipart/form-data":
         data, name, fields = await _read_form(request)
         options = _options_from({**request.query_params, **fields})
-        return lambda: (decode_document(data, name), options)
+        return lambda: (decode_upload(data, name), options)
     # `curl -d` and `curl --data-binary` call anything a form, so the body itself has to say what it is.
     body = await request.body()
     if kind.endswith("json") or _LOOKS_LIKE_JSON.match(body[:256].translate(None, _BYTE_ORDER_MARKS_AND_PADDING)):
         return lambda: _read_json(body, options)
     if kind == "application/x-www-form-urlencoded" and re.match(rb"(\w+=[^\s&]*&)*(text|file)=", body[:1024]):
         raise InvalidInput('This is a URL-encoded form. Send JSON as in {"text": "..."}, or a file as the body.')
-    return lambda: (decode_document(body, "The upload"), options)
+    return lambda: (decode_upload(body, UNNAMED), options)
 
 
 async def _read_form(request: Request) -> tuple[bytes, str, dict[str, object]]:
@@ -189,7 +190,7 @@ async def _read_form(request: Request) -> tuple[bytes, str, dict[str, object]]:
         async with request.form(max_files=1, max_fields=len(_OPTIONS)) as form:
             fields: dict[str, object] = dict(form)
             if isinstance(file := fields.pop("file", None), UploadFile):
-                return await file.read(), repr((file.filename or "The upload")[:100]), fields
+                return await file.read(), file.filename or UNNAMED, fields
     except OSError as error:
         raise storage_failed(error) from error
     except (HTTPException, ValueError, LookupError):
