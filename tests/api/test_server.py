@@ -51,7 +51,7 @@ def test_a_failed_load_exits_with_its_cause():
 def test_a_port_in_use_is_named():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         run = subprocess.run(**command("serve", tone={}, port=taken.getsockname()[1]), capture_output=True, text=True)
-    assert (run.returncode, "Choose another host or port" in run.stderr) == (1, True)
+    assert (run.returncode, "Change host or port" in run.stderr) == (1, True)
 
 
 def test_listening_beyond_loopback_without_keys_is_warned_of():

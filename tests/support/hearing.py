@@ -40,7 +40,9 @@ def words_heard(data, format=None, sample_rate=24_000):
     """The words in up to 30 seconds of audio."""
     samples = decode(data, format, sample_rate, to_rate=16_000)
     assert len(samples) <= 30 * 16_000
-    with warnings.catch_warnings(action="ignore"):
+    from tests.support.snac_reference import one_thread
+
+    with warnings.catch_warnings(action="ignore"), one_thread():
         processor, model = _whisper()
         features = processor(samples, sampling_rate=16_000, return_tensors="pt").input_features
         ids = model.generate(features, language="en", task="transcribe")

@@ -35,7 +35,7 @@ def reference_decode(codec_folder, frames, seed):
     """`SNAC.decode` of the whole sequence, with our noise for `seed` in place of its own."""
     if len(frames) == 0:
         return np.zeros(0, dtype=np.float32)
-    with _one_thread(), torch.inference_mode():
+    with one_thread(), torch.inference_mode():
         model = _load(Path(codec_folder))
         blocks = [module for module in model.decoder.modules() if isinstance(module, NoiseBlock)]
         for stage, block in enumerate(blocks):
@@ -46,7 +46,7 @@ def reference_decode(codec_folder, frames, seed):
 def write_full_size_codec(folder, **changes):
     """Save the published configuration with seeded random weights. It gives noise at an RMS of about 0.15."""
     config = FULL_SIZE | changes
-    with _one_thread(), torch.random.fork_rng(devices=[]), torch.no_grad():
+    with one_thread(), torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.manual_seed(0)
         model = SNAC(**config).eval()
         for module in model.decoder.modules():
@@ -68,7 +68,7 @@ def write_full_size_codec(folder, **changes):
 
 
 @contextlib.contextmanager
-def _one_thread():
+def one_thread():
     """Beside a running server, torch's threads wait for each other for longer than they work."""
     with _one_at_a_time:
         threads = torch.get_num_threads()

@@ -6,9 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from tts_server.errors import TTSError
 from tts_server.speech.options import Options
-from tts_server.speech.script import Script, nothing_to_say
-from tts_server.speech.service import Service, text_rules
-from tts_server.text import Segmenter
+from tts_server.speech.script import nothing_to_say
 
 # One name for every engine, since no request can choose a model.
 MODEL_ID = "tts-server"
@@ -24,13 +22,6 @@ class ForeignModel(BaseModel):
     """Vendors keep adding fields, so unknown ones are ignored."""
 
     model_config = ConfigDict(extra="ignore", strict=True, allow_inf_nan=False, use_attribute_docstrings=True)
-
-
-def new_script(service: Service, options: Options, *, streamed: bool, timeout: float | None = None) -> Script:
-    """A script within the server's limits, whose lines the caller hands to `Service.perform` itself."""
-    rules = text_rules(service.settings, service.engine.voices, options)
-    segmenter = Segmenter(rules, max_seconds=service.segment_seconds, streamed=streamed)
-    return Script(segmenter, options, max_length=service.settings.max_text_length, timeout=timeout)
 
 
 def is_nothing_to_say(error: TTSError) -> bool:

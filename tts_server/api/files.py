@@ -2,6 +2,7 @@
 
 import tempfile
 from pathlib import Path
+from typing import BinaryIO
 
 from starlette.requests import Request
 from starlette.responses import FileResponse
@@ -13,9 +14,31 @@ from tts_server.audio.formats import Encoding
 from tts_server.speech.delivery import HTTP_FILE
 from tts_server.speech.options import Options
 from tts_server.speech.saving import save
+from tts_server.speech.utterance import Utterance
 
 
-async def spoken_file(request: Request, text: str, options: Options, encoding: Encoding) -> FileResponse:
+class SpokenFile(FileResponse):
+    """Removes its file once it has been sent."""
+
+    def __init__(
+        self, folder: tempfile.TemporaryDirectory[str], path: Path, utterance: Utterance, encoding: Encoding
+    ) -> None:
+        headers = {"X-Finish-Reason": str(utterance.reason)}
+        super().__init__(path, headers=headers, media_type=encoding.format.media_type)
+        self._folder = folder
+        self.utterance = utterance
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._folder:
+            await super().__call__(scope, receive, send)
+
+    def take_audio(self) -> BinaryIO:
+        """For a route that sends something else instead. The file stays readable after its folder has gone."""
+        with self._folder:
+            return Path(self.path).open("rb")
+
+
+async def spoken_file(request: Request, text: str, options: Options, encoding: Encoding) -> SpokenFile:
     """The audio goes through a temporary file, so that a long text costs no memory."""
     utterance = service_of(request).speak(text, options, HTTP_FILE, request_id=request.state.request_id)
     try:
@@ -28,15 +51,4 @@ async def spoken_file(request: Request, text: str, options: Options, encoding: E
     except BaseException:
         folder.cleanup()
         raise
-    response = _TemporaryFileResponse(path, media_type=encoding.format.media_type)
-    response.headers["X-Finish-Reason"] = str(utterance.reason)
-    response.folder = folder
-    return response
-
-
-class _TemporaryFileResponse(FileResponse):
-    folder: tempfile.TemporaryDirectory[str]
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        with self.folder:
-            await super().__call__(scope, receive, send)
+    return SpokenFile(folder, path, utterance, encoding)

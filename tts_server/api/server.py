@@ -1,7 +1,6 @@
 """The server process: bind at once, announce only when ready, and stop without dropping anyone."""
 
 import asyncio
-import contextlib
 import logging
 import signal
 import socket
@@ -13,10 +12,10 @@ import uvicorn
 from tts_server.api import wyoming
 from tts_server.api.access import is_loopback
 from tts_server.api.app import create_app
+from tts_server.api.binding import listen
 from tts_server.api.jobs import running_jobs
 from tts_server.api.limits import bytes_for_text
 from tts_server.engines.base import Engine, Stage
-from tts_server.errors import InvalidSettings
 from tts_server.settings import Settings
 from tts_server.speech.service import Service
 
@@ -25,7 +24,6 @@ logger = logging.getLogger(__name__)
 # Time for the last messages to leave, and after a failure for a probe to see it.
 LINGER = 0.5
 PONG_TIMEOUT = 60.0
-UNSENT_BYTES = 2**16
 
 
 async def serve(settings: Settings, engine: Engine | None = None) -> None:
@@ -42,7 +40,7 @@ async def serve(settings: Settings, engine: Engine | None = None) -> None:
         ws_ping_timeout=PONG_TIMEOUT,
     )
     server = _Server(config, service)
-    with _listen(settings) as listener:
+    with listen(settings.host, settings.port, settings.client_timeout, "host or port") as listener:
         if not settings.api_keys and not is_loopback(listener.getsockname()[0]):
             logger.warning("Listening beyond loopback without api_keys: anyone who can reach it can use this server.")
         try:
@@ -97,27 +95,6 @@ class _Server(uvicorn.Server):
             await asyncio.sleep(LINGER)
         self.config.timeout_graceful_shutdown = max(1, int(within))
         self.should_exit = True
-
-
-def _listen(settings: Settings) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-        listener = socket.create_server((settings.host, settings.port), family=family)
-    except OSError as error:
-        cause = str(error.strerror).partition(" (")[0]
-        raise InvalidSettings(
-            f"Cannot listen on {settings.host} port {settings.port}: {cause}. Choose another host or port."
-        ) from error
-    # Connections inherit these. Without the second, the kernel takes minutes of audio for a client that has stopped
-    # reading; without the third, it keeps that connection open after we have closed it.
-    for name, value in (
-        ("TCP_NODELAY", 1),
-        ("TCP_NOTSENT_LOWAT", UNSENT_BYTES),
-        ("TCP_USER_TIMEOUT", min(2**31 - 1, int(2000 * settings.client_timeout))),
-    ):
-        with contextlib.suppress(AttributeError, OSError):
-            listener.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
-    return listener
 
 
 def _address_of(listener: socket.socket) -> str:

@@ -8,13 +8,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from tts_server.api.dialect import SILENCE_FOR_NOTHING, is_nothing_to_say, new_script
+from tts_server.api.dialect import SILENCE_FOR_NOTHING, is_nothing_to_say
 from tts_server.api.requests import service_of, while_connected
 from tts_server.audio.formats import Encoding
 from tts_server.errors import InvalidInput
 from tts_server.speech.delivery import HTTP_STREAM
 from tts_server.speech.options import Options
-from tts_server.speech.script import Line, Script, check_text
+from tts_server.speech.script import Line, Script
 from tts_server.speech.utterance import Utterance
 from tts_server.text import Pause
 
@@ -41,10 +41,7 @@ def spoken_stream(
 ) -> Response:
     """The status goes out with the first piece from `render`, so a failure before that is an ordinary error reply."""
     service = service_of(request)
-    script = new_script(service, options, streamed=False)
-    script.add(text)
-    script.end()
-    check_text(text)
+    script = service.whole_script(text, options, HTTP_STREAM)
     utterance = service.perform(_lines_or_silence(script), options, HTTP_STREAM, encoding, request.state.request_id)
     return _SpokenResponse(request, utterance, render, media_type or encoding.format.media_type)
 

@@ -89,18 +89,31 @@ class Service:
         request_id: str | None = None,
     ) -> Utterance:
         """An utterance of a whole text."""
-        script = self._script(options, delivery, streamed=False)
-        script.add(text)
-        script.end()
-        check_text(text)
+        script = self.whole_script(text, options, delivery)
         return self.perform(script.lines(), options, delivery, encoding, request_id)
 
     def speak_as_written(
         self, options: Options, delivery: Delivery, encoding: Encoding = PLAIN_PCM, request_id: str | None = None
     ) -> tuple[Utterance, Script]:
         """An utterance whose text is yet to be added to the script."""
-        script = self._script(options, delivery, streamed=True)
+        timeout = self.settings.client_timeout if delivery.admitted else None
+        script = self.script(options, delivery, streamed=True, timeout=timeout)
         return self.perform(script.lines(), options, delivery, encoding, request_id), script
+
+    def script(self, options: Options, delivery: Delivery, *, streamed: bool, timeout: float | None = None) -> Script:
+        """An empty script. `timeout` is the longest wait for more text."""
+        self.check_ready()
+        rules = text_rules(self.settings, self.engine.voices, options)
+        segmenter = Segmenter(rules, max_seconds=self.segment_seconds, streamed=streamed)
+        max_length = self.settings.max_text_length if delivery.admitted else None
+        return Script(segmenter, options, max_length=max_length, timeout=timeout)
+
+    def whole_script(self, text: str, options: Options, delivery: Delivery) -> Script:
+        script = self.script(options, delivery, streamed=False)
+        script.add(text)
+        script.end()
+        check_text(text)
+        return script
 
     def perform(
         self,
@@ -138,16 +151,6 @@ class Service:
             await asyncio.wait([self._supervisor])
         await self.scheduler.stopped(ABORT_TIMEOUT)
         await self.engine.close()
-
-    def _script(self, options: Options, delivery: Delivery, *, streamed: bool) -> Script:
-        self.check_ready()
-        rules = text_rules(self.settings, self.engine.voices, options)
-        segmenter = Segmenter(rules, max_seconds=self.segment_seconds, streamed=streamed)
-        if not delivery.admitted:
-            return Script(segmenter, options)
-        return Script(
-            segmenter, options, max_length=self.settings.max_text_length, timeout=self.settings.client_timeout
-        )
 
     async def _supervise(self) -> None:
         try:

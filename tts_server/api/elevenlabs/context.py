@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from itertools import chain
 
-from tts_server.api.dialect import is_nothing_to_say, new_script
+from tts_server.api.dialect import is_nothing_to_say
 from tts_server.api.elevenlabs.track import Track
 from tts_server.errors import TTSError
 from tts_server.speech.delivery import SOCKET
@@ -35,7 +35,7 @@ class Context:
         self._options = options
         self._track = track
         self._request_id = request_id
-        self._script = new_script(service, options, streamed=True, timeout=timeout)
+        self._script = service.script(options, SOCKET, streamed=True, timeout=timeout)
         self._changed = Signal()
         self._waiting: deque[Line] = deque()
         self._handed: deque[Line] = deque()

@@ -2,11 +2,8 @@
 
 import base64
 import json
-import tempfile
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Any, BinaryIO, NamedTuple
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -20,15 +17,12 @@ from tts_server.api.elevenlabs.errors import ElevenLabsErrorBody
 from tts_server.api.elevenlabs.options import DEFAULT_FORMAT, OUTPUT_FORMATS, Tuning, VoiceSettings, encoding_of
 from tts_server.api.files import spoken_file
 from tts_server.api.native import AUDIO_REPLY
-from tts_server.api.requests import json_body, read_json, service_of, while_connected
+from tts_server.api.requests import json_body, read_json, service_of
 from tts_server.api.streamed import spoken_stream, to_base64
-from tts_server.audio.atomic import cannot_write
 from tts_server.audio.formats import Encoding
 from tts_server.audio.pace import Playhead
-from tts_server.speech.delivery import HTTP_FILE
 from tts_server.speech.events import SegmentEnded, SegmentStarted
 from tts_server.speech.options import Options
-from tts_server.speech.saving import save
 from tts_server.speech.utterance import Utterance
 
 router = APIRouter(prefix="/v1/text-to-speech/{voice_id}")
@@ -86,14 +80,8 @@ async def stream(request: Request, order: Order) -> Response:
 @router.post("/with-timestamps", **_described({"content": {"application/json": {}}}))
 async def convert_with_timestamps(request: Request, order: Order) -> Response:
     """A finished file in audio_base64, with an estimated alignment and finish_reason."""
-    utterance = service_of(request).speak(order.text, order.options, HTTP_FILE, request_id=request.state.request_id)
-    with ExitStack() as cleanup:
-        try:
-            path = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tts-server-")), "speech")
-        except OSError as error:
-            raise cannot_write(Path("a temporary file"), error) from error
-        await while_connected(request, save(utterance, path, order.encoding))
-        audio = path.open("rb")  # It stays readable after its folder has gone.
+    spoken = await spoken_file(request, *order)
+    audio, utterance = spoken.take_audio(), spoken.utterance
     pieces = _timed_file(audio, order.text, utterance)
     return StreamingResponse(pieces, headers={"X-Finish-Reason": str(utterance.reason)}, media_type="application/json")
 

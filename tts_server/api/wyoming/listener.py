@@ -3,14 +3,14 @@
 import asyncio
 import contextlib
 import logging
-import os
 
 from tts_server.api.access import is_loopback
+from tts_server.api.binding import listen
 from tts_server.api.errors import ClientGone
 from tts_server.api.limits import bytes_for_text
 from tts_server.api.wyoming.conversation import Conversation
 from tts_server.api.wyoming.wire import LINGER, Wire
-from tts_server.errors import InvalidSettings, Overloaded
+from tts_server.errors import Overloaded
 from tts_server.speech.service import Service
 
 logger = logging.getLogger(__name__)
@@ -25,18 +25,14 @@ class Listener:
         self._conversations = 0
 
     async def __aenter__(self) -> None:
-        host, port = self._settings.wyoming_host, self._settings.wyoming_port
-        try:
-            self._server = await asyncio.start_server(self._accept, host, port, limit=self._max_event_size)
-        except OSError as error:
-            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-            raise InvalidSettings(
-                f"Cannot listen for Wyoming on {host} port {port}: {cause}. Change wyoming_host or wyoming_port."
-            ) from error
-        addresses = [listener.getsockname()[:2] for listener in self._server.sockets]
-        for address in addresses:
-            logger.info("Wyoming will answer on %s port %d.", *address)
-        if not all(is_loopback(host) for host, _ in addresses):
+        settings = self._settings
+        assert settings.wyoming_port is not None
+        names = "wyoming_host or wyoming_port"
+        listener = listen(settings.wyoming_host, settings.wyoming_port, settings.client_timeout, names)
+        self._server = await asyncio.start_server(self._accept, sock=listener, limit=self._max_event_size)
+        host, port = listener.getsockname()[:2]
+        logger.info("Wyoming will answer on %s port %d.", host, port)
+        if not is_loopback(host):
             logger.warning(
                 "Wyoming listens beyond loopback, and its protocol has no keys%s: anyone who can reach that port "
                 "can use this server.",

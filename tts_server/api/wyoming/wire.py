@@ -5,7 +5,6 @@ The package's own reader buffers whatever length an event declares, so events ar
 
 import asyncio
 import contextlib
-import socket
 
 from wyoming.error import Error
 from wyoming.event import Event, Eventable, async_write_event
@@ -29,9 +28,6 @@ class Wire:
         self._timeout = timeout
         # A send then returns only when the kernel has all of it, so closing never loses audio.
         writer.transport.set_write_buffer_limits(0)
-        # Otherwise the kernel takes minutes of audio for a client that has stopped reading.
-        with contextlib.suppress(AttributeError, OSError):
-            writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, BLOCK)
 
     async def receive(self) -> Event:
         """The next event. After an InvalidInput, nothing more may be read.
