@@ -28,7 +28,7 @@ def create_app(service: Service) -> FastAPI:
     app.exception_handler(RequestValidationError)(_invalid_parameter)
     app.add_middleware(Guard, service=service, refuse=_refuse)
     if origins := allowed_origins(service.settings):
-        exposed = ["Retry-After", "X-Finish-Reason", "X-Request-Id"]
+        exposed = ["Content-Range", "Location", "Retry-After", "X-Finish-Reason", "X-Request-Id"]
         app.add_middleware(
             CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"], expose_headers=exposed
         )

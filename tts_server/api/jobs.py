@@ -18,12 +18,12 @@ from tts_server.api.errors import ErrorDetail, documented
 from tts_server.api.limits import ROOM_FOR_OPTIONS
 from tts_server.api.native import AUDIO_REPLY, SpeechRequest
 from tts_server.api.requests import parse_json_object, service_of
-from tts_server.audio.captions import CaptionFormat
 from tts_server.errors import Conflict, InvalidInput, NotFound, Overloaded
 from tts_server.jobs import Job, Jobs, Status
 from tts_server.jobs.threads import storage_failed
 from tts_server.jobs.uploads import decode_upload
 from tts_server.pcm import SAMPLE_RATE
+from tts_server.speech.captions import CaptionFormat
 from tts_server.speech.options import Options, explain, parse
 
 router = APIRouter(prefix="/v1/jobs", responses=documented(401, 403, 409, 413, 503, 507))

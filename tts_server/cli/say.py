@@ -11,17 +11,18 @@ from pathlib import Path
 from tqdm import tqdm
 
 from tts_server.audio.atomic import atomic_path, check_writable
-from tts_server.audio.captions import caption_format_of, render_captions
 from tts_server.audio.formats import Encoding
 from tts_server.cli.flags import add_options, options_from
 from tts_server.cli.input import add_input, read_input
+from tts_server.engines.factory import voices_on_offer
 from tts_server.errors import InvalidInput
 from tts_server.settings import Settings
+from tts_server.speech.captions import caption_format_of, render_captions
 from tts_server.speech.delivery import LOCAL_FILE, LOCAL_STREAM
 from tts_server.speech.options import Options
 from tts_server.speech.saving import file_encoding, save
 from tts_server.speech.script import check_text
-from tts_server.speech.service import Service
+from tts_server.speech.service import Service, text_rules
 from tts_server.speech.utterance import Utterance
 
 PIPE = Path("-")
@@ -58,8 +59,9 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     except asyncio.CancelledError:
         return TERMINATED
     if caption_format:
+        rules = text_rules(settings, voices_on_offer(settings), options)
         with atomic_path(arguments.captions) as partial:
-            partial.write_text(render_captions(utterance.segments, caption_format), encoding="utf-8")
+            partial.write_text(render_captions(utterance.segments, caption_format, rules), encoding="utf-8")
     for segment in utterance.segments:
         if segment.truncated:
             print(f"warning: truncated at {segment.end:.1f} s: the model did not end {segment.text!r}", file=sys.stderr)

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from contextlib import ExitStack, closing
 
 from tts_server.audio.atomic import atomic_path
-from tts_server.audio.captions import HEADERS, cue_block, cues_of
 from tts_server.audio.file import audio_file
 from tts_server.audio.formats import Encoding
 from tts_server.jobs.folder import Folder
 from tts_server.jobs.script import read_segments
 from tts_server.jobs.threads import Pacer
+from tts_server.speech.captions import HEADERS, cue_block, cues_of
 from tts_server.speech.events import SpokenSegment
 from tts_server.text import TextRules
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tts_server.audio.captions import LINE_WIDTH, Cue, caption_format_of, cue_block, cues_of, render_captions
 from tts_server.errors import InvalidInput
+from tts_server.speech.captions import LINE_WIDTH, Cue, caption_format_of, cue_block, cues_of, render_captions
 from tts_server.speech.events import SpokenSegment
 from tts_server.text import TextRules
 
