@@ -11,10 +11,12 @@ import json
 import random
 import re
 import string
+import time
 from collections import Counter
 from dataclasses import dataclass
 
 import httpx
+import numpy as np
 from websockets.asyncio.client import connect
 
 from tests.support.server import eventually, running_server
@@ -46,6 +48,14 @@ class Trial:
     audio: bytes = b""
     seen: str | None = None
     """How it ended for the client, if the client stayed to hear."""
+    asked_at: float = 0.0
+    refused_after: float | None = None
+    """Seconds until it was told that the queue was full."""
+
+    def end_with(self, error):
+        self.seen = error["code"]
+        if "waiting" in error["message"]:
+            self.refused_after = time.monotonic() - self.asked_at
 
     @property
     def text(self):
@@ -73,7 +83,9 @@ async def over_socket(server, trial):
                 message = json.loads(frame)
                 assert message["type"] != "error", message
                 if message["type"] == "done":
-                    trial.seen = message.get("error", {}).get("code", message["reason"])
+                    trial.seen = message["reason"]
+                    if "error" in message:
+                        trial.end_with(message["error"])
                     return
                 continue
             first, trial.audio = not trial.audio, trial.audio + frame
@@ -104,12 +116,13 @@ async def over_http(client, trial):
     if reply.is_success:
         trial.seen, trial.audio = reply.headers["x-finish-reason"], reply.content
     else:
-        trial.seen = reply.json()["error"]["code"]
+        trial.end_with(reply.json()["error"])
 
 
 async def run_batch(server, trials):
     async def caller():
         for trial in remaining:
+            trial.asked_at = time.monotonic()
             await (over_http(client, trial) if "file" in trial.manner else over_socket(server, trial))
             if trial.seen == "overloaded":
                 await asyncio.sleep(1)
@@ -138,7 +151,7 @@ def check_endings(trials, log):
 
 
 def soak(utterances, seed):
-    """How the utterances ended, and the server's gauges at rest after each batch. Raises if a promise is broken."""
+    """The endings, the gauges at rest after each batch, and how long refusals took. Raises on a broken promise."""
     chance = random.Random(seed)
     trials = [make_trial(number, chance) for number in range(utterances)]
     levels = []
@@ -153,15 +166,17 @@ def soak(utterances, seed):
         assert "Traceback" not in server.log, server.log
         endings = check_endings(trials, server.log)
     assert levels[-1]["memory"] < MEMORY_GROWTH_ALLOWED * levels[1]["memory"], levels
-    return endings, levels
+    return endings, levels, [trial.refused_after for trial in trials if trial.refused_after]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--utterances", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=0)
-    endings, levels = soak(**vars(parser.parse_args()))
+    endings, levels, refusals = soak(**vars(parser.parse_args()))
     print("Endings:", ", ".join(f"{count} {ending}" for ending, count in endings.most_common()))
+    middle, high = np.percentile(refusals, [50, 99]) * 1000
+    print(f"Refused by a full queue, connecting included: median {middle:.0f} ms, p99 {high:.0f} ms")
     for number, level in enumerate(levels, 1):
         print(
             f"After batch {number}: {level['memory'] / 2**20:.1f} MiB, "

@@ -37,7 +37,7 @@ def test_setup_speaks_without_torch(checkout):
     samples, rate = soundfile.read(checkout / "hello.wav")
     assert (rate, len(samples) > 2 * rate, samples.std() > 0.02) == (24_000, True, True)
     assert "torch" not in run(checkout / ".venv/bin/pip", "freeze", cwd=checkout)
-    assert "streams" in run(checkout / ".venv/bin/tts-server", "plan", "--gpu-memory", "24", cwd=checkout)
+    assert "fit in memory" in run(checkout / ".venv/bin/tts-server", "plan", "--gpu-memory", "24", cwd=checkout)
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

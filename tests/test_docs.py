@@ -1,0 +1,81 @@
+"""The docs' commands, samples and links work."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.hearing import decode
+from tests.support.server import ROOT, free_port
+from tts_server.settings import Settings
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# test_install.py runs the first, the second runs this test, and the third is what PATH does here.
+RUN_ELSEWHERE = ("scripts/setup", "scripts/test", "source .venv/bin/activate")
+
+
+def blocks_of(page, language):
+    blocks = re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    return [block for block in blocks if "# needs a GPU" not in block]
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Keywords for subprocess, as in a clone with the environment activated."""
+    shutil.copytree(ROOT / "samples", tmp_path / "samples")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    settings = {"TTS_ENGINE": "piper", "TTS_PORT": str(free_port()), "TTS_DATA_DIR": str(tmp_path / "data")}
+    return {"cwd": tmp_path, "env": {**os.environ, "PATH": path, **settings}, "text": True}
+
+
+@pytest.mark.slow
+def test_the_readmes_commands(shell, tmp_path):
+    port = shell["env"]["TTS_PORT"]
+    sample = tmp_path / "samples/stream.py"
+    sample.write_text(sample.read_text().replace(":8000", f":{port}"))
+    lines = [line for block in blocks_of(ROOT / "README.md", "bash") for line in block.splitlines()]
+    server = None
+    try:
+        for line in lines:
+            if line.startswith("tts-server serve"):
+                server = subprocess.Popen(shlex.split(line, comments=True), stdout=subprocess.PIPE, **shell)
+                assert server.stdout.readline().startswith(f"ready: http://127.0.0.1:{port}")
+            elif not line.startswith(RUN_ELSEWHERE):
+                subprocess.run(["bash", "-c", line.replace(":8000", f":{port}")], check=True, **shell)
+    finally:
+        if server:
+            server.terminate()
+            server.communicate()
+    for name in ("order.mp3", "bread.opus", "server.wav", "stream.wav"):
+        assert decode((tmp_path / name).read_bytes()).std() > 0.02, name
+    assert "-->" in (tmp_path / "bread.srt").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_python_samples(shell, page):
+    blocks = blocks_of(ROOT / page, "python")
+    assert blocks
+    for block in blocks:
+        assert subprocess.check_output([sys.executable, "-c", block], **shell)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_every_setting_is_documented():
+    page = (ROOT / "docs/settings.md").read_text()
+    assert [name for name in Settings.model_fields if f"`{name}`" not in page] == []

@@ -1,0 +1,72 @@
+"""What users may build on. A line of public_surface.txt is a promise: add to that file, and never take from it."""
+
+import argparse
+import dataclasses
+import inspect
+from pathlib import Path
+
+from fastapi.routing import APIWebSocketRoute
+
+import tts_server
+from tests.support.tone import ToneEngine
+from tts_server.api.app import create_app
+from tts_server.cli import build_parser
+from tts_server.settings import Settings
+from tts_server.speech.events import SpokenSegment
+from tts_server.speech.options import Options
+from tts_server.speech.service import Service
+from tts_server.speech.streams import AsyncStream, Stream
+from tts_server.speech.synthesizer import Result
+
+PROMISED = Path(__file__).with_name("public_surface.txt")
+
+
+def signature_of(function):
+    parameters = inspect.signature(function).parameters.values()
+    return inspect.Signature([parameter.replace(annotation=parameter.empty) for parameter in parameters])
+
+
+def python_surface():
+    for kind in [*(getattr(tts_server, name) for name in tts_server.__all__), Stream, AsyncStream]:
+        yield f"python {kind.__name__}"
+        constructor = ["__init__"] if kind.__name__ in tts_server.__all__ and not issubclass(kind, Exception) else []
+        for name in [*constructor, *(name for name in dir(kind) if name[0] != "_" and not hasattr(Exception, name))]:
+            member = getattr(kind, name)
+            awaited = "async " if inspect.iscoroutinefunction(member) else ""
+            yield f"python {kind.__name__}.{name}{signature_of(member) if callable(member) else ''} {awaited}".strip()
+    for kind in (Result, SpokenSegment):
+        yield from (f"python {kind.__name__}.{field.name}" for field in dataclasses.fields(kind))
+
+
+def model_surface():
+    for label, model in (("setting", Settings), ("option", Options)):
+        for name, field in model.model_fields.items():
+            yield f"{label} {name}" if field.default_factory else f"{label} {name} = {field.default!r}"
+
+
+def command_surface():
+    (commands,) = (action for action in build_parser()._actions if isinstance(action, argparse._SubParsersAction))
+    for name, parser in commands.choices.items():
+        own = [action for action in parser._actions if not action.dest.startswith("setting_")]
+        yield from (f"command {name} {flag}" for action in own for flag in action.option_strings or [action.dest])
+        if {action.dest.removeprefix("setting_") for action in parser._actions} >= set(Settings.model_fields):
+            yield f"command {name} takes every setting"
+
+
+def server_surface():
+    service = Service(Settings(), ToneEngine())
+    app = create_app(service)
+    for route in app.routes:
+        methods = ["WS"] if isinstance(route, APIWebSocketRoute) else getattr(route, "methods", None) or ["GET"]
+        yield from (f"route {method} {route.path}" for method in methods)
+    yield from (f"metric {metric.name}" for metric in service.metrics.registry.collect() if "tts" in metric.name)
+
+
+def surface():
+    return {*python_surface(), *model_surface(), *command_surface(), *server_surface()}
+
+
+async def test_nothing_promised_is_gone_and_nothing_is_offered_by_accident():
+    promised, offered = set(PROMISED.read_text().splitlines()), surface()
+    assert not sorted(promised - offered), "This would break programs that use it."
+    assert not sorted(offered - promised), f"To offer this for good, add it to {PROMISED.name}."
