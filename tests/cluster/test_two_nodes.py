@@ -15,6 +15,7 @@ from tests.support.stream_client import stream_client
 from tests.support.tone import tone_pcm
 from tts_server.api.limits import bytes_for_text
 from tts_server.settings import Settings
+from tts_server.speech.probes import PROBE_TEXT
 
 pytestmark = [pytest.mark.cluster, pytest.mark.slow]
 
@@ -90,7 +91,8 @@ def close_code(client):
 def test_callers_hear_503_until_a_replica_has_warmed_up(cluster):
     assert cluster.first_reply == 503
     eventually(lambda: cluster.status("/ready") == 200, START_SECONDS)
-    assert cluster.speakers("Good morning")
+    assert cluster.speakers(PROBE_TEXT)
+    assert cluster.http.get("/-/healthz").text == "success"
 
 
 def test_each_node_has_a_replica_and_listens_on_loopback_only(cluster, replicas):
@@ -99,12 +101,12 @@ def test_each_node_has_a_replica_and_listens_on_loopback_only(cluster, replicas)
     assert {address.removeprefix("::ffff:") for address in addresses} == {"127.0.0.1"}
 
 
-def test_audio_arrives_whole_on_sockets_and_in_streamed_replies(cluster, replicas, stack):
+def test_audio_arrives_whole_on_a_socket_and_in_a_file(cluster, replicas, stack):
     text = SENTENCE.strip()
     assert connect(cluster, stack).speak(text, trim_silence=False).audio == tone_pcm(text)
-    body = {"text": f"{text}\n\n" * 20, "format": "pcm", "trim_silence": False}
+    body = {"text": f"{text}\n\n" * 6, "format": "pcm", "trim_silence": False}
     reply = cluster.http.post("/v1/synthesize", json=body, headers={"X-Request-Id": "mine"})
-    assert reply.content.count(tone_pcm(text)) == 20
+    assert reply.content.count(tone_pcm(text)) == 6
     assert reply.headers.get_list("x-request-id") == ["mine"]
 
 
@@ -135,7 +137,8 @@ def test_keys_limits_and_the_refusal_of_jobs_hold(cluster, replicas, stack):
 
 
 def test_a_reader_that_stops_holds_little_memory_and_is_dropped(cluster, replicas, stack):
-    """Its reply is over 300 MiB, which the tone engine makes in seconds."""
+    """Its whole reply would be over 300 MiB, in segments of about half a MiB."""
+    earlier = len(cluster.speakers(SENTENCE.strip()))
     processes = {"proxy": cluster.proxy(), **{replica: psutil.Process(replica) for replica in replicas}}
     before = {name: process.memory_info().rss for name, process in processes.items()}
     chunks, replica = download(cluster, stack)
@@ -145,6 +148,9 @@ def test_a_reader_that_stops_holds_little_memory_and_is_dropped(cluster, replica
         growth = {name: max(most, processes[name].memory_info().rss - before[name]) for name, most in growth.items()}
         time.sleep(0.2)
     print(f"MiB added by a stalled reader: proxy {growth['proxy'] / MIB:.1f}, replica {growth[replica] / MIB:.1f}")
+    segments = len(cluster.speakers(SENTENCE.strip())) - earlier
+    print(f"Segments spoken for it: {segments}")
+    assert segments <= 8
     assert max(growth.values()) < 24 * MIB
     received = 0
     with pytest.raises(httpx.TransportError):

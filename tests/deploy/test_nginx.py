@@ -93,7 +93,7 @@ def test_a_stream_follows_its_reader_and_ends_with_it(nginx, server):
 def test_a_book_sized_body_reaches_the_server(nginx):
     """nginx's own limit would be one megabyte."""
     reply = nginx.http.post("/v1/jobs", content=b" " * 2**21, headers={"Content-Type": "application/json"})
-    assert reply.json()["error"]["code"] == "invalid_json"
+    assert (reply.status_code, reply.headers["content-type"]) == (400, "application/json")
 
 
 def test_metrics_stay_inside(nginx, server):

@@ -61,7 +61,7 @@ class Replica:
                 task.cancel()
             await self._service.aclose()
 
-    @serve.multiplexed(max_num_models_per_replica=1)
+    @serve.multiplexed(max_num_models_per_replica=1)  # type: ignore[untyped-decorator]
     async def _hold(self, model: str) -> None:
         """Ray's router counts an idle socket as work and knows nothing of speed, but it does follow models."""
 
