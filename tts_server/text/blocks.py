@@ -15,7 +15,9 @@ _LONGEST_HEAD = 200
 _NARROWEST_WRAP = 28
 _USUAL_WRAP = 60
 
-_LINE_OR_END = re.compile(r"(?P<end>[\n\r\v\f\x85\u2028\u2029])|[^\n\r\v\f\x85\u2028\u2029]+")
+_LINE_OR_END = re.compile(
+    r"(?P<more_blanks>(?<=\n\n)\n+)|(?P<end>[\n\r\v\f\x85\u2028\u2029])|[^\n\r\v\f\x85\u2028\u2029]+"
+)
 # Enough of a line to tell what it is: its marks, its first word and two more characters.
 _HEAD = re.compile(r"(?![\s>]*(?:```|~~~))[\W\d_]*+[^\W\d_]++..")
 _INDENT = re.compile(r"[\s\ufeff\u200b]*")
@@ -30,8 +32,8 @@ _FIRST_WORD = re.compile(r"[*_\"“\[]*([^\W_]+)")
 _BOLD_TITLE = re.compile(r"(\*\*|__)[^*_]+\1:?")
 _CHAPTER = re.compile(r"(?:Chapter|CHAPTER|Part|PART|Book|BOOK) (?:\d+|[IVXLC]+|[A-Z][A-Za-z-]+)\.?")
 _LABELLED = re.compile(r"[*_]*[A-Z][\w ]{0,24}[*_]*:[*_]* \S")
-_FINISHED = re.compile(r"[.!?:…。！？：।][\"'”’)*_]*\Z")
-_OPEN_END = re.compile(rf"[\w%)*`{EMOJI}]\Z")
+_FINISHED = re.compile(r"[.!?:…。！？：।][\"'”’)*_]*+\Z")
+_OPEN_END = re.compile(rf"[\w%)*`{EMOJI}]")
 
 
 @dataclass
@@ -69,8 +71,8 @@ class BlockReader:
 
     def feed(self, text: str) -> Iterator[str | Boundary]:
         for part in _LINE_OR_END.finditer(text):
-            if part[0] == "\n" and self._after_return:
-                yield "\n"
+            if part["more_blanks"] or (part[0] == "\n" and self._after_return):
+                yield part[0]
             elif part["end"]:
                 yield from self._end_line(part["end"])
             elif self._line is not None:
@@ -156,7 +158,9 @@ def _boundary_after_short_line(previous: _Line, head: str) -> Boundary | None:
         return None
     if _BOLD_TITLE.fullmatch(text) or _CHAPTER.fullmatch(text):
         return Boundary.PARAGRAPH
-    if not _OPEN_END.search(text) or text.rpartition(" ")[2] in LINKING_WORDS:
+    if text.endswith(",") and text[0].isupper():  # a letter's greeting or farewell
+        return Boundary.SENTENCE if len(text) + first_word.end() < _NARROWEST_WRAP - 1 else None
+    if not _OPEN_END.match(text[-1:]) or text.rpartition(" ")[2] in LINKING_WORDS:
         return None
     is_opener = first_word[1] in SENTENCE_OPENERS and first_word[1] != "I"
     margin = _USUAL_WRAP if is_opener or _LABELLED.match(text) or text.isupper() else _NARROWEST_WRAP

@@ -36,7 +36,7 @@ _NEEDS_CLEANING = re.compile(r"[^ -%'-~]")
 
 def clean_characters(text: Traced) -> Traced:
     if _NEEDS_CLEANING.search(text.text):
-        text = text.apply(_entity, TERMINAL_COLOUR, *_WRAPS, _emoji_as_full_stop, _character)
+        text = text.apply(_entity, TERMINAL_COLOUR, *_WRAPS, *_DIGIT_MARKS, _emoji_as_full_stop, _character)
         if not unicodedata.is_normalized("NFC", text.text):
             text = text.apply(_composed)
     return text
@@ -44,8 +44,12 @@ def clean_characters(text: Traced) -> Traced:
 
 TERMINAL_COLOUR = swap(r"\x1b\[[0-9;]{0,20}[A-Za-z]", "")
 _WRAPS = (
-    swap(r"(?<=[^\W_][-–—])[ \t]*\n\s*(?!and |or |to )(?=\S)|(?<=[^\W_]--)[ \t]*\n\s*|\xad[ \t]*\n\s*", ""),
-    swap(rf"(?<=[{UNSPACED}])\n\s*(?=[{UNSPACED}])", ""),
+    swap(r"(?<=[^\W_][-–—])[ \t]*\n\s*(?!and |or |to )(?=\S)|(?<=[^\W_]--)[ \t]*\n\s*|\xad[ \t]*\n\s*", "", needs="\n"),
+    swap(rf"(?<=[{UNSPACED}])\n\s*(?=[{UNSPACED}])", "", needs="\n"),
+)
+_DIGIT_MARKS = (
+    swap(r"[\u2009\u202f](?<=[0-9].)(?=[0-9]{3}\b)", ""),
+    swap(r"\ufe0f?\u20e3(?= [A-Z*])", ".", needs="\u20e3"),
 )
 
 
@@ -54,7 +58,7 @@ def _entity(match: Match) -> str:
     return html.unescape(match[0])
 
 
-@rule(rf"(?<=\w\w) ?[{EMOJI}]++ (?=([A-Z][a-z]+))")
+@rule(rf"(?<=\w\w) ?[{EMOJI}]++ (?=([A-Z][a-z]+))", needs=f"[{EMOJI}]")
 def _emoji_as_full_stop(match: Match) -> str | None:
     return ". " if match[1] in SENTENCE_OPENERS else None
 

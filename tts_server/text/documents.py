@@ -26,7 +26,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _UNREADABLE = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f\ue000-\uf8ff\ufffd]")
 _STRAY_BYTES = re.compile(r"[\udc80-\udcff]+")
 _MULTIBYTE = re.compile(r"[^\x00-\x7f\udc80-\udcff]")
-_LINE_END = re.compile(r"\r*\n|\r")
+_LINE_END = re.compile(r"\r(?<!\r\r)\r*+\n|\r")
 _FRONT_MATTER = re.compile(r"\A---\n[a-z][\w-]*:.*\n(?:(?:[\w-]+:|[ -] ).*\n){0,50}---\n")
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from tts_server.text.characters import clean_characters
 from tts_server.text.scripts import DEVANAGARI, HANGUL, UNSPACED
-from tts_server.text.traced import Match, Rule, Traced
+from tts_server.text.traced import Match, Traced, rule
 
 # These scripts put no space around a word, or glue particles to it.
 _WORD_CHARACTER = rf"(?:[^\W_{UNSPACED}{HANGUL}]|[{DEVANAGARI}](?<![।॥]))"
@@ -17,10 +17,12 @@ class Pronunciations:
         self._exact, self._any_case, self._longest_first = _tables(tuple(respellings.items()))
 
     def apply(self, text: Traced) -> Traced:
+        if not self._exact:
+            return text
         lowered = _fold(text.text)
         # A pattern of only the entries that occur keeps a large dictionary quick.
         present = [_pattern(written) for written, folded in self._longest_first if folded in lowered]
-        return text.apply(Rule(re.compile("|".join(present)), self._respell)) if present else text
+        return text.apply(rule("|".join(present))(self._respell)) if present else text
 
     def _respell(self, match: Match) -> str | None:
         written = match[0].replace("’", "'")

@@ -5,13 +5,14 @@ import re
 from tts_server.text.scripts import CLOSERS, DEVANAGARI, HAN, KANA, TAG
 from tts_server.text.traced import Traced, swap
 
-SINGLE_SPACES = swap(r"  +", " ")
-_HAS_SILENT_MARKS = re.compile(r"[|_\\{}<>#=~^→←↔⇒-]")
+SINGLE_SPACES = swap(r"  +", " ", needs="  ")
+_HAS_SILENT_MARKS = re.compile(r"[|_\\{}<>#=~^→←↔⇒]|--")
 _SILENT_MARKS = (
-    swap(r"(?<=[^\W_])--(?=[^\W_])", "—"),
-    swap(r" ?(?:[-=]{1,3}>|<[-=]{1,3}>?|[→←↔⇒]|\|+) ?", " | "),
-    swap(r"(?:^ *|(?<=[.,;:!?|]) ?)\||\|(?=[ |]*+(?:$|[.,;:!?]))", " "),
-    swap(r" ?\| ?", ", "),
+    swap(r"(?<=[^\W_])--(?=[^\W_])", "—", needs="--"),
+    swap(r"(?<=\|) *[-–—] *(?=\|)", " ", needs=r"\|"),
+    swap(r" ?(?:[-=]{1,3}>|<[-=]{1,3}>?|[→←↔⇒]|\|+) ?", " | ", needs="[<>→←↔⇒|]"),
+    swap(r"(?:^ *|(?<=[.,;:!?|]) ?)\||\|(?=[ |]*+(?:$|[.,;:!?]))", " ", needs=r"\|"),
+    swap(r" ?\| ?", ", ", needs=r"\|"),
     # An angle bracket stays only as a comparison, so that none can be part of a model's control token.
     swap(r"[_\\{}]|<(?![ =\d])|(?<! )>(?![=\d])|^>|(?<![\w#])#++(?!\w)|([-=~^#])\1{2,}", " "),
 )
@@ -20,9 +21,9 @@ _TIDYING = (
     swap(r"([^\w\s])\1{3,}", r"\1\1\1"),
     swap(r"\([ ,]*\)", " "),
     SINGLE_SPACES,
-    swap(r" ?\. \. \.(?: \.)?", "..."),
-    swap(r" (?=[,)]|\.(?![\w.]))|(?<=\() ", ""),
-    swap(r"(?<=[,;:]),+|[,;:](?=\.(?![\w.]))", ""),
+    swap(r" ?\. \. \.(?: \.)?", "...", needs=r"\. \."),
+    swap(r" (?=[,)]|\.(?![\w.]))|(?<=\() ", "", needs=r" [,).]|\( "),
+    swap(r"(?<=[,;:]),+|[,;:](?=\.(?![\w.]))", "", needs="[,;:][,.]"),
     swap(r"^(?:[ ,;:!?)]|\.(?!\w)|(?<=\.)\.)+| $", ""),
 )
 TIGHT_MARKS = swap(r" (?=[!?;](?!\w))", "")
@@ -46,6 +47,6 @@ def is_speakable(text: str) -> bool:
 def missing_stop(sentence: str) -> str:
     """The full stop of the sentence's script, unless it ends in punctuation already or is only tags."""
     ending = sentence[-20:]
-    if _CLOSED.search(ending):
+    if ending.endswith(".") or _CLOSED.search(ending):
         return ""
     return next((stop for script, stop in _STOPS if script.search(ending)), ".")

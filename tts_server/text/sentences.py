@@ -26,9 +26,8 @@ _POINTS = rf"[\]>{_UNSPACED_STOPS}{_UNSPACED_COMMAS}]|(?<=[!?])[{HAN}{KANA}]"
 _DECISION_POINT = re.compile(rf"{_POINTS}|(?<=[^\sA-Za-z0-9,])\s")
 _LATE_DECISION_POINT = re.compile(rf"{_POINTS}|(?<=\S)\s")
 _UNSPACED_TAIL = re.compile(rf"[{_UNSPACED_STOPS}!?”’\"'）)」』】》*_]*")
-_PAUSE_AT_END = re.compile(rf"(?:{PAUSE.pattern})\Z", PAUSE.flags)
-_HTML_BREAK_AT_END = re.compile(
-    r"(?<!`)<(?:/?(?P<paragraph>p|h[1-6]|blockquote)|/(?:div|li|tr|dd|dt|summary|title)|li|[bh]r ?/?)>\Z", re.IGNORECASE
+_HTML_BREAK = re.compile(
+    r"(?<!`)<(?:/?(?P<paragraph>p|h[1-6]|blockquote)|/(?:div|li|tr|dd|dt|summary|title)|li|[bh]r ?/?)>", re.IGNORECASE
 )
 _INSIDE_HTML_OR_URL = re.compile(r"(?:<[a-zA-Z][\w-]*\s[^<>=]{0,30}=[^<>]*|\]\([^()]*)\Z")
 _INSIDE_BRACKETS = re.compile(r"[<\[][^<>\[\]]*\Z")
@@ -99,18 +98,22 @@ class SentenceFinder:
         if character in _UNSPACED_COMMAS:
             return [self._take(index + 1, None)] if index >= _CUT_AT_UNSPACED_CLAUSE else []
         if character in _UNSPACED_STOPS and (tail := _UNSPACED_TAIL.match(after)):
-            return [self._take(index + 1 + tail.end(), Boundary.SENTENCE)] if final or tail[0] != after else None
+            if tail[0] == after and not final:
+                return None
+            return [] if "》" in tail[0] else [self._take(index + 1 + tail.end(), Boundary.SENTENCE)]
         return [self._take(index, Boundary.SENTENCE)]
 
     def _at_bracket(self, end: int, after: str, final: bool) -> list[Passage | Pause] | None:
-        start = max(0, end - LONGEST_MARK)
-        if mark := _PAUSE_AT_END.search(self._held, start, end):
+        start = self._held.rfind("[" if self._held[end - 1] == "]" else "<", max(0, end - LONGEST_MARK), end)
+        if start < 0:
+            return []
+        if mark := PAUSE.fullmatch(self._held, start, end):
             if mark["bare"] and not (after or final):
                 return None
             if mark["bare"] and after.startswith("("):
                 return []
             found: list[Passage | Pause] = [self._take(mark.start(), Boundary.SENTENCE), read_pause(mark[0])]
-        elif mark := _HTML_BREAK_AT_END.search(self._held, start, end):
+        elif mark := _HTML_BREAK.fullmatch(self._held, start, end):
             found = [self._take(mark.start(), Boundary.PARAGRAPH if mark["paragraph"] else Boundary.SENTENCE)]
         else:
             return []

@@ -1,10 +1,9 @@
 """Words in angle brackets: the emotion tags that a voice performs, and all the others."""
 
-import re
 import unicodedata
 
 from tts_server.text.scripts import FIRST_TAG, TAG
-from tts_server.text.traced import Match, Rule, Traced, followed_by, preceded_by, rule
+from tts_server.text.traced import Match, Traced, followed_by, preceded_by, rule
 from tts_server.text.vocabulary import words
 
 _DIRECTIONS = words(
@@ -12,14 +11,14 @@ _DIRECTIONS = words(
     laughing laughter moan sad scream shout sigh sleepy snore snort sniff sniffle sob whimper whisper yawn
     gemito resoplido 한숨 헐 헛기침 훌쩍 하품 낄낄 신음 기침 으르렁 嬉笑 轻笑 呻吟 大笑 咳嗽 抽鼻子 咳"""
 ) | {"작은 웃음", "clears throat"}
-_BRACKETED = re.compile(r"<([^<>]{1,60})>")
+_BRACKETED = r"<([^<>]{1,60})>"
 
 
 class Tags:
     def __init__(self, names: frozenset[str]) -> None:
         self._stand_ins = {_key(name): chr(FIRST_TAG + index) for index, name in enumerate(sorted(names))}
         self._written = {FIRST_TAG + index: f"<{name}>" for index, name in enumerate(sorted(names))}
-        self._protect = Rule(_BRACKETED, lambda match: self._stand_ins.get(_key(match[1])))
+        self._protect = rule(_BRACKETED)(lambda match: self._stand_ins.get(_key(match[1])))
 
     def protect(self, text: Traced) -> Traced:
         return text.apply(self._protect)

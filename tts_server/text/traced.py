@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 
 Match = re.Match[str]
 Rewrite = Callable[[Match], str | None]
@@ -14,14 +15,17 @@ class Rule:
     pattern: re.Pattern[str]
     rewrite: Rewrite
     """Gives the new text for a match, or None to leave it."""
+    needs: re.Pattern[str]
+    """Without this in a text, the rule is skipped. One that starts with plain characters is many times quicker to
+    look for than a pattern that starts by looking around."""
 
 
-def rule(pattern: str) -> Callable[[Rewrite], Rule]:
-    return lambda rewrite: Rule(re.compile(pattern), rewrite)
+def rule(pattern: str, *, needs: str | None = None) -> Callable[[Rewrite], Rule]:
+    return lambda rewrite: Rule(re.compile(pattern), rewrite, re.compile(needs or pattern))
 
 
-def swap(pattern: str, template: str) -> Rule:
-    return Rule(re.compile(pattern), lambda match: match.expand(template) if "\\" in template else template)
+def swap(pattern: str, template: str, *, needs: str | None = None) -> Rule:
+    return rule(pattern, needs=needs)(lambda match: match.expand(template) if "\\" in template else template)
 
 
 def any_of(phrases: Iterable[str]) -> str:
@@ -29,16 +33,21 @@ def any_of(phrases: Iterable[str]) -> str:
     return "(?:" + "|".join(map(re.escape, sorted(phrases, key=lambda phrase: (-len(phrase), phrase)))) + ")"
 
 
+@cache
+def _at_end(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:{pattern})\Z")
+
+
 def preceded_by(match: Match, pattern: str) -> bool:
     start = match.start()
-    return re.compile(rf"(?:{pattern})\Z").search(match.string, max(0, start - _CONTEXT), start) is not None
+    return _at_end(pattern).search(match.string, max(0, start - _CONTEXT), start) is not None
 
 
 def followed_by(match: Match, pattern: str) -> bool:
     return re.compile(pattern).match(match.string, match.end(), match.end() + _CONTEXT) is not None
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Traced:
     text: str
     origins: list[int]
@@ -57,7 +66,7 @@ class Traced:
     def apply(self, *rules: Rule) -> "Traced":
         traced = self
         for each in rules:
-            if each.pattern.search(traced.text):
+            if each.needs.search(traced.text):
                 traced = traced._rewritten(each)
         return traced
 

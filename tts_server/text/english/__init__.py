@@ -22,13 +22,13 @@ _DIGIT = re.compile(f"[0-9{arithmetic.VULGAR_FRACTIONS}]")
 # The order matters: the more a rule's pattern says about its digits, the earlier it gets to read them.
 # A step is skipped unless its hint is found, which keeps plain prose quick.
 _STEPS: tuple[tuple[re.Pattern[str], tuple[Rule, ...]], ...] = (
-    (numerals.ascii_digit.pattern, (numerals.ascii_digit,)),
+    (re.compile("[^ -~]"), (numerals.ascii_digit,)),
     (web.HINT, web.RULES),
     (symbols.EARLY_HINT, (*symbols.EARLY_RULES, symbols.number_sign)),
     (dates.NAME_HINT, dates.NAME_RULES),
     (abbreviations.HINT, abbreviations.RULES),
     (roman.HINT, roman.RULES),
-    (_DIGIT, (*codes.PHONE_RULES, *arithmetic.SIGN_RULES)),
+    (_DIGIT, (*codes.PHONE_RULES, numerals.SPACED_THOUSANDS, *arithmetic.SIGN_RULES)),
     (money.HINT, money.RULES),
     (_DIGIT, (*dates.DATE_RULES, codes.IP_ADDRESS, *times.RULES, *dates.YEAR_RULES, *codes.RULES)),
     (_DIGIT, (*arithmetic.RULES, *units.RULES)),

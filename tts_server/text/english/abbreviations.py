@@ -3,6 +3,7 @@
 import re
 
 from tts_server.text.traced import Match, any_of, followed_by, preceded_by, rule, swap
+from tts_server.text.vocabulary import SENTENCE_OPENERS
 
 
 def _table(listing: str) -> dict[str, str]:
@@ -50,15 +51,21 @@ _SLASHED = {
     "N/A": "not applicable",
     "n/a": "not applicable",
 }
+_STATES = _table(
+    """Ala Alabama, Ariz Arizona, Calif California, Colo Colorado, Conn Connecticut, Fla Florida, Ga Georgia,
+    Ill Illinois, Kan Kansas, Ky Kentucky, Md Maryland, Mass Massachusetts, Mich Michigan, Minn Minnesota,
+    Neb Nebraska, Nev Nevada, Okla Oklahoma, Ore Oregon, Tenn Tennessee, Va Virginia, Vt Vermont, Wis Wisconsin"""
+)
+_OPENER = any_of(SENTENCE_OPENERS)
 _NAME = r" [A-ZÀ-Þ]"
 _ADDRESS = r"(?:[0-9]\w* (?:[A-Z][\w.]* ){1,3}|[0-9](?:st|nd|rd|th) )"
 _DOT = r"(?:\.(?!\.)|(?![\w'’-]))"
 
 
-@rule(rf"\b({any_of(_STREETS)})\b{_DOT}")
+@rule(rf"\b({any_of(_STREETS)})\b{_DOT}", needs=any_of(_STREETS))
 def _street(match: Match) -> str | None:
     """Before a name, St. is Saint and Dr. is Doctor, unless a street's name comes first."""
-    after_name = preceded_by(match, r"\b[A-Z][\w']* ")
+    after_name = preceded_by(match, rf"\b(?!{_OPENER} )[A-Z][\w']* ")
     if match[1] in ("St", "Dr") and followed_by(match, _NAME) and not preceded_by(match, _ADDRESS):
         after_street = match[1] == "St" and preceded_by(match, r"[a-z] (?!Mount|Mt|Port|East|West|Lake)[A-Z][a-z]+ ")
         return "Street" if after_street else "Saint" if match[1] == "St" else "Doctor"
@@ -67,7 +74,7 @@ def _street(match: Match) -> str | None:
     return "doctor" if match[1] == "Dr" else None
 
 
-@rule(rf"\b({any_of(TITLES)})\b(\.?)")
+@rule(rf"\b({any_of(TITLES)})\b(\.?)", needs=any_of(TITLES))
 def _title(match: Match) -> str | None:
     if match[1] in ("Mr", "Mrs"):
         return TITLES[match[1]] + (" " if followed_by(match, r"\w") else "")
@@ -83,17 +90,34 @@ def _unambiguous(match: Match) -> str:
 
 @rule(
     rf"(?<![\w.'’/])({any_of(_BEFORE_A_NUMBER)})(?:\. ?(?=[0-9$#])"
-    r"|(?<=Apt|Ste|Fig|Vol|Ext|ext) (?=[0-9])|(?<=Vol|vol)\. (?=[IVX]))"
+    r"|(?<=Apt|Ste|Fig|Vol|Ext|ext) (?=[0-9])|(?<=Vol|vol)\. (?=[IVX]))",
+    needs="[0-9$#IVX]",
 )
 def _before_a_number(match: Match) -> str | None:
     return None if match[1].islower() and preceded_by(match, "[0-9] ") else f"{_BEFORE_A_NUMBER[match[1]]} "
 
 
-@rule(rf"(?<![\w/]){any_of(_SLASHED)}(?![\w/])")
+@rule(rf", ({any_of(_STATES)})\.")
+def _state(match: Match) -> str | None:
+    after_town = preceded_by(match, r"\b(?:in|of|at|near|from|to) (?:[A-Z][\w.]+ ){0,2}[A-Z]\w+")
+    return f", {_STATES[match[1]]}" if after_town else None
+
+
+@rule(rf"(?<![\w/]){any_of(_SLASHED)}(?![\w/])", needs="/")
 def _slashed(match: Match) -> str:
     return _SLASHED[match[0]]
 
 
-_UNDOTTED = any_of([*TITLES, *UNAMBIGUOUS, *_STREETS, "Co", "al", "Ph", "Apt", "Ste", "Fig", "Vol", "Ext", "ext"])
-HINT = re.compile(rf"\.(?!\W*$)|/|\b{_UNDOTTED}\b")
-RULES = (_street, _title, _unambiguous, _before_a_number, _slashed, swap(r"(?<=[a-z] )v\.(?= [A-Z])", "versus"))
+_UNDOTTED = any_of(
+    [*TITLES, *UNAMBIGUOUS, *_STREETS, *_STATES, "Co", "al", "Ph", "Apt", "Ste", "Fig", "Vol", "Ext", "ext"]
+)
+HINT = re.compile(rf"\.\W{{0,9}}\w|/|{_UNDOTTED}\b")
+RULES = (
+    _street,
+    _title,
+    _unambiguous,
+    _before_a_number,
+    _state,
+    _slashed,
+    swap(r"v(?<=[a-z] v)\.(?= [A-Z])", "versus"),
+)

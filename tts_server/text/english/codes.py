@@ -18,13 +18,14 @@ _ID_CUE = (
     rf"\b\.?(?: is| was)?|, {_STATE}|\bOrder)[: ]{{0,2}}(?:number )?|\b[Nn]umber )"
 )
 _LABEL_CUE = (
-    r"(?i:\b(?:room|suite|flight|route|highway|gate|apartment|apt|ste|error|status|http|port|boeing|rtx|gtx|rfc|code)"
-    r"\.?:? (?:number )?)"
+    r"(?i:\b(?:room|suite|flight|route|highway|gate|apartment|apt|ste|error|status|http|port|boeing|rtx|gtx|rfc|code|form)"
+    r"\.?:? (?:number )?)(?:[A-Z]{2} )?"
 )
 _STREET = r" (?:[NSEW]\.? )?(?:[A-Z0-9]\w+ ){1,3}(?:St|Street|Ave|Avenue|Rd|Road|Dr|Drive|Blvd|Boulevard|Ln|Lane|Way)\b"
+_LABELLED = rf"{_STREET}| (?:error|status|response)\b"
 
 
-@rule(r"(?<![\w+])\+([0-9]{1,3}(?:[ .-]?\([0-9]{1,4}\))?(?:[ .-]?[0-9]{1,5}){2,6})(?![0-9%]|,[0-9])")
+@rule(r"(?<![\w+])\+([0-9]{1,3}(?:[ .-]?\([0-9]{1,4}\))?(?:[ .-]?[0-9]{1,5}){2,6})(?![0-9%]|,[0-9])", needs=r"\+")
 def _international_phone(match: Match) -> str | None:
     return f"plus {digit_groups(match[1])}" if sum(map(str.isdecimal, match[1])) >= 8 else None
 
@@ -32,13 +33,17 @@ def _international_phone(match: Match) -> str | None:
 @rule(
     rf"{START}(?:(?:1[ .-])?(?:\([0-9]{{3}}\) ?[0-9]{{3}}[ .-]|[0-9]{{3}}([ .-])[0-9]{{3}}(?:\1|-))[0-9]{{4}}"
     rf"|\(?0[0-9]{{2,4}}\)?(?: [0-9]{{3,6}}){{1,2}}(?<! 000)"
-    rf"|[0-9]{{4}}(?: [0-9]{{4}}){{3}}|1-8[0-9]{{2}}(?=-[A-Z])){END}"
+    rf"|[0-9]{{4}}(?: [0-9]{{4}}){{3}}|1-8[0-9]{{2}}(?=-[A-Z])){END}",
+    needs="[0-9][0-9][0-9][ .)-]",
 )
 def _phone(match: Match) -> str:
     return digit_groups(match[0])
 
 
-@rule(rf"{START}(?<!-)(?:([0-9]{{3}})-([0-9]{{4}})|[0-9]{{5}}-[0-9]{{4}}|[0-9]++(?:-[0-9]++){{2,}}+(?:-X)?){END}")
+@rule(
+    rf"{START}(?<!-)(?:([0-9]{{3}})-([0-9]{{4}})|[0-9]{{5}}-[0-9]{{4}}|[0-9]++(?:-[0-9]++){{2,}}+(?:-X)?){END}",
+    needs="-[0-9]",
+)
 def _hyphenated(match: Match) -> str | None:
     is_round_range = match[1] and int(match[1]) % 10 == int(match[2]) % 50 == 0 and match[2][0] != "0"
     if is_round_range and not preceded_by(match, _CALLING):
@@ -49,7 +54,7 @@ def _hyphenated(match: Match) -> str | None:
     return digit_groups(match[0]) + (", X" if groups[-1] == "X" else "")
 
 
-@rule(rf"{START}([0-9]{{1,3}}(?:\.[0-9]{{1,3}}){{3}})(?::([0-9]{{2,5}})|/([0-9]{{1,2}}))?{END}")
+@rule(rf"{START}([0-9]{{1,3}}(?:\.[0-9]{{1,3}}){{3}})(?::([0-9]{{2,5}})|/([0-9]{{1,2}}))?{END}", needs=r"\.[0-9]+\.")
 def _ip_address(match: Match) -> str:
     spoken = " dot ".join(digits(part) if len(part) == 3 else number(part) for part in match[1].split("."))
     return (
@@ -57,7 +62,7 @@ def _ip_address(match: Match) -> str:
     )
 
 
-@rule(r"(?<![\w.])(?P<v>[vV](?=[0-9]))?(?P<parts>[0-9]++(?:\.(?:[0-9]++|x\b))*+)")
+@rule(r"(?<![\w.])(?P<v>[vV](?=[0-9]))?(?P<parts>[0-9]++(?:\.(?:[0-9]++|x\b))*+)", needs=r"\.[0-9x]|v[0-9]")
 def _version(match: Match) -> str | None:
     parts = match["parts"].split(".")
     is_named = preceded_by(match, r"(?i:\b(?:version|release|python|ubuntu|ios|macos|android|node|java|go|section)) ")
@@ -70,21 +75,23 @@ def _version(match: Match) -> str | None:
     return spoken + (" " if followed_by(match, r"[^\W_]") else "")
 
 
-@rule(rf"{START}[0-9]{{3,}}+{END}(?![%°]|[-–/][0-9])")
+@rule(rf"{START}[0-9]{{3,}}+{END}(?![%°]|[-–/][0-9])", needs="[0-9][0-9][0-9]")
 def _identifier(match: Match) -> str | None:
     written = match[0]
     if len(written) >= 10 and not written.endswith("0000"):
         return digits(written)
-    if len(written) <= 4 and (preceded_by(match, _LABEL_CUE) or followed_by(match, _STREET)):
+    if len(written) <= 4 and (preceded_by(match, _LABEL_CUE) or followed_by(match, _LABELLED)):
         return digits(written) if len(written) == 4 and preceded_by(match, "(?i:code):? ") else label(written)
     if preceded_by(match, _CALLING) and re.fullmatch(r"[2-9]11|999|112|988|[0-9]{7,}", written):
+        return digits(written)
+    if len(written) in (5, 6) and preceded_by(match, r"(?i:\b(?:text|dial)) (?:[A-Z]+ to )?") and written[-3:] != "000":
         return digits(written)
     is_count = followed_by(match, r" (?!is|was|has)[a-z]+s\b") and len(written) < 5
     return digits(written) if preceded_by(match, _ID_CUE) and not is_count and not _is_rank(match) else None
 
 
 def _is_rank(match: Match) -> bool:
-    return len(match[0]) == 3 and preceded_by(match, "[Nn]umber ")
+    return (len(match[0]) == 3 or match[0].endswith("000")) and preceded_by(match, "[Nn]umber ")
 
 
 PHONE_RULES = (_international_phone, _phone)

@@ -14,11 +14,12 @@ _DAY = r"(?:3[01]|[12][0-9]|0?[1-9])"
 _SUFFIX = "(?:st|nd|rd|th)?"
 _YEAR = r"(?:1[0-9]|20)[0-9]{2}"
 _WEEKDAY = any_of([*WEEKDAYS, *_SHORT_DAYS])
+_ANY_MONTH = any_of({name[:3] for name in (*MONTHS, *_CAPITALS)})
 _YEAR_CUE = (
     r"(?i:\b(?:in|since|by|from|until|till|of|year|circa|before|after|during|between|early|late|mid|the|an?|"
     rf"spring|summer|autumn|fall|winter|copyright|born|died|AD)|{_MONTH}|©)[ ,-]{{1,2}}|\("
 )
-_COUNTED = r" (?:(?!was|is|has|as|his|its|this|us|thus)[a-z]+[^\Wsu]s|people|men|women|children|feet)\b"
+_COUNTED = r" (?:(?!was|is|has|as|his|its|this|us|thus)[a-z]+[^\Wsu]s|people|men|women|children|feet|more)\b"
 
 
 def _month(written: str) -> str:
@@ -35,13 +36,16 @@ def _date(month: int, day: int, written_year: str) -> str | None:
     return f"{MONTHS[month - 1]} {ordinal(day)}, {_year(written_year)}" if is_real else None
 
 
-@rule(rf"{START}(?<!-)([12][0-9]{{3}})([-/.])([0-9]{{1,2}})\2([0-9]{{1,2}})(?:(T)(?=[0-9])|{END}(?!-[0-9]{{1,3}}\b))")
+@rule(
+    rf"{START}(?<!-)([12][0-9]{{3}})([-/.])([0-9]{{1,2}})\2([0-9]{{1,2}})(?:(T)(?=[0-9])|{END}(?!-[0-9]{{1,3}}\b))",
+    needs="[-/.][0-9]",
+)
 def _year_first(match: Match) -> str | None:
     spoken = _date(int(match[3]), int(match[4]), match[1])
     return spoken and spoken + (" at " if match[5] else "")
 
 
-@rule(rf"{START}(?<![/-])([0-9]{{1,2}})([-/.])([0-9]{{1,2}})\2({_YEAR}|(?<=/)[0-9]{{2}}){END}(?!/)")
+@rule(rf"{START}(?<![/-])([0-9]{{1,2}})([-/.])([0-9]{{1,2}})\2({_YEAR}|(?<=/)[0-9]{{2}}){END}(?!/)", needs="[-/.][0-9]")
 def _year_last(match: Match) -> str | None:
     """The month comes first, as in the United States, unless it cannot or the parts are joined by dots."""
     first, second = int(match[1]), int(match[3])
@@ -50,11 +54,13 @@ def _year_last(match: Match) -> str | None:
     return _date(first, second, match[4])
 
 
-@rule(rf"{START}(0?[1-9]|1[0-2])/(?:({_DAY})|({_YEAR})){END}(?!/)")
+@rule(rf"{START}(0?[1-9]|1[0-2])/(?:({_DAY})|({_YEAR})){END}(?!/)", needs="/")
 def _two_parts(match: Match) -> str | None:
     month = MONTHS[int(match[1]) - 1]
     if match[3]:
         return f"{month} {_year(match[3])}" if int(match[3]) > 1900 and match[3] != "2000" else None
+    if len(match[0]) == len("MM/YY") and preceded_by(match, r"(?i:\bexp(?:ires|iry|iration)?(?: date)?(?: is)?[.:]?) "):
+        return f"{month} {pair(match[2])}"
     is_date = preceded_by(match, rf"(?i:\b(?:on|due|until|since|dated)|{_WEEKDAY}\.?,?) ") or match[1][0] == "0"
     is_fraction = followed_by(match, r" (?:of|cups?|inch|tsp|tbsp)\b") or match[0] == "9/11"
     return f"{month} {ordinal(int(match[2]))}" if is_date and not is_fraction else None
@@ -62,7 +68,8 @@ def _two_parts(match: Match) -> str | None:
 
 @rule(
     rf"{START}(?<![:$])(?P<day>{_DAY}){_SUFFIX}(?: ?[-–] ?(?P<last>{_DAY}){_SUFFIX})?(?: of |[ -])(?P<month>{_MONTH})"
-    rf"(?! {_DAY}{_SUFFIX}{END}(?!:))(?:,?[ -](?P<year>{_YEAR}){END})?"
+    rf"(?! {_DAY}{_SUFFIX}{END}(?!:))(?:,?[ -](?P<year>{_YEAR}){END})?",
+    needs=_ANY_MONTH,
 )
 def _day_first(match: Match) -> str:
     article = "" if preceded_by(match, r"\b[Tt]he ") else "the "
@@ -73,38 +80,47 @@ def _day_first(match: Match) -> str:
 
 @rule(
     rf"\b(?P<month>{_MONTH}) (?P<day>{_DAY}){_SUFFIX}(?:(?: ?[-–] ?| to )(?P<last>{_DAY}){_SUFFIX})?{END}(?![:%/])"
-    rf"(?:,? (?P<year>{_YEAR}){END})?(?P<until> ?[-–] ?(?={_MONTH}))?"
+    rf"(?:,? (?P<year>{_YEAR}){END})?(?P<until> ?[-–] ?(?={_MONTH}))?",
+    needs=_ANY_MONTH,
 )
-def _month_first(match: Match) -> str:
+def _month_first(match: Match) -> str | None:
+    if preceded_by(match, r"\b[Ii]n ") and followed_by(match, _COUNTED) and not match["year"]:
+        return None
     spoken = f"{_month(match['month'])} {ordinal(int(match['day']))}"
     spoken += f" to {ordinal(int(match['last']))}" if match["last"] else ""
     spoken += f", {_year(match['year'])}" if match["year"] else ""
     return spoken + (" to " if match["until"] else "")
 
 
-@rule(rf"\b({_MONTH}),? ({_YEAR}){END}")
+@rule(rf"\b({_MONTH}),? ({_YEAR}){END}", needs=_ANY_MONTH)
 def _month_and_year(match: Match) -> str:
     return f"{_month(match[1])} {match[2]}"
 
 
-@rule(rf"\b({_WEEKDAY}|{_MONTH})\.? ?[-–] ?({_WEEKDAY}\b\.?|{_MONTH})")
+@rule(rf"\b({_WEEKDAY}|{_MONTH})\.? ?[-–] ?({_WEEKDAY}\b\.?|{_MONTH})", needs="[-–]")
 def _span_of_names(match: Match) -> str:
     first, last = (_SHORT_DAYS.get(name.rstrip("."), _month(name)) for name in match.groups())
     return f"{first} to {last}"
 
 
+@rule(rf"\b({any_of(_SHORT_MONTHS)})\b(?:\.(?!\.))?+(?![ ,-]*[0-9'’]| [A-Z])")
+def _lone_month(match: Match) -> str | None:
+    """Jan and Jun are people too."""
+    cue = r"(?i:\b(?:in|since|until|early|mid|late|last|next|this|every))[ -]"
+    return _SHORT_MONTHS[match[1]] if preceded_by(match, cue) else None
+
+
 @rule(rf"\b({any_of(_SHORT_DAYS)})\b\.?")
 def _weekday(match: Match) -> str | None:
-    is_day = followed_by(match, rf",? (?:{_MONTH}|[0-9]|at [0-9])")
     is_day = (
-        is_day
-        or (match[1] not in ("Sun", "Sat", "Mon", "Wed") and match[1] != "Thu")
+        followed_by(match, rf",? (?:{_MONTH}|[0-9]|at [0-9])")
+        or match[1] not in ("Sun", "Sat", "Mon", "Wed", "Thu")
         or (preceded_by(match, r"\b(?:on|next|every|last) ") and not followed_by(match, " [A-Z]"))
     )
     return _SHORT_DAYS[match[1]] if is_day else None
 
 
-@rule(rf"{START}(?:((?:1[0-9]|20)[0-9]0)|['’]?([1-9]0))['’]?s\b")
+@rule(rf"{START}(?:((?:1[0-9]|20)[0-9]0)|['’]?([1-9]0))['’]?s\b", needs="0['’]?s")
 def _decade(match: Match) -> str | None:
     """The 80s are a decade, but a wait of 30s is not."""
     if match[1]:
@@ -116,31 +132,31 @@ def _decade(match: Match) -> str | None:
     return plural(cardinal(int(match[2]))) if is_decade and not followed_by(match, " (?:timeout|limit|mark)") else None
 
 
-@rule(rf"{START}(?<!-)({_YEAR})(?: ?[-–] ?|/)({_YEAR}|[0-9]{{2}}|present|now){END}(?![-%])")
+@rule(rf"{START}(?<!-)({_YEAR})(?: ?[-–] ?|/)({_YEAR}|[0-9]{{2}}|present|now){END}(?![-%])", needs="[0-9]{4} ?[-–/]")
 def _span_of_years(match: Match) -> str | None:
     if match[2].isalpha():
         return f"{_year(match[1])} to {match[2]}"
     return None if followed_by(match, _COUNTED) and int(match[1]) < 1900 else f"{_year(match[1])} to {_year(match[2])}"
 
 
-@rule(rf"{START}([1-9][0-9]{{2,3}})(?= ?(?:BCE?|AD|CE|B\.C\.|A\.D\.)(?!\w))")
+@rule(rf"{START}([1-9][0-9]{{2,3}})(?= ?(?:BCE?|AD|CE|B\.C\.|A\.D\.)(?!\w))", needs="[0-9] ?[ABC]")
 def _year_of_an_era(match: Match) -> str:
     return label(match[1]) + ("" if followed_by(match, " ") else " ")
 
 
-@rule(rf"{START}({_YEAR}){END}|(?<!\w)['’]([0-9]{{2}}){END}(?!['’])")
+@rule(rf"{START}({_YEAR}){END}|(?<!\w)['’]([0-9]{{2}}){END}(?!['’])", needs="[0-9'’][0-9][0-9]")
 def _lone_year(match: Match) -> str | None:
     if match[2]:
         return pair(match[2])
     value, is_counted = int(match[1]), followed_by(match, _COUNTED)
     if preceded_by(match, _YEAR_CUE):
         return None if is_counted and value < 1700 and value % 100 else year(value)
-    is_arithmetic = preceded_by(match, r"\b(?:plus|minus|times|equals) ")
-    return year(value) if value >= 1400 and not (is_counted or is_arithmetic) else None
+    is_amount = preceded_by(match, r"\b(?:plus|minus|times|equals|scored|sold|paid|costs?|nearly|exactly) ")
+    return year(value) if value >= 1400 and not (is_counted or is_amount) else None
 
 
-NAME_HINT = re.compile(rf"{any_of(_SHORT_DAYS)}|[-–] ?{_MONTH}")
-NAME_RULES = (_span_of_names, _weekday)
+NAME_HINT = re.compile(any_of({name[:3] for name in (*WEEKDAYS, *MONTHS, *_CAPITALS)}))
+NAME_RULES = (_span_of_names, _lone_month, _weekday)
 DATE_RULES = (_year_first, _year_last, _two_parts, _day_first, _month_first, _month_and_year, _decade)
 YEAR_RULES = (_span_of_years, _year_of_an_era)
 LONE_YEAR = _lone_year

@@ -77,7 +77,8 @@ def _amount(written: str, scale: str | None, currency: _Currency, *, singular: b
 
 @rule(
     rf"(?P<sign>{_CURRENCY})(?P<low>{_AMOUNT})(?P<low_scale>{_SCALE})?(?: ?[-–] ?(?P=sign)|[-–]|(?= to (?P=sign))"
-    rf" to (?P=sign)(?=[0-9.]+ {SCALE_WORD}))(?P<high>{_AMOUNT})(?P<scale>{_SCALE})?(?![0-9%])"
+    rf" to (?P=sign)(?=[0-9.]+ {SCALE_WORD}))(?P<high>{_AMOUNT})(?P<scale>{_SCALE})?(?![0-9%])",
+    needs="[-–]| to ",
 )
 def _range(match: Match) -> str:
     currency = _CURRENCIES[match["sign"]]
@@ -88,7 +89,7 @@ def _range(match: Match) -> str:
 
 @rule(
     rf"(?:(?<![A-Za-z])|(?=[^A-Z]))(?P<sign>{_CURRENCY}) ?(?P<minus>[-−])?(?P<amount>{_AMOUNT})(?P<scale>{_SCALE})?"
-    rf"(?P<more>\+(?![0-9$]))?(?: (?P<code>{_CODE})\b| (?:dollars?|euros?|pounds?)\b)?"
+    rf"(?P<more>\+(?![0-9$]))?(?: (?P<code>{_CODE})\b|[ -](?:dollars?|euros?|pounds?)\b)?"
 )
 def _sign_first(match: Match) -> str:
     currency = _CURRENCIES[match["code"] or match["sign"]]
@@ -96,12 +97,15 @@ def _sign_first(match: Match) -> str:
     return set_apart(match, ("minus " if match["minus"] else "") + spoken + (" plus" if match["more"] else ""))
 
 
-@rule(rf"{START}(?P<amount>{_AMOUNT})(?P<scale>{_SCALE})? ?(?P<sign>{_CURRENCY})(?![^\W_])")
+@rule(
+    rf"{START}(?P<amount>{_AMOUNT})(?P<scale>{_SCALE})? ?(?P<sign>{_CURRENCY})(?![^\W_])",
+    needs=r"[0-9a-zBKMT] ?[$£€¥₹₩₿₽]|[A-Z]{3}|Rs|[A-Z]\$",
+)
 def _sign_last(match: Match) -> str:
     return _amount(match["amount"], match["scale"], _CURRENCIES[match["sign"]], singular=describes_a_noun(match))
 
 
-@rule(rf"{START}(?:({NUMBER}) ?¢|([1-9][0-9]?)p{END})")
+@rule(rf"{START}(?:({NUMBER}) ?¢|([1-9][0-9]?)p{END})", needs="¢|[0-9]p")
 def _small_change(match: Match) -> str | None:
     if match[1]:
         return f"{number(match[1])} {'cent' if match[1] == '1' or describes_a_noun(match) else 'cents'}"

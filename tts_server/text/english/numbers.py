@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from tts_server.text.traced import Match, any_of, followed_by, preceded_by
-from tts_server.text.vocabulary import LINKING_WORDS
+from tts_server.text.vocabulary import LINKING_WORDS, words
 
 if TYPE_CHECKING:
     from unicode_rbnf import RbnfEngine
@@ -25,7 +25,18 @@ SCALE_WORD = "(?i:thousand|million|billion|trillion|lakh|crore)"
 
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _MOST_DIGITS = 15
-_NOT_A_NOUN = any_of(LINKING_WORDS | {"each", "per", "it", "this", "now", "more", "less", "off"}) + r"\b"
+_NOT_A_NOUN = (
+    any_of(
+        LINKING_WORDS
+        | words(
+            """each per it this now more less off I you he she we they also only will would can could should may might must
+    goes went comes came covers covered includes included does did gets got makes made takes took"""
+        )
+    )
+    + r"\b"
+)
+_ARTICLE = r"\b(?:[Aa]n?|[Tt]he|[Tt]his|[Mm]y|[Yy]our|[Oo]ur|[Hh]is|[Tt]heir|[Ee]ach) (?:[0-9.]+ (?:by|to) )?"
+_NOUN = rf"(?:-| (?!{_NOT_A_NOUN}))[A-Za-z]"
 
 
 @cache
@@ -93,8 +104,7 @@ def plural(spoken: str) -> str:
 
 def describes_a_noun(match: Match) -> bool:
     """As in "a $5 bill" and "a 5 km run", where English keeps the unit singular."""
-    has_article = preceded_by(match, r"\b(?:[Aa]n?|[Tt]he|[Tt]his|[Mm]y|[Yy]our|[Oo]ur|[Hh]is|[Tt]heir|[Ee]ach) ")
-    return has_article and followed_by(match, rf"[ -](?!{_NOT_A_NOUN}|(?:I|you|he|she|we|they)\b)[A-Za-z]")
+    return followed_by(match, _NOUN) and preceded_by(match, _ARTICLE)
 
 
 def set_apart(match: Match, spoken: str) -> str:

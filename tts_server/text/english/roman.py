@@ -52,5 +52,5 @@ def _on_its_own(match: Match) -> str:
     return "World War " + ("One" if match[2] in "I1" else "Two")
 
 
-HINT = re.compile(r"\b[IVXLC]{2}|[A-Z]\w+ I\b|\b[VX]\b|\bWW")
+HINT = re.compile(r"[IVXLCW](?<!\w.)(?:[IVXLCW]|\b(?<=[VX])|\b(?<=\w I))")
 RULES = (_after_a_word, _on_its_own)

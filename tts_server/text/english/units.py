@@ -23,7 +23,7 @@ _TABLE = """
     MWh: megawatt hour; mV: millivolt; V: volt; kV: kilovolt; mA: milliamp; mAh: milliamp hour; Ω: ohm; kΩ: kilohm;
     kJ: kilojoule; cal: calorie; kcal: kilocalorie; hp: horsepower/horsepower; Nm: newton meter; mol: mole;
     mmol: millimole; kPa: kilopascal; hPa: hectopascal; psi: pound per square inch/pounds per square inch;
-    mmHg: millimeter of mercury/millimeters of mercury; °: degree;
+    mmHg: millimeter of mercury/millimeters of mercury; °: degree; bp bps: basis point;
     °C ºC: degree Celsius/degrees Celsius; °F ºF: degree Fahrenheit/degrees Fahrenheit"""
 
 
@@ -50,21 +50,26 @@ _POWERS = {
     "cu": "cubic ",
 }
 _FRACTION = r"(?:half|halves|thirds?|quarters?|eighths?)"
+_POURED = r" (?:of )?(?:\w+ )?(?:cream|milk|beer|water|stock|broth|\w*berries)\b"
+_HEAT = r"(?i:\b(?:bake|roast|cook|oven|(?:pre)?heat|temp|fever|highs? of|lows? of)|°[CF]).*"
+_AFTER_INCHES = r" ?[x×] ?[0-9]|\)| (?:tall|long|wide|deep|thick)(?:[.,;]| and)"
 _NAMED = (
     r"(?i:\b(?:room|seat|gate|apartment|apt|flat|unit|suite|row|class|figure|fig|table|section|exit|grade|size)\.? )"
 )
 
 
 @rule(
-    rf"(?:{START}(?P<amount>{NUMBER})(?P<scale> {SCALE_WORD})?|\b(?P<fraction>{_FRACTION})(?= ))(?P<gap>[ -]?)"
+    rf"(?=[0-9.htqe])(?:{START}(?P<amount>{NUMBER})(?P<scale> {SCALE_WORD})?|\b(?P<fraction>{_FRACTION})(?= ))(?P<gap>[ -]?)"
     rf"(?:(?P<shape>sq|cu)\.? ?)?(?P<unit>{_UNIT})(?P<power>(?<=[mtn])(?:[²³]|\^?[23]))?"
     r"(?![^\W_]|['’][a-z]|&|-[0-9A-Z])"
-    r"(?P<dot>\.(?= [a-z0-9(]|[,;)]))?"
+    r"(?P<dot>\.(?= [a-z0-9(]|[,;)]))?",
+    needs="[0-9]|hal[fv]|third|quarter|eighth",
 )
 def _measure(match: Match) -> str | None:
     if not _is_unit(match):
         return None
-    one, many = _UNITS[match["unit"]]
+    is_pint = match["unit"] == "pt" and followed_by(match, _POURED)
+    one, many = ("pint", "pints") if is_pint else _UNITS[match["unit"]]
     shape = _POWERS.get(match["shape"] or match["power"], "")
     if match["fraction"]:
         is_mixed = preceded_by(match, r"\band \w+ ")
@@ -78,9 +83,10 @@ def _is_unit(match: Match) -> bool:
     """Some symbols are also words, initials or plural endings."""
     unit = match["unit"]
     if unit == "in":
-        return bool(not match["gap"] or match["dot"] or match["shape"] or match["power"]) or followed_by(
-            match, r" ?[x×] ?[0-9]|\)"
-        )
+        is_marked = not match["gap"] or any(match.group("dot", "shape", "power"))
+        return is_marked or preceded_by(match, "[0-9] ?ft\\.? ") or followed_by(match, _AFTER_INCHES)
+    if unit == "bps":
+        return len(match["amount"] or "") <= 3  # a modem's are bits per second
     if unit == "s" and not match["gap"]:
         return not (preceded_by(match, r"\b(?:[Tt]he|Boeing|iPhone|and|two|all) ") or followed_by(match, " and [0-9]s"))
     if len(unit) == 1 and unit.isalpha():
@@ -90,7 +96,7 @@ def _is_unit(match: Match) -> bool:
     return True
 
 
-@rule(rf"{START}({NUMBER})({any_of(SCALES)}){END}")
+@rule(rf"{START}({NUMBER})({any_of(SCALES)}){END}", needs="[0-9][kKmMbBtT]")
 def _scaled(match: Match) -> str | None:
     """10k is ten thousand and 7B seven billion, but a 4K screen, seat 12B and 5m of rope are not."""
     amount, scale = match[1], match[2]
@@ -107,11 +113,14 @@ def _scaled(match: Match) -> str | None:
     return f"{amount} {SCALES[scale]}" if is_scale else None
 
 
-@rule(rf"(?<=[\w%]) ?/ ?(?:(?P<period>(?:{_PERIODS}))|(?P<unit>{_UNIT})(?P<power>[²³]|\^2)?)(?![\w/]|\.\w)")
+@rule(
+    rf"(?<=[\w%]) ?/ ?(?:(?P<period>(?:{_PERIODS}))|(?P<unit>{_UNIT})(?P<power>[²³]|\^2)?)(?!\w|/(?!{_PERIODS}|{_UNIT}\b)|\.\w)",
+    needs="/",
+)
 def _per(match: Match) -> str | None:
-    if not preceded_by(match, r"[a-z]s|[0-9%]|\b(?:" + _SINGULARS + ")") or (
-        preceded_by(match, rf"\b(?:{_PERIODS})") and match["period"]
-    ):
+    is_second_rate = preceded_by(match, r"(?:[a-z]s|[0-9]|dollar)/\w+")
+    is_choice = match["period"] and preceded_by(match, rf"\b(?:{_PERIODS})")
+    if not is_second_rate and (is_choice or not preceded_by(match, rf"[a-z]s|[0-9%]|\b(?:{_SINGULARS})")):
         return None
     if match["period"]:
         return f" per {match['period']}"
@@ -130,7 +139,8 @@ def _per_symbol(match: Match) -> str:
 
 @rule(
     rf"{START}([0-9]{{1,2}})['’′] ?([0-9]{{1,2}}(?:\.[0-9])?)(?:[\"”″]|''|(?![\w'’]))"
-    rf"|{START}({NUMBER})([′″\"'])(?![\w'])"
+    rf"|{START}({NUMBER})([′″\"'])(?![\w'])",
+    needs="[0-9]['’′″\"]",
 )
 def _feet_and_inches(match: Match) -> str | None:
     if preceded_by(match, r"(?:°|degrees) ?"):
@@ -138,22 +148,26 @@ def _feet_and_inches(match: Match) -> str | None:
     if match[1]:
         return f"{number(match[1])} foot {number(match[2])}"
     opened = match.string.count(match[4], max(0, match.start() - 300), match.start())
-    if match[4] in "\"'" and (
-        opened % 2
-        or not followed_by(match, r" (?:x |by |tall|wide|long|deep|high|thick|screen|monitor|display|laptop|TV|pan)")
-    ):
+    is_size = describes_a_noun(match) or followed_by(match, r" (?:x |by |tall|wide|long|deep|high|thick|screen)")
+    if match[4] in "\"'" and (opened % 2 or not is_size):
         return None
     one, many = _UNITS["ft" if match[4] in "′'" else "in"]
     is_singular = match[3] == "1" or describes_a_noun(match)
     return f"{number(match[3])} {one if is_singular else many}"
 
 
+@rule(r"([0-9]) ?([CF])\b(?![-&])")
+def _bare_temperature(match: Match) -> str | None:
+    return f"{match[1]}°{match[2]}" if preceded_by(match, _HEAT) else None
+
+
 RULES = (
-    swap(r"\bfl\.? oz\b", "floz"),
-    swap(r"(?<=[0-9]) ?[°º˚] ?(?=[CF]\b)", "°"),
-    swap(r"(?<=[0-9])h ?([0-9]{1,2})m(?:in)?(?![a-z])", r"h \1min "),
-    swap(r"(?<=[0-9])m ?(?=[0-9]{1,2}s\b)", "min "),
-    swap(r"(?<=[0-9]°)(?=[0-9]|[NSEW]\b)", " "),
+    swap(r"\bfl\.? oz\b", "floz", needs=" oz"),
+    swap(r"(?<=[0-9]) ?[°º˚] ?(?=[CF]\b)", "°", needs="[°º˚]"),
+    swap(r"h(?<=[0-9]h) ?([0-9]{1,2})m(?:in)?(?![a-z])", r"h \1min "),
+    swap(r"m(?<=[0-9]m) ?(?=[0-9]{1,2}s\b)", "min "),
+    swap(r"°(?<=[0-9]°)(?=[0-9]|[NSEW]\b)", "° "),
+    _bare_temperature,
     _feet_and_inches,
     _scaled,
     _measure,
