@@ -43,7 +43,8 @@ class _Line:
     indent: int = 0
     opens_block: bool = True
     is_quoted: bool = False
-    in_list: bool = False
+    item_indent: int | None = None
+    """Of the list item that it starts or continues."""
     closing: Boundary | None = None
 
     def extend(self, text: str) -> None:
@@ -131,22 +132,27 @@ class BlockReader:
         if head.startswith("|"):
             line.closing = Boundary.SENTENCE
             return head, Boundary.SENTENCE
-        if (item := self._list_item(head)) is not None:
-            line.in_list = True
+        if (item := self._list_item(head, line.indent)) is not None:
+            line.item_indent = line.indent
             return item, Boundary.SENTENCE
-        line.in_list = previous.in_list
+        line.item_indent = previous.item_indent
         if line.is_quoted and not previous.is_quoted:
             return head, Boundary.SENTENCE
-        if line.indent > previous.indent + 1 and not line.in_list and _FINISHED.search(previous.text.rstrip()):
+        is_indented = line.indent > previous.indent + 1 and line.item_indent is None
+        if is_indented and _FINISHED.search(previous.text.rstrip()):
             return head, Boundary.PARAGRAPH
         return head, _boundary_after_short_line(previous, head)
 
-    def _list_item(self, head: str) -> str | None:
+    def _list_item(self, head: str, indent: int) -> str | None:
         previous = self._previous
-        may_start = previous.in_list or not previous.looks_wrapped
+        may_start = previous.item_indent is not None or not previous.looks_wrapped
         if (bullet := _length(_BULLET, head)) and (may_start or head[0] not in "-–+" or not head.islower()):
             return head[bullet:]
-        if (number := _NUMBER.match(head)) and (may_start or head.startswith("1.")):
+        # After a full line, any other number is more likely a wrapped one: the day after "Nov.".
+        is_next = previous.item_indent is not None and indent <= previous.item_indent
+        is_wrapped = previous.looks_wrapped or (len(previous.text) >= _NARROWEST_WRAP and previous.text.endswith("."))
+        is_first = head.startswith("1.") or (may_start and head.startswith(("1)", "(1)", "a.", "a)")))
+        if (number := _NUMBER.match(head)) and (is_next or is_first or not is_wrapped):
             return number[0].replace("(", " ").replace(")", ".") + head[number.end() :]
         return head if _EMOJI_BULLET.match(head) else None
 
@@ -163,7 +169,8 @@ def _boundary_after_short_line(previous: _Line, head: str) -> Boundary | None:
     if not _OPEN_END.match(text[-1:]) or text.rpartition(" ")[2] in LINKING_WORDS:
         return None
     is_opener = first_word[1] in SENTENCE_OPENERS and first_word[1] != "I"
-    margin = _USUAL_WRAP if is_opener or _LABELLED.match(text) or text.isupper() else _NARROWEST_WRAP
+    is_form = _LABELLED.match(text) and first_word[1].isalpha()
+    margin = _USUAL_WRAP if is_opener or is_form or text.isupper() else _NARROWEST_WRAP
     width = previous.indent + len(text) + first_word.end() + 1
     return Boundary.SENTENCE if width < margin and (text[0].isupper() or not text[0].isalpha() or is_opener) else None
 

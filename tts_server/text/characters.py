@@ -36,7 +36,9 @@ _NEEDS_CLEANING = re.compile(r"[^ -%'-~]")
 
 def clean_characters(text: Traced) -> Traced:
     if _NEEDS_CLEANING.search(text.text):
-        text = text.apply(_entity, TERMINAL_COLOUR, *_WRAPS, *_DIGIT_MARKS, _emoji_as_full_stop, _character)
+        text = text.apply(
+            _entity, TERMINAL_COLOUR, *_WRAPS, _CHATBOT_CITATION, *_DIGIT_MARKS, _emoji_as_full_stop, _character
+        )
         if not unicodedata.is_normalized("NFC", text.text):
             text = text.apply(_composed)
     return text
@@ -47,6 +49,7 @@ _WRAPS = (
     swap(r"(?<=[^\W_][-–—])[ \t]*\n\s*(?!and |or |to )(?=\S)|(?<=[^\W_]--)[ \t]*\n\s*|\xad[ \t]*\n\s*", "", needs="\n"),
     swap(rf"(?<=[{UNSPACED}])\n\s*(?=[{UNSPACED}])", "", needs="\n"),
 )
+_CHATBOT_CITATION = swap(r"【[^【】†]*+†[^【】]*+】", "")
 _DIGIT_MARKS = (
     swap(r"[\u2009\u202f](?<=[0-9].)(?=[0-9]{3}\b)", ""),
     swap(r"\ufe0f?\u20e3(?= [A-Z*])", ".", needs="\u20e3"),

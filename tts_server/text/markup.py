@@ -12,6 +12,8 @@ _OTHER_ELEMENTS = words(
     emphasis prosody speak"""
 )
 _ALT_TEXT = re.compile(r"""\balt=(?:"([^"]*)"|'([^']*)')""")
+# One that multiplies, or names a key.
+_LONE_ASTERISK = re.compile(r"(?<=[\d)])\*[\d(]|(?<=[\w)] )\* [\w($]|(?<=[Pp]ress )\*(?!\w)")
 _HAS_MARKUP = re.compile(r"[<\[\]*_`~\\=#:;【]")
 
 
@@ -37,19 +39,15 @@ def _html(match: Match) -> str | None:
 
 @rule(r"\*\**")
 def _asterisks(match: Match) -> str | None:
-    if len(match[0]) == 1 and preceded_by(match, r"[\d)]") and followed_by(match, r"[\d(]"):
+    if len(match[0]) == 1 and _LONE_ASTERISK.match(match.string, match.start()):
         return None
-    if len(match[0]) == 1 and preceded_by(match, r"[\w)] ") and followed_by(match, r" [\w($]"):
-        return None
-    return " " if preceded_by(match, r"\d") and followed_by(match, r"\d") else ""
+    return " " if followed_by(match, r"\d") and preceded_by(match, r"\d") else ""
 
 
 _RULES = (
     swap(r"\\(?=[*_`#.!\[\]()|<>~$&%+-])", ""),
     # A footnote's label, a link's definition, and the label of an alert box.
-    swap(
-        r"\[\^[\w-]{1,30}\]:?|\[[^\[\]]{1,80}\]: +<?(?:https?:|[./#])\S+(?: +\"[^\"]*\")?|【[^【】†]*+†[^【】]*+】", ""
-    ),
+    swap(r"\[\^[\w-]{1,30}\]:?|\[[^\[\]]{1,80}\]: +<?(?:https?:|[./#])\S+(?: +\"[^\"]*\")?", ""),
     swap(r"\[!(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]", r"\1:"),
     swap(r"(?<=[a-z.,!?])(?:\[[1-9]\d{0,2}\]){1,9}(?=[.,]|$)|(?<=[.,!?])(?:\[\d{1,3}\]){1,9}(?!\()", "", needs=r"\["),
     swap(r"!\[(?=[^\[\]]*\][(\[])", " ["),

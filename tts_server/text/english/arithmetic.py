@@ -69,7 +69,7 @@ def _range(match: Match) -> str | None:
     return f"{match[1]}{match[2] or ''} to "
 
 
-@rule(r"(?<![\w)%.,!?'\"’”–-])[-−–](?=[$£€¥₹]?\.?[0-9])|(?<=[\w)])−(?=[a-z])|(?<= )−(?= )", needs="[-–−]")
+@rule(r"(?<![\w)%.,!?'\"’”–^{-])[-−–](?=[$£€¥₹]?\.?[0-9])|(?<=[\w)])−(?=[a-z])|(?<= )−(?= )", needs="[-–−]")
 def _minus(match: Match) -> str:
     return set_apart(match, "minus").rstrip() + " "
 

@@ -3,7 +3,7 @@
 import re
 
 from tts_server.text.english.numbers import END, START, digit_groups, digits, label, number
-from tts_server.text.traced import Match, followed_by, preceded_by, rule
+from tts_server.text.traced import Match, followed_by, preceded_by, rule, swap
 
 _STATE = (
     r"(?:A[KLRZ]|C[AOT]|D[CE]|FL|GA|HI|I[ADLN]|K[SY]|LA|M[ADEINOST]|"
@@ -11,15 +11,15 @@ _STATE = (
 )
 _CALLING = r"(?i:\b(?:call|dial|phone|tel|text|fax|ring|number)\b\D{0,12})"
 _ID_CUE = (
-    r"(?:(?i:\b(?:zip|postcode|code|pin|id|otp|passcode|password|account|acct|invoice|ticket|reference|ref|tracking|"
-    r"confirmation|serial|isbn|extension|ext|ending in|ending with|ends in|(?:your|my|the|an) order|"
+    r"(?:(?i:\b(?:zip|postcode|code|pin|id|card|otp|passcode|password|account|acct|invoice|ticket|reference|ref|"
+    r"tracking|confirmation|serial|isbn|extension|ext|ending in|ending with|ends in|(?:your|my|the|an) order|"
     r"(?:phone|order|card|case|policy|member|account|tracking|reference|serial|ticket|invoice|confirmation) "
     r"(?:number|no))"
     rf"\b\.?(?: is| was)?|, {_STATE}|\bOrder)[: ]{{0,2}}(?:number )?|\b[Nn]umber )"
 )
 _LABEL_CUE = (
-    r"(?i:\b(?:room|suite|flight|route|highway|gate|apartment|apt|ste|error|status|http|port|boeing|rtx|gtx|rfc|code|form)"
-    r"\.?:? (?:number )?)(?:[A-Z]{2} )?"
+    r"(?i:\b(?:room|suite|flight|route|highway|gate|apartment|apt|ste|error|status|http|port|boeing|rtx|gtx|rfc|"
+    r"code|form|box)\.?:? (?:number )?)(?:[A-Z]{2} )?"
 )
 _STREET = r" (?:[NSEW]\.? )?(?:[A-Z0-9]\w+ ){1,3}(?:St|Street|Ave|Avenue|Rd|Road|Dr|Drive|Blvd|Boulevard|Ln|Lane|Way)\b"
 _LABELLED = rf"{_STREET}| (?:error|status|response)\b"
@@ -38,6 +38,11 @@ def _international_phone(match: Match) -> str | None:
 )
 def _phone(match: Match) -> str:
     return digit_groups(match[0])
+
+
+@rule(rf"{START}[0-9]{{3}}[ .][0-9]{{4}}{END}", needs="[ .][0-9]{4}")
+def _local_phone(match: Match) -> str | None:
+    return digit_groups(match[0]) if preceded_by(match, _CALLING) else None
 
 
 @rule(
@@ -94,6 +99,7 @@ def _is_rank(match: Match) -> bool:
     return (len(match[0]) == 3 or match[0].endswith("000")) and preceded_by(match, "[Nn]umber ")
 
 
-PHONE_RULES = (_international_phone, _phone)
+_EXTENSION = swap(r"x(?<=[0-9][ .-][0-9]{4} x)(?=[0-9]{1,5}\b)", "extension ")
+PHONE_RULES = (_EXTENSION, _international_phone, _phone, _local_phone)
 IP_ADDRESS = _ip_address
 RULES = (_hyphenated, _version, _identifier)

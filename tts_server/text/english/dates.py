@@ -15,6 +15,7 @@ _SUFFIX = "(?:st|nd|rd|th)?"
 _YEAR = r"(?:1[0-9]|20)[0-9]{2}"
 _WEEKDAY = any_of([*WEEKDAYS, *_SHORT_DAYS])
 _ANY_MONTH = any_of({name[:3] for name in (*MONTHS, *_CAPITALS)})
+_ROUND_IN_BINARY = 2048
 _YEAR_CUE = (
     r"(?i:\b(?:in|since|by|from|until|till|of|year|circa|before|after|during|between|early|late|mid|the|an?|"
     rf"spring|summer|autumn|fall|winter|copyright|born|died|AD)|{_MONTH}|©)[ ,-]{{1,2}}|\("
@@ -152,7 +153,7 @@ def _lone_year(match: Match) -> str | None:
     if preceded_by(match, _YEAR_CUE):
         return None if is_counted and value < 1700 and value % 100 else year(value)
     is_amount = preceded_by(match, r"\b(?:plus|minus|times|equals|scored|sold|paid|costs?|nearly|exactly) ")
-    return year(value) if value >= 1400 and not (is_counted or is_amount) else None
+    return year(value) if value >= 1400 and value != _ROUND_IN_BINARY and not (is_counted or is_amount) else None
 
 
 NAME_HINT = re.compile(any_of({name[:3] for name in (*WEEKDAYS, *MONTHS, *_CAPITALS)}))

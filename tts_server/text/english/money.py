@@ -49,7 +49,7 @@ _CURRENCIES = {
 }
 _CURRENCY = any_of(_CURRENCIES)
 _CODE = any_of(code for code in _CURRENCIES if code.isalpha())
-_SCALE = rf"(?:{any_of(SCALES)}| {SCALE_WORD}| bn)\b"
+_SCALE = rf"(?:{any_of(SCALES)}| {SCALE_WORD}| (?:bn|bln|mn|mln))\b"
 _CONTINENTAL = re.compile(r"[0-9]{1,3}(?:\.[0-9]{3})*,[0-9]{2}")
 _AMOUNT = rf"(?:{_CONTINENTAL.pattern}(?![0-9]|,[0-9])|{NUMBER})"
 

@@ -17,26 +17,20 @@ START = r"(?<![^\W_])(?<![0-9][.,])"
 END = r"(?![^\W_])(?![.,][0-9])"
 SCALES = {
     **dict.fromkeys(("k", "K"), "thousand"),
-    **dict.fromkeys(("m", "M", "mn", "MM", "mil"), "million"),
-    **dict.fromkeys(("b", "B", "bn", "Bn"), "billion"),
+    **dict.fromkeys(("m", "M", "mn", "MM", "mil", "mln"), "million"),
+    **dict.fromkeys(("b", "B", "bn", "Bn", "bln"), "billion"),
     **dict.fromkeys(("T", "tn", "trn"), "trillion"),
 }
 SCALE_WORD = "(?i:thousand|million|billion|trillion|lakh|crore)"
 
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _MOST_DIGITS = 15
-_NOT_A_NOUN = (
-    any_of(
-        LINKING_WORDS
-        | words(
-            """each per it this now more less off I you he she we they also only will would can could should may might must
+_NOT_NOUNS = LINKING_WORDS | words(
+    """each per it this now more less off I you he she we they also only will would can could should may might must
     goes went comes came covers covered includes included does did gets got makes made takes took"""
-        )
-    )
-    + r"\b"
 )
 _ARTICLE = r"\b(?:[Aa]n?|[Tt]he|[Tt]his|[Mm]y|[Yy]our|[Oo]ur|[Hh]is|[Tt]heir|[Ee]ach) (?:[0-9.]+ (?:by|to) )?"
-_NOUN = rf"(?:-| (?!{_NOT_A_NOUN}))[A-Za-z]"
+_NOUN = rf"(?:-| (?!{any_of(_NOT_NOUNS)}\b))[A-Za-z]"
 
 
 @cache

@@ -48,12 +48,15 @@ def _alternatives(match: Match) -> str:
     return match[0].replace("/", " " if match[0].lower().endswith("/or") else " or ")
 
 
-EARLY_HINT = re.compile(r"[#~<>\\/→]")
+EARLY_HINT = re.compile(r"[#*~<>\\/→]")
 EARLY_RULES = (
     swap(r"\\[dt]?frac\{([^{}]{1,60})\}\{([^{}]{1,60})\}", r" \1 over \2 "),
     swap(r"\\sqrt\b", " the square root of "),
     swap(r"\\cdot\b", " times "),
     swap(r"\\(?:text|math[a-z]{2}|left|right|boxed)\b", ""),
+    swap(r"\*(?<=[Pp]ress \*)|\*(?= key\b)", "star"),
+    swap(r"#(?<= #)(?=[.,]| key\b)|#(?<=[Pp]ress #)(?!\w)", "pound"),
+    swap(r"#(?=[0-9A-F]{6}\b)(?![0-9]{6})", "hash "),
     swap(r"(?<=\b[A-G])#(?!\w)", " sharp"),
     swap(r"~ ?(?=[$£€]?[0-9])", " about "),
     swap(r"(?<=[\w)%]) < (?=[\w($£€-])|<(?= ?[$£€]?[0-9])|(?<=\b[a-z])<(?=[a-z]\b)", " less than "),

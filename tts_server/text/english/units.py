@@ -23,7 +23,8 @@ _TABLE = """
     MWh: megawatt hour; mV: millivolt; V: volt; kV: kilovolt; mA: milliamp; mAh: milliamp hour; Ω: ohm; kΩ: kilohm;
     kJ: kilojoule; cal: calorie; kcal: kilocalorie; hp: horsepower/horsepower; Nm: newton meter; mol: mole;
     mmol: millimole; kPa: kilopascal; hPa: hectopascal; psi: pound per square inch/pounds per square inch;
-    mmHg: millimeter of mercury/millimeters of mercury; °: degree; bp bps: basis point;
+    mmHg: millimeter of mercury/millimeters of mercury; °: degree;
+    bp bps: basis point; bbl: barrel;
     °C ºC: degree Celsius/degrees Celsius; °F ºF: degree Fahrenheit/degrees Fahrenheit"""
 
 
@@ -59,8 +60,8 @@ _NAMED = (
 
 
 @rule(
-    rf"(?=[0-9.htqe])(?:{START}(?P<amount>{NUMBER})(?P<scale> {SCALE_WORD})?|\b(?P<fraction>{_FRACTION})(?= ))(?P<gap>[ -]?)"
-    rf"(?:(?P<shape>sq|cu)\.? ?)?(?P<unit>{_UNIT})(?P<power>(?<=[mtn])(?:[²³]|\^?[23]))?"
+    rf"(?=[0-9.htqe])(?:{START}(?P<amount>{NUMBER})(?P<scale> {SCALE_WORD})?|\b(?P<fraction>{_FRACTION})(?= ))"
+    rf"(?P<gap>[ -]?)(?:(?P<shape>sq|cu)\.? ?)?(?P<unit>{_UNIT})(?P<power>(?<=[mtn])(?:[²³]|\^?[23]))?"
     r"(?![^\W_]|['’][a-z]|&|-[0-9A-Z])"
     r"(?P<dot>\.(?= [a-z0-9(]|[,;)]))?",
     needs="[0-9]|hal[fv]|third|quarter|eighth",
@@ -88,7 +89,8 @@ def _is_unit(match: Match) -> bool:
     if unit == "bps":
         return len(match["amount"] or "") <= 3  # a modem's are bits per second
     if unit == "s" and not match["gap"]:
-        return not (preceded_by(match, r"\b(?:[Tt]he|Boeing|iPhone|and|two|all) ") or followed_by(match, " and [0-9]s"))
+        is_plural = preceded_by(match, r"\b(?:[Tt]he|Boeing|iPhone|and|two|all) ") or followed_by(match, " and [0-9]s")
+        return not (is_plural or match["amount"] in ("737", "747", "777", "787"))
     if len(unit) == 1 and unit.isalpha():
         return not (
             preceded_by(match, _NAMED) or (unit.isupper() and followed_by(match, r"\.? [A-Z0-9]") and match["gap"])
@@ -114,7 +116,8 @@ def _scaled(match: Match) -> str | None:
 
 
 @rule(
-    rf"(?<=[\w%]) ?/ ?(?:(?P<period>(?:{_PERIODS}))|(?P<unit>{_UNIT})(?P<power>[²³]|\^2)?)(?!\w|/(?!{_PERIODS}|{_UNIT}\b)|\.\w)",
+    rf"(?<=[\w%]) ?/ ?(?:(?P<period>(?:{_PERIODS}))|(?P<unit>{_UNIT})(?P<power>[²³]|\^2)?)"
+    rf"(?!\w|/(?!{_PERIODS}|{_UNIT}\b)|\.\w)",
     needs="/",
 )
 def _per(match: Match) -> str | None:

@@ -6,8 +6,10 @@ from tts_server.text.english.numbers import label
 from tts_server.text.traced import Match, any_of, rule, swap
 from tts_server.text.vocabulary import words
 
-_DOMAINS = words("""com org net edu gov io ai co dev app info biz me tv uk de fr ca au eu ly gg xyz int mil nz jp ch nl ru cn br kr es
-    mx se pl fm shop store blog tech cloud online co.in co.za""")
+_DOMAINS = words(
+    """com org net edu gov io ai co dev app info biz me tv uk de fr ca au eu ly gg xyz int mil nz jp ch nl ru cn br kr
+    es mx se pl fm shop store blog tech cloud online co.in co.za"""
+)
 _EXTENSIONS = words(
     """txt md pdf doc docx xls xlsx ppt pptx csv json yaml yml toml xml html htm css js jsx ts tsx py rb rs go java cpp
     sh exe zip tar gz png jpg jpeg gif svg wav mp3 mp4 log ini cfg conf env sql db lock php bin iso"""
