@@ -25,3 +25,8 @@ def said(pieces, **options):
 
 def load_cases(name):
     return [json.loads(line) for line in (Path(__file__).parent / name).read_text("utf-8").splitlines()]
+
+
+def load_lines(name):
+    lines = (Path(__file__).parent / name).read_text("utf-8").splitlines()
+    return [line for line in lines if line and not line.startswith("// ")]

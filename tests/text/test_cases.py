@@ -1,10 +1,10 @@
-"""The model-written cases in the two .jsonl files beside this one."""
+"""The model-written cases in the .jsonl and .txt files beside this one."""
 
 import re
 
 import pytest
 
-from tests.text.reading import load_cases, said, segments
+from tests.text.reading import load_cases, load_lines, said, segments
 
 LANGUAGES = {"german": "de", "french": "fr", "spanish": "es", "hindi": "hi", "korean": "ko", "chinese": "zh"}
 
@@ -22,3 +22,19 @@ def test_where_sentences_end(case):
         for pieces in (case["text"], list(case["text"])):
             found = segments(pieces, streamed=True, language=language)
             assert [segment.text for segment in found] == case["sentences"]
+
+
+@pytest.mark.parametrize("line", load_lines("english.txt"), ids=lambda line: line[:30])
+def test_the_exact_words(line):
+    written, _, spoken = line.replace("⏎", "\n").partition(" ⟶ ")
+    assert said(written) == (spoken or written)
+    assert said(list(written), streamed=True) == (spoken or written)
+
+
+@pytest.mark.parametrize("line", load_lines("endings.txt"), ids=lambda line: line[:30])
+def test_sentence_ends_by_language(line):
+    language, marked = line.split(" ", 1)
+    text = marked.replace(" | ", " ").replace("|", "")
+    for pieces in (text, list(text)):
+        found = segments(pieces, streamed=True, language=language)
+        assert [segment.text for segment in found] == [sentence.strip() for sentence in marked.split("|")]

@@ -22,6 +22,19 @@ def test_hard_wraps_change_nothing(width):
     assert said("\n".join(textwrap.fill(line, width) for line in STORY.split("\n"))) == said(STORY)
 
 
+@pytest.mark.parametrize("width", range(30, 80, 3))
+@pytest.mark.parametrize(("first", "later"), [("", ""), ("- ", "  "), ("2. ", "   "), ("> ", "> ")])
+def test_wrapped_numbers_do_not_start_a_list(width, first, later):
+    text = (
+        "The **shares** closed a little higher on Nov. 14. We moved to Python 3.10. It has (b) speed and ran to 12. Go."
+    )
+    assert said(textwrap.fill(text, width, initial_indent=first, subsequent_indent=later)) == said(first + text)
+
+
+def test_runs_of_carriage_returns():
+    assert decode_document(b"a\r\r\nb\r\rc", "old.txt") == "a\nb\n\nc"
+
+
 @pytest.mark.parametrize("padding", ["", " "])
 def test_a_stray_nul_is_not_taken_for_utf16(padding):
     assert said(decode_document((STORY.replace("hour.", "hour.\0") + padding).encode(), "story.txt")) == said(STORY)

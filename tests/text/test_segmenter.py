@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.text.reading import read, said, segments
@@ -38,6 +40,43 @@ def test_a_streamed_sentence_is_released_once_its_end_is_certain():
     assert spoken(segmenter.feed(") Thanks")) == ["(Put it back.)"]
     assert spoken(segmenter.flush()) == ["Thanks."]
     assert spoken(segmenter.feed("and so it went on, " * 12))[0].endswith("on,")
+
+
+@pytest.mark.parametrize(
+    ("held", "deciding"),
+    [
+        ("Yes.", " "),
+        ("Is it?", "\n"),
+        ("# Tea", "\n"),
+        ("- milk\n", "- eggs, "),
+        ("It ends at 9 p.m. ", "We "),
+        ('"Stop!" Tom', " ran "),
+        ("Wait [pause 1s", "]"),
+        ("我们今天走吧。", "好的"),
+    ],
+)
+def test_a_sentence_is_held_only_until_the_next_piece_decides(held, deciding):
+    segmenter = Segmenter(TextRules(), streamed=True)
+    assert segmenter.feed(held) == []
+    assert segmenter.feed(deciding)[0].start == (2 if held[0] in "#-" else 0)
+
+
+def test_text_after_a_flush_keeps_its_words_and_offsets():
+    segmenter = Segmenter(TextRules(), streamed=True)
+    pieces = ["It costs $5", " and is <!-- not", " - 3 left.", ""]
+    found = [item for piece in pieces for item in segmenter.feed(piece) + segmenter.flush()]
+    assert [re.sub(r"\W+", " ", item.spoken).strip() for item in found] == [
+        "It costs five dollars",
+        "and is not",
+        "three left",
+    ]
+    assert [item.text for item in found] == ["".join(pieces)[item.start : item.end] for item in found]
+
+
+def test_a_pause_in_mid_sentence_falls_where_it_is_written():
+    assert spoken(read("**It is $5, [pause 500ms] or** less [pause] now.")) == [
+        *("It is five dollars,", Pause(0.5), "or less.", Pause(0.5), "now.")
+    ]
 
 
 def test_pauses():

@@ -91,7 +91,8 @@ def _identifier(match: Match) -> str | None:
         return digits(written)
     if len(written) in (5, 6) and preceded_by(match, r"(?i:\b(?:text|dial)) (?:[A-Z]+ to )?") and written[-3:] != "000":
         return digits(written)
-    is_count = followed_by(match, r" (?!is|was|has)[a-z]+s\b") and len(written) < 5
+    is_count = followed_by(match, r" (?:percent|(?!is|was|has)[a-z]+s)\b") and len(written) < 5
+    is_count = is_count or (written.endswith("00") and preceded_by(match, r"(?:account|invoice|order) (?:is|was) "))
     return digits(written) if preceded_by(match, _ID_CUE) and not is_count and not _is_rank(match) else None
 
 

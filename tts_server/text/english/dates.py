@@ -85,7 +85,8 @@ def _day_first(match: Match) -> str:
     needs=_ANY_MONTH,
 )
 def _month_first(match: Match) -> str | None:
-    if preceded_by(match, r"\b[Ii]n ") and followed_by(match, _COUNTED) and not match["year"]:
+    counted = _COUNTED if preceded_by(match, r"\b[Ii]n ") else r" (?:dollars|percent|times|minutes|hours)\b"
+    if followed_by(match, counted) and not match["year"]:
         return None
     spoken = f"{_month(match['month'])} {ordinal(int(match['day']))}"
     spoken += f" to {ordinal(int(match['last']))}" if match["last"] else ""

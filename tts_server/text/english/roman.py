@@ -3,7 +3,7 @@
 import re
 
 from tts_server.text.english.numbers import cardinal, ordinal
-from tts_server.text.traced import Match, any_of, followed_by, preceded_by, rule
+from tts_server.text.traced import Match, followed_by, preceded_by, rule
 from tts_server.text.vocabulary import words
 
 _VALUES = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100}
@@ -18,7 +18,7 @@ _RULERS = words(
     Pius Ramesses Ramses Richard Urban Wilhelm William"""
 )
 _ROYAL = r"\b(?:King|Queen|Pope|Emperor|Empress|Tsar|Czar|Kaiser|Sultan|Pharaoh) (?:[A-Z]\w+ )?"
-_VERB_AFTER_I = rf"['’]| (?!{any_of(words('and of in was is began ended to or'))}\b)[a-z]"
+_VERB_AFTER_I = r"['’]| (?!(?:and|of|in|was|is|began|ended|to|or|diabetes|error)\b)[a-z]"
 
 
 def _value(numeral: str) -> int:

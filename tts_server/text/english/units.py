@@ -159,9 +159,9 @@ def _feet_and_inches(match: Match) -> str | None:
     return f"{number(match[3])} {one if is_singular else many}"
 
 
-@rule(r"([0-9]) ?([CF])\b(?![-&])")
+@rule(rf"{START}([0-9]{{1,3}}(?:\.[0-9])?) ?([CF])\b(?![-&])", needs="[0-9] ?[CF]")
 def _bare_temperature(match: Match) -> str | None:
-    return f"{match[1]}°{match[2]}" if preceded_by(match, _HEAT) else None
+    return f"{match[1]}°{match[2]}" if preceded_by(match, _HEAT) and not preceded_by(match, _NAMED) else None
 
 
 RULES = (
