@@ -23,6 +23,11 @@ def _no_settings_from_the_shell():
         yield
 
 
+@pytest.fixture(autouse=True)
+def _commands_leave_logging_to_pytest(monkeypatch):
+    monkeypatch.setattr("tts_server.cli.configure_logging", lambda server: None)
+
+
 @pytest.fixture(scope="session")
 def miniature(tmp_path_factory):
     """A folder with the miniature as two ordinary model folders, `orpheus` and `snac`."""

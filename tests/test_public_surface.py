@@ -11,6 +11,7 @@ import tts_server
 from tests.support.tone import ToneEngine
 from tts_server.api.app import create_app
 from tts_server.cli import build_parser
+from tts_server.cluster import build, proxy_middleware
 from tts_server.settings import Settings
 from tts_server.speech.events import SpokenSegment
 from tts_server.speech.options import Options
@@ -34,6 +35,7 @@ def python_surface():
             member = getattr(kind, name)
             awaited = "async " if inspect.iscoroutinefunction(member) else ""
             yield f"python {kind.__name__}.{name}{signature_of(member) if callable(member) else ''} {awaited}".strip()
+    yield from (f"python cluster.{entry.__name__}{signature_of(entry)}" for entry in (build, proxy_middleware))
     for kind in (Result, SpokenSegment):
         yield from (f"python {kind.__name__}.{field.name}" for field in dataclasses.fields(kind))
 

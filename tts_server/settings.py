@@ -92,7 +92,7 @@ class Settings(BaseModel):
     """Where the codec runs: auto, cpu, cuda or cuda:N."""
     codec_precision: Literal["auto", "float32"] = "auto"
     """auto uses reduced precision where it is fast and inaudible; float32 never does."""
-    codec_compile: bool | None = None
+    codec_compile: bool = False
     """Compile the codec at start-up, which is slower to start and faster to run."""
 
     max_streams: int | None = Field(None, ge=1)

@@ -15,7 +15,6 @@ from tts_server.cli import main
 def engine(monkeypatch, tmp_path):
     engine = ToneEngine()
     monkeypatch.setattr("tts_server.speech.service.create_engine", lambda _: engine)
-    monkeypatch.setattr("tts_server.cli.configure_logging", lambda server: None)
     monkeypatch.chdir(tmp_path)
     return engine
 

@@ -98,14 +98,14 @@ def test_an_absent_card_is_a_wrong_setting(narrow):
 def test_reduced_precision_is_used_where_it_stays_40_db_above_the_error(name, kind, force_reduced, request):
     force_reduced(kind)
     folder = request.getfixturevalue(name)
-    stepper = prepare(folder, "cpu", "auto", None, 1)
+    stepper = prepare(folder, "cpu", "auto", False, 1)
     assert stepper.backend.product_type == kind
     assert 40 <= decibels_above_error(reference_decode(folder, FRAMES, 1), np.concatenate(chunks_of(stepper))) < 80
 
 
 def test_reduced_precision_can_be_turned_off(narrow, force_reduced):
     force_reduced(torch.float16)
-    assert_exact(chunks_of(prepare(narrow, "cpu", "float32", None, 1)), narrow, FRAMES, 1)
+    assert_exact(chunks_of(prepare(narrow, "cpu", "float32", False, 1)), narrow, FRAMES, 1)
 
 
 @pytest.mark.parametrize(("kind", "alpha"), [(torch.bfloat16, 40.0), (torch.float16, 1e-8)], ids=["coarse", "overflow"])
@@ -115,7 +115,7 @@ def test_reduced_precision_is_refused_for_weights_that_it_would_harm(folder, for
     name = "decoder.model.3.block.0.alpha"
     rewrite_weights(folder, lambda weights: weights | {name: torch.full_like(weights[name], alpha)})
     rewrite_weights(folder, lambda weights: weights | {ALPHA: weights[ALPHA] * 8})
-    assert prepare(folder, "cpu", "auto", None, 1).backend.product_type == torch.float32
+    assert prepare(folder, "cpu", "auto", False, 1).backend.product_type == torch.float32
     assert "without reduced precision" in caplog.text
     assert "needs 40 dB" in caplog.text
 
@@ -148,7 +148,7 @@ def capture_without_input(network, tables):
 def test_graphs_that_fail_or_are_wrong_are_refused_with_a_warning(narrow, monkeypatch, caplog, capture):
     monkeypatch.setattr(hardware, "has_graphs", lambda device: True)
     monkeypatch.setattr("tts_server.codec.stepper.capture", capture)
-    assert_exact(chunks_of(prepare(narrow, "cpu", "float32", None, 1)), narrow, FRAMES, 1)
+    assert_exact(chunks_of(prepare(narrow, "cpu", "float32", False, 1)), narrow, FRAMES, 1)
     [record] = caplog.records
     assert record.levelname == "WARNING"
     assert "without CUDA graphs" in record.message

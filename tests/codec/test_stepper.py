@@ -99,7 +99,7 @@ def test_the_random_weights_would_show_a_mistake(name, request):
 def test_trained_weights_in_half_precision_are_exact(trained):
     frames = next(iter(json.loads((HERE / "frames.json").read_text()).values()))[:8]
     assert {0, 4095} <= {code for frame in frames for code in frame}
-    [chunks] = step_at_random(prepare(trained, "cpu", "float32", None, 1), [(frames, 3)], Random(0))
+    [chunks] = step_at_random(prepare(trained, "cpu", "float32", False, 1), [(frames, 3)], Random(0))
     assert_exact(chunks, trained, frames, 3)
 
 
@@ -110,14 +110,14 @@ def test_snakes_with_zero_tiny_and_negative_alphas_are_exact(narrow, tmp_path):
         weights[name][0, :3, 0] = torch.tensor([0.0, 1e-7, -0.6])
     torch.save(weights, tmp_path / "pytorch_model.bin")
     frames = random_frames(5)
-    [chunks] = step_at_random(prepare(tmp_path, "cpu", "float32", None, 1), [(frames, 3)], Random(0))
+    [chunks] = step_at_random(prepare(tmp_path, "cpu", "float32", False, 1), [(frames, 3)], Random(0))
     assert_exact(chunks, tmp_path, frames, 3)
 
 
 @pytest.mark.slow
 @needs_card
 def test_a_card_in_half_precision_stays_40_db_above_the_error(full_size):
-    runner, frames = prepare(full_size, "cuda", "auto", None, 256), random_frames(12)
+    runner, frames = prepare(full_size, "cuda", "auto", False, 256), random_frames(12)
     [chunks] = step_at_random(runner, [(frames, 3)], Random(0))
     assert runner.backend.product_type == torch.float16
     assert decibels_above_error(reference_decode(full_size, frames, 3), np.concatenate(chunks)) >= 40

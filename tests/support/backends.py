@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -15,6 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+
+from tests.support.server import free_port
 
 LLAMA_FOLDER = Path(__file__).parents[2] / ".tools/llama/bin"
 START_SECONDS = 240
@@ -33,11 +34,6 @@ class Backend:
         without_proxies = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with without_proxies.open(self.url + path, timeout=10) as response:
             return response.read().decode()
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @contextmanager
@@ -80,7 +76,8 @@ def _gguf_of(miniature):
 def _running(command, port, wait):
     with tempfile.TemporaryFile() as log:
         command = [*command, "--host", "127.0.0.1", "--port", str(port)]
-        process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
+        environment = {**os.environ, "VLLM_HOST_IP": "127.0.0.1", "VLLM_NO_USAGE_STATS": "1"}
+        process = subprocess.Popen(command, env=environment, stdout=log, stderr=log, start_new_session=True)
         try:
             backend = Backend(port, process)
             if wait and not _becomes_healthy(backend):

@@ -41,7 +41,7 @@ def _add_fields(group: argparse._ArgumentGroup, model: type[BaseModel], names: I
         meaning = field.description or ""
         if isinstance(field.default, str | int | float):
             meaning += f" Default: {str(field.default).lower()}."
-        if field.annotation in (bool, bool | None):
+        if field.annotation is bool:
             group.add_argument(flag, dest=prefix + name, help=meaning, action=argparse.BooleanOptionalAction)
         else:
             group.add_argument(flag, dest=prefix + name, help=meaning, metavar=name.rpartition("_")[2].upper())

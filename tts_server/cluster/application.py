@@ -11,7 +11,7 @@ from tts_server.engines.orpheus.plan.device import is_cpu_build
 from tts_server.engines.orpheus.plan.options import MOST_STREAMS, read_options
 from tts_server.errors import InvalidSettings
 from tts_server.settings import Settings, load_settings
-from tts_server.speech.service import LEAST_DEFAULT_QUEUE
+from tts_server.speech.service import queue_size
 
 # Probes, lists, refusals, and replies that are still being read.
 SPARE_REQUESTS = 64
@@ -52,5 +52,4 @@ def _cards(settings: Settings, engine: str) -> int:
 def _most_requests(settings: Settings) -> int:
     """All that a replica can hold. Its own admission refuses first, so that idle sockets never keep speech out."""
     streams = settings.max_streams or MOST_STREAMS
-    queue = max(LEAST_DEFAULT_QUEUE, 2 * streams) if settings.max_queue is None else settings.max_queue
-    return streams + queue + settings.max_sockets + SPARE_REQUESTS
+    return streams + queue_size(settings, streams) + settings.max_sockets + SPARE_REQUESTS

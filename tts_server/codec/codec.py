@@ -29,7 +29,7 @@ class Codec:
         *,
         device: str = "auto",
         precision: str = "auto",
-        compile: bool | None = None,
+        compile: bool = False,
         max_streams: int,
     ) -> "Codec":
         """Read, check and warm the SNAC in `folder`. Blocks."""

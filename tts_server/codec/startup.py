@@ -26,7 +26,7 @@ FLOAT32_DECIBELS = 70.0
 """The same for a path that should differ only in rounding."""
 
 
-def prepare(folder: Path, device_name: str, precision: str, compile: bool | None, rows: int) -> Stepper:
+def prepare(folder: Path, device_name: str, precision: str, compile: bool, rows: int) -> Stepper:
     """A warm stepper for use on the calling thread."""
     device = hardware.find_device(device_name)
     team = Team()
@@ -42,7 +42,7 @@ def prepare(folder: Path, device_name: str, precision: str, compile: bool | None
     try:
         if device.type == "cuda":
             torch.cuda.set_device(device)
-        stepper = _fastest(weights, Backend(device, team), precision, bool(compile), rows)
+        stepper = _fastest(weights, Backend(device, team), precision, compile, rows)
         torch.cuda.empty_cache()  # The paths that lost held memory that the language model can use.
         rehearse(stepper, stepper.shapes())
     except RuntimeError as error:

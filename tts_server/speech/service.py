@@ -38,6 +38,10 @@ def new_request_id() -> str:
     return secrets.token_hex(8)
 
 
+def queue_size(settings: Settings, streams: int) -> int:
+    return max(LEAST_DEFAULT_QUEUE, 2 * streams) if settings.max_queue is None else settings.max_queue
+
+
 def text_rules(settings: Settings, voices: Voices, options: Options) -> TextRules:
     voice = voices.find(options.voice)
     return TextRules(voice.language, voice.tags, settings.pronunciations, options.normalize_text)
@@ -200,8 +204,7 @@ class Service:
         if wanted and wanted > capacity.streams:
             logger.warning("max_streams is %d, but the engine holds %d. Using that.", wanted, capacity.streams)
         admission.max_streams = min(wanted or capacity.streams, capacity.streams)
-        default_queue = max(LEAST_DEFAULT_QUEUE, 2 * admission.max_streams)
-        admission.max_queue = default_queue if self.settings.max_queue is None else self.settings.max_queue
+        admission.max_queue = queue_size(self.settings, admission.max_streams)
         self.segment_seconds = min(SEGMENT_SECONDS, capacity.max_seconds / CONTEXT_MARGIN)
 
     async def _wait_for_loss(self) -> EngineUnavailable:

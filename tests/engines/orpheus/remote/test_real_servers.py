@@ -10,7 +10,8 @@ import pytest
 
 from tests.engines.orpheus.speaking import CODEC_SETTINGS, FRAMES, SEED, assert_sounds_like, collect, segment, started
 from tests.miniature.layout import ENDLESS, SENTENCES
-from tests.support.backends import free_port, llama_server, vllm_serve
+from tests.support.backends import llama_server, vllm_serve
+from tests.support.server import free_port
 from tts_server import AsyncSynthesizer
 from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.remote import link

@@ -116,6 +116,8 @@ def _spawn(descriptor: int, scratch: str) -> subprocess.Popen[bytes]:
 def _environment(scratch: str) -> dict[str, str]:
     defaults = {
         "VLLM_RPC_BASE_PATH": scratch,
+        # Its processes meet on this machine. Without this, it looks for the address that faces the internet.
+        "VLLM_HOST_IP": "127.0.0.1",
         # The plan numbers the cards as nvidia-smi does.
         "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
         # This only keeps the CPU build from putting its one worker in a third process, as a GPU never does.
