@@ -1,6 +1,7 @@
-"""Shows that the text path takes linear time: python benchmarks/text.py [characters]
+"""Shows that the text path takes linear time: python -m benchmarks.text [characters]
 
-A ratio near 10 between the full length and a tenth of it is linear.
+Times are CPU time. A ratio near 10 between the full length and a tenth of it is linear. The longest feed is how long
+the event loop would be held.
 """
 
 import sys
@@ -15,32 +16,41 @@ KINDS = {
     "story with numbers": (SAMPLES / "harbour.txt").read_text("utf-8"),
     "Markdown": (SAMPLES / "bread.md").read_text("utf-8"),
     "digits": "1234567890",
-    "brackets": "[(<",
+    "brackets": "[(<>)]",
     "asterisks": "*",
     "full stops": ".",
     "no spaces": "abcdefghij",
     "Chinese": "今天天气很好，我们去公园散步。",
 }
+FEED_LENGTH = 1000
+TOKEN_LENGTH = 4
 
 
-def seconds_for(unit: str, length: int, feed_length: int) -> float:
+def feed_seconds(unit: str, length: int, feed_length: int) -> list[float]:
     text = (unit * (length // len(unit) + 1))[:length]
     segmenter = Segmenter(TextRules())
+    seconds = []
+    for start in range(0, length, FEED_LENGTH):
+        started = time.process_time()
+        for piece in range(start, start + FEED_LENGTH, feed_length):
+            segmenter.feed(text[piece : piece + feed_length])
+        seconds.append(time.process_time() - started)
     started = time.process_time()
-    for start in range(0, length, feed_length):
-        segmenter.feed(text[start : start + feed_length])
     segmenter.finish()
-    return time.process_time() - started
+    return [*seconds, time.process_time() - started]
 
 
 def main() -> None:
     length = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
-    runs = [(kind, unit, 2000) for kind, unit in KINDS.items()] + [("prose, by character", KINDS["prose"], 1)]
-    print(f"{'input':22}{length // 10:>12,}{length:>12,}   ratio")
+    runs = [(kind, unit, FEED_LENGTH) for kind, unit in KINDS.items()]
+    runs.append(("prose, by token", KINDS["prose"], TOKEN_LENGTH))
+    print(f"{'input':22}{length // 10:>12,}{length:>12,}   ratio   longest {FEED_LENGTH:,}")
     for kind, unit, feed_length in runs:
-        seconds_for(unit, 2000, feed_length)
-        short, long = (seconds_for(unit, size, feed_length) for size in (length // 10, length))
-        print(f"{kind:22}{short:11.2f}s{long:11.2f}s{long / short:8.1f}", flush=True)
+        short, long = (feed_seconds(unit, size, feed_length) for size in (length // 10, length))
+        figures = (
+            f"{sum(short):11.2f}s{sum(long):11.2f}s{sum(long) / sum(short):8.1f}{max(short + long) * 1000:13.0f} ms"
+        )
+        print(f"{kind:22}{figures}", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from tts_server.text.scripts import EMOJI, UNSPACED
+from tts_server.text.scripts import EMOJI, HANGUL, UNSPACED
 from tts_server.text.traced import Match, Traced, rule, swap
 from tts_server.text.vocabulary import SENTENCE_OPENERS
 
@@ -66,7 +66,7 @@ def _emoji_as_full_stop(match: Match) -> str | None:
     return ". " if match[1] in SENTENCE_OPENERS else None
 
 
-@rule(r"[^ -~]")
+@rule(rf"[^ -~À-ÿ“”’\u4e00-\u9fa5{HANGUL}]")
 def _character(match: Match) -> str:
     return _plain_form(match[0])
 

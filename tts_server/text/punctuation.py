@@ -18,7 +18,7 @@ _SILENT_MARKS = (
 )
 _IS_UNTIDY = re.compile(r"  | [,.!?;)]|^[^\w\"“]| $|\([ ,)]|[^\w\s]{4}|[,;:][,;.]")
 _TIDYING = (
-    swap(r"([^\w\s])\1{3,}", r"\1\1\1"),
+    swap(r"([^\w\s])\1{3,}", r"\1\1\1", needs=r"[^\w\s][^\w\s]{3}"),
     swap(r"\([ ,]*\)", " "),
     SINGLE_SPACES,
     swap(r" ?\. \. \.(?: \.)?", "...", needs=r"\. \."),

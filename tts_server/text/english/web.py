@@ -35,7 +35,7 @@ _HOST = r"(?:[^\W_][\w-]{0,62}+\.){1,8}"
 
 def _read(address: str) -> str:
     parts = _PART.findall(address.replace("%20", " "))
-    spoken = (label(part) if "0" <= part[0] <= "9" else part if part.isalpha() else _MARKS.get(part) for part in parts)
+    spoken = (label(part) if "0" <= part[0] <= "9" else part if part.isalnum() else _MARKS.get(part) for part in parts)
     return " ".join("W W W" if part == "www" else part for part in spoken if part)
 
 
