@@ -1,4 +1,5 @@
 import os
+from unittest import mock
 
 import pytest
 from hypothesis import settings
@@ -23,9 +24,10 @@ def _no_settings_from_the_shell():
         yield
 
 
-@pytest.fixture(autouse=True)
-def _commands_leave_logging_to_pytest(monkeypatch):
-    monkeypatch.setattr("tts_server.cli.configure_logging", lambda server: None)
+@pytest.fixture(scope="session", autouse=True)
+def _commands_leave_logging_to_pytest():
+    with mock.patch("tts_server.cli.configure_logging"):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -95,6 +95,13 @@ def test_text_shows_what_will_be_said(tmp_path, capsys):
     ]
 
 
+def test_output_is_utf_8_in_any_locale(monkeypatch):
+    output = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
+    monkeypatch.setattr("sys.stdout", output)
+    assert main(["text", "Zoë left."]) == 0
+    assert json.loads(output.buffer.getvalue())["spoken"] == "Zoë left."
+
+
 def test_voices_lists_a_models_table_without_loading_it(capsys):
     assert main(["voices", "--model", "canopylabs/3b-de-ft-research_release"]) == 0
     assert [line.split()[:2] for line in capsys.readouterr().out.splitlines()] == [

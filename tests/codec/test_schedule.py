@@ -38,6 +38,13 @@ def test_a_file_waits_for_a_large_step_its_end_or_a_short_while():
     assert plan([ended], 0, **CPU) == Step([ended], 4)
 
 
+def test_a_file_takes_short_steps_beside_a_listener_who_is_near_an_underrun():
+    file, between_frames = stream(8, math.inf), stream(0, 0.05)
+    assert plan([file, between_frames], 0, **CPU) == Step([file], 2)
+    assert plan([file, between_frames], 1, **CPU) == Step([file], 1)
+    assert plan([file, between_frames], 1, **GPU) == Step([file], 8)
+
+
 def test_the_most_urgent_go_first_in_steps_that_serve_as_many_as_fit():
     streams = [stream(8, -index) for index in range(10)]
     assert plan(streams, 0, **CPU) == Step(streams[:1:-1], 1)

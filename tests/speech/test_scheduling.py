@@ -100,6 +100,18 @@ async def test_the_next_segment_starts_in_time(speed):
         assert all(await listen(service, " [pause 0s] ".join(PARAGRAPHS[:4])))
 
 
+@pytest.mark.parametrize(("cost", "cost_per_stream", "most_in_flight"), [(0.82, 0.08, 2), (0, 0.9, 1)])
+@virtual
+async def test_a_next_segment_passes_the_limit_only_on_an_engine_that_can_bear_it(
+    cost, cost_per_stream, most_in_flight
+):
+    async with running_service(ToneEngine(cost, cost_per_stream)) as service:
+        assert service.scheduler.real_time_limit() == 1
+        service.engine.most_in_flight = 0
+        assert all(await listen(service, " [pause 0s] ".join(PARAGRAPHS[:3])))
+        assert service.engine.most_in_flight == most_in_flight
+
+
 @virtual
 async def test_a_file_runs_side_by_side_and_is_joined_in_order():
     async with running_service(batching_engine(), calibrate=False) as service:

@@ -19,6 +19,8 @@ from tests.support.server import free_port
 
 LLAMA_FOLDER = Path(__file__).parents[2] / ".tools/llama/bin"
 START_SECONDS = 240
+# Stay on loopback, report to nobody, and do not spin on the cores that the codec needs.
+QUIET_NEIGHBOUR = {"VLLM_HOST_IP": "127.0.0.1", "VLLM_NO_USAGE_STATS": "1", "OMP_WAIT_POLICY": "PASSIVE"}
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def _gguf_of(miniature):
 def _running(command, port, wait):
     with tempfile.TemporaryFile() as log:
         command = [*command, "--host", "127.0.0.1", "--port", str(port)]
-        environment = {**os.environ, "VLLM_HOST_IP": "127.0.0.1", "VLLM_NO_USAGE_STATS": "1"}
+        environment = {**os.environ, **QUIET_NEIGHBOUR}
         process = subprocess.Popen(command, env=environment, stdout=log, stderr=log, start_new_session=True)
         try:
             backend = Backend(port, process)

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.metadata
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -37,6 +38,8 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     configure_logging(server=arguments.command == "serve")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Texts and voices come in any script, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         status: int = COMMANDS[arguments.command][0].run(arguments, settings_from(arguments))
         sys.stdout.flush()

@@ -20,6 +20,5 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     rules = text_rules(settings, voices_on_offer(settings), options_from(arguments))
     for line in split_text(read_input(arguments), rules, max_seconds=SEGMENT_SECONDS):
         if isinstance(line, Segment):
-            shown = json.dumps({"text": line.text, "spoken": line.spoken}, ensure_ascii=False)
-            print(shown.encode(errors="backslashreplace").decode())
+            print(json.dumps({"text": line.text, "spoken": line.spoken}, ensure_ascii=False))
     return 0

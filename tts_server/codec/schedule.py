@@ -78,6 +78,10 @@ def plan(streams: Collection[Stream], now: float, capacity: int, frame_cost: flo
         return min(map(due, waiting), default=math.inf)
 
     urgent = [stream for stream in ready if stream.deadline - margin <= now]
+    if not urgent:
+        # A step cannot be interrupted, so it must leave time for a stream whose next frame has yet to come.
+        spare = (min(stream.deadline for stream in streams) - now) / 2
+        capacity = max(1, int(min(capacity, max(spare, RIDE_SECONDS) / frame_cost)))
     most = min(URGENT_FRAMES, max(1, capacity // len(urgent))) if urgent else capacity
     frames = max(size for size in STEP_FRAMES if size <= min(most, ready[0].backlog))
     room = capacity // frames

@@ -1,20 +1,60 @@
 """Watch every request to the engine: how fast it is, and whether it still answers."""
 
 import time
+from collections import deque
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from typing import NamedTuple
 
 from tts_server.engines.base import BudgetExhausted, Engine, SegmentRequest
 from tts_server.pcm import Samples, duration_of
 from tts_server.speech.speed import SpeedModel
 
 REFIT_INTERVAL = 0.1
+# A little more than the codec's look-ahead.
+TAIL_SECONDS = 0.22
+
+
+class _Span(NamedTuple):
+    """The wait for some audio."""
+
+    load: float
+    """The integral of requests in flight over it."""
+    elapsed: float
+    audio: float
+
+
+class _Spans:
+    """Picks the chunks of one segment that show the engine's pace.
+
+    The first is slow by the prompt and the codec's look-ahead, and the tail is quick by that look-ahead. So only the
+    middle counts, or the whole of a segment that is too short to have one.
+    """
+
+    def __init__(self, record: Callable[[_Span], None]) -> None:
+        self._record = record
+        self._tail: deque[_Span] = deque()
+        self._had_middle = False
+        self.opening: _Span | None = None
+
+    def add(self, span: _Span) -> None:
+        if self.opening is None:
+            self.opening = span
+            return
+        self._tail.append(span)
+        while sum(later.audio for later in self._tail) - self._tail[0].audio >= TAIL_SECONDS:
+            self._had_middle = True
+            self._record(self._tail.popleft())
+
+    def end(self) -> None:
+        if self.opening and not self._had_middle:
+            self._record(_Span(*map(sum, zip(self.opening, *self._tail, strict=True))))
 
 
 class Meter:
-    def __init__(self, engine: Engine, on_refit: Callable[[], None]) -> None:
+    def __init__(self, engine: Engine, on_new_limit: Callable[[], None]) -> None:
         self._engine = engine
-        self._on_refit = on_refit
+        self._on_new_limit = on_new_limit
         self._refitted_at = 0.0
         self._load = 0.0
         self._load_at = time.monotonic()
@@ -27,31 +67,21 @@ class Meter:
         before, load_before = self._mark(+1)
         if self.silent_since is None:
             self.silent_since = before
-        opening = None
-        ended = False
+        spans = _Spans(self._record)
         try:
             async with aclosing(self._engine.speak(request)) as chunks:
                 async for chunk in chunks:
                     now, load = self._mark()
-                    self.silent_since = now
-                    elapsed = max(now - before, 1e-6)
-                    reading = (load - load_before) / elapsed, elapsed, duration_of(chunk)
-                    before, load_before = now, load
-                    if opening is None:
-                        opening = reading
-                    else:
-                        self._record(*reading)
+                    spans.add(_Span(load - load_before, now - before, duration_of(chunk)))
+                    self.silent_since, before, load_before = now, now, load
                     yield chunk
-            ended = True
+            spans.end()
         except BudgetExhausted:
-            ended = True
+            spans.end()
             raise
         finally:
-            # The first chunk is slow by the codec's look-ahead, which the last gives back: they count together.
-            if opening is not None and ended:
-                self._record(*opening)
             self._mark(-1)
-            if opening is not None and not self.in_flight:
+            if spans.opening and not self.in_flight:
                 self.silent_since = None
 
     def forget(self) -> None:
@@ -65,11 +95,11 @@ class Meter:
         self.in_flight += change
         return now, self._load
 
-    def _record(self, in_flight: float, elapsed: float, audio: float) -> None:
-        self.speed.record(in_flight, elapsed, audio)
+    def _record(self, span: _Span) -> None:
+        self.speed.record(span.load / span.elapsed if span.elapsed else self.in_flight, span.elapsed, span.audio)
         if self._load_at - self._refitted_at >= REFIT_INTERVAL:
             self._refitted_at = self._load_at
             limit = self.speed.limit
             self.speed.refit()
             if self.speed.limit != limit:
-                self._on_refit()
+                self._on_new_limit()

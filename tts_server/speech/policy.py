@@ -30,17 +30,22 @@ class Claim(Protocol):
 AnyClaim = TypeVar("AnyClaim", bound=Claim)
 
 
-def choose(claims: Iterable[AnyClaim], *, listeners: int, real_time_limit: int, capacity: int) -> list[AnyClaim]:
+def choose(
+    claims: Iterable[AnyClaim], *, listeners: int, real_time_limit: int, capacity: int, can_stretch: bool
+) -> list[AnyClaim]:
     """The claims to run, most deserving first. Among equals, the earlier in `claims` wins.
 
     `listeners` counts admitted live streams. Each keeps its place also between its segments, so that a file is
-    not started only to be stopped.
+    not started only to be stopped. `can_stretch` lets one next segment in past the limit: a moment at a thinner
+    margin is better than a certain gap.
     """
     ordered = sorted(claims, key=_precedence)
     playing = [claim for claim in ordered if claim.rank is Rank.PLAYING]
     others = ordered[len(playing) :]
     reserved = max(listeners, len(playing))
     headroom = real_time_limit - reserved if reserved else capacity
+    if can_stretch and 0 <= headroom < len(others) and others[headroom].rank is Rank.UP_NEXT:
+        headroom += 1
     return (playing + others[: max(0, headroom)])[:capacity]
 
 

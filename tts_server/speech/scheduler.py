@@ -13,6 +13,8 @@ from tts_server.speech.take import Take
 # A stalled engine is found by the watchdog. These multiples of its timeout only catch one lost request.
 LISTENER_PATIENCE = 2
 FILE_PATIENCE = 10
+# For the second or so that two segments overlap, listeners have enough in hand to be served a little too slowly.
+BEARABLE_COST = 1.1
 
 
 class Scheduler:
@@ -60,6 +62,7 @@ class Scheduler:
             listeners=self.admission.listeners,
             real_time_limit=self.real_time_limit(),
             capacity=capacity,
+            can_stretch=self.meter.speed.cost(self.real_time_limit() + 1) <= BEARABLE_COST,
         )
         for take in self._tasks.keys() - chosen:
             self._stop(take)

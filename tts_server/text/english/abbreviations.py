@@ -94,7 +94,8 @@ def _unambiguous(match: Match) -> str:
     needs="[0-9$#IVX]",
 )
 def _before_a_number(match: Match) -> str | None:
-    return None if match[1].islower() and preceded_by(match, "[0-9] ") else f"{_BEFORE_A_NUMBER[match[1]]} "
+    is_unit = match[1].islower() and match[1] != "ext" and preceded_by(match, "[0-9] ")
+    return None if is_unit else f"{_BEFORE_A_NUMBER[match[1]]} "
 
 
 @rule(rf", ({any_of(_STATES)})\.")
