@@ -76,6 +76,7 @@ async def over_socket(server, trial):
         if trial.manner == "streamed":
             pieces = [{"type": "text", "text": piece} for piece in re.findall(".{1,7}", trial.text)]
             messages = [{"type": "start"}, *pieces, {"type": "end"}]
+        trial.asked_at = time.monotonic()
         for message in messages:
             await socket.send(json.dumps(message))
         async for frame in socket:
@@ -103,14 +104,16 @@ async def over_socket(server, trial):
 
 
 async def over_http(client, trial):
-    async def leave_after_sending(event, _):
-        if event == "http11.send_request_body.complete" and trial.manner == "leave a file":
-            patience.reschedule(asyncio.get_running_loop().time() + 0.1)
+    async def follow(event, _):
+        if event == "http11.send_request_body.complete":
+            trial.asked_at = time.monotonic()
+            if trial.manner == "leave a file":
+                patience.reschedule(asyncio.get_running_loop().time() + 0.1)
 
     request = {"json": {"text": trial.text, "format": "pcm"}, "headers": {"X-Request-Id": trial.id}}
     try:
         async with asyncio.timeout(60) as patience:
-            reply = await client.post("/v1/synthesize", **request, extensions={"trace": leave_after_sending})
+            reply = await client.post("/v1/synthesize", **request, extensions={"trace": follow})
     except TimeoutError:
         return
     if reply.is_success:
@@ -122,7 +125,6 @@ async def over_http(client, trial):
 async def run_batch(server, trials):
     async def caller():
         for trial in remaining:
-            trial.asked_at = time.monotonic()
             await (over_http(client, trial) if "file" in trial.manner else over_socket(server, trial))
             if trial.seen == "overloaded":
                 await asyncio.sleep(1)
@@ -176,7 +178,7 @@ def main():
     endings, levels, refusals = soak(**vars(parser.parse_args()))
     print("Endings:", ", ".join(f"{count} {ending}" for ending, count in endings.most_common()))
     middle, high = np.percentile(refusals, [50, 99]) * 1000
-    print(f"Refused by a full queue, connecting included: median {middle:.0f} ms, p99 {high:.0f} ms")
+    print(f"Refused by a full queue: median {middle:.0f} ms, p99 {high:.0f} ms")
     for number, level in enumerate(levels, 1):
         print(
             f"After batch {number}: {level['memory'] / 2**20:.1f} MiB, "

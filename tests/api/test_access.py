@@ -11,6 +11,8 @@ from tts_server.api.access import check_origin
 from tts_server.errors import Forbidden
 from tts_server.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 KEY = "second-secret"
 SIGNED = {"Authorization": f"Bearer {KEY}"}
 HELLO = {"text": "Hello."}

@@ -26,6 +26,8 @@ from tts_server.pcm import silence, to_pcm16
 from tts_server.settings import Settings
 from tts_server.speech.service import Service
 
+pytestmark = pytest.mark.slow
+
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "'audioop' is deprecated")
     from wyoming.audio import AudioChunk, AudioStart
@@ -246,13 +248,11 @@ async def test_a_missing_package_names_the_extra(monkeypatch):
         listening(Service(Settings(wyoming_port=0), ToneEngine()))
 
 
-@pytest.mark.slow
 def test_the_server_does_not_import_the_package():
     check = "import sys, tts_server.api.server; sys.exit('wyoming' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
 
 
-@pytest.mark.slow
 async def test_while_loading_it_describes_itself_and_refuses_to_speak():
     with wyoming_server(tone={"load_seconds": 600}, ready=False) as server:
         eventually(lambda: server.status("/health"), timeout=60)
@@ -261,7 +261,6 @@ async def test_while_loading_it_describes_itself_and_refuses_to_speak():
         assert "downloading" in events[-1].data["text"]
 
 
-@pytest.mark.slow
 async def test_limits_on_connections_streams_and_time():
     with wyoming_server(tone={}, max_sockets=2, max_streams=1, max_queue=0, client_timeout=1, max_lead=900) as server:
         async with connect(server) as idle, connect(server) as silent:
@@ -280,7 +279,6 @@ async def test_limits_on_connections_streams_and_time():
         assert audio_of(await ask(server, Synthesize(FIRST), last="audio-stop")) == tone_pcm(FIRST)
 
 
-@pytest.mark.slow
 async def test_sigterm_lets_a_reply_finish_and_refuses_the_next():
     with wyoming_server(tone={"cost": 0.7}, drain_timeout=20) as server:
         async with connect(server) as client, connect(server):
@@ -295,7 +293,6 @@ async def test_sigterm_lets_a_reply_finish_and_refuses_the_next():
         assert "Traceback" not in server.log
 
 
-@pytest.mark.slow
 async def test_piper_is_understood_after_an_interruption():
     text = "The kitchen lights are off. Good night."
     with wyoming_server(engine="piper") as server:

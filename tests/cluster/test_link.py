@@ -15,7 +15,7 @@ from tts_server.cluster.relay import Relay
 from tts_server.speech.delivery import SOCKET
 from tts_server.speech.options import Options
 
-pytestmark = pytest.mark.timeout(30)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(30)]
 
 HELLO = json.dumps({"text": "Hello."}).encode()
 

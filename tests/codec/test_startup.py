@@ -17,6 +17,8 @@ from tts_server.codec.checkpoint import read_weights
 from tts_server.codec.startup import decibels_above_error, prepare
 from tts_server.errors import InvalidSettings, ModelUnavailable
 
+pytestmark = pytest.mark.slow
+
 FRAMES = random_frames(4)
 
 
@@ -170,7 +172,6 @@ asyncio.run(main())
 """
 
 
-@pytest.mark.slow
 def test_it_decodes_and_exits_with_no_compiler_no_snac_package_and_no_close(narrow, tmp_path):
     bare = {"PATH": str(tmp_path), "CXX": str(tmp_path / "absent"), "TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
     command = [sys.executable, "-c", WITHOUT_TOOLS, narrow]

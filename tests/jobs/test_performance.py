@@ -9,6 +9,8 @@ from tts_server.jobs import performance, script
 from tts_server.jobs.threads import Pacer, Stopped
 from tts_server.speech.admission import Admission
 
+pytestmark = pytest.mark.slow
+
 
 class HaltingEngine(ToneEngine):
     """Does not get past the segment with `word` in it: it waits there, or is lost there once."""

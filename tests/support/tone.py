@@ -10,6 +10,7 @@ These words in a segment cause a fault:
 """
 
 import asyncio
+import collections
 import json
 import math
 import os
@@ -130,5 +131,7 @@ if __name__ == "__main__":
     from tts_server.cli import main
     from tts_server.speech import service
 
-    service.create_engine = lambda _: ToneEngine(**json.loads(os.environ.get("TONE", "{}")))
+    engine = ToneEngine(**json.loads(os.environ.get("TONE", "{}")))
+    engine.requests = collections.deque(maxlen=0)  # Nobody can read them here, and they would look like a leak.
+    service.create_engine = lambda _: engine
     sys.exit(main())

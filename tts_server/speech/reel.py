@@ -78,6 +78,7 @@ class Reel:
             self._planner.cancel()
         for take in self._takes:
             self._scheduler.remove(take)
+            take.reset()  # A take is in a reference cycle, so its audio would otherwise wait for the collector.
         self._takes.clear()
         self._queue.clear()
         self._changed.notify()

@@ -16,6 +16,8 @@ from tts_server.engines.orpheus.layout import TOKENS_PER_SECOND
 from tts_server.errors import EngineError, EngineUnavailable, ModelUnavailable
 from tts_server.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 TEXT = "Good morning to you."
 SPEECH = FRAMES[TEXT][:8]
 IDS = audio_ids(SPEECH)
@@ -136,7 +138,6 @@ async def test_a_codec_that_finishes_loading_after_the_close_is_closed_too(setti
     assert await asyncio.to_thread(closed.wait, 10)
 
 
-@pytest.mark.slow
 def test_making_a_remote_engine_imports_nothing_from_the_extra():
     script = """
 import sys

@@ -20,6 +20,8 @@ from tts_server.engines.orpheus.plan.shape import ORPHEUS_3B
 from tts_server.errors import EngineUnavailable, InvalidSettings, MissingExtra, ModelUnavailable
 from tts_server.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def model(tmp_path, monkeypatch):
@@ -110,7 +112,6 @@ async def test_a_tuned_step_that_gives_no_frames_is_given_up_aloud(model, caplog
     assert "vLLM starts again without it" in caplog.text
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("ending", [asyncio.CancelledError, EngineUnavailable])
 async def test_a_start_that_is_cancelled_or_closed_leaves_no_child(model, ending):
     others = descendants()
@@ -131,7 +132,6 @@ async def test_a_start_that_is_cancelled_or_closed_leaves_no_child(model, ending
     assert not (model / "hanging").exists(), "shared memory was left behind"
 
 
-@pytest.mark.slow
 def test_a_parent_killed_during_the_load_leaves_no_child_and_never_imported_torch(model):
     script = f"""
 import asyncio, sys
