@@ -1,3 +1,4 @@
+import logging
 import os
 from unittest import mock
 
@@ -28,6 +29,12 @@ def _no_settings_from_the_shell():
 def _commands_leave_logging_to_pytest():
     with mock.patch("tts_server.cli.configure_logging"):
         yield
+
+
+@pytest.fixture(autouse=True)
+def _log_only_warnings():
+    """A replica that an earlier test made has turned the level up, and many tests expect no other records."""
+    logging.getLogger("tts_server").setLevel(logging.NOTSET)
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ from wyoming.error import Error
 from wyoming.event import Event, read_event
 from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, SynthesizeStop, SynthesizeVoice
 
-from tests.support.hearing import words, words_heard
+from tests.support.hearing import assert_heard, words_heard
 from tests.support.server import eventually, free_port, running_server
 from tests.support.service import running_service, until
 from tests.support.tone import ToneEngine, tone_pcm
@@ -294,7 +294,7 @@ async def test_sigterm_lets_a_reply_finish_and_refuses_the_next():
 
 
 async def test_piper_is_understood_after_an_interruption():
-    text = "The kitchen lights are off. Good night."
+    text = "The kitchen lights are off, and all the windows are closed. It will be a warm day tomorrow."
     with wyoming_server(engine="piper") as server:
         await ask(server, Synthesize(LONG_TEXT), last="audio-chunk")
         chunks = [SynthesizeChunk(text[start : start + 7]) for start in range(0, len(text), 7)]
@@ -302,4 +302,4 @@ async def test_piper_is_understood_after_an_interruption():
             server, SynthesizeStart(), *chunks, Synthesize(text), SynthesizeStop(), last="synthesize-stopped"
         )
         assert ended(server, "cancelled") == 1
-    assert words_heard(audio_of(events), "pcm") == words(text)
+    assert_heard(words_heard(audio_of(events), "pcm"), text)

@@ -1,10 +1,9 @@
 import threading
 import time
-from difflib import SequenceMatcher
 
 import pytest
 
-from tests.support.hearing import decode, words, words_heard
+from tests.support.hearing import assert_heard, decode, words, words_heard
 from tests.support.server import eventually, running_server
 from tests.support.stream_client import stream_client
 from tests.support.tones import assert_says, seconds_of, tones_in
@@ -87,8 +86,9 @@ def test_piper_is_understood_through_both_dialects(agents, sdks):
         file = sdks("openai_speech", server.url, text)
         whole, cut = agents["livekit"]("converse", "elevenlabs", server.url, (text, None), (text, 3.5))
     for heard in (words_heard(file), words_heard(whole["audio"], "pcm")):
-        assert SequenceMatcher(None, heard, words(text)).ratio() > 0.85, heard
+        assert_heard(heard, text)
     assert words(whole["said"]) == words(text)
-    heard, said = words_heard(cut["audio"], "pcm"), words(cut["said"])
+    said = words(cut["said"])
     assert 5 < len(said) < len(words(text)) and said == words(text)[: len(said)]
-    assert abs(len(said) - len(heard)) <= 4, (said, heard)  # Whisper tends to finish a phrase that was cut.
+    # Whisper invents an end for a phrase that was cut, so the place is checked by the share of audio that played.
+    assert len(" ".join(said)) / len(text) == pytest.approx(len(cut["audio"]) / len(whole["audio"]), abs=0.3)

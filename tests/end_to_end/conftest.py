@@ -1,10 +1,8 @@
-import difflib
-
 import numpy as np
 import pytest
 
 from tests.miniature.layout import load_frames
-from tests.support.hearing import words, words_heard
+from tests.support.hearing import assert_heard, words_heard
 from tts_server.engines.hub import fetch_folder
 from tts_server.engines.orpheus.engine import CODEC_FILES
 from tts_server.settings import DEFAULT_MODEL, load_settings
@@ -28,8 +26,7 @@ class Weights:
         np.testing.assert_allclose(np.frombuffer(pcm, "<i2") / 32767, self.decode(frames, seed), rtol=0, atol=1.2e-4)
 
     def check_words(self, pcm, sentences):
-        heard = words_heard(pcm, "pcm")
-        assert difflib.SequenceMatcher(None, words(" ".join(sentences)), heard).ratio() >= 0.9, heard
+        assert_heard(words_heard(pcm, "pcm"), " ".join(sentences))
 
     def check(self, pcm, *segments, seed):
         """Each segment is a list of sentences. Only the miniature's frames are known beforehand."""

@@ -1,9 +1,8 @@
 import asyncio
-import difflib
 
 import pytest
 
-from tests.support.hearing import words, words_heard
+from tests.support.hearing import assert_heard, words_heard
 from tests.support.service import audio_of, running_service, until
 from tts_server import Synthesizer
 from tts_server.engines.piper import PiperEngine
@@ -26,7 +25,7 @@ def test_whisper_hears_a_paragraph(tmp_path):
     assert (result.reason, len(result.segments)) == ("complete", 2)
     heard = words_heard((tmp_path / "paragraph.wav").read_bytes())
     assert "laugh" not in heard
-    assert difflib.SequenceMatcher(None, words(PARAGRAPH.replace("<laugh>", "")), heard).ratio() > 0.9, heard
+    assert_heard(heard, PARAGRAPH.replace("<laugh>", ""))
 
 
 @pytest.mark.slow

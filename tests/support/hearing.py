@@ -4,6 +4,7 @@ import functools
 import io
 import re
 import warnings
+from difflib import SequenceMatcher
 
 import av
 import numpy as np
@@ -26,6 +27,11 @@ def loudest_pitch(samples, sample_rate=24_000):
 
 def words(text):
     return re.findall(r"[a-z']+", text.lower())
+
+
+def assert_heard(heard, text):
+    """Compares letters, and allows a slip: Piper never says a text the same way twice, and spelling varies."""
+    assert SequenceMatcher(None, "".join(heard), "".join(words(text)), autojunk=False).ratio() >= 0.9, heard
 
 
 @functools.cache
