@@ -1,4 +1,6 @@
 import asyncio
+import subprocess
+import sys
 
 import pytest
 
@@ -38,6 +40,13 @@ async def test_a_listener_does_not_queue_behind_a_file():
         assert len(book.segments) < 3
         book.cancel()
         await saving
+
+
+@pytest.mark.slow
+def test_a_script_may_end_in_mid_stream():
+    script = "import tts_server; audio = tts_server.Synthesizer(engine='piper').stream('Hi there. ' * 40); next(audio)"
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (run.returncode, "Traceback" in run.stderr) == (0, False), run.stderr
 
 
 def test_voices_are_named_by_the_settings():

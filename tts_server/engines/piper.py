@@ -18,7 +18,7 @@ from tts_server.engines.base import Capacity, ReportStage, SegmentRequest, Stage
 from tts_server.engines.hub import fetch_file
 from tts_server.engines.threads import in_daemon_thread
 from tts_server.engines.voices import Voice, Voices
-from tts_server.errors import InvalidSettings, ModelUnavailable
+from tts_server.errors import EngineUnavailable, InvalidSettings, ModelUnavailable
 from tts_server.pcm import SAMPLE_RATE, Samples, silence
 from tts_server.settings import Settings
 
@@ -63,7 +63,7 @@ class PiperEngine:
         last = False
         while not last:
             async with self._turns.take(lambda: (request.slack(), arrival)):
-                sentence = await asyncio.wrap_future(self._worker.submit(next, sentences, None))
+                sentence = await self._next_of(sentences)
             if sentence is None:
                 return
             samples, last = sentence
@@ -76,6 +76,12 @@ class PiperEngine:
     async def close(self) -> None:
         self._worker.shutdown(wait=False, cancel_futures=True)
         self._models = {}
+
+    def _next_of(self, sentences: Iterator[tuple[Samples, bool]]) -> asyncio.Future[tuple[Samples, bool] | None]:
+        try:
+            return asyncio.wrap_future(self._worker.submit(next, sentences, None))
+        except RuntimeError:  # Python stops its executors as soon as the main thread ends.
+            raise EngineUnavailable("The program is ending. Keep its main thread alive until speech is done.") from None
 
 
 @dataclass(eq=False)
