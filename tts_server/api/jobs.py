@@ -3,12 +3,12 @@
 import asyncio
 import json
 import re
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse
@@ -24,7 +24,7 @@ from tts_server.jobs.threads import storage_failed
 from tts_server.jobs.uploads import decode_upload
 from tts_server.pcm import SAMPLE_RATE
 from tts_server.speech.captions import CaptionFormat
-from tts_server.speech.options import Options, explain, parse
+from tts_server.speech.options import Options, parse
 
 router = APIRouter(prefix="/v1/jobs", responses=documented(401, 403, 409, 413, 503, 507))
 
@@ -170,11 +170,11 @@ async def _turn_to_upload(request: Request) -> AsyncIterator[None]:
 
 async def _receive(request: Request) -> Callable[[], tuple[str, Options]]:
     """Read the body, and leave the slow part, making a text of it, to the caller's thread."""
-    options = _options_from(request.query_params)
+    options = parse(Options, dict(request.query_params), from_strings=True)
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if kind == "multipart/form-data":
         data, name, fields = await _read_form(request)
-        options = _options_from({**request.query_params, **fields})
+        options = parse(Options, {**request.query_params, **fields}, from_strings=True)
         return lambda: (decode_upload(data, name), options)
     # `curl -d` and `curl --data-binary` call anything a form, so the body itself has to say what it is.
     body = await request.body()
@@ -212,13 +212,6 @@ def _check_mostly_text(body: bytes) -> None:
     between_strings = source.replace("\\\\", "").replace('\\"', "").split('"', 2 * MOST_JSON_STRINGS)[::2]
     if sum(map(len, between_strings)) > ROOM_FOR_OPTIONS:
         raise InvalidInput("This JSON holds much more than a text and its options. Send only those.")
-
-
-def _options_from(strings: Mapping[str, object]) -> Options:
-    try:
-        return Options.model_validate(dict(strings), strict=False)
-    except ValidationError as error:
-        raise explain(error.errors()) from None
 
 
 def _reply(job: Job) -> JobReply:

@@ -53,6 +53,14 @@ class Socket:
             raise InvalidInput("A binary frame makes no sense here. Send JSON in text frames.", code="invalid_json")
         return parse_json_object(message["text"])
 
+    async def receive_credentials(self, client_timeout: float) -> dict[str, Any]:
+        """The message that should hold a key, or an empty one if it is late or makes no sense."""
+        try:
+            async with asyncio.timeout(min(AUTH_TIMEOUT, client_timeout)):
+                return await self.receive()
+        except (TimeoutError, InvalidInput):
+            return {}
+
     def post(self, message: bytes | Mapping[str, Any]) -> None:
         self._enqueue(message if isinstance(message, bytes) else json.dumps(message))
 

@@ -1,6 +1,5 @@
 """`WS /v1/stream`: JSON text frames carry control, and binary frames carry audio."""
 
-import asyncio
 import itertools
 import time
 from collections import deque
@@ -15,7 +14,7 @@ from tts_server.api.access import authenticate
 from tts_server.api.errors import describe
 from tts_server.api.native import SpeechRequest
 from tts_server.api.requests import service_of
-from tts_server.api.sockets import AUTH_TIMEOUT, POLICY_VIOLATION, Socket
+from tts_server.api.sockets import POLICY_VIOLATION, Socket
 from tts_server.errors import InvalidInput, Overloaded, TTSError, Unauthorized
 from tts_server.speech.delivery import SOCKET
 from tts_server.speech.events import Reason, SegmentStarted
@@ -98,11 +97,7 @@ class _Conversation:
                 self._socket.post({"type": "error", **about, **describe(error)})
 
     async def _authenticate(self) -> bool:
-        try:
-            async with asyncio.timeout(min(AUTH_TIMEOUT, self._service.settings.client_timeout)):
-                message = await self._socket.receive()
-        except (TimeoutError, InvalidInput):
-            message = {}
+        message = await self._socket.receive_credentials(self._service.settings.client_timeout)
         key = message.get("key")
         try:
             if message.get("type") != "auth" or not isinstance(key, str):

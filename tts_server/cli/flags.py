@@ -4,10 +4,10 @@ import argparse
 from collections.abc import Iterable
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from tts_server.settings import Settings, load_settings
-from tts_server.speech.options import Options, explain
+from tts_server.speech.options import Options, parse
 
 # --voice is a setting, which on the command line comes to the same.
 OPTION_FLAGS = [name for name in Options.model_fields if name != "voice"]
@@ -28,10 +28,7 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
 
 
 def options_from(arguments: argparse.Namespace) -> Options:
-    try:
-        return Options.model_validate(_given(arguments, "option_"), strict=False)
-    except ValidationError as error:
-        raise explain(error.errors()) from None
+    return parse(Options, _given(arguments, "option_"), from_strings=True)
 
 
 def _add_fields(group: argparse._ArgumentGroup, model: type[BaseModel], names: Iterable[str], prefix: str) -> None:

@@ -54,10 +54,10 @@ class Options(BaseModel):
         return Encoding(name, self.sample_rate or FORMATS[name].default_rate)
 
 
-def parse(model: type[Model], values: object) -> Model:
-    """Validate what a caller sent. Raises InvalidInput."""
+def parse(model: type[Model], values: object, *, from_strings: bool = False) -> Model:
+    """Validate what a caller sent. Flags and queries have only strings to offer. Raises InvalidInput."""
     try:
-        return model.model_validate(values)
+        return model.model_validate(values, strict=False if from_strings else None)
     except ValidationError as error:
         raise explain(error.errors()) from None
 

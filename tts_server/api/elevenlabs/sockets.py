@@ -17,7 +17,7 @@ from tts_server.api.elevenlabs.errors import error_frame
 from tts_server.api.elevenlabs.options import DEFAULT_FORMAT, Tuning, VoiceSettings, encoding_of
 from tts_server.api.elevenlabs.track import Track
 from tts_server.api.requests import service_of
-from tts_server.api.sockets import AUTH_TIMEOUT, POLICY_VIOLATION, Socket
+from tts_server.api.sockets import POLICY_VIOLATION, Socket
 from tts_server.errors import InvalidInput, Overloaded, TTSError, Unauthorized
 from tts_server.speech.events import Reason
 from tts_server.speech.options import parse
@@ -84,11 +84,7 @@ class _Session(ABC):
                 self._fail(error)
 
     async def _authenticate(self) -> dict[str, Any]:
-        try:
-            async with asyncio.timeout(min(AUTH_TIMEOUT, self._service.settings.client_timeout)):
-                message = await self._socket.receive()
-        except (TimeoutError, InvalidInput):
-            message = {}
+        message = await self._socket.receive_credentials(self._service.settings.client_timeout)
         key = message.get("xi-api-key") or message.get("xi_api_key") or message.get("authorization")
         if not isinstance(key, str):
             raise Unauthorized("This server needs an API key. Send xi-api-key as a header, or in the first message.")

@@ -11,6 +11,7 @@ from tts_server.engines.hub import fetch_folder
 from tts_server.engines.orpheus.catalog import voices_for
 from tts_server.engines.orpheus.frames import frames_of
 from tts_server.engines.orpheus.layout import SLOTS, TOKENS_PER_SECOND
+from tts_server.engines.orpheus.plan.options import MOST_STREAMS
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.source import TokenRequest, TokenSource
 from tts_server.engines.threads import in_daemon_thread
@@ -21,7 +22,6 @@ from tts_server.settings import Settings
 if TYPE_CHECKING:
     from tts_server.codec import Codec
 
-DEFAULT_MAX_STREAMS = 256
 CODEC_FILES = ["config.json", "pytorch_model.bin"]
 NOT_RUNNING = "The engine is not running."
 
@@ -37,7 +37,7 @@ class OrpheusEngine:
         self.remote = source.remote
         self._settings = settings
         self._source = source
-        self._max_streams = settings.max_streams or DEFAULT_MAX_STREAMS
+        self._max_streams = settings.max_streams or MOST_STREAMS
         self._prompter: Prompter | None = None
         self._codec: Codec | None = None
         self._context = 0
