@@ -45,11 +45,24 @@ class SegmentRequest:
 
 
 @dataclass(frozen=True)
+class FastPath:
+    """An optimisation that applies only to some machines or models."""
+
+    name: str
+    on: bool
+    why: str
+
+
+@dataclass(frozen=True)
 class Capacity:
     streams: int
     """Segments that the engine can hold at once, whatever its speed."""
     max_seconds: float
     """The most audio that one segment can have."""
+    cache_seconds: float = math.inf
+    """What the segments in flight may add up to, each counted as its budget plus `overhead_seconds`."""
+    overhead_seconds: float = 0.0
+    fast_paths: tuple[FastPath, ...] = ()
 
 
 class BudgetExhausted(Exception):

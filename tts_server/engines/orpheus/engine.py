@@ -48,9 +48,14 @@ class OrpheusEngine:
             await self._load(report)
         limits = await self._source.start(report)
         self._context = limits.context
+        tokens_per_second = TOKENS_PER_SECOND + TEXT_TOKENS_PER_SECOND
         return Capacity(
             streams=min(limits.streams, self._max_streams),
-            max_seconds=(limits.context - PROMPT_OVERHEAD) / (TOKENS_PER_SECOND + TEXT_TOKENS_PER_SECOND),
+            max_seconds=(limits.context - PROMPT_OVERHEAD) / tokens_per_second,
+            cache_seconds=limits.cache / tokens_per_second,
+            # A budget is rounded up to whole frames, and its place in the cache to whole blocks.
+            overhead_seconds=(PROMPT_OVERHEAD + SLOTS + limits.block) / tokens_per_second,
+            fast_paths=limits.fast_paths,
         )
 
     async def speak(self, request: SegmentRequest) -> AsyncGenerator[Samples, None]:

@@ -1,10 +1,11 @@
 """Where Orpheus's token ids come from. The Orpheus engines differ in nothing else."""
 
+import math
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 from typing import NoReturn, Protocol
 
-from tts_server.engines.base import ReportStage, Sampling
+from tts_server.engines.base import FastPath, ReportStage, Sampling
 
 
 @dataclass(frozen=True)
@@ -17,9 +18,14 @@ class TokenRequest:
 @dataclass(frozen=True)
 class SourceLimits:
     streams: int
-    """Requests that fit at once, each with a full context."""
+    """The most requests that run at once."""
     context: int
     """Tokens in one request's prompt and reply."""
+    cache: float = math.inf
+    """Tokens in the prompts and replies of all running requests, if they share a cache that `streams` can overfill."""
+    block: int = 1
+    """A request takes that cache in blocks of this many tokens."""
+    fast_paths: tuple[FastPath, ...] = ()
 
 
 class TokenSource(Protocol):

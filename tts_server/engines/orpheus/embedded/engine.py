@@ -88,7 +88,7 @@ class Engine:
         streams = min(
             usable_blocks // math.ceil(context / cache.block_size), self._config.scheduler_config.max_num_seqs
         )
-        return Loaded(SourceLimits(max(1, streams), context), self._left_out)
+        return Loaded(SourceLimits(max(1, streams), context))
 
     async def generate(self, order: Generate, send: Callable[[Message], None]) -> None:
         """Send the request's ids and then its end. Cancelling this aborts the request."""

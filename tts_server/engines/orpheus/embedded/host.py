@@ -39,7 +39,7 @@ async def serve(channel: Channel) -> None:
         channel.send(Checked())
     if not isinstance(message, Load):
         return
-    engine = Engine(message.arguments, tuned=message.tuned)
+    engine = Engine(message.arguments, tuned=not message.stock_because)
     channel.send(await engine.warm_up())
     work = [asyncio.create_task(_answer(channel, engine)), asyncio.create_task(engine.watch())]
     done, _ = await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)

@@ -28,15 +28,13 @@ class Checked:
 @dataclass(frozen=True)
 class Load:
     arguments: dict[str, Any]
-    tuned: bool
-    """Use the slot mask and the short output layer."""
+    stock_because: str | None = None
+    """Why vLLM is to run its stock model step, if it is."""
 
 
 @dataclass(frozen=True)
 class Loaded:
     limits: SourceLimits
-    left_out: list[str]
-    """A sentence for each part of the tuned step that cannot apply to this model."""
 
 
 @dataclass(frozen=True)

@@ -80,8 +80,9 @@ class VllmSource:
             loaded = await self._load(engine_arguments(options, plan))
         except BaseException as error:
             await self._give_up(error)
-        for sentence in loaded.left_out:
-            logger.warning(sentence)
+        for path in loaded.limits.fast_paths:
+            if self._tuned and not path.on:
+                logger.warning("The %s is off: %s.", path.name, path.why)
         assert self._host is not None
         self._listener = asyncio.create_task(self._listen(self._host))
         logger.info("vLLM holds %d streams of %d tokens.", loaded.limits.streams, loaded.limits.context)
@@ -132,13 +133,13 @@ class VllmSource:
 
     async def _load(self, arguments: dict[str, Any]) -> Loaded:
         try:
-            loaded = await self._ask(Load(arguments, self._tuned))
+            loaded = await self._ask(Load(arguments, stock_because=None if self._tuned else "it was not asked for"))
         except Failure as failure:
             if failure.fault is not Fault.TUNING:
                 raise
             logger.warning("The tuned model step failed its trial, so vLLM starts again without it: %s", failure.cause)
             self._host = None
-            loaded = await self._ask(Load(arguments, tuned=False))
+            loaded = await self._ask(Load(arguments, stock_because=f"it failed its trial ({failure.cause})"))
         assert isinstance(loaded, Loaded)
         return loaded
 
