@@ -58,6 +58,7 @@ class Service:
         self.stage = Stage.LOADING
         self.failure: TTSError | None = None
         """Why the stage is FAILED."""
+        self.capacity: Capacity | None = None
         self.segment_seconds = SEGMENT_SECONDS
         self._calibrate = calibrate
         self._utterances: set[Utterance] = set()
@@ -200,6 +201,7 @@ class Service:
                 logger.warning("The engine is not back yet: %s", error)
 
     def _size(self, capacity: Capacity) -> None:
+        self.capacity = capacity
         wanted, admission = self.settings.max_streams, self.scheduler.admission
         if wanted and wanted > capacity.streams:
             logger.warning("max_streams is %d, but the engine holds %d. Using that.", wanted, capacity.streams)

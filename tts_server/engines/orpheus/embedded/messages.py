@@ -18,6 +18,7 @@ class Check:
     """Asks whether vLLM can run here and knows these arguments."""
 
     names: list[str]
+    quantization: str | None = None
 
 
 @dataclass(frozen=True)
