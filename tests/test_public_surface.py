@@ -8,7 +8,13 @@ from pathlib import Path
 from fastapi.routing import APIWebSocketRoute
 
 import tts_server
+from tests.support.server import free_port, running_server
 from tests.support.tone import ToneEngine
+from tests.surface.errors import bad_request_surface, server_state_surface
+from tests.surface.http import http_surface
+from tests.surface.lines import AUTHORIZED, KEY, MAX_TEXT_LENGTH
+from tests.surface.sockets import socket_surface
+from tts_server import errors
 from tts_server.api.app import create_app
 from tts_server.cli import build_parser
 from tts_server.cluster import build, proxy_middleware
@@ -38,6 +44,7 @@ def python_surface():
     yield from (f"python cluster.{entry.__name__}{signature_of(entry)}" for entry in (build, proxy_middleware))
     for kind in (Result, SpokenSegment):
         yield from (f"python {kind.__name__}.{field.name}" for field in dataclasses.fields(kind))
+    yield from (f"error python {kind.code}" for kind in vars(errors).values() if hasattr(kind, "code"))
 
 
 def model_surface():
@@ -55,20 +62,23 @@ def command_surface():
             yield f"command {name} takes every setting"
 
 
-def server_surface():
-    service = Service(Settings(), ToneEngine())
-    app = create_app(service)
-    for route in app.routes:
+def route_surface():
+    for route in create_app(Service(Settings(), ToneEngine())).routes:
         methods = ["WS"] if isinstance(route, APIWebSocketRoute) else getattr(route, "methods", None) or ["GET"]
         yield from (f"route {method} {route.path}" for method in methods)
-    yield from (f"metric {metric.name}" for metric in service.metrics.registry.collect() if "tts" in metric.name)
 
 
-def surface():
-    return {*python_surface(), *model_surface(), *command_surface(), *server_surface()}
+def wire_surface():
+    port = free_port()
+    with running_server(tone={}, api_keys=[KEY], max_text_length=MAX_TEXT_LENGTH, wyoming_port=port) as server:
+        server.wyoming_port = port
+        server.http.headers.update(AUTHORIZED)
+        return {*http_surface(server), *socket_surface(server), *bad_request_surface(server)}
 
 
-async def test_nothing_promised_is_gone_and_nothing_is_offered_by_accident():
-    promised, offered = set(PROMISED.read_text().splitlines()), surface()
+async def test_nothing_promised_is_gone_and_nothing_is_offered_by_accident(tmp_path):
+    offered = {*python_surface(), *model_surface(), *command_surface(), *route_surface()}
+    offered |= wire_surface() | await server_state_surface(tmp_path)
+    promised = set(PROMISED.read_text().splitlines())
     assert not sorted(promised - offered), "This would break programs that use it."
     assert not sorted(offered - promised), f"To offer this for good, add it to {PROMISED.name}."
