@@ -177,7 +177,7 @@ def test_live_streams_are_on_time_while_jobs_are_sent_split_and_spoken():
 
 
 def test_a_large_file_is_read_or_refused_like_a_small_one():
-    text = "Café €4.\r\n" * (MOST_BYTES_IN_PROCESS // 9)
+    text = "The café charges €4 for a cup of tea.\r\n" * (MOST_BYTES_IN_PROCESS // 9)
     assert decode_upload(text.encode("cp1252"), "book.txt") == text.replace("\r", "")
     with pytest.raises(InvalidInput, match=r"book\.pdf' is a PDF") as refused:
         decode_upload(b"%PDF-1.7" + bytes(MOST_BYTES_IN_PROCESS), "book.pdf")

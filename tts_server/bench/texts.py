@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from tts_server.documents import decode_document
 from tts_server.errors import InvalidInput
-from tts_server.text import decode_document
 
 # Model-written turns of a voice agent, of two to six seconds each.
 DEFAULT_TEXTS = (

@@ -4,8 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
+from tts_server.documents import decode_document
 from tts_server.errors import InvalidInput
-from tts_server.text import decode_document
 
 
 def add_input(parser: argparse.ArgumentParser) -> None:

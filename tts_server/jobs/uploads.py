@@ -7,8 +7,8 @@ import pickle
 import subprocess
 import sys
 
+from tts_server.documents import decode_document
 from tts_server.errors import InvalidInput, Overloaded
-from tts_server.text import decode_document
 
 MOST_BYTES_IN_PROCESS = 2**17
 TIMEOUT = 60.0

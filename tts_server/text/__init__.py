@@ -1,6 +1,5 @@
 """From what people write to what a model is given: clean, split and spell out."""
 
-from tts_server.text.documents import decode_document
 from tts_server.text.pauses import MAX_PAUSE_SECONDS, check_pauses
 from tts_server.text.rules import TextRules
 from tts_server.text.segment import Boundary, Pause, Segment
@@ -14,6 +13,5 @@ __all__ = [
     "Segmenter",
     "TextRules",
     "check_pauses",
-    "decode_document",
     "split_text",
 ]
