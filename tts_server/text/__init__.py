@@ -1,9 +1,9 @@
 """From what people write to what a model is given: clean, split and spell out."""
 
-from tts_server.text.pauses import MAX_PAUSE_SECONDS, check_pauses
 from tts_server.text.rules import TextRules
 from tts_server.text.segment import Boundary, Pause, Segment
-from tts_server.text.segmenter import Segmenter, split_text
+from tts_server.text.split.pauses import MAX_PAUSE_SECONDS, check_pauses
+from tts_server.text.split.segmenter import Segmenter, split_text
 
 __all__ = [
     "MAX_PAUSE_SECONDS",

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class TextRules:
+    """How one text is to be read: its language, tags and pronunciations."""
+
     language: str = "en"
     """A code such as `en`, `en_US` or `de`."""
     tags: frozenset[str] = frozenset()
@@ -13,12 +15,8 @@ class TextRules:
     pronunciations: Mapping[str, str] = field(default_factory=dict)
     """Words and phrases, each with the spelling to say in its place."""
     normalize: bool = True
-    """Whether English numbers, symbols and abbreviations are spelled out."""
+    """Whether numbers, symbols and abbreviations are spelled out, in a language that has rules for them."""
 
     @property
     def base_language(self) -> str:
         return self.language.replace("_", "-").partition("-")[0].lower()
-
-    @property
-    def spells_out(self) -> bool:
-        return self.normalize and self.base_language == "en"

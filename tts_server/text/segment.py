@@ -15,6 +15,8 @@ class Boundary(Enum):
 
 @dataclass(frozen=True)
 class Segment:
+    """A stretch of text that the model speaks in one request."""
+
     text: str
     """The caller's own characters: `whole_text[start:end]`."""
     spoken: str

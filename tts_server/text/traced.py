@@ -12,6 +12,8 @@ _CONTEXT = 40
 
 @dataclass(frozen=True)
 class Rule:
+    """A pattern, and what to write in place of its matches."""
+
     pattern: re.Pattern[str]
     rewrite: Rewrite
     """Gives the new text for a match, or None to leave it."""
@@ -26,6 +28,10 @@ def rule(pattern: str, *, needs: str | None = None) -> Callable[[Rewrite], Rule]
 
 def swap(pattern: str, template: str, *, needs: str | None = None) -> Rule:
     return rule(pattern, needs=needs)(lambda match: match.expand(template) if "\\" in template else template)
+
+
+def words(listing: str) -> frozenset[str]:
+    return frozenset(listing.split())
 
 
 def any_of(phrases: Iterable[str]) -> str:
@@ -49,6 +55,8 @@ def followed_by(match: Match, pattern: str) -> bool:
 
 @dataclass(slots=True)
 class Traced:
+    """Text whose characters can be traced back to the caller's text, however it has been rewritten."""
+
     text: str
     origins: list[int]
     """For each character, an offset into the caller's text. They never decrease."""

@@ -3,8 +3,7 @@
 import unicodedata
 
 from tts_server.text.scripts import FIRST_TAG, TAG
-from tts_server.text.traced import Match, Traced, followed_by, preceded_by, rule
-from tts_server.text.vocabulary import words
+from tts_server.text.traced import Match, Traced, followed_by, preceded_by, rule, words
 
 _DIRECTIONS = words(
     """angry breath breathe chuckle cough crying cry excited exhale gasp giggle groan grunt happy hum inhale laugh
@@ -15,6 +14,8 @@ _BRACKETED = r"<([^<>]{1,60})>"
 
 
 class Tags:
+    """Swaps a voice's emotion tags for one character each while text is rewritten and cut, and back."""
+
     def __init__(self, names: frozenset[str]) -> None:
         self._stand_ins = {_key(name): chr(FIRST_TAG + index) for index, name in enumerate(sorted(names))}
         self._written = {FIRST_TAG + index: f"<{name}>" for index, name in enumerate(sorted(names))}

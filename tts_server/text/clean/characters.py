@@ -5,9 +5,9 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from tts_server.text.languages.en.vocabulary import SENTENCE_OPENERS
 from tts_server.text.scripts import EMOJI, HANGUL, UNSPACED
 from tts_server.text.traced import Match, Traced, rule, swap
-from tts_server.text.vocabulary import SENTENCE_OPENERS
 
 _SPOKEN_SYMBOLS = "°©№"
 _PLAIN_FORMS = {

@@ -2,8 +2,8 @@
 
 import re
 
+from tts_server.text.languages.en.vocabulary import SENTENCE_OPENERS
 from tts_server.text.traced import Match, any_of, followed_by, preceded_by, rule, swap
-from tts_server.text.vocabulary import SENTENCE_OPENERS
 
 
 def _table(listing: str) -> dict[str, str]:

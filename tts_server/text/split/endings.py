@@ -5,10 +5,11 @@ from functools import lru_cache
 
 import sentencex
 
-from tts_server.text.characters import TERMINAL_COLOUR
-from tts_server.text.english.abbreviations import TITLES, UNAMBIGUOUS
+from tts_server.text.clean.characters import TERMINAL_COLOUR
+from tts_server.text.languages.en.abbreviations import TITLES, UNAMBIGUOUS
+from tts_server.text.languages.en.vocabulary import MONTHS, SENTENCE_OPENERS, WEEKDAYS
 from tts_server.text.scripts import CLOSERS, EMOJI
-from tts_server.text.vocabulary import MONTHS, SENTENCE_OPENERS, WEEKDAYS, words
+from tts_server.text.traced import words
 
 LOOKAHEAD = 60
 _LOOKBACK = 300

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tts_server.text.cuts import find_cut
-from tts_server.text.duration import ticks
-from tts_server.text.punctuation import is_speakable, missing_stop
+from tts_server.text.clean.punctuation import is_speakable, missing_stop
 from tts_server.text.scripts import CLOSERS, UNSPACED
 from tts_server.text.segment import Boundary
+from tts_server.text.split.cuts import find_cut
+from tts_server.text.split.duration import ticks
 from tts_server.text.traced import Traced
 
 _UNSPACED_END = re.compile(rf"[{UNSPACED}][{CLOSERS}]?\Z")
@@ -18,6 +18,8 @@ _LONGEST_SPAN = 8000
 
 @dataclass(frozen=True)
 class Packed:
+    """A segment's spoken text, and the offsets of the caller's text that it stands for."""
+
     spoken: str
     start: int
     end: int
@@ -25,6 +27,8 @@ class Packed:
 
 
 class Packer:
+    """Fills segments with sentences, up to `budget` ticks of speech each."""
+
     def __init__(self, budget: int, *, streamed: bool) -> None:
         self._budget = budget
         self._streamed = streamed

@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
-from tts_server.text.blocks import BlockReader
-from tts_server.text.duration import SLOWEST_CHARACTER, TICKS_PER_SECOND, ticks
-from tts_server.text.hidden import HiddenTextFilter
-from tts_server.text.packer import Packed, Packer
+from tts_server.text.clean.hidden import HiddenTextFilter
+from tts_server.text.clean.tags import Tags
+from tts_server.text.clean.wording import Wording
 from tts_server.text.rules import TextRules
 from tts_server.text.segment import Boundary, Pause, Segment
-from tts_server.text.sentences import Passage, SentenceFinder
-from tts_server.text.tags import Tags
+from tts_server.text.split.blocks import BlockReader
+from tts_server.text.split.duration import SLOWEST_CHARACTER, TICKS_PER_SECOND, ticks
+from tts_server.text.split.packer import Packed, Packer
+from tts_server.text.split.sentences import Passage, SentenceFinder
 from tts_server.text.traced import Traced
-from tts_server.text.wording import Wording
 
 _SLICE = 2000
 

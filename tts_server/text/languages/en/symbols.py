@@ -2,7 +2,7 @@
 
 import re
 
-from tts_server.text.english.numbers import set_apart
+from tts_server.text.languages.en.numbers import set_apart
 from tts_server.text.traced import Match, any_of, preceded_by, rule, swap
 
 _WORDS = {

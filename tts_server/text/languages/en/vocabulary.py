@@ -1,9 +1,6 @@
 """Small English words that hint at where sentences start and stop."""
 
-
-def words(listing: str) -> frozenset[str]:
-    return frozenset(listing.split())
-
+from tts_server.text.traced import words
 
 MONTHS = (
     *("January", "February", "March", "April", "May", "June"),

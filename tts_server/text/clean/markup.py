@@ -2,8 +2,7 @@
 
 import re
 
-from tts_server.text.traced import Match, Traced, followed_by, preceded_by, rule, swap
-from tts_server.text.vocabulary import words
+from tts_server.text.traced import Match, Traced, followed_by, preceded_by, rule, swap, words
 
 _INLINE_ELEMENTS = words("a abbr b big cite code del em font i ins kbd mark q s small span strike strong sub sup tt u")
 _OTHER_ELEMENTS = words(

@@ -2,7 +2,7 @@
 
 import re
 
-from tts_server.text.english.numbers import END, START, digit_groups, digits, label, number
+from tts_server.text.languages.en.numbers import END, START, digit_groups, digits, label, number
 from tts_server.text.traced import Match, followed_by, preceded_by, rule, swap
 
 _STATE = (

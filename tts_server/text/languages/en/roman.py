@@ -2,9 +2,8 @@
 
 import re
 
-from tts_server.text.english.numbers import cardinal, ordinal
-from tts_server.text.traced import Match, followed_by, preceded_by, rule
-from tts_server.text.vocabulary import words
+from tts_server.text.languages.en.numbers import cardinal, ordinal
+from tts_server.text.traced import Match, followed_by, preceded_by, rule, words
 
 _VALUES = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100}
 _NUMERAL = r"(?=[IVXLC])C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})(?<=[IVXLC])\b"

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from tts_server.text.english.numbers import (
+from tts_server.text.languages.en.numbers import (
     END,
     NUMBER,
     SCALE_WORD,

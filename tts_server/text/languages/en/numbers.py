@@ -4,8 +4,8 @@ import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
-from tts_server.text.traced import Match, any_of, followed_by, preceded_by
-from tts_server.text.vocabulary import LINKING_WORDS, words
+from tts_server.text.languages.en.vocabulary import LINKING_WORDS
+from tts_server.text.traced import Match, any_of, followed_by, preceded_by, words
 
 if TYPE_CHECKING:
     from unicode_rbnf import RbnfEngine
@@ -24,7 +24,7 @@ SCALES = {
 SCALE_WORD = "(?i:thousand|million|billion|trillion|lakh|crore)"
 
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
-_MOST_DIGITS = 15
+_MAX_DIGITS = 15
 _NOT_NOUNS = LINKING_WORDS | words(
     """each per it this now more less off I you he she we they also only will would can could should may might must
     goes went comes came covers covered includes included does did gets got makes made takes took"""
@@ -83,7 +83,7 @@ def label(written: str) -> str:
 def number(written: str) -> str:
     """Any match of `NUMBER`."""
     whole, _, decimals = written.replace(",", "").partition(".")
-    if len(whole) > _MOST_DIGITS or (len(whole) > 1 and whole[0] == "0"):
+    if len(whole) > _MAX_DIGITS or (len(whole) > 1 and whole[0] == "0"):
         spoken = digits(whole)
     else:
         spoken = cardinal(int(whole)) if whole else ""

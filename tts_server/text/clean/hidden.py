@@ -15,6 +15,8 @@ _LONGEST_HIDDEN = 4000
 
 
 class HiddenTextFilter:
+    """Passes text on with its hidden parts as spaces, and holds back what may yet open one."""
+
     def __init__(self) -> None:
         # The first character has been passed on already. It is kept to tell where a line starts.
         self._held = "\n"

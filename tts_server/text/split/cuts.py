@@ -3,9 +3,9 @@
 import re
 import unicodedata
 
-from tts_server.text.duration import fitting_length
 from tts_server.text.scripts import CLOSERS
 from tts_server.text.segment import Boundary
+from tts_server.text.split.duration import fitting_length
 
 _JOINING_WORDS = "and|but|or|because|which|while|when|where|although|unless|until|so that"
 _BEST_FIRST = (

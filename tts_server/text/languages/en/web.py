@@ -2,9 +2,8 @@
 
 import re
 
-from tts_server.text.english.numbers import label
-from tts_server.text.traced import Match, any_of, rule, swap
-from tts_server.text.vocabulary import words
+from tts_server.text.languages.en.numbers import label
+from tts_server.text.traced import Match, any_of, rule, swap, words
 
 _DOMAINS = words(
     """com org net edu gov io ai co dev app info biz me tv uk de fr ca au eu ly gg xyz int mil nz jp ch nl ru cn br kr

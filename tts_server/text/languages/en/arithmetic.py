@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from tts_server.text.english.numbers import END, NUMBER, START, cardinal, number, ordinal, set_apart
+from tts_server.text.languages.en.numbers import END, NUMBER, START, cardinal, number, ordinal, set_apart
 from tts_server.text.traced import Match, followed_by, preceded_by, rule, swap
 
 VULGAR_FRACTIONS = "¼½¾⅐-⅞"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-from tts_server.text.characters import clean_characters
+from tts_server.text.clean.characters import clean_characters
 from tts_server.text.scripts import DEVANAGARI, HANGUL, UNSPACED
 from tts_server.text.traced import Match, Traced, rule
 
@@ -13,6 +13,8 @@ _WORD_CHARACTER = rf"(?:[^\W_{UNSPACED}{HANGUL}]|[{DEVANAGARI}](?<![।॥]))"
 
 
 class Pronunciations:
+    """Replaces whole words and phrases by the user's respellings, the longest first."""
+
     def __init__(self, respellings: Mapping[str, str]) -> None:
         self._exact, self._any_case, self._longest_first = _tables(tuple(respellings.items()))
 

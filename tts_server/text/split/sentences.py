@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tts_server.text.endings import LOOKAHEAD, ends_sentence
-from tts_server.text.pauses import LONGEST_MARK, PAUSE, read_pause
 from tts_server.text.scripts import HAN, KANA
 from tts_server.text.segment import Boundary, Pause
+from tts_server.text.split.endings import LOOKAHEAD, ends_sentence
+from tts_server.text.split.pauses import LONGEST_MARK, PAUSE, read_pause
 
 # An unfinished sentence is passed on in parts. The longer it has grown, the worse a place will do.
 _CUT_AT_CLAUSE = 200
@@ -45,6 +45,8 @@ class Passage:
 
 
 class SentenceFinder:
+    """Holds text until it is certain where a sentence, or a part of a long one, ends."""
+
     def __init__(self, language: str) -> None:
         self._language = language
         self._held = ""

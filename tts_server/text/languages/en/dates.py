@@ -2,9 +2,9 @@
 
 import re
 
-from tts_server.text.english.numbers import END, START, cardinal, label, ordinal, pair, plural, year
+from tts_server.text.languages.en.numbers import END, START, cardinal, label, ordinal, pair, plural, year
+from tts_server.text.languages.en.vocabulary import MONTHS, WEEKDAYS
 from tts_server.text.traced import Match, any_of, followed_by, preceded_by, rule
-from tts_server.text.vocabulary import MONTHS, WEEKDAYS
 
 _SHORT_MONTHS = {month[:3]: month for month in MONTHS if month != "May"} | {"Sept": "September"}
 _SHORT_DAYS = {day[:3]: day for day in WEEKDAYS} | {"Tues": "Tuesday", "Thur": "Thursday", "Thurs": "Thursday"}

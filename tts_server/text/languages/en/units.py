@@ -1,6 +1,6 @@
 """Units of measurement, after a number or after "per"."""
 
-from tts_server.text.english.numbers import END, NUMBER, SCALE_WORD, SCALES, START, describes_a_noun, number
+from tts_server.text.languages.en.numbers import END, NUMBER, SCALE_WORD, SCALES, START, describes_a_noun, number
 from tts_server.text.traced import Match, any_of, followed_by, preceded_by, rule, swap
 
 # Each entry is "symbols: name". A plural that is not the name with an s follows a slash.

@@ -2,7 +2,7 @@
 
 import re
 
-from tts_server.text.english import (
+from tts_server.text.languages.en import (
     abbreviations,
     arithmetic,
     codes,

@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from tts_server.text.english.numbers import END, INTEGER, NUMBER, START, label, number, ordinal, plural, set_apart
+from tts_server.text.languages.en.numbers import END, INTEGER, NUMBER, START, label, number, ordinal, plural, set_apart
 from tts_server.text.traced import Match, rule, swap
 
 

@@ -1,6 +1,6 @@
 """Times of day, durations, ratios and verses: numbers with a colon."""
 
-from tts_server.text.english.numbers import END, START, cardinal, number, pair
+from tts_server.text.languages.en.numbers import END, START, cardinal, number, pair
 from tts_server.text.traced import Match, followed_by, preceded_by, rule, swap
 
 _HALF_OF_DAY = r"(?i:[ap](?:m\b|\. ?m\b\.?))"

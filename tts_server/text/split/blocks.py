@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from tts_server.text.languages.en.vocabulary import LINKING_WORDS, SENTENCE_OPENERS
 from tts_server.text.scripts import EMOJI
 from tts_server.text.segment import Boundary
-from tts_server.text.vocabulary import LINKING_WORDS, SENTENCE_OPENERS
 
 _LONGEST_HEAD = 200
 _NARROWEST_WRAP = 28
@@ -38,6 +38,8 @@ _OPEN_END = re.compile(rf"[\w%)*`{EMOJI}]")
 
 @dataclass
 class _Line:
+    """What is known of one line's layout."""
+
     text: str = ""
     """Without its marks. Of a long line, only the start and the end."""
     indent: int = 0

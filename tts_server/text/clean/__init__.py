@@ -1,0 +1,1 @@
+"""Rewrites what is written into what is said."""

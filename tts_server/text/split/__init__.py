@@ -1,0 +1,1 @@
+"""Finds paragraphs, sentences and pauses in text as it arrives, and packs them into segments."""
