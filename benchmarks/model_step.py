@@ -20,7 +20,7 @@ from tts_server.engines.orpheus.plan.shape import ORPHEUS_3B
 from tts_server.engines.orpheus.source import TokenRequest
 from tts_server.settings import load_settings
 
-TARGET = 1.08
+TARGET = 1.14
 # With a prompt of one id, the first step costs what every other does.
 PROMPT = (layout.START_OF_SPEECH,)
 

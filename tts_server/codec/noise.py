@@ -13,10 +13,14 @@ _ROUNDS = ((30, 0xBF58476D1CE4E5B9 - 2**64), (27, 0x94D049BB133111EB - 2**64))
 
 def noise_at(seed: Tensor, stage: Tensor, place: Tensor) -> Tensor:
     """A standard normal value for each place in a stage's signal. The arguments are int64, and broadcast."""
-    bits = _mix(_mix(seed) + (place * len(STRIDES) + stage) * _INCREMENT)
+    bits = random_bits(seed, place * len(STRIDES) + stage)
     # An odd number of 24 bits is exact in float32, and keeps clear of -1 and 1, where erfinv is infinite.
     uniform = ((bits >> 40) | 1).float() * 2.0**-23
     return uniform.erfinv() * math.sqrt(2)
+
+
+def random_bits(seed: Tensor, counter: Tensor) -> Tensor:
+    return _mix(_mix(seed) + counter * _INCREMENT)
 
 
 def _mix(bits: Tensor) -> Tensor:

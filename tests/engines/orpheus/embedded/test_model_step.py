@@ -1,4 +1,4 @@
-"""The adapters and the output layer against vLLM's own classes, with no engine. V2 is what a GPU runs."""
+"""The sampler, the output layer and the hand-over against vLLM's own classes, with no engine."""
 
 from types import SimpleNamespace
 
@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 import torch
 
-from tests.engines.orpheus.embedded.support import allowed_ids, finite_ids
+from tests.engines.orpheus.embedded.sampling import CPU, batch_of, probabilities
+from tests.engines.orpheus.embedded.support import ANY_PROMPT, allowed_ids
 from tests.miniature import layout
-from tts_server.engines.orpheus.embedded.messages import MASK_SLOTS
+from tts_server.engines.orpheus.embedded.sampler import SlotSampler
 
 pytestmark = [
     pytest.mark.slow,
@@ -16,76 +17,96 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:builtin type .* has no __module__:DeprecationWarning"),
 ]
 
-CPU = torch.device("cpu")
-EVERY_ID = list(range(layout.VOCAB_SIZE))
-CONFIG = SimpleNamespace(
-    model_config=SimpleNamespace(get_vocab_size=lambda: layout.VOCAB_SIZE), speculative_config=None
-)
-ADAPTER = "tts_server.engines.orpheus.embedded.slots:SlotMaskV"
+
+def own_ids(slot):
+    """The id of each of the sampler's columns."""
+    return [*allowed_ids(slot)[-4096:], layout.END_OF_SPEECH]
 
 
-def parameters(masked=True):
+def v1_batch(requests):
+    """vLLM's own record of a batch, from pairs of SamplingParams and the ids drawn so far."""
+    from vllm.v1.worker.gpu_input_batch import CachedRequestState, InputBatch
+
+    inputs = InputBatch(
+        max_num_reqs=len(requests),
+        max_model_len=1024,
+        max_num_batched_tokens=1024,
+        device=CPU,
+        vocab_size=layout.VOCAB_SIZE,
+        block_sizes=[128],
+        max_num_blocks_per_req=[8],
+    )
+    states = {
+        str(row): CachedRequestState(str(row), ANY_PROMPT, [], parameters, None, ([],), 0, reply)
+        for row, (parameters, reply) in enumerate(requests)
+    }
+    for state in states.values():
+        inputs.add_request(state)
+    inputs.refresh_metadata()
+    return SimpleNamespace(input_batch=inputs, requests=states)
+
+
+def test_the_probabilities_are_those_of_vllm_s_sampler_on_the_slot():
     from vllm import SamplingParams
+    from vllm.v1.sample.sampler import Sampler
 
-    return SamplingParams(extra_args={MASK_SLOTS: True} if masked else None)
+    from tts_server.engines.orpheus.embedded.output_layer import WholeLayer
+    from tts_server.engines.orpheus.embedded.runners import SampleV1
+
+    random, requests = np.random.default_rng(0), []
+    logits = torch.from_numpy(random.normal(0, 2, (28, layout.VOCAB_SIZE)).astype(np.float32))
+    logits[1::2] -= 12  # The penalty treats negative logits differently.
+    logits[:, layout.END_OF_SPEECH] += 6
+    for row in range(28):
+        # Its earlier frames hold the likeliest codes, so that the penalty matters.
+        best = [logits[row, own_ids(slot)[:-1]].topk(row + 1).indices.tolist() for slot in range(7)]
+        reply = layout.audio_ids(list(zip(*best, strict=True)))[: 7 * row + row % 7]
+        settings = {"temperature": [0.3, 0.6, 1, 1.7][row % 4], "top_p": [0.8, 1, 0.3, 0.95, 0.6][row % 5]}
+        requests.append((SamplingParams(repetition_penalty=[1.3, 1.1, 1][row % 3], seed=row, **settings), reply))
+    runner = v1_batch(requests)
+
+    masked = torch.full_like(logits, -torch.inf)
+    for row in range(28):
+        masked[row, allowed_ids(row % 7)] = logits[row, allowed_ids(row % 7)]
+    stock, metadata = Sampler("processed_logprobs"), runner.input_batch.sampling_metadata
+    metadata.max_num_logprobs = -1
+    expected = stock(masked, metadata).logprobs_tensors.logprobs.exp()
+
+    class Watched(SlotSampler):
+        def draw(self, *arguments):
+            self.probabilities = probabilities(self, *arguments)
+            return super().draw(*arguments)
+
+    sampler = Watched(WholeLayer(lambda states: states), CPU)
+    drawn = SampleV1(runner, sampler)(logits, None).sampled_token_ids
+    for row in range(28):
+        torch.testing.assert_close(sampler.probabilities[row], expected[row, own_ids(row % 7)], rtol=1e-3, atol=1e-7)
+        assert expected[row, drawn[row]] > 0
 
 
-def drawable(rows, apply):
-    return [finite_ids(row) for row in apply(torch.randn(rows, layout.VOCAB_SIZE))]
+def test_frames_are_handed_over_at_the_step_that_completes_them(monkeypatch):
+    from vllm import SamplingParams
+    from vllm.sampling_params import RequestOutputKind
+    from vllm.v1.engine import EngineCoreOutput, EngineCoreRequest, FinishReason
+    from vllm.v1.engine.output_processor import OutputProcessor, RequestState
 
+    from tts_server.engines.orpheus.embedded.whole_frames import hold_back_first_id
 
-def test_v1_follows_requests_as_they_grow_move_and_leave():
-    from vllm.v1.sample.logits_processor import BatchUpdate, MoveDirectionality, _load_custom_logitsprocs
+    def pieces(length, interval):
+        parameters = SamplingParams(detokenize=False, output_kind=RequestOutputKind.DELTA)
+        processor = OutputProcessor(None, log_stats=False, stream_interval=interval)
+        request = EngineCoreRequest("a", [1], None, parameters, None, 0, None, None, None, external_req_id="a")
+        processor.add_request(request, None)
+        for step in range(1, length + 1):
+            output = EngineCoreOutput("a", [step], finish_reason=FinishReason.LENGTH if step == length else None)
+            for sent in processor.process_outputs([output]).request_outputs:
+                yield step, list(sent.outputs[0].token_ids)
 
-    (adapter,) = _load_custom_logitsprocs([ADAPTER + "1"])
-    mask = adapter(CONFIG, CPU, False)
-    assert not mask.is_argmax_invariant()
-    fresh, resumed = [], [-1] * 10  # Placeholders, as under async scheduling.
-    added = [(0, parameters(), [1], fresh), (1, parameters(masked=False), [1], []), (2, parameters(), [1], resumed)]
-    mask.update_state(BatchUpdate(3, removed=[], added=added, moved=[]))
-    assert drawable(3, mask.apply) == [allowed_ids(0), EVERY_ID, allowed_ids(3)]
-
-    fresh.append(-1)
-    mask.update_state(BatchUpdate(3, removed=[], added=[], moved=[(0, 1, MoveDirectionality.SWAP)]))
-    assert drawable(3, mask.apply) == [EVERY_ID, allowed_ids(1), allowed_ids(3)]
-
-    resumed += [-1] * 4
-    mask.update_state(BatchUpdate(2, removed=[1], added=[], moved=[(2, 1, MoveDirectionality.UNIDIRECTIONAL)]))
-    assert drawable(2, mask.apply) == [EVERY_ID, allowed_ids(0)]
-
-    mask.update_state(BatchUpdate(2, removed=[], added=[(1, parameters(masked=False), [1], [])], moved=[]))
-    assert drawable(2, mask.apply) == [EVERY_ID, EVERY_ID]
-
-
-def test_v2_masks_each_row_by_its_input_and_its_request():
-    from vllm.v1.worker.gpu.sample import logits_processor as v2
-
-    history = dict.fromkeys(["all_token_ids", "prompt_len", "prefill_len", "total_len"])
-    states = SimpleNamespace(device=CPU, max_num_reqs=4, vocab_size=layout.VOCAB_SIZE, **history)
-    (mask,) = v2.build_custom_logits_processors(CONFIG, states, False, [ADAPTER + "2"])
-    v2.build_custom_logits_processors_params_validator([ADAPTER + "2"])(parameters())
-
-    def step(requests, last_ids):
-        rows = torch.tensor(requests, dtype=torch.int32)
-        context = v2.LogitsContext(
-            expanded_idx_mapping=rows,
-            idx_mapping=rows,
-            idx_mapping_np=rows.numpy(),
-            expanded_local_pos=torch.zeros_like(rows),
-            input_ids=torch.tensor(last_ids, dtype=torch.int32),
-            pos=torch.zeros(len(rows), dtype=torch.int64),
-            seq_lens_upper_bound_np=np.ones(len(rows), dtype=np.int32),
-        )
-        mask.apply_staged_writes()
-        return drawable(len(rows), lambda logits: mask.apply(logits, context))
-
-    frame = layout.audio_ids([[4095] * 7])
-    assert [mask.add_request(index, parameters(masked=index != 1)) for index in range(4)] == [True, False, True, True]
-    expected = [allowed_ids(0), allowed_ids(3), EVERY_ID, allowed_ids(0)]
-    assert step([3, 0, 1, 2], [layout.START_OF_SPEECH, frame[2], frame[2], frame[6]]) == expected
-    mask.add_request(3, parameters(masked=False))
-    mask.add_request(1, parameters())
-    assert step([1, 3], [frame[0], frame[0]]) == [allowed_ids(1), EVERY_ID]
+    monkeypatch.setattr(RequestState, "make_request_output", RequestState.make_request_output)
+    hold_back_first_id()
+    assert list(pieces(16, 7)) == [(7, [*range(1, 8)]), (14, [*range(8, 15)]), (16, [15, 16])]
+    assert list(pieces(2, 7)) == [(2, [1, 2])]
+    assert list(pieces(2, 1)) == [(1, [1]), (2, [2])]
 
 
 def model_with_head(dtype=torch.float32):
@@ -102,17 +123,19 @@ def model_with_head(dtype=torch.float32):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
-def test_the_short_output_layer_gives_the_same_audio_logits_and_reads_no_text_row(dtype):
-    from tts_server.engines.orpheus.embedded.output_layer import drop_text_rows
+def test_the_short_output_layer_gives_the_same_logits_and_reads_only_the_slots_in_use(dtype):
+    from tts_server.engines.orpheus.embedded.output_layer import choose_output_layer
 
-    model, states = model_with_head(dtype), torch.randn(3, 64).to(dtype)
+    slots = [6, 0, 3, 6, 0]
+    model, states = model_with_head(dtype), torch.randn(5, 64).to(dtype)
     stock = model.compute_logits(states)
-    assert drop_text_rows(model) is None
-    model.lm_head.weight[: layout.FIRST_CUSTOM] = torch.nan
-    short = model.compute_logits(states)
-    torch.testing.assert_close(short[:, layout.FIRST_CUSTOM :], stock[:, layout.FIRST_CUSTOM :])
-    assert short.shape == stock.shape
-    assert short[:, : layout.FIRST_CUSTOM].isneginf().all()
+    layer, why_whole = choose_output_layer(model)
+    assert why_whole is None
+    unused = torch.ones(len(model.lm_head.weight), dtype=torch.bool)
+    unused[[token for slot in slots for token in own_ids(slot)]] = False
+    model.lm_head.weight[unused] = torch.nan
+    short = torch.cat(layer(states, batch_of(5, drawn=slots)), dim=1)
+    torch.testing.assert_close(short, torch.stack([stock[row, own_ids(slot)] for row, slot in enumerate(slots)]))
 
 
 @pytest.mark.parametrize(
@@ -125,10 +148,10 @@ def test_the_short_output_layer_gives_the_same_audio_logits_and_reads_no_text_ro
     ],
 )
 def test_the_stock_output_layer_stays_where_the_short_one_cannot_apply(change, reason):
-    from tts_server.engines.orpheus.embedded.output_layer import drop_text_rows
+    from tts_server.engines.orpheus.embedded.output_layer import WholeLayer, choose_output_layer
 
     model = model_with_head()
     change(model)
-    stock = model.lm_head.quant_method
-    assert reason in drop_text_rows(model)
-    assert model.lm_head.quant_method is stock
+    layer, why_whole = choose_output_layer(model)
+    assert reason in why_whole
+    assert isinstance(layer, WholeLayer)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import json
 import os
 import signal
@@ -10,7 +11,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from tokenizers import Tokenizer
 
 from tests.engines.orpheus.embedded.support import (
     ANY_PROMPT,
@@ -18,6 +18,8 @@ from tests.engines.orpheus.embedded.support import (
     descendants,
     ids_of,
     in_their_slots,
+    prompt_for,
+    some_ids_of,
     survivors,
 )
 from tests.miniature import layout
@@ -49,7 +51,7 @@ async def test_vllm_s_default_context_fails_in_a_small_cache_and_the_cause_reach
     others = descendants()
     host = await HostProcess.launch()
     arguments = {"model": str(miniature / "orpheus"), "enforce_eager": True, "skip_tokenizer_init": True}
-    host.send(Load(arguments | SMALL_CACHE, tuned=False))
+    host.send(Load(arguments | SMALL_CACHE, stock_because="it is not needed"))
     try:
         with pytest.raises(Failure) as raised:
             await host.receive()
@@ -60,20 +62,17 @@ async def test_vllm_s_default_context_fails_in_a_small_cache_and_the_cause_reach
 
 
 async def test_our_defaults_start_in_that_cache_speak_and_report_a_dead_core(miniature, caplog, capfd):
-    tokenizer = Tokenizer.from_file(str(miniature / "orpheus/tokenizer.json"))
-
-    def prompt(text):
-        closing = [layout.END_OF_TEXT, layout.END_OF_HUMAN, layout.START_OF_AI, layout.START_OF_SPEECH]
-        return [layout.START_OF_HUMAN, *tokenizer.encode(f"tara: {text}").ids, *closing]
-
+    prompt = functools.partial(prompt_for, miniature)
     expected = {text: layout.audio_ids(frames) for text, frames in layout.load_frames().items()}
     others = descendants()
     settings = Settings(model=miniature / "orpheus", engine_args=SMALL_CACHE, max_streams=100)
     source = VllmSource(settings)
     try:
         await source.prepare()
-        # 64 MiB hold 341 blocks of 128 tokens.
-        assert await source.start(lambda stage: None) == SourceLimits(streams=21, context=2048)
+        limits = await source.start(lambda stage: None)
+        # 64 MiB hold 341 blocks of 128 tokens, of which vLLM keeps one back.
+        assert limits == SourceLimits(100, 2048, cache=340 * 128, block=128, fast_paths=limits.fast_paths)
+        assert [path.on for path in limits.fast_paths] == [True] * 3
         assert not caplog.get_records("call"), "a part of the tuned step was left out"
         family = descendants() - others
         core = core_among(family)
@@ -87,12 +86,21 @@ async def test_our_defaults_start_in_that_cache_speak_and_report_a_dead_core(min
         hummed = []
         with pytest.raises(BudgetExhausted):
             async for ids in source.generate(TokenRequest(prompt(layout.ENDLESS), 52, Sampling(temperature=0))):
-                hummed += ids
-        assert len(hummed) == 52
+                hummed.append(len(ids))
+        assert sum(hummed) == 52
+        # A reader that falls behind gets several frames at once, but never a part of one before the end.
+        assert {count % 7 for count in hummed[:-1]} == {0}
 
         with pytest.raises(EngineError, match="2048") as raised:
             await ids_of(source, ANY_PROMPT * 400)
         assert not isinstance(raised.value, EngineUnavailable)
+
+        # These prompts exceed what one step reads, so some are read in parts while other rows sample.
+        crowd = [ids_of(source, prompt(last), seed=1)]
+        crowd += [some_ids_of(source, ANY_PROMPT * 300, 14, seed=seed) for seed in range(5)]
+        spoken, *begun = await asyncio.gather(*crowd)
+        assert spoken == expected[last]
+        assert all(map(in_their_slots, begun))
 
         endless = TokenRequest(prompt(layout.ENDLESS), 2000, Sampling())
         cancelled = asyncio.create_task(ids_of(source, endless.prompt, endless.max_tokens))

@@ -102,14 +102,31 @@ async def test_a_mistyped_engine_argument_is_named(model):
 
 
 async def test_a_tuned_step_that_gives_no_frames_is_given_up_aloud(model, caplog):
-    source = VllmSource(Settings(model=model, engine_args={"load_format": "dummy"}))
+    source = VllmSource(Settings(model=model, max_streams=70, engine_args={"load_format": "dummy"}))
     try:
-        assert (await source.start(lambda stage: None)).streams == 3
+        limits = await source.start(lambda stage: None)
+        assert (limits.streams, limits.cache) == (70, 399 * 16)
+        assert [path.on for path in limits.fast_paths] == [False, False, False, True]
+        assert "failed its trial (the ids [1, 1," in limits.fast_paths[0].why
+        # The stock sampler compiles for each size of batch, which must not happen in mid-service.
+        assert set(map(int, (model / "seeded batches").read_text().split())) == set(range(1, 71))
         assert await ids_of(source, max_tokens=3) == [0, 0]
     finally:
         await source.close()
     assert "cannot keep up with real time on L4" in caplog.text
     assert "vLLM starts again without it" in caplog.text
+
+
+async def test_a_user_s_logits_processors_get_the_stock_sampler_that_calls_them(model, caplog):
+    arguments = {"load_format": "dummy", "logits_processors": ["own:Processor"]}
+    source = VllmSource(Settings(model=model, max_streams=1, engine_args=arguments))
+    try:
+        await source.start(lambda stage: None)
+        assert await ids_of(source, max_tokens=3) == [0, 0]
+    finally:
+        await source.close()
+    assert "The slot sampler is off: engine_args sets logits_processors." in caplog.text
+    assert "starts again" not in caplog.text
 
 
 @pytest.mark.parametrize("ending", [asyncio.CancelledError, EngineUnavailable])

@@ -24,7 +24,7 @@ from tts_server.engines.orpheus.embedded.messages import (
 )
 
 if TYPE_CHECKING:
-    from tts_server.engines.orpheus.embedded.engine import Engine
+    from tts_server.engines.orpheus.embedded.driver import VllmDriver
 
 # Standard input ends when the service does, however it died. A shell notices that even while this interpreter is
 # stuck or dead, and ends the process group as the service would have.
@@ -32,26 +32,26 @@ _KEEPER = 'trap "" HUP INT TERM USR1; read -r line; kill -s USR1 0; sleep 1; rm 
 
 
 async def serve(channel: Channel) -> None:
-    from tts_server.engines.orpheus.embedded.engine import Engine, check_installation
+    from tts_server.engines.orpheus.embedded.driver import VllmDriver, check_installation
 
     while isinstance(message := await channel.receive(), Check):
-        check_installation(message.names)
+        check_installation(message)
         channel.send(Checked())
     if not isinstance(message, Load):
         return
-    engine = Engine(message.arguments, tuned=not message.stock_because)
-    channel.send(await engine.warm_up())
-    work = [asyncio.create_task(_answer(channel, engine)), asyncio.create_task(engine.watch())]
+    driver = VllmDriver(message)
+    channel.send(await driver.warm_up())
+    work = [asyncio.create_task(_answer(channel, driver)), asyncio.create_task(driver.watch())]
     done, _ = await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)
     done.pop().result()
 
 
-async def _answer(channel: Channel, engine: "Engine") -> None:
+async def _answer(channel: Channel, driver: "VllmDriver") -> None:
     running: dict[int, asyncio.Task[None]] = {}
 
     async def relay(order: Generate) -> None:
         try:
-            await engine.generate(order, channel.send)
+            await driver.generate(order, channel.send)
         finally:
             running.pop(order.number, None)
 

@@ -9,9 +9,6 @@ from typing import Any, Self
 
 from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
 
-MASK_SLOTS = "orpheus_mask_slots"
-"""The key in a request's extra_args that turns the mask on. vLLM's own warm-up requests go without."""
-
 
 @dataclass(frozen=True)
 class Check:
