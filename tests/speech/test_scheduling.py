@@ -73,6 +73,36 @@ async def test_the_limit_follows_the_measured_speed(cost, cost_per_stream, least
         assert least <= service.scheduler.real_time_limit() <= most
 
 
+@virtual
+async def test_calibration_finds_a_limit_of_hundreds():
+    # A cost of 0.8 is reached at 400 streams.
+    async with running_service(ToneEngine(0.4, 0.001, streams=1000)) as service:
+        assert 390 <= service.scheduler.real_time_limit() <= 410
+
+
+@virtual
+async def test_streams_are_admitted_by_the_cache_that_their_segments_can_use():
+    # It holds two of the longest segments. "Hello there." takes under a second to say, so its budget is under 6 s.
+    async with running_service(ToneEngine(cost=0.5, streams=64, cache_seconds=120), max_queue=200) as service:
+        assert service.scheduler.real_time_limit() == 2
+        service.engine.most_in_flight = 0
+        outcomes = await asyncio.gather(*(listen(service, "Hello there.") for _ in range(200)))
+        assert all(outcome and all(outcome) for outcome in outcomes)
+        assert service.engine.most_in_flight >= 18
+        assert service.engine.most_budgeted <= 120
+
+
+@virtual
+async def test_a_file_keeps_within_the_cache_and_leaves_it_to_a_listener():
+    async with running_service(ToneEngine(cost=0.5, streams=64, cache_seconds=60), calibrate=False) as service:
+        file = asyncio.create_task(audio_of(service.speak(" [pause 0s] ".join(PARAGRAPHS), OPTIONS, HTTP_FILE)))
+        await asyncio.sleep(0.5)
+        assert len(service.engine.in_flight) > 1
+        assert all(await listen(service, SENTENCE))
+        assert await file == tone_pcm(*PARAGRAPHS)
+        assert service.engine.most_budgeted <= 60
+
+
 @pytest.mark.slow
 @virtual
 async def test_the_limit_falls_when_the_engine_slows_and_rises_again():

@@ -60,18 +60,21 @@ class ToneEngine:
         load_fails=False,
         remote=False,
         first_chunk_delay=0.0,
+        cache_seconds=math.inf,
     ):
         self.voices = voices_for(Settings())
         self.remote = remote
         self.cost, self.cost_per_stream = cost, cost_per_stream
         self._streams, self._load_seconds, self._load_fails = streams, load_seconds, load_fails
         self._first_chunk_delay = first_chunk_delay
+        self._cache_seconds = cache_seconds
         self._dead = asyncio.Event()
         self._frozen = False
         self._flaked = set()
         self.requests = []
         self.in_flight = []
         self.most_in_flight = 0
+        self.most_budgeted = 0.0
         self.closed = False
 
     async def start(self, report):
@@ -82,12 +85,13 @@ class ToneEngine:
             raise ModelUnavailable("The weights are damaged. Download them again.")
         self._dead.clear()
         self._frozen = False
-        return Capacity(self._streams, max_seconds=60)
+        return Capacity(self._streams, max_seconds=60, cache_seconds=self._cache_seconds)
 
     async def speak(self, request):
         self.requests.append(request)
         self.in_flight.append(request)
         self.most_in_flight = max(self.most_in_flight, len(self.in_flight))
+        self.most_budgeted = max(self.most_budgeted, sum(each.max_seconds for each in self.in_flight))
         try:
             words = set(re.findall(r"\w+", request.text.lower()))
             if "flaky" in words and request.text not in self._flaked:

@@ -4,8 +4,10 @@ vLLM advances every running request at each step, whatever its priority. So the 
 slowing a listener is not to have it in flight.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterable
 from enum import IntEnum
+from itertools import accumulate
 from typing import Protocol, TypeVar
 
 
@@ -25,13 +27,15 @@ class Claim(Protocol):
     position: int
     """How many unfinished segments of its utterance come before it."""
     running: bool
+    size: float
+    """The most of the engine's cache that it can take."""
 
 
 AnyClaim = TypeVar("AnyClaim", bound=Claim)
 
 
 def choose(
-    claims: Iterable[AnyClaim], *, listeners: int, real_time_limit: int, capacity: int, can_stretch: bool
+    claims: Iterable[AnyClaim], *, listeners: int, real_time_limit: int, capacity: int, cache: float, can_stretch: bool
 ) -> list[AnyClaim]:
     """The claims to run, most deserving first. Among equals, the earlier in `claims` wins.
 
@@ -46,7 +50,10 @@ def choose(
     headroom = real_time_limit - reserved if reserved else capacity
     if can_stretch and 0 <= headroom < len(others) and others[headroom].rank is Rank.UP_NEXT:
         headroom += 1
-    return (playing + others[: max(0, headroom)])[:capacity]
+    chosen = (playing + others[: max(0, headroom)])[:capacity]
+    # A full cache would make the engine evict a segment of its own choice.
+    fitting = bisect_right(list(accumulate(claim.size for claim in chosen)), cache)
+    return chosen[: max(1, fitting)]
 
 
 def _precedence(claim: Claim) -> tuple[Rank, bool, bool, int]:

@@ -14,7 +14,7 @@ from tts_server.speech.meter import Meter
 PROBE_TEXT = "Good morning to you."
 PROBE_SECONDS = 0.8
 WARM_UP_ATTEMPTS = 3
-LARGEST_CALIBRATION = 64
+MIN_CALIBRATION_GROWTH = 1.1
 
 
 async def probe(meter: Meter, voice: Voice) -> float:
@@ -44,8 +44,8 @@ async def calibrate(meter: Meter, voice: Voice, max_streams: int) -> None:
             for _ in range(batch):
                 probes.create_task(probe(meter, voice))
         meter.speed.refit()
-        larger = int(min(meter.speed.limit, max_streams, LARGEST_CALIBRATION))
-        if larger <= batch or meter.speed.cost(1) >= 1:
+        larger = int(min(meter.speed.limit, max_streams))
+        if larger < MIN_CALIBRATION_GROWTH * batch or meter.speed.cost(1) >= 1:
             return
         batch = larger
 

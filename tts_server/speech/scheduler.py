@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import Callable
 
-from tts_server.engines.base import Engine
+from tts_server.engines.base import Capacity, Engine
 from tts_server.errors import EngineUnavailable
 from tts_server.speech.admission import Admission
+from tts_server.speech.cache import CacheBudget
 from tts_server.speech.meter import Meter
 from tts_server.speech.policy import Rank, choose
 from tts_server.speech.take import Take
@@ -24,13 +25,18 @@ class Scheduler:
         self._takes: dict[Take, None] = {}  # A set in order of arrival.
         self._tasks: dict[Take, asyncio.Task[None]] = {}
         self._review_is_due = False
+        self.cache = CacheBudget(Capacity(streams=1, max_seconds=1))
         self.meter = Meter(engine, self._limit_changed)
         self.admission = Admission(self.real_time_limit)
 
     def real_time_limit(self) -> int:
-        return int(min(self.admission.max_streams, self.meter.speed.limit))
+        return int(min(self.admission.max_streams, self.meter.speed.limit, self.cache.streams))
 
     def add(self, take: Take) -> None:
+        take.size = self.cache.size_of(take.request.max_seconds)
+        if take.rank <= Rank.UP_NEXT:
+            self.cache.note_live_segment(take.size)
+            self.admission.advance()
         self._takes[take] = None
         self.review()
 
@@ -62,6 +68,7 @@ class Scheduler:
             listeners=self.admission.listeners,
             real_time_limit=self.real_time_limit(),
             capacity=capacity,
+            cache=self.cache.total,
             can_stretch=self.meter.speed.cost(self.real_time_limit() + 1) <= BEARABLE_COST,
         )
         for take in self._tasks.keys() - chosen:

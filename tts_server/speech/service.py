@@ -13,6 +13,7 @@ from tts_server.engines.voices import Voices
 from tts_server.errors import EngineError, EngineUnavailable, NotReady, TTSError
 from tts_server.settings import Settings
 from tts_server.speech import probes
+from tts_server.speech.cache import CacheBudget
 from tts_server.speech.delivery import Delivery
 from tts_server.speech.metrics import Metrics
 from tts_server.speech.options import Options
@@ -202,6 +203,7 @@ class Service:
 
     def _size(self, capacity: Capacity) -> None:
         self.capacity = capacity
+        self.scheduler.cache = CacheBudget(capacity)
         wanted, admission = self.settings.max_streams, self.scheduler.admission
         if wanted and wanted > capacity.streams:
             logger.warning("max_streams is %d, but the engine holds %d. Using that.", wanted, capacity.streams)

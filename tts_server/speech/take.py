@@ -36,6 +36,7 @@ class Take:
         self._chunks: deque[Samples] = deque()
         self._audio_has_left = False
         self.position = 0
+        self.size = 0.0
         self.running = False
         self.elapsed = 0.0
         self.generated_seconds = 0.0
