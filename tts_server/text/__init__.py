@@ -2,6 +2,7 @@
 
 from tts_server.text.rules import TextRules
 from tts_server.text.segment import Boundary, Pause, Segment
+from tts_server.text.source_map import Word
 from tts_server.text.split.pauses import MAX_PAUSE_SECONDS, check_pauses
 from tts_server.text.split.segmenter import Segmenter, split_text
 
@@ -12,6 +13,7 @@ __all__ = [
     "Segment",
     "Segmenter",
     "TextRules",
+    "Word",
     "check_pauses",
     "split_text",
 ]

@@ -8,6 +8,7 @@ UNSPACED = f"{HAN}{KANA}\u3001-\u303f\uff01-\uff20"
 """Writing that puts no space between words or sentences."""
 EMOJI = "\u2300-\u23ff\u25a0-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff\ufe0f\u200d"
 CLOSERS = "\"'”’“»«›)）」』】》"
+PUNCTUATION = f"{CLOSERS}(„‘‹.,;:!?¿¡…—–।॥؟۔،\\-"
 FIRST_TAG = 0xE000
 TAG = "\ue000-\uf8ff"
 """Until a segment is made, each emotion tag is one private-use character, which no rule or cut can split."""

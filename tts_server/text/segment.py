@@ -1,7 +1,9 @@
 """What text is turned into: segments for the model to speak, and pauses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
+
+from tts_server.text.source_map import SourceMap, Word
 
 
 class Boundary(Enum):
@@ -26,6 +28,13 @@ class Segment:
     boundary: Boundary
     expected_seconds: float
     """About how long `spoken` takes to say."""
+    source_map: SourceMap = field(default=SourceMap(), repr=False)
+    """Empty for a segment read from a job's script, which does not store it."""
+
+    @property
+    def words(self) -> tuple[Word, ...]:
+        """The words of `spoken`, in order, each with its place between `start` and `end`. Empty without a map."""
+        return tuple(self.source_map.words(self.spoken, self.text, self.start))
 
 
 @dataclass(frozen=True)

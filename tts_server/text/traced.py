@@ -5,9 +5,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 
+from tts_server.text.scripts import PUNCTUATION
+
 Match = re.Match[str]
 Rewrite = Callable[[Match], str | None]
+Span = tuple[int, int]
 _CONTEXT = 40
+_SAYS_SOMETHING = re.compile(rf"[^\s|{PUNCTUATION}]")
 
 
 @dataclass(frozen=True)
@@ -60,16 +64,20 @@ class Traced:
     text: str
     origins: list[int]
     """For each character, an offset into the caller's text. They never decrease."""
+    rewritten: tuple[Span, ...] = ()
+    """The stretches of the caller's text for which a rule has written other words."""
 
     @classmethod
     def at(cls, offset: int, text: str) -> "Traced":
         return cls(text, list(range(offset, offset + len(text))))
 
     def __getitem__(self, span: slice) -> "Traced":
-        return Traced(self.text[span], self.origins[span])
+        origins = self.origins[span]
+        kept = [(low, high) for low, high in self.rewritten if origins and low <= origins[-1] and origins[0] < high]
+        return Traced(self.text[span], origins, tuple(kept))
 
     def __add__(self, other: "Traced") -> "Traced":
-        return Traced(self.text + other.text, self.origins + other.origins)
+        return Traced(self.text + other.text, self.origins + other.origins, self.rewritten + other.rewritten)
 
     def apply(self, *rules: Rule) -> "Traced":
         traced = self
@@ -81,6 +89,7 @@ class Traced:
     def _rewritten(self, by: Rule) -> "Traced":
         parts: list[str] = []
         origins: list[int] = []
+        rewritten: list[Span] = []
         done = 0
         for match in by.pattern.finditer(self.text):
             new = by.rewrite(match)
@@ -89,6 +98,17 @@ class Traced:
             start, end = match.span()
             parts += self.text[done:start], new
             origins += self.origins[done:start]
-            origins += [self.origins[start + index * (end - start) // len(new)] for index in range(len(new))]
+            if new:
+                origins += _spread(self.origins[start : max(end, start + 1)], len(new))
+                if start < end and _SAYS_SOMETHING.search(new):
+                    rewritten.append((self.origins[start], self.origins[end - 1] + 1))
             done = end
-        return Traced("".join(parts) + self.text[done:], origins + self.origins[done:]) if parts else self
+        if not parts:
+            return self
+        return Traced("".join(parts) + self.text[done:], origins + self.origins[done:], (*self.rewritten, *rewritten))
+
+
+def _spread(origins: list[int], length: int) -> list[int]:
+    """`length` origins, taken evenly from these."""
+    count = len(origins)
+    return origins * length if count == 1 else [origins[step // length] for step in range(0, count * length, count)]

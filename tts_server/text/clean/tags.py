@@ -18,14 +18,15 @@ class Tags:
 
     def __init__(self, names: frozenset[str]) -> None:
         self._stand_ins = {_key(name): chr(FIRST_TAG + index) for index, name in enumerate(sorted(names))}
-        self._written = {FIRST_TAG + index: f"<{name}>" for index, name in enumerate(sorted(names))}
+        written = {chr(FIRST_TAG + index): f"<{name}>" for index, name in enumerate(sorted(names))}
         self._protect = rule(_BRACKETED)(lambda match: self._stand_ins.get(_key(match[1])))
+        self._restore = rule(f"[{TAG}]")(lambda match: written.get(match[0]))
 
     def protect(self, text: Traced) -> Traced:
         return text.apply(self._protect)
 
-    def restore(self, text: str) -> str:
-        return text if text.isascii() else text.translate(self._written)
+    def restore(self, text: Traced) -> Traced:
+        return text if text.text.isascii() else text.apply(self._restore)
 
 
 @rule(r"<\|?(?=[^\s\d=|-]|\d+>)([^<>]{1,200})(?<![\s=-])>")

@@ -29,5 +29,5 @@ class Wording:
         if not self._is_french and "«" not in text.text:
             text = text.apply(TIGHT_MARKS)
         if opens_sentence and (written.isnumeric() or written in ("$", "£", "€")) and text.text[:1].isascii():
-            return Traced(text.text[:1].upper() + text.text[1:], text.origins)
+            return Traced(text.text[:1].upper() + text.text[1:], text.origins, text.rewritten)
         return text

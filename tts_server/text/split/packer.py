@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tts_server.text.clean.punctuation import is_speakable, missing_stop
 from tts_server.text.scripts import CLOSERS, UNSPACED
@@ -16,11 +16,11 @@ _LONGEST_SPAN = 8000
 """Of the caller's text in one segment, however little of it is spoken. This bounds what is held."""
 
 
-@dataclass(frozen=True)
-class Packed:
+class Packed(NamedTuple):
     """A segment's spoken text, and the offsets of the caller's text that it stands for."""
 
-    spoken: str
+    spoken: Traced
+    ticks: int
     start: int
     end: int
     boundary: Boundary
@@ -77,26 +77,27 @@ class Packer:
             self._start = start
         elif not self._is_glued:
             self._sentence += Traced(" ", [self._end])
-        self._sentence += spoken
+        self._sentence = self._sentence + spoken if self.in_sentence else spoken
         self._end = end
         self._has_spoken = True
 
     def _end_sentence(self) -> Iterator[Packed]:
         if not self.in_sentence:
             return
-        stop = missing_stop(self._sentence.text)
-        self._sentence += Traced(stop, [self._end] * len(stop))
+        if stop := missing_stop(self._sentence.text):
+            self._sentence += Traced(stop, [self._end])
         yield from self._cut_down_to(self._budget)
-        spoken, self._sentence = self._sentence.text, Traced("", [])
-        if is_speakable(spoken):
-            yield from self._pack(Packed(spoken, self._start, self._end, self._boundary))
+        spoken, self._sentence = self._sentence, Traced("", [])
+        if is_speakable(spoken.text):
+            yield from self._pack(Packed(spoken, ticks(spoken.text), self._start, self._end, self._boundary))
         self._boundary = Boundary.SENTENCE
 
     def _pack(self, sentence: Packed) -> Iterator[Packed]:
         if (held := self._whole_sentences) is not None:
-            joined = held.spoken + ("" if _UNSPACED_END.search(held.spoken[-2:]) else " ") + sentence.spoken
-            if ticks(joined) <= self._budget:
-                self._whole_sentences = Packed(joined, held.start, sentence.end, held.boundary)
+            space = "" if _UNSPACED_END.search(held.spoken.text[-2:]) else " "
+            if (total := held.ticks + ticks(space) + sentence.ticks) <= self._budget:
+                joined = (held.spoken + Traced(space, [held.end]) if space else held.spoken) + sentence.spoken
+                self._whole_sentences = Packed(joined, total, held.start, sentence.end, held.boundary)
                 return
         yield from self.release()
         self._whole_sentences = sentence
@@ -108,8 +109,8 @@ class Packer:
             yield from self.release()
             length, boundary = find_cut(window, self._budget)
             end = origins[done + length]
-            if is_speakable(window[:length]):
-                yield Packed(window[:length].rstrip(), self._start, end, self._boundary)
+            if is_speakable(spoken := window[:length].rstrip()):
+                yield Packed(self._sentence[done : done + len(spoken)], ticks(spoken), self._start, end, self._boundary)
                 self._boundary = boundary
             self._start = end
             done += length + (window[length] == " ")

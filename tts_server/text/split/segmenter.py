@@ -8,8 +8,9 @@ from tts_server.text.clean.tags import Tags
 from tts_server.text.clean.wording import Wording
 from tts_server.text.rules import TextRules
 from tts_server.text.segment import Boundary, Pause, Segment
+from tts_server.text.source_map import SourceMap
 from tts_server.text.split.blocks import BlockReader
-from tts_server.text.split.duration import SLOWEST_CHARACTER, TICKS_PER_SECOND, ticks
+from tts_server.text.split.duration import SLOWEST_CHARACTER, TICKS_PER_SECOND
 from tts_server.text.split.packer import Packed, Packer
 from tts_server.text.split.sentences import Passage, SentenceFinder
 from tts_server.text.traced import Traced
@@ -74,8 +75,9 @@ class Segmenter:
         written = self._source[packed.start - self._source_start : packed.end - self._source_start]
         text = written.strip()
         start = packed.start + len(written) - len(written.lstrip())
-        seconds = ticks(packed.spoken) / TICKS_PER_SECOND
-        return Segment(text, self._tags.restore(packed.spoken), start, start + len(text), packed.boundary, seconds)
+        seconds = packed.ticks / TICKS_PER_SECOND
+        spoken = self._tags.restore(packed.spoken)
+        return Segment(text, spoken.text, start, start + len(text), packed.boundary, seconds, SourceMap.of(spoken))
 
     def _forget_what_is_done(self) -> None:
         needed = self._packer.first_offset
