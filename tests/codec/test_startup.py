@@ -102,6 +102,7 @@ def test_reduced_precision_is_used_where_it_stays_40_db_above_the_error(name, ki
     folder = request.getfixturevalue(name)
     stepper = prepare(folder, "cpu", "auto", False, 1)
     assert stepper.backend.product_type == kind
+    assert [choice.name for choice in stepper.choices if choice.on] == ["reduced precision"]
     assert 40 <= decibels_above_error(reference_decode(folder, FRAMES, 1), np.concatenate(chunks_of(stepper))) < 80
 
 
@@ -150,7 +151,9 @@ def capture_without_input(network, tables):
 def test_graphs_that_fail_or_are_wrong_are_refused_with_a_warning(narrow, monkeypatch, caplog, capture):
     monkeypatch.setattr(hardware, "has_graphs", lambda device: True)
     monkeypatch.setattr("tts_server.codec.stepper.capture", capture)
-    assert_exact(chunks_of(prepare(narrow, "cpu", "float32", False, 1)), narrow, FRAMES, 1)
+    stepper = prepare(narrow, "cpu", "float32", False, 1)
+    assert_exact(chunks_of(stepper), narrow, FRAMES, 1)
+    assert [choice.on for choice in stepper.choices if choice.name == "CUDA graphs"] == [False]
     [record] = caplog.records
     assert record.levelname == "WARNING"
     assert "without CUDA graphs" in record.message

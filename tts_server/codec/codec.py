@@ -21,6 +21,7 @@ class Codec:
 
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
+        self.choices = worker.choices
 
     @classmethod
     def load(

@@ -8,7 +8,7 @@ from tts_server.errors import InvalidSettings
 def find_device(name: str) -> torch.device:
     if name == "cpu":
         return torch.device("cpu")
-    cards = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    cards = _card_count()
     if name == "auto":
         return torch.device("cuda:0" if cards else "cpu")
     index = int(name.partition(":")[2] or 0)
@@ -18,6 +18,18 @@ def find_device(name: str) -> torch.device:
             "Name one that exists, counting from cuda:0, or set codec_device to cpu."
         )
     return torch.device("cuda", index)
+
+
+def name_of_card(uuid: str) -> str | None:
+    """torch's name for the card that nvidia-smi knows by `uuid`, if torch sees it."""
+    for index in range(_card_count()):
+        if f"GPU-{torch.cuda.get_device_properties(index).uuid}" == uuid:
+            return f"cuda:{index}"
+    return None
+
+
+def _card_count() -> int:
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
 def has_onednn(device: torch.device) -> bool:

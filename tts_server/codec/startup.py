@@ -13,7 +13,7 @@ from tts_server.codec import hardware
 from tts_server.codec.checkpoint import Weights, damaged, read_weights, summary
 from tts_server.codec.geometry import CODEBOOK_SIZE, SLOTS, Piece
 from tts_server.codec.kernels import Backend, Fused
-from tts_server.codec.stepper import GraphStepper, Shape, Stepper
+from tts_server.codec.stepper import Choice, GraphStepper, Shape, Stepper
 from tts_server.codec.team import Team
 from tts_server.errors import EngineError
 from tts_server.pcm import Samples
@@ -49,6 +49,7 @@ def prepare(folder: Path, device_name: str, precision: str, compile: bool, rows:
         raise EngineError(
             f"The codec could not start on {device}: {summary(error)}. Free memory there, or change codec_device."
         ) from error
+    stepper.choices.insert(0, _device_choice(device, device_name))
     logger.info("The codec runs on %s with %s products", device, stepper.backend.product_type)
     return stepper
 
@@ -73,11 +74,22 @@ def decibels_above_error(expected: Samples, actual: Samples) -> float:
     return 10 * math.log10(max(float(np.square(expected).sum()), 1e-30) / error) if error else math.inf
 
 
+def _device_choice(device: torch.device, asked: str) -> Choice:
+    if device.type == "cuda":
+        return Choice("on the GPU", True, f"it runs on {device}, {torch.cuda.get_device_name(device)}")
+    why = "codec_device is cpu" if asked == "cpu" else f"torch {torch.__version__} sees no CUDA device"
+    return Choice("on the GPU", False, why)
+
+
 def _fastest(weights: Weights, plain: Backend, precision: str, compile: bool, rows: int) -> Stepper:
     device, best = plain.device, Stepper(weights, plain, rows)
     # Each shape is a graph of its own, so a GPU tries them all. A CPU runs the same code for every shape.
     shapes = best.shapes() if device.type == "cuda" else [(1, 1), (min(2, rows), 2)]
     expected = rehearse(best, shapes)
+    choices: list[Choice] = []
+
+    def skip(name: str, why: str) -> None:
+        choices.append(Choice(name, False, why))
 
     def adopt(name: str, make: Callable[[], Stepper], level_if_inexact: int = logging.WARNING) -> None:
         nonlocal best
@@ -86,8 +98,11 @@ def _fastest(weights: Weights, plain: Backend, precision: str, compile: bool, ro
             decibels = decibels_above_error(expected, rehearse(candidate, shapes))
         except Exception as error:
             logger.warning("The codec runs without %s, which failed: %s", name, summary(error))
+            skip(name, f"it failed: {summary(error)}")
             return
         needed = FLOAT32_DECIBELS if candidate.backend.product_type == torch.float32 else REDUCED_DECIBELS
+        why = f"the signal stays {decibels:.0f} dB above its error, and {needed:.0f} dB are needed"
+        choices.append(Choice(name, decibels >= needed, "its audio is the same" if decibels == math.inf else why))
         if decibels >= needed:
             best = candidate
         else:
@@ -96,12 +111,23 @@ def _fastest(weights: Weights, plain: Backend, precision: str, compile: bool, ro
 
     if hardware.has_onednn(device):
         adopt("oneDNN", lambda: Stepper(weights, replace(best.backend, onednn=True), rows))
-    if precision == "auto" and (kind := hardware.fast_reduced_type(device)):
+    elif device.type == "cpu":
+        skip("oneDNN", "it needs an x86 CPU with AVX2")
+    if precision != "auto":
+        skip("reduced precision", f"codec_precision is {precision}")
+    elif kind := hardware.fast_reduced_type(device):
         adopt(
             "reduced precision", lambda: Stepper(weights, replace(best.backend, product_type=kind), rows), logging.INFO
         )
+    else:
+        skip("reduced precision", "the device has no fast 16-bit products")
     if compile:
         adopt("compiled kernels", lambda: Stepper(weights, replace(best.backend, fused=Fused(device)), rows))
+    else:
+        skip("compiled kernels", "codec_compile is false")
     if hardware.has_graphs(device):
         adopt("CUDA graphs", lambda: GraphStepper(weights, best.backend, rows))
+    else:
+        skip("CUDA graphs", "it is not on a GPU")
+    best.choices = choices
     return best

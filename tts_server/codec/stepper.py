@@ -1,6 +1,7 @@
 """Runs steps of the network on its device, call by call or as CUDA graphs."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -18,11 +19,20 @@ Shape = tuple[int, int]
 _CAPACITY = {"cpu": 8, "cuda": 64}
 
 
+class Choice(NamedTuple):
+    """Whether start-up took one of the faster ways to run."""
+
+    name: str
+    on: bool
+    why: str
+
+
 class Stepper:
     """Advances up to `rows` streams, by at most `capacity` frames in all at each step."""
 
     def __init__(self, weights: Weights, backend: Backend, rows: int) -> None:
         self.backend = backend
+        self.choices: list[Choice] = []
         self.capacity = _CAPACITY[backend.device.type]
         self._rows = rows
         self._network = Network(weights, backend, rows)

@@ -13,7 +13,7 @@ import torch
 
 from tts_server.codec.geometry import Frame, Piece
 from tts_server.codec.schedule import Step, Stream, plan
-from tts_server.codec.stepper import Stepper
+from tts_server.codec.stepper import Choice, Stepper
 from tts_server.errors import EngineError, EngineUnavailable, Overloaded
 from tts_server.pcm import Samples
 
@@ -32,13 +32,13 @@ class Worker:
         self._free_rows = list(reversed(range(rows)))
         self._closed = False
         self._frame_cost = 0.001
-        started: Future[None] = Future()
+        started: Future[list[Choice]] = Future()
         self._thread = threading.Thread(target=self._run, args=(prepare, started), name="tts-codec", daemon=True)
         self._thread.start()
         # A daemon thread that is inside torch when Python ends aborts the process.
         atexit.register(self.close)
         try:
-            started.result()
+            self.choices = started.result()
         except BaseException:
             self.close()
             raise
@@ -82,14 +82,14 @@ class Worker:
         self._thread.join(_CLOSE_SECONDS)
         atexit.unregister(self.close)
 
-    def _run(self, prepare: Callable[[], Stepper], started: Future[None]) -> None:
+    def _run(self, prepare: Callable[[], Stepper], started: Future[list[Choice]]) -> None:
         with torch.inference_mode():
             try:
                 stepper = prepare()
             except BaseException as error:
                 started.set_exception(error)
                 return
-            started.set_result(None)
+            started.set_result(stepper.choices)
             while work := self._next_step(stepper.capacity):
                 self._run_step(stepper, *work)
 
