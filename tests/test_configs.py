@@ -28,7 +28,7 @@ def test_each_file_loads_and_names_its_engine():
         ("gpu-8gb", "--gpu 3070"),
         ("gpu-24gb", "--gpu 4090"),
         ("gpu-24gb", "--gpu 3090"),
-        ("gpu-24gb", "--gpu RTX-A5000"),
+        ("gpu-24gb", "--gpu RTX-A5000 --quantization fp8"),
         ("gpu-24gb", "--gpu A10 --quantization fp8"),
         ("h100", "--gpu H100"),
     ],
@@ -38,6 +38,12 @@ def test_the_plan_fits_all_streams_on_the_card_and_keeps_up(name, flags, capsys)
     plan, streams = capsys.readouterr().out, load_settings(path_of(name)).max_streams
     assert f" {streams} fit in memory" in plan
     assert f"at most {streams} keep up" in plan
+
+
+def test_an_h100_is_asked_for_300_streams_with_an_fp8_cache():
+    options = read_options(load_settings(path_of("h100")))
+    assert options.kv_cache_dtype == "fp8"
+    assert MemoryPlan(ORPHEUS_3B, options, known_card("H100")).full_streams >= 300
 
 
 @pytest.mark.parametrize("name", ["gpu-24gb", "h100"])

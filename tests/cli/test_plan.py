@@ -26,8 +26,10 @@ plan.run(argparse.Namespace(gpu=None, gpu_memory=24, gpu_bandwidth=None), Settin
 """
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "gpu_memory_utilization=0.9" in printed
-    assert "66 fit in memory" in printed
-    assert "needs 477 GB/s" in printed
+    # 21.6 GiB, less 6.15 of weights and 1.25 of working memory, is 133,000 tokens of 112 KiB.
+    assert "92 fit in memory with segments of 5 s" in printed
+    assert "64 fit if each fills max_model_len=2048" in printed
+    assert "477 GB/s for the weights" in printed
 
 
 @pytest.mark.parametrize(
@@ -36,7 +38,7 @@ plan.run(argparse.Namespace(gpu=None, gpu_memory=24, gpu_bandwidth=None), Settin
         ("--gpu t4", "(float16)"),
         ("--gpu l4", "cannot keep up"),
         ("--gpu 4090 --gpu-memory 48", "RTX 4090: 48.0 GiB"),
-        ("--gpu-memory 24 --gpu-bandwidth 954", "up to 2.0 times real time"),
+        ("--gpu-memory 24 --gpu-bandwidth 968", "up to 2.0 times real time"),
     ],
 )
 def test_a_card_is_given_by_name_or_by_figures(capsys, flags, words):
@@ -48,6 +50,12 @@ def test_a_plan_that_does_not_fit_is_shown_and_then_refused(capsys):
     with pytest.raises(InvalidSettings, match="quantization=fp8"):
         run("--gpu-memory 8")
     assert " 0 fit in memory" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("method", ["bitsandbytes", "gguf", "awq"])
+def test_a_quantization_that_vllm_cannot_apply_gets_no_plan(method):
+    with pytest.raises(InvalidSettings, match="AWQ, GPTQ or compressed-tensors"):
+        run("--gpu L4", quantization=method)
 
 
 def test_a_model_folder_is_planned_from_its_config(tmp_path, capsys):

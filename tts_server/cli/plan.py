@@ -4,8 +4,9 @@ import argparse
 from dataclasses import replace
 
 from tts_server.engines.orpheus.plan.device import CARDS, GIB, Device, detect_card, known_card
-from tts_server.engines.orpheus.plan.memory import MemoryPlan, size_text
+from tts_server.engines.orpheus.plan.memory import TYPICAL_SEGMENT_SECONDS, MemoryPlan, size_text
 from tts_server.engines.orpheus.plan.options import read_options
+from tts_server.engines.orpheus.plan.quantization import check_quantization
 from tts_server.engines.orpheus.plan.shape import fetch_shape, known_shape
 from tts_server.engines.orpheus.plan.speed import SpeedPlan
 from tts_server.errors import InvalidSettings
@@ -25,6 +26,7 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     options = read_options(settings)
     card = _card(arguments, options.cards)
     plan = MemoryPlan(known_shape(options.model) or fetch_shape(options.model), options, card)
+    check_quantization(plan.shape, options)
     for label, text in _rows(plan):
         print(f"{label:<11}{text}", flush=True)
     plan.check()
@@ -60,18 +62,22 @@ def _rows(plan: MemoryPlan) -> list[tuple[str, str]]:
     options, card = plan.options, plan.device
     numbers = f"{plan.quantized_bits}-bit layers, the rest {plan.dtype}" if plan.quantized_bits else plan.dtype
     each = f", on each of {options.cards}" if options.cards > 1 else ""
+    codec = "the codec, " * options.codec_shares_card
+    typical, full = (plan.typical_streams, plan.full_streams) if plan.fits else (0, 0)
+    speed = SpeedPlan(plan)
+    each_stream = f"{speed.cache_bandwidth:.1f} for its cache and {speed.codec_bandwidth:.1f} for its codec"
     return [
         ("Model", f"{options.model} ({numbers})"),
         ("Card", f"{card.name}: {size_text(card.total)}, {size_text(card.free)} free{each}"),
-        ("Kept back", f"{size_text(plan.reserved)} for {'the codec and ' * options.codec_shares_card}CUDA"),
+        ("Kept back", f"{size_text(plan.reserved + plan.sampler)} for {codec}the sampler and CUDA"),
         ("vLLM", f"{size_text(plan.fraction * card.total)} (gpu_memory_utilization={plan.fraction})"),
         ("  weights", size_text(plan.weights)),
         ("  cache", f"{size_text(plan.cache)}, or {plan.cache // plan.cache_per_token:,} tokens"),
-        (
-            "Streams",
-            f"{plan.streams if plan.fits else 0} fit in memory, each with max_model_len={options.max_model_len}",
-        ),
-        ("Speed", _speed(SpeedPlan(plan))),
+        ("Streams", f"{typical} fit in memory with segments of {TYPICAL_SEGMENT_SECONDS} s"),
+        ("", f"{full} fit if each fills max_model_len={options.max_model_len}"),
+        ("", f"{plan.streams} at most, however short (max_num_seqs)"),
+        ("Traffic", f"{speed.weights_bandwidth:.0f} GB/s for the weights, and each stream adds {each_stream}"),
+        ("Speed", _speed(speed)),
     ]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from tts_server.errors import ModelUnavailable
 
@@ -27,6 +28,31 @@ def fetch_folder(source: str, patterns: list[str]) -> Path:
 
     with _explained(source, "model files"):
         return Path(snapshot_download(source, allow_patterns=patterns))
+
+
+def pending_bytes(source: str, patterns: list[str]) -> dict[str, int]:
+    """For each file that `fetch_folder` would want from the hub, the bytes that the cache lacks. Empty if unknown."""
+    if _as_folder(source):
+        return {}
+    from huggingface_hub import snapshot_download
+    from tqdm.asyncio import tqdm_asyncio
+
+    class Silent(tqdm_asyncio):  # type: ignore[type-arg]
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            options["disable"] = True
+            super().__init__(*arguments, **options)
+
+    try:
+        files = snapshot_download(source, allow_patterns=patterns, dry_run=True, tqdm_class=Silent)
+    except Exception:  # Offline or refused. The download itself then takes what the cache has, or says why not.
+        return {}
+    return {file.filename: (file.file_size or 0) * file.will_download for file in files}
+
+
+def cache_folder() -> Path:
+    from huggingface_hub import constants
+
+    return Path(constants.HF_HUB_CACHE)
 
 
 def _as_folder(source: str) -> Path | None:

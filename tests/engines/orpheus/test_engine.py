@@ -1,13 +1,16 @@
 import asyncio
 import math
+import os
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
 
 from tests.engines.orpheus.speaking import CODEC_SETTINGS, FRAMES, assert_sounds_like, collect, segment, started
 from tests.miniature.layout import audio_ids
+from tests.support.machine import stand_in
 from tests.support.scripted import ScriptedSource
 from tts_server.codec import Codec
 from tts_server.engines.base import BudgetExhausted, Stage
@@ -110,6 +113,46 @@ async def test_a_second_start_loads_nothing_and_a_closed_engine_refuses(settings
     await engine.close()
     with pytest.raises(EngineUnavailable):
         await collect(engine.speak(segment(TEXT)))
+
+
+@pytest.mark.parametrize(("engine_args", "streams"), [({}, 512), ({"max_num_seqs": 700}, 700)])
+async def test_the_codec_has_room_for_the_batch_that_was_asked_for(settings, engine_args, streams):
+    settings = settings.model_copy(update={"max_streams": None, "engine_args": engine_args})
+    async with started(settings, ScriptedSource(IDS, streams=700)) as (_, capacity):
+        assert capacity.streams == streams
+
+
+async def test_the_codec_s_fast_paths_say_why_they_are_off(settings):
+    async with started(settings, ScriptedSource(IDS)) as (_, capacity):
+        off = {path.name: path.why for path in capacity.fast_paths if not path.on}
+    off.pop("codec oneDNN", None)
+    assert off == {
+        "codec on the GPU": "codec_device is cpu",
+        "codec reduced precision": "codec_precision is float32",
+        "codec compiled kernels": "codec_compile is false",
+        "codec CUDA graphs": "it is not on a GPU",
+    }
+
+
+@pytest.mark.parametrize(
+    ("visible", "named", "torch_s_name"),
+    [(None, "auto", "cuda:1"), (None, "cuda:1", "cuda:0"), ("1,0", "cuda", "cuda:0"), (None, "cuda:2", "cuda:2")],
+)
+async def test_the_codec_takes_the_card_that_the_plan_means(
+    settings, tmp_path, monkeypatch, visible, named, torch_s_name
+):
+    def load(folder, device, **_):
+        raise EngineError(device)
+
+    stand_in(tmp_path / "nvidia-smi", "echo '0, GPU-slow'; echo '1, GPU-fast'")
+    monkeypatch.setattr(os, "environ", {"PATH": str(tmp_path)} | ({"CUDA_VISIBLE_DEVICES": visible} if visible else {}))
+    monkeypatch.setattr("tts_server.codec.hardware._card_count", lambda: 2)
+    monkeypatch.setattr("torch.cuda.get_device_properties", lambda index: SimpleNamespace(uuid=["fast", "slow"][index]))
+    monkeypatch.setattr(Codec, "load", load)
+    with pytest.raises(EngineError, match=torch_s_name):
+        async with started(settings.model_copy(update={"codec_device": named}), ScriptedSource(IDS)):
+            pass
+    assert os.environ.get("CUDA_DEVICE_ORDER") == (visible and "PCI_BUS_ID")
 
 
 async def test_a_missing_codec_is_named(settings, tmp_path):

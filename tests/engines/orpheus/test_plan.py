@@ -1,18 +1,21 @@
 import json
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.machine import stand_in
 from tts_server.engines.orpheus.plan.device import GIB, Device, detect_card, known_card
-from tts_server.engines.orpheus.plan.memory import CODEC, MemoryPlan
+from tts_server.engines.orpheus.plan.memory import CODEC, SHORT_SEGMENT_TOKENS, TYPICAL_SEGMENT_TOKENS, MemoryPlan
 from tts_server.engines.orpheus.plan.options import read_options
 from tts_server.engines.orpheus.plan.shape import ORPHEUS_3B, fetch_shape
 from tts_server.engines.orpheus.plan.speed import SpeedPlan
 from tts_server.errors import InvalidSettings, ModelUnavailable
 from tts_server.settings import Settings
+from tts_server.speech.reel import budget_for
 
 RAM = Device("RAM", 64 * GIB, 60 * GIB, is_cpu=True)
 
@@ -41,7 +44,7 @@ def test_the_model_s_own_context_does_not_fit_where_our_default_does():
     message = refusal(plan_for(known_card("L4"), max_model_len=131_072))
     assert "131,072 tokens needs 14.0 GiB" in message
     assert "max_model_len=2048" in message
-    assert plan_for(known_card("L4")).streams > 50
+    assert plan_for(known_card("L4")).full_streams > 50
 
 
 @pytest.mark.parametrize(("capability", "dtype"), [(7.5, "float16"), (8.0, "bfloat16"), (12.0, "bfloat16")])
@@ -56,7 +59,10 @@ def test_the_dtype_is_one_that_the_card_has(capability, dtype):
         (card(16, capability=6.1), {}, "vLLM needs 7.5"),
         (card(8), {}, "quantization=fp8"),
         (card(24, free=3), {}, "free its memory"),
-        (card(24, free=16), {"gpu_memory_utilization": 0.9}, "gpu_memory_utilization=0.58"),
+        # 16 GiB, less 1.625 for the codec, 0.5 for CUDA and 64 times 1.5 MiB for the sampler, of 24.
+        (card(24, free=16), {"gpu_memory_utilization": 0.9}, "gpu_memory_utilization=0.57"),
+        (card(12), {"engine_args": {"max_num_seqs": 512, "max_model_len": 16384}}, "take max_num_seqs out"),
+        (card(24), {"max_streams": 50_000}, "set max_streams=512"),
         (card(80), {"max_model_len": 200_000}, "131072 or less"),
         (card(24), {"engine_args": {"tensor_parallel_size": 5}}, "24 heads"),
         (card(24), {"engine_args": {"kv_cache_memory_bytes": 30 * GIB}}, "take kv_cache_memory_bytes out"),
@@ -93,25 +99,67 @@ def test_a_plan_leaves_room_for_the_codec_or_gives_values_that_do(total, share_f
         plan.check()
         codec = 0 if candidate.get("codec_device") == "cpu" else CODEC
         assert plan.weights + plan.cache < plan.fraction * device.total <= device.free - codec
-        assert 1 <= plan.streams <= 256
-        assert plan.streams * plan.options.max_model_len * plan.cache_per_token <= plan.cache
+        assert 1 <= plan.full_streams <= plan.typical_streams <= plan.streams <= int(candidate["max_streams"] or 512)
+        assert plan.full_streams * plan.options.max_model_len * plan.cache_per_token <= plan.cache
 
 
 def test_few_streams_leave_the_rest_of_the_card_alone():
     plan = plan_for(card(80), max_streams=4)
-    assert plan.streams == 4
+    assert plan.full_streams == 4
     assert plan.fraction < 0.15
+
+
+def test_only_the_settings_and_the_cache_bound_the_batch():
+    assert plan_for(known_card("H100")).streams == 512
+    assert plan_for(known_card("H200"), max_streams=1000).streams == 1000
+    assert plan_for(card(24), max_streams=8, engine_args={"max_num_seqs": 600}).streams == 600
+    asked = plan_for(card(24), max_streams=200)
+    assert asked.full_streams < asked.typical_streams < asked.streams == 200
+    # Under 2 GiB of cache, and a second of speech is admitted with 59 MiB.
+    assert plan_for(card(8), quantization="fp8", max_streams=200).streams == 32
+
+
+@pytest.mark.parametrize(("seconds", "tokens"), [(1, SHORT_SEGMENT_TOKENS), (5, TYPICAL_SEGMENT_TOKENS)])
+def test_the_planned_segments_are_as_large_as_the_service_s_budgets(seconds, tokens):
+    budget = budget_for(SimpleNamespace(expected_seconds=seconds))
+    # 82 ids of audio and 8 of text a second, the prompt's 16, and up to a frame and a block of rounding.
+    assert tokens == pytest.approx(budget * 90 + 16 + 7 + 16, abs=10)
+
+
+def test_the_default_fraction_leaves_room_for_the_stock_sampler():
+    plan = plan_for(card(80, free=60))
+    assert plan.streams == 512
+    assert plan.device.free - plan.fraction * plan.device.total >= plan.reserved + 512 * 1.5e6
+
+
+def test_a_step_of_300_streams_moves_the_weights_the_cache_and_the_codec():
+    def gigabytes(**values):
+        speed, steps = SpeedPlan(plan_for(known_card("H100"), **values)), 24_000 / 2048 * 7
+        return [
+            speed.weights_bandwidth / steps,
+            300 * speed.cache_bandwidth / steps,
+            300 * speed.codec_bandwidth / steps,
+        ]
+
+    layers, row = 28 * 3072 * (2 * 32 * 128 + 3 * 8192) * 2, 3072 * 2
+    cache, codec = 300 * 500 * 112 * 1024 / 1e9, 300 * 0.205 / 7
+    assert gigabytes() == pytest.approx([(layers + 28_684 * row) / 1e9, cache, codec])
+    changed = {"kv_cache_dtype": "fp8", "worker_extension_cls": "another.Extension"}
+    expected = [(layers + 156_940 * row) / 1e9, cache / 2, 0]
+    assert gigabytes(engine_args=changed, codec_device="cpu") == pytest.approx(expected)
+    # (1008 - 477) GB/s, at 4.7 and 2.4 for each.
+    assert SpeedPlan(plan_for(known_card("4090"))).real_time_streams(1008) == 74
 
 
 def test_a_loaded_codec_is_not_counted_twice():
     before = plan_for(card(12))
-    after = replace(before, device=card(12, free=10.75), codec_loaded=True)
+    after = replace(before, device=card(12, free=12 - 1.625 + 0.25), codec_loaded=True)
     assert after.fraction == before.fraction
 
 
 def test_the_cpu_build_takes_a_modest_share_of_the_ram():
     plan = plan_for(RAM)
-    assert plan.streams == 16
+    assert plan.full_streams == 16
     assert plan.fraction <= 0.2
     assert plan.cache == pytest.approx(16 * 2048 * plan.cache_per_token, rel=0.01)
 
@@ -186,8 +234,7 @@ def test_the_card_is_the_one_that_cuda_would_use(tmp_path, monkeypatch, visible,
 1, GPU-bb, Tesla T4, 15360, 9000, 7.5, [N/A]
 2, GPU-cc, NVIDIA H100 PCIe, 81559, 80000, 9.0, Enabled
 3, GPU-dd, NVIDIA GB10, [N/A], [N/A], 12.1, [N/A]"""
-    (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho '{listing}'\n")
-    (tmp_path / "nvidia-smi").chmod(0o755)
+    stand_in(tmp_path / "nvidia-smi", f"echo '{listing}'")
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     if visible is not None:

@@ -1,17 +1,19 @@
 """Orpheus as an engine: text to a prompt, a source's ids to frames, and frames to samples."""
 
 import math
+import os
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from tts_server.engines.base import Capacity, ReportStage, SegmentRequest, Stage
+from tts_server.engines.base import Capacity, FastPath, ReportStage, SegmentRequest, Stage
 from tts_server.engines.hub import fetch_folder
 from tts_server.engines.orpheus.catalog import voices_for
 from tts_server.engines.orpheus.frames import frames_of
 from tts_server.engines.orpheus.layout import SLOTS, TOKENS_PER_SECOND
-from tts_server.engines.orpheus.plan.options import MOST_STREAMS
+from tts_server.engines.orpheus.plan.device import card_uuids
+from tts_server.engines.orpheus.plan.options import stream_ceiling
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.source import TokenRequest, TokenSource
 from tts_server.engines.threads import in_daemon_thread
@@ -37,9 +39,10 @@ class OrpheusEngine:
         self.remote = source.remote
         self._settings = settings
         self._source = source
-        self._max_streams = settings.max_streams or MOST_STREAMS
+        self._max_streams = stream_ceiling(settings)
         self._prompter: Prompter | None = None
         self._codec: Codec | None = None
+        self._codec_paths: tuple[FastPath, ...] = ()
         self._context = 0
         self._closed = False
 
@@ -55,7 +58,7 @@ class OrpheusEngine:
             cache_seconds=limits.cache / tokens_per_second,
             # A budget is rounded up to whole frames, and its place in the cache to whole blocks.
             overhead_seconds=(PROMPT_OVERHEAD + SLOTS + limits.block) / tokens_per_second,
-            fast_paths=limits.fast_paths,
+            fast_paths=limits.fast_paths + self._codec_paths,
         )
 
     async def speak(self, request: SegmentRequest) -> AsyncGenerator[Samples, None]:
@@ -94,19 +97,33 @@ class OrpheusEngine:
         folder = await in_daemon_thread(lambda: fetch_folder(self._settings.codec, CODEC_FILES))
         report(Stage.LOADING)
         await in_daemon_thread(lambda: self._load_codec(folder))
+        if self._codec:
+            self._codec_paths = tuple(FastPath(f"codec {name}", on, why) for name, on, why in self._codec.choices)
 
     def _load_codec(self, folder: Path) -> None:
         from tts_server.codec import Codec
 
         self._codec = Codec.load(
             folder,
-            device=self._settings.codec_device,
+            device=self._codec_device(),
             precision=self._settings.codec_precision,
             compile=self._settings.codec_compile,
             max_streams=self._max_streams,
         )
         if self._closed:  # The start was given up on while this thread loaded.
             self._close_codec()
+
+    def _codec_device(self) -> str:
+        """Beside vLLM, cards count as they do for it. Left alone, torch counts from the fastest."""
+        from tts_server.codec.hardware import name_of_card
+
+        name = self._settings.codec_device
+        uuids = [] if self.remote or name == "cpu" else card_uuids()
+        if (index := int(name.partition(":")[2] or 0)) >= len(uuids):
+            return name
+        if "CUDA_VISIBLE_DEVICES" in os.environ:  # Or its numbers could hide that very card from this process.
+            os.environ.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
+        return name_of_card(uuids[index]) or name
 
     def _close_codec(self) -> None:
         codec, self._codec = self._codec, None

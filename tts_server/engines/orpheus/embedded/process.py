@@ -18,8 +18,10 @@ import time
 from collections.abc import Callable
 from typing import Self
 
+from tts_server.engines.machine import has_flashinfer_kernels, search_path
 from tts_server.engines.orpheus.embedded.log import Log
 from tts_server.engines.orpheus.embedded.messages import Channel, Failure, Fault, Loaded, Message
+from tts_server.engines.threads import in_daemon_thread
 from tts_server.errors import InvalidSettings
 
 _HOST = "tts_server.engines.orpheus.embedded.host"
@@ -40,13 +42,15 @@ class HostProcess:
 
     @classmethod
     async def launch(cls) -> Self:
+        flashinfer = await in_daemon_thread(has_flashinfer_kernels)
         ours, theirs = socket.socketpair()
         with theirs:
             channel = await Channel.over(ours)
             try:
                 short_enough = len(tempfile.gettempdir()) <= _LONGEST_SOCKET_FOLDER
                 scratch = tempfile.mkdtemp(prefix="tts-", dir=None if short_enough else "/tmp")
-                return cls(channel, _spawn(theirs.fileno(), scratch), scratch)
+                child = _spawn(theirs.fileno(), scratch, _environment(scratch, flashinfer=flashinfer))
+                return cls(channel, child, scratch)
             except OSError as error:
                 channel.close()
                 raise Failure(Fault.ENGINE, f"Its process or temporary folder cannot be made: {error}") from error
@@ -101,31 +105,34 @@ async def _until(condition: Callable[[], bool], seconds: float) -> None:
         await asyncio.sleep(0.01)
 
 
-def _spawn(descriptor: int, scratch: str) -> subprocess.Popen[bytes]:
+def _spawn(descriptor: int, scratch: str, environment: dict[str, str]) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
         [sys.executable, "-P", "-m", _HOST, str(descriptor), scratch],
         stdin=subprocess.PIPE,  # Never written to: its end tells the host that this process is gone.
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         pass_fds=[descriptor],
-        env=_environment(scratch),
+        env=environment,
         start_new_session=True,
     )
 
 
-def _environment(scratch: str) -> dict[str, str]:
+def _environment(scratch: str, *, flashinfer: bool) -> dict[str, str]:
     defaults = {
         "VLLM_RPC_BASE_PATH": scratch,
         # Its processes meet on this machine. Without this, it looks for the address that faces the internet.
         "VLLM_HOST_IP": "127.0.0.1",
-        # The plan numbers the cards as nvidia-smi does.
-        "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
         # This only keeps the CPU build from putting its one worker in a third process, as a GPU never does.
         "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
         # Threads that spin while they wait would take the cores that the codec and the sockets need.
         "OMP_WAIT_POLICY": "PASSIVE",
     }
+    if not flashinfer:  # vLLM would pick its sampler all the same, and die while building it.
+        defaults["VLLM_USE_FLASHINFER_SAMPLER"] = "0"
     fixed = {
+        "PATH": search_path(),
+        # The plan numbers the cards as nvidia-smi does, and so does vLLM when it asks about one.
+        "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
         "VLLM_LOGGING_LEVEL": os.environ.get("VLLM_LOGGING_LEVEL") or "WARNING",
         "VLLM_LOGGING_COLOR": "0",
         "VLLM_NO_USAGE_STATS": "1",

@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, Sequence
 from typing import Any, NoReturn
 
 from tts_server.engines.base import BudgetExhausted, ReportStage, Stage
+from tts_server.engines.findings import require
 from tts_server.engines.orpheus.embedded.arguments import engine_arguments, fetch_weights
 from tts_server.engines.orpheus.embedded.messages import (
     Abort,
@@ -20,11 +21,13 @@ from tts_server.engines.orpheus.embedded.messages import (
     Message,
     Tokens,
 )
+from tts_server.engines.orpheus.embedded.preflight import Preflight
 from tts_server.engines.orpheus.embedded.process import HostProcess
 from tts_server.engines.orpheus.plan.device import detect_device
 from tts_server.engines.orpheus.plan.memory import MemoryPlan
 from tts_server.engines.orpheus.plan.options import Options, read_options
-from tts_server.engines.orpheus.plan.shape import ModelShape, fetch_shape
+from tts_server.engines.orpheus.plan.quantization import method_of, quantization_argument
+from tts_server.engines.orpheus.plan.shape import ModelShape
 from tts_server.engines.orpheus.plan.speed import SpeedPlan
 from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
 from tts_server.engines.threads import in_daemon_thread
@@ -57,16 +60,19 @@ class VllmSource:
     async def prepare(self) -> None:
         require_extra("vllm", "vllm")
         options = read_options(self._settings)
-        shape = await in_daemon_thread(lambda: fetch_shape(options.model))
-        plan = await _checked_plan(shape, options, codec_loaded=False)
-        if plan and (warning := SpeedPlan(plan).warning()):
+        device = await in_daemon_thread(lambda: detect_device(options.cards))
+        preflight = Preflight(self._settings, options, device)
+        require(await in_daemon_thread(preflight.findings))
+        shape = preflight.shape
+        if device and (warning := SpeedPlan(MemoryPlan(shape, options, device)).warning()):
             logger.warning(warning)
         try:
-            await self._ask(Check(list(options.passed_on)))
+            await self._ask(Check(list(options.passed_on), method_of(shape, options)))
             folder = await in_daemon_thread(lambda: fetch_weights(options))
         except BaseException as error:
             await self._give_up(error)
-        self._prepared = shape, options.model_copy(update={"model": folder})
+        final = {"model": folder, "quantization": quantization_argument(shape, options)}
+        self._prepared = shape, options.model_copy(update=final)
 
     async def start(self, report: ReportStage) -> SourceLimits:
         if self._prepared is None:
@@ -75,9 +81,7 @@ class VllmSource:
         shape, options = self._prepared
         report(Stage.LOADING)
         try:
-            # Planned again, now that the codec's memory is a fact and not an estimate.
-            plan = await _checked_plan(shape, options, codec_loaded=True)
-            loaded = await self._load(engine_arguments(options, plan))
+            loaded = await self._load(await in_daemon_thread(lambda: _final_arguments(shape, options)))
         except BaseException as error:
             await self._give_up(error)
         for path in loaded.limits.fast_paths:
@@ -85,7 +89,7 @@ class VllmSource:
                 logger.warning("The %s is off: %s.", path.name, path.why)
         assert self._host is not None
         self._listener = asyncio.create_task(self._listen(self._host))
-        logger.info("vLLM holds %d streams of %d tokens.", loaded.limits.streams, loaded.limits.context)
+        logger.info("vLLM runs up to %d streams, of up to %d tokens.", loaded.limits.streams, loaded.limits.context)
         return loaded.limits
 
     async def generate(self, request: TokenRequest) -> AsyncGenerator[Sequence[int], None]:
@@ -166,13 +170,13 @@ class VllmSource:
                 replies.put_nowait(None)
 
 
-async def _checked_plan(shape: ModelShape, options: Options, *, codec_loaded: bool) -> MemoryPlan | None:
-    device = await in_daemon_thread(lambda: detect_device(options.cards))
-    if device is None:
-        return None
-    plan = MemoryPlan(shape, options, device, codec_loaded)
-    plan.check()
-    return plan
+def _final_arguments(shape: ModelShape, options: Options) -> dict[str, Any]:
+    """Plans again, now that the codec's memory is a fact and not an estimate."""
+    device = detect_device(options.cards)
+    plan = MemoryPlan(shape, options, device, codec_loaded=True) if device else None
+    if plan:
+        plan.check()
+    return engine_arguments(options, plan)
 
 
 def _start_error(failure: Failure) -> TTSError:

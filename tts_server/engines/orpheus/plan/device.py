@@ -3,9 +3,10 @@
 import importlib.metadata
 import os
 import re
-import subprocess
 import sys
 from dataclasses import dataclass, replace
+
+from tts_server.engines.machine import ask_cards
 
 MIB = 1 << 20
 GIB = 1 << 30
@@ -82,15 +83,18 @@ def is_cpu_build() -> bool:
 
 
 def detect_card(cards: int = 1) -> Device | None:
-    """Asks nvidia-smi, which takes none of the card's memory."""
-    fields = "index,uuid,name,memory.total,memory.free,compute_cap,mig.mode.current"
-    command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader,nounits"]
+    rows = _visible(
+        ask_cards("index", "uuid", "name", "memory.total", "memory.free", "compute_cap", "mig.mode.current")
+    )
     try:
-        listing = subprocess.run(command, capture_output=True, text=True, timeout=20, check=True).stdout
-        rows = _visible([line.split(", ") for line in listing.splitlines()])
         return min(map(_parse_card, rows[:cards]), key=lambda card: card.free, default=None)
-    except (OSError, subprocess.SubprocessError, ValueError, IndexError):
+    except ValueError:
         return None
+
+
+def card_uuids() -> list[str]:
+    """The cards that vLLM may use, in the order in which it and the plan count them."""
+    return [uuid for _, uuid in _visible(ask_cards("index", "uuid"))]
 
 
 def _visible(rows: list[list[str]]) -> list[list[str]]:

@@ -6,19 +6,28 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from tts_server.engines.orpheus.plan.device import GIB, MIB, Device
-from tts_server.engines.orpheus.plan.options import MOST_STREAMS, Options
+from tts_server.engines.orpheus.plan.options import DEFAULT_MAX_STREAMS, Options
 from tts_server.engines.orpheus.plan.shape import ModelShape
 from tts_server.errors import InvalidSettings
 
 # Estimates, not measured on a card.
-CODEC = 3 * GIB // 2
+CODEC = 11 * GIB // 8
+CODEC_PER_STREAM = MIB // 2
 CODEC_GROWTH = GIB // 4
 CUDA_CONTEXT = GIB // 2
 WORKING = 3 * GIB // 4
 WORKING_PER_STREAM = 4 * MIB
+SAMPLER_PER_STREAM = 3 * MIB // 2
+"""For top-p in vLLM's own sampler, which its memory profile leaves out."""
 SAFETY = GIB
 
-LARGEST_DEFAULT_FRACTION = 0.9
+# A segment is admitted with room for its prompt and its whole budget: 3 s, and 2.5 times its expected length.
+TYPICAL_SEGMENT_SECONDS = 5
+TYPICAL_SEGMENT_TOKENS = 1440
+SHORT_SEGMENT_TOKENS = 540
+"""For one second of speech."""
+
+MAX_DEFAULT_FRACTION = 0.9
 DEFAULT_CPU_STREAMS = 16
 CPU_BLOCK = 128
 """Tokens in one block of the CPU build's cache, which keeps one block back."""
@@ -26,6 +35,8 @@ CPU_BLOCK = 128
 _ADVICE = {
     "max_model_len": "set max_model_len={}",
     "gpu_memory_utilization": "set gpu_memory_utilization={}",
+    "codec_streams": "set max_streams={}",
+    "max_num_seqs": "take max_num_seqs out of engine_args",
     "kv_cache_memory_bytes": "take kv_cache_memory_bytes out of engine_args",
     "dtype": "set dtype={}",
     "quantization": "set quantization={}",
@@ -80,8 +91,13 @@ class MemoryPlan:
         """What must stay outside vLLM's fraction: the codec, and the CUDA context that vLLM makes first."""
         if self.device.is_cpu:
             return 0
-        codec = CODEC_GROWTH if self.codec_loaded else CODEC
+        codec = CODEC_GROWTH if self.codec_loaded else CODEC + self.options.codec_streams * CODEC_PER_STREAM
         return CUDA_CONTEXT + codec * self.options.codec_shares_card
+
+    @property
+    def sampler(self) -> int:
+        """What the default fraction leaves free besides. Only the stock model step needs it, so it refuses nothing."""
+        return 0 if self.device.is_cpu else self.streams * SAMPLER_PER_STREAM
 
     @property
     def fraction(self) -> float:
@@ -90,18 +106,16 @@ class MemoryPlan:
             return self.options.gpu_memory_utilization
         # Quantized weights have scales and padding that the plan does not know.
         slack = SAFETY + (self.layer_bytes // 4 if self.quantized_bits else 0)
-        enough = self._fraction_for(self._needed(self.wanted_streams) + slack)
-        return max(0.01, min(enough, self._largest_fraction, LARGEST_DEFAULT_FRACTION))
+        enough = self._fraction_for(self._needed(self.streams) + slack)
+        return max(0.01, min(enough, self._fraction_within(self._room - self.sampler), MAX_DEFAULT_FRACTION))
 
     @property
     def cache(self) -> int:
         if self.options.kv_cache_memory_bytes:
             return self.options.kv_cache_memory_bytes
-        spare = int(self.fraction * self.device.total) - self.weights - WORKING
-        streams = min(self.wanted_streams, max(1, spare // (self._cache_per_stream + WORKING_PER_STREAM)))
-        cache = max(0, spare - streams * WORKING_PER_STREAM)
+        cache = max(0, int(self.fraction * self.device.total) - self._working_set)
         if self.sets_cache_size:
-            blocks = 1 + streams * math.ceil(self.options.max_model_len / CPU_BLOCK)
+            blocks = 1 + self.streams * math.ceil(self.options.max_model_len / CPU_BLOCK)
             return min(cache, blocks * CPU_BLOCK * self.cache_per_token)
         return cache
 
@@ -111,14 +125,27 @@ class MemoryPlan:
         return self.device.is_cpu and self.options.gpu_memory_utilization is None
 
     @property
-    def wanted_streams(self) -> int:
-        default = DEFAULT_CPU_STREAMS if self.device.is_cpu else MOST_STREAMS
-        return min(self.options.max_num_seqs or default, MOST_STREAMS)
+    def streams(self) -> int:
+        """vLLM's max_num_seqs. Each costs working memory, so it stops near what the cache could ever be given."""
+        options = self.options
+        if options.max_num_seqs:
+            return options.max_num_seqs
+        wanted = options.max_streams or (DEFAULT_CPU_STREAMS if self.device.is_cpu else DEFAULT_MAX_STREAMS)
+        tokens = min(SHORT_SEGMENT_TOKENS if options.max_streams else TYPICAL_SEGMENT_TOKENS, options.max_model_len)
+        share = (options.gpu_memory_utilization or MAX_DEFAULT_FRACTION) * self.device.total
+        spare = options.kv_cache_memory_bytes or max(0, int(min(share, self._room)) - self.weights - WORKING)
+        # Rounded up: the real cache may beat the estimate, and vLLM compiles again for each new max_num_seqs.
+        return min(wanted, 1 << (spare // (tokens * self.cache_per_token + WORKING_PER_STREAM)).bit_length())
 
     @property
-    def streams(self) -> int:
-        """Requests that fit at once, each with a full context."""
-        return min(self.wanted_streams, self.cache // self._cache_per_stream)
+    def full_streams(self) -> int:
+        """Segments that fit at once, if each may fill the context."""
+        return min(self.streams, self.cache // self._cache_per_stream)
+
+    @property
+    def typical_streams(self) -> int:
+        tokens = min(TYPICAL_SEGMENT_TOKENS, self.options.max_model_len)
+        return min(self.streams, self.cache // (tokens * self.cache_per_token))
 
     @property
     def fits(self) -> bool:
@@ -144,15 +171,17 @@ class MemoryPlan:
         return max(0, self.device.free - self.reserved)
 
     @property
-    def _largest_fraction(self) -> float:
-        return math.floor(100 * self._room / self.device.total) / 100
+    def _working_set(self) -> int:
+        return self.weights + WORKING + self.streams * WORKING_PER_STREAM
+
+    def _fraction_within(self, size: int) -> float:
+        return math.floor(100 * size / self.device.total) / 100
 
     def _fraction_for(self, size: int) -> float:
         return math.ceil(100 * size / self.device.total) / 100
 
-    def _needed(self, streams: int) -> int:
-        cache = self.options.kv_cache_memory_bytes or streams * self._cache_per_stream
-        return self.weights + WORKING + streams * WORKING_PER_STREAM + cache
+    def _needed(self, contexts: int) -> int:
+        return self._working_set + (self.options.kv_cache_memory_bytes or contexts * self._cache_per_stream)
 
     def _check_support(self) -> None:
         name, capability = self.device.name, self.device.capability
@@ -173,11 +202,12 @@ class MemoryPlan:
         if self._needed(0) > self._room:
             return f"the model needs {size_text(self._needed(1))}, and {room}"
         # With a cache size, the CPU build pays no heed to the fraction.
-        if self.fraction > self._largest_fraction and not (self.device.is_cpu and self.options.kv_cache_memory_bytes):
+        heeded = not (self.device.is_cpu and self.options.kv_cache_memory_bytes)
+        if heeded and self.fraction > self._fraction_within(self._room):
             return (
                 f"gpu_memory_utilization={self.fraction} is {size_text(self.fraction * self.device.total)}, and {room}"
             )
-        if self.streams == 0:
+        if self.full_streams == 0:
             return (
                 f"one request of {self.options.max_model_len:,} tokens needs {size_text(self._cache_per_stream)} of "
                 f"cache, and there is {size_text(self.cache)} beside {size_text(self.weights)} of weights"
@@ -205,6 +235,10 @@ class MemoryPlan:
             yield "max_model_len", 2048 if self.options.max_model_len > 2048 and usual_fits else 1024
         if self.options.gpu_memory_utilization is not None:
             yield "gpu_memory_utilization", None
+        if self.options.codec_streams > DEFAULT_MAX_STREAMS:
+            yield "codec_streams", DEFAULT_MAX_STREAMS
+        if self.options.max_num_seqs:
+            yield "max_num_seqs", None
         if self.options.kv_cache_memory_bytes:
             yield "kv_cache_memory_bytes", None
         if self.dtype == "float32":

@@ -7,12 +7,14 @@ from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveInt, Valid
 from tts_server.errors import InvalidSettings
 from tts_server.settings import DEFAULT_MODEL, Settings, load_settings
 
-MOST_STREAMS = 256
+DEFAULT_MAX_STREAMS = 512
+"""The largest batch for which vLLM captures a CUDA graph by itself. The settings may ask for more."""
+MOST_STREAMS = DEFAULT_MAX_STREAMS
 _ALSO_SETTINGS = ("model", "max_model_len", "gpu_memory_utilization", "dtype", "quantization")
 
 
 class Options(BaseModel):
-    """Each field but the last two has the name and the meaning of vLLM's argument."""
+    """Each field before the blank line has the name and the meaning of vLLM's argument."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -28,6 +30,8 @@ class Options(BaseModel):
     kv_cache_dtype: str = "auto"
     cpu_offload_gb: NonNegativeFloat = 0
 
+    max_streams: int | None
+    codec_streams: int
     codec_shares_card: bool
     passed_on: dict[str, Any]
     """The engine_args that the plan has no say in."""
@@ -37,16 +41,23 @@ class Options(BaseModel):
         return self.tensor_parallel_size * self.pipeline_parallel_size
 
 
+def stream_ceiling(settings: Settings) -> int:
+    """The most streams that these settings allow, whatever the model's memory or server turns out to hold."""
+    batch = settings.engine_args.get("max_num_seqs")
+    return settings.max_streams or (batch if isinstance(batch, int) and batch > 0 else DEFAULT_MAX_STREAMS)
+
+
 def read_options(settings: Settings) -> Options:
     """An argument that is also a setting may be given in either place, and engine_args wins."""
     passed_on = dict(settings.engine_args)
     if repeated := {name: passed_on.pop(name) for name in _ALSO_SETTINGS if name in passed_on}:
         settings = load_settings(**{**settings.model_dump(), **repeated})
-    streams = passed_on.pop("max_num_seqs", None) or settings.max_streams
     ours = {
         **settings.model_dump(include=set(_ALSO_SETTINGS)),
         "model": settings.model or DEFAULT_MODEL,
-        "max_num_seqs": streams,
+        "max_num_seqs": passed_on.pop("max_num_seqs", None),
+        "max_streams": settings.max_streams,
+        "codec_streams": stream_ceiling(settings),
         "codec_shares_card": settings.codec_device in ("auto", "cuda", "cuda:0"),
         "passed_on": passed_on,
     }

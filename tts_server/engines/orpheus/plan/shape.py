@@ -10,6 +10,8 @@ from tts_server.engines.orpheus.layout import END_OF_AUDIO, FIRST_CUSTOM
 from tts_server.errors import ModelUnavailable
 from tts_server.settings import DEFAULT_MODEL
 
+LOADABLE_CHECKPOINTS = "an AWQ, GPTQ or compressed-tensors checkpoint"
+
 # Orpheus-3B has one shape in every language.
 _RELEASES = re.compile(rf"{re.escape(DEFAULT_MODEL)}|canopylabs/(orpheus-3b-|orpheus-tts-0\.1-|3b-)[\w.-]+")
 
@@ -90,6 +92,8 @@ def fetch_shape(model: str) -> ModelShape:
         raise ModelUnavailable(
             f"The config.json of {model} is not that of an Orpheus model ({detail}). Check the model setting."
         ) from None
+    except ModelUnavailable as error:
+        raise ModelUnavailable(error.message + gguf_advice(model)) from error
     except OSError as error:
         raise ModelUnavailable(f"Cannot read the config.json of {model}: {error.strerror}.") from None
     if shape.vocab_size < END_OF_AUDIO:
@@ -98,6 +102,13 @@ def fetch_shape(model: str) -> ModelShape:
             f"{END_OF_AUDIO:,}. Check the model setting."
         )
     return shape
+
+
+def gguf_advice(model: str) -> str:
+    """What to add to the error of a model whose files were not found."""
+    if "gguf" not in model.lower():
+        return ""
+    return f" vLLM does not load GGUF: run it on llama-server and set engine_url, or use {LOADABLE_CHECKPOINTS}."
 
 
 def _stated_bits(checkpoint: dict[str, Any]) -> int | None:

@@ -1,0 +1,159 @@
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support.machine import ANY_COMPILER, bare_gpu_machine, gpu_wheels, nvidia_smi, stand_in, toolkit
+from tests.support.server import ROOT
+from tts_server.engines import machine
+from tts_server.engines.machine import Unfit
+
+REAL_PATH = os.environ["PATH"]
+GCC = shutil.which("gcc")
+needs_gcc = pytest.mark.skipif(GCC is None, reason="gcc is not installed")
+
+
+@pytest.fixture
+def programs(tmp_path, monkeypatch):
+    return bare_gpu_machine(tmp_path, monkeypatch)
+
+
+@pytest.fixture
+def no_headers(tmp_path, monkeypatch):
+    monkeypatch.setattr(sysconfig, "get_path", lambda name: str(tmp_path / name))
+
+
+@pytest.mark.parametrize(("driver", "cuda"), [("580.65.06", "13.0"), ("550.54.15", "12.9"), ("470.1", None)])
+def test_a_driver_passes_if_it_serves_the_installed_torch(programs, tmp_path, driver, cuda):
+    nvidia_smi(programs, driver)
+    gpu_wheels(tmp_path / "site", cuda)
+    assert machine.check_driver() == driver
+
+
+def test_an_old_driver_is_refused_unless_vllm_is_told_to_make_up_for_it(programs, monkeypatch):
+    nvidia_smi(programs, "575.57.08")
+    monkeypatch.setattr(machine, "_library_cuda", lambda: 12)
+    with pytest.raises(Unfit, match=r"is 575\.57\.08.*needs 580 or later\. Update"):
+        machine.check_driver()
+    monkeypatch.setenv("VLLM_ENABLE_CUDA_COMPATIBILITY", "1")
+    assert "forward-compatibility" in machine.check_driver()
+
+
+@needs_gcc
+@pytest.mark.parametrize(("library", "status"), [(13_000, 0), (12_040, 1)])
+def test_a_forward_compatible_library_counts_for_more_than_the_kernel_s_driver(programs, tmp_path, library, status):
+    source = f"int cuDriverGetVersion(int *version) {{ *version = {library}; return 0; }}"
+    build = [GCC, "-shared", "-fPIC", "-x", "c", "-", "-o", tmp_path / "libcuda.so.1"]
+    subprocess.run(build, input=source, text=True, check=True, env={"PATH": REAL_PATH})
+    nvidia_smi(programs, "550.54.15")
+    stand_in(programs / "gcc", ANY_COMPILER)
+    environment = os.environ | {"LD_LIBRARY_PATH": str(tmp_path), "PYTHONPATH": str(tmp_path / "site")}
+    done = subprocess.run([sys.executable, "-P", machine.__file__], env=environment, capture_output=True, text=True)
+    assert (done.returncode, "needs 580" in done.stderr) == (status, bool(status))
+
+
+@pytest.mark.parametrize("script", ["exit 9", "echo '[N/A]'", "echo 'No devices were found, sorry'"])
+def test_a_driver_that_cannot_be_asked_is_not_refused(programs, script):
+    stand_in(programs / "nvidia-smi", script)
+    assert "not known" in machine.check_driver()
+
+
+def test_the_compiler_is_the_one_that_triton_would_take(programs, tmp_path, monkeypatch):
+    with pytest.raises(Unfit, match=r"no gcc or clang.*apt install build-essential"):
+        machine.check_compiler()
+    assert str(stand_in(programs / "clang", ANY_COMPILER)) == machine.check_compiler()
+    stand_in(programs / "gcc", "exit 1")
+    with pytest.raises(Unfit, match="gcc cannot compile C"):
+        machine.check_compiler()
+    monkeypatch.setenv("CC", str(stand_in(tmp_path / "elsewhere/cc", ANY_COMPILER)))
+    assert machine.check_compiler() == os.environ["CC"]
+    monkeypatch.setenv("CC", "absent")
+    with pytest.raises(Unfit, match="CC is 'absent'"):
+        machine.check_compiler()
+
+
+@needs_gcc
+def test_python_s_headers_may_lie_wherever_the_compiler_looks(programs, no_headers, tmp_path, monkeypatch):
+    monkeypatch.setenv("CC", GCC)
+    assert machine.check_compiler() == GCC
+    with pytest.raises(Unfit, match=rf"include/Python\.h is missing.*python3\.{sys.version_info.minor}-dev"):
+        machine.check_headers()
+    (tmp_path / "Python.h").touch()
+    monkeypatch.setenv("CPATH", str(tmp_path))
+    assert "compiler's own path" in machine.check_headers()
+
+
+def test_an_image_with_its_kernels_built_needs_no_tools(programs, no_headers, tmp_path):
+    stand_in(tmp_path / "triton/KEY/cuda_utils.cpython-312-x86_64-linux-gnu.so", "")
+    assert all("not needed" in check() for check in (machine.check_compiler, machine.check_headers))
+
+
+def test_flashinfer_needs_a_recent_toolkit_or_its_built_kernels(programs, tmp_path, monkeypatch):
+    assert not machine.has_flashinfer_kernels()
+    toolkit(programs, "12.0")
+    assert not machine.has_flashinfer_kernels()
+    toolkit(programs, "13.0")
+    assert machine.has_flashinfer_kernels(), "ninja is in this environment, though not on PATH"
+    monkeypatch.delenv("CUDA_HOME")
+    assert machine.has_flashinfer_kernels()
+    (programs / "c++").unlink()
+    assert not machine.has_flashinfer_kernels()
+    (tmp_path / "built/flashinfer_jit_cache").mkdir(parents=True)
+    monkeypatch.syspath_prepend(tmp_path / "built")
+    assert machine.has_flashinfer_kernels()
+
+
+def test_room_for_the_install_is_asked_for_only_before_it(programs, monkeypatch):
+    stand_in(programs / "gcc", ANY_COMPILER)
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=10**9))
+    assert machine.problems_before_install() == []
+    monkeypatch.setitem(sys.modules, "vllm", None)
+    install, wheels = machine.problems_before_install()
+    assert f"at least 6.0 GB in {sys.prefix}, which has 1.0 GB free" in install
+    assert "TMPDIR" in wheels
+
+
+@pytest.fixture
+def setup(programs, tmp_path):
+    """Runs scripts/setup in a checkout whose .venv has a Python without packages, and a pip that only takes notes."""
+    checkout = tmp_path / "checkout"
+    shutil.copytree(ROOT / "scripts", checkout / "scripts")
+    (checkout / "tts_server").symlink_to(ROOT / "tts_server")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", checkout / ".venv"], check=True)
+    for name in ("pip", "tts-server"):
+        stand_in(checkout / ".venv/bin" / name, f'echo "ran {name} $*"')
+    # A large disk, or as many bytes as FREE says.
+    (site,) = checkout.glob(".venv/lib/*/site-packages")
+    (site / "disk.pth").write_text(
+        "import os, shutil, types; "
+        "shutil.disk_usage = lambda _, kind=types.SimpleNamespace, free=int(os.getenv('FREE', 10**12)): kind(free=free)"
+    )
+    for name in ("bash", "dirname", "uname", "awk"):
+        (programs / name).symlink_to(shutil.which(name, path=REAL_PATH))
+
+    def run(**variables):
+        return subprocess.run([checkout / "scripts/setup"], env=os.environ | variables, capture_output=True, text=True)
+
+    return run
+
+
+def test_setup_names_every_problem_before_pip_runs(setup, programs):
+    nvidia_smi(programs, "550.54.15")
+    done = setup(FREE="1000000000")
+    assert (done.returncode, done.stdout) == (1, "")
+    for words in ("needs 580", "no gcc or clang", "disk is too full", "TTS_ENGINE=piper"):
+        assert words in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_setup_installs_vllm_on_a_fit_machine_and_asks_nothing_for_the_other_engines(setup, programs):
+    assert "ran pip install --quiet .\n" in setup(TTS_ENGINE="piper").stdout
+    assert "ran pip install --quiet .[orpheus]\n" in setup(TTS_ENGINE_URL="http://127.0.0.1:1").stdout
+    stand_in(programs / "gcc", ANY_COMPILER)
+    done = setup()
+    assert done.returncode == 0
+    assert "ran pip install --quiet .[vllm]\nran tts-server say" in done.stdout

@@ -1,0 +1,30 @@
+"""Checks that all run, so that one report or one error names every problem."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from tts_server.engines.machine import Unfit
+from tts_server.errors import EngineError, TTSError
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    detail: str
+    """What was found, or the cause and the fix."""
+    error: TTSError | None = None
+
+
+def attempt(name: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(name, check())
+    except Unfit as error:
+        return Finding(name, str(error), EngineError(str(error)))
+    except TTSError as error:
+        return Finding(name, error.message, error)
+
+
+def require(findings: Sequence[Finding]) -> None:
+    """Raises an error of the first failure's kind, with the words of all."""
+    if errors := [finding.error for finding in findings if finding.error]:
+        raise type(errors[0])(" ".join(dict.fromkeys(error.message for error in errors)), code=errors[0].code)
