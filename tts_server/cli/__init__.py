@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from tts_server.cli import bench, plan, say, serve, text, voices
+from tts_server.cli import bench, doctor, plan, say, serve, text, voices
 from tts_server.cli.flags import add_settings, settings_from
 from tts_server.cli.logs import configure_logging
 from tts_server.errors import TTSError
@@ -16,6 +16,7 @@ COMMANDS = {
     "say": (say, "speak a text into a file or a pipe"),
     "serve": (serve, "run the server"),
     "plan": (plan, "show what fits on a card, without loading weights"),
+    "doctor": (doctor, "check that this machine and these settings can speak"),
     "text": (text, "show what will be said, as a JSON line for each segment"),
     "voices": (voices, "list the voices"),
     "bench": (bench, "load test a running server"),

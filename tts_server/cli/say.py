@@ -2,10 +2,7 @@
 
 import argparse
 import asyncio
-import contextlib
-import signal
 import sys
-from collections.abc import AsyncIterator
 from pathlib import Path
 
 from tqdm import tqdm
@@ -14,6 +11,7 @@ from tts_server.audio.atomic import atomic_path, check_writable
 from tts_server.audio.formats import Encoding
 from tts_server.cli.flags import add_options, options_from
 from tts_server.cli.input import add_input, read_input
+from tts_server.cli.running import TERMINATED, running
 from tts_server.engines.factory import voices_on_offer
 from tts_server.errors import InvalidInput
 from tts_server.settings import Settings
@@ -22,12 +20,11 @@ from tts_server.speech.delivery import LOCAL_FILE, LOCAL_STREAM
 from tts_server.speech.options import Options
 from tts_server.speech.saving import file_encoding, save
 from tts_server.speech.script import check_text
-from tts_server.speech.service import Service, text_rules
+from tts_server.speech.service import text_rules
 from tts_server.speech.utterance import Utterance
 
 PIPE = Path("-")
 LONG_TEXT = 500
-TERMINATED = 143
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -71,7 +68,7 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
 
 
 async def _say(settings: Settings, text: str, options: Options, output: Path, encoding: Encoding) -> Utterance:
-    async with _running(settings) as service:
+    async with running(settings) as service:
         if output == PIPE:
             async with service.speak(text, options, LOCAL_STREAM, encoding) as utterance:
                 async for event in utterance:
@@ -83,19 +80,6 @@ async def _say(settings: Settings, text: str, options: Options, output: Path, en
             await save(utterance, output, encoding, lambda segment: bar.update(segment.text_end - bar.n))
             bar.update(len(text) - bar.n)
         return utterance
-
-
-@contextlib.asynccontextmanager
-async def _running(settings: Settings) -> AsyncIterator[Service]:
-    service = Service(settings, calibrate=False)
-    # Like Ctrl-C, SIGTERM must remove the partial file.
-    with contextlib.suppress(NotImplementedError):
-        if task := asyncio.current_task():
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-    service.start()
-    async with contextlib.aclosing(service):
-        await service.wait_until_ready()
-        yield service
 
 
 def _write_to_pipe(audio: bytes) -> None:

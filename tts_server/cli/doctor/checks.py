@@ -1,0 +1,56 @@
+"""What can be checked without loading an engine."""
+
+import socket
+from urllib.parse import urlsplit
+
+from tts_server.engines.factory import create_engine
+from tts_server.engines.findings import Finding, attempt
+from tts_server.engines.orpheus.embedded.preflight import Preflight
+from tts_server.engines.orpheus.plan.device import detect_device
+from tts_server.engines.orpheus.plan.options import read_options
+from tts_server.engines.orpheus.remote.address import Address
+from tts_server.errors import EngineUnavailable, require_extra
+from tts_server.settings import Settings
+
+CONNECT_SECONDS = 10.0
+
+
+def checks_before_loading(settings: Settings, engine: str) -> list[Finding]:
+    named = attempt("settings", lambda: _check_settings(settings, engine))
+    if engine == "piper":
+        return [named]
+    if engine == "remote":
+        packages = attempt("packages", lambda: _check_extra("orpheus", "aiohttp"))
+        return [named, packages, *([] if named.error else [attempt("server", lambda: _check_server(settings))])]
+    packages = attempt("packages", lambda: _check_extra("vllm", "vllm"))
+    if named.error:
+        return [named, packages]
+    options = read_options(settings)
+    return [named, packages, *Preflight(settings, options, detect_device(options.cards)).findings()]
+
+
+def _check_settings(settings: Settings, engine: str) -> str:
+    if engine == "vllm":
+        read_options(settings)
+    voices = create_engine(settings.model_copy(update={"engine": engine})).voices
+    return f"the voice is {voices.default.name}"
+
+
+def _check_extra(extra: str, module: str) -> str:
+    require_extra(extra, module, "torch", "tokenizers")
+    return f"the '{extra}' extra is installed"
+
+
+def _check_server(settings: Settings) -> str:
+    """The engine itself would wait a quarter of an hour for a server that is not there."""
+    root = Address.of(settings).root
+    url = urlsplit(root)
+    try:
+        socket.create_connection(
+            (url.hostname, url.port or (443 if url.scheme == "https" else 80)), CONNECT_SECONDS
+        ).close()
+    except (OSError, UnicodeError) as error:
+        raise EngineUnavailable(
+            f"Nothing answers at {root}: {error}. Start the server, or correct engine_url."
+        ) from None
+    return f"{root} takes connections"

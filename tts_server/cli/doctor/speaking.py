@@ -1,0 +1,65 @@
+"""Load the engine, and judge and time a few sentences."""
+
+import time
+
+import numpy as np
+
+from tts_server.audio.trim import SPEECH_LEVEL
+from tts_server.cli.doctor.report import Report, Timing
+from tts_server.cli.running import running
+from tts_server.engines.findings import Finding, attempt
+from tts_server.errors import EngineError, TTSError
+from tts_server.pcm import SAMPLE_RATE
+from tts_server.settings import Settings
+from tts_server.speech.delivery import LOCAL_STREAM
+from tts_server.speech.options import Options, parse
+from tts_server.speech.service import Service
+
+# Each with its seed, since seeded requests can take another way through the sampler.
+SENTENCES = {"The train leaves soon.": None, "Please close the window.": 1, "Thank you for waiting.": None}
+MIN_SECONDS = 0.5
+"""Nobody says four words faster."""
+WINDOW = SAMPLE_RATE // 10
+
+
+async def load_and_speak(settings: Settings, report: Report) -> None:
+    began = time.monotonic()
+    try:
+        async with running(settings) as service:
+            assert service.capacity is not None
+            report.fast_paths += service.capacity.fast_paths
+            ready = f"ready in {time.monotonic() - began:.0f} s, for up to {service.capacity.streams} streams"
+            report.findings.append(Finding("engine", ready))
+            for text, seed in SENTENCES.items():
+                report.findings.append(await _speak(service, text, seed, report.timings))
+    except TTSError as error:
+        report.findings.append(Finding("engine", error.message, error))
+
+
+async def _speak(service: Service, text: str, seed: int | None, timings: list[Timing]) -> Finding:
+    began, first_sound, pcm = time.monotonic(), 0.0, bytearray()
+    try:
+        async with service.speak(text, parse(Options, {"seed": seed}), LOCAL_STREAM) as utterance:
+            async for event in utterance:
+                if isinstance(event, bytes):
+                    first_sound = first_sound or time.monotonic() - began
+                    pcm += event
+    except TTSError as error:
+        return Finding("speech", f"{text!r} failed. {error}", error)
+    timings.append(Timing(first_sound, time.monotonic() - began, utterance.duration))
+    truncated = any(segment.truncated for segment in utterance.segments)
+    return attempt("speech", lambda: _judge(text, bytes(pcm), truncated=truncated))
+
+
+def _judge(text: str, pcm: bytes, *, truncated: bool) -> str:
+    samples = np.frombuffer(pcm, "<i2") / 32767
+    seconds = len(samples) / SAMPLE_RATE
+    advice = "Check that the model, its tokenizer, the codec and the voice belong together, and try it unquantized."
+    if truncated:
+        raise EngineError(f"{text!r} was truncated: the model had not ended it after {seconds:.1f} s. {advice}")
+    if seconds < MIN_SECONDS:
+        raise EngineError(f"{text!r} ended after only {seconds:.2f} s. {advice}")
+    windows = samples[: len(samples) // WINDOW * WINDOW].reshape(-1, WINDOW)
+    if (level := np.sqrt(np.square(windows).mean(axis=1)).max()) < SPEECH_LEVEL:
+        raise EngineError(f"{text!r} is silent: its level never passes {level:.4f}. {advice}")
+    return f"{text!r} gave {seconds:.1f} s of sound"

@@ -1,0 +1,24 @@
+"""A service that lives for as long as one command."""
+
+import asyncio
+import contextlib
+import signal
+from collections.abc import AsyncIterator
+
+from tts_server.settings import Settings
+from tts_server.speech.service import Service
+
+TERMINATED = 143
+
+
+@contextlib.asynccontextmanager
+async def running(settings: Settings) -> AsyncIterator[Service]:
+    """Yields the service once it is ready. Like Ctrl-C, SIGTERM cancels the task, so that it tidies up."""
+    service = Service(settings, calibrate=False)
+    with contextlib.suppress(NotImplementedError):
+        if task := asyncio.current_task():
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+    service.start()
+    async with contextlib.aclosing(service):
+        await service.wait_until_ready()
+        yield service
