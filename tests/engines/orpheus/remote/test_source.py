@@ -5,13 +5,20 @@ import logging
 
 import pytest
 
-from tests.engines.orpheus.remote.fake import HANG, IDS, REQUEST, choice, ids_from, listing, pages_of, until
+from tests.engines.orpheus.remote.fake import HANG, IDS, REQUEST, choice, ids_from, listing, pages_of, shown, until
 from tts_server.engines.orpheus.remote import link, source
 from tts_server.engines.orpheus.source import SourceLimits
 from tts_server.errors import EngineUnavailable, InvalidSettings
 
 CACHE = 'vllm:cache_config_info{block_size="16",mamba_block_size="4",num_gpu_blocks="400"} 1.0\n'
 FOUR_SLOTS = {"/props": {"total_slots": 4, "default_generation_settings": {"n_ctx": 4096}}}
+
+
+def sglang_info(cache, *running, context=131_072, **flags):
+    """`running` is the limit of each replica. SGLang's longest prompt is six tokens short of its longest request."""
+    replicas = [{"effective_max_running_requests_per_dp": limit} for limit in running]
+    sizes = {"max_total_num_tokens": cache, "max_req_input_len": min(cache, context) - 6}
+    return {**sizes, "max_running_requests": None, "internal_states": replicas, **flags}
 
 
 @pytest.mark.parametrize(
@@ -21,6 +28,15 @@ FOUR_SLOTS = {"/props": {"total_slots": 4, "default_generation_settings": {"n_ct
         ("vllm", {"/metrics": 403}, {}, (16, 2048)),
         ("vllm", {"/metrics": CACHE}, {"max_streams": 40}, (40, 2048)),
         ("vllm", {"/v1/models": listing({"id": "a", "owned_by": "vllm", "max_model_len": 600})}, {}, (16, 600)),
+        ("sglang", {"/server_info": sglang_info(300 * 2048, 4096)}, {}, (300, 2048)),
+        ("sglang", {"/server_info": sglang_info(300 * 2048, 48, 48)}, {}, (96, 2048)),
+        ("sglang", {"/server_info": sglang_info(300 * 2048, 48)}, {"max_streams": 60}, (60, 2048)),
+        ("sglang", {"/server_info": sglang_info(5000, 48, context=1006)}, {}, (5, 1000)),
+        ("sglang", {"/server_info": sglang_info(1006, 48)}, {}, (1, 1000)),
+        ("sglang", {"/get_server_info": sglang_info(300 * 2048, max_running_requests=8)}, {}, (8, 2048)),
+        ("sglang", {"/server_info": 403}, {}, (16, 2048)),
+        ("ollama", {}, {}, (1, 2048)),
+        ("ollama", {"/api/show": shown(context_length=1024)}, {"max_streams": 4}, (4, 1024)),
         ("llamacpp", {}, {"max_streams": 8}, (1, 512)),
         ("llamacpp", FOUR_SLOTS, {"max_model_len": 1024}, (4, 1024)),
         ("llamacpp", {**FOUR_SLOTS, "/slots": 501}, {}, (2, 2048)),
@@ -44,9 +60,10 @@ async def test_a_llama_server_that_works_for_others_is_not_probed(fake, connect)
     assert not fake.bodies
 
 
-@pytest.mark.parametrize(("model", "chosen"), [(None, "Orpheus-3B"), ("MINE", "mine")])
+@pytest.mark.parametrize(("model", "chosen"), [(None, "Orpheus-3B"), ("MINE", "mine"), ("ours", "ours:latest")])
 async def test_the_model_is_chosen_among_several(fake, connect, model, chosen):
-    fake.pages["/v1/models"] = listing(*({"id": name, "owned_by": "vllm"} for name in ["chat", "Orpheus-3B", "mine"]))
+    names = ["chat", "Orpheus-3B", "mine", "ours:q4", "ours:latest"]
+    fake.pages["/v1/models"] = listing(*({"id": name, "owned_by": "vllm"} for name in names))
     fake.reply = [choice("stop")]
     remote, _ = await connect(model=model)
     await ids_from(remote)
@@ -86,7 +103,7 @@ async def test_it_waits_for_a_server_that_is_absent_then_loading(fake, connect, 
     await until(lambda: f"Waiting for up to 15 minutes for {fake.url}" in caplog.text)
     fake.pages["/v1/models"] = 503
     await fake.listen()
-    for page in [listing(), pages_of("vllm")["/v1/models"]]:
+    for page in [listing(), {"data": None}, pages_of("vllm")["/v1/models"]]:
         fake.requests.clear()
         await until(lambda: len(fake.requests) > 1)
         assert not starting.done()

@@ -13,11 +13,11 @@ from tests.engines.orpheus.remote.fake import DROP, HANG, IDS, REQUEST, choice, 
 from tests.miniature.layout import END_OF_SPEECH
 from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.prompt import Prompter
-from tts_server.engines.orpheus.remote.text import TokenScanner
+from tts_server.engines.orpheus.remote.token_text import TokenScanner
 from tts_server.errors import EngineError, EngineUnavailable
 from tts_server.settings import Settings
 
-KINDS = ["vllm", "llamacpp", "koboldcpp"]
+KINDS = ["vllm", "sglang", "llamacpp", "ollama", "koboldcpp"]
 
 
 def as_text(ids):
@@ -27,12 +27,18 @@ def as_text(ids):
 def event(kind, ids):
     if kind == "llamacpp":
         return {"tokens": ids, "stop": False}
+    if kind == "ollama":
+        return {"response": as_text(ids), "done": False}
+    if kind == "sglang":
+        return choice(index=0, text=as_text(ids), token_ids=ids, logprobs=None, matched_stop=None)
     return choice(token_ids=ids) if kind == "vllm" else choice("null", text=as_text(ids))
 
 
 def ending(kind, reason):
     if kind == "llamacpp":
         return {"stop": True, "stop_type": {"stop": "eos", "length": "limit", "abort": "none"}[reason]}
+    if kind == "ollama":
+        return {"response": "", "done": True} | ({} if reason == "abort" else {"done_reason": reason})
     return choice(reason)
 
 
@@ -46,13 +52,27 @@ async def test_sampling_options_reach_the_server(kind, fake, connect):
     fake.reply = [event(kind, IDS), ending(kind, "stop")]
     remote, _ = await connect()
     assert await ids_from(remote) == IDS
-    expected = {"temperature": 0.5, "top_p": 0.7, "top_k": -1, "min_p": 0, "seed": 3, "stream": True}
+    expected = {"temperature": 0.5, "top_p": 0.7, "top_k": -1, "min_p": 0, "seed": 3}
+    with_ids = {"repetition_penalty": 1.25, "max_tokens": 100, "prompt": REQUEST.prompt}
+    with_ids |= {"stop_token_ids": [END_OF_SPEECH], "return_token_ids": True}
     expected |= {
-        "vllm": {"repetition_penalty": 1.25, "max_tokens": 100},
+        "vllm": with_ids,
+        "sglang": with_ids,
+        "ollama": {"repeat_penalty": 1.25, "repeat_last_n": 2048, "num_predict": 100, "stop": ["<custom_token_2>"]},
         "llamacpp": {"repeat_penalty": 1.25, "repeat_last_n": 512, "n_predict": 100},
-        "koboldcpp": {"repeat_penalty": 1.25, "rep_pen_range": 2048, "max_tokens": 100},
+        # In KoboldCpp's expose.h, 6 is the penalty, 5 the temperature and 2 top-p.
+        "koboldcpp": {"repeat_penalty": 1.25, "rep_pen_range": 2048, "max_tokens": 100, "sampler_order": [6, 5, 2]},
     }[kind]
-    assert expected.items() <= fake.bodies[0].items()
+    [body] = fake.bodies
+    assert body["stream"] is True
+    assert expected.items() <= (body["options"] if kind == "ollama" else body).items()
+
+
+@pytest.mark.parametrize("kind", ["vllm", "sglang"], indirect=True)
+async def test_a_version_that_returns_no_ids_is_read_as_text(kind, fake, connect):
+    fake.reply = [choice(text=as_text(IDS[:3])), choice("stop", text=as_text(IDS[3:]))]
+    remote, _ = await connect()
+    assert await ids_from(remote) == IDS
 
 
 async def test_the_end_of_speech_ends_the_request(kind, fake, connect):
@@ -81,6 +101,7 @@ async def test_no_broken_reply_looks_like_success_or_quotes_the_server(kind, fak
         [b"data: [1]\n\n"],
         [{"unexpected": "private"}],
         [ending(kind, "abort")],
+        [{"error": "private"}, ending(kind, "stop")],
         [{"error": {"message": "private"}}, ending(kind, "stop")],
         [b'error: {"message": "private"}\n\n', ending(kind, "stop")],
     ]:
@@ -100,7 +121,6 @@ async def test_no_broken_reply_looks_like_success_or_quotes_the_server(kind, fak
         (401, "engine_unavailable", "engine_api_key"),
         ({"error": "No models loaded"}, "engine_error", "no stream"),
         ([{"error": {"message": "Context size has been exceeded."}}], "engine_error", "context is full"),
-        ([choice(text="<custom_token_10>")], "engine_error", "newer version"),
         ([b"data: " + b"1" * 2**22, b"1" * 2**10, HANG], "engine_error", "broke off"),
     ],
 )
@@ -145,9 +165,9 @@ async def test_requests_beyond_the_slots_wait_until_one_is_aborted(fake, connect
     await until(lambda: not fake.streaming)
 
 
-async def test_control_tokens_in_a_text_prompt_are_broken_and_tags_are_not(fake, connect, small_tokenizer):
-    fake.pages = pages_of("koboldcpp")
-    fake.reply = [choice("stop")]
+@pytest.mark.parametrize("kind", ["ollama", "koboldcpp"], indirect=True)
+async def test_control_tokens_in_a_text_prompt_are_broken_and_tags_are_not(kind, fake, connect, small_tokenizer):
+    fake.reply = [ending(kind, "stop")]
     remote, _ = await connect()
     prompt = Prompter.load(Settings(tokenizer=small_tokenizer)).encode("유나", "<sigh> <custom_token_2> <<|eot_id|>")
     await ids_from(remote, replace(REQUEST, prompt=prompt))
@@ -157,9 +177,13 @@ async def test_control_tokens_in_a_text_prompt_are_broken_and_tags_are_not(fake,
     )
 
 
-async def test_a_model_that_writes_prose_is_not_orpheus(fake, connect):
-    fake.pages = pages_of("koboldcpp")
-    fake.reply = [choice(text="Hello to you too!"), choice("length")]
+@pytest.mark.parametrize(
+    ("kind", "prose"),
+    [("koboldcpp", choice(text="Hello to you too!")), ("ollama", {"response": "Hello to you too!", "done": False})],
+    indirect=["kind"],
+)
+async def test_a_model_that_writes_prose_is_not_orpheus(kind, prose, fake, connect):
+    fake.reply = [prose, ending(kind, "length")]
     remote, _ = await connect()
     with pytest.raises(EngineError, match="Load an Orpheus model"):
         await ids_from(remote)

@@ -22,6 +22,7 @@ Reply = TypeVar("Reply", bound=BaseModel)
 MAX_REPLY_BYTES = 4 * 2**20
 # Below the five seconds after which vLLM and llama-server drop an idle connection.
 KEEP_ALIVE_SECONDS = 3.0
+AWAY_STATUSES = {HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT}
 
 
 class Connection:
@@ -36,31 +37,33 @@ class Connection:
 
     async def fetch(self, path: str, timeout: float | None = None) -> bytes | None:
         """The body at `path`, or None if the server has no such page."""
-        with _explained():
-            async with asyncio.timeout(timeout or self._read_timeout), await self._send("GET", path) as response:
-                _check_access(response.status)
-                if response.status == HTTPStatus.TOO_MANY_REQUESTS:
-                    raise Silent("The remote server has too many requests.")
-                if response.status >= 500 and response.status != HTTPStatus.NOT_IMPLEMENTED:
-                    raise NotAnswering(f"The remote server is not ready (status {response.status}).")
-                return await _read_body(response) if response.status == HTTPStatus.OK else None
+        status, content = await self._exchange("GET", path, None, timeout)
+        if status >= 500 and status != HTTPStatus.NOT_IMPLEMENTED:
+            raise _not_ready(status)
+        return content
 
     async def get(self, path: str, shape: type[Reply], timeout: float | None = None) -> Reply | None:
         """None unless `path` holds JSON of this shape. LM Studio answers any path with status 200."""
-        try:
-            return shape.model_validate_json(await self.fetch(path, timeout) or b"")
-        except ValidationError:
-            return None
+        return _parse_page(await self.fetch(path, timeout), shape)
+
+    async def post(
+        self, path: str, body: Mapping[str, object], shape: type[Reply], timeout: float | None = None
+    ) -> Reply | None:
+        """None if the server fails at the request, or answers in another shape."""
+        status, content = await self._exchange("POST", path, body, timeout)
+        if status in AWAY_STATUSES:
+            raise _not_ready(status)
+        return _parse_page(content, shape)
 
     async def stream(self, path: str, body: Mapping[str, object], shape: type[Reply]) -> AsyncGenerator[Reply, None]:
-        """Yield server-sent events until the caller has seen the last one and closes this, which aborts the request."""
+        """Yield events until the caller has seen the last one and closes this, which aborts the request."""
         try:
             with _explained():
                 async with asyncio.timeout(self._read_timeout):
                     response = await self._send("POST", path, {**body, "stream": True})
                 try:
                     await self._check_accepted(response)
-                    events = _EventReader(response.content)
+                    events = _EventReader(response)
                     while True:
                         async with asyncio.timeout(self._read_timeout):
                             batch = await events.read()
@@ -76,7 +79,17 @@ class Connection:
     async def close(self) -> None:
         await self._session.close()
 
-    async def _send(self, method: str, path: str, body: Mapping[str, object] | None = None) -> aiohttp.ClientResponse:
+    async def _exchange(
+        self, method: str, path: str, body: Mapping[str, object] | None, timeout: float | None
+    ) -> tuple[int, bytes | None]:
+        with _explained():
+            async with asyncio.timeout(timeout or self._read_timeout), await self._send(method, path, body) as response:
+                _check_access(response.status)
+                if response.status == HTTPStatus.TOO_MANY_REQUESTS:
+                    raise Silent("The remote server has too many requests.")
+                return response.status, await _read_body(response) if response.status == HTTPStatus.OK else None
+
+    async def _send(self, method: str, path: str, body: Mapping[str, object] | None) -> aiohttp.ClientResponse:
         if self._session.closed:
             raise NotAnswering("The remote engine was closed.")
         # A server may hang up after a stream without saying so, so its connection must not go back to the pool.
@@ -86,7 +99,7 @@ class Connection:
 
     async def _check_accepted(self, response: aiohttp.ClientResponse) -> None:
         _check_access(response.status)
-        if response.status in {HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT}:
+        if response.status in AWAY_STATUSES:
             raise Interrupted
         if response.status != HTTPStatus.OK or response.content_type == "application/json":
             async with asyncio.timeout(self._read_timeout):
@@ -94,8 +107,11 @@ class Connection:
 
 
 class _EventReader:
-    def __init__(self, content: aiohttp.StreamReader) -> None:
-        self._content = content
+    """Reads server-sent events, or Ollama's lines of JSON."""
+
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
+        self._content = response.content
+        self._has_bare_lines = response.content_type == "application/x-ndjson"
         self._unfinished = b""
 
     async def read(self) -> list[bytes]:
@@ -105,8 +121,20 @@ class _EventReader:
             if not (received or self._unfinished) or len(self._unfinished) > MAX_REPLY_BYTES:
                 raise Interrupted
             *lines, self._unfinished = (self._unfinished + (received or b"\n")).split(b"\n")
-            if events := [line.partition(b":")[2].strip() for line in lines if line.startswith((b"data:", b"error:"))]:
+            if events := self._data_in(lines):
                 return events
+
+    def _data_in(self, lines: list[bytes]) -> list[bytes]:
+        if self._has_bare_lines:
+            return [line for line in lines if line.strip()]
+        return [line.partition(b":")[2].strip() for line in lines if line.startswith((b"data:", b"error:"))]
+
+
+def _parse_page(content: bytes | None, shape: type[Reply]) -> Reply | None:
+    try:
+        return shape.model_validate_json(content or b"")
+    except ValidationError:
+        return None
 
 
 def _parse_event(data: bytes, shape: type[Reply]) -> Reply:
@@ -128,6 +156,10 @@ def _refusal(body: bytes, what_happened: str) -> EngineError:
             f"The remote server {what_happened}: its context is full. Give it a larger one, or lower max_model_len."
         )
     return EngineError(f"The remote server {what_happened}. Check that it runs an Orpheus model, and see its log.")
+
+
+def _not_ready(status: int) -> NotAnswering:
+    return NotAnswering(f"The remote server is not ready (status {status}).")
 
 
 def _check_access(status: int) -> None:

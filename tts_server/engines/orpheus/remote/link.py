@@ -8,8 +8,10 @@ from typing import NoReturn, Self
 from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.layout import END_OF_SPEECH
 from tts_server.engines.orpheus.prompt import Prompter
+from tts_server.engines.orpheus.remote import sglang, vllm
 from tts_server.engines.orpheus.remote.connection import Connection
 from tts_server.engines.orpheus.remote.llama import LlamaServer
+from tts_server.engines.orpheus.remote.ollama import OllamaServer
 from tts_server.engines.orpheus.remote.server import (
     MODELS_PATH,
     ListedModel,
@@ -20,7 +22,6 @@ from tts_server.engines.orpheus.remote.server import (
     Silent,
 )
 from tts_server.engines.orpheus.remote.text import TextServer
-from tts_server.engines.orpheus.remote.vllm import VllmServer
 from tts_server.engines.orpheus.source import TokenRequest
 from tts_server.errors import EngineError, EngineUnavailable
 from tts_server.settings import Settings
@@ -30,7 +31,8 @@ CHECK_TIMEOUT = 5.0
 RECHECK_DELAY = 0.25
 
 SERVERS_WITH_IDS: dict[str | None, Callable[[Connection, ListedModel, Settings], Awaitable[Server | None]]] = {
-    "vllm": VllmServer.connect,
+    "vllm": vllm.connect,
+    "sglang": sglang.connect,
     "llamacpp": LlamaServer.connect,
 }
 
@@ -51,6 +53,7 @@ class Link:
         model = _choose_model(await _list_models(connection), settings.model)
         connect = SERVERS_WITH_IDS.get(model.owned_by)
         server = await connect(connection, model, settings) if connect else None
+        server = server or await OllamaServer.connect(connection, model, settings, await load_prompter())
         server = server or await TextServer.connect(connection, model, settings, await load_prompter())
         return cls(connection, model, server)
 
@@ -81,6 +84,13 @@ class Link:
             self._running -= 1
 
     async def watch(self) -> NoReturn:
+        keeping = asyncio.create_task(self.server.keep_loaded())
+        try:
+            await self._check_until_lost()
+        finally:
+            keeping.cancel()
+
+    async def _check_until_lost(self) -> NoReturn:
         while True:
             await asyncio.sleep(CHECK_INTERVAL)
             pieces_before = self._pieces_received
@@ -112,15 +122,17 @@ async def _list_models(connection: Connection) -> list[ListedModel]:
     if models is None:
         raise Misdirected(
             f"The remote server lists no models at {MODELS_PATH}. "
-            "Set engine_url to the address of vllm serve, llama-server, KoboldCpp or LM Studio."
+            "Set engine_url to the address of vllm serve, SGLang, llama-server, Ollama, KoboldCpp or LM Studio."
         )
     if not models.data:
-        raise NotAnswering("The remote server has no model loaded.")
+        raise NotAnswering("The remote server has no model. Give it an Orpheus model.")
     return models.data
 
 
 def _choose_model(listed: list[ListedModel], wanted: str | None) -> ListedModel:
-    named = [model for model in listed if wanted and model.id.casefold() == wanted.casefold()]
+    # Ollama lists a name that has no tag as name:latest.
+    names = {wanted.casefold(), f"{wanted.casefold()}:latest"} if wanted else set()
+    named = [model for model in listed if model.id.casefold() in names]
     orpheus = [model for model in listed if "orpheus" in model.id.casefold()]
     for candidates in (named, listed, orpheus):
         if len(candidates) == 1:

@@ -9,15 +9,17 @@ from typing import Self
 from pydantic import BaseModel, PositiveInt, RootModel
 
 from tts_server.engines.base import BudgetExhausted
-from tts_server.engines.orpheus.layout import END_OF_AUDIO, END_OF_SPEECH, FIRST_AUDIO
+from tts_server.engines.orpheus.layout import END_OF_SPEECH, FIRST_AUDIO
 from tts_server.engines.orpheus.remote.connection import Connection
 from tts_server.engines.orpheus.remote.server import (
     Interrupted,
     ListedModel,
-    Misdirected,
+    Server,
+    require_audio_tokens,
     sampling_fields,
-    token_name,
+    usable_context,
 )
+from tts_server.engines.orpheus.remote.token_text import token_name
 from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
 from tts_server.errors import EngineError
 from tts_server.settings import Settings
@@ -50,7 +52,7 @@ class Event(BaseModel):
     stop_type: str | None = None
 
 
-class LlamaServer:
+class LlamaServer(Server):
     kind = "llama-server"
 
     def __init__(self, connection: Connection, limits: SourceLimits, *, shares_context: bool) -> None:
@@ -62,13 +64,12 @@ class LlamaServer:
     @classmethod
     async def connect(cls, connection: Connection, model: ListedModel, settings: Settings) -> Self | None:
         """None if only the OpenAI routes are on offer, as behind a proxy or a router of several models."""
-        if model.meta and model.meta.n_vocab and model.meta.n_vocab < END_OF_AUDIO:
-            raise Misdirected("The remote server's model has no audio tokens. Start it with an Orpheus model.")
+        require_audio_tokens(model, model.meta.n_vocab if model.meta else None)
         properties = await connection.get("/props", Properties)
         if properties is None:
             return None
         slots, reported = properties.total_slots, properties.default_generation_settings.n_ctx
-        context = min(reported, settings.max_model_len)
+        context = usable_context(reported, settings)
         wanted = min(slots, settings.max_streams or slots)
         fit_if_shared = reported // context
         if wanted <= fit_if_shared or await _slots_have_own_contexts(connection, reported):

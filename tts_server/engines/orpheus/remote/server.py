@@ -5,13 +5,14 @@ from typing import Protocol
 
 from pydantic import BaseModel
 
-from tts_server.engines.base import BudgetExhausted, Sampling
-from tts_server.engines.orpheus.layout import BEGIN_OF_TEXT, END_OF_TEXT, FIRST_CUSTOM
+from tts_server.engines.base import Sampling
+from tts_server.engines.orpheus.layout import END_OF_AUDIO
 from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
 from tts_server.errors import EngineError, EngineUnavailable
+from tts_server.settings import Settings
 
 MODELS_PATH = "/v1/models"
-COMPLETIONS_PATH = "/v1/completions"
+KOBOLD_OWNER = "koboldcpp"
 
 
 class Server(Protocol):
@@ -23,6 +24,10 @@ class Server(Protocol):
 
         No more than `limits.streams` of these run at once.
         """
+
+    async def keep_loaded(self) -> None:
+        """Runs until it is cancelled, for a server that would unload an idle model."""
+        return
 
 
 class NotAnswering(EngineUnavailable):
@@ -57,25 +62,17 @@ class ListedModel(BaseModel):
 
 
 class ModelList(BaseModel):
-    data: list[ListedModel]
+    data: list[ListedModel] | None
+    """Null from an Ollama that has no models."""
 
 
-class Choice(BaseModel):
-    text: str | None = None
-    token_ids: list[int] | None = None
-    finish_reason: str | None = None
-
-    def has_ended(self) -> bool:
-        """Whether the model has ended by itself. Raises if the reply has ended in any other way."""
-        if self.finish_reason == "length":
-            raise BudgetExhausted
-        if self.finish_reason not in {None, "", "null", "stop"}:
-            raise Interrupted
-        return self.finish_reason == "stop"
+def require_audio_tokens(model: ListedModel, vocabulary_size: int | None) -> None:
+    if vocabulary_size and vocabulary_size < END_OF_AUDIO:
+        raise Misdirected(f"The remote server's model {model.id} has no audio tokens. Give it an Orpheus model.")
 
 
-class CompletionEvent(BaseModel):
-    choices: list[Choice]
+def usable_context(reported: int | None, settings: Settings) -> int:
+    return min(reported or settings.max_model_len, settings.max_model_len)
 
 
 def sampling_fields(sampling: Sampling) -> dict[str, object]:
@@ -85,9 +82,3 @@ def sampling_fields(sampling: Sampling) -> dict[str, object]:
         # llama.cpp has 32 bits for it, and takes -1 to mean no seed.
         fields["seed"] = sampling.seed % 2**31
     return fields
-
-
-def token_name(token: int) -> str:
-    """How a control or audio id is written as text."""
-    named = {BEGIN_OF_TEXT: "<|begin_of_text|>", END_OF_TEXT: "<|eot_id|>"}
-    return named.get(token, f"<custom_token_{token - FIRST_CUSTOM}>")

@@ -1,0 +1,127 @@
+"""Ollama, through its own API: its `/v1/completions` wraps the prompt in a template and drops the penalty."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import suppress
+from typing import Self
+
+from pydantic import BaseModel, Field
+
+from tts_server.engines.orpheus.layout import END_OF_SPEECH
+from tts_server.engines.orpheus.prompt import Prompter
+from tts_server.engines.orpheus.remote.completion import Choice, ids_in
+from tts_server.engines.orpheus.remote.connection import Connection
+from tts_server.engines.orpheus.remote.server import (
+    KOBOLD_OWNER,
+    ListedModel,
+    Misdirected,
+    Server,
+    require_audio_tokens,
+    sampling_fields,
+    usable_context,
+)
+from tts_server.engines.orpheus.remote.token_text import prompt_as_text, token_name
+from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
+from tts_server.errors import EngineError
+from tts_server.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+GENERATE_PATH = "/api/generate"
+# Hanging up aborts a load, so one that outlasts stall_timeout would otherwise never end.
+MAX_LOAD_SECONDS = 600.0
+# A lease that is renewed, so that the memory is freed however this process ends.
+KEEP_LOADED_SECONDS = 300
+RENEW_INTERVAL = 60.0
+
+
+class Version(BaseModel):
+    version: str
+
+
+class ShownModel(BaseModel):
+    facts: dict[str, object] = Field(alias="model_info")
+
+    def number(self, name: str) -> int | None:
+        value = self.facts.get(f"{self.facts.get('general.architecture')}.{name}")
+        return value if isinstance(value, int) else None
+
+
+class Event(BaseModel):
+    done: bool
+    response: str = ""
+    done_reason: str | None = None
+
+    @property
+    def choices(self) -> list[Choice]:
+        return [Choice(text=self.response, finish_reason=self.done_reason)]
+
+
+class OllamaServer(Server):
+    kind = "Ollama"
+
+    def __init__(self, connection: Connection, model: str, limits: SourceLimits, prompter: Prompter) -> None:
+        self._connection = connection
+        self._model = model
+        self._prompter = prompter
+        self.limits = limits
+
+    @classmethod
+    async def connect(
+        cls, connection: Connection, model: ListedModel, settings: Settings, prompter: Prompter
+    ) -> Self | None:
+        """Returns once the model is loaded, or with None if the server is not Ollama."""
+        if not await _has_ollamas_version(connection, model):
+            return None
+        shown = await connection.post("/api/show", {"model": model.id}, ShownModel)
+        if shown is None:
+            return None
+        require_audio_tokens(model, shown.number("vocab_size"))
+        # It does not tell its OLLAMA_NUM_PARALLEL, which is 1 by default.
+        limits = SourceLimits(settings.max_streams or 1, usable_context(shown.number("context_length"), settings))
+        server = cls(connection, model.id, limits, prompter)
+        logger.info("Asking Ollama to load %s.", model.id)
+        await server._load()
+        return server
+
+    def generate(self, request: TokenRequest) -> AsyncGenerator[Sequence[int], None]:
+        body = self._body(
+            num_predict=request.max_tokens,
+            stop=[token_name(END_OF_SPEECH)],
+            repeat_penalty=request.sampling.repetition_penalty,
+            repeat_last_n=self.limits.context,
+            **sampling_fields(request.sampling),
+        )
+        prompt = prompt_as_text(request.prompt, self._prompter)
+        return ids_in(self._connection.stream(GENERATE_PATH, {**body, "prompt": prompt, "raw": True}, Event))
+
+    async def keep_loaded(self) -> None:
+        while True:
+            await asyncio.sleep(RENEW_INTERVAL)
+            with suppress(EngineError):  # Whether the server is lost is for the link to say.
+                await self._load()
+
+    async def _load(self) -> None:
+        """A request without a prompt only loads the model."""
+        if await self._connection.post(GENERATE_PATH, self._body(), Event, MAX_LOAD_SECONDS) is None:
+            raise Misdirected(f"Ollama cannot load {self._model}. It may lack the memory: see its log.")
+
+    def _body(self, **options: object) -> dict[str, object]:
+        """What every request must agree on, or Ollama loads the model again."""
+        return {
+            "model": self._model,
+            "keep_alive": KEEP_LOADED_SECONDS,
+            # By default it makes room in a full context by dropping the start, which is the text to be spoken.
+            "shift": False,
+            "truncate": False,
+            "options": {"num_ctx": self.limits.context, **options},
+        }
+
+
+async def _has_ollamas_version(connection: Connection, model: ListedModel) -> bool:
+    # KoboldCpp imitates these routes, but puts a template around the prompt.
+    if model.owned_by != KOBOLD_OWNER:
+        with suppress(EngineError):  # Another server's proxy may refuse a route that it does not know.
+            return await connection.get("/api/version", Version) is not None
+    return False

@@ -1,0 +1,50 @@
+"""What SGLang tells of its limits."""
+
+from contextlib import suppress
+
+from pydantic import BaseModel, PositiveInt
+
+from tts_server.engines.orpheus.remote.connection import Connection
+from tts_server.engines.orpheus.remote.ids import STREAMS_IF_UNKNOWN, IdServer
+from tts_server.engines.orpheus.remote.server import ListedModel, usable_context
+from tts_server.engines.orpheus.source import SourceLimits
+from tts_server.errors import EngineError
+from tts_server.settings import Settings
+
+# The second is the older name.
+INFO_PATHS = ("/server_info", "/get_server_info")
+
+
+class Replica(BaseModel):
+    effective_max_running_requests_per_dp: PositiveInt | None = None
+
+
+class ServerInfo(BaseModel):
+    max_total_num_tokens: PositiveInt
+    """The cache of each data-parallel replica."""
+    max_req_input_len: PositiveInt
+    """A few tokens less than the context or the cache, whichever is smaller."""
+    max_running_requests: PositiveInt | None = None
+    internal_states: list[Replica] = []
+
+    def streams(self, context: int) -> int:
+        in_cache = max(1, self.max_total_num_tokens // context)
+        return sum(
+            min(in_cache, replica.effective_max_running_requests_per_dp or self.max_running_requests or in_cache)
+            for replica in self.internal_states or [Replica()]
+        )
+
+
+async def connect(connection: Connection, model: ListedModel, settings: Settings) -> IdServer:
+    info = await _server_info(connection)
+    context = usable_context(info.max_req_input_len if info else model.max_model_len, settings)
+    streams = settings.max_streams or (info.streams(context) if info else STREAMS_IF_UNKNOWN)
+    return IdServer("SGLang", connection, model.id, SourceLimits(streams, context))
+
+
+async def _server_info(connection: Connection) -> ServerInfo | None:
+    with suppress(EngineError):  # It holds all of the server's settings, so a proxy may refuse it.
+        for path in INFO_PATHS:
+            if info := await connection.get(path, ServerInfo):
+                return info
+    return None
