@@ -1,4 +1,4 @@
-"""The real `vllm serve` and `llama-server`, running the miniature on a free loopback port."""
+"""The real `vllm serve`, `llama-server` and Ollama, running the miniature on a free loopback port."""
 
 import os
 import shutil
@@ -17,10 +17,12 @@ import pytest
 
 from tests.support.server import free_port
 
-LLAMA_FOLDER = Path(__file__).parents[2] / ".tools/llama/bin"
+TOOLS = Path(__file__).parents[2] / ".tools"
 START_SECONDS = 240
 # Stay on loopback, report to nobody, and do not spin on the cores that the codec needs.
 QUIET_NEIGHBOUR = {"VLLM_HOST_IP": "127.0.0.1", "VLLM_NO_USAGE_STATS": "1", "OMP_WAIT_POLICY": "PASSIVE"}
+# A client that lets Ollama apply this template gets no speech.
+MODELFILE = 'FROM {gguf}\nPARAMETER num_thread 1\nTEMPLATE "{{{{ .Prompt }}}}<|eot_id|>Answer in words:"\n'
 
 
 @dataclass(frozen=True)
@@ -44,21 +46,36 @@ def vllm_serve(miniature, *flags, context=2048):
     command = [sys.executable, "-m", "vllm.entrypoints.openai.api_server", "--model", miniature / "orpheus"]
     command += ["--enforce-eager", "--max-model-len", str(context), "--max-num-seqs", "16"]
     command += ["--gpu-memory-utilization", "0.1", "--kv-cache-memory-bytes", str(64 * 2**20)]
-    with _running([*command, *flags], free_port(), wait=True) as backend:
+    with _serving([*command, *flags], free_port(), wait=True) as backend:
         yield backend
 
 
 @contextmanager
 def llama_server(miniature, *flags, port=None, wait=True):
-    command = [_find_llama_server(), "--model", _gguf_of(miniature), "--threads", "1"]
-    with _running([*command, *flags], port or free_port(), wait) as backend:
+    command = [_find("llama-server", TOOLS / "llama/bin"), "--model", _gguf_of(miniature), "--threads", "1"]
+    with _serving([*command, *flags], port or free_port(), wait) as backend:
         yield backend
 
 
-def _find_llama_server():
-    program = shutil.which("llama-server") or shutil.which("llama-server", path=LLAMA_FOLDER)
+@contextmanager
+def ollama_serve(miniature, parallel):
+    """An Ollama with a home of its own, whose only model is the miniature, as `orpheus`."""
+    program, port = _find("ollama", TOOLS / "ollama/bin"), free_port()
+    with tempfile.TemporaryDirectory() as home:
+        # Nothing is inherited, since a developer's OLLAMA_MODELS would name their real models.
+        environment = {"HOME": home, "OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
+        environment["OLLAMA_NUM_PARALLEL"] = str(parallel)
+        modelfile = Path(home, "Modelfile")
+        modelfile.write_text(MODELFILE.format(gguf=_gguf_of(miniature)))
+        with _running([program, "serve"], environment, port, "/api/version") as backend:
+            subprocess.run([program, "create", "orpheus", "--file", modelfile], env=environment, check=True)
+            yield backend
+
+
+def _find(name, folder):
+    program = shutil.which(name) or shutil.which(name, path=folder)
     if program is None:
-        notice = f"llama-server is neither on PATH nor in {LLAMA_FOLDER}; docs/remote.md says how to install it"
+        notice = f"{name} is neither on PATH nor in {folder}; docs/remote.md says how to install it"
         if os.environ.get("CI"):
             pytest.fail(notice)
         pytest.skip(notice)
@@ -74,30 +91,34 @@ def _gguf_of(miniature):
     return path
 
 
+def _serving(command, port, wait):
+    command = [*command, "--host", "127.0.0.1", "--port", str(port)]
+    return _running(command, os.environ, port, "/health" if wait else None)
+
+
 @contextmanager
-def _running(command, port, wait):
+def _running(command, environment, port, health_path):
     with tempfile.TemporaryFile() as log:
-        command = [*command, "--host", "127.0.0.1", "--port", str(port)]
-        environment = {**os.environ, **QUIET_NEIGHBOUR}
+        environment = {**environment, **QUIET_NEIGHBOUR}
         process = subprocess.Popen(command, env=environment, stdout=log, stderr=log, start_new_session=True)
         try:
             backend = Backend(port, process)
-            if wait and not _becomes_healthy(backend):
+            if health_path and not _becomes_healthy(backend, health_path):
                 log.seek(0)
                 pytest.fail(f"{command} did not start:\n{log.read()[-4000:].decode(errors='replace')}")
             yield backend
         finally:
-            # The group is the server's own, and holds vLLM's engine process too.
+            # The group is the server's own, and holds vLLM's engine or Ollama's runner too.
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
 
 
-def _becomes_healthy(backend):
+def _becomes_healthy(backend, path):
     deadline = time.monotonic() + START_SECONDS
     while backend.process.poll() is None and time.monotonic() < deadline:
         try:
-            backend.get("/health")
+            backend.get(path)
             return True
         except urllib.error.HTTPError as loading:
             loading.close()

@@ -1,19 +1,20 @@
-"""The remote engine against the real vLLM server and the real llama-server, on the miniature."""
+"""The remote engine against the real vLLM, llama-server and Ollama, on the miniature."""
 
 import asyncio
 import json
 import re
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from tests.engines.orpheus.speaking import CODEC_SETTINGS, FRAMES, SEED, assert_sounds_like, collect, segment, started
 from tests.miniature.layout import ENDLESS, SENTENCES
-from tests.support.backends import llama_server, vllm_serve
+from tests.support.backends import llama_server, ollama_serve, vllm_serve
 from tests.support.server import free_port
 from tts_server import AsyncSynthesizer
-from tts_server.engines.base import BudgetExhausted
+from tts_server.engines.base import BudgetExhausted, Sampling
 from tts_server.engines.orpheus.remote import link
 from tts_server.engines.orpheus.remote.source import RemoteSource
 from tts_server.errors import EngineUnavailable, InvalidSettings
@@ -22,6 +23,7 @@ from tts_server.settings import Settings
 pytestmark = pytest.mark.slow
 
 SMALL_CONTEXT = 512
+OLLAMA_PARALLEL = 4
 
 
 @pytest.fixture(scope="module")
@@ -36,9 +38,19 @@ def llama(miniature):
         yield backend
 
 
-@pytest.fixture(params=["vllm", "llama"])
+@pytest.fixture(scope="module")
+def ollama(miniature):
+    with ollama_serve(miniature, OLLAMA_PARALLEL) as backend:
+        yield backend
+
+
+@pytest.fixture
 def backend(request):
     return request.getfixturevalue(request.param)
+
+
+def on(*servers):
+    return pytest.mark.parametrize("backend", servers, indirect=True)
 
 
 @pytest.fixture
@@ -71,14 +83,18 @@ def activity(backend):
     return slot["is_processing"], slot["next_token"][0]["n_decoded"]
 
 
-async def test_eight_at_once_get_exact_audio_and_the_watch_stays_quiet(backend, engine_at):
-    async with engine_at(backend.url + "/v1") as (engine, _):
+@pytest.mark.parametrize(
+    ("backend", "streams"), [("vllm", None), ("llama", None), ("ollama", OLLAMA_PARALLEL)], indirect=["backend"]
+)
+async def test_several_at_once_get_exact_audio_and_the_watch_stays_quiet(backend, streams, engine_at):
+    async with engine_at(backend.url + "/v1", max_streams=streams) as (engine, _):
         watching = asyncio.create_task(engine.watch())
-        await assert_speaks_at_once(engine, SENTENCES[:8])
+        await assert_speaks_at_once(engine, SENTENCES[: streams or 8])
         assert not watching.done()
         watching.cancel()
 
 
+@on("vllm", "llama")
 async def test_eight_callers_and_a_text_far_longer_than_the_context(backend, miniature):
     texts = [" ".join(SENTENCES + SENTENCES[:4]), *SENTENCES[4:11]]
     assert 7 * len(frames_for(texts[0])) > 3.5 * SMALL_CONTEXT
@@ -98,6 +114,7 @@ async def test_eight_callers_and_a_text_far_longer_than_the_context(backend, min
         await asyncio.gather(*map(listen, texts))
 
 
+@on("vllm", "llama")
 async def test_leaving_frees_the_request(backend, engine_at):
     async with engine_at(backend.url) as (engine, _):
         chunks = engine.speak(segment(ENDLESS, max_seconds=60))
@@ -111,7 +128,43 @@ async def test_leaving_frees_the_request(backend, engine_at):
         assert activity(backend)[1] - tokens_before < SMALL_CONTEXT / 2
 
 
-@pytest.mark.parametrize("protocol", ["ids", "text"])
+async def test_leaving_frees_ollamas_slots(ollama, engine_at):
+    """Ollama tells nothing of its requests, but these hums would hold every slot far beyond stall_timeout."""
+    async with engine_at(ollama.url, max_streams=OLLAMA_PARALLEL, max_model_len=16_384) as (engine, _):
+        hums = [engine.speak(segment(ENDLESS, max_seconds=180)) for _ in range(OLLAMA_PARALLEL)]
+        await asyncio.gather(*map(anext, hums))
+        for hum in hums:
+            await hum.aclose()
+        await assert_speaks_at_once(engine, SENTENCES[:1])
+
+
+async def test_ollama_has_the_model_loaded_with_our_context_before_the_first_request(ollama, engine_at):
+    async with engine_at(ollama.url, max_model_len=768):
+        [loaded] = json.loads(ollama.get("/api/ps"))["models"]
+        assert (loaded["name"], loaded["context_length"]) == ("orpheus:latest", 768)
+
+
+@on("llama", "ollama")
+async def test_the_seed_and_the_penalty_apply(backend, engine_at):
+    async def hum(penalty, seed):
+        request = replace(segment(ENDLESS, max_seconds=0.5), sampling=Sampling(1.0, 1.0, penalty, seed))
+        pieces = []
+        with suppress(BudgetExhausted):
+            await collect(engine.token_ids(request), pieces)
+        return [token for piece in pieces for token in piece]
+
+    async with engine_at(backend.url) as (engine, _):
+        plain, penalised, again, reseeded = [await hum(*options) for options in [(1, 1), (2, 1), (2, 1), (2, 2)]]
+    # The hum repeats after three frames, and a penalty can change nothing until it does.
+    assert plain[:21] == plain[21:42] == penalised[:21]
+    assert plain != penalised == again != reseeded
+
+
+@pytest.mark.parametrize(
+    ("backend", "protocol"),
+    [("vllm", "own"), ("vllm", "text"), ("llama", "own"), ("llama", "text"), ("ollama", "own")],
+    indirect=["backend"],
+)
 async def test_a_runaway_is_cut_and_the_next_request_is_exact(backend, engine_at, protocol, monkeypatch):
     if protocol == "text":
         monkeypatch.setattr(link, "SERVERS_WITH_IDS", {})
