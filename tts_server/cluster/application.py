@@ -8,7 +8,7 @@ from ray import serve
 from tts_server.cluster.replica import HEALTH_CHECK_PERIOD, Replica
 from tts_server.engines.factory import choose_engine
 from tts_server.engines.orpheus.plan.device import is_cpu_build
-from tts_server.engines.orpheus.plan.options import MOST_STREAMS, read_options
+from tts_server.engines.orpheus.plan.options import read_options, stream_ceiling
 from tts_server.errors import InvalidSettings
 from tts_server.settings import Settings, load_settings
 from tts_server.speech.service import queue_size
@@ -51,5 +51,5 @@ def _cards(settings: Settings, engine: str) -> int:
 
 def _most_requests(settings: Settings) -> int:
     """All that a replica can hold. Its own admission refuses first, so that idle sockets never keep speech out."""
-    streams = settings.max_streams or MOST_STREAMS
+    streams = stream_ceiling(settings)
     return streams + queue_size(settings, streams) + settings.max_sockets + SPARE_REQUESTS

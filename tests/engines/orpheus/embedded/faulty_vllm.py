@@ -8,13 +8,14 @@ from multiprocessing.shared_memory import SharedMemory
 from pathlib import Path
 from types import SimpleNamespace
 
-PARTS = ["inputs", "platforms", "sampling_params", "model_executor.layers.quantization", "v1.engine.output_processor"]
+PARTS = ["inputs", "platforms", "plugins", "sampling_params"]
+PARTS += ["model_executor.layers.quantization", "v1.engine.output_processor"]
 sys.modules.update({f"vllm.{part}": sys.modules[__name__] for part in PARTS})
 current_platform = SimpleNamespace(device_type="cuda")
 QUANTIZATION_METHODS = ["fp8", "fp8_per_tensor", "awq"]
 RequestOutputKind = SimpleNamespace(DELTA=1)
 RequestOutput = SamplingParams = SimpleNamespace
-tokens_input = list
+tokens_input = load_general_plugins = list
 
 
 class RequestState:

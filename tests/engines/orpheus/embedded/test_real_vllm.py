@@ -65,7 +65,7 @@ async def test_our_defaults_start_in_that_cache_speak_and_report_a_dead_core(min
     prompt = functools.partial(prompt_for, miniature)
     expected = {text: layout.audio_ids(frames) for text, frames in layout.load_frames().items()}
     others = descendants()
-    settings = Settings(model=miniature / "orpheus", engine_args=SMALL_CACHE, max_streams=100)
+    settings = Settings(model=miniature / "orpheus", engine_args=SMALL_CACHE | {"max_num_seqs": 100})
     source = VllmSource(settings)
     try:
         await source.prepare()

@@ -39,15 +39,16 @@ def arguments_on(card, **values):
 
 
 def test_nothing_that_matters_is_left_to_vllm_s_defaults():
-    expected = {"max_model_len": 2048, "dtype": "float16", "gpu_memory_utilization": 0.86, "max_num_seqs": 32}
+    # Of its 15 GiB, 2.2 are kept for the codec, CUDA and the stock sampler. Its cache holds 35 typical segments.
+    expected = {"max_model_len": 2048, "dtype": "float16", "gpu_memory_utilization": 0.85, "max_num_seqs": 64}
     assert arguments_on("T4").items() >= (expected | {"scheduling_policy": "fcfs"}).items()
     assert arguments_on(None).items() >= {"max_model_len": 2048, "gpu_memory_utilization": 0.75}.items()
 
 
-@pytest.mark.parametrize("card", ["H200", None])
-@pytest.mark.parametrize(("max_streams", "max_num_seqs"), [(None, 256), (5, 5), (1000, 256)])
-def test_max_streams_sets_the_batch(card, max_streams, max_num_seqs):
-    assert arguments_on(card, max_streams=max_streams)["max_num_seqs"] == max_num_seqs
+@pytest.mark.parametrize(("card", "default"), [("H200", 512), (None, 256)])
+@pytest.mark.parametrize("max_streams", [None, 5, 1000])
+def test_max_streams_sets_the_batch(card, default, max_streams):
+    assert arguments_on(card, max_streams=max_streams)["max_num_seqs"] == (max_streams or default)
 
 
 def test_engine_args_are_passed_on_and_win():

@@ -12,6 +12,7 @@ from vllm import AsyncEngineArgs, AsyncLLMEngine, RequestOutput, SamplingParams
 from vllm.inputs import tokens_input
 from vllm.model_executor.layers.quantization import QUANTIZATION_METHODS
 from vllm.platforms import current_platform
+from vllm.plugins import load_general_plugins
 from vllm.sampling_params import RequestOutputKind
 
 from tts_server.engines.base import FastPath, Sampling
@@ -53,6 +54,7 @@ def check_installation(check: Check) -> None:
             closest = difflib.get_close_matches(name, known, n=1)
             advice = f"Did you mean {closest[0]}?" if closest else "It takes the fields of AsyncEngineArgs."
             raise Failure(Fault.SETTINGS, f"vLLM has no argument {name}, which engine_args names. {advice}")
+    load_general_plugins()  # They may bring quantization methods.
     if check.quantization and check.quantization not in QUANTIZATION_METHODS:
         raise Failure(
             Fault.SETTINGS,

@@ -21,7 +21,7 @@ class SlotRows:
     """Multiplies each row by its own slot's weights, which are views of the stock layer's."""
 
     def __init__(self, weight: Tensor) -> None:
-        self._slots = weight[FIRST_AUDIO:END_OF_AUDIO].unflatten(0, (SLOTS, CODEBOOK_SIZE)).unbind()
+        self._slots = weight[FIRST_AUDIO:END_OF_AUDIO].view(SLOTS, CODEBOOK_SIZE, -1).unbind()
         self._end = weight[END_OF_SPEECH, None]
 
     def __call__(self, states: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -44,7 +44,7 @@ class WholeLayer:
 
 def in_own_slot(table: Tensor, rows: Tensor, batch: Batch) -> Tensor:
     """From these rows of a table with a column for each id, the columns of each row's slot."""
-    return table[:, FIRST_AUDIO:END_OF_AUDIO].unflatten(1, (SLOTS, CODEBOOK_SIZE))[rows, batch.slots]
+    return table[:, FIRST_AUDIO:END_OF_AUDIO].view(-1, SLOTS, CODEBOOK_SIZE)[rows, batch.slots]
 
 
 def choose_output_layer(model: Any) -> tuple[OutputLayer, str | None]:

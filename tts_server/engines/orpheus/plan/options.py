@@ -9,7 +9,6 @@ from tts_server.settings import DEFAULT_MODEL, Settings, load_settings
 
 DEFAULT_MAX_STREAMS = 512
 """The largest batch for which vLLM captures a CUDA graph by itself. The settings may ask for more."""
-MOST_STREAMS = DEFAULT_MAX_STREAMS
 _ALSO_SETTINGS = ("model", "max_model_len", "gpu_memory_utilization", "dtype", "quantization")
 
 
