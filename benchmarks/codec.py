@@ -17,7 +17,7 @@ from pathlib import Path
 import torch
 
 from benchmarks.reference_decoder import load_reference_decoder
-from tests.support.snac_reference import FULL_SIZE, random_frames, write_full_size_codec
+from testbed.snac_reference import FULL_SIZE, random_frames, write_full_size_codec
 from tts_server.codec import Codec, Frame
 from tts_server.codec.geometry import DILATIONS, FRAME_SAMPLES, LOOKAHEAD_FRAMES, SLOTS_OF_LATENT, STRIDES, Piece
 from tts_server.codec.startup import prepare

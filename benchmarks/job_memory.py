@@ -10,7 +10,7 @@ import re
 import time
 from pathlib import Path
 
-from tests.support.server import Server, running_server
+from testbed.server import Server, running_server
 
 PARAGRAPH = (
     "On day {0} the ferry left the northern harbour at 9:15, with a full load of cars and a school party on the upper "

@@ -11,15 +11,15 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.miniature.expand import expand
-from tests.miniature.layout import SENTENCES
-from tests.support.server import running_server
+from testbed.miniature.expand import expand
+from testbed.miniature.layout import SENTENCES
+from testbed.server import running_server
 from tts_server.bench.client import Outcome, Target, speak
 from tts_server.engines.base import Sampling
-from tts_server.engines.orpheus.embedded.source import VllmSource
 from tts_server.engines.orpheus.layout import TOKENS_PER_SECOND
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.source import TokenRequest
+from tts_server.engines.orpheus.vllm.source import VllmSource
 from tts_server.settings import Settings
 
 STREAMS = 16

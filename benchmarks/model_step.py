@@ -14,10 +14,10 @@ from pathlib import Path
 
 from tts_server.engines.base import BudgetExhausted, Sampling
 from tts_server.engines.orpheus import layout
-from tts_server.engines.orpheus.embedded.source import VllmSource
-from tts_server.engines.orpheus.plan.device import is_cpu_build
-from tts_server.engines.orpheus.plan.shape import ORPHEUS_3B
+from tts_server.engines.orpheus.sizing.device import is_cpu_build
+from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B
 from tts_server.engines.orpheus.source import TokenRequest
+from tts_server.engines.orpheus.vllm.source import VllmSource
 from tts_server.settings import load_settings
 
 TARGET = 1.14

@@ -5,7 +5,7 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from unittest import mock
 
-from tests.support.snac_reference import SNAC
+from testbed.snac_reference import SNAC
 
 
 def load_reference_decoder(codec_folder: Path, device: str = "cpu") -> ModuleType:

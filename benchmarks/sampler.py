@@ -17,9 +17,9 @@ from vllm.v1.worker.gpu_input_batch import CachedRequestState, InputBatch
 
 from tts_server.engines.base import Sampling
 from tts_server.engines.orpheus import layout
-from tts_server.engines.orpheus.embedded.runners import SampleV1
-from tts_server.engines.orpheus.embedded.sampler import CHOICES, SlotSampler
-from tts_server.engines.orpheus.plan.shape import ORPHEUS_3B
+from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B
+from tts_server.engines.orpheus.vllm.runners import SampleV1
+from tts_server.engines.orpheus.vllm.sampler import CHOICES, SlotSampler
 
 ROWS = (1, 64, 300)
 ROUNDS = 5

@@ -13,11 +13,11 @@ from pathlib import Path
 
 import httpx
 
-from tests.miniature.expand import write_tokenizer
-from tests.miniature.layout import audio_ids
-from tests.support.scripted import ScriptedSource
-from tests.support.server import eventually, free_port
-from tests.support.snac_reference import random_frames, write_full_size_codec
+from testbed.miniature.expand import write_tokenizer
+from testbed.miniature.layout import audio_ids
+from testbed.scripted import ScriptedSource
+from testbed.server import eventually, free_port
+from testbed.snac_reference import random_frames, write_full_size_codec
 from tts_server.api.server import serve
 from tts_server.bench.client import Target
 from tts_server.codec.stepper import Stepper
@@ -74,9 +74,9 @@ def scripted_server(folder, *, frames, speed=None, trace=None):
 
 
 class _Engine(OrpheusEngine):
-    async def speak(self, request):
+    async def speak(self, request, feedback):
         offset = 0
-        async with contextlib.aclosing(super().speak(request)) as chunks:
+        async with contextlib.aclosing(super().speak(request, feedback)) as chunks:
             async for chunk in chunks:
                 yield quiet_opening(chunk, offset) if request.voice.name == QUIET_VOICE else chunk
                 offset += len(chunk)

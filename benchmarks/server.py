@@ -10,7 +10,7 @@ import time
 from benchmarks.codec import median_seconds
 from benchmarks.reference_decoder import load_reference_decoder
 from benchmarks.scripted_server import model_folder, scripted_server
-from tests.support.snac_reference import random_frames
+from testbed.snac_reference import random_frames
 from tts_server.bench.client import Outcome, speak
 from tts_server.codec.geometry import FRAME_SAMPLES
 from tts_server.pcm import SAMPLE_RATE

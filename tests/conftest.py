@@ -40,7 +40,7 @@ def _log_only_warnings():
 @pytest.fixture(scope="session")
 def miniature(tmp_path_factory):
     """A folder with the miniature as two ordinary model folders, `orpheus` and `snac`."""
-    from tests.miniature.expand import expand
+    from testbed.miniature.expand import expand
 
     folder = tmp_path_factory.mktemp("miniature")
     expand(folder)

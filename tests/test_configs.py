@@ -1,13 +1,13 @@
 import pytest
 
-from tests.support.server import ROOT
+from testbed.server import ROOT
 from tts_server.cli import main
 from tts_server.engines.factory import choose_engine
-from tts_server.engines.orpheus.plan.device import known_card
-from tts_server.engines.orpheus.plan.memory import MemoryPlan
-from tts_server.engines.orpheus.plan.options import read_options
-from tts_server.engines.orpheus.plan.shape import ORPHEUS_3B
-from tts_server.engines.orpheus.plan.speed import SpeedPlan
+from tts_server.engines.orpheus.sizing.device import known_card
+from tts_server.engines.orpheus.sizing.memory import MemoryPlan
+from tts_server.engines.orpheus.sizing.options import read_options
+from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B
+from tts_server.engines.orpheus.sizing.speed import SpeedPlan
 from tts_server.settings import Settings, load_settings
 
 ENGINES = {"cpu": "piper", "gpu-8gb": "vllm", "gpu-24gb": "vllm", "h100": "vllm", "remote": "remote"}

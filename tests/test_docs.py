@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from testbed.server import ROOT, free_port
 from tests.support.hearing import decode
-from tests.support.server import ROOT, free_port
 from tts_server.settings import Settings
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

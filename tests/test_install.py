@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import soundfile
 
-from tests.support.server import ROOT
+from testbed.server import ROOT
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 

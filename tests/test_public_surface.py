@@ -8,22 +8,22 @@ from pathlib import Path
 from fastapi.routing import APIWebSocketRoute
 
 import tts_server
-from tests.support.server import free_port, running_server
-from tests.support.tone import ToneEngine
+from testbed.server import free_port, running_server
+from testbed.tone import ToneEngine
 from tests.surface.errors import bad_request_surface, server_state_surface
 from tests.surface.http import http_surface
 from tests.surface.lines import AUTHORIZED, KEY, MAX_TEXT_LENGTH
 from tests.surface.sockets import socket_surface
 from tts_server import errors
+from tts_server.alignment.timing import SpokenSegment
 from tts_server.api.app import create_app
 from tts_server.cli import build_parser
 from tts_server.cluster import build, proxy_middleware
+from tts_server.library.streams import AsyncStream, Stream
+from tts_server.library.synthesizer import Result
 from tts_server.settings import Settings
-from tts_server.speech.events import SpokenSegment
 from tts_server.speech.options import Options
 from tts_server.speech.service import Service
-from tts_server.speech.streams import AsyncStream, Stream
-from tts_server.speech.synthesizer import Result
 
 PROMISED = Path(__file__).with_name("public_surface.txt")
 

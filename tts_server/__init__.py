@@ -1,7 +1,7 @@
 """Streaming text-to-speech. The names in `__all__` are the Python API; everything else is internal."""
 
 from tts_server.errors import TruncationWarning, TTSError
-from tts_server.speech.compat import OrpheusModel
-from tts_server.speech.synthesizer import AsyncSynthesizer, Synthesizer
+from tts_server.library.orpheus_model import OrpheusModel
+from tts_server.library.synthesizer import AsyncSynthesizer, Synthesizer
 
 __all__ = ["AsyncSynthesizer", "OrpheusModel", "Synthesizer", "TTSError", "TruncationWarning"]

@@ -1,9 +1,12 @@
 """The one form that audio has inside the service: 24 kHz mono."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
 SAMPLE_RATE = 24_000
+MAX_CHUNK = SAMPLE_RATE
 
 Samples = NDArray[np.float32]
 
@@ -14,6 +17,10 @@ def duration_of(samples: Samples) -> float:
 
 def silence(seconds: float) -> Samples:
     return np.zeros(round(seconds * SAMPLE_RATE), dtype=np.float32)
+
+
+def in_chunks(samples: Samples) -> Iterator[Samples]:
+    return (samples[start : start + MAX_CHUNK] for start in range(0, len(samples), MAX_CHUNK))
 
 
 def to_pcm16(samples: Samples) -> bytes:

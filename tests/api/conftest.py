@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.server import running_server
+from testbed.server import running_server
 
 
 @pytest.fixture(scope="session")

@@ -5,9 +5,9 @@ import pytest
 from starlette.datastructures import Headers
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
-from tests.support.server import eventually, running_server
+from testbed.server import eventually, running_server
 from tests.support.stream_client import stream_client
-from tts_server.api.access import check_origin
+from tts_server.api.middleware.origins import check_origin
 from tts_server.errors import Forbidden
 from tts_server.settings import Settings
 

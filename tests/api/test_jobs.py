@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from testbed.tone import ToneEngine
 from tests.jobs.support import JobClient, book, job_client, job_files, pcm_of, refusal
 from tests.support.hearing import decode
 from tests.support.service import running_service
-from tests.support.tone import ToneEngine
 from tts_server.api.app import create_app
 from tts_server.jobs import MAX_JOB_LENGTH, intake, store
 

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import soundfile
 
+from testbed.server import eventually
+from testbed.tone import pitch_of, tone_pcm
 from tests.support.hearing import decode, loudest_pitch
-from tests.support.server import eventually
-from tests.support.tone import pitch_of, tone_pcm
 from tts_server.audio.formats import FORMATS
 
 

@@ -5,12 +5,12 @@ import json
 import httpx
 import pytest
 
+from testbed.tone import ToneEngine, tone_pcm
 from tests.support.hearing import decode
 from tests.support.live_app import live_app
 from tests.support.service import until
-from tests.support.tone import ToneEngine, tone_pcm
 from tests.support.tones import assert_says
-from tts_server.api.aliases import resolve_voice
+from tts_server.api.dialects.aliases import resolve_voice
 from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import InvalidInput
 
@@ -103,14 +103,14 @@ async def test_a_client_that_leaves_frees_its_place_whether_queued_or_speaking()
         body = {"input": LONG, "response_format": "pcm"}
         async with app.http.stream("POST", SPEECH, json=body):
             queued = asyncio.create_task(app.http.post(SPEECH, json=body))
-            await until(lambda: app.admission.queue_depth)
+            await until(lambda: app.service.load.waiting)
             refused = await app.http.post(SPEECH, json=body)
             assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
             assert refused.json()["error"]["type"] == "rate_limit_error"
             queued.cancel()
-            await until(lambda: not app.admission.queue_depth, timeout=1)
+            await until(lambda: not app.service.load.waiting, timeout=1)
             assert app.engine.in_flight
-        await until(lambda: not app.engine.in_flight and not app.admission.listeners, timeout=1)
+        await until(lambda: not app.engine.in_flight and not app.service.load.listeners, timeout=1)
         assert len(app.engine.requests) == 1
 
 

@@ -8,9 +8,9 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
 
-from tests.support.server import eventually
+from testbed.server import eventually
+from testbed.tone import tone_pcm
 from tests.support.stream_client import stream_client
-from tests.support.tone import tone_pcm
 
 sentences = st.sampled_from(["Yes.", "Not today.", "Come back in the morning, please."])
 indexes = st.integers(0, 20)

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.support.server import running_server
+from testbed.server import running_server
 
 CHECKS = [
     "not_a_server_error",

@@ -10,9 +10,9 @@ import psutil
 import pytest
 from websockets.exceptions import InvalidStatus
 
-from tests.support.server import command, eventually, running_server
+from testbed.server import command, eventually, running_server
+from testbed.tone import tone_pcm
 from tests.support.stream_client import stream_client
-from tests.support.tone import tone_pcm
 
 pytestmark = pytest.mark.slow
 

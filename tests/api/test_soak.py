@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.soak import soak
+from testbed.soak import soak
 
 
 @pytest.mark.slow

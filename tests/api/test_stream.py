@@ -2,9 +2,9 @@ import struct
 
 import pytest
 
-from tests.support.server import eventually
+from testbed.server import eventually
+from testbed.tone import tone_pcm
 from tests.support.stream_client import stream_client
-from tests.support.tone import tone_pcm
 
 LONG = "This sentence goes on for a good while, so that there is time to interrupt it. " * 8
 

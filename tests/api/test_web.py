@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.server import eventually, running_server
-from tests.support.tone import tone_pcm
+from testbed.server import eventually, running_server
+from testbed.tone import tone_pcm
 from tts_server.api import web
 from tts_server.pcm import SAMPLE_RATE, silence, to_pcm16
 

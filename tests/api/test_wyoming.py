@@ -15,11 +15,11 @@ from wyoming.error import Error
 from wyoming.event import Event, read_event
 from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, SynthesizeStop, SynthesizeVoice
 
+from testbed.server import eventually, free_port, running_server
+from testbed.tone import ToneEngine, tone_pcm
 from tests.support.hearing import assert_heard, words_heard
-from tests.support.server import eventually, free_port, running_server
 from tests.support.service import running_service, until
-from tests.support.tone import ToneEngine, tone_pcm
-from tts_server.api.wyoming import listening
+from tts_server.api.dialects.wyoming import listening
 from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import InvalidSettings, MissingExtra
 from tts_server.pcm import silence, to_pcm16
@@ -33,7 +33,7 @@ with warnings.catch_warnings():
     from wyoming.audio import AudioChunk, AudioStart
     from wyoming.info import Describe, Info, SelectProgram
 
-    from tts_server.api.wyoming.voices import WantedVoice
+    from tts_server.api.dialects.wyoming.voices import WantedVoice
 
 FIRST, SECOND = "The lights are on.", "Anything else?"
 LONG_TEXT = "This sentence is one of very many that go on and on. " * 90

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import soundfile
 
+from testbed.tone import pitch_of, tone_pcm
 from tests.support.hearing import decode, loudest_pitch
-from tests.support.tone import pitch_of, tone_pcm
 from tts_server.audio import wav
 from tts_server.audio.encode import StreamEncoder
 from tts_server.audio.file import audio_file
@@ -62,7 +62,7 @@ def test_a_finished_wav_has_exact_sizes_and_nothing_after_its_samples(tmp_path):
 
 
 def test_a_wav_too_large_for_its_header_becomes_rf64(tmp_path, monkeypatch):
-    monkeypatch.setattr(wav, "MOST_WAV_SAMPLES", 10_000)
+    monkeypatch.setattr(wav, "MAX_WAV_SAMPLES", 10_000)
     with audio_file(tmp_path / "a.wav", Encoding("wav")) as write:
         for chunk in CHUNKS:
             write(chunk)

@@ -67,15 +67,15 @@ def test_a_chunk_is_late_once_the_player_is_dry(monkeypatch):
     now = 10.0
     monkeypatch.setattr("time.monotonic", lambda: now)
     playhead = Playhead()
-    assert not playhead.add(1)
+    assert not playhead.add(1, now)
     now = 10.75
     assert playhead.lead == 0.25
-    assert not playhead.add(1)
+    assert not playhead.add(1, now)
     now = 12.5
-    assert playhead.add(1)
+    assert playhead.add(1, now)
     now = 20
     playhead.excuse_gap()
-    assert not playhead.add(1)
+    assert not playhead.add(1, now)
 
 
 def test_samples_beyond_full_scale_clip():

@@ -6,8 +6,8 @@ import socket
 
 import pytest
 
-from tests.support.server import eventually, free_port, running_server
-from tests.support.tone import tone
+from testbed.server import eventually, free_port, running_server
+from testbed.tone import tone
 from tts_server.bench import client
 from tts_server.bench.client import Outcome, Target, speak
 from tts_server.cli import main

@@ -10,7 +10,7 @@ from tts_server.bench.client import Call, Outcome, Target
 from tts_server.bench.load import Workload
 from tts_server.bench.player import Player
 from tts_server.bench.report import Report, row
-from tts_server.bench.search import MOST_STREAMS, next_count
+from tts_server.bench.search import MAX_STREAMS, next_count
 from tts_server.bench.step import Percentiles, summarize
 from tts_server.errors import InvalidInput
 
@@ -65,7 +65,7 @@ def test_what_it_takes_to_hold_a_load(other, failed_on):
 
 
 def test_the_search_comes_within_a_tenth_of_any_capacity_in_ten_steps():
-    for capacity in range(MOST_STREAMS + 2):
+    for capacity in range(MAX_STREAMS + 2):
         held, failed, steps = 0, math.inf, 0
         while count := next_count(held, failed):
             held, failed = (count, failed) if count <= capacity else (held, count)

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 import soundfile
 
-from tests.support.server import command, eventually
-from tests.support.tone import ToneEngine, tone_pcm
+from testbed.server import command, eventually
+from testbed.tone import ToneEngine, tone_pcm
 from tts_server.cli import main
 
 

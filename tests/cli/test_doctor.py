@@ -5,16 +5,16 @@ from base64 import b64encode
 
 import pytest
 
-from tests.miniature.layout import HERE, load_frames
+from testbed.miniature.layout import HERE, load_frames
+from testbed.server import command, free_port
+from testbed.tone import ToneEngine
 from tests.support.backends import llama_server
 from tests.support.machine import bare_gpu_machine, nvidia_smi
-from tests.support.server import command, free_port
-from tests.support.tone import ToneEngine
 from tts_server.audio.trim import SilenceTrimmer
 from tts_server.cli import main
 from tts_server.cli.doctor.speaking import SENTENCES
 from tts_server.engines.base import BudgetExhausted
-from tts_server.engines.orpheus.plan.shape import ORPHEUS_3B
+from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B
 from tts_server.errors import EngineError
 
 SPOILT = "Please close the window."
@@ -62,10 +62,10 @@ def test_it_times_the_engine(doctor):
 )
 def test_bad_speech_is_a_failure(doctor, fault, words):
     class Spoilt(ToneEngine):
-        async def speak(self, request):
+        async def speak(self, request, feedback):
             spoilt = fault if request.text == SPOILT else None
             chunks = 0
-            async for chunk in super().speak(request):
+            async for chunk in super().speak(request, feedback):
                 if (chunks := chunks + 1) <= 3 or spoilt != "short":
                     yield chunk / 100 if spoilt == "quiet" else chunk
             if error := {"endless": BudgetExhausted(), "error": EngineError("It broke.")}.get(spoilt):
@@ -132,7 +132,7 @@ def test_on_piper():
 
 @pytest.mark.slow
 def test_on_vllm(miniature):
-    from tests.support.snac_reference import reference_decode
+    from testbed.snac_reference import reference_decode
 
     report = for_real(model=miniature / "orpheus", codec=miniature / "snac", max_streams=2)
     paths = {path["name"]: path["on"] for path in report["fast_paths"]}

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tts_server.cli import plan
-from tts_server.engines.orpheus.plan.shape import ORPHEUS_3B
+from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B
 from tts_server.errors import InvalidSettings
 from tts_server.settings import Settings
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.support.server import ROOT, running_server
+from testbed.server import ROOT, running_server
 
 PYTHON = ROOT / ".venv-clients" / "bin" / "python"
 INSTALL = "python -m venv .venv-clients && .venv-clients/bin/pip install --no-compile -r requirements/clients.txt"

@@ -3,8 +3,8 @@ import time
 
 import pytest
 
+from testbed.server import eventually, running_server
 from tests.support.hearing import assert_heard, decode, words, words_heard
-from tests.support.server import eventually, running_server
 from tests.support.stream_client import stream_client
 from tests.support.tones import assert_says, seconds_of, tones_in
 

@@ -3,10 +3,10 @@ import subprocess
 
 import pytest
 
+from testbed.server import eventually
+from testbed.tone import tone_pcm
 from tests.clients.conftest import ClientFailed
 from tests.support.hearing import decode
-from tests.support.server import eventually
-from tests.support.tone import tone_pcm
 from tests.support.tones import assert_says, seconds_of
 
 pytestmark = pytest.mark.slow

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import yaml
 
-from tests.support.server import ROOT, Server, free_port
+from testbed.server import ROOT, Server, free_port
 
 QUIET_RAY = {
     "RAY_USAGE_STATS_ENABLED": "0",

@@ -7,13 +7,13 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import pytest
 from starlette.responses import PlainTextResponse
 
-from tests.support.service import running_service, until
-from tests.support.tone import ToneEngine
+from testbed.tone import ToneEngine
+from tests.support.service import running_service, speak, until
 from tts_server.cluster import proxy
 from tts_server.cluster.link import WINDOW, is_disconnect
 from tts_server.cluster.relay import Relay
-from tts_server.speech.delivery import SOCKET
 from tts_server.speech.options import Options
+from tts_server.speech.request import SOCKET
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(30)]
 
@@ -87,7 +87,7 @@ async def replica(*, full=False, **settings):
         AsyncExitStack() as stack,
     ):
         if full:
-            await stack.enter_async_context(service.speak_as_written(Options(), SOCKET)[0])
+            await stack.enter_async_context(speak(service, None, Options(), SOCKET))
         yield service, Relay(service)
 
 
@@ -150,7 +150,7 @@ async def test_a_client_that_stops_reading_stops_its_speech_and_is_dropped():
         client.reading.clear()
         await visit
         assert 0 < service.metrics.registry.get_sample_value("tts_audio_seconds_total") * 48_000 < 2 * WINDOW
-        assert service.scheduler.admission.listeners == 0
+        assert service.load.listeners == 0
 
 
 @pytest.mark.parametrize("make_client", [posting, talking])

@@ -9,13 +9,13 @@ import psutil
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
+from testbed.server import eventually
+from testbed.tone import tone_pcm
 from tests.cluster.cluster import listening, running_cluster
-from tests.support.server import eventually
 from tests.support.stream_client import stream_client
-from tests.support.tone import tone_pcm
-from tts_server.api.limits import bytes_for_text
+from tts_server.api.middleware.limits import bytes_for_text
+from tts_server.scheduling.probes import PROBE_TEXT
 from tts_server.settings import Settings
-from tts_server.speech.probes import PROBE_TEXT
 
 pytestmark = [pytest.mark.cluster, pytest.mark.slow]
 

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from tests.support.tone import ToneEngine
+from testbed.tone import ToneEngine
 
 
 class SignedTone(ToneEngine):
@@ -13,9 +13,9 @@ class SignedTone(ToneEngine):
         self._note("loading")
         return await super().start(report)
 
-    def speak(self, request):
+    def speak(self, request, feedback):
         self._note(request.text)
-        return super().speak(request)
+        return super().speak(request, feedback)
 
     async def close(self):
         self._note("closed")

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from tests.miniature.layout import HERE
-from tests.support.snac_reference import write_full_size_codec
+from testbed.miniature.layout import HERE
+from testbed.snac_reference import write_full_size_codec
 from tts_server.codec import Codec
 
 

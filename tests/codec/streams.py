@@ -4,7 +4,7 @@ import asyncio
 
 import numpy as np
 
-from tests.support.snac_reference import reference_decode
+from testbed.snac_reference import reference_decode
 from tts_server.codec.geometry import STEP_FRAMES
 from tts_server.codec.schedule import Stream
 

@@ -7,8 +7,8 @@ from contextlib import aclosing
 import numpy as np
 import pytest
 
+from testbed.snac_reference import random_frames
 from tests.codec.streams import assert_exact, decode_all, groups_of, urgent
-from tests.support.snac_reference import random_frames
 from tts_server.codec import Codec, schedule
 from tts_server.codec.codec import READ_AHEAD_FRAMES
 from tts_server.codec.stepper import Stepper

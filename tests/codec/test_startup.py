@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 import torch
 
+from testbed.snac_reference import random_frames, reference_decode
 from tests.codec.streams import assert_exact, step_at_random
-from tests.support.snac_reference import random_frames, reference_decode
 from tts_server.codec import Codec, hardware, startup
 from tts_server.codec.checkpoint import read_weights
 from tts_server.codec.startup import decibels_above_error, prepare

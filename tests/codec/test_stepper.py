@@ -11,9 +11,9 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from testbed.miniature.layout import HERE
+from testbed.snac_reference import random_frames, reference_decode
 from tests.codec.streams import assert_exact, step_at_random
-from tests.miniature.layout import HERE
-from tests.support.snac_reference import random_frames, reference_decode
 from tts_server.codec import hardware, stepper
 from tts_server.codec.startup import decibels_above_error, prepare
 

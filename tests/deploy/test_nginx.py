@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.server import ROOT, Server, eventually, free_port, running_server
+from testbed.server import ROOT, Server, eventually, free_port, running_server
+from testbed.tone import tone_pcm
 from tests.support.stream_client import stream_client
-from tests.support.tone import tone_pcm
 
 pytestmark = pytest.mark.slow
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.miniature.layout import load_frames
+from testbed.miniature.layout import load_frames
 from tests.support.hearing import assert_heard, words_heard
 from tts_server.engines.hub import fetch_folder
 from tts_server.engines.orpheus.engine import CODEC_FILES
@@ -17,7 +17,7 @@ class Weights:
         self.real = real
 
     def decode(self, frames, seed):
-        from tests.support.snac_reference import reference_decode
+        from testbed.snac_reference import reference_decode
 
         return reference_decode(fetch_folder(self.settings["codec"], CODEC_FILES), frames, seed)
 

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from tests.miniature.layout import SENTENCES, VOICES
-from tests.support.server import command
+from testbed.miniature.layout import SENTENCES, VOICES
+from testbed.server import command
 from tts_server import AsyncSynthesizer, Synthesizer
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
@@ -41,7 +41,7 @@ def test_the_synthesizers_share_an_engine_among_eight_threads_and_a_loop(weights
 
     async def speak_async():
         # One engine is loaded for both classes, which differ only in how they wait.
-        monkeypatch.setattr("tts_server.speech.synthesizer.Runner", lambda _: tts._runner)
+        monkeypatch.setattr("tts_server.library.synthesizer.LoopThread", lambda _: tts._loop_thread)
         async with AsyncSynthesizer(**weights.settings) as twin:
             return b"".join([pcm async for pcm in twin.stream(iter(SENTENCES[9]), seed=9, trim_silence=False)])
 

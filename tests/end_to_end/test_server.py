@@ -7,8 +7,8 @@ import psutil
 import pytest
 import soundfile
 
-from tests.miniature.layout import ENDLESS, SENTENCES, VOICES
-from tests.support.server import eventually, running_server
+from testbed.miniature.layout import ENDLESS, SENTENCES, VOICES
+from testbed.server import eventually, running_server
 from tests.support.stream_client import stream_client
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from testbed.server import ROOT
 from tests.support.machine import ANY_COMPILER, bare_gpu_machine, gpu_wheels, nvidia_smi, stand_in, toolkit
-from tests.support.server import ROOT
 from tts_server.engines import machine
 from tts_server.engines.machine import Unfit
 

@@ -5,13 +5,13 @@ import sys
 import pytest
 
 from tests.support.hearing import assert_heard, words_heard
-from tests.support.service import audio_of, running_service, until
+from tests.support.service import audio_of, running_service, speak, until
 from tts_server import Synthesizer
 from tts_server.engines.piper import PiperEngine
 from tts_server.errors import InvalidSettings, ModelUnavailable
 from tts_server.settings import Settings
-from tts_server.speech.delivery import HTTP_FILE, SOCKET
 from tts_server.speech.options import Options
+from tts_server.speech.request import HTTP_FILE, SOCKET
 
 PARAGRAPH = (
     "The old library stands at the end of the street, behind a row of tall trees. Every morning the doors open "
@@ -33,10 +33,10 @@ def test_whisper_hears_a_paragraph(tmp_path):
 @pytest.mark.slow
 async def test_a_listener_does_not_queue_behind_a_file():
     async with running_service(PiperEngine(Settings()), calibrate=False) as service:
-        book = service.speak(f"{PARAGRAPH}\n\n" * 10, Options(), HTTP_FILE)
+        book = speak(service, f"{PARAGRAPH}\n\n" * 10, Options(), HTTP_FILE)
         saving = asyncio.create_task(audio_of(book))
-        await until(lambda: service.scheduler.meter.in_flight == 8)
-        assert await audio_of(service.speak("Hello.", Options(), SOCKET))
+        await until(lambda: service.load.in_flight == 8)
+        assert await audio_of(speak(service, "Hello.", Options(), SOCKET))
         assert len(book.segments) < 3
         book.cancel()
         await saving

@@ -7,10 +7,10 @@ from contextlib import aclosing, asynccontextmanager
 import httpx
 import soundfile
 
-from tests.support.server import eventually
-from tests.support.tone import ToneEngine
+from testbed.server import eventually
+from testbed.tone import ToneEngine
 from tts_server.api.app import create_app
-from tts_server.api.jobs import running_jobs
+from tts_server.api.dialects.native.jobs import running_jobs
 from tts_server.settings import Settings
 from tts_server.speech.service import Service
 

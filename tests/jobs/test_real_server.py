@@ -10,14 +10,14 @@ import time
 import numpy as np
 import pytest
 
+from testbed.server import eventually, running_server
 from tests.api.test_jobs import ROUTES
 from tests.jobs.support import book, job_files, job_on, refusal, submit_to
 from tests.support.hearing import decode
-from tests.support.server import eventually, running_server
 from tests.support.stream_client import stream_client
 from tts_server.errors import InvalidInput
 from tts_server.jobs import MAX_JOB_LENGTH
-from tts_server.jobs.uploads import MOST_BYTES_IN_PROCESS, decode_upload
+from tts_server.jobs.uploads import MAX_BYTES_IN_PROCESS, decode_upload
 
 pytestmark = pytest.mark.slow
 
@@ -177,10 +177,10 @@ def test_live_streams_are_on_time_while_jobs_are_sent_split_and_spoken():
 
 
 def test_a_large_file_is_read_or_refused_like_a_small_one():
-    text = "The café charges €4 for a cup of tea.\r\n" * (MOST_BYTES_IN_PROCESS // 9)
+    text = "The café charges €4 for a cup of tea.\r\n" * (MAX_BYTES_IN_PROCESS // 9)
     assert decode_upload(text.encode("cp1252"), "book.txt") == text.replace("\r", "")
     with pytest.raises(InvalidInput, match=r"book\.pdf' is a PDF") as refused:
-        decode_upload(b"%PDF-1.7" + bytes(MOST_BYTES_IN_PROCESS), "book.pdf")
+        decode_upload(b"%PDF-1.7" + bytes(MAX_BYTES_IN_PROCESS), "book.pdf")
     assert refused.value.code == "unsupported_file"
 
 

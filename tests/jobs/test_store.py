@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from testbed.tone import tone_pcm
 from tests.jobs.support import job_client, job_files, pcm_of, refusal
 from tests.support.service import until
-from tests.support.tone import tone_pcm
 
 DONE, UNFINISHED = "1e7c68029931071c00470951ea275b53", "4a3fad0b20379c109d0b51302f57f165"
 FOR_EVER = 1e300

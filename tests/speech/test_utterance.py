@@ -2,13 +2,13 @@ import asyncio
 
 import pytest
 
-from tests.support.service import audio_of, running_service, until
-from tests.support.tone import ToneEngine, tone_pcm
-from tts_server.engines.base import Stage
+from testbed.tone import ToneEngine, tone_pcm
+from tests.support.service import audio_of, running_service, speak, until
+from tts_server.alignment.timing import SpokenSegment, text_heard
+from tts_server.engines.base import ServiceState
 from tts_server.errors import EngineError, EngineUnavailable, InvalidInput, NotReady, TooLarge
-from tts_server.speech.delivery import HTTP_FILE, HTTP_STREAM, SOCKET
-from tts_server.speech.events import SpokenSegment, text_heard
 from tts_server.speech.options import Options
+from tts_server.speech.request import HTTP_FILE, HTTP_STREAM, SOCKET
 
 DEFAULTS = Options()
 UNTRIMMED = Options(trim_silence=False)
@@ -33,18 +33,18 @@ def seconds_of_silence(seconds):
 @pytest.mark.parametrize("delivery", [HTTP_STREAM, HTTP_FILE], ids=["live", "file"])
 async def test_long_text_is_split_and_all_of_it_spoken_in_order(service, delivery):
     text = " ".join(f"word{chr(97 + number % 26)}" for number in range(120))
-    utterance = service.speak(text, UNTRIMMED, delivery)
+    utterance = speak(service, text, UNTRIMMED, delivery)
     audio = await audio_of(utterance)
-    assert len(utterance.segments) > 2
-    assert " ".join(segment.text for segment in utterance.segments) == text
+    assert len(utterance.output.segments) > 2
+    assert " ".join(segment.text for segment in utterance.output.segments) == text
     assert audio == tone_pcm(*spoken(service))
     assert utterance.reason == "complete"
 
 
 async def test_joins_keep_a_pause_and_an_asked_pause_is_exact(service):
-    utterance, script = service.speak_as_written(DEFAULTS, SOCKET)
-    script.add("One. Two.\n\nThree. [pause 1.5s] Four.")
-    script.end()
+    utterance = speak(service, None, DEFAULTS, SOCKET)
+    utterance.push_text("One. Two.\n\nThree. [pause 1.5s] Four.")
+    utterance.end_input()
     one, two, three, four = (tone_pcm(text) for text in ("One.", "Two.", "Three.", "Four."))
     pause = seconds_of_silence
     assert await audio_of(utterance) == one + pause(0.25) + two + pause(0.7) + three + pause(1.5) + four
@@ -52,41 +52,41 @@ async def test_joins_keep_a_pause_and_an_asked_pause_is_exact(service):
 
 async def test_speed_changes_speech_and_not_an_asked_pause(service):
     text = "A sentence of some length to speed up."
-    utterance = service.speak(f"{text} [pause 1s] {text}", Options(speed=2), SOCKET)
+    utterance = speak(service, f"{text} [pause 1s] {text}", Options(speed=2), SOCKET)
     await audio_of(utterance)
-    first, second = utterance.segments
+    first, second = utterance.output.segments
     assert first.end == pytest.approx(len(tone_pcm(text)) / 48_000 / 2, rel=0.05)
     assert second.start - first.end == pytest.approx(1)
 
 
 async def test_pauses_have_limits(service):
     with pytest.raises(InvalidInput, match="10"):
-        service.speak("Wait. [pause 11s]", DEFAULTS, SOCKET)
+        speak(service, "Wait. [pause 11s]", DEFAULTS, SOCKET)
     with pytest.raises(TooLarge, match="pauses add up"):
-        async with service.speak("[pause 10s]" * 361, DEFAULTS, HTTP_FILE) as utterance:
+        async with speak(service, "[pause 10s]" * 361, DEFAULTS, HTTP_FILE) as utterance:
             async for _ in utterance:
                 pass
 
 
 @either_delivery
 async def test_a_runaway_is_cut_at_a_budget_that_follows_its_text_and_the_rest_is_spoken(service, delivery):
-    utterance = service.speak("Runaway.\n\nA runaway with a good deal more to say.\n\nFine.", DEFAULTS, delivery)
+    utterance = speak(service, "Runaway.\n\nA runaway with a good deal more to say.\n\nFine.", DEFAULTS, delivery)
     await audio_of(utterance)
-    short, long, _ = (segment.end - segment.start for segment in utterance.segments)
+    short, long, _ = (segment.end - segment.start for segment in utterance.output.segments)
     assert 3 < short < 6 < long < 12
-    assert [segment.truncated for segment in utterance.segments] == [True, True, False]
+    assert [segment.truncated for segment in utterance.output.segments] == [True, True, False]
     assert utterance.reason == "truncated"
 
 
 @either_delivery
 async def test_a_segment_that_fails_before_its_audio_is_tried_again_with_another_seed(service, delivery):
-    assert await audio_of(service.speak("Flaky.", Options(seed=7), delivery)) == tone_pcm("Flaky.")
+    assert await audio_of(speak(service, "Flaky.", Options(seed=7), delivery)) == tone_pcm("Flaky.")
     assert [request.sampling.seed for request in service.engine.requests] == [7, 8]
 
 
 @either_delivery
 async def test_no_audio_gets_one_retry_and_then_an_error(service, delivery):
-    utterance = service.speak("Mute.", DEFAULTS, delivery)
+    utterance = speak(service, "Mute.", DEFAULTS, delivery)
     with pytest.raises(EngineError, match="without any audio"):
         await audio_of(utterance)
     assert (spoken(service), utterance.reason) == (["Mute."] * 2, "error")
@@ -95,13 +95,13 @@ async def test_no_audio_gets_one_retry_and_then_an_error(service, delivery):
 @pytest.mark.parametrize(("delivery", "attempts"), [(SOCKET, 1), (HTTP_FILE, 2)])
 async def test_audio_that_has_left_is_never_spoken_twice(service, delivery, attempts):
     with pytest.raises(EngineError):
-        await audio_of(service.speak("This is broken.", DEFAULTS, delivery))
+        await audio_of(speak(service, "This is broken.", DEFAULTS, delivery))
     assert len(spoken(service)) == attempts
 
 
 async def test_leaving_early_aborts_the_engine_request():
     async with running_service(ToneEngine(cost=0.1), calibrate=False) as service:
-        async with service.speak("A sentence that takes a while. " * 6, DEFAULTS, SOCKET) as utterance:
+        async with speak(service, "A sentence that takes a while. " * 6, DEFAULTS, SOCKET) as utterance:
             await anext(utterance)
             assert service.engine.in_flight
         await until(lambda: not service.engine.in_flight, timeout=0.5)
@@ -109,7 +109,7 @@ async def test_leaving_early_aborts_the_engine_request():
 
 
 async def test_a_reader_that_stops_holds_two_segments_at_most(service):
-    async with service.speak("A sentence for someone who never reads. " * 200, DEFAULTS, HTTP_STREAM) as utterance:
+    async with speak(service, "A sentence for someone who never reads. " * 200, DEFAULTS, HTTP_STREAM) as utterance:
         await anext(utterance)
         await asyncio.sleep(0.1)
         assert len(spoken(service)) == 2
@@ -117,48 +117,48 @@ async def test_a_reader_that_stops_holds_two_segments_at_most(service):
 
 async def test_a_socket_stays_near_playback():
     async with running_service(ToneEngine(), max_lead=20) as service:
-        utterance = service.speak("A sentence for someone who reads at once. " * 200, DEFAULTS, SOCKET)
+        utterance = speak(service, "A sentence for someone who reads at once. " * 200, DEFAULTS, SOCKET)
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(audio_of(utterance), 0.3)
-        assert 20 < utterance.duration < 20 + 15
+        assert 20 < utterance.output.duration < 20 + 15
 
 
 async def test_a_writer_that_goes_quiet_is_heard_out_and_then_told():
     async with running_service(ToneEngine(), client_timeout=0.05) as service:
-        utterance, script = service.speak_as_written(DEFAULTS, SOCKET)
-        script.add("Left hanging")
+        utterance = speak(service, None, DEFAULTS, SOCKET)
+        utterance.push_text("Left hanging")
         with pytest.raises(InvalidInput, match="No text came"):
             await audio_of(utterance)
-        assert [segment.text for segment in utterance.segments] == ["Left hanging"]
+        assert [segment.text for segment in utterance.output.segments] == ["Left hanging"]
 
 
 @pytest.mark.parametrize("fault", ["Now it will die.", "Now it will freeze."])
 async def test_a_lost_remote_engine_fails_everyone_and_is_unready_until_it_is_back(fault, monkeypatch):
-    monkeypatch.setattr("tts_server.speech.service.RECONNECT_INTERVAL", 0.05)
+    monkeypatch.setattr("tts_server.speech.supervisor.RECONNECT_INTERVAL", 0.05)
     async with running_service(ToneEngine(remote=True), stall_timeout=0.2, max_streams=1) as service:
-        callers = [audio_of(service.speak(text, DEFAULTS, SOCKET)) for text in (fault, "Queued.")]
+        callers = [audio_of(speak(service, text, DEFAULTS, SOCKET)) for text in (fault, "Queued.")]
         outcomes = await asyncio.gather(*callers, return_exceptions=True)
         assert [type(outcome) for outcome in outcomes] == [EngineUnavailable] * 2
         with pytest.raises(NotReady, match="reconnecting"):
             service.check_ready()
-        assert await service.wait_for(Stage.READY, timeout=5)
-        assert await audio_of(service.speak("Back.", DEFAULTS, SOCKET)) == tone_pcm("Back.")
+        assert await service.wait_for(ServiceState.READY, timeout=5)
+        assert await audio_of(speak(service, "Back.", DEFAULTS, SOCKET)) == tone_pcm("Back.")
 
 
 async def test_a_stall_is_found_even_if_every_caller_gives_up_first():
     async with running_service(ToneEngine(), stall_timeout=0.2) as service:
         for text in ("Now it will freeze.", "Anyone there?"):
             with pytest.raises(TimeoutError):
-                await asyncio.wait_for(audio_of(service.speak(text, DEFAULTS, SOCKET)), 0.02)
-        assert await service.wait_for(Stage.FAILED, timeout=5)
+                await asyncio.wait_for(audio_of(speak(service, text, DEFAULTS, SOCKET)), 0.02)
+        assert await service.wait_for(ServiceState.FAILED, timeout=5)
         assert service.failure.code == "engine_stalled"
 
 
 async def test_callers_who_leave_before_any_audio_are_no_stall():
     async with running_service(ToneEngine(cost=0.3), calibrate=False, stall_timeout=0.4) as service:
-        async with service.speak("Gone at once.", DEFAULTS, SOCKET):
+        async with speak(service, "Gone at once.", DEFAULTS, SOCKET):
             await until(lambda: service.engine.in_flight)
-        assert not await service.wait_for(Stage.FAILED, timeout=0.6)
+        assert not await service.wait_for(ServiceState.FAILED, timeout=0.6)
 
 
 @pytest.mark.parametrize(
@@ -172,6 +172,6 @@ def test_the_text_heard_ends_at_a_whole_word(played, heard):
 
 async def test_every_stream_gets_its_own_audio(service):
     texts = [f"Caller {letter} is speaking." for letter in "abcdefghijklmnop"]
-    audio = await asyncio.gather(*(audio_of(service.speak(text, DEFAULTS, SOCKET)) for text in texts))
+    audio = await asyncio.gather(*(audio_of(speak(service, text, DEFAULTS, SOCKET)) for text in texts))
     assert audio == [tone_pcm(text) for text in texts]
     assert service.engine.most_in_flight <= 8

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.server import free_port
+from testbed.server import free_port
 
 TOOLS = Path(__file__).parents[2] / ".tools"
 START_SECONDS = 240
@@ -83,7 +83,7 @@ def _find(name, folder):
 
 
 def _gguf_of(miniature):
-    from tests.miniature.to_gguf import convert
+    from testbed.miniature.to_gguf import convert
 
     path = miniature / "orpheus.gguf"
     if not path.exists():

@@ -46,7 +46,7 @@ def words_heard(data, format=None, sample_rate=24_000):
     """The words in up to 30 seconds of audio."""
     samples = decode(data, format, sample_rate, to_rate=16_000)
     assert len(samples) <= 30 * 16_000
-    from tests.support.snac_reference import one_thread
+    from testbed.snac_reference import one_thread
 
     with warnings.catch_warnings(action="ignore"), one_thread():
         processor, model = _whisper()

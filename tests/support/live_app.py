@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import httpx
 import uvicorn
 
+from testbed.tone import ToneEngine
 from tests.support.service import running_service, until
-from tests.support.tone import ToneEngine
 from tts_server.api.app import create_app
 
 
@@ -28,10 +28,7 @@ async def live_app(engine=None, **settings):
         await server.startup([listener])
         try:
             async with httpx.AsyncClient(base_url=f"http://{address}", verify=False, timeout=20) as http:
-                admission = service.scheduler.admission
-                yield SimpleNamespace(
-                    http=http, ws_url=f"ws://{address}", engine=engine, service=service, admission=admission
-                )
+                yield SimpleNamespace(http=http, ws_url=f"ws://{address}", engine=engine, service=service)
             await until(lambda: not server.server_state.tasks and not server.server_state.connections)
         finally:
             server.servers[0].close()

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import aclosing, asynccontextmanager
 
 from tts_server.settings import Settings
+from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.service import Service
 
 
@@ -13,6 +14,10 @@ async def running_service(engine, *, calibrate=True, **settings):
         service.start()
         await service.wait_until_ready()
         yield service
+
+
+def speak(service, text, options, delivery):
+    return service.speak(UtteranceRequest(options, delivery), text)
 
 
 async def audio_of(utterance):

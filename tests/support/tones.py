@@ -5,8 +5,8 @@ from itertools import groupby
 import numpy as np
 import pytest
 
+from testbed.tone import pitch_of, tone
 from tests.support.hearing import loudest_pitch
-from tests.support.tone import pitch_of, tone
 from tts_server.pcm import SAMPLE_RATE
 
 WINDOW = SAMPLE_RATE // 20

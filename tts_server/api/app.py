@@ -5,39 +5,62 @@ import importlib.metadata
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import Response
 from starlette.types import Scope
 
-from tts_server.api import elevenlabs, health, jobs, native, openai, stream, web
-from tts_server.api.access import allowed_origins
+from tts_server.api import health, web
+from tts_server.api.dialects import elevenlabs, native, openai
 from tts_server.api.errors import error_response
-from tts_server.api.guard import Guard, route_path
+from tts_server.api.middleware.auth import Authentication
+from tts_server.api.middleware.base import route_path
+from tts_server.api.middleware.limits import RequestLimits, SendDeadline
+from tts_server.api.middleware.origins import OriginCheck, allowed_origins
+from tts_server.api.middleware.refusals import Refusals
+from tts_server.api.middleware.request_ids import RequestIds
 from tts_server.errors import TTSError
 from tts_server.speech.options import explain
 from tts_server.speech.service import Service
 
+DIALECTS = (native.DIALECT, openai.DIALECT, elevenlabs.DIALECT)
+"""An error takes the form of the last one that claims its path."""
+OPEN_PATHS = ("/(health|ready|metrics)", r"/openapi\.json", "/(web/.*)?")
+EXPOSED_HEADERS = ("Content-Range", "Location", "Retry-After", "X-Finish-Reason", "X-Request-Id")
+
 
 def create_app(service: Service) -> FastAPI:
     # FastAPI's documentation pages load scripts from other hosts, so only the schema is served.
-    app = FastAPI(title="tts-server", version=importlib.metadata.version("tts-server"), docs_url=None, redoc_url=None)
+    version = importlib.metadata.version("tts-server")
+    app = FastAPI(title="tts-server", version=version, docs_url=None, redoc_url=None, middleware=_middleware(service))
     app.state.service = service
-    for module in (health, native, stream, jobs, openai, elevenlabs, web):
-        app.include_router(module.router)
+    for router in (health.router, *(dialect.router for dialect in DIALECTS), web.router):
+        app.include_router(router)
     app.exception_handler(HTTPException)(_no_such_route)
     app.exception_handler(RequestValidationError)(_invalid_parameter)
-    app.add_middleware(Guard, service=service, refuse=_refuse)
-    if origins := allowed_origins(service.settings):
-        exposed = ["Content-Range", "Location", "Retry-After", "X-Finish-Reason", "X-Request-Id"]
-        app.add_middleware(
-            CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"], expose_headers=exposed
-        )
     return app
 
 
+def _middleware(service: Service) -> list[Middleware]:
+    """From the outermost in."""
+    settings = service.settings
+    open_paths = [*OPEN_PATHS, *(path for dialect in DIALECTS for path in dialect.open_paths)]
+    layers = [
+        Middleware(SendDeadline, settings.client_timeout),
+        Middleware(RequestIds),
+        Middleware(Refusals, _refuse),
+        Middleware(OriginCheck, settings),
+        Middleware(Authentication, settings, open_paths),
+        Middleware(RequestLimits, service),
+    ]
+    if origins := allowed_origins(settings):
+        layers.insert(0, Middleware(CORSMiddleware, origins, ["*"], ["*"], expose_headers=EXPOSED_HEADERS))
+    return layers
+
+
 def _refuse(scope: Scope, error: TTSError) -> Response:
-    path = route_path(scope)
-    return error_response(error, openai.error_body(path, error) or elevenlabs.error_body(path, error))
+    dialect = next(dialect for dialect in reversed(DIALECTS) if route_path(scope).startswith(dialect.prefixes))
+    return error_response(error, dialect.error_body(error))
 
 
 async def _no_such_route(request: Request, problem: HTTPException) -> Response:

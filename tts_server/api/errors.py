@@ -11,6 +11,10 @@ from starlette.responses import Response
 from tts_server import errors
 from tts_server.errors import TTSError
 
+# WebSocket close codes.
+POLICY_VIOLATION = 1008
+TRY_AGAIN_LATER = 1013
+
 
 class ClientGone(Exception):
     """The client left, or stopped reading for too long. Nobody is there to be told."""
@@ -58,6 +62,10 @@ def describe(error: TTSError) -> dict[str, Any]:
     return detail
 
 
+def error_body(error: TTSError) -> dict[str, Any]:
+    return {"error": describe(error)}
+
+
 def error_response(error: TTSError, body: Mapping[str, Any] | None = None) -> Response:
     """The native reply for `error`, or the same status and headers around a dialect's own `body`."""
     headers = {}
@@ -65,7 +73,7 @@ def error_response(error: TTSError, body: Mapping[str, Any] | None = None) -> Re
         headers["Retry-After"] = str(math.ceil(error.retry_after))
     if isinstance(error, errors.Unauthorized):
         headers["WWW-Authenticate"] = "Bearer"
-    content = json.dumps(body or {"error": describe(error)})
+    content = json.dumps(body or error_body(error))
     return Response(content, status_of(error), headers, "application/json")
 
 

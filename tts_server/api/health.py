@@ -5,15 +5,15 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 
 from tts_server.api.errors import documented
-from tts_server.api.requests import service_of
-from tts_server.engines.base import Stage
+from tts_server.api.transport.requests import service_of
+from tts_server.engines.base import ServiceState
 from tts_server.errors import NotReady
 
 router = APIRouter()
 
 
 class Status(BaseModel):
-    stage: Stage
+    stage: ServiceState
     engine: str
 
 
@@ -21,9 +21,9 @@ class Status(BaseModel):
 async def health(request: Request) -> Status:
     """200 while the process is worth keeping, loading included."""
     service = service_of(request)
-    if service.stage is Stage.FAILED:
-        raise NotReady("The engine has failed, and the server is about to exit.", stage=service.stage)
-    return Status(stage=service.stage, engine=service.engine.name)
+    if service.state is ServiceState.FAILED:
+        raise NotReady("The engine has failed, and the server is about to exit.", stage=service.state)
+    return Status(stage=service.state, engine=service.engine.name)
 
 
 @router.get("/ready", responses=documented(503))
@@ -31,7 +31,7 @@ async def ready(request: Request) -> Status:
     """200 only when a request would be spoken."""
     service = service_of(request)
     service.check_ready()
-    return Status(stage=service.stage, engine=service.engine.name)
+    return Status(stage=service.state, engine=service.engine.name)
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})

@@ -9,13 +9,12 @@ from types import FrameType
 
 import uvicorn
 
-from tts_server.api import wyoming
-from tts_server.api.access import is_loopback
 from tts_server.api.app import create_app
-from tts_server.api.binding import listen
-from tts_server.api.jobs import running_jobs
-from tts_server.api.limits import bytes_for_text
-from tts_server.engines.base import Engine, Stage
+from tts_server.api.dialects import wyoming
+from tts_server.api.dialects.native.jobs import running_jobs
+from tts_server.api.middleware.limits import bytes_for_text
+from tts_server.api.transport.listening import is_loopback, listen
+from tts_server.engines.base import Engine, ServiceState
 from tts_server.settings import Settings
 from tts_server.speech.service import Service
 
@@ -41,7 +40,7 @@ async def serve(settings: Settings, engine: Engine | None = None) -> None:
     )
     server = _Server(config, service)
     with listen(settings.host, settings.port, settings.client_timeout, "host or port") as listener:
-        if not settings.api_keys and not is_loopback(listener.getsockname()[0]):
+        if not settings.api_keys and not is_loopback(listener):
             logger.warning("Listening beyond loopback without api_keys: anyone who can reach it can use this server.")
         try:
             async with running_jobs(app), wyoming.listening(service):
@@ -68,14 +67,14 @@ class _Server(uvicorn.Server):
         self._loop.call_soon_threadsafe(self._stop, sig)
 
     async def steer(self, address: str) -> None:
-        while self._service.stage is not Stage.FAILED:
-            stage = self._service.stage
-            if stage is Stage.READY:
-                limit = self._service.scheduler.admission.max_streams
+        while self._service.state is not ServiceState.FAILED:
+            state = self._service.state
+            if state is ServiceState.READY:
+                limit = self._service.load.max_streams
                 print(f"ready: {address} ({self._service.engine.name}, up to {limit} streams)", flush=True)
             else:
-                logger.info("Stage: %s", stage)
-            await self._service.wait_for(*set(Stage) - {stage})
+                logger.info("Stage: %s", state)
+            await self._service.wait_for(*set(ServiceState) - {state})
         await self._exit(within=0)
 
     def _stop(self, sig: int) -> None:

@@ -6,7 +6,7 @@ from typing import BinaryIO
 import av
 import numpy as np
 
-from tts_server.audio.formats import HIGHEST_RATE, Encoding
+from tts_server.audio.formats import MAX_RATE, Encoding
 from tts_server.pcm import SAMPLE_RATE
 
 OPUS_RATES = (8_000, 12_000, 16_000, 24_000, 48_000)
@@ -27,7 +27,7 @@ class Muxer:
         self._container = av.open(target, "w", format=format.container, options=options)
         rate = encoding.sample_rate
         if encoding.name == "opus" and rate not in OPUS_RATES:
-            rate = HIGHEST_RATE  # Opus is played at 48 kHz whatever went in.
+            rate = MAX_RATE  # Opus is played at 48 kHz whatever went in.
         stream = self._container.add_stream(format.codec, rate=rate, layout="mono")
         assert isinstance(stream, av.AudioStream)
         if bit_rate := encoding.bit_rate or format.bit_rate:

@@ -9,8 +9,8 @@ from tts_server.pcm import SAMPLE_RATE
 
 FormatName = Literal["pcm", "wav", "mp3", "opus", "aac", "flac", "mulaw", "alaw"]
 
-LOWEST_RATE = 8_000
-HIGHEST_RATE = 48_000
+MIN_RATE = 8_000
+MAX_RATE = 48_000
 _MPEG_RATES = (8_000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
 
 

@@ -13,24 +13,24 @@ class Playhead:
     """A model of a player that starts with the first chunk, and plays each as soon as it can."""
 
     def __init__(self) -> None:
-        self._dry_at: float | None = None
+        self.dry_at: float | None = None
+        """When it will have played all that it has."""
 
     @property
     def lead(self) -> float:
         """Seconds of audio that the player has yet to play."""
-        return 0.0 if self._dry_at is None else max(0.0, self._dry_at - time.monotonic())
+        return 0.0 if self.dry_at is None else max(0.0, self.dry_at - time.monotonic())
 
-    def add(self, seconds: float) -> bool:
-        """Hand the player a chunk, and say whether it came after the player had run dry."""
-        now = time.monotonic()
-        late = self._dry_at is not None and now > self._dry_at
-        self._dry_at = max(now, self._dry_at or now) + seconds
-        return late
+    def add(self, seconds: float, now: float) -> float:
+        """Hand the player a chunk. Returns for how long it had been dry."""
+        dry_at = now if self.dry_at is None else self.dry_at
+        self.dry_at = max(now, dry_at) + seconds
+        return max(0.0, now - dry_at)
 
     def excuse_gap(self) -> None:
         """If the player is dry, that is for want of text, so the next chunk is not late."""
         if not self.lead:
-            self._dry_at = None
+            self.dry_at = None
 
 
 class OpeningHold:

@@ -9,7 +9,7 @@ WINDOW = SAMPLE_RATE // 100
 # Orpheus's opening noise has an RMS of about 0.003, and its speech of about 0.06.
 SPEECH_LEVEL = 0.012
 CONSONANT_LEVEL = 0.0045
-LONGEST_CONSONANT_WINDOWS = 20
+MAX_CONSONANT_WINDOWS = 20
 LEAD_IN_WINDOWS = 3
 # Audio that stays quiet for this long may be a whisper, so it is kept whole.
 SEARCH_WINDOWS = 200
@@ -38,6 +38,6 @@ class SilenceTrimmer:
 
 def _first_window_to_keep(levels: Samples, onset: int) -> int:
     start = onset
-    while start > max(0, onset - LONGEST_CONSONANT_WINDOWS) and levels[start - 1] >= CONSONANT_LEVEL:
+    while start > max(0, onset - MAX_CONSONANT_WINDOWS) and levels[start - 1] >= CONSONANT_LEVEL:
         start -= 1
     return max(0, start - LEAD_IN_WINDOWS)

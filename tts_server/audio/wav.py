@@ -11,7 +11,7 @@ from tts_server.audio.encode import StreamEncoder
 from tts_server.audio.formats import Encoding
 
 # A WAV header counts bytes in 32 bits. RF64 is the same file with 64-bit sizes.
-MOST_WAV_SAMPLES = (2**32 - 1024) // 2
+MAX_WAV_SAMPLES = (2**32 - 1024) // 2
 
 
 class WavWriter:
@@ -37,7 +37,7 @@ class WavWriter:
 
     def _append(self, pcm: bytes) -> None:
         with _as_os_error():
-            if self._file.format == "WAV" and self._file.frames + len(pcm) // 2 > MOST_WAV_SAMPLES:
+            if self._file.format == "WAV" and self._file.frames + len(pcm) // 2 > MAX_WAV_SAMPLES:
                 self._become_rf64()
             self._file.buffer_write(pcm, "int16")
 

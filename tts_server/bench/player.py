@@ -1,9 +1,10 @@
 """A simulated player: it starts with the first chunk, has no buffer of its own, and waits whenever it runs dry."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from tts_server.audio.pace import Playhead
 from tts_server.pcm import SAMPLE_RATE
 
 # About -30 dB of full scale: above the peaks of Orpheus's opening noise, and well below its speech.
@@ -23,26 +24,25 @@ class Player:
     on_time_chunks: int = 0
     """Chunks that came before the audio ahead of them had run out. The first chunk is neither on time nor late."""
     late_chunks: int = 0
-    _dry_at: float = 0.0
+    _playhead: Playhead = field(default_factory=Playhead, compare=False)
 
     def play(self, pcm: bytes, now: float) -> None:
         """Take a chunk of 24 kHz 16-bit samples that arrived at `now`."""
         if self.first_byte is None:
-            self.first_byte = self._dry_at = now
-        elif now <= self._dry_at:
+            self.first_byte = now
+        elif not self.wait_until(now):
             self.on_time_chunks += 1
-        self.wait_until(now)
         samples = np.frombuffer(pcm, "<i2")
         if self.first_audible is None:
             loud = np.flatnonzero((samples >= AUDIBLE_LEVEL) | (samples <= -AUDIBLE_LEVEL))
             if len(loud):
-                self.first_audible = self._dry_at + int(loud[0]) / SAMPLE_RATE
+                self.first_audible = (self._playhead.dry_at or now) + int(loud[0]) / SAMPLE_RATE
         self.audio_seconds += len(samples) / SAMPLE_RATE
-        self._dry_at += len(samples) / SAMPLE_RATE
+        self._playhead.add(len(samples) / SAMPLE_RATE, now)
 
-    def wait_until(self, now: float) -> None:
-        """The next chunk has not come before `now`. If the player is dry by then, that chunk is late."""
-        if self.first_byte is not None and now > self._dry_at:
-            self.late_chunks += 1
-            self.gap_seconds += now - self._dry_at
-            self._dry_at = now
+    def wait_until(self, now: float) -> bool:
+        """The next chunk has not come before `now`. Returns whether the player is dry by then, which makes it late."""
+        gap = 0.0 if self.first_byte is None else self._playhead.add(0, now)
+        self.late_chunks += gap > 0
+        self.gap_seconds += gap
+        return gap > 0

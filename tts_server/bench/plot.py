@@ -14,7 +14,7 @@ from tts_server.bench.step import Step
 
 BLUE, ORANGE, RED, GREEN = "#0072b2", "#e69f00", "#d55e00", "#009e73"
 # Labels of loads that are closer than this share of the axis would overlap.
-LEAST_TICK_DISTANCE = 0.05
+MIN_TICK_DISTANCE = 0.05
 
 
 def draw(report: Report, path: Path, image_format: str) -> None:
@@ -66,7 +66,7 @@ def _draw_shares(axes: Axes, steps: Sequence[Step]) -> None:
 
 
 def _ticks(loads: Sequence[float], held: float) -> list[float]:
-    least_distance = LEAST_TICK_DISTANCE * math.log(loads[-1] / loads[0])
+    least_distance = MIN_TICK_DISTANCE * math.log(loads[-1] / loads[0])
     ticks = [held] if held else []
     for load in loads:
         if all(abs(math.log(load / tick)) > least_distance for tick in ticks):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tts_server.bench.step import Step
 
-MOST_STREAMS = 1024
+MAX_STREAMS = 1024
 GROWTH = 4
 PRECISION = 1.1
 
@@ -19,7 +19,7 @@ def bracket(steps: Sequence[Step]) -> tuple[float, float]:
 def next_count(held: float, failed: float) -> int | None:
     """The number of streams to try next, or None when the answer is known to within a tenth."""
     if failed == math.inf:
-        return None if held >= MOST_STREAMS else max(1, int(held) * GROWTH)
+        return None if held >= MAX_STREAMS else max(1, int(held) * GROWTH)
     if failed <= max(held + 1, held * PRECISION):
         return None
     return max(int(held) + 1, round(math.sqrt(held * failed)))

@@ -11,8 +11,8 @@ import numpy as np
 
 from tts_server.bench.client import Call, Outcome
 
-LEAST_ON_TIME = 0.99
-MOST_GAP_SHARE = 0.01
+MIN_ON_TIME = 0.99
+MAX_GAP_SHARE = 0.01
 LAG_INTERVAL = 0.02
 
 
@@ -64,9 +64,9 @@ def summarize(load: float, calls: Sequence[Call], max_wait: float, client_lag: f
     failures = {
         "errors": outcomes[Outcome.ERROR],
         "refusals": outcomes[Outcome.REFUSED],
-        "late chunks": punctual < LEAST_ON_TIME * chunks,
+        "late chunks": punctual < MIN_ON_TIME * chunks,
         # A stall of any length makes only one chunk late.
-        "gaps": gap_seconds > MOST_GAP_SHARE * audio_seconds,
+        "gaps": gap_seconds > MAX_GAP_SHARE * audio_seconds,
         "waiting": first_audible is None or first_audible.p95 > 1000 * max_wait,
     }
     return Step(

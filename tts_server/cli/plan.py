@@ -3,12 +3,12 @@
 import argparse
 from dataclasses import replace
 
-from tts_server.engines.orpheus.plan.device import CARDS, GIB, Device, detect_card, known_card
-from tts_server.engines.orpheus.plan.memory import TYPICAL_SEGMENT_SECONDS, MemoryPlan, size_text
-from tts_server.engines.orpheus.plan.options import read_options
-from tts_server.engines.orpheus.plan.quantization import check_quantization
-from tts_server.engines.orpheus.plan.shape import fetch_shape, known_shape
-from tts_server.engines.orpheus.plan.speed import SpeedPlan
+from tts_server.engines.orpheus.sizing.device import CARDS, GIB, Device, detect_card, known_card
+from tts_server.engines.orpheus.sizing.memory import TYPICAL_SEGMENT_SECONDS, MemoryPlan, size_text
+from tts_server.engines.orpheus.sizing.options import read_options
+from tts_server.engines.orpheus.sizing.quantization import check_quantization
+from tts_server.engines.orpheus.sizing.shape import fetch_shape, known_shape
+from tts_server.engines.orpheus.sizing.speed import SpeedPlan
 from tts_server.errors import InvalidSettings
 from tts_server.settings import Settings
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from tts_server.alignment.captions import caption_format_of, render_captions
 from tts_server.audio.atomic import atomic_path, check_writable
 from tts_server.audio.formats import Encoding
 from tts_server.cli.flags import add_options, options_from
@@ -15,11 +16,10 @@ from tts_server.cli.running import TERMINATED, running
 from tts_server.engines.factory import voices_on_offer
 from tts_server.errors import InvalidInput
 from tts_server.settings import Settings
-from tts_server.speech.captions import caption_format_of, render_captions
-from tts_server.speech.delivery import LOCAL_FILE, LOCAL_STREAM
+from tts_server.speech.items import check_text
 from tts_server.speech.options import Options
+from tts_server.speech.request import LOCAL_FILE, LOCAL_STREAM, UtteranceRequest
 from tts_server.speech.saving import file_encoding, save
-from tts_server.speech.script import check_text
 from tts_server.speech.service import text_rules
 from tts_server.speech.utterance import Utterance
 
@@ -58,24 +58,24 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     if caption_format:
         rules = text_rules(settings, voices_on_offer(settings), options)
         with atomic_path(arguments.captions) as partial:
-            partial.write_text(render_captions(utterance.segments, caption_format, rules), encoding="utf-8")
-    for segment in utterance.segments:
+            partial.write_text(render_captions(utterance.output.segments, caption_format, rules), encoding="utf-8")
+    for segment in utterance.output.segments:
         if segment.truncated:
             print(f"warning: truncated at {segment.end:.1f} s: the model did not end {segment.text!r}", file=sys.stderr)
     if output != PIPE:
-        print(f"Wrote {output}: {utterance.duration:.1f} s of speech.", file=sys.stderr)
+        print(f"Wrote {output}: {utterance.output.duration:.1f} s of speech.", file=sys.stderr)
     return 0
 
 
 async def _say(settings: Settings, text: str, options: Options, output: Path, encoding: Encoding) -> Utterance:
     async with running(settings) as service:
         if output == PIPE:
-            async with service.speak(text, options, LOCAL_STREAM, encoding) as utterance:
+            async with service.speak(UtteranceRequest(options, LOCAL_STREAM, encoding), text) as utterance:
                 async for event in utterance:
                     if isinstance(event, bytes):
                         await asyncio.to_thread(_write_to_pipe, event)
             return utterance
-        utterance = service.speak(text, options, LOCAL_FILE)
+        utterance = service.speak(UtteranceRequest(options, LOCAL_FILE), text)
         with tqdm(total=len(text), unit=" characters", disable=len(text) < LONG_TEXT) as bar:
             await save(utterance, output, encoding, lambda segment: bar.update(segment.text_end - bar.n))
             bar.update(len(text) - bar.n)

@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, settings: Settings) -> int:
     rules = text_rules(settings, voices_on_offer(settings), options_from(arguments))
-    for line in split_text(read_input(arguments), rules, max_seconds=SEGMENT_SECONDS):
-        if isinstance(line, Segment):
-            print(json.dumps({"text": line.text, "spoken": line.spoken}, ensure_ascii=False))
+    for item in split_text(read_input(arguments), rules, max_seconds=SEGMENT_SECONDS):
+        if isinstance(item, Segment):
+            print(json.dumps({"text": item.text, "spoken": item.spoken}, ensure_ascii=False))
     return 0

@@ -7,15 +7,15 @@ from ray import serve
 
 from tts_server.cluster.replica import HEALTH_CHECK_PERIOD, Replica
 from tts_server.engines.factory import choose_engine
-from tts_server.engines.orpheus.plan.device import is_cpu_build
-from tts_server.engines.orpheus.plan.options import read_options, stream_ceiling
+from tts_server.engines.orpheus.sizing.device import is_cpu_build
+from tts_server.engines.orpheus.sizing.options import read_options, stream_ceiling
 from tts_server.errors import InvalidSettings
+from tts_server.scheduling.scheduler import queue_size
 from tts_server.settings import Settings, load_settings
-from tts_server.speech.service import queue_size
 
 # Probes, lists, refusals, and replies that are still being read.
 SPARE_REQUESTS = 64
-MOST_UNROUTED_REQUESTS = 1024
+MAX_UNROUTED_REQUESTS = 1024
 # Time for a replica to learn that it is stopping, and after its drain to close its engine.
 STOPPING_MARGIN = 15.0
 
@@ -31,8 +31,8 @@ def application(args: Mapping[str, Any]) -> serve.Application:
     deployment = serve.deployment(
         name="speech",
         ray_actor_options={"num_gpus": _cards(settings, engine)},
-        max_ongoing_requests=_most_requests(settings),
-        max_queued_requests=MOST_UNROUTED_REQUESTS,
+        max_ongoing_requests=_max_requests(settings),
+        max_queued_requests=MAX_UNROUTED_REQUESTS,
         backpressure_config={"status_code": 429},
         health_check_period_s=HEALTH_CHECK_PERIOD,
         graceful_shutdown_wait_loop_s=HEALTH_CHECK_PERIOD,
@@ -49,7 +49,7 @@ def _cards(settings: Settings, engine: str) -> int:
     return int(engine != "piper" and settings.codec_device.startswith("cuda"))
 
 
-def _most_requests(settings: Settings) -> int:
+def _max_requests(settings: Settings) -> int:
     """All that a replica can hold. Its own admission refuses first, so that idle sockets never keep speech out."""
     streams = stream_ceiling(settings)
     return streams + queue_size(settings, streams) + settings.max_sockets + SPARE_REQUESTS

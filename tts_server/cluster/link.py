@@ -6,7 +6,7 @@ while a window's worth is unconfirmed.
 
 from starlette.types import Message, Scope
 
-from tts_server.speech.signal import Signal
+from tts_server.notifier import Notifier
 
 MAY_PASS = "tts_server.may_pass"
 """A key of the scope: whether a full replica may turn the request down."""
@@ -32,7 +32,7 @@ class Window:
     def __init__(self) -> None:
         self._unconfirmed = 0
         self._unreported = 0
-        self._changed = Signal()
+        self._changed = Notifier()
         self.closed = False
 
     async def wait_for_room(self) -> None:

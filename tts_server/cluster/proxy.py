@@ -8,7 +8,7 @@ from collections import deque
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tts_server.api.errors import error_response
-from tts_server.api.guard import route_path
+from tts_server.api.middleware.base import route_path
 from tts_server.cluster.link import (
     MAY_PASS,
     PASSED,
@@ -22,7 +22,7 @@ from tts_server.cluster.link import (
     payload_size,
 )
 from tts_server.errors import EngineUnavailable, NotReady, Overloaded, TTSError
-from tts_server.speech.signal import Signal
+from tts_server.notifier import Notifier
 
 RAYS_OWN_PATHS = ("/-/healthz", "/-/routes")
 ROUTING_TIMEOUT = 5.0
@@ -59,7 +59,7 @@ class _Exchange:
         self._inbox: deque[Message] = deque()
         self._offered: list[Message] = []
         """What Ray has had of a request that no replica has taken yet."""
-        self._changed = Signal()
+        self._changed = Notifier()
         self._terms: Message | None = None
         self._passed = False
         self._refusal: TTSError = NotReady("No replica is ready. Try again shortly.")

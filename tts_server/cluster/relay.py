@@ -9,12 +9,12 @@ from starlette.types import Message, Receive, Scope, Send
 
 from tts_server.api.app import create_app
 from tts_server.api.errors import error_response
-from tts_server.api.limits import bytes_for_text
+from tts_server.api.middleware.limits import bytes_for_text
 from tts_server.cluster.link import MAY_PASS, PASSED, RECEIPT, TAKEN, Window, disconnect, is_disconnect
-from tts_server.engines.base import Stage
+from tts_server.engines.base import ServiceState
 from tts_server.errors import InvalidSettings
+from tts_server.notifier import Notifier
 from tts_server.speech.service import Service
-from tts_server.speech.signal import Signal
 
 SERVICE_RESTART = 1012
 
@@ -35,9 +35,8 @@ class Relay:
     @property
     def has_room(self) -> bool:
         """Whether one more utterance would be spoken at once, and slow no other."""
-        scheduler = self._service.scheduler
-        work = scheduler.admission.listeners + scheduler.admission.files + scheduler.admission.queue_depth
-        return work < scheduler.real_time_limit() and not self._is_full(socket=True)
+        load = self._service.load
+        return load.listeners + load.files + load.waiting < load.real_time_limit and not self._is_full(socket=True)
 
     async def close_sockets(self) -> None:
         for connection in list(self._sockets):
@@ -57,10 +56,10 @@ class Relay:
 
     def _is_full(self, *, socket: bool) -> bool:
         """Files do not count, since they give way to a live stream."""
-        scheduler = self._service.scheduler
+        load = self._service.load
         return (
-            self._service.stage is not Stage.READY
-            or scheduler.admission.listeners >= scheduler.real_time_limit()
+            self._service.state is not ServiceState.READY
+            or load.listeners >= load.real_time_limit
             or (socket and len(self._sockets) >= self._service.settings.max_sockets)
         )
 
@@ -84,7 +83,7 @@ class _Connection:
         self._send = send
         self._window = Window()
         self._inbox: deque[Message] = deque()
-        self._changed = Signal()
+        self._changed = Notifier()
 
     async def take(self, client_timeout: float, max_message_size: int) -> None:
         await self._send({"type": TAKEN, "client_timeout": client_timeout, "max_message_size": max_message_size})

@@ -13,7 +13,7 @@ from tts_server.api.server import LINGER
 from tts_server.cluster.link import BUSY, ROOM
 from tts_server.cluster.metrics import export_metrics
 from tts_server.cluster.relay import Relay
-from tts_server.engines.base import Stage
+from tts_server.engines.base import ServiceState
 from tts_server.errors import InvalidSettings
 from tts_server.settings import load_settings
 from tts_server.speech.service import Service
@@ -74,7 +74,7 @@ class Replica:
 
     async def _leave_in_good_order(self) -> None:
         """Ray stops a replica by waiting in silence for its requests to end, which an idle socket never does."""
-        while not await self._service.wait_for(Stage.FAILED, timeout=HEALTH_CHECK_PERIOD):
+        while not await self._service.wait_for(ServiceState.FAILED, timeout=HEALTH_CHECK_PERIOD):
             # Ray stops checking a replica that it is stopping, so there is no need to ask until then.
             if time.monotonic() - self._checked_at > 2 * HEALTH_CHECK_PERIOD and await _is_stopping():
                 break

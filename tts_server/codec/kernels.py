@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from tts_server.codec.cpu_threads import CpuThreadTuner
 from tts_server.codec.geometry import TAPS
-from tts_server.codec.team import Team
 
 Layer = Callable[[Tensor], Tensor]
 
@@ -33,7 +33,7 @@ class Backend:
     """Where and how a network computes. The defaults are the plain path, against which the others are checked."""
 
     device: torch.device
-    team: Team
+    team: CpuThreadTuner
     product_type: torch.dtype = torch.float32
     """Of the matrix products. Everything else is always float32."""
     onednn: bool = False

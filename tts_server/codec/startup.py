@@ -11,10 +11,10 @@ import torch
 
 from tts_server.codec import hardware
 from tts_server.codec.checkpoint import Weights, damaged, read_weights, summary
+from tts_server.codec.cpu_threads import CpuThreadTuner
 from tts_server.codec.geometry import CODEBOOK_SIZE, SLOTS, Piece
 from tts_server.codec.kernels import Backend, Fused
 from tts_server.codec.stepper import Choice, GraphStepper, Shape, Stepper
-from tts_server.codec.team import Team
 from tts_server.errors import EngineError
 from tts_server.pcm import Samples
 
@@ -29,7 +29,7 @@ FLOAT32_DECIBELS = 70.0
 def prepare(folder: Path, device_name: str, precision: str, compile: bool, rows: int) -> Stepper:
     """A warm stepper for use on the calling thread."""
     device = hardware.find_device(device_name)
-    team = Team()
+    team = CpuThreadTuner()
     weights = read_weights(folder)
     if device.type == "cpu":
         team.grow_for(sum(weight.numel() for weight in weights.values()))

@@ -10,7 +10,7 @@ from tts_server.engines.voices import Voice, Voices
 from tts_server.pcm import Samples
 
 
-class Stage(StrEnum):
+class ServiceState(StrEnum):
     DOWNLOADING = "downloading"
     LOADING = "loading"
     WARMING_UP = "warming up"
@@ -21,7 +21,7 @@ class Stage(StrEnum):
     FAILED = "failed"
 
 
-ReportStage = Callable[[Stage], None]
+ReportState = Callable[[ServiceState], None]
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,12 @@ class SegmentRequest:
     max_seconds: float
     """Audio beyond this budget is a runaway."""
     sampling: Sampling = Sampling()
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """How an engine keeps in touch with whoever waits for a segment. None of it changes the audio."""
+
     slack: Callable[[], float] = lambda: math.inf
     """Seconds from now until a listener needs the next chunk: zero or less is urgent, and a file never is."""
     on_dropped_frame: Callable[[], None] = lambda: None
@@ -77,10 +83,10 @@ class Engine(Protocol):
     remote: bool
     """A remote engine may come back after it was lost: `start` is then called again."""
 
-    async def start(self, report: ReportStage) -> Capacity:
+    async def start(self, report: ReportState) -> Capacity:
         """Download and load, or wait for the back end. Raises a TTSError that says why it cannot."""
 
-    def speak(self, request: SegmentRequest) -> AsyncGenerator[Samples, None]:
+    def speak(self, request: SegmentRequest, feedback: Feedback) -> AsyncGenerator[Samples, None]:
         """Yield the segment's audio, in chunks that are never empty. Closing the generator aborts the work.
 
         Raises BudgetExhausted, EngineError if this segment failed, or EngineUnavailable if all will.

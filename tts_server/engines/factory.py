@@ -37,7 +37,7 @@ def create_engine(settings: Settings) -> Engine:
     from tts_server.engines.orpheus.engine import OrpheusEngine
 
     if name == "vllm":
-        from tts_server.engines.orpheus.embedded.source import VllmSource
+        from tts_server.engines.orpheus.vllm.source import VllmSource
 
         return OrpheusEngine(settings, VllmSource(settings), name)
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
-from tts_server.engines.base import Capacity, ReportStage, SegmentRequest, Stage
+from tts_server.engines.base import Capacity, Feedback, ReportState, SegmentRequest, ServiceState
 from tts_server.engines.hub import fetch_file
 from tts_server.engines.threads import in_daemon_thread
 from tts_server.engines.voices import Voice, Voices
@@ -50,19 +50,19 @@ class PiperEngine:
         self._turns = _Turns()
         self._arrivals = itertools.count()
 
-    async def start(self, report: ReportStage) -> Capacity:
-        report(Stage.DOWNLOADING)
+    async def start(self, report: ReportState) -> Capacity:
+        report(ServiceState.DOWNLOADING)
         files = {voice: await in_daemon_thread(partial(_fetch, source)) for voice, source in self._sources.items()}
-        report(Stage.LOADING)
+        report(ServiceState.LOADING)
         self._models = {voice: await in_daemon_thread(partial(_load, path)) for voice, path in files.items()}
         return CAPACITY
 
-    async def speak(self, request: SegmentRequest) -> AsyncGenerator[Samples, None]:
+    async def speak(self, request: SegmentRequest, feedback: Feedback) -> AsyncGenerator[Samples, None]:
         sentences = _synthesize(self._models[request.voice], request.text)
         arrival = next(self._arrivals)
         last = False
         while not last:
-            async with self._turns.take(lambda: (request.slack(), arrival)):
+            async with self._turns.take(lambda: (feedback.slack(), arrival)):
                 sentence = await self._next_of(sentences)
             if sentence is None:
                 return

@@ -6,8 +6,8 @@ import shutil
 from collections.abc import Generator
 from pathlib import Path
 
+from tts_server.alignment.captions import CaptionFormat
 from tts_server.errors import StorageError
-from tts_server.speech.captions import CaptionFormat
 
 BYTES_PER_SAMPLE = 2
 BLOCK_BYTES = 2**16

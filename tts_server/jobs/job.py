@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from tts_server.alignment.timing import SpokenSegment
 from tts_server.errors import TTSError
-from tts_server.speech.events import SpokenSegment
 from tts_server.speech.options import Options
 
 # The file and the captions are still to be written when the last word has been spoken.
-MOST_PROGRESS_BEFORE_DONE = 0.99
+MAX_PROGRESS_BEFORE_DONE = 0.99
 
 
 class Status(StrEnum):
@@ -51,4 +51,4 @@ class Job:
     def progress(self) -> float:
         if self.status is Status.DONE:
             return 1.0
-        return min(self.checkpoint.text_end / self.characters, MOST_PROGRESS_BEFORE_DONE)
+        return min(self.checkpoint.text_end / self.characters, MAX_PROGRESS_BEFORE_DONE)

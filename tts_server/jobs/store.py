@@ -9,17 +9,17 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from tts_server.alignment.timing import SpokenSegment
 from tts_server.errors import NotReady, Overloaded, TTSError
 from tts_server.jobs.database import connect
 from tts_server.jobs.folder import Folder
 from tts_server.jobs.job import Checkpoint, Job, Status
-from tts_server.speech.events import SpokenSegment
 from tts_server.speech.options import Options
 
 MAX_UNFINISHED_JOBS = 100
-MOST_TRUNCATIONS_NAMED = 1_000
+MAX_TRUNCATIONS_NAMED = 1_000
 ROWS_AT_A_TIME = 256
-LONGEST_KEEPING = 1e11
+MAX_TTL_SECONDS = 1e11
 _JOB_ID = re.compile(r"[0-9a-f]{32}")
 
 
@@ -27,7 +27,7 @@ class Store:
     def __init__(self, data_dir: Path, ttl_hours: float) -> None:
         self._root = data_dir / "jobs"
         self._database = self._root / "jobs.sqlite"
-        self._ttl = min(ttl_hours * 3600, LONGEST_KEEPING)
+        self._ttl = min(ttl_hours * 3600, MAX_TTL_SECONDS)
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._closed = False
@@ -137,7 +137,7 @@ class Store:
 
     def _job(self, row: sqlite3.Row) -> Job:
         query = "SELECT text, text_start, text_end, start, end FROM truncations WHERE job = ? ORDER BY segment LIMIT ?"
-        truncations = self._select(query, row["id"], MOST_TRUNCATIONS_NAMED)
+        truncations = self._select(query, row["id"], MAX_TRUNCATIONS_NAMED)
         return Job(
             row["id"],
             row["owner"],

@@ -9,18 +9,17 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, TypeVarTuple
 
 from tts_server.errors import StorageError
-from tts_server.speech.admission import Admission
 
 Value = TypeVar("Value")
 Arguments = TypeVarTuple("Arguments")
 
 BURST_SECONDS = 0.002
-LONGEST_REST = 0.5
+MAX_REST = 0.5
 REST_PER_WORK_BESIDE_LISTENERS = 5.0
 REST_PER_WORK_ALONE = 0.2
 
 
-class Lane:
+class WorkerThread:
     """A thread that works in turn. It is not one of the loop's own, where live streams are encoded."""
 
     def __init__(self, name: str) -> None:
@@ -57,11 +56,11 @@ class Stopped(Exception):
     pass
 
 
-class Pacer:
+class Throttle:
     """Makes long work in a thread rest often. Python runs one thread at a time, so the loop would wait for it."""
 
-    def __init__(self, admission: Admission) -> None:
-        self._admission = admission
+    def __init__(self, has_listeners: Callable[[], bool]) -> None:
+        self._has_listeners = has_listeners
         self._stop = threading.Event()
 
     def stop(self) -> None:
@@ -72,8 +71,8 @@ class Pacer:
         rested_at = time.thread_time()
         for step in steps:
             if (worked := time.thread_time() - rested_at) >= BURST_SECONDS:
-                ratio = REST_PER_WORK_BESIDE_LISTENERS if self._admission.listeners else REST_PER_WORK_ALONE
-                self._stop.wait(min(worked * ratio, LONGEST_REST))
+                ratio = REST_PER_WORK_BESIDE_LISTENERS if self._has_listeners() else REST_PER_WORK_ALONE
+                self._stop.wait(min(worked * ratio, MAX_REST))
                 rested_at = time.thread_time()
             if self._stop.is_set():
                 raise Stopped

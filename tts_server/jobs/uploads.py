@@ -10,13 +10,13 @@ import sys
 from tts_server.documents import decode_document
 from tts_server.errors import InvalidInput, Overloaded
 
-MOST_BYTES_IN_PROCESS = 2**17
+MAX_BYTES_IN_PROCESS = 2**17
 TIMEOUT = 60.0
 
 
 def decode_upload(data: bytes, name: str) -> str:
     """Blocks. Raises InvalidInput for a file that is not text."""
-    if len(data) <= MOST_BYTES_IN_PROCESS:
+    if len(data) <= MAX_BYTES_IN_PROCESS:
         return decode_document(data, name)
     command = [sys.executable, "-P", "-m", __name__]
     try:

@@ -1,15 +1,17 @@
 """Prometheus metrics, in a registry of each service's own."""
 
 import asyncio
+from collections.abc import Callable
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from tts_server.errors import Overloaded, TTSError
+from tts_server.scheduling.scheduler import Load
 from tts_server.speech.events import Reason
-from tts_server.speech.scheduler import Scheduler
 
 
 class Metrics:
-    def __init__(self, scheduler: Scheduler) -> None:
+    def __init__(self, load: Callable[[], Load]) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self.first_audio = Histogram(
@@ -37,12 +39,23 @@ class Metrics:
         for reason in Reason:
             self.utterances.labels(reason)
 
-        admission = scheduler.admission
         for name, meaning, read in (
-            ("tts_queue_depth", "Utterances waiting for a turn.", lambda: admission.queue_depth),
-            ("tts_active_streams", "Utterances being spoken.", lambda: admission.listeners + admission.files),
-            ("tts_engine_requests", "Segments in flight in the engine.", lambda: scheduler.meter.in_flight),
-            ("tts_stream_limit", "Live streams that the measured speed allows.", scheduler.real_time_limit),
+            ("tts_queue_depth", "Utterances waiting for a turn.", lambda: load().waiting),
+            ("tts_active_streams", "Utterances being spoken.", lambda: load().listeners + load().files),
+            ("tts_engine_requests", "Segments in flight in the engine.", lambda: load().in_flight),
+            ("tts_stream_limit", "Live streams that the measured speed allows.", lambda: load().real_time_limit),
             ("tts_tasks", "Tasks on the event loop.", lambda: len(asyncio.all_tasks())),
         ):
             Gauge(name, meaning, registry=registry).set_function(read)
+
+    def count_chunk(self, seconds: float, *, live: bool, late: bool) -> None:
+        self.audio_seconds.inc(seconds)
+        if live:
+            self.chunks.inc()
+            if late:
+                self.late_chunks.inc()
+
+    def count_ending(self, reason: Reason, error: TTSError | None) -> None:
+        self.utterances.labels(reason).inc()
+        if isinstance(error, Overloaded):
+            self.refused.inc()

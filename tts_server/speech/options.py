@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from tts_server.audio.formats import FORMATS, HIGHEST_RATE, LOWEST_RATE, Encoding, FormatName
+from tts_server.audio.formats import FORMATS, MAX_RATE, MIN_RATE, Encoding, FormatName
 from tts_server.engines.base import Sampling
 from tts_server.errors import InvalidInput
 
@@ -38,7 +38,7 @@ class Options(BaseModel):
     """Orpheus's repetition penalty. Below 1.1 it tends to loop."""
     format: Annotated[FormatName | None, BeforeValidator(_usual_spelling)] = None
     """pcm, wav, mp3, opus, aac, flac, mulaw or alaw."""
-    sample_rate: int | None = Field(None, ge=LOWEST_RATE, le=HIGHEST_RATE)
+    sample_rate: int | None = Field(None, ge=MIN_RATE, le=MAX_RATE)
     """From 8000 to 48000. By default 24000, and 8000 for mulaw and alaw."""
     normalize_text: bool = True
     """Spell out numbers, dates and abbreviations."""

@@ -5,10 +5,11 @@ import contextlib
 from collections.abc import Callable
 from pathlib import Path
 
+from tts_server.alignment.timing import SpokenSegment
 from tts_server.audio.file import audio_file
 from tts_server.audio.formats import Encoding, format_of_file
 from tts_server.engines.threads import in_daemon_thread
-from tts_server.speech.events import Event, Reason, SegmentEnded, SpokenSegment
+from tts_server.speech.events import Event, Reason, SegmentEnded
 from tts_server.speech.options import Options
 from tts_server.speech.utterance import Utterance
 

@@ -1,105 +1,118 @@
 """One request for speech, from admission to the one way in which it ends."""
 
-import asyncio
-import dataclasses
 import logging
-import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from typing import TYPE_CHECKING, Self
+from functools import partial
+from typing import Self
 
-from tts_server.audio.encode import StreamEncoder
-from tts_server.audio.formats import PLAIN_PCM, Encoding
-from tts_server.errors import Overloaded, TTSError
-from tts_server.pcm import SAMPLE_RATE, Samples, duration_of, silence, to_pcm16
-from tts_server.speech.admission import Ticket
-from tts_server.speech.delivery import Delivery
-from tts_server.speech.events import Event, Reason, SegmentEnded, SegmentStarted, SpokenSegment, text_heard
-from tts_server.speech.options import Options
-from tts_server.speech.reel import Reel
-from tts_server.speech.script import Line
-from tts_server.speech.signal import Signal
-from tts_server.speech.take import Take
-from tts_server.text import Pause
-
-if TYPE_CHECKING:
-    from tts_server.speech.service import Service
+from tts_server.engines.voices import Voices
+from tts_server.errors import TooLarge, TTSError
+from tts_server.scheduling.admission import Slot
+from tts_server.scheduling.scheduler import Scheduler
+from tts_server.speech.events import Event, Reason
+from tts_server.speech.items import Item
+from tts_server.speech.metrics import Metrics
+from tts_server.speech.output import Output
+from tts_server.speech.pacing import Pacing
+from tts_server.speech.request import UtteranceRequest
+from tts_server.speech.segment_queue import SegmentQueue
+from tts_server.speech.segment_task import SegmentWork
+from tts_server.speech.text_input import TextInput
 
 logger = logging.getLogger(__name__)
 
-LONGEST_CHUNK = SAMPLE_RATE
-
 
 class Utterance:
-    """Use as `async with utterance: async for event in utterance: ...`.
+    """Text goes in, and events come out: `async with utterance: async for event in utterance: ...`.
 
     Entering admits it, or raises the refusal. Leaving early cancels it, which aborts its work in the engine.
     """
 
     def __init__(
         self,
-        service: "Service",
-        lines: AsyncGenerator[Line, None],
-        options: Options,
-        delivery: Delivery,
-        encoding: Encoding,
-        request_id: str,
+        request: UtteranceRequest,
+        text: TextInput,
+        items: AsyncGenerator[Item, None],
+        *,
+        voices: Voices,
+        scheduler: Scheduler,
+        metrics: Metrics,
+        max_lead: float,
     ) -> None:
-        voice = service.engine.voices.find(options.voice)
-        self._service = service
-        self._metrics = service.metrics
-        self._lines = lines
-        self._speed = options.speed
-        self._reel = Reel(
-            service.scheduler, service.settings, delivery, options, voice, service.metrics.dropped_frames.inc
-        )
-        self._changed = Signal()
-        self._ticket = Ticket(delivery.live, self._changed.notify)
-        self._events = self._perform()
-        self._asked_at = time.monotonic()
-        self._samples = 0
-        self._current: SpokenSegment | None = None
-        self.request_id = request_id
-        self.delivery = delivery
-        self.encoding = encoding
-        self.segments: list[SpokenSegment] = []
-        self.first_audio: float | None = None
-        """Seconds from the request, or from the text if that came later, to the first audio."""
+        delivery = request.delivery
+        self._text = text
+        self._admission = scheduler.admission
+        self._metrics = metrics
+        self._slot = Slot(delivery.priority, delivery.admitted, request.connection, on_revoked=self.fail)
+        self._pacing = Pacing(request, max_lead, scheduler.meter)
+        work_for = partial(SegmentWork.of, options=request.options, voices=voices)
+        self._queue = SegmentQueue(scheduler, self._slot, delivery, self._pacing, work_for, metrics.dropped_frames.inc)
+        self._events = self._run(items)
+        self.request = request
+        self.output = Output(request, self._pacing, metrics)
         self.reason: Reason | None = None
         self.error: TTSError | None = None
 
-    @property
-    def duration(self) -> float:
-        """Seconds of audio handed out so far."""
-        return self._samples / SAMPLE_RATE
+    async def _run(self, items: AsyncGenerator[Item, None]) -> AsyncGenerator[Event, None]:
+        """The path of a request: admission, text to segments, segments to samples, and samples to bytes."""
+        self._pacing.speech_is_owed()
+        if not self.request.delivery.shares_slot:
+            await self._admission.take(self._slot)
+        self._queue.start(items)
+        yield b""  # `async with` runs as far as this.
+        try:
+            if await self._queue.has_more():
+                await self.output.open()
+            async with aclosing(self._queue.play()) as parts:
+                async for part in parts:
+                    yield await self.output.add(part)
+        except TTSError:
+            yield await self.output.finish()  # What was spoken before the failure is heard to its end.
+            raise
+        yield await self.output.finish()
 
-    def text_heard(self, played: float | None = None) -> str:
-        segments = [*self.segments, self._current] if self._current else self.segments
-        return text_heard(segments, self.duration if played is None else min(played, self.duration))
+    @property
+    def input_ended(self) -> bool:
+        return self._text.ended
+
+    def push_text(self, text: str) -> None:
+        """Append text, cut anywhere. Even an empty piece restarts the wait for more. Too much fails the utterance."""
+        try:
+            self._text.push(text)
+        except TooLarge as error:
+            self.fail(error)
+
+    def flush(self) -> None:
+        """Speak what has been pushed, though its sentence may not be over."""
+        self._text.flush()
+
+    def end_input(self) -> None:
+        self._text.end()
+        self._slot.gives_way = self.request.delivery.shares_slot
+
+    async def caught_up(self) -> None:
+        """Wait until all that was pushed has been read, which keeps a writer from running far ahead."""
+        await self._text.caught_up()
 
     def cancel(self) -> None:
         """Stop now, from any task. Iteration ends with no further event. Does nothing once it has ended."""
         self._end(Reason.CANCELLED)
 
+    def cancel_from(self, text_offset: int) -> None:
+        """Finish the segments that start before this offset, and end as cancelled if there are more."""
+        self._queue.stop_at(text_offset)
+
     def fail(self, error: TTSError) -> None:
         """Like `cancel`, but iteration raises `error`."""
         self._end(Reason.ERROR, error)
 
-    @property
-    def waiting(self) -> bool:
-        return self.delivery.admitted and not self._ticket.admitted
-
     async def __aenter__(self) -> Self:
         try:
-            if self.reason is None:
-                await self._admit()
-        except BaseException as error:
-            await self.__aexit__(type(error), error, None)
+            await self._step()
+        except BaseException:
+            await self.__aexit__(None, None, None)
             raise
-        if self.error:
-            raise self.error
-        if self.reason is None:
-            self._reel.start(self._lines)
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -112,99 +125,37 @@ class Utterance:
         return self
 
     async def __anext__(self) -> Event:
-        if self.reason is None:
-            try:
-                event = await anext(self._events)
-            except StopAsyncIteration:
-                self._end(Reason.TRUNCATED if any(part.truncated for part in self.segments) else Reason.COMPLETE)
-            except TTSError as error:
-                self.fail(error)
-            except Exception:
-                logger.exception("%s: the audio could not be encoded.", self.request_id)
-                self.fail(TTSError("The audio could not be encoded. The server's log has the details."))
-            else:
-                if self.reason is None:
-                    return event
-        raise self.error or StopAsyncIteration
+        while not (event := await self._step()):
+            if self.reason:
+                raise StopAsyncIteration
+        return event
 
-    async def _admit(self) -> None:
-        self._asked_at = time.monotonic()
-        self._service.enrol(self)
-        if not self.delivery.admitted:
-            return
-        self._service.scheduler.admission.request(self._ticket)
-        timeout = self._service.settings.queue_timeout
-        if not await self._changed.until(lambda: self._ticket.admitted or self.reason, timeout):
-            raise Overloaded(f"The server is at capacity, and no turn came within {timeout:g} s. Try again shortly.")
+    async def _step(self) -> Event:
+        """The next event, or empty bytes. Raises the error that it ended with."""
+        event: Event = b""
+        try:
+            if self.reason is None:
+                event = await anext(self._events)
+        except StopAsyncIteration:
+            truncated = any(segment.truncated for segment in self.output.segments)
+            self._end(Reason.CANCELLED if self._queue.stopped else Reason.TRUNCATED if truncated else Reason.COMPLETE)
+        except TTSError as error:
+            self.fail(error)
+        except Exception:
+            logger.exception("%s: the audio could not be encoded.", self.request.id)
+            self.fail(TTSError("The audio could not be encoded. The server's log has the details."))
+        if self.error:
+            raise self.error
+        return b"" if self.reason else event
 
     def _end(self, reason: Reason, error: TTSError | None = None) -> None:
         if self.reason is not None:
             return
         self.reason, self.error = reason, error
-        self._reel.stop()
-        self._service.scheduler.admission.release(self._ticket)
-        self._service.scheduler.review()
-        self._service.dismiss(self)
-        self._changed.notify()
-        self._metrics.utterances.labels(reason).inc()
-        if isinstance(error, Overloaded):
-            self._metrics.refused.inc()
+        self._text.end()
+        self._queue.stop()
+        self.output.close()
+        self._metrics.count_ending(reason, error)
         outcome = f"{reason} ({error.code})" if error else reason
-        logger.info(
-            "%s: %s, %.2f s of audio in %d segments", self.request_id, outcome, self.duration, len(self.segments)
-        )
-
-    async def _perform(self) -> AsyncGenerator[Event, None]:
-        plain = self.encoding == PLAIN_PCM
-        encoder = None if plain else await asyncio.to_thread(StreamEncoder, self.encoding)
-        async with aclosing(self._play()) as events:
-            async for event in events:
-                if isinstance(event, SegmentStarted | SegmentEnded):
-                    yield event
-                    continue
-                for start in range(0, len(event), LONGEST_CHUNK):
-                    samples = event[start : start + LONGEST_CHUNK]
-                    data = to_pcm16(samples)
-                    if encoder:
-                        data = await asyncio.to_thread(encoder.encode, data)
-                    elif start:
-                        await asyncio.sleep(0)  # A fast reader of a long pause must not hold the loop.
-                    self._count(samples)
-                    if data:
-                        yield data
-        if encoder and (tail := await asyncio.to_thread(encoder.finish)):
-            yield tail
-
-    async def _play(self) -> AsyncGenerator[Samples | SegmentStarted | SegmentEnded, None]:
-        while (line := await self._reel.next()) is not None:
-            if isinstance(line, Pause):
-                yield silence(line.seconds)
-                continue
-            while (samples := await self._reel.read(line)) is not None:
-                if self._current is None:
-                    self._current = self._place(line)
-                    yield SegmentStarted(self._current)
-                yield samples
-            if self._current and self.reason is None:
-                segment = dataclasses.replace(self._current, end=self.duration, truncated=line.truncated)
-                self._current = None
-                self.segments.append(segment)
-                self._metrics.real_time_factor.observe(line.elapsed / line.generated_seconds)
-                yield SegmentEnded(segment)
-
-    def _place(self, take: Take) -> SpokenSegment:
-        segment = take.segment
-        end = self.duration + segment.expected_seconds / self._speed
-        return SpokenSegment(segment.text, segment.start, segment.end, self.duration, end)
-
-    def _count(self, samples: Samples) -> None:
-        if self.first_audio is None:
-            self.first_audio = time.monotonic() - max(self._asked_at, self._reel.text_came_at)
-            if self.delivery.live:
-                self._metrics.first_audio.observe(self.first_audio)
-        self._samples += len(samples)
-        self._metrics.audio_seconds.inc(duration_of(samples))
-        if self.delivery.live:
-            self._metrics.chunks.inc()
-            if self._reel.playhead.add(duration_of(samples)):
-                self._metrics.late_chunks.inc()
+        sizes = self.output.duration, len(self.output.segments)
+        logger.info("%s: %s, %.2f s of audio in %d segments", self.request.id, outcome, *sizes)

@@ -30,6 +30,9 @@ class Segment:
     """About how long `spoken` takes to say."""
     source_map: SourceMap = field(default=SourceMap(), repr=False)
     """Empty for a segment read from a job's script, which does not store it."""
+    voice: str | None = None
+    speed: float | None = None
+    """Where these two are set, they win over the utterance's."""
 
     @property
     def words(self) -> tuple[Word, ...]:

@@ -8,13 +8,13 @@ from itertools import pairwise
 
 import pytest
 
+from testbed.tone import ToneEngine, tone_pcm
 from tests.api.elevenlabs.client import Frames, connected
 from tests.support.hearing import decode
 from tests.support.live_app import live_app
 from tests.support.service import until
-from tests.support.tone import ToneEngine, tone_pcm
 from tests.support.tones import assert_says, seconds_of
-from tts_server.api.elevenlabs import context, track
+from tts_server.speech import pacing, segment_queue
 
 pytestmark = pytest.mark.slow
 
@@ -36,7 +36,7 @@ async def test_pipecats_interruptions_stop_the_engine_at_once(messages):
         frames = await client.until("isFinal")
         assert frames.reason == "cancelled"
         assert len(frames.audio) < len(tone_pcm(LONG)) / 2
-        await until(lambda: not app.engine.in_flight and not app.admission.listeners, timeout=1)
+        await until(lambda: not app.engine.in_flight and not app.service.load.listeners, timeout=1)
 
 
 async def test_words_are_aligned_before_their_sentence_ends_and_leaving_frees_every_place():
@@ -47,16 +47,16 @@ async def test_words_are_aligned_before_their_sentence_ends_and_leaving_frees_ev
             assert app.engine.in_flight and LONG.startswith(frames.text) and frames.text.startswith("This ")
             assert frames.starts[-1] <= len(frames.audio) / 48
             await client.turn("queued", ONE)
-            await until(lambda: app.admission.queue_depth)
-        await until(lambda: not (app.engine.in_flight or app.admission.listeners or app.admission.queue_depth), 1)
+            await until(lambda: app.service.load.waiting)
+        await until(lambda: not (app.engine.in_flight or app.service.load.listeners or app.service.load.waiting), 1)
 
 
 async def test_an_idle_context_gives_up_its_slot_and_later_goes_on_in_the_same_file(monkeypatch):
-    monkeypatch.setattr(context, "LINGER", 0.01)
+    monkeypatch.setattr(segment_queue, "LINGER", 0.01)
     async with live_app(max_streams=1) as app, connected(app, output_format="opus_48000_32") as client:
         await client.send("c", text=f"{ONE} ", flush=True)
         frames = await client.until("audio")
-        await until(lambda: not app.admission.listeners)
+        await until(lambda: not app.service.load.listeners)
         await client.turn("c", TWO)
         frames += await client.until("isFinal")
     assert frames.audio.count(b"OpusHead") == 1
@@ -88,7 +88,7 @@ async def test_a_long_turn_stays_near_playback_without_a_gap_that_would_make_pip
 
 
 async def test_a_queued_turn_hears_silence_that_its_alignment_counts(monkeypatch):
-    monkeypatch.setattr(track, "LONGEST_QUIET", 0.1)
+    monkeypatch.setattr(pacing, "MAX_QUIET", 0.1)
     async with live_app(ToneEngine(cost=0.2), max_streams=1) as app, connected(app) as client:
         async with connected(app) as other:
             await other.turn("c", *[LONG] * 9)
@@ -96,7 +96,7 @@ async def test_a_queued_turn_hears_silence_that_its_alignment_counts(monkeypatch
             await client.turn("c", ONE)
             frames = await client.until("audio")
             await asyncio.sleep(0.2)
-            assert app.admission.queue_depth == 1
+            assert app.service.load.waiting == 1
         frames += await client.until("isFinal")
     silence = frames.audio.removesuffix(tone_pcm(ONE))
     assert silence == bytes(len(silence)) and len(silence) >= 4800
@@ -118,7 +118,7 @@ async def test_speaking_and_queued_turns_both_hear_that_the_service_has_gone(wor
         await client.send("speaking", text=f"{ONE} Now {word} in this sentence.", flush=True)
         frames = await client.until("audio")
         await client.send("queued", text=TWO, flush=True)
-        await until(lambda: app.admission.queue_depth)
+        await until(lambda: app.service.load.waiting)
         if word == "drain":
             await app.service.drain()
         frames += await client.until("isFinal") + await client.until("isFinal")
@@ -144,5 +144,5 @@ async def test_any_order_of_messages_ends_every_context_and_leaves_nothing_runni
             assert frames.audio and all(frames.of(context_id)[-1]["isFinal"] for context_id in "abcdef")
             assert "internal_error" not in frames.errors
         await until(lambda: len(asyncio.all_tasks()) == tasks and not app.engine.in_flight)
-        assert app.admission.listeners == app.admission.queue_depth == 0
+        assert app.service.load.listeners == app.service.load.waiting == 0
     assert not [record for record in caplog.records if record.exc_info]

@@ -5,12 +5,12 @@ import json
 import pytest
 from websockets.exceptions import InvalidStatus
 
+from testbed.tone import tone_pcm
 from tests.api.elevenlabs.client import connected
 from tests.support.hearing import decode
 from tests.support.live_app import live_app
-from tests.support.tone import tone_pcm
 from tests.support.tones import assert_says, seconds_of
-from tts_server.api.elevenlabs.sockets import MOST_CONTEXTS
+from tts_server.api.dialects.elevenlabs.sockets import MAX_CONTEXTS
 
 ONE, TWO = "One is first.", "Two is next."
 BOTH = tone_pcm(ONE) + bytes(12_000) + tone_pcm(TWO)
@@ -148,10 +148,10 @@ async def test_an_error_ends_its_context_and_no_other(app, message, code):
 
 async def test_contexts_are_bounded_and_idle_ones_expire(app):
     async with connected(app) as client:
-        for number in range(MOST_CONTEXTS + 1):
+        for number in range(MAX_CONTEXTS + 1):
             await client.send(str(number), text=" ")
-        assert (await client.until("isFinal")).of(str(MOST_CONTEXTS)).errors == ["too_many_contexts"]
-        assert not app.admission.listeners
+        assert (await client.until("isFinal")).of(str(MAX_CONTEXTS)).errors == ["too_many_contexts"]
+        assert not app.service.load.listeners
     async with connected(app, inactivity_timeout=0.05) as client:
         await client.send("c", text="Left unfinished")
         frames = await client.until("isFinal")

@@ -3,7 +3,7 @@ import json
 import pytest
 from tokenizers import Tokenizer
 
-from tests.miniature import layout
+from testbed.miniature import layout
 
 
 @pytest.fixture(scope="session")

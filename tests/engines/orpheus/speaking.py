@@ -4,8 +4,8 @@ from contextlib import asynccontextmanager
 
 import numpy as np
 
-from tests.miniature.layout import HERE, load_frames
-from tests.support.snac_reference import reference_decode
+from testbed.miniature.layout import HERE, load_frames
+from testbed.snac_reference import reference_decode
 from tts_server.engines.base import Sampling, SegmentRequest
 from tts_server.engines.orpheus.engine import OrpheusEngine
 from tts_server.engines.voices import Voice
@@ -25,9 +25,9 @@ async def started(settings, source):
         await engine.close()
 
 
-def segment(text, max_seconds=10.0, temperature=0.0, **fields):
+def segment(text, max_seconds=10.0, temperature=0.0):
     """Greedy by default: the miniature says the same either way, and sampling is slow on a CPU."""
-    return SegmentRequest(text, Voice("tara"), max_seconds, Sampling(temperature, seed=SEED), **fields)
+    return SegmentRequest(text, Voice("tara"), max_seconds, Sampling(temperature, seed=SEED))
 
 
 async def collect(chunks, into=None):

@@ -8,12 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from testbed.miniature.layout import audio_ids
+from testbed.scripted import ScriptedSource
 from tests.engines.orpheus.speaking import CODEC_SETTINGS, FRAMES, assert_sounds_like, collect, segment, started
-from tests.miniature.layout import audio_ids
 from tests.support.machine import stand_in
-from tests.support.scripted import ScriptedSource
 from tts_server.codec import Codec
-from tts_server.engines.base import BudgetExhausted, Stage
+from tts_server.engines.base import BudgetExhausted, Feedback, ServiceState
 from tts_server.engines.orpheus.engine import OrpheusEngine
 from tts_server.engines.orpheus.layout import TOKENS_PER_SECOND
 from tts_server.errors import EngineError, EngineUnavailable, ModelUnavailable
@@ -35,7 +35,7 @@ def settings(small_tokenizer):
 async def test_ids_in_any_grouping_give_the_same_audio(settings, piece):
     assert {0, 4095} <= {code for frame in SPEECH for code in frame}
     async with started(settings, ScriptedSource(IDS, piece=piece)) as (engine, _):
-        chunks = await collect(engine.speak(segment(TEXT)))
+        chunks = await collect(engine.speak(segment(TEXT), Feedback()))
     assert all(len(chunk) for chunk in chunks)
     assert sum(map(len, chunks)) == 2048 * len(SPEECH)
     assert_sounds_like(chunks, SPEECH)
@@ -44,18 +44,18 @@ async def test_ids_in_any_grouping_give_the_same_audio(settings, piece):
 @pytest.mark.parametrize("count", [1, 2, 3])
 async def test_a_few_frames_are_played(settings, count):
     async with started(settings, ScriptedSource(IDS[: 7 * count])) as (engine, _):
-        assert_sounds_like(await collect(engine.speak(segment(TEXT))), SPEECH[:count])
+        assert_sounds_like(await collect(engine.speak(segment(TEXT), Feedback())), SPEECH[:count])
 
 
 async def test_a_reply_without_audio_yields_nothing(settings):
     async with started(settings, ScriptedSource([])) as (engine, _):
-        assert await collect(engine.speak(segment(TEXT))) == []
+        assert await collect(engine.speak(segment(TEXT), Feedback())) == []
 
 
 async def test_a_stray_token_and_an_incomplete_end_each_cost_one_counted_frame(settings):
     drops = []
     async with started(settings, ScriptedSource([*IDS[:9], IDS[5], *IDS[10:-2]])) as (engine, _):
-        chunks = await collect(engine.speak(segment(TEXT, on_dropped_frame=lambda: drops.append(1))))
+        chunks = await collect(engine.speak(segment(TEXT), Feedback(on_dropped_frame=lambda: drops.append(1))))
     assert_sounds_like(chunks, [SPEECH[0], *SPEECH[2:-1]])
     assert len(drops) == 2
 
@@ -64,37 +64,37 @@ async def test_a_runaway_is_cut_at_its_budget_after_all_of_its_audio(settings):
     chunks, drops = [], []
     async with started(settings, ScriptedSource(IDS * 100)) as (engine, _):
         with pytest.raises(BudgetExhausted):
-            await collect(engine.speak(segment(TEXT, 0.5, on_dropped_frame=lambda: drops.append(1))), chunks)
+            await collect(engine.speak(segment(TEXT, 0.5), Feedback(on_dropped_frame=lambda: drops.append(1))), chunks)
     assert_sounds_like(chunks, SPEECH[:6])
     assert not drops
 
 
 async def test_speech_that_just_fills_its_budget_is_complete(settings):
     async with started(settings, ScriptedSource(IDS[:42])) as (engine, _):
-        assert_sounds_like(await collect(engine.speak(segment(TEXT, 0.5))), SPEECH[:6])
+        assert_sounds_like(await collect(engine.speak(segment(TEXT, 0.5), Feedback())), SPEECH[:6])
 
 
 async def test_requests_keep_within_the_context(settings):
     source = ScriptedSource(IDS, context=256)
     async with started(settings, source) as (engine, capacity):
-        await collect(engine.speak(segment(TEXT, math.inf)))
+        await collect(engine.speak(segment(TEXT, math.inf), Feedback()))
         request = source.last_request
         assert len(request.prompt) + request.max_tokens == 256
         assert 0.8 * request.max_tokens < capacity.max_seconds * TOKENS_PER_SECOND < request.max_tokens
         with pytest.raises(EngineError, match="no room for speech"):
-            await collect(engine.speak(segment("word " * 300)))
+            await collect(engine.speak(segment("word " * 300), Feedback()))
 
 
 async def test_leaving_aborts_the_source(settings):
     source = ScriptedSource(IDS * 100, speed=10)
     async with started(settings, source) as (engine, _):
-        chunks = engine.speak(segment(TEXT))
+        chunks = engine.speak(segment(TEXT), Feedback())
         await anext(chunks)
         assert source.running == 1
         await chunks.aclose()
         assert source.running == 0
 
-        speaking = asyncio.create_task(collect(engine.speak(segment(TEXT))))
+        speaking = asyncio.create_task(collect(engine.speak(segment(TEXT), Feedback())))
         while not source.running:
             await asyncio.sleep(0)
         speaking.cancel()
@@ -108,11 +108,11 @@ async def test_a_second_start_loads_nothing_and_a_closed_engine_refuses(settings
     engine = OrpheusEngine(settings, ScriptedSource(IDS, streams=100), "test")
     first = await engine.start(stages.append)
     assert await engine.start(stages.append) == first
-    assert stages == [Stage.DOWNLOADING, Stage.LOADING]
+    assert stages == [ServiceState.DOWNLOADING, ServiceState.LOADING]
     assert first.streams == 2
     await engine.close()
     with pytest.raises(EngineUnavailable):
-        await collect(engine.speak(segment(TEXT)))
+        await collect(engine.speak(segment(TEXT), Feedback()))
 
 
 @pytest.mark.parametrize(("engine_args", "streams"), [({}, 512), ({"max_num_seqs": 700}, 700)])

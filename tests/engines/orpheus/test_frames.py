@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.miniature.layout import END_OF_AI, START_OF_SPEECH, audio_ids
+from testbed.miniature.layout import END_OF_AI, START_OF_SPEECH, audio_ids
 from tts_server.engines.orpheus.frames import FrameAssembler
 from tts_server.engines.orpheus.layout import CODEBOOK_SIZE, END_OF_AUDIO, FIRST_AUDIO
 

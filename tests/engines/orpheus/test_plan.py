@@ -8,14 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.machine import stand_in
-from tts_server.engines.orpheus.plan.device import GIB, Device, detect_card, known_card
-from tts_server.engines.orpheus.plan.memory import CODEC, SHORT_SEGMENT_TOKENS, TYPICAL_SEGMENT_TOKENS, MemoryPlan
-from tts_server.engines.orpheus.plan.options import read_options
-from tts_server.engines.orpheus.plan.shape import ORPHEUS_3B, fetch_shape
-from tts_server.engines.orpheus.plan.speed import SpeedPlan
+from tts_server.engines.orpheus.sizing.device import GIB, Device, detect_card, known_card
+from tts_server.engines.orpheus.sizing.memory import CODEC, SHORT_SEGMENT_TOKENS, TYPICAL_SEGMENT_TOKENS, MemoryPlan
+from tts_server.engines.orpheus.sizing.options import read_options
+from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B, fetch_shape
+from tts_server.engines.orpheus.sizing.speed import SpeedPlan
 from tts_server.errors import InvalidSettings, ModelUnavailable
 from tts_server.settings import Settings
-from tts_server.speech.reel import budget_for
+from tts_server.speech.segment_task import budget_for
 
 RAM = Device("RAM", 64 * GIB, 60 * GIB, is_cpu=True)
 

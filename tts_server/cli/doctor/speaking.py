@@ -11,8 +11,8 @@ from tts_server.engines.findings import Finding, attempt
 from tts_server.errors import EngineError, TTSError
 from tts_server.pcm import SAMPLE_RATE
 from tts_server.settings import Settings
-from tts_server.speech.delivery import LOCAL_STREAM
 from tts_server.speech.options import Options, parse
+from tts_server.speech.request import LOCAL_STREAM, UtteranceRequest
 from tts_server.speech.service import Service
 
 # Each with its seed, since seeded requests can take another way through the sampler.
@@ -39,15 +39,15 @@ async def load_and_speak(settings: Settings, report: Report) -> None:
 async def _speak(service: Service, text: str, seed: int | None, timings: list[Timing]) -> Finding:
     began, first_sound, pcm = time.monotonic(), 0.0, bytearray()
     try:
-        async with service.speak(text, parse(Options, {"seed": seed}), LOCAL_STREAM) as utterance:
+        async with service.speak(UtteranceRequest(parse(Options, {"seed": seed}), LOCAL_STREAM), text) as utterance:
             async for event in utterance:
                 if isinstance(event, bytes):
                     first_sound = first_sound or time.monotonic() - began
                     pcm += event
     except TTSError as error:
         return Finding("speech", f"{text!r} failed. {error}", error)
-    timings.append(Timing(first_sound, time.monotonic() - began, utterance.duration))
-    truncated = any(segment.truncated for segment in utterance.segments)
+    timings.append(Timing(first_sound, time.monotonic() - began, utterance.output.duration))
+    truncated = any(segment.truncated for segment in utterance.output.segments)
     return attempt("speech", lambda: _judge(text, bytes(pcm), truncated=truncated))
 
 

@@ -7,14 +7,14 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from tts_server.engines.base import Capacity, FastPath, ReportStage, SegmentRequest, Stage
+from tts_server.engines.base import Capacity, FastPath, Feedback, ReportState, SegmentRequest, ServiceState
 from tts_server.engines.hub import fetch_folder
 from tts_server.engines.orpheus.catalog import voices_for
 from tts_server.engines.orpheus.frames import frames_of
 from tts_server.engines.orpheus.layout import SLOTS, TOKENS_PER_SECOND
-from tts_server.engines.orpheus.plan.device import card_uuids
-from tts_server.engines.orpheus.plan.options import stream_ceiling
 from tts_server.engines.orpheus.prompt import Prompter
+from tts_server.engines.orpheus.sizing.device import card_uuids
+from tts_server.engines.orpheus.sizing.options import stream_ceiling
 from tts_server.engines.orpheus.source import TokenRequest, TokenSource
 from tts_server.engines.threads import in_daemon_thread
 from tts_server.errors import EngineError, EngineUnavailable, require_extra
@@ -46,7 +46,7 @@ class OrpheusEngine:
         self._context = 0
         self._closed = False
 
-    async def start(self, report: ReportStage) -> Capacity:
+    async def start(self, report: ReportState) -> Capacity:
         if self._codec is None:
             await self._load(report)
         limits = await self._source.start(report)
@@ -61,13 +61,13 @@ class OrpheusEngine:
             fast_paths=limits.fast_paths + self._codec_paths,
         )
 
-    async def speak(self, request: SegmentRequest) -> AsyncGenerator[Samples, None]:
+    async def speak(self, request: SegmentRequest, feedback: Feedback) -> AsyncGenerator[Samples, None]:
         if self._codec is None:
             raise EngineUnavailable(NOT_RUNNING)
         async with (
             aclosing(self.token_ids(request)) as ids,
-            aclosing(frames_of(ids, request.on_dropped_frame)) as frames,
-            aclosing(self._codec.decode(frames, seed=request.sampling.seed, slack=request.slack)) as chunks,
+            aclosing(frames_of(ids, feedback.on_dropped_frame)) as frames,
+            aclosing(self._codec.decode(frames, seed=request.sampling.seed, slack=feedback.slack)) as chunks,
         ):
             async for chunk in chunks:
                 yield chunk
@@ -89,13 +89,13 @@ class OrpheusEngine:
         finally:
             self._close_codec()
 
-    async def _load(self, report: ReportStage) -> None:
+    async def _load(self, report: ReportState) -> None:
         require_extra("orpheus" if self.remote else "vllm", "torch", "tokenizers")
-        report(Stage.DOWNLOADING)
+        report(ServiceState.DOWNLOADING)
         await self._source.prepare()
         self._prompter = await in_daemon_thread(lambda: Prompter.load(self._settings))
         folder = await in_daemon_thread(lambda: fetch_folder(self._settings.codec, CODEC_FILES))
-        report(Stage.LOADING)
+        report(ServiceState.LOADING)
         await in_daemon_thread(lambda: self._load_codec(folder))
         if self._codec:
             self._codec_paths = tuple(FastPath(f"codec {name}", on, why) for name, on, why in self._codec.choices)

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 from typing import NoReturn, Protocol
 
-from tts_server.engines.base import FastPath, ReportStage, Sampling
+from tts_server.engines.base import FastPath, ReportState, Sampling
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class TokenSource(Protocol):
     async def prepare(self) -> None:
         """Check the settings and download what is needed, so that mistakes show before anything is loaded."""
 
-    async def start(self, report: ReportStage) -> SourceLimits:
+    async def start(self, report: ReportState) -> SourceLimits:
         """Load the model, or wait for its server. The codec is already loaded and warm."""
 
     def generate(self, request: TokenRequest) -> AsyncGenerator[Sequence[int], None]:

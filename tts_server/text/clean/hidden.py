@@ -10,7 +10,7 @@ _DATA = re.compile(r"[A-Za-z0-9+/=]*")
 _UNFINISHED_OPENER = re.compile(
     "(?:" + "|".join(opener[:length] for opener in _OPENERS for length in range(1, len(opener))) + r")\Z"
 )
-_LONGEST_HIDDEN = 4000
+_MAX_HIDDEN_LENGTH = 4000
 """An opener that is not closed within this many characters is ordinary text, so it cannot swallow a book."""
 
 
@@ -39,9 +39,9 @@ class HiddenTextFilter:
             start = self._start_of(opener, done)
             if opener[0] == _DATA_OPENER:
                 end, self._in_data = opener.end(), True
-            elif (closer := held.find(_CLOSERS[opener[0]], opener.end(), start + _LONGEST_HIDDEN)) >= 0:
+            elif (closer := held.find(_CLOSERS[opener[0]], opener.end(), start + _MAX_HIDDEN_LENGTH)) >= 0:
                 end = closer + len(_CLOSERS[opener[0]])
-            elif final or len(held) >= start + _LONGEST_HIDDEN:
+            elif final or len(held) >= start + _MAX_HIDDEN_LENGTH:
                 start = end = opener.end()
             else:
                 break

@@ -11,7 +11,7 @@ from tts_server.text.languages.en.vocabulary import LINKING_WORDS, SENTENCE_OPEN
 from tts_server.text.scripts import EMOJI
 from tts_server.text.segment import Boundary
 
-_LONGEST_HEAD = 200
+_MAX_HEAD_LENGTH = 200
 _NARROWEST_WRAP = 28
 _USUAL_WRAP = 60
 
@@ -51,8 +51,8 @@ class _Line:
 
     def extend(self, text: str) -> None:
         self.text += text
-        if len(self.text) > _LONGEST_HEAD:
-            self.text = self.text[: _LONGEST_HEAD // 2] + self.text[-_LONGEST_HEAD // 2 :]
+        if len(self.text) > _MAX_HEAD_LENGTH:
+            self.text = self.text[: _MAX_HEAD_LENGTH // 2] + self.text[-_MAX_HEAD_LENGTH // 2 :]
 
     @property
     def looks_wrapped(self) -> bool:
@@ -83,7 +83,7 @@ class BlockReader:
                 yield part[0]
             else:
                 self._head += part[0]
-                if len(self._head) >= _LONGEST_HEAD or _HEAD.match(self._head):
+                if len(self._head) >= _MAX_HEAD_LENGTH or _HEAD.match(self._head):
                     yield from self._start_line()
             self._after_return = part[0] == "\r"
 
@@ -105,8 +105,8 @@ class BlockReader:
 
     def _start_line(self) -> Iterator[str | Boundary]:
         held, self._head = self._head, ""
-        enough = _HEAD.match(held, 0, _LONGEST_HEAD)
-        head = enough[0] if enough else held[:_LONGEST_HEAD]
+        enough = _HEAD.match(held, 0, _MAX_HEAD_LENGTH)
+        head = enough[0] if enough else held[:_MAX_HEAD_LENGTH]
         line = self._line = _Line(indent=_length(_INDENT, head))
         content, opening = self._read_marks(head[line.indent :], line)
         line.opens_block = bool(opening or self._previous.closing or not self._previous.text)

@@ -12,7 +12,7 @@ from tts_server.text.split.duration import ticks
 from tts_server.text.traced import Traced
 
 _UNSPACED_END = re.compile(rf"[{UNSPACED}][{CLOSERS}]?\Z")
-_LONGEST_SPAN = 8000
+_MAX_SPAN = 8000
 """Of the caller's text in one segment, however little of it is spoken. This bounds what is held."""
 
 
@@ -56,8 +56,8 @@ class Packer:
         if is_speakable(spoken.text):
             self._extend(spoken, start, end)
         self._is_glued = closing is None
-        is_sprawling = (first := self.first_offset) is not None and end - first > _LONGEST_SPAN
-        if closing in (Boundary.SENTENCE, Boundary.PARAGRAPH) or (is_sprawling and end - self._start > _LONGEST_SPAN):
+        is_sprawling = (first := self.first_offset) is not None and end - first > _MAX_SPAN
+        if closing in (Boundary.SENTENCE, Boundary.PARAGRAPH) or (is_sprawling and end - self._start > _MAX_SPAN):
             yield from self._end_sentence()
         else:
             # Whole texts wait for more, so that the cut is chosen with the sentence's end in view.

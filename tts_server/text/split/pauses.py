@@ -9,7 +9,7 @@ MAX_PAUSE_SECONDS = 10
 _UNTIMED_SECONDS = 0.5
 _SECONDS_BY_STRENGTH = {"none": 0.0, "x-weak": 0.1, "weak": 0.25, "medium": 0.5, "strong": 0.75, "x-strong": 1.25}
 
-LONGEST_MARK = 120
+MAX_MARK_LENGTH = 120
 
 _LENGTH = (
     r"(?:[0-9]{1,20}(?:[.,][0-9]{1,9})?|\.[0-9]{1,9})\s{0,4}(?:ms|milliseconds?|s|secs?|seconds?|mins?|minutes?|m)?"

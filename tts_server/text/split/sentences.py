@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from tts_server.text.scripts import HAN, KANA
 from tts_server.text.segment import Boundary, Pause
 from tts_server.text.split.endings import LOOKAHEAD, ends_sentence
-from tts_server.text.split.pauses import LONGEST_MARK, PAUSE, read_pause
+from tts_server.text.split.pauses import MAX_MARK_LENGTH, PAUSE, read_pause
 
 # An unfinished sentence is passed on in parts. The longer it has grown, the worse a place will do.
 _CUT_AT_CLAUSE = 200
@@ -80,7 +80,7 @@ class SentenceFinder:
                 self._decided = 0 if found else point.end()
                 yield from found
             elif len(self._held) > _CUT_ANYWHERE:
-                bracket = _INSIDE_BRACKETS.search(self._held, _CUT_ANYWHERE - LONGEST_MARK, _CUT_ANYWHERE)
+                bracket = _INSIDE_BRACKETS.search(self._held, _CUT_ANYWHERE - MAX_MARK_LENGTH, _CUT_ANYWHERE)
                 length = bracket.start() if bracket else _CUT_ANYWHERE
                 at_space = any(map(str.isspace, self._held[length - 1 : length + 1]))
                 yield self._take(length, Boundary.WORD if at_space else None)
@@ -106,7 +106,7 @@ class SentenceFinder:
         return [self._take(index, Boundary.SENTENCE)]
 
     def _at_bracket(self, end: int, after: str, final: bool) -> list[Passage | Pause] | None:
-        start = self._held.rfind("[" if self._held[end - 1] == "]" else "<", max(0, end - LONGEST_MARK), end)
+        start = self._held.rfind("[" if self._held[end - 1] == "]" else "<", max(0, end - MAX_MARK_LENGTH), end)
         if start < 0:
             return []
         if mark := PAUSE.fullmatch(self._held, start, end):
@@ -157,4 +157,4 @@ def _is_safe_cut(before: str) -> bool:
         word = _PLAIN_WORD_AT_END.search(before[-40:])
         if word is None or not (word["clause"] or len(before) >= _CUT_BETWEEN_PLAIN_WORDS):
             return False
-    return not (_INSIDE_BRACKETS.search(before[-LONGEST_MARK:]) or _INSIDE_HTML_OR_URL.search(before[-300:]))
+    return not (_INSIDE_BRACKETS.search(before[-MAX_MARK_LENGTH:]) or _INSIDE_HTML_OR_URL.search(before[-300:]))

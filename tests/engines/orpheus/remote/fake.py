@@ -5,7 +5,7 @@ import json
 
 from aiohttp import web
 
-from tests.miniature.layout import audio_ids
+from testbed.miniature.layout import audio_ids
 from tts_server.engines.base import Sampling
 from tts_server.engines.orpheus.source import TokenRequest
 

@@ -9,12 +9,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from testbed.miniature.layout import ENDLESS, SENTENCES
+from testbed.server import free_port
 from tests.engines.orpheus.speaking import CODEC_SETTINGS, FRAMES, SEED, assert_sounds_like, collect, segment, started
-from tests.miniature.layout import ENDLESS, SENTENCES
 from tests.support.backends import llama_server, ollama_serve, vllm_serve
-from tests.support.server import free_port
 from tts_server import AsyncSynthesizer
-from tts_server.engines.base import BudgetExhausted, Sampling
+from tts_server.engines.base import BudgetExhausted, Feedback, Sampling
 from tts_server.engines.orpheus.remote import link
 from tts_server.engines.orpheus.remote.source import RemoteSource
 from tts_server.errors import EngineUnavailable, InvalidSettings
@@ -65,7 +65,7 @@ def engine_at(small_tokenizer):
 
 
 async def assert_speaks_at_once(engine, sentences):
-    replies = await asyncio.gather(*(collect(engine.speak(segment(sentence))) for sentence in sentences))
+    replies = await asyncio.gather(*(collect(engine.speak(segment(sentence), Feedback())) for sentence in sentences))
     for sentence, chunks in zip(sentences, replies, strict=True):
         assert_sounds_like(chunks, FRAMES[sentence])
 
@@ -117,7 +117,7 @@ async def test_eight_callers_and_a_text_far_longer_than_the_context(backend, min
 @on("vllm", "llama")
 async def test_leaving_frees_the_request(backend, engine_at):
     async with engine_at(backend.url) as (engine, _):
-        chunks = engine.speak(segment(ENDLESS, max_seconds=60))
+        chunks = engine.speak(segment(ENDLESS, max_seconds=60), Feedback())
         await anext(chunks)
         running, tokens_before = activity(backend)
         assert running == 1
@@ -131,7 +131,7 @@ async def test_leaving_frees_the_request(backend, engine_at):
 async def test_leaving_frees_ollamas_slots(ollama, engine_at):
     """Ollama tells nothing of its requests, but these hums would hold every slot far beyond stall_timeout."""
     async with engine_at(ollama.url, max_streams=OLLAMA_PARALLEL, max_model_len=16_384) as (engine, _):
-        hums = [engine.speak(segment(ENDLESS, max_seconds=180)) for _ in range(OLLAMA_PARALLEL)]
+        hums = [engine.speak(segment(ENDLESS, max_seconds=180), Feedback()) for _ in range(OLLAMA_PARALLEL)]
         await asyncio.gather(*map(anext, hums))
         for hum in hums:
             await hum.aclose()
@@ -171,7 +171,7 @@ async def test_a_runaway_is_cut_and_the_next_request_is_exact(backend, engine_at
     async with engine_at(backend.url) as (engine, _):
         chunks = []
         with pytest.raises(BudgetExhausted):
-            await collect(engine.speak(segment(ENDLESS, max_seconds=0.5, temperature=0.6)), chunks)
+            await collect(engine.speak(segment(ENDLESS, max_seconds=0.5, temperature=0.6), Feedback()), chunks)
         assert sum(map(len, chunks)) == 6 * 2048
         await assert_speaks_at_once(engine, SENTENCES[:1])
 
@@ -195,7 +195,7 @@ async def test_replies_that_fill_the_context_fit_every_slot_layout(miniature, en
     async def hum(engine):
         chunks = []
         with pytest.raises(BudgetExhausted):
-            await collect(engine.speak(segment(ENDLESS, max_seconds=60)), chunks)
+            await collect(engine.speak(segment(ENDLESS, max_seconds=60), Feedback()), chunks)
         return sum(map(len, chunks)) / 24_000
 
     with llama_server(miniature, *flags.split()) as server:
@@ -212,7 +212,7 @@ async def test_a_late_server_is_awaited_and_a_killed_one_is_found_again(miniatur
                 async with engine_at(first.url, engine_api_key="wrong"):
                     pass
 
-            chunks = engine.speak(segment(ENDLESS, max_seconds=60))
+            chunks = engine.speak(segment(ENDLESS, max_seconds=60), Feedback())
             await anext(chunks)
             first.process.kill()
             for waiting in [collect(chunks), engine.watch()]:

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from testbed.miniature.layout import END_OF_SPEECH
 from tests.engines.orpheus.remote.fake import DROP, HANG, IDS, REQUEST, choice, ids_from, pages_of, until
-from tests.miniature.layout import END_OF_SPEECH
 from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.remote.token_text import TokenScanner

@@ -8,7 +8,7 @@ import time
 from collections.abc import AsyncGenerator, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
-from tts_server.engines.base import ReportStage, Stage
+from tts_server.engines.base import ReportState, ServiceState
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.remote.address import Address
 from tts_server.engines.orpheus.remote.server import Misdirected
@@ -42,11 +42,11 @@ class RemoteSource:
         require_extra("orpheus", "aiohttp")
         await in_daemon_thread(lambda: importlib.import_module("aiohttp"))
 
-    async def start(self, report: ReportStage) -> SourceLimits:
+    async def start(self, report: ReportState) -> SourceLimits:
         from tts_server.engines.orpheus.remote.connection import Connection
 
         is_first = self._link is None
-        report(Stage.LOADING if is_first else Stage.RECONNECTING)
+        report(ServiceState.LOADING if is_first else ServiceState.RECONNECTING)
         self._connection = self._connection or Connection(self._address, self._settings.stall_timeout)
         self._link = await self._wait_for_server(self._connection, is_first)
         server = self._link.server

@@ -1,0 +1,93 @@
+"""Real server processes on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+from prometheus_client.parser import text_string_to_metric_families
+
+ROOT = Path(__file__).parents[1]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(condition, timeout=10.0, interval=0.02):
+    """The first true value of `condition()`. Fails if none comes in time."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still not true after {timeout} s"
+        time.sleep(interval)
+    return value
+
+
+def command(*arguments, tone=None, **settings):
+    """The argument list and environment of `tts-server`, on the tone engine if `tone` holds its keywords."""
+    flags = [
+        f"--{name.replace('_', '-')}={json.dumps(value) if isinstance(value, dict | list) else value}"
+        for name, value in settings.items()
+    ]
+    module = "tts_server" if tone is None else "testbed.tone"
+    environment = {**os.environ, "TONE": json.dumps(tone), "PYTHONPATH": str(ROOT)}
+    return {"args": [sys.executable, "-m", module, *map(str, arguments), *flags], "env": environment}
+
+
+class Server:
+    def __init__(self, process, port, log_path):
+        self.process = process
+        self.port = port
+        self.url = f"http://127.0.0.1:{port}"
+        self.ws_url = f"ws://127.0.0.1:{port}"
+        self.http = httpx.Client(base_url=self.url, timeout=120, verify=False)
+        self._log_path = log_path
+
+    @property
+    def log(self):
+        return self._log_path.read_text()
+
+    def status(self, path):
+        """None while nothing listens."""
+        try:
+            return self.http.get(path).status_code
+        except httpx.TransportError:
+            assert self.process.poll() is None, self.log
+            return None
+
+    def wait_until_ready(self, timeout=280):
+        eventually(lambda: self.status("/ready") == 200, timeout, interval=0.05)
+
+    def metric(self, name, **labels):
+        families = text_string_to_metric_families(self.http.get("/metrics").text)
+        samples = (sample for family in families for sample in family.samples)
+        return next(sample.value for sample in samples if sample.name == name and sample.labels == labels)
+
+
+@contextmanager
+def running_server(*, tone=None, ready=True, **settings):
+    """`tts-server serve` with these settings; `tone={}` runs it on the tone engine."""
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {"port": free_port(), "data_dir": Path(folder, "data"), "drain_timeout": 1, **settings}
+        log_path = Path(folder, "log")
+        with log_path.open("w") as log:
+            process = subprocess.Popen(**command("serve", tone=tone, **settings), stdout=log, stderr=log)
+        server = Server(process, settings["port"], log_path)
+        try:
+            if ready:
+                server.wait_until_ready()
+            yield server
+        finally:
+            server.http.close()
+            process.terminate()
+            try:
+                process.wait(30)
+            finally:
+                process.kill()

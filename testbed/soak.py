@@ -1,0 +1,167 @@
+"""Mixed utterances at four times capacity against a real server, with cancels, disconnects and slow readers.
+
+The engine is the tone engine, on which each text has audio of its own that can be checked to the byte.
+"""
+
+import asyncio
+import json
+import random
+import re
+import string
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+import httpx
+from websockets.asyncio.client import connect
+
+from testbed.server import eventually, running_server
+from testbed.tone import tone_pcm
+
+STREAMS = 8
+CALLERS = 4 * STREAMS
+BATCHES = 5
+MANNERS = {
+    "whole": 30,
+    "streamed": 20,
+    "file": 15,
+    "cancel": 12,
+    "disconnect": 10,
+    "leave a file": 6,
+    "slow": 5,
+    "stuck": 2,
+}
+MAY_END_EARLY = {"cancel", "disconnect", "leave a file", "stuck"}
+GAUGES = {"memory": "process_resident_memory_bytes", "descriptors": "process_open_fds", "tasks": "tts_tasks"}
+MEMORY_GROWTH_ALLOWED = 1.15
+
+
+@dataclass
+class Trial:
+    id: str
+    manner: str
+    sentences: list[str]
+    audio: bytes = b""
+    seen: str | None = None
+    """How it ended for the client, if the client stayed to hear."""
+    asked_at: float = 0.0
+    refused_after: float | None = None
+    """Seconds until it was told that the queue was full."""
+
+    def end_with(self, error):
+        self.seen = error["code"]
+        if "waiting" in error["message"]:
+            self.refused_after = time.monotonic() - self.asked_at
+
+    @property
+    def text(self):
+        return " [pause 0s] ".join(self.sentences)
+
+
+def make_trial(number, chance):
+    manner = chance.choices(list(MANNERS), list(MANNERS.values()))[0]
+    count = 40 if manner == "stuck" else chance.randint(1, 3)
+    words = ("".join(chance.choices(string.ascii_lowercase, k=12)) for _ in range(count))
+    return Trial(f"soak-{number}", manner, [f"The password is {word}." for word in words])
+
+
+async def over_socket(server, trial):
+    options = {"additional_headers": {"X-Request-Id": trial.id}, "compression": None, "max_queue": 1}
+    async with connect(f"{server.ws_url}/v1/stream", close_timeout=0.1, **options) as socket:
+        messages = [{"type": "speak", "text": trial.text}]
+        if trial.manner == "streamed":
+            pieces = [{"type": "text", "text": piece} for piece in re.findall(".{1,7}", trial.text)]
+            messages = [{"type": "start"}, *pieces, {"type": "end"}]
+        trial.asked_at = time.monotonic()
+        for message in messages:
+            await socket.send(json.dumps(message))
+        async for frame in socket:
+            if isinstance(frame, str):
+                message = json.loads(frame)
+                assert message["type"] != "error", message
+                if message["type"] == "done":
+                    trial.seen = message["reason"]
+                    if "error" in message:
+                        trial.end_with(message["error"])
+                    return
+                continue
+            first, trial.audio = not trial.audio, trial.audio + frame
+            if trial.manner == "cancel" and first:
+                await socket.send('{"type": "cancel"}')
+            elif trial.manner == "disconnect":
+                socket.transport.abort()
+                return
+            elif trial.manner == "slow":
+                await asyncio.sleep(0.02)
+            elif trial.manner == "stuck":
+                while trial.id + "-1:" not in server.log:
+                    await asyncio.sleep(0.25)
+                return
+
+
+async def over_http(client, trial):
+    async def follow(event, _):
+        if event == "http11.send_request_body.complete":
+            trial.asked_at = time.monotonic()
+            if trial.manner == "leave a file":
+                patience.reschedule(asyncio.get_running_loop().time() + 0.1)
+
+    request = {"json": {"text": trial.text, "format": "pcm"}, "headers": {"X-Request-Id": trial.id}}
+    try:
+        async with asyncio.timeout(60) as patience:
+            reply = await client.post("/v1/synthesize", **request, extensions={"trace": follow})
+    except TimeoutError:
+        return
+    if reply.is_success:
+        trial.seen, trial.audio = reply.headers["x-finish-reason"], reply.content
+    else:
+        trial.end_with(reply.json()["error"])
+
+
+async def run_batch(server, trials):
+    async def caller():
+        for trial in remaining:
+            await (over_http(client, trial) if "file" in trial.manner else over_socket(server, trial))
+            if trial.seen == "overloaded":
+                await asyncio.sleep(1)
+
+    remaining = iter(trials)
+    limits = httpx.Limits(max_keepalive_connections=0)
+    async with httpx.AsyncClient(base_url=server.url, timeout=None, limits=limits, verify=False) as client:
+        await asyncio.gather(*(caller() for _ in range(CALLERS)))
+
+
+def check_endings(trials, log):
+    """Each utterance has one ending in the server's log, which is the one that its client saw."""
+    endings = {}
+    for id, reason, code in re.findall(r"(soak-\d+)(?:-1)?: (\w+)(?: \((\w+)\))?, ", log):
+        assert id not in endings, f"{id} ended twice"
+        endings[id] = code or reason
+    for trial in trials:
+        # A request whose client is gone before the server has read it never becomes an utterance.
+        ending = endings.setdefault(trial.id, "cancelled") if trial.manner == "leave a file" else endings[trial.id]
+        early = trial.manner in MAY_END_EARLY
+        assert trial.seen == ending or (early and trial.seen is None), (trial.id, trial.seen, ending)
+        assert ending in ("complete", "overloaded") or (early and ending == "cancelled"), (trial.id, ending)
+        own = tone_pcm(*trial.sentences)
+        assert trial.audio == (own if trial.seen == "complete" else own[: len(trial.audio)]), f"{trial.id}: wrong audio"
+    return Counter(endings.values())
+
+
+def soak(utterances, seed):
+    """The endings, the gauges at rest after each batch, and how long refusals took. Raises on a broken promise."""
+    chance = random.Random(seed)
+    trials = [make_trial(number, chance) for number in range(utterances)]
+    levels = []
+    settings = {"max_streams": STREAMS, "max_queue": 2 * STREAMS, "queue_timeout": 1, "client_timeout": 2}
+    with running_server(tone={"cost": 0.05, "cost_per_stream": 0.005}, max_lead=1000, **settings) as server:
+        at_rest = {name: server.metric(GAUGES[name]) for name in ("descriptors", "tasks")}
+        for batch in range(BATCHES):
+            asyncio.run(run_batch(server, trials[batch::BATCHES]))
+            eventually(lambda: all(server.metric(GAUGES[name]) <= level for name, level in at_rest.items()), 15)
+            assert server.metric("tts_active_streams") == server.metric("tts_engine_requests") == 0
+            levels.append({name: server.metric(metric) for name, metric in GAUGES.items()})
+        assert "Traceback" not in server.log, server.log
+        endings = check_endings(trials, server.log)
+    assert levels[-1]["memory"] < MEMORY_GROWTH_ALLOWED * levels[1]["memory"], levels
+    return endings, levels, [trial.refused_after for trial in trials if trial.refused_after]

@@ -1,0 +1,32 @@
+"""Rows for the slot sampler, whose "hidden states" are the logits themselves."""
+
+import numpy as np
+import torch
+
+from tts_server.engines.orpheus.vllm.sampler import Batch, SlotSampler
+
+CPU = torch.device("cpu")
+
+
+def sampler_of_logits(device=CPU):
+    return SlotSampler(lambda logits, batch: (logits[:, :-1], logits[:, -1:]), device)
+
+
+def batch_of(rows, device=CPU, *, drawn=0, seed=0, temperature=1.0, top_p=1.0, penalty=1.0):
+    """Each value is one for all rows, or one for each."""
+    counts = {"drawn": drawn, "seed": seed}
+    factors = {"temperature": temperature, "top_p": top_p, "penalty": penalty}
+    return Batch(
+        device,
+        **{name: np.full(rows, value, np.int64) for name, value in counts.items()},
+        **{name: np.full(rows, value, np.float32) for name, value in factors.items()},
+    )
+
+
+def nothing_seen(rows, device=CPU):
+    return torch.zeros(rows, 4096, dtype=torch.bool, device=device)
+
+
+def probabilities(sampler, logits, batch, seen):
+    scores, columns = sampler.nucleus(logits, batch, seen)
+    return torch.zeros_like(scores).scatter(1, columns, scores.softmax(dim=1))

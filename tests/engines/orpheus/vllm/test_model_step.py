@@ -1,0 +1,157 @@
+"""The sampler, the output layer and the hand-over against vLLM's own classes, with no engine."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+from testbed.miniature import layout
+from tests.engines.orpheus.vllm.sampling import CPU, batch_of, probabilities
+from tests.engines.orpheus.vllm.support import ANY_PROMPT, allowed_ids
+from tts_server.engines.orpheus.vllm.sampler import SlotSampler
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::DeprecationWarning:(torch|vllm|importlib)"),
+    pytest.mark.filterwarnings("ignore:builtin type .* has no __module__:DeprecationWarning"),
+]
+
+
+def own_ids(slot):
+    """The id of each of the sampler's columns."""
+    return [*allowed_ids(slot)[-4096:], layout.END_OF_SPEECH]
+
+
+def v1_batch(requests):
+    """vLLM's own record of a batch, from pairs of SamplingParams and the ids drawn so far."""
+    from vllm.v1.worker.gpu_input_batch import CachedRequestState, InputBatch
+
+    inputs = InputBatch(
+        max_num_reqs=len(requests),
+        max_model_len=1024,
+        max_num_batched_tokens=1024,
+        device=CPU,
+        vocab_size=layout.VOCAB_SIZE,
+        block_sizes=[128],
+        max_num_blocks_per_req=[8],
+    )
+    states = {
+        str(row): CachedRequestState(str(row), ANY_PROMPT, [], parameters, None, ([],), 0, reply)
+        for row, (parameters, reply) in enumerate(requests)
+    }
+    for state in states.values():
+        inputs.add_request(state)
+    inputs.refresh_metadata()
+    return SimpleNamespace(input_batch=inputs, requests=states)
+
+
+def test_the_probabilities_are_those_of_vllm_s_sampler_on_the_slot():
+    from vllm import SamplingParams
+    from vllm.v1.sample.sampler import Sampler
+
+    from tts_server.engines.orpheus.vllm.output_layer import WholeLayer
+    from tts_server.engines.orpheus.vllm.runners import SampleV1
+
+    random, requests = np.random.default_rng(0), []
+    logits = torch.from_numpy(random.normal(0, 2, (28, layout.VOCAB_SIZE)).astype(np.float32))
+    logits[1::2] -= 12  # The penalty treats negative logits differently.
+    logits[:, layout.END_OF_SPEECH] += 6
+    for row in range(28):
+        # Its earlier frames hold the likeliest codes, so that the penalty matters.
+        best = [logits[row, own_ids(slot)[:-1]].topk(row + 1).indices.tolist() for slot in range(7)]
+        reply = layout.audio_ids(list(zip(*best, strict=True)))[: 7 * row + row % 7]
+        settings = {"temperature": [0.3, 0.6, 1, 1.7][row % 4], "top_p": [0.8, 1, 0.3, 0.95, 0.6][row % 5]}
+        requests.append((SamplingParams(repetition_penalty=[1.3, 1.1, 1][row % 3], seed=row, **settings), reply))
+    runner = v1_batch(requests)
+
+    masked = torch.full_like(logits, -torch.inf)
+    for row in range(28):
+        masked[row, allowed_ids(row % 7)] = logits[row, allowed_ids(row % 7)]
+    stock, metadata = Sampler("processed_logprobs"), runner.input_batch.sampling_metadata
+    metadata.max_num_logprobs = -1
+    expected = stock(masked, metadata).logprobs_tensors.logprobs.exp()
+
+    class Watched(SlotSampler):
+        def draw(self, *arguments):
+            self.probabilities = probabilities(self, *arguments)
+            return super().draw(*arguments)
+
+    sampler = Watched(WholeLayer(lambda states: states), CPU)
+    drawn = SampleV1(runner, sampler)(logits, None).sampled_token_ids
+    for row in range(28):
+        torch.testing.assert_close(sampler.probabilities[row], expected[row, own_ids(row % 7)], rtol=1e-3, atol=1e-7)
+        assert expected[row, drawn[row]] > 0
+
+
+def test_frames_are_handed_over_at_the_step_that_completes_them(monkeypatch):
+    from vllm import SamplingParams
+    from vllm.sampling_params import RequestOutputKind
+    from vllm.v1.engine import EngineCoreOutput, EngineCoreRequest, FinishReason
+    from vllm.v1.engine.output_processor import OutputProcessor, RequestState
+
+    from tts_server.engines.orpheus.vllm.whole_frames import hold_back_first_id
+
+    def pieces(length, interval):
+        parameters = SamplingParams(detokenize=False, output_kind=RequestOutputKind.DELTA)
+        processor = OutputProcessor(None, log_stats=False, stream_interval=interval)
+        request = EngineCoreRequest("a", [1], None, parameters, None, 0, None, None, None, external_req_id="a")
+        processor.add_request(request, None)
+        for step in range(1, length + 1):
+            output = EngineCoreOutput("a", [step], finish_reason=FinishReason.LENGTH if step == length else None)
+            for sent in processor.process_outputs([output]).request_outputs:
+                yield step, list(sent.outputs[0].token_ids)
+
+    monkeypatch.setattr(RequestState, "make_request_output", RequestState.make_request_output)
+    hold_back_first_id()
+    assert list(pieces(16, 7)) == [(7, [*range(1, 8)]), (14, [*range(8, 15)]), (16, [15, 16])]
+    assert list(pieces(2, 7)) == [(2, [1, 2])]
+    assert list(pieces(2, 1)) == [(1, [1]), (2, [2])]
+
+
+def model_with_head(dtype=torch.float32):
+    from vllm.config import VllmConfig, set_current_vllm_config
+    from vllm.model_executor.layers.logits_processor import LogitsProcessor
+    from vllm.model_executor.layers.vocab_parallel_embedding import ParallelLMHead
+
+    with set_current_vllm_config(VllmConfig()):
+        head = ParallelLMHead(layout.VOCAB_SIZE, 64, params_dtype=dtype, disable_tp=True)
+        scorer = LogitsProcessor(layout.VOCAB_SIZE)
+    head.weight.normal_()
+    head.quant_method.process_weights_after_loading(head)
+    return SimpleNamespace(lm_head=head, logits_processor=scorer, compute_logits=lambda states: scorer(head, states))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+def test_the_short_output_layer_gives_the_same_logits_and_reads_only_the_slots_in_use(dtype):
+    from tts_server.engines.orpheus.vllm.output_layer import choose_output_layer
+
+    slots = [6, 0, 3, 6, 0]
+    model, states = model_with_head(dtype), torch.randn(5, 64).to(dtype)
+    stock = model.compute_logits(states)
+    layer, why_whole = choose_output_layer(model)
+    assert why_whole is None
+    unused = torch.ones(len(model.lm_head.weight), dtype=torch.bool)
+    unused[[token for slot in slots for token in own_ids(slot)]] = False
+    model.lm_head.weight[unused] = torch.nan
+    short = torch.cat(layer(states, batch_of(5, drawn=slots)), dim=1)
+    torch.testing.assert_close(short, torch.stack([stock[row, own_ids(slot)] for row, slot in enumerate(slots)]))
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda model: setattr(model.lm_head, "tp_size", 2), "shared between cards"),
+        (lambda model: setattr(model.lm_head, "quant_method", object()), "quantized"),
+        (lambda model: setattr(model.logits_processor, "head_dtype", torch.float16), "head_dtype"),
+        (lambda model: setattr(model.lm_head, "cpu_linear", lambda x, weight, bias: 2 * x @ weight.T), "differed"),
+    ],
+)
+def test_the_stock_output_layer_stays_where_the_short_one_cannot_apply(change, reason):
+    from tts_server.engines.orpheus.vllm.output_layer import WholeLayer, choose_output_layer
+
+    model = model_with_head()
+    change(model)
+    layer, why_whole = choose_output_layer(model)
+    assert reason in why_whole
+    assert isinstance(layer, WholeLayer)

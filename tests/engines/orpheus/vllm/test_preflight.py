@@ -1,0 +1,229 @@
+"""What a start on a GPU refuses or arranges before the download, on a stand-in machine."""
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from tests.support.machine import bare_gpu_machine, nvidia_smi, toolkit
+from tts_server.engines.orpheus.sizing.device import GIB, Device, known_card
+from tts_server.engines.orpheus.sizing.memory import MemoryPlan
+from tts_server.engines.orpheus.sizing.options import read_options
+from tts_server.engines.orpheus.sizing.quantization import check_quantization, method_of, quantization_argument
+from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B, fetch_shape
+from tts_server.engines.orpheus.vllm import process
+from tts_server.engines.orpheus.vllm.arguments import engine_arguments
+from tts_server.engines.orpheus.vllm.messages import Failure
+from tts_server.engines.orpheus.vllm.source import VllmSource
+from tts_server.errors import InvalidSettings, ModelUnavailable, TTSError
+from tts_server.settings import Settings
+
+
+@pytest.fixture
+def programs(tmp_path, monkeypatch):
+    return bare_gpu_machine(tmp_path, monkeypatch)
+
+
+def checkpoint(method):
+    return ORPHEUS_3B.model_copy(update={"quantization_config": method and {"quant_method": method}})
+
+
+def arguments_on(device, **values):
+    options = read_options(Settings(**values))
+    return engine_arguments(options, device and MemoryPlan(ORPHEUS_3B, options, device))
+
+
+async def test_a_start_names_every_problem_before_vllm_is_touched(programs, tmp_path, monkeypatch):
+    nvidia_smi(programs, "550.54.15")
+    (tmp_path / "config.json").write_text(checkpoint("bitsandbytes").model_dump_json())
+    monkeypatch.delattr(process.HostProcess, "launch")
+    with pytest.raises(TTSError, match=r"needs 580.*no gcc or clang.*with bitsandbytes quantization\. Use an AWQ"):
+        await VllmSource(Settings(model=tmp_path)).prepare()
+
+
+@pytest.mark.parametrize(
+    ("has_toolkit", "users", "sampler"), [(False, None, "0"), (True, None, None), (False, "1", "1")]
+)
+async def test_the_host_finds_ninja_and_builds_no_sampler_without_a_toolkit(
+    programs, monkeypatch, has_toolkit, users, sampler
+):
+    def spawn(descriptor, scratch, environment):
+        seen.update(environment)
+        shutil.rmtree(scratch)
+        raise OSError
+
+    seen = {}
+    monkeypatch.setattr(process, "_spawn", spawn)
+    monkeypatch.delenv("VLLM_USE_FLASHINFER_SAMPLER", raising=False)
+    if users:
+        monkeypatch.setenv("VLLM_USE_FLASHINFER_SAMPLER", users)
+    if has_toolkit:
+        toolkit(programs)
+    with pytest.raises(Failure):
+        await process.HostProcess.launch()
+    assert seen.get("VLLM_USE_FLASHINFER_SAMPLER") == sampler
+    assert shutil.which("ninja", path=seen["PATH"])
+    assert shutil.which("nvidia-smi", path=seen["PATH"])
+
+
+@pytest.mark.parametrize(
+    ("capability", "cache", "backend"),
+    [
+        (7.5, "auto", None),
+        (8.6, "auto", None),
+        (8.9, "fp8", "TRITON_ATTN"),
+        (9.0, "fp8", None),
+        (9.0, "fp8_e5m2", "TRITON_ATTN"),
+        (10.0, "auto", "FLASH_ATTN"),
+        (12.0, "auto", None),
+        (12.0, "fp8", "TRITON_ATTN"),
+    ],
+)
+def test_attention_is_named_only_where_vllm_would_pick_what_cannot_be_built(programs, capability, cache, backend):
+    card, engine_args = Device("the card", 24 * GIB, 24 * GIB, capability), {"kv_cache_dtype": cache}
+    assert arguments_on(card, engine_args=engine_args).get("attention_backend") == backend
+    own_choice = engine_args | {"attention_config": {"backend": "FLASHINFER"}}
+    assert "attention_backend" not in arguments_on(card, engine_args=own_choice)
+    toolkit(programs)
+    assert "attention_backend" not in arguments_on(card, engine_args=engine_args)
+
+
+def test_an_fp8_cache_is_refused_where_no_backend_reads_it(programs):
+    fp8 = {"kv_cache_dtype": "fp8"}
+    with pytest.raises(InvalidSettings, match="vllm download-kernels"):
+        arguments_on(known_card("A100"), engine_args=fp8)
+    toolkit(programs)
+    assert arguments_on(known_card("A100"), engine_args=fp8)["kv_cache_dtype"] == "fp8"
+    with pytest.raises(InvalidSettings, match="T4 cannot use an FP8 cache"):
+        arguments_on(known_card("T4"), engine_args=fp8)
+
+
+@pytest.mark.parametrize("card", [known_card("4090"), known_card("H200"), None])
+@pytest.mark.parametrize("batch", [512, 2100])
+def test_max_num_seqs_in_engine_args_wins(card, batch):
+    arguments = arguments_on(card, max_streams=4, engine_args={"max_num_seqs": batch})
+    assert arguments["max_num_seqs"] == batch < arguments.get("max_num_batched_tokens", 2048)
+
+
+@pytest.mark.parametrize(
+    ("stored", "asked", "method", "argument"),
+    [
+        (None, None, None, None),
+        (None, "fp8", "fp8", "fp8_per_tensor"),
+        ("fp8", "fp8", "fp8", "fp8"),
+        ("AWQ", None, "awq", None),
+        ("gptq", "gptq_marlin", "gptq", "gptq_marlin"),
+        ("compressed_tensors", None, "compressed-tensors", None),
+        ("auto-round", None, "inc", None),
+    ],
+)
+def test_quantization_goes_by_vllm_s_names(stored, asked, method, argument):
+    shape, options = checkpoint(stored), read_options(Settings(quantization=asked))
+    assert check_quantization(shape, options) == (method or "none")
+    assert (method_of(shape, options), quantization_argument(shape, options)) == (method, argument)
+
+
+def test_a_checkpoint_is_not_quantized_twice():
+    with pytest.raises(InvalidSettings, match="Take quantization=fp8 out"):
+        check_quantization(checkpoint("awq"), read_options(Settings(quantization="fp8")))
+
+
+def test_a_plugin_may_add_a_method(tmp_path, monkeypatch):
+    (tmp_path / "plugin-1.dist-info").mkdir()
+    (tmp_path / "plugin-1.dist-info/entry_points.txt").write_text("[vllm.general_plugins]\nbnb = plugin:register")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert check_quantization(checkpoint("bitsandbytes"), read_options(Settings())) == "bitsandbytes"
+
+
+def test_a_gguf_file_is_sent_to_llama_server(tmp_path):
+    (tmp_path / "orpheus.gguf").touch()
+    with pytest.raises(ModelUnavailable, match="llama-server"):
+        fetch_shape(str(tmp_path / "orpheus.gguf"))
+
+
+COMMIT = "c" * 40
+FILES = {
+    "config.json": ORPHEUS_3B.model_dump_json().encode(),
+    "tokenizer.json": b"{}",
+    "model.safetensors": bytes(5000),
+    "pytorch_model.bin": bytes(90_000),
+}
+EXAMINE = """
+import json, shutil, sys, types
+from tts_server.engines.hub import fetch_folder
+from tts_server.engines.orpheus.vllm.preflight import Preflight
+from tts_server.engines.orpheus.sizing.options import read_options
+from tts_server.settings import Settings
+
+def failures(free, model="owner/open", codec="owner/open"):
+    shutil.disk_usage = lambda folder: types.SimpleNamespace(free=free)
+    settings = Settings(model=model, codec=codec)
+    return {it.name: it.detail for it in Preflight(settings, read_options(settings), None).findings() if it.error}
+"""
+
+
+class Hub(BaseHTTPRequestHandler):
+    """Every repository has FILES, and only owner/gated keeps them back."""
+
+    def do_HEAD(self):
+        path, headers = self.path.partition("?")[0], {"X-Repo-Commit": COMMIT}
+        if "/tree/" in path:
+            body = json.dumps(
+                [{"type": "file", "path": name, "size": len(data), "oid": name} for name, data in FILES.items()]
+            ).encode()
+        elif path.startswith("/api/"):
+            siblings = [{"rfilename": name} for name in FILES]
+            body = json.dumps({"id": "owner/open", "sha": COMMIT, "siblings": siblings}).encode()
+        else:
+            body = FILES.get(path.rpartition("/")[2], b"")
+            headers["ETag"] = hashlib.sha256(body).hexdigest()
+        refused = path.startswith("/owner/gated")
+        self.send_response(401 if refused else 200)
+        for name, value in (headers | {"Content-Length": len(body), "X-Error-Code": "GatedRepo" * refused}).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        return body
+
+    def do_GET(self):
+        self.server.fetched.append(self.path)
+        self.wfile.write(self.do_HEAD())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.mark.slow
+def test_the_disk_and_the_gates_are_checked_only_for_what_is_still_to_be_downloaded(tmp_path):
+    def examine(*expressions, **variables):
+        script = EXAMINE + f"print(json.dumps([{', '.join(expressions)}]))"
+        environment = os.environ | {
+            "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
+            "HF_HOME": str(tmp_path / "hub"),
+        }
+        return json.loads(subprocess.check_output([sys.executable, "-c", script], env=environment | variables))
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
+        hub.fetched = []
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        try:
+            full, enough, model, codec = examine(
+                "failures(4999)",
+                "failures(5000)",
+                "failures(5000, model='owner/gated')",
+                "failures(5000, codec='owner/gated')",
+            )
+            assert not [path for path in hub.fetched if path.endswith((".safetensors", ".bin"))]
+            [_, cached] = examine("str(fetch_folder('owner/open', ['*.safetensors']))", "failures(0)")
+        finally:
+            hub.shutdown()
+        [offline] = examine("failures(0)", HF_HUB_OFFLINE="1")
+    assert "set HF_HOME" in full.pop("disk")
+    assert "owner/gated is gated" in model.pop("model")
+    assert "owner/gated is gated" in codec.pop("other downloads")
+    assert full == enough == model == codec == cached == offline == {}

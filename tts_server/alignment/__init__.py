@@ -1,0 +1,1 @@
+"""Where the caller's text lies in the audio."""

@@ -1,0 +1,131 @@
+"""SRT and WebVTT captions from the times at which segments were spoken."""
+
+import dataclasses
+import html
+import math
+import re
+import textwrap
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from tts_server.alignment.timing import SpokenSegment, Spread
+from tts_server.errors import InvalidInput
+from tts_server.text import Segment, Segmenter, TextRules
+
+CaptionFormat = Literal["srt", "vtt"]
+
+HEADERS: dict[CaptionFormat, str] = {"srt": "", "vtt": "WEBVTT\n\n"}
+LINE_WIDTH = 42
+LINES_PER_CUE = 2
+
+_ENGLISH = TextRules()
+_LONGER_THAN_ANY_SEGMENT = 3_600.0
+_FULL_STOPS = (".", "。", "।")
+_WORD = re.compile(r"[^\W_]+")
+# SRT has no escapes. An invisible word joiner keeps a player from taking these for a tag or a style.
+_SRT_MARKUP = re.compile(r"<(?=[^<]*>)|\{(?=[^{]*\})|\\(?=[A-Za-z])")
+
+
+@dataclass(frozen=True)
+class Cue:
+    """One screen of a caption."""
+
+    text: str
+    start_ms: int
+    end_ms: int
+
+
+def caption_format_of(path: Path) -> CaptionFormat:
+    if path.suffix.lower() not in (".srt", ".vtt"):
+        raise InvalidInput(f"Cannot tell the format of the captions {path.name}. End the name in .srt or .vtt.")
+    return "srt" if path.suffix.lower() == ".srt" else "vtt"
+
+
+def render_captions(segments: Iterable[SpokenSegment], format: CaptionFormat, rules: TextRules = _ENGLISH) -> str:
+    cues = enumerate(cues_of(segments, rules), 1)
+    return HEADERS[format] + "".join(cue_block(number, cue, format) for number, cue in cues)
+
+
+def cues_of(segments: Iterable[SpokenSegment], rules: TextRules) -> Iterator[Cue]:
+    """A segment's first cue starts with it, and its last ends with it. Between them, time follows the characters."""
+    as_written = dataclasses.replace(rules, normalize=False, pronunciations={})
+    for segment in segments:
+        screens = list(_screens(_sentences(segment.text, as_written)))
+        spread = Spread(sum(map(len, screens)), segment.start, segment.end)
+        shown, start_ms = 0, round(segment.start * 1000)
+        for screen in screens:
+            shown += len(screen)
+            end_ms = round(spread.time_after(shown) * 1000)
+            if end_ms > start_ms:
+                yield Cue(screen, start_ms, end_ms)
+            start_ms = end_ms
+
+
+def cue_block(number: int, cue: Cue, format: CaptionFormat) -> str:
+    if format == "vtt":
+        mark, text = ".", html.escape(cue.text, quote=False)
+    else:
+        mark, text = ",", _SRT_MARKUP.sub("\\g<0>\u2060", cue.text).replace("-->", "--\u2060>")
+    return f"{number}\n{_clock(cue.start_ms, mark)} --> {_clock(cue.end_ms, mark)}\n{text}\n\n"
+
+
+def _sentences(text: str, rules: TextRules) -> Iterator[str]:
+    """The words of a segment as they were written, without Markdown, pause marks and emotion tags."""
+    segmenter = Segmenter(rules, max_seconds=_LONGER_THAN_ANY_SEGMENT, streamed=True)
+    sentences = [line for line in (*segmenter.feed(text), *segmenter.finish()) if isinstance(line, Segment)]
+    for sentence in sentences:
+        words = sentence.spoken
+        for tag in rules.tags:
+            words = words.replace(f" <{tag}>", "").replace(f"<{tag}>", "")
+        if _WORD.search(words):
+            words = " ".join(words.split())
+            yield _without_added_stop(words, sentence.text) if sentence is sentences[-1] else words
+
+
+def _without_added_stop(words: str, written: str) -> str:
+    """The model is given a full stop where the text has none: after a heading, or where a sentence was cut."""
+    after_last_word = written.rpartition(_WORD.findall(words)[-1])[2]
+    return words[:-1] if words.endswith(_FULL_STOPS) and words[-1] not in after_last_word else words
+
+
+def _screens(sentences: Iterable[str]) -> Iterator[str]:
+    """Short sentences share a cue, and a long one is spread evenly over several."""
+    held = ""
+    for sentence in sentences:
+        joined = f"{held}{'' if _is_wide(held[-1:]) else ' '}{sentence}".lstrip()
+        if held and len(textwrap.wrap(joined, _width_for(joined))) > LINES_PER_CUE:
+            yield from _spread(held)
+            joined = sentence
+        held = joined
+    if held:
+        yield from _spread(held)
+
+
+def _spread(text: str) -> Iterator[str]:
+    widest = _width_for(text)
+    lines = textwrap.wrap(text, widest)
+    if len(lines) > 1:
+        room = math.ceil(len(lines) / LINES_PER_CUE) * LINES_PER_CUE
+        longest_word = max(map(len, text.split()))
+        narrowest = max(len(text) // room, longest_word if longest_word <= widest else 1)
+        attempts = (textwrap.wrap(text, width) for width in range(narrowest, widest, 2))
+        lines = next((attempt for attempt in attempts if len(attempt) <= room), lines)
+    for first in range(0, len(lines), LINES_PER_CUE):
+        yield "\n".join(lines[first : first + LINES_PER_CUE])
+
+
+def _width_for(text: str) -> int:
+    return LINE_WIDTH // 2 if _is_wide(text) else LINE_WIDTH
+
+
+def _is_wide(text: str) -> bool:
+    """Whether most characters take two columns, as in Chinese, Japanese and Korean."""
+    return not text.isascii() and 2 * sum(unicodedata.east_asian_width(one) in "WF" for one in text) > len(text)
+
+
+def _clock(milliseconds: int, mark: str) -> str:
+    seconds = milliseconds // 1000
+    return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{mark}{milliseconds % 1000:03}"

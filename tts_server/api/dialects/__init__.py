@@ -1,0 +1,1 @@
+"""Our own API and other vendors'. Each translates onto `Service.speak`; `base.py` says what one consists of."""

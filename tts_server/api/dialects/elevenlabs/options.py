@@ -1,0 +1,53 @@
+"""ElevenLabs's formats and settings as ours."""
+
+from typing import Annotated, Literal
+
+from pydantic import WithJsonSchema
+
+from tts_server.api.dialects.vendors import ForeignModel, Seed, Speed
+from tts_server.audio.formats import Encoding
+from tts_server.errors import InvalidInput
+from tts_server.speech.options import Options, parse
+
+DEFAULT_FORMAT = "mp3_44100_128"
+_RATES = (8_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
+_KILOBITS = (32, 64, 96, 128, 192)
+
+OUTPUT_FORMATS = {
+    "mp3_22050_32": Encoding("mp3", 22_050, 32_000),
+    "mp3_24000_48": Encoding("mp3", 24_000, 48_000),
+    "mp3_44100": Encoding("mp3", 44_100, 128_000),
+    **{f"mp3_44100_{kilobits}": Encoding("mp3", 44_100, kilobits * 1000) for kilobits in _KILOBITS},
+    **{f"opus_48000_{kilobits}": Encoding("opus", 48_000, kilobits * 1000) for kilobits in _KILOBITS},
+    **{f"pcm_{rate}": Encoding("pcm", rate) for rate in _RATES},
+    **{f"wav_{rate}": Encoding("wav", rate) for rate in _RATES},
+    "ulaw_8000": Encoding("mulaw", 8_000),
+    "alaw_8000": Encoding("alaw", 8_000),
+}
+
+
+def encoding_of(output_format: str) -> Encoding:
+    if output_format not in OUTPUT_FORMATS:
+        message = f"Unknown output_format {output_format[:60]!r}. Choose one of: {', '.join(OUTPUT_FORMATS)}."
+        raise InvalidInput(message, code="invalid_output_format", field="output_format")
+    return OUTPUT_FORMATS[output_format]
+
+
+class _VoiceSettings(ForeignModel):
+    speed: Speed | None = None
+
+
+# Written out in place, since the schema of a request body cannot refer to another.
+VoiceSettings = Annotated[_VoiceSettings, WithJsonSchema(_VoiceSettings.model_json_schema())]
+
+
+class Tuning(ForeignModel):
+    """What a REST request has in its body, and a socket in its query."""
+
+    seed: Seed | None = None
+    apply_text_normalization: Literal["auto", "on", "off"] | None = None
+
+    def options(self, voice: str, voice_settings: VoiceSettings | None) -> Options:
+        speed = voice_settings.speed if voice_settings else None
+        normalize = self.apply_text_normalization != "off"
+        return parse(Options, {"voice": voice, "speed": speed or 1.0, "seed": self.seed, "normalize_text": normalize})

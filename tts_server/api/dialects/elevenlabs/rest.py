@@ -1,0 +1,126 @@
+"""`POST /v1/text-to-speech/{voice_id}`: whole or streamed, with or without timestamps."""
+
+import base64
+import json
+from collections.abc import AsyncGenerator, Iterator
+from functools import partial
+from typing import Annotated, Any, BinaryIO, NamedTuple
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import Path as InPath
+from starlette.responses import StreamingResponse
+
+from tts_server.alignment.characters import CharacterTimer, TimedCharacters
+from tts_server.api.dialects.aliases import resolve_voice
+from tts_server.api.dialects.elevenlabs.alignment import rest_alignments, timed_by
+from tts_server.api.dialects.elevenlabs.errors import ElevenLabsErrorBody
+from tts_server.api.dialects.elevenlabs.options import (
+    DEFAULT_FORMAT,
+    OUTPUT_FORMATS,
+    Tuning,
+    VoiceSettings,
+    encoding_of,
+)
+from tts_server.api.dialects.native.rest import AUDIO_REPLY
+from tts_server.api.dialects.vendors import SPEECH_ERRORS, to_base64
+from tts_server.api.transport.file_reply import spoken_file
+from tts_server.api.transport.requests import json_body, read_json, service_of
+from tts_server.api.transport.stream_reply import spoken_stream
+from tts_server.audio.formats import Encoding
+from tts_server.speech.events import SegmentStarted
+from tts_server.speech.options import Options
+from tts_server.speech.utterance import Utterance
+
+router = APIRouter(prefix="/v1/text-to-speech/{voice_id}")
+
+JSON_LINES = "application/x-ndjson"
+# Pieces of base64 can be joined if each encodes a multiple of three bytes.
+PIECE_SIZE = 3 * 2**16
+
+
+class ElevenLabsSpeechRequest(Tuning):
+    text: str
+    """What to say."""
+    voice_settings: VoiceSettings | None = None
+
+
+class _Order(NamedTuple):
+    text: str
+    options: Options
+    encoding: Encoding
+
+
+async def _read_order(
+    request: Request,
+    voice_id: Annotated[str, InPath(examples=["alloy"])],
+    output_format: Annotated[str, Query(json_schema_extra={"enum": [*OUTPUT_FORMATS]})] = DEFAULT_FORMAT,
+) -> _Order:
+    service = service_of(request)
+    service.check_ready()
+    body = await read_json(request, ElevenLabsSpeechRequest)
+    options = body.options(resolve_voice(service.engine.voices, voice_id), body.voice_settings)
+    return _Order(body.text, options, encoding_of(output_format))
+
+
+Order = Annotated[_Order, Depends(_read_order)]
+
+
+def _described(reply: dict[str, Any]) -> dict[str, Any]:
+    errors = {status: {"model": ElevenLabsErrorBody} for status in (*SPEECH_ERRORS, 404, 507)}
+    body = json_body(ElevenLabsSpeechRequest)
+    return {"response_class": Response, "openapi_extra": body, "responses": {200: reply, **errors}}
+
+
+@router.post("", **_described(AUDIO_REPLY))
+async def convert(request: Request, order: Order) -> Response:
+    """A finished file. X-Finish-Reason says complete or truncated."""
+    return await spoken_file(request, *order)
+
+
+@router.post("/stream", **_described(AUDIO_REPLY))
+async def stream(request: Request, order: Order) -> Response:
+    """Audio as it is made."""
+    return spoken_stream(request, *order)
+
+
+@router.post("/with-timestamps", **_described({"content": {"application/json": {}}}))
+async def convert_with_timestamps(request: Request, order: Order) -> Response:
+    """A finished file in audio_base64, with an estimated alignment and finish_reason."""
+    spoken = await spoken_file(request, *order)
+    audio, utterance = spoken.take_audio(), spoken.utterance
+    pieces = _timed_file(audio, order.text, utterance)
+    return StreamingResponse(pieces, headers={"X-Finish-Reason": str(utterance.reason)}, media_type="application/json")
+
+
+@router.post("/stream/with-timestamps", **_described({"content": {JSON_LINES: {}}}))
+async def stream_with_timestamps(request: Request, order: Order) -> Response:
+    """A JSON object a line, with audio_base64 or an estimated alignment. The last has finish_reason."""
+    return spoken_stream(request, *order, partial(_timed_lines, order.text), JSON_LINES)
+
+
+def _timed_file(audio: BinaryIO, text: str, utterance: Utterance) -> Iterator[bytes]:
+    with audio:
+        yield b'{"audio_base64": "'
+        while piece := audio.read(PIECE_SIZE):
+            yield base64.b64encode(piece)
+    timer = CharacterTimer(text)
+    for segment in utterance.output.segments:
+        timer.begin(segment)
+        timer.end(segment)
+    timer.finish()
+    rest = json.dumps({**rest_alignments(timer.take()), "finish_reason": utterance.reason})
+    yield f'", {rest.removeprefix("{")}'.encode()
+
+
+async def _timed_lines(text: str, utterance: Utterance) -> AsyncGenerator[bytes, None]:
+    timer = CharacterTimer(text)
+    async for event in utterance:
+        block = timed_by(event, timer, utterance.output)
+        if not isinstance(event, SegmentStarted):
+            yield _line(event if isinstance(event, bytes) else b"", block)
+    timer.finish()
+    yield _line(b"", timer.take(), finish_reason=utterance.reason)
+
+
+def _line(audio: bytes, block: TimedCharacters, **more: object) -> bytes:
+    return json.dumps({"audio_base64": to_base64(audio), **rest_alignments(block), **more}).encode() + b"\n"

@@ -1,0 +1,13 @@
+"""The service's own routes and socket."""
+
+from fastapi import APIRouter
+
+from tts_server.api.dialects.base import Dialect
+from tts_server.api.dialects.native import jobs, rest, socket
+from tts_server.api.errors import error_body
+
+_router = APIRouter()
+for _module in (rest, socket, jobs):
+    _router.include_router(_module.router)
+
+DIALECT = Dialect(_router, prefixes=("",), error_body=error_body, open_paths=("/v1/voices",))

@@ -1,0 +1,141 @@
+"""OpenAI's speech route, and the lists that its clients ask for."""
+
+import json
+from collections.abc import AsyncGenerator
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, WithJsonSchema
+
+from tts_server.api.dialects.aliases import resolve_voice
+from tts_server.api.dialects.base import Dialect
+from tts_server.api.dialects.elevenlabs.lists import ElevenLabsModel, models_for
+from tts_server.api.dialects.native.rest import AUDIO_REPLY, list_voices
+from tts_server.api.dialects.vendors import MODEL_ID, SPEECH_ERRORS, ForeignModel, Speed, to_base64
+from tts_server.api.errors import describe, status_of
+from tts_server.api.transport.requests import json_body, read_json, service_of
+from tts_server.api.transport.stream_reply import audio_bytes, spoken_stream
+from tts_server.audio.formats import FormatName
+from tts_server.errors import InvalidInput, TTSError
+from tts_server.speech.options import Options, parse
+from tts_server.speech.utterance import Utterance
+
+router = APIRouter(tags=["OpenAI"])
+
+EVENT_STREAM = "text/event-stream"
+# Nothing here is billed by the token, but LiveKit fails without these keys.
+NO_USAGE = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
+_ERROR_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    429: "rate_limit_error",
+    502: "server_error",
+    503: "server_error",
+}
+
+
+class _VoiceId(ForeignModel):
+    id: str
+
+
+class OpenAISpeechRequest(ForeignModel):
+    input: str
+    """What to say."""
+    voice: str | Annotated[_VoiceId, WithJsonSchema(_VoiceId.model_json_schema())] | None = None
+    """One of our voices, or one of OpenAI's names."""
+    response_format: FormatName | None = None
+    """mp3 by default."""
+    speed: Speed | None = None
+    stream_format: Literal["audio", "sse"] | None = None
+
+
+class OpenAIError(BaseModel):
+    message: str
+    type: str
+    param: str | None
+    code: str
+
+
+class OpenAIErrorBody(BaseModel):
+    error: OpenAIError
+
+
+class OpenAIVoice(BaseModel):
+    id: str
+    name: str
+
+
+class OpenAIModel(BaseModel):
+    id: str = MODEL_ID
+    object: str = "model"
+    created: int = 0
+    owned_by: str = MODEL_ID
+
+
+class OpenAIModelList(BaseModel):
+    object: str = "list"
+    data: list[OpenAIModel]
+
+
+def _error_body(error: TTSError) -> dict[str, Any]:
+    kind = _ERROR_TYPES.get(status_of(error), "invalid_request_error")
+    field = error.field.partition(".")[0] if isinstance(error, InvalidInput) and error.field else None
+    param = "input" if field == "text" else field
+    return {"error": {**describe(error), "type": kind, "param": param}}
+
+
+# Open WebUI asks for voices and models without its key.
+DIALECT = Dialect(router, ("/v1/audio/", "/v1/models"), _error_body, ("/v1/models", "/v1/audio/(voices|models)"))
+
+
+@router.post(
+    "/v1/audio/speech",
+    response_class=Response,
+    openapi_extra=json_body(OpenAISpeechRequest),
+    responses={
+        200: {**AUDIO_REPLY, "content": {media_type: {} for media_type in (*AUDIO_REPLY["content"], EVENT_STREAM)}},
+        **{status: {"model": OpenAIErrorBody} for status in SPEECH_ERRORS},
+    },
+)
+async def create_speech(request: Request) -> Response:
+    """Audio as it is made, as bytes or as server-sent events. Other fields, such as model, are ignored."""
+    service = service_of(request)
+    service.check_ready()
+    body = await read_json(request, OpenAISpeechRequest)
+    name = body.voice.id if isinstance(body.voice, _VoiceId) else body.voice
+    voice = None if name is None else resolve_voice(service.engine.voices, name)
+    options = parse(Options, {"voice": voice, "speed": body.speed or 1.0, "format": body.response_format})
+    if body.stream_format == "sse":
+        return spoken_stream(request, body.input, options, options.encoding("mp3"), _events, EVENT_STREAM)
+    return spoken_stream(request, body.input, options, options.encoding("mp3"))
+
+
+@router.get("/v1/audio/voices")
+async def list_audio_voices(request: Request) -> dict[str, list[OpenAIVoice]]:
+    """The voices, as Open WebUI reads them."""
+    listed = await list_voices(request)
+    return {"voices": [OpenAIVoice(id=voice.voice_id, name=voice.name) for voice in listed.voices]}
+
+
+@router.get("/v1/audio/models")
+async def list_audio_models() -> dict[str, list[OpenAIModel]]:
+    """The one model, as Open WebUI reads it."""
+    return {"models": [OpenAIModel()]}
+
+
+@router.get("/v1/models")
+async def list_models(request: Request) -> OpenAIModelList | list[ElevenLabsModel]:
+    """The one model. Both vendors have this route, and a request with an xi-api-key header gets ElevenLabs's form."""
+    if "xi-api-key" in request.headers:
+        return models_for(service_of(request).engine.voices)
+    return OpenAIModelList(data=[OpenAIModel()])
+
+
+async def _events(utterance: Utterance) -> AsyncGenerator[bytes, None]:
+    async for audio in audio_bytes(utterance):
+        yield _event(type="speech.audio.delta", audio=to_base64(audio))
+    yield _event(type="speech.audio.done", usage=NO_USAGE, finish_reason=utterance.reason)
+
+
+def _event(**fields: object) -> bytes:
+    return f"data: {json.dumps(fields)}\n\n".encode()

@@ -1,0 +1,109 @@
+"""One Wyoming connection: its requests are spoken in order, and any error ends it."""
+
+import logging
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+from wyoming.audio import AudioChunk, AudioStart, AudioStop
+from wyoming.error import Error
+from wyoming.event import Event as Message
+from wyoming.event import Eventable
+from wyoming.info import Describe
+from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, SynthesizeStop, SynthesizeStopped
+
+from tts_server.api.dialects.wyoming.voices import WantedVoice, info
+from tts_server.api.dialects.wyoming.wire import Wire
+from tts_server.api.errors import RequestTimeout
+from tts_server.api.transport.conversation import Conversation, Turn
+from tts_server.audio.formats import PLAIN_PCM
+from tts_server.errors import InvalidInput, Overloaded, TTSError
+from tts_server.pcm import SAMPLE_RATE
+from tts_server.speech.events import Event, Reason
+from tts_server.speech.options import Options, parse
+from tts_server.speech.request import ANONYMOUS, SOCKET, new_request_id
+from tts_server.speech.service import Service
+from tts_server.speech.utterance import Utterance
+
+logger = logging.getLogger(__name__)
+
+MAX_UNFINISHED_REQUESTS = 16
+AUDIO_FORMAT = {"rate": SAMPLE_RATE, "width": 2, "channels": 1}
+TRUNCATED = Error("The model did not finish a part of the text, so that part was cut short.", Reason.TRUNCATED)
+
+
+class _Text(BaseModel):
+    text: str
+
+
+class _Request(BaseModel):
+    voice: WantedVoice | None = None
+
+
+@dataclass(eq=False)
+class _Turn(Turn):
+    streamed: bool
+
+
+class WyomingConversation(Conversation[Message, Eventable, _Turn]):
+    def __init__(self, service: Service, wire: Wire) -> None:
+        super().__init__(wire, service, ANONYMOUS, new_request_id())
+        self._stream: Utterance | None = None
+        self._expect_request()
+
+    def on_message(self, message: Message) -> None:
+        """Unknown events are dropped, as the protocol asks."""
+        if Describe.is_type(message.type):
+            self.connection.post(info(self.service.engine.voices))
+        elif Synthesize.is_type(message.type):
+            if not self._stream:  # Inside a stream it repeats the chunks, for servers that cannot stream.
+                self._open(message, parse(_Text, message.data).text)
+        elif SynthesizeStart.is_type(message.type):
+            if self._stream:
+                raise InvalidInput("A stream is already open. Send synthesize-stop first.", code="out_of_order")
+            self._stream = self._open(message, None)
+        elif SynthesizeChunk.is_type(message.type):
+            self._open_stream().push_text(parse(_Text, message.data).text)
+        elif SynthesizeStop.is_type(message.type):
+            self._open_stream().end_input()
+            self._stream = None
+
+    def on_start(self, turn: _Turn) -> None:
+        self.connection.post(AudioStart(**AUDIO_FORMAT))
+
+    def on_event(self, turn: _Turn, event: Event) -> None:
+        if isinstance(event, bytes):
+            self.connection.post(AudioChunk(**AUDIO_FORMAT, audio=event))
+
+    def on_end(self, turn: _Turn) -> None:
+        if turn.utterance.error:
+            self.hang_up(turn.utterance.error)  # Home Assistant ignores errors, and would wait on.
+            return
+        if turn.utterance.reason is Reason.TRUNCATED:
+            self.connection.post(TRUNCATED)
+        self.connection.post(AudioStop())
+        if turn.streamed:
+            self.connection.post(SynthesizeStopped())
+        if not self.turns:
+            self._expect_request()
+
+    def error_message(self, error: TTSError) -> Eventable:
+        logger.info("A Wyoming connection ended with %s.", error.code)
+        return Error(error.message, error.code)
+
+    def _open(self, message: Message, text: str | None) -> Utterance:
+        if len(self.turns) >= MAX_UNFINISHED_REQUESTS:
+            raise Overloaded(f"{MAX_UNFINISHED_REQUESTS} requests already wait on this connection. Send fewer at once.")
+        wanted = parse(_Request, message.data).voice
+        options = parse(Options, {"voice": wanted and wanted.among(self.service.engine.voices)})
+        self.begin(turn := _Turn(self.speak(options, SOCKET, PLAIN_PCM, text), streamed=text is None))
+        return turn.utterance
+
+    def _open_stream(self) -> Utterance:
+        if not self._stream:
+            raise InvalidInput("No stream is open. Send synthesize-start first.", code="out_of_order")
+        return self._stream
+
+    def _expect_request(self) -> None:
+        timeout = self.service.settings.client_timeout
+        advice = "Connect again when there is something to say."
+        self.expect_turn(timeout, RequestTimeout(f"No request came for {timeout:g} s. {advice}"))

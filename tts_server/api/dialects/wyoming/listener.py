@@ -1,0 +1,72 @@
+"""Accept Wyoming connections, up to max_sockets of them."""
+
+import asyncio
+import logging
+
+from tts_server.api.dialects.wyoming.conversation import WyomingConversation
+from tts_server.api.dialects.wyoming.wire import LINGER, Wire
+from tts_server.api.middleware.limits import bytes_for_text
+from tts_server.api.transport.listening import is_loopback, listen
+from tts_server.errors import Overloaded
+from tts_server.speech.service import Service
+
+logger = logging.getLogger(__name__)
+
+
+class Listener:
+    """Listens for as long as it is entered."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._settings = service.settings
+        self._max_event_size = bytes_for_text(service.settings.max_text_length)
+        self._connections: set[asyncio.Task[None]] = set()
+        self._conversations = 0
+
+    async def __aenter__(self) -> None:
+        settings = self._settings
+        assert settings.wyoming_port is not None
+        names = "wyoming_host or wyoming_port"
+        listener = listen(settings.wyoming_host, settings.wyoming_port, settings.client_timeout, names)
+        self._server = await asyncio.start_server(self._accept, sock=listener, limit=self._max_event_size)
+        host, port = listener.getsockname()[:2]
+        logger.info("Wyoming will answer on %s port %d.", host, port)
+        if not is_loopback(listener):
+            logger.warning(
+                "Wyoming listens beyond loopback, and its protocol has no keys%s: anyone who can reach that port "
+                "can use this server.",
+                ", so api_keys do not cover it" if self._settings.api_keys else "",
+            )
+
+    async def __aexit__(self, *_: object) -> None:
+        self._server.close()
+        if self._connections:
+            await asyncio.wait(self._connections, timeout=LINGER)
+        for connection in self._connections:
+            connection.cancel()
+        await asyncio.gather(*self._connections, return_exceptions=True)
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        wire = Wire(reader, writer, self._max_event_size, self._settings.client_timeout)
+        connection = asyncio.create_task(self._serve(wire))
+        self._connections.add(connection)
+        connection.add_done_callback(self._connections.discard)
+
+    async def _serve(self, wire: Wire) -> None:
+        conversation = WyomingConversation(self._service, wire)
+        if self._conversations >= self._settings.max_sockets:
+            message = f"All {self._settings.max_sockets} Wyoming connections are in use. Try again shortly."
+            conversation.hang_up(Overloaded(message, code="too_many_sockets"))
+        try:
+            await self._count(conversation)
+            if wire.close_code:
+                await wire.linger()
+        finally:
+            wire.abort()
+
+    async def _count(self, conversation: WyomingConversation) -> None:
+        self._conversations += 1
+        try:
+            await conversation.run()
+        finally:
+            self._conversations -= 1

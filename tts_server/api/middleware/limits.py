@@ -1,0 +1,93 @@
+"""Sizes, counts and deadlines on what passes between the server and a client."""
+
+import asyncio
+import contextlib
+
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from tts_server.api.errors import ClientGone, RequestTimeout
+from tts_server.api.middleware.base import Middleware, route_path
+from tts_server.errors import Overloaded, TooLarge
+from tts_server.jobs import MAX_JOB_LENGTH
+from tts_server.speech.service import Service
+
+JOBS_PATH = "/v1/jobs"
+# JSON may write a character as \uXXXX.
+BYTES_PER_CHARACTER = 6
+ROOM_FOR_OPTIONS = 2**16
+
+
+def bytes_for_text(characters: int) -> int:
+    """The largest body or message that a text of this length needs."""
+    return characters * BYTES_PER_CHARACTER + ROOM_FOR_OPTIONS
+
+
+def check_body_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise TooLarge(f"The request is larger than the limit of {limit} bytes. Send less text at a time.")
+
+
+class SendDeadline(Middleware):
+    """Makes `send` raise ClientGone if the client has left or stopped reading, and ends such a request quietly."""
+
+    def __init__(self, app: ASGIApp, timeout: float) -> None:
+        super().__init__(app)
+        self._timeout = timeout
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_in_time(message: Message) -> None:
+            try:
+                async with asyncio.timeout(self._timeout):
+                    await send(message)
+            except OSError:  # A TimeoutError is one too.
+                raise ClientGone from None
+
+        with contextlib.suppress(ClientGone, ClientDisconnect):
+            await self.app(scope, receive, send_in_time)
+
+
+class RequestLimits(Middleware):
+    """Bounds the size of a body, the wait for it, and the number of sockets."""
+
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        super().__init__(app)
+        self._service = service
+        self._settings = service.settings
+        self._sockets = 0
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "websocket":
+            await self.app(scope, self._limit_body(scope, receive), send)
+            return
+        self._service.check_ready()
+        if self._sockets >= self._settings.max_sockets:
+            raise Overloaded(f"All {self._sockets} sockets are in use. Try again shortly.", code="too_many_sockets")
+        self._sockets += 1
+        try:
+            await self.app(scope, receive, send)
+        finally:
+            self._sockets -= 1
+
+    def _limit_body(self, scope: Scope, receive: Receive) -> Receive:
+        limit = bytes_for_text(MAX_JOB_LENGTH if route_path(scope) == JOBS_PATH else self._settings.max_text_length)
+        declared = Headers(scope=scope).get("content-length", "")
+        check_body_size(int(declared) if declared.isdecimal() else 0, limit)
+        size, arriving, timeout = 0, True, self._settings.client_timeout
+
+        async def limited() -> Message:
+            nonlocal size, arriving
+            if not arriving:
+                return await receive()
+            try:
+                async with asyncio.timeout(timeout):
+                    message = await receive()
+            except TimeoutError:
+                raise RequestTimeout(f"The request's body stopped arriving for {timeout:g} s. Send it again.") from None
+            arriving = message.get("more_body", False)
+            size += len(message.get("body", b""))
+            check_body_size(size, limit)
+            return message
+
+        return limited

@@ -1,0 +1,1 @@
+"""The sockets and replies that all dialects share."""

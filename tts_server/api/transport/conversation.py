@@ -1,0 +1,171 @@
+"""The base of every socket dialect: messages in, utterances spoken in order, messages out."""
+
+import asyncio
+import contextlib
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from tts_server.api.errors import POLICY_VIOLATION, ClientGone
+from tts_server.api.transport.connection import Connection, Incoming, Outgoing
+from tts_server.audio.formats import Encoding
+from tts_server.errors import TTSError
+from tts_server.speech.events import Event
+from tts_server.speech.options import Options
+from tts_server.speech.request import Caller, Delivery, UtteranceRequest
+from tts_server.speech.service import Service
+from tts_server.speech.utterance import Utterance
+
+
+@dataclass(eq=False)
+class Turn:
+    """An utterance on a connection. A dialect adds what it needs to remember of one."""
+
+    utterance: Utterance
+    channel: Hashable = field(default=None, kw_only=True)
+    """Turns on one channel are spoken one after another, and channels side by side."""
+
+
+AnyTurn = TypeVar("AnyTurn", bound=Turn)
+
+
+class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
+    """A dialect only translates. It never waits, paces or encodes.
+
+    In `on_message` it makes turns with `speak` and `begin`, and pushes text to their utterances. In `on_start`,
+    `on_event` and `on_end` it tells the client of them with `connection.post`.
+    """
+
+    def __init__(
+        self, connection: Connection[Incoming, Outgoing], service: Service, caller: Caller | None, name: str
+    ) -> None:
+        self.connection = connection
+        self.service = service
+        self.caller = caller
+        self.turns: list[AnyTurn] = []
+        """Those that have not ended, oldest first."""
+        self._name = name
+        self._numbers = itertools.count(1)
+        self._tasks = asyncio.TaskGroup()
+        self._busy_channels: set[Hashable] = set()
+        self._idle_timer: asyncio.TimerHandle | None = None
+
+    @abstractmethod
+    def on_message(self, message: Incoming, /) -> None:
+        """Act on one of the client's messages. A TTSError goes to `on_bad_message`."""
+
+    def on_bad_message(self, message: Incoming | None, error: TTSError) -> None:
+        """`message` is None if it could not be read at all."""
+        self.hang_up(error)
+
+    def on_start(self, turn: AnyTurn) -> None:
+        """Its channel is free, and it has been admitted."""
+
+    @abstractmethod
+    def on_event(self, turn: AnyTurn, event: Event) -> None:
+        """The next event waits until the client has taken what is posted here."""
+
+    @abstractmethod
+    def on_end(self, turn: AnyTurn) -> None:
+        """Comes once for every turn, and no event follows it. The utterance has its `reason` and `error`."""
+
+    @abstractmethod
+    def error_message(self, error: TTSError) -> Outgoing:
+        """What `hang_up` tells the client."""
+
+    async def run(self) -> None:
+        """Returns when the client has left, or the connection has been closed."""
+        try:
+            async with self._tasks:
+                self._tasks.create_task(self.connection.write_until_closed())
+                self._tasks.create_task(self._listen())
+        except* ClientGone:
+            pass
+        finally:
+            self._stop_idle_timer()
+            for turn in self.turns:
+                turn.utterance.cancel()
+
+    def new_request_id(self) -> str:
+        return f"{self._name}-{next(self._numbers)}"
+
+    def speak(
+        self,
+        options: Options,
+        delivery: Delivery,
+        encoding: Encoding,
+        text: str | None = None,
+        *,
+        request_id: str | None = None,
+        text_timeout: float | None = None,
+    ) -> Utterance:
+        """An utterance for this connection's caller, of a whole text or of one that is yet to be pushed."""
+        assert self.caller is not None
+        request_id = request_id or self.new_request_id()
+        request = UtteranceRequest(options, delivery, encoding, self.caller, request_id, id(self), text_timeout)
+        return self.service.speak(request, text)
+
+    def begin(self, turn: AnyTurn) -> None:
+        self._stop_idle_timer()
+        self.turns.append(turn)
+        if turn.channel not in self._busy_channels:
+            self._busy_channels.add(turn.channel)
+            self._tasks.create_task(self._speak_in_order(turn.channel))
+
+    def end(self, turn: AnyTurn) -> None:
+        """Cancel the turn unless it is over, and call `on_end` now, ahead of any earlier turn."""
+        if turn in self.turns:
+            self.turns.remove(turn)
+            turn.utterance.cancel()
+            self.on_end(turn)
+
+    def hang_up(self, error: TTSError) -> None:
+        if self.connection.close_code is None:
+            self.connection.post(self.error_message(error))
+            self.connection.close(POLICY_VIOLATION)
+        for turn in self.turns:
+            turn.utterance.fail(error)
+
+    def expect_turn(self, seconds: float, error: TTSError) -> None:
+        """Hang up with `error` unless a turn begins within this time."""
+        self._stop_idle_timer()
+        self._idle_timer = asyncio.get_running_loop().call_later(seconds, self.hang_up, error)
+
+    def _stop_idle_timer(self) -> None:
+        if self._idle_timer:
+            self._idle_timer.cancel()
+
+    async def _receive(self) -> Incoming:
+        return await self.connection.receive()
+
+    async def _listen(self) -> None:
+        # It reads on while it speaks, since that is how a cancel or the client's leaving is noticed.
+        while self.connection.close_code is None:
+            message = None
+            try:
+                message = await self._receive()
+                if self.connection.close_code is None:
+                    self.on_message(message)
+            except TTSError as error:
+                if self.caller is None:
+                    self.hang_up(error)
+                else:
+                    self.on_bad_message(message, error)
+
+    async def _speak_in_order(self, channel: Hashable) -> None:
+        while turn := next((turn for turn in self.turns if turn.channel == channel), None):
+            with contextlib.suppress(TTSError):  # It stays in the utterance's `error`.
+                await self._relay(turn)
+            self.end(turn)
+        self._busy_channels.remove(channel)
+
+    async def _relay(self, turn: AnyTurn) -> None:
+        async with turn.utterance as utterance:
+            if utterance.reason is None:
+                self.on_start(turn)
+            async for event in utterance:
+                self.on_event(turn, event)
+                if isinstance(event, bytes):
+                    await self.connection.drained()

@@ -1,0 +1,54 @@
+"""Reply with a finished audio file."""
+
+import tempfile
+from pathlib import Path
+from typing import BinaryIO
+
+from starlette.requests import Request
+from starlette.responses import FileResponse
+from starlette.types import Receive, Scope, Send
+
+from tts_server.api.transport.requests import speak, while_connected
+from tts_server.audio.atomic import cannot_write
+from tts_server.audio.formats import PLAIN_PCM, Encoding
+from tts_server.speech.options import Options
+from tts_server.speech.request import HTTP_FILE
+from tts_server.speech.saving import save
+from tts_server.speech.utterance import Utterance
+
+
+class SpokenFile(FileResponse):
+    """Removes its file once it has been sent."""
+
+    def __init__(
+        self, folder: tempfile.TemporaryDirectory[str], path: Path, utterance: Utterance, encoding: Encoding
+    ) -> None:
+        headers = {"X-Finish-Reason": str(utterance.reason)}
+        super().__init__(path, headers=headers, media_type=encoding.format.media_type)
+        self._folder = folder
+        self.utterance = utterance
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._folder:
+            await super().__call__(scope, receive, send)
+
+    def take_audio(self) -> BinaryIO:
+        """For a route that sends something else instead. The file stays readable after its folder has gone."""
+        with self._folder:
+            return Path(self.path).open("rb")
+
+
+async def spoken_file(request: Request, text: str, options: Options, encoding: Encoding) -> SpokenFile:
+    """The audio goes through a temporary file, so that a long text costs no memory."""
+    utterance = speak(request, text, options, HTTP_FILE, PLAIN_PCM)
+    try:
+        folder = tempfile.TemporaryDirectory(prefix="tts-server-")
+    except OSError as error:
+        raise cannot_write(Path("a temporary file"), error) from error
+    path = Path(folder.name, "speech")
+    try:
+        await while_connected(request, save(utterance, path, encoding))
+    except BaseException:
+        folder.cleanup()
+        raise
+    return SpokenFile(folder, path, utterance, encoding)

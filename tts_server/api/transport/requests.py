@@ -1,0 +1,72 @@
+"""What routes need from a request: the service, its JSON, its utterance, and to know when its client leaves."""
+
+import asyncio
+import json
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+from starlette.requests import HTTPConnection, Request
+
+from tts_server.api.errors import ClientGone
+from tts_server.audio.formats import Encoding
+from tts_server.errors import InvalidInput
+from tts_server.speech.options import Model, Options, parse
+from tts_server.speech.request import Delivery, UtteranceRequest
+from tts_server.speech.service import Service
+from tts_server.speech.utterance import Utterance
+
+Value = TypeVar("Value")
+
+
+def service_of(connection: HTTPConnection) -> Service:
+    service: Service = connection.app.state.service
+    return service
+
+
+def speak(request: Request, text: str, options: Options, delivery: Delivery, encoding: Encoding) -> Utterance:
+    state = request.state
+    return service_of(request).speak(
+        UtteranceRequest(options, delivery, encoding, state.caller, state.request_id), text
+    )
+
+
+def parse_json_object(data: str | bytes) -> dict[str, Any]:
+    try:
+        value = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        cause = f"{error.msg} at character {error.pos}" if isinstance(error, json.JSONDecodeError) else "unreadable"
+        raise InvalidInput(f"This is not valid JSON ({cause}). Send a JSON object.", code="invalid_json") from None
+    if not isinstance(value, dict):
+        raise InvalidInput("This JSON is not an object. Send one in braces.", code="invalid_json")
+    return value
+
+
+async def read_json(request: Request, model: type[Model]) -> Model:
+    """The body as `model`, whatever its Content-Type: `curl -d` calls JSON a form."""
+    return parse(model, parse_json_object(await request.body()))
+
+
+def json_body(model: type[BaseModel]) -> dict[str, Any]:
+    """The `openapi_extra` of a route that calls `read_json` with a model that nests no other."""
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": model.model_json_schema()}}}}
+
+
+async def while_connected(request: Request, work: Coroutine[Any, Any, Value]) -> Value:
+    """Do `work`, but cancel it and raise ClientGone as soon as the client leaves. The body must have been read."""
+    working = asyncio.create_task(work)
+    leaving = asyncio.create_task(_wait_for_disconnect(request))
+    try:
+        await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        leaving.cancel()
+        working.cancel()
+        await asyncio.gather(working, leaving, return_exceptions=True)
+    if working.cancelled():
+        raise ClientGone
+    return working.result()
+
+
+async def _wait_for_disconnect(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass

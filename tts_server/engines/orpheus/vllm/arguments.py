@@ -1,0 +1,96 @@
+"""From the memory plan to the arguments of AsyncLLMEngine."""
+
+import fnmatch
+import secrets
+from pathlib import Path
+from typing import Any
+
+from tts_server.engines.hub import fetch_folder, pending_bytes
+from tts_server.engines.orpheus.sizing.memory import MemoryPlan
+from tts_server.engines.orpheus.sizing.options import Options
+from tts_server.engines.orpheus.sizing.shape import gguf_advice
+from tts_server.engines.orpheus.vllm.attention import attention_backend
+from tts_server.errors import ModelUnavailable
+
+UNPLANNED_FRACTION = 0.75
+"""For a card that cannot be asked about its memory."""
+UNPLANNED_STREAMS = 256
+"""The default for such a card, which may be a small one."""
+DEFAULT_BATCHED_TOKENS = 2048
+"""What vLLM lets one step take: a token of each stream, and the new prompts."""
+_OWN_DOWNLOAD = ("revision", "download_dir", "hf_token")
+# Never every *.bin: fine-tunes are often uploaded with their optimizer's state.
+_WEIGHT_PATTERNS = ["*.safetensors", "pytorch_model*.bin"]
+
+
+def weights_to_download(options: Options) -> int:
+    """The bytes that `fetch_weights` is known to need from the hub."""
+    pending = {} if _is_left_to_vllm(options) else pending_bytes(options.model, _WEIGHT_PATTERNS)
+    for pattern in _WEIGHT_PATTERNS:
+        if names := fnmatch.filter(pending, pattern):
+            return sum(pending[name] for name in names)
+    return 0
+
+
+def fetch_weights(options: Options) -> str:
+    """What to give vLLM as its model. Blocks while it downloads."""
+    if _is_left_to_vllm(options):
+        return str(Path(options.model).expanduser())
+    for pattern in _WEIGHT_PATTERNS:
+        folder = fetch_folder(options.model, ["*config.json", "*.index.json", pattern])
+        if any(folder.glob(pattern)):
+            for file in folder.glob("*.safetensors"):
+                _check_whole(file)
+            return str(folder)
+    raise ModelUnavailable(
+        f"{options.model} has no weights in safetensors files. Name a whole, merged model.{gguf_advice(options.model)}"
+    )
+
+
+def _is_left_to_vllm(options: Options) -> bool:
+    """vLLM knows best which files these arguments need."""
+    return options.passed_on.get("load_format", "auto") != "auto" or any(map(options.passed_on.get, _OWN_DOWNLOAD))
+
+
+def _check_whole(file: Path) -> None:
+    """Reads only the header. vLLM would take a damaged one's first bytes for a size, and run out of memory."""
+    from safetensors import SafetensorError, safe_open  # It comes with vLLM.
+
+    try:
+        safe_open(file, "numpy")
+    except (SafetensorError, OSError) as error:
+        raise ModelUnavailable(
+            f"The weights file {file} is damaged or incomplete ({error}). Delete it and download it again."
+        ) from None
+
+
+def engine_arguments(options: Options, plan: MemoryPlan | None) -> dict[str, Any]:
+    streams = plan.streams if plan else options.max_num_seqs or options.max_streams or UNPLANNED_STREAMS
+    arguments: dict[str, Any] = {
+        "model": options.model,
+        "max_model_len": options.max_model_len,
+        "quantization": options.quantization,
+        # Without a plan, vLLM's auto also picks a dtype that the card has.
+        "dtype": options.dtype,
+        "gpu_memory_utilization": options.gpu_memory_utilization or UNPLANNED_FRACTION,
+        "max_num_seqs": streams,
+        "scheduling_policy": "fcfs",
+        # With vLLM's fixed seed, requests without their own would sound the same in every run.
+        "seed": secrets.randbits(31),
+        "skip_tokenizer_init": True,
+        "generation_config": "vllm",
+        "disable_log_stats": True,
+        # Prompts share only their first few ids, and hashing every block of audio costs time.
+        "enable_prefix_caching": False,
+    }
+    if 2 * streams > DEFAULT_BATCHED_TOKENS:
+        arguments["max_num_batched_tokens"] = 2 * streams
+    if plan:
+        arguments |= {"dtype": plan.dtype, "gpu_memory_utilization": plan.fraction}
+        if backend := attention_backend(options, plan.device):
+            arguments["attention_backend"] = backend
+        if plan.sets_cache_size:
+            arguments["kv_cache_memory_bytes"] = plan.cache
+        if plan.device.is_cpu:  # Compiling takes minutes there, and needs a C++ compiler.
+            arguments["enforce_eager"] = True
+    return arguments | options.passed_on

@@ -1,0 +1,184 @@
+"""AsyncLLMEngine, built, proved and driven. This runs in the host."""
+
+import asyncio
+import contextlib
+import dataclasses
+import difflib
+import secrets
+from collections.abc import AsyncGenerator, Callable
+from typing import NoReturn
+
+from vllm import AsyncEngineArgs, AsyncLLMEngine, RequestOutput, SamplingParams
+from vllm.inputs import tokens_input
+from vllm.model_executor.layers.quantization import QUANTIZATION_METHODS
+from vllm.platforms import current_platform
+from vllm.plugins import load_general_plugins
+from vllm.sampling_params import RequestOutputKind
+
+from tts_server.engines.base import FastPath, Sampling
+from tts_server.engines.orpheus import layout
+from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
+from tts_server.engines.orpheus.vllm.messages import (
+    Check,
+    Ended,
+    Failure,
+    Fault,
+    Generate,
+    Load,
+    Loaded,
+    Message,
+    Tokens,
+)
+from tts_server.engines.orpheus.vllm.whole_frames import hold_back_first_id
+
+_EXTENSION = f"{__package__}.runners.SlotSamplerExtension"
+_NEED_STOCK_SAMPLER = ("speculative_config", "logits_processors", "watermark_config", "worker_extension_cls")
+_TRIAL_PROMPT = (
+    layout.START_OF_HUMAN,
+    layout.BEGIN_OF_TEXT,
+    layout.END_OF_TEXT,
+    layout.END_OF_HUMAN,
+    layout.START_OF_AI,
+    layout.START_OF_SPEECH,
+)
+_TRIAL_TOKENS = layout.SLOTS + 1
+"""A whole frame, and the turn to the next."""
+_TOP_P_VARIANTS_UP_TO = 80
+"""On a GPU, vLLM compiles its top-p kernel anew for several batch sizes, of which this is the last."""
+
+
+def check_installation(check: Check) -> None:
+    known = [field.name for field in dataclasses.fields(AsyncEngineArgs)]
+    for name in check.names:
+        if name not in known:
+            closest = difflib.get_close_matches(name, known, n=1)
+            advice = f"Did you mean {closest[0]}?" if closest else "It takes the fields of AsyncEngineArgs."
+            raise Failure(Fault.SETTINGS, f"vLLM has no argument {name}, which engine_args names. {advice}")
+    # Plugins may bring quantization methods.
+    load_general_plugins()  # type: ignore[no-untyped-call]
+    if check.quantization and check.quantization not in QUANTIZATION_METHODS:
+        raise Failure(
+            Fault.SETTINGS,
+            f"vLLM has no quantization method {check.quantization}. "
+            "Use fp8, or a checkpoint in AWQ, GPTQ or compressed-tensors form.",
+        )
+    if not current_platform.device_type:
+        raise Failure(Fault.ENGINE, "It finds no GPU. Check the driver with nvidia-smi, or set engine to piper.")
+
+
+class VllmDriver:
+    def __init__(self, load: Load) -> None:
+        arguments = load.arguments
+        self._stock_because = load.stock_because
+        if taken := next(filter(arguments.get, _NEED_STOCK_SAMPLER), None):
+            self._stock_because = f"engine_args sets {taken}"
+        if self._tuned:
+            arguments = {"worker_extension_cls": _EXTENSION, "stream_interval": layout.SLOTS} | arguments
+            hold_back_first_id()
+        engine_args = AsyncEngineArgs(**arguments)
+        self._config = engine_args.create_engine_config()
+        # Which runner a model gets is known only from the finished config.
+        if self._tuned and not self._config.use_v2_model_runner and self._config.scheduler_config.async_scheduling:
+            engine_args.async_scheduling = False
+            self._config = engine_args.create_engine_config()
+        self._llm = AsyncLLMEngine.from_vllm_config(
+            self._config,
+            enable_log_requests=engine_args.enable_log_requests,
+            disable_log_stats=engine_args.disable_log_stats,
+        )
+
+    async def warm_up(self) -> Loaded:
+        """Install the tuned step and prove it, or compile all that the stock one may need."""
+        why_whole_layer = self._stock_because
+        if self._tuned:
+            try:
+                why_whole_layer = next(filter(None, await self._llm.collective_rpc("install_slot_sampler")), None)
+                await self._try_slots()
+            except Exception as error:
+                raise Failure(Fault.TUNING, str(error) or type(error).__name__) from error
+        elif current_platform.device_type != "cpu":
+            await self._pass_through_every_batch_size()
+        cache = self._config.cache_config
+        limits = SourceLimits(
+            streams=self._config.scheduler_config.max_num_seqs,
+            context=self._config.model_config.max_model_len,
+            cache=((cache.num_gpu_blocks or 0) - 1) * cache.block_size,  # vLLM keeps one block back.
+            block=cache.block_size,
+            fast_paths=self._fast_paths(why_whole_layer),
+        )
+        return Loaded(limits)
+
+    async def generate(self, order: Generate, send: Callable[[Message], None]) -> None:
+        """Send the request's ids and then its end. Cancelling this aborts the request."""
+        try:
+            async with contextlib.aclosing(self._outputs(f"tts-{order.number}", order.request)) as outputs:
+                async for output in outputs:
+                    reply = output.outputs[0]
+                    if ids := list(reply.token_ids[:-1] if reply.finish_reason == "stop" else reply.token_ids):
+                        send(Tokens(order.number, ids))
+            if reply.finish_reason not in ("stop", "length"):
+                raise RuntimeError(f"it ended with the reason {reply.finish_reason}")
+            send(Ended(order.number, out_of_budget=reply.finish_reason == "length"))
+        except Exception as error:
+            if not self._llm.errored:  # If it is, `watch` tells every caller at once.
+                send(Ended(order.number, error=str(error.__cause__ or error)))
+
+    async def watch(self) -> NoReturn:
+        while not self._llm.errored:
+            await asyncio.sleep(0.1)
+        raise Failure(Fault.CORE, "The engine core died.")
+
+    @property
+    def _tuned(self) -> bool:
+        return self._stock_because is None
+
+    def _fast_paths(self, why_whole_layer: str | None) -> tuple[FastPath, ...]:
+        interval = self._config.scheduler_config.stream_interval
+        why_in_parts = self._stock_because or (f"stream_interval is {interval}" if interval % layout.SLOTS else None)
+        paths = [
+            ("slot sampler", self._stock_because, "it passed its trial"),
+            ("short output layer", why_whole_layer, "its audio logits equal the model's own"),
+            ("hand-over of whole frames", why_in_parts, f"stream_interval is {interval}"),
+        ]
+        if current_platform.device_type != "cpu":
+            graphs = self._config.compilation_config.cudagraph_mode
+            mode = f"vLLM's cudagraph_mode is {graphs}"
+            paths.append(("model's CUDA graph", None if graphs else mode, mode))
+        return tuple(FastPath(name, why_off is None, why_off or why_on) for name, why_off, why_on in paths)
+
+    async def _try_slots(self) -> None:
+        ids = await self._trial(_TRIAL_TOKENS)
+        slots = [
+            0 if token == layout.END_OF_SPEECH else (token - layout.FIRST_AUDIO) // layout.CODEBOOK_SIZE
+            for token in ids
+        ]
+        if slots != [position % layout.SLOTS for position in range(_TRIAL_TOKENS)]:
+            raise RuntimeError(f"the ids {ids} are not whole frames")
+
+    async def _pass_through_every_batch_size(self) -> None:
+        """Seeded replies that end two steps apart. Otherwise one caller's seed could pause everyone for a compile."""
+        largest = min(self._config.scheduler_config.max_num_seqs, _TOP_P_VARIANTS_UP_TO)
+        await asyncio.gather(*(self._trial(largest + 2 * place) for place in range(largest)))
+
+    async def _trial(self, length: int) -> list[int]:
+        request = TokenRequest(_TRIAL_PROMPT, length, Sampling(seed=length))
+        outputs = self._outputs(f"trial-{length}", request, may_end=False)
+        return [token async for output in outputs for token in output.outputs[0].token_ids]
+
+    def _outputs(self, name: str, request: TokenRequest, may_end: bool = True) -> AsyncGenerator[RequestOutput, None]:
+        sampling = request.sampling
+        # The slot sampler draws from a seed always. The stock one is quicker without.
+        seed = secrets.randbits(63) if sampling.seed is None and self._tuned else sampling.seed
+        parameters = SamplingParams(
+            temperature=sampling.temperature,
+            top_p=sampling.top_p,
+            repetition_penalty=sampling.repetition_penalty,
+            # To vLLM -1 means no seed, and a seed beyond 63 bits would crash its core.
+            seed=None if seed is None else seed % (1 << 63),
+            max_tokens=request.max_tokens,
+            stop_token_ids=[layout.END_OF_SPEECH] if may_end else [],
+            ignore_eos=True,
+            detokenize=False,
+            output_kind=RequestOutputKind.DELTA,
+        )
+        return self._llm.generate(tokens_input(list(request.prompt)), parameters, name)

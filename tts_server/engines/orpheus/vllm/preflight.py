@@ -1,0 +1,65 @@
+"""All that can be known about a start of vLLM before the weights are downloaded."""
+
+import functools
+
+from tts_server.engines import machine
+from tts_server.engines.findings import Finding, attempt
+from tts_server.engines.hub import cache_folder, fetch_file
+from tts_server.engines.orpheus.sizing.device import Device, is_cpu_build
+from tts_server.engines.orpheus.sizing.memory import MemoryPlan
+from tts_server.engines.orpheus.sizing.options import Options
+from tts_server.engines.orpheus.sizing.quantization import check_quantization
+from tts_server.engines.orpheus.sizing.shape import ModelShape, fetch_shape
+from tts_server.engines.orpheus.vllm.arguments import weights_to_download
+from tts_server.engines.orpheus.vllm.attention import attention_backend
+from tts_server.settings import Settings
+
+
+class Preflight:
+    def __init__(self, settings: Settings, options: Options, device: Device | None) -> None:
+        self._settings = settings
+        self._options = options
+        self._device = device
+
+    @functools.cached_property
+    def shape(self) -> ModelShape:
+        return fetch_shape(self._options.model)
+
+    def findings(self) -> list[Finding]:
+        """Blocks while it asks the machine and the hub."""
+        on_cuda = not is_cpu_build() and machine.torch_cuda() is not None
+        checks = {**machine.CHECKS, "attention": self._attention} if on_cuda else {}
+        findings = [attempt(name, check) for name, check in {**checks, "model": self._model}.items()]
+        if findings[-1].error:  # The rest need the model's config.
+            return findings
+        findings += [
+            attempt("quantization", lambda: check_quantization(self.shape, self._options)),
+            attempt("memory", self._memory),
+        ]
+        size = weights_to_download(self._options)
+        if not size:
+            return [*findings, Finding("disk", "no download is known to be needed")]
+        return [*findings, attempt("disk", lambda: self._disk(size)), attempt("other downloads", self._companions)]
+
+    def _attention(self) -> str:
+        backend = attention_backend(self._options, self._device)
+        return f"{backend}, since FlashInfer's kernels cannot be built here" if backend else "left to vLLM"
+
+    def _model(self) -> str:
+        return f"{self._options.model}, of {self.shape.num_hidden_layers} layers"
+
+    def _memory(self) -> str:
+        if self._device is None:
+            return "not planned, since nvidia-smi does not give it"
+        plan = MemoryPlan(self.shape, self._options, self._device)
+        plan.check()
+        return f"{plan.typical_streams} streams of typical segments fit in {self._device.name}"
+
+    def _disk(self, size: int) -> str:
+        return machine.check_room(cache_folder(), size, "the model", "set HF_HOME to a folder on a larger disk")
+
+    def _companions(self) -> str:
+        """These are loaded after the weights, which would be a long way to come for a gated or mistyped name."""
+        fetch_file(self._settings.codec, "config.json")
+        fetch_file(self._settings.tokenizer or self._settings.model or self._options.model, "tokenizer.json")
+        return "the codec and the tokenizer can be had"

@@ -1,0 +1,134 @@
+"""Take one job from its last checkpoint to its end: split, speak, then write the results."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import AsyncGenerator
+
+from tts_server.alignment.timing import SpokenSegment
+from tts_server.errors import EngineError, NotReady
+from tts_server.jobs.folder import BYTES_PER_SAMPLE
+from tts_server.jobs.job import Checkpoint, Job
+from tts_server.jobs.results import write_audio, write_captions
+from tts_server.jobs.script import offset_after, read_some, write_script
+from tts_server.jobs.store import Store
+from tts_server.jobs.threads import Throttle, WorkerThread
+from tts_server.pcm import SAMPLE_RATE
+from tts_server.speech.events import SegmentStarted
+from tts_server.speech.items import Item
+from tts_server.speech.request import JOB, Caller, UtteranceRequest
+from tts_server.speech.service import Service, text_rules
+from tts_server.text import Segment
+
+logger = logging.getLogger(__name__)
+
+MAX_UNWRITTEN_BYTES = 2**20
+# A segment that kills the engine would otherwise take the server down again after every restart.
+MAX_SETBACKS = 5
+RETRY_DELAY = 1.0
+# Without a limit, one megabyte of pause marks would be 40 GB of silence.
+MAX_TOTAL_PAUSE = 36_000.0
+
+
+class JobRunner:
+    def __init__(self, job: Job, service: Service, store: Store, thread: WorkerThread, throttle: Throttle) -> None:
+        self._job = job
+        self._service = service
+        self._store = store
+        self._thread = thread
+        self._throttle = throttle
+        self._folder = store.folder(job.id)
+        self._rules = text_rules(service.settings, service.engine.voices, job.options)
+        self._checkpoint = job.checkpoint
+        self._samples = 0
+        self._unwritten = bytearray()
+        self._unfinished: deque[Segment] = deque()
+
+    async def run(self) -> None:
+        """Returns when the job is done, or must go on later. Raises what the job fails with."""
+        await self._thread.run(self._prepare)
+        try:
+            while not await self._speak():
+                pass
+        except NotReady:
+            return
+        except EngineError as error:
+            await self._suffer(error)
+            return
+        await self._thread.run(self._finish)
+
+    def _prepare(self) -> None:
+        if not self._checkpoint.segments and not self._folder.script.exists():
+            splitter = self._service.splitter(self._job.options, max_pause=MAX_TOTAL_PAUSE)
+            write_script(self._folder, splitter, self._throttle)
+
+    async def _speak(self) -> bool:
+        """Speak from the checkpoint on. False if a segment had to be left out, and the rest is still to do."""
+        await self._thread.run(self._folder.rewind_speech, self._checkpoint.samples)
+        offset = await self._thread.run(offset_after, self._folder.script, self._checkpoint.segments, self._throttle)
+        self._samples = start = self._checkpoint.samples
+        self._unfinished.clear()
+        try:
+            request = UtteranceRequest(self._job.options, JOB, caller=Caller(self._job.owner), id=self._job.id)
+            async with self._service.speak(request, self._items(offset)) as utterance:
+                async for event in utterance:
+                    if isinstance(event, bytes):
+                        await self._add_audio(event)
+                    elif isinstance(event, SegmentStarted):
+                        start = self._samples
+                    else:
+                        await self._end_segment(start, truncated=event.segment.truncated)
+        except EngineError as error:
+            if error.code != "no_audio":
+                raise
+            # One segment that the model will not say must not cost a whole book.
+            await self._end_segment(self._samples, truncated=True)
+            return False
+        await self._write()
+        return True
+
+    async def _items(self, offset: int) -> AsyncGenerator[Item, None]:
+        while True:
+            items, offset = await self._thread.run(read_some, self._folder.script, offset)
+            if not items:
+                return
+            for item in items:
+                if isinstance(item, Segment):
+                    self._unfinished.append(item)
+                yield item
+
+    async def _add_audio(self, pcm: bytes) -> None:
+        self._unwritten += pcm
+        self._samples += len(pcm) // BYTES_PER_SAMPLE
+        if len(self._unwritten) >= MAX_UNWRITTEN_BYTES:
+            await self._write()
+
+    async def _write(self) -> None:
+        pcm = bytes(self._unwritten)
+        self._unwritten.clear()
+        await self._thread.run(self._folder.append_speech, pcm)
+
+    async def _end_segment(self, start: int, *, truncated: bool) -> None:
+        await self._write()
+        segment = self._unfinished.popleft()
+        times = start / SAMPLE_RATE, self._samples / SAMPLE_RATE
+        self._checkpoint = Checkpoint(self._checkpoint.segments + 1, self._samples, segment.end)
+        spoken = SpokenSegment(segment.text, segment.start, segment.end, *times, truncated)
+        await self._thread.run(self._store.advance, self._job.id, self._checkpoint, spoken)
+
+    async def _suffer(self, error: EngineError) -> None:
+        if await self._thread.run(self._store.count_setback, self._job.id) >= MAX_SETBACKS:
+            raise EngineError(
+                f"The engine failed {MAX_SETBACKS} times in a row on the text after character "
+                f"{self._checkpoint.text_end}. The last time: {error}"
+            )
+        logger.warning("Job %s will go on from its last finished segment: %s", self._job.id, error)
+        await asyncio.sleep(RETRY_DELAY)
+
+    def _finish(self) -> None:
+        if self._checkpoint.segments and not any(end > start for start, end in self._store.times(self._job.id)):
+            raise EngineError("The model gave no audio for any of the text. Try another voice.", code="no_audio")
+        write_captions(self._folder, self._store.times(self._job.id), self._rules, self._throttle)
+        write_audio(self._folder, self._job.options.encoding(), self._throttle)
+        self._store.complete(self._job.id, self._samples)
+        logger.info("Job %s is done: %.1f s of audio.", self._job.id, self._samples / SAMPLE_RATE)

@@ -1,0 +1,112 @@
+"""`OrpheusModel`, for scripts that were written for the orpheus-speech package."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from typing import Any
+
+from tts_server.engines.base import BudgetExhausted
+from tts_server.engines.orpheus.catalog import may_have_other_voices
+from tts_server.engines.orpheus.engine import OrpheusEngine
+from tts_server.engines.orpheus.layout import FIRST_CUSTOM
+from tts_server.errors import EngineUnavailable, InvalidSettings
+from tts_server.library.streams import Stream, warn_of_truncation
+from tts_server.library.synthesizer import Synthesizer
+from tts_server.settings import DEFAULT_MODEL, Settings
+from tts_server.speech.items import check_text
+from tts_server.speech.options import Options, parse
+from tts_server.speech.segment_task import SegmentWork
+from tts_server.text import Segment
+
+
+class OrpheusModel:
+    """Keywords are settings if they name one, and otherwise go to vLLM.
+
+    `request_id`, `max_tokens` and `stop_token_ids` are accepted and ignored: the usual values cut speech off.
+    """
+
+    def __init__(
+        self,
+        model_name: str = DEFAULT_MODEL,
+        dtype: object = "auto",
+        tokenizer: str | None = None,
+        **engine_kwargs: Any,
+    ) -> None:
+        self.model_name = DEFAULT_MODEL if model_name == "medium-3b" else model_name
+        self.dtype = dtype
+        settings = {name: value for name, value in engine_kwargs.items() if name in {*Settings.model_fields, "config"}}
+        if for_vllm := {name: value for name, value in engine_kwargs.items() if name not in settings}:
+            settings["engine_args"] = {**settings.get("engine_args", {}), **for_vllm}
+        if dtype != "auto":
+            name = str(dtype).removeprefix("torch.")
+            settings["dtype"] = {"half": "float16", "float": "float32"}.get(name, name)
+        self._synthesizer = Synthesizer(**{"model": self.model_name, "tokenizer": tokenizer, **settings})
+        self._loop_thread = self._synthesizer._loop_thread
+        self.available_voices = self._synthesizer.voices
+
+    def generate_speech(
+        self,
+        prompt: str,
+        voice: str | None = None,
+        request_id: str | None = None,
+        temperature: float = 0.6,
+        top_p: float = 0.8,
+        max_tokens: int | None = None,
+        stop_token_ids: Sequence[int] | None = None,
+        repetition_penalty: float = 1.3,
+        **options: Any,
+    ) -> Stream:
+        """24 kHz mono 16-bit PCM. As in orpheus-speech, silence is not trimmed unless `trim_silence` asks."""
+        self._expect(voice)
+        sampling = {"temperature": temperature, "top_p": top_p, "repetition_penalty": repetition_penalty}
+        return self._synthesizer.stream(prompt, voice=voice or None, **sampling, **{"trim_silence": False, **options})
+
+    def generate_tokens_sync(
+        self,
+        prompt: str,
+        voice: str | None = None,
+        request_id: str | None = None,
+        temperature: float = 0.6,
+        top_p: float = 0.8,
+        max_tokens: int | None = None,
+        stop_token_ids: Sequence[int] | None = None,
+        repetition_penalty: float = 1.3,
+        **options: Any,
+    ) -> Iterator[str]:
+        """The model's reply as `<custom_token_N>`, one token at a time."""
+        self._expect(voice)
+        sampling = {"temperature": temperature, "top_p": top_p, "repetition_penalty": repetition_penalty}
+        parsed = parse(Options, {"voice": voice or None, **sampling, **options})
+        check_text(prompt)
+        service = self._loop_thread.service
+        if not isinstance(service.engine, OrpheusEngine):
+            raise InvalidSettings(f"The {service.engine.name} engine has no tokens. Use vllm or remote.")
+        splitter = service.splitter(parsed)
+        for item in (*splitter.feed(prompt), *splitter.flush()):
+            if isinstance(item, Segment):
+                request = SegmentWork.of(item, parsed, service.engine.voices).request
+                try:
+                    yield from self._as_text(service.engine.token_ids(request))
+                except BudgetExhausted:
+                    warn_of_truncation(item.start, item.end)
+
+    def close(self) -> None:
+        """Free the engine. This also happens when the program ends."""
+        self._synthesizer.close()
+
+    def _expect(self, voice: str | None) -> None:
+        """Scripts pass a fine-tune's own voices without declaring them."""
+        service = self._loop_thread.service
+        if voice and isinstance(service.engine, OrpheusEngine) and may_have_other_voices(service.settings):
+            service.engine.voices.add(voice)
+
+    def _as_text(self, ids: AsyncGenerator[Sequence[int], None]) -> Iterator[str]:
+        async def next_ids() -> Sequence[int] | None:
+            async with asyncio.timeout(self._loop_thread.service.settings.stall_timeout):
+                return await anext(ids, None)
+
+        # A generator that is dropped is closed by the loop on which it ran, and that aborts its request.
+        try:
+            while (piece := self._loop_thread.submit(next_ids()).result()) is not None:
+                yield from (f"<custom_token_{token - FIRST_CUSTOM}>" for token in piece)
+        except TimeoutError:
+            raise EngineUnavailable("The engine stopped giving tokens.", code="engine_stalled") from None

@@ -1,0 +1,216 @@
+"""The iterables of audio that the Synthesizer classes return."""
+
+import asyncio
+import threading
+import warnings
+import weakref
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable
+from typing import Self
+
+from tts_server.alignment.timing import SpokenSegment
+from tts_server.errors import InvalidInput, TruncationWarning
+from tts_server.library.loop_thread import LoopThread
+from tts_server.speech.events import Reason, SegmentEnded
+from tts_server.speech.options import Options
+from tts_server.speech.request import LOCAL_STREAM, UtteranceRequest
+from tts_server.speech.utterance import Utterance
+
+
+def warn_of_truncation(text_start: int, text_end: int, stacklevel: int = 3) -> None:
+    message = f"The model did not finish characters {text_start} to {text_end}, so they were cut."
+    warnings.warn(message, TruncationWarning, stacklevel=stacklevel)
+
+
+class _Playback:
+    """The half of a stream that works on the service's loop. It never refers to the stream, which can so be freed."""
+
+    def __init__(self, loop_thread: LoopThread, text: object, options: Options) -> None:
+        self._loop_thread = loop_thread
+        self._text = text if isinstance(text, str) else None
+        self._request = UtteranceRequest(options, LOCAL_STREAM, options.encoding())
+        self._events = self._play()
+        self._writer_error: BaseException | None = None
+        self.utterance: Utterance | None = None
+        self.closed = False
+
+    def open(self) -> None:
+        self.utterance = self._loop_thread.service.speak(self._request, self._text)
+
+    async def next(self) -> bytes | SpokenSegment | None:
+        """Audio, a segment that was truncated, or None at the end."""
+        event = await anext(self._events, None)
+        if self._writer_error:
+            error, self._writer_error = self._writer_error, None
+            raise error
+        return event
+
+    async def add(self, piece: object) -> bool:
+        """Whether more text is wanted."""
+        assert self.utterance
+        if not isinstance(piece, str):
+            raise InvalidInput(f"Each piece of text must be a str, not {type(piece).__name__}.", field="text")
+        self.utterance.push_text(piece)
+        await self.utterance.caught_up()
+        return self.utterance.reason is None
+
+    def end_text(self, error: BaseException | None = None) -> None:
+        assert self.utterance
+        if error is None:
+            self._loop_thread.call(self.utterance.end_input)
+        elif not self.closed:
+            self._writer_error = error
+            self.close()
+
+    def close(self) -> None:
+        self.closed = True
+        if self.utterance:
+            self._loop_thread.call(self.utterance.cancel)
+
+    async def _play(self) -> AsyncGenerator[bytes | SpokenSegment, None]:
+        assert self.utterance
+        async with self.utterance:
+            async for event in self.utterance:
+                if isinstance(event, bytes):
+                    yield event
+                elif isinstance(event, SegmentEnded) and event.segment.truncated:
+                    yield event.segment
+
+
+class _Stream:
+    def __init__(self, owner: object, loop_thread: LoopThread, text: object, options: Options) -> None:
+        self._owner = owner  # A synthesizer closes when it is freed, so its streams keep it.
+        self._loop_thread = loop_thread
+        self._playback = _Playback(loop_thread, text, options)
+        self._over = False
+        self._stop = weakref.finalize(self, self._playback.close)
+        if loop_thread.loaded.done():
+            loop_thread.loaded.result()
+            self._playback.open()
+
+    @property
+    def reason(self) -> str | None:
+        """How it ended: complete, truncated, cancelled or error. None until then."""
+        utterance = self._playback.utterance
+        if utterance and utterance.reason:
+            return utterance.reason.value
+        return Reason.CANCELLED.value if self._playback.closed else None
+
+    @property
+    def segments(self) -> tuple[SpokenSegment, ...]:
+        """The segments that have been spoken so far."""
+        return tuple(self._playback.utterance.output.segments) if self._playback.utterance else ()
+
+    @property
+    def duration(self) -> float:
+        """Seconds of audio so far."""
+        return self._playback.utterance.output.duration if self._playback.utterance else 0.0
+
+    def _write_in_thread(self, pieces: Iterable[str]) -> None:
+        arguments = pieces, self._loop_thread, self._playback
+        threading.Thread(target=_write_text, args=arguments, name="tts-text", daemon=True).start()
+
+    def _close(self) -> None:
+        self._over = True
+        self._stop()
+
+
+class Stream(_Stream):
+    """Chunks of audio. Closing or dropping it stops the work behind it."""
+
+    def __init__(self, owner: object, loop_thread: LoopThread, text: str | Iterable[str], options: Options) -> None:
+        super().__init__(owner, loop_thread, text, options)
+        self._unread = None if isinstance(text, str) else text
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> bytes:
+        if self._unread is not None and not self._over:
+            self._write_in_thread(self._unread)
+            self._unread = None
+        try:
+            while not self._over and (event := self._loop_thread.submit(self._playback.next()).result()) is not None:
+                if isinstance(event, bytes):
+                    return event
+                warn_of_truncation(event.text_start, event.text_end)
+        except BaseException:
+            self._close()
+            raise
+        self._close()
+        raise StopIteration
+
+    def close(self) -> None:
+        """Stop speaking. Any thread may call it."""
+        self._close()
+
+
+class AsyncStream(_Stream):
+    """Chunks of audio. Closing or dropping it stops the work behind it."""
+
+    def __init__(
+        self, owner: object, loop_thread: LoopThread, text: str | Iterable[str] | AsyncIterable[str], options: Options
+    ) -> None:
+        super().__init__(owner, loop_thread, text, options)
+        self._unread = None if isinstance(text, str) else text
+        self._writer: asyncio.Task[None] | None = None
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> bytes:
+        try:
+            if not self._over:
+                await self._begin()
+            while not self._over:
+                event = await asyncio.wrap_future(self._loop_thread.submit(self._playback.next()))
+                if event is None:
+                    break
+                if isinstance(event, bytes):
+                    return event
+                warn_of_truncation(event.text_start, event.text_end)
+        except BaseException:
+            await self.close()
+            raise
+        await self.close()
+        raise StopAsyncIteration
+
+    async def close(self) -> None:
+        """Stop speaking. Any task may call it."""
+        self._close()
+        if self._writer:
+            self._writer.cancel()
+
+    aclose = close
+
+    async def _begin(self) -> None:
+        if self._playback.utterance is None:
+            await asyncio.shield(asyncio.wrap_future(self._loop_thread.loaded))
+            self._playback.open()
+        pieces, self._unread = self._unread, None
+        if isinstance(pieces, AsyncIterable):
+            self._writer = asyncio.create_task(_write_async_text(pieces, self._loop_thread, self._playback))
+        elif pieces is not None:
+            self._write_in_thread(pieces)
+
+
+def _write_text(pieces: Iterable[str], loop_thread: LoopThread, playback: _Playback) -> None:
+    """Runs beside the reader, so that audio flows while the caller's iterable waits for its next piece."""
+    try:
+        for piece in pieces:
+            if not loop_thread.submit(playback.add(piece)).result():
+                break
+    except BaseException as error:
+        playback.end_text(error)
+    else:
+        playback.end_text()
+
+
+async def _write_async_text(pieces: AsyncIterable[str], loop_thread: LoopThread, playback: _Playback) -> None:
+    try:
+        async for piece in pieces:
+            if not await asyncio.wrap_future(loop_thread.submit(playback.add(piece))):
+                break
+    except Exception as error:
+        playback.end_text(error)
+    else:
+        playback.end_text()

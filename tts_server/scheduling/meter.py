@@ -1,0 +1,121 @@
+"""Watch every request to the engine: how fast it is, and whether it still answers."""
+
+import time
+from collections import deque
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from typing import NamedTuple, NoReturn
+
+from tts_server.engines.base import BudgetExhausted, Engine, Feedback, SegmentRequest
+from tts_server.errors import EngineUnavailable
+from tts_server.notifier import Notifier
+from tts_server.pcm import Samples, duration_of
+from tts_server.scheduling.speed import SpeedModel
+
+REFIT_INTERVAL = 0.1
+# A little more than the codec's look-ahead.
+TAIL_SECONDS = 0.22
+
+
+class _Span(NamedTuple):
+    """The wait for some audio."""
+
+    load: float
+    """The integral of requests in flight over it."""
+    elapsed: float
+    audio: float
+
+
+class _Spans:
+    """Picks the chunks of one segment that show the engine's pace.
+
+    The first is slow by the prompt and the codec's look-ahead, and the tail is quick by that look-ahead. So only the
+    middle counts, or the whole of a segment that is too short to have one.
+    """
+
+    def __init__(self, record: Callable[[_Span], None]) -> None:
+        self._record = record
+        self._tail: deque[_Span] = deque()
+        self._had_middle = False
+        self.opening: _Span | None = None
+
+    def add(self, span: _Span) -> None:
+        if self.opening is None:
+            self.opening = span
+            return
+        self._tail.append(span)
+        while sum(later.audio for later in self._tail) - self._tail[0].audio >= TAIL_SECONDS:
+            self._had_middle = True
+            self._record(self._tail.popleft())
+
+    def end(self) -> None:
+        if self.opening and not self._had_middle:
+            self._record(_Span(*map(sum, zip(self.opening, *self._tail, strict=True))))
+
+
+class LoadMeter:
+    """Every request reaches the engine through it."""
+
+    def __init__(self, engine: Engine, on_new_limit: Callable[[], None]) -> None:
+        self._engine = engine
+        self._on_new_limit = on_new_limit
+        self._refitted_at = 0.0
+        self._load = 0.0
+        self._load_at = time.monotonic()
+        self._loss: EngineUnavailable | None = None
+        self._lost = Notifier()
+        self.speed = SpeedModel()
+        self.in_flight = 0
+        self.silent_since: float | None = None
+        """Since when the engine has owed audio and given none."""
+
+    async def speak(self, request: SegmentRequest, feedback: Feedback) -> AsyncGenerator[Samples, None]:
+        before, load_before = self._mark(+1)
+        if self.silent_since is None:
+            self.silent_since = before
+        spans = _Spans(self._record)
+        try:
+            async with aclosing(self._engine.speak(request, feedback)) as chunks:
+                async for chunk in chunks:
+                    now, load = self._mark()
+                    spans.add(_Span(load - load_before, now - before, duration_of(chunk)))
+                    self.silent_since, before, load_before = now, now, load
+                    yield chunk
+            spans.end()
+        except BudgetExhausted:
+            spans.end()
+            raise
+        except EngineUnavailable as error:
+            self._loss = error
+            self._lost.notify()
+            raise
+        finally:
+            self._mark(-1)
+            if spans.opening and not self.in_flight:
+                self.silent_since = None
+
+    async def watch(self) -> NoReturn:
+        """Wait until a request finds the engine gone, and raise what it found."""
+        while self._loss is None:
+            await self._lost.until(lambda: self._loss)
+        raise self._loss
+
+    def forget(self) -> None:
+        self.speed, self._loss = SpeedModel(), None
+
+    def _mark(self, change: int = 0) -> tuple[float, float]:
+        """The time, and the integral of requests in flight up to it."""
+        now = time.monotonic()
+        self._load += self.in_flight * (now - self._load_at)
+        self._load_at = now
+        self.in_flight += change
+        return now, self._load
+
+    def _record(self, span: _Span) -> None:
+        self.speed.record(span.load / span.elapsed if span.elapsed else self.in_flight, span.elapsed, span.audio)
+        if self._load_at - self._refitted_at >= REFIT_INTERVAL:
+            self._refitted_at = self._load_at
+            limit = self.speed.limit
+            self.speed.refit()
+            if self.speed.limit != limit:
+                self._on_new_limit()

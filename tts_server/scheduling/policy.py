@@ -1,0 +1,67 @@
+"""Which segments should be in flight. Pure: it knows no engine, task or clock.
+
+vLLM advances every running request at each step, whatever its priority. So the only way to keep a file from
+slowing a listener is not to have it in flight.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterable
+from enum import IntEnum
+from itertools import accumulate
+from typing import Generic, NamedTuple, TypeVar
+
+Work = TypeVar("Work")
+
+
+class Priority(IntEnum):
+    PLAYING = 0
+    """A listener hears it as it is made, so it is never interrupted."""
+    UP_NEXT = 1
+    """A listener will need it soon."""
+    FILE = 2
+    JOB = 3
+
+
+class Claim(NamedTuple, Generic[Work]):
+    """What the policy knows of one unfinished segment."""
+
+    work: Work
+    priority: Priority
+    position: int = 0
+    """How many unfinished segments of its utterance come before it."""
+    running: bool = False
+    size: float = 0.0
+    """The most of the engine's cache that it can take."""
+
+
+def choose(
+    claims: Iterable[Claim[Work]],
+    *,
+    listeners: int,
+    real_time_limit: int,
+    capacity: int,
+    cache: float,
+    can_stretch: bool,
+) -> list[Claim[Work]]:
+    """The claims to run, most deserving first. Among equals, the earlier in `claims` wins.
+
+    `listeners` counts admitted live streams. Each keeps its place also between its segments, so that a file is
+    not started only to be stopped. `can_stretch` lets one next segment in past the limit: a moment at a thinner
+    margin is better than a certain gap.
+    """
+    ordered = sorted(claims, key=_precedence)
+    playing = [claim for claim in ordered if claim.priority is Priority.PLAYING]
+    others = ordered[len(playing) :]
+    reserved = max(listeners, len(playing))
+    headroom = real_time_limit - reserved if reserved else capacity
+    if can_stretch and 0 <= headroom < len(others) and others[headroom].priority is Priority.UP_NEXT:
+        headroom += 1
+    chosen = (playing + others[: max(0, headroom)])[:capacity]
+    # A full cache would make the engine evict a segment of its own choice.
+    fitting = bisect_right(list(accumulate(claim.size for claim in chosen)), cache)
+    return chosen[: max(1, fitting)]
+
+
+def _precedence(claim: Claim[Work]) -> tuple[Priority, bool, bool, int]:
+    # Every file gets one segment before any gets two. Beyond that, work that has begun is not thrown away.
+    return claim.priority, claim.position > 0, not claim.running, claim.position

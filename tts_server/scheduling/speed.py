@@ -1,0 +1,91 @@
+"""How many segments the engine can speak at once and still outrun playback, from what it was seen to do.
+
+Cost is the seconds that one segment takes for a second of its audio. It is close to a straight line in the
+number of segments in flight: a fixed price for each model step, and a price for each row of the batch.
+"""
+
+import math
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+TARGET_COST = 0.8
+MIN_EVIDENCE = 0.3
+WINDOW_SECONDS = 3.0
+HALF_LIFE = 5.0
+# A batch size that was too slow is never tried again, so without this one bad moment would count for ever.
+SLOW_READING_LIFE = 30.0
+
+
+@dataclass
+class _Reading:
+    elapsed: float = 0.0
+    audio: float = 0.0
+    at: float = 0.0
+
+    @property
+    def cost(self) -> float:
+        return self.elapsed / self.audio
+
+
+class SpeedModel:
+    def __init__(self) -> None:
+        self._readings: dict[int, _Reading] = {}
+        self._base = TARGET_COST
+        self._slope = 0.0
+        self.limit: float = 1
+        """Infinite if even one segment is slower than playback, since no limit can help then."""
+
+    def cost(self, in_flight: int) -> float:
+        return self._base + self._slope * in_flight
+
+    def record(self, in_flight: float, elapsed: float, audio: float) -> None:
+        """One segment took `elapsed` seconds for `audio` seconds, with `in_flight` segments running on average."""
+        batch = max(1, round(in_flight))
+        now = time.monotonic()
+        reading = self._readings.setdefault(batch, _Reading())
+        kept = min(1.0, WINDOW_SECONDS * batch / (reading.audio or 1.0))
+        reading.elapsed = reading.elapsed * kept + elapsed
+        reading.audio = reading.audio * kept + audio
+        reading.at = now
+
+    def refit(self) -> None:
+        now = time.monotonic()
+        self._readings = {
+            batch: reading
+            for batch, reading in self._readings.items()
+            if reading.cost <= self._target() or now - reading.at < SLOW_READING_LIFE
+        }
+        known = {batch: reading for batch, reading in self._readings.items() if reading.audio >= MIN_EVIDENCE * batch}
+        if known:
+            self._fit(known, now)
+            self.limit = self._limit(known)
+
+    def _fit(self, known: dict[int, _Reading], now: float) -> None:
+        batches = np.array(list(known), dtype=float)
+        costs = np.array([reading.cost for reading in known.values()])
+        if len(known) == 1:
+            self._base, self._slope = 0.0, float(costs[0] / batches[0])
+            return
+        # Fresh readings say where the line is, and old ones still give it its slope.
+        weights = np.array([0.02 + 0.5 ** ((now - reading.at) / HALF_LIFE) for reading in known.values()])
+        weights *= [min(1.0, reading.audio / (WINDOW_SECONDS * batch)) for batch, reading in known.items()]
+        mean_batch, mean_cost = np.average(batches, weights=weights), np.average(costs, weights=weights)
+        slope = np.polyfit(batches, costs, 1, w=np.sqrt(weights))[0]
+        self._slope = float(np.clip(slope, 0.0, mean_cost / mean_batch))
+        self._base = float(mean_cost - self._slope * mean_batch)
+
+    def _target(self) -> float:
+        """An engine that barely keeps up with one segment may still carry many, so it gets a thinner margin."""
+        return max(TARGET_COST, (1 + min(1.0, self.cost(1))) / 2) if self.cost(1) > 0.7 else TARGET_COST
+
+    def _limit(self, known: dict[int, _Reading]) -> float:
+        if self.cost(1) >= 1:
+            return math.inf
+        largest = max(known)
+        fitting = (self._target() - self._base) / self._slope if self._slope else math.inf
+        if len(known) == 1 and self.cost(largest) <= self._target():
+            fitting = max(fitting, largest + 1)  # One point gives no slope: try one more to learn it.
+        # The line is trusted only some way beyond what was measured.
+        return max(1, math.floor(min(fitting, 4 * largest)))

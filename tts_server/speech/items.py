@@ -1,0 +1,60 @@
+"""Text to the items that are played: segments, the pauses that it asks for, and the natural ones between."""
+
+from tts_server.errors import InvalidInput, TooLarge
+from tts_server.speech.options import Options
+from tts_server.text import Boundary, Pause, Segment, Segmenter, check_pauses
+
+Item = Segment | Pause
+
+EMPTY_TEXT = "empty_text"
+JOIN_PAUSES = {Boundary.WORD: 0.0, Boundary.CLAUSE: 0.12, Boundary.SENTENCE: 0.25, Boundary.PARAGRAPH: 0.7}
+
+
+class ItemSplitter:
+    """Takes one text, cut anywhere. The pauses that it asks for may add up to `max_pause` seconds."""
+
+    def __init__(self, segmenter: Segmenter, options: Options, max_pause: float) -> None:
+        self._segmenter = segmenter
+        self._speed = options.speed
+        # An untrimmed segment opens with a pause of its own.
+        self._own_pause = 0.0 if options.trim_silence else JOIN_PAUSES[Boundary.SENTENCE]
+        self._max_pause = max_pause
+        self._paused = 0.0
+        self._previous: Item | None = None
+
+    def feed(self, text: str) -> list[Item]:
+        return self._joined(self._segmenter.feed(text))
+
+    def flush(self) -> list[Item]:
+        return self._joined(self._segmenter.flush())
+
+    def finish(self) -> list[Item]:
+        """The last items. Raises InvalidInput if the whole text gave none."""
+        items = self._joined(self._segmenter.finish())
+        if self._previous is None:
+            raise nothing_to_say()
+        return items
+
+    def _joined(self, found: list[Item]) -> list[Item]:
+        items: list[Item] = []
+        for item in found:
+            if isinstance(item, Pause):
+                self._paused += item.seconds
+            elif isinstance(self._previous, Segment) and (seconds := JOIN_PAUSES[item.boundary] - self._own_pause) > 0:
+                items.append(Pause(seconds / (item.speed or self._speed)))
+            items.append(item)
+            self._previous = item
+        if self._paused > self._max_pause:
+            raise TooLarge(f"The pauses add up to more than {self._max_pause:g} s. Shorten them.", field="text")
+        return items
+
+
+def check_text(text: str) -> None:
+    """Refuse a whole text for what can be seen at a glance, before any of it is spoken."""
+    if not text.strip():
+        raise nothing_to_say()
+    check_pauses(text)
+
+
+def nothing_to_say() -> InvalidInput:
+    return InvalidInput("The text is empty, or has nothing to say. Send some words.", code=EMPTY_TEXT, field="text")

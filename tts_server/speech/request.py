@@ -1,0 +1,67 @@
+"""Who asks for an utterance, and how it is to reach them."""
+
+import secrets
+from dataclasses import dataclass, field
+
+from tts_server.audio.formats import PLAIN_PCM, Encoding
+from tts_server.scheduling.policy import Priority
+from tts_server.speech.options import Options
+
+
+@dataclass(frozen=True)
+class Caller:
+    identity: str
+    """The digest of an API key. Jobs store it as their owner."""
+
+
+ANONYMOUS = Caller("")
+"""Anyone on an open server, and a program that runs the service itself."""
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """How an utterance's audio reaches its caller, which decides how it is scheduled."""
+
+    priority: Priority
+    admitted: bool = True
+    """It passes admission and the server's limits, and so may be refused. Otherwise it waits as long as it takes."""
+    paced: bool = False
+    """A segment starts only within max_lead of playback, since the client may read on and then throw audio away."""
+    steady: bool = False
+    """Audio is sent at most half of max_lead ahead. The rest stays in hand, so the flow never stops for a segment."""
+    shares_slot: bool = False
+    """It holds a slot only while it has something to say. Once its text has ended, a newer turn may have the slot."""
+    fills_waits: bool = False
+    """A long wait for speech is filled with silence, in the formats that can carry a moment of it."""
+    silence_for_nothing: bool = False
+    """Text with nothing to say, such as an emoji, gives a moment of silence in place of an error."""
+
+    @property
+    def live(self) -> bool:
+        return self.priority is Priority.PLAYING
+
+
+SOCKET = Delivery(Priority.PLAYING, paced=True)
+AGENT_SOCKET = Delivery(Priority.PLAYING, paced=True, steady=True, shares_slot=True, silence_for_nothing=True)
+HTTP_STREAM = Delivery(Priority.PLAYING, silence_for_nothing=True)
+HTTP_FILE = Delivery(Priority.FILE)
+LOCAL_STREAM = Delivery(Priority.PLAYING, admitted=False)
+LOCAL_FILE = Delivery(Priority.FILE, admitted=False)
+JOB = Delivery(Priority.JOB, admitted=False)
+
+
+def new_request_id() -> str:
+    return secrets.token_hex(8)
+
+
+@dataclass(frozen=True)
+class UtteranceRequest:
+    options: Options
+    delivery: Delivery
+    encoding: Encoding = PLAIN_PCM
+    caller: Caller = ANONYMOUS
+    id: str = field(default_factory=new_request_id)
+    connection: int = 0
+    """The same for all the utterances of one socket, and for no others."""
+    text_timeout: float | None = None
+    """The longest wait for more text, in place of client_timeout."""

@@ -1,0 +1,218 @@
+"""Give an utterance's segments to the scheduler at the right moments, and hand their audio back in order."""
+
+import asyncio
+import logging
+import math
+import time
+from collections import deque
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from functools import partial
+from itertools import takewhile
+
+from tts_server.engines.base import Feedback
+from tts_server.errors import Overloaded, TTSError
+from tts_server.notifier import Notifier
+from tts_server.pcm import in_chunks, silence
+from tts_server.scheduling.admission import Slot
+from tts_server.scheduling.scheduler import Scheduler
+from tts_server.speech.items import Item
+from tts_server.speech.output import Closing, Filler, Opening, Part
+from tts_server.speech.pacing import FILL_LEAD, Pacing
+from tts_server.speech.request import Delivery
+from tts_server.speech.segment_task import SegmentTask, SegmentWork, TaskState
+from tts_server.text import Pause, Segment
+
+logger = logging.getLogger(__name__)
+
+MAX_FILE_TASKS = 32
+MAX_QUEUED_ITEMS = 4 * MAX_FILE_TASKS
+# Playback moves on without telling anyone, so whoever waits for it looks at the clock this often.
+CLOCK_INTERVAL = 0.25
+STEADY_INTERVAL = 0.1
+# A shared slot is kept this long for the next sentence, so that a turn does not queue again at each.
+LINGER = 0.5
+TEXT_WAS_AWAITED = 0.02
+
+
+class SegmentQueue:
+    """Two things work on it: `_plan`, in a task of its own, appends to it, and `play` takes from its head."""
+
+    def __init__(
+        self,
+        scheduler: Scheduler,
+        slot: Slot,
+        delivery: Delivery,
+        pacing: Pacing,
+        work_for: Callable[[Segment], SegmentWork],
+        on_dropped_frame: Callable[[], None],
+    ) -> None:
+        self._scheduler = scheduler
+        self._admission = scheduler.admission
+        self._slot = slot
+        self._delivery = delivery
+        self._pacing = pacing
+        self._work_for = work_for
+        self._on_dropped_frame = on_dropped_frame
+        self._queue: deque[SegmentTask | Pause] = deque()
+        self._tasks: deque[SegmentTask] = deque()
+        """Those that have not been played to their end."""
+        self._in_hand: Item | None = None
+        """It has been read from the text, and its moment has not come."""
+        self._planner: asyncio.Task[TTSError | None] | None = None
+        self._changed = Notifier()
+        self._stop_at = math.inf
+        self._crowded_out = 0.0
+        self.stopped = False
+
+    def start(self, items: AsyncGenerator[Item, None]) -> None:
+        if not self.stopped:
+            self._planner = asyncio.create_task(self._plan(items))
+            self._planner.add_done_callback(lambda _: self._changed.notify())
+
+    def stop(self) -> None:
+        """Abort the work in the engine, release the slot, and end `play`."""
+        self.stopped = True
+        if self._planner:
+            self._planner.cancel()
+        for task in self._tasks:
+            self._scheduler.remove(task)
+        self._tasks.clear()
+        self._queue.clear()
+        self._admission.release(self._slot)
+        self._changed.notify()
+
+    def stop_at(self, text_offset: int) -> None:
+        """Stop as soon as the segment to play is one that starts at this offset or later."""
+        self._stop_at = text_offset
+        self._stop_if_due()
+
+    async def has_more(self) -> bool:
+        """Wait for something to play, or for the end. Raises what ended the text, after all that came before it."""
+        linger = LINGER if self._delivery.shares_slot else None
+        while not await self._changed.until(lambda: self._queue or self.stopped or self._is_planned(), linger):
+            if self._in_hand is None:
+                self._admission.release(self._slot)
+                linger = None
+        if not (self._queue or self.stopped) and self._planner and (error := self._planner.result()):
+            raise error
+        return bool(self._queue)
+
+    async def play(self) -> AsyncGenerator[Part, None]:
+        while await self.has_more():
+            item = self._queue.popleft()
+            self._changed.notify()
+            if isinstance(item, Pause):
+                for samples in takewhile(lambda _: not self.stopped, in_chunks(silence(item.seconds))):
+                    yield samples
+                    await self._keep_pace()
+                continue
+            while (part := await self._read(item)) is not None:
+                yield part
+                await self._keep_pace()
+            if not self.stopped:
+                self._leave(item)
+                yield Closing(item)
+
+    async def _read(self, task: SegmentTask) -> Part | None:
+        """The task's next part, or None at its end. A file's samples come only when the task is whole."""
+        interval = FILL_LEAD / 2 if self._pacing.fills_waits else CLOCK_INTERVAL
+        while not await self._changed.until(
+            lambda: self.stopped or task.finished or (self._delivery.live and task.has_audio), interval
+        ):
+            self._check_room_for(task, interval)
+            if seconds := self._pacing.filler(in_segment=task.is_playing):
+                return Filler(silence(seconds))
+        if self.stopped:
+            return None
+        if task.error:
+            raise task.error
+        if not task.has_audio:
+            return None
+        if not task.is_playing:
+            task.begin_playing()
+            return Opening(task)
+        self._changed.notify()
+        return task.pop()
+
+    def _check_room_for(self, task: SegmentTask, waited: float) -> None:
+        if self._delivery.admitted and task.state is TaskState.WAITING and self._slot in self._admission.held:
+            self._crowded_out += waited
+            if self._crowded_out >= (patience := self._admission.queue_timeout):
+                raise Overloaded(f"Live streams left no room for {patience:g} s. Try again, or use /v1/jobs.")
+
+    async def _keep_pace(self) -> None:
+        # One that should give way hurries to the end of its segment.
+        while self._pacing.is_too_far_ahead and not (self.stopped or self._admission.is_wanted(self._slot)):
+            await self._changed.until(lambda: self.stopped, STEADY_INTERVAL)
+
+    def _leave(self, task: SegmentTask) -> None:
+        self._tasks.remove(task)
+        self._crowded_out = 0.0
+        self._changed.notify()
+        # LiveKit never says that it has dropped a turn whose text has ended, which must not keep the next waiting.
+        if not self._stop_if_due() and self._admission.is_wanted(self._slot):
+            self._admission.release(self._slot)
+            if not all(later.finished for later in self._tasks):
+                self._admission.request(self._slot)
+
+    def _stop_if_due(self) -> bool:
+        segment = self._tasks[0].segment if self._tasks else self._in_hand
+        if isinstance(segment, Segment) and segment.start >= self._stop_at:
+            self.stop()
+        return self.stopped
+
+    def _is_planned(self) -> bool:
+        return self._planner is not None and self._planner.done()
+
+    async def _plan(self, items: AsyncGenerator[Item, None]) -> TTSError | None:
+        try:
+            async with aclosing(items):
+                asked_at = time.monotonic()
+                async for item in items:
+                    if not self._tasks and time.monotonic() - asked_at > TEXT_WAS_AWAITED:
+                        self._pacing.speech_is_owed()
+                    self._in_hand = item
+                    if self._stop_if_due():
+                        break
+                    await self._changed.until(lambda: len(self._queue) < MAX_QUEUED_ITEMS)
+                    self._queue.append(item if isinstance(item, Pause) else await self._schedule(item))
+                    self._in_hand, asked_at = None, time.monotonic()
+                    self._changed.notify()
+        except TTSError as error:
+            return error
+        except Exception:
+            logger.exception("The text could not be prepared.")
+            return TTSError("The text could not be prepared. The server's log has the details.")
+        return None
+
+    async def _schedule(self, segment: Segment) -> SegmentTask:
+        while not await self._changed.until(self._wants_task, CLOCK_INTERVAL if self._delivery.live else None):
+            pass
+        work = self._work_for(segment)
+        self._admission.request(self._slot)
+        feedback = Feedback(partial(self._seconds_before, segment), self._on_dropped_frame)
+        task = SegmentTask(segment, work, feedback, self._pacing.opening, self._changed.notify)
+        self._tasks.append(task)
+        self._scheduler.add(task, self._slot, work.request.max_seconds)
+        return task
+
+    def _wants_task(self) -> bool:
+        if not self._delivery.live:
+            return len(self._tasks) < min(MAX_FILE_TASKS, 2 * self._admission.max_streams)
+        if len(self._tasks) > 1:
+            return False
+        busy = any(not task.finished for task in self._tasks)
+        return self._pacing.wants_segment(self._seconds_before(None), engine_is_on_one=busy)
+
+    def _seconds_before(self, wanted: Segment | None) -> float:
+        """About how long the listener can play before needing more of `wanted`, or of a segment still to come."""
+        if not self._delivery.live:
+            return math.inf
+        seconds = self._pacing.playhead.lead
+        for task in self._tasks:
+            seconds += task.buffered_seconds
+            if task.segment is wanted:
+                break
+            seconds += task.seconds_to_come
+        return seconds
