@@ -5,10 +5,11 @@ import pytest
 from testbed.tone import ToneEngine, tone_pcm
 from tests.support.service import audio_of, running_service, speak, until
 from tts_server.alignment.timing import SpokenSegment, text_heard
+from tts_server.audio.formats import Encoding
 from tts_server.engines.base import ServiceState
 from tts_server.errors import EngineError, EngineUnavailable, InvalidInput, NotReady, TooLarge
 from tts_server.speech.options import Options
-from tts_server.speech.request import HTTP_FILE, HTTP_STREAM, SOCKET
+from tts_server.speech.request import HTTP_FILE, HTTP_STREAM, SOCKET, UtteranceRequest
 
 DEFAULTS = Options()
 UNTRIMMED = Options(trim_silence=False)
@@ -130,6 +131,18 @@ async def test_a_writer_that_goes_quiet_is_heard_out_and_then_told():
         with pytest.raises(InvalidInput, match="No text came"):
             await audio_of(utterance)
         assert [segment.text for segment in utterance.output.segments] == ["Left hanging"]
+
+
+async def test_an_encoder_is_flushed_before_a_failure_is_told():
+    async with running_service(ToneEngine(), client_timeout=0.05) as service:
+        utterance = service.speak(UtteranceRequest(UNTRIMMED, SOCKET, Encoding("pcm", 8000)))
+        utterance.push_text("Left hanging.")
+        audio = b""
+        with pytest.raises(InvalidInput, match="No text came"):
+            async with utterance:
+                async for event in utterance:
+                    audio += event if isinstance(event, bytes) else b""
+        assert len(audio) / 2 == pytest.approx(len(tone_pcm("Left hanging.")) / 2 / 3, abs=1)
 
 
 @pytest.mark.parametrize("fault", ["Now it will die.", "Now it will freeze."])

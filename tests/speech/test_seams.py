@@ -1,0 +1,104 @@
+"""What travels with a request and its segments from the front door to the engine."""
+
+import asyncio
+import dataclasses
+import hashlib
+import json
+
+import pytest
+from websockets.asyncio.client import connect
+
+from testbed.tone import ToneEngine, tone_pcm
+from tests.support.live_app import live_app
+from tests.support.service import audio_of, running_service, speak, until
+from tts_server.errors import InvalidInput, NotReady
+from tts_server.speech.options import Options
+from tts_server.speech.request import AGENT_SOCKET, HTTP_FILE, SOCKET, Caller
+from tts_server.speech.segment_task import SegmentWork
+from tts_server.text import TextRules, split_text
+
+UNTRIMMED = Options(trim_silence=False)
+ONE, TWO = "One is first.", "Two is next, and a little longer."
+
+
+def segment_of(text, **changes):
+    (segment,) = split_text(text, TextRules())
+    return dataclasses.replace(segment, **changes)
+
+
+async def items(*segments):
+    for segment in segments:
+        yield segment
+
+
+async def test_every_door_names_the_caller_who_logged_in(monkeypatch):
+    async with live_app(api_keys=["first", "second"]) as app:
+        callers, original = [], app.service.speak
+        monkeypatch.setattr(app.service, "speak", lambda *given: callers.append(given[0].caller) or original(*given))
+        for route, field in ("synthesize", "text"), ("audio/speech", "input"), ("text-to-speech/tara/stream", "text"):
+            await app.http.post(f"/v1/{route}", json={field: ONE}, headers={"X-Api-Key": "second"})
+        sockets = {
+            "stream": [{"type": "auth", "key": "second"}, {"type": "speak", "text": ONE}],
+            "text-to-speech/tara/stream-input": [{"xi-api-key": "second", "text": ONE, "flush": True}],
+        }
+        for route, messages in sockets.items():
+            async with connect(f"{app.ws_url}/v1/{route}") as socket:
+                for message in messages:
+                    await socket.send(json.dumps(message))
+                await socket.recv()
+    assert callers == [Caller(hashlib.sha256(b"second").hexdigest())] * 5
+
+
+async def test_a_segment_s_own_voice_and_speed_win_over_the_utterance_s():
+    async with running_service(ToneEngine(), calibrate=False) as service:
+        segments = items(segment_of(TWO, voice="Leo", speed=2), segment_of(ONE))
+        utterance = speak(service, segments, Options(voice="mia", trim_silence=False), HTTP_FILE)
+        assert (await audio_of(utterance)).endswith(tone_pcm(ONE))
+        assert [request.voice.name for request in service.engine.requests[-2:]] == ["leo", "mia"]
+        assert utterance.output.segments[0].end == pytest.approx(len(tone_pcm(TWO)) / 48_000 / 2, rel=0.05)
+        with pytest.raises(InvalidInput, match="Unknown voice"):
+            await audio_of(speak(service, items(segment_of(ONE, voice="nobody")), UNTRIMMED, HTTP_FILE))
+
+
+def test_a_segment_s_work_is_equal_exactly_when_its_samples_would_be():
+    def work(text="It costs $4.", segment=None, **options):
+        return SegmentWork.of(segment_of(text, **segment or {}), Options(**options), ToneEngine().voices)
+
+    same = [
+        work(),
+        work("It *costs* four dollars."),
+        work(voice="TARA"),
+        work(format="mp3"),
+        work(segment={"start": 9}),
+    ]
+    assert len(set(same)) == 1
+    assert work(voice="leo", speed=2) == work(segment={"voice": "leo", "speed": 2})
+    changes = {"voice": "leo", "speed": 2, "seed": 1, "temperature": 1, "top_p": 1, "repetition_penalty": 2}
+    different = [work(), work("Other."), work(trim_silence=False), *(work(**{name: changes[name]}) for name in changes)]
+    assert len(set(different)) == len(different)
+
+
+async def test_a_shared_slot_is_held_only_while_there_is_something_to_say(monkeypatch):
+    monkeypatch.setattr("tts_server.speech.segment_queue.LINGER", 0.01)
+    async with running_service(ToneEngine(), calibrate=False, max_streams=1, max_queue=0) as service:
+        turn = speak(service, None, UNTRIMMED, AGENT_SOCKET)
+        audio = asyncio.create_task(audio_of(turn))
+        for spoken, sentence in enumerate((ONE, TWO), 1):
+            assert await audio_of(speak(service, "Meanwhile.", UNTRIMMED, SOCKET)) == tone_pcm("Meanwhile.")
+            turn.push_text(f"{sentence} ")
+            turn.flush()
+            await until(lambda spoken=spoken: len(turn.output.segments) == spoken and not service.load.listeners)
+        turn.end_input()
+        assert await audio == tone_pcm(ONE, TWO)
+        assert service.metrics.registry.get_sample_value("tts_utterances_total", {"reason": "complete"}) == 3
+
+
+async def test_a_turn_without_a_slot_does_not_delay_a_drain_and_is_refused_when_it_needs_one():
+    async with running_service(ToneEngine(), calibrate=False, drain_timeout=60) as service:
+        turn = speak(service, None, UNTRIMMED, AGENT_SOCKET)
+        async with turn:
+            await asyncio.wait_for(service.drain(), 5)
+            turn.push_text(ONE)
+            turn.end_input()
+            with pytest.raises(NotReady, match="shutting down"):
+                await anext(turn)
