@@ -10,7 +10,7 @@ from tts_server.errors import StorageError
 
 
 class _OnlyChecking(Exception):
-    pass
+    """Leaves `atomic_path` before it puts a file in place."""
 
 
 @contextmanager

@@ -10,6 +10,8 @@ UNKNOWN_SIZE = 0xFFFFFFFF
 
 
 class StreamEncoder:
+    """Turns 24 kHz 16-bit PCM into one file's bytes, and never goes back over those that it has given out."""
+
     def __init__(self, encoding: Encoding) -> None:
         self._output = _Pipe()
         if encoding.name == "wav":

@@ -16,6 +16,8 @@ _MPEG_RATES = (8_000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48
 
 @dataclass(frozen=True)
 class Format:
+    """One audio format: its names in HTTP, on disk and in FFmpeg, and its rates."""
+
     media_type: str
     extensions: tuple[str, ...]
     container: str

@@ -11,6 +11,8 @@ NOTHING: Samples = np.empty(0, np.float32)
 
 
 class AudioStage(Protocol):
+    """Changes samples as they pass, and may hold some back until `flush`."""
+
     def process(self, samples: Samples) -> Samples:
         """May return fewer samples than it got, or none."""
 
@@ -18,6 +20,8 @@ class AudioStage(Protocol):
 
 
 class Chain:
+    """Several audio stages in a row, as one."""
+
     def __init__(self, stages: Sequence[AudioStage]) -> None:
         self._stages = stages
 

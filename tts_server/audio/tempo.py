@@ -10,6 +10,8 @@ from tts_server.pcm import SAMPLE_RATE, Samples
 
 
 class Tempo:
+    """An audio stage that changes the speed and keeps the pitch."""
+
     def __init__(self, speed: float) -> None:
         # One atempo filter refuses factors below 0.5, and skips samples above 2.
         factors = [speed] if 0.5 <= speed <= 2 else [math.sqrt(speed)] * 2

@@ -15,6 +15,8 @@ MAX_WAV_SAMPLES = (2**32 - 1024) // 2
 
 
 class WavWriter:
+    """Writes 24 kHz 16-bit PCM to a WAV file at any rate, which becomes RF64 if it outgrows 4 GiB."""
+
     def __init__(self, path: Path, sample_rate: int) -> None:
         self._path = path
         self._sample_rate = sample_rate

@@ -25,6 +25,8 @@ _SOCKET_SCHEMES = {"http": "ws", "https": "wss", "ws": "ws", "wss": "wss"}
 
 @dataclass(frozen=True)
 class Target:
+    """The server under test: its socket's address, and the key for it."""
+
     socket_url: str
     api_key: str | None = field(default=None, repr=False)
 
@@ -46,6 +48,8 @@ class Target:
 
 
 class Outcome(StrEnum):
+    """How a call ended."""
+
     COMPLETE = "complete"
     TRUNCATED = "truncated"
     HUNG_UP = "hung up"
@@ -56,6 +60,8 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class Call:
+    """One request for speech that has ended, with what its player heard."""
+
     outcome: Outcome
     player: Player
     code: str = ""

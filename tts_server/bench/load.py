@@ -16,6 +16,8 @@ RETRY_SECONDS = 1.0
 
 @dataclass(frozen=True)
 class Workload:
+    """Calls a server with these texts for `duration` seconds."""
+
     target: Target
     duration: float
     texts: Sequence[str] = DEFAULT_TEXTS

@@ -15,6 +15,8 @@ _ROW = "{:>8} {:>6}  {:>17}  {:>17}  {:>7} {:>8} {:>7}  {}"
 
 @dataclass
 class Report:
+    """A run's parameters, and the steps that it has finished."""
+
     url: str
     unit: str
     """What a step's load counts: streams, or calls/s."""

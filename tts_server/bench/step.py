@@ -25,6 +25,8 @@ class Percentiles:
 
 @dataclass(frozen=True)
 class Step:
+    """What was measured at one level of load."""
+
     load: float
     """Streams, or calls a second."""
     calls: int

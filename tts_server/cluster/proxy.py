@@ -37,6 +37,8 @@ _RAYS_OWN_HEADERS = (_MODEL_HEADER, b"x-request-timeout-seconds", b"x-request-di
 
 
 class Proxy:
+    """ASGI middleware in Ray's proxy, which carries each request or socket to a replica that takes it."""
+
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 

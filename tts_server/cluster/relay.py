@@ -77,6 +77,8 @@ class Relay:
 
 
 class _Connection:
+    """One request or socket, as the replica's application sees it."""
+
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.scope = scope
         self._receive = receive

@@ -26,6 +26,8 @@ CONTROLLER_TIMEOUT = 5.0
 
 
 class Replica:
+    """The Ray Serve deployment: a whole service, with its own engine."""
+
     async def __init__(self, config: str | None, overrides: dict[str, Any], needs_keys: bool) -> None:  # type: ignore[misc]
         """Ray sends no request until this has returned."""
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")

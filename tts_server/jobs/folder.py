@@ -14,6 +14,8 @@ BLOCK_BYTES = 2**16
 
 
 class Folder:
+    """One job's files: its text, its script, the speech so far and the results."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self.text = path / "text.txt"

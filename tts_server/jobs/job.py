@@ -12,6 +12,8 @@ MAX_PROGRESS_BEFORE_DONE = 0.99
 
 
 class Status(StrEnum):
+    """Where a job stands. The names are stored, and clients see them."""
+
     QUEUED = "queued"
     RUNNING = "running"
     DONE = "done"
@@ -30,6 +32,8 @@ class Checkpoint:
 
 @dataclass(frozen=True)
 class Job:
+    """A long document to speak, and how far that has got."""
+
     id: str
     owner: str
     options: Options

@@ -27,12 +27,16 @@ CHORE_INTERVAL = 2.0
 
 @dataclass(frozen=True)
 class _Running:
+    """The job that is being spoken, with the means to stop it."""
+
     job_id: str
     task: asyncio.Task[None]
     throttle: Throttle
 
 
 class Jobs:
+    """A server's queue of jobs, which the routes add to, look at and cancel from."""
+
     def __init__(self, service: Service) -> None:
         self._service = service
         self._store = Store(service.settings.data_dir, service.settings.job_ttl_hours)

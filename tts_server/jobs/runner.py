@@ -31,6 +31,8 @@ MAX_TOTAL_PAUSE = 36_000.0
 
 
 class JobRunner:
+    """Speaks one job from its last checkpoint on, and saves a new one after each segment."""
+
     def __init__(self, job: Job, service: Service, store: Store, thread: WorkerThread, throttle: Throttle) -> None:
         self._job = job
         self._service = service

@@ -24,6 +24,8 @@ _JOB_ID = re.compile(r"[0-9a-f]{32}")
 
 
 class Store:
+    """Keeps jobs under data_dir, in a database and a folder for each."""
+
     def __init__(self, data_dir: Path, ttl_hours: float) -> None:
         self._root = data_dir / "jobs"
         self._database = self._root / "jobs.sqlite"

@@ -53,7 +53,7 @@ def storage_failed(cause: Exception) -> StorageError:
 
 
 class Stopped(Exception):
-    pass
+    """Ends the work in a thread whose throttle was stopped."""
 
 
 class Throttle:

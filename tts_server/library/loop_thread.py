@@ -17,6 +17,8 @@ CLOSE_TIMEOUT = 30.0
 
 
 class LoopThread:
+    """Runs a service's event loop on a thread, and takes work for it from any other."""
+
     def __init__(self, service: Service) -> None:
         self.service = service
         self._loop = asyncio.new_event_loop()

@@ -77,6 +77,8 @@ class _Playback:
 
 
 class _Stream:
+    """What the blocking and the async stream share."""
+
     def __init__(self, owner: object, loop_thread: LoopThread, text: object, options: Options) -> None:
         self._owner = owner  # A synthesizer closes when it is freed, so its streams keep it.
         self._loop_thread = loop_thread

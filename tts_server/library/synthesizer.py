@@ -36,6 +36,8 @@ class Result:
 
 
 class _Base:
+    """What the blocking and the async synthesizer share."""
+
     def __init__(self, *, config: PathLike | None = None, **settings: Any) -> None:
         self._loop_thread = LoopThread(Service(load_settings(config, **settings), calibrate=False))
         weakref.finalize(self, self._loop_thread.close).atexit = False

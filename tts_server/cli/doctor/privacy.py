@@ -21,6 +21,8 @@ _HUB_TOKEN = re.compile(r"\bhf_[A-Za-z0-9]{20,}")
 
 
 class Censor:
+    """Hides the secrets of these settings wherever they appear in a report."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         secrets = {spelling for secret in _secrets(settings) for spelling in _spellings(secret) if spelling}

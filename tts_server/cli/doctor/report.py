@@ -32,6 +32,8 @@ class Timing(NamedTuple):
 
 @dataclass
 class Report:
+    """All that one run of the doctor found."""
+
     engine: str
     why_engine: str
     findings: list[Finding] = field(default_factory=list)
