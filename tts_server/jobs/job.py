@@ -12,7 +12,7 @@ MAX_PROGRESS_BEFORE_DONE = 0.99
 
 
 class Status(StrEnum):
-    """Where a job stands. The names are stored, and clients see them."""
+    """Where a job stands."""
 
     QUEUED = "queued"
     RUNNING = "running"
