@@ -1,5 +1,6 @@
 """The docs' commands, samples and links work."""
 
+import json
 import os
 import re
 import shlex
@@ -8,15 +9,28 @@ import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import pytest
+from websockets.sync.client import connect
 
 from testbed.server import ROOT, free_port
 from tests.support.hearing import decode
 from tts_server.settings import Settings
+from tts_server.text import TextRules, split_text
+from tts_server.text.languages import SPELLERS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # test_install.py runs the first, the second runs this test, and the third is what PATH does here.
 RUN_ELSEWHERE = ("scripts/setup", "scripts/test", "source .venv/bin/activate")
+# What architecture.md tells its reader to enter in factory.py and app.py.
+SERVE_THE_EXAMPLES = """
+from tts_server.api import app, server
+from tts_server.settings import load_settings
+
+app.DIALECTS += (DIALECT,)
+settings = load_settings()
+asyncio.run(server.serve(settings, BeepEngine(settings)))
+"""
 
 
 def blocks_of(page, language):
@@ -63,6 +77,37 @@ def test_the_python_samples(shell, page):
     assert blocks
     for block in blocks:
         assert subprocess.check_output([sys.executable, "-c", block], **shell)
+
+
+def test_the_example_engine_speaks_through_the_example_dialect(shell):
+    engine, dialect, _ = blocks_of(ROOT / "docs/architecture.md", "python")
+    address = f"127.0.0.1:{shell['env']['TTS_PORT']}"
+    program = [sys.executable, "-c", engine + dialect + SERVE_THE_EXAMPLES]
+    with subprocess.Popen(program, stdout=subprocess.PIPE, **shell) as server:
+        try:
+            assert server.stdout.readline().startswith(f"ready: http://{address} (beep")
+            reply = httpx.post(f"http://{address}/acme/say", json={"words": "Hello there."})
+            assert decode(reply.content).std() > 0.02
+            reply = httpx.post(f"http://{address}/acme/say", json={"words": "Hello.", "speaker": "nobody"})
+            assert (reply.status_code, reply.json()) == (400, {"problem": "unknown_voice"})
+            with connect(f"ws://{address}/acme/talk") as socket:
+                socket.send(json.dumps({"words": "Hello there."}))
+                audio = b""
+                while isinstance(message := socket.recv(10), bytes):
+                    audio += message
+            assert any(audio)
+            assert json.loads(message) == {"ended": "complete"}
+        finally:
+            server.terminate()
+
+
+def test_the_example_language(monkeypatch):
+    page = ROOT / "docs/architecture.md"
+    module = {}
+    exec(blocks_of(page, "python")[-1], module)
+    monkeypatch.setitem(SPELLERS, "nl", module["spell_out"])
+    (segment,) = split_text("Het kost € 12.", TextRules("nl"))
+    assert json.dumps({"text": segment.text, "spoken": segment.spoken}, ensure_ascii=False) in page.read_text()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
