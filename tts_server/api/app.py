@@ -1,6 +1,7 @@
 """The ASGI application. Whoever makes it starts and stops the service."""
 
 import importlib.metadata
+import re
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -25,7 +26,7 @@ from tts_server.speech.service import Service
 
 DIALECTS = (native.DIALECT, openai.DIALECT, elevenlabs.DIALECT)
 """An error takes the form of the last one that claims its path."""
-OPEN_PATHS = ("/(health|ready|metrics)", r"/openapi\.json", "/(web/.*)?")
+OPEN_PATHS = r"/(health|ready|metrics|openapi\.json|web/.*)?"
 EXPOSED_HEADERS = ("Content-Range", "Location", "Retry-After", "X-Finish-Reason", "X-Request-Id")
 
 
@@ -44,7 +45,7 @@ def create_app(service: Service) -> FastAPI:
 def _middleware(service: Service) -> list[Middleware]:
     """From the outermost in."""
     settings = service.settings
-    open_paths = [*OPEN_PATHS, *(path for dialect in DIALECTS for path in dialect.open_paths)]
+    open_paths = re.compile("|".join([OPEN_PATHS, *(path for dialect in DIALECTS for path in dialect.open_paths)]))
     layers = [
         Middleware(SendDeadline, settings.client_timeout),
         Middleware(RequestIds),

@@ -4,7 +4,9 @@ import asyncio
 import threading
 import warnings
 import weakref
-from collections.abc import AsyncGenerator, AsyncIterable, Iterable
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import Self
 
 from tts_server.alignment.timing import SpokenSegment
@@ -15,6 +17,8 @@ from tts_server.speech.options import Options
 from tts_server.speech.request import LOCAL_STREAM, UtteranceRequest
 from tts_server.speech.utterance import Utterance
 
+Text = str | Iterable[str] | AsyncIterable[str]
+
 
 def warn_of_truncation(text_start: int, text_end: int, stacklevel: int = 3) -> None:
     message = f"The model did not finish characters {text_start} to {text_end}, so they were cut."
@@ -24,7 +28,7 @@ def warn_of_truncation(text_start: int, text_end: int, stacklevel: int = 3) -> N
 class _Playback:
     """The half of a stream that works on the service's loop. It never refers to the stream, which can so be freed."""
 
-    def __init__(self, loop_thread: LoopThread, text: object, options: Options) -> None:
+    def __init__(self, loop_thread: LoopThread, text: Text, options: Options) -> None:
         self._loop_thread = loop_thread
         self._text = text if isinstance(text, str) else None
         self._request = UtteranceRequest(options, LOCAL_STREAM, options.encoding())
@@ -44,7 +48,36 @@ class _Playback:
             raise error
         return event
 
-    async def add(self, piece: object) -> bool:
+    def write(self, pieces: Iterable[str]) -> None:
+        """Runs beside the reader, so that audio flows while the caller's iterable waits for its next piece."""
+        with self._writing(BaseException):
+            for piece in pieces:
+                if not self._loop_thread.submit(self._push(piece)).result():
+                    break
+
+    async def write_async(self, pieces: AsyncIterable[str]) -> None:
+        with self._writing(Exception):
+            async for piece in pieces:
+                if not await asyncio.wrap_future(self._loop_thread.submit(self._push(piece))):
+                    break
+
+    def close(self) -> None:
+        self.closed = True
+        if self.utterance:
+            self._loop_thread.call(self.utterance.cancel)
+
+    @contextmanager
+    def _writing(self, failures: type[BaseException]) -> Iterator[None]:
+        assert self.utterance
+        try:
+            yield
+        except failures as error:
+            self._writer_error = None if self.closed else error
+            self.close()
+        else:
+            self._loop_thread.call(self.utterance.end_input)
+
+    async def _push(self, piece: object) -> bool:
         """Whether more text is wanted."""
         assert self.utterance
         if not isinstance(piece, str):
@@ -52,19 +85,6 @@ class _Playback:
         self.utterance.push_text(piece)
         await self.utterance.caught_up()
         return self.utterance.reason is None
-
-    def end_text(self, error: BaseException | None = None) -> None:
-        assert self.utterance
-        if error is None:
-            self._loop_thread.call(self.utterance.end_input)
-        elif not self.closed:
-            self._writer_error = error
-            self.close()
-
-    def close(self) -> None:
-        self.closed = True
-        if self.utterance:
-            self._loop_thread.call(self.utterance.cancel)
 
     async def _play(self) -> AsyncGenerator[bytes | SpokenSegment, None]:
         assert self.utterance
@@ -77,13 +97,12 @@ class _Playback:
 
 
 class _Stream:
-    """What the blocking and the async stream share."""
-
-    def __init__(self, owner: object, loop_thread: LoopThread, text: object, options: Options) -> None:
+    def __init__(self, owner: object, loop_thread: LoopThread, text: Text, options: Options) -> None:
         self._owner = owner  # A synthesizer closes when it is freed, so its streams keep it.
         self._loop_thread = loop_thread
         self._playback = _Playback(loop_thread, text, options)
-        self._over = False
+        self._unread = None if isinstance(text, str) else text
+        self._writer: asyncio.Task[None] | None = None
         self._stop = weakref.finalize(self, self._playback.close)
         if loop_thread.loaded.done():
             loop_thread.loaded.result()
@@ -107,112 +126,61 @@ class _Stream:
         """Seconds of audio so far."""
         return self._playback.utterance.output.duration if self._playback.utterance else 0.0
 
-    def _write_in_thread(self, pieces: Iterable[str]) -> None:
-        arguments = pieces, self._loop_thread, self._playback
-        threading.Thread(target=_write_text, args=arguments, name="tts-text", daemon=True).start()
-
-    def _close(self) -> None:
-        self._over = True
-        self._stop()
+    def _ask_for_next(self) -> Future[bytes | SpokenSegment | None]:
+        pieces, self._unread = self._unread, None
+        if isinstance(pieces, AsyncIterable) and isinstance(self, AsyncStream):
+            self._writer = asyncio.create_task(self._playback.write_async(pieces))
+        elif pieces is not None:
+            threading.Thread(target=self._playback.write, args=[pieces], name="tts-text", daemon=True).start()
+        return self._loop_thread.submit(self._playback.next())
 
 
 class Stream(_Stream):
     """Chunks of audio. Closing or dropping it stops the work behind it."""
 
-    def __init__(self, owner: object, loop_thread: LoopThread, text: str | Iterable[str], options: Options) -> None:
-        super().__init__(owner, loop_thread, text, options)
-        self._unread = None if isinstance(text, str) else text
-
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> bytes:
-        if self._unread is not None and not self._over:
-            self._write_in_thread(self._unread)
-            self._unread = None
         try:
-            while not self._over and (event := self._loop_thread.submit(self._playback.next()).result()) is not None:
+            while self._stop.alive and (event := self._ask_for_next().result()) is not None:
                 if isinstance(event, bytes):
                     return event
                 warn_of_truncation(event.text_start, event.text_end)
+            raise StopIteration
         except BaseException:
-            self._close()
+            self.close()
             raise
-        self._close()
-        raise StopIteration
 
     def close(self) -> None:
         """Stop speaking. Any thread may call it."""
-        self._close()
+        self._stop()
 
 
 class AsyncStream(_Stream):
     """Chunks of audio. Closing or dropping it stops the work behind it."""
-
-    def __init__(
-        self, owner: object, loop_thread: LoopThread, text: str | Iterable[str] | AsyncIterable[str], options: Options
-    ) -> None:
-        super().__init__(owner, loop_thread, text, options)
-        self._unread = None if isinstance(text, str) else text
-        self._writer: asyncio.Task[None] | None = None
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> bytes:
         try:
-            if not self._over:
-                await self._begin()
-            while not self._over:
-                event = await asyncio.wrap_future(self._loop_thread.submit(self._playback.next()))
-                if event is None:
-                    break
+            if self._stop.alive and self._playback.utterance is None:
+                await asyncio.shield(asyncio.wrap_future(self._loop_thread.loaded))
+                self._playback.open()
+            while self._stop.alive and (event := await asyncio.wrap_future(self._ask_for_next())) is not None:
                 if isinstance(event, bytes):
                     return event
                 warn_of_truncation(event.text_start, event.text_end)
+            raise StopAsyncIteration
         except BaseException:
             await self.close()
             raise
-        await self.close()
-        raise StopAsyncIteration
 
     async def close(self) -> None:
         """Stop speaking. Any task may call it."""
-        self._close()
+        self._stop()
         if self._writer:
             self._writer.cancel()
 
     aclose = close
-
-    async def _begin(self) -> None:
-        if self._playback.utterance is None:
-            await asyncio.shield(asyncio.wrap_future(self._loop_thread.loaded))
-            self._playback.open()
-        pieces, self._unread = self._unread, None
-        if isinstance(pieces, AsyncIterable):
-            self._writer = asyncio.create_task(_write_async_text(pieces, self._loop_thread, self._playback))
-        elif pieces is not None:
-            self._write_in_thread(pieces)
-
-
-def _write_text(pieces: Iterable[str], loop_thread: LoopThread, playback: _Playback) -> None:
-    """Runs beside the reader, so that audio flows while the caller's iterable waits for its next piece."""
-    try:
-        for piece in pieces:
-            if not loop_thread.submit(playback.add(piece)).result():
-                break
-    except BaseException as error:
-        playback.end_text(error)
-    else:
-        playback.end_text()
-
-
-async def _write_async_text(pieces: AsyncIterable[str], loop_thread: LoopThread, playback: _Playback) -> None:
-    try:
-        async for piece in pieces:
-            if not await asyncio.wrap_future(loop_thread.submit(playback.add(piece))):
-                break
-    except Exception as error:
-        playback.end_text(error)
-    else:
-        playback.end_text()

@@ -3,10 +3,10 @@
 import hashlib
 import hmac
 import re
-from collections.abc import Iterable
+from dataclasses import dataclass
 
 from starlette.datastructures import Headers
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from tts_server.api.middleware.base import Middleware, route_path
 from tts_server.errors import Unauthorized
@@ -14,21 +14,20 @@ from tts_server.settings import Settings
 from tts_server.speech.request import ANONYMOUS, Caller
 
 
+@dataclass
 class Authentication(Middleware):
     """Sets `state.caller`. It is None on an open path, and on a socket whose key is to come in its first message."""
 
-    def __init__(self, app: ASGIApp, settings: Settings, open_paths: Iterable[str]) -> None:
-        super().__init__(app)
-        self._settings = settings
-        self._open_paths = re.compile("|".join(open_paths))
+    settings: Settings
+    open_paths: re.Pattern[str]
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         key = _presented_key(Headers(scope=scope))
         if scope["type"] == "websocket":
-            may_pass = bool(self._settings.api_keys) and not key
+            may_pass = bool(self.settings.api_keys) and not key
         else:
-            may_pass = bool(self._open_paths.fullmatch(route_path(scope)))
-        scope["state"]["caller"] = None if may_pass else authenticate(self._settings, key)
+            may_pass = bool(self.open_paths.fullmatch(route_path(scope)))
+        scope["state"]["caller"] = None if may_pass else authenticate(self.settings, key)
         await self.app(scope, receive, send)
 
 

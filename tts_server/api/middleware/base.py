@@ -1,6 +1,7 @@
 """What the middleware share."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -11,11 +12,11 @@ def route_path(scope: Scope) -> str:
     return str(scope["path"]).removeprefix(scope.get("root_path", "").rstrip("/"))
 
 
+@dataclass
 class Middleware(ABC):
     """Sees each HTTP request and each socket. It refuses one by raising a TTSError."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
+    app: ASGIApp
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await (self.app if scope["type"] == "lifespan" else self.handle)(scope, receive, send)

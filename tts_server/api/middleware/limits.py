@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
+from dataclasses import dataclass
 
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from tts_server.api.errors import ClientGone, RequestTimeout
 from tts_server.api.middleware.base import Middleware, route_path
@@ -29,17 +30,16 @@ def check_body_size(size: int, limit: int) -> None:
         raise TooLarge(f"The request is larger than the limit of {limit} bytes. Send less text at a time.")
 
 
+@dataclass
 class SendDeadline(Middleware):
     """Makes `send` raise ClientGone if the client has left or stopped reading, and ends such a request quietly."""
 
-    def __init__(self, app: ASGIApp, timeout: float) -> None:
-        super().__init__(app)
-        self._timeout = timeout
+    timeout: float
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_in_time(message: Message) -> None:
             try:
-                async with asyncio.timeout(self._timeout):
+                async with asyncio.timeout(self.timeout):
                     await send(message)
             except OSError:  # A TimeoutError is one too.
                 raise ClientGone from None
@@ -48,21 +48,19 @@ class SendDeadline(Middleware):
             await self.app(scope, receive, send_in_time)
 
 
+@dataclass
 class RequestLimits(Middleware):
     """Bounds the size of a body, the wait for it, and the number of sockets."""
 
-    def __init__(self, app: ASGIApp, service: Service) -> None:
-        super().__init__(app)
-        self._service = service
-        self._settings = service.settings
-        self._sockets = 0
+    service: Service
+    _sockets: int = 0
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "websocket":
             await self.app(scope, self._limit_body(scope, receive), send)
             return
-        self._service.check_ready()
-        if self._sockets >= self._settings.max_sockets:
+        self.service.check_ready()
+        if self._sockets >= self.service.settings.max_sockets:
             raise Overloaded(f"All {self._sockets} sockets are in use. Try again shortly.", code="too_many_sockets")
         self._sockets += 1
         try:
@@ -71,10 +69,11 @@ class RequestLimits(Middleware):
             self._sockets -= 1
 
     def _limit_body(self, scope: Scope, receive: Receive) -> Receive:
-        limit = bytes_for_text(MAX_JOB_LENGTH if route_path(scope) == JOBS_PATH else self._settings.max_text_length)
+        settings = self.service.settings
+        limit = bytes_for_text(MAX_JOB_LENGTH if route_path(scope) == JOBS_PATH else settings.max_text_length)
         declared = Headers(scope=scope).get("content-length", "")
         check_body_size(int(declared) if declared.isdecimal() else 0, limit)
-        size, arriving, timeout = 0, True, self._settings.client_timeout
+        size, arriving, timeout = 0, True, settings.client_timeout
 
         async def limited() -> Message:
             nonlocal size, arriving

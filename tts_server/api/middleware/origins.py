@@ -1,23 +1,23 @@
 """Which web pages may use the server."""
 
 import ipaddress
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from tts_server.api.middleware.base import Middleware
 from tts_server.errors import Forbidden
 from tts_server.settings import Settings
 
 
+@dataclass
 class OriginCheck(Middleware):
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        super().__init__(app)
-        self._settings = settings
+    settings: Settings
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        check_origin(self._settings, Headers(scope=scope))
+        check_origin(self.settings, Headers(scope=scope))
         await self.app(scope, receive, send)
 
 

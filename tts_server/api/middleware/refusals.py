@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from starlette.responses import Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from tts_server.api.errors import POLICY_VIOLATION, TRY_AGAIN_LATER
 from tts_server.api.middleware.base import OPENING_MESSAGES, Middleware
@@ -13,10 +14,9 @@ from tts_server.errors import NotReady, TTSError
 logger = logging.getLogger(__name__)
 
 
+@dataclass
 class Refusals(Middleware):
-    def __init__(self, app: ASGIApp, reply: Callable[[Scope, TTSError], Response]) -> None:
-        super().__init__(app)
-        self._reply = reply
+    reply: Callable[[Scope, TTSError], Response]
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         opened = False
@@ -38,4 +38,4 @@ class Refusals(Middleware):
                     {"type": "websocket.close", "code": TRY_AGAIN_LATER if error.retry_after else POLICY_VIOLATION}
                 )
             else:
-                await self._reply(scope, error)(scope, receive, send)
+                await self.reply(scope, error)(scope, receive, send)

@@ -51,22 +51,16 @@ class Listener:
         connection = asyncio.create_task(self._serve(wire))
         self._connections.add(connection)
         connection.add_done_callback(self._connections.discard)
+        connection.add_done_callback(lambda _: writer.transport.abort())
 
     async def _serve(self, wire: Wire) -> None:
         conversation = WyomingConversation(self._service, wire)
         if self._conversations >= self._settings.max_sockets:
             message = f"All {self._settings.max_sockets} Wyoming connections are in use. Try again shortly."
             conversation.hang_up(Overloaded(message, code="too_many_sockets"))
-        try:
-            await self._count(conversation)
-            if wire.close_code:
-                await wire.linger()
-        finally:
-            wire.abort()
-
-    async def _count(self, conversation: WyomingConversation) -> None:
         self._conversations += 1
         try:
             await conversation.run()
         finally:
             self._conversations -= 1
+        await wire.linger()

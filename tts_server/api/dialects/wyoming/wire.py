@@ -64,11 +64,8 @@ class Wire(Connection[Event, Eventable]):
         """Closing with input unread resets the connection, and the client may lose the last event."""
         with contextlib.suppress(OSError):
             async with asyncio.timeout(LINGER):
-                while await self._reader.read(BLOCK):
+                while self.close_code and await self._reader.read(BLOCK):
                     pass
-
-    def abort(self) -> None:
-        self._writer.transport.abort()
 
     async def _read_line(self) -> bytes:
         try:
