@@ -19,10 +19,11 @@ import torch
 from benchmarks.reference_decoder import load_reference_decoder
 from testbed.snac_reference import FULL_SIZE, random_frames, write_full_size_codec
 from tts_server.codec import Codec, Frame
-from tts_server.codec.geometry import DILATIONS, FRAME_SAMPLES, LOOKAHEAD_FRAMES, SLOTS_OF_LATENT, STRIDES, Piece
+from tts_server.codec.geometry import DILATIONS, LOOKAHEAD_FRAMES, SLOTS_OF_LATENT, STRIDES, Piece
 from tts_server.codec.startup import prepare
 from tts_server.codec.stepper import Stepper
 from tts_server.pcm import SAMPLE_RATE
+from tts_server.snac import FRAME_SAMPLES
 
 ROUNDS = 5
 STREAMS = (1, 8)
@@ -94,7 +95,7 @@ def run(folder: Path, device: str, precision: str, compile: bool) -> None:
     stepper = prepare(folder, device, precision, compile, max(STREAMS))
     backend = stepper.backend
     print(
-        f"{backend.device}, {backend.team.size} of {all_threads} threads, {backend.product_type} products, "
+        f"{backend.device}, {backend.threads.size} of {all_threads} threads, {backend.product_type} products, "
         f"{'compiled' if backend.fused else 'not compiled'}, started in {time.perf_counter() - began:.1f} s"
     )
     reference = load_reference_decoder(folder, str(backend.device))

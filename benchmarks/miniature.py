@@ -16,11 +16,11 @@ from testbed.miniature.layout import SENTENCES
 from testbed.server import running_server
 from tts_server.bench.client import Outcome, Target, speak
 from tts_server.engines.base import Sampling
-from tts_server.engines.orpheus.layout import TOKENS_PER_SECOND
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.source import TokenRequest
 from tts_server.engines.orpheus.vllm.source import VllmSource
 from tts_server.settings import Settings
+from tts_server.snac import TOKENS_PER_SECOND
 
 STREAMS = 16
 ROUNDS = 5
@@ -50,7 +50,7 @@ async def per_second(tokens):
 async def measure(settings, target):
     source, prompter = VllmSource(settings, tuned=False), Prompter.load(settings)
     try:
-        await source.start(lambda stage: None)
+        await source.start(lambda state: None)
         return [
             (await per_second(stock_tokens(source, prompter)), await per_second(our_tokens(target)))
             for _ in range(ROUNDS)

@@ -49,7 +49,7 @@ async def measure(folder: Path, rounds: int, tokens: int) -> list[list[float]]:
 
     async def start(source: VllmSource) -> None:
         async with starting:
-            await source.start(lambda stage: None)
+            await source.start(lambda state: None)
 
     try:
         await asyncio.gather(*map(start, sources))

@@ -16,8 +16,9 @@ from benchmarks.reference_decoder import load_reference_decoder
 from benchmarks.scripted_server import QUIET_VOICE, model_folder, quiet_opening, script, scripted_server
 from tts_server.bench.client import Outcome, speak
 from tts_server.bench.player import Player
-from tts_server.engines.orpheus.layout import FIRST_CUSTOM, FRAME_SAMPLES, TOKENS_PER_SECOND
+from tts_server.engines.orpheus.layout import FIRST_CUSTOM
 from tts_server.pcm import to_pcm16
+from tts_server.snac import FRAME_SAMPLES, TOKENS_PER_SECOND
 
 FRAMES = 36
 SENTENCE = "This sentence takes three seconds to speak."

@@ -20,6 +20,7 @@ from tts_server.engines.orpheus import layout
 from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B
 from tts_server.engines.orpheus.vllm.runners import SampleV1
 from tts_server.engines.orpheus.vllm.sampler import CHOICES, SlotSampler
+from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 ROWS = (1, 64, 300)
 ROUNDS = 5
@@ -48,10 +49,8 @@ def runner_with(rows, *, seeded):
     inputs = InputBatch(rows, 2048, 2048, DEVICE, ORPHEUS_3B.vocab_size, [128], [16])
     requests = {}
     for row in range(rows):
-        slots = np.arange(REPLY_LENGTH + row % layout.SLOTS) % layout.SLOTS
-        reply = (
-            layout.FIRST_AUDIO + slots * layout.CODEBOOK_SIZE + random.integers(layout.CODEBOOK_SIZE, size=len(slots))
-        )
+        slots = np.arange(REPLY_LENGTH + row % SLOTS) % SLOTS
+        reply = layout.FIRST_AUDIO + slots * CODEBOOK_SIZE + random.integers(CODEBOOK_SIZE, size=len(slots))
         settings = SamplingParams(**vars(Sampling(seed=row if seeded else None)))
         requests[str(row)] = CachedRequestState(str(row), [1] * 30, [], settings, None, ([],), 0, reply.tolist())
         inputs.add_request(requests[str(row)])

@@ -24,6 +24,7 @@ from tts_server.codec.stepper import Stepper
 from tts_server.engines.orpheus.engine import OrpheusEngine
 from tts_server.pcm import SAMPLE_RATE
 from tts_server.settings import Settings
+from tts_server.snac import SLOTS
 
 QUIET_VOICE = "leo"
 QUIET_SAMPLES = SAMPLE_RATE // 2
@@ -93,7 +94,7 @@ class _TracedSource(ScriptedSource):
 
 
 def _serve(folder, port, frames, speed, trace):
-    source = _TracedSource(script(frames), speed=speed, piece=1 if speed else 7)
+    source = _TracedSource(script(frames), speed=speed, piece=1 if speed else SLOTS)
     if trace is not None:
         _trace_steps(source, trace)
     settings = Settings(model=folder, codec=folder, port=port, max_streams=8, data_dir=folder)

@@ -3,9 +3,9 @@
 import asyncio
 
 from tts_server.engines.base import BudgetExhausted
-from tts_server.engines.orpheus.layout import SLOTS, TOKENS_PER_SECOND
 from tts_server.engines.orpheus.source import SourceLimits
 from tts_server.errors import EngineUnavailable
+from tts_server.snac import SLOTS, TOKENS_PER_SECOND
 
 
 class ScriptedSource:

@@ -26,9 +26,8 @@ from tts_server.errors import EngineError, EngineUnavailable, ModelUnavailable
 from tts_server.pcm import SAMPLE_RATE, to_pcm16
 from tts_server.scheduling.probes import PROBE_TEXT
 from tts_server.settings import Settings
+from tts_server.snac import FRAME_SAMPLES, FRAME_SECONDS
 
-FRAME = 2048
-FRAME_SECONDS = FRAME / SAMPLE_RATE
 CHARACTERS_PER_FRAME = 1.2
 
 
@@ -38,7 +37,9 @@ def pitch_of(text):
 
 def tone(text, frames=None):
     frames = frames or math.ceil(len(text) / CHARACTERS_PER_FRAME)
-    return (0.3 * np.cos(2 * np.pi * pitch_of(text) * np.arange(frames * FRAME) / SAMPLE_RATE)).astype(np.float32)
+    return (0.3 * np.cos(2 * np.pi * pitch_of(text) * np.arange(frames * FRAME_SAMPLES) / SAMPLE_RATE)).astype(
+        np.float32
+    )
 
 
 def tone_pcm(*segments):
@@ -78,8 +79,8 @@ class ToneEngine:
         self.closed = False
 
     async def start(self, report):
-        for stage in (ServiceState.DOWNLOADING, ServiceState.LOADING):
-            report(stage)
+        for state in (ServiceState.DOWNLOADING, ServiceState.LOADING):
+            report(state)
             await asyncio.sleep(self._load_seconds / 2)
         if self._load_fails:
             raise ModelUnavailable("The weights are damaged. Download them again.")
@@ -100,7 +101,7 @@ class ToneEngine:
             if "mute" in words:
                 return
             budget = math.ceil(request.max_seconds / FRAME_SECONDS)
-            frames = tone(request.text, budget + 1 if "runaway" in words else None).reshape(-1, FRAME)
+            frames = tone(request.text, budget + 1 if "runaway" in words else None).reshape(-1, FRAME_SAMPLES)
             loop = asyncio.get_running_loop()
             due = loop.time() + self._first_chunk_delay * (request.text != PROBE_TEXT)
             for number, frame in enumerate(frames[:budget]):

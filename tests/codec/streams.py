@@ -6,7 +6,7 @@ import numpy as np
 
 from testbed.snac_reference import reference_decode
 from tts_server.codec.geometry import STEP_FRAMES
-from tts_server.codec.schedule import Stream
+from tts_server.codec.schedule import DecodeState
 
 
 def assert_exact(chunks, folder, frames, seed):
@@ -40,7 +40,7 @@ def step_at_random(stepper, utterances, random):
     chunks = [[] for _ in utterances]
     streams = {}
     for row, (frames, seed) in enumerate(utterances):
-        stream = Stream(row, seed, chunks[row].append)
+        stream = DecodeState(row, seed, chunks[row].append)
         streams[stream] = list(frames)
     while unfinished := [stream for stream in streams if stream.backlog or not stream.ended]:
         count = random.choice(STEP_FRAMES)

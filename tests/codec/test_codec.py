@@ -164,20 +164,20 @@ async def test_a_row_that_is_freed_during_its_step_serves_the_next_stream_exactl
 
 @pytest.mark.parametrize("cancels", [1, 2])
 async def test_cancelling_waits_for_a_source_that_is_slow_to_stop(codec, cancels):
-    stages = []
+    phases = []
 
     async def slow_to_stop():
         try:
-            stages.append("reading")
+            phases.append("reading")
             yield await asyncio.Future()
         finally:
-            stages.append("stopping")
+            phases.append("stopping")
             await asyncio.sleep(0.02)
 
     source = slow_to_stop()
     task = asyncio.ensure_future(anext(codec.decode(source, seed=1, slack=urgent)))
-    for stage in ["reading", "stopping"][:cancels]:
-        await until(lambda stage=stage: stage in stages)
+    for phase in ["reading", "stopping"][:cancels]:
+        await until(lambda phase=phase: phase in phases)
         task.cancel()
     with pytest.raises(asyncio.CancelledError):
         await task

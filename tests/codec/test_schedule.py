@@ -2,14 +2,14 @@ import math
 
 import pytest
 
-from tts_server.codec.schedule import HOLD_SECONDS, SAFETY_SECONDS, Step, Stream, plan
+from tts_server.codec.schedule import HOLD_SECONDS, SAFETY_SECONDS, DecodeState, Step, plan
 
 CPU = {"capacity": 8, "frame_cost": 0.01}
 GPU = {"capacity": 64, "frame_cost": 0.00005}
 
 
 def stream(frames, deadline, ended=False):
-    made = Stream(row=0, seed=0, deliver=print, deadline=deadline, ended=ended)
+    made = DecodeState(row=0, seed=0, deliver=print, deadline=deadline, ended=ended)
     made.add([[0] * 7] * frames, now=0)
     return made
 

@@ -6,11 +6,12 @@ import secrets
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from pathlib import Path
 
-from tts_server.codec.geometry import CODEBOOK_SIZE, FRAME_SAMPLES, SLOTS, Frame
+from tts_server.codec.geometry import Frame
 from tts_server.codec.startup import prepare
 from tts_server.codec.worker import Worker
 from tts_server.errors import EngineError, InvalidInput
 from tts_server.pcm import Samples
+from tts_server.snac import CODEBOOK_SIZE, FRAME_SAMPLES, SLOTS
 
 READ_AHEAD_FRAMES = 32
 """Reading pauses when this many frames have been read whose samples the caller has not taken."""

@@ -1,8 +1,8 @@
 """How many CPU threads a step uses.
 
 torch's helpers meet after each of a step's many short calls, and spin in between. On free cores that pays. When the
-language model or anything else takes a core from one of them, all wait, and the team is several times slower than one
-thread alone. So the team is small, and stands down for a while when it loses.
+language model or anything else takes a core from one of them, all wait, and together they are several times slower
+than one thread alone. So a step uses few threads, and only one for a while after more have proved slower.
 """
 
 import contextlib
@@ -21,7 +21,7 @@ _TOLERATED_LOSS_SECONDS = 0.08
 
 
 class CpuThreadTuner:
-    """Belongs to the thread that made it."""
+    """Sets torch's thread count for each step, from how the last ones went. Belongs to the thread that made it."""
 
     def __init__(self) -> None:
         self._default = torch.get_num_threads()

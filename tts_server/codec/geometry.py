@@ -1,14 +1,13 @@
-"""The fixed measures of the 24 kHz SNAC, and the unit of work that follows from them."""
+"""The fixed measures of the 24 kHz SNAC's decoder, and the unit of work that follows from them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tts_server.snac import FRAME_SAMPLES
+
 Frame = Sequence[int]
 """Seven codes, in the order in which the model emits them."""
 
-SLOTS = 7
-CODEBOOK_SIZE = 4096
-FRAME_SAMPLES = 2048
 STRIDES = (8, 8, 4, 2)
 DILATIONS = (1, 3, 9)
 TAPS = 7

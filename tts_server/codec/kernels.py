@@ -33,7 +33,7 @@ class Backend:
     """Where and how a network computes. The defaults are the plain path, against which the others are checked."""
 
     device: torch.device
-    team: CpuThreadTuner
+    threads: CpuThreadTuner
     product_type: torch.dtype = torch.float32
     """Of the matrix products. Everything else is always float32."""
     onednn: bool = False

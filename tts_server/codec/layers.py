@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 
 from tts_server.codec.checkpoint import Weights
-from tts_server.codec.geometry import CODEBOOK_SIZE, LOOKAHEAD_FRAMES, SLOTS_OF_LATENT, TAPS
+from tts_server.codec.geometry import LOOKAHEAD_FRAMES, SLOTS_OF_LATENT, TAPS
 from tts_server.codec.kernels import Backend
+from tts_server.snac import CODEBOOK_SIZE
 
 _REACH = TAPS // 2
 

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 
 from tts_server.codec.checkpoint import Weights
-from tts_server.codec.geometry import DILATIONS, LOOKAHEAD_FRAMES, SLOTS, STRIDES, Piece
+from tts_server.codec.geometry import DILATIONS, LOOKAHEAD_FRAMES, STRIDES, Piece
 from tts_server.codec.kernels import Backend
 from tts_server.codec.layers import Batch, Head, ResidualUnit, Stem, Upsampler, alpha_of
 from tts_server.codec.noise import noise_at
+from tts_server.snac import SLOTS
 
 _HEADER = 4
 

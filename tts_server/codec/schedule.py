@@ -19,8 +19,8 @@ URGENT_FRAMES = 4
 
 
 @dataclass(eq=False)
-class Stream:
-    """One stream's way through the decoder."""
+class DecodeState:
+    """How far one stream has come through the decoder, and the frames that wait for it."""
 
     row: int
     seed: int
@@ -55,12 +55,14 @@ class Stream:
 
 @dataclass(frozen=True)
 class Step:
-    streams: list[Stream]
+    """The streams that go through the network together."""
+
+    streams: list[DecodeState]
     frames: int
     """Taken from each of the streams."""
 
 
-def plan(streams: Collection[Stream], now: float, capacity: int, frame_cost: float) -> Step | float:
+def plan(streams: Collection[DecodeState], now: float, capacity: int, frame_cost: float) -> Step | float:
     """The step to run now, or else the time at which to ask again if nothing changes.
 
     A step holds at most `capacity` frames, and each takes about `frame_cost` seconds.
@@ -68,7 +70,7 @@ def plan(streams: Collection[Stream], now: float, capacity: int, frame_cost: flo
     waiting = sorted((stream for stream in streams if stream.backlog), key=lambda it: (it.deadline, it.held_since))
     margin = SAFETY_SECONDS + frame_cost * sum(stream.backlog for stream in waiting)
 
-    def due(stream: Stream) -> float:
+    def due(stream: DecodeState) -> float:
         if stream.ended or stream.backlog >= STEP_FRAMES[-1]:
             return now
         return min(stream.deadline - margin, stream.held_since + HOLD_SECONDS)

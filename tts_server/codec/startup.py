@@ -12,11 +12,12 @@ import torch
 from tts_server.codec import hardware
 from tts_server.codec.checkpoint import Weights, damaged, read_weights, summary
 from tts_server.codec.cpu_threads import CpuThreadTuner
-from tts_server.codec.geometry import CODEBOOK_SIZE, SLOTS, Piece
+from tts_server.codec.geometry import Piece
 from tts_server.codec.kernels import Backend, Fused
 from tts_server.codec.stepper import Choice, GraphStepper, Shape, Stepper
 from tts_server.errors import EngineError
 from tts_server.pcm import Samples
+from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 logger = logging.getLogger(__name__)
 
@@ -29,12 +30,12 @@ FLOAT32_DECIBELS = 70.0
 def prepare(folder: Path, device_name: str, precision: str, compile: bool, rows: int) -> Stepper:
     """A warm stepper for use on the calling thread."""
     device = hardware.find_device(device_name)
-    team = CpuThreadTuner()
+    threads = CpuThreadTuner()
     weights = read_weights(folder)
     if device.type == "cpu":
-        team.grow_for(sum(weight.numel() for weight in weights.values()))
+        threads.grow_for(sum(weight.numel() for weight in weights.values()))
     try:
-        if not np.isfinite(rehearse(Stepper(weights, Backend(torch.device("cpu"), team), rows=1), [(1, 1)])).all():
+        if not np.isfinite(rehearse(Stepper(weights, Backend(torch.device("cpu"), threads), rows=1), [(1, 1)])).all():
             raise ValueError("its output is not finite")
     except (LookupError, ValueError, RuntimeError) as error:
         raise damaged(folder, error) from error
@@ -42,7 +43,7 @@ def prepare(folder: Path, device_name: str, precision: str, compile: bool, rows:
     try:
         if device.type == "cuda":
             torch.cuda.set_device(device)
-        stepper = _fastest(weights, Backend(device, team), precision, compile, rows)
+        stepper = _fastest(weights, Backend(device, threads), precision, compile, rows)
         torch.cuda.empty_cache()  # The paths that lost held memory that the language model can use.
         rehearse(stepper, stepper.shapes())
     except RuntimeError as error:

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 
 from tts_server.codec.checkpoint import Weights
-from tts_server.codec.geometry import FRAME_SAMPLES, LOOKAHEAD_FRAMES, LOOKAHEAD_SAMPLES, STEP_FRAMES, Piece
+from tts_server.codec.geometry import LOOKAHEAD_FRAMES, LOOKAHEAD_SAMPLES, STEP_FRAMES, Piece
 from tts_server.codec.kernels import Backend
 from tts_server.codec.network import Network, pack
 from tts_server.pcm import Samples
+from tts_server.snac import FRAME_SAMPLES
 
 Shape = tuple[int, int]
 """A step's streams, and the frames that it takes from each."""
@@ -42,13 +43,13 @@ class Stepper:
         shapes = {
             (self._bucket(streams, frames), frames)
             for frames in STEP_FRAMES
-            for streams in range(1, self._most_streams(frames) + 1)
+            for streams in range(1, self._max_streams(frames) + 1)
         }
         return sorted(shapes, key=lambda shape: (shape[0] * shape[1], shape), reverse=True)
 
     def step(self, pieces: Sequence[Piece], frames: int) -> list[Samples]:
         """Advance each stream by `frames`, and return the samples that this makes exact, which may be none."""
-        with self.backend.team.working_on(len(pieces) * frames):
+        with self.backend.threads.working_on(len(pieces) * frames):
             output = self._run(pieces, frames).cpu().numpy()
         chunks = []
         for piece, samples in zip(pieces, output, strict=True):
@@ -58,9 +59,9 @@ class Stepper:
 
     def _bucket(self, streams: int, frames: int) -> int:
         """The streams of the warmed shape that serves such a step."""
-        return streams if self.backend.onednn else min(1 << (streams - 1).bit_length(), self._most_streams(frames))
+        return streams if self.backend.onednn else min(1 << (streams - 1).bit_length(), self._max_streams(frames))
 
-    def _most_streams(self, frames: int) -> int:
+    def _max_streams(self, frames: int) -> int:
         return min(self._rows, self.capacity // frames)
 
     def _run(self, pieces: Sequence[Piece], frames: int) -> Tensor:

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from tts_server.codec.geometry import Frame, Piece
-from tts_server.codec.schedule import Step, Stream, plan
+from tts_server.codec.schedule import DecodeState, Step, plan
 from tts_server.codec.stepper import Choice, Stepper
 from tts_server.errors import EngineError, EngineUnavailable, Overloaded
 from tts_server.pcm import Samples
@@ -23,12 +23,12 @@ _CLOSE_SECONDS = 10.0
 
 
 class Worker:
-    """Its methods may be called from any thread."""
+    """Runs the steps of all open streams. Its methods may be called from any thread."""
 
     def __init__(self, prepare: Callable[[], Stepper], rows: int) -> None:
         """Blocks until `prepare` has run on the new thread: torch's pools and caches belong to a thread."""
         self._changed = threading.Condition()
-        self._streams: set[Stream] = set()
+        self._streams: set[DecodeState] = set()
         self._free_rows = list(reversed(range(rows)))
         self._closed = False
         self._frame_cost = 0.001
@@ -43,17 +43,17 @@ class Worker:
             self.close()
             raise
 
-    def open(self, seed: int, deliver: Callable[[Samples | Exception], None]) -> Stream:
+    def open(self, seed: int, deliver: Callable[[Samples | Exception], None]) -> DecodeState:
         with self._changed:
             if self._closed:
                 raise EngineUnavailable("The codec is closed.")
             if not self._free_rows:
                 raise Overloaded(f"The codec already has its {len(self._streams)} streams. Try again shortly.")
-            stream = Stream(self._free_rows.pop(), seed, deliver)
+            stream = DecodeState(self._free_rows.pop(), seed, deliver)
             self._streams.add(stream)
             return stream
 
-    def update(self, stream: Stream, slack: float, frames: Collection[Frame] = ()) -> None:
+    def update(self, stream: DecodeState, slack: float, frames: Collection[Frame] = ()) -> None:
         with self._changed:
             now = time.monotonic()
             stream.deadline = now + slack
@@ -61,12 +61,12 @@ class Worker:
             if stream.backlog:
                 self._changed.notify()
 
-    def end(self, stream: Stream) -> None:
+    def end(self, stream: DecodeState) -> None:
         with self._changed:
             stream.ended = True
             self._changed.notify()
 
-    def release(self, stream: Stream) -> None:
+    def release(self, stream: DecodeState) -> None:
         """Free the row. A step that still runs on it does no harm, since its next stream starts by clearing it."""
         with self._changed:
             if stream in self._streams:
@@ -120,6 +120,6 @@ class Worker:
             elif len(chunk):
                 stream.deliver(chunk)
 
-    def _fail(self, stream: Stream, error: Exception) -> None:
+    def _fail(self, stream: DecodeState, error: Exception) -> None:
         self.release(stream)
         stream.deliver(error)

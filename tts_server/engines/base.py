@@ -61,6 +61,8 @@ class FastPath:
 
 @dataclass(frozen=True)
 class Capacity:
+    """What a started engine can hold."""
+
     streams: int
     """Segments that the engine can hold at once, whatever its speed."""
     max_seconds: float
@@ -76,7 +78,7 @@ class BudgetExhausted(Exception):
 
 
 class Engine(Protocol):
-    """Making one is quick and loads nothing. All methods run on one event loop, and never block it."""
+    """Speaks segments. Making one loads nothing. All methods run on one event loop, and never block it."""
 
     name: str
     voices: Voices

@@ -9,6 +9,8 @@ from tts_server.errors import EngineError, TTSError
 
 @dataclass(frozen=True)
 class Finding:
+    """The outcome of one check."""
+
     name: str
     detail: str
     """What was found, or the cause and the fix."""

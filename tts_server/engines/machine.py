@@ -27,7 +27,7 @@ MIN_WHEEL_BYTES = 25 * 10**8
 
 
 class Unfit(Exception):
-    """Its message names the cause and the fix."""
+    """The machine lacks something. The message names the cause and the fix."""
 
 
 def ask_cards(*fields: str) -> list[list[str]]:

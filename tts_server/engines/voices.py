@@ -16,6 +16,8 @@ class Voice:
 
 
 class Voices:
+    """A table of voices, one of which is the default."""
+
     def __init__(self, voices: Sequence[Voice], default: str | None = None) -> None:
         if not voices:
             raise InvalidSettings("The setting voices is empty. Name at least one voice, or leave the setting out.")

@@ -20,7 +20,7 @@ SEED = 1
 async def started(settings, source):
     engine = OrpheusEngine(settings, source, "test")
     try:
-        yield engine, await engine.start(lambda stage: None)
+        yield engine, await engine.start(lambda state: None)
     finally:
         await engine.close()
 

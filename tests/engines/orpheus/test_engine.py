@@ -15,9 +15,9 @@ from tests.support.machine import stand_in
 from tts_server.codec import Codec
 from tts_server.engines.base import BudgetExhausted, Feedback, ServiceState
 from tts_server.engines.orpheus.engine import OrpheusEngine
-from tts_server.engines.orpheus.layout import TOKENS_PER_SECOND
 from tts_server.errors import EngineError, EngineUnavailable, ModelUnavailable
 from tts_server.settings import Settings
+from tts_server.snac import TOKENS_PER_SECOND
 
 pytestmark = pytest.mark.slow
 
@@ -104,11 +104,11 @@ async def test_leaving_aborts_the_source(settings):
 
 
 async def test_a_second_start_loads_nothing_and_a_closed_engine_refuses(settings):
-    stages = []
+    states = []
     engine = OrpheusEngine(settings, ScriptedSource(IDS, streams=100), "test")
-    first = await engine.start(stages.append)
-    assert await engine.start(stages.append) == first
-    assert stages == [ServiceState.DOWNLOADING, ServiceState.LOADING]
+    first = await engine.start(states.append)
+    assert await engine.start(states.append) == first
+    assert states == [ServiceState.DOWNLOADING, ServiceState.LOADING]
     assert first.streams == 2
     await engine.close()
     with pytest.raises(EngineUnavailable):
@@ -173,7 +173,7 @@ async def test_a_codec_that_finishes_loading_after_the_close_is_closed_too(setti
 
     monkeypatch.setattr(Codec, "load", SlowCodec)
     engine = OrpheusEngine(settings, ScriptedSource(IDS), "test")
-    starting = asyncio.create_task(engine.start(lambda stage: None))
+    starting = asyncio.create_task(engine.start(lambda state: None))
     await asyncio.to_thread(loading.wait, 10)
     starting.cancel()
     await engine.close()

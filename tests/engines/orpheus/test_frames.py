@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from testbed.miniature.layout import END_OF_AI, START_OF_SPEECH, audio_ids
 from tts_server.engines.orpheus.frames import FrameAssembler
-from tts_server.engines.orpheus.layout import CODEBOOK_SIZE, END_OF_AUDIO, FIRST_AUDIO
+from tts_server.engines.orpheus.layout import END_OF_AUDIO, FIRST_AUDIO
+from tts_server.snac import CODEBOOK_SIZE
 
 FRAMES = [(0, 4095, 0, 1, 4095, 2, 0), (10, 11, 12, 13, 14, 15, 16), (4095, 0, 22, 23, 24, 25, 4095)]
 IDS = audio_ids(FRAMES)

@@ -11,7 +11,6 @@ from tts_server.engines.base import Capacity, FastPath, Feedback, ReportState, S
 from tts_server.engines.hub import fetch_folder
 from tts_server.engines.orpheus.catalog import voices_for
 from tts_server.engines.orpheus.frames import frames_of
-from tts_server.engines.orpheus.layout import SLOTS, TOKENS_PER_SECOND
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.sizing.device import card_uuids
 from tts_server.engines.orpheus.sizing.options import stream_ceiling
@@ -20,6 +19,7 @@ from tts_server.engines.threads import in_daemon_thread
 from tts_server.errors import EngineError, EngineUnavailable, require_extra
 from tts_server.pcm import Samples
 from tts_server.settings import Settings
+from tts_server.snac import SLOTS, TOKENS_PER_SECOND
 
 if TYPE_CHECKING:
     from tts_server.codec import Codec
@@ -33,6 +33,8 @@ TEXT_TOKENS_PER_SECOND = 8
 
 
 class OrpheusEngine:
+    """Speaks with any source of token ids, and a codec in this process."""
+
     def __init__(self, settings: Settings, source: TokenSource, name: str) -> None:
         self.name = name
         self.voices = voices_for(settings)

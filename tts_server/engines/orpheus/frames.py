@@ -2,7 +2,8 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Sequence
 
-from tts_server.engines.orpheus.layout import CODEBOOK_SIZE, END_OF_AUDIO, FIRST_AUDIO, SLOTS
+from tts_server.engines.orpheus.layout import END_OF_AUDIO, FIRST_AUDIO
+from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 
 class FrameAssembler:

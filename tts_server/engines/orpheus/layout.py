@@ -1,6 +1,6 @@
 """Orpheus's token ids: the control ids, and seven slots of SNAC codes to a frame."""
 
-from tts_server.pcm import SAMPLE_RATE
+from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 BEGIN_OF_TEXT = 128_000
 END_OF_TEXT = 128_009
@@ -12,9 +12,4 @@ END_OF_HUMAN = 128_260
 START_OF_AI = 128_261
 
 FIRST_AUDIO = 128_266
-CODEBOOK_SIZE = 4096
-SLOTS = 7
 END_OF_AUDIO = FIRST_AUDIO + SLOTS * CODEBOOK_SIZE
-
-FRAME_SAMPLES = 2048
-TOKENS_PER_SECOND = SLOTS * SAMPLE_RATE / FRAME_SAMPLES

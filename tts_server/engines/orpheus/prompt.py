@@ -18,6 +18,8 @@ CLOSING = (layout.END_OF_TEXT, layout.END_OF_HUMAN, layout.START_OF_AI, layout.S
 
 
 class Prompter:
+    """Writes a voice and a text as the ids that the model expects."""
+
     def __init__(self, tokenizer: "Tokenizer") -> None:
         self._tokenizer = tokenizer
 

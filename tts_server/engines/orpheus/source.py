@@ -29,6 +29,8 @@ class SourceLimits:
 
 
 class TokenSource(Protocol):
+    """A language model that continues prompts, in a child process or on another server."""
+
     remote: bool
 
     async def prepare(self) -> None:

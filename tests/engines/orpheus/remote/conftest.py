@@ -26,7 +26,7 @@ async def connect(fake, small_tokenizer):
         remote = source.RemoteSource(Settings(**{"engine_url": fake.url, "tokenizer": small_tokenizer, **settings}))
         sources.append(remote)
         await remote.prepare()
-        return remote, await remote.start(lambda stage: None)
+        return remote, await remote.start(lambda state: None)
 
     yield start
     for remote in sources:

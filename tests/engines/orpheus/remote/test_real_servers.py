@@ -220,5 +220,5 @@ async def test_a_late_server_is_awaited_and_a_killed_one_is_found_again(miniatur
                     await waiting
 
             with llama_server(miniature, *flags, port=port, wait=False):
-                await engine.start(lambda stage: None)
+                await engine.start(lambda state: None)
                 await assert_speaks_at_once(engine, SENTENCES[:1])

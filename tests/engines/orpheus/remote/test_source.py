@@ -121,7 +121,7 @@ async def test_a_first_start_gives_up_but_a_reconnect_waits_on(fake, connect, mo
 
     fake.pages = {}
     fake.requests.clear()
-    reconnecting = asyncio.create_task(remote.start(lambda stage: None))
+    reconnecting = asyncio.create_task(remote.start(lambda state: None))
     await until(lambda: len(fake.requests) > 2)
     fake.pages = pages_of("llamacpp")
     assert await reconnecting == SourceLimits(1, 512)

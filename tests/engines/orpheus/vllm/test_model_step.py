@@ -65,12 +65,12 @@ def test_the_probabilities_are_those_of_vllm_s_sampler_on_the_slot():
         requests.append((SamplingParams(repetition_penalty=[1.3, 1.1, 1][row % 3], seed=row, **settings), reply))
     runner = v1_batch(requests)
 
-    masked = torch.full_like(logits, -torch.inf)
+    in_slot = torch.full_like(logits, -torch.inf)
     for row in range(28):
-        masked[row, allowed_ids(row % 7)] = logits[row, allowed_ids(row % 7)]
+        in_slot[row, allowed_ids(row % 7)] = logits[row, allowed_ids(row % 7)]
     stock, metadata = Sampler("processed_logprobs"), runner.input_batch.sampling_metadata
     metadata.max_num_logprobs = -1
-    expected = stock(masked, metadata).logprobs_tensors.logprobs.exp()
+    expected = stock(in_slot, metadata).logprobs_tensors.logprobs.exp()
 
     class Watched(SlotSampler):
         def draw(self, *arguments):

@@ -69,7 +69,7 @@ async def test_our_defaults_start_in_that_cache_speak_and_report_a_dead_core(min
     source = VllmSource(settings)
     try:
         await source.prepare()
-        limits = await source.start(lambda stage: None)
+        limits = await source.start(lambda state: None)
         # 64 MiB hold 341 blocks of 128 tokens, of which vLLM keeps one back.
         assert limits == SourceLimits(100, 2048, cache=340 * 128, block=128, fast_paths=limits.fast_paths)
         assert [path.on for path in limits.fast_paths] == [True] * 3
@@ -126,7 +126,7 @@ async def test_the_stock_step_leaves_the_slots_and_a_frozen_engine_is_closed(min
     others = descendants()
     source = VllmSource(Settings(model=miniature / "orpheus", engine_args=RANDOM_WEIGHTS), tuned=False)
     try:
-        await source.start(lambda stage: None)
+        await source.start(lambda state: None)
         reply = source.generate(TokenRequest(ANY_PROMPT, 2000, Sampling(seed=1)))
         assert not in_their_slots([token for _ in range(7) for token in await anext(reply)])
         family = descendants() - others

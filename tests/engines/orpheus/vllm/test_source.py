@@ -105,7 +105,7 @@ async def test_a_mistyped_engine_argument_is_named(model):
 async def test_a_tuned_step_that_gives_no_frames_is_given_up_aloud(model, caplog):
     source = VllmSource(Settings(model=model, max_streams=70, engine_args={"load_format": "dummy"}))
     try:
-        limits = await source.start(lambda stage: None)
+        limits = await source.start(lambda state: None)
         assert (limits.streams, limits.cache) == (70, 399 * 16)
         assert [path.on for path in limits.fast_paths] == [False, False, False, True]
         assert "failed its trial (the ids [1, 1," in limits.fast_paths[0].why
@@ -122,7 +122,7 @@ async def test_a_user_s_logits_processors_get_the_stock_sampler_that_calls_them(
     arguments = {"load_format": "dummy", "logits_processors": ["own:Processor"]}
     source = VllmSource(Settings(model=model, max_streams=1, engine_args=arguments))
     try:
-        await source.start(lambda stage: None)
+        await source.start(lambda state: None)
         assert await ids_of(source, max_tokens=3) == [0, 0]
     finally:
         await source.close()
@@ -134,7 +134,7 @@ async def test_a_user_s_logits_processors_get_the_stock_sampler_that_calls_them(
 async def test_a_start_that_is_cancelled_or_closed_leaves_no_child(model, ending):
     others = descendants()
     source = VllmSource(Settings(model=model, engine_args={"load_format": "hang"}))
-    start = asyncio.create_task(source.start(lambda stage: None))
+    start = asyncio.create_task(source.start(lambda state: None))
     while not (model / "hanging").exists():
         assert not start.done()
         await asyncio.sleep(0.02)

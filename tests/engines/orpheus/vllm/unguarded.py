@@ -24,7 +24,7 @@ async def draw(source, seed):
 
 async def main():
     source = VllmSource(Settings(model=sys.argv[1], engine_args={"load_format": "dummy", "seed": 0}))
-    await source.start(lambda stage: None)
+    await source.start(lambda state: None)
     print("started", flush=True)
     await asyncio.to_thread(input)
     # Lengths differ, so rows move in the batch as requests end.

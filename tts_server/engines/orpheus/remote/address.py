@@ -14,6 +14,8 @@ _API_PATH = re.compile(r"(/v1(/completions|/models)?|/completion)?/*$")
 
 @dataclass(frozen=True)
 class Address:
+    """Where the remote server is, and how to log in to it."""
+
     root: str
     """The server's root, which holds no secret."""
     query: str = field(repr=False)

@@ -15,6 +15,8 @@ COMPLETIONS_PATH = "/v1/completions"
 
 
 class Choice(BaseModel):
+    """One piece of a completion, in OpenAI's form."""
+
     text: str | None = None
     token_ids: list[int] | None = None
     finish_reason: str | None = None

@@ -26,6 +26,8 @@ AWAY_STATUSES = {HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPSta
 
 
 class Connection:
+    """A pool of HTTP connections to one address, whose failures are this package's errors."""
+
     def __init__(self, address: Address, read_timeout: float) -> None:
         self._address = address
         self._read_timeout = read_timeout

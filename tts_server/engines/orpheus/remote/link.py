@@ -38,6 +38,8 @@ SERVERS_WITH_IDS: dict[str | None, Callable[[Connection, ListedModel, Settings],
 
 
 class Link:
+    """Keeps requests within a server's limits, and notices when the server is lost."""
+
     def __init__(self, connection: Connection, model: ListedModel, server: Server) -> None:
         self.server = server
         self._connection = connection

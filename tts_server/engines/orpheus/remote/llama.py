@@ -37,11 +37,15 @@ class GenerationSettings(BaseModel):
 
 
 class Properties(BaseModel):
+    """The reply of /props."""
+
     total_slots: PositiveInt
     default_generation_settings: GenerationSettings
 
 
 class Slot(BaseModel):
+    """A place for one request in llama-server, which has nothing to do with a frame's slots."""
+
     id: int
     is_processing: bool
 

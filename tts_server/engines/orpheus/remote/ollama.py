@@ -41,6 +41,8 @@ class Version(BaseModel):
 
 
 class ShownModel(BaseModel):
+    """The reply of /api/show."""
+
     facts: dict[str, object] = Field(alias="model_info")
 
     def number(self, name: str) -> int | None:

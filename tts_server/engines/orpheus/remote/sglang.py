@@ -16,6 +16,8 @@ INFO_PATHS = ("/server_info", "/get_server_info")
 
 
 class Replica(BaseModel):
+    """One data-parallel copy of the model."""
+
     effective_max_running_requests_per_dp: PositiveInt | None = None
 
 

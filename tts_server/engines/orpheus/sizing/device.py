@@ -14,6 +14,8 @@ GIB = 1 << 30
 
 @dataclass(frozen=True)
 class Device:
+    """A card or the machine's RAM, as the plan sees it."""
+
     name: str
     total: int
     """Bytes of memory."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from tts_server.engines.orpheus.sizing.device import GIB, MIB, Device
-from tts_server.engines.orpheus.sizing.options import DEFAULT_MAX_STREAMS, Options
+from tts_server.engines.orpheus.sizing.options import DEFAULT_MAX_STREAMS, VllmOptions
 from tts_server.engines.orpheus.sizing.shape import ModelShape
 from tts_server.errors import InvalidSettings
 
@@ -46,10 +46,10 @@ _ADVICE = {
 
 @dataclass(frozen=True)
 class MemoryPlan:
-    """Sizes are in bytes, for each card."""
+    """What a model takes of a device under these options. Sizes are in bytes, for each card."""
 
     shape: ModelShape
-    options: Options
+    options: VllmOptions
     device: Device
     codec_loaded: bool = False
     """The codec's memory is already missing from the device's free memory."""

@@ -12,8 +12,8 @@ DEFAULT_MAX_STREAMS = 512
 _ALSO_SETTINGS = ("model", "max_model_len", "gpu_memory_utilization", "dtype", "quantization")
 
 
-class Options(BaseModel):
-    """Each field before the blank line has the name and the meaning of vLLM's argument."""
+class VllmOptions(BaseModel):
+    """What vLLM is asked for. Each field before the blank line has the name and the meaning of vLLM's argument."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -46,7 +46,7 @@ def stream_ceiling(settings: Settings) -> int:
     return settings.max_streams or (batch if isinstance(batch, int) and batch > 0 else DEFAULT_MAX_STREAMS)
 
 
-def read_options(settings: Settings) -> Options:
+def read_options(settings: Settings) -> VllmOptions:
     """An argument that is also a setting may be given in either place, and engine_args wins."""
     passed_on = dict(settings.engine_args)
     if repeated := {name: passed_on.pop(name) for name in _ALSO_SETTINGS if name in passed_on}:
@@ -61,7 +61,7 @@ def read_options(settings: Settings) -> Options:
         "passed_on": passed_on,
     }
     try:
-        return Options.model_validate(passed_on | ours)
+        return VllmOptions.model_validate(passed_on | ours)
     except ValidationError as error:
         problem = error.errors()[0]
         raise InvalidSettings(f"{problem['loc'][0]} in engine_args is wrong: {problem['msg']}.") from None

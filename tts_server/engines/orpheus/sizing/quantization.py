@@ -3,7 +3,7 @@
 import importlib.metadata
 import re
 
-from tts_server.engines.orpheus.sizing.options import Options
+from tts_server.engines.orpheus.sizing.options import VllmOptions
 from tts_server.engines.orpheus.sizing.shape import LOADABLE_CHECKPOINTS, ModelShape, known_shape
 from tts_server.errors import InvalidSettings
 
@@ -13,18 +13,18 @@ _NEEDS_CHECKPOINT = re.compile("awq|gptq|compressed-tensors")
 _VLLM_NAMES = {"auto-round": "inc", "compressed_tensors": "compressed-tensors"}
 
 
-def method_of(shape: ModelShape, options: Options) -> str | None:
+def method_of(shape: ModelShape, options: VllmOptions) -> str | None:
     """The method that the weights will have, by vLLM's name for it."""
     return _checkpoint_method(shape) or options.quantization
 
 
-def quantization_argument(shape: ModelShape, options: Options) -> str | None:
+def quantization_argument(shape: ModelShape, options: VllmOptions) -> str | None:
     """To vLLM, fp8 names a kind of checkpoint. Quantizing at load under that name is deprecated."""
     at_load = not shape.quantization_config and "hf_overrides" not in options.passed_on
     return "fp8_per_tensor" if options.quantization == "fp8" and at_load else options.quantization
 
 
-def check_quantization(shape: ModelShape, options: Options) -> str:
+def check_quantization(shape: ModelShape, options: VllmOptions) -> str:
     """Returns the method, or raises InvalidSettings."""
     stored, asked, method = _checkpoint_method(shape), options.quantization, method_of(shape, options)
     instead = f"Use {LOADABLE_CHECKPOINTS}, or a 16-bit model with quantization=fp8."

@@ -17,6 +17,8 @@ _RELEASES = re.compile(rf"{re.escape(DEFAULT_MODEL)}|canopylabs/(orpheus-3b-|orp
 
 
 class ModelShape(BaseModel):
+    """The fields of config.json that decide a model's size."""
+
     model_config = ConfigDict(frozen=True)
 
     num_hidden_layers: PositiveInt

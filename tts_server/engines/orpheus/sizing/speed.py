@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from tts_server.engines.orpheus.layout import SLOTS, TOKENS_PER_SECOND
 from tts_server.engines.orpheus.sizing.memory import MemoryPlan
 from tts_server.engines.orpheus.sizing.shape import LOADABLE_CHECKPOINTS
+from tts_server.snac import SLOTS, TOKENS_PER_SECOND
 
 COMFORTABLE = 1.3
 """Kernels reach only a part of the rated bandwidth."""
@@ -17,6 +17,8 @@ _STOCK_OUTPUT_LAYER = ("speculative_config", "worker_extension_cls")
 
 @dataclass(frozen=True)
 class SpeedPlan:
+    """The memory bandwidth that real-time streams need under a memory plan."""
+
     memory: MemoryPlan
 
     @property

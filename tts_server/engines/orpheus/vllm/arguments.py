@@ -7,7 +7,7 @@ from typing import Any
 
 from tts_server.engines.hub import fetch_folder, pending_bytes
 from tts_server.engines.orpheus.sizing.memory import MemoryPlan
-from tts_server.engines.orpheus.sizing.options import Options
+from tts_server.engines.orpheus.sizing.options import VllmOptions
 from tts_server.engines.orpheus.sizing.shape import gguf_advice
 from tts_server.engines.orpheus.vllm.attention import attention_backend
 from tts_server.errors import ModelUnavailable
@@ -23,7 +23,7 @@ _OWN_DOWNLOAD = ("revision", "download_dir", "hf_token")
 _WEIGHT_PATTERNS = ["*.safetensors", "pytorch_model*.bin"]
 
 
-def weights_to_download(options: Options) -> int:
+def weights_to_download(options: VllmOptions) -> int:
     """The bytes that `fetch_weights` is known to need from the hub."""
     pending = {} if _is_left_to_vllm(options) else pending_bytes(options.model, _WEIGHT_PATTERNS)
     for pattern in _WEIGHT_PATTERNS:
@@ -32,7 +32,7 @@ def weights_to_download(options: Options) -> int:
     return 0
 
 
-def fetch_weights(options: Options) -> str:
+def fetch_weights(options: VllmOptions) -> str:
     """What to give vLLM as its model. Blocks while it downloads."""
     if _is_left_to_vllm(options):
         return str(Path(options.model).expanduser())
@@ -47,7 +47,7 @@ def fetch_weights(options: Options) -> str:
     )
 
 
-def _is_left_to_vllm(options: Options) -> bool:
+def _is_left_to_vllm(options: VllmOptions) -> bool:
     """vLLM knows best which files these arguments need."""
     return options.passed_on.get("load_format", "auto") != "auto" or any(map(options.passed_on.get, _OWN_DOWNLOAD))
 
@@ -64,7 +64,7 @@ def _check_whole(file: Path) -> None:
         ) from None
 
 
-def engine_arguments(options: Options, plan: MemoryPlan | None) -> dict[str, Any]:
+def engine_arguments(options: VllmOptions, plan: MemoryPlan | None) -> dict[str, Any]:
     streams = plan.streams if plan else options.max_num_seqs or options.max_streams or UNPLANNED_STREAMS
     arguments: dict[str, Any] = {
         "model": options.model,

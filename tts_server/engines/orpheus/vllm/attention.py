@@ -2,7 +2,7 @@
 
 from tts_server.engines.machine import MIN_NVCC, has_flashinfer_kernels
 from tts_server.engines.orpheus.sizing.device import Device
-from tts_server.engines.orpheus.sizing.options import Options
+from tts_server.engines.orpheus.sizing.options import VllmOptions
 from tts_server.errors import InvalidSettings
 
 _OWN_CHOICE = ("attention_backend", "attention_config")
@@ -10,7 +10,7 @@ MIN_FLASHINFER_CAPABILITY = 8.0
 MIN_TRITON_FP8_CAPABILITY = 8.9
 
 
-def attention_backend(options: Options, device: Device | None) -> str | None:
+def attention_backend(options: VllmOptions, device: Device | None) -> str | None:
     """The backend to name, or None if vLLM's own choice will run. Raises InvalidSettings if none would."""
     if device is None or device.capability is None or any(map(options.passed_on.get, _OWN_CHOICE)):
         return None

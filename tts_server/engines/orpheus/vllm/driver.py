@@ -30,6 +30,7 @@ from tts_server.engines.orpheus.vllm.messages import (
     Tokens,
 )
 from tts_server.engines.orpheus.vllm.whole_frames import hold_back_first_id
+from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 _EXTENSION = f"{__package__}.runners.SlotSamplerExtension"
 _NEED_STOCK_SAMPLER = ("speculative_config", "logits_processors", "watermark_config", "worker_extension_cls")
@@ -41,7 +42,7 @@ _TRIAL_PROMPT = (
     layout.START_OF_AI,
     layout.START_OF_SPEECH,
 )
-_TRIAL_TOKENS = layout.SLOTS + 1
+_TRIAL_TOKENS = SLOTS + 1
 """A whole frame, and the turn to the next."""
 _TOP_P_VARIANTS_UP_TO = 80
 """On a GPU, vLLM compiles its top-p kernel anew for several batch sizes, of which this is the last."""
@@ -67,13 +68,15 @@ def check_installation(check: Check) -> None:
 
 
 class VllmDriver:
+    """Builds vLLM's engine, tries the tuned step on it, and runs requests."""
+
     def __init__(self, load: Load) -> None:
         arguments = load.arguments
         self._stock_because = load.stock_because
         if taken := next(filter(arguments.get, _NEED_STOCK_SAMPLER), None):
             self._stock_because = f"engine_args sets {taken}"
         if self._tuned:
-            arguments = {"worker_extension_cls": _EXTENSION, "stream_interval": layout.SLOTS} | arguments
+            arguments = {"worker_extension_cls": _EXTENSION, "stream_interval": SLOTS} | arguments
             hold_back_first_id()
         engine_args = AsyncEngineArgs(**arguments)
         self._config = engine_args.create_engine_config()
@@ -134,7 +137,7 @@ class VllmDriver:
 
     def _fast_paths(self, why_whole_layer: str | None) -> tuple[FastPath, ...]:
         interval = self._config.scheduler_config.stream_interval
-        why_in_parts = self._stock_because or (f"stream_interval is {interval}" if interval % layout.SLOTS else None)
+        why_in_parts = self._stock_because or (f"stream_interval is {interval}" if interval % SLOTS else None)
         paths = [
             ("slot sampler", self._stock_because, "it passed its trial"),
             ("short output layer", why_whole_layer, "its audio logits equal the model's own"),
@@ -148,11 +151,8 @@ class VllmDriver:
 
     async def _try_slots(self) -> None:
         ids = await self._trial(_TRIAL_TOKENS)
-        slots = [
-            0 if token == layout.END_OF_SPEECH else (token - layout.FIRST_AUDIO) // layout.CODEBOOK_SIZE
-            for token in ids
-        ]
-        if slots != [position % layout.SLOTS for position in range(_TRIAL_TOKENS)]:
+        slots = [0 if token == layout.END_OF_SPEECH else (token - layout.FIRST_AUDIO) // CODEBOOK_SIZE for token in ids]
+        if slots != [position % SLOTS for position in range(_TRIAL_TOKENS)]:
             raise RuntimeError(f"the ids {ids} are not whole frames")
 
     async def _pass_through_every_batch_size(self) -> None:

@@ -13,6 +13,8 @@ _MAX_LINE = 1 << 14
 
 
 class Log:
+    """Reads the host's output on a thread of its own."""
+
     def __init__(self, pipe: IO[bytes], *, echo: bool) -> None:
         self.cause: str | None = None
         """The last exception that says something."""

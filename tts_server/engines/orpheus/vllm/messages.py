@@ -20,11 +20,13 @@ class Check:
 
 @dataclass(frozen=True)
 class Checked:
-    pass
+    """The answer to a Check that passed."""
 
 
 @dataclass(frozen=True)
 class Load:
+    """Asks the host to start vLLM with these arguments."""
+
     arguments: dict[str, Any]
     stock_because: str | None = None
     """Why vLLM is to run its stock model step, if it is."""
@@ -37,6 +39,8 @@ class Loaded:
 
 @dataclass(frozen=True)
 class Generate:
+    """Starts a request. Its Tokens, its Ended and an Abort carry the same number."""
+
     number: int
     request: TokenRequest
 
@@ -60,6 +64,8 @@ class Ended:
 
 
 class Fault(Enum):
+    """What a Failure is blamed on."""
+
     SETTINGS = auto()
     TUNING = auto()
     ENGINE = auto()

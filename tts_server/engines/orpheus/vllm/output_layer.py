@@ -13,8 +13,9 @@ from torch.nn.functional import linear
 from vllm.model_executor.layers.linear import UnquantizedLinearMethod
 from vllm.model_executor.layers.vocab_parallel_embedding import ParallelLMHead, UnquantizedEmbeddingMethod
 
-from tts_server.engines.orpheus.layout import CODEBOOK_SIZE, END_OF_AUDIO, END_OF_SPEECH, FIRST_AUDIO, SLOTS
+from tts_server.engines.orpheus.layout import END_OF_AUDIO, END_OF_SPEECH, FIRST_AUDIO
 from tts_server.engines.orpheus.vllm.sampler import Batch, OutputLayer
+from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 
 class SlotRows:

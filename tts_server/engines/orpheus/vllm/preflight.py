@@ -7,7 +7,7 @@ from tts_server.engines.findings import Finding, attempt
 from tts_server.engines.hub import cache_folder, fetch_file
 from tts_server.engines.orpheus.sizing.device import Device, is_cpu_build
 from tts_server.engines.orpheus.sizing.memory import MemoryPlan
-from tts_server.engines.orpheus.sizing.options import Options
+from tts_server.engines.orpheus.sizing.options import VllmOptions
 from tts_server.engines.orpheus.sizing.quantization import check_quantization
 from tts_server.engines.orpheus.sizing.shape import ModelShape, fetch_shape
 from tts_server.engines.orpheus.vllm.arguments import weights_to_download
@@ -16,7 +16,9 @@ from tts_server.settings import Settings
 
 
 class Preflight:
-    def __init__(self, settings: Settings, options: Options, device: Device | None) -> None:
+    """Checks the machine, the model and the settings for a start of vLLM."""
+
+    def __init__(self, settings: Settings, options: VllmOptions, device: Device | None) -> None:
         self._settings = settings
         self._options = options
         self._device = device

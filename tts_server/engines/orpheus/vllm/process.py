@@ -32,6 +32,8 @@ _MAX_SOCKET_FOLDER = 50
 
 
 class HostProcess:
+    """The child that runs vLLM, with the channel to it and its log."""
+
     def __init__(self, channel: Channel, child: subprocess.Popen[bytes], scratch: str) -> None:
         assert child.stdout is not None
         self._channel = channel

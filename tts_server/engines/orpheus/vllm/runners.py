@@ -13,9 +13,10 @@ from vllm.v1.outputs import SamplerOutput as OutputV1
 from vllm.v1.worker.gpu.input_batch import InputBatch, get_num_sampled_and_rejected
 from vllm.v1.worker.gpu.sample.output import SamplerOutput as OutputV2
 
-from tts_server.engines.orpheus.layout import CODEBOOK_SIZE, FIRST_AUDIO, SLOTS
+from tts_server.engines.orpheus.layout import FIRST_AUDIO
 from tts_server.engines.orpheus.vllm.output_layer import choose_output_layer, in_own_slot
 from tts_server.engines.orpheus.vllm.sampler import Batch, SlotSampler, upload
+from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 
 class SampleV1:

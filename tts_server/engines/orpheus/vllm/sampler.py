@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from tts_server.codec.noise import random_bits
-from tts_server.engines.orpheus.layout import CODEBOOK_SIZE, END_OF_SPEECH, FIRST_AUDIO, SLOTS
+from tts_server.engines.orpheus.layout import END_OF_SPEECH, FIRST_AUDIO
+from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 CHOICES = CODEBOOK_SIZE + 1
 """A row's columns: the codes of its slot, then the end of speech."""
@@ -63,6 +64,8 @@ OutputLayer = Callable[[Tensor, Batch], tuple[Tensor, Tensor]]
 
 
 class SlotSampler:
+    """Samples only among the ids that can come next in a frame."""
+
     def __init__(self, output_layer: OutputLayer, device: torch.device) -> None:
         self._output_layer = output_layer
         self._noise = _gumbel_noise(NOISE_WINDOWS + CHOICES - 1).to(device).unfold(0, CHOICES, 1)

@@ -10,7 +10,7 @@ from tts_server.engines.base import BudgetExhausted, ReportState, ServiceState
 from tts_server.engines.findings import require
 from tts_server.engines.orpheus.sizing.device import detect_device
 from tts_server.engines.orpheus.sizing.memory import MemoryPlan
-from tts_server.engines.orpheus.sizing.options import Options, read_options
+from tts_server.engines.orpheus.sizing.options import VllmOptions, read_options
 from tts_server.engines.orpheus.sizing.quantization import method_of, quantization_argument
 from tts_server.engines.orpheus.sizing.shape import ModelShape
 from tts_server.engines.orpheus.sizing.speed import SpeedPlan
@@ -48,7 +48,7 @@ class VllmSource:
         """Without `tuned`, vLLM runs its stock model step."""
         self._settings = settings
         self._tuned = tuned
-        self._prepared: tuple[ModelShape, Options] | None = None
+        self._prepared: tuple[ModelShape, VllmOptions] | None = None
         self._host: HostProcess | None = None
         self._listener: asyncio.Task[None] | None = None
         self._numbers = itertools.count()
@@ -170,7 +170,7 @@ class VllmSource:
                 replies.put_nowait(None)
 
 
-def _final_arguments(shape: ModelShape, options: Options) -> dict[str, Any]:
+def _final_arguments(shape: ModelShape, options: VllmOptions) -> dict[str, Any]:
     """Plans again, now that the codec's memory is a fact and not an estimate."""
     device = detect_device(options.cards)
     plan = MemoryPlan(shape, options, device, codec_loaded=True) if device else None
