@@ -16,6 +16,7 @@ from testbed.miniature.layout import SENTENCES
 from testbed.server import running_server
 from tts_server.bench.client import Outcome, Target, speak
 from tts_server.engines.base import Sampling
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.source import TokenRequest
 from tts_server.engines.orpheus.vllm.source import VllmSource
@@ -48,7 +49,7 @@ async def per_second(tokens):
 
 
 async def measure(settings, target):
-    source, prompter = VllmSource(settings, tuned=False), Prompter.load(settings)
+    source, prompter = VllmSource(settings, ORPHEUS, tuned=False), Prompter.load(settings, ORPHEUS.prompt)
     try:
         await source.start(lambda state: None)
         return [

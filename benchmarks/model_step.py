@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from tts_server.engines.base import BudgetExhausted, Sampling
-from tts_server.engines.orpheus import layout
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.sizing.device import is_cpu_build
 from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B
 from tts_server.engines.orpheus.source import TokenRequest
@@ -22,7 +22,7 @@ from tts_server.settings import load_settings
 
 TARGET = 1.14
 # With a prompt of one id, the first step costs what every other does.
-PROMPT = (layout.START_OF_SPEECH,)
+PROMPT = ORPHEUS.prompt.closing[-1:]
 
 
 def write_config(folder: Path) -> None:
@@ -43,7 +43,7 @@ async def tokens_a_second(source: VllmSource, tokens: int) -> float:
 async def measure(folder: Path, rounds: int, tokens: int) -> list[list[float]]:
     """Each round's speeds: stock, then ours."""
     settings = load_settings(model=folder, max_streams=1, codec_device="cpu", engine_args={"load_format": "dummy"})
-    sources = VllmSource(settings, tuned=False), VllmSource(settings)
+    sources = VllmSource(settings, ORPHEUS, tuned=False), VllmSource(settings, ORPHEUS)
     # On a GPU, vLLM measures the free memory as it starts, so two cannot start at once.
     starting = asyncio.Semaphore(2 if is_cpu_build() else 1)
 

@@ -16,7 +16,7 @@ from benchmarks.reference_decoder import load_reference_decoder
 from benchmarks.scripted_server import QUIET_VOICE, model_folder, quiet_opening, script, scripted_server
 from tts_server.bench.client import Outcome, speak
 from tts_server.bench.player import Player
-from tts_server.engines.orpheus.layout import FIRST_CUSTOM
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.pcm import to_pcm16
 from tts_server.snac import FRAME_SAMPLES, TOKENS_PER_SECOND
 
@@ -34,7 +34,7 @@ async def baseline_sounds_after(reference, voice, speed):
     async def tokens():
         for number, token in enumerate(script(FRAMES), 1):
             await asyncio.sleep(began + number / (TOKENS_PER_SECOND * speed) - time.monotonic())
-            yield f"<custom_token_{token - FIRST_CUSTOM}>"
+            yield ORPHEUS.ids.custom_name(token)
 
     player, began = Player(), time.monotonic()
     offset = FRAME_SAMPLES  # It never plays the first frame.

@@ -16,7 +16,7 @@ from vllm.v1.sample.sampler import Sampler
 from vllm.v1.worker.gpu_input_batch import CachedRequestState, InputBatch
 
 from tts_server.engines.base import Sampling
-from tts_server.engines.orpheus import layout
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B
 from tts_server.engines.orpheus.vllm.runners import SampleV1
 from tts_server.engines.orpheus.vllm.sampler import CHOICES, SlotSampler
@@ -50,7 +50,7 @@ def runner_with(rows, *, seeded):
     requests = {}
     for row in range(rows):
         slots = np.arange(REPLY_LENGTH + row % SLOTS) % SLOTS
-        reply = layout.FIRST_AUDIO + slots * CODEBOOK_SIZE + random.integers(CODEBOOK_SIZE, size=len(slots))
+        reply = ORPHEUS.ids.first_audio + slots * CODEBOOK_SIZE + random.integers(CODEBOOK_SIZE, size=len(slots))
         settings = SamplingParams(**vars(Sampling(seed=row if seeded else None)))
         requests[str(row)] = CachedRequestState(str(row), [1] * 30, [], settings, None, ([],), 0, reply.tolist())
         inputs.add_request(requests[str(row)])
@@ -75,7 +75,7 @@ def compare(rows):
     logits = (3 * torch.randn(rows, ORPHEUS_3B.vocab_size, device=DEVICE)).bfloat16()
     in_slot = logits[:, :CHOICES].contiguous()
     stock, metadata = Sampler(), runner_with(rows, seeded=False).input_batch.sampling_metadata
-    sampler = SlotSampler(lambda scores, batch: (scores[:, :-1], scores[:, -1:]), DEVICE)
+    sampler = SlotSampler(lambda scores, batch: (scores[:, :-1], scores[:, -1:]), ORPHEUS.ids, DEVICE)
     ours = SampleV1(runner_with(rows, seeded=True), sampler)
     steps = (lambda: stock(logits, metadata)), (lambda: ours(in_slot, None))
     stock_bytes, our_bytes = map(megabytes, steps)

@@ -22,6 +22,7 @@ from tts_server.api.server import serve
 from tts_server.bench.client import Target
 from tts_server.codec.stepper import Stepper
 from tts_server.engines.orpheus.engine import OrpheusEngine
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.pcm import SAMPLE_RATE
 from tts_server.settings import Settings
 from tts_server.snac import SLOTS
@@ -99,7 +100,7 @@ def _serve(folder, port, frames, speed, trace):
         _trace_steps(source, trace)
     settings = Settings(model=folder, codec=folder, port=port, max_streams=8, data_dir=folder)
     with contextlib.redirect_stdout(None):
-        asyncio.run(serve(settings, _Engine(settings, source, "scripted")))
+        asyncio.run(serve(settings, _Engine(settings, ORPHEUS, source, "scripted")))
 
 
 def _trace_steps(source, trace):

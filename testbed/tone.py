@@ -21,7 +21,7 @@ import zlib
 import numpy as np
 
 from tts_server.engines.base import BudgetExhausted, Capacity, ServiceState
-from tts_server.engines.orpheus.catalog import voices_for
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS, voices_for
 from tts_server.errors import EngineError, EngineUnavailable, ModelUnavailable
 from tts_server.pcm import SAMPLE_RATE, to_pcm16
 from tts_server.scheduling.probes import PROBE_TEXT
@@ -51,6 +51,7 @@ class ToneEngine:
     """A second of audio takes `cost + cost_per_stream * requests in flight` seconds, as on a batching model."""
 
     name = "tone"
+    segment_seconds = ORPHEUS.segment_seconds
 
     def __init__(
         self,
@@ -63,7 +64,7 @@ class ToneEngine:
         first_chunk_delay=0.0,
         cache_seconds=math.inf,
     ):
-        self.voices = voices_for(Settings())
+        self.voices = voices_for(Settings(), ORPHEUS)
         self.remote = remote
         self.cost, self.cost_per_stream = cost, cost_per_stream
         self._streams, self._load_seconds, self._load_fails = streams, load_seconds, load_fails

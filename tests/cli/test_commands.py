@@ -44,6 +44,15 @@ def test_a_long_file_gets_a_progress_bar_and_captions(tmp_path, capsys):
     assert (tmp_path / "book.srt").read_text().startswith("1\n00:00:00,000 --> ")
 
 
+@pytest.mark.parametrize(("seconds", "segments"), [(14, 1), (3, 2)])
+def test_segments_are_as_long_as_the_engine_likes_them(engine, seconds, segments):
+    # Each sentence takes between two and three seconds.
+    engine.segment_seconds = seconds
+    sentence = "This is a sentence of a middling kind."
+    assert main(["say", f"{sentence} {sentence}"]) == 0
+    assert sum(sentence in request.text for request in engine.requests) == segments
+
+
 def test_truncation_is_reported(capsys):
     assert main(["say", "Runaway."]) == 0
     assert "warning: truncated" in capsys.readouterr().err

@@ -3,6 +3,7 @@
 import argparse
 from dataclasses import replace
 
+from tts_server.engines.orpheus.profiles.catalog import choose_profile
 from tts_server.engines.orpheus.sizing.device import CARDS, GIB, Device, detect_card, known_card
 from tts_server.engines.orpheus.sizing.memory import TYPICAL_SEGMENT_SECONDS, MemoryPlan, size_text
 from tts_server.engines.orpheus.sizing.options import read_options
@@ -25,7 +26,8 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     """Prints the plan. If the settings do not fit, it then raises the error that a start would."""
     options = read_options(settings)
     card = _card(arguments, options.cards)
-    plan = MemoryPlan(known_shape(options.model) or fetch_shape(options.model), options, card)
+    shape = known_shape(options.model) or fetch_shape(options.model, choose_profile(settings).ids)
+    plan = MemoryPlan(shape, options, card)
     check_quantization(plan.shape, options)
     for label, text in _rows(plan):
         print(f"{label:<11}{text}", flush=True)

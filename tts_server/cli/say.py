@@ -13,7 +13,7 @@ from tts_server.audio.formats import Encoding
 from tts_server.cli.flags import add_options, options_from
 from tts_server.cli.input import add_input, read_input
 from tts_server.cli.running import TERMINATED, running
-from tts_server.engines.factory import voices_on_offer
+from tts_server.engines.factory import on_offer
 from tts_server.errors import InvalidInput
 from tts_server.settings import Settings
 from tts_server.speech.items import check_text
@@ -56,7 +56,7 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     except asyncio.CancelledError:
         return TERMINATED
     if caption_format:
-        rules = text_rules(settings, voices_on_offer(settings), options)
+        rules = text_rules(settings, on_offer(settings).voices, options)
         with atomic_path(arguments.captions) as partial:
             partial.write_text(render_captions(utterance.output.segments, caption_format, rules), encoding="utf-8")
     for segment in utterance.output.segments:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from tts_server.engines.factory import voices_on_offer
+from tts_server.engines.factory import on_offer
 from tts_server.settings import Settings
 
 
@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    voices = voices_on_offer(settings)
+    voices = on_offer(settings).voices
     width = max(len(voice.name) for voice in voices)
     for voice in voices:
         tags = " ".join(f"<{tag}>" for tag in sorted(voice.tags))

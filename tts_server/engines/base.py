@@ -82,6 +82,8 @@ class Engine(Protocol):
 
     name: str
     voices: Voices
+    segment_seconds: float
+    """The longest segment that it speaks well. Text is split to stay within it."""
     remote: bool
     """A remote engine may come back after it was lost: `start` is then called again."""
 

@@ -2,14 +2,21 @@
 
 import importlib.metadata
 import logging
+from typing import NamedTuple
 
 from tts_server.engines.base import Engine
-from tts_server.engines.orpheus.catalog import voices_for
+from tts_server.engines.orpheus.profiles.catalog import choose_profile, voices_for
 from tts_server.engines.voices import Voices
-from tts_server.errors import InvalidSettings
 from tts_server.settings import Settings
 
 logger = logging.getLogger(__name__)
+
+
+class Offer(NamedTuple):
+    """What text needs to know of an engine."""
+
+    voices: Voices
+    segment_seconds: float
 
 
 def choose_engine(settings: Settings) -> tuple[str, str]:
@@ -36,23 +43,24 @@ def create_engine(settings: Settings) -> Engine:
 
     from tts_server.engines.orpheus.engine import OrpheusEngine
 
+    profile = choose_profile(settings)
     if name == "vllm":
         from tts_server.engines.orpheus.vllm.source import VllmSource
 
-        return OrpheusEngine(settings, VllmSource(settings), name)
+        return OrpheusEngine(settings, profile, VllmSource(settings, profile), name)
 
     from tts_server.engines.orpheus.remote.source import RemoteSource
 
-    if not settings.engine_url:
-        raise InvalidSettings("The remote engine needs engine_url, such as http://127.0.0.1:8001.")
-    return OrpheusEngine(settings, RemoteSource(settings), name)
+    return OrpheusEngine(settings, profile, RemoteSource(settings, profile), name)
 
 
-def voices_on_offer(settings: Settings) -> Voices:
-    """What the engine's voices would be, also where its extra or its address is missing."""
+def on_offer(settings: Settings) -> Offer:
+    """What the engine would offer, also where its extra or its address is missing."""
     if choose_engine(settings)[0] == "piper":
-        return create_engine(settings.model_copy(update={"engine": "piper"})).voices
-    return voices_for(settings)
+        piper = create_engine(settings.model_copy(update={"engine": "piper"}))
+        return Offer(piper.voices, piper.segment_seconds)
+    profile = choose_profile(settings)
+    return Offer(voices_for(settings, profile), profile.segment_seconds)
 
 
 def _has_vllm_gpu_build() -> bool:

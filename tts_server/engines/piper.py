@@ -37,6 +37,7 @@ VOLUME = 0.8
 
 class PiperEngine:
     name = "piper"
+    segment_seconds = 14.0
     remote = False
 
     def __init__(self, settings: Settings) -> None:

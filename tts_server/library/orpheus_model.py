@@ -1,13 +1,11 @@
 """`OrpheusModel`, for scripts that were written for the orpheus-speech package."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tts_server.engines.base import BudgetExhausted
-from tts_server.engines.orpheus.catalog import may_have_other_voices
+from tts_server.engines.base import BudgetExhausted, SegmentRequest
 from tts_server.engines.orpheus.engine import OrpheusEngine
-from tts_server.engines.orpheus.layout import FIRST_CUSTOM
 from tts_server.errors import EngineUnavailable, InvalidSettings
 from tts_server.library.streams import Stream, warn_of_truncation
 from tts_server.library.synthesizer import Synthesizer
@@ -85,7 +83,7 @@ class OrpheusModel:
             if isinstance(item, Segment):
                 request = SegmentWork.of(item, parsed, service.engine.voices).request
                 try:
-                    yield from self._as_text(service.engine.token_ids(request))
+                    yield from self._as_text(service.engine, request)
                 except BudgetExhausted:
                     warn_of_truncation(item.start, item.end)
 
@@ -95,11 +93,13 @@ class OrpheusModel:
 
     def _expect(self, voice: str | None) -> None:
         """Scripts pass a fine-tune's own voices without declaring them."""
-        service = self._loop_thread.service
-        if voice and isinstance(service.engine, OrpheusEngine) and may_have_other_voices(service.settings):
-            service.engine.voices.add(voice)
+        engine = self._loop_thread.service.engine
+        if voice and isinstance(engine, OrpheusEngine) and engine.profile.may_have_other_voices:
+            engine.voices.add(voice)
 
-    def _as_text(self, ids: AsyncGenerator[Sequence[int], None]) -> Iterator[str]:
+    def _as_text(self, engine: OrpheusEngine, request: SegmentRequest) -> Iterator[str]:
+        ids = engine.token_ids(request)
+
         async def next_ids() -> Sequence[int] | None:
             async with asyncio.timeout(self._loop_thread.service.settings.stall_timeout):
                 return await anext(ids, None)
@@ -107,6 +107,6 @@ class OrpheusModel:
         # A generator that is dropped is closed by the loop on which it ran, and that aborts its request.
         try:
             while (piece := self._loop_thread.submit(next_ids()).result()) is not None:
-                yield from (f"<custom_token_{token - FIRST_CUSTOM}>" for token in piece)
+                yield from map(engine.profile.ids.custom_name, piece)
         except TimeoutError:
             raise EngineUnavailable("The engine stopped giving tokens.", code="engine_stalled") from None

@@ -17,8 +17,6 @@ from tts_server.speech.text_input import TextInput
 from tts_server.speech.utterance import Utterance
 from tts_server.text import Segmenter, TextRules
 
-# Orpheus was tuned on short clips, and its voice drifts on long ones.
-SEGMENT_SECONDS = 14.0
 # Speech may be this much slower than expected and still fit the engine's context.
 CONTEXT_MARGIN = 1.6
 MAX_TOTAL_PAUSE = 3_600.0
@@ -46,7 +44,7 @@ class Service(Supervisor):
         Raises at once whatever is wrong with the request. Nothing is admitted until the utterance is entered.
         """
         self.check_ready()
-        settings, limited = self.settings, request.delivery.admitted
+        settings, limited = self.settings, request.delivery.limited
         text_input = TextInput(
             self.splitter(request.options, max_pause=MAX_TOTAL_PAUSE if limited else math.inf, streamed=text is None),
             max_length=settings.max_text_length if limited else math.inf,
@@ -71,5 +69,5 @@ class Service(Supervisor):
         """With `streamed`, each sentence is released as soon as it has ended. Otherwise sentences are packed."""
         assert self.capacity is not None
         rules = text_rules(self.settings, self.engine.voices, options)
-        seconds = min(SEGMENT_SECONDS, self.capacity.max_seconds / CONTEXT_MARGIN)
+        seconds = min(self.engine.segment_seconds, self.capacity.max_seconds / CONTEXT_MARGIN)
         return ItemSplitter(Segmenter(rules, max_seconds=seconds, streamed=streamed), options, max_pause)

@@ -8,6 +8,7 @@ from testbed.miniature.layout import HERE, load_frames
 from testbed.snac_reference import reference_decode
 from tts_server.engines.base import Sampling, SegmentRequest
 from tts_server.engines.orpheus.engine import OrpheusEngine
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.voices import Voice
 
 CODEC = HERE / "codec"
@@ -18,7 +19,7 @@ SEED = 1
 
 @asynccontextmanager
 async def started(settings, source):
-    engine = OrpheusEngine(settings, source, "test")
+    engine = OrpheusEngine(settings, ORPHEUS, source, "test")
     try:
         yield engine, await engine.start(lambda state: None)
     finally:

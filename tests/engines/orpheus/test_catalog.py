@@ -1,6 +1,6 @@
 import pytest
 
-from tts_server.engines.orpheus.catalog import voices_for
+from tts_server.engines.orpheus.profiles.catalog import choose_profile, voices_for
 from tts_server.errors import InvalidSettings
 from tts_server.settings import Settings
 
@@ -9,7 +9,8 @@ GERMAN = "canopylabs/3b-de-ft-research_release"
 
 
 def voices(**settings):
-    return voices_for(Settings(**settings))
+    settings = Settings(**settings)
+    return voices_for(settings, choose_profile(settings))
 
 
 def names(**settings):

@@ -15,6 +15,7 @@ from tests.support.machine import stand_in
 from tts_server.codec import Codec
 from tts_server.engines.base import BudgetExhausted, Feedback, ServiceState
 from tts_server.engines.orpheus.engine import OrpheusEngine
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.errors import EngineError, EngineUnavailable, ModelUnavailable
 from tts_server.settings import Settings
 from tts_server.snac import TOKENS_PER_SECOND
@@ -105,7 +106,7 @@ async def test_leaving_aborts_the_source(settings):
 
 async def test_a_second_start_loads_nothing_and_a_closed_engine_refuses(settings):
     states = []
-    engine = OrpheusEngine(settings, ScriptedSource(IDS, streams=100), "test")
+    engine = OrpheusEngine(settings, ORPHEUS, ScriptedSource(IDS, streams=100), "test")
     first = await engine.start(states.append)
     assert await engine.start(states.append) == first
     assert states == [ServiceState.DOWNLOADING, ServiceState.LOADING]
@@ -172,7 +173,7 @@ async def test_a_codec_that_finishes_loading_after_the_close_is_closed_too(setti
             may_finish.wait(10)
 
     monkeypatch.setattr(Codec, "load", SlowCodec)
-    engine = OrpheusEngine(settings, ScriptedSource(IDS), "test")
+    engine = OrpheusEngine(settings, ORPHEUS, ScriptedSource(IDS), "test")
     starting = asyncio.create_task(engine.start(lambda state: None))
     await asyncio.to_thread(loading.wait, 10)
     starting.cancel()
@@ -185,10 +186,11 @@ def test_making_a_remote_engine_imports_nothing_from_the_extra():
     script = """
 import sys
 from tts_server.engines.orpheus.engine import OrpheusEngine
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.remote.source import RemoteSource
 from tts_server.settings import Settings
 settings = Settings(engine_url="http://127.0.0.1:8001")
-OrpheusEngine(settings, RemoteSource(settings), "remote")
+OrpheusEngine(settings, ORPHEUS, RemoteSource(settings, ORPHEUS), "remote")
 print(*{"torch", "tokenizers", "aiohttp"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script]).split() == []

@@ -2,18 +2,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from testbed.miniature.layout import END_OF_AI, START_OF_SPEECH, audio_ids
+from testbed.miniature.layout import CODEBOOK_SIZE, END_OF_AI, FIRST_AUDIO, START_OF_SPEECH, audio_ids
 from tts_server.engines.orpheus.frames import FrameAssembler
-from tts_server.engines.orpheus.layout import END_OF_AUDIO, FIRST_AUDIO
-from tts_server.snac import CODEBOOK_SIZE
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 
+END_OF_AUDIO = 156_938
 FRAMES = [(0, 4095, 0, 1, 4095, 2, 0), (10, 11, 12, 13, 14, 15, 16), (4095, 0, 22, 23, 24, 25, 4095)]
 IDS = audio_ids(FRAMES)
 
 
 def assemble(ids, piece=1):
     drops = []
-    assembler = FrameAssembler(lambda: drops.append(1))
+    assembler = FrameAssembler(ORPHEUS.ids, lambda: drops.append(1))
     frames = [frame for start in range(0, len(ids), piece) for frame in assembler.feed(ids[start : start + piece])]
     assembler.finish()
     return frames, len(drops)

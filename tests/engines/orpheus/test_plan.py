@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.machine import stand_in
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.sizing.device import GIB, Device, detect_card, known_card
 from tts_server.engines.orpheus.sizing.memory import CODEC, SHORT_SEGMENT_TOKENS, TYPICAL_SEGMENT_TOKENS, MemoryPlan
 from tts_server.engines.orpheus.sizing.options import read_options
@@ -254,4 +255,4 @@ def test_the_card_is_the_one_that_cuda_would_use(tmp_path, monkeypatch, visible,
 def test_another_kind_of_model_is_refused(tmp_path, config, words):
     (tmp_path / "config.json").write_text(config)
     with pytest.raises(ModelUnavailable, match=words):
-        fetch_shape(str(tmp_path))
+        fetch_shape(str(tmp_path), ORPHEUS.ids)

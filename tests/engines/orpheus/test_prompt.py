@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Tokenizer
 
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.errors import ModelUnavailable
 from tts_server.settings import Settings
@@ -12,7 +13,7 @@ CONTROL_NAMES = ["<custom_token_2>", "<custom_token_4106>", "<|eot_id|>", "<|beg
 
 @pytest.fixture(scope="module")
 def prompter(miniature):
-    return Prompter.load(Settings(model=miniature / "orpheus"))
+    return Prompter.load(Settings(model=miniature / "orpheus"), ORPHEUS.prompt)
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +44,7 @@ def test_padding_and_truncation_left_by_training_are_ignored(small_tokenizer, tm
     tokenizer.enable_truncation(2)
     tokenizer.enable_padding(length=64, pad_id=128_004)
     tokenizer.save(str(tmp_path / "tokenizer.json"))
-    prompter = Prompter.load(Settings(model="./absent", tokenizer=tmp_path))
+    prompter = Prompter.load(Settings(model="./absent", tokenizer=tmp_path), ORPHEUS.prompt)
     prompt = prompter.encode("tara", "Good morning to you.")
     assert max(prompt[2:-4]) < 128_000
     assert prompter.text_of(prompt) == "tara: Good morning to you."
@@ -53,4 +54,4 @@ def test_padding_and_truncation_left_by_training_are_ignored(small_tokenizer, tm
 def test_a_damaged_or_foreign_tokenizer_is_named(tmp_path, content):
     (tmp_path / "tokenizer.json").write_text(content)
     with pytest.raises(ModelUnavailable, match="not an Orpheus tokenizer"):
-        Prompter.load(Settings(tokenizer=tmp_path))
+        Prompter.load(Settings(tokenizer=tmp_path), ORPHEUS.prompt)

@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 from tts_server.engines.factory import create_engine
 from tts_server.engines.findings import Finding, attempt
+from tts_server.engines.orpheus.profiles.catalog import choose_profile
 from tts_server.engines.orpheus.remote.address import Address
 from tts_server.engines.orpheus.sizing.device import detect_device
 from tts_server.engines.orpheus.sizing.options import read_options
@@ -26,7 +27,8 @@ def checks_before_loading(settings: Settings, engine: str) -> list[Finding]:
     if named.error:
         return [named, packages]
     options = read_options(settings)
-    return [named, packages, *Preflight(settings, options, detect_device(options.cards)).findings()]
+    preflight = Preflight(settings, choose_profile(settings), options, detect_device(options.cards))
+    return [named, packages, *preflight.findings()]
 
 
 def _check_settings(settings: Settings, engine: str) -> str:

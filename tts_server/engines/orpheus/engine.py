@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, NoReturn
 
 from tts_server.engines.base import Capacity, FastPath, Feedback, ReportState, SegmentRequest, ServiceState
 from tts_server.engines.hub import fetch_folder
-from tts_server.engines.orpheus.catalog import voices_for
 from tts_server.engines.orpheus.frames import frames_of
+from tts_server.engines.orpheus.profiles.catalog import voices_for
+from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.sizing.device import card_uuids
 from tts_server.engines.orpheus.sizing.options import stream_ceiling
@@ -35,9 +36,11 @@ TEXT_TOKENS_PER_SECOND = 8
 class OrpheusEngine:
     """Speaks with any source of token ids, and a codec in this process."""
 
-    def __init__(self, settings: Settings, source: TokenSource, name: str) -> None:
+    def __init__(self, settings: Settings, profile: Profile, source: TokenSource, name: str) -> None:
         self.name = name
-        self.voices = voices_for(settings)
+        self.profile = profile
+        self.voices = voices_for(settings, profile)
+        self.segment_seconds = profile.segment_seconds
         self.remote = source.remote
         self._settings = settings
         self._source = source
@@ -68,7 +71,7 @@ class OrpheusEngine:
             raise EngineUnavailable(NOT_RUNNING)
         async with (
             aclosing(self.token_ids(request)) as ids,
-            aclosing(frames_of(ids, feedback.on_dropped_frame)) as frames,
+            aclosing(frames_of(ids, self.profile.ids, feedback.on_dropped_frame)) as frames,
             aclosing(self._codec.decode(frames, seed=request.sampling.seed, slack=feedback.slack)) as chunks,
         ):
             async for chunk in chunks:
@@ -95,7 +98,7 @@ class OrpheusEngine:
         require_extra("orpheus" if self.remote else "vllm", "torch", "tokenizers")
         report(ServiceState.DOWNLOADING)
         await self._source.prepare()
-        self._prompter = await in_daemon_thread(lambda: Prompter.load(self._settings))
+        self._prompter = await in_daemon_thread(lambda: Prompter.load(self._settings, self.profile.prompt))
         folder = await in_daemon_thread(lambda: fetch_folder(self._settings.codec, CODEC_FILES))
         report(ServiceState.LOADING)
         await in_daemon_thread(lambda: self._load_codec(folder))

@@ -2,12 +2,13 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Sequence
 
-from tts_server.engines.orpheus.layout import END_OF_AUDIO, FIRST_AUDIO
+from tts_server.engines.orpheus.profiles.profile import TokenIds
 from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 
 class FrameAssembler:
-    def __init__(self, on_dropped_frame: Callable[[], None]) -> None:
+    def __init__(self, ids: TokenIds, on_dropped_frame: Callable[[], None]) -> None:
+        self._audio = range(ids.first_audio, ids.end_of_audio)
         self._on_dropped_frame = on_dropped_frame
         self._codes: list[int] = []
         self._discarded = 0
@@ -16,9 +17,9 @@ class FrameAssembler:
         """The frames that `ids` complete. Ids that are not audio are passed over."""
         frames = []
         for token in ids:
-            if not FIRST_AUDIO <= token < END_OF_AUDIO:
+            if token not in self._audio:
                 continue
-            slot, code = divmod(token - FIRST_AUDIO, CODEBOOK_SIZE)
+            slot, code = divmod(token - self._audio.start, CODEBOOK_SIZE)
             if slot != len(self._codes):
                 self._discard_frame()
                 if slot != 0:
@@ -49,11 +50,11 @@ class FrameAssembler:
 
 
 async def frames_of(
-    pieces: AsyncIterator[Sequence[int]], on_dropped_frame: Callable[[], None]
+    pieces: AsyncIterator[Sequence[int]], ids: TokenIds, on_dropped_frame: Callable[[], None]
 ) -> AsyncGenerator[list[tuple[int, ...]], None]:
     """Yield frames as soon as they are whole. A frame that an error or the budget cuts short is not counted."""
-    assembler = FrameAssembler(on_dropped_frame)
-    async for ids in pieces:
-        if frames := assembler.feed(ids):
+    assembler = FrameAssembler(ids, on_dropped_frame)
+    async for piece in pieces:
+        if frames := assembler.feed(piece):
             yield frames
     assembler.finish()

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.engines.orpheus.remote.fake import FakeServer
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.remote import link, llama, source
 from tts_server.settings import Settings
 
@@ -22,8 +23,10 @@ async def connect(fake, small_tokenizer):
     """Starts a source on the fake server, and returns it with its limits."""
     sources = []
 
-    async def start(**settings):
-        remote = source.RemoteSource(Settings(**{"engine_url": fake.url, "tokenizer": small_tokenizer, **settings}))
+    async def start(profile=ORPHEUS, **settings):
+        remote = source.RemoteSource(
+            Settings(**{"engine_url": fake.url, "tokenizer": small_tokenizer, **settings}), profile
+        )
         sources.append(remote)
         await remote.prepare()
         return remote, await remote.start(lambda state: None)

@@ -15,6 +15,7 @@ from tests.engines.orpheus.speaking import CODEC_SETTINGS, FRAMES, SEED, assert_
 from tests.support.backends import llama_server, ollama_serve, vllm_serve
 from tts_server import AsyncSynthesizer
 from tts_server.engines.base import BudgetExhausted, Feedback, Sampling
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.remote import link
 from tts_server.engines.orpheus.remote.source import RemoteSource
 from tts_server.errors import EngineUnavailable, InvalidSettings
@@ -58,7 +59,7 @@ def engine_at(small_tokenizer):
     @asynccontextmanager
     async def start(url, **options):
         settings = Settings(engine_url=url, tokenizer=small_tokenizer, **CODEC_SETTINGS, **options)
-        async with started(settings, RemoteSource(settings)) as engine_and_capacity:
+        async with started(settings, RemoteSource(settings, ORPHEUS)) as engine_and_capacity:
             yield engine_and_capacity
 
     return start

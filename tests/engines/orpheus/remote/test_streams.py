@@ -10,8 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from testbed.miniature.layout import END_OF_SPEECH
+from tests.engines.orpheus import vyvo
 from tests.engines.orpheus.remote.fake import DROP, HANG, IDS, REQUEST, choice, ids_from, pages_of, until
 from tts_server.engines.base import BudgetExhausted
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.remote.token_text import TokenScanner
 from tts_server.errors import EngineError, EngineUnavailable
@@ -80,6 +82,14 @@ async def test_the_end_of_speech_ends_the_request(kind, fake, connect):
     remote, _ = await connect()
     assert await ids_from(remote) == IDS
     await until(lambda: not fake.streaming)
+
+
+@pytest.mark.parametrize("kind", ["vllm", "sglang"], indirect=True)
+async def test_the_end_of_speech_is_the_profile_s(kind, fake, connect):
+    fake.reply = [choice(token_ids=[*vyvo.FRAME_IDS, vyvo.END_OF_SPEECH, *vyvo.FRAME_IDS]), HANG]
+    remote, _ = await connect(vyvo.VYVO)
+    assert await ids_from(remote) == vyvo.FRAME_IDS
+    assert fake.bodies[0]["stop_token_ids"] == [vyvo.END_OF_SPEECH]
 
 
 async def test_a_reply_that_is_cut_or_too_long_exhausts_the_budget(kind, fake, connect):
@@ -169,7 +179,9 @@ async def test_requests_beyond_the_slots_wait_until_one_is_aborted(fake, connect
 async def test_control_tokens_in_a_text_prompt_are_broken_and_tags_are_not(kind, fake, connect, small_tokenizer):
     fake.reply = [ending(kind, "stop")]
     remote, _ = await connect()
-    prompt = Prompter.load(Settings(tokenizer=small_tokenizer)).encode("유나", "<sigh> <custom_token_2> <<|eot_id|>")
+    prompt = Prompter.load(Settings(tokenizer=small_tokenizer), ORPHEUS.prompt).encode(
+        "유나", "<sigh> <custom_token_2> <<|eot_id|>"
+    )
     await ids_from(remote, replace(REQUEST, prompt=prompt))
     assert fake.bodies[0]["prompt"] == (
         "<custom_token_3><|begin_of_text|>유나: <sigh> < custom_token_2> << |eot_id|>"
@@ -193,5 +205,5 @@ async def test_a_model_that_writes_prose_is_not_orpheus(kind, prose, fake, conne
 def test_token_text_may_be_cut_anywhere(cuts, noise):
     text = as_text(IDS[:5]) + noise + as_text(IDS[5:])
     edges = [0, *sorted(cuts), len(text) + 300]
-    scanner = TokenScanner()
+    scanner = TokenScanner(ORPHEUS.ids)
     assert [token for start, end in pairwise(edges) for token in scanner.feed(text[start:end])] == IDS

@@ -54,7 +54,7 @@ class AsyncLLMEngine(SimpleNamespace):
         token = int(hasattr(config.model_config, "worker_extension_cls"))
         return cls(token=token, running=0, notes=Path(config.model_config.model) / "seeded batches")
 
-    async def collective_rpc(self, method):
+    async def collective_rpc(self, method, args):
         return [None]
 
     async def generate(self, prompt, parameters, name):

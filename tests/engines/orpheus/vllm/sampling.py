@@ -3,13 +3,14 @@
 import numpy as np
 import torch
 
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.vllm.sampler import Batch, SlotSampler
 
 CPU = torch.device("cpu")
 
 
-def sampler_of_logits(device=CPU):
-    return SlotSampler(lambda logits, batch: (logits[:, :-1], logits[:, -1:]), device)
+def sampler_of_logits(device=CPU, ids=ORPHEUS.ids):
+    return SlotSampler(lambda logits, batch: (logits[:, :-1], logits[:, -1:]), ids, device)
 
 
 def batch_of(rows, device=CPU, *, drawn=0, seed=0, temperature=1.0, top_p=1.0, penalty=1.0):

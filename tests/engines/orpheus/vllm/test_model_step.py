@@ -7,8 +7,10 @@ import pytest
 import torch
 
 from testbed.miniature import layout
+from tests.engines.orpheus import vyvo
 from tests.engines.orpheus.vllm.sampling import CPU, batch_of, probabilities
 from tests.engines.orpheus.vllm.support import ANY_PROMPT, allowed_ids
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.vllm.sampler import SlotSampler
 
 pytestmark = [
@@ -77,7 +79,7 @@ def test_the_probabilities_are_those_of_vllm_s_sampler_on_the_slot():
             self.probabilities = probabilities(self, *arguments)
             return super().draw(*arguments)
 
-    sampler = Watched(WholeLayer(lambda states: states), CPU)
+    sampler = Watched(WholeLayer(lambda states: states, ORPHEUS.ids), ORPHEUS.ids, CPU)
     drawn = SampleV1(runner, sampler)(logits, None).sampled_token_ids
     for row in range(28):
         torch.testing.assert_close(sampler.probabilities[row], expected[row, own_ids(row % 7)], rtol=1e-3, atol=1e-7)
@@ -129,13 +131,25 @@ def test_the_short_output_layer_gives_the_same_logits_and_reads_only_the_slots_i
     slots = [6, 0, 3, 6, 0]
     model, states = model_with_head(dtype), torch.randn(5, 64).to(dtype)
     stock = model.compute_logits(states)
-    layer, why_whole = choose_output_layer(model)
+    layer, why_whole = choose_output_layer(model, ORPHEUS.ids)
     assert why_whole is None
     unused = torch.ones(len(model.lm_head.weight), dtype=torch.bool)
     unused[[token for slot in slots for token in own_ids(slot)]] = False
     model.lm_head.weight[unused] = torch.nan
     short = torch.cat(layer(states, batch_of(5, drawn=slots)), dim=1)
     torch.testing.assert_close(short, torch.stack([stock[row, own_ids(slot)] for row, slot in enumerate(slots)]))
+
+
+def test_the_output_layer_reads_the_profile_s_rows():
+    from tts_server.engines.orpheus.vllm.output_layer import choose_output_layer
+
+    model, states = model_with_head(), torch.randn(7, 64)
+    layer, why_whole = choose_output_layer(model, vyvo.VYVO.ids)
+    assert why_whole is None
+    codes, end = layer(states, batch_of(7, drawn=range(7)))
+    stock = model.compute_logits(states)
+    torch.testing.assert_close(codes[range(7), vyvo.FRAME], stock[range(7), vyvo.FRAME_IDS], rtol=0, atol=1e-4)
+    torch.testing.assert_close(end[:, 0], stock[:, vyvo.END_OF_SPEECH], rtol=0, atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -152,6 +166,6 @@ def test_the_stock_output_layer_stays_where_the_short_one_cannot_apply(change, r
 
     model = model_with_head()
     change(model)
-    layer, why_whole = choose_output_layer(model)
+    layer, why_whole = choose_output_layer(model, ORPHEUS.ids)
     assert reason in why_whole
     assert isinstance(layer, WholeLayer)

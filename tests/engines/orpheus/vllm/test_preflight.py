@@ -12,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tests.support.machine import bare_gpu_machine, nvidia_smi, toolkit
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.sizing.device import GIB, Device, known_card
 from tts_server.engines.orpheus.sizing.memory import MemoryPlan
 from tts_server.engines.orpheus.sizing.options import read_options
@@ -44,7 +45,7 @@ async def test_a_start_names_every_problem_before_vllm_is_touched(programs, tmp_
     (tmp_path / "config.json").write_text(checkpoint("bitsandbytes").model_dump_json())
     monkeypatch.delattr(process.HostProcess, "launch")
     with pytest.raises(TTSError, match=r"needs 580.*no gcc or clang.*with bitsandbytes quantization\. Use an AWQ"):
-        await VllmSource(Settings(model=tmp_path)).prepare()
+        await VllmSource(Settings(model=tmp_path), ORPHEUS).prepare()
 
 
 @pytest.mark.parametrize(
@@ -144,7 +145,7 @@ def test_a_plugin_may_add_a_method(tmp_path, monkeypatch):
 def test_a_gguf_file_is_sent_to_llama_server(tmp_path):
     (tmp_path / "orpheus.gguf").touch()
     with pytest.raises(ModelUnavailable, match="llama-server"):
-        fetch_shape(str(tmp_path / "orpheus.gguf"))
+        fetch_shape(str(tmp_path / "orpheus.gguf"), ORPHEUS.ids)
 
 
 COMMIT = "c" * 40
@@ -157,6 +158,7 @@ FILES = {
 EXAMINE = """
 import json, shutil, sys, types
 from tts_server.engines.hub import fetch_folder
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.vllm.preflight import Preflight
 from tts_server.engines.orpheus.sizing.options import read_options
 from tts_server.settings import Settings
@@ -164,7 +166,8 @@ from tts_server.settings import Settings
 def failures(free, model="owner/open", codec="owner/open"):
     shutil.disk_usage = lambda folder: types.SimpleNamespace(free=free)
     settings = Settings(model=model, codec=codec)
-    return {it.name: it.detail for it in Preflight(settings, read_options(settings), None).findings() if it.error}
+    findings = Preflight(settings, ORPHEUS, read_options(settings), None).findings()
+    return {it.name: it.detail for it in findings if it.error}
 """
 
 

@@ -24,6 +24,7 @@ from tests.engines.orpheus.vllm.support import (
     survivors,
 )
 from tts_server.engines.base import BudgetExhausted, Sampling
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
 from tts_server.engines.orpheus.vllm.messages import Failure, Load
 from tts_server.engines.orpheus.vllm.process import HostProcess
@@ -51,7 +52,7 @@ async def test_vllm_s_default_context_fails_in_a_small_cache_and_the_cause_reach
     others = descendants()
     host = await HostProcess.launch()
     arguments = {"model": str(miniature / "orpheus"), "enforce_eager": True, "skip_tokenizer_init": True}
-    host.send(Load(arguments | SMALL_CACHE, stock_because="it is not needed"))
+    host.send(Load(arguments | SMALL_CACHE, ORPHEUS, stock_because="it is not needed"))
     try:
         with pytest.raises(Failure) as raised:
             await host.receive()
@@ -66,7 +67,7 @@ async def test_our_defaults_start_in_that_cache_speak_and_report_a_dead_core(min
     expected = {text: layout.audio_ids(frames) for text, frames in layout.load_frames().items()}
     others = descendants()
     settings = Settings(model=miniature / "orpheus", engine_args=SMALL_CACHE | {"max_num_seqs": 100})
-    source = VllmSource(settings)
+    source = VllmSource(settings, ORPHEUS)
     try:
         await source.prepare()
         limits = await source.start(lambda state: None)
@@ -124,7 +125,7 @@ async def test_our_defaults_start_in_that_cache_speak_and_report_a_dead_core(min
 
 async def test_the_stock_step_leaves_the_slots_and_a_frozen_engine_is_closed(miniature):
     others = descendants()
-    source = VllmSource(Settings(model=miniature / "orpheus", engine_args=RANDOM_WEIGHTS), tuned=False)
+    source = VllmSource(Settings(model=miniature / "orpheus", engine_args=RANDOM_WEIGHTS), ORPHEUS, tuned=False)
     try:
         await source.start(lambda state: None)
         reply = source.generate(TokenRequest(ANY_PROMPT, 2000, Sampling(seed=1)))

@@ -8,6 +8,7 @@ import pytest
 
 from testbed.miniature import layout
 from tests.engines.orpheus.vllm.support import ANY_PROMPT, in_their_slots, prompt_for, some_ids_of
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.vllm.source import VllmSource
 from tts_server.settings import Settings
 
@@ -24,7 +25,7 @@ async def test_streams_in_different_slots_draw_their_own_frames(miniature, tmp_p
     monkeypatch.setenv("TRITON_INTERPRET", "1")
     # A step reads 24 tokens, so the prompts join one after another, in parts, and the rows' slots differ.
     arguments = {"max_num_batched_tokens": 24, "dtype": "float32"}
-    source = VllmSource(Settings(model=miniature / "orpheus", max_streams=8, engine_args=arguments))
+    source = VllmSource(Settings(model=miniature / "orpheus", max_streams=8, engine_args=arguments), ORPHEUS)
     first, second, *_ = layout.SENTENCES
     frames = layout.load_frames()
     hum = prompt_for(miniature, layout.ENDLESS)

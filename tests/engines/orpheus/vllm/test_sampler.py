@@ -6,6 +6,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from testbed.miniature import layout
+from tests.engines.orpheus import vyvo
 from tests.engines.orpheus.vllm.sampling import batch_of, nothing_seen, probabilities, sampler_of_logits
 from tests.engines.orpheus.vllm.support import allowed_ids
 
@@ -35,6 +36,12 @@ def test_a_code_becomes_an_id_of_its_slot_and_speech_ends_only_between_frames(sa
         assert ids.flatten().tolist() == layout.audio_ids([[code] * 7, [code]])
     ids = sampler.draw(logits_with({5: 0.1, END: 0.9}, 8), batch, nothing_seen(8)).flatten().tolist()
     assert ids == [layout.END_OF_SPEECH, *layout.audio_ids([[5] * 7])[1:], layout.END_OF_SPEECH]
+
+
+def test_the_ids_are_the_profile_s():
+    logits = torch.cat([logits_with({column: 1}) for column in (*vyvo.FRAME, END)])
+    ids = sampler_of_logits(ids=vyvo.VYVO.ids).draw(logits, batch_of(8, drawn=range(8)), nothing_seen(8))
+    assert ids.flatten().tolist() == [*vyvo.FRAME_IDS, vyvo.END_OF_SPEECH]
 
 
 @pytest.mark.parametrize("value", [math.nan, math.inf, -math.inf, 6e4])

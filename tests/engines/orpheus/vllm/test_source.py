@@ -10,6 +10,7 @@ import pytest
 import safetensors.numpy
 
 from tests.engines.orpheus.vllm.support import descendants, ids_of, survivors
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.sizing.device import known_card
 from tts_server.engines.orpheus.sizing.memory import MemoryPlan
 from tts_server.engines.orpheus.sizing.options import read_options
@@ -86,24 +87,24 @@ def test_the_cause_is_told_from_the_rest_of_the_log(line, cause):
 async def test_without_vllm_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "vllm", None)
     with pytest.raises(MissingExtra, match=r"\[vllm\]"):
-        await VllmSource(Settings()).prepare()
+        await VllmSource(Settings(), ORPHEUS).prepare()
 
 
 async def test_settings_that_cannot_fit_are_refused_before_vllm_or_the_weights_are_touched(model):
     (model / "vllm.py").write_text("raise SystemExit")
     with pytest.raises(InvalidSettings, match="max_model_len=2048"):
-        await VllmSource(Settings(model=model, max_model_len=131_072)).prepare()
+        await VllmSource(Settings(model=model, max_model_len=131_072), ORPHEUS).prepare()
 
 
 async def test_a_mistyped_engine_argument_is_named(model):
     others = descendants()
     with pytest.raises(InvalidSettings, match=r"no argument load-format.*Did you mean load_format\?"):
-        await VllmSource(Settings(model=model, engine_args={"load-format": "dummy"})).prepare()
+        await VllmSource(Settings(model=model, engine_args={"load-format": "dummy"}), ORPHEUS).prepare()
     assert not survivors(descendants() - others)
 
 
 async def test_a_tuned_step_that_gives_no_frames_is_given_up_aloud(model, caplog):
-    source = VllmSource(Settings(model=model, max_streams=70, engine_args={"load_format": "dummy"}))
+    source = VllmSource(Settings(model=model, max_streams=70, engine_args={"load_format": "dummy"}), ORPHEUS)
     try:
         limits = await source.start(lambda state: None)
         assert (limits.streams, limits.cache) == (70, 399 * 16)
@@ -120,7 +121,7 @@ async def test_a_tuned_step_that_gives_no_frames_is_given_up_aloud(model, caplog
 
 async def test_a_user_s_logits_processors_get_the_stock_sampler_that_calls_them(model, caplog):
     arguments = {"load_format": "dummy", "logits_processors": ["own:Processor"]}
-    source = VllmSource(Settings(model=model, max_streams=1, engine_args=arguments))
+    source = VllmSource(Settings(model=model, max_streams=1, engine_args=arguments), ORPHEUS)
     try:
         await source.start(lambda state: None)
         assert await ids_of(source, max_tokens=3) == [0, 0]
@@ -133,7 +134,7 @@ async def test_a_user_s_logits_processors_get_the_stock_sampler_that_calls_them(
 @pytest.mark.parametrize("ending", [asyncio.CancelledError, EngineUnavailable])
 async def test_a_start_that_is_cancelled_or_closed_leaves_no_child(model, ending):
     others = descendants()
-    source = VllmSource(Settings(model=model, engine_args={"load_format": "hang"}))
+    source = VllmSource(Settings(model=model, engine_args={"load_format": "hang"}), ORPHEUS)
     start = asyncio.create_task(source.start(lambda state: None))
     while not (model / "hanging").exists():
         assert not start.done()
@@ -155,10 +156,12 @@ def test_a_parent_killed_during_the_load_leaves_no_child_and_never_imported_torc
 import asyncio, sys
 sys.path.insert(0, {str(model)!r})
 sys.modules["torch"] = None
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.vllm import source
 from tts_server.settings import Settings
 source.detect_device = lambda cards: None
-asyncio.run(source.VllmSource(Settings(model={str(model)!r}, engine_args={{"load_format": "hang"}})).start(id))
+settings = Settings(model={str(model)!r}, engine_args={{"load_format": "hang"}})
+asyncio.run(source.VllmSource(settings, ORPHEUS).start(id))
 """
     with subprocess.Popen([sys.executable, "-c", script]) as parent:
         while not (model / "hanging").exists():

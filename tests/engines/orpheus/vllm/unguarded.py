@@ -8,22 +8,24 @@ import sys
 import threading
 
 from tts_server.engines.base import BudgetExhausted, Sampling
-from tts_server.engines.orpheus.layout import START_OF_SPEECH
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.source import TokenRequest
 from tts_server.engines.orpheus.vllm.source import VllmSource
 from tts_server.settings import Settings
+
+PROMPT = [1, ORPHEUS.prompt.closing[-1]]
 
 
 async def draw(source, seed):
     drawn = []
     with contextlib.suppress(BudgetExhausted):
-        async for ids in source.generate(TokenRequest([1, START_OF_SPEECH], 28 + 7 * seed, Sampling(seed=seed))):
+        async for ids in source.generate(TokenRequest(PROMPT, 28 + 7 * seed, Sampling(seed=seed))):
             drawn += ids
     return drawn
 
 
 async def main():
-    source = VllmSource(Settings(model=sys.argv[1], engine_args={"load_format": "dummy", "seed": 0}))
+    source = VllmSource(Settings(model=sys.argv[1], engine_args={"load_format": "dummy", "seed": 0}), ORPHEUS)
     await source.start(lambda state: None)
     print("started", flush=True)
     await asyncio.to_thread(input)

@@ -23,8 +23,8 @@ class Address:
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        if settings.engine_url is None:
-            raise InvalidSettings("The remote engine needs the setting engine_url, such as http://127.0.0.1:8001.")
+        if not settings.engine_url:
+            raise InvalidSettings("The remote engine needs engine_url, such as http://127.0.0.1:8001.")
         try:
             url = urlsplit(settings.engine_url)
             is_valid = bool(url.hostname) and url.port != 0 and "@" not in url.path + url.fragment

@@ -7,7 +7,8 @@ from typing import Protocol
 from pydantic import BaseModel
 
 from tts_server.engines.base import BudgetExhausted
-from tts_server.engines.orpheus.remote.server import Interrupted
+from tts_server.engines.orpheus.profiles.profile import TokenIds
+from tts_server.engines.orpheus.remote.errors import Interrupted
 from tts_server.engines.orpheus.remote.token_text import TokenScanner
 from tts_server.errors import EngineError
 
@@ -39,8 +40,8 @@ class HasChoices(Protocol):
     def choices(self) -> Sequence[Choice]: ...
 
 
-async def ids_in(events: AsyncGenerator[HasChoices, None]) -> AsyncGenerator[Sequence[int], None]:
-    scanner = TokenScanner()
+async def ids_in(events: AsyncGenerator[HasChoices, None], token_ids: TokenIds) -> AsyncGenerator[Sequence[int], None]:
+    scanner = TokenScanner(token_ids)
     has_ids = has_text = False
     async with aclosing(events):
         async for event in events:

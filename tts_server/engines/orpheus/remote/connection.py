@@ -14,7 +14,7 @@ import aiohttp
 from pydantic import BaseModel, ValidationError
 
 from tts_server.engines.orpheus.remote.address import Address
-from tts_server.engines.orpheus.remote.server import Interrupted, Misdirected, NotAnswering, Silent
+from tts_server.engines.orpheus.remote.errors import Interrupted, Misdirected, NotAnswering, Silent
 from tts_server.errors import EngineError
 
 Reply = TypeVar("Reply", bound=BaseModel)

@@ -6,22 +6,12 @@ from contextlib import aclosing, suppress
 from typing import NoReturn, Self
 
 from tts_server.engines.base import BudgetExhausted
-from tts_server.engines.orpheus.layout import END_OF_SPEECH
+from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.engines.orpheus.prompt import Prompter
-from tts_server.engines.orpheus.remote import sglang, vllm
+from tts_server.engines.orpheus.remote import llama, ollama, sglang, text, vllm
 from tts_server.engines.orpheus.remote.connection import Connection
-from tts_server.engines.orpheus.remote.llama import LlamaServer
-from tts_server.engines.orpheus.remote.ollama import OllamaServer
-from tts_server.engines.orpheus.remote.server import (
-    MODELS_PATH,
-    ListedModel,
-    Misdirected,
-    ModelList,
-    NotAnswering,
-    Server,
-    Silent,
-)
-from tts_server.engines.orpheus.remote.text import TextServer
+from tts_server.engines.orpheus.remote.errors import Misdirected, NotAnswering, Silent
+from tts_server.engines.orpheus.remote.server import MODELS_PATH, Endpoint, ListedModel, ModelList, Server
 from tts_server.engines.orpheus.source import TokenRequest
 from tts_server.errors import EngineError, EngineUnavailable
 from tts_server.settings import Settings
@@ -30,46 +20,50 @@ CHECK_INTERVAL = 1.0
 CHECK_TIMEOUT = 5.0
 RECHECK_DELAY = 0.25
 
-SERVERS_WITH_IDS: dict[str | None, Callable[[Connection, ListedModel, Settings], Awaitable[Server | None]]] = {
+SERVERS_WITH_IDS: dict[str | None, Callable[[Endpoint], Awaitable[Server | None]]] = {
     "vllm": vllm.connect,
     "sglang": sglang.connect,
-    "llamacpp": LlamaServer.connect,
+    "llamacpp": llama.connect,
 }
 
 
 class Link:
     """Keeps requests within a server's limits, and notices when the server is lost."""
 
-    def __init__(self, connection: Connection, model: ListedModel, server: Server) -> None:
+    def __init__(self, endpoint: Endpoint, server: Server) -> None:
         self.server = server
-        self._connection = connection
-        self._model = model
+        self._endpoint = endpoint
         self._turns = asyncio.Semaphore(server.limits.streams)
         self._running = 0
         self._pieces_received = 0
 
     @classmethod
     async def open(
-        cls, connection: Connection, settings: Settings, load_prompter: Callable[[], Awaitable[Prompter]]
+        cls,
+        connection: Connection,
+        settings: Settings,
+        profile: Profile,
+        load_prompter: Callable[[], Awaitable[Prompter]],
     ) -> Self:
         model = _choose_model(await _list_models(connection), settings.model)
+        endpoint = Endpoint(connection, model, settings, profile)
         connect = SERVERS_WITH_IDS.get(model.owned_by)
-        server = await connect(connection, model, settings) if connect else None
-        server = server or await OllamaServer.connect(connection, model, settings, await load_prompter())
-        server = server or await TextServer.connect(connection, model, settings, await load_prompter())
-        return cls(connection, model, server)
+        server = await connect(endpoint) if connect else None
+        server = server or await ollama.connect(endpoint, await load_prompter())
+        server = server or await text.connect(endpoint, await load_prompter())
+        return cls(endpoint, server)
 
     async def generate(self, request: TokenRequest) -> AsyncGenerator[Sequence[int], None]:
         """Requests beyond the server's limit wait here for a turn, under their caller's deadline."""
-        room = request.max_tokens
+        room, end = request.max_tokens, self._endpoint.profile.ids.end_of_speech
         self._running += 1
         try:
             async with self._turns, aclosing(self.server.generate(request)) as pieces:
                 async for piece in pieces:
                     self._pieces_received += 1
                     allowed = piece[:room]
-                    has_ended = END_OF_SPEECH in allowed
-                    if ids := allowed[: allowed.index(END_OF_SPEECH)] if has_ended else allowed:
+                    has_ended = end in allowed
+                    if ids := allowed[: allowed.index(end)] if has_ended else allowed:
                         yield ids
                     if has_ended:
                         return
@@ -114,8 +108,8 @@ class Link:
             await self._find_model()
 
     async def _find_model(self) -> None:
-        listed = await _list_models(self._connection)
-        if (self._model.id, self._model.owned_by) not in [(model.id, model.owned_by) for model in listed]:
+        ours, listed = self._endpoint.model, await _list_models(self._endpoint.connection)
+        if (ours.id, ours.owned_by) not in [(model.id, model.owned_by) for model in listed]:
             raise NotAnswering("The remote server no longer has its model.")
 
 

@@ -4,25 +4,15 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing, contextmanager
-from typing import Self
 
 from pydantic import BaseModel, PositiveInt, RootModel
 
 from tts_server.engines.base import BudgetExhausted
-from tts_server.engines.orpheus.layout import END_OF_SPEECH, FIRST_AUDIO
 from tts_server.engines.orpheus.remote.connection import Connection
-from tts_server.engines.orpheus.remote.server import (
-    Interrupted,
-    ListedModel,
-    Server,
-    require_audio_tokens,
-    sampling_fields,
-    usable_context,
-)
-from tts_server.engines.orpheus.remote.token_text import token_name
+from tts_server.engines.orpheus.remote.errors import Interrupted
+from tts_server.engines.orpheus.remote.server import Endpoint, Server, sampling_fields
 from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
 from tts_server.errors import EngineError
-from tts_server.settings import Settings
 
 COMPLETION_PATH = "/completion"
 ANY_SLOT = -1
@@ -59,34 +49,19 @@ class Event(BaseModel):
 class LlamaServer(Server):
     kind = "llama-server"
 
-    def __init__(self, connection: Connection, limits: SourceLimits, *, shares_context: bool) -> None:
-        self._connection = connection
-        self.limits = limits
+    def __init__(self, endpoint: Endpoint, limits: SourceLimits, *, shares_context: bool) -> None:
+        super().__init__(endpoint, limits)
         # In a shared context, naming the slot makes a request wait until an aborted one has really left it.
         self._free_slots = list(range(limits.streams)) if shares_context else [ANY_SLOT] * limits.streams
 
-    @classmethod
-    async def connect(cls, connection: Connection, model: ListedModel, settings: Settings) -> Self | None:
-        """None if only the OpenAI routes are on offer, as behind a proxy or a router of several models."""
-        require_audio_tokens(model, model.meta.n_vocab if model.meta else None)
-        properties = await connection.get("/props", Properties)
-        if properties is None:
-            return None
-        slots, reported = properties.total_slots, properties.default_generation_settings.n_ctx
-        context = usable_context(reported, settings)
-        wanted = min(slots, settings.max_streams or slots)
-        fit_if_shared = reported // context
-        if wanted <= fit_if_shared or await _slots_have_own_contexts(connection, reported):
-            return cls(connection, SourceLimits(wanted, context), shares_context=False)
-        return cls(connection, SourceLimits(fit_if_shared, context), shares_context=True)
-
     async def generate(self, request: TokenRequest) -> AsyncGenerator[Sequence[int], None]:
+        stop = self._ids.custom_name(self._ids.end_of_speech)
         body = {
             "prompt": list(request.prompt),
             "n_predict": request.max_tokens,
             "return_tokens": True,
-            "stop": [token_name(END_OF_SPEECH)],
-            "preserved_tokens": [token_name(END_OF_SPEECH)],
+            "stop": [stop],
+            "preserved_tokens": [stop],
             # vLLM's order and reach, which are not this server's defaults.
             "samplers": ["penalties", "temperature", "top_p"],
             "repeat_penalty": request.sampling.repetition_penalty,
@@ -113,36 +88,51 @@ class LlamaServer(Server):
             self._free_slots.append(slot)
 
 
-async def _slots_have_own_contexts(connection: Connection, context: int) -> bool:
+async def connect(endpoint: Endpoint) -> LlamaServer | None:
+    """None if only the OpenAI routes are on offer, as behind a proxy or a router of several models."""
+    endpoint.require_audio_tokens(endpoint.model.meta.n_vocab if endpoint.model.meta else None)
+    properties = await endpoint.connection.get("/props", Properties)
+    if properties is None:
+        return None
+    slots, reported = properties.total_slots, properties.default_generation_settings.n_ctx
+    context = endpoint.usable_context(reported)
+    wanted = min(slots, endpoint.settings.max_streams or slots)
+    fit_if_shared = reported // context
+    if wanted <= fit_if_shared or await _slots_have_own_contexts(endpoint, reported):
+        return LlamaServer(endpoint, SourceLimits(wanted, context), shares_context=False)
+    return LlamaServer(endpoint, SourceLimits(fit_if_shared, context), shares_context=True)
+
+
+async def _slots_have_own_contexts(endpoint: Endpoint, context: int) -> bool:
     """True only on proof, as /props looks the same either way: two slots each hold over half a context at once.
 
     Where they share it, the attempt fails every running request, so it is made only on an idle server.
     """
     try:
-        if not await _becomes_idle(connection):
+        if not await _becomes_idle(endpoint.connection):
             return False
         began = time.monotonic()
-        async with aclosing(_occupy(connection, 0, context // 8)) as sample:
+        async with aclosing(_occupy(endpoint, 0, context // 8)) as sample:
             await anext(sample)
         if time.monotonic() - began > SLOW_READING_SECONDS:
             return False
         length = context // 2 + 16
         async with (
-            aclosing(_occupy(connection, 0, length)) as first,
-            aclosing(_occupy(connection, 1, length)) as second,
+            aclosing(_occupy(endpoint, 0, length)) as first,
+            aclosing(_occupy(endpoint, 1, length)) as second,
         ):
             await anext(first)
             await anext(second)
-            return {0, 1} <= (await _busy_slots(connection) or set())
+            return {0, 1} <= (await _busy_slots(endpoint.connection) or set())
     except EngineError:
         return False
 
 
-def _occupy(connection: Connection, slot: int, length: int) -> AsyncGenerator[Event, None]:
+def _occupy(endpoint: Endpoint, slot: int, length: int) -> AsyncGenerator[Event, None]:
     """Fill `slot` with `length` tokens, and keep it generating until this is closed."""
-    token = FIRST_AUDIO + slot
+    token = endpoint.profile.ids.first_audio + slot
     body = {"prompt": [token] * length, "id_slot": slot, "temperature": 0, "logit_bias": [[token, 1000]]}
-    return connection.stream(COMPLETION_PATH, {**body, "n_predict": length, "cache_prompt": False}, Event)
+    return endpoint.connection.stream(COMPLETION_PATH, {**body, "n_predict": length, "cache_prompt": False}, Event)
 
 
 async def _becomes_idle(connection: Connection) -> bool:

@@ -4,27 +4,18 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import suppress
-from typing import Self
 
 from pydantic import BaseModel, Field
 
-from tts_server.engines.orpheus.layout import END_OF_SPEECH
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.remote.completion import Choice, ids_in
 from tts_server.engines.orpheus.remote.connection import Connection
-from tts_server.engines.orpheus.remote.server import (
-    KOBOLD_OWNER,
-    ListedModel,
-    Misdirected,
-    Server,
-    require_audio_tokens,
-    sampling_fields,
-    usable_context,
-)
-from tts_server.engines.orpheus.remote.token_text import prompt_as_text, token_name
+from tts_server.engines.orpheus.remote.errors import Misdirected
+from tts_server.engines.orpheus.remote.server import KOBOLD_OWNER, Endpoint, ListedModel, sampling_fields
+from tts_server.engines.orpheus.remote.text import TextServer
+from tts_server.engines.orpheus.remote.token_text import prompt_as_text
 from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
 from tts_server.errors import EngineError
-from tts_server.settings import Settings
 
 logger = logging.getLogger(__name__)
 
@@ -60,51 +51,27 @@ class Event(BaseModel):
         return [Choice(text=self.response, finish_reason=self.done_reason)]
 
 
-class OllamaServer(Server):
+class OllamaServer(TextServer):
     kind = "Ollama"
-
-    def __init__(self, connection: Connection, model: str, limits: SourceLimits, prompter: Prompter) -> None:
-        self._connection = connection
-        self._model = model
-        self._prompter = prompter
-        self.limits = limits
-
-    @classmethod
-    async def connect(
-        cls, connection: Connection, model: ListedModel, settings: Settings, prompter: Prompter
-    ) -> Self | None:
-        """Returns once the model is loaded, or with None if the server is not Ollama."""
-        if not await _has_ollamas_version(connection, model):
-            return None
-        shown = await connection.post("/api/show", {"model": model.id}, ShownModel)
-        if shown is None:
-            return None
-        require_audio_tokens(model, shown.number("vocab_size"))
-        # It does not tell its OLLAMA_NUM_PARALLEL, which is 1 by default.
-        limits = SourceLimits(settings.max_streams or 1, usable_context(shown.number("context_length"), settings))
-        server = cls(connection, model.id, limits, prompter)
-        logger.info("Asking Ollama to load %s.", model.id)
-        await server._load()
-        return server
 
     def generate(self, request: TokenRequest) -> AsyncGenerator[Sequence[int], None]:
         body = self._body(
             num_predict=request.max_tokens,
-            stop=[token_name(END_OF_SPEECH)],
+            stop=[self._ids.custom_name(self._ids.end_of_speech)],
             repeat_penalty=request.sampling.repetition_penalty,
             repeat_last_n=self.limits.context,
             **sampling_fields(request.sampling),
         )
-        prompt = prompt_as_text(request.prompt, self._prompter)
-        return ids_in(self._connection.stream(GENERATE_PATH, {**body, "prompt": prompt, "raw": True}, Event))
+        prompt = prompt_as_text(request.prompt, self._prompter, self._ids)
+        return ids_in(self._connection.stream(GENERATE_PATH, {**body, "prompt": prompt, "raw": True}, Event), self._ids)
 
     async def keep_loaded(self) -> None:
         while True:
             await asyncio.sleep(RENEW_INTERVAL)
             with suppress(EngineError):  # Whether the server is lost is for the link to say.
-                await self._load()
+                await self.load()
 
-    async def _load(self) -> None:
+    async def load(self) -> None:
         """A request without a prompt only loads the model."""
         if await self._connection.post(GENERATE_PATH, self._body(), Event, MAX_LOAD_SECONDS) is None:
             raise Misdirected(f"Ollama cannot load {self._model}. It may lack the memory: see its log.")
@@ -119,6 +86,24 @@ class OllamaServer(Server):
             "truncate": False,
             "options": {"num_ctx": self.limits.context, **options},
         }
+
+
+async def connect(endpoint: Endpoint, prompter: Prompter) -> OllamaServer | None:
+    """Returns once the model is loaded, or with None if the server is not Ollama."""
+    connection, model = endpoint.connection, endpoint.model
+    if not await _has_ollamas_version(connection, model):
+        return None
+    shown = await connection.post("/api/show", {"model": model.id}, ShownModel)
+    if shown is None:
+        return None
+    endpoint.require_audio_tokens(shown.number("vocab_size"))
+    context = endpoint.usable_context(shown.number("context_length"))
+    # It does not tell its OLLAMA_NUM_PARALLEL, which is 1 by default.
+    limits = SourceLimits(endpoint.settings.max_streams or 1, context)
+    server = OllamaServer(endpoint, limits, prompter)
+    logger.info("Asking Ollama to load %s.", model.id)
+    await server.load()
+    return server
 
 
 async def _has_ollamas_version(connection: Connection, model: ListedModel) -> bool:

@@ -1,52 +1,20 @@
 """What the remote source asks of each kind of server, and the parts of the OpenAI format that they share."""
 
+from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Sequence
-from typing import Protocol
+from dataclasses import dataclass
 
 from pydantic import BaseModel
 
 from tts_server.engines.base import Sampling
-from tts_server.engines.orpheus.layout import END_OF_AUDIO
+from tts_server.engines.orpheus.profiles.profile import Profile
+from tts_server.engines.orpheus.remote.connection import Connection
+from tts_server.engines.orpheus.remote.errors import Misdirected
 from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
-from tts_server.errors import EngineError, EngineUnavailable
 from tts_server.settings import Settings
 
 MODELS_PATH = "/v1/models"
 KOBOLD_OWNER = "koboldcpp"
-
-
-class Server(Protocol):
-    kind: str
-    limits: SourceLimits
-
-    def generate(self, request: TokenRequest) -> AsyncGenerator[Sequence[int], None]:
-        """Yield ids, and return only if the server says that the model has ended by itself.
-
-        No more than `limits.streams` of these run at once.
-        """
-
-    async def keep_loaded(self) -> None:
-        """Runs until it is cancelled, for a server that would unload an idle model."""
-        return
-
-
-class NotAnswering(EngineUnavailable):
-    """The server is not there, or not ready. Waiting may help."""
-
-
-class Silent(NotAnswering):
-    """The server did not answer in time, or asked for patience: it may only be busy."""
-
-
-class Misdirected(EngineUnavailable):
-    """The server refuses our key, or is no server of Orpheus. Waiting does not help at a first start."""
-
-
-class Interrupted(EngineError):
-    """A request broke off, which may or may not mean that the server is lost."""
-
-    def __init__(self, message: str = "The remote server broke off its reply. Its log may say why.") -> None:
-        super().__init__(message)
 
 
 class ModelFacts(BaseModel):
@@ -66,13 +34,46 @@ class ModelList(BaseModel):
     """Null from an Ollama that has no models."""
 
 
-def require_audio_tokens(model: ListedModel, vocabulary_size: int | None) -> None:
-    if vocabulary_size and vocabulary_size < END_OF_AUDIO:
-        raise Misdirected(f"The remote server's model {model.id} has no audio tokens. Give it an Orpheus model.")
+@dataclass(frozen=True)
+class Endpoint:
+    """The model that was chosen on a remote server, and all that it takes to talk to it."""
+
+    connection: Connection
+    model: ListedModel
+    settings: Settings
+    profile: Profile
+
+    def require_audio_tokens(self, vocabulary_size: int | None) -> None:
+        if vocabulary_size and vocabulary_size < self.profile.ids.end_of_audio:
+            raise Misdirected(
+                f"The remote server's model {self.model.id} has no audio tokens. Give it an Orpheus model."
+            )
+
+    def usable_context(self, reported: int | None) -> int:
+        return min(reported or self.settings.max_model_len, self.settings.max_model_len)
 
 
-def usable_context(reported: int | None, settings: Settings) -> int:
-    return min(reported or settings.max_model_len, settings.max_model_len)
+class Server(ABC):
+    """One kind of server's way to ask for tokens."""
+
+    kind: str
+
+    def __init__(self, endpoint: Endpoint, limits: SourceLimits) -> None:
+        self.limits = limits
+        self._connection = endpoint.connection
+        self._model = endpoint.model.id
+        self._ids = endpoint.profile.ids
+
+    @abstractmethod
+    def generate(self, request: TokenRequest) -> AsyncGenerator[Sequence[int], None]:
+        """Yield ids, and return only if the server says that the model has ended by itself.
+
+        No more than `limits.streams` of these run at once.
+        """
+
+    async def keep_loaded(self) -> None:
+        """Runs until it is cancelled, for a server that would unload an idle model."""
+        return
 
 
 def sampling_fields(sampling: Sampling) -> dict[str, object]:

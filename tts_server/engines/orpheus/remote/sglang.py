@@ -6,10 +6,9 @@ from pydantic import BaseModel, PositiveInt
 
 from tts_server.engines.orpheus.remote.connection import Connection
 from tts_server.engines.orpheus.remote.ids import STREAMS_IF_UNKNOWN, IdServer
-from tts_server.engines.orpheus.remote.server import ListedModel, usable_context
+from tts_server.engines.orpheus.remote.server import Endpoint
 from tts_server.engines.orpheus.source import SourceLimits
 from tts_server.errors import EngineError
-from tts_server.settings import Settings
 
 # The second is the older name.
 INFO_PATHS = ("/server_info", "/get_server_info")
@@ -37,11 +36,11 @@ class ServerInfo(BaseModel):
         )
 
 
-async def connect(connection: Connection, model: ListedModel, settings: Settings) -> IdServer:
-    info = await _server_info(connection)
-    context = usable_context(info.max_req_input_len if info else model.max_model_len, settings)
-    streams = settings.max_streams or (info.streams(context) if info else STREAMS_IF_UNKNOWN)
-    return IdServer("SGLang", connection, model.id, SourceLimits(streams, context))
+async def connect(endpoint: Endpoint) -> IdServer:
+    info = await _server_info(endpoint.connection)
+    context = endpoint.usable_context(info.max_req_input_len if info else endpoint.model.max_model_len)
+    streams = endpoint.settings.max_streams or (info.streams(context) if info else STREAMS_IF_UNKNOWN)
+    return IdServer("SGLang", endpoint, SourceLimits(streams, context))
 
 
 async def _server_info(connection: Connection) -> ServerInfo | None:

@@ -9,9 +9,10 @@ from collections.abc import AsyncGenerator, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 from tts_server.engines.base import ReportState, ServiceState
+from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.remote.address import Address
-from tts_server.engines.orpheus.remote.server import Misdirected
+from tts_server.engines.orpheus.remote.errors import Misdirected
 from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
 from tts_server.engines.threads import in_daemon_thread
 from tts_server.errors import EngineUnavailable, InvalidSettings, require_extra
@@ -31,8 +32,9 @@ LOG_INTERVAL = 30.0
 class RemoteSource:
     remote = True
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, profile: Profile) -> None:
         self._settings = settings
+        self._profile = profile
         self._address = Address.of(settings)
         self._connection: Connection | None = None
         self._link: Link | None = None
@@ -78,7 +80,7 @@ class RemoteSource:
         next_log = -math.inf
         while self._connection is connection:
             try:
-                return await Link.open(connection, self._settings, self._load_prompter)
+                return await Link.open(connection, self._settings, self._profile, self._load_prompter)
             except EngineUnavailable as error:
                 # Later on, a wrong answer is likely a proxy's while the server behind it restarts.
                 if is_first and isinstance(error, Misdirected):
@@ -97,7 +99,8 @@ class RemoteSource:
 
     async def _load_prompter(self) -> Prompter:
         """Only a server that takes text needs it, to turn a prompt's ids back into text."""
-        self._prompter = self._prompter or await in_daemon_thread(lambda: Prompter.load(self._settings))
+        if self._prompter is None:
+            self._prompter = await in_daemon_thread(lambda: Prompter.load(self._settings, self._profile.prompt))
         return self._prompter
 
     def _started_link(self) -> "Link":

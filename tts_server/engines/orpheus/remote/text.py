@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import suppress
-from typing import Self
 
 from pydantic import BaseModel, PositiveInt
 
@@ -11,16 +10,15 @@ from tts_server.engines.orpheus.remote.completion import COMPLETIONS_PATH, Compl
 from tts_server.engines.orpheus.remote.connection import Connection
 from tts_server.engines.orpheus.remote.server import (
     KOBOLD_OWNER,
+    Endpoint,
     ListedModel,
     ModelList,
     Server,
     sampling_fields,
-    usable_context,
 )
 from tts_server.engines.orpheus.remote.token_text import prompt_as_text
 from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
 from tts_server.errors import EngineError
-from tts_server.settings import Settings
 
 # KoboldCpp keeps a fifth of its context from the reply.
 KOBOLD_REPLY_SHARE = 0.8
@@ -33,25 +31,20 @@ class KoboldContext(BaseModel):
 
 
 class TextServer(Server):
+    """Is prompted with text, and answers with the names of tokens."""
+
     kind = "a text completion server"
 
-    def __init__(self, connection: Connection, model: str, limits: SourceLimits, prompter: Prompter) -> None:
-        self._connection = connection
-        self._model = model
+    def __init__(self, endpoint: Endpoint, limits: SourceLimits, prompter: Prompter) -> None:
+        super().__init__(endpoint, limits)
         self._prompter = prompter
-        self.limits = limits
-
-    @classmethod
-    async def connect(cls, connection: Connection, model: ListedModel, settings: Settings, prompter: Prompter) -> Self:
-        context = usable_context(await _context_of(connection, model), settings)
-        return cls(connection, model.id, SourceLimits(settings.max_streams or 1, context), prompter)
 
     def generate(self, request: TokenRequest) -> AsyncGenerator[Sequence[int], None]:
         # There is no stop string: some KoboldCpp versions report one as "length", and hide it, like a cut reply.
         # The source sees the end of speech in the text, and hangs up.
         body = {
             "model": self._model,
-            "prompt": prompt_as_text(request.prompt, self._prompter),
+            "prompt": prompt_as_text(request.prompt, self._prompter, self._ids),
             "max_tokens": request.max_tokens,
             "add_special_tokens": False,
             "repeat_penalty": request.sampling.repetition_penalty,
@@ -61,7 +54,12 @@ class TextServer(Server):
             "sampler_order": KOBOLD_SAMPLER_ORDER,
             **sampling_fields(request.sampling),
         }
-        return ids_in(self._connection.stream(COMPLETIONS_PATH, body, CompletionEvent))
+        return ids_in(self._connection.stream(COMPLETIONS_PATH, body, CompletionEvent), self._ids)
+
+
+async def connect(endpoint: Endpoint, prompter: Prompter) -> TextServer:
+    context = endpoint.usable_context(await _context_of(endpoint.connection, endpoint.model))
+    return TextServer(endpoint, SourceLimits(endpoint.settings.max_streams or 1, context), prompter)
 
 
 async def _context_of(connection: Connection, model: ListedModel) -> int | None:

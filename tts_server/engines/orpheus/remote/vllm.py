@@ -5,19 +5,18 @@ from contextlib import suppress
 
 from tts_server.engines.orpheus.remote.connection import Connection
 from tts_server.engines.orpheus.remote.ids import STREAMS_IF_UNKNOWN, IdServer
-from tts_server.engines.orpheus.remote.server import ListedModel, usable_context
+from tts_server.engines.orpheus.remote.server import Endpoint
 from tts_server.engines.orpheus.source import SourceLimits
 from tts_server.errors import EngineError
-from tts_server.settings import Settings
 
 # The server does not tell its --max-num-seqs, and this is the least default.
 DEFAULT_MAX_SEQUENCES = 128
 
 
-async def connect(connection: Connection, model: ListedModel, settings: Settings) -> IdServer:
-    context = usable_context(model.max_model_len, settings)
-    streams = settings.max_streams or await _streams_in_cache(connection, context)
-    return IdServer("vLLM", connection, model.id, SourceLimits(streams, context))
+async def connect(endpoint: Endpoint) -> IdServer:
+    context = endpoint.usable_context(endpoint.model.max_model_len)
+    streams = endpoint.settings.max_streams or await _streams_in_cache(endpoint.connection, context)
+    return IdServer("vLLM", endpoint, SourceLimits(streams, context))
 
 
 async def _streams_in_cache(connection: Connection, context: int) -> int:

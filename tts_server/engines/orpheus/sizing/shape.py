@@ -3,10 +3,11 @@
 import re
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
 from tts_server.engines.hub import fetch_file
-from tts_server.engines.orpheus.layout import END_OF_AUDIO, FIRST_CUSTOM
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
+from tts_server.engines.orpheus.profiles.profile import TokenIds
 from tts_server.errors import ModelUnavailable
 from tts_server.settings import DEFAULT_MODEL
 
@@ -31,6 +32,8 @@ class ModelShape(BaseModel):
     max_position_embeddings: PositiveInt
     tie_word_embeddings: bool = False
     quantization_config: dict[str, Any] | None = None
+    first_custom: int = Field(0, exclude=True)
+    """Where the output layer's text rows end. The profile says so, not config.json."""
 
     @property
     def cache_heads(self) -> int:
@@ -52,7 +55,7 @@ class ModelShape(BaseModel):
         return self.vocab_size * self.hidden_size * (1 if self.tie_word_embeddings else 2)
 
     def output_parameters(self, *, text_rows: bool) -> int:
-        return (self.vocab_size - (0 if text_rows else FIRST_CUSTOM)) * self.hidden_size
+        return (self.vocab_size - (0 if text_rows else self.first_custom)) * self.hidden_size
 
     def quantized_bits(self, method: str | None) -> int | None:
         """Bits of a layer's weight in a quantized checkpoint, or under `method`. None if they stay whole."""
@@ -76,6 +79,7 @@ ORPHEUS_3B = ModelShape(
     vocab_size=156_940,
     max_position_embeddings=131_072,
     tie_word_embeddings=True,
+    first_custom=ORPHEUS.ids.first_custom,
 )
 
 
@@ -84,7 +88,7 @@ def known_shape(model: str) -> ModelShape | None:
     return ORPHEUS_3B if _RELEASES.fullmatch(model) else None
 
 
-def fetch_shape(model: str) -> ModelShape:
+def fetch_shape(model: str, ids: TokenIds) -> ModelShape:
     """Read the config of `model`, a folder or a hub id. Blocks while it downloads."""
     try:
         shape = ModelShape.model_validate_json(fetch_file(model, "config.json").read_bytes())
@@ -98,12 +102,12 @@ def fetch_shape(model: str) -> ModelShape:
         raise ModelUnavailable(error.message + gguf_advice(model)) from error
     except OSError as error:
         raise ModelUnavailable(f"Cannot read the config.json of {model}: {error.strerror}.") from None
-    if shape.vocab_size < END_OF_AUDIO:
+    if shape.vocab_size < ids.end_of_audio:
         raise ModelUnavailable(
             f"{model} is not an Orpheus model: it has {shape.vocab_size:,} token ids, and the audio ids reach "
-            f"{END_OF_AUDIO:,}. Check the model setting."
+            f"{ids.end_of_audio:,}. Check the model setting."
         )
-    return shape
+    return shape.model_copy(update={"first_custom": ids.first_custom})
 
 
 def gguf_advice(model: str) -> str:

@@ -16,7 +16,6 @@ from vllm.plugins import load_general_plugins
 from vllm.sampling_params import RequestOutputKind
 
 from tts_server.engines.base import FastPath, Sampling
-from tts_server.engines.orpheus import layout
 from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
 from tts_server.engines.orpheus.vllm.messages import (
     Check,
@@ -34,14 +33,6 @@ from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 _EXTENSION = f"{__package__}.runners.SlotSamplerExtension"
 _NEED_STOCK_SAMPLER = ("speculative_config", "logits_processors", "watermark_config", "worker_extension_cls")
-_TRIAL_PROMPT = (
-    layout.START_OF_HUMAN,
-    layout.BEGIN_OF_TEXT,
-    layout.END_OF_TEXT,
-    layout.END_OF_HUMAN,
-    layout.START_OF_AI,
-    layout.START_OF_SPEECH,
-)
 _TRIAL_TOKENS = SLOTS + 1
 """A whole frame, and the turn to the next."""
 _TOP_P_VARIANTS_UP_TO = 80
@@ -72,6 +63,8 @@ class VllmDriver:
 
     def __init__(self, load: Load) -> None:
         arguments = load.arguments
+        self._ids = load.profile.ids
+        self._trial_prompt = load.profile.prompt.opening + load.profile.prompt.closing
         self._stock_because = load.stock_because
         if taken := next(filter(arguments.get, _NEED_STOCK_SAMPLER), None):
             self._stock_because = f"engine_args sets {taken}"
@@ -95,7 +88,9 @@ class VllmDriver:
         why_whole_layer = self._stock_because
         if self._tuned:
             try:
-                why_whole_layer = next(filter(None, await self._llm.collective_rpc("install_slot_sampler")), None)
+                # Only plain values reach the worker.
+                answers = await self._llm.collective_rpc("install_slot_sampler", args=(dataclasses.asdict(self._ids),))
+                why_whole_layer = next(filter(None, answers), None)
                 await self._try_slots()
             except Exception as error:
                 raise Failure(Fault.TUNING, str(error) or type(error).__name__) from error
@@ -151,7 +146,9 @@ class VllmDriver:
 
     async def _try_slots(self) -> None:
         ids = await self._trial(_TRIAL_TOKENS)
-        slots = [0 if token == layout.END_OF_SPEECH else (token - layout.FIRST_AUDIO) // CODEBOOK_SIZE for token in ids]
+        slots = [
+            0 if token == self._ids.end_of_speech else (token - self._ids.first_audio) // CODEBOOK_SIZE for token in ids
+        ]
         if slots != [position % SLOTS for position in range(_TRIAL_TOKENS)]:
             raise RuntimeError(f"the ids {ids} are not whole frames")
 
@@ -161,7 +158,7 @@ class VllmDriver:
         await asyncio.gather(*(self._trial(largest + 2 * place) for place in range(largest)))
 
     async def _trial(self, length: int) -> list[int]:
-        request = TokenRequest(_TRIAL_PROMPT, length, Sampling(seed=length))
+        request = TokenRequest(self._trial_prompt, length, Sampling(seed=length))
         outputs = self._outputs(f"trial-{length}", request, may_end=False)
         return [token async for output in outputs for token in output.outputs[0].token_ids]
 
@@ -176,7 +173,7 @@ class VllmDriver:
             # To vLLM -1 means no seed, and a seed beyond 63 bits would crash its core.
             seed=None if seed is None else seed % (1 << 63),
             max_tokens=request.max_tokens,
-            stop_token_ids=[layout.END_OF_SPEECH] if may_end else [],
+            stop_token_ids=[self._ids.end_of_speech] if may_end else [],
             ignore_eos=True,
             detokenize=False,
             output_kind=RequestOutputKind.DELTA,

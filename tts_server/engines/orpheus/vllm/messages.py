@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Self
 
+from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
 
 
@@ -28,6 +29,7 @@ class Load:
     """Asks the host to start vLLM with these arguments."""
 
     arguments: dict[str, Any]
+    profile: Profile
     stock_because: str | None = None
     """Why vLLM is to run its stock model step, if it is."""
 

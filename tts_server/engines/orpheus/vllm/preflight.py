@@ -5,6 +5,7 @@ import functools
 from tts_server.engines import machine
 from tts_server.engines.findings import Finding, attempt
 from tts_server.engines.hub import cache_folder, fetch_file
+from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.engines.orpheus.sizing.device import Device, is_cpu_build
 from tts_server.engines.orpheus.sizing.memory import MemoryPlan
 from tts_server.engines.orpheus.sizing.options import VllmOptions
@@ -18,14 +19,15 @@ from tts_server.settings import Settings
 class Preflight:
     """Checks the machine, the model and the settings for a start of vLLM."""
 
-    def __init__(self, settings: Settings, options: VllmOptions, device: Device | None) -> None:
+    def __init__(self, settings: Settings, profile: Profile, options: VllmOptions, device: Device | None) -> None:
         self._settings = settings
+        self._profile = profile
         self._options = options
         self._device = device
 
     @functools.cached_property
     def shape(self) -> ModelShape:
-        return fetch_shape(self._options.model)
+        return fetch_shape(self._options.model, self._profile.ids)
 
     def findings(self) -> list[Finding]:
         """Blocks while it asks the machine and the hub."""

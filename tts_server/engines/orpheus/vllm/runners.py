@@ -13,7 +13,7 @@ from vllm.v1.outputs import SamplerOutput as OutputV1
 from vllm.v1.worker.gpu.input_batch import InputBatch, get_num_sampled_and_rejected
 from vllm.v1.worker.gpu.sample.output import SamplerOutput as OutputV2
 
-from tts_server.engines.orpheus.layout import FIRST_AUDIO
+from tts_server.engines.orpheus.profiles.profile import TokenIds
 from tts_server.engines.orpheus.vllm.output_layer import choose_output_layer, in_own_slot
 from tts_server.engines.orpheus.vllm.sampler import Batch, SlotSampler, upload
 from tts_server.snac import CODEBOOK_SIZE, SLOTS
@@ -49,7 +49,7 @@ class SampleV1:
         row, frames_back = np.nonzero(np.arange(drawn.max() // SLOTS) < drawn[:, None] // SLOTS)
         earlier = inputs.token_ids_cpu[row, lengths[row] - SLOTS * (frames_back + 1)]
         seen = np.zeros((len(states), CODEBOOK_SIZE), bool)
-        seen[row, (earlier - FIRST_AUDIO) % CODEBOOK_SIZE] = True
+        seen[row, (earlier - self._sampler.ids.first_audio) % CODEBOOK_SIZE] = True
         return OutputV1(self._sampler.draw(states, batch, upload(seen, states.device)).int(), logprobs_tensors=None)
 
 
@@ -73,7 +73,7 @@ class SampleV2:
             top_p=self._settings.top_p.np[rows],
             penalty=self._penalties.repetition_penalty.np[rows],
         )
-        seen = in_own_slot(self._penalties.output_bin_counts, inputs.idx_mapping, batch) > 0
+        seen = in_own_slot(self._penalties.output_bin_counts, inputs.idx_mapping, batch, self._sampler.ids) > 0
         ids = self._sampler.draw(states[inputs.logits_indices], batch, seen)
         # A row that is still reading its prompt has sampled nothing.
         sampled, rejected = get_num_sampled_and_rejected(
@@ -93,13 +93,14 @@ class SlotSamplerExtension:
     vllm_config: Any
 
     @torch.inference_mode()
-    def install_slot_sampler(self) -> str | None:
+    def install_slot_sampler(self, id_fields: dict[str, int]) -> str | None:
         """Returns why the output layer stays whole, if it does."""
         if not get_pp_group().is_last_rank:
             return None
         runner, model = self.model_runner, self.model_runner.get_model()
-        output_layer, why_whole = choose_output_layer(model)
-        sampler = SlotSampler(output_layer, runner.device)
+        ids = TokenIds(**id_fields)
+        output_layer, why_whole = choose_output_layer(model, ids)
+        sampler = SlotSampler(output_layer, ids, runner.device)
         self._warm_slot_sampler(sampler)
         if self.vllm_config.use_v2_model_runner:
             runner.sample = SampleV2(runner, sampler)

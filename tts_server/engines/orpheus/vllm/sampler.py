@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from tts_server.codec.noise import random_bits
-from tts_server.engines.orpheus.layout import END_OF_SPEECH, FIRST_AUDIO
+from tts_server.engines.orpheus.profiles.profile import TokenIds
 from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 CHOICES = CODEBOOK_SIZE + 1
@@ -66,11 +66,12 @@ OutputLayer = Callable[[Tensor, Batch], tuple[Tensor, Tensor]]
 class SlotSampler:
     """Samples only among the ids that can come next in a frame."""
 
-    def __init__(self, output_layer: OutputLayer, device: torch.device) -> None:
+    def __init__(self, output_layer: OutputLayer, ids: TokenIds, device: torch.device) -> None:
+        self.ids = ids
         self._output_layer = output_layer
         self._noise = _gumbel_noise(NOISE_WINDOWS + CHOICES - 1).to(device).unfold(0, CHOICES, 1)
-        codes = torch.arange(FIRST_AUDIO, FIRST_AUDIO + SLOTS * CODEBOOK_SIZE).view(SLOTS, CODEBOOK_SIZE)
-        self._ids = torch.nn.functional.pad(codes, (0, 1), value=END_OF_SPEECH).to(device)
+        codes = torch.arange(ids.first_audio, ids.end_of_audio).view(SLOTS, CODEBOOK_SIZE)
+        self._id_of_column = torch.nn.functional.pad(codes, (0, 1), value=ids.end_of_speech).to(device)
 
     def draw(self, states: Tensor, batch: Batch, seen: Tensor) -> Tensor:
         """A column with each row's next id. `seen` marks the codes that the row has drawn in its slot before.
@@ -80,7 +81,7 @@ class SlotSampler:
         """
         scores, columns = self.nucleus(states, batch, seen)
         scores += self._noise.index_select(0, batch.noise_windows).gather(1, columns)
-        return self._ids[batch.slots[:, None], columns.gather(1, scores.argmax(dim=1, keepdim=True))]
+        return self._id_of_column[batch.slots[:, None], columns.gather(1, scores.argmax(dim=1, keepdim=True))]
 
     def nucleus(self, states: Tensor, batch: Batch, seen: Tensor) -> tuple[Tensor, Tensor]:
         """Each row's logits after penalty, temperature and top-p, best first, and the column of each."""

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 from tts_server.engines.base import BudgetExhausted, ReportState, ServiceState
 from tts_server.engines.findings import require
+from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.engines.orpheus.sizing.device import detect_device
 from tts_server.engines.orpheus.sizing.memory import MemoryPlan
 from tts_server.engines.orpheus.sizing.options import VllmOptions, read_options
@@ -44,9 +45,10 @@ _HOW_TO_SEE_MORE = "Set VLLM_LOGGING_LEVEL=INFO to see vLLM's log."
 class VllmSource:
     remote = False
 
-    def __init__(self, settings: Settings, *, tuned: bool = True) -> None:
+    def __init__(self, settings: Settings, profile: Profile, *, tuned: bool = True) -> None:
         """Without `tuned`, vLLM runs its stock model step."""
         self._settings = settings
+        self._profile = profile
         self._tuned = tuned
         self._prepared: tuple[ModelShape, VllmOptions] | None = None
         self._host: HostProcess | None = None
@@ -61,7 +63,7 @@ class VllmSource:
         require_extra("vllm", "vllm")
         options = read_options(self._settings)
         device = await in_daemon_thread(lambda: detect_device(options.cards))
-        preflight = Preflight(self._settings, options, device)
+        preflight = Preflight(self._settings, self._profile, options, device)
         require(await in_daemon_thread(preflight.findings))
         shape = preflight.shape
         if device and (warning := SpeedPlan(MemoryPlan(shape, options, device)).warning()):
@@ -137,13 +139,13 @@ class VllmSource:
 
     async def _load(self, arguments: dict[str, Any]) -> Loaded:
         try:
-            loaded = await self._ask(Load(arguments, stock_because=None if self._tuned else "it was not asked for"))
+            loaded = await self._ask(Load(arguments, self._profile, None if self._tuned else "it was not asked for"))
         except Failure as failure:
             if failure.fault is not Fault.TUNING:
                 raise
             logger.warning("The tuned model step failed its trial, so vLLM starts again without it: %s", failure.cause)
             self._host = None
-            loaded = await self._ask(Load(arguments, stock_because=f"it failed its trial ({failure.cause})"))
+            loaded = await self._ask(Load(arguments, self._profile, f"it failed its trial ({failure.cause})"))
         assert isinstance(loaded, Loaded)
         return loaded
 
