@@ -1,7 +1,6 @@
 """The setting engine_url, split into what may be shown and what must stay secret."""
 
 import re
-from base64 import b64encode
 from dataclasses import dataclass, field
 from typing import Self
 from urllib.parse import unquote, urlsplit
@@ -19,7 +18,8 @@ class Address:
     root: str
     """The server's root, which holds no secret."""
     query: str = field(repr=False)
-    headers: dict[str, str] = field(repr=False)
+    login: str = field(repr=False)
+    key: str | None = field(repr=False)
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
@@ -36,21 +36,22 @@ class Address:
                 "and percent-encode any password in it."
             )
         login, _, host = url.netloc.rpartition("@")
-        root = f"{url.scheme}://{host}{_API_PATH.sub('', url.path)}"
-        return cls(root, url.query, _authorization(login, settings.engine_api_key))
+        key = settings.engine_api_key
+        if login and key:
+            raise InvalidSettings(
+                "Give either engine_api_key or a user and password in engine_url: only one can be sent."
+            )
+        if key and not key.strip().isprintable():
+            raise InvalidSettings("The setting engine_api_key holds a line break or another control character.")
+        return cls(f"{url.scheme}://{host}{_API_PATH.sub('', url.path)}", url.query, unquote(login), key)
+
+    @property
+    def headers(self) -> dict[str, str]:
+        from aiohttp import encode_basic_auth
+
+        if self.login:
+            return {"Authorization": encode_basic_auth(*self.login.split(":", 1))}
+        return {} if self.key is None else {"Authorization": f"Bearer {self.key.strip()}"}
 
     def url(self, path: str) -> str:
         return f"{self.root}{path}?{self.query}" if self.query else self.root + path
-
-
-def _authorization(login: str, key: str | None) -> dict[str, str]:
-    if login and key:
-        raise InvalidSettings("Give either engine_api_key or a user and password in engine_url: only one can be sent.")
-    if login:
-        user, _, password = login.partition(":")
-        return {"Authorization": "Basic " + b64encode(unquote(f"{user}:{password}").encode()).decode()}
-    if key is None:
-        return {}
-    if not key.strip().isprintable():
-        raise InvalidSettings("The setting engine_api_key holds a line break or another control character.")
-    return {"Authorization": f"Bearer {key.strip()}"}
