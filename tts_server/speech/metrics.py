@@ -43,7 +43,7 @@ class Metrics:
             ("tts_queue_depth", "Utterances waiting for a turn.", lambda: load().waiting),
             ("tts_active_streams", "Utterances being spoken.", lambda: load().listeners + load().files),
             ("tts_engine_requests", "Segments in flight in the engine.", lambda: load().in_flight),
-            ("tts_stream_limit", "Live streams that the measured speed allows.", lambda: load().real_time_limit),
+            ("tts_stream_limit", "Live streams that speed and cache allow.", lambda: load().real_time_limit),
             ("tts_tasks", "Tasks on the event loop.", lambda: len(asyncio.all_tasks())),
         ):
             Gauge(name, meaning, registry=registry).set_function(read)

@@ -23,7 +23,7 @@ class Delivery:
     """How an utterance's audio reaches its caller, which decides how it is scheduled."""
 
     priority: Priority
-    admitted: bool = True
+    limited: bool = True
     """It passes admission and the server's limits, and so may be refused. Otherwise it waits as long as it takes."""
     paced: bool = False
     """A segment starts only within max_lead of playback, since the client may read on and then throw audio away."""
@@ -45,9 +45,9 @@ SOCKET = Delivery(Priority.PLAYING, paced=True)
 AGENT_SOCKET = Delivery(Priority.PLAYING, paced=True, steady=True, shares_slot=True, silence_for_nothing=True)
 HTTP_STREAM = Delivery(Priority.PLAYING, silence_for_nothing=True)
 HTTP_FILE = Delivery(Priority.FILE)
-LOCAL_STREAM = Delivery(Priority.PLAYING, admitted=False)
-LOCAL_FILE = Delivery(Priority.FILE, admitted=False)
-JOB = Delivery(Priority.JOB, admitted=False)
+LOCAL_STREAM = Delivery(Priority.PLAYING, limited=False)
+LOCAL_FILE = Delivery(Priority.FILE, limited=False)
+JOB = Delivery(Priority.JOB, limited=False)
 
 
 def new_request_id() -> str:

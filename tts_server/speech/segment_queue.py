@@ -136,7 +136,7 @@ class SegmentQueue:
         return task.pop()
 
     def _check_room_for(self, task: SegmentTask, waited: float) -> None:
-        if self._delivery.admitted and task.state is TaskState.WAITING and self._slot in self._admission.held:
+        if self._delivery.limited and task.state is TaskState.WAITING and self._slot in self._admission.held:
             self._crowded_out += waited
             if self._crowded_out >= (patience := self._admission.queue_timeout):
                 raise Overloaded(f"Live streams left no room for {patience:g} s. Try again, or use /v1/jobs.")

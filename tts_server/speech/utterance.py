@@ -44,7 +44,7 @@ class Utterance:
         self._text = text
         self._admission = scheduler.admission
         self._metrics = metrics
-        self._slot = Slot(delivery.priority, delivery.admitted, request.connection, on_revoked=self.fail)
+        self._slot = Slot(delivery.priority, delivery.limited, request.connection, on_revoked=self.fail)
         self._pacing = Pacing(request, max_lead, scheduler.meter)
         work_for = partial(SegmentWork.of, options=request.options, voices=voices)
         self._queue = SegmentQueue(scheduler, self._slot, delivery, self._pacing, work_for, metrics.dropped_frames.inc)

@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 from tts_server.api.errors import POLICY_VIOLATION, ClientGone
 from tts_server.api.transport.connection import Connection, Incoming, Outgoing
 from tts_server.audio.formats import Encoding
-from tts_server.errors import TTSError
+from tts_server.errors import Overloaded, TTSError
 from tts_server.speech.events import Event
 from tts_server.speech.options import Options
 from tts_server.speech.request import Caller, Delivery, UtteranceRequest
@@ -38,6 +38,10 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
     `on_event` and `on_end` it tells the client of them with `connection.post`.
     """
 
+    max_turns = 128
+    """`speak` refuses a turn beyond this many unfinished ones, with `full_code`."""
+    full_code = Overloaded.code
+
     def __init__(
         self, connection: Connection[Incoming, Outgoing], service: Service, caller: Caller | None, name: str
     ) -> None:
@@ -61,7 +65,7 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
         self.hang_up(error)
 
     def on_start(self, turn: AnyTurn) -> None:
-        """Its channel is free, and it has been admitted."""
+        """Its channel is free. It holds a slot, unless its delivery takes one only for each stretch of speech."""
 
     @abstractmethod
     def on_event(self, turn: AnyTurn, event: Event) -> None:
@@ -103,6 +107,9 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
     ) -> Utterance:
         """An utterance for this connection's caller, of a whole text or of one that is yet to be pushed."""
         assert self.caller is not None
+        if len(self.turns) >= self.max_turns:
+            message = f"This connection has {self.max_turns} unfinished utterances. End some, or wait for them."
+            raise Overloaded(message, code=self.full_code)
         request_id = request_id or self.new_request_id()
         request = UtteranceRequest(options, delivery, encoding, self.caller, request_id, id(self), text_timeout)
         return self.service.speak(request, text)

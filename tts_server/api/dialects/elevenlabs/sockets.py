@@ -107,6 +107,8 @@ class _OneText(_Socket):
 
 
 class _ManyTurns(_Socket):
+    max_turns = MAX_CONTEXTS
+    full_code = "too_many_contexts"
     _closing = False
 
     def on_message(self, fields: JsonObject) -> None:
@@ -148,8 +150,6 @@ class _ManyTurns(_Socket):
         return next((context for context in reversed(self.turns) if context.channel == context_id), None)
 
     def _open(self, message: _Message) -> ContextWriter:
-        if len(self.turns) >= MAX_CONTEXTS:
-            raise Overloaded(f"This socket has {MAX_CONTEXTS} contexts. Close some first.", code="too_many_contexts")
         utterance = self._utterance_for(message, replace(AGENT_SOCKET, fills_waits=True))
         # An id is a channel, since two streams under one id could not be told apart.
         self.begin(context := ContextWriter(utterance, {"contextId": message.context_id}, channel=message.context_id))

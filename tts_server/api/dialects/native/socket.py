@@ -10,14 +10,13 @@ from tts_server.api.dialects.native.rest import SpeechRequest
 from tts_server.api.errors import describe
 from tts_server.api.transport.conversation import Turn
 from tts_server.api.transport.websocket import Frame, JsonObject, WebSocketConversation
-from tts_server.errors import InvalidInput, Overloaded, TTSError, Unauthorized
+from tts_server.errors import InvalidInput, TTSError, Unauthorized
 from tts_server.speech.events import Event, Reason, SegmentStarted
 from tts_server.speech.options import Options, parse
 from tts_server.speech.request import SOCKET
 
 router = APIRouter()
 
-MAX_UNFINISHED_TURNS = 128
 REMEMBERED_TURNS = 32
 MAX_ID_LENGTH = 128
 
@@ -114,8 +113,6 @@ class _NativeConversation(WebSocketConversation[_Turn]):
         turn_id = request_id if turn_id is None else turn_id
         turn: _Turn | _Refused
         try:
-            if len(self.turns) >= MAX_UNFINISHED_TURNS:
-                raise Overloaded(f"{MAX_UNFINISHED_TURNS} utterances already wait on this socket. Wait for a done.")
             options = parse(Options if takes_text else SpeechRequest, fields)
             text = options.text if isinstance(options, SpeechRequest) else None
             utterance = self.speak(options, SOCKET, options.encoding(), text, request_id=request_id)

@@ -16,7 +16,7 @@ from tts_server.api.dialects.wyoming.wire import Wire
 from tts_server.api.errors import RequestTimeout
 from tts_server.api.transport.conversation import Conversation, Turn
 from tts_server.audio.formats import PLAIN_PCM
-from tts_server.errors import InvalidInput, Overloaded, TTSError
+from tts_server.errors import InvalidInput, TTSError
 from tts_server.pcm import SAMPLE_RATE
 from tts_server.speech.events import Event, Reason
 from tts_server.speech.options import Options, parse
@@ -26,7 +26,6 @@ from tts_server.speech.utterance import Utterance
 
 logger = logging.getLogger(__name__)
 
-MAX_UNFINISHED_REQUESTS = 16
 AUDIO_FORMAT = {"rate": SAMPLE_RATE, "width": 2, "channels": 1}
 TRUNCATED = Error("The model did not finish a part of the text, so that part was cut short.", Reason.TRUNCATED)
 
@@ -45,6 +44,8 @@ class _Turn(Turn):
 
 
 class WyomingConversation(Conversation[Message, Eventable, _Turn]):
+    max_turns = 16
+
     def __init__(self, service: Service, wire: Wire) -> None:
         super().__init__(wire, service, ANONYMOUS, new_request_id())
         self._stream: Utterance | None = None
@@ -91,8 +92,6 @@ class WyomingConversation(Conversation[Message, Eventable, _Turn]):
         return Error(error.message, error.code)
 
     def _open(self, message: Message, text: str | None) -> Utterance:
-        if len(self.turns) >= MAX_UNFINISHED_REQUESTS:
-            raise Overloaded(f"{MAX_UNFINISHED_REQUESTS} requests already wait on this connection. Send fewer at once.")
         wanted = parse(_Request, message.data).voice
         options = parse(Options, {"voice": wanted and wanted.among(self.service.engine.voices)})
         self.begin(turn := _Turn(self.speak(options, SOCKET, PLAIN_PCM, text), streamed=text is None))
