@@ -50,13 +50,10 @@ class SentenceFinder:
     def __init__(self, language: str) -> None:
         self._language = language
         self._held = ""
-        self._start = 0
+        self.first_offset = 0
+        """Where the text that is still held starts."""
         self._decided = 0
         self._in_guillemets = False
-
-    @property
-    def first_offset(self) -> int:
-        return self._start
 
     def feed(self, text: str) -> Iterator[Passage | Pause]:
         self._held += text
@@ -140,14 +137,14 @@ class SentenceFinder:
         return self._in_guillemets if opened == closed else opened > closed
 
     def _take(self, length: int, closing: Boundary | None) -> Passage:
-        passage = Passage(self._held[:length].rstrip(), self._start, closing)
+        passage = Passage(self._held[:length].rstrip(), self.first_offset, closing)
         self._in_guillemets = closing is not Boundary.PARAGRAPH and self._leaves_guillemets_open(passage.text)
         self._drop(length)
         return passage
 
     def _drop(self, length: int) -> None:
         self._held = self._held[length:]
-        self._start += length
+        self.first_offset += length
         self._decided = 0
 
 

@@ -28,13 +28,13 @@ _STEPS: tuple[tuple[re.Pattern[str], tuple[Rule, ...]], ...] = (
     (dates.NAME_HINT, dates.NAME_RULES),
     (abbreviations.HINT, abbreviations.RULES),
     (roman.HINT, roman.RULES),
-    (_DIGIT, (*codes.PHONE_RULES, numerals.SPACED_THOUSANDS, *arithmetic.SIGN_RULES)),
+    (_DIGIT, (*codes.PHONE_RULES, numerals.spaced_thousands, *arithmetic.SIGN_RULES)),
     (money.HINT, money.RULES),
-    (_DIGIT, (*dates.DATE_RULES, codes.IP_ADDRESS, *times.RULES, *dates.YEAR_RULES, *codes.RULES)),
+    (_DIGIT, (*dates.DATE_RULES, codes.ip_address, *times.RULES, *dates.YEAR_RULES, *codes.RULES)),
     (_DIGIT, (*arithmetic.RULES, *units.RULES)),
     (re.compile("/|per "), units.PER_RULES),
-    (re.compile(r"[\^⁻⁰¹²³⁴-⁹]"), (arithmetic.POWER,)),
-    (_DIGIT, (numerals.ORDINAL, dates.LONE_YEAR, *numerals.RULES)),
+    (re.compile(r"[\^⁻⁰¹²³⁴-⁹]"), (arithmetic.power,)),
+    (_DIGIT, (numerals.ordinal_number, dates.lone_year, *numerals.RULES)),
     (symbols.HINT, symbols.RULES),
 )
 

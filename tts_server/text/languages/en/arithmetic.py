@@ -62,11 +62,12 @@ def _slashed(match: Match) -> str:
     needs="[-–−] ?[.0-9]",
 )
 def _range(match: Match) -> str | None:
+    low = match[1] + (match[2] or "")
     if match[3] and preceded_by(match, r"\b(?:Step|Day|Week|Part|Chapter|Option|Level|Phase|Tip) "):
-        return f"{match[1]}{match[2] or ''}, "
+        return f"{low}, "
     if followed_by(match, r"[0-9.]+ ?[=+*×]") or preceded_by(match, r"[=+*×] ?") or "−" in match[0]:
-        return f"{match[1]}{match[2] or ''} minus "
-    return f"{match[1]}{match[2] or ''} to "
+        return f"{low} minus "
+    return f"{low} to "
 
 
 @rule(r"(?<![\w)%.,!?'\"’”–^{-])[-−–](?=[$£€¥₹]?\.?[0-9])|(?<=[\w)])−(?=[a-z])|(?<= )−(?= )", needs="[-–−]")
@@ -75,13 +76,12 @@ def _minus(match: Match) -> str:
 
 
 @rule(r"(?<=[\w)])(?:([⁻⁰¹²³⁴-⁹]{1,6})|\^\{?(-?[0-9]{1,6}|[a-z])\b\}?)")
-def _power(match: Match) -> str:
+def power(match: Match) -> str:
     if match[1] and preceded_by(match, r"[A-Za-z]{3}"):
         return ""  # a footnote
     exponent = (match[1] or match[2]).translate(_SUPERSCRIPTS)
-    return _POWERS.get(exponent, f" to the power of {exponent.replace('-', 'minus ')}") + " " * followed_by(
-        match, r"\w"
-    )
+    spoken = _POWERS.get(exponent, f" to the power of {exponent.replace('-', 'minus ')}")
+    return spoken + (" " if followed_by(match, r"\w") else "")
 
 
 @rule(r"(?<=[0-9])(?: ?[x×] ?(?=[0-9$])| ?[x×](?!\w)(?! ?[-+=^]))", needs="[0-9] ?[x×]")
@@ -104,4 +104,3 @@ _RANGE_OF_FRACTIONS = swap(
 )
 SIGN_RULES = (_SCIENTIFIC, _minus)
 RULES = (_set_phrase, _RANGE_OF_FRACTIONS, _vulgar_fraction, _slashed, _range, _times)
-POWER = _power

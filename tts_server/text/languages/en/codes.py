@@ -60,7 +60,7 @@ def _hyphenated(match: Match) -> str | None:
 
 
 @rule(rf"{START}([0-9]{{1,3}}(?:\.[0-9]{{1,3}}){{3}})(?::([0-9]{{2,5}})|/([0-9]{{1,2}}))?{END}", needs=r"\.[0-9]+\.")
-def _ip_address(match: Match) -> str:
+def ip_address(match: Match) -> str:
     spoken = " dot ".join(digits(part) if len(part) == 3 else number(part) for part in match[1].split("."))
     return (
         spoken + (f", port {label(match[2])}" if match[2] else "") + (f" slash {number(match[3])}" if match[3] else "")
@@ -102,5 +102,4 @@ def _is_rank(match: Match) -> bool:
 
 _EXTENSION = swap(r"x(?<=[0-9][ .-][0-9]{4} x)(?=[0-9]{1,5}\b)", "extension ")
 PHONE_RULES = (_EXTENSION, _international_phone, _phone, _local_phone)
-IP_ADDRESS = _ip_address
 RULES = (_hyphenated, _version, _identifier)

@@ -147,7 +147,7 @@ def _year_of_an_era(match: Match) -> str:
 
 
 @rule(rf"{START}({_YEAR}){END}|(?<!\w)['’]([0-9]{{2}}){END}(?!['’])", needs="[0-9'’][0-9][0-9]")
-def _lone_year(match: Match) -> str | None:
+def lone_year(match: Match) -> str | None:
     if match[2]:
         return pair(match[2])
     value, is_counted = int(match[1]), followed_by(match, _COUNTED)
@@ -161,4 +161,3 @@ NAME_HINT = re.compile(any_of({name[:3] for name in (*WEEKDAYS, *MONTHS, *_CAPIT
 NAME_RULES = (_span_of_names, _lone_month, _weekday)
 DATE_RULES = (_year_first, _year_last, _two_parts, _day_first, _month_first, _month_and_year, _decade)
 YEAR_RULES = (_span_of_years, _year_of_an_era)
-LONE_YEAR = _lone_year

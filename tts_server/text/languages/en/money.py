@@ -54,17 +54,18 @@ _CONTINENTAL = re.compile(r"[0-9]{1,3}(?:\.[0-9]{3})*,[0-9]{2}")
 _AMOUNT = rf"(?:{_CONTINENTAL.pattern}(?![0-9]|,[0-9])|{NUMBER})"
 
 
+def _with_decimal_point(amount: str) -> str:
+    return amount.replace(".", "").replace(",", ".") if _CONTINENTAL.fullmatch(amount) else amount
+
+
 def _scaled(amount: str, scale: str | None) -> str:
-    if _CONTINENTAL.fullmatch(amount):
-        amount = amount.replace(".", "").replace(",", ".")
-    return f"{number(amount)} {SCALES.get(scale.strip(), scale.strip().lower())}" if scale else number(amount)
+    spoken = number(_with_decimal_point(amount))
+    return f"{spoken} {SCALES.get(scale.strip(), scale.strip().lower())}" if scale else spoken
 
 
 def _amount(written: str, scale: str | None, currency: _Currency, *, singular: bool = False) -> str:
     name = currency.one if singular else currency.many
-    whole, _, decimals = (
-        written.replace(".", "").rpartition(",") if _CONTINENTAL.fullmatch(written) else written.partition(".")
-    )
+    whole, _, decimals = _with_decimal_point(written).partition(".")
     if scale or len(decimals) > 2 or (decimals.strip("0") and not currency.hundredths):
         return f"{_scaled(written, scale)} {name}"
     hundredths = int(decimals.ljust(2, "0"))

@@ -12,7 +12,7 @@ def ascii_digit(match: Match) -> str:
 
 
 @rule(rf"{START}({INTEGER})(?i:st|nd|rd|th)(s)?\b", needs="[0-9][snrtSNRT]")
-def _ordinal(match: Match) -> str | None:
+def ordinal_number(match: Match) -> str | None:
     written = match[1].replace(",", "")
     return ordinal(int(written)) + (match[2] or "") if len(written) <= 15 else None
 
@@ -40,12 +40,10 @@ def _number(match: Match) -> str:
 @rule(
     rf"{START}(?:[0-9]{{1,3}}(?: [0-9]{{3}}){{0,3}} 000|[0-9]{{1,2}}(?: [0-9]{{3}}){{2,4}}){END}", needs=r" [0-9]{3}\b"
 )
-def _spaced_thousands(match: Match) -> str:
+def spaced_thousands(match: Match) -> str:
     return match[0].replace(" ", ",")
 
 
-SPACED_THOUSANDS = _spaced_thousands
-ORDINAL = _ordinal
 RULES = (
     swap(rf"{START}401\(?[kK]\)?", "four oh one K", needs="401"),
     swap(r"/(?<=[0-9]/)(?=[0-9])", " slash "),

@@ -41,14 +41,8 @@ _UNITS = _read_table()
 _UNIT = any_of(_UNITS)
 _PERIODS = "second|minute|hour|day|night|week|month|year|person|user|seat|unit|item|share|head|gallon|lit(?:er|re)|mile"
 _POWERS = {
-    "²": "square ",
-    "2": "square ",
-    "^2": "square ",
-    "sq": "square ",
-    "³": "cubic ",
-    "3": "cubic ",
-    "^3": "cubic ",
-    "cu": "cubic ",
+    **dict.fromkeys(("²", "2", "^2", "sq"), "square "),
+    **dict.fromkeys(("³", "3", "^3", "cu"), "cubic "),
 }
 _FRACTION = r"(?:half|halves|thirds?|quarters?|eighths?)"
 _POURED = r" (?:of )?(?:\w+ )?(?:cream|milk|beer|water|stock|broth|\w*berries)\b"
