@@ -3,9 +3,7 @@
 import time
 from collections.abc import Callable
 
-import numpy as np
-
-from tts_server.audio.stage import NOTHING
+from tts_server.audio.stage import HoldingStage
 from tts_server.pcm import Samples, duration_of
 
 
@@ -33,20 +31,11 @@ class Playhead:
             self.dry_at = None
 
 
-class OpeningHold:
+class OpeningHold(HoldingStage):
     """Hold a segment's first samples until there are `needed()` seconds of them."""
 
     def __init__(self, needed: Callable[[], float]) -> None:
         self._needed = needed
-        self._held = NOTHING
-        self._holding = True
 
-    def process(self, samples: Samples) -> Samples:
-        if not self._holding:
-            return samples
-        self._held = np.concatenate([self._held, samples])
-        return self.flush() if duration_of(self._held) >= self._needed() else NOTHING
-
-    def flush(self) -> Samples:
-        held, self._held, self._holding = self._held, NOTHING, False
-        return held
+    def _release_from(self, held: Samples) -> int | None:
+        return 0 if duration_of(held) >= self._needed() else None

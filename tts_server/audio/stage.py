@@ -1,5 +1,6 @@
 """A streaming stage: samples in, samples out, and what it held back at the end."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -17,6 +18,28 @@ class AudioStage(Protocol):
         """May return fewer samples than it got, or none."""
 
     def flush(self) -> Samples: ...
+
+
+class HoldingStage(ABC):
+    """Holds a segment's first samples until it has seen enough of them. Later ones pass untouched."""
+
+    _held = NOTHING
+    _holding = True
+
+    @abstractmethod
+    def _release_from(self, held: Samples) -> int | None:
+        """The first sample to pass on, or None to wait for more."""
+
+    def process(self, samples: Samples) -> Samples:
+        if not self._holding:
+            return samples
+        self._held = np.concatenate([self._held, samples])
+        start = self._release_from(self._held)
+        return NOTHING if start is None else self.flush()[start:]
+
+    def flush(self) -> Samples:
+        held, self._held, self._holding = self._held, NOTHING, False
+        return held
 
 
 class Chain:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tts_server.audio.stage import NOTHING
+from tts_server.audio.stage import HoldingStage
 from tts_server.pcm import SAMPLE_RATE, Samples
 
 WINDOW = SAMPLE_RATE // 100
@@ -15,25 +15,14 @@ LEAD_IN_WINDOWS = 3
 SEARCH_WINDOWS = 200
 
 
-class SilenceTrimmer:
-    def __init__(self) -> None:
-        self._held = NOTHING
-        self._searching = True
-
-    def process(self, samples: Samples) -> Samples:
-        if not self._searching:
-            return samples
-        self._held = np.concatenate([self._held, samples])
-        windows = min(len(self._held) // WINDOW, SEARCH_WINDOWS)
-        levels = np.sqrt(np.square(self._held[: windows * WINDOW]).reshape(windows, WINDOW).mean(axis=1))
+class SilenceTrimmer(HoldingStage):
+    def _release_from(self, held: Samples) -> int | None:
+        windows = min(len(held) // WINDOW, SEARCH_WINDOWS)
+        levels = np.sqrt(np.square(held[: windows * WINDOW]).reshape(windows, WINDOW).mean(axis=1))
         loud = np.flatnonzero(levels >= SPEECH_LEVEL)
         if len(loud):
-            return self.flush()[_first_window_to_keep(levels, int(loud[0])) * WINDOW :]
-        return self.flush() if windows == SEARCH_WINDOWS else NOTHING
-
-    def flush(self) -> Samples:
-        held, self._held, self._searching = self._held, NOTHING, False
-        return held
+            return _first_window_to_keep(levels, int(loud[0])) * WINDOW
+        return 0 if windows == SEARCH_WINDOWS else None
 
 
 def _first_window_to_keep(levels: Samples, onset: int) -> int:
