@@ -7,8 +7,8 @@ import pytest
 
 from tests.jobs.support import job_client
 from tests.text.reading import said
-from tts_server.bench.texts import read_texts
 from tts_server.cli import main
+from tts_server.cli.bench import read_texts
 from tts_server.documents import decode_document
 from tts_server.errors import InvalidInput
 

@@ -1,10 +1,5 @@
 """What the callers ask for."""
 
-from pathlib import Path
-
-from tts_server.documents import decode_document
-from tts_server.errors import InvalidInput
-
 # Model-written turns of a voice agent, of two to six seconds each.
 DEFAULT_TEXTS = (
     "Good morning, how can I help you today?",
@@ -24,15 +19,3 @@ DEFAULT_TEXTS = (
     "You have three new messages, and the first one is from your dentist.",
     "Thank you for calling, and have a lovely evening.",
 )
-
-
-def read_texts(path: Path) -> list[str]:
-    """One utterance for each line that is not blank."""
-    try:
-        lines = decode_document(path.read_bytes(), str(path)).splitlines()
-    except OSError as error:
-        raise InvalidInput(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    texts = [line.strip() for line in lines if line.strip()]
-    if not texts:
-        raise InvalidInput(f"{path} has no text. Write one utterance on each line.")
-    return texts

@@ -10,7 +10,8 @@ from tts_server.bench.client import Target
 from tts_server.bench.load import Workload
 from tts_server.bench.report import Report, row
 from tts_server.bench.run import check_server, run_steps
-from tts_server.bench.texts import DEFAULT_TEXTS, read_texts
+from tts_server.bench.texts import DEFAULT_TEXTS
+from tts_server.cli.input import read_file
 from tts_server.errors import InvalidInput, require_extra
 from tts_server.settings import Settings
 
@@ -62,6 +63,14 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
         if report.steps:  # Ctrl-C keeps the steps that were finished.
             _conclude(report, arguments.json, arguments.plot)
     return int(any(step.errors for step in report.steps))
+
+
+def read_texts(path: Path) -> list[str]:
+    """One utterance for each line that is not blank."""
+    texts = [line.strip() for line in read_file(path).splitlines() if line.strip()]
+    if not texts:
+        raise InvalidInput(f"{path} has no text. Write one utterance on each line.")
+    return texts
 
 
 async def _measure(workload: Workload, arguments: argparse.Namespace, report: Report) -> None:

@@ -21,7 +21,11 @@ def read_input(arguments: argparse.Namespace) -> str:
         if sys.stdin is None or sys.stdin.isatty():
             raise InvalidInput("There is no text. Give it as an argument, with --file, or through a pipe.")
         return decode_document(sys.stdin.buffer.read(), "standard input")
+    return read_file(arguments.file)
+
+
+def read_file(path: Path) -> str:
     try:
-        return decode_document(arguments.file.read_bytes(), str(arguments.file))
+        return decode_document(path.read_bytes(), str(path))
     except OSError as error:
-        raise InvalidInput(f"Cannot read {arguments.file}: {error.strerror}. Check the path.") from error
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}. Check the path.") from error
