@@ -3,13 +3,13 @@
 import argparse
 import importlib.metadata
 import io
+import logging
 import os
 import sys
 from collections.abc import Sequence
 
 from tts_server.cli import bench, doctor, plan, say, serve, text, voices
 from tts_server.cli.flags import add_settings, settings_from
-from tts_server.cli.logs import configure_logging
 from tts_server.errors import TTSError
 
 COMMANDS = {
@@ -34,6 +34,14 @@ def build_parser() -> argparse.ArgumentParser:
         if module is not bench:
             add_settings(command)
     return parser
+
+
+def configure_logging(*, server: bool) -> None:
+    """Logs go to standard error, since standard output may carry audio."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s" if server else "%(message)s")
+    logging.getLogger("tts_server").setLevel(logging.INFO)
+    if not server:
+        logging.getLogger("tts_server.speech.utterance").setLevel(logging.WARNING)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -4,6 +4,8 @@ import argparse
 import asyncio
 import json
 import logging
+import sys
+from logging.handlers import BufferingHandler
 
 from tts_server.cli.doctor.checks import checks_before_loading
 from tts_server.cli.doctor.privacy import Censor
@@ -20,7 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, settings: Settings) -> int:
     report = Report(*choose_engine(settings))
-    warnings, logger = _Warnings(report.warnings), logging.getLogger("tts_server")
+    warnings, logger = BufferingHandler(capacity=sys.maxsize), logging.getLogger("tts_server")
+    warnings.setLevel(logging.WARNING)
     logger.addHandler(warnings)
     try:
         report.findings += checks_before_loading(settings, report.engine)
@@ -30,19 +33,8 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
         return TERMINATED
     finally:
         logger.removeHandler(warnings)
+    report.warnings += dict.fromkeys(record.getMessage() for record in warnings.buffer)
     censor = Censor(settings)
     facts = censor.clean(report.facts() | {"settings": censor.shown_settings})
     print(json.dumps(facts, indent=2, ensure_ascii=False) if arguments.json else as_text(facts))
     return int(not report.ok)
-
-
-class _Warnings(logging.Handler):
-    """Keeps the service's warnings for the report."""
-
-    def __init__(self, messages: list[str]) -> None:
-        super().__init__(logging.WARNING)
-        self._messages = messages
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if (message := record.getMessage()) not in self._messages:
-            self._messages.append(message)
