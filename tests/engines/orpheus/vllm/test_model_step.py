@@ -90,15 +90,19 @@ def test_frames_are_handed_over_at_the_step_that_completes_them(monkeypatch):
     from vllm import SamplingParams
     from vllm.sampling_params import RequestOutputKind
     from vllm.v1.engine import EngineCoreOutput, EngineCoreRequest, FinishReason
-    from vllm.v1.engine.output_processor import OutputProcessor, RequestState
+    from vllm.v1.engine.output_processor import OutputProcessor, RequestOutputCollector, RequestState
 
     from tts_server.engines.orpheus.vllm.whole_frames import hold_back_first_id
 
-    def pieces(length, interval):
+    def processor_with_a_request(interval, queue=None):
         parameters = SamplingParams(detokenize=False, output_kind=RequestOutputKind.DELTA)
         processor = OutputProcessor(None, log_stats=False, stream_interval=interval)
         request = EngineCoreRequest("a", [1], None, parameters, None, 0, None, None, None, external_req_id="a")
-        processor.add_request(request, None)
+        processor.add_request(request, None, queue=queue)
+        return processor
+
+    def pieces(length, interval):
+        processor = processor_with_a_request(interval)
         for step in range(1, length + 1):
             output = EngineCoreOutput("a", [step], finish_reason=FinishReason.LENGTH if step == length else None)
             for sent in processor.process_outputs([output]).request_outputs:
@@ -109,6 +113,9 @@ def test_frames_are_handed_over_at_the_step_that_completes_them(monkeypatch):
     assert list(pieces(16, 7)) == [(7, [*range(1, 8)]), (14, [*range(8, 15)]), (16, [15, 16])]
     assert list(pieces(2, 7)) == [(2, [1, 2])]
     assert list(pieces(2, 1)) == [(1, [1]), (2, [2])]
+    queue = RequestOutputCollector(RequestOutputKind.DELTA, "a")
+    assert processor_with_a_request(7, queue).abort_requests(["a"], internal=True) == ["a"]
+    assert queue.get_nowait().outputs[0].finish_reason == "abort"
 
 
 def model_with_head(dtype=torch.float32):
