@@ -1,7 +1,8 @@
-"""16 streams of the miniature: audio from our whole server over WebSocket, against stock vLLM's tokens alone.
+"""16 streams of the miniature: audio from our whole server, against stock vLLM's tokens alone.
 
-Both run on real vLLM, stay loaded and take turns. The miniature's layers cost almost nothing, so this shows the cost
-of everything around them, and says nothing of Orpheus's speed.
+As files, all 16 run at once. On sockets, the server admits only as many as it can keep in real time, and the rest wait.
+Both engines are real vLLM, stay loaded and take turns. The miniature's layers cost almost nothing, so this shows the
+cost of everything around them, and says nothing of Orpheus's speed.
 """
 
 import asyncio
@@ -9,7 +10,10 @@ import itertools
 import statistics
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
+
+import httpx
 
 from testbed.miniature.expand import expand
 from testbed.miniature.layout import SENTENCES
@@ -20,6 +24,7 @@ from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.source import TokenRequest
 from tts_server.engines.orpheus.vllm.source import VllmSource
+from tts_server.pcm import SAMPLE_RATE
 from tts_server.settings import Settings
 from tts_server.snac import TOKENS_PER_SECOND
 
@@ -36,9 +41,15 @@ async def stock_tokens(source, prompter):
     return sum(await asyncio.gather(*map(count, TEXTS)))
 
 
-async def our_tokens(target):
-    """Counted from the audio that arrived, so the trimmed silence counts against us."""
-    calls = await asyncio.gather(*(speak(target, text) for text in TEXTS))
+async def file_tokens(url):
+    async with httpx.AsyncClient(base_url=url, timeout=None, verify=False) as client:
+        bodies = ({"text": text, "format": "pcm", "trim_silence": False} for text in TEXTS)
+        replies = await asyncio.gather(*(client.post("/v1/synthesize", json=body) for body in bodies))
+    return TOKENS_PER_SECOND * sum(len(reply.raise_for_status().content) for reply in replies) / 2 / SAMPLE_RATE
+
+
+async def socket_tokens(url):
+    calls = await asyncio.gather(*(speak(Target.at(url), text, trim_silence=False) for text in TEXTS))
     assert all(call.outcome is Outcome.COMPLETE for call in calls), calls
     return TOKENS_PER_SECOND * sum(call.player.audio_seconds for call in calls)
 
@@ -48,14 +59,12 @@ async def per_second(tokens):
     return await tokens / (time.perf_counter() - began)
 
 
-async def measure(settings, target):
+async def measure(settings, url):
     source, prompter = VllmSource(settings, ORPHEUS, tuned=False), Prompter.load(settings, ORPHEUS.prompt)
     try:
         await source.start(lambda state: None)
-        return [
-            (await per_second(stock_tokens(source, prompter)), await per_second(our_tokens(target)))
-            for _ in range(ROUNDS)
-        ]
+        turns = partial(stock_tokens, source, prompter), partial(socket_tokens, url), partial(file_tokens, url)
+        return [[await per_second(turn()) for turn in turns] for _ in range(ROUNDS)]
     finally:
         await source.close()
 
@@ -65,12 +74,12 @@ def main():
         expand(Path(folder))
         values = {"model": f"{folder}/orpheus", "codec": f"{folder}/snac", "max_streams": STREAMS}
         with running_server(**values) as server:
-            rounds = asyncio.run(measure(Settings(**values), Target.at(server.url)))
-            limit = server.metric("tts_stream_limit")
-    stock, ours = map(statistics.median, zip(*rounds, strict=True))
-    print(f"stock vLLM, tokens alone: {stock:.0f} tokens a second")
-    print(f"our server, as audio: {ours:.0f} tokens a second, with {limit:.0f} streams admitted at once")
-    print(f"ratio: {statistics.median(ours / stock for stock, ours in rounds):.1f}, the median of {ROUNDS} rounds")
+            rounds = asyncio.run(measure(Settings(**values), server.url))
+    for turn, name in enumerate(("stock vLLM, tokens alone", "our server, on sockets", "our server, as files")):
+        speed = statistics.median(speeds[turn] for speeds in rounds)
+        ratios = sorted(speeds[turn] / speeds[0] for speeds in rounds)
+        spread = f"{ratios[0]:.1f} to {ratios[-1]:.1f}"
+        print(f"{name}: {speed:.0f} tokens a second, {statistics.median(ratios):.1f}x ({spread})")
 
 
 if __name__ == "__main__":
