@@ -5,6 +5,10 @@ from unittest import mock
 import pytest
 from hypothesis import settings
 
+from testbed.server import free_port, running_server
+
+NEEDS = {"model", "clients", "browser", "install", "cluster"}
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -15,6 +19,16 @@ def pytest_addoption(parser):
         action="store_true",
         help="run tests/end_to_end on the real Orpheus and SNAC, or on the ones that TTS_MODEL and TTS_CODEC name",
     )
+
+
+def pytest_collection_modifyitems(items):
+    """Files that run a model go first. They are the longest, and those that watch a clock then have quiet cores."""
+    for item in items:
+        marks = {mark.name for mark in item.iter_markers()}
+        if marks & NEEDS and "slow" not in marks:
+            raise pytest.UsageError(f"{item.nodeid} needs {marks & NEEDS}, so mark it slow too.")
+    heavy = {item.path for item in items if item.get_closest_marker("model")}
+    items.sort(key=lambda item: item.path not in heavy)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -45,3 +59,19 @@ def miniature(tmp_path_factory):
     folder = tmp_path_factory.mktemp("miniature")
     expand(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def tone_server():
+    """The default settings on an instant tone engine. Tests must leave it healthy."""
+    with running_server(tone={}) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def piper_server():
+    """A real voice, with Wyoming on. Tests must leave it healthy."""
+    port = free_port()
+    with running_server(engine="piper", wyoming_port=port) as server:
+        server.wyoming_port = port
+        yield server

@@ -48,6 +48,7 @@ def shell(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.model
 def test_the_readmes_commands(shell, tmp_path):
     port = shell["env"]["TTS_PORT"]
     sample = tmp_path / "samples/stream.py"
@@ -72,6 +73,7 @@ def test_the_readmes_commands(shell, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.model
 def test_the_python_samples(shell, page):
     blocks = blocks_of(ROOT / page, "python")
     assert blocks

@@ -9,7 +9,7 @@ import soundfile
 
 from testbed.server import ROOT
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.slow, pytest.mark.install, pytest.mark.model, pytest.mark.timeout(900)]
 
 
 def run(*command, cwd):

@@ -117,6 +117,7 @@ def download(page):
 
 
 @pytest.mark.slow
+@pytest.mark.browser
 class TestInChromium:
     def test_it_plays_without_gaps_follows_the_text_and_downloads(self, page):
         assert page.locator("#waveform").evaluate(INKED_PIXELS) == 0

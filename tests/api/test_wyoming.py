@@ -293,13 +293,14 @@ async def test_sigterm_lets_a_reply_finish_and_refuses_the_next():
         assert "Traceback" not in server.log
 
 
-async def test_piper_is_understood_after_an_interruption():
+@pytest.mark.model
+async def test_piper_is_understood_after_an_interruption(piper_server):
     text = "The kitchen lights are off, and all the windows are closed. It will be a warm day tomorrow."
-    with wyoming_server(engine="piper") as server:
-        await ask(server, Synthesize(LONG_TEXT), last="audio-chunk")
-        chunks = [SynthesizeChunk(text[start : start + 7]) for start in range(0, len(text), 7)]
-        events = await ask(
-            server, SynthesizeStart(), *chunks, Synthesize(text), SynthesizeStop(), last="synthesize-stopped"
-        )
-        assert ended(server, "cancelled") == 1
+    server, cancelled_before = piper_server, ended(piper_server, "cancelled")
+    await ask(server, Synthesize(LONG_TEXT), last="audio-chunk")
+    chunks = [SynthesizeChunk(text[start : start + 7]) for start in range(0, len(text), 7)]
+    events = await ask(
+        server, SynthesizeStart(), *chunks, Synthesize(text), SynthesizeStop(), last="synthesize-stopped"
+    )
+    assert ended(server, "cancelled") == cancelled_before + 1
     assert_heard(words_heard(audio_of(events), "pcm"), text)

@@ -126,11 +126,13 @@ def test_no_secret_reaches_the_report_even_through_an_error(doctor, monkeypatch)
 
 
 @pytest.mark.slow
+@pytest.mark.model
 def test_on_piper():
     assert for_real(engine="piper")["fast_paths"] == []
 
 
 @pytest.mark.slow
+@pytest.mark.model
 def test_on_vllm(miniature):
     from testbed.snac_reference import reference_decode
 
@@ -145,6 +147,7 @@ def test_on_vllm(miniature):
 
 
 @pytest.mark.slow
+@pytest.mark.model
 def test_on_a_remote_server(miniature):
     with llama_server(miniature, "--ctx-size", "2048", "--parallel", "1") as server:
         report = for_real(engine_url=server.url, model=miniature / "orpheus", codec=miniature / "snac")

@@ -3,12 +3,12 @@ import time
 
 import pytest
 
-from testbed.server import eventually, running_server
+from testbed.server import eventually
 from tests.support.hearing import assert_heard, decode, words, words_heard
 from tests.support.stream_client import stream_client
 from tests.support.tones import assert_says, seconds_of, tones_in
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.clients]
 
 ONE, TWO = "Here is the first line.", "And this is the second."
 LONG = "This sentence goes on for a good while, so that there is plenty of time to interrupt it."
@@ -80,11 +80,11 @@ def release_after_a_long_wait(server, other):
     other.send("cancel")
 
 
-def test_piper_is_understood_through_both_dialects(agents, sdks):
+@pytest.mark.model
+def test_piper_is_understood_through_both_dialects(agents, sdks, piper_server):
     text = "Good morning to you all. Shall we go for a long walk in the park before it starts to rain?"
-    with running_server(engine="piper") as server:
-        file = sdks("openai_speech", server.url, text)
-        whole, cut = agents["livekit"]("converse", "elevenlabs", server.url, (text, None), (text, 3.5))
+    file = sdks("openai_speech", piper_server.url, text)
+    whole, cut = agents["livekit"]("converse", "elevenlabs", piper_server.url, (text, None), (text, 3.5))
     for heard in (words_heard(file), words_heard(whole["audio"], "pcm")):
         assert_heard(heard, text)
     assert words(whole["said"]) == words(text)

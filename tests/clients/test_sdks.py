@@ -9,7 +9,7 @@ from tests.clients.conftest import ClientFailed
 from tests.support.hearing import decode
 from tests.support.tones import assert_says, seconds_of
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.clients]
 
 HELLO = "Hi there."
 

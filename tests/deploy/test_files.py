@@ -64,16 +64,16 @@ def test_an_image_is_not_root_and_keeps_models_and_jobs_on_volumes(image):
 
 
 @pytest.mark.slow
-def test_the_images_health_check_passes_only_once_the_server_is_ready():
+def test_the_images_health_check_passes_only_once_the_server_is_ready(tone_server):
     [check] = {instructions(image, "HEALTHCHECK")[0].partition("CMD ")[2] for image in IMAGES}
 
     def exit_code(server):
         command = [sys.executable, *json.loads(check)[1:]]
         return subprocess.run(command, env={"TTS_PORT": str(server.port)}, capture_output=True).returncode
 
-    with running_server(tone={"load_seconds": 600}, ready=False) as loading, running_server(tone={}) as ready:
+    with running_server(tone={"load_seconds": 600}, ready=False) as loading:
         eventually(lambda: loading.status("/health") == 200, 60)
-        assert (exit_code(loading), exit_code(ready)) == (1, 0)
+        assert (exit_code(loading), exit_code(tone_server)) == (1, 0)
 
 
 @pytest.mark.parametrize("image", IMAGES)

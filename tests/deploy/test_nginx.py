@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from testbed.server import ROOT, Server, eventually, free_port, running_server
+from testbed.server import ROOT, Server, eventually, free_port
 from testbed.tone import tone_pcm
 from tests.support.stream_client import stream_client
 
@@ -36,9 +36,8 @@ def program():
 
 
 @pytest.fixture(scope="module")
-def server(program):
-    with running_server(tone={}) as server:
-        yield server
+def server(program, tone_server):
+    return tone_server
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from testbed.miniature.layout import SENTENCES, VOICES
 from testbed.server import command
 from tts_server import AsyncSynthesizer, Synthesizer
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
+pytestmark = [pytest.mark.slow, pytest.mark.model, pytest.mark.timeout(3600)]
 
 # As orpheus-speech's users write them: no guard, no close, and the arguments that used to cut speech off.
 SCRIPT = """
@@ -72,9 +72,12 @@ def test_a_script_for_orpheus_speech_gets_all_its_audio(weights, tmp_path):
     weights.check_samples(pcm, frames, seed=5)
 
 
-def test_say_streams_only_audio_to_a_pipe(weights):
-    say = command("say", SENTENCES[0], "-o", "-", "--no-trim-silence", seed=6, **weights.settings)
+def test_say_reads_a_file_through_the_tuned_step_and_streams_only_audio_to_a_pipe(weights, tmp_path):
+    halves = SENTENCES[:6], SENTENCES[6:]
+    (tmp_path / "text.txt").write_text("\n[pause 0s]\n".join(map(" ".join, halves)))
+    say = command("say", "--file", tmp_path / "text.txt", "-o", "-", "--no-trim-silence", seed=6, **weights.settings)
     run = subprocess.run(**say, capture_output=True)
     assert run.returncode == 0, run.stderr
+    assert b" is off" not in run.stderr
     assert run.stdout.startswith(b"RIFF")
-    weights.check(run.stdout[44:], SENTENCES[:1], seed=6)
+    weights.check(run.stdout[44:], *halves, seed=6)

@@ -11,7 +11,7 @@ from testbed.miniature.layout import ENDLESS, SENTENCES, VOICES
 from testbed.server import eventually, running_server
 from tests.support.stream_client import stream_client
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
+pytestmark = [pytest.mark.slow, pytest.mark.model, pytest.mark.timeout(3600)]
 
 
 @pytest.fixture(scope="module")

@@ -21,6 +21,7 @@ PARAGRAPH = (
 
 
 @pytest.mark.slow
+@pytest.mark.model
 def test_whisper_hears_a_paragraph(tmp_path):
     with Synthesizer(engine="piper") as tts:
         result = tts.save(PARAGRAPH, tmp_path / "paragraph.wav")
@@ -31,18 +32,20 @@ def test_whisper_hears_a_paragraph(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.model
 async def test_a_listener_does_not_queue_behind_a_file():
     async with running_service(PiperEngine(Settings()), calibrate=False) as service:
         book = speak(service, f"{PARAGRAPH}\n\n" * 10, Options(), HTTP_FILE)
         saving = asyncio.create_task(audio_of(book))
         await until(lambda: service.load.in_flight == 8)
         assert await audio_of(speak(service, "Hello.", Options(), SOCKET))
-        assert len(book.segments) < 3
+        assert len(book.output.segments) < 3
         book.cancel()
         await saving
 
 
 @pytest.mark.slow
+@pytest.mark.model
 def test_a_script_may_end_in_mid_stream():
     script = "import tts_server; audio = tts_server.Synthesizer(engine='piper').stream('Hi there. ' * 40); next(audio)"
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

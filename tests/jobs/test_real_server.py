@@ -184,13 +184,14 @@ def test_a_large_file_is_read_or_refused_like_a_small_one():
     assert refused.value.code == "unsupported_file"
 
 
-def test_a_real_voice_says_an_uploaded_file_when_its_captions_say():
+@pytest.mark.model
+def test_a_real_voice_says_an_uploaded_file_when_its_captions_say(piper_server):
     document = "# The morning\r\n\r\nThe **small** boat left the harbor. [pause 2s] It came back in the evening."
-    with running_server(engine="piper") as server:
-        upload = {"file": ("story.md", document.encode("utf-16"))}
-        path = server.http.post("/v1/jobs", files=upload).headers["location"]
-        assert job_on(server, path)["status"] == "done"
-        audio, captions = server.http.get(f"{path}/audio").content, server.http.get(f"{path}/captions").text
+    server = piper_server
+    upload = {"file": ("story.md", document.encode("utf-16"))}
+    path = server.http.post("/v1/jobs", files=upload).headers["location"]
+    assert job_on(server, path)["status"] == "done"
+    audio, captions = server.http.get(f"{path}/audio").content, server.http.get(f"{path}/captions").text
     times, said = captions.split("\n\n")[2].split("\n")[1:]
     start = float(times[6:12].replace(",", "."))
     assert said == "It came back in the evening."

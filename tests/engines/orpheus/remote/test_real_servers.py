@@ -21,7 +21,7 @@ from tts_server.engines.orpheus.remote.source import RemoteSource
 from tts_server.errors import EngineUnavailable, InvalidSettings
 from tts_server.settings import Settings
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.model]
 
 SMALL_CONTEXT = 512
 OLLAMA_PARALLEL = 4

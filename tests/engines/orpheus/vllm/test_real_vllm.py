@@ -32,7 +32,7 @@ from tts_server.engines.orpheus.vllm.source import VllmSource
 from tts_server.errors import EngineError, EngineUnavailable
 from tts_server.settings import Settings
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.model]
 
 SMALL_CACHE = {"kv_cache_memory_bytes": 64 << 20}
 

@@ -12,7 +12,7 @@ from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.vllm.source import VllmSource
 from tts_server.settings import Settings
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.model]
 
 # At this temperature the miniature's choice is wide open, so the seed decides.
 OPEN = {"temperature": 2.0, "top_p": 1.0, "repetition_penalty": 1.0}
