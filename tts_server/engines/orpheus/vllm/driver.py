@@ -33,8 +33,8 @@ from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 _EXTENSION = f"{__package__}.runners.SlotSamplerExtension"
 _NEED_STOCK_SAMPLER = ("speculative_config", "logits_processors", "watermark_config", "worker_extension_cls")
-_TRIAL_TOKENS = SLOTS + 1
-"""A whole frame, and the turn to the next."""
+_TRIAL_LENGTHS = range(SLOTS + 1, SLOTS + 4)
+"""A whole frame and the turn to the next, in a batch that a CUDA graph must pad and that then shrinks."""
 _TOP_P_VARIANTS_UP_TO = 80
 """On a GPU, vLLM compiles its top-p kernel anew for several batch sizes, of which this is the last."""
 
@@ -91,7 +91,7 @@ class VllmDriver:
                 # Only plain values reach the worker.
                 answers = await self._llm.collective_rpc("install_slot_sampler", args=(dataclasses.asdict(self._ids),))
                 why_whole_layer = next(filter(None, answers), None)
-                await self._try_slots()
+                await asyncio.gather(*map(self._try_slots, _TRIAL_LENGTHS))
             except Exception as error:
                 raise Failure(Fault.TUNING, str(error) or type(error).__name__) from error
         elif current_platform.device_type != "cpu":
@@ -144,12 +144,12 @@ class VllmDriver:
             paths.append(("model's CUDA graph", None if graphs else mode, mode))
         return tuple(FastPath(name, why_off is None, why_off or why_on) for name, why_off, why_on in paths)
 
-    async def _try_slots(self) -> None:
-        ids = await self._trial(_TRIAL_TOKENS)
+    async def _try_slots(self, length: int) -> None:
+        ids = await self._trial(length)
         slots = [
             0 if token == self._ids.end_of_speech else (token - self._ids.first_audio) // CODEBOOK_SIZE for token in ids
         ]
-        if slots != [position % SLOTS for position in range(_TRIAL_TOKENS)]:
+        if slots != [position % SLOTS for position in range(length)]:
             raise RuntimeError(f"the ids {ids} are not whole frames")
 
     async def _pass_through_every_batch_size(self) -> None:

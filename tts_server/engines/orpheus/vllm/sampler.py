@@ -69,7 +69,7 @@ class SlotSampler:
     def __init__(self, output_layer: OutputLayer, ids: TokenIds, device: torch.device) -> None:
         self.ids = ids
         self._output_layer = output_layer
-        self._noise = _gumbel_noise(NOISE_WINDOWS + CHOICES - 1).to(device).unfold(0, CHOICES, 1)
+        self._noise = _gumbel_noise(NOISE_WINDOWS + CHOICES - 1).to(device)
         codes = torch.arange(ids.first_audio, ids.end_of_audio).view(SLOTS, CODEBOOK_SIZE)
         self._id_of_column = torch.nn.functional.pad(codes, (0, 1), value=ids.end_of_speech).to(device)
 
@@ -80,7 +80,7 @@ class SlotSampler:
         alone, and belongs to the id and not to its rank, so a last-bit change in the logits rarely changes the draw.
         """
         scores, columns = self.nucleus(states, batch, seen)
-        scores += self._noise.index_select(0, batch.noise_windows).gather(1, columns)
+        scores += self._noise.take(batch.noise_windows[:, None] + columns)
         return self._id_of_column[batch.slots[:, None], columns.gather(1, scores.argmax(dim=1, keepdim=True))]
 
     def nucleus(self, states: Tensor, batch: Batch, seen: Tensor) -> tuple[Tensor, Tensor]:
