@@ -1,7 +1,6 @@
 """The scheduler against an engine whose step time grows with its batch, in virtual time."""
 
 import asyncio
-import functools
 import random
 import time
 
@@ -9,7 +8,7 @@ import pytest
 
 from testbed.tone import ToneEngine, tone_pcm
 from tests.support.service import audio_of, running_service, speak
-from tests.support.virtual_time import run_in_virtual_time
+from tests.support.virtual_time import virtual
 from tts_server.errors import Overloaded
 from tts_server.speech.options import Options
 from tts_server.speech.request import HTTP_FILE, JOB, SOCKET
@@ -17,14 +16,6 @@ from tts_server.speech.request import HTTP_FILE, JOB, SOCKET
 OPTIONS = Options(trim_silence=False)
 SENTENCE = "This sentence takes about four seconds to say out loud."
 PARAGRAPHS = [f"Paragraph {letter} takes a few seconds to say out loud." for letter in "abcdefghijklmnopqrst"]
-
-
-def virtual(test):
-    @functools.wraps(test)
-    def run(**arguments):
-        run_in_virtual_time(test(**arguments))
-
-    return run
 
 
 def batching_engine():

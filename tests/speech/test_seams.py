@@ -1,6 +1,5 @@
 """What travels with a request and its segments from the front door to the engine."""
 
-import asyncio
 import dataclasses
 import hashlib
 import json
@@ -10,10 +9,10 @@ from websockets.asyncio.client import connect
 
 from testbed.tone import ToneEngine, tone_pcm
 from tests.support.live_app import live_app
-from tests.support.service import audio_of, running_service, speak, until
-from tts_server.errors import InvalidInput, NotReady
+from tests.support.service import audio_of, running_service, speak
+from tts_server.errors import InvalidInput
 from tts_server.speech.options import Options
-from tts_server.speech.request import AGENT_SOCKET, HTTP_FILE, SOCKET, Caller
+from tts_server.speech.request import HTTP_FILE, Caller
 from tts_server.speech.segment_task import SegmentWork
 from tts_server.text import TextRules, split_text
 
@@ -76,29 +75,3 @@ def test_a_segment_s_work_is_equal_exactly_when_its_samples_would_be():
     changes = {"voice": "leo", "speed": 2, "seed": 1, "temperature": 1, "top_p": 1, "repetition_penalty": 2}
     different = [work(), work("Other."), work(trim_silence=False), *(work(**{name: changes[name]}) for name in changes)]
     assert len(set(different)) == len(different)
-
-
-async def test_a_shared_slot_is_held_only_while_there_is_something_to_say(monkeypatch):
-    monkeypatch.setattr("tts_server.speech.segment_queue.LINGER", 0.01)
-    async with running_service(ToneEngine(), calibrate=False, max_streams=1, max_queue=0) as service:
-        turn = speak(service, None, UNTRIMMED, AGENT_SOCKET)
-        audio = asyncio.create_task(audio_of(turn))
-        for spoken, sentence in enumerate((ONE, TWO), 1):
-            assert await audio_of(speak(service, "Meanwhile.", UNTRIMMED, SOCKET)) == tone_pcm("Meanwhile.")
-            turn.push_text(f"{sentence} ")
-            turn.flush()
-            await until(lambda spoken=spoken: len(turn.output.segments) == spoken and not service.load.listeners)
-        turn.end_input()
-        assert await audio == tone_pcm(ONE, TWO)
-        assert service.metrics.registry.get_sample_value("tts_utterances_total", {"reason": "complete"}) == 3
-
-
-async def test_a_turn_without_a_slot_does_not_delay_a_drain_and_is_refused_when_it_needs_one():
-    async with running_service(ToneEngine(), calibrate=False, drain_timeout=60) as service:
-        turn = speak(service, None, UNTRIMMED, AGENT_SOCKET)
-        async with turn:
-            await asyncio.wait_for(service.drain(), 5)
-            turn.push_text(ONE)
-            turn.end_input()
-            with pytest.raises(NotReady, match="shutting down"):
-                await anext(turn)

@@ -1,6 +1,7 @@
 """Run async code on a clock that jumps to the next timer, so that minutes of load take moments and never vary."""
 
 import asyncio
+import functools
 import selectors
 import time
 from unittest import mock
@@ -23,3 +24,11 @@ def run_in_virtual_time(coroutine):
         asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selector)) as runner,
     ):
         return runner.run(coroutine)
+
+
+def virtual(test):
+    @functools.wraps(test)
+    def run(**arguments):
+        run_in_virtual_time(test(**arguments))
+
+    return run

@@ -21,7 +21,10 @@ BEARABLE_COST = 1.1
 
 class Work(Protocol):
     async def run(self, meter: LoadMeter, timeout: float) -> None:
-        """Speak one segment, waiting at most `timeout` for each chunk. If it is cancelled, it may be run again."""
+        """Speak one segment, waiting at most `timeout` for each chunk."""
+
+    def interrupt(self) -> None:
+        """Comes just before `run` is cancelled, which takes effect only later. It may be run again."""
 
 
 class Load(NamedTuple):
@@ -132,6 +135,7 @@ class Scheduler:
     def _stop(self, work: Work) -> None:
         if work in self._running and work not in self._stopping:
             self._stopping.add(work)
+            work.interrupt()
             self._running[work].cancel()
 
     def _ended(self, work: Work) -> None:

@@ -6,7 +6,6 @@ from tts_server.text import Boundary, Pause, Segment, Segmenter, check_pauses
 
 Item = Segment | Pause
 
-EMPTY_TEXT = "empty_text"
 JOIN_PAUSES = {Boundary.WORD: 0.0, Boundary.CLAUSE: 0.12, Boundary.SENTENCE: 0.25, Boundary.PARAGRAPH: 0.7}
 
 
@@ -21,6 +20,7 @@ class ItemSplitter:
         self._max_pause = max_pause
         self._paused = 0.0
         self._previous: Item | None = None
+        self.has_audio = False
 
     def feed(self, text: str) -> list[Item]:
         return self._joined(self._segmenter.feed(text))
@@ -44,6 +44,7 @@ class ItemSplitter:
                 items.append(Pause(seconds / (item.speed or self._speed)))
             items.append(item)
             self._previous = item
+            self.has_audio |= item != Pause(0)
         if self._paused > self._max_pause:
             raise TooLarge(f"The pauses add up to more than {self._max_pause:g} s. Shorten them.", field="text")
         return items
@@ -57,4 +58,4 @@ def check_text(text: str) -> None:
 
 
 def nothing_to_say() -> InvalidInput:
-    return InvalidInput("The text is empty, or has nothing to say. Send some words.", code=EMPTY_TEXT, field="text")
+    return InvalidInput("The text is empty, or has nothing to say. Send some words.", code="empty_text", field="text")

@@ -90,7 +90,7 @@ class Output:
         return data
 
     async def finish(self) -> bytes:
-        return await asyncio.to_thread(self._encoder.finish) if self._encoder and self._samples else b""
+        return await asyncio.to_thread(self._encoder.finish) if self._encoder else b""
 
     def close(self) -> None:
         """An ended utterance may be remembered for long, and an encoder is large."""

@@ -12,7 +12,6 @@ from itertools import takewhile
 
 from tts_server.engines.base import Feedback
 from tts_server.errors import Overloaded, TTSError
-from tts_server.notifier import Notifier
 from tts_server.pcm import in_chunks, silence
 from tts_server.scheduling.admission import Slot
 from tts_server.scheduling.scheduler import Scheduler
@@ -36,7 +35,7 @@ TEXT_WAS_AWAITED = 0.02
 
 
 class SegmentQueue:
-    """Two things work on it: `_plan`, in a task of its own, appends to it, and `play` takes from its head."""
+    """`_plan`, in a task of its own, appends to it, and `play` takes from its head. Nothing plays without the slot."""
 
     def __init__(
         self,
@@ -60,7 +59,7 @@ class SegmentQueue:
         self._in_hand: Item | None = None
         """It has been read from the text, and its moment has not come."""
         self._planner: asyncio.Task[TTSError | None] | None = None
-        self._changed = Notifier()
+        self._changed = slot.changed
         self._stop_at = math.inf
         self._crowded_out = 0.0
         self.stopped = False
@@ -100,6 +99,10 @@ class SegmentQueue:
 
     async def play(self) -> AsyncGenerator[Part, None]:
         while await self.has_more():
+            if not self._has_slot():
+                if filler := await self._wait(self._has_slot):
+                    yield filler
+                continue
             item = self._queue.popleft()
             self._changed.notify()
             if isinstance(item, Pause):
@@ -116,13 +119,8 @@ class SegmentQueue:
 
     async def _read(self, task: SegmentTask) -> Part | None:
         """The task's next part, or None at its end. A file's samples come only when the task is whole."""
-        interval = FILL_LEAD / 2 if self._pacing.fills_waits else CLOCK_INTERVAL
-        while not await self._changed.until(
-            lambda: self.stopped or task.finished or (self._delivery.live and task.has_audio), interval
-        ):
-            self._check_room_for(task, interval)
-            if seconds := self._pacing.filler(in_segment=task.is_playing):
-                return Filler(silence(seconds))
+        if filler := await self._wait(lambda: task.finished or (self._delivery.live and task.has_audio), task):
+            return filler
         if self.stopped:
             return None
         if task.error:
@@ -135,11 +133,20 @@ class SegmentQueue:
         self._changed.notify()
         return task.pop()
 
-    def _check_room_for(self, task: SegmentTask, waited: float) -> None:
-        if self._delivery.limited and task.state is TaskState.WAITING and self._slot in self._admission.held:
-            self._crowded_out += waited
-            if self._crowded_out >= (patience := self._admission.queue_timeout):
+    async def _wait(self, condition: Callable[[], bool], task: SegmentTask | None = None) -> Filler | None:
+        """Returns early with silence to send, if the listener has waited too long."""
+        interval = FILL_LEAD / 2 if self._pacing.fills_waits else CLOCK_INTERVAL
+        while not await self._changed.until(lambda: self.stopped or condition(), interval):
+            self._crowded_out = self._crowded_out + interval if task and task.state is TaskState.WAITING else 0.0
+            if self._delivery.limited and self._crowded_out >= (patience := self._admission.queue_timeout):
                 raise Overloaded(f"Live streams left no room for {patience:g} s. Try again, or use /v1/jobs.")
+            if seconds := self._pacing.filler(in_segment=task is not None and task.is_playing):
+                return Filler(silence(seconds))
+        self._crowded_out = 0.0
+        return None
+
+    def _has_slot(self) -> bool:
+        return self._slot in self._admission.held
 
     async def _keep_pace(self) -> None:
         # One that should give way hurries to the end of its segment.
@@ -148,12 +155,11 @@ class SegmentQueue:
 
     def _leave(self, task: SegmentTask) -> None:
         self._tasks.remove(task)
-        self._crowded_out = 0.0
         self._changed.notify()
         # LiveKit never says that it has dropped a turn whose text has ended, which must not keep the next waiting.
         if not self._stop_if_due() and self._admission.is_wanted(self._slot):
             self._admission.release(self._slot)
-            if not all(later.finished for later in self._tasks):
+            if self._queue:
                 self._admission.request(self._slot)
 
     def _stop_if_due(self) -> bool:
@@ -176,7 +182,9 @@ class SegmentQueue:
                     if self._stop_if_due():
                         break
                     await self._changed.until(lambda: len(self._queue) < MAX_QUEUED_ITEMS)
-                    self._queue.append(item if isinstance(item, Pause) else await self._schedule(item))
+                    entry = item if isinstance(item, Pause) else await self._schedule(item)
+                    self._admission.request(self._slot)
+                    self._queue.append(entry)
                     self._in_hand, asked_at = None, time.monotonic()
                     self._changed.notify()
         except TTSError as error:
@@ -190,7 +198,6 @@ class SegmentQueue:
         while not await self._changed.until(self._wants_task, CLOCK_INTERVAL if self._delivery.live else None):
             pass
         work = self._work_for(segment)
-        self._admission.request(self._slot)
         feedback = Feedback(partial(self._seconds_before, segment), self._on_dropped_frame)
         task = SegmentTask(segment, work, feedback, self._pacing.opening, self._changed.notify)
         self._tasks.append(task)

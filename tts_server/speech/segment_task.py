@@ -61,7 +61,7 @@ class TaskState(Enum):
 
 
 class SegmentTask:
-    """Only `run` changes its state. `opening` gives the seconds of audio to gather before the first is offered."""
+    """It alone changes its state. `opening` gives the seconds of audio to gather before the first is offered."""
 
     def __init__(
         self,
@@ -109,18 +109,18 @@ class SegmentTask:
 
     async def run(self, meter: LoadMeter, timeout: float) -> None:
         self.state = TaskState.RUNNING
-        try:
-            outcome = await self._attempt(meter, self.work.request, timeout)
-            if isinstance(outcome, TTSError) and not (self.is_playing or isinstance(outcome, EngineUnavailable)):
-                logger.warning("Trying a segment again: %s", outcome)
-                self._drop_audio()
-                outcome = await self._attempt(meter, _with_next_seed(self.work.request), timeout)
-        except asyncio.CancelledError:
+        outcome = await self._attempt(meter, self.work.request, timeout)
+        if isinstance(outcome, TTSError) and not (self.is_playing or isinstance(outcome, EngineUnavailable)):
+            logger.warning("Trying a segment again: %s", outcome)
             self._drop_audio()
-            self.state = TaskState.WAITING
-            raise
+            outcome = await self._attempt(meter, _with_next_seed(self.work.request), timeout)
         self.state, self.error = (TaskState.FAILED, outcome) if isinstance(outcome, TTSError) else (outcome, None)
         self._on_change()
+
+    def interrupt(self) -> None:
+        if self.state is TaskState.RUNNING:
+            self.state = TaskState.WAITING
+            self._drop_audio()
 
     async def _attempt(self, meter: LoadMeter, request: SegmentRequest, timeout: float) -> TaskState | TTSError:
         try:

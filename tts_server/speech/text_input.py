@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 from tts_server.errors import InvalidInput, TooLarge
 from tts_server.notifier import Notifier
-from tts_server.speech.items import EMPTY_TEXT, Item, ItemSplitter
+from tts_server.speech.items import Item, ItemSplitter
 from tts_server.text import Pause
 
 # Text is split on the event loop, in slices that take a few milliseconds.
@@ -81,9 +81,7 @@ class TextInput:
             return self._splitter.feed(piece)
         if piece is _Mark.FLUSH:
             return self._splitter.flush()
-        try:
+        if not self._silence_for_nothing:
             return self._splitter.finish()
-        except InvalidInput as error:
-            if error.code == EMPTY_TEXT and self._silence_for_nothing:
-                return [SILENCE_FOR_NOTHING] if self._length else []
-            raise
+        items = self._splitter.flush()
+        return [SILENCE_FOR_NOTHING] if self._length and not self._splitter.has_audio else items

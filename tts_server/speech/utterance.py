@@ -68,7 +68,8 @@ class Utterance:
                 async for part in parts:
                     yield await self.output.add(part)
         except TTSError:
-            yield await self.output.finish()  # What was spoken before the failure is heard to its end.
+            if self.output.duration:  # What was spoken before the failure is heard to its end.
+                yield await self.output.finish()
             raise
         yield await self.output.finish()
 
@@ -120,6 +121,7 @@ class Utterance:
             self.fail(error)
         self.cancel()
         await self._events.aclose()
+        self.output.close()
 
     def __aiter__(self) -> Self:
         return self
@@ -154,7 +156,6 @@ class Utterance:
         self.reason, self.error = reason, error
         self._text.end()
         self._queue.stop()
-        self.output.close()
         self._metrics.count_ending(reason, error)
         outcome = f"{reason} ({error.code})" if error else reason
         sizes = self.output.duration, len(self.output.segments)

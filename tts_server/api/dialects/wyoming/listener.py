@@ -55,12 +55,12 @@ class Listener:
 
     async def _serve(self, wire: Wire) -> None:
         conversation = WyomingConversation(self._service, wire)
-        if self._conversations >= self._settings.max_sockets:
+        if not (has_room := self._conversations < self._settings.max_sockets):
             message = f"All {self._settings.max_sockets} Wyoming connections are in use. Try again shortly."
             conversation.hang_up(Overloaded(message, code="too_many_sockets"))
-        self._conversations += 1
+        self._conversations += has_room
         try:
             await conversation.run()
         finally:
-            self._conversations -= 1
+            self._conversations -= has_room
         await wire.linger()
