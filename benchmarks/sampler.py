@@ -26,7 +26,7 @@ ROWS = (1, 64, 300)
 ROUNDS = 5
 REPLY_LENGTH = 500
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-LOOK_UPS = {"index", "index_select", "gather"}
+LOOK_UPS = {"index", "index_select", "gather", "take"}
 
 
 class BytesMoved(TorchDispatchMode):
