@@ -68,7 +68,10 @@ class Forbidden(TTSError):
 
 class Overloaded(TTSError):
     code = "overloaded"
-    retry_after = 1.0
+
+    def __init__(self, message: str, *, code: str | None = None, retry_after: float = 1.0) -> None:
+        super().__init__(message, code=code)
+        self.retry_after = retry_after
 
 
 class NotReady(TTSError):

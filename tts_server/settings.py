@@ -111,6 +111,8 @@ class Settings(BaseModel):
     """Seconds of audio that a socket's stream may be ahead of playback when its next segment starts."""
     max_text_length: int = Field(100_000, ge=1)
     """Characters in one utterance on the server. Jobs have a limit of their own."""
+    max_audio_hours: float = Field(12.0, gt=0)
+    """Hours of audio that one utterance on the server may make."""
     max_sockets: int = Field(1024, ge=1)
     """Sockets that may be open at once."""
 
@@ -131,6 +133,11 @@ class Settings(BaseModel):
     """Folder that holds jobs."""
     job_ttl_hours: float = Field(168.0, gt=0)
     """Hours that a job is kept after it has ended."""
+    max_job_hours: float = Field(72.0, gt=0)
+    """Hours of audio that one job may make."""
+
+    log_format: Literal["text", "json"] = "text"
+    """The server's log as text, or as one JSON object a line."""
 
 
 def load_settings(config: str | os.PathLike[str] | None = None, /, **overrides: object) -> Settings:

@@ -51,7 +51,7 @@ def _middleware(service: Service) -> list[Middleware]:
         Middleware(RequestIds),
         Middleware(Refusals, _refuse),
         Middleware(OriginCheck, settings),
-        Middleware(Authentication, settings, open_paths),
+        Middleware(Authentication, service.keys, open_paths),
         Middleware(RequestLimits, service),
     ]
     if origins := allowed_origins(settings):

@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from tts_server.cli import bench, doctor, plan, say, serve, text, voices
 from tts_server.cli.flags import add_settings, settings_from
 from tts_server.errors import TTSError
+from tts_server.logs import configure_server_log
+from tts_server.settings import Settings
 
 COMMANDS = {
     "say": (say, "speak a text into a file or a pipe"),
@@ -36,21 +38,23 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def configure_logging(*, server: bool) -> None:
-    """Logs go to standard error, since standard output may carry audio."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s" if server else "%(message)s")
-    logging.getLogger("tts_server").setLevel(logging.INFO)
-    if not server:
+def configure_logging(settings: Settings, *, server: bool) -> None:
+    if server:
+        configure_server_log(settings)
+    else:
+        logging.basicConfig(format="%(message)s")
+        logging.getLogger("tts_server").setLevel(logging.INFO)
         logging.getLogger("tts_server.speech.utterance").setLevel(logging.WARNING)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
-    configure_logging(server=arguments.command == "serve")
     if isinstance(sys.stdout, io.TextIOWrapper):  # Texts and voices come in any script, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        status: int = COMMANDS[arguments.command][0].run(arguments, settings_from(arguments))
+        settings = settings_from(arguments)
+        configure_logging(settings, server=arguments.command == "serve")
+        status: int = COMMANDS[arguments.command][0].run(arguments, settings)
         sys.stdout.flush()
     except TTSError as error:
         print(f"tts-server: error: {error}", file=sys.stderr)

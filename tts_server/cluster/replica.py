@@ -15,6 +15,7 @@ from tts_server.cluster.metrics import export_metrics
 from tts_server.cluster.relay import Relay
 from tts_server.engines.base import ServiceState
 from tts_server.errors import InvalidSettings
+from tts_server.logs import configure_server_log
 from tts_server.settings import load_settings
 from tts_server.speech.service import Service
 
@@ -30,9 +31,8 @@ class Replica:
 
     async def __init__(self, config: str | None, overrides: dict[str, Any], needs_keys: bool) -> None:  # type: ignore[misc]
         """Ray sends no request until this has returned."""
-        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-        logging.getLogger("tts_server").setLevel(logging.INFO)
         settings = load_settings(config, **overrides)
+        configure_server_log(settings)
         if needs_keys and not settings.api_keys:
             raise InvalidSettings("The application has api_keys, but this node has none. Give every node the same.")
         self._service = Service(settings)

@@ -7,6 +7,7 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 
+from tts_server.callers import Caller
 from tts_server.engines.base import ServiceState
 from tts_server.errors import Conflict, NotFound, StorageError, TTSError
 from tts_server.jobs.folder import Folder
@@ -17,7 +18,6 @@ from tts_server.jobs.store import Store
 from tts_server.jobs.threads import Throttle, WorkerThread
 from tts_server.notifier import Notifier
 from tts_server.speech.options import Options
-from tts_server.speech.request import Caller
 from tts_server.speech.service import Service, text_rules
 
 logger = logging.getLogger(__name__)

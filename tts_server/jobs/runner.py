@@ -16,7 +16,7 @@ from tts_server.jobs.threads import Throttle, WorkerThread
 from tts_server.pcm import SAMPLE_RATE
 from tts_server.speech.events import SegmentStarted
 from tts_server.speech.items import Item
-from tts_server.speech.request import JOB, Caller, UtteranceRequest
+from tts_server.speech.request import JOB, UtteranceRequest
 from tts_server.speech.service import Service, text_rules
 from tts_server.text import Segment
 
@@ -71,7 +71,9 @@ class JobRunner:
         self._samples = start = self._checkpoint.samples
         self._unfinished.clear()
         try:
-            request = UtteranceRequest(self._job.options, JOB, caller=Caller(self._job.owner), id=self._job.id)
+            request = UtteranceRequest(
+                self._job.options, JOB, caller=self._service.keys.owner(self._job.owner), id=self._job.id
+            )
             async with self._service.speak(request, self._items(offset)) as utterance:
                 async for event in utterance:
                     if isinstance(event, bytes):

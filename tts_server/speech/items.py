@@ -10,9 +10,9 @@ JOIN_PAUSES = {Boundary.WORD: 0.0, Boundary.CLAUSE: 0.12, Boundary.SENTENCE: 0.2
 
 
 class ItemSplitter:
-    """Takes one text, cut anywhere. The pauses that it asks for may add up to `max_pause` seconds."""
+    """Takes one text, cut anywhere. Its audio may last `max_hours`, and the pauses it asks for `max_pause` seconds."""
 
-    def __init__(self, segmenter: Segmenter, options: Options, max_pause: float) -> None:
+    def __init__(self, segmenter: Segmenter, options: Options, max_pause: float, max_hours: float) -> None:
         self._segmenter = segmenter
         self._speed = options.speed
         # An untrimmed segment opens with a pause of its own.
@@ -20,7 +20,9 @@ class ItemSplitter:
         self._max_pause = max_pause
         self._paused = 0.0
         self._previous: Item | None = None
-        self.has_audio = False
+        self.max_hours = max_hours
+        self.seconds = 0.0
+        """About how long the items so far take to play."""
 
     def feed(self, text: str) -> list[Item]:
         return self._joined(self._segmenter.feed(text))
@@ -44,10 +46,16 @@ class ItemSplitter:
                 items.append(Pause(seconds / (item.speed or self._speed)))
             items.append(item)
             self._previous = item
-            self.has_audio |= item != Pause(0)
+        self.seconds += sum(map(self._seconds_of, items))
+        if self.seconds > 3600 * self.max_hours:
+            cause = f"The text would make more than the limit of {self.max_hours:g} hours of audio."
+            raise TooLarge(f"{cause} Send it in parts, or raise its speed.", code="audio_too_long", field="text")
         if self._paused > self._max_pause:
             raise TooLarge(f"The pauses add up to more than {self._max_pause:g} s. Shorten them.", field="text")
         return items
+
+    def _seconds_of(self, item: Item) -> float:
+        return item.seconds if isinstance(item, Pause) else item.expected_seconds / (item.speed or self._speed)
 
 
 def check_text(text: str) -> None:

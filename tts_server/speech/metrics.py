@@ -8,12 +8,14 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from tts_server.errors import Overloaded, TTSError
 from tts_server.scheduling.scheduler import Load
 from tts_server.speech.events import Reason
+from tts_server.speech.usage import Usage
 
 
 class Metrics:
     def __init__(self, load: Callable[[], Load]) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
+        self.usage = Usage(registry)
         self.first_audio = Histogram(
             "tts_first_audio_seconds",
             "Time from a live utterance's request to its first audio, queueing included.",

@@ -1,21 +1,13 @@
 """Who asks for an utterance, and how it is to reach them."""
 
 import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from tts_server.audio.formats import PLAIN_PCM, Encoding
+from tts_server.callers import ANONYMOUS, Caller
 from tts_server.scheduling.policy import Priority
 from tts_server.speech.options import Options
-
-
-@dataclass(frozen=True)
-class Caller:
-    identity: str
-    """The digest of an API key. Jobs store it as their owner."""
-
-
-ANONYMOUS = Caller("")
-"""Anyone on an open server, and a program that runs the service itself."""
 
 
 @dataclass(frozen=True)
@@ -65,3 +57,5 @@ class UtteranceRequest:
     """The same for all the utterances of one socket, and for no others."""
     text_timeout: float | None = None
     """The longest wait for more text, in place of client_timeout."""
+    trace_headers: Mapping[str, str] = field(default_factory=dict)
+    """The caller's `traceparent` and `tracestate`."""

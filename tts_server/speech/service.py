@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator
 from tts_server.engines.base import Engine
 from tts_server.engines.factory import create_engine
 from tts_server.engines.voices import Voices
+from tts_server.keys import Keyring
 from tts_server.scheduling.scheduler import Load
 from tts_server.settings import Settings
 from tts_server.speech.items import Item, ItemSplitter, check_text
@@ -32,6 +33,7 @@ class Service(Supervisor):
 
     def __init__(self, settings: Settings, engine: Engine | None = None, *, calibrate: bool = True) -> None:
         super().__init__(settings, engine or create_engine(settings), calibrate=calibrate)
+        self.keys = Keyring(settings)
         self.metrics = Metrics(lambda: self.load)
 
     @property
@@ -65,9 +67,11 @@ class Service(Supervisor):
             max_lead=settings.max_lead,
         )
 
-    def splitter(self, options: Options, *, max_pause: float = math.inf, streamed: bool = False) -> ItemSplitter:
+    def splitter(
+        self, options: Options, *, max_pause: float = math.inf, max_hours: float = math.inf, streamed: bool = False
+    ) -> ItemSplitter:
         """With `streamed`, each sentence is released as soon as it has ended. Otherwise sentences are packed."""
         assert self.capacity is not None
         rules = text_rules(self.settings, self.engine.voices, options)
         seconds = min(self.engine.segment_seconds, self.capacity.max_seconds / CONTEXT_MARGIN)
-        return ItemSplitter(Segmenter(rules, max_seconds=seconds, streamed=streamed), options, max_pause)
+        return ItemSplitter(Segmenter(rules, max_seconds=seconds, streamed=streamed), options, max_pause, max_hours)

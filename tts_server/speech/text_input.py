@@ -84,4 +84,4 @@ class TextInput:
         if not self._silence_for_nothing:
             return self._splitter.finish()
         items = self._splitter.flush()
-        return [SILENCE_FOR_NOTHING] if self._length and not self._splitter.has_audio else items
+        return [SILENCE_FOR_NOTHING] if self._length and not self._splitter.seconds else items

@@ -10,7 +10,6 @@ from typing import Any
 from starlette.websockets import WebSocket
 
 from tts_server.api.errors import ClientGone
-from tts_server.api.middleware.auth import authenticate
 from tts_server.api.transport.connection import Connection
 from tts_server.api.transport.conversation import AnyTurn, Conversation
 from tts_server.api.transport.requests import parse_json_object, service_of
@@ -45,7 +44,7 @@ class WebSocketConversation(Conversation[JsonObject, Frame, AnyTurn]):
         with contextlib.suppress(TimeoutError, InvalidInput):
             async with asyncio.timeout(min(LOGIN_TIMEOUT, self.service.settings.client_timeout)):
                 message = await self.connection.receive()
-        self.caller = authenticate(self.service.settings, self.key_in(message))
+        self.caller = self.service.keys.authenticate(self.key_in(message))
         return message
 
 

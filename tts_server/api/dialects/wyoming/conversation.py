@@ -16,11 +16,12 @@ from tts_server.api.dialects.wyoming.wire import Wire
 from tts_server.api.errors import RequestTimeout
 from tts_server.api.transport.conversation import Conversation, Turn
 from tts_server.audio.formats import PLAIN_PCM
+from tts_server.callers import ANONYMOUS
 from tts_server.errors import InvalidInput, TTSError
 from tts_server.pcm import SAMPLE_RATE
 from tts_server.speech.events import Event, Reason
 from tts_server.speech.options import Options, parse
-from tts_server.speech.request import ANONYMOUS, SOCKET, new_request_id
+from tts_server.speech.request import SOCKET, new_request_id
 from tts_server.speech.service import Service
 from tts_server.speech.utterance import Utterance
 

@@ -1,0 +1,17 @@
+"""Who is asking, and what they may have."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Caller:
+    identity: str
+    """The digest of an API key. Jobs store it as their owner, and shares and allowances are kept by it."""
+    name: str = "unnamed"
+    """What metrics and logs show."""
+    max_streams: int | None = None
+    characters_per_minute: int | None = None
+
+
+ANONYMOUS = Caller("", "anonymous")
+"""Anyone on an open server or on Wyoming, and a program that runs the service itself."""
