@@ -27,6 +27,14 @@ class Keyring:
             raise Unauthorized("The API key is wrong. Use one of the server's api_keys.")
         return self._callers[digest]
 
+    def current(self, caller: Caller) -> Caller:
+        """The present name and limits of someone who logged in earlier. A socket may outlive its key."""
+        if caller == ANONYMOUS:
+            return caller
+        if caller.identity not in self._callers:
+            raise Unauthorized("The API key has been removed from this server. Connect again with another.")
+        return self._callers[caller.identity]
+
     def owner(self, identity: str) -> Caller:
         """The caller behind a stored job, also if their key has since been removed."""
         return self._callers.get(identity, Caller(identity) if identity else ANONYMOUS)
