@@ -1,44 +1,95 @@
 """The API keys in force."""
 
+import asyncio
 import hashlib
 import hmac
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import replace
 
 from tts_server.callers import ANONYMOUS, Caller
-from tts_server.errors import Unauthorized
+from tts_server.errors import Conflict, InvalidSettings, Unauthorized
 from tts_server.settings import Settings
+from tts_server.tokens import Claim, Signer, claim_of
+
+logger = logging.getLogger(__name__)
 
 
 class Keyring:
+    """Tells who is calling from their key or token."""
+
     def __init__(self, settings: Settings) -> None:
-        self._callers = {caller.identity: caller for caller in map(Caller, map(_digest, settings.api_keys))}
+        self._take(settings)
 
     @property
     def is_open(self) -> bool:
         return not self._callers
 
     def authenticate(self, key: str | None) -> Caller:
+        """`key` may be a token."""
         if self.is_open:
             return ANONYMOUS
         if not key:
             raise Unauthorized("This server needs an API key. Send it as 'Authorization: Bearer KEY'.")
         # Digests have one length, and every key is tried, so the time taken tells nothing.
         digest = _digest(key)
-        if not sum(hmac.compare_digest(digest, known) for known in self._callers):
-            raise Unauthorized("The API key is wrong. Use one of the server's api_keys.")
-        return self._callers[digest]
+        if sum(hmac.compare_digest(digest, known) for known in self._callers):
+            return self._callers[digest]
+        if claim := claim_of(key):
+            return self._bearer_of(key, claim)
+        raise Unauthorized("The API key is wrong. Use one of the server's keys.")
 
     def current(self, caller: Caller) -> Caller:
-        """The present name and limits of someone who logged in earlier. A socket may outlive its key."""
+        """The present name and limits of someone who logged in earlier. Raises Unauthorized if their key is gone."""
         if caller == ANONYMOUS:
             return caller
         if caller.identity not in self._callers:
             raise Unauthorized("The API key has been removed from this server. Connect again with another.")
-        return self._callers[caller.identity]
+        return replace(self._callers[caller.identity], has_token=caller.has_token)
 
     def owner(self, identity: str) -> Caller:
         """The caller behind a stored job, also if their key has since been removed."""
         return self._callers.get(identity, Caller(identity) if identity else ANONYMOUS)
 
+    def token_for(self, caller: Caller, expires_at: int) -> str:
+        if caller == ANONYMOUS:
+            message = "This server has no keys, so anyone may use it without a token. Set api_keys or keys to close it."
+            raise Conflict(message, code="tokens_need_keys")
+        return self._signers[self.current(caller).identity].token(expires_at)
+
+    async def reload(self, load: Callable[[], Settings]) -> None:
+        """Take the keys of the settings that `load` reads, or log why the old ones stay."""
+        try:
+            settings = await asyncio.to_thread(load)
+            if not (settings.key_secrets or self.is_open):
+                raise InvalidSettings("The settings now have none, which would let anyone in. To do that, restart.")
+        except InvalidSettings as error:
+            logger.error("Kept the old keys. %s", error)
+            return
+        self._take(settings)
+        logger.info("Reloaded the keys: %d named, %d in all.", len(settings.keys), len(self._callers))
+
+    def _take(self, settings: Settings) -> None:
+        callers = {secret: Caller(_digest(secret)) for secret in settings.api_keys}
+        for name, key in settings.keys.items():
+            callers[key.secret] = Caller(_digest(key.secret), name, key.max_streams, key.characters_per_minute)
+        self._callers = {caller.identity: caller for caller in callers.values()}
+        self._signers = {caller.identity: Signer(_encode(secret)) for secret, caller in callers.items()}
+        self._identities = {signer.id: identity for identity, signer in self._signers.items()}
+
+    def _bearer_of(self, token: str, claim: Claim) -> Caller:
+        identity = self._identities.get(claim.signer_id)
+        if identity is None or not self._signers[identity].has_signed(token, claim):
+            raise Unauthorized("The token is wrong, or its key has been removed. Get a new one.")
+        if time.time() >= claim.expires_at:
+            raise Unauthorized("The token has expired. Get a new one.", code="token_expired")
+        return replace(self._callers[identity], has_token=True)
+
+
+def _encode(key: str) -> bytes:
+    return key.encode(errors="surrogatepass")
+
 
 def _digest(key: str) -> str:
-    return hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()
+    return hashlib.sha256(_encode(key)).hexdigest()

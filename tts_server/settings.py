@@ -6,11 +6,22 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_origin
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from tts_server.errors import InvalidSettings
+from tts_server.named_keys import NamedKey, read_named_keys
+from tts_server.toml_errors import explain_toml_error
 
 DEFAULT_MODEL = "unsloth/orpheus-3b-0.1-ft"
 VARIABLE_PREFIX = "TTS_"
@@ -121,7 +132,9 @@ class Settings(BaseModel):
     port: Port = 8000
     """Port to listen on; 0 takes a free one."""
     api_keys: Names = Field((), repr=False)
-    """Keys that clients must present. Without any, the server is open."""
+    """Keys that clients must present. Without these or named keys, the server is open."""
+    keys: Annotated[dict[str, NamedKey], BeforeValidator(read_named_keys)] = Field({}, repr=False)
+    """Named keys, each with its secret and its own max_streams and characters_per_minute."""
     allowed_origins: Names = ()
     """Other web origins whose pages may use the server, such as https://app.example.com, or *."""
     wyoming_host: Name = "127.0.0.1"
@@ -138,6 +151,25 @@ class Settings(BaseModel):
 
     log_format: Literal["text", "json"] = "text"
     """The server's log as text, or as one JSON object a line."""
+
+    @property
+    def key_secrets(self) -> tuple[str, ...]:
+        """Every key that a client may present, named or not."""
+        return (*self.api_keys, *(key.secret for key in self.keys.values()))
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _forgive_case_and_spaces(cls, value: object, info: ValidationInfo) -> object:
+        kind = cls.model_fields[str(info.field_name)].annotation
+        is_choice = get_origin(kind) is Literal or kind is bool or info.field_name in ("codec_device", "quantization")
+        return value.strip().lower() if is_choice and isinstance(value, str) else value
+
+    @field_validator("keys")
+    @classmethod
+    def _keep_secrets_out_of_names(cls, keys: dict[str, NamedKey], info: ValidationInfo) -> dict[str, NamedKey]:
+        if keys.keys() & {*info.data.get("api_keys", ()), *(key.secret for key in keys.values())}:
+            raise ValueError("a key's name is also a secret, and anyone can read names in the metrics. Rename it")
+        return keys
 
 
 def load_settings(config: str | os.PathLike[str] | None = None, /, **overrides: object) -> Settings:
@@ -161,11 +193,16 @@ def load_settings(config: str | os.PathLike[str] | None = None, /, **overrides: 
 
 def _read_file(path: Path) -> dict[str, object]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except OSError as error:
         raise InvalidSettings(f"Cannot read the config file {path}: {error.strerror}. Check the path.") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InvalidSettings(f"The config file {path} is not valid UTF-8 TOML: {error}.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        problem = f"line {line} is in another encoding. Save the file as UTF-8"
+    except tomllib.TOMLDecodeError as error:
+        problem = explain_toml_error(text, error)
+    raise InvalidSettings(f"The config file {path} is not valid UTF-8 TOML: {problem}.")
 
 
 def _read_variables(environment: Mapping[str, str]) -> dict[str, str]:
@@ -175,6 +212,8 @@ def _read_variables(environment: Mapping[str, str]) -> dict[str, str]:
         if not variable.startswith(VARIABLE_PREFIX) or not value or value.startswith("tcp://"):
             continue
         name = variable.removeprefix(VARIABLE_PREFIX).lower()
+        if name == "key" and not value.lstrip().startswith("{"):  # A client's own key, and no mistyped table.
+            continue
         # Other programs use the prefix too, so only a near miss is taken for a typing mistake.
         if name in Settings.model_fields or _closest_setting(name, cutoff=0.85):
             values[name] = value

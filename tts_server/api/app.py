@@ -50,7 +50,7 @@ def _middleware(service: Service) -> list[Middleware]:
         Middleware(SendDeadline, settings.client_timeout),
         Middleware(RequestIds),
         Middleware(Refusals, _refuse),
-        Middleware(OriginCheck, settings),
+        Middleware(OriginCheck, settings, service.keys),
         Middleware(Authentication, service.keys, open_paths),
         Middleware(RequestLimits, service),
     ]

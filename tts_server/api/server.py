@@ -15,6 +15,7 @@ from tts_server.api.dialects.native.jobs import running_jobs
 from tts_server.api.middleware.limits import bytes_for_text
 from tts_server.api.transport.listening import is_loopback, listen
 from tts_server.engines.base import Engine, ServiceState
+from tts_server.keys import Keyring
 from tts_server.settings import Settings
 from tts_server.speech.service import Service
 
@@ -25,9 +26,10 @@ LINGER = 0.5
 PONG_TIMEOUT = 60.0
 
 
-async def serve(settings: Settings, engine: Engine | None = None) -> None:
+async def serve(settings: Settings, engine: Engine | None = None, *, keys: Keyring | None = None) -> None:
     """Run until SIGTERM or SIGINT. Raises the cause if the engine fails."""
     service = Service(settings, engine)
+    service.keys = keys or service.keys  # The caller may keep them, to reload them.
     app = create_app(service)
     config = uvicorn.Config(
         app,
@@ -40,7 +42,7 @@ async def serve(settings: Settings, engine: Engine | None = None) -> None:
     )
     server = _Server(config, service)
     with listen(settings.host, settings.port, settings.client_timeout, "host or port") as listener:
-        if not settings.api_keys and not is_loopback(listener):
+        if not settings.key_secrets and not is_loopback(listener):
             logger.warning("Listening beyond loopback without api_keys: anyone who can reach it can use this server.")
         try:
             async with running_jobs(app), wyoming.listening(service):

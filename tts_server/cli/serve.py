@@ -2,7 +2,12 @@
 
 import argparse
 import asyncio
+import signal
+from functools import partial
 
+from tts_server.cli.flags import settings_from
+from tts_server.errors import InvalidSettings
+from tts_server.keys import Keyring
 from tts_server.settings import Settings
 
 
@@ -11,7 +16,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, settings: Settings) -> int:
+    asyncio.run(_serve(arguments, settings))
+    return 0
+
+
+async def _serve(arguments: argparse.Namespace, settings: Settings) -> None:
+    keys, hung_up = Keyring(settings), asyncio.Event()
+    if hasattr(signal, "SIGHUP"):  # Windows has none. It comes before the slow import, during which it would kill.
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hung_up.set)
     from tts_server.api.server import serve
 
-    asyncio.run(serve(settings))
-    return 0
+    reloading = asyncio.create_task(_reload_when(hung_up, keys, arguments))
+    try:
+        await serve(settings, keys=keys)
+    finally:
+        reloading.cancel()
+
+
+async def _reload_when(asked: asyncio.Event, keys: Keyring, arguments: argparse.Namespace) -> None:
+    """One reload at a time, so that an older reading never replaces a newer."""
+    while await asked.wait():
+        asked.clear()
+        await keys.reload(partial(_read_again, arguments))
+
+
+def _read_again(arguments: argparse.Namespace) -> Settings:
+    if arguments.config and arguments.config.is_fifo():
+        raise InvalidSettings(f"The config {arguments.config} is a pipe, which cannot be read twice. Use a file.")
+    return settings_from(arguments)

@@ -40,7 +40,7 @@ def application(args: Mapping[str, Any]) -> serve.Application:
         logging_config={"enable_access_log": False},
     )(serve.ingress()(Replica))
     # Each replica reads the settings again, so that keys from a file or a variable stay out of Ray's store.
-    return deployment.bind(config, overrides, bool(settings.api_keys))
+    return deployment.bind(config, overrides, bool(settings.key_secrets))
 
 
 def _cards(settings: Settings, engine: str) -> int:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from functools import partial
 from typing import Any
 
 import ray
@@ -10,6 +11,7 @@ from ray import serve
 from ray.serve._private.constants import SERVE_CONTROLLER_NAME, SERVE_NAMESPACE
 
 from tts_server.api.server import LINGER
+from tts_server.cluster.key_watch import KeyWatch
 from tts_server.cluster.link import BUSY, ROOM
 from tts_server.cluster.metrics import export_metrics
 from tts_server.cluster.relay import Relay
@@ -31,10 +33,12 @@ class Replica:
 
     async def __init__(self, config: str | None, overrides: dict[str, Any], needs_keys: bool) -> None:  # type: ignore[misc]
         """Ray sends no request until this has returned."""
-        settings = load_settings(config, **overrides)
+        load = partial(load_settings, config, **overrides)
+        key_watch = KeyWatch(config, load)
+        settings = load()
         configure_server_log(settings)
-        if needs_keys and not settings.api_keys:
-            raise InvalidSettings("The application has api_keys, but this node has none. Give every node the same.")
+        if needs_keys and not settings.key_secrets:
+            raise InvalidSettings("The application has keys, but this node has none. Give every node the same.")
         self._service = Service(settings)
         self._relay = Relay(self._service)
         self._service.start()
@@ -45,7 +49,12 @@ class Replica:
             raise
         await self._hold(ROOM)
         self._checked_at = time.monotonic()
-        chores = (self._advertise(), self._leave_in_good_order(), export_metrics(self._service.metrics.registry))
+        chores = (
+            self._advertise(),
+            self._leave_in_good_order(),
+            export_metrics(self._service.metrics.registry),
+            key_watch.run(self._service.keys),
+        )
         self._tasks = [asyncio.create_task(chore) for chore in chores]
 
     def __serve_build_asgi_app__(self) -> Relay:

@@ -9,15 +9,17 @@ from starlette.types import Receive, Scope, Send
 
 from tts_server.api.middleware.base import Middleware
 from tts_server.errors import Forbidden
+from tts_server.keys import Keyring
 from tts_server.settings import Settings
 
 
 @dataclass
 class OriginCheck(Middleware):
     settings: Settings
+    keys: Keyring
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        check_origin(self.settings, Headers(scope=scope))
+        check_origin(self.settings, Headers(scope=scope), has_keys=not self.keys.is_open)
         await self.app(scope, receive, send)
 
 
@@ -25,7 +27,7 @@ def allowed_origins(settings: Settings) -> list[str]:
     return [origin.lower().rstrip("/") for origin in settings.allowed_origins]
 
 
-def check_origin(settings: Settings, headers: Headers) -> None:
+def check_origin(settings: Settings, headers: Headers, *, has_keys: bool = False) -> None:
     """Browsers let any page open a socket or post a form to any address, and say only where the page is from."""
     origin = headers.get("origin")
     if origin is None or {origin.lower(), "*"} & set(allowed_origins(settings)):
@@ -36,7 +38,7 @@ def check_origin(settings: Settings, headers: Headers) -> None:
         page = urlsplit("")
     ours = bool(page.netloc) and page.netloc == headers.get("host", "").lower()
     # Anyone can point a public name at this address, and so look like our own page. They still lack a key.
-    if not (ours and (settings.api_keys or _is_private_name(page.hostname or ""))):
+    if not (ours and (has_keys or _is_private_name(page.hostname or ""))):
         raise Forbidden(f"Pages from {origin[:100]!r} may not use this server. Add that origin to allowed_origins.")
 
 

@@ -35,7 +35,7 @@ class Listener:
             logger.warning(
                 "Wyoming listens beyond loopback, and its protocol has no keys%s: anyone who can reach that port "
                 "can use this server.",
-                ", so api_keys do not cover it" if self._settings.api_keys else "",
+                ", so api_keys do not cover it" if self._settings.key_secrets else "",
             )
 
     async def __aexit__(self, *_: object) -> None:

@@ -1,0 +1,34 @@
+"""A replica has no signal of its own, so it reloads its keys when its config file changes."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+
+from tts_server.keys import Keyring
+from tts_server.settings import Settings
+
+WATCH_PERIOD = 1.0
+
+
+class KeyWatch:
+    """Make it before the settings are first read, so that no change is missed."""
+
+    def __init__(self, config: str | None, load: Callable[[], Settings]) -> None:
+        self._config = config
+        self._load = load
+        self._loaded = self._content()
+
+    async def run(self, keys: Keyring) -> None:
+        seen = self._loaded
+        while self._config:
+            await asyncio.sleep(WATCH_PERIOD)
+            before, seen = seen, await asyncio.to_thread(self._content)
+            if seen == before != self._loaded:  # A file that is still changing may be half written.
+                self._loaded = seen
+                await keys.reload(self._load)
+
+    def _content(self) -> bytes | None:
+        try:
+            return Path(self._config).read_bytes() if self._config else None
+        except OSError:  # The reload says why.
+            return None
