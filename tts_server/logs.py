@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from tts_server.settings import Settings
 
 
-class _JsonLines(logging.Formatter):
+class JsonLines(logging.Formatter):
     """A record's `fields`, given in its `extra`, become keys of their own."""
 
     def format(self, record: logging.LogRecord) -> str:
@@ -21,7 +21,7 @@ class _JsonLines(logging.Formatter):
 def configure_server_log(settings: Settings) -> None:
     handler = logging.StreamHandler()
     if settings.log_format == "json":
-        handler.setFormatter(_JsonLines())
+        handler.setFormatter(JsonLines())
         logging.captureWarnings(True)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", handlers=[handler])
     logging.getLogger("tts_server").setLevel(logging.INFO)

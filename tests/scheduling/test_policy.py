@@ -42,6 +42,12 @@ def test_every_file_gets_one_segment_before_any_gets_two():
     assert chosen(*book, Claim("x", FILE)) == "axbc"
 
 
+def test_callers_take_turns_however_many_files_each_has():
+    many = [Claim(name, FILE, running=True, caller="greedy") for name in "abcd"]
+    book = [Claim(name, FILE, position, caller="modest") for position, name in enumerate("xyz")]
+    assert chosen(*many, *book) == "axby"
+
+
 def test_work_that_has_begun_is_kept_over_an_equal_that_has_not():
     assert chosen(Claim("a", FILE), Claim("b", FILE, running=True), capacity=1) == "b"
     assert chosen(Claim("a", FILE), Claim("b", FILE), capacity=1) == "a"

@@ -10,7 +10,7 @@ from tests.support.service import audio_of, running_service, speak, until
 from tests.support.virtual_time import virtual
 from tts_server.errors import NotReady, Overloaded
 from tts_server.speech.options import Options
-from tts_server.speech.request import AGENT_SOCKET, SOCKET
+from tts_server.speech.request import AGENT_SOCKET, LOCAL_STREAM, SOCKET
 
 UNTRIMMED = Options(trim_silence=False)
 ONE, TWO = "One is first, and takes a while.", "Two is next, and takes a little longer than that."
@@ -38,10 +38,11 @@ def turn_of(service, *sentences):
     return asyncio.create_task(audio_of(turn))
 
 
+@pytest.mark.parametrize("delivery", [SOCKET, AGENT_SOCKET], ids=["native", "agent"])
 @virtual
-async def test_a_shared_slot_is_held_only_while_there_is_something_to_say():
+async def test_a_slot_is_held_only_while_there_is_something_to_say(delivery):
     async with running_service(ToneEngine(), calibrate=False, max_streams=1, max_queue=0) as service:
-        turn = speak(service, None, UNTRIMMED, AGENT_SOCKET)
+        turn = speak(service, None, UNTRIMMED, delivery)
         audio = asyncio.create_task(audio_of(turn))
         for spoken, sentence in enumerate((ONE, TWO), 1):
             assert await audio_of(speak(service, "Meanwhile.", UNTRIMMED, SOCKET)) == tone_pcm("Meanwhile.")
@@ -54,15 +55,52 @@ async def test_a_shared_slot_is_held_only_while_there_is_something_to_say():
 
 
 @virtual
-async def test_a_turn_without_a_slot_does_not_delay_a_drain_and_is_refused_when_it_needs_one():
-    async with running_service(ToneEngine(), calibrate=False, drain_timeout=60) as service:
-        turn = speak(service, None, UNTRIMMED, AGENT_SOCKET)
-        async with turn:
-            await asyncio.wait_for(service.drain(), 5)
-            turn.push_text(ONE)
-            turn.end_input()
-            with pytest.raises(NotReady, match="shutting down"):
-                await anext(turn)
+async def test_a_drain_lets_an_open_turn_finish_though_it_holds_no_slot():
+    async with running_service(ToneEngine(), drain_timeout=60) as service:
+        turn = speak(service, None, UNTRIMMED, SOCKET)
+        audio = asyncio.create_task(audio_of(turn))
+        await asyncio.sleep(1)
+        draining = asyncio.create_task(service.drain())
+        await asyncio.sleep(5)
+        assert not draining.done()
+        turn.push_text(ONE)
+        turn.end_input()
+        assert await audio == tone_pcm(ONE)
+        await asyncio.wait_for(draining, 1)
+
+
+@virtual
+async def test_a_turn_without_a_slot_hears_that_the_service_has_closed():
+    async with running_service(ToneEngine()) as service:
+        audio = asyncio.create_task(audio_of(speak(service, None, UNTRIMMED, LOCAL_STREAM)))
+        await asyncio.sleep(1)
+    with pytest.raises(NotReady, match="shutting down"):
+        await audio
+
+
+@virtual
+async def test_utterances_that_send_no_text_keep_nobody_out():
+    async with (
+        running_service(ToneEngine(), max_streams=2, max_queue=0) as service,
+        contextlib.AsyncExitStack() as stack,
+    ):
+        for _ in range(20):
+            await stack.enter_async_context(speak(service, None, UNTRIMMED, SOCKET))
+        assert await audio_of(speak(service, ONE, UNTRIMMED, SOCKET)) == tone_pcm(ONE)
+
+
+@virtual
+async def test_an_utterance_that_has_begun_is_not_turned_away_by_a_full_queue():
+    async with running_service(ToneEngine(cost=0.5), max_streams=1, max_queue=0) as service:
+        turn = speak(service, None, UNTRIMMED, SOCKET)
+        audio = asyncio.create_task(audio_of(turn))
+        turn.push_text(f"{ONE} T")
+        await asyncio.sleep(3)
+        other = asyncio.create_task(audio_of(speak(service, TWO, UNTRIMMED, SOCKET)))
+        await asyncio.sleep(0.1)
+        turn.push_text(TWO[1:])
+        turn.end_input()
+        assert [await other, await audio] == [tone_pcm(TWO), tone_pcm(ONE, TWO)]
 
 
 @virtual
@@ -90,7 +128,7 @@ async def test_a_drain_waits_for_a_turn_that_gave_way_with_its_audio_in_hand():
 async def test_a_pause_needs_a_slot_too():
     async with (
         running_service(ToneEngine(), max_streams=1, queue_timeout=2) as service,
-        speak(service, None, UNTRIMMED, SOCKET),
+        speak(service, ONE, UNTRIMMED, SOCKET),
     ):
         waiting = speak(service, "[pause 1s] Hello.", UNTRIMMED, AGENT_SOCKET)
         with pytest.raises(Overloaded):

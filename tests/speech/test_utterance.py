@@ -124,6 +124,54 @@ async def test_a_socket_stays_near_playback():
         assert 20 < utterance.output.duration < 20 + 15
 
 
+async def test_pauses_are_paced_like_speech():
+    async with running_service(ToneEngine(), max_lead=20) as service:
+        utterance = speak(service, "[pause 10s]" * 300, DEFAULTS, SOCKET)
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(audio_of(utterance), 0.3)
+        assert 20 < utterance.output.duration < 20 + 5
+
+
+@pytest.mark.parametrize("delivery", [SOCKET, HTTP_STREAM, HTTP_FILE], ids=["socket", "stream", "file"])
+@pytest.mark.parametrize(
+    ("text", "speed", "settings"),
+    [
+        ("$777777777777777 " * 5880, 0.25, {}),
+        ("[pause 10s]" * 37, 1, {"max_audio_hours": 0.1}),
+        ("Seventy words take far longer than seven seconds " * 9, 1, {"max_audio_hours": 0.002}),
+        ("This is one sentence with no end and it takes more than two seconds", 1, {"max_audio_hours": 2 / 3600}),
+    ],
+    ids=["numbers", "pauses", "words", "unfinished"],
+)
+async def test_a_text_that_would_last_too_long_is_refused_before_any_is_spoken(text, speed, settings, delivery):
+    async with running_service(ToneEngine(), calibrate=False, **settings) as service:
+        service.engine.requests.clear()
+        with pytest.raises(TooLarge, match="hours of audio") as refused:
+            await speak(service, text, Options(speed=speed), delivery).__aenter__()
+        assert (refused.value.code, spoken(service)) == ("audio_too_long", [])
+
+
+async def test_a_text_that_was_split_ahead_is_spoken_as_any_other():
+    text = "One is first. Two is next.\n\n" * 100
+    said = []
+    for hours in (0.1, 12):
+        async with running_service(ToneEngine(), calibrate=False, max_audio_hours=hours) as service:
+            utterance = speak(service, text, DEFAULTS, HTTP_FILE)
+            await audio_of(utterance)
+            said.append(utterance.output.segments)
+    assert said[0] == said[1] and len(said[0]) == 100
+
+
+async def test_streamed_text_has_the_same_limit_on_its_audio():
+    async with running_service(ToneEngine(), calibrate=False, max_audio_hours=0.01) as service:
+        utterance = speak(service, None, DEFAULTS, HTTP_STREAM)
+        for _ in range(100):
+            utterance.push_text("This sentence takes a few seconds to say. ")
+        with pytest.raises(TooLarge, match=r"0\.01 hours"):
+            await audio_of(utterance)
+        assert 0 < utterance.output.duration <= 40
+
+
 async def test_a_writer_that_goes_quiet_is_heard_out_and_then_told():
     async with running_service(ToneEngine(), client_timeout=0.05) as service:
         utterance = speak(service, None, DEFAULTS, SOCKET)

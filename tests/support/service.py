@@ -16,8 +16,8 @@ async def running_service(engine, *, calibrate=True, **settings):
         yield service
 
 
-def speak(service, text, options, delivery):
-    return service.speak(UtteranceRequest(options, delivery), text)
+def speak(service, text, options, delivery, **request):
+    return service.speak(UtteranceRequest(options, delivery, **request), text)
 
 
 async def audio_of(utterance):

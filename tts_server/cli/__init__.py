@@ -44,7 +44,7 @@ def configure_logging(settings: Settings, *, server: bool) -> None:
     else:
         logging.basicConfig(format="%(message)s")
         logging.getLogger("tts_server").setLevel(logging.INFO)
-        logging.getLogger("tts_server.speech.utterance").setLevel(logging.WARNING)
+        logging.getLogger("tts_server.speech.report").setLevel(logging.WARNING)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

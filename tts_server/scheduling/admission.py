@@ -6,9 +6,11 @@ import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from tts_server.callers import Caller
 from tts_server.errors import Overloaded, TTSError
 from tts_server.notifier import Notifier
 from tts_server.scheduling.policy import Priority
+from tts_server.scheduling.shares import Shares
 
 _ages = itertools.count()
 
@@ -20,11 +22,14 @@ class Slot:
     priority: Priority
     counted: bool
     """It counts against max_streams. Any other is granted at once."""
+    caller: Caller
     connection: int
     on_revoked: Callable[[TTSError], None]
-    """Must release the slot."""
+    """Must make the slot leave."""
     gives_way: bool = False
     """A newer utterance of the same connection may have it."""
+    resumes: bool = False
+    """It has been held before, so its utterance has begun and is not turned away for a full queue."""
     changed: Notifier = field(default_factory=Notifier)
     number: int = field(default_factory=_ages.__next__)
 
@@ -40,11 +45,13 @@ class Admission:
         self.queue_timeout = queue_timeout
         self._real_time_limit = real_time_limit
         self._on_change = on_change
-        self._released = Notifier()
+        self._shares = Shares()
+        self._entered: dict[Slot, None] = {}
+        self._left = Notifier()
         self.held: set[Slot] = set()
         self.waiting: dict[Slot, asyncio.TimerHandle] = {}
         self.refusal: TTSError | None = None
-        """While it is set, every request gets this answer."""
+        """While it is set, nobody may enter."""
         self.max_streams = 1
         self.max_queue = 0
         self.listeners = 0
@@ -54,22 +61,33 @@ class Admission:
         if self.refusal:
             raise copy.copy(self.refusal)  # One that is raised again and again keeps all its tracebacks.
 
-    def request(self, slot: Slot) -> None:
-        """Grant the slot or queue it, unless it is already either. Raises at once if the queue is full."""
+    def enter(self, slot: Slot) -> None:
+        """From now until it leaves, a drain waits for it and `revoke` reaches it, whether it is held or not."""
+        self.check_open()
+        self._entered[slot] = None
+
+    def leave(self, slot: Slot) -> None:
+        self.release(slot)
+        self._entered.pop(slot, None)
+        self._left.notify()
+
+    def request(self, slot: Slot, extra_time: float = 0.0) -> None:
+        """Grant the slot or queue it, unless it is already either. Raises at once if it may not wait."""
         if slot in self.held or slot in self.waiting:
             return
-        self.check_open()
         if not slot.counted:
             self._grant(slot)
             return
-        self.waiting[slot] = asyncio.get_running_loop().call_later(self.queue_timeout, self._time_out, slot)
+        account = self._shares.note(slot.caller)
+        if not slot.resumes and (limit := slot.caller.max_streams) and account.demand >= limit:
+            message = f"This key's limit is {limit} streams at once. Wait for one of them to end."
+            raise Overloaded(message, code="too_many_streams")
+        timeout = self.queue_timeout + extra_time
+        self.waiting[slot] = asyncio.get_running_loop().call_later(timeout, self._time_out, slot)
+        account.waiting += 1
         self.advance()
         if slot in self.waiting and len(self.waiting) > self.max_queue:
-            self.release(slot)
-            raise Overloaded(
-                f"The server is at capacity: {self.listeners + self.files} speaking and {len(self.waiting)} waiting. "
-                "Try again shortly."
-            )
+            self._shorten_queue(slot)
 
     async def take(self, slot: Slot) -> None:
         """Request the slot, and wait until it is granted, revoked or released."""
@@ -81,44 +99,81 @@ class Admission:
             self.held.remove(slot)
             self._count(slot, -1)
         elif slot in self.waiting:
-            self.waiting.pop(slot).cancel()
-            slot.changed.notify()
+            self._dequeue(slot)
         else:
             return
-        self._released.notify()
         self.advance()
 
     def is_wanted(self, slot: Slot) -> bool:
-        """Whether this slot should give way now."""
-        rivals = self.waiting if slot.gives_way and slot in self.held else ()
+        """Whether this live stream should give way when its segment ends: to another key, or to a newer turn."""
+        if not (self.waiting and slot.counted and slot.live and slot in self.held):
+            return False
+        if self.listeners >= self._real_time_limit() and self._shares.owes_one(self._shares[slot.caller]):
+            return True
+        rivals = self.waiting if slot.gives_way else ()
         return any(rival.connection == slot.connection and rival.number > slot.number for rival in rivals)
 
-    def revoke(self, error: TTSError, *, spare_counted_holders: bool = False) -> None:
+    def revoke(self, error: TTSError, *, spare_the_admitted: bool = False) -> None:
         # Those who wait go first, or they would be granted what the others release.
-        for slot in [*self.waiting, *(slot for slot in self.held if not (spare_counted_holders and slot.counted))]:
-            slot.on_revoked(error)
+        for slot in sorted(self._entered, key=lambda slot: slot not in self.waiting):
+            is_admitted = slot.counted and (slot.resumes or slot not in self.waiting)
+            if not (spare_the_admitted and is_admitted):
+                slot.on_revoked(error)
 
     async def emptied(self, timeout: float) -> None:
-        await self._released.until(lambda: not self.held, timeout)
+        await self._left.until(lambda: not self._entered, timeout)
 
     def advance(self) -> None:
-        while self.waiting and self.listeners < self._real_time_limit():
-            slot = next((slot for slot in self.waiting if slot.live), next(iter(self.waiting)))
-            if not slot.live and self.listeners + self.files >= self.max_streams:
+        while self.waiting and self.listeners < (limit := self._real_time_limit()):
+            self._shares.forget_those_who_left()
+            fitting = (slot for slot in self.waiting if self._has_room_for(slot, limit))
+            if (slot := min(fitting, key=self._precedence, default=None)) is None:
                 return
-            self.waiting.pop(slot).cancel()
+            self._dequeue(slot)
             self._grant(slot)
+
+    def _has_room_for(self, slot: Slot, limit: int) -> bool:
+        account = self._shares[slot.caller]
+        if not account.may_hold_more:
+            return False
+        if slot.live:
+            return self.listeners < limit - self._shares.slots_to_leave(account, limit, resumes=slot.resumes)
+        # The policy shares the engine among files, so a caller who is short of them need not wait for one to end.
+        is_short = account.listeners + account.files < self._shares.part_of(self.max_streams)
+        return self.listeners + self.files < self.max_streams or is_short
+
+    def _precedence(self, slot: Slot) -> tuple[int, bool, bool, int]:
+        account = self._shares[slot.caller]
+        return account.streams, not slot.live, not slot.resumes, 0 if slot.live else account.files
+
+    def _shorten_queue(self, newcomer: Slot) -> None:
+        """The caller who asks for the most loses their newest place."""
+        new = [slot for slot in reversed(self.waiting) if not slot.resumes]
+        if len(new) <= self.max_queue:
+            return
+        loser = max(new, key=lambda slot: self._shares[slot.caller].demand)
+        self._dequeue(loser)
+        counts = f"{self.listeners + self.files} speaking and {len(self.waiting)} waiting"
+        refusal = Overloaded(f"The server is at capacity: {counts}. Try again shortly.")
+        if loser is newcomer:
+            raise refusal
+        loser.on_revoked(refusal)
+
+    def _dequeue(self, slot: Slot) -> None:
+        self.waiting.pop(slot).cancel()
+        self._shares.note(slot.caller).waiting -= 1
+        slot.changed.notify()
 
     def _grant(self, slot: Slot) -> None:
         self.held.add(slot)
+        slot.resumes = True
         self._count(slot, +1)
-        slot.changed.notify()
 
     def _count(self, slot: Slot, change: int) -> None:
-        if slot.counted and slot.live:
-            self.listeners += change
-        elif slot.counted:
-            self.files += change
+        if slot.counted:
+            for counts in (self, self._shares.note(slot.caller)):
+                counts.listeners += change if slot.live else 0
+                counts.files += 0 if slot.live else change
         self._on_change()
 
     def _time_out(self, slot: Slot) -> None:

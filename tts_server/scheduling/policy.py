@@ -5,9 +5,10 @@ slowing a listener is not to have it in flight.
 """
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable
 from enum import IntEnum
-from itertools import accumulate
+from itertools import accumulate, count
 from typing import Generic, NamedTuple, TypeVar
 
 Work = TypeVar("Work")
@@ -32,6 +33,7 @@ class Claim(NamedTuple, Generic[Work]):
     running: bool = False
     size: float = 0.0
     """The most of the engine's cache that it can take."""
+    caller: str = ""
 
 
 def choose(
@@ -51,7 +53,7 @@ def choose(
     """
     ordered = sorted(claims, key=_precedence)
     playing = [claim for claim in ordered if claim.priority is Priority.PLAYING]
-    others = ordered[len(playing) :]
+    others = _in_turns(ordered[len(playing) :])
     reserved = max(listeners, len(playing))
     headroom = real_time_limit - reserved if reserved else capacity
     if can_stretch and 0 <= headroom < len(others) and others[headroom].priority is Priority.UP_NEXT:
@@ -65,3 +67,9 @@ def choose(
 def _precedence(claim: Claim[Work]) -> tuple[Priority, bool, bool, int]:
     # Every file gets one segment before any gets two. Beyond that, work that has begun is not thrown away.
     return claim.priority, claim.position > 0, not claim.running, claim.position
+
+
+def _in_turns(ordered: list[Claim[Work]]) -> list[Claim[Work]]:
+    """Within a priority, every caller gets one segment before any gets two, however many files each has."""
+    turns: defaultdict[tuple[Priority, str], count[int]] = defaultdict(count)
+    return sorted(ordered, key=lambda claim: (claim.priority, next(turns[claim.priority, claim.caller])))

@@ -121,7 +121,8 @@ class Scheduler:
             if (position := positions.get(slot)) is not None:
                 positions[slot] += 1
                 priority = Priority.UP_NEXT if position and slot.live else slot.priority
-                yield Claim(work, priority, position, work in self._running and work not in self._stopping, size)
+                running = work in self._running and work not in self._stopping
+                yield Claim(work, priority, position, running, size, slot.caller.identity)
 
     def _start(self, work: Work, priority: Priority) -> None:
         async def run() -> None:

@@ -7,6 +7,8 @@ from tts_server.text import Boundary, Pause, Segment, Segmenter, check_pauses
 Item = Segment | Pause
 
 JOIN_PAUSES = {Boundary.WORD: 0.0, Boundary.CLAUSE: 0.12, Boundary.SENTENCE: 0.25, Boundary.PARAGRAPH: 0.7}
+# Ample for digits, symbols and pause marks.
+MAX_SECONDS_PER_CHARACTER = 2.0
 
 
 class ItemSplitter:
@@ -20,7 +22,7 @@ class ItemSplitter:
         self._max_pause = max_pause
         self._paused = 0.0
         self._previous: Item | None = None
-        self.max_hours = max_hours
+        self._max_hours = max_hours
         self.seconds = 0.0
         """About how long the items so far take to play."""
 
@@ -37,6 +39,10 @@ class ItemSplitter:
             raise nothing_to_say()
         return items
 
+    def may_overrun(self, characters: int) -> bool:
+        """Whether so much more text could take the audio past `max_hours`."""
+        return self.seconds + characters * MAX_SECONDS_PER_CHARACTER / min(1.0, self._speed) > 3600 * self._max_hours
+
     def _joined(self, found: list[Item]) -> list[Item]:
         items: list[Item] = []
         for item in found:
@@ -47,8 +53,8 @@ class ItemSplitter:
             items.append(item)
             self._previous = item
         self.seconds += sum(map(self._seconds_of, items))
-        if self.seconds > 3600 * self.max_hours:
-            cause = f"The text would make more than the limit of {self.max_hours:g} hours of audio."
+        if self.seconds > 3600 * self._max_hours:
+            cause = f"The text would make more than the limit of {self._max_hours:g} hours of audio."
             raise TooLarge(f"{cause} Send it in parts, or raise its speed.", code="audio_too_long", field="text")
         if self._paused > self._max_pause:
             raise TooLarge(f"The pauses add up to more than {self._max_pause:g} s. Shorten them.", field="text")

@@ -43,6 +43,7 @@ class Output:
         self._live = request.delivery.live
         self._pacing = pacing
         self._metrics = metrics
+        self._used_seconds = metrics.usage.audio_seconds.labels(request.caller.name)
         self._encoder: StreamEncoder | None = None
         self._samples = 0
         self._ran_dry = False
@@ -117,5 +118,6 @@ class Output:
             if self._live:
                 self._metrics.first_audio.observe(self.first_audio)
         self._pacing.speech_was_sent()
+        self._used_seconds.inc(seconds)
         self._metrics.count_chunk(seconds, live=self._live, late=self._ran_dry)
         self._ran_dry = False

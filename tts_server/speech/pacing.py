@@ -43,9 +43,11 @@ class Pacing:
             return self.playhead.lead > 0 and in_hand < HEAD_START
         return not self._delivery.paced or in_hand <= self._max_lead
 
-    @property
-    def is_too_far_ahead(self) -> bool:
-        return self._delivery.steady and self.playhead.lead > self._max_lead / 2
+    def is_too_far_ahead(self, *, in_pause: bool) -> bool:
+        """A pause costs the engine nothing, so nothing but this holds it back."""
+        if self._delivery.steady:
+            return self.playhead.lead > self._max_lead / 2
+        return in_pause and self._delivery.paced and self.playhead.lead > self._max_lead
 
     def opening(self) -> float:
         """The audio that it takes for the player to last until the next chunk, on a batch that may yet grow."""

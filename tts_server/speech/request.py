@@ -21,8 +21,11 @@ class Delivery:
     """A segment starts only within max_lead of playback, since the client may read on and then throw audio away."""
     steady: bool = False
     """Audio is sent at most half of max_lead ahead. The rest stays in hand, so the flow never stops for a segment."""
-    shares_slot: bool = False
-    """It holds a slot only while it has something to say. Once its text has ended, a newer turn may have the slot."""
+    gives_way: bool = False
+    """Once its text has ended, a newer turn of the same connection may have its slot.
+
+    LiveKit never says that it has dropped such a turn, which must not keep the next one waiting.
+    """
     fills_waits: bool = False
     """A long wait for speech is filled with silence, in the formats that can carry a moment of it."""
     silence_for_nothing: bool = False
@@ -34,7 +37,7 @@ class Delivery:
 
 
 SOCKET = Delivery(Priority.PLAYING, paced=True)
-AGENT_SOCKET = Delivery(Priority.PLAYING, paced=True, steady=True, shares_slot=True, silence_for_nothing=True)
+AGENT_SOCKET = Delivery(Priority.PLAYING, paced=True, steady=True, gives_way=True, silence_for_nothing=True)
 HTTP_STREAM = Delivery(Priority.PLAYING, silence_for_nothing=True)
 HTTP_FILE = Delivery(Priority.FILE)
 LOCAL_STREAM = Delivery(Priority.PLAYING, limited=False)

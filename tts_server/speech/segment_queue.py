@@ -10,6 +10,8 @@ from contextlib import aclosing
 from functools import partial
 from itertools import takewhile
 
+from opentelemetry.trace import Span
+
 from tts_server.engines.base import Feedback
 from tts_server.errors import Overloaded, TTSError
 from tts_server.pcm import in_chunks, silence
@@ -29,7 +31,7 @@ MAX_QUEUED_ITEMS = 4 * MAX_FILE_TASKS
 # Playback moves on without telling anyone, so whoever waits for it looks at the clock this often.
 CLOCK_INTERVAL = 0.25
 STEADY_INTERVAL = 0.1
-# A shared slot is kept this long for the next sentence, so that a turn does not queue again at each.
+# The slot is kept this long for the next sentence, so that a turn does not queue again at each.
 LINGER = 0.5
 TEXT_WAS_AWAITED = 0.02
 
@@ -45,6 +47,7 @@ class SegmentQueue:
         pacing: Pacing,
         work_for: Callable[[Segment], SegmentWork],
         on_dropped_frame: Callable[[], None],
+        span: Span,
     ) -> None:
         self._scheduler = scheduler
         self._admission = scheduler.admission
@@ -53,6 +56,7 @@ class SegmentQueue:
         self._pacing = pacing
         self._work_for = work_for
         self._on_dropped_frame = on_dropped_frame
+        self._span = span
         self._queue: deque[SegmentTask | Pause] = deque()
         self._tasks: deque[SegmentTask] = deque()
         """Those that have not been played to their end."""
@@ -78,7 +82,7 @@ class SegmentQueue:
             self._scheduler.remove(task)
         self._tasks.clear()
         self._queue.clear()
-        self._admission.release(self._slot)
+        self._admission.leave(self._slot)
         self._changed.notify()
 
     def stop_at(self, text_offset: int) -> None:
@@ -88,7 +92,7 @@ class SegmentQueue:
 
     async def has_more(self) -> bool:
         """Wait for something to play, or for the end. Raises what ended the text, after all that came before it."""
-        linger = LINGER if self._delivery.shares_slot else None
+        linger: float | None = LINGER
         while not await self._changed.until(lambda: self._queue or self.stopped or self._is_planned(), linger):
             if self._in_hand is None:
                 self._admission.release(self._slot)
@@ -108,7 +112,8 @@ class SegmentQueue:
             if isinstance(item, Pause):
                 for samples in takewhile(lambda _: not self.stopped, in_chunks(silence(item.seconds))):
                     yield samples
-                    await self._keep_pace()
+                    await self._keep_pace(in_pause=True)
+                self._give_way_if_wanted()
                 continue
             while (part := await self._read(item)) is not None:
                 yield part
@@ -148,19 +153,28 @@ class SegmentQueue:
     def _has_slot(self) -> bool:
         return self._slot in self._admission.held
 
-    async def _keep_pace(self) -> None:
+    async def _keep_pace(self, *, in_pause: bool = False) -> None:
         # One that should give way hurries to the end of its segment.
-        while self._pacing.is_too_far_ahead and not (self.stopped or self._admission.is_wanted(self._slot)):
+        while self._pacing.is_too_far_ahead(in_pause=in_pause) and not self.stopped:
+            if self._admission.is_wanted(self._slot):
+                return
             await self._changed.until(lambda: self.stopped, STEADY_INTERVAL)
 
     def _leave(self, task: SegmentTask) -> None:
         self._tasks.remove(task)
         self._changed.notify()
-        # LiveKit never says that it has dropped a turn whose text has ended, which must not keep the next waiting.
-        if not self._stop_if_due() and self._admission.is_wanted(self._slot):
+        self._stop_if_due()
+        self._give_way_if_wanted()
+
+    def _give_way_if_wanted(self) -> None:
+        if self._admission.is_wanted(self._slot):
             self._admission.release(self._slot)
             if self._queue:
-                self._admission.request(self._slot)
+                self._request_slot()
+
+    def _request_slot(self) -> None:
+        """While its listener still has audio to play, it has not begun to wait."""
+        self._admission.request(self._slot, extra_time=self._pacing.playhead.lead)
 
     def _stop_if_due(self) -> bool:
         segment = self._tasks[0].segment if self._tasks else self._in_hand
@@ -183,7 +197,7 @@ class SegmentQueue:
                         break
                     await self._changed.until(lambda: len(self._queue) < MAX_QUEUED_ITEMS)
                     entry = item if isinstance(item, Pause) else await self._schedule(item)
-                    self._admission.request(self._slot)
+                    self._request_slot()
                     self._queue.append(entry)
                     self._in_hand, asked_at = None, time.monotonic()
                     self._changed.notify()
@@ -199,7 +213,7 @@ class SegmentQueue:
             pass
         work = self._work_for(segment)
         feedback = Feedback(partial(self._seconds_before, segment), self._on_dropped_frame)
-        task = SegmentTask(segment, work, feedback, self._pacing.opening, self._changed.notify)
+        task = SegmentTask(segment, work, feedback, self._pacing.opening, self._changed.notify, self._span)
         self._tasks.append(task)
         self._scheduler.add(task, self._slot, work.request.max_seconds)
         return task

@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Self
 
+from opentelemetry import trace
+
 from tts_server.audio.pace import OpeningHold
 from tts_server.audio.stage import AudioStage, Chain
 from tts_server.audio.trim import SilenceTrimmer
@@ -21,6 +23,7 @@ from tts_server.speech.options import MAX_SEED, Options
 from tts_server.text import Segment
 
 logger = logging.getLogger(__name__)
+tracer = trace.get_tracer("tts_server")
 
 
 def budget_for(segment: Segment) -> float:
@@ -70,6 +73,7 @@ class SegmentTask:
         feedback: Feedback,
         opening: Callable[[], float],
         on_change: Callable[[], None],
+        parent: trace.Span,
     ) -> None:
         self.segment = segment
         self.work = work
@@ -83,6 +87,7 @@ class SegmentTask:
         self._feedback = feedback
         self._opening = opening
         self._on_change = on_change
+        self._parent = trace.set_span_in_context(parent)
         self._chunks: deque[Samples] = deque()
 
     @property
@@ -108,6 +113,13 @@ class SegmentTask:
         return samples
 
     async def run(self, meter: LoadMeter, timeout: float) -> None:
+        with tracer.start_as_current_span("tts.segment", self._parent) as span:
+            try:
+                await self._run(meter, timeout)
+            finally:
+                self._describe(span)
+
+    async def _run(self, meter: LoadMeter, timeout: float) -> None:
         self.state = TaskState.RUNNING
         outcome = await self._attempt(meter, self.work.request, timeout)
         if isinstance(outcome, TTSError) and not (self.is_playing or isinstance(outcome, EngineUnavailable)):
@@ -157,6 +169,13 @@ class SegmentTask:
             self._chunks += in_chunks(samples)
             self.buffered_seconds += duration_of(samples)
             self._on_change()
+
+    def _describe(self, span: trace.Span) -> None:
+        place = {"tts.text_start": self.segment.start, "tts.text_end": self.segment.end}
+        span.set_attributes({**place, "tts.audio_ms": round(1000 * self.generated_seconds)})
+        span.set_attribute("tts.reason", self.state.name.lower() if self.finished else "interrupted")
+        if self.error:
+            span.set_status(trace.StatusCode.ERROR, self.error.code)
 
     def _drop_audio(self) -> None:
         self._chunks.clear()

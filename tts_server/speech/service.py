@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import AsyncGenerator
+from dataclasses import replace
+from functools import partial
 
 from tts_server.engines.base import Engine
 from tts_server.engines.factory import create_engine
@@ -9,7 +11,7 @@ from tts_server.engines.voices import Voices
 from tts_server.keys import Keyring
 from tts_server.scheduling.scheduler import Load
 from tts_server.settings import Settings
-from tts_server.speech.items import Item, ItemSplitter, check_text
+from tts_server.speech.items import Item, ItemSplitter
 from tts_server.speech.metrics import Metrics
 from tts_server.speech.options import Options
 from tts_server.speech.request import UtteranceRequest
@@ -47,16 +49,18 @@ class Service(Supervisor):
         """
         self.check_ready()
         settings, limited = self.settings, request.delivery.limited
+        limits = {"max_pause": MAX_TOTAL_PAUSE, "max_hours": settings.max_audio_hours} if limited else {}
+        if limited:  # A socket may have logged in before the keys were reloaded.
+            request = replace(request, caller=self.keys.current(request.caller))
         text_input = TextInput(
-            self.splitter(request.options, max_pause=MAX_TOTAL_PAUSE if limited else math.inf, streamed=text is None),
+            self.splitter(request.options, streamed=text is None, **limits),
             max_length=settings.max_text_length if limited else math.inf,
             timeout=request.text_timeout or (settings.client_timeout if limited else None),
             silence_for_nothing=request.delivery.silence_for_nothing,
+            charge=partial(self.metrics.usage.charge, request.caller),
         )
         if isinstance(text, str):
-            text_input.push(text)
-            text_input.end()
-            check_text(text)
+            text_input.push_whole(text)
         return Utterance(
             request,
             text_input,

@@ -54,7 +54,7 @@ class Supervisor:
         """Refuse new work, and give the callers who are being spoken to until drain_timeout to finish."""
         if self.state not in (ServiceState.FAILED, ServiceState.STOPPED):
             self._set_state(ServiceState.DRAINING)
-        self._admission.revoke(_shutting_down(self.state), spare_counted_holders=True)
+        self._admission.revoke(_shutting_down(self.state), spare_the_admitted=True)
         await self._admission.emptied(self.settings.drain_timeout)
         self._admission.revoke(_shutting_down(self.state))
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Self
 
 from tts_server.engines.voices import Voices
-from tts_server.errors import TooLarge, TTSError
+from tts_server.errors import TTSError
 from tts_server.scheduling.admission import Slot
 from tts_server.scheduling.scheduler import Scheduler
 from tts_server.speech.events import Event, Reason
@@ -15,6 +15,7 @@ from tts_server.speech.items import Item
 from tts_server.speech.metrics import Metrics
 from tts_server.speech.output import Output
 from tts_server.speech.pacing import Pacing
+from tts_server.speech.report import Report
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.segment_queue import SegmentQueue
 from tts_server.speech.segment_task import SegmentWork
@@ -43,11 +44,13 @@ class Utterance:
         delivery = request.delivery
         self._text = text
         self._admission = scheduler.admission
-        self._metrics = metrics
-        self._slot = Slot(delivery.priority, delivery.limited, request.connection, on_revoked=self.fail)
+        self._slot = Slot(delivery.priority, delivery.limited, request.caller, request.connection, self.fail)
         self._pacing = Pacing(request, max_lead, scheduler.meter)
+        self._report = Report(request, voices.find(request.options.voice).name, metrics)
         work_for = partial(SegmentWork.of, options=request.options, voices=voices)
-        self._queue = SegmentQueue(scheduler, self._slot, delivery, self._pacing, work_for, metrics.dropped_frames.inc)
+        self._queue = SegmentQueue(
+            scheduler, self._slot, delivery, self._pacing, work_for, metrics.dropped_frames.inc, self._report.span
+        )
         self._events = self._run(items)
         self.request = request
         self.output = Output(request, self._pacing, metrics)
@@ -57,8 +60,11 @@ class Utterance:
     async def _run(self, items: AsyncGenerator[Item, None]) -> AsyncGenerator[Event, None]:
         """The path of a request: admission, text to segments, segments to samples, and samples to bytes."""
         self._pacing.speech_is_owed()
-        if not self.request.delivery.shares_slot:
-            await self._admission.take(self._slot)
+        self._admission.enter(self._slot)
+        if self._text.is_whole:  # Any other asks for its slot when it has something to say.
+            await self._text.look_ahead()
+            if self.reason is None:
+                await self._admission.take(self._slot)
         self._queue.start(items)
         yield b""  # `async with` runs as far as this.
         try:
@@ -81,7 +87,7 @@ class Utterance:
         """Append text, cut anywhere. Even an empty piece restarts the wait for more. Too much fails the utterance."""
         try:
             self._text.push(text)
-        except TooLarge as error:
+        except TTSError as error:
             self.fail(error)
 
     def flush(self) -> None:
@@ -90,7 +96,7 @@ class Utterance:
 
     def end_input(self) -> None:
         self._text.end()
-        self._slot.gives_way = self.request.delivery.shares_slot
+        self._slot.gives_way = self.request.delivery.gives_way
 
     async def caught_up(self) -> None:
         """Wait until all that was pushed has been read, which keeps a writer from running far ahead."""
@@ -156,7 +162,4 @@ class Utterance:
         self.reason, self.error = reason, error
         self._text.end()
         self._queue.stop()
-        self._metrics.count_ending(reason, error)
-        outcome = f"{reason} ({error.code})" if error else reason
-        sizes = self.output.duration, len(self.output.segments)
-        logger.info("%s: %s, %.2f s of audio in %d segments", self.request.id, outcome, *sizes)
+        self._report.finish(reason, error, self._text.length, self.output)
