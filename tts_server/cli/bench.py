@@ -21,7 +21,7 @@ PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Without --streams or --rate, it searches for the most real-time streams that the server holds."
     parser.add_argument("--url", required=True, help="The server's address, such as http://127.0.0.1:8000.")
-    parser.add_argument("--api-key", metavar="KEY", help="The server's key. Default: the first in TTS_API_KEYS or TTS_KEYS.")
+    parser.add_argument("--api-key", metavar="KEY", help="The server's key. Default: from TTS_API_KEYS or TTS_KEYS.")
     load = parser.add_mutually_exclusive_group()
     load.add_argument(
         "--streams", type=_up_to(4096, int), nargs="+", default=(), metavar="N", help="Real-time streams in each step."
