@@ -1,23 +1,34 @@
-"""Mixed utterances at four times capacity: how they ended, how fast refusals were, and what the server held.
+"""Mixed utterances at four times capacity: how they ended, how fast refusals were, what the server held,
+and how a modest key fared beside the greedy one that sent them.
 
-python -m benchmarks.soak [--utterances 2000] [--seed 0]
+python -m benchmarks.soak [--utterances 2000] [--seed 0] [--modest-key greedy]
 """
 
 import argparse
 
 import numpy as np
 
-from testbed.soak import soak
+from testbed.soak import KEYS, soak
+from tts_server.bench.client import Outcome
+
+ON_TIME = 0.2
+"""A call is on time if it is complete, its audio begins within this many seconds, and no chunk is late."""
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--utterances", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=0)
-    endings, levels, refusals = soak(**vars(parser.parse_args()))
+    parser.add_argument("--modest-key", choices=KEYS, default="modest", help="greedy is the baseline: no fair share")
+    endings, levels, refusals, modest = soak(**vars(parser.parse_args()))
     print("Endings:", ", ".join(f"{count} {ending}" for ending, count in endings.most_common()))
     middle, high = np.percentile(refusals, [50, 99]) * 1000
     print(f"Refused by a full queue: median {middle:.0f} ms, p99 {high:.0f} ms")
+    served = [call.player for call in modest if call.outcome is Outcome.COMPLETE]
+    on_time = sum(player.first_byte <= ON_TIME and not player.late_chunks for player in served)
+    middle, high = np.percentile([player.first_byte for player in served], [50, 99]) * 1000
+    print(f"The modest caller: {len(served)} of {len(modest)} calls served, {on_time / len(modest):.1%} on time")
+    print(f"Its first audio: median {middle:.0f} ms, p99 {high:.0f} ms")
     for number, level in enumerate(levels, 1):
         print(
             f"After batch {number}: {level['memory'] / 2**20:.1f} MiB, "

@@ -1,5 +1,7 @@
 """Mixed utterances at four times capacity against a real server, with cancels, disconnects and slow readers.
 
+They all come with one greedy key, while a modest key makes one call at a time.
+
 The engine is the tone engine, on which each text has audio of its own that can be checked to the byte.
 """
 
@@ -17,6 +19,7 @@ from websockets.asyncio.client import connect
 
 from testbed.server import eventually, running_server
 from testbed.tone import tone_pcm
+from tts_server.bench.client import Target, speak
 
 STREAMS = 8
 CALLERS = 4 * STREAMS
@@ -34,6 +37,9 @@ MANNERS = {
 MAY_END_EARLY = {"cancel", "disconnect", "leave a file", "stuck"}
 GAUGES = {"memory": "process_resident_memory_bytes", "descriptors": "process_open_fds", "tasks": "tts_tasks"}
 MEMORY_GROWTH_ALLOWED = 1.15
+KEYS = {name: {"secret": f"{name}-secret"} for name in ("greedy", "modest")}
+GREEDY = {"X-Api-Key": KEYS["greedy"]["secret"]}
+MODEST_TEXT = "Yes, that is right."
 
 
 @dataclass
@@ -66,7 +72,7 @@ def make_trial(number, chance):
 
 
 async def over_socket(server, trial):
-    options = {"additional_headers": {"X-Request-Id": trial.id}, "compression": None, "max_queue": 1}
+    options = {"additional_headers": {**GREEDY, "X-Request-Id": trial.id}, "compression": None, "max_queue": 1}
     async with connect(f"{server.ws_url}/v1/stream", close_timeout=0.1, **options) as socket:
         messages = [{"type": "speak", "text": trial.text}]
         if trial.manner == "streamed":
@@ -106,7 +112,7 @@ async def over_http(client, trial):
             if trial.manner == "leave a file":
                 patience.reschedule(asyncio.get_running_loop().time() + 0.1)
 
-    request = {"json": {"text": trial.text, "format": "pcm"}, "headers": {"X-Request-Id": trial.id}}
+    request = {"json": {"text": trial.text, "format": "pcm"}, "headers": {**GREEDY, "X-Request-Id": trial.id}}
     try:
         async with asyncio.timeout(60) as patience:
             reply = await client.post("/v1/synthesize", **request, extensions={"trace": follow})
@@ -118,7 +124,9 @@ async def over_http(client, trial):
         trial.end_with(reply.json()["error"])
 
 
-async def run_batch(server, trials):
+async def run_batch(server, trials, modest_key):
+    """Returns the modest caller's calls."""
+
     async def caller():
         for trial in remaining:
             await (over_http(client, trial) if "file" in trial.manner else over_socket(server, trial))
@@ -128,7 +136,12 @@ async def run_batch(server, trials):
     remaining = iter(trials)
     limits = httpx.Limits(max_keepalive_connections=0)
     async with httpx.AsyncClient(base_url=server.url, timeout=None, limits=limits, verify=False) as client:
-        await asyncio.gather(*(caller() for _ in range(CALLERS)))
+        greedy, modest = asyncio.gather(*(caller() for _ in range(CALLERS))), []
+        while not greedy.done():
+            modest.append(await speak(Target.at(server.url, KEYS[modest_key]["secret"]), MODEST_TEXT))
+            await asyncio.sleep(0.1)
+        await greedy
+    return modest
 
 
 def check_endings(trials, log):
@@ -148,20 +161,23 @@ def check_endings(trials, log):
     return Counter(endings.values())
 
 
-def soak(utterances, seed):
-    """The endings, the gauges at rest after each batch, and how long refusals took. Raises on a broken promise."""
+def soak(utterances, seed, modest_key="modest"):
+    """The endings, the gauges at rest after each batch, how long refusals took, and the modest caller's calls.
+
+    Raises on a broken promise.
+    """
     chance = random.Random(seed)
     trials = [make_trial(number, chance) for number in range(utterances)]
-    levels = []
+    levels, modest = [], []
     settings = {"max_streams": STREAMS, "max_queue": 2 * STREAMS, "queue_timeout": 1, "client_timeout": 2}
-    with running_server(tone={"cost": 0.05, "cost_per_stream": 0.005}, max_lead=1000, **settings) as server:
+    with running_server(tone={"cost": 0.05, "cost_per_stream": 0.005}, max_lead=1000, keys=KEYS, **settings) as server:
         at_rest = {name: server.metric(GAUGES[name]) for name in ("descriptors", "tasks")}
         for batch in range(BATCHES):
-            asyncio.run(run_batch(server, trials[batch::BATCHES]))
+            modest += asyncio.run(run_batch(server, trials[batch::BATCHES], modest_key))
             eventually(lambda: all(server.metric(GAUGES[name]) <= level for name, level in at_rest.items()), 15)
             assert server.metric("tts_active_streams") == server.metric("tts_engine_requests") == 0
             levels.append({name: server.metric(metric) for name, metric in GAUGES.items()})
         assert "Traceback" not in server.log, server.log
         endings = check_endings(trials, server.log)
     assert levels[-1]["memory"] < MEMORY_GROWTH_ALLOWED * levels[1]["memory"], levels
-    return endings, levels, [trial.refused_after for trial in trials if trial.refused_after]
+    return endings, levels, [trial.refused_after for trial in trials if trial.refused_after], modest
