@@ -6,6 +6,7 @@ x-server: &server
     - 127.0.0.1:8000:8000 # Set TTS_API_KEYS before you take 127.0.0.1 away.
   environment: # Taken from your shell, if it has them.
     - TTS_API_KEYS
+    - TTS_KEYS
     - HF_TOKEN
   volumes:
     - models:/models

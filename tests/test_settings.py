@@ -68,3 +68,46 @@ def test_keys_are_never_shown():
     with pytest.raises(InvalidSettings) as error:
         load_settings(api_keys=["secret", 5])
     assert "secret" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "meant"),
+    [
+        ("engine", "Piper", "piper"),
+        ("engine", " vLLM\u00a0", "vllm"),
+        ("dtype", "BFloat16", "bfloat16"),
+        ("codec_precision", "Float32 ", "float32"),
+        ("codec_device", "CUDA:1", "cuda:1"),
+        ("codec_compile", " True ", True),
+        ("quantization", "FP8", "fp8"),
+        ("log_format", "JSON\n", "json"),
+        ("model", "Some/Model", "Some/Model"),
+    ],
+)
+def test_a_choice_is_taken_in_any_case_and_with_stray_spaces(name, given, meant):
+    assert getattr(load_settings(**{name: given}), name) == meant
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("port =\u00a01", r"column 7 has U\+00A0 \(no-break space\)\. Type an ordinary space"),
+        ("port\u3000= 1", r"column 5 has U\+3000 \(ideographic space\)\. Type an ordinary space"),
+        ("port = 1\u202f", r"column 9 has U\+202F \(narrow no-break space\)"),
+        ("\u200bport = 1", r"column 1 has U\+200B \(zero width space\)\. It is invisible"),
+        ("voice = \u201ctara\u201d", r"column 9 has U\+201C \(left double quotation mark\)\. Type straight quotes"),
+        ('voice = "tara\u201d', r"column 14 has U\+201D"),
+        ("port \uff1d 1", r"column 6 has U\+FF1D \(fullwidth equals sign\)\. Type = in"),
+        ("port = \u20131", r"column 8 has U\+2013 \(en dash\)\. Type - in"),
+    ],
+)
+@pytest.mark.parametrize("ending", ["", "\r\n"])
+def test_a_character_that_looks_like_another_is_named(config, line, message, ending):
+    with pytest.raises(InvalidSettings, match=f"line 2, {message}"):
+        load_settings(config(f"# A comment may have \u201cany\u00a0character\u201d.\n{line}{ending}"))
+
+
+def test_another_encoding_is_named(tmp_path):
+    (tmp_path / "tts.toml").write_text('port = 1\nvoice = "Zo\u00eb"', encoding="cp1252")
+    with pytest.raises(InvalidSettings, match=r"line 2 is in another encoding\. Save the file as UTF-8"):
+        load_settings(tmp_path / "tts.toml")
