@@ -98,6 +98,18 @@ async def test_long_streams_beyond_their_share_give_way_between_segments_and_los
 
 
 @virtual
+async def test_streams_that_are_not_read_give_up_their_slots_and_can_go_on_later():
+    async with shared_service(max_streams=2, queue_timeout=1) as (service, say), contextlib.AsyncExitStack() as stack:
+        greedy, text = service.keys.authenticate("greedy-secret"), " [pause 0s] ".join([SENTENCE] * 3)
+        unread = [await stack.enter_async_context(speak(service, text, OPTIONS, SOCKET, caller=greedy)) for _ in "ab"]
+        await asyncio.sleep(10)
+        assert await say("modest", "Hi.") == tone_pcm("Hi.")
+        for utterance in unread:
+            audio = b"".join([event async for event in utterance if isinstance(event, bytes)])
+            assert audio == tone_pcm(SENTENCE) * 3
+
+
+@virtual
 async def test_a_stream_within_its_share_never_gives_way():
     async with shared_service(max_streams=4, queue_timeout=60) as (service, say):
         books = [say(key, BOOK) for key in ("greedy", "modest") for _ in range(2)]

@@ -3,7 +3,7 @@
 import asyncio
 import copy
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from tts_server.callers import Caller
@@ -88,6 +88,7 @@ class Admission:
         self.advance()
         if slot in self.waiting and len(self.waiting) > self.max_queue:
             self._shorten_queue(slot)
+        self._on_change()
 
     async def take(self, slot: Slot) -> None:
         """Request the slot, and wait until it is granted, revoked or released."""
@@ -105,13 +106,16 @@ class Admission:
         self.advance()
 
     def is_wanted(self, slot: Slot) -> bool:
-        """Whether this live stream should give way when its segment ends: to another key, or to a newer turn."""
-        if not (self.waiting and slot.counted and slot.live and slot in self.held):
-            return False
-        if self.listeners >= self._real_time_limit() and self._shares.owes_one(self._shares[slot.caller]):
-            return True
-        rivals = self.waiting if slot.gives_way else ()
-        return any(rival.connection == slot.connection and rival.number > slot.number for rival in rivals)
+        """Whether this stream should give way when its segment ends: to another key, or to a newer turn."""
+        rivals = self.waiting if slot.gives_way and slot in self.held else ()
+        newer = (rival.connection == slot.connection and rival.number > slot.number for rival in rivals)
+        return self._is_owed(slot) or any(newer)
+
+    def reclaim(self, busy: Iterable[Slot]) -> None:
+        """Take back at once what is owed and has no work in the engine, as when its client has stopped reading."""
+        for slot in self.held.difference(busy) if self.waiting else ():
+            if self._is_owed(slot):
+                self.release(slot)
 
     def revoke(self, error: TTSError, *, spare_the_admitted: bool = False) -> None:
         # Those who wait go first, or they would be granted what the others release.
@@ -131,6 +135,14 @@ class Admission:
                 return
             self._dequeue(slot)
             self._grant(slot)
+
+    def _is_owed(self, slot: Slot) -> bool:
+        is_listener = slot.counted and slot.live and slot in self.held
+        return (
+            is_listener
+            and self._shares.owes_one(self._shares[slot.caller])
+            and self.listeners >= self._real_time_limit()
+        )
 
     def _has_room_for(self, slot: Slot, limit: int) -> bool:
         account = self._shares[slot.caller]

@@ -99,6 +99,7 @@ class Scheduler:
             asyncio.get_running_loop().call_soon(self._step)
 
     def _step(self) -> None:
+        self.admission.reclaim(slot for slot, _ in self._unfinished.values())
         self._review_is_due = False
         limit, capacity = self._real_time_limit(), self.admission.max_streams
         chosen = choose(

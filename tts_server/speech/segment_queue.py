@@ -104,7 +104,8 @@ class SegmentQueue:
     async def play(self) -> AsyncGenerator[Part, None]:
         while await self.has_more():
             if not self._has_slot():
-                if filler := await self._wait(self._has_slot):
+                self._request_slot()
+                if filler := await self._wait(lambda: self._slot not in self._admission.waiting):
                     yield filler
                 continue
             item = self._queue.popleft()
@@ -169,8 +170,6 @@ class SegmentQueue:
     def _give_way_if_wanted(self) -> None:
         if self._admission.is_wanted(self._slot):
             self._admission.release(self._slot)
-            if self._queue:
-                self._request_slot()
 
     def _request_slot(self) -> None:
         """While its listener still has audio to play, it has not begun to wait."""
