@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -51,6 +51,7 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
         self.caller = caller
         self.turns: list[AnyTurn] = []
         """Those that have not ended, oldest first."""
+        self.trace_headers: Mapping[str, str] = {}
         self._name = name
         self._numbers = itertools.count(1)
         self._tasks = asyncio.TaskGroup()
@@ -112,7 +113,9 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
             message = f"This connection has {self.max_turns} unfinished utterances. End some, or wait for them."
             raise Overloaded(message, code=self.full_code)
         request_id = request_id or self.new_request_id()
-        request = UtteranceRequest(options, delivery, encoding, self.caller, request_id, id(self), text_timeout)
+        request = UtteranceRequest(
+            options, delivery, encoding, self.caller, request_id, id(self), text_timeout, self.trace_headers
+        )
         return self.service.speak(request, text)
 
     def begin(self, turn: AnyTurn) -> None:

@@ -24,10 +24,16 @@ def service_of(connection: HTTPConnection) -> Service:
     return service
 
 
+def trace_headers_of(connection: HTTPConnection) -> dict[str, str]:
+    """A header that comes on several lines is one list."""
+    headers = connection.headers
+    return {name: ",".join(headers.getlist(name)) for name in ("traceparent", "tracestate") if name in headers}
+
+
 def speak(request: Request, text: str, options: Options, delivery: Delivery, encoding: Encoding) -> Utterance:
-    state = request.state
+    state, trace = request.state, trace_headers_of(request)
     return service_of(request).speak(
-        UtteranceRequest(options, delivery, encoding, state.caller, state.request_id), text
+        UtteranceRequest(options, delivery, encoding, state.caller, state.request_id, trace_headers=trace), text
     )
 
 

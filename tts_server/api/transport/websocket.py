@@ -12,7 +12,7 @@ from starlette.websockets import WebSocket
 from tts_server.api.errors import ClientGone
 from tts_server.api.transport.connection import Connection
 from tts_server.api.transport.conversation import AnyTurn, Conversation
-from tts_server.api.transport.requests import parse_json_object, service_of
+from tts_server.api.transport.requests import parse_json_object, service_of, trace_headers_of
 from tts_server.errors import InvalidInput
 
 LOGIN_TIMEOUT = 10.0
@@ -27,6 +27,7 @@ class WebSocketConversation(Conversation[JsonObject, Frame, AnyTurn]):
     def __init__(self, websocket: WebSocket) -> None:
         state = websocket.state
         super().__init__(_Socket(websocket), service_of(websocket), state.caller, state.request_id)
+        self.trace_headers = trace_headers_of(websocket)
         self._websocket = websocket
 
     @abstractmethod
