@@ -50,6 +50,7 @@ def test_the_variables_of_kubernetes_and_of_other_programs_are_ignored(monkeypat
         ('engine = "vlm"', "'vllm'"),
         ('engine_url = "localhost:8001"', "http://"),
         ("port = ", "not valid UTF-8 TOML"),
+        ("```toml\nport = 1\n```", "line 1 is a Markdown fence"),
     ],
 )
 def test_a_mistake_is_named_with_its_place(config, text, message):
@@ -81,7 +82,8 @@ def test_keys_are_never_shown():
         ("codec_compile", " True ", True),
         ("quantization", "FP8", "fp8"),
         ("log_format", "JSON\n", "json"),
-        ("model", "Some/Model", "Some/Model"),
+        ("log_format", "\uff4a\uff53\uff4f\uff4e", "json"),
+        ("model", "Some/Model\u00a0", "Some/Model"),
     ],
 )
 def test_a_choice_is_taken_in_any_case_and_with_stray_spaces(name, given, meant):

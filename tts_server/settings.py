@@ -4,6 +4,7 @@ import difflib
 import json
 import os
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_origin
@@ -161,8 +162,10 @@ class Settings(BaseModel):
     @classmethod
     def _forgive_case_and_spaces(cls, value: object, info: ValidationInfo) -> object:
         kind = cls.model_fields[str(info.field_name)].annotation
+        if not isinstance(value, str) or kind is Path:  # A folder of jobs may have any name.
+            return value
         is_choice = get_origin(kind) is Literal or kind is bool or info.field_name in ("codec_device", "quantization")
-        return value.strip().lower() if is_choice and isinstance(value, str) else value
+        return (unicodedata.normalize("NFKC", value).lower() if is_choice else value).strip()
 
     @field_validator("keys")
     @classmethod

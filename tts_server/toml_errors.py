@@ -13,6 +13,8 @@ def explain_toml_error(text: str, error: tomllib.TOMLDecodeError) -> str:
     place = _PLACE.search(str(error))
     number, column = map(int, place.groups()) if place else (len(lines), len(lines[-1]) + 1)
     line = lines[number - 1]
+    if line.lstrip().startswith("```"):
+        return f"line {number} is a Markdown fence. Delete it"
     suspects = [column - 1]
     if column > len(line):  # A text that a curly quote closes runs on to the end of its line.
         suspects = [quote.start() for quote in _CURLY_QUOTE.finditer(line)][::-1]
