@@ -40,13 +40,16 @@ def test_wrong_settings_fail_before_any_replica_starts(args, advice):
         build(args)
 
 
-async def test_keys_stay_out_of_ray_and_a_node_without_them_does_not_serve(monkeypatch):
+@pytest.mark.parametrize(
+    ("variable", "value"), [("TTS_API_KEYS", "sesame"), ("TTS_KEYS", '{"a": {"secret": "sesame"}}')]
+)
+async def test_keys_stay_out_of_ray_and_a_node_without_them_does_not_serve(monkeypatch, variable, value):
     from tts_server.cluster.replica import Replica
 
-    monkeypatch.setenv("TTS_API_KEYS", "sesame")
+    monkeypatch.setenv(variable, value)
     arguments = deployment().init_args
     assert "sesame" not in repr(arguments)
-    monkeypatch.delenv("TTS_API_KEYS")
+    monkeypatch.delenv(variable)
     monkeypatch.delattr(Replica, "__del__")  # Only Ray awaits it.
     with pytest.raises(InvalidSettings, match="this node has none"):
         await Replica.__init__(Replica.__new__(Replica), *arguments)

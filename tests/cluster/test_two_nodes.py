@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import time
+from functools import partial
 
 import httpx
 import psutil
@@ -34,6 +35,7 @@ def cluster(tmp_path_factory):
     config.write_text(f"max_queue = 0\nclient_timeout = {CLIENT_TIMEOUT}\n")
     args = {"config": str(config), "engine": "piper", "max_lead": 1, "drain_timeout": 60}
     with running_cluster(args, TTS_API_KEYS="sesame") as cluster:
+        cluster.config = config
         cluster.http.headers.update(KEY)
         cluster.deploy(replicas=2)
         cluster.first_reply = eventually(lambda: cluster.status("/ready"), START_SECONDS, interval=0.5)
@@ -134,6 +136,24 @@ def test_keys_limits_and_the_refusal_of_jobs_hold(cluster, replicas, stack):
     refusal = cluster.http.post("/v1/jobs", json={"text": "A book."})
     assert refusal.is_error
     assert "cluster" in refusal.json()["error"]["message"]
+
+
+def test_every_replica_reloads_named_keys_and_takes_the_others_tokens(cluster, replicas):
+    def statuses(key, name):
+        post = partial(cluster.http.post, "/v1/synthesize", headers={"Authorization": f"Bearer {key}"})
+        return {post(json={"text": name}).status_code for _ in range(4)}
+
+    def speaks_on_both(key):
+        name = next(names)
+        return eventually(lambda: statuses(key, name) == {200} and set(cluster.speakers(name)) == replicas, 30)
+
+    before = cluster.config.read_text()
+    cluster.config.write_text(f'{before}[keys.acme]\nsecret = "millet"\n')
+    assert speaks_on_both("millet")
+    token = cluster.http.post("/v1/tokens", headers={"Authorization": "Bearer millet"}).json()["token"]
+    assert speaks_on_both(token)
+    cluster.config.write_text(before)
+    eventually(lambda: statuses(token, "Hi.") == statuses("millet", "Hi.") == {401})
 
 
 def test_a_reader_that_stops_holds_little_memory_and_is_dropped(cluster, replicas, stack):

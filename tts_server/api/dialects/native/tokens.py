@@ -16,7 +16,7 @@ router = APIRouter()
 class TokenRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
-    ttl_seconds: int = Field(300, ge=1, le=3600, description="For how long the token can log in.")
+    ttl_seconds: int = Field(default=300, ge=1, le=3600, description="For how long the token can log in.")
 
 
 class TokenReply(BaseModel):
