@@ -63,7 +63,7 @@ function showTags() {
 function showProblem(error) {
   element("problem").dataset.code = error?.code ?? "";
   write("problem", error ? describeError(error) : "");
-  if (error?.code === "invalid_api_key") askForKey();
+  if (["invalid_api_key", "token_expired"].includes(error?.code)) askForKey();
 }
 
 function askForKey() {
