@@ -62,8 +62,8 @@ def test_a_turn_with_nothing_to_say_is_no_error(agents, server, framework, diale
 
 
 def test_pipecat_keeps_a_turn_that_is_queued_beyond_its_three_seconds(agents, server):
-    with stream_client(server) as other:
-        other.send("start")
+    with stream_client(server, max_queue=None) as other:
+        other.send("speak", text="[pause 10s]" * 12)
         other.until("started")
         release = threading.Thread(target=release_after_a_long_wait, args=(server, other))
         release.start()

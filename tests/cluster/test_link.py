@@ -87,7 +87,7 @@ async def replica(*, full=False, **settings):
         AsyncExitStack() as stack,
     ):
         if full:
-            await stack.enter_async_context(speak(service, None, Options(), SOCKET))
+            await stack.enter_async_context(speak(service, "Never read.", Options(), SOCKET))
         yield service, Relay(service)
 
 
