@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tts_server.errors import StorageError
+from tts_server.scratch import temporary_file
 
 
 class _OnlyChecking(Exception):
@@ -16,21 +17,25 @@ class _OnlyChecking(Exception):
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """An empty file to fill, which becomes `path` if the block succeeds. An OSError becomes a StorageError."""
-    target = Path(os.path.realpath(path))
-    partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.part")
     try:
+        target = _resolved(path)
         if target.exists() and not target.is_file():
             raise StorageError(f"Cannot write {path}: it is a folder or a device. Name a file.")
-        partial.touch(exist_ok=False)
-        try:
+        with temporary_file(target.with_name(f".{target.name[:40]}.{secrets.token_hex(8)}.part")) as partial:
+            partial.touch(exist_ok=False)
             yield partial
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
             partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
     except OSError as error:
         raise cannot_write(path, error) from error
+
+
+def _resolved(path: Path) -> Path:
+    try:
+        return Path(os.path.realpath(path))
+    except ValueError as error:
+        raise StorageError(f"Cannot write {str(path)!r}: {error}. Choose another name.") from None
 
 
 def check_writable(path: Path) -> None:

@@ -9,6 +9,7 @@ import soundfile
 
 from tts_server.audio.encode import StreamEncoder
 from tts_server.audio.formats import Encoding
+from tts_server.scratch import temporary_file
 
 # A WAV header counts bytes in 32 bits. RF64 is the same file with 64-bit sizes.
 MAX_WAV_SAMPLES = (2**32 - 1024) // 2
@@ -45,13 +46,11 @@ class WavWriter:
 
     def _become_rf64(self) -> None:
         self._file.close()
-        wav = self._path.replace(self._path.with_suffix(".old"))
-        try:
+        with temporary_file(self._path.with_suffix(".old")) as wav:
+            self._path.replace(wav)
             self._file = self._open("RF64")
             for block in soundfile.blocks(wav, blocksize=2**20, dtype="int16"):
                 self._file.write(block)
-        finally:
-            wav.unlink()
 
 
 @contextmanager

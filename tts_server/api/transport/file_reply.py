@@ -1,5 +1,6 @@
 """Reply with a finished audio file."""
 
+import os
 import tempfile
 from pathlib import Path
 from typing import BinaryIO
@@ -9,8 +10,9 @@ from starlette.responses import FileResponse
 from starlette.types import Receive, Scope, Send
 
 from tts_server.api.transport.requests import speak, while_connected
-from tts_server.audio.atomic import cannot_write
 from tts_server.audio.formats import PLAIN_PCM, Encoding
+from tts_server.errors import StorageError
+from tts_server.scratch import own_folder
 from tts_server.speech.options import Options
 from tts_server.speech.request import HTTP_FILE
 from tts_server.speech.saving import save
@@ -42,13 +44,24 @@ async def spoken_file(request: Request, text: str, options: Options, encoding: E
     """The audio goes through a temporary file, so that a long text costs no memory."""
     utterance = speak(request, text, options, HTTP_FILE, PLAIN_PCM)
     try:
-        folder = tempfile.TemporaryDirectory(prefix="tts-server-")
+        folder = tempfile.TemporaryDirectory(dir=own_folder())
     except OSError as error:
-        raise cannot_write(Path("a temporary file"), error) from error
+        raise _no_room(error) from error
     path = Path(folder.name, "speech")
     try:
         await while_connected(request, save(utterance, path, encoding))
-    except BaseException:
+    except BaseException as error:
         folder.cleanup()
+        if isinstance(error, StorageError):
+            raise _no_room(error.__cause__) from error
         raise
     return SpokenFile(folder, path, utterance, encoding)
+
+
+def _no_room(cause: BaseException | None) -> StorageError:
+    """It names no path: those are the server's own affair. Python's "no usable directory" would list some."""
+    number = getattr(cause, "errno", None)
+    return StorageError(
+        f"The server cannot write its temporary file: {os.strerror(number) if number else 'the write failed'}. "
+        "Its disk may be full. Ask for a stream, which needs no file, or try again later."
+    )
