@@ -56,6 +56,8 @@ async def test_the_host_finds_ninja_and_builds_no_sampler_without_a_toolkit(
 ):
     def spawn(descriptor, scratch, environment):
         seen.update(environment)
+        assert environment["TMPDIR"] == scratch
+        assert not environment["TORCHINDUCTOR_CACHE_DIR"].startswith(scratch)
         shutil.rmtree(scratch)
         raise OSError
 

@@ -6,29 +6,37 @@ environment, hold the interpreter for seconds at a time, and take Ctrl-C before 
 
 import asyncio
 import contextlib
+import getpass
 import os
 import pickle
-import shutil
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import time
+import weakref
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Self
 
 from tts_server.engines.machine import has_flashinfer_kernels, search_path
 from tts_server.engines.orpheus.vllm.log import Log
 from tts_server.engines.orpheus.vllm.messages import Channel, Failure, Fault, Loaded, Message
+from tts_server.engines.orpheus.vllm.shared_memory import note_shared_memory
 from tts_server.engines.threads import in_daemon_thread
 from tts_server.errors import InvalidSettings
+from tts_server.scratch import own_folder, remove_folder, sweep
 
 _HOST = "tts_server.engines.orpheus.vllm.host"
 _TIDY_SECONDS = 1.0
 _KILL_SECONDS = 10.0
-_MAX_SOCKET_FOLDER = 50
-"""A Unix socket's path has about a hundred characters, and vLLM adds a UUID."""
+_NOTE_SECONDS = 2.0
+_MAX_SOCKET_FOLDER = 35
+"""A Unix socket's path has about a hundred characters. We add two folders, and vLLM a UUID."""
+
+_hosts: "weakref.WeakSet[HostProcess]" = weakref.WeakSet()
 
 
 class HostProcess:
@@ -38,19 +46,21 @@ class HostProcess:
         assert child.stdout is not None
         self._channel = channel
         self._child = child
-        self._scratch = scratch
+        self._scratch = Path(scratch)
         self._log = Log(child.stdout, echo=bool(os.environ.get("VLLM_LOGGING_LEVEL")))
         self._ending: asyncio.Task[None] | None = None
+        self._noting = asyncio.create_task(self._keep_noting_shared_memory())
+        _hosts.add(self)
 
     @classmethod
     async def launch(cls) -> Self:
         flashinfer = await in_daemon_thread(has_flashinfer_kernels)
+        parent = await in_daemon_thread(_swept_folder_for_sockets)
         ours, theirs = socket.socketpair()
         with theirs:
             channel = await Channel.over(ours)
             try:
-                short_enough = len(tempfile.gettempdir()) <= _MAX_SOCKET_FOLDER
-                scratch = tempfile.mkdtemp(prefix="tts-", dir=None if short_enough else "/tmp")
+                scratch = tempfile.mkdtemp(prefix="", dir=own_folder(parent))
                 child = _spawn(theirs.fileno(), scratch, _environment(scratch, flashinfer=flashinfer))
                 return cls(channel, child, scratch)
             except OSError as error:
@@ -68,6 +78,8 @@ class HostProcess:
         message = await self._channel.receive()
         if isinstance(message, Loaded):
             self._log.cause = None  # vLLM got over whatever it has logged so far.
+            self._noting.cancel()
+            await self._note_shared_memory()
         if message is not None and not isinstance(message, Failure):
             return message
         await self.end()
@@ -83,7 +95,23 @@ class HostProcess:
         self._ending = self._ending or asyncio.create_task(self._end())
         await asyncio.shield(self._ending)
 
+    async def _note_shared_memory(self) -> None:
+        await in_daemon_thread(partial(note_shared_memory, self._child.pid, self._scratch))
+
+    async def _keep_noting_shared_memory(self) -> None:
+        """vLLM makes it at some time during a start, which can take minutes."""
+        while True:
+            await asyncio.sleep(_NOTE_SECONDS)
+            await self._note_shared_memory()
+
+    def _let_go_in_a_fork(self) -> None:
+        """A copy of the host's standard input would hide the service's death from it."""
+        if self._child.stdin and not self._child.stdin.closed:
+            with Path(os.devnull).open("wb") as nowhere:
+                os.dup2(nowhere.fileno(), self._child.stdin.fileno(), inheritable=False)
+
     async def _end(self) -> None:
+        self._noting.cancel()
         self._channel.close()
         self._signal_group(signal.SIGUSR1)  # It ends all but the process that tidies up: see host.py.
         try:
@@ -92,13 +120,39 @@ class HostProcess:
             self._signal_group(signal.SIGKILL)
             assert self._child.stdin is not None
             self._child.stdin.close()
-            shutil.rmtree(self._scratch, ignore_errors=True)
+            remove_folder(self._scratch)
         await _until(lambda: self._child.poll() is not None and self._log.ended.is_set(), _KILL_SECONDS)
 
     def _signal_group(self, number: signal.Signals) -> None:
         # The host has not been waited for yet, so its id cannot be anyone else's.
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self._child.pid, number)
+
+
+def _let_go_of_the_hosts() -> None:
+    for host in _hosts:
+        host._let_go_in_a_fork()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_let_go_of_the_hosts)
+
+
+def _swept_folder_for_sockets() -> str:
+    with contextlib.suppress(OSError):
+        if len(os.fsencode(tempfile.gettempdir())) <= _MAX_SOCKET_FOLDER:
+            return tempfile.gettempdir()  # The engine's start has swept it.
+    sweep("/tmp")
+    return "/tmp"
+
+
+def _compiler_cache() -> str:
+    """Where torch keeps compiled kernels by default. They must outlast the scratch folder."""
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):
+        user = f"uid_{os.getuid()}"
+    return str(Path(tempfile.gettempdir(), f"torchinductor_{user}"))
 
 
 async def _until(condition: Callable[[], bool], seconds: float) -> None:
@@ -122,6 +176,7 @@ def _spawn(descriptor: int, scratch: str, environment: dict[str, str]) -> subpro
 def _environment(scratch: str, *, flashinfer: bool) -> dict[str, str]:
     defaults = {
         "VLLM_RPC_BASE_PATH": scratch,
+        "TORCHINDUCTOR_CACHE_DIR": _compiler_cache(),
         # Its processes meet on this machine. Without this, it looks for the address that faces the internet.
         "VLLM_HOST_IP": "127.0.0.1",
         # This only keeps the CPU build from putting its one worker in a third process, as a GPU never does.
@@ -133,6 +188,7 @@ def _environment(scratch: str, *, flashinfer: bool) -> dict[str, str]:
         defaults["VLLM_USE_FLASHINFER_SAMPLER"] = "0"
     fixed = {
         "PATH": search_path(),
+        "TMPDIR": scratch,
         # The plan numbers the cards as nvidia-smi does, and so does vLLM when it asks about one.
         "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
         "VLLM_LOGGING_LEVEL": os.environ.get("VLLM_LOGGING_LEVEL") or "WARNING",
