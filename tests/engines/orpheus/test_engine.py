@@ -14,7 +14,7 @@ from tests.engines.orpheus.speaking import CODEC_SETTINGS, FRAMES, assert_sounds
 from tests.support.machine import stand_in
 from tts_server.codec import Codec
 from tts_server.engines.base import BudgetExhausted, Feedback, ServiceState
-from tts_server.engines.orpheus.engine import OrpheusEngine
+from tts_server.engines.orpheus.engine import PROMPT_OVERHEAD, OrpheusEngine
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.errors import EngineError, EngineUnavailable, ModelUnavailable
 from tts_server.settings import Settings
@@ -84,6 +84,18 @@ async def test_requests_keep_within_the_context(settings):
         assert 0.8 * request.max_tokens < capacity.max_seconds * TOKENS_PER_SECOND < request.max_tokens
         with pytest.raises(EngineError, match="no room for speech"):
             await collect(engine.speak(segment("word " * 300), Feedback()))
+        assert_sounds_like(await collect(engine.speak(segment(TEXT), Feedback())), SPEECH)
+
+
+async def test_a_text_of_very_many_tokens_takes_no_more_of_the_cache_than_was_counted(settings):
+    source, seconds = ScriptedSource(IDS, context=4096), 38
+    async with started(settings, source) as (engine, capacity):
+        await collect(engine.speak(segment("𑀓" * 196, seconds), Feedback()))
+    request = source.last_request
+    tokens_per_second = (4096 - PROMPT_OVERHEAD) / capacity.max_seconds
+    assert len(request.prompt) > 4 * 196
+    assert len(request.prompt) + request.max_tokens <= (seconds + capacity.overhead_seconds) * tokens_per_second
+    assert request.max_tokens > 2 * 14 * TOKENS_PER_SECOND
 
 
 async def test_leaving_aborts_the_source(settings):

@@ -19,6 +19,7 @@ from tts_server.engines.orpheus.source import TokenRequest, TokenSource
 from tts_server.engines.threads import in_daemon_thread
 from tts_server.errors import EngineError, EngineUnavailable, require_extra
 from tts_server.pcm import Samples
+from tts_server.scratch import sweep
 from tts_server.settings import Settings
 from tts_server.snac import SLOTS, TOKENS_PER_SECOND
 
@@ -97,6 +98,7 @@ class OrpheusEngine:
     async def _load(self, report: ReportState) -> None:
         require_extra("orpheus" if self.remote else "vllm", "torch", "tokenizers")
         report(ServiceState.DOWNLOADING)
+        await in_daemon_thread(sweep)
         await self._source.prepare()
         self._prompter = await in_daemon_thread(lambda: Prompter.load(self._settings, self.profile.prompt))
         folder = await in_daemon_thread(lambda: fetch_folder(self._settings.codec, CODEC_FILES))
@@ -143,5 +145,8 @@ class OrpheusEngine:
                 f"A segment of {prompt_length} tokens leaves no room for speech in a context of {self._context}. "
                 "Give the model a larger context."
             )
-        frames = math.ceil(min(max_seconds * TOKENS_PER_SECOND, room) / SLOTS)
+        # A rare script takes up to four tokens a letter. What the cache did not count on comes out of this segment's
+        # own budget, and not out of the room of the others.
+        excess = max(0.0, prompt_length - PROMPT_OVERHEAD - max_seconds * TEXT_TOKENS_PER_SECOND)
+        frames = max(1, math.ceil(min(max_seconds * TOKENS_PER_SECOND - excess, room) / SLOTS))
         return min(frames * SLOTS + 1, room)
