@@ -7,7 +7,7 @@ import pytest
 from tests.support.hearing import assert_heard, words_heard
 from tests.support.service import audio_of, running_service, speak, until
 from tts_server import Synthesizer
-from tts_server.engines.piper import PiperEngine
+from tts_server.engines.piper import PiperEngine, _StoppableSession, _synthesize
 from tts_server.errors import InvalidSettings, ModelUnavailable
 from tts_server.settings import Settings
 from tts_server.speech.options import Options
@@ -50,6 +50,24 @@ def test_a_script_may_end_in_mid_stream():
     script = "import tts_server; audio = tts_server.Synthesizer(engine='piper').stream('Hi there. ' * 40); next(audio)"
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (run.returncode, "Traceback" in run.stderr) == (0, False), run.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.model
+async def test_a_start_sweeps_and_onnx_runtime_obeys_a_stop(tmp_path, monkeypatch):
+    (abandoned := tmp_path / "tts-scratch-deaddead").mkdir(0o700)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    engine = PiperEngine(Settings())
+    await engine.start(lambda _: None)
+    assert not abandoned.exists()
+    model = engine._models[engine.voices.default]
+    session = _StoppableSession(model.session)
+    parts = _synthesize(model, session, "One. Two.")
+    assert not next(parts).is_last
+    session.stop()
+    with pytest.raises(Exception, match="terminate flag"):
+        next(parts)
+    await engine.close()
 
 
 def test_voices_are_named_by_the_settings():

@@ -1,7 +1,7 @@
 """Find a model's files in a folder or on the Hugging Face hub, and explain it when they are not there."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -55,8 +55,20 @@ def cache_folder() -> Path:
     return Path(constants.HF_HUB_CACHE)
 
 
+def local_path(source: str) -> Path:
+    """`source` as a path that the system can look up, whether or not anything is there."""
+    try:
+        path = Path(source).expanduser()
+        with suppress(FileNotFoundError, NotADirectoryError):
+            path.stat()
+    except (OSError, RuntimeError, ValueError) as error:
+        cause = str(getattr(error, "strerror", None) or error).removesuffix(".")
+        raise ModelUnavailable(f"Cannot look for a model at {source!r}: {cause}. Check the name.") from None
+    return path
+
+
 def _as_folder(source: str) -> Path | None:
-    path = Path(source).expanduser()
+    path = local_path(source)
     if path.is_dir():
         return path
     if path.is_absolute() or path.exists() or source.startswith(".") or source.count("/") > 1:

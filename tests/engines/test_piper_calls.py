@@ -1,0 +1,126 @@
+"""Real espeak, and a stand-in for the network that counts what each call is given."""
+
+import asyncio
+import time
+
+import numpy as np
+import pytest
+from piper import PiperConfig, PiperVoice
+from piper.phoneme_ids import DEFAULT_PHONEME_ID_MAP
+
+from tests.support.service import audio_of, running_service, speak, until
+from tts_server.engines import piper
+from tts_server.engines.base import ServiceState
+from tts_server.engines.phonemes import MAX_PHONEMES
+from tts_server.errors import EngineError
+from tts_server.settings import Settings
+from tts_server.speech.options import Options
+from tts_server.speech.request import HTTP_FILE, SOCKET
+
+PHONEMES_PER_SECOND = 16
+RATE = 8000
+SPELLED = "wwwwwwwwww " * 17
+
+
+class Network:
+    def __init__(self):
+        self.calls = []
+        self.on_long_call = lambda options: None
+
+    def run(self, _, inputs, options):
+        count = (inputs["input"].shape[1] - 3) // 2  # A start, an end, and a pad after the start and each phoneme.
+        self.calls.append(count)
+        if count > 100:
+            self.on_long_call(options)
+        return [np.sin(np.arange(count * RATE // PHONEMES_PER_SECOND, dtype=np.float32))]
+
+
+@pytest.fixture
+def network(monkeypatch):
+    sizes = {"num_symbols": 256, "num_speakers": 1, "audio": {"sample_rate": RATE}}
+    config = PiperConfig.from_dict({**sizes, "espeak": {"voice": "en-us"}, "phoneme_id_map": DEFAULT_PHONEME_ID_MAP})
+    network = Network()
+    network.voice = PiperVoice(network, config)
+    monkeypatch.setattr(piper, "_load", lambda _: network.voice)
+    return network
+
+
+def piper_service(**settings):
+    return running_service(piper.PiperEngine(Settings(model="any.onnx", **settings)), calibrate=False, **settings)
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        (SPELLED, "complete"),
+        (("สวัสดีครับ" * 20)[:196], "complete"),
+        (("សួស្តីពិភពលោក" * 20)[:196], "complete"),
+        ("Привет, как твои дела сегодня " * 6, "complete"),
+        ("He said สวัสดี ครับ. Then he left.", "complete"),
+        ("W " * 90, "complete"),
+        ("See https://www.wwf.example/wxw/qwwz?w=ww for more. It helps.", "complete"),
+        ("สวัสดี, " * 24, "truncated"),
+    ],
+    ids=["letters", "Thai", "Khmer", "Russian", "quote", "spelled", "address", "minutes of letters"],
+)
+async def test_no_call_is_long_and_only_minutes_of_one_segment_are_cut(network, text, reason):
+    async with piper_service() as service:
+        network.calls.clear()
+        await audio_of(utterance := speak(service, text, Options(normalize_text=False), HTTP_FILE))
+    assert (utterance.reason, max(network.calls) <= MAX_PHONEMES) == (reason, True)
+    if reason == "truncated":
+        assert 0 <= sum(network.calls) - 120 * PHONEMES_PER_SECOND <= MAX_PHONEMES
+
+
+async def test_an_ordinary_sentence_is_one_call(network):
+    text = "Every morning the doors of the old library open early, " * 3 + "and people come in."
+    async with piper_service() as service:
+        network.calls.clear()
+        await audio_of(speak(service, text, Options(), HTTP_FILE))
+    assert network.calls == [len(sentence) for sentence in network.voice.phonemize(text)] == network.calls[:1]
+
+
+async def test_a_listener_gets_in_between_the_calls_of_one_sentence(network):
+    async with piper_service() as service:
+        network.calls.clear()
+        network.on_long_call = lambda _: time.sleep(0.1 * (service.load.in_flight == 1 and min(network.calls) > 100))
+        long = asyncio.create_task(audio_of(speak(service, SPELLED, Options(), HTTP_FILE)))
+        await until(lambda: network.calls)
+        await audio_of(speak(service, "Hello.", Options(), SOCKET))
+        await long
+    assert 0 < network.calls.index(min(network.calls)) < len(network.calls) - 1
+
+
+@pytest.mark.parametrize("error", [RuntimeError, MemoryError, StopIteration])
+@pytest.mark.parametrize("place", ["espeak", "network"])
+async def test_whatever_is_raised_fails_one_segment(network, monkeypatch, place, error):
+    def fail(*_):
+        raise error
+
+    async with piper_service() as service:
+        with monkeypatch.context() as patch:
+            patch.setattr(*((network, "run") if place == "network" else (network.voice, "phonemize")), fail)
+            with pytest.raises(EngineError) as caught:
+                await audio_of(speak(service, "Bad.", Options(), SOCKET))
+        assert caught.value.code == "engine_error"
+        assert await audio_of(speak(service, "Good.", Options(), SOCKET))
+
+
+@pytest.mark.slow
+async def test_an_endless_call_is_stopped_and_fails_alone(network):
+    def hang(options):
+        while not options.terminate:
+            time.sleep(0.01)
+        stopped.append(options)
+
+    stopped, network.on_long_call = [], hang
+    async with piper_service(stall_timeout=1) as service:
+        network.calls.clear()
+        endless = asyncio.create_task(audio_of(speak(service, SPELLED, Options(), SOCKET)))
+        await until(lambda: network.calls)
+        assert await audio_of(speak(service, "Hello.", Options(), SOCKET))
+        assert not stopped
+        with pytest.raises(EngineError, match="gave this segment no audio"):
+            await endless
+        await until(lambda: len(stopped) == 2)  # It was tried again.
+        assert service.state is ServiceState.READY
