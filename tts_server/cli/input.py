@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tts_server.documents import decode_document
 from tts_server.errors import InvalidInput
+from tts_server.library.paths import as_path
 
 
 def add_input(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +27,6 @@ def read_input(arguments: argparse.Namespace) -> str:
 
 def read_file(path: Path) -> str:
     try:
-        return decode_document(path.read_bytes(), str(path))
+        return decode_document(as_path(path, "The file's name", InvalidInput).read_bytes(), str(path))
     except OSError as error:
         raise InvalidInput(f"Cannot read {path}: {error.strerror}. Check the path.") from error

@@ -3,6 +3,7 @@
 import asyncio
 import atexit
 import contextlib
+import os
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
@@ -20,7 +21,8 @@ class LoopThread:
     """Runs a service's event loop on a thread, and takes work for it from any other."""
 
     def __init__(self, service: Service) -> None:
-        self.service = service
+        self._service = service
+        self._process = os.getpid()
         self._loop = asyncio.new_event_loop()
         self._closing = asyncio.Event()
         self._lock = threading.RLock()
@@ -30,7 +32,27 @@ class LoopThread:
         atexit.register(self.close)
         self.loaded = self.submit(self._load())
 
+    @property
+    def service(self) -> Service:
+        self.check_process()
+        return self._service
+
+    @property
+    def is_inherited(self) -> bool:
+        """A fork copies no threads, and the engine and the files that it sees are still the parent's."""
+        return os.getpid() != self._process
+
+    def check_process(self) -> None:
+        if self.is_inherited:
+            raise NotReady(
+                "This synthesizer was made before a fork, and works only in the parent. Make a new one in the child.",
+                code="forked",
+            )
+
     def submit(self, work: Coroutine[Any, Any, Value]) -> Future[Value]:
+        if self.is_inherited:
+            work.close()
+            self.check_process()
         with self._lock:
             if self._closed:
                 work.close()
@@ -39,10 +61,13 @@ class LoopThread:
 
     def call(self, callback: Callable[[], None]) -> None:
         """Run `callback` on the loop soon, unless the loop is gone."""
-        with contextlib.suppress(RuntimeError):
-            self._loop.call_soon_threadsafe(callback)
+        if not self.is_inherited:
+            with contextlib.suppress(RuntimeError):
+                self._loop.call_soon_threadsafe(callback)
 
     def close(self) -> None:
+        if self.is_inherited:
+            return
         with self._lock:
             self._closed = True
         atexit.unregister(self.close)

@@ -1,19 +1,39 @@
 """`OrpheusModel`, for scripts that were written for the orpheus-speech package."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
 from tts_server.engines.base import BudgetExhausted, SegmentRequest
 from tts_server.engines.orpheus.engine import OrpheusEngine
 from tts_server.errors import EngineUnavailable, InvalidSettings
+from tts_server.library.loop_thread import LoopThread
 from tts_server.library.streams import Stream, warn_of_truncation
 from tts_server.library.synthesizer import Synthesizer
 from tts_server.settings import DEFAULT_MODEL, Settings
 from tts_server.speech.items import check_text
-from tts_server.speech.options import Options, parse
 from tts_server.speech.segment_task import SegmentWork
 from tts_server.text import Segment
+
+
+class _Tokens(Iterator[str]):
+    """A generator that threads can share."""
+
+    def __init__(self, loop_thread: LoopThread, tokens: Generator[str, None, None]) -> None:
+        self._loop_thread = loop_thread
+        self._tokens = tokens
+        self._reading = threading.Lock()
+
+    def __next__(self) -> str:
+        self._loop_thread.check_process()
+        with self._reading:
+            return next(self._tokens)
+
+    def close(self) -> None:
+        if not self._loop_thread.is_inherited:
+            with self._reading:
+                self._tokens.close()
 
 
 class OrpheusModel:
@@ -73,7 +93,14 @@ class OrpheusModel:
         """The model's reply as `<custom_token_N>`, one token at a time."""
         self._expect(voice)
         sampling = {"temperature": temperature, "top_p": top_p, "repetition_penalty": repetition_penalty}
-        parsed = parse(Options, {"voice": voice or None, **sampling, **options})
+        return _Tokens(self._loop_thread, self._tokens(prompt, {"voice": voice or None, **sampling, **options}))
+
+    def close(self) -> None:
+        """Free the engine. This also happens when the program ends."""
+        self._synthesizer.close()
+
+    def _tokens(self, prompt: str, options: dict[str, Any]) -> Generator[str, None, None]:
+        parsed = self._synthesizer._options(prompt, (str,), options)
         check_text(prompt)
         service = self._loop_thread.service
         if not isinstance(service.engine, OrpheusEngine):
@@ -85,11 +112,7 @@ class OrpheusModel:
                 try:
                     yield from self._as_text(service.engine, request)
                 except BudgetExhausted:
-                    warn_of_truncation(item.start, item.end)
-
-    def close(self) -> None:
-        """Free the engine. This also happens when the program ends."""
-        self._synthesizer.close()
+                    warn_of_truncation(item.start, item.end, stacklevel=4)
 
     def _expect(self, voice: str | None) -> None:
         """Scripts pass a fine-tune's own voices without declaring them."""

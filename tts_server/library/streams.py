@@ -33,16 +33,20 @@ class _Playback:
         self._text = text if isinstance(text, str) else None
         self._request = UtteranceRequest(options, LOCAL_STREAM, options.encoding())
         self._events = self._play()
+        self._opening = threading.Lock()
+        self._reading = asyncio.Lock()
         self._writer_error: BaseException | None = None
         self.utterance: Utterance | None = None
         self.closed = False
 
     def open(self) -> None:
-        self.utterance = self._loop_thread.service.speak(self._request, self._text)
+        with self._opening:
+            self.utterance = self.utterance or self._loop_thread.service.speak(self._request, self._text)
 
     async def next(self) -> bytes | SpokenSegment | None:
         """Audio, a segment that was truncated, or None at the end."""
-        event = await anext(self._events, None)
+        async with self._reading:  # Several readers take turns.
+            event = await anext(self._events, None)
         if self._writer_error:
             error, self._writer_error = self._writer_error, None
             raise error
@@ -102,6 +106,7 @@ class _Stream:
         self._loop_thread = loop_thread
         self._playback = _Playback(loop_thread, text, options)
         self._unread = None if isinstance(text, str) else text
+        self._taking_text = threading.Lock()
         self._writer: asyncio.Task[None] | None = None
         self._stop = weakref.finalize(self, self._playback.close)
         if loop_thread.loaded.done():
@@ -127,7 +132,8 @@ class _Stream:
         return self._playback.utterance.output.duration if self._playback.utterance else 0.0
 
     def _ask_for_next(self) -> Future[bytes | SpokenSegment | None]:
-        pieces, self._unread = self._unread, None
+        with self._taking_text:
+            pieces, self._unread = self._unread, None
         if isinstance(pieces, AsyncIterable) and isinstance(self, AsyncStream):
             self._writer = asyncio.create_task(self._playback.write_async(pieces))
         elif pieces is not None:
@@ -142,6 +148,7 @@ class Stream(_Stream):
         return self
 
     def __next__(self) -> bytes:
+        self._loop_thread.check_process()
         try:
             while self._stop.alive and (event := self._ask_for_next().result()) is not None:
                 if isinstance(event, bytes):
@@ -164,6 +171,7 @@ class AsyncStream(_Stream):
         return self
 
     async def __anext__(self) -> bytes:
+        self._loop_thread.check_process()
         try:
             if self._stop.alive and self._playback.utterance is None:
                 await asyncio.shield(asyncio.wrap_future(self._loop_thread.loaded))
@@ -180,7 +188,7 @@ class AsyncStream(_Stream):
     async def close(self) -> None:
         """Stop speaking. Any task may call it."""
         self._stop()
-        if self._writer:
+        if self._writer and not self._loop_thread.is_inherited:
             self._writer.cancel()
 
     aclose = close

@@ -6,12 +6,12 @@ import os
 import weakref
 from collections.abc import AsyncIterable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 from tts_server.alignment.timing import SpokenSegment
-from tts_server.errors import InvalidInput
+from tts_server.errors import InvalidInput, InvalidSettings
 from tts_server.library.loop_thread import LoopThread
+from tts_server.library.paths import as_path
 from tts_server.library.streams import AsyncStream, Stream, warn_of_truncation
 from tts_server.settings import load_settings
 from tts_server.speech.options import Options, parse
@@ -39,6 +39,7 @@ class _Base:
     """What the blocking and the async synthesizer share."""
 
     def __init__(self, *, config: PathLike | None = None, **settings: Any) -> None:
+        config = None if config is None else as_path(config, "config", InvalidSettings)
         self._loop_thread = LoopThread(Service(load_settings(config, **settings), calibrate=False))
         weakref.finalize(self, self._loop_thread.close).atexit = False
 
@@ -57,9 +58,10 @@ class _Base:
         self, text: str, path: PathLike, values: dict[str, Any]
     ) -> tuple[Utterance, concurrent.futures.Future[None]]:
         options = self._options(text, (str,), values)
-        encoding = file_encoding(Path(path), options)
+        target = as_path(path, "The path", InvalidInput)
+        encoding = file_encoding(target, options)
         utterance = self._loop_thread.service.speak(UtteranceRequest(options, LOCAL_FILE), text)
-        return utterance, self._loop_thread.submit(save(utterance, Path(path), encoding))
+        return utterance, self._loop_thread.submit(save(utterance, target, encoding))
 
 
 class Synthesizer(_Base):
@@ -129,6 +131,7 @@ class AsyncSynthesizer(_Base):
         await asyncio.to_thread(self._loop_thread.close)
 
     async def _loaded(self) -> None:
+        self._loop_thread.check_process()
         await asyncio.shield(asyncio.wrap_future(self._loop_thread.loaded))
 
 
