@@ -1,7 +1,15 @@
+import shutil
+from pathlib import Path
+
 import pytest
 
 from tts_server.jobs import queue, runner
 from tts_server.speech import supervisor
+
+
+@pytest.fixture
+def version_1(tmp_path):
+    return shutil.copytree(Path(__file__).with_name("version_1"), tmp_path / "data")
 
 
 @pytest.fixture(autouse=True)

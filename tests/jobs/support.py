@@ -2,7 +2,8 @@
 
 import asyncio
 import io
-from contextlib import aclosing, asynccontextmanager
+import sqlite3
+from contextlib import aclosing, asynccontextmanager, closing
 
 import httpx
 import soundfile
@@ -15,6 +16,9 @@ from tts_server.settings import Settings
 from tts_server.speech.service import Service
 
 ENDED = ("done", "failed", "cancelled")
+# The jobs in version_1/.
+DONE, UNFINISHED = "1e7c68029931071c00470951ea275b53", "4a3fad0b20379c109d0b51302f57f165"
+FOR_EVER = 1e300
 
 
 def book(paragraphs):
@@ -32,6 +36,11 @@ def refusal(response):
 
 def job_files(data_dir):
     return sorted(path.name for path in data_dir.glob("jobs/*/*"))
+
+
+def change_database(data_dir, statement):
+    with closing(sqlite3.connect(data_dir / "jobs/jobs.sqlite")) as database:
+        database.executescript(statement)
 
 
 class JobClient(httpx.AsyncClient):

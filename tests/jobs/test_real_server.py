@@ -127,17 +127,21 @@ def test_a_full_disk_fails_one_job_clearly_and_damages_no_other(disk):
     with running_server(tone={"cost": 0.02, "streams": 2}, data_dir=disk.path) as server:
         expected = synthesize(server, "Hello.")
         disk.set_full(server, False)
-        before, too_long = submit_to(server, "Hello."), submit_to(server, book(50))
-        too_large = [submit_to(server, "[pause 10s]" * 4, format=name, sample_rate=48_000) for name in ("wav", "pcm")]
+        before = submit_to(server, "Hello.")
+        too_large = [{"text": "[pause 10s]" * 4, "format": name, "sample_rate": 48_000} for name in ("wav", "pcm")]
+        replies = [server.http.post("/v1/jobs", json=body) for body in ({"text": book(50)}, *too_large)]
         after = submit_to(server, "Hello.")
         assert job_on(server, after)["status"] == "done"
-        for path in (too_long, *too_large):
-            job = server.http.get(path).json()
-            assert (job["status"], job["error"]["code"]) == ("failed", "storage_failed")
+        for reply in replies:
+            # A limit on the size of files cannot be foreseen as a small disk can.
+            assert reply.status_code == (507 if disk.mounted else 202)
+            job = reply.json() if disk.mounted else server.http.get(reply.headers["location"]).json()
+            assert disk.mounted or job["status"] == "failed"
+            assert job["error"]["code"] == "storage_failed"
             assert "disk with room" in job["error"]["message"]
             assert str(disk.path) not in job["error"]["message"]
 
-        caught = submit_to(server, book(20))
+        caught = submit_to(server, book(20), format="opus")
         disk.set_full(server, True)
         assert job_on(server, caught)["error"]["code"] == "storage_failed"
         disk.set_full(server, True)

@@ -5,7 +5,7 @@ import pytest
 from testbed.tone import ToneEngine, tone_pcm
 from tests.jobs.support import book, job_client, job_files, pcm_of
 from tts_server.errors import EngineUnavailable
-from tts_server.jobs import runner
+from tts_server.jobs import intake, runner
 from tts_server.jobs.threads import Stopped, Throttle
 
 pytestmark = pytest.mark.slow
@@ -77,6 +77,8 @@ async def test_a_segment_without_audio_is_named_and_the_rest_is_spoken(tmp_path)
 )
 async def test_a_text_that_turns_out_unspeakable_fails(tmp_path, monkeypatch, text, code):
     monkeypatch.setattr(runner, "MAX_TOTAL_PAUSE", 20)
+    monkeypatch.setattr(intake, "ALWAYS_MEASURED", 0)
+    monkeypatch.setattr(intake, "MEASURING_CPU_SECONDS", 0)
     async with job_client(tmp_path) as client:
         job = await client.job(await client.submit(text))
         assert (job["status"], job["error"]["code"]) == ("failed", code)

@@ -1,27 +1,28 @@
-"""version_1/ was left by a server of format version 1. It must open for ever, so never make it again.
+"""version_N/ was left by a server of format version N. Each must open for ever, so never make one again.
 
-One job is done. The other has two of its three segments finished, and a torn piece of the third in speech.pcm.
+In version_1/, one job is done. The other has two of its three segments finished, and a torn piece of the third
+in speech.pcm. In version_2/, "Hi." is done, and "One. [pause 100ms] Two." has its first segment finished.
 """
 
 import os
 import shutil
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from testbed.tone import tone_pcm
-from tests.jobs.support import job_client, job_files, pcm_of, refusal
+from tests.jobs.support import DONE, FOR_EVER, UNFINISHED, change_database, job_client, job_files, pcm_of, refusal
 from tests.support.service import until
-
-DONE, UNFINISHED = "1e7c68029931071c00470951ea275b53", "4a3fad0b20379c109d0b51302f57f165"
-FOR_EVER = 1e300
+from tts_server.jobs.database import FORMAT_VERSION
 
 
-@pytest.fixture
-def version_1(tmp_path):
-    return shutil.copytree(Path(__file__).with_name("version_1"), tmp_path / "data")
+async def test_format_version_2_opens_and_resumes(tmp_path):
+    data_dir = shutil.copytree(Path(__file__).with_name("version_2"), tmp_path / "data")
+    done, unfinished = (next(data_dir.glob(f"jobs/*/{name}")).parent.name for name in ("audio", "speech.pcm"))
+    async with job_client(data_dir, job_ttl_hours=FOR_EVER) as client:
+        assert pcm_of(await client.audio(f"/v1/jobs/{done}")) == tone_pcm("Hi.")
+        assert await client.audio(f"/v1/jobs/{unfinished}") == tone_pcm("One.") + bytes(4_800) + tone_pcm("Two.")
+        assert not any(request.text == "One." for request in client.service.engine.requests)
 
 
 async def test_format_version_1_opens_and_resumes(version_1):
@@ -40,13 +41,12 @@ async def test_format_version_1_opens_and_resumes(version_1):
 
 
 async def test_a_newer_format_is_refused_and_left_alone(version_1):
-    with closing(sqlite3.connect(version_1 / "jobs/jobs.sqlite")) as database:
-        database.execute("PRAGMA user_version = 2")
+    change_database(version_1, f"PRAGMA user_version = {FORMAT_VERSION + 1}")
     before = {path: path.read_bytes() for path in version_1.rglob("*") if path.is_file()}
     async with job_client(version_1) as client:
         for response in (await client.get(f"/v1/jobs/{DONE}"), await client.post("/v1/jobs", content="Hi.")):
             assert refusal(response) == (507, "newer_job_format")
-            assert "format version 2" in response.text
+            assert f"format version {FORMAT_VERSION + 1}" in response.text
     assert {path: path.read_bytes() for path in version_1.rglob("*") if path.is_file()} == before
 
 
@@ -59,7 +59,7 @@ async def test_a_job_with_a_damaged_file_fails_and_no_other(version_1, name):
 
 
 async def test_what_a_killed_server_left_half_made_is_removed(version_1):
-    for name in (f"{'0' * 32}/text.txt", f"{DONE}/speech.pcm", f"{UNFINISHED}/.audio.1234.part", "notes/mine.txt"):
+    for name in (f"{'0' * 32}.new/text.txt", f"{DONE}/speech.pcm", f"{UNFINISHED}/.audio.1234.part", "notes/mine.txt"):
         (version_1 / "jobs" / name).parent.mkdir(exist_ok=True)
         (version_1 / "jobs" / name).touch()
     kept = ["audio", "captions.srt", "captions.vtt", "mine.txt", "script.jsonl", "speech.pcm", "text.txt"]

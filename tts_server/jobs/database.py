@@ -5,11 +5,9 @@ from pathlib import Path
 
 from tts_server.errors import NotReady, StorageError
 
-FORMAT_VERSION = 1
 LOCK_WAIT = 0.05
 
-_SCHEMA = f"""
-BEGIN;
+_VERSION_1 = """
 CREATE TABLE jobs (
     id TEXT PRIMARY KEY,
     owner TEXT NOT NULL,
@@ -43,9 +41,18 @@ CREATE TABLE truncations (
     end REAL NOT NULL,
     PRIMARY KEY (job, segment)
 ) WITHOUT ROWID;
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
 """
+_VERSION_2 = """
+ALTER TABLE jobs ADD COLUMN expected_seconds REAL;
+CREATE TABLE sizes (
+    job TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
+    file TEXT NOT NULL,
+    bytes INTEGER NOT NULL,
+    PRIMARY KEY (job, file)
+) WITHOUT ROWID;
+"""
+_MIGRATIONS = (_VERSION_1, _VERSION_2)
+FORMAT_VERSION = len(_MIGRATIONS)
 
 
 def connect(path: Path) -> sqlite3.Connection:
@@ -78,6 +85,8 @@ def _prepare(connection: sqlite3.Connection) -> None:
         "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 32; PRAGMA synchronous = FULL;"
         "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
     )
-    if version == 0:
-        connection.executescript(_SCHEMA)
+    if steps := "".join(_MIGRATIONS[version:]):
+        connection.executescript(f"BEGIN; {steps} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
+    # One value that is not UTF-8 would fail every query that meets it.
+    connection.text_factory = lambda data: data.decode(errors="replace")
     connection.row_factory = sqlite3.Row

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 from collections.abc import Generator
 from pathlib import Path
@@ -11,6 +12,10 @@ from tts_server.errors import StorageError
 
 BYTES_PER_SAMPLE = 2
 BLOCK_BYTES = 2**16
+JOB_ID = re.compile(r"[0-9a-f]{32}")
+ARRIVING = ".new"
+"""Ends the name of a folder whose job has not been accepted yet."""
+SET_ASIDE = "set-aside"
 
 
 class Folder:
@@ -29,7 +34,14 @@ class Folder:
         _append(self.text, text)
         self.speech.touch()
         self.sync()
-        _sync_names(self._path.parent)
+
+    def exists(self) -> bool:
+        return self._path.exists()
+
+    def move_to(self, other: "Folder") -> None:
+        other._path.parent.mkdir(exist_ok=True)
+        self._path.rename(other._path)
+        _sync_names(other._path.parent)
 
     def sync(self) -> None:
         _sync_names(self._path)
@@ -37,7 +49,7 @@ class Folder:
     def rewind_speech(self, samples: int) -> None:
         """Drop what was written after the last checkpoint."""
         if self.speech.stat().st_size < samples * BYTES_PER_SAMPLE:
-            raise StorageError("Some of the job's stored audio has been lost from data_dir. Send the job again.")
+            raise work_lost("audio")
         os.truncate(self.speech, samples * BYTES_PER_SAMPLE)
 
     def append_speech(self, pcm: bytes) -> None:
@@ -63,6 +75,10 @@ class Folder:
         with contextlib.suppress(OSError):
             for path in set(self._path.iterdir()) - set(wanted):
                 path.unlink()
+
+
+def work_lost(what: str) -> StorageError:
+    return StorageError(f"Some of the job's stored {what} has been lost from data_dir. Send the job again.")
 
 
 def _append(path: Path, data: bytes) -> None:

@@ -1,5 +1,6 @@
 """What is known of a job."""
 
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -9,6 +10,7 @@ from tts_server.speech.options import Options
 
 # The file and the captions are still to be written when the last word has been spoken.
 MAX_PROGRESS_BEFORE_DONE = 0.99
+OWNER = re.compile("([0-9a-f]{64})?")
 
 
 class Status(StrEnum):
@@ -19,6 +21,9 @@ class Status(StrEnum):
     DONE = "done"
     FAILED = "failed"
     CANCELLED = "cancelled"
+
+
+ENDINGS = (Status.DONE, Status.FAILED, Status.CANCELLED)
 
 
 @dataclass(frozen=True)
@@ -42,14 +47,21 @@ class Job:
     created_at: float
     status: Status = Status.QUEUED
     checkpoint: Checkpoint = Checkpoint()
+    expected_seconds: float = 0.0
     expires_at: float | None = None
     error: TTSError | None = None
     truncated_count: int = 0
     truncated: tuple[SpokenSegment, ...] = ()
+    is_damaged: bool = False
+    """Its row cannot be read. It counts as failed, but its files are kept."""
+
+    def belongs_to(self, identity: str) -> bool:
+        """If the owner itself is damaged, whoever has the id may see that, and delete the job."""
+        return self.owner == identity or not OWNER.fullmatch(self.owner)
 
     @property
     def has_ended(self) -> bool:
-        return self.status not in (Status.QUEUED, Status.RUNNING)
+        return self.status in ENDINGS
 
     @property
     def progress(self) -> float:

@@ -1,4 +1,4 @@
-"""The jobs of one server: take them in, run them one at a time, and let them expire."""
+"""The jobs of one server: take them in, run one of each owner at a time, and let them expire."""
 
 import asyncio
 import contextlib
@@ -6,19 +6,23 @@ import dataclasses
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
+from pathlib import Path
 
+from tts_server.alignment.captions import CaptionFormat
 from tts_server.callers import Caller
 from tts_server.engines.base import ServiceState
 from tts_server.errors import Conflict, NotFound, StorageError, TTSError
-from tts_server.jobs.folder import Folder
-from tts_server.jobs.intake import checked_text
+from tts_server.jobs.intake import WINDOW, checked_text, measure
 from tts_server.jobs.job import Job, Status
-from tts_server.jobs.runner import JobRunner
+from tts_server.jobs.room import guess_seconds
+from tts_server.jobs.runner import JobRunner, job_splitter
 from tts_server.jobs.store import Store
 from tts_server.jobs.threads import Throttle, WorkerThread
+from tts_server.jobs.turns import Turns
+from tts_server.jobs.wholeness import check_result
 from tts_server.notifier import Notifier
 from tts_server.speech.options import Options
-from tts_server.speech.service import Service, text_rules
+from tts_server.speech.service import Service
 
 logger = logging.getLogger(__name__)
 
@@ -27,9 +31,9 @@ CHORE_INTERVAL = 2.0
 
 @dataclass(frozen=True)
 class _Running:
-    """The job that is being spoken, with the means to stop it."""
+    """A job that is being worked on, with the means to stop it."""
 
-    job_id: str
+    owner: str
     task: asyncio.Task[None]
     throttle: Throttle
 
@@ -40,9 +44,12 @@ class Jobs:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._store = Store(service.settings.data_dir, service.settings.job_ttl_hours)
-        self._intake, self._records, self._work = WorkerThread("intake"), WorkerThread("records"), WorkerThread("work")
-        self._running: _Running | None = None
-        self._turn = asyncio.Lock()
+        self._intake, self._records = WorkerThread("intake"), WorkerThread("records")
+        self._long_intake = WorkerThread("long-intake")
+        """Measuring a book takes seconds, which a short text should not wait for."""
+        self._running: dict[str, _Running] = {}
+        self._turns = Turns()
+        self._starting = asyncio.Lock()
         """Held to start a job or to end one from outside, so that none starts while it is being removed."""
         self._changed = Notifier()
         self._may_have_work = False
@@ -52,50 +59,56 @@ class Jobs:
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        tasks = [asyncio.create_task(self._repeat(step)) for step in (self._run_next, self._do_chores)]
+        tasks = [asyncio.create_task(self._repeat(step)) for step in (self._start_next, self._do_chores)]
         try:
             yield
         finally:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
-            await self._interrupt()
+            await self._interrupt(*self._running)
             await self._records.run(self._store.close)
-            for thread in (self._intake, self._records, self._work):
+            for thread in (self._intake, self._long_intake, self._records):
                 thread.close()
 
     async def submit(self, caller: Caller, read: Callable[[], tuple[str, Options]]) -> Job:
         """`read` makes a text and options of what was sent. It runs in a thread, since there may be megabytes."""
-        text, characters, options = await self._intake.run(self._check, read)
-        job = await self._records.run(self._store.add, caller.identity, text, characters, options)
-        logger.info("Job %s is queued: %d characters.", job.id, characters)
-        self._may_have_work = True
-        self._changed.notify()
+        text, options = await self._intake.run(self._check, read)
+        with self._service.metrics.usage.charged(caller, len(text)):
+            thread = self._intake if len(text) <= WINDOW else self._long_intake
+            seconds = await thread.run(self._expected_seconds, text, options)
+            job = await self._records.run(self._store.add, caller.identity, text, options, seconds)
+        logger.info("Job %s is queued: %d characters.", job.id, job.characters)
+        self._look_for_work()
         return job
 
     async def get(self, caller: Caller, job_id: str) -> Job:
         # Noted before the row is read: a job that ends meanwhile must not look queued again.
-        running, failure = self._running, self._unrecorded.get(job_id)
+        was_running, failure = job_id in self._running, self._unrecorded.get(job_id)
         job = await self._records.run(self._store.find, job_id)
-        if job is None or job.owner != caller.identity:
+        if job is None or not job.belongs_to(caller.identity):
             raise NotFound("There is no such job. It may have expired, been deleted, or been made with another key.")
         if job.has_ended:
             return job
         if failure := failure or self._unrecorded.get(job_id):
             return dataclasses.replace(job, status=Status.FAILED, error=failure)
-        if any(one and one.job_id == job_id for one in (running, self._running)):
+        if was_running or job_id in self._running:
             return dataclasses.replace(job, status=Status.RUNNING)
         if str(job.options.voice) not in self._service.engine.voices:
             message = f"The job waits for a server with the voice {job.options.voice!r}. Start one, or cancel the job."
             return dataclasses.replace(job, error=TTSError(message, code="unknown_voice"))
         return job
 
-    async def results(self, caller: Caller, job_id: str) -> tuple[Job, Folder]:
+    async def result(self, caller: Caller, job_id: str, captions: CaptionFormat | None = None) -> tuple[Job, Path]:
+        """The audio, or else the captions in that format. Raises unless the file is whole."""
         job = await self.get(caller, job_id)
         if job.status is not Status.DONE:
             advice = "Send it again." if job.has_ended else "Ask again when it is done."
             raise Conflict(f"The job's status is '{job.status}', so it has no results. {advice}", code="job_not_done")
-        return job, self._store.folder(job_id)
+        folder = self._store.folder(job_id)
+        path = folder.captions[captions] if captions else folder.audio
+        await self._records.run(lambda: check_result(job, folder, path, self._store.recorded_size(job_id, path)))
+        return job, path
 
     async def cancel(self, caller: Caller, job_id: str) -> Job:
         async with self._halted(caller, job_id) as job:
@@ -112,27 +125,36 @@ class Jobs:
     def _new_throttle(self) -> Throttle:
         return Throttle(lambda: self._service.load.listeners > 0)
 
-    def _check(self, read: Callable[[], tuple[str, Options]]) -> tuple[bytes, int, Options]:
+    def _check(self, read: Callable[[], tuple[str, Options]]) -> tuple[str, Options]:
         text, given = read()
         voices, encoding = self._service.engine.voices, given.encoding("wav")
         chosen = {"voice": voices.find(given.voice).name, "format": encoding.name, "sample_rate": encoding.sample_rate}
         options = Options.model_validate(given.model_dump(include=set(Options.model_fields)) | chosen)
-        rules = text_rules(self._service.settings, voices, options)
-        return checked_text(text, rules, self._new_throttle()), len(text), options
+        return checked_text(text, self._new_throttle()), options
+
+    def _expected_seconds(self, text: str, options: Options) -> float:
+        splitter = job_splitter(self._service, options)
+        unmeasured = measure(text, splitter, self._new_throttle())
+        return min(splitter.seconds + guess_seconds(unmeasured, options), 3600 * self._service.settings.max_job_hours)
+
+    def _look_for_work(self) -> None:
+        self._may_have_work = True
+        self._changed.notify()
 
     @contextlib.asynccontextmanager
     async def _halted(self, caller: Caller, job_id: str) -> AsyncIterator[Job]:
         await self.get(caller, job_id)
-        async with self._turn:
-            if self._running and self._running.job_id == job_id:
-                await self._interrupt()
+        async with self._starting:
+            await self._interrupt(job_id)
             yield await self.get(caller, job_id)
 
-    async def _interrupt(self) -> None:
-        if running := self._running:
+    async def _interrupt(self, *job_ids: str) -> None:
+        stopped = [self._running[job_id] for job_id in job_ids if job_id in self._running]
+        for running in stopped:
             running.task.cancel()
             running.throttle.stop()
-            await asyncio.wait([running.task])
+        if stopped:
+            await asyncio.wait([running.task for running in stopped])
 
     async def _repeat(self, step: Callable[[], Awaitable[None]]) -> None:
         """Trouble with the store never stops the server, and may pass: the other server exits, or room is made."""
@@ -152,29 +174,38 @@ class Jobs:
             await self._record_failure(job_id, error)
         await asyncio.sleep(CHORE_INTERVAL)
 
-    async def _run_next(self) -> None:
+    async def _start_next(self) -> None:
         await self._service.wait_for(ServiceState.READY)
         self._may_have_work = False
-        async with self._turn:
-            if job := await self._records.run(self._find_next):
-                throttle = self._new_throttle()
-                self._running = _Running(job.id, asyncio.create_task(self._run(job, throttle)), throttle)
-        if self._running:
-            await asyncio.wait([self._running.task])
-            self._running = None
-        else:
-            # Another server may have left jobs behind, and it tells nobody.
-            await self._changed.until(lambda: self._may_have_work, CHORE_INTERVAL)
+        async with self._starting:
+            busy = {running.owner for running in self._running.values()}
+            for job in await self._records.run(self._find_next, busy):
+                self._start(job)
+        # Another server may have left jobs behind, and it tells nobody.
+        await self._changed.until(lambda: self._may_have_work, CHORE_INTERVAL)
 
-    def _find_next(self) -> Job | None:
-        for job_id, voice in self._store.unfinished():
-            if job_id not in self._unrecorded and voice in self._service.engine.voices:
-                return self._store.find(job_id)
-        return None
+    def _find_next(self, busy_owners: set[str]) -> list[Job]:
+        """The oldest job that can run, of each owner who has none running."""
+        oldest: dict[str, Job] = {}
+        for job in self._store.unfinished():
+            can_run = job.id not in self._unrecorded and str(job.options.voice) in self._service.engine.voices
+            if can_run and job.owner not in busy_owners:
+                oldest.setdefault(job.owner, job)
+        return list(oldest.values())
+
+    def _start(self, job: Job) -> None:
+        def forget(_: object) -> None:
+            del self._running[job.id]
+            self._look_for_work()
+
+        throttle = self._new_throttle()
+        task = asyncio.create_task(self._run(job, throttle))
+        task.add_done_callback(forget)
+        self._running[job.id] = _Running(job.owner, task, throttle)
 
     async def _run(self, job: Job, throttle: Throttle) -> None:
         try:
-            await JobRunner(job, self._service, self._store, self._work, throttle).run()
+            await JobRunner(job, self._service, self._store, self._turns, throttle).run()
         except TTSError as error:
             logger.warning("Job %s failed: %s", job.id, error)
             await self._record_failure(job.id, error)

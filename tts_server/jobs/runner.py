@@ -4,18 +4,21 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import AsyncGenerator
+from contextlib import closing
 
 from tts_server.alignment.timing import SpokenSegment
 from tts_server.errors import EngineError, NotReady
-from tts_server.jobs.folder import BYTES_PER_SAMPLE
+from tts_server.jobs.folder import BYTES_PER_SAMPLE, work_lost
 from tts_server.jobs.job import Checkpoint, Job
 from tts_server.jobs.results import write_audio, write_captions
 from tts_server.jobs.script import offset_after, read_some, write_script
 from tts_server.jobs.store import Store
 from tts_server.jobs.threads import Throttle, WorkerThread
+from tts_server.jobs.turns import Turns
 from tts_server.pcm import SAMPLE_RATE
 from tts_server.speech.events import SegmentStarted
-from tts_server.speech.items import Item
+from tts_server.speech.items import Item, ItemSplitter
+from tts_server.speech.options import Options
 from tts_server.speech.request import JOB, UtteranceRequest
 from tts_server.speech.service import Service, text_rules
 from tts_server.text import Segment
@@ -30,28 +33,40 @@ RETRY_DELAY = 1.0
 MAX_TOTAL_PAUSE = 36_000.0
 
 
+def job_splitter(service: Service, options: Options) -> ItemSplitter:
+    return service.splitter(options, max_pause=MAX_TOTAL_PAUSE, max_hours=service.settings.max_job_hours)
+
+
 class JobRunner:
     """Speaks one job from its last checkpoint on, and saves a new one after each segment."""
 
-    def __init__(self, job: Job, service: Service, store: Store, thread: WorkerThread, throttle: Throttle) -> None:
+    def __init__(self, job: Job, service: Service, store: Store, turns: Turns, throttle: Throttle) -> None:
         self._job = job
         self._service = service
         self._store = store
-        self._thread = thread
+        self._turns = turns
+        self._thread = WorkerThread("work")
         self._throttle = throttle
         self._folder = store.folder(job.id)
         self._rules = text_rules(service.settings, service.engine.voices, job.options)
         self._checkpoint = job.checkpoint
         self._samples = 0
+        self._gave_way = False
         self._unwritten = bytearray()
         self._unfinished: deque[Segment] = deque()
 
     async def run(self) -> None:
         """Returns when the job is done, or must go on later. Raises what the job fails with."""
+        with closing(self._thread):
+            await self._run()
+
+    async def _run(self) -> None:
         await self._thread.run(self._prepare)
         try:
-            while not await self._speak():
-                pass
+            is_spoken = False
+            while not is_spoken:
+                async with self._turns.take():
+                    is_spoken = await self._speak()
         except NotReady:
             return
         except EngineError as error:
@@ -61,15 +76,24 @@ class JobRunner:
 
     def _prepare(self) -> None:
         if not self._checkpoint.segments and not self._folder.script.exists():
-            splitter = self._service.splitter(self._job.options, max_pause=MAX_TOTAL_PAUSE)
-            write_script(self._folder, splitter, self._throttle)
+            splitter = job_splitter(self._service, self._job.options)
+            write_script(self._folder, self._job.characters, splitter, self._throttle)
+            self._store.record_script(self._job, splitter.seconds)
+        self._check_script()
+
+    def _check_script(self) -> None:
+        """One that was cut at the end of a line would pass for a shorter text."""
+        script = self._folder.script
+        if self._store.recorded_size(self._job.id, script) not in (None, script.stat().st_size):
+            raise work_lost("text")
 
     async def _speak(self) -> bool:
-        """Speak from the checkpoint on. False if a segment had to be left out, and the rest is still to do."""
+        """Speak from the checkpoint on. False if the turn ended or a segment was left out, and there is more to do."""
         await self._thread.run(self._folder.rewind_speech, self._checkpoint.samples)
         offset = await self._thread.run(offset_after, self._folder.script, self._checkpoint.segments, self._throttle)
         self._samples = start = self._checkpoint.samples
         self._unfinished.clear()
+        self._gave_way = False
         try:
             request = UtteranceRequest(
                 self._job.options, JOB, caller=self._service.keys.owner(self._job.owner), id=self._job.id
@@ -89,7 +113,7 @@ class JobRunner:
             await self._end_segment(self._samples, truncated=True)
             return False
         await self._write()
-        return True
+        return not self._gave_way
 
     async def _items(self, offset: int) -> AsyncGenerator[Item, None]:
         while True:
@@ -100,6 +124,10 @@ class JobRunner:
                 if isinstance(item, Segment):
                     self._unfinished.append(item)
                 yield item
+                # The segments that the engine has begun are finished, so no work is lost.
+                if isinstance(item, Segment) and self._turns.is_over:
+                    self._gave_way = True
+                    return
 
     async def _add_audio(self, pcm: bytes) -> None:
         self._unwritten += pcm
@@ -130,6 +158,8 @@ class JobRunner:
         await asyncio.sleep(RETRY_DELAY)
 
     def _finish(self) -> None:
+        self._check_script()
+        self._folder.rewind_speech(self._samples)
         if self._checkpoint.segments and not any(end > start for start, end in self._store.times(self._job.id)):
             raise EngineError("The model gave no audio for any of the text. Try another voice.", code="no_audio")
         write_captions(self._folder, self._store.times(self._job.id), self._rules, self._throttle)

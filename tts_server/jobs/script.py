@@ -6,7 +6,7 @@ from collections.abc import Generator
 from pathlib import Path
 
 from tts_server.audio.atomic import atomic_path
-from tts_server.jobs.folder import Folder
+from tts_server.jobs.folder import Folder, work_lost
 from tts_server.jobs.threads import Throttle
 from tts_server.speech.items import Item, ItemSplitter
 from tts_server.text import Boundary, Pause, Segment
@@ -15,14 +15,17 @@ SLICE_LENGTH = 250
 ITEMS_AT_A_TIME = 64
 
 
-def write_script(folder: Folder, splitter: ItemSplitter, throttle: Throttle) -> None:
+def write_script(folder: Folder, characters: int, splitter: ItemSplitter, throttle: Throttle) -> None:
     with (
-        folder.text.open(encoding="utf-8", newline="") as text,
+        folder.text.open(encoding="utf-8", errors="replace", newline="") as text,
         atomic_path(folder.script) as partial,
         partial.open("wb") as script,
     ):
         for piece in throttle.over(iter(lambda: text.read(SLICE_LENGTH), "")):
             script.writelines(map(_encode, splitter.feed(piece)))
+            characters -= len(piece)
+        if characters:
+            raise work_lost("text")
         script.writelines(map(_encode, splitter.finish()))
     folder.sync()
 

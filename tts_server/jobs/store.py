@@ -1,7 +1,8 @@
 """All that is kept of jobs: a database, and a folder for each. Every method blocks, and suits any thread."""
 
 import contextlib
-import re
+import dataclasses
+import logging
 import secrets
 import sqlite3
 import threading
@@ -12,15 +13,19 @@ from pathlib import Path
 from tts_server.alignment.timing import SpokenSegment
 from tts_server.errors import NotReady, Overloaded, TTSError
 from tts_server.jobs.database import connect
-from tts_server.jobs.folder import Folder
+from tts_server.jobs.folder import ARRIVING, JOB_ID, SET_ASIDE, Folder
 from tts_server.jobs.job import Checkpoint, Job, Status
+from tts_server.jobs.recovery import reconcile
+from tts_server.jobs.room import check_room
+from tts_server.jobs.rows import job_of
 from tts_server.speech.options import Options
+
+logger = logging.getLogger(__name__)
 
 MAX_UNFINISHED_JOBS = 100
 MAX_TRUNCATIONS_NAMED = 1_000
 ROWS_AT_A_TIME = 256
 MAX_TTL_SECONDS = 1e11
-_JOB_ID = re.compile(r"[0-9a-f]{32}")
 
 
 class Store:
@@ -33,45 +38,68 @@ class Store:
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._closed = False
+        self._reported: set[str] = set()
 
     def folder(self, job_id: str) -> Folder:
         return Folder(self._root / job_id)
 
-    def add(self, owner: str, text: bytes, characters: int, options: Options) -> Job:
+    def add(self, owner: str, text: str, options: Options, expected_seconds: float) -> Job:
         self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        job = Job(secrets.token_hex(16), owner, options, characters, time.time())
+        job = Job(secrets.token_hex(16), owner, options, len(text), time.time(), expected_seconds=expected_seconds)
+        # Until the row is safe the folder has another name, by which a restart knows that nobody was promised it.
+        arriving = Folder(self._root / f"{job.id}{ARRIVING}")
         with self._transaction() as database:
-            unfinished = "SELECT count(*) FROM jobs WHERE ended_at IS NULL AND owner = ?"
-            if database.execute(unfinished, [owner]).fetchone()[0] >= MAX_UNFINISHED_JOBS:
+            unfinished = self.unfinished()
+            if sum(other.owner == owner for other in unfinished) >= MAX_UNFINISHED_JOBS:
                 raise Overloaded(
                     f"You have {MAX_UNFINISHED_JOBS} unfinished jobs, which is the limit. Wait for one, or cancel one.",
                     code="too_many_jobs",
                 )
+            check_room(self._root, job, unfinished)
             try:
-                self.folder(job.id).create(text)
+                arriving.create(text.encode())
                 database.execute(
-                    "INSERT INTO jobs (id, owner, options, characters, created_at) VALUES (?, ?, ?, ?, ?)",
-                    [job.id, owner, options.model_dump_json(), characters, job.created_at],
+                    "INSERT INTO jobs (id, owner, options, characters, created_at, expected_seconds)"
+                    " VALUES (?, ?, ?, ?, ?, ?)",
+                    [job.id, owner, options.model_dump_json(), job.characters, job.created_at, expected_seconds],
                 )
                 database.commit()
+                arriving.move_to(self.folder(job.id))
             except BaseException:
-                self.folder(job.id).remove()
+                arriving.remove()
                 raise
         return job
 
     def find(self, job_id: str) -> Job | None:
         """None also for a job that has expired and is yet to be removed."""
-        if not _JOB_ID.fullmatch(job_id):
+        if not JOB_ID.fullmatch(job_id):
             return None
+        query = "SELECT text, text_start, text_end, start, end FROM truncations WHERE job = ? ORDER BY segment LIMIT ?"
         with self._lock:
-            rows = self._select("SELECT * FROM jobs WHERE id = ?", job_id)
-            job = self._job(rows[0]) if rows else None
-        return None if job and job.expires_at and job.expires_at <= time.time() else job
+            if not (rows := self._select("SELECT * FROM jobs WHERE id = ?", job_id)):
+                return None
+            count = self._select("SELECT count(*) FROM truncations WHERE job = ?", job_id)[0][0]
+            job = self._noted(job_of(rows[0], self._ttl, self._select(query, job_id, MAX_TRUNCATIONS_NAMED), count))
+        return None if job.expires_at and job.expires_at <= time.time() else job
 
-    def unfinished(self) -> list[tuple[str, str]]:
-        """The id and the voice of each, oldest first."""
-        query = "SELECT id, json_extract(options, '$.voice') FROM jobs WHERE ended_at IS NULL ORDER BY rowid"
-        return [(job_id, voice) for job_id, voice in self._select(query)]
+    def unfinished(self) -> list[Job]:
+        """Oldest first, and without their truncations."""
+        rows = self._select("SELECT * FROM jobs WHERE ended_at IS NULL ORDER BY rowid")
+        return [job for row in rows if not (job := self._noted(job_of(row, self._ttl))).has_ended]
+
+    def record_script(self, job: Job, expected_seconds: float) -> None:
+        """Raises StorageError if the job has turned out longer than was thought, and too long for the disk."""
+        with self._transaction() as database:
+            if expected_seconds > job.expected_seconds:
+                others = [other for other in self.unfinished() if other.id != job.id]
+                check_room(self._root, dataclasses.replace(job, expected_seconds=expected_seconds), others)
+            database.execute("UPDATE jobs SET expected_seconds = ? WHERE id = ?", [expected_seconds, job.id])
+            self._record_sizes(database, job.id, self.folder(job.id).script)
+
+    def recorded_size(self, job_id: str, path: Path) -> object:
+        """None for a file that format version 1 wrote."""
+        rows = self._select("SELECT bytes FROM sizes WHERE job = ? AND file = ?", job_id, path.name)
+        return rows[0][0] if rows else None
 
     def advance(self, job_id: str, checkpoint: Checkpoint, segment: SpokenSegment) -> None:
         """Record one more finished segment, whose audio must be on the disk already."""
@@ -101,11 +129,13 @@ class Store:
             done += len(rows)
 
     def complete(self, job_id: str, samples: int) -> None:
-        self.folder(job_id).sync()
+        folder = self.folder(job_id)
+        folder.sync()
         with self._transaction() as database:
+            self._record_sizes(database, job_id, folder.audio, *folder.captions.values())
             database.execute("UPDATE jobs SET samples = ? WHERE id = ?", [samples, job_id])
             self._end(database, job_id, Status.DONE)
-        self.folder(job_id).keep_only_results()
+        folder.keep_only_results()
 
     def abandon(self, job_id: str, error: TTSError | None = None) -> None:
         """End a job as failed, or without an error as cancelled."""
@@ -115,12 +145,19 @@ class Store:
             self._end(database, job_id, Status.FAILED if error else Status.CANCELLED, error)
 
     def delete(self, job_id: str) -> None:
-        self.folder(job_id).remove()
+        if JOB_ID.fullmatch(str(job_id)):  # A damaged id could name any folder.
+            self.folder(job_id).remove()
+            Folder(self._root / SET_ASIDE / job_id).remove()
         with self._transaction() as database:
             database.execute("DELETE FROM jobs WHERE id = ?", [job_id])
 
     def delete_expired(self) -> None:
-        for (job_id,) in self._select("SELECT id FROM jobs WHERE ended_at <= ?", time.time() - self._ttl):
+        """A time that is damaged, or that the status denies, does not show that a job has expired."""
+        query = (
+            "SELECT id FROM jobs WHERE ended_at <= ? AND created_at <= ? AND status IN ('done', 'failed', 'cancelled')"
+        )
+        latest = time.time() - self._ttl
+        for (job_id,) in self._select(query, latest, latest):
             self.delete(job_id)
 
     def close(self) -> None:
@@ -137,26 +174,20 @@ class Store:
         )
         database.execute("DELETE FROM times WHERE job = ?", [job_id])
 
-    def _job(self, row: sqlite3.Row) -> Job:
-        query = "SELECT text, text_start, text_end, start, end FROM truncations WHERE job = ? ORDER BY segment LIMIT ?"
-        truncations = self._select(query, row["id"], MAX_TRUNCATIONS_NAMED)
-        return Job(
-            row["id"],
-            row["owner"],
-            Options.model_validate_json(row["options"]),
-            row["characters"],
-            row["created_at"],
-            Status(row["status"]),
-            Checkpoint(row["segments"], row["samples"], row["text_end"]),
-            expires_at=row["ended_at"] and row["ended_at"] + self._ttl,
-            error=row["error_code"] and TTSError(row["error_message"], code=row["error_code"]),
-            truncated_count=self._select("SELECT count(*) FROM truncations WHERE job = ?", row["id"])[0][0],
-            truncated=tuple(SpokenSegment(**dict(truncation), truncated=True) for truncation in truncations),
-        )
+    @staticmethod
+    def _record_sizes(database: sqlite3.Connection, job_id: str, *paths: Path) -> None:
+        rows = [(job_id, path.name, path.stat().st_size) for path in paths]
+        database.executemany("INSERT OR REPLACE INTO sizes VALUES (?, ?, ?)", rows)
+
+    def _noted(self, job: Job) -> Job:
+        if job.is_damaged and job.id not in self._reported:
+            self._reported.add(job.id)
+            logger.warning("The row of job %.40r in %s is damaged. Its files are kept.", job.id, self._database)
+        return job
 
     def _select(self, query: str, *values: object) -> list[sqlite3.Row]:
-        """Reading makes nothing on the disk: without a database there are no rows."""
-        if not (self._connection or self._database.exists()):
+        """Before the first job there are no rows, and reading makes nothing on the disk."""
+        if not (self._connection or self._root.is_dir()):
             return []
         with self._lock:
             return self._open().execute(query, values).fetchall()
@@ -171,16 +202,6 @@ class Store:
             raise NotReady("The server is shutting down. Try again when it is back.", code="shutting_down")
         if self._connection is None:
             self._connection = connect(self._database)
-            self._sweep()
+            jobs = (self._noted(job_of(row, self._ttl)) for row in self._select("SELECT * FROM jobs"))
+            reconcile(self._root, {job.id: job for job in jobs})
         return self._connection
-
-    def _sweep(self) -> None:
-        """Remove what a killed server left half made or half removed."""
-        statuses = {row["id"]: row["status"] for row in self._select("SELECT id, status FROM jobs")}
-        for job_id in [path.name for path in self._root.iterdir() if _JOB_ID.fullmatch(path.name)]:
-            if statuses.get(job_id) == Status.QUEUED:
-                self.folder(job_id).keep_only_work()
-            elif statuses.get(job_id) == Status.DONE:
-                self.folder(job_id).keep_only_results()
-            else:
-                self.folder(job_id).remove()

@@ -1,12 +1,13 @@
 """Keep the jobs' disk and CPU work away from live streams."""
 
 import asyncio
+import os
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar, TypeVarTuple
+from typing import ClassVar, TypeVar, TypeVarTuple
 
 from tts_server.errors import StorageError
 
@@ -39,6 +40,8 @@ class WorkerThread:
             # Those of the audio writers name a path, which is no business of a client.
             if isinstance(error.__cause__, OSError):
                 raise storage_failed(error.__cause__) from error
+            if os.sep in error.message:
+                raise storage_failed(OSError("a folder is where a file should be")) from error
             raise
 
     def close(self) -> None:
@@ -59,6 +62,9 @@ class Stopped(Exception):
 class Throttle:
     """Makes long work in a thread rest often. Python runs one thread at a time, so the loop would wait for it."""
 
+    _at_work: ClassVar[set[object]] = set()
+    """All threads together get the share of the CPU that one would."""
+
     def __init__(self, has_listeners: Callable[[], bool]) -> None:
         self._has_listeners = has_listeners
         self._stop = threading.Event()
@@ -68,12 +74,19 @@ class Throttle:
 
     def over(self, steps: Iterable[Value]) -> Iterator[Value]:
         """Each step should take about a millisecond. Raises Stopped after `stop`."""
-        rested_at = time.thread_time()
-        for step in steps:
-            if (worked := time.thread_time() - rested_at) >= BURST_SECONDS:
-                ratio = REST_PER_WORK_BESIDE_LISTENERS if self._has_listeners() else REST_PER_WORK_ALONE
-                self._stop.wait(min(worked * ratio, MAX_REST))
-                rested_at = time.thread_time()
-            if self._stop.is_set():
-                raise Stopped
-            yield step
+        rested_at, work = time.thread_time(), object()
+        self._at_work.add(work)
+        try:
+            for step in steps:
+                if (worked := time.thread_time() - rested_at) >= BURST_SECONDS:
+                    self._stop.wait(min(worked * self._rest_per_work(), MAX_REST))
+                    rested_at = time.thread_time()
+                if self._stop.is_set():
+                    raise Stopped
+                yield step
+        finally:
+            self._at_work.remove(work)
+
+    def _rest_per_work(self) -> float:
+        alone = REST_PER_WORK_BESIDE_LISTENERS if self._has_listeners() else REST_PER_WORK_ALONE
+        return (alone + 1) * len(self._at_work) - 1

@@ -1,10 +1,10 @@
 """The routes of long documents."""
 
-import asyncio
 import json
 import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
@@ -12,23 +12,24 @@ from pydantic import BaseModel, Field
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from tts_server.alignment.captions import CaptionFormat
 from tts_server.api.dialects.native.rest import AUDIO_REPLY, SpeechRequest
 from tts_server.api.errors import ErrorDetail, documented
 from tts_server.api.middleware.limits import ROOM_FOR_OPTIONS
 from tts_server.api.transport.requests import parse_json_object, service_of
-from tts_server.errors import Conflict, InvalidInput, NotFound, Overloaded
+from tts_server.errors import Conflict, InvalidInput
 from tts_server.jobs import Job, Jobs, Status
+from tts_server.jobs.arrivals import Arrivals
 from tts_server.jobs.threads import storage_failed
 from tts_server.jobs.uploads import decode_upload
+from tts_server.jobs.wholeness import results_lost
 from tts_server.pcm import SAMPLE_RATE
 from tts_server.speech.options import Options, parse
 
 router = APIRouter(prefix="/v1/jobs", responses=documented(401, 403, 409, 413, 503, 507))
 
-UPLOADS_AT_ONCE = 16
 UNNAMED = "upload"
 MAX_JSON_STRINGS = 100
 CAPTION_TYPES = {"srt": "application/x-subrip", "vtt": "text/vtt"}
@@ -80,7 +81,7 @@ class JobReply(BaseModel):
 async def running_jobs(app: FastAPI) -> AsyncIterator[None]:
     """Without this, the app refuses every job route."""
     app.state.jobs = Jobs(app.state.service)
-    app.state.uploads = asyncio.Semaphore(UPLOADS_AT_ONCE)
+    app.state.arrivals = Arrivals(app.state.service.settings.queue_timeout)
     async with app.state.jobs.running():
         yield
 
@@ -100,8 +101,9 @@ ServerJobs = Annotated[Jobs, Depends(_jobs_of)]
 async def create_job(request: Request, response: Response, jobs: ServerJobs) -> JobReply:
     """Queue up to 2 million characters: JSON, a file as the body, or a form with the field `file`."""
     service_of(request).check_ready()
-    async with _turn_to_upload(request):
-        job = await jobs.submit(request.state.caller, await _receive(request))
+    caller = request.state.caller
+    async with request.app.state.arrivals.received(caller.identity, partial(_receive_counted, request)) as read:
+        job = await jobs.submit(caller, read)
     response.headers["Location"] = f"{request.url.path}/{job.id}"
     return _reply(job)
 
@@ -128,10 +130,10 @@ async def cancel_job(request: Request, id: str, jobs: ServerJobs) -> JobReply:
 @router.get("/{id}/audio", response_class=Response, responses={200: AUDIO_REPLY, **_RANGES, **documented(400, 404)})
 async def get_job_audio(request: Request, id: str, jobs: ServerJobs) -> Response:
     """The audio of a job that is done. Takes range requests, and X-Finish-Reason says complete or truncated."""
-    job, folder = await jobs.results(request.state.caller, id)
+    job, path = await jobs.result(request.state.caller, id)
     format = job.options.encoding().format
     headers = {"X-Finish-Reason": "truncated" if job.truncated_count else "complete"}
-    return _Result(folder.audio, headers=headers, media_type=format.media_type, filename=job.id + format.extensions[0])
+    return _Result(path, headers=headers, media_type=format.media_type, filename=job.id + format.extensions[0])
 
 
 @router.get(
@@ -141,9 +143,9 @@ async def get_job_audio(request: Request, id: str, jobs: ServerJobs) -> Response
 )
 async def get_job_captions(request: Request, id: str, jobs: ServerJobs, format: CaptionFormat = "srt") -> Response:
     """The captions of a job that is done, as SRT or WebVTT."""
-    job, folder = await jobs.results(request.state.caller, id)
+    job, path = await jobs.result(request.state.caller, id, format)
     media_type = f"{CAPTION_TYPES[format]}; charset=utf-8"
-    return _Result(folder.captions[format], media_type=media_type, filename=f"{job.id}.{format}")
+    return _Result(path, media_type=media_type, filename=f"{job.id}.{format}")
 
 
 class _Result(FileResponse):
@@ -151,21 +153,16 @@ class _Result(FileResponse):
         try:
             await super().__call__(scope, receive, send)
         except (RuntimeError, OSError) as error:  # Starlette reports a missing file as a RuntimeError.
-            raise NotFound("The job's files are no longer in data_dir. Send the job again.") from error
+            raise results_lost() from error
 
 
-@asynccontextmanager
-async def _turn_to_upload(request: Request) -> AsyncIterator[None]:
-    """A body is megabytes, so only a few are read at once."""
-    try:
-        async with asyncio.timeout(service_of(request).settings.queue_timeout):
-            await request.app.state.uploads.acquire()
-    except TimeoutError:
-        raise Overloaded("Too many jobs are being uploaded at once. Try again shortly.") from None
-    try:
-        yield
-    finally:
-        request.app.state.uploads.release()
+async def _receive_counted(request: Request, count: Callable[[int], None]) -> Callable[[], tuple[str, Options]]:
+    async def receive() -> Message:
+        message = await request.receive()
+        count(len(message.get("body", b"")))
+        return message
+
+    return await _receive(Request(request.scope, receive))
 
 
 async def _receive(request: Request) -> Callable[[], tuple[str, Options]]:

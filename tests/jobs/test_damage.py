@@ -1,0 +1,135 @@
+"""A database that is lost, old or damaged, and files that were cut."""
+
+import os
+import shutil
+
+import pytest
+
+from testbed.tone import ToneEngine, tone_pcm
+from tests.jobs.support import DONE, FOR_EVER, UNFINISHED, change_database, job_client, pcm_of, refusal
+from tts_server.audio.formats import FORMATS
+
+pytestmark = pytest.mark.slow
+
+
+def contents(data_dir):
+    return {(path.parent.name, path.name): path.read_bytes() for path in data_dir.glob("jobs/**/*/*") if path.is_file()}
+
+
+@pytest.mark.parametrize("mishap", ["emptied", "moved", "no rows", "garbage"])
+async def test_jobs_outlast_the_loss_of_their_database_and_come_back_with_it(version_1, caplog, mishap):
+    database, before = version_1 / "jobs/jobs.sqlite", contents(version_1)
+    saved = database.read_bytes()
+    {
+        "emptied": lambda: database.write_bytes(b""),
+        "moved": database.unlink,
+        "no rows": lambda: change_database(version_1, "DELETE FROM jobs"),
+        "garbage": lambda: database.write_bytes(saved[:100] + b"?" * (len(saved) - 100)),
+    }[mishap]()
+    async with job_client(version_1) as client:
+        assert (await client.post("/v1/jobs", content="New.")).status_code == (507 if mishap == "garbage" else 202)
+    assert len(before) == 6
+    assert before.items() <= contents(version_1).items()
+    assert ("Jobs cannot run" if mishap == "garbage" else "2 jobs are set aside") in caplog.text
+
+    database.write_bytes(saved)
+    async with job_client(version_1, job_ttl_hours=FOR_EVER) as client:
+        assert pcm_of(await client.audio(f"/v1/jobs/{DONE}")) == tone_pcm("Hi.")
+        assert (await client.audio(f"/v1/jobs/{UNFINISHED}")).endswith(tone_pcm("Three."))
+
+
+async def test_an_older_database_does_not_cost_the_results_of_a_job_that_it_takes_for_unfinished(version_1):
+    database, path = version_1 / "jobs/jobs.sqlite", f"/v1/jobs/{UNFINISHED}"
+    older = database.read_bytes()
+    async with job_client(version_1) as client:
+        audio = await client.audio(path)
+    newer = database.read_bytes()
+    database.write_bytes(older)
+    for _ in range(2):
+        async with job_client(version_1) as client:
+            assert (await client.job(path))["error"]["code"] == "storage_failed"
+    database.write_bytes(newer)
+    async with job_client(version_1) as client:
+        assert await client.audio(path) == audio
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "options = '{'",
+        "options = '{}'",
+        "options = CAST(x'ff' AS TEXT)",
+        """options = '{"voice": "leo", "format": "mp3", "sample_rate": 9000}'""",
+        "status = 'qeued'",
+        "status = 'done'",
+        "ended_at = 5, created_at = 1",
+        "owner = x'00'",
+        "characters = 0",
+        "created_at = 9e999",
+        "segments = -1",
+        "samples = 'many'",
+        "text_end = x'ff'",
+    ],
+)
+async def test_a_damaged_row_is_reported_alone_and_can_be_deleted(version_1, caplog, damage):
+    change_database(version_1, f"UPDATE jobs SET {damage} WHERE id = '{UNFINISHED}'")
+    path, folder = f"/v1/jobs/{UNFINISHED}", version_1 / "jobs" / UNFINISHED
+    async with job_client(version_1) as client:
+        assert pcm_of(await client.audio(await client.submit("Next."))) == tone_pcm("Next.")
+        job = await client.job(path)
+        assert (job["status"], job["error"]["code"]) == ("failed", "storage_failed")
+        assert refusal(await client.get(f"{path}/audio")) == (409, "job_not_done")
+        assert (folder / "text.txt").exists()
+        assert (await client.delete(path)).status_code == 204
+        assert (refusal(await client.get(path)), folder.exists()) == ((404, "not_found"), False)
+    assert caplog.text.count("is damaged") == 1
+
+
+async def test_a_damaged_id_names_no_folder_to_delete(version_1):
+    change_database(version_1, f"UPDATE jobs SET id = '..', created_at = 1, ended_at = 2 WHERE id = '{DONE}'")
+    async with job_client(version_1) as client:
+        assert await client.audio(f"/v1/jobs/{UNFINISHED}")
+    assert (version_1 / "jobs/set-aside" / DONE / "audio").exists()
+
+
+@pytest.mark.parametrize("sizes_are_known", [True, False])
+async def test_results_that_were_cut_are_not_served(tmp_path, sizes_are_known):
+    options = [{"format": name} for name in FORMATS if sizes_are_known or name != "aac"]
+    options += [{"format": name, "sample_rate": 11_025} for name in ("wav", "mp3", "opus")]
+    async with job_client(tmp_path) as client:
+        paths = [await client.submit("The first part is here.\n\nThe second part.", **each) for each in options]
+        await client.job(paths[-1])
+    if not sizes_are_known:
+        change_database(tmp_path, "DELETE FROM sizes")
+    async with job_client(tmp_path, start=False) as client:
+        cuts = [(path, "audio", "audio") for path in paths]
+        cuts += [(paths[0], "captions", "captions.srt"), (paths[1], "captions?format=vtt", "captions.vtt")]
+        for path, route, name in cuts:
+            whole = (await client.get(f"{path}/{route}")).raise_for_status().content
+            length = len(whole) * 3 // 4 if name == "audio" else whole.rindex(b"\n\n2\n") + 2
+            os.truncate(tmp_path / path.removeprefix("/v1/") / name, length)
+            assert refusal(await client.get(f"{path}/{route}")) == (507, "storage_failed")
+
+
+@pytest.mark.parametrize("name", ["text.txt", "script.jsonl"])
+async def test_a_job_whose_text_was_cut_does_not_end_as_done(tmp_path, name):
+    async with job_client(tmp_path, ToneEngine()) as client:
+        client.service.engine.cost = 100
+        started, waiting = [await client.submit("One.\n\nTwo.") for _ in range(2)]
+        await client.job(started, lambda _: client.service.engine.in_flight)
+    path = waiting if name == "text.txt" else started
+    file = tmp_path / path.removeprefix("/v1/") / name
+    os.truncate(file, file.read_bytes().index(b"\n") + 1)
+    async with job_client(tmp_path) as client:
+        assert (await client.job(path))["error"]["code"] == "storage_failed"
+
+
+async def test_an_error_in_writing_results_shows_no_path(tmp_path):
+    async with job_client(tmp_path) as client:
+        client.service.engine.cost = 100
+        path = await client.submit("Hi.")
+    folder = tmp_path / path.removeprefix("/v1/")
+    shutil.copytree(folder, folder / "captions.srt")
+    async with job_client(tmp_path) as client:
+        error = (await client.job(path))["error"]
+        assert (error["code"], os.sep in error["message"]) == ("storage_failed", False)

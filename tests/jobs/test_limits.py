@@ -1,0 +1,125 @@
+"""What one job may cost, and what one owner may take from another."""
+
+import asyncio
+import shutil
+from types import SimpleNamespace
+
+import pytest
+
+from testbed.tone import ToneEngine
+from tests.jobs.support import book, job_client, job_files, refusal
+from tests.support.service import until
+from tts_server.jobs import arrivals, intake, turns
+
+pytestmark = pytest.mark.slow
+
+MINUTE = "[pause 10s]" * 6
+
+
+@pytest.fixture
+def nothing_is_measured(monkeypatch):
+    monkeypatch.setattr(intake, "ALWAYS_MEASURED", 0)
+    monkeypatch.setattr(intake, "MEASURING_CPU_SECONDS", 0)
+
+
+def set_free_bytes(monkeypatch, free):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
+
+
+async def test_a_job_that_would_be_too_long_is_refused_in_the_reply(tmp_path):
+    async with job_client(tmp_path) as client:
+        for body, code in [
+            ({"text": "$777777777777777 " * 5880, "speed": 0.25}, "audio_too_long"),
+            ({"text": "[pause 10s]" * 3700}, "too_large"),
+        ]:
+            assert refusal(await client.post("/v1/jobs", json=body)) == (413, code)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.usefixtures("nothing_is_measured")
+@pytest.mark.parametrize(("hours", "code"), [(0.01, "audio_too_long"), (1, "storage_failed")])
+async def test_a_text_too_long_to_measure_at_once_fails_before_any_audio(tmp_path, monkeypatch, hours, code):
+    set_free_bytes(monkeypatch, 2e6)
+    async with job_client(tmp_path, max_job_hours=hours) as client:
+        job = await client.job(await client.submit(f"Hello.{MINUTE}"))
+        assert (job["error"]["code"], job["audio_ms"], job_files(tmp_path)) == (code, 0, [])
+        assert not any(request.text == "Hello." for request in client.service.engine.requests)
+
+
+async def test_the_disk_must_hold_the_work_file_the_result_and_the_other_jobs(tmp_path, monkeypatch):
+    # A minute is 2.9 MB as the work file or a WAV at 24 kHz, twice that at 48 kHz, and 0.5 MB as MP3.
+    set_free_bytes(monkeypatch, 7e6)
+    text = f"Hi.{MINUTE}"
+    async with job_client(tmp_path) as client:
+        client.service.engine.cost = 100
+        refused = await client.post("/v1/jobs", json={"text": text, "sample_rate": 48_000})
+        assert (*refusal(refused), str(tmp_path) in refused.text) == (507, "storage_failed", False)
+        first = await client.submit(text)
+        assert refusal(await client.post("/v1/jobs", content=text)) == (507, "storage_failed")
+        await client.submit(text, format="mp3")
+        await client.delete(first)
+        await client.submit(text)
+
+
+async def test_a_job_counts_against_its_keys_characters_unless_it_is_refused(tmp_path):
+    keys = {"shop": {"secret": "the-secret-of-the-shop", "characters_per_minute": 100}}
+    async with job_client(tmp_path, keys=keys, max_job_hours=0.01) as client:
+        client.headers["x-api-key"] = keys["shop"]["secret"]
+        assert refusal(await client.post("/v1/jobs", content=MINUTE)) == (413, "audio_too_long")
+        await client.job(await client.submit("Hi. " * 20))
+        assert refusal(await client.post("/v1/jobs", content="Hi. " * 20)) == (429, "rate_limited")
+        metrics = (await client.get("/metrics")).text
+        assert 'tts_key_requests_total{key="shop"} 1.0' in metrics
+        assert 'tts_key_characters_total{key="shop"} 80.0' in metrics
+
+
+async def test_owners_take_turns_and_nothing_is_said_twice(tmp_path, monkeypatch):
+    monkeypatch.setattr(turns, "TURN_SECONDS", 0)
+    async with job_client(tmp_path, ToneEngine(cost=0.02, streams=2), api_keys="one,two") as client:
+        client.headers["x-api-key"] = "one"
+        long, later = await client.submit(book(30)), await client.submit("Later.")
+        await client.job(long, lambda job: job["progress"] > 0)
+        client.headers["x-api-key"] = "two"
+        assert await client.audio(await client.submit("Short."))
+        client.headers["x-api-key"] = "one"
+        await client.job(later)
+        said = [request.text for request in client.service.engine.requests]
+        parts = [text for text in said if text.startswith("Part")]
+        assert len(parts) == len(set(parts)) == 30
+        assert said.index("Short.") < said.index(parts[-1]) < said.index("Later.")
+        client.service.engine.cost = 0
+        assert await client.audio(long) == await client.synthesize(book(30))
+
+
+async def start_dripping(client, size, go_on, key="one"):
+    sent = []
+
+    async def body():
+        yield b"Hi." + b" " * size
+        sent.append(size)
+        await go_on.wait()
+
+    upload = asyncio.create_task(client.post("/v1/jobs", content=body(), headers={"x-api-key": key}))
+    await until(lambda: sent or upload.done())
+    return upload
+
+
+async def test_dripping_uploads_keep_no_job_waiting_on_an_open_server(tmp_path):
+    go_on = asyncio.Event()
+    async with job_client(tmp_path) as client:
+        dripping = [await start_dripping(client, 1, go_on) for _ in range(20)]
+        assert await client.audio(await client.submit("Hello."))
+        assert not any(upload.done() for upload in dripping)
+        go_on.set()
+        assert {response.status_code for response in await asyncio.gather(*dripping)} == {202}
+
+
+async def test_when_uploads_fill_their_memory_the_owner_with_the_most_loses_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(arrivals, "MAX_WAITING_BYTES", 10_000)
+    go_on = asyncio.Event()
+    async with job_client(tmp_path, api_keys="one,two") as client:
+        modest = await start_dripping(client, 3_000, go_on, "two")
+        oldest, *others = [await start_dripping(client, 2_000, go_on) for _ in range(4)]
+        assert refusal(await oldest) == (429, "overloaded")
+        go_on.set()
+        assert {response.status_code for response in await asyncio.gather(modest, *others)} == {202}

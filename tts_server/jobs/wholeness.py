@@ -1,0 +1,60 @@
+"""Tell a result that is whole from one that was cut."""
+
+from pathlib import Path
+
+from tts_server.errors import NotFound, StorageError
+from tts_server.jobs.folder import Folder
+from tts_server.jobs.job import Job
+from tts_server.jobs.room import bytes_per_second
+from tts_server.pcm import SAMPLE_RATE
+
+WAV_HEADER_BYTES = 44
+# An encoder may round its last frame away.
+ENCODER_SLACK = 0.2
+RESAMPLER_SLACK = 0.005
+
+
+def results_lost() -> NotFound:
+    return NotFound("The job's files are no longer in data_dir. Send the job again.")
+
+
+def check_result(job: Job, folder: Folder, path: Path, recorded_size: object) -> None:
+    """Format version 1 recorded no sizes, so its results are judged by what they hold."""
+    if not path.is_file():
+        raise results_lost()
+    if recorded_size is not None:
+        whole = path.stat().st_size == recorded_size
+    else:
+        whole = _audio_is_whole(job, path) if path == folder.audio else _captions_are_whole(folder, path)
+    if not whole:
+        raise StorageError("This file of the job has been cut or changed in data_dir. Send the job again.")
+
+
+def _audio_is_whole(job: Job, path: Path) -> bool:
+    encoding, size, seconds = job.options.encoding(), path.stat().st_size, job.checkpoint.samples / SAMPLE_RATE
+    if encoding.name == "aac":  # It has neither a steady bit rate nor a length in its header.
+        return size > 0
+    if encoding.name in ("flac", "opus"):
+        return _has_audio_at(path, max(0.0, seconds - ENCODER_SLACK))
+    if encoding.sample_rate != SAMPLE_RATE or encoding.name == "mp3":
+        seconds -= ENCODER_SLACK if encoding.name == "mp3" else RESAMPLER_SLACK
+    return size >= round(seconds * bytes_per_second(encoding)) + (WAV_HEADER_BYTES if encoding.name == "wav" else 0)
+
+
+def _has_audio_at(path: Path, seconds: float) -> bool:
+    import soundfile
+
+    try:
+        with soundfile.SoundFile(path) as file:
+            file.seek(int(seconds * file.samplerate))
+            return len(file.read(1)) == 1
+    except soundfile.SoundFileError:
+        return False
+
+
+def _captions_are_whole(folder: Folder, path: Path) -> bool:
+    """Both files have the same cues, and each cue ends in a blank line."""
+    contents = {each: each.read_bytes() for each in folder.captions.values() if each.is_file()}
+    cues = {each: content.count(b" --> ") for each, content in contents.items()}
+    may_be_empty = path == folder.captions["srt"] and not contents[path]
+    return cues[path] == max(cues.values()) and (may_be_empty or contents[path].endswith(b"\n\n"))
