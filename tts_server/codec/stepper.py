@@ -57,6 +57,10 @@ class Stepper:
             chunks.append(samples[max(0, -first) : max(0, piece.end * FRAME_SAMPLES - first)].copy())
         return chunks
 
+    def close(self) -> None:
+        """Give the device's memory back. No step may follow."""
+        del self._network
+
     def _bucket(self, streams: int, frames: int) -> int:
         """The streams of the warmed shape that serves such a step."""
         return streams if self.backend.onednn else min(1 << (streams - 1).bit_length(), self._max_streams(frames))
