@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import socket
 import subprocess
 import sys
@@ -72,13 +73,15 @@ class Server:
 
 
 @contextmanager
-def running_server(*, tone=None, ready=True, **settings):
+def running_server(*, tone=None, ready=True, max_descriptors=None, **settings):
     """`tts-server serve` with these settings; `tone={}` runs it on the tone engine."""
     with tempfile.TemporaryDirectory() as folder:
         settings = {"port": free_port(), "data_dir": Path(folder, "data"), "drain_timeout": 1, **settings}
         log_path = Path(folder, "log")
         with log_path.open("w") as log:
             process = subprocess.Popen(**command("serve", tone=tone, **settings), stdout=log, stderr=log)
+        if max_descriptors:
+            resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (max_descriptors, max_descriptors))
         server = Server(process, settings["port"], log_path)
         try:
             if ready:

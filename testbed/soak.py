@@ -171,6 +171,8 @@ def soak(utterances, seed, modest_key="modest"):
     levels, modest = [], []
     settings = {"max_streams": STREAMS, "max_queue": 2 * STREAMS, "queue_timeout": 1, "client_timeout": 2}
     with running_server(tone={"cost": 0.05, "cost_per_stream": 0.005}, max_lead=1000, keys=KEYS, **settings) as server:
+        # The first file opens the lock on the temporary folder, which stays open.
+        server.http.post("/v1/synthesize", json={"text": MODEST_TEXT}, headers=GREEDY).raise_for_status()
         at_rest = {name: server.metric(GAUGES[name]) for name in ("descriptors", "tasks")}
         for batch in range(BATCHES):
             modest += asyncio.run(run_batch(server, trials[batch::BATCHES], modest_key))

@@ -49,6 +49,7 @@ def test_the_variables_of_kubernetes_and_of_other_programs_are_ignored(monkeypat
         ("port = 70000", "port in .* is wrong: .*65535"),
         ('engine = "vlm"', "'vllm'"),
         ('engine_url = "localhost:8001"', "http://"),
+        ('data_dir = "~no-such-user/jobs"', "data_dir in .* no home folder for ~no-such-user"),
         ("port = ", "not valid UTF-8 TOML"),
         ("```toml\nport = 1\n```", "line 1 is a Markdown fence"),
     ],

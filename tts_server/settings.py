@@ -50,6 +50,13 @@ def _check_url(value: str) -> str:
     return value.rstrip("/")
 
 
+def _with_home(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise ValueError(f"there is no home folder for {path.parts[0]}. Give the whole path") from None
+
+
 def _default_data_dir() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share").expanduser() / "tts-server"
 
@@ -143,7 +150,7 @@ class Settings(BaseModel):
     wyoming_port: Port | None = None
     """Port of the Wyoming listener, which is off without one."""
 
-    data_dir: Annotated[Path, AfterValidator(Path.expanduser)] = Field(default_factory=_default_data_dir)
+    data_dir: Annotated[Path, AfterValidator(_with_home)] = Field(default_factory=_default_data_dir)
     """Folder that holds jobs."""
     job_ttl_hours: float = Field(168.0, gt=0)
     """Hours that a job is kept after it has ended."""

@@ -145,5 +145,5 @@ def test_sockets_past_the_limit_are_refused(server):
             return False
 
     with connect(), connect(), connect():
-        assert handshake_status(server) == 429
+        assert handshake_status(server, additional_headers=SIGNED) == 429
     eventually(connects)

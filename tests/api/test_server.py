@@ -103,10 +103,11 @@ def test_a_lost_engine_fails_every_caller_and_the_probes_and_the_process(fault, 
     ):
         speaking.send("speak", text=f"{SENTENCE} " * 20)
         culprit.send("start")
+        culprit.send("text", text=f"{SENTENCE} And")
         eventually(lambda: server.metric("tts_active_streams") == 2)
         queued = pool.submit(server.http.post, "/v1/synthesize", json=HELLO)
         eventually(lambda: server.metric("tts_queue_depth") == 1)
-        culprit.send("text", text=f"Now it will {fault}.")
+        culprit.send("text", text=f" now it will {fault}.")
         culprit.send("end")
         assert [client.until("done").done["error"]["code"] for client in (speaking, culprit)] == [code, code]
         assert (server.status("/health"), server.status("/ready")) == (503, 503)
@@ -116,7 +117,7 @@ def test_a_lost_engine_fails_every_caller_and_the_probes_and_the_process(fault, 
 
 def test_past_the_queue_callers_are_refused_and_a_queued_one_may_leave():
     with running_server(tone={}, max_streams=1, max_queue=1) as server, stream_client(server) as speaking:
-        speaking.send("start")
+        speaking.send("speak", text="[pause 10s]" * 9)
         speaking.until("started")
         with stream_client(server) as queued, stream_client(server) as refused:
             queued.send("speak", **HELLO)

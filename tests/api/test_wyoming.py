@@ -213,7 +213,7 @@ def test_a_language_picks_a_voice_only_without_a_name():
 
 async def test_the_engine_gets_the_voice_and_is_freed_by_a_disconnect():
     engine, port = ToneEngine(), free_port()
-    async with running_service(engine, wyoming_port=port) as service, listening(service):
+    async with running_service(engine, wyoming_port=port) as service, listening(service, 100):
         engine.cost = 1.0
         async with AsyncTcpClient("127.0.0.1", port) as client:
             await send(client, Synthesize(LONG_TEXT, SynthesizeVoice(name="zoe")))
@@ -231,21 +231,21 @@ async def test_the_engine_gets_the_voice_and_is_freed_by_a_disconnect():
     ],
 )
 async def test_listening_beyond_loopback_warns(caplog, settings, warning):
-    async with listening(Service(Settings(wyoming_port=0, **settings), ToneEngine())):
+    async with listening(Service(Settings(wyoming_port=0, **settings), ToneEngine()), 100):
         warnings = [record.message for record in caplog.records if record.levelname == "WARNING"]
     assert [warning in message for message in warnings] == ([True] if warning else [])
 
 
 async def test_a_port_in_use_names_the_setting():
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InvalidSettings, match=r"in use.*wyoming_port"):
-        async with listening(Service(Settings(wyoming_port=taken.getsockname()[1]), ToneEngine())):
+        async with listening(Service(Settings(wyoming_port=taken.getsockname()[1]), ToneEngine()), 100):
             pass
 
 
 async def test_a_missing_package_names_the_extra(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda _: None)
     with pytest.raises(MissingExtra, match=r"\[wyoming\]"):
-        listening(Service(Settings(wyoming_port=0), ToneEngine()))
+        listening(Service(Settings(wyoming_port=0), ToneEngine()), 100)
 
 
 def test_the_server_does_not_import_the_package():
@@ -264,6 +264,8 @@ async def test_while_loading_it_describes_itself_and_refuses_to_speak():
 async def test_limits_on_connections_streams_and_time():
     with wyoming_server(tone={}, max_sockets=2, max_streams=1, max_queue=0, client_timeout=1, max_lead=900) as server:
         async with connect(server) as idle, connect(server) as silent:
+            await send(idle, Describe())
+            await read(idle, "info")
             await send(silent, SynthesizeStart())
             await read(silent, "audio-start")
             assert outline(await ask(server, Describe())) == ["too_many_sockets"]

@@ -106,15 +106,16 @@ async def test_a_full_replica_passes_a_request_on_with_its_body():
 
 
 async def test_a_replica_that_is_not_ready_passes_a_socket_on():
-    async with replica() as (service, draining), replica() as (_, free):
+    async with replica() as (service, draining), replica() as (other, free):
         await service.drain()
         client = talking()
         visit = client.visit(proxy.Proxy(Ray(draining, free)))
         await until(lambda: client.received)
-        await free.close_sockets()
+        await other.drain()
         await visit
         assert [(message["type"], message.get("code")) for message in client.received] == [
             ("websocket.accept", None),
+            ("websocket.send", None),
             ("websocket.close", 1012),
         ]
 

@@ -2,6 +2,8 @@
 
 import contextlib
 import itertools
+import json
+import re
 import time
 from functools import partial
 
@@ -33,7 +35,7 @@ names = (f"caller {''.join(letters)}" for letters in itertools.product("bcdfg", 
 def cluster(tmp_path_factory):
     config = tmp_path_factory.mktemp("cluster") / "settings.toml"
     config.write_text(f"max_queue = 0\nclient_timeout = {CLIENT_TIMEOUT}\n")
-    args = {"config": str(config), "engine": "piper", "max_lead": 1, "drain_timeout": 60}
+    args = {"config": str(config), "engine": "piper", "max_lead": 1, "drain_timeout": 60, "log_format": "json"}
     with running_cluster(args, TTS_API_KEYS="sesame") as cluster:
         cluster.config = config
         cluster.http.headers.update(KEY)
@@ -152,6 +154,11 @@ def test_every_replica_reloads_named_keys_and_takes_the_others_tokens(cluster, r
     assert speaks_on_both("millet")
     token = cluster.http.post("/v1/tokens", headers={"Authorization": "Bearer millet"}).json()["token"]
     assert speaks_on_both(token)
+    # Ray puts the replica's name before each line that it passes on.
+    line = eventually(lambda: re.search(r'\{"time".*"key": "acme".*\}', cluster.log), 30)
+    assert json.loads(line[0])["reason"] == "complete"
+    usage = re.compile(r'ray_tts_key_characters_total\{.*key="acme"')
+    eventually(lambda: any(map(usage.match, cluster.head_metrics())), 60, interval=0.5)
     cluster.config.write_text(before)
     eventually(lambda: statuses(token, "Hi.") == statuses("millet", "Hi.") == {401})
 

@@ -46,6 +46,12 @@ async def test_a_text_too_long_to_measure_at_once_fails_before_any_audio(tmp_pat
         assert not any(request.text == "Hello." for request in client.service.engine.requests)
 
 
+async def test_a_job_that_outlasts_its_estimate_fails_at_the_limit(tmp_path):
+    async with job_client(tmp_path, max_job_hours=20 / 3600) as client:
+        job = await client.job(await client.submit("A runaway.\n\n" * 8))
+        assert (job["error"]["code"], job_files(tmp_path)) == ("audio_too_long", [])
+
+
 async def test_the_disk_must_hold_the_work_file_the_result_and_the_other_jobs(tmp_path, monkeypatch):
     # A minute is 2.9 MB as the work file or a WAV at 24 kHz, twice that at 48 kHz, and 0.5 MB as MP3.
     set_free_bytes(monkeypatch, 7e6)

@@ -172,6 +172,15 @@ async def test_streamed_text_has_the_same_limit_on_its_audio():
         assert 0 < utterance.output.duration <= 40
 
 
+async def test_speech_that_outlasts_its_estimate_is_stopped_at_the_limit():
+    # Each is expected to take about a second, and runs on for more than three.
+    async with running_service(ToneEngine(), calibrate=False, max_audio_hours=20 / 3600) as service:
+        utterance = speak(service, "A runaway.\n\n" * 8, DEFAULTS, HTTP_STREAM)
+        with pytest.raises(TooLarge, match="hours of audio"):
+            await audio_of(utterance)
+        assert 20 < utterance.output.duration <= 21
+
+
 async def test_a_writer_that_goes_quiet_is_heard_out_and_then_told():
     async with running_service(ToneEngine(), client_timeout=0.05) as service:
         utterance = speak(service, None, DEFAULTS, SOCKET)

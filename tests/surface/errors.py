@@ -4,6 +4,7 @@ import asyncio
 import json
 import sqlite3
 from contextlib import closing
+from unittest import mock
 
 import pytest
 from websockets.asyncio.client import connect
@@ -45,6 +46,7 @@ async def server_state_surface(folder):
     """The errors that need a server in a certain state."""
     observers = [_impatient_server(), _full_server(), _stopping_server(), _lost_engine("Die now.")]
     observers += [_lost_engine("Freeze now.", stall_timeout=0.2), _job_states(folder), _job_stores(folder)]
+    observers += [_limited_keys(), _tokens()]
     return {line for observer in observers for line in await observer}
 
 
@@ -63,10 +65,10 @@ def _refusal(dialect, response):
     }
 
 
-async def _refusals(http):
+async def _refusals(http, text="Hi."):
     lines = set()
     for dialect, route in SPEECH_ROUTES.items():
-        lines |= _refusal(dialect, await http.post(route, json=_saying(dialect)))
+        lines |= _refusal(dialect, await http.post(route, json=_saying(dialect, text)))
     return lines
 
 
@@ -93,14 +95,44 @@ async def _impatient_server():
 
 async def _full_server():
     async with live_app(max_streams=1, max_queue=0, max_sockets=1) as app, connect(f"{app.ws_url}/v1/stream") as client:
-        await client.send(json.dumps({"type": "start"}))
+        await client.send(json.dumps({"type": "speak", "text": "[pause 10s]" * 9}))
         await _until(client, "started")
         lines = await _refusals(app.http) | _refusal("native", await app.http.get("/v1/jobs/any"))
         await client.send(json.dumps({"type": "cancel"}))
+        await _until(client, "cancelled")
         with pytest.raises(InvalidStatus) as refused:
             await connect(f"{app.ws_url}/v1/stream")
     response = refused.value.response
     return {*lines, f"error native {response.status_code} {json.loads(response.body)['error']['code']}"}
+
+
+async def _limited_keys():
+    keys = {"slow": {"secret": "one", "characters_per_minute": 3}, "narrow": {"secret": "two", "max_streams": 1}}
+    async with live_app(keys=keys, max_audio_hours=0.03) as app:
+        app.http.headers["X-Api-Key"] = "one"
+        await app.http.post("/v1/synthesize", json={"text": "Hi."})
+        lines = await _refusals(app.http)
+        app.http.headers["X-Api-Key"] = "two"
+        lines |= await _refusals(app.http, "[pause 10s]" * 12)
+        async with connect(
+            f"{app.ws_url}/v1/stream", additional_headers={"X-Api-Key": "two"}, max_queue=None
+        ) as client:
+            await client.send(json.dumps({"type": "speak", "text": "[pause 10s]" * 9}))
+            await _until(client, "started")
+            return lines | await _refusals(app.http)
+
+
+async def _tokens():
+    async with live_app() as app:
+        refused = [await app.http.post("/v1/tokens", json={})]
+    async with live_app(api_keys=["secret"]) as app:
+        made = await app.http.post("/v1/tokens", json={"ttl_seconds": 60}, headers={"X-Api-Key": "secret"})
+        app.http.headers["X-Api-Key"] = made.json()["token"]
+        refused.append(await app.http.post("/v1/tokens", json={}))
+        with mock.patch("time.time", return_value=made.json()["expires_at"] + 1):
+            lines = await _refusals(app.http)
+    lines |= {line for response in refused for line in _refusal("native", response)}
+    return lines | field_lines("reply POST /v1/tokens", made.json()) | header_lines("POST /v1/tokens", made)
 
 
 async def _stopping_server():

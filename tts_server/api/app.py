@@ -19,7 +19,8 @@ from tts_server.api.middleware.base import route_path
 from tts_server.api.middleware.limits import RequestLimits, SendDeadline
 from tts_server.api.middleware.origins import OriginCheck, allowed_origins
 from tts_server.api.middleware.refusals import Refusals
-from tts_server.api.middleware.request_ids import RequestIds
+from tts_server.api.middleware.request_ids import REPLACED_HEADER, RequestIds
+from tts_server.api.transport.socket_shares import SocketShares
 from tts_server.errors import TTSError
 from tts_server.speech.options import explain
 from tts_server.speech.service import Service
@@ -27,7 +28,7 @@ from tts_server.speech.service import Service
 DIALECTS = (native.DIALECT, openai.DIALECT, elevenlabs.DIALECT)
 """An error takes the form of the last one that claims its path."""
 OPEN_PATHS = r"/(health|ready|metrics|openapi\.json|web/.*)?"
-EXPOSED_HEADERS = ("Content-Range", "Location", "Retry-After", "X-Finish-Reason", "X-Request-Id")
+EXPOSED_HEADERS = ("Content-Range", "Location", "Retry-After", "X-Finish-Reason", "X-Request-Id", REPLACED_HEADER)
 
 
 def create_app(service: Service) -> FastAPI:
@@ -35,6 +36,7 @@ def create_app(service: Service) -> FastAPI:
     version = importlib.metadata.version("tts-server")
     app = FastAPI(title="tts-server", version=version, docs_url=None, redoc_url=None, middleware=_middleware(service))
     app.state.service = service
+    app.state.sockets = SocketShares(service.settings.max_sockets)
     for router in (health.router, *(dialect.router for dialect in DIALECTS), web.router):
         app.include_router(router)
     app.exception_handler(HTTPException)(_no_such_route)

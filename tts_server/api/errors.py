@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,11 +10,16 @@ from pydantic import BaseModel
 from starlette.responses import Response
 
 from tts_server import errors
+from tts_server.engines.base import FINAL_STATES
 from tts_server.errors import TTSError
 
 # WebSocket close codes.
 POLICY_VIOLATION = 1008
+SERVICE_RESTART = 1012
 TRY_AGAIN_LATER = 1013
+
+# An absolute path of two parts or more, but not a URL or one of the routes.
+_PATH = re.compile(r"""(?<![\w:/.\]])(?!/v\d/)(?:~|[A-Z]:)?(?:[/\\][^\s/\\'":,)]*[^\s/\\'":,).]){2,}""")
 
 
 class ClientGone(Exception):
@@ -53,8 +59,19 @@ def status_of(error: TTSError) -> int:
     return next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), 500)
 
 
+def close_code_of(error: TTSError) -> int:
+    if isinstance(error, errors.NotReady) and error.stage in FINAL_STATES:
+        return SERVICE_RESTART
+    return TRY_AGAIN_LATER if error.code == "too_many_sockets" else POLICY_VIOLATION
+
+
+def public_message(error: TTSError) -> str:
+    """The server's own failures may name its files, which are no business of a client."""
+    return _PATH.sub("<path>", error.message) if status_of(error) >= 500 else error.message
+
+
 def describe(error: TTSError) -> dict[str, Any]:
-    detail: dict[str, Any] = {"code": error.code, "message": error.message}
+    detail: dict[str, Any] = {"code": error.code, "message": public_message(error)}
     if error.retry_after is not None:
         detail["retry_after_ms"] = round(error.retry_after * 1000)
     if isinstance(error, errors.NotReady) and error.stage:

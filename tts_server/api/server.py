@@ -13,7 +13,10 @@ from tts_server.api.app import create_app
 from tts_server.api.dialects import wyoming
 from tts_server.api.dialects.native.jobs import running_jobs
 from tts_server.api.middleware.limits import bytes_for_text
-from tts_server.api.transport.listening import is_loopback, listen
+from tts_server.api.transport.descriptors import ConnectionBudget, raise_descriptor_limit
+from tts_server.api.transport.gate import Gate
+from tts_server.api.transport.http import protocol_behind
+from tts_server.api.transport.listening import ACCEPTED_AT_ONCE, BACKLOG, is_loopback, listen
 from tts_server.engines.base import Engine, ServiceState
 from tts_server.keys import Keyring
 from tts_server.settings import Settings
@@ -31,8 +34,14 @@ async def serve(settings: Settings, engine: Engine | None = None, *, keys: Keyri
     service = Service(settings, engine)
     service.keys = keys or service.keys  # The caller may keep them, to reload them.
     app = create_app(service)
+    budget = ConnectionBudget.within(raise_descriptor_limit(), settings)
+    app.state.sockets.limit = budget.sockets
+    if budget.sockets < settings.max_sockets:
+        logger.warning("The limit on open files allows %d sockets. For max_sockets, raise ulimit -n.", budget.sockets)
     config = uvicorn.Config(
         app,
+        http=protocol_behind(Gate(budget.http)),
+        backlog=ACCEPTED_AT_ONCE,
         lifespan="off",
         log_config=None,
         access_log=False,
@@ -45,7 +54,7 @@ async def serve(settings: Settings, engine: Engine | None = None, *, keys: Keyri
         if not settings.key_secrets and not is_loopback(listener):
             logger.warning("Listening beyond loopback without api_keys: anyone who can reach it can use this server.")
         try:
-            async with running_jobs(app), wyoming.listening(service):
+            async with running_jobs(app), wyoming.listening(service, budget.wyoming):
                 service.start()
                 steering = asyncio.create_task(server.steer(_address_of(listener)))
                 await server.serve([listener])
@@ -64,6 +73,11 @@ class _Server(uvicorn.Server):
         self._service = service
         self._loop = asyncio.get_running_loop()
         self._draining: asyncio.Task[None] | None = None
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        for listener in sockets or ():
+            listener.listen(BACKLOG)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self._loop.call_soon_threadsafe(self._stop, sig)

@@ -16,8 +16,6 @@ from tts_server.errors import InvalidSettings
 from tts_server.notifier import Notifier
 from tts_server.speech.service import Service
 
-SERVICE_RESTART = 1012
-
 _NO_MIDDLEWARE = InvalidSettings(
     "Ray's proxy is not set up for tts-server, and would buffer audio without limit. Start Serve again with "
     "RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH=tts_server.cluster.proxy_middleware, as deploy/ray/serve.yaml does."
@@ -37,10 +35,6 @@ class Relay:
         """Whether one more utterance would be spoken at once, and slow no other."""
         load = self._service.load
         return load.listeners + load.files + load.waiting < load.real_time_limit and not self._is_full(socket=True)
-
-    async def close_sockets(self) -> None:
-        for connection in list(self._sockets):
-            await connection.close(SERVICE_RESTART)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         socket = scope["type"] == "websocket"
@@ -99,7 +93,8 @@ class _Connection:
                 else:
                     self._inbox.append(message)
                     self._changed.notify()
-        self._hang_up()
+        self._window.close()
+        self._changed.notify()
 
     async def receive(self) -> Message:
         await self._changed.until(lambda: self._inbox or self._window.closed)
@@ -116,12 +111,3 @@ class _Connection:
             raise ConnectionResetError
         self._window.sent(message)
         await self._send(message)
-
-    async def close(self, code: int) -> None:
-        if not self._window.closed:
-            self._hang_up()
-            await self._send({"type": "websocket.close", "code": code})
-
-    def _hang_up(self) -> None:
-        self._window.close()
-        self._changed.notify()

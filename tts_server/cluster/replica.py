@@ -10,7 +10,6 @@ import ray
 from ray import serve
 from ray.serve._private.constants import SERVE_CONTROLLER_NAME, SERVE_NAMESPACE
 
-from tts_server.api.server import LINGER
 from tts_server.cluster.key_watch import KeyWatch
 from tts_server.cluster.link import BUSY, ROOM
 from tts_server.cluster.metrics import export_metrics
@@ -90,8 +89,6 @@ class Replica:
             if time.monotonic() - self._checked_at > 2 * HEALTH_CHECK_PERIOD and await _is_stopping():
                 break
         await self._service.drain()
-        await asyncio.sleep(LINGER)
-        await self._relay.close_sockets()
 
 
 async def _is_stopping() -> bool:

@@ -21,6 +21,9 @@ class ServiceState(StrEnum):
     FAILED = "failed"
 
 
+FINAL_STATES = (ServiceState.DRAINING, ServiceState.STOPPED, ServiceState.FAILED)
+"""The service will never be ready again."""
+
 ReportState = Callable[[ServiceState], None]
 
 

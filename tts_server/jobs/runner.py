@@ -17,7 +17,7 @@ from tts_server.jobs.threads import Throttle, WorkerThread
 from tts_server.jobs.turns import Turns
 from tts_server.pcm import SAMPLE_RATE
 from tts_server.speech.events import SegmentStarted
-from tts_server.speech.items import Item, ItemSplitter
+from tts_server.speech.items import Item, ItemSplitter, check_duration
 from tts_server.speech.options import Options
 from tts_server.speech.request import JOB, UtteranceRequest
 from tts_server.speech.service import Service, text_rules
@@ -132,6 +132,7 @@ class JobRunner:
     async def _add_audio(self, pcm: bytes) -> None:
         self._unwritten += pcm
         self._samples += len(pcm) // BYTES_PER_SAMPLE
+        check_duration(self._samples / SAMPLE_RATE, self._service.settings.max_job_hours)
         if len(self._unwritten) >= MAX_UNWRITTEN_BYTES:
             await self._write()
 

@@ -53,15 +53,19 @@ class ItemSplitter:
             items.append(item)
             self._previous = item
         self.seconds += sum(map(self._seconds_of, items))
-        if self.seconds > 3600 * self._max_hours:
-            cause = f"The text would make more than the limit of {self._max_hours:g} hours of audio."
-            raise TooLarge(f"{cause} Send it in parts, or raise its speed.", code="audio_too_long", field="text")
+        check_duration(self.seconds, self._max_hours)
         if self._paused > self._max_pause:
             raise TooLarge(f"The pauses add up to more than {self._max_pause:g} s. Shorten them.", field="text")
         return items
 
     def _seconds_of(self, item: Item) -> float:
         return item.seconds if isinstance(item, Pause) else item.expected_seconds / (item.speed or self._speed)
+
+
+def check_duration(seconds: float, max_hours: float) -> None:
+    if seconds > 3600 * max_hours:
+        cause = f"The text would make more than the limit of {max_hours:g} hours of audio."
+        raise TooLarge(f"{cause} Send it in parts, or raise its speed.", code="audio_too_long", field="text")
 
 
 def check_text(text: str) -> None:

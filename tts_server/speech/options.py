@@ -59,7 +59,7 @@ def parse(model: type[Model], values: object, *, from_strings: bool = False) -> 
     try:
         return model.model_validate(values, strict=False if from_strings else None)
     except ValidationError as error:
-        raise explain(error.errors()) from None
+        raise explain(error.errors(include_url=False, include_input=False)) from None
 
 
 def explain(problems: Sequence[Mapping[str, Any]]) -> InvalidInput:

@@ -49,11 +49,11 @@ class Service(Supervisor):
         """
         self.check_ready()
         settings, limited = self.settings, request.delivery.limited
-        limits = {"max_pause": MAX_TOTAL_PAUSE, "max_hours": settings.max_audio_hours} if limited else {}
+        max_pause, max_hours = (MAX_TOTAL_PAUSE, settings.max_audio_hours) if limited else (math.inf, math.inf)
         if limited:  # A socket may have logged in before the keys were reloaded.
             request = replace(request, caller=self.keys.current(request.caller))
         text_input = TextInput(
-            self.splitter(request.options, streamed=text is None, **limits),
+            self.splitter(request.options, max_pause=max_pause, max_hours=max_hours, streamed=text is None),
             max_length=settings.max_text_length if limited else math.inf,
             timeout=request.text_timeout or (settings.client_timeout if limited else None),
             silence_for_nothing=request.delivery.silence_for_nothing,
@@ -69,6 +69,7 @@ class Service(Supervisor):
             scheduler=self._scheduler,
             metrics=self.metrics,
             max_lead=settings.max_lead,
+            max_hours=max_hours,
         )
 
     def splitter(

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 
-from tts_server.engines.base import Capacity, Engine, ReportState, ServiceState
+from tts_server.engines.base import FINAL_STATES, Capacity, Engine, ReportState, ServiceState
 from tts_server.errors import EngineError, EngineUnavailable, NotReady, TTSError
 from tts_server.notifier import Notifier
 from tts_server.scheduling import probes
@@ -42,7 +42,7 @@ class Supervisor:
 
     async def wait_until_ready(self) -> None:
         """Raises the cause if the service will never be ready."""
-        await self.wait_for(ServiceState.READY, ServiceState.FAILED, *_SHUTTING_DOWN)
+        await self.wait_for(ServiceState.READY, *FINAL_STATES)
         if self.failure:
             raise self.failure
         self.check_ready()

@@ -11,7 +11,7 @@ from tts_server.errors import TTSError
 from tts_server.scheduling.admission import Slot
 from tts_server.scheduling.scheduler import Scheduler
 from tts_server.speech.events import Event, Reason
-from tts_server.speech.items import Item
+from tts_server.speech.items import Item, check_duration
 from tts_server.speech.metrics import Metrics
 from tts_server.speech.output import Output
 from tts_server.speech.pacing import Pacing
@@ -40,9 +40,11 @@ class Utterance:
         scheduler: Scheduler,
         metrics: Metrics,
         max_lead: float,
+        max_hours: float,
     ) -> None:
         delivery = request.delivery
         self._text = text
+        self._max_hours = max_hours
         self._admission = scheduler.admission
         self._slot = Slot(delivery.priority, delivery.limited, request.caller, request.connection, self.fail)
         self._pacing = Pacing(request, max_lead, scheduler.meter)
@@ -72,6 +74,7 @@ class Utterance:
                 await self.output.open()
             async with aclosing(self._queue.play()) as parts:
                 async for part in parts:
+                    check_duration(self.output.duration, self._max_hours)  # Speech can outlast its estimate.
                     yield await self.output.add(part)
         except TTSError:
             if self.output.duration:  # What was spoken before the failure is heard to its end.

@@ -10,13 +10,14 @@ from starlette.types import Message, Receive, Scope, Send
 
 from tts_server.api.errors import ClientGone, RequestTimeout
 from tts_server.api.middleware.base import Middleware, route_path
-from tts_server.errors import Overloaded, TooLarge
+from tts_server.errors import InvalidInput, TooLarge
 from tts_server.jobs import MAX_JOB_LENGTH
 from tts_server.speech.service import Service
 
 JOBS_PATH = "/v1/jobs"
-# JSON may write a character as \uXXXX.
-BYTES_PER_CHARACTER = 6
+# JSON may write a character as a surrogate pair, \uXXXX\uXXXX.
+BYTES_PER_CHARACTER = 12
+MAX_QUERY_FIELDS = 256
 ROOM_FOR_OPTIONS = 2**16
 
 
@@ -50,23 +51,18 @@ class SendDeadline(Middleware):
 
 @dataclass
 class RequestLimits(Middleware):
-    """Bounds the size of a body, the wait for it, and the number of sockets."""
+    """Bounds a query, the size of a body and the wait for it."""
 
     service: Service
-    _sockets: int = 0
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "websocket":
-            await self.app(scope, self._limit_body(scope, receive), send)
-            return
-        self.service.check_ready()
-        if self._sockets >= self.service.settings.max_sockets:
-            raise Overloaded(f"All {self._sockets} sockets are in use. Try again shortly.", code="too_many_sockets")
-        self._sockets += 1
-        try:
-            await self.app(scope, receive, send)
-        finally:
-            self._sockets -= 1
+        if scope["query_string"].count(b"&") >= MAX_QUERY_FIELDS:
+            raise InvalidInput(f"The query has more than {MAX_QUERY_FIELDS} fields. Send only the options.")
+        if scope["type"] == "websocket":
+            self.service.check_ready()
+        else:
+            receive = self._limit_body(scope, receive)
+        await self.app(scope, receive, send)
 
     def _limit_body(self, scope: Scope, receive: Receive) -> Receive:
         settings = self.service.settings

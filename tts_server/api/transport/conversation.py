@@ -8,11 +8,13 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from tts_server.api.errors import POLICY_VIOLATION, ClientGone
+from tts_server.api.errors import ClientGone, close_code_of
 from tts_server.api.transport.connection import Connection, Incoming, Outgoing
 from tts_server.audio.formats import Encoding
 from tts_server.callers import Caller
+from tts_server.engines.base import FINAL_STATES
 from tts_server.errors import Overloaded, TTSError
+from tts_server.notifier import Notifier
 from tts_server.speech.events import Event
 from tts_server.speech.options import Options
 from tts_server.speech.request import Delivery, UtteranceRequest
@@ -56,6 +58,7 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
         self._numbers = itertools.count(1)
         self._tasks = asyncio.TaskGroup()
         self._busy_channels: set[Hashable] = set()
+        self._turn_ended = Notifier()
         self._idle_timer: asyncio.TimerHandle | None = None
 
     @abstractmethod
@@ -87,6 +90,7 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
             async with self._tasks:
                 self._tasks.create_task(self.connection.write_until_closed())
                 self._tasks.create_task(self._listen())
+                self._tasks.create_task(self._leave_when_draining())
         except* ClientGone:
             pass
         finally:
@@ -131,11 +135,12 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
             self.turns.remove(turn)
             turn.utterance.cancel()
             self.on_end(turn)
+            self._turn_ended.notify()
 
     def hang_up(self, error: TTSError) -> None:
         if self.connection.close_code is None:
             self.connection.post(self.error_message(error))
-            self.connection.close(POLICY_VIOLATION)
+            self.connection.close(close_code_of(error))
         for turn in self.turns:
             turn.utterance.fail(error)
 
@@ -164,6 +169,15 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
                     self.hang_up(error)
                 else:
                     self.on_bad_message(message, error)
+
+    async def _leave_when_draining(self) -> None:
+        """The drain's own deadline ends the turns that go on too long."""
+        await self.service.wait_for(*FINAL_STATES)
+        await self._turn_ended.until(lambda: not self.turns)
+        try:
+            self.service.check_ready()
+        except TTSError as refusal:
+            self.hang_up(refusal)
 
     async def _speak_in_order(self, channel: Hashable) -> None:
         while turn := next((turn for turn in self.turns if turn.channel == channel), None):

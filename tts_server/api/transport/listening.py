@@ -7,6 +7,10 @@ import socket
 from tts_server.errors import InvalidSettings
 
 UNSENT_BYTES = 2**16
+# asyncio accepts its whole backlog before a connection can be counted. So it is given a small one, and the kernel's
+# queue is lengthened afterwards.
+ACCEPTED_AT_ONCE = 8
+BACKLOG = 2_048
 
 
 def listen(host: str, port: int, client_timeout: float, settings_to_change: str) -> socket.socket:

@@ -1,7 +1,6 @@
 """What routes need from a request: the service, its JSON, its utterance, and to know when its client leaves."""
 
 import asyncio
-import json
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
@@ -9,8 +8,8 @@ from pydantic import BaseModel
 from starlette.requests import HTTPConnection, Request
 
 from tts_server.api.errors import ClientGone
+from tts_server.api.transport.json_input import parse_json_object
 from tts_server.audio.formats import Encoding
-from tts_server.errors import InvalidInput
 from tts_server.speech.options import Model, Options, parse
 from tts_server.speech.request import Delivery, UtteranceRequest
 from tts_server.speech.service import Service
@@ -35,17 +34,6 @@ def speak(request: Request, text: str, options: Options, delivery: Delivery, enc
     return service_of(request).speak(
         UtteranceRequest(options, delivery, encoding, state.caller, state.request_id, trace_headers=trace), text
     )
-
-
-def parse_json_object(data: str | bytes) -> dict[str, Any]:
-    try:
-        value = json.loads(data)
-    except (ValueError, RecursionError) as error:
-        cause = f"{error.msg} at character {error.pos}" if isinstance(error, json.JSONDecodeError) else "unreadable"
-        raise InvalidInput(f"This is not valid JSON ({cause}). Send a JSON object.", code="invalid_json") from None
-    if not isinstance(value, dict):
-        raise InvalidInput("This JSON is not an object. Send one in braces.", code="invalid_json")
-    return value
 
 
 async def read_json(request: Request, model: type[Model]) -> Model:

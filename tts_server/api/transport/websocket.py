@@ -12,7 +12,10 @@ from starlette.websockets import WebSocket
 from tts_server.api.errors import ClientGone
 from tts_server.api.transport.connection import Connection
 from tts_server.api.transport.conversation import AnyTurn, Conversation
-from tts_server.api.transport.requests import parse_json_object, service_of, trace_headers_of
+from tts_server.api.transport.json_input import parse_json_object
+from tts_server.api.transport.requests import service_of, trace_headers_of
+from tts_server.api.transport.socket_shares import SocketShares
+from tts_server.callers import Caller
 from tts_server.errors import InvalidInput
 
 LOGIN_TIMEOUT = 10.0
@@ -29,14 +32,28 @@ class WebSocketConversation(Conversation[JsonObject, Frame, AnyTurn]):
         super().__init__(_Socket(websocket), service_of(websocket), state.caller, state.request_id)
         self.trace_headers = trace_headers_of(websocket)
         self._websocket = websocket
+        self._shares: SocketShares = websocket.app.state.sockets
 
     @abstractmethod
     def key_in(self, message: JsonObject) -> str:
         """The API key in the first message of a client that sent none in a header. Raises Unauthorized."""
 
     async def run(self) -> None:
-        await self._websocket.accept()
-        await super().run()
+        try:
+            if self.caller is None:
+                self._shares.enter_stranger(self)
+            else:
+                self._admit(self.caller)
+            await self._websocket.accept()
+            await super().run()
+        finally:
+            self._shares.leave(self)
+
+    def _admit(self, caller: Caller) -> None:
+        self._shares.enter(self, caller.identity)
+        self.caller = caller
+        if keep_connection := getattr(self._websocket.state, "keep_connection", None):  # A cluster has no gate.
+            keep_connection()
 
     async def _receive(self) -> JsonObject:
         if self.caller is not None:
@@ -45,7 +62,8 @@ class WebSocketConversation(Conversation[JsonObject, Frame, AnyTurn]):
         with contextlib.suppress(TimeoutError, InvalidInput):
             async with asyncio.timeout(min(LOGIN_TIMEOUT, self.service.settings.client_timeout)):
                 message = await self.connection.receive()
-        self.caller = self.service.keys.authenticate(self.key_in(message))
+        if self.connection.close_code is None:
+            self._admit(self.service.keys.authenticate(self.key_in(message)))
         return message
 
 

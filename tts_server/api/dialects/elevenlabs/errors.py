@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from tts_server.api.errors import POLICY_VIOLATION, describe
+from tts_server.api.errors import close_code_of, describe
 from tts_server.errors import TTSError
 
 _VENDOR_CODES = {
@@ -28,7 +28,7 @@ def error_body(error: TTSError) -> dict[str, Any]:
 
 
 def error_frame(error: TTSError) -> dict[str, Any]:
-    return {**describe(error), "error": _vendor_code(error), "code": POLICY_VIOLATION}
+    return {**describe(error), "error": _vendor_code(error), "code": close_code_of(error)}
 
 
 def _vendor_code(error: TTSError) -> str:

@@ -1,6 +1,5 @@
 """The routes of long documents."""
 
-import json
 import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -17,8 +16,8 @@ from starlette.types import Message, Receive, Scope, Send
 from tts_server.alignment.captions import CaptionFormat
 from tts_server.api.dialects.native.rest import AUDIO_REPLY, SpeechRequest
 from tts_server.api.errors import ErrorDetail, documented
-from tts_server.api.middleware.limits import ROOM_FOR_OPTIONS
-from tts_server.api.transport.requests import parse_json_object, service_of
+from tts_server.api.transport.json_input import parse_json_object
+from tts_server.api.transport.requests import service_of
 from tts_server.errors import Conflict, InvalidInput
 from tts_server.jobs import Job, Jobs, Status
 from tts_server.jobs.arrivals import Arrivals
@@ -31,7 +30,6 @@ from tts_server.speech.options import Options, parse
 router = APIRouter(prefix="/v1/jobs", responses=documented(401, 403, 409, 413, 503, 507))
 
 UNNAMED = "upload"
-MAX_JSON_STRINGS = 100
 CAPTION_TYPES = {"srt": "application/x-subrip", "vtt": "text/vtt"}
 # Also with the quotes that a shell may have eaten or left, so that broken JSON is refused and not read aloud.
 _LOOKS_LIKE_JSON = re.compile(rb"""\s*'?\{\s*(["'}]|text\s*:)""")
@@ -198,17 +196,8 @@ async def _read_form(request: Request) -> tuple[bytes, str, dict[str, object]]:
 
 
 def _read_json(body: bytes, from_query: Options) -> tuple[str, Options]:
-    _check_mostly_text(body)
     request = parse(SpeechRequest, from_query.model_dump(exclude_unset=True) | parse_json_object(body))
     return request.text, request
-
-
-def _check_mostly_text(body: bytes) -> None:
-    """Parsing megabytes of small values would hold the interpreter, and so every live stream, for a second."""
-    source = body.decode(json.detect_encoding(body), "replace")
-    between_strings = source.replace("\\\\", "").replace('\\"', "").split('"', 2 * MAX_JSON_STRINGS)[::2]
-    if sum(map(len, between_strings)) > ROOM_FOR_OPTIONS:
-        raise InvalidInput("This JSON holds much more than a text and its options. Send only those.")
 
 
 def _reply(job: Job) -> JobReply:

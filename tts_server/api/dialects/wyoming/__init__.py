@@ -6,10 +6,10 @@ from tts_server.errors import require_extra
 from tts_server.speech.service import Service
 
 
-def listening(service: Service) -> AbstractAsyncContextManager[object]:
+def listening(service: Service, max_connections: int) -> AbstractAsyncContextManager[object]:
     if service.settings.wyoming_port is None:
         return nullcontext()
     require_extra("wyoming", "wyoming")
     from tts_server.api.dialects.wyoming.listener import Listener
 
-    return Listener(service)
+    return Listener(service, max_connections)

@@ -13,7 +13,7 @@ from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, Synthesize
 
 from tts_server.api.dialects.wyoming.voices import WantedVoice, info
 from tts_server.api.dialects.wyoming.wire import Wire
-from tts_server.api.errors import RequestTimeout
+from tts_server.api.errors import RequestTimeout, public_message
 from tts_server.api.transport.conversation import Conversation, Turn
 from tts_server.audio.formats import PLAIN_PCM
 from tts_server.callers import ANONYMOUS
@@ -49,6 +49,7 @@ class WyomingConversation(Conversation[Message, Eventable, _Turn]):
 
     def __init__(self, service: Service, wire: Wire) -> None:
         super().__init__(wire, service, ANONYMOUS, new_request_id())
+        self._wire = wire
         self._stream: Utterance | None = None
         self._expect_request()
 
@@ -89,8 +90,9 @@ class WyomingConversation(Conversation[Message, Eventable, _Turn]):
             self._expect_request()
 
     def error_message(self, error: TTSError) -> Eventable:
-        logger.info("A Wyoming connection ended with %s.", error.code)
-        return Error(error.message, error.code)
+        if not self._wire.is_silent:  # Silent ones may come in floods.
+            logger.info("A Wyoming connection ended with %s.", error.code)
+        return Error(public_message(error), error.code)
 
     def _open(self, message: Message, text: str | None) -> Utterance:
         wanted = parse(_Request, message.data).voice

@@ -11,7 +11,7 @@ from wyoming.event import Event, Eventable, async_write_event
 from tts_server.api.errors import ClientGone
 from tts_server.api.middleware.limits import check_body_size
 from tts_server.api.transport.connection import Connection
-from tts_server.api.transport.requests import parse_json_object
+from tts_server.api.transport.json_input import parse_json_object
 from tts_server.errors import InvalidInput
 
 LINGER = 1.0
@@ -27,6 +27,8 @@ class Wire(Connection[Event, Eventable]):
         self._writer = writer
         self._max_event_size = max_event_size
         self._timeout = timeout
+        self.is_silent = True
+        """No whole event has come yet."""
         # A send then returns only when the kernel has all of it, so closing never loses audio.
         writer.transport.set_write_buffer_limits(0)
 
@@ -47,6 +49,7 @@ class Wire(Connection[Event, Eventable]):
             more_data, _payload = [await self._reader.readexactly(length) for length in lengths]
         except (asyncio.IncompleteReadError, OSError):
             raise ClientGone from None
+        self.is_silent = False
         return Event(kind, {**data, **parse_json_object(more_data or "{}")})
 
     async def _write(self, message: Eventable) -> None:
@@ -59,6 +62,9 @@ class Wire(Connection[Event, Eventable]):
     async def _close(self, code: int) -> None:
         with contextlib.suppress(OSError):
             self._writer.write_eof()
+
+    def abort(self) -> None:
+        self._writer.transport.abort()
 
     async def linger(self) -> None:
         """Closing with input unread resets the connection, and the client may lose the last event."""

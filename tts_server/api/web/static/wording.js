@@ -15,6 +15,8 @@ const ERRORS = new Map([
   ["text_too_long", "The text is too long for this server. Try a part of it."],
   ["overloaded", "The server is busy with other listeners. Try again in a moment."],
   ["not_ready", "The server is not ready yet. Try again when it says Ready."],
+  ["shutting_down", "The server is shutting down. Try again when it says Ready."],
+  ["too_many_sockets", "The server is busy with other listeners. Try again in a moment."],
   ["invalid_api_key", "This server needs an API key. Press Speak to enter one."],
   ["unreachable", "The server does not answer. Check that it is running."],
   ["connection_lost", "The connection broke before the speech was complete. Try again."],

@@ -1,0 +1,72 @@
+"""Who gets a socket when all are in use."""
+
+import json
+from contextlib import AsyncExitStack
+
+import pytest
+from websockets.asyncio.client import connect
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+
+from tests.support.live_app import live_app
+from tts_server.api.transport.socket_shares import MIN_STRANGERS
+
+
+@pytest.fixture
+async def open_socket():
+    async with live_app(api_keys=["greedy", "modest"], max_sockets=4) as app, AsyncExitStack() as stack:
+
+        async def open_socket(key=None):
+            headers = {"X-Api-Key": key} if key else {}
+            socket = connect(f"{app.ws_url}/v1/stream", additional_headers=headers, max_queue=None)
+            return await stack.enter_async_context(socket)
+
+        yield open_socket
+
+
+async def until(socket, kind):
+    while isinstance(frame := await socket.recv(), bytes) or (message := json.loads(frame))["type"] != kind:
+        pass
+    return message
+
+
+async def speaks(socket):
+    await socket.send(json.dumps({"type": "speak", "text": "Hi."}))
+    return (await until(socket, "done"))["reason"] == "complete"
+
+
+async def farewell(socket):
+    code = (await until(socket, "error"))["code"]
+    with pytest.raises(ConnectionClosed) as closed:
+        await socket.recv()
+    return code, closed.value.rcvd.code
+
+
+async def test_sockets_without_a_key_keep_nobody_out(open_socket):
+    strangers = [await open_socket() for _ in range(MIN_STRANGERS + 4)]
+    assert await speaks(await open_socket("modest"))
+    browser = await open_socket()
+    await browser.send(json.dumps({"type": "auth", "key": "modest"}))
+    assert await speaks(browser)
+    assert await farewell(strangers[0]) == ("too_many_sockets", 1013)
+
+
+async def test_a_key_with_all_the_sockets_loses_idle_ones_down_to_its_share(open_socket):
+    busy, *idle = [await open_socket("greedy") for _ in range(4)]
+    await busy.send(json.dumps({"type": "start"}))
+    await until(busy, "started")
+    modest = [await open_socket("modest") for _ in range(2)]
+    assert [await farewell(socket) for socket in idle[:2]] == [("too_many_sockets", 1013)] * 2
+    for key in ("greedy", "modest"):
+        with pytest.raises(InvalidStatus, match="429"):
+            await open_socket(key)
+    await busy.send(json.dumps({"type": "cancel"}))
+    await until(busy, "cancelled")
+    assert all([await speaks(socket) for socket in (busy, idle[2], *modest)])
+
+
+async def test_a_login_to_a_full_server_is_told_so(open_socket):
+    for _ in range(4):
+        await open_socket("greedy")
+    browser = await open_socket()
+    await browser.send(json.dumps({"type": "auth", "key": "greedy"}))
+    assert await farewell(browser) == ("too_many_sockets", 1013)

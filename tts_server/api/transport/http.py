@@ -1,0 +1,118 @@
+"""uvicorn's HTTP protocols with what they lack: a gate, bounds on headers, and honest endings over HTTP/1.0."""
+
+import asyncio
+import re
+import socket
+import struct
+from typing import Any, cast
+
+from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from tts_server.api.transport.gate import Gate
+
+# Longer than a socket has to log in, so that it is told why it is closed.
+UPGRADE_TIMEOUT = 30.0
+MAX_HEADER_BYTES = 2**16
+MAX_HEADER_LINES = 256
+
+_HTTP_1_0 = re.compile(rb"[^\n]* HTTP/1\.0\r?\n")
+_END_OF_HEADERS = re.compile(rb"\n\r?\n")
+_HEADERS_TOO_LARGE = (
+    b"HTTP/1.1 431 Request Header Fields Too Large\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n"
+    b"The headers pass the limit of %d bytes or %d lines. Send fewer.\n" % (MAX_HEADER_BYTES, MAX_HEADER_LINES)
+)
+
+
+def protocol_behind(gate: Gate) -> type[asyncio.Protocol]:
+    """For the `http` of uvicorn's configuration."""
+    return type("Http", (_Http11,), {"gate": gate})
+
+
+class _Guarded(asyncio.Protocol):
+    """Goes before either of uvicorn's protocols, and uses only what the two have in common."""
+
+    gate: Gate
+    transport: asyncio.Transport
+    connections: set[Any]
+    app_state: dict[str, Any]
+    cycle: Any
+    _head = b""
+
+    @property
+    def awaits_body(self) -> bool:
+        return bool(self.cycle and self.cycle.more_body)
+
+    @property
+    def _is_between_requests(self) -> bool:
+        return self.cycle is None or bool(self.cycle.response_complete)
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self.app_state = {**self.app_state, "keep_connection": lambda: self.gate.forget(self.transport)}
+        if len(self.connections) > self.gate.max_connections:
+            uploads = (each.transport for each in self.connections if isinstance(each, _Guarded) and each.awaits_body)
+            self.gate.make_room(uploads, self.transport)
+        self._note_progress()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.gate.forget(self.transport)
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        if self._is_between_requests and not self.awaits_body and not self._headers_fit(data):
+            self.transport.write(_HEADERS_TOO_LARGE)
+            self.transport.close()
+            return
+        super().data_received(data)
+        if not self._is_between_requests:
+            self._note_progress()
+
+    def handle_websocket_upgrade(self, *event: object) -> None:
+        self.gate.expect(self.transport, UPGRADE_TIMEOUT)
+        cast(Any, super()).handle_websocket_upgrade(*event)
+
+    def on_response_complete(self) -> None:
+        cast(Any, super()).on_response_complete()
+        self._expect_headers_once_sent(self.cycle)
+
+    def _note_progress(self) -> None:
+        if not self._is_between_requests or self.transport.is_closing():
+            self.gate.forget(self.transport)
+        elif self.transport.get_write_buffer_size():  # The last reply is still leaving, and must not be cut.
+            asyncio.get_running_loop().call_later(1, self._expect_headers_once_sent, self.cycle)
+        else:
+            self.gate.expect(self.transport, self.gate.header_timeout)
+
+    def _expect_headers_once_sent(self, cycle: object) -> None:
+        if self.cycle is cycle and self in self.connections:
+            self._note_progress()
+
+    def _headers_fit(self, data: bytes) -> bool:
+        head, *body = _END_OF_HEADERS.split(self._head + data, maxsplit=1)
+        self._head = b"" if body else head
+        return len(head) <= MAX_HEADER_BYTES and head.count(b"\n") <= MAX_HEADER_LINES
+
+
+class _Http11(_Guarded, HttpToolsProtocol):
+    def data_received(self, data: bytes) -> None:
+        if self.cycle or not _HTTP_1_0.match(data):
+            super().data_received(data)
+            return
+        # The faster protocol would answer in chunks, which HTTP/1.0 does not have.
+        self.connections.discard(self)
+        successor = _Http10(self.config, self.server_state, self.app_state)
+        successor.gate = self.gate
+        self.transport.set_protocol(successor)
+        successor.connection_made(self.transport)
+        successor.data_received(data)
+
+
+class _Http10(_Guarded, H11Protocol):
+    """A streamed body ends where its connection does, so only a reset can say that it is broken."""
+
+    def _note_progress(self) -> None:
+        if self.cycle:
+            linger = struct.pack("ii", not self.cycle.response_complete, 0)
+            self.transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
+        super()._note_progress()
