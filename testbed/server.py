@@ -31,15 +31,15 @@ def eventually(condition, timeout=10.0, interval=0.02):
     return value
 
 
-def command(*arguments, tone=None, **settings):
+def command(*arguments, tone=None, module="tts_server", python_path=(ROOT,), **settings):
     """The argument list and environment of `tts-server`, on the tone engine if `tone` holds its keywords."""
     flags = [
         f"--{name.replace('_', '-')}={json.dumps(value) if isinstance(value, dict | list) else value}"
         for name, value in settings.items()
     ]
-    module = "tts_server" if tone is None else "testbed.tone"
-    environment = {**os.environ, "TONE": json.dumps(tone), "PYTHONPATH": str(ROOT)}
-    return {"args": [sys.executable, "-m", module, *map(str, arguments), *flags], "env": environment}
+    module = module if tone is None else "testbed.tone"
+    environment = {**os.environ, "TONE": json.dumps(tone), "PYTHONPATH": os.pathsep.join(map(str, python_path))}
+    return {"args": [sys.executable, "-P", "-m", module, *map(str, arguments), *flags], "env": environment}
 
 
 class Server:

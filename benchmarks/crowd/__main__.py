@@ -1,0 +1,131 @@
+"""The host's CPU time for each second of audio, with hundreds of live streams on one core.
+
+All of the server is real but the codec's arithmetic. The scripted model and the callers run on another core.
+
+python -m benchmarks.crowd [--baseline f478ff0] [--sources vllm remote] [--formats pcm] [--streams 60 300 600]
+"""
+
+import argparse
+import asyncio
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from dataclasses import astuple
+from pathlib import Path
+
+import numpy as np
+import uvloop
+
+from benchmarks.crowd.callers import BYTES_PER_SECOND, Tally, call
+from benchmarks.crowd.remote import ScriptedModel
+from benchmarks.crowd.script import LOAD_CORE, MAX_STREAMS, run_on
+from testbed.miniature.expand import expand
+from testbed.miniature.layout import FRAME_SAMPLES, SENTENCES, load_frames
+from testbed.server import ROOT, free_port, running_server
+from testbed.snac_reference import reference_decode
+
+SOURCES = {
+    "vllm": "the vllm engine's own child process",
+    "remote": "a remote server that sends each token alone",
+    "vllm-serve": "a remote server that takes stream_interval",
+}
+THREADS = ("loop", "codec", "others")
+TURN_SECONDS = 7
+HEADINGS = f"{'':>9}{'source':>11}{'format':>7}{'callers':>8}{'carried':>8}" + "".join(f"{name:>7}" for name in THREADS)
+HEADINGS += f"{'ms/s':>7}{'on time':>9}{'chunks/s':>9}{'failed':>7}"
+
+
+def cpu_seconds(process_id):
+    """By kind of thread."""
+    seconds = Counter()
+    for thread in Path(f"/proc/{process_id}/task").iterdir():
+        with contextlib.suppress(OSError):
+            is_codec = (thread / "comm").read_text() == "codec\n"
+            kind = "loop" if int(thread.name) == process_id else "codec" if is_codec else "others"
+            seconds[kind] += int((thread / "schedstat").read_text().split()[0]) / 1e9
+    return seconds
+
+
+async def measure(server, format, counts, seconds, label):
+    """Grow the crowd through `counts`, until the server no longer carries it."""
+    tally, callers = Tally(), []
+    try:
+        for count in counts:
+            delays = np.linspace(0, TURN_SECONDS, count - len(callers), endpoint=False)
+            callers += [asyncio.create_task(call(server.ws_url, format, tally, delay)) for delay in delays]
+            await asyncio.sleep(TURN_SECONDS + 1)
+            before, cpu_before = astuple(tally), cpu_seconds(server.process.pid)
+            await asyncio.sleep(seconds)
+            heard, cpu = Tally(*np.subtract(astuple(tally), before)), cpu_seconds(server.process.pid) - cpu_before
+            costs = [1000 * cpu[kind] / heard.seconds for kind in THREADS]
+            print(
+                f"{label}{format:>7}{count:8}{heard.seconds / seconds:8.0f}",
+                *(f"{cost:6.2f}" for cost in [*costs, sum(costs)]),
+                f"{1 - heard.late / heard.chunks:8.2%}{heard.chunks / heard.seconds:9.1f}",
+                f"{heard.failed + sum(caller.done() for caller in callers):6.0f}",
+                flush=True,
+            )
+            if heard.seconds / seconds < 0.8 * count:
+                return
+    finally:
+        for caller in callers:
+            caller.cancel()
+        await asyncio.gather(*callers, return_exceptions=True)
+
+
+async def run(folder, name, tree, source, arguments):
+    port = free_port()
+    model = asyncio.create_task(ScriptedModel(knows_interval=source == "vllm-serve").serve(port))
+    engine = {"engine": "vllm"} if source == "vllm" else {"engine": "remote", "engine_url": f"http://127.0.0.1:{port}"}
+    serving = running_server(
+        module="benchmarks.crowd.server",
+        python_path=[tree, Path(__file__).with_name("stand_in"), ROOT],
+        model=folder / "orpheus",
+        codec=folder / "snac",
+        codec_device="cpu",
+        max_streams=MAX_STREAMS,
+        **engine,
+    )
+    with contextlib.ExitStack() as stack:
+        server = await asyncio.to_thread(stack.enter_context, serving)
+        for format in arguments.formats:
+            await measure(server, format, arguments.streams, arguments.seconds, f"{name:>9}{source:>11}")
+    model.cancel()
+
+
+def checked_out(commit, folder):
+    folder.mkdir()
+    archive = subprocess.run(["git", "archive", commit, "tts_server"], cwd=ROOT, capture_output=True, check=True)
+    subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
+    return folder
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--baseline", metavar="COMMIT", help="measure this commit too")
+    sources = "; ".join(f"{name}: {meaning}" for name, meaning in SOURCES.items())
+    parser.add_argument("--sources", nargs="+", choices=SOURCES, default=list(SOURCES), help=sources)
+    parser.add_argument("--formats", nargs="+", choices=BYTES_PER_SECOND, default=list(BYTES_PER_SECOND))
+    parser.add_argument("--streams", nargs="+", type=int, default=[60, 300, 600])
+    parser.add_argument("--seconds", type=float, default=2 * TURN_SECONDS, help="of each measurement")
+    arguments = parser.parse_args()
+    if len(cores := sorted(os.sched_getaffinity(0))) < 2:
+        sys.exit("This needs two cores.")
+    with tempfile.TemporaryDirectory() as name:
+        expand(folder := Path(name))
+        speech = reference_decode(folder / "snac", load_frames()[SENTENCES[0]], seed=0)
+        np.save(folder / "speech.npy", np.resize(speech[2 * FRAME_SAMPLES :], 64 * FRAME_SAMPLES))
+        os.environ.update(CROWD_CORES=f"{cores[0]} {cores[-1]}", CROWD_SPEECH=str(folder / "speech.npy"))
+        trees = {arguments.baseline: checked_out(arguments.baseline, folder / "baseline")} if arguments.baseline else {}
+        run_on(LOAD_CORE)
+        print(HEADINGS, flush=True)
+        for source in arguments.sources:
+            for label, tree in (trees | {"this tree": ROOT}).items():
+                uvloop.run(run(folder, label, tree, source, arguments))
+
+
+if __name__ == "__main__":
+    main()
