@@ -1,32 +1,43 @@
 """The codec alone against the decoder of `orpheus-speech`, on the full-size SNAC with random weights.
 
-python -m benchmarks.codec [--compile] [--device cuda] [--precision float32]
+python -m benchmarks.codec [--no-compile] [--device cuda] [--precision float32]
 
 Run it on an idle machine. On a busy one the baseline's threads stall each other, which flatters the ratios.
 """
 
 import argparse
 import asyncio
+import functools
 import itertools
+import multiprocessing
 import statistics
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
 from benchmarks.reference_decoder import load_reference_decoder
+from benchmarks.traffic import Traffic
 from testbed.snac_reference import FULL_SIZE, random_frames, write_full_size_codec
 from tts_server.codec import Codec, Frame
+from tts_server.codec.backend import Backend
+from tts_server.codec.checkpoint import read_weights
 from tts_server.codec.geometry import DILATIONS, LOOKAHEAD_FRAMES, SLOTS_OF_LATENT, STRIDES, Piece
+from tts_server.codec.kernels.compiled import CompiledKernels
 from tts_server.codec.startup import prepare
 from tts_server.codec.stepper import Stepper
 from tts_server.pcm import SAMPLE_RATE
 from tts_server.snac import FRAME_SAMPLES
 
-ROUNDS = 5
+BASELINE = "orpheus-speech"
+ROUNDS = 7
 STREAMS = (1, 8)
+GPU_STREAMS = 64
 LIMIT_SIZE = {"cpu": 1024, "cuda": 8192}
 
 
@@ -90,33 +101,64 @@ async def seconds_from_frame_to_chunk(codec: Codec) -> list[float]:
     return times
 
 
-def run(folder: Path, device: str, precision: str, compile: bool) -> None:
-    began, all_threads = time.perf_counter(), torch.get_num_threads()
-    stepper = prepare(folder, device, precision, compile, max(STREAMS))
-    backend = stepper.backend
-    print(
-        f"{backend.device}, {backend.threads.size} of {all_threads} threads, {backend.product_type} products, "
-        f"{'compiled' if backend.fused else 'not compiled'}, started in {time.perf_counter() - began:.1f} s"
-    )
-    reference = load_reference_decoder(folder, str(backend.device))
+@functools.cache
+def loaded_codec(folder: Path, device: str, precision: str, compile: bool) -> Codec:
+    return Codec.load(folder, device=device, precision=precision, compile=compile, max_streams=1)
+
+
+def seconds_through_the_loop(*options) -> float:
+    return statistics.median(asyncio.run(seconds_from_frame_to_chunk(loaded_codec(*options))))
+
+
+class CountedKernels:
+    """Counts each compiled kernel as one operation, which reads its arguments and writes its results."""
+
+    def __init__(self, kernels: CompiledKernels, traffic: Traffic) -> None:
+        self._kernels, self._traffic = kernels, traffic
+
+    def __getattr__(self, name: str) -> Callable[..., object]:
+        def counted(*arguments: object) -> object:
+            result = getattr(self._kernels, name)(*arguments)
+            self._traffic.add(arguments, result)
+            return result
+
+        return counted
+
+
+def traffic_of_a_step(folder: Path, backend: Backend, streams: int, start: int) -> Traffic:
+    """For one frame of each stream. A CUDA graph holds the operations of a step at start 0."""
+    traffic = Traffic()
+    if isinstance(backend.kernels, CompiledKernels):
+        backend = replace(backend, kernels=CountedKernels(backend.kernels, traffic))
+    stepper, frames = Stepper(read_weights(folder), backend, streams), random_frames(1)
+    with traffic:
+        stepper.step([Piece(row, row, start, start + 1, frames) for row in range(streams)], 1)
+    return traffic
+
+
+def report_traffic(folder: Path, backend: Backend) -> None:
+    print(f"{'One frame a step':30}{'MB a frame':>12}{'operations':>12}")
+    for streams in (*STREAMS, GPU_STREAMS):
+        for place, start in (("first frame", 0), ("mid-stream", LOOKAHEAD_FRAMES)):
+            traffic = traffic_of_a_step(folder, backend, streams, start)
+            print(f"{f'{streams} at once, {place}':30}{traffic.bytes / streams / 1e6:12.1f}{traffic.operations:12}")
+
+
+def report_speed(folder: Path, stepper: Stepper, all_threads: int, through_the_loop: Callable[[], float]) -> None:
+    reference = load_reference_decoder(folder, str(stepper.backend.device))
     window = [code for frame in random_frames(4) for code in frame]
 
     # Taking turns spreads the machine's changes of speed over all that is compared.
-    baselines, limits = [], []
-    ours: dict[int, list[float]] = {streams: [] for streams in STREAMS}
+    rounds, limits = defaultdict(list), []
     for _ in range(ROUNDS):
         torch.set_num_threads(all_threads)
-        baselines.append(median_seconds(lambda: reference.convert_to_audio(window, len(window)), 7))
+        rounds[BASELINE].append(median_seconds(lambda: reference.convert_to_audio(window, len(window)), 7))
         limits.append(product_limit(stepper))
-        for streams, times in ours.items():
-            times.append(seconds_for_a_frame(stepper, streams))
-    baseline, limit = statistics.median(baselines), max(limits)
-    rows = {"orpheus-speech": baseline}
-    rows |= {f"ours, {streams} at once": statistics.median(times) for streams, times in ours.items()}
-
-    codec = Codec.load(folder, device=device, precision=precision, compile=compile, max_streams=1)
-    rows["ours, 1 from asyncio"] = statistics.median(asyncio.run(seconds_from_frame_to_chunk(codec)))
-    codec.close()
+        for streams in STREAMS:
+            rounds[f"ours, {streams} at once"].append(seconds_for_a_frame(stepper, streams))
+        rounds["ours, 1 from asyncio"].append(through_the_loop())
+    rows = {name: statistics.median(times) for name, times in rounds.items()}
+    baseline, limit = rows[BASELINE], max(limits)
 
     print(f"{'One frame a step':22}{'ms a frame':>12}{'real time':>12}{'baseline':>12}{'of the limit':>14}")
     for name, seconds in rows.items():
@@ -125,11 +167,27 @@ def run(folder: Path, device: str, precision: str, compile: bool) -> None:
     print(f"The limit is a square matrix product at {limit / 1e9:.0f} GFLOP/s.")
 
 
+def run(folder: Path, device: str, precision: str, compile: bool) -> None:
+    began, all_threads = time.perf_counter(), torch.get_num_threads()
+    stepper = prepare(folder, device, precision, compile, max(STREAMS))
+    backend = stepper.backend
+    print(
+        f"{backend.device}, {backend.threads.size} of {all_threads} threads, {backend.product_type} products, "
+        f"{type(backend.kernels).__name__}, started in {time.perf_counter() - began:.1f} s"
+    )
+    # The codec's thread gets a process of its own, as in a server. Beside a second team of OpenMP threads, such as
+    # this thread's, each team sleeps between operations, and is far slower.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        measure = functools.partial(process.submit, seconds_through_the_loop, folder, device, precision, compile)
+        report_speed(folder, stepper, all_threads, lambda: measure().result())
+    report_traffic(folder, backend)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--precision", default="auto", choices=["auto", "float32"])
-    parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--compile", action=argparse.BooleanOptionalAction, default=True)
     with tempfile.TemporaryDirectory() as folder:
         options = vars(parser.parse_args())
         write_full_size_codec(folder)

@@ -9,12 +9,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 from vllm import SamplingParams
 from vllm.v1.sample.sampler import Sampler
 from vllm.v1.worker.gpu_input_batch import CachedRequestState, InputBatch
 
+from benchmarks.traffic import Traffic
 from tts_server.engines.base import Sampling
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B
@@ -26,22 +25,6 @@ ROWS = (1, 64, 300)
 ROUNDS = 5
 REPLY_LENGTH = 500
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-LOOK_UPS = {"index", "index_select", "gather", "take"}
-
-
-class BytesMoved(TorchDispatchMode):
-    """Adds up what each tensor operation reads and writes, as if no cache held any of it."""
-
-    total = 0
-
-    def __torch_dispatch__(self, operation, types, arguments=(), keywords=None):
-        result = operation(*arguments, **keywords or {})
-        name = operation.overloadpacket.__name__
-        if not operation.is_view and "empty" not in name:
-            # A look-up reads only what it returns.
-            read = (result, *arguments[1:]) if name in LOOK_UPS else arguments
-            self.total += sum(tensor.nbytes for tensor in tree_leaves((read, result)) if torch.is_tensor(tensor))
-        return result
 
 
 def runner_with(rows, *, seeded):
@@ -65,9 +48,9 @@ def seconds(step):
 
 
 def megabytes(step):
-    with BytesMoved() as moved:
+    with Traffic() as traffic:
         step()
-    return moved.total / 1e6
+    return traffic.bytes / 1e6
 
 
 @torch.inference_mode()

@@ -111,8 +111,8 @@ class Settings(BaseModel):
     """Where the codec runs: auto, cpu, cuda or cuda:N."""
     codec_precision: Literal["auto", "float32"] = "auto"
     """auto uses reduced precision where it is fast and inaudible; float32 never does."""
-    codec_compile: bool = False
-    """Compile the codec at start-up, which is slower to start and faster to run."""
+    codec_compile: bool = True
+    """Compile the codec's kernels while it loads, where there is a compiler. They make it faster."""
 
     max_streams: int | None = Field(None, ge=1)
     """Utterances that speak at once. By default, what the engine can hold."""

@@ -4,7 +4,6 @@ import shutil
 import subprocess
 import sys
 from random import Random
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +11,7 @@ import torch
 
 from testbed.snac_reference import random_frames, reference_decode
 from tests.codec.streams import assert_exact, step_at_random
-from tts_server.codec import Codec, hardware, startup
+from tts_server.codec import Codec, hardware
 from tts_server.codec.checkpoint import read_weights
 from tts_server.codec.startup import decibels_above_error, prepare
 from tts_server.errors import InvalidSettings, ModelUnavailable
@@ -95,14 +94,17 @@ def test_an_absent_card_is_a_wrong_setting(narrow):
 
 
 @pytest.mark.parametrize(
-    ("name", "kind"), [pytest.param("trained", torch.bfloat16, marks=pytest.mark.slow), ("narrow", torch.float16)]
+    ("name", "kind", "compile"),
+    [("trained", torch.bfloat16, False), ("trained", torch.bfloat16, True), ("narrow", torch.float16, False)],
 )
-def test_reduced_precision_is_used_where_it_stays_40_db_above_the_error(name, kind, force_reduced, request):
+def test_reduced_precision_is_used_where_it_stays_40_db_above_the_error(name, kind, compile, force_reduced, request):
     force_reduced(kind)
     folder = request.getfixturevalue(name)
-    stepper = prepare(folder, "cpu", "auto", False, 1)
+    stepper = prepare(folder, "cpu", "auto", compile, 1)
     assert stepper.backend.product_type == kind
-    assert [choice.name for choice in stepper.choices if choice.on] == ["reduced precision"]
+    assert [choice.name for choice in stepper.choices if choice.on] == ["compiled kernels"] * compile + [
+        "reduced precision"
+    ]
     assert 40 <= decibels_above_error(reference_decode(folder, FRAMES, 1), np.concatenate(chunks_of(stepper))) < 80
 
 
@@ -121,22 +123,6 @@ def test_reduced_precision_is_refused_for_weights_that_it_would_harm(folder, for
     assert prepare(folder, "cpu", "auto", False, 1).backend.product_type == torch.float32
     assert "without reduced precision" in caplog.text
     assert "needs 40 dB" in caplog.text
-
-
-def test_compiled_kernels_that_are_slightly_wrong_are_refused_with_a_warning(narrow, monkeypatch, caplog):
-    def snake(signal):
-        return signal + 1.001 * signal.sin() ** 2
-
-    def filter_and_snake(under_taps, taps, bias):
-        return snake((under_taps * taps[:, None]).sum(1).contiguous() + bias)
-
-    monkeypatch.setattr(
-        startup, "Fused", lambda device: SimpleNamespace(snake=snake, filter_and_snake=filter_and_snake)
-    )
-    assert_exact(chunks_of(prepare(narrow, "cpu", "float32", True, 1)), narrow, FRAMES, 1)
-    [record] = caplog.records
-    assert record.levelname == "WARNING"
-    assert "without compiled kernels, which left the signal" in record.message
 
 
 def refuse_capture(network, tables):
@@ -169,6 +155,7 @@ async def frames():
 
 async def main():
     codec = Codec.load(pathlib.Path(sys.argv[1]), device="cpu", compile=True, max_streams=1)
+    print(*(choice.why for choice in codec.choices if choice.name == "compiled kernels"))
     print(sum([len(chunk) async for chunk in codec.decode(frames(), seed=None, slack=lambda: 0)]))
 
 asyncio.run(main())
@@ -176,10 +163,8 @@ asyncio.run(main())
 
 
 def test_it_decodes_and_exits_with_no_compiler_no_snac_package_and_no_close(narrow, tmp_path):
-    bare = {"PATH": str(tmp_path), "CXX": str(tmp_path / "absent"), "TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
+    bare = {"PATH": str(tmp_path), "CC": ""}
     command = [sys.executable, "-c", WITHOUT_TOOLS, narrow]
     result = subprocess.run(command, env=os.environ | bare, capture_output=True, text=True, timeout=120)
-    assert (result.returncode, result.stdout) == (0, "4096\n"), result.stderr
-    assert "without compiled kernels" in result.stderr
-    assert "compiler" in result.stderr
-    assert "Traceback" not in result.stderr
+    assert (result.returncode, result.stderr) == (0, "")
+    assert result.stdout.splitlines() == ["there is no C compiler (gcc, clang or cc) on PATH", "4096"]

@@ -15,10 +15,12 @@ from testbed.miniature.layout import HERE
 from testbed.snac_reference import random_frames, reference_decode
 from tests.codec.streams import assert_exact, step_at_random
 from tts_server.codec import hardware, stepper
+from tts_server.codec.geometry import Piece
+from tts_server.codec.kernels.compiled import CompiledKernels
 from tts_server.codec.startup import decibels_above_error, prepare
 
 needs_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-compiles = pytest.mark.filterwarnings("ignore:`torch.jit.script_method` is deprecated:DeprecationWarning")
+plain_and_compiled = pytest.mark.parametrize("compile", [False, True], ids=["plain", "compiled"])
 ROWS = 5
 
 
@@ -49,11 +51,22 @@ def _nothing_falls_back(caplog):
     assert not [record.message for record in caplog.get_records("call") if record.levelno >= logging.WARNING]
 
 
-def test_any_schedule_is_exact(narrow):
-    check_any_schedule(narrow, "cpu", examples=6)
+@plain_and_compiled
+def test_any_schedule_is_exact(narrow, compile):
+    runner = check_any_schedule(narrow, "cpu", examples=6, compile=compile)
+    assert isinstance(runner.backend.kernels, CompiledKernels) == compile
 
 
-def test_any_schedule_is_exact_in_padded_steps_of_fixed_shape(narrow, monkeypatch):
+@plain_and_compiled
+def test_a_stream_that_overflowed_leaves_nothing_to_the_next_in_its_row(narrow, compile):
+    runner, frames = prepare(narrow, "cpu", "float32", compile, 1), random_frames(5)
+    runner._network._state.fill_(torch.nan)
+    assert np.isnan(runner.step([Piece(0, 3, 8, 9, frames[:1])], 1)).all()
+    assert_exact(step_at_random(runner, [(frames, 3)], Random(0))[0], narrow, frames, 3)
+
+
+@plain_and_compiled
+def test_any_schedule_is_exact_in_padded_steps_of_fixed_shape(narrow, monkeypatch, compile):
     """All of a GPU's path but CUDA itself: the portable filter, the buckets, the filler row and reused buffers."""
 
     def capture(network, tables):
@@ -66,7 +79,7 @@ def test_any_schedule_is_exact_in_padded_steps_of_fixed_shape(narrow, monkeypatc
     monkeypatch.setattr(stepper, "capture", capture)
     monkeypatch.setattr(hardware, "has_graphs", lambda device: True)
     monkeypatch.setattr(hardware, "has_onednn", lambda device: False)
-    runner = check_any_schedule(narrow, "cpu", examples=4)
+    runner = check_any_schedule(narrow, "cpu", examples=4, compile=compile)
     assert isinstance(runner, stepper.GraphStepper)
     assert {streams for streams, _ in runner.shapes()} == {1, 2, 4, ROWS}
 
@@ -79,10 +92,10 @@ def test_any_schedule_is_exact_at_full_size(full_size, device):
 
 
 @pytest.mark.slow
-@compiles
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_card)])
 def test_compiled_kernels_are_exact_at_full_size(full_size, device):
-    assert check_any_schedule(full_size, device, examples=3, compile=True).backend.fused
+    runner = check_any_schedule(full_size, device, examples=5, compile=True)
+    assert isinstance(runner.backend.kernels, CompiledKernels)
 
 
 @pytest.mark.parametrize("name", ["narrow", pytest.param("full_size", marks=pytest.mark.slow)])
@@ -96,28 +109,31 @@ def test_the_random_weights_would_show_a_mistake(name, request):
     assert np.abs(samples - reference_decode(folder, frames, 1)).max() > 0.01
 
 
-def test_trained_weights_in_half_precision_are_exact(trained):
+@plain_and_compiled
+def test_trained_weights_in_half_precision_are_exact(trained, compile):
     frames = next(iter(json.loads((HERE / "frames.json").read_text()).values()))[:8]
     assert {0, 4095} <= {code for frame in frames for code in frame}
-    [chunks] = step_at_random(prepare(trained, "cpu", "float32", False, 1), [(frames, 3)], Random(0))
+    [chunks] = step_at_random(prepare(trained, "cpu", "float32", compile, 1), [(frames, 3)], Random(0))
     assert_exact(chunks, trained, frames, 3)
 
 
-def test_snakes_with_zero_tiny_and_negative_alphas_are_exact(narrow, tmp_path):
+@plain_and_compiled
+def test_snakes_with_zero_tiny_and_negative_alphas_are_exact(narrow, tmp_path, compile):
     shutil.copy(narrow / "config.json", tmp_path)
     weights = torch.load(narrow / "pytorch_model.bin")
     for name in [name for name in weights if name.startswith("decoder") and name.endswith("alpha")]:
         weights[name][0, :3, 0] = torch.tensor([0.0, 1e-7, -0.6])
     torch.save(weights, tmp_path / "pytorch_model.bin")
     frames = random_frames(5)
-    [chunks] = step_at_random(prepare(tmp_path, "cpu", "float32", False, 1), [(frames, 3)], Random(0))
+    [chunks] = step_at_random(prepare(tmp_path, "cpu", "float32", compile, 1), [(frames, 3)], Random(0))
     assert_exact(chunks, tmp_path, frames, 3)
 
 
 @pytest.mark.slow
 @needs_card
-def test_a_card_in_half_precision_stays_40_db_above_the_error(full_size):
-    runner, frames = prepare(full_size, "cuda", "auto", False, 256), random_frames(12)
+@plain_and_compiled
+def test_a_card_in_half_precision_stays_40_db_above_the_error(full_size, compile):
+    runner, frames = prepare(full_size, "cuda", "auto", compile, 256), random_frames(12)
     [chunks] = step_at_random(runner, [(frames, 3)], Random(0))
     assert runner.backend.product_type == torch.float16
     assert decibels_above_error(reference_decode(full_size, frames, 3), np.concatenate(chunks)) >= 40

@@ -1,83 +1,29 @@
 """SNAC's decoder layers, made to stream.
 
 Each layer turns a fixed stretch of input into a fixed stretch of output, which lags by what the layer looks ahead.
-Signals are (streams, time, channels), and are kept multiplied by the alpha of the snake that reads them next, which
-moves all of that activation's scaling into the weights on either side of it.
+Signals are kept multiplied by the alpha of the snake that reads them next, which moves all of that activation's
+scaling into the weights on either side of it.
 """
-
-from dataclasses import dataclass
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from tts_server.codec.backend import Backend
 from tts_server.codec.checkpoint import Weights
-from tts_server.codec.geometry import LOOKAHEAD_FRAMES, SLOTS_OF_LATENT, TAPS
-from tts_server.codec.kernels import Backend
+from tts_server.codec.geometry import SLOTS_OF_LATENT, TAPS
+from tts_server.codec.kernels.base import Filter
+from tts_server.codec.kernels.plain import read, side_by_side
+from tts_server.codec.signals import Clock, Signal
+from tts_server.codec.state import Batch, StateLayout
 from tts_server.snac import CODEBOOK_SIZE
 
 _REACH = TAPS // 2
 
 
-class Clock(NamedTuple):
-    """Places a signal in time: its values to a frame, and by how many of them it lags the frames."""
-
-    rate: int
-    lag: int
-
-    def later(self, lag: int) -> "Clock":
-        return Clock(self.rate, self.lag + lag)
-
-
-@dataclass(frozen=True)
-class Batch:
-    """The streams of one step."""
-
-    rows: Tensor
-    present: Tensor | None
-    """Whether each frame exists, from LOOKAHEAD_FRAMES before the step to its end. None if they all do."""
-    fresh: Tensor | None
-    """Whether each stream starts with this step. None if none does."""
-
-    def clip(self, signal: Tensor, clock: Clock) -> Tensor:
-        """Zero what lies before a stream's start or after its end, as a convolution's padding would be."""
-        if self.present is None:
-            return signal
-        first = LOOKAHEAD_FRAMES * clock.rate - clock.lag
-        present = self.present[:, :, None].expand(-1, -1, clock.rate).flatten(1)
-        return signal.mul_(present[:, first : first + signal.shape[1], None])
-
-
-class History:
-    """The last values of one signal, in a row for each stream."""
-
-    def __init__(self, backend: Backend, rows: int, length: int, channels: int) -> None:
-        self._values = torch.empty(rows, length, channels, device=backend.device)
-
-    def exchange(self, batch: Batch, signal: Tensor) -> Tensor:
-        """Return what came before `signal`, and keep the end of `signal` in its place."""
-        past = self._recall(batch)
-        self._keep(batch, signal)
-        return past
-
-    def prepend(self, batch: Batch, signal: Tensor) -> Tensor:
-        """Return `signal` with its past in front, and keep the end of the two."""
-        window = torch.cat([self._recall(batch), signal], dim=1)
-        self._keep(batch, window)
-        return window
-
-    def _recall(self, batch: Batch) -> Tensor:
-        past = self._values.index_select(0, batch.rows)
-        return past if batch.fresh is None else past.masked_fill_(batch.fresh[:, None, None], 0)
-
-    def _keep(self, batch: Batch, signal: Tensor) -> None:
-        self._values.index_copy_(0, batch.rows, signal[:, -self._values.shape[1] :])
-
-
 class Stem:
     """Codes to the first signal. All from the codebooks to here is linear, so it is one narrow convolution."""
 
-    def __init__(self, weights: Weights, backend: Backend, rows: int, scale: Tensor) -> None:
+    def __init__(self, weights: Weights, backend: Backend, state: StateLayout, scale: Tensor) -> None:
         levels = [f"quantizer.quantizers.{level}" for level in range(len(SLOTS_OF_LATENT[0]))]
         codebooks = torch.stack([weights[f"{level}.codebook.weight"] for level in levels])
         if codebooks.shape[1] != CODEBOOK_SIZE:
@@ -93,79 +39,82 @@ class Stem:
         mixing = weights["decoder.model.1.weight"][..., 0]
         bias = mixing @ weights["decoder.model.0.bias"] + weights["decoder.model.1.bias"]
         self._convolve = backend.in_float32().product(scale[:, None] * (mixing @ filtered.flatten(1)), scale * bias)
-        self._history = History(backend, rows, TAPS - 1, projection.shape[1])
-        self._input_clock = Clock(len(SLOTS_OF_LATENT), 0)
-        self.clock = self._input_clock.later(_REACH)
+        clock = Clock(len(SLOTS_OF_LATENT), 0)
+        self._history = state.reserve(TAPS - 1, projection.shape[1], clock)
+        self.clock = clock.later(_REACH)
 
-    def __call__(self, batch: Batch, codes: Tensor) -> Tensor:
+    def __call__(self, batch: Batch, codes: Tensor) -> Signal:
         latents = self._codebooks[self._levels, codes[:, :, self._slots].flatten(1, 2)].flatten(2)
-        latents = batch.clip(torch.nn.functional.pad(latents, (0, 1), value=1.0), self._input_clock)
-        return self._convolve(_side_by_side(self._history.prepend(batch, latents), TAPS))
+        window = self._history.window(batch, Signal(torch.nn.functional.pad(latents, (0, 1), value=1.0)))
+        return Signal(self._convolve(side_by_side(read(window), TAPS)))
 
 
 class Upsampler:
     """Snake, transposed convolution and noise. Two neighbouring inputs give `stride` outputs, in one product."""
 
-    def __init__(self, weights: Weights, name: str, backend: Backend, rows: int, clock: Clock, scale: Tensor) -> None:
+    def __init__(
+        self, weights: Weights, name: str, backend: Backend, state: StateLayout, clock: Clock, scale: Tensor
+    ) -> None:
         kernel = weights[f"{name}.1.weight"] / alpha_of(weights, f"{name}.0")[:, None, None] * scale[:, None]
         stride = kernel.shape[2] // 2
         earlier_then_later = torch.cat([kernel[..., stride:], kernel[..., :stride]])
         bias = (scale * weights[f"{name}.1.bias"]).repeat(stride)
-        self._snake = backend.snake
+        self._backend = backend
         self._convolve = backend.product(earlier_then_later.permute(2, 1, 0).flatten(0, 1), bias)
         self._noise_gain = backend.product(scale[:, None] * weights[f"{name}.2.linear.weight"][..., 0] / scale)
-        self._history = History(backend, rows, 1, len(kernel))
-        self._input_clock = clock
+        self._history = state.reserve(1, len(kernel), clock)
         self.clock = Clock(clock.rate * stride, clock.lag * stride + stride // 2)
 
-    def __call__(self, batch: Batch, signal: Tensor, noise: Tensor) -> Tensor:
-        window = self._history.prepend(batch, batch.clip(self._snake(signal), self._input_clock))
-        signal = self._convolve(_side_by_side(window, 2)).view(*noise.shape[:2], -1)
-        return signal.addcmul_(self._noise_gain(signal), noise)
+    def __call__(self, batch: Batch, signal: Signal, noise: Tensor) -> Signal:
+        pairs = self._backend.kernels.snake(self._history.window(batch, signal), 2, self._backend.product_type)
+        upsampled = self._convolve(pairs).view(*noise.shape[:2], -1)
+        return Signal(upsampled, self._noise_gain(upsampled), noise)
 
 
 class ResidualUnit:
     """Snake, dilated filter, snake and channel mix, added to the input."""
 
     def __init__(
-        self, weights: Weights, name: str, backend: Backend, rows: int, clock: Clock, scale: Tensor, dilation: int
+        self,
+        weights: Weights,
+        name: str,
+        backend: Backend,
+        state: StateLayout,
+        clock: Clock,
+        scale: Tensor,
+        dilation: int,
     ) -> None:
         outer, inner = alpha_of(weights, f"{name}.0"), alpha_of(weights, f"{name}.2")
-        self._snake = backend.snake
-        self._filter_and_snake = backend.filter_and_snake(
-            weights[f"{name}.1.weight"][:, 0] * (inner / outer)[:, None], weights[f"{name}.1.bias"] * inner, dilation
-        )
+        taps, bias = weights[f"{name}.1.weight"][:, 0].T * (inner / outer), weights[f"{name}.1.bias"] * inner
+        by_channel = torch.vstack([taps, bias, scale / outer]).to(backend.device)
+        self._backend = backend
+        self._filter = Filter(by_channel[:TAPS], by_channel[TAPS], by_channel[TAPS + 1], dilation)
         self._mix = backend.product(
             scale[:, None] * weights[f"{name}.3.weight"][..., 0] / inner, scale * weights[f"{name}.3.bias"]
         )
-        self._rescale = (scale / outer).to(backend.device)
-        self._lag = _REACH * dilation
-        self._activated = History(backend, rows, 2 * self._lag, len(scale))
-        self._bypassed = History(backend, rows, self._lag, len(scale))
-        self._input_clock = clock
-        self.clock = clock.later(self._lag)
+        self._history = state.reserve(2 * _REACH * dilation, by_channel.shape[1], clock)
+        self.clock = clock.later(_REACH * dilation)
 
-    def __call__(self, batch: Batch, signal: Tensor) -> Tensor:
-        window = self._activated.prepend(batch, batch.clip(self._snake(signal), self._input_clock))
-        result = self._mix(self._filter_and_snake(window))
-        result[:, : self._lag].addcmul_(self._bypassed.exchange(batch, signal), self._rescale)
-        result[:, self._lag :].addcmul_(signal[:, : -self._lag], self._rescale)
-        return result
+    def __call__(self, batch: Batch, signal: Signal) -> Signal:
+        window = self._history.window(batch, signal)
+        filtered, bypass, gain = self._backend.kernels.snake_filter_snake(
+            window, self._filter, self._backend.product_type
+        )
+        return Signal(self._mix(filtered), bypass, gain)
 
 
 class Head:
     """Snake, a convolution down to one channel, and tanh. Always in float32."""
 
-    def __init__(self, weights: Weights, backend: Backend, rows: int, clock: Clock) -> None:
+    def __init__(self, weights: Weights, backend: Backend, state: StateLayout, clock: Clock) -> None:
         taps = weights["decoder.model.7.weight"][0].T / alpha_of(weights, "decoder.model.6")
-        self._snake = backend.snake
+        self._kernels = backend.kernels
         self._weigh = backend.in_float32().product(taps)
         self._bias = weights["decoder.model.7.bias"].to(backend.device)
-        self._history = History(backend, rows, TAPS - 1, TAPS)
-        self._input_clock = clock
+        self._history = state.reserve(TAPS - 1, taps.shape[1], clock)
 
-    def __call__(self, batch: Batch, signal: Tensor) -> Tensor:
-        by_tap = self._history.prepend(batch, batch.clip(self._weigh(self._snake(signal)), self._input_clock))
+    def __call__(self, batch: Batch, signal: Signal) -> Tensor:
+        by_tap = self._weigh(self._kernels.snake(self._history.window(batch, signal), 1, torch.float32))
         return by_tap.unfold(1, TAPS, 1).diagonal(dim1=2, dim2=3).sum(2).add_(self._bias).tanh_()
 
 
@@ -175,6 +124,6 @@ def alpha_of(weights: Weights, name: str) -> Tensor:
     return alpha.masked_fill(alpha.abs() < 1e-12, 1e-12)
 
 
-def _side_by_side(window: Tensor, count: int) -> Tensor:
-    """Each run of `count` neighbours as one row, so that a convolution is a matrix product."""
-    return window.unfold(1, count, 1).transpose(2, 3).flatten(2).contiguous()
+def snake_widths(weights: Weights) -> set[int]:
+    """The numbers of channels that the kernels meet."""
+    return {alpha.numel() for name, alpha in weights.items() if name.endswith(".alpha")}

@@ -6,23 +6,27 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tts_server.codec.backend import Backend
 from tts_server.codec.checkpoint import Weights
-from tts_server.codec.geometry import DILATIONS, LOOKAHEAD_FRAMES, STRIDES, Piece
-from tts_server.codec.kernels import Backend
-from tts_server.codec.layers import Batch, Head, ResidualUnit, Stem, Upsampler, alpha_of
+from tts_server.codec.geometry import DILATIONS, STRIDES, Piece
+from tts_server.codec.layers import Head, ResidualUnit, Stem, Upsampler, alpha_of
 from tts_server.codec.noise import noise_at
+from tts_server.codec.state import Batch, StateLayout
 from tts_server.snac import SLOTS
 
 _HEADER = 4
+_NO_FRAME = (0,) * SLOTS
 
 
 def pack(pieces: Sequence[Piece], frames: int) -> Tensor:
     """All that a step needs, in one table, so that it reaches the device in one copy."""
-    table = np.zeros((len(pieces), _HEADER + frames * SLOTS), dtype=np.int64)
-    for line, piece in zip(table, pieces, strict=True):
-        values = [piece.row, piece.seed, piece.start, piece.end, *(code for frame in piece.frames for code in frame)]
-        line[: len(values)] = values
-    return torch.from_numpy(table)
+    values: list[int] = []
+    for piece in pieces:
+        values += piece.row, piece.seed, piece.start, piece.end
+        for frame in piece.frames:
+            values.extend(frame)
+        values += _NO_FRAME * (frames - len(piece.frames))
+    return torch.from_numpy(np.array(values, dtype=np.int64).reshape(len(pieces), _HEADER + frames * SLOTS))
 
 
 class Network:
@@ -34,17 +38,19 @@ class Network:
         first_snakes = [f"{layer}.0" for block in blocks for layer in (block, *units_of[block])] + ["decoder.model.6"]
         scales = (alpha_of(weights, name) for name in first_snakes)
 
-        self._stem = Stem(weights, backend, rows, next(scales))
+        state = StateLayout()
+        self._stem = Stem(weights, backend, state, next(scales))
         self._stages: list[tuple[Upsampler, list[ResidualUnit]]] = []
         clock = self._stem.clock
         for block in blocks:
-            upsampler = Upsampler(weights, block, backend, rows, clock, next(scales))
+            upsampler = Upsampler(weights, block, backend, state, clock, next(scales))
             clock, units = upsampler.clock, []
             for name, dilation in zip(units_of[block], DILATIONS, strict=True):
-                units.append(ResidualUnit(weights, name, backend, rows, clock, next(scales), dilation))
+                units.append(ResidualUnit(weights, name, backend, state, clock, next(scales), dilation))
                 clock = units[-1].clock
             self._stages.append((upsampler, units))
-        self._head = Head(weights, backend, rows, clock)
+        self._head = Head(weights, backend, state, clock)
+        self._state = state.allocate(rows, backend.device)
 
         # One frame's noise for all stages is drawn in one go.
         clocks = [upsampler.clock for upsampler, _ in self._stages]
@@ -54,18 +60,24 @@ class Network:
 
     def __call__(self, table: Tensor, *, at_edge: bool = True) -> Tensor:
         """Advance the streams of a packed table. Without `at_edge`, none may be within the look-ahead of an end."""
-        rows, seeds, starts, ends = table[:, :_HEADER].unbind(1)
+        rows, spans = table[:, 0], table[:, 2:_HEADER]
         codes = table[:, _HEADER:].view(len(table), -1, SLOTS)
-        frames = starts[:, None] + torch.arange(-LOOKAHEAD_FRAMES, codes.shape[1], device=table.device)
-        batch = Batch(rows, None, None)
-        if at_edge:
-            batch = Batch(rows, ((frames >= 0) & (frames < ends[:, None])).float(), starts == 0)
+        before = self._state.index_select(0, rows)
+        batch = Batch(before, torch.empty_like(before), spans if at_edge else None)
 
-        stage, rate, place = self._noise_layout
-        noises = noise_at(seeds[:, None, None], stage, frames[:, LOOKAHEAD_FRAMES:, None] * rate + place)
         signal = self._stem(batch, codes)
-        for (upsampler, units), noise in zip(self._stages, torch.split(noises, self._noise_sizes, 2), strict=True):
-            signal = upsampler(batch, signal, noise.reshape(len(table), -1, 1))
+        for (upsampler, units), noise in zip(self._stages, self._noises(table, codes.shape[1]), strict=True):
+            signal = upsampler(batch, signal, noise)
             for unit in units:
                 signal = unit(batch, signal)
-        return self._head(batch, signal)
+        samples = self._head(batch, signal)
+        self._state.index_copy_(0, rows, batch.after)
+        return samples
+
+    def _noises(self, table: Tensor, count: int) -> list[Tensor]:
+        """Each stage's noise for `count` frames, shaped (streams, time, 1)."""
+        seeds, starts = table[:, 1, None, None], table[:, 2, None, None]
+        frames = starts + torch.arange(count, device=table.device)[:, None]
+        stage, rate, place = self._noise_layout
+        noises = noise_at(seeds, stage, torch.addcmul(place, frames, rate))
+        return [noise.reshape(len(table), -1, 1) for noise in torch.split(noises, self._noise_sizes, 2)]

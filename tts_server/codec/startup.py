@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,10 +11,15 @@ import numpy as np
 import torch
 
 from tts_server.codec import hardware
+from tts_server.codec.backend import Backend
 from tts_server.codec.checkpoint import Weights, damaged, read_weights, summary
 from tts_server.codec.cpu_threads import CpuThreadTuner
 from tts_server.codec.geometry import Piece
-from tts_server.codec.kernels import Backend, Fused
+from tts_server.codec.kernels.base import Kernels
+from tts_server.codec.kernels.compiled import compile_kernels
+from tts_server.codec.kernels.plain import PlainKernels
+from tts_server.codec.kernels.program import NoCompiler
+from tts_server.codec.layers import snake_widths
 from tts_server.codec.stepper import Choice, GraphStepper, Shape, Stepper
 from tts_server.errors import EngineError
 from tts_server.pcm import Samples
@@ -27,29 +33,27 @@ FLOAT32_DECIBELS = 70.0
 """The same for a path that should differ only in rounding."""
 
 
-def prepare(folder: Path, device_name: str, precision: str, compile: bool, rows: int) -> Stepper:
-    """A warm stepper for use on the calling thread."""
+def prepare(folder: Path, device_name: str, precision: str, compile: bool | None, rows: int) -> Stepper:
+    """A warm stepper for use on the calling thread. It tries the compiled kernels unless `compile` is False."""
     device = hardware.find_device(device_name)
     threads = CpuThreadTuner()
     weights = read_weights(folder)
     if device.type == "cpu":
         threads.grow_for(sum(weight.numel() for weight in weights.values()))
-    try:
-        if not np.isfinite(rehearse(Stepper(weights, Backend(torch.device("cpu"), threads), rows=1), [(1, 1)])).all():
-            raise ValueError("its output is not finite")
-    except (LookupError, ValueError, RuntimeError) as error:
-        raise damaged(folder, error) from error
-
-    try:
-        if device.type == "cuda":
-            torch.cuda.set_device(device)
-        stepper = _fastest(weights, Backend(device, threads), precision, compile, rows)
-        torch.cuda.empty_cache()  # The paths that lost held memory that the language model can use.
-        rehearse(stepper, stepper.shapes())
-    except RuntimeError as error:
-        raise EngineError(
-            f"The codec could not start on {device}: {summary(error)}. Free memory there, or change codec_device."
-        ) from error
+    # The kernels compile on another core, while this thread tries the paths that do without them.
+    with ThreadPoolExecutor(1, "tts-codec-compiler") as compiler:
+        kernels = None if compile is False else compiler.submit(compile_kernels, device, snake_widths(weights))
+        _check_weights(folder, weights, threads)
+        try:
+            if device.type == "cuda":
+                torch.cuda.set_device(device)
+            stepper = _fastest(weights, Backend(device, threads), precision, kernels, rows)
+            torch.cuda.empty_cache()  # The paths that lost held memory that the language model can use.
+            rehearse(stepper, stepper.shapes())
+        except RuntimeError as error:
+            raise EngineError(
+                f"The codec could not start on {device}: {summary(error)}. Free memory there, or change codec_device."
+            ) from error
     stepper.choices.insert(0, _device_choice(device, device_name))
     logger.info("The codec runs on %s with %s products", device, stepper.backend.product_type)
     return stepper
@@ -75,6 +79,15 @@ def decibels_above_error(expected: Samples, actual: Samples) -> float:
     return 10 * math.log10(max(float(np.square(expected).sum()), 1e-30) / error) if error else math.inf
 
 
+def _check_weights(folder: Path, weights: Weights, threads: CpuThreadTuner) -> None:
+    """On the CPU, where a failure can only be the weights' fault."""
+    try:
+        if not np.isfinite(rehearse(Stepper(weights, Backend(torch.device("cpu"), threads), rows=1), [(1, 1)])).all():
+            raise ValueError("its output is not finite")
+    except (LookupError, ValueError, RuntimeError) as error:
+        raise damaged(folder, error) from error
+
+
 def _device_choice(device: torch.device, asked: str) -> Choice:
     if device.type == "cuda":
         return Choice("on the GPU", True, f"it runs on {device}, {torch.cuda.get_device_name(device)}")
@@ -82,7 +95,7 @@ def _device_choice(device: torch.device, asked: str) -> Choice:
     return Choice("on the GPU", False, why)
 
 
-def _fastest(weights: Weights, plain: Backend, precision: str, compile: bool, rows: int) -> Stepper:
+def _fastest(weights: Weights, plain: Backend, precision: str, kernels: Future[Kernels] | None, rows: int) -> Stepper:
     device, best = plain.device, Stepper(weights, plain, rows)
     # Each shape is a graph of its own, so a GPU tries them all. A CPU runs the same code for every shape.
     shapes = best.shapes() if device.type == "cuda" else [(1, 1), (min(2, rows), 2)]
@@ -97,6 +110,10 @@ def _fastest(weights: Weights, plain: Backend, precision: str, compile: bool, ro
         try:
             candidate = make()
             decibels = decibels_above_error(expected, rehearse(candidate, shapes))
+        except NoCompiler as error:
+            logger.info("The codec runs without %s: %s", name, error)
+            skip(name, str(error))
+            return
         except Exception as error:
             logger.warning("The codec runs without %s, which failed: %s", name, summary(error))
             skip(name, f"it failed: {summary(error)}")
@@ -111,9 +128,13 @@ def _fastest(weights: Weights, plain: Backend, precision: str, compile: bool, ro
             logger.log(level_if_inexact, message, name, decibels, needed)
 
     if hardware.has_onednn(device):
-        adopt("oneDNN", lambda: Stepper(weights, replace(best.backend, onednn=True), rows))
+        adopt("oneDNN", lambda: Stepper(weights, replace(plain, onednn=True, kernels=PlainKernels(onednn=True)), rows))
     elif device.type == "cpu":
         skip("oneDNN", "it needs an x86 CPU with AVX2")
+    if kernels:
+        adopt("compiled kernels", lambda: Stepper(weights, replace(best.backend, kernels=kernels.result()), rows))
+    else:
+        skip("compiled kernels", "codec_compile is false")
     if precision != "auto":
         skip("reduced precision", f"codec_precision is {precision}")
     elif kind := hardware.fast_reduced_type(device):
@@ -122,10 +143,6 @@ def _fastest(weights: Weights, plain: Backend, precision: str, compile: bool, ro
         )
     else:
         skip("reduced precision", "the device has no fast 16-bit products")
-    if compile:
-        adopt("compiled kernels", lambda: Stepper(weights, replace(best.backend, fused=Fused(device)), rows))
-    else:
-        skip("compiled kernels", "codec_compile is false")
     if hardware.has_graphs(device):
         adopt("CUDA graphs", lambda: GraphStepper(weights, best.backend, rows))
     else:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from tts_server.codec.backend import Backend
 from tts_server.codec.checkpoint import Weights
 from tts_server.codec.geometry import LOOKAHEAD_FRAMES, LOOKAHEAD_SAMPLES, STEP_FRAMES, Piece
-from tts_server.codec.kernels import Backend
 from tts_server.codec.network import Network, pack
 from tts_server.pcm import Samples
 from tts_server.snac import FRAME_SAMPLES
@@ -51,14 +51,14 @@ class Stepper:
         """Advance each stream by `frames`, and return the samples that this makes exact, which may be none."""
         with self.backend.threads.working_on(len(pieces) * frames):
             output = self._run(pieces, frames).cpu().numpy()
-        chunks = []
-        for piece, samples in zip(pieces, output, strict=True):
-            first = piece.start * FRAME_SAMPLES - LOOKAHEAD_SAMPLES
-            chunks.append(samples[max(0, -first) : max(0, piece.end * FRAME_SAMPLES - first)].copy())
-        return chunks
+        # Copies, so that a listener who is slow to take one chunk does not hold on to the whole step's.
+        return [
+            (_inside(piece, samples) if _is_at_edge(piece, frames) else samples).copy()
+            for piece, samples in zip(pieces, output, strict=True)
+        ]
 
     def close(self) -> None:
-        """Give the device's memory back. No step may follow."""
+        """Let go of the weights and the streams' state. No step may follow."""
         del self._network
 
     def _bucket(self, streams: int, frames: int) -> int:
@@ -69,7 +69,7 @@ class Stepper:
         return min(self._rows, self.capacity // frames)
 
     def _run(self, pieces: Sequence[Piece], frames: int) -> Tensor:
-        at_edge = any(piece.start < LOOKAHEAD_FRAMES or len(piece.frames) < frames for piece in pieces)
+        at_edge = any(_is_at_edge(piece, frames) for piece in pieces)
         return self._network(pack(pieces, frames).to(self.backend.device), at_edge=at_edge)
 
 
@@ -86,6 +86,10 @@ class GraphStepper(Stepper):
             for streams, frames in self.shapes()
         }
         self._replays = capture(self._network, self._tables)
+
+    def close(self) -> None:
+        self._replays.clear()
+        super().close()
 
     def _run(self, pieces: Sequence[Piece], frames: int) -> Tensor:
         streams = self._bucket(len(pieces), frames)
@@ -113,3 +117,13 @@ def capture(network: Network, tables: dict[Shape, Tensor]) -> dict[Shape, tuple[
             replays[shape] = graph.replay, samples
     torch.cuda.synchronize()
     return replays
+
+
+def _is_at_edge(piece: Piece, frames: int) -> bool:
+    """Whether the step sees what lies before the stream's start or after its end."""
+    return piece.start < LOOKAHEAD_FRAMES or len(piece.frames) < frames
+
+
+def _inside(piece: Piece, samples: Samples) -> Samples:
+    first = piece.start * FRAME_SAMPLES - LOOKAHEAD_SAMPLES
+    return samples[max(0, -first) : max(0, piece.end * FRAME_SAMPLES - first)]
