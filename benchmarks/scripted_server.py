@@ -87,7 +87,7 @@ class _Engine(OrpheusEngine):
 class _TracedSource(ScriptedSource):
     last_token_at = 0.0
 
-    async def generate(self, request):
+    async def generate(self, request, slack=None):
         async with contextlib.aclosing(super().generate(request)) as pieces:
             async for piece in pieces:
                 self.last_token_at = time.monotonic()

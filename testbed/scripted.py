@@ -32,7 +32,7 @@ class ScriptedSource:
     async def start(self, report):
         return self._limits
 
-    async def generate(self, request):
+    async def generate(self, request, slack=None):
         self.last_request = request
         ids = self._script(request)[: request.max_tokens]
         clock = asyncio.get_running_loop().time

@@ -25,4 +25,7 @@ def in_chunks(samples: Samples) -> Iterator[Samples]:
 
 def to_pcm16(samples: Samples) -> bytes:
     """Signed 16-bit little-endian bytes. Samples beyond full scale are clipped, never wrapped."""
-    return np.rint(np.clip(samples, -1.0, 1.0) * 32767).astype("<i2").tobytes()
+    scaled = samples * np.float32(32767)
+    np.maximum(np.minimum(scaled, 32767, out=scaled), -32767, out=scaled)  # np.clip's checks cost more than its work.
+    np.rint(scaled, out=scaled)
+    return scaled.astype("<i2").tobytes()

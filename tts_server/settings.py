@@ -111,8 +111,8 @@ class Settings(BaseModel):
     """Where the codec runs: auto, cpu, cuda or cuda:N."""
     codec_precision: Literal["auto", "float32"] = "auto"
     """auto uses reduced precision where it is fast and inaudible; float32 never does."""
-    codec_compile: bool = True
-    """Compile the codec's kernels while it loads, where there is a compiler. They make it faster."""
+    codec_compile: bool = False
+    """Unset, the codec compiles its faster kernels if it can. true also warns if it cannot, and false never tries."""
 
     max_streams: int | None = Field(None, ge=1)
     """Utterances that speak at once. By default, what the engine can hold."""

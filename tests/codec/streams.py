@@ -40,16 +40,17 @@ def step_at_random(stepper, utterances, random):
     chunks = [[] for _ in utterances]
     streams = {}
     for row, (frames, seed) in enumerate(utterances):
-        stream = DecodeState(row, seed, chunks[row].append)
+        stream = DecodeState(row, seed)
         streams[stream] = list(frames)
-    while unfinished := [stream for stream in streams if stream.backlog or not stream.ended]:
+    while unfinished := [stream for stream in streams if stream.backlog > 0 or not stream.ended]:
         count = random.choice(STEP_FRAMES)
         chosen = random.sample(unfinished, random.randint(1, min(len(unfinished), stepper.capacity // count)))
         for stream in chosen:
             arriving, streams[stream] = streams[stream][:count], streams[stream][count:]
             stream.add(arriving, now=0)
-            stream.ended = len(arriving) < count
+            if len(arriving) < count and not stream.ended:
+                stream.end()
         samples = stepper.step([stream.take(count, now=0) for stream in chosen], count)
         for stream, chunk in zip(chosen, samples, strict=True):
-            stream.deliver(chunk)
+            chunks[stream.row].append(chunk)
     return chunks

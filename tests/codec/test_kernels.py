@@ -118,10 +118,10 @@ def start_with(narrow, tmp_path, monkeypatch, caplog):
     """Starts the codec with a script for its compiler, and gives its verdict on the kernels and the warnings."""
     monkeypatch.setattr(cpu, "compile_program", cpu.compile_program.__wrapped__)
 
-    def start(script):
+    def start(script, compile=None):
         monkeypatch.setenv("CC", f"{stand_in(tmp_path / 'cc', script) if script else tmp_path / 'absent'} -pipe")
         before = set(scratch.own_folder().iterdir())
-        stepper = prepare(narrow, "cpu", "float32", True, 1)
+        stepper = prepare(narrow, "cpu", "float32", compile, 1)
         assert set(scratch.own_folder().iterdir()) <= before
         assert_exact(step_at_random(stepper, [(FRAMES, 1)], Random(0))[0], narrow, FRAMES, 1)
         [choice] = [choice for choice in stepper.choices if choice.name == "compiled kernels"]
@@ -135,6 +135,12 @@ def test_a_missing_compiler_is_no_cause_for_a_warning(start_with):
     choice, warnings = start_with(None)
     assert (choice.on, warnings) == (False, [])
     assert "absent, which does not exist" in choice.why
+
+
+@pytest.mark.slow
+def test_it_is_one_for_whoever_asked_for_the_kernels(start_with):
+    _, [warning] = start_with(None, compile=True)
+    assert "codec_compile is true" in warning
 
 
 @pytest.mark.slow

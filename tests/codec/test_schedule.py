@@ -9,8 +9,10 @@ GPU = {"capacity": 64, "frame_cost": 0.00005}
 
 
 def stream(frames, deadline, ended=False):
-    made = DecodeState(row=0, seed=0, deliver=print, deadline=deadline, ended=ended)
+    made = DecodeState(row=0, seed=0, deadline=deadline)
     made.add([[0] * 7] * frames, now=0)
+    if ended:
+        made.end()
     return made
 
 
@@ -52,9 +54,14 @@ def test_the_most_urgent_go_first_in_steps_that_serve_as_many_as_fit():
 
 
 def test_a_file_joins_an_urgent_step_only_where_that_costs_next_to_nothing():
+    file, urgent = stream(8, math.inf), stream(4, 0)
+    assert plan([file, urgent], 0, **CPU) == Step([urgent], 4)
+    assert plan([file, urgent], 0, **GPU) == Step([urgent, file], 4)
+
+
+def test_a_stream_that_can_fill_a_larger_step_is_not_cut_into_small_chunks():
     file, urgent = stream(8, math.inf), stream(1, 0)
-    assert plan([file, urgent], 0, **CPU) == Step([urgent], 1)
-    assert plan([file, urgent], 0, **GPU) == Step([urgent, file], 1)
+    assert plan([file, urgent], 0, **GPU) == Step([urgent], 1)
 
 
 def test_files_take_turns():

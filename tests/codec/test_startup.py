@@ -154,7 +154,7 @@ async def frames():
     yield [[0] * 7] * 2
 
 async def main():
-    codec = Codec.load(pathlib.Path(sys.argv[1]), device="cpu", compile=True, max_streams=1)
+    codec = Codec.load(pathlib.Path(sys.argv[1]), device="cpu", compile=None, max_streams=1)
     print(*(choice.why for choice in codec.choices if choice.name == "compiled kernels"))
     print(sum([len(chunk) async for chunk in codec.decode(frames(), seed=None, slack=lambda: 0)]))
 

@@ -1,6 +1,7 @@
 """The server process: bind at once, announce only when ready, and stop without dropping anyone."""
 
 import asyncio
+import gc
 import logging
 import signal
 import socket
@@ -86,6 +87,7 @@ class _Server(uvicorn.Server):
         while self._service.state is not ServiceState.FAILED:
             state = self._service.state
             if state is ServiceState.READY:
+                gc.freeze()  # Or each full collection would walk all that was imported, and hold every stream up.
                 limit = self._service.load.max_streams
                 print(f"ready: {address} ({self._service.engine.name}, up to {limit} streams)", flush=True)
             else:

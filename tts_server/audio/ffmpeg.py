@@ -16,6 +16,9 @@ STREAMING_OPTIONS = {
     "ogg": {"page_duration": "20000"},
     "mp3": {"id3v2_version": "0", "write_xing": "0"},
 }
+# With this many bits to spend, LAME's search for the least audible noise gains little, and takes most of its time.
+AMPLE_MP3_BIT_RATE = 96_000
+QUICK_MP3 = {"compression_level": "7"}
 
 
 class Muxer:
@@ -32,6 +35,8 @@ class Muxer:
         assert isinstance(stream, av.AudioStream)
         if bit_rate := encoding.bit_rate or format.bit_rate:
             stream.bit_rate = bit_rate
+            if streaming and encoding.name == "mp3" and bit_rate >= AMPLE_MP3_BIT_RATE:
+                stream.codec_context.options = QUICK_MP3.copy()
         self._stream = stream
         self._samples = 0
 

@@ -36,7 +36,7 @@ def _add_fields(group: argparse._ArgumentGroup, model: type[BaseModel], names: I
         field = model.model_fields[name]
         flag = "--" + name.replace("_", "-")
         meaning = field.description or ""
-        if isinstance(field.default, str | int | float):
+        if isinstance(field.default, str | int | float) and not meaning.startswith("Unset"):
             meaning += f" Default: {str(field.default).lower()}."
         if field.annotation is bool:
             group.add_argument(flag, dest=prefix + name, help=meaning, action=argparse.BooleanOptionalAction)

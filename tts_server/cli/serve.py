@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import signal
+import sys
 from functools import partial
 
 from tts_server.cli.flags import settings_from
@@ -16,7 +17,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    asyncio.run(_serve(arguments, settings))
+    if sys.platform == "win32":
+        asyncio.run(_serve(arguments, settings))
+    else:
+        import uvloop
+
+        uvloop.run(_serve(arguments, settings))
     return 0
 
 

@@ -1,15 +1,16 @@
 """The codec as the event loop sees it: frames in, chunks of samples out."""
 
 import asyncio
-import contextlib
 import secrets
+from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from pathlib import Path
 
 from tts_server.codec.geometry import Frame
 from tts_server.codec.startup import prepare
-from tts_server.codec.worker import Worker
+from tts_server.codec.worker import Outcome, Worker
 from tts_server.errors import EngineError, InvalidInput
+from tts_server.notifier import Notifier
 from tts_server.pcm import Samples
 from tts_server.snac import CODEBOOK_SIZE, FRAME_SAMPLES, SLOTS
 
@@ -31,7 +32,7 @@ class Codec:
         *,
         device: str = "auto",
         precision: str = "auto",
-        compile: bool = False,
+        compile: bool | None = False,
         max_streams: int,
     ) -> "Codec":
         """Read, check and warm the SNAC in `folder`. Blocks."""
@@ -69,12 +70,10 @@ class _Channel:
     ) -> None:
         self._worker = worker
         self._slack = slack
-        self._loop = asyncio.get_running_loop()
-        # Bounded by READ_AHEAD_FRAMES. None only wakes the receiver.
-        self._outcomes: asyncio.Queue[Samples | Exception | None] = asyncio.Queue()
+        self._outcomes: deque[Outcome] = deque()  # Bounded by READ_AHEAD_FRAMES.
         self._samples_owed = 0
         self._closing = False
-        self._chunk_taken = asyncio.Event()
+        self._changed = Notifier()
         self._stream = worker.open(seed, self._deliver)
         self._reader = asyncio.create_task(self._read(frames))
         self._reader.add_done_callback(self._end)
@@ -83,16 +82,14 @@ class _Channel:
         """The next chunk, or None after the last."""
         # The listener has just had a chunk, so its deadline has moved.
         self._worker.update(self._stream, self._slack())
-        while self._samples_owed or not self._reader.done():
-            outcome = await self._outcomes.get()
-            if isinstance(outcome, Exception):
-                raise outcome
-            if outcome is not None:
-                self._samples_owed -= len(outcome)
-                self._chunk_taken.set()
-                return outcome
-        self._reader.result()
-        return None
+        await self._changed.until(lambda: self._outcomes or (self._reader.done() and not self._samples_owed))
+        if not self._outcomes:
+            return self._reader.result()
+        if isinstance(outcome := self._outcomes.popleft(), Exception):
+            raise outcome
+        self._samples_owed -= len(outcome)
+        self._changed.notify()
+        return outcome
 
     async def close(self) -> None:
         self._closing = True
@@ -115,19 +112,22 @@ class _Channel:
                 return
             self._worker.update(self._stream, self._slack(), [_checked(frame) for frame in group])
             self._samples_owed += len(group) * FRAME_SAMPLES
-            while self._samples_owed >= READ_AHEAD_FRAMES * FRAME_SAMPLES:
-                self._chunk_taken.clear()
-                await self._chunk_taken.wait()
+            if not self._has_room():
+                await self._changed.until(self._has_room)
+
+    def _has_room(self) -> bool:
+        return self._samples_owed < READ_AHEAD_FRAMES * FRAME_SAMPLES
 
     def _end(self, reader: asyncio.Task[None]) -> None:
         if not reader.cancelled():
             reader.exception()  # A caller who leaves early never asks for it, which asyncio would log.
         self._worker.end(self._stream)
-        self._outcomes.put_nowait(None)
+        self._changed.notify()
 
-    def _deliver(self, outcome: Samples | Exception) -> None:
-        with contextlib.suppress(RuntimeError):  # The loop has closed, so nobody is listening.
-            self._loop.call_soon_threadsafe(self._outcomes.put_nowait, outcome)
+    def _deliver(self, outcome: Outcome) -> None:
+        if isinstance(outcome, Exception) or len(outcome):
+            self._outcomes.append(outcome)
+            self._changed.notify()
 
 
 def _checked(frame: Frame) -> Frame:

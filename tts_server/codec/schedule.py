@@ -1,21 +1,24 @@
 """Which streams go into the next step, and when. Pure policy: no torch, no threads and no clock."""
 
 import math
-from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from tts_server.codec.geometry import LOOKAHEAD_FRAMES, STEP_FRAMES, Frame, Piece
-from tts_server.pcm import Samples
 
 SAFETY_SECONDS = 0.25
 """A stream is urgent when its slack is down to this, plus the time that all waiting frames would take."""
-HOLD_SECONDS = 0.5
+HOLD_SECONDS = 0.6
 """The longest that frames are held back for the sake of a larger step."""
+EARLY_SECONDS = 0.04
+"""A stream that is due this soon joins a step that runs anyway, so that it needs none of its own."""
 RIDE_SECONDS = 0.005
 """Streams that can wait join an urgent step only while it stays this short."""
 URGENT_FRAMES = 4
 """The most that a step takes from an urgent stream: enough for a first chunk, and soon done."""
+
+_STEP_FOR = [max((size for size in STEP_FRAMES if size <= frames), default=0) for frames in range(STEP_FRAMES[-1] + 1)]
 
 
 @dataclass(eq=False)
@@ -24,33 +27,41 @@ class DecodeState:
 
     row: int
     seed: int
-    deliver: Callable[[Samples | Exception], None]
-    """Takes the outcome of each step, on the worker's thread."""
     deadline: float = math.inf
     """When the listener needs the next chunk."""
     held_since: float = 0.0
     taken: int = 0
     received: int = 0
+    backlog: int = 0
+    """Frames yet to be stepped through, counting the empty ones that flush the tail."""
     ended: bool = False
-    waiting: deque[Frame] = field(default_factory=deque)
-
-    @property
-    def backlog(self) -> int:
-        """Frames yet to be stepped through, counting the empty ones that flush the tail."""
-        return max(0, self.received - self.taken + (LOOKAHEAD_FRAMES if self.ended and self.received else 0))
+    waiting: list[Frame] = field(default_factory=list)
 
     def add(self, frames: Collection[Frame], now: float) -> None:
         if not self.waiting:
             self.held_since = now
-        self.waiting.extend(frames)
+        self.waiting += frames
         self.received += len(frames)
+        self.backlog += len(frames)
+
+    def end(self) -> None:
+        self.ended = True
+        self.backlog += LOOKAHEAD_FRAMES if self.received else 0
 
     def take(self, count: int, now: float) -> Piece:
-        frames = [self.waiting.popleft() for _ in range(min(count, len(self.waiting)))]
-        piece = Piece(self.row, self.seed, self.taken, self.received, frames)
+        piece = Piece(self.row, self.seed, self.taken, self.received, self.waiting[:count])
+        del self.waiting[:count]
         self.taken += count
+        self.backlog -= count
         self.held_since = now
         return piece
+
+    def due(self, margin: float) -> float:
+        """When its frames should be decoded, if that must be `margin` seconds before the listener needs them."""
+        if self.ended or self.backlog >= STEP_FRAMES[-1]:
+            return -math.inf
+        for_listener, for_hold = self.deadline - margin, self.held_since + HOLD_SECONDS
+        return for_listener if for_listener < for_hold else for_hold
 
 
 @dataclass(frozen=True)
@@ -62,32 +73,41 @@ class Step:
     """Taken from each of the streams."""
 
 
+def safety_margin(streams: Collection[DecodeState], frame_cost: float) -> float:
+    return SAFETY_SECONDS + frame_cost * sum(map(attrgetter("backlog"), streams))
+
+
 def plan(streams: Collection[DecodeState], now: float, capacity: int, frame_cost: float) -> Step | float:
     """The step to run now, or else the time at which to ask again if nothing changes.
 
     A step holds at most `capacity` frames, and each takes about `frame_cost` seconds.
     """
-    waiting = sorted((stream for stream in streams if stream.backlog), key=lambda it: (it.deadline, it.held_since))
-    margin = SAFETY_SECONDS + frame_cost * sum(stream.backlog for stream in waiting)
+    margin = safety_margin(streams, frame_cost)
+    due = {stream: stream.due(margin) for stream in streams if stream.backlog}
+    if (first_due := min(due.values(), default=math.inf)) > now:
+        return first_due
 
-    def due(stream: DecodeState) -> float:
-        if stream.ended or stream.backlog >= STEP_FRAMES[-1]:
-            return now
-        return min(stream.deadline - margin, stream.held_since + HOLD_SECONDS)
-
-    ready = [stream for stream in waiting if due(stream) <= now]
-    if not ready:
-        return min(map(due, waiting), default=math.inf)
-
-    urgent = [stream for stream in ready if stream.deadline - margin <= now]
-    if not urgent:
+    soon = now + EARLY_SECONDS
+    ready = sorted((stream for stream, time in due.items() if time <= soon), key=attrgetter("deadline", "held_since"))
+    if urgent := [stream for stream in ready if stream.deadline - margin <= now]:
+        most = _most_from_each(urgent, capacity)
+    else:
         # A step cannot be interrupted, so it must leave time for a stream whose next frame has yet to come.
-        spare = (min(stream.deadline for stream in streams) - now) / 2
+        spare = (min(map(attrgetter("deadline"), streams)) - now) / 2
         capacity = max(1, int(min(capacity, max(spare, RIDE_SECONDS) / frame_cost)))
-    most = min(URGENT_FRAMES, max(1, capacity // len(urgent))) if urgent else capacity
-    frames = max(size for size in STEP_FRAMES if size <= min(most, ready[0].backlog))
+        most = min(capacity, STEP_FRAMES[-1])
+
+    # Each chunk costs the host the same, so a stream that can fill a larger step is left for one.
+    sizes = {stream: _STEP_FOR[min(most, stream.backlog)] for stream in ready}
+    frames = sizes[next(stream for stream in ready if due[stream] <= now)]
     room = capacity // frames
     if urgent:
         riders = int(RIDE_SECONDS / (frame_cost * frames))
-        room = min(room, max(riders, sum(stream.backlog >= frames for stream in urgent)))
-    return Step([stream for stream in ready if stream.backlog >= frames][:room], frames)
+        room = min(room, max(riders, sum(sizes[stream] == frames for stream in urgent)))
+    return Step([stream for stream in ready if sizes[stream] == frames][:room], frames)
+
+
+def _most_from_each(urgent: list[DecodeState], capacity: int) -> int:
+    """As many frames as let all the urgent streams be served in the time of one full step."""
+    sizes = (size for size in reversed(STEP_FRAMES) if size <= URGENT_FRAMES)
+    return next((size for size in sizes if sum(min(size, stream.backlog) for stream in urgent) <= capacity), 1)

@@ -34,7 +34,7 @@ FLOAT32_DECIBELS = 70.0
 
 
 def prepare(folder: Path, device_name: str, precision: str, compile: bool | None, rows: int) -> Stepper:
-    """A warm stepper for use on the calling thread. It tries the compiled kernels unless `compile` is False."""
+    """A warm stepper for use on the calling thread. `compile` None tries the kernels, but does not miss them."""
     device = hardware.find_device(device_name)
     threads = CpuThreadTuner()
     weights = read_weights(folder)
@@ -54,6 +54,8 @@ def prepare(folder: Path, device_name: str, precision: str, compile: bool | None
             raise EngineError(
                 f"The codec could not start on {device}: {summary(error)}. Free memory there, or change codec_device."
             ) from error
+    if compile and isinstance(stepper.backend.kernels, PlainKernels):
+        logger.warning("codec_compile is true, but the codec runs without its kernels. `tts-server doctor` says why.")
     stepper.choices.insert(0, _device_choice(device, device_name))
     logger.info("The codec runs on %s with %s products", device, stepper.backend.product_type)
     return stepper

@@ -1,18 +1,21 @@
 """The one thread that runs torch. It picks its own next step, so a busy event loop never leaves it idle."""
 
+import asyncio
 import atexit
+import contextlib
 import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import Future
+from typing import NamedTuple
 
-import numpy as np
 import torch
 
 from tts_server.codec.geometry import Frame, Piece
-from tts_server.codec.schedule import DecodeState, Step, plan
+from tts_server.codec.schedule import SAFETY_SECONDS, DecodeState, Step, plan, safety_margin
 from tts_server.codec.stepper import Choice, Stepper
 from tts_server.errors import EngineError, EngineUnavailable, Overloaded
 from tts_server.pcm import Samples
@@ -21,17 +24,28 @@ logger = logging.getLogger(__name__)
 
 _CLOSE_SECONDS = 10.0
 
+Outcome = Samples | Exception
+Deliver = Callable[[Outcome], None]
+
+
+class _Recipient(NamedTuple):
+    loop: asyncio.AbstractEventLoop
+    deliver: Deliver
+
 
 class Worker:
-    """Runs the steps of all open streams. Its methods may be called from any thread."""
+    """Runs the steps of all open streams. It and an event loop wake each other once a step, not once a stream."""
 
     def __init__(self, prepare: Callable[[], Stepper], rows: int) -> None:
         """Blocks until `prepare` has run on the new thread: torch's pools and caches belong to a thread."""
-        self._changed = threading.Condition()
-        self._streams: set[DecodeState] = set()
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
+        self._streams: dict[DecodeState, _Recipient] = {}
         self._free_rows = list(reversed(range(rows)))
         self._closed = False
         self._frame_cost = 0.001
+        self._margin = SAFETY_SECONDS
+        self._sleeps_until = -math.inf
         started: Future[list[Choice]] = Future()
         self._thread = threading.Thread(target=self._run, args=(prepare, started), name="tts-codec", daemon=True)
         self._thread.start()
@@ -43,44 +57,54 @@ class Worker:
             self.close()
             raise
 
-    def open(self, seed: int, deliver: Callable[[Samples | Exception], None]) -> DecodeState:
-        with self._changed:
+    def open(self, seed: int, deliver: Deliver) -> DecodeState:
+        """`deliver` takes the outcome of each step, on the caller's event loop."""
+        with self._lock:
             if self._closed:
                 raise EngineUnavailable("The codec is closed.")
             if not self._free_rows:
                 raise Overloaded(f"The codec already has its {len(self._streams)} streams. Try again shortly.")
-            stream = DecodeState(self._free_rows.pop(), seed, deliver)
-            self._streams.add(stream)
+            stream = DecodeState(self._free_rows.pop(), seed)
+            self._streams[stream] = _Recipient(asyncio.get_running_loop(), deliver)
             return stream
 
     def update(self, stream: DecodeState, slack: float, frames: Collection[Frame] = ()) -> None:
-        with self._changed:
+        with self._lock:
             now = time.monotonic()
             stream.deadline = now + slack
             stream.add(frames, now)
-            if stream.backlog:
-                self._changed.notify()
+            self._margin += self._frame_cost * len(frames)
+            self._wake_in_time_for(stream)
 
     def end(self, stream: DecodeState) -> None:
-        with self._changed:
-            stream.ended = True
-            self._changed.notify()
+        with self._lock:
+            stream.end()
+            self._wake_in_time_for(stream)
 
     def release(self, stream: DecodeState) -> None:
         """Free the row. A step that still runs on it does no harm, since its next stream starts by clearing it."""
-        with self._changed:
-            if stream in self._streams:
-                self._streams.remove(stream)
+        with self._lock:
+            if self._streams.pop(stream, None):
                 self._free_rows.append(stream.row)
 
     def close(self) -> None:
-        with self._changed:
+        """May be called from any thread."""
+        with self._lock:
             self._closed = True
-            for stream in list(self._streams):
-                self._fail(stream, EngineUnavailable("The codec was closed before this stream ended."))
+            message = "The codec was closed before this stream ended."
+            self._hand_over([(stream, EngineUnavailable(message)) for stream in self._streams])
             self._changed.notify()
         self._thread.join(_CLOSE_SECONDS)
         atexit.unregister(self.close)
+
+    def _wake_in_time_for(self, stream: DecodeState) -> None:
+        """The wake-up waits for the end of this turn of the loop, which brings the other frames of the model's step."""
+        if stream.backlog and stream.due(self._margin) < self._sleeps_until:
+            asyncio.get_running_loop().call_soon(self._wake)
+
+    def _wake(self) -> None:
+        with self._lock:
+            self._changed.notify()
 
     def _run(self, prepare: Callable[[], Stepper], started: Future[list[Choice]]) -> None:
         with torch.inference_mode():
@@ -90,36 +114,48 @@ class Worker:
                 started.set_exception(error)
                 return
             started.set_result(stepper.choices)
-            while work := self._next_step(stepper.capacity):
-                self._run_step(stepper, *work)
+            with contextlib.closing(stepper):
+                while work := self._next_step(stepper.capacity):
+                    step, pieces = work
+                    self._hand_over(zip(step.streams, self._outcomes_of(stepper, pieces, step.frames), strict=True))
 
     def _next_step(self, capacity: int) -> tuple[Step, list[Piece]] | None:
-        with self._changed:
+        with self._lock:
             while not self._closed:
                 now = time.monotonic()
                 step = plan(self._streams, now, capacity, self._frame_cost)
                 if isinstance(step, Step):
+                    self._sleeps_until = -math.inf
                     return step, [stream.take(step.frames, now) for stream in step.streams]
+                self._sleeps_until, self._margin = step, safety_margin(self._streams, self._frame_cost)
                 self._changed.wait(None if step == math.inf else step - now)
         return None
 
-    def _run_step(self, stepper: Stepper, step: Step, pieces: list[Piece]) -> None:
+    def _outcomes_of(self, stepper: Stepper, pieces: list[Piece], frames: int) -> list[Outcome]:
         began = time.perf_counter()
         try:
-            chunks = stepper.step(pieces, step.frames)
+            chunks = stepper.step(pieces, frames)
         except Exception as error:
             logger.exception("A step of the codec failed")
-            for stream in step.streams:
-                self._fail(stream, EngineError(f"The codec failed to decode: {error}"))
-            return
-        cost = (time.perf_counter() - began) / (len(pieces) * step.frames)
+            return [EngineError(f"The codec failed to decode: {error}") for _ in pieces]
+        cost = (time.perf_counter() - began) / (len(pieces) * frames)
         self._frame_cost += 0.2 * (cost - self._frame_cost)
-        for stream, chunk in zip(step.streams, chunks, strict=True):
-            if not np.isfinite(chunk).all():
-                self._fail(stream, EngineError("The codec's arithmetic overflowed. Set codec_precision to float32."))
-            elif len(chunk):
-                stream.deliver(chunk)
+        overflow = "The codec's arithmetic overflowed. Set codec_precision to float32."
+        return [chunk if math.isfinite(chunk.dot(chunk)) else EngineError(overflow) for chunk in chunks]
 
-    def _fail(self, stream: DecodeState, error: Exception) -> None:
-        self.release(stream)
-        stream.deliver(error)
+    def _hand_over(self, outcomes: Iterable[tuple[DecodeState, Outcome]]) -> None:
+        parcels: defaultdict[asyncio.AbstractEventLoop, list[tuple[Deliver, Outcome]]] = defaultdict(list)
+        with self._lock:
+            for stream, outcome in outcomes:
+                if recipient := self._streams.get(stream):
+                    parcels[recipient.loop].append((recipient.deliver, outcome))
+                if isinstance(outcome, Exception):
+                    self.release(stream)
+        for loop, parcel in parcels.items():
+            with contextlib.suppress(RuntimeError):  # The loop has closed, so nobody is listening.
+                loop.call_soon_threadsafe(_deliver_all, parcel)
+
+
+def _deliver_all(parcel: list[tuple[Deliver, Outcome]]) -> None:
+    for deliver, outcome in parcel:
+        deliver(outcome)

@@ -6,7 +6,7 @@ slowing a listener is not to have it in flight.
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from enum import IntEnum
 from itertools import accumulate, count
 from typing import Generic, NamedTuple, TypeVar
@@ -44,24 +44,26 @@ def choose(
     capacity: int,
     cache: float,
     can_stretch: bool,
+    settled: Collection[float] = (),
 ) -> list[Claim[Work]]:
     """The claims to run, most deserving first. Among equals, the earlier in `claims` wins.
 
     `listeners` counts admitted live streams. Each keeps its place also between its segments, so that a file is
     not started only to be stopped. `can_stretch` lets one next segment in past the limit: a moment at a thinner
-    margin is better than a certain gap.
+    margin is better than a certain gap. `settled` has the sizes of segments that already run for a listener. They
+    stay whatever happens, so they are not among the claims, and hundreds of them cost no sorting.
     """
     ordered = sorted(claims, key=_precedence)
     playing = [claim for claim in ordered if claim.priority is Priority.PLAYING]
     others = _in_turns(ordered[len(playing) :])
-    reserved = max(listeners, len(playing))
+    reserved = max(listeners, len(settled) + len(playing))
     headroom = real_time_limit - reserved if reserved else capacity
     if can_stretch and 0 <= headroom < len(others) and others[headroom].priority is Priority.UP_NEXT:
         headroom += 1
-    chosen = (playing + others[: max(0, headroom)])[:capacity]
+    chosen = (playing + others[: max(0, headroom)])[: max(0, capacity - len(settled))]
     # A full cache would make the engine evict a segment of its own choice.
-    fitting = bisect_right(list(accumulate(claim.size for claim in chosen)), cache)
-    return chosen[: max(1, fitting)]
+    fitting = bisect_right(list(accumulate(claim.size for claim in chosen)), cache - sum(settled))
+    return chosen[: fitting if settled else max(1, fitting)]
 
 
 def _precedence(claim: Claim[Work]) -> tuple[Priority, bool, bool, int]:

@@ -48,8 +48,11 @@ class Scheduler:
     def __init__(self, engine: Engine, settings: Settings) -> None:
         self._settings = settings
         self._cache = CacheBudget(Capacity(streams=1, max_seconds=1))
-        self._unfinished: dict[Work, tuple[Slot, float]] = {}
-        """In order of arrival, each with its slot and its size in the cache."""
+        self._unfinished: dict[Work, Slot] = {}
+        self._contending: dict[Work, float] = {}
+        """Those that the policy has a say in, in order of arrival. Each has its size in the cache."""
+        self._settled: dict[Slot, float] = {}
+        """The slots whose first unfinished work already runs for a listener, with the size of that work."""
         self._running: dict[Work, asyncio.Task[None]] = {}
         self._stopping: set[Work] = set()
         """Cancelled, but each keeps its place until the engine has let go of it."""
@@ -71,13 +74,13 @@ class Scheduler:
     def add(self, work: Work, slot: Slot, max_seconds: float) -> None:
         """It runs only while `slot` is held, and ranks behind the slot's earlier work."""
         size = self._cache.size_of(max_seconds)
-        self._unfinished[work] = slot, size
+        self._unfinished[work], self._contending[work] = slot, size
         if slot.live:
             self._cache.note_live_segment(size)
         self._limit_changed()
 
     def remove(self, work: Work) -> None:
-        self._unfinished.pop(work, None)
+        self._forget(work)
         self._stop(work)
 
     async def stopped(self, timeout: float) -> None:
@@ -99,8 +102,10 @@ class Scheduler:
             asyncio.get_running_loop().call_soon(self._step)
 
     def _step(self) -> None:
-        self.admission.reclaim(slot for slot, _ in self._unfinished.values())
+        self.admission.reclaim(self._unfinished.values())
         self._review_is_due = False
+        for slot in self._settled.keys() - self.admission.held:
+            self._unsettle(slot)
         limit, capacity = self._real_time_limit(), self.admission.max_streams
         chosen = choose(
             self._claims(),
@@ -109,33 +114,46 @@ class Scheduler:
             capacity=capacity,
             cache=self._cache.total,
             can_stretch=self.meter.speed.cost(limit + 1) <= BEARABLE_COST,
+            settled=self._settled.values(),
         )
-        for work in self._running.keys() - {claim.work for claim in chosen}:
+        for work in (self._contending.keys() & self._running.keys()) - {claim.work for claim in chosen}:
             self._stop(work)
         for claim in chosen:
             if claim.work not in self._running and len(self._running) < capacity:
                 self._start(claim.work, claim.priority)
+            if claim.priority is Priority.PLAYING and self._is_running(claim.work):
+                self._settled[self._unfinished[claim.work]] = self._contending.pop(claim.work)
 
     def _claims(self) -> Iterator[Claim[Work]]:
-        positions = dict.fromkeys(self.admission.held, 0)
-        for work, (slot, size) in self._unfinished.items():
-            if (position := positions.get(slot)) is not None:
-                positions[slot] += 1
+        positions: dict[Slot, int] = {}
+        for work, size in self._contending.items():
+            if (slot := self._unfinished[work]) in self.admission.held:
+                position = positions[slot] = positions[slot] + 1 if slot in positions else int(slot in self._settled)
                 priority = Priority.UP_NEXT if position and slot.live else slot.priority
-                running = work in self._running and work not in self._stopping
-                yield Claim(work, priority, position, running, size, slot.caller.identity)
+                yield Claim(work, priority, position, self._is_running(work), size, slot.caller.identity)
+
+    def _is_running(self, work: Work) -> bool:
+        return work in self._running and work not in self._stopping
+
+    def _unsettle(self, slot: Slot) -> None:
+        first = next(work for work, its_slot in self._unfinished.items() if its_slot is slot)
+        self._contending = {first: self._settled.pop(slot)} | self._contending
+
+    def _forget(self, work: Work) -> None:
+        if (slot := self._unfinished.pop(work, None)) and self._contending.pop(work, None) is None:
+            del self._settled[slot]
 
     def _start(self, work: Work, priority: Priority) -> None:
         async def run() -> None:
             patience = LISTENER_PATIENCE if priority is Priority.PLAYING else FILE_PATIENCE
             await work.run(self.meter, patience * self._settings.stall_timeout)
-            self._unfinished.pop(work, None)
+            self._forget(work)
 
         self._running[work] = asyncio.create_task(run())
         self._running[work].add_done_callback(lambda _: self._ended(work))
 
     def _stop(self, work: Work) -> None:
-        if work in self._running and work not in self._stopping:
+        if self._is_running(work):
             self._stopping.add(work)
             work.interrupt()
             self._running[work].cancel()

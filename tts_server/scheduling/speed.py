@@ -71,9 +71,11 @@ class SpeedModel:
         # Fresh readings say where the line is, and old ones still give it its slope.
         weights = np.array([0.02 + 0.5 ** ((now - reading.at) / HALF_LIFE) for reading in known.values()])
         weights *= [min(1.0, reading.audio / (WINDOW_SECONDS * batch)) for batch, reading in known.items()]
-        mean_batch, mean_cost = np.average(batches, weights=weights), np.average(costs, weights=weights)
-        slope = np.polyfit(batches, costs, 1, w=np.sqrt(weights))[0]
-        self._slope = float(np.clip(slope, 0.0, mean_cost / mean_batch))
+        weights /= weights.sum()
+        mean_batch, mean_cost = weights @ batches, weights @ costs
+        offsets = batches - mean_batch
+        slope = (weights * offsets) @ (costs - mean_cost) / (weights @ offsets**2)
+        self._slope = float(min(max(slope, 0.0), mean_cost / mean_batch))
         self._base = float(mean_cost - self._slope * mean_batch)
 
     def _target(self) -> float:

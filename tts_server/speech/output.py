@@ -79,11 +79,12 @@ class Output:
         if isinstance(part, Closing):
             return self._end(part.task)
         samples = part.samples if isinstance(part, Filler) else part
-        data = to_pcm16(samples)
-        if self._encoder:
-            data = await asyncio.to_thread(self._encoder.encode, data)
-        elif len(samples) == MAX_CHUNK:
-            await asyncio.sleep(0)  # A fast reader of a long pause must not hold the loop.
+        if encoder := self._encoder:
+            data = await asyncio.to_thread(lambda: encoder.encode(to_pcm16(samples)))
+        else:
+            data = to_pcm16(samples)
+            if len(samples) == MAX_CHUNK:
+                await asyncio.sleep(0)  # A fast reader of a long pause must not hold the loop.
         self._samples += len(samples)
         self._ran_dry |= self._pacing.playhead.add(duration_of(samples), time.monotonic()) > 0
         if not isinstance(part, Filler):

@@ -57,9 +57,12 @@ class Pacing:
         cost = self._meter.speed.cost(in_flight + (in_flight > 1))
         return FRAME_SECONDS * min(cost, 4.0) + JITTER * math.sqrt(in_flight) - self.playhead.lead
 
+    def time_to_filler(self) -> float:
+        return self._quiet_since + MAX_QUIET - time.monotonic()
+
     def filler(self, *, in_segment: bool) -> float:
         """Seconds of silence to send now, while speech is late."""
-        if not self.fills_waits or time.monotonic() - self._quiet_since < MAX_QUIET:
+        if not self.fills_waits or self.time_to_filler() > 0:
             return 0.0
         if (shortfall := FILL_LEAD - self.playhead.lead) > 0:
             # Pipecat times words by the clock from the first audio, so the silence must last as the wait does.

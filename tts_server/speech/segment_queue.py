@@ -14,6 +14,7 @@ from opentelemetry.trace import Span
 
 from tts_server.engines.base import Feedback
 from tts_server.errors import Overloaded, TTSError
+from tts_server.notifier import Notifier
 from tts_server.pcm import in_chunks, silence
 from tts_server.scheduling.admission import Slot
 from tts_server.scheduling.scheduler import Scheduler
@@ -64,6 +65,9 @@ class SegmentQueue:
         """It has been read from the text, and its moment has not come."""
         self._planner: asyncio.Task[TTSError | None] | None = None
         self._changed = slot.changed
+        """Wakes the player."""
+        self._moved_on = Notifier()
+        """Wakes the planner, which need not hear of every chunk."""
         self._stop_at = math.inf
         self._crowded_out = 0.0
         self.stopped = False
@@ -109,7 +113,7 @@ class SegmentQueue:
                     yield filler
                 continue
             item = self._queue.popleft()
-            self._changed.notify()
+            self._moved_on.notify()
             if isinstance(item, Pause):
                 for samples in takewhile(lambda _: not self.stopped, in_chunks(silence(item.seconds))):
                     yield samples
@@ -118,7 +122,8 @@ class SegmentQueue:
                 continue
             while (part := await self._read(item)) is not None:
                 yield part
-                await self._keep_pace()
+                if self._delivery.steady:
+                    await self._keep_pace()
             if not self.stopped:
                 self._leave(item)
                 yield Closing(item)
@@ -136,20 +141,28 @@ class SegmentQueue:
         if not task.is_playing:
             task.begin_playing()
             return Opening(task)
-        self._changed.notify()
+        if not self._pacing.playhead.lead:  # A short segment's successor is wanted as soon as it sounds.
+            self._moved_on.notify()
         return task.pop()
 
     async def _wait(self, condition: Callable[[], bool], task: SegmentTask | None = None) -> Filler | None:
         """Returns early with silence to send, if the listener has waited too long."""
-        interval = FILL_LEAD / 2 if self._pacing.fills_waits else CLOCK_INTERVAL
-        while not await self._changed.until(lambda: self.stopped or condition(), interval):
-            self._crowded_out = self._crowded_out + interval if task and task.state is TaskState.WAITING else 0.0
+        while not await self._changed.until(lambda: self.stopped or condition(), interval := self._clock_for(task)):
+            is_waiting = task is not None and task.state is TaskState.WAITING
+            self._crowded_out = self._crowded_out + interval if interval and is_waiting else 0.0
             if self._delivery.limited and self._crowded_out >= (patience := self._admission.queue_timeout):
                 raise Overloaded(f"Live streams left no room for {patience:g} s. Try again, or use /v1/jobs.")
             if seconds := self._pacing.filler(in_segment=task is not None and task.is_playing):
                 return Filler(silence(seconds))
         self._crowded_out = 0.0
         return None
+
+    def _clock_for(self, task: SegmentTask | None) -> float | None:
+        """How long a wait may go without a look at the clock."""
+        is_playing = task is not None and task.is_playing
+        if self._pacing.fills_waits:
+            return max(FILL_LEAD / 2, self._pacing.time_to_filler()) if is_playing else FILL_LEAD / 2
+        return None if is_playing else CLOCK_INTERVAL
 
     def _has_slot(self) -> bool:
         return self._slot in self._admission.held
@@ -163,7 +176,7 @@ class SegmentQueue:
 
     def _leave(self, task: SegmentTask) -> None:
         self._tasks.remove(task)
-        self._changed.notify()
+        self._moved_on.notify()
         self._stop_if_due()
         self._give_way_if_wanted()
 
@@ -194,7 +207,7 @@ class SegmentQueue:
                     self._in_hand = item
                     if self._stop_if_due():
                         break
-                    await self._changed.until(lambda: len(self._queue) < MAX_QUEUED_ITEMS)
+                    await self._moved_on.until(lambda: len(self._queue) < MAX_QUEUED_ITEMS)
                     entry = item if isinstance(item, Pause) else await self._schedule(item)
                     self._request_slot()
                     self._queue.append(entry)
@@ -208,14 +221,20 @@ class SegmentQueue:
         return None
 
     async def _schedule(self, segment: Segment) -> SegmentTask:
-        while not await self._changed.until(self._wants_task, CLOCK_INTERVAL if self._delivery.live else None):
+        while not await self._moved_on.until(self._wants_task, CLOCK_INTERVAL if self._delivery.live else None):
             pass
         work = self._work_for(segment)
         feedback = Feedback(partial(self._seconds_before, segment), self._on_dropped_frame)
-        task = SegmentTask(segment, work, feedback, self._pacing.opening, self._changed.notify, self._span)
+        task = SegmentTask(
+            segment, work, feedback, self._pacing.opening, self._changed.notify, self._task_finished, self._span
+        )
         self._tasks.append(task)
         self._scheduler.add(task, self._slot, work.request.max_seconds)
         return task
+
+    def _task_finished(self) -> None:
+        self._changed.notify()
+        self._moved_on.notify()
 
     def _wants_task(self) -> bool:
         if not self._delivery.live:

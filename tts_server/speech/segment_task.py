@@ -1,10 +1,10 @@
 """One segment on its way through the engine. Its audio waits here until its utterance reaches it."""
 
-import asyncio
 import logging
+import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, closing
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Self
@@ -14,6 +14,7 @@ from opentelemetry import trace
 from tts_server.audio.pace import OpeningHold
 from tts_server.audio.stage import AudioStage, Chain
 from tts_server.audio.trim import SilenceTrimmer
+from tts_server.deadline import Deadline
 from tts_server.engines.base import BudgetExhausted, Feedback, SegmentRequest
 from tts_server.engines.voices import Voices
 from tts_server.errors import EngineError, EngineUnavailable, TTSError
@@ -72,7 +73,8 @@ class SegmentTask:
         work: SegmentWork,
         feedback: Feedback,
         opening: Callable[[], float],
-        on_change: Callable[[], None],
+        on_audio: Callable[[], None],
+        on_finish: Callable[[], None],
         parent: trace.Span,
     ) -> None:
         self.segment = segment
@@ -86,7 +88,8 @@ class SegmentTask:
         """Its listener has been told of it, so it cannot be tried again."""
         self._feedback = feedback
         self._opening = opening
-        self._on_change = on_change
+        self._on_audio = on_audio
+        self._on_finish = on_finish
         self._parent = trace.set_span_in_context(parent)
         self._chunks: deque[Samples] = deque()
 
@@ -127,7 +130,7 @@ class SegmentTask:
             self._drop_audio()
             outcome = await self._attempt(meter, _with_next_seed(self.work.request), timeout)
         self.state, self.error = (TaskState.FAILED, outcome) if isinstance(outcome, TTSError) else (outcome, None)
-        self._on_change()
+        self._on_finish()
 
     def interrupt(self) -> None:
         if self.state is TaskState.RUNNING:
@@ -150,17 +153,20 @@ class SegmentTask:
 
     async def _speak(self, meter: LoadMeter, request: SegmentRequest, timeout: float) -> TaskState:
         shaper = Chain([*self.work.stages(), OpeningHold(self._opening)])
-        loop = asyncio.get_running_loop()
-        began, ending = loop.time(), TaskState.COMPLETE
+        began = time.monotonic()
         try:
-            async with asyncio.timeout(timeout) as deadline, aclosing(meter.speak(request, self._feedback)) as chunks:
-                async for chunk in chunks:
-                    deadline.reschedule(loop.time() + timeout)
-                    self.generated_seconds += duration_of(chunk)
-                    self._keep(shaper.process(chunk))
+            with closing(Deadline(timeout)) as deadline:
+                async with aclosing(meter.speak(request, self._feedback)) as chunks:
+                    while True:
+                        with deadline:
+                            chunk = await anext(chunks)
+                        self.generated_seconds += duration_of(chunk)
+                        self._keep(shaper.process(chunk))
+        except StopAsyncIteration:
+            ending = TaskState.COMPLETE
         except BudgetExhausted:
             ending = TaskState.TRUNCATED
-        self.elapsed = loop.time() - began
+        self.elapsed = time.monotonic() - began
         self._keep(shaper.flush())
         return ending
 
@@ -168,7 +174,7 @@ class SegmentTask:
         if len(samples):
             self._chunks += in_chunks(samples)
             self.buffered_seconds += duration_of(samples)
-            self._on_change()
+            self._on_audio()
 
     def _describe(self, span: trace.Span) -> None:
         place = {"tts.text_start": self.segment.start, "tts.text_end": self.segment.end}

@@ -10,6 +10,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from tts_server.api.errors import ClientGone, RequestTimeout
 from tts_server.api.middleware.base import Middleware, route_path
+from tts_server.deadline import Deadline
 from tts_server.errors import InvalidInput, TooLarge
 from tts_server.jobs import MAX_JOB_LENGTH
 from tts_server.speech.service import Service
@@ -40,12 +41,12 @@ class SendDeadline(Middleware):
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_in_time(message: Message) -> None:
             try:
-                async with asyncio.timeout(self.timeout):
+                with deadline:
                     await send(message)
             except OSError:  # A TimeoutError is one too.
                 raise ClientGone from None
 
-        with contextlib.suppress(ClientGone, ClientDisconnect):
+        with contextlib.closing(Deadline(self.timeout)) as deadline, contextlib.suppress(ClientGone, ClientDisconnect):
             await self.app(scope, receive, send_in_time)
 
 

@@ -6,6 +6,7 @@ import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Generic, TypeVar
 
 from tts_server.api.errors import ClientGone, close_code_of
@@ -191,6 +192,4 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
             if utterance.reason is None:
                 self.on_start(turn)
             async for event in utterance:
-                self.on_event(turn, event)
-                if isinstance(event, bytes):
-                    await self.connection.drained()
+                await self.connection.send(partial(self.on_event, turn, event))

@@ -15,7 +15,7 @@ from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.sizing.device import card_uuids
 from tts_server.engines.orpheus.sizing.options import stream_ceiling
-from tts_server.engines.orpheus.source import TokenRequest, TokenSource
+from tts_server.engines.orpheus.source import Slack, TokenRequest, TokenSource, no_slack
 from tts_server.engines.threads import in_daemon_thread
 from tts_server.errors import EngineError, EngineUnavailable, require_extra
 from tts_server.pcm import Samples
@@ -43,6 +43,7 @@ class OrpheusEngine:
         self.voices = voices_for(settings, profile)
         self.segment_seconds = profile.segment_seconds
         self.remote = source.remote
+        self.verbatim = False
         self._settings = settings
         self._source = source
         self._max_streams = stream_ceiling(settings)
@@ -71,19 +72,19 @@ class OrpheusEngine:
         if self._codec is None:
             raise EngineUnavailable(NOT_RUNNING)
         async with (
-            aclosing(self.token_ids(request)) as ids,
+            aclosing(self.token_ids(request, feedback.slack)) as ids,
             aclosing(frames_of(ids, self.profile.ids, feedback.on_dropped_frame)) as frames,
             aclosing(self._codec.decode(frames, seed=request.sampling.seed, slack=feedback.slack)) as chunks,
         ):
             async for chunk in chunks:
                 yield chunk
 
-    def token_ids(self, request: SegmentRequest) -> AsyncGenerator[Sequence[int], None]:
+    def token_ids(self, request: SegmentRequest, slack: Slack = no_slack) -> AsyncGenerator[Sequence[int], None]:
         if self._prompter is None or not self._context:
             raise EngineUnavailable(NOT_RUNNING)
         prompt = self._prompter.encode(request.voice.name, request.text)
         max_tokens = self._max_tokens(len(prompt), request.max_seconds)
-        return self._source.generate(TokenRequest(prompt, max_tokens, request.sampling))
+        return self._source.generate(TokenRequest(prompt, max_tokens, request.sampling), slack)
 
     async def watch(self) -> NoReturn:
         await self._source.watch()
@@ -114,7 +115,7 @@ class OrpheusEngine:
             folder,
             device=self._codec_device(),
             precision=self._settings.codec_precision,
-            compile=self._settings.codec_compile,
+            compile=self._settings.codec_compile if "codec_compile" in self._settings.model_fields_set else None,
             max_streams=self._max_streams,
         )
         if self._closed:  # The start was given up on while this thread loaded.

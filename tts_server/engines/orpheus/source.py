@@ -1,11 +1,18 @@
 """Where Orpheus's token ids come from. The Orpheus engines differ in nothing else."""
 
 import math
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass
 from typing import NoReturn, Protocol
 
 from tts_server.engines.base import FastPath, ReportState, Sampling
+
+Slack = Callable[[], float]
+"""Seconds from now until more tokens are needed."""
+
+
+def no_slack() -> float:
+    return 0.0
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,7 @@ class TokenSource(Protocol):
     async def start(self, report: ReportState) -> SourceLimits:
         """Load the model, or wait for its server. The codec is already loaded and warm."""
 
-    def generate(self, request: TokenRequest) -> AsyncGenerator[Sequence[int], None]:
+    def generate(self, request: TokenRequest, slack: Slack = no_slack) -> AsyncGenerator[Sequence[int], None]:
         """Yield new ids, without the end of speech. Closing the generator aborts the request.
 
         Raises BudgetExhausted after the last ids if the model did not end by itself, or an EngineError.

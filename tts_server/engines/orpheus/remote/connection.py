@@ -6,15 +6,18 @@ No error quotes the server or aiohttp: either may repeat the prompt, the key or 
 import asyncio
 import json
 from collections.abc import AsyncGenerator, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from http import HTTPStatus
 from typing import TypeVar
 
 import aiohttp
 from pydantic import BaseModel, ValidationError
 
+from tts_server.deadline import Deadline
 from tts_server.engines.orpheus.remote.address import Address
 from tts_server.engines.orpheus.remote.errors import Interrupted, Misdirected, NotAnswering, Silent
+from tts_server.engines.orpheus.remote.naps import Naps
+from tts_server.engines.orpheus.source import Slack, no_slack
 from tts_server.errors import EngineError
 
 Reply = TypeVar("Reply", bound=BaseModel)
@@ -57,22 +60,25 @@ class Connection:
             raise _not_ready(status)
         return _parse_page(content, shape)
 
-    async def stream(self, path: str, body: Mapping[str, object], shape: type[Reply]) -> AsyncGenerator[Reply, None]:
+    async def stream(
+        self, path: str, body: Mapping[str, object], shape: type[Reply], slack: Slack = no_slack
+    ) -> AsyncGenerator[Reply, None]:
         """Yield events until the caller has seen the last one and closes this, which aborts the request."""
         try:
-            with _explained():
-                async with asyncio.timeout(self._read_timeout):
+            with _explained(), closing(Deadline(self._read_timeout)) as deadline:
+                with deadline:
                     response = await self._send("POST", path, {**body, "stream": True})
-                try:
+                transport = response.connection.transport if response.connection else None
+                naps = Naps(transport, lambda: min(slack(), self._read_timeout))
+                with closing(response), closing(naps):
                     await self._check_accepted(response)
                     events = _EventReader(response)
                     while True:
-                        async with asyncio.timeout(self._read_timeout):
+                        with deadline:
                             batch = await events.read()
                         for event in batch:
                             yield _parse_event(event, shape)
-                finally:
-                    response.close()
+                        naps.take_one()
         except Silent:
             raise
         except NotAnswering:
@@ -140,6 +146,11 @@ def _parse_page(content: bytes | None, shape: type[Reply]) -> Reply | None:
 
 
 def _parse_event(data: bytes, shape: type[Reply]) -> Reply:
+    if b'"error"' not in data:  # Nearly every event, so it is parsed only once.
+        try:
+            return shape.model_validate_json(data)
+        except ValidationError:
+            pass
     try:
         event = json.loads(data)
     except ValueError:  # Half an event, or a [DONE] that no reason for ending came before.

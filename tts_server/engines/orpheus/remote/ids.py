@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, Sequence
 
 from tts_server.engines.orpheus.remote.completion import COMPLETIONS_PATH, CompletionEvent, ids_in
 from tts_server.engines.orpheus.remote.server import Endpoint, Server, sampling_fields
-from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
+from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest
 
 STREAMS_IF_UNKNOWN = 16
 
@@ -16,7 +16,7 @@ class IdServer(Server):
         super().__init__(endpoint, limits)
         self.kind = kind
 
-    def generate(self, request: TokenRequest) -> AsyncGenerator[Sequence[int], None]:
+    def generate(self, request: TokenRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
         body = {
             "model": self._model,
             "prompt": list(request.prompt),
@@ -27,4 +27,4 @@ class IdServer(Server):
             "repetition_penalty": request.sampling.repetition_penalty,
             **sampling_fields(request.sampling),
         }
-        return ids_in(self._connection.stream(COMPLETIONS_PATH, body, CompletionEvent), self._ids)
+        return ids_in(self._connection.stream(COMPLETIONS_PATH, body, CompletionEvent, slack), self._ids)

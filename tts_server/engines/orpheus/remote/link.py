@@ -12,7 +12,7 @@ from tts_server.engines.orpheus.remote import llama, ollama, sglang, text, vllm
 from tts_server.engines.orpheus.remote.connection import Connection
 from tts_server.engines.orpheus.remote.errors import Misdirected, NotAnswering, Silent
 from tts_server.engines.orpheus.remote.server import MODELS_PATH, Endpoint, ListedModel, ModelList, Server
-from tts_server.engines.orpheus.source import TokenRequest
+from tts_server.engines.orpheus.source import Slack, TokenRequest
 from tts_server.errors import EngineError, EngineUnavailable
 from tts_server.settings import Settings
 
@@ -53,12 +53,12 @@ class Link:
         server = server or await text.connect(endpoint, await load_prompter())
         return cls(endpoint, server)
 
-    async def generate(self, request: TokenRequest) -> AsyncGenerator[Sequence[int], None]:
+    async def generate(self, request: TokenRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
         """Requests beyond the server's limit wait here for a turn, under their caller's deadline."""
         room, end = request.max_tokens, self._endpoint.profile.ids.end_of_speech
         self._running += 1
         try:
-            async with self._turns, aclosing(self.server.generate(request)) as pieces:
+            async with self._turns, aclosing(self.server.generate(request, slack)) as pieces:
                 async for piece in pieces:
                     self._pieces_received += 1
                     allowed = piece[:room]

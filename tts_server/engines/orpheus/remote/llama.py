@@ -11,7 +11,7 @@ from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.remote.connection import Connection
 from tts_server.engines.orpheus.remote.errors import Interrupted
 from tts_server.engines.orpheus.remote.server import Endpoint, Server, sampling_fields
-from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
+from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest
 from tts_server.errors import EngineError
 
 COMPLETION_PATH = "/completion"
@@ -54,7 +54,7 @@ class LlamaServer(Server):
         # In a shared context, naming the slot makes a request wait until an aborted one has really left it.
         self._free_slots = list(range(limits.streams)) if shares_context else [ANY_SLOT] * limits.streams
 
-    async def generate(self, request: TokenRequest) -> AsyncGenerator[Sequence[int], None]:
+    async def generate(self, request: TokenRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
         stop = self._ids.custom_name(self._ids.end_of_speech)
         body = {
             "prompt": list(request.prompt),
@@ -69,7 +69,8 @@ class LlamaServer(Server):
             **sampling_fields(request.sampling),
         }
         with self._slot() as slot:
-            async with aclosing(self._connection.stream(COMPLETION_PATH, {**body, "id_slot": slot}, Event)) as events:
+            body["id_slot"] = slot
+            async with aclosing(self._connection.stream(COMPLETION_PATH, body, Event, slack)) as events:
                 async for event in events:
                     if event.stop:
                         break

@@ -14,7 +14,7 @@ from tts_server.engines.orpheus.remote.errors import Misdirected
 from tts_server.engines.orpheus.remote.server import KOBOLD_OWNER, Endpoint, ListedModel, sampling_fields
 from tts_server.engines.orpheus.remote.text import TextServer
 from tts_server.engines.orpheus.remote.token_text import prompt_as_text
-from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
+from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest
 from tts_server.errors import EngineError
 
 logger = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ class Event(BaseModel):
 class OllamaServer(TextServer):
     kind = "Ollama"
 
-    def generate(self, request: TokenRequest) -> AsyncGenerator[Sequence[int], None]:
+    def generate(self, request: TokenRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
         body = self._body(
             num_predict=request.max_tokens,
             stop=[self._ids.custom_name(self._ids.end_of_speech)],
@@ -62,8 +62,8 @@ class OllamaServer(TextServer):
             repeat_last_n=self.limits.context,
             **sampling_fields(request.sampling),
         )
-        prompt = prompt_as_text(request.prompt, self._prompter, self._ids)
-        return ids_in(self._connection.stream(GENERATE_PATH, {**body, "prompt": prompt, "raw": True}, Event), self._ids)
+        body |= {"prompt": prompt_as_text(request.prompt, self._prompter, self._ids), "raw": True}
+        return ids_in(self._connection.stream(GENERATE_PATH, body, Event, slack), self._ids)
 
     async def keep_loaded(self) -> None:
         while True:

@@ -10,7 +10,7 @@ from tts_server.engines.base import Sampling
 from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.engines.orpheus.remote.connection import Connection
 from tts_server.engines.orpheus.remote.errors import Misdirected
-from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
+from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest
 from tts_server.settings import Settings
 
 MODELS_PATH = "/v1/models"
@@ -65,7 +65,7 @@ class Server(ABC):
         self._ids = endpoint.profile.ids
 
     @abstractmethod
-    def generate(self, request: TokenRequest) -> AsyncGenerator[Sequence[int], None]:
+    def generate(self, request: TokenRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
         """Yield ids, and return only if the server says that the model has ended by itself.
 
         No more than `limits.streams` of these run at once.

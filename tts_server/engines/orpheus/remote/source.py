@@ -13,7 +13,7 @@ from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.remote.address import Address
 from tts_server.engines.orpheus.remote.errors import Misdirected
-from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
+from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest, no_slack
 from tts_server.engines.threads import in_daemon_thread
 from tts_server.errors import EngineUnavailable, InvalidSettings, require_extra
 from tts_server.settings import Settings
@@ -61,8 +61,8 @@ class RemoteSource:
         )
         return server.limits
 
-    def generate(self, request: TokenRequest) -> AsyncGenerator[Sequence[int], None]:
-        return self._started_link().generate(request)
+    def generate(self, request: TokenRequest, slack: Slack = no_slack) -> AsyncGenerator[Sequence[int], None]:
+        return self._started_link().generate(request, slack)
 
     async def watch(self) -> NoReturn:
         await self._started_link().watch()

@@ -17,7 +17,7 @@ from tts_server.engines.orpheus.remote.server import (
     sampling_fields,
 )
 from tts_server.engines.orpheus.remote.token_text import prompt_as_text
-from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
+from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest
 from tts_server.errors import EngineError
 
 # KoboldCpp keeps a fifth of its context from the reply.
@@ -39,7 +39,7 @@ class TextServer(Server):
         super().__init__(endpoint, limits)
         self._prompter = prompter
 
-    def generate(self, request: TokenRequest) -> AsyncGenerator[Sequence[int], None]:
+    def generate(self, request: TokenRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
         # There is no stop string: some KoboldCpp versions report one as "length", and hide it, like a cut reply.
         # The source sees the end of speech in the text, and hangs up.
         body = {
@@ -54,7 +54,7 @@ class TextServer(Server):
             "sampler_order": KOBOLD_SAMPLER_ORDER,
             **sampling_fields(request.sampling),
         }
-        return ids_in(self._connection.stream(COMPLETIONS_PATH, body, CompletionEvent), self._ids)
+        return ids_in(self._connection.stream(COMPLETIONS_PATH, body, CompletionEvent, slack), self._ids)
 
 
 async def connect(endpoint: Endpoint, prompter: Prompter) -> TextServer:

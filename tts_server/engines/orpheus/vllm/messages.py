@@ -3,6 +3,7 @@
 import asyncio
 import pickle
 import socket
+from collections import deque
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Self
@@ -90,31 +91,34 @@ Message = Check | Checked | Load | Loaded | Generate | Abort | Tokens | Ended | 
 
 
 class Channel:
-    """Messages sent in one turn of the event loop travel in one write, so a model step wakes the reader once."""
+    """Messages sent in one turn of the event loop travel as one pickle, so a model step wakes the reader once."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader = reader
         self._writer = writer
-        self._outgoing: list[bytes] = []
+        self._outgoing: list[Message] = []
+        self._incoming: deque[Message] = deque()
 
     @classmethod
     async def over(cls, connection: socket.socket) -> Self:
         return cls(*await asyncio.open_connection(sock=connection))
 
     def send(self, message: Message) -> None:
-        data = pickle.dumps(message)
+        if isinstance(message, Load):  # It alone has the user's values, and their fault must be raised here.
+            pickle.dumps(message)
         if not self._outgoing:
             asyncio.get_running_loop().call_soon(self._flush)
-        self._outgoing += (len(data).to_bytes(4), data)
+        self._outgoing.append(message)
 
     async def receive(self) -> Message | None:
         """The next message, or None once either end has closed."""
         try:
-            size = int.from_bytes(await self._reader.readexactly(4))
-            message: Message = pickle.loads(await self._reader.readexactly(size))
+            if not self._incoming:
+                size = int.from_bytes(await self._reader.readexactly(4))
+                self._incoming += pickle.loads(await self._reader.readexactly(size))
         except (asyncio.IncompleteReadError, ConnectionError):
             return None
-        return message
+        return self._incoming.popleft()
 
     def close(self) -> None:
         """Drops what the other end has no room for, since it may never read again."""
@@ -122,6 +126,7 @@ class Channel:
         self._writer.transport.abort()
 
     def _flush(self) -> None:
-        if not self._writer.is_closing():
-            self._writer.write(b"".join(self._outgoing))
+        if self._outgoing and not self._writer.is_closing():
+            data = pickle.dumps(self._outgoing)
+            self._writer.write(len(data).to_bytes(4) + data)
         self._outgoing.clear()

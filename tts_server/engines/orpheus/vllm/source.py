@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+from collections import deque
 from collections.abc import AsyncGenerator, Sequence
 from typing import Any, NoReturn
 
@@ -15,7 +16,7 @@ from tts_server.engines.orpheus.sizing.options import VllmOptions, read_options
 from tts_server.engines.orpheus.sizing.quantization import method_of, quantization_argument
 from tts_server.engines.orpheus.sizing.shape import ModelShape
 from tts_server.engines.orpheus.sizing.speed import SpeedPlan
-from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
+from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest, no_slack
 from tts_server.engines.orpheus.vllm.arguments import engine_arguments, fetch_weights
 from tts_server.engines.orpheus.vllm.messages import (
     Abort,
@@ -33,6 +34,7 @@ from tts_server.engines.orpheus.vllm.preflight import Preflight
 from tts_server.engines.orpheus.vllm.process import HostProcess
 from tts_server.engines.threads import in_daemon_thread
 from tts_server.errors import EngineError, EngineUnavailable, InvalidSettings, TTSError, require_extra
+from tts_server.notifier import Notifier
 from tts_server.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -40,6 +42,22 @@ logger = logging.getLogger(__name__)
 START_SECONDS = 3600
 """A first start compiles kernels, and may read the weights from a slow disk."""
 _HOW_TO_SEE_MORE = "Set VLLM_LOGGING_LEVEL=INFO to see vLLM's log."
+
+
+class _Inbox:
+    """One request's replies, which its max_tokens bounds. None says that the engine is lost."""
+
+    def __init__(self) -> None:
+        self._replies: deque[Tokens | Ended | None] = deque()
+        self._changed = Notifier()
+
+    def put(self, reply: Tokens | Ended | None) -> None:
+        self._replies.append(reply)
+        self._changed.notify()
+
+    async def get(self) -> Tokens | Ended | None:
+        await self._changed.until(self._replies.__len__)
+        return self._replies.popleft()
 
 
 class VllmSource:
@@ -54,8 +72,7 @@ class VllmSource:
         self._host: HostProcess | None = None
         self._listener: asyncio.Task[None] | None = None
         self._numbers = itertools.count()
-        # A request's max_tokens bounds its queue. None says that the engine is lost.
-        self._replies: dict[int, asyncio.Queue[Tokens | Ended | None]] = {}
+        self._inboxes: dict[int, _Inbox] = {}
         self._lost = asyncio.Event()
         self._why_lost = "vLLM is not running."
 
@@ -94,20 +111,20 @@ class VllmSource:
         logger.info("vLLM runs up to %d streams, of up to %d tokens.", loaded.limits.streams, loaded.limits.context)
         return loaded.limits
 
-    async def generate(self, request: TokenRequest) -> AsyncGenerator[Sequence[int], None]:
+    async def generate(self, request: TokenRequest, slack: Slack = no_slack) -> AsyncGenerator[Sequence[int], None]:
         if self._host is None or self._listener is None or self._lost.is_set():
             raise EngineUnavailable(self._why_lost)
         number = next(self._numbers)
-        replies = self._replies[number] = asyncio.Queue()
+        inbox = self._inboxes[number] = _Inbox()
         try:
             self._host.send(Generate(number, request))
-            while isinstance(reply := await replies.get(), Tokens):
+            while isinstance(reply := await inbox.get(), Tokens):
                 yield reply.ids
         except BaseException:
             self._host.send(Abort(number))
             raise
         finally:
-            del self._replies[number]
+            del self._inboxes[number]
         if reply is None:
             raise EngineUnavailable(self._why_lost)
         if reply.error is not None:
@@ -159,8 +176,8 @@ class VllmSource:
     async def _listen(self, host: HostProcess) -> None:
         try:
             while isinstance(reply := await host.receive(), Tokens | Ended):
-                if replies := self._replies.get(reply.number):
-                    replies.put_nowait(reply)
+                if inbox := self._inboxes.get(reply.number):
+                    inbox.put(reply)
         except Failure as failure:
             self._lose(f"vLLM has died. {_sentence(failure.cause)} {_HOW_TO_SEE_MORE}")
 
@@ -168,8 +185,8 @@ class VllmSource:
         if not self._lost.is_set():
             self._why_lost = why
             self._lost.set()
-            for replies in self._replies.values():
-                replies.put_nowait(None)
+            for inbox in self._inboxes.values():
+                inbox.put(None)
 
 
 def _final_arguments(shape: ModelShape, options: VllmOptions) -> dict[str, Any]:
