@@ -52,6 +52,7 @@ class ToneEngine:
 
     name = "tone"
     segment_seconds = ORPHEUS.segment_seconds
+    verbatim = True
 
     def __init__(
         self,

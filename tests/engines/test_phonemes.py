@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tts_server.engines.phonemes import MAX_PHONEMES, in_parts
+from tts_server.engines.piper.phonemes import MAX_PHONEMES, in_parts
 
 
 def parts_of(phonemes):

@@ -7,7 +7,8 @@ import pytest
 from tests.support.hearing import assert_heard, words_heard
 from tests.support.service import audio_of, running_service, speak, until
 from tts_server import Synthesizer
-from tts_server.engines.piper import PiperEngine, _StoppableSession, _synthesize
+from tts_server.engines.piper.engine import PiperEngine
+from tts_server.engines.piper.synthesis import StoppableSession, synthesize
 from tts_server.errors import InvalidSettings, ModelUnavailable
 from tts_server.settings import Settings
 from tts_server.speech.options import Options
@@ -61,8 +62,8 @@ async def test_a_start_sweeps_and_onnx_runtime_obeys_a_stop(tmp_path, monkeypatc
     await engine.start(lambda _: None)
     assert not abandoned.exists()
     model = engine._models[engine.voices.default]
-    session = _StoppableSession(model.session)
-    parts = _synthesize(model, session, "One. Two.")
+    session = StoppableSession(model.session)
+    parts = synthesize(model, session, "One. Two.")
     assert not next(parts).is_last
     session.stop()
     with pytest.raises(Exception, match="terminate flag"):

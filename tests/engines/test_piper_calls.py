@@ -9,9 +9,10 @@ from piper import PiperConfig, PiperVoice
 from piper.phoneme_ids import DEFAULT_PHONEME_ID_MAP
 
 from tests.support.service import audio_of, running_service, speak, until
-from tts_server.engines import piper
 from tts_server.engines.base import ServiceState
-from tts_server.engines.phonemes import MAX_PHONEMES
+from tts_server.engines.piper import loading
+from tts_server.engines.piper.engine import PiperEngine
+from tts_server.engines.piper.phonemes import MAX_PHONEMES
 from tts_server.errors import EngineError
 from tts_server.settings import Settings
 from tts_server.speech.options import Options
@@ -41,12 +42,12 @@ def network(monkeypatch):
     config = PiperConfig.from_dict({**sizes, "espeak": {"voice": "en-us"}, "phoneme_id_map": DEFAULT_PHONEME_ID_MAP})
     network = Network()
     network.voice = PiperVoice(network, config)
-    monkeypatch.setattr(piper, "_load", lambda _: network.voice)
+    monkeypatch.setattr(loading, "load", lambda _: network.voice)
     return network
 
 
 def piper_service(**settings):
-    return running_service(piper.PiperEngine(Settings(model="any.onnx", **settings)), calibrate=False, **settings)
+    return running_service(PiperEngine(Settings(model="any.onnx", **settings)), calibrate=False, **settings)
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,15 @@
 """What the rest of the service asks of an engine: one segment in, chunks of samples out."""
 
 import math
-from collections.abc import AsyncGenerator, Callable
+import re
+from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NoReturn, Protocol
 
 from tts_server.engines.voices import Voice, Voices
 from tts_server.pcm import Samples
+from tts_server.word_time import WordTime
 
 
 class ServiceState(StrEnum):
@@ -51,6 +53,10 @@ class Feedback:
     slack: Callable[[], float] = lambda: math.inf
     """Seconds from now until a listener needs the next chunk: zero or less is urgent, and a file never is."""
     on_dropped_frame: Callable[[], None] = lambda: None
+    find_words: Callable[[str], Sequence[re.Match[str]]] = lambda _: ()
+    """Which words of the request's text are to be timed, by an engine that knows when it says them."""
+    on_word_times: Callable[[Sequence[WordTime]], None] = lambda _: None
+    """The times of the next of those words, given before the chunk that they start in."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +95,8 @@ class Engine(Protocol):
     """The longest segment that it speaks well. Text is split to stay within it."""
     remote: bool
     """A remote engine may come back after it was lost: `start` is then called again."""
+    verbatim: bool
+    """It cannot skip, repeat or stop early, so its speech is not checked."""
 
     async def start(self, report: ReportState) -> Capacity:
         """Download and load, or wait for the back end. Raises a TTSError that says why it cannot."""

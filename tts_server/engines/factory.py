@@ -37,7 +37,7 @@ def create_engine(settings: Settings) -> Engine:
     if settings.engine == "auto":
         logger.info("Using the %s engine, because %s.", name, reason)
     if name == "piper":
-        from tts_server.engines.piper import PiperEngine
+        from tts_server.engines.piper.engine import PiperEngine
 
         return PiperEngine(settings)
 

@@ -2,7 +2,7 @@
 
 from tts_server.text.rules import TextRules
 from tts_server.text.segment import Boundary, Pause, Segment
-from tts_server.text.source_map import Word
+from tts_server.text.source_map import Word, find_words
 from tts_server.text.split.pauses import MAX_PAUSE_SECONDS, check_pauses
 from tts_server.text.split.segmenter import Segmenter, split_text
 
@@ -15,5 +15,6 @@ __all__ = [
     "TextRules",
     "Word",
     "check_pauses",
+    "find_words",
     "split_text",
 ]

@@ -14,6 +14,11 @@ _LETTERS = rf"[^\s<>{PUNCTUATION}{UNSPACED}]+"
 _WORD = re.compile(rf"<[^\s\d=<>][^<>]*>|(?=\w)[{UNSPACED}]|{_LETTERS}(?:[-'’.,:]{_LETTERS})*")
 
 
+def find_words(spoken: str) -> list[re.Match[str]]:
+    """The words of what a model is given. Whatever has one value for each word has them in this order."""
+    return list(_WORD.finditer(spoken))
+
+
 class Word(NamedTuple):
     """A word without the punctuation around it, an emotion tag, or one Chinese or Japanese character."""
 
@@ -38,7 +43,7 @@ class SourceMap:
         """The words of `spoken`, each placed within `written`, which is the caller's text from `offset` on."""
         origins = struct.unpack(f"<{len(self.origins) // _OFFSET_BYTES}I", self.origins)
         rewritten = sorted(self.rewritten)
-        for word in _WORD.finditer(spoken if origins else ""):
+        for word in find_words(spoken if origins else ""):
             span = _widened(origins[word.start()], origins[word.end() - 1] + 1, rewritten)
             start, end = (min(max(edge - offset, 0), len(written)) for edge in span)
             source = written[start:end]

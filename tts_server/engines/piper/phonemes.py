@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 # The longest ordinary segment has 200 to 300. Time and memory grow faster than the count.
 MAX_PHONEMES = 360
-_STRESS = ("ˈ", "ˌ")
+STRESS = ("ˈ", "ˌ")
 
 # Places to cut, best first, by the two phonemes before and the one after: after a clause, a comma or a word, before
 # a stressed vowel, and wherever no sound is parted from its marks.
@@ -13,8 +13,8 @@ _PAUSES: tuple[Callable[[str, str, str], bool], ...] = (
     lambda earlier, before, _: earlier in (";", ":", ".", "!", "?") and before == " ",
     lambda earlier, before, _: earlier == "," and before == " ",
     lambda _, before, __: before == " ",
-    lambda _, __, after: after in _STRESS,
-    lambda _, before, after: before not in _STRESS and unicodedata.category(after[0]) not in ("Mn", "Lm"),
+    lambda _, __, after: after in STRESS,
+    lambda _, before, after: before not in STRESS and unicodedata.category(after[0]) not in ("Mn", "Lm"),
 )
 
 

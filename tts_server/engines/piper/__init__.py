@@ -1,0 +1,1 @@
+"""Piper's ONNX voices: real speech on any CPU."""

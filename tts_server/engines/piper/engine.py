@@ -1,0 +1,98 @@
+"""The engine: it gives each segment's calls their turns, off the event loop."""
+
+import asyncio
+import itertools
+from collections.abc import AsyncGenerator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TYPE_CHECKING, NoReturn
+
+from tts_server.engines.base import BudgetExhausted, Capacity, Feedback, ReportState, SegmentRequest, ServiceState
+from tts_server.engines.piper import loading
+from tts_server.engines.piper.synthesis import Part, StoppableSession, synthesize
+from tts_server.engines.piper.turns import Turns
+from tts_server.engines.threads import in_daemon_thread
+from tts_server.engines.voices import Voice, Voices
+from tts_server.errors import EngineUnavailable
+from tts_server.pcm import Samples, duration_of
+from tts_server.scratch import sweep
+from tts_server.settings import Settings
+
+if TYPE_CHECKING:
+    from piper import PiperVoice
+
+CAPACITY = Capacity(streams=8, max_seconds=120.0)
+# A call that has taken this part of stall_timeout goes on beside the next, so that only its own segment can time out.
+PATIENCE = 0.25
+MAX_OVERLAPPING_CALLS = 5
+
+
+class PiperEngine:
+    name = "piper"
+    segment_seconds = 14.0
+    remote = False
+    verbatim = True
+
+    def __init__(self, settings: Settings) -> None:
+        sources = [*([settings.model] if settings.model else []), *(settings.voices or [])]
+        sources = sources or [settings.voice or loading.DEFAULT_VOICE]
+        self._sources = {loading.describe(source, settings.language): source for source in sources}
+        self.voices = Voices(list(self._sources), settings.voice and loading.voice_name(settings.voice))
+        self._models: dict[Voice, PiperVoice] = {}
+        self._worker = ThreadPoolExecutor(MAX_OVERLAPPING_CALLS, thread_name_prefix="tts-piper")
+        # One call at a time: ONNX Runtime already spreads each over all cores.
+        self._turns = Turns()
+        self._patience = PATIENCE * settings.stall_timeout
+        self._arrivals = itertools.count()
+
+    async def start(self, report: ReportState) -> Capacity:
+        report(ServiceState.DOWNLOADING)
+        await in_daemon_thread(sweep)
+        files = {
+            voice: await in_daemon_thread(partial(loading.fetch, source)) for voice, source in self._sources.items()
+        }
+        report(ServiceState.LOADING)
+        self._models = {voice: await in_daemon_thread(partial(loading.load, path)) for voice, path in files.items()}
+        return CAPACITY
+
+    async def speak(self, request: SegmentRequest, feedback: Feedback) -> AsyncGenerator[Samples, None]:
+        model = self._models[request.voice]
+        session = StoppableSession(model.session)
+        parts = synthesize(model, session, request.text, feedback.find_words(request.text))
+        arrival, seconds = next(self._arrivals), 0.0
+        try:
+            while part := await self._call(parts, lambda: (feedback.slack(), arrival)):
+                if part.word_times:
+                    feedback.on_word_times(part.word_times)
+                yield part.samples
+                if part.is_last:
+                    return
+                seconds += duration_of(part.samples)
+                if seconds >= min(request.max_seconds * part.stretch, CAPACITY.max_seconds):
+                    raise BudgetExhausted
+        finally:
+            session.stop()
+
+    async def watch(self) -> NoReturn:
+        while True:
+            await asyncio.Future()
+
+    async def close(self) -> None:
+        self._worker.shutdown(wait=False, cancel_futures=True)
+        self._models = {}
+
+    async def _call(self, parts: Iterator[Part], urgency: Callable[[], tuple[float, int]]) -> Part | None:
+        async with self._turns.take(urgency):
+            call = self._next_of(parts)
+            try:
+                await asyncio.wait([call], timeout=self._patience)
+            except asyncio.CancelledError:
+                call.cancel()
+                raise
+        return await call
+
+    def _next_of(self, parts: Iterator[Part]) -> asyncio.Future[Part | None]:
+        try:
+            return asyncio.wrap_future(self._worker.submit(next, parts, None))
+        except RuntimeError:  # Python stops its executors as soon as the main thread ends.
+            raise EngineUnavailable("The program is ending. Keep its main thread alive until speech is done.") from None

@@ -1,0 +1,79 @@
+"""Name, fetch and load a voice."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tts_server.engines.hub import fetch_file, local_path
+from tts_server.engines.voices import Voice
+from tts_server.errors import InvalidSettings, ModelUnavailable
+
+if TYPE_CHECKING:
+    from piper import PiperVoice
+
+VOICE_REPOSITORY = "rhasspy/piper-voices"
+DEFAULT_VOICE = "en_US-ljspeech-medium"
+VOICE_NAME = re.compile(r"(?P<language>[a-z]{2,3})_(?P<region>[a-z]{2})-(?P<speaker>\w+)-(?P<quality>\w+)", re.I)
+
+
+def voice_name(source: str) -> str:
+    return Path(source).name.removesuffix(".onnx")
+
+
+def describe(source: str, language: str | None) -> Voice:
+    name = voice_name(source)
+    parts = VOICE_NAME.fullmatch(name)
+    if not parts and not source.endswith(".onnx"):
+        raise InvalidSettings(
+            f"{source!r} is not a Piper voice. Name one such as {DEFAULT_VOICE}, or an .onnx file. "
+            "Orpheus's models and voices need the vllm or the remote engine."
+        )
+    return Voice(name, language or (parts["language"].lower() if parts else "en"))
+
+
+def fetch(source: str) -> Path:
+    """The voice's .onnx file, with its .onnx.json beside it."""
+    parts = VOICE_NAME.fullmatch(source)
+    if not parts:
+        return local_path(source)
+    language, speaker, quality = parts["language"].lower(), parts["speaker"], parts["quality"].lower()
+    locale = f"{language}_{parts['region'].upper()}"
+    filename = f"{language}/{locale}/{speaker}/{quality}/{locale}-{speaker}-{quality}.onnx"
+    fetch_file(VOICE_REPOSITORY, filename + ".json")
+    return fetch_file(VOICE_REPOSITORY, filename)
+
+
+def load(path: Path) -> "PiperVoice":
+    # Its telemetry starts threads on import, and a forked child hangs or aborts at exit when it waits for them.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+    from piper import PiperConfig, PiperVoice
+
+    options = onnxruntime.SessionOptions()
+    # The arena keeps the memory of the longest sentence for ever, and spinning takes a core from the event loop.
+    options.enable_cpu_mem_arena = False
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    try:
+        config = PiperConfig.from_dict(json.loads(Path(f"{path}.json").read_bytes()))
+        session = onnxruntime.InferenceSession(_with_durations(path), options, ["CPUExecutionProvider"])
+        return PiperVoice(session, config)
+    except Exception as error:  # ONNX Runtime's errors derive from nothing narrower.
+        raise ModelUnavailable(
+            f"Cannot load the Piper voice {path}: {error}. It needs an .onnx file with its .onnx.json beside it."
+        ) from error
+
+
+def _with_durations(path: Path) -> bytes | Path:
+    """The network, with each phoneme's duration as a second output."""
+    import onnx
+    from piper.patch_voice_with_alignment import add_alignment_output
+
+    network = onnx.load(path)
+    try:
+        add_alignment_output(network)
+    except ValueError:  # It has that output already, or is of a kind that has none to give.
+        return path
+    serialized: bytes = network.SerializeToString()
+    return serialized

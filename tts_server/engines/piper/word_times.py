@@ -1,0 +1,98 @@
+"""From the durations of phonemes to the times of words.
+
+The spaces among a sentence's phonemes are not the text's: espeak joins "in the", and makes several words of a number
+or a row of letters. So each word is also pronounced alone, and those phonemes are lined up with the sentence's.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tts_server.edits import line_up
+from tts_server.engines.piper.phonemes import STRESS
+from tts_server.word_time import WordTime
+
+_SILENT = frozenset(' ,.;:!?¿¡—…"()，。、！？；：')
+# Words can have more phonemes alone than in their sentence, so a part is compared with more than its own length.
+_SURPLUS = 1.3
+_MIN_SURPLUS = 8
+
+
+def phoneme_edges(
+    phonemes: list[str], ids: list[int], lengths: NDArray[np.int64], id_map: Mapping[str, Sequence[int]]
+) -> NDArray[np.float64]:
+    """The sample at which each phoneme starts, and then the one at which the last ends. `lengths` are the ids'."""
+    starts = np.cumsum(lengths) - lengths
+    places, place = [], 1
+    for phoneme in phonemes:
+        own = id_map.get(phoneme, ())  # Piper leaves out a phoneme that the voice lacks.
+        place = ids.index(own[0], place) if own else place
+        places.append(place)
+        place += len(own)
+    return starts[[*places, len(ids) - 1]].astype(np.float64)
+
+
+class WordMatcher:
+    """Times the words of one segment, part by part. A word is pronounced only when a part may reach it."""
+
+    def __init__(self, words: Sequence[re.Match[str]], pronounce: Callable[[str], list[str]]) -> None:
+        self._words = words
+        self._pronounce = pronounce
+        self._pronounced = 0
+        self._timed = 0
+        self._ahead: list[tuple[str, int]] = []
+        """The phonemes that no part has used yet, each with the number of its word."""
+
+    def times(self, phonemes: list[str], edges: list[float], is_last: bool) -> list[WordTime]:
+        """For the words that start in this part. One that is not said takes no time."""
+        spans = self._spans(phonemes, is_last)
+        until = len(self._words) if is_last else max(self._timed, max(spans, default=-1) + 1)
+        times, end = [], edges[0]
+        for word in range(self._timed, until):
+            start, end = (edges[spans[word][0]], edges[spans[word][1]]) if word in spans else (end, end)
+            times.append(WordTime(start, end))
+        self._timed = until
+        return times
+
+    def _spans(self, phonemes: list[str], is_last: bool) -> dict[int, tuple[int, int]]:
+        """For each word, its first phoneme and the one after its last."""
+        owners = self._owners(phonemes, is_last)
+        # What has no partner belongs to a word that it touches: a stress mark to the next, a sound to the last.
+        for place in range(1, len(phonemes)):
+            if owners[place] is None and phonemes[place] not in _SILENT and phonemes[place] not in STRESS:
+                owners[place] = owners[place - 1]
+        for place in reversed(range(len(phonemes) - 1)):
+            if owners[place] is None and phonemes[place] not in _SILENT:
+                owners[place] = owners[place + 1]
+        spans: dict[int, tuple[int, int]] = {}
+        for place, word in enumerate(owners):
+            if word is not None:
+                spans[word] = (spans[word][0] if word in spans else place, place + 1)
+        return spans
+
+    def _owners(self, phonemes: list[str], is_last: bool) -> list[int | None]:
+        places = [place for place, phoneme in enumerate(phonemes) if phoneme not in STRESS]
+        wanted = int(_SURPLUS * len(places)) + _MIN_SURPLUS
+        self._pronounce_up_to(wanted)
+        ahead = self._ahead[:wanted]
+        # Any pause may stand for any other.
+        said, meant = (
+            [" " if phoneme in _SILENT else phoneme for phoneme in row]
+            for row in ([phonemes[place] for place in places], [phoneme for phoneme, _ in ahead])
+        )
+        owners: list[int | None] = [None] * len(phonemes)
+        used = 0
+        for one, other in line_up(said, meant, open_end=not is_last):
+            used += other is not None
+            if one is not None and other is not None and " " not in (said[one], meant[other]):
+                owners[places[one]] = ahead[other][1]
+        del self._ahead[:used]
+        return owners
+
+    def _pronounce_up_to(self, count: int) -> None:
+        while len(self._ahead) < count and self._pronounced < len(self._words):
+            phonemes = [*self._pronounce(self._words[self._pronounced][0]), " "]
+            self._ahead += [(phoneme, self._pronounced) for phoneme in phonemes if phoneme not in STRESS]
+            self._pronounced += 1
