@@ -4,7 +4,6 @@ Random weights cannot fall silent, so `quiet_opening` makes the model's opening 
 baseline and for us alike. The server does that for the voice QUIET_VOICE.
 """
 
-import asyncio
 import contextlib
 import multiprocessing
 import tempfile
@@ -12,6 +11,7 @@ import time
 from pathlib import Path
 
 import httpx
+import uvloop
 
 from testbed.miniature.expand import write_tokenizer
 from testbed.miniature.layout import audio_ids
@@ -100,7 +100,7 @@ def _serve(folder, port, frames, speed, trace):
         _trace_steps(source, trace)
     settings = Settings(model=folder, codec=folder, port=port, max_streams=8, data_dir=folder)
     with contextlib.redirect_stdout(None):
-        asyncio.run(serve(settings, _Engine(settings, ORPHEUS, source, "scripted")))
+        uvloop.run(serve(settings, _Engine(settings, ORPHEUS, source, "scripted")))
 
 
 def _trace_steps(source, trace):

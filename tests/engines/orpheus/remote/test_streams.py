@@ -58,7 +58,7 @@ async def test_sampling_options_reach_the_server(kind, fake, connect):
     with_ids = {"repetition_penalty": 1.25, "max_tokens": 100, "prompt": REQUEST.prompt}
     with_ids |= {"stop_token_ids": [END_OF_SPEECH], "return_token_ids": True}
     expected |= {
-        "vllm": with_ids,
+        "vllm": with_ids | {"stream_interval": 7},
         "sglang": with_ids,
         "ollama": {"repeat_penalty": 1.25, "repeat_last_n": 2048, "num_predict": 100, "stop": ["<custom_token_2>"]},
         "llamacpp": {"repeat_penalty": 1.25, "repeat_last_n": 512, "n_predict": 100},

@@ -10,10 +10,11 @@ STREAMS_IF_UNKNOWN = 16
 
 
 class IdServer(Server):
-    """Is prompted with ids, and answers with ids."""
+    """Is prompted with ids, and answers with ids. `own_fields` are sent with each request."""
 
-    def __init__(self, kind: str, endpoint: Endpoint, limits: SourceLimits) -> None:
+    def __init__(self, kind: str, endpoint: Endpoint, limits: SourceLimits, **own_fields: object) -> None:
         super().__init__(endpoint, limits)
+        self._own_fields = own_fields
         self.kind = kind
 
     def generate(self, request: TokenRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
@@ -26,5 +27,6 @@ class IdServer(Server):
             "return_token_ids": True,
             "repetition_penalty": request.sampling.repetition_penalty,
             **sampling_fields(request.sampling),
+            **self._own_fields,
         }
         return ids_in(self._connection.stream(COMPLETIONS_PATH, body, CompletionEvent, slack), self._ids)

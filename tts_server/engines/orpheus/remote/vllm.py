@@ -8,6 +8,7 @@ from tts_server.engines.orpheus.remote.ids import STREAMS_IF_UNKNOWN, IdServer
 from tts_server.engines.orpheus.remote.server import Endpoint
 from tts_server.engines.orpheus.source import SourceLimits
 from tts_server.errors import EngineError
+from tts_server.snac import SLOTS
 
 # The server does not tell its --max-num-seqs, and this is the least default.
 DEFAULT_MAX_SEQUENCES = 128
@@ -16,7 +17,8 @@ DEFAULT_MAX_SEQUENCES = 128
 async def connect(endpoint: Endpoint) -> IdServer:
     context = endpoint.usable_context(endpoint.model.max_model_len)
     streams = endpoint.settings.max_streams or await _streams_in_cache(endpoint.connection, context)
-    return IdServer("vLLM", endpoint, SourceLimits(streams, context))
+    # An event for each frame, not each token. vLLM counts from the first token, so each frame comes one step late.
+    return IdServer("vLLM", endpoint, SourceLimits(streams, context), stream_interval=SLOTS)
 
 
 async def _streams_in_cache(connection: Connection, context: int) -> int:
