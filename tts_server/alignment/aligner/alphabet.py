@@ -1,0 +1,37 @@
+"""Spell words in a model's own letters."""
+
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tts_server.alignment.word_lengths import is_tag
+
+
+@dataclass(frozen=True)
+class Alphabet:
+    letters: Mapping[str, int]
+    """In lower case, each with its place in the model's output."""
+    blank: int
+
+    @classmethod
+    def of(cls, vocabulary: Mapping[str, int], blank: int) -> "Alphabet":
+        return cls({token.lower(): index for token, index in vocabulary.items() if _is_letter(token)}, blank)
+
+    def spell(self, word: str) -> list[int]:
+        """Empty where the spelling does not say how it sounds: a tag, digits, a sign, or another script."""
+        if is_tag(word):
+            return []
+        spelling = []
+        for character in unicodedata.normalize("NFC", word.lower()):
+            if character in self.letters:
+                spelling.append(self.letters[character])
+            elif character not in "-'’.,:":
+                plain = [c for c in unicodedata.normalize("NFKD", character.casefold()) if not unicodedata.combining(c)]
+                if not all(letter in self.letters for letter in plain):
+                    return []
+                spelling += [self.letters[letter] for letter in plain]
+        return spelling
+
+
+def _is_letter(token: str) -> bool:
+    return len(token) == 1 and unicodedata.category(token)[0] in "LM"

@@ -1,0 +1,80 @@
+"""The model itself. This is the only module of the package that imports torch."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from transformers import AutoModelForCTC
+
+from tts_server.alignment.aligner.checkpoint import ADVICE, Checkpoint
+from tts_server.codec.cpu_threads import CpuThreadTuner
+from tts_server.codec.hardware import fast_reduced_type, find_device
+from tts_server.errors import InvalidSettings, ModelUnavailable
+from tts_server.pcm import SAMPLE_RATE, Samples, duration_of
+from tts_server.resampling import resample
+
+GPU_BATCH_SECONDS = 32.0
+_MARGIN_SECONDS = 0.1
+
+
+class Network:
+    """Belongs to the thread that made it.
+
+    Both padding and the size of a batch change a model's output. So a clip's own length decides the shape of its
+    batch, and rows that have no clip stay empty: nothing then depends on which clips are heard together.
+    """
+
+    def __init__(self, checkpoint: Checkpoint, device: str, batch_seconds: float | None = None) -> None:
+        self._checkpoint = checkpoint
+        self._device = _find_device(device)
+        # A CPU gains nothing from a batch: one clip's frames already fill its matrix products.
+        on_cpu = self._device.type == "cpu"
+        self._batch_seconds = (0.0 if on_cpu else GPU_BATCH_SECONDS) if batch_seconds is None else batch_seconds
+        self._step_seconds = 2.0 if self._batch_seconds else 0.25
+        self._type = fast_reduced_type(self._device) or torch.float32
+        CpuThreadTuner()  # Left alone, it keeps this thread to one core. Live streams need the others.
+        try:
+            model, report = AutoModelForCTC.from_pretrained(
+                checkpoint.folder, dtype=self._type, trust_remote_code=False, output_loading_info=True
+            )
+            self._model = model.to(self._device).eval()
+            self.logits([np.zeros(SAMPLE_RATE, np.float32)])
+        except Exception as error:  # Neither torch's errors nor those of its file formats share a narrower base.
+            cause = str(error).strip().partition("\n")[0]
+            raise ModelUnavailable(
+                f"Cannot load the aligner in {checkpoint.folder} on {self._device}: {cause} "
+                "Check its files and the free memory, or unset aligner."
+            ) from error
+        if any(name.startswith("lm_head") for name in report["missing_keys"]):
+            raise ModelUnavailable(f"The aligner in {checkpoint.folder} was not trained to write text. {ADVICE}")
+
+    def shape_for(self, samples: Samples) -> tuple[int, int]:
+        """The rows and samples of the batch in which this clip is heard."""
+        seconds = math.ceil((duration_of(samples) + _MARGIN_SECONDS) / self._step_seconds) * self._step_seconds
+        return max(1, int(self._batch_seconds / seconds)), round(seconds * self._checkpoint.sample_rate)
+
+    def logits(self, clips: Sequence[Samples]) -> list[NDArray[np.float32]]:
+        """For each clip, a row for each frame. The clips must have one shape, and no more than fill it."""
+        batch = np.zeros(self.shape_for(clips[0]), np.float32)
+        lengths = []
+        for row, clip in zip(batch, clips, strict=False):
+            audio = resample(np.nan_to_num(clip).clip(-1, 1), SAMPLE_RATE, self._checkpoint.sample_rate)
+            if self._checkpoint.normalizes:
+                audio = (audio - audio.mean()) / np.sqrt(audio.var() + 1e-7)
+            row[: len(audio)] = audio
+            lengths.append(math.ceil((len(audio) + 1) / self._checkpoint.frame_samples))
+        with torch.inference_mode():
+            output = self._model(torch.from_numpy(batch).to(self._device, self._type)).logits
+        logits = output[: len(clips)].float().cpu().numpy()
+        if not np.isfinite(logits).all():
+            raise FloatingPointError("The model's arithmetic overflowed.")
+        return [rows[:length] for rows, length in zip(logits, lengths, strict=True)]
+
+
+def _find_device(name: str) -> torch.device:
+    try:
+        return find_device(name)
+    except InvalidSettings:
+        raise InvalidSettings(f"The aligner is to run on {name}, which torch does not see. Use cpu or auto.") from None

@@ -1,0 +1,115 @@
+"""Whether the letters that the model heard are those of the text.
+
+The model's own mistakes are scattered, and keep a word's length about right. A fault is a stretch in which letters
+are missing, extra or wrong. So each score is that of the worst stretch, and what is heard correctly wears it down.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tts_server.alignment.aligner.alphabet import Alphabet
+from tts_server.alignment.aligner.path import Frames
+from tts_server.alignment.verdict import Verdict, verdict_of
+from tts_server.alignment.word_lengths import is_spelled, is_tag
+from tts_server.edits import line_up
+
+# In letters. A whole word that is missing or extra counts one more.
+MAX_MISSING = 5.0
+MAX_EXTRA = 5.0
+MAX_WRONG = 12.0
+_WEAR = 0.25
+_NAME_WEIGHT = 0.5
+_LETTERS_FOR_A_TAG = 16
+_LETTERS_FOR_A_SIGN = 12
+_LETTERS_FOR_A_LETTER = 3
+
+
+class _Word(NamedTuple):
+    spelling: Sequence[int]
+    weight: float
+    """How much it counts if it is misheard."""
+    spare: int
+    """How many letters may be heard for it beyond its spelling."""
+
+
+class _Piece(NamedTuple):
+    """A word that was found, or all that lies between two such."""
+
+    missing: float
+    extra: float
+    wrong: float
+    right: int
+
+
+def check_words(
+    words: Sequence[re.Match[str]],
+    spellings: Sequence[Sequence[int]],
+    places: Sequence[Frames | None],
+    logits: NDArray[np.float32],
+    alphabet: Alphabet,
+) -> Verdict:
+    meant = [_allow_for(word, spelling) for word, spelling in zip(words, spellings, strict=True)]
+    pieces = list(_pieces(meant, places, logits.argmax(axis=1), alphabet))
+    return verdict_of(
+        {
+            "missing_words": _worst_stretch(p.missing - p.extra - _WEAR * p.right for p in pieces) / MAX_MISSING,
+            "repeated_words": _worst_stretch(p.extra - p.missing - _WEAR * p.right for p in pieces) / MAX_EXTRA,
+            "other_words": _worst_stretch(p.wrong - _WEAR * p.right for p in pieces) / MAX_WRONG,
+        }
+    )
+
+
+def _allow_for(match: re.Match[str], spelling: Sequence[int]) -> _Word:
+    word = match[0]
+    if is_tag(word):
+        return _Word(spelling, 0.0, _LETTERS_FOR_A_TAG)
+    if not spelling:
+        return _Word(spelling, 0.0, sum(_LETTERS_FOR_A_LETTER if c.isalpha() else _LETTERS_FOR_A_SIGN for c in word))
+    if is_spelled(word):
+        return _Word(spelling, _NAME_WEIGHT, _LETTERS_FOR_A_LETTER * len(spelling))
+    in_mid_sentence = match.string[: match.start()].rstrip()[-1:] not in '.!?"“'
+    return _Word(spelling, _NAME_WEIGHT if word[0].isupper() and in_mid_sentence and len(spelling) > 2 else 1.0, 0)
+
+
+def _pieces(
+    meant: Sequence[_Word], places: Sequence[Frames | None], best: NDArray[np.int64], alphabet: Alphabet
+) -> Iterator[_Piece]:
+    is_new_letter = np.isin(best, list(alphabet.letters.values())) & (np.diff(best, prepend=-1) != 0)
+
+    def heard(start: int, end: int) -> list[int]:
+        letters: list[int] = best[start:end][is_new_letter[start:end]].tolist()
+        return letters
+
+    frame, first = 0, 0
+    for index, place in [*((i, place) for i, place in enumerate(places) if place), (len(meant), None)]:
+        spare = sum(word.spare for word in meant[max(0, first - 1) : index + 1] if word.spelling)
+        yield _compare(meant[first:index], heard(frame, place.start if place else len(best)), spare, whole_words=True)
+        if place:
+            yield _compare(meant[index : index + 1], heard(*place), 0, whole_words=False)
+            frame, first = place.end, index + 1
+
+
+def _compare(words: Sequence[_Word], heard: Sequence[int], spare: int, *, whole_words: bool) -> _Piece:
+    spelling = [letter for word in words for letter in word.spelling]
+    if spelling == heard:
+        return _Piece(0.0, 0.0, 0.0, len(heard))
+    spare += sum(word.spare for word in words)
+    weight = sum(word.weight * len(word.spelling) for word in words) / len(spelling) if spelling else 1.0
+    right = sum(i is not None and j is not None and heard[i] == spelling[j] for i, j in line_up(heard, spelling))
+    missing: float = max(0, len(spelling) - len(heard))
+    extra: float = max(0, len(heard) - len(spelling) - spare)
+    if whole_words and missing:
+        missing *= 1 + sum(bool(word.spelling) for word in words) / len(spelling)
+    return _Piece(missing, extra, weight * (min(len(spelling), len(heard)) - right), right)
+
+
+def _worst_stretch(values: Iterable[float]) -> float:
+    worst = current = 0.0
+    for value in values:
+        current = max(0.0, current + value)
+        worst = max(worst, current)
+    return worst

@@ -1,0 +1,66 @@
+"""Signs that a take went wrong, which need no model. The limits are wide: ordinary speech must never reach them."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from tts_server.alignment.envelope import WINDOW_SECONDS, Envelope
+from tts_server.alignment.sounds import find_sounds, vowel_level
+from tts_server.alignment.verdict import Verdict, verdict_of
+from tts_server.alignment.word_lengths import TAG_SECONDS, is_tag, word_seconds
+from tts_server.text import find_words
+
+MIN_SHARE = 0.45
+MAX_SHARE = 1.8
+SPARE_SECONDS = 2.0
+MAX_SILENCE_SECONDS = 3.0
+MAX_LOOP_SECONDS = 2.0
+# A tag may be left out, drawn out, or too quiet to count as sound.
+_SECONDS_FOR_A_TAG = 1.5
+_SHORTEST_SPEECH_SECONDS = 0.05
+_LOOP_EXCESS_SECONDS = 0.5
+_MAX_PERIOD = round(3.0 / WINDOW_SECONDS)
+_MIN_PERIOD = 8
+_BLOCK = 32
+_SAME_DB = 1.2
+_RANGE_DB = 25
+
+
+def check_signs(spoken: str, expected_seconds: float, envelope: Envelope) -> Verdict:
+    """Judges a complete take of `spoken`, which should last about `expected_seconds`."""
+    words = [word[0] for word in find_words(spoken)]
+    tags = sum(map(is_tag, words))
+    # Two opinions, since characters say too little of spelled letters, and too much of a row of dots.
+    shortest, longest = sorted((expected_seconds, sum(map(word_seconds, words))))
+    levels = envelope.levels()
+    sounds = find_sounds(levels)
+    speech = sounds[-1].end - sounds[0].start if sounds else 0.0
+    edges = [0.0, *(edge for sound in sounds for edge in sound), envelope.seconds]
+    silence = max(end - start for start, end in zip(edges[::2], edges[1::2], strict=True))
+    # A loop adds audio, so most takes need not be searched for one.
+    may_loop = envelope.seconds > expected_seconds + _LOOP_EXCESS_SECONDS
+    return verdict_of(
+        {
+            "too_short": MIN_SHARE * max(0.0, shortest - tags * TAG_SECONDS) / max(speech, _SHORTEST_SPEECH_SECONDS),
+            "too_long": envelope.seconds / (MAX_SHARE * longest + SPARE_SECONDS + tags * _SECONDS_FOR_A_TAG),
+            "long_silence": silence / (MAX_SILENCE_SECONDS + bool(tags) * _SECONDS_FOR_A_TAG),
+            "loop": _loop_seconds(levels) / MAX_LOOP_SECONDS if may_loop else 0.0,
+        }
+    )
+
+
+def _loop_seconds(levels: NDArray[np.float32]) -> float:
+    """The longest stretch of sound that is a copy of what came one period earlier. A drone is one too."""
+    vowels, blocks = vowel_level(levels), len(levels) // _BLOCK
+    if vowels is None or not blocks:
+        return 0.0
+    heights = np.maximum(levels[: blocks * _BLOCK] - (vowels - _RANGE_DB), 0)
+    before_the_start = np.full(_MAX_PERIOD, np.inf, np.float32)
+    earlier = sliding_window_view(np.concatenate([before_the_start, heights]), len(heights))[:-_MIN_PERIOD]
+    differences = np.abs(earlier - heights).reshape(-1, blocks, _BLOCK).mean(axis=2)
+    sounding = (heights.reshape(blocks, _BLOCK) > 0).mean(axis=1) > 0.5
+    # For each period, the sounding blocks since the last that differed. A pause neither counts nor ends a loop.
+    same = differences < _SAME_DB
+    copied = np.cumsum(same & sounding, axis=1)
+    runs = copied - np.maximum.accumulate(np.where(same, 0, copied), axis=1)
+    return float(runs.max()) * _BLOCK * WINDOW_SECONDS
