@@ -18,12 +18,19 @@ _SILENT = frozenset(' ,.;:!?¿¡—…"()，。、！？；：')
 # Words can have more phonemes alone than in their sentence, so a part is compared with more than its own length.
 _SURPLUS = 1.3
 _MIN_SURPLUS = 8
+# A voice makes a word's first sound during the space before it, and lets the last die away during a comma or a stop.
+# What these take beyond that is a pause.
+_MAX_LEAD_SECONDS = 0.12
+_MAX_TAIL_SECONDS = 0.06
 
 
 def phoneme_edges(
     phonemes: list[str], ids: list[int], lengths: NDArray[np.int64], id_map: Mapping[str, Sequence[int]]
 ) -> NDArray[np.float64]:
-    """The sample at which each phoneme starts, and then the one at which the last ends. `lengths` are the ids'."""
+    """The sample at which each phoneme starts, and then the one at which the last ends. `lengths` are the ids'.
+
+    The pad between two phonemes counts with the second, which is what it sounds like.
+    """
     starts = np.cumsum(lengths) - lengths
     places, place = [], 1
     for phoneme in phonemes:
@@ -31,7 +38,16 @@ def phoneme_edges(
         place = ids.index(own[0], place) if own else place
         places.append(place)
         place += len(own)
-    return starts[[*places, len(ids) - 1]].astype(np.float64)
+    return starts[np.array([*places, len(ids) - 1]) - 1].astype(np.float64)
+
+
+def _time_of(first: int, after: int, phonemes: list[str], edges: list[float]) -> WordTime:
+    start, end = edges[first], edges[after]
+    if first > 1 and phonemes[first - 1] == " " and phonemes[first - 2] not in _SILENT:
+        start = max(edges[first - 1], start - _MAX_LEAD_SECONDS)
+    if after < len(phonemes) and phonemes[after] != " " and phonemes[after] in _SILENT:
+        end = min(edges[after + 1], end + _MAX_TAIL_SECONDS)
+    return WordTime(start, end)
 
 
 class WordMatcher:
@@ -51,7 +67,7 @@ class WordMatcher:
         until = len(self._words) if is_last else max(self._timed, max(spans, default=-1) + 1)
         times, end = [], edges[0]
         for word in range(self._timed, until):
-            start, end = (edges[spans[word][0]], edges[spans[word][1]]) if word in spans else (end, end)
+            start, end = _time_of(*spans[word], phonemes, edges) if word in spans else (end, end)
             times.append(WordTime(start, end))
         self._timed = until
         return times
