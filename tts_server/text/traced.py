@@ -1,7 +1,7 @@
 """Text that remembers where each of its characters came from, and the rules that rewrite it."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -10,6 +10,8 @@ from tts_server.text.scripts import PUNCTUATION
 Match = re.Match[str]
 Rewrite = Callable[[Match], str | None]
 Span = tuple[int, int]
+Edit = tuple[int, int, str]
+"""Where a stretch of text starts and ends, and what to write in its place."""
 _CONTEXT = 40
 _SAYS_SOMETHING = re.compile(rf"[^\s|{PUNCTUATION}]")
 
@@ -24,6 +26,12 @@ class Rule:
     needs: re.Pattern[str]
     """Without this in a text, the rule is skipped. One that starts with plain characters is many times quicker to
     look for than a pattern that starts by looking around."""
+
+    def edits(self, text: str) -> Iterator[Edit]:
+        for match in self.pattern.finditer(text):
+            new = self.rewrite(match)
+            if new is not None and new != match[0]:
+                yield match.start(), match.end(), new
 
 
 def rule(pattern: str, *, needs: str | None = None) -> Callable[[Rewrite], Rule]:
@@ -83,19 +91,16 @@ class Traced:
         traced = self
         for each in rules:
             if each.needs.search(traced.text):
-                traced = traced._rewritten(each)
+                traced = traced.edited(each.edits(traced.text))
         return traced
 
-    def _rewritten(self, by: Rule) -> "Traced":
+    def edited(self, edits: Iterable[Edit]) -> "Traced":
+        """With each stretch replaced by its new text. The edits come in order and do not overlap."""
         parts: list[str] = []
         origins: list[int] = []
         rewritten: list[Span] = []
         done = 0
-        for match in by.pattern.finditer(self.text):
-            new = by.rewrite(match)
-            if new is None or new == match[0]:
-                continue
-            start, end = match.span()
+        for start, end, new in edits:
             parts += self.text[done:start], new
             origins += self.origins[done:start]
             if new:
