@@ -1,4 +1,4 @@
-"""How loud a segment is over time: all that the estimate and the signs need to keep of its audio."""
+"""How loud and how shrill a segment is over time: all that the estimate and the signs need to keep of its audio."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,16 +10,19 @@ WINDOW = 256
 WINDOW_SECONDS = WINDOW / SAMPLE_RATE
 SILENCE_DB = -100.0
 
+# The correlation of neighbouring samples in a tone of 3 kHz.
+_HISS_LIKENESS = 0.7
 _NO_SAMPLES = np.zeros(0, np.float32)
 
 
 class Envelope:
-    """Takes 375 bytes for a second of audio. How the audio is cut into chunks makes no difference."""
+    """Takes 750 bytes for a second of audio. How the audio is cut into chunks makes no difference."""
 
-    __slots__ = ("_energies", "_rest", "_samples")
+    __slots__ = ("_energies", "_likenesses", "_rest", "_samples")
 
     def __init__(self) -> None:
         self._energies = bytearray()
+        self._likenesses = bytearray()
         self._rest = _NO_SAMPLES
         self._samples = 0
 
@@ -33,6 +36,7 @@ class Envelope:
         whole = len(joined) - len(joined) % WINDOW
         windows = joined[:whole].reshape(-1, WINDOW)
         self._energies += np.vecdot(windows, windows).tobytes()
+        self._likenesses += np.vecdot(windows[:, 1:], windows[:, :-1]).tobytes()
         self._rest = joined[whole:].copy()
 
     def levels(self) -> NDArray[np.float32]:
@@ -41,3 +45,8 @@ class Envelope:
         # fmax and fmin also replace what is not a number.
         levels: NDArray[np.float32] = 10 * np.log10(np.fmin(np.fmax(power, 10 ** (SILENCE_DB / 10)), 1))
         return levels
+
+    def hisses(self) -> NDArray[np.bool_]:
+        """Whether each whole window has its energy above about 3 kHz, as an s has and no vowel."""
+        energies, likenesses = (np.frombuffer(bytes(sums), np.float32) for sums in (self._energies, self._likenesses))
+        return likenesses < _HISS_LIKENESS * energies

@@ -1,23 +1,54 @@
-"""How long a word takes to say, from its spelling alone."""
+"""What a word roughly sounds like and how long it takes, from its spelling alone."""
 
 import re
 import unicodedata
+from enum import IntEnum
 from functools import lru_cache
+from typing import NamedTuple
 
 from tts_server.text.split.duration import TICKS_PER_SECOND, ticks
 
 TAG_SECONDS = 1.0
-_WORD_SECONDS = 0.02
-_SYLLABLE_SECONDS = 0.07
-_LETTER_SECONDS = 0.045
-_NAMED_LETTER_SECONDS = 0.2
-_MAX_ACRONYM_LETTERS = 4
 
-# Latin, Greek and Cyrillic, once their accents are gone.
+
+class Kind(IntEnum):
+    VOWEL = 0
+    HUM = 1
+    """l, m, n, r, w"""
+    VOICED = 2
+    """b, d, g, v, th"""
+    VOICELESS = 3
+    """p, t, k, f, h"""
+    HISS = 4
+    UNKNOWN = 5
+    """Speech of a script that is not listed here, a digit, or the name of a letter."""
+    TAG = 6
+
+
+class Stroke(NamedTuple):
+    """One sound of a word. `seconds` is its length at an ordinary pace, in mid-phrase."""
+
+    kind: Kind
+    seconds: float
+
+
 _VOWELS = "aeiouyæøœıαεηιουωаеиоуыэюяєі"
-_SYLLABLE = re.compile(f"[{_VOWELS}]{{1,2}}")
+# Latin, Greek and Cyrillic, once their accents are gone. The first pattern that matches counts.
+_SPELLINGS = (
+    (r"(?<=\w\w[^aeiou])e(?=[sd]?$)", Stroke(Kind.VOWEL, 0.02)),  # Silent or weak in many languages.
+    (f"[{_VOWELS}]{{2}}|[aeo]w|igh", Stroke(Kind.VOWEL, 0.11)),
+    (f"[{_VOWELS}]", Stroke(Kind.VOWEL, 0.075)),
+    ("t?s?ch|sh|sz|ti(?=on)|c(?=[eiy])|[szxjßσςζξψсзшщжчц]+", Stroke(Kind.HISS, 0.11)),
+    ("th|[bdgvðđβγδбвгдґ]+", Stroke(Kind.VOICED, 0.055)),
+    ("ph|(?:[ptkqfhþπτκφθχпткфх]|c(?![eiy]))[ptkf]?", Stroke(Kind.VOICELESS, 0.08)),
+    ("ng|wh|ll|mm|nn|rr|[lmnrwłλμνρлмнрйј]", Stroke(Kind.HUM, 0.055)),
+)
+_SPELLING = re.compile("|".join(f"({pattern})" for pattern, _ in _SPELLINGS))
 _ALPHABETIC = re.compile(r"[a-z\u00df-\u024f\u0370-\u052f]+")
 _MARKS = re.compile(r"[\u0300-\u036f'’.,:-]")
+_NAMED_LETTER_SECONDS = 0.2
+_MAX_ACRONYM_LETTERS = 4
+_UNKNOWN_STROKE_SECONDS = 0.12
 
 
 def is_tag(word: str) -> bool:
@@ -30,13 +61,23 @@ def is_spelled(word: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def word_seconds(word: str) -> float:
-    """At an ordinary pace, in mid-phrase."""
+def strokes_of(word: str) -> tuple[Stroke, ...]:
+    """At least one."""
     if is_tag(word):
-        return TAG_SECONDS
+        return _evenly(Kind.TAG, TAG_SECONDS)
     letters = _MARKS.sub("", unicodedata.normalize("NFD", word.lower()))
-    if not _ALPHABETIC.fullmatch(letters):
-        return ticks(word) / TICKS_PER_SECOND
-    if is_spelled(word):
-        return _NAMED_LETTER_SECONDS * len(letters)
-    return _WORD_SECONDS + _SYLLABLE_SECONDS * len(_SYLLABLE.findall(letters)) + _LETTER_SECONDS * len(letters)
+    if _ALPHABETIC.fullmatch(letters):
+        if is_spelled(word):
+            return _evenly(Kind.UNKNOWN, _NAMED_LETTER_SECONDS * len(letters))
+        if strokes := tuple(_SPELLINGS[(match.lastindex or 1) - 1][1] for match in _SPELLING.finditer(letters)):
+            return strokes
+    return _evenly(Kind.UNKNOWN, ticks(word) / TICKS_PER_SECOND)
+
+
+def word_seconds(word: str) -> float:
+    return sum(stroke.seconds for stroke in strokes_of(word))
+
+
+def _evenly(kind: Kind, seconds: float) -> tuple[Stroke, ...]:
+    count = max(1, round(seconds / _UNKNOWN_STROKE_SECONDS))
+    return (Stroke(kind, seconds / count),) * count
