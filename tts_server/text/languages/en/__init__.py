@@ -1,46 +1,71 @@
-"""English as a person would read it out. Each module holds the rules for one kind of text."""
+"""English as a person would read it out. Each module holds the kinds of token for one subject."""
 
-import re
+import unicodedata
 
 from tts_server.text.languages.en import (
     abbreviations,
     arithmetic,
     codes,
+    dashes,
     dates,
+    fractions,
+    labels,
+    measures,
     money,
     numerals,
+    phones,
+    places,
+    primes,
     roman,
     symbols,
     times,
-    units,
     web,
+    years,
 )
-from tts_server.text.traced import Rule, Traced
+from tts_server.text.languages.en.reader import Reader
+from tts_server.text.traced import Match, Traced, rule
 
-_DIGIT = re.compile(f"[0-9{arithmetic.VULGAR_FRACTIONS}]")
-
-# The order matters: the more a rule's pattern says about its digits, the earlier it gets to read them.
-# A step is skipped unless its hint is found, which keeps plain prose quick.
-_STEPS: tuple[tuple[re.Pattern[str], tuple[Rule, ...]], ...] = (
-    (re.compile("[^ -~]"), (numerals.ascii_digit,)),
-    (web.HINT, web.RULES),
-    (symbols.EARLY_HINT, (*symbols.EARLY_RULES, symbols.number_sign)),
-    (dates.NAME_HINT, dates.NAME_RULES),
-    (abbreviations.HINT, abbreviations.RULES),
-    (roman.HINT, roman.RULES),
-    (_DIGIT, (*codes.PHONE_RULES, numerals.spaced_thousands, *arithmetic.SIGN_RULES)),
-    (money.HINT, money.RULES),
-    (_DIGIT, (*dates.DATE_RULES, codes.ip_address, *times.RULES, *dates.YEAR_RULES, *codes.RULES)),
-    (_DIGIT, (*arithmetic.RULES, *units.RULES)),
-    (re.compile("/|per "), units.PER_RULES),
-    (re.compile(r"[\^⁻⁰¹²³⁴-⁹]"), (arithmetic.power,)),
-    (_DIGIT, (numerals.ordinal_number, dates.lone_year, *numerals.RULES)),
-    (symbols.HINT, symbols.RULES),
+# Where two kinds fit at one place the earlier wins, so the more a kind demands, the earlier it stands.
+KINDS = (
+    # Shapes that leave no doubt.
+    codes.password,
+    *web.KINDS,
+    *phones.KINDS,
+    *money.KINDS,
+    # Digits that a word nearby gives a meaning.
+    codes.cued,
+    fractions.set_phrase,
+    *dates.KINDS,
+    *times.KINDS,
+    money.pence_or_cents,
+    *years.KINDS,
+    *places.KINDS,
+    labels.version,
+    arithmetic.scientific,
+    *primes.KINDS,
+    *measures.KINDS,
+    *fractions.KINDS,
+    # Digits that only look like something.
+    labels.numbered_thing,
+    phones.unbroken,
+    *codes.KINDS,
+    years.lone_year,
+    # Words and marks.
+    *abbreviations.KINDS,
+    *roman.KINDS,
+    *dashes.KINDS,
+    *arithmetic.KINDS,
+    *symbols.KINDS,
+    # Any digits that are left.
+    *numerals.KINDS,
 )
+_READER = Reader(KINDS)
+
+
+@rule(r"[^\D0-9]|[₀-₉]")
+def _ascii_digit(match: Match) -> str:
+    return str(unicodedata.digit(match[0]))
 
 
 def spell_out(text: Traced) -> Traced:
-    for hint, rules in _STEPS:
-        if hint.search(text.text):
-            text = text.apply(*rules)
-    return text
+    return _READER.read(text if text.text.isascii() else text.apply(_ascii_digit))

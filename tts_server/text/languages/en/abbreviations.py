@@ -2,123 +2,98 @@
 
 import re
 
-from tts_server.text.languages.en.vocabulary import SENTENCE_OPENERS
-from tts_server.text.traced import Match, any_of, followed_by, preceded_by, rule, swap
+from tts_server.text.languages.en.tokens import Reading, Token, any_case, fixed, kind, table
+from tts_server.text.traced import any_of, words
 
-
-def _table(listing: str) -> dict[str, str]:
-    return dict(entry.strip().split(" ", 1) for entry in listing.split(","))
-
-
-TITLES = _table(
+TITLES = table(
     """Mr Mister, Mrs Missus, Ms Miz, Messrs Messieurs, Dr Doctor, Drs Doctors, Prof Professor, Rev Reverend, Fr Father,
     Hon Honorable, Pres President, Gov Governor, Sen Senator, Rep Representative, Gen General, Col Colonel, Maj Major,
     Capt Captain, Lt Lieutenant, Sgt Sergeant, Cpl Corporal, Pvt Private, Adm Admiral, Cmdr Commander, Det Detective,
-    Insp Inspector, Supt Superintendent, Mt Mount, Ft Fort"""
+    Insp Inspector, Supt Superintendent, Mt Mount, Ft Fort, Mme Madame, Mlle Mademoiselle, Lieut Lieutenant"""
 )
-UNAMBIGUOUS = _table(
+UNAMBIGUOUS = table(
     """etc et cetera, vs versus, approx approximately, Approx Approximately, Jr Junior, Sr Senior, Esq Esquire,
     Inc Incorporated, Ltd Limited, Corp Corporation, Bros Brothers, Dept Department, dept department, Univ University,
     Assn Association, govt government, Govt Government, misc miscellaneous, Misc Miscellaneous, incl including,
     excl excluding, esp especially, avg average, Avg Average, appt appointment, qty quantity, Qty Quantity,
-    Blvd Boulevard, Hwy Highway, Pkwy Parkway, Bldg Building, Attn Attention"""
+    Blvd Boulevard, Hwy Highway, Pkwy Parkway, Bldg Building, Attn Attention, Etc Et cetera, Appt Appointment,
+    acct account, Acct Account"""
 )
-_DOTTED = {
-    "e.g": "for example",
-    "E.g": "For example",
-    "i.e": "that is",
-    "I.e": "That is",
-    "a.k.a": "also known as",
-    "cf": "compare",
-    "viz": "namely",
-    "et al": "and others",
-    "Ph.D": "P H D",
-    "Vs": "versus",
-    "Co": "Company",
-}
-_BEFORE_A_NUMBER = _table(
-    """No Number, Nos Numbers, no number, Fig Figure, Figs Figures, fig figure, Vol Volume, vol volume, Ch Chapter,
-    ch chapter, Sec Section, Art Article, Eq Equation, p page, pp pages, pg page, para paragraph, Apt Apartment,
-    Ste Suite, Rm Room, Ext Extension, ext extension, Tel Telephone, c circa, ca circa, Est Established, est estimated,
-    max maximum, Max Maximum, min minimum, Min Minimum, Op Opus, ver version, v version"""
+_DOTTED = table(
+    """e.g. for example, E.g. For example, i.e. that is, I.e. That is, a.k.a. also known as, cf. compare, viz. namely,
+    Ph.D. P H D, Vs. versus, VS. versus, ETC. et cetera, Co. Company, &c. et cetera, e.g for example, i.e that is,
+    &c et cetera, w/o without, w/ with, b/c because, c/o care of, N/A not applicable, n/a not applicable"""
+) | dict.fromkeys(("et al.", "et al"), "and others")
+_BEFORE_A_NUMBER = table(
+    """No Number, NO Number, Nos Numbers, no number, Fig Figure, Figs Figures, fig figure, Vol Volume, vol volume,
+    VOL Volume, Ch Chapter, ch chapter, Chap Chapter, chap chapter, CHAP Chapter, Sec Section, Art Article, Eq Equation,
+    p page, pp pages, pg page, para paragraph, Apt Apartment, apt apartment, APT Apartment, Ste Suite, Rm Room,
+    Ext Extension, ext extension, Tel Telephone, c circa, ca circa, Est Established, est estimated, max maximum,
+    Max Maximum, min minimum, Min Minimum, Op Opus, ver version, v version"""
 )
-_STREETS = _table("St Street, Dr Drive, Rd Road, Ave Avenue, Ln Lane, Ct Court, Pl Place, Sq Square")
-_SLASHED = {
-    "w/o": "without",
-    "w/": "with",
-    "b/c": "because",
-    "c/o": "care of",
-    "N/A": "not applicable",
-    "n/a": "not applicable",
-}
-_STATES = _table(
-    """Ala Alabama, Ariz Arizona, Calif California, Colo Colorado, Conn Connecticut, Fla Florida, Ga Georgia,
-    Ill Illinois, Kan Kansas, Ky Kentucky, Md Maryland, Mass Massachusetts, Mich Michigan, Minn Minnesota,
-    Neb Nebraska, Nev Nevada, Okla Oklahoma, Ore Oregon, Tenn Tennessee, Va Virginia, Vt Vermont, Wis Wisconsin"""
-)
-_OPENER = any_of(SENTENCE_OPENERS)
-_NAME = r" [A-ZÀ-Þ]"
-_ADDRESS = r"(?:[0-9]\w* (?:[A-Z][\w.]* ){1,3}|[0-9](?:st|nd|rd|th) )"
+_NEED_NO_DOT = words("Apt apt APT Ste Fig Vol Ext ext Rm")
+_TITLES_WITH_A_DOT = words("Gen Rep Rev Hon Col Sen Det Fr")
+_ALTERNATIVES = "he/she|she/he|his/her|him/her|yes/no|true/false|on/off|pass/fail|either/or|and/or"
 _DOT = r"(?:\.(?!\.)|(?![\w'’-]))"
 
 
-@rule(rf"\b({any_of(_STREETS)})\b{_DOT}", needs=any_of(_STREETS))
-def _street(match: Match) -> str | None:
-    """Before a name, St. is Saint and Dr. is Doctor, unless a street's name comes first."""
-    after_name = preceded_by(match, rf"\b(?!{_OPENER} )[A-Z][\w']* ")
-    if match[1] in ("St", "Dr") and followed_by(match, _NAME) and not preceded_by(match, _ADDRESS):
-        after_street = match[1] == "St" and preceded_by(match, r"[a-z] (?!Mount|Mt|Port|East|West|Lake)[A-Z][a-z]+ ")
-        return "Street" if after_street else "Saint" if match[1] == "St" else "Doctor"
-    if after_name or preceded_by(match, _ADDRESS):
-        return _STREETS[match[1]]
-    return "doctor" if match[1] == "Dr" else None
+def _is_a_title(token: Token) -> bool:
+    short, has_dot = token[1], token[0].endswith(".")
+    if short.title() in ("Mr", "Mrs"):
+        return short != "MR" or has_dot or token.sentence.text.isupper()
+    if short.istitle():
+        return token.followed_by(" ?[A-ZÀ-Þ]") and (has_dot or short not in _TITLES_WITH_A_DOT)
+    if short.isupper():
+        return has_dot and token.followed_by(" [A-ZÀ-Þ]{2}")
+    return short in ("dr", "prof") and token.followed_by(" [A-Za-z]") and (has_dot or token.followed_by(" [A-Z]"))
 
 
-@rule(rf"\b({any_of(TITLES)})\b(\.?)", needs=any_of(TITLES))
-def _title(match: Match) -> str | None:
-    if match[1] in ("Mr", "Mrs"):
-        return TITLES[match[1]] + (" " if followed_by(match, r"\w") else "")
-    is_plain_word = not match[2] and match[1] in ("Gen", "Rep", "Rev", "Hon", "Col", "Sen", "Det", "Fr")
-    return TITLES[match[1]] if followed_by(match, _NAME) and not is_plain_word else None
+@kind(rf"(?<![\w'’])([A-Za-z]+){_DOT}", starts=any_case(TITLES), when=_is_a_title)
+def _title(token: Token) -> str:
+    return TITLES[token[1].title()]
 
 
-@rule(rf"(?<![\w.-])(?:({any_of(UNAMBIGUOUS)})\b{_DOT}|({any_of(_DOTTED)})\.|(e\.g|i\.e|et al)\b)")
-def _unambiguous(match: Match) -> str:
-    spoken = UNAMBIGUOUS.get(match[1]) or _DOTTED[match[2] or match[3]]
-    return spoken + (" " if followed_by(match, r"\w") else "")
+@kind(rf"(?<![\w.-])([A-Za-z]+){_DOT}", starts=UNAMBIGUOUS)
+def _unambiguous(token: Token) -> str:
+    return UNAMBIGUOUS[token[1]]
 
 
-@rule(
-    rf"(?<![\w.'’/])({any_of(_BEFORE_A_NUMBER)})(?:\. ?(?=[0-9$#])"
-    r"|(?<=Apt|Ste|Fig|Vol|Ext|ext) (?=[0-9])|(?<=Vol|vol)\. (?=[IVX]))",
-    needs="[0-9$#IVX]",
+@kind(
+    rf"(?<![\w./-]){any_of(_DOTTED)}(?:(?<=\.)|(?<=/)(?![a-z]\b)|(?![\w/]))",
+    starts=[re.split(r"(?<=.)\b", written)[0] for written in _DOTTED],
 )
-def _before_a_number(match: Match) -> str | None:
-    is_unit = match[1].islower() and match[1] != "ext" and preceded_by(match, "[0-9] ")
-    return None if is_unit else f"{_BEFORE_A_NUMBER[match[1]]} "
+def _dotted(token: Token) -> str:
+    return _DOTTED[token[0]]
 
 
-@rule(rf", ({any_of(_STATES)})\.")
-def _state(match: Match) -> str | None:
-    after_town = preceded_by(match, r"\b(?:in|of|at|near|from|to) (?:[A-Z][\w.]+ ){0,2}[A-Z]\w+")
-    return f", {_STATES[match[1]]}" if after_town else None
+def _is_before_a_number(token: Token) -> bool:
+    if token[0].endswith("."):
+        is_a_volume = token[1].lower() in ("vol", "chap", "ch", "no") and token.followed_by(
+            r" (?:[IVXL]{2,}\b|[IVX](?![\w' ]))"
+        )
+        return is_a_volume or token.followed_by(" ?[0-9$#]")
+    return token[1] in _NEED_NO_DOT and token.followed_by(" #?[0-9]")
 
 
-@rule(rf"(?<![\w/]){any_of(_SLASHED)}(?![\w/])", needs="/")
-def _slashed(match: Match) -> str:
-    return _SLASHED[match[0]]
+@kind(r"(?<![\w.'’/])([A-Za-z]+)\.?", starts=_BEFORE_A_NUMBER, when=_is_before_a_number)
+def _before_a_number(token: Token) -> str:
+    return _BEFORE_A_NUMBER[token[1]]
 
 
-_UNDOTTED = any_of(
-    [*TITLES, *UNAMBIGUOUS, *_STREETS, *_STATES, "Co", "al", "Ph", "Apt", "Ste", "Fig", "Vol", "Ext", "ext"]
+@kind(
+    rf"\b(?i:(?=(?:{_ALTERNATIVES})\b)\w+(?P<slash>/)(?P<second>\w+))",
+    starts=any_case(pair.partition("/")[0] for pair in _ALTERNATIVES.split("|")),
 )
-HINT = re.compile(rf"\.\W{{0,9}}\w|/|{_UNDOTTED}\b")
-RULES = (
-    _street,
+def _alternatives(token: Token) -> Reading:
+    return token.parts(slash=" " if token["second"].lower() == "or" else "or")
+
+
+KINDS = (
     _title,
+    fixed(rf"(?<![\w'’])Dr{_DOT}", "doctor", starts=["Dr"]),
     _unambiguous,
+    _dotted,
     _before_a_number,
-    _state,
-    _slashed,
-    swap(r"v(?<=[a-z] v)\.(?= [A-Z])", "versus"),
+    _alternatives,
+    fixed(r"(?<=[a-z.] )v\.?(?= [A-Z])", "versus", starts="v", when=lambda token: token.preceded_by(r"\b[A-Z][\w.]+ ")),
 )

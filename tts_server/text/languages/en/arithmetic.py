@@ -1,106 +1,134 @@
-"""Signs, ranges, fractions and operators. These rules leave most digits for the later rules to read."""
+"""Operators, comparisons and powers, in plain text and in LaTeX. The numbers around them are tokens of their own."""
 
-import unicodedata
+import re
 
-from tts_server.text.languages.en.numbers import END, NUMBER, START, cardinal, number, ordinal, set_apart
-from tts_server.text.traced import Match, followed_by, preceded_by, rule, swap
+from tts_server.text.languages.en.context import MATHS_CUES
+from tts_server.text.languages.en.numbers import END, NUMBER, START, number
+from tts_server.text.languages.en.tokens import Category, Token, fixed, kind, table
+from tts_server.text.traced import any_of
 
-VULGAR_FRACTIONS = "¼½¾⅐-⅞"
-_DENOMINATORS = {2: ("half", "halves"), 4: ("quarter", "quarters")}
-_SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
-_POWERS = {"2": " squared", "3": " cubed"}
-_SET_PHRASES = ("24/7", "24/7/365", "50/50", "20/20", "9/11", "50-50", "60/40", "70/30", "80/20")
-
-
-def _fraction(match: Match, whole: str | None, top: int, bottom: int) -> str:
-    if (whole, top, bottom) == (None, 1, 2) and followed_by(match, " an? "):
-        return "half"
-    one, many = _DENOMINATORS.get(bottom) or (name := ordinal(bottom).removeprefix("one "), name + "s")
-    if top != 1:
-        part = f"{cardinal(top)} {many}"
-    else:
-        part = f"{'an' if one.startswith('e') else 'a'} {one}" if whole else f"one {one}"
-    return f"{number(whole)} and {part}" if whole else part
-
-
-@rule(rf"(?:{START}([0-9]{{1,4}}) ?)?([{VULGAR_FRACTIONS}])", needs=f"[{VULGAR_FRACTIONS}]")
-def _vulgar_fraction(match: Match) -> str:
-    top, bottom = unicodedata.normalize("NFKD", match[2]).split("⁄")
-    return set_apart(match, _fraction(match, match[1], int(top), int(bottom)))
-
-
-@rule(rf"{START}(?<!/)[0-9]{{1,2}}[/-][0-9]{{1,2}}(?:/365)?{END}(?![/-][0-9])", needs="[/-][0-9]")
-def _set_phrase(match: Match) -> str | None:
-    if match[0] not in _SET_PHRASES:
-        return None
-    return " ".join(map(number, match[0].replace("-", "/").split("/"))).replace("three hundred ", "three ")
-
-
-@rule(
-    rf"{START}(?<!/)(?:([0-9]{{1,4}})[ -](?=[0-9]{{1,2}}/))?({NUMBER})/([0-9]{{1,6}})(?:st|nd|rd|th)?s?{END}(?!/[0-9])",
-    needs="/[0-9]",
+_SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻"
+EXPONENT = (
+    rf"(?:[{_SUPERSCRIPTS}]{{1,6}}"
+    rf"|\^(?:\{{[-−]?\w{{1,6}}\}}|\([-−]?\w{{1,6}}\)|[-−]?(?:[0-9]{{1,6}}+(?:\.[0-9]++)?|[a-z]\b)))"
 )
-def _slashed(match: Match) -> str:
-    whole, top, bottom = match[1], match[2], int(match[3])
-    is_score = preceded_by(
-        match, r"(?i:\b(?:rated?|rating|scored?|score of|got|gave it|give it|page|step)(?: it)?:? (?:an? )?)"
-    )
-    is_score = (
-        is_score
-        or followed_by(match, " (?:stars|points|rating)")
-        or (bottom in (10, 100) and top != "1" and not followed_by(match, " of"))
-    )
-    is_proper = top.isdecimal() and len(top) < 7 and 0 < int(top) < bottom
-    if is_proper and not is_score and (bottom <= 12 or bottom in (16, 32, 64, 100, 1000)):
-        return _fraction(match, whole, int(top), bottom)
-    is_score = is_score or is_proper or top == match[3] or (bottom in (5, 10) and "." in top)
-    return f"{whole or ''} {top} {'out of' if is_score else 'over'} {match[3]}".lstrip()
+LONE_LETTER = r"[b-zα-ω](?![^\W\d²³]|['’][a-z])"
+"""Not "a", which is too often a word."""
+VARIABLE = rf"(?<![^\W\d])(?<!['’./-]){LONE_LETTER}"
+_OPERAND_BEFORE = rf"(?:[0-9)²³%]|{VARIABLE}|\ba)"
+_OPERAND_AFTER = rf"(?:[-$£€]?[0-9]|\(|√|{LONE_LETTER})"
 
-
-@rule(
-    rf"(?<![\w.-])({NUMBER})(%|°[CF]?|st|nd|rd|th|s|[a-zA-Z]{{1,3}}(?=[-–][0-9.]+[a-zA-Z]))?( ?)[-–−]\3(?=\.?[0-9])",
-    needs="[-–−] ?[.0-9]",
+_TERM = re.compile(r"[0-9]+(?:\.[0-9]+)?|[^\W\d_]+")
+_FROM_SUPERSCRIPT = str.maketrans(f"{_SUPERSCRIPTS}−", "0123456789--", "^{}()")
+_COMPARISONS = table(
+    """< less than, > greater than, ≤ less than or equal to, <= less than or equal to, ≥ greater than or equal to,
+    >= greater than or equal to"""
 )
-def _range(match: Match) -> str | None:
-    low = match[1] + (match[2] or "")
-    if match[3] and preceded_by(match, r"\b(?:Step|Day|Week|Part|Chapter|Option|Level|Phase|Tip) "):
-        return f"{low}, "
-    if followed_by(match, r"[0-9.]+ ?[=+*×]") or preceded_by(match, r"[=+*×] ?") or "−" in match[0]:
-        return f"{low} minus "
-    return f"{low} to "
+_LATEX = table(
+    """sqrt the square root of, cdot times, times times, div divided by, pm plus or minus, approx is approximately,
+    le is less than or equal to, leq is less than or equal to, ge is greater than or equal to, infty infinity,
+    geq is greater than or equal to, ne is not equal to, neq is not equal to"""
+) | dict.fromkeys(("frac", "dfrac", "tfrac", "text", "mathrm", "mathbf", "mathit", "left", "right", "boxed"), " ")
 
 
-@rule(r"(?<![\w)%.,!?'\"’”–^{-])[-−–](?=[$£€¥₹]?\.?[0-9])|(?<=[\w)])−(?=[a-z])|(?<= )−(?= )", needs="[-–−]")
-def _minus(match: Match) -> str:
-    return set_apart(match, "minus").rstrip() + " "
+def is_algebra(token: Token) -> bool:
+    """Whether letters that stand alone in this sentence are variables."""
+    return "=" in token.sentence.text or token.mentions(MATHS_CUES)
 
 
-@rule(r"(?<=[\w)])(?:([⁻⁰¹²³⁴-⁹]{1,6})|\^\{?(-?[0-9]{1,6}|[a-z])\b\}?)")
-def power(match: Match) -> str:
-    if match[1] and preceded_by(match, r"[A-Za-z]{3}"):
-        return ""  # a footnote
-    exponent = (match[1] or match[2]).translate(_SUPERSCRIPTS)
-    spoken = _POWERS.get(exponent, f" to the power of {exponent.replace('-', 'minus ')}")
-    return spoken + (" " if followed_by(match, r"\w") else "")
+def power(written: str) -> str:
+    """Any match of `EXPONENT`."""
+    exponent = written.translate(_FROM_SUPERSCRIPT)
+    if exponent in ("2", "3"):
+        return "squared" if exponent == "2" else "cubed"
+    size = exponent.replace("-", "")
+    spoken = " ".join(number(part) if part[0].isdecimal() else part for part in _TERM.findall(size))
+    return f"to the power of {'minus ' if exponent.startswith('-') else ''}{spoken}"
 
 
-@rule(r"(?<=[0-9])(?: ?[x×] ?(?=[0-9$])| ?[x×](?!\w)(?! ?[-+=^]))", needs="[0-9] ?[x×]")
-def _times(match: Match) -> str | None:
-    if preceded_by(match, r"\b0"):
-        return None
-    if not followed_by(match, "[0-9$]"):
-        return " times"
-    return " times " if followed_by(match, r"[0-9.,]+ ?(?:=|is\b|equals)|10[\^⁻⁰¹²³⁴-⁹]|\$") else " by "
+@kind(rf"(?<=[\w)]){EXPONENT}", starts=f"^{_SUPERSCRIPTS}", category=Category.NUMBER)
+def _power(token: Token) -> str:
+    is_a_footnote = token[0][0] != "^" and token.preceded_by("[A-Za-z]{3}")
+    return "" if is_a_footnote else power(token[0])
 
 
-_SCIENTIFIC = swap(
-    rf"{START}({NUMBER})[eE](?=[-+][0-9]|[0-9]{{1,2}}\b)\+?(-?[0-9]{{1,3}}){END}", r"\1 times 10^\2", needs="[0-9][eE]"
+@kind(rf"{START}({NUMBER})[eE](?=[-+][0-9]|[0-9]{{1,2}}\b)\+?(-?[0-9]{{1,3}}){END}", category=Category.NUMBER)
+def scientific(token: Token) -> str:
+    return f"{number(token[1])} times ten {power(token[2])}"
+
+
+def _is_between_sizes(token: Token) -> bool:
+    return token.follows(Category.NUMBER, Category.QUANTITY) and token.followed_by(r" ?[$£€]?\.?[0-9]")
+
+
+@kind("[xX×]", starts="xX×", when=_is_between_sizes)
+def _by(token: Token) -> str:
+    is_a_product = token.followed_by(rf" ?(?:[0-9.,]+ ?(?:[=+]|is\b|equals)|10[\^{_SUPERSCRIPTS}]|\$)")
+    is_asked = token.mentions(MATHS_CUES) or token.preceded_by(r"(?:=|[Ww]hat(?: is|['’]s)) ?[0-9.,]+ ?")
+    return "times" if is_a_product or is_asked else "by"
+
+
+@kind(
+    r"[x×](?!\w| ?[-+=^] ?[\w(])",
+    starts="x×",
+    when=lambda token: token.follows(Category.NUMBER) and not is_algebra(token),
+    category=Category.QUANTITY,
 )
-_RANGE_OF_FRACTIONS = swap(
-    rf"[-–](?:(?<=[{VULGAR_FRACTIONS}].)|(?<=\b[0-9]/[0-9].))(?=[0-9{VULGAR_FRACTIONS}])"
-    rf"|[-–](?<=[0-9].)(?=[0-9] [0-9]/[0-9]|[0-9] ?[{VULGAR_FRACTIONS}])",
-    " to ",
-    needs="[-–]",
+def _multiple(_: Token) -> str:
+    """As in "3x faster"."""
+    return "times"
+
+
+def _divides(token: Token) -> bool:
+    if token.preceded_by(r"[0-9]/[0-9]+") or token.followed_by("[0-9]+/[0-9]"):
+        return False
+    has_a_number = token.preceded_by("[0-9)²³π] ?") or token.followed_by(" ?[0-9(π√]")
+    is_between = token.preceded_by(f"{_OPERAND_BEFORE} ?") and token.followed_by(f" ?{_OPERAND_AFTER}")
+    is_a_choice = token.follows(Category.DATE, Category.TIME, Category.QUANTITY, Category.CODE)
+    return is_between and (is_algebra(token) or (has_a_number and not is_a_choice))
+
+
+@kind("/", starts="/", when=_divides)
+def _division(token: Token) -> str:
+    if token.followed_by(r" [0-9]+ stars\b") or token.preceded_by(r"(?i:rated|rating|score|page|step):? [0-9.]+ "):
+        return "out of"
+    return "divided by" if token.followed_by(" ") else "over"
+
+
+def _compares(token: Token) -> bool:
+    if len(token[0]) > 1 or token[0] in "≤≥" or token.followed_by(r" ?[$£€]?\.?[0-9]"):
+        return True
+    if token.followed_by(r" [\w($£€-]"):
+        return token.preceded_by(r"[\w)%] ")
+    return token.followed_by(r"\w") and token.preceded_by(r"[\w)]")
+
+
+@kind(rf"(?<![-=<>]){any_of(_COMPARISONS)}(?![<>])", starts="<>≤≥", when=_compares)
+def _comparison(token: Token) -> str:
+    if token[0] == ">" and token.followed_by(" [A-Z][a-z]") and token.preceded_by("[A-Za-z]{4} "):
+        return ","  # a way through menus
+    # Without its verb, "five less than six" is a subtraction.
+    verb = "is " if token.preceded_by(f"{_OPERAND_BEFORE} ?") else ""
+    return verb + _COMPARISONS[token[0]]
+
+
+@kind(rf"\\({any_of(_LATEX)})(?![A-Za-z])", starts="\\")
+def _latex_command(token: Token) -> str:
+    return _LATEX[token[1]]
+
+
+KINDS = (
+    _power,
+    _by,
+    _multiple,
+    _division,
+    _comparison,
+    _latex_command,
+    fixed(r"\}\{", "over", starts="}", when=lambda token: token.preceded_by(r"frac\{.*")),
+    fixed(
+        r"(?:(?<=[\w)%])|(?<=[\w)%] ))\*(?= ?[\w($])",
+        "times",
+        starts="*",
+        when=lambda token: token.preceded_by(" ") == token.followed_by(" "),
+    ),
 )
-SIGN_RULES = (_SCIENTIFIC, _minus)
-RULES = (_set_phrase, _RANGE_OF_FRACTIONS, _vulgar_fraction, _slashed, _range, _times)

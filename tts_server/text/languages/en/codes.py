@@ -1,105 +1,150 @@
-"""Digits that name something and count nothing: phone numbers, versions, postcodes, IDs, rooms."""
+"""PINs, IDs and passwords: what is dictated one character at a time."""
 
 import re
 
-from tts_server.text.languages.en.numbers import END, START, digit_groups, digits, label, number
-from tts_server.text.traced import Match, followed_by, preceded_by, rule, swap
+from tts_server.text.languages.en.context import MATHS_CUES, counts_something, is_an_amount, is_in_a_sum
+from tts_server.text.languages.en.numbers import END, START, digits, number
+from tts_server.text.languages.en.spelling import by_character, in_groups
+from tts_server.text.languages.en.tokens import COMPOUNDS, DIGITS, Category, Reading, Token, kind
+from tts_server.text.traced import words
 
-_STATE = (
-    r"(?:A[KLRZ]|C[AOT]|D[CE]|FL|GA|HI|I[ADLN]|K[SY]|LA|M[ADEINOST]|"
-    r"N[CDEHJMVY]|O[HKR]|PA|RI|S[CD]|T[NX]|UT|V[AT]|W[AIVY])"
+_SECRETS = words("code codes pin pins otp passcode password cvv cvc digits combination id")
+_CODES = _SECRETS | words(
+    "zip zipcode postcode ssn isbn imei iban vin sku ref reference tracking confirmation serial routing extension ext"
 )
-_CALLING = r"(?i:\b(?:call|dial|phone|tel|text|fax|ring|number)\b\D{0,12})"
-_ID_CUE = (
-    r"(?:(?i:\b(?:zip|postcode|code|pin|id|card|otp|passcode|password|account|acct|invoice|ticket|reference|ref|"
-    r"tracking|confirmation|serial|isbn|extension|ext|ending in|ending with|ends in|(?:your|my|the|an) order|"
-    r"(?:phone|order|card|case|policy|member|account|tracking|reference|serial|ticket|invoice|confirmation) "
-    r"(?:number|no))"
-    rf"\b\.?(?: is| was)?|, {_STATE}|\bOrder)[: ]{{0,2}}(?:number )?|\b[Nn]umber )"
+_NUMBERED = words(
+    """account acct order card invoice ticket case policy member membership booking reservation claim customer licence
+    license passport plate transaction receipt visa mastercard amex checking savings"""
 )
-_LABEL_CUE = (
-    r"(?i:\b(?:room|suite|flight|route|highway|gate|apartment|apt|ste|error|status|http|port|boeing|rtx|gtx|rfc|"
-    r"code|form|box)\.?:? (?:number )?)(?:[A-Z]{2} )?"
+"""These have a number, but also amounts: "order 4821", but "the order was 4800"."""
+_NUMBER_WORDS = words("number numbers no num nr")
+_BEFORE_NUMBER = _CODES | _NUMBERED | words("phone my your")
+_LINKS = words("is was are were s be will should would reads as now still again has been changed set reset to it that")
+_BEFORE_A_VERB = words("to i we please can ll")
+_MEASURES = words("limit size length count total balance fee cost price up down")
+_TYPING = words("enter type use input with")
+_TYPING_CUES = _SECRETS | words("keypad verify log login sign unlock gate door")
+_AMOUNT_CUES = MATHS_CUES | words("total population sum answer result about around over under balance salary revenue")
+
+_LAST_DIGITS = r"(?i:\blast (?:four|4|three|3)\b(?:[a-z ]*(?:is|are|:)|,)?) "
+_IS_YOUR_CODE = r" (?:is|as) (?:your|the|my) (?:[\w-]+ ){0,3}(?i:code|pin|otp|passcode|password|id|number)\b"
+_PASSWORD_IS = r"(?i:\bpass(?:word|code|phrase))(?: (?:for|to) [\w -]+)?(?: is|:| is:| to)? [\"“'‘]?"
+_NO_IDENTIFIER = re.compile(r"[0-9]+(?i:st|nd|rd|th|am|pm|s|(?:x[0-9]+)+)")
+_CHEMICAL = re.compile("(?:(?:[CHONSPK]|Na|Ca|Cl|Fe|Mg|Al)(?:[1-9][0-9]?)?)+")
+_JUMBLED = re.compile("[0-9][A-Za-z]+[0-9]|[A-Za-z][0-9]+[A-Za-z]")
+
+
+def _is_introduced(token: Token) -> bool:
+    """Whether the words before the token say that it is a code."""
+    if token.preceded_by(_LAST_DIGITS):
+        return not counts_something(token)
+    if token.preceded_by(r"(?i:(?<!no|nr)(?<!ext|ref)(?<!acct|code)(?<!number))[,;.!?] "):
+        return False
+    before = token.words_before(9)
+    is_linked = bool(before) and before[-1] in _LINKS
+    while before and before[-1] in _LINKS:
+        before.pop()
+    *_, earlier, cue = "", "", *before
+    if cue in _CODES:
+        return True
+    if cue in _NUMBER_WORDS or token.preceded_by("# ?"):
+        return earlier in _BEFORE_NUMBER or (len(token[0]) > 3 and not token[0].endswith("000"))
+    if cue in _NUMBERED:
+        return not (earlier in _BEFORE_A_VERB or (is_linked and token[0].endswith("00")))
+    if {"ending", "ends"} & {cue, earlier if cue in ("in", "with") else ""}:
+        may_be_a_year = re.fullmatch("(?:19|20)[0-9]{2}", token[0])
+        return not may_be_a_year or any(word in _NUMBERED or word in _NUMBER_WORDS for word in before[-6:])
+    # Your code for Acme Bank is 4821.
+    return (is_linked or token.preceded_by(": ")) and not _SECRETS.isdisjoint(before) and cue not in _MEASURES
+
+
+def _is_a_code(token: Token) -> bool:
+    written, previous = token[0], token.sentence.previous
+    if sum(map(str.isdecimal, written)) < 3:
+        return False
+    if counts_something(token) and (len(written) < 6 or written.endswith("00")):
+        return False
+    if previous and len(previous[0]) == len(written) and token.follows(Category.CODE, gap=",? (?:and |or |not )?"):
+        return previous.kind is token.kind
+    if _is_introduced(token):
+        is_a_range = written.count("-") == 1 and token.last_word in ("codes", "numbers", "pins")
+        is_a_status = len(written) == 3 and token.preceded_by(r"(?i:(?:error|status|http|exit) code)(?: is|:)? ")
+        return not (is_a_range or is_a_status)
+    is_typed = token.last_word in _TYPING and token.mentions(_TYPING_CUES) and not is_in_a_sum(token)
+    return is_typed or token.followed_by(_IS_YOUR_CODE)
+
+
+@kind(
+    rf"{START}(?=[0-9][ -]?[0-9][ -]?[0-9])[0-9]++"
+    r"(?:-[0-9]++|(?<![0-9]{7}) [0-9]{1,6}+(?! [a-z]{2,}[^\Wsui]s\b| ?%)){0,7}"
+    rf"{END}(?![:/][0-9]|[%°])",
+    when=_is_a_code,
+    category=Category.CODE,
 )
-_STREET = r" (?:[NSEW]\.? )?(?:[A-Z0-9]\w+ ){1,3}(?:St|Street|Ave|Avenue|Rd|Road|Dr|Drive|Blvd|Boulevard|Ln|Lane|Way)\b"
-_LABELLED = rf"{_STREET}| (?:error|status|response)\b"
+def cued(token: Token) -> Reading:
+    return in_groups(token)
 
 
-@rule(r"(?<![\w+])\+([0-9]{1,3}(?:[ .-]?\([0-9]{1,4}\))?(?:[ .-]?[0-9]{1,5}){2,6})(?![0-9%]|,[0-9])", needs=r"\+")
-def _international_phone(match: Match) -> str | None:
-    return f"plus {digit_groups(match[1])}" if sum(map(str.isdecimal, match[1])) >= 8 else None
-
-
-@rule(
-    rf"{START}(?:(?:1[ .-])?(?:\([0-9]{{3}}\) ?[0-9]{{3}}[ .-]|[0-9]{{3}}([ .-])[0-9]{{3}}(?:\1|-))[0-9]{{4}}"
-    rf"|\(?0[0-9]{{2,4}}\)?(?: [0-9]{{3,6}}){{1,2}}(?<! 000)"
-    rf"|[0-9]{{4}}(?: [0-9]{{4}}){{3}}|1-8[0-9]{{2}}(?=-[A-Z])){END}",
-    needs="[0-9][0-9][0-9][ .)-]",
+@kind(
+    r"(?:(?<=[a-z:] )|(?<=[\"“'‘]))(?=\S{0,40}(?:[0-9]|[$#@&*!]\w))"
+    r"[\w$#@%&*+=!?^~./-]{4,40}(?<![.?])(?![\w$#@%&*+=^~/-])",
+    starts=(*DIGITS, *COMPOUNDS, *"$#@!"),
+    when=lambda token: not token[0].replace("-", "").isdecimal() and token.preceded_by(_PASSWORD_IS),
+    category=Category.CODE,
 )
-def _phone(match: Match) -> str:
-    return digit_groups(match[0])
+def password(token: Token) -> Reading:
+    return by_character(token)
 
 
-@rule(rf"{START}[0-9]{{3}}[ .][0-9]{{4}}{END}", needs="[ .][0-9]{4}")
-def _local_phone(match: Match) -> str | None:
-    return digit_groups(match[0]) if preceded_by(match, _CALLING) else None
-
-
-@rule(
-    rf"{START}(?<!-)(?:([0-9]{{3}})-([0-9]{{4}})|[0-9]{{5}}-[0-9]{{4}}|[0-9]++(?:-[0-9]++){{2,}}+(?:-X)?){END}",
-    needs="-[0-9]",
-)
-def _hyphenated(match: Match) -> str | None:
-    is_round_range = match[1] and int(match[1]) % 10 == int(match[2]) % 50 == 0 and match[2][0] != "0"
-    if is_round_range and not preceded_by(match, _CALLING):
-        return None
-    groups = match[0].split("-")
-    if all(len(group) <= 2 and group.isdecimal() for group in groups):
-        return ", ".join(map(number, groups))
-    return digit_groups(match[0]) + (", X" if groups[-1] == "X" else "")
-
-
-@rule(rf"{START}([0-9]{{1,3}}(?:\.[0-9]{{1,3}}){{3}})(?::([0-9]{{2,5}})|/([0-9]{{1,2}}))?{END}", needs=r"\.[0-9]+\.")
-def ip_address(match: Match) -> str:
-    spoken = " dot ".join(digits(part) if len(part) == 3 else number(part) for part in match[1].split("."))
-    return (
-        spoken + (f", port {label(match[2])}" if match[2] else "") + (f" slash {number(match[3])}" if match[3] else "")
+def _is_an_identifier(token: Token) -> bool:
+    """Whether letters and digits are dictated, like AB12CD, or are a name, like A100 and H2SO4."""
+    written = token[0]
+    if _NO_IDENTIFIER.fullmatch(written):
+        return False
+    is_jumbled = _JUMBLED.search(written) and len(written) > (5 if written.isupper() else 6)
+    return _is_introduced(token) or bool(
+        is_jumbled and not (_CHEMICAL.fullmatch(written) or re.search("[a-z]{4}", written))
     )
 
 
-@rule(r"(?<![\w.])(?P<v>[vV](?=[0-9]))?(?P<parts>[0-9]++(?:\.(?:[0-9]++|x\b))*+)", needs=r"\.[0-9x]|v[0-9]")
-def _version(match: Match) -> str | None:
-    parts = match["parts"].split(".")
-    is_named = preceded_by(match, r"(?i:\b(?:version|release|python|ubuntu|ios|macos|android|node|java|go|section)) ")
-    if not (
-        len(parts) > 2 or parts[-1] == "x" or match[0].startswith("v") or (len(parts) == 2 and (is_named or match["v"]))
-    ):
-        return None
-    spoken = " point ".join(part if part == "x" else number(part) for part in parts)
-    spoken = f"version {spoken}" if match["v"] and not is_named else spoken
-    return spoken + (" " if followed_by(match, r"[^\W_]") else "")
+@kind(
+    rf"{START}(?=[A-Za-z]{{0,40}}[0-9])(?=[0-9]{{0,40}}[A-Za-z])[A-Za-z0-9]{{4,64}}+{END}",
+    starts=(*DIGITS, *COMPOUNDS),
+    when=_is_an_identifier,
+    category=Category.CODE,
+)
+def _identifier(token: Token) -> Reading:
+    return by_character(token)
 
 
-@rule(rf"{START}[0-9]{{3,}}+{END}(?![%°]|[-–/][0-9])", needs="[0-9][0-9][0-9]")
-def _identifier(match: Match) -> str | None:
-    written = match[0]
-    if len(written) >= 10 and not written.endswith("0000"):
-        return digits(written)
-    if len(written) <= 4 and (preceded_by(match, _LABEL_CUE) or followed_by(match, _LABELLED)):
-        return digits(written) if len(written) == 4 and preceded_by(match, "(?i:code):? ") else label(written)
-    if preceded_by(match, _CALLING) and re.fullmatch(r"[2-9]11|999|112|988|[0-9]{7,}", written):
-        return digits(written)
-    if len(written) in (5, 6) and preceded_by(match, r"(?i:\b(?:text|dial)) (?:[A-Z]+ to )?") and written[-3:] != "000":
-        return digits(written)
-    is_count = followed_by(match, r" (?:percent|(?!is|was|has)[a-z]+s)\b") and len(written) < 5
-    is_count = is_count or (written.endswith("00") and preceded_by(match, r"(?:account|invoice|order) (?:is|was) "))
-    return digits(written) if preceded_by(match, _ID_CUE) and not is_count and not _is_rank(match) else None
+@kind(r"(?<!\w)(?:#(?![0-9]{6})[0-9A-Fa-f]{6}|0x[0-9A-Fa-f]{1,16})\b", starts=(*DIGITS, "#"), category=Category.CODE)
+def _hexadecimal(token: Token) -> Reading:
+    return token.each(".", lambda character: "hash" if character == "#" else f"{digits(character) or character} ")
 
 
-def _is_rank(match: Match) -> bool:
-    return (len(match[0]) == 3 or match[0].endswith("000")) and preceded_by(match, "[Nn]umber ")
+@kind(
+    rf"{START}(?<!-)(?:[0-9]{{5}}-[0-9]{{4}}|[0-9]++(?:-[0-9]++){{2,}}+|[0-9]{{4}}(?: [0-9]{{4}}){{3}}){END}",
+    when=lambda token: not (token.followed_by(" ?=") or token.mentions(MATHS_CUES)),
+    category=Category.CODE,
+)
+def _grouped(token: Token) -> Reading:
+    if all(len(group) <= 2 for group in token[0].split("-")):  # a team's record, or a lock's combination
+        return token.each("[0-9]+|-", lambda piece: "," if piece == "-" else number(piece))
+    return in_groups(token)
 
 
-_EXTENSION = swap(r"x(?<=[0-9][ .-][0-9]{4} x)(?=[0-9]{1,5}\b)", "extension ")
-PHONE_RULES = (_EXTENSION, _international_phone, _phone, _local_phone)
-RULES = (_hyphenated, _version, _identifier)
+def _is_no_amount(token: Token) -> bool:
+    """A long amount has commas, is round, or says what it counts."""
+    if len(token[0]) >= 10:
+        return not token[0].endswith("0000")
+    if token[0].endswith("00") or token.last_word in ("a", "an", "of", "by", "than"):
+        return False
+    return not (counts_something(token) or is_an_amount(token) or token.mentions(_AMOUNT_CUES))
+
+
+@kind(rf"{START}[0-9]{{6,}}+{END}(?![%°]|[-–/][0-9])", when=_is_no_amount, category=Category.CODE)
+def _long(token: Token) -> str:
+    return digits(token[0])
+
+
+KINDS = (_hexadecimal, _identifier, _grouped, _long)

@@ -1,163 +1,254 @@
-"""Dates, years and decades."""
+"""Dates, and the short names of months and days."""
 
 import re
 
-from tts_server.text.languages.en.numbers import END, START, cardinal, label, ordinal, pair, plural, year
+from tts_server.text.languages.en.context import counts_something, is_plural
+from tts_server.text.languages.en.fractions import is_a_score, is_everyday, is_maths, is_part_of_something
+from tts_server.text.languages.en.numbers import END, START, ordinal, pair, year
+from tts_server.text.languages.en.tokens import Category, Reading, Token, any_case, kind
 from tts_server.text.languages.en.vocabulary import MONTHS, WEEKDAYS
-from tts_server.text.traced import Match, any_of, followed_by, preceded_by, rule
+from tts_server.text.traced import any_of, words
 
-_SHORT_MONTHS = {month[:3]: month for month in MONTHS if month != "May"} | {"Sept": "September"}
+_MONTHS = {name.lower(): month for month in MONTHS for name in (month, month[:3])} | {"sept": "September"}
+_SHORT_MONTHS = [name for name, month in _MONTHS.items() if name != month.lower()]
 _SHORT_DAYS = {day[:3]: day for day in WEEKDAYS} | {"Tues": "Tuesday", "Thur": "Thursday", "Thurs": "Thursday"}
-_CAPITALS = [name.upper() for name in (*MONTHS, *_SHORT_MONTHS)]
-_MONTH = rf"(?:{any_of([*MONTHS, *_CAPITALS])}\b|{any_of(_SHORT_MONTHS)}\b\.?)"
+_DAY_NAMES = frozenset(name.lower() for name in (*WEEKDAYS, *_SHORT_DAYS))
+MONTH_NAMES = frozenset(_MONTHS)
+
+MONTH = rf"(?i:{any_of(MONTHS)}|{any_of(_SHORT_MONTHS)}(?:\.(?!\.))?)(?![A-Za-z])"
+YEAR = r"(?:1[0-9]|20)[0-9]{2}"
+_WEEKDAY = rf"{any_of(any_case([*WEEKDAYS, *_SHORT_DAYS]))}\b"
 _DAY = r"(?:3[01]|[12][0-9]|0?[1-9])"
-_SUFFIX = "(?:st|nd|rd|th)?"
-_YEAR = r"(?:1[0-9]|20)[0-9]{2}"
-_WEEKDAY = any_of([*WEEKDAYS, *_SHORT_DAYS])
-_ANY_MONTH = any_of({name[:3] for name in (*MONTHS, *_CAPITALS)})
-_ROUND_IN_BINARY = 2048
-_YEAR_CUE = (
-    r"(?i:\b(?:in|since|by|from|until|till|of|year|circa|before|after|during|between|early|late|mid|the|an?|"
-    rf"spring|summer|autumn|fall|winter|copyright|born|died|AD)|{_MONTH}|©)[ ,-]{{1,2}}|\("
+_NTH = "(?i:st|nd|rd|th)?"
+_NO_TIME = r"(?!:[0-9]| ?(?i:[ap]\.? ?m\b|o['’]clock))"
+
+_BEFORE_A_DATE = _DAY_NAMES | words(
+    """on due until till since dated date dates deadline birthday dob born starting effective expires thru today
+    tomorrow yesterday"""
 )
-_COUNTED = r" (?:(?!was|is|has|as|his|its|this|us|thus)[a-z]+[^\Wsu]s|people|men|women|children|feet|more)\b"
+_MAYBE_BEFORE_A_DATE = words("by from before after through between for starts begins ends of")
+_CALENDAR_CUES = _DAY_NAMES | words(
+    """appointment arrive arrives arriving available booked booking closed deadline deliver delivered delivery due
+    holiday holidays meeting open reservation reschedule rescheduled return returning schedule scheduled ship ships
+    vacation date dates flight away birthday anniversary wedding see sale valid expires"""
+)
+_BEFORE_A_MONTH = words("in since until till early mid late last next this every through thru during")
+_FILLERS = words("is was are be will the")
+_NAMES_TOO = words("jan mar jun")
+_WORDS_TOO = words("may march mar august")
 
 
 def _month(written: str) -> str:
-    name = written.rstrip(".").title()
-    return _SHORT_MONTHS.get(name, name)
+    return _MONTHS.get(written.rstrip(".").lower(), "")
+
+
+def _day(written: str) -> str:
+    return ordinal(int(re.sub("[^0-9]", "", written))) if written else ""
 
 
 def _year(written: str) -> str:
-    return year(int(written)) if len(written) == 4 else pair(written)
+    figures = re.sub("[^0-9]", "", written)
+    return year(int(figures)) if len(figures) == 4 else pair(figures) if figures else ""
 
 
-def _date(month: int, day: int, written_year: str) -> str | None:
-    is_real = 1 <= month <= 12 and 1 <= day <= 31
-    return f"{MONTHS[month - 1]} {ordinal(day)}, {_year(written_year)}" if is_real else None
+def _month_and_day(token: Token, *, day_first: bool = False) -> tuple[int, int]:
+    """The month comes first, as in the United States, unless it cannot."""
+    first, second = int(token["first"]), int(token["second"])
+    return (second, first) if first > 12 or (day_first and second <= 12) else (first, second)
 
 
-@rule(
-    rf"{START}(?<!-)([12][0-9]{{3}})([-/.])([0-9]{{1,2}})\2([0-9]{{1,2}})(?:(T)(?=[0-9])|{END}(?!-[0-9]{{1,3}}\b))",
-    needs="[-/.][0-9]",
+def _is_real(token: Token) -> bool:
+    month, day = _month_and_day(token)
+    return 1 <= month <= 12 and 1 <= day <= 31
+
+
+@kind(
+    rf"{START}(?<!-)(?P<year>[12][0-9]{{3}})(?P<mark>[-/.])(?P<first>0?[1-9]|1[0-2])(?P=mark)(?P<second>{_DAY})"
+    rf"(?:(?=T[0-9])|{END}(?!-[0-9]{{1,3}}\b))",
+    category=Category.DATE,
 )
-def _year_first(match: Match) -> str | None:
-    spoken = _date(int(match[3]), int(match[4]), match[1])
-    return spoken and spoken + (" at " if match[5] else "")
+def _year_first(token: Token) -> str:
+    return f"{MONTHS[int(token['first']) - 1]} {_day(token['second'])}, {_year(token['year'])}"
 
 
-@rule(rf"{START}(?<![/-])([0-9]{{1,2}})([-/.])([0-9]{{1,2}})\2({_YEAR}|(?<=/)[0-9]{{2}}){END}(?!/)", needs="[-/.][0-9]")
-def _year_last(match: Match) -> str | None:
-    """The month comes first, as in the United States, unless it cannot or the parts are joined by dots."""
-    first, second = int(match[1]), int(match[3])
-    if first > 12 or (match[2] == "." and second <= 12):
-        first, second = second, first
-    return _date(first, second, match[4])
-
-
-@rule(rf"{START}(0?[1-9]|1[0-2])/(?:({_DAY})|({_YEAR})){END}(?!/)", needs="/")
-def _two_parts(match: Match) -> str | None:
-    month = MONTHS[int(match[1]) - 1]
-    if match[3]:
-        return f"{month} {_year(match[3])}" if int(match[3]) > 1900 and match[3] != "2000" else None
-    if len(match[0]) == len("MM/YY") and preceded_by(match, r"(?i:\bexp(?:ires|iry|iration)?(?: date)?(?: is)?[.:]?) "):
-        return f"{month} {pair(match[2])}"
-    is_date = preceded_by(match, rf"(?i:\b(?:on|due|until|since|dated)|{_WEEKDAY}\.?,?) ") or match[1][0] == "0"
-    is_fraction = followed_by(match, r" (?:of|cups?|inch|tsp|tbsp)\b") or match[0] == "9/11"
-    return f"{month} {ordinal(int(match[2]))}" if is_date and not is_fraction else None
-
-
-@rule(
-    rf"{START}(?<![:$])(?P<day>{_DAY}){_SUFFIX}(?: ?[-–] ?(?P<last>{_DAY}){_SUFFIX})?(?: of |[ -])(?P<month>{_MONTH})"
-    rf"(?! {_DAY}{_SUFFIX}{END}(?!:))(?:,?[ -](?P<year>{_YEAR}){END})?",
-    needs=_ANY_MONTH,
+@kind(
+    rf"{START}(?<![0-9]/)(?P<date>(?P<first>[0-9]{{1,2}})(?P<mark>[-/.])(?P<second>[0-9]{{1,2}})(?P=mark))"
+    rf"(?P<year>{YEAR}|(?<=/)[0-9]{{2}}|(?<=-[0-9]{{2}}-)[0-9]{{2}}){END}(?!/)",
+    when=lambda token: _is_real(token) and (token["mark"] != "-" or len(token["year"]) == 4 or _has_a_date_cue(token)),
+    category=Category.DATE,
 )
-def _day_first(match: Match) -> str:
-    article = "" if preceded_by(match, r"\b[Tt]he ") else "the "
-    last = f" to the {ordinal(int(match['last']))}" if match["last"] else ""
-    spoken = f"{article}{ordinal(int(match['day']))}{last} of {_month(match['month'])}"
-    return f"{spoken}, {_year(match['year'])}" if match["year"] else spoken
+def _year_last(token: Token) -> Reading:
+    month, day = _month_and_day(token, day_first=token["mark"] == ".")
+    return token.parts(date=f"{MONTHS[month - 1]} {ordinal(day)},", year=_year(token["year"]))
 
 
-@rule(
-    rf"\b(?P<month>{_MONTH}) (?P<day>{_DAY}){_SUFFIX}(?:(?: ?[-–] ?| to )(?P<last>{_DAY}){_SUFFIX})?{END}(?![:%/])"
-    rf"(?:,? (?P<year>{_YEAR}){END})?(?P<until> ?[-–] ?(?={_MONTH}))?",
-    needs=_ANY_MONTH,
+def _is_an_expiry(token: Token) -> bool:
+    is_cued = token.preceded_by(r"(?i:\b(?:exp(?:ires|iry|iration)?|valid thru)(?: date)?(?: is)?[.:]?) ")
+    return is_cued and int(token["year"]) > 20 and not token.mentions(words("offer coupon sale trial deal"))
+
+
+@kind(
+    rf"{START}(?<!/)(?P<month>0?[1-9]|1[0-2])(?P<slash>/)(?P<year>(?:19|20)[0-9]{{2}}|(?<=[0-9]{{2}}/)[0-9]{{2}}){END}(?!/)",
+    when=lambda token: token[0] != "1/2000" if len(token["year"]) == 4 else _is_an_expiry(token),
+    category=Category.DATE,
 )
-def _month_first(match: Match) -> str | None:
-    counted = _COUNTED if preceded_by(match, r"\b[Ii]n ") else r" (?:dollars|percent|times|minutes|hours)\b"
-    if followed_by(match, counted) and not match["year"]:
-        return None
-    spoken = f"{_month(match['month'])} {ordinal(int(match['day']))}"
-    spoken += f" to {ordinal(int(match['last']))}" if match["last"] else ""
-    spoken += f", {_year(match['year'])}" if match["year"] else ""
-    return spoken + (" to " if match["until"] else "")
+def _month_and_year(token: Token) -> Reading:
+    return token.parts(month=MONTHS[int(token["month"]) - 1], slash=" ", year=_year(token["year"]))
 
 
-@rule(rf"\b({_MONTH}),? ({_YEAR}){END}", needs=_ANY_MONTH)
-def _month_and_year(match: Match) -> str:
-    return f"{_month(match[1])} {match[2]}"
+def _has_a_date_cue(token: Token) -> bool:
+    return token.word_before(ignoring=_FILLERS) in _BEFORE_A_DATE
 
 
-@rule(rf"\b({_WEEKDAY}|{_MONTH})\.? ?[-–] ?({_WEEKDAY}\b\.?|{_MONTH})", needs="[-–]")
-def _span_of_names(match: Match) -> str:
-    first, last = (_SHORT_DAYS.get(name.rstrip("."), _month(name)) for name in match.groups())
-    return f"{first} to {last}"
+def _is_a_short_date(token: Token) -> bool:
+    """Whether 3/4 is a day, and not a fraction or a score."""
+    if not _is_real(token) or is_part_of_something(token) or counts_something(token) or is_a_score(token):
+        return False
+    if _has_a_date_cue(token) or token.follows(Category.DATE, gap=" ?(?:[-–,&]|to|through|and|or) ?"):
+        return True
+    if (
+        token["first"][0] == "0"
+        or token["second"][0] == "0"
+        or token.followed_by(r",? (?:at |@ ?)?[0-9]{1,2}(?::[0-9]| ?[ap]m)")
+    ):
+        return True
+    if is_maths(token) or int(token["first"]) > 12:
+        return False
+    is_in_a_span = token.followed_by(" ?(?:[-–]|to|through|thru|until) ?[0-9]{1,2}/[0-9]")
+    is_placed = is_in_a_span or token.last_word in _MAYBE_BEFORE_A_DATE
+    if is_everyday(int(token["first"]), int(token["second"])):
+        return is_placed and token.mentions(_CALENDAR_CUES)
+    return is_placed or token.mentions(_CALENDAR_CUES) or token["last"] != ""
 
 
-@rule(rf"\b({any_of(_SHORT_MONTHS)})\b(?:\.(?!\.))?+(?![ ,-]*[0-9'’]| [A-Z])")
-def _lone_month(match: Match) -> str | None:
-    """Jan and Jun are people too."""
-    cue = r"(?i:\b(?:in|since|until|early|mid|late|last|next|this|every))[ -]"
-    return _SHORT_MONTHS[match[1]] if preceded_by(match, cue) else None
+@kind(
+    rf"{START}(?<!/)(?P<first>[0-9]{{1,2}})(?P<slash>/)(?P<second>[0-9]{{1,2}})"
+    rf"(?:(?P<dash>[-–])(?P<last>{_DAY})(?![0-9/]){_NO_TIME})?{END}(?![/\"”%])",
+    when=_is_a_short_date,
+    category=Category.DATE,
+)
+def _short_date(token: Token) -> Reading:
+    month, day = _month_and_day(token)
+    if int(token["first"]) > 12 and not token["last"]:
+        return f"{MONTHS[month - 1]} {ordinal(day)}"
+    return token.parts(first=MONTHS[month - 1], slash=" ", second=ordinal(day), dash="to", last=_day(token["last"]))
 
 
-@rule(rf"\b({any_of(_SHORT_DAYS)})\b\.?")
-def _weekday(match: Match) -> str | None:
-    is_day = (
-        followed_by(match, rf",? (?:{_MONTH}|[0-9]|at [0-9])")
-        or match[1] not in ("Sun", "Sat", "Mon", "Wed", "Thu")
-        or (preceded_by(match, r"\b(?:on|next|every|last) ") and not followed_by(match, " [A-Z]"))
+def _is_a_month(token: Token) -> bool:
+    """In lower case, "may" and "march" are more often verbs."""
+    if token["month"] not in _WORDS_TOO or token["year"] or not token["day"].isdecimal():
+        return True
+    return token.last_word in _BEFORE_A_DATE and not counts_something(token)
+
+
+@kind(
+    rf"{START}(?<![:$])(?P<day>{_DAY}{_NTH})(?:(?P<dash> ?[-–] ?)(?P<last>{_DAY}{_NTH}))?(?P<of> of |(?P<mark>[-/])| ?)"
+    rf"(?P<month>{MONTH})(?! {_DAY}{_NTH}{END}{_NO_TIME}(?!-))"
+    rf"(?:(?P<comma>,? ?|[-/])(?P<year>{YEAR}|(?:(?<=[A-Za-z][-/])|(?<=[A-Z]{{3}}))[0-9]{{2}})"
+    rf"{END}{_NO_TIME})?(?![0-9])",
+    when=lambda token: _is_a_month(token) and (token["year"] != "" or not counts_something(token)),
+    category=Category.DATE,
+)
+def _day_first(token: Token) -> Reading:
+    day = _day(token["day"]) if token.last_word == "the" else f"the {_day(token['day'])}"
+    if token["of"] != " of ":
+        day, last = (day, f"the {_day(token['last'])} of") if token["last"] else (f"{day} of", "")
+    else:
+        last = f"the {_day(token['last'])}"
+    of = " of " if token["of"] == " of " else " "
+    return token.parts(
+        day=day, dash=" to ", last=last, of=of, month=_month(token["month"]), comma=", ", year=_year(token["year"])
     )
-    return _SHORT_DAYS[match[1]] if is_day else None
 
 
-@rule(rf"{START}(?:((?:1[0-9]|20)[0-9]0)|['’]?([1-9]0))['’]?s\b", needs="0['’]?s")
-def _decade(match: Match) -> str | None:
-    """The 80s are a decade, but a wait of 30s is not."""
-    if match[1]:
-        return plural(year(int(match[1])))
-    cue = r"(?i:\b(?:the|his|her|their|my|your|our|early|mid|late|low|high|upper))[ -]|(?:0s|ties),? (?:and |or |to )?"
-    is_decade = (
-        not match[0][:-1].isdecimal() or preceded_by(match, cue) or followed_by(match, " (?:music|style|and [0-9]0s)")
+def _is_a_day_of_the_month(token: Token) -> bool:
+    """As it is not in "In March 15 people left"."""
+    if token["year"] or not token["day"].isdecimal():
+        return True
+    is_a_count = token.next_word in ("dollars", "percent", "times", "minutes", "hours", "miles")
+    return _is_a_month(token) and not (is_a_count or (token.last_word == "in" and is_plural(token.next_word)))
+
+
+@kind(
+    rf"(?<![^\W_])(?P<month>{MONTH})(?P<gap> |(?<=\.)|-(?=[0-9]+-))(?P<day>{_DAY}{_NTH})"
+    rf"(?:(?P<dash> ?[-–] ?| (?:to|through|and|or|&) )(?P<last>{_DAY}{_NTH}){END}{_NO_TIME}"
+    r"(?! (?!and|for|at|in|to|as|is|was)[a-z]+s\b))?"
+    rf"(?:(?P<comma>, ?| |-)(?P<year>{YEAR}|['’][0-9]{{2}}))?{END}(?![%/]){_NO_TIME}",
+    starts=any_case(_MONTHS),
+    when=_is_a_day_of_the_month,
+    category=Category.DATE,
+)
+def _month_first(token: Token) -> Reading:
+    dash = " to " if token["dash"].strip() in "-–" else token["dash"].replace("&", "and")
+    day, last = _day(token["day"]), _day(token["last"])
+    month, year = _month(token["month"]), _year(token["year"])
+    return token.parts(month=month, gap=" ", day=day, dash=dash, last=last, comma=", ", year=year)
+
+
+def _is_a_lone_month(token: Token) -> bool:
+    """Jan is a person too, and APR a rate."""
+    name = token[0].rstrip(".")
+    if token.followed_by(rf",? (?:{YEAR}|['’][0-9]{{2}})\b"):
+        return name not in ("may", "march")
+    is_paired = token.follows(Category.DATE, gap=" ?(?:[-–/,]|to|through|thru|and|or) ?") or token.followed_by(
+        rf"(?: ?[-–/] ?| to | through | thru | and | or ){MONTH}"
     )
-    return plural(cardinal(int(match[2]))) if is_decade and not followed_by(match, " (?:timeout|limit|mark)") else None
+    if name.lower() not in _SHORT_MONTHS:
+        return is_paired and not name.islower()
+    is_certain = name.istitle() and name.lower() not in _NAMES_TOO
+    return is_paired or (
+        (is_certain or token.last_word in _BEFORE_A_MONTH) and not token.followed_by("['’]| [A-Z][a-z]")
+    )
 
 
-@rule(rf"{START}(?<!-)({_YEAR})(?: ?[-–] ?|/)({_YEAR}|[0-9]{{2}}|present|now){END}(?![-%])", needs="[0-9]{4} ?[-–/]")
-def _span_of_years(match: Match) -> str | None:
-    if match[2].isalpha():
-        return f"{_year(match[1])} to {match[2]}"
-    return None if followed_by(match, _COUNTED) and int(match[1]) < 1900 else f"{_year(match[1])} to {_year(match[2])}"
+@kind(rf"(?<![^\W_]){MONTH}", starts=any_case(_MONTHS), when=_is_a_lone_month, category=Category.DATE)
+def _lone_month(token: Token) -> str:
+    return _month(token[0])
 
 
-@rule(rf"{START}([1-9][0-9]{{2,3}})(?= ?(?:BCE?|AD|CE|B\.C\.|A\.D\.)(?!\w))", needs="[0-9] ?[ABC]")
-def _year_of_an_era(match: Match) -> str:
-    return label(match[1]) + ("" if followed_by(match, " ") else " ")
+def _is_a_weekday(token: Token) -> bool:
+    """Sun, Sat and Wed are words too, and Thu is a name."""
+    name = token["name"]
+    if name in WEEKDAYS or (name.istitle() and name not in ("Sun", "Sat", "Mon", "Wed", "Thu")):
+        return True
+    if token.followed_by(rf"(?: ?[-–/&] ?|, | to | through | thru | and | or ){_WEEKDAY}|,? {MONTH} [0-9]"):
+        return True
+    if token.follows(Category.WEEKDAY, gap=" ?(?:[-–/&,]|to|through|thru|and|or) ?"):
+        return True
+    is_named = token.last_word in ("on", "next", "every", "last", "this") and not token.followed_by(" [A-Z]")
+    return (is_named and name not in ("sun", "SAT")) or (
+        name.istitle() and token.followed_by("[,:]? (?:[0-9]|at [0-9])")
+    )
 
 
-@rule(rf"{START}({_YEAR}){END}|(?<!\w)['’]([0-9]{{2}}){END}(?!['’])", needs="[0-9'’][0-9][0-9]")
-def lone_year(match: Match) -> str | None:
-    if match[2]:
-        return pair(match[2])
-    value, is_counted = int(match[1]), followed_by(match, _COUNTED)
-    if preceded_by(match, _YEAR_CUE):
-        return None if is_counted and value < 1700 and value % 100 else year(value)
-    is_amount = preceded_by(match, r"\b(?:plus|minus|times|equals|scored|sold|paid|costs?|nearly|exactly) ")
-    return year(value) if value >= 1400 and value != _ROUND_IN_BINARY and not (is_counted or is_amount) else None
+@kind(
+    rf"(?<![^\W_])(?P<name>{_WEEKDAY})(?:(?<!day)\.(?!\.))?",
+    starts=(*any_case(_SHORT_DAYS), *WEEKDAYS),
+    when=_is_a_weekday,
+    category=Category.WEEKDAY,
+)
+def _weekday(token: Token) -> str:
+    return _SHORT_DAYS.get(token["name"].title(), token[0])
 
 
-NAME_HINT = re.compile(any_of({name[:3] for name in (*WEEKDAYS, *MONTHS, *_CAPITALS)}))
-NAME_RULES = (_span_of_names, _lone_month, _weekday)
-DATE_RULES = (_year_first, _year_last, _two_parts, _day_first, _month_first, _month_and_year, _decade)
-YEAR_RULES = (_span_of_years, _year_of_an_era)
+@kind(
+    rf"[-–/](?= ?(?:{_WEEKDAY}|{MONTH}|['’]?[0-9]0s))",
+    starts="-–/",
+    when=lambda token: token.follows(Category.WEEKDAY, Category.DATE),
+)
+def _between_names(token: Token) -> str:
+    """As in "Mon–Fri" and "Jan/Feb"."""
+    return "or" if token[0] == "/" else "to"
+
+
+KINDS = (
+    _year_first,
+    _year_last,
+    _month_and_year,
+    _short_date,
+    _day_first,
+    _month_first,
+    _lone_month,
+    _weekday,
+    _between_names,
+)

@@ -3,18 +3,11 @@
 import re
 from typing import NamedTuple
 
-from tts_server.text.languages.en.numbers import (
-    END,
-    NUMBER,
-    SCALE_WORD,
-    SCALES,
-    START,
-    cardinal,
-    describes_a_noun,
-    number,
-    set_apart,
-)
-from tts_server.text.traced import Match, any_of, followed_by, rule, swap
+from tts_server.text.languages.en.context import counts_something, describes_a_noun, is_in_a_sum
+from tts_server.text.languages.en.fractions import VULGAR, fraction
+from tts_server.text.languages.en.numbers import END, NUMBER, SCALE_WORD, SCALES, START, cardinal, number
+from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, fixed, kind
+from tts_server.text.traced import any_of, words
 
 
 class _Currency(NamedTuple):
@@ -44,26 +37,36 @@ _CURRENCIES = {
     **dict.fromkeys(("CNY", "RMB"), _Currency("yuan", "yuan", "", "")),
     **dict.fromkeys(("₿", "BTC"), _Currency("bitcoin", "bitcoin", "", "")),
     "CHF": _Currency("Swiss franc", "Swiss francs", "centime", "centimes"),
+    **dict.fromkeys(("MXN", "MX$", "₱"), _Currency("peso", "pesos", "centavo", "centavos")),
     "R$": _Currency("real", "reais", "centavo", "centavos"),
     "₽": _Currency("ruble", "rubles", "kopek", "kopeks"),
 }
+_SIGNS = {sign.rstrip("$.") or sign for sign in _CURRENCIES}
 _CURRENCY = any_of(_CURRENCIES)
 _CODE = any_of(code for code in _CURRENCIES if code.isalpha())
-_SCALE = rf"(?:{any_of(SCALES)}| {SCALE_WORD}| (?:bn|bln|mn|mln))\b"
+_SCALE = rf"(?:{any_of(SCALES)}| {SCALE_WORD}| (?:(?i:bn|bln|bil|mn|mln|mil|mill|tn)|MM|[kKMB])(?![-&]))\b"
 _CONTINENTAL = re.compile(r"[0-9]{1,3}(?:\.[0-9]{3})*,[0-9]{2}")
 _AMOUNT = rf"(?:{_CONTINENTAL.pattern}(?![0-9]|,[0-9])|{NUMBER})"
+_FORMULA = re.compile(r"\$(?=[A-Za-z\\]|[0-9][^$]{0,20}[=^\\])[^$]{1,200}(?<! )\$(?![0-9])")
+_LONGEST_FORMULA = 202
+_OLD_MONEY_CUES = words(
+    """cost costs paid pay price fare fee rent wage wages salary worth sold bought owed owe lent borrowed shilling
+    shillings guinea guineas pence penny sum week annum"""
+)
 
 
 def _with_decimal_point(amount: str) -> str:
     return amount.replace(".", "").replace(",", ".") if _CONTINENTAL.fullmatch(amount) else amount
 
 
-def _scaled(amount: str, scale: str | None) -> str:
+def _scaled(amount: str, scale: str) -> str:
     spoken = number(_with_decimal_point(amount))
-    return f"{spoken} {SCALES.get(scale.strip(), scale.strip().lower())}" if scale else spoken
+    return (
+        f"{spoken} {SCALES.get(name) or SCALES.get(name.lower(), name.lower())}" if (name := scale.strip()) else spoken
+    )
 
 
-def _amount(written: str, scale: str | None, currency: _Currency, *, singular: bool = False) -> str:
+def _amount(written: str, scale: str, currency: _Currency, *, singular: bool = False) -> str:
     name = currency.one if singular else currency.many
     whole, _, decimals = _with_decimal_point(written).partition(".")
     if scale or len(decimals) > 2 or (decimals.strip("0") and not currency.hundredths):
@@ -76,47 +79,97 @@ def _amount(written: str, scale: str | None, currency: _Currency, *, singular: b
     return f"{large} and {small}" if whole.strip("0") else small
 
 
-@rule(
-    rf"(?P<sign>{_CURRENCY})(?P<low>{_AMOUNT})(?P<low_scale>{_SCALE})?(?: ?[-–] ?(?P=sign)|[-–]|(?= to (?P=sign))"
-    rf" to (?P=sign)(?=[0-9.]+ {SCALE_WORD}))(?P<high>{_AMOUNT})(?P<scale>{_SCALE})?(?![0-9%])",
-    needs="[-–]| to ",
+def _encloses_a_formula(token: Token) -> bool:
+    """As the dollar signs do in "$x^2$"."""
+    start, end = token.match.span()
+    nearby = _FORMULA.finditer(token.sentence.text, max(0, start - _LONGEST_FORMULA), end + _LONGEST_FORMULA)
+    return any(found.start() == start or found.end() == end for found in nearby)
+
+
+def _is_a_range(token: Token) -> bool:
+    if token["dash"] == " to ":
+        return not token["low_scale"] and token["scale"] != ""
+    low, high = (float(_with_decimal_point(token[end]).replace(",", "")) for end in ("low", "high"))
+    is_about_something_else = " " in token["dash"] and not token["second_sign"] and counts_something(token)
+    return (low < high or token["scale"] != token["low_scale"]) and not (is_in_a_sum(token) or is_about_something_else)
+
+
+@kind(
+    rf"(?P<first>(?P<sign>{_CURRENCY})(?P<low>{_AMOUNT})(?P<low_scale>{_SCALE})?)(?P<dash> ?[-–] ?| to (?=(?P=sign)))"
+    rf"(?P<second>(?P<second_sign>(?P=sign))?(?P<high>{_AMOUNT})(?P<scale>{_SCALE})?)(?![0-9%])",
+    starts=_SIGNS,
+    when=_is_a_range,
+    category=Category.QUANTITY,
 )
-def _range(match: Match) -> str:
-    currency = _CURRENCIES[match["sign"]]
-    has_cents = "." in match["low"] and not (match["scale"] or match["low_scale"])
-    low = _amount(match["low"], None, currency) if has_cents else _scaled(match["low"], match["low_scale"])
-    return set_apart(match, f"{low} to {_amount(match['high'], match['scale'], currency)}")
+def _range(token: Token) -> Reading:
+    currency = _CURRENCIES[token["sign"]]
+    has_cents = "." in token["low"] and not (token["scale"] or token["low_scale"])
+    low = _amount(token["low"], "", currency) if has_cents else _scaled(token["low"], token["low_scale"])
+    high = _amount(token["high"], token["scale"], currency, singular=describes_a_noun(token))
+    return token.parts(first=low, dash=" to ", second=high)
 
 
-@rule(
-    rf"(?:(?<![A-Za-z])|(?=[^A-Z]))(?P<sign>{_CURRENCY}) ?(?P<minus>[-−])?(?P<amount>{_AMOUNT})(?P<scale>{_SCALE})?"
-    rf"(?P<more>\+(?![0-9$]))?(?: (?P<code>{_CODE})\b|[ -](?:dollars?|euros?|pounds?)\b)?"
+@kind(
+    rf"(?P<sign>{_CURRENCY}) ?(?P<minus>[-−])?(?P<amount>{_AMOUNT})(?P<scale>{_SCALE})?"
+    rf"(?P<more>\+(?![0-9$]))?(?: ?(?P<code>{_CODE})\b|[ -](?:dollars?|euros?|pounds?)\b)?",
+    starts=_SIGNS,
+    category=Category.QUANTITY,
 )
-def _sign_first(match: Match) -> str:
-    currency = _CURRENCIES[match["code"] or match["sign"]]
-    spoken = _amount(match["amount"], match["scale"], currency, singular=describes_a_noun(match))
-    return set_apart(match, ("minus " if match["minus"] else "") + spoken + (" plus" if match["more"] else ""))
+def _sign_first(token: Token) -> str:
+    currency = _CURRENCIES[token["code"] or token["sign"]]
+    spoken = _amount(token["amount"], token["scale"], currency, singular=describes_a_noun(token))
+    return ("minus " if token["minus"] else "") + spoken + (" plus" if token["more"] else "")
 
 
-@rule(
-    rf"{START}(?P<amount>{_AMOUNT})(?P<scale>{_SCALE})? ?(?P<sign>{_CURRENCY})(?![^\W_])",
-    needs=r"[0-9a-zBKMT] ?[$£€¥₹₩₿₽]|[A-Z]{3}|Rs|[A-Z]\$",
+@kind(
+    rf"{START}(?P<amount>{_AMOUNT})(?P<scale>{_SCALE})? ?(?P<sign>{_CURRENCY})(?![^\W_]| ?[0-9])",
+    when=lambda token: not _encloses_a_formula(token),
+    category=Category.QUANTITY,
 )
-def _sign_last(match: Match) -> str:
-    return _amount(match["amount"], match["scale"], _CURRENCIES[match["sign"]], singular=describes_a_noun(match))
+def _sign_last(token: Token) -> str:
+    return _amount(token["amount"], token["scale"], _CURRENCIES[token["sign"]], singular=describes_a_noun(token))
 
 
-@rule(rf"{START}(?:({NUMBER}) ?¢|([1-9][0-9]?)p{END})", needs="¢|[0-9]p")
-def _small_change(match: Match) -> str | None:
-    if match[1]:
-        return f"{number(match[1])} {'cent' if match[1] == '1' or describes_a_noun(match) else 'cents'}"
-    return None if followed_by(match, r" orbital") else f"{number(match[2])} {'penny' if match[2] == '1' else 'pence'}"
+@kind(rf"{START}(?:({NUMBER}) ?¢|([1-9][0-9]?(?:\.[0-9]+)?)p{END}(?! orbital))", category=Category.QUANTITY)
+def pence_or_cents(token: Token) -> str:
+    if token[1]:
+        return f"{number(token[1])} {'cent' if token[1] == '1' or describes_a_noun(token) else 'cents'}"
+    return f"{number(token[2])} {'penny' if token[2] == '1' else 'pence'}"
 
 
-HINT = re.compile(rf"[$£€¥₹₩₿₽¢]|{_CODE}|[0-9]p\b")
-# Dollar signs around a formula are not money.
-_FORMULA = swap(
-    r"\$\$|\$(?=[A-Za-z\\])([^$]{1,200})(?<! )\$(?![0-9])|\$(?=[0-9][^$]{0,20}[=^\\])([^$]{1,200})(?<! )\$(?![0-9])",
-    r" \1\2 ",
+def _is_old_money(token: Token) -> bool:
+    """On their own, 7s and 6d are more often seconds and days."""
+    if token["shillings"] and token["pence"]:
+        return True
+    if not (token["shillings"] or token["pence"]):
+        return False
+    is_dotted = token[0].endswith(".") and (token.followed_by(" [a-z]|[,;]") or token.mentions(_OLD_MONEY_CUES))
+    return token["pounds"] != "" or (is_dotted and token.last_word not in ("the", "his", "her", "in", "took"))
+
+
+@kind(
+    rf"{START}(?P<pounds>(?:£(?P<signed>[0-9][0-9,]{{0,9}})|(?P<lettered>[0-9]{{1,6}})l)[.,]? (?=[0-9]))?"
+    r"(?P<shillings>(?P<s>[0-9]{1,2})s\b\.?)?(?:(?<=[s.]),? ?(?=[0-9]))?"
+    rf"(?P<pence>(?P<d>(?:1[01]|[0-9])[{VULGAR}]?)d\b\.?)?(?<=[sd.])",
+    starts=(*DIGITS, "£"),
+    when=_is_old_money,
+    category=Category.QUANTITY,
 )
-RULES = (_FORMULA, _range, _sign_first, _sign_last, _small_change)
+def _shillings_and_pence(token: Token) -> Reading:
+    pounds, shillings, pence = token["signed"] or token["lettered"], token["s"], token["d"]
+    pennies = fraction(pence) if pence and pence[-1] in VULGAR else number(pence)
+    return token.parts(
+        pounds=f"{number(pounds)} {'pound' if pounds == '1' else 'pounds'}",
+        shillings=f"{number(shillings)} {'shilling' if shillings == '1' else 'shillings'}",
+        pence=f"{'and ' if pounds or shillings else ''}{pennies} {'penny' if pence == '1' else 'pence'}",
+    )
+
+
+KINDS = (
+    fixed(r"\$\$+", " ", starts="$"),
+    fixed(r"\$", "", starts="$", when=_encloses_a_formula),
+    _shillings_and_pence,
+    _range,
+    _sign_first,
+    _sign_last,
+)

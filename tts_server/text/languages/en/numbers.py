@@ -1,11 +1,7 @@
-"""Numbers as English words, for all the rules to use."""
+"""Numbers as English words, and the patterns for them, for all the kinds to use."""
 
-import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
-
-from tts_server.text.languages.en.vocabulary import LINKING_WORDS
-from tts_server.text.traced import Match, any_of, followed_by, preceded_by, words
 
 if TYPE_CHECKING:
     from unicode_rbnf import RbnfEngine
@@ -17,20 +13,14 @@ START = r"(?<![^\W_])(?<![0-9][.,])"
 END = r"(?![^\W_])(?![.,][0-9])"
 SCALES = {
     **dict.fromkeys(("k", "K"), "thousand"),
-    **dict.fromkeys(("m", "M", "mn", "MM", "mil", "mln"), "million"),
-    **dict.fromkeys(("b", "B", "bn", "Bn", "bln"), "billion"),
-    **dict.fromkeys(("T", "tn", "trn"), "trillion"),
+    **dict.fromkeys(("m", "M", "mn", "MM", "mil", "mill", "mln"), "million"),
+    **dict.fromkeys(("b", "B", "bn", "Bn", "BN", "bil", "bln"), "billion"),
+    **dict.fromkeys(("T", "tn", "tril", "trn"), "trillion"),
 }
 SCALE_WORD = "(?i:thousand|million|billion|trillion|lakh|crore)"
 
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _MAX_DIGITS = 15
-_NOT_NOUNS = LINKING_WORDS | words(
-    """each per it this now more less off I you he she we they also only will would can could should may might must
-    goes went comes came covers covered includes included does did gets got makes made takes took"""
-)
-_ARTICLE = r"\b(?:[Aa]n?|[Tt]he|[Tt]his|[Mm]y|[Yy]our|[Oo]ur|[Hh]is|[Tt]heir|[Ee]ach) (?:[0-9.]+ (?:by|to) )?"
-_NOUN = rf"(?:-| (?!{any_of(_NOT_NOUNS)}\b))[A-Za-z]"
 
 
 @cache
@@ -60,10 +50,6 @@ def year(value: int) -> str:
 def digits(written: str) -> str:
     """One by one. Anything but a digit is skipped."""
     return " ".join([_DIGITS[int(digit)] for digit in written if "0" <= digit <= "9"])
-
-
-def digit_groups(written: str) -> str:
-    return ", ".join(map(digits, re.findall("[0-9]+", written)))
 
 
 def pair(written: str) -> str:
@@ -96,13 +82,5 @@ def plural(spoken: str) -> str:
     return spoken + ("es" if spoken.endswith("x") else "s")
 
 
-def describes_a_noun(match: Match) -> bool:
-    """As in "a $5 bill" and "a 5 km run", where English keeps the unit singular."""
-    return followed_by(match, _NOUN) and preceded_by(match, _ARTICLE)
-
-
-def set_apart(match: Match, spoken: str) -> str:
-    """With a space on each side where the match touches a letter or a digit."""
-    before = " " if match.string[match.start() - 1 : match.start()].isalnum() else ""
-    after = " " if match.string[match.end() : match.end() + 1].isalnum() else ""
-    return before + spoken + after
+def counted(written: str, unit: str) -> str:
+    return f"{cardinal(int(written))} {unit}{'' if int(written) == 1 else 's'}"

@@ -1,55 +1,59 @@
-"""Whatever digits the other rules have left: ordinals, model names and plain numbers."""
+"""Whatever digits no other kind has claimed: ordinals, model names and plain numbers."""
 
-import unicodedata
+import re
 
-from tts_server.text.languages.en.numbers import END, INTEGER, NUMBER, START, label, number, ordinal, plural, set_apart
-from tts_server.text.traced import Match, rule, swap
-
-
-@rule(r"[^\D0-9]|[₀-₉]")
-def ascii_digit(match: Match) -> str:
-    return str(unicodedata.digit(match[0]))
+from tts_server.text.languages.en.numbers import END, INTEGER, NUMBER, START, label, number, ordinal, plural
+from tts_server.text.languages.en.tokens import DIGITS, Category, Token, fixed, kind
 
 
-@rule(rf"{START}({INTEGER})(?i:st|nd|rd|th)(s)?\b", needs="[0-9][snrtSNRT]")
-def ordinal_number(match: Match) -> str | None:
-    written = match[1].replace(",", "")
-    return ordinal(int(written)) + (match[2] or "") if len(written) <= 15 else None
-
-
-@rule(rf"{START}([0-9]{{1,4}})['’]?s\b", needs="[0-9]['’]?s")
-def _plural(match: Match) -> str:
-    if match[1].rstrip("0") == "1" and len(match[1]) > 1:
-        return plural(number(match[1]).removeprefix("one "))
-    return plural(label(match[1]))
-
-
-@rule(
-    r"(?:(?<=[A-Za-z])|(?<=[A-Z]-))[0-9]++(?![.,][0-9])|(?<![0-9])(?<![0-9][.,])[0-9]++(?=[A-Za-z])",
-    needs="[0-9](?:[A-Za-z]|(?<=[A-Za-z-].))",
+@kind(
+    rf"{START}(?:[0-9]{{1,3}}(?: [0-9]{{3}}){{0,3}} 000|[0-9]{{1,2}}(?: [0-9]{{3}}){{2,4}}){END}",
+    category=Category.NUMBER,
 )
-def _beside_letters(match: Match) -> str:
-    return set_apart(match, label(match[0]))
+def _spaced_thousands(token: Token) -> str:
+    return number(token[0].replace(" ", ""))
 
 
-@rule(NUMBER, needs="[0-9]")
-def _number(match: Match) -> str:
-    return set_apart(match, number(match[0]))
+@kind(rf"{START}({INTEGER})(?i:st|nd|rd|th)(s)?\b", when=lambda token: len(token[1]) <= 15, category=Category.NUMBER)
+def _ordinal(token: Token) -> str:
+    return ordinal(int(token[1].replace(",", ""))) + token[2]
 
 
-@rule(
-    rf"{START}(?:[0-9]{{1,3}}(?: [0-9]{{3}}){{0,3}} 000|[0-9]{{1,2}}(?: [0-9]{{3}}){{2,4}}){END}", needs=r" [0-9]{3}\b"
-)
-def spaced_thousands(match: Match) -> str:
-    return match[0].replace(" ", ",")
+@kind(rf"{START}([0-9]{{1,4}})['’]?s\b", category=Category.NUMBER)
+def _plural(token: Token) -> str:
+    is_a_power_of_ten = re.fullmatch("10+", token[1])
+    return plural(number(token[1]).removeprefix("one ") if is_a_power_of_ten else label(token[1]))
 
 
-RULES = (
-    swap(rf"{START}401\(?[kK]\)?", "four oh one K", needs="401"),
-    swap(r"/(?<=[0-9]/)(?=[0-9])", " slash "),
-    swap(r",(?<=[0-9],)(?=[0-9]{1,2}\b(?!,[0-9]{3}|,[0-9]{2},[0-9]{3}))", ", "),
-    swap(r"\.(?<=[a-z]\.)(?=[0-9])", " "),
+@kind(rf"(?:{START}[0-9]++(?=x[0-9])|(?<=[0-9]x)[0-9]++)(?![.,][0-9])", category=Category.NUMBER)
+def _dimension(token: Token) -> str:
+    """As in 1920x1080."""
+    return label(token[0]) if len(token[0]) == 4 else number(token[0])
+
+
+@kind(r"(?:(?<=[A-Za-z])|(?<=[A-Z]-))[0-9]++(?![.,][0-9])", category=Category.CODE)
+def _after_letters(token: Token) -> str:
+    return label(token[0])
+
+
+@kind(r"(?<![0-9][.,])[0-9]++(?=[A-Za-z])(?!x\b)", category=Category.NUMBER)
+def _before_letters(token: Token) -> str:
+    return label(token[0])
+
+
+@kind(NUMBER, starts=(*DIGITS, "."), category=Category.NUMBER)
+def _number(token: Token) -> str:
+    return number(token[0])
+
+
+KINDS = (
+    _spaced_thousands,
+    _ordinal,
     _plural,
-    _beside_letters,
+    _dimension,
+    _after_letters,
+    _before_letters,
     _number,
+    fixed("(?<=[0-9])/(?=[0-9])", "slash", starts="/"),
+    fixed(r"(?<=[A-Za-z])[./](?=[0-9])", " ", starts="./"),
 )

@@ -1,55 +1,166 @@
-"""Roman numerals, where the word before them shows that they are numerals."""
+"""Roman numerals, where their place shows that they are no letters or words."""
 
-import re
+from tts_server.text.languages.en.numbers import cardinal, ordinal, year
+from tts_server.text.languages.en.tokens import Category, Token, kind
+from tts_server.text.languages.en.vocabulary import SENTENCE_OPENERS
+from tts_server.text.traced import any_of, words
 
-from tts_server.text.languages.en.numbers import cardinal, ordinal
-from tts_server.text.traced import Match, followed_by, preceded_by, rule, words
+_LETTERS = {
+    "M": 1000, "CM": 900, "D": 500, "CD": 400, "C": 100, "XC": 90, "L": 50, "XL": 40, "X": 10, "IX": 9, "V": 5, "IV": 4,
+    "I": 1,
+}  # fmt: skip
+_NUMERAL = r"(?<![\w'’./&-])[IVXLC]+(?!\w|[&/]\w|-(?![IVXLC]+\b)\w|\.\w)"
 
-_VALUES = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100}
-_NUMERAL = r"(?=[IVXLC])C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})(?<=[IVXLC])\b"
-_COUNTED = words(
-    """act appendix article book bowl canto category chapter class episode grade level part phase scene section stage
-    table tier title type volume war"""
+_SURNAME = rf"\. (?!{any_of(SENTENCE_OPENERS)}\b)[A-Z]"
+
+_CHAPTERS = words("adventure canto chapter chap psalm sonnet stave letter lecture sermon bowl")
+_COUNTED = _CHAPTERS | words(
+    """act amendment annex appendix article book category class division episode essay fable figure grade lesson level
+    no part phase plate scene schedule section stage stanza story table tale tier title type vol volume war"""
 )
 _RULERS = words(
-    """Alexander Alfonso Benedict Boniface Catherine Charles Christian Clement Constantine Edward Elizabeth Ferdinand
-    Francis Frederick George Gregory Henry Innocent Ivan James John Leo Louis Mary Napoleon Nicholas Paul Peter Philip
-    Pius Ramesses Ramses Richard Urban Wilhelm William"""
+    """abdullah afonso ahmed albert alexander alexios alfonso amenemhat amenhotep antiochus artaxerxes baldwin basil
+    benedict boniface boris carlos casimir catherine charles christian clement cleopatra conrad constantine cyrus
+    darius david edmund edward elizabeth emmanuel faisal felipe ferdinand francis franz frederick frederik friedrich
+    george gregory gustaf gustav gustavus haakon harald harold hassan henri henry innocent isabella ivan james john
+    joseph juan julius justinian leo leopold louis ludwig manuel margaret margrethe mary maximilian mehmed
+    mentuhotep mohammed moctezuma murad napoleon nebuchadnezzar nicholas olaf olav otto paul pedro peter philip pius
+    ptolemy rama rameses ramesses ramses richard robert rudolf sargon selim senusret seti sixtus stephen suleiman
+    theodosius thutmose umberto urban valdemar vlad wilhelm willem william xerxes"""
 )
-_ROYAL = r"\b(?:King|Queen|Pope|Emperor|Empress|Tsar|Czar|Kaiser|Sultan|Pharaoh) (?:[A-Z]\w+ )?"
-_VERB_AFTER_I = r"['’]| (?!(?:and|of|in|was|is|began|ended|to|or|diabetes|error)\b)[a-z]"
+_ROYAL_CUES = words(
+    """king queen pope emperor empress tsar czar kaiser sultan pharaoh prince duke shah caliph reign reigned ruled
+    throne crowned dynasty abdicated tomb succeeded"""
+)
+_ROYAL = r"(?i:\b(?:king|queen|pope|emperor|empress|tsar|czar|kaiser|sultan|pharaoh|prince)) (?:[A-Z]\w+ ){1,2}"
+_HIGHEST_REGNAL = 23
+_AFTER_THE_NUMERAL_I = words("and or of in is has began ended to at by from on diabetes error errors trial trials")
+_AFTER_THE_PRONOUN_I = words(
+    """am have do don think know knew believe hope mean love loved want need swear guess suppose can will shall must
+    remember see saw feel say beg wish met like"""
+)
+_BEFORE_A_HEARER = words("tell tells told telling ask asked promised assured showed warned reminded the a dear oh that")
 
 
-def _value(numeral: str) -> int:
-    values = [_VALUES[letter] for letter in numeral]
-    return sum(-value if value < after else value for value, after in zip(values, [*values[1:], 0], strict=True))
+def _numeral(value: int) -> str:
+    written = ""
+    for letters, worth in _LETTERS.items():
+        count, value = divmod(value, worth)
+        written += letters * count
+    return written
 
 
-@rule(rf"\b([A-Za-z]{{3,20}}) ({_NUMERAL})(?![-&/]\w)")
-def _after_a_word(match: Match) -> str | None:
-    word, numeral = match[1], match[2]
-    is_royal = word.istitle() and preceded_by(match, _ROYAL)
-    is_certain = is_royal or (word.lower() == "war" and preceded_by(match, "(?i:world) "))
-    if numeral == "I" and not is_certain and (word.islower() or followed_by(match, _VERB_AFTER_I)):
-        return None
-    if word.lower() in _COUNTED and numeral not in ("L", "C"):
-        return f"{word} {cardinal(_value(numeral)).title() if word[0].isupper() else cardinal(_value(numeral))}"
-    is_initial = len(numeral) == 1 and followed_by(match, r"\. [A-Z]")
-    if (is_royal or word in _RULERS) and _value(numeral) <= 23 and not is_initial:
-        return f"{word} the {ordinal(_value(numeral)).title()}"
-    if word.istitle() and len(numeral) > 1 and set(numeral) <= set("IVX") and numeral not in ("XX", "XXX"):
-        is_heir = numeral == "III" and preceded_by(match, r"\b[A-Z][a-z]*\.? ")
-        is_drip = numeral == "IV" and not preceded_by(match, r"\w ") and followed_by(match, " [a-z]")
-        return None if is_drip else f"{word} {'the Third' if is_heir else cardinal(_value(numeral)).title()}"
-    return None
+_VALUES = {_numeral(value): value for value in range(1, 200)}
+_YEARS = {numeral: value for value in range(1400, 2100) if len(numeral := _numeral(value)) > 4}
+_SMALL = {numeral.lower(): value for numeral, value in _VALUES.items() if value < 40}
 
 
-@rule(rf"^({_NUMERAL})(?<=[IVX]{{2}})(?=\.|$)|\bWW(II?|[12])\b")
-def _on_its_own(match: Match) -> str:
-    if match[1]:
-        return cardinal(_value(match[1])).capitalize()
-    return "World War " + ("One" if match[2] in "I1" else "Two")
+def _is_an_initial(token: Token) -> bool:
+    return len(token[0]) == 1 and token.followed_by(_SURNAME)
 
 
-HINT = re.compile(r"[IVXLCW](?<!\w.)(?:[IVXLCW]|\b(?<=[VX])|\b(?<=\w I))")
-RULES = (_after_a_word, _on_its_own)
+def _is_a_heading(token: Token) -> bool:
+    """A numeral that opens its sentence, as in "IV. Results"."""
+    text, numeral = token.sentence.text.strip(), token[0]
+    if not text.startswith(numeral) or token.match.start() > token.sentence.text.index(numeral):
+        return False
+    if text in (numeral, f"{numeral}."):
+        return numeral not in ("I", "L", "XL", "CV", "C") or (text[-1] == "." and numeral != "C")
+    if len(numeral) > 1:
+        if token.followed_by(r"[.)] |\.?(?:—| [-–—] )"):
+            return True
+        is_a_word = (
+            numeral in ("IV", "XL", "CV", "CI", "CLI", "XXX") and token.next_word.title() not in SENTENCE_OPENERS
+        )
+        return token.followed_by(":? [A-Z]") and not is_a_word
+    is_a_title = token.followed_by(r"\. [A-Z]\w") and text[-1] not in ".?!,"
+    return numeral in "IVX" and token.followed_by(r"[.)] (?!\.)") and (is_a_title or not _is_an_initial(token))
+
+
+def _is_counted(token: Token) -> bool:
+    """As in "Chapter IV" and "Rocky III"."""
+    word, numeral = token.last_word, token[0]
+    if token.follows(Category.NUMERAL, gap=",? (?:and|or|to|through) |, | ?[-–] ?"):
+        return numeral != "C" and (numeral != "I" or not token.next_word)
+    is_capitalised = token.preceded_by(r"\b[A-Z]\w*\.? ")
+    if word.removesuffix("s") not in _COUNTED:
+        is_a_drip = numeral == "IV" and token.followed_by(" [a-z]") and not token.preceded_by(r"\w \w+ ")
+        is_a_sequel = len(numeral) > 1 and set(numeral) <= set("IVX") and numeral not in ("XX", "XXX")
+        return (
+            is_a_sequel and token.preceded_by(r"\b[A-Z]\w+ ") and word.title() not in SENTENCE_OPENERS and not is_a_drip
+        )
+    if token.preceded_by(r"[:.] ") and word not in ("vol", "chap", "no"):
+        return False
+    if len(numeral) > 1:
+        return word != "no" or token.preceded_by(r"\. ")
+    if numeral != "I":
+        return (word in _CHAPTERS and word != "letter") or (
+            numeral in "VX" and word != "no" and (is_capitalised or word != "letter")
+        )
+    if token.preceded_by(r"(?i:world war) "):
+        return True
+    is_a_pronoun = token.followed_by("['’]| [a-z]") and token.next_word not in _AFTER_THE_NUMERAL_I
+    return (is_capitalised or token.next_word in _AFTER_THE_NUMERAL_I) and not is_a_pronoun and word != "no"
+
+
+def _is_regnal(token: Token) -> bool:
+    numeral, name = token[0], token.last_word
+    if _VALUES[numeral] > _HIGHEST_REGNAL or not token.preceded_by(r"\b[A-Z]\w+ ") or name in _COUNTED:
+        return False
+    if name not in _RULERS and not token.preceded_by(_ROYAL):
+        is_an_heir = (
+            numeral == "III"
+            and token.preceded_by(r"\b(?!(?:The|In|A) )[A-Z][a-z]*\.? [A-Z][a-z]+ ")
+            and not token.mentions(words("film movie game"))
+        )
+        return len(numeral) > 1 and name.title() not in SENTENCE_OPENERS and (is_an_heir or token.mentions(_ROYAL_CUES))
+    if _is_an_initial(token):
+        return False
+    if numeral != "I" or not token.next_word or token.next_word in _AFTER_THE_NUMERAL_I:
+        return not token.followed_by("['’](?:m|d|ll|ve)")
+    return token.next_word not in _AFTER_THE_PRONOUN_I and ["", "", *token.words_before(2)][-2] not in _BEFORE_A_HEARER
+
+
+@kind(_NUMERAL, starts=_VALUES, when=_is_regnal)
+def _regnal(token: Token) -> str:
+    return f"the {ordinal(_VALUES[token[0]]).title()}"
+
+
+@kind(
+    rf"{_NUMERAL}|(?<=[IVXLC]-)[IVXLC]+\b",
+    starts=_VALUES,
+    when=lambda token: _is_counted(token) or _is_a_heading(token),
+    category=Category.NUMERAL,
+)
+def _counted(token: Token) -> str:
+    spoken = cardinal(_VALUES[token[0]])
+    return spoken if token.preceded_by(r"\b[a-z]+ ") else spoken.title()
+
+
+def _is_in_a_list(token: Token) -> bool:
+    if token.preceded_by(r"(?<!\w)\(|^ ?") and token.followed_by(r"\)|\.(?: |$)"):
+        return len(token[0]) > 1 or token.mentions({"ii", "iv", "ix"})
+    return len(token[0]) > 1 and token.last_word in _COUNTED | {"page", "pages", "p", "pp"}
+
+
+@kind(r"(?<![\w'’])[ivx]+\b", starts=_SMALL, when=_is_in_a_list)
+def _lower_case(token: Token) -> str:
+    return cardinal(_SMALL[token[0]])
+
+
+@kind(r"\b[MDCLXVI]+\b", starts=_YEARS, category=Category.DATE)
+def _year(token: Token) -> str:
+    return year(_YEARS[token[0]])
+
+
+@kind(r"\bWW(II?|[12])\b", starts=("WW", "WWI", "WWII"))
+def _world_war(token: Token) -> str:
+    return "World War " + ("One" if token[1] in "I1" else "Two")
+
+
+@kind(r"[-–](?=[IVXLC]+\b)", starts="-–", when=lambda token: token.follows(Category.NUMERAL, gap=""))
+def _span(_: Token) -> str:
+    return "to"
+
+
+KINDS = (_regnal, _counted, _lower_case, _year, _world_war, _span)

@@ -1,75 +1,84 @@
 """Symbols that stand for words."""
 
-import re
+import unicodedata
 
-from tts_server.text.languages.en.numbers import set_apart
-from tts_server.text.traced import Match, any_of, preceded_by, rule, swap
+from tts_server.text.languages.en.numbers import cardinal
+from tts_server.text.languages.en.tokens import Category, Reading, Token, fixed, kind, table
+from tts_server.text.traced import any_of, words
 
-_WORDS = {
-    "%": "percent",
-    "‰": "per mille",
-    "&": "and",
-    "&&": "and",
-    "@": "at",
-    "°": "degrees",
-    "©": "copyright",
-    "§": "section",
-    "§§": "sections",
-    "№": "number",
-    "∞": "infinity",
-    "π": "pi",
-    "√": "the square root of",
-    "+": "plus",
-    "±": "plus or minus",
-    "+/-": "plus or minus",
-    "×": "times",
-    "*": "times",
-    "÷": "divided by",
-    **dict.fromkeys(("=", "=="), "equals"),
-    **dict.fromkeys(("≠", "!="), "is not equal to"),
-    **dict.fromkeys(("≤", "<="), "less than or equal to"),
-    **dict.fromkeys(("≥", ">="), "greater than or equal to"),
-    "≈": "approximately",
-    "$": "dollars",
-    "£": "pounds",
-    "€": "euros",
-}
-_ALTERNATIVES = "he/she|she/he|his/her|him/her|yes/no|true/false|on/off|pass/fail|either/or"
-
-
-@rule(rf"(?<![-=<])(?!=[=>]=|=>){any_of(_WORDS)}")
-def _symbol(match: Match) -> str:
-    follows_opener = match.string[match.start() - 1 : match.start()] in '("“'
-    return f"{'' if follows_opener else ' '}{_WORDS[match[0]]} "
-
-
-@rule(rf"(?i)\b(?:{_ALTERNATIVES}|and/or)\b")
-def _alternatives(match: Match) -> str:
-    return match[0].replace("/", " " if match[0].lower().endswith("/or") else " or ")
-
-
-EARLY_HINT = re.compile(r"[#*~<>\\/→]")
-EARLY_RULES = (
-    swap(r"\\[dt]?frac\{([^{}]{1,60})\}\{([^{}]{1,60})\}", r" \1 over \2 "),
-    swap(r"\\sqrt\b", " the square root of "),
-    swap(r"\\cdot\b", " times "),
-    swap(r"\\(?:text|math[a-z]{2}|left|right|boxed)\b", ""),
-    swap(r"\*(?<=[Pp]ress \*)|\*(?= key\b)", "star"),
-    swap(r"#(?<= #)(?=[.,]| key\b)|#(?<=[Pp]ress #)(?!\w)", "pound"),
-    swap(r"#(?=[0-9A-F]{6}\b)(?![0-9]{6})", "hash "),
-    swap(r"(?<=\b[A-G])#(?!\w)", " sharp"),
-    swap(r"~ ?(?=[$£€]?[0-9])", " about "),
-    swap(r"(?<=[\w)%]) < (?=[\w($£€-])|<(?= ?[$£€]?[0-9])|(?<=\b[a-z])<(?=[a-z]\b)", " less than "),
-    swap(r"(?<=\b[A-Z][a-z]{3}) > (?=[A-Z][a-z])|(?<=[a-z]{4}) > (?=[A-Z][a-z])", ", "),
-    swap(r"(?<=[\w)%]) > (?=[\w($£€-])|(?<![-=])>(?= ?[$£€]?[0-9])|(?<=\b[a-z])>(?=[a-z]\b)", " greater than "),
-    swap(r"(?<=[\w%]) ?(?:→|->) ?(?=[\w$£€])", " to "),
-    swap(r"(?<=[0-9]) / (?=[0-9])", " divided by "),
-    _alternatives,
+_WORDS = table(
+    """‰ per mille, & and, && and, @ at, ° degrees, © copyright, § section, §§ sections, № number, ∞ infinity,
+    √ the square root of, + plus, ± plus or minus, +/- plus or minus, × times, ÷ divided by, = equals, == equals,
+    === equals, ≠ is not equal to, != is not equal to, !== is not equal to, ≈ approximately, $ dollars, £ pounds,
+    € euros, ∑ the sum of, ∫ the integral of, ∈ in, ♯ sharp, ♭ flat, ✓ yes, ✗ no"""
 )
-HINT = re.compile(r"[%‰&@°©§№∞π√+±×*÷=≠≤≥≈$£€#]")
-RULES = (swap(r"\$(?=[A-Za-z{($])|^\$ ", ""), _symbol, swap(r"(?<![\w#])#(?=[A-Za-z]{2})", "hashtag "))
+_GREEK = {
+    letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda") for letter in "αβγδεθλπρστφχψωΔΣ"
+}
+_BLOOD_CUES = words("blood donor donors transfusion plasma rh type")
+_GRADE_CUES = words("grade grades graded got gets earned received scored rated rating credit average an")
 
 
-@rule(r"(?<!#)#(?=[0-9]++(?![A-Za-z])| of\b) ?")
-def number_sign(match: Match) -> str:
-    return "" if preceded_by(match, "[Nn]umber:? ") else set_apart(match, "number").rstrip() + " "
+@kind(rf"(?<![-=<])(?!=>|====){any_of(_WORDS)}", starts={symbol[0] for symbol in _WORDS})
+def _symbol(token: Token) -> str:
+    return _WORDS[token[0]] + (" " if token.followed_by(r"[-'\[{\\.]\S") else "")
+
+
+@kind(r"(?<![^\W\d])\w(?=[A-Za-z]?(?![^\W\d²³]))", starts=_GREEK, category=Category.NUMBER)
+def _greek_letter(token: Token) -> str:
+    return _GREEK[token[0]]
+
+
+def _is_a_grade(token: Token) -> bool:
+    """As it is not in "A- and B-list", where the hyphen waits for its word."""
+    is_suspended = token.followed_by(r",? (?:and |or |to )?[A-Z]-\w")
+    return token.mentions(_BLOOD_CUES | _GRADE_CUES) and not is_suspended
+
+
+@kind(
+    r"(?<![\w-])(?P<letters>AB|[A-FO]|AA|BBB?|Rh)(?P<sign>[-−–+])(?![\w+-])",
+    starts=(*"ABCDEFO", "AB", "AA", "BB", "BBB", "Rh"),
+    when=lambda token: token["letters"] in ("O", "AB", "Rh") or _is_a_grade(token),
+)
+def _signed_letter(token: Token) -> Reading:
+    is_blood = token["letters"] in ("O", "AB", "Rh") or token.mentions(_BLOOD_CUES)
+    above, below = ("positive", "negative") if is_blood else ("plus", "minus")
+    return token.parts(sign=above if token["sign"] == "+" else below)
+
+
+@kind(
+    "(?<![★☆])(?P<full>★{1,10})(?P<half>½)?(?P<empty>☆{0,9})(?![★☆])",
+    starts="★",
+    when=lambda token: len(token[0]) > 1 or token.follows(Category.NUMBER),
+)
+def _rating(token: Token) -> str:
+    if len(token[0]) == 1:
+        return "stars"
+    given = cardinal(len(token["full"])) + (" and a half" if token["half"] else "")
+    out_of = f" out of {cardinal(len(token[0]))}" if token["empty"] else ""
+    return given + out_of + ("" if token.next_word == "stars" else " stars")
+
+
+@kind(r"(?<![#&])#(?= ?[0-9]|[A-Z]{1,3}-?[0-9]| of\b)|(?<=[a-z] )#(?=:| is\b)", starts="#")
+def _number_sign(token: Token) -> str:
+    return "" if token.last_word in ("number", "no", "apt", "apartment", "suite", "ste") else "number"
+
+
+KINDS = (
+    _signed_letter,
+    _rating,
+    _greek_letter,
+    _number_sign,
+    fixed(r"(?<=\b[A-G])#(?!\w)", "sharp", starts="#"),
+    fixed(r"(?<![\w#])#(?=[A-Za-z]{2})", "hashtag", starts="#"),
+    fixed(r"#(?!\w)", "pound", starts="#", when=lambda token: token.follows(Category.CODE, gap="")),
+    fixed(r"(?<= )#(?=[.,]|$)", "pound", starts="#", when=lambda token: token.last_word in ("then", "by")),
+    fixed(r"\$(?=[A-Za-z{($])|^\$(?= )", "", starts="$"),
+    fixed(r"~(?= ?[$£€]?[0-9])", "to", starts="~", when=lambda token: token.follows(Category.NUMBER, gap="")),
+    fixed(r"~(?= ?[$£€]?[0-9])", "about", starts="~"),
+    fixed(r"(?:→|->)(?= ?[\w$£€])", "to", starts="→-", when=lambda token: token.preceded_by(r"[\w%] ?")),
+    fixed(r"↑(?= ?[$£€]?[0-9])", "up", starts="↑"),
+    fixed(r"↓(?= ?[$£€]?[0-9])", "down", starts="↓"),
+    _symbol,
+    fixed(r"\*+", " ", starts="*"),
+)

@@ -1,35 +1,40 @@
-"""Times of day, durations, ratios and verses: numbers with a colon."""
+"""Times of day, and the other numbers with a colon: durations, verses and ratios."""
 
-from tts_server.text.languages.en.numbers import END, START, cardinal, number, pair
-from tts_server.text.traced import Match, followed_by, preceded_by, rule, swap
+from tts_server.text.languages.en.context import counts_something
+from tts_server.text.languages.en.numbers import END, START, cardinal, counted, label, number, pair
+from tts_server.text.languages.en.tokens import Category, Reading, Token, fixed, kind
+from tts_server.text.traced import words
 
-_HALF_OF_DAY = r"(?i:[ap](?:m\b|\. ?m\b\.?))"
-_TIME = rf"[0-9]{{1,2}}(?::[0-5][0-9](?: ?{_HALF_OF_DAY})?|(?:\.[0-5][0-9])? ?{_HALF_OF_DAY})"
-_RANGE = swap(rf"{START}(?<![:-])({_TIME}|[0-9]{{1,2}}) ?[-–—] ?(?={_TIME})", r"\1 to ", needs="[-–—] ?[0-9]")
+_ZONE = r"(?:[ECMP][SD]?T|UTC|GMT|[BIJ]ST|CES?T|AE[SD]T|Z)\b"
+_HALF_OF_DAY = rf"(?i:[ap](?:m|\. ?m))(?:\b(?:(?<=\.[mM])\.|(?<=\. [mM])\.)?|(?={_ZONE}))"
+TIME = rf"[0-9]{{1,2}}(?::[0-5][0-9]|(?:\.[0-5][0-9])? ?{_HALF_OF_DAY})"
+_TIME_START = rf"(?:{START}(?<![0-9]:)|(?<=[0-9]T))"
+
+CLOCK_CUES = words(
+    """open opens opening close closes hours work shift daily weekdays weekends today tonight tomorrow yesterday morning
+    afternoon evening night monday tuesday wednesday thursday friday saturday sunday meet meeting leave leaves left
+    depart departs arrive arrives start starts begin begins end ends lunch dinner breakfast train bus ferry flight
+    appointment alarm wake woke sharp late call kickoff"""
+)
+_BEFORE_A_TIME = words("at by from until till before after around about between the for")
+_PRICE_CUES = words(
+    "shares stock stocks price priced traded trading rate rates index ratio yield each per valued sold ph gpa level"
+)
+_RATIO_CUES = words("ratio ratios scale odds split aspect dilute diluted dilution mix")
+_BOOKS = words(
+    """genesis exodus leviticus numbers deuteronomy joshua judges samuel kings chronicles job psalm psalms proverbs
+    ecclesiastes isaiah jeremiah ezekiel daniel micah matthew mark luke john acts romans corinthians galatians ephesians
+    philippians colossians thessalonians timothy hebrews james peter revelation quran surah"""
+)
 
 
-def _count(written: str, unit: str) -> str:
-    return f"{cardinal(int(written))} {unit}{'' if int(written) == 1 else 's'}"
+def _pause_after_a_date(token: Token) -> str:
+    """Without it, "March third ten thirty" runs together."""
+    return ", " if token.follows(Category.DATE, gap=" ") else ""
 
 
-@rule(rf"{START}(1[0-2]|0?[1-9])(?:[:.]([0-5][0-9])(?::([0-5][0-9]))?)? ?({_HALF_OF_DAY})", needs="[0-9] ?[apAP]")
-def _twelve_hour(match: Match) -> str:
-    minutes = f" {pair(match[2])}" if match[2] and match[2] != "00" else ""
-    seconds = f" and {_count(match[3], 'second')}" if match[3] and match[3] != "00" else ""
-    return f"{cardinal(int(match[1]))}{minutes} {match[4][0].upper()}M{seconds}"
-
-
-@rule(rf"{START}(?<!:)([0-9]{{1,2}}):([0-5][0-9]):([0-5][0-9])(?:\.[0-9]{{3,6}}(?=Z))?(Z\b)?(?![0-9:])", needs=":[0-9]")
-def _with_seconds(match: Match) -> str:
-    if match[4] or preceded_by(match, r"\b(?:at|[a-z]+-[a-z]+) ") or followed_by(match, " (?:UTC|GMT)"):
-        seconds = f" and {_count(match[3], 'second')}" if match[3] != "00" else ""
-        return _clock(match[1], match[2]) + seconds + (" UTC" if match[4] else "")
-    parts = [
-        _count(part, unit)
-        for part, unit in zip(match.groups(), ("hour", "minute", "second"), strict=False)
-        if int(part)
-    ]
-    return " ".join(parts) or "zero seconds"
+def _and_seconds(written: str) -> str:
+    return f" and {counted(written, 'second')}" if written.strip("0") else ""
 
 
 def _clock(hours: str, minutes: str) -> str:
@@ -40,24 +45,141 @@ def _clock(hours: str, minutes: str) -> str:
     return cardinal(int(hours)) + (" o'clock" if int(hours) <= 12 else " hundred")
 
 
-@rule(rf"{START}(?<![0-9]:)([0-9]{{1,3}}):([0-5][0-9]){END}(?!:[0-9])( o['’]clock)?", needs=":[0-9]")
-def _twenty_four_hour(match: Match) -> str | None:
-    if preceded_by(match, r"\b(?:ratio|scale|odds)(?: of| is| are)? ") or followed_by(
-        match, " (?:ratio|scale|split|aspect)"
+def _has_a_half_of_day(token: Token) -> bool:
+    """A lone a or p needs a cue: 5p is also five pence."""
+    if len(token["half"]) > 1 or ":" in token[0] or token.follows(Category.TIME, gap=" ?(?:[-–—]|to|until) ?"):
+        return True
+    is_in_a_span = token.followed_by(" ?(?:[-–—]|to|until) ?[0-9:]+" + ("p" if token["half"] == "a" else "(?:a|pm)"))
+    is_cued = token.last_word in _BEFORE_A_TIME - {"the", "for"} and token.mentions(CLOCK_CUES)
+    return is_in_a_span or ((is_cued or token.followed_by(f" {_ZONE}")) and not token.mentions(_PRICE_CUES))
+
+
+@kind(
+    rf"{_TIME_START}(?P<clock>(?P<hours>1[0-2]|0?[1-9])(?:[:.]?(?P<minutes>[0-5][0-9])(?::(?P<seconds>[0-5][0-9]))?)?)"
+    rf" ?(?P<half>{_HALF_OF_DAY}|(?<=[0-9])(?<![0-9]{{3}})[ap]\b|(?<=:[0-9]{{2}})[AP]\b)",
+    when=_has_a_half_of_day,
+    category=Category.TIME,
+)
+def _twelve_hour(token: Token) -> Reading:
+    minutes = f" {pair(token['minutes'])}" if token["minutes"].strip("0") else ""
+    clock = _pause_after_a_date(token) + cardinal(int(token["hours"])) + minutes
+    return token.parts(clock=clock, half=f"{token['half'][0].upper()}M{_and_seconds(token['seconds'])}")
+
+
+@kind(
+    rf"{START}(?:1[0-2]|[1-9])(?=(?: ?[-–—] ?| to )(?:{TIME}|[0-9]{{1,2}}p\b(?<!{START}[0-9]p)))",
+    category=Category.TIME,
+)
+def _first_hour_of_a_span(token: Token) -> str:
+    return _pause_after_a_date(token) + cardinal(int(token[0]))
+
+
+@kind(
+    rf"{_TIME_START}([0-9]{{1,2}}):([0-5][0-9]):([0-5][0-9])(\.[0-9]{{1,9}})?(?![0-9]|:[0-9])", category=Category.TIME
+)
+def _with_seconds(token: Token) -> str:
+    is_a_clock = token.follows(Category.DATE, gap=",? |T") or token.preceded_by("[0-9]T") or token.last_word == "at"
+    if is_a_clock or token.followed_by(f" ?{_ZONE}"):
+        return _pause_after_a_date(token) + _clock(token[1], token[2]) + _and_seconds(token[3])
+    parts = [counted(token[group], unit) for group, unit in ((1, "hour"), (2, "minute")) if int(token[group])]
+    if token[4]:
+        return " ".join([*parts, number(f"{int(token[3])}{token[4]}"), "seconds"])
+    return " ".join([*parts, counted(token[3], "second")] if int(token[3]) or not parts else parts)
+
+
+@kind(rf"{START}(?<!:)([0-9]{{1,2}}):([0-5][0-9])(\.[0-9]{{1,3}}){END}", category=Category.QUANTITY)
+def _stopwatch(token: Token) -> str:
+    return f"{counted(token[1], 'minute')} {number(str(int(token[2])) + token[3])} seconds"
+
+
+def _is_a_verse(token: Token) -> bool:
+    return token.last_word in _BOOKS and token.preceded_by(r"\b[A-Z]\w+ ") and not token.followed_by(f" ?{_ZONE}")
+
+
+@kind(
+    rf"{START}(?P<chapter>[0-9]{{1,3}})(?P<colon>:)(?P<verse>[1-9][0-9]{{0,2}}){END}",
+    when=_is_a_verse,
+    category=Category.NUMBER,
+)
+def _verse(token: Token) -> Reading:
+    runs_together = len(token["verse"]) != 2 or len(token["chapter"]) > 1
+    return token.parts(
+        chapter=number(token["chapter"]), colon="," if runs_together else " ", verse=number(token["verse"])
+    )
+
+
+def _is_on_a_clock(token: Token) -> bool:
+    is_a_ratio = not _RATIO_CUES.isdisjoint([*token.words_before(3), token.next_word]) and token.last_word != "at"
+    adds_up_to_a_whole = int(token[1]) > 24 and int(token[1]) + int(token[2]) == 100
+    return not (is_a_ratio or adds_up_to_a_whole or token.next_word in _RATIO_CUES)
+
+
+@kind(
+    rf"{_TIME_START}([0-9]{{1,3}}):([0-5][0-9])(?![0-9]|[:.,][0-9])(?: o['’]clock|h\b| ?(?:hrs|[apAP]\.?[mM])\b)?",
+    when=_is_on_a_clock,
+    category=Category.TIME,
+)
+def _twenty_four_hour(token: Token) -> str:
+    return _pause_after_a_date(token) + _clock(token[1], token[2])
+
+
+def _is_a_dotted_time(token: Token) -> bool:
+    if token["mark"] == "h":
+        return not token.followed_by(" ?m")
+    if token.follows(Category.TIME, gap=" ?(?:[-–]|to|and|or|until|till) ?") or token.followed_by(
+        f" ?{_ZONE}| o['’]clock"
     ):
-        return None
-    return None if match[1] == match[2] == "50" else _clock(match[1], match[2])
+        return True
+    if counts_something(token) or token.mentions(_PRICE_CUES) or token.followed_by(r"\w| [a-zA-Z]\b(?<![aI])"):
+        return False
+    is_round = token["minutes"][1] in "05"
+    is_placed = token.last_word in _BEFORE_A_TIME or token.follows(Category.DATE, Category.WEEKDAY, gap=",? ")
+    return (is_placed and token.mentions(CLOCK_CUES)) or (is_round and token.last_word in ("at", "until", "till"))
 
 
-@rule(rf"{START}(?<!:)([0-9]{{1,2}}):([0-5][0-9])(\.[0-9]{{1,3}}){END}", needs=":[0-9]")
-def _stopwatch(match: Match) -> str:
-    return f"{_count(match[1], 'minute')} {number(str(int(match[2])) + match[3])} seconds"
+@kind(
+    rf"{START}(?P<hours>2[0-3]|[01]?[1-9]|10)(?P<mark>[.h])(?P<minutes>[0-5][0-9])(?![0-9%]|[.,][0-9])",
+    when=_is_a_dotted_time,
+    category=Category.TIME,
+)
+def _dotted(token: Token) -> str:
+    spoken = _clock(token["hours"], token["minutes"])
+    return _pause_after_a_date(token) + (spoken.removesuffix(" o'clock") if token.next_word == "o" else spoken)
 
 
-@rule(r":(?<=[0-9]:)(?=[0-9])")
-def _ratio(match: Match) -> str:
-    is_verse = preceded_by(match, r"(?<!^)\b[A-Z][a-z]+ [0-9]+|\b(?:John|Luke|Mark|Matthew|Genesis|Psalms?) [0-9]+")
-    return ", " if is_verse else " to "
+@kind(
+    rf"{START}(?P<clock>(?:[01][0-9]|2[0-3])[0-5][0-9])(?: ?(?P<hours>hours|hrs)\b|(?= ?{_ZONE}))",
+    when=lambda token: token[0][0] == "0" or token.last_word in ("at", "until", "by"),
+    category=Category.TIME,
+)
+def _military(token: Token) -> Reading:
+    written = token["clock"]
+    clock = f"oh {label(written[1:])}" if written[0] == "0" else label(written).replace("one thousand", "ten hundred")
+    return token.parts(clock=clock, hours="hours")
 
 
-RULES = (_RANGE, _twelve_hour, _with_seconds, _twenty_four_hour, _stopwatch, _ratio)
+def _is_an_offset(token: Token) -> bool:
+    return token.preceded_by(r"UTC|GMT|T[0-9]{2}:[0-9]{2}(?::[0-9.]+)?")
+
+
+@kind(r"([-+−])([01]?[0-9])(?::?([0-5][0-9]))?(?![0-9:])", starts="-+−", when=_is_an_offset)
+def _offset(token: Token) -> str:
+    zone = "" if token.preceded_by("UTC|GMT") else "UTC "
+    minutes = f" {pair(token[3])}" if token[3].strip("0") else ""
+    return f"{zone}{'plus' if token[1] == '+' else 'minus'} {cardinal(int(token[2]))}{minutes}"
+
+
+KINDS = (
+    _twelve_hour,
+    _first_hour_of_a_span,
+    _with_seconds,
+    _stopwatch,
+    _verse,
+    _twenty_four_hour,
+    _dotted,
+    _military,
+    _offset,
+    fixed("T(?=[0-9])", "at", starts="T", when=lambda token: token.follows(Category.DATE, gap="")),
+    fixed(r"Z\b", "UTC", starts="Z", when=lambda token: token.follows(Category.TIME, gap="")),
+    fixed("(?<=[0-9]):(?=[0-9])", "to", starts=":"),
+)

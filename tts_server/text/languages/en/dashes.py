@@ -1,0 +1,101 @@
+"""A dash beside a number: a sign, a subtraction, a range or only a pause."""
+
+import re
+
+from tts_server.text.languages.en.arithmetic import LONE_LETTER, VARIABLE, is_algebra
+from tts_server.text.languages.en.context import MATHS_CUES, SCORE_CUES, counts_something
+from tts_server.text.languages.en.dates import MONTH
+from tts_server.text.languages.en.fractions import VULGAR
+from tts_server.text.languages.en.times import CLOCK_CUES, TIME
+from tts_server.text.languages.en.tokens import Category, Token, fixed
+from tts_server.text.traced import words
+
+_DASHES = "-–−"
+_DASH = f"[{_DASHES}]"
+_AMOUNT = rf"[$£€¥₹]?\.?[0-9{VULGAR}]"
+_LEFT_NUMBER = re.compile(r"(?<![0-9.,:/])[0-9][0-9,]*(?:\.[0-9]+)?(?= ?\Z)")
+_RIGHT_NUMBER = re.compile(r" ?[$£€]?([0-9][0-9,]*(?:\.[0-9]+)?)")
+_ASKED = r"(?i:\bwhat(?: is|['’]s| does)?|\bhow much is) [$£€]?[0-9.,]+ ?"
+_HEADINGS = r"\b(?:Step|Day|Week|Part|Chapter|Option|Level|Phase|Tip|Question|Item|Lesson|Round) [0-9]+ "
+_NUMBERED_THING = r"(?i:\b(?:room|figure|fig\.|table|form|unit|apartment|apt\.?|exhibit|rule|model|lot)) [0-9]+"
+_RANGE_CUES = words("from between")
+
+
+def _descends(token: Token) -> bool:
+    text, start = token.sentence.text, token.match.start()
+    left = _LEFT_NUMBER.search(text, max(0, start - 20), start)
+    right = _RIGHT_NUMBER.match(text, token.match.end(), token.match.end() + 20)
+    return bool(left and right and float(left[0].replace(",", "")) > float(right[1].replace(",", "")))
+
+
+def _subtracts_numbers(token: Token) -> bool:
+    if not (token.follows(Category.NUMBER, Category.QUANTITY) and token.followed_by(f" ?{_AMOUNT}")):
+        return False
+    if token[0] == "−" or token.followed_by(
+        r" ?[$£€]?[0-9.,]+[a-z]? ?(?:=|equals|(?:leaves|gives|makes) [0-9]|[+*×÷] ?[$£€0-9(])"
+    ):
+        return True
+    is_cued = token.mentions(MATHS_CUES) or token.preceded_by(rf"{_ASKED}|[=+*×÷] ?[$£€]?[0-9.,]+[a-z]? ?")
+    if not token.followed_by(" "):
+        return is_cued and _descends(token)
+    is_a_chain = token.followed_by(f" [$£€]?[0-9.,]+ {_DASH} {_AMOUNT}") or token.preceded_by(
+        f"[0-9] {_DASH} [$£€]?[0-9.,]+ "
+    )
+    if is_cued or is_a_chain:
+        return True
+    # A range goes up. What goes down is a subtraction, unless it is a score or the hours of a day.
+    is_other = token.mentions(SCORE_CUES | CLOCK_CUES | _RANGE_CUES) or token.preceded_by(_HEADINGS)
+    return _descends(token) and not (is_other or token.followed_by(r" [$£€]?[0-9.,]+(?:%|[kKmM]\b| [a-z]{3,}s\b)"))
+
+
+def _subtracts_variables(token: Token) -> bool:
+    gap = " " if token.followed_by(" ") else ""
+    variable = rf"(?:{VARIABLE}|\ba(?! [a-z]{{2}}))"
+    if not token.followed_by(rf"{gap}(?:[0-9(]|{LONE_LETTER}|a(?!\w| [a-z]{{2}}))"):
+        return False
+    if token.preceded_by(rf"[²³]{gap}|\([^()]*[-+*/^][^()]*\b\w\){gap}|[0-9][xyn]{gap}"):
+        return not token.followed_by(rf"{gap}[0-9.]+x\b(?! ?[-+=])") or is_algebra(token)
+    if gap and "=" in token.sentence.text and token.preceded_by(r"[0-9][a-z] |[-+=] [0-9]*[a-z]{2} "):
+        return True
+    if not token.preceded_by(rf"(?:{variable}|[0-9]){gap}") or token.follows(Category.QUANTITY, Category.TIME):
+        return False
+    if token.preceded_by(f"[0-9]{gap}"):
+        return token.followed_by(rf"{gap}(?:[a-zα-ω]|\([-0-9a-z]{{1,3}} ?[-+*/)])") and bool(gap or is_algebra(token))
+    return (
+        bool(gap)
+        or token.followed_by(r"[0-9]\b")
+        or (is_algebra(token) and not token.followed_by(r"\w (?:plane|axis)"))
+    )
+
+
+def _is_a_sign(token: Token) -> bool:
+    if token.followed_by(_AMOUNT):
+        return not token.preceded_by(r"[\w)%.!?'\"’”–-]")
+    return token[0] == "−" or (
+        token.followed_by(r"[a-zα-ω]\b|\(") and token.preceded_by("(?:[=(] ?|= )") and is_algebra(token)
+    )
+
+
+def _is_a_pause(token: Token) -> bool:
+    is_before_a_time = token.follows(Category.DATE) and token.followed_by(f" ?{TIME}")
+    return is_before_a_time or (token.followed_by(" [0-9]") and token.preceded_by(_HEADINGS))
+
+
+def _joins_a_range(token: Token) -> bool:
+    if token.follows(Category.DATE, Category.TIME):
+        return token.followed_by(rf" ?(?:['’]?[0-9]|{MONTH}|(?i:noon|midnight|present|now|close|early|mid|late)\b)")
+    if not (token.follows(Category.NUMBER, Category.QUANTITY) and token.followed_by(rf" ?-?{_AMOUNT}")):
+        return token.last_word == "" and token.preceded_by(r"\b(?i:noon) ") and token.followed_by(" [0-9]")
+    is_spaced = token.followed_by(" ")
+    is_an_aside = is_spaced and token.follows(Category.QUANTITY) and _descends(token) and not counts_something(token)
+    return is_spaced == token.preceded_by(" ") and not is_an_aside
+
+
+KINDS = (
+    fixed(f"{_DASH}|—", ",", starts=f"{_DASHES}—", when=_is_a_pause),
+    fixed("-(?=[0-9])", "dash", starts="-", when=lambda token: token.preceded_by(_NUMBERED_THING)),
+    fixed(_DASH, "minus", starts=_DASHES, when=lambda token: _subtracts_numbers(token) or _subtracts_variables(token)),
+    fixed(_DASH, "to", starts=_DASHES, when=_joins_a_range),
+    fixed("—(?= ?[0-9])", "to", starts="—", when=lambda token: token.follows(Category.TIME)),
+    fixed(_DASH, "minus", starts=_DASHES, when=_is_a_sign),
+)
