@@ -15,7 +15,7 @@ from tests.surface.http import http_surface
 from tests.surface.lines import AUTHORIZED, KEY, MAX_TEXT_LENGTH
 from tests.surface.sockets import socket_surface
 from tts_server import errors
-from tts_server.alignment.timing import SpokenSegment
+from tts_server.alignment.timing import SpokenSegment, SpokenWord
 from tts_server.api.app import create_app
 from tts_server.cli import build_parser
 from tts_server.cluster import build, proxy_middleware
@@ -42,7 +42,7 @@ def python_surface():
             awaited = "async " if inspect.iscoroutinefunction(member) else ""
             yield f"python {kind.__name__}.{name}{signature_of(member) if callable(member) else ''} {awaited}".strip()
     yield from (f"python cluster.{entry.__name__}{signature_of(entry)}" for entry in (build, proxy_middleware))
-    for kind in (Result, SpokenSegment):
+    for kind in (Result, SpokenSegment, SpokenWord):
         yield from (f"python {kind.__name__}.{field.name}" for field in dataclasses.fields(kind))
     yield from (f"error python {kind.code}" for kind in vars(errors).values() if hasattr(kind, "code"))
 

@@ -113,6 +113,8 @@ class Settings(BaseModel):
     """auto uses reduced precision where it is fast and inaudible; float32 never does."""
     codec_compile: bool = False
     """Unset, the codec compiles its faster kernels if it can. true also warns if it cannot, and false never tries."""
+    aligner: Name | None = None
+    """Hub id or folder of a CTC model that times and checks Orpheus's words. It runs on codec_device."""
 
     max_streams: int | None = Field(None, ge=1)
     """Utterances that speak at once. By default, what the engine can hold."""

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tts_server.alignment.captions import LINE_WIDTH, Cue, caption_format_of, cue_block, cues_of, render_captions
-from tts_server.alignment.timing import SpokenSegment
+from tts_server.alignment.timing import SpokenSegment, SpokenWord, TimedSegment
 from tts_server.errors import InvalidInput
 from tts_server.text import TextRules
 
@@ -20,7 +20,7 @@ LONG = (
 
 
 def spoken(text, start=0.0, end=10.0):
-    return SpokenSegment(text, 0, len(text), start, end)
+    return TimedSegment(SpokenSegment(text, 0, len(text), start, end))
 
 
 def shown(text, **rules):
@@ -101,3 +101,16 @@ def test_the_format_follows_the_name():
     assert [caption_format_of(Path(name)) for name in ("a.SRT", "a.vtt")] == ["srt", "vtt"]
     with pytest.raises(InvalidInput, match=r"\.srt or \.vtt"):
         caption_format_of(Path("a.txt"))
+
+
+def test_a_cue_starts_when_its_first_word_is_said():
+    text = "<laugh> **" + LONG.replace("ferry", "ferry**")
+    found = list(re.finditer(r"\w+", text))[1:]
+    words = [
+        SpokenWord(word[0], *word.span(), 1 + n**2 / 10, 1.05 + n**2 / 10, "engine") for n, word in enumerate(found)
+    ]
+    segment = SpokenSegment(text, 0, len(text), 0, 200)
+    cues = list(cues_of([TimedSegment(segment, words)], TextRules(tags=frozenset({"laugh"}))))
+    firsts = list(itertools.accumulate(len(cue.text.split()) for cue in cues[:-1]))
+    assert len(firsts) >= 2
+    assert [cue.start_ms for cue in cues] == [0, *(1000 + 100 * first**2 for first in firsts)]

@@ -21,6 +21,7 @@ def test_an_utterance_is_started_segmented_and_done(client):
     assert (started["type"], started["id"], started["format"], started["sample_rate"]) == ("started", "a", "pcm", 24000)
     assert segment == {
         "type": "segment", "id": "a", "text": "Hello there.", "text_start": 0, "text_end": 12, "start_ms": 0,
+        "takes": 1, "doubt": None,
     }  # fmt: skip
     assert reply.audio == tone_pcm("Hello there.")
     assert (done["reason"], done["audio_ms"]) == ("complete", round(len(reply.audio) / 48))

@@ -36,6 +36,18 @@ def test_say_reads_standard_input_and_streams_to_a_pipe(monkeypatch, capsysbinar
     assert (output[:4], output[44:]) == (b"RIFF", tone_pcm("Hello."))
 
 
+def test_say_prints_the_words_times(capsys):
+    assert main(["say", "It costs $4.", "--timestamps"]) == 0
+    assert [word["text"] for word in json.loads(capsys.readouterr().out)["words"]] == ["It", "costs", "$4"]
+    assert main(["say", "Hi.", "--timestamps", "-o", "-"]) != 0
+    assert "standard output" in capsys.readouterr().err
+
+
+def test_say_reads_numbers_in_the_language_that_it_is_given(engine):
+    assert main(["say", "Es sind 21.", "--language", "de"]) == 0
+    assert engine.requests[-1].text == "Es sind einundzwanzig."
+
+
 def test_a_long_file_gets_a_progress_bar_and_captions(tmp_path, capsys):
     (tmp_path / "book.md").write_text("# Title\n\n" + "A line of the book. " * 30)
     assert main(["say", "--file", "book.md", "--captions", "book.srt"]) == 0

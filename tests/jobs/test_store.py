@@ -2,6 +2,7 @@
 
 In version_1/, one job is done. The other has two of its three segments finished, and a torn piece of the third
 in speech.pcm. In version_2/, "Hi." is done, and "One. [pause 100ms] Two." has its first segment finished.
+version_3/ is alike, with timestamps, and with "2." in place of "Two."
 """
 
 import os
@@ -14,6 +15,16 @@ from testbed.tone import tone_pcm
 from tests.jobs.support import DONE, FOR_EVER, UNFINISHED, change_database, job_client, job_files, pcm_of, refusal
 from tests.support.service import until
 from tts_server.jobs.database import FORMAT_VERSION
+
+
+async def test_format_version_3_opens_and_resumes(tmp_path):
+    data_dir = shutil.copytree(Path(__file__).with_name("version_3"), tmp_path / "data")
+    done, unfinished = (next(data_dir.glob(f"jobs/*/{name}")).parent.name for name in ("audio", "speech.pcm"))
+    async with job_client(data_dir, job_ttl_hours=FOR_EVER) as client:
+        assert await client.audio(f"/v1/jobs/{unfinished}") == await client.synthesize("One. [pause 100ms] 2.")
+        for job, expected in ((done, [("Hi", 0)]), (unfinished, [("One", 0), ("2", 19)])):
+            words = (await client.get(f"/v1/jobs/{job}/words")).json()["words"]
+            assert [(word["text"], word["text_start"]) for word in words] == expected
 
 
 async def test_format_version_2_opens_and_resumes(tmp_path):

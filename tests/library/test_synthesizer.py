@@ -184,3 +184,18 @@ async def test_a_cancelled_save_aborts_and_leaves_no_file(engine, tmp_path):
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(tts.save(LONG, tmp_path / "a.wav"), 0.1)
         eventually(lambda: not engine.in_flight and not list(tmp_path.iterdir()), timeout=1)
+
+
+def test_results_and_streams_have_their_words(tts, tmp_path):
+    text = "Es sind **21** Äpfel."
+    result, stream = tts.save(text, tmp_path / "a.wav", language="de"), tts.stream(text, language="de")
+    assert stream.words == ()
+    assert b"".join(stream) == tone_pcm("Es sind einundzwanzig Äpfel.")
+    assert stream.words == result.words
+    assert [text[word.text_start : word.text_end] for word in result.words] == ["Es", "sind", "21", "Äpfel"]
+    assert 0 <= result.words[0].start < result.words[-1].end <= result.duration
+
+
+def test_a_language_is_a_code(tts):
+    with pytest.raises(TTSError, match="such as de"):
+        tts.stream("Hallo.", language="German")

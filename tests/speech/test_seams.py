@@ -14,7 +14,7 @@ from tts_server.callers import Caller
 from tts_server.errors import InvalidInput
 from tts_server.speech.options import Options
 from tts_server.speech.request import HTTP_FILE
-from tts_server.speech.segment_task import SegmentWork
+from tts_server.speech.segment_work import SegmentWork
 from tts_server.text import TextRules, split_text
 
 UNTRIMMED = Options(trim_silence=False)

@@ -4,7 +4,6 @@ import pytest
 
 from testbed.tone import ToneEngine, tone_pcm
 from tests.support.service import audio_of, running_service, speak, until
-from tts_server.alignment.timing import SpokenSegment, text_heard
 from tts_server.audio.formats import Encoding
 from tts_server.engines.base import ServiceState
 from tts_server.errors import EngineError, EngineUnavailable, InvalidInput, NotReady, TooLarge
@@ -229,15 +228,6 @@ async def test_callers_who_leave_before_any_audio_are_no_stall():
         async with speak(service, "Gone at once.", DEFAULTS, SOCKET):
             await until(lambda: service.engine.in_flight)
         assert not await service.wait_for(ServiceState.FAILED, timeout=0.6)
-
-
-@pytest.mark.parametrize(
-    ("played", "heard"),
-    [(0, ""), (0.1, ""), (1.0, "One two"), (2.2, "One two three four."), (3.5, "One two three four. 你好")],
-)
-def test_the_text_heard_ends_at_a_whole_word(played, heard):
-    segments = [SpokenSegment("One two three four.", 0, 19, 0, 2), SpokenSegment("你好世界", 20, 24, 3, 4)]
-    assert text_heard(segments, played) == heard
 
 
 async def test_every_stream_gets_its_own_audio(service):

@@ -52,6 +52,8 @@ def _speech(http):
     endings = ("", "/stream", "/with-timestamps", "/stream/with-timestamps")
     for route in ("/v1/synthesize", *(ELEVENLABS + ending for ending in endings)):
         yield from _reply(f"POST {route}", http.post(route.format(voice_id="tara"), json={"text": "Hi."}))
+    timed = http.post("/v1/synthesize", json={"text": "Hi.", "timestamps": True})
+    yield from _reply("POST /v1/synthesize (timestamps)", timed)
     for label, fields in (("", {}), (" (sse)", {"stream_format": "sse"})):
         yield from _reply(
             f"POST /v1/audio/speech{label}", http.post("/v1/audio/speech", json={"input": "Hi.", **fields})
@@ -60,13 +62,14 @@ def _speech(http):
 
 def _jobs(server):
     http = server.http
-    created = http.post("/v1/jobs", json={"text": "A runaway."})
+    created = http.post("/v1/jobs", json={"text": "A runaway.", "timestamps": True})
     yield from _reply("POST /v1/jobs", created)
     truncated, failed = created.headers["location"], http.post("/v1/jobs", content="Mute.").headers["location"]
     for job in (truncated, failed):
         job_on(server, job)
         yield from _reply("GET /v1/jobs/{id}", http.get(job))
     yield from _reply("GET /v1/jobs/{id}/audio", http.get(f"{truncated}/audio"))
+    yield from _reply("GET /v1/jobs/{id}/words", http.get(f"{truncated}/words"))
     for format in ("srt", "vtt"):
         yield from _reply("GET /v1/jobs/{id}/captions", http.get(f"{truncated}/captions?format={format}"))
     yield from _reply("DELETE /v1/jobs/{id}", http.delete(truncated))

@@ -14,6 +14,7 @@ from tests.surface.lines import AUTHORIZED, KEY, TOO_LONG, WRONG, field_lines
 OPTIONS = {
     "voice": "leo", "speed": 1.0, "seed": 1, "temperature": 0.5, "top_p": 0.9, "repetition_penalty": 1.2,
     "format": "pcm", "sample_rate": 24_000, "normalize_text": False, "trim_silence": False,
+    "language": "en", "timestamps": True, "takes": 1,
 }  # fmt: skip
 NATIVE_MESSAGES = {
     "speak": {"id": 1, "text": "Hi.", **OPTIONS},
@@ -65,6 +66,7 @@ def _native_messages_taken(server):
 def _native_messages_sent(server):
     with stream_client(server, TIMEOUT, additional_headers=AUTHORIZED) as client:
         messages = [message for text in ("Hi.", "A runaway.", "") for message in client.speak(text).messages]
+        messages += client.speak("Hi.", timestamps=True).messages
         client.send("start")
         client.send("cancel")
         messages += client.until("cancelled").messages

@@ -1,4 +1,4 @@
-"""SRT and WebVTT captions from the times at which segments were spoken."""
+"""SRT and WebVTT captions from the times at which words were spoken."""
 
 import dataclasses
 import html
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from tts_server.alignment.timing import SpokenSegment, Spread
+from tts_server.alignment.timing import TimedSegment, to_ms
 from tts_server.errors import InvalidInput
 from tts_server.text import Segment, Segmenter, TextRules
 
@@ -44,24 +44,25 @@ def caption_format_of(path: Path) -> CaptionFormat:
     return "srt" if path.suffix.lower() == ".srt" else "vtt"
 
 
-def render_captions(segments: Iterable[SpokenSegment], format: CaptionFormat, rules: TextRules = _ENGLISH) -> str:
+def render_captions(segments: Iterable[TimedSegment], format: CaptionFormat, rules: TextRules = _ENGLISH) -> str:
     cues = enumerate(cues_of(segments, rules), 1)
     return HEADERS[format] + "".join(cue_block(number, cue, format) for number, cue in cues)
 
 
-def cues_of(segments: Iterable[SpokenSegment], rules: TextRules) -> Iterator[Cue]:
-    """A segment's first cue starts with it, and its last ends with it. Between them, time follows the characters."""
+def cues_of(segments: Iterable[TimedSegment], rules: TextRules) -> Iterator[Cue]:
+    """A segment's first cue starts with it, and its last ends with it. The others start with their first word."""
     as_written = dataclasses.replace(rules, normalize=False, pronunciations={})
-    for segment in segments:
-        screens = list(_screens(_sentences(segment.text, as_written)))
-        spread = Spread(sum(map(len, screens)), segment.start, segment.end)
-        shown, start_ms = 0, round(segment.start * 1000)
-        for screen in screens:
-            shown += len(screen)
-            end_ms = round(spread.time_after(shown) * 1000)
+    for timed in segments:
+        segment = timed.segment
+        sentences = _split(segment.text, as_written)
+        offsets = [segment.text_start + offset for offset in _offsets_of_letters(sentences, rules)]
+        shown, start_ms = 0, to_ms(segment.start)
+        for screen in _screens(_shown(sentences, rules)):
+            shown += _letters_in(screen)
+            end_ms = to_ms(timed.time_at(offsets[shown]) if shown < len(offsets) else segment.end)
             if end_ms > start_ms:
                 yield Cue(screen, start_ms, end_ms)
-            start_ms = end_ms
+                start_ms = end_ms
 
 
 def cue_block(number: int, cue: Cue, format: CaptionFormat) -> str:
@@ -72,10 +73,24 @@ def cue_block(number: int, cue: Cue, format: CaptionFormat) -> str:
     return f"{number}\n{_clock(cue.start_ms, mark)} --> {_clock(cue.end_ms, mark)}\n{text}\n\n"
 
 
-def _sentences(text: str, rules: TextRules) -> Iterator[str]:
-    """The words of a segment as they were written, without Markdown, pause marks and emotion tags."""
+def _split(text: str, rules: TextRules) -> list[Segment]:
     segmenter = Segmenter(rules, max_seconds=_LONGER_THAN_ANY_SEGMENT, streamed=True)
-    sentences = [line for line in (*segmenter.feed(text), *segmenter.finish()) if isinstance(line, Segment)]
+    return [item for item in (*segmenter.feed(text), *segmenter.finish()) if isinstance(item, Segment)]
+
+
+def _offsets_of_letters(sentences: list[Segment], rules: TextRules) -> Iterator[int]:
+    """Where each letter or digit that is shown stands in the segment. Their count outlasts any wrapping of lines."""
+    tags = {f"<{tag}>" for tag in rules.tags}
+    for word in (word for sentence in sentences for word in sentence.words if word.spoken not in tags):
+        yield from (min(word.start + index, word.end) for index in range(_letters_in(word.spoken)))
+
+
+def _letters_in(text: str) -> int:
+    return sum(map(str.isalnum, text))
+
+
+def _shown(sentences: list[Segment], rules: TextRules) -> Iterator[str]:
+    """The words as they were written, without Markdown, pause marks and emotion tags."""
     for sentence in sentences:
         words = sentence.spoken
         for tag in rules.tags:

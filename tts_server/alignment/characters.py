@@ -1,11 +1,12 @@
-"""A time for each of the caller's characters, given out while the audio is still being made."""
+"""A time for each of the caller's characters, given out as the times of the words come."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tts_server.alignment.timing import SpokenSegment, Spread
+from tts_server.alignment.timing import SpokenSegment, SpokenWord, to_ms
 
-# LiveKit holds a word back until the next has come, and falls behind if it gets them only as they are played.
-LOOK_AHEAD = 1.5
+_MARKS_AND_SPACE = re.compile(r"[^\w\s]*\s+")
 
 
 @dataclass
@@ -17,47 +18,44 @@ class TimedCharacters:
     ends: list[int] = field(default_factory=list)
 
     def add(self, text: str, start: float, end: float) -> None:
+        """They share the time evenly."""
         if text:
-            spread = Spread(len(text), start, end)
-            edges = [round(1000 * spread.time_after(count)) for count in range(len(text) + 1)]
+            edges = [to_ms(start + (end - start) * count / len(text)) for count in range(len(text) + 1)]
             self.text += text
             self.starts += edges[:-1]
             self.ends += edges[1:]
 
 
 class CharacterTimer:
-    """Times every character of `text` once, in order. Those that are not spoken take no time."""
+    """Times every character of `text` once, in order. Those between two segments take no time."""
 
     def __init__(self, text: str = "") -> None:
         self.text = text
-        self._segment: SpokenSegment | None = None
+        self._segment_start = self._segment_end = 0
+        self._held: list[SpokenWord] = []
         self._block = TimedCharacters()
         self._timed = 0
         self._time = 0.0
 
     def begin(self, segment: SpokenSegment) -> None:
-        """The segment's `end` is still an estimate."""
-        self._segment = segment
-        self._time = segment.start
+        self._segment_start, self._segment_end = segment.text_start, segment.text_end
+        self._time = max(self._time, segment.start)
 
-    def reach(self, sent: float, unplayed: float) -> None:
-        """Time the words that playback is about to pass, at the segment's expected pace.
+    def add(self, words: Sequence[SpokenWord]) -> None:
+        """Clients take the end of a block for the end of a word, so what no space follows is held for the next."""
+        self._held += words
+        for count in range(len(self._held), 0, -1):
+            if space := _MARKS_AND_SPACE.match(self.text, self._held[count - 1].text_end, self._segment_end):
+                self._release(count)
+                self._advance(space.end(), self._time)
+                return
 
-        Its real length is not known yet, but an agent that is interrupted now must know what it has said.
-        """
-        if segment := self._segment:
-            expected = Spread(len(segment.text), segment.start, segment.end)
-            passed = segment.text_start + expected.characters_by(sent - max(0.0, unplayed - LOOK_AHEAD))
-            if cut := self.text.rfind(" ", max(self._timed, segment.text_start), passed) + 1:
-                self._advance(segment.text_start, self._time)
-                self._advance(cut, expected.time_after(cut - segment.text_start))
-
-    def end(self, segment: SpokenSegment) -> None:
-        """Spread the rest of the segment over the rest of its measured length."""
-        self._advance(segment.text_start, self._time)
+    def end(self, segment: SpokenSegment, words: Sequence[SpokenWord] = ()) -> None:
+        """`words` are those that `add` has not had."""
+        self._held += words
+        self._release(len(self._held))
         self._advance(segment.text_end, segment.end)
         self._advance(len(self.text) - len(self.text[self._timed :].lstrip()), segment.end)
-        self._segment = None
 
     def finish(self) -> None:
         self._advance(len(self.text), self._time)
@@ -67,6 +65,14 @@ class CharacterTimer:
         block, self._block = self._block, TimedCharacters()
         return block
 
+    def _release(self, count: int) -> None:
+        self._advance(self._segment_start, self._time)
+        for word in self._held[:count]:
+            self._advance(word.text_start, word.start)
+            self._advance(word.text_end, word.end)
+        del self._held[:count]
+
     def _advance(self, offset: int, time: float) -> None:
+        time = max(self._time, time)
         self._block.add(self.text[self._timed : offset], self._time, time)
         self._timed, self._time = max(self._timed, offset), time

@@ -28,7 +28,15 @@ from tts_server.speech.service import Service
 DIALECTS = (native.DIALECT, openai.DIALECT, elevenlabs.DIALECT)
 """An error takes the form of the last one that claims its path."""
 OPEN_PATHS = r"/(health|ready|metrics|openapi\.json|web/.*)?"
-EXPOSED_HEADERS = ("Content-Range", "Location", "Retry-After", "X-Finish-Reason", "X-Request-Id", REPLACED_HEADER)
+EXPOSED_HEADERS = (
+    "Content-Range",
+    "Location",
+    "Retry-After",
+    "X-Doubtful-Segments",
+    "X-Finish-Reason",
+    "X-Request-Id",
+    REPLACED_HEADER,
+)
 
 
 def create_app(service: Service) -> FastAPI:

@@ -25,6 +25,11 @@ class Playhead:
         self.dry_at = max(now, dry_at) + seconds
         return max(0.0, now - dry_at)
 
+    def take_back(self, seconds: float) -> None:
+        """The player has thrown away this much of what it had yet to play."""
+        if self.dry_at is not None:
+            self.dry_at -= seconds
+
     def excuse_gap(self) -> None:
         """If the player is dry, that is for want of text, so the next chunk is not late."""
         if not self.lead:

@@ -6,13 +6,17 @@ from typing import Protocol
 
 import numpy as np
 
-from tts_server.pcm import Samples
+from tts_server.pcm import SAMPLE_RATE, Samples
 
 NOTHING: Samples = np.empty(0, np.float32)
 
 
 class AudioStage(Protocol):
     """Changes samples as they pass, and may hold some back until `flush`."""
+
+    @property
+    def dropped_seconds(self) -> float:
+        """How much it has taken from the start of its input."""
 
     def process(self, samples: Samples) -> Samples:
         """May return fewer samples than it got, or none."""
@@ -25,6 +29,7 @@ class HoldingStage(ABC):
 
     _held = NOTHING
     _holding = True
+    dropped_seconds = 0.0
 
     @abstractmethod
     def _release_from(self, held: Samples) -> int | None:
@@ -35,7 +40,10 @@ class HoldingStage(ABC):
             return samples
         self._held = np.concatenate([self._held, samples])
         start = self._release_from(self._held)
-        return NOTHING if start is None else self.flush()[start:]
+        if start is None:
+            return NOTHING
+        self.dropped_seconds = start / SAMPLE_RATE
+        return self.flush()[start:]
 
     def flush(self) -> Samples:
         held, self._held, self._holding = self._held, NOTHING, False
@@ -47,6 +55,10 @@ class Chain:
 
     def __init__(self, stages: Sequence[AudioStage]) -> None:
         self._stages = stages
+
+    @property
+    def dropped_seconds(self) -> float:
+        return sum(stage.dropped_seconds for stage in self._stages)
 
     def process(self, samples: Samples) -> Samples:
         for stage in self._stages:

@@ -12,6 +12,9 @@ from tts_server.pcm import SAMPLE_RATE, Samples
 class Tempo:
     """An audio stage that changes the speed and keeps the pitch."""
 
+    # Measured on bursts of noise: at any speed, atempo's output comes as early as if this much of its input were gone.
+    dropped_seconds = 0.015
+
     def __init__(self, speed: float) -> None:
         # One atempo filter refuses factors below 0.5, and skips samples above 2.
         factors = [speed] if 0.5 <= speed <= 2 else [math.sqrt(speed)] * 2

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from tts_server.settings import Settings, load_settings
 from tts_server.speech.options import Options, parse
 
-# --voice is a setting, which on the command line comes to the same.
-OPTION_FLAGS = [name for name in Options.model_fields if name != "voice"]
+# These two are also settings, and one flag serves both.
+OPTION_FLAGS = [name for name in Options.model_fields if name not in ("voice", "language")]
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,8 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
 
 
 def options_from(arguments: argparse.Namespace) -> Options:
-    return parse(Options, _given(arguments, "option_"), from_strings=True)
+    options = parse(Options, _given(arguments, "option_"), from_strings=True)
+    return options.model_copy(update={"language": getattr(arguments, "setting_language", None)})
 
 
 def _add_fields(group: argparse._ArgumentGroup, model: type[BaseModel], names: Iterable[str], prefix: str) -> None:

@@ -2,12 +2,14 @@
 
 import argparse
 import asyncio
+import json
 import sys
 from pathlib import Path
 
 from tqdm import tqdm
 
 from tts_server.alignment.captions import caption_format_of, render_captions
+from tts_server.alignment.timing import word_in_json
 from tts_server.audio.atomic import atomic_path, check_writable
 from tts_server.audio.formats import Encoding
 from tts_server.cli.flags import add_options, options_from
@@ -46,6 +48,8 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     check_text(text)
     if output == PIPE and sys.stdout.isatty():
         raise InvalidInput("-o - would write audio to the terminal. Pipe it to a player, or name a file.")
+    if output == PIPE and options.timestamps:
+        raise InvalidInput("--timestamps and -o - would both write to standard output. Name a file for the audio.")
     encoding = options.encoding("wav") if output == PIPE else file_encoding(output, options)
     caption_format = arguments.captions and caption_format_of(arguments.captions)
     for path in {output, arguments.captions} - {PIPE, None}:
@@ -55,13 +59,18 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
         utterance = asyncio.run(_say(settings, text, options, output, encoding))
     except asyncio.CancelledError:
         return TERMINATED
+    timeline = utterance.output.timeline
+    if options.timestamps:
+        print(json.dumps({"words": [*map(word_in_json, timeline.words())]}))
     if caption_format:
         rules = text_rules(settings, on_offer(settings).voices, options)
         with atomic_path(arguments.captions) as partial:
-            partial.write_text(render_captions(utterance.output.segments, caption_format, rules), encoding="utf-8")
-    for segment in utterance.output.segments:
+            partial.write_text(render_captions(timeline.timed_segments(), caption_format, rules), encoding="utf-8")
+    for segment in timeline.segments:
         if segment.truncated:
             print(f"warning: truncated at {segment.end:.1f} s: the model did not end {segment.text!r}", file=sys.stderr)
+        elif segment.doubt:
+            print(f"warning: doubtful at {segment.start:.1f} s ({segment.doubt}): {segment.text!r}", file=sys.stderr)
     if output != PIPE:
         print(f"Wrote {output}: {utterance.output.duration:.1f} s of speech.", file=sys.stderr)
     return 0

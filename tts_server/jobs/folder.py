@@ -6,9 +6,12 @@ import re
 import shutil
 from collections.abc import Generator
 from pathlib import Path
+from typing import Literal
 
 from tts_server.alignment.captions import CaptionFormat
 from tts_server.errors import StorageError
+
+ResultKind = Literal["audio", "words"] | CaptionFormat
 
 BYTES_PER_SAMPLE = 2
 BLOCK_BYTES = 2**16
@@ -28,6 +31,10 @@ class Folder:
         self.speech = path / "speech.pcm"
         self.audio = path / "audio"
         self.captions: dict[CaptionFormat, Path] = {"srt": path / "captions.srt", "vtt": path / "captions.vtt"}
+        self.words = path / "words.json"
+        """Only of a job with `timestamps`."""
+        self.results: dict[str, Path] = {"audio": self.audio, "words": self.words}
+        self.results.update(self.captions.items())
 
     def create(self, text: bytes) -> None:
         self._path.mkdir()
@@ -64,7 +71,7 @@ class Folder:
         self._keep_only(self.text, self.script, self.speech)
 
     def keep_only_results(self) -> None:
-        self._keep_only(self.audio, *self.captions.values())
+        self._keep_only(*self.results.values())
 
     def remove(self) -> None:
         with contextlib.suppress(FileNotFoundError):

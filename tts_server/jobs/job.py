@@ -36,6 +36,14 @@ class Checkpoint:
 
 
 @dataclass(frozen=True)
+class Flaws:
+    """The segments of a job that have one kind of flaw."""
+
+    count: int = 0
+    first: tuple[SpokenSegment, ...] = ()
+
+
+@dataclass(frozen=True)
 class Job:
     """A long document to speak, and how far that has got."""
 
@@ -50,8 +58,8 @@ class Job:
     expected_seconds: float = 0.0
     expires_at: float | None = None
     error: TTSError | None = None
-    truncated_count: int = 0
-    truncated: tuple[SpokenSegment, ...] = ()
+    truncated: Flaws = Flaws()
+    doubtful: Flaws = Flaws()
     is_damaged: bool = False
     """Its row cannot be read. It counts as failed, but its files are kept."""
 

@@ -8,10 +8,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tts_server.alignment.captions import CaptionFormat
 from tts_server.callers import Caller
 from tts_server.engines.base import ServiceState
 from tts_server.errors import Conflict, NotFound, StorageError, TTSError
+from tts_server.jobs.folder import ResultKind
 from tts_server.jobs.intake import WINDOW, checked_text, measure
 from tts_server.jobs.job import Job, Status
 from tts_server.jobs.room import guess_seconds
@@ -99,14 +99,16 @@ class Jobs:
             return dataclasses.replace(job, error=TTSError(message, code="unknown_voice"))
         return job
 
-    async def result(self, caller: Caller, job_id: str, captions: CaptionFormat | None = None) -> tuple[Job, Path]:
-        """The audio, or else the captions in that format. Raises unless the file is whole."""
+    async def result(self, caller: Caller, job_id: str, kind: ResultKind = "audio") -> tuple[Job, Path]:
+        """Raises unless the file is whole."""
         job = await self.get(caller, job_id)
         if job.status is not Status.DONE:
             advice = "Send it again." if job.has_ended else "Ask again when it is done."
             raise Conflict(f"The job's status is '{job.status}', so it has no results. {advice}", code="job_not_done")
+        if kind == "words" and not job.options.timestamps:
+            raise NotFound("The job has no word times. Send it with the option timestamps.")
         folder = self._store.folder(job_id)
-        path = folder.captions[captions] if captions else folder.audio
+        path = folder.results[kind]
         await self._records.run(lambda: check_result(job, folder, path, self._store.recorded_size(job_id, path)))
         return job, path
 

@@ -12,8 +12,8 @@ from tts_server.pcm import SAMPLE_RATE
 from tts_server.speech.options import Options
 
 CHARACTERS_PER_SECOND = 14
-# The text, the script, the times and both caption files together.
-TEXT_BYTES_PER_CHARACTER = 12
+# The text, the script, the times, the captions and the words together.
+TEXT_BYTES_PER_CHARACTER = 50
 MAX_WAV_BYTES = 2**32
 
 

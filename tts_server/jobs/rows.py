@@ -9,20 +9,26 @@ from pydantic import BaseModel, ConfigDict, Field, Json, model_validator
 from tts_server.alignment.timing import SpokenSegment
 from tts_server.errors import InvalidInput, StorageError, TTSError
 from tts_server.jobs.folder import JOB_ID
-from tts_server.jobs.job import ENDINGS, OWNER, Checkpoint, Job, Status
+from tts_server.jobs.job import ENDINGS, OWNER, Checkpoint, Flaws, Job, Status
 from tts_server.jobs.room import guess_seconds
 from tts_server.speech.options import Options
+
+FlawRows = tuple[int, Sequence[sqlite3.Row]]
+"""How many there are, and the first of them."""
 
 _Count = Annotated[int, Field(ge=0)]
 _Seconds = Annotated[float, Field(ge=0, le=1e11)]
 
 
-class _Truncation(BaseModel):
+class _Flaw(BaseModel):
     text: str
     text_start: _Count
     text_end: _Count
     start: _Seconds
     end: _Seconds
+    truncated: bool
+    takes: _Count
+    doubt: str | None
 
 
 class _Row(BaseModel):
@@ -52,11 +58,11 @@ class _Row(BaseModel):
         return self
 
 
-def job_of(row: sqlite3.Row, ttl: float, truncations: Sequence[sqlite3.Row] = (), truncated_count: int = 0) -> Job:
+def job_of(row: sqlite3.Row, ttl: float, truncated: FlawRows = (0, ()), doubtful: FlawRows = (0, ())) -> Job:
     """A damaged row gives a job that has failed."""
     try:
         stored = _Row.model_validate(dict(row))
-        truncated = [_Truncation.model_validate(dict(truncation)) for truncation in truncations]
+        flaws = _flaws_of(*truncated), _flaws_of(*doubtful)
     except (ValueError, InvalidInput):
         return _damaged(row)
     return Job(
@@ -70,9 +76,13 @@ def job_of(row: sqlite3.Row, ttl: float, truncations: Sequence[sqlite3.Row] = ()
         expected_seconds=stored.expected_seconds or guess_seconds(stored.characters, stored.options),
         expires_at=None if stored.ended_at is None else max(stored.ended_at, stored.created_at) + ttl,
         error=TTSError(stored.error_message or "", code=stored.error_code) if stored.error_code else None,
-        truncated_count=truncated_count,
-        truncated=tuple(SpokenSegment(**dict(truncation), truncated=True) for truncation in truncated),
+        truncated=flaws[0],
+        doubtful=flaws[1],
     )
+
+
+def _flaws_of(count: int, rows: Sequence[sqlite3.Row]) -> Flaws:
+    return Flaws(count, tuple(SpokenSegment(**dict(_Flaw.model_validate(dict(row)))) for row in rows))
 
 
 def _damaged(row: sqlite3.Row) -> Job:

@@ -3,20 +3,20 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Generator
 from contextlib import closing
 
-from tts_server.alignment.timing import SpokenSegment
+from tts_server.alignment.timing import SpokenSegment, TimedSegment
 from tts_server.errors import EngineError, NotReady
 from tts_server.jobs.folder import BYTES_PER_SAMPLE, work_lost
 from tts_server.jobs.job import Checkpoint, Job
-from tts_server.jobs.results import write_audio, write_captions
+from tts_server.jobs.results import timed_segments, write_audio, write_captions, write_words
 from tts_server.jobs.script import offset_after, read_some, write_script
 from tts_server.jobs.store import Store
 from tts_server.jobs.threads import Throttle, WorkerThread
 from tts_server.jobs.turns import Turns
 from tts_server.pcm import SAMPLE_RATE
-from tts_server.speech.events import SegmentStarted
+from tts_server.speech.events import SegmentEnded
 from tts_server.speech.items import Item, ItemSplitter, check_duration
 from tts_server.speech.options import Options
 from tts_server.speech.request import JOB, UtteranceRequest
@@ -91,7 +91,8 @@ class JobRunner:
         """Speak from the checkpoint on. False if the turn ended or a segment was left out, and there is more to do."""
         await self._thread.run(self._folder.rewind_speech, self._checkpoint.samples)
         offset = await self._thread.run(offset_after, self._folder.script, self._checkpoint.segments, self._throttle)
-        self._samples = start = self._checkpoint.samples
+        self._samples = self._checkpoint.samples
+        start = self._samples / SAMPLE_RATE
         self._unfinished.clear()
         self._gave_way = False
         try:
@@ -102,15 +103,15 @@ class JobRunner:
                 async for event in utterance:
                     if isinstance(event, bytes):
                         await self._add_audio(event)
-                    elif isinstance(event, SegmentStarted):
-                        start = self._samples
-                    else:
-                        await self._end_segment(start, truncated=event.segment.truncated)
+                    elif isinstance(event, SegmentEnded):
+                        await self._end_segment(utterance.output.timeline.latest().later_by(start))
         except EngineError as error:
             if error.code != "no_audio":
                 raise
             # One segment that the model will not say must not cost a whole book.
-            await self._end_segment(self._samples, truncated=True)
+            segment, time = self._unfinished[0], self._samples / SAMPLE_RATE
+            unsaid = SpokenSegment(segment.text, segment.start, segment.end, time, time, truncated=True)
+            await self._end_segment(TimedSegment(unsaid))
             return False
         await self._write()
         return not self._gave_way
@@ -141,13 +142,10 @@ class JobRunner:
         self._unwritten.clear()
         await self._thread.run(self._folder.append_speech, pcm)
 
-    async def _end_segment(self, start: int, *, truncated: bool) -> None:
+    async def _end_segment(self, timed: TimedSegment) -> None:
         await self._write()
-        segment = self._unfinished.popleft()
-        times = start / SAMPLE_RATE, self._samples / SAMPLE_RATE
-        self._checkpoint = Checkpoint(self._checkpoint.segments + 1, self._samples, segment.end)
-        spoken = SpokenSegment(segment.text, segment.start, segment.end, *times, truncated)
-        await self._thread.run(self._store.advance, self._job.id, self._checkpoint, spoken)
+        self._checkpoint = Checkpoint(self._checkpoint.segments + 1, self._samples, self._unfinished.popleft().end)
+        await self._thread.run(self._store.advance, self._job.id, self._checkpoint, timed)
 
     async def _suffer(self, error: EngineError) -> None:
         if await self._thread.run(self._store.count_setback, self._job.id) >= MAX_SETBACKS:
@@ -161,9 +159,16 @@ class JobRunner:
     def _finish(self) -> None:
         self._check_script()
         self._folder.rewind_speech(self._samples)
-        if self._checkpoint.segments and not any(end > start for start, end in self._store.times(self._job.id)):
+        if self._checkpoint.segments and not any(end > start for start, end, _ in self._store.times(self._job.id)):
             raise EngineError("The model gave no audio for any of the text. Try another voice.", code="no_audio")
-        write_captions(self._folder, self._store.times(self._job.id), self._rules, self._throttle)
+        with self._timed_segments() as segments:
+            write_captions(self._folder, segments, self._rules)
+        if self._job.options.timestamps:
+            with self._timed_segments() as segments:
+                write_words(self._folder, segments)
         write_audio(self._folder, self._job.options.encoding(), self._throttle)
         self._store.complete(self._job.id, self._samples)
         logger.info("Job %s is done: %.1f s of audio.", self._job.id, self._samples / SAMPLE_RATE)
+
+    def _timed_segments(self) -> closing[Generator[TimedSegment, None, None]]:
+        return closing(timed_segments(self._folder, self._store.times(self._job.id), self._throttle))

@@ -1,15 +1,18 @@
 """A job's segments and pauses, stored before any is spoken, so that no later splitter or setting can move them."""
 
+import base64
 import itertools
 import json
 from collections.abc import Generator
 from pathlib import Path
+from typing import Any
 
 from tts_server.audio.atomic import atomic_path
 from tts_server.jobs.folder import Folder, work_lost
 from tts_server.jobs.threads import Throttle
 from tts_server.speech.items import Item, ItemSplitter
 from tts_server.text import Boundary, Pause, Segment
+from tts_server.text.source_map import SourceMap
 
 SLICE_LENGTH = 250
 ITEMS_AT_A_TIME = 64
@@ -62,6 +65,8 @@ def _encode(item: Item) -> bytes:
             "start": item.start,
             "end": item.end,
             "seconds": item.expected_seconds,
+            "origins": base64.b64encode(item.source_map.origins).decode(),
+            "rewritten": item.source_map.rewritten,
         }
     return json.dumps(row).encode() + b"\n"
 
@@ -72,6 +77,14 @@ def _decode(data: bytes) -> Item:
         if "pause" in row:
             return Pause(row["pause"])
         # The boundary has done its work: the pause that it stood for is a line of its own.
-        return Segment(row["text"], row["spoken"], row["start"], row["end"], Boundary.SENTENCE, row["seconds"])
+        fields = row["text"], row["spoken"], row["start"], row["end"], Boundary.SENTENCE, row["seconds"]
+        return Segment(*fields, _source_map(row))
     except (ValueError, LookupError, TypeError):
         raise OSError("its script is damaged") from None
+
+
+def _source_map(row: dict[str, Any]) -> SourceMap:
+    """Format versions 1 and 2 stored none."""
+    if "origins" not in row:
+        return SourceMap()
+    return SourceMap(base64.b64decode(row["origins"]), tuple((start, end) for start, end in row["rewritten"]))

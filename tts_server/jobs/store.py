@@ -10,20 +10,21 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from tts_server.alignment.timing import SpokenSegment
+from tts_server.alignment.timing import TimedSegment
 from tts_server.errors import NotReady, Overloaded, TTSError
 from tts_server.jobs.database import connect
 from tts_server.jobs.folder import ARRIVING, JOB_ID, SET_ASIDE, Folder
 from tts_server.jobs.job import Checkpoint, Job, Status
 from tts_server.jobs.recovery import reconcile
 from tts_server.jobs.room import check_room
-from tts_server.jobs.rows import job_of
+from tts_server.jobs.rows import FlawRows, job_of
+from tts_server.jobs.times import Times, encode_words
 from tts_server.speech.options import Options
 
 logger = logging.getLogger(__name__)
 
 MAX_UNFINISHED_JOBS = 100
-MAX_TRUNCATIONS_NAMED = 1_000
+MAX_FLAWS_NAMED = 1_000
 ROWS_AT_A_TIME = 256
 MAX_TTL_SECONDS = 1e11
 
@@ -74,16 +75,15 @@ class Store:
         """None also for a job that has expired and is yet to be removed."""
         if not JOB_ID.fullmatch(job_id):
             return None
-        query = "SELECT text, text_start, text_end, start, end FROM truncations WHERE job = ? ORDER BY segment LIMIT ?"
         with self._lock:
             if not (rows := self._select("SELECT * FROM jobs WHERE id = ?", job_id)):
                 return None
-            count = self._select("SELECT count(*) FROM truncations WHERE job = ?", job_id)[0][0]
-            job = self._noted(job_of(rows[0], self._ttl, self._select(query, job_id, MAX_TRUNCATIONS_NAMED), count))
+            flaws = self._flaws(job_id, "truncated"), self._flaws(job_id, "doubt IS NOT NULL")
+            job = self._noted(job_of(rows[0], self._ttl, *flaws))
         return None if job.expires_at and job.expires_at <= time.time() else job
 
     def unfinished(self) -> list[Job]:
-        """Oldest first, and without their truncations."""
+        """Oldest first, and without their flaws."""
         rows = self._select("SELECT * FROM jobs WHERE ended_at IS NULL ORDER BY rowid")
         return [job for row in rows if not (job := self._noted(job_of(row, self._ttl))).has_ended]
 
@@ -101,14 +101,18 @@ class Store:
         rows = self._select("SELECT bytes FROM sizes WHERE job = ? AND file = ?", job_id, path.name)
         return rows[0][0] if rows else None
 
-    def advance(self, job_id: str, checkpoint: Checkpoint, segment: SpokenSegment) -> None:
+    def advance(self, job_id: str, checkpoint: Checkpoint, timed: TimedSegment) -> None:
         """Record one more finished segment, whose audio must be on the disk already."""
-        key, times = [job_id, checkpoint.segments], [segment.start, segment.end]
+        key, segment = {"job": job_id, "segment": checkpoint.segments}, dataclasses.asdict(timed.segment)
         with self._transaction() as database:
-            database.execute("INSERT INTO times VALUES (?, ?, ?, ?)", [*key, *times])
-            if segment.truncated:
-                place = [segment.text, segment.text_start, segment.text_end]
-                database.execute("INSERT INTO truncations VALUES (?, ?, ?, ?, ?, ?, ?)", [*key, *place, *times])
+            row = {**key, **segment, "words": encode_words(timed.words)}
+            database.execute("INSERT INTO times VALUES (:job, :segment, :start, :end, :words)", row)
+            if timed.segment.truncated or timed.segment.doubt:
+                database.execute(
+                    "INSERT INTO flaws VALUES"
+                    " (:job, :segment, :text, :text_start, :text_end, :start, :end, :truncated, :takes, :doubt)",
+                    row,
+                )
             database.execute(
                 "UPDATE jobs SET segments = ?, samples = ?, text_end = ?, setbacks = 0 WHERE id = ?",
                 [checkpoint.segments, checkpoint.samples, checkpoint.text_end, job_id],
@@ -120,19 +124,19 @@ class Store:
             database.execute("UPDATE jobs SET setbacks = setbacks + 1 WHERE id = ?", [job_id])
             return int(database.execute("SELECT setbacks FROM jobs WHERE id = ?", [job_id]).fetchone()[0])
 
-    def times(self, job_id: str) -> Iterator[tuple[float, float]]:
-        """The start and the end of each finished segment, in seconds."""
-        query = "SELECT start, end FROM times WHERE job = ? AND segment > ? ORDER BY segment LIMIT ?"
+    def times(self, job_id: str) -> Iterator[Times]:
+        """Those of each finished segment."""
+        query = "SELECT start, end, words FROM times WHERE job = ? AND segment > ? ORDER BY segment LIMIT ?"
         done = 0
         while rows := self._select(query, job_id, done, ROWS_AT_A_TIME):
-            yield from ((start, end) for start, end in rows)
+            yield from (Times(*row) for row in rows)
             done += len(rows)
 
     def complete(self, job_id: str, samples: int) -> None:
         folder = self.folder(job_id)
         folder.sync()
         with self._transaction() as database:
-            self._record_sizes(database, job_id, folder.audio, *folder.captions.values())
+            self._record_sizes(database, job_id, *(path for path in folder.results.values() if path.exists()))
             database.execute("UPDATE jobs SET samples = ? WHERE id = ?", [samples, job_id])
             self._end(database, job_id, Status.DONE)
         folder.keep_only_results()
@@ -178,6 +182,11 @@ class Store:
     def _record_sizes(database: sqlite3.Connection, job_id: str, *paths: Path) -> None:
         rows = [(job_id, path.name, path.stat().st_size) for path in paths]
         database.executemany("INSERT OR REPLACE INTO sizes VALUES (?, ?, ?)", rows)
+
+    def _flaws(self, job_id: str, condition: str) -> FlawRows:
+        rows = f"FROM flaws WHERE job = ? AND {condition}"
+        count = self._select(f"SELECT count(*) {rows}", job_id)[0][0]
+        return count, self._select(f"SELECT * {rows} ORDER BY segment LIMIT ?", job_id, MAX_FLAWS_NAMED)
 
     def _noted(self, job: Job) -> Job:
         if job.is_damaged and job.id not in self._reported:

@@ -13,7 +13,7 @@ from tts_server.library.streams import Stream, warn_of_truncation
 from tts_server.library.synthesizer import Synthesizer
 from tts_server.settings import DEFAULT_MODEL, Settings
 from tts_server.speech.items import check_text
-from tts_server.speech.segment_task import SegmentWork
+from tts_server.speech.segment_work import SegmentWork
 from tts_server.text import Segment
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Self
 
-from tts_server.alignment.timing import SpokenSegment
+from tts_server.alignment.timing import SpokenSegment, SpokenWord
 from tts_server.errors import InvalidInput, TruncationWarning
 from tts_server.library.loop_thread import LoopThread
 from tts_server.speech.events import Reason, SegmentEnded
@@ -125,6 +125,11 @@ class _Stream:
     def segments(self) -> tuple[SpokenSegment, ...]:
         """The segments that have been spoken so far."""
         return tuple(self._playback.utterance.output.segments) if self._playback.utterance else ()
+
+    @property
+    def words(self) -> tuple[SpokenWord, ...]:
+        """The words that start in the audio so far. The times of the latest may still improve."""
+        return tuple(self._playback.utterance.output.words()) if self._playback.utterance else ()
 
     @property
     def duration(self) -> float:

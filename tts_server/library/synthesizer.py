@@ -8,7 +8,7 @@ from collections.abc import AsyncIterable, Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from tts_server.alignment.timing import SpokenSegment
+from tts_server.alignment.timing import SpokenSegment, SpokenWord
 from tts_server.errors import InvalidInput, InvalidSettings
 from tts_server.library.loop_thread import LoopThread
 from tts_server.library.paths import as_path
@@ -33,6 +33,7 @@ class Result:
     """complete, or truncated if a segment was cut."""
     segments: tuple[SpokenSegment, ...]
     duration: float
+    words: tuple[SpokenWord, ...] = ()
 
 
 class _Base:
@@ -90,7 +91,7 @@ class Synthesizer(_Base):
             self._loop_thread.call(utterance.cancel)
             concurrent.futures.wait([saving], CLEAN_UP_TIMEOUT)
             raise
-        return _result_of(utterance)
+        return _result_of(utterance, utterance.output.words())
 
     def stream(self, text: str | Iterable[str], **options: Any) -> Stream:
         """Audio as it is made: 24 kHz mono 16-bit PCM by default. The text may come in pieces, cut anywhere."""
@@ -120,7 +121,7 @@ class AsyncSynthesizer(_Base):
         await self._loaded()
         utterance, saving = self._begin_saving(text, path, options)
         await asyncio.wrap_future(saving)
-        return _result_of(utterance)
+        return _result_of(utterance, await asyncio.to_thread(utterance.output.words))
 
     def stream(self, text: str | Iterable[str] | AsyncIterable[str], **options: Any) -> AsyncStream:
         """Audio as it is made: 24 kHz mono 16-bit PCM by default. The text may come in pieces, cut anywhere."""
@@ -135,8 +136,9 @@ class AsyncSynthesizer(_Base):
         await asyncio.shield(asyncio.wrap_future(self._loop_thread.loaded))
 
 
-def _result_of(utterance: Utterance) -> Result:
+def _result_of(utterance: Utterance, words: list[SpokenWord]) -> Result:
     for segment in utterance.output.segments:
         if segment.truncated:
             warn_of_truncation(segment.text_start, segment.text_end, stacklevel=4)
-    return Result(str(utterance.reason), tuple(utterance.output.segments), utterance.output.duration)
+    output = utterance.output
+    return Result(str(utterance.reason), tuple(output.segments), output.duration, tuple(words))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from tts_server.alignment.timing import SpokenSegment
+from tts_server.alignment.timing import SpokenSegment, SpokenWord
 
 
 class Reason(StrEnum):
@@ -27,4 +27,11 @@ class SegmentEnded:
     segment: SpokenSegment
 
 
-Event = bytes | SegmentStarted | SegmentEnded
+@dataclass(frozen=True)
+class WordsTimed:
+    """The next words of the segment, before a player reaches them. Only a live stream with `timestamps` has these."""
+
+    words: list[SpokenWord]
+
+
+Event = bytes | SegmentStarted | WordsTimed | SegmentEnded

@@ -35,6 +35,10 @@ class Metrics:
         self.dropped_frames = Counter(
             "tts_dropped_frames", "Codec frames lost to stray or missing tokens.", registry=registry
         )
+        self.retakes = Counter("tts_retakes", "Takes made because the one before looked wrong.", registry=registry)
+        self.doubtful_segments = Counter(
+            "tts_doubtful_segments", "Segments that were sent although they looked wrong.", registry=registry
+        )
         self.audio_seconds = Counter("tts_audio_seconds", "Seconds of audio sent.", registry=registry)
         self.refused = Counter("tts_refused", "Utterances refused for overload.", registry=registry)
         self.utterances = Counter("tts_utterances", "Utterances by how they ended.", ["reason"], registry=registry)

@@ -1,9 +1,10 @@
 """The options of an utterance, the same at every native door."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from tts_server.audio.formats import FORMATS, MAX_RATE, MIN_RATE, Encoding, FormatName
 from tts_server.engines.base import Sampling
@@ -17,6 +18,12 @@ _FORMAT_SPELLINGS = {"ulaw": "mulaw", "mu-law": "mulaw", "a-law": "alaw"}
 
 def _usual_spelling(name: object) -> object:
     return _FORMAT_SPELLINGS.get(name.lower(), name.lower()) if isinstance(name, str) else name
+
+
+def _language_code(code: str) -> str:
+    if not re.fullmatch(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]+)*", code):
+        raise ValueError("give a code, such as de or pt-BR")
+    return code
 
 
 class Options(BaseModel):
@@ -44,6 +51,12 @@ class Options(BaseModel):
     """Spell out numbers, dates and abbreviations."""
     trim_silence: bool = True
     """Drop the silence that each segment opens with."""
+    language: Annotated[str, Field(max_length=35), AfterValidator(_language_code)] | None = None
+    """How numbers and abbreviations are read, as a code such as de or pt-BR. By default, the voice's language."""
+    timestamps: bool = False
+    """Also give the time of each word."""
+    takes: int = Field(3, ge=1, le=10)
+    """The most attempts at a segment that looks wrong. 1 means no retakes."""
 
     @property
     def sampling(self) -> Sampling:

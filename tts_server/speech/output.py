@@ -1,19 +1,21 @@
-"""An utterance's samples as the bytes of one continuous file, and a record of what lies where in them."""
+"""An utterance's samples as the bytes of one continuous file."""
 
 import asyncio
 import time
-from dataclasses import replace
 from typing import NamedTuple
 
-from tts_server.alignment.timing import SpokenSegment, text_heard
+from tts_server.alignment.timing import SpokenSegment, SpokenWord
 from tts_server.audio.encode import StreamEncoder
 from tts_server.audio.formats import PLAIN_PCM
 from tts_server.pcm import MAX_CHUNK, SAMPLE_RATE, Samples, duration_of, to_pcm16
-from tts_server.speech.events import Event, SegmentEnded, SegmentStarted
+from tts_server.scheduling.policy import Priority
+from tts_server.speech.events import Event, SegmentEnded, SegmentStarted, WordsTimed
 from tts_server.speech.metrics import Metrics
 from tts_server.speech.pacing import Pacing
 from tts_server.speech.request import UtteranceRequest
-from tts_server.speech.segment_task import SegmentTask, TaskState
+from tts_server.speech.segment_task import SegmentTask
+from tts_server.speech.timeline import Timeline
+from tts_server.speech.word_feed import WordFeed
 
 
 class Opening(NamedTuple):
@@ -29,7 +31,7 @@ class Closing(NamedTuple):
 
 
 class Filler(NamedTuple):
-    """Silence in place of speech that is late."""
+    """Silence in place of speech that is late. It may be empty."""
 
     samples: Samples
 
@@ -47,9 +49,9 @@ class Output:
         self._encoder: StreamEncoder | None = None
         self._samples = 0
         self._ran_dry = False
-        self._first_sent_at = 0.0
-        self._current: SpokenSegment | None = None
-        self.segments: list[SpokenSegment] = []
+        self._word_feed: WordFeed | None = None
+        # A job stores each segment's words as it goes, and a book's would fill the memory.
+        self.timeline = Timeline(keeps_words=request.delivery.priority is not Priority.JOB)
         self.first_audio: float | None = None
         """Seconds from the request, or from the text if that came later, to the first audio."""
 
@@ -59,14 +61,22 @@ class Output:
         return self._samples / SAMPLE_RATE
 
     @property
-    def unplayed(self) -> float:
-        """How much of it a player that started at once has yet to play."""
-        return self._pacing.playhead.lead
+    def segments(self) -> list[SpokenSegment]:
+        return self.timeline.segments
 
-    def text_heard(self, played: float | None = None) -> str:
-        """By default, `played` is the time since the first audio."""
-        played = time.monotonic() - self._first_sent_at if played is None else played
-        return text_heard([*self.segments, *filter(None, [self._current])], min(played, self.duration))
+    def words(self) -> list[SpokenWord]:
+        """Those that start in the audio so far, at the best times that are known now."""
+        return self.timeline.words(before=self.duration)
+
+    def text_heard(self, played: float) -> str:
+        return self.timeline.text_heard(min(played, self.duration))
+
+    def words_due(self) -> WordsTimed | None:
+        """Ask after each part, and send the answer ahead of that part's event."""
+        words = self._word_feed and self._word_feed.due(self.duration)
+        if not self.timeline.in_segment:
+            self._word_feed = None
+        return WordsTimed(words) if words else None
 
     async def open(self) -> None:
         if self._encoding != PLAIN_PCM:
@@ -77,8 +87,12 @@ class Output:
         if isinstance(part, Opening):
             return self._begin(part.task)
         if isinstance(part, Closing):
-            return self._end(part.task)
+            return await self._end(part.task)
         samples = part.samples if isinstance(part, Filler) else part
+        if not len(samples):
+            return b""
+        if isinstance(part, Filler):
+            self.timeline.add_filler(self.duration, duration_of(samples))
         if encoder := self._encoder:
             data = await asyncio.to_thread(lambda: encoder.encode(to_pcm16(samples)))
         else:
@@ -96,26 +110,27 @@ class Output:
 
     def close(self) -> None:
         """An ended utterance may be remembered for long, and an encoder is large."""
-        self._encoder = None
+        self._encoder = self._word_feed = None
 
     def _begin(self, task: SegmentTask) -> SegmentStarted:
-        segment = task.segment
-        end = self.duration + segment.expected_seconds / task.work.speed
-        self._current = SpokenSegment(segment.text, segment.start, segment.end, self.duration, end)
-        return SegmentStarted(self._current)
+        if self._pacing.tells_words:
+            self._word_feed = WordFeed(task.take, self.timeline, self._pacing.playhead)
+        return SegmentStarted(self.timeline.begin(task, self.duration))
 
-    def _end(self, task: SegmentTask) -> Event:
-        if self._current is None:  # Its few samples were lost in the change of speed.
+    async def _end(self, task: SegmentTask) -> Event:
+        if not task.is_playing:  # Its few samples were lost in the change of speed.
             return b""
-        self.segments.append(replace(self._current, end=self.duration, truncated=task.state is TaskState.TRUNCATED))
-        self._current = None
-        self._metrics.real_time_factor.observe(task.elapsed / task.generated_seconds)
-        return SegmentEnded(self.segments[-1])
+        if self._word_feed:
+            await self._word_feed.wait_for_aligner(self.duration)
+        segment = self.timeline.end(task, self.duration)
+        self._metrics.real_time_factor.observe(task.take.elapsed / task.take.generated_seconds)
+        self._metrics.retakes.inc(segment.takes - 1)
+        self._metrics.doubtful_segments.inc(segment.doubt is not None)
+        return SegmentEnded(segment)
 
     def _count(self, seconds: float) -> None:
         if self.first_audio is None:
-            self._first_sent_at = time.monotonic()
-            self.first_audio = self._first_sent_at - self._pacing.owed_since
+            self.first_audio = time.monotonic() - self._pacing.owed_since
             if self._live:
                 self._metrics.first_audio.observe(self.first_audio)
         self._pacing.speech_was_sent()

@@ -26,6 +26,7 @@ class Pacing:
         self._meter = meter
         self._quiet_since = 0.0
         self.fills_waits = request.delivery.fills_waits and request.encoding.name in FILLABLE_FORMATS
+        self.tells_words = request.tells_words
         self.playhead = Playhead()
         self.owed_since = 0.0
         """When the request began, or when its text last came after the speech had caught up with it."""

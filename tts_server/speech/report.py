@@ -38,6 +38,7 @@ class Report:
             "voice": self._voice,
             "characters": characters,
             "segments": len(output.segments),
+            "doubtful_segments": output.timeline.doubtful,
             "audio_ms": round(1000 * output.duration),
             "first_audio_ms": None if output.first_audio is None else round(1000 * output.first_audio),
             "reason": reason.value,

@@ -62,3 +62,8 @@ class UtteranceRequest:
     """The longest wait for more text, in place of client_timeout."""
     trace_headers: Mapping[str, str] = field(default_factory=dict)
     """The caller's `traceparent` and `tracestate`."""
+
+    @property
+    def tells_words(self) -> bool:
+        """Whether the words' times go out beside the audio."""
+        return self.delivery.live and self.options.timestamps

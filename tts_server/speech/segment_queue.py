@@ -18,11 +18,13 @@ from tts_server.notifier import Notifier
 from tts_server.pcm import in_chunks, silence
 from tts_server.scheduling.admission import Slot
 from tts_server.scheduling.scheduler import Scheduler
+from tts_server.speech.checker import Checker
 from tts_server.speech.items import Item
 from tts_server.speech.output import Closing, Filler, Opening, Part
 from tts_server.speech.pacing import FILL_LEAD, Pacing
 from tts_server.speech.request import Delivery
-from tts_server.speech.segment_task import SegmentTask, SegmentWork, TaskState
+from tts_server.speech.segment_task import SegmentTask, TaskState
+from tts_server.speech.segment_work import SegmentWork
 from tts_server.text import Pause, Segment
 
 logger = logging.getLogger(__name__)
@@ -32,6 +34,7 @@ MAX_QUEUED_ITEMS = 4 * MAX_FILE_TASKS
 # Playback moves on without telling anyone, so whoever waits for it looks at the clock this often.
 CLOCK_INTERVAL = 0.25
 STEADY_INTERVAL = 0.1
+WORDS_INTERVAL = 0.7
 # The slot is kept this long for the next sentence, so that a turn does not queue again at each.
 LINGER = 0.5
 TEXT_WAS_AWAITED = 0.02
@@ -47,6 +50,7 @@ class SegmentQueue:
         delivery: Delivery,
         pacing: Pacing,
         work_for: Callable[[Segment], SegmentWork],
+        checker: Checker,
         on_dropped_frame: Callable[[], None],
         span: Span,
     ) -> None:
@@ -56,6 +60,7 @@ class SegmentQueue:
         self._delivery = delivery
         self._pacing = pacing
         self._work_for = work_for
+        self._checker = checker
         self._on_dropped_frame = on_dropped_frame
         self._span = span
         self._queue: deque[SegmentTask | Pause] = deque()
@@ -130,39 +135,40 @@ class SegmentQueue:
 
     async def _read(self, task: SegmentTask) -> Part | None:
         """The task's next part, or None at its end. A file's samples come only when the task is whole."""
-        if filler := await self._wait(lambda: task.finished or (self._delivery.live and task.has_audio), task):
+        if filler := await self._wait(lambda: task.finished or (self._delivery.live and task.take.has_audio), task):
             return filler
         if self.stopped:
             return None
         if task.error:
             raise task.error
-        if not task.has_audio:
+        if not task.take.has_audio:
             return None
         if not task.is_playing:
             task.begin_playing()
             return Opening(task)
         if not self._pacing.playhead.lead:  # A short segment's successor is wanted as soon as it sounds.
             self._moved_on.notify()
-        return task.pop()
+        return task.take.pop()
 
     async def _wait(self, condition: Callable[[], bool], task: SegmentTask | None = None) -> Filler | None:
-        """Returns early with silence to send, if the listener has waited too long."""
+        """Returns early with silence to send, if the listener has waited too long, or with none if words may be due."""
         while not await self._changed.until(lambda: self.stopped or condition(), interval := self._clock_for(task)):
             is_waiting = task is not None and task.state is TaskState.WAITING
             self._crowded_out = self._crowded_out + interval if interval and is_waiting else 0.0
             if self._delivery.limited and self._crowded_out >= (patience := self._admission.queue_timeout):
                 raise Overloaded(f"Live streams left no room for {patience:g} s. Try again, or use /v1/jobs.")
-            if seconds := self._pacing.filler(in_segment=task is not None and task.is_playing):
+            in_segment = task is not None and task.is_playing
+            if (seconds := self._pacing.filler(in_segment=in_segment)) or (in_segment and self._pacing.tells_words):
                 return Filler(silence(seconds))
         self._crowded_out = 0.0
         return None
 
     def _clock_for(self, task: SegmentTask | None) -> float | None:
         """How long a wait may go without a look at the clock."""
-        is_playing = task is not None and task.is_playing
-        if self._pacing.fills_waits:
-            return max(FILL_LEAD / 2, self._pacing.time_to_filler()) if is_playing else FILL_LEAD / 2
-        return None if is_playing else CLOCK_INTERVAL
+        if task is None or not task.is_playing:
+            return FILL_LEAD / 2 if self._pacing.fills_waits else CLOCK_INTERVAL
+        for_filler = max(FILL_LEAD / 2, self._pacing.time_to_filler()) if self._pacing.fills_waits else None
+        return min(for_filler or math.inf, WORDS_INTERVAL) if self._pacing.tells_words else for_filler
 
     def _has_slot(self) -> bool:
         return self._slot in self._admission.held
@@ -225,9 +231,8 @@ class SegmentQueue:
             pass
         work = self._work_for(segment)
         feedback = Feedback(partial(self._seconds_before, segment), self._on_dropped_frame)
-        task = SegmentTask(
-            segment, work, feedback, self._pacing.opening, self._changed.notify, self._task_finished, self._span
-        )
+        opening, on_audio = self._pacing.opening, self._changed.notify
+        task = SegmentTask(segment, work, feedback, self._checker, opening, on_audio, self._task_finished, self._span)
         self._tasks.append(task)
         self._scheduler.add(task, self._slot, work.request.max_seconds)
         return task
@@ -250,7 +255,7 @@ class SegmentQueue:
             return math.inf
         seconds = self._pacing.playhead.lead
         for task in self._tasks:
-            seconds += task.buffered_seconds
+            seconds += task.take.buffered_seconds
             if task.segment is wanted:
                 break
             seconds += task.seconds_to_come

@@ -11,6 +11,7 @@ from tts_server.engines.voices import Voices
 from tts_server.keys import Keyring
 from tts_server.scheduling.scheduler import Load
 from tts_server.settings import Settings
+from tts_server.speech.checker import Checker
 from tts_server.speech.items import Item, ItemSplitter
 from tts_server.speech.metrics import Metrics
 from tts_server.speech.options import Options
@@ -27,7 +28,7 @@ MAX_TOTAL_PAUSE = 3_600.0
 
 def text_rules(settings: Settings, voices: Voices, options: Options) -> TextRules:
     voice = voices.find(options.voice)
-    return TextRules(voice.language, voice.tags, settings.pronunciations, options.normalize_text)
+    return TextRules(options.language or voice.language, voice.tags, settings.pronunciations, options.normalize_text)
 
 
 class Service(Supervisor):
@@ -67,6 +68,7 @@ class Service(Supervisor):
             text if isinstance(text, AsyncGenerator) else text_input.items(),
             voices=self.engine.voices,
             scheduler=self._scheduler,
+            checker=self._checker_for(request),
             metrics=self.metrics,
             max_lead=settings.max_lead,
             max_hours=max_hours,
@@ -80,3 +82,8 @@ class Service(Supervisor):
         rules = text_rules(self.settings, self.engine.voices, options)
         seconds = min(self.engine.segment_seconds, self.capacity.max_seconds / CONTEXT_MARGIN)
         return ItemSplitter(Segmenter(rules, max_seconds=seconds, streamed=streamed), options, max_pause, max_hours)
+
+    def _checker_for(self, request: UtteranceRequest) -> Checker:
+        language = text_rules(self.settings, self.engine.voices, request.options).base_language
+        aligner = self.aligner if self.aligner and self.aligner.knows(language) else None
+        return Checker(request, aligner, verbatim=self.engine.verbatim)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 
+from tts_server.alignment.aligner import Aligner
 from tts_server.engines.base import FINAL_STATES, Capacity, Engine, ReportState, ServiceState
 from tts_server.errors import EngineError, EngineUnavailable, NotReady, TTSError
 from tts_server.notifier import Notifier
@@ -24,6 +25,7 @@ class Supervisor:
     def __init__(self, settings: Settings, engine: Engine, *, calibrate: bool) -> None:
         self.settings = settings
         self.engine = engine
+        self.aligner = _aligner_for(settings, engine)
         self.capacity: Capacity | None = None
         self.failure: TTSError | None = None
         """Why the state is FAILED."""
@@ -67,9 +69,13 @@ class Supervisor:
             await asyncio.wait([self._supervising])
         await self._scheduler.stopped(ABORT_TIMEOUT)
         await self.engine.close()
+        if self.aligner:
+            await self.aligner.close()
 
     async def _supervise(self) -> None:
         try:
+            if self.aligner:  # First, so that the engine's memory plan finds its share of the card taken.
+                await self.aligner.start()
             await self._bring_up(self._advance)
             while True:
                 loss = await self._wait_for_loss()
@@ -137,6 +143,13 @@ class Supervisor:
         self.state = state
         self._admission.refusal = _refusal_in(state)
         self._changed.notify()
+
+
+def _aligner_for(settings: Settings, engine: Engine) -> Aligner | None:
+    if settings.aligner and engine.verbatim:
+        logger.warning("The aligner is not loaded, since the %s engine knows what it says and when.", engine.name)
+        return None
+    return Aligner(settings.aligner, settings.codec_device) if settings.aligner else None
 
 
 def _refusal_in(state: ServiceState) -> NotReady | None:

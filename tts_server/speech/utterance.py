@@ -10,6 +10,7 @@ from tts_server.engines.voices import Voices
 from tts_server.errors import TTSError
 from tts_server.scheduling.admission import Slot
 from tts_server.scheduling.scheduler import Scheduler
+from tts_server.speech.checker import Checker
 from tts_server.speech.events import Event, Reason
 from tts_server.speech.items import Item, check_duration
 from tts_server.speech.metrics import Metrics
@@ -18,7 +19,7 @@ from tts_server.speech.pacing import Pacing
 from tts_server.speech.report import Report
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.segment_queue import SegmentQueue
-from tts_server.speech.segment_task import SegmentWork
+from tts_server.speech.segment_work import SegmentWork
 from tts_server.speech.text_input import TextInput
 
 logger = logging.getLogger(__name__)
@@ -38,6 +39,7 @@ class Utterance:
         *,
         voices: Voices,
         scheduler: Scheduler,
+        checker: Checker,
         metrics: Metrics,
         max_lead: float,
         max_hours: float,
@@ -45,13 +47,15 @@ class Utterance:
         delivery = request.delivery
         self._text = text
         self._max_hours = max_hours
+        self._checker = checker
         self._admission = scheduler.admission
         self._slot = Slot(delivery.priority, delivery.limited, request.caller, request.connection, self.fail)
         self._pacing = Pacing(request, max_lead, scheduler.meter)
         self._report = Report(request, voices.find(request.options.voice).name, metrics)
         work_for = partial(SegmentWork.of, options=request.options, voices=voices)
+        on_dropped_frame, span = metrics.dropped_frames.inc, self._report.span
         self._queue = SegmentQueue(
-            scheduler, self._slot, delivery, self._pacing, work_for, metrics.dropped_frames.inc, self._report.span
+            scheduler, self._slot, delivery, self._pacing, work_for, checker, on_dropped_frame, span
         )
         self._events = self._run(items)
         self.request = request
@@ -75,7 +79,10 @@ class Utterance:
             async with aclosing(self._queue.play()) as parts:
                 async for part in parts:
                     check_duration(self.output.duration, self._max_hours)  # Speech can outlast its estimate.
-                    yield await self.output.add(part)
+                    event = await self.output.add(part)
+                    if words := self.output.words_due():
+                        yield words
+                    yield event
         except TTSError:
             if self.output.duration:  # What was spoken before the failure is heard to its end.
                 yield await self.output.finish()
@@ -165,4 +172,6 @@ class Utterance:
         self.reason, self.error = reason, error
         self._text.end()
         self._queue.stop()
+        if reason in (Reason.CANCELLED, Reason.ERROR):  # Otherwise its audio plays on, and `heard_text` may be asked.
+            self._checker.stop()
         self._report.finish(reason, error, self._text.length, self.output)

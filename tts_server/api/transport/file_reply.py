@@ -1,12 +1,15 @@
 """Reply with a finished audio file."""
 
+import base64
+import json
 import os
 import tempfile
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
 from starlette.requests import Request
-from starlette.responses import FileResponse
+from starlette.responses import FileResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from tts_server.api.transport.requests import speak, while_connected
@@ -18,6 +21,9 @@ from tts_server.speech.request import HTTP_FILE
 from tts_server.speech.saving import save
 from tts_server.speech.utterance import Utterance
 
+# Pieces of base64 can be joined if each encodes a multiple of three bytes.
+PIECE_SIZE = 3 * 2**16
+
 
 class SpokenFile(FileResponse):
     """Removes its file once it has been sent."""
@@ -25,8 +31,8 @@ class SpokenFile(FileResponse):
     def __init__(
         self, folder: tempfile.TemporaryDirectory[str], path: Path, utterance: Utterance, encoding: Encoding
     ) -> None:
-        headers = {"X-Finish-Reason": str(utterance.reason)}
-        super().__init__(path, headers=headers, media_type=encoding.format.media_type)
+        self._outcome = outcome_headers(str(utterance.reason), utterance.output.timeline.doubtful)
+        super().__init__(path, headers=self._outcome, media_type=encoding.format.media_type)
         self._folder = folder
         self.utterance = utterance
 
@@ -34,10 +40,24 @@ class SpokenFile(FileResponse):
         with self._folder:
             await super().__call__(scope, receive, send)
 
-    def take_audio(self) -> BinaryIO:
-        """For a route that sends something else instead. The file stays readable after its folder has gone."""
-        with self._folder:
-            return Path(self.path).open("rb")
+    def as_json(self, audio_field: str, other_fields: Callable[[], Mapping[str, object]]) -> Response:
+        """The reply as an object with the audio in base64. `other_fields` runs off the event loop."""
+        with self._folder:  # The file stays readable after its folder has gone.
+            audio = Path(self.path).open("rb")  # noqa: SIM115
+        pieces = _json_pieces(audio, audio_field, other_fields)
+        return StreamingResponse(pieces, headers=self._outcome, media_type="application/json")
+
+
+def outcome_headers(reason: str, doubtful_segments: int) -> dict[str, str]:
+    return {"X-Finish-Reason": reason, "X-Doubtful-Segments": str(doubtful_segments)}
+
+
+def _json_pieces(audio: BinaryIO, name: str, other_fields: Callable[[], Mapping[str, object]]) -> Iterator[bytes]:
+    with audio:
+        yield f'{{"{name}": "'.encode()
+        while piece := audio.read(PIECE_SIZE):
+            yield base64.b64encode(piece)
+    yield f'", {json.dumps(other_fields()).removeprefix("{")}'.encode()
 
 
 async def spoken_file(request: Request, text: str, options: Options, encoding: Encoding) -> SpokenFile:

@@ -1,19 +1,25 @@
 """The times of the caller's characters, in ElevenLabs's forms."""
 
 from tts_server.alignment.characters import CharacterTimer, TimedCharacters
-from tts_server.speech.events import Event, SegmentEnded, SegmentStarted
-from tts_server.speech.output import Output
+from tts_server.speech.events import Event, SegmentEnded, SegmentStarted, WordsTimed
 
 
-def timed_by(event: Event, timer: CharacterTimer, output: Output) -> TimedCharacters:
-    """The characters that get their times with this event."""
-    if isinstance(event, SegmentStarted):
-        timer.begin(event.segment)
-    elif isinstance(event, SegmentEnded):
-        timer.end(event.segment)
-    else:
-        timer.reach(output.duration, output.unplayed)
-    return timer.take()
+class EventTimer(CharacterTimer):
+    """Follows an utterance's events. Clients expect audio first, so no character is given out before some."""
+
+    _has_sounded = False
+
+    def timed_by(self, event: Event) -> TimedCharacters:
+        """The characters that get their times with this event."""
+        if isinstance(event, SegmentStarted):
+            self.begin(event.segment)
+        elif isinstance(event, SegmentEnded):
+            self.end(event.segment)
+        elif isinstance(event, WordsTimed):
+            self.add(event.words)
+        else:
+            self._has_sounded = True
+        return self.take() if self._has_sounded else TimedCharacters()
 
 
 def rest_alignments(block: TimedCharacters) -> dict[str, object]:

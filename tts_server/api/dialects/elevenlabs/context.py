@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from tts_server.alignment.characters import CharacterTimer, TimedCharacters
-from tts_server.api.dialects.elevenlabs.alignment import socket_alignments, timed_by
+from tts_server.alignment.characters import TimedCharacters
+from tts_server.api.dialects.elevenlabs.alignment import EventTimer, socket_alignments
 from tts_server.api.dialects.vendors import to_base64
 from tts_server.api.transport.conversation import Turn
 from tts_server.api.transport.websocket import Frame, JsonObject
@@ -16,7 +16,7 @@ _EMPTY_FRAME = {"audio": None, "isFinal": None, "alignment": None, "normalizedAl
 class ContextWriter(Turn):
     label: JsonObject
     """Goes into every frame."""
-    _timer: CharacterTimer = field(default_factory=CharacterTimer)
+    _timer: EventTimer = field(default_factory=EventTimer)
     _flushed: int = 0
     _aligned_ms: int = 0
 
@@ -47,7 +47,7 @@ class ContextWriter(Turn):
 
     def frames_for(self, event: Event) -> list[Frame]:
         audio = [{**_EMPTY_FRAME, "audio": to_base64(event), **self.label}] if isinstance(event, bytes) else []
-        return [*audio, *self._alignment_frames(timed_by(event, self._timer, self.utterance.output))]
+        return [*audio, *self._alignment_frames(self._timer.timed_by(event))]
 
     def last_frames(self) -> list[Frame]:
         """If all the text has had its turn, what had no sound is aligned too."""

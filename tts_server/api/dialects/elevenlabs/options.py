@@ -47,7 +47,8 @@ class Tuning(ForeignModel):
     seed: Seed | None = None
     apply_text_normalization: Literal["auto", "on", "off"] | None = None
 
-    def options(self, voice: str, voice_settings: VoiceSettings | None) -> Options:
+    def options(self, voice: str, voice_settings: VoiceSettings | None, *, timestamps: bool) -> Options:
         speed = voice_settings.speed if voice_settings else None
         normalize = self.apply_text_normalization != "off"
-        return parse(Options, {"voice": voice, "speed": speed or 1.0, "seed": self.seed, "normalize_text": normalize})
+        values = {"voice": voice, "speed": speed or 1.0, "seed": self.seed, "normalize_text": normalize}
+        return parse(Options, {**values, "timestamps": timestamps})

@@ -1,18 +1,16 @@
 """`POST /v1/text-to-speech/{voice_id}`: whole or streamed, with or without timestamps."""
 
-import base64
 import json
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator
 from functools import partial
-from typing import Annotated, Any, BinaryIO, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi import Path as InPath
-from starlette.responses import StreamingResponse
 
 from tts_server.alignment.characters import CharacterTimer, TimedCharacters
 from tts_server.api.dialects.aliases import resolve_voice
-from tts_server.api.dialects.elevenlabs.alignment import rest_alignments, timed_by
+from tts_server.api.dialects.elevenlabs.alignment import EventTimer, rest_alignments
 from tts_server.api.dialects.elevenlabs.errors import ElevenLabsErrorBody
 from tts_server.api.dialects.elevenlabs.options import (
     DEFAULT_FORMAT,
@@ -27,15 +25,12 @@ from tts_server.api.transport.file_reply import spoken_file
 from tts_server.api.transport.requests import json_body, read_json, service_of
 from tts_server.api.transport.stream_reply import spoken_stream
 from tts_server.audio.formats import Encoding
-from tts_server.speech.events import SegmentStarted
 from tts_server.speech.options import Options
 from tts_server.speech.utterance import Utterance
 
 router = APIRouter(prefix="/v1/text-to-speech/{voice_id}")
 
 JSON_LINES = "application/x-ndjson"
-# Pieces of base64 can be joined if each encodes a multiple of three bytes.
-PIECE_SIZE = 3 * 2**16
 
 
 class ElevenLabsSpeechRequest(Tuning):
@@ -58,7 +53,8 @@ async def _read_order(
     service = service_of(request)
     service.check_ready()
     body = await read_json(request, ElevenLabsSpeechRequest)
-    options = body.options(resolve_voice(service.engine.voices, voice_id), body.voice_settings)
+    voice = resolve_voice(service.engine.voices, voice_id)
+    options = body.options(voice, body.voice_settings, timestamps=request.url.path.endswith("/with-timestamps"))
     return _Order(body.text, options, encoding_of(output_format))
 
 
@@ -85,38 +81,31 @@ async def stream(request: Request, order: Order) -> Response:
 
 @router.post("/with-timestamps", **_described({"content": {"application/json": {}}}))
 async def convert_with_timestamps(request: Request, order: Order) -> Response:
-    """A finished file in audio_base64, with an estimated alignment and finish_reason."""
+    """A finished file in audio_base64, with its alignment and finish_reason."""
     spoken = await spoken_file(request, *order)
-    audio, utterance = spoken.take_audio(), spoken.utterance
-    pieces = _timed_file(audio, order.text, utterance)
-    return StreamingResponse(pieces, headers={"X-Finish-Reason": str(utterance.reason)}, media_type="application/json")
+    return spoken.as_json("audio_base64", partial(_alignments, order.text, spoken.utterance))
 
 
 @router.post("/stream/with-timestamps", **_described({"content": {JSON_LINES: {}}}))
 async def stream_with_timestamps(request: Request, order: Order) -> Response:
-    """A JSON object a line, with audio_base64 or an estimated alignment. The last has finish_reason."""
+    """A JSON object a line, with audio_base64 or an alignment. The last has finish_reason."""
     return spoken_stream(request, *order, partial(_timed_lines, order.text), JSON_LINES)
 
 
-def _timed_file(audio: BinaryIO, text: str, utterance: Utterance) -> Iterator[bytes]:
-    with audio:
-        yield b'{"audio_base64": "'
-        while piece := audio.read(PIECE_SIZE):
-            yield base64.b64encode(piece)
+def _alignments(text: str, utterance: Utterance) -> dict[str, object]:
     timer = CharacterTimer(text)
-    for segment in utterance.output.segments:
+    for segment, words in utterance.output.timeline.timed_segments():
         timer.begin(segment)
-        timer.end(segment)
+        timer.end(segment, words)
     timer.finish()
-    rest = json.dumps({**rest_alignments(timer.take()), "finish_reason": utterance.reason})
-    yield f'", {rest.removeprefix("{")}'.encode()
+    return {**rest_alignments(timer.take()), "finish_reason": utterance.reason}
 
 
 async def _timed_lines(text: str, utterance: Utterance) -> AsyncGenerator[bytes, None]:
-    timer = CharacterTimer(text)
+    timer = EventTimer(text)
     async for event in utterance:
-        block = timed_by(event, timer, utterance.output)
-        if not isinstance(event, SegmentStarted):
+        block = timer.timed_by(event)
+        if block.text or isinstance(event, bytes):
             yield _line(event if isinstance(event, bytes) else b"", block)
     timer.finish()
     yield _line(b"", timer.take(), finish_reason=utterance.reason)

@@ -71,7 +71,7 @@ class _Socket(WebSocketConversation[ContextWriter]):
         self.connection.post(*turn.frames_for(event))
 
     def _utterance_for(self, opening: _Message, delivery: Delivery) -> Utterance:
-        options = self._query.options(self._voice, opening.voice_settings)
+        options = self._query.options(self._voice, opening.voice_settings, timestamps=True)
         return self.speak(options, delivery, self._encoding, text_timeout=self._query.inactivity_timeout)
 
     def _write(self, context: ContextWriter, message: _Message) -> None:

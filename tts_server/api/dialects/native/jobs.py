@@ -14,8 +14,10 @@ from starlette.responses import FileResponse
 from starlette.types import Message, Receive, Scope, Send
 
 from tts_server.alignment.captions import CaptionFormat
+from tts_server.alignment.timing import segment_in_json
 from tts_server.api.dialects.native.rest import AUDIO_REPLY, SpeechRequest
 from tts_server.api.errors import ErrorDetail, documented
+from tts_server.api.transport.file_reply import outcome_headers
 from tts_server.api.transport.json_input import parse_json_object
 from tts_server.api.transport.requests import service_of
 from tts_server.errors import Conflict, InvalidInput
@@ -63,6 +65,11 @@ class TruncatedSegment(BaseModel):
     end_ms: int
 
 
+class DoubtfulSegment(TruncatedSegment):
+    takes: int
+    doubt: str
+
+
 class JobReply(BaseModel):
     id: str
     status: Status
@@ -72,6 +79,8 @@ class JobReply(BaseModel):
     expires_at: int | None = Field(description="Unix time, once the job has ended.")
     truncated_count: int
     truncated: list[TruncatedSegment] = Field(description="The first 1000 segments that the model did not finish.")
+    doubtful_count: int
+    doubtful: list[DoubtfulSegment] = Field(description="The first 1000 segments that still looked wrong in the end.")
     error: ErrorDetail | None
 
 
@@ -130,7 +139,7 @@ async def get_job_audio(request: Request, id: str, jobs: ServerJobs) -> Response
     """The audio of a job that is done. Takes range requests, and X-Finish-Reason says complete or truncated."""
     job, path = await jobs.result(request.state.caller, id)
     format = job.options.encoding().format
-    headers = {"X-Finish-Reason": "truncated" if job.truncated_count else "complete"}
+    headers = outcome_headers("truncated" if job.truncated.count else "complete", job.doubtful.count)
     return _Result(path, headers=headers, media_type=format.media_type, filename=job.id + format.extensions[0])
 
 
@@ -144,6 +153,17 @@ async def get_job_captions(request: Request, id: str, jobs: ServerJobs, format: 
     job, path = await jobs.result(request.state.caller, id, format)
     media_type = f"{CAPTION_TYPES[format]}; charset=utf-8"
     return _Result(path, media_type=media_type, filename=f"{job.id}.{format}")
+
+
+@router.get(
+    "/{id}/words",
+    response_class=Response,
+    responses={200: {"content": {"application/json": {}}}, **_RANGES, **documented(400, 404)},
+)
+async def get_job_words(request: Request, id: str, jobs: ServerJobs) -> Response:
+    """The time of each word, for a job that is done and was sent with `timestamps`."""
+    _, path = await jobs.result(request.state.caller, id, "words")
+    return _Result(path, media_type="application/json")
 
 
 class _Result(FileResponse):
@@ -201,16 +221,6 @@ def _read_json(body: bytes, from_query: Options) -> tuple[str, Options]:
 
 
 def _reply(job: Job) -> JobReply:
-    truncated = [
-        TruncatedSegment(
-            text=segment.text,
-            text_start=segment.text_start,
-            text_end=segment.text_end,
-            start_ms=round(segment.start * 1000),
-            end_ms=round(segment.end * 1000),
-        )
-        for segment in job.truncated
-    ]
     return JobReply(
         id=job.id,
         status=job.status,
@@ -218,7 +228,9 @@ def _reply(job: Job) -> JobReply:
         audio_ms=round(job.checkpoint.samples * 1000 / SAMPLE_RATE),
         created_at=int(job.created_at),
         expires_at=None if job.expires_at is None else int(job.expires_at),
-        truncated_count=job.truncated_count,
-        truncated=truncated,
+        truncated_count=job.truncated.count,
+        truncated=[TruncatedSegment.model_validate(segment_in_json(segment)) for segment in job.truncated.first],
+        doubtful_count=job.doubtful.count,
+        doubtful=[DoubtfulSegment.model_validate(segment_in_json(segment)) for segment in job.doubtful.first],
         error=ErrorDetail(code=job.error.code, message=job.error.message) if job.error else None,
     )

@@ -1,17 +1,23 @@
 """The native REST routes."""
 
+from functools import partial
+
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
+from tts_server.alignment.timing import segment_in_json, word_in_json
 from tts_server.api.errors import documented
 from tts_server.api.transport.file_reply import spoken_file
 from tts_server.api.transport.requests import json_body, read_json, service_of
-from tts_server.audio.formats import FORMATS
+from tts_server.audio.formats import FORMATS, Encoding
 from tts_server.speech.options import Options
+from tts_server.speech.utterance import Utterance
 
 router = APIRouter()
 
-AUDIO_REPLY = {"description": "Audio", "content": {format.media_type: {} for format in FORMATS.values()}}
+_AUDIO_TYPES: dict[str, object] = {format.media_type: {} for format in FORMATS.values()}
+AUDIO_REPLY = {"description": "Audio", "content": _AUDIO_TYPES}
+_AUDIO_OR_JSON = {"description": "Audio, or JSON with timestamps", "content": {**_AUDIO_TYPES, "application/json": {}}}
 
 
 class SpeechRequest(Options):
@@ -35,13 +41,14 @@ class VoiceList(BaseModel):
     "/v1/synthesize",
     response_class=Response,
     openapi_extra=json_body(SpeechRequest),
-    responses={200: AUDIO_REPLY, **documented(400, 401, 403, 408, 413, 429, 502, 503, 507)},
+    responses={200: _AUDIO_OR_JSON, **documented(400, 401, 403, 408, 413, 429, 502, 503, 507)},
 )
 async def synthesize(request: Request) -> Response:
-    """A finished file, WAV by default. X-Finish-Reason says complete or truncated."""
+    """A finished file, WAV by default. X-Finish-Reason says complete or truncated. With timestamps, JSON."""
     service_of(request).check_ready()
     body = await read_json(request, SpeechRequest)
-    return await spoken_file(request, body.text, body, body.encoding("wav"))
+    spoken = await spoken_file(request, body.text, body, encoding := body.encoding("wav"))
+    return spoken.as_json("audio", partial(_timed, spoken.utterance, encoding)) if body.timestamps else spoken
 
 
 @router.get("/v1/voices")
@@ -54,3 +61,13 @@ async def list_voices(request: Request) -> VoiceList:
             for voice in sorted(voices, key=lambda voice: voice != voices.default)
         ]
     )
+
+
+def _timed(utterance: Utterance, encoding: Encoding) -> dict[str, object]:
+    return {
+        "format": encoding.name,
+        "sample_rate": encoding.sample_rate,
+        "reason": utterance.reason,
+        "words": [*map(word_in_json, utterance.output.words())],
+        "segments": [*map(segment_in_json, utterance.output.segments)],
+    }

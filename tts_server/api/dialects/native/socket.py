@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from fastapi import APIRouter, WebSocket
 from pydantic import BaseModel, ConfigDict, Field
 
+from tts_server.alignment.timing import to_ms, word_in_json
+from tts_server.api.dialects.native.player import Player
 from tts_server.api.dialects.native.rest import SpeechRequest
 from tts_server.api.errors import describe
 from tts_server.api.transport.conversation import Turn
 from tts_server.api.transport.websocket import Frame, JsonObject, WebSocketConversation
 from tts_server.errors import InvalidInput, TTSError, Unauthorized
-from tts_server.speech.events import Event, Reason, SegmentStarted
+from tts_server.speech.events import Event, Reason, SegmentStarted, WordsTimed
 from tts_server.speech.options import Options, parse
 from tts_server.speech.request import SOCKET
 
@@ -19,6 +21,7 @@ router = APIRouter()
 
 REMEMBERED_TURNS = 32
 MAX_ID_LENGTH = 128
+ROUNDING = 0.001
 
 TurnId = str | int
 
@@ -56,7 +59,7 @@ class _NativeConversation(WebSocketConversation[_Turn]):
         super().__init__(websocket)
         self._ended: deque[_Turn | _Refused] = deque(maxlen=REMEMBERED_TURNS)
         self._latest_opened: _Turn | _Refused | None = None
-        self._latest_started: _Turn | None = None
+        self._player: Player[_Turn] = Player(REMEMBERED_TURNS)
 
     def key_in(self, message: JsonObject) -> str:
         if message.get("type") != "auth" or not isinstance(key := message.get("key"), str):
@@ -86,18 +89,22 @@ class _NativeConversation(WebSocketConversation[_Turn]):
         return {"type": "error", **describe(error)}
 
     def on_start(self, turn: _Turn) -> None:
-        self._latest_started = turn
+        self._player.start(turn)
         request = turn.utterance.request
         encoding = {"format": request.encoding.name, "sample_rate": request.encoding.sample_rate}
         self.connection.post({"type": "started", "id": turn.id, "request_id": request.id, **encoding})
 
     def on_event(self, turn: _Turn, event: Event) -> None:
         if isinstance(event, bytes):
+            self._player.receive(turn.utterance.output.duration)
             self.connection.post(event)
         elif isinstance(event, SegmentStarted):
             segment = event.segment
-            place = {"text_start": segment.text_start, "text_end": segment.text_end, "start_ms": _ms(segment.start)}
-            self.connection.post({"type": "segment", "id": turn.id, "text": segment.text, **place})
+            place = {"text_start": segment.text_start, "text_end": segment.text_end, "start_ms": to_ms(segment.start)}
+            check = {"takes": segment.takes, "doubt": segment.doubt}
+            self.connection.post({"type": "segment", "id": turn.id, "text": segment.text, **place, **check})
+        elif isinstance(event, WordsTimed):
+            self.connection.post({"type": "words", "id": turn.id, "words": [*map(word_in_json, event.words)]})
 
     def on_end(self, turn: _Turn) -> None:
         utterance, output = turn.utterance, turn.utterance.output
@@ -139,12 +146,24 @@ class _NativeConversation(WebSocketConversation[_Turn]):
                 self.end(turn)
 
     def _cancel(self, turn_id: TurnId | None, played_ms: float | None) -> None:
-        turn = next(iter(self.turns), self._latest_started) if turn_id is None else self._find(turn_id)
+        played = None if played_ms is None else played_ms / 1000
+        turn, played = self._turn_in_the_ear(played) if turn_id is None else (self._find(turn_id), played)
         for each in [each for each in self.turns if turn_id in (None, each.id)]:
             self.end(each)
-        played = None if played_ms is None else played_ms / 1000
-        heard = turn.utterance.output.text_heard(played) if isinstance(turn, _Turn) else ""
+        heard = ""
+        if isinstance(turn, _Turn):
+            heard = turn.utterance.output.text_heard(self._player.played(turn) if played is None else played)
+            self._player.drop(None if turn_id is None else turn)
         self.connection.post({"type": "cancelled", "id": turn.id if turn else turn_id, "heard_text": heard})
+
+    def _turn_in_the_ear(self, played: float | None) -> tuple[_Turn | None, float | None]:
+        """The one that the listener is at. Time that was played past its end belongs to those after it."""
+        turn = self._player.playing() or next(iter(self.turns), self._player.latest)
+        while turn and played and (over := played - turn.utterance.output.duration) > ROUNDING:
+            if not ((following := self._player.after(turn)) and following.utterance.output.duration):
+                break
+            turn, played = following, over
+        return turn, played
 
     def _find(self, turn_id: TurnId) -> _Turn | _Refused | None:
         return next((turn for turn in (*self.turns, *reversed(self._ended)) if turn.id == turn_id), None)
@@ -153,9 +172,11 @@ class _NativeConversation(WebSocketConversation[_Turn]):
         self, turn: _Turn | _Refused, reason: Reason | None, error: TTSError | None, audio: float, first: float | None
     ) -> None:
         self._ended.append(turn)
-        times = {"audio_ms": _ms(audio), "first_audio_ms": None if first is None else _ms(first)}
+        times = {"audio_ms": to_ms(audio), "first_audio_ms": None if first is None else to_ms(first)}
+        doubtful = turn.utterance.output.timeline.doubtful if isinstance(turn, _Turn) else 0
+        doubts = {"doubtful_segments": doubtful} if doubtful else {}
         failure = {"error": describe(error)} if error else {}
-        self.connection.post({"type": "done", "id": turn.id, "reason": reason, **times, **failure})
+        self.connection.post({"type": "done", "id": turn.id, "reason": reason, **times, **doubts, **failure})
 
 
 def _is_id(value: object) -> bool:
@@ -164,7 +185,3 @@ def _is_id(value: object) -> bool:
 
 def _out_of_order(message: str) -> InvalidInput:
     return InvalidInput(message, code="out_of_order")
-
-
-def _ms(seconds: float) -> int:
-    return round(seconds * 1000)

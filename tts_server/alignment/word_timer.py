@@ -1,0 +1,98 @@
+"""The one source of word times. It takes the best that is known, and puts it in the caller's terms."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from tts_server.alignment.envelope import Envelope
+from tts_server.alignment.estimate import estimate_times
+from tts_server.alignment.timing import Source, SpokenWord
+from tts_server.alignment.word_lengths import is_tag
+from tts_server.text import Segment
+from tts_server.word_time import WordTime
+
+# An estimate is made again only after this much more audio, since it costs more than all else that a chunk needs.
+ESTIMATE_INTERVAL = 0.5
+_SAME_MOMENT = 0.001
+
+
+class _Written(NamedTuple):
+    """One of the caller's words, and the first and last of the spoken words that it became."""
+
+    text_start: int
+    text_end: int
+    first: int
+    last: int
+
+
+class WordTimer:
+    """Gathers what is learnt of one take of a segment. Nothing is worked out until `words` is called."""
+
+    def __init__(self, segment: Segment, speed: float) -> None:
+        self._segment = segment
+        self._speed = speed
+        self._silences: list[tuple[float, float]] = []
+        self._estimate: tuple[float, list[WordTime]] = (-math.inf, [])
+        self.envelope = Envelope()
+        """Of the audio as the engine made it."""
+        self.is_complete = False
+        self.trimmed = 0.0
+        """Seconds that were dropped from that audio's start."""
+        self.from_engine: list[WordTime] = []
+        self.from_aligner: Sequence[WordTime] | None = None
+
+    def insert_silence(self, at: float, seconds: float) -> None:
+        """`at` counts from the segment's start, in what was sent."""
+        self._silences.append((at, seconds))
+
+    def words(self, start: float, end: float) -> list[SpokenWord]:
+        """For a segment that lies between these times. An engine may have yet to time its later words."""
+        source, times = self._best_times()
+        segment, words = self._segment, []
+        for text_start, text_end, first, last in self._written:
+            if last < len(times):
+                text = segment.text[text_start - segment.start : text_end - segment.start]
+                begins, ends = (min(start + time, end) for time in self._as_sent(times[first].start, times[last].end))
+                words.append(SpokenWord(text, text_start, text_end, begins, ends, source))
+        return words
+
+    def _best_times(self) -> tuple[Source, Sequence[WordTime]]:
+        if self.from_engine:
+            return "engine", self.from_engine
+        if self.from_aligner:
+            return "aligner", self.from_aligner
+        audio = math.inf if self.is_complete else self.envelope.seconds
+        if audio > self._estimate[0] + ESTIMATE_INTERVAL:
+            expected = None if audio == math.inf else self._segment.expected_seconds
+            self._estimate = audio, estimate_times(self._segment.spoken, self.envelope, expected)
+        return "estimate", self._estimate[1]
+
+    def _as_sent(self, start: float, end: float) -> WordTime:
+        start, end = (max(0.0, time - self.trimmed) / self._speed for time in (start, end))
+        for at, seconds in self._silences:
+            if start > at - _SAME_MOMENT:
+                start, end = start + seconds, end + seconds
+            elif end > at + _SAME_MOMENT:
+                end += seconds
+        return WordTime(start, end)
+
+    @cached_property
+    def _written(self) -> list[_Written]:
+        return list(_written_words(self._segment))
+
+
+def _written_words(segment: Segment) -> Iterator[_Written]:
+    """In order and apart. Spoken words whose sources overlap, or came out of order, make one."""
+    held: _Written | None = None
+    for index, word in enumerate(segment.words):
+        if is_tag(word.spoken) or word.start == word.end:
+            continue
+        if held and word.start < held.text_end:
+            held = held._replace(text_end=max(held.text_end, word.end), last=index)
+            continue
+        if held:
+            yield held
+        held = _Written(word.start, word.end, index, index)
+    if held:
+        yield held

@@ -1,0 +1,69 @@
+"""Judge the takes of one utterance: always by their signs, and by their words where there is an aligner."""
+
+import asyncio
+import logging
+
+import numpy as np
+
+from tts_server.alignment.aligner import Aligner
+from tts_server.alignment.signs import check_signs
+from tts_server.alignment.verdict import Verdict, worse_of
+from tts_server.speech.request import UtteranceRequest
+from tts_server.speech.take import Take
+
+logger = logging.getLogger(__name__)
+
+_TRUNCATED = Verdict("truncated", 1.0)
+
+
+class Checker:
+    """`aligner` is None unless it knows the utterance's language. The takes of a `verbatim` engine pass unchecked."""
+
+    def __init__(self, request: UtteranceRequest, aligner: Aligner | None, *, verbatim: bool) -> None:
+        self._request = request
+        self._aligner = aligner
+        self._verbatim = verbatim
+        self._listening: set[asyncio.Task[None]] = set()
+
+    @property
+    def needs_samples(self) -> bool:
+        return self._aligner is not None
+
+    def check(self, take: Take, timeout: float) -> None:
+        """Gives a complete take its verdict. The aligner's part of it follows in the take's `listening`."""
+        if self._verbatim:
+            return
+        signs = check_signs(take.segment.spoken, take.segment.expected_seconds, take.timer.envelope)
+        take.verdict = worse_of(signs, _TRUNCATED) if take.truncated else signs
+        if self._aligner is None:
+            self._log(take)
+            return
+        take.listening = listening = asyncio.create_task(self._listen(self._aligner, take, timeout))
+        self._listening.add(listening)
+        listening.add_done_callback(self._listening.discard)
+
+    def stop(self) -> None:
+        for listening in self._listening:
+            listening.cancel()
+
+    async def _listen(self, aligner: Aligner, take: Take, timeout: float) -> None:
+        samples, take.raw = np.concatenate(take.raw or []), None
+        try:
+            async with asyncio.timeout(timeout):
+                hearing = await aligner.listen(take.segment.spoken, samples, urgent=self._request.delivery.live)
+        except TimeoutError:
+            logger.warning("%s: the aligner did not reach a segment in %g s.", self._request.id, timeout)
+        else:
+            take.timer.from_aligner = hearing.word_times
+            take.verdict = worse_of(take.verdict, hearing.verdict)
+        self._log(take)
+
+    def _log(self, take: Take) -> None:
+        verdict, segment = take.verdict, take.segment
+        level = logging.INFO if verdict.doubt else logging.DEBUG
+        if logger.isEnabledFor(level):
+            place = {"request_id": self._request.id, "text_start": segment.start, "text_end": segment.end}
+            scores = ", ".join(f"{name} {score}" for name, score in verdict.scores.items())
+            message = "%s: a take of characters %d to %d has doubt %s (%s)"
+            fields = {**place, "doubt": verdict.doubt, "scores": dict(verdict.scores)}
+            logger.log(level, message, *place.values(), verdict.doubt or "none", scores, extra={"fields": fields})

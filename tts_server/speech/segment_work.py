@@ -1,0 +1,47 @@
+"""What is asked of the engine for one segment."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from tts_server.audio.stage import AudioStage
+from tts_server.audio.trim import SilenceTrimmer
+from tts_server.engines.base import SegmentRequest
+from tts_server.engines.voices import Voices
+from tts_server.speech.options import MAX_SEED, Options
+from tts_server.text import Segment
+
+
+def budget_for(segment: Segment) -> float:
+    """Seconds of audio after which a segment is a runaway: ample for slow speech and for a laugh."""
+    return 3.0 + 2.5 * segment.expected_seconds
+
+
+@dataclass(frozen=True)
+class SegmentWork:
+    """All that decides a segment's samples, as a value that can be compared and hashed."""
+
+    request: SegmentRequest
+    speed: float
+    trim_silence: bool
+    max_takes: int
+
+    @classmethod
+    def of(cls, segment: Segment, options: Options, voices: Voices) -> Self:
+        voice = voices.find(segment.voice or options.voice)
+        request = SegmentRequest(segment.spoken, voice, budget_for(segment), options.sampling)
+        return cls(request, segment.speed or options.speed, options.trim_silence, options.takes)
+
+    def stages(self) -> list[AudioStage]:
+        stages: list[AudioStage] = [SilenceTrimmer()] if self.trim_silence else []
+        if self.speed != 1:
+            from tts_server.audio.tempo import Tempo
+
+            stages.append(Tempo(self.speed))
+        return stages
+
+    def request_after(self, attempts: int) -> SegmentRequest:
+        """Each attempt has the next seed, since the same one would go wrong in the same way."""
+        sampling = self.request.sampling
+        if not attempts or sampling.seed is None:
+            return self.request
+        return replace(self.request, sampling=replace(sampling, seed=(sampling.seed + attempts) % MAX_SEED))

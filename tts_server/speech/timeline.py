@@ -1,0 +1,78 @@
+"""A record of what lies where in an utterance's audio."""
+
+import math
+from dataclasses import replace
+
+from tts_server.alignment.timing import SpokenSegment, SpokenWord, TimedSegment
+from tts_server.alignment.word_timer import WordTimer
+from tts_server.speech.segment_task import SegmentTask
+
+
+class Timeline:
+    """Words are timed only when they are asked for. Without `keeps_words`, only the latest segment has any."""
+
+    def __init__(self, *, keeps_words: bool) -> None:
+        self._keeps_words = keeps_words
+        self._timed: list[tuple[SpokenSegment, WordTimer]] = []
+        """The segment that is being sent has no end yet."""
+        self.segments: list[SpokenSegment] = []
+        """Those that have ended."""
+
+    @property
+    def in_segment(self) -> bool:
+        return bool(self._timed) and self._timed[-1][0].end == math.inf
+
+    @property
+    def doubtful(self) -> int:
+        return sum(segment.doubt is not None for segment in self.segments)
+
+    def begin(self, task: SegmentTask, time: float) -> SpokenSegment:
+        """What it returns has an estimated end."""
+        text, doubt = task.segment, task.take.verdict.doubt
+        segment = SpokenSegment(text.text, text.start, text.end, time, math.inf, takes=task.takes, doubt=doubt)
+        if not self._keeps_words:
+            self._timed.clear()
+        self._timed.append((segment, task.take.timer))
+        return replace(segment, end=time + text.expected_seconds / task.work.speed)
+
+    def add_filler(self, time: float, seconds: float) -> None:
+        if self.in_segment:
+            segment, timer = self._timed[-1]
+            timer.insert_silence(time - segment.start, seconds)
+
+    def end(self, task: SegmentTask, time: float) -> SpokenSegment:
+        segment, timer = self._timed[-1]
+        segment = replace(segment, end=time, truncated=task.take.truncated, doubt=task.take.verdict.doubt)
+        self._timed[-1] = segment, timer
+        self.segments.append(segment)
+        return segment
+
+    def latest(self) -> TimedSegment:
+        return _with_words(*self._timed[-1])
+
+    def timed_segments(self) -> list[TimedSegment]:
+        return [_with_words(*each) for each in self._timed]
+
+    def words(self, before: float = math.inf) -> list[SpokenWord]:
+        """Of the segment that is being sent, only those that start before that time."""
+        return [
+            word
+            for segment, words in self.timed_segments()
+            for word in words
+            if segment.end < math.inf or word.start < before
+        ]
+
+    def text_heard(self, played: float) -> str:
+        """The whole words that fall in the first `played` seconds."""
+        heard, text_end = "", 0
+        for segment, timer in self._timed:
+            if played <= segment.start:
+                break
+            text = segment.text if played >= segment.end else _with_words(segment, timer).text_by(played)
+            heard += (" " if segment.text_start > text_end else "") + text
+            text_end = segment.text_end
+        return heard.strip()
+
+
+def _with_words(segment: SpokenSegment, timer: WordTimer) -> TimedSegment:
+    return TimedSegment(segment, timer.words(segment.start, segment.end))
