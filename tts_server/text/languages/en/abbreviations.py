@@ -68,7 +68,7 @@ def _dotted(token: Token) -> str:
 
 def _is_before_a_number(token: Token) -> bool:
     if token[0].endswith("."):
-        is_a_volume = token[1].lower() in ("vol", "chap", "ch", "no") and token.followed_by(
+        is_a_volume = token[1].lower() in ("vol", "chap", "ch") and token.followed_by(
             r" (?:[IVXL]{2,}\b|[IVX](?![\w' ]))"
         )
         return is_a_volume or token.followed_by(" ?[0-9$#]")

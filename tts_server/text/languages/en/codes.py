@@ -1,6 +1,7 @@
 """PINs, IDs and passwords: what is dictated one character at a time."""
 
 import re
+from itertools import pairwise
 
 from tts_server.text.languages.en.context import MATHS_CUES, counts_something, is_an_amount, is_in_a_sum
 from tts_server.text.languages.en.numbers import END, START, digits, number
@@ -18,10 +19,11 @@ _NUMBERED = words(
 )
 """These have a number, but also amounts: "order 4821", but "the order was 4800"."""
 _NUMBER_WORDS = words("number numbers no num nr")
+_ANY_CUE = _CODES | _NUMBERED | _NUMBER_WORDS | words("last ending ends")
 _BEFORE_NUMBER = _CODES | _NUMBERED | words("phone my your")
 _LINKS = words("is was are were s be will should would reads as now still again has been changed set reset to it that")
 _BEFORE_A_VERB = words("to i we please can ll")
-_MEASURES = words("limit size length count total balance fee cost price up down")
+_DESCRIBING = words("for to of on from in at with that which you we i they sent shown printed")
 _TYPING = words("enter type use input with")
 _TYPING_CUES = _SECRETS | words("keypad verify log login sign unlock gate door")
 _AMOUNT_CUES = MATHS_CUES | words("total population sum answer result about around over under balance salary revenue")
@@ -29,13 +31,16 @@ _AMOUNT_CUES = MATHS_CUES | words("total population sum answer result about arou
 _LAST_DIGITS = r"(?i:\blast (?:four|4|three|3)\b(?:[a-z ]*(?:is|are|:)|,)?) "
 _IS_YOUR_CODE = r" (?:is|as) (?:your|the|my) (?:[\w-]+ ){0,3}(?i:code|pin|otp|passcode|password|id|number)\b"
 _PASSWORD_IS = r"(?i:\bpass(?:word|code|phrase))(?: (?:for|to) [\w -]+)?(?: is|:| is:| to)? [\"“'‘]?"
-_NO_IDENTIFIER = re.compile(r"[0-9]+(?i:st|nd|rd|th|am|pm|s|(?:x[0-9]+)+)")
+_NO_IDENTIFIER = re.compile(r"[0-9]+(?i:st|nd|rd|th|am|pm|s|(?:x[0-9]+)+)|(?:FY[0-9]{2,4}|[QH][1-4]|20[0-9]{2})+")
 _CHEMICAL = re.compile("(?:(?:[CHONSPK]|Na|Ca|Cl|Fe|Mg|Al)(?:[1-9][0-9]?)?)+")
+_HAS_A_WORD = re.compile("(?![a-f]{3})[a-z]{3}")
 _JUMBLED = re.compile("[0-9][A-Za-z]+[0-9]|[A-Za-z][0-9]+[A-Za-z]")
 
 
 def _is_introduced(token: Token) -> bool:
     """Whether the words before the token say that it is a code."""
+    if not (token.mentions(_ANY_CUE) or token.preceded_by("# ?")):
+        return False
     if token.preceded_by(_LAST_DIGITS):
         return not counts_something(token)
     if token.preceded_by(r"(?i:(?<!no|nr)(?<!ext|ref)(?<!acct|code)(?<!number))[,;.!?] "):
@@ -50,19 +55,22 @@ def _is_introduced(token: Token) -> bool:
     if cue in _NUMBER_WORDS or token.preceded_by("# ?"):
         return earlier in _BEFORE_NUMBER or (len(token[0]) > 3 and not token[0].endswith("000"))
     if cue in _NUMBERED:
-        return not (earlier in _BEFORE_A_VERB or (is_linked and token[0].endswith("00")))
+        may_be_a_price = len(token[0]) < 5 and token[0].endswith("0") if is_linked else re.fullmatch(".00", token[0])
+        return not (earlier in _BEFORE_A_VERB or may_be_a_price or (is_linked and token[0].endswith("00")))
     if {"ending", "ends"} & {cue, earlier if cue in ("in", "with") else ""}:
         may_be_a_year = re.fullmatch("(?:19|20)[0-9]{2}", token[0])
         return not may_be_a_year or any(word in _NUMBERED or word in _NUMBER_WORDS for word in before[-6:])
     # Your code for Acme Bank is 4821.
-    return (is_linked or token.preceded_by(": ")) and not _SECRETS.isdisjoint(before) and cue not in _MEASURES
+    is_described = any(noun in _SECRETS and word in _DESCRIBING for noun, word in pairwise(before))
+    return is_described and (is_linked or token.preceded_by(": "))
 
 
 def _is_a_code(token: Token) -> bool:
     written, previous = token[0], token.sentence.previous
     if sum(map(str.isdecimal, written)) < 3:
         return False
-    if counts_something(token) and (len(written) < 6 or written.endswith("00")):
+    is_beyond_doubt = not written.endswith("00") and (len(written) >= 6 or token.last_word in _SECRETS)
+    if counts_something(token) and not is_beyond_doubt:
         return False
     if previous and len(previous[0]) == len(written) and token.follows(Category.CODE, gap=",? (?:and |or |not )?"):
         return previous.kind is token.kind
@@ -70,8 +78,8 @@ def _is_a_code(token: Token) -> bool:
         is_a_range = written.count("-") == 1 and token.last_word in ("codes", "numbers", "pins")
         is_a_status = len(written) == 3 and token.preceded_by(r"(?i:(?:error|status|http|exit) code)(?: is|:)? ")
         return not (is_a_range or is_a_status)
-    is_typed = token.last_word in _TYPING and token.mentions(_TYPING_CUES) and not is_in_a_sum(token)
-    return is_typed or token.followed_by(_IS_YOUR_CODE)
+    is_typed = token.last_word in _TYPING and token.mentions(_TYPING_CUES if len(written) > 3 else _SECRETS)
+    return (is_typed and not is_in_a_sum(token)) or token.followed_by(_IS_YOUR_CODE)
 
 
 @kind(
@@ -103,7 +111,7 @@ def _is_an_identifier(token: Token) -> bool:
         return False
     is_jumbled = _JUMBLED.search(written) and len(written) > (5 if written.isupper() else 6)
     return _is_introduced(token) or bool(
-        is_jumbled and not (_CHEMICAL.fullmatch(written) or re.search("[a-z]{4}", written))
+        is_jumbled and not (_CHEMICAL.fullmatch(written) or _HAS_A_WORD.search(written))
     )
 
 

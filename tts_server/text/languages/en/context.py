@@ -14,7 +14,7 @@ _ARTICLES = words("a an the this my your our his their each")
 _NOT_PLURALS = words(
     """was has as does its yes always perhaps sometimes towards afterwards besides expires works ends starts opens needs
     seems looks means belongs matches remains appears comes goes gets says unlocks arrives leaves ships shows includes
-    departs contains requires thanks"""
+    departs contains requires thanks nevertheless"""
 )
 _OTHER_PLURALS = words("people men women children feet staff sheep more percent hundred thousand million billion")
 _NAMING_WORDS = words("room seat gate apartment apt flat unit suite row class figure fig table section exit grade size")

@@ -3,7 +3,7 @@
 import re
 
 from tts_server.text.languages.en.arithmetic import LONE_LETTER, VARIABLE, is_algebra
-from tts_server.text.languages.en.context import MATHS_CUES, SCORE_CUES, counts_something
+from tts_server.text.languages.en.context import MATHS_CUES, SCORE_CUES
 from tts_server.text.languages.en.dates import MONTH
 from tts_server.text.languages.en.fractions import VULGAR
 from tts_server.text.languages.en.times import CLOCK_CUES, TIME
@@ -12,12 +12,18 @@ from tts_server.text.traced import words
 
 _DASHES = "-–−"
 _DASH = f"[{_DASHES}]"
+_BESIDE_A_NUMBER = rf"−|{_DASH}(?! ?[A-Za-z]{{2}}|{_DASH})"
+"""Spares the hyphens of plain prose every question below."""
 _AMOUNT = rf"[$£€¥₹]?\.?[0-9{VULGAR}]"
 _LEFT_NUMBER = re.compile(r"(?<![0-9.,:/])[0-9][0-9,]*(?:\.[0-9]+)?(?= ?\Z)")
 _RIGHT_NUMBER = re.compile(r" ?[$£€]?([0-9][0-9,]*(?:\.[0-9]+)?)")
 _ASKED = r"(?i:\bwhat(?: is|['’]s| does)?|\bhow much is) [$£€]?[0-9.,]+ ?"
 _HEADINGS = r"\b(?:Step|Day|Week|Part|Chapter|Option|Level|Phase|Tip|Question|Item|Lesson|Round) [0-9]+ "
 _NUMBERED_THING = r"(?i:\b(?:room|figure|fig\.|table|form|unit|apartment|apt\.?|exhibit|rule|model|lot)) [0-9]+"
+_LETTERED_THING = r"(?i:\b(?:vitamin|option|plan|type|part|item|choice|answer)) \w |(?i:\b(?:is|was|got|had)) a "
+_LETTER = rf"(?:{LONE_LETTER}|a(?!\w| [a-z]{{2}}))"
+_BRACKETED_SUM = r"\((?:[0-9]*\w ?[-+*/^] ?)+[0-9]*\w\)"
+_END_OF_A_PERIOD = rf"(?:['’]?[0-9]|{MONTH}|(?i:noon|midnight|present|now|close|early|mid|late)\b)"
 _RANGE_CUES = words("from between")
 
 
@@ -50,22 +56,21 @@ def _subtracts_numbers(token: Token) -> bool:
 
 def _subtracts_variables(token: Token) -> bool:
     gap = " " if token.followed_by(" ") else ""
-    variable = rf"(?:{VARIABLE}|\ba(?! [a-z]{{2}}))"
-    if not token.followed_by(rf"{gap}(?:[0-9(]|{LONE_LETTER}|a(?!\w| [a-z]{{2}}))"):
+    if not token.followed_by(rf"{gap}(?:[0-9(]|{_LETTER})"):
         return False
-    if token.preceded_by(rf"[²³]{gap}|\([^()]*[-+*/^][^()]*\b\w\){gap}|[0-9][xyn]{gap}"):
-        return not token.followed_by(rf"{gap}[0-9.]+x\b(?! ?[-+=])") or is_algebra(token)
-    if gap and "=" in token.sentence.text and token.preceded_by(r"[0-9][a-z] |[-+=] [0-9]*[a-z]{2} "):
-        return True
-    if not token.preceded_by(rf"(?:{variable}|[0-9]){gap}") or token.follows(Category.QUANTITY, Category.TIME):
+    if token.preceded_by(rf"(?:[²³]|{_BRACKETED_SUM}|[0-9][xyn]){gap}"):
+        return is_algebra(token) or not token.followed_by(rf"{gap}[0-9.]+x\b(?! ?[-+=])")  # not 2x-3x faster
+    if token.follows(Category.QUANTITY, Category.TIME):
         return False
     if token.preceded_by(f"[0-9]{gap}"):
-        return token.followed_by(rf"{gap}(?:[a-zα-ω]|\([-0-9a-z]{{1,3}} ?[-+*/)])") and bool(gap or is_algebra(token))
-    return (
-        bool(gap)
-        or token.followed_by(r"[0-9]\b")
-        or (is_algebra(token) and not token.followed_by(r"\w (?:plane|axis)"))
-    )
+        return token.followed_by(rf"{gap}(?:{_LETTER}|{_BRACKETED_SUM})") and bool(gap or is_algebra(token))
+    if is_algebra(token):
+        is_a_product = token.preceded_by(r"[0-9][a-z] |[-+=] [0-9]*[a-z]{2} ")
+        is_a_name = token.followed_by(r"\w (?:plane|axis)")
+        return is_a_product or (token.preceded_by(rf"(?:{VARIABLE}|\ba){gap}") and not is_a_name)
+    if gap:
+        return token.preceded_by(rf"(?:{VARIABLE}|\ba) ") and not token.preceded_by(_LETTERED_THING)
+    return token.preceded_by(r"\b[ijknx]") and token.followed_by(r"[0-9]\b")
 
 
 def _is_a_sign(token: Token) -> bool:
@@ -77,25 +82,35 @@ def _is_a_sign(token: Token) -> bool:
 
 
 def _is_a_pause(token: Token) -> bool:
+    if token.preceded_by(r"(?<![0-9.,-])[0-9]{1,2} ") and token.followed_by(r" (?:19|20)[0-9][1-9]\b"):
+        return not is_algebra(token)  # Top 10 - 2024
     is_before_a_time = token.follows(Category.DATE) and token.followed_by(f" ?{TIME}")
     return is_before_a_time or (token.followed_by(" [0-9]") and token.preceded_by(_HEADINGS))
 
 
+def _joins_a_period(token: Token) -> bool:
+    if token[0] == "—":
+        return token.follows(Category.TIME) and token.followed_by(" ?[0-9]")
+    return token.follows(Category.DATE, Category.TIME) or token.preceded_by(r"\b(?i:noon) ?")
+
+
 def _joins_a_range(token: Token) -> bool:
-    if token.follows(Category.DATE, Category.TIME):
-        return token.followed_by(rf" ?(?:['’]?[0-9]|{MONTH}|(?i:noon|midnight|present|now|close|early|mid|late)\b)")
     if not (token.follows(Category.NUMBER, Category.QUANTITY) and token.followed_by(rf" ?-?{_AMOUNT}")):
-        return token.last_word == "" and token.preceded_by(r"\b(?i:noon) ") and token.followed_by(" [0-9]")
+        return False
     is_spaced = token.followed_by(" ")
-    is_an_aside = is_spaced and token.follows(Category.QUANTITY) and _descends(token) and not counts_something(token)
+    is_an_aside = is_spaced and token.follows(Category.QUANTITY) and _descends(token)  # $20 - 15% off
     return is_spaced == token.preceded_by(" ") and not is_an_aside
 
 
+def _subtracts(token: Token) -> bool:
+    return _subtracts_numbers(token) or _subtracts_variables(token)
+
+
 KINDS = (
-    fixed(f"{_DASH}|—", ",", starts=f"{_DASHES}—", when=_is_a_pause),
+    fixed(f"[{_DASHES}—](?= ?[0-9])", ",", starts=f"{_DASHES}—", when=_is_a_pause),
     fixed("-(?=[0-9])", "dash", starts="-", when=lambda token: token.preceded_by(_NUMBERED_THING)),
-    fixed(_DASH, "minus", starts=_DASHES, when=lambda token: _subtracts_numbers(token) or _subtracts_variables(token)),
-    fixed(_DASH, "to", starts=_DASHES, when=_joins_a_range),
-    fixed("—(?= ?[0-9])", "to", starts="—", when=lambda token: token.follows(Category.TIME)),
-    fixed(_DASH, "minus", starts=_DASHES, when=_is_a_sign),
+    fixed(_BESIDE_A_NUMBER, "minus", starts=_DASHES, when=_subtracts),
+    fixed(f"[{_DASHES}—](?= ?{_END_OF_A_PERIOD})", "to", starts=f"{_DASHES}—", when=_joins_a_period),
+    fixed(_BESIDE_A_NUMBER, "to", starts=_DASHES, when=_joins_a_range),
+    fixed(_BESIDE_A_NUMBER, "minus", starts=_DASHES, when=_is_a_sign),
 )

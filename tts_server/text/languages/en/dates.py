@@ -146,7 +146,7 @@ def _is_a_month(token: Token) -> bool:
     rf"(?P<month>{MONTH})(?! {_DAY}{_NTH}{END}{_NO_TIME}(?!-))"
     rf"(?:(?P<comma>,? ?|[-/])(?P<year>{YEAR}|(?:(?<=[A-Za-z][-/])|(?<=[A-Z]{{3}}))[0-9]{{2}})"
     rf"{END}{_NO_TIME})?(?![0-9])",
-    when=lambda token: _is_a_month(token) and (token["year"] != "" or not counts_something(token)),
+    when=_is_a_month,
     category=Category.DATE,
 )
 def _day_first(token: Token) -> Reading:

@@ -17,7 +17,9 @@ FRACTION = (
 _DENOMINATORS = {2: ("half", "halves"), 4: ("quarter", "quarters")}
 _EVERYDAY_DENOMINATORS = (2, 3, 4, 5, 6, 8, 10, 16)
 _SET_PHRASES = ("24/7", "24/7/365", "50/50", "20/20", "9/11", "50-50", "60/40", "70/30", "80/20")
-_SCORE_BEFORE = words("rate rated rates rating score scored scores scoring got gave give page step question slide")
+_SCORE_BEFORE = words(
+    "rate rated rates rating score scored scores scoring got gave give page step question slide episode part"
+)
 _SCORE_AFTER = words("stars points rating correct correctly right wrong passed complete completed done")
 _FILLERS = words("a an it of is was solid")
 _PART_OF = words("of cup cups inch inches mile miles acre pound pounds teaspoon tablespoon hour off full a an")

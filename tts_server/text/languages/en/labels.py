@@ -6,8 +6,8 @@ from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token
 from tts_server.text.traced import words
 
 _LABELLED = words(
-    """room rm suite ste flight route highway hwy gate apartment apt unit error status http port boeing airbus porsche
-    rtx gtx rfc form box bus interstate"""
+    """room rm suite ste flight route highway hwy gate apartment apt unit error exit status http port boeing airbus
+    porsche rtx gtx rfc form box bus interstate"""
 )
 _VERSIONED = words("version release python ubuntu ios macos android node java go section")
 

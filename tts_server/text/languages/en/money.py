@@ -44,7 +44,7 @@ _CURRENCIES = {
 _SIGNS = {sign.rstrip("$.") or sign for sign in _CURRENCIES}
 _CURRENCY = any_of(_CURRENCIES)
 _CODE = any_of(code for code in _CURRENCIES if code.isalpha())
-_SCALE = rf"(?:{any_of(SCALES)}| {SCALE_WORD}| (?:(?i:bn|bln|bil|mn|mln|mil|mill|tn)|MM|[kKMB])(?![-&]))\b"
+_SCALE = rf"(?:{any_of(SCALES)}| {SCALE_WORD}| (?:(?i:bn|bln|bil|mn|mln|mil|mill|tn)|MM|[kKmMB])(?![-&]))\b"
 _CONTINENTAL = re.compile(r"[0-9]{1,3}(?:\.[0-9]{3})*,[0-9]{2}")
 _AMOUNT = rf"(?:{_CONTINENTAL.pattern}(?![0-9]|,[0-9])|{NUMBER})"
 _FORMULA = re.compile(r"\$(?=[A-Za-z\\]|[0-9][^$]{0,20}[=^\\])[^$]{1,200}(?<! )\$(?![0-9])")

@@ -55,5 +55,6 @@ KINDS = (
     _before_letters,
     _number,
     fixed("(?<=[0-9])/(?=[0-9])", "slash", starts="/"),
+    fixed(r"(?<=[0-9](?:st|nd|rd|th))/(?=[0-9])", "or", starts="/"),
     fixed(r"(?<=[A-Za-z])[./](?=[0-9])", " ", starts="./"),
 )

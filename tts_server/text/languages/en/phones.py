@@ -77,7 +77,7 @@ def unbroken(token: Token) -> str:
     return digits(token[0])
 
 
-@kind(r"(?P<x>x)(?P<number>[0-9]{1,5})\b", starts="x", when=lambda token: token.follows(Category.CODE, gap=",? ?"))
+@kind(r"(?P<x>x)(?P<number>[0-9]{1,5})\b", starts="x", when=lambda token: token.preceded_by("[0-9][ .-][0-9]{4},? ?"))
 def _extension(token: Token) -> Reading:
     return token.parts(x="extension", number=digits(token["number"]))
 

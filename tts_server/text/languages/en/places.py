@@ -122,7 +122,7 @@ def _saint(_: Token) -> str:
 def _is_a_state(token: Token) -> bool:
     """OR, IN and MD are also words and degrees."""
     if token.followed_by(rf",? {_ZIP}\b"):
-        return token.preceded_by(r"[A-Za-z], |\b[A-Z][a-z]+ ") and (token[0] != "ID" or token.preceded_by(", "))
+        return token.preceded_by(r"[A-Za-z], |\b[A-Z][a-z]+ ") and (token[0] != "ID" or token.followed_by(",? 83"))
     if not token.preceded_by(_TOWN) or token.word_before().title() in SENTENCE_OPENERS:
         return False
     if (

@@ -1,5 +1,6 @@
 """Roman numerals, where their place shows that they are no letters or words."""
 
+from tts_server.text.languages.en.context import is_plural
 from tts_server.text.languages.en.numbers import cardinal, ordinal, year
 from tts_server.text.languages.en.tokens import Category, Token, kind
 from tts_server.text.languages.en.vocabulary import SENTENCE_OPENERS
@@ -33,6 +34,9 @@ _ROYAL_CUES = words(
     throne crowned dynasty abdicated tomb succeeded"""
 )
 _ROYAL = r"(?i:\b(?:king|queen|pope|emperor|empress|tsar|czar|kaiser|sultan|pharaoh|prince)) (?:[A-Z]\w+ ){1,2}"
+_FULL_NAME = r"\b(?!(?:The|In|A) )[A-Z][a-z]*\.? [A-Z][a-z]+ "
+_SEQUEL_CUES = words("film movie game played watched")
+_WORDS_TOO = words("IV XL CV CI CLI XXX")
 _HIGHEST_REGNAL = 23
 _AFTER_THE_NUMERAL_I = words("and or of in is has began ended to at by from on diabetes error errors trial trials")
 _AFTER_THE_PRONOUN_I = words(
@@ -62,63 +66,60 @@ def _is_an_initial(token: Token) -> bool:
 def _is_a_heading(token: Token) -> bool:
     """A numeral that opens its sentence, as in "IV. Results"."""
     text, numeral = token.sentence.text.strip(), token[0]
-    if not text.startswith(numeral) or token.match.start() > token.sentence.text.index(numeral):
+    if token.sentence.text[: token.match.start()].strip():
         return False
-    if text in (numeral, f"{numeral}."):
-        return numeral not in ("I", "L", "XL", "CV", "C") or (text[-1] == "." and numeral != "C")
-    if len(numeral) > 1:
-        if token.followed_by(r"[.)] |\.?(?:—| [-–—] )"):
-            return True
-        is_a_word = (
-            numeral in ("IV", "XL", "CV", "CI", "CLI", "XXX") and token.next_word.title() not in SENTENCE_OPENERS
-        )
-        return token.followed_by(":? [A-Z]") and not is_a_word
-    is_a_title = token.followed_by(r"\. [A-Z]\w") and text[-1] not in ".?!,"
-    return numeral in "IVX" and token.followed_by(r"[.)] (?!\.)") and (is_a_title or not _is_an_initial(token))
+    if text == numeral:
+        return numeral not in ("I", "L", "C", "XL", "CV")
+    if text == f"{numeral}.":
+        return numeral not in ("C", "CV")
+    if len(numeral) == 1:
+        is_a_title = token.followed_by(r"\. [A-Z]\w") and text[-1] not in ".?!,"
+        return numeral in "IVX" and token.followed_by(r"[.)] [A-Z0-9\"“]") and (is_a_title or not _is_an_initial(token))
+    is_a_word = numeral in _WORDS_TOO and token.next_word.title() not in SENTENCE_OPENERS
+    return token.followed_by(r"[.)] |\.?(?:—| [-–—] )") or (token.followed_by(":? [A-Z]") and not is_a_word)
+
+
+def _is_a_sequel(token: Token) -> bool:
+    """As in "Rocky III"."""
+    numeral = token[0]
+    if len(numeral) == 1 or numeral in ("XX", "XXX") or not set(numeral) <= set("IVX"):
+        return False
+    is_a_drip = numeral == "IV" and token.preceded_by(r"^\W*[A-Z][a-z]+ ")
+    return token.preceded_by(r"\b[A-Z]\w+ ") and token.last_word.title() not in SENTENCE_OPENERS and not is_a_drip
 
 
 def _is_counted(token: Token) -> bool:
-    """As in "Chapter IV" and "Rocky III"."""
-    word, numeral = token.last_word, token[0]
+    """As in "Chapter IV"."""
+    word, numeral = token.last_word.removesuffix("s"), token[0]
     if token.follows(Category.NUMERAL, gap=",? (?:and|or|to|through) |, | ?[-–] ?"):
         return numeral != "C" and (numeral != "I" or not token.next_word)
-    is_capitalised = token.preceded_by(r"\b[A-Z]\w*\.? ")
-    if word.removesuffix("s") not in _COUNTED:
-        is_a_drip = numeral == "IV" and token.followed_by(" [a-z]") and not token.preceded_by(r"\w \w+ ")
-        is_a_sequel = len(numeral) > 1 and set(numeral) <= set("IVX") and numeral not in ("XX", "XXX")
-        return (
-            is_a_sequel and token.preceded_by(r"\b[A-Z]\w+ ") and word.title() not in SENTENCE_OPENERS and not is_a_drip
-        )
-    if token.preceded_by(r"[:.] ") and word not in ("vol", "chap", "no"):
+    if word not in _COUNTED and token.last_word not in _COUNTED:
         return False
-    if len(numeral) > 1:
-        return word != "no" or token.preceded_by(r"\. ")
-    if numeral != "I":
-        return (word in _CHAPTERS and word != "letter") or (
-            numeral in "VX" and word != "no" and (is_capitalised or word != "letter")
-        )
-    if token.preceded_by(r"(?i:world war) "):
+    if token.preceded_by(r"[:.] ") != (word == "no") and word not in ("vol", "chap"):
+        return False
+    if len(numeral) > 1 or token.preceded_by(r"(?i:world war) "):
         return True
-    is_a_pronoun = token.followed_by("['’]| [a-z]") and token.next_word not in _AFTER_THE_NUMERAL_I
-    return (is_capitalised or token.next_word in _AFTER_THE_NUMERAL_I) and not is_a_pronoun and word != "no"
+    if word == "no" or token.preceded_by("letters? "):
+        return False
+    if numeral != "I":
+        return numeral in "VX" or word in _CHAPTERS - {"letter"}
+    if token.next_word in _AFTER_THE_NUMERAL_I or is_plural(token.next_word):
+        return True
+    return token.preceded_by(r"\b[A-Z]\w*\.? ") and not token.followed_by("['’]| [a-z]")
 
 
 def _is_regnal(token: Token) -> bool:
     numeral, name = token[0], token.last_word
-    if _VALUES[numeral] > _HIGHEST_REGNAL or not token.preceded_by(r"\b[A-Z]\w+ ") or name in _COUNTED:
+    if _VALUES[numeral] > _HIGHEST_REGNAL or name in _COUNTED or name.title() in SENTENCE_OPENERS:
+        return False
+    if not token.preceded_by(r"\b[A-Z]\w+ ") or _is_an_initial(token):
         return False
     if name not in _RULERS and not token.preceded_by(_ROYAL):
-        is_an_heir = (
-            numeral == "III"
-            and token.preceded_by(r"\b(?!(?:The|In|A) )[A-Z][a-z]*\.? [A-Z][a-z]+ ")
-            and not token.mentions(words("film movie game"))
-        )
-        return len(numeral) > 1 and name.title() not in SENTENCE_OPENERS and (is_an_heir or token.mentions(_ROYAL_CUES))
-    if _is_an_initial(token):
-        return False
+        is_an_heir = numeral == "III" and token.preceded_by(_FULL_NAME) and not token.mentions(_SEQUEL_CUES)
+        return is_an_heir or (len(numeral) > 1 and token.mentions(_ROYAL_CUES))
     if numeral != "I" or not token.next_word or token.next_word in _AFTER_THE_NUMERAL_I:
         return not token.followed_by("['’](?:m|d|ll|ve)")
-    return token.next_word not in _AFTER_THE_PRONOUN_I and ["", "", *token.words_before(2)][-2] not in _BEFORE_A_HEARER
+    return token.next_word not in _AFTER_THE_PRONOUN_I and token.word_before(ignoring=[name]) not in _BEFORE_A_HEARER
 
 
 @kind(_NUMERAL, starts=_VALUES, when=_is_regnal)
@@ -129,7 +130,7 @@ def _regnal(token: Token) -> str:
 @kind(
     rf"{_NUMERAL}|(?<=[IVXLC]-)[IVXLC]+\b",
     starts=_VALUES,
-    when=lambda token: _is_counted(token) or _is_a_heading(token),
+    when=lambda token: _is_counted(token) or _is_a_sequel(token) or _is_a_heading(token),
     category=Category.NUMERAL,
 )
 def _counted(token: Token) -> str:
