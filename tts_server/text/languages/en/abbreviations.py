@@ -2,7 +2,7 @@
 
 import re
 
-from tts_server.text.languages.en.tokens import Reading, Token, any_case, fixed, kind, table
+from tts_server.text.languages.en.tokens import DOT, Reading, Token, any_case, fixed, kind, table
 from tts_server.text.traced import any_of, words
 
 TITLES = table(
@@ -34,7 +34,6 @@ _BEFORE_A_NUMBER = table(
 _NEED_NO_DOT = words("Apt apt APT Ste Fig Vol Ext ext Rm")
 _TITLES_WITH_A_DOT = words("Gen Rep Rev Hon Col Sen Det Fr")
 _ALTERNATIVES = "he/she|she/he|his/her|him/her|yes/no|true/false|on/off|pass/fail|either/or|and/or"
-_DOT = r"(?:\.(?!\.)|(?![\w'’-]))"
 
 
 def _is_a_title(token: Token) -> bool:
@@ -48,12 +47,12 @@ def _is_a_title(token: Token) -> bool:
     return short in ("dr", "prof") and token.followed_by(" [A-Za-z]") and (has_dot or token.followed_by(" [A-Z]"))
 
 
-@kind(rf"(?<![\w'’])([A-Za-z]+){_DOT}", starts=any_case(TITLES), when=_is_a_title)
+@kind(rf"(?<![\w'’])([A-Za-z]+){DOT}", starts=any_case(TITLES), when=_is_a_title)
 def _title(token: Token) -> str:
     return TITLES[token[1].title()]
 
 
-@kind(rf"(?<![\w.-])([A-Za-z]+){_DOT}", starts=UNAMBIGUOUS)
+@kind(rf"(?<![\w.-])([A-Za-z]+){DOT}", starts=UNAMBIGUOUS)
 def _unambiguous(token: Token) -> str:
     return UNAMBIGUOUS[token[1]]
 
@@ -90,7 +89,7 @@ def _alternatives(token: Token) -> Reading:
 
 KINDS = (
     _title,
-    fixed(rf"(?<![\w'’])Dr{_DOT}", "doctor", starts=["Dr"]),
+    fixed(rf"(?<![\w'’])Dr{DOT}", "doctor", starts=["Dr"]),
     _unambiguous,
     _dotted,
     _before_a_number,

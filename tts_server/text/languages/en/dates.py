@@ -34,6 +34,7 @@ _CALENDAR_CUES = _DAY_NAMES | words(
 )
 _BEFORE_A_MONTH = words("in since until till early mid late last next this every through thru during")
 _FILLERS = words("is was are be will the")
+_OFFERS = words("offer coupon sale trial deal")
 _NAMES_TOO = words("jan mar jun")
 _WORDS_TOO = words("may march mar august")
 
@@ -82,14 +83,18 @@ def _year_last(token: Token) -> Reading:
     return token.parts(date=f"{MONTHS[month - 1]} {ordinal(day)},", year=_year(token["year"]))
 
 
-def _is_an_expiry(token: Token) -> bool:
+def _is_a_month_and_year(token: Token) -> bool:
+    """Two digits are a year only on a card, and 1/2000 is a shutter speed."""
+    if len(token["year"]) == 4:
+        return token[0] != "1/2000"
     is_cued = token.preceded_by(r"(?i:\b(?:exp(?:ires|iry|iration)?|valid thru)(?: date)?(?: is)?[.:]?) ")
-    return is_cued and int(token["year"]) > 20 and not token.mentions(words("offer coupon sale trial deal"))
+    return is_cued and int(token["year"]) > 20 and not token.mentions(_OFFERS)
 
 
 @kind(
-    rf"{START}(?<!/)(?P<month>0?[1-9]|1[0-2])(?P<slash>/)(?P<year>(?:19|20)[0-9]{{2}}|(?<=[0-9]{{2}}/)[0-9]{{2}}){END}(?!/)",
-    when=lambda token: token[0] != "1/2000" if len(token["year"]) == 4 else _is_an_expiry(token),
+    rf"{START}(?<!/)(?P<month>0?[1-9]|1[0-2])(?P<slash>/)(?P<year>(?:19|20)[0-9]{{2}}|(?<=[0-9]{{2}}/)[0-9]{{2}})"
+    rf"{END}(?!/)",
+    when=_is_a_month_and_year,
     category=Category.DATE,
 )
 def _month_and_year(token: Token) -> Reading:
@@ -106,11 +111,8 @@ def _is_a_short_date(token: Token) -> bool:
         return False
     if _has_a_date_cue(token) or token.follows(Category.DATE, gap=" ?(?:[-–,&]|to|through|and|or) ?"):
         return True
-    if (
-        token["first"][0] == "0"
-        or token["second"][0] == "0"
-        or token.followed_by(r",? (?:at |@ ?)?[0-9]{1,2}(?::[0-9]| ?[ap]m)")
-    ):
+    is_padded = "0" in (token["first"][0], token["second"][0])
+    if is_padded or token.followed_by(r",? (?:at |@ ?)?[0-9]{1,2}(?::[0-9]| ?[ap]m)"):
         return True
     if is_maths(token) or int(token["first"]) > 12:
         return False
@@ -142,7 +144,7 @@ def _is_a_month(token: Token) -> bool:
 
 
 @kind(
-    rf"{START}(?<![:$])(?P<day>{_DAY}{_NTH})(?:(?P<dash> ?[-–] ?)(?P<last>{_DAY}{_NTH}))?(?P<of> of |(?P<mark>[-/])| ?)"
+    rf"{START}(?<![:$])(?P<day>{_DAY}{_NTH})(?:(?P<dash> ?[-–] ?)(?P<last>{_DAY}{_NTH}))?(?P<of> of)?(?P<gap>[-/ ]?)"
     rf"(?P<month>{MONTH})(?! {_DAY}{_NTH}{END}{_NO_TIME}(?!-))"
     rf"(?:(?P<comma>,? ?|[-/])(?P<year>{YEAR}|(?:(?<=[A-Za-z][-/])|(?<=[A-Z]{{3}}))[0-9]{{2}})"
     rf"{END}{_NO_TIME})?(?![0-9])",
@@ -150,15 +152,10 @@ def _is_a_month(token: Token) -> bool:
     category=Category.DATE,
 )
 def _day_first(token: Token) -> Reading:
-    day = _day(token["day"]) if token.last_word == "the" else f"the {_day(token['day'])}"
-    if token["of"] != " of ":
-        day, last = (day, f"the {_day(token['last'])} of") if token["last"] else (f"{day} of", "")
-    else:
-        last = f"the {_day(token['last'])}"
-    of = " of " if token["of"] == " of " else " "
-    return token.parts(
-        day=day, dash=" to ", last=last, of=of, month=_month(token["month"]), comma=", ", year=_year(token["year"])
-    )
+    article, of = "" if token.last_word == "the" else "the ", "" if token["of"] else " of"
+    day = article + _day(token["day"]) + ("" if token["last"] else of)
+    last, month = f"the {_day(token['last'])}{of}", _month(token["month"])
+    return token.parts(day=day, dash=" to ", last=last, gap=" ", month=month, comma=", ", year=_year(token["year"]))
 
 
 def _is_a_day_of_the_month(token: Token) -> bool:

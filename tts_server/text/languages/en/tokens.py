@@ -17,6 +17,9 @@ DIGITS = ("<digits>",)
 COMPOUNDS = ("<compound>",)
 """As `starts`: any word with more glued on, as in `example.org` or `AB12`."""
 
+DOT = r"(?:\.(?!\.)|(?![\w'’-]))"
+"""In a pattern: the end of an abbreviation, with its full stop if it has one."""
+
 _WORD = re.compile(r"[^\W_]+")
 _NEXT_WORD = re.compile(r"[ -]([^\W\d_]{1,30})")
 _LAST_WORD_BACKWARDS = re.compile(r"(?:[ -]| ?[.:]|[(#] )([^\W_]+)")
