@@ -1,6 +1,7 @@
 """The one source of word times. It takes the best that is known, and puts it in the caller's terms."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -9,12 +10,14 @@ from tts_server.alignment.envelope import Envelope
 from tts_server.alignment.estimate import estimate_times
 from tts_server.alignment.timing import Source, SpokenWord
 from tts_server.alignment.word_lengths import is_tag
-from tts_server.text import Segment
+from tts_server.text import Segment, Word
+from tts_server.text.scripts import UNSPACED
 from tts_server.word_time import WordTime
 
 # An estimate is made again only after this much more audio, since it costs more than all else that a chunk needs.
 ESTIMATE_INTERVAL = 0.5
 _SAME_MOMENT = 0.001
+_JOINT = re.compile(rf"[^{UNSPACED}][-'’.,:/@_]?[^{UNSPACED}]")
 
 
 class _Written(NamedTuple):
@@ -83,12 +86,12 @@ class WordTimer:
 
 
 def _written_words(segment: Segment) -> Iterator[_Written]:
-    """In order and apart. Spoken words whose sources overlap, or came out of order, make one."""
+    """In order, and none overlaps another."""
     held: _Written | None = None
-    for index, word in enumerate(segment.words):
+    for index, word in enumerate(words := segment.words):
         if is_tag(word.spoken) or word.start == word.end:
             continue
-        if held and word.start < held.text_end:
+        if held and _are_one(words[held.last], word, segment, held.text_end):
             held = held._replace(text_end=max(held.text_end, word.end), last=index)
             continue
         if held:
@@ -96,3 +99,12 @@ def _written_words(segment: Segment) -> Iterator[_Written]:
         held = _Written(word.start, word.end, index, index)
     if held:
         yield held
+
+
+def _are_one(earlier: Word, later: Word, segment: Segment, text_end: int) -> bool:
+    """Their sources overlap or are out of order, or they are spelled-out parts of one token, as in 555-0132."""
+    if later.start < text_end:
+        return True
+    text, offset = segment.text, segment.start
+    as_written = all(text[word.start - offset : word.end - offset] == word.spoken for word in (earlier, later))
+    return not as_written and bool(_JOINT.fullmatch(text, text_end - offset - 1, later.start - offset + 1))
