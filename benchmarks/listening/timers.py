@@ -1,12 +1,18 @@
 """The ways to time a clip's words that need no model. Each gives a row for each word: its start and its end."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tts_server.alignment.envelope import Envelope
 from tts_server.alignment.estimate import estimate_times
+from tts_server.alignment.word_timer import ESTIMATE_INTERVAL
 from tts_server.pcm import duration_of
-from tts_server.snac import FRAME_SAMPLES, FRAME_SECONDS
+from tts_server.snac import FRAME_SAMPLES
+from tts_server.speech.word_feed import LOOK_AHEAD
 from tts_server.text import find_words
+
+GEORGIAN = {ord("a") + place: ord("ა") + place for place in range(26)}
 
 
 def envelope_of(samples):
@@ -25,12 +31,19 @@ def complete_estimate(clip):
     return np.array(estimate_times(clip.spoken, envelope_of(clip.samples)))
 
 
+def estimate_in_another_script(clip):
+    """With other letters for the same words, the estimate knows only their lengths, as it does in Hindi or Chinese."""
+    return complete_estimate(replace(clip, spoken=clip.spoken.lower().translate(GEORGIAN)))
+
+
 def live_estimate(clip, speed):
-    """The audio is made at `speed` times real time. A word's time is fixed one frame before a player would reach it."""
-    envelope, fixed = Envelope(), []
+    """The audio is made at `speed` times real time, and each word's time is fixed when a socket would tell it."""
+    envelope, told, estimated_at = Envelope(), [], -np.inf
     for start in range(0, len(clip.samples) - FRAME_SAMPLES, FRAME_SAMPLES):
         envelope.add(clip.samples[start : start + FRAME_SAMPLES])
-        due = envelope.seconds / speed + FRAME_SECONDS
-        times = estimate_times(clip.spoken, envelope, clip.expected_seconds)
-        fixed += [time for time in times[len(fixed) :] if time.start < due]
-    return np.maximum.accumulate(np.r_[np.reshape(fixed, (-1, 2)), complete_estimate(clip)[len(fixed) :]])
+        if envelope.seconds > estimated_at + ESTIMATE_INTERVAL:
+            estimated_at, times = envelope.seconds, estimate_times(clip.spoken, envelope, clip.expected_seconds)
+        horizon = min(envelope.seconds, envelope.seconds / speed + LOOK_AHEAD)
+        told += [time for time in times[len(told) :] if time.start < horizon]
+    times = np.r_[np.reshape(told, (-1, 2)), complete_estimate(clip)[len(told) :]]
+    return np.maximum.accumulate(times.ravel()).reshape(-1, 2)  # A later time cannot undo one that was told.

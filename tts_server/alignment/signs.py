@@ -22,6 +22,7 @@ _LOOP_EXCESS_SECONDS = 0.5
 _MAX_PERIOD = round(3.0 / WINDOW_SECONDS)
 _MIN_PERIOD = 8
 _BLOCK = 32
+_SMOOTHING = 3
 _SAME_DB = 1.2
 _RANGE_DB = 25
 
@@ -42,7 +43,7 @@ def check_signs(spoken: str, expected_seconds: float, envelope: Envelope) -> Ver
     return verdict_of(
         {
             "too_short": MIN_SHARE * max(0.0, shortest - tags * TAG_SECONDS) / max(speech, _SHORTEST_SPEECH_SECONDS),
-            "too_long": envelope.seconds / (MAX_SHARE * longest + SPARE_SECONDS + tags * _SECONDS_FOR_A_TAG),
+            "too_long": speech / (MAX_SHARE * longest + SPARE_SECONDS + tags * _SECONDS_FOR_A_TAG),
             "long_silence": silence / (MAX_SILENCE_SECONDS + bool(tags) * _SECONDS_FOR_A_TAG),
             "loop": _loop_seconds(levels) / MAX_LOOP_SECONDS if may_loop else 0.0,
         }
@@ -55,6 +56,8 @@ def _loop_seconds(levels: NDArray[np.float32]) -> float:
     if vowels is None or not blocks:
         return 0.0
     heights = np.maximum(levels[: blocks * _BLOCK] - (vowels - _RANGE_DB), 0)
+    # Smoothed, since a period is seldom a whole number of windows.
+    heights = np.convolve(heights, np.full(_SMOOTHING, 1 / _SMOOTHING, np.float32), "same")
     before_the_start = np.full(_MAX_PERIOD, np.inf, np.float32)
     earlier = sliding_window_view(np.concatenate([before_the_start, heights]), len(heights))[:-_MIN_PERIOD]
     differences = np.abs(earlier - heights).reshape(-1, blocks, _BLOCK).mean(axis=2)

@@ -24,7 +24,7 @@ class Aligner:
         self._model = model
         self._device = device
         self._batch_seconds = batch_seconds
-        self._languages: frozenset[str] = frozenset()
+        self._checkpoint: Checkpoint | None = None
         self._worker: Worker | None = None
 
     async def start(self) -> None:
@@ -37,20 +37,22 @@ class Aligner:
         except Exception:
             await self.close()
             raise
-        self._languages = checkpoint.languages
+        self._checkpoint = checkpoint
 
     async def close(self) -> None:
-        worker, self._worker, self._languages = self._worker, None, frozenset()
+        worker, self._worker, self._checkpoint = self._worker, None, None
         if worker:
             await in_daemon_thread(worker.close)
 
     def knows(self, language: str) -> bool:
         """`language` is a base code such as en. An aligner that is not running knows none."""
-        return language in self._languages
+        return self._checkpoint is not None and language in self._checkpoint.languages
 
     async def listen(self, spoken: str, samples: Samples, *, urgent: bool) -> Hearing:
         """Never fails: a take that cannot be heard has no times and no doubt. Cancel the call to withdraw it."""
-        if not (self._worker and self._languages and MIN_SECONDS <= duration_of(samples) <= MAX_SECONDS):
+        if self._worker is None or self._checkpoint is None:
+            return UNHEARD
+        if not (MIN_SECONDS <= duration_of(samples) <= MAX_SECONDS and self._checkpoint.alphabet.can_spell(spoken)):
             return UNHEARD
         take = Take(spoken, samples)
         self._worker.submit(take, urgent=urgent)

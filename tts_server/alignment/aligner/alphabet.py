@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tts_server.alignment.word_lengths import is_tag
+from tts_server.text import find_words
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,11 @@ class Alphabet:
     @classmethod
     def of(cls, vocabulary: Mapping[str, int], blank: int) -> "Alphabet":
         return cls({token.lower(): index for token, index in vocabulary.items() if _is_letter(token)}, blank)
+
+    def can_spell(self, spoken: str) -> bool:
+        """Whether enough of it is in these letters to be worth listening to."""
+        words = [word[0] for word in find_words(spoken) if not is_tag(word[0])]
+        return 0 < len(words) <= 2 * sum(bool(self.spell(word)) for word in words)
 
     def spell(self, word: str) -> list[int]:
         """Empty where the spelling does not say how it sounds: a tag, digits, a sign, or another script."""

@@ -1,12 +1,14 @@
 """The model itself. This is the only module of the package that imports torch."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from transformers import AutoModelForCTC
+from transformers.utils import logging as transformers_logging
 
 from tts_server.alignment.aligner.checkpoint import ADVICE, Checkpoint
 from tts_server.codec.cpu_threads import CpuThreadTuner
@@ -17,6 +19,7 @@ from tts_server.resampling import resample
 
 GPU_BATCH_SECONDS = 32.0
 _MARGIN_SECONDS = 0.1
+_ONLY_FOR_TRAINING = "masked_spec_embed"
 
 
 class Network:
@@ -36,9 +39,12 @@ class Network:
         self._type = fast_reduced_type(self._device) or torch.float32
         CpuThreadTuner()  # Left alone, it keeps this thread to one core. Live streams need the others.
         try:
-            model, report = AutoModelForCTC.from_pretrained(
-                checkpoint.folder, dtype=self._type, trust_remote_code=False, output_loading_info=True
-            )
+            if not on_cpu:  # On the default stream, the codec's steps would queue behind a batch.
+                torch.cuda.set_stream(torch.cuda.Stream(self._device))  # type: ignore[no-untyped-call]
+            with _quietly():
+                model, report = AutoModelForCTC.from_pretrained(
+                    checkpoint.folder, dtype=self._type, trust_remote_code=False, output_loading_info=True
+                )
             self._model = model.to(self._device).eval()
             self.logits([np.zeros(SAMPLE_RATE, np.float32)])
         except Exception as error:  # Neither torch's errors nor those of its file formats share a narrower base.
@@ -47,8 +53,8 @@ class Network:
                 f"Cannot load the aligner in {checkpoint.folder} on {self._device}: {cause} "
                 "Check its files and the free memory, or unset aligner."
             ) from error
-        if any(name.startswith("lm_head") for name in report["missing_keys"]):
-            raise ModelUnavailable(f"The aligner in {checkpoint.folder} was not trained to write text. {ADVICE}")
+        if missing := sorted(name for name in report["missing_keys"] if not name.endswith(_ONLY_FOR_TRAINING)):
+            raise ModelUnavailable(f"The aligner in {checkpoint.folder} has no weights for {missing[0]}. {ADVICE}")
 
     def shape_for(self, samples: Samples) -> tuple[int, int]:
         """The rows and samples of the batch in which this clip is heard."""
@@ -71,6 +77,17 @@ class Network:
         if not np.isfinite(logits).all():
             raise FloatingPointError("The model's arithmetic overflowed.")
         return [rows[:length] for rows, length in zip(logits, lengths, strict=True)]
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """transformers would advise training the model, because it lacks a weight that only training uses."""
+    verbosity = transformers_logging.get_verbosity()
+    transformers_logging.set_verbosity(transformers_logging.ERROR)
+    try:
+        yield
+    finally:
+        transformers_logging.set_verbosity(verbosity)
 
 
 def _find_device(name: str) -> torch.device:

@@ -11,7 +11,7 @@ from tts_server.alignment.sounds import Sound
 from tts_server.alignment.word_lengths import word_seconds
 from tts_server.word_time import WordTime
 
-LEAD_SECONDS = 0.04
+LEAD_SECONDS = 0.06
 # How far from a word's spikes its sound may begin or end.
 _REACH_BEFORE_SECONDS = 0.2
 _REACH_AFTER_SECONDS = 0.3

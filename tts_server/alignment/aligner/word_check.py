@@ -5,6 +5,7 @@ are missing, extra or wrong. So each score is that of the worst stretch, and wha
 """
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,18 +15,19 @@ from numpy.typing import NDArray
 from tts_server.alignment.aligner.alphabet import Alphabet
 from tts_server.alignment.aligner.path import Frames
 from tts_server.alignment.verdict import Verdict, verdict_of
-from tts_server.alignment.word_lengths import is_spelled, is_tag
+from tts_server.alignment.word_lengths import is_spelled, is_tag, word_seconds
 from tts_server.edits import line_up
 
-# In letters. A whole word that is missing or extra counts one more.
-MAX_MISSING = 5.0
-MAX_EXTRA = 5.0
+# In letters. A whole word that is missing counts one more.
+MAX_MISSING = 4.5
+MAX_EXTRA = 4.0
 MAX_WRONG = 12.0
 _WEAR = 0.25
 _NAME_WEIGHT = 0.5
 _LETTERS_FOR_A_TAG = 16
 _LETTERS_FOR_A_SIGN = 12
 _LETTERS_FOR_A_LETTER = 3
+_LETTERS_FOR_A_SECOND = 30
 
 
 class _Word(NamedTuple):
@@ -68,7 +70,8 @@ def _allow_for(match: re.Match[str], spelling: Sequence[int]) -> _Word:
     if is_tag(word):
         return _Word(spelling, 0.0, _LETTERS_FOR_A_TAG)
     if not spelling:
-        return _Word(spelling, 0.0, sum(_LETTERS_FOR_A_LETTER if c.isalpha() else _LETTERS_FOR_A_SIGN for c in word))
+        signs = sum(unicodedata.category(character)[0] not in "LM" for character in word)
+        return _Word(spelling, 0.0, _LETTERS_FOR_A_SIGN * signs + round(_LETTERS_FOR_A_SECOND * word_seconds(word)))
     if is_spelled(word):
         return _Word(spelling, _NAME_WEIGHT, _LETTERS_FOR_A_LETTER * len(spelling))
     in_mid_sentence = match.string[: match.start()].rstrip()[-1:] not in '.!?"“'
