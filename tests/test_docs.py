@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import ModuleType
 
 import httpx
 import pytest
@@ -16,8 +17,7 @@ from websockets.sync.client import connect
 from testbed.server import ROOT, free_port
 from tests.support.hearing import decode
 from tts_server.settings import Settings
-from tts_server.text import TextRules, split_text
-from tts_server.text.languages import SPELLERS
+from tts_server.text import TextRules, languages, split_text
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # test_install.py runs the first, the second runs this test, and the third is what PATH does here.
@@ -82,7 +82,7 @@ def test_the_python_samples(shell, page):
 
 
 def test_the_example_engine_speaks_through_the_example_dialect(shell):
-    engine, dialect, _ = blocks_of(ROOT / "docs/architecture.md", "python")
+    engine, dialect = blocks_of(ROOT / "docs/architecture.md", "python")
     address = f"127.0.0.1:{shell['env']['TTS_PORT']}"
     program = [sys.executable, "-c", engine + dialect + SERVE_THE_EXAMPLES]
     with subprocess.Popen(program, stdout=subprocess.PIPE, **shell) as server:
@@ -104,12 +104,21 @@ def test_the_example_engine_speaks_through_the_example_dialect(shell):
 
 
 def test_the_example_language(monkeypatch):
-    page = ROOT / "docs/architecture.md"
-    module = {}
-    exec(blocks_of(page, "python")[-1], module)
-    monkeypatch.setitem(SPELLERS, "nl", module["spell_out"])
-    (segment,) = split_text("Het kost € 12.", TextRules("nl"))
+    page = ROOT / "docs/languages.md"
+    module = ModuleType(f"{languages.__name__}.nl")
+    exec(blocks_of(page, "python")[-1], vars(module))
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    monkeypatch.setattr(languages, "WITH_TABLES", ("nl",))
+    (segment,) = split_text("Om 9:15 kost 2-3 km € 12,50.", TextRules("nl-example"))
     assert json.dumps({"text": segment.text, "spoken": segment.spoken}, ensure_ascii=False) in page.read_text()
+
+
+def test_the_readings_of_other_languages():
+    rows = re.findall(r"^\| `(\w\w)` \| `(.+)` \| (.+) \|$", (ROOT / "docs/languages.md").read_text(), re.MULTILINE)
+    assert {language for language, _, _ in rows} == set(languages.WITH_TABLES)
+    for language, written, spoken in rows:
+        (segment,) = split_text(written, TextRules(language))
+        assert segment.spoken[:-1] == spoken
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

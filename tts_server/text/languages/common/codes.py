@@ -1,0 +1,69 @@
+"""Phone numbers, PINs and other digits that are no quantity."""
+
+import re
+from collections.abc import Iterator
+
+from tts_server.text.languages.common.language import Language
+from tts_server.text.languages.common.notation import CURRENCY_SIGN, START, only_digits
+from tts_server.text.traced import Match, Rule, followed_by, preceded_by, rule
+
+_GROUP = r"(?:\([0-9]++\)|[0-9]++)"
+_GROUPS = rf"(?:\+ ?)?{START}{_GROUP}(?:(?:[ ./-]| [/-] |(?<=\))|(?=\()){_GROUP}){{0,11}}+"
+_YEAR = re.compile("1[0-9]{3}|20[0-9]{2}")
+_MIN_PHONE_DIGITS = 7
+_MIN_UNANNOUNCED_DIGITS = 9
+
+
+def code_rules(language: Language) -> Iterator[Rule]:
+    table = language.table
+    fillers = rf"(?: ?(?:{table.cue_fillers}|[:：#.]))*"
+
+    def is_announced(match: Match, length: int) -> bool:
+        if preceded_by(match, r"(?<![A-Za-z])[A-Z]{1,6}-|[A-Za-z]|(?<![A-Za-z])[A-Z]{2}[0-9]{2} "):
+            return len(re.split("[^0-9]", match[0])[0]) > 3
+        is_labelled = length > 4 and match[0].isdecimal() and language.follows(match, f"(?:{table.labels}){fillers}")
+        return is_labelled or language.follows(match, f"(?:{table.code_cues}){fillers}")
+
+    def is_code(match: Match) -> bool:
+        written, length = match[0], len(only_digits(match[0]))
+        if length < 3 or followed_by(match, "[,:][0-9]") or language.has_unit(match):
+            return False
+        if written.count(".") == 1 or preceded_by(match, f"{CURRENCY_SIGN} ?"):
+            return False
+        return is_announced(match, length) or _has_the_shape_of_a_code(language, written, length)
+
+    @rule(_GROUPS, needs="[0-9]")
+    def code(match: Match) -> str | None:
+        if not is_code(match):
+            return None
+        spoken = table.pause.join([language.code(group, match) for group in re.findall("[0-9]+", match[0])])
+        return language.set_apart(match, table.plus + table.space + spoken if match[0][0] == "+" else spoken)
+
+    yield code
+
+
+def _has_the_shape_of_a_code(language: Language, written: str, length: int) -> bool:
+    groups = re.findall("[0-9]+", written)
+    if len(groups) == 1:
+        return length >= _MIN_UNANNOUNCED_DIGITS and not written.endswith("000")
+    if language.notation.is_number(written.lstrip("+ ")) and not re.match(r"\+[0-9]{2} .{11}", written):
+        return False
+    if written[0] == "+" or groups[0][0] == "0":
+        return length >= _MIN_PHONE_DIGITS
+    if "." in written:
+        return len(groups) > 4 and all(len(group) == 2 for group in groups)
+    ends = re.split(" ?[-/] ?", written)
+    if len(ends) == 2 and all(map(language.notation.is_number, ends)):
+        return not _is_range(*map(only_digits, ends))
+    if _YEAR.fullmatch(groups[0]) and (len(groups) < 4 or all(map(_YEAR.fullmatch, groups))) and " " in written:
+        return False
+    return length >= (_MIN_PHONE_DIGITS if written.count("-") > 1 else _MIN_UNANNOUNCED_DIGITS)
+
+
+def _is_range(low: str, high: str) -> bool:
+    """Rather than a phone number such as 555-1234. The ends of a range are short, round, or years close together."""
+    if len(low + high) < _MIN_PHONE_DIGITS or len(low) < 3 or len(high) < 3:
+        return len(low + high) < _MIN_UNANNOUNCED_DIGITS
+    if high[0] == "0" or (len(low), low) >= (len(high), high):
+        return False
+    return low[-1] == high[-1] == "0" or (len(high) == 4 and bool(_YEAR.fullmatch(high)) and int(high) - int(low) < 300)

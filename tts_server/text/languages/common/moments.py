@@ -1,0 +1,107 @@
+"""Dates and times of day."""
+
+import re
+from collections.abc import Iterator
+
+from tts_server.text.languages.common.language import Clock, Language
+from tts_server.text.languages.common.notation import END, START
+from tts_server.text.languages.common.quantities import DASH, say_range
+from tts_server.text.languages.common.table import NEVER
+from tts_server.text.traced import Match, Rule, followed_by, preceded_by, rule
+
+_YEAR = "[12][0-9]{3}"
+_PART = "[0-9]{1,2}"
+_YEAR_FIRST = rf"(?P<year>{_YEAR})(?P<mark>[-/]|\. ?)(?P<month>{_PART})(?P=mark)(?P<day>{_PART})"
+_DAY_FIRST = rf"(?P<day>{_PART})(?P<mark>[-/]|\. ?)(?P<month>{_PART})(?P=mark)(?P<year>{_YEAR}|[0-9]{{2}})"
+_NO_MORE_PARTS = r"(?![0-9]|(?P=mark)(?<! )[0-9])"
+_ANY_DATE = rf"(?:{_YEAR}(?:[-./]{_PART}){{2}}|{_PART}(?:[./]{_PART}[./]|-{_PART}-(?={_YEAR}))[0-9]{{2,4}})(?![0-9])"
+_HOUR = "(?:[01]?[0-9]|2[0-4])"
+_SIXTY = "[0-5][0-9]"
+
+
+def date_rules(language: Language) -> Iterator[Rule]:
+    """They write a date as the language's prose does, for the later rules to read."""
+    table = language.table
+    moment = rf"(?:{_ANY_DATE}|{_HOUR}:{_SIXTY}(?![0-9]))"
+
+    @rule(rf" ?{DASH} ?(?=[0-9])", needs=DASH)
+    def period(match: Match) -> str | None:
+        if preceded_by(match, _ANY_DATE) and followed_by(match, rf"{_HOUR}:"):
+            return table.pause
+        starts = preceded_by(match, rf"{START}{moment}(?: ?(?i:{table.time_suffixes}))?")
+        ends = followed_by(match, moment) and preceded_by(match, rf"{START}{_PART}(?:\.(?:{_PART}\.)?)?")
+        dotted = preceded_by(match, rf"{START}{_HOUR}\.{_SIXTY}") and followed_by(match, rf"{_HOUR}\.{_SIXTY}{END}")
+        return say_range(language, match) if starts or ends or dotted else None
+
+    def write(day: int, month: int, year: str) -> str | None:
+        if month > 12 >= day:
+            day, month = month, day
+        if not (1 <= day <= 31 and 1 <= month <= 12):
+            return None
+        name = table.months[month - 1] if table.months else month
+        template = table.date if year else re.sub(r"(?<=\})[^{}]*\{year\}", "", table.date)
+        return template.format(day=day, month=name, year=year)
+
+    def full_date(match: Match) -> str | None:
+        day, mark, month, year = match.group("day", "mark", "month", "year")
+        # 1.2.10 is a version, and 12-10-45 a code.
+        is_certain = len(year) == 4 or mark == "/" or (mark == "." and len(day + month) == 4)
+        if not (is_certain or language.follows(match, table.date_cues)) or preceded_by(match, "[0-9][-/]"):
+            return None
+        written = write(int(day), int(month), year)
+        return written and language.set_apart(match, written)
+
+    @rule(rf"{START}({_PART})/({_PART})(?![0-9/]|[.,][0-9])", needs="/")
+    def day_and_month(match: Match) -> str | None:
+        is_date = language.follows(match, table.date_cues) and int(match[2]) <= 12
+        return write(int(match[1]), int(match[2]), "") if is_date else None
+
+    @rule(rf"(?<=[0-9])[ T](?={_HOUR}:{_SIXTY})", needs=":")
+    def between_date_and_time(match: Match) -> str | None:
+        return table.pause if preceded_by(match, _ANY_DATE) else None
+
+    yield between_date_and_time
+    yield period
+    yield rule(START + _YEAR_FIRST + _NO_MORE_PARTS, needs="[0-9][-./]")(full_date)
+    if not table.is_year_first:
+        yield rule(START + _DAY_FIRST + _NO_MORE_PARTS, needs="[0-9][-./]")(full_date)
+        yield day_and_month
+
+
+def time_rules(language: Language) -> Iterator[Rule]:
+    table = language.table
+    suffix = rf"(?P<suffix> ?(?i:{table.time_suffixes})(?!{table.letter}))?"
+    clock = rf"(?P<hour>{_HOUR})(?P<mark>[:：.])(?P<minute>{_SIXTY})(?::(?P<second>{_SIXTY}))?(?![0-9]|[:.,][0-9])"
+    rest_of_range = rf" {table.range_word} [0-9.:]+ ?(?i:{table.time_suffixes})(?!{table.letter})"
+
+    @rule(rf"{START}(?<![0-9]:){clock}{suffix}", needs="[0-9][:：.][0-9]")
+    def time(match: Match) -> str | None:
+        if not match["suffix"]:
+            is_announced = language.follows(match, table.time_cues) or followed_by(match, rest_of_range)
+            if match["mark"] == "." and (not is_announced or language.has_unit(match)):
+                return None
+            if language.is_score(match) and not is_announced:
+                return None
+        spoken = language.time(Clock(int(match["hour"]), int(match["minute"])), match)
+        if second := int(match["second"] or 0):
+            spoken += f"{table.space}{second} s"  # which is then read as any unit is
+        return language.set_apart(match, spoken)
+
+    hours, minutes = (_spellings(language, unit) for unit in ("h", "min"))
+    length = rf"([0-9]{{1,3}}):({_SIXTY})(?::({_SIXTY}))?"
+
+    @rule(rf"{START}(?<![0-9]:){length} ?(?!(?i:{table.time_suffixes})\b)(?:(?P<hours>{hours})|{minutes})", needs=":")
+    def duration(match: Match) -> str:
+        units = ("h", "min", "s") if match["hours"] or match[3] else ("min", "s")
+        parts = [f"{int(part)} {unit}" for part, unit in zip(match.group(1, 2, 3), units, strict=False) if part]
+        return table.space.join([part for part in parts if part[0] != "0"] or parts[:1])
+
+    yield from (duration, time)
+
+
+def _spellings(language: Language, unit: str) -> str:
+    """A pattern for all the symbols and names of a unit of time, if the table has all three."""
+    units = language.table.units
+    if not {"h", "min", "s"} <= units.keys():
+        return NEVER
+    return language.whole_word([*units[unit].split("/"), *(each for each in units if units[each] == units[unit])])

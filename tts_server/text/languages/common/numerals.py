@@ -1,0 +1,23 @@
+"""Whole numbers as words, by the Unicode CLDR's rules.
+
+Give these no decimals: `unicode-rbnf` turns the decimals of several languages into zeros.
+"""
+
+from functools import cache, lru_cache
+
+from unicode_rbnf import RbnfEngine
+
+MAX_DIGITS = 15
+"""The library finds its rule by way of a float, which is exact up to here."""
+_INVISIBLE = str.maketrans("", "", "\u200b\u200c")
+
+
+@cache
+def engine(locale: str) -> RbnfEngine:
+    return RbnfEngine.for_language(locale)
+
+
+@lru_cache(maxsize=8192)
+def spell(locale: str, value: int, style: str = "numbering") -> str:
+    """`style` is the name of one of the locale's rule sets, without its "spellout-"."""
+    return engine(locale).format_number(value, ruleset_names=[f"spellout-{style}"]).text.translate(_INVISIBLE)

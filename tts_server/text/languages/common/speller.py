@@ -1,0 +1,57 @@
+"""The order in which a sentence's numbers, symbols and abbreviations are read."""
+
+import re
+from dataclasses import replace
+
+from tts_server.text.languages.common import codes, moments, numbers, quantities, shorthand
+from tts_server.text.languages.common.language import Language
+from tts_server.text.languages.common.measures import Measures
+from tts_server.text.languages.common.notation import ascii_digit
+from tts_server.text.traced import Match, Rule, Traced, swap
+
+_NUMBER = re.compile("[0-9]")
+_SINGLE_SPACES = swap("  +", " ", needs="  ")
+
+
+class Speller:
+    """Spells out a sentence in one language.
+
+    The more a rule knows about its digits, the earlier it runs. Most rules only write out what is around the digits:
+    "1 h" becomes "1 Stunde". The last one says the numbers, and so can make each agree with its noun: "eine Stunde".
+    """
+
+    def __init__(self, language: Language) -> None:
+        self._language = language
+        self._before = self._respelling(
+            ascii_digit, quantities.subscript, quantities.slashed_fraction, *shorthand.abbreviation_rules(language)
+        )
+        self._dates = self._respelling(*moments.date_rules(language))
+        self._own = self._respelling(*language.own_rules(), *shorthand.monarch_rules(language))
+        self._around_digits = self._respelling(
+            *quantities.operator_rules(language),
+            *moments.time_rules(language),
+            *codes.code_rules(language),
+            *quantities.range_rules(language),
+            *numbers.ordinal_rules(language),
+            *quantities.sign_rules(language),
+            *Measures(language).rules(),
+            *quantities.fraction_rules(language),
+        )
+        self._symbols = self._respelling(*shorthand.symbol_rules(language), _SINGLE_SPACES)
+        self._numbers = self._respelling(*language.finishing_rules(), *numbers.number_rules(language))
+
+    def __call__(self, text: Traced) -> Traced:
+        text = text.apply(*self._before)
+        if not _NUMBER.search(text.text):
+            return text.apply(*self._own, *self._symbols)
+        return text.apply(*self._dates, *self._own, *self._around_digits, *self._symbols, *self._numbers)
+
+    def _respelling(self, *rules: Rule) -> list[Rule]:
+        def respelled(rule: Rule) -> Rule:
+            def rewrite(match: Match) -> str | None:
+                spoken = rule.rewrite(match)
+                return spoken and self._language.respell(spoken)
+
+            return replace(rule, rewrite=rewrite)
+
+        return [respelled(rule) for rule in rules]

@@ -1,0 +1,153 @@
+"""German: "ein" and the ordinals follow the gender of their noun, and the case of what comes before them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tts_server.text.languages.common.language import Clock, Language
+from tts_server.text.languages.common.notation import END, START
+from tts_server.text.languages.common.table import Gender
+from tts_server.text.languages.de.table import MONTHS, TABLE
+from tts_server.text.traced import Match, Rule, any_of, followed_by, preceded_by, rule, swap
+
+_MONTH = any_of(MONTHS)
+_ROUGHLY = (
+    "(?: (?:etwa|circa|rund|nur|knapp|genau|fast|gut|mindestens|höchstens|maximal|über|unter|mehr als|weniger als))?"
+)
+# "In" and "an" can take either case. Before a number it is nearly always the dative.
+_DATIVE = f"(?:ab|an|aus|bei|hinter|in|mit|nach|neben|seit|von|vor|zu|zwischen|innerhalb|während){_ROUGHLY}"
+_ACCUSATIVE = (
+    r"(?:durch|für|gegen|ohne|um|über|ha(?:be|ben|st|t|tte|tten)|gibt(?: es)?"
+    rf"|(?:kost|dauer|brauch|benötig|wart|erhalt|bekomm|möcht)\w+(?: Sie)?)(?: noch)?{_ROUGHLY}"
+)
+_POSSESSIVE = "(?:k?ein|[mds]ein|ihr|unser|eue?r)"
+_WEAK_EN = rf"am|im|vom|zum|zur|beim|de[mns]|bis|(?:{_POSSESSIVE}|dies|jed)e[mnr]|{_POSSESSIVE}es"
+_WEAK_E = rf"die|das|ins|ans|aufs|fürs|{_POSSESSIVE}e|(?:dies|jed)es?"
+_EARLIER_ORDINAL = r"(?: [0-9]{1,3}\.(?:,| und| oder| bis))*"
+_NOMINATIVE_ENDINGS = {Gender.MASCULINE: "r", Gender.FEMININE: "", Gender.NEUTER: "s"}
+_YEAR_CUES = rf"Jahre?s?|wurde|war|seit|anno|Anfang|Mitte|Ende|Frühjahr|Frühling|Sommer|Herbst|Winter|Baujahr|{_MONTH}"
+_ADJECTIVE_AND_NOUN = re.compile(r"\S* (?!wurde|hatte|konnte|sollte|musste)[a-zäöüß]+e[nrms]? ([A-ZÄÖÜ]\w+)")
+
+
+class German(Language):
+    def own_rules(self) -> Iterator[Rule]:
+        yield swap("(?<=[0-9])%(?=ig)", "prozent", needs="%ig")
+        yield swap(r"(?<=[a-zäöüß]{2})str\.", "straße", needs=r"str\.")
+        yield rule(rf"{START}([0-9]{{1,2}})\.([0-9]{{1,2}})\.(?![0-9])", needs=r"\.[0-9]")(self._day_and_month)
+        yield swap(r"(?<=[0-9]\.) ?[-–/] ?(?=[0-9]{1,2}\. )", " bis ", needs=r"\. ?[-–]")
+        yield rule(rf"{START}([1-9][0-9]{{0,2}})\.(?=[ ,)/]|\Z|{_MONTH})", needs=r"[0-9]\.")(self._dotted_ordinal)
+        yield rule("(?<=[0-9a-z], )[0-9]{5}(?= [A-ZÄÖÜ])", needs="[0-9]{5}")(self._postcode)
+        yield rule(rf"(?<![\w.,])([0-9]{{1,2}}){END} ?x(?= [^0-9]|[.,]|\Z)", needs="x")(self._times)
+
+    def finishing_rules(self) -> Iterator[Rule]:
+        @rule(r"(?<![\w.,])([1-9][0-9]{0,5})(?:-(?=mal|fach|[a-zäöüß]+ig))?(?=[a-zäöüß]{2})", needs="[0-9]-?[a-z]")
+        def first_half_of_a_word(match: Match) -> str:
+            """As in "80er", "3-mal" and "18-jährig"."""
+            style = "numbering-year" if followed_by(match, "er") else "cardinal-masculine"
+            return self.spell(int(match[1]), style)
+
+        yield first_half_of_a_word
+
+    def respell(self, spoken: str) -> str:
+        return spoken.replace("ß", "ss") if self.table.locale == "de_CH" else spoken
+
+    def quantity(self, value: int, match: Match) -> str:
+        if 1100 <= value < 2000 and match[0].isdecimal() and self._is_year(match):
+            return self.spell(value, "numbering-year")
+        if value != 1:
+            return self.cardinal(value)
+        if followed_by(match, r" Uhr\b|-[A-Za-zÄÖÜäöü]|(?: bis [0-9]+)? ?mal\b"):
+            return "ein"
+        if not (noun := self._noun(match)):
+            return self.cardinal(value)
+        if followed_by(match, " bis "):
+            return "ein"
+        return "ein" + self._article_ending(self.gender(noun), match)
+
+    def ordinal(self, value: int, ending: str, match: Match) -> str:
+        return self.spell(value, "ordinal") + ending.partition("te")[2]
+
+    def monarch(self, value: int, gender: Gender, match: Match) -> str:
+        name = self.spell(value, "ordinal").capitalize()
+        is_dative = self.follows(match, r"(?:von|mit|unter|bei|nach|zu|vor)(?: (?-i:[A-Z])\w+){1,3}")
+        if is_dative:
+            return f"{'der' if gender is Gender.FEMININE else 'dem'} {name}n"
+        return f"{'die' if gender is Gender.FEMININE else 'der'} {name}"
+
+    def time(self, clock: Clock, match: Match) -> str:
+        hour = f"{self.spell(clock.hour, 'cardinal-masculine')} Uhr"
+        return f"{hour} {self.cardinal(clock.minute)}" if clock.minute else hour
+
+    def fraction(self, numerator: int, denominator: int, match: Match) -> str:
+        if denominator > 2:
+            return f"{self.spell(numerator, 'cardinal-masculine')} {self.table.parts[denominator]}"
+        if match["mixed"] or not (noun := self._noun(match)):
+            return "einhalb"
+        gender = self.gender(noun)
+        ending = self._article_ending(gender, match)
+        return f"ein{ending} halbe{'n' if len(ending) == 2 else _NOMINATIVE_ENDINGS[gender]}"
+
+    def _noun(self, match: Match) -> str:
+        word = self.counted(match)
+        if word[:1].isupper():
+            return word
+        phrase = _ADJECTIVE_AND_NOUN.match(match.string, match.start(), match.end() + 60)
+        return phrase[1] if word and phrase and phrase[1].lower() not in self.table.not_nouns else ""
+
+    def _is_year(self, match: Match) -> bool:
+        if self.has_unit(match):
+            return False
+        return self.follows(match, rf"(?:{_YEAR_CUES})(?: [0-9]+ bis)?") or not self.counted(match)[:1].isupper()
+
+    def _article_ending(self, gender: Gender, match: Match) -> str:
+        if self.follows(match, _DATIVE) and not self.follows(match, "bis zu"):
+            return "er" if gender is Gender.FEMININE else "em"
+        if gender is Gender.FEMININE:
+            return "e"
+        is_a_measure = self.has_unit(match)  # "kostet ein Euro" is as usual as "einen"
+        return "en" if gender is Gender.MASCULINE and self.follows(match, _ACCUSATIVE) and not is_a_measure else ""
+
+    def _dotted_ordinal(self, match: Match) -> str | None:
+        value = int(match[1])
+        if not followed_by(match, r" ?[\w,)/]") and not self.follows(match, "am|vom|zum|de[mnr]"):
+            return None  # The full stop ends the sentence.
+        if preceded_by(match, "[0-9][:-]|[A-Za-z]") or self.follows(match, self.table.labels):
+            return None
+        if match.start() == 0 and not followed_by(match, rf" ?(?:{_MONTH}|bis|und|FC|Platz|Liga|Bundesliga|Stock)\b"):
+            return self.spell(value, "ordinal") + "ns,"  # an item of a list
+        return self.set_apart(match, self.spell(value, "ordinal") + self._adjective_ending(match))
+
+    def _adjective_ending(self, match: Match) -> str:
+        """What follows the "e" of "dritte"."""
+        gender = self.gender(self.next_word(match))
+        if self.follows(match, f"(?:{_WEAK_EN}){_EARLIER_ORDINAL}"):
+            return "n"
+        if self.follows(match, f"der{_EARLIER_ORDINAL}"):
+            return (
+                "n"
+                if gender is Gender.FEMININE or self.follows(match, f"(?:{_DATIVE}|auf) der{_EARLIER_ORDINAL}")
+                else ""
+            )
+        if self.follows(match, f"(?:{_WEAK_E}){_EARLIER_ORDINAL}"):
+            return ""
+        if self.follows(match, _DATIVE):
+            return "r" if gender is Gender.FEMININE else "m"
+        return _NOMINATIVE_ENDINGS[gender]
+
+    def _day_and_month(self, match: Match) -> str | None:
+        day, month = int(match[1]), int(match[2])
+        # At the end of a sentence, the last stop need not be a date's: "Wir nutzen Version 3.1."
+        is_date = followed_by(match, ".") or self.follows(match, rf"{self.table.date_cues}|ab|bis|seit|der|\w+tag,?")
+        if not (is_date and 1 <= day <= 31 and 1 <= month <= 12):
+            return None
+        return f"{day}. {MONTHS[month - 1]}"
+
+    def _postcode(self, match: Match) -> str | None:
+        is_in_address = preceded_by(match, "[0-9][a-z]?, ") and not self.has_unit(match)
+        return self.digits(match[0]) if is_in_address else None
+
+    def _times(self, match: Match) -> str:
+        return self.spell(int(match[1]), "cardinal-masculine") + "mal"
+
+
+VARIANTS = {"": German(TABLE), "ch": German(replace(TABLE, locale="de_CH"))}

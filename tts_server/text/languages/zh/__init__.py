@@ -1,0 +1,98 @@
+"""Mandarin: 两 before a measure word, years and codes digit by digit, and 零下 for a frost."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tts_server.text.languages.common.language import Clock, Language
+from tts_server.text.languages.common.notation import END, START
+from tts_server.text.languages.common.table import Currency
+from tts_server.text.languages.zh.table import TABLE, TO_TRADITIONAL, either_script
+from tts_server.text.scripts import HAN
+from tts_server.text.traced import Match, Rule, followed_by, preceded_by, rule, swap
+
+_MEASURE_WORD = either_script(
+    "[个位名人口只条张本辆台部件间家所座种类双对份杯瓶碗盒箱包袋块元角毛岁天周年点次遍场项节门首篇句颗棵头匹把支根片套批组队轮笔处倍成"
+    "米克吨斤升秒度瓦伏千万亿百]|小时|分|公[里斤顷]|[厘毫][米克升秒]|平方|立方|[美欧日港韩]元|英镑|摄氏"
+)
+_NO_MEASURE_WORD = either_script("年级|分之|次方")
+_DURATION = either_script("[多前]|[以之][前久]|的?历史|文明|来")
+_DIGITS_OF_A_NAME = either_script("室|房间?|号房|次(?:列车|航班)|航班")
+_YEAR = "(?:1[0-9]|20)[0-9]{2}"
+_YEAR_WORD = either_script("[学财赛]?[年季届]")
+_YI = 10**8
+
+
+class Mandarin(Language):
+    def own_rules(self) -> Iterator[Rule]:
+        degrees = r"[0-9.]+(?:[~～到至]-?[0-9.]+)? ?(?:°C|度|[摄攝]氏)"
+        yield swap(r"(?<=[0-9C度]) ?[~～] ?(?=[-−][0-9])", "到", needs="[~～]")
+        yield swap(rf"(?<![0-9A-Za-z°度])[-−－](?={degrees})", "零下", needs="[-−－][0-9]")
+        yield swap(r"(?<=[为為是到至于於了])[-－](?=[0-9])", "负", needs="[-－][0-9]")
+        yield swap(r"(?<=[0-9])—(?=[0-9])", "-", needs="—")
+        yield swap(rf"(?<=[{HAN}]) (?=[0-9$¥€£])|(?<=[0-9%]) (?=[{HAN}])", "", needs=" ")
+        yield swap("(?<=[0-9]) ([+=×÷<>]) (?=[0-9])", r"\1", needs=" [+=×÷<>] ")
+        yield rule(f"{START}({_YEAR})[-–—~～/到至]({_YEAR}|[0-9]{{2}}){END}", needs=_YEAR)(self._years)
+        yield swap(r"(?<![0-9.])0(?=[1-9][月日号號点點时時])", "", needs="0[1-9]")
+        yield rule(rf"{START}[0-9]{{3,4}}(?={_DIGITS_OF_A_NAME})", needs="[室房航次]")(
+            lambda match: self.code(match[0], match)
+        )
+
+    def cardinal(self, value: int) -> str:
+        return self._spell(value, "cardinal")
+
+    def quantity(self, value: int, match: Match) -> str:
+        if self._is_year(value, match):
+            return self.digits(match[0])
+        if preceded_by(match, "第|分之|[A-Za-z]|分之[0-9.]+到"):
+            return self.cardinal(value)
+        is_counting = followed_by(match, rf"(?:[到至或][0-9]+)?(?!{_NO_MEASURE_WORD}){_MEASURE_WORD}")
+        if value == 2 and (not is_counting or (preceded_by(match, "[点點时時]") and followed_by(match, "分"))):
+            return self.cardinal(value)
+        # 两百 and 二百 are both right, but 两千 and 两万 are far more usual.
+        return self.cardinal(value) if 2 < value < 1000 else self._spell(value, "cardinal-alternate2")
+
+    def code(self, written: str, match: Match) -> str:
+        return self.digits(written).replace("一", "幺")
+
+    def time(self, clock: Clock, match: Match) -> str:
+        hour = self._spell(clock.hour, "cardinal-alternate2") + "点"
+        return f"{hour}{'零' if clock.minute < 10 else ''}{self.cardinal(clock.minute)}分" if clock.minute else hour
+
+    def fraction(self, numerator: int, denominator: int, match: Match) -> str:
+        return f"{self.cardinal(denominator)}分之{self.cardinal(numerator)}"
+
+    def follows(self, match: Match, pattern: str) -> bool:
+        return preceded_by(match, rf"(?i:{pattern}) ?")
+
+    def _years(self, match: Match) -> str | None:
+        first, last = match.groups()
+        are_close = 0 < int(last) - int(first) < 100 and not followed_by(match, f"{_MEASURE_WORD}|-")
+        is_period = followed_by(match, _YEAR_WORD) or (are_close and not preceded_by(match, "[0-9]-"))
+        return f"{self.digits(first)}到{self.digits(last)}" if is_period else None
+
+    def _is_year(self, value: int, match: Match) -> bool:
+        if not (1000 <= value < 2200 and match[0].isdecimal()):
+            return False
+        is_duration = value % 100 == 0 and followed_by(match, f"年{_DURATION}") and not preceded_by(match, "[在于於]")
+        return followed_by(match, f"(?:[和与與、][0-9]{{4}})*{_YEAR_WORD}") and not is_duration
+
+    def _spell(self, value: int, style: str) -> str:
+        """The library has 兆 for 万亿, and leaves out the 零 of 一亿零十万."""
+        if value < _YI:
+            return self.spell(value, style)
+        high, low = divmod(value, _YI)
+        rest = re.sub("^十", "一十", self.spell(low, "cardinal")) if low else ""
+        return f"{self.spell(high, style)}亿{'零' if 0 < low < _YI // 10 else ''}{rest}"
+
+
+class TraditionalMandarin(Mandarin):
+    def respell(self, spoken: str) -> str:
+        return spoken.translate(TO_TRADITIONAL)
+
+
+_LOCAL_DOLLAR = replace(TABLE, currencies={**TABLE.currencies, "$": Currency("元")})
+VARIANTS = {
+    **dict.fromkeys(("", "hans"), Mandarin(TABLE)),
+    **dict.fromkeys(("hant", "tw", "hk", "mo"), TraditionalMandarin(_LOCAL_DOLLAR)),
+}
