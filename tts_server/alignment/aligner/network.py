@@ -1,5 +1,6 @@
 """The model itself. This is the only module of the package that imports torch."""
 
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -83,7 +84,7 @@ class Network:
 def _quietly() -> Iterator[None]:
     """transformers would advise training the model, because it lacks a weight that only training uses."""
     verbosity = transformers_logging.get_verbosity()
-    transformers_logging.set_verbosity(transformers_logging.ERROR)
+    transformers_logging.set_verbosity(logging.ERROR)
     try:
         yield
     finally:
