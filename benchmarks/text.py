@@ -22,6 +22,16 @@ KINDS = {
     "no spaces": "abcdefghij",
     "Chinese": "今天天气很好，我们去公园散步。",
 }
+# Markup that never closes, or that makes each of its marks look far ahead.
+HOSTILE = {
+    "unclosed blocks": "<think><!--<style><div hidden><sup><code>",
+    "unclosed quotes": '<a b="c [d](e "f ',
+    "backticks": "a ` b `` c ``` d ",
+    "labels": "[a b][c] ",
+    "notes": "word[1] [laughs] :) ",
+    "glued sentences": "Go on.It is.",
+    "indented code": "a\n\n    b = c\n    d\n",
+}
 FEED_LENGTH = 1000
 TOKEN_LENGTH = 4
 
@@ -42,8 +52,9 @@ def feed_seconds(unit: str, length: int, feed_length: int) -> list[float]:
 
 def main() -> None:
     length = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
-    runs = [(kind, unit, FEED_LENGTH) for kind, unit in KINDS.items()]
+    runs = [(kind, unit, FEED_LENGTH) for kind, unit in (KINDS | HOSTILE).items()]
     runs.append(("prose, by token", KINDS["prose"], TOKEN_LENGTH))
+    runs.append(("unclosed, by token", HOSTILE["unclosed blocks"], TOKEN_LENGTH))
     print(f"{'input':22}{length // 10:>12,}{length:>12,}   ratio   longest {FEED_LENGTH:,}")
     for kind, unit, feed_length in runs:
         short, long = (feed_seconds(unit, size, feed_length) for size in (length // 10, length))

@@ -24,11 +24,20 @@ def test_where_sentences_end(case):
             assert [segment.text for segment in found] == case["sentences"]
 
 
+def check_the_exact_words(line, **options):
+    written, _, spoken = line.replace("⏎", "\n").partition(" ⟶ ")
+    assert said(written, **options) == (spoken or written)
+    assert said(list(written), streamed=True, **options) == (spoken or written)
+
+
 @pytest.mark.parametrize("line", load_lines("english.txt"), ids=lambda line: line[:30])
 def test_the_exact_words(line):
-    written, _, spoken = line.replace("⏎", "\n").partition(" ⟶ ")
-    assert said(written) == (spoken or written)
-    assert said(list(written), streamed=True) == (spoken or written)
+    check_the_exact_words(line)
+
+
+@pytest.mark.parametrize("line", load_lines("markup.txt"), ids=lambda line: line[:30])
+def test_what_is_left_of_markup(line):
+    check_the_exact_words(line, normalize=False)
 
 
 @pytest.mark.parametrize("line", load_lines("endings.txt"), ids=lambda line: line[:30])

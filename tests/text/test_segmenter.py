@@ -111,7 +111,7 @@ def test_a_pause_over_the_limit_is_refused(reader):
         ("Oh <laugh> press <Enter> now.", {"tags": frozenset()}, "Oh press Enter now."),
         ("<작은 웃음> 좋아요.", {"tags": frozenset({"작은 웃음"}), "language": "ko"}, "<작은 웃음> 좋아요."),
         ("It is **$4**.", {"normalize": False}, "It is $4."),
-        ("Es kostet 4 €.", {"language": "de"}, "Es kostet 4 €."),
+        ("Es kostet 4 €.", {"language": "de"}, "Es kostet vier Euro."),
         ("Tell us of US Nginx.", {"pronunciations": {"US": "U S", "nginx": "engine X"}}, "Tell us of U S engine X."),
     ],
 )

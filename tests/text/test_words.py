@@ -35,7 +35,7 @@ def test_all_the_words_for_an_amount_point_to_it():
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("“Don’t,” she said—well-meant (or not)", unchanged("Don’t she said well-meant or not")),
+        ("“Don’t,” she said—well-meant (or not)", [("Don't", "Don’t"), *unchanged("she said well-meant or not")]),
         ("# Title\n\n- **Bold** [link](https://example.org) 🎉 <!-- no --> end", unchanged("Title Bold link end")),
         ("One [pause 1s] two\r\nthree", unchanged("One two three")),
         ("12 cats", [("Twelve", "12"), ("cats", "cats")]),
@@ -69,7 +69,8 @@ def test_a_respelling_points_to_its_entry():
     ],
 )
 def test_words_in_other_scripts(language, text, expected):
-    assert sources(text, language=language, tags=frozenset({"작은 웃음"})) == [(word, word) for word in expected]
+    found = sources(text, language=language, tags=frozenset({"작은 웃음"}), normalize=False)
+    assert found == [(word, word) for word in expected]
 
 
 def test_offsets_count_from_the_start_of_a_long_text():

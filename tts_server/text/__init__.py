@@ -3,8 +3,8 @@
 from tts_server.text.rules import TextRules
 from tts_server.text.segment import Boundary, Pause, Segment
 from tts_server.text.source_map import Word, find_words
-from tts_server.text.split.pauses import MAX_PAUSE_SECONDS, check_pauses
-from tts_server.text.split.segmenter import Segmenter, split_text
+from tts_server.text.split.pauses import MAX_PAUSE_SECONDS
+from tts_server.text.split.segmenter import Segmenter, check_pauses, split_text
 
 __all__ = [
     "MAX_PAUSE_SECONDS",

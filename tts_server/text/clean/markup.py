@@ -1,66 +1,63 @@
-"""Takes the marks of inline Markdown and HTML away, and keeps their words."""
+"""Takes away the marks of inline Markdown and the brackets that are left, and keeps every word."""
 
 import re
 
-from tts_server.text.traced import Match, Traced, followed_by, preceded_by, rule, swap, words
+from tts_server.text.clean.stand_ins import LINK, revealed
+from tts_server.text.traced import Match, Traced, followed_by, preceded_by, rule, swap
 
-_INLINE_ELEMENTS = words("a abbr b big cite code del em font i ins kbd mark q s small span strike strong sub sup tt u")
-_OTHER_ELEMENTS = words(
-    """article aside blockquote body br caption center dd details div dl dt figcaption figure footer h1 h2 h3 h4 h5 h6
-    head header hr html img li main nav ol p pre section summary table tbody td tfoot th thead title tr ul wbr
-    emphasis prosody speak"""
+_HAS_MARKS = re.compile(rf"[<>\[\]*_`~\\={LINK}]")
+# One that multiplies, names a key, or starts a code to dial.
+_LONE_ASTERISK = re.compile(r"(?<=[\w)])\*[\w(]|(?<=[\s(\"“'])\*(?:[\s.,;:!?)\"”'#\d]|$)|^\*\d*#")
+_EMPHASIS = re.compile(r"(?<![\w*])\*(?![\s*.,)])[^*]*(?<![\s(])\*(?![*\d])|\*(?<=[^\W\d]\*)[^\W\d]+\*")
+
+ESCAPES = swap(r"\\(?=[`#.!\[\]()|>~$%+-])", "")
+# Underscores that stress a part of a word: `_un_believable`, `any_thing_`.
+STRESS_IN_A_WORD = swap(
+    r"(?<!\w)_([^\W\d_]+)_([a-z]+)(?!\w)|(?<!\w)([^\W\d_]+)_([a-z]+)_(?!\w)",
+    r"\1\2\3\4",
+    needs="_",
 )
-_ALT_TEXT = re.compile(r"""\balt=(?:"([^"]*)"|'([^']*)')""")
-# One that multiplies, or names a key.
-_LONE_ASTERISK = re.compile(r"(?<=[\d)])\*[\d(]|(?<=[\w)] )\* [\w($]|(?<=[Pp]ress )\*(?!\w)")
-_HAS_MARKUP = re.compile(r"[<\[\]*_`~\\=#:;【]")
 
 
-def remove_markup(text: Traced) -> Traced:
-    return text.apply(*_RULES) if _HAS_MARKUP.search(text.text) else text
-
-
-@rule(r"<(?P<closing>/)?(?P<name>[A-Za-z][\w:-]{0,30}+)(?P<attributes>\s[^<>=]{0,30}=[^<>]*+|\s?/)?>")
-def _html(match: Match) -> str | None:
-    name = match["name"].lower()
-    is_known = match["name"] in _INLINE_ELEMENTS or name in _OTHER_ELEMENTS
-    is_talked_about = preceded_by(match, "`") or (
-        preceded_by(match, r"\b(?:[Tt]he|an?|your) ") and followed_by(match, " ")
-    )
-    if is_talked_about or not (is_known or match["closing"] or match["attributes"]):
-        return None
-    if alt_text := _ALT_TEXT.search(match[0]):
-        return f" {alt_text[1] or alt_text[2] or ''} "
-    if name in ("td", "th"):
-        return " | "
-    return "" if name in _INLINE_ELEMENTS else " "
+def remove_marks(text: Traced) -> Traced:
+    """From here on, code is text like any other."""
+    text = revealed(text)
+    return text.apply(*_RULES) if _HAS_MARKS.search(text.text) else text
 
 
 @rule(r"\*\**")
 def _asterisks(match: Match) -> str | None:
-    if len(match[0]) == 1 and _LONE_ASTERISK.match(match.string, match.start()):
+    if len(match[0]) == 1 and _LONE_ASTERISK.match(match.string, match.start()) and not _is_emphasis(match):
         return None
     return " " if followed_by(match, r"\d") and preceded_by(match, r"\d") else ""
 
 
+def _is_emphasis(asterisk: Match) -> bool:
+    text, index = asterisk.string, asterisk.start()
+    opener = text.rfind("*", 0, index)
+    closes = opener >= 0 and (pair := _EMPHASIS.match(text, opener)) is not None and pair.end() == index + 1
+    return closes or _EMPHASIS.match(text, index) is not None
+
+
+@rule(r"<\|?(?=[^\s\d=|-]|\d+>)([^<>]{1,200})(?<![\s=-])>")
+def _angle_brackets(match: Match) -> str | None:
+    is_two_comparisons = " " in match[1] and preceded_by(match, r"[\w)\]]") and followed_by(match, r"[\w(=$-]")
+    return None if is_two_comparisons else f" {match[1].rstrip('|').strip('/')}{'' if followed_by(match, '>') else ' '}"
+
+
 _RULES = (
-    swap(r"\\(?=[*_`#.!\[\]()|<>~$&%+-])", ""),
-    # A footnote's label, a link's definition, and the label of an alert box.
-    swap(r"\[\^[\w-]{1,30}\]:?|\[[^\[\]]{1,80}\]: +<?(?:https?:|[./#])\S+(?: +\"[^\"]*\")?", ""),
     swap(r"\[!(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]", r"\1:"),
-    swap(r"(?<=[a-z.,!?])(?:\[[1-9]\d{0,2}\]){1,9}(?=[.,]|$)|(?<=[.,!?])(?:\[\d{1,3}\]){1,9}(?!\()", "", needs=r"\["),
-    swap(r"!\[(?=[^\[\]]*\][(\[])", " ["),
-    swap(r"\]\((?:[^()]|\([^()]*\))*+\)|(?<=[^\W\d])\]\[[\w -]{0,30}\]", "]", needs=r"\]"),
-    swap(r"(?i)<[!?](?:doctype|xml)[^<>]*>", " "),
-    _html,
+    swap(rf"!\[(?=[^\[\]]*\]{LINK})", " ["),
+    swap(LINK, ""),
+    swap("<!--", " "),
+    # Twice, for `List<Set<String>>`.
+    _angle_brackets,
+    _angle_brackets,
+    swap(r"(?<=[\w)\]])([<>])(?=[^\W\d]|\()", r" \1 ", needs="[<>]"),
     _asterisks,
+    swap(r"(?<=\w)`+(?=\w\w\w)", " ", needs="`"),
     swap(r"`+|~~+|(?<![^\W_])_++|(?<!_)_++(?![^\W_])|(?<![\w=])==(?=\w)|(?<=\w)==(?![\w=])", "", needs="[`~_=]"),
-    swap(r"(?<=[\w\]])\[(?=\w)", " ", needs=r"\["),
+    # An editor's ending, as in `walk[s]`, stays with its word.
+    swap(r"(?<=[\w\]])\[(?!(?:s|d|ed|es|ing)\])(?=\w)|(?<=\w\w)\](?=\w\w\w)|\](?=\()", " ", needs=r"[\[\]]"),
     swap(r"[\[\]]+", ""),
-    # Emoji by name, and their ancestors.
-    swap(
-        r"(?<!\S)(?::[a-z][a-z0-9_+-]{1,30}:|[:;]-?[()DP]|\^_?\^)(?![\w)])|(?<![\w=] )(?<!\S)<3(?![\w.,%]| \w)",
-        " ",
-        needs=r"[:;^<]\S",
-    ),
 )

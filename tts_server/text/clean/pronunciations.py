@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tts_server.text.clean.characters import clean_characters
+from tts_server.text.clean.stand_ins import revealed, without_stand_ins
 from tts_server.text.scripts import DEVANAGARI, HANGUL, UNSPACED
 from tts_server.text.traced import Match, Traced, rule
 
@@ -71,7 +72,7 @@ def _entries(table: tuple[tuple[str, str], ...]) -> Iterator[_Entry]:
 
 
 def _clean(text: str) -> str:
-    return " ".join(clean_characters(Traced.at(0, text)).text.split())
+    return " ".join(revealed(clean_characters(Traced.at(0, without_stand_ins(text)))).text.split())
 
 
 def _fold(text: str) -> str:

@@ -2,12 +2,14 @@
 
 import re
 
+from tts_server.text.clean.characters import PICTURES
 from tts_server.text.scripts import CLOSERS, DEVANAGARI, HAN, KANA, TAG
 from tts_server.text.traced import Traced, swap
 
 SINGLE_SPACES = swap(r"  +", " ", needs="  ")
-_HAS_SILENT_MARKS = re.compile(r"[|_\\{}<>#=~^→←↔⇒]|--")
+_HAS_SILENT_MARKS = re.compile(rf"[|_\\{{}}<>#=~^→←↔⇒{PICTURES}]|--")
 _SILENT_MARKS = (
+    swap(f"[{PICTURES}]+", " "),
     swap(r"(?<=[^\W_])--(?=[^\W_])", "—", needs="--"),
     swap(r"(?<=\|) *[-–—] *(?=\|)", " ", needs=r"\|"),
     swap(r" ?(?:[-=]{1,3}>|<[-=]{1,3}>?|[→←↔⇒]|\|+) ?", " | ", needs="[<>→←↔⇒|]"),
@@ -22,13 +24,14 @@ _TIDYING = (
     swap(r"\([ ,]*\)", " "),
     SINGLE_SPACES,
     swap(r" ?\. \. \.(?: \.)?", "...", needs=r"\. \."),
-    swap(r" (?=[,)]|\.(?![\w.]))|(?<=\() ", "", needs=r" [,).]|\( "),
-    swap(r"(?<=[,;:]),+|[,;:](?=\.(?![\w.]))", "", needs="[,;:][,.]"),
+    swap(r" (?=[,)]|\.(?![\w./]))|(?<=\() ", "", needs=r" [,).]|\( "),
+    swap(r"(?<=[,;:]),+|[,;:](?=\.(?![\w./]))", "", needs="[,;:][,.]"),
     swap(r"^(?:[ ,;:!?)]|\.(?!\w)|(?<=\.)\.)+| $", ""),
 )
 TIGHT_MARKS = swap(r" (?=[!?;](?!\w))", "")
 """Not for French, which sets these marks off with a space."""
 
+_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 _SPEAKABLE = re.compile(rf"[^\W_]|[{TAG}]")
 _CLOSED = re.compile(rf"(?:^|[.!?…:;,—。！？：；，।॥؟۔])[{CLOSERS} {TAG}]*\Z")
 _STOPS = ((re.compile(rf"[{HAN}{KANA}]\W*\Z"), "。"), (re.compile(rf"[{DEVANAGARI}]\W*\Z"), "।"))
@@ -38,6 +41,10 @@ def tidy(text: Traced) -> Traced:
     if _HAS_SILENT_MARKS.search(text.text):
         text = text.apply(*_SILENT_MARKS)
     return text.apply(*_TIDYING) if _IS_UNTIDY.search(text.text) else text
+
+
+def with_straight_quotes(text: Traced) -> Traced:
+    return text if text.text.isascii() else Traced(text.text.translate(_STRAIGHT_QUOTES), text.origins, text.rewritten)
 
 
 def is_speakable(text: str) -> bool:

@@ -1,13 +1,20 @@
 """The words to say for one sentence: every rewriting step, in order."""
 
+import re
+
+from tts_server.text.clean import emoticons, notes
 from tts_server.text.clean.characters import clean_characters
-from tts_server.text.clean.markup import remove_markup
+from tts_server.text.clean.directions import Directions
+from tts_server.text.clean.markup import ESCAPES, STRESS_IN_A_WORD, remove_marks
 from tts_server.text.clean.pronunciations import Pronunciations
-from tts_server.text.clean.punctuation import SINGLE_SPACES, TIGHT_MARKS, tidy
-from tts_server.text.clean.tags import Tags, unknown_tag
-from tts_server.text.languages import SPELLERS
+from tts_server.text.clean.punctuation import SINGLE_SPACES, TIGHT_MARKS, tidy, with_straight_quotes
+from tts_server.text.clean.stand_ins import STAND_INS
+from tts_server.text.clean.tags import Tags
+from tts_server.text.languages import speller_for
 from tts_server.text.rules import TextRules
 from tts_server.text.traced import Traced
+
+_HAS_MARKUP = re.compile(rf"[<>\[\]{{(（【*_`~\\=:;^D{notes.RAISED_DIGITS}{STAND_INS}](?<![^xX]D)")
 
 
 class Wording:
@@ -15,19 +22,32 @@ class Wording:
 
     def __init__(self, rules: TextRules, tags: Tags) -> None:
         self._tags = tags
+        self._directions = Directions(tags)
         self._pronunciations = Pronunciations(rules.pronunciations)
-        self._spell_out = SPELLERS.get(rules.base_language) if rules.normalize else None
+        self._spell_out = speller_for(rules.language) if rules.normalize else None
         self._is_french = rules.base_language == "fr"
+        self._straightens_quotes = rules.normalize and rules.base_language == "en"
 
     def say(self, text: Traced, *, opens_sentence: bool) -> Traced:
-        text = self._tags.protect(clean_characters(text))
-        text = self._pronunciations.apply(remove_markup(text).apply(unknown_tag, SINGLE_SPACES))
+        text = clean_characters(text)
+        if _HAS_MARKUP.search(text.text):
+            text = self._without_markup(text, opens_sentence=opens_sentence)
+        text = self._pronunciations.apply(text.apply(SINGLE_SPACES))
         written = text.text.lstrip()[:1]
         if self._spell_out:
             text = self._spell_out(text)
         text = tidy(text)
         if not self._is_french and "«" not in text.text:
             text = text.apply(TIGHT_MARKS)
-        if opens_sentence and (written.isnumeric() or written in ("$", "£", "€")) and text.text[:1].isascii():
-            return Traced(text.text[:1].upper() + text.text[1:], text.origins, text.rewritten)
+        if self._straightens_quotes:
+            text = with_straight_quotes(text)
+        if opens_sentence and (written.isnumeric() or written in ("$", "£", "€")):
+            return Traced(text.text[:1].upper()[:1] + text.text[1:], text.origins, text.rewritten)
         return text
+
+    def _without_markup(self, text: Traced, *, opens_sentence: bool) -> Traced:
+        """All that can drop a word comes first, while the marks in code are still disguised."""
+        text = self._tags.protect(text).apply(*emoticons.RULES, ESCAPES, STRESS_IN_A_WORD)
+        if notes.HINT.search(text.text):
+            text = text.apply(*notes.RULES)
+        return remove_marks(self._directions.apply(text, opens_sentence=opens_sentence))

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from tts_server.text.clean.stand_ins import CODE_END, CODE_START, GAP
 from tts_server.text.languages.en.vocabulary import LINKING_WORDS, SENTENCE_OPENERS
 from tts_server.text.scripts import EMOJI
 from tts_server.text.segment import Boundary
@@ -19,21 +20,22 @@ _LINE_OR_END = re.compile(
     r"(?P<more_blanks>(?<=\n\n)\n+)|(?P<end>[\n\r\v\f\x85\u2028\u2029])|[^\n\r\v\f\x85\u2028\u2029]+"
 )
 # Enough of a line to tell what it is: its marks, its first word and two more characters.
-_HEAD = re.compile(r"(?![\s>]*(?:```|~~~))[\W\d_]*+[^\W\d_]++..")
+_HEAD = re.compile(r"[\W\d_]*+[^\W\d_]++..")
 _INDENT = re.compile(r"[\s\ufeff\u200b]*")
 _QUOTE = re.compile(r"(?:>(?![\d=])\s*)+")
-_FENCE = re.compile(r"(?:```+|~~~+)[^`]*")
 _RULE = re.compile(r"[-=*_~#+|:—–─━═•·\s]+")
 _HEADING = re.compile(r"#{1,6}\s+|#{2,6}")
 _BULLET = re.compile(r"(?:[-*+–•◦▪▫‣⁃●○■□·]\s+|•)+(?:\[[ xX]\]\s)?")
-_NUMBER = re.compile(r"[*_]{0,2}(?:\d{1,3}(?:\.\d{1,2})*[.)]|\(\d{1,2}\)|\(?[a-z]\))[*_]{0,2}\s")
+_NUMBER = re.compile(r"[*_]{0,2}(?:\d{1,3}(?:\.\d{1,2})*[.)]|\(\d{1,2}\)|\[\d{1,3}\]|\(?[a-z]\))[*_]{0,2}\s")
+_ROMAN_NUMBER = re.compile(r"(?=[IVX])X{0,3}(?:IX|IV|V?I{0,3})\.\s")
+_AS_A_LIST_NUMBER = str.maketrans("([)]", "  ..")
 _EMOJI_BULLET = re.compile(rf"[{EMOJI}]+\s*\**[A-Z]|\d\ufe0f?\u20e3")
 _FIRST_WORD = re.compile(r"[*_\"“\[]*([^\W_]+)")
 _BOLD_TITLE = re.compile(r"(\*\*|__)[^*_]+\1:?")
 _CHAPTER = re.compile(r"(?:Chapter|CHAPTER|Part|PART|Book|BOOK) (?:\d+|[IVXLC]+|[A-Z][A-Za-z-]+)\.?")
 _LABELLED = re.compile(r"[*_]*[A-Z][\w ]{0,24}[*_]*:[*_]* \S")
 _FINISHED = re.compile(r"[.!?:…。！？：।][\"'”’)*_]*+\Z")
-_OPEN_END = re.compile(rf"[\w%)*`{EMOJI}]")
+_OPEN_END = re.compile(rf"[\w%)*`{GAP}{EMOJI}]")
 
 
 @dataclass
@@ -120,8 +122,8 @@ class BlockReader:
         previous = self._previous
         if (previous.is_quoted or not previous.looks_wrapped) and (quote := _length(_QUOTE, head)):
             head, line.is_quoted = head[quote:], True
-        if _FENCE.fullmatch(head) and (head.startswith("`") or self._in_code or len(head.split("~~~")) == 2):
-            self._in_code = not self._in_code and not (previous.text and _RULE.fullmatch(head) and "~" in head)
+        if CODE_START in head or CODE_END in head:
+            self._in_code = CODE_START in head
             return "", Boundary.PARAGRAPH
         if self._in_code:
             line.closing = Boundary.SENTENCE
@@ -153,9 +155,13 @@ class BlockReader:
         # After a full line, any other number is more likely a wrapped one: the day after "Nov.".
         is_next = previous.item_indent is not None and indent <= previous.item_indent
         is_wrapped = previous.looks_wrapped or (len(previous.text) >= _NARROWEST_WRAP and previous.text.endswith("."))
-        is_first = head.startswith("1.") or (may_start and head.startswith(("1)", "(1)", "a.", "a)")))
+        if _ROMAN_NUMBER.match(head) and (
+            is_next or not previous.text or previous.closing or previous.text.endswith(":")
+        ):
+            return head
+        is_first = head.startswith("1.") or (may_start and head.startswith(("1)", "(1)", "[1]", "a.", "a)")))
         if (number := _NUMBER.match(head)) and (is_next or is_first or not is_wrapped):
-            return number[0].replace("(", " ").replace(")", ".") + head[number.end() :]
+            return number[0].translate(_AS_A_LIST_NUMBER) + head[number.end() :]
         return head if _EMOJI_BULLET.match(head) else None
 
 

@@ -6,46 +6,59 @@ from functools import lru_cache
 import sentencex
 
 from tts_server.text.clean.characters import TERMINAL_COLOUR
-from tts_server.text.languages.en.abbreviations import TITLES, UNAMBIGUOUS
+from tts_server.text.clean.notes import NOTE_MARK
+from tts_server.text.clean.stand_ins import GAP, LINK
 from tts_server.text.languages.en.vocabulary import MONTHS, SENTENCE_OPENERS, WEEKDAYS
 from tts_server.text.scripts import CLOSERS, EMOJI
+from tts_server.text.split.short_forms import (
+    DOTS_ITS_ORDINALS,
+    EXCLAIMED,
+    NEVER_LAST,
+    NEVER_LAST_IN,
+    SHORT_FORMS,
+    SHORT_FORMS_IN,
+)
 from tts_server.text.traced import words
 
 LOOKAHEAD = 60
 _LOOKBACK = 300
 
-_TAIL = rf"</?\w+>|\[\^?\d+\]|\]\([^\s()]*\)|[{CLOSERS}\]*_`~\u200b{EMOJI}]"
+_TAIL = rf"<\w+>|[{CLOSERS}\]*_`~\u200b{LINK}{EMOJI}]"
+_NOTES_AT_END = re.compile(
+    rf"(?<=[.!?…{CLOSERS}*_])(?:\[?(?:{NOTE_MARK})\]?{LINK}?|【[^【】]*】|\ue200[^\ue200]*\ue201)++\Z"
+)
 _ENDING = re.compile(rf"(?<![.!?…؟۔])(?P<mark>[.!?…؟۔]++)(?P<tail>(?:{_TAIL})*+)\Z")
 _NEXT_WORD = re.compile(r"[\W_]*+(?P<word>[^\W_]*+)(?P<after>.?)", re.DOTALL)
 _SECOND_WORD = re.compile(r"\s*+(?P<word>[^\W_]*+)(?P<after>.?)", re.DOTALL)
 _OPENERS = "\"'“‘„«([{*_`¿¡"
-_LIST_NUMBER = re.compile(r"[*_]*(?:\d{1,3}(?:\.\d{1,2})*|[a-z]|[IVX]{2,4})")
-_DOTTED = re.compile(r"[^\W\d]|(?:[^\W\d]{1,2}\.)+[^\W\d]")
+_LIST_NUMBER = re.compile(r"[*_]*(?:\d{1,3}(?:\.\d{1,2})*|[a-z]|[IVX]{1,7})")
+_ORDINAL_OR_DAY = re.compile(r"\d{1,2}(?:\.[-–/]?\d{1,2}){0,2}")
+_ROMAN = re.compile(r"[IVX]{1,7}")
+_OLD_MONEY = re.compile(r"£\d[\d,]*|\d[\d,½¼¾]*[lsd]")
+_SHILLINGS_OR_PENCE = re.compile(r"\d{1,2}[½¼¾]?[sd]")
+_DOTTED = re.compile(r"[^\W\d]|(?:[^\W\d]{1,2}\.-?)+[^\W\d]")
 _OPENING_TIME = re.compile(r"\W*(?:At|By|Around|About|Before|After|Until|From)(?:\s+about)?\s+[\d:]+\s*[ap]\.m")
 
-_NEVER_LAST = (frozenset(TITLES) - {"Dr"}) | words(
-    "Ms e.g E.g i.e I.e vs Vs cf viz Mme Mlle MM Sra Srta Sres Dña Ud Uds Sig Dott Hr Frl bzw ggf vgl z.B डॉ प्रो श्री"
-)
-_FOREIGN_NEVER_LAST = words(
-    """inkl exkl zzgl evtl sog Abb Nr av bd Avda Dra núm pág avv Avv dott sig ing
-    ए बी सी डी एफ जी एच जे के एल एम एन पी आर एस टी यू वी"""
-)
-_SHORT_FORMS = frozenset(UNAMBIGUOUS) | words(
-    """Dr St Rd Ave Blvd Ln No Nos no Fig fig Vol vol Ch ch Sec pp Apt Ste Ext ext Tel Co Bros ca est max min sq fl
-    Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec Mon Tue Tues Wed Thu Thur Thurs Fri Sat Sun al
-    ft yd mi lb lbs oz pt qt gal tsp tbsp Tbsp hr hrs mins sec secs yr yrs mo wk kg km cm mm mph"""
-)
 _AFTER_A_TIME = frozenset((*MONTHS, *WEEKDAYS, "Eastern", "Central", "Mountain", "Pacific"))
 _ALSO_WORDS = words("Jan Mar Apr Jun Sat Sun Wed Al Ed")
-_LETTERED = words("vitamin plan option grade type class hepatitis appendix exhibit gate row size generation point")
+_LETTERED = words(
+    """vitamin plan option grade type class hepatitis appendix exhibit gate row size generation point war part chapter
+    book volume act phase stage level section article title division elizabeth charles napoleon"""
+)
 _SPEECH_VERBS = words(
     """said asked cried shouted yelled screamed called whispered muttered exclaimed demanded replied answered snapped
     gasped says asks"""
 )
 _KOREAN_QUOTING = ("하고", "라고", "하며", "라며", "하는", "라는")
-_GERMAN_OPENERS = words("Aber Da Dann Das Der Die Du Ein Eine Er Es Ich Sie Und Was Wie Wir")
-_GERMAN_MONTHS = words("Januar Februar März Mai Juni Juli Oktober Dezember Jahrhundert")
-_GERMAN_ARTICLES = words("am im vom zum zur beim der die das den dem des ihr ihren ihrem sein seinen seinem")
+_GERMAN_OPENERS = words("Aber Da Danach Dann Das Der Die Dort Du Ein Eine Er Es Ich Sie Und Was Wie Wir")
+_GERMAN_MONTHS = words(
+    """Januar Jänner Februar März Mai Juni Juli Oktober Dezember Jahrhundert Jh Jan Feb Mär Apr Jun Jul Aug Sep Sept Okt
+    Nov Dez"""
+)
+_GERMAN_ARTICLES = words(
+    """am ans im ins vom zum zur beim der die das den dem des ein eine einem einen einer ihr ihre ihrem ihren ihrer jede
+    jedem jeden jeder jedes mein meine meinem meinen meiner sein seine seinem seinen seiner unser unsere unserem"""
+)
 
 
 def ends_sentence(before: str, after: str, language: str, *, final: bool) -> bool | None:
@@ -53,7 +66,7 @@ def ends_sentence(before: str, after: str, language: str, *, final: bool) -> boo
 
     `final` says that `after` will get no longer. An answer, once given, holds for every longer `after`.
     """
-    before = TERMINAL_COLOUR.pattern.sub("", before)
+    before = _as_spoken(before)
     last = _last_word(before)
     ending = _ENDING.search(last)
     if ending is None:
@@ -61,19 +74,20 @@ def ends_sentence(before: str, after: str, language: str, *, final: bool) -> boo
     mark, word = ending["mark"], _bare(last[: ending.start()])
     earlier = before[: len(before) - len(last)]
     is_full_stop = mark == "." and ending.start() > 0
+    is_bare_cry = mark[-1] not in ".…" and not ending["tail"]
     if is_full_stop:
-        if word in _NEVER_LAST or (not earlier and _LIST_NUMBER.fullmatch(last[: ending.start()])):
-            return False
-        if language != "en" and _is_foreign_short_form(word, language):
+        if _is_never_last(word, language) or (not earlier and _LIST_NUMBER.fullmatch(last[: ending.start()])):
             return False
         if not _may_go_on(word, earlier, language):
             return True
-    elif mark[-1] not in ".…" and not ending["tail"]:
+    elif is_bare_cry and not _may_be_a_name(word, earlier, language):
         return True
 
     upcoming = _NEXT_WORD.match(after)
     if upcoming is None or not upcoming["word"]:
         return True if final else None
+    if is_bare_cry:
+        return not upcoming["word"][0].islower()
     if upcoming["word"][0].islower() or after.lstrip().startswith("."):
         return False
     if mark[-1] not in ".…":
@@ -84,7 +98,20 @@ def ends_sentence(before: str, after: str, language: str, *, final: bool) -> boo
         return upcoming["word"] != "I"
     if _OPENING_TIME.fullmatch(before[:-1]):
         return False
-    return _ends_after_short_form(_bare(_last_word(earlier.rstrip())), word, upcoming, language)
+    previous = _bare(_last_word(earlier.rstrip()))
+    if _OLD_MONEY.fullmatch(word):
+        return not _SHILLINGS_OR_PENCE.fullmatch(upcoming["word"])
+    if word.isdecimal() or _ORDINAL_OR_DAY.fullmatch(word):
+        return _ends_after_number(previous, upcoming["word"])
+    return _ends_after_short_form(previous, word, upcoming, language)
+
+
+def _as_spoken(before: str) -> str:
+    """Without the invisible markup, and the marks of notes, that stand between a stop and its space."""
+    before = TERMINAL_COLOUR.pattern.sub("", before.replace(GAP, ""))
+    if before[-1:] not in ".!?" and (notes := _NOTES_AT_END.search(before, max(0, len(before) - LOOKAHEAD))):
+        return before[: notes.start()]
+    return before
 
 
 def _ends_after_outcry(after: str, upcoming: re.Match[str], final: bool) -> bool | None:
@@ -102,44 +129,69 @@ def _ends_after_outcry(after: str, upcoming: re.Match[str], final: bool) -> bool
     return verb["word"] not in _SPEECH_VERBS if verb and (verb["after"] or final) else None
 
 
-def _is_foreign_short_form(word: str, language: str) -> bool:
+def _is_never_last(word: str, language: str) -> bool:
+    if word in NEVER_LAST or language == "en":
+        return word in NEVER_LAST
     if word.isdecimal():
         return language == "ko"  # its dates are written 2024. 3. 5.
-    return word.rpartition("'")[2] in _FOREIGN_NEVER_LAST or (language == "de" and word.endswith("str"))
+    return _without_article(word) in NEVER_LAST_IN.get(language, ()) or (language == "de" and word.endswith("str"))
 
 
 def _may_go_on(word: str, earlier: str, language: str) -> bool:
+    if _ORDINAL_OR_DAY.fullmatch(word) and language in DOTS_ITS_ORDINALS:
+        return True
     if word.isdecimal():
-        return len(word) <= 2 and (language == "de" or _last_word(earlier.rstrip()).lower() in _GERMAN_ARTICLES)
+        return len(word) <= (3 if language == "de" else 2) and _last_word(earlier.rstrip()).lower() in _GERMAN_ARTICLES
     if word == "in":
         return earlier.rstrip()[-1:].isdecimal()
-    if word in _SHORT_FORMS or (word.lower() != word.upper() and _DOTTED.fullmatch(word)):
+    if _is_short_form(word, language) or (word.lower() != word.upper() and _DOTTED.fullmatch(word)):
         return True
+    if _OLD_MONEY.fullmatch(word) or (language == "de" and _ROMAN.fullmatch(word)):
+        return not word.endswith("0s") or word == "10s"
     # The library's English list also holds everyday words, such as "art", "ill" and "may".
     return not (language == "en" and word.islower()) and not _library_splits(language, word, "Xavier")
 
 
+def _is_short_form(word: str, language: str) -> bool:
+    is_english = (word.title() if word.isupper() else word) in SHORT_FORMS
+    return is_english or _without_article(word) in SHORT_FORMS_IN.get(language, ())
+
+
+def _may_be_a_name(word: str, earlier: str, language: str) -> bool:
+    """As in "We saw Mamma Mia! at the theatre". German capitalises all nouns, so there it says nothing."""
+    is_title = word[:1].isupper() and language != "de" and earlier.rstrip()[-1:].isalnum()
+    return is_title or word in EXCLAIMED
+
+
+def _ends_after_number(previous: str, following: str) -> bool:
+    """German writes its ordinals with a full stop."""
+    if following in _GERMAN_MONTHS or following in MONTHS or following.isdecimal():
+        return False
+    return previous.lower() not in _GERMAN_ARTICLES or following in _GERMAN_OPENERS or following in SENTENCE_OPENERS
+
+
 def _ends_after_short_form(previous: str, word: str, upcoming: re.Match[str], language: str) -> bool:
     following = upcoming["word"]
-    if word.isdecimal():
-        is_ordinal = following in _GERMAN_MONTHS or following in MONTHS or following.isdecimal()
-        return not (is_ordinal or (previous.lower() in _GERMAN_ARTICLES and previous != "am"))
     if following[0].isdecimal():
         return word == "no" and previous in ("is", "was", "said", "says", "say", "or", "voted", "que")
     if len(following) == 1 and upcoming["after"] == ".":
         return False
-    if word in ("Dr", "St") and not (previous[:1].isupper() or previous[:1].isdecimal()):
+    if word.title() in ("Dr", "St") and not (previous[:1].isupper() or previous[:1].isdecimal()):
         return False
+    if word == "I" and previous.istitle() and previous.isalpha() and previous.lower() not in _LETTERED:
+        return previous in SENTENCE_OPENERS or following in SENTENCE_OPENERS  # a middle initial
     if word.lower() in ("a.m", "p.m"):
         return following not in _AFTER_A_TIME and not (following.isupper() and len(following) > 1)
     # German capitalises its nouns, so there a capital says little.
     if language != "de" and (word in ("No", "I") or (word.islower() and word.isalpha() and len(word) > 1)):
         return True
-    if following in SENTENCE_OPENERS or (language == "de" and following in _GERMAN_OPENERS):
+    if (following.title() if word.isupper() and len(word) > 1 else following) in SENTENCE_OPENERS or (
+        language == "de" and following in _GERMAN_OPENERS
+    ):
         return True
     if word in _ALSO_WORDS or (len(word) == 1 and previous.lower() in _LETTERED):
         return not any(month.startswith(following) for month in MONTHS)
-    return len(word) > 1 and word not in _SHORT_FORMS and _library_splits(language, word, following)
+    return len(word) > 1 and not _is_short_form(word, language) and _library_splits(language, word, following)
 
 
 @lru_cache(maxsize=4096)
@@ -157,3 +209,8 @@ def _bare(word: str) -> str:
     """Without opening punctuation, or a word or number that is glued on before it: "7a.m" gives "a.m"."""
     word = word.rpartition("—")[2].lstrip(_OPENERS)
     return word[-3:] if word.lower().endswith(("a.m", "p.m")) else word
+
+
+def _without_article(word: str) -> str:
+    """French and Italian glue theirs on: "l'art" gives "art"."""
+    return word.replace("’", "'").rpartition("'")[2]

@@ -24,12 +24,6 @@ _AMOUNT = re.compile(r"([0-9.,]+) *([a-z]*)")
 _STRENGTH = re.compile("|".join(_SECONDS_BY_STRENGTH))
 
 
-def check_pauses(text: str) -> None:
-    """Refuse a text with a pause that is over the limit, before any of it is spoken."""
-    for mark in PAUSE.finditer(text):
-        read_pause(mark[0])
-
-
 def read_pause(mark: str) -> Pause:
     """The silence for one match of `PAUSE`."""
     amount = _AMOUNT.search(mark.lower())

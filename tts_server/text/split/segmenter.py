@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
-from tts_server.text.clean.hidden import HiddenTextFilter
+from tts_server.errors import InvalidInput
 from tts_server.text.clean.tags import Tags
 from tts_server.text.clean.wording import Wording
 from tts_server.text.rules import TextRules
@@ -11,7 +11,9 @@ from tts_server.text.segment import Boundary, Pause, Segment
 from tts_server.text.source_map import SourceMap
 from tts_server.text.split.blocks import BlockReader
 from tts_server.text.split.duration import SLOWEST_CHARACTER, TICKS_PER_SECOND
+from tts_server.text.split.markup.reader import MarkupReader
 from tts_server.text.split.packer import Packed, Packer
+from tts_server.text.split.pauses import PAUSE, read_pause
 from tts_server.text.split.sentences import Passage, SentenceFinder
 from tts_server.text.traced import Traced
 
@@ -29,7 +31,7 @@ class Segmenter:
         budget = int(Fraction(max_seconds) * TICKS_PER_SECOND)
         if budget < SLOWEST_CHARACTER:
             raise ValueError(f"max_seconds must be at least {SLOWEST_CHARACTER / TICKS_PER_SECOND:g}")
-        self._hidden = HiddenTextFilter()
+        self._markup = MarkupReader()
         self._blocks = BlockReader()
         self._sentences = SentenceFinder(rules.base_language)
         self._tags = Tags(rules.tags)
@@ -42,13 +44,13 @@ class Segmenter:
         items: list[Segment | Pause] = []
         for start in range(0, len(text), _SLICE):
             self._source += text[start : start + _SLICE]
-            items += self._read(self._blocks.feed(self._hidden.feed(text[start : start + _SLICE])))
+            items += self._read(self._blocks.feed(self._markup.feed(text[start : start + _SLICE])))
             self._forget_what_is_done()
         return items
 
     def flush(self) -> list[Segment | Pause]:
         """Release all that is held, as if the sentence ended here. More text may follow."""
-        items = list(self._read(self._blocks.feed(self._hidden.feed("", final=True))))
+        items = list(self._read(self._blocks.feed(self._markup.feed("", final=True))))
         items += self._read([*self._blocks.flush(), Boundary.SENTENCE])
         items += map(self._segment, self._packer.release())
         return items
@@ -91,3 +93,17 @@ def split_text(text: str, rules: TextRules, *, max_seconds: float = 14.0) -> Ite
     for start in range(0, len(text), _SLICE):
         yield from segmenter.feed(text[start : start + _SLICE])
     yield from segmenter.finish()
+
+
+def check_pauses(text: str) -> None:
+    """Refuse a text with a pause that is over the limit, before any of it is spoken."""
+    try:
+        _read_pauses(text)
+    except InvalidInput:
+        # Only now is it worth the time to see whether that mark is code, or hidden.
+        _read_pauses(MarkupReader().feed(text, final=True))
+
+
+def _read_pauses(text: str) -> None:
+    for mark in PAUSE.finditer(text):
+        read_pause(mark[0])

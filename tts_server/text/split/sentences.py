@@ -8,9 +8,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from tts_server.text.clean.stand_ins import GAP, LINK, PARAGRAPH_BREAK, SENTENCE_BREAK
 from tts_server.text.scripts import HAN, KANA
 from tts_server.text.segment import Boundary, Pause
 from tts_server.text.split.endings import LOOKAHEAD, ends_sentence
+from tts_server.text.split.glued import FIRST_CHARACTERS, MARKS_BETWEEN, find_glued_end
 from tts_server.text.split.pauses import MAX_MARK_LENGTH, PAUSE, read_pause
 
 # An unfinished sentence is passed on in parts. The longer it has grown, the worse a place will do.
@@ -22,14 +24,25 @@ _CUT_ANYWHERE = 2000
 
 _UNSPACED_STOPS = "。！？।॥"
 _UNSPACED_COMMAS = "，、；"
-_POINTS = rf"[\]>{_UNSPACED_STOPS}{_UNSPACED_COMMAS}]|(?<=[!?])[{HAN}{KANA}]"
-_DECISION_POINT = re.compile(rf"{_POINTS}|(?<=[^\sA-Za-z0-9,])\s")
-_LATE_DECISION_POINT = re.compile(rf"{_POINTS}|(?<=\S)\s")
-_UNSPACED_TAIL = re.compile(rf"[{_UNSPACED_STOPS}!?”’\"'）)」』】》*_]*")
-_HTML_BREAK = re.compile(
-    r"(?<!`)<(?:/?(?P<paragraph>p|h[1-6]|blockquote)|/(?:div|li|tr|dd|dt|summary|title)|li|[bh]r ?/?)>", re.IGNORECASE
-)
-_INSIDE_HTML_OR_URL = re.compile(r"(?:<[a-zA-Z][\w-]*\s[^<>=]{0,30}=[^<>]*|\]\([^()]*)\Z")
+_BREAKS = {SENTENCE_BREAK: Boundary.SENTENCE, PARAGRAPH_BREAK: Boundary.PARAGRAPH}
+_MARKS = rf"\]>{''.join(_BREAKS)}{_UNSPACED_STOPS}{_UNSPACED_COMMAS}"
+_LOOKAHEAD_WITH_GAPS = 600
+
+
+def _decision_points(before_a_space: str) -> re.Pattern[str]:
+    # A pattern that starts with a set of characters is several times quicker to look for.
+    return re.compile(
+        rf"[\s{_MARKS}{FIRST_CHARACTERS}{HAN}{KANA}](?:(?<={before_a_space}\s)|(?<=[{_MARKS}])|(?<=[!?][{HAN}{KANA}])"
+        rf"|(?<=[.!?…][{FIRST_CHARACTERS}])|(?<=[.!?…{MARKS_BETWEEN}][{MARKS_BETWEEN}][{FIRST_CHARACTERS}]))"
+    )
+
+
+_DECISION_POINT = _decision_points(r"[^\sA-Za-z0-9,]")
+_LATE_DECISION_POINT = _decision_points(r"\S")
+_STARTS_GLUED = re.compile(f"[{FIRST_CHARACTERS}]")
+_INSIDE_CHINESE_TITLE = re.compile(r"[《〈][^《》〈〉。]{0,30}\Z")
+_UNSPACED_TAIL = re.compile(rf"[{_UNSPACED_STOPS}!?”’\"'）)」』】》*_{GAP}]*")
+_INSIDE_PAGE_MARK = re.compile(r"(?i)[\[{](?:p|pg|ref|fn)\.\Z")
 _INSIDE_BRACKETS = re.compile(r"[<\[][^<>\[\]]*\Z")
 _PLAIN_WORD_AT_END = re.compile(r"\s[^\sA-Z\d.,;:]{2,}(?:(?P<clause>[,;:][\"”’]?)|[^\sA-Z\d.,;:])\Z")
 
@@ -89,33 +102,45 @@ class SentenceFinder:
         """What ends at this character, or None while only more text can tell."""
         character = self._held[index]
         after = self._held[index + 1 : index + 1 + LOOKAHEAD]
+        if GAP in after:
+            final = final or len(self._held) > index + _LOOKAHEAD_WITH_GAPS
+            after = self._held[index + 1 : index + 1 + _LOOKAHEAD_WITH_GAPS].replace(GAP, "")[:LOOKAHEAD]
         final = final or len(after) == LOOKAHEAD
         if character in "]>":
             return self._at_bracket(index + 1, after, final)
         if character.isspace():
             return self._at_space(index, after, final)
+        if character in _BREAKS:
+            passage = self._take(index, _BREAKS[character])
+            self._drop(1)
+            return [passage]
         if character in _UNSPACED_COMMAS:
             return [self._take(index + 1, None)] if index >= _CUT_AT_UNSPACED_CLAUSE else []
-        if character in _UNSPACED_STOPS and (tail := _UNSPACED_TAIL.match(after)):
-            if tail[0] == after and not final:
+        if character not in _UNSPACED_STOPS and _STARTS_GLUED.match(character):
+            end = find_glued_end(self._held[:index], character + after, self._language, final=final)
+            return None if end is None else [self._take(end, Boundary.SENTENCE)] if end else []
+        return self._in_unspaced_text(index, after, final)
+
+    def _in_unspaced_text(self, index: int, after: str, final: bool) -> list[Passage | Pause] | None:
+        """At a stop, or at the character after an ASCII one."""
+        if self._held[index] != "。" and _INSIDE_CHINESE_TITLE.search(self._held, max(0, index - 31), index):
+            return []
+        if self._held[index] in _UNSPACED_STOPS and (
+            tail := _UNSPACED_TAIL.match(self._held, index + 1, index + 1 + LOOKAHEAD)
+        ):
+            if tail.end() == len(self._held) and not final:
                 return None
-            return [] if "》" in tail[0] else [self._take(index + 1 + tail.end(), Boundary.SENTENCE)]
+            return [] if "》" in tail[0] else [self._take(tail.end(), Boundary.SENTENCE)]
         return [self._take(index, Boundary.SENTENCE)]
 
     def _at_bracket(self, end: int, after: str, final: bool) -> list[Passage | Pause] | None:
         start = self._held.rfind("[" if self._held[end - 1] == "]" else "<", max(0, end - MAX_MARK_LENGTH), end)
-        if start < 0:
+        mark = PAUSE.fullmatch(self._held, start, end) if start >= 0 else None
+        if mark is None or (mark["bare"] and after.startswith(LINK)):
             return []
-        if mark := PAUSE.fullmatch(self._held, start, end):
-            if mark["bare"] and not (after or final):
-                return None
-            if mark["bare"] and after.startswith("("):
-                return []
-            found: list[Passage | Pause] = [self._take(mark.start(), Boundary.SENTENCE), read_pause(mark[0])]
-        elif mark := _HTML_BREAK.fullmatch(self._held, start, end):
-            found = [self._take(mark.start(), Boundary.PARAGRAPH if mark["paragraph"] else Boundary.SENTENCE)]
-        else:
-            return []
+        if mark["bare"] and not (after or final):
+            return None
+        found: list[Passage | Pause] = [self._take(mark.start(), Boundary.SENTENCE), read_pause(mark[0])]
         self._drop(len(mark[0]))
         return found
 
@@ -129,8 +154,13 @@ class SentenceFinder:
         if is_end is None:
             return None
         if is_end:
-            return [] if _INSIDE_HTML_OR_URL.search(before[-300:]) else [self._take(index, Boundary.SENTENCE)]
-        return [self._take(index, Boundary.WORD)] if index >= _CUT_AT_CLAUSE and _is_safe_cut(before) else []
+            return [] if _INSIDE_PAGE_MARK.search(before[-6:]) else [self._take(index, Boundary.SENTENCE)]
+        if index < _CUT_AT_CLAUSE or not _is_safe_cut(before):
+            return []
+        if not (after or final):
+            return None
+        # The word before a number often tells how to read it.
+        return [] if after[:1].isdecimal() and index < _CUT_AT_ANY_SPACE else [self._take(index, Boundary.WORD)]
 
     def _leaves_guillemets_open(self, text: str) -> bool:
         opened, closed = text.rfind("«"), text.rfind("»")
@@ -154,4 +184,4 @@ def _is_safe_cut(before: str) -> bool:
         word = _PLAIN_WORD_AT_END.search(before[-40:])
         if word is None or not (word["clause"] or len(before) >= _CUT_BETWEEN_PLAIN_WORDS):
             return False
-    return not (_INSIDE_BRACKETS.search(before[-MAX_MARK_LENGTH:]) or _INSIDE_HTML_OR_URL.search(before[-300:]))
+    return not _INSIDE_BRACKETS.search(before[-MAX_MARK_LENGTH:])

@@ -1,0 +1,37 @@
+"""Control characters that stand in for markup once it has been read, one for one, so that offsets stay as they are."""
+
+import re
+
+from tts_server.text.traced import Traced
+
+GAP = "\x00"
+"""In place of markup that does not part the letters around it."""
+SENTENCE_BREAK = "\x01"
+PARAGRAPH_BREAK = "\x02"
+CODE_START = "\x03"
+CODE_END = "\x04"
+LINK = "\x05"
+"""Follows the closing bracket of a link's text."""
+STAND_INS = "\x00-\x08\x0e-\x18"
+"""All of them, to be put between the brackets of a pattern."""
+
+_MARKS = "<[{(*_&:;|.!?"
+_DISGUISES = "\x06\x07\x08\x0e\x0f\x10\x11\x12\x13\x14\x15\x16\x17"
+_DISGUISE = dict(zip(_MARKS, _DISGUISES, strict=True))
+_REVEAL = str.maketrans(_DISGUISES, _MARKS)
+_STAND_IN = re.compile(f"[{STAND_INS}]")
+_MAY_BE_MARKUP = re.compile(rf"[<\[{{(*_&:;|{STAND_INS}]|[.!?](?=\w)")
+CELL_BORDER = _DISGUISE["|"]
+
+
+def literal(text: str, *, sparing: str = "") -> str:
+    """The text with its marks disguised, so that no rule takes them for markup."""
+    return _MAY_BE_MARKUP.sub(lambda mark: mark[0] if mark[0] in sparing else _DISGUISE.get(mark[0], GAP), text)
+
+
+def revealed(text: Traced) -> Traced:
+    return Traced(text.text.translate(_REVEAL), text.origins, text.rewritten) if _STAND_IN.search(text.text) else text
+
+
+def without_stand_ins(text: str, instead: str = "") -> str:
+    return _STAND_IN.sub(instead, text)

@@ -1,0 +1,73 @@
+"""The way in: finds where markup may start, and hands over to the reader of its kind."""
+
+import re
+from collections.abc import Callable
+
+from tts_server.text.clean.stand_ins import GAP, STAND_INS, literal
+from tts_server.text.split.markup import code, links
+from tts_server.text.split.markup.cursor import Cursor, Waiting
+from tts_server.text.split.markup.html import HtmlReader
+
+_OPENER = re.compile(
+    rf"[<`~\[(\\; \t{STAND_INS}]"
+    r"(?:(?<=<)(?![^A-Za-z/!?])|(?<=\[)(?![^\w^\]])|(?<=\]\()|(?<=;)(?![^b])|(?<=\n[ \t])|(?<![<\[(; \t]))"
+)
+_BASE64 = ";base64,"
+_DATA = re.compile(r"[A-Za-z0-9+/=]*")
+
+
+class MarkupReader:
+    """Passes text on at its own length, with what a page does not show blanked out and code marked as literal.
+
+    It holds back only what may yet turn out to be markup, and never more than a limit for each kind.
+    """
+
+    def __init__(self) -> None:
+        self._cursor = Cursor()
+        self._reading = _read(self._cursor)
+
+    def feed(self, text: str, *, final: bool = False) -> str:
+        """With `final`, what is still open is ordinary text. More may follow."""
+        self._cursor.add(text)
+        self._cursor.ended = final
+        next(self._reading)
+        return self._cursor.take_passed()
+
+
+def _read(cursor: Cursor) -> Waiting[None]:
+    readers: dict[str, Callable[[Cursor], Waiting[None]]] = {
+        "<": HtmlReader().read,
+        "`": code.read_backticks,
+        "~": code.read_tildes,
+        " ": code.read_indent,
+        "\t": code.read_indent,
+        "[": links.read_label,
+        "(": links.read_destination,
+        "\\": _read_escape,
+        ";": _read_embedded_data,
+    }
+    while True:
+        opener = cursor.pass_on_until(_OPENER)
+        if not opener:
+            yield
+        elif opener in readers:
+            offset = cursor.offset
+            yield from readers[opener](cursor)
+            if cursor.offset == offset:  # It was no markup.
+                cursor.pass_on(opener)
+        else:  # The caller's own control characters must not pass for stand-ins.
+            cursor.pass_on(GAP)
+
+
+def _read_escape(cursor: Cursor) -> Waiting[None]:
+    escaped = yield from cursor.peek(1, start=1)
+    if escaped in ("<", "*", "_", "&"):
+        cursor.pass_on(GAP + literal(escaped))
+    elif escaped in ("\\", "`"):
+        cursor.pass_on("\\" + escaped)
+
+
+def _read_embedded_data(cursor: Cursor) -> Waiting[None]:
+    if (yield from cursor.peek(len(_BASE64))) == _BASE64:
+        cursor.pass_on(" " * len(_BASE64))
+        yield from links.blank_run(cursor, _DATA)
