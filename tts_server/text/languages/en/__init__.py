@@ -15,6 +15,7 @@ from tts_server.text.languages.en import (
     numerals,
     phones,
     primes,
+    rates,
     roman,
     states,
     streets,
@@ -53,6 +54,7 @@ KINDS = (
     *codes.KINDS,
     years.lone_year,
     # Words and marks.
+    *rates.KINDS,
     *abbreviations.KINDS,
     *roman.KINDS,
     *dashes.KINDS,

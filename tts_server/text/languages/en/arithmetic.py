@@ -5,12 +5,12 @@ import re
 from tts_server.text.languages.en.context import MATHS_CUES
 from tts_server.text.languages.en.numbers import END, NUMBER, START, number
 from tts_server.text.languages.en.tokens import Category, Token, fixed, kind, table
-from tts_server.text.traced import any_of
+from tts_server.text.traced import any_of, words
 
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻"
 EXPONENT = (
     rf"(?:[{_SUPERSCRIPTS}]{{1,6}}"
-    rf"|\^(?:\{{[-−]?\w{{1,6}}\}}|\([-−]?\w{{1,6}}\)|[-−]?(?:[0-9]{{1,6}}+(?:\.[0-9]++)?|[a-z]\b)))"
+    rf"|\^(?:\{{[-−]?\w{{1,6}}\}}|\([-−]?\w{{1,6}}\)|[-−]?(?:[0-9]++(?:\.[0-9]++)?|[a-z]\b)))"
 )
 LONE_LETTER = r"[b-zα-ω](?![^\W\d²³]|['’][a-z])"
 """Not "a", which is too often a word."""
@@ -19,6 +19,7 @@ _OPERAND_BEFORE = rf"(?:[0-9)²³%]|{VARIABLE}|\ba)"
 _OPERAND_AFTER = rf"(?:[-$£€]?[0-9]|\(|√|{LONE_LETTER})"
 
 _TERM = re.compile(r"[0-9]+(?:\.[0-9]+)?|[^\W\d_]+")
+_BEFORE_A_STAR = words("with marked an the or and select import use type")
 _FROM_SUPERSCRIPT = str.maketrans(f"{_SUPERSCRIPTS}−", "0123456789--", "^{}()")
 _COMPARISONS = table(
     """< less than, > greater than, ≤ less than or equal to, <= less than or equal to, ≥ greater than or equal to,
@@ -117,6 +118,10 @@ def _latex_command(token: Token) -> str:
     return _LATEX[token[1]]
 
 
+def _multiplies(token: Token) -> bool:
+    return token.preceded_by(" ") == token.followed_by(" ") and token.last_word not in _BEFORE_A_STAR
+
+
 KINDS = (
     _power,
     _by,
@@ -125,10 +130,5 @@ KINDS = (
     _comparison,
     _latex_command,
     fixed(r"\}\{", "over", starts="}", when=lambda token: token.preceded_by(r"frac\{.*")),
-    fixed(
-        r"(?:(?<=[\w)%])|(?<=[\w)%] ))\*(?= ?[\w($])",
-        "times",
-        starts="*",
-        when=lambda token: token.preceded_by(" ") == token.followed_by(" "),
-    ),
+    fixed(r"(?:(?<=[\w)%])|(?<=[\w)%] ))\*(?= ?[\w($])", "times", starts="*", when=_multiplies),
 )

@@ -79,12 +79,13 @@ def _is_a_code(token: Token) -> bool:
         is_a_status = len(written) == 3 and token.preceded_by(r"(?i:(?:error|status|http|exit) code)(?: is|:)? ")
         return not (is_a_range or is_a_status)
     is_typed = token.last_word in _TYPING and token.mentions(_TYPING_CUES if len(written) > 3 else _SECRETS)
+    is_typed = is_typed or (token.last_word == "enter" and len(written) >= 6 and not written.endswith("00"))
     return (is_typed and not is_in_a_sum(token)) or token.followed_by(_IS_YOUR_CODE)
 
 
 @kind(
-    rf"{START}(?=[0-9][ -]?[0-9][ -]?[0-9])[0-9]++"
-    r"(?:-[0-9]++|(?<![0-9]{7}) [0-9]{1,6}+(?! [a-z]{2,}[^\Wsui]s\b| ?%)){0,7}"
+    rf"{START}(?=(?:[0-9][ -]{{0,3}}){{3}})[0-9]++"
+    r"(?:(?:-| - )[0-9]++|(?<![0-9]{7}) [0-9]{1,6}+(?! [a-z]{2,}[^\Wsui]s\b| ?%)){0,7}"
     rf"{END}(?![:/][0-9]|[%°])",
     when=_is_a_code,
     category=Category.CODE,
@@ -145,7 +146,8 @@ def _is_no_amount(token: Token) -> bool:
     """A long amount has commas, is round, or says what it counts."""
     if len(token[0]) >= 10:
         return not token[0].endswith("0000")
-    if token[0].endswith("00") or token.last_word in ("a", "an", "of", "by", "than"):
+    is_round = token[0].endswith("00") or int(token[0]).bit_count() == 1
+    if is_round or token.last_word in ("a", "an", "of", "by", "than"):
         return False
     return not (counts_something(token) or is_an_amount(token) or token.mentions(_AMOUNT_CUES))
 

@@ -10,7 +10,7 @@ _NOT_NOUNS = LINKING_WORDS | words(
     goes went comes came covers covered includes included does did gets got makes made takes took across apart away ago
     long wide deep high tall thick up down over under through x"""
 )
-_ARTICLES = words("a an the this my your our his their each")
+ARTICLES = words("a an the this my your our his her their each")
 _NOT_PLURALS = words(
     """was has as does its yes always perhaps sometimes towards afterwards besides expires works ends starts opens needs
     seems looks means belongs matches remains appears comes goes gets says unlocks arrives leaves ships shows includes
@@ -31,6 +31,7 @@ SCORE_CUES = words(
     """won win wins winning lost lose loses losing loss beat beats beating defeated defeat victory draw drew tied led
     lead leads leading trailed trailing score scored scores match game halftime vote voted ruled final record"""
 )
+ASKED = r"(?i:\bwhat(?: is|['’]s| does)?|\bhow much is) "
 
 
 def is_plural(word: str) -> bool:
@@ -62,7 +63,7 @@ def describes_a_noun(token: Token) -> bool:
     """As in "a $5 bill" and "a 9x13 in. pan", where English keeps the unit singular."""
     if not (is_before_a_noun(token) or token.followed_by("-[a-z]")):
         return False
-    return token.last_word in _ARTICLES or token.preceded_by(r"\b(?:[Aa]n?|[Tt]he) [0-9.]+ ?(?:[-–x×]|by|to) ?")
+    return token.last_word in ARTICLES or token.preceded_by(r"\b(?:[Aa]n?|[Tt]he) [0-9.]+ ?(?:[-–x×]|by|to) ?")
 
 
 def names_something(token: Token) -> bool:

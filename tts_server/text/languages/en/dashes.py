@@ -3,55 +3,59 @@
 import re
 
 from tts_server.text.languages.en.arithmetic import LONE_LETTER, VARIABLE, is_algebra
-from tts_server.text.languages.en.context import MATHS_CUES, SCORE_CUES
+from tts_server.text.languages.en.context import ASKED, MATHS_CUES, SCORE_CUES
 from tts_server.text.languages.en.dates import MONTH
 from tts_server.text.languages.en.fractions import VULGAR
 from tts_server.text.languages.en.times import CLOCK_CUES, TIME
 from tts_server.text.languages.en.tokens import Category, Token, fixed
-from tts_server.text.traced import words
 
 _DASHES = "-–−"
 _DASH = f"[{_DASHES}]"
 _BESIDE_A_NUMBER = rf"−|{_DASH}(?! ?[A-Za-z]{{2}}|{_DASH})"
 """Spares the hyphens of plain prose every question below."""
 _AMOUNT = rf"[$£€¥₹]?\.?[0-9{VULGAR}]"
-_LEFT_NUMBER = re.compile(r"(?<![0-9.,:/])[0-9][0-9,]*(?:\.[0-9]+)?(?= ?\Z)")
-_RIGHT_NUMBER = re.compile(r" ?[$£€]?([0-9][0-9,]*(?:\.[0-9]+)?)")
-_ASKED = r"(?i:\bwhat(?: is|['’]s| does)?|\bhow much is) [$£€]?[0-9.,]+ ?"
+_TERM = r"[$£€]?[0-9][0-9,]*+(?:\.[0-9]++)?"
+_CHAIN = re.compile(rf"(?<![0-9.,:/]){_TERM}(?: ?{_DASH} ?{_TERM})+")
+_LONGEST_CHAIN = 60
+_MORE_OF_A_SUM = rf" ?{_TERM}[a-z]? ?(?:=|equals|(?:leaves|gives|makes) [0-9]|[+*×÷] ?[$£€0-9(])"
+_START_OF_A_SUM = rf"(?:{ASKED}|[=+*×÷] ?){_TERM}[a-z]? ?"
+_ANOTHER_AMOUNT = rf" {_TERM}(?:%|[kKmM]\b| [a-z]{{3,}}s\b| people\b)"
 _HEADINGS = r"\b(?:Step|Day|Week|Part|Chapter|Option|Level|Phase|Tip|Question|Item|Lesson|Round) [0-9]+ "
 _NUMBERED_THING = r"(?i:\b(?:room|figure|fig\.|table|form|unit|apartment|apt\.?|exhibit|rule|model|lot)) [0-9]+"
 _LETTERED_THING = r"(?i:\b(?:vitamin|option|plan|type|part|item|choice|answer)) \w |(?i:\b(?:is|was|got|had)) a "
 _LETTER = rf"(?:{LONE_LETTER}|a(?!\w| [a-z]{{2}}))"
 _BRACKETED_SUM = r"\((?:[0-9]*\w ?[-+*/^] ?)+[0-9]*\w\)"
-_END_OF_A_PERIOD = rf"(?:['’]?[0-9]|{MONTH}|(?i:noon|midnight|present|now|close|early|mid|late)\b)"
-_RANGE_CUES = words("from between")
+_END_OF_A_PERIOD = rf"(?:['’]?[0-9]|{MONTH}|(?:(?i:noon|midnight|present)|now|close|early|mid|late)\b)"
+
+
+def _terms(token: Token) -> list[float]:
+    """The numbers that this dash and its neighbours join."""
+    start = token.match.start()
+    for chain in _CHAIN.finditer(token.sentence.text, max(0, start - _LONGEST_CHAIN), start + _LONGEST_CHAIN):
+        if chain.start() < start < chain.end():
+            return [float(re.sub("[^0-9.]", "", term)) for term in re.findall(_TERM, chain[0])]
+    return []
 
 
 def _descends(token: Token) -> bool:
-    text, start = token.sentence.text, token.match.start()
-    left = _LEFT_NUMBER.search(text, max(0, start - 20), start)
-    right = _RIGHT_NUMBER.match(text, token.match.end(), token.match.end() + 20)
-    return bool(left and right and float(left[0].replace(",", "")) > float(right[1].replace(",", "")))
+    terms = _terms(token)
+    return bool(terms) and terms[0] > max(terms[1:])
 
 
 def _subtracts_numbers(token: Token) -> bool:
     if not (token.follows(Category.NUMBER, Category.QUANTITY) and token.followed_by(f" ?{_AMOUNT}")):
         return False
-    if token[0] == "−" or token.followed_by(
-        r" ?[$£€]?[0-9.,]+[a-z]? ?(?:=|equals|(?:leaves|gives|makes) [0-9]|[+*×÷] ?[$£€0-9(])"
-    ):
+    if token[0] == "−" or token.followed_by(_MORE_OF_A_SUM):
         return True
-    is_cued = token.mentions(MATHS_CUES) or token.preceded_by(rf"{_ASKED}|[=+*×÷] ?[$£€]?[0-9.,]+[a-z]? ?")
+    is_cued = token.mentions(MATHS_CUES) or token.preceded_by(_START_OF_A_SUM)
     if not token.followed_by(" "):
         return is_cued and _descends(token)
-    is_a_chain = token.followed_by(f" [$£€]?[0-9.,]+ {_DASH} {_AMOUNT}") or token.preceded_by(
-        f"[0-9] {_DASH} [$£€]?[0-9.,]+ "
-    )
-    if is_cued or is_a_chain:
-        return True
+    if is_cued or len(_terms(token)) > 2:
+        return is_cued or _descends(token) or "=" in token.sentence.text
     # A range goes up. What goes down is a subtraction, unless it is a score or the hours of a day.
-    is_other = token.mentions(SCORE_CUES | CLOCK_CUES | _RANGE_CUES) or token.preceded_by(_HEADINGS)
-    return _descends(token) and not (is_other or token.followed_by(r" [$£€]?[0-9.,]+(?:%|[kKmM]\b| [a-z]{3,}s\b)"))
+    is_hours = token.preceded_by(r"\b(?:1[0-2]|[1-9]) ") and token.mentions(CLOCK_CUES)
+    is_a_range = is_hours or token.preceded_by(rf"\b(?:from|between) {_TERM} ")
+    return _descends(token) and not (is_a_range or token.mentions(SCORE_CUES) or token.followed_by(_ANOTHER_AMOUNT))
 
 
 def _subtracts_variables(token: Token) -> bool:
@@ -76,16 +80,21 @@ def _subtracts_variables(token: Token) -> bool:
 def _is_a_sign(token: Token) -> bool:
     if token.followed_by(_AMOUNT):
         return not token.preceded_by(r"[\w)%.!?'\"’”–-]")
-    return token[0] == "−" or (
-        token.followed_by(r"[a-zα-ω]\b|\(") and token.preceded_by("(?:[=(] ?|= )") and is_algebra(token)
-    )
+    is_before_a_term = token.followed_by(r"[a-zα-ω]\b|\(") and token.preceded_by("[=(] ?")
+    return token[0] == "−" or (is_before_a_term and is_algebra(token))
 
 
 def _is_a_pause(token: Token) -> bool:
-    if token.preceded_by(r"(?<![0-9.,-])[0-9]{1,2} ") and token.followed_by(r" (?:19|20)[0-9][1-9]\b"):
-        return not is_algebra(token)  # Top 10 - 2024
-    is_before_a_time = token.follows(Category.DATE) and token.followed_by(f" ?{TIME}")
-    return is_before_a_time or (token.followed_by(" [0-9]") and token.preceded_by(_HEADINGS))
+    if token.follows(Category.DATE, Category.TIME) and token.followed_by(_ANOTHER_AMOUNT):
+        return True
+    if token.follows(Category.DATE):
+        return token.followed_by(f" ?{TIME}")
+    if token.followed_by(" ") and token.preceded_by(_HEADINGS):
+        return True
+    if not token.followed_by(" ") or _subtracts_numbers(token):
+        return False
+    is_before_a_year = token.preceded_by(r"(?<![0-9.,-])[0-9]{1,2} ") and token.followed_by(r" (?:19|20)[0-9][1-9]\b")
+    return is_before_a_year or len(_terms(token)) > 2
 
 
 def _joins_a_period(token: Token) -> bool:

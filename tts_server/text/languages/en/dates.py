@@ -20,6 +20,7 @@ YEAR = r"(?:1[0-9]|20)[0-9]{2}"
 _WEEKDAY = rf"{any_of(any_case([*WEEKDAYS, *_SHORT_DAYS]))}\b"
 _DAY = r"(?:3[01]|[12][0-9]|0?[1-9])"
 _NTH = "(?i:st|nd|rd|th)?"
+_JOINED = "(?: ?[-–/,&] ?| (?:to|through|thru|and|or) )"
 _NO_TIME = r"(?!:[0-9]| ?(?i:[ap]\.? ?m\b|o['’]clock))"
 
 _BEFORE_A_DATE = _DAY_NAMES | words(
@@ -30,7 +31,8 @@ _MAYBE_BEFORE_A_DATE = words("by from before after through between for starts be
 _CALENDAR_CUES = _DAY_NAMES | words(
     """appointment arrive arrives arriving available booked booking closed deadline deliver delivered delivery due
     holiday holidays meeting open reservation reschedule rescheduled return returning schedule scheduled ship ships
-    vacation date dates flight away birthday anniversary wedding see sale valid expires"""
+    vacation date dates flight away birthday anniversary wedding see sale valid expires week weekend opens reopens
+    closes resumes payment trip visit party exam"""
 )
 _BEFORE_A_MONTH = words("in since until till early mid late last next this every through thru during")
 _FILLERS = words("is was are be will the")
@@ -109,7 +111,7 @@ def _is_a_short_date(token: Token) -> bool:
     """Whether 3/4 is a day, and not a fraction or a score."""
     if not _is_real(token) or is_part_of_something(token) or counts_something(token) or is_a_score(token):
         return False
-    if _has_a_date_cue(token) or token.follows(Category.DATE, gap=" ?(?:[-–,&]|to|through|and|or) ?"):
+    if _has_a_date_cue(token) or token.follows(Category.DATE, gap=_JOINED):
         return True
     is_padded = "0" in (token["first"][0], token["second"][0])
     if is_padded or token.followed_by(r",? (?:at |@ ?)?[0-9]{1,2}(?::[0-9]| ?[ap]m)"):
@@ -187,15 +189,11 @@ def _is_a_lone_month(token: Token) -> bool:
     name = token[0].rstrip(".")
     if token.followed_by(rf",? (?:{YEAR}|['’][0-9]{{2}})\b"):
         return name not in ("may", "march")
-    is_paired = token.follows(Category.DATE, gap=" ?(?:[-–/,]|to|through|thru|and|or) ?") or token.followed_by(
-        rf"(?: ?[-–/] ?| to | through | thru | and | or ){MONTH}"
-    )
-    if name.lower() not in _SHORT_MONTHS:
-        return is_paired and not name.islower()
+    is_paired = token.follows(Category.DATE, gap=_JOINED) or token.followed_by(_JOINED + MONTH)
+    if is_paired or name.lower() not in _SHORT_MONTHS:
+        return is_paired and name not in _WORDS_TOO
     is_certain = name.istitle() and name.lower() not in _NAMES_TOO
-    return is_paired or (
-        (is_certain or token.last_word in _BEFORE_A_MONTH) and not token.followed_by("['’]| [A-Z][a-z]")
-    )
+    return (is_certain or token.last_word in _BEFORE_A_MONTH) and not token.followed_by("['’]| [A-Z][a-z]")
 
 
 @kind(rf"(?<![^\W_]){MONTH}", starts=any_case(_MONTHS), when=_is_a_lone_month, category=Category.DATE)
@@ -208,14 +206,12 @@ def _is_a_weekday(token: Token) -> bool:
     name = token["name"]
     if name in WEEKDAYS or (name.istitle() and name not in ("Sun", "Sat", "Mon", "Wed", "Thu")):
         return True
-    if token.followed_by(rf"(?: ?[-–/&] ?|, | to | through | thru | and | or ){_WEEKDAY}|,? {MONTH} [0-9]"):
+    if token.follows(Category.WEEKDAY, gap=_JOINED) or token.followed_by(f"{_JOINED}{_WEEKDAY}|,? {MONTH} [0-9]"):
         return True
-    if token.follows(Category.WEEKDAY, gap=" ?(?:[-–/&,]|to|through|thru|and|or) ?"):
+    if name.istitle() and token.followed_by("[,:]? (?:at )?[0-9]"):
         return True
     is_named = token.last_word in ("on", "next", "every", "last", "this") and not token.followed_by(" [A-Z]")
-    return (is_named and name not in ("sun", "SAT")) or (
-        name.istitle() and token.followed_by("[,:]? (?:[0-9]|at [0-9])")
-    )
+    return is_named and name not in ("sun", "SAT")
 
 
 @kind(
@@ -228,11 +224,13 @@ def _weekday(token: Token) -> str:
     return _SHORT_DAYS.get(token["name"].title(), token[0])
 
 
-@kind(
-    rf"[-–/](?= ?(?:{_WEEKDAY}|{MONTH}|['’]?[0-9]0s))",
-    starts="-–/",
-    when=lambda token: token.follows(Category.WEEKDAY, Category.DATE),
-)
+def _joins_names(token: Token) -> bool:
+    if token.follows(Category.WEEKDAY):
+        return token.followed_by(f" ?{_WEEKDAY}")
+    return token.follows(Category.DATE) and token.followed_by(f" ?(?:{_WEEKDAY}|{MONTH}|['’]?[0-9]0s)")
+
+
+@kind("[-–/]", starts="-–/", when=_joins_names)
 def _between_names(token: Token) -> str:
     """As in "Mon–Fri" and "Jan/Feb"."""
     return "or" if token[0] == "/" else "to"

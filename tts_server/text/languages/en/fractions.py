@@ -34,6 +34,10 @@ def _terms(written: str) -> tuple[str, int, int]:
     return "".join(whole), int(top), int(bottom)
 
 
+def is_fraction(written: str) -> bool:
+    return "/" in written or written[-1] in VULGAR
+
+
 def is_proper(written: str) -> bool:
     _, top, bottom = _terms(written)
     return top < bottom
@@ -108,9 +112,9 @@ def _slash(token: Token) -> str:
         return "out of"
     if token.next_word == "time":
         return ""
-    if top > bottom or is_maths(token):
+    may_be_a_date = "." not in token["top"] and 1 <= top <= 12 and (12 < bottom <= 31 or 2 < bottom < top)
+    if (top > bottom and not may_be_a_date) or is_maths(token):
         return "over"
-    may_be_a_date = "." not in token["top"] and 1 <= top <= 12 < bottom <= 31
     # With nothing for the slash, a listener can still take it for a date or a score.
     return "" if may_be_a_date and not (is_plural(token.next_word) or token.next_word == "of") else "out of"
 

@@ -1,38 +1,35 @@
-"""Numbers with a unit or a scale, and rates."""
+"""Numbers with a unit or a scale."""
 
 from tts_server.text.languages.en.arithmetic import EXPONENT, power
 from tts_server.text.languages.en.context import (
+    ARTICLES,
     DURATION_CUES,
     counts_something,
     describes_a_noun,
-    is_plural,
     names_something,
 )
-from tts_server.text.languages.en.fractions import FRACTION, VULGAR, fraction, is_mixed, is_proper
+from tts_server.text.languages.en.fractions import FRACTION, VULGAR, fraction, is_fraction, is_mixed, is_proper
 from tts_server.text.languages.en.numbers import END, NUMBER, SCALE_WORD, SCALES, START, number
 from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, fixed, kind
-from tts_server.text.languages.en.units import CUED_UNITS, UNITS, Unit
+from tts_server.text.languages.en.units import CUED_UNITS, SHAPES, UNITS, Unit
 from tts_server.text.traced import any_of, words
 
-_SHAPES = {**dict.fromkeys(("²", "2", "^2", "sq"), "square "), **dict.fromkeys(("³", "3", "^3", "cu"), "cubic ")}
 _AMOUNT_START = rf"(?:{START}(?<![A-Z]-)|(?<=[0-9a-z][x×])|(?<=[0-9][dhm]))"
 _POURED = r" (?:of )?(?:\w+ )?(?:cream|milk|beer|water|stock|broth|\w*berries)\b"
 _HEAT_CUES = words("bake roast cook oven heat preheat temp temperature temperatures fever high highs low lows degrees")
 _AFTER_INCHES = r" ?[x×] ?[0-9]|\)| (?:tall|long|wide|deep|thick)(?:[.,;]| and)"
 _BEFORE_PLURAL_DIGITS = words("the boeing iphone and two all")
 
-_BEFORE_MINUTES = words("in after for last next past another me running")
+_BEFORE_MINUTES = (
+    r"(?i:\b(?:in|after|for|last|next|past|another|me|running)) (?:about |around |just )?~?(?:[0-9]+(?:[-–]| to ))?"
+)
 _AFTER_MINUTES = words("ago late later early earlier left remaining break timer timeout delay wait walk drive ride nap")
 _AFTER_METERS = words("of long tall wide deep high thick above below apart ahead square radius")
 _DISTANCE_CUES = words("turn exit swim swam sprint dive dived depth height width length distance km cm ft")
+_TIMED = words("video clip film movie episode song track podcast recording meeting call lesson session")
 _MONEY_CUES = words("raised funding revenue valuation worth budget profit sales population")
 _LONGEST_IN_MINUTES = 90
-
-_PERIODS = words(
-    """second minute hour day night week month quarter year person user seat unit item share head gallon liter litre
-    mile adult child guest visit session serving dose piece page"""
-)
-_SHORT_PERIODS = {"d": "day", "y": "year", "mth": "month", "nt": "night", "pp": "person", "pc": "piece"}
+_PEOPLE = words("male female man woman boy girl patient")
 
 
 def _unit_symbol(token: Token) -> str:
@@ -46,19 +43,16 @@ def _is_minutes(token: Token) -> bool:
         return True
     if token["shape"] or token["power"] or not token["amount"].isdecimal() or token.followed_by("/| ?[x×]"):
         return False
-    if token.next_word in ("ago", "later", "late", "timeout"):
+    if token.next_word in ("ago", "later", "late", "timeout") or (token.next_word == "long" and token.mentions(_TIMED)):
         return True
-    if (
-        token.next_word in _AFTER_METERS
-        or token.mentions(_DISTANCE_CUES)
-        or float(token["amount"]) > _LONGEST_IN_MINUTES
-    ):
+    is_a_distance = token.next_word in _AFTER_METERS or token.mentions(_DISTANCE_CUES)
+    if is_a_distance or float(token["amount"]) > _LONGEST_IN_MINUTES:
         return False
-    before = [
-        word for word in token.words_before(4) if word.isalpha() and word not in ("about", "around", "just", "to")
-    ]
-    is_cued = not DURATION_CUES.isdisjoint(before) or (bool(before) and before[-1] in _BEFORE_MINUTES)
-    return is_cued or token.next_word in _AFTER_MINUTES
+    return (
+        token.next_word in _AFTER_MINUTES
+        or not DURATION_CUES.isdisjoint(token.words_before(4))
+        or token.preceded_by(_BEFORE_MINUTES)
+    )
 
 
 def _is_inches(token: Token) -> bool:
@@ -103,12 +97,8 @@ def _unit_of_a_letter(token: Token, letter: str) -> Unit | None:
     return None if letter == "s" and not _is_seconds(token) else UNITS.get(letter)
 
 
-def _is_a_fraction(amount: str) -> bool:
-    return "/" in amount or amount[-1] in VULGAR
-
-
 def _is_a_measure(token: Token) -> bool:
-    return _unit_of(token) is not None and (not _is_a_fraction(token["amount"]) or is_proper(token["amount"]))
+    return _unit_of(token) is not None and (not is_fraction(token["amount"]) or is_proper(token["amount"]))
 
 
 @kind(
@@ -123,10 +113,10 @@ def _is_a_measure(token: Token) -> bool:
 def _measure(token: Token) -> Reading:
     amount, unit = token["amount"], _unit_of(token)
     assert unit is not None
-    shape = _SHAPES.get(token["shape"] or token["power"], "")
+    shape = SHAPES.get(token["shape"] or token["power"], "")
     is_singular = token["gap"] == "-" or describes_a_noun(token)
-    spoken = fraction(amount) if _is_a_fraction(amount) else number(amount)
-    if _is_a_fraction(amount) and not is_mixed(amount):
+    spoken = fraction(amount) if is_fraction(amount) else number(amount)
+    if is_fraction(amount) and not is_mixed(amount):
         article = "an" if unit.one.startswith(("inch", "ounce", "hour", "amp")) and not shape else "a"
         spoken, is_singular = f"half {article}" if spoken == "one half" else f"{spoken} of {article}", True
     is_singular = is_singular or (amount == "1" and not token["scale"])
@@ -156,65 +146,13 @@ def _scaled(token: Token) -> Reading:
 
 @kind(r"(?P<age>[0-9]{1,3})(?P<old>[ -]?(?i:y/o|y\.o\b\.?|yo\b|yrs?\.?[ -]old\b))(?!-yo)", category=Category.QUANTITY)
 def _age(token: Token) -> Reading:
-    is_singular = token["age"] == "1" or token.last_word in (
-        "a",
-        "an",
-        "the",
-        "my",
-        "our",
-        "your",
-        "his",
-        "her",
-        "this",
-    )
-    is_singular = is_singular or token.next_word in ("male", "female", "man", "woman", "boy", "girl", "patient")
+    is_singular = token["age"] == "1" or token.last_word in ARTICLES or token.next_word in _PEOPLE
     return token.parts(age=number(token["age"]), old="year old" if is_singular else "years old")
 
 
 @kind(r"%", starts="%", category=Category.QUANTITY)
 def _percent(_: Token) -> str:
     return "percent"
-
-
-def _is_a_rate(token: Token) -> bool:
-    """Whether a slash says "per": it does in "$5/day" and "tokens/sec", but not in "day/night"."""
-    name = token["name"]
-    is_after_an_amount = token.follows(Category.QUANTITY)
-    if name in _SHORT_PERIODS or name in ("ea", "each"):
-        return is_after_an_amount
-    if name.lower() not in _PERIODS and name not in UNITS:
-        return is_after_an_amount and name.isalpha() and len(name) > 2 and name.islower()
-    if is_after_an_amount or token.follows(Category.NUMBER):
-        return True
-    counted = token.word_before()
-    return is_plural(counted) or (len(counted) > 1 and counted in UNITS) or counted in ("req", "tok", "m", "g")
-
-
-@kind(
-    r"(?<=[\w% ])(?P<slash>/) ?(?P<unit>(?:(?P<shape>sq)\.? ?)?(?P<name>[A-Za-zµ]{1,12})(?P<power>[²³]|\^?2)?)"
-    r"(?!\w|\.\w)",
-    starts="/",
-    when=_is_a_rate,
-    category=Category.QUANTITY,
-)
-def _rate(token: Token) -> Reading:
-    name = token["name"]
-    if name in ("ea", "each"):
-        return "each"
-    if name == "s" and token["power"]:
-        return token.parts(slash="per", unit="second squared")
-    is_monthly = name == "m" and not token["power"] and token.preceded_by(r"[$£€][0-9.,]+ ?")
-    name = "month" if is_monthly else UNITS[name].one if name in UNITS else _SHORT_PERIODS.get(name, name)
-    return token.parts(slash="per", unit=_SHAPES.get(token["shape"] or token["power"], "") + name)
-
-
-@kind(
-    r"per (?P<unit>(?:(?P<shape>sq)\.? ?)?(?P<symbol>[A-Za-zµ]{1,4}))(?![\w'’])",
-    starts=["per"],
-    when=lambda token: token["symbol"] in UNITS and token["symbol"] not in ("in", "HR"),
-)
-def _per_unit(token: Token) -> Reading:
-    return token.parts(unit=_SHAPES.get(token["shape"], "") + UNITS[token["symbol"]].one)
 
 
 @kind(
@@ -233,7 +171,5 @@ KINDS = (
     _scaled,
     _measure,
     _percent,
-    _rate,
-    _per_unit,
     _unit_after_a_pair,
 )

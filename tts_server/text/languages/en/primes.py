@@ -1,7 +1,7 @@
 """Numbers with ' or ": feet and inches, and the minutes and seconds of an angle. Most such marks are quotes."""
 
 from tts_server.text.languages.en.context import describes_a_noun, is_before_a_noun
-from tts_server.text.languages.en.fractions import FRACTION, VULGAR, fraction
+from tts_server.text.languages.en.fractions import FRACTION, VULGAR, fraction, is_fraction
 from tts_server.text.languages.en.numbers import NUMBER, START, number
 from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, kind, table
 from tts_server.text.languages.en.units import UNITS
@@ -15,6 +15,10 @@ _SIZE_CUES = _SIZE_AFTER | words(
     "measures measure measuring size height width length depth diameter ceiling ceilings screen snow rain clearance"
 )
 _SPEAKER = r",? (?:\w+ )?(?:said|says|asked|replied|answered|cried|whispered|shouted)\b"
+_PARTNER_AND_NOUN = (
+    rf"(?: ?[-–x×] ?| (?:or|and|to|by) )[0-9./]+(?:{_INCH}|{_FOOT}) "
+    r"(?!(?:in|with|and|or|of|on|for|at|wide|long)\b)[a-z]"
+)
 _LONGEST_QUOTATION = 300
 
 
@@ -24,7 +28,7 @@ def _is_inside_quotes(token: Token, marks: str) -> bool:
     last = max(text.rfind(mark, max(0, start - _LONGEST_QUOTATION), start) for mark in marks)
     while last > 0 and text[last - 1].isalpha() and text[last + 1].isalpha() and start - last < _LONGEST_QUOTATION:
         last = max(text.rfind(mark, max(0, start - _LONGEST_QUOTATION), last) for mark in marks)  # an apostrophe
-    return last >= 0 and text[last - 1 : last] in " ([—" and text[last + 1] != " "
+    return last >= 0 and text[last - 1 : last] in " ([{—=:" and text[last + 1] != " "
 
 
 def _is_a_length(token: Token) -> bool:
@@ -44,10 +48,7 @@ def _is_a_length(token: Token) -> bool:
 
 def _describes_a_noun(token: Token) -> bool:
     """As in: 17" wheels, and 17" or 18" wheels."""
-    partner = rf"(?: ?[-–x×] ?| (?:or|and|to|by) )[0-9./]+(?:{_INCH}|{_FOOT}) "
-    return is_before_a_noun(token) or token.followed_by(
-        rf"{partner}(?!(?:in|with|and|or|of|on|for|at|wide|long)\b)[a-z]"
-    )
+    return is_before_a_noun(token) or token.followed_by(_PARTNER_AND_NOUN)
 
 
 @kind(
@@ -59,7 +60,7 @@ def _describes_a_noun(token: Token) -> bool:
 def _length(token: Token) -> Reading:
     amount, unit = token["amount"], UNITS["ft" if token["mark"] in "'’′" else "in"]
     is_singular = amount == "1" or _describes_a_noun(token)
-    spoken = fraction(amount, singular=is_singular) if "/" in amount or amount[-1] in VULGAR else number(amount)
+    spoken = fraction(amount, singular=is_singular) if is_fraction(amount) else number(amount)
     return token.parts(amount=spoken, mark=unit.one if is_singular else unit.many)
 
 
@@ -74,19 +75,19 @@ def _feet_and_inches(token: Token) -> Reading:
 
 @kind(
     rf"{START}(?P<degrees>{NUMBER}) ?(?P<sign>[°˚])(?![CF]\b| [CF]\b)"
-    rf"(?: ?(?P<minutes>[0-9]{{1,2}}(?:\.[0-9]+)?){_FOOT}(?: ?(?P<seconds>[0-9]{{1,2}}(?:\.[0-9]+)?){_INCH})?)?"
+    rf"(?: ?(?P<minutes>[0-9]{{1,2}}(?:\.[0-9]+)?)(?P<minute_mark>{_FOOT})"
+    rf"(?: ?(?P<seconds>[0-9]{{1,2}}(?:\.[0-9]+)?)(?P<second_mark>{_INCH}))?)?"
     r"(?: ?(?P<bearing>[NSEW])\b)?",
     category=Category.QUANTITY,
 )
 def _angle(token: Token) -> Reading:
-    sign = "degree" if token["degrees"] == "1" or describes_a_noun(token) else "degrees"
-    reading = token.parts(degrees=number(token["degrees"]), sign=sign, bearing=_BEARINGS.get(token["bearing"], ""))
-    for unit in ("minutes", "seconds"):
-        if token[unit]:
-            start, end = token.match.span(unit)
-            mark_length = 2 if token.sentence.text.startswith(("''", "’’"), end) else 1
-            reading.append((start, end + mark_length, f"{number(token[unit])} {unit}"))
-    return sorted(reading)
+    return token.parts(
+        **{part: number(token[part]) for part in ("degrees", "minutes", "seconds")},
+        sign="degree" if token["degrees"] == "1" or describes_a_noun(token) else "degrees",
+        minute_mark="minutes",
+        second_mark="seconds",
+        bearing=_BEARINGS.get(token["bearing"], ""),
+    )
 
 
 KINDS = (_angle, _feet_and_inches, _length)

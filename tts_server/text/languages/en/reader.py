@@ -12,7 +12,7 @@ _LETTER = r"[^\W\d_¼-¾⅐-⅞²³¹⁰-⁹]"
 _START = re.compile(
     rf"{_LETTER}++(?P<compound>(?=[0-9]|[-._@:/+$#!&*][\w/\\]))?|(?P<digits>[0-9]+)|[^ ,.]|\.(?=\.?[\w/])"
 )
-_NEEDS_SPACE_AFTER = re.compile(r"[\w)%,.:;!?]")
+_NEEDS_SPACE_AFTER = re.compile(r"(?:[\w)%,.:;!?]|\w[\"”])\Z")
 _NEEDS_SPACE_BEFORE = re.compile(r"[\"“]?\w|\(")
 
 
@@ -21,7 +21,7 @@ class Reader:
 
     def __init__(self, kinds: Sequence[Kind]) -> None:
         self._kinds = kinds
-        self._starts = frozenset().union(*(each.starts for each in kinds))
+        self._starts = frozenset().union(*(kind.starts for kind in kinds))
         self._candidates = cache(self._kinds_starting_with)
 
     def read(self, text: Traced) -> Traced:
@@ -29,24 +29,28 @@ class Reader:
 
     def _edits(self, sentence: Sentence) -> Iterator[Edit]:
         done = 0
-        for found in _START.finditer(sentence.text):
+        while token := self._next_token(sentence, done):
+            reading = token.kind.say(token)
+            yield from [(*token.match.span(), reading)] if isinstance(reading, str) else reading
+            done = token.match.end()
+            if token.kind.category is not Category.OTHER:
+                sentence.previous = token
+
+    def _next_token(self, sentence: Sentence, position: int) -> Token | None:
+        for found in _START.finditer(sentence.text, position):
             listed = found[0] if found[0] in self._starts else None
-            if not (listed or found.lastgroup) or (start := found.start()) < done:
+            if not (listed or found.lastgroup):
                 continue
-            for candidate in self._candidates(listed, found.lastgroup):
-                if (match := candidate.pattern.match(sentence.text, start)) is None:
-                    continue
-                token = Token(candidate, match, sentence)
-                if candidate.when is None or candidate.when(token):
-                    reading = candidate.say(token)
-                    yield from [(*match.span(), reading)] if isinstance(reading, str) else reading
-                    done = match.end()
-                    if candidate.category is not Category.OTHER:
-                        sentence.previous = token
-                    break
+            start = found.start()
+            for kind in self._candidates(listed, found.lastgroup):
+                if match := kind.pattern.match(sentence.text, start):
+                    token = Token(kind, match, sentence)
+                    if kind.when is None or kind.when(token):
+                        return token
+        return None
 
     def _kinds_starting_with(self, listed: str | None, shape: str | None) -> list[Kind]:
-        return [each for each in self._kinds if listed in each.starts or f"<{shape}>" in each.starts]
+        return [kind for kind in self._kinds if listed in kind.starts or f"<{shape}>" in kind.starts]
 
 
 def _spaced(edits: Iterator[Edit], text: str) -> Iterator[Edit]:
@@ -56,8 +60,8 @@ def _spaced(edits: Iterator[Edit], text: str) -> Iterator[Edit]:
         if spoken == text[start:end]:
             continue
         if start > done:
-            last = text[start - 1]
-        if spoken[:1].isalnum() and _NEEDS_SPACE_AFTER.match(last):
+            last = text[max(done, start - 2) : start]
+        if spoken[:1].isalnum() and _NEEDS_SPACE_AFTER.search(last):
             spoken = f" {spoken}"
         if _NEEDS_SPACE_AFTER.match(spoken[-1:]) and _NEEDS_SPACE_BEFORE.match(text, end):
             spoken += " "

@@ -12,6 +12,7 @@ _LETTERS = {
 }  # fmt: skip
 _NUMERAL = r"(?<![\w'’./&-])[IVXLC]+(?!\w|[&/]\w|-(?![IVXLC]+\b)\w|\.\w)"
 
+_JOINED = ",? (?:and|or|to|through) |, | ?[-–] ?"
 _SURNAME = rf"\. (?!{any_of(SENTENCE_OPENERS)}\b)[A-Z]"
 
 _CHAPTERS = words("adventure canto chapter chap psalm sonnet stave letter lecture sermon bowl")
@@ -37,6 +38,7 @@ _ROYAL = r"(?i:\b(?:king|queen|pope|emperor|empress|tsar|czar|kaiser|sultan|phar
 _FULL_NAME = r"\b(?!(?:The|In|A) )[A-Z][a-z]*\.? [A-Z][a-z]+ "
 _SEQUEL_CUES = words("film movie game played watched")
 _WORDS_TOO = words("IV XL CV CI CLI XXX")
+_BEFORE_A_LETTER = words("said cried shall will should have were than size appendix model plan vitamin malcolm")
 _HIGHEST_REGNAL = 23
 _AFTER_THE_NUMERAL_I = words("and or of in is has began ended to at by from on diabetes error errors trial trials")
 _AFTER_THE_PRONOUN_I = words(
@@ -79,6 +81,12 @@ def _is_a_heading(token: Token) -> bool:
     return token.followed_by(r"[.)] |\.?(?:—| [-–—] )") or (token.followed_by(":? [A-Z]") and not is_a_word)
 
 
+def _ends_a_heading(token: Token) -> bool:
+    """As in "VISION I.", whatever the book calls its chapters."""
+    is_whole = token.followed_by(r"\.$") and token.preceded_by("^[A-Z]{4,} ")
+    return is_whole and token[0] in "IVXL" and token.last_word not in _BEFORE_A_LETTER
+
+
 def _is_a_sequel(token: Token) -> bool:
     """As in "Rocky III"."""
     numeral = token[0]
@@ -91,7 +99,7 @@ def _is_a_sequel(token: Token) -> bool:
 def _is_counted(token: Token) -> bool:
     """As in "Chapter IV"."""
     word, numeral = token.last_word.removesuffix("s"), token[0]
-    if token.follows(Category.NUMERAL, gap=",? (?:and|or|to|through) |, | ?[-–] ?"):
+    if token.follows(Category.NUMERAL, gap=_JOINED):
         return numeral != "C" and (numeral != "I" or not token.next_word)
     if word not in _COUNTED and token.last_word not in _COUNTED:
         return False
@@ -130,7 +138,7 @@ def _regnal(token: Token) -> str:
 @kind(
     rf"{_NUMERAL}|(?<=[IVXLC]-)[IVXLC]+\b",
     starts=_VALUES,
-    when=lambda token: _is_counted(token) or _is_a_sequel(token) or _is_a_heading(token),
+    when=lambda token: any(test(token) for test in (_is_counted, _is_a_sequel, _is_a_heading, _ends_a_heading)),
     category=Category.NUMERAL,
 )
 def _counted(token: Token) -> str:
@@ -141,10 +149,12 @@ def _counted(token: Token) -> str:
 def _is_in_a_list(token: Token) -> bool:
     if token.preceded_by(r"(?<!\w)\(|^ ?") and token.followed_by(r"\)|\.(?: |$)"):
         return len(token[0]) > 1 or token.mentions({"ii", "iv", "ix"})
-    return len(token[0]) > 1 and token.last_word in _COUNTED | {"page", "pages", "p", "pp"}
+    if token.follows(Category.NUMERAL, gap=_JOINED):
+        return token[0] != "i"
+    return len(token[0]) > 1 and token.last_word.removesuffix("s") in _COUNTED | {"page", "p", "pp"}
 
 
-@kind(r"(?<![\w'’])[ivx]+\b", starts=_SMALL, when=_is_in_a_list)
+@kind(r"(?<![\w'’])[ivx]+\b", starts=_SMALL, when=_is_in_a_list, category=Category.NUMERAL)
 def _lower_case(token: Token) -> str:
     return cardinal(_SMALL[token[0]])
 

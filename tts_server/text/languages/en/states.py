@@ -45,7 +45,11 @@ def _is_a_state(token: Token) -> bool:
         return token.preceded_by(r"[A-Za-z], |\b[A-Z][a-z]+ ") and (code != "ID" or is_in_idaho)
     if not token.preceded_by(_TOWN) or town.title() in SENTENCE_OPENERS:
         return False
-    if code not in _WORDS_TOO or town in _LARGE_TOWNS or token.follows(Category.PLACE, gap=f",? {_TOWN}"):
+    if (
+        code not in _WORDS_TOO
+        or town in _LARGE_TOWNS
+        or token.follows(Category.PLACE, gap=f"[,;]? (?:and |or )?{_TOWN}")
+    ):
         return True
     if code == "OK" and token.followed_by(r"\?"):
         return False

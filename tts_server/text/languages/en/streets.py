@@ -2,7 +2,7 @@
 
 from tts_server.text.languages.en.numbers import START, label
 from tts_server.text.languages.en.tokens import DOT, Category, Token, any_case, fixed, kind, table
-from tts_server.text.languages.en.vocabulary import SENTENCE_OPENERS
+from tts_server.text.languages.en.vocabulary import LINKING_WORDS, SENTENCE_OPENERS
 from tts_server.text.traced import any_of, words
 
 _STREETS = table(
@@ -47,9 +47,11 @@ def _direction(token: Token) -> str:
 def _is_a_street(token: Token) -> bool:
     """Before a name, St. is Saint and Dr. is Doctor, unless a street's name comes first."""
     short, name = token[1].title(), token.last_word
-    if name in ("mount", "mt"):
+    if short in ("Blvd", "Hwy", "Pkwy"):
+        return True
+    if name in ("mount", "mt") or (name in LINKING_WORDS and name != "a"):
         return False
-    if short in ("Blvd", "Hwy", "Pkwy") or token.preceded_by(_NUMBER_AND_NAME):
+    if token.preceded_by(_NUMBER_AND_NAME):
         return True
     is_common = short in ("St", "Rd", "Ave")
     if is_common and (name in _STREET_NAMES or token.preceded_by(f"{_ORDINAL} ")):

@@ -80,5 +80,6 @@ KINDS = (
     fixed(r"↑(?= ?[$£€]?[0-9])", "up", starts="↑"),
     fixed(r"↓(?= ?[$£€]?[0-9])", "down", starts="↓"),
     _symbol,
+    fixed(r"(?:(?<=\w )|(?<=\())\*(?=[ ),]|\.(?!\w))", "star", starts="*"),
     fixed(r"\*+", " ", starts="*"),
 )

@@ -6,15 +6,16 @@ from tts_server.text.languages.en.tokens import Category, Reading, Token, fixed,
 from tts_server.text.traced import words
 
 _ZONE = r"(?:[ECMP][SD]?T|UTC|GMT|[BIJ]ST|CES?T|AE[SD]T|Z)\b"
-_HALF_OF_DAY = rf"(?i:[ap](?:m|\. ?m))(?:\b(?:(?<=\.[mM])\.|(?<=\. [mM])\.)?|(?={_ZONE}))"
+_HALF_OF_DAY = rf"(?i:[ap](?:m|\. ?m))(?:\b(?:(?<![apAP].)\.)?|(?={_ZONE}))"
 TIME = rf"[0-9]{{1,2}}(?::[0-5][0-9]|(?:\.[0-5][0-9])? ?{_HALF_OF_DAY})"
+_UNTIL = " ?(?:[-–—]|to|until|till) ?"
 _TIME_START = rf"(?:{START}(?<![0-9]:)|(?<=[0-9]T))"
 
 CLOCK_CUES = words(
     """open opens opening close closes hours work shift daily weekdays weekends today tonight tomorrow yesterday morning
     afternoon evening night monday tuesday wednesday thursday friday saturday sunday meet meeting leave leaves left
     depart departs arrive arrives start starts begin begins end ends lunch dinner breakfast train bus ferry flight
-    appointment alarm wake woke sharp late call kickoff"""
+    appointment alarm wake woke sharp late call kickoff there home back ready bed"""
 )
 _BEFORE_A_TIME = words("at by from until till before after around about between the for")
 _PRICE_CUES = words(
@@ -30,7 +31,8 @@ _BOOKS = words(
 
 def _pause_after_a_date(token: Token) -> str:
     """Without it, "March third ten thirty" runs together."""
-    return ", " if token.follows(Category.DATE, gap=" ") else ""
+    is_after_a_date = token.follows(Category.DATE, gap=" ") or token.preceded_by("[0-9](?:st|nd|rd|th) ")
+    return ", " if is_after_a_date else ""
 
 
 def _and_seconds(written: str) -> str:
@@ -47,9 +49,9 @@ def _clock(hours: str, minutes: str) -> str:
 
 def _has_a_half_of_day(token: Token) -> bool:
     """A lone a or p needs a cue: 5p is also five pence."""
-    if len(token["half"]) > 1 or ":" in token[0] or token.follows(Category.TIME, gap=" ?(?:[-–—]|to|until) ?"):
+    if len(token["half"]) > 1 or ":" in token[0] or token.follows(Category.TIME, gap=_UNTIL):
         return True
-    is_in_a_span = token.followed_by(" ?(?:[-–—]|to|until) ?[0-9:]+" + ("p" if token["half"] == "a" else "(?:a|pm)"))
+    is_in_a_span = token.followed_by(f"{_UNTIL}[0-9:]+" + ("p" if token["half"] == "a" else "(?:a|pm)"))
     is_cued = token.last_word in _BEFORE_A_TIME - {"the", "for"} and token.mentions(CLOCK_CUES)
     return is_in_a_span or ((is_cued or token.followed_by(f" {_ZONE}")) and not token.mentions(_PRICE_CUES))
 
@@ -67,7 +69,8 @@ def _twelve_hour(token: Token) -> Reading:
 
 
 @kind(
-    rf"{START}(?:1[0-2]|[1-9])(?=(?: ?[-–—] ?| to )(?:{TIME}|[0-9]{{1,2}}p\b(?<!{START}[0-9]p)))",
+    rf"{START}(?:1[0-2]|[1-9])(?={_UNTIL}(?:{TIME}|(?P<pence_too>[0-9]{{1,2}}p)\b))",
+    when=lambda token: not token["pence_too"] or (token.mentions(CLOCK_CUES) and not token.mentions(_PRICE_CUES)),
     category=Category.TIME,
 )
 def _first_hour_of_a_span(token: Token) -> str:
@@ -102,10 +105,8 @@ def _is_a_verse(token: Token) -> bool:
     category=Category.NUMBER,
 )
 def _verse(token: Token) -> Reading:
-    runs_together = len(token["verse"]) != 2 or len(token["chapter"]) > 1
-    return token.parts(
-        chapter=number(token["chapter"]), colon="," if runs_together else " ", verse=number(token["verse"])
-    )
+    colon = " " if len(token["chapter"]) == 1 and len(token["verse"]) == 2 else ","  # 23:1 is not "twenty-three one"
+    return token.parts(chapter=number(token["chapter"]), colon=colon, verse=number(token["verse"]))
 
 
 def _is_on_a_clock(token: Token) -> bool:
@@ -126,9 +127,8 @@ def _twenty_four_hour(token: Token) -> str:
 def _is_a_dotted_time(token: Token) -> bool:
     if token["mark"] == "h":
         return not token.followed_by(" ?m")
-    if token.follows(Category.TIME, gap=" ?(?:[-–]|to|and|or|until|till) ?") or token.followed_by(
-        f" ?{_ZONE}| o['’]clock"
-    ):
+    is_in_a_span = token.follows(Category.TIME, gap=f"{_UNTIL}| and | or ") or token.followed_by(_UNTIL + TIME)
+    if is_in_a_span or token.followed_by(f" ?{_ZONE}| o['’]clock"):
         return True
     if counts_something(token) or token.mentions(_PRICE_CUES) or token.followed_by(r"\w| [a-zA-Z]\b(?<![aI])"):
         return False

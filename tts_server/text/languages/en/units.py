@@ -78,3 +78,5 @@ CUED_UNITS = {
     for symbol, unit in _read_table(listing).items()
 }
 """Letters that are a unit only in a sentence with one of these words."""
+
+SHAPES = {**dict.fromkeys(("²", "2", "^2", "sq"), "square "), **dict.fromkeys(("³", "3", "^3", "cu"), "cubic ")}

@@ -7,7 +7,7 @@ from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token
 from tts_server.text.traced import words
 
 _BEFORE_A_YEAR = MONTH_NAMES | words(
-    """in since by from until till of year circa c ca before after during between early late mid the a an spring summer
+    """in since by from until till of year circa before after during between early late mid the a an spring summer
     autumn fall winter copyright born died ad est"""
 )
 _BEFORE_A_DECADE = words("the his her their my your our early mid late low high upper lower")
@@ -63,9 +63,16 @@ def _year_of_an_era(token: Token) -> str:
 
 def _is_a_year(token: Token) -> bool:
     value, is_a_count = int(token[0]), counts_something(token)
-    if is_in_a_sum(token) or token.followed_by(r"%| ?[-–] ?[0-9]{4,} [a-z]+s\b"):
+    # A span of years would have been read by now, so a number beyond a dash makes a range or a sum.
+    is_before_a_number = token.followed_by(r"[-–][0-9]{3}| [-–] [0-9]++(?! [A-Z]|:| ?[ap]m| [a-z]{3,}s\b| people\b)")
+    is_after_a_number = token.follows(Category.NUMBER, gap=" ?[-–] ?") and token.preceded_by("[0-9]{3} ?[-–] ?")
+    if is_before_a_number or is_after_a_number or is_in_a_sum(token) or token.followed_by("%"):
         return False
-    if token.last_word in _BEFORE_A_YEAR or token.preceded_by(r"[(©] ?") or token.follows(Category.DATE, gap=",? "):
+    if (
+        token.last_word in _BEFORE_A_YEAR
+        or token.preceded_by(r"[(©] ?|\bca?\. ?")
+        or token.follows(Category.DATE, gap=",? ")
+    ):
         return not (is_a_count and value < 1700 and value % 100)
     return value >= _EARLIEST_WITHOUT_A_CUE and token[0] != _ROUND_IN_BINARY and not (is_a_count or is_an_amount(token))
 
