@@ -16,7 +16,7 @@ _BESIDE_A_NUMBER = rf"−|{_DASH}(?! ?[A-Za-z]{{2}}|{_DASH})"
 _AMOUNT = rf"[$£€¥₹]?\.?[0-9{VULGAR}]"
 _TERM = r"[$£€]?[0-9][0-9,]*+(?:\.[0-9]++)?"
 _CHAIN = re.compile(rf"(?<![0-9.,:/]){_TERM}(?: ?{_DASH} ?{_TERM})+")
-_LONGEST_CHAIN = 60
+_LONGEST_CHAIN = 40
 _MORE_OF_A_SUM = rf" ?{_TERM}[a-z]? ?(?:=|equals|(?:leaves|gives|makes) [0-9]|[+*×÷] ?[$£€0-9(])"
 _START_OF_A_SUM = rf"(?:{ASKED}|[=+*×÷] ?){_TERM}[a-z]? ?"
 _ANOTHER_AMOUNT = rf" {_TERM}(?:%|[kKmM]\b| [a-z]{{3,}}s\b| people\b)"
@@ -33,7 +33,7 @@ def _terms(token: Token) -> list[float]:
     start = token.match.start()
     for chain in _CHAIN.finditer(token.sentence.text, max(0, start - _LONGEST_CHAIN), start + _LONGEST_CHAIN):
         if chain.start() < start < chain.end():
-            return [float(re.sub("[^0-9.]", "", term)) for term in re.findall(_TERM, chain[0])]
+            return list(map(float, re.findall("[0-9.]+", chain[0].replace(",", ""))))
     return []
 
 
