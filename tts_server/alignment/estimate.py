@@ -39,7 +39,7 @@ _DRAWLED_STROKES = 3
 _PACES = (1.0, 0.8, 1.25)
 _CLOSING_SILENCE_SECONDS = 0.15
 _REST_OF_A_PAUSE_SECONDS = 0.15
-_TRUSTED_SECONDS = 1.0
+_TRUSTED_SECONDS = 0.3
 _FASTEST = 0.4
 # The work grows with strokes times seconds. A segment with far more than Orpheus can have gets an even spread.
 _MAX_WORK = 15_000

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from tts_server.alignment.aligner.alphabet import Alphabet
 from tts_server.alignment.aligner.path import place_words
 from tts_server.alignment.aligner.times import time_words
-from tts_server.alignment.aligner.word_check import check_words
+from tts_server.alignment.aligner.word_check import OTHER_WORDS, check_words
 from tts_server.alignment.envelope import Envelope
 from tts_server.alignment.sounds import find_sounds
 from tts_server.alignment.verdict import Verdict
@@ -37,7 +37,7 @@ def hear(
     verdict = check_words(words, spellings, places, logits, alphabet)
     found = sum(place is not None for place in places)
     # After an early stop few words are found, but those are right. Among other speech they are found by chance.
-    if not found or verdict.scores["other_words"] >= 1:
+    if not found or verdict.doubt == OTHER_WORDS:
         return Hearing(None, verdict)
     envelope = Envelope()
     envelope.add(samples)

@@ -12,10 +12,14 @@ from numpy.typing import NDArray
 
 from tts_server.alignment.aligner.alphabet import Alphabet
 
+Floats = NDArray[np.float64]
+
 # In nats, against the model's own best guess.
 SKIPPED_LETTER_COST = 2.5
 STRAY_FRAME_COST = 2.0
 MAX_FRAME_COST = 7.0
+# Where a word without a spelling belongs, letters are to be expected.
+UNSPELLED_FRAME_COST = 1.0
 
 
 class Frames(NamedTuple):
@@ -25,74 +29,89 @@ class Frames(NamedTuple):
     end: int
 
 
+class _Chain(NamedTuple):
+    """The path's states: a gap, then each word's letters with blanks between them and a gap after them."""
+
+    tokens: NDArray[np.int64]
+    """The letters have the odd places."""
+    leap_costs: Floats
+    """Of reaching each state from two before it. Only a blank can part two equal letters."""
+    gaps: NDArray[np.int64]
+    stray_costs: Floats
+    """For each gap, the most that a frame can cost."""
+    skip_costs: Floats
+    """For each gap, of jumping over all the words before it."""
+
+
 def place_words(
     logits: NDArray[np.float32], spellings: Sequence[Sequence[int]], alphabet: Alphabet
 ) -> list[Frames | None]:
-    """Where each word is said, or None for one that is not. `logits` has a row for each frame."""
-    # A gap, then each word's letters with blanks between them and a gap after them. So letters have the odd places.
-    tokens, gap_list, skip_list = [alphabet.blank], [0], [0.0]
-    for spelling in filter(None, spellings):
-        tokens += [token for letter in spelling for token in (letter, alphabet.blank)]
-        gap_list.append(len(tokens) - 1)
-        skip_list.append(SKIPPED_LETTER_COST * len(spelling))
-    states, gaps, skips = np.array(tokens), np.array(gap_list), np.cumsum(skip_list)
-    # Only a blank can part two equal letters.
-    leaps = np.where(states[2:] != states[:-2], 0.0, np.inf)
-
-    path = _trace_back(
-        _accumulate(_frame_costs(logits, states, gaps, alphabet), leaps, gaps, skips), leaps, gaps, skips
-    )
-    found = iter(
-        zip(np.searchsorted(path, gaps[:-1] + 1).tolist(), np.searchsorted(path, gaps[1:]).tolist(), strict=True)
-    )
-    places = [Frames(*next(found)) if spelling else None for spelling in spellings]
+    """Where each word is said, or None for one that is not, or has no spelling. `logits` has a row for each frame."""
+    chain = _chain(spellings, alphabet.blank)
+    costs = _frame_costs(logits, chain, alphabet)
+    path = _trace_back(_accumulate(costs, chain), costs, chain)
+    starts, ends = np.searchsorted(path, [chain.gaps[:-1] + 1, chain.gaps[1:]]).tolist()
+    found = map(Frames, starts, ends)
+    places = [next(found) if spelling else None for spelling in spellings]
     return [place if place and place.end > place.start else None for place in places]
 
 
-def _frame_costs(
-    logits: NDArray[np.float32], states: NDArray[np.int64], gaps: NDArray[np.int64], alphabet: Alphabet
-) -> NDArray[np.float64]:
+def _chain(spellings: Sequence[Sequence[int]], blank: int) -> _Chain:
+    sequence, gaps, stray_costs, skip_costs = [blank], [0], [STRAY_FRAME_COST], [0.0]
+    for spelling in spellings:
+        if not spelling:
+            stray_costs[-1] = UNSPELLED_FRAME_COST
+            continue
+        sequence += [token for letter in spelling for token in (letter, blank)]
+        gaps.append(len(sequence) - 1)
+        stray_costs.append(STRAY_FRAME_COST)
+        skip_costs.append(skip_costs[-1] + SKIPPED_LETTER_COST * len(spelling))
+    tokens = np.array(sequence)
+    leap_costs = np.full(len(tokens), np.inf)
+    leap_costs[2:][tokens[2:] != tokens[:-2]] = 0
+    return _Chain(tokens, leap_costs, np.array(gaps), np.array(stray_costs), np.array(skip_costs))
+
+
+def _frame_costs(logits: NDArray[np.float32], chain: _Chain, alphabet: Alphabet) -> Floats:
+    best = logits.max(axis=1, keepdims=True)
     # All that is not a letter, such as the mark between words, counts as a blank.
-    no_letter = np.delete(logits, list(alphabet.letters.values()), axis=1).max(axis=1)
-    best = logits.max(axis=1)
-    costs: NDArray[np.float64] = np.minimum(best[:, None] - logits[:, states], MAX_FRAME_COST, dtype=np.float64)
-    costs[:, ::2] = np.minimum(best - no_letter, MAX_FRAME_COST)[:, None]
-    costs[:, gaps] = np.minimum(best - no_letter, STRAY_FRAME_COST)[:, None]
+    blank_costs = best - np.delete(logits, list(alphabet.letters.values()), axis=1).max(axis=1, keepdims=True)
+    costs = np.full((len(logits) + 1, len(chain.tokens)), np.inf)
+    costs[:-1, 1::2] = np.minimum(best - logits[:, chain.tokens[1::2]], MAX_FRAME_COST)
+    costs[:-1, ::2] = np.minimum(blank_costs, MAX_FRAME_COST)
+    costs[:-1, chain.gaps] = np.minimum(blank_costs, chain.stray_costs)
+    # One more frame, which only a gap can have, lets the path end in the last gap wherever the speech ends.
+    costs[-1, chain.gaps] = 0
     return costs
 
 
-def _accumulate(
-    costs: NDArray[np.float64], leaps: NDArray[np.float64], gaps: NDArray[np.int64], skips: NDArray[np.float64]
-) -> NDArray[np.float64]:
+def _accumulate(costs: Floats, chain: _Chain) -> Floats:
     """The least cost of being in each state before any frame, and after each."""
-    totals = np.full((len(costs) + 1, costs.shape[1]), np.inf)
-    totals[0, gaps] = skips
+    gaps, skip_costs, leap_costs = chain.gaps, chain.skip_costs, chain.leap_costs[2:]
+    totals = np.full((len(costs) + 1, len(chain.tokens)), np.inf)
+    totals[0, gaps] = skip_costs
     for before, now, cost in zip(totals, totals[1:], costs, strict=False):
         now[0] = before[0]
         np.minimum(before[1:], before[:-1], out=now[1:])
-        np.minimum(now[2:], before[:-2] + leaps, out=now[2:])
+        np.minimum(now[2:], before[:-2] + leap_costs, out=now[2:])
         now += cost
-        now[gaps] = np.minimum.accumulate(now[gaps] - skips) + skips
+        now[gaps] = np.minimum.accumulate(now[gaps] - skip_costs) + skip_costs
     return totals
 
 
-def _trace_back(
-    totals: NDArray[np.float64], leaps: NDArray[np.float64], gaps: NDArray[np.int64], skips: NDArray[np.float64]
-) -> list[int]:
+def _trace_back(totals: Floats, costs: Floats, chain: _Chain) -> list[int]:
     """The state at each frame."""
+    gaps = chain.gaps
     gap_numbers = {state: number for number, state in enumerate(gaps.tolist())}
-    state = totals.shape[1] - 1
-    if state and totals[-1, state - 1] < totals[-1, state]:
-        state -= 1
-    path = []
-    for before in totals[-2::-1]:
+    entries = np.minimum(totals[:-1, gaps], totals[:-1, np.maximum(gaps - 1, 0)])
+    before_jump = entries + costs[:, gaps] - chain.skip_costs
+    path, state = [], len(chain.tokens) - 1
+    for frame in reversed(range(len(costs))):
         if state in gap_numbers:
-            # All gaps cost the same in a frame, so the one that was jumped from is the cheapest to have entered.
-            open_gaps = gaps[: gap_numbers[state] + 1]
-            entries = np.minimum(before[open_gaps], before[np.maximum(open_gaps - 1, 0)])
-            state = int(open_gaps[(entries - skips[: len(open_gaps)]).argmin()])
+            state = int(gaps[before_jump[frame, : gap_numbers[state] + 1].argmin()])
         path.append(state)
-        stay, step = before[state], before[state - 1] if state else np.inf
-        leap = before[state - 2] + leaps[state - 2] if state > 1 else np.inf
-        state -= 0 if stay <= min(step, leap) else 1 if step <= leap else 2
+        if state:
+            before = totals[frame]
+            stay, step, leap = before[state], before[state - 1], before[state - 2] + chain.leap_costs[state]
+            state -= 0 if stay <= min(step, leap) else 1 if step <= leap else 2
     return path[::-1]

@@ -7,6 +7,7 @@ are missing, extra or wrong. So each score is that of the worst stretch, and wha
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from tts_server.alignment.verdict import Verdict, verdict_of
 from tts_server.alignment.word_lengths import is_spelled, is_tag, word_seconds
 from tts_server.edits import line_up
 
+OTHER_WORDS = "other_words"
 # In letters. A whole word that is missing counts one more.
 MAX_MISSING = 4.5
 MAX_EXTRA = 4.0
@@ -56,13 +58,15 @@ def check_words(
 ) -> Verdict:
     meant = [_allow_for(word, spelling) for word, spelling in zip(words, spellings, strict=True)]
     pieces = list(_pieces(meant, places, logits.argmax(axis=1), alphabet))
-    return verdict_of(
+    verdict = verdict_of(
         {
             "missing_words": _worst_stretch(p.missing - p.extra - _WEAR * p.right for p in pieces) / MAX_MISSING,
             "repeated_words": _worst_stretch(p.extra - p.missing - _WEAR * p.right for p in pieces) / MAX_EXTRA,
-            "other_words": _worst_stretch(p.wrong - _WEAR * p.right for p in pieces) / MAX_WRONG,
+            OTHER_WORDS: _most_replaced(pieces) / MAX_WRONG,
         }
     )
+    # Other speech holds some of the text's short words by chance, and so seems to lack or add letters between them.
+    return replace(verdict, doubt=OTHER_WORDS) if verdict.scores[OTHER_WORDS] >= 1 else verdict
 
 
 def _allow_for(match: re.Match[str], spelling: Sequence[int]) -> _Word:
@@ -107,6 +111,8 @@ def _compare(words: Sequence[_Word], heard: Sequence[int], spare: int, *, whole_
     extra: float = max(0, len(heard) - len(spelling) - spare)
     if whole_words and missing:
         missing *= 1 + sum(bool(word.spelling) for word in words) / len(spelling)
+    if heard:  # A name may well sound shorter or longer than it is spelled.
+        missing, extra = weight * missing, weight * extra
     return _Piece(missing, extra, weight * (min(len(spelling), len(heard)) - right), right)
 
 
@@ -115,4 +121,15 @@ def _worst_stretch(values: Iterable[float]) -> float:
     for value in values:
         current = max(0.0, current + value)
         worst = max(worst, current)
+    return worst
+
+
+def _most_replaced(pieces: Iterable[_Piece]) -> float:
+    """Letters that are missing in one place of a stretch and extra in another count as wrong too."""
+    worst = missing = extra = wrong = 0.0
+    for piece in pieces:
+        missing, extra, wrong = missing + piece.missing, extra + piece.extra, wrong + piece.wrong - _WEAR * piece.right
+        if missing + extra + wrong <= 0:
+            missing = extra = wrong = 0.0
+        worst = max(worst, wrong + min(missing, extra))
     return worst

@@ -35,10 +35,10 @@ def phoneme_edges(
     places, place = [], 1
     for phoneme in phonemes:
         own = id_map.get(phoneme, ())  # Piper leaves out a phoneme that the voice lacks.
-        place = ids.index(own[0], place) if own else place
+        place = ids.index(own[0], place) - 1 if own else place
         places.append(place)
-        place += len(own)
-    return starts[np.array([*places, len(ids) - 1]) - 1].astype(np.float64)
+        place += 1 + len(own) if own else 0
+    return starts[[*places, len(ids) - 2]].astype(np.float64)
 
 
 def _time_of(first: int, after: int, phonemes: list[str], edges: list[float]) -> WordTime:
@@ -89,7 +89,12 @@ class WordMatcher:
         return spans
 
     def _owners(self, phonemes: list[str], is_last: bool) -> list[int | None]:
-        places = [place for place, phoneme in enumerate(phonemes) if phoneme not in STRESS]
+        # A comma and its space are one pause, as the space after a word that is pronounced alone is.
+        places = [
+            place
+            for place, phoneme in enumerate(phonemes)
+            if phoneme not in STRESS and not (place and phoneme in _SILENT and phonemes[place - 1] in _SILENT)
+        ]
         wanted = int(_SURPLUS * len(places)) + _MIN_SURPLUS
         self._pronounce_up_to(wanted)
         ahead = self._ahead[:wanted]

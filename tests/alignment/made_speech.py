@@ -1,0 +1,32 @@
+"""Audio whose every sound has a known place, in which tones stand for vowels and noise for an s."""
+
+import numpy as np
+
+from tts_server.alignment.envelope import Envelope
+from tts_server.pcm import SAMPLE_RATE, silence
+
+
+def vowel(seconds, level=0.2):
+    return (level * np.sin(2 * np.pi * 375 * np.arange(round(seconds * SAMPLE_RATE)) / SAMPLE_RATE)).astype(np.float32)
+
+
+def hiss(seconds, level=0.05):
+    return np.random.default_rng(0).normal(0, level, round(seconds * SAMPLE_RATE)).astype(np.float32)
+
+
+def babble(seconds, seed=0):
+    """Syllables of all lengths and levels, with no pause."""
+    random = np.random.default_rng(seed)
+    syllables = [vowel(random.uniform(0.04, 0.16), 0.3 * 10 ** -random.random()) for _ in range(int(seconds * 25) + 1)]
+    return np.concatenate(syllables)[: round(seconds * SAMPLE_RATE)]
+
+
+def audio(*pieces):
+    """A number is that many seconds of silence."""
+    return np.concatenate([silence(0), *(piece if np.ndim(piece) else silence(piece) for piece in pieces)])
+
+
+def envelope_of(*pieces):
+    envelope = Envelope()
+    envelope.add(audio(*pieces))
+    return envelope
