@@ -9,6 +9,8 @@ from tts_server.text.traced import Match, Rule, followed_by, preceded_by, rule
 
 _GROUP = r"(?:\([0-9]++\)|[0-9]++)"
 _GROUPS = rf"(?:\+ ?)?{START}{_GROUP}(?:(?:[ ./-]| [/-] |(?<=\))|(?=\()){_GROUP}){{0,11}}+"
+_START_OF_A_NAME = r"(?<![A-Za-z])[A-Z]{1,6}-|[A-Za-z]|(?<![A-Za-z])[A-Z]{2}[0-9]{2} "
+"""AB-1234, LH1234, or the DE89 of an IBAN. Up to three digits there are a number: A380."""
 _YEAR = re.compile("1[0-9]{3}|20[0-9]{2}")
 _MIN_PHONE_DIGITS = 7
 _MIN_UNANNOUNCED_DIGITS = 9
@@ -19,7 +21,7 @@ def code_rules(language: Language) -> Iterator[Rule]:
     fillers = rf"(?: ?(?:{table.cue_fillers}|[:：#.]))*"
 
     def is_announced(match: Match, length: int) -> bool:
-        if preceded_by(match, r"(?<![A-Za-z])[A-Z]{1,6}-|[A-Za-z]|(?<![A-Za-z])[A-Z]{2}[0-9]{2} "):
+        if preceded_by(match, _START_OF_A_NAME):
             return len(re.split("[^0-9]", match[0])[0]) > 3
         is_labelled = length > 4 and match[0].isdecimal() and language.follows(match, f"(?:{table.labels}){fillers}")
         return is_labelled or language.follows(match, f"(?:{table.code_cues}){fillers}")
@@ -46,7 +48,8 @@ def _has_the_shape_of_a_code(language: Language, written: str, length: int) -> b
     groups = re.findall("[0-9]+", written)
     if len(groups) == 1:
         return length >= _MIN_UNANNOUNCED_DIGITS and not written.endswith("000")
-    if language.notation.is_number(written.lstrip("+ ")) and not re.match(r"\+[0-9]{2} .{11}", written):
+    has_country_code = re.match(r"\+[0-9]{2} .{11}", written)
+    if language.notation.is_number(written.lstrip("+ ")) and not has_country_code:
         return False
     if written[0] == "+" or groups[0][0] == "0":
         return length >= _MIN_PHONE_DIGITS
@@ -56,7 +59,7 @@ def _has_the_shape_of_a_code(language: Language, written: str, length: int) -> b
     if len(ends) == 2 and all(map(language.notation.is_number, ends)):
         return not _is_range(*map(only_digits, ends))
     if _YEAR.fullmatch(groups[0]) and (len(groups) < 4 or all(map(_YEAR.fullmatch, groups))) and " " in written:
-        return False
+        return False  # "en 2020 12 500 personnes", or a row of years
     return length >= (_MIN_PHONE_DIGITS if written.count("-") > 1 else _MIN_UNANNOUNCED_DIGITS)
 
 

@@ -117,7 +117,7 @@ class Language:
             return spoken
         is_one_number = len(decimals) <= self.table.max_decimals_as_number and decimals[0] != "0"
         tail = self.cardinal(int(decimals)) if is_one_number else self.digits(decimals)
-        return self.table.space.join((spoken, self.table.points[mark], tail))
+        return self.table.space.join((spoken, self.table.points.get(mark, self.table.points["."]), tail))
 
     def inflect(self, name: str, numeral: Numeral | None) -> str:
         """The singular or the plural of a name in the table. None stands for many."""
@@ -137,9 +137,6 @@ class Language:
     def has_unit(self, match: Match) -> bool:
         return followed_by(match, rf" ?{self.unit}")
 
-    def is_score(self, match: Match) -> bool:
-        return preceded_by(match, rf"(?<!{self.table.letter})(?i:{self.table.score_cues})\D*[0-9]*")
-
     def next_word(self, match: Match) -> str:
         """The word after a number, or after the range that the number opens."""
         found = self._next_word.match(match.string, match.end(), match.end() + _MAX_NOUN)
@@ -148,7 +145,8 @@ class Language:
     def counted(self, match: Match) -> str:
         """The word that a number seems to count, if any."""
         word = self.next_word(match)
-        return "" if word.lower() in self.table.not_nouns or self.follows(match, self.table.labels) else word
+        is_noun = len(word) > 1 and word.lower() not in self.table.not_nouns
+        return word if is_noun and not self.follows(match, self.table.labels) else ""
 
     def gender(self, noun: str) -> Gender:
         noun = noun.lower()

@@ -32,7 +32,7 @@ class Measures:
         currency, unit = language.whole_word(self._currencies), language.whole_word(table.units)
         sign = any_of(table.currencies)
 
-        yield rule(rf"/(?:(?P<unit>{unit})|(?=[^\W\d]))", needs="/")(self._per)
+        yield rule(rf"/(?:(?P<unit>{unit})|(?=[^\W\d]|100 ?km))", needs="/")(self._per)
         yield rule(
             rf"(?<!{table.letter})(?<![0-9])(?P<sign>{sign}) ?{amount}{no_cents}"
             rf"(?: ?(?P<scale>{scale}))?(?:(?:{table.of}| ?)(?P<currency>{currency})(?! ?[0-9]))?",

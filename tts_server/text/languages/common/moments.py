@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tts_server.text.languages.common.language import Clock, Language
 from tts_server.text.languages.common.notation import END, START
-from tts_server.text.languages.common.quantities import DASH, say_range
+from tts_server.text.languages.common.ranges import DASH, say_range
 from tts_server.text.languages.common.table import NEVER
 from tts_server.text.traced import Match, Rule, followed_by, preceded_by, rule
 
@@ -80,7 +80,7 @@ def time_rules(language: Language) -> Iterator[Rule]:
             is_announced = language.follows(match, table.time_cues) or followed_by(match, rest_of_range)
             if match["mark"] == "." and (not is_announced or language.has_unit(match)):
                 return None
-            if language.is_score(match) and not is_announced:
+            if language.follows(match, rf"(?:{table.score_cues})\w{{0,3}}"):
                 return None
         spoken = language.time(Clock(int(match["hour"]), int(match["minute"])), match)
         if second := int(match["second"] or 0):

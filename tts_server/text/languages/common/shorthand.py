@@ -18,7 +18,11 @@ def roman_value(written: str) -> int:
 
 def abbreviation_rules(language: Language) -> Iterator[Rule]:
     table = language.table
-    places = ((table.abbreviations, ""), (table.before_numbers, "(?= ?[0-9])"), (table.before_names, "(?= [A-ZÀ-Þ])"))
+    places = (
+        (table.abbreviations, ""),
+        (table.before_numbers, "(?= ?[0-9])"),
+        (table.before_names, "(?=[ -][A-ZÀ-Þ])"),
+    )
     for short_forms, before in places:
         if short_forms:
             yield _expanding(language, short_forms, before)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from tts_server.text.languages.common import codes, moments, numbers, quantities, shorthand
+from tts_server.text.languages.common import arithmetic, codes, moments, numbers, ranges, shorthand
 from tts_server.text.languages.common.language import Language
 from tts_server.text.languages.common.measures import Measures
 from tts_server.text.languages.common.notation import ascii_digit
@@ -23,19 +23,19 @@ class Speller:
     def __init__(self, language: Language) -> None:
         self._language = language
         self._before = self._respelling(
-            ascii_digit, quantities.subscript, quantities.slashed_fraction, *shorthand.abbreviation_rules(language)
+            ascii_digit, arithmetic.subscript, arithmetic.slashed_fraction, *shorthand.abbreviation_rules(language)
         )
         self._dates = self._respelling(*moments.date_rules(language))
         self._own = self._respelling(*language.own_rules(), *shorthand.monarch_rules(language))
         self._around_digits = self._respelling(
-            *quantities.operator_rules(language),
+            *arithmetic.operator_rules(language),
             *moments.time_rules(language),
             *codes.code_rules(language),
-            *quantities.range_rules(language),
+            *ranges.range_rules(language),
             *numbers.ordinal_rules(language),
-            *quantities.sign_rules(language),
+            *arithmetic.sign_rules(language),
             *Measures(language).rules(),
-            *quantities.fraction_rules(language),
+            *arithmetic.fraction_rules(language),
         )
         self._symbols = self._respelling(*shorthand.symbol_rules(language), _SINGLE_SPACES)
         self._numbers = self._respelling(*language.finishing_rules(), *numbers.number_rules(language))

@@ -34,7 +34,7 @@ class German(Language):
         yield swap("(?<=[0-9])%(?=ig)", "prozent", needs="%ig")
         yield swap(r"(?<=[a-zäöüß]{2})str\.", "straße", needs=r"str\.")
         yield rule(rf"{START}([0-9]{{1,2}})\.([0-9]{{1,2}})\.(?![0-9])", needs=r"\.[0-9]")(self._day_and_month)
-        yield swap(r"(?<=[0-9]\.) ?[-–/] ?(?=[0-9]{1,2}\. )", " bis ", needs=r"\. ?[-–]")
+        yield swap(r"(?<=[0-9]\.) ?[-–/] ?(?=[0-9]{1,2}\. )", " bis ", needs=r"\. ?[-–]")  # 3.–5. Mai
         yield rule(rf"{START}([1-9][0-9]{{0,2}})\.(?=[ ,)/]|\Z|{_MONTH})", needs=r"[0-9]\.")(self._dotted_ordinal)
         yield rule("(?<=[0-9a-z], )[0-9]{5}(?= [A-ZÄÖÜ])", needs="[0-9]{5}")(self._postcode)
         yield rule(rf"(?<![\w.,])([0-9]{{1,2}}){END} ?x(?= [^0-9]|[.,]|\Z)", needs="x")(self._times)

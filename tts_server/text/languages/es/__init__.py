@@ -10,20 +10,23 @@ from tts_server.text.languages.common.romance import Romance
 from tts_server.text.languages.common.shorthand import ROMAN, roman_value
 from tts_server.text.languages.common.table import Gender
 from tts_server.text.languages.es.table import TABLE
-from tts_server.text.traced import Match, Rule, followed_by, rule, swap
+from tts_server.text.traced import Match, Rule, any_of, followed_by, rule, swap
 
 _THOUSANDS_OF = re.compile(r" mil (\w+)")
+_CENTURY = rf"(?:(?<=[Ss]iglo )|(?<=[Ss]iglos )|(?<=[IVX] y )|(?<=[IVX] al )){ROMAN}\b"
+_PHONE_NUMBER = r"(?<![0-9.,])(?<![0-9] )[6-9][0-9]{2}(?: [0-9]{3}){2}(?<!000)(?![ .,]?[0-9])"
+_YEAR_CUES = f"en|desde|hasta|{any_of(TABLE.months)} del?"
 _HALF_OF_DAY = r" ?([apAP])\.? ?[mM]\b"
 
 
 class Spanish(Romance):
     def own_rules(self) -> Iterator[Rule]:
-        yield rule(rf"(?:(?<=[Ss]iglo )|(?<=[Ss]iglos )|(?<=[IVX] y )|(?<=[IVX] al )){ROMAN}\b", needs="[Ss]iglo")(
-            lambda match: self.cardinal(roman_value(match[0]))
-        )
+        yield rule(_CENTURY, needs="[Ss]iglo")(lambda match: self.cardinal(roman_value(match[0])))
         yield rule(rf"{START}([1-9]|10)\.?°(?= [^\W\d])", needs="°")(self._degree_sign_for_ordinal)
         yield rule(r"(?<=[0-9])º", needs="º")(self._ordinal_sign_for_degree)
         yield rule(rf"(?<=[0-9]){_HALF_OF_DAY}(?:\.(?=.))?", needs=_HALF_OF_DAY)(lambda match: f" {match[1].upper()}M")
+        yield rule(_PHONE_NUMBER, needs="[0-9] [0-9]")(self._phone_number)
+        # Not in the table, because "ha" is a verb too: "2020 ha sido duro".
         yield swap(r"(?<=[0-9]{2}) ha(?=[.,;)]| de |\Z)", " hectáreas", needs=" ha")
 
     def quantity(self, value: int, match: Match) -> str:
@@ -37,9 +40,7 @@ class Spanish(Romance):
             is_feminine = thousands_of and thousands_of[1].endswith("s") and value >= 200
             gender = self.gender(thousands_of[1]) if thousands_of and is_feminine else Gender.MASCULINE
             return self.gendered(value, "cardinal", gender)
-        is_year = (
-            1000 < value < 2100 and match[0].isdecimal() and self.follows(match, "en|desde|hasta|[a-z]+o de|bre de")
-        )
+        is_year = 1000 < value < 2100 and value % 100 and match[0].isdecimal() and self.follows(match, _YEAR_CUES)
         if not noun or (value > 1 and not noun.endswith("s")) or (is_year and not self.has_unit(match)):
             return self.cardinal(value)
         gender = self.gender(noun)
@@ -71,6 +72,10 @@ class Spanish(Romance):
         if denominator == 2 and (noun := self.counted(match)):
             return "media" if self.gender(noun) is Gender.FEMININE else "medio"
         return super().fraction(numerator, denominator, match)
+
+    def _phone_number(self, match: Match) -> str | None:
+        """Spain writes them in threes, like millions. With hyphens they are read as a code."""
+        return None if self.counted(match).endswith("s") or self.has_unit(match) else match[0].replace(" ", "-")
 
     def _degree_sign_for_ordinal(self, match: Match) -> str | None:
         is_ordinal = self.follows(match, "el|del|al|su") and not followed_by(match, r" [CF]\b")

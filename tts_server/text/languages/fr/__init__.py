@@ -4,29 +4,27 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tts_server.text.languages.common.language import Clock
-from tts_server.text.languages.common.notation import START
-from tts_server.text.languages.common.quantities import say_range
+from tts_server.text.languages.common.notation import END, START
+from tts_server.text.languages.common.ranges import say_range
 from tts_server.text.languages.common.romance import Romance
 from tts_server.text.languages.common.shorthand import ROMAN, roman_value
 from tts_server.text.languages.common.table import Gender
 from tts_server.text.languages.fr.table import TABLE
 from tts_server.text.traced import Match, Rule, followed_by, preceded_by, rule, swap
 
-_MINUTES = "[0-5][0-9](?![0-9]|[.,][0-9])"
+_TIME = rf"(?<!\w){START}([0-9]{{1,2}}) ?[hH] ?([0-5][0-9]){END}( ?(?:min|mn)\b)?"
 
 
 class French(Romance):
     def own_rules(self) -> Iterator[Rule]:
         yield swap(r"(?<=[0-9r] )sept\.(?= [0-9]{4})", "septembre", needs=r"sept\.")
-        yield swap(rf"{START}([0-9]+) ?€([0-9]{{2}})(?![0-9])", r"\1,\2 €", needs="€[0-9]")
-        yield swap(r"(?<=\b1) (?=(?:er|ère)\b)", "", needs="1 [eè]r")
+        yield swap(rf"{START}([0-9]+) ?€([0-9]{{2}})(?![0-9])", r"\1,\2 €", needs="€[0-9]")  # 3€20
+        yield swap(r"(?<=\b1) (?=(?:er|ère)\b)", "", needs="1 [eè]r")  # 1 er
         yield rule(r"(?<=[0-9h]) ?[-–] ?(?=[0-9]{1,2} ?h(?![a-z]))", needs="[-–]")(self._between_times)
-        yield rule(rf"(?<!\w){START}([0-9]{{1,2}}) ?[hH] ?({_MINUTES})( ?(?:min|mn)\b)?", needs="[0-9] ?[hH]")(
-            self._time
-        )
+        yield rule(_TIME, needs="[0-9] ?[hH]")(self._time)
         yield rule(rf"\b({ROMAN})(e|ème|ᵉ|er|re|ère)\b", needs="[IVX][eèᵉr]")(self._roman_ordinal)
         yield rule(r"(?<=[0-9])/(?=(?:5|10|20|100)(?![0-9/]))", needs="/")(self._out_of)
-        yield swap(r"(?<![0-9.,])0(?=[0-9] ?h\b)", "", needs="0[0-9] ?h")
+        yield swap(r"(?<![0-9.,])0(?=[0-9] ?h\b)", "", needs="0[0-9] ?h")  # 08h
 
     def finishing_rules(self) -> Iterator[Rule]:
         yield swap(r"(?<=\bune demi) (?=\w)", "-", needs="une demi ")
@@ -82,7 +80,7 @@ class French(Romance):
     def _out_of(self, match: Match) -> str | None:
         """A mark, as in 15/20."""
         is_mark = followed_by(match, "20|100") or preceded_by(match, r"\b(?:not[ée]\w*|moyenne)\D*[0-9,]+|[0-9],[0-9]")
-        return " sur " if is_mark and not preceded_by(match, "/[0-9]+") else None
+        return " sur " if is_mark and not preceded_by(match, "/[0-9]+|[0-9]{4}") else None
 
 
 VARIANTS = {

@@ -78,7 +78,7 @@ TABLE = Table(
         heure minute seconde milliseconde nuit fois femme page place chambre table salle ligne pièce carte boîte voix
         dose tranche goutte pomme orange banane pizza photo vidéo image lettre langue classe école équipe étape course
         offre demande réponse facture victime médaille maison porte rue route zone marque paire part clé eau fleur
-        couleur valeur erreur mère sœur dame nouvelle seule grande ferme plage étoile île
+        couleur valeur erreur mère sœur dame nouvelle seule grande ferme plage étoile île cuillère étagère
         pause période visite livraison règle forme norme plainte perte victoire larme arme bombe coupe crêpe tarte""",
         Gender.MASCULINE: """million milliard billion avion camion lion champion pion lycée musée trophée comité côté
         été député invité traité comté incendie génie magazine domaine capitaine cimetière dimanche stade grade vote

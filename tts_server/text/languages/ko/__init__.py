@@ -21,10 +21,11 @@ _MONTHS = {6: "유", 10: "시"}
 class Korean(Language):
     def own_rules(self) -> Iterator[Rule]:
         yield swap(r"(?<=[0-9]일)\.", "", needs=r"일\.")  # what is left of 2024. 3. 5.
-        yield swap(r"(?<![0-9.])0(?=[1-9][월일시분초])", "", needs="0[1-9]")
+        yield swap(r"(?<![0-9.])0(?=[1-9][월일시분초])", "", needs="0[1-9]")  # 03월
         yield swap(r"(?<![0-9A-Za-z°도])[-−](?=[0-9.]+(?:~-?[0-9.]+)? ?(?:°C|도))", "영하 ", needs="[-−][0-9]")
         yield swap(r"(?<=[0-9C도]) ?~ ?(?=영하)", "에서 ", needs="~")
-        yield swap(r"(?<=[0-9])대(?=[0-9])", " 대 ", needs="대[0-9]")
+        yield swap("(?<=[0-9][년월일시])(?=[0-9])", " ", needs="[년월일시][0-9]")
+        yield swap(r"(?<=[0-9])대(?=[0-9])", " 대 ", needs="대[0-9]")  # a score: 2대1
         yield rule(
             rf"{START}11[0-9](?=에 (?:신고|전화|연락)|[으]?로 (?:신고|전화|연락)| ?(?:신고|구급|구조))", needs="11"
         )(lambda match: self.digits(match[0]))

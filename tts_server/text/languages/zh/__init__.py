@@ -16,8 +16,8 @@ _MEASURE_WORD = either_script(
     "米克吨斤升秒度瓦伏千万亿百]|小时|分|公[里斤顷]|[厘毫][米克升秒]|平方|立方|[美欧日港韩]元|英镑|摄氏"
 )
 _NO_MEASURE_WORD = either_script("年级|分之|次方")
-_DURATION = either_script("[多前]|[以之][前久]|的?历史|文明|来")
-_DIGITS_OF_A_NAME = either_script("室|房间?|号房|次(?:列车|航班)|航班")
+_DURATION = "(?!前[后後])" + either_script("[多前]|[以之][前久]|的?历史|文明|来")
+_ROOM_OR_SERVICE = START + either_script("[0-9]{3,4}(?=室|房间?|号房|次(?:列车|航班)|航班)")
 _YEAR = "(?:1[0-9]|20)[0-9]{2}"
 _YEAR_WORD = either_script("[学财赛]?[年季届]")
 _YI = 10**8
@@ -30,13 +30,11 @@ class Mandarin(Language):
         yield swap(rf"(?<![0-9A-Za-z°度])[-−－](?={degrees})", "零下", needs="[-−－][0-9]")
         yield swap(r"(?<=[为為是到至于於了])[-－](?=[0-9])", "负", needs="[-－][0-9]")
         yield swap(r"(?<=[0-9])—(?=[0-9])", "-", needs="—")
-        yield swap(rf"(?<=[{HAN}]) (?=[0-9$¥€£])|(?<=[0-9%]) (?=[{HAN}])", "", needs=" ")
+        yield swap(rf"(?<=[{HAN}]) (?=[0-9$¥€£])|(?<=[0-9%]) (?=[{HAN}])", "", needs=" ")  # 有 2 本
         yield swap("(?<=[0-9]) ([+=×÷<>]) (?=[0-9])", r"\1", needs=" [+=×÷<>] ")
         yield rule(f"{START}({_YEAR})[-–—~～/到至]({_YEAR}|[0-9]{{2}}){END}", needs=_YEAR)(self._years)
-        yield swap(r"(?<![0-9.])0(?=[1-9][月日号號点點时時])", "", needs="0[1-9]")
-        yield rule(rf"{START}[0-9]{{3,4}}(?={_DIGITS_OF_A_NAME})", needs="[室房航次]")(
-            lambda match: self.code(match[0], match)
-        )
+        yield swap(r"(?<![0-9.])0(?=[1-9][月日号號点點时時])", "", needs="0[1-9]")  # 03月
+        yield rule(_ROOM_OR_SERVICE, needs="[室房航次]")(lambda match: self.code(match[0], match))
 
     def cardinal(self, value: int) -> str:
         return self._spell(value, "cardinal")
