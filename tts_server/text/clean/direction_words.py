@@ -40,38 +40,45 @@ SOUNDS = {word: (word, *_names(sound)) for sound, forms in _SOUNDS.items() for w
 """For each word, the names of the tags that can perform it, the best first."""
 
 GESTURES = words(
-    """applauds beams blinks blushes blushing bows claps cringes facepalms frowns frowning gestures giggles glances
-    glares grimaces grins grinning hesitates hugs leans mumbles murmurs mutters muttering nods nodding pauses pouts
-    shivers shrugs shrugging shudders smiles smiling smirks smirking squints stammers stares stutters thinks waves
-    whistles winces winks winking"""
+    """applauds beams blinks blushes blushing bows claps cringes facepalms frowning frowns gestures giggles glances
+    glares grimaces grinning grins grumbles grumbling hesitates hugs leans mumbles mumbling murmurs muttering mutters
+    nodding nods pauses pouts shivers shrugging shrugs shudders smiles smiling smirking smirks speaking speaks squints
+    stammers stares stuttering stutters thinks waves whistles winces winking winks"""
 ) | {
     *("clears throat", "clearing throat", "clears his", "clears her", "clears my", "takes deep breath", "takes breath"),
     *("rolls eyes", "rolls his eyes", "rolls her eyes", "shakes head", "shakes his head", "shakes her head"),
     *("raises eyebrow", "tilts head", "scratches head", "adjusts glasses", "looks around", "looks away", "trails off"),
-    *("starts laughing", "bursts out laughing", "lowers voice", "crosses arms", "bites lip", "door slams", "작은 웃음"),
+    *("sound of", "sounds of", "voice breaking", "voice breaks", "voice cracking", "voice cracks", "voice trembling"),
+    *("starts laughing", "bursts out laughing", "lowers voice", "crosses arms", "bites lip", "작은 웃음"),
 }
 NOISES = words(
-    """applause beat beep cheering cheers clapping crosstalk footsteps grin inaudible music nod noise pause shrug
-    silence smile static unintelligible wink applaus applaudissements aplausos applausi musik musique música musica 掌声
-    박수"""
+    """aplausos applaudissements applaus applause applausi barking barks beat beep beeps buzzes buzzing cheering cheers
+    clapping creaking creaks crosstalk explosion footsteps grin gunshot inaudible knocking knocks music musica musik
+    musique música nod noise pause ringing rings rustling shrug silence slams smile static thud thunder unintelligible
+    wink 掌声 박수"""
 )
 MANNERS = words("accent breath tone voice")
 MOODS = words(
-    """affectionate afraid amazed amused angry annoyed anxious apologetic ashamed awkward bashful bored breathless calm
-    casual cautious cheeky cheerful cheery concerned confident confused curious deadpan defensive delighted depressed
-    desperate disappointed disgusted doubtful dramatic dreamy drowsy eager embarrassed emotional empathetic encouraging
-    enthusiastic exasperated excited exhausted fearful flirty flustered frantic friendly frightened frustrated furious
-    gentle gleeful gloomy grateful grim groggy grumpy happy hesitant hoarse hopeful horrified hushed hysterical
-    impatient indignant inquisitive ironic irritated jealous jittery joking jolly joyful loud melancholic menacing
-    mischievous mocking monotone mysterious nervous nostalgic ominous outraged panicked panicking panicky pensive
-    playful pleading polite proud puzzled quiet reassuring regretful relaxed relieved reluctant resigned rushed sad
-    sarcastic sassy scared serious shaky sheepish shocked shy sincere skeptical sleepy slow sly smug sneering soft
-    solemn somber soothing sorrowful startled stern stressed stunned surprised suspicious sympathetic tearful teasing
-    terrified thoughtful thrilled timid tired trembling triumphant uneasy upset weary whiny wistful worried wry"""
+    """affectionate afraid amazed amused anger angry annoyance annoyed anxious apologetic ashamed awkward bashful bored
+    breathless calm casual cautious cheeky cheerful cheery concerned confident confused curious deadpan defensive
+    delighted depressed desperate disappointed disgust disgusted doubtful dramatic dreamy drowsy eager embarrassed
+    emotional empathetic encouraging enthusiastic exasperated excited excitement exhausted fear fearful flirty flustered
+    frantic friendly frightened frustrated furious gentle giddy gleeful gloomy grateful grave grim groggy grumpy happy
+    hesitant hoarse hopeful horrified hushed hysterical impatient indignant inquisitive ironic irritated jealous jittery
+    joking jolly joy joyful loud melancholic menacing mischievous mocking monotone mysterious nervous nostalgic ominous
+    outraged panicked panicking panicky pensive playful pleading polite proud puzzled quiet reassuring regretful relaxed
+    relieved reluctant resigned rushed sad sadness sarcasm sarcastic sassy scared serious shaky sheepish shocked shy
+    sincere skeptical sleepy slow sly smug sneering soft solemn somber soothing sorrowful startled stern stressed
+    stunned surprise surprised suspicious sympathetic tearful teasing terrified thoughtful thrilled timid tired
+    trembling triumphant uneasy upset weary whiny wistful worried wry"""
+)
+NO_ADVERBS = words(
+    """ally anomaly apply assembly daily early family fly hourly italy july monthly only quarterly reply supply weekly
+    yearly"""
 )
 QUALITIES = words(
-    """background big bitter brief bright cold content deep dry faint firm flat hard harder hearty heavy kind knowing
-    light long low mock neutral patient quick rapid sharp short slight small sweet tender tense uncertain upbeat urgent
-    warm weak"""
+    """background bell big bitter brief bright clock cold content deep dog door dry faint fast firm flat hard harder
+    hearty heavy high kind knowing light long longer low mock neutral normal patient phone quick rapid sharp short
+    slight small sweet tender tense uncertain upbeat urgent very warm weak"""
 )
-"""These have other uses in brackets, as in `[Urgent]`, so they count only beside a sound or as an adverb."""
+"""These have other uses in brackets, as in `[Urgent]`, so they count only beside a sound or a mood."""

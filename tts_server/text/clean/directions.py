@@ -1,8 +1,9 @@
 """Stage directions, such as `[laughs]`, `*sighs*` and `<sleepy>`: a voice's own tag where it has one, else nothing."""
 
 import re
+from typing import NamedTuple
 
-from tts_server.text.clean.direction_words import GESTURES, MANNERS, MOODS, NOISES, QUALITIES, SOUNDS
+from tts_server.text.clean.direction_words import GESTURES, MANNERS, MOODS, NO_ADVERBS, NOISES, QUALITIES, SOUNDS
 from tts_server.text.clean.stand_ins import LINK
 from tts_server.text.clean.tags import Tags
 from tts_server.text.languages.en.vocabulary import LINKING_WORDS
@@ -13,13 +14,26 @@ _MAX_WORDS = 7
 _INSIDE = r"[^\W\d_][^\d\[\]()<>*]{0,58}"
 _BRACKETED = (
     rf"\[ ?(?P<square>{_INSIDE})\](?!{LINK})|<(?P<angle>{_INSIDE})>|[(（](?P<round>{_INSIDE})[)）]"
-    rf"|\*(?<![\w*]\*)(?P<starred>{_INSIDE})(?<! )\*(?![\w*])"
+    rf"|\*(?<![\w*]\*)(?P<starred>{_INSIDE})(?<! )\*(?![\w*])|_(?<!\w_)(?P<underlined>[a-z ]{{3,30}})_(?!\w)"
 )
 _WORD = re.compile(r"[^\s_,.!…-]+")
 _SUBJECTS = words("a an he she they all both everyone audience crowd")
 _CLAUSE_WORDS = words("is are was were has have can will may not that which who if because means")
 _AFTER_A_VERB = LINKING_WORDS | words("again away back closer down forward head loud out over through under up")
+_BEFORE_A_VALUE = r"(?i:\b(?:an?|the|your|of|or|for|to|with|as|choose|enter|pick|press|replace|set|type|use) |\S)"
 _AFTER_A_STOP = rf"[.!?…:;,—\"“{TAG}{UNSPACED}][{CLOSERS}\]*]* *"
+
+
+class _Place(NamedTuple):
+    """Where a phrase in brackets stands in its sentence."""
+
+    match: Match
+    is_apart: bool
+    """Whether it opens the sentence or follows punctuation."""
+
+    @property
+    def is_before_sentence(self) -> bool:
+        return followed_by(self.match, r"\s*(?:$|[^\sa-z.,;:!?)])")
 
 
 class Directions:
@@ -37,23 +51,12 @@ class Directions:
         bracket = match.lastgroup or ""
         phrase = match[bracket]
         is_first = opens_sentence and not match.string[: match.start()].strip()
-        is_apart = is_first or preceded_by(match, _AFTER_A_STOP)
-        is_before_sentence = followed_by(match, r"\s*(?:$|[^\sa-z.,;:!?)])")
-        if phrase.istitle() and ((phrase.lower() in NOISES and not is_apart) or followed_by(match, ":")):
-            found = False  # the name of a key, a type or a speaker
-        elif bracket == "angle":
-            is_lone_word = is_apart and phrase.isalpha() and phrase.islower() and followed_by(match, r"\s*[A-Z\"“<]")
-            found = is_direction(phrase) or is_lone_word
-        elif bracket == "square":
-            is_subscript = preceded_by(match, "[A-Za-z0-9]") and not _is_action(phrase)
-            is_named = self._tags.stand_in(phrase) is not None or is_direction(phrase)
-            found = is_named and not is_subscript and (is_apart or is_before_sentence or _is_sound(phrase))
-        elif bracket == "round":
-            found = _is_action(phrase) or (is_apart and is_before_sentence and is_direction(phrase))
-        else:
-            is_set_off = is_before_sentence or (is_apart and phrase.islower() and followed_by(match, r"\s+[a-z]"))
-            found = is_set_off and (_is_action(phrase) or (is_apart and _is_sound(phrase)))
-        return f" {self._tag_for(phrase)} " if found else None
+        place = _Place(match, is_apart=is_first or preceded_by(match, _AFTER_A_STOP))
+        # The name of a key, a type or a speaker.
+        if phrase.istitle() and ((phrase.lower() in NOISES and not place.is_apart) or followed_by(match, ":")):
+            return None
+        is_own_tag = bracket == "square" and place.is_apart and self._tags.stand_in(phrase)
+        return f" {self._tag_for(phrase)} " if is_own_tag or _COUNTS_IN[bracket](phrase, place) else None
 
     def _tag_for(self, phrase: str) -> str:
         sounds = (SOUNDS.get(word, ()) for word in _words(phrase))
@@ -61,13 +64,51 @@ class Directions:
         return next(filter(None, map(self._tags.stand_in, names)), "")
 
 
+def _in_angle_brackets(phrase: str, place: _Place) -> bool:
+    is_lone_word = phrase.isalpha() and phrase.islower()
+    opens_sentence = place.is_apart and followed_by(place.match, r"\s*[A-Z\"“<]")
+    is_quality = (phrase in QUALITIES or _is_adverb(phrase)) and not preceded_by(place.match, _BEFORE_A_VALUE)
+    return is_direction(phrase) or (is_lone_word and (opens_sentence or is_quality))
+
+
+def _in_square_brackets(phrase: str, place: _Place) -> bool:
+    """Inside a clause, a mood is more likely an editor's word: `He [angrily] denied it`."""
+    if preceded_by(place.match, "[A-Za-z0-9]"):
+        return _is_action(phrase)
+    return is_direction(phrase) if place.is_apart or place.is_before_sentence else _is_sound(phrase)
+
+
+def _in_parentheses(phrase: str, place: _Place) -> bool:
+    """Inside a clause they mostly hold an example, and on their own an aside: `signs (coughing)`, `(Seriously.)`."""
+    if place.is_apart and place.is_before_sentence:
+        return _is_sound(phrase) or (phrase.islower() and is_direction(phrase) and followed_by(place.match, r"\s*\w"))
+    is_heard = any(word in SOUNDS and (word.endswith("s") or word.startswith("laugh")) for word in _words(phrase))
+    return _is_action(phrase) and (is_heard or place.is_apart or place.is_before_sentence or not phrase.isascii())
+
+
+def _in_emphasis(phrase: str, place: _Place) -> bool:
+    """Inside a clause it is a stressed word: `He *sighs* a lot`."""
+    opens_clause = place.is_apart and phrase.islower() and followed_by(place.match, r"\s+[a-z]")
+    is_named = _is_action(phrase) or (place.is_apart and phrase in SOUNDS)
+    return is_named and (place.is_before_sentence or opens_clause)
+
+
+_COUNTS_IN = {
+    "angle": _in_angle_brackets,
+    "square": _in_square_brackets,
+    "round": _in_parentheses,
+    "starred": _in_emphasis,
+    "underlined": _in_emphasis,
+}
+
+
 def is_direction(phrase: str) -> bool:
     """Whether it names a sound, a gesture or a way of speaking."""
     found = _words(phrase)
     if not found or len(found) > _MAX_WORDS or _CLAUSE_WORDS.intersection(found):
         return False
-    if all(word in MOODS or _is_adverb(word) or word in ("and", "but") for word in found):
-        return found[0] not in LINKING_WORDS
+    if all(_is_mood(word) or word in ("and", "but", "very") for word in found):
+        return found[-1] not in ("and", "but", "very")
     return _is_action(phrase) or _is_sound(phrase) or _is_manner(found)
 
 
@@ -100,9 +141,13 @@ def _are_modifiers(found: list[str]) -> bool:
     return all(word in MOODS or word in QUALITIES or word in _SUBJECTS or word in ("in", "with") for word in found)
 
 
+def _is_mood(word: str) -> bool:
+    stems = (word[:-2], word[:-3] + "y", word[:-4], word[:-1] + "e") if _is_adverb(word) else ()
+    return word in MOODS or any(stem in MOODS or stem in QUALITIES for stem in stems)
+
+
 def _is_adverb(word: str) -> bool:
-    stems = (word[:-2], word[:-3] + "y", word[:-4], word[:-1] + "e") if word.endswith("ly") else ()
-    return any(stem in MOODS or stem in QUALITIES for stem in stems)
+    return word.endswith("ly") and word not in NO_ADVERBS
 
 
 def _words(phrase: str) -> list[str]:

@@ -11,12 +11,14 @@ _LONE_ASTERISK = re.compile(r"(?<=[\w)])\*[\w(]|(?<=[\s(\"“'])\*(?:[\s.,;:!?)\
 _EMPHASIS = re.compile(r"(?<![\w*])\*(?![\s*.,)])[^*]*(?<![\s(])\*(?![*\d])|\*(?<=[^\W\d]\*)[^\W\d]+\*")
 
 ESCAPES = swap(r"\\(?=[`#.!\[\]()|>~$%+-])", "")
-# Underscores that stress a part of a word: `_un_believable`, `any_thing_`.
-STRESS_IN_A_WORD = swap(
-    r"(?<!\w)_([^\W\d_]+)_([a-z]+)(?!\w)|(?<!\w)([^\W\d_]+)_([a-z]+)_(?!\w)",
-    r"\1\2\3\4",
-    needs="_",
-)
+
+
+@rule(r"_(?<=[^\W\d_]_)(?=[a-z])")
+def stress_in_a_word(match: Match) -> str | None:
+    """As in `_un_believable` and `any_thing_`, but not `snake_case`."""
+    ends_stress = preceded_by(match, r"(?<!\w)_[^\W\d_]+") and followed_by(match, r"[a-z]+\b")
+    starts_stress = preceded_by(match, r"\b[^\W\d_]+") and followed_by(match, r"[a-z]+_\b")
+    return "" if ends_stress or starts_stress else None
 
 
 def remove_marks(text: Traced) -> Traced:
@@ -29,7 +31,9 @@ def remove_marks(text: Traced) -> Traced:
 def _asterisks(match: Match) -> str | None:
     if len(match[0]) == 1 and _LONE_ASTERISK.match(match.string, match.start()) and not _is_emphasis(match):
         return None
-    return " " if followed_by(match, r"\d") and preceded_by(match, r"\d") else ""
+    if followed_by(match, r"\d") and preceded_by(match, r"\d"):
+        return "^" if match[0] == "**" and match.string.count("**") == 1 else " "
+    return ""
 
 
 def _is_emphasis(asterisk: Match) -> bool:
@@ -41,8 +45,19 @@ def _is_emphasis(asterisk: Match) -> bool:
 
 @rule(r"<\|?(?=[^\s\d=|-]|\d+>)([^<>]{1,200})(?<![\s=-])>")
 def _angle_brackets(match: Match) -> str | None:
-    is_two_comparisons = " " in match[1] and preceded_by(match, r"[\w)\]]") and followed_by(match, r"[\w(=$-]")
-    return None if is_two_comparisons else f" {match[1].rstrip('|').strip('/')}{'' if followed_by(match, '>') else ' '}"
+    if " " in match[1] and preceded_by(match, r"[\w)\]]") and followed_by(match, r"[\w(=$-]"):
+        return None  # two comparisons
+    inside = match[1].rstrip("|").strip("/")
+    return f"{'' if preceded_by(match, '<') else ' '}{inside}{'' if followed_by(match, '>') else ' '}"
+
+
+@rule(r"[\[\]]+")
+def _square_brackets(match: Match) -> str:
+    """They part two words, unless they mark an editor's change to one: `[T]he`, `walk[s]`."""
+    if not (followed_by(match, r"[\w(]") and preceded_by(match, r"\w")):
+        return ""
+    is_ending = followed_by(match, r"(?:s|d|ed|es|ing)\]")
+    return "" if is_ending or (followed_by(match, r"\w") and preceded_by(match, r"(?<![\w\]])\[[^\W\d]")) else " "
 
 
 _RULES = (
@@ -57,7 +72,5 @@ _RULES = (
     _asterisks,
     swap(r"(?<=\w)`+(?=\w\w\w)", " ", needs="`"),
     swap(r"`+|~~+|(?<![^\W_])_++|(?<!_)_++(?![^\W_])|(?<![\w=])==(?=\w)|(?<=\w)==(?![\w=])", "", needs="[`~_=]"),
-    # An editor's ending, as in `walk[s]`, stays with its word.
-    swap(r"(?<=[\w\]])\[(?!(?:s|d|ed|es|ing)\])(?=\w)|(?<=\w\w)\](?=\w\w\w)|\](?=\()", " ", needs=r"[\[\]]"),
-    swap(r"[\[\]]+", ""),
+    _square_brackets,
 )

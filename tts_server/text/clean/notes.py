@@ -3,7 +3,6 @@
 import re
 
 from tts_server.text.clean.stand_ins import LINK
-from tts_server.text.languages.en.vocabulary import LINKING_WORDS
 from tts_server.text.scripts import CLOSERS, UNSPACED
 from tts_server.text.traced import Match, followed_by, preceded_by, rule, swap, words
 
@@ -11,21 +10,23 @@ RAISED_DIGITS = "⁰¹²³⁴-⁹"
 _NUMBERS = r"[1-9]\d{0,2}(?: ?[-–,;] ?[1-9]\d{0,2}){0,9}"
 _NAMED = (
     r"\^(?!a-z|A-Z|0-9)[\w-]{1,30}\^?|(?i:(?:pg|page|p)\.? ?(?:\d{1,4}|[ivxlc]{1,8})|(?:citation|clarification) needed"
-    rf"|(?:note|nb|fn|footnote|ref|source|doc|cite|citation|web)[ :.]{{0,2}}{_NUMBERS}|cite_start|illustration)"
+    rf"|(?:note|nb|fn|footnote|ref|source|doc|cite|citation|web)[ :.]{{0,2}}{_NUMBERS}|cite_start|illustration"
+    r"|(?:inaudible|crosstalk) [\d:]{4,8})"
 )
 NOTE_MARK = rf"\[(?:{_NAMED}|{_NUMBERS}|[A-Za-z*†]|edit)\]|[{RAISED_DIGITS}]+"
 """All that may be one after a sentence's last punctuation."""
 
-_NEEDS_ITS_NUMBER = LINKING_WORDS | words(
-    """array becomes between button choose dial enter equals gives index interval item key list number option
-    prints press range ref reference references returns see select step type vector"""
+_NEEDS_ITS_NUMBER = words(
+    """a also and are array as at becomes between button by choose dial enter equals for from gives in index interval is
+    item key list number of on option or press prints range ref reference references returns see select step than the to
+    type vector was were with"""
 )
 _VARIABLES = words("args argv arr array cols data dp items list lst nums parts row rows str vec")
 _RAISED_TO_A_POWER = words(
     """feet foot height inch inches length meter meters metre metres mile miles radius side speed time velocity yard
     yards"""
 )
-_LAST_WORD = re.compile(r"(\w*)\.? ?\Z")
+_LAST_WORD = re.compile(r"(\w*)\.? *\Z")
 _AFTER_PUNCTUATION = rf"(?:[^\W\d][.,;:!?]|\d[.,;!?]|[{UNSPACED}]|[.!?][{CLOSERS}]|[”»])"
 
 
@@ -37,7 +38,7 @@ def _numbered_note(match: Match) -> str | None:
         is_note = "[[" not in match[0] or LINK in match[0] or followed_by(match, r"\.|$")
     elif preceded_by(match, r"\w"):
         is_note = not (_is_variable(word) or followed_by(match, r" ?[-+*/]?=|\[|\.\w"))
-    elif preceded_by(match, r"[\w%)\"'*.!?] |[%)\"'*]"):
+    elif preceded_by(match, r"[\w%)\"'*.!?] +|[%)\"'*]"):
         is_note = word.lower() not in _NEEDS_ITS_NUMBER and not followed_by(match, r" ?=")
     else:
         is_note = match.start() == 0 and followed_by(match, r"\s*(?:$|[^\sa-z])")
@@ -81,7 +82,7 @@ def _word_before(match: Match) -> str:
 def _is_variable(word: str) -> bool:
     is_camel_case = word[:1].islower() and not word.islower()
     return word.isascii() and (
-        word in _VARIABLES or "_" in word or is_camel_case or (len(word) == 1 and word.isalpha())
+        word in _VARIABLES or "_" in word or is_camel_case or (len(word) == 1 and word.islower())
     )
 
 

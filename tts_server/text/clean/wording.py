@@ -5,7 +5,7 @@ import re
 from tts_server.text.clean import emoticons, notes
 from tts_server.text.clean.characters import clean_characters
 from tts_server.text.clean.directions import Directions
-from tts_server.text.clean.markup import ESCAPES, STRESS_IN_A_WORD, remove_marks
+from tts_server.text.clean.markup import ESCAPES, remove_marks, stress_in_a_word
 from tts_server.text.clean.pronunciations import Pronunciations
 from tts_server.text.clean.punctuation import SINGLE_SPACES, TIGHT_MARKS, tidy, with_straight_quotes
 from tts_server.text.clean.stand_ins import STAND_INS
@@ -47,7 +47,7 @@ class Wording:
 
     def _without_markup(self, text: Traced, *, opens_sentence: bool) -> Traced:
         """All that can drop a word comes first, while the marks in code are still disguised."""
-        text = self._tags.protect(text).apply(*emoticons.RULES, ESCAPES, STRESS_IN_A_WORD)
+        text = self._tags.protect(text).apply(*emoticons.RULES, ESCAPES, stress_in_a_word)
         if notes.HINT.search(text.text):
             text = text.apply(*notes.RULES)
         return remove_marks(self._directions.apply(text, opens_sentence=opens_sentence))

@@ -58,7 +58,7 @@ def _may_be_glued(joint: re.Match[str], first: str, earlier: list[str]) -> bool:
 def _starts_sentence(upcoming: re.Match[str], joint: re.Match[str], earlier: list[str]) -> bool:
     word, following = joint["word"].lstrip("\"“'‘(*").replace(GAP, ""), upcoming["word"]
     if following[0] in "$0123456789":
-        return following[-1].isdecimal() and (following[0] == "$" or upcoming["after"][:1] == " ")
+        return following[-1].isdecimal() and (following[0] == "$" or upcoming["after"].lstrip(".")[:1] == " ")
     if _GOES_ON_AS_A_NAME.match(upcoming["after"]) or word in _NAMESPACES:
         return False
     if len(following) == 1 and following.isascii():  # Not `U.S.A`, `A.I` or `section 3.A`.

@@ -69,6 +69,8 @@ class Segmenter:
 
     def _pack(self, passage: Passage) -> Iterator[Packed]:
         spoken = Traced.at(passage.start, passage.text)
+        if passage.text == "I" and passage.closing is Boundary.PARAGRAPH and not self._packer.in_sentence:
+            spoken += Traced(".", [passage.start])  # A chapter's number, which the stop tells from the pronoun.
         if passage.text:
             spoken = self._wording.say(spoken, opens_sentence=not self._packer.in_sentence)
         return self._packer.add(spoken, passage.start, passage.start + len(passage.text), passage.closing)

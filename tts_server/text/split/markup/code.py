@@ -23,7 +23,8 @@ _AT_LINE_START = re.compile(rf"(?:[\r\n]|\A)(?:[ \t>\ufeff]|{_LIST_MARK})*+\Z")
 _AFTER_BLANK_LINE = re.compile(r"\n\s*\n[ \t>]*\Z")
 _NEW_BLOCK = r"\n[ \t]{0,20}(?:[\r\n]|```|(?:[-*+]|#{1,6}|1[.)]) )"
 _DATA = re.compile(r"(?<=;base64,)[A-Za-z0-9+/=]{40,}|\A[A-Za-z0-9+/=]{200,}")
-_NO_ORDINARY_PARAGRAPH = re.compile(rf"\s|{_LIST_MARK}|[{GAP}{SENTENCE_BREAK}{PARAGRAPH_BREAK}]")
+_NO_ORDINARY_PARAGRAPH = re.compile(rf"\s|{_LIST_MARK}|{GAP}|.*[{SENTENCE_BREAK}{PARAGRAPH_BREAK}]")
+_FENCE_OR_ITEM = re.compile(rf"\s*(?:```|~~~|{_LIST_MARK})")
 _CODE_SIGN = re.compile(rf"=|[\w\]]\(|</|<!|<{any_of(ELEMENTS)}[\s>]|[{{}};]\Z")
 
 
@@ -77,18 +78,20 @@ def read_indent(cursor: Cursor) -> Waiting[None]:
     indent = yield from cursor.run(_BLANKS, _MAX_LENGTH)
     if _is_deep(indent) and _is_in_indented_block(cursor.before):
         line = yield from cursor.run(_LINE, _MAX_LENGTH)
-        if _CODE_SIGN.search(line) and not (PAUSE.search(line) or line.lstrip().startswith(("```", "~~~"))):
+        if _CODE_SIGN.search(line) and not (PAUSE.search(line) or _FENCE_OR_ITEM.match(line)):
             return cursor.pass_on(literal(line))
     cursor.pass_on(indent)
 
 
 def _is_in_indented_block(before: str) -> bool:
     """Whether only indented lines stand between here and the blank line after an ordinary paragraph."""
-    below = "the line in question"
-    for line in reversed(before.splitlines()):
+    cut_off, *lines = before.splitlines()
+    is_above_blank = False
+    # Of the line that is cut off, only a colon can tell that it leads up to code.
+    for line in reversed([cut_off.lstrip(), *lines] if cut_off.endswith(":") else lines):
         if line.strip() and not _is_deep(line):
-            return not below.strip() and not _NO_ORDINARY_PARAGRAPH.match(line)
-        below = line
+            return is_above_blank and not _NO_ORDINARY_PARAGRAPH.match(line)
+        is_above_blank = not line.strip()
     return False
 
 

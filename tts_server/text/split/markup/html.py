@@ -8,6 +8,7 @@ from tts_server.text.split.markup import elements
 from tts_server.text.split.markup.cursor import Cursor, Waiting
 from tts_server.text.split.markup.html_tag import TAG, TAG_SO_FAR, HtmlTag, only_words
 from tts_server.text.split.pauses import PAUSE
+from tts_server.text.traced import words
 
 # An element that is not closed within its limit is ordinary text, so it cannot swallow a book or a stream.
 _MAX_LENGTH = 4000
@@ -26,15 +27,17 @@ _AFTER_AN_ARTICLE = re.compile(r"\b(?:[Tt]he|[Aa]n?|[Yy]our|[Ee]ach|[Ee]very) \Z
 _NEXT_WORD = re.compile(r"(?: [a-z]*)?")
 _END_OF_WORD = re.compile(r"[.,;:?!)>]?(?:[\s.,;:?!)>]|\Z)")
 _CALLED_A_TAG = (" tag", " tags", " element", " elements", " block", " blocks")
-_SUMMARY_SO_FAR = re.compile(r"\s*(?:<[A-Za-z]*(?:>[^<]*)?)?")
-_REASONING_SUMMARY = re.compile(r"(?i)\s*<summary>\W*(?:thinking|thoughts?|thought (?:for .*|process)|reasoning)\W*")
+_SUMMARY_SO_FAR = re.compile(r"\s*(?:<[A-Za-z]*(?:>[^<]*)?){0,2}")
+_REASONING_SUMMARY = re.compile(
+    r"(?i)\s*<summary>(?:<\w+>)?\W*(?:thinking|thoughts?|thought (?:for .*|process)|reasoning)\W*"
+)
 _REASONING_TYPES = ("reasoning", "tool_calls", "code_interpreter")
 _MARK = re.compile(r"(?i)\W*(?:(?:note|p|pg|page)\W*)?(?:\d{1,4}(?:\W{1,3}\d{1,3})*|[a-z]|[ivxlc]{1,8})?\W*")
 _ANY_TAG = re.compile(r"<[^<>]*>")
 _EXPONENT = re.compile(r"[-−+]?\d+")
 _RAISED = str.maketrans("0123456789-−+", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻" + GAP)
 _POWER_BASE = re.compile(r"(?:[\d)]|\b[A-Za-z])\Z")
-_ORDINAL_ENDINGS = ("st", "nd", "rd", "th", "d", "e", "er", "re", "ère", "ème", "o", "a", "os", "as", "r", "rs")
+_RAISED_ENDINGS = words("st nd rd th d e er re ère ème lle me o a os as r rs")
 
 
 class HtmlReader:
@@ -175,10 +178,10 @@ def _as_mark(cursor: Cursor, tag: HtmlTag, element: str) -> str:
         return " " * len(tag.text) if content[0].isdecimal() and cursor.before[-1].isdecimal() else ""
     if _EXPONENT.fullmatch(content) and not cursor.before[-1].isspace():
         return (tag.shown + content.translate(_RAISED)).ljust(len(element), GAP)
-    if cursor.follows(_POWER_BASE) and content[0].isalnum() and content not in _ORDINAL_ENDINGS:
+    if cursor.follows(_POWER_BASE) and content[0].isalnum() and content not in _RAISED_ENDINGS:
         return "^".ljust(len(tag.text), GAP)
     is_note = _MARK.fullmatch(content) and (not content.isalpha() or cursor.before[-1] in ".,;:!?”")
-    return GAP * len(element) if is_note and not cursor.before[-1].isspace() else ""
+    return GAP * len(element) if (is_note or content == "TM") and not cursor.before[-1].isspace() else ""
 
 
 def _read_tag_with_data(cursor: Cursor, held: str) -> Waiting[None]:

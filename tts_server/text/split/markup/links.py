@@ -9,6 +9,7 @@ from tts_server.text.split.pauses import PAUSE
 
 _MAX_LENGTH = 2000
 _MAX_LABEL_LENGTH = 100
+_FURTHEST_DEFINITION = 8000
 
 _ADDRESS = r"(?:<[^<>\n]*>|(?:\\[()]|[^\s()]|\([^\s()]*+\))*+)"
 _TITLE = r"""(?:"(?:\\"|[^"\n])*+"|'[^'\n]*+'|\([^()\n]*+\))"""
@@ -87,7 +88,9 @@ def _is_reference(cursor: Cursor, label: str) -> Waiting[bool]:
     if label[1:-1].lower() in text.lower().split():
         return True
     # In a long document the definition is out of sight, so one that looks like a label needs none.
-    return bool(_SLUG.fullmatch(label[1:-1])) or f"{label}:".lower() in (yield from cursor.peek(_MAX_LENGTH)).lower()
+    if _SLUG.fullmatch(label[1:-1]):
+        return True
+    return f"{label}:".lower() in (yield from cursor.peek(_FURTHEST_DEFINITION)).lower()
 
 
 def blank_run(cursor: Cursor, run: re.Pattern[str], closer: str = "") -> Waiting[None]:
