@@ -1,5 +1,6 @@
 """Who is asking, and what they may have."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 UNNAMED = "unnamed"
@@ -13,6 +14,7 @@ class Caller:
     """What metrics and logs show."""
     max_streams: int | None = None
     characters_per_minute: int | None = None
+    pronunciations: Mapping[str, str] = field(default_factory=dict, compare=False)
     has_token: bool = field(default=False, compare=False)
     """They showed a token in place of the key, which is good for speech alone."""
 

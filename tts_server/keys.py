@@ -73,7 +73,8 @@ class Keyring:
     def _take(self, settings: Settings) -> None:
         callers = {secret: Caller(_digest(secret)) for secret in settings.api_keys}
         for name, key in settings.keys.items():
-            callers[key.secret] = Caller(_digest(key.secret), name, key.max_streams, key.characters_per_minute)
+            limits = key.max_streams, key.characters_per_minute
+            callers[key.secret] = Caller(_digest(key.secret), name, *limits, key.pronunciations)
         self._callers = {caller.identity: caller for caller in callers.values()}
         self._signers = {caller.identity: Signer(_encode(secret)) for secret, caller in callers.items()}
         self._identities = {signer.id: identity for identity, signer in self._signers.items()}

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from tts_server.callers import ANONYMOUS, UNNAMED
+from tts_server.respellings import Respellings
 
 _FIT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _FORM = 'Write [keys.NAME] with secret = "..." below it, or as JSON {"NAME": {"secret": "..."}}'
@@ -21,6 +22,7 @@ class NamedKey(BaseModel):
     secret: str = Field(min_length=1, repr=False)
     max_streams: int | None = Field(None, ge=1)
     characters_per_minute: int | None = Field(None, ge=1)
+    pronunciations: Respellings = {}
 
     @field_validator("secret")
     @classmethod

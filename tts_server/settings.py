@@ -22,6 +22,7 @@ from pydantic import (
 
 from tts_server.errors import InvalidSettings
 from tts_server.named_keys import NamedKey, read_named_keys
+from tts_server.respellings import Respellings, parse_json
 from tts_server.toml_errors import explain_toml_error
 
 DEFAULT_MODEL = "unsloth/orpheus-3b-0.1-ft"
@@ -34,10 +35,6 @@ def _split_commas(value: object) -> object:
     if value.lstrip().startswith("["):
         return json.loads(value)
     return [part.strip() for part in value.split(",") if part.strip()]
-
-
-def _parse_json(value: object) -> object:
-    return json.loads(value) if isinstance(value, str) else value
 
 
 def _path_as_text(value: object) -> object:
@@ -93,8 +90,10 @@ class Settings(BaseModel):
     """The emotion tags that a fine-tune knows, without angle brackets."""
     language: Name | None = None
     """The language of a fine-tune, as a code such as en or de."""
-    pronunciations: Annotated[dict[Name, Name], BeforeValidator(_parse_json)] = {}
+    pronunciations: Respellings = {}
     """Words to respell before they are spoken."""
+    dictionaries: Annotated[dict[Name, Respellings], BeforeValidator(parse_json)] = {}
+    """Named tables of pronunciations, which other vendors' clients select by their dictionary id."""
 
     max_model_len: int = Field(2048, ge=256)
     """Tokens in one prompt and its reply."""
@@ -104,7 +103,7 @@ class Settings(BaseModel):
     """Number type of the model's weights. auto is bfloat16, or float16 on a card without it."""
     quantization: Name | None = None
     """vLLM's quantization method, such as fp8."""
-    engine_args: Annotated[dict[str, Any], BeforeValidator(_parse_json)] = Field({}, repr=False)
+    engine_args: Annotated[dict[str, Any], BeforeValidator(parse_json)] = Field({}, repr=False)
     """Any other arguments for vLLM."""
 
     codec_device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
@@ -134,6 +133,8 @@ class Settings(BaseModel):
     """Characters in one utterance on the server. Jobs have a limit of their own."""
     max_audio_hours: float = Field(12.0, gt=0)
     """Hours of audio that one utterance on the server may make."""
+    cache_mb: float = Field(0, ge=0)
+    """Megabytes of memory for segments that are asked for again, such as greetings."""
     max_sockets: int = Field(1024, ge=1)
     """Sockets that may be open at once."""
 
@@ -144,7 +145,7 @@ class Settings(BaseModel):
     api_keys: Names = Field((), repr=False)
     """Keys that clients must present. Without these or named keys, the server is open."""
     keys: Annotated[dict[str, NamedKey], BeforeValidator(read_named_keys)] = Field({}, repr=False)
-    """Named keys, each with its secret and its own max_streams and characters_per_minute."""
+    """Named keys, each with its secret and its own max_streams, characters_per_minute and pronunciations."""
     allowed_origins: Names = ()
     """Other web origins whose pages may use the server, such as https://app.example.com, or *."""
     wyoming_host: Name = "127.0.0.1"

@@ -199,3 +199,36 @@ def test_results_and_streams_have_their_words(tts, tmp_path):
 def test_a_language_is_a_code(tts):
     with pytest.raises(TTSError, match="such as de"):
         tts.stream("Hallo.", language="German")
+
+
+def test_a_stream_can_be_flushed_and_cancelled(tts):
+    is_cancelled = threading.Event()
+
+    def pieces():
+        yield "One two three four five six"
+        stream.flush()
+        assert is_cancelled.wait(5)
+
+    stream, audio = tts.stream(pieces()), tone_pcm("One two three four five six.")
+    received = b""
+    while len(received) < len(audio):
+        received += next(stream)
+    assert received == audio
+    assert stream.cancel(stream.words[2].end) == "One two three"
+    is_cancelled.set()
+    assert list(stream) == []
+    assert stream.cancel(played=60) == "One two three four five six"
+    with pytest.raises(TTSError, match="seconds"):
+        stream.cancel(-1)
+
+
+async def test_an_async_stream_can_be_flushed_and_cancelled(engine):
+    async def pieces():
+        yield LONG[:40]
+        await stream.flush()
+        await asyncio.Event().wait()
+
+    async with AsyncSynthesizer() as tts:
+        stream = tts.stream(pieces())
+        await anext(stream)
+        assert await stream.cancel(0) == ""

@@ -77,6 +77,7 @@ async def test_each_word_is_told_once_and_before_the_player_reaches_it(verbatim,
     assert all(reached <= word.start + 1e-6 for word, reached in told)
     edges = [edge for word, _ in told for edge in (word.start, word.end)]
     assert edges == sorted(edges)
+    assert edges[-1] <= len(audio) / 48_000
     if stalls:  # Those that played during the stall were not just put off until after it.
         assert told[7][0].start < beeps_in(audio)[9][0]
 

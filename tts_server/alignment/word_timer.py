@@ -45,6 +45,13 @@ class WordTimer:
         self.from_engine: list[WordTime] = []
         self.from_aligner: Sequence[WordTime] | None = None
 
+    def for_repeat(self, segment: Segment) -> "WordTimer":
+        """For the same audio, said for another segment with the same spoken form."""
+        repeat = WordTimer(segment, self._speed)
+        repeat.envelope, repeat.is_complete, repeat.trimmed = self.envelope, self.is_complete, self.trimmed
+        repeat.from_engine, repeat.from_aligner = self.from_engine, self.from_aligner
+        return repeat
+
     def insert_silence(self, at: float, seconds: float) -> None:
         """`at` counts from the segment's start, in what was sent."""
         self._silences.append((at, seconds))

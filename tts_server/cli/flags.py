@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from tts_server.settings import Settings, load_settings
 from tts_server.speech.options import Options, parse
 
-# These two are also settings, and one flag serves both.
-OPTION_FLAGS = [name for name in Options.model_fields if name not in ("voice", "language")]
+# These are also settings, and one flag serves both.
+OPTION_FLAGS = [name for name in Options.model_fields if name not in ("voice", "language", "pronunciations")]
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:

@@ -44,6 +44,8 @@ class SegmentRequest:
     max_seconds: float
     """Audio beyond this budget is a runaway."""
     sampling: Sampling = Sampling()
+    instructions: str | None = None
+    """A description of the voice, which only some models take."""
 
 
 @dataclass(frozen=True)

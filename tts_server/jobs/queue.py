@@ -76,7 +76,7 @@ class Jobs:
         text, options = await self._intake.run(self._check, read)
         with self._service.metrics.usage.charged(caller, len(text)):
             thread = self._intake if len(text) <= WINDOW else self._long_intake
-            seconds = await thread.run(self._expected_seconds, text, options)
+            seconds = await thread.run(self._expected_seconds, text, options, caller)
             job = await self._records.run(self._store.add, caller.identity, text, options, seconds)
         logger.info("Job %s is queued: %d characters.", job.id, job.characters)
         self._look_for_work()
@@ -134,8 +134,8 @@ class Jobs:
         options = Options.model_validate(given.model_dump(include=set(Options.model_fields)) | chosen)
         return checked_text(text, self._new_throttle()), options
 
-    def _expected_seconds(self, text: str, options: Options) -> float:
-        splitter = job_splitter(self._service, options)
+    def _expected_seconds(self, text: str, options: Options, caller: Caller) -> float:
+        splitter = job_splitter(self._service, options, caller)
         unmeasured = measure(text, splitter, self._new_throttle())
         return min(splitter.seconds + guess_seconds(unmeasured, options), 3600 * self._service.settings.max_job_hours)
 

@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, Generator
 from contextlib import closing
 
 from tts_server.alignment.timing import SpokenSegment, TimedSegment
+from tts_server.callers import Caller
 from tts_server.errors import EngineError, NotReady
 from tts_server.jobs.folder import BYTES_PER_SAMPLE, work_lost
 from tts_server.jobs.job import Checkpoint, Job
@@ -33,8 +34,9 @@ RETRY_DELAY = 1.0
 MAX_TOTAL_PAUSE = 36_000.0
 
 
-def job_splitter(service: Service, options: Options) -> ItemSplitter:
-    return service.splitter(options, max_pause=MAX_TOTAL_PAUSE, max_hours=service.settings.max_job_hours)
+def job_splitter(service: Service, options: Options, caller: Caller) -> ItemSplitter:
+    rules = text_rules(service.settings, service.engine.voices, options, caller)
+    return service.splitter(options, rules, max_pause=MAX_TOTAL_PAUSE, max_hours=service.settings.max_job_hours)
 
 
 class JobRunner:
@@ -76,7 +78,7 @@ class JobRunner:
 
     def _prepare(self) -> None:
         if not self._checkpoint.segments and not self._folder.script.exists():
-            splitter = job_splitter(self._service, self._job.options)
+            splitter = job_splitter(self._service, self._job.options, self._service.keys.owner(self._job.owner))
             write_script(self._folder, self._job.characters, splitter, self._throttle)
             self._store.record_script(self._job, splitter.seconds)
         self._check_script()

@@ -136,6 +136,17 @@ class _Stream:
         """Seconds of audio so far."""
         return self._playback.utterance.output.duration if self._playback.utterance else 0.0
 
+    def _flush(self) -> None:
+        if utterance := self._playback.utterance:
+            self._loop_thread.call(utterance.flush)
+
+    def _text_heard(self, played: float | None) -> str:
+        if played is not None and not (isinstance(played, int | float) and played >= 0):
+            raise InvalidInput("played must be the seconds of audio that were played, 0 or more.", field="played")
+        if (utterance := self._playback.utterance) is None:
+            return ""
+        return utterance.output.text_heard(utterance.output.played if played is None else played)
+
     def _ask_for_next(self) -> Future[bytes | SpokenSegment | None]:
         with self._taking_text:
             pieces, self._unread = self._unread, None
@@ -164,6 +175,16 @@ class Stream(_Stream):
             self.close()
             raise
 
+    def flush(self) -> None:
+        """Speak the pieces that have been read, without waiting for the end of their sentence."""
+        self._flush()
+
+    def cancel(self, played: float | None = None) -> str:
+        """Close it, and return the whole words in the first `played` seconds. By default, playing began at once."""
+        heard = self._text_heard(played)
+        self.close()
+        return heard
+
     def close(self) -> None:
         """Stop speaking. Any thread may call it."""
         self._stop()
@@ -189,6 +210,16 @@ class AsyncStream(_Stream):
         except BaseException:
             await self.close()
             raise
+
+    async def flush(self) -> None:
+        """Speak the pieces that have been read, without waiting for the end of their sentence."""
+        self._flush()
+
+    async def cancel(self, played: float | None = None) -> str:
+        """Close it, and return the whole words in the first `played` seconds. By default, playing began at once."""
+        heard = self._text_heard(played)
+        await self.close()
+        return heard
 
     async def close(self) -> None:
         """Stop speaking. Any task may call it."""

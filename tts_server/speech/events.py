@@ -34,4 +34,9 @@ class WordsTimed:
     words: list[SpokenWord]
 
 
-Event = bytes | SegmentStarted | WordsTimed | SegmentEnded
+@dataclass(frozen=True)
+class Flushed:
+    """Follows all the audio of the text before a flush that asked for it."""
+
+
+Event = bytes | SegmentStarted | WordsTimed | SegmentEnded | Flushed

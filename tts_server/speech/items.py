@@ -1,5 +1,7 @@
 """Text to the items that are played: segments, the pauses that it asks for, and the natural ones between."""
 
+import re
+
 from tts_server.errors import InvalidInput, TooLarge
 from tts_server.speech.options import Options
 from tts_server.text import Boundary, Pause, Segment, Segmenter, check_pauses
@@ -9,6 +11,8 @@ Item = Segment | Pause
 JOIN_PAUSES = {Boundary.WORD: 0.0, Boundary.CLAUSE: 0.12, Boundary.SENTENCE: 0.25, Boundary.PARAGRAPH: 0.7}
 # Ample for digits, symbols and pause marks.
 MAX_SECONDS_PER_CHARACTER = 2.0
+_TAIL_LENGTH = 20
+_FINISHED = re.compile(r"[.!?…。！？।][\"'”’)*_\s]*\Z")
 
 
 class ItemSplitter:
@@ -21,15 +25,34 @@ class ItemSplitter:
         self._own_pause = 0.0 if options.trim_silence else JOIN_PAUSES[Boundary.SENTENCE]
         self._max_pause = max_pause
         self._paused = 0.0
+        self._tail = ""
+        self._fed = 0
         self._previous: Item | None = None
         self._max_hours = max_hours
         self.seconds = 0.0
         """About how long the items so far take to play."""
 
+    @property
+    def has_waiting_text(self) -> bool:
+        return bool(self._tail.strip())
+
+    @property
+    def looks_finished(self) -> bool:
+        return bool(_FINISHED.search(self._tail))
+
     def feed(self, text: str) -> list[Item]:
-        return self._joined(self._segmenter.feed(text))
+        self._tail = (self._tail + text)[-_TAIL_LENGTH:]
+        self._fed += len(text)
+        items = self._joined(self._segmenter.feed(text))
+        if items and isinstance(items[-1], Segment):
+            self._tail = self._tail[max(0, len(self._tail) - self._fed + items[-1].end) :]
+        return items
+
+    def release(self) -> list[Item]:
+        return self.flush()
 
     def flush(self) -> list[Item]:
+        self._tail = ""
         return self._joined(self._segmenter.flush())
 
     def finish(self) -> list[Item]:

@@ -12,7 +12,7 @@ from tts_server.speech.usage import Usage
 
 
 class Metrics:
-    def __init__(self, load: Callable[[], Load]) -> None:
+    def __init__(self, load: Callable[[], Load], cache_size: Callable[[], int]) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self.usage = Usage(registry)
@@ -39,6 +39,7 @@ class Metrics:
         self.doubtful_segments = Counter(
             "tts_doubtful_segments", "Segments that were sent although they looked wrong.", registry=registry
         )
+        self.cache_hits = Counter("tts_cache_hits", "Segments that were sent from the cache.", registry=registry)
         self.audio_seconds = Counter("tts_audio_seconds", "Seconds of audio sent.", registry=registry)
         self.refused = Counter("tts_refused", "Utterances refused for overload.", registry=registry)
         self.utterances = Counter("tts_utterances", "Utterances by how they ended.", ["reason"], registry=registry)
@@ -50,6 +51,7 @@ class Metrics:
             ("tts_active_streams", "Utterances being spoken.", lambda: load().listeners + load().files),
             ("tts_engine_requests", "Segments in flight in the engine.", lambda: load().in_flight),
             ("tts_stream_limit", "Live streams that speed and cache allow.", lambda: load().real_time_limit),
+            ("tts_cache_bytes", "Memory that the cache of segments takes.", cache_size),
             ("tts_tasks", "Tasks on the event loop.", lambda: len(asyncio.all_tasks())),
         ):
             Gauge(name, meaning, registry=registry).set_function(read)

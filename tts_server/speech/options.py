@@ -9,10 +9,13 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from tts_server.audio.formats import FORMATS, MAX_RATE, MIN_RATE, Encoding, FormatName
 from tts_server.engines.base import Sampling
 from tts_server.errors import InvalidInput
+from tts_server.respellings import CallersRespellings
 
 Model = TypeVar("Model", bound=BaseModel)
 
 MAX_SEED = 2**63 - 1
+MAX_INSTRUCTIONS = 4096
+"""Characters, as in OpenAI's API."""
 _FORMAT_SPELLINGS = {"ulaw": "mulaw", "mu-law": "mulaw", "a-law": "alaw"}
 
 
@@ -33,6 +36,8 @@ class Options(BaseModel):
 
     voice: str | None = None
     """A voice's name, in any letter case."""
+    instructions: str | None = Field(None, max_length=MAX_INSTRUCTIONS)
+    """A description of the voice, for models that take one. Others ignore it."""
     speed: float = Field(1.0, ge=0.25, le=4)
     """Speed of speech, from 0.25 to 4. The pitch is kept."""
     seed: int | None = Field(None, ge=0, le=MAX_SEED)
@@ -57,6 +62,14 @@ class Options(BaseModel):
     """Also give the time of each word."""
     takes: int = Field(3, ge=1, le=10)
     """The most attempts at a segment that looks wrong. 1 means no retakes."""
+    pronunciations: CallersRespellings = {}
+    """Words to respell, over the key's and the server's."""
+    volume: float = Field(1.0, ge=0, le=4)
+    """A factor on the amplitude, from 0 to 4."""
+    frame_ms: int | None = Field(None, ge=5, le=1000)
+    """The exact length of each chunk of a stream in pcm, mulaw or alaw."""
+    max_buffer_ms: int | None = Field(None, ge=0, le=60_000)
+    """How long streamed text may wait for its sentence to end."""
 
     @property
     def sampling(self) -> Sampling:

@@ -1,15 +1,18 @@
 """An utterance's samples as the bytes of one continuous file."""
 
 import asyncio
+import itertools
 import time
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from tts_server.alignment.timing import SpokenSegment, SpokenWord
 from tts_server.audio.encode import StreamEncoder
 from tts_server.audio.formats import PLAIN_PCM
+from tts_server.audio.framing import Framer
 from tts_server.pcm import MAX_CHUNK, SAMPLE_RATE, Samples, duration_of, to_pcm16
 from tts_server.scheduling.policy import Priority
-from tts_server.speech.events import Event, SegmentEnded, SegmentStarted, WordsTimed
+from tts_server.speech.events import Event, Flushed, SegmentEnded, SegmentStarted, WordsTimed
 from tts_server.speech.metrics import Metrics
 from tts_server.speech.pacing import Pacing
 from tts_server.speech.request import UtteranceRequest
@@ -36,7 +39,7 @@ class Filler(NamedTuple):
     samples: Samples
 
 
-Part = Samples | Filler | Opening | Closing
+Part = Samples | Filler | Opening | Closing | Flushed
 
 
 class Output:
@@ -47,6 +50,8 @@ class Output:
         self._metrics = metrics
         self._used_seconds = metrics.usage.audio_seconds.labels(request.caller.name)
         self._encoder: StreamEncoder | None = None
+        frame_ms = request.options.frame_ms
+        self._framer = Framer(request.encoding, frame_ms) if frame_ms and self._live else None
         self._samples = 0
         self._ran_dry = False
         self._word_feed: WordFeed | None = None
@@ -61,6 +66,16 @@ class Output:
         return self._samples / SAMPLE_RATE
 
     @property
+    def sent(self) -> float:
+        """The same, less what waits to fill a frame."""
+        return self.duration - (self._framer.held_seconds if self._framer else 0.0)
+
+    @property
+    def played(self) -> float:
+        """By a player that started at once."""
+        return self.duration - self._pacing.playhead.lead
+
+    @property
     def segments(self) -> list[SpokenSegment]:
         return self.timeline.segments
 
@@ -71,19 +86,39 @@ class Output:
     def text_heard(self, played: float) -> str:
         return self.timeline.text_heard(min(played, self.duration))
 
-    def words_due(self) -> WordsTimed | None:
-        """Ask after each part, and send the answer ahead of that part's event."""
-        words = self._word_feed and self._word_feed.due(self.duration)
-        if not self.timeline.in_segment:
-            self._word_feed = None
-        return WordsTimed(words) if words else None
-
     async def open(self) -> None:
         if self._encoding != PLAIN_PCM:
             self._encoder = await asyncio.to_thread(StreamEncoder, self._encoding)
 
-    async def add(self, part: Part) -> Event:
+    async def add(self, part: Part) -> Iterable[Event]:
         """Bytes may be empty, while the encoder gathers more."""
+        event = await self._event_for(part)
+        events = self._framed(event) if isinstance(event, bytes) else (event,)
+        words = self._word_feed and self._word_feed.due(self.duration)
+        if isinstance(part, Closing):
+            self._word_feed = None
+        return itertools.chain([WordsTimed(words)], events) if words else events
+
+    async def finish(self) -> Iterable[bytes]:
+        data = await asyncio.to_thread(self._encoder.finish) if self._encoder else b""
+        if self._framer:
+            self._framer.add(data)
+            self._samples += round(self._framer.pad() * SAMPLE_RATE)
+        return self._framer.frames() if self._framer else (data,)
+
+    def close(self) -> None:
+        """An ended utterance may be remembered for long, and an encoder is large."""
+        self._encoder = self._word_feed = None
+
+    def _framed(self, data: bytes) -> Iterable[bytes]:
+        if not self._framer:
+            return (data,)
+        self._framer.add(data)
+        return self._framer.frames()
+
+    async def _event_for(self, part: Part) -> Event:
+        if isinstance(part, Flushed):
+            return part
         if isinstance(part, Opening):
             return self._begin(part.task)
         if isinstance(part, Closing):
@@ -105,13 +140,6 @@ class Output:
             self._count(duration_of(samples))
         return data
 
-    async def finish(self) -> bytes:
-        return await asyncio.to_thread(self._encoder.finish) if self._encoder else b""
-
-    def close(self) -> None:
-        """An ended utterance may be remembered for long, and an encoder is large."""
-        self._encoder = self._word_feed = None
-
     def _begin(self, task: SegmentTask) -> SegmentStarted:
         if self._pacing.tells_words:
             self._word_feed = WordFeed(task.take, self.timeline, self._pacing.playhead)
@@ -123,7 +151,10 @@ class Output:
         if self._word_feed:
             await self._word_feed.wait_for_aligner(self.duration)
         segment = self.timeline.end(task, self.duration)
-        self._metrics.real_time_factor.observe(task.take.elapsed / task.take.generated_seconds)
+        if task.is_cached:
+            self._metrics.cache_hits.inc()
+        else:
+            self._metrics.real_time_factor.observe(task.take.elapsed / task.take.generated_seconds)
         self._metrics.retakes.inc(segment.takes - 1)
         self._metrics.doubtful_segments.inc(segment.doubt is not None)
         return SegmentEnded(segment)

@@ -3,6 +3,7 @@
 import math
 import time
 
+from tts_server.audio.framing import SILENT_SAMPLES
 from tts_server.audio.pace import Playhead
 from tts_server.scheduling.meter import LoadMeter
 from tts_server.snac import FRAME_SECONDS
@@ -16,7 +17,6 @@ JITTER = 0.01
 MAX_QUIET = 1.5
 FILL_LEAD = 0.1
 SIGN_OF_LIFE = 0.01
-FILLABLE_FORMATS = ("pcm", "mulaw", "alaw")
 
 
 class Pacing:
@@ -25,8 +25,9 @@ class Pacing:
         self._max_lead = max_lead
         self._meter = meter
         self._quiet_since = 0.0
-        self.fills_waits = request.delivery.fills_waits and request.encoding.name in FILLABLE_FORMATS
+        self.fills_waits = request.delivery.fills_waits and request.encoding.name in SILENT_SAMPLES
         self.tells_words = request.tells_words
+        self.frame_seconds = (request.options.frame_ms or 0) / 1000 if request.delivery.live else 0.0
         self.playhead = Playhead()
         self.owed_since = 0.0
         """When the request began, or when its text last came after the speech had caught up with it."""

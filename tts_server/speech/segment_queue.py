@@ -9,22 +9,20 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from functools import partial
 from itertools import takewhile
+from typing import NamedTuple
 
-from opentelemetry.trace import Span
-
-from tts_server.engines.base import Feedback
 from tts_server.errors import Overloaded, TTSError
 from tts_server.notifier import Notifier
 from tts_server.pcm import in_chunks, silence
 from tts_server.scheduling.admission import Slot
 from tts_server.scheduling.scheduler import Scheduler
-from tts_server.speech.checker import Checker
+from tts_server.speech.events import Flushed
 from tts_server.speech.items import Item
 from tts_server.speech.output import Closing, Filler, Opening, Part
 from tts_server.speech.pacing import FILL_LEAD, Pacing
 from tts_server.speech.request import Delivery
-from tts_server.speech.segment_task import SegmentTask, TaskState
-from tts_server.speech.segment_work import SegmentWork
+from tts_server.speech.segment_task import SegmentTask, TaskContext, TaskState
+from tts_server.speech.text_input import Cue
 from tts_server.text import Pause, Segment
 
 logger = logging.getLogger(__name__)
@@ -37,36 +35,32 @@ STEADY_INTERVAL = 0.1
 WORDS_INTERVAL = 0.7
 # The slot is kept this long for the next sentence, so that a turn does not queue again at each.
 LINGER = 0.5
+LAST_FRAME_WAIT = 0.1
+MAX_FREE_PAUSE = 1.0
 TEXT_WAS_AWAITED = 0.02
 
 
+class _Entry(NamedTuple):
+    item: SegmentTask | Pause | Flushed
+    needs_slot: bool
+
+
 class SegmentQueue:
-    """`_plan`, in a task of its own, appends to it, and `play` takes from its head. Nothing plays without the slot."""
+    """`_plan`, in a task of its own, appends to it, and `play` takes from its head. Only the cache plays slotless."""
 
     def __init__(
-        self,
-        scheduler: Scheduler,
-        slot: Slot,
-        delivery: Delivery,
-        pacing: Pacing,
-        work_for: Callable[[Segment], SegmentWork],
-        checker: Checker,
-        on_dropped_frame: Callable[[], None],
-        span: Span,
+        self, scheduler: Scheduler, slot: Slot, delivery: Delivery, pacing: Pacing, context: TaskContext
     ) -> None:
         self._scheduler = scheduler
         self._admission = scheduler.admission
         self._slot = slot
         self._delivery = delivery
         self._pacing = pacing
-        self._work_for = work_for
-        self._checker = checker
-        self._on_dropped_frame = on_dropped_frame
-        self._span = span
-        self._queue: deque[SegmentTask | Pause] = deque()
+        self._context = context
+        self._queue: deque[_Entry] = deque()
         self._tasks: deque[SegmentTask] = deque()
         """Those that have not been played to their end."""
-        self._in_hand: Item | None = None
+        self._in_hand: Cue | None = None
         """It has been read from the text, and its moment has not come."""
         self._planner: asyncio.Task[TTSError | None] | None = None
         self._changed = slot.changed
@@ -74,10 +68,21 @@ class SegmentQueue:
         self._moved_on = Notifier()
         """Wakes the planner, which need not hear of every chunk."""
         self._stop_at = math.inf
+        self._follows_cached = False
         self._crowded_out = 0.0
         self.stopped = False
 
-    def start(self, items: AsyncGenerator[Item, None]) -> None:
+    def can_do_without_slot(self, items: list[Item]) -> bool:
+        """Whether these are cached segments, with only short pauses between them."""
+        cache, work_for = self._context.cache, self._context.work_for
+        return all(
+            cache and cache.find(work_for(item))
+            if isinstance(item, Segment)
+            else _is_free(item, isinstance(before, Segment))
+            for before, item in zip([None, *items], items, strict=False)
+        )
+
+    def start(self, items: AsyncGenerator[Cue, None]) -> None:
         if not self.stopped:
             self._planner = asyncio.create_task(self._plan(items))
             self._planner.add_done_callback(lambda _: self._changed.notify())
@@ -102,7 +107,7 @@ class SegmentQueue:
     async def has_more(self) -> bool:
         """Wait for something to play, or for the end. Raises what ended the text, after all that came before it."""
         linger: float | None = LINGER
-        while not await self._changed.until(lambda: self._queue or self.stopped or self._is_planned(), linger):
+        while not await self._changed.until(self._has_news, linger):
             if self._in_hand is None:
                 self._admission.release(self._slot)
                 linger = None
@@ -112,13 +117,16 @@ class SegmentQueue:
 
     async def play(self) -> AsyncGenerator[Part, None]:
         while await self.has_more():
-            if not self._has_slot():
+            if self._queue[0].needs_slot and not self._has_slot():
                 self._request_slot()
                 if filler := await self._wait(lambda: self._slot not in self._admission.waiting):
                     yield filler
                 continue
-            item = self._queue.popleft()
+            item = self._queue.popleft().item
             self._moved_on.notify()
+            if isinstance(item, Flushed):
+                yield item
+                continue
             if isinstance(item, Pause):
                 for samples in takewhile(lambda _: not self.stopped, in_chunks(silence(item.seconds))):
                     yield samples
@@ -132,6 +140,14 @@ class SegmentQueue:
             if not self.stopped:
                 self._leave(item)
                 yield Closing(item)
+                if (frame := self._pacing.frame_seconds) and await self._runs_out_of_text():
+                    yield Filler(silence(frame))  # It pushes out the speech that has not filled a frame.
+
+    def _has_news(self) -> bool:
+        return bool(self._queue) or self.stopped or self._is_planned()
+
+    async def _runs_out_of_text(self) -> bool:
+        return not await self._changed.until(self._has_news, LAST_FRAME_WAIT) and self._in_hand is None
 
     async def _read(self, task: SegmentTask) -> Part | None:
         """The task's next part, or None at its end. A file's samples come only when the task is whole."""
@@ -203,7 +219,7 @@ class SegmentQueue:
     def _is_planned(self) -> bool:
         return self._planner is not None and self._planner.done()
 
-    async def _plan(self, items: AsyncGenerator[Item, None]) -> TTSError | None:
+    async def _plan(self, items: AsyncGenerator[Cue, None]) -> TTSError | None:
         try:
             async with aclosing(items):
                 asked_at = time.monotonic()
@@ -214,8 +230,9 @@ class SegmentQueue:
                     if self._stop_if_due():
                         break
                     await self._moved_on.until(lambda: len(self._queue) < MAX_QUEUED_ITEMS)
-                    entry = item if isinstance(item, Pause) else await self._schedule(item)
-                    self._request_slot()
+                    entry = await self._entry_for(item)
+                    if entry.needs_slot:
+                        self._request_slot()
                     self._queue.append(entry)
                     self._in_hand, asked_at = None, time.monotonic()
                     self._changed.notify()
@@ -226,15 +243,24 @@ class SegmentQueue:
             return TTSError("The text could not be prepared. The server's log has the details.")
         return None
 
+    async def _entry_for(self, item: Cue) -> _Entry:
+        if isinstance(item, Flushed):
+            return _Entry(item, needs_slot=False)
+        follows_cached, self._follows_cached = self._follows_cached, False
+        if isinstance(item, Pause):
+            return _Entry(item, needs_slot=not _is_free(item, follows_cached))
+        task = await self._schedule(item)
+        self._follows_cached = task.is_cached
+        return _Entry(task, needs_slot=not task.is_cached)
+
     async def _schedule(self, segment: Segment) -> SegmentTask:
         while not await self._moved_on.until(self._wants_task, CLOCK_INTERVAL if self._delivery.live else None):
             pass
-        work = self._work_for(segment)
-        feedback = Feedback(partial(self._seconds_before, segment), self._on_dropped_frame)
-        opening, on_audio = self._pacing.opening, self._changed.notify
-        task = SegmentTask(segment, work, feedback, self._checker, opening, on_audio, self._task_finished, self._span)
+        slack = partial(self._seconds_before, segment)
+        task = SegmentTask(segment, self._context, slack, self._changed.notify, self._task_finished)
         self._tasks.append(task)
-        self._scheduler.add(task, self._slot, work.request.max_seconds)
+        if not task.is_cached:
+            self._scheduler.add(task, self._slot, task.work.request.max_seconds)
         return task
 
     def _task_finished(self) -> None:
@@ -260,3 +286,8 @@ class SegmentQueue:
                 break
             seconds += task.seconds_to_come
         return seconds
+
+
+def _is_free(pause: Pause, follows_cached: bool) -> bool:
+    """Any other silence takes a slot, since it costs the host as much as speech."""
+    return follows_cached and pause.seconds <= MAX_FREE_PAUSE

@@ -4,9 +4,8 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import aclosing, closing
-from dataclasses import replace
+from dataclasses import dataclass
 from enum import Enum, auto
-from functools import partial
 
 from opentelemetry import trace
 
@@ -15,6 +14,7 @@ from tts_server.engines.base import BudgetExhausted, Feedback
 from tts_server.errors import EngineError, EngineUnavailable, TTSError
 from tts_server.notifier import Notifier
 from tts_server.scheduling.meter import LoadMeter
+from tts_server.speech.cache import OwnCache
 from tts_server.speech.checker import Checker
 from tts_server.speech.segment_work import SegmentWork
 from tts_server.speech.take import Take
@@ -33,23 +33,33 @@ class TaskState(Enum):
     FAILED = auto()
 
 
+@dataclass(frozen=True)
+class TaskContext:
+    """What all the tasks of an utterance share."""
+
+    work_for: Callable[[Segment], SegmentWork]
+    checker: Checker
+    cache: OwnCache | None
+    opening: Callable[[], float]
+    """The seconds of audio to gather before the first is offered."""
+    on_dropped_frame: Callable[[], None]
+    span: trace.Span
+
+
 class SegmentTask:
-    """It alone changes its state. `opening` gives the seconds of audio to gather before the first is offered."""
+    """It alone changes its state. One that is in the cache is complete from the start."""
 
     def __init__(
         self,
         segment: Segment,
-        work: SegmentWork,
-        feedback: Feedback,
-        checker: Checker,
-        opening: Callable[[], float],
+        context: TaskContext,
+        slack: Callable[[], float],
         on_audio: Callable[[], None],
         on_finish: Callable[[], None],
-        parent: trace.Span,
     ) -> None:
-        self._new_take = partial(Take, segment, work, opening, keeps_raw=checker.needs_samples)
+        self._context = context
         self.segment = segment
-        self.work = work
+        self.work = context.work_for(segment)
         self.state = TaskState.WAITING
         self.error: TTSError | None = None
         self.take = self._new_take()
@@ -59,12 +69,14 @@ class SegmentTask:
         """Its listener has been told of it, so it cannot be tried again."""
         self._best: Take | None = None
         self._failures = 0
-        self._feedback = feedback
-        self._checker = checker
+        self._slack = slack
         self._on_audio = on_audio
         self._on_finish = on_finish
-        self._parent = trace.set_span_in_context(parent)
         self._changed = Notifier()
+        self.is_cached = False
+        if recording := context.cache and context.cache.find(self.work):
+            self.take.replay(recording)
+            self.state, self.is_cached = TaskState.COMPLETE, True
 
     @property
     def finished(self) -> bool:
@@ -81,7 +93,7 @@ class SegmentTask:
         self._changed.notify()
 
     async def run(self, meter: LoadMeter, timeout: float) -> None:
-        with tracer.start_as_current_span("tts.segment", self._parent) as span:
+        with tracer.start_as_current_span("tts.segment", trace.set_span_in_context(self._context.span)) as span:
             try:
                 await self._run(meter, timeout)
             finally:
@@ -105,7 +117,14 @@ class SegmentTask:
             self.take, error = self._best, None
         self._best, self.error = None, error
         self.state = TaskState.FAILED if error else TaskState.TRUNCATED if self.take.truncated else TaskState.COMPLETE
+        if self._context.cache and not error:
+            self._context.cache.offer(self.work, self.take)
         self._on_finish()
+
+    def _new_take(self) -> Take:
+        context = self._context
+        keeps_raw, records = context.checker.needs_samples, context.cache is not None
+        return Take(self.segment, self.work, context.opening, keeps_raw=keeps_raw, records=records)
 
     def _retries(self, error: TTSError) -> bool:
         if self._failures or self.is_playing or isinstance(error, EngineUnavailable):
@@ -117,7 +136,7 @@ class SegmentTask:
     async def _retakes(self, timeout: float) -> bool:
         """Judge the take. A listener never waits for the aligner: it plays the take, which ends the wait."""
         take = self.take
-        self._checker.check(take, timeout)
+        self._context.checker.check(take, timeout)
         if take.listening:
             take.listening.add_done_callback(lambda _: self._changed.notify())
             await self._changed.until(lambda: self.is_playing or not take.is_being_heard)
@@ -144,7 +163,7 @@ class SegmentTask:
 
     async def _speak(self, meter: LoadMeter, take: Take, timeout: float) -> None:
         request = self.work.request_after(self.takes - 1 + self._failures)
-        feedback = replace(self._feedback, find_words=find_words, on_word_times=take.timer.from_engine.extend)
+        feedback = Feedback(self._slack, self._context.on_dropped_frame, find_words, take.timer.from_engine.extend)
         began = time.monotonic()
         try:
             with closing(Deadline(timeout)) as deadline:

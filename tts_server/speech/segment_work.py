@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+from tts_server.audio.gain import Gain
 from tts_server.audio.stage import AudioStage
 from tts_server.audio.trim import SilenceTrimmer
 from tts_server.engines.base import SegmentRequest
@@ -22,14 +23,15 @@ class SegmentWork:
 
     request: SegmentRequest
     speed: float
+    volume: float
     trim_silence: bool
     max_takes: int
 
     @classmethod
     def of(cls, segment: Segment, options: Options, voices: Voices) -> Self:
         voice = voices.find(segment.voice or options.voice)
-        request = SegmentRequest(segment.spoken, voice, budget_for(segment), options.sampling)
-        return cls(request, segment.speed or options.speed, options.trim_silence, options.takes)
+        request = SegmentRequest(segment.spoken, voice, budget_for(segment), options.sampling, options.instructions)
+        return cls(request, segment.speed or options.speed, options.volume, options.trim_silence, options.takes)
 
     def stages(self) -> list[AudioStage]:
         stages: list[AudioStage] = [SilenceTrimmer()] if self.trim_silence else []
@@ -37,7 +39,7 @@ class SegmentWork:
             from tts_server.audio.tempo import Tempo
 
             stages.append(Tempo(self.speed))
-        return stages
+        return stages if self.volume == 1 else [*stages, Gain(self.volume)]
 
     def request_after(self, attempts: int) -> SegmentRequest:
         """Each attempt has the next seed, since the same one would go wrong in the same way."""

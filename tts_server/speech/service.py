@@ -1,16 +1,21 @@
 """The one place where every front door gets its utterances."""
 
 import math
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Mapping
 from dataclasses import replace
 from functools import partial
 
+from tts_server.callers import ANONYMOUS, Caller
 from tts_server.engines.base import Engine
 from tts_server.engines.factory import create_engine
 from tts_server.engines.voices import Voices
+from tts_server.errors import InvalidInput
 from tts_server.keys import Keyring
+from tts_server.respellings import layered
+from tts_server.scheduling.policy import Priority
 from tts_server.scheduling.scheduler import Load
 from tts_server.settings import Settings
+from tts_server.speech.cache import OwnCache, SegmentCache
 from tts_server.speech.checker import Checker
 from tts_server.speech.items import Item, ItemSplitter
 from tts_server.speech.metrics import Metrics
@@ -26,9 +31,10 @@ CONTEXT_MARGIN = 1.6
 MAX_TOTAL_PAUSE = 3_600.0
 
 
-def text_rules(settings: Settings, voices: Voices, options: Options) -> TextRules:
+def text_rules(settings: Settings, voices: Voices, options: Options, caller: Caller = ANONYMOUS) -> TextRules:
     voice = voices.find(options.voice)
-    return TextRules(options.language or voice.language, voice.tags, settings.pronunciations, options.normalize_text)
+    pronunciations = layered(settings.pronunciations, caller.pronunciations, options.pronunciations)
+    return TextRules(options.language or voice.language, voice.tags, pronunciations, options.normalize_text)
 
 
 class Service(Supervisor):
@@ -37,7 +43,8 @@ class Service(Supervisor):
     def __init__(self, settings: Settings, engine: Engine | None = None, *, calibrate: bool = True) -> None:
         super().__init__(settings, engine or create_engine(settings), calibrate=calibrate)
         self.keys = Keyring(settings)
-        self.metrics = Metrics(lambda: self.load)
+        self._cache = SegmentCache(settings.cache_mb)
+        self.metrics = Metrics(lambda: self.load, lambda: self._cache.size)
 
     @property
     def load(self) -> Load:
@@ -53,10 +60,13 @@ class Service(Supervisor):
         max_pause, max_hours = (MAX_TOTAL_PAUSE, settings.max_audio_hours) if limited else (math.inf, math.inf)
         if limited:  # A socket may have logged in before the keys were reloaded.
             request = replace(request, caller=self.keys.current(request.caller))
+        options = request.options
+        rules = text_rules(settings, self.engine.voices, options, request.caller)
         text_input = TextInput(
-            self.splitter(request.options, max_pause=max_pause, max_hours=max_hours, streamed=text is None),
+            self.splitter(options, rules, max_pause=max_pause, max_hours=max_hours, streamed=text is None),
             max_length=settings.max_text_length if limited else math.inf,
             timeout=request.text_timeout or (settings.client_timeout if limited else None),
+            max_buffer=None if options.max_buffer_ms is None else options.max_buffer_ms / 1000,
             silence_for_nothing=request.delivery.silence_for_nothing,
             charge=partial(self.metrics.usage.charge, request.caller),
         )
@@ -68,22 +78,41 @@ class Service(Supervisor):
             text if isinstance(text, AsyncGenerator) else text_input.items(),
             voices=self.engine.voices,
             scheduler=self._scheduler,
-            checker=self._checker_for(request),
+            checker=self._checker_for(request, rules.base_language),
+            cache=self._cache_for(request),
             metrics=self.metrics,
             max_lead=settings.max_lead,
             max_hours=max_hours,
         )
 
     def splitter(
-        self, options: Options, *, max_pause: float = math.inf, max_hours: float = math.inf, streamed: bool = False
+        self,
+        options: Options,
+        rules: TextRules,
+        *,
+        max_pause: float = math.inf,
+        max_hours: float = math.inf,
+        streamed: bool = False,
     ) -> ItemSplitter:
         """With `streamed`, each sentence is released as soon as it has ended. Otherwise sentences are packed."""
         assert self.capacity is not None
-        rules = text_rules(self.settings, self.engine.voices, options)
         seconds = min(self.engine.segment_seconds, self.capacity.max_seconds / CONTEXT_MARGIN)
         return ItemSplitter(Segmenter(rules, max_seconds=seconds, streamed=streamed), options, max_pause, max_hours)
 
-    def _checker_for(self, request: UtteranceRequest) -> Checker:
-        language = text_rules(self.settings, self.engine.voices, request.options).base_language
+    def dictionary(self, name: str) -> Mapping[str, str]:
+        """The table that another vendor's dictionary id selects."""
+        if name not in self.settings.dictionaries:
+            message = (
+                f"There is no dictionary {name[:60]!r}. Add it to the server's setting dictionaries, or leave it out."
+            )
+            raise InvalidInput(message, code="unknown_dictionary")
+        return self.settings.dictionaries[name]
+
+    def _cache_for(self, request: UtteranceRequest) -> OwnCache | None:
+        """A book repeats little, and would push all else out."""
+        is_used = self.settings.cache_mb and request.delivery.priority is not Priority.JOB
+        return OwnCache(self._cache, request.caller.identity) if is_used else None
+
+    def _checker_for(self, request: UtteranceRequest, language: str) -> Checker:
         aligner = self.aligner if self.aligner and self.aligner.knows(language) else None
         return Checker(request, aligner, verbatim=self.engine.verbatim)

@@ -3,20 +3,32 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
 
 from tts_server.alignment.verdict import Verdict
 from tts_server.alignment.word_timer import WordTimer
 from tts_server.audio.pace import OpeningHold
-from tts_server.audio.stage import Chain
+from tts_server.audio.stage import NOTHING, Chain
 from tts_server.pcm import Samples, duration_of, in_chunks
 from tts_server.speech.segment_work import SegmentWork
 from tts_server.text import Segment
 
 
+class Recording(NamedTuple):
+    """All that it takes to play a take again."""
+
+    samples: Samples
+    timer: WordTimer
+
+
 class Take:
     """`opening` gives the seconds of audio to gather before the first is offered."""
 
-    def __init__(self, segment: Segment, work: SegmentWork, opening: Callable[[], float], *, keeps_raw: bool) -> None:
+    def __init__(
+        self, segment: Segment, work: SegmentWork, opening: Callable[[], float], *, keeps_raw: bool, records: bool
+    ) -> None:
         self.segment = segment
         self.timer = WordTimer(segment, work.speed)
         self.raw: list[Samples] | None = [] if keeps_raw else None
@@ -28,6 +40,7 @@ class Take:
         self.listening: asyncio.Task[None] | None = None
         """The aligner's work on it, which may yet improve `timer` and `verdict`."""
         self._chunks: deque[Samples] = deque()
+        self._recorded: list[Samples] | None = [NOTHING] if records else None
         self._shaper = Chain([*work.stages(), OpeningHold(opening)])
 
     @property
@@ -61,6 +74,15 @@ class Take:
         self._keep(self._shaper.flush())
         self.timer.is_complete, self.elapsed = True, elapsed
 
+    def recording(self) -> Recording:
+        assert self._recorded is not None
+        return Recording(np.concatenate(self._recorded), self.timer)
+
+    def replay(self, recording: Recording) -> None:
+        """In place of `add` and `finish`."""
+        self._keep(recording.samples)
+        self.timer = recording.timer.for_repeat(self.segment)
+
     def pop(self) -> Samples:
         samples = self._chunks.popleft()
         self.buffered_seconds -= duration_of(samples)
@@ -71,3 +93,5 @@ class Take:
             self._chunks += in_chunks(samples)
             self.buffered_seconds += duration_of(samples)
             self.timer.trimmed = self._shaper.dropped_seconds
+            if self._recorded is not None:
+                self._recorded.append(samples)

@@ -1,12 +1,16 @@
 """An utterance's text, whole or still being written."""
 
 import asyncio
+import math
+import time
 from collections import deque
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
 from enum import Enum, auto
 
 from tts_server.errors import InvalidInput, TooLarge
 from tts_server.notifier import Notifier
+from tts_server.speech.events import Flushed
+from tts_server.speech.idle import IdleRule
 from tts_server.speech.items import Item, ItemSplitter, check_text
 from tts_server.text import Pause
 
@@ -14,10 +18,14 @@ from tts_server.text import Pause
 SLICE_LENGTH = 1_000
 # LiveKit fails a turn whose text gave no audio.
 SILENCE_FOR_NOTHING = Pause(0.1)
+MAX_PENDING_MARKS = 1_000
+
+Cue = Item | Flushed
 
 
 class _Mark(Enum):
     FLUSH = auto()
+    ACKNOWLEDGED_FLUSH = auto()
     END = auto()
 
 
@@ -33,12 +41,16 @@ class TextInput:
         *,
         max_length: float,
         timeout: float | None,
+        max_buffer: float | None,
         silence_for_nothing: bool,
         charge: Callable[[int], None],
     ) -> None:
         self._splitter = splitter
         self._max_length = max_length
-        self._timeout = timeout
+        self._timeout = math.inf if timeout is None else timeout
+        self._idle = IdleRule(max_buffer)
+        self._is_blank = True
+        self._marks = 0
         self._silence_for_nothing = silence_for_nothing
         self._charge = charge
         self._pending: deque[str | _Mark | list[Item]] = deque()
@@ -60,13 +72,19 @@ class TextInput:
         self._check_length(text)
         self._charge(len(text))
         self.length += len(text)
+        self._is_blank = self._is_blank and not text.strip()
         for start in range(0, len(text), SLICE_LENGTH):
             self._append(text[start : start + SLICE_LENGTH])
         if not self._pending:
             self._append("")  # It shows that the writer is still there.
 
-    def flush(self) -> None:
-        if not self._pending or self._pending[-1] is not _Mark.FLUSH:
+    def flush(self, *, acknowledge: bool) -> None:
+        if acknowledge:
+            if self._marks >= MAX_PENDING_MARKS:
+                raise TooLarge(f"{MAX_PENDING_MARKS} flushes wait for their audio. Send fewer.", field="flush")
+            self._marks += 1
+            self._append(_Mark.ACKNOWLEDGED_FLUSH)
+        elif not self._pending or self._pending[-1] is not _Mark.FLUSH:
             self._append(_Mark.FLUSH)
 
     def end(self) -> None:
@@ -76,25 +94,38 @@ class TextInput:
     async def caught_up(self) -> None:
         await self._changed.until(lambda: self.ended or not self._pending)
 
-    async def look_ahead(self) -> None:
-        """Split a whole text so far that the rest cannot pass the limit on its audio. Raises TooLarge if it does."""
+    async def look_ahead(self, *, finish_if_short: bool) -> list[Item] | None:
+        """Split a whole text so far that the rest cannot pass the limit on its audio. Raises TooLarge if it does.
+
+        Returns its items, if that was all of it.
+        """
         items: list[Item] = []
+        finish = finish_if_short and self.length <= SLICE_LENGTH
         while isinstance(piece := self._pending[0], str):
-            if not self._splitter.may_overrun(SLICE_LENGTH * (len(self._pending) - 1)):
+            if not (finish or self._splitter.may_overrun(SLICE_LENGTH * (len(self._pending) - 1))):
                 break
             items += self._splitter.feed(piece)
             self._pending.popleft()
             await asyncio.sleep(0)
-        if self._pending[0] is _Mark.END:
+        if is_all := self._pending[0] is _Mark.END:
             items += self._splitter.flush()
         self._pending.appendleft(items)
+        return items if is_all else None
 
-    async def items(self) -> AsyncGenerator[Item, None]:
-        while await self._changed.until(lambda: self._pending, self._timeout):
+    async def items(self) -> AsyncGenerator[Cue, None]:
+        while True:
+            if not self._pending:
+                gives_up_at = time.monotonic() + self._timeout
+                patience = self._idle.time_left(looks_finished=self._splitter.looks_finished)
+                if patience < self._timeout and not await self._more(patience):
+                    for item in self._release():
+                        yield item
+                if not await self._more(gives_up_at - time.monotonic()):
+                    break
             piece = self._pending.popleft()
             self._changed.notify()
-            for item in piece if isinstance(piece, list) else self._split(piece):
-                yield item
+            for cue in piece if isinstance(piece, list) else self._split(piece):
+                yield cue
             if piece is _Mark.END:
                 return
             await asyncio.sleep(0)
@@ -102,6 +133,9 @@ class TextInput:
             yield item
         message = f"No text came for {self._timeout:g} s. End an utterance when its text is complete."
         raise InvalidInput(message, code="text_timeout")
+
+    async def _more(self, timeout: float) -> bool:
+        return await self._changed.until(lambda: self._pending, None if timeout == math.inf else timeout)
 
     def _check_length(self, text: str) -> None:
         if self.length + len(text) > self._max_length:
@@ -113,12 +147,37 @@ class TextInput:
             self._pending.append(piece)
             self._changed.notify()
 
-    def _split(self, piece: str | _Mark) -> list[Item]:
+    def _split(self, piece: str | _Mark) -> Sequence[Cue]:
         if isinstance(piece, str):
-            return self._splitter.feed(piece)
+            cut = None if self._pending else self._idle.overdue_until(piece)
+            return (
+                self._feed(piece)
+                if cut is None
+                else [*self._feed(piece[:cut]), *self._release(), *self._feed(piece[cut:])]
+            )
+        if piece is _Mark.END:
+            return self._finish()
+        items = self._splitter.flush()
+        self._idle.note("", released=True, waits=False)
         if piece is _Mark.FLUSH:
-            return self._splitter.flush()
-        if not self._silence_for_nothing:
+            return items
+        self._marks -= 1
+        return [*items, Flushed()]
+
+    def _feed(self, piece: str) -> list[Item]:
+        items = self._splitter.feed(piece)
+        self._idle.note(piece, released=bool(items), waits=self._splitter.has_waiting_text)
+        return items
+
+    def _release(self) -> list[Item]:
+        self._idle.note("", released=True, waits=False)
+        return self._splitter.release()
+
+    def _finish(self) -> list[Item]:
+        """A turn in which a chat model only called a tool has no text, which is no mistake."""
+        if not (self._silence_for_nothing or self._is_blank):
             return self._splitter.finish()
         items = self._splitter.flush()
-        return [SILENCE_FOR_NOTHING] if self.length and not self._splitter.seconds else items
+        return (
+            [SILENCE_FOR_NOTHING] if self._silence_for_nothing and self.length and not self._splitter.seconds else items
+        )

@@ -10,17 +10,19 @@ from tts_server.engines.voices import Voices
 from tts_server.errors import TTSError
 from tts_server.scheduling.admission import Slot
 from tts_server.scheduling.scheduler import Scheduler
+from tts_server.speech.cache import OwnCache
 from tts_server.speech.checker import Checker
 from tts_server.speech.events import Event, Reason
-from tts_server.speech.items import Item, check_duration
+from tts_server.speech.items import check_duration
 from tts_server.speech.metrics import Metrics
 from tts_server.speech.output import Output
 from tts_server.speech.pacing import Pacing
 from tts_server.speech.report import Report
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.segment_queue import SegmentQueue
+from tts_server.speech.segment_task import TaskContext
 from tts_server.speech.segment_work import SegmentWork
-from tts_server.speech.text_input import TextInput
+from tts_server.speech.text_input import Cue, TextInput
 
 logger = logging.getLogger(__name__)
 
@@ -35,11 +37,12 @@ class Utterance:
         self,
         request: UtteranceRequest,
         text: TextInput,
-        items: AsyncGenerator[Item, None],
+        items: AsyncGenerator[Cue, None],
         *,
         voices: Voices,
         scheduler: Scheduler,
         checker: Checker,
+        cache: OwnCache | None,
         metrics: Metrics,
         max_lead: float,
         max_hours: float,
@@ -47,29 +50,27 @@ class Utterance:
         delivery = request.delivery
         self._text = text
         self._max_hours = max_hours
-        self._checker = checker
         self._admission = scheduler.admission
         self._slot = Slot(delivery.priority, delivery.limited, request.caller, request.connection, self.fail)
         self._pacing = Pacing(request, max_lead, scheduler.meter)
+        self.output = Output(request, self._pacing, metrics)
         self._report = Report(request, voices.find(request.options.voice).name, metrics)
         work_for = partial(SegmentWork.of, options=request.options, voices=voices)
         on_dropped_frame, span = metrics.dropped_frames.inc, self._report.span
-        self._queue = SegmentQueue(
-            scheduler, self._slot, delivery, self._pacing, work_for, checker, on_dropped_frame, span
-        )
+        self._context = TaskContext(work_for, checker, cache, self._pacing.opening, on_dropped_frame, span)
+        self._queue = SegmentQueue(scheduler, self._slot, delivery, self._pacing, self._context)
         self._events = self._run(items)
         self.request = request
-        self.output = Output(request, self._pacing, metrics)
         self.reason: Reason | None = None
         self.error: TTSError | None = None
 
-    async def _run(self, items: AsyncGenerator[Item, None]) -> AsyncGenerator[Event, None]:
+    async def _run(self, items: AsyncGenerator[Cue, None]) -> AsyncGenerator[Event, None]:
         """The path of a request: admission, text to segments, segments to samples, and samples to bytes."""
         self._pacing.speech_is_owed()
         self._admission.enter(self._slot)
         if self._text.is_whole:  # Any other asks for its slot when it has something to say.
-            await self._text.look_ahead()
-            if self.reason is None:
+            all_items = await self._text.look_ahead(finish_if_short=self._context.cache is not None)
+            if self.reason is None and not (all_items and self._queue.can_do_without_slot(all_items)):
                 await self._admission.take(self._slot)
         self._queue.start(items)
         yield b""  # `async with` runs as far as this.
@@ -79,15 +80,15 @@ class Utterance:
             async with aclosing(self._queue.play()) as parts:
                 async for part in parts:
                     check_duration(self.output.duration, self._max_hours)  # Speech can outlast its estimate.
-                    event = await self.output.add(part)
-                    if words := self.output.words_due():
-                        yield words
-                    yield event
+                    for event in await self.output.add(part):
+                        yield event
         except TTSError:
             if self.output.duration:  # What was spoken before the failure is heard to its end.
-                yield await self.output.finish()
+                for event in await self.output.finish():
+                    yield event
             raise
-        yield await self.output.finish()
+        for event in await self.output.finish():
+            yield event
 
     @property
     def input_ended(self) -> bool:
@@ -100,9 +101,12 @@ class Utterance:
         except TTSError as error:
             self.fail(error)
 
-    def flush(self) -> None:
-        """Speak what has been pushed, though its sentence may not be over."""
-        self._text.flush()
+    def flush(self, *, acknowledge: bool = False) -> None:
+        """Speak what has been pushed, though its sentence may not be over. `acknowledge` asks for a Flushed event."""
+        try:
+            self._text.flush(acknowledge=acknowledge)
+        except TTSError as error:
+            self.fail(error)
 
     def end_input(self) -> None:
         self._text.end()
@@ -173,5 +177,5 @@ class Utterance:
         self._text.end()
         self._queue.stop()
         if reason in (Reason.CANCELLED, Reason.ERROR):  # Otherwise its audio plays on, and `heard_text` may be asked.
-            self._checker.stop()
+            self._context.checker.stop()
         self._report.finish(reason, error, self._text.length, self.output)

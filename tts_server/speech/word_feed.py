@@ -27,17 +27,18 @@ class WordFeed:
 
     def due(self, sent: float) -> list[SpokenWord]:
         played = sent - self._playhead.lead
-        horizon = sent if self._take.has_final_times else min(sent, played + LOOK_AHEAD)
         segment, words = self._timeline.latest()
-        due = []
+        is_final, due = self._take.has_final_times, []
         for word in words[self._told :]:
             if word.source != "engine":  # A better time must not undo what was told, or lie behind the player.
                 start = min(max(word.start, self._told_until, played if self._told else 0.0), segment.end)
                 word = replace(word, start=start, end=max(start, word.end))
-            if word.start >= horizon and segment.end == math.inf:
+            # An estimate may run past the audio, which may end there. So such a word waits longer, and is then cut.
+            look_ahead = math.inf if is_final else LOOK_AHEAD if word.end <= sent else MIN_LOOK_AHEAD
+            if word.start >= min(sent, played + look_ahead) and segment.end == math.inf:
                 break
-            due.append(word)
-            self._told_until = word.end
+            due.append(word if is_final else replace(word, end=min(word.end, sent)))
+            self._told_until = due[-1].end
         self._told += len(due)
         return due
 

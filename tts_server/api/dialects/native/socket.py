@@ -96,7 +96,7 @@ class _NativeConversation(WebSocketConversation[_Turn]):
 
     def on_event(self, turn: _Turn, event: Event) -> None:
         if isinstance(event, bytes):
-            self._player.receive(turn.utterance.output.duration)
+            self._player.receive(turn.utterance.output.sent)
             self.connection.post(event)
         elif isinstance(event, SegmentStarted):
             segment = event.segment
@@ -108,7 +108,7 @@ class _NativeConversation(WebSocketConversation[_Turn]):
 
     def on_end(self, turn: _Turn) -> None:
         utterance, output = turn.utterance, turn.utterance.output
-        self._post_done(turn, utterance.reason, utterance.error, output.duration, output.first_audio)
+        self._post_done(turn, utterance.reason, utterance.error, output.sent, output.first_audio)
 
     def _open(self, turn_id: TurnId | None, fields: JsonObject, *, takes_text: bool) -> None:
         if any(turn.id == turn_id for turn in self.turns):

@@ -1,0 +1,66 @@
+"""Segments that were spoken before, so that a greeting needs neither the engine nor a slot."""
+
+import asyncio
+from collections import Counter, OrderedDict, defaultdict
+from dataclasses import dataclass
+
+from tts_server.speech.segment_work import SegmentWork
+from tts_server.speech.take import Recording, Take
+
+# For the key, the word times and the objects that hold them.
+ENTRY_BYTES = 4096
+
+
+class SegmentCache:
+    """Each caller has entries of their own. When it is full, whoever holds the most loses their least recently used."""
+
+    def __init__(self, megabytes: float) -> None:
+        self._room = megabytes * 1e6
+        self._entries: dict[str, OrderedDict[SegmentWork, Recording]] = defaultdict(OrderedDict)
+        self._sizes: Counter[str] = Counter()
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return self._sizes.total()
+
+    def find(self, owner: str, work: SegmentWork) -> Recording | None:
+        if recording := self._entries[owner].get(work):
+            self._entries[owner].move_to_end(work)
+        return recording
+
+    def add(self, owner: str, work: SegmentWork, recording: Recording) -> None:
+        if _size_of(recording) > self._room or self.find(owner, work):
+            return
+        self._entries[owner][work] = recording
+        self._sizes[owner] += _size_of(recording)
+        while self.size > self._room:
+            ((largest, _),) = self._sizes.most_common(1)
+            self._sizes[largest] -= _size_of(self._entries[largest].popitem(last=False)[1])
+
+
+@dataclass(frozen=True)
+class OwnCache:
+    """One caller's part of it."""
+
+    cache: SegmentCache
+    owner: str
+
+    def find(self, work: SegmentWork) -> Recording | None:
+        return self.cache.find(self.owner, work)
+
+    def offer(self, work: SegmentWork, take: Take) -> None:
+        """A complete take is kept once all its checks are over, unless it was cut or is in doubt."""
+
+        def keep(listening: asyncio.Task[None] | None = None) -> None:
+            if not (take.truncated or take.verdict.doubt or (listening and listening.cancelled())):
+                self.cache.add(self.owner, work, take.recording())
+
+        if take.listening:
+            take.listening.add_done_callback(keep)
+        else:
+            keep()
+
+
+def _size_of(recording: Recording) -> int:
+    return recording.samples.nbytes + ENTRY_BYTES
