@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 from tts_server.engines.factory import create_engine
 from tts_server.engines.findings import Finding, attempt
 from tts_server.engines.orpheus.profiles.catalog import choose_profile
-from tts_server.engines.orpheus.remote.address import Address
 from tts_server.engines.orpheus.sizing.device import detect_device
 from tts_server.engines.orpheus.sizing.options import read_options
 from tts_server.engines.orpheus.vllm.preflight import Preflight
+from tts_server.engines.peer.address import Address
 from tts_server.errors import EngineUnavailable, require_extra
 from tts_server.settings import Settings
 

@@ -2,7 +2,8 @@ import pytest
 
 from tests.engines.orpheus.remote.fake import FakeServer
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
-from tts_server.engines.orpheus.remote import link, llama, source
+from tts_server.engines.orpheus.remote import llama, source
+from tts_server.engines.peer import dialer, link
 from tts_server.settings import Settings
 
 
@@ -10,7 +11,7 @@ from tts_server.settings import Settings
 async def fake(monkeypatch):
     monkeypatch.setattr(link, "CHECK_INTERVAL", 0.01)
     monkeypatch.setattr(link, "RECHECK_DELAY", 0.01)
-    monkeypatch.setattr(source, "RETRY_INTERVAL", 0.01)
+    monkeypatch.setattr(dialer, "RETRY_INTERVAL", 0.01)
     monkeypatch.setattr(llama, "IDLE_CHECK_INTERVAL", 0.001)
     server = FakeServer()
     await server.listen()

@@ -6,8 +6,8 @@ import logging
 import pytest
 
 from tests.engines.orpheus.remote.fake import HANG, IDS, REQUEST, choice, ids_from, listing, pages_of, shown, until
-from tts_server.engines.orpheus.remote import link, source
 from tts_server.engines.orpheus.source import SourceLimits
+from tts_server.engines.peer import dialer, link
 from tts_server.errors import EngineUnavailable, InvalidSettings
 
 CACHE = 'vllm:cache_config_info{block_size="16",mamba_block_size="4",num_gpu_blocks="400"} 1.0\n'
@@ -113,7 +113,7 @@ async def test_it_waits_for_a_server_that_is_absent_then_loading(fake, connect, 
 
 
 async def test_a_first_start_gives_up_but_a_reconnect_waits_on(fake, connect, monkeypatch):
-    monkeypatch.setattr(source, "FIRST_START_MINUTES", 0)
+    monkeypatch.setattr(dialer, "FIRST_START_MINUTES", 0)
     remote, _ = await connect()
     fake.pages["/v1/models"] = 503
     with pytest.raises(EngineUnavailable, match=r"Gave up .* not ready"):

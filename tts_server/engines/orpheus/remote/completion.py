@@ -8,8 +8,8 @@ from pydantic import BaseModel
 
 from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.profiles.profile import TokenIds
-from tts_server.engines.orpheus.remote.errors import Interrupted
 from tts_server.engines.orpheus.remote.token_text import TokenScanner
+from tts_server.engines.peer.errors import Interrupted
 from tts_server.errors import EngineError
 
 COMPLETIONS_PATH = "/v1/completions"

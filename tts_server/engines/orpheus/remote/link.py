@@ -1,24 +1,20 @@
-"""One server as it was found at a start: which kind it is, what it can hold, and whether it is still there."""
+"""One server of tokens as it was found at a start: which kind it is, and which of its models is ours."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from typing import NoReturn, Self
 
 from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.remote import llama, ollama, sglang, text, vllm
-from tts_server.engines.orpheus.remote.connection import Connection
-from tts_server.engines.orpheus.remote.errors import Misdirected, NotAnswering, Silent
 from tts_server.engines.orpheus.remote.server import MODELS_PATH, Endpoint, ListedModel, ModelList, Server
 from tts_server.engines.orpheus.source import Slack, TokenRequest
-from tts_server.errors import EngineError, EngineUnavailable
+from tts_server.engines.peer.connection import Connection
+from tts_server.engines.peer.errors import Misdirected, NotAnswering
+from tts_server.engines.peer.link import CHECK_TIMEOUT, Link
 from tts_server.settings import Settings
-
-CHECK_INTERVAL = 1.0
-CHECK_TIMEOUT = 5.0
-RECHECK_DELAY = 0.25
 
 SERVERS_WITH_IDS: dict[str | None, Callable[[Endpoint], Awaitable[Server | None]]] = {
     "vllm": vllm.connect,
@@ -27,15 +23,11 @@ SERVERS_WITH_IDS: dict[str | None, Callable[[Endpoint], Awaitable[Server | None]
 }
 
 
-class Link:
-    """Keeps requests within a server's limits, and notices when the server is lost."""
-
+class TokenLink(Link):
     def __init__(self, endpoint: Endpoint, server: Server) -> None:
+        super().__init__(server.limits.streams)
         self.server = server
         self._endpoint = endpoint
-        self._turns = asyncio.Semaphore(server.limits.streams)
-        self._running = 0
-        self._pieces_received = 0
 
     @classmethod
     async def open(
@@ -45,7 +37,7 @@ class Link:
         profile: Profile,
         load_prompter: Callable[[], Awaitable[Prompter]],
     ) -> Self:
-        model = _choose_model(await _list_models(connection), settings.model)
+        model = _choose_model(await _list_models(connection, CHECK_TIMEOUT), settings.model)
         endpoint = Endpoint(connection, model, settings, profile)
         connect = SERVERS_WITH_IDS.get(model.owned_by)
         server = await connect(endpoint) if connect else None
@@ -54,67 +46,35 @@ class Link:
         return cls(endpoint, server)
 
     async def generate(self, request: TokenRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
-        """Requests beyond the server's limit wait here for a turn, under their caller's deadline."""
         room, end = request.max_tokens, self._endpoint.profile.ids.end_of_speech
-        self._running += 1
-        try:
-            async with self._turns, aclosing(self.server.generate(request, slack)) as pieces:
-                async for piece in pieces:
-                    self._pieces_received += 1
-                    allowed = piece[:room]
-                    has_ended = end in allowed
-                    if ids := allowed[: allowed.index(end)] if has_ended else allowed:
-                        yield ids
-                    if has_ended:
-                        return
-                    if len(piece) > room:
-                        raise BudgetExhausted
-                    room -= len(piece)
-        except EngineUnavailable:
-            raise
-        except EngineError:
-            with suppress(Silent):
-                await self._check()
-            raise
-        finally:
-            self._running -= 1
+        async with self._turn(), aclosing(self.server.generate(request, slack)) as pieces:
+            async for piece in pieces:
+                self._pieces_received += 1
+                allowed = piece[:room]
+                has_ended = end in allowed
+                if ids := allowed[: allowed.index(end)] if has_ended else allowed:
+                    yield ids
+                if has_ended:
+                    return
+                if len(piece) > room:
+                    raise BudgetExhausted
+                room -= len(piece)
 
     async def watch(self) -> NoReturn:
         keeping = asyncio.create_task(self.server.keep_loaded())
         try:
-            await self._check_until_lost()
+            await super().watch()
         finally:
             keeping.cancel()
 
-    async def _check_until_lost(self) -> NoReturn:
-        while True:
-            await asyncio.sleep(CHECK_INTERVAL)
-            pieces_before = self._pieces_received
-            try:
-                await self._check()
-            except Silent:
-                # A busy server may be slow to answer. If it has frozen, the deadlines of its streams tell.
-                if not self._running and self._pieces_received == pieces_before:
-                    raise
-
-    async def _check(self) -> None:
-        """Raise EngineUnavailable if the server is gone. One failed connection is not proof of that."""
-        try:
-            await self._find_model()
-        except Silent:
-            raise
-        except EngineUnavailable:
-            await asyncio.sleep(RECHECK_DELAY)
-            await self._find_model()
-
-    async def _find_model(self) -> None:
-        ours, listed = self._endpoint.model, await _list_models(self._endpoint.connection)
+    async def _look(self, timeout: float) -> None:
+        ours, listed = self._endpoint.model, await _list_models(self._endpoint.connection, timeout)
         if (ours.id, ours.owned_by) not in [(model.id, model.owned_by) for model in listed]:
             raise NotAnswering("The remote server no longer has its model.")
 
 
-async def _list_models(connection: Connection) -> list[ListedModel]:
-    models = await connection.get(MODELS_PATH, ModelList, CHECK_TIMEOUT)
+async def _list_models(connection: Connection, timeout: float) -> list[ListedModel]:
+    models = await connection.get(MODELS_PATH, ModelList, timeout)
     if models is None:
         raise Misdirected(
             f"The remote server lists no models at {MODELS_PATH}. "

@@ -8,10 +8,10 @@ from contextlib import aclosing, contextmanager
 from pydantic import BaseModel, PositiveInt, RootModel
 
 from tts_server.engines.base import BudgetExhausted
-from tts_server.engines.orpheus.remote.connection import Connection
-from tts_server.engines.orpheus.remote.errors import Interrupted
 from tts_server.engines.orpheus.remote.server import Endpoint, Server, sampling_fields
 from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest
+from tts_server.engines.peer.connection import Connection
+from tts_server.engines.peer.errors import Interrupted
 from tts_server.errors import EngineError
 
 COMPLETION_PATH = "/completion"

@@ -9,12 +9,12 @@ from pydantic import BaseModel, Field
 
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.remote.completion import Choice, ids_in
-from tts_server.engines.orpheus.remote.connection import Connection
-from tts_server.engines.orpheus.remote.errors import Misdirected
 from tts_server.engines.orpheus.remote.server import KOBOLD_OWNER, Endpoint, ListedModel, sampling_fields
 from tts_server.engines.orpheus.remote.text import TextServer
 from tts_server.engines.orpheus.remote.token_text import prompt_as_text
 from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest
+from tts_server.engines.peer.connection import Connection
+from tts_server.engines.peer.errors import Misdirected
 from tts_server.errors import EngineError
 
 logger = logging.getLogger(__name__)

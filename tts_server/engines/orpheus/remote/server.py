@@ -8,9 +8,9 @@ from pydantic import BaseModel
 
 from tts_server.engines.base import Sampling
 from tts_server.engines.orpheus.profiles.profile import Profile
-from tts_server.engines.orpheus.remote.connection import Connection
-from tts_server.engines.orpheus.remote.errors import Misdirected
 from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest
+from tts_server.engines.peer.connection import Connection
+from tts_server.engines.peer.errors import Misdirected
 from tts_server.settings import Settings
 
 MODELS_PATH = "/v1/models"

@@ -4,10 +4,10 @@ from contextlib import suppress
 
 from pydantic import BaseModel, PositiveInt
 
-from tts_server.engines.orpheus.remote.connection import Connection
 from tts_server.engines.orpheus.remote.ids import STREAMS_IF_UNKNOWN, IdServer
 from tts_server.engines.orpheus.remote.server import Endpoint
 from tts_server.engines.orpheus.source import SourceLimits
+from tts_server.engines.peer.connection import Connection
 from tts_server.errors import EngineError
 
 # The second is the older name.

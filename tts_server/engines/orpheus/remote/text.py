@@ -7,7 +7,6 @@ from pydantic import BaseModel, PositiveInt
 
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.remote.completion import COMPLETIONS_PATH, CompletionEvent, ids_in
-from tts_server.engines.orpheus.remote.connection import Connection
 from tts_server.engines.orpheus.remote.server import (
     KOBOLD_OWNER,
     Endpoint,
@@ -18,6 +17,7 @@ from tts_server.engines.orpheus.remote.server import (
 )
 from tts_server.engines.orpheus.remote.token_text import prompt_as_text
 from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest
+from tts_server.engines.peer.connection import Connection
 from tts_server.errors import EngineError
 
 # KoboldCpp keeps a fifth of its context from the reply.

@@ -3,10 +3,10 @@
 import re
 from contextlib import suppress
 
-from tts_server.engines.orpheus.remote.connection import Connection
 from tts_server.engines.orpheus.remote.ids import STREAMS_IF_UNKNOWN, IdServer
 from tts_server.engines.orpheus.remote.server import Endpoint
 from tts_server.engines.orpheus.source import SourceLimits
+from tts_server.engines.peer.connection import Connection
 from tts_server.errors import EngineError
 from tts_server.snac import SLOTS
 

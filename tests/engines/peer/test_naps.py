@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tts_server.engines.orpheus.remote import naps
+from tts_server.engines.peer import naps
 
 
 @pytest.fixture

@@ -2,9 +2,8 @@
 
 import asyncio
 import socket
+from collections.abc import Callable
 from contextlib import suppress
-
-from tts_server.engines.orpheus.source import Slack
 
 MIN_NAP_SECONDS = 0.015
 MAX_NAP_SECONDS = 0.25
@@ -19,7 +18,7 @@ class Naps:
     During a nap the kernel reports the socket only when it holds WAKING_BYTES or has been closed.
     """
 
-    def __init__(self, transport: asyncio.BaseTransport | None, slack: Slack) -> None:
+    def __init__(self, transport: asyncio.BaseTransport | None, slack: Callable[[], float]) -> None:
         self._transport = transport
         self._slack = slack
         self._loop = asyncio.get_running_loop()

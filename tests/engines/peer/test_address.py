@@ -1,6 +1,6 @@
 import pytest
 
-from tts_server.engines.orpheus.remote.address import Address
+from tts_server.engines.peer.address import Address
 from tts_server.errors import InvalidSettings
 from tts_server.settings import Settings
 

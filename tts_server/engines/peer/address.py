@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 from tts_server.errors import InvalidSettings
 from tts_server.settings import Settings
 
-_API_PATH = re.compile(r"(/v1(/completions|/models)?|/completion)?/*$")
+_API_PATH = re.compile(r"(/v1(/completions|/models|/audio/speech)?|/completion)?/*$")
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Address:
     @classmethod
     def of(cls, settings: Settings) -> Self:
         if not settings.engine_url:
-            raise InvalidSettings("The remote engine needs engine_url, such as http://127.0.0.1:8001.")
+            raise InvalidSettings("An engine on another server needs engine_url, such as http://127.0.0.1:8001.")
         try:
             url = urlsplit(settings.engine_url)
             is_valid = bool(url.hostname) and url.port != 0 and "@" not in url.path + url.fragment

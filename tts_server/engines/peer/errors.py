@@ -1,6 +1,11 @@
 """The ways in which a remote server fails."""
 
+from collections.abc import Callable
+
 from tts_server.errors import EngineError, EngineUnavailable
+
+Advice = Callable[[int, bytes], str]
+"""What to do about a refusal with this status and body. It never quotes the body, which may repeat a user's text."""
 
 
 class NotAnswering(EngineUnavailable):
@@ -12,7 +17,15 @@ class Silent(NotAnswering):
 
 
 class Misdirected(EngineUnavailable):
-    """The server refuses our key, or is no server of Orpheus. Waiting does not help at a first start."""
+    """The server refuses our key, or is of the wrong kind. Waiting does not help at a first start."""
+
+
+class Refused(EngineError):
+    """The server turned one request down, or reported that it failed."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 class Interrupted(EngineError):

@@ -4,25 +4,19 @@ No error quotes the server or aiohttp: either may repeat the prompt, the key or 
 """
 
 import asyncio
-import json
-from collections.abc import AsyncGenerator, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, closing, contextmanager
 from http import HTTPStatus
-from typing import TypeVar
 
 import aiohttp
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from tts_server.deadline import Deadline
-from tts_server.engines.orpheus.remote.address import Address
-from tts_server.engines.orpheus.remote.errors import Interrupted, Misdirected, NotAnswering, Silent
-from tts_server.engines.orpheus.remote.naps import Naps
-from tts_server.engines.orpheus.source import Slack, no_slack
-from tts_server.errors import EngineError
+from tts_server.engines.peer.address import Address
+from tts_server.engines.peer.errors import Advice, Interrupted, Misdirected, NotAnswering, Refused, Silent
+from tts_server.engines.peer.naps import Naps
+from tts_server.engines.peer.reply import MAX_REPLY_BYTES, Reply, Shape
 
-Reply = TypeVar("Reply", bound=BaseModel)
-
-MAX_REPLY_BYTES = 4 * 2**20
 # Below the five seconds after which vLLM and llama-server drop an idle connection.
 KEEP_ALIVE_SECONDS = 3.0
 AWAY_STATUSES = {HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT}
@@ -31,8 +25,9 @@ AWAY_STATUSES = {HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPSta
 class Connection:
     """A pool of HTTP connections to one address, whose failures are this package's errors."""
 
-    def __init__(self, address: Address, read_timeout: float) -> None:
+    def __init__(self, address: Address, read_timeout: float, advice: Advice) -> None:
         self._address = address
+        self._advice = advice
         self._read_timeout = read_timeout
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS),
@@ -47,13 +42,13 @@ class Connection:
             raise _not_ready(status)
         return content
 
-    async def get(self, path: str, shape: type[Reply], timeout: float | None = None) -> Reply | None:
+    async def get(self, path: str, shape: type[Shape], timeout: float | None = None) -> Shape | None:
         """None unless `path` holds JSON of this shape. LM Studio answers any path with status 200."""
         return _parse_page(await self.fetch(path, timeout), shape)
 
     async def post(
-        self, path: str, body: Mapping[str, object], shape: type[Reply], timeout: float | None = None
-    ) -> Reply | None:
+        self, path: str, body: Mapping[str, object], shape: type[Shape], timeout: float | None = None
+    ) -> Shape | None:
         """None if the server fails at the request, or answers in another shape."""
         status, content = await self._exchange("POST", path, body, timeout)
         if status in AWAY_STATUSES:
@@ -61,24 +56,26 @@ class Connection:
         return _parse_page(content, shape)
 
     async def stream(
-        self, path: str, body: Mapping[str, object], shape: type[Reply], slack: Slack = no_slack
-    ) -> AsyncGenerator[Reply, None]:
+        self, path: str, body: Mapping[str, object], shape: type[Shape], slack: Callable[[], float] = lambda: 0.0
+    ) -> AsyncGenerator[Shape, None]:
         """Yield events until the caller has seen the last one and closes this, which aborts the request."""
+        async with self.request(path, {**body, "stream": True}) as reply:
+            with closing(Naps(reply.transport, lambda: min(slack(), self._read_timeout))) as naps:
+                while True:
+                    for event in await reply.read_events():
+                        yield reply.parse(event, shape)
+                    naps.take_one()
+
+    @asynccontextmanager
+    async def request(self, path: str, body: Mapping[str, object]) -> AsyncIterator[Reply]:
+        """Post `body`, and read the reply as it comes. Leaving aborts the request."""
         try:
             with _explained(), closing(Deadline(self._read_timeout)) as deadline:
                 with deadline:
-                    response = await self._send("POST", path, {**body, "stream": True})
-                transport = response.connection.transport if response.connection else None
-                naps = Naps(transport, lambda: min(slack(), self._read_timeout))
-                with closing(response), closing(naps):
+                    response = await self._send("POST", path, body)
+                with closing(response):
                     await self._check_accepted(response)
-                    events = _EventReader(response)
-                    while True:
-                        with deadline:
-                            batch = await events.read()
-                        for event in batch:
-                            yield _parse_event(event, shape)
-                        naps.take_one()
+                    yield Reply(response, deadline, self._advice)
         except Silent:
             raise
         except NotAnswering:
@@ -106,69 +103,20 @@ class Connection:
         return await self._session.request(method, url, json=body, headers=headers, allow_redirects=False)
 
     async def _check_accepted(self, response: aiohttp.ClientResponse) -> None:
-        _check_access(response.status)
-        if response.status in AWAY_STATUSES:
+        _check_access(status := response.status)
+        if status in AWAY_STATUSES:
             raise Interrupted
-        if response.status != HTTPStatus.OK or response.content_type == "application/json":
+        if status != HTTPStatus.OK or response.content_type == "application/json":
             async with asyncio.timeout(self._read_timeout):
-                raise _refusal(await _read_body(response), f"answered with status {response.status} and no stream")
+                advice = self._advice(status, await _read_body(response))
+            raise Refused(f"The remote server answered with status {status} and no stream. {advice}", status)
 
 
-class _EventReader:
-    """Reads server-sent events, or Ollama's lines of JSON."""
-
-    def __init__(self, response: aiohttp.ClientResponse) -> None:
-        self._content = response.content
-        self._has_bare_lines = response.content_type == "application/x-ndjson"
-        self._unfinished = b""
-
-    async def read(self) -> list[bytes]:
-        """The data of at least one event. Keep-alive comments are not events, so they extend no deadline."""
-        while True:
-            received = await self._content.readany()
-            if not (received or self._unfinished) or len(self._unfinished) > MAX_REPLY_BYTES:
-                raise Interrupted
-            *lines, self._unfinished = (self._unfinished + (received or b"\n")).split(b"\n")
-            if events := self._data_in(lines):
-                return events
-
-    def _data_in(self, lines: list[bytes]) -> list[bytes]:
-        if self._has_bare_lines:
-            return [line for line in lines if line.strip()]
-        return [line.partition(b":")[2].strip() for line in lines if line.startswith((b"data:", b"error:"))]
-
-
-def _parse_page(content: bytes | None, shape: type[Reply]) -> Reply | None:
+def _parse_page(content: bytes | None, shape: type[Shape]) -> Shape | None:
     try:
         return shape.model_validate_json(content or b"")
     except ValidationError:
         return None
-
-
-def _parse_event(data: bytes, shape: type[Reply]) -> Reply:
-    if b'"error"' not in data:  # Nearly every event, so it is parsed only once.
-        try:
-            return shape.model_validate_json(data)
-        except ValidationError:
-            pass
-    try:
-        event = json.loads(data)
-    except ValueError:  # Half an event, or a [DONE] that no reason for ending came before.
-        raise Interrupted from None
-    try:
-        if isinstance(event, dict) and not event.get("error"):
-            return shape.model_validate(event)
-    except ValidationError:
-        pass
-    raise _refusal(data, "failed in mid-reply")
-
-
-def _refusal(body: bytes, what_happened: str) -> EngineError:
-    if any(words in body.lower() for words in (b"context size", b"context length")):
-        return EngineError(
-            f"The remote server {what_happened}: its context is full. Give it a larger one, or lower max_model_len."
-        )
-    return EngineError(f"The remote server {what_happened}. Check that it runs an Orpheus model, and see its log.")
 
 
 def _not_ready(status: int) -> NotAnswering:
