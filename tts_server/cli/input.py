@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from tts_server.documents import decode_document
+from tts_server.documents import Document, Skipped, document_of_text, read_document
 from tts_server.errors import InvalidInput
 from tts_server.library.paths import as_path
 
@@ -12,21 +12,57 @@ from tts_server.library.paths import as_path
 def add_input(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group()
     source.add_argument("text", nargs="?", help="The text. Without it or --file, standard input is read.")
-    source.add_argument("-f", "--file", type=Path, help="A plain text or Markdown file.")
+    source.add_argument("-f", "--file", type=Path, help="An EPUB, DOCX, PDF, HTML, Markdown or plain text file.")
+    parser.add_argument(
+        "--keep",
+        action="append",
+        default=[],
+        metavar="KINDS",
+        help=f"Also read what a narrator leaves out: any of {', '.join(Skipped)}, with commas between them, or all.",
+    )
+    parser.add_argument(
+        "--chapters", metavar="NUMBERS", help="Read only these chapters, such as 1-3,5. 0 is the text before the first."
+    )
+
+
+def input_document(arguments: argparse.Namespace) -> Document:
+    """Says on standard error what was left out."""
+    keep, chapters = arguments.keep, arguments.chapters
+    if arguments.text not in (None, "-"):
+        document = document_of_text(arguments.text, keep=keep, chapters=chapters)
+    else:
+        document = read_document(*_bytes_and_name(arguments.file), keep=keep, chapters=chapters)
+    if document.left_out:
+        print(_what_was_left_out(document), file=sys.stderr)
+    return document
 
 
 def read_input(arguments: argparse.Namespace) -> str:
-    if arguments.text not in (None, "-"):
-        return str(arguments.text)
-    if arguments.file in (None, Path("-")):
-        if sys.stdin is None or sys.stdin.isatty():
-            raise InvalidInput("There is no text. Give it as an argument, with --file, or through a pipe.")
-        return decode_document(sys.stdin.buffer.read(), "standard input")
-    return read_file(arguments.file)
+    return input_document(arguments).text
 
 
 def read_file(path: Path) -> str:
+    return read_document(_read_bytes(path), str(path)).text
+
+
+def _bytes_and_name(path: Path | None) -> tuple[bytes, str]:
+    if path is not None and path != Path("-"):
+        return _read_bytes(path), str(path)
+    if sys.stdin is None or sys.stdin.isatty():
+        raise InvalidInput("There is no text. Give it as an argument, with --file, or through a pipe.")
+    return sys.stdin.buffer.read(), "standard input"
+
+
+def _read_bytes(path: Path) -> bytes:
     try:
-        return decode_document(as_path(path, "The file's name", InvalidInput).read_bytes(), str(path))
+        return as_path(path, "The file's name", InvalidInput).read_bytes()
     except OSError as error:
         raise InvalidInput(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def _what_was_left_out(document: Document) -> str:
+    amounts = ", ".join(
+        f"{kind.replace('_', ' ')} ({words:,} {'word' if words == 1 else 'words'})"
+        for kind, words in document.left_out.items()
+    )
+    return f"Left out: {amounts}. To hear that too, add --keep {','.join(document.left_out)}"

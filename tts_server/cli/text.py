@@ -4,7 +4,8 @@ import argparse
 import json
 
 from tts_server.cli.flags import add_options, options_from
-from tts_server.cli.input import add_input, read_input
+from tts_server.cli.input import add_input, input_document
+from tts_server.documents import Document
 from tts_server.engines.factory import on_offer
 from tts_server.settings import Settings
 from tts_server.speech.service import text_rules
@@ -13,13 +14,34 @@ from tts_server.text import Segment, split_text
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input(parser)
+    parser.add_argument("--list-chapters", action="store_true", help="Show only the chapters' numbers and titles.")
     add_options(parser, ["normalize_text"])
 
 
 def run(arguments: argparse.Namespace, settings: Settings) -> int:
+    document = input_document(arguments)
+    if arguments.list_chapters:
+        for number, chapter in enumerate(document.chapters, start=1):
+            _print_line({"number": number, "chapter": chapter.title})
+        return 0
     offer = on_offer(settings)
     rules = text_rules(settings, offer.voices, options_from(arguments))
-    for item in split_text(read_input(arguments), rules, max_seconds=offer.segment_seconds):
+    for item in split_text(document.text, rules, max_seconds=offer.segment_seconds):
         if isinstance(item, Segment):
-            print(json.dumps({"text": item.text, "spoken": item.spoken}, ensure_ascii=False))
+            _print_line(_describe(item, document))
     return 0
+
+
+def _describe(segment: Segment, document: Document) -> dict[str, object]:
+    line: dict[str, object] = {"text": segment.text, "spoken": segment.spoken}
+    if document.chapters:
+        # By its end, since a segment can begin with the blank or the marks before a chapter's first word.
+        chapter = document.chapter_at(segment.end - 1)
+        line["chapter"] = chapter and chapter.title
+    if segment.voice:
+        line["voice"] = segment.voice
+    return line
+
+
+def _print_line(line: dict[str, object]) -> None:
+    print(json.dumps(line, ensure_ascii=False))

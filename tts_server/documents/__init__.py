@@ -1,7 +1,27 @@
-"""From the bytes of a saved file to its text."""
+"""From the bytes of a saved file to a Document: its text, chapters, title, author and cover."""
 
-from tts_server.documents.plain_text import read_plain_text
+from collections.abc import Collection
+
+from tts_server.documents.choice import Choice
+from tts_server.documents.document import Chapter, Cover, Document
+from tts_server.documents.draft import Skipped
+from tts_server.documents.plain_text import draft_of_text, read_plain_text
 from tts_server.documents.unsupported import check_kind
+
+__all__ = ["Chapter", "Cover", "Document", "Skipped", "decode_document", "document_of_text", "read_document"]
+
+
+def read_document(data: bytes, name: str, *, keep: Collection[str] = (), chapters: str | None = None) -> Document:
+    """Read a file. Raises InvalidInput, which cites `name`, for one that cannot be read aloud.
+
+    `keep` names kinds of text that are otherwise left out, or "all". `chapters` is a choice such as "1-3,5".
+    """
+    return Choice(keep, chapters).apply(draft_of_text(decode_document(data, name)))
+
+
+def document_of_text(text: str, *, keep: Collection[str] = (), chapters: str | None = None) -> Document:
+    """Like `read_document`, for plain text or Markdown that came as a string."""
+    return Choice(keep, chapters).apply(draft_of_text(text))
 
 
 def decode_document(data: bytes, name: str) -> str:

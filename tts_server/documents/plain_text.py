@@ -4,6 +4,7 @@ import re
 
 import chardet
 
+from tts_server.documents.draft import Draft, Piece
 from tts_server.documents.unsupported import unsupported
 
 # Each further encoding makes a short text more ambiguous. CP949 is Windows's superset of EUC-KR.
@@ -32,3 +33,10 @@ def read_plain_text(data: bytes, name: str) -> str:
         raise unsupported(name, "a binary file")
     text = data.decode(found["encoding"], "replace").rstrip("\x00\x1a")
     return _FRONT_MATTER.sub("", _LINE_END.sub("\n", text))
+
+
+def draft_of_text(text: str) -> Draft:
+    headings = list(re.finditer(r"(?m)^(?:# +(.+)|((?:Chapter|CHAPTER) \w+.{0,60}))$", text))
+    ends = [*(heading.start() for heading in headings), len(text)]
+    chapters = [Piece(text[h.start() : end], chapter=h[1] or h[2]) for h, end in zip(headings, ends[1:], strict=True)]
+    return Draft([Piece(text[: ends[0]]), *chapters])

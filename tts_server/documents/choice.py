@@ -1,0 +1,93 @@
+"""Which parts of a document the caller wants to hear."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from tts_server.documents.document import Chapter, Document
+from tts_server.documents.draft import Draft, Skipped
+from tts_server.errors import InvalidInput
+
+_RANGE = re.compile(r"\s*(\d{1,6})\s*(?:([-–])\s*(\d{1,6})?\s*)?")
+
+
+@dataclass
+class _Section:
+    """A chapter, or without a title what comes before the first one."""
+
+    title: str | None
+    texts: list[str] = field(default_factory=list)
+
+
+class Choice:
+    """Made before a file is read, so that a mistake in it is refused at once."""
+
+    def __init__(self, keep: Collection[str], chapters: str | None) -> None:
+        self._kept = _kinds_named(keep)
+        self._ranges = None if chapters is None else [_read_range(part, chapters) for part in chapters.split(",")]
+
+    def apply(self, draft: Draft) -> Document:
+        sections = [_Section(None)]
+        left_out: Counter[str] = Counter()
+        for piece in draft.pieces:
+            if piece.kind and piece.kind not in self._kept:
+                left_out[piece.kind.value] += len(piece.text.split())
+                continue
+            if piece.chapter is not None:
+                sections.append(_Section(piece.chapter))
+            sections[-1].texts.append(piece.text)
+        text, chapters = _joined(self._chosen(sections))
+        return Document(text, draft.title, draft.author, draft.language, draft.cover, chapters, dict(+left_out))
+
+    def _chosen(self, sections: list[_Section]) -> list[_Section]:
+        if self._ranges is None:
+            return sections
+        count = len(sections) - 1
+        highest = max(last or first for first, last in self._ranges)
+        if not count:
+            raise InvalidInput("The text has no chapters to choose from. Leave `chapters` out.", field="chapters")
+        if highest > count:
+            raise InvalidInput(
+                f"There is no chapter {highest}: the last is number {count}, {sections[-1].title!r}. "
+                "`tts-server text --list-chapters` shows them all.",
+                field="chapters",
+            )
+        return [
+            section
+            for number, section in enumerate(sections)
+            if any(first <= number and (last is None or number <= last) for first, last in self._ranges)
+        ]
+
+
+def _joined(sections: list[_Section]) -> tuple[str, tuple[Chapter, ...]]:
+    chapters, start = [], 0
+    for section in sections:
+        if section.title is not None:
+            chapters.append(Chapter(section.title, start))
+        start += sum(map(len, section.texts))
+    return "".join(text for section in sections for text in section.texts), tuple(chapters)
+
+
+def _kinds_named(keep: Collection[str]) -> set[str]:
+    entries = [keep] if isinstance(keep, str) else keep
+    names = {name.strip().lower().replace("-", "_") for entry in entries for name in entry.split(",")} - {""}
+    if unknown := names - {*Skipped, "all"}:
+        raise InvalidInput(
+            f"{min(unknown)[:50]!r} is not a kind of text to keep. Choose from {', '.join(Skipped)} and all.",
+            field="keep",
+        )
+    return set(Skipped) if "all" in names else names
+
+
+def _read_range(part: str, whole: str) -> tuple[int, int | None]:
+    """The first and the last chapter of `2`, `2-5` or `2-`."""
+    if match := _RANGE.fullmatch(part):
+        first = int(match[1])
+        last = int(match[3]) if match[3] else None if match[2] else first
+        if last is None or first <= last:
+            return first, last
+    raise InvalidInput(
+        f"{whole[:50]!r} is not a choice of chapters. Give numbers and rising ranges, such as 1-3,5 or 4-.",
+        field="chapters",
+    )

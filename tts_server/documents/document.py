@@ -1,0 +1,42 @@
+"""What is read from a file."""
+
+from bisect import bisect_right
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Cover:
+    """The picture on a book's front."""
+
+    data: bytes = field(repr=False)
+    media_type: str
+    """`image/jpeg` or `image/png`."""
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """A chapter runs from `start`, an offset in the document's text, to the start of the next one."""
+
+    title: str
+    start: int
+
+
+@dataclass(frozen=True)
+class Document:
+    """The words to read aloud, and what is known about them."""
+
+    text: str = field(repr=False)
+    """Markdown with pause marks."""
+    title: str | None = None
+    author: str | None = None
+    language: str | None = None
+    cover: Cover | None = None
+    chapters: tuple[Chapter, ...] = ()
+    """Text may come before the first one, such as a title page."""
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    """How many words of each kind are not in `text`."""
+
+    def chapter_at(self, offset: int) -> Chapter | None:
+        begun = bisect_right(self.chapters, offset, key=lambda chapter: chapter.start)
+        return self.chapters[begun - 1] if begun else None

@@ -1,0 +1,36 @@
+"""What the reader of a format hands on: all of a file's words, with a label on those that a narrator skips."""
+
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+from tts_server.documents.document import Cover
+
+
+class Skipped(StrEnum):
+    """The kinds of text that are left out unless the caller keeps them."""
+
+    CONTENTS = auto()
+    NOTES = auto()
+    PAGE_NUMBERS = auto()
+    LINE_NUMBERS = auto()
+    RUNNING_HEADS = auto()
+    GUTENBERG = auto()
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A stretch of the text. The pieces that are kept are joined with nothing between them."""
+
+    text: str
+    kind: Skipped | None = None
+    chapter: str | None = None
+    """The title of the chapter that starts here."""
+
+
+@dataclass(frozen=True)
+class Draft:
+    pieces: list[Piece]
+    title: str | None = None
+    author: str | None = None
+    language: str | None = None
+    cover: Cover | None = None
