@@ -37,6 +37,14 @@ def test_what_is_no_markup_does_not_delay_its_sentence(held):
     assert len(Segmenter(TextRules(), streamed=True).feed(held)) == 1
 
 
+def test_a_script_that_is_only_mentioned_does_not_hide_the_code_after_it():
+    assert said("Add <script> first.\n\n" + "count = next;\n" * 400).count("count") == 400
+
+
+def test_a_tag_after_a_long_blank():
+    assert said(f"Go {' ' * 400}</b> on.") == "Go on."
+
+
 def test_a_flush_ends_an_open_block():
     segmenter = Segmenter(TextRules(), streamed=True)
     assert segmenter.feed("<think>Never closed. Is it? ") == []
@@ -52,6 +60,7 @@ def test_a_flush_ends_an_open_block():
         (f"![A dot.](data:image/png;base64,{DATA})", "A dot. "),
         (f'<img src="data:image/png;base64,{DATA}" alt="A dot.">', "A dot. "),
         (f'<svg><path d="{"M10 20.5L30 40" * 1000}"/></svg>', ""),
+        (f"[![Go.](/{'a/' * 500})](https://example.org)", "Go. "),
         (f'<a href="/{"a/" * 1500}">Go.</a>', "Go. "),
     ],
     ids=lambda value: value[:12],

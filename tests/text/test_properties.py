@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.text.reading import TAGS, read, said, segments
+from tts_server.text import Segment, Segmenter, TextRules
 
 WORDS = """the cat sat, The Bob I Dr. St. No. no. p.m. e.g. U.S. etc. May Sept. 3 12. 1987 0 $ $4.50 % km 1/2 7:05 II
     . ! ? ... , ; : - — " “ ” « » ( ) [ ] < > * ** _ ` ``` # | / \\ 。 你好 ， । 🎉 ½ ² é &amp; example.com"""
@@ -43,6 +44,15 @@ def check_segments_are_sound(text, streamed, max_seconds):
         assert not any(unicodedata.category(character).startswith("C") for character in segment.spoken)
         assert set(re.findall(r"<([^<>\s]*)>", segment.spoken)) <= TAGS
         done = segment.end
+
+
+@settings(max_examples=40)
+@given(st.lists(texts, max_size=3), st.sampled_from(["en", "de", "fr", "zh"]))
+def test_a_flush_may_come_anywhere(pieces, language):
+    segmenter = Segmenter(TextRules(language), streamed=True)
+    found = [item for piece in pieces for item in segmenter.feed(piece) + segmenter.flush()]
+    assert all(item.text == "".join(pieces)[item.start : item.end] for item in found if isinstance(item, Segment))
+    assert segmenter.finish() == []
 
 
 @settings(max_examples=60)

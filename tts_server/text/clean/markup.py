@@ -70,6 +70,7 @@ _RULES = (
     _angle_brackets,
     swap(r"(?<=[\w)\]])([<>])(?=[^\W\d]|\()", r" \1 ", needs="[<>]"),
     _asterisks,
+    # A backtick parts two words, unless it stands for an apostrophe or comes before an ending.
     swap(r"(?<=\w)`+(?=\w\w\w)", " ", needs="`"),
     swap(r"`+|~~+|(?<![^\W_])_++|(?<!_)_++(?![^\W_])|(?<![\w=])==(?=\w)|(?<=\w)==(?![\w=])", "", needs="[`~_=]"),
     _square_brackets,

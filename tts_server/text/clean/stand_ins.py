@@ -20,7 +20,7 @@ _DISGUISES = "\x06\x07\x08\x0e\x0f\x10\x11\x12\x13\x14\x15\x16\x17"
 _DISGUISE = dict(zip(_MARKS, _DISGUISES, strict=True))
 _REVEAL = str.maketrans(_DISGUISES, _MARKS)
 _STAND_IN = re.compile(f"[{STAND_INS}]")
-_MAY_BE_MARKUP = re.compile(rf"[<\[{{(*_&:;|{STAND_INS}]|[.!?](?=\w)")
+_MAY_BE_MARKUP = re.compile(rf"[<\[{{(*_&:;|{STAND_INS}]|[.!?](?=\w\w)")
 CELL_BORDER = _DISGUISE["|"]
 
 

@@ -14,6 +14,7 @@ from tts_server.text.languages import speller_for
 from tts_server.text.rules import TextRules
 from tts_server.text.traced import Traced
 
+# One set of characters is quick to look for. The D is that of the face `xD`.
 _HAS_MARKUP = re.compile(rf"[<>\[\]{{(（【*_`~\\=:;^D{notes.RAISED_DIGITS}{STAND_INS}](?<![^xX]D)")
 
 

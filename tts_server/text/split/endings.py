@@ -202,7 +202,7 @@ def _library_splits(language: str, word: str, following: str) -> bool:
 
 
 def _last_word(text: str) -> str:
-    return text[-_LOOKBACK:].rsplit(maxsplit=1)[-1] if text.strip() else ""
+    return "".join(text[-_LOOKBACK:].rsplit(maxsplit=1)[-1:])
 
 
 def _bare(word: str) -> str:

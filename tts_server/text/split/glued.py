@@ -18,6 +18,7 @@ _JOINT = re.compile(rf"(?P<word>[^\s.!?…]\S*?)(?P<stop>[.!?…]++)(?P<marks>[{
 _NEXT = re.compile(rf"(?P<word>[¿¡$]?(?:[^\W_]|[{DEVANAGARI}])*+)(?P<after>.{{0,2}})", re.DOTALL)
 _GOES_ON_AS_A_NAME = re.compile(r"[(\[_@/\\=<]|[.:][a-z\d:]")
 _IS_ADDRESS = re.compile(r"[/\\@=_]|\w\.\w")
+_AMOUNT_OR_TIME = re.compile(r"[$£€]?[\d.,/:]+%?|[\d:]*[ap]\.m")
 _PARTS_OF_NAMES = words(
     """ai app co com css csv dev doc docx edu exe gif gov html io jpeg jpg js json md net org pdf png py ts txt uk xls
     xlsx xml zip"""
@@ -43,7 +44,7 @@ def find_glued_end(before: str, after: str, language: str, *, final: bool) -> in
         return 0
     end = len(before) - len(joint["marks"]) + _closing_length(before, joint["marks"])
     is_end = ends_sentence(before[:end], before[end:] + after, language, final=final)
-    return is_end if is_end is None else end * is_end
+    return None if is_end is None else end if is_end else 0
 
 
 def _may_be_glued(joint: re.Match[str], first: str, earlier: list[str]) -> bool:
@@ -52,21 +53,22 @@ def _may_be_glued(joint: re.Match[str], first: str, earlier: list[str]) -> bool:
         return bool(earlier and word.isalpha() and word.islower() and re.search("[aeiouy].|.[aeiouy]", word))
     if first.isalpha() and not first.isupper():  # A script without capitals has to be told by its endings.
         return word[-1] in "다요까죠" or (joint["stop"] != "." and not word.isascii())
-    return word[-1] not in "([{/\\=<>-" or word.endswith(">")
+    return word[-1] not in "([{/\\=<-"
 
 
 def _starts_sentence(upcoming: re.Match[str], joint: re.Match[str], earlier: list[str]) -> bool:
+    """Whether the two words are more likely of two sentences than of one name, address or number."""
     word, following = joint["word"].lstrip("\"“'‘(*").replace(GAP, ""), upcoming["word"]
     if following[0] in "$0123456789":
         return following[-1].isdecimal() and (following[0] == "$" or upcoming["after"].lstrip(".")[:1] == " ")
     if _GOES_ON_AS_A_NAME.match(upcoming["after"]) or word in _NAMESPACES:
         return False
     if len(following) == 1 and following.isascii():  # Not `U.S.A`, `A.I` or `section 3.A`.
-        is_word = following == "I" or (following in "AEY" and not word[-1].isdecimal())
+        is_word = following == "I" or (following in "AEY" and not word[-1:].isdecimal())
         return is_word and len(word.rpartition(".")[2]) > 1 and upcoming["after"][:1] in (" ", "'", "’")
     if following in SENTENCE_OPENERS:
         return True
-    if _IS_ADDRESS.search(word) and not re.fullmatch(r"[$£€]?[\d.,/:]+%?|[\d:]*[ap]\.m", word):
+    if _IS_ADDRESS.search(word) and not _AMOUNT_OR_TIME.fullmatch(word):
         return False
     if joint["stop"] != "." or joint["marks"]:
         return True

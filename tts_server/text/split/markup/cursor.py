@@ -4,6 +4,7 @@ import re
 from collections.abc import Generator
 from typing import TypeVar
 
+from tts_server.text.clean.stand_ins import GAP
 from tts_server.text.traced import Span
 
 _Result = TypeVar("_Result")
@@ -23,7 +24,7 @@ class Cursor:
         self._position = 1
         self._passed: list[str] = []
         self.before = "\n\n"
-        """The end of what has been passed on."""
+        """The end of what has been passed on. A long address or tag counts as one gap."""
         self.offset = 0
         self.ended = False
         """While this is set, nothing waits for more text."""
@@ -39,7 +40,7 @@ class Cursor:
     def pass_on(self, shown: str) -> None:
         """Move past as many characters as `shown` has, and pass it on in their place."""
         self._passed.append(shown)
-        self.before = (self.before + shown)[-_MEMORY:]
+        self.before = (self.before + (shown.rstrip(GAP) + GAP if shown.endswith(GAP) else shown))[-_MEMORY:]
         self._position += len(shown)
         self.offset += len(shown)
 

@@ -32,7 +32,7 @@ _REASONING_SUMMARY = re.compile(
     r"(?i)\s*<summary>(?:<\w+>)?\W*(?:thinking|thoughts?|thought (?:for .*|process)|reasoning)\W*"
 )
 _REASONING_TYPES = ("reasoning", "tool_calls", "code_interpreter")
-_MARK = re.compile(r"(?i)\W*(?:(?:note|p|pg|page)\W*)?(?:\d{1,4}(?:\W{1,3}\d{1,3})*|[a-z]|[ivxlc]{1,8})?\W*")
+_MARK = re.compile(r"(?i)\W*+(?:(?:note|p|pg|page)\W*+)?(?:\d{1,4}(?:\W{1,3}\d{1,3})*|[a-z]|[ivxlc]{1,8})?\W*")
 _ANY_TAG = re.compile(r"<[^<>]*>")
 _EXPONENT = re.compile(r"[-−+]?\d+")
 _RAISED = str.maketrans("0123456789-−+", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻" + GAP)
@@ -93,7 +93,7 @@ class HtmlReader:
         """A script or a style sheet may be of any length, as long as it does not read like prose."""
         closer = rf"</{tag.name}\s{{0,9}}>"
         while not (end := (yield from self._find_closer(cursor, tag.name, closer, _MAX_LENGTH))):
-            held = yield from cursor.peek(_MAX_LENGTH)
+            held = "" if cursor.follows(_IN_A_SENTENCE) else (yield from cursor.peek(_MAX_LENGTH))
             if len(held) < _MAX_LENGTH or not _is_code_or_data(held):
                 return
             del self._unclosed_until[tag.name]
