@@ -14,6 +14,7 @@ from tests.surface.errors import bad_request_surface, server_state_surface
 from tests.surface.http import http_surface
 from tests.surface.lines import AUTHORIZED, KEY, MAX_TEXT_LENGTH
 from tests.surface.sockets import socket_surface
+from tests.surface.voice_agents import voice_agent_surface
 from tts_server import errors
 from tts_server.alignment.timing import SpokenSegment, SpokenWord
 from tts_server.api.app import create_app
@@ -73,7 +74,12 @@ def wire_surface():
     with running_server(tone={}, api_keys=[KEY], max_text_length=MAX_TEXT_LENGTH, wyoming_port=port) as server:
         server.wyoming_port = port
         server.http.headers.update(AUTHORIZED)
-        return {*http_surface(server), *socket_surface(server), *bad_request_surface(server)}
+        return {
+            *http_surface(server),
+            *socket_surface(server),
+            *bad_request_surface(server),
+            *voice_agent_surface(server),
+        }
 
 
 async def test_nothing_promised_is_gone_and_nothing_is_offered_by_accident(tmp_path):

@@ -47,6 +47,19 @@ def test_unknown_fields_and_nulls_are_ignored(server):
     assert speak(server, response_format="pcm", **extras).content == tone_pcm(HELLO)
 
 
+def test_without_streaming_a_wav_has_exact_sizes(server):
+    reply = speak(server, response_format="wav", stream=False)
+    size, pcm = len(reply.content), tone_pcm(HELLO)
+    assert (reply.headers["content-length"], reply.headers["x-finish-reason"]) == (str(size), "complete")
+    assert reply.content[:8] == b"RIFF" + (size - 8).to_bytes(4, "little")
+    assert reply.content.endswith(b"data" + len(pcm).to_bytes(4, "little") + pcm)
+
+
+def test_without_streaming_a_late_failure_is_an_ordinary_error(server):
+    reply = speak(server, "It is broken.", stream=False)
+    assert (reply.status_code, reply.json()["error"]["type"]) == (502, "server_error")
+
+
 def test_speed_shortens_the_speech(server):
     assert_says(decode(speak(server, speed=2, response_format="wav").content), HELLO, speed=2)
 

@@ -173,6 +173,14 @@ async def test_rays_own_refusal_becomes_ours(make_client):
     assert client.refusal == (429, "overloaded")
 
 
+@pytest.mark.parametrize(("path", "field"), [("/tts/bytes", "error_code"), ("/v1/speak", "err_code")])
+async def test_the_proxy_refuses_in_the_callers_dialect(path, field):
+    client = Client("http", path, headers=[(b"x-request-id", b"mine")])
+    await client.visit(proxy.Proxy(PlainTextResponse("Request dropped due to backpressure", 429)))
+    body = json.loads(client.received[1]["body"])
+    assert (body[field], body["request_id"]) == ("overloaded", "mine")
+
+
 async def test_a_replica_lost_before_its_reply_gives_an_error():
     async with replica() as (_, relay):
 

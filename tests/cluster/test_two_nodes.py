@@ -1,5 +1,6 @@
 """The tests share one cluster, in which each replica speaks two streams at once and queues none."""
 
+import base64
 import contextlib
 import itertools
 import json
@@ -11,6 +12,7 @@ import httpx
 import psutil
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.sync.client import connect as open_socket
 
 from testbed.server import eventually
 from testbed.tone import tone_pcm
@@ -112,6 +114,47 @@ def test_audio_arrives_whole_on_a_socket_and_in_a_file(cluster, replicas, stack)
     reply = cluster.http.post("/v1/synthesize", json=body, headers={"X-Request-Id": "mine"})
     assert reply.content.count(tone_pcm(text)) == 6
     assert reply.headers.get_list("x-request-id") == ["mine"]
+
+
+def test_cartesia_is_spoken_and_cancelled(cluster, replicas, stack):
+    text, key = SENTENCE.strip(), {"X-API-Key": "sesame"}
+    settings = {"output_format": {"container": "raw", "encoding": "pcm_s16le", "sample_rate": 24_000}}
+    assert cluster.http.post("/tts/bytes", json={"transcript": text, **settings}).content == tone_pcm(text)
+    assert cluster.http.get("/voices").json()["data"][0]["id"] == "tara"
+    socket = stack.enter_context(open_socket(f"{cluster.ws_url}/tts/websocket", additional_headers=key, proxy=None))
+    socket.send(json.dumps({"context_id": "cut", "transcript": SENTENCE * 100, **settings}))
+    assert json.loads(socket.recv(30))["type"] == "chunk"
+    socket.send(json.dumps({"context_id": "cut", "cancel": True}))
+    socket.send(json.dumps({"context_id": "whole", "transcript": "Hi there.", "add_timestamps": True, **settings}))
+    replies = itertools.takewhile(lambda reply: not reply["done"], map(json.loads, iter(partial(socket.recv, 30), "")))
+    whole = list(itertools.dropwhile(lambda reply: reply["context_id"] == "cut", replies))
+    assert b"".join(base64.b64decode(reply.get("data", "")) for reply in whole) == tone_pcm("Hi there.")
+    timed = [reply["word_timestamps"] for reply in whole if reply["type"] == "timestamps"]
+    assert [word for each in timed for word in each["words"]] == ["Hi", "there."]
+
+
+def test_deepgram_is_spoken_and_cleared(cluster, replicas, stack):
+    text = SENTENCE.strip()
+    route, key = "/v1/speak?encoding=linear16&container=none", {"Authorization": "Token sesame"}
+    assert cluster.http.post(route, json={"text": text}, headers=key).content == tone_pcm(text)
+    socket = stack.enter_context(
+        open_socket(f"{cluster.ws_url}/v1/speak", subprotocols=["token", "sesame"], proxy=None)
+    )
+
+    def audio_before(kind):
+        audio = b""
+        while isinstance(frame := socket.recv(30), bytes):
+            audio += frame
+        assert json.loads(frame)["type"] == kind
+        return audio
+
+    assert (audio_before("Metadata"), socket.subprotocol) == (b"", "token")
+    socket.send(json.dumps({"type": "Speak", "text": SENTENCE * 100}))
+    assert tone_pcm(text).startswith(socket.recv(30))
+    for message in ({"type": "Clear"}, {"type": "Speak", "text": "Hi there."}, {"type": "Flush"}):
+        socket.send(json.dumps(message))
+    audio_before("Cleared")
+    assert audio_before("Flushed") == tone_pcm("Hi there.")
 
 
 def test_streams_spread_over_both_and_the_rest_are_refused(cluster, replicas, stack):

@@ -30,7 +30,7 @@ def header_lines(label, response):
     return {f"header {label} {name}" for name in response.headers if name not in PLAIN_HEADERS}
 
 
-def _reply(label, response):
+def reply_lines(label, response):
     media_type = response.headers["content-type"].partition(";")[0] if response.raise_for_status().content else "empty"
     yield f"reply {label} is {response.status_code} {media_type}"
     yield from header_lines(label, response)
@@ -44,18 +44,18 @@ def _reply(label, response):
 
 def _lists(http):
     for path in ("/health", "/ready", "/v1/voices", "/v2/voices", "/v1/models", "/v1/audio/voices", "/v1/audio/models"):
-        yield from _reply(f"GET {path}", http.get(path))
-    yield from _reply("GET /v1/models (xi-api-key)", http.get("/v1/models", headers={"xi-api-key": KEY}))
+        yield from reply_lines(f"GET {path}", http.get(path))
+    yield from reply_lines("GET /v1/models (xi-api-key)", http.get("/v1/models", headers={"xi-api-key": KEY}))
 
 
 def _speech(http):
     endings = ("", "/stream", "/with-timestamps", "/stream/with-timestamps")
     for route in ("/v1/synthesize", *(ELEVENLABS + ending for ending in endings)):
-        yield from _reply(f"POST {route}", http.post(route.format(voice_id="tara"), json={"text": "Hi."}))
+        yield from reply_lines(f"POST {route}", http.post(route.format(voice_id="tara"), json={"text": "Hi."}))
     timed = http.post("/v1/synthesize", json={"text": "Hi.", "timestamps": True})
-    yield from _reply("POST /v1/synthesize (timestamps)", timed)
+    yield from reply_lines("POST /v1/synthesize (timestamps)", timed)
     for label, fields in (("", {}), (" (sse)", {"stream_format": "sse"})):
-        yield from _reply(
+        yield from reply_lines(
             f"POST /v1/audio/speech{label}", http.post("/v1/audio/speech", json={"input": "Hi.", **fields})
         )
 
@@ -63,16 +63,16 @@ def _speech(http):
 def _jobs(server):
     http = server.http
     created = http.post("/v1/jobs", json={"text": "A runaway.", "timestamps": True})
-    yield from _reply("POST /v1/jobs", created)
+    yield from reply_lines("POST /v1/jobs", created)
     truncated, failed = created.headers["location"], http.post("/v1/jobs", content="Mute.").headers["location"]
     for job in (truncated, failed):
         job_on(server, job)
-        yield from _reply("GET /v1/jobs/{id}", http.get(job))
-    yield from _reply("GET /v1/jobs/{id}/audio", http.get(f"{truncated}/audio"))
-    yield from _reply("GET /v1/jobs/{id}/words", http.get(f"{truncated}/words"))
+        yield from reply_lines("GET /v1/jobs/{id}", http.get(job))
+    yield from reply_lines("GET /v1/jobs/{id}/audio", http.get(f"{truncated}/audio"))
+    yield from reply_lines("GET /v1/jobs/{id}/words", http.get(f"{truncated}/words"))
     for format in ("srt", "vtt"):
-        yield from _reply("GET /v1/jobs/{id}/captions", http.get(f"{truncated}/captions?format={format}"))
-    yield from _reply("DELETE /v1/jobs/{id}", http.delete(truncated))
+        yield from reply_lines("GET /v1/jobs/{id}/captions", http.get(f"{truncated}/captions?format={format}"))
+    yield from reply_lines("DELETE /v1/jobs/{id}", http.delete(truncated))
 
 
 def _metrics(exposition):

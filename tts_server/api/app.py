@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.types import Scope
 
 from tts_server.api import health, web
-from tts_server.api.dialects import elevenlabs, native, openai
+from tts_server.api.dialects import cartesia, deepgram, elevenlabs, native, openai
 from tts_server.api.errors import error_response
 from tts_server.api.middleware.auth import Authentication
 from tts_server.api.middleware.base import route_path
@@ -25,7 +25,7 @@ from tts_server.errors import TTSError
 from tts_server.speech.options import explain
 from tts_server.speech.service import Service
 
-DIALECTS = (native.DIALECT, openai.DIALECT, elevenlabs.DIALECT)
+DIALECTS = (native.DIALECT, openai.DIALECT, elevenlabs.DIALECT, cartesia.DIALECT, deepgram.DIALECT)
 """An error takes the form of the last one that claims its path."""
 OPEN_PATHS = r"/(health|ready|metrics|openapi\.json|web/.*)?"
 EXPOSED_HEADERS = (
@@ -59,7 +59,7 @@ def _middleware(service: Service) -> list[Middleware]:
     layers = [
         Middleware(SendDeadline, settings.client_timeout),
         Middleware(RequestIds),
-        Middleware(Refusals, _refuse),
+        Middleware(Refusals, refusal),
         Middleware(OriginCheck, settings, service.keys),
         Middleware(Authentication, service.keys, open_paths),
         Middleware(RequestLimits, service),
@@ -69,18 +69,20 @@ def _middleware(service: Service) -> list[Middleware]:
     return layers
 
 
-def _refuse(scope: Scope, error: TTSError) -> Response:
+def refusal(scope: Scope, error: TTSError) -> Response:
+    """The reply for `error`, in the dialect of the request's path."""
     dialect = next(dialect for dialect in reversed(DIALECTS) if route_path(scope).startswith(dialect.prefixes))
-    return error_response(error, dialect.error_body(error))
+    named = {dialect.request_id_field: scope["state"]["request_id"]} if dialect.request_id_field else {}
+    return error_response(error, {**dialect.error_body(error), **named})
 
 
 async def _no_such_route(request: Request, problem: HTTPException) -> Response:
     code = problem.detail.lower().replace(" ", "_")
-    response = _refuse(request.scope, TTSError(f"{problem.detail}. /openapi.json lists the routes.", code=code))
+    response = refusal(request.scope, TTSError(f"{problem.detail}. /openapi.json lists the routes.", code=code))
     response.status_code = problem.status_code
     response.headers.update(problem.headers or {})
     return response
 
 
 async def _invalid_parameter(request: Request, problem: RequestValidationError) -> Response:
-    return _refuse(request.scope, explain(problem.errors()))
+    return refusal(request.scope, explain(problem.errors()))

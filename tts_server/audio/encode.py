@@ -4,9 +4,11 @@ import io
 import struct
 from typing import BinaryIO, cast
 
-from tts_server.audio.formats import PLAIN_PCM, Encoding
+from tts_server.audio.formats import PLAIN_PCM, Encoding, SampleType
 
 UNKNOWN_SIZE = 0xFFFFFFFF
+# WAV's number for each type of sample, and the bytes in one.
+_WAV_SAMPLES: dict[SampleType, tuple[int, int]] = {"s16le": (1, 2), "f32le": (3, 4), "alaw": (6, 1), "mulaw": (7, 1)}
 
 
 class StreamEncoder:
@@ -15,8 +17,8 @@ class StreamEncoder:
     def __init__(self, encoding: Encoding) -> None:
         self._output = _Pipe()
         if encoding.name == "wav":
-            self._output.write(_endless_wav_header(encoding.sample_rate))
-            encoding = Encoding("pcm", encoding.sample_rate)
+            self._output.write(_endless_wav_header(encoding.sample_type, encoding.sample_rate))
+            encoding = Encoding.headerless(encoding.sample_type, encoding.sample_rate)
         self._muxer = None
         if encoding != PLAIN_PCM:
             from tts_server.audio.ffmpeg import Muxer
@@ -48,8 +50,7 @@ class _Pipe:
         return data
 
 
-def _endless_wav_header(rate: int) -> bytes:
-    mono_16_bit = struct.pack("<HHIIHH", 1, 1, rate, rate * 2, 2, 16)
-    return struct.pack(
-        "<4sI4s4sI16s4sI", b"RIFF", UNKNOWN_SIZE, b"WAVE", b"fmt ", len(mono_16_bit), mono_16_bit, b"data", UNKNOWN_SIZE
-    )
+def _endless_wav_header(sample_type: SampleType, rate: int) -> bytes:
+    tag, size = _WAV_SAMPLES[sample_type]
+    mono = struct.pack("<HHIIHH", tag, 1, rate, rate * size, size, 8 * size)
+    return struct.pack("<4sI4s4sI16s4sI", b"RIFF", UNKNOWN_SIZE, b"WAVE", b"fmt ", 16, mono, b"data", UNKNOWN_SIZE)

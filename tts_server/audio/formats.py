@@ -1,6 +1,6 @@
 """The audio formats on offer, and what each needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -8,6 +8,7 @@ from tts_server.errors import InvalidInput
 from tts_server.pcm import SAMPLE_RATE
 
 FormatName = Literal["pcm", "wav", "mp3", "opus", "aac", "flac", "mulaw", "alaw"]
+SampleType = Literal["s16le", "f32le", "mulaw", "alaw"]
 
 MIN_RATE = 8_000
 MAX_RATE = 48_000
@@ -47,6 +48,14 @@ class Encoding:
     name: FormatName = "pcm"
     sample_rate: int = SAMPLE_RATE
     bit_rate: int | None = None
+    sample_type: SampleType = "s16le"
+    """What a stream of pcm or wav holds, by FFmpeg's name. Only other vendors' dialects offer a choice."""
+
+    @classmethod
+    def headerless(cls, sample_type: SampleType, sample_rate: int) -> "Encoding":
+        if sample_type == "mulaw" or sample_type == "alaw":
+            return cls(sample_type, sample_rate)
+        return cls("pcm", sample_rate, sample_type=sample_type)
 
     def __post_init__(self) -> None:
         rates = self.format.rates
@@ -56,6 +65,8 @@ class Encoding:
 
     @property
     def format(self) -> Format:
+        if self.name == "pcm" and self.sample_type != "s16le":
+            return replace(FORMATS["pcm"], container=self.sample_type, codec=f"pcm_{self.sample_type}")
         return FORMATS[self.name]
 
 

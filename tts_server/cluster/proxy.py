@@ -7,8 +7,9 @@ from collections import deque
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tts_server.api.errors import error_response
+from tts_server.api.app import refusal
 from tts_server.api.middleware.base import route_path
+from tts_server.api.middleware.request_ids import request_id_for
 from tts_server.cluster.link import (
     MAY_PASS,
     PASSED,
@@ -176,7 +177,8 @@ class _Exchange:
             return
         lost = EngineUnavailable("The replica was lost. Try again, and another will answer.")
         if self._last_sent is None:
-            await error_response(lost if self._terms else self._refusal)(self._scope, self._receive, self._to_client)
+            named = {**self._scope, "state": {"request_id": request_id_for(self._scope)}}
+            await refusal(named, lost if self._terms else self._refusal)(self._scope, self._receive, self._to_client)
         elif self._last_sent in ("websocket.accept", "websocket.send"):
             await self._to_client({"type": "websocket.close", "code": INTERNAL_ERROR, "reason": lost.message})
 

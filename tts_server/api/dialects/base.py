@@ -23,3 +23,5 @@ class Dialect:
     error_body: Callable[[TTSError], Mapping[str, Any]]
     open_paths: tuple[str, ...]
     """Regular expressions for the paths that need no key."""
+    request_id_field: str | None = None
+    """Where its error bodies repeat the request's id, if they do."""

@@ -1,28 +1,35 @@
 """OpenAI's speech route, and the lists that its clients ask for."""
 
-import json
 from collections.abc import AsyncGenerator
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, WithJsonSchema
+from pydantic import BaseModel
 
 from tts_server.api.dialects.aliases import resolve_voice
 from tts_server.api.dialects.base import Dialect
 from tts_server.api.dialects.elevenlabs.lists import ElevenLabsModel, models_for
 from tts_server.api.dialects.native.rest import AUDIO_REPLY, list_voices
-from tts_server.api.dialects.vendors import MODEL_ID, SPEECH_ERRORS, ForeignModel, Speed, to_base64
+from tts_server.api.dialects.vendors import (
+    EVENT_STREAM,
+    MODEL_ID,
+    SPEECH_ERRORS,
+    ForeignModel,
+    Speed,
+    server_sent_event,
+    to_base64,
+)
 from tts_server.api.errors import describe, status_of
+from tts_server.api.transport.file_reply import spoken_file
 from tts_server.api.transport.requests import json_body, read_json, service_of
 from tts_server.api.transport.stream_reply import audio_bytes, spoken_stream
 from tts_server.audio.formats import FormatName
 from tts_server.errors import InvalidInput, TTSError
-from tts_server.speech.options import Options, parse
+from tts_server.speech.options import MAX_INSTRUCTIONS, Options, parse
 from tts_server.speech.utterance import Utterance
 
 router = APIRouter(tags=["OpenAI"])
 
-EVENT_STREAM = "text/event-stream"
 # Nothing here is billed by the token, but LiveKit fails without these keys.
 NO_USAGE = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
 _ERROR_TYPES = {
@@ -31,6 +38,7 @@ _ERROR_TYPES = {
     429: "rate_limit_error",
     502: "server_error",
     503: "server_error",
+    507: "server_error",
 }
 
 
@@ -41,12 +49,16 @@ class _VoiceId(ForeignModel):
 class OpenAISpeechRequest(ForeignModel):
     input: str
     """What to say."""
-    voice: str | Annotated[_VoiceId, WithJsonSchema(_VoiceId.model_json_schema())] | None = None
+    voice: str | _VoiceId | None = None
     """One of our voices, or one of OpenAI's names."""
+    instructions: str | None = None
+    """A description of the voice, for models that take one."""
     response_format: FormatName | None = None
     """mp3 by default."""
     speed: Speed | None = None
     stream_format: Literal["audio", "sse"] | None = None
+    stream: bool | None = None
+    """false gives a finished file, with exact sizes in its header."""
 
 
 class OpenAIError(BaseModel):
@@ -94,20 +106,26 @@ DIALECT = Dialect(router, ("/v1/audio/", "/v1/models"), _error_body, ("/v1/model
     openapi_extra=json_body(OpenAISpeechRequest),
     responses={
         200: {**AUDIO_REPLY, "content": {media_type: {} for media_type in (*AUDIO_REPLY["content"], EVENT_STREAM)}},
-        **{status: {"model": OpenAIErrorBody} for status in SPEECH_ERRORS},
+        **{status: {"model": OpenAIErrorBody} for status in (*SPEECH_ERRORS, 507)},
     },
 )
 async def create_speech(request: Request) -> Response:
-    """Audio as it is made, as bytes or as server-sent events. Other fields, such as model, are ignored."""
+    """Audio as it is made, as bytes or server-sent events, or a finished file. Fields such as model are ignored."""
     service = service_of(request)
     service.check_ready()
     body = await read_json(request, OpenAISpeechRequest)
     name = body.voice.id if isinstance(body.voice, _VoiceId) else body.voice
     voice = None if name is None else resolve_voice(service.engine.voices, name)
-    options = parse(Options, {"voice": voice, "speed": body.speed or 1.0, "format": body.response_format})
+    # Most models ignore instructions, so their length alone is no reason to refuse a request.
+    instructions = (body.instructions or "")[:MAX_INSTRUCTIONS] or None
+    given = {"voice": voice, "instructions": instructions, "speed": body.speed or 1.0, "format": body.response_format}
+    options = parse(Options, given)
+    encoding = options.encoding("mp3")
     if body.stream_format == "sse":
-        return spoken_stream(request, body.input, options, options.encoding("mp3"), _events, EVENT_STREAM)
-    return spoken_stream(request, body.input, options, options.encoding("mp3"))
+        return spoken_stream(request, body.input, options, encoding, _events, EVENT_STREAM)
+    if body.stream is False:
+        return await spoken_file(request, body.input, options, encoding)
+    return spoken_stream(request, body.input, options, encoding)
 
 
 @router.get("/v1/audio/voices")
@@ -133,9 +151,5 @@ async def list_models(request: Request) -> OpenAIModelList | list[ElevenLabsMode
 
 async def _events(utterance: Utterance) -> AsyncGenerator[bytes, None]:
     async for audio in audio_bytes(utterance):
-        yield _event(type="speech.audio.delta", audio=to_base64(audio))
-    yield _event(type="speech.audio.done", usage=NO_USAGE, finish_reason=utterance.reason)
-
-
-def _event(**fields: object) -> bytes:
-    return f"data: {json.dumps(fields)}\n\n".encode()
+        yield server_sent_event({"type": "speech.audio.delta", "audio": to_base64(audio)})
+    yield server_sent_event({"type": "speech.audio.done", "usage": NO_USAGE, "finish_reason": utterance.reason})

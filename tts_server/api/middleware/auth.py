@@ -9,6 +9,8 @@ from starlette.types import Receive, Scope, Send
 from tts_server.api.middleware.base import Middleware, route_path
 from tts_server.keys import Keyring
 
+KEY_SCHEMES = ("bearer", "token")
+
 
 @dataclass
 class Authentication(Middleware):
@@ -27,7 +29,13 @@ class Authentication(Middleware):
         await self.app(scope, receive, send)
 
 
+def key_subprotocol(headers: Headers) -> tuple[str, str] | tuple[None, None]:
+    """A browser cannot give a socket headers, so Deepgram's clients offer a scheme and a key as two subprotocols."""
+    scheme, _, key = headers.get("sec-websocket-protocol", "").partition(",")
+    return (scheme, key.strip()) if key and scheme.lower() in KEY_SCHEMES else (None, None)
+
+
 def _presented_key(headers: Headers) -> str | None:
     scheme, _, token = headers.get("authorization", "").partition(" ")
-    bearer = token.strip() if scheme.lower() == "bearer" else None
-    return bearer or headers.get("xi-api-key") or headers.get("x-api-key") or None
+    authorization = token.strip() if scheme.lower() in KEY_SCHEMES else None
+    return authorization or headers.get("xi-api-key") or headers.get("x-api-key") or key_subprotocol(headers)[1]

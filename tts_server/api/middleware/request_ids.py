@@ -17,10 +17,18 @@ REPLACED_HEADER = "X-Request-Id-Replaced"
 _ADVICE = f"Send an id of at most {MAX_ID_LENGTH} printable ASCII characters."
 
 
+def request_id_for(scope: Scope) -> str:
+    """The caller's own, if it is safe to repeat, or else a new one."""
+    return given if SAFE_REQUEST_ID.fullmatch(given := _given_id(scope)) else new_request_id()
+
+
+def _given_id(scope: Scope) -> str:
+    return Headers(scope=scope).get("x-request-id", "")
+
+
 class RequestIds(Middleware):
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        given = Headers(scope=scope).get("x-request-id", "")
-        request_id = given if SAFE_REQUEST_ID.fullmatch(given) else new_request_id()
+        given, request_id = _given_id(scope), request_id_for(scope)
         scope["state"] = {**scope.get("state", {}), "request_id": request_id}
         headers = [(b"x-request-id", request_id.encode())]
         if given and given != request_id:

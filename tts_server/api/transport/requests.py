@@ -42,8 +42,21 @@ async def read_json(request: Request, model: type[Model]) -> Model:
 
 
 def json_body(model: type[BaseModel]) -> dict[str, Any]:
-    """The `openapi_extra` of a route that calls `read_json` with a model that nests no other."""
-    return {"requestBody": {"required": True, "content": {"application/json": {"schema": model.model_json_schema()}}}}
+    """The `openapi_extra` of a route that calls `read_json`."""
+    schema = model.model_json_schema()
+    schema = _written_out(schema, schema.pop("$defs", {}))
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
+
+
+def _written_out(part: Any, definitions: dict[str, Any]) -> Any:
+    """With each nested model in place of its reference, which would lead nowhere in the app's schema."""
+    if isinstance(part, list):
+        return [_written_out(each, definitions) for each in part]
+    if not isinstance(part, dict):
+        return part
+    if "$ref" in part:
+        part = definitions[part["$ref"].rpartition("/")[2]] | part
+    return {name: _written_out(value, definitions) for name, value in part.items() if name != "$ref"}
 
 
 async def while_connected(request: Request, work: Coroutine[Any, Any, Value]) -> Value:

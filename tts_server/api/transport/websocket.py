@@ -10,13 +10,14 @@ from typing import Any
 from starlette.websockets import WebSocket
 
 from tts_server.api.errors import ClientGone
+from tts_server.api.middleware.auth import key_subprotocol
 from tts_server.api.transport.connection import Connection
 from tts_server.api.transport.conversation import AnyTurn, Conversation
 from tts_server.api.transport.json_input import parse_json_object
 from tts_server.api.transport.requests import service_of, trace_headers_of
 from tts_server.api.transport.socket_shares import SocketShares
 from tts_server.callers import Caller
-from tts_server.errors import InvalidInput
+from tts_server.errors import InvalidInput, Unauthorized
 
 LOGIN_TIMEOUT = 10.0
 
@@ -44,7 +45,8 @@ class WebSocketConversation(Conversation[JsonObject, Frame, AnyTurn]):
                 self._shares.enter_stranger(self)
             else:
                 self._admit(self.caller)
-            await self._websocket.accept()
+            scheme, _ = key_subprotocol(self._websocket.headers)
+            await self._websocket.accept(subprotocol=scheme)
             await super().run()
         finally:
             self._shares.leave(self)
@@ -65,6 +67,17 @@ class WebSocketConversation(Conversation[JsonObject, Frame, AnyTurn]):
         if self.connection.close_code is None:
             self._admit(self.service.keys.authenticate(self.key_in(message)))
         return message
+
+
+class KeyedConversation(WebSocketConversation[AnyTurn]):
+    """For a protocol that has no message to log in with: a handshake without a key is refused."""
+
+    def __init__(self, websocket: WebSocket) -> None:
+        super().__init__(websocket)
+        self.caller = self.caller or self.service.keys.authenticate(None)
+
+    def key_in(self, message: JsonObject) -> str:
+        raise Unauthorized("This server needs an API key. Send it in a header.")
 
 
 class _Socket(Connection[JsonObject, Frame]):

@@ -1,0 +1,48 @@
+"""`POST /v1/speak`."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from tts_server.api.dialects.deepgram.errors import DeepgramErrorBody
+from tts_server.api.dialects.deepgram.options import RestQuery
+from tts_server.api.dialects.native.rest import AUDIO_REPLY
+from tts_server.api.dialects.vendors import MODEL_ID, SPEECH_ERRORS, ForeignModel
+from tts_server.api.transport.requests import json_body, read_json, service_of
+from tts_server.api.transport.stream_reply import spoken_stream
+from tts_server.errors import InvalidInput
+
+router = APIRouter()
+
+
+class DeepgramSpeechRequest(ForeignModel):
+    text: str
+    """What to say."""
+
+
+@router.post(
+    "/v1/speak",
+    response_class=Response,
+    openapi_extra=json_body(DeepgramSpeechRequest),
+    responses={200: AUDIO_REPLY, **{status: {"model": DeepgramErrorBody} for status in SPEECH_ERRORS}},
+)
+async def speak(request: Request, query: Annotated[RestQuery, Query()]) -> Response:
+    """Audio as it is made. A body of the type text/plain is the text itself."""
+    service = service_of(request)
+    service.check_ready()
+    if request.query_params.get("callback"):
+        raise InvalidInput("This server makes no callbacks. Leave callback out, and read the reply.", field="callback")
+    text = await _text_of(request)
+    reply = spoken_stream(request, text, query.options(service.engine.voices), query.audio_encoding())
+    about = {"dg-request-id": request.state.request_id, "dg-model-name": MODEL_ID, "dg-char-count": str(len(text))}
+    reply.headers.update(about)
+    return reply
+
+
+async def _text_of(request: Request) -> str:
+    if not request.headers.get("content-type", "").lower().startswith("text/plain"):
+        return (await read_json(request, DeepgramSpeechRequest)).text
+    try:
+        return (await request.body()).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InvalidInput("The text is not UTF-8. Encode it so, or send JSON.", field="text") from None
