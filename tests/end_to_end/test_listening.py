@@ -1,11 +1,14 @@
 """Real speech and the real aligner, through the server."""
 
 import base64
+import subprocess
+import sys
 from contextlib import aclosing
 from dataclasses import replace
 
 import pytest
 
+from testbed.server import ROOT
 from tests.support.hearing import assert_heard, words_heard
 from tests.support.live_app import live_app
 from tests.support.stream_client import stream_client
@@ -58,3 +61,12 @@ def test_a_number_that_is_still_playing_has_not_been_heard(piper_server):
         for played_ms, heard in ((number["end_ms"] - 300, "Please call"), (number["end_ms"], TEXT[:24])):
             client.send("cancel", id="a", played_ms=played_ms)
             assert client.receive()["heard_text"] == heard
+
+
+def test_the_sample_agent_s_history_has_what_its_caller_heard(piper_server, tmp_path):
+    command = [sys.executable, ROOT / "samples/agent.py", piper_server.ws_url]
+    history = subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()
+    said = [line.removeprefix("agent: ") for line in history if line.startswith("agent: ")]
+    assert said[0].startswith("Your order has shipped")
+    assert "lamps" not in said[0]
+    assert_heard(words_heard((tmp_path / "agent.wav").read_bytes()), " ".join(said))

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -150,3 +151,11 @@ async def test_a_request_s_pronunciations_lie_over_its_key_s_and_the_server_s():
 def test_a_bad_table_of_pronunciations_is_named(table):
     with pytest.raises(InvalidInput, match="pronunciations"):
         parse(Options, {"pronunciations": table})
+
+
+@virtual
+async def test_a_turn_that_may_expire_ends_when_its_text_stops():
+    async with running_service(ToneEngine(), calibrate=False) as service:
+        utterance = speak(service, None, Options(), replace(SOCKET, expires=True), text_timeout=5)
+        utterance.push_text("Left open")
+        assert (await audio_of(utterance), utterance.reason) == (tone_pcm("Left open."), "complete")

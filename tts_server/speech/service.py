@@ -67,7 +67,7 @@ class Service(Supervisor):
             max_length=settings.max_text_length if limited else math.inf,
             timeout=request.text_timeout or (settings.client_timeout if limited else None),
             max_buffer=None if options.max_buffer_ms is None else options.max_buffer_ms / 1000,
-            silence_for_nothing=request.delivery.silence_for_nothing,
+            delivery=request.delivery,
             charge=partial(self.metrics.usage.charge, request.caller),
         )
         if isinstance(text, str):

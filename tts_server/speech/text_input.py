@@ -12,6 +12,7 @@ from tts_server.notifier import Notifier
 from tts_server.speech.events import Flushed
 from tts_server.speech.idle import IdleRule
 from tts_server.speech.items import Item, ItemSplitter, check_text
+from tts_server.speech.request import Delivery
 from tts_server.text import Pause
 
 # Text is split on the event loop, in slices that take a few milliseconds.
@@ -42,7 +43,7 @@ class TextInput:
         max_length: float,
         timeout: float | None,
         max_buffer: float | None,
-        silence_for_nothing: bool,
+        delivery: Delivery,
         charge: Callable[[int], None],
     ) -> None:
         self._splitter = splitter
@@ -51,7 +52,8 @@ class TextInput:
         self._idle = IdleRule(max_buffer)
         self._is_blank = True
         self._marks = 0
-        self._silence_for_nothing = silence_for_nothing
+        self._silence_for_nothing = delivery.silence_for_nothing
+        self._expires = delivery.expires
         self._charge = charge
         self._pending: deque[str | _Mark | list[Item]] = deque()
         self._changed = Notifier()
@@ -121,7 +123,9 @@ class TextInput:
                     for item in self._release():
                         yield item
                 if not await self._more(gives_up_at - time.monotonic()):
-                    break
+                    if not self._expires:
+                        break
+                    self.end()
             piece = self._pending.popleft()
             self._changed.notify()
             for cue in piece if isinstance(piece, list) else self._split(piece):

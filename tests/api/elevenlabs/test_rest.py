@@ -117,3 +117,18 @@ async def test_settings_reach_the_engine_and_only_the_lists_are_open():
         assert (page["voices"][0]["voice_id"], page["total_count"], page["has_more"]) == ("tara", 8, False)
         (model,) = (await app.http.get("/v1/models", headers={"xi-api-key": ""})).json()
         assert model["model_id"] == "tts-server"
+
+
+async def test_dictionary_ids_select_the_server_s_tables_and_the_first_wins():
+    tables = {"names": {"Ada": "Ayda"}, "more": {"ada": "Adda", "Bo": "Beau"}}
+    async with live_app(dictionaries=tables) as app:
+        for names, status in ((["names", "more"], 200), (["nobody's"], 400)):
+            locators = [{"pronunciation_dictionary_id": name, "version_id": "any"} for name in names]
+            reply = await speak(app, "", "Ada met Bo.", pronunciation_dictionary_locators=locators)
+            assert reply.status_code == status
+        assert [request.text for request in app.engine.requests] == ["Ayda met Beau."]
+    assert reply.json()["detail"]["status"] == "unknown_dictionary"
+
+
+def test_a_server_without_dictionaries_ignores_their_ids(tone_server):
+    assert speak(tone_server, "", pronunciation_dictionary_locators=[{"pronunciation_dictionary_id": "x"}]).is_success

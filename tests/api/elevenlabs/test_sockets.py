@@ -190,3 +190,12 @@ async def test_the_key_comes_in_a_header_or_in_the_first_message(route):
             async with connected(app, route, headers=headers) as client:
                 await client.send(text=ONE, flush=True, **key)
                 assert tone_pcm(ONE).startswith((await client.until("audio")).audio)
+
+
+async def test_a_context_s_first_message_selects_its_dictionaries():
+    locators = [{"pronunciation_dictionary_id": "names"}]
+    async with live_app(dictionaries={"names": {"Ada": "Ayda"}}) as app, connected(app) as client:
+        await client.send("c", text="Hello Ada.", flush=True, pronunciation_dictionary_locators=locators)
+        await client.send("c", close_context=True)
+        frames = await client.until("isFinal")
+    assert (frames.audio, frames.text) == (tone_pcm("Hello Ayda."), "Hello Ada. ")

@@ -1,15 +1,19 @@
 """ElevenLabs's formats and settings as ours."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from pydantic import WithJsonSchema
+from pydantic import Field, WithJsonSchema
 
 from tts_server.api.dialects.vendors import ForeignModel, Seed, Speed
 from tts_server.audio.formats import Encoding
 from tts_server.errors import InvalidInput
+from tts_server.respellings import layered
 from tts_server.speech.options import Options, parse
+from tts_server.speech.service import Service
 
 DEFAULT_FORMAT = "mp3_44100_128"
+MAX_DICTIONARIES = 16
 _RATES = (8_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
 _KILOBITS = (32, 64, 96, 128, 192)
 
@@ -41,14 +45,33 @@ class _VoiceSettings(ForeignModel):
 VoiceSettings = Annotated[_VoiceSettings, WithJsonSchema(_VoiceSettings.model_json_schema())]
 
 
+class _Locator(ForeignModel):
+    pronunciation_dictionary_id: str
+
+
+class Personal(ForeignModel):
+    """What a REST request has in its body, and a socket in a context's first message."""
+
+    voice_settings: VoiceSettings | None = None
+    pronunciation_dictionary_locators: (
+        list[Annotated[_Locator, WithJsonSchema(_Locator.model_json_schema())]] | None
+    ) = Field(None, max_length=MAX_DICTIONARIES)
+
+    def pronunciations(self, service: Service) -> Mapping[str, str]:
+        """A program from ElevenLabs may still send the ids that it had there, which a server without tables ignores."""
+        locators = self.pronunciation_dictionary_locators if service.settings.dictionaries else None
+        return layered(*(service.dictionary(each.pronunciation_dictionary_id) for each in reversed(locators or [])))
+
+
 class Tuning(ForeignModel):
     """What a REST request has in its body, and a socket in its query."""
 
     seed: Seed | None = None
     apply_text_normalization: Literal["auto", "on", "off"] | None = None
 
-    def options(self, voice: str, voice_settings: VoiceSettings | None, *, timestamps: bool) -> Options:
-        speed = voice_settings.speed if voice_settings else None
+    def options(self, service: Service, voice: str, personal: Personal, *, timestamps: bool) -> Options:
+        speed = personal.voice_settings.speed if personal.voice_settings else None
         normalize = self.apply_text_normalization != "off"
         values = {"voice": voice, "speed": speed or 1.0, "seed": self.seed, "normalize_text": normalize}
-        return parse(Options, {**values, "timestamps": timestamps})
+        options = parse(Options, {**values, "timestamps": timestamps})
+        return options.model_copy(update={"pronunciations": personal.pronunciations(service)})

@@ -15,8 +15,8 @@ from tts_server.api.dialects.elevenlabs.errors import ElevenLabsErrorBody
 from tts_server.api.dialects.elevenlabs.options import (
     DEFAULT_FORMAT,
     OUTPUT_FORMATS,
+    Personal,
     Tuning,
-    VoiceSettings,
     encoding_of,
 )
 from tts_server.api.dialects.native.rest import AUDIO_REPLY
@@ -33,10 +33,9 @@ router = APIRouter(prefix="/v1/text-to-speech/{voice_id}")
 JSON_LINES = "application/x-ndjson"
 
 
-class ElevenLabsSpeechRequest(Tuning):
+class ElevenLabsSpeechRequest(Tuning, Personal):
     text: str
     """What to say."""
-    voice_settings: VoiceSettings | None = None
 
 
 class _Order(NamedTuple):
@@ -54,7 +53,7 @@ async def _read_order(
     service.check_ready()
     body = await read_json(request, ElevenLabsSpeechRequest)
     voice = resolve_voice(service.engine.voices, voice_id)
-    options = body.options(voice, body.voice_settings, timestamps=request.url.path.endswith("/with-timestamps"))
+    options = body.options(service, voice, body, timestamps=request.url.path.endswith("/with-timestamps"))
     return _Order(body.text, options, encoding_of(output_format))
 
 

@@ -8,8 +8,7 @@ from pydantic import AliasChoices, ConfigDict, Field
 from tts_server.api.dialects.aliases import resolve_voice
 from tts_server.api.dialects.elevenlabs.context import ContextWriter
 from tts_server.api.dialects.elevenlabs.errors import error_frame
-from tts_server.api.dialects.elevenlabs.options import DEFAULT_FORMAT, Tuning, VoiceSettings, encoding_of
-from tts_server.api.dialects.vendors import ForeignModel
+from tts_server.api.dialects.elevenlabs.options import DEFAULT_FORMAT, Personal, Tuning, encoding_of
 from tts_server.api.transport.websocket import Frame, JsonObject, WebSocketConversation
 from tts_server.errors import InvalidInput, Overloaded, TTSError, Unauthorized
 from tts_server.speech.events import Event, Reason
@@ -32,10 +31,9 @@ class _Query(Tuning):
     inactivity_timeout: float = Field(20, gt=0, le=180)
 
 
-class _Message(ForeignModel):
+class _Message(Personal):
     context_id: str | None = Field(None, max_length=MAX_ID_LENGTH, validation_alias=AliasChoices(*ID_KEYS))
     text: str | None = None
-    voice_settings: VoiceSettings | None = None
     flush: bool | None = None
     close_context: bool | None = None
     close_socket: bool | None = None
@@ -71,7 +69,7 @@ class _Socket(WebSocketConversation[ContextWriter]):
         self.connection.post(*turn.frames_for(event))
 
     def _utterance_for(self, opening: _Message, delivery: Delivery) -> Utterance:
-        options = self._query.options(self._voice, opening.voice_settings, timestamps=True)
+        options = self._query.options(self.service, self._voice, opening, timestamps=True)
         return self.speak(options, delivery, self._encoding, text_timeout=self._query.inactivity_timeout)
 
     def _write(self, context: ContextWriter, message: _Message) -> None:
