@@ -20,8 +20,10 @@ CHUNKS = [PCM[start : start + 4096] for start in range(0, len(PCM), 4096)]
 # Samples of their own rate that the lossy codecs add at the ends.
 PADDING = {"mp3": 2400, "aac": 2100, "opus": 200}
 
+STREAMED = [name for name, format in FORMATS.items() if format.streams]
+
 every_encoding = pytest.mark.parametrize(
-    "encoding", [Encoding(name, rate) for name in FORMATS for rate in (8_000, 24_000, 44_100, 48_000)], ids=str
+    "encoding", [Encoding(name, rate) for name in STREAMED for rate in (8_000, 24_000, 44_100, 48_000)], ids=str
 )
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 from tts_server.errors import InvalidInput
 from tts_server.pcm import SAMPLE_RATE
 
-FormatName = Literal["pcm", "wav", "mp3", "opus", "aac", "flac", "mulaw", "alaw"]
+FormatName = Literal["pcm", "wav", "mp3", "opus", "aac", "flac", "mulaw", "alaw", "m4a", "m4b"]
 SampleType = Literal["s16le", "f32le", "mulaw", "alaw"]
 
 MIN_RATE = 8_000
@@ -27,6 +27,8 @@ class Format:
     rates: tuple[int, ...] | None = None
     """The only sample rates that the format has, if it does not take any."""
     bit_rate: int | None = None
+    streams: bool = True
+    """Whether it can be played before all of it has been made."""
 
 
 FORMATS: dict[FormatName, Format] = {
@@ -38,6 +40,8 @@ FORMATS: dict[FormatName, Format] = {
     "flac": Format("audio/flac", (".flac",), "flac", "flac"),
     "mulaw": Format("audio/basic", (".mulaw", ".ulaw", ".ul"), "mulaw", "pcm_mulaw", default_rate=8_000),
     "alaw": Format("audio/x-alaw-basic", (".alaw", ".al"), "alaw", "pcm_alaw", default_rate=8_000),
+    "m4a": Format("audio/mp4", (".m4a",), "ipod", "aac", rates=_MPEG_RATES, bit_rate=64_000, streams=False),
+    "m4b": Format("audio/mp4", (".m4b",), "ipod", "aac", rates=_MPEG_RATES, bit_rate=64_000, streams=False),
 }
 
 

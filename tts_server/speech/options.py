@@ -1,13 +1,18 @@
 """The options of an utterance, the same at every native door."""
 
+import contextlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WrapValidator
 
+from tts_server.audio.bitrates import encoding_at
 from tts_server.audio.formats import FORMATS, MAX_RATE, MIN_RATE, Encoding, FormatName
+from tts_server.audio.targets import ACX_BITRATE, ACX_SAMPLE_RATE, MAX_LUFS, MIN_LUFS, Loudness
 from tts_server.engines.base import Sampling
+from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import InvalidInput
 from tts_server.respellings import CallersRespellings
 
@@ -29,6 +34,15 @@ def _language_code(code: str) -> str:
     return code
 
 
+def _loudness(given: object, validate: Callable[[object], Loudness]) -> Loudness:
+    """One message for both kinds of value, where pydantic would give one for each."""
+    with contextlib.suppress(ValidationError):
+        loudness = validate(given.lower() if isinstance(given, str) else given)
+        if isinstance(loudness, str) or MIN_LUFS <= loudness <= MAX_LUFS:
+            return loudness
+    raise ValueError(f"give LUFS from {MIN_LUFS} to {MAX_LUFS}, podcast or acx")
+
+
 class Options(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, strict=True, allow_inf_nan=False, use_attribute_docstrings=True
@@ -43,13 +57,13 @@ class Options(BaseModel):
     seed: int | None = Field(None, ge=0, le=MAX_SEED)
     """Makes Orpheus's sampling and the codec's noise repeatable."""
     temperature: float = Field(Sampling.temperature, ge=0, le=2)
-    """Orpheus's sampling temperature."""
+    """The sampling temperature. A model's profile may have another default, as for the next two."""
     top_p: float = Field(Sampling.top_p, gt=0, le=1)
     """Orpheus's nucleus sampling share."""
     repetition_penalty: float = Field(Sampling.repetition_penalty, ge=1, le=2)
     """Orpheus's repetition penalty. Below 1.1 it tends to loop."""
     format: Annotated[FormatName | None, BeforeValidator(_usual_spelling)] = None
-    """pcm, wav, mp3, opus, aac, flac, mulaw or alaw."""
+    """pcm, wav, mp3, opus, aac, flac, mulaw or alaw. A file may also be m4a or m4b."""
     sample_rate: int | None = Field(None, ge=MIN_RATE, le=MAX_RATE)
     """From 8000 to 48000. By default 24000, and 8000 for mulaw and alaw."""
     normalize_text: bool = True
@@ -70,14 +84,41 @@ class Options(BaseModel):
     """The exact length of each chunk of a stream in pcm, mulaw or alaw."""
     max_buffer_ms: int | None = Field(None, ge=0, le=60_000)
     """How long streamed text may wait for its sentence to end."""
+    loudness: Annotated[Loudness, WrapValidator(_loudness)] | None = None
+    """The level of a file: LUFS from -40 to -10, podcast (-16 LUFS), or acx for Audible's rules."""
+    bitrate: int | None = Field(None, ge=6, le=320)
+    """In kbit/s, for mp3, opus, aac, m4a and m4b. By default 64, and 48 for opus."""
 
-    @property
-    def sampling(self) -> Sampling:
-        return Sampling(self.temperature, self.top_p, self.repetition_penalty, self.seed)
+    def voice_among(self, voices: Voices) -> Voice:
+        """Raises InvalidInput if there is none of its name, or if the instructions are too long for it."""
+        voice = voices.find(self.voice)
+        if voice.max_instructions is not None and len(self.instructions or "") > voice.max_instructions:
+            message = f"This model takes instructions of up to {voice.max_instructions} characters. Shorten them."
+            raise InvalidInput(message, field="instructions")
+        return voice
+
+    def sampling_for(self, voice: Voice) -> Sampling:
+        """The voice's own, except in what the caller has set."""
+        return replace(voice.sampling, **self.model_dump(include=set(vars(voice.sampling)), exclude_unset=True))
 
     def encoding(self, default: FormatName = "pcm") -> Encoding:
-        name = self.format or default
-        return Encoding(name, self.sample_rate or FORMATS[name].default_rate)
+        """Raises InvalidInput for options that do not go together."""
+        if self.loudness is not None and self.volume != 1:
+            raise InvalidInput("loudness and volume both set the level. Leave one of them out.", field="volume")
+        name, sample_rate, bitrate = self.format or default, self.sample_rate, self.bitrate
+        if self.loudness == "acx":
+            self._check_for_acx()
+            name, sample_rate = self.format or "mp3", ACX_SAMPLE_RATE
+            bitrate = bitrate or (ACX_BITRATE if FORMATS[name].bit_rate else None)
+        if bitrate:
+            return encoding_at(bitrate, name, sample_rate)
+        return Encoding(name, sample_rate or FORMATS[name].default_rate)
+
+    def _check_for_acx(self) -> None:
+        if self.sample_rate not in (None, ACX_SAMPLE_RATE):
+            raise InvalidInput(f"acx needs a sample_rate of {ACX_SAMPLE_RATE}. Leave it out.", field="sample_rate")
+        if self.bitrate and self.bitrate < ACX_BITRATE:
+            raise InvalidInput(f"acx needs a bitrate of {ACX_BITRATE} or more. Leave it out.", field="bitrate")
 
 
 def parse(model: type[Model], values: object, *, from_strings: bool = False) -> Model:

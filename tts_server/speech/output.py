@@ -10,6 +10,7 @@ from tts_server.alignment.timing import SpokenSegment, SpokenWord
 from tts_server.audio.encode import StreamEncoder
 from tts_server.audio.formats import PLAIN_PCM
 from tts_server.audio.framing import Framer
+from tts_server.errors import InvalidInput
 from tts_server.pcm import MAX_CHUNK, SAMPLE_RATE, Samples, duration_of, to_pcm16
 from tts_server.scheduling.policy import Priority
 from tts_server.speech.events import Event, Flushed, SegmentEnded, SegmentStarted, WordsTimed
@@ -42,8 +43,19 @@ class Filler(NamedTuple):
 Part = Samples | Filler | Opening | Closing | Flushed
 
 
+def _check_for_stream(request: UtteranceRequest) -> None:
+    if request.options.loudness is not None:
+        cause = "loudness is measured on finished speech, which a stream does not wait for."
+        raise InvalidInput(f"{cause} Ask for a file, or set volume.", field="loudness")
+    if not request.encoding.format.streams:
+        cause = f"{request.encoding.name} cannot be streamed, since it opens with an index of all its audio."
+        raise InvalidInput(f"{cause} Ask for a file, or choose the format aac.", field="format")
+
+
 class Output:
     def __init__(self, request: UtteranceRequest, pacing: Pacing, metrics: Metrics) -> None:
+        if request.delivery.live:
+            _check_for_stream(request)
         self._encoding = request.encoding
         self._live = request.delivery.live
         self._pacing = pacing

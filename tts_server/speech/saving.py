@@ -19,7 +19,7 @@ class _Abandoned(Exception):
 
 
 def file_encoding(path: Path, options: Options) -> Encoding:
-    return options.encoding(options.format or format_of_file(path))
+    return options.model_copy(update={"format": options.format or format_of_file(path)}).encoding()
 
 
 async def save(
