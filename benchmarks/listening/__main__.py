@@ -28,11 +28,9 @@ EXACT, ESTIMATED = (50, 120), (150, 400)
 ESTIMATES = {
     "estimate, complete": timers.complete_estimate,
     "estimate, complete, other script": timers.estimate_in_another_script,
-    "estimate, live at 2x": partial(timers.live_estimate, speed=2),
-    "estimate, live at 1.25x": partial(timers.live_estimate, speed=1.25),
-    "estimate, live at 1x": partial(timers.live_estimate, speed=1),
     "baseline: even spread": timers.even_spread,
 }
+LIVE_SPEEDS = (2, 1.25, 1)
 CUTS_FOR_A_CLIP = 20
 MIN_RIGHT = 0.95
 MAX_RETAKEN = 0.02
@@ -49,14 +47,18 @@ async def report_times(aligner, sets):
         report_timer(f"{kind}: aligner", clips, heard, EXACT)
         for name, timer in ESTIMATES.items():
             report_timer(f"{kind}: {name}", clips, list(map(timer, clips)), ESTIMATED)
+        for speed in LIVE_SPEEDS:
+            live = [timers.LiveEstimate(clip, speed) for clip in clips]
+            report_timer(f"{kind}: estimate, live at {speed}x", clips, [each.told() for each in live], ESTIMATED, live)
 
 
-def report_timer(name, clips, all_times, target):
+def report_timer(name, clips, all_times, target, live=None):
     random, errors, miscounts = np.random.default_rng(0), [], []
-    for clip, times in zip(clips, map(np.array, all_times), strict=True):
+    for turn, (clip, times) in enumerate(zip(clips, map(np.array, all_times), strict=True)):
         errors += list(1000 * np.abs(times[:, 0] - clip.times[:, 0]))
         for cut in random.uniform(0, duration_of(clip.samples), CUTS_FOR_A_CLIP):
-            miscounts.append(abs(np.sum(times[:, 1] <= cut) - np.sum(clip.times[:, 1] <= cut)))
+            known = live[turn].known_at(cut) if live else times
+            miscounts.append(abs(np.sum(known[:, 1] <= cut) - np.sum(clip.times[:, 1] <= cut)))
     mean, high, right = np.mean(errors), np.percentile(errors, 95), np.mean(np.array(miscounts) <= 1)
     timing = f"{mean:4.0f}{high:6.0f}  {outcome(mean <= target[0] and high <= target[1]):8}"
     print(f"{name:46}{timing}{right:6.1%}  {outcome(right >= MIN_RIGHT)}", flush=True)

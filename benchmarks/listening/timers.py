@@ -1,4 +1,4 @@
-"""The ways to time a clip's words that need no model. Each gives a row for each word: its start and its end."""
+"""The ways to time a clip's words that need no model. Times have a row for each word: its start and its end."""
 
 from dataclasses import replace
 
@@ -36,14 +36,29 @@ def estimate_in_another_script(clip):
     return complete_estimate(replace(clip, spoken=clip.spoken.lower().translate(GEORGIAN)))
 
 
-def live_estimate(clip, speed):
-    """The audio is made at `speed` times real time, and each word's time is fixed when a socket would tell it."""
-    envelope, told, estimated_at = Envelope(), [], -np.inf
-    for start in range(0, len(clip.samples) - FRAME_SAMPLES, FRAME_SAMPLES):
-        envelope.add(clip.samples[start : start + FRAME_SAMPLES])
-        if envelope.seconds > estimated_at + ESTIMATE_INTERVAL:
-            estimated_at, times = envelope.seconds, estimate_times(clip.spoken, envelope, clip.expected_seconds)
-        horizon = min(envelope.seconds, envelope.seconds / speed + LOOK_AHEAD)
-        told += [time for time in times[len(told) :] if time.start < horizon]
-    times = np.r_[np.reshape(told, (-1, 2)), complete_estimate(clip)[len(told) :]]
-    return np.maximum.accumulate(times.ravel()).reshape(-1, 2)  # A later time cannot undo one that was told.
+class LiveEstimate:
+    """The estimates of a clip whose audio is made at `speed` times real time, as often as the server makes them."""
+
+    def __init__(self, clip, speed):
+        self._speed, self._complete = speed, complete_estimate(clip)
+        self._by_edge = {}
+        envelope, estimated_at = Envelope(), -np.inf
+        for start in range(0, len(clip.samples) - FRAME_SAMPLES, FRAME_SAMPLES):
+            envelope.add(clip.samples[start : start + FRAME_SAMPLES])
+            if envelope.seconds > estimated_at + ESTIMATE_INTERVAL:
+                estimated_at, times = envelope.seconds, estimate_times(clip.spoken, envelope, clip.expected_seconds)
+            self._by_edge[envelope.seconds] = times
+
+    def known_at(self, played):
+        """What heard_text goes by, when a player has got that far."""
+        edges = (edge for edge in self._by_edge if edge >= played * self._speed)
+        return np.array(self._by_edge.get(next(edges, None), self._complete))
+
+    def told(self):
+        """What a socket says: each word's time is fixed once it is near the player."""
+        told = []
+        for edge, times in self._by_edge.items():
+            horizon = min(edge, edge / self._speed + LOOK_AHEAD)
+            told += [time for time in times[len(told) :] if time.start < horizon]
+        times = np.r_[np.reshape(told, (-1, 2)), self._complete[len(told) :]]
+        return np.maximum.accumulate(times.ravel()).reshape(-1, 2)  # A later time cannot undo one that was told.
