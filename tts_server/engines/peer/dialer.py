@@ -51,13 +51,17 @@ class Dialer(Generic[LinkKind]):
         require_extra(extra, "aiohttp")
         await in_daemon_thread(lambda: importlib.import_module("aiohttp"))
 
-    async def connect(self, report: ReportState) -> LinkKind:
+    def connection(self) -> "Connection":
+        """Made on first use, which must come after `prepare`."""
         from tts_server.engines.peer.connection import Connection
 
+        self._connection = self._connection or Connection(self.address, self._read_timeout, self._advice)
+        return self._connection
+
+    async def connect(self, report: ReportState) -> LinkKind:
         is_first = self._link is None
         report(ServiceState.LOADING if is_first else ServiceState.RECONNECTING)
-        self._connection = self._connection or Connection(self.address, self._read_timeout, self._advice)
-        self._link = await self._wait_for_server(self._connection, is_first)
+        self._link = await self._wait_for_server(self.connection(), is_first)
         return self._link
 
     async def close(self) -> None:

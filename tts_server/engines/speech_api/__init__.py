@@ -1,0 +1,1 @@
+"""The speech-api engine: any server with OpenAI's /v1/audio/speech."""

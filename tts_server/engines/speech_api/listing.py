@@ -1,0 +1,107 @@
+"""What a server lists of its models and voices, and which of them the settings choose."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+from pydantic import AliasChoices, BaseModel, Field, RootModel
+
+from tts_server.engines.peer.errors import Misdirected
+from tts_server.engines.speech_api.kinds import Kind, kind_of
+from tts_server.engines.voices import Voice, Voices
+from tts_server.settings import Settings
+
+if TYPE_CHECKING:
+    from tts_server.engines.peer.connection import Connection
+
+MODELS_PATH = "/v1/models"
+USUAL_MODEL = "tts-1"
+"""OpenAI's name, which the servers that imitate it accept."""
+UNNAMED_VOICE = "default"
+"""The one voice of a server that lists none."""
+
+
+class _Model(BaseModel):
+    id: str
+    owned_by: str | None = None
+
+
+class _Models(BaseModel):
+    data: list[_Model]
+
+
+class _ListedVoice(BaseModel):
+    name: str = Field(validation_alias=AliasChoices("voice_id", "id", "name"))
+    language: object = None
+    tags: object = None
+
+
+class _VoicePage(BaseModel):
+    voices: list[str | _ListedVoice] = Field(validation_alias=AliasChoices("voices", "data"))
+
+
+_Voices = RootModel[_VoicePage | list[str | _ListedVoice]]
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A server need list neither models nor voices."""
+
+    kind: Kind
+    model: str
+    lists_model: bool
+    voices: Voices
+    names_voices: bool
+    """False if neither the server nor the settings name a voice, so that requests name none."""
+
+    @classmethod
+    async def of(cls, connection: "Connection", settings: Settings, timeout: float) -> Self:
+        owners = await list_models(connection, timeout)
+        model = settings.model or _choose_model(list(owners))
+        kind = kind_of(owners.get(model) or next(iter(owners.values()), None))
+        listed = await _list_voices(connection, kind, timeout)
+        names_voices = bool(listed or settings.voices or settings.voice)
+        return cls(kind, model, model in owners, choose_voices(settings, listed), names_voices)
+
+
+async def list_models(connection: "Connection", timeout: float) -> dict[str, str | None]:
+    """The owner of each model, by the model's name."""
+    models = await connection.get(MODELS_PATH, _Models, timeout)
+    return {model.id: model.owned_by for model in models.data} if models else {}
+
+
+def choose_voices(settings: Settings, listed: list[Voice]) -> Voices:
+    """The setting voices may name some that the server does not list, such as a blend of Kokoro's."""
+    voices = listed or [Voice(settings.voice or UNNAMED_VOICE)]
+    if settings.voices is not None:
+        known = Voices(voices)
+        voices = [known.find(name) if name in known else Voice(name) for name in settings.voices]
+    if settings.language:
+        voices = [replace(voice, language=settings.language) for voice in voices]
+    if settings.tags is not None:
+        tags = frozenset(tag.strip("<> ") for tag in settings.tags) - {""}
+        voices = [replace(voice, tags=tags) for voice in voices]
+    return Voices(voices, settings.voice)
+
+
+def _choose_model(names: list[str]) -> str:
+    if len(names) == 1:
+        return names[0]
+    if not names or USUAL_MODEL in names:
+        return USUAL_MODEL
+    raise Misdirected(f"The remote server has several models: {', '.join(names[:20])}. Set model to one of them.")
+
+
+async def _list_voices(connection: "Connection", kind: Kind, timeout: float) -> list[Voice]:
+    for path in kind.voices_paths:
+        if page := await connection.get(path, _Voices, timeout):
+            entries = page.root.voices if isinstance(page.root, _VoicePage) else page.root
+            return [voice for entry in entries if (voice := _voice_of(entry, kind)).name.strip()]
+    return []
+
+
+def _voice_of(entry: str | _ListedVoice, kind: Kind) -> Voice:
+    name, language, tags = (entry, None, None) if isinstance(entry, str) else (entry.name, entry.language, entry.tags)
+    # Some servers write a language's name here, which says nothing to the rules that read numbers.
+    if not (isinstance(language, str) and len(language.replace("_", "-").partition("-")[0]) in (2, 3)):
+        language = kind.languages_by_initial.get(name[:1], Voice.language)
+    return Voice(name, language, frozenset(map(str, tags) if kind.lists_tags and isinstance(tags, list) else ()))

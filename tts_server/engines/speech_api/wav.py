@@ -1,0 +1,70 @@
+"""Read a WAV file as it arrives, which libsndfile cannot."""
+
+import struct
+import sys
+
+from tts_server.engines.speech_api.layout import Layout, UnusableAudio
+
+SIGNATURE = b"RIFF"
+MAX_METADATA_BYTES = 2**20
+
+_CHUNK_HEAD = struct.Struct("<4sI")
+_FORMAT = struct.Struct("<HHI6xH")
+_INTEGER, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE
+_REAL_TAG = slice(24, 26)
+
+
+class WavReader:
+    """Also reads several files in a row, since some servers stream by sending one for each sentence."""
+
+    def __init__(self) -> None:
+        self.layout: Layout | None = None
+        self._unread = bytearray()
+        self._data_left = 0
+
+    def feed(self, received: bytes) -> bytes:
+        """The samples' bytes among those received."""
+        self._unread += received
+        samples = bytearray()
+        while self._unread and (self._data_left or self._read_chunk()):
+            data = self._take(self._data_left)
+            self._data_left -= len(data)
+            samples += data
+        return bytes(samples)
+
+    def _read_chunk(self) -> bool:
+        """Read one chunk, or only the head of the one with the samples. False if that has not all come yet."""
+        if len(self._unread) < _CHUNK_HEAD.size:
+            return False
+        name, size = _CHUNK_HEAD.unpack_from(self._unread)
+        if name == b"data" and self.layout:
+            self._take(_CHUNK_HEAD.size)
+            self._data_left = size or sys.maxsize  # A stream does not know its size, and gives none or a huge one.
+            return True
+        size = len(b"WAVE") if name == SIGNATURE else size + size % 2
+        if name == b"data" or not name.decode("latin-1").isprintable() or size > MAX_METADATA_BYTES:
+            raise UnusableAudio("a damaged WAV file")
+        if len(self._unread) < _CHUNK_HEAD.size + size:
+            return False
+        content = self._take(_CHUNK_HEAD.size + size)[_CHUNK_HEAD.size :]
+        if name == b"fmt ":
+            self.layout = _layout_in(content)
+        return True
+
+    def _take(self, size: int) -> bytes:
+        taken = bytes(self._unread[:size])
+        del self._unread[:size]
+        return taken
+
+
+def _layout_in(content: bytes) -> Layout:
+    if len(content) < _FORMAT.size:
+        raise UnusableAudio("a damaged WAV file")
+    tag, channels, rate, bits = _FORMAT.unpack_from(content)
+    if tag == _EXTENSIBLE:
+        tag = int.from_bytes(content[_REAL_TAG], "little")
+    if (tag, bits) == (_INTEGER, 16):
+        return Layout(rate, channels, "<i2")
+    if (tag, bits) == (_FLOAT, 32):
+        return Layout(rate, channels, "<f4")
+    raise UnusableAudio(f"a WAV file of format {tag} with {bits}-bit samples")
