@@ -19,11 +19,11 @@ from testbed.miniature.expand import expand
 from testbed.miniature.layout import SENTENCES
 from testbed.server import running_server
 from tts_server.bench.client import Outcome, Target, speak
-from tts_server.engines.base import Sampling
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.source import TokenRequest
 from tts_server.engines.orpheus.vllm.source import VllmSource
+from tts_server.engines.sampling import Sampling
 from tts_server.pcm import SAMPLE_RATE
 from tts_server.settings import Settings
 from tts_server.snac import TOKENS_PER_SECOND
@@ -35,7 +35,7 @@ TEXTS = list(itertools.islice(itertools.cycle(SENTENCES), STREAMS))
 
 async def stock_tokens(source, prompter):
     async def count(text):
-        request = TokenRequest(prompter.encode("tara", text), 1000, Sampling())
+        request = TokenRequest(prompter.encode(ORPHEUS.voices[0], text), 1000, Sampling())
         return sum([len(ids) async for ids in source.generate(request)])
 
     return sum(await asyncio.gather(*map(count, TEXTS)))
@@ -60,7 +60,7 @@ async def per_second(tokens):
 
 
 async def measure(settings, url):
-    source, prompter = VllmSource(settings, ORPHEUS, tuned=False), Prompter.load(settings, ORPHEUS.prompt)
+    source, prompter = VllmSource(settings, ORPHEUS, tuned=False), Prompter.load(settings, ORPHEUS)
     try:
         await source.start(lambda state: None)
         turns = partial(stock_tokens, source, prompter), partial(socket_tokens, url), partial(file_tokens, url)

@@ -12,12 +12,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from tts_server.engines.base import BudgetExhausted, Sampling
+from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.sizing.device import is_cpu_build
 from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B
 from tts_server.engines.orpheus.source import TokenRequest
 from tts_server.engines.orpheus.vllm.source import VllmSource
+from tts_server.engines.sampling import Sampling
 from tts_server.settings import load_settings
 
 TARGET = 1.14

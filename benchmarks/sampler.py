@@ -14,11 +14,11 @@ from vllm.v1.sample.sampler import Sampler
 from vllm.v1.worker.gpu_input_batch import CachedRequestState, InputBatch
 
 from benchmarks.traffic import Traffic
-from tts_server.engines.base import Sampling
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B
 from tts_server.engines.orpheus.vllm.runners import SampleV1
 from tts_server.engines.orpheus.vllm.sampler import CHOICES, SlotSampler
+from tts_server.engines.sampling import Sampling
 from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 ROWS = (1, 64, 300)

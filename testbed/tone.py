@@ -21,12 +21,14 @@ import zlib
 import numpy as np
 
 from tts_server.engines.base import BudgetExhausted, Capacity, ServiceState
-from tts_server.engines.orpheus.profiles.catalog import ORPHEUS, voices_for
+from tts_server.engines.orpheus.profiles.cast import voices_for
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.errors import EngineError, EngineUnavailable, ModelUnavailable
 from tts_server.pcm import SAMPLE_RATE, to_pcm16
 from tts_server.scheduling.probes import PROBE_TEXT
 from tts_server.settings import Settings
 from tts_server.snac import FRAME_SAMPLES, FRAME_SECONDS
+from tts_server.word_time import WordTime
 
 CHARACTERS_PER_FRAME = 1.2
 
@@ -48,7 +50,10 @@ def tone_pcm(*segments):
 
 
 class ToneEngine:
-    """A second of audio takes `cost + cost_per_stream * requests in flight` seconds, as on a batching model."""
+    """A second of audio takes `cost + cost_per_stream * requests in flight` seconds, as on a batching model.
+
+    No estimate can find words in a tone. With `tells_words` it gives their times: every character lasts as long.
+    """
 
     name = "tone"
     segment_seconds = ORPHEUS.segment_seconds
@@ -64,6 +69,7 @@ class ToneEngine:
         remote=False,
         first_chunk_delay=0.0,
         cache_seconds=math.inf,
+        tells_words=False,
     ):
         self.voices = voices_for(Settings(), ORPHEUS)
         self.remote = remote
@@ -71,6 +77,7 @@ class ToneEngine:
         self._streams, self._load_seconds, self._load_fails = streams, load_seconds, load_fails
         self._first_chunk_delay = first_chunk_delay
         self._cache_seconds = cache_seconds
+        self._tells_words = tells_words
         self._dead = asyncio.Event()
         self._frozen = False
         self._flaked = set()
@@ -104,6 +111,10 @@ class ToneEngine:
                 return
             budget = math.ceil(request.max_seconds / FRAME_SECONDS)
             frames = tone(request.text, budget + 1 if "runaway" in words else None).reshape(-1, FRAME_SAMPLES)
+            if self._tells_words:
+                each = len(frames) * FRAME_SECONDS / len(request.text)
+                spans = (word.span() for word in feedback.find_words(request.text))
+                feedback.on_word_times([WordTime(start * each, end * each) for start, end in spans])
             loop = asyncio.get_running_loop()
             due = loop.time() + self._first_chunk_delay * (request.text != PROBE_TEXT)
             for number, frame in enumerate(frames[:budget]):

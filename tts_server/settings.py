@@ -21,6 +21,7 @@ from pydantic import (
 )
 
 from tts_server.errors import InvalidSettings
+from tts_server.model_tables import AdapterTable, ProfileTable, read_adapters, read_profiles
 from tts_server.named_keys import NamedKey, read_named_keys
 from tts_server.respellings import Respellings, parse_json
 from tts_server.toml_errors import explain_toml_error
@@ -69,16 +70,22 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
 
-    engine: Literal["auto", "vllm", "remote", "piper"] = "auto"
-    """What speaks: auto, vllm, remote or piper."""
+    engine: Literal["auto", "vllm", "remote", "speech-api", "piper"] = "auto"
+    """What speaks: auto, vllm, remote, speech-api or piper."""
     model: Name | None = None
-    """Hub id or folder of the Orpheus model; for piper, a voice's name or .onnx file."""
+    """Hub id or folder of the Orpheus model; for piper, a voice's name or .onnx file; for speech-api, a name."""
     tokenizer: Name | None = None
     """Hub id or folder of the tokenizer, if it is not the model's own."""
+    profile: Name | None = None
+    """How the model is prompted, such as orpheus, plain or maya1. Unset, it is recognised from model."""
+    profiles: Annotated[dict[str, ProfileTable], BeforeValidator(read_profiles)] = {}
+    """Profiles of your own, by name."""
+    adapters: Annotated[dict[str, AdapterTable], BeforeValidator(read_adapters)] = {}
+    """More voices, each the folder or hub id of a LoRA adapter for the model."""
     codec: Name = "hubertsiuzdak/snac_24khz"
     """Hub id or folder of the SNAC codec."""
     engine_url: Annotated[str, AfterValidator(_check_url)] | None = None
-    """Address of the server that runs Orpheus for the remote engine."""
+    """Address of the server that runs Orpheus for the remote engine, or that speaks for speech-api."""
     engine_api_key: Name | None = Field(None, repr=False)
     """Key for the server at engine_url."""
 
@@ -104,7 +111,7 @@ class Settings(BaseModel):
     quantization: Name | None = None
     """vLLM's quantization method, such as fp8."""
     engine_args: Annotated[dict[str, Any], BeforeValidator(parse_json)] = Field({}, repr=False)
-    """Any other arguments for vLLM."""
+    """Any other arguments for vLLM. For speech-api, more fields for each request."""
 
     codec_device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     """Where the codec runs: auto, cpu, cuda or cuda:N."""

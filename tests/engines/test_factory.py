@@ -28,7 +28,9 @@ def test_the_choice_of_engine(monkeypatch, settings, vllm_version, engine):
 def test_auto_says_what_it_chose_and_why(caplog):
     with caplog.at_level(logging.INFO):
         create_engine(Settings(model="a/b"))
-    assert caplog.messages == ["Using the vllm engine, because a model is named."]
+    engine, profile = caplog.messages
+    assert engine == "Using the vllm engine, because a model is named."
+    assert profile.startswith("Using the orpheus profile, because b is no known model, so it is assumed to be")
 
 
 def test_the_remote_engine_needs_an_address():

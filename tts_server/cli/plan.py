@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import replace
 
-from tts_server.engines.orpheus.profiles.catalog import choose_profile
+from tts_server.engines.orpheus.profiles.choice import choose_profile
 from tts_server.engines.orpheus.sizing.device import CARDS, GIB, Device, detect_card, known_card
 from tts_server.engines.orpheus.sizing.memory import TYPICAL_SEGMENT_SECONDS, MemoryPlan, size_text
 from tts_server.engines.orpheus.sizing.options import read_options

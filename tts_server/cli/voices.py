@@ -1,6 +1,7 @@
 """`tts-server voices`."""
 
 import argparse
+import sys
 
 from tts_server.engines.factory import on_offer
 from tts_server.settings import Settings
@@ -11,10 +12,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    voices = on_offer(settings).voices
-    width = max(len(voice.name) for voice in voices)
+    offer = on_offer(settings)
+    if offer.profile:  # Standard output has one line for each voice, and nothing else.
+        print(f"The profile is {offer.profile.name}, because {offer.profile.why}.", file=sys.stderr, flush=True)
+    voices = offer.voices
+    name_width = max(len(voice.name) for voice in voices)
+    language_width = max(len(voice.language) for voice in voices)
     for voice in voices:
-        tags = " ".join(f"<{tag}>" for tag in sorted(voice.tags))
+        notes = [f"<{tag}>" for tag in sorted(voice.tags)]
+        notes += [f"(adapter {voice.adapter})"] if voice.adapter else []
+        notes += [f'"{voice.description}"'] if voice.description else []
         mark = "default" if voice == voices.default else ""
-        print(f"{voice.name:{width}}  {voice.language}  {mark:7}  {tags}".rstrip())
+        print(f"{voice.name:{name_width}}  {voice.language:{language_width}}  {mark:7}  {' '.join(notes)}".rstrip())
     return 0

@@ -3,10 +3,11 @@
 import math
 import re
 from collections.abc import AsyncGenerator, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NoReturn, Protocol
 
+from tts_server.engines.sampling import DEFAULT_SAMPLING, Sampling
 from tts_server.engines.voices import Voice, Voices
 from tts_server.pcm import Samples
 from tts_server.word_time import WordTime
@@ -30,22 +31,16 @@ ReportState = Callable[[ServiceState], None]
 
 
 @dataclass(frozen=True)
-class Sampling:
-    temperature: float = 0.6
-    top_p: float = 0.8
-    repetition_penalty: float = 1.1
-    seed: int | None = None
-
-
-@dataclass(frozen=True)
 class SegmentRequest:
     text: str
     voice: Voice
     max_seconds: float
     """Audio beyond this budget is a runaway."""
-    sampling: Sampling = Sampling()
+    sampling: Sampling = DEFAULT_SAMPLING
     instructions: str | None = None
     """A description of the voice, which only some models take."""
+    attempt: int = field(default=0, compare=False)
+    """How many attempts at this segment came before. Any seed in `sampling` has already been moved on by that."""
 
 
 @dataclass(frozen=True)
@@ -92,13 +87,16 @@ class Engine(Protocol):
     """Speaks segments. Making one loads nothing. All methods run on one event loop, and never block it."""
 
     name: str
-    voices: Voices
     segment_seconds: float
     """The longest segment that it speaks well. Text is split to stay within it."""
     remote: bool
     """A remote engine may come back after it was lost: `start` is then called again."""
     verbatim: bool
     """It cannot skip, repeat or stop early, so its speech is not checked."""
+
+    @property
+    def voices(self) -> Voices:
+        """An engine that takes them from another server raises VoicesUnknown until it has first started."""
 
     async def start(self, report: ReportState) -> Capacity:
         """Download and load, or wait for the back end. Raises a TTSError that says why it cannot."""

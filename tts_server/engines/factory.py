@@ -1,12 +1,17 @@
 """Choose and make the engine that the settings ask for."""
 
+import asyncio
 import importlib.metadata
 import logging
 from typing import NamedTuple
 
 from tts_server.engines.base import Engine
-from tts_server.engines.orpheus.profiles.catalog import choose_profile, voices_for
+from tts_server.engines.orpheus.profiles.cast import voices_for
+from tts_server.engines.orpheus.profiles.choice import choose_profile
+from tts_server.engines.orpheus.profiles.profile import Profile
+from tts_server.engines.speech_api.engine import SpeechApiEngine
 from tts_server.engines.voices import Voices
+from tts_server.errors import InvalidSettings
 from tts_server.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -17,6 +22,7 @@ class Offer(NamedTuple):
 
     voices: Voices
     segment_seconds: float
+    profile: Profile | None = None
 
 
 def choose_engine(settings: Settings) -> tuple[str, str]:
@@ -27,6 +33,8 @@ def choose_engine(settings: Settings) -> tuple[str, str]:
         return "remote", "engine_url is set"
     if settings.model:
         return "vllm", "a model is named"
+    if settings.adapters:
+        return "vllm", "adapters are named"
     if _has_vllm_gpu_build():
         return "vllm", "vLLM's GPU build is installed"
     return "piper", "no model or engine_url is set and vLLM's GPU build is not installed"
@@ -36,14 +44,20 @@ def create_engine(settings: Settings) -> Engine:
     name, reason = choose_engine(settings)
     if settings.engine == "auto":
         logger.info("Using the %s engine, because %s.", name, reason)
+    if settings.adapters and name not in ("vllm", "remote"):
+        raise InvalidSettings(f"The {name} engine cannot load adapters. Set engine to vllm, or take adapters out.")
     if name == "piper":
         from tts_server.engines.piper.engine import PiperEngine
 
         return PiperEngine(settings)
+    if name == "speech-api":
+        return SpeechApiEngine(settings)
 
     from tts_server.engines.orpheus.engine import OrpheusEngine
 
     profile = choose_profile(settings)
+    level = logging.WARNING if profile.is_doubtful else logging.INFO
+    logger.log(level, "Using the %s profile, because %s.", profile.name, profile.why)
     if name == "vllm":
         from tts_server.engines.orpheus.vllm.source import VllmSource
 
@@ -55,12 +69,15 @@ def create_engine(settings: Settings) -> Engine:
 
 
 def on_offer(settings: Settings) -> Offer:
-    """What the engine would offer, also where its extra or its address is missing."""
-    if choose_engine(settings)[0] == "piper":
+    """What the engine would offer, also where its extra or its address is missing. Only speech-api needs both."""
+    name = choose_engine(settings)[0]
+    if name == "speech-api":
+        return Offer(asyncio.run(SpeechApiEngine(settings).fetch_voices()), SpeechApiEngine.segment_seconds)
+    if name == "piper":
         piper = create_engine(settings.model_copy(update={"engine": "piper"}))
         return Offer(piper.voices, piper.segment_seconds)
     profile = choose_profile(settings)
-    return Offer(voices_for(settings, profile), profile.segment_seconds)
+    return Offer(voices_for(settings, profile), profile.segment_seconds, profile)
 
 
 def _has_vllm_gpu_build() -> bool:

@@ -4,7 +4,15 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from tts_server.errors import InvalidInput, InvalidSettings
+from tts_server.engines.sampling import DEFAULT_SAMPLING, Sampling
+from tts_server.errors import InvalidInput, InvalidSettings, NotReady
+
+
+class VoicesUnknown(NotReady):
+    """An engine that takes its voices from another server has not reached it yet."""
+
+    def __init__(self) -> None:
+        super().__init__("The voices are not known until the server at engine_url answers. Try again shortly.")
 
 
 @dataclass(frozen=True)
@@ -13,10 +21,24 @@ class Voice:
     language: str = "en"
     tags: frozenset[str] = frozenset()
     """The emotion tags that it performs, without angle brackets."""
+    sampling: Sampling = DEFAULT_SAMPLING
+    """What applies where a request sets nothing."""
+    speaker: str | None = None
+    """What the model calls it, if not `name`. Empty if it was trained without one."""
+    description: str | None = None
+    """Stands for the instructions of a request that has none."""
+    max_instructions: int | None = None
+    """The most characters of instructions, if the model has a limit."""
+    adapter: str | None = None
+    """The folder or hub id of the LoRA adapter that speaks it."""
+
+    def renamed(self, name: str) -> "Voice":
+        """Another speaker of the same model, in the same language."""
+        return replace(self, name=name, speaker=None, description=None)
 
 
 class Voices:
-    """A table of voices, one of which is the default."""
+    """A table of voices, one of which is the default. A later voice takes the place of an earlier one of its name."""
 
     def __init__(self, voices: Sequence[Voice], default: str | None = None) -> None:
         if not voices:
@@ -27,7 +49,7 @@ class Voices:
                 f"The setting voice is {default!r}, but this model's voices are: {self._names()}. "
                 "For a fine-tune, list its voices in the setting voices."
             )
-        self.default = voices[0] if default is None else self._by_key[_key(default)]
+        self.default = self._by_key[_key(voices[0].name if default is None else default)]
 
     def __iter__(self) -> Iterator[Voice]:
         return iter(self._by_key.values())
@@ -37,7 +59,7 @@ class Voices:
 
     def add(self, name: str) -> None:
         """Offer `name` too, with the language and tags of the default voice."""
-        self._by_key.setdefault(_key(name), replace(self.default, name=name))
+        self._by_key.setdefault(_key(name), self.default.renamed(name))
 
     def find(self, name: str | None) -> Voice:
         if name is None:

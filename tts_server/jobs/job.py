@@ -50,7 +50,7 @@ class Job:
     id: str
     owner: str
     options: Options
-    """With the voice, the format and the sample rate filled in, so that no later default changes them."""
+    """With the voice, its sampling, the format and the sample rate filled in, so that no later default changes them."""
     characters: int
     created_at: float
     status: Status = Status.QUEUED

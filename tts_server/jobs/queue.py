@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tts_server.callers import Caller
 from tts_server.engines.base import ServiceState
+from tts_server.engines.voices import VoicesUnknown
 from tts_server.errors import Conflict, NotFound, StorageError, TTSError
 from tts_server.jobs.folder import ResultKind
 from tts_server.jobs.intake import WINDOW, checked_text, measure
@@ -94,7 +95,7 @@ class Jobs:
             return dataclasses.replace(job, status=Status.FAILED, error=failure)
         if was_running or job_id in self._running:
             return dataclasses.replace(job, status=Status.RUNNING)
-        if str(job.options.voice) not in self._service.engine.voices:
+        if self._lacks_voice_of(job):
             message = f"The job waits for a server with the voice {job.options.voice!r}. Start one, or cancel the job."
             return dataclasses.replace(job, error=TTSError(message, code="unknown_voice"))
         return job
@@ -124,13 +125,20 @@ class Jobs:
         async with self._halted(caller, job_id):
             await self._records.run(self._store.delete, job_id)
 
+    def _lacks_voice_of(self, job: Job) -> bool:
+        try:
+            return str(job.options.voice) not in self._service.engine.voices
+        except VoicesUnknown:
+            return False
+
     def _new_throttle(self) -> Throttle:
         return Throttle(lambda: self._service.load.listeners > 0)
 
     def _check(self, read: Callable[[], tuple[str, Options]]) -> tuple[str, Options]:
         text, given = read()
-        voices, encoding = self._service.engine.voices, given.encoding("wav")
-        chosen = {"voice": voices.find(given.voice).name, "format": encoding.name, "sample_rate": encoding.sample_rate}
+        voice, encoding = given.voice_among(self._service.engine.voices), given.encoding("wav")
+        chosen = {"voice": voice.name, "format": encoding.name, "sample_rate": encoding.sample_rate}
+        chosen |= vars(given.sampling_for(voice))
         options = Options.model_validate(given.model_dump(include=set(Options.model_fields)) | chosen)
         return checked_text(text, self._new_throttle()), options
 
@@ -190,7 +198,7 @@ class Jobs:
         """The oldest job that can run, of each owner who has none running."""
         oldest: dict[str, Job] = {}
         for job in self._store.unfinished():
-            can_run = job.id not in self._unrecorded and str(job.options.voice) in self._service.engine.voices
+            can_run = job.id not in self._unrecorded and not self._lacks_voice_of(job)
             if can_run and job.owner not in busy_owners:
                 oldest.setdefault(job.owner, job)
         return list(oldest.values())

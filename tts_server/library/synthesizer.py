@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import contextlib
 import os
 import weakref
 from collections.abc import AsyncIterable, Iterable
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from tts_server.alignment.timing import SpokenSegment, SpokenWord
+from tts_server.engines.voices import VoicesUnknown
 from tts_server.errors import InvalidInput, InvalidSettings
 from tts_server.library.loop_thread import LoopThread
 from tts_server.library.paths import as_path
@@ -52,7 +54,8 @@ class _Base:
         if not isinstance(text, kinds) or isinstance(text, bytes):
             raise InvalidInput(f"The text must be a str, not {type(text).__name__}.", field="text")
         options = parse(Options, values)
-        self._loop_thread.service.engine.voices.find(options.voice)
+        with contextlib.suppress(VoicesUnknown):  # The voice is then checked when the speech begins.
+            options.voice_among(self._loop_thread.service.engine.voices)
         return options
 
     def _begin_saving(

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from tts_server.audio.bitrates import encoding_at
 from tts_server.audio.formats import FORMATS, MAX_RATE, MIN_RATE, Encoding, FormatName
 from tts_server.audio.targets import ACX_BITRATE, ACX_SAMPLE_RATE, MAX_LUFS, MIN_LUFS, Loudness
-from tts_server.engines.base import Sampling
+from tts_server.engines.sampling import Sampling
 from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import InvalidInput
 from tts_server.respellings import CallersRespellings

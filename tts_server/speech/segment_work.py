@@ -30,7 +30,8 @@ class SegmentWork:
     @classmethod
     def of(cls, segment: Segment, options: Options, voices: Voices) -> Self:
         voice = voices.find(segment.voice or options.voice)
-        request = SegmentRequest(segment.spoken, voice, budget_for(segment), options.sampling, options.instructions)
+        sampling = options.sampling_for(voice)
+        request = SegmentRequest(segment.spoken, voice, budget_for(segment), sampling, options.instructions)
         return cls(request, segment.speed or options.speed, options.volume, options.trim_silence, options.takes)
 
     def stages(self) -> list[AudioStage]:
@@ -44,6 +45,6 @@ class SegmentWork:
     def request_after(self, attempts: int) -> SegmentRequest:
         """Each attempt has the next seed, since the same one would go wrong in the same way."""
         sampling = self.request.sampling
-        if not attempts or sampling.seed is None:
-            return self.request
-        return replace(self.request, sampling=replace(sampling, seed=(sampling.seed + attempts) % MAX_SEED))
+        if attempts and sampling.seed is not None:
+            sampling = replace(sampling, seed=(sampling.seed + attempts) % MAX_SEED)
+        return replace(self.request, sampling=sampling, attempt=attempts) if attempts else self.request

@@ -32,7 +32,7 @@ MAX_TOTAL_PAUSE = 3_600.0
 
 
 def text_rules(settings: Settings, voices: Voices, options: Options, caller: Caller = ANONYMOUS) -> TextRules:
-    voice = voices.find(options.voice)
+    voice = options.voice_among(voices)
     pronunciations = layered(settings.pronunciations, caller.pronunciations, options.pronunciations)
     return TextRules(options.language or voice.language, voice.tags, pronunciations, options.normalize_text)
 

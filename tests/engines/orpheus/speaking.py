@@ -6,9 +6,10 @@ import numpy as np
 
 from testbed.miniature.layout import HERE, load_frames
 from testbed.snac_reference import reference_decode
-from tts_server.engines.base import Sampling, SegmentRequest
+from tts_server.engines.base import SegmentRequest
 from tts_server.engines.orpheus.engine import OrpheusEngine
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
+from tts_server.engines.sampling import Sampling
 from tts_server.engines.voices import Voice
 
 CODEC = HERE / "codec"

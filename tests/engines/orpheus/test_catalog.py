@@ -1,6 +1,7 @@
 import pytest
 
-from tts_server.engines.orpheus.profiles.catalog import choose_profile, voices_for
+from tts_server.engines.orpheus.profiles.cast import voices_for
+from tts_server.engines.orpheus.profiles.choice import choose_profile
 from tts_server.errors import InvalidSettings
 from tts_server.settings import Settings
 

@@ -9,9 +9,10 @@ from testbed.scripted import ScriptedSource
 from tests.engines.orpheus.vyvo import END_OF_SPEECH, FRAME, FRAME_IDS, VYVO
 from tts_server.engines.orpheus.engine import OrpheusEngine
 from tts_server.engines.orpheus.frames import FrameAssembler
-from tts_server.engines.orpheus.profiles.catalog import ORPHEUS, choose_profile
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
+from tts_server.engines.orpheus.profiles.choice import choose_profile
 from tts_server.engines.orpheus.prompt import Prompter
-from tts_server.engines.orpheus.remote.token_text import TokenScanner, prompt_as_text
+from tts_server.engines.orpheus.remote.token_text import TokenScanner
 from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B, fetch_shape
 from tts_server.errors import ModelUnavailable
 from tts_server.settings import Settings
@@ -26,7 +27,7 @@ def prompter(tmp_path):
     tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     tokenizer.add_special_tokens(list(CONTROL))
     tokenizer.save(str(tmp_path / "tokenizer.json"))
-    return Prompter.load(Settings(tokenizer=tmp_path), VYVO.prompt)
+    return Prompter.load(Settings(tokenizer=tmp_path), VYVO)
 
 
 def test_a_profile_can_be_a_key_and_can_cross_to_another_process():
@@ -35,15 +36,15 @@ def test_a_profile_can_be_a_key_and_can_cross_to_another_process():
 
 
 def test_the_prompt_follows_the_profile(prompter):
-    prompt = prompter.encode("ada", "hello")
+    prompt = prompter.encode(VYVO.voices[0], "hello")
     assert prompt == [64_403, 1, 20, 21, 22, 7, 64_404, 64_405, 64_401]
-    assert prompt_as_text(prompt, prompter, VYVO.ids) == (
+    assert prompter.vocabulary.as_text(prompt) == (
         "<custom_token_3><|startoftext|>hello by ada<|im_end|><custom_token_4><custom_token_5><custom_token_1>"
     )
 
 
 def test_control_tokens_below_and_above_the_text_ids_stay_text(prompter):
-    assert prompter.encode("ada", " ".join(CONTROL))[2:-4] == [8, 8, 8, 21, 22]
+    assert prompter.encode(VYVO.voices[0], " ".join(CONTROL))[2:-4] == [8, 8, 8, 21, 22]
 
 
 def test_frames_follow_the_profile():

@@ -7,13 +7,12 @@ from tts_server.engines.orpheus.profiles.profile import Profile, PromptLayout, T
 from tts_server.engines.voices import Voice
 
 VYVO = Profile(
+    name="made-up",
     ids=TokenIds(first_custom=64_400),
     prompt=PromptLayout(
         opening=(64_403, 1),
         form="{text} by {voice}",
         closing=(7, 64_404, 64_405, 64_401),
-        text_ids=range(8, 64_400),
-        special_tokens=((1, "<|startoftext|>"), (7, "<|im_end|>")),
     ),
     voices=(Voice("ada", "fr"),),
     segment_seconds=6.0,

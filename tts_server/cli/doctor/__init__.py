@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import contextlib
 import json
 import logging
 import sys
@@ -13,6 +14,8 @@ from tts_server.cli.doctor.report import Report, as_text
 from tts_server.cli.doctor.speaking import load_and_speak
 from tts_server.cli.running import TERMINATED
 from tts_server.engines.factory import choose_engine
+from tts_server.engines.orpheus.profiles.choice import choose_profile
+from tts_server.errors import InvalidSettings
 from tts_server.settings import Settings
 
 
@@ -22,6 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, settings: Settings) -> int:
     report = Report(*choose_engine(settings))
+    if report.engine in ("vllm", "remote"):
+        with contextlib.suppress(InvalidSettings):  # The check of the settings reports it.
+            report.profile = choose_profile(settings)
     warnings, logger = BufferingHandler(capacity=sys.maxsize), logging.getLogger("tts_server")
     warnings.setLevel(logging.WARNING)
     logger.addHandler(warnings)

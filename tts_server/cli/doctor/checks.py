@@ -5,25 +5,31 @@ from urllib.parse import urlsplit
 
 from tts_server.engines.factory import create_engine
 from tts_server.engines.findings import Finding, attempt
-from tts_server.engines.orpheus.profiles.catalog import choose_profile
+from tts_server.engines.orpheus.profiles.choice import choose_profile
 from tts_server.engines.orpheus.sizing.device import detect_device
 from tts_server.engines.orpheus.sizing.options import read_options
 from tts_server.engines.orpheus.vllm.preflight import Preflight
 from tts_server.engines.peer.address import Address
+from tts_server.engines.voices import VoicesUnknown
 from tts_server.errors import EngineUnavailable, require_extra
 from tts_server.settings import Settings
 
 CONNECT_SECONDS = 10.0
+# Each engine on another server, with its extra and the modules that it needs from that.
+PACKAGES_FOR_A_SERVER = {
+    "remote": ("orpheus", "aiohttp", "torch", "tokenizers"),
+    "speech-api": ("speech-api", "aiohttp"),
+}
 
 
 def checks_before_loading(settings: Settings, engine: str) -> list[Finding]:
     named = attempt("settings", lambda: _check_settings(settings, engine))
     if engine == "piper":
         return [named]
-    if engine == "remote":
-        packages = attempt("packages", lambda: _check_extra("orpheus", "aiohttp"))
+    if engine in PACKAGES_FOR_A_SERVER:
+        packages = attempt("packages", lambda: _check_extra(*PACKAGES_FOR_A_SERVER[engine]))
         return [named, packages, *([] if named.error else [attempt("server", lambda: _check_server(settings))])]
-    packages = attempt("packages", lambda: _check_extra("vllm", "vllm"))
+    packages = attempt("packages", lambda: _check_extra("vllm", "vllm", "torch", "tokenizers"))
     if named.error:
         return [named, packages]
     options = read_options(settings)
@@ -34,12 +40,15 @@ def checks_before_loading(settings: Settings, engine: str) -> list[Finding]:
 def _check_settings(settings: Settings, engine: str) -> str:
     if engine == "vllm":
         read_options(settings)
-    voices = create_engine(settings.model_copy(update={"engine": engine})).voices
+    try:
+        voices = create_engine(settings.model_copy(update={"engine": engine})).voices
+    except VoicesUnknown:
+        return "the voices are those that the server lists"
     return f"the voice is {voices.default.name}"
 
 
-def _check_extra(extra: str, module: str) -> str:
-    require_extra(extra, module, "torch", "tokenizers")
+def _check_extra(extra: str, *modules: str) -> str:
+    require_extra(extra, *modules)
     return f"the '{extra}' extra is installed"
 
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NoReturn
 from tts_server.engines.base import Capacity, FastPath, Feedback, ReportState, SegmentRequest, ServiceState
 from tts_server.engines.hub import fetch_folder
 from tts_server.engines.orpheus.frames import frames_of
-from tts_server.engines.orpheus.profiles.catalog import voices_for
-from tts_server.engines.orpheus.profiles.profile import Profile
+from tts_server.engines.orpheus.profiles.cast import voices_for
+from tts_server.engines.orpheus.profiles.profile import MAX_DESCRIPTION, Profile
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.sizing.device import card_uuids
 from tts_server.engines.orpheus.sizing.options import stream_ceiling
@@ -32,6 +32,7 @@ NOT_RUNNING = "The engine is not running."
 # A prompt has its control ids and the voice's name, then text: about 4 tokens a second in English, more in Hindi.
 PROMPT_OVERHEAD = 16
 TEXT_TOKENS_PER_SECOND = 8
+DESCRIPTION_TOKENS = MAX_DESCRIPTION // 4
 
 
 class OrpheusEngine:
@@ -47,6 +48,7 @@ class OrpheusEngine:
         self._settings = settings
         self._source = source
         self._max_streams = stream_ceiling(settings)
+        self._overhead = PROMPT_OVERHEAD + DESCRIPTION_TOKENS * profile.prompt.takes_free_description
         self._prompter: Prompter | None = None
         self._codec: Codec | None = None
         self._codec_paths: tuple[FastPath, ...] = ()
@@ -61,10 +63,10 @@ class OrpheusEngine:
         tokens_per_second = TOKENS_PER_SECOND + TEXT_TOKENS_PER_SECOND
         return Capacity(
             streams=min(limits.streams, self._max_streams),
-            max_seconds=(limits.context - PROMPT_OVERHEAD) / tokens_per_second,
+            max_seconds=(limits.context - self._overhead) / tokens_per_second,
             cache_seconds=limits.cache / tokens_per_second,
             # A budget is rounded up to whole frames, and its place in the cache to whole blocks.
-            overhead_seconds=(PROMPT_OVERHEAD + SLOTS + limits.block) / tokens_per_second,
+            overhead_seconds=(self._overhead + SLOTS + limits.block) / tokens_per_second,
             fast_paths=limits.fast_paths + self._codec_paths,
         )
 
@@ -82,9 +84,9 @@ class OrpheusEngine:
     def token_ids(self, request: SegmentRequest, slack: Slack = no_slack) -> AsyncGenerator[Sequence[int], None]:
         if self._prompter is None or not self._context:
             raise EngineUnavailable(NOT_RUNNING)
-        prompt = self._prompter.encode(request.voice.name, request.text)
+        prompt = self._prompter.encode(request.voice, request.text, request.instructions)
         max_tokens = self._max_tokens(len(prompt), request.max_seconds)
-        return self._source.generate(TokenRequest(prompt, max_tokens, request.sampling), slack)
+        return self._source.generate(TokenRequest(prompt, max_tokens, request.sampling, request.voice.adapter), slack)
 
     async def watch(self) -> NoReturn:
         await self._source.watch()
@@ -101,7 +103,8 @@ class OrpheusEngine:
         report(ServiceState.DOWNLOADING)
         await in_daemon_thread(sweep)
         await self._source.prepare()
-        self._prompter = await in_daemon_thread(lambda: Prompter.load(self._settings, self.profile.prompt))
+        self._prompter = await in_daemon_thread(lambda: Prompter.load(self._settings, self.profile))
+        self._prompter.check(self.voices)
         folder = await in_daemon_thread(lambda: fetch_folder(self._settings.codec, CODEC_FILES))
         report(ServiceState.LOADING)
         await in_daemon_thread(lambda: self._load_codec(folder))
@@ -148,6 +151,6 @@ class OrpheusEngine:
             )
         # A rare script takes up to four tokens a letter. What the cache did not count on comes out of this segment's
         # own budget, and not out of the room of the others.
-        excess = max(0.0, prompt_length - PROMPT_OVERHEAD - max_seconds * TEXT_TOKENS_PER_SECOND)
+        excess = max(0.0, prompt_length - self._overhead - max_seconds * TEXT_TOKENS_PER_SECOND)
         frames = max(1, math.ceil(min(max_seconds * TOKENS_PER_SECOND - excess, room) / SLOTS))
         return min(frames * SLOTS + 1, room)

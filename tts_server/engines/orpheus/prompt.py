@@ -1,58 +1,53 @@
-"""Text to the ids of an Orpheus prompt, in which the text can never act as a control token."""
+"""Text to the ids of a prompt, in which the text can never act as a control token."""
 
-import json
-from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Self
+import re
+from collections.abc import Iterable
+from typing import Self
 
-from tts_server.engines.hub import fetch_file
-from tts_server.engines.orpheus.profiles.profile import PromptLayout
-from tts_server.errors import ModelUnavailable
-from tts_server.settings import DEFAULT_MODEL, Settings
+from tts_server.engines.orpheus.profiles.profile import VOICE_PREFIX, Profile
+from tts_server.engines.orpheus.vocabulary import Vocabulary
+from tts_server.engines.voices import Voice
+from tts_server.settings import Settings
 
-if TYPE_CHECKING:
-    from tokenizers import Tokenizer
+# They would end the description early, or start a tag in it.
+_DELIMITERS = re.compile(r'["<>]')
 
 
 class Prompter:
     """Writes a voice and a text as the ids that the model expects."""
 
-    def __init__(self, tokenizer: "Tokenizer", layout: PromptLayout) -> None:
-        self.layout = layout
-        self._tokenizer = tokenizer
+    def __init__(self, vocabulary: Vocabulary, profile: Profile) -> None:
+        self.vocabulary = vocabulary
+        self._layout = profile.prompt
+        tokens = sorted(profile.prompt.form_tokens, key=len, reverse=True)
+        self._form_token = re.compile(f"({'|'.join(map(re.escape, tokens)) or '(?!)'})")
 
     @classmethod
-    def load(cls, settings: Settings, layout: PromptLayout) -> Self:
+    def load(cls, settings: Settings, profile: Profile) -> Self:
         """Blocks while it downloads and reads the tokenizer."""
-        path = fetch_file(settings.tokenizer or settings.model or DEFAULT_MODEL, "tokenizer.json")
-        try:
-            return cls(_text_only_tokenizer(path, layout), layout)
-        except Exception as error:  # The tokenizers package raises plain Exceptions.
-            raise ModelUnavailable(
-                f"{path} is not an Orpheus tokenizer: {error}. Check the settings model and tokenizer."
-            ) from error
+        return cls(Vocabulary.load(settings, profile), profile)
 
-    def encode(self, voice: str, text: str) -> list[int]:
-        # The tokenizer refuses lone surrogates, which JSON can carry.
-        line = self.layout.form.format(voice=voice, text=text).encode(errors="replace").decode()
-        return [*self.layout.opening, *self._tokenizer.encode(line, add_special_tokens=False).ids, *self.layout.closing]
+    def check(self, voices: Iterable[Voice]) -> None:
+        """Raises ModelUnavailable now, and not in some request, if a prompt needs a token that the model lacks."""
+        for voice in voices:
+            for token in self._layout.form_tokens:
+                self.vocabulary.added_id(token.format(voice=voice.speaker or voice.name))
 
-    def text_of(self, prompt: Sequence[int]) -> str:
-        """The voice and text that `encode` was given, in the layout's form."""
-        return str(self._tokenizer.decode(list(prompt[len(self.layout.opening) : -len(self.layout.closing)])))
+    def encode(self, voice: Voice, text: str, instructions: str | None = None) -> list[int]:
+        layout = self._layout
+        description = self._description(instructions) or voice.description
+        form = (description and layout.described_form) or layout.form
+        if voice.speaker == "":
+            form = form.replace(VOICE_PREFIX, "")
+        ids = list(layout.opening)
+        # The form is cut before it is filled in, so nothing that a caller wrote can be taken for one of its tokens.
+        for part in self._form_token.split(form):
+            filled = part.format(voice=voice.speaker or voice.name, description=description, text=text)
+            ids += [self.vocabulary.added_id(filled)] if part in layout.form_tokens else self.vocabulary.encode(filled)
+        return [*ids, *layout.closing]
 
-
-def _text_only_tokenizer(path: Path, layout: PromptLayout) -> "Tokenizer":
-    """The model's tokenizer without its control tokens, so that their names are split like any other text."""
-    from tokenizers import Tokenizer
-
-    spec = json.loads(path.read_bytes())
-    mark, _ = layout.special_tokens[0]
-    if not any(token["id"] == mark and token["special"] for token in spec["added_tokens"]):
-        raise ValueError("it lacks Llama 3's control tokens")
-    spec["added_tokens"] = [token for token in spec["added_tokens"] if token["id"] in layout.text_ids]
-    vocabulary = spec["model"]["vocab"]
-    spec["model"]["vocab"] = {text: token for text, token in vocabulary.items() if token in layout.text_ids}
-    # A tokenizer saved by a training run may still pad or cut what it is given.
-    spec.update(post_processor=None, padding=None, truncation=None)
-    return Tokenizer.from_str(json.dumps(spec))
+    def _description(self, instructions: str | None) -> str | None:
+        description = " ".join(_DELIMITERS.sub("", instructions or "").split())
+        if moods := self._layout.moods:
+            return next((mood for mood in moods if mood.casefold() == description.casefold().removesuffix(".")), None)
+        return description

@@ -5,7 +5,8 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass
 from typing import NoReturn, Protocol
 
-from tts_server.engines.base import FastPath, ReportState, Sampling
+from tts_server.engines.base import FastPath, ReportState
+from tts_server.engines.sampling import Sampling
 
 Slack = Callable[[], float]
 """Seconds from now until more tokens are needed."""
@@ -20,6 +21,8 @@ class TokenRequest:
     prompt: Sequence[int]
     max_tokens: int
     sampling: Sampling
+    adapter: str | None = None
+    """The `source` of one of the settings' adapters."""
 
 
 @dataclass(frozen=True)

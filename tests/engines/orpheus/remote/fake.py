@@ -6,8 +6,9 @@ import json
 from aiohttp import web
 
 from testbed.miniature.layout import audio_ids
-from tts_server.engines.base import Sampling
+from tests.support.loopback import LoopbackServer
 from tts_server.engines.orpheus.source import TokenRequest
+from tts_server.engines.sampling import Sampling
 
 IDS = audio_ids([[0, 1, 2, 3, 4, 5, 4095], [7] * 7])
 REQUEST = TokenRequest([128259, 128000, 40, 128009, 128260, 128261, 128257], 100, Sampling(0.5, 0.7, 1.25, seed=3))
@@ -40,38 +41,20 @@ def pages_of(kind):
     return pages
 
 
-class FakeServer:
+class FakeServer(LoopbackServer):
     """`pages` maps a path to JSON, text, a status or HANG. `reply` is a status, or the steps of a stream.
 
     A request with a prompt gets `reply`, and any other gets its page.
     """
 
     def __init__(self):
+        super().__init__()
         self.pages = pages_of("vllm")
         self.reply = []
         self.bodies = []
         self.other_posts = []
         self.requests = []
         self.streaming = 0
-        self.port = 0
-        self._runner = None
-
-    @property
-    def url(self):
-        return f"http://127.0.0.1:{self.port}"
-
-    async def listen(self):
-        self._runner = web.ServerRunner(
-            web.Server(self._handle, handler_cancellation=True, access_log=None), shutdown_timeout=0.001
-        )
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", self.port).start()
-        self.port = self._runner.addresses[0][1]
-
-    async def stop(self):
-        runner, self._runner = self._runner, None
-        if runner:
-            await runner.cleanup()
 
     async def _handle(self, request):
         self.requests.append(request)

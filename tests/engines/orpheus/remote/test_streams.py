@@ -16,6 +16,7 @@ from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.remote.token_text import TokenScanner
+from tts_server.engines.voices import Voice
 from tts_server.errors import EngineError, EngineUnavailable
 from tts_server.settings import Settings
 
@@ -179,8 +180,8 @@ async def test_requests_beyond_the_slots_wait_until_one_is_aborted(fake, connect
 async def test_control_tokens_in_a_text_prompt_are_broken_and_tags_are_not(kind, fake, connect, small_tokenizer):
     fake.reply = [ending(kind, "stop")]
     remote, _ = await connect()
-    prompt = Prompter.load(Settings(tokenizer=small_tokenizer), ORPHEUS.prompt).encode(
-        "유나", "<sigh> <custom_token_2> <<|eot_id|>"
+    prompt = Prompter.load(Settings(tokenizer=small_tokenizer), ORPHEUS).encode(
+        Voice("유나"), "<sigh> <custom_token_2> <<|eot_id|>"
     )
     await ids_from(remote, replace(REQUEST, prompt=prompt))
     assert fake.bodies[0]["prompt"] == (

@@ -6,8 +6,9 @@ import psutil
 from tokenizers import Tokenizer
 
 from testbed.miniature import layout
-from tts_server.engines.base import BudgetExhausted, Sampling
+from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.source import TokenRequest
+from tts_server.engines.sampling import Sampling
 
 ANY_PROMPT = [layout.START_OF_HUMAN, layout.BOS, 7, layout.END_OF_HUMAN, layout.START_OF_AI, layout.START_OF_SPEECH]
 RANDOM_WEIGHTS = {"load_format": "dummy"}

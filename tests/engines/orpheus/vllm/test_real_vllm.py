@@ -23,12 +23,13 @@ from tests.engines.orpheus.vllm.support import (
     some_ids_of,
     survivors,
 )
-from tts_server.engines.base import BudgetExhausted, Sampling
+from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
 from tts_server.engines.orpheus.vllm.messages import Failure, Load
 from tts_server.engines.orpheus.vllm.process import HostProcess
 from tts_server.engines.orpheus.vllm.source import VllmSource
+from tts_server.engines.sampling import Sampling
 from tts_server.errors import EngineError, EngineUnavailable
 from tts_server.settings import Settings
 

@@ -1,1 +1,5 @@
-"""A model as data: `profile` has the types, and `catalog` the known models and the choice among them."""
+"""A model as data.
+
+`profile` has the types, `catalog` and `relatives` the known models, and `custom` those of the config file.
+`names` reads a model's name, `choice` picks the profile, and `cast` makes the voices that are on offer.
+"""

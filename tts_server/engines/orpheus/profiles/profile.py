@@ -1,9 +1,14 @@
 """All that differs between models that speak in SNAC codes. These values are hashable, and can be pickled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tts_server.engines.voices import Voice
 from tts_server.snac import CODEBOOK_SIZE, SLOTS
+
+VOICE_PREFIX = "{voice}: "
+MAX_DESCRIPTION = 500
+"""Characters. Every segment's prompt repeats the description, and the cache must have room for it."""
+_USUAL_END_NAME = "<custom_token_2>"
 
 
 @dataclass(frozen=True)
@@ -12,6 +17,8 @@ class TokenIds:
 
     first_custom: int
     """The id of <custom_token_0>, which is the size of the text model's vocabulary."""
+    end_name: str = _USUAL_END_NAME
+    """What the tokenizer calls the end of speech."""
 
     @property
     def end_of_speech(self) -> int:
@@ -26,6 +33,11 @@ class TokenIds:
         """One past the last audio id."""
         return self.first_audio + SLOTS * CODEBOOK_SIZE
 
+    @property
+    def has_custom_names(self) -> bool:
+        """Whether the model's own tokenizer spells these ids as `custom_name` does."""
+        return self.end_name == _USUAL_END_NAME
+
     def custom_name(self, token: int) -> str:
         return f"<custom_token_{token - self.first_custom}>"
 
@@ -37,20 +49,34 @@ class PromptLayout:
     opening: tuple[int, ...]
     form: str
     closing: tuple[int, ...]
-    text_ids: range
-    """The ids that text may become. All others are control tokens."""
-    special_tokens: tuple[tuple[int, str], ...]
-    """The text model's own control ids in `opening` and `closing`, with their names. The first marks its tokenizer."""
+    described_form: str | None = None
+    """Stands for `form` when there is a {description} of the voice. Without it, instructions are ignored."""
+    moods: tuple[str, ...] = ()
+    """If there are any, the only descriptions that the model knows."""
+    form_tokens: tuple[str, ...] = ()
+    """The parts of the forms that are each one added token. Text that spells one stays text."""
+    tag_tokens: frozenset[str] = frozenset()
+    """The emotion tags that are each one added token. They are the only such tokens that text can become."""
+
+    @property
+    def takes_free_description(self) -> bool:
+        return self.described_form is not None and not self.moods
 
 
 @dataclass(frozen=True)
 class Profile:
     """How one model is prompted, and how its reply is read."""
 
+    name: str
     ids: TokenIds
     prompt: PromptLayout
     voices: tuple[Voice, ...]
+    """A voice that the settings add takes its language, tags and sampling from the first."""
     segment_seconds: float
     """The longest segment that it speaks well."""
     may_have_other_voices: bool = False
-    """True of a fine-tune whose voices the settings do not list: `voices` are those of the model it was made from."""
+    """True of a model that may know more speakers than `voices`, as a fine-tune does, unless the settings list them."""
+    why: str = field(default="", compare=False)
+    """Why it was chosen, to follow "because"."""
+    is_doubtful: bool = field(default=False, compare=False)
+    """Nothing in the settings speaks for it, and the user should be told."""

@@ -14,12 +14,13 @@ class IdServer(Server):
 
     def __init__(self, kind: str, endpoint: Endpoint, limits: SourceLimits, **own_fields: object) -> None:
         super().__init__(endpoint, limits)
+        self._adapters = endpoint.adapters
         self._own_fields = own_fields
         self.kind = kind
 
     def generate(self, request: TokenRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
         body = {
-            "model": self._model,
+            "model": self._adapters[request.adapter] if request.adapter else self._model,
             "prompt": list(request.prompt),
             "max_tokens": request.max_tokens,
             "stop_token_ids": [self._ids.end_of_speech],

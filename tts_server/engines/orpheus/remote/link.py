@@ -7,10 +7,11 @@ from typing import NoReturn, Self
 
 from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.profiles.profile import Profile
-from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.remote import llama, ollama, sglang, text, vllm
+from tts_server.engines.orpheus.remote.adapters import find_adapters
 from tts_server.engines.orpheus.remote.server import MODELS_PATH, Endpoint, ListedModel, ModelList, Server
 from tts_server.engines.orpheus.source import Slack, TokenRequest
+from tts_server.engines.orpheus.vocabulary import Vocabulary
 from tts_server.engines.peer.connection import Connection
 from tts_server.engines.peer.errors import Misdirected, NotAnswering
 from tts_server.engines.peer.link import CHECK_TIMEOUT, Link
@@ -35,14 +36,20 @@ class TokenLink(Link):
         connection: Connection,
         settings: Settings,
         profile: Profile,
-        load_prompter: Callable[[], Awaitable[Prompter]],
+        load_vocabulary: Callable[[], Awaitable[Vocabulary]],
     ) -> Self:
-        model = _choose_model(await _list_models(connection, CHECK_TIMEOUT), settings.model)
-        endpoint = Endpoint(connection, model, settings, profile)
+        listed = await _list_models(connection, CHECK_TIMEOUT)
+        model = _choose_model([model for model in listed if not model.is_adapter] or listed, settings.model, profile)
+        endpoint = Endpoint(connection, model, settings, profile, find_adapters(settings, model, listed))
         connect = SERVERS_WITH_IDS.get(model.owned_by)
         server = await connect(endpoint) if connect else None
-        server = server or await ollama.connect(endpoint, await load_prompter())
-        server = server or await text.connect(endpoint, await load_prompter())
+        if server is None and not profile.ids.has_custom_names:
+            raise Misdirected(
+                f"The remote server answers in text, which cannot carry the audio of the profile {profile.name}. "
+                "Run the model on vllm serve, SGLang or llama-server."
+            )
+        server = server or await ollama.connect(endpoint, await load_vocabulary())
+        server = server or await text.connect(endpoint, await load_vocabulary())
         return cls(endpoint, server)
 
     async def generate(self, request: TokenRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
@@ -85,12 +92,12 @@ async def _list_models(connection: Connection, timeout: float) -> list[ListedMod
     return models.data
 
 
-def _choose_model(listed: list[ListedModel], wanted: str | None) -> ListedModel:
+def _choose_model(listed: list[ListedModel], wanted: str | None, profile: Profile) -> ListedModel:
     # Ollama lists a name that has no tag as name:latest.
     names = {wanted.casefold(), f"{wanted.casefold()}:latest"} if wanted else set()
     named = [model for model in listed if model.id.casefold() in names]
-    orpheus = [model for model in listed if "orpheus" in model.id.casefold()]
-    for candidates in (named, listed, orpheus):
+    alike = [[model for model in listed if word in model.id.casefold()] for word in (profile.name, "orpheus")]
+    for candidates in (named, listed, *alike):
         if len(candidates) == 1:
             return candidates[0]
     raise Misdirected(

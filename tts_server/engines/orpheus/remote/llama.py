@@ -55,7 +55,7 @@ class LlamaServer(Server):
         self._free_slots = list(range(limits.streams)) if shares_context else [ANY_SLOT] * limits.streams
 
     async def generate(self, request: TokenRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
-        stop = self._ids.custom_name(self._ids.end_of_speech)
+        stop = self._ids.end_name
         body = {
             "prompt": list(request.prompt),
             "n_predict": request.max_tokens,

@@ -7,12 +7,11 @@ from contextlib import suppress
 
 from pydantic import BaseModel, Field
 
-from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.remote.completion import Choice, ids_in
 from tts_server.engines.orpheus.remote.server import KOBOLD_OWNER, Endpoint, ListedModel, sampling_fields
 from tts_server.engines.orpheus.remote.text import TextServer
-from tts_server.engines.orpheus.remote.token_text import prompt_as_text
 from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest
+from tts_server.engines.orpheus.vocabulary import Vocabulary
 from tts_server.engines.peer.connection import Connection
 from tts_server.engines.peer.errors import Misdirected
 from tts_server.errors import EngineError
@@ -57,12 +56,12 @@ class OllamaServer(TextServer):
     def generate(self, request: TokenRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
         body = self._body(
             num_predict=request.max_tokens,
-            stop=[self._ids.custom_name(self._ids.end_of_speech)],
+            stop=[self._ids.end_name],
             repeat_penalty=request.sampling.repetition_penalty,
             repeat_last_n=self.limits.context,
             **sampling_fields(request.sampling),
         )
-        body |= {"prompt": prompt_as_text(request.prompt, self._prompter, self._ids), "raw": True}
+        body |= {"prompt": self._vocabulary.as_text(request.prompt), "raw": True}
         return ids_in(self._connection.stream(GENERATE_PATH, body, Event, slack), self._ids)
 
     async def keep_loaded(self) -> None:
@@ -88,7 +87,7 @@ class OllamaServer(TextServer):
         }
 
 
-async def connect(endpoint: Endpoint, prompter: Prompter) -> OllamaServer | None:
+async def connect(endpoint: Endpoint, vocabulary: Vocabulary) -> OllamaServer | None:
     """Returns once the model is loaded, or with None if the server is not Ollama."""
     connection, model = endpoint.connection, endpoint.model
     if not await _has_ollamas_version(connection, model):
@@ -100,7 +99,7 @@ async def connect(endpoint: Endpoint, prompter: Prompter) -> OllamaServer | None
     context = endpoint.usable_context(shown.number("context_length"))
     # It does not tell its OLLAMA_NUM_PARALLEL, which is 1 by default.
     limits = SourceLimits(endpoint.settings.max_streams or 1, context)
-    server = OllamaServer(endpoint, limits, prompter)
+    server = OllamaServer(endpoint, limits, vocabulary)
     logger.info("Asking Ollama to load %s.", model.id)
     await server.load()
     return server

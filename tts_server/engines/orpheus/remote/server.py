@@ -1,20 +1,21 @@
 """What the remote source asks of each kind of server, and the parts of the OpenAI format that they share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from tts_server.engines.base import Sampling
 from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest
 from tts_server.engines.peer.connection import Connection
 from tts_server.engines.peer.errors import Misdirected
+from tts_server.engines.sampling import Sampling
 from tts_server.settings import Settings
 
 MODELS_PATH = "/v1/models"
 KOBOLD_OWNER = "koboldcpp"
+VLLM_OWNER = "vllm"
 
 
 class ModelFacts(BaseModel):
@@ -27,6 +28,13 @@ class ListedModel(BaseModel):
     max_model_len: int | None = None
     loaded_context_length: int | None = None
     meta: ModelFacts | None = None
+    root: str | None = None
+    """Where vLLM loaded it from."""
+    parent: str | None = None
+
+    @property
+    def is_adapter(self) -> bool:
+        return self.owned_by == VLLM_OWNER and self.parent is not None
 
 
 class ModelList(BaseModel):
@@ -42,6 +50,8 @@ class Endpoint:
     model: ListedModel
     settings: Settings
     profile: Profile
+    adapters: Mapping[str, str]
+    """The server's name for each adapter, by its `source` in our settings."""
 
     def require_audio_tokens(self, vocabulary_size: int | None) -> None:
         if vocabulary_size and vocabulary_size < self.profile.ids.end_of_audio:

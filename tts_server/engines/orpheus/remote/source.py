@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import AsyncGenerator, Sequence
+from http import HTTPStatus
 from typing import TYPE_CHECKING, NoReturn
 
 from tts_server.engines.base import ReportState
 from tts_server.engines.orpheus.profiles.profile import Profile
-from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest, no_slack
+from tts_server.engines.orpheus.vocabulary import Vocabulary
 from tts_server.engines.peer.dialer import Dialer
 from tts_server.engines.threads import in_daemon_thread
 from tts_server.settings import Settings
@@ -26,7 +27,7 @@ class RemoteSource:
         self._settings = settings
         self._profile = profile
         self._dialer = Dialer(settings, self._open_link, _advice)
-        self._prompter: Prompter | None = None
+        self._vocabulary: Vocabulary | None = None
 
     async def prepare(self) -> None:
         await self._dialer.prepare("orpheus")
@@ -54,16 +55,18 @@ class RemoteSource:
     async def _open_link(self, connection: "Connection") -> "TokenLink":
         from tts_server.engines.orpheus.remote.link import TokenLink
 
-        return await TokenLink.open(connection, self._settings, self._profile, self._load_prompter)
+        return await TokenLink.open(connection, self._settings, self._profile, self._load_vocabulary)
 
-    async def _load_prompter(self) -> Prompter:
+    async def _load_vocabulary(self) -> Vocabulary:
         """Only a server that takes text needs it, to turn a prompt's ids back into text."""
-        if self._prompter is None:
-            self._prompter = await in_daemon_thread(lambda: Prompter.load(self._settings, self._profile.prompt))
-        return self._prompter
+        if self._vocabulary is None:
+            self._vocabulary = await in_daemon_thread(lambda: Vocabulary.load(self._settings, self._profile))
+        return self._vocabulary
 
 
 def _advice(status: int, body: bytes) -> str:
     if any(words in body.lower() for words in (b"context size", b"context length")):
         return "Its context is full. Give it a larger one, or lower max_model_len."
+    if status == HTTPStatus.NOT_FOUND:
+        return "Check that it has the model. If it makes audio and not tokens, set engine to speech-api."
     return "Check that it runs an Orpheus model, and see its log."

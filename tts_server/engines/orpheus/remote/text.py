@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from pydantic import BaseModel, PositiveInt
 
-from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.remote.completion import COMPLETIONS_PATH, CompletionEvent, ids_in
 from tts_server.engines.orpheus.remote.server import (
     KOBOLD_OWNER,
@@ -15,8 +14,8 @@ from tts_server.engines.orpheus.remote.server import (
     Server,
     sampling_fields,
 )
-from tts_server.engines.orpheus.remote.token_text import prompt_as_text
 from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest
+from tts_server.engines.orpheus.vocabulary import Vocabulary
 from tts_server.engines.peer.connection import Connection
 from tts_server.errors import EngineError
 
@@ -35,16 +34,16 @@ class TextServer(Server):
 
     kind = "a text completion server"
 
-    def __init__(self, endpoint: Endpoint, limits: SourceLimits, prompter: Prompter) -> None:
+    def __init__(self, endpoint: Endpoint, limits: SourceLimits, vocabulary: Vocabulary) -> None:
         super().__init__(endpoint, limits)
-        self._prompter = prompter
+        self._vocabulary = vocabulary
 
     def generate(self, request: TokenRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
         # There is no stop string: some KoboldCpp versions report one as "length", and hide it, like a cut reply.
         # The source sees the end of speech in the text, and hangs up.
         body = {
             "model": self._model,
-            "prompt": prompt_as_text(request.prompt, self._prompter, self._ids),
+            "prompt": self._vocabulary.as_text(request.prompt),
             "max_tokens": request.max_tokens,
             "add_special_tokens": False,
             "repeat_penalty": request.sampling.repetition_penalty,
@@ -57,9 +56,9 @@ class TextServer(Server):
         return ids_in(self._connection.stream(COMPLETIONS_PATH, body, CompletionEvent, slack), self._ids)
 
 
-async def connect(endpoint: Endpoint, prompter: Prompter) -> TextServer:
+async def connect(endpoint: Endpoint, vocabulary: Vocabulary) -> TextServer:
     context = endpoint.usable_context(await _context_of(endpoint.connection, endpoint.model))
-    return TextServer(endpoint, SourceLimits(endpoint.settings.max_streams or 1, context), prompter)
+    return TextServer(endpoint, SourceLimits(endpoint.settings.max_streams or 1, context), vocabulary)
 
 
 async def _context_of(connection: Connection, model: ListedModel) -> int | None:

@@ -15,7 +15,7 @@ from vllm.platforms import current_platform
 from vllm.plugins import load_general_plugins
 from vllm.sampling_params import RequestOutputKind
 
-from tts_server.engines.base import FastPath, Sampling
+from tts_server.engines.base import FastPath
 from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
 from tts_server.engines.orpheus.vllm.messages import (
     Check,
@@ -29,6 +29,7 @@ from tts_server.engines.orpheus.vllm.messages import (
     Tokens,
 )
 from tts_server.engines.orpheus.vllm.whole_frames import hold_back_first_id
+from tts_server.engines.sampling import Sampling
 from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 _EXTENSION = f"{__package__}.runners.SlotSamplerExtension"

@@ -93,7 +93,7 @@ class SlotSamplerExtension:
     vllm_config: Any
 
     @torch.inference_mode()
-    def install_slot_sampler(self, id_fields: dict[str, int]) -> str | None:
+    def install_slot_sampler(self, id_fields: dict[str, Any]) -> str | None:
         """Returns why the output layer stays whole, if it does."""
         if not get_pp_group().is_last_rank:
             return None
