@@ -20,13 +20,17 @@ _SAME_MOMENT = 0.001
 _JOINT = re.compile(rf"[^{UNSPACED}][-'’.,:/@_]?[^{UNSPACED}]")
 
 
-class _Written(NamedTuple):
+class WrittenWord(NamedTuple):
     """One of the caller's words, and the first and last of the spoken words that it became."""
 
     text_start: int
     text_end: int
     first: int
     last: int
+
+    def timed(self, segment: Segment, time: WordTime, source: Source) -> SpokenWord:
+        text = segment.text[self.text_start - segment.start : self.text_end - segment.start]
+        return SpokenWord(text, self.text_start, self.text_end, time.start, time.end, source)
 
 
 class WordTimer:
@@ -59,12 +63,11 @@ class WordTimer:
     def words(self, start: float, end: float) -> list[SpokenWord]:
         """For a segment that lies between these times. An engine may have yet to time its later words."""
         source, times = self._best_times()
-        segment, words = self._segment, []
-        for text_start, text_end, first, last in self._written:
-            if last < len(times):
-                text = segment.text[text_start - segment.start : text_end - segment.start]
-                begins, ends = (min(start + time, end) for time in self._as_sent(times[first].start, times[last].end))
-                words.append(SpokenWord(text, text_start, text_end, begins, ends, source))
+        words = []
+        for word in self._written:
+            if word.last < len(times):
+                as_sent = self._as_sent(times[word.first].start, times[word.last].end)
+                words.append(word.timed(self._segment, WordTime(*(min(start + time, end) for time in as_sent)), source))
         return words
 
     def _best_times(self) -> tuple[Source, Sequence[WordTime]]:
@@ -88,13 +91,13 @@ class WordTimer:
         return WordTime(start, end)
 
     @cached_property
-    def _written(self) -> list[_Written]:
-        return list(_written_words(self._segment))
+    def _written(self) -> list[WrittenWord]:
+        return list(written_words(self._segment))
 
 
-def _written_words(segment: Segment) -> Iterator[_Written]:
+def written_words(segment: Segment) -> Iterator[WrittenWord]:
     """In order, and none overlaps another."""
-    held: _Written | None = None
+    held: WrittenWord | None = None
     for index, word in enumerate(words := segment.words):
         if is_tag(word.spoken) or word.start == word.end:
             continue
@@ -103,7 +106,7 @@ def _written_words(segment: Segment) -> Iterator[_Written]:
             continue
         if held:
             yield held
-        held = _Written(word.start, word.end, index, index)
+        held = WrittenWord(word.start, word.end, index, index)
     if held:
         yield held
 

@@ -1,6 +1,7 @@
 """Text to the items that are played: segments, the pauses that it asks for, and the natural ones between."""
 
 import re
+from collections.abc import Iterable
 
 from tts_server.errors import InvalidInput, TooLarge
 from tts_server.speech.options import Options
@@ -39,6 +40,9 @@ class ItemSplitter:
     @property
     def looks_finished(self) -> bool:
         return bool(_FINISHED.search(self._tail))
+
+    def keep_apart(self, offsets: Iterable[int]) -> None:
+        self._segmenter.keep_apart(offsets)
 
     def feed(self, text: str) -> list[Item]:
         self._tail = (self._tail + text)[-_TAIL_LENGTH:]

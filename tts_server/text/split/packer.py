@@ -1,7 +1,8 @@
 """Makes segments of spoken sentences: short ones share a segment, and long ones are cut."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tts_server.text.clean.punctuation import is_speakable, missing_stop
@@ -39,6 +40,8 @@ class Packer:
         self._is_glued = False
         self._boundary: Boundary = Boundary.SENTENCE
         self._has_spoken = False
+        self.breaks: Sequence[int] = ()
+        """Rising offsets. A sentence that has one in it, or just before it, opens a new segment."""
 
     @property
     def in_sentence(self) -> bool:
@@ -93,7 +96,7 @@ class Packer:
         self._boundary = Boundary.SENTENCE
 
     def _pack(self, sentence: Packed) -> Iterator[Packed]:
-        if (held := self._whole_sentences) is not None:
+        if (held := self._whole_sentences) is not None and not self._has_break(held.end, sentence.end):
             space = "" if _UNSPACED_END.search(held.spoken.text[-2:]) else " "
             if (total := held.ticks + ticks(space) + sentence.ticks) <= self._budget:
                 joined = (held.spoken + Traced(space, [held.end]) if space else held.spoken) + sentence.spoken
@@ -101,6 +104,9 @@ class Packer:
                 return
         yield from self.release()
         self._whole_sentences = sentence
+
+    def _has_break(self, start: int, end: int) -> bool:
+        return bisect_left(self.breaks, start) < bisect_left(self.breaks, end)
 
     def _cut_down_to(self, limit: int) -> Iterator[Packed]:
         text, origins, done = self._sentence.text, self._sentence.origins, 0

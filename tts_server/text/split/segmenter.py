@@ -40,6 +40,10 @@ class Segmenter:
         self._source = ""
         self._source_start = 0
 
+    def keep_apart(self, offsets: Iterable[int]) -> None:
+        """Pack no sentences together across these places in the text."""
+        self._packer.breaks = sorted(offsets)
+
     def feed(self, text: str) -> list[Segment | Pause]:
         items: list[Segment | Pause] = []
         for start in range(0, len(text), _SLICE):
