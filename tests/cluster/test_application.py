@@ -20,6 +20,8 @@ def deployment(**args):
         ({"engine": "vllm", "engine_args": {"tensor_parallel_size": 2}}, 2),
         ({"engine_url": "http://127.0.0.1:8001"}, 0),
         ({"engine_url": "http://127.0.0.1:8001", "codec_device": "cuda"}, 1),
+        ({"engine": "speech-api", "codec_device": "cuda"}, 0),
+        ({"engine": "speech-api", "codec_device": "cuda", "aligner": "facebook/wav2vec2-base-960h"}, 1),
     ],
 )
 def test_a_replica_reserves_the_cards_that_it_uses(args, cards, monkeypatch):

@@ -46,7 +46,8 @@ def application(args: Mapping[str, Any]) -> serve.Application:
 def _cards(settings: Settings, engine: str) -> int:
     if engine == "vllm" and not is_cpu_build():
         return read_options(settings).cards
-    return int(engine != "piper" and settings.codec_device.startswith("cuda"))
+    uses_device = engine in ("vllm", "remote") or (engine == "speech-api" and settings.aligner is not None)
+    return int(uses_device and settings.codec_device.startswith("cuda"))
 
 
 def _max_requests(settings: Settings) -> int:
