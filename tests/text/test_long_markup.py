@@ -41,8 +41,9 @@ def test_a_script_that_is_only_mentioned_does_not_hide_the_code_after_it():
     assert said("Add <script> first.\n\n" + "count = next;\n" * 400).count("count") == 400
 
 
-def test_a_tag_after_a_long_blank():
+def test_markup_after_a_long_blank():
     assert said(f"Go {' ' * 400}</b> on.") == "Go on."
+    assert said(f"{' ' * 400}```\nGo on.") == "Go on."
 
 
 def test_a_flush_ends_an_open_block():

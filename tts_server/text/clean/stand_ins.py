@@ -18,7 +18,7 @@ STAND_INS = "\x00-\x08\x0e-\x18"
 _MARKS = "<[{(*_&:;|.!?"
 _DISGUISES = "\x06\x07\x08\x0e\x0f\x10\x11\x12\x13\x14\x15\x16\x17"
 _DISGUISE = dict(zip(_MARKS, _DISGUISES, strict=True))
-_REVEAL = str.maketrans(_DISGUISES, _MARKS)
+_REVEAL = str.maketrans(_DISGUISES + CODE_START + CODE_END, _MARKS + "  ")
 _STAND_IN = re.compile(f"[{STAND_INS}]")
 _MAY_BE_MARKUP = re.compile(rf"[<\[{{(*_&:;|{STAND_INS}]|[.!?](?=\w\w)")
 CELL_BORDER = _DISGUISE["|"]

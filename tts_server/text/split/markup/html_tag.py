@@ -11,9 +11,8 @@ _KEY = r"[A-Za-z_:@][A-Za-z0-9_:-]*+"
 _UNQUOTED = r"""[^\s"'<>`]++"""
 _ATTRIBUTE = re.compile(rf"""(?P<key>{_KEY})(?:\s*+=\s*+(?:(?P<quoted>"[^"]*+"|'[^']*+')|(?P<plain>{_UNQUOTED})))?""")
 TAG = re.compile(rf"<(?P<slash>/?)(?P<name>{_NAME})(?P<attributes>(?:\s*+{_ATTRIBUTE.pattern})*)\s*+(?P<empty>/?)>")
-TAG_SO_FAR = re.compile(
-    rf"""</?(?:{_NAME}(?:\s*+{_KEY}(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|{_UNQUOTED})?)?){{0,50}}+\s*+/?)?"""
-)
+_ATTRIBUTE_SO_FAR = rf"""{_KEY}(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|{_UNQUOTED})?)?"""
+TAG_SO_FAR = re.compile(rf"</?(?:{_NAME}(?:\s*+{_ATTRIBUTE_SO_FAR}){{0,50}}+\s*+/?)?")
 _PREFIXED = re.compile(r"(?:[ovw]|amazon|epub|google|mbp|mstts|st1|svg):")
 _BLANK_LINE = re.compile(r"\n\s*\n")
 _INVISIBLE_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden")
