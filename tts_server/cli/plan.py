@@ -4,6 +4,7 @@ import argparse
 from dataclasses import replace
 
 from tts_server.engines.orpheus.profiles.choice import choose_profile
+from tts_server.engines.orpheus.sizing.adapters import sized_for_adapters
 from tts_server.engines.orpheus.sizing.device import CARDS, GIB, Device, detect_card, known_card
 from tts_server.engines.orpheus.sizing.memory import TYPICAL_SEGMENT_SECONDS, MemoryPlan, size_text
 from tts_server.engines.orpheus.sizing.options import read_options
@@ -27,7 +28,7 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     options = read_options(settings)
     card = _card(arguments, options.cards)
     shape = known_shape(options.model) or fetch_shape(options.model, choose_profile(settings).ids)
-    plan = MemoryPlan(shape, options, card)
+    plan = MemoryPlan(shape, sized_for_adapters(options, on_cpu=False), card)
     check_quantization(plan.shape, options)
     for label, text in _rows(plan):
         print(f"{label:<11}{text}", flush=True)
@@ -68,19 +69,23 @@ def _rows(plan: MemoryPlan) -> list[tuple[str, str]]:
     typical, full = (plan.typical_streams, plan.full_streams) if plan.fits else (0, 0)
     speed = SpeedPlan(plan)
     each_stream = f"{speed.cache_bandwidth:.1f} for its cache and {speed.codec_bandwidth:.1f} for its codec"
-    return [
+    adapters = f"{size_text(plan.adapters)}, in {options.max_loras} slots of rank {options.max_lora_rank}"
+    rows = [
         ("Model", f"{options.model} ({numbers})"),
         ("Card", f"{card.name}: {size_text(card.total)}, {size_text(card.free)} free{each}"),
         ("Kept back", f"{size_text(plan.reserved + plan.sampler)} for {codec}the sampler and CUDA"),
         ("vLLM", f"{size_text(plan.fraction * card.total)} (gpu_memory_utilization={plan.fraction})"),
         ("  weights", size_text(plan.weights)),
+        ("  adapters", adapters if options.adapters else ""),
         ("  cache", f"{size_text(plan.cache)}, or {plan.cache // plan.cache_per_token:,} tokens"),
         ("Streams", f"{typical} fit in memory with segments of {TYPICAL_SEGMENT_SECONDS} s"),
         ("", f"{full} fit if each fills max_model_len={options.max_model_len}"),
         ("", f"{plan.streams} at most, however short (max_num_seqs)"),
         ("Traffic", f"{speed.weights_bandwidth:.0f} GB/s for the weights, and each stream adds {each_stream}"),
+        ("", f"Each adapter that is speaking adds {speed.adapter_bandwidth:.0f} GB/s" if options.adapters else ""),
         ("Speed", _speed(speed)),
     ]
+    return [(label, text) for label, text in rows if text]
 
 
 def _speed(speed: SpeedPlan) -> str:

@@ -38,6 +38,7 @@ _ADVICE = {
     "codec_streams": "set max_streams={}",
     "max_num_seqs": "take max_num_seqs out of engine_args",
     "kv_cache_memory_bytes": "take kv_cache_memory_bytes out of engine_args",
+    "max_loras": "offer no more than {} of the adapters",
     "dtype": "set dtype={}",
     "quantization": "set quantization={}",
     "codec_shares_card": "set codec_device=cpu",
@@ -80,9 +81,20 @@ class MemoryPlan:
         return max(0, (self.layer_bytes + tables) // self.options.cards - int(self.options.cpu_offload_gb * GIB))
 
     @property
+    def adapter_slot(self) -> int:
+        """One adapter's room. Several cards share it only in part, so each is taken to need all of it."""
+        if not self.options.adapters:
+            return 0
+        return self.shape.adapter_parameters(self.options.max_lora_rank or 0) * self.number_size
+
+    @property
+    def adapters(self) -> int:
+        return (self.options.max_loras or 0) * self.adapter_slot
+
+    @property
     def cache_per_token(self) -> int:
         heads = math.ceil(self.shape.cache_heads / self.options.tensor_parallel_size)
-        layers = math.ceil(self.shape.num_hidden_layers / self.options.pipeline_parallel_size)
+        layers = math.ceil(self.shape.attention_layers / self.options.pipeline_parallel_size)
         size = self.number_size if self.options.kv_cache_dtype in ("auto", "float16", "bfloat16") else 1
         return 2 * layers * heads * self.shape.head_size * size
 
@@ -133,7 +145,7 @@ class MemoryPlan:
         wanted = options.max_streams or (DEFAULT_CPU_STREAMS if self.device.is_cpu else DEFAULT_MAX_STREAMS)
         tokens = min(SHORT_SEGMENT_TOKENS if options.max_streams else TYPICAL_SEGMENT_TOKENS, options.max_model_len)
         share = (options.gpu_memory_utilization or MAX_DEFAULT_FRACTION) * self.device.total
-        spare = options.kv_cache_memory_bytes or max(0, int(min(share, self._room)) - self.weights - WORKING)
+        spare = options.kv_cache_memory_bytes or max(0, int(min(share, self._room)) - self._loaded - WORKING)
         # Rounded up: the real cache may beat the estimate, and vLLM compiles again for each new max_num_seqs.
         return min(wanted, 1 << (spare // (tokens * self.cache_per_token + WORKING_PER_STREAM)).bit_length())
 
@@ -171,8 +183,12 @@ class MemoryPlan:
         return max(0, self.device.free - self.reserved)
 
     @property
+    def _loaded(self) -> int:
+        return self.weights + self.adapters
+
+    @property
     def _working_set(self) -> int:
-        return self.weights + WORKING + self.streams * WORKING_PER_STREAM
+        return self._loaded + WORKING + self.streams * WORKING_PER_STREAM
 
     def _fraction_within(self, size: int) -> float:
         return math.floor(100 * size / self.device.total) / 100
@@ -210,7 +226,7 @@ class MemoryPlan:
         if self.full_streams == 0:
             return (
                 f"one request of {self.options.max_model_len:,} tokens needs {size_text(self._cache_per_stream)} of "
-                f"cache, and there is {size_text(self.cache)} beside {size_text(self.weights)} of weights"
+                f"cache, and there is {size_text(self.cache)} beside {size_text(self._loaded)} of weights"
             )
         return None
 
@@ -241,6 +257,10 @@ class MemoryPlan:
             yield "max_num_seqs", None
         if self.options.kv_cache_memory_bytes:
             yield "kv_cache_memory_bytes", None
+        if self.options.adapters:
+            fewer = range((self.options.max_loras or 0) - 1, 0, -1)
+            if slots := next((slots for slots in fewer if self._changed({"max_loras": slots}).fits), None):
+                yield "max_loras", slots
         if self.dtype == "float32":
             yield "dtype", "auto"
         if not self.device.is_cpu and not self.quantized_bits:

@@ -10,6 +10,7 @@ from tts_server.settings import DEFAULT_MODEL, Settings, load_settings
 DEFAULT_MAX_STREAMS = 512
 """The largest batch for which vLLM captures a CUDA graph by itself. The settings may ask for more."""
 _ALSO_SETTINGS = ("model", "max_model_len", "gpu_memory_utilization", "dtype", "quantization")
+_SET_FOR_ADAPTERS = ("enable_lora", "lora_target_modules")
 
 
 class VllmOptions(BaseModel):
@@ -28,7 +29,11 @@ class VllmOptions(BaseModel):
     kv_cache_memory_bytes: PositiveInt | None = None
     kv_cache_dtype: str = "auto"
     cpu_offload_gb: NonNegativeFloat = 0
+    max_loras: PositiveInt | None = None
+    max_lora_rank: PositiveInt | None = None
 
+    adapters: tuple[str, ...] = ()
+    """The folder or hub id of each, once."""
     max_streams: int | None
     codec_streams: int
     codec_shares_card: bool
@@ -51,10 +56,13 @@ def read_options(settings: Settings) -> VllmOptions:
     passed_on = dict(settings.engine_args)
     if repeated := {name: passed_on.pop(name) for name in _ALSO_SETTINGS if name in passed_on}:
         settings = load_settings(**{**settings.model_dump(), **repeated})
+    if settings.adapters and (taken := next(filter(passed_on.__contains__, _SET_FOR_ADAPTERS), None)):
+        raise InvalidSettings(f"{taken} follows from the setting adapters. Take it out of engine_args.")
     ours = {
         **settings.model_dump(include=set(_ALSO_SETTINGS)),
         "model": settings.model or DEFAULT_MODEL,
         "max_num_seqs": passed_on.pop("max_num_seqs", None),
+        "adapters": tuple(dict.fromkeys(table.source for table in settings.adapters.values())),
         "max_streams": settings.max_streams,
         "codec_streams": stream_ceiling(settings),
         "codec_shares_card": settings.codec_device in ("auto", "cuda", "cuda:0"),

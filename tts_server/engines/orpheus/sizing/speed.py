@@ -31,6 +31,11 @@ class SpeedPlan:
         return (self.memory.layer_bytes + output) / options.tensor_parallel_size * TOKENS_PER_SECOND / 1e9
 
     @property
+    def adapter_bandwidth(self) -> float:
+        """Gigabytes a second for each adapter that is speaking, however many streams it has."""
+        return self.memory.adapter_slot * TOKENS_PER_SECOND / 1e9
+
+    @property
     def cache_bandwidth(self) -> float:
         """Gigabytes a second for one stream's cache."""
         per_token = self.memory.cache_per_token * self.memory.options.pipeline_parallel_size
@@ -44,11 +49,14 @@ class SpeedPlan:
     @property
     def needed_bandwidth(self) -> float:
         """Gigabytes a second that one real-time stream needs."""
-        return self.weights_bandwidth + self.cache_bandwidth + self.codec_bandwidth
+        return self.weights_bandwidth + self.adapter_bandwidth + self.cache_bandwidth + self.codec_bandwidth
 
     def real_time_streams(self, bandwidth: float) -> int:
         """Optimistic: it counts the bytes that a step moves, and not its arithmetic."""
-        fed = int((bandwidth - self.weights_bandwidth) / (self.cache_bandwidth + self.codec_bandwidth))
+        spare, each = bandwidth - self.weights_bandwidth, self.cache_bandwidth + self.codec_bandwidth
+        # Each stream has an adapter of its own, until all of them are speaking.
+        all_adapters = len(self.memory.options.adapters) * self.adapter_bandwidth
+        fed = int(max(spare / (each + self.adapter_bandwidth), (spare - all_adapters) / each))
         return max(0, min(self.memory.typical_streams, fed))
 
     def warning(self) -> str | None:

@@ -2,6 +2,7 @@
 
 import fnmatch
 import secrets
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,9 @@ from tts_server.engines.hub import fetch_folder, pending_bytes
 from tts_server.engines.orpheus.sizing.memory import MemoryPlan
 from tts_server.engines.orpheus.sizing.options import VllmOptions
 from tts_server.engines.orpheus.sizing.shape import gguf_advice
+from tts_server.engines.orpheus.vllm.adapters import Adapter
 from tts_server.engines.orpheus.vllm.attention import attention_backend
+from tts_server.engines.orpheus.vllm.weights import tensor_sizes
 from tts_server.errors import ModelUnavailable
 
 UNPLANNED_FRACTION = 0.75
@@ -40,7 +43,7 @@ def fetch_weights(options: VllmOptions) -> str:
         folder = fetch_folder(options.model, ["*config.json", "*.index.json", pattern])
         if any(folder.glob(pattern)):
             for file in folder.glob("*.safetensors"):
-                _check_whole(file)
+                tensor_sizes(file)
             return str(folder)
     raise ModelUnavailable(
         f"{options.model} has no weights in safetensors files. Name a whole, merged model.{gguf_advice(options.model)}"
@@ -52,19 +55,7 @@ def _is_left_to_vllm(options: VllmOptions) -> bool:
     return options.passed_on.get("load_format", "auto") != "auto" or any(map(options.passed_on.get, _OWN_DOWNLOAD))
 
 
-def _check_whole(file: Path) -> None:
-    """Reads only the header. vLLM would take a damaged one's first bytes for a size, and run out of memory."""
-    from safetensors import SafetensorError, safe_open  # It comes with vLLM.
-
-    try:
-        safe_open(file, "numpy")
-    except (SafetensorError, OSError) as error:
-        raise ModelUnavailable(
-            f"The weights file {file} is damaged or incomplete ({error}). Delete it and download it again."
-        ) from None
-
-
-def engine_arguments(options: VllmOptions, plan: MemoryPlan | None) -> dict[str, Any]:
+def engine_arguments(options: VllmOptions, plan: MemoryPlan | None, adapters: Sequence[Adapter] = ()) -> dict[str, Any]:
     streams = plan.streams if plan else options.max_num_seqs or options.max_streams or UNPLANNED_STREAMS
     arguments: dict[str, Any] = {
         "model": options.model,
@@ -85,6 +76,14 @@ def engine_arguments(options: VllmOptions, plan: MemoryPlan | None) -> dict[str,
     }
     if 2 * streams > DEFAULT_BATCHED_TOKENS:
         arguments["max_num_batched_tokens"] = 2 * streams
+    if adapters:
+        arguments |= {
+            "enable_lora": True,
+            "max_loras": options.max_loras,
+            "max_lora_rank": options.max_lora_rank,
+            # Left alone, vLLM would also wrap the output layer, which the tuned step reads directly.
+            "lora_target_modules": sorted({matrix for adapter in adapters for matrix in adapter.matrices}),
+        }
     if plan:
         arguments |= {"dtype": plan.dtype, "gpu_memory_utilization": plan.fraction}
         if backend := attention_backend(options, plan.device):

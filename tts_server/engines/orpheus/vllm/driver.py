@@ -10,12 +10,14 @@ from typing import NoReturn
 
 from vllm import AsyncEngineArgs, AsyncLLMEngine, RequestOutput, SamplingParams
 from vllm.inputs import tokens_input
+from vllm.lora.request import LoRARequest
 from vllm.model_executor.layers.quantization import QUANTIZATION_METHODS
 from vllm.platforms import current_platform
 from vllm.plugins import load_general_plugins
 from vllm.sampling_params import RequestOutputKind
 
 from tts_server.engines.base import FastPath
+from tts_server.engines.orpheus.sizing.adapters import HOW_TO_MERGE
 from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
 from tts_server.engines.orpheus.vllm.messages import (
     Check,
@@ -66,6 +68,10 @@ class VllmDriver:
         arguments = load.arguments
         self._ids = load.profile.ids
         self._trial_prompt = load.profile.prompt.opening + load.profile.prompt.closing
+        self._adapters = {
+            adapter.source: LoRARequest(f"adapter-{number}", number, adapter.folder)
+            for number, adapter in enumerate(load.adapters, 1)
+        }
         self._stock_because = load.stock_because
         if taken := next(filter(arguments.get, _NEED_STOCK_SAMPLER), None):
             self._stock_because = f"engine_args sets {taken}"
@@ -97,6 +103,7 @@ class VllmDriver:
                 raise Failure(Fault.TUNING, str(error) or type(error).__name__) from error
         elif current_platform.device_type != "cpu":
             await self._pass_through_every_batch_size()
+        await self._load_adapters()
         cache = self._config.cache_config
         limits = SourceLimits(
             streams=self._config.scheduler_config.max_num_seqs,
@@ -145,6 +152,17 @@ class VllmDriver:
             paths.append(("model's CUDA graph", None if graphs else mode, mode))
         return tuple(FastPath(name, why_off is None, why_off or why_on) for name, why_off, why_on in paths)
 
+    async def _load_adapters(self) -> None:
+        """A request would load its own, but every stream would wait for that, and a failure would end them all."""
+        for source, adapter in self._adapters.items():
+            try:
+                await self._llm.add_lora(adapter)
+            except Exception as error:
+                cause = str(error).strip().removesuffix(".")
+                raise Failure(Fault.SETTINGS, f"vLLM refuses the adapter {source}: {cause}. {HOW_TO_MERGE}") from error
+        # On a GPU, the adapters' kernels are compiled when they are first used.
+        await asyncio.gather(*(self._trial(2, source) for source in self._adapters))
+
     async def _try_slots(self, length: int) -> None:
         ids = await self._trial(length)
         slots = [
@@ -158,9 +176,9 @@ class VllmDriver:
         largest = min(self._config.scheduler_config.max_num_seqs, _TOP_P_VARIANTS_UP_TO)
         await asyncio.gather(*(self._trial(largest + 2 * place) for place in range(largest)))
 
-    async def _trial(self, length: int) -> list[int]:
-        request = TokenRequest(self._trial_prompt, length, Sampling(seed=length))
-        outputs = self._outputs(f"trial-{length}", request, may_end=False)
+    async def _trial(self, length: int, adapter: str | None = None) -> list[int]:
+        request = TokenRequest(self._trial_prompt, length, Sampling(seed=length), adapter)
+        outputs = self._outputs(f"trial-{length}-{adapter}", request, may_end=False)
         return [token async for output in outputs for token in output.outputs[0].token_ids]
 
     def _outputs(self, name: str, request: TokenRequest, may_end: bool = True) -> AsyncGenerator[RequestOutput, None]:
@@ -179,4 +197,5 @@ class VllmDriver:
             detokenize=False,
             output_kind=RequestOutputKind.DELTA,
         )
-        return self._llm.generate(tokens_input(list(request.prompt)), parameters, name)
+        adapter = self._adapters[request.adapter] if request.adapter else None
+        return self._llm.generate(tokens_input(list(request.prompt)), parameters, name, lora_request=adapter)

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
+from tts_server.engines.orpheus.vllm.adapters import Adapter
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Load:
     profile: Profile
     stock_because: str | None = None
     """Why vLLM is to run its stock model step, if it is."""
+    adapters: tuple[Adapter, ...] = ()
 
 
 @dataclass(frozen=True)

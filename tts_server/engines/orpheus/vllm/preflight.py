@@ -6,13 +6,16 @@ from tts_server.engines import machine
 from tts_server.engines.findings import Finding, attempt
 from tts_server.engines.hub import cache_folder, fetch_file
 from tts_server.engines.orpheus.profiles.profile import Profile
+from tts_server.engines.orpheus.sizing.adapters import sized_for_adapters
 from tts_server.engines.orpheus.sizing.device import Device, is_cpu_build
 from tts_server.engines.orpheus.sizing.memory import MemoryPlan
 from tts_server.engines.orpheus.sizing.options import VllmOptions
 from tts_server.engines.orpheus.sizing.quantization import check_quantization
 from tts_server.engines.orpheus.sizing.shape import ModelShape, fetch_shape
+from tts_server.engines.orpheus.vllm.adapters import Adapter, fetch_adapter
 from tts_server.engines.orpheus.vllm.arguments import weights_to_download
 from tts_server.engines.orpheus.vllm.attention import attention_backend
+from tts_server.errors import InvalidSettings
 from tts_server.settings import Settings
 
 
@@ -29,12 +32,23 @@ class Preflight:
     def shape(self) -> ModelShape:
         return fetch_shape(self._options.model, self._profile.ids)
 
+    @functools.cached_property
+    def options(self) -> VllmOptions:
+        """Those given, with the room that the adapters need."""
+        return sized_for_adapters(self._options, on_cpu=is_cpu_build())
+
+    @functools.cached_property
+    def adapters(self) -> tuple[Adapter, ...]:
+        return tuple(fetch_adapter(source, self.shape) for source in self.options.adapters)
+
     def findings(self) -> list[Finding]:
         """Blocks while it asks the machine and the hub."""
         on_cuda = not is_cpu_build() and machine.torch_cuda() is not None
         checks = {**machine.CHECKS, "attention": self._attention} if on_cuda else {}
         findings = [attempt(name, check) for name, check in {**checks, "model": self._model}.items()]
-        if findings[-1].error:  # The rest need the model's config.
+        if self._options.adapters and not findings[-1].error:
+            findings.append(attempt("adapters", self._adapters))
+        if findings[-1].error:  # The rest need the configs of these.
             return findings
         findings += [
             attempt("quantization", lambda: check_quantization(self.shape, self._options)),
@@ -50,12 +64,21 @@ class Preflight:
         return f"{backend}, since FlashInfer's kernels cannot be built here" if backend else "left to vLLM"
 
     def _model(self) -> str:
+        layout = self._profile.prompt
+        if (token := max(layout.opening + layout.closing)) >= self.shape.vocab_size:
+            raise InvalidSettings(
+                f"The profile {self._profile.name} has the id {token} in its prompt, and {self._options.model} has "
+                f"only {self.shape.vocab_size} ids. Check the settings model and profile."
+            )
         return f"{self._options.model}, of {self.shape.num_hidden_layers} layers"
+
+    def _adapters(self) -> str:
+        return f"{len(self.adapters)} can be loaded, in slots of rank {self.options.max_lora_rank}"
 
     def _memory(self) -> str:
         if self._device is None:
             return "not planned, since nvidia-smi does not give it"
-        plan = MemoryPlan(self.shape, self._options, self._device)
+        plan = MemoryPlan(self.shape, self.options, self._device)
         plan.check()
         return f"{plan.typical_streams} streams of typical segments fit in {self._device.name}"
 

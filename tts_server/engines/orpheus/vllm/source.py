@@ -5,6 +5,7 @@ import itertools
 import logging
 from collections import deque
 from collections.abc import AsyncGenerator, Sequence
+from dataclasses import replace
 from typing import Any, NoReturn
 
 from tts_server.engines.base import BudgetExhausted, ReportState, ServiceState
@@ -17,6 +18,7 @@ from tts_server.engines.orpheus.sizing.quantization import method_of, quantizati
 from tts_server.engines.orpheus.sizing.shape import ModelShape
 from tts_server.engines.orpheus.sizing.speed import SpeedPlan
 from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest, no_slack
+from tts_server.engines.orpheus.vllm.adapters import Adapter
 from tts_server.engines.orpheus.vllm.arguments import engine_arguments, fetch_weights
 from tts_server.engines.orpheus.vllm.messages import (
     Abort,
@@ -69,6 +71,7 @@ class VllmSource:
         self._profile = profile
         self._tuned = tuned
         self._prepared: tuple[ModelShape, VllmOptions] | None = None
+        self._adapters: tuple[Adapter, ...] = ()
         self._host: HostProcess | None = None
         self._listener: asyncio.Task[None] | None = None
         self._numbers = itertools.count()
@@ -82,7 +85,7 @@ class VllmSource:
         device = await in_daemon_thread(lambda: detect_device(options.cards))
         preflight = Preflight(self._settings, self._profile, options, device)
         require(await in_daemon_thread(preflight.findings))
-        shape = preflight.shape
+        shape, options, self._adapters = preflight.shape, preflight.options, preflight.adapters
         if device and (warning := SpeedPlan(MemoryPlan(shape, options, device)).warning()):
             logger.warning(warning)
         try:
@@ -100,7 +103,7 @@ class VllmSource:
         shape, options = self._prepared
         report(ServiceState.LOADING)
         try:
-            loaded = await self._load(await in_daemon_thread(lambda: _final_arguments(shape, options)))
+            loaded = await self._load(await in_daemon_thread(lambda: _final_arguments(shape, options, self._adapters)))
         except BaseException as error:
             await self._give_up(error)
         for path in loaded.limits.fast_paths:
@@ -155,14 +158,15 @@ class VllmSource:
             raise Failure(Fault.ENGINE, f"It was not ready after {START_SECONDS // 60} minutes.") from None
 
     async def _load(self, arguments: dict[str, Any]) -> Loaded:
+        order = Load(arguments, self._profile, None if self._tuned else "it was not asked for", self._adapters)
         try:
-            loaded = await self._ask(Load(arguments, self._profile, None if self._tuned else "it was not asked for"))
+            loaded = await self._ask(order)
         except Failure as failure:
             if failure.fault is not Fault.TUNING:
                 raise
             logger.warning("The tuned model step failed its trial, so vLLM starts again without it: %s", failure.cause)
             self._host = None
-            loaded = await self._ask(Load(arguments, self._profile, f"it failed its trial ({failure.cause})"))
+            loaded = await self._ask(replace(order, stock_because=f"it failed its trial ({failure.cause})"))
         assert isinstance(loaded, Loaded)
         return loaded
 
@@ -189,13 +193,13 @@ class VllmSource:
                 inbox.put(None)
 
 
-def _final_arguments(shape: ModelShape, options: VllmOptions) -> dict[str, Any]:
+def _final_arguments(shape: ModelShape, options: VllmOptions, adapters: Sequence[Adapter]) -> dict[str, Any]:
     """Plans again, now that the codec's memory is a fact and not an estimate."""
     device = detect_device(options.cards)
     plan = MemoryPlan(shape, options, device, codec_loaded=True) if device else None
     if plan:
         plan.check()
-    return engine_arguments(options, plan)
+    return engine_arguments(options, plan, adapters)
 
 
 def _start_error(failure: Failure) -> TTSError:

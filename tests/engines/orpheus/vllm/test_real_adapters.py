@@ -1,0 +1,31 @@
+"""Adapters that PEFT trained, beside the model's own voices on real vLLM."""
+
+import pytest
+
+from testbed.miniature.layout import BOB
+from tests.engines.orpheus.adapted import ADAPTERS, assert_all_voices_speak_at_once, copy_of
+from tests.engines.orpheus.speaking import CODEC_SETTINGS, started
+from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
+from tts_server.engines.orpheus.vllm.source import VllmSource
+from tts_server.errors import InvalidSettings
+from tts_server.settings import Settings
+
+pytestmark = [pytest.mark.slow, pytest.mark.model]
+
+
+async def test_two_adapters_and_the_stock_voices_share_a_batch_of_the_tuned_step(miniature):
+    settings = Settings(model=miniature / "orpheus", adapters=ADAPTERS, **CODEC_SETTINGS)
+    async with started(settings, VllmSource(settings, ORPHEUS)) as (engine, capacity):
+        on = {path.name for path in capacity.fast_paths if path.on}
+        assert on >= {"slot sampler", "short output layer", "hand-over of whole frames"}
+        await assert_all_voices_speak_at_once(engine)
+
+
+async def test_an_adapter_that_only_vllm_refuses_ends_the_start(miniature, tmp_path):
+    adapter = copy_of(BOB, tmp_path, init_lora_weights="pissa")
+    source = VllmSource(Settings(model=miniature / "orpheus", adapters={"bob": adapter}), ORPHEUS)
+    try:
+        with pytest.raises(InvalidSettings, match=rf"(?s)refuses the adapter {adapter}: .*pissa.*Merge it"):
+            await source.start(lambda state: None)
+    finally:
+        await source.close()
