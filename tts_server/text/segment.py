@@ -32,7 +32,8 @@ class Segment:
     """Empty for a segment read from a job's script, which does not store it."""
     voice: str | None = None
     speed: float | None = None
-    """Where these two are set, they win over the utterance's."""
+    volume: float | None = None
+    """Where these three are set, they win over the utterance's."""
 
     @property
     def words(self) -> tuple[Word, ...]:
