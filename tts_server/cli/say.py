@@ -15,7 +15,7 @@ from tts_server.audio.formats import Encoding
 from tts_server.cli.flags import add_options, options_from
 from tts_server.cli.input import add_input, read_input
 from tts_server.cli.running import TERMINATED, running
-from tts_server.engines.factory import on_offer
+from tts_server.engines.voices import Voices
 from tts_server.errors import InvalidInput
 from tts_server.settings import Settings
 from tts_server.speech.items import check_text
@@ -56,14 +56,14 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
         check_writable(path)
 
     try:
-        utterance = asyncio.run(_say(settings, text, options, output, encoding))
+        utterance, voices = asyncio.run(_say(settings, text, options, output, encoding))
     except asyncio.CancelledError:
         return TERMINATED
     timeline = utterance.output.timeline
     if options.timestamps:
         print(json.dumps({"words": [*map(word_in_json, timeline.words())]}))
     if caption_format:
-        rules = text_rules(settings, on_offer(settings).voices, options)
+        rules = text_rules(settings, voices, options)
         with atomic_path(arguments.captions) as partial:
             partial.write_text(render_captions(timeline.timed_segments(), caption_format, rules), encoding="utf-8")
     for segment in timeline.segments:
@@ -76,19 +76,21 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     return 0
 
 
-async def _say(settings: Settings, text: str, options: Options, output: Path, encoding: Encoding) -> Utterance:
+async def _say(
+    settings: Settings, text: str, options: Options, output: Path, encoding: Encoding
+) -> tuple[Utterance, Voices]:
     async with running(settings) as service:
         if output == PIPE:
             async with service.speak(UtteranceRequest(options, LOCAL_STREAM, encoding), text) as utterance:
                 async for event in utterance:
                     if isinstance(event, bytes):
                         await asyncio.to_thread(_write_to_pipe, event)
-            return utterance
+            return utterance, service.engine.voices
         utterance = service.speak(UtteranceRequest(options, LOCAL_FILE), text)
         with tqdm(total=len(text), unit=" characters", disable=len(text) < LONG_TEXT) as bar:
             await save(utterance, output, encoding, lambda segment: bar.update(segment.text_end - bar.n))
             bar.update(len(text) - bar.n)
-        return utterance
+        return utterance, service.engine.voices
 
 
 def _write_to_pipe(audio: bytes) -> None:

@@ -51,7 +51,7 @@ async def synthesize(request: Request) -> Response:
     return spoken.as_json("audio", partial(_timed, spoken.utterance, encoding)) if body.timestamps else spoken
 
 
-@router.get("/v1/voices")
+@router.get("/v1/voices", responses=documented(503))
 async def list_voices(request: Request) -> VoiceList:
     """The voices on offer, the default one first."""
     voices = service_of(request).engine.voices
