@@ -87,7 +87,7 @@ class ProfileTable(_Table):
     moods: tuple[_Word, ...] | None = None
     form_tokens: tuple[_Word, ...] | None = None
     tag_tokens: _Tags | None = None
-    voices: Annotated[dict[_Word, VoiceTable] | None, BeforeValidator(_as_voice_tables), Field(min_length=1)] = None
+    voices: Annotated[dict[_Word, VoiceTable], Field(min_length=1), BeforeValidator(_as_voice_tables)] | None = None
     tags: _Tags | None = None
     language: _Word | None = None
     temperature: float | None = Field(None, ge=0, le=2)

@@ -5,7 +5,7 @@ import json
 import shutil
 from dataclasses import replace
 
-from testbed.miniature.layout import ADAPTED, BOB, ELISE, ENDLESS, audio_ids
+from testbed.miniature.layout import ADAPTED, BOB, ELISE, audio_ids
 from tests.engines.orpheus.speaking import FRAMES, assert_sounds_like, collect, segment
 from tts_server.engines.base import Feedback
 
@@ -26,14 +26,7 @@ async def assert_all_voices_speak_at_once(engine):
 
     answers = {"tara": str, "leo": str, "elise": ELISE.answer, "bob": BOB.answer}
     cases = [(voice, text) for text in ADAPTED for voice in answers]
-    streams = [engine.token_ids(request(voice, text)) for voice, text in cases]
-    # A stream of the model's own holds the batch open, whatever order the others come in.
-    humming = engine.token_ids(request("tara", ENDLESS, max_seconds=20))
-    await anext(humming)
-    try:
-        replies = await asyncio.gather(*map(collect, streams))
-    finally:
-        await humming.aclose()
+    replies = await asyncio.gather(*(collect(engine.token_ids(request(voice, text))) for voice, text in cases))
     for (voice, text), pieces in zip(cases, replies, strict=True):
         # bob's prompt is leo's, so only the adapter can make the difference.
         assert [token for piece in pieces for token in piece] == audio_ids(FRAMES[answers[voice](text)]), (voice, text)

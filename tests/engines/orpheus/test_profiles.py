@@ -1,5 +1,6 @@
 """What is sent to a model, and read from it, follows its profile."""
 
+import json
 import pickle
 
 import pytest
@@ -13,6 +14,9 @@ from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.profiles.choice import choose_profile
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.remote.token_text import TokenScanner
+from tts_server.engines.orpheus.sizing.device import known_card
+from tts_server.engines.orpheus.sizing.memory import MemoryPlan
+from tts_server.engines.orpheus.sizing.options import read_options
 from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B, fetch_shape
 from tts_server.errors import ModelUnavailable
 from tts_server.settings import Settings
@@ -72,3 +76,13 @@ def test_the_engine_offers_the_profile_s_voices_and_segment_length():
     engine = OrpheusEngine(Settings(), VYVO, ScriptedSource([]), "test")
     assert [(voice.name, voice.language) for voice in engine.voices] == [("ada", "fr")]
     assert engine.segment_seconds == 6
+
+
+def test_the_plan_counts_lfm2_s_convolutions_and_only_its_attention_s_cache(tmp_path):
+    # The sizes of LFM2-350M, which has 354,483,968 parameters with its own vocabulary of 65,536.
+    config = {"model_type": "lfm2", "hidden_size": 1024, "block_ff_dim": 6656, "num_hidden_layers": 16}
+    config |= {"num_attention_heads": 16, "num_key_value_heads": 8, "full_attn_idxs": [2, 5, 8, 10, 12, 14]}
+    (tmp_path / "config.json").write_text(json.dumps(config | {"vocab_size": 93_083, "max_position_embeddings": 4096}))
+    plan = MemoryPlan(fetch_shape(str(tmp_path), VYVO.ids), read_options(Settings()), known_card("L4"))
+    assert plan.weights / 2 == pytest.approx(354_483_968 + (93_083 - 65_536) * 1024, rel=0.001)
+    assert plan.cache_per_token == 6 * 2 * 8 * 64 * 2
