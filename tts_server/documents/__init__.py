@@ -5,8 +5,8 @@ from collections.abc import Collection
 from tts_server.documents.choice import Choice
 from tts_server.documents.document import Chapter, Cover, Document
 from tts_server.documents.draft import Skipped
-from tts_server.documents.plain_text import draft_of_text, read_plain_text
-from tts_server.documents.unsupported import check_kind
+from tts_server.documents.formats import read_draft
+from tts_server.documents.plain_text import draft_of_text
 
 __all__ = ["Chapter", "Cover", "Document", "Skipped", "decode_document", "document_of_text", "read_document"]
 
@@ -16,7 +16,7 @@ def read_document(data: bytes, name: str, *, keep: Collection[str] = (), chapter
 
     `keep` names kinds of text that are otherwise left out, or "all". `chapters` is a choice such as "1-3,5".
     """
-    return Choice(keep, chapters).apply(draft_of_text(decode_document(data, name)))
+    return Choice(keep, chapters).apply(read_draft(data, name))
 
 
 def document_of_text(text: str, *, keep: Collection[str] = (), chapters: str | None = None) -> Document:
@@ -25,6 +25,4 @@ def document_of_text(text: str, *, keep: Collection[str] = (), chapters: str | N
 
 
 def decode_document(data: bytes, name: str) -> str:
-    """The text of a plain text or Markdown file. Raises InvalidInput, which cites `name`, for any other file."""
-    check_kind(data, name)
-    return read_plain_text(data, name)
+    return read_document(data, name).text

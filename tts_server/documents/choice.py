@@ -1,14 +1,16 @@
 """Which parts of a document the caller wants to hear."""
 
+import io
 import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from tts_server.documents.document import Chapter, Document
-from tts_server.documents.draft import Draft, Skipped
+from tts_server.documents.draft import Draft, Piece, Skipped
 from tts_server.errors import InvalidInput
 
+_WORD = re.compile(r"[^\W_]\S*")
 _RANGE = re.compile(r"\s*(\d{1,6})\s*(?:([-–])\s*(\d{1,6})?\s*)?")
 
 
@@ -17,7 +19,7 @@ class _Section:
     """A chapter, or without a title what comes before the first one."""
 
     title: str | None
-    texts: list[str] = field(default_factory=list)
+    pieces: list[Piece] = field(default_factory=list)
 
 
 class Choice:
@@ -32,11 +34,11 @@ class Choice:
         left_out: Counter[str] = Counter()
         for piece in draft.pieces:
             if piece.kind and piece.kind not in self._kept:
-                left_out[piece.kind.value] += len(piece.text.split())
+                left_out[piece.kind.value] += _count_words(piece.text)
                 continue
             if piece.chapter is not None:
                 sections.append(_Section(piece.chapter))
-            sections[-1].texts.append(piece.text)
+            sections[-1].pieces.append(piece)
         text, chapters = _joined(self._chosen(sections))
         return Document(text, draft.title, draft.author, draft.language, draft.cover, chapters, dict(+left_out))
 
@@ -61,12 +63,23 @@ class Choice:
 
 
 def _joined(sections: list[_Section]) -> tuple[str, tuple[Chapter, ...]]:
-    chapters, start = [], 0
-    for section in sections:
-        if section.title is not None:
-            chapters.append(Chapter(section.title, start))
-        start += sum(map(len, section.texts))
-    return "".join(text for section in sections for text in section.texts), tuple(chapters)
+    text, chapters, pause = io.StringIO(newline=""), [], 0.0
+    for piece in (piece for section in sections for piece in section.pieces):
+        pause = max(pause, piece.pause)
+        if not piece.text:
+            continue
+        if pause and text.tell():
+            text.write(f"[pause {pause:g}s]\n\n")
+        pause = 0.0
+        if piece.chapter is not None:
+            chapters.append(Chapter(piece.chapter, text.tell()))
+        text.write(piece.text)
+    return text.getvalue(), tuple(chapters)
+
+
+def _count_words(text: str) -> int:
+    """A mark on its own, such as a note's asterisk, counts as one."""
+    return len(_WORD.findall(text)) or len(text.split()[:1])
 
 
 def _kinds_named(keep: Collection[str]) -> set[str]:

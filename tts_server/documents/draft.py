@@ -25,6 +25,8 @@ class Piece:
     kind: Skipped | None = None
     chapter: str | None = None
     """The title of the chapter that starts here."""
+    pause: float = 0.0
+    """Seconds of silence before it. Of pauses that meet, the longest is made; at either end of the text, none."""
 
 
 @dataclass(frozen=True)

@@ -1,42 +1,147 @@
-"""Plain text and Markdown."""
+"""Plain text and Markdown. Their text is only ever cut into pieces, so what is kept is the writer's own."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
 
-import chardet
+from tts_server.documents.chapters import MAX_TITLE_LENGTH, Heading, is_numbered, title_and_chapters, unmarked_headings
+from tts_server.documents.contents import find_contents
+from tts_server.documents.draft import Draft, Piece, Skipped
+from tts_server.documents.gutenberg import find_boilerplate, header_fields
 
-from tts_server.documents.draft import Draft, Piece
-from tts_server.documents.unsupported import unsupported
+_MAX_NOTE_LINES = 100
 
-# Each further encoding makes a short text more ambiguous. CP949 is Windows's superset of EUC-KR.
-_ENCODINGS = (
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "utf-32",
-    "cp1252",
-    "cp1251",
-    "gb18030",
-    "cp949",
-)
-# chardet takes a text that opens with "BMW" for a bitmap, and one with a terminal's colours for binary.
-_MISLEADING = re.compile(rb"\A[A-Z]{2}|\x1b\[")
-_LINE_END = re.compile(r"\r(?<!\r\r)\r*+\n|\r")
-_FRONT_MATTER = re.compile(r"\A---\n[a-z][\w-]*:.*\n(?:(?:[\w-]+:|[ -] ).*\n){0,50}---\n")
+_FRONT_MATTER = re.compile(r"---\n[a-z][\w-]*:.*\n(?:(?:[\w-]+:|[ -] ).*\n){0,50}---\n")
+_FIELD = re.compile(r"^(title|author|lang)(?:uage)?: *(?P<quote>[\"']?)(?P<value>[^\s>|\[].*?)(?P=quote) ?$", re.M)
+_LINE = re.compile(r".*\n|.+")
+_FENCE = re.compile(r"`{3,}(?!.*`)|~{3,}(?=\w)")
+_HASHED = re.compile(r"(#{1,6})\s+(.*[^\s#])")
+_UNDERLINE = re.compile(r"(=){3,}|-{3,}")
+_TITLE_MARKUP = re.compile(r"\]\([^()]*\)|\[\^[^\]]*\]|\{#[^{}]*\}|</?\w[^<>]*>|[*`\[\]\\]|(?<!\w)_+|_+(?!\w)")
+_LINK_ITEM = re.compile(r"(?:[-*+]|[\d.]+)? ?\[[^\]]+\]\(#[^()]*\)")
+_MARKDOWN_NOTE = re.compile(r"\[\^[\w-]{1,30}\]:")
+_BRACKETED_NOTE = re.compile(r"\[Footnote(?: \w{1,4})?:")
 
 
-def read_plain_text(data: bytes, name: str) -> str:
-    """The text with `\\n` line ends, and without Markdown's front matter."""
-    found = chardet.detect(_MISLEADING.sub(b"  ", data), include_encodings=_ENCODINGS, max_bytes=len(data) or 1)
-    if found["encoding"] is None:
-        raise unsupported(name, "a binary file")
-    text = data.decode(found["encoding"], "replace").rstrip("\x00\x1a")
-    return _FRONT_MATTER.sub("", _LINE_END.sub("\n", text))
+def draft_of_file(text: str) -> Draft:
+    """Markdown's front matter is not text, but may give the title, the author and the language."""
+    front_matter = _FRONT_MATTER.match(text)
+    if front_matter is None:
+        return draft_of_text(text)
+    fields = {field[1]: field["value"] for field in _FIELD.finditer(front_matter[0])}
+    draft = draft_of_text(text[front_matter.end() :])
+    title = fields.get("title", draft.title)
+    return replace(draft, title=title, author=fields.get("author"), language=fields.get("lang"))
 
 
 def draft_of_text(text: str) -> Draft:
-    headings = list(re.finditer(r"(?m)^(?:# +(.+)|((?:Chapter|CHAPTER) \w+.{0,60}))$", text))
-    ends = [*(heading.start() for heading in headings), len(text)]
-    chapters = [Piece(text[h.start() : end], chapter=h[1] or h[2]) for h, end in zip(headings, ends[1:], strict=True)]
-    return Draft([Piece(text[: ends[0]]), *chapters])
+    written = _LINE.findall(text)
+    lines = list(_outside_code(written))
+    kinds = _find_skipped(lines, written)
+    body = ["" if index in kinds else line for index, line in enumerate(lines)]
+    title, chapters = title_and_chapters(list(_markdown_headings(body)))
+    titles = {heading.position: heading.title for heading in chapters or _plain_headings(body)}
+    pieces = []
+    for (kind, chapter), run in groupby(range(len(written)), key=lambda index: (kinds.get(index), titles.get(index))):
+        start, *others = run
+        pieces.append(Piece(written[start], kind, chapter))
+        if chapter is None:
+            pieces.append(Piece("".join(written[index] for index in others), kind))
+        else:
+            pieces += (Piece(written[index], kind, chapter) for index in others)
+    fields = header_fields(lines)
+    return Draft(pieces, fields.get("title", title), fields.get("author"), fields.get("language"))
+
+
+def _outside_code(written: list[str]) -> Iterator[str]:
+    """Each line without its margins. Those of fenced code are blank, since nothing in them is structure."""
+    fence = None
+    for line in map(str.strip, written):
+        if fence is None and (opening := _FENCE.match(line)):
+            fence = opening[0]
+        elif fence is None:
+            yield line
+            continue
+        elif line.startswith(fence):
+            fence = None
+        yield ""
+
+
+def _find_skipped(lines: list[str], written: list[str]) -> dict[int, Skipped]:
+    links = {index for index, line in enumerate(lines) if _LINK_ITEM.fullmatch(line)}
+    headings = {index for index, line in enumerate(lines) if _HASHED.match(line)}
+    without_underlines = ["" if _UNDERLINE.fullmatch(line) else line for line in lines]
+    stretches = {
+        Skipped.NOTES: _find_notes(lines, written),
+        Skipped.CONTENTS: find_contents(without_underlines, links=links, headings=headings),
+        Skipped.GUTENBERG: find_boilerplate(lines),
+    }
+    # Code among the entries or the notes is neither.
+    is_code = [bool(original.strip()) and not line for line, original in zip(lines, written, strict=True)]
+    return {
+        index: kind
+        for kind, found in stretches.items()
+        for stretch in found
+        for index in stretch
+        if kind is Skipped.GUTENBERG or not is_code[index]
+    }
+
+
+def _find_notes(lines: list[str], written: list[str]) -> Iterator[range]:
+    """Markdown's `[^1]: …` with its indented lines, and `[Footnote 1: …]`. The text layer silences their marks."""
+    for start, line in enumerate(lines):
+        if not line.startswith("["):
+            continue
+        following = range(start + 1, min(start + _MAX_NOTE_LINES, len(lines)))
+        if _MARKDOWN_NOTE.match(line):
+            ends = (
+                end for end in following if _starts_paragraph(lines, end) and not written[end].startswith((" ", "\t"))
+            )
+            yield range(start, next(ends, following.stop))
+        elif _BRACKETED_NOTE.match(line):
+            depth = 0
+            for end in (start, *following):
+                depth += lines[end].count("[") - lines[end].count("]")
+                if depth <= 0:
+                    if lines[end].endswith("]"):
+                        yield range(start, end + 1)
+                    break
+
+
+def _starts_paragraph(lines: list[str], index: int) -> bool:
+    return bool(lines[index]) and (index == 0 or not lines[index - 1] or lines[index].startswith("#"))
+
+
+def _markdown_headings(lines: list[str]) -> Iterator[Heading]:
+    for index, (line, below) in enumerate(zip(lines, [*lines[1:], ""], strict=False)):
+        if hashed := _HASHED.match(line):
+            yield Heading(index, len(hashed[1]), _as_title(hashed[2]))
+        elif (underline := _UNDERLINE.fullmatch(below)) and _starts_paragraph(lines, index) and _as_title(line):
+            yield Heading(index, 1 if underline[1] else 2, _as_title(line))
+
+
+def _plain_headings(lines: list[str]) -> list[Heading]:
+    """A heading is a paragraph of one short line, or of a numbered one and its title."""
+    padded = [*lines, "", ""]
+    candidates = {}
+    for index, line in enumerate(lines):
+        if len(line) > MAX_TITLE_LENGTH or not _starts_paragraph(lines, index):
+            continue
+        title, below = _as_title(line), padded[index + 1]
+        if title and (not below or is_numbered(title)):
+            candidates[index] = title
+    return [
+        heading._replace(title=f"{heading.title} {_as_title(below)}")
+        if (below := padded[heading.position + 1]) and _is_subtitle(below) and not padded[heading.position + 2]
+        else heading
+        for heading in unmarked_headings(candidates, sum(map(len, lines)))
+    ]
+
+
+def _is_subtitle(line: str) -> bool:
+    return len(line) <= MAX_TITLE_LENGTH and (line.isupper() or not line.rstrip("\"”'’").endswith("."))
+
+
+def _as_title(line: str) -> str:
+    return " ".join(_TITLE_MARKUP.sub("", line[: 2 * MAX_TITLE_LENGTH]).split())

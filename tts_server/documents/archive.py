@@ -1,0 +1,101 @@
+"""The zip archive that an EPUB or a Word file is, read in memory and within limits."""
+
+import io
+import posixpath
+import unicodedata
+import zipfile
+import zlib
+from urllib.parse import unquote
+
+from tts_server.documents.refusals import damaged, needs_password, too_large
+
+MIB = 2**20
+MAX_UNPACKED_BYTES = 1024 * MIB
+MAX_MARKUP_BYTES = 32 * MIB
+MAX_FILES = 20_000
+
+MARKUP_SUFFIXES = (".xml", ".xhtml", ".html", ".htm", ".opf", ".ncx", ".rels")
+_ENCRYPTED = 0x1
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OverflowError)
+
+
+class Archive:
+    """Finds a file whatever the case of its name, as the systems do on which such archives are made."""
+
+    def __init__(self, data: bytes, name: str) -> None:
+        self.name = name
+        self._kind = "EPUB" if b"epub" in data[:80] else "Word file" if b"word/" in data else "zip archive"
+        self._markup_read: set[str] = set()
+        self._bytes_left = MAX_MARKUP_BYTES
+        try:
+            self._zip = zipfile.ZipFile(io.BytesIO(data))
+        except _ZIP_ERRORS as error:
+            raise self.damage("its end is missing or garbled") from error
+        self._check_limits()
+        self._files = {_folded(file.filename): file for file in self._zip.infolist()}
+
+    @property
+    def paths(self) -> list[str]:
+        return [file.filename.replace("\\", "/") for file in self._files.values()]
+
+    def __contains__(self, path: str) -> bool:
+        return _folded(path) in self._files
+
+    def read_markup(self, path: str) -> bytes:
+        """Counts towards the limit, whatever the file is called."""
+        if _folded(path) not in self._markup_read:
+            self._markup_read.add(_folded(path))
+            self._bytes_left -= self._file(path).file_size
+        if self._bytes_left < 0:
+            raise self._too_much_markup()
+        return self._unpack(path)
+
+    def read_picture(self, path: str) -> bytes:
+        """Empty if it is missing or huge. A book is read without it."""
+        return self._unpack(path) if path in self and self._file(path).file_size <= MAX_MARKUP_BYTES else b""
+
+    def damage(self, cause: str) -> Exception:
+        return damaged(self.name, self._kind, cause)
+
+    def _file(self, path: str) -> zipfile.ZipInfo:
+        if path not in self:
+            raise self.damage(f"{path} is missing from it")
+        return self._files[_folded(path)]
+
+    def _unpack(self, path: str) -> bytes:
+        file = self._file(path)
+        if file.flag_bits & _ENCRYPTED:
+            raise needs_password(self.name)
+        # Only with these two does zipfile stop at the size asked for, and the formats allow no others.
+        if file.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise self.damage(f"{path} is not compressed with Deflate")
+        try:
+            with self._zip.open(file) as stream:
+                return stream.read(file.file_size + 1)
+        except _ZIP_ERRORS as error:
+            raise self.damage(f"{path} cannot be unpacked") from error
+
+    def _check_limits(self) -> None:
+        files = self._zip.infolist()
+        if len(files) > MAX_FILES:
+            raise too_large(self.name, f"holds more than the limit of {MAX_FILES:,} files")
+        if sum(file.file_size for file in files if file.filename.lower().endswith(MARKUP_SUFFIXES)) > MAX_MARKUP_BYTES:
+            raise self._too_much_markup()
+        if sum(file.file_size for file in files) > MAX_UNPACKED_BYTES:
+            raise too_large(self.name, f"unpacks to more than the limit of {MAX_UNPACKED_BYTES // MIB:,} MiB")
+
+    def _too_much_markup(self) -> Exception:
+        return too_large(
+            self.name, f"unpacks to more than the limit of {MAX_MARKUP_BYTES // MIB} MiB of text and markup"
+        )
+
+
+def resolve(base: str, href: str) -> str:
+    """The `path` or `path#id` in an archive that a link in the file `base` leads to."""
+    file, _, anchor = href.partition("#")
+    path = posixpath.normpath(posixpath.join(posixpath.dirname(base), unquote(file))).lstrip("/") if file else base
+    return f"{_folded(path)}#{unquote(anchor)}" if anchor else _folded(path)
+
+
+def _folded(path: str) -> str:
+    return unicodedata.normalize("NFC", path).replace("\\", "/").lower()

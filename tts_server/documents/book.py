@@ -1,0 +1,91 @@
+"""What is the same for every format once it is blocks: finding what to skip, scene breaks and chapters."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import groupby, pairwise
+
+from tts_server.documents import contents
+from tts_server.documents.blocks import Block, Role
+from tts_server.documents.chapters import (
+    CHAPTER_NUMBER,
+    MAX_TITLE_LENGTH,
+    Heading,
+    is_numbered,
+    title_and_chapters,
+    unmarked_headings,
+)
+from tts_server.documents.draft import Skipped
+from tts_server.documents.gutenberg import find_boilerplate
+
+_MIN_LINKS_IN_CONTENTS = 3
+_ORNAMENT = re.compile(r"(?:[*#~•·⁂§❦❧☙◆◇❖✦✧★⁎∗＊] ?)+|(?:[-–—_=] ?){3,}")
+_NOTES_TITLE = re.compile(r"\W*(?:foot|end ?)?notes?\W*", re.IGNORECASE)
+_PAGE_FURNITURE = (Skipped.PAGE_NUMBERS, Skipped.LINE_NUMBERS, Skipped.RUNNING_HEADS)
+
+
+def find_structure(blocks: list[Block], outline: Sequence[Heading] = ()) -> str | None:
+    """Label the blocks, and return the title that their headings give. An `outline` wins over the headings."""
+    for block in blocks:
+        if _ORNAMENT.fullmatch(block.text):
+            block.role = Role.SCENE_BREAK
+    _label_skipped(blocks)
+    title, chapters = title_and_chapters(_marked_headings(blocks))
+    _mark_chapters(blocks, outline if len(outline) > 1 else chapters or _unmarked_headings(blocks) or outline)
+    return title
+
+
+def _label_skipped(blocks: list[Block]) -> None:
+    _label(blocks, find_boilerplate([block.text for block in blocks]), Skipped.GUTENBERG)
+    body = [block for block in blocks if block.kind not in _PAGE_FURNITURE and block.text]
+    links = {index for index, block in enumerate(body) if block.is_link}
+    headings = {index for index, block in enumerate(body) if block.role is Role.HEADING}
+    _label(body, contents.find_contents([b.text for b in body], links=links, headings=headings), Skipped.CONTENTS)
+    for is_link, run in groupby(body, key=lambda block: block.is_link and block.role is not Role.HEADING):
+        if is_link and len(entries := list(run)) >= _MIN_LINKS_IN_CONTENTS:
+            _label(entries, [range(len(entries))], Skipped.CONTENTS)
+    titles = {Skipped.CONTENTS: contents.TITLE, Skipped.NOTES: _NOTES_TITLE}
+    for block, following in pairwise(body):
+        if following.kind in titles and titles[following.kind].fullmatch(block.text):
+            block.kind = block.kind or following.kind
+
+
+def _label(blocks: list[Block], stretches: Iterable[range], kind: Skipped) -> None:
+    for stretch in stretches:
+        for index in stretch:
+            blocks[index].kind = blocks[index].kind or kind
+
+
+def _marked_headings(blocks: list[Block]) -> list[Heading]:
+    """A chapter's number and its title are often two headings."""
+    headings: list[Heading] = []
+    for index, block in enumerate(blocks):
+        if block.role is not Role.HEADING or not block.text or block.kind:
+            continue
+        above = headings[-1] if headings and headings[-1].position == index - 1 else None
+        if above and CHAPTER_NUMBER.fullmatch(above.title) and not is_numbered(block.text):
+            headings[-1] = Heading(above.position, min(above.level, block.level), f"{above.title} {block.text}")
+        else:
+            headings.append(Heading(index, block.level, block.text))
+    return headings
+
+
+def _unmarked_headings(blocks: list[Block]) -> list[Heading]:
+    texts = {index: block.text for index, block in enumerate(blocks) if not block.kind}
+    short = {index: text for index, text in texts.items() if 0 < len(text) <= MAX_TITLE_LENGTH}
+    headings = unmarked_headings(short, sum(map(len, texts.values())))
+    for heading in headings:
+        blocks[heading.position].role, blocks[heading.position].level = Role.HEADING, heading.level
+    return headings
+
+
+def _mark_chapters(blocks: list[Block], chapters: Sequence[Heading]) -> None:
+    """Of two that start at one place, such as a part and its first chapter, the later gives the title."""
+    titles = {chapter.position: chapter.title for chapter in chapters}
+    waiting, previous = None, None
+    for index, block in enumerate(blocks):
+        waiting = titles.get(index, waiting)
+        if not block.text or block.role is Role.SCENE_BREAK or block.kind in _PAGE_FURNITURE:
+            continue
+        if waiting is not None and previous is not None and previous.role is Role.LINE:
+            previous.role = Role.PARAGRAPH
+        block.chapter, waiting, previous = waiting, None, block

@@ -1,0 +1,98 @@
+"""Which of a document's headings start a chapter, and which plain lines are such headings."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+MAX_TITLE_LENGTH = 100
+_MIN_CHARACTERS_UNDER_A_TITLE = 500
+_PART_LEVEL, _CHAPTER_LEVEL = 1, 2
+
+ROMAN = r"(?=[IVXLC])C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})"
+_UNITS = "one|two|three|four|five|six|seven|eight|nine"
+_IN_WORDS = (
+    rf"(?:twen|thir|for|fif|six|seven|eigh|nine)ty(?:[- ](?:{_UNITS}))?|(?:thir|four|fif|six|seven|eigh|nine)teen"
+    rf"|ten|eleven|twelve|{_UNITS}|(?:the )?(?:first|second|third|(?:four|fif|six|seven|eigh|nin|ten)th|last)"
+    r"|premier|primero|primo|primeiro|eins|первая"
+)
+NUMBER = rf"(?:\d{{1,4}}|{ROMAN}|(?i:{_IN_WORDS}))(?!\w)"
+CHAPTER_WORD = r"(?i:chapter|stave|canto|letter|kapitel|chapitre|cap[ií]tulo|capitolo|hoofdstuk|rozdział|глава|अध्याय)"
+PART_WORD = r"(?i:part|book|volume|act|teil|buch|partie|livre|parte|libro|deel|часть|книга)"
+# A title may follow the number, but not the rest of a sentence: "Chapter 3 was the hardest."
+_THEN_A_TITLE = r"(?:\.?|\s*[.:—–-]+\s*\S.*|\s+[^\sa-zа-я].*(?<![a-z][.,]))"
+_CHAPTER = re.compile(
+    rf"(?![a-z]){CHAPTER_WORD}\s+{NUMBER}{_THEN_A_TITLE}|(?:\d{{1,3}}\.|\w+tes) (?i:kapitel)\.?"
+    r"|第[\d〇零一二三四五六七八九十百千]+[章回](?:[\s:：][^。]*)?|제 ?\d+ ?장(?:[\s.:].*)?"
+)
+CHAPTER_NUMBER = re.compile(rf"{CHAPTER_WORD}\s+{NUMBER}\.?")
+_PART = re.compile(rf"(?![a-z]){PART_WORD}\s+{NUMBER}{_THEN_A_TITLE}")
+_UNNUMBERED = re.compile(
+    r"(?i:prologue|epilogue|preface|foreword|introduction|afterword|conclusion|appendix(?: \w)?)(?:\.?|\s*[:—–].+)"
+)
+_BARE_NUMBER = re.compile(rf"(?:{ROMAN}|\d{{1,3}})\.?|{ROMAN}\. +[^a-z]+")
+
+
+class Heading(NamedTuple):
+    position: int
+    """Of its line or block."""
+    level: int
+    title: str
+
+
+def title_and_chapters(headings: Sequence[Heading]) -> tuple[str | None, list[Heading]]:
+    """A first heading that outranks all the others is the document's title."""
+    if not headings:
+        return None, []
+    first, *others = headings
+    if all(first.level < other.level for other in others) and not is_numbered(first.title):
+        return first.title, chapters_among(others)
+    return None, chapters_among(headings)
+
+
+def chapters_among(headings: Sequence[Heading]) -> list[Heading]:
+    """Those down to the highest level that has several, or further where that level only groups the chapters."""
+    counts = Counter(heading.level for heading in headings)
+    repeated = sorted(level for level, count in counts.items() if count > 1)
+    if not repeated:
+        return list(headings) if any(is_numbered(heading.title) for heading in headings) else []
+    depth = repeated[0]
+    for level in repeated[1:]:
+        is_chapters = _share(_CHAPTER, headings, depth) > 0.5
+        if is_chapters or not (_share(_PART, headings, depth) > 0.25 or _share(_CHAPTER, headings, level) > 0.5):
+            break
+        depth = level
+    return [heading for heading in headings if heading.level <= depth]
+
+
+def is_numbered(title: str) -> bool:
+    return bool(_CHAPTER.fullmatch(title) or _PART.fullmatch(title))
+
+
+def unmarked_headings(lines: Mapping[int, str], length: int) -> list[Heading]:
+    """The headings that only their wording gives away, among short `lines` of a text of `length` characters."""
+    for is_heading in (is_numbered, _BARE_NUMBER.fullmatch, str.isupper):
+        found = {position: line for position, line in lines.items() if is_heading(line)}
+        if len(found) > 1 and (is_heading is is_numbered or _may_be_titles(list(found.values()), length)):
+            return [
+                Heading(position, _PART_LEVEL if _PART.fullmatch(line) else _CHAPTER_LEVEL, line)
+                for position, line in lines.items()
+                if position in found or _UNNUMBERED.fullmatch(line)
+            ]
+    return []
+
+
+def _may_be_titles(lines: list[str], length: int) -> bool:
+    """Not the speakers of a play, which repeat, nor cries, page numbers or the numbers of a list."""
+    if _BARE_NUMBER.fullmatch(lines[0]):
+        is_orderly = lines[0].split(".")[0] in ("1", "I")
+    else:
+        is_orderly = len(set(lines)) == len(lines) and all(
+            line[0].isalpha() and line[-1] not in "!,:" for line in lines
+        )
+    return is_orderly and length / len(lines) >= _MIN_CHARACTERS_UNDER_A_TITLE
+
+
+def _share(pattern: re.Pattern[str], headings: Sequence[Heading], level: int) -> float:
+    matches = [bool(pattern.fullmatch(heading.title)) for heading in headings if heading.level == level]
+    return sum(matches) / len(matches)

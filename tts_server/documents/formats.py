@@ -1,0 +1,75 @@
+"""Tells a file's format, and hands it to the reader. Each reader's libraries are imported only when it is needed."""
+
+import re
+
+from tts_server.documents.archive import Archive
+from tts_server.documents.decoding import decode_text
+from tts_server.documents.draft import Draft, Piece, Skipped
+from tts_server.documents.plain_text import draft_of_file
+from tts_server.documents.refusals import damaged, has_no_text, refuse_other_kinds, unsupported
+from tts_server.errors import require_extra
+
+_ZIP = (b"PK\x03\x04", b"PK\x05\x06")
+_PDF = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,1024}%PDF-")
+_PAGE = re.compile(
+    r"\s*+(?:<\?xml[^<>]*+>\s*+)?(?:<!--(?:(?!-->).)*+-->\s*+)*+<(?:!doctype\s+html|html[\s>])",
+    re.IGNORECASE | re.DOTALL,
+)
+_PAGE_SUFFIXES = (".html", ".htm", ".xhtml")
+_TEXT_SUFFIXES = (".txt", ".md", ".markdown")
+_BINARY_KINDS = {".epub": "EPUB", ".docx": "Word file", ".pdf": "PDF"}
+
+
+def read_draft(data: bytes, name: str) -> Draft:
+    """The bytes decide. The name counts only where they may be either HTML or text."""
+    suffix = "." + name.lower().rpartition(".")[2]
+    if data.startswith(_ZIP):
+        draft = _read_archive(Archive(data, name))
+    elif _PDF.match(data) or (suffix == ".pdf" and b"%PDF-" in data[:1024]):
+        require_extra("books", "pypdfium2")
+        from tts_server.documents.pdf.reader import read_pdf
+
+        draft = read_pdf(data, name)
+    else:
+        return _read_text_or_page(data, name, suffix)
+    if not any(character.isalnum() for piece in draft.pieces if _is_text(piece) for character in piece.text):
+        raise has_no_text(name)
+    return draft
+
+
+def _is_text(piece: Piece) -> bool:
+    """A scan may have page numbers or a stamp on every page."""
+    return piece.kind not in (Skipped.PAGE_NUMBERS, Skipped.RUNNING_HEADS)
+
+
+def _read_archive(archive: Archive) -> Draft:
+    # An EPUB that was zipped by hand often has its own folder around it.
+    if containers := [path for path in archive.paths if path.lower().endswith("meta-inf/container.xml")]:
+        require_extra("books", "lxml")
+        from tts_server.documents.epub.reader import read_epub
+
+        return read_epub(archive, min(containers, key=len))
+    if any(path.startswith("word/") for path in archive.paths):
+        require_extra("books", "lxml", "mammoth")
+        from tts_server.documents.docx import read_docx
+
+        return read_docx(archive)
+    if "mimetype" in archive and b"epub" in archive.read_markup("mimetype"):
+        raise archive.damage("META-INF/container.xml is missing from it")
+    raise unsupported(archive.name, "a zip archive or an Office document other than DOCX")
+
+
+def _read_text_or_page(data: bytes, name: str, suffix: str) -> Draft:
+    refuse_other_kinds(data, name)
+    if suffix in _BINARY_KINDS and (not data or b"\0\0\0\0" in data or _is_page(data)):
+        raise damaged(name, _BINARY_KINDS[suffix], "it is empty, garbled, or a web page saved in its place")
+    if suffix in _PAGE_SUFFIXES or (suffix not in _TEXT_SUFFIXES and _is_page(data)):
+        from tts_server.documents.html.page import read_page
+
+        return read_page(data, name)
+    return draft_of_file(decode_text(data, name))
+
+
+def _is_page(data: bytes) -> bool:
+    """In any encoding: without a byte order mark and zeros, the markup is ASCII."""
+    return _PAGE.match(data[:8192].replace(b"\0", b"").decode("ascii", "ignore")) is not None

@@ -1,0 +1,97 @@
+"""What an element is for, by its name, its EPUB type, its ARIA role, or the class that publishers commonly give it."""
+
+import re
+from dataclasses import dataclass
+
+from selectolax.lexbor import LexborNode
+
+from tts_server.documents.draft import Skipped
+from tts_server.text.traced import words
+
+HEADING_LEVELS = {f"h{level}": level for level in range(1, 7)}
+_BLOCKS = words(
+    """address article aside blockquote body caption center dd details div dl dt fieldset figcaption figure footer form
+    h1 h2 h3 h4 h5 h6 header hgroup hr legend li main nav ol option p pre section summary table td text th tr ul"""
+)
+_UNSEEN = words("annotation annotation-xml audio datalist desc head iframe rp rt script style template title video")
+_HIDING_STYLE = re.compile(r"display\s*:\s*none", re.IGNORECASE)
+
+_TYPES = {
+    **dict.fromkeys(words("toc toc-brief landmarks page-list pagelist loi lot index navigation"), Skipped.CONTENTS),
+    **dict.fromkeys(words("footnote footnotes endnote endnotes rearnote rearnotes note annotation"), Skipped.NOTES),
+    "pagebreak": Skipped.PAGE_NUMBERS,
+    "pageheader": Skipped.RUNNING_HEADS,
+    "pagefooter": Skipped.RUNNING_HEADS,
+}
+_CLASSES = {
+    **dict.fromkeys(words("toc tableofcontents"), Skipped.CONTENTS),
+    **dict.fromkeys(words("footnote footnotes endnote endnotes footnotetext reflist"), Skipped.NOTES),
+    **dict.fromkeys(words("pagenum pagenumber pageno pagebreak xebookmakerpageno"), Skipped.PAGE_NUMBERS),
+    **dict.fromkeys(words("lnum linenum linenumber lineno"), Skipped.LINE_NUMBERS),
+    **dict.fromkeys(words("runninghead runningheader"), Skipped.RUNNING_HEADS),
+    "pgboilerplate": Skipped.GUTENBERG,
+}
+_NUMBERS = (Skipped.PAGE_NUMBERS, Skipped.LINE_NUMBERS)
+_NUMBER = re.compile(r"\W*(?:(?:p|pg|page|l|line)\.?\s*)?(?:\d+[a-z]?|[ivxlc]+)?\W*", re.IGNORECASE)
+_NOTE_LINKS = words("noteref fnanchor footnoteref footnotereference footnotelink endnoteref")
+_VERSE = words("poem poetry verse stanza linegroup lg song hymn")
+_LINE_OF_VERSE = re.compile(r"line|verse|l|i\d{1,2}")
+_SCENE_BREAKS = words("scenebreak spacebreak sectionbreak")
+
+
+@dataclass(frozen=True)
+class Element:
+    """One that a reader sees."""
+
+    tag: str
+    anchor: str | None
+    href: str | None
+    kind: Skipped | None
+    is_block: bool
+    is_verse: bool
+    is_line: bool
+    """If it stands in verse."""
+    is_note_link: bool
+    is_scene_break: bool
+
+
+def read_element(node: LexborNode) -> Element | None:
+    """None for one that is not shown."""
+    tag, attributes = node.tag or "", node.attributes
+    if tag in _UNSEEN:
+        return None
+    written_types = f"{attributes.get('epub:type') or ''} {attributes.get('role') or ''}".split()
+    types = [
+        name.rpartition(":")[2].removeprefix("doc-")
+        for name in written_types
+        if name != "note" or "role" not in attributes
+    ]
+    classes = re.sub("[-_]", "", attributes.get("class") or "").lower().split()
+    kind = _kind_of(node, types, classes)
+    is_hidden = "hidden" in attributes or _HIDING_STYLE.search(attributes.get("style") or "")
+    # A note is hidden until it pops up.
+    if (is_hidden and kind is not Skipped.NOTES) or "backlink" in types:
+        return None
+    names = {*types, *classes}
+    return Element(
+        tag,
+        anchor=attributes.get("id") or (attributes.get("name") if tag == "a" else None),
+        href=attributes.get("href") if tag == "a" else None,
+        kind=kind,
+        is_block=tag in _BLOCKS,
+        is_verse=not names.isdisjoint(_VERSE),
+        is_line=any(map(_LINE_OF_VERSE.fullmatch, classes)),
+        is_note_link=not names.isdisjoint(_NOTE_LINKS),
+        is_scene_break=tag == "hr" or not names.isdisjoint(_SCENE_BREAKS),
+    )
+
+
+def _kind_of(node: LexborNode, types: list[str], classes: list[str]) -> Skipped | None:
+    if node.tag == "nav" or (node.id == "toc" and node.tag in ("div", "ul", "ol", "table")):
+        return Skipped.CONTENTS
+    # On the body, a class says how the page is styled, and not what it is.
+    kinds = [*map(_TYPES.get, types), *map(_CLASSES.get, [] if node.tag == "body" else classes)]
+    kind = next(filter(None, kinds), None)
+    # A heading or a whole chapter may have the class "pagebreak", to start a new page.
+    is_more_than_a_number = kind in _NUMBERS and (node.tag in HEADING_LEVELS or not _NUMBER.fullmatch(node.text()[:50]))
+    return None if is_more_than_a_number else kind

@@ -1,0 +1,70 @@
+"""Writes blocks as the text layer reads them: Markdown with pause marks, in which a book's own signs are literal."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from tts_server.documents.blocks import Block, Role, Span
+from tts_server.documents.draft import Piece, Skipped
+from tts_server.text.clean.directions import is_direction
+from tts_server.text.split.pauses import PAUSE
+
+CHAPTER_PAUSE = 2.0
+SCENE_PAUSE = 1.5
+HEADING_PAUSE = 1.0
+LINE_PAUSE = 0.35
+
+_BACKSLASHED = r"[\\`*_<]|&(?=#?\w+;)|~(?=~~)|^[#>|]|(?<=\])\("
+# A backslash does not stop `[laughs]` from being a stage direction. Only code does.
+_BRACKETS = r"\[(?=\s?[^\W\d]|\^)|[(（](?=(?P<aside>[^\d()（）]{1,60})[)）])"
+_SIGNS = re.compile(rf"(?P<bracket>{_BRACKETS})|{_BACKSLASHED}", re.MULTILINE)
+_SIGNS_OR_PAUSE = re.compile(rf"(?P<pause>(?ai:{PAUSE.pattern}))|{_SIGNS.pattern}", re.MULTILINE)
+
+
+def pieces_of(blocks: Iterable[Block], *, with_pause_marks: bool = False) -> Iterator[Piece]:
+    """`with_pause_marks` takes those that the blocks hold at their word."""
+    signs = _SIGNS_OR_PAUSE if with_pause_marks else _SIGNS
+    for block in blocks:
+        if block.role is Role.SCENE_BREAK:
+            yield Piece("", block.kind, pause=SCENE_PAUSE)
+        elif block.spans:
+            yield from _pieces_of_block(block, signs)
+
+
+def _pieces_of_block(block: Block, signs: re.Pattern[str]) -> Iterator[Piece]:
+    # A block of nothing but a page number goes as a whole, with its line ends.
+    kind = block.kind or (None if block.text else block.spans[0].kind)
+    opening = "#" * block.level + " " if block.role is Role.HEADING else ""
+    first, *others = (Piece(_written(span, signs), kind or span.kind) for span in block.spans)
+    if first.kind is kind:
+        first = replace(first, text=opening + first.text)
+    else:
+        first, others = Piece(opening or " ", kind), [first, *others]
+    yield replace(first, chapter=block.chapter, pause=0.0 if block.chapter is None else CHAPTER_PAUSE)
+    yield from others
+    if block.role is Role.LINE:
+        # Without the comma, the pause would end the line on a full stop.
+        yield Piece(", " if block.text[-1:].isalnum() and not kind else " ", kind)
+        yield Piece("", kind, pause=LINE_PAUSE)
+    else:
+        yield Piece("\n\n", kind)
+    if block.role is Role.HEADING:
+        yield Piece("", kind, pause=HEADING_PAUSE)
+
+
+def _written(span: Span, signs: re.Pattern[str]) -> str:
+    if span.kind is Skipped.NOTES:
+        return f" ({signs.sub(_literal, span.text.strip('[]()'))}) "
+    text = re.sub(r"\s*\n\s*", "\n\n", signs.sub(_literal, span.text))
+    return f" {text} " if span.kind else text
+
+
+def _literal(sign: re.Match[str]) -> str:
+    if sign.lastgroup == "pause":
+        return sign[0]
+    if not sign["bracket"]:
+        return "\\" + sign[0]
+    is_harmless = sign["aside"] and not is_direction(sign["aside"]) and not sign.string.endswith("]", 0, sign.start())
+    # With a space, the backticks of two brackets in a row do not run together.
+    gap = " " if sign.string.endswith(("[", "("), 0, sign.start()) else ""
+    return sign[0] if is_harmless else f"{gap}`{sign[0]}`"

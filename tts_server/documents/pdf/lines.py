@@ -1,0 +1,125 @@
+"""The lines of a PDF's page, with where they stand and how large their letters are."""
+
+import ctypes
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import pypdfium2
+import pypdfium2.raw as pdfium
+
+from tts_server.documents.draft import Skipped
+from tts_server.documents.note_marks import SYMBOLS
+
+# PDFium runs two lines together where the first ends in a hyphen, and puts one of these for the hyphen.
+_HYPHENS = "\ufffe\x02"
+_LINE = re.compile(rf"[^\s{_HYPHENS}](?:[^\r\n{_HYPHENS}]*[^\s{_HYPHENS}])?[{_HYPHENS}]?")
+_MAY_BE_RAISED = re.compile(rf"[0-9]+(?:[,–][0-9]+)*|{SYMBOLS}")
+_LAST_NUMBER = re.compile(r"\S ([0-9]{1,4})\Z")
+_AS_PRINTED = str.maketrans(_HYPHENS + "\xad", "---")
+
+
+@dataclass
+class Line:
+    """Lengths are in points, along and across the direction of the writing. Higher on the page is more."""
+
+    text: str
+    page: int
+    left: float
+    right: float
+    baseline: float
+    size: float
+    raised: list[tuple[int, int]] = field(default_factory=list)
+    """The start and end in `text` of each raised number or sign."""
+    ends_in_column: bool = False
+    """Whether it ends in a number that stands far off, as in a table or a list of contents."""
+    kind: Skipped | None = None
+    number: tuple[int, int] | None = None
+    """The start and end in `text` of its line number."""
+
+
+class _Letter(NamedTuple):
+    x: float
+    baseline: float
+    size: float
+
+
+def read_lines(page: pypdfium2.PdfPage, number: int) -> list[Line]:
+    """In the order in which they were written into the file, which is the reading order in nearly all."""
+    lines: list[Line] = []
+    for line in _stretches(page.get_textpage(), number):
+        if lines and _goes_on(lines[-1], line):
+            _extend(lines[-1], line)
+        else:
+            lines.append(line)
+    return lines
+
+
+def _stretches(letters: pypdfium2.PdfTextPage, page: int) -> Iterator[Line]:
+    text = letters.get_text_range(errors="replace")
+    # PDFium counts in UTF-16.
+    wide = [match.start() for match in re.finditer("[\U00010000-\U0010ffff]", text)]
+
+    def letter(offset: int) -> _Letter:
+        index = offset + sum(position < offset for position in wide)
+        return _letter_at(letters, pdfium.FPDFText_GetCharIndexFromTextIndex(letters, index))
+
+    for match in _LINE.finditer(text):
+        start, end = match.span()
+        first, last = letter(start), letter(end - 1)
+        # The middle of three, since a line may open with a large initial and end in a raised mark.
+        inner = (letter(_letter_near(text, start + (end - start) * part // 4)) for part in (1, 2, 3))
+        usual = sorted(inner, key=lambda sample: sample.size)[1]
+        line = Line(match[0].translate(_AS_PRINTED), page, first.x, last.x + last.size / 2, usual.baseline, usual.size)
+        marks = _MAY_BE_RAISED.finditer(match[0])
+        line.raised = [mark.span() for mark in marks if _is_raised(letter(start + mark.start()), usual)]
+        if number := _LAST_NUMBER.search(match[0]):
+            line.ends_in_column = letter(start + number.start(1)).x - letter(start + number.start()).x > 3 * usual.size
+        yield line
+
+
+def _letter_near(text: str, offset: int) -> int:
+    """A space may be PDFium's own, and then has no size."""
+    while text[offset].isspace():
+        offset -= 1
+    return offset
+
+
+def _letter_at(letters: pypdfium2.PdfTextPage, index: int) -> _Letter:
+    x, y, matrix = ctypes.c_double(), ctypes.c_double(), pdfium.FS_MATRIX()
+    pdfium.FPDFText_GetCharOrigin(letters, index, x, y)
+    pdfium.FPDFText_GetMatrix(letters, index, matrix)
+    angle = math.atan2(matrix.b, matrix.a)
+    cos, sin = math.cos(angle), math.sin(angle)
+    size = abs(pdfium.FPDFText_GetFontSize(letters, index) * (matrix.d * cos - matrix.c * sin))
+    return _Letter(x.value * cos + y.value * sin, y.value * cos - x.value * sin, round(size, 1) or 1.0)
+
+
+def _is_raised(letter: _Letter, usual: _Letter) -> bool:
+    return letter.size < 0.9 * usual.size and letter.baseline > usual.baseline + 0.15 * usual.size
+
+
+def _goes_on(line: Line, stretch: Line) -> bool:
+    """PDFium also breaks a line around raised characters."""
+    size = max(line.size, stretch.size)
+    return abs(line.baseline - stretch.baseline) < 0.6 * size and stretch.left > line.right - size
+
+
+def _extend(line: Line, stretch: Line) -> None:
+    own, its = _Letter(line.left, line.baseline, line.size), _Letter(stretch.left, stretch.baseline, stretch.size)
+    if _MAY_BE_RAISED.fullmatch(stretch.text) and _is_raised(its, own):
+        stretch.raised = [(0, len(stretch.text))]
+    elif _MAY_BE_RAISED.fullmatch(line.text) and _is_raised(own, its):
+        line.raised = [(0, len(line.text))]
+    if len(stretch.text) > len(line.text):
+        line.baseline, line.size = stretch.baseline, stretch.size
+    is_attached = stretch.text[0] in ".,;:!?)]”’" or (stretch.raised and stretch.raised[0][0] == 0)
+    line.ends_in_column = stretch.ends_in_column or (
+        stretch.text.isdecimal() and stretch.left > line.right + 3 * line.size
+    )
+    line.text += "" if is_attached else " "
+    line.raised += [(start + len(line.text), end + len(line.text)) for start, end in stretch.raised]
+    line.text += stretch.text
+    line.right = stretch.right

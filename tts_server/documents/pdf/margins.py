@@ -1,0 +1,102 @@
+"""Labels what stands around the text of a page: page numbers, running heads, footnotes and line numbers."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from tts_server.documents.chapters import ROMAN, is_numbered
+from tts_server.documents.draft import Skipped
+from tts_server.documents.note_marks import SYMBOLS
+from tts_server.documents.pdf.body_type import BodyType
+from tts_server.documents.pdf.lines import Line
+
+_MAX_ROWS_IN_A_MARGIN = 2
+_MIN_LINE_NUMBERS = {1: 15, 5: 3, 10: 3}
+"""For each step between them. A table or a list also counts by ones."""
+
+_PAGE_NUMBER = re.compile(
+    rf"\W*(?:(?i:page|seite|página|p\.) ?)?(?:\d{{1,4}}|(?i:{ROMAN}))(?: ?(?:of|von|de|/) ?\d+)?\W*"
+)
+_NUMBER = re.compile(r"\b[0-9]{1,4}\b")
+NOTE_LABEL = re.compile(rf"[0-9]{{1,3}}|{SYMBOLS}")
+_NUMBER_AT_START = re.compile(r"\A[0-9]{1,4}(?= |\Z)")
+_NUMBER_AT_END = re.compile(r"(?<= )[0-9]{1,4}\Z")
+
+
+def label_margins(pages: Sequence[list[Line]], body: BodyType) -> None:
+    _label_heads_and_page_numbers(pages, body)
+    for page in pages:
+        _label_footnotes([line for line in page if not line.kind], body)
+    for pattern in (_NUMBER_AT_START, _NUMBER_AT_END):
+        _find_line_numbers([line for page in pages for line in page if not (line.kind or body.is_large(line))], pattern)
+
+
+def _label_heads_and_page_numbers(pages: Sequence[list[Line]], body: BodyType) -> None:
+    outer = [
+        (line, is_top)
+        for page in pages
+        for is_top in (True, False)
+        for line in _margin(sorted(page, key=lambda line: line.baseline, reverse=is_top), body)
+        if not body.is_large(line)
+    ]
+    seen = Counter(look for line in {id(line): line for line, _ in outer}.values() for look in _looks(line))
+    # Two pages of a long book may well begin with the same words.
+    enough = 2 if len(pages) < 20 else 3
+    for line, is_top in outer:
+        repeats = any(seen[look] >= enough for look in _looks(line))
+        if not _PAGE_NUMBER.fullmatch(line.text):
+            line.kind = Skipped.RUNNING_HEADS if repeats and any(map(str.isalnum, line.text)) else None
+        elif repeats or line.text.islower() or not is_top or line.text == str(line.page + 1):
+            line.kind = Skipped.PAGE_NUMBERS
+
+
+def _margin(inwards: list[Line], body: BodyType) -> list[Line]:
+    """The outermost rows, as far as the last gap that parts them from the rest."""
+    rows = [list(row) for _, row in groupby(inwards, key=lambda line: round(line.baseline / 3))]
+    for count in range(min(_MAX_ROWS_IN_A_MARGIN, len(rows) - 1), 0, -1):
+        if body.are_apart(rows[count - 1][0], rows[count][0]):
+            lines = [line for row in rows[:count] for line in row]
+            # An inner row of the body's size that is as long as a sentence is the body.
+            if count == 1 or all(body.is_small(line) or _PAGE_NUMBER.fullmatch(line.text) for line in rows[1]):
+                return lines
+    return [line for row in rows[:1] for line in row if _PAGE_NUMBER.fullmatch(line.text)]
+
+
+def _looks(line: Line) -> Iterator[tuple[object, ...]]:
+    """What is the same from page to page: the height, and the words or a number that rises with the page."""
+    height = round(line.baseline / 3)
+    yield height, line.text
+    if is_numbered(line.text):
+        return
+    for number in _NUMBER.finditer(line.text):
+        yield height, int(number[0]) - line.page, _NUMBER.sub("", line.text).strip()
+
+
+def _label_footnotes(lines: list[Line], body: BodyType) -> None:
+    """Small type at the foot of a column, from the first line that opens with a mark of the text above."""
+    marks = {line.text[start:end] for line in lines if not body.is_small(line) for start, end in line.raised}
+    labels = {label for mark in marks for label in NOTE_LABEL.findall(mark)}
+    in_note = False
+    for line in lines:
+        label = NOTE_LABEL.match(line.text)
+        opens_note = label is not None and (label[0] in labels or label.span() in line.raised)
+        in_note = body.is_small(line) and (in_note or (opens_note and not _has_body_below(line, lines, body)))
+        if in_note:
+            line.kind = Skipped.NOTES
+
+
+def _has_body_below(line: Line, lines: list[Line], body: BodyType) -> bool:
+    below = (other for other in lines if other.baseline < line.baseline and not body.is_small(other))
+    return any(other.left < line.right and line.left < other.right for other in below)
+
+
+def _find_line_numbers(lines: list[Line], pattern: re.Pattern[str]) -> None:
+    """Numbers that rise by just as much as there are lines between them."""
+    numbered = [(index, match) for index, line in enumerate(lines) if (match := pattern.search(line.text))]
+    for _, group in groupby(numbered, key=lambda found: int(found[1][0]) - found[0]):
+        run = list(group)
+        step = run[1][0] - run[0][0] if len(run) > 1 else 0
+        if step in _MIN_LINE_NUMBERS and len(run) >= _MIN_LINE_NUMBERS[step]:
+            for index, match in run:
+                lines[index].number = match.span()

@@ -1,0 +1,32 @@
+"""The XML files in an archive, which say how its text is arranged."""
+
+from typing import TypeAlias
+
+from lxml import etree
+
+from tts_server.documents.archive import Archive
+from tts_server.documents.blocks import one_line
+
+Node: TypeAlias = etree._Element
+
+
+def read_xml(archive: Archive, path: str) -> Node:
+    """Slips such as a bare `&` are forgiven, as they are by e-readers. Nothing is fetched."""
+    parser = etree.XMLParser(recover=True, resolve_entities=False, no_network=True)
+    try:
+        root: Node | None = etree.fromstring(archive.read_markup(path).lstrip(), parser)
+    except etree.XMLSyntaxError:
+        root = None
+    if root is None:
+        raise archive.damage(f"{path} is not XML")
+    return root
+
+
+def text_of(node: Node | None) -> str | None:
+    return None if node is None else one_line("".join(map(str, node.itertext()))) or None
+
+
+def attribute(node: Node | None, name: str) -> str | None:
+    """In whichever namespace."""
+    attributes = {} if node is None else node.attrib
+    return next((str(value) for key, value in attributes.items() if str(key).rpartition("}")[2] == name), None)
