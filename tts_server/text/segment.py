@@ -33,7 +33,8 @@ class Segment:
     voice: str | None = None
     speed: float | None = None
     volume: float | None = None
-    """Where these three are set, they win over the utterance's."""
+    language: str | None = None
+    """Where these four are set, they win over the utterance's."""
 
     @property
     def words(self) -> tuple[Word, ...]:
