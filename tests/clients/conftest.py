@@ -9,6 +9,7 @@ from testbed.server import ROOT, running_server
 
 PYTHON = ROOT / ".venv-clients" / "bin" / "python"
 INSTALL = "python -m venv .venv-clients && .venv-clients/bin/pip install --no-compile -r requirements/clients.txt"
+KEY = "secret"
 
 
 class ClientFailed(Exception):
@@ -58,5 +59,11 @@ def agents(server):
 @pytest.fixture(scope="package")
 def server():
     """Twice as fast as playback, and with one stream, so that a turn that lingered would hold up the next."""
-    with running_server(tone={"cost": 0.5}, max_streams=1) as server:
+    with running_server(tone={"cost": 0.5, "tells_words": True}, max_streams=1) as server:
+        yield server
+
+
+@pytest.fixture(scope="package")
+def keyed_server():
+    with running_server(tone={"cost": 0.1}, api_keys=[KEY]) as server:
         yield server

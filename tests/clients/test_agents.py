@@ -4,6 +4,7 @@ import time
 import pytest
 
 from testbed.server import eventually
+from tests.clients.conftest import KEY, ClientFailed
 from tests.support.hearing import assert_heard, decode, words, words_heard
 from tests.support.stream_client import stream_client
 from tests.support.tones import assert_says, seconds_of, tones_in
@@ -13,12 +14,19 @@ pytestmark = [pytest.mark.slow, pytest.mark.clients]
 ONE, TWO = "Here is the first line.", "And this is the second."
 LONG = "This sentence goes on for a good while, so that there is plenty of time to interrupt it."
 SERVICES = [
+    ("livekit", "cartesia"),
+    ("livekit", "deepgram"),
     ("livekit", "elevenlabs"),
     ("livekit", "openai"),
+    ("pipecat", "cartesia"),
+    ("pipecat", "cartesia_http"),
+    ("pipecat", "deepgram"),
+    ("pipecat", "deepgram_http"),
     ("pipecat", "elevenlabs"),
     ("pipecat", "elevenlabs_http"),
     ("pipecat", "openai"),
 ]
+WITH_WORD_TIMES = ("cartesia", "elevenlabs", "elevenlabs_http")
 
 
 def assert_whole(turn, *sentences):
@@ -38,18 +46,22 @@ def assert_knows_where_it_stopped(turn):
     played = words(LONG[: round(len(LONG) * seconds / seconds_of(LONG))])
     said = words(turn["said"])
     assert said and said == words(LONG)[: len(said)]
-    assert abs(len(said) - len(played)) <= 2, (said, played)
+    assert abs(len(said) - len(played)) <= 1, (said, played)
 
 
 @pytest.mark.parametrize(("framework", "dialect"), SERVICES)
-def test_an_agent_is_interrupted_in_mid_sentence_and_then_speaks_whole_turns(agents, server, framework, dialect):
+def test_an_agent_is_interrupted_in_mid_sentence_and_then_speaks_whole_turns(
+    agents, server, keyed_server, framework, dialect
+):
+    if dialect == "cartesia_http":  # It plays nothing until a sentence is whole, and waits only 3 s for that.
+        server = keyed_server
     turns = [(f"{LONG} {TWO}", 1.8), (f"{ONE} {TWO}", None)]
-    interrupted, whole = agents[framework]("converse", dialect, server.url, *turns)
-    if dialect == "openai":  # It has no alignment, so the record is the framework's own guess.
-        assert seconds_before_the_interruption(interrupted) > 1
-        assert "second" not in interrupted["said"]
-    else:
+    interrupted, whole = agents[framework]("converse", dialect, server.url, *turns, key=KEY)
+    if dialect in WITH_WORD_TIMES:
         assert_knows_where_it_stopped(interrupted)
+    else:  # The record is the framework's own guess. On Deepgram's socket, Pipecat records text as it sends it.
+        assert seconds_before_the_interruption(interrupted) > 1
+        assert "second" not in interrupted["said"] or (framework, dialect) == ("pipecat", "deepgram")
     assert_whole(whole, ONE, TWO)
     eventually(lambda: server.metric("tts_active_streams") == 0, timeout=1)
 
@@ -61,13 +73,54 @@ def test_a_turn_with_nothing_to_say_is_no_error(agents, server, framework, diale
     assert_whole(after, "Go on.")
 
 
-def test_pipecat_keeps_a_turn_that_is_queued_beyond_its_three_seconds(agents, server):
+@pytest.mark.parametrize("framework", ["livekit", "pipecat"])
+def test_the_record_of_a_cartesia_turn_keeps_spelling_and_punctuation(agents, keyed_server, framework):
+    text = 'Yes, "$4" (net). OK, Al?'
+    (turn,) = agents[framework]("converse", "cartesia", keyed_server.url, (text, None), key=KEY)
+    assert (turn["said"].strip(), turn["errors"]) == (text, [])
+
+
+@pytest.mark.parametrize("streamed", [True, False])
+@pytest.mark.parametrize("dialect", ["cartesia", "deepgram"])
+def test_livekit_needs_the_key_and_raises_when_the_engine_fails(agents, keyed_server, dialect, streamed):
+    def synthesize(key, text):
+        return agents["livekit"]("synthesize", dialect, keyed_server.url, key, text, streamed=streamed)
+
+    with pytest.raises(ClientFailed, match=r"APIStatusError.*status_code=401"):
+        synthesize("wrong", ONE)
+    with pytest.raises(
+        ClientFailed, match="(Cartesia|Deepgram TTS) returned error" if streamed else "APIConnectionError"
+    ):
+        synthesize(KEY, "This is broken.")
+    assert_says(decode(synthesize(KEY, ONE), "pcm"), ONE)
+
+
+def test_pipecat_needs_the_key(agents, keyed_server):
+    dialects = ["cartesia", "cartesia_http", "deepgram", "deepgram_http"]
+    conversations = agents["pipecat"]("converse_side_by_side", keyed_server.url, "wrong", dialects, ("Hi.", None))
+    for dialect, (refused,) in conversations.items():
+        assert not refused["audio"] and "401" in refused["errors"][0], dialect
+
+
+def test_pipecat_reports_a_failing_engine_and_goes_on(agents, keyed_server):
+    cut = "payload is not completed"
+    # On Deepgram's socket it only logs a warning.
+    causes = {"cartesia": "A lasting fault", "cartesia_http": cut, "deepgram": "", "deepgram_http": cut}
+    turns = [("Broken.", None), ("Go on.", None)]
+    conversations = agents["pipecat"]("converse_side_by_side", keyed_server.url, KEY, list(causes), *turns)
+    for dialect, (failed, after) in conversations.items():
+        assert causes[dialect] in failed["errors"][0] if causes[dialect] else not failed["errors"], dialect
+        assert_whole({**after, "errors": after["errors"][len(failed["errors"]) :]}, "Go on.")
+
+
+@pytest.mark.parametrize("dialect", ["cartesia", "elevenlabs"])
+def test_pipecat_keeps_a_turn_that_is_queued_beyond_its_three_seconds(agents, server, dialect):
     with stream_client(server, max_queue=None) as other:
         other.send("speak", text="[pause 10s]" * 12)
         other.until("started")
         release = threading.Thread(target=release_after_a_long_wait, args=(server, other))
         release.start()
-        (turn,) = agents["pipecat"]("converse", "elevenlabs", server.url, (LONG, 1.8))
+        (turn,) = agents["pipecat"]("converse", dialect, server.url, (LONG, 1.8))
         release.join()
     assert turn["errors"] == []
     assert not any(turn["audio"][: 2 * 48_000])

@@ -1,20 +1,24 @@
 import base64
 import subprocess
+from itertools import groupby
 
+import numpy as np
 import pytest
 
 from testbed.server import eventually
 from testbed.tone import tone_pcm
-from tests.clients.conftest import ClientFailed
+from tests.clients.conftest import KEY, ClientFailed
 from tests.support.hearing import decode
 from tests.support.tones import assert_says, seconds_of
+from tts_server.pcm import to_pcm16
 
 pytestmark = [pytest.mark.slow, pytest.mark.clients]
 
 HELLO = "Hi there."
+LONG = "This sentence goes on for a good while, so that there is time to stop in the middle of it"
 
 
-@pytest.mark.parametrize("sdk", ["openai", "elevenlabs"])
+@pytest.mark.parametrize("sdk", ["openai", "elevenlabs", "cartesia", "deepgram"])
 def test_the_sample_saves_a_greeting(sdks, server, tmp_path, sdk):
     sdks("save_greeting", sdk, server.url, str(tmp_path / "hello.mp3"))
     assert_says(decode((tmp_path / "hello.mp3").read_bytes()), "Good morning to you.")
@@ -23,6 +27,11 @@ def test_the_sample_saves_a_greeting(sdks, server, tmp_path, sdk):
 @pytest.mark.parametrize("format", ["mp3", "opus", "aac", "flac", "wav", "pcm"])
 def test_openai_gets_each_format(sdks, server, format):
     assert_says(decode(sdks("openai_speech", server.url, HELLO, response_format=format), format), HELLO)
+
+
+def test_openai_gets_a_finished_file(sdks, server):
+    wav = sdks("openai_speech", server.url, HELLO, response_format="wav", extra_body={"stream": False})
+    assert int.from_bytes(wav[4:8], "little") == len(wav) - 8 and wav.endswith(tone_pcm(HELLO))
 
 
 def test_openai_hanging_up_in_mid_sentence_cancels(sdks, server):
@@ -67,3 +76,54 @@ def test_elevenlabs_speaks_text_as_it_is_written_and_raises_on_a_failure(sdks, s
     assert_says(decode(audio), "One is first.", "Two is next.")
     with pytest.raises(ClientFailed, match="A lasting fault"):
         sdks("elevenlabs_realtime", server.url, ["This is broken."], certificate, key)
+
+
+@pytest.mark.parametrize("sdk", ["cartesia", "deepgram"])
+def test_bytes_need_the_key_and_raise_when_the_engine_fails(sdks, keyed_server, sdk):
+    assert sdks(f"{sdk}_bytes", keyed_server.url, KEY, HELLO) == tone_pcm(HELLO)
+    with pytest.raises(ClientFailed, match=r"401.*invalid_api_key"):
+        sdks(f"{sdk}_bytes", keyed_server.url, "wrong", HELLO)
+    with pytest.raises(ClientFailed, match=r"502.*no_audio"):
+        sdks(f"{sdk}_bytes", keyed_server.url, KEY, "Mute.")
+    with pytest.raises(ClientFailed, match="incomplete chunked read"):
+        sdks(f"{sdk}_bytes", keyed_server.url, KEY, "This is broken.")
+
+
+@pytest.mark.parametrize("function", ["cartesia_contexts", "deepgram_socket"])
+def test_a_socket_needs_the_key(sdks, keyed_server, function):
+    with pytest.raises(ClientFailed, match="401"):
+        sdks(function, keyed_server.url, "wrong")
+
+
+def test_cartesia_pages_through_the_voices(sdks, server):
+    assert sdks("cartesia_voices", server.url) == (["tara", "leah", "jess", "leo", "dan", "mia", "zac", "zoe"], "en")
+
+
+def cartesia_audio(replies):
+    return b"".join(base64.b64decode(reply["data"]) for reply in replies if reply["type"] == "chunk")
+
+
+def test_cartesia_gets_events_with_word_times(sdks, keyed_server):
+    events = sdks("cartesia_events", keyed_server.url, KEY, HELLO)
+    assert (cartesia_audio(events), events[-1]["type"]) == (tone_pcm(HELLO), "done")
+    timed = [event["word_timestamps"] for event in events if event["type"] == "timestamps"]
+    assert [word for each in timed for word in each["words"]] == ["Hi", "there."]
+
+
+def test_cartesia_speaks_a_whole_context_after_a_cancel_and_a_failure(sdks, keyed_server):
+    turns = [[f"{LONG}.", None, ...], ["This is broken.", None, "Never said."], ["Hi th", "ere.", None, " Go on."]]
+    cancelled, failed, whole = sdks("cartesia_contexts", keyed_server.url, KEY, *turns)
+    assert cancelled[0]["type"] == "chunk"
+    assert (failed[-1]["type"], failed[-1]["message"]) == ("error", "A lasting fault.")
+    assert [kind for kind, _ in groupby(reply["type"] for reply in whole)] == ["chunk", "flush_done", "chunk", "done"]
+    floats_at_44100 = np.frombuffer(cartesia_audio(whole), "<f4")
+    assert_says(decode(to_pcm16(floats_at_44100), "pcm", 44_100), HELLO, "Go on.")
+    eventually(lambda: keyed_server.metric("tts_engine_requests") == 0, timeout=1)
+
+
+def test_deepgram_speaks_a_whole_turn_after_a_clear_and_a_failure(sdks, keyed_server):
+    frames = sdks("deepgram_socket", keyed_server.url, KEY, f"{LONG}...", "This is broken.", HELLO)
+    messages = [frame for frame in frames if isinstance(frame, dict)]
+    assert [message["type"] for message in messages] == ["Metadata", "Cleared", "Warning", "Flushed", "Flushed"]
+    assert messages[2]["description"] == "A lasting fault."
+    assert b"".join(frames[frames.index(messages[3]) + 1 : -1]) == tone_pcm(HELLO)

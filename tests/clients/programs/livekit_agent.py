@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from livekit.agents import Agent, AgentSession
+from livekit.agents import Agent, AgentSession, APIConnectOptions
 from livekit.agents.utils import http_context
 from livekit.agents.voice.io import AudioOutput, AudioOutputCapabilities
 from livekit.agents.voice.transcription import TranscriptSynchronizer
@@ -54,10 +54,10 @@ async def as_written(text):
         await asyncio.sleep(0)
 
 
-async def converse(dialect, url, *turns):
+async def converse(dialect, url, *turns, key="unused"):
     """For each (text, seconds after which to interrupt it, or None): the audio played, and the agent's record."""
     async with http_context.open():
-        tts = getattr(livekit_tts, f"{dialect}_tts")(url)
+        tts = getattr(livekit_tts, f"{dialect}_tts")(url, key)
         session = AgentSession(
             tts=tts, vad=None, turn_handling={"turn_detection": "manual"}, use_tts_aligned_transcript=True
         )
@@ -81,3 +81,14 @@ async def converse(dialect, url, *turns):
         await synchronizer.aclose()
         await tts.aclose()
         return results
+
+
+async def synthesize(dialect, url, key, text, *, streamed):
+    """The plugin alone, with no retries: over its socket, or else over HTTP."""
+    async with http_context.open(), getattr(livekit_tts, f"{dialect}_tts")(url, key) as tts:
+        once = APIConnectOptions(max_retry=0)
+        async with tts.stream(conn_options=once) if streamed else tts.synthesize(text, conn_options=once) as stream:
+            if streamed:
+                stream.push_text(text)
+                stream.end_input()
+            return b"".join([bytes(event.frame.data) async for event in stream])

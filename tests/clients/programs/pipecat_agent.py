@@ -39,10 +39,10 @@ class Loudspeaker(BaseOutputTransport):
         return True
 
 
-async def converse(dialect, url, *turns):
+async def converse(dialect, url, *turns, key="unused"):
     """For each (text, seconds after which to interrupt it, or None): the audio played, and the agent's record."""
     async with ClientSession() as session:
-        tts = getattr(pipecat_tts, f"{dialect}_tts")(url, *[session] * dialect.endswith("http"))
+        tts = getattr(pipecat_tts, f"{dialect}_tts")(url, *[session] * dialect.endswith("http"), key)
         speaker, history = Loudspeaker(), LLMAssistantAggregator(LLMContext())
         pipeline = Pipeline([tts, speaker, history])
         worker = PipelineWorker(pipeline, params=PipelineParams(audio_out_sample_rate=RATE), enable_rtvi=False)
@@ -68,3 +68,9 @@ async def converse(dialect, url, *turns):
         await worker.cancel()
         await running
         return results
+
+
+async def converse_side_by_side(url, key, dialects, *turns):
+    """For turns that mostly wait."""
+    conversations = await asyncio.gather(*(converse(dialect, url, *turns, key=key) for dialect in dialects))
+    return dict(zip(dialects, conversations, strict=True))
