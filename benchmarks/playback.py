@@ -1,19 +1,24 @@
 """What a listener gets from paced tokens: time until the player sounds, underruns, and the delay that we add.
 
-python -m benchmarks.playback
+python -m benchmarks.playback             all of it
+python -m benchmarks.playback --dialects  only each dialect's time to first audio
 """
 
+import argparse
 import asyncio
 import json
 import multiprocessing
 import statistics
 import time
+from urllib.parse import urlsplit
 
 import numpy as np
 from websockets.sync.client import connect
 
+from benchmarks.doors import NATIVE, doors
 from benchmarks.reference_decoder import load_reference_decoder
 from benchmarks.scripted_server import QUIET_VOICE, model_folder, quiet_opening, script, scripted_server
+from testbed.server import free_port
 from tts_server.bench.client import Outcome, speak
 from tts_server.bench.player import Player
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
@@ -26,6 +31,9 @@ SENTENCE = "This sentence takes three seconds to speak."
 THREE_SEGMENTS = " [pause 0s] ".join([SENTENCE] * 3)
 OPENINGS = {"no silence": "tara", "500 ms of silence": QUIET_VOICE}
 REPEATS = 7
+DIALECT_ROUNDS = 21
+# For the server to clear away a stream whose client has hung up.
+SETTLING_SECONDS = 0.05
 
 
 async def baseline_sounds_after(reference, voice, speed):
@@ -95,8 +103,36 @@ def report_added_delay(folder):
     print(f"Token to client, beyond the decode step: median {middle:.1f} ms, p95 {high:.1f} ms, in {len(added)} chunks")
 
 
+def first_audio_ms(folder, **settings):
+    """The median for each door. They take turns, so that a slow spell of the machine falls on all alike."""
+    wyoming_port = free_port()
+    with scripted_server(folder, frames=FRAMES, speed=2, wyoming_port=wyoming_port, **settings) as target:
+        # Only a segment that has been spoken to its end is cached.
+        assert asyncio.run(speak(target, SENTENCE)).outcome is Outcome.COMPLETE
+        timers = doors(urlsplit(target.socket_url).port, wyoming_port, SENTENCE)
+        times = {door: [] for door in timers}
+        for _ in range(DIALECT_ROUNDS):
+            for door, timer in timers.items():
+                times[door].append(timer())
+                time.sleep(SETTLING_SECONDS)
+    return {door: 1000 * statistics.median(seconds) for door, seconds in times.items()}
+
+
+def report_dialects(folder):
+    fresh, cached = first_audio_ms(folder), first_audio_ms(folder, cache_mb=16)
+    for door, median in fresh.items():
+        beyond = median - fresh[NATIVE]
+        print(f"First audio, {door:<17} {median:6.1f} ms, {beyond:+.1f} on the native; cached {cached[door]:.1f} ms")
+
+
 def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--dialects", action="store_true")
+    only_dialects = parser.parse_args().dialects
     with model_folder() as folder:
+        report_dialects(folder)
+        if only_dialects:
+            return
         for speed in (1.1, 1.3, 2):
             with scripted_server(folder, frames=FRAMES, speed=speed) as target:
                 report_underruns(target, speed)

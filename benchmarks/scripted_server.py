@@ -53,13 +53,14 @@ def model_folder():
 
 
 @contextlib.contextmanager
-def scripted_server(folder, *, frames, speed=None, trace=None):
+def scripted_server(folder, *, frames, speed=None, trace=None, **settings):
     """Each segment is `frames` long, at `speed` times real time or at once.
 
     `trace` is a queue that gets, for each codec step, when its last token came and how long the step took.
     """
     port = free_port()
-    process = multiprocessing.get_context("spawn").Process(target=_serve, args=(folder, port, frames, speed, trace))
+    arguments = (folder, port, frames, speed, trace)
+    process = multiprocessing.get_context("spawn").Process(target=_serve, args=arguments, kwargs=settings)
     process.start()
 
     def is_ready():
@@ -94,11 +95,11 @@ class _TracedSource(ScriptedSource):
                 yield piece
 
 
-def _serve(folder, port, frames, speed, trace):
+def _serve(folder, port, frames, speed, trace, **more):
     source = _TracedSource(script(frames), speed=speed, piece=1 if speed else SLOTS)
     if trace is not None:
         _trace_steps(source, trace)
-    settings = Settings(model=folder, codec=folder, port=port, max_streams=8, data_dir=folder)
+    settings = Settings(model=folder, codec=folder, port=port, max_streams=8, data_dir=folder, **more)
     with contextlib.redirect_stdout(None):
         uvloop.run(serve(settings, _Engine(settings, ORPHEUS, source, "scripted")))
 
