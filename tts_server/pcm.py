@@ -29,3 +29,7 @@ def to_pcm16(samples: Samples) -> bytes:
     np.maximum(np.minimum(scaled, 32767, out=scaled), -32767, out=scaled)  # np.clip's checks cost more than its work.
     np.rint(scaled, out=scaled)
     return scaled.astype("<i2").tobytes()
+
+
+def from_pcm16(pcm: bytes) -> Samples:
+    return np.frombuffer(pcm, "<i2").astype(np.float32) / np.float32(32767)

@@ -6,9 +6,9 @@ from tts_server.audio.formats import FORMATS, Encoding, FormatName
 from tts_server.errors import InvalidInput
 
 FULL_SAMPLE_RATE = 44_100
-_MPEG_1 = (32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320)
-_MPEG_2 = (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160)
-_MPEG_2_5 = _MPEG_2[:8]  # LAME goes no higher.
+MPEG_1_BITRATES = (32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320)
+MPEG_2_BITRATES = (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160)
+_MPEG_2_5_BITRATES = MPEG_2_BITRATES[:8]  # LAME goes no higher.
 _MAX_AAC_BITS_PER_SAMPLE = 6
 
 
@@ -33,7 +33,9 @@ def encoding_at(bitrate: int, name: FormatName, sample_rate: int | None) -> Enco
 
 def _bitrates(codec: str, sample_rate: int) -> Sequence[int]:
     if codec == "libmp3lame":
-        return _MPEG_1 if sample_rate >= 32_000 else _MPEG_2 if sample_rate >= 16_000 else _MPEG_2_5
+        if sample_rate >= 32_000:
+            return MPEG_1_BITRATES
+        return MPEG_2_BITRATES if sample_rate >= 16_000 else _MPEG_2_5_BITRATES
     if codec == "aac":
         return range(16, _MAX_AAC_BITS_PER_SAMPLE * sample_rate // 1000 + 1)
     return range(6, 257)

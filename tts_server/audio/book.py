@@ -92,3 +92,13 @@ def file_name(title: str | None, fallback: str) -> str:
     name = " ".join(_UNFIT_FOR_NAMES.sub(" ", title or "").split())
     name = name.encode()[:MAX_NAME_BYTES].decode(errors="ignore").strip(". ")
     return fallback if not name or _WINDOWS_DEVICES.fullmatch(name) else name
+
+
+def length_of(spans: Sequence[Span], loudness: object) -> float:
+    """Of the file in which the pieces have these spans."""
+    return (spans[-1].end if spans else 0.0) + (ACX_TAIL if loudness == "acx" else 0.0)
+
+
+def chapter_file_name(title: str | None, number: int, count: int) -> str:
+    """Such as `01 Title`, so that the names sort as the chapters do."""
+    return f"{number:0{max(2, len(str(count)))}} {file_name(title, 'Chapter')}"

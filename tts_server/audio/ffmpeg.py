@@ -1,6 +1,8 @@
 """Resample and encode through one continuous PyAV stream."""
 
 import contextlib
+from collections.abc import Mapping
+from fractions import Fraction
 from typing import BinaryIO
 
 import av
@@ -21,16 +23,28 @@ AMPLE_MP3_BIT_RATE = 96_000
 QUICK_MP3 = {"compression_level": "7"}
 
 
-class Muxer:
-    """Takes 24 kHz 16-bit PCM, and writes the encoded bytes to `target` as they are made."""
+def coded_rate(encoding: Encoding) -> int:
+    """Opus is played at 48 kHz whatever went in."""
+    return MAX_RATE if encoding.name == "opus" and encoding.sample_rate not in OPUS_RATES else encoding.sample_rate
 
-    def __init__(self, target: BinaryIO, encoding: Encoding, *, streaming: bool) -> None:
+
+class Muxer:
+    """Takes 16-bit PCM, and writes the encoded bytes to `target` as they are made."""
+
+    def __init__(
+        self,
+        target: BinaryIO,
+        encoding: Encoding,
+        *,
+        streaming: bool,
+        source_rate: int = SAMPLE_RATE,
+        comments: Mapping[str, str] | None = None,
+    ) -> None:
         format = encoding.format
         options = {"flush_packets": "1", **STREAMING_OPTIONS.get(format.container, {})} if streaming else {}
         self._container = av.open(target, "w", format=format.container, options=options)
-        rate = encoding.sample_rate
-        if encoding.name == "opus" and rate not in OPUS_RATES:
-            rate = MAX_RATE  # Opus is played at 48 kHz whatever went in.
+        self._container.metadata.update(comments or {})
+        rate = coded_rate(encoding)
         stream = self._container.add_stream(format.codec, rate=rate, layout="mono")
         assert isinstance(stream, av.AudioStream)
         if bit_rate := encoding.bit_rate or format.bit_rate:
@@ -38,17 +52,29 @@ class Muxer:
             if streaming and encoding.name == "mp3" and bit_rate >= AMPLE_MP3_BIT_RATE:
                 stream.codec_context.options = QUICK_MP3.copy()
         self._stream = stream
+        self._source_rate = source_rate
+        self._time_base = Fraction(1, rate)
         self._samples = 0
+        self._copies = False
 
     def write(self, pcm: bytes) -> None:
         frame = av.AudioFrame.from_ndarray(np.frombuffer(pcm, "<i2")[None], format="s16", layout="mono")
-        frame.sample_rate = SAMPLE_RATE
+        frame.sample_rate = self._source_rate
         frame.pts = self._samples
         self._samples += frame.samples
         self._container.mux(self._stream.encode(frame))
 
+    def write_encoded(self, frame: bytes, position: int, samples: int) -> None:
+        """In place of `write`: one of the codec's frames, which another encoder has made."""
+        packet = av.Packet(frame)
+        packet.stream, packet.time_base = self._stream, self._time_base
+        packet.pts, packet.dts, packet.duration = position, position, samples
+        self._container.mux_one(packet)
+        self._copies = True
+
     def finish(self) -> None:
-        self._container.mux(self._stream.encode(None))
+        if not self._copies:
+            self._container.mux(self._stream.encode(None))
         self._container.close()
 
     def close(self) -> None:

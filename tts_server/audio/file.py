@@ -1,25 +1,34 @@
 """Write a finished audio file, with exact sizes in its header."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from tts_server.audio.atomic import atomic_path
 from tts_server.audio.formats import Encoding
+from tts_server.pcm import SAMPLE_RATE
 
 
 @contextmanager
-def audio_file(path: Path, encoding: Encoding) -> Iterator[Callable[[bytes], None]]:
-    """A function that appends 24 kHz 16-bit PCM. The file appears at `path` only if the block succeeds."""
+def audio_file(
+    path: Path, encoding: Encoding, *, source_rate: int = SAMPLE_RATE, comments: Mapping[str, str] | None = None
+) -> Iterator[Callable[[bytes], None]]:
+    """A function that appends 16-bit PCM. The file appears at `path` only if the block succeeds.
+
+    `source_rate` is 24 kHz or the file's own.
+    """
     with atomic_path(path) as partial:
         if encoding.name == "wav":
             from tts_server.audio.wav import WavWriter
 
-            with closing(WavWriter(partial, encoding.sample_rate)) as writer:
+            with closing(WavWriter(partial, encoding.sample_rate, source_rate)) as writer:
                 yield writer.write
         else:
             from tts_server.audio.ffmpeg import Muxer
 
-            with partial.open("wb") as file, closing(Muxer(file, encoding, streaming=False)) as muxer:
+            with (
+                partial.open("wb") as file,
+                closing(Muxer(file, encoding, streaming=False, source_rate=source_rate, comments=comments)) as muxer,
+            ):
                 yield muxer.write
                 muxer.finish()

@@ -17,9 +17,11 @@ class Target(NamedTuple):
     peak: float = -1.0
     """The highest true peak after decoding, in dB."""
     by_rms: bool = False
+    leeway: float = 0.0
+    """The dB by which the level may be off, so that speech is equally loud in files with more and fewer pauses."""
 
 
-_NAMED_TARGETS = {"podcast": Target(-16.0), "acx": Target(-20.5, peak=-3.0, by_rms=True)}
+_NAMED_TARGETS = {"podcast": Target(-16.0), "acx": Target(-20.5, peak=-3.0, by_rms=True, leeway=1.0)}
 
 
 def target_of(loudness: Loudness) -> Target:

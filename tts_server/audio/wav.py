@@ -8,7 +8,8 @@ from pathlib import Path
 import soundfile
 
 from tts_server.audio.encode import StreamEncoder
-from tts_server.audio.formats import Encoding
+from tts_server.audio.formats import PLAIN_PCM, Encoding
+from tts_server.pcm import SAMPLE_RATE
 from tts_server.scratch import temporary_file
 
 # A WAV header counts bytes in 32 bits. RF64 is the same file with 64-bit sizes.
@@ -16,12 +17,12 @@ MAX_WAV_SAMPLES = (2**32 - 1024) // 2
 
 
 class WavWriter:
-    """Writes 24 kHz 16-bit PCM to a WAV file at any rate, which becomes RF64 if it outgrows 4 GiB."""
+    """Writes 16-bit PCM, at 24 kHz or at the file's rate, to a WAV file, which becomes RF64 if it outgrows 4 GiB."""
 
-    def __init__(self, path: Path, sample_rate: int) -> None:
+    def __init__(self, path: Path, sample_rate: int, source_rate: int = SAMPLE_RATE) -> None:
         self._path = path
         self._sample_rate = sample_rate
-        self._resampler = StreamEncoder(Encoding("pcm", sample_rate))
+        self._resampler = StreamEncoder(PLAIN_PCM if source_rate == sample_rate else Encoding("pcm", sample_rate))
         with _as_os_error():
             self._file = self._open("WAV")
 

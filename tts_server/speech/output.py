@@ -118,6 +118,11 @@ class Output:
             self._samples += round(self._framer.pad() * SAMPLE_RATE)
         return self._framer.frames() if self._framer else (data,)
 
+    def reframe(self, shift: float, duration: float) -> None:
+        """The finished file has other silence at its ends, which moves its speech by `shift` seconds."""
+        self.timeline.shift(shift)
+        self._samples = round(duration * SAMPLE_RATE)
+
     def close(self) -> None:
         """An ended utterance may be remembered for long, and an encoder is large."""
         self._encoder = self._word_feed = None

@@ -2,15 +2,20 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from tts_server.alignment.timing import SpokenSegment
+from tts_server.audio.atomic import cannot_write, check_writable
+from tts_server.audio.book import ACX_HEAD, ACX_TAIL, Step
+from tts_server.audio.delivery import deliver
 from tts_server.audio.file import audio_file
 from tts_server.audio.formats import Encoding, format_of_file
 from tts_server.engines.threads import in_daemon_thread
 from tts_server.speech.events import Event, Reason, SegmentEnded
 from tts_server.speech.options import Options
+from tts_server.speech.spool import Spool
 from tts_server.speech.utterance import Utterance
 
 
@@ -27,20 +32,26 @@ async def save(
 ) -> None:
     """`utterance` gives plain PCM. If it fails or is cancelled, nothing is left at `path` or beside it."""
     loop = asyncio.get_running_loop()
+    needs_all_speech = utterance.request.options.loudness is not None or not encoding.format.streams
 
     async def next_event() -> Event | None:
         return await anext(utterance, None)
 
+    def events() -> Iterator[Event]:
+        while (event := asyncio.run_coroutine_threadsafe(next_event(), loop).result()) is not None:
+            yield event
+            if isinstance(event, SegmentEnded):
+                on_segment(event.segment)
+        if utterance.reason is Reason.CANCELLED:
+            raise _Abandoned
+
     # One thread opens, writes and closes the file, so a cancel can never close it in mid-write.
     def write_file() -> None:
-        with contextlib.suppress(_Abandoned), audio_file(path, encoding) as write:
-            while (event := asyncio.run_coroutine_threadsafe(next_event(), loop).result()) is not None:
-                if isinstance(event, bytes):
-                    write(event)
-                elif isinstance(event, SegmentEnded):
-                    on_segment(event.segment)
-            if utterance.reason is Reason.CANCELLED:
-                raise _Abandoned
+        with contextlib.suppress(_Abandoned):
+            if needs_all_speech:
+                _write_afterwards(events(), path, encoding, utterance)
+            else:
+                _write_as_spoken(events(), path, encoding)
 
     async with utterance:
         writing = asyncio.create_task(in_daemon_thread(write_file))
@@ -51,3 +62,34 @@ async def save(
             await asyncio.gather(writing, return_exceptions=True)
             raise
         writing.result()
+
+
+def _write_as_spoken(events: Iterable[Event], path: Path, encoding: Encoding) -> None:
+    with audio_file(path, encoding) as write:
+        for event in events:
+            if isinstance(event, bytes):
+                write(event)
+
+
+def _write_afterwards(events: Iterable[Event], path: Path, encoding: Encoding, utterance: Utterance) -> None:
+    def while_wanted(steps: Iterable[Step]) -> Iterator[Step]:
+        for step in steps:
+            if not utterance.is_wanted:
+                raise _Abandoned
+            yield step
+
+    check_writable(path)
+    loudness = utterance.request.options.loudness
+    try:
+        # Beside the result, since the system's temporary files may lie in memory.
+        with tempfile.TemporaryFile(dir=path.resolve().parent) as file:
+            spool = Spool(file)
+            for event in events:
+                spool.add(event)
+            deliver(path, spool.pieces, encoding, loudness=loudness, pace=while_wanted)
+    except OSError as error:
+        raise cannot_write(path, error) from error
+    if loudness == "acx":
+        segments = utterance.output.segments
+        start, end = (segments[0].start, segments[-1].end) if segments else (0.0, 0.0)
+        utterance.output.reframe(ACX_HEAD - start, ACX_HEAD + end - start + ACX_TAIL)

@@ -47,6 +47,11 @@ class Timeline:
         self.segments.append(segment)
         return segment
 
+    def shift(self, seconds: float) -> None:
+        """Once all segments have ended."""
+        self.segments = [TimedSegment(segment).later_by(seconds).segment for segment in self.segments]
+        self._timed = [(TimedSegment(segment).later_by(seconds).segment, timer) for segment, timer in self._timed]
+
     def latest(self) -> TimedSegment:
         return _with_words(*self._timed[-1])
 

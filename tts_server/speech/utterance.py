@@ -63,6 +63,8 @@ class Utterance:
         self.request = request
         self.reason: Reason | None = None
         self.error: TTSError | None = None
+        self.is_wanted = True
+        """Until `cancel`, which may come after the last event, while a file is still being finished."""
 
     async def _run(self, items: AsyncGenerator[Cue, None]) -> AsyncGenerator[Event, None]:
         """The path of a request: admission, text to segments, segments to samples, and samples to bytes."""
@@ -118,6 +120,7 @@ class Utterance:
 
     def cancel(self) -> None:
         """Stop now, from any task. Iteration ends with no further event. Does nothing once it has ended."""
+        self.is_wanted = False
         self._end(Reason.CANCELLED)
 
     def cancel_from(self, text_offset: int) -> None:

@@ -1,0 +1,83 @@
+"""Loudness and true peaks of mono audio, by ITU-R BS.1770."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tts_server.pcm import Samples
+from tts_server.resampling import resample
+
+HOPS_PER_SECOND = 10
+HOPS_PER_BLOCK = 4
+ABSOLUTE_GATE = -70.0
+RELATIVE_GATE = -10.0
+TRUE_PEAK_RATE = 192_000
+PEAK_STEP = 32
+"""The samples that share one value in `true_peaks`."""
+
+# The standard's two filters, as numerator and denominator. It gives them for 48 kHz.
+_FILTER_RATE = 48_000
+_K_FILTERS = (
+    ((1.53512485958697, -2.69169618940638, 1.19839281085285), (1.0, -1.69065929318241, 0.73248077421585)),
+    ((1.0, -2.0, 1.0), (1.0, -1.99004745483398, 0.99007225036621)),
+)
+_GAIN_AT_1_KHZ = 0.691
+_PEAK_WINDOW = 1024 * PEAK_STEP
+_PEAK_OVERLAP = 2 * PEAK_STEP
+
+
+def decibels(power: float) -> float:
+    return 10 * math.log10(power) if power > 0 else -math.inf
+
+
+def amplitude(level: float) -> float:
+    return math.pow(10, level / 20)
+
+
+def hop_size(rate: int) -> int:
+    return rate // HOPS_PER_SECOND
+
+
+def k_weighted(samples: Samples, rate: int) -> Samples:
+    """Filtered as the ear would weigh it. By frequency, the standard's own response serves every sample rate."""
+    size = 1 << (len(samples) + hop_size(rate)).bit_length()  # With room for the filters to ring out.
+    spectrum = np.fft.rfft(samples, size) * _k_response(size, rate)
+    return np.fft.irfft(spectrum, size)[: len(samples)].astype(np.float32, copy=False)
+
+
+@lru_cache(maxsize=4)
+def _k_response(size: int, rate: int) -> NDArray[np.complex64]:
+    z = np.exp(2j * np.pi * np.fft.rfftfreq(size, 1 / rate) / _FILTER_RATE)
+    shelf, high_pass = (np.polyval(above, z) / np.polyval(below, z) for above, below in _K_FILTERS)
+    return np.asarray(shelf * high_pass, np.complex64)
+
+
+def hop_powers(weighted: Samples, rate: int) -> Samples:
+    """The mean square of each tenth of a second. Silence fills up the last."""
+    hop = hop_size(rate)
+    return np.square(np.pad(weighted, (0, -len(weighted) % hop))).reshape(-1, hop).mean(axis=1, dtype=np.float32)
+
+
+def gated_loudness(powers: Samples) -> float:
+    """LUFS, without the pauses. Minus infinity for silence."""
+    width = min(HOPS_PER_BLOCK, len(powers))
+    blocks = np.convolve(powers, np.full(width, 1 / width, np.float32), "valid")
+    blocks = blocks[blocks > amplitude(ABSOLUTE_GATE + _GAIN_AT_1_KHZ) ** 2]
+    if not len(blocks):
+        return -math.inf
+    blocks = blocks[blocks > blocks.mean() * amplitude(RELATIVE_GATE) ** 2]
+    return decibels(float(blocks.mean())) - _GAIN_AT_1_KHZ
+
+
+def true_peaks(samples: Samples, rate: int) -> Samples:
+    """The highest that the wave gets, also between its samples, in each PEAK_STEP of them."""
+    factor = TRUE_PEAK_RATE // rate
+    padded = np.pad(samples, (_PEAK_OVERLAP, _PEAK_OVERLAP + -len(samples) % PEAK_STEP))
+    peaks = []
+    for start in range(0, len(samples), _PEAK_WINDOW):
+        wave = resample(padded[start : start + _PEAK_WINDOW + 2 * _PEAK_OVERLAP], rate, factor * rate)
+        wave = np.abs(wave[factor * _PEAK_OVERLAP : -factor * _PEAK_OVERLAP])
+        peaks.append(np.maximum.reduceat(wave, np.arange(0, len(wave), factor * PEAK_STEP)))
+    return np.concatenate(peaks)
