@@ -65,6 +65,6 @@ def _literal(sign: re.Match[str]) -> str:
     if not sign["bracket"]:
         return "\\" + sign[0]
     is_harmless = sign["aside"] and not is_direction(sign["aside"]) and not sign.string.endswith("]", 0, sign.start())
-    # With a space, the backticks of two brackets in a row do not run together.
-    gap = " " if sign.string.endswith(("[", "("), 0, sign.start()) else ""
+    # Between two brackets, a space keeps the backticks and the words from running together.
+    gap = " " if sign.string.endswith(("[", "(", "]"), 0, sign.start()) else ""
     return sign[0] if is_harmless else f"{gap}`{sign[0]}`"

@@ -27,6 +27,7 @@ _NUMBER_AT_END = re.compile(r"(?<= )[0-9]{1,4}\Z")
 def label_margins(pages: Sequence[list[Line]], body: BodyType) -> None:
     _label_heads_and_page_numbers(pages, body)
     for page in pages:
+        _label_numbers_beside_text([line for line in page if not line.kind])
         _label_footnotes([line for line in page if not line.kind], body)
     for pattern in (_NUMBER_AT_START, _NUMBER_AT_END):
         _find_line_numbers([line for page in pages for line in page if not (line.kind or body.is_large(line))], pattern)
@@ -60,7 +61,7 @@ def _margin(inwards: list[Line], body: BodyType) -> list[Line]:
             # An inner row of the body's size that is as long as a sentence is the body.
             if count == 1 or all(body.is_small(line) or _PAGE_NUMBER.fullmatch(line.text) for line in rows[1]):
                 return lines
-    return [line for row in rows[:1] for line in row if _PAGE_NUMBER.fullmatch(line.text)]
+    return [line for row in rows[:1] for line in row if len(row) == 1 and _PAGE_NUMBER.fullmatch(line.text)]
 
 
 def _looks(line: Line) -> Iterator[tuple[object, ...]]:
@@ -89,6 +90,15 @@ def _label_footnotes(lines: list[Line], body: BodyType) -> None:
 def _has_body_below(line: Line, lines: list[Line], body: BodyType) -> bool:
     below = (other for other in lines if other.baseline < line.baseline and not body.is_small(other))
     return any(other.left < line.right and line.left < other.right for other in below)
+
+
+def _label_numbers_beside_text(lines: list[Line]) -> None:
+    """Line numbers that were written into the file apart from their lines."""
+    text = [line for line in lines if not line.text.isdecimal()]
+    for number in (line for line in lines if line.text.isdecimal()):
+        is_outside = all(number.left > line.right for line in text) or all(number.right < line.left for line in text)
+        if is_outside and any(abs(line.baseline - number.baseline) < line.size / 2 for line in text):
+            number.kind = Skipped.LINE_NUMBERS
 
 
 def _find_line_numbers(lines: list[Line], pattern: re.Pattern[str]) -> None:

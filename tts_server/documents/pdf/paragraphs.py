@@ -30,7 +30,7 @@ class Paragraphs:
         self.blocks: list[Block] = []
         self.block_of: dict[int, int] = {}
         self._body = body
-        self._hyphens = Hyphens(line.text for line in lines)
+        self._hyphens = Hyphens([line.text for line in lines if not line.kind])
         self._heading_sizes = sorted({line.size for line in lines if body.is_large(line)}, reverse=True)
         self._pages: defaultdict[int, list[Line]] = defaultdict(list)
         for line in lines:
@@ -69,10 +69,11 @@ class Paragraphs:
         if abs(line.size - following.size) > 0.1 * line.size or _LEADER.search(line.text):
             return Role.PARAGRAPH
         is_below = following.page == line.page and following.baseline < line.baseline
+        if self._body.is_large(line):
+            is_near = is_below and line.baseline - following.baseline < 2 * line.size
+            return None if is_near and not is_numbered(following.text) else Role.PARAGRAPH
         if is_below and self._body.are_apart(line, following):
             return Role.PARAGRAPH
-        if self._body.is_large(line):
-            return None if is_below else Role.PARAGRAPH
         if line.ends_in_column and not line.number:
             return Role.LINE
         if line.text.endswith("-") and following.text[0].islower():
@@ -113,7 +114,7 @@ class Paragraphs:
         spans: list[Span] = []
         for line, following in zip(run, [*run[1:], None], strict=True):
             *others, last = self._spans(line)
-            if following and last.text.endswith("-") and self._hyphens.only_breaks_word(last.text, following.text):
+            if following and self._hyphens.only_breaks_word(last.text, following.text):
                 last = Span(last.text[:-1])
             elif not _NO_SPACE_AFTER.search(last.text):
                 last = Span(last.text + " ")

@@ -9,7 +9,7 @@ from tests.jobs.support import job_client
 from tests.text.reading import said
 from tts_server.cli import main
 from tts_server.cli.bench import read_texts
-from tts_server.documents import decode_document
+from tts_server.documents import read_document
 from tts_server.errors import InvalidInput
 
 STORY = (Path(__file__).parents[2] / "samples/texts/harbour.txt").read_text("utf-8")
@@ -20,26 +20,30 @@ LEGACY_TEXTS = [
     ("euc_kr", "오늘 날씨가 좋습니다."),
     ("cp1252", "Grüße aus München."),
     ("cp1252", "“Yes,” he said—“it’s a café…”"),
+    ("cp1252", "It was déjà vu."),
     ("gb18030", "你好"),
     ("cp949", "똠방각하 안녕하세요."),
 ]
 
 
+def text_of(data, name):
+    return read_document(data, name).text
+
+
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
 def test_every_way_of_saving_gives_the_same_text(encoding, line_end):
-    assert decode_document(STORY.replace("\n", line_end).encode(encoding), "story.txt") == STORY
+    assert text_of(STORY.replace("\n", line_end).encode(encoding), "story.txt") == STORY
 
 
 @pytest.mark.parametrize(("encoding", "text"), LEGACY_TEXTS)
 def test_a_legacy_encoding_is_recognised(encoding, text):
-    assert decode_document(text.encode(encoding), "old.txt") == text
+    assert text_of(text.encode(encoding), "old.txt") == text
 
 
 @pytest.mark.xfail(strict=True, reason="chardet takes these few words for Windows-1251")
-@pytest.mark.parametrize("text", ["Café €4.", "It was déjà vu."])
-def test_a_few_accented_words_in_windows_1252(text):
-    assert decode_document(text.encode("cp1252"), "old.txt") == text
+def test_a_few_accented_words_in_windows_1252():
+    assert text_of("Café €4.".encode("cp1252"), "old.txt") == "Café €4."
 
 
 @pytest.mark.parametrize(("encoding", "text"), LEGACY_TEXTS[:4])
@@ -58,25 +62,25 @@ async def test_every_door_reads_a_legacy_encoding(encoding, text, tmp_path, caps
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_the_only_accent_may_come_after_a_megabyte(encoding):
     text = "The tide was out.\n" * 60_000 + "The café was shut."
-    assert decode_document(text.encode(encoding), "book.txt") == text
+    assert text_of(text.encode(encoding), "book.txt") == text
 
 
 @pytest.mark.parametrize("text", ["", "BMW makes cars.", "OTTO waved.", "ID3 tags hold titles.", "\x1b[1mDone\x1b[0m"])
 def test_text_is_not_taken_for_a_binary_file(text):
-    assert decode_document(text.encode(), "note.txt") == text
+    assert text_of(text.encode(), "note.txt") == text
 
 
 def test_runs_of_carriage_returns():
-    assert decode_document(b"a\r\r\nb\r\rc", "old.txt") == "a\nb\n\nc"
+    assert text_of(b"a\r\r\nb\r\rc", "old.txt") == "a\nb\n\nc"
 
 
 @pytest.mark.parametrize("padding", ["", " "])
 def test_a_stray_nul_is_not_taken_for_utf16(padding):
-    assert said(decode_document((STORY.replace("hour.", "hour.\0") + padding).encode(), "story.txt")) == said(STORY)
+    assert said(text_of((STORY.replace("hour.", "hour.\0") + padding).encode(), "story.txt")) == said(STORY)
 
 
 def test_front_matter_is_not_text():
-    assert decode_document(b"---\ntitle: Bread\ntags:\n  - food\n---\nMix it.", "bread.md") == "Mix it."
+    assert text_of(b"---\ntitle: Bread\ntags:\n  - food\n---\nMix it.", "bread.md") == "Mix it."
 
 
 @pytest.mark.parametrize(
@@ -85,6 +89,8 @@ def test_front_matter_is_not_text():
         (b"%PDF-1.7\n1 0 obj", "PDF"),
         (b"PK\x03\x04" + bytes(26) + b"mimetypeapplication/epub+zip", "EPUB"),
         (b"PK\x03\x04" + bytes(26) + b"word/document.xml", "Word"),
+        (b"PK\x05\x06" + bytes(18), "zip archive"),
+        (bytes(60) + b"BOOKMOBI", "Kindle"),
         (rb"{\rtf1\ansi Hello}", "RTF"),
         (b"\x89PNG\r\n\x1a\n", "image"),
         (b"RIFF\x24\0\0\0WAVEfmt ", "audio"),
@@ -95,5 +101,5 @@ def test_front_matter_is_not_text():
 )
 def test_other_files_are_refused_by_name(data, kind):
     with pytest.raises(InvalidInput, match=rf"upload\.txt.*{kind}") as refusal:
-        decode_document(data, "upload.txt")
+        text_of(data, "upload.txt")
     assert refusal.value.code == "unsupported_file"
