@@ -155,7 +155,7 @@ async def test_a_wrong_request_is_told_its_fault_and_the_socket_goes_on(app, cli
     (error,) = await client.until("error")
     assert (error["context_id"], error["status_code"], error["done"]) == ("a", 400, False)
     for body in (refusal.json(), error):
-        assert (body["error_code"], body["title"]) == (code, "Bad Request")
+        assert body["error_code"] == code and body["title"].lower().split() == code.split("_")
         assert cause in body["message"]
     await client.assert_only_a_new_context_is_answered()
 
@@ -227,6 +227,7 @@ async def test_each_flush_is_answered_after_its_audio(client):
         ('She said, "It is $4.50 (or so)." Fine!', ["She", "said,", '"It', "is", "$4.50", "(or", 'so)."', "Fine!"]),
         ("Well — good day !", ["Well", "good", "day !"]),
         ('Wait <break time="0.1s" /> now.', ["Wait", "now."]),
+        ("It is <spell>AB12</spell>, yes.", ["It", "is", "AB12,", "yes."]),
     ],
 )
 async def test_words_are_as_written_and_timed_from_the_start_of_the_context(client, text, words):

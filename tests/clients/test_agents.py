@@ -1,3 +1,4 @@
+import re
 import threading
 import time
 
@@ -78,6 +79,15 @@ def test_the_record_of_a_cartesia_turn_keeps_spelling_and_punctuation(agents, ke
     text = 'Yes, "$4" (net). OK, Al?'
     (turn,) = agents[framework]("converse", "cartesia", keyed_server.url, (text, None), key=KEY)
     assert (turn["said"].strip(), turn["errors"]) == (text, [])
+
+
+def test_pipecat_records_a_turn_with_cartesias_tags(agents, keyed_server):
+    text = 'It is <spell>A1</spell>. So <break time="0.1s" /> go on.'
+    (turn,) = agents["pipecat"]("converse", "cartesia", keyed_server.url, (text, None), key=KEY)
+    assert (re.sub(r"<[^>]*>", "", turn["said"]).split(), turn["errors"]) == (
+        ["It", "is", "A1.", "So", "go", "on."],
+        [],
+    )
 
 
 @pytest.mark.parametrize("streamed", [True, False])

@@ -8,8 +8,6 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from tts_server.errors import TTSError
-from tts_server.speech.events import Reason
 from tts_server.speech.options import Options
 from tts_server.speech.request import AGENT_SOCKET
 from tts_server.speech.utterance import Utterance
@@ -19,7 +17,8 @@ MODEL_ID = "tts-server"
 SPEECH_ERRORS = (400, 401, 403, 408, 413, 429, 502, 503)
 EVENT_STREAM = "text/event-stream"
 # Cartesia's and Deepgram's clients cancel a turn or drop its socket, so one that is left is wanted, and keeps its slot.
-CANCELLING_AGENT = replace(AGENT_SOCKET, gives_way=False, fills_waits=True)
+# They need not end one, either.
+CANCELLING_AGENT = replace(AGENT_SOCKET, gives_way=False, fills_waits=True, expires=True)
 
 Speed = Annotated[float, *Options.model_fields["speed"].metadata]
 Seed = Annotated[int, *Options.model_fields["seed"].metadata]
@@ -42,15 +41,6 @@ def server_sent_event(fields: Mapping[str, object]) -> bytes:
     return f"data: {json.dumps(fields)}\n\n".encode()
 
 
-def failure_of(utterance: Utterance) -> TTSError | None:
-    """For vendors whose clients need not end a turn. One that was left open has said all that it had."""
-    return None if utterance.error and utterance.error.code == "text_timeout" else utterance.error
-
-
-def reason_of(utterance: Utterance) -> Reason | None:
-    return Reason.COMPLETE if utterance.error and not failure_of(utterance) else utterance.reason
-
-
 def takes_text(utterance: Utterance) -> bool:
-    """One that has failed takes the rest of its text too, and drops it."""
-    return failure_of(utterance) is not None or not utterance.input_ended
+    """False once it has expired. One that has failed takes the rest of its text, and drops it."""
+    return utterance.error is not None or not utterance.input_ended

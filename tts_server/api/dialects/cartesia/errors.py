@@ -1,6 +1,5 @@
 """Errors in Cartesia's shapes."""
 
-from http import HTTPStatus
 from typing import Any
 
 from pydantic import BaseModel
@@ -18,7 +17,7 @@ class CartesiaErrorBody(BaseModel):
 
 def error_body(error: TTSError) -> dict[str, Any]:
     details = describe(error)
-    return {"error_code": details.pop("code"), "title": HTTPStatus(status_of(error)).phrase, **details}
+    return {"error_code": details.pop("code"), "title": error.code.replace("_", " ").capitalize(), **details}
 
 
 def error_reply(error: TTSError, context_id: str | None, request_id: str) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from pydantic import Field
 from tts_server.api.dialects.cartesia.errors import error_reply
 from tts_server.api.dialects.cartesia.options import MAX_ID_LENGTH, ChunkedGeneration
 from tts_server.api.dialects.cartesia.replies import Replies
-from tts_server.api.dialects.vendors import CANCELLING_AGENT, ForeignModel, failure_of, reason_of, takes_text
+from tts_server.api.dialects.vendors import CANCELLING_AGENT, ForeignModel, takes_text
 from tts_server.api.transport.conversation import Turn
 from tts_server.api.transport.websocket import Frame, JsonObject, KeyedConversation
 from tts_server.errors import InvalidInput, Overloaded, TTSError
@@ -92,10 +92,10 @@ class _CartesiaConversation(KeyedConversation[_Context]):
 
     def on_end(self, turn: _Context) -> None:
         utterance = turn.utterance
-        if error := failure_of(utterance):
-            self._report(error, turn.replies.context_id, utterance.request.id, continues=turn.continues)
+        if utterance.error:
+            self._report(utterance.error, turn.replies.context_id, utterance.request.id, continues=turn.continues)
         elif utterance.reason is not Reason.CANCELLED:
-            self.connection.post(turn.replies.done(reason_of(utterance)))
+            self.connection.post(turn.replies.done(utterance.reason))
 
     def _open_context(self, context_id: str | None) -> _Context | None:
         """The one of that id that still takes text."""

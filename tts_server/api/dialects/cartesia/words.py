@@ -7,7 +7,8 @@ from tts_server.alignment.timing import SpokenSegment, SpokenWord
 # Angle brackets belong to markup, which is no part of a word.
 _OPENING_MARKS = re.compile(r"[^\w\s<>]*\Z")
 # A segment's last word also takes the marks that stand apart, as in "Bonjour !".
-_CLOSING_MARKS = re.compile(r"[^\w<>]*\Z|[^\w\s<>]*")
+_CLOSING_MARKS = re.compile(r"(?:</[\w-]+>)*(?:[^\w<>]*\Z|[^\w\s<>]*)")
+_TAG = re.compile(r"</?[A-Za-z][^<>]*>")
 MAX_OPENING_MARKS = 8
 
 
@@ -26,4 +27,5 @@ class WordPunctuator:
         opening = _OPENING_MARKS.search(self._text, max(self._given, start - MAX_OPENING_MARKS), start)
         closing = _CLOSING_MARKS.match(self._text, end)
         start, self._given = opening.start() if opening else self._given, closing.end() if closing else end
-        return self._text[start : self._given].strip() or word.text
+        bare = _TAG.sub("", self._text[start : self._given]).strip()
+        return bare if any(map(str.isalnum, bare)) else word.text  # A sound such as <laugh> is nothing but a tag.

@@ -9,7 +9,7 @@ from fastapi import APIRouter, WebSocket
 from tts_server.api.dialects.deepgram.errors import problem_frame
 from tts_server.api.dialects.deepgram.options import SocketQuery
 from tts_server.api.dialects.deepgram.rest import DeepgramSpeechRequest
-from tts_server.api.dialects.vendors import CANCELLING_AGENT, MODEL_ID, failure_of, reason_of, takes_text
+from tts_server.api.dialects.vendors import CANCELLING_AGENT, MODEL_ID, takes_text
 from tts_server.api.transport.conversation import Turn
 from tts_server.api.transport.websocket import Frame, JsonObject, KeyedConversation
 from tts_server.errors import InvalidInput, Overloaded, TTSError
@@ -76,7 +76,7 @@ class _DeepgramConversation(KeyedConversation[_Turn]):
     def on_end(self, turn: _Turn) -> None:
         if turn.utterance.reason is Reason.CANCELLED:  # Pipecat would give a late Flushed to its next turn.
             return
-        if error := failure_of(turn.utterance):
+        if error := turn.utterance.error:
             # The SDK and Pipecat know only the first, and LiveKit fails a turn only on the second.
             self.connection.post(problem_frame("Warning", error), problem_frame("Error", error))
         if turn.flushed:
@@ -101,7 +101,7 @@ class _DeepgramConversation(KeyedConversation[_Turn]):
             self._post_flushed(turn)
 
     def _post_flushed(self, turn: _Turn) -> None:
-        reason = reason_of(turn.utterance)
+        reason = turn.utterance.reason
         self.connection.post({"type": "Flushed", "sequence_id": next(self._flush_numbers), "finish_reason": reason})
 
     def _clear(self) -> None:
