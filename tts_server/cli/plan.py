@@ -27,7 +27,8 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     """Prints the plan. If the settings do not fit, it then raises the error that a start would."""
     options = read_options(settings)
     card = _card(arguments, options.cards)
-    shape = known_shape(options.model) or fetch_shape(options.model, choose_profile(settings).ids)
+    profile = choose_profile(settings)
+    shape = known_shape(options.model) or fetch_shape(options.model, profile.ids)
     plan = MemoryPlan(shape, sized_for_adapters(options, on_cpu=False), card)
     check_quantization(plan.shape, options)
     for label, text in _rows(plan):
@@ -69,7 +70,7 @@ def _rows(plan: MemoryPlan) -> list[tuple[str, str]]:
     typical, full = (plan.typical_streams, plan.full_streams) if plan.fits else (0, 0)
     speed = SpeedPlan(plan)
     each_stream = f"{speed.cache_bandwidth:.1f} for its cache and {speed.codec_bandwidth:.1f} for its codec"
-    adapters = f"{size_text(plan.adapters)}, in {options.max_loras} slots of rank {options.max_lora_rank}"
+    adapters = f"{size_text(plan.adapters)}, as {options.max_loras} of rank {options.max_lora_rank}"
     rows = [
         ("Model", f"{options.model} ({numbers})"),
         ("Card", f"{card.name}: {size_text(card.total)}, {size_text(card.free)} free{each}"),

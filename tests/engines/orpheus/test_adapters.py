@@ -154,4 +154,4 @@ def test_too_many_adapters_are_refused_with_a_number_that_fits(tmp_path):
 
 def test_the_plan_command_shows_them(tmp_path, capsys):
     assert main(["plan", "--gpu", "4090", "--adapters", json.dumps(unsloth_adapters(tmp_path, 2))]) == 0
-    assert "  adapters 371 MiB, in 2 slots of rank 64\n" in capsys.readouterr().out
+    assert "  adapters 371 MiB, as 2 of rank 64\n" in capsys.readouterr().out

@@ -38,6 +38,12 @@ async def test_an_adapter_is_found_by_its_voice_its_path_or_its_name(with_adapte
     assert "--max-loras" not in caplog.text
 
 
+async def test_model_may_name_one_of_the_server_s_adapters(with_adapters, connect):
+    remote, _ = await connect(model="ada")
+    await ids_from(remote)
+    assert with_adapters.bodies[-1]["model"] == "Ada"
+
+
 async def test_a_missing_adapter_is_refused_with_the_flags_that_would_serve_it(with_adapters, connect):
     with pytest.raises(
         InvalidSettings, match=r"no adapter for dan\..*--max-loras 2 --lora-modules bob=/srv/b dan=\./d"

@@ -39,7 +39,9 @@ class TokenLink(Link):
         load_vocabulary: Callable[[], Awaitable[Vocabulary]],
     ) -> Self:
         listed = await _list_models(connection, CHECK_TIMEOUT)
-        model = _choose_model([model for model in listed if not model.is_adapter] or listed, settings.model, profile)
+        # Without the setting adapters, one of the server's may be the very model that is meant.
+        bases = [model for model in listed if not (settings.adapters and model.is_adapter)]
+        model = _choose_model(bases, settings.model, profile)
         endpoint = Endpoint(connection, model, settings, profile, find_adapters(settings, model, listed))
         connect = SERVERS_WITH_IDS.get(model.owned_by)
         server = await connect(endpoint) if connect else None

@@ -257,7 +257,7 @@ class MemoryPlan:
             yield "max_num_seqs", None
         if self.options.kv_cache_memory_bytes:
             yield "kv_cache_memory_bytes", None
-        if self.options.adapters:
+        if self.options.adapters and not self.device.is_cpu:  # There, slots and adapters differ in number.
             fewer = range((self.options.max_loras or 0) - 1, 0, -1)
             if slots := next((slots for slots in fewer if self._changed({"max_loras": slots}).fits), None):
                 yield "max_loras", slots
