@@ -32,8 +32,9 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _no_settings_from_the_shell():
+def _no_settings_from_the_shell(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data_home")))  # The default data_dir lies there.
         for name in [name for name in os.environ if name.startswith("TTS_")]:
             patch.delenv(name)
         yield

@@ -64,6 +64,20 @@ def temporary_file(path: Path) -> Iterator[Path]:
                     file.unlink()
 
 
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Hold a folder against other runs. Raises BlockingIOError if one has it. Windows cannot lock a folder."""
+    if sys.platform == "win32":
+        yield
+        return
+    descriptor = _open(folder)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
+
+
 def remove_folder(folder: Path) -> None:
     """Remove it, and the stray files that are noted in it."""
     with suppress(OSError):

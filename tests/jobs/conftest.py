@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tts_server.jobs import queue, runner
+from tts_server.jobs import dispatcher, runner
 from tts_server.speech import supervisor
 
 
@@ -14,6 +14,6 @@ def version_1(tmp_path):
 
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
-    monkeypatch.setattr(queue, "CHORE_INTERVAL", 0.02)
+    monkeypatch.setattr(dispatcher, "CHORE_INTERVAL", 0.02)
     monkeypatch.setattr(runner, "RETRY_DELAY", 0.005)
     monkeypatch.setattr(supervisor, "RECONNECT_INTERVAL", 0.01)

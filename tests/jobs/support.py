@@ -12,6 +12,7 @@ from testbed.server import eventually
 from testbed.tone import ToneEngine
 from tts_server.api.app import create_app
 from tts_server.api.dialects.native.jobs import running_jobs
+from tts_server.scheduling.probes import PROBE_TEXT
 from tts_server.settings import Settings
 from tts_server.speech.service import Service
 
@@ -32,6 +33,14 @@ def pcm_of(wav):
 
 def refusal(response):
     return response.status_code, response.json()["error"]["code"]
+
+
+def said_by(client):
+    """What the engine has been given since this was last asked, without its warm-up."""
+    requests = client.service.engine.requests
+    said = [request.text for request in requests if request.text != PROBE_TEXT]
+    requests.clear()
+    return said
 
 
 def job_files(data_dir):
@@ -63,6 +72,15 @@ class JobClient(httpx.AsyncClient):
         job = await self.job(path)
         assert job["status"] == "done", job
         return (await self.get(f"{path}/audio")).content
+
+    async def redo(self, path, **body):
+        """The job, once the redo has ended."""
+        response = await self.post(f"{path}/redo", json=body)
+        assert response.status_code == 202, response.text
+        return await self.job(path)
+
+    async def segments(self, path, **query):
+        return (await self.get(f"{path}/segments", params=query)).raise_for_status().json()["segments"]
 
     async def synthesize(self, text, **options):
         return (await self.post("/v1/synthesize", json={"text": text, **options})).raise_for_status().content

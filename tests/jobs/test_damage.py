@@ -6,8 +6,21 @@ import shutil
 import pytest
 
 from testbed.tone import ToneEngine, tone_pcm
-from tests.jobs.support import DONE, FOR_EVER, UNFINISHED, change_database, job_client, pcm_of, refusal
+from tests.jobs.support import (
+    DONE,
+    FOR_EVER,
+    UNFINISHED,
+    book,
+    change_database,
+    job_client,
+    job_files,
+    pcm_of,
+    refusal,
+    said_by,
+)
+from tests.support.service import until
 from tts_server.audio.formats import FORMATS
+from tts_server.jobs import store
 
 pytestmark = pytest.mark.slow
 
@@ -45,12 +58,60 @@ async def test_an_older_database_does_not_cost_the_results_of_a_job_that_it_take
         audio = await client.audio(path)
     newer = database.read_bytes()
     database.write_bytes(older)
-    for _ in range(2):
-        async with job_client(version_1) as client:
-            assert (await client.job(path))["error"]["code"] == "storage_failed"
+    async with job_client(version_1) as client:
+        assert await client.audio(path) == audio
+        assert said_by(client) == []
     database.write_bytes(newer)
     async with job_client(version_1) as client:
         assert await client.audio(path) == audio
+
+
+async def test_results_without_their_work_are_set_aside_when_the_database_takes_them_for_unfinished(version_1):
+    change_database(version_1, f"UPDATE jobs SET status = 'queued', ended_at = NULL WHERE id = '{DONE}'")
+    async with job_client(version_1) as client:
+        assert (await client.job(f"/v1/jobs/{DONE}"))["error"]["code"] == "storage_failed"
+    assert (version_1 / "jobs/set-aside" / DONE / "audio").exists()
+
+
+async def test_a_database_from_before_a_redo_does_not_cost_the_redo(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "REPLACED_RESULTS_LINGER", 0)
+    database = tmp_path / "jobs/jobs.sqlite"
+    async with job_client(tmp_path) as client:
+        await client.job(path := await client.submit("Old."))
+    older = database.read_bytes()
+    async with job_client(tmp_path) as client:
+        await client.redo(path, segments=[0], text="New.")
+        await until(lambda: "audio" not in job_files(tmp_path))
+    newer = database.read_bytes()
+    database.write_bytes(older)
+    async with job_client(tmp_path) as client:
+        assert refusal(await client.get(f"{path}/audio")) == (404, "not_found")
+    database.write_bytes(newer)
+    async with job_client(tmp_path) as client:
+        assert pcm_of(await client.audio(path)) == tone_pcm("New.")
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-2], lambda data: data[:-2] + b"??", lambda data: b"?" + data])
+async def test_damaged_recordings_are_spoken_again(tmp_path, damage):
+    async with job_client(tmp_path) as client:
+        await client.job(path := await client.submit(book(4)))
+        for recording in tmp_path.glob("jobs/*/recordings/*"):
+            recording.write_bytes(damage(recording.read_bytes()))
+        assert refusal(await client.get(f"{path}/segments/1/audio")) == (507, "storage_failed")
+        assert (await client.redo(path, segments=[0]))["error"] is None
+        assert await client.audio(path) == await client.synthesize(book(4))
+
+
+async def test_a_damaged_segments_row_is_reported_and_names_no_file(tmp_path):
+    async with job_client(tmp_path) as client:
+        await client.job(path := await client.submit("# One\n\nHi.\n\n# Two\n\nHo."))
+    change_database(tmp_path, "UPDATE segments SET key = '../text.txt', chapter = 'x'")
+    async with job_client(tmp_path) as client:
+        assert (await client.job(path))["error"]["code"] == "storage_failed"
+        for route in ("segments", "segments/0/audio"):
+            assert refusal(await client.get(f"{path}/{route}")) == (507, "storage_failed")
+        assert "text.txt" in job_files(tmp_path)
+        assert (await client.delete(path)).status_code == 204
 
 
 @pytest.mark.parametrize(
@@ -94,7 +155,8 @@ async def test_a_damaged_id_names_no_folder_to_delete(version_1):
 
 @pytest.mark.parametrize("sizes_are_known", [True, False])
 async def test_results_that_were_cut_are_not_served(tmp_path, sizes_are_known):
-    options = [{"format": name} for name in FORMATS if sizes_are_known or name != "aac"]
+    # Only format version 1 recorded no sizes. It had no MP4, and can only tell whether AAC is empty.
+    options = [{"format": name} for name in FORMATS if sizes_are_known or name not in ("aac", "m4a", "m4b")]
     options += [{"format": name, "sample_rate": 11_025} for name in ("wav", "mp3", "opus")]
     async with job_client(tmp_path) as client:
         paths = [await client.submit("The first part is here.\n\nThe second part.", **each) for each in options]

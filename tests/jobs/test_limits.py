@@ -9,7 +9,7 @@ import pytest
 from testbed.tone import ToneEngine
 from tests.jobs.support import book, job_client, job_files, refusal
 from tests.support.service import until
-from tts_server.jobs import arrivals, intake, turns
+from tts_server.jobs import arrivals, intake, store, turns
 
 pytestmark = pytest.mark.slow
 
@@ -52,19 +52,43 @@ async def test_a_job_that_outlasts_its_estimate_fails_at_the_limit(tmp_path):
         assert (job["error"]["code"], job_files(tmp_path)) == ("audio_too_long", [])
 
 
-async def test_the_disk_must_hold_the_work_file_the_result_and_the_other_jobs(tmp_path, monkeypatch):
-    # A minute is 2.9 MB as the work file or a WAV at 24 kHz, twice that at 48 kHz, and 0.5 MB as MP3.
-    set_free_bytes(monkeypatch, 7e6)
+async def test_the_disk_must_hold_the_recordings_the_result_and_the_other_jobs(tmp_path, monkeypatch):
+    # A minute counts 2.9 MB as recordings or a WAV at 24 kHz, twice that at 48 kHz, and 1 MB as MP3 with its parts.
+    set_free_bytes(monkeypatch, 8e6)
     text = f"Hi.{MINUTE}"
     async with job_client(tmp_path) as client:
         client.service.engine.cost = 100
         refused = await client.post("/v1/jobs", json={"text": text, "sample_rate": 48_000})
         assert (*refusal(refused), str(tmp_path) in refused.text) == (507, "storage_failed", False)
-        first = await client.submit(text)
+        first = await client.submit(text, format="mp3")
         assert refusal(await client.post("/v1/jobs", content=text)) == (507, "storage_failed")
-        await client.submit(text, format="mp3")
-        await client.delete(first)
+        second = await client.submit(text, format="mp3")
+        for path in (first, second):
+            await client.delete(path)
         await client.submit(text)
+
+
+async def test_a_redo_needs_room_a_place_in_the_queue_and_characters_or_changes_nothing(tmp_path, monkeypatch):
+    keys = {"shop": {"secret": "the-secret-of-the-shop", "characters_per_minute": 200}}
+    async with job_client(tmp_path, keys=keys, max_job_hours=0.02) as client:
+        client.headers["x-api-key"] = keys["shop"]["secret"]
+        before = await client.job(path := await client.submit(f"Hi.{MINUTE}"))
+        files = job_files(tmp_path)
+
+        async def refused(text):
+            return refusal(await client.post(f"{path}/redo", json={"segments": [0], "text": text}))
+
+        assert await refused(f"Ho.{MINUTE}") == (413, "audio_too_long")
+        assert await refused("Ho" + "-" * 190 + ".") == (429, "rate_limited")
+        with monkeypatch.context() as patch:
+            set_free_bytes(patch, 2e6)
+            assert await refused("Ho.") == (507, "storage_failed")
+        with monkeypatch.context() as patch:
+            patch.setattr(store, "MAX_UNFINISHED_JOBS", 0)
+            assert await refused("Ho.") == (429, "too_many_jobs")
+        assert (await client.job(path), job_files(tmp_path)) == (before, files)
+        await client.redo(path, segments=[0], text="Ho.")
+        assert 'tts_key_characters_total{key="shop"} 72.0' in (await client.get("/metrics")).text
 
 
 async def test_a_job_counts_against_its_keys_characters_unless_it_is_refused(tmp_path):

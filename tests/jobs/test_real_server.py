@@ -17,7 +17,7 @@ from tests.support.hearing import decode
 from tests.support.stream_client import stream_client
 from tts_server.errors import InvalidInput
 from tts_server.jobs import MAX_JOB_LENGTH
-from tts_server.jobs.uploads import MAX_BYTES_IN_PROCESS, decode_upload
+from tts_server.jobs.uploads import MAX_BYTES_IN_PROCESS, Upload
 
 pytestmark = pytest.mark.slow
 
@@ -182,9 +182,9 @@ def test_live_streams_are_on_time_while_jobs_are_sent_split_and_spoken():
 
 def test_a_large_file_is_read_or_refused_like_a_small_one():
     text = "The café charges €4 for a cup of tea.\r\n" * (MAX_BYTES_IN_PROCESS // 9)
-    assert decode_upload(text.encode("cp1252"), "book.txt") == text.replace("\r", "")
-    with pytest.raises(InvalidInput, match=r"book\.pdf' is a PDF") as refused:
-        decode_upload(b"%PDF-1.7" + bytes(MAX_BYTES_IN_PROCESS), "book.pdf")
+    assert Upload(text.encode("cp1252"), "book.txt").read().text == text.replace("\r", "")
+    with pytest.raises(InvalidInput, match=r"book\.pdf' is a damaged PDF") as refused:
+        Upload(b"%PDF-1.7" + bytes(MAX_BYTES_IN_PROCESS), "book.pdf").read()
     assert refused.value.code == "unsupported_file"
 
 

@@ -4,9 +4,9 @@ import pytest
 
 from testbed.tone import ToneEngine, tone_pcm
 from tests.jobs.support import book, job_client, job_files, pcm_of
+from tts_server.books.threads import Stopped, Throttle
 from tts_server.errors import EngineUnavailable
 from tts_server.jobs import intake, runner
-from tts_server.jobs.threads import Stopped, Throttle
 
 pytestmark = pytest.mark.slow
 

@@ -61,9 +61,16 @@ async def test_a_newer_format_is_refused_and_left_alone(version_1):
     assert {path: path.read_bytes() for path in version_1.rglob("*") if path.is_file()} == before
 
 
-@pytest.mark.parametrize("name", ["speech.pcm", "script.jsonl"])
-async def test_a_job_with_a_damaged_file_fails_and_no_other(version_1, name):
-    os.truncate(version_1 / "jobs" / UNFINISHED / name, 10)
+async def test_audio_that_an_old_job_has_lost_is_spoken_again(version_1):
+    os.truncate(version_1 / "jobs" / UNFINISHED / "speech.pcm", 10)
+    async with job_client(version_1, job_ttl_hours=FOR_EVER) as client:
+        assert await client.audio(f"/v1/jobs/{UNFINISHED}") == tone_pcm("One.") + bytes(9_600) + tone_pcm("Three.")
+
+
+@pytest.mark.parametrize("lines", [0.2, 1])
+async def test_a_job_with_a_damaged_script_fails_and_no_other(version_1, lines):
+    script = version_1 / "jobs" / UNFINISHED / "script.jsonl"
+    os.truncate(script, int(lines * (script.read_bytes().index(b"\n") + 1)))
     async with job_client(version_1, job_ttl_hours=FOR_EVER) as client:
         assert (await client.job(f"/v1/jobs/{UNFINISHED}"))["error"]["code"] == "storage_failed"
         assert await client.audio(f"/v1/jobs/{DONE}")

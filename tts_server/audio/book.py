@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple, Protocol, Self, TypeVar
 
+from tts_server.audio.targets import Loudness
+
 Step = TypeVar("Step")
 
 ACX_HEAD = 0.75
@@ -94,7 +96,7 @@ def file_name(title: str | None, fallback: str) -> str:
     return fallback if not name or _WINDOWS_DEVICES.fullmatch(name) else name
 
 
-def length_of(spans: Sequence[Span], loudness: object) -> float:
+def length_of(spans: Sequence[Span], loudness: Loudness | None) -> float:
     """Of the file in which the pieces have these spans."""
     return (spans[-1].end if spans else 0.0) + (ACX_TAIL if loudness == "acx" else 0.0)
 

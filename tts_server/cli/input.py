@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tts_server.documents import Document, Skipped, document_of_text, read_document
 from tts_server.errors import InvalidInput
-from tts_server.library.paths import as_path
+from tts_server.library.paths import read_bytes
 
 
 def add_input(parser: argparse.ArgumentParser) -> None:
@@ -42,22 +42,15 @@ def read_input(arguments: argparse.Namespace) -> str:
 
 
 def read_file(path: Path) -> str:
-    return read_document(_read_bytes(path), str(path)).text
+    return read_document(read_bytes(path), str(path)).text
 
 
 def _bytes_and_name(path: Path | None) -> tuple[bytes, str]:
     if path is not None and path != Path("-"):
-        return _read_bytes(path), str(path)
+        return read_bytes(path), str(path)
     if sys.stdin is None or sys.stdin.isatty():
         raise InvalidInput("There is no text. Give it as an argument, with --file, or through a pipe.")
     return sys.stdin.buffer.read(), "standard input"
-
-
-def _read_bytes(path: Path) -> bytes:
-    try:
-        return as_path(path, "The file's name", InvalidInput).read_bytes()
-    except OSError as error:
-        raise InvalidInput(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
 def _what_was_left_out(document: Document) -> str:

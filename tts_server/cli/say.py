@@ -2,31 +2,31 @@
 
 import argparse
 import asyncio
+import contextlib
 import json
 import sys
 from pathlib import Path
 
-from tqdm import tqdm
-
 from tts_server.alignment.captions import caption_format_of, render_captions
-from tts_server.alignment.timing import word_in_json
+from tts_server.alignment.timing import TimedSegment, word_in_json
 from tts_server.audio.atomic import atomic_path, check_writable
-from tts_server.audio.formats import Encoding
+from tts_server.books.kept_work import work_folder
+from tts_server.books.local import Made, Order, make_book
 from tts_server.cli.flags import add_options, options_from
-from tts_server.cli.input import add_input, read_input
+from tts_server.cli.input import add_input, input_document
+from tts_server.cli.progress_bar import ProgressBar
 from tts_server.cli.running import TERMINATED, running
-from tts_server.engines.voices import Voices
 from tts_server.errors import InvalidInput
 from tts_server.settings import Settings
 from tts_server.speech.items import check_text
-from tts_server.speech.options import Options
 from tts_server.speech.request import LOCAL_FILE, LOCAL_STREAM, UtteranceRequest
 from tts_server.speech.saving import file_encoding, save
-from tts_server.speech.service import text_rules
-from tts_server.speech.utterance import Utterance
+from tts_server.speech.service import Service, text_rules
+from tts_server.text import TextRules
 
 PIPE = Path("-")
 LONG_TEXT = 500
+LARGE_FILE = 100_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,61 +38,108 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=Path("speech.wav"),
         help="The file to write, in the format of its extension, or - to stream a WAV to a pipe. Default: speech.wav.",
     )
+    parser.add_argument(
+        "--per-chapter", action="store_true", help="Write a file for each chapter: -o book.mp3 fills the folder book."
+    )
     parser.add_argument("--captions", type=Path, metavar="FILE", help="Also write captions to this .srt or .vtt file.")
+    parser.add_argument(
+        "--fresh", action="store_true", help="Drop the work that earlier runs kept for this output, and speak it all."
+    )
     add_options(parser)
 
 
 def run(arguments: argparse.Namespace, settings: Settings) -> int:
     # Loading can take minutes, so everything that can be refused is refused first.
-    text, options, output = read_input(arguments), options_from(arguments), arguments.output
-    check_text(text)
-    if output == PIPE and sys.stdout.isatty():
-        raise InvalidInput("-o - would write audio to the terminal. Pipe it to a player, or name a file.")
-    if output == PIPE and options.timestamps:
-        raise InvalidInput("--timestamps and -o - would both write to standard output. Name a file for the audio.")
-    encoding = options.encoding("wav") if output == PIPE else file_encoding(output, options)
-    caption_format = arguments.captions and caption_format_of(arguments.captions)
-    for path in {output, arguments.captions} - {PIPE, None}:
-        check_writable(path)
+    options = options_from(arguments)
+    with contextlib.suppress(OSError, ValueError):  # The reader has the better message.
+        if arguments.file and arguments.file.stat().st_size > LARGE_FILE:
+            _tell(f"Reading {arguments.file}")
+    order = Order(input_document(arguments), options, arguments.output, arguments.per_chapter, arguments.fresh)
+    _check(order)
+    if caption_format := arguments.captions and caption_format_of(arguments.captions):
+        check_writable(arguments.captions)
 
+    if _is_book(order):
+        _tell(f"The work is kept in {work_folder(settings, order.output)}, so the same command goes on where it stops.")
     try:
-        utterance, voices = asyncio.run(_say(settings, text, options, output, encoding))
+        made, rules = asyncio.run(_say(settings, order, times_words=options.timestamps or bool(caption_format)))
     except asyncio.CancelledError:
         return TERMINATED
-    timeline = utterance.output.timeline
     if options.timestamps:
-        print(json.dumps({"words": [*map(word_in_json, timeline.words())]}))
+        print(json.dumps({"words": [word_in_json(word) for segment in made.segments for word in segment.words]}))
     if caption_format:
-        rules = text_rules(settings, voices, options)
         with atomic_path(arguments.captions) as partial:
-            partial.write_text(render_captions(timeline.timed_segments(), caption_format, rules), encoding="utf-8")
-    for segment in timeline.segments:
-        if segment.truncated:
-            print(f"warning: truncated at {segment.end:.1f} s: the model did not end {segment.text!r}", file=sys.stderr)
-        elif segment.doubt:
-            print(f"warning: doubtful at {segment.start:.1f} s ({segment.doubt}): {segment.text!r}", file=sys.stderr)
-    if output != PIPE:
-        print(f"Wrote {output}: {utterance.output.duration:.1f} s of speech.", file=sys.stderr)
+            partial.write_text(render_captions(made.segments, caption_format, rules), encoding="utf-8")
+    _report(made, order)
     return 0
 
 
-async def _say(
-    settings: Settings, text: str, options: Options, output: Path, encoding: Encoding
-) -> tuple[Utterance, Voices]:
+def _check(order: Order) -> None:
+    if order.output != PIPE:
+        order.check()
+        return
+    check_text(order.document.text)
+    if sys.stdout.isatty():
+        raise InvalidInput("-o - would write audio to the terminal. Pipe it to a player, or name a file.")
+    if order.options.timestamps:
+        raise InvalidInput("--timestamps and -o - would both write to standard output. Name a file for the audio.")
+    if order.per_chapter:
+        raise InvalidInput("--per-chapter writes files, and -o - a stream. Name a file, as in -o book.mp3.")
+    order.options.encoding("wav")
+
+
+def _is_book(order: Order) -> bool:
+    """Any other text is spoken anew each time, and nothing of it is kept."""
+    document = order.document
+    is_plain = len(document.text) < LONG_TEXT and not (document.title or document.chapters or order.per_chapter)
+    return not is_plain and order.output != PIPE
+
+
+async def _say(settings: Settings, order: Order, *, times_words: bool) -> tuple[Made, TextRules]:
     async with running(settings) as service:
-        if output == PIPE:
-            async with service.speak(UtteranceRequest(options, LOCAL_STREAM, encoding), text) as utterance:
-                async for event in utterance:
-                    if isinstance(event, bytes):
-                        await asyncio.to_thread(_write_to_pipe, event)
-            return utterance, service.engine.voices
+        if _is_book(order):
+            with contextlib.closing(ProgressBar()) as bar:
+                made = await make_book(service, order, bar)
+                bar.finish()
+        else:
+            made = await _say_at_once(service, order, times_words=times_words)
+        return made, text_rules(settings, service.engine.voices, order.options)
+
+
+async def _say_at_once(service: Service, order: Order, *, times_words: bool) -> Made:
+    options, text = order.options, order.document.text
+    if order.output == PIPE:
+        async with service.speak(UtteranceRequest(options, LOCAL_STREAM, options.encoding("wav")), text) as utterance:
+            async for event in utterance:
+                if isinstance(event, bytes):
+                    await asyncio.to_thread(_write_to_pipe, event)
+    else:
         utterance = service.speak(UtteranceRequest(options, LOCAL_FILE), text)
-        with tqdm(total=len(text), unit=" characters", disable=len(text) < LONG_TEXT) as bar:
-            await save(utterance, output, encoding, lambda segment: bar.update(segment.text_end - bar.n))
-            bar.update(len(text) - bar.n)
-        return utterance, service.engine.voices
+        await save(utterance, order.output, file_encoding(order.output, options))
+    output = utterance.output
+    return Made(
+        output.timeline.timed_segments() if times_words else [*map(TimedSegment, output.segments)], output.duration
+    )
 
 
 def _write_to_pipe(audio: bytes) -> None:
     sys.stdout.buffer.write(audio)
     sys.stdout.buffer.flush()
+
+
+def _report(made: Made, order: Order) -> None:
+    for segment, _ in made.segments:
+        if segment.truncated:
+            _tell(f"warning: truncated at {segment.end:.1f} s: the model did not end {segment.text!r}")
+        elif segment.doubt:
+            _tell(f"warning: doubtful at {segment.start:.1f} s ({segment.doubt}): {segment.text!r}")
+    if made.reused:
+        _tell(
+            f"Reused {made.reused:,} of {len(made.segments):,} segments from earlier runs. --fresh speaks them again."
+        )
+    if order.output != PIPE:
+        _tell(f"Wrote {order.destination}: {made.duration:.1f} s of speech.")
+
+
+def _tell(message: str) -> None:
+    print(message, file=sys.stderr)

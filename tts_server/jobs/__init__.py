@@ -1,4 +1,4 @@
-"""Long documents that survive a restart."""
+"""Long documents that survive a restart, and can be mended."""
 
 from tts_server.jobs.intake import MAX_JOB_LENGTH
 from tts_server.jobs.job import Job, Status

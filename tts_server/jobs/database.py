@@ -58,7 +58,41 @@ ALTER TABLE flaws ADD COLUMN truncated INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE flaws ADD COLUMN takes INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE flaws ADD COLUMN doubt TEXT;
 """
-_MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3)
+_VERSION_4 = """
+ALTER TABLE jobs ADD COLUMN about TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE jobs ADD COLUMN voices TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE jobs ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE segments (
+    job TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
+    revision INTEGER NOT NULL,
+    segment INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    chapter INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    text_start INTEGER NOT NULL,
+    text_end INTEGER NOT NULL,
+    characters INTEGER NOT NULL,
+    voice TEXT NOT NULL,
+    pause INTEGER NOT NULL,
+    expected INTEGER NOT NULL,
+    samples INTEGER,
+    truncated INTEGER NOT NULL,
+    takes INTEGER NOT NULL,
+    doubt TEXT,
+    start_in_file REAL,
+    PRIMARY KEY (job, revision, segment)
+) WITHOUT ROWID;
+CREATE INDEX segments_by_key ON segments (job, revision, key);
+CREATE TABLE fallbacks (
+    job TEXT PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,
+    revision INTEGER NOT NULL,
+    options TEXT NOT NULL,
+    characters INTEGER NOT NULL,
+    about TEXT NOT NULL,
+    samples INTEGER NOT NULL
+) WITHOUT ROWID;
+"""
+_MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3, _VERSION_4)
 FORMAT_VERSION = len(_MIGRATIONS)
 
 

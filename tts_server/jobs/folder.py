@@ -4,95 +4,136 @@ import contextlib
 import os
 import re
 import shutil
-from collections.abc import Generator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
 from tts_server.alignment.captions import CaptionFormat
+from tts_server.books.recordings import Recordings
+from tts_server.documents import Cover, Document
 from tts_server.errors import StorageError
+from tts_server.jobs.job import Job
 
 ResultKind = Literal["audio", "words"] | CaptionFormat
 
-BYTES_PER_SAMPLE = 2
-BLOCK_BYTES = 2**16
 JOB_ID = re.compile(r"[0-9a-f]{32}")
-ARRIVING = ".new"
-"""Ends the name of a folder whose job has not been accepted yet."""
+UNWANTED = ".new"
+"""Ends the name of a folder whose job has not been accepted yet, or is being removed."""
 SET_ASIDE = "set-aside"
 
 
-class Folder:
-    """One job's files: its text, its script, the speech so far and the results."""
+class Revision:
+    """One wording of a job: its text, script and results. The first lies in the job's folder, a redo's in its own."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, job_folder: Path, number: int) -> None:
+        self._number = number
+        self.path = path = job_folder / str(number) if number else job_folder
         self.text = path / "text.txt"
         self.script = path / "script.jsonl"
-        self.speech = path / "speech.pcm"
         self.audio = path / "audio"
         self.captions: dict[CaptionFormat, Path] = {"srt": path / "captions.srt", "vtt": path / "captions.vtt"}
         self.words = path / "words.json"
         """Only of a job with `timestamps`."""
         self.results: dict[str, Path] = {"audio": self.audio, "words": self.words}
         self.results.update(self.captions.items())
+        self.files = (self.text, self.script, *self.results.values())
 
-    def create(self, text: bytes) -> None:
-        self._path.mkdir()
-        _append(self.text, text)
-        self.speech.touch()
+    def create(self, text: str) -> None:
+        self.path.mkdir(exist_ok=True)
+        _write(self.text, text.encode())
         self.sync()
 
-    def exists(self) -> bool:
-        return self._path.exists()
-
-    def move_to(self, other: "Folder") -> None:
-        other._path.parent.mkdir(exist_ok=True)
-        self._path.rename(other._path)
-        _sync_names(other._path.parent)
-
     def sync(self) -> None:
-        _sync_names(self._path)
-
-    def rewind_speech(self, samples: int) -> None:
-        """Drop what was written after the last checkpoint."""
-        if self.speech.stat().st_size < samples * BYTES_PER_SAMPLE:
-            raise work_lost("audio")
-        os.truncate(self.speech, samples * BYTES_PER_SAMPLE)
-
-    def append_speech(self, pcm: bytes) -> None:
-        _append(self.speech, pcm)
-
-    def speech_blocks(self) -> Generator[bytes, None, None]:
-        with self.speech.open("rb") as file:
-            while block := file.read(BLOCK_BYTES):
-                yield block
-
-    def keep_only_work(self) -> None:
-        self._keep_only(self.text, self.script, self.speech)
-
-    def keep_only_results(self) -> None:
-        self._keep_only(*self.results.values())
+        _sync_names(self.path)
+        if self._number:
+            _sync_names(self.path.parent)
 
     def remove(self) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            shutil.rmtree(self._path)
+        _discard([self.path] if self._number else self.files)
 
-    def _keep_only(self, *wanted: Path) -> None:
-        # What cannot be removed now costs only room, and goes with the job.
-        with contextlib.suppress(OSError):
-            for path in set(self._path.iterdir()) - set(wanted):
-                path.unlink()
+
+class Folder:
+    """One job's revisions, and what they share."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._cover = path / "cover"
+        self._recordings = path / "recordings"
+        self.recordings = Recordings(self._recordings)
+        self.parts = path / "parts"
+        self.chapters = path / "chapters"
+        self.speech = path / "speech.pcm"
+        """All the audio so far, in format versions 1 to 3."""
+
+    def revision(self, number: int) -> Revision:
+        return Revision(self.path, number)
+
+    @property
+    def was_redone(self) -> bool:
+        return any(self.path.glob("[0-9]*/text.txt"))
+
+    def create(self, document: Document) -> None:
+        self.path.mkdir()
+        if document.cover:
+            _write(self._cover, document.cover.data)
+        self.revision(0).create(document.text)
+
+    def document(self, job: Job) -> Document:
+        about = job.about
+        text = self.revision(job.revision).text.read_bytes().decode(errors="replace")
+        if len(text) != job.characters:
+            raise work_lost("text")
+        # A book is not worth failing for its picture.
+        cover = Cover(self._cover.read_bytes(), about.cover) if about.cover and self._cover.is_file() else None
+        return Document(text, about.title, about.author, about.language, cover, about.chapters, about.left_out)
+
+    def sync_recordings(self) -> None:
+        _sync_names(self._recordings)
+
+    def exists(self) -> bool:
+        return self.path.exists()
+
+    def move_to(self, other: "Folder") -> None:
+        other.path.parent.mkdir(exist_ok=True)
+        self.path.rename(other.path)
+        _sync_names(other.path.parent)
+
+    def keep_only_what_is_used(self, job: Job) -> None:
+        wanted = {self._cover, self._recordings, self.parts, self.chapters}
+        if not job.has_ended:
+            wanted.add(self.speech)
+        revisions = [self.revision(number) for number in job.revisions]
+        wanted.update(path for revision in revisions for path in (revision.path, *revision.files))
+        for folder in {self.path, *(revision.path for revision in revisions)}:
+            _discard(set(folder.glob("*")) - wanted)
+
+    def remove(self) -> None:
+        path = self.path
+        with contextlib.suppress(OSError):  # Under another name, it gets no more files from a request that is at work.
+            path = path.rename(path.with_suffix(UNWANTED))
+        with contextlib.suppress(FileNotFoundError):
+            shutil.rmtree(path)
 
 
 def work_lost(what: str) -> StorageError:
     return StorageError(f"Some of the job's stored {what} has been lost from data_dir. Send the job again.")
 
 
-def _append(path: Path, data: bytes) -> None:
-    with path.open("ab") as file:
+def _write(path: Path, data: bytes) -> None:
+    with path.open("wb") as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
+
+
+def _discard(paths: Iterable[Path]) -> None:
+    """What cannot be removed now costs only room, and goes with the job."""
+    for path in paths:
+        with contextlib.suppress(OSError):
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
 
 
 def _sync_names(folder: Path) -> None:

@@ -1,10 +1,16 @@
 """What is known of a job."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple, Self
+
+from pydantic import BaseModel
 
 from tts_server.alignment.timing import SpokenSegment
+from tts_server.books.chapters import all_chapters
+from tts_server.books.progress import Progress
+from tts_server.documents import Chapter, Document
 from tts_server.errors import TTSError
 from tts_server.speech.options import Options
 
@@ -18,6 +24,7 @@ class Status(StrEnum):
 
     QUEUED = "queued"
     RUNNING = "running"
+    PAUSED = "paused"
     DONE = "done"
     FAILED = "failed"
     CANCELLED = "cancelled"
@@ -26,13 +33,35 @@ class Status(StrEnum):
 ENDINGS = (Status.DONE, Status.FAILED, Status.CANCELLED)
 
 
-@dataclass(frozen=True)
-class Checkpoint:
-    """How far a job has safely come: the end of its last finished segment."""
+class About(BaseModel, frozen=True):
+    """All of a document but its text and its picture."""
 
-    segments: int = 0
+    title: str | None = None
+    author: str | None = None
+    language: str | None = None
+    cover: str | None = None
+    """Its media type."""
+    chapters: tuple[Chapter, ...] = ()
+    left_out: dict[str, int] = {}
+
+    @classmethod
+    def of(cls, document: Document) -> Self:
+        return cls(
+            title=document.title,
+            author=document.author,
+            language=document.language,
+            cover=document.cover.media_type if document.cover else None,
+            chapters=all_chapters(document),
+            left_out=dict(document.left_out),
+        )
+
+
+@dataclass(frozen=True)
+class Spoken:
+    """How much of a job is safely recorded."""
+
     samples: int = 0
-    text_end: int = 0
+    characters: int = 0
 
 
 @dataclass(frozen=True)
@@ -41,6 +70,24 @@ class Flaws:
 
     count: int = 0
     first: tuple[SpokenSegment, ...] = ()
+
+
+class ChapterPlace(NamedTuple):
+    """Where a chapter lies. It has times once all of it is spoken."""
+
+    first_segment: int | None = None
+    start: float | None = None
+    end: float | None = None
+
+
+@dataclass(frozen=True)
+class Details:
+    """What takes a look at all of a job's segments."""
+
+    segments: int = 0
+    truncated: Flaws = Flaws()
+    doubtful: Flaws = Flaws()
+    chapters: dict[int, ChapterPlace] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -54,12 +101,19 @@ class Job:
     characters: int
     created_at: float
     status: Status = Status.QUEUED
-    checkpoint: Checkpoint = Checkpoint()
+    about: About = field(default_factory=About)
+    spoken: Spoken = Spoken()
     expected_seconds: float = 0.0
     expires_at: float | None = None
     error: TTSError | None = None
-    truncated: Flaws = Flaws()
-    doubtful: Flaws = Flaws()
+    voices: tuple[str, ...] = ()
+    """Those that its unspoken segments need."""
+    revision: int = 0
+    """Each redo makes the next."""
+    fallback: int | None = None
+    """During a redo, the finished revision, which is served until then and comes back if the redo does not finish."""
+    activity: Progress | None = None
+    """Only while it runs."""
     is_damaged: bool = False
     """Its row cannot be read. It counts as failed, but its files are kept."""
 
@@ -72,7 +126,21 @@ class Job:
         return self.status in ENDINGS
 
     @property
+    def was_given_up(self) -> bool:
+        """Nothing is left of its audio."""
+        return self.status in (Status.FAILED, Status.CANCELLED)
+
+    @property
+    def finished_revision(self) -> int | None:
+        return self.revision if self.status is Status.DONE else self.fallback
+
+    @property
+    def revisions(self) -> set[int]:
+        """Those whose files are needed."""
+        return {self.revision} if self.fallback is None else {self.revision, self.fallback}
+
+    @property
     def progress(self) -> float:
         if self.status is Status.DONE:
             return 1.0
-        return min(self.checkpoint.text_end / self.characters, MAX_PROGRESS_BEFORE_DONE)
+        return min(self.spoken.characters / self.characters, MAX_PROGRESS_BEFORE_DONE)

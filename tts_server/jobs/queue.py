@@ -1,117 +1,141 @@
-"""The jobs of one server: take them in, run one of each owner at a time, and let them expire."""
+"""All that a caller can do with the jobs of one server."""
 
-import asyncio
 import contextlib
 import dataclasses
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import AsyncIterator
+from functools import partial
 from pathlib import Path
 
-from tts_server.callers import Caller
-from tts_server.engines.base import ServiceState
-from tts_server.engines.voices import VoicesUnknown
-from tts_server.errors import Conflict, NotFound, StorageError, TTSError
+from tts_server.books.redo import Redo
+from tts_server.callers import ANONYMOUS, Caller
+from tts_server.documents import Document
+from tts_server.errors import Conflict, Forbidden, NotFound, StorageError
+from tts_server.jobs.dispatcher import Dispatcher
+from tts_server.jobs.drafts import Draft, write_draft
+from tts_server.jobs.errands import Errands
+from tts_server.jobs.excerpts import chapter_file, segment_as_wav
 from tts_server.jobs.folder import ResultKind
-from tts_server.jobs.intake import WINDOW, checked_text, measure
-from tts_server.jobs.job import Job, Status
-from tts_server.jobs.room import guess_seconds
-from tts_server.jobs.runner import JobRunner, job_splitter
+from tts_server.jobs.intake import Intake, Submission
+from tts_server.jobs.job import Details, Job, Status
+from tts_server.jobs.segments import ListedSegment
 from tts_server.jobs.store import Store
-from tts_server.jobs.threads import Throttle, WorkerThread
-from tts_server.jobs.turns import Turns
+from tts_server.jobs.threads import JobThread
 from tts_server.jobs.wholeness import check_result
-from tts_server.notifier import Notifier
 from tts_server.speech.options import Options
 from tts_server.speech.service import Service
 
 logger = logging.getLogger(__name__)
 
-CHORE_INTERVAL = 2.0
-
-
-@dataclass(frozen=True)
-class _Running:
-    """A job that is being worked on, with the means to stop it."""
-
-    owner: str
-    task: asyncio.Task[None]
-    throttle: Throttle
-
 
 class Jobs:
-    """A server's queue of jobs, which the routes add to, look at and cancel from."""
+    """A caller meets only their own."""
 
     def __init__(self, service: Service) -> None:
         self._service = service
         self._store = Store(service.settings.data_dir, service.settings.job_ttl_hours)
-        self._intake, self._records = WorkerThread("intake"), WorkerThread("records")
-        self._long_intake = WorkerThread("long-intake")
-        """Measuring a book takes seconds, which a short text should not wait for."""
-        self._running: dict[str, _Running] = {}
-        self._turns = Turns()
-        self._starting = asyncio.Lock()
-        """Held to start a job or to end one from outside, so that none starts while it is being removed."""
-        self._changed = Notifier()
-        self._may_have_work = False
-        self._unrecorded: dict[str, TTSError] = {}
-        """Failures that a full disk has kept out of the database so far."""
-        self._last_trouble = ""
+        self._records = JobThread("records")
+        self._intake = Intake(service)
+        self._dispatcher = Dispatcher(service, self._store, self._records)
+        self._redos, self._chapters = Errands(service, "redo"), Errands(service, "chapter")
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        tasks = [asyncio.create_task(self._repeat(step)) for step in (self._start_next, self._do_chores)]
-        try:
-            yield
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
-            await self._interrupt(*self._running)
-            await self._records.run(self._store.close)
-            for thread in (self._intake, self._long_intake, self._records):
-                thread.close()
+        with contextlib.closing(self._records), contextlib.closing(self._intake):
+            try:
+                async with self._dispatcher.running():
+                    yield
+            finally:
+                await self._records.run(self._store.close)
 
-    async def submit(self, caller: Caller, read: Callable[[], tuple[str, Options]]) -> Job:
-        """`read` makes a text and options of what was sent. It runs in a thread, since there may be megabytes."""
-        text, options = await self._intake.run(self._check, read)
-        with self._service.metrics.usage.charged(caller, len(text)):
-            thread = self._intake if len(text) <= WINDOW else self._long_intake
-            seconds = await thread.run(self._expected_seconds, text, options, caller)
-            job = await self._records.run(self._store.add, caller.identity, text, options, seconds)
+    async def preview(self, submission: Submission) -> tuple[Document, Options]:
+        return await self._intake.read(submission)
+
+    async def submit(self, caller: Caller, submission: Submission) -> Job:
+        document, options = await self._intake.read(submission)
+        with self._service.metrics.usage.charged(caller, len(document.text)):
+            seconds = await self._intake.expected_seconds(document.text, options, caller)
+            job = await self._records.run(self._store.add, caller.identity, document, options, seconds)
         logger.info("Job %s is queued: %d characters.", job.id, job.characters)
-        self._look_for_work()
+        self._dispatcher.look_for_work()
         return job
 
     async def get(self, caller: Caller, job_id: str) -> Job:
-        # Noted before the row is read: a job that ends meanwhile must not look queued again.
-        was_running, failure = job_id in self._running, self._unrecorded.get(job_id)
-        job = await self._records.run(self._store.find, job_id)
-        if job is None or not job.belongs_to(caller.identity):
+        found = await self._dispatcher.current(lambda: [job] if (job := self._store.find(job_id)) else [])
+        if not (found and found[0].belongs_to(caller.identity)):
             raise NotFound("There is no such job. It may have expired, been deleted, or been made with another key.")
-        if job.has_ended:
-            return job
-        if failure := failure or self._unrecorded.get(job_id):
-            return dataclasses.replace(job, status=Status.FAILED, error=failure)
-        if was_running or job_id in self._running:
-            return dataclasses.replace(job, status=Status.RUNNING)
-        if self._lacks_voice_of(job):
-            message = f"The job waits for a server with the voice {job.options.voice!r}. Start one, or cancel the job."
-            return dataclasses.replace(job, error=TTSError(message, code="unknown_voice"))
-        return job
+        return found[0]
+
+    async def described(self, job: Job) -> tuple[Job, Details]:
+        return await self._records.run(self._store.described, job)
+
+    async def own(self, caller: Caller, offset: int, limit: int) -> list[Job]:
+        if caller.identity == ANONYMOUS.identity and not self._service.settings.list_jobs:
+            raise Forbidden(
+                "Without API keys a job's id is its only secret, so jobs are not listed. "
+                "Give the server keys, or start it with --list-jobs to show every job to everyone.",
+                code="listing_disabled",
+            )
+        return await self._dispatcher.current(partial(self._store.of_owner, caller.identity, offset, limit))
 
     async def result(self, caller: Caller, job_id: str, kind: ResultKind = "audio") -> tuple[Job, Path]:
-        """Raises unless the file is whole."""
+        """The job as it was when its results were written, and one of them. Raises unless that is whole."""
         job = await self.get(caller, job_id)
-        if job.status is not Status.DONE:
+        if job.finished_revision is None:
             advice = "Send it again." if job.has_ended else "Ask again when it is done."
             raise Conflict(f"The job's status is '{job.status}', so it has no results. {advice}", code="job_not_done")
         if kind == "words" and not job.options.timestamps:
             raise NotFound("The job has no word times. Send it with the option timestamps.")
-        folder = self._store.folder(job_id)
-        path = folder.results[kind]
-        await self._records.run(lambda: check_result(job, folder, path, self._store.recorded_size(job_id, path)))
+        job = dataclasses.replace(job, status=Status.DONE, revision=job.finished_revision)
+        files = self._store.files(job)
+        path = files.results[kind]
+        await self._records.run(lambda: check_result(job, files, path, self._store.recorded_size(job, path)))
         return job, path
+
+    async def segments(
+        self, caller: Caller, job_id: str, offset: int, limit: int, *, only_flawed: bool
+    ) -> tuple[Job, list[ListedSegment]]:
+        def read() -> list[ListedSegment]:
+            with self._store.segments(job) as segments:
+                return segments.page(offset, limit, only_flawed=only_flawed)
+
+        job = await self._with_segments(caller, job_id)
+        return job, await self._records.run(read)
+
+    async def segment_audio(self, caller: Caller, job_id: str, index: int) -> bytes:
+        return await self._records.run(segment_as_wav, self._store, await self._with_segments(caller, job_id), index)
+
+    async def chapter_audio(self, caller: Caller, job_id: str, index: int) -> tuple[Job, Path]:
+        job = await self._with_segments(caller, job_id)
+        if index >= (count := len(job.about.chapters)):
+            raise NotFound(f"There is no chapter {index}: the job has {count}, and the first is 0.")
+        async with self._chapters.turn(job.owner):
+            job = await self._with_segments(caller, job_id)
+            return job, await self._chapters.run(partial(chapter_file, self._store, job, index))
+
+    async def redo(self, caller: Caller, job_id: str, redo: Redo) -> Job:
+        """If it is refused, nothing has changed."""
+        job = await self._with_segments(caller, job_id)
+        self._service.check_ready()
+        async with self._redos.turn(job.owner):
+            job = await self._with_segments(caller, job_id)
+            try:
+                draft = await self._redos.run(partial(write_draft, job, redo, self._service, self._store))
+                with self._service.metrics.usage.charged(caller, draft.new_characters):
+                    return await self._adopt(caller, draft)
+            except Exception:
+                with contextlib.suppress(StorageError):
+                    await self._records.run(self._store.discard_draft, job)
+                raise
+
+    async def pause(self, caller: Caller, job_id: str) -> Job:
+        async with self._halted(caller, job_id) as job:
+            return await self._set_status(caller, job, Status.PAUSED)
+
+    async def resume(self, caller: Caller, job_id: str) -> Job:
+        job = await self._set_status(caller, await self.get(caller, job_id), Status.QUEUED)
+        self._dispatcher.look_for_work()
+        return job
 
     async def cancel(self, caller: Caller, job_id: str) -> Job:
         async with self._halted(caller, job_id) as job:
@@ -125,108 +149,40 @@ class Jobs:
         async with self._halted(caller, job_id):
             await self._records.run(self._store.delete, job_id)
 
-    def _lacks_voice_of(self, job: Job) -> bool:
-        try:
-            return str(job.options.voice) not in self._service.engine.voices
-        except VoicesUnknown:
-            return False
-
-    def _new_throttle(self) -> Throttle:
-        return Throttle(lambda: self._service.load.listeners > 0)
-
-    def _check(self, read: Callable[[], tuple[str, Options]]) -> tuple[str, Options]:
-        text, given = read()
-        voice, encoding = given.voice_among(self._service.engine.voices), given.encoding("wav")
-        chosen = {"voice": voice.name, "format": encoding.name, "sample_rate": encoding.sample_rate}
-        chosen |= vars(given.sampling_for(voice))
-        options = Options.model_validate(given.model_dump(include=set(Options.model_fields)) | chosen)
-        return checked_text(text, self._new_throttle()), options
-
-    def _expected_seconds(self, text: str, options: Options, caller: Caller) -> float:
-        splitter = job_splitter(self._service, options, caller)
-        unmeasured = measure(text, splitter, self._new_throttle())
-        return min(splitter.seconds + guess_seconds(unmeasured, options), 3600 * self._service.settings.max_job_hours)
-
-    def _look_for_work(self) -> None:
-        self._may_have_work = True
-        self._changed.notify()
-
     @contextlib.asynccontextmanager
     async def _halted(self, caller: Caller, job_id: str) -> AsyncIterator[Job]:
         await self.get(caller, job_id)
-        async with self._starting:
-            await self._interrupt(job_id)
+        async with self._dispatcher.halted(job_id):
             yield await self.get(caller, job_id)
 
-    async def _interrupt(self, *job_ids: str) -> None:
-        stopped = [self._running[job_id] for job_id in job_ids if job_id in self._running]
-        for running in stopped:
-            running.task.cancel()
-            running.throttle.stop()
-        if stopped:
-            await asyncio.wait([running.task for running in stopped])
+    async def _set_status(self, caller: Caller, job: Job, status: Status) -> Job:
+        if job.has_ended:
+            raise Conflict(f"The job has ended as '{job.status}', so it cannot pause or resume.", code="job_ended")
+        await self._records.run(self._store.set_status, job, status)
+        return await self.get(caller, job.id)
 
-    async def _repeat(self, step: Callable[[], Awaitable[None]]) -> None:
-        """Trouble with the store never stops the server, and may pass: the other server exits, or room is made."""
-        while True:
-            try:
-                await step()
-            except Exception as error:
-                if str(error) != self._last_trouble:
-                    where, unforeseen = self._service.settings.data_dir, not isinstance(error, TTSError)
-                    logger.warning("Jobs cannot run in %s: %s", where, error, exc_info=unforeseen)
-                self._last_trouble = str(error)
-                await asyncio.sleep(CHORE_INTERVAL)
+    async def _with_segments(self, caller: Caller, job_id: str) -> Job:
+        job = await self.get(caller, job_id)
+        await self._records.run(self._check_has_segments, job)
+        return job
 
-    async def _do_chores(self) -> None:
-        await self._records.run(self._store.delete_expired)
-        for job_id, error in list(self._unrecorded.items()):
-            await self._record_failure(job_id, error)
-        await asyncio.sleep(CHORE_INTERVAL)
+    def _check_has_segments(self, job: Job) -> None:
+        if job.was_given_up:
+            raise Conflict(f"The job has ended as '{job.status}', and has no audio. Send it again.", code="job_ended")
+        with self._store.segments(job) as segments:
+            if segments.count() or (job.has_ended and self._store.files(job).script.exists()):
+                return
+        if not job.has_ended:
+            raise Conflict("The job has no segments until it has begun to run. Ask again then.", code="not_spoken")
+        raise Conflict(
+            "An earlier release finished this job, and kept its results but not its segments. "
+            "To list, hear or redo segments, send the text again.",
+            code="old_job_format",
+        )
 
-    async def _start_next(self) -> None:
-        await self._service.wait_for(ServiceState.READY)
-        self._may_have_work = False
-        async with self._starting:
-            busy = {running.owner for running in self._running.values()}
-            for job in await self._records.run(self._find_next, busy):
-                self._start(job)
-        # Another server may have left jobs behind, and it tells nobody.
-        await self._changed.until(lambda: self._may_have_work, CHORE_INTERVAL)
-
-    def _find_next(self, busy_owners: set[str]) -> list[Job]:
-        """The oldest job that can run, of each owner who has none running."""
-        oldest: dict[str, Job] = {}
-        for job in self._store.unfinished():
-            can_run = job.id not in self._unrecorded and not self._lacks_voice_of(job)
-            if can_run and job.owner not in busy_owners:
-                oldest.setdefault(job.owner, job)
-        return list(oldest.values())
-
-    def _start(self, job: Job) -> None:
-        def forget(_: object) -> None:
-            del self._running[job.id]
-            self._look_for_work()
-
-        throttle = self._new_throttle()
-        task = asyncio.create_task(self._run(job, throttle))
-        task.add_done_callback(forget)
-        self._running[job.id] = _Running(job.owner, task, throttle)
-
-    async def _run(self, job: Job, throttle: Throttle) -> None:
-        try:
-            await JobRunner(job, self._service, self._store, self._turns, throttle).run()
-        except TTSError as error:
-            logger.warning("Job %s failed: %s", job.id, error)
-            await self._record_failure(job.id, error)
-        except Exception:
-            logger.exception("Job %s failed in an unforeseen way.", job.id)
-            await self._record_failure(job.id, TTSError("The job failed. The server's log has the details."))
-
-    async def _record_failure(self, job_id: str, error: TTSError) -> None:
-        try:
-            await self._records.run(self._store.abandon, job_id, error)
-        except StorageError:
-            self._unrecorded[job_id] = error
-        else:
-            self._unrecorded.pop(job_id, None)
+    async def _adopt(self, caller: Caller, draft: Draft) -> Job:
+        async with self._halted(caller, draft.job.id) as job:
+            if job.was_given_up or job.revision + 1 != draft.job.revision:
+                raise Conflict("The job failed or was cancelled meanwhile. Look at it again.", code="job_ended")
+            await self._records.run(self._store.revise, job, draft.job, draft.rows)
+            return await self.get(caller, job.id)

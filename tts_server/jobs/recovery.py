@@ -4,15 +4,15 @@ import logging
 from collections.abc import Mapping
 from pathlib import Path
 
-from tts_server.jobs.folder import ARRIVING, JOB_ID, SET_ASIDE, Folder
-from tts_server.jobs.job import Job, Status
+from tts_server.jobs.folder import JOB_ID, SET_ASIDE, UNWANTED, Folder
+from tts_server.jobs.job import Job
 
 logger = logging.getLogger(__name__)
 
 
 def reconcile(root: Path, jobs: Mapping[str, Job]) -> None:
     """Only what is known to be of no use is removed."""
-    for path in root.glob(f"*{ARRIVING}"):
+    for path in (*root.glob(f"*{UNWANTED}"), *root.glob(f"{SET_ASIDE}/*{UNWANTED}")):
         if JOB_ID.fullmatch(path.stem):
             Folder(path).remove()
     for job_id in sorted(_ids_in(root) | _ids_in(root / SET_ASIDE)):
@@ -34,24 +34,23 @@ def _settle(root: Path, job_id: str, job: Job | None) -> None:
     if job and job.is_damaged:
         return
     if not folder.exists():
-        if not (job and job.status in (Status.QUEUED, Status.DONE) and _is_known(aside, job)):
+        if not (job and not job.was_given_up and _is_known(aside, job)):
             return
         aside.move_to(folder)
         logger.info("Job %s is back: the database knows its folder again.", job_id)
     if job is None or not _is_known(folder, job):
         folder.move_to(aside)
-    elif job.status is Status.QUEUED:
-        folder.keep_only_work()
-    elif job.status is Status.DONE:
-        folder.keep_only_results()
-    else:
+    elif job.was_given_up:
         folder.remove()
+    else:
+        folder.keep_only_what_is_used(job)
 
 
 def _is_known(folder: Folder, job: Job) -> bool:
-    """An older database takes a job for unfinished whose results have replaced its work."""
-    has_work = all(path.exists() for path in (folder.text, folder.script, folder.speech))
-    return job.status is not Status.QUEUED or has_work or not folder.audio.exists()
+    """An older database may look for a text that a redo has replaced, or, before format version 4, the results."""
+    if job.was_given_up or any(folder.revision(number).text.exists() for number in job.revisions):
+        return True
+    return not folder.was_redone and (job.has_ended or not folder.revision(0).audio.exists())
 
 
 def _ids_in(folder: Path) -> set[str]:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tts_server.audio.formats import Encoding
+from tts_server.books.recordings import BYTES_PER_SAMPLE
 from tts_server.errors import StorageError
-from tts_server.jobs.folder import BYTES_PER_SAMPLE
 from tts_server.jobs.job import Job
 from tts_server.pcm import SAMPLE_RATE
 from tts_server.speech.options import Options
@@ -24,23 +24,23 @@ def guess_seconds(characters: int, options: Options) -> float:
 
 def bytes_per_second(encoding: Encoding) -> float:
     """FLAC counts as if it saved nothing."""
-    if bit_rate := encoding.format.bit_rate:
+    if bit_rate := encoding.bit_rate or encoding.format.bit_rate:
         return bit_rate / 8
     return encoding.sample_rate * (1 if encoding.name in ("mulaw", "alaw") else BYTES_PER_SAMPLE)
 
 
-def check_room(folder: Path, job: Job, others: Iterable[Job]) -> None:
-    """Results stay, but an owner's jobs run in a row, so each owner has one work file at a time."""
-    results = 0.0
-    work: dict[str, float] = {}
-    for each in (job, *others):
-        encoding = each.options.encoding()
-        audio = each.expected_seconds * bytes_per_second(encoding)
-        results += audio + each.characters * TEXT_BYTES_PER_CHARACTER
-        unspoken = max(0.0, each.expected_seconds * SAMPLE_RATE - each.checkpoint.samples) * BYTES_PER_SAMPLE
-        copy_to_rf64 = MAX_WAV_BYTES if encoding.name == "wav" and audio > MAX_WAV_BYTES else 0
-        work[each.owner] = max(work.get(each.owner, 0.0), unspoken + copy_to_rf64)
-    if (lacking := results + sum(work.values()) - shutil.disk_usage(folder).free) > 0:
+def bytes_to_come(job: Job) -> float:
+    """Its missing recordings and its results. A lossy format keeps its encoded parts too, to make a redo quick."""
+    encoding = job.options.encoding()
+    audio = job.expected_seconds * bytes_per_second(encoding)
+    parts = audio if encoding.format.bit_rate else 0
+    copy_to_rf64 = MAX_WAV_BYTES if encoding.name == "wav" and audio > MAX_WAV_BYTES else 0
+    unspoken = max(0.0, job.expected_seconds * SAMPLE_RATE - job.spoken.samples) * BYTES_PER_SAMPLE
+    return audio + parts + copy_to_rf64 + unspoken + job.characters * TEXT_BYTES_PER_CHARACTER
+
+
+def check_room(folder: Path, needed: float, others: Iterable[Job]) -> None:
+    if (lacking := needed + sum(map(bytes_to_come, others)) - shutil.disk_usage(folder).free) > 0:
         raise StorageError(
             f"The server's disk is {lacking / 1e6:,.1f} MB short of what this job and the other unfinished ones need. "
             "Choose a smaller format such as mp3, delete finished jobs, or put data_dir on a disk with room."

@@ -1,34 +1,20 @@
 """Make a job of its row in the database, which may be damaged in any column."""
 
 import sqlite3
-from collections.abc import Sequence
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, Json, model_validator
 
-from tts_server.alignment.timing import SpokenSegment
 from tts_server.errors import InvalidInput, StorageError, TTSError
 from tts_server.jobs.folder import JOB_ID
-from tts_server.jobs.job import ENDINGS, OWNER, Checkpoint, Flaws, Job, Status
+from tts_server.jobs.job import ENDINGS, OWNER, About, Job, Spoken, Status
 from tts_server.jobs.room import guess_seconds
 from tts_server.speech.options import Options
 
-FlawRows = tuple[int, Sequence[sqlite3.Row]]
-"""How many there are, and the first of them."""
+JOBS = "SELECT *, (SELECT revision FROM fallbacks WHERE job = id) AS fallback FROM jobs"
 
-_Count = Annotated[int, Field(ge=0)]
-_Seconds = Annotated[float, Field(ge=0, le=1e11)]
-
-
-class _Flaw(BaseModel):
-    text: str
-    text_start: _Count
-    text_end: _Count
-    start: _Seconds
-    end: _Seconds
-    truncated: bool
-    takes: _Count
-    doubt: str | None
+Count = Annotated[int, Field(ge=0)]
+Seconds = Annotated[float, Field(ge=0, le=1e11)]
 
 
 class _Row(BaseModel):
@@ -38,15 +24,19 @@ class _Row(BaseModel):
     owner: str = Field(pattern=f"^{OWNER.pattern}$", strict=True)
     options: Json[Options]
     characters: int = Field(gt=0)
-    created_at: _Seconds
+    created_at: Seconds
     status: Status
-    segments: _Count
-    samples: _Count
-    text_end: _Count
-    ended_at: _Seconds | None
+    segments: Count
+    samples: Count
+    text_end: Count
+    ended_at: Seconds | None
     error_code: str | None
     error_message: str | None
-    expected_seconds: _Seconds | None
+    expected_seconds: Seconds | None
+    about: Json[About]
+    voices: Json[tuple[str, ...]]
+    revision: Count
+    fallback: Count | None
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
@@ -58,13 +48,12 @@ class _Row(BaseModel):
         return self
 
 
-def job_of(row: sqlite3.Row, ttl: float, truncated: FlawRows = (0, ()), doubtful: FlawRows = (0, ())) -> Job:
+def job_of(row: sqlite3.Row, ttl: float) -> Job:
     """A damaged row gives a job that has failed."""
     try:
         stored = _Row.model_validate(dict(row))
-        flaws = _flaws_of(*truncated), _flaws_of(*doubtful)
     except (ValueError, InvalidInput):
-        return _damaged(row)
+        return damaged_job(str(row["id"]), str(row["owner"]))
     return Job(
         stored.id,
         stored.owner,
@@ -72,20 +61,21 @@ def job_of(row: sqlite3.Row, ttl: float, truncated: FlawRows = (0, ()), doubtful
         stored.characters,
         stored.created_at,
         stored.status,
-        Checkpoint(stored.segments, stored.samples, stored.text_end),
+        stored.about,
+        Spoken(stored.samples, stored.text_end),
         expected_seconds=stored.expected_seconds or guess_seconds(stored.characters, stored.options),
         expires_at=None if stored.ended_at is None else max(stored.ended_at, stored.created_at) + ttl,
         error=TTSError(stored.error_message or "", code=stored.error_code) if stored.error_code else None,
-        truncated=flaws[0],
-        doubtful=flaws[1],
+        voices=stored.voices,
+        revision=stored.revision,
+        fallback=stored.fallback,
     )
 
 
-def _flaws_of(count: int, rows: Sequence[sqlite3.Row]) -> Flaws:
-    return Flaws(count, tuple(SpokenSegment(**dict(_Flaw.model_validate(dict(row)))) for row in rows))
+def damaged_record() -> StorageError:
+    return StorageError("The job's record in data_dir is damaged. Delete the job, and send it again.")
 
 
-def _damaged(row: sqlite3.Row) -> Job:
-    error = StorageError("The job's record in data_dir is damaged. Delete the job, and send it again.")
+def damaged_job(job_id: str, owner: str) -> Job:
     options = Options.model_validate({})
-    return Job(str(row["id"]), str(row["owner"]), options, 1, 0.0, Status.FAILED, error=error, is_damaged=True)
+    return Job(job_id, owner, options, 1, 0.0, Status.FAILED, error=damaged_record(), is_damaged=True)

@@ -1,32 +1,32 @@
-"""Take one job from its last checkpoint to its end: split, speak, then write the results."""
+"""Take one job from where it stands to its end: split, speak what is missing, then write the results."""
 
 import asyncio
 import logging
-from collections import deque
-from collections.abc import AsyncGenerator, Generator
 from contextlib import closing
 
-from tts_server.alignment.timing import SpokenSegment, TimedSegment
+from tts_server.books.keys import Keys
+from tts_server.books.narrator import Narrator, with_repair
+from tts_server.books.progress import Progress, Stage
+from tts_server.books.recordings import Recording
+from tts_server.books.script import Line, write_script
+from tts_server.books.splitting import split
 from tts_server.callers import Caller
 from tts_server.errors import EngineError, NotReady
-from tts_server.jobs.folder import BYTES_PER_SAMPLE, work_lost
-from tts_server.jobs.job import Checkpoint, Job
-from tts_server.jobs.results import timed_segments, write_audio, write_captions, write_words
-from tts_server.jobs.script import offset_after, read_some, write_script
+from tts_server.jobs.job import Job
+from tts_server.jobs.layout import lay_out
+from tts_server.jobs.results import write_results
 from tts_server.jobs.store import Store
-from tts_server.jobs.threads import Throttle, WorkerThread
+from tts_server.jobs.threads import JobThread, new_throttle
 from tts_server.jobs.turns import Turns
+from tts_server.jobs.upgrade import upgrade
 from tts_server.pcm import SAMPLE_RATE
-from tts_server.speech.events import SegmentEnded
-from tts_server.speech.items import Item, ItemSplitter, check_duration
+from tts_server.speech.items import ItemSplitter, check_duration
 from tts_server.speech.options import Options
 from tts_server.speech.request import JOB, UtteranceRequest
 from tts_server.speech.service import Service, text_rules
-from tts_server.text import Segment
 
 logger = logging.getLogger(__name__)
 
-MAX_UNWRITTEN_BYTES = 2**20
 # A segment that kills the engine would otherwise take the server down again after every restart.
 MAX_SETBACKS = 5
 RETRY_DELAY = 1.0
@@ -40,137 +40,79 @@ def job_splitter(service: Service, options: Options, caller: Caller) -> ItemSpli
 
 
 class JobRunner:
-    """Speaks one job from its last checkpoint on, and saves a new one after each segment."""
+    """Works on one revision of one job."""
 
-    def __init__(self, job: Job, service: Service, store: Store, turns: Turns, throttle: Throttle) -> None:
+    def __init__(self, job: Job, service: Service, store: Store, turns: Turns, progress: Progress) -> None:
         self._job = job
         self._service = service
         self._store = store
         self._turns = turns
-        self._thread = WorkerThread("work")
-        self._throttle = throttle
+        self._progress = progress
+        self._caller = service.keys.owner(job.owner)
+        self._thread = JobThread("work")
+        self._throttle = new_throttle(service)
         self._folder = store.folder(job.id)
-        self._rules = text_rules(service.settings, service.engine.voices, job.options)
-        self._checkpoint = job.checkpoint
-        self._samples = 0
-        self._gave_way = False
-        self._unwritten = bytearray()
-        self._unfinished: deque[Segment] = deque()
+        self._book = store.book(job, self._throttle)
 
     async def run(self) -> None:
         """Returns when the job is done, or must go on later. Raises what the job fails with."""
         with closing(self._thread):
-            await self._run()
-
-    async def _run(self) -> None:
-        await self._thread.run(self._prepare)
-        try:
-            is_spoken = False
-            while not is_spoken:
-                async with self._turns.take():
-                    is_spoken = await self._speak()
-        except NotReady:
-            return
-        except EngineError as error:
-            await self._suffer(error)
-            return
-        await self._thread.run(self._finish)
+            try:
+                await self._thread.run(self._prepare, stopping=self._throttle)
+                await with_repair(self._book, self._thread, self._speak_and_write)
+            except NotReady:
+                pass
+            except EngineError as error:
+                if error.code == "no_audio":
+                    raise
+                await self._thread.run(self._suffer, error)
+                await asyncio.sleep(RETRY_DELAY)
 
     def _prepare(self) -> None:
-        if not self._checkpoint.segments and not self._folder.script.exists():
-            splitter = job_splitter(self._service, self._job.options, self._service.keys.owner(self._job.owner))
-            write_script(self._folder, self._job.characters, splitter, self._throttle)
-            self._store.record_script(self._job, splitter.seconds)
-        self._check_script()
+        job = self._job
+        if not (job.revision or job.spoken.characters or self._book.script.exists()):
+            self._split()
+        self._store.check_script(job)
+        if self._folder.speech.exists():
+            upgrade(self._folder, self._book, self._store.old_times(job))
 
-    def _check_script(self) -> None:
-        """One that was cut at the end of a line would pass for a shorter text."""
-        script = self._folder.script
-        if self._store.recorded_size(self._job.id, script) not in (None, script.stat().st_size):
-            raise work_lost("text")
+    def _split(self) -> None:
+        job = self._job
+        self._progress.begin(Stage.SPLITTING)
+        splitter, keys = job_splitter(self._service, job.options, self._caller), Keys(self._service, job.options)
+        entries = split(self._folder.document(job), splitter, keys, self._throttle, self._progress.reach)
+        write_script(self._book.script, entries)
+        self._store.record_script(job, splitter.seconds)
 
-    async def _speak(self) -> bool:
-        """Speak from the checkpoint on. False if the turn ended or a segment was left out, and there is more to do."""
-        await self._thread.run(self._folder.rewind_speech, self._checkpoint.samples)
-        offset = await self._thread.run(offset_after, self._folder.script, self._checkpoint.segments, self._throttle)
-        self._samples = self._checkpoint.samples
-        start = self._samples / SAMPLE_RATE
-        self._unfinished.clear()
-        self._gave_way = False
-        try:
-            request = UtteranceRequest(
-                self._job.options, JOB, caller=self._service.keys.owner(self._job.owner), id=self._job.id
-            )
-            async with self._service.speak(request, self._items(offset)) as utterance:
-                async for event in utterance:
-                    if isinstance(event, bytes):
-                        await self._add_audio(event)
-                    elif isinstance(event, SegmentEnded):
-                        await self._end_segment(utterance.output.timeline.latest().later_by(start))
-        except EngineError as error:
-            if error.code != "no_audio":
-                raise
-            # One segment that the model will not say must not cost a whole book.
-            segment, time = self._unfinished[0], self._samples / SAMPLE_RATE
-            unsaid = SpokenSegment(segment.text, segment.start, segment.end, time, time, truncated=True)
-            await self._end_segment(TimedSegment(unsaid))
-            return False
-        await self._write()
-        return not self._gave_way
+    async def _speak_and_write(self) -> None:
+        job = self._job
+        await self._thread.run(lambda: self._store.lay_out(job, lay_out(self._book, job)), stopping=self._throttle)
+        request = UtteranceRequest(job.options, JOB, caller=self._caller, id=job.id)
+        narrator = Narrator(self._book, self._service, request, self._thread, self._progress, self._record)
+        await narrator.survey()
+        while not narrator.is_done:
+            async with self._turns.take():
+                await narrator.speak(lambda: self._turns.is_over)
+        await self._thread.run(self._write, stopping=self._throttle)
 
-    async def _items(self, offset: int) -> AsyncGenerator[Item, None]:
-        while True:
-            items, offset = await self._thread.run(read_some, self._folder.script, offset)
-            if not items:
-                return
-            for item in items:
-                if isinstance(item, Segment):
-                    self._unfinished.append(item)
-                yield item
-                # The segments that the engine has begun are finished, so no work is lost.
-                if isinstance(item, Segment) and self._turns.is_over:
-                    self._gave_way = True
-                    return
+    def _record(self, line: Line, recording: Recording) -> None:
+        with self._store.segments(self._job) as segments:
+            samples = segments.record(line.key, recording)
+        check_duration(samples / SAMPLE_RATE, self._service.settings.max_job_hours)
 
-    async def _add_audio(self, pcm: bytes) -> None:
-        self._unwritten += pcm
-        self._samples += len(pcm) // BYTES_PER_SAMPLE
-        check_duration(self._samples / SAMPLE_RATE, self._service.settings.max_job_hours)
-        if len(self._unwritten) >= MAX_UNWRITTEN_BYTES:
-            await self._write()
+    def _suffer(self, error: EngineError) -> None:
+        if self._store.count_setback(self._job.id) < MAX_SETBACKS:
+            logger.warning("Job %s will go on from its last finished segment: %s", self._job.id, error)
+            return
+        with self._store.segments(self._job) as segments:
+            place = f"on the text after character {segments.spoken_until()}"
+        raise EngineError(f"The engine failed {MAX_SETBACKS} times in a row {place}. The last time: {error}")
 
-    async def _write(self) -> None:
-        pcm = bytes(self._unwritten)
-        self._unwritten.clear()
-        await self._thread.run(self._folder.append_speech, pcm)
-
-    async def _end_segment(self, timed: TimedSegment) -> None:
-        await self._write()
-        self._checkpoint = Checkpoint(self._checkpoint.segments + 1, self._samples, self._unfinished.popleft().end)
-        await self._thread.run(self._store.advance, self._job.id, self._checkpoint, timed)
-
-    async def _suffer(self, error: EngineError) -> None:
-        if await self._thread.run(self._store.count_setback, self._job.id) >= MAX_SETBACKS:
-            raise EngineError(
-                f"The engine failed {MAX_SETBACKS} times in a row on the text after character "
-                f"{self._checkpoint.text_end}. The last time: {error}"
-            )
-        logger.warning("Job %s will go on from its last finished segment: %s", self._job.id, error)
-        await asyncio.sleep(RETRY_DELAY)
-
-    def _finish(self) -> None:
-        self._check_script()
-        self._folder.rewind_speech(self._samples)
-        if self._checkpoint.segments and not any(end > start for start, end, _ in self._store.times(self._job.id)):
-            raise EngineError("The model gave no audio for any of the text. Try another voice.", code="no_audio")
-        with self._timed_segments() as segments:
-            write_captions(self._folder, segments, self._rules)
-        if self._job.options.timestamps:
-            with self._timed_segments() as segments:
-                write_words(self._folder, segments)
-        write_audio(self._folder, self._job.options.encoding(), self._throttle)
-        self._store.complete(self._job.id, self._samples)
-        logger.info("Job %s is done: %.1f s of audio.", self._job.id, self._samples / SAMPLE_RATE)
-
-    def _timed_segments(self) -> closing[Generator[TimedSegment, None, None]]:
-        return closing(timed_segments(self._folder, self._store.times(self._job.id), self._throttle))
+    def _write(self) -> None:
+        job = self._job
+        self._progress.begin(Stage.WRITING)
+        self._store.check_script(job)
+        rules = text_rules(self._service.settings, self._service.engine.voices, job.options)
+        starts, seconds = write_results(job, self._folder, self._book, rules, self._progress.reach)
+        self._store.complete(job, starts, round(seconds * SAMPLE_RATE))
+        logger.info("Job %s is done: %.1f s of audio.", job.id, seconds)

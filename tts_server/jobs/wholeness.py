@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tts_server.errors import NotFound, StorageError
-from tts_server.jobs.folder import Folder
+from tts_server.jobs.folder import Revision
 from tts_server.jobs.job import Job
 from tts_server.jobs.room import bytes_per_second
 from tts_server.pcm import SAMPLE_RATE
@@ -18,20 +18,20 @@ def results_lost() -> NotFound:
     return NotFound("The job's files are no longer in data_dir. Send the job again.")
 
 
-def check_result(job: Job, folder: Folder, path: Path, recorded_size: object) -> None:
+def check_result(job: Job, files: Revision, path: Path, recorded_size: object) -> None:
     """Format version 1 recorded no sizes, so its results are judged by what they hold."""
     if not path.is_file():
         raise results_lost()
     if recorded_size is not None:
         whole = path.stat().st_size == recorded_size
     else:
-        whole = _audio_is_whole(job, path) if path == folder.audio else _captions_are_whole(folder, path)
+        whole = _audio_is_whole(job, path) if path == files.audio else _captions_are_whole(files, path)
     if not whole:
         raise StorageError("This file of the job has been cut or changed in data_dir. Send the job again.")
 
 
 def _audio_is_whole(job: Job, path: Path) -> bool:
-    encoding, size, seconds = job.options.encoding(), path.stat().st_size, job.checkpoint.samples / SAMPLE_RATE
+    encoding, size, seconds = job.options.encoding(), path.stat().st_size, job.spoken.samples / SAMPLE_RATE
     if encoding.name == "aac":  # It has neither a steady bit rate nor a length in its header.
         return size > 0
     if encoding.name in ("flac", "opus"):
@@ -52,9 +52,9 @@ def _has_audio_at(path: Path, seconds: float) -> bool:
         return False
 
 
-def _captions_are_whole(folder: Folder, path: Path) -> bool:
+def _captions_are_whole(files: Revision, path: Path) -> bool:
     """Both files have the same cues, and each cue ends in a blank line."""
-    contents = {each: each.read_bytes() for each in folder.captions.values() if each.is_file()}
+    contents = {each: each.read_bytes() for each in files.captions.values() if each.is_file()}
     cues = {each: content.count(b" --> ") for each, content in contents.items()}
-    may_be_empty = path == folder.captions["srt"] and not contents[path]
+    may_be_empty = path == files.captions["srt"] and not contents[path]
     return cues[path] == max(cues.values()) and (may_be_empty or contents[path].endswith(b"\n\n"))

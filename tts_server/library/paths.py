@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from tts_server.errors import TTSError
+from tts_server.errors import InvalidInput, TTSError
 
 
 def as_path(value: object, name: str, refusal: type[TTSError]) -> Path:
@@ -17,3 +17,10 @@ def as_path(value: object, name: str, refusal: type[TTSError]) -> Path:
     if b"\0" in encoded:
         raise refusal(f"{name} has a NUL character in it, which no file's name can have. Remove it.")
     return Path(os.fsdecode(encoded))
+
+
+def read_bytes(path: object) -> bytes:
+    try:
+        return as_path(path, "The file's name", InvalidInput).read_bytes()
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}. Check the path.") from error

@@ -5,17 +5,23 @@ import concurrent.futures
 import contextlib
 import os
 import weakref
-from collections.abc import AsyncIterable, Iterable
+from collections.abc import AsyncIterable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
+from pydantic import BaseModel
+
 from tts_server.alignment.timing import SpokenSegment, SpokenWord
+from tts_server.books.local import Made, Order, make_book
+from tts_server.books.progress import Progress
+from tts_server.documents import read_document
 from tts_server.engines.voices import VoicesUnknown
 from tts_server.errors import InvalidInput, InvalidSettings
 from tts_server.library.loop_thread import LoopThread
-from tts_server.library.paths import as_path
+from tts_server.library.paths import as_path, read_bytes
 from tts_server.library.streams import AsyncStream, Stream, warn_of_truncation
 from tts_server.settings import load_settings
+from tts_server.speech.events import Reason
 from tts_server.speech.options import Options, parse
 from tts_server.speech.request import LOCAL_FILE, UtteranceRequest
 from tts_server.speech.saving import file_encoding, save
@@ -29,13 +35,18 @@ CLEAN_UP_TIMEOUT = 5.0
 
 @dataclass(frozen=True)
 class Result:
-    """What `save` wrote."""
+    """What `save` or `save_book` wrote."""
 
     reason: str
     """complete, or truncated if a segment was cut."""
     segments: tuple[SpokenSegment, ...]
     duration: float
     words: tuple[SpokenWord, ...] = ()
+
+
+class _Selection(BaseModel):
+    keep: list[str]
+    chapters: str | None
 
 
 class _Base:
@@ -67,6 +78,20 @@ class _Base:
         utterance = self._loop_thread.service.speak(UtteranceRequest(options, LOCAL_FILE), text)
         return utterance, self._loop_thread.submit(save(utterance, target, encoding))
 
+    def _order(
+        self, file: PathLike, path: PathLike, keep: object, chapters: object, values: dict[str, Any], **choices: bool
+    ) -> Order:
+        """Blocks."""
+        options = self._options("", (str,), values)
+        wanted = parse(_Selection, {"keep": [keep] if isinstance(keep, str) else keep, "chapters": chapters})
+        document = read_document(read_bytes(file), os.fsdecode(file), keep=wanted.keep, chapters=wanted.chapters)
+        order = Order(document, options, as_path(path, "The path", InvalidInput), **choices)
+        order.check()
+        return order
+
+    def _begin_making(self, order: Order) -> concurrent.futures.Future[Made]:
+        return self._loop_thread.submit(make_book(self._loop_thread.service, order, Progress()))
+
 
 class Synthesizer(_Base):
     """Takes any setting as a keyword, and returns once the engine is ready. Safe to use from many threads."""
@@ -95,6 +120,25 @@ class Synthesizer(_Base):
             concurrent.futures.wait([saving], CLEAN_UP_TIMEOUT)
             raise
         return _result_of(utterance, utterance.output.words())
+
+    def save_book(
+        self,
+        file: PathLike,
+        path: PathLike,
+        *,
+        keep: str | Collection[str] = (),
+        chapters: str | None = None,
+        per_chapter: bool = False,
+        fresh: bool = False,
+        **options: Any,
+    ) -> Result:
+        """Read a document aloud, with its chapters and tags. What an earlier call spoke is not spoken again."""
+        order = self._order(file, path, keep, chapters, options, per_chapter=per_chapter, fresh=fresh)
+        making = self._begin_making(order)
+        try:
+            return _result_of_book(making.result())
+        finally:
+            making.cancel()
 
     def stream(self, text: str | Iterable[str], **options: Any) -> Stream:
         """Audio as it is made: 24 kHz mono 16-bit PCM by default. The text may come in pieces, cut anywhere."""
@@ -126,6 +170,23 @@ class AsyncSynthesizer(_Base):
         await asyncio.wrap_future(saving)
         return _result_of(utterance, await asyncio.to_thread(utterance.output.words))
 
+    async def save_book(
+        self,
+        file: PathLike,
+        path: PathLike,
+        *,
+        keep: str | Collection[str] = (),
+        chapters: str | None = None,
+        per_chapter: bool = False,
+        fresh: bool = False,
+        **options: Any,
+    ) -> Result:
+        """Read a document aloud, with its chapters and tags. What an earlier call spoke is not spoken again."""
+        await self._loaded()
+        choices = {"per_chapter": per_chapter, "fresh": fresh}
+        order = await asyncio.to_thread(self._order, file, path, keep, chapters, options, **choices)
+        return _result_of_book(await asyncio.wrap_future(self._begin_making(order)))
+
     def stream(self, text: str | Iterable[str] | AsyncIterable[str], **options: Any) -> AsyncStream:
         """Audio as it is made: 24 kHz mono 16-bit PCM by default. The text may come in pieces, cut anywhere."""
         return AsyncStream(self, self._loop_thread, text, self._options(text, (Iterable, AsyncIterable), options))
@@ -140,8 +201,19 @@ class AsyncSynthesizer(_Base):
 
 
 def _result_of(utterance: Utterance, words: list[SpokenWord]) -> Result:
-    for segment in utterance.output.segments:
-        if segment.truncated:
-            warn_of_truncation(segment.text_start, segment.text_end, stacklevel=4)
     output = utterance.output
-    return Result(str(utterance.reason), tuple(output.segments), output.duration, tuple(words))
+    return _warned_of(Result(str(utterance.reason), tuple(output.segments), output.duration, tuple(words)))
+
+
+def _result_of_book(made: Made) -> Result:
+    segments = tuple(timed.segment for timed in made.segments)
+    reason = Reason.TRUNCATED if any(segment.truncated for segment in segments) else Reason.COMPLETE
+    words = tuple(word for timed in made.segments for word in timed.words)
+    return _warned_of(Result(str(reason), segments, made.duration, words))
+
+
+def _warned_of(result: Result) -> Result:
+    for segment in result.segments:
+        if segment.truncated:
+            warn_of_truncation(segment.text_start, segment.text_end, stacklevel=5)
+    return result

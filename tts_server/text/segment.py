@@ -1,6 +1,6 @@
 """What text is turned into: segments for the model to speak, and pauses."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from tts_server.text.source_map import SourceMap, Word
@@ -29,7 +29,7 @@ class Segment:
     expected_seconds: float
     """About how long `spoken` takes to say."""
     source_map: SourceMap = field(default=SourceMap(), repr=False)
-    """Empty for a segment read from a job's script, which does not store it."""
+    """Empty for a segment of a job that an early release began."""
     voice: str | None = None
     speed: float | None = None
     volume: float | None = None
@@ -40,6 +40,14 @@ class Segment:
     def words(self) -> tuple[Word, ...]:
         """The words of `spoken`, in order, each with its place between `start` and `end`. Empty without a map."""
         return tuple(self.source_map.words(self.spoken, self.text, self.start))
+
+    def moved_by(self, offset: int) -> "Segment":
+        """As it would be with so many more characters before it."""
+        if not offset:
+            return self
+        return replace(
+            self, start=self.start + offset, end=self.end + offset, source_map=self.source_map.moved_by(offset)
+        )
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,10 @@ class SourceMap:
     def of(cls, spoken: Traced) -> Self:
         return cls(struct.pack(f"<{len(spoken.origins)}I", *spoken.origins), spoken.rewritten)
 
+    def moved_by(self, offset: int) -> Self:
+        origins = b"".join(struct.pack("<I", origin + offset) for (origin,) in struct.iter_unpack("<I", self.origins))
+        return type(self)(origins, tuple((start + offset, end + offset) for start, end in self.rewritten))
+
     def words(self, spoken: str, written: str, offset: int) -> Iterator[Word]:
         """The words of `spoken`, each placed within `written`, which is the caller's text from `offset` on."""
         origins = struct.unpack(f"<{len(self.origins) // _OFFSET_BYTES}I", self.origins)

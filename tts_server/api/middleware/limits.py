@@ -15,7 +15,7 @@ from tts_server.errors import InvalidInput, TooLarge
 from tts_server.jobs import MAX_JOB_LENGTH
 from tts_server.speech.service import Service
 
-JOBS_PATH = "/v1/jobs"
+DOCUMENT_PATHS = ("/v1/jobs", "/v1/jobs/preview")
 # JSON may write a character as a surrogate pair, \uXXXX\uXXXX.
 BYTES_PER_CHARACTER = 12
 MAX_QUERY_FIELDS = 256
@@ -67,7 +67,7 @@ class RequestLimits(Middleware):
 
     def _limit_body(self, scope: Scope, receive: Receive) -> Receive:
         settings = self.service.settings
-        limit = bytes_for_text(MAX_JOB_LENGTH if route_path(scope) == JOBS_PATH else settings.max_text_length)
+        limit = bytes_for_text(MAX_JOB_LENGTH if route_path(scope) in DOCUMENT_PATHS else settings.max_text_length)
         declared = Headers(scope=scope).get("content-length", "")
         check_body_size(int(declared) if declared.isdecimal() else 0, limit)
         size, arriving, timeout = 0, True, settings.client_timeout

@@ -1,0 +1,139 @@
+"""What callers send to the job routes."""
+
+import re
+from collections.abc import Callable
+from typing import Annotated, Self
+
+from fastapi import Request
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, model_validator
+from starlette.datastructures import UploadFile
+from starlette.exceptions import HTTPException
+from starlette.types import Message
+
+from tts_server.api.transport.json_input import parse_json_object
+from tts_server.books.redo import Redo
+from tts_server.errors import InvalidInput
+from tts_server.jobs.intake import Submission
+from tts_server.jobs.threads import storage_failed
+from tts_server.jobs.uploads import Upload
+from tts_server.respellings import CallersRespellings
+from tts_server.speech.options import Options, parse
+
+UNNAMED = "upload"
+MAX_SEGMENTS_IN_A_REDO = 1_000
+# Also with the quotes that a shell may have eaten or left, so that broken JSON is refused and not read aloud.
+_LOOKS_LIKE_JSON = re.compile(rb"""\s*'?\{\s*(["'}]|text\s*:)""")
+_BYTE_ORDER_MARKS_AND_PADDING = b"\xef\xbb\xbf\xff\xfe\x00"
+
+_CommaSeparated = Annotated[
+    str,
+    Field(max_length=10_000),
+    BeforeValidator(lambda given: ",".join(map(str, given)) if isinstance(given, list) else given),
+]
+
+
+class JobOptions(Options):
+    keep: _CommaSeparated | None = None
+    """The kinds of text to read that are otherwise left out, such as notes, or all."""
+    chapters: _CommaSeparated | None = None
+    """The only chapters to read, such as 1-3,5."""
+
+    def upload(self, content: bytes | str, name: str = UNNAMED) -> tuple[Upload, Options]:
+        return Upload(content, name, (self.keep,) if self.keep else (), self.chapters), self
+
+
+class JobRequest(JobOptions):
+    text: str
+    """What to say."""
+
+
+class RedoRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True)
+
+    segments: list[NonNegativeInt] = Field([], max_length=MAX_SEGMENTS_IN_A_REDO)
+    """The indexes of the segments to speak again."""
+    text: str | None = None
+    """Takes the place of their text. Without it, each gets a new take."""
+    pronunciations: CallersRespellings = {}
+    """Added to the job's. Each segment that they change is spoken again."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_only_its_own_fields(cls, fields: dict[str, object]) -> dict[str, object]:
+        """The usual refusal would list the options of a new job."""
+        if unknown := fields.keys() - cls.model_fields.keys():
+            raise ValueError(f"{min(unknown)[:60]!a} is unknown. A redo takes {', '.join(cls.model_fields)}")
+        return fields
+
+    @model_validator(mode="after")
+    def _asks_for_something(self) -> Self:
+        if not (self.segments or self.pronunciations):
+            raise ValueError("give segments, or pronunciations")
+        return self
+
+    @property
+    def redo(self) -> Redo:
+        return Redo(frozenset(self.segments), self.text, self.pronunciations)
+
+
+_OPTIONS = JobOptions.model_json_schema()["properties"]
+_FILE = {"type": "string", "format": "binary"}
+_FORM = {"type": "object", "properties": {"file": _FILE, **_OPTIONS}, "required": ["file"]}
+SUBMISSION = {
+    "parameters": [{"name": name, "in": "query", "schema": schema} for name, schema in _OPTIONS.items()],
+    "requestBody": {
+        "required": True,
+        "content": {
+            "application/json": {"schema": JobRequest.model_json_schema()},
+            "text/plain": {"schema": {"type": "string"}},
+            "multipart/form-data": {"schema": _FORM},
+        },
+    },
+}
+
+
+async def receive_submission(request: Request, count: Callable[[int], None]) -> Submission:
+    """Read the body, and leave the slow part, making a text of it, to a thread. `count` gets each piece's size."""
+
+    async def receive() -> Message:
+        message = await request.receive()
+        count(len(message.get("body", b"")))
+        return message
+
+    return await _receive(Request(request.scope, receive))
+
+
+async def _receive(request: Request) -> Submission:
+    options = parse(JobOptions, dict(request.query_params), from_strings=True)
+    kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if kind == "multipart/form-data":
+        data, name, fields = await _read_form(request)
+        options = parse(JobOptions, {**request.query_params, **fields}, from_strings=True)
+        return lambda: options.upload(data, name)
+    # `curl -d` and `curl --data-binary` call anything a form, so the body itself has to say what it is.
+    body = await request.body()
+    if kind.endswith("json") or _LOOKS_LIKE_JSON.match(body[:256].translate(None, _BYTE_ORDER_MARKS_AND_PADDING)):
+        return lambda: _read_json(body, options)
+    if kind == "application/x-www-form-urlencoded" and re.match(rb"(\w+=[^\s&]*&)*(text|file)=", body[:1024]):
+        raise InvalidInput('This is a URL-encoded form. Send JSON as in {"text": "..."}, or a file as the body.')
+    return lambda: options.upload(body)
+
+
+async def _read_form(request: Request) -> tuple[bytes, str, dict[str, object]]:
+    try:
+        async with request.form(max_files=1, max_fields=len(_OPTIONS)) as form:
+            fields: dict[str, object] = dict(form)
+            if isinstance(file := fields.pop("file", None), UploadFile):
+                return await file.read(), file.filename or UNNAMED, fields
+    except OSError as error:
+        raise storage_failed(error) from error
+    except (HTTPException, ValueError, LookupError):
+        pass
+    raise InvalidInput(
+        "A form must hold one file in the field 'file', as `curl -F file=@book.md` sends it.", field="file"
+    )
+
+
+def _read_json(body: bytes, from_query: JobOptions) -> tuple[Upload, Options]:
+    request = parse(JobRequest, from_query.model_dump(exclude_unset=True) | parse_json_object(body))
+    return request.upload(request.text)

@@ -1,0 +1,171 @@
+"""What the job routes answer."""
+
+from itertools import pairwise
+from typing import Self
+
+from pydantic import BaseModel, Field
+
+from tts_server.alignment.timing import segment_in_json, to_ms
+from tts_server.api.errors import ErrorDetail
+from tts_server.books.chapters import has_opening
+from tts_server.books.progress import Stage
+from tts_server.documents import Document
+from tts_server.jobs import Job, Status
+from tts_server.jobs.job import ChapterPlace, Details
+from tts_server.jobs.room import guess_seconds
+from tts_server.jobs.segments import ListedSegment
+from tts_server.pcm import SAMPLE_RATE
+from tts_server.speech.options import Options
+
+
+class TruncatedSegment(BaseModel):
+    text: str
+    text_start: int
+    text_end: int
+    start_ms: int
+    end_ms: int
+
+
+class DoubtfulSegment(TruncatedSegment):
+    takes: int
+    doubt: str
+
+
+class JobChapter(BaseModel):
+    index: int
+    title: str
+    first_segment: int | None = Field(description="Its index, once the text is split.")
+    start_ms: int | None = Field(description="Once all of the chapter is spoken.")
+    end_ms: int | None
+
+    @classmethod
+    def of(cls, index: int, title: str, place: ChapterPlace) -> Self:
+        start_ms, end_ms = _ms(place.start), _ms(place.end)
+        return cls(index=index, title=title, first_segment=place.first_segment, start_ms=start_ms, end_ms=end_ms)
+
+
+class JobSummary(BaseModel):
+    id: str
+    status: Status
+    title: str | None
+    author: str | None
+    progress: float = Field(ge=0, le=1)
+    stage: Stage | None = Field(description="While it runs.")
+    time_left_ms: int | None = Field(description="Of that stage, once its speed is known.")
+    audio_ms: int = Field(description="The length of the audio so far.")
+    has_results: bool = Field(description="Whether its files can be downloaded, as they also can during a redo.")
+    created_at: int = Field(description="Unix time.")
+    expires_at: int | None = Field(description="Unix time, once the job has ended.")
+    error: ErrorDetail | None
+
+
+class JobReply(JobSummary):
+    chapters: list[JobChapter]
+    left_out: dict[str, int] = Field(description="How many words of each kind are not read.")
+    segment_count: int
+    truncated_count: int
+    truncated: list[TruncatedSegment] = Field(description="The first 1000 segments that the model did not finish.")
+    doubtful_count: int
+    doubtful: list[DoubtfulSegment] = Field(description="The first 1000 segments that still looked wrong in the end.")
+
+
+class JobPage(BaseModel):
+    jobs: list[JobSummary]
+    next_offset: int | None
+
+
+class JobSegment(BaseModel):
+    index: int
+    chapter: int | None
+    text: str
+    text_start: int
+    text_end: int
+    voice: str
+    start_ms: int | None = Field(description="Once it is spoken.")
+    end_ms: int | None
+    takes: int
+    doubt: str | None
+    truncated: bool
+
+
+class SegmentPage(BaseModel):
+    segments: list[JobSegment]
+    next_offset: int | None
+
+
+class PreviewChapter(BaseModel):
+    number: int = Field(description="What the option chapters calls it.")
+    title: str
+    characters: int
+
+
+class Preview(BaseModel):
+    title: str | None
+    author: str | None
+    language: str | None
+    characters: int
+    audio_ms: int = Field(description="A rough guess.")
+    chapters: list[PreviewChapter]
+    left_out: dict[str, int]
+
+
+def summary_of(job: Job) -> JobSummary:
+    return JobSummary(
+        id=job.id,
+        status=job.status,
+        title=job.about.title,
+        author=job.about.author,
+        progress=round(job.progress, 4),
+        stage=job.activity.stage if job.activity else None,
+        time_left_ms=_ms(job.activity.seconds_left) if job.activity else None,
+        audio_ms=to_ms(job.spoken.samples / SAMPLE_RATE),
+        has_results=job.finished_revision is not None,
+        created_at=int(job.created_at),
+        expires_at=None if job.expires_at is None else int(job.expires_at),
+        error=ErrorDetail(code=job.error.code, message=job.error.message) if job.error else None,
+    )
+
+
+def reply_of(job: Job, details: Details) -> JobReply:
+    return JobReply(
+        **dict(summary_of(job)),
+        chapters=[
+            JobChapter.of(index, chapter.title, details.chapters.get(index, ChapterPlace()))
+            for index, chapter in enumerate(job.about.chapters)
+        ],
+        left_out=job.about.left_out,
+        segment_count=details.segments,
+        truncated_count=details.truncated.count,
+        truncated=[TruncatedSegment.model_validate(segment_in_json(segment)) for segment in details.truncated.first],
+        doubtful_count=details.doubtful.count,
+        doubtful=[DoubtfulSegment.model_validate(segment_in_json(segment)) for segment in details.doubtful.first],
+    )
+
+
+def segment_of(listed: ListedSegment, *, has_chapters: bool) -> JobSegment:
+    times = {"start_ms": _ms(listed.start), "end_ms": _ms(listed.end)}
+    place = {"index": listed.segment, "chapter": listed.chapter if has_chapters else None}
+    return JobSegment.model_validate(dict(listed) | times | place)
+
+
+def preview_of(document: Document, options: Options) -> Preview:
+    edges = [0, *(chapter.start for chapter in document.chapters), len(document.text)]
+    titles = [document.title or "", *(chapter.title for chapter in document.chapters)]
+    chapters = [
+        PreviewChapter(number=number, title=titles[number], characters=end - start)
+        for number, (start, end) in enumerate(pairwise(edges))
+        if number or has_opening(document)
+    ]
+    return Preview(
+        title=document.title,
+        author=document.author,
+        language=document.language,
+        characters=len(document.text),
+        audio_ms=to_ms(guess_seconds(len(document.text), options)),
+        chapters=chapters,
+        left_out=dict(document.left_out),
+    )
+
+
+def _ms(seconds: float | None) -> int | None:
+    return None if seconds is None else to_ms(seconds)

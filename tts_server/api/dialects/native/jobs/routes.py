@@ -1,0 +1,222 @@
+"""Each route translates one method of `Jobs`."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, FastAPI, Path, Query, Request, Response
+from starlette.responses import FileResponse
+from starlette.types import Receive, Scope, Send
+
+from tts_server.alignment.captions import CaptionFormat
+from tts_server.api.dialects.native.jobs.bodies import SUBMISSION, RedoRequest, receive_submission
+from tts_server.api.dialects.native.jobs.replies import (
+    JobPage,
+    JobReply,
+    Preview,
+    SegmentPage,
+    preview_of,
+    reply_of,
+    segment_of,
+    summary_of,
+)
+from tts_server.api.dialects.native.rest import AUDIO_REPLY
+from tts_server.api.errors import documented
+from tts_server.api.transport.file_reply import outcome_headers
+from tts_server.api.transport.requests import json_body, read_json, service_of
+from tts_server.audio.book import chapter_file_name, file_name
+from tts_server.errors import Conflict
+from tts_server.jobs import MAX_JOB_LENGTH, Job, Jobs
+from tts_server.jobs.arrivals import Arrivals
+from tts_server.jobs.intake import Submission
+from tts_server.jobs.job import Details
+from tts_server.jobs.wholeness import results_lost
+
+router = APIRouter(prefix="/v1/jobs", responses=documented(400, 401, 403, 409, 413, 503, 507))
+
+CAPTION_TYPES = {"srt": "application/x-subrip", "vtt": "text/vtt"}
+PAGE_LENGTH = 100
+MAX_PAGE_LENGTH = 1_000
+# A redo changes what lies at the same address.
+_ASK_EACH_TIME = {"Cache-Control": "no-cache"}
+_NOT_FOUND = documented(404)
+_A_FILE: dict[int | str, dict[str, Any]] = {
+    206: {"description": "The bytes that the Range header asked for"},
+    416: {"description": "The range lies beyond the end of the file"},
+    **_NOT_FOUND,
+}
+
+
+@asynccontextmanager
+async def running_jobs(app: FastAPI) -> AsyncIterator[None]:
+    """Without this, the app refuses every job route."""
+    app.state.jobs = Jobs(app.state.service)
+    app.state.arrivals = Arrivals(app.state.service.settings.queue_timeout)
+    async with app.state.jobs.running():
+        yield
+
+
+async def _jobs_of(request: Request) -> Jobs:
+    jobs: Jobs | None = getattr(request.app.state, "jobs", None)
+    if jobs is None:
+        message = "Jobs need a single server, and a cluster does not run them. Send them to a `tts-server serve`."
+        raise Conflict(message, code="jobs_need_single_server")
+    return jobs
+
+
+ServerJobs = Annotated[Jobs, Depends(_jobs_of)]
+Index = Annotated[int, Path(ge=0, le=MAX_JOB_LENGTH)]
+Offset = Annotated[int, Query(ge=0, le=2**31)]
+Limit = Annotated[int, Query(ge=1, le=MAX_PAGE_LENGTH)]
+
+
+@router.post("", status_code=202, openapi_extra=SUBMISSION, responses=documented(408, 429))
+async def create_job(request: Request, response: Response, jobs: ServerJobs) -> JobReply:
+    """Queue up to 2 million characters: JSON, a file as the body, or a form with the field `file`."""
+    async with _received(request) as submission:
+        job = await jobs.submit(request.state.caller, submission)
+    response.headers["Location"] = f"{request.url.path}/{job.id}"
+    return reply_of(job, Details())
+
+
+@router.post("/preview", openapi_extra=SUBMISSION, responses=documented(408, 429))
+async def preview_job(request: Request, jobs: ServerJobs) -> Preview:
+    """A document's title, chapters and what is left out. Takes what `POST /v1/jobs` does, and keeps nothing."""
+    async with _received(request) as submission:
+        return preview_of(*await jobs.preview(submission))
+
+
+@router.get("")
+async def list_jobs(request: Request, jobs: ServerJobs, offset: Offset = 0, limit: Limit = PAGE_LENGTH) -> JobPage:
+    """The caller's jobs, newest first."""
+    found = await jobs.own(request.state.caller, offset, limit + 1)
+    return JobPage(jobs=[*map(summary_of, found[:limit])], next_offset=_next_offset(found, offset, limit))
+
+
+@router.get("/{id}", responses=_NOT_FOUND)
+async def get_job(request: Request, id: str, jobs: ServerJobs) -> JobReply:
+    """A job's status and progress."""
+    return await _reply(jobs, await jobs.get(request.state.caller, id))
+
+
+@router.delete("/{id}", status_code=204, responses=_NOT_FOUND)
+async def delete_job(request: Request, id: str, jobs: ServerJobs) -> None:
+    """Stop a job if it is running, and remove all of it."""
+    await jobs.delete(request.state.caller, id)
+
+
+@router.post("/{id}/cancel", responses=_NOT_FOUND)
+async def cancel_job(request: Request, id: str, jobs: ServerJobs) -> JobReply:
+    """Stop a job and drop its audio. It stays visible as cancelled. Of a finished job, only a redo is dropped."""
+    return await _reply(jobs, await jobs.cancel(request.state.caller, id))
+
+
+@router.post("/{id}/pause", responses=_NOT_FOUND)
+async def pause_job(request: Request, id: str, jobs: ServerJobs) -> JobReply:
+    """Stop a job and keep its work, so that the caller's next job runs."""
+    return await _reply(jobs, await jobs.pause(request.state.caller, id))
+
+
+@router.post("/{id}/resume", responses=_NOT_FOUND)
+async def resume_job(request: Request, id: str, jobs: ServerJobs) -> JobReply:
+    """Put a paused job back in its place in the queue."""
+    return await _reply(jobs, await jobs.resume(request.state.caller, id))
+
+
+@router.post("/{id}/redo", status_code=202, openapi_extra=json_body(RedoRequest), responses=documented(404, 408, 429))
+async def redo_job(request: Request, id: str, jobs: ServerJobs) -> JobReply:
+    """Speak chosen segments again, or those that new pronunciations change. The old results stay until then."""
+    await jobs.get(request.state.caller, id)
+    body = await read_json(request, RedoRequest)
+    return await _reply(jobs, await jobs.redo(request.state.caller, id, body.redo))
+
+
+@router.get("/{id}/segments", responses=_NOT_FOUND)
+async def list_segments(
+    request: Request, id: str, jobs: ServerJobs, offset: Offset = 0, limit: Limit = PAGE_LENGTH, doubtful: bool = False
+) -> SegmentPage:
+    """A job's segments, spoken or not. With `doubtful`, only those that have a doubt or were truncated."""
+    job, found = await jobs.segments(request.state.caller, id, offset, limit + 1, only_flawed=doubtful)
+    segments = [segment_of(each, has_chapters=bool(job.about.chapters)) for each in found[:limit]]
+    return SegmentPage(segments=segments, next_offset=_next_offset(found, offset, limit))
+
+
+@router.get(
+    "/{id}/segments/{index}/audio",
+    response_class=Response,
+    responses={200: {"content": {"audio/wav": {}}}, **_NOT_FOUND},
+)
+async def get_segment_audio(request: Request, id: str, index: Index, jobs: ServerJobs) -> Response:
+    """One segment as WAV, as soon as it has been spoken."""
+    wav = await jobs.segment_audio(request.state.caller, id, index)
+    return Response(wav, headers=_ASK_EACH_TIME, media_type="audio/wav")
+
+
+@router.get(
+    "/{id}/chapters/{index}/audio", response_class=Response, responses={200: AUDIO_REPLY, **_A_FILE, **documented(429)}
+)
+async def get_chapter_audio(request: Request, id: str, index: Index, jobs: ServerJobs) -> Response:
+    """One chapter in the job's format, as soon as it has been spoken."""
+    job, path = await jobs.chapter_audio(request.state.caller, id, index)
+    chapters, format = job.about.chapters, job.options.encoding().format
+    name = chapter_file_name(chapters[index].title or job.about.title, index + 1, len(chapters))
+    return _Result(path, headers=_ASK_EACH_TIME, media_type=format.media_type, filename=name + format.extensions[0])
+
+
+@router.head("/{id}/audio", include_in_schema=False)
+@router.get("/{id}/audio", response_class=Response, responses={200: AUDIO_REPLY, **_A_FILE})
+async def get_job_audio(request: Request, id: str, jobs: ServerJobs) -> Response:
+    """The audio of a job that is done. Takes range requests, and X-Finish-Reason says complete or truncated."""
+    job, path = await jobs.result(request.state.caller, id)
+    _, details = await jobs.described(job)
+    format = job.options.encoding().format
+    headers = outcome_headers("truncated" if details.truncated.count else "complete", details.doubtful.count)
+    name = _name_of(job) + format.extensions[0]
+    return _Result(path, headers=headers | _ASK_EACH_TIME, media_type=format.media_type, filename=name)
+
+
+@router.get(
+    "/{id}/captions",
+    response_class=Response,
+    responses={200: {"content": {kind: {} for kind in CAPTION_TYPES.values()}}, **_A_FILE},
+)
+async def get_job_captions(request: Request, id: str, jobs: ServerJobs, format: CaptionFormat = "srt") -> Response:
+    """The captions of a job that is done, as SRT or WebVTT."""
+    job, path = await jobs.result(request.state.caller, id, format)
+    media_type = f"{CAPTION_TYPES[format]}; charset=utf-8"
+    return _Result(path, headers=_ASK_EACH_TIME, media_type=media_type, filename=f"{_name_of(job)}.{format}")
+
+
+@router.get("/{id}/words", response_class=Response, responses={200: {"content": {"application/json": {}}}, **_A_FILE})
+async def get_job_words(request: Request, id: str, jobs: ServerJobs) -> Response:
+    """The time of each word, for a job that is done and was sent with `timestamps`."""
+    _, path = await jobs.result(request.state.caller, id, "words")
+    return _Result(path, headers=_ASK_EACH_TIME, media_type="application/json")
+
+
+class _Result(FileResponse):
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        except (RuntimeError, OSError) as error:  # Starlette reports a missing file as a RuntimeError.
+            raise results_lost() from error
+
+
+def _received(request: Request) -> AbstractAsyncContextManager[Submission]:
+    service_of(request).check_ready()
+    arrivals: Arrivals = request.app.state.arrivals
+    return arrivals.received(request.state.caller.identity, partial(receive_submission, request))
+
+
+async def _reply(jobs: Jobs, job: Job) -> JobReply:
+    return reply_of(*await jobs.described(job))
+
+
+def _name_of(job: Job) -> str:
+    return file_name(job.about.title, job.id)
+
+
+def _next_offset(found: Sequence[object], offset: int, limit: int) -> int | None:
+    """One more than `limit` was looked for."""
+    return offset + limit if len(found) > limit else None

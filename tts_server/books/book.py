@@ -1,0 +1,86 @@
+"""A script beside its recordings: what is still to be spoken, and the pieces of the finished audio. Blocks."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from tts_server.alignment.timing import SpokenSegment, TimedSegment
+from tts_server.audio.book import Piece, Span, Tags
+from tts_server.books.chapters import by_chapter
+from tts_server.books.recordings import Recording, RecordingLost, Recordings
+from tts_server.books.script import Entry, Line, lines_of, read_script
+from tts_server.books.threads import Throttle
+from tts_server.books.word_times import words_as_written
+from tts_server.documents import Chapter, Document
+from tts_server.errors import EngineError
+from tts_server.pcm import SAMPLE_RATE
+from tts_server.text import Pause
+
+
+@dataclass(frozen=True)
+class Book:
+    script: Path
+    recordings: Recordings
+    throttle: Throttle
+
+    def entries(self) -> Iterator[Entry]:
+        return self.throttle.over(read_script(self.script))
+
+    def lines(self) -> Iterator[Line]:
+        return lines_of(self.entries())
+
+    def pieces(self, chapters: Sequence[Chapter], only_chapter: int | None = None) -> list[Piece]:
+        """One for each entry. Raises RecordingLost if a line has not been spoken."""
+        pieces, opened = [], None
+        for index, entry in by_chapter(self.entries(), chapters):
+            if only_chapter not in (None, index):
+                continue
+            if isinstance(entry, Pause):
+                pieces.append(Piece.silence(samples_of(entry)))
+                continue
+            title = chapters[index].title if chapters and only_chapter is None and index != opened else None
+            recording, opened = self._recording_of(entry), index
+            pieces.append(Piece(recording.samples, recording.digest, partial(self.recordings.pcm, entry.key), title))
+        return pieces
+
+    def timed_segments(self, spans: Sequence[Span]) -> Iterator[TimedSegment]:
+        """`spans` tell where each of the `pieces` lies in the audio."""
+        for entry, span in zip(self.entries(), spans, strict=True):
+            if isinstance(entry, Line):
+                segment, kept = entry.segment, self._recording_of(entry)
+                place = segment.text, segment.start, segment.end, span.start, span.end
+                words = words_as_written(segment, kept.times, kept.source, span.start)
+                yield TimedSegment(SpokenSegment(*place, kept.truncated, kept.takes, kept.doubt), words)
+
+    def drop_unused_recordings(self) -> None:
+        self.recordings.keep_only({line.key for line in self.lines()})
+
+    def drop_empty_recordings(self) -> None:
+        for line in self.lines():
+            if (kept := self.recordings.find(line.key)) and not kept.samples:
+                self.recordings.drop(line.key)
+
+    def drop_damaged_recordings(self) -> None:
+        for line in self.lines():
+            with suppress(RecordingLost):
+                self.recordings.pcm(line.key)
+
+    def _recording_of(self, line: Line) -> Recording:
+        if (recording := self.recordings.find(line.key)) is None:
+            raise RecordingLost
+        return recording
+
+
+def samples_of(pause: Pause) -> int:
+    return round(pause.seconds * SAMPLE_RATE)
+
+
+def tags_of(document: Document) -> Tags:
+    return Tags(document.title, document.author, document.language, document.cover.data if document.cover else None)
+
+
+def check_audible(pieces: Sequence[Piece]) -> None:
+    if any(piece.read for piece in pieces) and all(piece.is_silent for piece in pieces):
+        raise EngineError("The model gave no audio for any of the text. Try another voice.", code="no_audio")

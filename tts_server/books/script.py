@@ -1,0 +1,92 @@
+"""A text's segments and pauses, stored before any is spoken, so that no later splitter or setting can move them."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tts_server.audio.atomic import atomic_path
+from tts_server.text import Boundary, Pause, Segment
+from tts_server.text.source_map import SourceMap
+
+KEY_BYTES = 16
+OVERRIDES = ("voice", "speed", "volume", "language")
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """A segment of a script."""
+
+    segment: Segment
+    key: str
+    """Names its recording. Lines that would sound the same have the same key."""
+    retake: int = 0
+    """Not 0 if a new take was asked for. It is part of the key, and moves the seed."""
+
+
+Entry = Line | Pause
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).digest()[:KEY_BYTES].hex()
+
+
+def write_script(path: Path, entries: Iterable[Entry]) -> None:
+    with atomic_path(path) as partial, partial.open("wb") as script:
+        script.writelines(map(_encode, entries))
+
+
+def read_script(path: Path) -> Generator[Entry, None, None]:
+    """Raises OSError if it is damaged."""
+    with path.open("rb") as script:
+        yield from map(_decode, script)
+
+
+def lines_of(entries: Iterable[Entry]) -> Generator[Line, None, None]:
+    return (entry for entry in entries if isinstance(entry, Line))
+
+
+def _encode(entry: Entry) -> bytes:
+    row: dict[str, object]
+    if isinstance(entry, Pause):
+        row = {"pause": entry.seconds}
+    else:
+        segment = entry.segment
+        row = {
+            "text": segment.text,
+            "spoken": segment.spoken,
+            "start": segment.start,
+            "end": segment.end,
+            "seconds": segment.expected_seconds,
+            "origins": base64.b64encode(segment.source_map.origins).decode(),
+            "rewritten": segment.source_map.rewritten,
+            "key": entry.key,
+            "retake": entry.retake,
+        }
+        row |= {name: value for name in OVERRIDES if (value := getattr(segment, name)) is not None}
+    return json.dumps(row).encode() + b"\n"
+
+
+def _decode(data: bytes) -> Entry:
+    try:
+        row = json.loads(data)
+        if "pause" in row:
+            return Pause(row["pause"])
+        # The boundary has done its work: the pause that it stood for is a row of its own.
+        fields = row["text"], row["spoken"], row["start"], row["end"], Boundary.SENTENCE, row["seconds"]
+        segment = Segment(*fields, _source_map(row), **{name: row[name] for name in OVERRIDES if name in row})
+        # Format versions 1 to 3 stored no key. One that is not hex could name any file.
+        key = bytes.fromhex(row["key"]).hex() if "key" in row else digest_of(data)
+        return Line(segment, key, row.get("retake", 0))
+    except (ValueError, LookupError, TypeError):
+        raise OSError("its script is damaged") from None
+
+
+def _source_map(row: dict[str, Any]) -> SourceMap:
+    """Format versions 1 and 2 stored none."""
+    if "origins" not in row:
+        return SourceMap()
+    return SourceMap(base64.b64decode(row["origins"]), tuple((start, end) for start, end in row["rewritten"]))

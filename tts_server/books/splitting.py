@@ -1,0 +1,49 @@
+"""A document to the entries of its script."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+
+from tts_server.books.keys import Keys
+from tts_server.books.script import Entry
+from tts_server.books.threads import Throttle
+from tts_server.documents import Document
+from tts_server.speech.items import Item, ItemSplitter
+from tts_server.text import Pause
+
+SLICE_LENGTH = 250
+CHAPTER_PAUSE = 2.0
+
+
+def split(
+    document: Document,
+    splitter: ItemSplitter,
+    keys: Keys,
+    throttle: Throttle,
+    on_progress: Callable[[float], None] = lambda _: None,
+) -> Iterator[Entry]:
+    """No segment spans two chapters, and a long pause lies between them. Raises InvalidInput."""
+    text = document.text
+    edges = sorted({0, len(text), *(chapter.start for chapter in document.chapters)})
+
+    def items_between(start: int, end: int) -> Iterator[Item]:
+        for offset in throttle.over(range(start, end, SLICE_LENGTH)):
+            yield from splitter.feed(text[offset : min(offset + SLICE_LENGTH, end)])
+            on_progress(offset / len(text))
+        yield from splitter.finish() if end == len(text) else splitter.flush()
+
+    for item in _set_apart(items_between(start, end) for start, end in pairwise(edges)):
+        yield item if isinstance(item, Pause) else keys.line(item)
+
+
+def _set_apart(chapters: Iterable[Iterable[Item]]) -> Iterator[Item]:
+    has_spoken, silence = False, 0.0
+    for items in chapters:
+        is_opening = has_spoken
+        for item in items:
+            if isinstance(item, Pause):
+                silence += item.seconds
+            else:
+                if is_opening and silence < CHAPTER_PAUSE:
+                    yield Pause(CHAPTER_PAUSE - silence)
+                has_spoken, is_opening, silence = True, False, 0.0
+            yield item

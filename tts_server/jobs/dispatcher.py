@@ -1,0 +1,170 @@
+"""Run one job of each owner at a time, and let jobs expire."""
+
+import asyncio
+import contextlib
+import dataclasses
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
+
+from tts_server.books.progress import Progress
+from tts_server.engines.base import ServiceState
+from tts_server.engines.voices import VoicesUnknown
+from tts_server.errors import StorageError, TTSError
+from tts_server.jobs.job import Job, Status
+from tts_server.jobs.runner import JobRunner
+from tts_server.jobs.store import Store
+from tts_server.jobs.threads import JobThread
+from tts_server.jobs.turns import Turns
+from tts_server.notifier import Notifier
+from tts_server.speech.service import Service
+
+logger = logging.getLogger(__name__)
+
+CHORE_INTERVAL = 2.0
+
+
+@dataclass(frozen=True)
+class _Running:
+    owner: str
+    task: asyncio.Task[None]
+    progress: Progress
+
+
+class Dispatcher:
+    """`records` is the thread for short work on the store."""
+
+    def __init__(self, service: Service, store: Store, records: JobThread) -> None:
+        self._service = service
+        self._store = store
+        self._records = records
+        self._running: dict[str, _Running] = {}
+        self._turns = Turns()
+        self._starting = asyncio.Lock()
+        """Held to start a job or to change one from outside, so that none starts while it is being removed."""
+        self._changed = Notifier()
+        self._may_have_work = False
+        self._unrecorded: dict[str, TTSError] = {}
+        """Failures that a full disk has kept out of the database so far."""
+        self._last_trouble = ""
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        tasks = [asyncio.create_task(self._repeat(step)) for step in (self._start_next, self._do_chores)]
+        try:
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+            await self._interrupt(*self._running)
+
+    def look_for_work(self) -> None:
+        self._may_have_work = True
+        self._changed.notify()
+
+    @contextlib.asynccontextmanager
+    async def halted(self, job_id: str) -> AsyncIterator[None]:
+        """The job does not run within the block."""
+        async with self._starting:
+            await self._interrupt(job_id)
+            yield
+        self.look_for_work()
+
+    async def current(self, read: Callable[[], list[Job]]) -> list[Job]:
+        """The jobs that `read` finds in the store, with what only this process knows of them."""
+        # Noted before the rows are read: a job that ends meanwhile must not look queued again.
+        running, failures = dict(self._running), dict(self._unrecorded)
+        jobs = await self._records.run(read)
+        running, failures = running | self._running, failures | self._unrecorded
+        return [self._as_it_stands(job, running.get(job.id), failures.get(job.id)) for job in jobs]
+
+    def _as_it_stands(self, job: Job, running: _Running | None, failure: TTSError | None) -> Job:
+        if job.status is not Status.QUEUED:
+            return job
+        if failure:
+            return dataclasses.replace(job, status=Status.FAILED, error=failure)
+        if running:
+            return dataclasses.replace(job, status=Status.RUNNING, activity=running.progress)
+        if voice := self._missing_voice(job):
+            message = f"The job waits for a server with the voice {voice!r}. Start one, or cancel the job."
+            return dataclasses.replace(job, error=TTSError(message, code="unknown_voice"))
+        return job
+
+    def _missing_voice(self, job: Job) -> str | None:
+        with contextlib.suppress(VoicesUnknown):
+            offered = self._service.engine.voices
+            return next((voice for voice in (str(job.options.voice), *job.voices) if voice not in offered), None)
+        return None
+
+    async def _interrupt(self, *job_ids: str) -> None:
+        tasks = [self._running[job_id].task for job_id in job_ids if job_id in self._running]
+        for task in tasks:
+            task.cancel()
+        if tasks:
+            await asyncio.wait(tasks)
+
+    async def _repeat(self, step: Callable[[], Awaitable[None]]) -> None:
+        """Trouble with the store never stops the server, and may pass: the other server exits, or room is made."""
+        while True:
+            try:
+                await step()
+            except Exception as error:
+                if str(error) != self._last_trouble:
+                    where, unforeseen = self._service.settings.data_dir, not isinstance(error, TTSError)
+                    logger.warning("Jobs cannot run in %s: %s", where, error, exc_info=unforeseen)
+                self._last_trouble = str(error)
+                await asyncio.sleep(CHORE_INTERVAL)
+
+    async def _do_chores(self) -> None:
+        await self._records.run(self._store.delete_expired)
+        for job_id, error in list(self._unrecorded.items()):
+            await self._record_failure(job_id, error)
+        await asyncio.sleep(CHORE_INTERVAL)
+
+    async def _start_next(self) -> None:
+        await self._service.wait_for(ServiceState.READY)
+        self._may_have_work = False
+        async with self._starting:
+            busy = {running.owner for running in self._running.values()}
+            for job in await self._records.run(self._find_next, busy):
+                self._start(job)
+        # Another server may have left jobs behind, and it tells nobody.
+        await self._changed.until(lambda: self._may_have_work, CHORE_INTERVAL)
+
+    def _find_next(self, busy_owners: set[str]) -> list[Job]:
+        """The oldest job that can run, of each owner who has none running."""
+        oldest: dict[str, Job] = {}
+        for job in self._store.unfinished():
+            can_run = job.status is Status.QUEUED and job.id not in self._unrecorded and not self._missing_voice(job)
+            if can_run and job.owner not in busy_owners:
+                oldest.setdefault(job.owner, job)
+        return list(oldest.values())
+
+    def _start(self, job: Job) -> None:
+        def forget(_: object) -> None:
+            del self._running[job.id]
+            self.look_for_work()
+
+        progress = Progress()
+        task = asyncio.create_task(self._run(job, progress))
+        task.add_done_callback(forget)
+        self._running[job.id] = _Running(job.owner, task, progress)
+
+    async def _run(self, job: Job, progress: Progress) -> None:
+        try:
+            await JobRunner(job, self._service, self._store, self._turns, progress).run()
+        except TTSError as error:
+            logger.warning("Job %s failed: %s", job.id, error)
+            await self._record_failure(job.id, error)
+        except Exception:
+            logger.exception("Job %s failed in an unforeseen way.", job.id)
+            await self._record_failure(job.id, TTSError("The job failed. The server's log has the details."))
+
+    async def _record_failure(self, job_id: str, error: TTSError) -> None:
+        try:
+            await self._records.run(self._store.abandon, job_id, error)
+        except StorageError:
+            self._unrecorded[job_id] = error
+        else:
+            self._unrecorded.pop(job_id, None)

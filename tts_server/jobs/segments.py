@@ -1,0 +1,173 @@
+"""The rows of one revision's segments, and the totals and flaws that follow from them."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Sequence
+
+from pydantic import BaseModel, ValidationError
+
+from tts_server.alignment.timing import SpokenSegment
+from tts_server.books.recordings import Recording
+from tts_server.jobs.job import ChapterPlace, Details, Flaws, Job
+from tts_server.jobs.layout import SegmentRow
+from tts_server.jobs.rows import Count, Seconds, damaged_record
+from tts_server.pcm import SAMPLE_RATE
+
+MAX_FLAWS_NAMED = 1_000
+
+_OWN = "job = :job AND revision = :revision"
+_IS_FLAWED = "(truncated OR doubt IS NOT NULL)"
+_FLAW = "text, text_start, text_end, start, end, truncated, takes, doubt"
+# Until the file is written, a segment that is still to be spoken counts with its expected length.
+_PLACED = f"""(
+    SELECT *, start + samples / {SAMPLE_RATE}.0 AS end FROM segments JOIN (
+        SELECT segment, coalesce(
+            start_in_file,
+            (sum(pause + coalesce(samples, expected)) OVER (ORDER BY segment) - samples) / {SAMPLE_RATE}.0
+        ) AS start FROM segments WHERE {_OWN}
+    ) USING (segment) WHERE {_OWN}
+)"""
+
+
+class _Flaw(BaseModel):
+    text: str
+    text_start: Count
+    text_end: Count
+    start: Seconds
+    end: Seconds
+    truncated: bool
+    takes: Count
+    doubt: str | None
+
+
+class _ChapterRow(BaseModel):
+    chapter: Count
+    first_segment: Count
+    start: Seconds | None
+    end: Seconds | None
+
+
+class ListedSegment(BaseModel):
+    """It has times once it is spoken."""
+
+    segment: Count
+    chapter: Count
+    text: str
+    text_start: Count
+    text_end: Count
+    voice: str
+    start: Seconds | None
+    end: Seconds | None
+    truncated: bool
+    takes: Count
+    doubt: str | None
+
+
+class Segments:
+    """For use within one of the store's transactions."""
+
+    def __init__(self, database: sqlite3.Connection, job: Job) -> None:
+        self._database = database
+        self._job = job
+
+    def replace(self, rows: Sequence[SegmentRow]) -> None:
+        job = self._job
+        self._run(f"DELETE FROM segments WHERE {_OWN}")
+        self._database.executemany(
+            f"INSERT INTO segments VALUES (?, ?, ?, {'?, ' * len(SegmentRow._fields)} NULL)",
+            ((job.id, job.revision, index, *row) for index, row in enumerate(rows)),
+        )
+        self._run("UPDATE jobs SET segments = 0, samples = 0, text_end = 0 WHERE id = :job")
+        self._add_to_totals("samples IS NOT NULL")
+        voices = json.dumps(sorted({row.voice for row in rows if row.samples is None}))
+        self._run("UPDATE jobs SET voices = :voices WHERE id = :job", voices=voices)
+
+    def record(self, key: str, recording: Recording) -> int:
+        """Returns how many samples the job now has."""
+        self._run(
+            "UPDATE segments INDEXED BY segments_by_key"
+            " SET samples = :samples, truncated = :truncated, takes = :takes, doubt = :doubt"
+            f" WHERE {_OWN} AND key = :key",
+            key=key,
+            **dict(recording),
+        )
+        self._add_to_totals("key = :key", "INDEXED BY segments_by_key", key=key)
+        self._run("UPDATE jobs SET setbacks = 0 WHERE id = :job")
+        return int(self._run("SELECT samples FROM jobs WHERE id = :job").fetchone()[0])
+
+    def place(self, starts: Iterable[float]) -> None:
+        """Note where each starts in the finished file."""
+        self._database.executemany(
+            "UPDATE segments SET start_in_file = ? WHERE job = ? AND revision = ? AND segment = ?",
+            ((start, self._job.id, self._job.revision, index) for index, start in enumerate(starts)),
+        )
+
+    def freeze_flaws(self) -> None:
+        """Those of a job that has ended stand in a table of their own, which counts segments from 1."""
+        if self.count():
+            self._run("DELETE FROM flaws WHERE job = :job")
+            self._run(f"INSERT INTO flaws SELECT job, segment + 1, {_FLAW} FROM {_PLACED} WHERE {_IS_FLAWED}")
+
+    def count(self) -> int:
+        return int(self._run(f"SELECT count(*) FROM segments WHERE {_OWN}").fetchone()[0])
+
+    def key_of(self, index: int) -> str | None:
+        row = self._run(f"SELECT key FROM segments WHERE {_OWN} AND segment = :index", index=index).fetchone()
+        try:
+            return row and bytes.fromhex(row[0]).hex()  # A damaged key could name any file.
+        except (ValueError, TypeError):
+            raise damaged_record() from None
+
+    def spoken_until(self) -> int:
+        """The offset in the text after which the first unspoken segment lies."""
+        query = f"SELECT min(text_end - characters) FROM segments WHERE {_OWN} AND samples IS NULL"
+        return int(self._run(query).fetchone()[0] or 0)
+
+    def page(self, offset: int, limit: int, *, only_flawed: bool) -> list[ListedSegment]:
+        rows = self._run(
+            f"SELECT * FROM {_PLACED} WHERE {_IS_FLAWED if only_flawed else 'TRUE'}"
+            " ORDER BY segment LIMIT :limit OFFSET :offset",
+            limit=limit,
+            offset=offset,
+        )
+        try:
+            return [ListedSegment.model_validate(dict(row)) for row in rows]
+        except ValidationError:
+            raise damaged_record() from None
+
+    def details(self) -> Details:
+        """Raises ValidationError for a damaged row."""
+        count = self.count()
+        is_live = bool(count) and not self._job.has_ended
+        truncated, doubtful = (self._flaws(kind, is_live=is_live) for kind in ("truncated", "doubt IS NOT NULL"))
+        return Details(count, truncated, doubtful, self._chapters() if self._job.about.chapters else {})
+
+    def _flaws(self, condition: str, *, is_live: bool) -> Flaws:
+        counted = f"segments WHERE {_OWN}" if is_live else "flaws WHERE job = :job"
+        if not (count := self._run(f"SELECT count(*) FROM {counted} AND {condition}").fetchone()[0]):
+            return Flaws()
+        rows = self._run(
+            f"SELECT {_FLAW} FROM {_PLACED if is_live else 'flaws'} WHERE job = :job AND {condition}"
+            f" ORDER BY segment LIMIT {MAX_FLAWS_NAMED}"
+        )
+        return Flaws(count, tuple(SpokenSegment(**dict(_Flaw.model_validate(dict(row)))) for row in rows))
+
+    def _chapters(self) -> dict[int, ChapterPlace]:
+        when_whole = "CASE WHEN count(samples) = count(*) THEN"
+        rows = self._run(
+            f"SELECT chapter, min(segment) AS first_segment, {when_whole} min(start) END AS start,"
+            f" {when_whole} max(end) END AS end FROM {_PLACED} GROUP BY chapter"
+        )
+        checked = (_ChapterRow.model_validate(dict(row)) for row in rows)
+        return {row.chapter: ChapterPlace(row.first_segment, row.start, row.end) for row in checked}
+
+    def _add_to_totals(self, condition: str, index: str = "", **values: object) -> None:
+        self._run(
+            "UPDATE jobs SET (segments, samples, text_end) = ("
+            " SELECT jobs.segments + count(*), jobs.samples + total(pause + samples), jobs.text_end + total(characters)"
+            f" FROM segments {index} WHERE {_OWN} AND {condition}) WHERE id = :job",
+            **values,
+        )
+
+    def _run(self, statement: str, **values: object) -> sqlite3.Cursor:
+        return self._database.execute(statement, {"job": self._job.id, "revision": self._job.revision, **values})
