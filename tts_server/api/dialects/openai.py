@@ -6,7 +6,6 @@ from typing import Any, Literal
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
-from tts_server.api.dialects.aliases import resolve_voice
 from tts_server.api.dialects.base import Dialect
 from tts_server.api.dialects.elevenlabs.lists import ElevenLabsModel, models_for
 from tts_server.api.dialects.native.rest import AUDIO_REPLY, list_voices
@@ -24,6 +23,7 @@ from tts_server.api.transport.file_reply import spoken_file
 from tts_server.api.transport.requests import json_body, read_json, service_of
 from tts_server.api.transport.stream_reply import audio_bytes, spoken_stream
 from tts_server.audio.formats import FormatName
+from tts_server.engines.aliases import resolve_voice
 from tts_server.errors import InvalidInput, TTSError
 from tts_server.speech.options import MAX_INSTRUCTIONS, Options, parse
 from tts_server.speech.utterance import Utterance

@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from tts_server.api.dialects.aliases import resolve_voice
 from tts_server.api.dialects.vendors import BitRate, ForeignModel, SampleRate, Speed, Volume
 from tts_server.audio.formats import Encoding, SampleType
+from tts_server.engines.aliases import resolve_voice
 from tts_server.errors import InvalidInput
 from tts_server.speech.options import Options, parse
 from tts_server.speech.service import Service

@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import ConfigDict
 
-from tts_server.api.dialects.aliases import resolve_voice
 from tts_server.api.dialects.vendors import BitRate, ForeignModel, SampleRate, Speed
 from tts_server.audio.formats import Encoding, FormatName, SampleType
+from tts_server.engines.aliases import resolve_voice
 from tts_server.engines.voices import Voices
 from tts_server.errors import InvalidInput
 from tts_server.speech.options import Options, parse

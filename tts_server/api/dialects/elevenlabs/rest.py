@@ -9,7 +9,6 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi import Path as InPath
 
 from tts_server.alignment.characters import CharacterTimer, TimedCharacters
-from tts_server.api.dialects.aliases import resolve_voice
 from tts_server.api.dialects.elevenlabs.alignment import EventTimer, rest_alignments
 from tts_server.api.dialects.elevenlabs.errors import ElevenLabsErrorBody
 from tts_server.api.dialects.elevenlabs.options import (
@@ -25,6 +24,7 @@ from tts_server.api.transport.file_reply import spoken_file
 from tts_server.api.transport.requests import json_body, read_json, service_of
 from tts_server.api.transport.stream_reply import spoken_stream
 from tts_server.audio.formats import Encoding
+from tts_server.engines.aliases import resolve_voice
 from tts_server.speech.options import Options
 from tts_server.speech.utterance import Utterance
 

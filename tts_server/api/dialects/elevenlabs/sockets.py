@@ -5,11 +5,11 @@ from dataclasses import replace
 from fastapi import APIRouter, WebSocket
 from pydantic import AliasChoices, ConfigDict, Field
 
-from tts_server.api.dialects.aliases import resolve_voice
 from tts_server.api.dialects.elevenlabs.context import ContextWriter
 from tts_server.api.dialects.elevenlabs.errors import error_frame
 from tts_server.api.dialects.elevenlabs.options import DEFAULT_FORMAT, Personal, Tuning, encoding_of
 from tts_server.api.transport.websocket import Frame, JsonObject, WebSocketConversation
+from tts_server.engines.aliases import resolve_voice
 from tts_server.errors import InvalidInput, Overloaded, TTSError, Unauthorized
 from tts_server.speech.events import Event, Reason
 from tts_server.speech.options import parse
