@@ -142,6 +142,16 @@ async def test_a_disconnect_in_mid_sentence_cancels(server):
     assert server.metric("tts_active_streams") == 0
 
 
+def test_a_client_that_vanishes_is_no_error_of_the_server_s(server):
+    before = ended(server, "cancelled") + ended(server, "complete")
+    for _ in range(20):
+        with socket.create_connection(("127.0.0.1", server.wyoming_port), timeout=10) as connection:
+            connection.sendall(one_line(Synthesize("Hello. [pause 10s] " * 20)))
+            connection.recv(1)
+    eventually(lambda: ended(server, "cancelled") + ended(server, "complete") == before + 20)
+    assert "Traceback" not in server.log
+
+
 async def test_truncation_is_reported_and_the_rest_is_spoken(server):
     stream = SynthesizeStart(), SynthesizeChunk(f"A runaway. {SECOND}"), SynthesizeStop()
     events = await ask(server, *stream, last="synthesize-stopped")

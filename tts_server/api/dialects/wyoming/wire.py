@@ -16,6 +16,8 @@ from tts_server.errors import InvalidInput
 
 LINGER = 1.0
 BLOCK = 2**16
+# A TimeoutError is an OSError, and uvloop raises RuntimeError for a connection that it has closed.
+_WRITE_FAILURES = (OSError, RuntimeError)
 
 
 class Wire(Connection[Event, Eventable]):
@@ -56,11 +58,11 @@ class Wire(Connection[Event, Eventable]):
         try:
             async with asyncio.timeout(self._timeout):
                 await async_write_event(message.event(), self._writer)
-        except OSError:  # A TimeoutError is one too.
+        except _WRITE_FAILURES:
             raise ClientGone from None
 
     async def _close(self, code: int) -> None:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(*_WRITE_FAILURES):
             self._writer.write_eof()
 
     def abort(self) -> None:
