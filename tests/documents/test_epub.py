@@ -130,6 +130,21 @@ def test_notes_in_a_file_of_their_own_are_no_chapter():
     assert titles(read(book, keep=["notes"])) == ["Ebb", "Notes"]
 
 
+@pytest.mark.parametrize("tag", ["h1", "p"])
+def test_headings_that_link_back_to_the_contents_are_read(tag):
+    names = {f"{name}.xhtml": name for name in ("Ebb", "Flow", "Salt")}
+    contents = "<h1>Contents</h1>" + "".join(f'<p><a href="{path}">{name}</a></p>' for path, name in names.items())
+    bodies = {path: f'<{tag}><a href="toc.xhtml">{name}</a></{tag}><p>So.</p>' for path, name in names.items()}
+    document = read(epub_files({"toc.xhtml": contents} | bodies, {"toc.xhtml": "Contents"} | names))
+    assert chapter_texts(document) == {name: f"{name}. So." for name in names.values()}
+
+
+def test_a_chapter_may_open_with_what_is_left_out():
+    bodies = {"a.xhtml": "<nav>Next</nav><p>Out.</p>", "b.xhtml": "<nav>Back</nav><p>In.</p>"}
+    document = read(epub_files(bodies, {"a.xhtml": "Ebb", "b.xhtml": "Flow"}))
+    assert chapter_texts(document) == {"Ebb": "Out.", "Flow": "In."}
+
+
 def test_gutenberg_s_header_and_licence():
     bodies = {
         "a.xhtml": "<p>Free for anyone.</p><div>*** START OF THE PROJECT GUTENBERG EBOOK X ***</div><p>Out.</p>",

@@ -136,7 +136,7 @@ def test_contents_pages(contents):
     [
         "<p>Grey sea<br/>Grey sky.</p><p>No sail,<br/>No cry.</p>",
         "<p>Grey sea<br/>Grey sky.<br/><br/>No sail,<br/>No cry.<br/></p>",
-        '<div class="stanza"><p>Grey sea</p><p>Grey sky.</p></div><div class="stanza"><p>No sail,</p><p>No cry.</p></div>',
+        '<div class="stanza"><p>Grey sea</p><p>Grey sky.</p></div><div class="lg"><p>No sail,</p><p>No cry.</p></div>',
         '<div class="poem"><p><span class="i0">Grey sea<br/></span><span class="i2">Grey sky.<br/></span></p>'
         '<p><span class="i0">No sail,</span><span class="i2">No cry.</span></p></div>',
         "<pre>Grey sea\nGrey sky.\n\nNo sail,\nNo cry.</pre>",

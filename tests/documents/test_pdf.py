@@ -39,6 +39,8 @@ def test_the_largest_heading_stands_in_for_a_meaningless_title():
     ("margins", "kinds"),
     [
         (lambda n: [Printed("Low Water", 750), Printed(str(n + 10), 40, 300)], {"running_heads", "page_numbers"}),
+        (lambda n: [Printed("Low Water", 750, size=14)], {"running_heads"}),
+        (lambda n: [Printed(f"CHAPTER 4. {'AEO'[n - 1]}", 750), Printed(str(n), 750, 500)], {"running_heads"}),
         (lambda n: [Printed(f"Page {n} of 3", 40)], {"page_numbers"}),
         (lambda n: [Printed(f"- {n} -", 750)], {"page_numbers"}),
         (lambda n: [Printed("i" * n, 40)], {"page_numbers"}),

@@ -89,6 +89,8 @@ def test_keeping_all_changes_nothing(lines):
         ("# Only a title\n\nText.", []),
         ("```\n# a comment\n\n# another\n```\n", []),
         ("Prologue\n\na\n\nChapter One\n\nb\n\nCHAPTER 2: Out\n\nc", ["Prologue", "Chapter One", "CHAPTER 2: Out"]),
+        ("Low Water\nChapter 1\nIt rained.\nChapter 2\nIt poured.", ["Chapter 1", "Chapter 2"]),
+        ("Read these:\n\nChapter 1: Ebb\nChapter 2: Flow\nChapter 3: Salt", []),
         ("Kapitel 1\n\na\n\nKapitel 2\n\nb", ["Kapitel 1", "Kapitel 2"]),
         ("第一章 海\n\n潮水退了。\n\n第二章 港\n\n下雨了。", ["第一章 海", "第二章 港"]),
         (f"I.\n\n{PROSE}\nII.\n\n{PROSE}", ["I.", "II."]),
@@ -182,6 +184,13 @@ def test_contents_are_left_out(contents):
 )
 def test_look_alikes_are_kept(text):
     assert document_of_text(text).text == text
+
+
+def test_the_margins_of_pages_between_form_feeds():
+    document = document_of_text(
+        "\f".join(f"Low Water\n\n{text}\n\n{7 + n}\n" for n, text in enumerate(["A.", "B.", "C."]))
+    )
+    assert (heard(document), document.left_out) == ("A. B. C.", {"running_heads": 6, "page_numbers": 3})
 
 
 def test_markdown_notes_are_left_out():

@@ -36,6 +36,11 @@ def test_listing_the_chapters(run):
     assert run("--list-chapters")[1] == [{"number": 1, "chapter": "Ebb"}, {"number": 2, "chapter": "Flow"}]
 
 
+def test_no_line_spans_two_chapters(run):
+    lines = run(data=b"Chapter 1\nOut.\nChapter 2\nIn.")[1]
+    assert [line["chapter"] for line in lines if "Out" in line["text"]] == ["Chapter 1"]
+
+
 def test_a_text_without_chapters_names_none(run):
     assert run(data=b"Hello.") == (0, [{"text": "Hello.", "spoken": "Hello."}], "")
 

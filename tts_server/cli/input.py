@@ -37,10 +37,6 @@ def input_document(arguments: argparse.Namespace) -> Document:
     return document
 
 
-def read_input(arguments: argparse.Namespace) -> str:
-    return input_document(arguments).text
-
-
 def read_file(path: Path) -> str:
     return read_document(read_bytes(path), str(path)).text
 

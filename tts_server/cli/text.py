@@ -2,6 +2,8 @@
 
 import argparse
 import json
+from collections.abc import Iterator
+from itertools import pairwise
 
 from tts_server.cli.flags import add_options, options_from
 from tts_server.cli.input import add_input, input_document
@@ -9,13 +11,13 @@ from tts_server.documents import Document
 from tts_server.engines.factory import on_offer
 from tts_server.settings import Settings
 from tts_server.speech.service import text_rules
-from tts_server.text import Segment, split_text
+from tts_server.text import Pause, Segment, Segmenter
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input(parser)
     parser.add_argument("--list-chapters", action="store_true", help="Show only the chapters' numbers and titles.")
-    add_options(parser, ["normalize_text"])
+    add_options(parser, ["normalize_text", "cast", "dialogue_voice"])
 
 
 def run(arguments: argparse.Namespace, settings: Settings) -> int:
@@ -26,17 +28,25 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
         return 0
     offer = on_offer(settings)
     rules = text_rules(settings, offer.voices, options_from(arguments))
-    for item in split_text(document.text, rules, max_seconds=offer.segment_seconds):
+    for item in _split(document, Segmenter(rules, max_seconds=offer.segment_seconds)):
         if isinstance(item, Segment):
             _print_line(_describe(item, document))
     return 0
 
 
+def _split(document: Document, segmenter: Segmenter) -> Iterator[Segment | Pause]:
+    """As when it is spoken, no segment spans two chapters."""
+    edges = sorted({0, len(document.text), *(chapter.start for chapter in document.chapters)})
+    for start, end in pairwise(edges):
+        for line in document.text[start:end].splitlines(keepends=True):
+            yield from segmenter.feed(line)
+        yield from segmenter.finish() if end == len(document.text) else segmenter.flush()
+
+
 def _describe(segment: Segment, document: Document) -> dict[str, object]:
     line: dict[str, object] = {"text": segment.text, "spoken": segment.spoken}
     if document.chapters:
-        # By its end, since a segment can begin with the blank or the marks before a chapter's first word.
-        chapter = document.chapter_at(segment.end - 1)
+        chapter = document.chapter_at(segment.start)
         line["chapter"] = chapter and chapter.title
     if segment.voice:
         line["voice"] = segment.voice

@@ -8,7 +8,7 @@ from tts_server.documents.draft import Skipped
 from tts_server.documents.formats import read_draft
 from tts_server.documents.plain_text import draft_of_text
 
-__all__ = ["Chapter", "Cover", "Document", "Skipped", "decode_document", "document_of_text", "read_document"]
+__all__ = ["Chapter", "Cover", "Document", "Skipped", "document_of_text", "read_document"]
 
 
 def read_document(data: bytes, name: str, *, keep: Collection[str] = (), chapters: str | None = None) -> Document:
@@ -22,7 +22,3 @@ def read_document(data: bytes, name: str, *, keep: Collection[str] = (), chapter
 def document_of_text(text: str, *, keep: Collection[str] = (), chapters: str | None = None) -> Document:
     """Like `read_document`, for plain text or Markdown that came as a string."""
     return Choice(keep, chapters).apply(draft_of_text(text))
-
-
-def decode_document(data: bytes, name: str) -> str:
-    return read_document(data, name).text

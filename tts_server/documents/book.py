@@ -20,6 +20,7 @@ from tts_server.documents.gutenberg import find_boilerplate
 _MIN_LINKS_IN_CONTENTS = 3
 _ORNAMENT = re.compile(r"(?:[*#~•·⁂§❦❧☙◆◇❖✦✧★⁎∗＊] ?)+|(?:[-–—_=] ?){3,}")
 _NOTES_TITLE = re.compile(r"\W*(?:foot|end ?)?notes?\W*", re.IGNORECASE)
+_TITLES = {Skipped.CONTENTS: contents.TITLE, Skipped.NOTES: _NOTES_TITLE}
 _PAGE_FURNITURE = (Skipped.PAGE_NUMBERS, Skipped.LINE_NUMBERS, Skipped.RUNNING_HEADS)
 
 
@@ -43,9 +44,8 @@ def _label_skipped(blocks: list[Block]) -> None:
     for is_link, run in groupby(body, key=lambda block: block.is_link and block.role is not Role.HEADING):
         if is_link and len(entries := list(run)) >= _MIN_LINKS_IN_CONTENTS:
             _label(entries, [range(len(entries))], Skipped.CONTENTS)
-    titles = {Skipped.CONTENTS: contents.TITLE, Skipped.NOTES: _NOTES_TITLE}
     for block, following in pairwise(body):
-        if following.kind in titles and titles[following.kind].fullmatch(block.text):
+        if following.kind in _TITLES and _TITLES[following.kind].fullmatch(block.text):
             block.kind = block.kind or following.kind
 
 
@@ -84,8 +84,17 @@ def _mark_chapters(blocks: list[Block], chapters: Sequence[Heading]) -> None:
     waiting, previous = None, None
     for index, block in enumerate(blocks):
         waiting = titles.get(index, waiting)
-        if not block.text or block.role is Role.SCENE_BREAK or block.kind in _PAGE_FURNITURE:
+        if not _may_open_chapter(block, waiting or ""):
             continue
         if waiting is not None and previous is not None and previous.role is Role.LINE:
             previous.role = Role.PARAGRAPH
         block.chapter, waiting, previous = waiting, None, block
+
+
+def _may_open_chapter(block: Block, title: str) -> bool:
+    """A chapter that opens with what is left out is left out too, so only a chapter of such text may."""
+    if not block.text or block.role is Role.SCENE_BREAK:
+        return False
+    if block.kind in _TITLES:
+        return bool(_TITLES[block.kind].fullmatch(title)) or (block.role is Role.HEADING and block.text == title)
+    return block.kind not in _PAGE_FURNITURE

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby
+from itertools import pairwise
 
 from tts_server.documents.chapters import MAX_TITLE_LENGTH, Heading, is_numbered, title_and_chapters, unmarked_headings
 from tts_server.documents.contents import find_contents
 from tts_server.documents.draft import Draft, Piece, Skipped
 from tts_server.documents.gutenberg import find_boilerplate, header_fields
+from tts_server.documents.paging import find_margins
 
 _MAX_NOTE_LINES = 100
 
@@ -42,14 +43,11 @@ def draft_of_text(text: str) -> Draft:
     body = ["" if index in kinds else line for index, line in enumerate(lines)]
     title, chapters = title_and_chapters(list(_markdown_headings(body)))
     titles = {heading.position: heading.title for heading in chapters or _plain_headings(body)}
-    pieces = []
-    for (kind, chapter), run in groupby(range(len(written)), key=lambda index: (kinds.get(index), titles.get(index))):
-        start, *others = run
-        pieces.append(Piece(written[start], kind, chapter))
-        if chapter is None:
-            pieces.append(Piece("".join(written[index] for index in others), kind))
-        else:
-            pieces += (Piece(written[index], kind, chapter) for index in others)
+    cuts = [index for index in range(len(lines)) if index in titles or kinds.get(index) != kinds.get(index - 1)]
+    pieces = [
+        Piece("".join(written[start:end]), kinds.get(start), titles.get(start))
+        for start, end in pairwise(sorted({0, *cuts, len(lines)}))
+    ]
     fields = header_fields(lines)
     return Draft(pieces, fields.get("title", title), fields.get("author"), fields.get("language"))
 
@@ -79,7 +77,7 @@ def _find_skipped(lines: list[str], written: list[str]) -> dict[int, Skipped]:
     }
     # Code among the entries or the notes is neither.
     is_code = [bool(original.strip()) and not line for line, original in zip(lines, written, strict=True)]
-    return {
+    return dict(find_margins(written)) | {
         index: kind
         for kind, found in stretches.items()
         for stretch in found
@@ -126,10 +124,13 @@ def _plain_headings(lines: list[str]) -> list[Heading]:
     padded = [*lines, "", ""]
     candidates = {}
     for index, line in enumerate(lines):
-        if len(line) > MAX_TITLE_LENGTH or not _starts_paragraph(lines, index):
+        if not 0 < len(line) <= MAX_TITLE_LENGTH or not (title := _as_title(line)):
             continue
-        title, below = _as_title(line), padded[index + 1]
-        if title and (not below or is_numbered(title)):
+        above, below = padded[index - 1], padded[index + 1]
+        # Word processors save a paragraph as one line, with no blank ones between.
+        is_after_end = not above or (above[-1] not in ",;" and not (above[-1].islower() and below[:1].islower()))
+        is_listed = is_numbered(above) or is_numbered(below)
+        if not (above or below) or (is_numbered(title) and is_after_end and not is_listed):
             candidates[index] = title
     return [
         heading._replace(title=f"{heading.title} {_as_title(below)}")

@@ -29,7 +29,7 @@ class _Context:
     in_verse: bool = False
     in_link: bool = False
     in_row: bool = False
-    in_raised: bool = False
+    raised_depth: int = 0
     is_preformatted: bool = False
 
 
@@ -42,6 +42,7 @@ class Walker:
         self._is_web_page = is_web_page
         self._blocks: list[Block] = []
         self._marks: list[NoteMark] = []
+        self._links: list[tuple[int, str]] = []
         self._path = ""
         self._spans: list[Span] = []
         self._linked_length = 0
@@ -59,6 +60,10 @@ class Walker:
 
     def finish(self) -> list[Block]:
         label_linked_notes(self._blocks, self._marks, self.anchors)
+        # What the contents lead to is no entry of theirs, even if it links back to them.
+        for source, target in self._links:
+            if source < (start := self.anchors.get(target, range(0)).start) < len(self._blocks):
+                self._blocks[start].is_link = False
         return self._blocks
 
     def _visit(self, node: LexborNode, outer: _Context) -> Iterator[tuple[LexborNode, _Context]]:
@@ -72,6 +77,8 @@ class Walker:
             self._end_block(outer, Role.LINE if outer.in_verse else Role.PARAGRAPH)
         start = len(self._blocks)
         inner = self._inside(node, element, outer)
+        if target := self._target(element.href):
+            self._links.append((start, target))
         if not self._read_as_a_whole(node, element, inner):
             for child in node.iter(include_text=True):
                 if child.is_text_node:
@@ -100,7 +107,7 @@ class Walker:
             in_verse=outer.in_verse or element.is_verse,
             in_link=outer.in_link or self._target(element.href) is not None,
             in_row=outer.in_row or (element.tag == "tr" and _is_row_of_data(node)),
-            in_raised=outer.in_raised or element.tag == "sup",
+            raised_depth=outer.raised_depth + (element.tag == "sup"),
             is_preformatted=outer.is_preformatted or element.tag == "pre",
         )
 
@@ -112,16 +119,19 @@ class Walker:
             self._add_picture(node.attributes.get("alt") or "", context)
         elif element.tag == "break" and self._is_web_page:
             self._add_text((node.html or "").partition(">")[0] + "/>", context)
-        elif element.tag == "sup" and not node.css_first("a[href]"):
+        elif element.tag == "sup" and context.raised_depth == 1 and not node.css_first("a[href]"):
             if span := raised(node.text(), after=self._spans[-1].text if self._spans else ""):
                 self._spans.append(Span(span.text, context.span_kind or span.kind))
                 return True
-        elif element.href and is_note_mark(node, element, is_raised=context.in_raised):
+        elif element.href and is_note_mark(node, element, is_raised=context.raised_depth > 0):
             self._add_note_mark(node.text().strip(), self._target(element.href))
             return True
         elif element.is_block and context.in_row and (written := self._text_so_far()):
             is_next_cell = element.tag in ("td", "th") and written[-1] not in ".,;:!?"
-            self._spans = [*tidied(self._spans), Span(", " if is_next_cell else " ")]
+            while self._spans and not self._spans[-1].text.strip():
+                self._spans.pop()
+            self._spans[-1] = replace(self._spans[-1], text=self._spans[-1].text.rstrip())
+            self._spans.append(Span(", " if is_next_cell else " "))
         return False
 
     def _add_text(self, text: str, context: _Context) -> None:

@@ -94,7 +94,7 @@ def _letter_at(letters: pypdfium2.PdfTextPage, index: int) -> _Letter:
     angle = math.atan2(matrix.b, matrix.a)
     cos, sin = math.cos(angle), math.sin(angle)
     size = abs(pdfium.FPDFText_GetFontSize(letters, index) * (matrix.d * cos - matrix.c * sin))
-    return _Letter(x.value * cos + y.value * sin, y.value * cos - x.value * sin, round(size, 1) or 1.0)
+    return _Letter(x.value * cos + y.value * sin, y.value * cos - x.value * sin, max(1.0, round(size, 1)))
 
 
 def _is_raised(letter: _Letter, usual: _Letter) -> bool:

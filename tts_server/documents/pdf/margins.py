@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from tts_server.documents.chapters import ROMAN, is_numbered
+from tts_server.documents.chapters import CHAPTER_NUMBER
 from tts_server.documents.draft import Skipped
 from tts_server.documents.note_marks import SYMBOLS
+from tts_server.documents.paging import PAGE_NUMBER
 from tts_server.documents.pdf.body_type import BodyType
 from tts_server.documents.pdf.lines import Line
 
@@ -15,9 +16,6 @@ _MAX_ROWS_IN_A_MARGIN = 2
 _MIN_LINE_NUMBERS = {1: 15, 5: 3, 10: 3}
 """For each step between them. A table or a list also counts by ones."""
 
-_PAGE_NUMBER = re.compile(
-    rf"\W*(?:(?i:page|seite|página|p\.) ?)?(?:\d{{1,4}}|(?i:{ROMAN}))(?: ?(?:of|von|de|/) ?\d+)?\W*"
-)
 _NUMBER = re.compile(r"\b[0-9]{1,4}\b")
 NOTE_LABEL = re.compile(rf"[0-9]{{1,3}}|{SYMBOLS}")
 _NUMBER_AT_START = re.compile(r"\A[0-9]{1,4}(?= |\Z)")
@@ -39,14 +37,15 @@ def _label_heads_and_page_numbers(pages: Sequence[list[Line]], body: BodyType) -
         for page in pages
         for is_top in (True, False)
         for line in _margin(sorted(page, key=lambda line: line.baseline, reverse=is_top), body)
-        if not body.is_large(line)
     ]
-    seen = Counter(look for line in {id(line): line for line, _ in outer}.values() for look in _looks(line))
+    seen = Counter(look for line in {id(line): line for line, _ in outer}.values() for look in _looks(line, body))
     # Two pages of a long book may well begin with the same words.
     enough = 2 if len(pages) < 20 else 3
     for line, is_top in outer:
-        repeats = any(seen[look] >= enough for look in _looks(line))
-        if not _PAGE_NUMBER.fullmatch(line.text):
+        if body.is_large(line) and seen[next(_looks(line, body))] < max(3, len(pages) / 2):
+            continue
+        repeats = any(seen[look] >= enough for look in _looks(line, body))
+        if not PAGE_NUMBER.fullmatch(line.text):
             line.kind = Skipped.RUNNING_HEADS if repeats and any(map(str.isalnum, line.text)) else None
         elif repeats or line.text.islower() or not is_top or line.text == str(line.page + 1):
             line.kind = Skipped.PAGE_NUMBERS
@@ -59,19 +58,24 @@ def _margin(inwards: list[Line], body: BodyType) -> list[Line]:
         if body.are_apart(rows[count - 1][0], rows[count][0]):
             lines = [line for row in rows[:count] for line in row]
             # An inner row of the body's size that is as long as a sentence is the body.
-            if count == 1 or all(body.is_small(line) or _PAGE_NUMBER.fullmatch(line.text) for line in rows[1]):
+            if count == 1 or all(body.is_small(line) or PAGE_NUMBER.fullmatch(line.text) for line in rows[1]):
                 return lines
-    return [line for row in rows[:1] for line in row if len(row) == 1 and _PAGE_NUMBER.fullmatch(line.text)]
+    return [line for row in rows[:1] for line in row if len(row) == 1 and PAGE_NUMBER.fullmatch(line.text)]
 
 
-def _looks(line: Line) -> Iterator[tuple[object, ...]]:
+def _looks(line: Line, body: BodyType) -> Iterator[tuple[object, ...]]:
     """What is the same from page to page: the height, and the words or a number that rises with the page."""
     height = round(line.baseline / 3)
     yield height, line.text
-    if is_numbered(line.text):
-        return
-    for number in _NUMBER.finditer(line.text):
-        yield height, int(number[0]) - line.page, _NUMBER.sub("", line.text).strip()
+    chapter = CHAPTER_NUMBER.match(line.text)
+    # The words beside a page number change with the chapter. They must repeat only where it may be a heading.
+    words = (
+        ""
+        if line.ends_in_column or (body.is_small(line) and line.text.isupper())
+        else _NUMBER.sub("", line.text).strip()
+    )
+    for number in _NUMBER.finditer(line.text, chapter.end() if chapter else 0):
+        yield height, int(number[0]) - line.page, words
 
 
 def _label_footnotes(lines: list[Line], body: BodyType) -> None:
@@ -95,8 +99,9 @@ def _has_body_below(line: Line, lines: list[Line], body: BodyType) -> bool:
 def _label_numbers_beside_text(lines: list[Line]) -> None:
     """Line numbers that were written into the file apart from their lines."""
     text = [line for line in lines if not line.text.isdecimal()]
+    left, right = min((line.left for line in text), default=0), max((line.right for line in text), default=0)
     for number in (line for line in lines if line.text.isdecimal()):
-        is_outside = all(number.left > line.right for line in text) or all(number.right < line.left for line in text)
+        is_outside = number.right < left or number.left > right
         if is_outside and any(abs(line.baseline - number.baseline) < line.size / 2 for line in text):
             number.kind = Skipped.LINE_NUMBERS
 

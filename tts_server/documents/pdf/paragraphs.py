@@ -35,6 +35,7 @@ class Paragraphs:
         self._pages: defaultdict[int, list[Line]] = defaultdict(list)
         for line in lines:
             self._pages[line.page].append(line)
+        self._edges: dict[tuple[int, int], float] = {}
         self._pages_of_short_lines = {number for number, page in self._pages.items() if _is_verse_or_list(page)}
         labels = ((line.page, NOTE_LABEL.match(line.text)) for line in lines if line.kind is Skipped.NOTES)
         self._notes = {(page, label[0]) for page, label in labels if label}
@@ -92,10 +93,16 @@ class Paragraphs:
 
     def _ends_early(self, line: Line, following: Line) -> bool:
         """Whether the next word would easily have fitted in."""
-        column = sorted(other.right for other in self._pages[line.page] if abs(other.left - line.left) < 3 * line.size)
-        edge = column[len(column) * 4 // 5]
+        edge = self._right_edge(line.page, round(line.left))
         word = len(following.text.split()[0][:20]) * line.size / 2
         return line.right + word + 0.12 * (edge - line.left) < edge
+
+    def _right_edge(self, page: int, left: int) -> float:
+        """Of the column that starts about there. A few lines, such as a title's, may reach further."""
+        if (page, left) not in self._edges:
+            ends = sorted(line.right for line in self._pages[page] if abs(line.left - left) <= 3 * self._body.size)
+            self._edges[page, left] = ends[len(ends) * 4 // 5]
+        return self._edges[page, left]
 
     def _add(self, run: list[Line], role: Role, margins: list[Line]) -> None:
         if run:
