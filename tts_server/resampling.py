@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     from av import AudioFrame
 
+# PyAV's resampler lives on until the garbage collector finds it, with buffers as large as the chunks that it was fed.
+_CHUNK = 2048
+
 
 class Resampler:
     """Takes a clip in chunks, and gives the same samples however it was cut."""
@@ -37,4 +40,5 @@ class Resampler:
 
 def resample(samples: NDArray[np.float32], rate: int, new_rate: int) -> NDArray[np.float32]:
     resampler = Resampler(rate, new_rate)
-    return np.concatenate([resampler.feed(samples), resampler.flush()])
+    chunks = [resampler.feed(samples[start : start + _CHUNK]) for start in range(0, len(samples), _CHUNK)]
+    return np.concatenate([*chunks, resampler.flush()])

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tts_server.pcm import Samples
-from tts_server.resampling import resample
 
 HOPS_PER_SECOND = 10
 HOPS_PER_BLOCK = 4
@@ -24,8 +23,8 @@ _K_FILTERS = (
     ((1.0, -2.0, 1.0), (1.0, -1.99004745483398, 0.99007225036621)),
 )
 _GAIN_AT_1_KHZ = 0.691
-_PEAK_WINDOW = 1024 * PEAK_STEP
-_PEAK_OVERLAP = 2 * PEAK_STEP
+_PEAK_WINDOW = 256 * PEAK_STEP
+_PEAK_OVERLAP = 8 * PEAK_STEP
 
 
 def decibels(power: float) -> float:
@@ -57,7 +56,8 @@ def _k_response(size: int, rate: int) -> NDArray[np.complex64]:
 def hop_powers(weighted: Samples, rate: int) -> Samples:
     """The mean square of each tenth of a second. Silence fills up the last."""
     hop = hop_size(rate)
-    return np.square(np.pad(weighted, (0, -len(weighted) % hop))).reshape(-1, hop).mean(axis=1, dtype=np.float32)
+    squares = np.square(np.pad(weighted, (0, -len(weighted) % hop)))
+    return np.asarray(squares.reshape(-1, hop).mean(axis=1), np.float32)
 
 
 def gated_loudness(powers: Samples) -> float:
@@ -74,10 +74,10 @@ def gated_loudness(powers: Samples) -> float:
 def true_peaks(samples: Samples, rate: int) -> Samples:
     """The highest that the wave gets, also between its samples, in each PEAK_STEP of them."""
     factor = TRUE_PEAK_RATE // rate
-    padded = np.pad(samples, (_PEAK_OVERLAP, _PEAK_OVERLAP + -len(samples) % PEAK_STEP))
-    peaks = []
-    for start in range(0, len(samples), _PEAK_WINDOW):
-        wave = resample(padded[start : start + _PEAK_WINDOW + 2 * _PEAK_OVERLAP], rate, factor * rate)
-        wave = np.abs(wave[factor * _PEAK_OVERLAP : -factor * _PEAK_OVERLAP])
-        peaks.append(np.maximum.reduceat(wave, np.arange(0, len(wave), factor * PEAK_STEP)))
-    return np.concatenate(peaks)
+    inner = _PEAK_WINDOW - 2 * _PEAK_OVERLAP
+    padded, peaks = np.pad(samples, (_PEAK_OVERLAP, 0)), []
+    for start in range(0, len(samples), inner):
+        spectrum = np.fft.rfft(padded[start : start + _PEAK_WINDOW], _PEAK_WINDOW, norm="forward")
+        wave = np.fft.irfft(spectrum, factor * _PEAK_WINDOW, norm="forward")[factor * _PEAK_OVERLAP :][: factor * inner]
+        peaks.append(np.maximum.reduceat(np.abs(wave), np.arange(0, len(wave), factor * PEAK_STEP)))
+    return np.concatenate(peaks, dtype=np.float32)[: -(-len(samples) // PEAK_STEP)]

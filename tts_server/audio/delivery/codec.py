@@ -11,8 +11,10 @@ from tts_server.audio.formats import Encoding
 from tts_server.audio.loudness import TRUE_PEAK_RATE, decibels
 from tts_server.pcm import Samples
 
-# An MP3 frame would otherwise keep some of its bits in the frames before it, which may be another part's.
-_OPTIONS = {"libmp3lame": {"reservoir": "0"}}
+_OPTIONS = {
+    "libmp3lame": {"reservoir": "0"},  # Or a frame keeps bits in the frames before it, which may be another part's.
+    "aac": {"aac_tns": "0"},  # At low bitrates, FFmpeg's noise shaping makes spikes of several dB.
+}
 # LAME turns its input down by a factor that depends on the bitrate: these, up to each number of bit/s.
 _LAME_GAINS = ((160_000, 0.95), (192_000, 0.97), (224_000, 0.98))
 _DECODERS = {"libmp3lame": "mp3float", "libopus": "opus", "aac": "aac"}

@@ -2,17 +2,19 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
 from tts_server.audio.atomic import atomic_path, cannot_write, check_writable
-from tts_server.audio.book import ACX_HEAD, ACX_TAIL, NO_TAGS, Pace, Piece, Span, Tags, chapters_of, file_name
+from tts_server.audio.book import ACX_HEAD, ACX_TAIL, NO_TAGS, Pace, Piece, Span, Tags, chapter_file_name, chapters_of
 from tts_server.audio.delivery.layout import Layout, lay_out
 from tts_server.audio.delivery.levelling import Levels, level
 from tts_server.audio.delivery.master import Master
+from tts_server.audio.delivery.progress import Progress
 from tts_server.audio.delivery.store import Build, Store
 from tts_server.audio.delivery.tagging import marks_of, vorbis_comments
 from tts_server.audio.file import audio_file
@@ -23,6 +25,9 @@ from tts_server.scratch import own_folder
 
 # A shorter book is encoded again in a moment.
 MIN_SECONDS_FOR_PARTS = 300
+# Of the time that a first build takes, roughly.
+MEASURING_SHARE = 0.1
+JOINING_SHARE = 0.02
 
 
 class ChapterFile(NamedTuple):
@@ -43,23 +48,26 @@ def deliver(
     tags: Tags = NO_TAGS,
     parts: Path | None = None,
     pace: Pace = iter,
+    on_progress: Callable[[float], object] = lambda _: None,
 ) -> list[Span]:
     """Write the file whole or not at all, and return where each piece lies in it. Blocks. Raises StorageError.
 
     `parts` is a folder for this book alone, where work is kept for its next build. It may be deleted between builds.
     """
     check_writable(path)
+    progress = Progress(pace, on_progress)
     if loudness == "acx":
         pieces = _with_acx_silence(pieces)
     try:
         if loudness is None and not _needs_parts(pieces, encoding, tags, is_kept=parts is not None):
             layout = lay_out(pieces, SAMPLE_RATE)
-            _write_in_one_go(path, Master(pieces, layout), encoding, tags, pace)
+            _write_in_one_go(path, Master(pieces, layout), encoding, tags, progress)
         else:
             with _store_in(parts, recipe=repr((encoding, loudness))) as store:
-                layout = _build(path, pieces, encoding, loudness, tags, store, pace)
+                layout = _build(path, pieces, encoding, loudness, tags, store, progress)
     except OSError as error:
         raise cannot_write(path, error) from error
+    on_progress(1.0)
     return layout.spans()[1:-1] if loudness == "acx" else layout.spans()
 
 
@@ -72,16 +80,19 @@ def deliver_chapters(
     tags: Tags = NO_TAGS,
     parts: Path | None = None,
     pace: Pace = iter,
+    on_progress: Callable[[float], object] = lambda _: None,
 ) -> list[ChapterFile]:
     """Like `deliver`, with a file such as `01 Title.mp3` for each chapter. Other files in the folder stay."""
     try:
-        folder.mkdir(exist_ok=True)
+        for each in filter(None, (folder, parts)):
+            each.mkdir(exist_ok=True)
     except OSError as error:
         raise cannot_write(folder, error) from error
     chapters, files = chapters_of(pieces), []
-    digits = max(2, len(str(len(chapters))))
+    samples_before = [0, *accumulate(piece.samples for piece in pieces)]
+    shares = [samples / max(samples_before[-1], 1) for samples in samples_before]
     for number, (title, own) in enumerate(chapters, 1):
-        path = folder / f"{number:0{digits}} {file_name(title or tags.title, 'Chapter')}{encoding.format.extensions[0]}"
+        path = folder / (chapter_file_name(title or tags.title, number, len(chapters)) + encoding.format.extensions[0])
         spans = deliver(
             path,
             [replace(pieces[index], chapter=None) for index in own],
@@ -90,11 +101,12 @@ def deliver_chapters(
             tags=tags.of_chapter(title, number, len(chapters)),
             parts=parts and parts / f"chapter-{number}",
             pace=pace,
+            on_progress=Progress(pace, on_progress).of_stage(shares[own.start], shares[own.stop]).report,
         )
         files.append(ChapterFile(path, title, own, spans))
-    for kept in parts.glob("chapter-*") if parts else ():
-        if kept.name not in (f"chapter-{number + 1}" for number in range(len(chapters))):
-            shutil.rmtree(kept, ignore_errors=True)
+    if parts:
+        for unused in {*parts.glob("chapter-*")} - {parts / f"chapter-{index + 1}" for index in range(len(chapters))}:
+            shutil.rmtree(unused, ignore_errors=True)
     return files
 
 
@@ -117,7 +129,7 @@ def _needs_parts(pieces: Sequence[Piece], encoding: Encoding, tags: Tags, *, is_
 @contextmanager
 def _store_in(folder: Path | None, recipe: str) -> Iterator[Store]:
     if folder:
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(exist_ok=True)
         yield Store(folder, recipe)
     else:
         with tempfile.TemporaryDirectory(dir=own_folder()) as temporary:
@@ -131,13 +143,13 @@ def _build(
     loudness: Loudness | None,
     tags: Tags,
     store: Store,
-    pace: Pace,
+    progress: Progress,
 ) -> Layout:
     from tts_server.audio.delivery.codec import Codec
     from tts_server.audio.delivery.containers import join
     from tts_server.audio.delivery.parts import encode_parts, with_cuts
 
-    last = store.last_build()
+    last, pace = store.last_build(), progress.pace
     codec = Codec(encoding) if encoding.format.bit_rate else None
     if codec:
         layout = lay_out(pieces, codec.rate, codec.frame, last.layout)
@@ -146,22 +158,25 @@ def _build(
         layout = lay_out(pieces, encoding.sample_rate)
     levels: Levels | None = None
     if loudness is not None:
-        levels = level(layout, Master(pieces, layout).samples_of, target_of(loudness), last.levels, pace)
+        measuring, progress = progress.of_stage(0, MEASURING_SHARE), progress.of_stage(MEASURING_SHARE, 1)
+        levels = level(layout, Master(pieces, layout).samples_of, target_of(loudness), last.levels, measuring)
     store.remember(Build(layout, levels))  # Before encoding, so that a build that is cut off can go on.
     master = Master(pieces, layout, levels)
     if codec:
-        track = encode_parts(master, codec, store, pace)
+        track = encode_parts(master, codec, store, progress.of_stage(0, 1 - JOINING_SHARE))
         with atomic_path(path) as partial, partial.open("wb") as file:
             join(file, track, tags, marks_of(pieces, layout), pace)
     else:
-        _write_in_one_go(path, master, encoding, tags, pace)
+        _write_in_one_go(path, master, encoding, tags, progress)
     store.drop_unused_parts()
     return layout
 
 
-def _write_in_one_go(path: Path, master: Master, encoding: Encoding, tags: Tags, pace: Pace) -> None:
-    layout = master.layout
+def _write_in_one_go(path: Path, master: Master, encoding: Encoding, tags: Tags, progress: Progress) -> None:
+    layout, written = master.layout, 0
     comments = vorbis_comments(tags, marks_of(master.pieces, layout)) if encoding.name == "flac" else {}
     with audio_file(path, encoding, source_rate=layout.rate, comments=comments) as write:
-        for samples in pace(master.read(0, layout.length)):
+        for samples in progress.pace(master.read(0, layout.length)):
+            progress.report(written / layout.length)
             write(to_pcm16(samples))
+            written += len(samples)

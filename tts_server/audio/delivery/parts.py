@@ -4,6 +4,7 @@ Each part's encoder starts early and stops late, on the same grid of frames as i
 overlap are thrown away, so those on both sides of a cut have heard the same audio.
 """
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -16,7 +17,10 @@ from tts_server.audio.book import Pace
 from tts_server.audio.delivery.codec import Codec
 from tts_server.audio.delivery.layout import PART_SECONDS, Layout
 from tts_server.audio.delivery.master import Master
+from tts_server.audio.delivery.progress import Progress
 from tts_server.audio.delivery.store import Part, Store
+
+logger = logging.getLogger(__name__)
 
 # AAC's rate control takes about 40 frames to settle.
 LEAD_IN_FRAMES = 64
@@ -74,16 +78,19 @@ def _quietest_frame(master: Master, start: int, stop: int, frame: int, pace: Pac
     return int(np.convolve(energies, np.ones(QUIET_FRAMES), "valid").argmin()) + QUIET_FRAMES * 2 // 3
 
 
-def encode_parts(master: Master, codec: Codec, store: Store, pace: Pace) -> Track:
+def encode_parts(master: Master, codec: Codec, store: Store, progress: Progress) -> Track:
     """Encodes only those that the store lacks."""
+    pace = progress.pace
     samples = max(master.layout.length, 1)  # No player opens a file without audio.
     edges = [0, *(cut // codec.frame for cut in master.layout.cuts), codec.frames_for(samples)]
     plans = [_plan(master, first, stop, codec.frame) for first, stop in pace(pairwise(edges))]
     found = [store.find(plan.name, plan.kept.stop - plan.kept.start) for plan in pace(plans)]
-    parts = [
-        part or store.add(plan.name, _encode(master, plan, codec, pace))
-        for plan, part in zip(plans, found, strict=True)
-    ]
+    parts, missing, made = [], found.count(None), 0
+    for plan, part in zip(plans, found, strict=True):
+        if not part:
+            part, made = store.add(plan.name, _encode(master, plan, codec, pace)), made + 1
+            progress.report(made / missing)
+        parts.append(part)
     return Track(codec, parts, samples)
 
 
@@ -108,6 +115,8 @@ def _encode(master: Master, plan: _Plan, codec: Codec, pace: Pace) -> list[bytes
             break
         for index, decibels in excess.items():
             headroom[index] += decibels + attempt * FIRST_HEADROOM
+    else:
+        logger.warning("A peak is %.1f dB over the limit. A higher bitrate would avoid it.", max(excess.values()))
     return frames[plan.kept]
 
 
