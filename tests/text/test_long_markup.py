@@ -46,10 +46,11 @@ def test_markup_after_a_long_blank():
     assert said(f"{' ' * 400}```\nGo on.") == "Go on."
 
 
-def test_a_flush_ends_an_open_block():
+def test_only_the_end_of_the_text_gives_an_open_block_back():
     segmenter = Segmenter(TextRules(), streamed=True)
     assert segmenter.feed("<think>Never closed. Is it? ") == []
-    assert [item.spoken for item in segmenter.flush()] == ["Never closed.", "Is it?"]
+    assert segmenter.flush() == segmenter.release() == []
+    assert [item.spoken for item in segmenter.finish()] == ["Never closed.", "Is it?"]
 
 
 @pytest.mark.parametrize(

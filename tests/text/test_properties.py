@@ -51,8 +51,12 @@ def check_segments_are_sound(text, streamed, max_seconds):
 def test_a_flush_may_come_anywhere(pieces, language):
     segmenter = Segmenter(TextRules(language), streamed=True)
     found = [item for piece in pieces for item in segmenter.feed(piece) + segmenter.flush()]
-    assert all(item.text == "".join(pieces)[item.start : item.end] for item in found if isinstance(item, Segment))
-    assert segmenter.finish() == []
+    assert not segmenter.has_waiting_text
+    rest = segmenter.finish()
+    assert all(
+        item.text == "".join(pieces)[item.start : item.end] for item in found + rest if isinstance(item, Segment)
+    )
+    assert rest == [] or re.search(r"[<\[]|\]\(|;base64,", "".join(pieces))
 
 
 @settings(max_examples=60)

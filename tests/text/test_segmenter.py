@@ -63,7 +63,7 @@ def test_a_sentence_is_held_only_until_the_next_piece_decides(held, deciding):
 
 def test_text_after_a_flush_keeps_its_words_and_offsets():
     segmenter = Segmenter(TextRules(), streamed=True)
-    pieces = ["It costs $5", " and is <!-- not", " - 3 left.", ""]
+    pieces = ["It costs $5", " and is `not", " - 3 left.", ""]
     found = [item for piece in pieces for item in segmenter.feed(piece) + segmenter.flush()]
     assert [re.sub(r"\W+", " ", item.spoken).strip() for item in found] == [
         "It costs five dollars",

@@ -1,6 +1,5 @@
 """SRT and WebVTT captions from the times at which words were spoken."""
 
-import dataclasses
 import html
 import math
 import re
@@ -51,10 +50,10 @@ def render_captions(segments: Iterable[TimedSegment], format: CaptionFormat, rul
 
 def cues_of(segments: Iterable[TimedSegment], rules: TextRules) -> Iterator[Cue]:
     """A segment's first cue starts with it, and its last ends with it. The others start with their first word."""
-    as_written = dataclasses.replace(rules, normalize=False, pronunciations={})
+    rules = TextRules(rules.language, rules.tags | rules.other_voices_tags, normalize=False, as_written=True)
     for timed in segments:
         segment = timed.segment
-        sentences = _split(segment.text, as_written)
+        sentences = _split(segment.text, rules)
         offsets = [segment.text_start + offset for offset in _offsets_of_letters(sentences, rules)]
         shown, start_ms = 0, to_ms(segment.start)
         for screen in _screens(_shown(sentences, rules)):

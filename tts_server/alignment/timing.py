@@ -11,7 +11,8 @@ Source = Literal["engine", "aligner", "estimate"]
 
 # A word whose very end was cut off has still been understood.
 UNMISSED_SECONDS = 0.03
-_UP_TO_A_SPACE = re.compile(r"\S*")
+# A tag that has attributes would be cut in two.
+_UP_TO_A_SPACE = re.compile(r"(?:(?!<[\w:-]+\s)\S)*")
 
 
 @dataclass(frozen=True)

@@ -61,12 +61,12 @@ class Voices:
         """Offer `name` too, with the language and tags of the default voice."""
         self._by_key.setdefault(_key(name), self.default.renamed(name))
 
-    def find(self, name: str | None) -> Voice:
+    def find(self, name: str | None, *, field: str = "voice") -> Voice:
         if name is None:
             return self.default
         if name not in self:
             message = f"Unknown voice {name[:60]!r}. Choose one of: {self._names()}."
-            raise InvalidInput(message, code="unknown_voice", field="voice")
+            raise InvalidInput(message, code="unknown_voice", field=field)
         return self._by_key[_key(name)]
 
     def _names(self) -> str:

@@ -107,7 +107,7 @@ class OrpheusModel:
         if not isinstance(service.engine, OrpheusEngine):
             raise InvalidSettings(f"The {service.engine.name} engine has no tokens. Use vllm or remote.")
         splitter = service.splitter(parsed, text_rules(service.settings, service.engine.voices, parsed))
-        for item in (*splitter.feed(prompt), *splitter.flush()):
+        for item in (*splitter.feed(prompt), *splitter.drain()):
             if isinstance(item, Segment):
                 request = SegmentWork.of(item, parsed, service.engine.voices).request
                 try:

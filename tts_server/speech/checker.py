@@ -10,6 +10,7 @@ from tts_server.alignment.signs import check_signs
 from tts_server.alignment.verdict import Verdict, worse_of
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.take import Take
+from tts_server.text import Segment, base_of
 
 logger = logging.getLogger(__name__)
 
@@ -17,17 +18,18 @@ _TRUNCATED = Verdict("truncated", 1.0)
 
 
 class Checker:
-    """`aligner` is None unless it knows the utterance's language. The takes of a `verbatim` engine pass unchecked."""
+    """`language` is that of the segments that have none. The takes of a `verbatim` engine pass unchecked."""
 
-    def __init__(self, request: UtteranceRequest, aligner: Aligner | None, *, verbatim: bool) -> None:
+    def __init__(self, request: UtteranceRequest, language: str, aligner: Aligner | None, *, verbatim: bool) -> None:
         self._request = request
+        self._language = language
         self._aligner = aligner
         self._verbatim = verbatim
         self._listening: set[asyncio.Task[None]] = set()
 
-    @property
-    def needs_samples(self) -> bool:
-        return self._aligner is not None
+    def needs_samples(self, segment: Segment) -> bool:
+        """Whether there is an aligner that knows its language."""
+        return self._aligner is not None and self._aligner.knows(base_of(segment.language or self._language))
 
     def check(self, take: Take, timeout: float) -> None:
         """Gives a complete take its verdict. The aligner's part of it follows in the take's `listening`."""
@@ -35,7 +37,7 @@ class Checker:
             return
         signs = check_signs(take.segment.spoken, take.segment.expected_seconds, take.timer.envelope)
         take.verdict = worse_of(signs, _TRUNCATED) if take.truncated else signs
-        if self._aligner is None:
+        if self._aligner is None or take.raw is None:
             self._log(take)
             return
         take.listening = listening = asyncio.create_task(self._listen(self._aligner, take, timeout))

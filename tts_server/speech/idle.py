@@ -18,19 +18,23 @@ class IdleRule:
         self._max_buffer = math.inf if max_buffer is None else max_buffer
         self._waiting_since = math.inf
         self._fed_at = 0.0
-        self._may_be_in_word = False
+        self._waiting = ""
 
-    def note(self, piece: str, *, released: bool, waits: bool) -> None:
-        """A piece has been split. It `released` earlier text, and some text still `waits`."""
+    def note_release(self) -> None:
+        """What waited has been spoken."""
+        self._waiting_since, self._waiting = math.inf, ""
+
+    def note_waiting(self, text: str) -> None:
+        """All that waits after a piece. One that adds nothing to it, as inside a tool call, keeps nobody waiting."""
         now = time.monotonic()
-        self._waiting_since = math.inf if not waits else now if released else min(self._waiting_since, now)
-        if piece:
-            self._fed_at, self._may_be_in_word = now, piece[-1].isalnum()
+        self._waiting_since = min(self._waiting_since, now)
+        if text != self._waiting:
+            self._fed_at, self._waiting = now, text
 
     def time_left(self, *, looks_finished: bool) -> float:
         """Until what waits is spoken, if no more comes."""
         due = self._waiting_since + self._max_buffer
-        if self._may_be_in_word:
+        if self._waiting[-1:].isalnum():
             due = max(due, self._fed_at + min(self._max_buffer, WORD_IDLE))
         if looks_finished:
             due = min(due, self._fed_at + FINISHED_IDLE)

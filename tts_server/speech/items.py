@@ -1,6 +1,5 @@
 """Text to the items that are played: segments, the pauses that it asks for, and the natural ones between."""
 
-import re
 from collections.abc import Iterable
 
 from tts_server.errors import InvalidInput, TooLarge
@@ -12,56 +11,43 @@ Item = Segment | Pause
 JOIN_PAUSES = {Boundary.WORD: 0.0, Boundary.CLAUSE: 0.12, Boundary.SENTENCE: 0.25, Boundary.PARAGRAPH: 0.7}
 # Ample for digits, symbols and pause marks.
 MAX_SECONDS_PER_CHARACTER = 2.0
-_TAIL_LENGTH = 20
-_FINISHED = re.compile(r"[.!?…。！？।][\"'”’)*_\s]*\Z")
 
 
 class ItemSplitter:
     """Takes one text, cut anywhere. Its audio may last `max_hours`, and the pauses it asks for `max_pause` seconds."""
 
     def __init__(self, segmenter: Segmenter, options: Options, max_pause: float, max_hours: float) -> None:
-        self._segmenter = segmenter
+        self.segmenter = segmenter
+        """It tells what waits, and takes changes of voice. Text goes through the methods here."""
         self._speed = options.speed
         # An untrimmed segment opens with a pause of its own.
         self._own_pause = 0.0 if options.trim_silence else JOIN_PAUSES[Boundary.SENTENCE]
         self._max_pause = max_pause
         self._paused = 0.0
-        self._tail = ""
-        self._fed = 0
         self._previous: Item | None = None
         self._max_hours = max_hours
         self.seconds = 0.0
         """About how long the items so far take to play."""
 
-    @property
-    def has_waiting_text(self) -> bool:
-        return bool(self._tail.strip())
-
-    @property
-    def looks_finished(self) -> bool:
-        return bool(_FINISHED.search(self._tail))
-
     def keep_apart(self, offsets: Iterable[int]) -> None:
-        self._segmenter.keep_apart(offsets)
+        self.segmenter.keep_apart(offsets)
 
     def feed(self, text: str) -> list[Item]:
-        self._tail = (self._tail + text)[-_TAIL_LENGTH:]
-        self._fed += len(text)
-        items = self._joined(self._segmenter.feed(text))
-        if items and isinstance(items[-1], Segment):
-            self._tail = self._tail[max(0, len(self._tail) - self._fed + items[-1].end) :]
-        return items
+        return self._joined(self.segmenter.feed(text))
 
     def release(self) -> list[Item]:
-        return self.flush()
+        return self._joined(self.segmenter.release())
 
     def flush(self) -> list[Item]:
-        self._tail = ""
-        return self._joined(self._segmenter.flush())
+        return self._joined(self.segmenter.flush())
+
+    def drain(self) -> list[Item]:
+        """The last items of a text, which may have had none."""
+        return self._joined(self.segmenter.finish())
 
     def finish(self) -> list[Item]:
         """The last items. Raises InvalidInput if the whole text gave none."""
-        items = self._joined(self._segmenter.finish())
+        items = self.drain()
         if self._previous is None:
             raise nothing_to_say()
         return items

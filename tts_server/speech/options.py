@@ -1,7 +1,6 @@
 """The options of an utterance, the same at every native door."""
 
 import contextlib
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, TypeVar
@@ -14,13 +13,16 @@ from tts_server.audio.targets import ACX_BITRATE, ACX_SAMPLE_RATE, MAX_LUFS, MIN
 from tts_server.engines.sampling import Sampling
 from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import InvalidInput
-from tts_server.respellings import CallersRespellings
+from tts_server.respellings import CallersRespellings, parse_json
+from tts_server.text import LANGUAGE_CODE
 
 Model = TypeVar("Model", bound=BaseModel)
 
 MAX_SEED = 2**63 - 1
 MAX_INSTRUCTIONS = 4096
 """Characters, as in OpenAI's API."""
+MAX_CAST = 200
+_Speaker = Annotated[str, Field(max_length=60, pattern=r"^[^\n\r:]*[^\s:][^\n\r:]*$")]
 _FORMAT_SPELLINGS = {"ulaw": "mulaw", "mu-law": "mulaw", "a-law": "alaw"}
 
 
@@ -29,7 +31,7 @@ def _usual_spelling(name: object) -> object:
 
 
 def _language_code(code: str) -> str:
-    if not re.fullmatch(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]+)*", code):
+    if not LANGUAGE_CODE.fullmatch(code):
         raise ValueError("give a code, such as de or pt-BR")
     return code
 
@@ -88,9 +90,16 @@ class Options(BaseModel):
     """The level of a file: LUFS from -40 to -10, podcast (-16 LUFS), or acx for Audible's rules."""
     bitrate: int | None = Field(None, ge=6, le=320)
     """In kbit/s, for mp3, opus, aac, m4a and m4b. By default 64, and 48 for opus."""
+    cast: Annotated[dict[_Speaker, str], Field(max_length=MAX_CAST), BeforeValidator(parse_json)] = {}
+    """Speakers' names, each with the voice for their Name: lines."""
+    dialogue_voice: str | None = None
+    """The voice of quoted speech."""
 
     def voice_among(self, voices: Voices) -> Voice:
-        """Raises InvalidInput if there is none of its name, or if the instructions are too long for it."""
+        """Raises InvalidInput if any voice of these options is unknown, or if the instructions are too long."""
+        for name in self.cast.values():
+            voices.find(name, field="cast")
+        voices.find(self.dialogue_voice, field="dialogue_voice")
         voice = voices.find(self.voice)
         if voice.max_instructions is not None and len(self.instructions or "") > voice.max_instructions:
             message = f"This model takes instructions of up to {voice.max_instructions} characters. Shorten them."

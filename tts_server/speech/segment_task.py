@@ -123,7 +123,7 @@ class SegmentTask:
 
     def _new_take(self) -> Take:
         context = self._context
-        keeps_raw, records = context.checker.needs_samples, context.cache is not None
+        keeps_raw, records = context.checker.needs_samples(self.segment), context.cache is not None
         return Take(self.segment, self.work, context.opening, keeps_raw=keeps_raw, records=records)
 
     def _retries(self, error: TTSError) -> bool:

@@ -32,7 +32,8 @@ class SegmentWork:
         voice = voices.find(segment.voice or options.voice)
         sampling = options.sampling_for(voice)
         request = SegmentRequest(segment.spoken, voice, budget_for(segment), sampling, options.instructions)
-        return cls(request, segment.speed or options.speed, options.volume, options.trim_silence, options.takes)
+        volume = options.volume if segment.volume is None else segment.volume
+        return cls(request, segment.speed or options.speed, volume, options.trim_silence, options.takes)
 
     def stages(self) -> list[AudioStage]:
         stages: list[AudioStage] = [SilenceTrimmer()] if self.trim_silence else []

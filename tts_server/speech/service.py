@@ -1,14 +1,15 @@
 """The one place where every front door gets its utterances."""
 
 import math
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from tts_server.callers import ANONYMOUS, Caller
+from tts_server.engines.aliases import resolve_voice
 from tts_server.engines.base import Engine
 from tts_server.engines.factory import create_engine
-from tts_server.engines.voices import Voices
+from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import InvalidInput
 from tts_server.keys import Keyring
 from tts_server.respellings import layered
@@ -22,9 +23,9 @@ from tts_server.speech.metrics import Metrics
 from tts_server.speech.options import Options
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.supervisor import Supervisor
-from tts_server.speech.text_input import TextInput
+from tts_server.speech.text_input import TextInput, WholeText
 from tts_server.speech.utterance import Utterance
-from tts_server.text import Segmenter, TextRules
+from tts_server.text import Segmenter, TextRules, VoiceRules, base_of
 
 # Speech may be this much slower than expected and still fit the engine's context.
 CONTEXT_MARGIN = 1.6
@@ -34,7 +35,25 @@ MAX_TOTAL_PAUSE = 3_600.0
 def text_rules(settings: Settings, voices: Voices, options: Options, caller: Caller = ANONYMOUS) -> TextRules:
     voice = options.voice_among(voices)
     pronunciations = layered(settings.pronunciations, caller.pronunciations, options.pronunciations)
-    return TextRules(options.language or voice.language, voice.tags, pronunciations, options.normalize_text)
+    return TextRules(
+        options.language or voice.language,
+        voice.tags,
+        pronunciations,
+        options.normalize_text,
+        speed=options.speed,
+        volume=options.volume,
+        cast=options.cast,
+        dialogue_voice=options.dialogue_voice,
+        find_voice=partial(_voice_rules, voices, voice, options.language),
+        other_voices_tags=frozenset().union(*(other.tags for other in voices)),
+    )
+
+
+def _voice_rules(voices: Voices, own: Voice, language: str | None, name: str) -> VoiceRules:
+    """The request's `language` is meant for its own voice, so a voice of another language keeps that."""
+    voice = voices.find(resolve_voice(voices, name))
+    is_foreign = base_of(voice.language) != base_of(own.language)
+    return VoiceRules(voice.name, language if language and not is_foreign else voice.language, voice.tags)
 
 
 class Service(Supervisor):
@@ -50,7 +69,7 @@ class Service(Supervisor):
     def load(self) -> Load:
         return self._scheduler.load
 
-    def speak(self, request: UtteranceRequest, text: str | AsyncGenerator[Item, None] | None = None) -> Utterance:
+    def speak(self, request: UtteranceRequest, text: WholeText | AsyncGenerator[Item, None] | None = None) -> Utterance:
         """An utterance of a whole text, of items that were split before, or of text that is yet to be pushed.
 
         Raises at once whatever is wrong with the request. Nothing is admitted until the utterance is entered.
@@ -70,7 +89,7 @@ class Service(Supervisor):
             delivery=request.delivery,
             charge=partial(self.metrics.usage.charge, request.caller),
         )
-        if isinstance(text, str):
+        if isinstance(text, Sequence):
             text_input.push_whole(text)
         return Utterance(
             request,
@@ -78,7 +97,7 @@ class Service(Supervisor):
             text if isinstance(text, AsyncGenerator) else text_input.items(),
             voices=self.engine.voices,
             scheduler=self._scheduler,
-            checker=self._checker_for(request, rules.base_language),
+            checker=Checker(request, rules.language, self.aligner, verbatim=self.engine.verbatim),
             cache=self._cache_for(request),
             metrics=self.metrics,
             max_lead=settings.max_lead,
@@ -112,7 +131,3 @@ class Service(Supervisor):
         """A book repeats little, and would push all else out."""
         is_used = self.settings.cache_mb and request.delivery.priority is not Priority.JOB
         return OwnCache(self._cache, request.caller.identity) if is_used else None
-
-    def _checker_for(self, request: UtteranceRequest, language: str) -> Checker:
-        aligner = self.aligner if self.aligner and self.aligner.knows(language) else None
-        return Checker(request, aligner, verbatim=self.engine.verbatim)

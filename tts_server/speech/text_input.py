@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Sequence
 from enum import Enum, auto
+from typing import NamedTuple
 
 from tts_server.errors import InvalidInput, TooLarge
 from tts_server.notifier import Notifier
@@ -20,14 +21,40 @@ SLICE_LENGTH = 1_000
 # LiveKit fails a turn whose text gave no audio.
 SILENCE_FOR_NOTHING = Pause(0.1)
 MAX_PENDING_MARKS = 1_000
+# A whole text up to this length has its markup checked before any of it is spoken.
+MAX_CHECKED_LENGTH = 10_000
 
 Cue = Item | Flushed
+
+
+class VoicedText(NamedTuple):
+    """One speaker's turn in a dialogue. Markup that it leaves open ends with it."""
+
+    text: str
+    voice: str
+
+
+WholeText = str | Sequence[VoicedText]
+
+
+def joined(whole: WholeText) -> str:
+    """The text that offsets count in."""
+    return whole if isinstance(whole, str) else "".join(turn.text for turn in whole)
+
+
+class _Change(NamedTuple):
+    voice: str | None = None
+    speed: float | None = None
 
 
 class _Mark(Enum):
     FLUSH = auto()
     ACKNOWLEDGED_FLUSH = auto()
+    END_OF_TURN = auto()
     END = auto()
+
+
+_Piece = str | _Change | _Mark
 
 
 class TextInput:
@@ -47,38 +74,52 @@ class TextInput:
         charge: Callable[[int], None],
     ) -> None:
         self._splitter = splitter
+        self._segmenter = splitter.segmenter
         self._max_length = max_length
         self._timeout = math.inf if timeout is None else timeout
         self._idle = IdleRule(max_buffer)
         self._is_blank = True
+        self._has_tags = False
         self._marks = 0
         self._silence_for_nothing = delivery.silence_for_nothing
         self._expires = delivery.expires
         self._charge = charge
-        self._pending: deque[str | _Mark | list[Item]] = deque()
+        self._pending: deque[_Piece | list[Item]] = deque()
         self._changed = Notifier()
         self.length = 0
         self.is_whole = False
         self.ended = False
 
-    def push_whole(self, text: str) -> None:
+    def push_whole(self, whole: WholeText) -> None:
+        text = joined(whole)
         self._check_length(text)
         check_text(text)
-        self.push(text)
+        self._charge(len(text))
+        if isinstance(whole, str):
+            self._take(whole)
+        else:
+            for turn in whole:
+                self.change(voice=turn.voice)
+                self._take(turn.text)
+                self._append(_Mark.END_OF_TURN)
         self.end()
-        self.is_whole = True
+        self.is_whole, self._has_tags = True, "<" in text
 
     def push(self, text: str) -> None:
         if self.ended:
             return
         self._check_length(text)
         self._charge(len(text))
-        self.length += len(text)
-        self._is_blank = self._is_blank and not text.strip()
-        for start in range(0, len(text), SLICE_LENGTH):
-            self._append(text[start : start + SLICE_LENGTH])
+        self._take(text)
         if not self._pending:
             self._append("")  # It shows that the writer is still there.
+
+    def change(self, *, voice: str | None = None, speed: float | None = None) -> None:
+        """For the text that is pushed from now on."""
+        if self._pending and isinstance(earlier := self._pending[-1], _Change):
+            self._pending[-1] = _Change(voice or earlier.voice, speed or earlier.speed)
+        else:
+            self._append(_Change(voice, speed))
 
     def flush(self, *, acknowledge: bool) -> None:
         if acknowledge:
@@ -99,18 +140,18 @@ class TextInput:
     async def look_ahead(self, *, finish_if_short: bool) -> list[Item] | None:
         """Split a whole text so far that the rest cannot pass the limit on its audio. Raises TooLarge if it does.
 
-        Returns its items, if that was all of it.
+        A short one is split to its end if it may have bad markup. Returns its items, if that was all of it.
         """
         items: list[Item] = []
-        finish = finish_if_short and self.length <= SLICE_LENGTH
-        while isinstance(piece := self._pending[0], str):
+        finish = self.length <= (MAX_CHECKED_LENGTH if self._has_tags else SLICE_LENGTH if finish_if_short else 0)
+        while (piece := self._pending[0]) is not _Mark.END and not isinstance(piece, list):
             if not (finish or self._splitter.may_overrun(SLICE_LENGTH * (len(self._pending) - 1))):
                 break
-            items += self._splitter.feed(piece)
+            items += self._splitter.feed(piece) if isinstance(piece, str) else self._follow(piece)
             self._pending.popleft()
             await asyncio.sleep(0)
         if is_all := self._pending[0] is _Mark.END:
-            items += self._splitter.flush()
+            items += self._splitter.drain()
         self._pending.appendleft(items)
         return items if is_all else None
 
@@ -118,7 +159,7 @@ class TextInput:
         while True:
             if not self._pending:
                 gives_up_at = time.monotonic() + self._timeout
-                patience = self._idle.time_left(looks_finished=self._splitter.looks_finished)
+                patience = self._idle.time_left(looks_finished=self._segmenter.looks_finished)
                 if patience < self._timeout and not await self._more(patience):
                     for item in self._release():
                         yield item
@@ -146,12 +187,18 @@ class TextInput:
             message = f"The text is longer than the limit of {self._max_length} characters."
             raise TooLarge(f"{message} Split it, or send it to /v1/jobs.", code="text_too_long", field="text")
 
-    def _append(self, piece: str | _Mark) -> None:
+    def _take(self, text: str) -> None:
+        self.length += len(text)
+        self._is_blank = self._is_blank and not text.strip()
+        for start in range(0, len(text), SLICE_LENGTH):
+            self._append(text[start : start + SLICE_LENGTH])
+
+    def _append(self, piece: _Piece) -> None:
         if not self.ended:
             self._pending.append(piece)
             self._changed.notify()
 
-    def _split(self, piece: str | _Mark) -> Sequence[Cue]:
+    def _split(self, piece: _Piece) -> Sequence[Cue]:
         if isinstance(piece, str):
             cut = None if self._pending else self._idle.overdue_until(piece)
             return (
@@ -159,29 +206,38 @@ class TextInput:
                 if cut is None
                 else [*self._feed(piece[:cut]), *self._release(), *self._feed(piece[cut:])]
             )
-        if piece is _Mark.END:
+        if piece is _Mark.ACKNOWLEDGED_FLUSH:
+            self._marks -= 1
+            return [*self._follow(piece), Flushed()]
+        return self._follow(piece)
+
+    def _follow(self, order: _Change | _Mark) -> list[Item]:
+        if isinstance(order, _Change):
+            self._segmenter.change(voice=order.voice, speed=order.speed)
+            return []
+        self._idle.note_release()
+        if order is _Mark.END:
             return self._finish()
-        items = self._splitter.flush()
-        self._idle.note("", released=True, waits=False)
-        if piece is _Mark.FLUSH:
-            return items
-        self._marks -= 1
-        return [*items, Flushed()]
+        return self._splitter.drain() if order is _Mark.END_OF_TURN else self._splitter.flush()
 
     def _feed(self, piece: str) -> list[Item]:
         items = self._splitter.feed(piece)
-        self._idle.note(piece, released=bool(items), waits=self._splitter.has_waiting_text)
+        waits = self._segmenter.has_waiting_text
+        if items or not waits:
+            self._idle.note_release()
+        if waits:
+            self._idle.note_waiting(self._segmenter.waiting_text)
         return items
 
     def _release(self) -> list[Item]:
-        self._idle.note("", released=True, waits=False)
+        self._idle.note_release()
         return self._splitter.release()
 
     def _finish(self) -> list[Item]:
         """A turn in which a chat model only called a tool has no text, which is no mistake."""
         if not (self._silence_for_nothing or self._is_blank):
             return self._splitter.finish()
-        items = self._splitter.flush()
+        items = self._splitter.drain()
         return (
             [SILENCE_FOR_NOTHING] if self._silence_for_nothing and self.length and not self._splitter.seconds else items
         )

@@ -103,6 +103,10 @@ class Utterance:
         except TTSError as error:
             self.fail(error)
 
+    def change(self, *, voice: str | None = None, speed: float | None = None) -> None:
+        """Speak the text that is pushed from now on in this voice, or at this speed."""
+        self._text.change(voice=voice, speed=speed)
+
     def flush(self, *, acknowledge: bool = False) -> None:
         """Speak what has been pushed, though its sentence may not be over. `acknowledge` asks for a Flushed event."""
         try:

@@ -1,12 +1,30 @@
 """The choices that decide what is said for a text."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+LANGUAGE_CODE = re.compile(r"(?=.{,35}\Z)[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]+)*")
+
+
+@lru_cache(maxsize=256)
+def base_of(language: str) -> str:
+    return language.replace("_", "-").partition("-")[0].lower()
+
+
+class VoiceRules(NamedTuple):
+    """How text is read for one voice."""
+
+    name: str | None
+    language: str
+    tags: frozenset[str]
 
 
 @dataclass(frozen=True)
 class TextRules:
-    """How one text is to be read: its language, tags and pronunciations."""
+    """How one text is to be read: its language, tags, pronunciations and voices."""
 
     language: str = "en"
     """A code such as `en`, `en_US` or `de`."""
@@ -16,7 +34,25 @@ class TextRules:
     """Words and phrases, each with the spelling to say in its place."""
     normalize: bool = True
     """Whether numbers, symbols and abbreviations are spelled out, in a language that has rules for them."""
+    speed: float = 1.0
+    volume: float = 1.0
+    """These two are the utterance's, which markup multiplies."""
+    cast: Mapping[str, str] = field(default_factory=dict)
+    """The names of a script's speakers, each with a voice."""
+    dialogue_voice: str | None = None
+    """The voice of quoted speech."""
+    find_voice: Callable[[str], VoiceRules] | None = field(default=None, compare=False)
+    """For a voice that the text names. Raises InvalidInput. Without it, any name is a voice like the utterance's."""
+    other_voices_tags: frozenset[str] = frozenset()
+    as_written: bool = False
+    """SSML and Cartesia's tags are only taken away, as for a caption."""
 
     @property
     def base_language(self) -> str:
-        return self.language.replace("_", "-").partition("-")[0].lower()
+        return base_of(self.language)
+
+    def for_voice(self, name: str | None) -> VoiceRules:
+        """None is the utterance's own."""
+        if name is None or self.find_voice is None:
+            return VoiceRules(name, self.language, self.tags)
+        return self.find_voice(name)

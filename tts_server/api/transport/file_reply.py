@@ -19,6 +19,7 @@ from tts_server.scratch import own_folder
 from tts_server.speech.options import Options
 from tts_server.speech.request import HTTP_FILE
 from tts_server.speech.saving import save
+from tts_server.speech.text_input import WholeText
 from tts_server.speech.utterance import Utterance
 
 # Pieces of base64 can be joined if each encodes a multiple of three bytes.
@@ -60,7 +61,7 @@ def _json_pieces(audio: BinaryIO, name: str, other_fields: Callable[[], Mapping[
     yield f'", {json.dumps(other_fields()).removeprefix("{")}'.encode()
 
 
-async def spoken_file(request: Request, text: str, options: Options, encoding: Encoding) -> SpokenFile:
+async def spoken_file(request: Request, text: WholeText, options: Options, encoding: Encoding) -> SpokenFile:
     """The audio goes through a temporary file, so that a long text costs no memory."""
     utterance = speak(request, text, options, HTTP_FILE, PLAIN_PCM)
     try:

@@ -13,6 +13,7 @@ from tts_server.audio.formats import Encoding
 from tts_server.speech.options import Model, Options, parse
 from tts_server.speech.request import Delivery, UtteranceRequest
 from tts_server.speech.service import Service
+from tts_server.speech.text_input import WholeText
 from tts_server.speech.utterance import Utterance
 
 Value = TypeVar("Value")
@@ -29,7 +30,7 @@ def trace_headers_of(connection: HTTPConnection) -> dict[str, str]:
     return {name: ",".join(headers.getlist(name)) for name in ("traceparent", "tracestate") if name in headers}
 
 
-def speak(request: Request, text: str, options: Options, delivery: Delivery, encoding: Encoding) -> Utterance:
+def speak(request: Request, text: WholeText, options: Options, delivery: Delivery, encoding: Encoding) -> Utterance:
     state, trace = request.state, trace_headers_of(request)
     return service_of(request).speak(
         UtteranceRequest(options, delivery, encoding, state.caller, state.request_id, trace_headers=trace), text

@@ -11,6 +11,7 @@ from tts_server.api.transport.requests import speak, while_connected
 from tts_server.audio.formats import Encoding
 from tts_server.speech.options import Options
 from tts_server.speech.request import HTTP_STREAM
+from tts_server.speech.text_input import WholeText
 from tts_server.speech.utterance import Utterance
 
 Render = Callable[[Utterance], AsyncGenerator[bytes, None]]
@@ -24,7 +25,7 @@ async def audio_bytes(utterance: Utterance) -> AsyncGenerator[bytes, None]:
 
 def spoken_stream(
     request: Request,
-    text: str,
+    text: WholeText,
     options: Options,
     encoding: Encoding,
     render: Render = audio_bytes,

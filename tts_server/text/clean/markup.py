@@ -8,6 +8,7 @@ from tts_server.text.traced import Match, Traced, followed_by, preceded_by, rule
 _HAS_MARKS = re.compile(rf"[<>\[\]*_`~\\={LINK}]")
 # One that multiplies, names a key, or starts a code to dial.
 _LONE_ASTERISK = re.compile(r"(?<=[\w)])\*[\w(]|(?<=[\s(\"“'])\*(?:[\s.,;:!?)\"”'#\d]|$)|^\*\d*#")
+_POWER = re.compile(r"(?:(?<=[\d)])|(?<=\b[a-z]))\*\*(?=-?\d|\(|[a-z]\b)|(?<=\d )\*\*(?= \d)")
 _EMPHASIS = re.compile(r"(?<![\w*])\*(?![\s*.,)])[^*]*(?<![\s(])\*(?![*\d])|\*(?<=[^\W\d]\*)[^\W\d]+\*")
 
 ESCAPES = swap(r"\\(?=[`#.!\[\]()|>~$%+-])", "")
@@ -31,9 +32,15 @@ def remove_marks(text: Traced) -> Traced:
 def _asterisks(match: Match) -> str | None:
     if len(match[0]) == 1 and _LONE_ASTERISK.match(match.string, match.start()) and not _is_emphasis(match):
         return None
-    if followed_by(match, r"\d") and preceded_by(match, r"\d"):
-        return "^" if match[0] == "**" and match.string.count("**") == 1 else " "
-    return ""
+    if match[0] == "**" and _is_power(match):
+        return "^"
+    return " " if followed_by(match, r"\d") and preceded_by(match, r"\d") else ""
+
+
+def _is_power(asterisks: Match) -> bool:
+    """As in `2**8`, where every bold stretch around it has marks of its own."""
+    text = asterisks.string
+    return _POWER.match(text, asterisks.start()) is not None and _POWER.sub("", text).count("**") % 2 == 0
 
 
 def _is_emphasis(asterisk: Match) -> bool:

@@ -1,6 +1,8 @@
 """The words to say for one sentence: every rewriting step, in order."""
 
 import re
+from dataclasses import replace
+from functools import partial
 
 from tts_server.text.clean import emoticons, notes
 from tts_server.text.clean.characters import clean_characters
@@ -8,9 +10,11 @@ from tts_server.text.clean.directions import Directions
 from tts_server.text.clean.markup import ESCAPES, remove_marks, stress_in_a_word
 from tts_server.text.clean.pronunciations import Pronunciations
 from tts_server.text.clean.punctuation import SINGLE_SPACES, TIGHT_MARKS, tidy, with_straight_quotes
-from tts_server.text.clean.stand_ins import STAND_INS
+from tts_server.text.clean.readings import Reading, Readings
+from tts_server.text.clean.stand_ins import STAND_INS, literal
 from tts_server.text.clean.tags import Tags
 from tts_server.text.languages import speller_for
+from tts_server.text.languages.say_as import SayAs
 from tts_server.text.rules import TextRules
 from tts_server.text.traced import Traced
 
@@ -21,15 +25,30 @@ _HAS_MARKUP = re.compile(rf"[<>\[\]{{(（【*_`~\\=:;^D{notes.RAISED_DIGITS}{STA
 class Wording:
     """Turns a sentence as it is written into the words that the model is given."""
 
-    def __init__(self, rules: TextRules, tags: Tags) -> None:
-        self._tags = tags
-        self._directions = Directions(tags)
+    def __init__(self, rules: TextRules, readings: Readings) -> None:
+        self._rules = rules
+        self._readings = readings
+        self.tags = Tags(rules.tags)
+        self._directions = Directions(self.tags)
         self._pronunciations = Pronunciations(rules.pronunciations)
         self._spell_out = speller_for(rules.language) if rules.normalize else None
         self._is_french = rules.base_language == "fr"
         self._straightens_quotes = rules.normalize and rules.base_language == "en"
 
     def say(self, text: Traced, *, opens_sentence: bool) -> Traced:
+        return self._readings.say(text, partial(self._reword, opens_sentence=opens_sentence), self._read)
+
+    def _read(self, reading: Reading) -> str:
+        if reading.kind is None:
+            return self._in_words(reading.text)
+        # It is asked for by name, so it is spelled out even where nothing else is.
+        speller = self if self._rules.normalize else Wording(replace(self._rules, normalize=True), self._readings)
+        return SayAs(self._rules.base_language, speller._in_words)(reading.kind, reading.text, reading.order)
+
+    def _in_words(self, text: str) -> str:
+        return self._reword(Traced.at(0, literal(text)), opens_sentence=False).text
+
+    def _reword(self, text: Traced, *, opens_sentence: bool) -> Traced:
         text = clean_characters(text)
         if _HAS_MARKUP.search(text.text):
             text = self._without_markup(text, opens_sentence=opens_sentence)
@@ -48,7 +67,7 @@ class Wording:
 
     def _without_markup(self, text: Traced, *, opens_sentence: bool) -> Traced:
         """All that can drop a word comes first, while the marks in code are still disguised."""
-        text = self._tags.protect(text).apply(*emoticons.RULES, ESCAPES, stress_in_a_word)
+        text = self.tags.protect(text).apply(*emoticons.RULES, ESCAPES, stress_in_a_word)
         if notes.HINT.search(text.text):
             text = text.apply(*notes.RULES)
         return remove_marks(self._directions.apply(text, opens_sentence=opens_sentence))

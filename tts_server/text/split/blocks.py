@@ -74,6 +74,10 @@ class BlockReader:
         self._in_code = False
         self._after_return = False
 
+    @property
+    def waiting_text(self) -> str:
+        return self._head
+
     def feed(self, text: str) -> Iterator[str | Boundary]:
         for part in _LINE_OR_END.finditer(text):
             if part["more_blanks"] or (part[0] == "\n" and self._after_return):

@@ -28,6 +28,7 @@ _NOTES_AT_END = re.compile(
     rf"(?<=[.!?…{CLOSERS}*_])(?:\[?(?:{NOTE_MARK})\]?{LINK}?|【[^【】]*】|\ue200[^\ue200]*\ue201)++\Z"
 )
 _ENDING = re.compile(rf"(?<![.!?…؟۔])(?P<mark>[.!?…؟۔]++)(?P<tail>(?:{_TAIL})*+)\Z")
+_UNSPACED_ENDING = re.compile(rf"[。！？।॥](?:{_TAIL})*+\Z")
 _NEXT_WORD = re.compile(r"[\W_]*+(?P<word>[^\W_]*+)(?P<after>.?)", re.DOTALL)
 _SECOND_WORD = re.compile(r"\s*+(?P<word>[^\W_]*+)(?P<after>.?)", re.DOTALL)
 _OPENERS = "\"'“‘„«([{*_`¿¡"
@@ -40,12 +41,13 @@ _DOTTED = re.compile(r"[^\W\d]|(?:[^\W\d]{1,2}\.-?)+[^\W\d]")
 _OPENING_TIME = re.compile(r"\W*(?:At|By|Around|About|Before|After|Until|From)(?:\s+about)?\s+[\d:]+\s*[ap]\.m")
 
 _AFTER_A_TIME = frozenset((*MONTHS, *WEEKDAYS, "Eastern", "Central", "Mountain", "Pacific"))
+_OFTEN_LAST = words("etc no")
 _ALSO_WORDS = words("Jan Mar Apr Jun Sat Sun Wed Al Ed")
 _LETTERED = words(
     """vitamin plan option grade type class hepatitis appendix exhibit gate row size generation point war part chapter
     book volume act phase stage level section article title division elizabeth charles napoleon"""
 )
-_SPEECH_VERBS = words(
+SPEECH_VERBS = words(
     """said asked cried shouted yelled screamed called whispered muttered exclaimed demanded replied answered snapped
     gasped says asks"""
 )
@@ -106,6 +108,17 @@ def ends_sentence(before: str, after: str, language: str, *, final: bool) -> boo
     return _ends_after_short_form(previous, word, upcoming, language)
 
 
+def looks_finished(text: str, language: str) -> bool:
+    """Whether text after which nothing has come for a while is more likely a whole sentence than part of one."""
+    text = _as_spoken(text.rstrip(f" \t\n{GAP}"))
+    if _UNSPACED_ENDING.search(text[-_LOOKBACK:]):
+        return True
+    word = _bare(_last_word(text)).removesuffix(".")
+    if word.islower() and word not in _OFTEN_LAST and _is_short_form(word, language):
+        return False
+    return bool(ends_sentence(text, "Xavier went on", language, final=True))
+
+
 def _as_spoken(before: str) -> str:
     """Without the invisible markup, and the marks of notes, that stand between a stop and its space."""
     before = TERMINAL_COLOUR.pattern.sub("", before.replace(GAP, ""))
@@ -126,7 +139,7 @@ def _ends_after_outcry(after: str, upcoming: re.Match[str], final: bool) -> bool
     if not name.isascii() or (name in SENTENCE_OPENERS and name != "I"):
         return True
     verb = _SECOND_WORD.match(after, upcoming.end("word"))
-    return verb["word"] not in _SPEECH_VERBS if verb and (verb["after"] or final) else None
+    return verb["word"] not in SPEECH_VERBS if verb and (verb["after"] or final) else None
 
 
 def _is_never_last(word: str, language: str) -> bool:

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tts_server.text.clean.punctuation import is_speakable, missing_stop
-from tts_server.text.scripts import CLOSERS, UNSPACED
+from tts_server.text.scripts import CLOSERS, TAG, UNSPACED
 from tts_server.text.segment import Boundary
 from tts_server.text.split.cuts import find_cut
 from tts_server.text.split.duration import ticks
 from tts_server.text.traced import Traced
 
 _UNSPACED_END = re.compile(rf"[{UNSPACED}][{CLOSERS}]?\Z")
+_SENTENCE_END = re.compile(rf"[.!?…。！？।؟][{CLOSERS} {TAG}]*\Z")
 _MAX_SPAN = 8000
 """Of the caller's text in one segment, however little of it is spoken. This bounds what is held."""
 
@@ -69,6 +70,18 @@ class Packer:
             yield from self.release()
         if closing is Boundary.PARAGRAPH and self._has_spoken:
             self._boundary = Boundary.PARAGRAPH
+
+    def interrupt(self, *, at_least: Boundary) -> Iterator[Packed]:
+        """Release all, since what follows is spoken in another manner. The sentence may go on."""
+        if self.in_sentence:
+            ending = self._sentence.text[-20:]
+            is_open = bool(missing_stop(ending))
+            is_whole = not is_open and _SENTENCE_END.search(ending)
+            if is_open:  # A model may run on after a text without any closing mark.
+                self._sentence += Traced("，" if _UNSPACED_END.search(ending) else ",", [self._end])
+            yield from self._end_sentence()
+            self._boundary = at_least if is_open else Boundary.SENTENCE if is_whole else Boundary.CLAUSE
+        yield from self.release()
 
     def release(self) -> Iterator[Packed]:
         packed, self._whole_sentences = self._whole_sentences, None

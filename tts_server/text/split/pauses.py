@@ -7,7 +7,7 @@ from tts_server.text.segment import Pause
 
 MAX_PAUSE_SECONDS = 10
 _UNTIMED_SECONDS = 0.5
-_SECONDS_BY_STRENGTH = {"none": 0.0, "x-weak": 0.1, "weak": 0.25, "medium": 0.5, "strong": 0.75, "x-strong": 1.25}
+SECONDS_BY_STRENGTH = {"none": 0.0, "x-weak": 0.1, "weak": 0.25, "medium": 0.5, "strong": 0.75, "x-strong": 1.25}
 
 MAX_MARK_LENGTH = 120
 
@@ -15,13 +15,13 @@ _LENGTH = (
     r"(?:[0-9]{1,20}(?:[.,][0-9]{1,9})?|\.[0-9]{1,9})\s{0,4}(?:ms|milliseconds?|s|secs?|seconds?|mins?|minutes?|m)?"
 )
 _QUOTE = r"[\"'“”‘’]?"
-_ATTRIBUTE = rf"\s{{1,8}}(?:time ?= ?{_QUOTE}{_LENGTH}|strength ?= ?{_QUOTE}[a-z-]{{4,8}}){_QUOTE}"
+_STRENGTH = re.compile("|".join(SECONDS_BY_STRENGTH))
+_ATTRIBUTE = rf"\s{{1,30}}(?:time ?= ?{_QUOTE}{_LENGTH}|strength ?= ?{_QUOTE}(?:{_STRENGTH.pattern})){_QUOTE}"
 PAUSE = re.compile(
     rf"(?P<bare>\[pause\])|\[ ?pause[\s:=]{{1,8}}{_LENGTH} ?\]|<break(?:{_ATTRIBUTE}){{0,2}}\s{{0,8}}/?>",
     re.IGNORECASE | re.ASCII,
 )
 _AMOUNT = re.compile(r"([0-9.,]+) *([a-z]*)")
-_STRENGTH = re.compile("|".join(_SECONDS_BY_STRENGTH))
 
 
 def read_pause(mark: str) -> Pause:
@@ -29,7 +29,7 @@ def read_pause(mark: str) -> Pause:
     amount = _AMOUNT.search(mark.lower())
     if amount is None:
         strength = _STRENGTH.search(mark.lower())
-        return Pause(_SECONDS_BY_STRENGTH[strength[0]] if strength else _UNTIMED_SECONDS)
+        return Pause(SECONDS_BY_STRENGTH[strength[0]] if strength else _UNTIMED_SECONDS)
     seconds = float(amount[1].replace(",", "."))
     if amount[2].startswith(("ms", "milli")):
         seconds /= 1000

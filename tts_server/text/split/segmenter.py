@@ -2,20 +2,24 @@
 
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from functools import partial
 
 from tts_server.errors import InvalidInput
-from tts_server.text.clean.tags import Tags
-from tts_server.text.clean.wording import Wording
-from tts_server.text.rules import TextRules
+from tts_server.text.clean.punctuation import is_speakable
+from tts_server.text.clean.readings import Readings
+from tts_server.text.rules import TextRules, base_of
 from tts_server.text.segment import Boundary, Pause, Segment
-from tts_server.text.source_map import SourceMap
+from tts_server.text.split.assembler import Assembler
 from tts_server.text.split.blocks import BlockReader
 from tts_server.text.split.duration import SLOWEST_CHARACTER, TICKS_PER_SECOND
+from tts_server.text.split.endings import looks_finished
+from tts_server.text.split.manner import Manner, MannerChanges, Source, language_of
+from tts_server.text.split.markup.cursor import Urge
 from tts_server.text.split.markup.reader import MarkupReader
-from tts_server.text.split.packer import Packed, Packer
+from tts_server.text.split.packer import Packer
 from tts_server.text.split.pauses import PAUSE, read_pause
-from tts_server.text.split.sentences import Passage, SentenceFinder
-from tts_server.text.traced import Traced
+from tts_server.text.split.sentences import Passage, SentenceFinder, without_half_a_tag
+from tts_server.text.split.stretches import Stretches
 
 _SLICE = 2000
 
@@ -31,67 +35,96 @@ class Segmenter:
         budget = int(Fraction(max_seconds) * TICKS_PER_SECOND)
         if budget < SLOWEST_CHARACTER:
             raise ValueError(f"max_seconds must be at least {SLOWEST_CHARACTER / TICKS_PER_SECOND:g}")
-        self._markup = MarkupReader()
-        self._blocks = BlockReader()
-        self._sentences = SentenceFinder(rules.base_language)
-        self._tags = Tags(rules.tags)
-        self._wording = Wording(rules, self._tags)
+        self._rules = rules
+        self._readings = Readings()
         self._packer = Packer(budget, streamed=streamed)
-        self._source = ""
-        self._source_start = 0
+        self._assembler = Assembler(rules, self._packer, self._readings)
+        self._length = 0
+        self._begin()
+
+    def _begin(self) -> None:
+        """With nothing open, and nothing asked for."""
+        self._asked = Manner()
+        self._changes = MannerChanges()
+        self._markup = MarkupReader(self._rules, self._changes, self._readings, self._length)
+        self._blocks = BlockReader()
+        self._sentences = SentenceFinder(partial(_language_at, self._changes, self._rules), self._length)
+        self._stretches = Stretches(self._changes, self._rules.dialogue_voice)
+
+    @property
+    def waiting_text(self) -> str:
+        """What `release` would speak of the last sentence. Hidden blocks and half a tag are no part of it."""
+        stages = (self._sentences, self._blocks, self._markup)
+        return without_half_a_tag("".join(stage.waiting_text for stage in stages))
+
+    @property
+    def has_waiting_text(self) -> bool:
+        return self._packer.first_offset is not None or is_speakable(self.waiting_text)
+
+    @property
+    def looks_finished(self) -> bool:
+        """Whether the waiting text seems to end with its sentence, though only what follows can tell for sure."""
+        language = base_of(language_of(self._changes.manner, self._rules))
+        return self.has_waiting_text and looks_finished(self.waiting_text, language)
 
     def keep_apart(self, offsets: Iterable[int]) -> None:
         """Pack no sentences together across these places in the text."""
         self._packer.breaks = sorted(offsets)
 
+    def change(self, *, voice: str | None = None, speed: float | None = None) -> None:
+        """These stand for the utterance's own in the text that is fed from now on."""
+        factor = self._asked.speed if speed is None else speed / self._rules.speed
+        self._asked = Manner(self._asked.voice if voice is None else self._rules.for_voice(voice).name, factor)
+        self._changes.note(self._length, Source.CALLER, self._asked)
+
     def feed(self, text: str) -> list[Segment | Pause]:
         items: list[Segment | Pause] = []
         for start in range(0, len(text), _SLICE):
-            self._source += text[start : start + _SLICE]
-            items += self._read(self._blocks.feed(self._markup.feed(text[start : start + _SLICE])))
-            self._forget_what_is_done()
+            piece = text[start : start + _SLICE]
+            self._length += len(piece)
+            self._assembler.remember(piece)
+            items += self._read(self._blocks.feed(self._markup.feed(piece)))
+            self._assembler.forget_before(self._sentences.first_offset)
+            self._stretches.skip_to(self._sentences.first_offset)
         return items
+
+    def release(self) -> list[Segment | Pause]:
+        """For a writer who has fallen silent: a flush, if any words wait for it."""
+        return self.flush() if self.has_waiting_text else []
 
     def flush(self) -> list[Segment | Pause]:
-        """Release all that is held, as if the sentence ended here. More text may follow."""
-        items = list(self._read(self._blocks.feed(self._markup.feed("", final=True))))
-        items += self._read([*self._blocks.flush(), Boundary.SENTENCE])
-        items += map(self._segment, self._packer.release())
-        return items
+        """Speak the waiting text as if its sentence ended here. A hidden block or a tag that is open stays open."""
+        return [*self._empty(Urge.FLUSH), *self._assemble(self._sentences.flush()), *self._assembler.release()]
 
     def finish(self) -> list[Segment | Pause]:
-        return self.flush()
+        """End the text. What was never closed is ordinary text. What is fed next is a new text; offsets run on."""
+        items = [*self._empty(Urge.END), *self._read([Boundary.SENTENCE]), *self._assembler.release()]
+        self._begin()
+        return items
+
+    def _empty(self, urge: Urge) -> Iterator[Segment | Pause]:
+        yield from self._read(self._blocks.feed(self._markup.feed("", urge)))
+        yield from self._read(self._blocks.flush())
 
     def _read(self, parts: Iterable[str | Boundary]) -> Iterator[Segment | Pause]:
+        sentences = self._sentences
         for part in parts:
-            for found in self._sentences.feed(part) if isinstance(part, str) else self._sentences.close(part):
-                if isinstance(found, Passage):
-                    yield from map(self._segment, self._pack(found))
-                else:
-                    yield from map(self._segment, self._packer.release())
-                    yield found
+            yield from self._assemble(sentences.feed(part) if isinstance(part, str) else sentences.close(part))
 
-    def _pack(self, passage: Passage) -> Iterator[Packed]:
-        spoken = Traced.at(passage.start, passage.text)
-        if passage.text == "I" and passage.closing is Boundary.PARAGRAPH and not self._packer.in_sentence:
-            spoken += Traced(".", [passage.start])  # A chapter's number, which the stop tells from the pronoun.
-        if passage.text:
-            spoken = self._wording.say(spoken, opens_sentence=not self._packer.in_sentence)
-        return self._packer.add(spoken, passage.start, passage.start + len(passage.text), passage.closing)
+    def _assemble(self, found: Iterable[Passage | Pause]) -> Iterator[Segment | Pause]:
+        for each in found:
+            if isinstance(each, Passage):
+                for stretch, manner in self._stretches.of(each):
+                    yield from self._assembler.add(stretch, manner)
+            else:
+                yield from self._assembler.release()
+                yield each
 
-    def _segment(self, packed: Packed) -> Segment:
-        written = self._source[packed.start - self._source_start : packed.end - self._source_start]
-        text = written.strip()
-        start = packed.start + len(written) - len(written.lstrip())
-        seconds = packed.ticks / TICKS_PER_SECOND
-        spoken = self._tags.restore(packed.spoken)
-        return Segment(text, spoken.text, start, start + len(text), packed.boundary, seconds, SourceMap.of(spoken))
 
-    def _forget_what_is_done(self) -> None:
-        needed = self._packer.first_offset
-        needed = self._sentences.first_offset if needed is None else needed
-        self._source = self._source[needed - self._source_start :]
-        self._source_start = needed
+def _language_at(changes: MannerChanges, rules: TextRules, offset: int) -> str:
+    changes.reach(offset)
+    manner = changes.manner
+    return base_of(language_of(manner, rules) if manner.voice or manner.language else rules.language)
 
 
 def split_text(text: str, rules: TextRules, *, max_seconds: float = 14.0) -> Iterator[Segment | Pause]:
@@ -107,7 +140,7 @@ def check_pauses(text: str) -> None:
         _read_pauses(text)
     except InvalidInput:
         # Only now is it worth the time to see whether that mark is code, or hidden.
-        _read_pauses(MarkupReader().feed(text, final=True))
+        _read_pauses(MarkupReader(TextRules(as_written=True), MannerChanges(), Readings()).feed(text, Urge.END))
 
 
 def _read_pauses(text: str) -> None:

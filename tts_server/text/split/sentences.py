@@ -5,7 +5,7 @@ difference how the text is cut on its way in.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from tts_server.text.clean.stand_ins import GAP, LINK, PARAGRAPH_BREAK, SENTENCE_BREAK
@@ -44,6 +44,8 @@ _INSIDE_CHINESE_TITLE = re.compile(r"[《〈][^《》〈〉。]{0,30}\Z")
 _UNSPACED_TAIL = re.compile(rf"[{_UNSPACED_STOPS}!?”’\"'）)」』】》*_{GAP}]*")
 _INSIDE_PAGE_MARK = re.compile(r"(?i)[\[{](?:p|pg|ref|fn)\.\Z")
 _INSIDE_BRACKETS = re.compile(r"[<\[][^<>\[\]]*\Z")
+# Those that are not held as markup: a pause mark, a direction, and an emotion tag in another script.
+_HALF_A_TAG = re.compile(r"(?:\[(?i: ?pause[\s:=]*[\d.,]* ?[a-z]*|(?:[a-z]++ ?){0,2})|<[^\W\d\x00-\x7f]\w* ?\w*)\Z")
 _PLAIN_WORD_AT_END = re.compile(r"\s[^\sA-Z\d.,;:]{2,}(?:(?P<clause>[,;:][\"”’]?)|[^\sA-Z\d.,;:])\Z")
 
 
@@ -60,13 +62,17 @@ class Passage:
 class SentenceFinder:
     """Holds text until it is certain where a sentence, or a part of a long one, ends."""
 
-    def __init__(self, language: str) -> None:
-        self._language = language
+    def __init__(self, language_at: Callable[[int], str], offset: int = 0) -> None:
+        self._language_at = language_at
         self._held = ""
-        self.first_offset = 0
+        self.first_offset = offset
         """Where the text that is still held starts."""
         self._decided = 0
         self._in_guillemets = False
+
+    @property
+    def waiting_text(self) -> str:
+        return self._held
 
     def feed(self, text: str) -> Iterator[Passage | Pause]:
         self._held += text
@@ -75,6 +81,13 @@ class SentenceFinder:
     def close(self, boundary: Boundary) -> Iterator[Passage | Pause]:
         yield from self._scan(final=True)
         yield self._take(len(self._held), boundary)
+
+    def flush(self) -> Iterator[Passage | Pause]:
+        """End the sentence here, but keep back half a tag."""
+        whole = without_half_a_tag(self._held)
+        half, self._held = self._held[len(whole) :], whole
+        yield from self.close(Boundary.SENTENCE)
+        self._held = half
 
     def _scan(self, *, final: bool) -> Iterator[Passage | Pause]:
         while True:
@@ -117,7 +130,7 @@ class SentenceFinder:
         if character in _UNSPACED_COMMAS:
             return [self._take(index + 1, None)] if index >= _CUT_AT_UNSPACED_CLAUSE else []
         if character not in _UNSPACED_STOPS and _STARTS_GLUED.match(character):
-            end = find_glued_end(self._held[:index], character + after, self._language, final=final)
+            end = find_glued_end(self._held[:index], character + after, self._language(index), final=final)
             return None if end is None else [self._take(end, Boundary.SENTENCE)] if end else []
         return self._in_unspaced_text(index, after, final)
 
@@ -148,7 +161,7 @@ class SentenceFinder:
         before = self._held[:index]
         # French sets its closing quotation mark off with a space, after the full stop.
         judged = before.removesuffix("»").rstrip() + "»" if before.endswith("»") else before
-        is_end = ends_sentence(judged, after, self._language, final=final)
+        is_end = ends_sentence(judged, after, self._language(index), final=final)
         if is_end and self._leaves_guillemets_open(before):
             is_end = not after.lstrip().startswith("»") if after.strip() or final else None
         if is_end is None:
@@ -161,6 +174,10 @@ class SentenceFinder:
             return None
         # The word before a number often tells how to read it.
         return [] if after[:1].isdecimal() and index < _CUT_AT_ANY_SPACE else [self._take(index, Boundary.WORD)]
+
+    def _language(self, index: int) -> str:
+        """Of the text before this place."""
+        return self._language_at(self.first_offset + len(self._held[:index].rstrip(GAP)) - 1)
 
     def _leaves_guillemets_open(self, text: str) -> bool:
         opened, closed = text.rfind("«"), text.rfind("»")
@@ -176,6 +193,11 @@ class SentenceFinder:
         self._held = self._held[length:]
         self.first_offset += length
         self._decided = 0
+
+
+def without_half_a_tag(text: str) -> str:
+    half = _HALF_A_TAG.search(text, max(0, len(text) - MAX_MARK_LENGTH))
+    return text[: half.start()] if half else text
 
 
 def _is_safe_cut(before: str) -> bool:

@@ -69,9 +69,9 @@ class Tuning(ForeignModel):
     seed: Seed | None = None
     apply_text_normalization: Literal["auto", "on", "off"] | None = None
 
-    def options(self, service: Service, voice: str, personal: Personal, *, timestamps: bool) -> Options:
+    def options(self, service: Service, voice: str, personal: Personal, **more: object) -> Options:
         speed = personal.voice_settings.speed if personal.voice_settings else None
         normalize = self.apply_text_normalization != "off"
         values = {"voice": voice, "speed": speed or 1.0, "seed": self.seed, "normalize_text": normalize}
-        options = parse(Options, {**values, "timestamps": timestamps})
+        options = parse(Options, values | more)
         return options.model_copy(update={"pronunciations": personal.pronunciations(service)})

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from tts_server.alignment.timing import to_ms, word_in_json
 from tts_server.api.dialects.native.player import Player
 from tts_server.api.dialects.native.rest import SpeechRequest
+from tts_server.api.dialects.vendors import Speed
 from tts_server.api.errors import describe
 from tts_server.api.transport.conversation import Turn
 from tts_server.api.transport.websocket import Frame, JsonObject, WebSocketConversation
@@ -27,8 +28,10 @@ TurnId = str | int
 
 
 class _Text(BaseModel):
-    model_config = ConfigDict(strict=True)
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
     text: str
+    voice: str | None = None
+    speed: Speed | None = None
 
 
 class _Cancel(BaseModel):
@@ -141,9 +144,15 @@ class _NativeConversation(WebSocketConversation[_Turn]):
         elif kind == "flush":
             turn.utterance.flush()
         else:
-            turn.utterance.push_text(parse(_Text, fields).text)
-            if turn.utterance.reason:
-                self.end(turn)
+            self._push(turn, parse(_Text, fields))
+
+    def _push(self, turn: _Turn, message: _Text) -> None:
+        if message.voice is not None or message.speed:
+            voice = None if message.voice is None else self.service.engine.voices.find(message.voice).name
+            turn.utterance.change(voice=voice, speed=message.speed)
+        turn.utterance.push_text(message.text)
+        if turn.utterance.reason:
+            self.end(turn)
 
     def _cancel(self, turn_id: TurnId | None, played_ms: float | None) -> None:
         played = None if played_ms is None else played_ms / 1000

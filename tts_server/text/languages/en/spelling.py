@@ -9,7 +9,7 @@ from tts_server.text.traced import Edit
 _GROUP = "[0-9]+|[^0-9]+"
 _RUN = r"[0-9]+|[^\W\d_]+|."
 _LONGEST_SPELLED = 3
-_MARKS = table(
+MARKS = table(
     """$ dollar sign, ! exclamation mark, ? question mark, # hash, @ at, % percent, & ampersand, * star, + plus,
     = equals, _ underscore, . dot, / slash, ^ caret, ~ tilde"""
 )
@@ -31,4 +31,4 @@ def _dictated(run: str) -> str:
     if "0" <= run[0] <= "9":
         return digits(run)
     is_a_word = len(run) > _LONGEST_SPELLED and re.search("[aeiouyAEIOUY]", run)
-    return " ".join(run) if run.isalpha() and not is_a_word else _MARKS.get(run, run)
+    return " ".join(run) if run.isalpha() and not is_a_word else MARKS.get(run, run)

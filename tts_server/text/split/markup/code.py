@@ -5,6 +5,7 @@ import re
 from tts_server.text.clean.stand_ins import CODE_END, CODE_START, GAP, PARAGRAPH_BREAK, SENTENCE_BREAK, literal
 from tts_server.text.split.markup.cursor import Cursor, Waiting
 from tts_server.text.split.markup.elements import ELEMENTS
+from tts_server.text.split.markup.speech import SPEECH_TAG
 from tts_server.text.split.pauses import PAUSE
 from tts_server.text.traced import any_of
 
@@ -78,7 +79,9 @@ def read_indent(cursor: Cursor) -> Waiting[None]:
     indent = yield from cursor.run(_BLANKS, _MAX_LENGTH)
     if _is_deep(indent) and _is_in_indented_block(cursor.before):
         line = yield from cursor.run(_LINE, _MAX_LENGTH)
-        if _CODE_SIGN.search(line) and not (PAUSE.search(line) or _FENCE_OR_ITEM.match(line)):
+        if _CODE_SIGN.search(line) and not (
+            PAUSE.search(line) or SPEECH_TAG.search(line) or _FENCE_OR_ITEM.match(line)
+        ):
             return cursor.pass_on(literal(line))
     cursor.pass_on(indent)
 

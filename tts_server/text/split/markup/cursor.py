@@ -1,7 +1,9 @@
 """A place in text that is still arriving."""
 
 import re
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from enum import Enum, auto
 from typing import TypeVar
 
 from tts_server.text.clean.stand_ins import GAP
@@ -15,27 +17,46 @@ _MEMORY = 600
 _NEARBY = 60
 
 
+class Urge(Enum):
+    """Why text is wanted now, although more could change how it is read."""
+
+    FLUSH = auto()
+    END = auto()
+
+
 class Cursor:
     """Looks ahead in the text, and passes it on with as many characters as it takes."""
 
-    def __init__(self) -> None:
+    def __init__(self, offset: int = 0) -> None:
         # One character that has been passed on is kept, for patterns that look behind.
         self._text = "\n"
         self._position = 1
         self._passed: list[str] = []
         self.before = "\n\n"
         """The end of what has been passed on. A long address or tag counts as one gap."""
-        self.offset = 0
-        self.ended = False
-        """While this is set, nothing waits for more text."""
+        self.offset = offset
+        self._urge: Urge | None = None
+        self._outlasts_flush = False
 
-    def add(self, text: str) -> None:
+    @property
+    def waiting_text(self) -> str:
+        """What is held, if a flush would release it."""
+        return "" if self._outlasts_flush else self._text[self._position :]
+
+    def run_through(self, reading: Waiting[None], text: str, urge: Urge | None) -> str:
+        """Give the reader of this cursor more text, and return what it passes on."""
         self._text = self._text[self._position - 1 :] + text
-        self._position = 1
-
-    def take_passed(self) -> str:
+        self._position, self._urge = 1, urge
+        next(reading)
         passed, self._passed = self._passed, []
         return "".join(passed)
+
+    @contextmanager
+    def despite_flushes(self) -> Iterator[None]:
+        """In here, only the text's end cuts a wait short: half of what is awaited would be spoken wrongly."""
+        before, self._outlasts_flush = self._outlasts_flush, True
+        yield
+        self._outlasts_flush = before
 
     def pass_on(self, shown: str) -> None:
         """Move past as many characters as `shown` has, and pass it on in their place."""
@@ -74,7 +95,7 @@ class Cursor:
         """How far ahead the next match of a pattern for something short starts and ends."""
         while True:
             match = pattern.search(self._text, self._position + start, self._position + limit)
-            if match and (match.end() < len(self._text) or self._has(limit)):
+            if match and (match.end() < len(self._text) or self._urge or self._has(limit)):
                 return match.start() - self._position, match.end() - self._position
             if self._has(limit):
                 return None
@@ -82,4 +103,5 @@ class Cursor:
             yield
 
     def _has(self, length: int) -> bool:
-        return self.ended or self._position + length <= len(self._text)
+        is_urged = self._urge is Urge.END or (self._urge is Urge.FLUSH and not self._outlasts_flush)
+        return is_urged or self._position + length <= len(self._text)

@@ -6,7 +6,8 @@ import re
 from tts_server.text.clean.stand_ins import GAP, literal
 from tts_server.text.split.markup import elements
 from tts_server.text.split.markup.cursor import Cursor, Waiting
-from tts_server.text.split.markup.html_tag import TAG, TAG_SO_FAR, HtmlTag, only_words
+from tts_server.text.split.markup.html_tag import LIKELY_TAG_SO_FAR, TAG, TAG_SO_FAR, HtmlTag, only_words
+from tts_server.text.split.markup.speech import SpeechReader
 from tts_server.text.split.pauses import PAUSE
 from tts_server.text.traced import words
 
@@ -43,21 +44,27 @@ _RAISED_ENDINGS = words("st nd rd th d e er re ère ème lle me o a os as r rs")
 class HtmlReader:
     """Reads from a `<`."""
 
-    def __init__(self) -> None:
+    def __init__(self, speech: SpeechReader) -> None:
+        self._speech = speech
         self._unclosed_until: dict[str, int] = {}
         """For each name, how far a search for its closer has failed. This keeps a flood of openers quick."""
 
     def read(self, cursor: Cursor) -> Waiting[None]:
-        if (yield from cursor.peek(1, start=1)) in ("!", "?"):
-            return (yield from self._read_comment_or_declaration(cursor))
+        with cursor.despite_flushes():
+            if (yield from cursor.peek(1, start=1)) in ("!", "?"):
+                return (yield from self._read_comment_or_declaration(cursor))
+            yield from cursor.run(LIKELY_TAG_SO_FAR, _MAX_LENGTH)
         so_far = yield from cursor.run(TAG_SO_FAR, _MAX_LENGTH)
         if len(so_far) == _MAX_LENGTH:
             return (yield from _read_tag_with_data(cursor, so_far))
         text = yield from cursor.peek(len(so_far) + 1)
-        tag = None if PAUSE.fullmatch(text) else HtmlTag.parse(text)
-        if tag is None or (yield from _is_talked_about(cursor, tag)):
+        tag = HtmlTag.parse(text)
+        if PAUSE.fullmatch(text) or (tag and (yield from _is_talked_about(cursor, tag))):
             return
         offset = cursor.offset
+        yield from self._speech.read(cursor, text)
+        if tag is None or cursor.offset > offset:
+            return
         if tag.name in elements.ELEMENTS and not (tag.is_closing or tag.is_empty):
             yield from self._read_element(cursor, tag)
         is_unclosed_word = tag.name in _HIDING and not tag.attributes and cursor.follows(_IN_A_SENTENCE)
@@ -77,14 +84,14 @@ class HtmlReader:
 
     def _read_element(self, cursor: Cursor, tag: HtmlTag) -> Waiting[None]:
         """Pass on the whole element, if its opening tag changes how its content is read."""
-        if tag.name in elements.PROGRAMS:
-            yield from self._read_program(cursor, tag)
-        elif (yield from _is_reasoning(cursor, tag)):
-            if reasoning := (yield from self._element(cursor, tag, _MAX_REASONING_LENGTH)):
-                cursor.pass_on(" " * len(reasoning))
-        elif tag.is_invisible or tag.name == "rp" or "mw-editsection" in tag.attributes.get("class", ""):
-            _hide(cursor, len((yield from self._element(cursor, tag, _MAX_LENGTH))))
-        elif tag.name in elements.CODE:
+        with cursor.despite_flushes():
+            if tag.name in elements.PROGRAMS:
+                return (yield from self._read_program(cursor, tag))
+            if (yield from _is_reasoning(cursor, tag)):
+                return cursor.pass_on(" " * len((yield from self._element(cursor, tag, _MAX_REASONING_LENGTH))))
+            if tag.is_invisible or tag.name == "rp" or "mw-editsection" in tag.attributes.get("class", ""):
+                return _hide(cursor, len((yield from self._element(cursor, tag, _MAX_LENGTH))))
+        if tag.name in elements.CODE:
             cursor.pass_on(_as_code((yield from self._element(cursor, tag, _MAX_LENGTH))))
         elif tag.name in ("sup", "sub") or tag.is_note_or_page_mark or tag.attributes.get("href", "").startswith("#"):
             cursor.pass_on(_as_mark(cursor, tag, (yield from self._element(cursor, tag, _MAX_MARK_LENGTH))))
@@ -140,6 +147,9 @@ def _is_talked_about(cursor: Cursor, tag: HtmlTag) -> Waiting[bool]:
     is_type = (is_placeholder or tag.name in "absiqu") and tag.text[1:-1].istitle() and not tag.is_closing
     if not cursor.follows(_AFTER_A_LETTER if is_type and cursor.before[-1] != " " else _IN_A_SENTENCE):
         return False
+    if tag.name in _HIDING:
+        with cursor.despite_flushes():
+            yield from cursor.run(_NEXT_WORD, len(tag.text) + 12, start=len(tag.text))
     following = yield from cursor.run(_NEXT_WORD, len(tag.text) + 12, start=len(tag.text))
     if not following and not _END_OF_WORD.match((yield from cursor.peek(2, start=len(tag.text)))):
         return False
@@ -190,7 +200,8 @@ def _read_tag_with_data(cursor: Cursor, held: str) -> Waiting[None]:
         return
     while True:
         cursor.pass_on(only_words(held))
-        held = yield from cursor.run(_REST_OF_TAG, _MAX_LENGTH)
+        with cursor.despite_flushes():
+            held = yield from cursor.run(_REST_OF_TAG, _MAX_LENGTH)
         if len(held) < _MAX_LENGTH:
             if (yield from cursor.peek(1, start=len(held))) == ">":
                 cursor.pass_on(only_words(held + ">"))

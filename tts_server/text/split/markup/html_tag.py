@@ -13,6 +13,8 @@ _ATTRIBUTE = re.compile(rf"""(?P<key>{_KEY})(?:\s*+=\s*+(?:(?P<quoted>"[^"]*+"|'
 TAG = re.compile(rf"<(?P<slash>/?)(?P<name>{_NAME})(?P<attributes>(?:\s*+{_ATTRIBUTE.pattern})*)\s*+(?P<empty>/?)>")
 _ATTRIBUTE_SO_FAR = rf"""{_KEY}(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|{_UNQUOTED})?)?"""
 TAG_SO_FAR = re.compile(rf"</?(?:{_NAME}(?:\s*+{_ATTRIBUTE_SO_FAR}){{0,50}}+\s*+/?)?")
+LIKELY_TAG_SO_FAR = re.compile(rf"(?!<\w+(?:\s+\w+){{2}}\s+[^\s=]){TAG_SO_FAR.pattern}")
+"""Not one that goes on like a sentence, as in `age<max at all times`."""
 _PREFIXED = re.compile(r"(?:[ovw]|amazon|epub|google|mbp|mstts|st1|svg):")
 _BLANK_LINE = re.compile(r"\n\s*\n")
 _INVISIBLE_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden")
@@ -49,7 +51,7 @@ class HtmlTag(NamedTuple):
             is_real = has_quotes or not has_loose_words
         else:
             is_real = (has_quotes or bool(tag["slash"] or tag["empty"])) and not has_loose_words
-        values = {each["key"]: (each["quoted"] or "  ")[1:-1] or each["plain"] or "" for each in attributes}
+        values = attributes_in(tag["attributes"].lower())
         is_empty = bool(tag["empty"]) or name in elements.EMPTY
         return cls(text, name, bool(tag["slash"]), is_empty, values) if is_real else None
 
@@ -78,6 +80,11 @@ class HtmlTag(NamedTuple):
         if self.is_invisible or self.attributes.get("type") in ("hidden", "password", "checkbox", "radio"):
             return " " * length
         return only_words(self.text, _WORDS_IN_INPUT if self.name == "input" else _WORDS_IN_ATTRIBUTE)
+
+
+def attributes_in(text: str) -> dict[str, str]:
+    found = _ATTRIBUTE.finditer(text)
+    return {each["key"].lower(): (each["quoted"] or "  ")[1:-1] or each["plain"] or "" for each in found}
 
 
 def only_words(tag: str, attributes: re.Pattern[str] = _WORDS_IN_ATTRIBUTE) -> str:

@@ -40,7 +40,8 @@ def read_destination(cursor: Cursor) -> Waiting[None]:
     opening = _opening_bracket(cursor.before)
     if opening is None:
         return
-    so_far = yield from cursor.run(_DESTINATION_SO_FAR, _MAX_LENGTH)
+    with cursor.despite_flushes():
+        so_far = yield from cursor.run(_DESTINATION_SO_FAR, _MAX_LENGTH)
     if len(so_far) == _MAX_LENGTH and _UNMISTAKABLE_ADDRESS.search(so_far[1:20]):
         cursor.pass_on(LINK)
         return (yield from blank_run(cursor, _REST_OF_ADDRESS, ")"))
@@ -95,8 +96,9 @@ def _is_reference(cursor: Cursor, label: str) -> Waiting[bool]:
 
 def blank_run(cursor: Cursor, run: re.Pattern[str], closer: str = "") -> Waiting[None]:
     """Blank out data of any length, without holding it."""
-    while blanked := (yield from cursor.run(run, _MAX_LENGTH)):
-        cursor.pass_on(" " * len(blanked))
+    with cursor.despite_flushes():
+        while blanked := (yield from cursor.run(run, _MAX_LENGTH)):
+            cursor.pass_on(" " * len(blanked))
     if (yield from cursor.peek(len(closer))) == closer:
         cursor.pass_on(" " * len(closer))
 

@@ -3,10 +3,15 @@
 import re
 from collections.abc import Callable
 
+from tts_server.text.clean.readings import Readings
 from tts_server.text.clean.stand_ins import GAP, STAND_INS, literal
+from tts_server.text.rules import TextRules
+from tts_server.text.split.manner import MannerChanges
 from tts_server.text.split.markup import code, links
-from tts_server.text.split.markup.cursor import Cursor, Waiting
+from tts_server.text.split.markup.cursor import Cursor, Urge, Waiting
 from tts_server.text.split.markup.html import HtmlReader
+from tts_server.text.split.markup.speakers import SpeakerReader
+from tts_server.text.split.markup.speech import SpeechReader
 
 _OPENER = re.compile(
     rf"[<`~\[(\\; \t{STAND_INS}]"
@@ -22,21 +27,28 @@ class MarkupReader:
     It holds back only what may yet turn out to be markup, and never more than a limit for each kind.
     """
 
-    def __init__(self) -> None:
-        self._cursor = Cursor()
-        self._reading = _read(self._cursor)
+    def __init__(self, rules: TextRules, changes: MannerChanges, readings: Readings, offset: int = 0) -> None:
+        cursor = Cursor(offset)
+        self._stages = [(cursor, _read(cursor, HtmlReader(SpeechReader(rules, changes, readings))))]
+        if rules.cast:
+            cursor = Cursor(offset)
+            self._stages.append((cursor, SpeakerReader(rules.cast, changes).read(cursor)))
 
-    def feed(self, text: str, *, final: bool = False) -> str:
-        """With `final`, what is still open is ordinary text. More may follow."""
-        self._cursor.add(text)
-        self._cursor.ended = final
-        next(self._reading)
-        return self._cursor.take_passed()
+    @property
+    def waiting_text(self) -> str:
+        """What a flush would release."""
+        return "".join(cursor.waiting_text for cursor, _ in reversed(self._stages))
+
+    def feed(self, text: str, urge: Urge | None = None) -> str:
+        """At the end, all that is still open is ordinary text. A flush leaves hidden blocks and half a tag held."""
+        for cursor, reading in self._stages:
+            text = cursor.run_through(reading, text, urge)
+        return text
 
 
-def _read(cursor: Cursor) -> Waiting[None]:
+def _read(cursor: Cursor, html: HtmlReader) -> Waiting[None]:
     readers: dict[str, Callable[[Cursor], Waiting[None]]] = {
-        "<": HtmlReader().read,
+        "<": html.read,
         "`": code.read_backticks,
         "~": code.read_tildes,
         " ": code.read_indent,

@@ -1,0 +1,67 @@
+"""Cuts a passage wherever its manner changes."""
+
+import re
+from collections.abc import Iterator
+
+from tts_server.text.clean.stand_ins import GAP
+from tts_server.text.scripts import CLOSERS
+from tts_server.text.segment import Boundary
+from tts_server.text.split.manner import Manner, MannerChanges, Source, Wishes, combined
+from tts_server.text.split.quotes import QuoteFinder
+from tts_server.text.split.sentences import Passage
+
+_CLOSING_MARKS = re.compile(rf"[{GAP}*_.,;:!?…。，！？{CLOSERS}]++(?!\w)|[{GAP}.,;:!?…。，！？]*+(?<![\d{GAP}][.,:])")
+_OPENING_MARKS = re.compile(rf"(?<!\S)[{GAP}*_(\"'“‘„«¿¡]+\Z")
+_MAX_MARKS = 200
+
+
+class Stretches:
+    """Takes every passage of a text, in order."""
+
+    def __init__(self, changes: MannerChanges, dialogue_voice: str | None) -> None:
+        self._changes = changes
+        self._quotes = QuoteFinder() if dialogue_voice else None
+        self._quoted = Manner(dialogue_voice)
+        self._wishes: Wishes = {}
+        self._manner = Manner()
+
+    def skip_to(self, offset: int) -> None:
+        """Over text that gives no passage, so that its changes do not pile up."""
+        for _, wishes in self._changes.take_before(offset):
+            self._follow(wishes)
+
+    def of(self, passage: Passage) -> Iterator[tuple[Passage, Manner]]:
+        text, done = passage.text, 0
+        for index, wishes in self._changes_in(passage):
+            cut = max(done, _beside_marks(text, index))
+            if cut > done:
+                yield _part(passage, done, cut, Boundary.WORD), self._manner
+            done = cut
+            self._follow(wishes)
+        yield _part(passage, done, len(text), passage.closing) if done else passage, self._manner
+
+    def _changes_in(self, passage: Passage) -> list[tuple[int, Wishes]]:
+        noted = self._changes.take_before(passage.start + len(passage.text))
+        changes = [(max(0, offset - passage.start), wishes) for offset, wishes in noted]
+        if self._quotes:
+            edges = self._quotes.edges_in(passage)
+            changes += [(index, {Source.QUOTATION: self._quoted if opens else Manner()}) for index, opens in edges]
+            changes.sort(key=lambda change: change[0])
+        return changes
+
+    def _follow(self, wishes: Wishes) -> None:
+        self._wishes |= wishes
+        self._manner = combined(self._wishes)
+
+
+def _beside_marks(text: str, index: int) -> int:
+    """Punctuation stays with the word that it touches, on whichever side of a tag it stands."""
+    if opening := _OPENING_MARKS.search(text, max(0, index - _MAX_MARKS), index):
+        return opening.start()
+    closing = _CLOSING_MARKS.match(text, index, index + _MAX_MARKS) if text[index - 1 : index].strip() else None
+    return closing.end() if closing else index
+
+
+def _part(passage: Passage, start: int, end: int, closing: Boundary | None) -> Passage:
+    text = passage.text[start:end].lstrip()
+    return Passage(text.rstrip(), passage.start + end - len(text), closing)
