@@ -144,7 +144,9 @@ def test_a_wrong_choice_is_explained(text, choice, cause):
 
 
 @pytest.mark.parametrize(
-    "saved", [GUTENBERG.encode(), GUTENBERG.replace("\n", "\r\n").encode("utf-8-sig")], ids=["lf", "crlf"]
+    "saved",
+    [GUTENBERG.encode(), GUTENBERG.replace("\n", "\r\n").encode("utf-8-sig"), GUTENBERG.replace(" ", "\xa0").encode()],
+    ids=["plain", "Windows", "no-break spaces"],
 )
 def test_a_gutenberg_text(saved):
     document = read_document(saved, "pg1.txt")
@@ -198,6 +200,8 @@ def test_markdown_notes_are_left_out():
     assert (heard(document), document.left_out) == ("Go. Stop.", {"notes": 5})
 
 
-def test_front_matter_names_the_book():
-    document = read_document(b'---\ntitle: "Bread: A Life"\nauthor: Ann Marsh\nlang: en-GB\n---\nMix it.', "bread.md")
+@pytest.mark.parametrize("line_end", ["\n", "  \r\n"])
+def test_front_matter_names_the_book(line_end):
+    lines = ["---", 'title: "Bread: A Life"', "author: Ann Marsh", "lang: en-GB", "---", "Mix it."]
+    document = read_document(line_end.join(lines).encode(), "bread.md")
     assert (document.title, document.author, document.language) == ("Bread: A Life", "Ann Marsh", "en-GB")

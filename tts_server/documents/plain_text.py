@@ -13,8 +13,8 @@ from tts_server.documents.paging import find_margins
 
 _MAX_NOTE_LINES = 100
 
-_FRONT_MATTER = re.compile(r"---\n[a-z][\w-]*:.*\n(?:(?:[\w-]+:|[ -] ).*\n){0,50}---\n")
-_FIELD = re.compile(r"^(title|author|lang)(?:uage)?: *(?P<quote>[\"']?)(?P<value>[^\s>|\[].*?)(?P=quote) ?$", re.M)
+_FRONT_MATTER = re.compile(r"---[ \t]*\n[a-z][\w-]*:.*\n(?:(?:[\w-]+:|[ -] ).*\n){0,50}---[ \t]*\n")
+_FIELD = re.compile(r"^(title|author|lang)(?:uage)?: *(?P<quote>[\"']?)(?P<value>[^\s>|\["'].{0,500}?)(?P=quote)[ \t]*$", re.M)
 _LINE = re.compile(r".*\n|.+")
 _FENCE = re.compile(r"`{3,}(?!.*`)|~{3,}(?=\w)")
 _HASHED = re.compile(r"(#{1,6})\s+(.*[^\s#])")
@@ -55,7 +55,7 @@ def draft_of_text(text: str) -> Draft:
 def _outside_code(written: list[str]) -> Iterator[str]:
     """Each line without its margins. Those of fenced code are blank, since nothing in them is structure."""
     fence = None
-    for line in map(str.strip, written):
+    for line in (line.replace("\xa0", " ").strip() for line in written):
         if fence is None and (opening := _FENCE.match(line)):
             fence = opening[0]
         elif fence is None:
