@@ -14,7 +14,9 @@ from tts_server.documents.paging import find_margins
 _MAX_NOTE_LINES = 100
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n[a-z][\w-]*:.*\n(?:(?:[\w-]+:|[ -] ).*\n){0,50}---[ \t]*\n")
-_FIELD = re.compile(r"^(title|author|lang)(?:uage)?: *(?P<quote>[\"']?)(?P<value>[^\s>|\["'].{0,500}?)(?P=quote)[ \t]*$", re.M)
+_FIELD = re.compile(
+    r"^(title|author|lang)(?:uage)?: *(?P<quote>[\"']?)(?P<value>[^\s>|\[\"'].{0,500}?)(?P=quote)[ \t]*$", re.M
+)
 _LINE = re.compile(r".*\n|.+")
 _FENCE = re.compile(r"`{3,}(?!.*`)|~{3,}(?=\w)")
 _HASHED = re.compile(r"(#{1,6})\s+(.*[^\s#])")
