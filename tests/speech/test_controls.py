@@ -49,6 +49,10 @@ async def spoken_when(script, **options):
         (["Let me check", 5], 0, [("Let me check", 0)]),
         (["One", 0.1, " tw", 0.1, "o thr", 0.1, "ee four", 5], 250, [("One two three", 0.3), ("four", 0.55)]),
         (["One.", 0.2, " Two ", 5], 1000, [("One.", 0.2), ("Two", 1.2)]),
+        (["Ask Dr.", 5, " Lee."], None, [("Ask Dr. Lee.", 5)]),
+        (["Wait.<think>", 0.2, "Hm.", 0.2, " So.", 5, "</think>Yes."], None, [("Wait.", 0.3), ("Yes.", 5.4)]),
+        (["<think>Hm. ", 5, "</think>Yes", 5], 500, [("Yes", 5.5)]),
+        (["Wait <break ti", 5, 'me="0s"/>', 1], 0, [("Wait", 0)]),
     ],
 )
 @virtual

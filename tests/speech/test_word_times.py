@@ -130,6 +130,15 @@ async def test_a_file_waits_for_an_aligner_of_its_language_but_not_for_ever(dela
 
 
 @virtual
+async def test_the_aligner_hears_only_the_segments_in_its_language():
+    async with running_service(BeepEngine(), calibrate=False) as service:
+        service.aligner = SlowAligner(1)
+        text = 'Eins. <lang xml:lang="en-GB">Two.</lang> Drei.'
+        await audio_of(utterance := speak(service, text, Options(language="de"), HTTP_FILE))
+    assert [word.source for word in utterance.output.words()] == ["estimate", "aligner", "estimate"]
+
+
+@virtual
 async def test_a_cancel_withdraws_the_aligner_s_work():
     async with running_service(BeepEngine(cost=0.1), calibrate=False) as service:
         service.aligner = SlowAligner(3600)

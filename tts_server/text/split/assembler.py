@@ -58,7 +58,7 @@ class Assembler:
         return map(self._segment, self._packer.release())
 
     def _words_of(self, passage: Passage) -> Traced:
-        written, opens_sentence = Traced.at(passage.start, passage.text), not self._packer.in_sentence
+        written, opens_sentence = Traced.at(passage.start, passage.text), self._packer.at_sentence_start
         if passage.closing is Boundary.PARAGRAPH and opens_sentence and passage.text.strip(f"*_{GAP}") == "I":
             # A chapter's number, which the stop tells from the pronoun.
             written = Traced("I.", [passage.start + passage.text.index("I")] * 2)

@@ -113,6 +113,8 @@ def looks_finished(text: str, language: str) -> bool:
     text = _as_spoken(text.rstrip(f" \t\n{GAP}"))
     if _UNSPACED_ENDING.search(text[-_LOOKBACK:]):
         return True
+    if _LIST_NUMBER.fullmatch(text.rpartition("\n")[2].lstrip().removesuffix(".")):
+        return False
     word = _bare(_last_word(text)).removesuffix(".")
     if word.islower() and word not in _OFTEN_LAST and _is_short_form(word, language):
         return False

@@ -49,6 +49,10 @@ class Packer:
         return bool(self._sentence.text)
 
     @property
+    def at_sentence_start(self) -> bool:
+        return not self.in_sentence and self._boundary in (Boundary.SENTENCE, Boundary.PARAGRAPH)
+
+    @property
     def first_offset(self) -> int | None:
         """Where the text that is still held starts."""
         if self._whole_sentences is not None:
@@ -99,6 +103,7 @@ class Packer:
 
     def _end_sentence(self) -> Iterator[Packed]:
         if not self.in_sentence:
+            self._boundary = self._boundary if self.at_sentence_start else Boundary.SENTENCE
             return
         if stop := missing_stop(self._sentence.text):
             self._sentence += Traced(stop, [self._end])

@@ -30,7 +30,7 @@ _CLOSERS = {
     }.items()
     for opener in openers
 }
-_WORD_BEFORE = re.compile(rf"([^\W\d_]+) [*_{GAP}]*\Z")
+_WORD_BEFORE = re.compile(rf"([^\W\d_][\w-]*) [*_{GAP}]*\Z")
 _SAID_ALOUD = re.compile(r"[!?…—]|[A-ZÀ-Þ].* .* .*[.,]\Z")
 
 

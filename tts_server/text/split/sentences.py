@@ -45,7 +45,9 @@ _UNSPACED_TAIL = re.compile(rf"[{_UNSPACED_STOPS}!?”’\"'）)」』】》*_{G
 _INSIDE_PAGE_MARK = re.compile(r"(?i)[\[{](?:p|pg|ref|fn)\.\Z")
 _INSIDE_BRACKETS = re.compile(r"[<\[][^<>\[\]]*\Z")
 # Those that are not held as markup: a pause mark, a direction, and an emotion tag in another script.
-_HALF_A_TAG = re.compile(r"(?:\[(?i: ?pause[\s:=]*[\d.,]* ?[a-z]*|(?:[a-z]++ ?){0,2})|<[^\W\d\x00-\x7f]\w* ?\w*)\Z")
+_HALF_A_TAG = re.compile(
+    r"(?:\[(?:(?i: ?pause[\s:=]*[\d.,]* ?[a-z]*| ?p(?:a(?:us?)?)?)|(?:[a-z]++ ?){0,2})|<[^\W\d\x00-\x7f]\w* ?\w*)\Z"
+)
 _PLAIN_WORD_AT_END = re.compile(r"\s[^\sA-Z\d.,;:]{2,}(?:(?P<clause>[,;:][\"”’]?)|[^\sA-Z\d.,;:])\Z")
 
 

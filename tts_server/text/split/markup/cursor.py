@@ -95,7 +95,8 @@ class Cursor:
         """How far ahead the next match of a pattern for something short starts and ends."""
         while True:
             match = pattern.search(self._text, self._position + start, self._position + limit)
-            if match and (match.end() < len(self._text) or self._urge or self._has(limit)):
+            # Only the end of a tag is sure not to grow.
+            if match and (match.end() < len(self._text) or match[0].endswith(">") or self._has(limit)):
                 return match.start() - self._position, match.end() - self._position
             if self._has(limit):
                 return None

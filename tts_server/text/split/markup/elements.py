@@ -1,4 +1,4 @@
-"""The elements of HTML and SSML, by what they do to the words around them."""
+"""The elements of HTML, by what they do to the words around them."""
 
 from tts_server.text.traced import words
 
@@ -22,13 +22,13 @@ ELEMENTS = frozenset().union(
         label map math menu meter noscript object ol optgroup output picture progress rp rt search select slot svg table
         tbody template tfoot thead ul video
         mfrac mi mn mo mrow msqrt msub msup mtext
-        emphasis lang phoneme prosody say-as speak voice answer final_answer response"""
+        emphasis speak answer final_answer response"""
     ),
 )
 ALSO_PLACEHOLDERS = words(
-    """address answer area article audio base body button code data form header input label lang link map menu object
+    """address answer area article audio base body button code data form header input label link map menu object
     option output param picture progress response search section select slot source summary table template time
-    title track video voice"""
+    title track video"""
 )
 """Names that people also write for a value or a key: `Send it to <address>`, `Press <Select>`."""
 

@@ -9,9 +9,11 @@ from tts_server.text.split.manner import Manner, MannerChanges, Source
 from tts_server.text.split.markup.cursor import Cursor, Waiting
 
 _MAX_LENGTH = 400
+_MAX_INDENT = 200
+"""A longer blank is a hidden block, which may be of any length."""
 _LINE_END = re.compile(rf"[\n\r\v\f\x85\u2028\u2029{SENTENCE_BREAK}{PARAGRAPH_BREAK}]")
 _LEAD = re.compile(rf"[ \t\xa0\ufeff{GAP}*_>•-]*")
-_LEAD_OF_SPEECH = re.compile(rf"[ \t{GAP}]*")
+_BLANKS = re.compile(rf"[ \t{GAP}]*")
 _STRESS = rf"[*_{GAP}]*+"
 _TAIL_SO_FAR = re.compile(rf"{_STRESS} ?(?:\([^()\n]*+\)?)?{_STRESS}(?:[:：]{_STRESS})?")
 _TAIL = re.compile(rf"(?P<before>{_STRESS} ?)(?P<direction>\([^()\n]*+\))?{_STRESS}[:：](?P<after>{_STRESS})")
@@ -30,13 +32,14 @@ class SpeakerReader:
         awaits_speech = False
         while True:
             yield from cursor.wait_for_text()
-            start, lead = cursor.offset, (yield from cursor.run(_LEAD, _MAX_LENGTH))
+            previous_ending, start = cursor.before[-1], cursor.offset
+            while len(blank := (yield from cursor.run(_BLANKS, _MAX_INDENT))) == _MAX_INDENT:
+                cursor.pass_on(blank)
+            lead = yield from cursor.run(_LEAD, _MAX_LENGTH)
             if voice := (yield from self._read_name(cursor, lead)):
                 self._changes.note(start, Source.CAST, Manner(voice))
-                awaits_speech, lead = True, ""
-                while blank := (yield from cursor.run(_LEAD_OF_SPEECH, _MAX_LENGTH)):
-                    cursor.pass_on(blank)
-            elif not awaits_speech and (yield from _ends_a_turn(cursor, lead)):
+                awaits_speech, lead = True, (yield from cursor.run(_BLANKS, _MAX_LENGTH))
+            elif not awaits_speech and (yield from _ends_a_turn(cursor, previous_ending, lead)):
                 self._changes.note(start, Source.CAST, Manner())
             with cursor.despite_flushes():
                 first = yield from cursor.peek(1, start=len(lead))
@@ -62,12 +65,10 @@ class SpeakerReader:
         return self._voices[_key(name)]
 
 
-def _ends_a_turn(cursor: Cursor, lead: str) -> Waiting[bool]:
+def _ends_a_turn(cursor: Cursor, previous_ending: str, lead: str) -> Waiting[bool]:
     """A blank line does, a new paragraph of HTML, and the name of someone who is not in the cast."""
-    if cursor.before.endswith(PARAGRAPH_BREAK):
-        return True
-    if cursor.before.endswith(SENTENCE_BREAK):
-        return False
+    if previous_ending in (PARAGRAPH_BREAK, SENTENCE_BREAK):
+        return previous_ending == PARAGRAPH_BREAK
     name = yield from cursor.run(_OTHER_NAME, _MAX_LENGTH, start=len(lead))
     following = yield from cursor.peek(1, start=len(lead) + len(name))
     if not name:

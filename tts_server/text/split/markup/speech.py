@@ -11,7 +11,7 @@ from tts_server.text.rules import TextRules
 from tts_server.text.split.manner import Manner, MannerChanges, Source
 from tts_server.text.split.markup import speech_values as values
 from tts_server.text.split.markup.cursor import Cursor, Waiting
-from tts_server.text.split.markup.html_tag import TAG, attributes_in
+from tts_server.text.split.markup.html_tag import TAG, TAG_SO_FAR, attributes_in
 from tts_server.text.split.markup.speech_values import bad_markup, wrong_value
 from tts_server.text.split.pauses import SECONDS_BY_STRENGTH
 from tts_server.text.traced import words
@@ -25,10 +25,11 @@ SPEECH_TAG = re.compile(
 )
 """The start of a tag that nobody writes for any other purpose."""
 _CHANGE_THE_MANNER = words("speak voice prosody lang")
+_NEED_ATTRIBUTES = words("voice prosody lang say-as phoneme")
 _RATIOS = words("speed volume")
 _IGNORED = words("emphasis phoneme")
 _BREAKS = {"speak": SENTENCE_BREAK, "s": SENTENCE_BREAK, "p": PARAGRAPH_BREAK}
-_ONLY_IN_SSML = words("p s w token par seq media lookup")
+_ONLY_IN_SSML = words("p s w token desc par seq media lookup")
 _AFTER_A_SENTENCE_TAG = re.compile(rf"{GAP}\s*\Z")
 _AFTER_AN_OPENING_MARK = re.compile(r"(?:\s[\"'*_]|[(“‘„¿¡])\Z")
 _CLINGS = re.compile(r"[.,;:!?…)\"'”’*_<。，！？]")
@@ -60,7 +61,10 @@ class SpeechReader:
         previous, self._previous_tag = self._previous_tag, text
         if (tag := _parsed(text)) is None:
             return self._check_not_broken(text)
-        if tag.name in ("spell", "say-as") or (tag.name == "sub" and "alias" in tag.attributes):
+        if tag.name in _NEED_ATTRIBUTES and not (tag.attributes or tag.is_closing):
+            if (yield from cursor.peek(1, start=len(text))).isalnum():  # Otherwise it is a word: `Use <prosody> here`.
+                yield from _blank(cursor, tag)
+        elif tag.name in ("spell", "say-as") or (tag.name == "sub" and "alias" in tag.attributes):
             yield from self._read_reading(cursor, tag)
         elif tag.name in _RATIOS and ("ratio" in tag.attributes or tag.is_closing or tag.is_empty):
             self._set_ratio(cursor.offset, tag)
@@ -74,12 +78,12 @@ class SpeechReader:
             yield from _blank(cursor, tag)  # HTML strikes words out with it, but seldom twice in a row.
         elif tag.name == "break" and tag.attributes.keys() & {"time", "strength"} and not self._rules.as_written:
             strengths = ", ".join(SECONDS_BY_STRENGTH)
-            raise bad_markup(
-                f'{text[:60]!r} is no pause. Give it time="500ms" or time="2s", or a strength: {strengths}.'
-            )
+            raise bad_markup(f'{text[:60]!r} is no pause. Give it a time such as "500ms", or a strength: {strengths}.')
 
     def _check_not_broken(self, text: str) -> None:
-        if not self._rules.as_written and SPEECH_TAG.match(text) and (">" in text or text.endswith("<")):
+        """One that the text's end cuts short is not: a caller who is interrupted may stop anywhere."""
+        is_cut_short = ">" not in text and TAG_SO_FAR.fullmatch(text)
+        if SPEECH_TAG.match(text) and "=" in text and not (is_cut_short or self._rules.as_written):
             raise bad_markup(f"The tag {text[:60]!r} is broken. Check its quotation marks and its closing >.")
 
     def _is_open(self, name: str) -> bool:
@@ -116,7 +120,7 @@ class SpeechReader:
             return manner._replace(speed=speed, volume=volume)
         if tag.name == "voice" and "name" in given:
             return manner._replace(voice=self._rules.for_voice(given["name"]).name)
-        if tag.name in ("voice", "lang") and given and code is None:
+        if tag.name in ("voice", "lang") and code is None:
             example = '<voice name="NAME">' if tag.name == "voice" else '<lang xml:lang="de">'
             raise bad_markup(f"{tag.text[:60]!r} does not say which. Write it as {example}.")
         return manner

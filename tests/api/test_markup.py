@@ -1,0 +1,125 @@
+"""Markup and changes of voice at each door."""
+
+import asyncio
+import json
+from itertools import pairwise
+
+import pytest
+from websockets.asyncio.client import connect
+
+from tests.support.live_app import live_app
+
+GOOD = 'It is <spell>A1</spell>. <voice name="onyx">Bye.</voice>'
+SAID = [("tara", "It is A, one."), ("dan", "Bye.")]
+BAD = 'Fine. <prosody rate="warp">Go.</prosody>'
+PCM = {"container": "raw", "encoding": "pcm_s16le", "sample_rate": 24_000}
+
+
+def asked(app):
+    requests = [(request.voice.name, request.text) for request in app.engine.requests]
+    app.engine.requests.clear()
+    return requests
+
+
+async def exchange(socket, messages, is_last):
+    """The JSON replies up to the last one."""
+    for message in messages:
+        await socket.send(json.dumps(message))
+    replies = []
+    async with asyncio.timeout(20):
+        while not (replies and is_last(replies[-1])):
+            if isinstance(frame := await socket.recv(), str):
+                replies.append(json.loads(frame))
+    return replies
+
+
+def is_done(reply):
+    return reply["type"] == "done"
+
+
+async def test_every_route_obeys_markup_and_refuses_bad_markup_in_its_own_shape():
+    routes = [
+        ("/v1/synthesize", "text", {}, lambda body: body["error"]["code"]),
+        ("/v1/audio/speech", "input", {"response_format": "pcm"}, lambda body: body["error"]["code"]),
+        ("/v1/text-to-speech/tara/stream?output_format=pcm_24000", "text", {}, lambda body: body["detail"]["status"]),
+        ("/tts/sse", "transcript", {"output_format": PCM}, lambda body: body["error_code"]),
+        ("/v1/speak?encoding=linear16", "text", {}, lambda body: body["err_code"].lower()),
+    ]
+    async with live_app() as app:
+        for route, field, more, code_in in routes:
+            refusal = await app.http.post(route, json={field: BAD, **more})
+            assert (refusal.status_code, code_in(refusal.json()), asked(app)) == (400, "invalid_markup", [])
+            assert (await app.http.post(route, json={field: GOOD, **more})).status_code == 200
+            assert asked(app) == SAID
+
+
+def native_turn(text):
+    return [{"type": "start"}, *({"type": "text", "text": each} for each in text), {"type": "end"}]
+
+
+def cartesia_turn(text):
+    context = {"context_id": text, "output_format": PCM}
+    return [*({**context, "transcript": each, "continue": True} for each in text), {**context, "transcript": ""}]
+
+
+def deepgram_turn(text):
+    return [*({"type": "Speak", "text": each} for each in text), {"type": "Flush"}]
+
+
+def elevenlabs_turn(text):
+    return [{"context_id": text, "text": text, "flush": True}, {"context_id": text, "close_context": True}]
+
+
+@pytest.mark.parametrize(
+    ("route", "turn", "is_last"),
+    [
+        ("/v1/stream", native_turn, is_done),
+        ("/tts/websocket", cartesia_turn, lambda reply: reply["type"] in ("done", "error")),
+        ("/v1/speak?encoding=linear16", deepgram_turn, lambda reply: reply["type"] == "Flushed"),
+        ("/v1/text-to-speech/tara/multi-stream-input", elevenlabs_turn, lambda reply: reply.get("isFinal")),
+    ],
+    ids=["native", "cartesia", "deepgram", "elevenlabs"],
+)
+async def test_a_socket_reports_bad_markup_and_then_speaks_good_markup(route, turn, is_last):
+    async with live_app() as app, connect(app.ws_url + route, max_queue=None, proxy=None) as socket:
+        assert "The rate of <prosody> cannot be 'warp'" in str(await exchange(socket, turn(BAD[6:]), is_last)).replace(
+            "\\", ""
+        )
+        await exchange(socket, turn(GOOD), is_last)
+        assert asked(app) == SAID
+
+
+async def test_a_text_message_changes_the_voice_and_the_speed_from_there():
+    texts = [
+        {"text": "Same words. Same"},
+        {"text": " no", "voice": "nobody"},
+        {"text": " no", "speed": 9},
+        {"text": " words.", "voice": None},
+        {"text": "", "voice": "Leo"},
+        {"text": "Same words. ", "speed": 2},
+        {"text": "Same words.", "speed": 1},
+    ]
+    messages = [
+        {"type": "start", "trim_silence": False},
+        *({"type": "text", **each} for each in texts),
+        {"type": "end"},
+    ]
+    async with live_app() as app, connect(f"{app.ws_url}/v1/stream", max_queue=None, proxy=None) as socket:
+        replies = await exchange(socket, messages, is_done)
+        assert asked(app) == [(voice, "Same words.") for voice in ("tara", "tara", "leo", "leo")]
+    assert [reply["code"] for reply in replies if reply["type"] == "error"] == ["unknown_voice", "invalid_request"]
+    starts = [reply["start_ms"] for reply in replies if reply["type"] == "segment"] + [replies[-1]["audio_ms"]]
+    shares = [(end - start) / starts[1] for start, end in pairwise(starts)]
+    assert shares == pytest.approx([1, 1, 0.5, 1], abs=0.03)
+
+
+async def test_a_cast_at_the_native_doors():
+    fields = {"text": 'Ann: Hi.\n\n"Go," he said.', "cast": {"ann": "mia"}, "dialogue_voice": "leo"}
+    expected = [("mia", "Hi."), ("leo", '"Go,"'), ("tara", "he said.")]
+    async with live_app() as app, connect(f"{app.ws_url}/v1/stream", max_queue=None, proxy=None) as socket:
+        await app.http.post("/v1/synthesize", json=fields)
+        assert asked(app) == expected
+        await exchange(socket, [{"type": "speak", **fields}], is_done)
+        assert asked(app) == expected
+        (refusal,) = await exchange(socket, [{"type": "start", "cast": {"Ann": "nobody"}}], is_done)
+        assert refusal["error"]["code"] == "unknown_voice"
