@@ -11,7 +11,7 @@ from tts_server.audio.targets import Loudness
 Step = TypeVar("Step")
 
 ACX_HEAD = 0.75
-ACX_TAIL = 2.0
+ACX_TAIL = 1.5
 """Seconds of silence. ACX asks for 0.5 to 1 before the speech, and for 1 to 5 after it."""
 MAX_NAME_BYTES = 120
 _UNFIT_FOR_NAMES = re.compile(r'[\x00-\x1f\x7f-\x9f<>:"/\\|?*\u202a-\u202e\u2066-\u2069\ud800-\udfff]')

@@ -5,7 +5,7 @@ from bisect import bisect_left
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tts_server.audio.loudness import PEAK_STEP, amplitude, gated_loudness, hop_powers, k_weighted, true_peaks
+from tts_server.audio.loudness import PEAK_STEP, amplitude, clip_loudness, k_weighted, true_peaks
 from tts_server.pcm import Samples
 
 # The gain eases down this long before a peak, and up after it. Within a period of a deep voice, it would distort.
@@ -31,9 +31,9 @@ def _make_up(samples: Samples, rate: int, peaks: Samples, ceiling: float) -> flo
 
     def loudness_with(steps: int) -> float:
         gains = _gains(peaks, rate, steps * MAKE_UP_STEP, ceiling).repeat(PEAK_STEP)[: len(samples)]
-        return gated_loudness(hop_powers(weighted * gains, rate))
+        return clip_loudness(weighted * gains, rate)
 
-    wanted = gated_loudness(hop_powers(weighted, rate))
+    wanted = clip_loudness(weighted, rate)
     return MAKE_UP_STEP * bisect_left(range(round(MAX_MAKE_UP / MAKE_UP_STEP)), wanted, key=loudness_with)
 
 

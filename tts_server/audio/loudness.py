@@ -22,6 +22,7 @@ _K_FILTERS = (
     ((1.53512485958697, -2.69169618940638, 1.19839281085285), (1.0, -1.69065929318241, 0.73248077421585)),
     ((1.0, -2.0, 1.0), (1.0, -1.99004745483398, 0.99007225036621)),
 )
+_FILTER_WINDOW = 2**15
 _GAIN_AT_1_KHZ = 0.691
 _PEAK_WINDOW = 256 * PEAK_STEP
 _PEAK_OVERLAP = 8 * PEAK_STEP
@@ -41,14 +42,17 @@ def hop_size(rate: int) -> int:
 
 def k_weighted(samples: Samples, rate: int) -> Samples:
     """Filtered as the ear would weigh it. By frequency, the standard's own response serves every sample rate."""
-    size = 1 << (len(samples) + hop_size(rate)).bit_length()  # With room for the filters to ring out.
-    spectrum = np.fft.rfft(samples, size) * _k_response(size, rate)
-    return np.fft.irfft(spectrum, size)[: len(samples)].astype(np.float32, copy=False)
+    ringing = hop_size(rate)  # By then, the filters have forgotten a sample.
+    weighted = np.zeros(len(samples) + _FILTER_WINDOW, np.float32)
+    for start in range(0, len(samples), step := _FILTER_WINDOW - ringing):
+        spectrum = np.fft.rfft(samples[start : start + step], _FILTER_WINDOW)
+        weighted[start : start + _FILTER_WINDOW] += np.fft.irfft(spectrum * _k_response(rate))
+    return weighted[: len(samples)]
 
 
 @lru_cache(maxsize=4)
-def _k_response(size: int, rate: int) -> NDArray[np.complex64]:
-    z = np.exp(2j * np.pi * np.fft.rfftfreq(size, 1 / rate) / _FILTER_RATE)
+def _k_response(rate: int) -> NDArray[np.complex64]:
+    z = np.exp(2j * np.pi * np.fft.rfftfreq(_FILTER_WINDOW, 1 / rate) / _FILTER_RATE)
     shelf, high_pass = (np.polyval(above, z) / np.polyval(below, z) for above, below in _K_FILTERS)
     return np.asarray(shelf * high_pass, np.complex64)
 
@@ -69,6 +73,11 @@ def gated_loudness(powers: Samples) -> float:
         return -math.inf
     blocks = blocks[blocks > blocks.mean() * amplitude(RELATIVE_GATE) ** 2]
     return decibels(float(blocks.mean())) - _GAIN_AT_1_KHZ
+
+
+def clip_loudness(weighted: Samples, rate: int) -> float:
+    """The standard leaves out a last block that is not whole."""
+    return gated_loudness(hop_powers(weighted, rate)[: max(1, len(weighted) // hop_size(rate))])
 
 
 def true_peaks(samples: Samples, rate: int) -> Samples:

@@ -14,7 +14,15 @@ import numpy as np
 from tts_server.audio.book import Pace
 from tts_server.audio.delivery.layout import Layout
 from tts_server.audio.delivery.progress import Progress
-from tts_server.audio.loudness import amplitude, decibels, gated_loudness, hop_powers, hop_size, k_weighted
+from tts_server.audio.loudness import (
+    amplitude,
+    clip_loudness,
+    decibels,
+    gated_loudness,
+    hop_powers,
+    hop_size,
+    k_weighted,
+)
 from tts_server.audio.targets import Target
 from tts_server.pcm import Samples
 
@@ -74,8 +82,8 @@ def level(
 def _measure(samples: Samples | None, rate: int) -> Measure | None:
     if samples is None:
         return None
-    powers = hop_powers(k_weighted(samples, rate), rate)
-    return Measure(gated_loudness(powers), float(np.square(samples).sum()), powers)
+    weighted = k_weighted(samples, rate)
+    return Measure(clip_loudness(weighted, rate), float(np.square(samples).sum()), hop_powers(weighted, rate))
 
 
 def _rms(levels: Levels, layout: Layout) -> float:
