@@ -43,7 +43,7 @@ def marks_of(pieces: Sequence[Piece], layout: Layout) -> list[Mark]:
     if all(piece.chapter is None for piece in pieces):
         return []
     chapters = chapters_of(pieces)
-    edges = [*(layout.starts[chapter.pieces.start] for chapter in chapters), layout.length]
+    edges = [0, *(layout.starts[chapter.pieces.start] for chapter in chapters[1:]), layout.length]
     times = pairwise(round(1000 * edge / layout.rate) for edge in edges)
     return [
         Mark(tag_text(chapter.title) or str(number), start, end)
