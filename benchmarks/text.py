@@ -20,6 +20,7 @@ KINDS = {
     "asterisks": "*",
     "full stops": ".",
     "no spaces": "abcdefghij",
+    "SSML": '<voice name="a">Is <spell>A1</spell>.</voice> <prosody rate="slow">So <sub alias="b">c</sub>.</prosody> ',
     "Chinese": "今天天气很好，我们去公园散步。",
 }
 # Markup that never closes, or that makes each of its marks look far ahead.
@@ -30,6 +31,7 @@ HOSTILE = {
     "labels": "[a b][c] ",
     "notes": "word[1] [laughs] :) ",
     "glued sentences": "Go on.It is.",
+    "speech tags": '<spell> <speed ratio="2"/><s></s><lang xml:lang="de"></lang>',
     "indented code": "a\n\n    b = c\n    d\n",
 }
 FEED_LENGTH = 1000

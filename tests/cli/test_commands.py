@@ -116,6 +116,12 @@ def test_text_shows_what_will_be_said(tmp_path, capsys):
     ]
 
 
+def test_text_shows_the_voice_where_the_text_sets_one(capsys):
+    flags = ["--voices", "tara,leo,mia", "--engine", "remote", "--cast", '{"Ann": "Mia"}', "--dialogue-voice", "leo"]
+    assert main(["text", 'Ann: Hi.\n\n"Go," he said.', *flags]) == 0
+    assert [json.loads(line).get("voice") for line in capsys.readouterr().out.splitlines()] == ["mia", "leo", None]
+
+
 def test_output_is_utf_8_in_any_locale(monkeypatch):
     output = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
     monkeypatch.setattr("sys.stdout", output)

@@ -59,6 +59,19 @@ def test_elevenlabs_converts(sdks, server):
     assert_says(decode(b"".join(sdks("elevenlabs_speech", server.url, "convert", HELLO))), HELLO)
 
 
+@pytest.mark.parametrize("method", ["convert", "stream", "convert_with_timestamps", "stream_with_timestamps"])
+def test_elevenlabs_gets_a_dialogue(sdks, server, method):
+    inputs = [(HELLO, "JBFqnCBsd6RMkjVDRZzb"), ("Who is it?", "leo")]
+    pieces = sdks("elevenlabs_dialogue", server.url, method, inputs)
+    if method.endswith("timestamps"):
+        voices = (part["voice_id"] for piece in pieces for part in piece["voice_segments"])
+        assert [voice for voice, _ in groupby(voices)] == [voice for _, voice in inputs]
+        pieces = [base64.b64decode(piece["audio_base64"]) for piece in pieces]
+    assert_says(decode(b"".join(pieces)), HELLO, "Who is it?")
+    with pytest.raises(ClientFailed, match=r"status_code: 400.*voice_not_found"):
+        sdks("elevenlabs_dialogue", server.url, method, [(HELLO, "leo"), (HELLO, "nobody")])
+
+
 @pytest.mark.parametrize("method", ["convert_with_timestamps", "stream_with_timestamps"])
 def test_elevenlabs_gets_timestamps(sdks, server, method):
     pieces = sdks("elevenlabs_speech", server.url, method, HELLO)

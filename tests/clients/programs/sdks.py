@@ -7,6 +7,7 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from deepgram.speak.v1.types import SpeakV1Text
+from elevenlabs import DialogueInput
 
 from samples.clients import cartesia_sdk, deepgram_sdk, elevenlabs_sdk, openai_sdk
 
@@ -44,6 +45,14 @@ def lists(url):
 def elevenlabs_speech(url, method, text, voice="JBFqnCBsd6RMkjVDRZzb"):
     """A list of pieces of audio, or of objects with timestamps."""
     reply = getattr(elevenlabs_sdk.connect(url).text_to_speech, method)(voice, text=text)
+    pieces = [reply] if method == "convert_with_timestamps" else reply
+    return [piece if isinstance(piece, bytes) else piece.dict() for piece in pieces]
+
+
+def elevenlabs_dialogue(url, method, inputs):
+    """As `elevenlabs_speech`, for pairs of a text and a voice."""
+    inputs = [DialogueInput(text=text, voice_id=voice) for text, voice in inputs]
+    reply = getattr(elevenlabs_sdk.connect(url).text_to_dialogue, method)(inputs=inputs)
     pieces = [reply] if method == "convert_with_timestamps" else reply
     return [piece if isinstance(piece, bytes) else piece.dict() for piece in pieces]
 
