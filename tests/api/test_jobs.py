@@ -12,6 +12,8 @@ from tts_server.jobs import MAX_JOB_LENGTH, intake, store
 TEXT = "# Café\n\nIt’s **$4**. [pause 300ms] Fine."
 FORM = {"content-type": "application/x-www-form-urlencoded"}
 ROUTES = [("GET", ""), ("DELETE", ""), ("POST", "/cancel"), ("GET", "/audio"), ("GET", "/captions")]
+ROUTES += [("POST", f"/{action}") for action in ("pause", "resume", "redo")]
+ROUTES += [("GET", tail) for tail in ("/segments", "/segments/0/audio", "/chapters/0/audio")]
 
 
 @pytest.fixture
@@ -165,7 +167,12 @@ async def test_before_the_service_is_ready_jobs_can_be_read_but_not_made(tmp_pat
 
 async def test_an_app_without_running_jobs_refuses_every_route():
     async with running_service(ToneEngine(), calibrate=False) as service, JobClient(create_app(service)) as client:
-        for method, path in [("POST", ""), *((method, f"/any{tail}") for method, tail in ROUTES)]:
+        for method, path in [
+            ("POST", ""),
+            ("GET", ""),
+            ("POST", "/preview"),
+            *((method, f"/any{tail}") for method, tail in ROUTES),
+        ]:
             response = await client.request(method, f"/v1/jobs{path}")
             assert refusal(response) == (409, "jobs_need_single_server")
             assert "single server, and a cluster does not run them" in response.text

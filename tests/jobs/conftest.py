@@ -1,15 +1,13 @@
-import shutil
-from pathlib import Path
-
 import pytest
 
+from tests.jobs.support import copy_of
 from tts_server.jobs import dispatcher, runner
 from tts_server.speech import supervisor
 
 
 @pytest.fixture
 def version_1(tmp_path):
-    return shutil.copytree(Path(__file__).with_name("version_1"), tmp_path / "data")
+    return copy_of("version_1", tmp_path)
 
 
 @pytest.fixture(autouse=True)

@@ -2,8 +2,10 @@
 
 import asyncio
 import io
+import shutil
 import sqlite3
 from contextlib import aclosing, asynccontextmanager, closing
+from pathlib import Path
 
 import httpx
 import soundfile
@@ -12,6 +14,7 @@ from testbed.server import eventually
 from testbed.tone import ToneEngine
 from tts_server.api.app import create_app
 from tts_server.api.dialects.native.jobs import running_jobs
+from tts_server.errors import EngineUnavailable
 from tts_server.scheduling.probes import PROBE_TEXT
 from tts_server.settings import Settings
 from tts_server.speech.service import Service
@@ -43,6 +46,10 @@ def said_by(client):
     return said
 
 
+def copy_of(name, folder):
+    return shutil.copytree(Path(__file__).with_name(name), folder / "data")
+
+
 def job_files(data_dir):
     return sorted(path.name for path in data_dir.glob("jobs/*/*"))
 
@@ -50,6 +57,23 @@ def job_files(data_dir):
 def change_database(data_dir, statement):
     with closing(sqlite3.connect(data_dir / "jobs/jobs.sqlite")) as database:
         database.executescript(statement)
+
+
+class HaltingEngine(ToneEngine):
+    """Does not get past the segment with `word` in it: it waits there, or is lost there once."""
+
+    def __init__(self, word, **keywords):
+        super().__init__(**keywords)
+        self.word = word
+
+    async def speak(self, request, feedback):
+        if self.word and self.word in request.text:
+            if not self.remote:
+                await asyncio.Future()
+            self.word = None
+            raise EngineUnavailable("The connection was lost.")
+        async for frame in super().speak(request, feedback):
+            yield frame
 
 
 class JobClient(httpx.AsyncClient):

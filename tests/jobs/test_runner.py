@@ -1,31 +1,11 @@
-import asyncio
-
 import pytest
 
 from testbed.tone import ToneEngine, tone_pcm
-from tests.jobs.support import book, job_client, job_files, pcm_of
+from tests.jobs.support import HaltingEngine, book, job_client, job_files, pcm_of
 from tts_server.books.threads import Stopped, Throttle
-from tts_server.errors import EngineUnavailable
 from tts_server.jobs import intake, runner
 
 pytestmark = pytest.mark.slow
-
-
-class HaltingEngine(ToneEngine):
-    """Does not get past the segment with `word` in it: it waits there, or is lost there once."""
-
-    def __init__(self, word, **keywords):
-        super().__init__(**keywords)
-        self.word = word
-
-    async def speak(self, request, feedback):
-        if self.word and self.word in request.text:
-            if not self.remote:
-                await asyncio.Future()
-            self.word = None
-            raise EngineUnavailable("The connection was lost.")
-        async for frame in super().speak(request, feedback):
-            yield frame
 
 
 async def test_after_a_drain_and_other_settings_a_job_says_only_the_rest_of_what_it_had_planned(tmp_path):

@@ -3,22 +3,111 @@
 In version_1/, one job is done. The other has two of its three segments finished, and a torn piece of the third
 in speech.pcm. In version_2/, "Hi." is done, and "One. [pause 100ms] Two." has its first segment finished.
 version_3/ is alike, with timestamps, and with "2." in place of "Two."
+
+version_1_killed/ was left by a `kill -9` of the first release, commit f478ff0, with the database's log unmerged. It has
+a job that is done, one that has spoken two of its three segments, one that has not been split, and a cancelled one.
+
+In version_4/, one job was redone once and is paused in a second redo. The other has spoken one of its two segments.
 """
 
+import asyncio
 import os
-import shutil
-from pathlib import Path
+import subprocess
+import sys
 
 import pytest
 
 from testbed.tone import tone_pcm
-from tests.jobs.support import DONE, FOR_EVER, UNFINISHED, change_database, job_client, job_files, pcm_of, refusal
+from tests.jobs.support import (
+    DONE,
+    FOR_EVER,
+    UNFINISHED,
+    change_database,
+    copy_of,
+    job_client,
+    job_files,
+    pcm_of,
+    refusal,
+    said_by,
+)
 from tests.support.service import until
 from tts_server.jobs.database import FORMAT_VERSION
 
+KILLED_DONE, KILLED_HALFWAY = "/v1/jobs/a1664acbd38aec85791c306090821127", "/v1/jobs/c488c84312988b79095203e61dc13327"
+SPOKEN_BEFORE = tone_pcm("One.") + bytes(33_600) + tone_pcm("It is two dollars.") + bytes(4_800)
+LAST_PART = "The last part takes long."
+# The upgrade of the nth folder ends as `kill -9` would end it, just after its nth change to the disk.
+KILLED_IN_THE_UPGRADE = """
+import itertools, os, pathlib, sys
+from tts_server.books.threads import Throttle
+from tts_server.jobs.store import Store
+from tts_server.jobs.upgrade import upgrade
+
+def count_changes(frame, event, function):
+    if event == "c_return" and function.__name__ in ("writelines", "replace", "truncate", "unlink"):
+        if not isinstance(function.__self__, str) and next(changes) == step:
+            os._exit(9)
+
+for step, folder in enumerate(sys.argv[1:]):
+    if not os.fork():
+        changes, store = itertools.count(), Store(pathlib.Path(folder), 1e9)
+        job = store.unfinished()[0]
+        sys.setprofile(count_changes)
+        upgrade(store.folder(job.id), store.book(job, Throttle(lambda: False)), store.old_times(job))
+        os._exit(0)
+    print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
+"""
+
+
+async def test_format_version_4_opens_and_resumes(tmp_path):
+    redone, halfway = "/v1/jobs/02a63921b1483b3028f60358be2c18aa", "/v1/jobs/ae9e0cdf1475755631377bd03b76e672"
+    async with job_client(copy_of("version_4", tmp_path), job_ttl_hours=FOR_EVER) as client:
+
+        async def words():
+            return [word["text"] for word in (await client.get(f"{redone}/words")).json()["words"]]
+
+        assert await client.audio(halfway) == tone_pcm("Hi.") + bytes(4_800) + tone_pcm("Ho.")
+        assert ((await client.get(redone)).json()["status"], await words()) == ("paused", ["A", "B", "2"])
+        await client.post(f"{redone}/resume")
+        assert [chapter["title"] for chapter in (await client.job(redone))["chapters"]] == ["A", "B"]
+        assert (await words(), said_by(client)) == (["A", "B", "Ho"], ["Ho.", "Ho."])
+
+
+async def test_what_the_first_release_left_opens_whole_and_only_its_finished_job_cannot_be_redone(tmp_path):
+    data_dir = copy_of("version_1_killed", tmp_path)
+    mp3 = (data_dir / KILLED_DONE.removeprefix("/v1/") / "audio").read_bytes()
+    async with job_client(data_dir, job_ttl_hours=FOR_EVER, list_jobs=True) as client:
+        assert await client.audio(KILLED_HALFWAY) == SPOKEN_BEFORE + tone_pcm(LAST_PART)
+        assert await client.audio("/v1/jobs/e6060ec18923f14cd5bb815e747f93c2") == tone_pcm("Later.")
+        assert said_by(client) == [LAST_PART, "Later."]
+        statuses = [job["status"] for job in (await client.get("/v1/jobs")).json()["jobs"]]
+        assert (statuses, "speech.pcm" in job_files(data_dir)) == (["cancelled", "done", "done", "done"], False)
+
+        await client.redo(KILLED_HALFWAY, segments=[2], text="End.")
+        assert (await client.audio(KILLED_HALFWAY), said_by(client)) == (SPOKEN_BEFORE + tone_pcm("End."), ["End."])
+        for response in (
+            await client.post(f"{KILLED_DONE}/redo", json={"segments": [0]}),
+            await client.get(f"{KILLED_DONE}/segments"),
+        ):
+            assert refusal(response) == (409, "old_job_format")
+        assert await client.audio(KILLED_DONE) == mp3
+
+
+@pytest.mark.slow
+async def test_the_upgrade_survives_a_kill_after_each_of_its_steps(tmp_path):
+    # Each of two recordings is written and renamed, a note of it is removed, and the old file is cut. Then that goes.
+    folders = [copy_of("version_1_killed", tmp_path / str(step)) for step in range(12)]
+    command = [sys.executable, "-c", KILLED_IN_THE_UPGRADE, *folders]
+    statuses = (await asyncio.to_thread(subprocess.check_output, command)).split()
+    assert (statuses[:9], statuses[-1]) == ([b"9"] * (2 * 4 + 1), b"0")
+    for data_dir in folders:
+        async with job_client(data_dir, job_ttl_hours=FOR_EVER) as client:
+            assert await client.audio(KILLED_HALFWAY) == SPOKEN_BEFORE + tone_pcm(LAST_PART)
+            assert said_by(client)[0] == LAST_PART
+
 
 async def test_format_version_3_opens_and_resumes(tmp_path):
-    data_dir = shutil.copytree(Path(__file__).with_name("version_3"), tmp_path / "data")
+    data_dir = copy_of("version_3", tmp_path)
     done, unfinished = (next(data_dir.glob(f"jobs/*/{name}")).parent.name for name in ("audio", "speech.pcm"))
     async with job_client(data_dir, job_ttl_hours=FOR_EVER) as client:
         assert await client.audio(f"/v1/jobs/{unfinished}") == await client.synthesize("One. [pause 100ms] 2.")
@@ -28,7 +117,7 @@ async def test_format_version_3_opens_and_resumes(tmp_path):
 
 
 async def test_format_version_2_opens_and_resumes(tmp_path):
-    data_dir = shutil.copytree(Path(__file__).with_name("version_2"), tmp_path / "data")
+    data_dir = copy_of("version_2", tmp_path)
     done, unfinished = (next(data_dir.glob(f"jobs/*/{name}")).parent.name for name in ("audio", "speech.pcm"))
     async with job_client(data_dir, job_ttl_hours=FOR_EVER) as client:
         assert pcm_of(await client.audio(f"/v1/jobs/{done}")) == tone_pcm("Hi.")

@@ -10,7 +10,7 @@ import pytest
 from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus
 
-from tests.jobs.support import job_client
+from tests.jobs.support import DONE, FOR_EVER, copy_of, job_client
 from tests.support.live_app import live_app
 from tests.surface.http import header_lines
 from tests.surface.lines import TOO_LONG, field_lines
@@ -153,7 +153,7 @@ async def _job_states(folder):
         client.service.engine.cost = 100
         waiting = [await client.submit("Hi.") for _ in range(MAX_UNFINISHED_JOBS)]
         refused = [await client.post("/v1/jobs", content="Hi."), await client.post(f"{done}/cancel")]
-        refused.append(await client.get(f"{waiting[0]}/audio"))
+        refused += [await client.get(path) for path in (f"{waiting[0]}/audio", f"{waiting[1]}/segments", "/v1/jobs")]
         cancelled = await client.post(f"{waiting[-1]}/cancel")
         async with job_client(folder / "busy") as second:
             refused.append(await second.get(done))
@@ -170,5 +170,7 @@ async def _job_stores(folder):
     for name in ("file", "newer"):
         async with job_client(folder / name) as client:
             lines |= _refusal("native", await client.post("/v1/jobs", content="Hi."))
+    async with job_client(copy_of("version_1", folder / "old"), start=False, job_ttl_hours=FOR_EVER) as client:
+        lines |= _refusal("native", await client.get(f"/v1/jobs/{DONE}/segments"))
     async with job_client(folder / "loading", start=False) as client:
         return lines | await _refusals(client)

@@ -73,6 +73,16 @@ def _jobs(server):
     for format in ("srt", "vtt"):
         yield from reply_lines("GET /v1/jobs/{id}/captions", http.get(f"{truncated}/captions?format={format}"))
     yield from reply_lines("DELETE /v1/jobs/{id}", http.delete(truncated))
+    yield from _books(server)
+
+
+def _books(server):
+    http, text = server.http, "# One\n\n# Two"
+    yield from reply_lines("POST /v1/jobs/preview", http.post("/v1/jobs/preview", content=text))
+    job_on(server, job := http.post("/v1/jobs", content=text).headers["location"])
+    for route in ("", "/segments", "/segments/{index}/audio", "/chapters/{index}/audio"):
+        yield from reply_lines(f"GET /v1/jobs/{{id}}{route}", http.get(job + route.format(index=0)))
+    yield from reply_lines("GET /v1/jobs", http.get("/v1/jobs?limit=1"))
 
 
 def _metrics(exposition):

@@ -145,5 +145,6 @@ class _Maker:
             "tags": tags_of(order.document),
             "parts": self._parts,
             "pace": self._throttle.over,
+            "on_progress": self._progress.reach,
         }
         return [file.spans for file in deliver_chapters(*what, **how)] if order.per_chapter else [deliver(*what, **how)]

@@ -30,6 +30,7 @@ def write_results(
         tags=tags_of(folder.document(job)),
         parts=folder.parts,
         pace=book.throttle.over,
+        on_progress=on_progress,
     )
     _write_captions(files, book.timed_segments(spans), rules)
     if options.timestamps:

@@ -1,8 +1,8 @@
 """What callers send to the job routes."""
 
 import re
-from collections.abc import Callable
-from typing import Annotated, Self
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, Self
 
 from fastapi import Request
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, model_validator
@@ -76,20 +76,21 @@ class RedoRequest(BaseModel):
         return Redo(frozenset(self.segments), self.text, self.pronunciations)
 
 
-_OPTIONS = JobOptions.model_json_schema()["properties"]
-_FILE = {"type": "string", "format": "binary"}
-_FORM = {"type": "object", "properties": {"file": _FILE, **_OPTIONS}, "required": ["file"]}
-SUBMISSION = {
-    "parameters": [{"name": name, "in": "query", "schema": schema} for name, schema in _OPTIONS.items()],
-    "requestBody": {
-        "required": True,
-        "content": {
-            "application/json": {"schema": JobRequest.model_json_schema()},
-            "text/plain": {"schema": {"type": "string"}},
-            "multipart/form-data": {"schema": _FORM},
-        },
-    },
-}
+def submission_schema(options: Iterable[str]) -> dict[str, Any]:
+    """The `openapi_extra` of a route that calls `receive_submission`, and heeds these options."""
+    known = JobRequest.model_json_schema()["properties"]
+    fields = {name: known[name] for name in options}
+
+    def object_with(name: str, schema: object) -> dict[str, object]:
+        return {"schema": {"type": "object", "properties": {name: schema, **fields}, "required": [name]}}
+
+    content = {
+        "application/json": object_with("text", known["text"]),
+        "text/plain": {"schema": {"type": "string"}},
+        "multipart/form-data": object_with("file", {"type": "string", "format": "binary"}),
+    }
+    parameters = [{"name": name, "in": "query", "schema": schema} for name, schema in fields.items()]
+    return {"parameters": parameters, "requestBody": {"required": True, "content": content}}
 
 
 async def receive_submission(request: Request, count: Callable[[int], None]) -> Submission:
@@ -121,7 +122,7 @@ async def _receive(request: Request) -> Submission:
 
 async def _read_form(request: Request) -> tuple[bytes, str, dict[str, object]]:
     try:
-        async with request.form(max_files=1, max_fields=len(_OPTIONS)) as form:
+        async with request.form(max_files=1, max_fields=len(JobOptions.model_fields)) as form:
             fields: dict[str, object] = dict(form)
             if isinstance(file := fields.pop("file", None), UploadFile):
                 return await file.read(), file.filename or UNNAMED, fields

@@ -1,0 +1,110 @@
+"""The pieces of the mechanism that jobs, `say` and Python share."""
+
+import dataclasses
+from types import SimpleNamespace
+
+import pytest
+
+from testbed.tone import ToneEngine
+from tts_server.alignment.timing import SpokenSegment, SpokenWord, TimedSegment
+from tts_server.books import progress
+from tts_server.books.boundaries import surviving_boundaries
+from tts_server.books.keys import Keys
+from tts_server.books.progress import Progress, Stage
+from tts_server.books.script import Line, read_script, write_script
+from tts_server.books.splitting import split
+from tts_server.books.threads import Throttle
+from tts_server.books.word_times import times_as_said, words_as_written
+from tts_server.documents import Chapter, Document
+from tts_server.settings import Settings
+from tts_server.speech.items import ItemSplitter
+from tts_server.speech.options import Options
+from tts_server.speech.service import Service
+from tts_server.text import Boundary, Pause, Segment, Segmenter, TextRules, split_text
+
+
+def segment_of(text):
+    (segment,) = split_text(text, TextRules(tags=frozenset({"laugh"})))
+    return segment
+
+
+def keys_for(options=None, **settings):
+    return Keys(Service(Settings(**settings), ToneEngine()), Options(**options or {}))
+
+
+def test_a_key_changes_with_all_that_decides_the_samples_and_with_nothing_else(tmp_path):
+    segment = segment_of("It is $4.")
+    deciding = [{"voice": "leo"}, {"speed": 1.1}, {"seed": 1}, {"temperature": 1.0}, {"volume": 0.5}]
+    deciding += [{"trim_silence": False}, {"instructions": "Calm."}]
+    lines = [keys_for(options).line(segment) for options in ({}, *deciding)]
+    lines += [keys_for().line(segment, retake=1), keys_for().line(segment_of("It is $5."))]
+    lines += [keys_for(**{name: "other"}).line(segment) for name in ("model", "codec", "profile")]
+    for weights in (b"first", b"trained again"):
+        (tmp_path / "model.safetensors").write_bytes(weights)
+        lines.append(keys_for(model=tmp_path).line(segment))
+    assert len({line.key for line in lines}) == len(lines)
+
+    delivery = {"format": "mp3", "loudness": "podcast", "bitrate": 96, "timestamps": True, "voice": "TARA"}
+    assert keys_for(delivery, port=1).line(segment_of("\n It is *four* dollars.")).key == lines[0].key
+
+
+def test_a_script_keeps_every_field_that_a_segment_is_spoken_by(tmp_path):
+    segment = dataclasses.replace(segment_of("It is $4."), voice="leo", speed=2.0, volume=0.0, language="de")
+    assert all(getattr(segment, field.name) is not None for field in dataclasses.fields(Segment))
+    entries = [Line(dataclasses.replace(segment, boundary=Boundary.SENTENCE), "ab" * 16, 3), Pause(0.5)]
+    write_script(tmp_path / "script", entries)
+    assert list(read_script(tmp_path / "script")) == entries
+
+
+def test_no_segment_spans_two_chapters_even_in_mid_sentence():
+    document = Document(
+        "One. Two and three. [pause 3s] Four.", chapters=(Chapter("a", 0), Chapter("b", 9), Chapter("c", 31))
+    )
+    splitter = ItemSplitter(Segmenter(TextRules()), Options(), 60, 1)
+    heard = [0.0]
+    for entry in split(document, splitter, keys_for(), Throttle(lambda: False)):
+        if isinstance(entry, Pause):
+            heard[-1] += entry.seconds
+        else:
+            heard += [entry.segment.text, 0.0]
+    assert heard == [0, "One. Two", 2, "and three.", 3, "Four.", 0]
+
+
+def test_word_times_fit_another_way_of_writing_the_same_words():
+    written = [SpokenWord("Pay", 0, 3, 10.5, 11.0, "engine"), SpokenWord("$4", 12, 14, 12.0, 13.0, "engine")]
+    segment = segment_of("Pay <laugh> $4.")
+    times = times_as_said(segment, TimedSegment(SpokenSegment(segment.text, 0, 15, 10.0, 14.0), written))
+    assert words_as_written(segment, times, "engine", 10.0) == written
+    reworded = words_as_written(segment_of("**Pay** <laugh> four dollars."), times, "engine", 0.0)
+    assert [(word.text, word.start, word.end) for word in reworded] == [
+        ("Pay", 0.5, 1),
+        ("four", 2, 2.5),
+        ("dollars", 2.5, 3),
+    ]
+
+
+FIRST, SECOND = "The first segment is long enough. Yes. It is.", "The second segment is long enough, too."
+
+
+@pytest.mark.parametrize(
+    ("earlier", "parts"),
+    [
+        ([FIRST, SECOND], ["New. ", f"{FIRST} ", "More. ", SECOND]),
+        ([FIRST, SECOND], [f"{SECOND} ", FIRST]),
+        (["Yes.", FIRST, SECOND], [f"{FIRST} ", SECOND]),
+        (["Gone.", "Yes.", SECOND], ["Other. ", "Yes. ", SECOND]),
+    ],
+)
+def test_earlier_segments_are_found_after_an_insertion_a_move_or_a_deletion(earlier, parts):
+    found = surviving_boundaries("".join(parts), [Line(segment_of(text), "") for text in earlier])
+    assert {0, *found} == {len("".join(parts[:count])) for count in range(len(parts) + 1)}
+
+
+def test_time_left_goes_by_the_speed_of_this_run_alone(monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 100.0)
+    monkeypatch.setattr(progress, "time", clock)
+    (meter := Progress()).begin(Stage.SPEAKING, 0.5)
+    assert meter.seconds_left is None
+    clock.monotonic = lambda: 130.0
+    meter.reach(0.6)
+    assert meter.seconds_left == pytest.approx(120)

@@ -1,0 +1,201 @@
+"""`say` and Python on a long text."""
+
+import asyncio
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import av
+import pytest
+import soundfile
+
+from testbed.books import epub_files, zipped
+from testbed.server import command, eventually
+from testbed.tone import ToneEngine, tone_pcm
+from tests.jobs.support import HaltingEngine, book
+from tests.support.service import until
+from tts_server import AsyncSynthesizer, Synthesizer, TruncationWarning, TTSError
+from tts_server.cli import main
+from tts_server.scheduling.probes import PROBE_TEXT
+from tts_server.scratch import locked
+
+# Each takes about 2.8 s, so a segment of 7 s holds two.
+SENTENCES = [f"Sentence {letter} is of a middling kind, Tom." for letter in "BCDEFGHJKLMNOP"]
+PARAGRAPH = " ".join(SENTENCES)
+BODIES = {"a.xhtml": "<p>Out.</p>", "b.xhtml": '<p>In.</p><aside epub:type="footnote">Far in.</aside>'}
+EPUB = zipped(epub_files(BODIES, {"a.xhtml": "Ebb", "b.xhtml": "Flow"}, metadata="<dc:title>Low Water</dc:title>"))
+
+
+class Desk:
+    """A folder to work in, and a new engine for each run."""
+
+    def __init__(self, path):
+        self.books = path / "data/books"
+        self.make_engine = ToneEngine
+
+    def create_engine(self, _):
+        self.engine = self.make_engine()
+        self.engine.segment_seconds = 7
+        return self.engine
+
+    def said(self):
+        said = [request.text for request in self.engine.requests if request.text != PROBE_TEXT]
+        self.engine.requests.clear()
+        return said
+
+    def say(self, *arguments, status=0):
+        assert main(["say", *arguments]) == status
+        return self.said()
+
+
+@pytest.fixture(autouse=True)
+def desk(monkeypatch, tmp_path):
+    desk = Desk(tmp_path)
+    monkeypatch.setattr("tts_server.speech.service.create_engine", desk.create_engine)
+    monkeypatch.setenv("TTS_DATA_DIR", str(tmp_path / "data"))
+    monkeypatch.chdir(tmp_path)
+    Path("book.epub").write_bytes(EPUB)
+    return desk
+
+
+def pcm_in(path):
+    return soundfile.read(path, dtype="int16")[0].tobytes()
+
+
+def test_an_epub_becomes_an_audiobook(desk, capsys):
+    assert desk.say("--file", "book.epub", "-o", "book.m4b") == ["Out.", "In."]
+    with av.open("book.m4b") as file:
+        assert file.metadata["title"] == "Low Water"
+        assert [chapter["metadata"]["title"] for chapter in file.chapters()] == ["Ebb", "Flow"]
+    told = capsys.readouterr().err
+    assert all(words in told for words in (f"kept in {desk.books}", "Speaking    0%", " left", "Wrote book.m4b"))
+
+
+def test_a_file_for_each_chapter_needs_nothing_spoken_again(desk, capsys):
+    desk.say("--file", "book.epub", "-o", "book.mp3")
+    assert desk.say("--file", "book.epub", "-o", "book.wav", "--per-chapter", "--timestamps") == []
+    first, second = pcm_in("book/01 Ebb.wav"), pcm_in("book/02 Flow.wav")
+    assert (first, second) == (tone_pcm("Out.") + bytes(96_000), tone_pcm("In."))
+    assert json.loads(capsys.readouterr().out)["words"][1]["start_ms"] == pytest.approx(len(first) / 48, abs=20)
+
+
+def test_only_what_an_edit_or_a_pronunciation_changes_is_spoken(desk, capsys):
+    assert len(desk.say(PARAGRAPH)) == 7
+    whole = pcm_in("speech.wav")
+    assert (desk.say(PARAGRAPH), pcm_in("speech.wav")) == ([], whole)
+    assert "Reused 7 of 7 segments" in capsys.readouterr().err
+
+    edited = f"This sentence is new, and comes first. {PARAGRAPH}".replace(SENTENCES[5], "Ann left.")
+    assert desk.say(edited) == ["This sentence is new, and comes first.", f"{SENTENCES[4]} Ann left."]
+    assert desk.say(edited, "--pronunciations", '{"Ann": "On"}') == [f"{SENTENCES[4]} On left."]
+    assert pcm_in("speech.wav").endswith(tone_pcm(" ".join(SENTENCES[-2:])))
+    assert len(list(desk.books.glob("*/recordings/*"))) == 8
+
+
+@pytest.mark.parametrize("change", [["--fresh"], ["--voice", "leo", "--speed", "1.1"], ["--model", "my/tune"]])
+def test_all_is_spoken_again_when_asked_or_for_another_sound(desk, change):
+    desk.say("--file", "book.epub")
+    assert desk.say("--file", "book.epub", *change) == ["Out.", "In."]
+
+
+def test_a_short_text_is_spoken_each_time_and_nothing_is_kept(desk):
+    assert desk.say("Hi.") == desk.say("Hi.") == ["Hi."]
+    assert not desk.books.parent.exists()
+
+
+def test_a_failure_keeps_the_old_file_and_the_work_and_what_was_not_said_is_tried_again(desk, capsys):
+    Path("speech.wav").write_text("The old file.")
+    desk.say(f"{PARAGRAPH}\n\nIt is broken.", status=1)
+    assert Path("speech.wav").read_text() == "The old file."
+    for _ in range(2):
+        assert set(desk.say(f"{PARAGRAPH}\n\nIt is mute.")) == {"It is mute."}
+        assert "'It is mute.'" in capsys.readouterr().err
+
+
+def test_work_is_private_and_expires_unless_it_is_in_use(desk):
+    for name in "abc":
+        desk.say("--file", "book.epub", "-o", f"{name}.wav")
+    unused, in_use, _ = desk.books.iterdir()
+    for folder in (unused, in_use):
+        os.utime(folder, (0, 0))
+    with locked(in_use):
+        desk.say("--file", "book.epub", "-o", "d.wav")
+    assert (unused.exists(), in_use.exists(), len(list(desk.books.iterdir()))) == (False, True, 3)
+    assert desk.books.stat().st_mode & 0o077 == 0
+
+
+def test_a_book_is_made_also_where_its_work_cannot_be_kept(desk, caplog):
+    desk.say("--file", "book.epub")
+    with locked(next(desk.books.iterdir())):
+        assert desk.say("--file", "book.epub", "--fresh") == ["Out.", "In."]
+    assert desk.say("--file", "book.epub") == []
+    assert desk.say("--file", "book.epub", "--data-dir", "book.epub") == ["Out.", "In."]
+    assert "another run is using it" in caplog.text
+    assert "it cannot be written" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("output", "words"), [("-", "Name a file"), ("book.epub.mp3", "a file has its name"), ("no/b.mp3", "Cannot write")]
+)
+def test_a_folder_that_cannot_be_made_is_refused_before_loading(desk, capsys, output, words):
+    assert main(["say", "Hi.", "--per-chapter", "-o", output]) == 1
+    assert (words in capsys.readouterr().err, hasattr(desk, "engine")) == (True, False)
+
+
+@pytest.mark.slow
+def test_after_ctrl_c_and_a_kill_the_same_command_goes_on(desk):
+    text = book(40)
+    for ending, status in ((signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)):
+        wanted = len(list(desk.books.glob("*/recordings/[!.]*"))) + 3
+        with subprocess.Popen(
+            **command("say", text, tone={"cost": 0.2, "streams": 1}),
+            stderr=subprocess.PIPE,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as process:
+            eventually(lambda wanted=wanted: len(list(desk.books.glob("*/recordings/[!.]*"))) >= wanted, timeout=60)
+            process.send_signal(ending)
+            assert b"Traceback" not in process.stderr.read()
+        assert (process.returncode, Path("speech.wav").exists()) == (status, False)
+    kept = len(list(desk.books.glob("*/recordings/[!.]*")))
+    rest = desk.say(text)
+    everything = desk.say(text, "-o", "unbroken.wav")
+    assert (rest, pcm_in("speech.wav")) == (everything[kept:], pcm_in("unbroken.wav"))
+
+
+def test_python_makes_the_same_book_from_the_same_work(desk):
+    desk.say("--file", "book.epub", "-o", "book.wav")
+    with Synthesizer() as tts:
+        result = tts.save_book("book.epub", Path("book.flac"))
+        assert (desk.said(), pcm_in("book.flac")) == ([], pcm_in("book.wav"))
+        assert (result.reason, result.duration) == ("complete", len(pcm_in("book.wav")) / 48_000)
+        assert [word.text for word in result.words] == ["Out", "In"]
+        tts.save_book("book.epub", "book.wav", keep="notes", chapters="2", per_chapter=True)
+        assert (desk.said(), [file.name for file in Path("book").iterdir()]) == (["Far in."], ["01 Flow.wav"])
+
+        Path("story.txt").write_text("A runaway.")
+        with pytest.warns(TruncationWarning) as warned:
+            assert tts.save_book("story.txt", "story.wav").reason == "truncated"
+        assert warned[0].filename == __file__
+        for file, choices in (
+            ("missing.epub", {}),
+            (3, {}),
+            ("book.epub", {"chapters": 2}),
+            ("book.epub", {"keep": 1}),
+        ):
+            with pytest.raises(TTSError) as refused:
+                tts.save_book(file, "book.wav", **choices)
+            assert refused.value.code == "invalid_request"
+
+
+async def test_a_cancelled_book_goes_on_in_the_next_call(desk):
+    desk.make_engine = lambda: HaltingEngine("In")
+    async with AsyncSynthesizer() as tts:
+        making = asyncio.create_task(tts.save_book("book.epub", "book.wav"))
+        await until(lambda: list(desk.books.glob("*/recordings/[!.]*")))
+        making.cancel()
+        await asyncio.wait([making])
+        desk.engine.word = None
+        await tts.save_book("book.epub", "book.wav")
+    assert desk.said() == ["Out.", "In."]
