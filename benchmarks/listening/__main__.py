@@ -94,7 +94,7 @@ async def report_cost(aligner, sets):
     await asyncio.gather(*(aligner.listen(clip.spoken, clip.samples, urgent=False) for clip in clips))
     wall, cpu = time.perf_counter() - began, time.process_time() - cpu_began
     audio = sum(duration_of(clip.samples) for clip in clips)
-    print(f"\nAligner: {wall / audio:.1%} of real time, with {cpu / wall:.1f} cores busy")
+    print(f"\nAligner: {wall / audio:.1%} of real time by the clock, and {cpu / audio:.1%} in CPU time")
 
     costs = {}
     for clip in clips:

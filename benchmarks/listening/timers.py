@@ -8,8 +8,8 @@ from tts_server.alignment.envelope import Envelope
 from tts_server.alignment.estimate import estimate_times
 from tts_server.alignment.word_timer import ESTIMATE_INTERVAL
 from tts_server.pcm import duration_of
-from tts_server.snac import FRAME_SAMPLES
-from tts_server.speech.word_feed import LOOK_AHEAD
+from tts_server.snac import FRAME_SAMPLES, FRAME_SECONDS
+from tts_server.speech.word_feed import LOOK_AHEAD, MIN_LOOK_AHEAD
 from tts_server.text import find_words
 
 GEORGIAN = {ord("a") + place: ord("ა") + place for place in range(26)}
@@ -55,10 +55,15 @@ class LiveEstimate:
         return np.array(self._by_edge.get(next(edges, None), self._complete))
 
     def told(self):
-        """What a socket says: each word's time is fixed once it is near the player."""
-        told = []
+        """What a socket says, by WordFeed's rules: each word's time is fixed once it is near the player."""
+        told, told_until = [], 0.0
         for edge, times in self._by_edge.items():
-            horizon = min(edge, edge / self._speed + LOOK_AHEAD)
-            told += [time for time in times[len(told) :] if time.start < horizon]
-        times = np.r_[np.reshape(told, (-1, 2)), self._complete[len(told) :]]
-        return np.maximum.accumulate(times.ravel()).reshape(-1, 2)  # A later time cannot undo one that was told.
+            played = (edge - FRAME_SECONDS) / self._speed  # The player starts when the first frame comes.
+            for start, end in times[len(told) :]:
+                start = max(start, told_until, played if told else 0.0)
+                end = max(start, end)
+                if start >= min(edge, played + (LOOK_AHEAD if end <= edge else MIN_LOOK_AHEAD)):
+                    break
+                told.append((start, told_until := min(end, edge)))
+        rest = np.maximum(self._complete[len(told) :], told_until)
+        return np.r_[np.reshape(told, (-1, 2)), rest]
