@@ -83,6 +83,12 @@ def test_pauses():
     assert spoken(read('One. [pause 1.5s] Two <break time="500ms"/>')) == ["One.", Pause(1.5), "Two.", Pause(0.5)]
 
 
+@pytest.mark.parametrize("stars", ["* * *", "      *   *   *   *", "⁂"])
+def test_stars_between_two_scenes_are_a_pause(stars):
+    text = f"{stars}\n\nOne.\n\n{stars}\n\nTwo.\n\n***\n\nThree.\n\n{stars}\n"
+    assert spoken(read(text)) == spoken(read(list(text))) == ["One.", Pause(1.5), "Two.", "Three."]
+
+
 @pytest.mark.parametrize("reader", [read, check_pauses])
 def test_a_pause_over_the_limit_is_refused(reader):
     with pytest.raises(InvalidInput, match="limit is 10 seconds"):

@@ -30,24 +30,24 @@ class Readings:
     """Those that have been found and not yet said."""
 
     def __init__(self) -> None:
-        self._waiting: deque[tuple[int, Reading]] = deque()
+        self.waiting: deque[tuple[int, Reading]] = deque()
 
     def stand_in(self, reading: Reading, offset: int, length: int) -> str:
         """For its whole element: a word that starts as its own does, which is all that a sentence's end depends on."""
-        self._waiting.append((offset, reading))
+        self.waiting.append((offset, reading))
         first = reading.text[:1]
         word = "0" * _WORD_LENGTH if first.isdecimal() else ("x" if first.islower() else "X").ljust(_WORD_LENGTH, "x")
         return word.ljust(length, GAP)
 
     def say(self, text: Traced, reword: Callable[[Traced], Traced], read: Callable[[Reading], str]) -> Traced:
         """`text` is a passage as it came, `reword` says its words, and `read` says one reading."""
-        if not self._waiting or self._waiting[0][0] > text.origins[-1]:
+        if self.waiting[0][0] > text.origins[-1]:
             return reword(text)
         start, last = text.origins[0], text.origins[-1]
         readings: dict[str, Reading] = {}
         signs = []
-        while self._waiting and self._waiting[0][0] <= last:
-            offset, reading = self._waiting.popleft()
+        while self.waiting and self.waiting[0][0] <= last:
+            offset, reading = self.waiting.popleft()
             readings[sign := chr(_FIRST_SIGN + len(readings))] = reading
             index = max(0, offset - start)
             signs.append((index, min(index + _WORD_LENGTH, len(text.text)), sign))

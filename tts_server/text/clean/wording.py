@@ -36,6 +36,8 @@ class Wording:
         self._straightens_quotes = rules.normalize and rules.base_language == "en"
 
     def say(self, text: Traced, *, opens_sentence: bool) -> Traced:
+        if not self._readings.waiting:
+            return self._reword(text, opens_sentence=opens_sentence)
         return self._readings.say(text, partial(self._reword, opens_sentence=opens_sentence), self._read)
 
     def _read(self, reading: Reading) -> str:

@@ -10,8 +10,11 @@ from dataclasses import dataclass
 from tts_server.text.clean.stand_ins import CODE_END, CODE_START, GAP
 from tts_server.text.languages.en.vocabulary import LINKING_WORDS, SENTENCE_OPENERS
 from tts_server.text.scripts import EMOJI
-from tts_server.text.segment import Boundary
+from tts_server.text.segment import Boundary, Pause
 
+Part = str | Boundary | Pause
+
+SCENE_BREAK = Pause(1.5)
 _MAX_HEAD_LENGTH = 200
 _NARROWEST_WRAP = 28
 _USUAL_WRAP = 60
@@ -24,6 +27,7 @@ _HEAD = re.compile(r"[\W\d_]*+[^\W\d_]++..")
 _INDENT = re.compile(r"[\s\ufeff\u200b]*")
 _QUOTE = re.compile(r"(?:>(?![\d=])\s*)+")
 _RULE = re.compile(r"[-=*_~#+|:—–─━═•·\s]+")
+_STARS = re.compile(r"\s*(?:\*(?: +\*){2,}|⁂)\s*")
 _HEADING = re.compile(r"#{1,6}\s+|#{2,6}")
 _BULLET = re.compile(r"(?:[-*+–•◦▪▫‣⁃●○■□·]\s+|•)+(?:\[[ xX]\]\s)?")
 _NUMBER = re.compile(r"[*_]{0,2}(?:\d{1,3}(?:\.\d{1,2})*[.)]|\(\d{1,2}\)|\[\d{1,3}\]|\(?[a-z]\))[*_]{0,2}\s")
@@ -73,12 +77,14 @@ class BlockReader:
         self._previous = _Line()
         self._in_code = False
         self._after_return = False
+        self._has_text = False
+        self._scene_is_over = False
 
     @property
     def waiting_text(self) -> str:
         return self._head
 
-    def feed(self, text: str) -> Iterator[str | Boundary]:
+    def feed(self, text: str) -> Iterator[Part]:
         for part in _LINE_OR_END.finditer(text):
             if part["more_blanks"] or (part[0] == "\n" and self._after_return):
                 yield part[0]
@@ -93,11 +99,11 @@ class BlockReader:
                     yield from self._start_line()
             self._after_return = part[0] == "\r"
 
-    def flush(self) -> Iterator[str | Boundary]:
+    def flush(self) -> Iterator[Part]:
         if self._head.strip():
             yield from self._start_line()
 
-    def _end_line(self, ending: str) -> Iterator[str | Boundary]:
+    def _end_line(self, ending: str) -> Iterator[Part]:
         if self._line is None:
             yield from self._start_line()
         self._previous, self._line = self._line or _Line(), None
@@ -109,7 +115,7 @@ class BlockReader:
             yield self._previous.closing
         yield "\n"
 
-    def _start_line(self) -> Iterator[str | Boundary]:
+    def _start_line(self) -> Iterator[Part]:
         held, self._head = self._head, ""
         enough = _HEAD.match(held, 0, _MAX_HEAD_LENGTH)
         head = enough[0] if enough else held[:_MAX_HEAD_LENGTH]
@@ -119,6 +125,12 @@ class BlockReader:
         line.extend(content + held[len(head) :])
         if opening:
             yield opening
+        if not self._in_code and _STARS.fullmatch(head):
+            content, self._scene_is_over = "", self._has_text
+        elif content:
+            if self._scene_is_over:
+                yield from (Boundary.PARAGRAPH, SCENE_BREAK)
+            self._has_text, self._scene_is_over = True, False
         yield content.rjust(len(head)) + held[len(head) :]
 
     def _read_marks(self, head: str, line: _Line) -> tuple[str, Boundary | None]:

@@ -1,7 +1,6 @@
 """How each stretch of a text is spoken: by which voice, how fast, how loud and in which language."""
 
 from collections import deque
-from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -36,11 +35,12 @@ class Source(Enum):
     ELEMENTS = auto()
 
 
+PLAIN = Manner()
 Wishes = dict[Source, Manner]
 
 
 def combined(wishes: Wishes) -> Manner:
-    manner = Manner()
+    manner = PLAIN
     for source in Source:
         if source in wishes:
             manner = manner.with_inner(wishes[source])
@@ -58,10 +58,13 @@ class MannerChanges:
         self._noted: dict[Source, deque[tuple[int, Manner]]] = {}
         self._reached: deque[tuple[int, Wishes]] = deque()
         self._wishes: Wishes = {}
-        self.manner = Manner()
+        self.manner = PLAIN
         """At the furthest place that was reached."""
+        self.are_none = True
+        """Most texts have none, and take a shorter way."""
 
     def note(self, offset: int, source: Source, manner: Manner) -> None:
+        self.are_none = False
         changes = self._noted.setdefault(source, deque())
         if changes and changes[-1][0] == offset:
             changes.pop()
@@ -80,7 +83,7 @@ class MannerChanges:
             self._reached.append((at, self._wishes))
             self.manner = combined(self._wishes)
 
-    def take_before(self, offset: int) -> Iterable[tuple[int, Wishes]]:
+    def take_before(self, offset: int) -> list[tuple[int, Wishes]]:
         self.reach(offset - 1)
         taken = []
         while self._reached and self._reached[0][0] < offset:

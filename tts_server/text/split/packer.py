@@ -14,6 +14,7 @@ from tts_server.text.traced import Traced
 
 _UNSPACED_END = re.compile(rf"[{UNSPACED}][{CLOSERS}]?\Z")
 _SENTENCE_END = re.compile(rf"[.!?…。！？।؟][{CLOSERS} {TAG}]*\Z")
+_ENDS = (Boundary.SENTENCE, Boundary.PARAGRAPH)
 _MAX_SPAN = 8000
 """Of the caller's text in one segment, however little of it is spoken. This bounds what is held."""
 
@@ -50,7 +51,7 @@ class Packer:
 
     @property
     def at_sentence_start(self) -> bool:
-        return not self.in_sentence and self._boundary in (Boundary.SENTENCE, Boundary.PARAGRAPH)
+        return not self._sentence.text and self._boundary in _ENDS
 
     @property
     def first_offset(self) -> int | None:
@@ -65,7 +66,7 @@ class Packer:
             self._extend(spoken, start, end)
         self._is_glued = closing is None
         is_sprawling = (first := self.first_offset) is not None and end - first > _MAX_SPAN
-        if closing in (Boundary.SENTENCE, Boundary.PARAGRAPH) or (is_sprawling and end - self._start > _MAX_SPAN):
+        if closing in _ENDS or (is_sprawling and end - self._start > _MAX_SPAN):
             yield from self._end_sentence()
         else:
             # Whole texts wait for more, so that the cut is chosen with the sentence's end in view.
@@ -103,7 +104,7 @@ class Packer:
 
     def _end_sentence(self) -> Iterator[Packed]:
         if not self.in_sentence:
-            self._boundary = self._boundary if self.at_sentence_start else Boundary.SENTENCE
+            self._boundary = self._boundary if self._boundary in _ENDS else Boundary.SENTENCE
             return
         if stop := missing_stop(self._sentence.text):
             self._sentence += Traced(stop, [self._end])

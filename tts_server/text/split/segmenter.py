@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from functools import partial
 
 from tts_server.errors import InvalidInput
 from tts_server.text.clean.punctuation import is_speakable
@@ -10,10 +9,10 @@ from tts_server.text.clean.readings import Readings
 from tts_server.text.rules import TextRules, base_of
 from tts_server.text.segment import Boundary, Pause, Segment
 from tts_server.text.split.assembler import Assembler
-from tts_server.text.split.blocks import BlockReader
+from tts_server.text.split.blocks import BlockReader, Part
 from tts_server.text.split.duration import SLOWEST_CHARACTER, TICKS_PER_SECOND
 from tts_server.text.split.endings import looks_finished
-from tts_server.text.split.manner import Manner, MannerChanges, Source, language_of
+from tts_server.text.split.manner import PLAIN, Manner, MannerChanges, Source, language_of
 from tts_server.text.split.markup.cursor import Urge
 from tts_server.text.split.markup.reader import MarkupReader
 from tts_server.text.split.packer import Packer
@@ -44,11 +43,11 @@ class Segmenter:
 
     def _begin(self) -> None:
         """With nothing open, and nothing asked for."""
-        self._asked = Manner()
+        self._asked = PLAIN
         self._changes = MannerChanges()
         self._markup = MarkupReader(self._rules, self._changes, self._readings, self._length)
         self._blocks = BlockReader()
-        self._sentences = SentenceFinder(partial(_language_at, self._changes, self._rules), self._length)
+        self._sentences = SentenceFinder(self._rules, self._changes, self._length)
         self._stretches = Stretches(self._changes, self._rules.dialogue_voice)
 
     @property
@@ -82,10 +81,11 @@ class Segmenter:
         for start in range(0, len(text), _SLICE):
             piece = text[start : start + _SLICE]
             self._length += len(piece)
-            self._assembler.remember(piece)
+            self._assembler.source += piece
             items += self._read(self._blocks.feed(self._markup.feed(piece)))
-            self._assembler.forget_before(self._sentences.first_offset)
-            self._stretches.skip_to(self._sentences.first_offset)
+            if len(self._assembler.source) > _SLICE:
+                self._assembler.forget_before(self._sentences.first_offset)
+                self._stretches.skip_to(self._sentences.first_offset)
         return items
 
     def release(self) -> list[Segment | Pause]:
@@ -94,7 +94,9 @@ class Segmenter:
 
     def flush(self) -> list[Segment | Pause]:
         """Speak the waiting text as if its sentence ended here. A hidden block or a tag that is open stays open."""
-        return [*self._empty(Urge.FLUSH), *self._assemble(self._sentences.flush()), *self._assembler.release()]
+        items = self._empty(Urge.FLUSH)
+        self._assemble(self._sentences.flush(), items)
+        return [*items, *self._assembler.release()]
 
     def finish(self) -> list[Segment | Pause]:
         """End the text. What was never closed is ordinary text. What is fed next is a new text; offsets run on."""
@@ -102,29 +104,28 @@ class Segmenter:
         self._begin()
         return items
 
-    def _empty(self, urge: Urge) -> Iterator[Segment | Pause]:
-        yield from self._read(self._blocks.feed(self._markup.feed("", urge)))
-        yield from self._read(self._blocks.flush())
+    def _empty(self, urge: Urge) -> list[Segment | Pause]:
+        """Pass on what the readers before the sentence finder hold."""
+        return self._read(self._blocks.feed(self._markup.feed("", urge))) + self._read(self._blocks.flush())
 
-    def _read(self, parts: Iterable[str | Boundary]) -> Iterator[Segment | Pause]:
-        sentences = self._sentences
+    def _read(self, parts: Iterable[Part]) -> list[Segment | Pause]:
+        items: list[Segment | Pause] = []
         for part in parts:
-            yield from self._assemble(sentences.feed(part) if isinstance(part, str) else sentences.close(part))
-
-    def _assemble(self, found: Iterable[Passage | Pause]) -> Iterator[Segment | Pause]:
-        for each in found:
-            if isinstance(each, Passage):
-                for stretch, manner in self._stretches.of(each):
-                    yield from self._assembler.add(stretch, manner)
+            if isinstance(part, str):
+                self._assemble(self._sentences.feed(part), items)
             else:
-                yield from self._assembler.release()
-                yield each
+                self._assemble(self._sentences.close(part) if isinstance(part, Boundary) else [part], items)
+        return items
 
-
-def _language_at(changes: MannerChanges, rules: TextRules, offset: int) -> str:
-    changes.reach(offset)
-    manner = changes.manner
-    return base_of(language_of(manner, rules) if manner.voice or manner.language else rules.language)
+    def _assemble(self, found: Iterable[Passage | Pause], items: list[Segment | Pause]) -> None:
+        for each in found:
+            if isinstance(each, Pause):
+                items += *self._assembler.release(), each
+            elif self._changes.are_none and self._rules.dialogue_voice is None:
+                items += self._assembler.add(each, PLAIN)
+            else:
+                for stretch, manner in self._stretches.of(each):
+                    items += self._assembler.add(stretch, manner)
 
 
 def split_text(text: str, rules: TextRules, *, max_seconds: float = 14.0) -> Iterator[Segment | Pause]:

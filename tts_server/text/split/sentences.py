@@ -5,14 +5,16 @@ difference how the text is cut on its way in.
 """
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from tts_server.text.clean.stand_ins import GAP, LINK, PARAGRAPH_BREAK, SENTENCE_BREAK
+from tts_server.text.rules import TextRules, base_of
 from tts_server.text.scripts import HAN, KANA
 from tts_server.text.segment import Boundary, Pause
 from tts_server.text.split.endings import LOOKAHEAD, ends_sentence
 from tts_server.text.split.glued import FIRST_CHARACTERS, MARKS_BETWEEN, find_glued_end
+from tts_server.text.split.manner import MannerChanges, language_of
 from tts_server.text.split.pauses import MAX_MARK_LENGTH, PAUSE, read_pause
 
 # An unfinished sentence is passed on in parts. The longer it has grown, the worse a place will do.
@@ -51,8 +53,7 @@ _HALF_A_TAG = re.compile(
 _PLAIN_WORD_AT_END = re.compile(r"\s[^\sA-Z\d.,;:]{2,}(?:(?P<clause>[,;:][\"”’]?)|[^\sA-Z\d.,;:])\Z")
 
 
-@dataclass(frozen=True)
-class Passage:
+class Passage(NamedTuple):
     """A sentence, or a part of a very long one."""
 
     text: str
@@ -64,8 +65,10 @@ class Passage:
 class SentenceFinder:
     """Holds text until it is certain where a sentence, or a part of a long one, ends."""
 
-    def __init__(self, language_at: Callable[[int], str], offset: int = 0) -> None:
-        self._language_at = language_at
+    def __init__(self, rules: TextRules, changes: MannerChanges, offset: int) -> None:
+        self._rules = rules
+        self._own_language = rules.base_language
+        self._changes = changes
         self._held = ""
         self.first_offset = offset
         """Where the text that is still held starts."""
@@ -179,7 +182,10 @@ class SentenceFinder:
 
     def _language(self, index: int) -> str:
         """Of the text before this place."""
-        return self._language_at(self.first_offset + len(self._held[:index].rstrip(GAP)) - 1)
+        if self._changes.are_none:
+            return self._own_language
+        self._changes.reach(self.first_offset + len(self._held[:index].rstrip(GAP)) - 1)
+        return base_of(language_of(self._changes.manner, self._rules))
 
     def _leaves_guillemets_open(self, text: str) -> bool:
         opened, closed = text.rfind("«"), text.rfind("»")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tts_server.text.clean.stand_ins import GAP
 from tts_server.text.scripts import CLOSERS
 from tts_server.text.segment import Boundary
-from tts_server.text.split.manner import Manner, MannerChanges, Source, Wishes, combined
+from tts_server.text.split.manner import PLAIN, Manner, MannerChanges, Source, Wishes, combined
 from tts_server.text.split.quotes import QuoteFinder
 from tts_server.text.split.sentences import Passage
 
@@ -23,7 +23,7 @@ class Stretches:
         self._quotes = QuoteFinder() if dialogue_voice else None
         self._quoted = Manner(dialogue_voice)
         self._wishes: Wishes = {}
-        self._manner = Manner()
+        self._manner = PLAIN
 
     def skip_to(self, offset: int) -> None:
         """Over text that gives no passage, so that its changes do not pile up."""
@@ -45,7 +45,7 @@ class Stretches:
         changes = [(max(0, offset - passage.start), wishes) for offset, wishes in noted]
         if self._quotes:
             edges = self._quotes.edges_in(passage)
-            changes += [(index, {Source.QUOTATION: self._quoted if opens else Manner()}) for index, opens in edges]
+            changes += [(index, {Source.QUOTATION: self._quoted if opens else PLAIN}) for index, opens in edges]
             changes.sort(key=lambda change: change[0])
         return changes
 
