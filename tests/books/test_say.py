@@ -126,7 +126,8 @@ def test_work_is_private_and_expires_unless_it_is_in_use(desk):
     assert desk.books.stat().st_mode & 0o077 == 0
 
 
-def test_a_book_is_made_also_where_its_work_cannot_be_kept(desk, caplog):
+def test_a_book_is_made_also_where_its_work_cannot_be_kept(desk, caplog, monkeypatch):
+    monkeypatch.setattr("tts_server.books.kept_work.LOCK_WAIT", 0)
     desk.say("--file", "book.epub")
     with locked(next(desk.books.iterdir())):
         assert desk.say("--file", "book.epub", "--fresh") == ["Out.", "In."]

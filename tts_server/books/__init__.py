@@ -2,7 +2,7 @@
 
 Jobs, `say` and Python all take this path:
 
-    Scriptwriter ─► script ─► Narrator ─► Recordings ─► Book.pieces ─► audio.delivery
+    Document ─► split ─► script ─► Narrator ─► Recordings ─► Book.pieces ─► audio.delivery
 
 Each line of a script has a key, the digest of all that decides its samples. Only a line whose key has no recording is
 spoken. That one rule resumes after a crash, follows an edit, and redoes a sentence.

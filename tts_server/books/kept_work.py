@@ -17,6 +17,8 @@ from tts_server.settings import Settings
 
 logger = logging.getLogger(__name__)
 
+LOCK_WAIT = 3.0
+
 
 def work_folder(settings: Settings, output: Path) -> Path:
     """One for each output's name less its extension, so that another format needs nothing spoken again."""
@@ -32,7 +34,7 @@ def kept_work(settings: Settings, output: Path, *, fresh: bool) -> Iterator[Path
             _remove_expired(folder, 3600 * settings.job_ttl_hours)
             folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             folder.mkdir(exist_ok=True)
-            stack.enter_context(locked(folder))
+            _lock(folder, stack)
             if fresh:
                 _empty(folder)
             check_writable(folder / "probe")
@@ -42,6 +44,16 @@ def kept_work(settings: Settings, output: Path, *, fresh: bool) -> Iterator[Path
             logger.warning("This run cannot be resumed: its work belongs in %s, but %s.", folder, cause)
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=own_folder())))
         yield folder
+
+
+def _lock(folder: Path, stack: ExitStack) -> None:
+    """A run that has just been cancelled may still be letting go of it."""
+    deadline = time.monotonic() + LOCK_WAIT
+    while time.monotonic() < deadline:
+        with suppress(BlockingIOError):
+            return stack.enter_context(locked(folder))
+        time.sleep(0.02)
+    return stack.enter_context(locked(folder))
 
 
 def _remove_expired(wanted: Path, lifetime: float) -> None:

@@ -60,8 +60,10 @@ class Store:
 
     @contextlib.contextmanager
     def segments(self, job: Job) -> Iterator[Segments]:
+        """Those of its present revision, which a redo may have changed since `job` was read."""
         with self._transaction() as database:
-            yield Segments(database, job)
+            row = database.execute("SELECT revision FROM jobs WHERE id = ?", [job.id]).fetchone()
+            yield Segments(database, dataclasses.replace(job, revision=row[0]) if row else job)
 
     def add(self, owner: str, document: Document, options: Options, expected_seconds: float) -> Job:
         self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
