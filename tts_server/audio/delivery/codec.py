@@ -13,7 +13,8 @@ from tts_server.pcm import Samples
 
 _OPTIONS = {
     "libmp3lame": {"reservoir": "0"},  # Or a frame keeps bits in the frames before it, which may be another part's.
-    "aac": {"aac_tns": "0"},  # At low bitrates, FFmpeg's noise shaping makes spikes of several dB.
+    # At low bitrates the first makes spikes of several dB, and the second peaks that differ with each decoding.
+    "aac": {"aac_tns": "0", "aac_pns": "0"},
 }
 # LAME turns its input down by a factor that depends on the bitrate: these, up to each number of bit/s.
 _LAME_GAINS = ((160_000, 0.95), (192_000, 0.97), (224_000, 0.98))
