@@ -28,6 +28,7 @@ def bad_request_surface(server):
             http.post(route, json=_saying(dialect, "")),
             http.post(route, json=_saying(dialect, TOO_LONG)),
             http.post(route, json=_saying(dialect, "Mute.")),
+            http.post(route, json=_saying(dialect, "<spell>A")),
             http.post(route.replace("tara", "x"), json={**_saying(dialect), "voice": "x"}),
             http.post(route, content=" " * 100_000),
             http.post(route, headers={"Authorization": "Bearer wrong"}),

@@ -52,6 +52,8 @@ def _speech(http):
     endings = ("", "/stream", "/with-timestamps", "/stream/with-timestamps")
     for route in ("/v1/synthesize", *(ELEVENLABS + ending for ending in endings)):
         yield from reply_lines(f"POST {route}", http.post(route.format(voice_id="tara"), json={"text": "Hi."}))
+    for route in (f"/v1/text-to-dialogue{ending}" for ending in endings):
+        yield from reply_lines(f"POST {route}", http.post(route, json={"inputs": [{"text": "Hi.", "voice_id": "leo"}]}))
     timed = http.post("/v1/synthesize", json={"text": "Hi.", "timestamps": True})
     yield from reply_lines("POST /v1/synthesize (timestamps)", timed)
     for label, fields in (("", {}), (" (sse)", {"stream_format": "sse"})):

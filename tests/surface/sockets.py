@@ -14,12 +14,12 @@ from tests.surface.lines import AUTHORIZED, KEY, TOO_LONG, WRONG, field_lines
 OPTIONS = {
     "voice": "leo", "speed": 1.0, "seed": 1, "temperature": 0.5, "top_p": 0.9, "repetition_penalty": 1.2,
     "format": "pcm", "sample_rate": 24_000, "normalize_text": False, "trim_silence": False,
-    "language": "en", "timestamps": True, "takes": 1,
+    "language": "en", "timestamps": True, "takes": 1, "cast": {"Ann": "mia"}, "dialogue_voice": "mia",
 }  # fmt: skip
 NATIVE_MESSAGES = {
     "speak": {"id": 1, "text": "Hi.", **OPTIONS},
     "start": {"id": 1, **OPTIONS},
-    "text": {"id": 0, "text": "Hi."},
+    "text": {"id": 0, "text": "Hi.", "voice": "leo", "speed": 1.5},
     "flush": {"id": 0},
     "end": {"id": 0},
     "cancel": {"id": 0, "played_ms": 10},
