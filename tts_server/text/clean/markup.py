@@ -8,7 +8,8 @@ from tts_server.text.traced import Match, Traced, followed_by, preceded_by, rule
 _HAS_MARKS = re.compile(rf"[<>\[\]*_`~\\={LINK}]")
 # One that multiplies, names a key, or starts a code to dial.
 _LONE_ASTERISK = re.compile(r"(?<=[\w)])\*[\w(]|(?<=[\s(\"“'])\*(?:[\s.,;:!?)\"”'#\d]|$)|^\*\d*#")
-_POWER = re.compile(r"(?:(?<=[\d)])|(?<=\b[a-z]))\*\*(?=-?\d|\(|[a-z]\b)|(?<=\d )\*\*(?= \d)")
+_POWER = re.compile(r"(?:(?<=[\d)])|(?<=\b[a-z]))\*\*(?=-?\d|\(|[a-z]\b)")
+_DOUBLE_ASTERISK = re.compile(r"\*\*")
 _EMPHASIS = re.compile(r"(?<![\w*])\*(?![\s*.,)])[^*]*(?<![\s(])\*(?![*\d])|\*(?<=[^\W\d]\*)[^\W\d]+\*")
 
 ESCAPES = swap(r"\\(?=[`#.!\[\]()|>~$%+-])", "")
@@ -38,9 +39,13 @@ def _asterisks(match: Match) -> str | None:
 
 
 def _is_power(asterisks: Match) -> bool:
-    """As in `2**8`, where every bold stretch around it has marks of its own."""
-    text = asterisks.string
-    return _POWER.match(text, asterisks.start()) is not None and _POWER.sub("", text).count("**") % 2 == 0
+    """As in `2**8`, but not where it closes bold text: `**Step 1**(a)`."""
+    text, in_bold = asterisks.string, False
+    if not _POWER.match(text, asterisks.start()):
+        return False
+    for earlier in _DOUBLE_ASTERISK.finditer(text, 0, asterisks.start()):
+        in_bold = not (in_bold or _POWER.match(text, earlier.start()))
+    return not in_bold
 
 
 def _is_emphasis(asterisk: Match) -> bool:
@@ -76,6 +81,7 @@ _RULES = (
     _angle_brackets,
     _angle_brackets,
     swap(r"(?<=[\w)\]])([<>])(?=[^\W\d]|\()", r" \1 ", needs="[<>]"),
+    swap(r"(?<=\d) \*\* (?=\d)", "^", needs=r" \*\* "),
     _asterisks,
     # A backtick parts two words, unless it stands for an apostrophe or comes before an ending.
     swap(r"(?<=\w)`+(?=\w\w\w)", " ", needs="`"),

@@ -5,13 +5,17 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
+from tts_server.text.clean.punctuation import tidy
 from tts_server.text.clean.stand_ins import GAP
+from tts_server.text.scripts import UNSPACED
 from tts_server.text.traced import Span, Traced
 
 _FIRST_SIGN = 0x12000
 """Cuneiform: letters to every rule, and part of no language that has any."""
 _SIGN = re.compile("[\U00012000-\U00012399]")
-_ENDS_IN_A_LETTER = re.compile(r"(?<!\w)[^\W\d]\Z")
+_ENDS_IN_A_LETTER = re.compile(r"(?<![\w'])[A-Z]\Z")
+_WORDS_GO_ON = re.compile(r"""(?!['’]s\b)[\s"'”’)–—-]*\w""")
+_NEEDS_A_SPACE = re.compile(rf"[^\W_{UNSPACED}]")
 _WORD_LENGTH = 4
 
 
@@ -58,14 +62,15 @@ class Readings:
                 result += spoken[done : found.start()]
                 done, reading = found.end(), readings.pop(found[0])
                 span = min(reading.span[0], last), min(reading.span[1], last + 1)
-                result += _placed(read(reading), span, result.text[-1:], spoken.text[done : done + 2])
-        return result + spoken[done:]
+                result += _placed(read(reading), span, result.text[-1:], spoken.text[done:])
+        return tidy(result + spoken[done:])  # A reading may be empty.
 
 
 def _placed(words: str, span: Span, before: str, after: str) -> Traced:
     """The words, set off from their neighbours, and all pointing to what was written for them."""
-    if _ENDS_IN_A_LETTER.search(words) and after.lstrip()[:1].isalnum():
+    if _ENDS_IN_A_LETTER.search(words) and _WORDS_GO_ON.match(after):
         words += ","  # Or a last "A" would be read as the article.
-    words = " " * before.isalnum() + words + " " * after[:1].isalnum()
+    if words:
+        words = " " * bool(_NEEDS_A_SPACE.match(before)) + words + " " * bool(_NEEDS_A_SPACE.match(after))
     start, end = span[0], max(span[1], span[0] + 1)
     return Traced.at(start, " " * (end - start)).edited([(0, end - start, words)])

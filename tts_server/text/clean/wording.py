@@ -38,7 +38,8 @@ class Wording:
     def say(self, text: Traced, *, opens_sentence: bool) -> Traced:
         if not self._readings.waiting:
             return self._reword(text, opens_sentence=opens_sentence)
-        return self._readings.say(text, partial(self._reword, opens_sentence=opens_sentence), self._read)
+        spoken = self._readings.say(text, partial(self._reword, opens_sentence=opens_sentence), self._read)
+        return _capitalised(spoken) if opens_sentence and text.text[0].isdecimal() else spoken
 
     def _read(self, reading: Reading) -> str:
         if reading.kind is None:
@@ -63,9 +64,7 @@ class Wording:
             text = text.apply(TIGHT_MARKS)
         if self._straightens_quotes:
             text = with_straight_quotes(text)
-        if opens_sentence and (written.isnumeric() or written in ("$", "£", "€")):
-            return Traced(text.text[:1].upper()[:1] + text.text[1:], text.origins, text.rewritten)
-        return text
+        return _capitalised(text) if opens_sentence and (written.isnumeric() or written in ("$", "£", "€")) else text
 
     def _without_markup(self, text: Traced, *, opens_sentence: bool) -> Traced:
         """All that can drop a word comes first, while the marks in code are still disguised."""
@@ -73,3 +72,7 @@ class Wording:
         if notes.HINT.search(text.text):
             text = text.apply(*notes.RULES)
         return remove_marks(self._directions.apply(text, opens_sentence=opens_sentence))
+
+
+def _capitalised(text: Traced) -> Traced:
+    return Traced(text.text[:1].upper()[:1] + text.text[1:], text.origins, text.rewritten)
