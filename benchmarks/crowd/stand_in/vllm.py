@@ -9,13 +9,13 @@ from types import SimpleNamespace
 from benchmarks.crowd.script import LOAD_CORE, MAX_STREAMS, SLOTS, STEP_SECONDS, reply_for, run_on
 from testbed.miniature.layout import END_OF_SPEECH
 
-PARTS = ["inputs", "platforms", "plugins", "sampling_params"]
+PARTS = ["inputs", "lora.request", "platforms", "plugins", "sampling_params"]
 PARTS += ["model_executor.layers.quantization", "v1.engine.output_processor"]
 sys.modules.update({f"vllm.{part}": sys.modules[__name__] for part in PARTS})
 current_platform = SimpleNamespace(device_type="cpu")
 QUANTIZATION_METHODS = []
 RequestOutputKind = SimpleNamespace(DELTA=1)
-RequestOutput = SamplingParams = SimpleNamespace
+LoRARequest = RequestOutput = SamplingParams = SimpleNamespace
 tokens_input = load_general_plugins = list
 
 
@@ -45,7 +45,7 @@ class AsyncLLMEngine:
     async def collective_rpc(self, method, args=()):
         return [None]
 
-    async def generate(self, prompt, parameters, name):
+    async def generate(self, prompt, parameters, name, lora_request):
         ids = reply_for(parameters.max_tokens)
         reason = "length" if len(ids) == parameters.max_tokens else "stop"
         ids = [*ids, END_OF_SPEECH][: parameters.max_tokens]

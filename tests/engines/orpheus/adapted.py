@@ -21,14 +21,16 @@ def copy_of(adapter, folder, **config):
 
 
 async def assert_all_voices_speak_at_once(engine):
-    def request(voice, text, **more):
-        return replace(segment(text, **more), voice=engine.voices.find(voice))
+    def request(voice, text):
+        return replace(segment(text), voice=engine.voices.find(voice))
 
     answers = {"tara": str, "leo": str, "elise": ELISE.answer, "bob": BOB.answer}
     cases = [(voice, text) for text in ADAPTED for voice in answers]
-    replies = await asyncio.gather(*(collect(engine.token_ids(request(voice, text))) for voice, text in cases))
+    chunks, *replies = await asyncio.gather(
+        collect(engine.speak(request("elise", ADAPTED[0]), Feedback())),
+        *(collect(engine.token_ids(request(voice, text))) for voice, text in cases),
+    )
     for (voice, text), pieces in zip(cases, replies, strict=True):
         # bob's prompt is leo's, so only the adapter can make the difference.
         assert [token for piece in pieces for token in piece] == audio_ids(FRAMES[answers[voice](text)]), (voice, text)
-    chunks = await collect(engine.speak(request("elise", ADAPTED[0], temperature=0.6), Feedback()))
     assert_sounds_like(chunks, FRAMES[ELISE.answer(ADAPTED[0])])

@@ -8,13 +8,13 @@ from multiprocessing.shared_memory import SharedMemory
 from pathlib import Path
 from types import SimpleNamespace
 
-PARTS = ["inputs", "platforms", "plugins", "sampling_params"]
+PARTS = ["inputs", "lora.request", "platforms", "plugins", "sampling_params"]
 PARTS += ["model_executor.layers.quantization", "v1.engine.output_processor"]
 sys.modules.update({f"vllm.{part}": sys.modules[__name__] for part in PARTS})
 current_platform = SimpleNamespace(device_type="cuda")
 QUANTIZATION_METHODS = ["fp8", "fp8_per_tensor", "awq"]
 RequestOutputKind = SimpleNamespace(DELTA=1)
-RequestOutput = SamplingParams = SimpleNamespace
+LoRARequest = RequestOutput = SamplingParams = SimpleNamespace
 tokens_input = load_general_plugins = list
 
 
@@ -57,7 +57,7 @@ class AsyncLLMEngine(SimpleNamespace):
     async def collective_rpc(self, method, args):
         return [None]
 
-    async def generate(self, prompt, parameters, name):
+    async def generate(self, prompt, parameters, name, lora_request):
         self.running += 1
         sizes = set()
         for _ in range(parameters.max_tokens):
