@@ -7,6 +7,7 @@ from itertools import pairwise
 import pytest
 from websockets.asyncio.client import connect
 
+from tests.jobs.support import job_client
 from tests.support.live_app import live_app
 
 GOOD = 'It is <spell>A1</spell>. <voice name="onyx">Bye.</voice>'
@@ -123,3 +124,17 @@ async def test_a_cast_at_the_native_doors():
         assert asked(app) == expected
         (refusal,) = await exchange(socket, [{"type": "start", "cast": {"Ann": "nobody"}}], is_done)
         assert refusal["error"]["code"] == "unknown_voice"
+
+
+async def test_a_job_keeps_what_the_cast_and_the_markup_ask_for(tmp_path):
+    text = 'Ann: <prosody rate="fast" volume="soft">It is <spell>A1</spell>.</prosody>\n\n"Go," he said.'
+    options = {"cast": {"Ann": "mia"}, "dialogue_voice": "leo"}
+    async with job_client(tmp_path) as client:
+        form = {**options, "cast": json.dumps(options["cast"])}
+        path = (await client.post("/v1/jobs", files={"file": ("play.md", text)}, data=form)).headers["location"]
+        assert await client.audio(path) == await client.synthesize(text, **options)
+        segments = (await client.get(f"{path}/segments")).json()["segments"]
+        assert [segment["voice"] for segment in segments] == ["mia", "leo", "tara"]
+        assert "\nIt is A1.\n" in (await client.get(f"{path}/captions")).text
+        for wrong, code in ({"text": BAD}, "invalid_markup"), ({"text": "Hi.", "cast": {"A": "x"}}, "unknown_voice"):
+            assert (await client.post("/v1/jobs", json=wrong)).json()["error"]["code"] == code

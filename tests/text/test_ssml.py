@@ -130,6 +130,12 @@ def test_a_caller_s_change_applies_from_its_place_and_lies_under_the_markup():
     assert shown(items) == "A one. | {jana x1 @de} Um zwei. | {jana x0.5 @de} Um drei. | {jana @de} Um vier."
 
 
+def test_a_caller_gets_exactly_the_speed_that_it_asks_for():
+    segmenter = Segmenter(TextRules(speed=0.95))
+    segmenter.change(speed=1)
+    assert [segment.speed for segment in segmenter.feed("Hi.") + segmenter.finish()] == [1]
+
+
 def test_a_voice_outlasts_a_flush_but_not_the_end():
     segmenter = Segmenter(TextRules(**CAST))
     items = [

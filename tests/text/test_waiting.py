@@ -79,7 +79,8 @@ def test_a_flush_after_every_character_of_markup(release, before, markup, expect
 
 
 @pytest.mark.parametrize(
-    "text", ["Keep age<max at all times", "Run `ls now", "See <code>it", "See [The Times", "A [b][c d]"]
+    "text",
+    ["Keep age<max at all times", "Run `ls now", "Cast <spell> on it", "See <code>it", "See [The Times", "A [b][c d]"],
 )
 def test_a_flush_releases_what_a_reader_would_see(text):
     assert " ".join(item.spoken for item in fed(text).flush()) == said(text)

@@ -127,7 +127,7 @@ class TextInput:
                 raise TooLarge(f"{MAX_PENDING_MARKS} flushes wait for their audio. Send fewer.", field="flush")
             self._marks += 1
             self._append(_Mark.ACKNOWLEDGED_FLUSH)
-        elif not self._pending or self._pending[-1] is not _Mark.FLUSH:
+        elif next((each for each in reversed(self._pending) if not isinstance(each, _Change)), None) is not _Mark.FLUSH:
             self._append(_Mark.FLUSH)
 
     def end(self) -> None:

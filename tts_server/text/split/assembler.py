@@ -76,10 +76,11 @@ class Assembler:
 
     def _in_manner(self, segment: Segment) -> Segment:
         manner, rules = self._manner, self._rules
+        speed = round(rules.speed * manner.speed, 6)  # A factor that undoes the utterance's speed must give exactly 1.
         return replace(
             segment,
             voice=rules.for_voice(manner.voice).name,
-            speed=None if manner.speed == 1 else min(max(rules.speed * manner.speed, MIN_SPEED), MAX_SPEED),
+            speed=None if manner.speed == 1 else min(max(speed, MIN_SPEED), MAX_SPEED),
             volume=None if manner.volume == 1 else min(rules.volume * manner.volume, MAX_VOLUME),
             language=None if self._language == rules.language else self._language,
         )

@@ -2,13 +2,14 @@
 
 import html
 import re
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from tts_server.text.clean.readings import Reading, Readings
 from tts_server.text.clean.stand_ins import GAP, PARAGRAPH_BREAK, SENTENCE_BREAK
 from tts_server.text.languages.say_as import DATE_FORMAT, KINDS
 from tts_server.text.rules import TextRules
-from tts_server.text.split.manner import Manner, MannerChanges, Source
+from tts_server.text.split.manner import PLAIN, Manner, MannerChanges, Source
 from tts_server.text.split.markup import speech_values as values
 from tts_server.text.split.markup.cursor import Cursor, Waiting
 from tts_server.text.split.markup.html_tag import TAG, TAG_SO_FAR, attributes_in
@@ -32,6 +33,8 @@ _BREAKS = {"speak": SENTENCE_BREAK, "s": SENTENCE_BREAK, "p": PARAGRAPH_BREAK}
 _ONLY_IN_SSML = words("p s w token desc par seq media lookup")
 _AFTER_A_SENTENCE_TAG = re.compile(rf"{GAP}\s*\Z")
 _AFTER_AN_OPENING_MARK = re.compile(r"(?:\s[\"'*_]|[(“‘„¿¡])\Z")
+_AFTER_A_WORD = re.compile(r"\s(?:[^A-Z\d]|\Z)|[.,;:!?)\"'”’*](?:\W|\Z)")
+"""As in `Cast <spell> on it`."""
 _CLINGS = re.compile(r"[.,;:!?…)\"'”’*_<。，！？]")
 
 
@@ -53,7 +56,7 @@ class SpeechReader:
         self._changes = changes
         self._readings = readings
         self._open: list[tuple[str, Manner]] = []
-        self._ratios = Manner()
+        self._ratios = PLAIN
         self._previous_tag = ""
 
     def read(self, cursor: Cursor, text: str) -> Waiting[None]:
@@ -91,7 +94,7 @@ class SpeechReader:
 
     @property
     def _manner(self) -> Manner:
-        return self._open[-1][1] if self._open else Manner()
+        return self._open[-1][1] if self._open else PLAIN
 
     def _nest(self, offset: int, tag: _Tag) -> None:
         """A closing tag also closes what was left open inside its element. One that closes nothing is harmless."""
@@ -107,7 +110,7 @@ class SpeechReader:
             if not tag.is_empty:
                 self._open.append((tag.name, manner))
         elif tag.name == "speak" and not tag.is_closing:
-            self._open.append((tag.name, Manner()))
+            self._open.append((tag.name, PLAIN))
         if self._manner != before:
             self._changes.note(offset + len(tag.text) * tag.is_closing, Source.ELEMENTS, self._manner)
 
@@ -137,14 +140,15 @@ class SpeechReader:
             return (yield from _blank(cursor, tag))
         start, closer = len(tag.text), re.compile(rf"(?i)</{tag.name}\s{{0,9}}>|<{tag.name}(?=[\s>])")
         with cursor.despite_flushes():
-            found = yield from cursor.find(closer, start + MAX_READING_LENGTH + len(tag.name) + 3, start)
-        element = yield from cursor.peek(found[1] if found else start + 1)
+            following = yield from cursor.peek(2, start)
+        may_be_a_word = not tag.attributes and (not following or _AFTER_A_WORD.match(following))
+        with nullcontext() if may_be_a_word else cursor.despite_flushes():
+            found = yield from cursor.find(closer, start + MAX_READING_LENGTH + len(f"</{tag.name}>"), start)
+        element = yield from cursor.peek(found[1] if found else 0)
         if found is None or not element.endswith(">"):
-            # With a space on both sides, it is likely a word: `Cast <spell> on it`.
-            if not self._rules.as_written and (tag.attributes or element[start:].isalnum()):
-                raise bad_markup(
-                    f"<{tag.name}> is not closed within {MAX_READING_LENGTH} characters. Add </{tag.name}>."
-                )
+            if not (self._rules.as_written or may_be_a_word):
+                cause = f"<{tag.name}> is not closed within {MAX_READING_LENGTH} characters."
+                raise bad_markup(f"{cause} Add </{tag.name}>.")
         elif self._rules.as_written:
             yield from _blank(cursor, tag)
         else:
