@@ -11,10 +11,10 @@ from tts_server.text.clean.markup import ESCAPES, remove_marks, stress_in_a_word
 from tts_server.text.clean.pronunciations import Pronunciations
 from tts_server.text.clean.punctuation import SINGLE_SPACES, TIGHT_MARKS, tidy, with_straight_quotes
 from tts_server.text.clean.readings import Reading, Readings
+from tts_server.text.clean.say_as import SayAs
 from tts_server.text.clean.stand_ins import STAND_INS, literal
 from tts_server.text.clean.tags import Tags
 from tts_server.text.languages import speller_for
-from tts_server.text.languages.say_as import SayAs
 from tts_server.text.rules import TextRules
 from tts_server.text.traced import Traced
 

@@ -108,14 +108,18 @@ class Packer:
             return
         if stop := missing_stop(self._sentence.text):
             self._sentence += Traced(stop, [self._end])
-        yield from self._cut_down_to(self._budget)
+        if (length := ticks(self._sentence.text)) > self._budget:
+            yield from self._cut_down_to(self._budget)
+            length = ticks(self._sentence.text)
         spoken, self._sentence = self._sentence, Traced("", [])
         if is_speakable(spoken.text):
-            yield from self._pack(Packed(spoken, ticks(spoken.text), self._start, self._end, self._boundary))
+            yield from self._pack(Packed(spoken, length, self._start, self._end, self._boundary))
         self._boundary = Boundary.SENTENCE
 
     def _pack(self, sentence: Packed) -> Iterator[Packed]:
-        if (held := self._whole_sentences) is not None and not self._has_break(held.end, sentence.end):
+        if (held := self._whole_sentences) is not None and not (
+            self.breaks and self._has_break(held.end, sentence.end)
+        ):
             space = "" if _UNSPACED_END.search(held.spoken.text[-2:]) else " "
             if (total := held.ticks + ticks(space) + sentence.ticks) <= self._budget:
                 joined = (held.spoken + Traced(space, [held.end]) if space else held.spoken) + sentence.spoken

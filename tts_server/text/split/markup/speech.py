@@ -6,8 +6,8 @@ from contextlib import nullcontext
 from typing import NamedTuple
 
 from tts_server.text.clean.readings import Reading, Readings
+from tts_server.text.clean.say_as import DATE_FORMAT, KINDS
 from tts_server.text.clean.stand_ins import GAP, PARAGRAPH_BREAK, SENTENCE_BREAK
-from tts_server.text.languages.say_as import DATE_FORMAT, KINDS
 from tts_server.text.rules import TextRules
 from tts_server.text.split.manner import PLAIN, Manner, MannerChanges, Source
 from tts_server.text.split.markup import speech_values as values
