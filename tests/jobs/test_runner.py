@@ -64,9 +64,10 @@ async def test_a_text_that_turns_out_unspeakable_fails(tmp_path, monkeypatch, te
         assert (job["status"], job["error"]["code"]) == ("failed", code)
 
 
-async def test_a_job_waits_for_a_server_with_its_voice_and_lets_others_pass(tmp_path):
+@pytest.mark.parametrize("options", [{"voice": "leo"}, {"cast": {"Ben": "leo"}}, {"dialogue_voice": "leo"}])
+async def test_a_job_waits_for_a_server_with_its_voices_and_lets_others_pass(tmp_path, options):
     async with job_client(tmp_path, HaltingEngine("Hello")) as client:
-        path = await client.submit("Hello.", voice="leo")
+        path = await client.submit("Hello.", **options)
     engine = ToneEngine()
     engine.voices = type(engine.voices)([engine.voices.default])
     async with job_client(tmp_path, engine) as client:

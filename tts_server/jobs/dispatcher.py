@@ -94,7 +94,7 @@ class Dispatcher:
     def _missing_voice(self, job: Job) -> str | None:
         with contextlib.suppress(VoicesUnknown):
             offered = self._service.engine.voices
-            return next((voice for voice in (str(job.options.voice), *job.voices) if voice not in offered), None)
+            return next((voice for voice in job.needed_voices if voice not in offered), None)
         return None
 
     async def _interrupt(self, *job_ids: str) -> None:
@@ -118,6 +118,7 @@ class Dispatcher:
 
     async def _do_chores(self) -> None:
         await self._records.run(self._store.delete_expired)
+        await self._records.run(self._store.drop_replaced_revisions)
         for job_id, error in list(self._unrecorded.items()):
             await self._record_failure(job_id, error)
         await asyncio.sleep(CHORE_INTERVAL)

@@ -50,6 +50,7 @@ def write_draft(job: Job, redo: Redo, service: Service, store: Store, throttle: 
     if not new_characters and text == document.text:
         message = "These pronunciations change no segment. Check their spelling against the text."
         raise InvalidInput(message, field="pronunciations")
-    spoken = sum(row.pause + (row.samples or 0) for row in rows)
-    seconds = (spoken + sum(row.expected for row in rows if row.samples is None)) / SAMPLE_RATE
-    return Draft(replace(revised, expected_seconds=seconds, spoken=Spoken(spoken)), rows, new_characters)
+    unspoken = sum(row.expected for row in rows if row.samples is None)
+    seconds = max(splitter.seconds, job.expected_seconds, (job.spoken.samples + unspoken) / SAMPLE_RATE)
+    spoken = Spoken(round(seconds * SAMPLE_RATE) - unspoken)
+    return Draft(replace(revised, expected_seconds=seconds, spoken=spoken), rows, new_characters)

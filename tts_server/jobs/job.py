@@ -140,6 +140,11 @@ class Job:
         return {self.revision} if self.fallback is None else {self.revision, self.fallback}
 
     @property
+    def needed_voices(self) -> list[str]:
+        options = self.options
+        return [*filter(None, (options.voice, options.dialogue_voice)), *options.cast.values(), *self.voices]
+
+    @property
     def progress(self) -> float:
         if self.status is Status.DONE:
             return 1.0

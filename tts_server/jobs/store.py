@@ -217,6 +217,8 @@ class Store:
         latest = time.time() - self._ttl
         for (job_id,) in self._select(query, latest, latest):
             self.delete(job_id)
+
+    def drop_replaced_revisions(self) -> None:
         for revision, replaced_at in list(self._replaced.items()):
             if time.monotonic() - replaced_at >= REPLACED_RESULTS_LINGER:
                 revision.remove()
