@@ -15,7 +15,7 @@ from tts_server.text.scripts import UNSPACED
 from tts_server.word_time import WordTime
 
 # An estimate is made again only after this much more audio, since it costs more than all else that a chunk needs.
-ESTIMATE_INTERVAL = 0.5
+ESTIMATE_INTERVAL = 0.25
 _SAME_MOMENT = 0.001
 _JOINT = re.compile(rf"[^{UNSPACED}][-'’.,:/@_]?[^{UNSPACED}]")
 

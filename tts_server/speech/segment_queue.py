@@ -23,6 +23,7 @@ from tts_server.speech.pacing import FILL_LEAD, Pacing
 from tts_server.speech.request import Delivery
 from tts_server.speech.segment_task import SegmentTask, TaskContext, TaskState
 from tts_server.speech.text_input import Cue
+from tts_server.speech.word_feed import MIN_LOOK_AHEAD
 from tts_server.text import Pause, Segment
 
 logger = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ MAX_QUEUED_ITEMS = 4 * MAX_FILE_TASKS
 # Playback moves on without telling anyone, so whoever waits for it looks at the clock this often.
 CLOCK_INTERVAL = 0.25
 STEADY_INTERVAL = 0.1
-WORDS_INTERVAL = 0.7
+WORDS_INTERVAL = 0.75 * MIN_LOOK_AHEAD
 # The slot is kept this long for the next sentence, so that a turn does not queue again at each.
 LINGER = 0.5
 LAST_FRAME_WAIT = 0.1

@@ -11,7 +11,9 @@ from tts_server.speech.timeline import Timeline
 
 # LiveKit holds a word back until the next has come, and falls behind if it gets them only as they are played.
 LOOK_AHEAD = 1.5
-MIN_LOOK_AHEAD = 0.75
+MIN_LOOK_AHEAD = 0.2
+# The listener keeps this much in hand while the end of a segment waits for the aligner.
+MARGIN = 0.75
 MAX_WAIT = 1.0
 
 
@@ -45,6 +47,6 @@ class WordFeed:
     async def wait_for_aligner(self, sent: float) -> None:
         """At the segment's end, and only while the player is well short of the first word that has not been told."""
         if self._take.listening and (untold := self._timeline.latest().words[self._told :]):
-            spare = self._playhead.lead - (sent - untold[0].start) - MIN_LOOK_AHEAD
+            spare = self._playhead.lead - (sent - untold[0].start) - MARGIN
             if spare > 0:
                 await asyncio.wait([self._take.listening], timeout=min(spare, MAX_WAIT))
