@@ -50,7 +50,7 @@ def _lists(http):
 
 def _speech(http):
     endings = ("", "/stream", "/with-timestamps", "/stream/with-timestamps")
-    for route in ("/v1/synthesize", *(ELEVENLABS + ending for ending in endings)):
+    for route in ("/v1/synthesize", "/v1/text", *(ELEVENLABS + ending for ending in endings)):
         yield from reply_lines(f"POST {route}", http.post(route.format(voice_id="tara"), json={"text": "Hi."}))
     for route in (f"/v1/text-to-dialogue{ending}" for ending in endings):
         yield from reply_lines(f"POST {route}", http.post(route, json={"inputs": [{"text": "Hi.", "voice_id": "leo"}]}))

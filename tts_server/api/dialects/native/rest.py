@@ -3,7 +3,7 @@
 from functools import partial
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from tts_server.alignment.timing import segment_in_json, word_in_json
 from tts_server.api.errors import documented
@@ -31,6 +31,7 @@ class VoiceEntry(BaseModel):
     category: str = "premade"
     language: str
     tags: list[str]
+    max_instructions: int | None = Field(description="In characters, if the model is known to take a free description.")
 
 
 class VoiceList(BaseModel):
@@ -57,7 +58,13 @@ async def list_voices(request: Request) -> VoiceList:
     voices = service_of(request).engine.voices
     return VoiceList(
         voices=[
-            VoiceEntry(voice_id=voice.name, name=voice.name, language=voice.language, tags=sorted(voice.tags))
+            VoiceEntry(
+                voice_id=voice.name,
+                name=voice.name,
+                language=voice.language,
+                tags=sorted(voice.tags),
+                max_instructions=voice.max_instructions,
+            )
             for voice in sorted(voices, key=lambda voice: voice != voices.default)
         ]
     )

@@ -1,0 +1,63 @@
+"""`POST /v1/text`: what would be said for a text."""
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel, Field
+
+from tts_server.api.dialects.native.rest import SpeechRequest
+from tts_server.api.errors import documented
+from tts_server.api.transport.requests import json_body, read_json, service_of, while_connected
+from tts_server.callers import Caller
+from tts_server.jobs.errands import Errands
+from tts_server.jobs.intake import storable
+from tts_server.speech.request import HTTP_FILE
+from tts_server.speech.service import MAX_TOTAL_PAUSE, Service, text_rules
+from tts_server.speech.text_input import TextInput
+from tts_server.text import Segment
+
+router = APIRouter()
+
+
+class SegmentToSay(BaseModel):
+    text: str
+    spoken: str = Field(description="What the model is given.")
+    voice: str
+
+
+class TextToSay(BaseModel):
+    segments: list[SegmentToSay]
+
+
+@router.post(
+    "/v1/text", openapi_extra=json_body(SpeechRequest), responses=documented(400, 401, 403, 408, 413, 429, 503)
+)
+async def show_text(request: Request) -> TextToSay:
+    """The segments that /v1/synthesize would speak for this request, cleaned and spelled out. Makes no audio."""
+    service = service_of(request)
+    service.check_ready()
+    body = await read_json(request, SpeechRequest)
+    previews: Errands = request.app.state.text_previews
+    # No admission bounds this work, so each key has one text split at a time.
+    async with previews.turn(request.state.caller.identity):
+        return await while_connected(request, _split(service, body, request.state.caller))
+
+
+async def _split(service: Service, body: SpeechRequest, caller: Caller) -> TextToSay:
+    settings, voices = service.settings, service.engine.voices
+    rules = text_rules(settings, voices, body, caller)
+    text_input = TextInput(
+        service.splitter(body, rules, max_pause=MAX_TOTAL_PAUSE, max_hours=settings.max_audio_hours),
+        max_length=settings.max_text_length,
+        timeout=None,
+        max_buffer=None,
+        delivery=HTTP_FILE,
+        charge=lambda _: None,
+    )
+    text_input.push_whole(body.text)
+    own_voice = body.voice_among(voices).name
+    return TextToSay(
+        segments=[
+            SegmentToSay(text=storable(item.text), spoken=storable(item.spoken), voice=item.voice or own_voice)
+            async for item in text_input.items()
+            if isinstance(item, Segment)
+        ]
+    )
