@@ -6,6 +6,7 @@ import pytest
 from testbed.tone import ToneEngine, tone_pcm
 from tests.support.hearing import words_heard
 from tests.support.service import audio_of, running_service, speak
+from tests.text.reading import said
 from tts_server import Synthesizer
 from tts_server.alignment.captions import cues_of
 from tts_server.engines.voices import Voice, Voices
@@ -104,3 +105,13 @@ def test_spelled_letters_are_heard_as_letters(tmp_path):
         tts.save("Your booking code is <spell>AKAWA</spell> for today.", tmp_path / "code.wav")
     heard = words_heard((tmp_path / "code.wav").read_bytes())
     assert "".join(heard[heard.index("is") + 1 : -2]) == "akawa", heard
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("text", ["It is <spell>ABACA</spell> now.", 'Is <spell>A1A</spell> or "<spell>A</spell>" it?'])
+def test_piper_says_no_spelled_a_as_the_article(text):
+    """Whisper would write both sounds as "a"."""
+    from piper.phonemize_espeak import EspeakPhonemizer
+
+    (phonemes,) = EspeakPhonemizer().phonemize("en-us", said(text))
+    assert "".join(phonemes).count("eɪ") == 3
