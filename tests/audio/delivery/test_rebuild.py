@@ -60,8 +60,8 @@ def assert_in_place(samples, pieces, spans):
     ("encoding", "frame"),
     [
         (MP3, 576 / RATE),
-        (Encoding("mp3", 44_100, 192_000), 1152 / 44_100),
-        (Encoding("m4b"), 1024 / RATE),
+        pytest.param(Encoding("mp3", 44_100, 192_000), 1152 / 44_100, marks=pytest.mark.slow),
+        pytest.param(Encoding("m4b"), 1024 / RATE, marks=pytest.mark.slow),
         pytest.param(Encoding("opus"), 0.02, marks=pytest.mark.slow),
         pytest.param(Encoding("aac"), 1024 / RATE, marks=pytest.mark.slow),
     ],
@@ -98,6 +98,7 @@ def test_the_joins_in_an_unbroken_tone_are_as_clean_as_one_encoders_work(tmp_pat
     assert worst_error(tmp_path / "book") < 2 * worst_error(tmp_path / "whole")
 
 
+@pytest.mark.slow
 def test_edits_in_several_places_and_one_after_another(tmp_path, encoded):
     build(tmp_path, pieces := book())
     all_parts = len(encoded)
@@ -111,6 +112,7 @@ def test_edits_in_several_places_and_one_after_another(tmp_path, encoded):
         assert kept < 1.05 * (tmp_path / "book").stat().st_size
 
 
+@pytest.mark.slow
 def test_a_levelled_book_measures_and_encodes_only_what_is_new(tmp_path, encoded):
     build(tmp_path, pieces := book(reads := []), loudness=-23)
     reads.clear(), encoded.clear()

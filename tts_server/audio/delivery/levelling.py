@@ -30,7 +30,7 @@ from tts_server.pcm import Samples
 MAX_UNDER_USUAL = 20.0
 MIN_SPEECH = -60.0
 # A file that is nearly all pauses would reach an RMS only by shouting.
-MAX_CORRECTION = 12.0
+MAX_CORRECTION = 8.0
 # Nobody hears so few dB, and following them would mean encoding the whole book again.
 TOLERANCE = 0.15
 
