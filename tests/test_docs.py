@@ -51,9 +51,10 @@ def shell(tmp_path):
 @pytest.mark.model
 def test_the_readmes_commands(shell, tmp_path):
     port = shell["env"]["TTS_PORT"]
-    sample = tmp_path / "samples/stream.py"
-    sample.write_text(sample.read_text().replace(":8000", f":{port}"))
+    for sample in tmp_path.glob("samples/*.py"):
+        sample.write_text(sample.read_text().replace(":8000", f":{port}"))
     lines = [line for block in blocks_of(ROOT / "README.md", "bash") for line in block.splitlines()]
+    lines += ["python samples/stream.py", "tts-server plan --gpu-memory 24"]
     server = None
     try:
         for line in lines:
@@ -66,7 +67,7 @@ def test_the_readmes_commands(shell, tmp_path):
         if server:
             server.terminate()
             server.communicate()
-    for name in ("order.mp3", "bread.opus", "server.wav", "stream.wav"):
+    for name in ("order.mp3", "bread.m4b", "server.wav", "agent.wav", "stream.wav"):
         assert decode((tmp_path / name).read_bytes()).std() > 0.02, name
     assert "-->" in (tmp_path / "bread.srt").read_text()
 

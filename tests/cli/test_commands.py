@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import signal
 import subprocess
 
@@ -136,3 +137,14 @@ def test_voices_lists_a_models_table_without_loading_it(capsys):
         ["thomas", "de"],
         ["max", "de"],
     ]
+
+
+@pytest.mark.parametrize(
+    ("command", "first"),
+    [("say", "--file --output --speed --model --voice"), ("serve", "--config --model --host --port --api-keys")],
+)
+def test_the_help_opens_with_the_five_flags_that_matter(command, first, capsys):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    top = capsys.readouterr().out.partition("options:\n")[2].partition("\n\n")[0]
+    assert re.findall(r"^  (?:-\w(?: \w+)?, )?(--[\w-]+)", top, re.MULTILINE) == ["--help", *first.split()]

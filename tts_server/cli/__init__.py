@@ -23,6 +23,8 @@ COMMANDS = {
     "voices": (voices, "list the voices"),
     "bench": (bench, "load test a running server"),
 }
+# The settings that a first-time user of a command wants.
+FIRST_SETTINGS = {"say": ("voice", "model"), "serve": ("config", "model", "host", "port", "api_keys")}
 INTERRUPTED = 130
 
 
@@ -32,9 +34,10 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (module, summary) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
+        command.usage = "%(prog)s [flags]"  # argparse would list some sixty.
         module.add_arguments(command)
         if module is not bench:
-            add_settings(command)
+            add_settings(command, FIRST_SETTINGS.get(name, ("config", "model")))
     return parser
 
 

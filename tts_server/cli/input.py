@@ -9,20 +9,24 @@ from tts_server.errors import InvalidInput
 from tts_server.library.paths import read_bytes
 
 
-def add_input(parser: argparse.ArgumentParser) -> None:
+def add_input(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    """Returns the group of flags for books."""
+    parser.usage = "%(prog)s [flags] [text]"
     source = parser.add_mutually_exclusive_group()
     source.add_argument("text", nargs="?", help="The text. Without it or --file, standard input is read.")
     source.add_argument("-f", "--file", type=Path, help="An EPUB, DOCX, PDF, HTML, Markdown or plain text file.")
-    parser.add_argument(
+    books = parser.add_argument_group("books")
+    books.add_argument(
         "--keep",
         action="append",
         default=[],
         metavar="KINDS",
         help=f"Also read what a narrator leaves out: any of {', '.join(Skipped)}, with commas between them, or all.",
     )
-    parser.add_argument(
+    books.add_argument(
         "--chapters", metavar="NUMBERS", help="Read only these chapters, such as 1-3,5. 0 is the text before the first."
     )
+    return books
 
 
 def input_document(arguments: argparse.Namespace) -> Document:

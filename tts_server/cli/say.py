@@ -30,7 +30,7 @@ LARGE_FILE = 100_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_input(parser)
+    books = add_input(parser)
     parser.add_argument(
         "-o",
         "--output",
@@ -38,14 +38,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=Path("speech.wav"),
         help="The file to write, in the format of its extension, or - to stream a WAV to a pipe. Default: speech.wav.",
     )
-    parser.add_argument(
+    books.add_argument(
         "--per-chapter", action="store_true", help="Write a file for each chapter: -o book.mp3 fills the folder book."
     )
-    parser.add_argument("--captions", type=Path, metavar="FILE", help="Also write captions to this .srt or .vtt file.")
-    parser.add_argument(
+    books.add_argument("--captions", type=Path, metavar="FILE", help="Also write captions to this .srt or .vtt file.")
+    books.add_argument(
         "--fresh", action="store_true", help="Drop the work that earlier runs kept for this output, and speak it all."
     )
-    add_options(parser)
+    add_options(parser, first=["speed"])
 
 
 def run(arguments: argparse.Namespace, settings: Settings) -> int:
