@@ -1,21 +1,41 @@
-// The audio of one utterance so far: its outline for the waveform, and its bytes for a download.
+// One utterance so far: its audio, its outline for the waveform, and where its words lie.
 
-import { FULL_SCALE, SAMPLE_RATE } from "./player.js";
-
+export const SAMPLE_RATE = 24_000;
+export const FULL_SCALE = 32_768;
 export const SAMPLES_PER_PEAK = SAMPLE_RATE / 100;
 
+const SAMPLES_PER_CHARACTER = SAMPLE_RATE / 15;
+
 export class Recording {
-  #chunks = [];
+  #askedAt = performance.now();
+  /** Each is {start, samples}. */
+  chunks = [];
   length = 0;
   peaks = [];
-  whole = false;
+  /** As the server's messages give them. */
+  segments = [];
+  words = [];
+  firstAudioMs = null;
+  isGrowing = true;
+  isWhole = false;
+
+  constructor(request) {
+    this.request = request;
+  }
 
   add(samples) {
-    this.#chunks.push(samples);
+    this.firstAudioMs ??= performance.now() - this.#askedAt;
+    this.chunks.push({ start: this.length, samples });
     for (const sample of samples) {
       const index = Math.floor(this.length++ / SAMPLES_PER_PEAK);
       this.peaks[index] = Math.max(this.peaks[index] ?? 0, Math.abs(sample) / FULL_SCALE);
     }
+  }
+
+  /** In samples. It is a guess until all have come. */
+  get expectedLength() {
+    const { text, speed = 1 } = this.request;
+    return Math.max(1, this.length, this.isGrowing ? (text.length * SAMPLES_PER_CHARACTER) / speed : 0);
   }
 
   toWav() {
@@ -26,7 +46,7 @@ export class Recording {
         "RIFF", Uint32Array.of(36 + bytes), "WAVE",
         "fmt ", Uint32Array.of(formatSize), Uint16Array.of(pcm, channels),
         Uint32Array.of(SAMPLE_RATE, SAMPLE_RATE * bytesPerSample), Uint16Array.of(bytesPerSample, 8 * bytesPerSample),
-        "data", Uint32Array.of(bytes), ...this.#chunks,
+        "data", Uint32Array.of(bytes), ...this.chunks.map((chunk) => chunk.samples),
       ],
       { type: "audio/wav" },
     );

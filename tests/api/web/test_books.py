@@ -1,0 +1,263 @@
+"""The Books view."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from testbed.server import eventually, running_server
+from testbed.tone import tone_pcm
+from tests.api.web.support import (
+    MARKUP,
+    PHONE,
+    alert,
+    assert_fits_a_phone,
+    button,
+    give_key,
+    ready,
+    samples_of,
+    saved_by,
+)
+from tts_server.pcm import SAMPLE_RATE
+
+pytestmark = [pytest.mark.slow, pytest.mark.browser]
+
+BOOK = """---
+title: The Café
+author: A. Keeper
+---
+
+# Dusk
+
+Siobhan lit the lamp.
+
+"Who is there?"
+
+# Night
+
+Nothing stirred.
+
+# Dawn
+
+Bob: Good morning.
+
+Siobhan slept.
+"""
+DROP = """([name, text]) => {
+  const dataTransfer = new DataTransfer();
+  dataTransfer.items.add(new File([text], name));
+  document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true, cancelable: true}));
+}"""
+
+
+@pytest.fixture
+def page(new_page, site):
+    return ready(new_page(), f"{site.url}/#books")
+
+
+def choose(page, text, name="book.md"):
+    with page.expect_file_chooser() as chooser:
+        button(page, "Choose a document").press("Enter")
+    chooser.value.set_files({"name": name, "mimeType": "text/plain", "buffer": text.encode()})
+
+
+def start(page, format="wav"):
+    """Returns the job's path."""
+    page.get_by_label("Format", exact=True).select_option(format)
+    button(page, "Start").press("Enter")
+    page.wait_for_url(re.compile("#books/"))
+    return f"/v1/jobs/{page.url.rpartition('/')[2]}"
+
+
+def wait_for(page, state):
+    expect(page.locator("#book-state")).to_have_text(state, timeout=90_000)
+
+
+def sentences(page):
+    return page.locator("#sentences .words")
+
+
+def test_a_dropped_document_becomes_a_book_as_it_was_chosen(new_page, site):
+    page = ready(new_page(), site.url)
+    page.evaluate(DROP, ["book.md", BOOK])
+    expect(page.get_by_role("heading", name="The Café")).to_be_focused()
+    expect(page.locator("#chapter-choices .name")).to_have_text(["Dusk", "Night", "Dawn"])
+    page.get_by_label("All chapters").uncheck()
+    button(page, "Start").click()
+    expect(alert(page)).to_contain_text("No chapter is chosen")
+    for chapter in ("Dusk", "Dawn"):
+        page.get_by_role("checkbox", name=chapter).check()
+    page.get_by_label("Narrator", exact=True).select_option("leo")
+    page.get_by_label("Quoted speech").select_option("mia")
+    button(page, "Add a speaker").click()
+    page.keyboard.type("Bob:")
+    page.get_by_label("Are spoken by").select_option("zac")
+    job = start(page, "m4b")
+    wait_for(page, "Done")
+
+    voices = {each["text"]: each["voice"] for each in site.http.get(f"{job}/segments").json()["segments"]}
+    expect(sentences(page)).to_have_text([*voices])
+    assert not any("stirred" in text for text in voices)
+    for words, voice in {"lit the lamp": "leo", "Who is there": "mia", "Good morning": "zac"}.items():
+        assert [voices[text] for text in voices if words in text] == [voice]
+    assert saved_by(page, "Download book") == ("The Café.m4b", site.http.get(f"{job}/audio").content)
+    for kind in ("srt", "vtt"):
+        captions = site.http.get(f"{job}/captions?format={kind}").content
+        assert saved_by(page, f"Captions ({kind.upper()})") == (f"The Café.{kind}", captions)
+
+    button(page, "Delete").click()
+    button(page.get_by_role("dialog"), "Delete").click()
+    expect(page.get_by_text("None yet.")).to_be_visible()
+    assert site.status(job) == 404
+
+
+def test_what_is_left_out_can_be_kept(page):
+    choose(page, "# One\n\nA claim.[^1]\n\n# Two\n\nThe end.\n\n[^1]: Some proof.\n")
+    page.get_by_role("checkbox", name="One").uncheck()
+    with page.expect_response("**/preview"):
+        page.get_by_label("Footnotes and endnotes").check()
+    expect(button(page, "Start")).to_be_enabled()
+    expect(page.get_by_role("checkbox", name="One")).not_to_be_checked()
+    start(page)
+    expect(page.locator("#sentences")).to_contain_text("Some proof.")
+
+
+def test_doubtful_sentences_and_names_are_corrected(page):
+    choose(page, "Siobhan lit the lamp.\n\nIt was a runaway.\n\nGood night.")
+    job = start(page)
+    wait_for(page, "Done")
+    page.get_by_label("Show").select_option(label="Doubtful (1)")
+    expect(sentences(page)).to_have_text(["It was a runaway."])
+    expect(page.locator(".remark")).to_contain_text("Cut short")
+
+    dialog = page.get_by_role("dialog")
+    button(page, "Correct sentence 2").click()
+    dialog.get_by_label("Sentence", exact=True).fill("It was a horse.")
+    page.keyboard.press("Escape")
+    button(page, "Correct sentence 2").click()
+    button(dialog, "Redo").click()
+    expect(page.get_by_text("No sentence is in doubt.")).to_be_visible()
+    wait_for(page, "Done")
+
+    button(page, "Correct a name").click()
+    for word, key in [("Shiobhan", "Tab"), ("Shivawn", "Enter")]:
+        page.keyboard.type(word)
+        page.keyboard.press(key)
+    expect(alert(dialog)).to_contain_text("Check their spelling")
+    expect(dialog.get_by_label("As it should sound")).to_have_value("Shivawn")
+    dialog.get_by_label("As it is written").fill("Siobhan")
+    page.keyboard.press("Enter")
+    expect(dialog).to_be_hidden()
+    wait_for(page, "Done")
+    name, wav = saved_by(page, "Download book")
+    assert name == "book.wav"
+    audio = samples_of(wav)
+    assert tone_pcm("Shivawn lit the lamp.") in audio
+    assert tone_pcm("It was a horse.") in audio
+
+    page.get_by_label("Show").select_option("all")
+    button(page, "Correct sentence 3").click()
+    with page.expect_request(f"**{job}/redo") as redo:
+        button(dialog, "Redo").click()
+    assert redo.value.post_data_json == {"segments": [2]}
+
+
+def test_a_book_is_heard_while_it_is_made_and_outlasts_a_pause_a_reload_and_a_restart(new_page, tmp_path):
+    page = new_page()
+    with running_server(tone={"cost": 0.5, "streams": 1}, data_dir=tmp_path) as slow:
+        ready(page, f"{slow.url}/#books")
+        choose(page, "Hi.\n\nHello.\n\n" + "\n\n".join(f"This is line {n} of many." for n in range(150)), "lines.txt")
+        start(page)
+        button(page, "Listen").click()
+        eventually(lambda: page.evaluate("seen.played.length") >= 2, timeout=30)
+        lengths = [len(tone_pcm(text)) / 2 / SAMPLE_RATE for text in ("Hi.", "Hello.")]
+        assert page.evaluate("seen.played")[:2] == pytest.approx(lengths, abs=0.01)
+        expect(page.locator("#sentences [aria-current=true]")).to_contain_text("This is line")
+        page.keyboard.press("Escape")
+        assert page.evaluate("media.paused")
+        expect(page.locator("#book-left")).to_have_text(re.compile(r"\d+% · about .+ left"))
+        button(page, "Pause").click()
+        wait_for(page, "Paused")
+        slow.process.kill()
+        expect(alert(page)).to_contain_text("does not answer")
+    with running_server(tone={}, data_dir=tmp_path, port=slow.port):
+        expect(alert(page)).to_have_count(0)
+        page.get_by_role("link", name="All books").click()
+        page.reload()
+        expect(page.locator("#shelf li")).to_contain_text("Paused")
+        page.get_by_role("link", name="lines.txt").click()
+        button(page, "Resume").click()
+        wait_for(page, "Done")
+
+
+def test_a_book_of_200_000_words_puts_one_page_of_sentences_on_the_screen(page, site):
+    paragraph = "The keeper climbed the long stairs and lit the lamp. " * 10
+    text = "".join(f"# Chapter {n}\n\n" + f"{paragraph}\n\n" * 20 for n in range(1, 101))
+    assert len(text.split()) > 200_000
+    choose(page, text)
+    expect(page.locator("#chapter-choices input")).to_have_count(100, timeout=90_000)
+    page.set_default_timeout(90_000)
+    job = start(page, "opus")
+    try:
+        expect(sentences(page)).to_have_count(25, timeout=90_000)
+        button(page, "Pause").click()
+        page.get_by_label("Chapter", exact=True).select_option(label="Chapter 100")
+        expect(sentences(page).first).to_contain_text("Chapter 100")
+        first = site.http.get(job).json()["chapters"][-1]["first_segment"]
+        button(page, "Earlier").click()
+        expect(page.locator("#page")).to_contain_text(f"{first - 24:,}–{first:,} of")
+        expect(page.get_by_label("Chapter", exact=True)).to_have_value("98")
+        assert page.locator("*").count() < 1_500
+    finally:
+        site.http.delete(job)
+
+
+def test_a_bad_file_and_a_book_that_is_gone_are_explained(page, site):
+    choose(page, "\0" * 100, "broken.epub")
+    expect(alert(page)).to_contain_text("broken.epub")
+    choose(page, "Good night.", "night.txt")
+    job = start(page)
+    wait_for(page, "Done")
+    site.http.delete(job)
+    button(page, "Download book").click()
+    expect(page.locator("#book-problem")).to_contain_text("There is no such job")
+    page.go_back()
+    expect(page.locator("#shelf li")).to_contain_text("Expired or deleted")
+    button(page, "Forget").click()
+    expect(page.locator("#shelf li")).to_have_count(0)
+
+
+def test_names_stay_text_and_all_of_it_fits_a_phone(new_page, site):
+    page = ready(new_page(**PHONE), f"{site.url}/#books")
+    name, word = "<img src=x onerror=alert(1)>" + "unbroken" * 8, "unbroken" * 8
+
+    def assert_safe_and_fits():
+        assert page.locator("main :is(img, script)").count() == 0
+        assert_fits_a_phone(page)
+
+    choose(page, f"# {word}\n\nSay {MARKUP} now.\n\n# A <img src=x> b\n\nBye.", name)
+    expect(page.locator("#draft-title")).to_have_text(name)
+    button(page, "Add a speaker").tap()
+    assert_safe_and_fits()
+    start(page)
+    wait_for(page, "Done")
+    expect(page.locator("#sentences")).to_contain_text("<img src=x onerror=alert(1)>")
+    assert_safe_and_fits()
+    page.go_back()
+    expect(page.locator("#shelf a")).to_have_text(name)
+    assert_safe_and_fits()
+
+
+def test_with_a_key_the_server_lists_the_books(new_page, closed_site):
+    made = closed_site.http.post("/v1/jobs?format=mp3", content=BOOK, headers=(key := {"X-Api-Key": "sesame"}))
+    page = ready(new_page(), f"{closed_site.url}/#books")
+    button(page, "Enter API key").click()
+    give_key(page, "sesame")
+    page.get_by_role("link", name="The Café").click()
+    wait_for(page, "Done")
+    page.reload()
+    give_key(page, "sesame")
+    audio = closed_site.http.get(f"{made.headers['location']}/audio", headers=key).content
+    assert saved_by(page, "Download book") == ("The Café.mp3", audio)
+    button(page, "Play sentence 1").click()
+    eventually(lambda: page.evaluate("seen.played"))

@@ -1,0 +1,106 @@
+// A document that is to become a book: what it holds, and how it is to be read.
+
+import { addSpeaker, castOptions, clearSpeakers } from "./cast.js";
+import { chosenChapters, chosenShare, showChapters } from "./chapter-choice.js";
+import { element, fillRows, onPress, whileBusy, write } from "./dom.js";
+import { createJob, previewJob } from "./jobs.js";
+import { keepBook } from "./own-books.js";
+import { Problem } from "./problem.js";
+import { count, duration, inLine } from "./units.js";
+import { VoiceChoice } from "./voice-choice.js";
+import { describeExtra } from "./wording.js";
+
+const problem = new Problem(element("draft-problem"));
+const choice = new VoiceChoice({
+  voice: element("narrator"),
+  speed: element("book-speed"),
+  description: element("book-description"),
+});
+
+/** {file, keep, preview}. The chapters' numbers hold only for that `keep`. */
+let draft = null;
+let reading = new AbortController();
+
+export async function openDraft(file) {
+  write(element("reading"), `Reading ${file.name}…`);
+  const isRead = await read(file, []);
+  if (isRead === null) return;
+  write(element("reading"), "");
+  if (!isRead) return;
+  showExtras(draft.preview.left_out);
+  showCard(true);
+  element("draft-title").focus();
+}
+
+/** Resolves to whether it worked, or to null if a later read has taken its place. */
+async function read(file, keep) {
+  reading.abort();
+  const { signal } = (reading = new AbortController());
+  const isRead = await problem.attempt(async () => {
+    const preview = await previewJob(file, { keep: keep.join() }, signal);
+    const isSameBook = draft?.file === file;
+    draft = { file, keep, preview };
+    write(element("draft-title"), preview.title || file.name);
+    showChapters(preview, { keepChoice: isSameBook });
+    showAbout();
+  });
+  return signal.aborted ? null : isRead;
+}
+
+function showAbout() {
+  const { file, preview } = draft;
+  const length = (preview.audio_ms * chosenShare()) / (choice.options.speed ?? 1);
+  const facts = [preview.author, preview.title && file.name, length && `about ${duration(length)} of speech`];
+  write(element("draft-about"), inLine(...facts));
+}
+
+function showExtras(leftOut) {
+  element("draft-extras").hidden = !Object.keys(leftOut).length;
+  fillRows(element("extra-choices"), "choice-row", Object.entries(leftOut), (row, [kind, words]) => {
+    const [box, name, size] = row.children;
+    Object.assign(box, { value: kind, checked: false });
+    write(name, describeExtra(kind));
+    write(size, count(words, "word"));
+  });
+}
+
+async function changeExtras() {
+  const boxes = [...element("extra-choices").querySelectorAll("input")];
+  const keep = boxes.filter((box) => box.checked).map((box) => box.value);
+  if ((await read(draft.file, keep)) === false) boxes.forEach((box) => (box.checked = draft.keep.includes(box.value)));
+}
+
+async function start() {
+  if (!chosenShare()) return problem.show({ code: "no_chapters" });
+  const { file, keep } = draft;
+  const what = { keep: keep.join(), chapters: chosenChapters(), format: element("book-format").value };
+  await problem.attempt(async () => {
+    const { id } = await createJob(file, { ...what, ...choice.options, ...castOptions() });
+    keepBook(id, file.name);
+    close();
+    location.hash = `books/${id}`;
+  });
+}
+
+function close() {
+  reading.abort();
+  problem.clear();
+  clearSpeakers();
+  write(element("reading"), "");
+  draft = null;
+  showCard(false);
+}
+
+function showCard(isDraft) {
+  element("draft").hidden = !isDraft;
+  element("drop").hidden = isDraft;
+}
+
+element("draft").onchange = showAbout;
+element("extra-choices").onchange = () => whileBusy(element("start"), changeExtras);
+onPress(element("add-speaker"), addSpeaker);
+onPress(element("start"), () => whileBusy(element("start"), start));
+onPress(element("discard"), () => {
+  close();
+  element("choose").focus();
+});

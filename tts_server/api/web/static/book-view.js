@@ -1,0 +1,111 @@
+// One book: how far it has got, and what can be done with it.
+
+import { saveResult } from "./book-download.js";
+import { Review } from "./book-review.js";
+import { element, onPress, whileBusy, write } from "./dom.js";
+import { FormDialog } from "./form-dialog.js";
+import { deleteJob, getJob, isUnfinished, pauseJob, resumeJob } from "./jobs.js";
+import { askForKey, needsKey } from "./key.js";
+import { forgetBook, keepBook, titleOf } from "./own-books.js";
+import { Poll } from "./poll.js";
+import { Problem } from "./problem.js";
+import { count, date, duration, inLine } from "./units.js";
+import { describeJobState, describeProgress } from "./wording.js";
+
+const POLL_MS = { busy: 1_000, idle: 10_000 };
+const RESULTS = { "save-audio": "audio", "save-srt": "captions?format=srt", "save-vtt": "captions?format=vtt" };
+
+const problem = new Problem(element("book-problem"));
+const absence = new Problem(element("book-absent"));
+const deleteDialog = new FormDialog(element("delete-dialog"));
+const review = new Review(problem, () => poll.start());
+
+let id = null;
+let job = null;
+
+const poll = new Poll(async (signal) => {
+  try {
+    show(await getJob(id, signal));
+    await review.show(job);
+    absence.clear();
+    return isUnfinished(job) ? POLL_MS.busy : POLL_MS.idle;
+  } catch (failure) {
+    if (signal.aborted) return;
+    if (!needsKey(failure)) absence.show(failure);
+    else if (!(await askForKey())) location.hash = "books";
+    return POLL_MS.busy;
+  }
+});
+
+function show(latest) {
+  const isFirst = !job;
+  const hadFocus = document.activeElement === element("pause");
+  job = latest;
+  element("book").hidden = false;
+  write(element("book-title"), titleOf(job));
+  write(element("book-about"), about(job));
+  write(element("book-state"), describeJobState(job));
+  write(element("book-left"), describeProgress(job));
+  write(element("book-error"), job.error?.message ?? "");
+  write(element("book-note"), note(job));
+  element("book-progress").value = job.progress;
+  write(element("pause"), job.status === "paused" ? "Resume" : "Pause");
+  element("pause").hidden = !isUnfinished(job);
+  for (const button of Object.keys(RESULTS)) element(button).hidden = !job.has_results;
+  if (isFirst) keepBook(id, titleOf(job));
+  if (isFirst || (hadFocus && element("pause").hidden)) element("book-title").focus({ preventScroll: !isFirst });
+}
+
+function about({ author, chapters, audio_ms: length, expires_at: expiry }) {
+  const soFar = isUnfinished(job) && length && `${duration(length)} spoken so far`;
+  const keptUntil = expiry && `Kept until ${date(expiry)}`;
+  return inLine(author, chapters.length && count(chapters.length, "chapter"), soFar, keptUntil);
+}
+
+function note({ has_results: hasResults, doubtful_count: doubtful, truncated_count: truncated }) {
+  if (hasResults && isUnfinished(job)) return "Until the correction is done, a download is the book as it was before.";
+  return hasResults && doubtful + truncated ? "Some sentences may be wrong. To hear them, show Doubtful below." : "";
+}
+
+async function togglePause() {
+  await problem.attempt(() => (job.status === "paused" ? resumeJob(id) : pauseJob(id)));
+  if (id) await poll.start();
+}
+
+async function save(route) {
+  write(element("book-saving"), "Fetching the file…");
+  await problem.attempt(() => saveResult(job, route));
+  write(element("book-saving"), "");
+}
+
+async function remove() {
+  const doomed = id;
+  await deleteJob(doomed);
+  forgetBook(doomed);
+  location.hash = "books";
+}
+
+export function enter(jobId) {
+  id = jobId;
+  poll.start();
+}
+
+export function leave() {
+  poll.stop();
+  review.close();
+  problem.clear();
+  absence.clear();
+  id = job = null;
+  element("book").hidden = true;
+  for (const dialog of document.querySelectorAll("dialog[open]")) dialog.close();
+}
+
+export function onKey(event) {
+  if (event.key === "Escape") review.stopListening();
+}
+
+onPress(element("pause"), () => whileBusy(element("pause"), togglePause));
+onPress(element("delete"), () => deleteDialog.open(remove));
+for (const [name, route] of Object.entries(RESULTS)) {
+  onPress(element(name), () => whileBusy(element(name), () => save(route)));
+}
