@@ -162,6 +162,19 @@ def test_doubtful_sentences_and_names_are_corrected(page):
     assert redo.value.post_data_json == {"segments": [2]}
 
 
+def test_listening_to_the_doubtful_sentences_passes_over_the_others(page, site):
+    choose(page, "Mute.\n\nGood night.\n\nRunaway.")
+    job = start(page)
+    wait_for(page, "Done")
+    page.get_by_label("Show").select_option(label="Doubtful (2)")
+    expect(page.locator(".remark")).to_contain_text(["Left out", "Cut short"])
+    button(page, "Listen").click()
+    last = site.http.get(f"{job}/segments").json()["segments"][-1]
+    played = eventually(lambda: page.evaluate("seen.played"), timeout=30)
+    assert played == pytest.approx([(last["end_ms"] - last["start_ms"]) / 1000], abs=0.01)
+    expect(page.get_by_label("Now playing")).to_be_hidden()
+
+
 def test_a_book_is_heard_while_it_is_made_and_outlasts_a_pause_a_reload_and_a_restart(new_page, tmp_path):
     page = new_page()
     with running_server(tone={"cost": 0.5, "streams": 1}, data_dir=tmp_path) as slow:

@@ -22,10 +22,10 @@ let draft = null;
 let reading = new AbortController();
 
 export async function openDraft(file) {
-  write(element("reading"), `Reading ${file.name}…`);
+  write(element("draft-activity"), `Reading ${file.name}…`);
   const isRead = await read(file, []);
   if (isRead === null) return;
-  write(element("reading"), "");
+  write(element("draft-activity"), "");
   if (!isRead) return;
   showExtras(draft.preview.left_out);
   showCard(true);
@@ -74,19 +74,21 @@ async function start() {
   if (!chosenShare()) return problem.show({ code: "no_chapters" });
   const { file, keep } = draft;
   const what = { keep: keep.join(), chapters: chosenChapters(), format: element("book-format").value };
+  write(element("draft-activity"), `Sending ${file.name}…`);
   await problem.attempt(async () => {
     const { id } = await createJob(file, { ...what, ...choice.options, ...castOptions() });
     keepBook(id, file.name);
     close();
     location.hash = `books/${id}`;
   });
+  write(element("draft-activity"), "");
 }
 
 function close() {
   reading.abort();
   problem.clear();
   clearSpeakers();
-  write(element("reading"), "");
+  write(element("draft-activity"), "");
   draft = null;
   showCard(false);
 }

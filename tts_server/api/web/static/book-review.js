@@ -56,6 +56,10 @@ export class Review {
 
   async #listenFrom(segment) {
     if (!segment) return;
+    const { id } = this.#job;
+    const { segments, onlyDoubtful: once } = this.#sentences;
+    // Doubtful sentences lie apart, so each is played alone.
+    const starts = once ? segments.filter(({ index }) => index >= segment.index) : [segment];
     this.stopListening();
     const { signal } = (this.#listening = new AbortController());
     const onSentence = (sounding) => {
@@ -63,8 +67,9 @@ export class Review {
       write(element("listening-to"), sounding?.text ?? "Waiting for the next sentence to be spoken…");
       if (sounding) this.#sentences.markPlaying(sounding.index);
     };
-    const once = this.#sentences.onlyDoubtful;
-    await this.#problem.attempt(() => listen(this.#job.id, segment.index, { once, signal, onSentence }));
+    await this.#problem.attempt(async () => {
+      for (const { index } of starts) if (!signal.aborted) await listen(id, index, { once, signal, onSentence });
+    });
     if (!signal.aborted) this.stopListening();
   }
 
