@@ -19,7 +19,7 @@ PARAGRAPH = (
     "On day {0} the ferry left the northern harbour at 9:15, with a full load of cars and a school party on the upper "
     "deck. Ticket {0} cost $12.50, and nobody minded the rain. By noon the island was in sight.\n\n"
 )
-PARAGRAPHS_PER_HOUR = 166
+PARAGRAPHS_PER_HOUR = 173
 PARAGRAPHS_PER_CHAPTER = 80
 POLL_INTERVAL = 0.25
 
