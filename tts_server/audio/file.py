@@ -17,18 +17,18 @@ def audio_file(
 
     `source_rate` is 24 kHz or the file's own.
     """
-    with atomic_path(path) as partial:
-        if encoding.name == "wav":
-            from tts_server.audio.wav import WavWriter
+    if encoding.name == "wav":
+        from tts_server.audio.wav import WavWriter
 
-            with closing(WavWriter(partial, encoding.sample_rate, source_rate)) as writer:
-                yield writer.write
-        else:
-            from tts_server.audio.ffmpeg import Muxer
+        with atomic_path(path) as partial, closing(WavWriter(partial, encoding.sample_rate, source_rate)) as writer:
+            yield writer.write
+    else:
+        from tts_server.audio.ffmpeg import Muxer
 
-            with (
-                partial.open("wb") as file,
-                closing(Muxer(file, encoding, streaming=False, source_rate=source_rate, comments=comments)) as muxer,
-            ):
-                yield muxer.write
-                muxer.finish()
+        with (
+            atomic_path(path) as partial,
+            partial.open("wb") as file,
+            closing(Muxer(file, encoding, streaming=False, source_rate=source_rate, comments=comments)) as muxer,
+        ):
+            yield muxer.write
+            muxer.finish()
