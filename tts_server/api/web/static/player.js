@@ -46,6 +46,11 @@ export class Player {
     return this.#finishedUntil;
   }
 
+  /** False while the first cushion lasts. */
+  get hasBegun() {
+    return this.position > this.#from;
+  }
+
   close() {
     this.#context.close();
   }

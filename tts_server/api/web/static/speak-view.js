@@ -77,7 +77,7 @@ function tick() {
     return finish(outcomeOf(recording));
   }
   write(element("activity"), hasRunDry ? "Waiting…" : "Speaking");
-  if (recording === kept) showKept(position, !hasRunDry);
+  if (recording === kept) showKept(position, player.hasBegun && !hasRunDry);
 }
 
 function outcomeOf({ isWhole, length }) {
