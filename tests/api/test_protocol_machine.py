@@ -119,7 +119,7 @@ class Conversation(RuleBasedStateMachine):
                 assert id in self.cancelled
                 assert whole.startswith(audio)
             else:
-                assert (self.reasons[id], audio) == ("complete" if texts else "error", whole)
+                assert (self.reasons[id], audio) == ("complete", whole)
         eventually(lambda: self.server.metric("tts_active_streams") == 0)
 
 

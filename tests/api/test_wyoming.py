@@ -152,6 +152,11 @@ def test_a_client_that_vanishes_is_no_error_of_the_server_s(server):
     assert "Traceback" not in server.log
 
 
+async def test_a_stream_without_text_ends_quietly(server):
+    events = await ask(server, SynthesizeStart(), SynthesizeStop(), last="synthesize-stopped")
+    assert (outline(events), audio_of(events)) == (["audio-start", "audio-stop", "synthesize-stopped"], b"")
+
+
 async def test_truncation_is_reported_and_the_rest_is_spoken(server):
     stream = SynthesizeStart(), SynthesizeChunk(f"A runaway. {SECOND}"), SynthesizeStop()
     events = await ask(server, *stream, last="synthesize-stopped")
@@ -169,7 +174,7 @@ async def test_a_failure_in_mid_audio_never_looks_complete(server):
     ("messages", "code"),
     [
         ([Synthesize(" ")], "empty_text"),
-        ([SynthesizeStart(), SynthesizeStop()], "empty_text"),
+        ([SynthesizeStart(), SynthesizeChunk("🙂"), SynthesizeStop()], "empty_text"),
         ([Synthesize("a" * 5_001)], "text_too_long"),
         ([SynthesizeStart(), *[SynthesizeChunk(" " * 1_000)] * 6], "text_too_long"),
         ([Synthesize("a" * 2_000_000)], "too_large"),

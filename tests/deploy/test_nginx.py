@@ -75,6 +75,7 @@ def test_another_page_is_refused(nginx):
 def test_a_stream_follows_its_reader_and_ends_with_it(nginx, server):
     """With buffering, nginx would take all of this hour of audio at once."""
     body = {"model": "tts-1", "voice": "tara", "response_format": "pcm", "input": f"{SENTENCE} " * 1000}
+    cancelled = server.metric("tts_utterances_total", reason="cancelled")
     with nginx.http.stream("POST", "/v1/audio/speech", json=body) as reply:
         chunks = reply.iter_raw()
         assert (reply.status_code, bool(next(chunks))) == (200, True)
@@ -86,7 +87,7 @@ def test_a_stream_follows_its_reader_and_ends_with_it(nginx, server):
 
         eventually(has_paused)
         assert server.metric("tts_active_streams") == 1
-    eventually(lambda: server.metric("tts_utterances_total", reason="cancelled") == 1)
+    eventually(lambda: server.metric("tts_utterances_total", reason="cancelled") == cancelled + 1)
 
 
 def test_a_book_sized_body_reaches_the_server(nginx):

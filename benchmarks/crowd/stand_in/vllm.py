@@ -45,7 +45,7 @@ class AsyncLLMEngine:
     async def collective_rpc(self, method, args=()):
         return [None]
 
-    async def generate(self, prompt, parameters, name, lora_request):
+    async def generate(self, prompt, parameters, name, lora_request=None):
         ids = reply_for(parameters.max_tokens)
         reason = "length" if len(ids) == parameters.max_tokens else "stop"
         ids = [*ids, END_OF_SPEECH][: parameters.max_tokens]
