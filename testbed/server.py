@@ -1,5 +1,6 @@
 """Real server processes on loopback."""
 
+import itertools
 import json
 import os
 import resource
@@ -8,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -17,9 +18,16 @@ from prometheus_client.parser import text_string_to_metric_families
 ROOT = Path(__file__).parents[1]
 
 
+# Each of pytest's workers has ports of its own, below those that the kernel hands out. So nothing takes one between
+# the moment it is chosen and the moment a server binds it.
+_FIRST_PORT = 20_000 + 2_000 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw5").removeprefix("gw")) % 6)
+_PORTS = itertools.islice(itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 2_000)), os.getpid() * 97 % 2_000, None)
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", next(_PORTS))) as listener:
+            return listener.getsockname()[1]
 
 
 def eventually(condition, timeout=10.0, interval=0.02):
