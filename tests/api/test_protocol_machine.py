@@ -25,6 +25,7 @@ class Conversation(RuleBasedStateMachine):
         self.texts = {}
         self.open = []
         self.cancelled = set()
+        self.refused = set()
         self.expected = Counter()
         self.seen = Counter()
         self.started = []
@@ -44,7 +45,7 @@ class Conversation(RuleBasedStateMachine):
 
     @rule()
     def speak_with_a_bad_option(self):
-        self.begin("speak", [], text="Hi.", speed=100)
+        self.refused.add(self.begin("speak", [], text="Hi.", speed=100))
 
     @rule()
     def start(self):
@@ -119,7 +120,7 @@ class Conversation(RuleBasedStateMachine):
                 assert id in self.cancelled
                 assert whole.startswith(audio)
             else:
-                assert (self.reasons[id], audio) == ("complete", whole)
+                assert (self.reasons[id], audio) == ("error" if id in self.refused else "complete", whole)
         eventually(lambda: self.server.metric("tts_active_streams") == 0)
 
 
