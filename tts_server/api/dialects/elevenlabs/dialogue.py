@@ -2,10 +2,9 @@
 
 from bisect import bisect_right
 from itertools import accumulate
-from typing import Annotated
 
 from fastapi import Request
-from pydantic import Field, WithJsonSchema
+from pydantic import Field
 
 from tts_server.alignment.characters import TimedCharacters
 from tts_server.api.dialects.elevenlabs.alignment import rest_alignments
@@ -25,9 +24,7 @@ class _Input(ForeignModel):
 
 
 class ElevenLabsDialogueRequest(Tuning, Personal):
-    inputs: list[Annotated[_Input, WithJsonSchema(_Input.model_json_schema())]] = Field(
-        min_length=1, max_length=MAX_INPUTS
-    )
+    inputs: list[_Input] = Field(min_length=1, max_length=MAX_INPUTS)
     """Who says what, in order."""
     language_code: str | None = None
     """How numbers and abbreviations are read."""

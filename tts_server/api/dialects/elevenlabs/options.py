@@ -1,9 +1,9 @@
 """ElevenLabs's formats and settings as ours."""
 
 from collections.abc import Mapping
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import Field, WithJsonSchema
+from pydantic import Field
 
 from tts_server.api.dialects.vendors import ForeignModel, Seed, Speed
 from tts_server.audio.formats import Encoding
@@ -41,10 +41,6 @@ class _VoiceSettings(ForeignModel):
     speed: Speed | None = None
 
 
-# Written out in place, since the schema of a request body cannot refer to another.
-VoiceSettings = Annotated[_VoiceSettings, WithJsonSchema(_VoiceSettings.model_json_schema())]
-
-
 class _Locator(ForeignModel):
     pronunciation_dictionary_id: str
 
@@ -52,10 +48,8 @@ class _Locator(ForeignModel):
 class Personal(ForeignModel):
     """What a REST request has in its body, and a socket in a context's first message."""
 
-    voice_settings: VoiceSettings | None = None
-    pronunciation_dictionary_locators: (
-        list[Annotated[_Locator, WithJsonSchema(_Locator.model_json_schema())]] | None
-    ) = Field(None, max_length=MAX_DICTIONARIES)
+    voice_settings: _VoiceSettings | None = None
+    pronunciation_dictionary_locators: list[_Locator] | None = Field(None, max_length=MAX_DICTIONARIES)
 
     def pronunciations(self, service: Service) -> Mapping[str, str]:
         """A program from ElevenLabs may still send the ids that it had there, which a server without tables ignores."""
