@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -43,9 +43,6 @@ class SpokenWord:
     source: Source
 
 
-_Spoken = TypeVar("_Spoken", SpokenSegment, SpokenWord)
-
-
 def to_ms(seconds: float) -> int:
     return round(seconds * 1000)
 
@@ -69,9 +66,6 @@ class TimedSegment(NamedTuple):
     segment: SpokenSegment
     words: Sequence[SpokenWord] = ()
 
-    def later_by(self, seconds: float) -> "TimedSegment":
-        return TimedSegment(_later(self.segment, seconds), [_later(word, seconds) for word in self.words])
-
     def time_at(self, text_offset: int) -> float:
         """When the speech reaches a character. Within a word, and between two, the characters share the time evenly."""
         segment = self.segment
@@ -92,7 +86,3 @@ class TimedSegment(NamedTuple):
         limit = self.words[said].text_start - segment.text_start if said < len(self.words) else len(segment.text)
         clinging = _UP_TO_A_SPACE.match(segment.text, end, limit)
         return segment.text[: clinging.end() if clinging else end]
-
-
-def _later(spoken: _Spoken, seconds: float) -> _Spoken:
-    return replace(spoken, start=spoken.start + seconds, end=spoken.end + seconds)

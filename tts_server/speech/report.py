@@ -5,6 +5,7 @@ import logging
 from opentelemetry import context, trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from tts_server.alignment.timing import to_ms
 from tts_server.errors import TTSError
 from tts_server.scheduling.policy import Priority
 from tts_server.speech.events import Reason
@@ -39,8 +40,8 @@ class Report:
             "characters": characters,
             "segments": len(output.segments),
             "doubtful_segments": output.timeline.doubtful,
-            "audio_ms": round(1000 * output.duration),
-            "first_audio_ms": None if output.first_audio is None else round(1000 * output.first_audio),
+            "audio_ms": to_ms(output.duration),
+            "first_audio_ms": None if output.first_audio is None else to_ms(output.first_audio),
             "reason": reason.value,
             "error": error and error.code,
         }

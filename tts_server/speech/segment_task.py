@@ -9,6 +9,7 @@ from enum import Enum, auto
 
 from opentelemetry import trace
 
+from tts_server.alignment.timing import to_ms
 from tts_server.deadline import Deadline
 from tts_server.engines.base import BudgetExhausted, Feedback
 from tts_server.errors import EngineError, EngineUnavailable, TTSError
@@ -183,7 +184,7 @@ class SegmentTask:
 
     def _describe(self, span: trace.Span) -> None:
         place = {"tts.text_start": self.segment.start, "tts.text_end": self.segment.end}
-        span.set_attributes({**place, "tts.audio_ms": round(1000 * self.take.generated_seconds)})
+        span.set_attributes({**place, "tts.audio_ms": to_ms(self.take.generated_seconds)})
         span.set_attribute("tts.reason", self.state.name.lower() if self.finished else "interrupted")
         if self.error:
             span.set_status(trace.StatusCode.ERROR, self.error.code)

@@ -49,8 +49,8 @@ class Timeline:
 
     def shift(self, seconds: float) -> None:
         """Once all segments have ended."""
-        self.segments = [TimedSegment(segment).later_by(seconds).segment for segment in self.segments]
-        self._timed = [(TimedSegment(segment).later_by(seconds).segment, timer) for segment, timer in self._timed]
+        self.segments = [_later(segment, seconds) for segment in self.segments]
+        self._timed = [(_later(segment, seconds), timer) for segment, timer in self._timed]
 
     def latest(self) -> TimedSegment:
         return _with_words(*self._timed[-1])
@@ -81,3 +81,7 @@ class Timeline:
 
 def _with_words(segment: SpokenSegment, timer: WordTimer) -> TimedSegment:
     return TimedSegment(segment, timer.words(segment.start, segment.end))
+
+
+def _later(segment: SpokenSegment, seconds: float) -> SpokenSegment:
+    return replace(segment, start=segment.start + seconds, end=segment.end + seconds)
