@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 SAMPLE_RATE = 24_000
+BYTES_PER_SAMPLE = 2
+"""Of the 16-bit PCM that is stored and sent."""
 MAX_CHUNK = SAMPLE_RATE
 
 Samples = NDArray[np.float32]

@@ -11,9 +11,9 @@ from tts_server.audio.atomic import atomic_path
 from tts_server.books.script import Line, digest_of
 from tts_server.books.word_times import times_as_said
 from tts_server.errors import StorageError
+from tts_server.pcm import BYTES_PER_SAMPLE
 from tts_server.word_time import WordTime
 
-BYTES_PER_SAMPLE = 2
 MAX_HEADER_BYTES = 2**20
 
 

@@ -3,23 +3,8 @@
 from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Self
 
-_PICTURES = {b"\xff\xd8\xff": "image/jpeg", b"\x89PNG\r\n\x1a\n": "image/png"}
-
-
-@dataclass(frozen=True)
-class Cover:
-    """The picture on a book's front."""
-
-    data: bytes = field(repr=False)
-    media_type: str
-    """`image/jpeg` or `image/png`."""
-
-    @classmethod
-    def of(cls, picture: bytes) -> Self | None:
-        """None for a kind of picture that audio files cannot carry."""
-        return next((cls(picture, kind) for start, kind in _PICTURES.items() if picture.startswith(start)), None)
+from tts_server.cover import Cover
 
 
 @dataclass(frozen=True)

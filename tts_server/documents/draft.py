@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
-from tts_server.documents.document import Cover
+from tts_server.cover import Cover
 
 
 class Skipped(StrEnum):

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from tts_server.audio.delivery import deliver
 from tts_server.books.book import tags_of
-from tts_server.books.recordings import BYTES_PER_SAMPLE, RecordingLost
+from tts_server.books.recordings import RecordingLost
 from tts_server.books.script import digest_of
 from tts_server.books.threads import Throttle
 from tts_server.errors import Conflict, NotFound
 from tts_server.jobs.job import Job
 from tts_server.jobs.room import bytes_per_second
 from tts_server.jobs.store import Store
-from tts_server.pcm import SAMPLE_RATE
+from tts_server.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE
 
 
 def segment_as_wav(store: Store, job: Job, index: int) -> bytes:

@@ -10,7 +10,8 @@ from typing import Literal
 
 from tts_server.alignment.captions import CaptionFormat
 from tts_server.books.recordings import Recordings
-from tts_server.documents import Cover, Document
+from tts_server.cover import Cover
+from tts_server.documents import Document
 from tts_server.errors import StorageError
 from tts_server.jobs.job import Job
 

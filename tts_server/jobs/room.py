@@ -5,10 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tts_server.audio.formats import Encoding
-from tts_server.books.recordings import BYTES_PER_SAMPLE
 from tts_server.errors import StorageError
 from tts_server.jobs.job import Job
-from tts_server.pcm import SAMPLE_RATE
+from tts_server.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE
 from tts_server.speech.options import Options
 
 CHARACTERS_PER_SECOND = 14

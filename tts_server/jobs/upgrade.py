@@ -8,10 +8,9 @@ from pydantic import BaseModel, Json, ValidationError
 
 from tts_server.alignment.timing import Source, SpokenSegment, SpokenWord, TimedSegment
 from tts_server.books.book import Book
-from tts_server.books.recordings import BYTES_PER_SAMPLE
 from tts_server.jobs.folder import Folder, work_lost
 from tts_server.jobs.rows import Count, Seconds
-from tts_server.pcm import SAMPLE_RATE
+from tts_server.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE
 from tts_server.text import Segment
 
 OLD_TIMES = """

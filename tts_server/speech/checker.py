@@ -8,9 +8,10 @@ import numpy as np
 from tts_server.alignment.aligner import Aligner
 from tts_server.alignment.signs import check_signs
 from tts_server.alignment.verdict import Verdict, worse_of
+from tts_server.language_codes import base_of
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.take import Take
-from tts_server.text import Segment, base_of
+from tts_server.text import Segment
 
 logger = logging.getLogger(__name__)
 

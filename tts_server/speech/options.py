@@ -13,8 +13,8 @@ from tts_server.audio.targets import ACX_BITRATE, ACX_SAMPLE_RATE, MAX_LUFS, MIN
 from tts_server.engines.sampling import Sampling
 from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import InvalidInput
+from tts_server.language_codes import LANGUAGE_CODE
 from tts_server.respellings import CallersRespellings, parse_json
-from tts_server.text import LANGUAGE_CODE
 
 Model = TypeVar("Model", bound=BaseModel)
 

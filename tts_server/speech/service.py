@@ -12,6 +12,7 @@ from tts_server.engines.factory import create_engine
 from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import InvalidInput
 from tts_server.keys import Keyring
+from tts_server.language_codes import base_of
 from tts_server.respellings import layered
 from tts_server.scheduling.policy import Priority
 from tts_server.scheduling.scheduler import Load
@@ -25,7 +26,7 @@ from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.supervisor import Supervisor
 from tts_server.speech.text_input import TextInput, WholeText
 from tts_server.speech.utterance import Utterance
-from tts_server.text import Segmenter, TextRules, VoiceRules, base_of
+from tts_server.text import Segmenter, TextRules, VoiceRules
 
 # Speech may be this much slower than expected and still fit the engine's context.
 CONTEXT_MARGIN = 1.6

@@ -1,13 +1,12 @@
 """From what people write to what a model is given: clean, split and spell out."""
 
-from tts_server.text.rules import LANGUAGE_CODE, TextRules, VoiceRules, base_of
+from tts_server.text.rules import TextRules, VoiceRules
 from tts_server.text.segment import Boundary, Pause, Segment
 from tts_server.text.source_map import Word, find_words
 from tts_server.text.split.pauses import MAX_PAUSE_SECONDS
 from tts_server.text.split.segmenter import Segmenter, check_pauses, split_text
 
 __all__ = [
-    "LANGUAGE_CODE",
     "MAX_PAUSE_SECONDS",
     "Boundary",
     "Pause",
@@ -16,7 +15,6 @@ __all__ = [
     "TextRules",
     "VoiceRules",
     "Word",
-    "base_of",
     "check_pauses",
     "find_words",
     "split_text",

@@ -1,17 +1,10 @@
 """The choices that decide what is said for a text."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import NamedTuple
 
-LANGUAGE_CODE = re.compile(r"(?=.{,35}\Z)[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]+)*")
-
-
-@lru_cache(maxsize=256)
-def base_of(language: str) -> str:
-    return language.replace("_", "-").partition("-")[0].lower()
+from tts_server.language_codes import base_of
 
 
 class VoiceRules(NamedTuple):

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 import string
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 from tts_server.alignment.aligner.alphabet import Alphabet
 from tts_server.engines.hub import fetch_folder
 from tts_server.errors import ModelUnavailable
+from tts_server.language_codes import base_of
 
 ADVICE = "Set aligner to a wav2vec2-style CTC model that writes letters, such as facebook/wav2vec2-base-960h."
 _DESCRIPTIONS = ["config.json", "preprocessor_config.json", "processor_config.json", "vocab.json", "README.md"]
@@ -78,7 +78,7 @@ def _languages(source: str, card: Path, alphabet: Alphabet) -> frozenset[str]:
         named = []
     # YAML reads Norwegian's code as false.
     codes = ["no" if code is False else str(code) for code in (named if isinstance(named, list) else [named])]
-    if languages := {base for code in codes if len(base := re.split("[-_]", code.lower())[0]) <= 3}:
+    if languages := {base for code in codes if len(base := base_of(code)) <= 3}:
         return frozenset(languages)
     if set(alphabet.letters) == set(string.ascii_lowercase):
         return frozenset({"en"})

@@ -12,8 +12,9 @@ from tts_server.audio.delivery.id3 import id3_tag
 from tts_server.audio.delivery.mp3 import info_frame
 from tts_server.audio.delivery.mp4 import mp4_head
 from tts_server.audio.delivery.parts import Track
-from tts_server.audio.delivery.tagging import FRONT_COVER, Cover, Mark, cover_of, vorbis_comments
+from tts_server.audio.delivery.tagging import FRONT_COVER, Mark, cover_of, vorbis_comments
 from tts_server.audio.ffmpeg import Muxer
+from tts_server.cover import Cover
 
 FRAMES_PER_STEP = 512
 

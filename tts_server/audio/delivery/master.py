@@ -9,7 +9,7 @@ from tts_server.audio.delivery.layout import Layout
 from tts_server.audio.delivery.levelling import Levels
 from tts_server.audio.limiter import limited
 from tts_server.errors import StorageError
-from tts_server.pcm import SAMPLE_RATE, Samples, from_pcm16
+from tts_server.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE, Samples, from_pcm16
 from tts_server.resampling import resample
 
 CHUNK = 8192
@@ -58,7 +58,7 @@ class Master:
 
     def _resampled(self, index: int) -> Samples:
         piece, layout = self.pieces[index], self.layout
-        if len(pcm := piece.read() if piece.read else b"") != 2 * piece.samples:
+        if len(pcm := piece.read() if piece.read else b"") != BYTES_PER_SAMPLE * piece.samples:
             raise StorageError("The stored speech of a segment has been cut or changed. Speak the text again.")
         if layout.rate == SAMPLE_RATE:
             return from_pcm16(pcm)

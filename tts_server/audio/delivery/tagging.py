@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from tts_server.audio.book import Piece, Tags, chapters_of
 from tts_server.audio.delivery.layout import Layout
+from tts_server.cover import Cover
+from tts_server.language_codes import base_of
 
 logger = logging.getLogger(__name__)
 
@@ -15,7 +17,6 @@ MAX_TAG_CHARACTERS = 1000
 FRONT_COVER = 3
 """The number for it among ID3's and FLAC's kinds of picture."""
 _UNFIT_FOR_TAGS = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]+")
-_IMAGE_SIGNATURES = {b"\xff\xd8\xff": "image/jpeg", b"\x89PNG\r\n\x1a\n": "image/png"}
 # ID3 and MP4 want a language's three letters, from ISO 639-2. Each word here has the two letters first.
 _LANGUAGES = """afafr amamh arara azaze bebel bgbul bnben bsbos cacat csces cycym dadan dedeu elell eneng eoepo esspa
     etest eueus fafas fifin frfra gagle glglg guguj heheb hihin hrhrv huhun hyhye idind isisl itita jajpn kakat kkkaz
@@ -31,11 +32,6 @@ class Mark(NamedTuple):
     title: str
     start: int
     end: int
-
-
-class Cover(NamedTuple):
-    data: bytes
-    media_type: str
 
 
 def marks_of(pieces: Sequence[Piece], layout: Layout) -> list[Mark]:
@@ -58,7 +54,7 @@ def tag_text(text: str | None) -> str:
 
 
 def three_letter_language(tags: Tags) -> str | None:
-    code = re.split("[-_]", (tags.language or "").lower())[0]
+    code = base_of(tags.language or "")
     return code if re.fullmatch("[a-z]{3}", code) else _THREE_LETTERS.get(code)
 
 
@@ -66,11 +62,9 @@ def cover_of(tags: Tags) -> Cover | None:
     """A bad picture is no reason to lose a book."""
     if not tags.cover:
         return None
-    for signature, media_type in _IMAGE_SIGNATURES.items():
-        if tags.cover.startswith(signature):
-            return Cover(tags.cover, media_type)
-    logger.warning("The cover is left out, since players show only JPEG and PNG.")
-    return None
+    if (cover := Cover.of(tags.cover)) is None:
+        logger.warning("The cover is left out, since players show only JPEG and PNG.")
+    return cover
 
 
 def vorbis_comments(tags: Tags, marks: Sequence[Mark]) -> dict[str, str]:

@@ -9,7 +9,7 @@ from tts_server.cli.doctor.report import Report, Timing
 from tts_server.cli.running import running
 from tts_server.engines.findings import Finding, attempt
 from tts_server.errors import EngineError, TTSError
-from tts_server.pcm import SAMPLE_RATE
+from tts_server.pcm import SAMPLE_RATE, from_pcm16
 from tts_server.settings import Settings
 from tts_server.speech.options import Options, parse
 from tts_server.speech.request import LOCAL_STREAM, UtteranceRequest
@@ -52,7 +52,7 @@ async def _speak(service: Service, text: str, seed: int | None, timings: list[Ti
 
 
 def _judge(text: str, pcm: bytes, *, truncated: bool) -> str:
-    samples = np.frombuffer(pcm, "<i2") / 32767
+    samples = from_pcm16(pcm)
     seconds = len(samples) / SAMPLE_RATE
     advice = "Check that the model, its tokenizer, the codec and the voice belong together, and try it unquantized."
     if truncated:

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from urllib.parse import unquote
 
+from tts_server.cover import Cover
 from tts_server.documents.archive import Archive
 from tts_server.documents.book import find_structure
 from tts_server.documents.chapters import Heading, chapters_among
-from tts_server.documents.document import Cover
 from tts_server.documents.draft import Draft, Skipped
 from tts_server.documents.epub.navigation import Entry, read_navigation
 from tts_server.documents.epub.package import Package

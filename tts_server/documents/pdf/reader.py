@@ -10,11 +10,11 @@ from itertools import accumulate
 import pypdfium2
 import pypdfium2.raw as pdfium
 
+from tts_server.cover import Cover
 from tts_server.documents import refusals
 from tts_server.documents.blocks import one_line
 from tts_server.documents.book import find_structure
 from tts_server.documents.chapters import Heading, chapters_among, is_numbered
-from tts_server.documents.document import Cover
 from tts_server.documents.draft import Draft
 from tts_server.documents.markdown import pieces_of
 from tts_server.documents.pdf.body_type import BodyType

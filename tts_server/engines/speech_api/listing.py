@@ -8,6 +8,7 @@ from pydantic import AliasChoices, BaseModel, Field, RootModel
 from tts_server.engines.peer.errors import Misdirected
 from tts_server.engines.speech_api.kinds import Kind, kind_of
 from tts_server.engines.voices import Voice, Voices
+from tts_server.language_codes import base_of
 from tts_server.settings import Settings
 
 if TYPE_CHECKING:
@@ -102,6 +103,6 @@ async def _list_voices(connection: "Connection", kind: Kind, timeout: float) -> 
 def _voice_of(entry: str | _ListedVoice, kind: Kind) -> Voice:
     name, language, tags = (entry, None, None) if isinstance(entry, str) else (entry.name, entry.language, entry.tags)
     # Some servers write a language's name here, which says nothing to the rules that read numbers.
-    if not (isinstance(language, str) and len(language.replace("_", "-").partition("-")[0]) in (2, 3)):
+    if not (isinstance(language, str) and len(base_of(language)) in (2, 3)):
         language = kind.languages_by_initial.get(name[:1], Voice.language)
     return Voice(name, language, frozenset(map(str, tags) if kind.lists_tags and isinstance(tags, list) else ()))

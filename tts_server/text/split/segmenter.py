@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
 from tts_server.errors import InvalidInput
+from tts_server.language_codes import base_of
 from tts_server.text.clean.punctuation import is_speakable
 from tts_server.text.clean.readings import Readings
-from tts_server.text.rules import TextRules, base_of
+from tts_server.text.rules import TextRules
 from tts_server.text.segment import Boundary, Pause, Segment
 from tts_server.text.split.assembler import Assembler
 from tts_server.text.split.blocks import BlockReader, Part

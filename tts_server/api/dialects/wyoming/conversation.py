@@ -18,7 +18,7 @@ from tts_server.api.transport.conversation import Conversation, Turn
 from tts_server.audio.formats import PLAIN_PCM
 from tts_server.callers import ANONYMOUS
 from tts_server.errors import InvalidInput, TTSError
-from tts_server.pcm import SAMPLE_RATE
+from tts_server.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE
 from tts_server.speech.events import Event, Reason
 from tts_server.speech.options import Options, parse
 from tts_server.speech.request import SOCKET, new_request_id
@@ -27,7 +27,7 @@ from tts_server.speech.utterance import Utterance
 
 logger = logging.getLogger(__name__)
 
-AUDIO_FORMAT = {"rate": SAMPLE_RATE, "width": 2, "channels": 1}
+AUDIO_FORMAT = {"rate": SAMPLE_RATE, "width": BYTES_PER_SAMPLE, "channels": 1}
 TRUNCATED = Error("The model did not finish a part of the text, so that part was cut short.", Reason.TRUNCATED)
 
 

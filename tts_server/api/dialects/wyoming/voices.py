@@ -7,6 +7,7 @@ from wyoming.info import Attribution, Info, TtsProgram, TtsVoice
 
 from tts_server.engines.voices import Voices
 from tts_server.errors import InvalidInput
+from tts_server.language_codes import base_of
 
 PROGRAM = "tts-server"
 
@@ -20,7 +21,7 @@ class WantedVoice(BaseModel):
         if self.name or not self.language:
             return self.name or None
         for voice in (voices.default, *voices):
-            if _without_region(voice.language) == _without_region(self.language):
+            if base_of(voice.language) == base_of(self.language):
                 return voice.name
         languages = ", ".join(sorted({voice.language for voice in voices}))
         raise InvalidInput(f"No voice speaks {self.language[:20]!r}. Choose one of: {languages}.", code="unknown_voice")
@@ -44,7 +45,3 @@ def info(voices: Voices) -> Info:
         supports_synthesize_streaming=True,
     )
     return Info(tts=[program])
-
-
-def _without_region(language: str) -> str:
-    return language.lower().replace("_", "-").partition("-")[0]
