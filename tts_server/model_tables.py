@@ -1,6 +1,5 @@
 """The `[profiles.NAME]` and `[adapters]` tables. In each, None stands for a field that was left out."""
 
-import difflib
 import os
 import string
 from collections.abc import Mapping
@@ -18,6 +17,7 @@ from pydantic import (
 )
 
 from tts_server.respellings import parse_json
+from tts_server.validation import closest_name, reason_of
 
 _Word = Annotated[str, Field(min_length=1)]
 _Tags = tuple[Annotated[_Word, BeforeValidator(lambda tag: tag.strip("<> ") if isinstance(tag, str) else tag)], ...]
@@ -45,8 +45,8 @@ class _Table(BaseModel):
         if not isinstance(fields, Mapping):
             raise ValueError(f"it is not a table. It takes {', '.join(known)}")
         for name in fields.keys() - known:
-            if closest := difflib.get_close_matches(str(name), known, n=1, cutoff=0.8):
-                raise ValueError(f"the field {name} is unknown. Write {closest[0]}")
+            if closest := closest_name(str(name), known):
+                raise ValueError(f"the field {name} is unknown. Write {closest}")
             raise ValueError(
                 f"the field {name} is unknown. It takes {', '.join(known)}; "
                 "in a file, put the server's own settings above the first table"
@@ -144,4 +144,4 @@ def _read(kind: type[_AnyTable], name: str, fields: object) -> _AnyTable:
     except ValidationError as error:
         problem = error.errors()[0]
     place = ".".join([name, *map(str, problem["loc"])])
-    raise ValueError(f"in {place}, {problem['msg'].removeprefix('Value error, ')}")
+    raise ValueError(f"in {place}, {reason_of(problem)}")

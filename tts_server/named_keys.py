@@ -1,6 +1,5 @@
 """The `[keys.NAME]` tables. No message quotes a secret, nor anything that might be one in the wrong place."""
 
-import difflib
 import json
 import re
 from collections.abc import Mapping
@@ -9,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from tts_server.callers import ANONYMOUS, UNNAMED
 from tts_server.respellings import Respellings
+from tts_server.validation import closest_name, reason_of
 
 _FIT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _FORM = 'Write [keys.NAME] with secret = "..." below it, or as JSON {"NAME": {"secret": "..."}}'
@@ -79,9 +79,9 @@ def _read_key(name: str, number: int, fields: object) -> NamedKey:
         problem = error.errors()[0]
     field = str(problem["loc"][0])
     if field in NamedKey.model_fields:
-        raise ValueError(f"in the {field} of {name}, {problem['msg'].removeprefix('Value error, ')}")
-    if closest := difflib.get_close_matches(field, NamedKey.model_fields, n=1, cutoff=0.8):
-        raise ValueError(f"{name} has the unknown field {field}. Write {closest[0]}")
+        raise ValueError(f"in the {field} of {name}, {reason_of(problem)}")
+    if closest := closest_name(field, NamedKey.model_fields):
+        raise ValueError(f"{name} has the unknown field {field}. Write {closest}")
     raise ValueError(
         f"{name} has an unknown field. A key takes only {', '.join(NamedKey.model_fields)}; "
         "in a file, put the server's own settings above the first table"

@@ -1,6 +1,5 @@
 """One validated model of all settings: defaults < TOML file < TTS_* variables < flags or keywords."""
 
-import difflib
 import json
 import os
 import tomllib
@@ -25,6 +24,7 @@ from tts_server.model_tables import AdapterTable, ProfileTable, read_adapters, r
 from tts_server.named_keys import NamedKey, read_named_keys
 from tts_server.respellings import Respellings, parse_json
 from tts_server.toml_errors import explain_toml_error
+from tts_server.validation import closest_name, reason_of
 
 DEFAULT_MODEL = "unsloth/orpheus-3b-0.1-ft"
 VARIABLE_PREFIX = "TTS_"
@@ -237,13 +237,9 @@ def _read_variables(environment: Mapping[str, str]) -> dict[str, str]:
         if name == "key" and not value.lstrip().startswith("{"):  # A client's own key, and no mistyped table.
             continue
         # Other programs use the prefix too, so only a near miss is taken for a typing mistake.
-        if name in Settings.model_fields or _closest_setting(name, cutoff=0.85):
+        if name in Settings.model_fields or closest_name(name, Settings.model_fields, cutoff=0.85):
             values[name] = value
     return values
-
-
-def _closest_setting(name: str, cutoff: float) -> str | None:
-    return next(iter(difflib.get_close_matches(name, Settings.model_fields, n=1, cutoff=cutoff)), None)
 
 
 def _explain(error: ValidationError, origins: Mapping[str, str]) -> str:
@@ -251,8 +247,8 @@ def _explain(error: ValidationError, origins: Mapping[str, str]) -> str:
     for problem in error.errors():
         name = str(problem["loc"][0])
         if problem["type"] != "extra_forbidden":
-            problems.append(f"The setting {origins[name]} is wrong: {problem['msg'].removeprefix('Value error, ')}.")
-        elif closest := _closest_setting(name, cutoff=0.6):
+            problems.append(f"The setting {origins[name]} is wrong: {reason_of(problem)}.")
+        elif closest := closest_name(name, Settings.model_fields, cutoff=0.6):
             problems.append(f"Unknown setting {origins[name]}. Did you mean {closest}?")
         else:
             problems.append(f"Unknown setting {origins[name]}. Options for vLLM itself go in engine_args.")

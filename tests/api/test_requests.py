@@ -12,6 +12,7 @@ from tests.support.live_app import live_app
 from tts_server.api.errors import describe
 from tts_server.api.transport.json_input import parse_json_object
 from tts_server.errors import EngineUnavailable, InvalidInput
+from tts_server.speech.options import Options, parse
 
 MANY_VALUES = {
     "fields": {"text": "Hi.", **{f"f{number}": 1 for number in range(70_000)}},
@@ -50,6 +51,12 @@ async def test_the_limit_counts_characters_however_they_are_escaped(length, code
     async with live_app(max_text_length=20_000) as app:
         reply = await app.http.post("/v1/synthesize", content=json.dumps({"text": "😀" * length}))
         assert reply.json()["error"]["code"] == code
+
+
+def test_a_wrong_option_is_explained_in_our_own_words_alone():
+    with pytest.raises(InvalidInput) as refusal:
+        parse(Options, {"language": "German"})
+    assert refusal.value.message == "language is wrong: give a code, such as de or pt-BR."
 
 
 async def test_a_request_id_is_kept_or_its_replacement_is_announced():

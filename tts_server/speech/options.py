@@ -15,6 +15,7 @@ from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import InvalidInput
 from tts_server.language_codes import LANGUAGE_CODE
 from tts_server.respellings import CallersRespellings, parse_json
+from tts_server.validation import reason_of
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -147,5 +148,5 @@ def explain(problems: Sequence[Mapping[str, Any]]) -> InvalidInput:
     elif problem["type"] == "missing":
         message = f"The field {field} is missing. Add it."
     else:
-        message = f"{field or 'The request'} is wrong: {problem['msg']}."
+        message = f"{field or 'The request'} is wrong: {reason_of(problem)}."
     return InvalidInput(message, field=field or None)

@@ -8,6 +8,7 @@ from tts_server.engines.hub import fetch_file
 from tts_server.engines.orpheus.profiles.names import are_different_models
 from tts_server.engines.orpheus.sizing.options import VllmOptions
 from tts_server.errors import InvalidSettings, ModelUnavailable
+from tts_server.validation import place_and_reason
 
 CONFIG_FILE = "adapter_config.json"
 RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)
@@ -70,8 +71,7 @@ def _read_config(source: str) -> AdapterConfig:
     try:
         return AdapterConfig.model_validate_json(fetch_file(source, CONFIG_FILE).read_bytes())
     except ValidationError as error:
-        problem = error.errors()[0]
-        cause = f"Its {CONFIG_FILE} is not a LoRA's ({': '.join([*map(str, problem['loc']), problem['msg']])})."
+        cause = f"Its {CONFIG_FILE} is not a LoRA's ({place_and_reason(error.errors()[0])})."
     except ModelUnavailable as error:
         cause = error.message
     except OSError as error:

@@ -20,6 +20,7 @@ from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.profiles.profile import TokenIds
 from tts_server.errors import ModelUnavailable
 from tts_server.settings import DEFAULT_MODEL
+from tts_server.validation import place_and_reason
 
 LOADABLE_CHECKPOINTS = "an AWQ, GPTQ or compressed-tensors checkpoint"
 
@@ -158,8 +159,7 @@ def fetch_shape(model: str, ids: TokenIds) -> ModelShape:
     try:
         shape = ModelShape.model_validate_json(fetch_file(model, "config.json").read_bytes())
     except ValidationError as error:
-        problem = error.errors()[0]
-        detail = ": ".join([*map(str, problem["loc"]), problem["msg"]])
+        detail = place_and_reason(error.errors()[0])
         raise ModelUnavailable(
             f"The config.json of {model} is not that of an Orpheus model ({detail}). Check the model setting."
         ) from None

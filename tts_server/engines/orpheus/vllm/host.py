@@ -22,6 +22,7 @@ from tts_server.engines.orpheus.vllm.messages import (
     Generate,
     Load,
 )
+from tts_server.validation import place_and_reason
 
 if TYPE_CHECKING:
     from tts_server.engines.orpheus.vllm.driver import VllmDriver
@@ -66,8 +67,8 @@ def _as_failure(error: Exception) -> Failure:
     if isinstance(error, Failure):
         return error
     if isinstance(error, ValidationError):  # Its own text quotes all the arguments, tokens among them.
-        problems = (": ".join([*map(str, problem["loc"]), problem["msg"]]) for problem in error.errors())
-        return Failure(Fault.SETTINGS, "vLLM refuses the settings: " + "; ".join(problems).replace("Value error, ", ""))
+        problems = "; ".join(map(place_and_reason, error.errors()))
+        return Failure(Fault.SETTINGS, f"vLLM refuses the settings: {problems}")
     if "Engine core initialization failed" in str(error):
         return Failure(Fault.CORE, str(error))
     logging.getLogger("vllm").warning("The host failed.", exc_info=error)
