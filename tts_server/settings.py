@@ -20,7 +20,7 @@ from pydantic import (
 )
 
 from tts_server.errors import InvalidSettings
-from tts_server.model_tables import AdapterTable, ProfileTable, read_adapters, read_profiles
+from tts_server.model_tables import AdapterTable, ProfileTable, VoiceTable, read_adapters, read_profiles
 from tts_server.named_keys import NamedKey, read_named_keys
 from tts_server.respellings import Respellings, parse_json
 from tts_server.toml_errors import explain_toml_error
@@ -176,6 +176,12 @@ class Settings(BaseModel):
     def key_secrets(self) -> tuple[str, ...]:
         """Every key that a client may present, named or not."""
         return (*self.api_keys, *(key.secret for key in self.keys.values()))
+
+    @property
+    def for_all_voices(self) -> VoiceTable:
+        """What `language` and `tags` say of every voice."""
+        tags = None if self.tags is None else tuple(tag for tag in self.tags if tag.strip("<> "))
+        return VoiceTable(language=self.language, tags=tags)
 
     @field_validator("*", mode="before")
     @classmethod

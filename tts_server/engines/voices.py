@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from tts_server.engines.sampling import DEFAULT_SAMPLING, Sampling
 from tts_server.errors import InvalidInput, InvalidSettings, NotReady
+from tts_server.model_tables import VoiceTable
 
 
 class VoicesUnknown(NotReady):
@@ -36,6 +37,15 @@ class Voice:
         """Another speaker of the same model, in the same language."""
         return replace(self, name=name, speaker=None, description=None)
 
+    def changed_by(self, table: VoiceTable) -> "Voice":
+        return replace(
+            self,
+            speaker=self.speaker if table.speaker is None else table.speaker,
+            description=table.description or self.description,
+            language=table.language or self.language,
+            tags=self.tags if table.tags is None else frozenset(table.tags),
+        )
+
 
 class Voices:
     """A table of voices, one of which is the default. A later voice takes the place of an earlier one of its name."""
@@ -56,6 +66,9 @@ class Voices:
 
     def __contains__(self, name: str) -> bool:
         return _key(name) in self._by_key
+
+    def default_first(self) -> list[Voice]:
+        return sorted(self, key=lambda voice: voice != self.default)
 
     def add(self, name: str) -> None:
         """Offer `name` too, with the language and tags of the default voice."""

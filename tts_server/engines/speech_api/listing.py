@@ -1,6 +1,6 @@
 """What a server lists of its models and voices, and which of them the settings choose."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 from pydantic import AliasChoices, BaseModel, Field, RootModel
@@ -76,12 +76,7 @@ def choose_voices(settings: Settings, listed: list[Voice]) -> Voices:
     if settings.voices is not None:
         known = Voices(voices)
         voices = [known.find(name) if name in known else Voice(name) for name in settings.voices]
-    if settings.language:
-        voices = [replace(voice, language=settings.language) for voice in voices]
-    if settings.tags is not None:
-        tags = frozenset(tag.strip("<> ") for tag in settings.tags) - {""}
-        voices = [replace(voice, tags=tags) for voice in voices]
-    return Voices(voices, settings.voice)
+    return Voices([voice.changed_by(settings.for_all_voices) for voice in voices], settings.voice)
 
 
 def _choose_model(names: list[str]) -> str:

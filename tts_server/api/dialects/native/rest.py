@@ -65,7 +65,7 @@ async def list_voices(request: Request) -> VoiceList:
                 tags=sorted(voice.tags),
                 max_instructions=voice.max_instructions,
             )
-            for voice in sorted(voices, key=lambda voice: voice != voices.default)
+            for voice in voices.default_first()
         ]
     )
 

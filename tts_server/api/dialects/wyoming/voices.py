@@ -33,7 +33,7 @@ def info(voices: Voices) -> Info:
         TtsVoice(
             voice.name, attribution, installed=True, description=voice.name, version=None, languages=[voice.language]
         )
-        for voice in sorted(voices, key=lambda voice: voice != voices.default)
+        for voice in voices.default_first()
     ]
     program = TtsProgram(
         PROGRAM,

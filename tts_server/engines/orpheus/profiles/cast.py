@@ -6,21 +6,18 @@ from tts_server.engines.orpheus.profiles.catalog import ONLY_VOICE
 from tts_server.engines.orpheus.profiles.profile import MAX_DESCRIPTION, Profile
 from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import InvalidSettings
-from tts_server.model_tables import VoiceTable
 from tts_server.settings import Settings
 
 
 def voices_for(settings: Settings, profile: Profile) -> Voices:
     """The profile's voices, as far as the settings voices, voice, tags and language do not override it."""
-    tags = None if settings.tags is None else tuple(filter(None, (tag.strip("<> ") for tag in settings.tags)))
-    for_all = VoiceTable(language=settings.language, tags=tags)
+    for_all = settings.for_all_voices
     # Unsloth trains without a speaker's name unless the data has one.
-    unnamed = changed_voice(replace(profile.voices[0], speaker="", description=None), for_all)
+    unnamed = replace(profile.voices[0], speaker="", description=None).changed_by(for_all)
     adapted = [
-        changed_voice(replace(unnamed, name=name, adapter=table.source), table)
-        for name, table in settings.adapters.items()
+        replace(unnamed, name=name, adapter=table.source).changed_by(table) for name, table in settings.adapters.items()
     ]
-    own = [changed_voice(voice_named(name, profile), for_all) for name in _names(settings, profile)]
+    own = [voice_named(name, profile).changed_by(for_all) for name in _names(settings, profile)]
     # An adapter takes the place of a voice that has its name.
     return Voices([_within_limits(voice, profile) for voice in (*own, *adapted)], settings.voice)
 
@@ -29,16 +26,6 @@ def voice_named(name: str, profile: Profile) -> Voice:
     """The profile's voice of that name, or a new one that is like its first."""
     published = Voices(profile.voices)
     return published.find(name) if name in published else published.default.renamed(name)
-
-
-def changed_voice(voice: Voice, table: VoiceTable) -> Voice:
-    return replace(
-        voice,
-        speaker=voice.speaker if table.speaker is None else table.speaker,
-        description=table.description or voice.description,
-        language=table.language or voice.language,
-        tags=voice.tags if table.tags is None else frozenset(table.tags),
-    )
 
 
 def _names(settings: Settings, profile: Profile) -> list[str]:

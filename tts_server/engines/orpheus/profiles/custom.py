@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from tts_server.engines.orpheus.profiles.cast import changed_voice, voice_named
+from tts_server.engines.orpheus.profiles.cast import voice_named
 from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.errors import InvalidSettings
 from tts_server.model_tables import ProfileTable, VoiceTable
@@ -28,7 +28,7 @@ def custom_profile(name: str, table: ProfileTable, base: Profile) -> Profile:
     for_all = VoiceTable(language=table.language, tags=table.tag_tokens if table.tags is None else table.tags)
     sampling = replace(base.voices[0].sampling, **_given(table, _SAMPLING_FIELDS))
     voices = tuple(
-        replace(changed_voice(changed_voice(voice_named(voice, base), for_all), own), sampling=sampling)
+        replace(voice_named(voice, base).changed_by(for_all).changed_by(own), sampling=sampling)
         for voice, own in (table.voices or {voice.name: VoiceTable() for voice in base.voices}).items()
     )
     return replace(
