@@ -30,6 +30,16 @@ class RequestTimeout(TTSError):
     code = "request_timeout"
 
 
+class OutOfOrder(errors.InvalidInput):
+    """A socket's message that would be right at another time."""
+
+    code = "out_of_order"
+
+
+class TooManySockets(errors.Overloaded):
+    code = "too_many_sockets"
+
+
 _STATUSES: dict[type[TTSError], int] = {
     errors.InvalidInput: 400,
     errors.Unauthorized: 401,
@@ -62,7 +72,7 @@ def status_of(error: TTSError) -> int:
 def close_code_of(error: TTSError) -> int:
     if isinstance(error, errors.NotReady) and error.stage in FINAL_STATES:
         return SERVICE_RESTART
-    return TRY_AGAIN_LATER if error.code == "too_many_sockets" else POLICY_VIOLATION
+    return TRY_AGAIN_LATER if isinstance(error, TooManySockets) else POLICY_VIOLATION
 
 
 def public_message(error: TTSError) -> str:
@@ -94,6 +104,6 @@ def error_response(error: TTSError, body: Mapping[str, Any] | None = None) -> Re
     return Response(content, status_of(error), headers, "application/json")
 
 
-def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+def documented(*statuses: int, body: type[BaseModel] = ErrorBody) -> dict[int | str, dict[str, Any]]:
     """A route's error replies, for the OpenAPI schema."""
-    return {status: {"model": ErrorBody} for status in statuses}
+    return {status: {"model": body} for status in statuses}

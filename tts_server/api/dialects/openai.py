@@ -15,15 +15,16 @@ from tts_server.api.dialects.vendors import (
     SPEECH_ERRORS,
     ForeignModel,
     Speed,
+    VoiceId,
     server_sent_event,
     to_base64,
+    wanted_voice,
 )
-from tts_server.api.errors import describe, status_of
+from tts_server.api.errors import describe, documented, status_of
 from tts_server.api.transport.file_reply import spoken_file
 from tts_server.api.transport.requests import json_body, read_json, service_of
 from tts_server.api.transport.stream_reply import audio_bytes, spoken_stream
 from tts_server.audio.formats import FormatName
-from tts_server.engines.aliases import resolve_voice
 from tts_server.errors import InvalidInput, TTSError
 from tts_server.speech.options import MAX_INSTRUCTIONS, Options, parse
 from tts_server.speech.utterance import Utterance
@@ -42,14 +43,10 @@ _ERROR_TYPES = {
 }
 
 
-class _VoiceId(ForeignModel):
-    id: str
-
-
 class OpenAISpeechRequest(ForeignModel):
     input: str
     """What to say."""
-    voice: str | _VoiceId | None = None
+    voice: str | VoiceId | None = None
     """One of our voices, or one of OpenAI's names."""
     instructions: str | None = None
     """A description of the voice, for models that take one."""
@@ -106,7 +103,7 @@ DIALECT = Dialect(router, ("/v1/audio/", "/v1/models"), _error_body, ("/v1/model
     openapi_extra=json_body(OpenAISpeechRequest),
     responses={
         200: {**AUDIO_REPLY, "content": {media_type: {} for media_type in (*AUDIO_REPLY["content"], EVENT_STREAM)}},
-        **{status: {"model": OpenAIErrorBody} for status in (*SPEECH_ERRORS, 507)},
+        **documented(*SPEECH_ERRORS, 507, body=OpenAIErrorBody),
     },
 )
 async def create_speech(request: Request) -> Response:
@@ -114,8 +111,7 @@ async def create_speech(request: Request) -> Response:
     service = service_of(request)
     service.check_ready()
     body = await read_json(request, OpenAISpeechRequest)
-    name = body.voice.id if isinstance(body.voice, _VoiceId) else body.voice
-    voice = None if name is None else resolve_voice(service.engine.voices, name)
+    voice = wanted_voice(service.engine.voices, body.voice)
     # Most models ignore instructions, so their length alone is no reason to refuse a request.
     instructions = (body.instructions or "")[:MAX_INSTRUCTIONS] or None
     given = {"voice": voice, "instructions": instructions, "speed": body.speed or 1.0, "format": body.response_format}

@@ -8,6 +8,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from tts_server.engines.aliases import resolve_voice
+from tts_server.engines.voices import Voices
 from tts_server.speech.options import Options
 from tts_server.speech.request import AGENT_SOCKET
 from tts_server.speech.utterance import Utterance
@@ -31,6 +33,15 @@ class ForeignModel(BaseModel):
     """Vendors keep adding fields, so unknown ones are ignored."""
 
     model_config = ConfigDict(extra="ignore", strict=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class VoiceId(ForeignModel):
+    id: str
+
+
+def wanted_voice(voices: Voices, given: str | VoiceId | None) -> str | None:
+    """Our name for it. None leaves the choice to the server."""
+    return None if given is None else resolve_voice(voices, given.id if isinstance(given, VoiceId) else given)
 
 
 def to_base64(data: bytes) -> str:

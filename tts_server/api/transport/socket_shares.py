@@ -3,7 +3,8 @@
 from collections.abc import Sized
 from typing import Protocol
 
-from tts_server.errors import Overloaded, TTSError
+from tts_server.api.errors import TooManySockets
+from tts_server.errors import TTSError
 
 MIN_STRANGERS = 16
 
@@ -35,7 +36,7 @@ class SocketShares:
         if len(self._identities) >= self.limit:
             most = max(self._held.values(), key=len)
             if len(most) <= len(self._held.get(identity, ())) + 1:
-                raise _too_many(f"All {self.limit} sockets are in use. Try again shortly.")
+                raise TooManySockets(f"All {self.limit} sockets are in use. Try again shortly.")
             idle = (each for each in most if not each.turns)
             message = "All sockets are in use, and this key had more than its share. Keep fewer open."
             self._evict(next(idle, next(reversed(most))), message)
@@ -51,8 +52,4 @@ class SocketShares:
 
     def _evict(self, socket: Socket, message: str) -> None:
         self.leave(socket)
-        socket.hang_up(_too_many(message))
-
-
-def _too_many(message: str) -> Overloaded:
-    return Overloaded(message, code="too_many_sockets")
+        socket.hang_up(TooManySockets(message))

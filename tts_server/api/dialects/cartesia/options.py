@@ -4,9 +4,8 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from tts_server.api.dialects.vendors import BitRate, ForeignModel, SampleRate, Speed, Volume
+from tts_server.api.dialects.vendors import BitRate, ForeignModel, SampleRate, Speed, VoiceId, Volume, wanted_voice
 from tts_server.audio.formats import Encoding, SampleType
-from tts_server.engines.aliases import resolve_voice
 from tts_server.errors import InvalidInput
 from tts_server.speech.options import Options, parse
 from tts_server.speech.service import Service
@@ -30,10 +29,6 @@ class _OutputFormat(ForeignModel):
     """For mp3."""
 
 
-class _Voice(ForeignModel):
-    id: str
-
-
 class _GenerationConfig(ForeignModel):
     speed: Speed | None = None
     volume: Volume | None = None
@@ -44,7 +39,7 @@ class Generation(ForeignModel):
 
     transcript: str
     """What to say."""
-    voice: str | _Voice | None = None
+    voice: str | VoiceId | None = None
     output_format: _OutputFormat
     language: str | None = None
     locale: str | None = None
@@ -63,11 +58,10 @@ class Generation(ForeignModel):
         raise ValueError('give a name from /voices, or {"id": name}. Embeddings are not supported')
 
     def options(self, service: Service, **more: object) -> Options:
-        name = self.voice.id if isinstance(self.voice, _Voice) else self.voice
         config = self.generation_config or _GenerationConfig()
         reading = None if self.normalization in ("auto", "off") else self.normalization
         values = {
-            "voice": None if name is None else resolve_voice(service.engine.voices, name),
+            "voice": wanted_voice(service.engine.voices, self.voice),
             "speed": config.speed or _SPEEDS[self.speed or "normal"],
             "volume": 1.0 if config.volume is None else config.volume,
             "language": reading or self.locale or self.language,

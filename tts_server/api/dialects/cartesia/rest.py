@@ -10,6 +10,7 @@ from tts_server.api.dialects.cartesia.options import ChunkedGeneration, Generati
 from tts_server.api.dialects.cartesia.replies import Replies
 from tts_server.api.dialects.native.rest import AUDIO_REPLY
 from tts_server.api.dialects.vendors import EVENT_STREAM, SPEECH_ERRORS, server_sent_event
+from tts_server.api.errors import documented
 from tts_server.api.transport.requests import json_body, read_json, service_of
 from tts_server.api.transport.stream_reply import spoken_stream
 from tts_server.errors import TTSError
@@ -18,7 +19,7 @@ from tts_server.speech.utterance import Utterance
 router = APIRouter(
     prefix="/tts",
     default_response_class=Response,
-    responses={status: {"model": CartesiaErrorBody} for status in SPEECH_ERRORS},
+    responses=documented(*SPEECH_ERRORS, body=CartesiaErrorBody),
 )
 
 

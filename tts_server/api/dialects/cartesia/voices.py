@@ -6,11 +6,12 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel
 
 from tts_server.api.dialects.cartesia.errors import CartesiaErrorBody
+from tts_server.api.errors import documented
 from tts_server.api.transport.requests import service_of
 from tts_server.engines.aliases import resolve_voice
 from tts_server.engines.voices import Voice
 
-router = APIRouter(prefix="/voices", responses={status: {"model": CartesiaErrorBody} for status in (400, 404)})
+router = APIRouter(prefix="/voices", responses=documented(400, 404, body=CartesiaErrorBody))
 
 
 class CartesiaLocale(BaseModel):

@@ -4,9 +4,8 @@ from typing import Literal
 
 from pydantic import ConfigDict
 
-from tts_server.api.dialects.vendors import BitRate, ForeignModel, SampleRate, Speed
+from tts_server.api.dialects.vendors import BitRate, ForeignModel, SampleRate, Speed, wanted_voice
 from tts_server.audio.formats import Encoding, FormatName, SampleType
-from tts_server.engines.aliases import resolve_voice
 from tts_server.engines.voices import Voices
 from tts_server.errors import InvalidInput
 from tts_server.speech.options import Options, parse
@@ -29,8 +28,7 @@ class _Query(ForeignModel):
     speed: Speed | None = None
 
     def options(self, voices: Voices) -> Options:
-        voice = resolve_voice(voices, self.model) if self.model else None
-        return parse(Options, {"voice": voice, "speed": self.speed or 1.0})
+        return parse(Options, {"voice": wanted_voice(voices, self.model or None), "speed": self.speed or 1.0})
 
     def _rate_for(self, encoding: str) -> int:
         return self.sample_rate or _DEFAULT_RATES[encoding]

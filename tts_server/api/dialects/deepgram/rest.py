@@ -8,6 +8,7 @@ from tts_server.api.dialects.deepgram.errors import DeepgramErrorBody
 from tts_server.api.dialects.deepgram.options import RestQuery
 from tts_server.api.dialects.native.rest import AUDIO_REPLY
 from tts_server.api.dialects.vendors import MODEL_ID, SPEECH_ERRORS, ForeignModel
+from tts_server.api.errors import documented
 from tts_server.api.transport.requests import json_body, read_json, service_of
 from tts_server.api.transport.stream_reply import spoken_stream
 from tts_server.errors import InvalidInput
@@ -24,7 +25,7 @@ class DeepgramSpeechRequest(ForeignModel):
     "/v1/speak",
     response_class=Response,
     openapi_extra=json_body(DeepgramSpeechRequest),
-    responses={200: AUDIO_REPLY, **{status: {"model": DeepgramErrorBody} for status in SPEECH_ERRORS}},
+    responses={200: AUDIO_REPLY, **documented(*SPEECH_ERRORS, body=DeepgramErrorBody)},
 )
 async def speak(request: Request, query: Annotated[RestQuery, Query()]) -> Response:
     """Audio as it is made. A body of the type text/plain is the text itself."""

@@ -10,6 +10,7 @@ from tts_server.api.dialects.deepgram.errors import problem_frame
 from tts_server.api.dialects.deepgram.options import SocketQuery
 from tts_server.api.dialects.deepgram.rest import DeepgramSpeechRequest
 from tts_server.api.dialects.vendors import CANCELLING_AGENT, MODEL_ID, takes_text
+from tts_server.api.errors import OutOfOrder
 from tts_server.api.transport.conversation import Turn
 from tts_server.api.transport.websocket import Frame, JsonObject, KeyedConversation
 from tts_server.errors import InvalidInput, Overloaded, TTSError
@@ -51,7 +52,7 @@ class _DeepgramConversation(KeyedConversation[_Turn]):
         if kind == "Clear":
             self._clear()
         elif self._closing:
-            raise InvalidInput("The socket is closing. Open another to say more.", code="out_of_order")
+            raise OutOfOrder("The socket is closing. Open another to say more.")
         elif kind == "Speak":
             self._write(parse(DeepgramSpeechRequest, message).text)
         elif kind == "Flush":

@@ -14,6 +14,7 @@ from tts_server.api.dialects.elevenlabs.errors import ElevenLabsErrorBody
 from tts_server.api.dialects.elevenlabs.options import OUTPUT_FORMATS
 from tts_server.api.dialects.native.rest import AUDIO_REPLY
 from tts_server.api.dialects.vendors import SPEECH_ERRORS, to_base64
+from tts_server.api.errors import documented
 from tts_server.api.transport.file_reply import spoken_file
 from tts_server.api.transport.requests import json_body
 from tts_server.api.transport.stream_reply import spoken_stream
@@ -45,7 +46,7 @@ def speech_routes(prefix: str, body: type[BaseModel], read_order: Callable[..., 
     router, given = APIRouter(prefix=prefix), Depends(read_order)
 
     def described(reply: dict[str, Any]) -> dict[str, Any]:
-        errors = {status: {"model": ElevenLabsErrorBody} for status in (*SPEECH_ERRORS, 404, 507)}
+        errors = documented(*SPEECH_ERRORS, 404, 507, body=ElevenLabsErrorBody)
         return {"response_class": Response, "openapi_extra": json_body(body), "responses": {200: reply, **errors}}
 
     @router.post("", **described(AUDIO_REPLY))

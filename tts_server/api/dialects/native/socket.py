@@ -10,7 +10,7 @@ from tts_server.alignment.timing import to_ms, word_in_json
 from tts_server.api.dialects.native.player import Player
 from tts_server.api.dialects.native.rest import SpeechRequest
 from tts_server.api.dialects.vendors import Speed
-from tts_server.api.errors import describe
+from tts_server.api.errors import OutOfOrder, describe
 from tts_server.api.transport.conversation import Turn
 from tts_server.api.transport.websocket import Frame, JsonObject, WebSocketConversation
 from tts_server.errors import InvalidInput, TTSError, Unauthorized
@@ -115,10 +115,10 @@ class _NativeConversation(WebSocketConversation[_Turn]):
 
     def _open(self, turn_id: TurnId | None, fields: JsonObject, *, takes_text: bool) -> None:
         if any(turn.id == turn_id for turn in self.turns):
-            raise _out_of_order("That id is still in use. Wait for its done, or choose another.")
+            raise OutOfOrder("That id is still in use. Wait for its done, or choose another.")
         latest = self._latest_opened
         if turn_id is None and takes_text and latest and latest.takes_text and latest in self.turns:
-            raise _out_of_order("An utterance is already open. Send end first, or give each an id.")
+            raise OutOfOrder("An utterance is already open. Send end first, or give each an id.")
         request_id = self.new_request_id()
         turn_id = request_id if turn_id is None else turn_id
         turn: _Turn | _Refused
@@ -135,7 +135,7 @@ class _NativeConversation(WebSocketConversation[_Turn]):
     def _write(self, kind: str, turn_id: TurnId | None, fields: JsonObject) -> None:
         turn = self._latest_opened if turn_id is None else self._find(turn_id)
         if turn is None or not turn.takes_text:
-            raise _out_of_order(f"'{kind}' needs an open utterance. Send start first, and nothing after end.")
+            raise OutOfOrder(f"'{kind}' needs an open utterance. Send start first, and nothing after end.")
         turn.takes_text = kind != "end"
         if isinstance(turn, _Refused) or turn.utterance.reason:
             return
@@ -190,7 +190,3 @@ class _NativeConversation(WebSocketConversation[_Turn]):
 
 def _is_id(value: object) -> bool:
     return len(value) <= MAX_ID_LENGTH if isinstance(value, str) else type(value) is int
-
-
-def _out_of_order(message: str) -> InvalidInput:
-    return InvalidInput(message, code="out_of_order")

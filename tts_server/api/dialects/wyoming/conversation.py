@@ -13,11 +13,11 @@ from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, Synthesize
 
 from tts_server.api.dialects.wyoming.voices import WantedVoice, info
 from tts_server.api.dialects.wyoming.wire import Wire
-from tts_server.api.errors import RequestTimeout, public_message
+from tts_server.api.errors import OutOfOrder, RequestTimeout, public_message
 from tts_server.api.transport.conversation import Conversation, Turn
 from tts_server.audio.formats import PLAIN_PCM
 from tts_server.callers import ANONYMOUS
-from tts_server.errors import InvalidInput, TTSError
+from tts_server.errors import TTSError
 from tts_server.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE
 from tts_server.speech.events import Event, Reason
 from tts_server.speech.options import Options, parse
@@ -62,7 +62,7 @@ class WyomingConversation(Conversation[Message, Eventable, _Turn]):
                 self._open(message, parse(_Text, message.data).text)
         elif SynthesizeStart.is_type(message.type):
             if self._stream:
-                raise InvalidInput("A stream is already open. Send synthesize-stop first.", code="out_of_order")
+                raise OutOfOrder("A stream is already open. Send synthesize-stop first.")
             self._stream = self._open(message, None)
         elif SynthesizeChunk.is_type(message.type):
             self._open_stream().push_text(parse(_Text, message.data).text)
@@ -102,7 +102,7 @@ class WyomingConversation(Conversation[Message, Eventable, _Turn]):
 
     def _open_stream(self) -> Utterance:
         if not self._stream:
-            raise InvalidInput("No stream is open. Send synthesize-start first.", code="out_of_order")
+            raise OutOfOrder("No stream is open. Send synthesize-start first.")
         return self._stream
 
     def _expect_request(self) -> None:

@@ -5,9 +5,9 @@ import logging
 
 from tts_server.api.dialects.wyoming.conversation import WyomingConversation
 from tts_server.api.dialects.wyoming.wire import LINGER, Wire
+from tts_server.api.errors import TooManySockets
 from tts_server.api.middleware.limits import bytes_for_text
 from tts_server.api.transport.listening import ACCEPTED_AT_ONCE, BACKLOG, is_loopback, listen
-from tts_server.errors import Overloaded
 from tts_server.speech.service import Service
 
 logger = logging.getLogger(__name__)
@@ -75,7 +75,7 @@ class Listener:
         conversation = WyomingConversation(self._service, wire)
         if wire not in self._admitted:
             message = f"All {self._max_conversations} Wyoming connections are in use. Try again shortly."
-            conversation.hang_up(Overloaded(message, code="too_many_sockets"))
+            conversation.hang_up(TooManySockets(message))
         try:
             await conversation.run()
         finally:
