@@ -22,7 +22,7 @@ from tts_server.text import TextRules, languages, split_text
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # test_install.py runs the first, the second runs this test, and the third is what PATH does here.
 RUN_ELSEWHERE = ("scripts/setup", "scripts/test", "source .venv/bin/activate")
-# What architecture.md tells its reader to enter in factory.py and app.py.
+# What development.md tells its reader to enter in factory.py and app.py.
 SERVE_THE_EXAMPLES = """
 from tts_server.api import app, server
 from tts_server.settings import load_settings
@@ -83,7 +83,7 @@ def test_the_python_samples(shell, page):
 
 
 def test_the_example_engine_speaks_through_the_example_dialect(shell):
-    engine, dialect = blocks_of(ROOT / "docs/architecture.md", "python")
+    engine, dialect, *_ = blocks_of(ROOT / "docs/development.md", "python")
     address = f"127.0.0.1:{shell['env']['TTS_PORT']}"
     program = [sys.executable, "-c", engine + dialect + SERVE_THE_EXAMPLES]
     with subprocess.Popen(program, stdout=subprocess.PIPE, **shell) as server:
@@ -105,17 +105,17 @@ def test_the_example_engine_speaks_through_the_example_dialect(shell):
 
 
 def test_the_example_language(monkeypatch):
-    page = ROOT / "docs/languages.md"
+    page = ROOT / "docs/development.md"
     module = ModuleType(f"{languages.__name__}.nl")
-    exec(blocks_of(page, "python")[-1], vars(module))
+    exec(blocks_of(page, "python")[2], vars(module))
     monkeypatch.setitem(sys.modules, module.__name__, module)
     monkeypatch.setattr(languages, "WITH_TABLES", ("nl",))
     (segment,) = split_text("Om 9:15 kost 2-3 km € 12,50.", TextRules("nl-example"))
-    assert json.dumps({"text": segment.text, "spoken": segment.spoken}, ensure_ascii=False) in page.read_text()
+    assert f"\n{segment.text} ⟶ {segment.spoken}\n" in page.read_text()
 
 
 def test_the_readings_of_other_languages():
-    rows = re.findall(r"^\| `(\w\w)` \| `(.+)` \| (.+) \|$", (ROOT / "docs/languages.md").read_text(), re.MULTILINE)
+    rows = re.findall(r"^\| `(\w\w)` \| `(.+)` \| (.+) \|$", (ROOT / "docs/text.md").read_text(), re.MULTILINE)
     assert {language for language, _, _ in rows} == set(languages.WITH_TABLES)
     for language, written, spoken in rows:
         (segment,) = split_text(written, TextRules(language))

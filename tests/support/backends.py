@@ -75,7 +75,7 @@ def ollama_serve(miniature, parallel):
 def _find(name, folder):
     program = shutil.which(name) or shutil.which(name, path=folder)
     if program is None:
-        notice = f"{name} is neither on PATH nor in {folder}; docs/remote.md says how to install it"
+        notice = f"{name} is neither on PATH nor in {folder}; scripts/test installs it with micromamba"
         if os.environ.get("CI"):
             pytest.fail(notice)
         pytest.skip(notice)

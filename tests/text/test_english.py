@@ -74,7 +74,7 @@ def test_a_word_between_any_two_tokens_is_kept():
 
 
 def test_the_manuals_example(monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/english.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/development.md").read_text("utf-8").partition("rule for English")[2]
     module = {}
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], module)
     monkeypatch.setattr(en, "_READER", Reader([*module["KINDS"], *en.KINDS]))

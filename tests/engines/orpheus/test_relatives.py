@@ -1,4 +1,4 @@
-"""Each shipped profile's prompt, against the ids that its makers' code would give. docs/fine-tunes.md names that code.
+"""Each shipped profile's prompt, against the ids that its makers' code would give. docs/voices.md names that code.
 
 Their tokenizers are not at hand, so each has a stand-in: the miniature's words, and the added tokens at their ids.
 """
@@ -210,7 +210,7 @@ def test_a_token_that_is_missing_or_steers_the_speech_is_refused_at_the_start(mo
 
 
 def test_the_docs_examples(model):
-    blocks = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/fine-tunes.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/voices.md").read_text(), re.DOTALL)
     adapter, presets, dutch = map(tomllib.loads, blocks)
     assert model("llama", **adapter)("Hi.", "elise") == spelled(*OPEN, "Hi.", *CLOSE)
     description = presets["profiles"]["maya1"]["voices"]["host"]["description"]

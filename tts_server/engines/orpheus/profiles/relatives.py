@@ -1,4 +1,4 @@
-"""Other makers' models that speak in SNAC codes, in Orpheus's order. docs/fine-tunes.md names the sources."""
+"""Other makers' models that speak in SNAC codes, in Orpheus's order. docs/voices.md names the sources."""
 
 from dataclasses import replace
 
