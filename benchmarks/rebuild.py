@@ -16,7 +16,7 @@ from pathlib import Path
 
 from testbed.tone import tone_pcm
 from tts_server.audio.book import Piece, Tags
-from tts_server.audio.delivery import deliver
+from tts_server.audio.delivery import BookWriter
 from tts_server.pcm import SAMPLE_RATE
 from tts_server.speech.options import Options, parse
 
@@ -57,7 +57,7 @@ def measure(case: str, hours: float) -> str:
         path, parts = Path(folder, "book"), Path(folder, "parts")
         for book in (pieces, edited):
             began = time.process_time(), time.perf_counter()
-            deliver(path, book, options.encoding(), loudness=options.loudness, tags=Tags("A Book"), parts=parts)
+            BookWriter(options.encoding(), options.loudness, Tags("A Book"), parts).write(path, book)
             cpu.append(time.process_time() - began[0])
             wall.append(time.perf_counter() - began[1])
         size, kept = path.stat().st_size, sum(part.stat().st_size for part in parts.glob("*"))

@@ -3,12 +3,11 @@
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from tts_server.alignment.timing import TimedSegment
 from tts_server.audio.atomic import check_writable
 from tts_server.audio.book import Piece, Span, length_of
-from tts_server.audio.delivery import deliver, deliver_chapters
+from tts_server.audio.delivery import BookWriter, Overseer
 from tts_server.books.book import Book, check_audible, tags_of
 from tts_server.books.boundaries import surviving_boundaries
 from tts_server.books.chapters import all_chapters
@@ -139,12 +138,9 @@ class _Maker:
     def _deliver(self, pieces: list[Piece]) -> list[list[Span]]:
         """Returns the spans in each file."""
         order = self._order
-        what = order.destination, pieces, file_encoding(order.output, order.options)
-        how: dict[str, Any] = {
-            "loudness": order.options.loudness,
-            "tags": tags_of(order.document),
-            "parts": self._parts,
-            "pace": self._throttle.over,
-            "on_progress": self._progress.reach,
-        }
-        return [file.spans for file in deliver_chapters(*what, **how)] if order.per_chapter else [deliver(*what, **how)]
+        encoding = file_encoding(order.output, order.options)
+        overseer = Overseer(self._throttle.over, self._progress.reach)
+        writer = BookWriter(encoding, order.options.loudness, tags_of(order.document), self._parts, overseer)
+        if order.per_chapter:
+            return [file.spans for file in writer.write_chapters(order.destination, pieces)]
+        return [writer.write(order.destination, pieces)]

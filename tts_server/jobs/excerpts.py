@@ -4,7 +4,7 @@ import io
 import wave
 from pathlib import Path
 
-from tts_server.audio.delivery import deliver
+from tts_server.audio.delivery import BookWriter, Overseer
 from tts_server.books.book import tags_of
 from tts_server.books.recordings import RecordingLost
 from tts_server.books.script import digest_of
@@ -53,7 +53,7 @@ def chapter_file(store: Store, job: Job, index: int, throttle: Throttle) -> Path
         for outdated in folder.chapters.glob(f"{index}.*"):
             outdated.unlink()
         tags = tags_of(folder.document(job)).of_chapter(chapters[index].title, index + 1, len(chapters))
-        deliver(path, pieces, encoding, loudness=job.options.loudness, tags=tags, pace=throttle.over)
+        BookWriter(encoding, job.options.loudness, tags, overseer=Overseer(throttle.over)).write(path, pieces)
     return path
 
 

@@ -8,7 +8,7 @@ from tts_server.alignment.captions import HEADERS, cue_block, cues_of
 from tts_server.alignment.timing import TimedSegment, word_in_json
 from tts_server.audio.atomic import atomic_path
 from tts_server.audio.book import length_of
-from tts_server.audio.delivery import deliver
+from tts_server.audio.delivery import BookWriter, Overseer
 from tts_server.books.book import Book, check_audible, tags_of
 from tts_server.jobs.folder import Folder, Revision
 from tts_server.jobs.job import Job
@@ -22,16 +22,8 @@ def write_results(
     files, options = folder.revision(job.revision), job.options
     pieces = book.pieces(job.about.chapters)
     check_audible(pieces)
-    spans = deliver(
-        files.audio,
-        pieces,
-        options.encoding(),
-        loudness=options.loudness,
-        tags=tags_of(folder.document(job)),
-        parts=folder.parts,
-        pace=book.throttle.over,
-        on_progress=on_progress,
-    )
+    tags, overseer = tags_of(folder.document(job)), Overseer(book.throttle.over, on_progress)
+    spans = BookWriter(options.encoding(), options.loudness, tags, folder.parts, overseer).write(files.audio, pieces)
     _write_captions(files, book.timed_segments(spans), rules)
     if options.timestamps:
         _write_words(files, book.timed_segments(spans))

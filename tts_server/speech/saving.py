@@ -9,7 +9,7 @@ from pathlib import Path
 from tts_server.alignment.timing import SpokenSegment
 from tts_server.audio.atomic import cannot_write, check_writable
 from tts_server.audio.book import ACX_HEAD, ACX_TAIL, Step
-from tts_server.audio.delivery import deliver
+from tts_server.audio.delivery import BookWriter, Overseer
 from tts_server.audio.file import audio_file
 from tts_server.audio.formats import Encoding, format_of_file
 from tts_server.engines.threads import in_daemon_thread
@@ -86,7 +86,7 @@ def _write_afterwards(events: Iterable[Event], path: Path, encoding: Encoding, u
             spool = Spool(file)
             for event in events:
                 spool.add(event)
-            deliver(path, spool.pieces, encoding, loudness=loudness, pace=while_wanted)
+            BookWriter(encoding, loudness, overseer=Overseer(while_wanted)).write(path, spool.pieces)
     except OSError as error:
         raise cannot_write(path, error) from error
     if loudness == "acx":

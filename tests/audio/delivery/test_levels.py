@@ -5,7 +5,7 @@ import pytest
 from tests.support.books import RATE, ebur128, piece_of, rms, silence_at_the_ends, sine, voice
 from tests.support.hearing import decode
 from tts_server.audio.book import Piece, length_of
-from tts_server.audio.delivery import deliver, deliver_chapters
+from tts_server.audio.delivery import BookWriter
 from tts_server.speech.options import Options
 
 PAUSE = Piece.silence(RATE // 2)
@@ -15,7 +15,7 @@ VOICES = [piece_of(voice(110, 2, 0.9)), PAUSE, piece_of(voice(220, 1.5, 0.15)), 
 def delivered(path, pieces, **options):
     options = Options(**options)
     encoding = options.encoding()
-    spans = deliver(path, pieces, encoding, loudness=options.loudness)
+    spans = BookWriter(encoding, loudness=options.loudness).write(path, pieces)
     samples = decode(path.read_bytes(), encoding.name, encoding.sample_rate, to_rate=encoding.sample_rate)
     return samples, [
         samples[round(start * encoding.sample_rate) : round(end * encoding.sample_rate)] for start, end in spans
@@ -59,7 +59,7 @@ def test_a_breath_is_not_raised_to_the_level_of_speech(tmp_path):
 )
 def test_next_to_nothing_makes_a_file(tmp_path, format, pieces):
     encoding = Options(format=format, sample_rate=8_000).encoding()
-    assert len(deliver(path := tmp_path / f"a.{format}", pieces, encoding, loudness=-16)) == len(pieces)
+    assert len(BookWriter(encoding, loudness=-16).write(path := tmp_path / f"a.{format}", pieces)) == len(pieces)
     assert mutagen.File(path).info.length == pytest.approx(sum(each.samples for each in pieces) / RATE, abs=0.13)
 
 
@@ -67,7 +67,7 @@ def test_each_chapter_meets_acx(tmp_path):
     long_pause = Piece.silence(6 * RATE)
     only_a_title = piece_of(voice(130, 1), "Two")
     pieces = [Piece.silence(2 * RATE, "One"), *VOICES, long_pause, only_a_title, long_pause]
-    files = deliver_chapters(tmp_path, pieces, Options(loudness="acx").encoding(), loudness="acx")
+    files = BookWriter(Options(loudness="acx").encoding(), loudness="acx").write_chapters(tmp_path, pieces)
     assert len(files) == 2
     for file in files:
         info = mutagen.mp3.MP3(file.path).info

@@ -6,7 +6,7 @@ import pytest
 from tests.support.books import RATE, piece_of, sine, voice
 from tests.support.hearing import decode
 from tts_server.audio.book import Piece, Tags
-from tts_server.audio.delivery import deliver, layout, parts
+from tts_server.audio.delivery import BookWriter, Overseer, layout, parts
 from tts_server.audio.delivery.codec import Codec
 from tts_server.audio.file import audio_file
 from tts_server.audio.formats import Encoding
@@ -41,7 +41,7 @@ def book(reads=None):
 
 
 def build(folder, pieces, encoding=MP3, **more):
-    return deliver(folder / "book", pieces, encoding, tags=TAGS, parts=folder / "parts", **more)
+    return BookWriter(encoding, tags=TAGS, parts=folder / "parts", **more).write(folder / "book", pieces)
 
 
 def heard(path, encoding):
@@ -144,7 +144,7 @@ def test_a_build_that_is_stopped_keeps_the_old_file_and_goes_on_later(tmp_path, 
 
     (tmp_path / "book").write_bytes(b"old")
     with pytest.raises(KeyboardInterrupt):
-        build(tmp_path, pieces := book()[:8], pace=until_the_third_part)
+        build(tmp_path, pieces := book()[:8], overseer=Overseer(until_the_third_part))
     assert {path.name for path in tmp_path.iterdir()} == {"book", "parts"}
     assert (tmp_path / "book").read_bytes() == b"old"
     encoded.clear()
@@ -157,9 +157,8 @@ def test_a_build_that_is_stopped_keeps_the_old_file_and_goes_on_later(tmp_path, 
 )
 def test_a_plain_book_is_the_file_that_plain_saving_gives(tmp_path, encoding):
     first, second = book()[:2]
-    deliver(
-        tmp_path / "a", [first, Piece.silence(9_999), second], encoding, tags=Tags(language="en"), parts=tmp_path / "p"
-    )
+    writer = BookWriter(encoding, tags=Tags(language="en"), parts=tmp_path / "p")
+    writer.write(tmp_path / "a", [first, Piece.silence(9_999), second])
     with audio_file(tmp_path / "b", encoding) as write:
         write(first.read() + bytes(2 * 9_999) + second.read())
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
@@ -169,5 +168,5 @@ def test_speech_that_was_cut_and_a_folder_that_is_gone(tmp_path):
     with pytest.raises(StorageError, match="has been cut"):
         build(tmp_path, [Piece(100, "cut", lambda: bytes(10))])
     with pytest.raises(StorageError, match="Cannot write"):
-        deliver(tmp_path / "book", [NEW], Encoding("m4b"), parts=tmp_path / "gone/parts")
+        BookWriter(Encoding("m4b"), parts=tmp_path / "gone/parts").write(tmp_path / "book", [NEW])
     assert [path.name for path in tmp_path.iterdir()] == ["parts"]

@@ -11,7 +11,7 @@ import soundfile
 from tests.support.books import RATE, piece_of, sine
 from tests.support.hearing import decode
 from tts_server.audio.book import Piece, Tags, chapters_of, file_name
-from tts_server.audio.delivery import deliver, deliver_chapters, mp4
+from tts_server.audio.delivery import BookWriter, Overseer, mp4
 from tts_server.audio.formats import Encoding
 
 TITLE, AUTHOR = "Größe <b>&</b> 本 = 😀; #1", "Ÿves \\ O'Hara"
@@ -45,14 +45,14 @@ def chapters_by_ffmpeg(path):
 
 @pytest.mark.parametrize("format", ["m4a", "m4b", "mp3", "opus", "flac"])
 def test_ffmpeg_finds_the_chapters(tmp_path, format):
-    spans = deliver(tmp_path / "a", BOOK, Encoding(format), tags=tags_with(picture("png")))
+    spans = BookWriter(Encoding(format), tags=tags_with(picture("png"))).write(tmp_path / "a", BOOK)
     assert chapters_by_ffmpeg(tmp_path / "a") == list(zip(SHOWN, STARTS, strict=True))
     assert spans == [(0, 1), (1, 1.5), (1.5, 2.25), (2.25, 2.75)]
 
 
 @pytest.mark.parametrize(("format", "codec", "kind"), [("m4a", "png", 14), ("m4b", "mjpeg", 13)])
 def test_mp4(tmp_path, format, codec, kind):
-    deliver(path := tmp_path / "a", BOOK, Encoding(format), tags=tags_with(picture(codec)))
+    BookWriter(Encoding(format), tags=tags_with(picture(codec))).write(path := tmp_path / "a", BOOK)
     file, data = mutagen.File(path), path.read_bytes()
     assert (file["©nam"], file["©ART"], file["covr"]) == ([TITLE], [AUTHOR], [picture(codec)])
     assert file["covr"][0].imageformat == kind
@@ -66,9 +66,9 @@ def test_mp4(tmp_path, format, codec, kind):
 
 
 def test_an_mp4_too_long_for_32_bits(tmp_path, monkeypatch):
-    deliver(narrow := tmp_path / "a", BOOK, Encoding("m4b"))
+    BookWriter(Encoding("m4b")).write(narrow := tmp_path / "a", BOOK)
     monkeypatch.setattr(mp4, "MAX_NARROW", 1000)
-    deliver(wide := tmp_path / "b", BOOK, Encoding("m4b"))
+    BookWriter(Encoding("m4b")).write(wide := tmp_path / "b", BOOK)
     assert b"co64" in wide.read_bytes()
     assert np.array_equal(decode(wide.read_bytes()), decode(narrow.read_bytes()))
     assert chapters_by_ffmpeg(wide) == list(zip(SHOWN, STARTS, strict=True))
@@ -76,7 +76,7 @@ def test_an_mp4_too_long_for_32_bits(tmp_path, monkeypatch):
 
 
 def test_mp3(tmp_path):
-    deliver(tmp_path / "a", BOOK, Encoding("mp3"), tags=tags_with(picture("mjpeg")))
+    BookWriter(Encoding("mp3"), tags=tags_with(picture("mjpeg"))).write(tmp_path / "a", BOOK)
     tags = mutagen.File(tmp_path / "a").tags
     assert [tags[name].text for name in ("TIT2", "TPE1", "TLAN")] == [[TITLE], [AUTHOR], ["deu"]]
     assert (tags["APIC:"].data, tags["APIC:"].mime, tags["APIC:"].type) == (picture("mjpeg"), "image/jpeg", 3)
@@ -88,12 +88,12 @@ def test_mp3(tmp_path):
 
 @pytest.mark.parametrize(("rate", "bit_rate"), [(8_000, 8_000), (24_000, 8_000), (22_050, 64_000), (48_000, 320_000)])
 def test_libsndfile_finds_the_exact_length_of_an_mp3(tmp_path, rate, bit_rate):
-    deliver(tmp_path / "a.mp3", BOOK, Encoding("mp3", rate, bit_rate))
+    BookWriter(Encoding("mp3", rate, bit_rate)).write(tmp_path / "a.mp3", BOOK)
     assert len(soundfile.read(tmp_path / "a.mp3")[0]) == round(2.75 * rate)
 
 
 def test_opus(tmp_path):
-    deliver(tmp_path / "a", BOOK, Encoding("opus", 44_100), tags=tags_with(picture("png")))
+    BookWriter(Encoding("opus", 44_100), tags=tags_with(picture("png"))).write(tmp_path / "a", BOOK)
     file = mutagen.File(tmp_path / "a")
     assert (file["title"], file["artist"], file["language"], file.info.length) == ([TITLE], [AUTHOR], ["de-AT"], 2.75)
     cover = mutagen.flac.Picture(base64.b64decode(file["metadata_block_picture"][0]))
@@ -103,7 +103,7 @@ def test_opus(tmp_path):
 @pytest.mark.parametrize("format", ["m4b", "mp3"])
 def test_more_chapters_than_a_byte_counts(tmp_path, format):
     titles = [f"Psalm {number}" for number in range(600)]
-    deliver(tmp_path / "a", [Piece.silence(RATE // 100, title) for title in titles], Encoding(format))
+    BookWriter(Encoding(format)).write(tmp_path / "a", [Piece.silence(RATE // 100, title) for title in titles])
     assert chapters_by_ffmpeg(tmp_path / "a") == [(title, number / 100) for number, title in enumerate(titles)]
     if format == "mp3":
         tags = mutagen.File(tmp_path / "a").tags
@@ -115,7 +115,7 @@ def test_more_chapters_than_a_byte_counts(tmp_path, format):
 @pytest.mark.parametrize("format", ["m4b", "mp3", "opus"])
 def test_bad_tags_do_not_cost_the_book(tmp_path, format, caplog):
     pieces = [Piece.silence(0, "Empty"), piece_of(sine(300, 0.5), "é" * 70_000)]
-    deliver(tmp_path / "a", pieces, Encoding(format), tags=Tags("a\0b\ud800c", language="?", cover=b"GIF89a"))
+    BookWriter(Encoding(format), tags=Tags("a\0b\ud800c", language="?", cover=b"GIF89a")).write(tmp_path / "a", pieces)
     assert chapters_by_ffmpeg(tmp_path / "a") == [("é" * 1000, 0)]
     assert mutagen.File(tmp_path / "a", easy=True)["title"] == ["a b c"]
     assert "only JPEG and PNG" in caplog.text
@@ -124,9 +124,8 @@ def test_bad_tags_do_not_cost_the_book(tmp_path, format, caplog):
 @pytest.mark.parametrize("format", ["m4a", "mp3", "flac"])
 def test_a_file_for_each_chapter(tmp_path, format):
     shares = []
-    files = deliver_chapters(
-        tmp_path / "book", BOOK, Encoding(format), tags=Tags("A/B", AUTHOR), on_progress=shares.append
-    )
+    writer = BookWriter(Encoding(format), tags=Tags("A/B", AUTHOR), overseer=Overseer(report=shares.append))
+    files = writer.write_chapters(tmp_path / "book", BOOK)
     names = ["01 Ein Anfang", "02 第二章 CHAPTER009=😀", "03 A B"]
     assert (
         sorted(tmp_path.glob("book/*"))

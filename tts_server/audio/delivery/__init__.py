@@ -3,6 +3,7 @@
 A compressed file is encoded in parts of about a minute, which are kept. A rebuild encodes only those that changed.
 """
 
-from tts_server.audio.delivery.files import ChapterFile, deliver, deliver_chapters
+from tts_server.audio.delivery.overseer import Overseer
+from tts_server.audio.delivery.writer import BookWriter
 
-__all__ = ["ChapterFile", "deliver", "deliver_chapters"]
+__all__ = ["BookWriter", "Overseer"]

@@ -13,7 +13,7 @@ import numpy as np
 
 from tts_server.audio.book import Pace
 from tts_server.audio.delivery.layout import Layout
-from tts_server.audio.delivery.progress import Progress
+from tts_server.audio.delivery.overseer import Overseer
 from tts_server.audio.loudness import (
     amplitude,
     clip_loudness,
@@ -61,12 +61,12 @@ class Levels:
 
 
 def level(
-    layout: Layout, samples_of: Callable[[int], Samples | None], target: Target, last: Levels | None, progress: Progress
+    layout: Layout, samples_of: Callable[[int], Samples | None], target: Target, last: Levels | None, overseer: Overseer
 ) -> Levels:
     """Reads only the pieces that `last` had not measured."""
     known, measures = last.measures if last else {}, dict[int, Measure]()
-    for index, key in progress.pace(enumerate(layout.keys)):
-        progress.report(index / len(layout.keys))
+    for index, key in overseer.pace(enumerate(layout.keys)):
+        overseer.report(index / len(layout.keys))
         if measure := measures.get(key) or known.get(key) or _measure(samples_of(index), layout.rate):
             measures[key] = measure
     spoken = [measure.loudness for measure in measures.values() if measure.loudness >= MIN_SPEECH]
@@ -74,7 +74,7 @@ def level(
         return Levels(target, measures, target.level, math.inf)
     levels = Levels(target, measures, target.level, max(MIN_SPEECH, statistics.median(spoken) - MAX_UNDER_USUAL))
     # The pauses pull the whole file's level under that of its pieces.
-    shortfall = target.level - (_rms(levels, layout) if target.by_rms else _loudness(levels, layout, progress.pace))
+    shortfall = target.level - (_rms(levels, layout) if target.by_rms else _loudness(levels, layout, overseer.pace))
     speech = target.level + math.copysign(min(max(abs(shortfall) - target.leeway, 0), MAX_CORRECTION), shortfall)
     return replace(levels, speech=last.speech if last and abs(last.speech - speech) < TOLERANCE else speech)
 

@@ -17,7 +17,7 @@ from tts_server.audio.book import Pace
 from tts_server.audio.delivery.codec import Codec
 from tts_server.audio.delivery.layout import PART_SECONDS, Layout
 from tts_server.audio.delivery.master import Master
-from tts_server.audio.delivery.progress import Progress
+from tts_server.audio.delivery.overseer import Overseer
 from tts_server.audio.delivery.store import Part, Store
 
 logger = logging.getLogger(__name__)
@@ -78,9 +78,9 @@ def _quietest_frame(master: Master, start: int, stop: int, frame: int, pace: Pac
     return int(np.convolve(energies, np.ones(QUIET_FRAMES), "valid").argmin()) + QUIET_FRAMES * 2 // 3
 
 
-def encode_parts(master: Master, codec: Codec, store: Store, progress: Progress) -> Track:
+def encode_parts(master: Master, codec: Codec, store: Store, overseer: Overseer) -> Track:
     """Encodes only those that the store lacks."""
-    pace = progress.pace
+    pace = overseer.pace
     samples = max(master.layout.length, 1)  # No player opens a file without audio.
     edges = [0, *(cut // codec.frame for cut in master.layout.cuts), codec.frames_for(samples)]
     plans = [_plan(master, first, stop, codec.frame) for first, stop in pace(pairwise(edges))]
@@ -89,7 +89,7 @@ def encode_parts(master: Master, codec: Codec, store: Store, progress: Progress)
     for plan, part in zip(plans, found, strict=True):
         if not part:
             part, made = store.add(plan.name, _encode(master, plan, codec, pace)), made + 1
-            progress.report(made / missing)
+            overseer.report(made / missing)
         parts.append(part)
     return Track(codec, parts, samples)
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from tts_server.audio.book import Pace
 
 
-class Progress(NamedTuple):
-    pace: Pace
-    report: Callable[[float], object]
+class Overseer(NamedTuple):
+    pace: Pace = iter
+    report: Callable[[float], object] = lambda _: None
     """Takes the share that is done, from 0 to 1."""
 
-    def of_stage(self, start: float, end: float) -> "Progress":
+    def of_stage(self, start: float, end: float) -> "Overseer":
         """For work that takes the whole from one share to another."""
-        return Progress(self.pace, lambda share: self.report(min(start + (end - start) * share, end)))
+        return Overseer(self.pace, lambda share: self.report(min(start + (end - start) * share, end)))
