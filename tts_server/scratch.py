@@ -78,6 +78,14 @@ def locked(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
+def remove(path: Path) -> None:
+    """A file, or a folder with all that it holds. Raises OSError."""
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
+
+
 def remove_folder(folder: Path) -> None:
     """Remove it, and the stray files that are noted in it."""
     with suppress(OSError):

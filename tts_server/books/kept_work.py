@@ -12,7 +12,7 @@ from pathlib import Path
 from tts_server.audio.atomic import check_writable
 from tts_server.books.script import KEY_BYTES, digest_of
 from tts_server.errors import StorageError
-from tts_server.scratch import locked, own_folder
+from tts_server.scratch import locked, own_folder, remove
 from tts_server.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -36,7 +36,8 @@ def kept_work(settings: Settings, output: Path, *, fresh: bool) -> Iterator[Path
             folder.mkdir(exist_ok=True)
             _lock(folder, stack)
             if fresh:
-                _empty(folder)
+                for path in folder.iterdir():
+                    remove(path)
             check_writable(folder / "probe")
             stack.callback(_mark_as_used, folder)
         except (OSError, StorageError) as error:
@@ -62,14 +63,6 @@ def _remove_expired(wanted: Path, lifetime: float) -> None:
             if folder != wanted and time.time() - folder.stat().st_mtime > lifetime:
                 with locked(folder):
                     shutil.rmtree(folder)
-
-
-def _empty(folder: Path) -> None:
-    for path in folder.iterdir():
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
 
 
 def _mark_as_used(folder: Path) -> None:

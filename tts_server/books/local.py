@@ -18,7 +18,7 @@ from tts_server.books.progress import Progress, Stage
 from tts_server.books.recordings import Recordings
 from tts_server.books.script import write_script
 from tts_server.books.splitting import split
-from tts_server.books.threads import Throttle, WorkerThread
+from tts_server.books.threads import WorkerThread, new_throttle
 from tts_server.documents import Document
 from tts_server.errors import StorageError
 from tts_server.speech.items import check_text
@@ -97,7 +97,7 @@ class _Maker:
         self._order = order
         self._thread = thread
         self._progress = progress
-        self._throttle = Throttle(lambda: service.load.listeners > 0, rest_alone=0)
+        self._throttle = new_throttle(service, rest_alone=0)
         self._book = Book(folder / "script.jsonl", Recordings(folder / "recordings"), self._throttle)
         self._parts = folder / "parts"
 

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import ClassVar, TypeVar, TypeVarTuple
 
+from tts_server.speech.service import Service
+
 Value = TypeVar("Value")
 Arguments = TypeVarTuple("Arguments")
 
@@ -63,6 +65,10 @@ class Throttle:
     def _rest_per_work(self) -> float:
         alone = REST_PER_WORK_BESIDE_LISTENERS if self._has_listeners() else self._rest_alone
         return (alone + 1) * max(1, len(self._at_work)) - 1
+
+
+def new_throttle(service: Service, rest_alone: float = REST_PER_WORK_ALONE) -> Throttle:
+    return Throttle(lambda: service.load.listeners > 0, rest_alone)
 
 
 class WorkerThread:

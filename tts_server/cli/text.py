@@ -2,16 +2,17 @@
 
 import argparse
 import json
-from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain
 
+from tts_server.audio.delivery import Overseer
+from tts_server.books.splitting import items_by_chapter
 from tts_server.cli.flags import add_options, options_from
 from tts_server.cli.input import add_input, input_document
 from tts_server.documents import Document
 from tts_server.engines.factory import on_offer
 from tts_server.settings import Settings
 from tts_server.speech.service import text_rules
-from tts_server.text import Pause, Segment, Segmenter
+from tts_server.text import Segment, Segmenter
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,19 +29,11 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
         return 0
     offer = on_offer(settings)
     rules = text_rules(settings, offer.voices, options_from(arguments))
-    for item in _split(document, Segmenter(rules, max_seconds=offer.segment_seconds)):
+    segmenter = Segmenter(rules, max_seconds=offer.segment_seconds)
+    for item in chain.from_iterable(items_by_chapter(document, segmenter, Overseer())):
         if isinstance(item, Segment):
             _print_line(_describe(item, document))
     return 0
-
-
-def _split(document: Document, segmenter: Segmenter) -> Iterator[Segment | Pause]:
-    """As when it is spoken, no segment spans two chapters."""
-    edges = sorted({0, len(document.text), *(chapter.start for chapter in document.chapters)})
-    for start, end in pairwise(edges):
-        for line in document.text[start:end].splitlines(keepends=True):
-            yield from segmenter.feed(line)
-        yield from segmenter.finish() if end == len(document.text) else segmenter.flush()
 
 
 def _describe(segment: Segment, document: Document) -> dict[str, object]:

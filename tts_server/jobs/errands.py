@@ -5,9 +5,9 @@ import contextlib
 from collections.abc import AsyncIterator, Callable
 from weakref import WeakValueDictionary
 
-from tts_server.books.threads import Throttle, Value
+from tts_server.books.threads import Throttle, Value, new_throttle
 from tts_server.errors import Overloaded
-from tts_server.jobs.threads import JobThread, new_throttle
+from tts_server.jobs.threads import JobThread
 from tts_server.speech.service import Service
 
 

@@ -2,6 +2,8 @@
 
 import io
 import wave
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from tts_server.audio.delivery import BookWriter, Overseer
@@ -20,12 +22,8 @@ def segment_as_wav(store: Store, job: Job, index: int) -> bytes:
     with store.segments(job) as segments:
         if (key := segments.key_of(index)) is None:
             raise NotFound(f"There is no segment {index}: the job has {segments.count()}, and the first is 0.")
-    try:
+    with _once_spoken(job, "segment"):
         pcm = store.folder(job.id).recordings.pcm(key)
-    except RecordingLost:
-        if job.has_ended:
-            raise
-        raise _not_spoken("segment") from None
     file = io.BytesIO()
     with wave.open(file, "wb") as writer:
         writer.setparams((1, BYTES_PER_SAMPLE, SAMPLE_RATE, 0, "NONE", ""))
@@ -37,12 +35,8 @@ def chapter_file(store: Store, job: Job, index: int, throttle: Throttle) -> Path
     """It is encoded when it is first asked for, and kept until a redo changes it."""
     chapters, folder, encoding = job.about.chapters, store.folder(job.id), job.options.encoding()
     store.check_script(job)
-    try:
+    with _once_spoken(job, "chapter"):
         pieces = store.book(job, throttle).pieces(chapters, only_chapter=index)
-    except RecordingLost:
-        if job.has_ended:
-            raise
-        raise _not_spoken("chapter") from None
     if all(piece.is_silent for piece in pieces):
         raise NotFound(f"Chapter {index} has no speech.")
     content = " ".join(f"{piece.digest}:{piece.samples}" for piece in pieces)
@@ -57,5 +51,13 @@ def chapter_file(store: Store, job: Job, index: int, throttle: Throttle) -> Path
     return path
 
 
-def _not_spoken(what: str) -> Conflict:
-    return Conflict(f"This {what} has not been spoken yet. Ask again when the job has got further.", code="not_spoken")
+@contextmanager
+def _once_spoken(job: Job, what: str) -> Iterator[None]:
+    """Until a job has ended, a missing recording is still to come."""
+    try:
+        yield
+    except RecordingLost:
+        if job.has_ended:
+            raise
+        message = f"This {what} has not been spoken yet. Ask again when the job has got further."
+        raise Conflict(message, code="not_spoken") from None

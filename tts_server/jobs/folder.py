@@ -14,6 +14,7 @@ from tts_server.cover import Cover
 from tts_server.documents import Document
 from tts_server.errors import StorageError
 from tts_server.jobs.job import Job
+from tts_server.scratch import remove
 
 ResultKind = Literal["audio", "words"] | CaptionFormat
 
@@ -131,10 +132,7 @@ def _discard(paths: Iterable[Path]) -> None:
     """What cannot be removed now costs only room, and goes with the job."""
     for path in paths:
         with contextlib.suppress(OSError):
-            if path.is_dir():
-                shutil.rmtree(path)
-            else:
-                path.unlink()
+            remove(path)
 
 
 def _sync_names(folder: Path) -> None:

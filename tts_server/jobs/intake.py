@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from tts_server.books.splitting import SLICE_LENGTH
-from tts_server.books.threads import Throttle
+from tts_server.books.threads import Throttle, new_throttle
 from tts_server.callers import Caller
 from tts_server.documents import Chapter, Document
 from tts_server.errors import TooLarge
 from tts_server.jobs.room import guess_seconds
 from tts_server.jobs.runner import job_splitter
-from tts_server.jobs.threads import JobThread, new_throttle
+from tts_server.jobs.threads import JobThread
 from tts_server.jobs.uploads import Upload
 from tts_server.speech.items import ItemSplitter, nothing_to_say
 from tts_server.speech.options import Options

@@ -10,13 +10,14 @@ from tts_server.books.progress import Progress, Stage
 from tts_server.books.recordings import Recording
 from tts_server.books.script import Line, write_script
 from tts_server.books.splitting import split
+from tts_server.books.threads import new_throttle
 from tts_server.callers import Caller
 from tts_server.errors import EngineError, NotReady
 from tts_server.jobs.job import Job
 from tts_server.jobs.layout import lay_out
 from tts_server.jobs.results import write_results
 from tts_server.jobs.store import Store
-from tts_server.jobs.threads import JobThread, new_throttle
+from tts_server.jobs.threads import JobThread
 from tts_server.jobs.turns import Turns
 from tts_server.jobs.upgrade import upgrade
 from tts_server.pcm import SAMPLE_RATE

@@ -3,9 +3,8 @@
 import os
 import sqlite3
 
-from tts_server.books.threads import Throttle, WorkerThread
+from tts_server.books.threads import WorkerThread
 from tts_server.errors import StorageError
-from tts_server.speech.service import Service
 
 
 class JobThread(WorkerThread):
@@ -28,7 +27,3 @@ def storage_failed(cause: Exception) -> StorageError:
         f"The server could not store or read the job: {getattr(cause, 'strerror', None) or cause}. "
         "Check that its data_dir is a writable folder on a disk with room, then send the job again."
     )
-
-
-def new_throttle(service: Service) -> Throttle:
-    return Throttle(lambda: service.load.listeners > 0)
