@@ -68,6 +68,10 @@ class Call:
     """For a refusal or an error, the server's code, or else timeout, connection_failed or bad_reply."""
     message: str = ""
 
+    @property
+    def has_failed(self) -> bool:
+        return self.outcome in (Outcome.REFUSED, Outcome.ERROR)
+
 
 async def speak(target: Target, text: str, *, hang_up_after: float = 600.0, **options: object) -> Call:
     """Have `text` spoken on a socket of its own. The player's clock starts once that is open.

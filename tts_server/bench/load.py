@@ -7,10 +7,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tts_server.bench.client import Call, Outcome, Target, speak
+from tts_server.bench.client import Call, Target, speak
 from tts_server.bench.texts import DEFAULT_TEXTS
+from tts_server.text import CHARACTERS_PER_SECOND
 
-CHARACTERS_PER_SECOND = 14
 RETRY_SECONDS = 1.0
 
 
@@ -61,6 +61,6 @@ class Workload:
             call = await speak(self.target, chance.choice(self.texts), hang_up_after=end - time.monotonic())
             calls.append(call)
             due += call.player.audio_seconds
-            if call.outcome in (Outcome.REFUSED, Outcome.ERROR):
+            if call.has_failed:
                 due = max(due, time.monotonic() + RETRY_SECONDS)
         return calls

@@ -1,6 +1,7 @@
 """The `tts-server` command."""
 
 import argparse
+import asyncio
 import importlib.metadata
 import io
 import logging
@@ -26,6 +27,7 @@ COMMANDS = {
 # The settings that a first-time user of a command wants.
 FIRST_SETTINGS = {"say": ("voice", "model"), "serve": ("config", "model", "host", "port", "api_keys")}
 INTERRUPTED = 130
+TERMINATED = 143
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -64,6 +66,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return INTERRUPTED
+    except asyncio.CancelledError:  # By SIGTERM.
+        return TERMINATED
     except BrokenPipeError:
         # The reader has had enough. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -8,8 +8,6 @@ from collections.abc import AsyncIterator
 from tts_server.settings import Settings
 from tts_server.speech.service import Service
 
-TERMINATED = 143
-
 
 @contextlib.asynccontextmanager
 async def running(settings: Settings) -> AsyncIterator[Service]:

@@ -15,7 +15,7 @@ from tts_server.books.local import Made, Order, make_book
 from tts_server.cli.flags import add_options, options_from
 from tts_server.cli.input import add_input, input_document
 from tts_server.cli.progress_bar import ProgressBar
-from tts_server.cli.running import TERMINATED, running
+from tts_server.cli.running import running
 from tts_server.errors import InvalidInput
 from tts_server.settings import Settings
 from tts_server.speech.items import check_text
@@ -61,10 +61,7 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
 
     if _is_book(order):
         _tell(f"The work is kept in {work_folder(settings, order.output)}, so the same command goes on where it stops.")
-    try:
-        made, rules = asyncio.run(_say(settings, order, times_words=options.timestamps or bool(caption_format)))
-    except asyncio.CancelledError:
-        return TERMINATED
+    made, rules = asyncio.run(_say(settings, order, times_words=options.timestamps or bool(caption_format)))
     if options.timestamps:
         print(json.dumps({"words": [word_in_json(word) for segment in made.segments for word in segment.words]}))
     if caption_format:

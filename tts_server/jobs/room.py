@@ -9,8 +9,8 @@ from tts_server.errors import StorageError
 from tts_server.jobs.job import Job
 from tts_server.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE
 from tts_server.speech.options import Options
+from tts_server.text import CHARACTERS_PER_SECOND
 
-CHARACTERS_PER_SECOND = 14
 # The text, the script, the times, the captions and the words together.
 TEXT_BYTES_PER_CHARACTER = 50
 MAX_WAV_BYTES = 2**32

@@ -49,6 +49,11 @@ class LoopThread:
                 code="forked",
             )
 
+    async def until_loaded(self) -> None:
+        """For any loop. A cancel leaves the loading to go on."""
+        self.check_process()
+        await asyncio.shield(asyncio.wrap_future(self.loaded))
+
     def submit(self, work: Coroutine[Any, Any, Value]) -> Future[Value]:
         if self.is_inherited:
             work.close()

@@ -200,7 +200,7 @@ class AsyncStream(_Stream):
         self._loop_thread.check_process()
         try:
             if self._stop.alive and self._playback.utterance is None:
-                await asyncio.shield(asyncio.wrap_future(self._loop_thread.loaded))
+                await self._loop_thread.until_loaded()
                 self._playback.open()
             while self._stop.alive and (event := await asyncio.wrap_future(self._ask_for_next())) is not None:
                 if isinstance(event, bytes):

@@ -154,7 +154,7 @@ class AsyncSynthesizer(_Base):
 
     async def __aenter__(self) -> Self:
         try:
-            await self._loaded()
+            await self._loop_thread.until_loaded()
         except BaseException:
             await self.close()
             raise
@@ -165,7 +165,7 @@ class AsyncSynthesizer(_Base):
 
     async def save(self, text: str, path: PathLike, **options: Any) -> Result:
         """Write a finished file, in the format that its extension names. It appears whole or not at all."""
-        await self._loaded()
+        await self._loop_thread.until_loaded()
         utterance, saving = self._begin_saving(text, path, options)
         await asyncio.wrap_future(saving)
         return _result_of(utterance, await asyncio.to_thread(utterance.output.words))
@@ -182,7 +182,7 @@ class AsyncSynthesizer(_Base):
         **options: Any,
     ) -> Result:
         """Read a document aloud, with its chapters and tags. What an earlier call spoke is not spoken again."""
-        await self._loaded()
+        await self._loop_thread.until_loaded()
         choices = {"per_chapter": per_chapter, "fresh": fresh}
         order = await asyncio.to_thread(self._order, file, path, keep, chapters, options, **choices)
         return _result_of_book(await asyncio.wrap_future(self._begin_making(order)))
@@ -194,10 +194,6 @@ class AsyncSynthesizer(_Base):
     async def close(self) -> None:
         """Stop all speech and free the engine."""
         await asyncio.to_thread(self._loop_thread.close)
-
-    async def _loaded(self) -> None:
-        self._loop_thread.check_process()
-        await asyncio.shield(asyncio.wrap_future(self._loop_thread.loaded))
 
 
 def _result_of(utterance: Utterance, words: list[SpokenWord]) -> Result:

@@ -12,7 +12,6 @@ from tts_server.cli.doctor.checks import checks_before_loading
 from tts_server.cli.doctor.privacy import Censor
 from tts_server.cli.doctor.report import Report, as_text
 from tts_server.cli.doctor.speaking import load_and_speak
-from tts_server.cli.running import TERMINATED
 from tts_server.engines.factory import choose_engine
 from tts_server.engines.orpheus.profiles.choice import choose_profile
 from tts_server.errors import InvalidSettings
@@ -35,8 +34,6 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
         report.findings += checks_before_loading(settings, report.engine)
         if report.ok:
             asyncio.run(load_and_speak(settings, report))
-    except asyncio.CancelledError:
-        return TERMINATED
     finally:
         logger.removeHandler(warnings)
     report.warnings += dict.fromkeys(record.getMessage() for record in warnings.buffer)

@@ -6,7 +6,9 @@ from bisect import bisect_right
 from tts_server.text.scripts import DEVANAGARI, HAN, HANGUL, KANA, TAG
 
 TICKS_PER_SECOND = 140
-_LATIN = 10
+CHARACTERS_PER_SECOND = 14
+"""In the Latin script, and the guess for a text that has not been looked at."""
+_LATIN = TICKS_PER_SECOND // CHARACTERS_PER_SECOND
 _SLOWER = {HAN: 32, KANA: 20, HANGUL: 25, DEVANAGARI: 12, r"0-9": 40, TAG: 140}
 _EXTRA_TICKS = [(re.compile(f"[{characters}]"), cost - _LATIN) for characters, cost in _SLOWER.items()]
 _ANY_SLOWER = re.compile(f"[{''.join(_SLOWER)}]")
