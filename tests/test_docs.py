@@ -1,5 +1,7 @@
 """The docs' commands, samples and links work."""
 
+import importlib.metadata
+import importlib.util
 import json
 import os
 import re
@@ -7,6 +9,8 @@ import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 
@@ -14,14 +18,22 @@ import httpx
 import pytest
 from websockets.sync.client import connect
 
-from testbed.server import ROOT, free_port
+from testbed.books import epub_of_chapters
+from testbed.server import ROOT, eventually, free_port
 from tests.support.hearing import decode
-from tts_server.settings import Settings
+from tts_server.cli import COMMANDS, build_parser
+from tts_server.cli.flags import options_from, settings_from
+from tts_server.settings import Settings, load_settings
 from tts_server.text import TextRules, languages, split_text
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# test_install.py runs the first, the second runs this test, and the third is what PATH does here.
-RUN_ELSEWHERE = ("scripts/setup", "scripts/test", "source .venv/bin/activate")
+README = ROOT / "README.md"
+MANUAL = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [README, *MANUAL, ROOT / "testbed/miniature/README.md"]
+SURFACE = (ROOT / "tests/public_surface.txt").read_text()
+# test_install.py runs the first two, the third runs this test, and the last is what PATH does here.
+RUN_ELSEWHERE = ("scripts/setup", "pip install", "scripts/test", "source .venv/bin/activate")
+# The prose names these, and no command on any page has them.
+OTHER_PROGRAMS_FLAGS = {"--build-arg", "--kv-unified", "--max-num-seqs"}
 # What development.md tells its reader to enter in factory.py and app.py.
 SERVE_THE_EXAMPLES = """
 from tts_server.api import app, server
@@ -33,9 +45,36 @@ asyncio.run(server.serve(settings, BeepEngine(settings)))
 """
 
 
-def blocks_of(page, language):
-    blocks = re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
-    return [block for block in blocks if "# needs a GPU" not in block]
+def blocks_of(page, language, *, runnable=True):
+    """A block that opens with `# needs …` cannot be run here."""
+    blocks = re.findall(r"^ *```(\w*)\n(.*?)^ *```", page.read_text(), re.DOTALL | re.MULTILINE)
+    blocks = [block for name, block in blocks if re.fullmatch(language, name)]
+    return [block for block in blocks if not (runnable and block.startswith("# needs "))]
+
+
+def commands_of(page, language="bash|console", *, runnable=True):
+    """Each command, with the output that the page shows for it after a `$`, or None."""
+    commands = []
+    for block in blocks_of(page, language, runnable=runnable):
+        if block.startswith("$ "):
+            commands += re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE)
+        else:
+            commands += [(line, None) for line in re.findall(r"^[^#\n].*", block.replace("\\\n", ""), re.MULTILINE)]
+    return commands
+
+
+def without_blocks(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+def code_in(page):
+    """Every command and every span of code in the prose."""
+    commands = [command for command, _ in commands_of(page, "|sh|bash|console", runnable=False)]
+    return commands + re.findall(r"`([^`]+)`", without_blocks(page))
+
+
+def each(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 @pytest.fixture
@@ -47,29 +86,68 @@ def shell(tmp_path):
     return {"cwd": tmp_path, "env": {**os.environ, "PATH": path, **settings}, "text": True}
 
 
+@contextmanager
+def serving(command, shell):
+    with subprocess.Popen(["bash", "-c", f"exec env {command}"], stdout=subprocess.PIPE, **shell) as server:
+        try:
+            assert server.stdout.readline().startswith(f"ready: http://127.0.0.1:{shell['env']['TTS_PORT']}")
+            yield
+        finally:
+            server.terminate()
+
+
+def follow(commands, shell):
+    """Run the commands as a reader would: with a server in another terminal, and the id of the job that they made."""
+    port = shell["env"]["TTS_PORT"]
+    ours = {":8000": f":{port}", "port 10200": f"port {free_port()}", "0.0.0.0": "127.0.0.1"}
+    with ExitStack() as terminal:
+        is_serving = False
+        for command, shown in commands:
+            for written, meant in ours.items():
+                command = command.replace(written, meant)
+            is_server = "tts-server serve" in command
+            if is_server or (command.startswith("curl") and not is_serving):
+                terminal.close()
+                terminal.enter_context(serving(command if is_server else "tts-server serve", shell))
+                is_serving = True
+            if is_server or command.startswith(RUN_ELSEWHERE):
+                continue
+            output = subprocess.check_output(["bash", "-c", command], **shell)
+            if shown is not None:
+                assert re.fullmatch(re.escape(shown.strip()).replace("…", ".+"), output.strip()), output
+            if output.startswith('{"id"'):
+                job = ours["/v1/jobs/ID"] = f"/v1/jobs/{json.loads(output)['id']}"
+                eventually(lambda job=job: httpx.get(f"http://127.0.0.1:{port}{job}").json()["status"] == "done", 60)
+
+
 @pytest.mark.slow
 @pytest.mark.model
 def test_the_readmes_commands(shell, tmp_path):
-    port = shell["env"]["TTS_PORT"]
     for sample in tmp_path.glob("samples/*.py"):
-        sample.write_text(sample.read_text().replace(":8000", f":{port}"))
-    lines = [line for block in blocks_of(ROOT / "README.md", "bash") for line in block.splitlines()]
-    lines += ["python samples/stream.py", "tts-server plan --gpu-memory 24"]
-    server = None
-    try:
-        for line in lines:
-            if line.startswith("tts-server serve"):
-                server = subprocess.Popen(shlex.split(line, comments=True), stdout=subprocess.PIPE, **shell)
-                assert server.stdout.readline().startswith(f"ready: http://127.0.0.1:{port}")
-            elif not line.startswith(RUN_ELSEWHERE):
-                subprocess.run(["bash", "-c", line.replace(":8000", f":{port}")], check=True, **shell)
-    finally:
-        if server:
-            server.terminate()
-            server.communicate()
+        sample.write_text(sample.read_text().replace(":8000", f":{shell['env']['TTS_PORT']}"))
+    more = ["python samples/stream.py", "tts-server plan --gpu-memory 24"]
+    follow([*commands_of(README), *((command, None) for command in more)], shell)
     for name in ("order.mp3", "bread.m4b", "server.wav", "agent.wav", "stream.wav"):
         assert decode((tmp_path / name).read_bytes()).std() > 0.02, name
     assert "-->" in (tmp_path / "bread.srt").read_text()
+
+
+@pytest.mark.slow
+@each([page for page in MANUAL if commands_of(page)])
+def test_the_manuals_commands(page, shell, tmp_path):
+    """On the tone engine, which has Orpheus's voices and starts at once."""
+    program = tmp_path / "tts-server"
+    program.write_text('#!/bin/sh\nexec python -m testbed.tone "$@"\n')
+    program.chmod(0o755)
+    shell["env"] |= {"PATH": f"{tmp_path}{os.pathsep}{shell['env']['PATH']}", "PYTHONPATH": str(ROOT)}
+    chapters = {"Ebb": "<p>The tide went out.</p>", "Flow": "<p>It came back.</p>"}
+    (tmp_path / "book.epub").write_bytes(epub_of_chapters(chapters))
+    (tmp_path / "scene.txt").write_text("Ann: Good morning.\nMr. Lee: Come in.\n")
+    commands = commands_of(page)
+    follow(commands, shell)
+    for name in re.findall(r"(?:-o|--captions) (\S+)", "\n".join(command for command, _ in commands)):
+        written = (tmp_path / name).read_bytes()
+        assert b"-->" in written if name.endswith(".srt") else decode(written).std() > 0.02, name
 
 
 @pytest.mark.slow
@@ -122,15 +200,92 @@ def test_the_readings_of_other_languages():
         assert segment.spoken[:-1] == spoken
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@cache
+def parser():
+    return build_parser()
+
+
+@each([*PAGES, *sorted((ROOT / "configs").iterdir())])
+def test_our_commands_parse_and_their_settings_load(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("configs").symlink_to(ROOT / "configs")
+    for block in blocks_of(page, "toml"):
+        named = re.match(r"# (\w+\.toml)", block)
+        file = Path(named[1] if named else "unnamed.toml")
+        file.write_text(block)
+        assert load_settings(file).model_fields_set
+    for code in code_in(page) + re.findall(r"^#   (tts-server .*)", page.read_text(), re.MULTILINE):
+        if found := re.search(r"(?:^| )(?:tts-server(?::gpu)?|testbed\.tone) (\w.*)", code):
+            words = ["1" if word == "S" else word for word in shlex.split(found[1], comments=True)]  # A number to come.
+            assert words[0] in COMMANDS, code
+            if words[1:]:
+                arguments = parser().parse_args(words)
+                settings_from(arguments)
+                options_from(arguments)
+
+
+@cache
+def known_flags():
+    benchmarks = [path.read_text() for path in (ROOT / "benchmarks").rglob("*.py")]
+    commands = [command for page in PAGES for command, _ in commands_of(page, "|sh|bash|console", runnable=False)]
+    ours = [command.format_help() for command in parser()._subparsers._group_actions[0].choices.values()]
+    return {*re.findall(r"--[a-z][\w-]*", " ".join(ours + benchmarks + commands)), *OTHER_PROGRAMS_FLAGS}
+
+
+@each(PAGES)
+def test_what_a_page_names_exists(page):
+    prose, code = without_blocks(page), "\n".join(code_in(page))
+
+    def in_code(pattern):
+        return set(re.findall(pattern, code, re.MULTILINE))
+
+    tables = "".join(re.findall(r"^\| Setting \|.*\n((?:\|.*\n)+)", prose, re.MULTILINE))
+    names = re.findall(r"^\| (`[^|]*)", tables, re.MULTILINE) + re.findall(r"[Tt]he\s+settings?\s+(`\w+`)", prose)
+    settings = set(re.findall(r"`(\w+)`", " ".join(names))) | {name.lower() for name in in_code(r"\bTTS_(\w+)")}
+    assert settings - set(Settings.model_fields) == set()
+
+    flags = re.findall(r"--[a-z][\w-]*", " ".join(in_code(r"^(?:--|say |text |bench ).*")))
+    assert set(flags) - known_flags() == set()
+
+    extras = ",".join(in_code(r'pip install .*"(?:\.|tts-server)\[(.*?)\]')).split(",")
+    assert set(extras) - {"", *importlib.metadata.metadata("tts-server").get_all("Provides-Extra")} == set()
+
+    surface = re.sub(r"\{\w+\}", "{}", SURFACE).splitlines()
+    named = {re.sub(r"\{\w+\}", "{}", route) for route in in_code(r"^(?:GET|POST|DELETE|WS) /[^\s?]*")}
+    assert [route for route in named if f"route {route}" not in surface] == []
+
+    metrics = {name.removesuffix("_total") for name in in_code(r"^(tts_\w+)(?:$|\{)")} - {"tts_server"}
+    assert [name for name in metrics if f"metric {name}" not in surface] == []
+
+    paths = in_code(r"(?<![\w/.])(?:benchmarks|configs|deploy|requirements|samples|scripts|testbed|tests)/[\w/.-]*")
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+    modules = in_code(r"-m ((?:benchmarks|testbed)[\w.]*)")
+    assert [module for module in modules if not importlib.util.find_spec(module)] == []
+
+
+@each(PAGES)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+    prose = re.sub(r"`[^`\n]*`", "", without_blocks(page))
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:
-            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", without_blocks(path), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_lists_each_page_once():
+    contents = README.read_text().partition("\n## Docs\n")[2]
+    assert sorted(re.findall(r"\(docs/(.*?)\)", contents)) == [page.name for page in MANUAL]
+
+
+def test_the_pages_that_other_files_name_exist():
+    folders = ("benchmarks", "configs", "deploy", "samples", "scripts", "testbed", "tests", "tts_server")
+    kinds = ("", ".py", ".toml", ".yaml", ".conf", ".cpu", ".gpu")
+    files = [path for folder in folders for path in (ROOT / folder).rglob("*") if path.suffix in kinds]
+    named = {name for path in files if path.is_file() for name in re.findall(rb"docs/([\w-]+\.md)", path.read_bytes())}
+    assert named
+    assert {name.decode() for name in named} - {page.name for page in MANUAL} == set()
 
 
 def test_every_setting_is_documented():
