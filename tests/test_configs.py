@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from testbed.server import ROOT
@@ -10,7 +12,15 @@ from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B
 from tts_server.engines.orpheus.sizing.speed import SpeedPlan
 from tts_server.settings import Settings, load_settings
 
-ENGINES = {"cpu": "piper", "gpu-8gb": "vllm", "gpu-24gb": "vllm", "h100": "vllm", "remote": "remote"}
+ENGINES = {
+    "cpu": "piper",
+    "gpu-8gb": "vllm",
+    "gpu-24gb": "vllm",
+    "h100": "vllm",
+    "remote": "remote",
+    "books": "vllm",
+    "speech-api": "speech-api",
+}
 
 
 def path_of(name):
@@ -22,6 +32,15 @@ def test_each_file_loads_and_names_its_engine():
     assert {path.stem: choose_engine(load_settings(path))[0] for path in files} == ENGINES
 
 
+def test_the_settings_that_a_file_offers_in_comments_load(tmp_path):
+    offered = set()
+    for name in ENGINES:
+        path = tmp_path / "tts.toml"
+        path.write_text(re.sub(r"^# (?=\w+ = |\[[\w.]+\]$)", "", path_of(name).read_text(), flags=re.MULTILINE))
+        offered |= load_settings(path).model_fields_set - load_settings(path_of(name)).model_fields_set
+    assert offered >= {"adapters", "aligner", "cache_mb", "keys", "list_jobs", "quantization"}
+
+
 @pytest.mark.parametrize(
     ("name", "flags"),
     [
@@ -31,6 +50,7 @@ def test_each_file_loads_and_names_its_engine():
         ("gpu-24gb", "--gpu RTX-A5000 --quantization fp8"),
         ("gpu-24gb", "--gpu A10 --quantization fp8"),
         ("h100", "--gpu H100"),
+        ("books", "--gpu 4090"),
     ],
 )
 def test_the_plan_fits_all_streams_on_the_card_and_keeps_up(name, flags, capsys):
