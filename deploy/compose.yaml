@@ -7,6 +7,7 @@ x-server: &server
   environment: # Taken from your shell, if it has them.
     - TTS_API_KEYS
     - TTS_KEYS
+    - TTS_ENGINE_API_KEY
     - HF_TOKEN
   volumes:
     - models:/models

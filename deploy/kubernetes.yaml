@@ -1,6 +1,7 @@
 # One server for each GPU, without Ray. Push the GPU image to your registry and name it below, then:
 #   kubectl create secret generic tts-server --from-literal=api-keys=KEY
 #   kubectl apply -f deploy/kubernetes.yaml
+# For named keys, put their table as JSON into the Secret, and pass it as TTS_KEYS in place of TTS_API_KEYS.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -99,7 +100,7 @@ spec:
           requests:
             storage: 30Gi
     - metadata:
-        name: data
+        name: data # Jobs. An hour of a book takes over 200 MB until its job expires.
       spec:
         accessModes: [ReadWriteOnce]
         resources:

@@ -54,6 +54,14 @@ def test_an_image_is_built_from_files_and_extras_that_exist(image):
     assert set(extras.removeprefix("EXTRAS=").split(",")) <= set(offered)
 
 
+@pytest.mark.parametrize(("extras", "compiles"), [("books,speech-api", False), ("books,orpheus", True)])
+def test_the_cpu_image_gets_a_compiler_with_the_codec(extras, compiles):
+    [step] = [line for line in instructions("cpu", "RUN") if "apt-get" in line]
+    dry_run = re.sub(r"\b(apt-get|rm) ", r"echo \1 ", step)
+    output = subprocess.check_output(["/bin/sh", "-c", dry_run], env={"EXTRAS": extras}, text=True)
+    assert ("gcc" in output.split()) == compiles
+
+
 @pytest.mark.parametrize("image", IMAGES)
 def test_an_image_is_not_root_and_keeps_models_and_jobs_on_volumes(image):
     ours = {name[4:].lower(): value for name, value in variables(image).items() if name.startswith("TTS_")}
