@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from testbed.server import free_port, running_server
+from testbed.tone import ToneEngine
 
 NEEDS = {"model", "clients", "browser", "install", "cluster"}
 
@@ -50,6 +51,17 @@ def _commands_leave_logging_to_pytest():
 def _log_only_warnings():
     """A replica that an earlier test made has turned the level up, and many tests expect no other records."""
     logging.getLogger("tts_server").setLevel(logging.NOTSET)
+
+
+@pytest.fixture
+def use_engine(monkeypatch):
+    """Takes what is to make the engine of each command and synthesizer in this process."""
+    return lambda make: monkeypatch.setattr("tts_server.speech.service.create_engine", lambda _: make())
+
+
+@pytest.fixture
+def tones(use_engine):
+    use_engine(ToneEngine)
 
 
 @pytest.fixture(scope="session")

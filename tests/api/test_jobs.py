@@ -3,8 +3,8 @@ import json
 import pytest
 
 from testbed.tone import ToneEngine
-from tests.jobs.support import JobClient, book, job_client, job_files, pcm_of, refusal
-from tests.support.hearing import decode
+from tests.jobs.support import JobClient, book, job_client, job_files, refusal
+from tests.support.hearing import decode, pcm_of
 from tests.support.service import running_service
 from tts_server.api.app import create_app
 from tts_server.jobs import MAX_JOB_LENGTH, intake, store

@@ -1,6 +1,5 @@
 """Markup and changes of voice at each door."""
 
-import asyncio
 import json
 from itertools import pairwise
 
@@ -9,6 +8,7 @@ from websockets.asyncio.client import connect
 
 from tests.jobs.support import job_client
 from tests.support.live_app import live_app
+from tests.support.sockets import exchange
 
 GOOD = 'It is <spell>A1</spell>. <voice name="onyx">Bye.</voice>'
 SAID = [("tara", "It is A, one."), ("dan", "Bye.")]
@@ -20,18 +20,6 @@ def asked(app):
     requests = [(request.voice.name, request.text) for request in app.engine.requests]
     app.engine.requests.clear()
     return requests
-
-
-async def exchange(socket, messages, is_last):
-    """The JSON replies up to the last one."""
-    for message in messages:
-        await socket.send(json.dumps(message))
-    replies = []
-    async with asyncio.timeout(20):
-        while not (replies and is_last(replies[-1])):
-            if isinstance(frame := await socket.recv(), str):
-                replies.append(json.loads(frame))
-    return replies
 
 
 def is_done(reply):

@@ -8,6 +8,7 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from tests.support.live_app import live_app
+from tests.support.sockets import next_of_type
 from tts_server.api.transport.socket_shares import MIN_STRANGERS
 
 
@@ -23,19 +24,13 @@ async def open_socket():
         yield open_socket
 
 
-async def until(socket, kind):
-    while isinstance(frame := await socket.recv(), bytes) or (message := json.loads(frame))["type"] != kind:
-        pass
-    return message
-
-
 async def speaks(socket):
     await socket.send(json.dumps({"type": "speak", "text": "Hi."}))
-    return (await until(socket, "done"))["reason"] == "complete"
+    return (await next_of_type(socket, "done"))["reason"] == "complete"
 
 
 async def farewell(socket):
-    code = (await until(socket, "error"))["code"]
+    code = (await next_of_type(socket, "error"))["code"]
     with pytest.raises(ConnectionClosed) as closed:
         await socket.recv()
     return code, closed.value.rcvd.code
@@ -53,14 +48,14 @@ async def test_sockets_without_a_key_keep_nobody_out(open_socket):
 async def test_a_key_with_all_the_sockets_loses_idle_ones_down_to_its_share(open_socket):
     busy, *idle = [await open_socket("greedy") for _ in range(4)]
     await busy.send(json.dumps({"type": "start"}))
-    await until(busy, "started")
+    await next_of_type(busy, "started")
     modest = [await open_socket("modest") for _ in range(2)]
     assert [await farewell(socket) for socket in idle[:2]] == [("too_many_sockets", 1013)] * 2
     for key in ("greedy", "modest"):
         with pytest.raises(InvalidStatus, match="429"):
             await open_socket(key)
     await busy.send(json.dumps({"type": "cancel"}))
-    await until(busy, "cancelled")
+    await next_of_type(busy, "cancelled")
     assert all([await speaks(socket) for socket in (busy, idle[2], *modest)])
 
 

@@ -8,8 +8,9 @@ from contextlib import asynccontextmanager
 import pytest
 from websockets.asyncio.client import connect
 
-from tests.jobs.support import job_client, pcm_of, refusal
+from tests.jobs.support import job_client, refusal
 from tests.support.beeps import BeepEngine, beeps_in
+from tests.support.hearing import pcm_of
 from tests.support.live_app import live_app
 
 LONG = "One two three four five six seven eight nine ten eleven twelve."

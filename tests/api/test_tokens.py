@@ -6,6 +6,7 @@ from websockets.asyncio.client import connect
 
 from tests.jobs.support import job_client, refusal
 from tests.support.live_app import live_app
+from tests.support.sockets import next_of_type
 from tts_server.settings import Settings
 
 KEYS = {"acme": {"secret": "sesame"}}
@@ -60,10 +61,8 @@ async def test_a_token_speaks_in_every_dialect_and_counts_for_its_key():
 
 async def speak(socket):
     await socket.send(json.dumps({"type": "speak", "text": HELLO}))
-    while True:
-        message = await socket.recv()
-        if isinstance(message, str) and (event := json.loads(message))["type"] in ("done", "error"):
-            return event.get("error", event).get("code") or event["reason"]
+    event = await next_of_type(socket, "done", "error")
+    return event.get("error", event).get("code") or event["reason"]
 
 
 async def test_a_socket_outlives_its_token_but_not_its_key(monkeypatch):

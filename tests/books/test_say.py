@@ -4,21 +4,20 @@ import asyncio
 import json
 import os
 import signal
-import subprocess
 from pathlib import Path
 
 import av
 import pytest
-import soundfile
 
 from testbed.books import epub_files, zipped
-from testbed.server import command, eventually
+from testbed.server import command
 from testbed.tone import ToneEngine, tone_pcm
 from tests.jobs.support import HaltingEngine, book
-from tests.support.service import until
+from tests.support.hearing import pcm_of
+from tests.support.programs import interrupt
+from tests.support.service import said_to, until
 from tts_server import AsyncSynthesizer, Synthesizer, TruncationWarning, TTSError
 from tts_server.cli import main
-from tts_server.scheduling.probes import PROBE_TEXT
 from tts_server.scratch import locked
 
 # Each takes about 2.8 s, so a segment of 7 s holds two.
@@ -35,15 +34,16 @@ class Desk:
         self.books = path / "data/books"
         self.make_engine = ToneEngine
 
-    def create_engine(self, _):
+    def create_engine(self):
         self.engine = self.make_engine()
         self.engine.segment_seconds = 7
         return self.engine
 
+    def recordings(self):
+        return list(self.books.glob("*/recordings/[!.]*"))
+
     def said(self):
-        said = [request.text for request in self.engine.requests if request.text != PROBE_TEXT]
-        self.engine.requests.clear()
-        return said
+        return said_to(self.engine)
 
     def say(self, *arguments, status=0):
         assert main(["say", *arguments]) == status
@@ -51,17 +51,13 @@ class Desk:
 
 
 @pytest.fixture(autouse=True)
-def desk(monkeypatch, tmp_path):
+def desk(use_engine, monkeypatch, tmp_path):
     desk = Desk(tmp_path)
-    monkeypatch.setattr("tts_server.speech.service.create_engine", desk.create_engine)
+    use_engine(desk.create_engine)
     monkeypatch.setenv("TTS_DATA_DIR", str(tmp_path / "data"))
     monkeypatch.chdir(tmp_path)
     Path("book.epub").write_bytes(EPUB)
     return desk
-
-
-def pcm_in(path):
-    return soundfile.read(path, dtype="int16")[0].tobytes()
 
 
 def test_an_epub_becomes_an_audiobook(desk, capsys):
@@ -76,21 +72,21 @@ def test_an_epub_becomes_an_audiobook(desk, capsys):
 def test_a_file_for_each_chapter_needs_nothing_spoken_again(desk, capsys):
     desk.say("--file", "book.epub", "-o", "book.mp3")
     assert desk.say("--file", "book.epub", "-o", "book.wav", "--per-chapter", "--timestamps") == []
-    first, second = pcm_in("book/01 Ebb.wav"), pcm_in("book/02 Flow.wav")
+    first, second = pcm_of("book/01 Ebb.wav"), pcm_of("book/02 Flow.wav")
     assert (first, second) == (tone_pcm("Out.") + bytes(96_000), tone_pcm("In."))
     assert json.loads(capsys.readouterr().out)["words"][1]["start_ms"] == pytest.approx(len(first) / 48, abs=20)
 
 
 def test_only_what_an_edit_or_a_pronunciation_changes_is_spoken(desk, capsys):
     assert len(desk.say(PARAGRAPH)) == 7
-    whole = pcm_in("speech.wav")
-    assert (desk.say(PARAGRAPH), pcm_in("speech.wav")) == ([], whole)
+    whole = pcm_of("speech.wav")
+    assert (desk.say(PARAGRAPH), pcm_of("speech.wav")) == ([], whole)
     assert "Reused 7 of 7 segments" in capsys.readouterr().err
 
     edited = f"This sentence is new, and comes first. {PARAGRAPH}".replace(SENTENCES[5], "Ann left.")
     assert desk.say(edited) == ["This sentence is new, and comes first.", f"{SENTENCES[4]} Ann left."]
     assert desk.say(edited, "--pronunciations", '{"Ann": "On"}') == [f"{SENTENCES[4]} On left."]
-    assert pcm_in("speech.wav").endswith(tone_pcm(" ".join(SENTENCES[-2:])))
+    assert pcm_of("speech.wav").endswith(tone_pcm(" ".join(SENTENCES[-2:])))
     assert len(list(desk.books.glob("*/recordings/*"))) == 8
 
 
@@ -149,28 +145,22 @@ def test_a_folder_that_cannot_be_made_is_refused_before_loading(desk, capsys, ou
 def test_after_ctrl_c_and_a_kill_the_same_command_goes_on(desk):
     text = book(40)
     for ending, status in ((signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)):
-        wanted = len(list(desk.books.glob("*/recordings/[!.]*"))) + 3
-        with subprocess.Popen(
-            **command("say", text, tone={"cost": 0.2, "streams": 1}),
-            stderr=subprocess.PIPE,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-        ) as process:
-            eventually(lambda wanted=wanted: len(list(desk.books.glob("*/recordings/[!.]*"))) >= wanted, timeout=60)
-            process.send_signal(ending)
-            assert b"Traceback" not in process.stderr.read()
-        assert (process.returncode, Path("speech.wav").exists()) == (status, False)
-    kept = len(list(desk.books.glob("*/recordings/[!.]*")))
+        wanted = len(desk.recordings()) + 3
+        say = command("say", text, tone={"cost": 0.2, "streams": 1})
+        ended_with = interrupt(say, ending, lambda wanted=wanted: len(desk.recordings()) >= wanted)
+        assert (ended_with, Path("speech.wav").exists()) == (status, False)
+    kept = len(desk.recordings())
     rest = desk.say(text)
     everything = desk.say(text, "-o", "unbroken.wav")
-    assert (rest, pcm_in("speech.wav")) == (everything[kept:], pcm_in("unbroken.wav"))
+    assert (rest, pcm_of("speech.wav")) == (everything[kept:], pcm_of("unbroken.wav"))
 
 
 def test_python_makes_the_same_book_from_the_same_work(desk):
     desk.say("--file", "book.epub", "-o", "book.wav")
     with Synthesizer() as tts:
         result = tts.save_book("book.epub", Path("book.flac"))
-        assert (desk.said(), pcm_in("book.flac")) == ([], pcm_in("book.wav"))
-        assert (result.reason, result.duration) == ("complete", len(pcm_in("book.wav")) / 48_000)
+        assert (desk.said(), pcm_of("book.flac")) == ([], pcm_of("book.wav"))
+        assert (result.reason, result.duration) == ("complete", len(pcm_of("book.wav")) / 48_000)
         assert [word.text for word in result.words] == ["Out", "In"]
         tts.save_book("book.epub", "book.wav", keep="notes", chapters="2", per_chapter=True)
         assert (desk.said(), [file.name for file in Path("book").iterdir()]) == (["Far in."], ["01 Flow.wav"])
@@ -194,7 +184,7 @@ async def test_a_cancelled_book_goes_on_in_the_next_call(desk):
     desk.make_engine = lambda: HaltingEngine("In")
     async with AsyncSynthesizer() as tts:
         making = asyncio.create_task(tts.save_book("book.epub", "book.wav"))
-        await until(lambda: list(desk.books.glob("*/recordings/[!.]*")))
+        await until(lambda: desk.recordings())
         making.cancel()
         await asyncio.wait([making])
         desk.engine.word = None

@@ -2,31 +2,28 @@ import io
 import json
 import re
 import signal
-import subprocess
 
 import pytest
 import soundfile
 
-from testbed.server import command, eventually
+from testbed.server import command
 from testbed.tone import ToneEngine, tone_pcm
+from tests.support.hearing import pcm_of
+from tests.support.programs import interrupt
 from tts_server.cli import main
 
 
 @pytest.fixture(autouse=True)
-def engine(monkeypatch, tmp_path):
+def engine(use_engine, monkeypatch, tmp_path):
     engine = ToneEngine()
-    monkeypatch.setattr("tts_server.speech.service.create_engine", lambda _: engine)
+    use_engine(lambda: engine)
     monkeypatch.chdir(tmp_path)
     return engine
 
 
-def pcm_in(path):
-    return soundfile.read(path, dtype="int16")[0].tobytes()
-
-
 def test_say_writes_a_file_and_passes_options_on(engine):
     assert main(["say", "It costs $4.", "-o", "a.flac", "--seed", "3", "--no-normalize-text"]) == 0
-    assert (soundfile.info("a.flac").format, pcm_in("a.flac")) == ("FLAC", tone_pcm("It costs $4."))
+    assert (soundfile.info("a.flac").format, pcm_of("a.flac")) == ("FLAC", tone_pcm("It costs $4."))
     assert engine.requests[-1].sampling.seed == 3
 
 
@@ -53,7 +50,7 @@ def test_a_long_file_gets_a_progress_bar_and_captions(tmp_path, capsys):
     (tmp_path / "book.md").write_text("# Title\n\n" + "A line of the book. " * 30)
     assert main(["say", "--file", "book.md", "--captions", "book.srt"]) == 0
     assert "100%" in capsys.readouterr().err
-    assert pcm_in("speech.wav").startswith(tone_pcm("Title."))
+    assert pcm_of("speech.wav").startswith(tone_pcm("Title."))
     assert (tmp_path / "book.srt").read_text().startswith("1\n00:00:00,000 --> ")
 
 
@@ -97,15 +94,11 @@ def test_a_mistake_gets_one_line_before_anything_is_loaded(engine, tmp_path, cap
 @pytest.mark.slow
 @pytest.mark.parametrize(("interruption", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_an_interrupted_say_leaves_no_file(tmp_path, interruption, status):
-    with subprocess.Popen(
-        **command("say", "A long story. " * 30, tone={"cost": 0.9}),
-        stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        eventually(lambda: any(path.stat().st_size for path in list(tmp_path.iterdir()) if path.exists()), timeout=60)
-        process.send_signal(interruption)
-        assert b"Traceback" not in process.stderr.read()
-    assert (process.returncode, list(tmp_path.iterdir())) == (status, [])
+    def has_written():
+        return any(path.stat().st_size for path in list(tmp_path.iterdir()) if path.exists())
+
+    say = command("say", "A long story. " * 30, tone={"cost": 0.9})
+    assert (interrupt(say, interruption, has_written), list(tmp_path.iterdir())) == (status, [])
 
 
 def test_text_shows_what_will_be_said(tmp_path, capsys):

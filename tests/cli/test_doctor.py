@@ -21,9 +21,9 @@ SPOILT = "Please close the window."
 
 
 @pytest.fixture
-def doctor(monkeypatch, capsys):
+def doctor(use_engine, capsys):
     def run(*flags, engine=None):
-        monkeypatch.setattr("tts_server.speech.service.create_engine", lambda _: engine)
+        use_engine(lambda: engine)
         status = main(["doctor", *flags])
         output = capsys.readouterr().out
         return status, json.loads(output) if "--json" in flags else output

@@ -1,7 +1,5 @@
 """deploy/nginx.conf on the real nginx, with only its two addresses changed."""
 
-import os
-import shutil
 import subprocess
 import tempfile
 import time
@@ -11,6 +9,7 @@ import pytest
 
 from testbed.server import ROOT, Server, eventually, free_port
 from testbed.tone import tone_pcm
+from tests.support.programs import find_program
 from tests.support.stream_client import stream_client
 
 pytestmark = pytest.mark.slow
@@ -29,10 +28,8 @@ http {
 
 @pytest.fixture(scope="module")
 def program():
-    if found := shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin"):
-        return found
     notice = "nginx is not installed; on Debian, apt-get install nginx-light"
-    return pytest.fail(notice) if os.environ.get("CI") else pytest.skip(notice)
+    return find_program("nginx", folder="/usr/sbin", notice=notice)
 
 
 @pytest.fixture(scope="module")

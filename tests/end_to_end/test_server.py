@@ -1,14 +1,13 @@
 """Real vLLM and the stateful decoder behind one server process."""
 
-import io
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
-import soundfile
 
 from testbed.miniature.layout import ENDLESS, SENTENCES, VOICES
 from testbed.server import eventually, running_server
+from tests.support.hearing import pcm_of
 from tests.support.stream_client import stream_client
 
 pytestmark = [pytest.mark.slow, pytest.mark.model, pytest.mark.timeout(3600)]
@@ -29,7 +28,7 @@ def miniature_only(request):
 
 def synthesize(server, text, **options):
     reply = server.http.post("/v1/synthesize", json={"text": text, "trim_silence": False, **options})
-    return reply.headers["x-finish-reason"], soundfile.read(io.BytesIO(reply.content), dtype="int16")[0].tobytes()
+    return reply.headers["x-finish-reason"], pcm_of(reply.content)
 
 
 def test_rest_speaks_every_sentence_and_whisper_hears_them(server, weights):

@@ -1,8 +1,14 @@
 import pytest
 
-from tests.jobs.support import copy_of
+from tests.jobs.support import copy_of, job_client
 from tts_server.jobs import dispatcher, runner
 from tts_server.speech import supervisor
+
+
+@pytest.fixture
+async def client(tmp_path):
+    async with job_client(tmp_path) as client:
+        yield client
 
 
 @pytest.fixture

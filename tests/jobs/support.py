@@ -1,21 +1,19 @@
 """Jobs through their routes: on an app in the test's own loop, or on a server process."""
 
 import asyncio
-import io
 import shutil
 import sqlite3
 from contextlib import aclosing, asynccontextmanager, closing
 from pathlib import Path
 
 import httpx
-import soundfile
 
 from testbed.server import eventually
 from testbed.tone import ToneEngine
+from tests.support.service import said_to
 from tts_server.api.app import create_app
 from tts_server.api.dialects.native.jobs import running_jobs
 from tts_server.errors import EngineUnavailable
-from tts_server.scheduling.probes import PROBE_TEXT
 from tts_server.settings import Settings
 from tts_server.speech.service import Service
 
@@ -30,20 +28,12 @@ def book(paragraphs):
     return "\n\n".join(f"Part {number} begins." for number in range(paragraphs))
 
 
-def pcm_of(wav):
-    return soundfile.read(io.BytesIO(wav), dtype="int16")[0].tobytes()
-
-
 def refusal(response):
     return response.status_code, response.json()["error"]["code"]
 
 
 def said_by(client):
-    """What the engine has been given since this was last asked, without its warm-up."""
-    requests = client.service.engine.requests
-    said = [request.text for request in requests if request.text != PROBE_TEXT]
-    requests.clear()
-    return said
+    return said_to(client.service.engine)
 
 
 def copy_of(name, folder):

@@ -8,7 +8,8 @@ import pytest
 
 from testbed.books import epub_files, zipped
 from testbed.tone import ToneEngine, tone_pcm
-from tests.jobs.support import HaltingEngine, book, job_client, job_files, pcm_of, refusal, said_by
+from tests.jobs.support import HaltingEngine, book, job_client, job_files, refusal, said_by
+from tests.support.hearing import pcm_of
 from tts_server.jobs import intake
 
 TEXT = "Preface.\n\n# Ebb\n\nOut.\n\n# Flow\n\nIn."
@@ -19,12 +20,6 @@ BODIES = {
 }
 NAMES = '<dc:title>../Ebbe: "Flut"\n für/alle</dc:title><dc:creator>Ann Marsh</dc:creator>'
 EPUB = {"file": ("book.epub", zipped(epub_files(BODIES, {"a.xhtml": "Ebb", "b.xhtml": "Flow"}, metadata=NAMES)))}
-
-
-@pytest.fixture
-async def client(tmp_path):
-    async with job_client(tmp_path) as client:
-        yield client
 
 
 def name_of(download):

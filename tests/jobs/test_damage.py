@@ -14,10 +14,10 @@ from tests.jobs.support import (
     change_database,
     job_client,
     job_files,
-    pcm_of,
     refusal,
     said_by,
 )
+from tests.support.hearing import pcm_of
 from tests.support.service import until
 from tts_server.audio.formats import FORMATS
 from tts_server.jobs import store

@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 from testbed.tone import ToneEngine, tone_pcm
-from tests.jobs.support import HaltingEngine, book, job_client, pcm_of, refusal, said_by
+from tests.jobs.support import HaltingEngine, book, job_client, refusal, said_by
 from tests.support.beeps import BeepEngine, beeps_in
-from tests.support.hearing import decode
+from tests.support.hearing import decode, pcm_of
 from tests.support.service import until
 from tts_server.jobs import runner, store
 
@@ -17,12 +17,6 @@ SENTENCES = [
     f"Sentence {letter} is of a middling kind, {name}."
     for letter, name in zip("BCDEFG", ["Ann", *["Tom"] * 5], strict=True)
 ]
-
-
-@pytest.fixture
-async def client(tmp_path):
-    async with job_client(tmp_path) as client:
-        yield client
 
 
 async def finished(client, text, **options):

@@ -1,7 +1,8 @@
 import pytest
 
 from testbed.tone import ToneEngine, tone_pcm
-from tests.jobs.support import HaltingEngine, book, job_client, job_files, pcm_of
+from tests.jobs.support import HaltingEngine, book, job_client, job_files
+from tests.support.hearing import pcm_of
 from tts_server.books.threads import Stopped, Throttle
 from tts_server.jobs import intake, runner
 

@@ -26,10 +26,10 @@ from tests.jobs.support import (
     copy_of,
     job_client,
     job_files,
-    pcm_of,
     refusal,
     said_by,
 )
+from tests.support.hearing import pcm_of
 from tests.support.service import until
 from tts_server.jobs.database import FORMAT_VERSION
 

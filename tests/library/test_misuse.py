@@ -7,7 +7,6 @@ from contextlib import closing
 
 import pytest
 
-from testbed.tone import ToneEngine
 from tts_server import AsyncSynthesizer, OrpheusModel, Synthesizer, TTSError
 from tts_server.cli import main
 
@@ -57,11 +56,6 @@ print(os.wait()[1])
 go_on.set(), saving.join(), list(stream)
 print(stream.reason, tts.save(text, folder / "again.wav").reason)
 """
-
-
-@pytest.fixture
-def tones(monkeypatch):
-    monkeypatch.setattr("tts_server.speech.service.create_engine", lambda _: ToneEngine())
 
 
 @pytest.mark.slow

@@ -17,9 +17,9 @@ LONG = "This sentence goes on for a good while, so that there is time to interru
 
 
 @pytest.fixture
-def engine(monkeypatch):
+def engine(use_engine):
     engine = ToneEngine(streams=2)
-    monkeypatch.setattr("tts_server.speech.service.create_engine", lambda _: engine)
+    use_engine(lambda: engine)
     return engine
 
 

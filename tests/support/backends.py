@@ -1,7 +1,6 @@
 """The real `vllm serve`, `llama-server` and Ollama, running the miniature on a free loopback port."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from testbed.server import free_port
+from tests.support.programs import find_program
 
 TOOLS = Path(__file__).parents[2] / ".tools"
 START_SECONDS = 240
@@ -73,13 +73,8 @@ def ollama_serve(miniature, parallel):
 
 
 def _find(name, folder):
-    program = shutil.which(name) or shutil.which(name, path=folder)
-    if program is None:
-        notice = f"{name} is neither on PATH nor in {folder}; scripts/test installs it with micromamba"
-        if os.environ.get("CI"):
-            pytest.fail(notice)
-        pytest.skip(notice)
-    return program
+    notice = f"{name} is neither on PATH nor in {folder}; docs/remote.md says how to install it"
+    return find_program(name, folder=folder, notice=notice)
 
 
 def _gguf_of(miniature):

@@ -8,6 +8,7 @@ from difflib import SequenceMatcher
 
 import av
 import numpy as np
+import soundfile
 
 RAW_FORMATS = {"pcm": "s16le", "mulaw": "mulaw", "alaw": "alaw"}
 
@@ -19,6 +20,11 @@ def decode(data, format=None, sample_rate=24_000, *, to_rate=24_000):
     with av.open(io.BytesIO(data), **raw) as container:
         frames = [out for frame in [*container.decode(audio=0), None] for out in resampler.resample(frame)]
     return np.concatenate([frame.to_ndarray()[0] for frame in frames])
+
+
+def pcm_of(file):
+    """The exact samples of a WAV or FLAC file, from its bytes or its path."""
+    return soundfile.read(io.BytesIO(file) if isinstance(file, bytes) else file, dtype="int16")[0].tobytes()
 
 
 def loudest_pitch(samples, sample_rate=24_000):

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import aclosing, asynccontextmanager
 
+from tts_server.scheduling.probes import PROBE_TEXT
 from tts_server.settings import Settings
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.service import Service
@@ -23,6 +24,13 @@ def speak(service, text, options, delivery, **request):
 async def audio_of(utterance):
     async with utterance:
         return b"".join([event async for event in utterance if isinstance(event, bytes)])
+
+
+def said_to(engine):
+    """What a tone engine has been given since this was last asked, without its warm-up."""
+    said = [request.text for request in engine.requests if request.text != PROBE_TEXT]
+    engine.requests.clear()
+    return said
 
 
 async def until(condition, timeout=5.0):

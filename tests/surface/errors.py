@@ -12,6 +12,7 @@ from websockets.exceptions import InvalidStatus
 
 from tests.jobs.support import DONE, FOR_EVER, copy_of, job_client
 from tests.support.live_app import live_app
+from tests.support.sockets import next_of_type
 from tests.surface.http import header_lines
 from tests.surface.lines import TOO_LONG, field_lines
 
@@ -73,12 +74,6 @@ async def _refusals(http, text="Hi."):
     return lines
 
 
-async def _until(client, kind):
-    while True:
-        if isinstance(frame := await client.recv(), str) and (message := json.loads(frame))["type"] == kind:
-            return message
-
-
 async def _impatient_server():
     async with live_app(client_timeout=0.1) as app:
         reader, writer = await asyncio.open_connection(app.http.base_url.host, app.http.base_url.port)
@@ -87,7 +82,7 @@ async def _impatient_server():
             head, _, body = (await reader.read()).decode().partition("\r\n\r\n")
         async with connect(f"{app.ws_url}/v1/stream") as client:
             await client.send(json.dumps({"type": "start"}))
-            done = await _until(client, "done")
+            done = await next_of_type(client, "done")
     return {
         f"error native {head.split()[1]} {json.loads(body)['error']['code']}",
         f"error native socket {done['error']['code']}",
@@ -97,10 +92,10 @@ async def _impatient_server():
 async def _full_server():
     async with live_app(max_streams=1, max_queue=0, max_sockets=1) as app, connect(f"{app.ws_url}/v1/stream") as client:
         await client.send(json.dumps({"type": "speak", "text": "[pause 10s]" * 9}))
-        await _until(client, "started")
+        await next_of_type(client, "started")
         lines = await _refusals(app.http) | _refusal("native", await app.http.get("/v1/jobs/any"))
         await client.send(json.dumps({"type": "cancel"}))
-        await _until(client, "cancelled")
+        await next_of_type(client, "cancelled")
         with pytest.raises(InvalidStatus) as refused:
             await connect(f"{app.ws_url}/v1/stream")
     response = refused.value.response
@@ -119,7 +114,7 @@ async def _limited_keys():
             f"{app.ws_url}/v1/stream", additional_headers={"X-Api-Key": "two"}, max_queue=None
         ) as client:
             await client.send(json.dumps({"type": "speak", "text": "[pause 10s]" * 9}))
-            await _until(client, "started")
+            await next_of_type(client, "started")
             return lines | await _refusals(app.http)
 
 

@@ -6,12 +6,13 @@ import pytest
 
 from tests.text.reading import load_cases, load_lines, said, segments
 
+SPOKEN = load_cases("spoken.jsonl") + load_cases("languages/cases.jsonl")
 LANGUAGES = {"german": "de", "french": "fr", "spanish": "es", "hindi": "hi", "korean": "ko", "chinese": "zh"}
 
 
-@pytest.mark.parametrize("case", load_cases("spoken.jsonl"), ids=lambda case: case["kind"])
+@pytest.mark.parametrize("case", SPOKEN, ids=lambda case: case.get("language", case["kind"]))
 def test_what_is_said(case):
-    spoken = " ".join(re.sub("[-,]", " ", said(case["text"])).split())
+    spoken = " ".join(re.sub("[-,]", " ", said(case["text"], language=case.get("language", "en"))).split())
     assert [pattern for pattern in case["say"] if not re.search(pattern, spoken, re.IGNORECASE)] == [], spoken
     assert [pattern for pattern in case["not"] if re.search(pattern, spoken, re.IGNORECASE)] == [], spoken
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 from unicode_rbnf import RbnfEngine
 
-from tests.text.reading import load_cases, load_lines, said, segments
+from tests.text.reading import load_lines, said, segments
 from tts_server.text.languages import WITH_TABLES, speller_for
 from tts_server.text.traced import Traced
 
@@ -26,12 +26,6 @@ def readings():
 def test_the_exact_words(language, written, spoken):
     assert said(written, language=language) == spoken
     assert said(list(written), language=language, streamed=True) == spoken
-
-
-@pytest.mark.parametrize("case", load_cases("languages/cases.jsonl"), ids=lambda case: case["language"])
-def test_what_is_said(case):
-    spoken = " ".join(re.sub("[-,]", " ", said(case["text"], language=case["language"])).split())
-    assert [pattern for pattern in case["say"] if not re.search(pattern, spoken, re.IGNORECASE)] == [], spoken
 
 
 @pytest.mark.parametrize(

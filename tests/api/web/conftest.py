@@ -1,13 +1,11 @@
 """Real Chromium, against real server processes."""
 
-import os
-import shutil
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from testbed.server import running_server
 from tests.api.web.support import SPY
+from tests.support.programs import find_program
 
 CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
@@ -17,9 +15,8 @@ expect.set_options(timeout=20_000)
 # Playwright runs an event loop in this thread, which must be gone before another module's async tests.
 @pytest.fixture(scope="module")
 def browser():
-    executable = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not executable:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH, so the page is not tested.")
+    notice = "Chromium is not on PATH, so the page is not tested."
+    executable = find_program("chromium", "chromium-browser", notice=notice)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=executable, args=CHROMIUM_FLAGS)
 

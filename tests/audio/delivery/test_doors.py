@@ -11,7 +11,6 @@ import pyloudnorm
 import pytest
 import soundfile
 
-from testbed.tone import ToneEngine
 from tests.support.books import silence_at_the_ends
 from tests.support.hearing import decode
 from tts_server import AsyncSynthesizer, Synthesizer
@@ -20,12 +19,9 @@ from tts_server.errors import InvalidInput, StorageError
 from tts_server.speech.options import Options, parse
 from tts_server.speech.utterance import Utterance
 
+pytestmark = pytest.mark.usefixtures("tones")
+
 TEXT = "A first paragraph.\n\nAnd then a second."
-
-
-@pytest.fixture(autouse=True)
-def _tone_engine(monkeypatch):
-    monkeypatch.setattr("tts_server.speech.service.create_engine", lambda _: ToneEngine())
 
 
 def test_python_saves_at_a_loudness(tmp_path):

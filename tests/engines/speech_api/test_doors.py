@@ -6,13 +6,12 @@ import subprocess
 from contextlib import suppress
 
 import pytest
-import soundfile
 
 from testbed.server import ROOT, command, free_port, running_server
 from testbed.tone import ToneEngine, tone_pcm
 from tests.engines.speech_api.peers import Omni
-from tests.jobs.support import job_client, pcm_of, refusal
-from tests.support.hearing import assert_heard, words_heard
+from tests.jobs.support import job_client, refusal
+from tests.support.hearing import assert_heard, pcm_of, words_heard
 from tests.support.live_app import live_app
 from tests.support.service import audio_of, running_service, speak, until
 from tts_server import AsyncSynthesizer
@@ -127,7 +126,7 @@ def test_the_commands(tone_server, tmp_path, capsys):
 
     audio, captions = tmp_path / "a.wav", tmp_path / "a.srt"
     assert main(["say", FIRST, "-o", str(audio), "--captions", str(captions), "--no-trim-silence", *flags]) == 0
-    assert soundfile.read(audio, dtype="int16")[0].tobytes() == tone_pcm(FIRST)
+    assert pcm_of(audio) == tone_pcm(FIRST)
     assert FIRST in captions.read_text()
 
     assert main(["doctor", "--json", *flags]) == 0
