@@ -16,7 +16,7 @@ async def line():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         reader, writer = await asyncio.open_connection(*listener.getsockname())
         with listener.accept()[0] as server, pytest.MonkeyPatch.context() as patch:
-            patch.setattr(naps, "MAX_NAP_SECONDS", 3600)
+            patch.setattr("tts_server.engines.naps.MAX_NAP_SECONDS", 3600)
             yield SimpleNamespace(
                 server=server,
                 read=lambda timeout=5: asyncio.wait_for(reader.read(1_000_000), timeout),

@@ -5,18 +5,14 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 
-MIN_NAP_SECONDS = 0.015
-MAX_NAP_SECONDS = 0.25
-SHARE_OF_SLACK = 1 / 3
+from tts_server.engines.naps import nap_seconds
+
 # About 50 tokens. A fast server fills it before the nap is over, and so never finds the socket's buffer full.
 WAKING_BYTES = 16_384
 
 
 class Naps:
-    """Waking for each token costs more than all else that is done with it.
-
-    During a nap the kernel reports the socket only when it holds WAKING_BYTES or has been closed.
-    """
+    """During a nap the kernel reports the socket only when it holds WAKING_BYTES or has been closed."""
 
     def __init__(self, transport: asyncio.BaseTransport | None, slack: Callable[[], float]) -> None:
         self._transport = transport
@@ -26,7 +22,7 @@ class Naps:
 
     def take_one(self) -> None:
         """Call it before waiting for more."""
-        if self._alarm is None and (seconds := min(self._slack() * SHARE_OF_SLACK, MAX_NAP_SECONDS)) >= MIN_NAP_SECONDS:
+        if self._alarm is None and (seconds := nap_seconds(self._slack())):
             self._wake_at(WAKING_BYTES)
             self._alarm = self._loop.call_later(seconds, self.close)
 

@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import logging
-from collections import deque
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
@@ -20,6 +19,7 @@ from tts_server.engines.orpheus.sizing.speed import SpeedPlan
 from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest, no_slack
 from tts_server.engines.orpheus.vllm.adapters import Adapter
 from tts_server.engines.orpheus.vllm.arguments import engine_arguments, fetch_weights
+from tts_server.engines.orpheus.vllm.inbox import Inbox
 from tts_server.engines.orpheus.vllm.messages import (
     Abort,
     Check,
@@ -36,7 +36,6 @@ from tts_server.engines.orpheus.vllm.preflight import Preflight
 from tts_server.engines.orpheus.vllm.process import HostProcess
 from tts_server.engines.threads import in_daemon_thread
 from tts_server.errors import EngineError, EngineUnavailable, InvalidSettings, TTSError, require_extra
-from tts_server.notifier import Notifier
 from tts_server.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -44,22 +43,6 @@ logger = logging.getLogger(__name__)
 START_SECONDS = 3600
 """A first start compiles kernels, and may read the weights from a slow disk."""
 _HOW_TO_SEE_MORE = "Set VLLM_LOGGING_LEVEL=INFO to see vLLM's log."
-
-
-class _Inbox:
-    """One request's replies, which its max_tokens bounds. None says that the engine is lost."""
-
-    def __init__(self) -> None:
-        self._replies: deque[Tokens | Ended | None] = deque()
-        self._changed = Notifier()
-
-    def put(self, reply: Tokens | Ended | None) -> None:
-        self._replies.append(reply)
-        self._changed.notify()
-
-    async def get(self) -> Tokens | Ended | None:
-        await self._changed.until(self._replies.__len__)
-        return self._replies.popleft()
 
 
 class VllmSource:
@@ -75,7 +58,7 @@ class VllmSource:
         self._host: HostProcess | None = None
         self._listener: asyncio.Task[None] | None = None
         self._numbers = itertools.count()
-        self._inboxes: dict[int, _Inbox] = {}
+        self._inboxes: dict[int, Inbox] = {}
         self._lost = asyncio.Event()
         self._why_lost = "vLLM is not running."
 
@@ -118,21 +101,21 @@ class VllmSource:
         if self._host is None or self._listener is None or self._lost.is_set():
             raise EngineUnavailable(self._why_lost)
         number = next(self._numbers)
-        inbox = self._inboxes[number] = _Inbox()
+        inbox = self._inboxes[number] = Inbox(slack)
         try:
             self._host.send(Generate(number, request))
-            while isinstance(reply := await inbox.get(), Tokens):
-                yield reply.ids
+            while ids := await inbox.take():
+                yield ids
         except BaseException:
             self._host.send(Abort(number))
             raise
         finally:
             del self._inboxes[number]
-        if reply is None:
+        if (ending := inbox.ending) is None:
             raise EngineUnavailable(self._why_lost)
-        if reply.error is not None:
-            raise EngineError(f"vLLM failed the request: {reply.error}")
-        if reply.out_of_budget:
+        if ending.error is not None:
+            raise EngineError(f"vLLM failed the request: {ending.error}")
+        if ending.out_of_budget:
             raise BudgetExhausted
 
     async def watch(self) -> NoReturn:
@@ -190,7 +173,7 @@ class VllmSource:
             self._why_lost = why
             self._lost.set()
             for inbox in self._inboxes.values():
-                inbox.put(None)
+                inbox.close()
 
 
 def _final_arguments(shape: ModelShape, options: VllmOptions, adapters: Sequence[Adapter]) -> dict[str, Any]:
