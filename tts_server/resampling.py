@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from tts_server.filter_graphs import untie_with
+
 if TYPE_CHECKING:
     from av import AudioFrame
-
-# PyAV's resampler lives on until the garbage collector finds it, with buffers as large as the chunks that it was fed.
-_CHUNK = 2048
 
 
 class Resampler:
@@ -20,6 +19,7 @@ class Resampler:
 
         self._rate = rate
         self._resampler = av.AudioResampler("flt", "mono", new_rate)
+        untie_with(self, self._resampler)
 
     def feed(self, samples: NDArray[np.float32]) -> NDArray[np.float32]:
         import av
@@ -40,5 +40,4 @@ class Resampler:
 
 def resample(samples: NDArray[np.float32], rate: int, new_rate: int) -> NDArray[np.float32]:
     resampler = Resampler(rate, new_rate)
-    chunks = [resampler.feed(samples[start : start + _CHUNK]) for start in range(0, len(samples), _CHUNK)]
-    return np.concatenate([*chunks, resampler.flush()])
+    return np.concatenate([resampler.feed(samples), resampler.flush()])

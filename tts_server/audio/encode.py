@@ -2,6 +2,7 @@
 
 import io
 import struct
+import weakref
 from typing import BinaryIO, cast
 
 from tts_server.audio.formats import PLAIN_PCM, Encoding, SampleType
@@ -24,6 +25,8 @@ class StreamEncoder:
             from tts_server.audio.ffmpeg import Muxer
 
             self._muxer = Muxer(cast(BinaryIO, self._output), encoding, streaming=True)
+            # A cancelled stream is just dropped, and an open container would wait for the garbage collector.
+            weakref.finalize(self, self._muxer.close).atexit = False
 
     def encode(self, pcm: bytes) -> bytes:
         """The bytes that are ready, which may be none."""

@@ -9,6 +9,7 @@ import numpy as np
 from tts_server.audio.ffmpeg import coded_rate
 from tts_server.audio.formats import Encoding
 from tts_server.audio.loudness import TRUE_PEAK_RATE, decibels
+from tts_server.filter_graphs import untie
 from tts_server.pcm import Samples
 
 _OPTIONS = {
@@ -58,6 +59,7 @@ class Codec:
         for frame in frames:
             waves = (wave for decoded in decoder.decode(av.Packet(frame)) for wave in oversampler.resample(decoded))
             yield decibels(max((float(np.abs(wave.to_ndarray()).max()) for wave in waves), default=0.0) ** 2)
+        untie(oversampler)
 
     def _new_encoder(self) -> av.AudioCodecContext:
         encoder = av.CodecContext.create(self._name, "w")
@@ -78,3 +80,4 @@ class Codec:
             position += len(samples)
             yield from encoder.encode(frame)
         yield from encoder.encode(None)
+        untie(encoder)
