@@ -28,6 +28,9 @@ logger = logging.getLogger(__name__)
 # Time for the last messages to leave, and after a failure for a probe to see it.
 LINGER = 0.5
 PONG_TIMEOUT = 60.0
+# Python's own make it walk each stream's futures and frames again and again, just before they would have gone anyway.
+# Full collections come as often as they do by default, so no more garbage gathers.
+GC_THRESHOLDS = (10_000, 2, 2)
 
 
 async def serve(settings: Settings, engine: Engine | None = None, *, keys: Keyring | None = None) -> None:
@@ -87,7 +90,7 @@ class _Server(uvicorn.Server):
         while self._service.state is not ServiceState.FAILED:
             state = self._service.state
             if state is ServiceState.READY:
-                gc.freeze()  # Or each full collection would walk all that was imported, and hold every stream up.
+                _calm_the_collector()
                 limit = self._service.load.max_streams
                 print(f"ready: {address} ({self._service.engine.name}, up to {limit} streams)", flush=True)
             else:
@@ -117,3 +120,8 @@ class _Server(uvicorn.Server):
 def _address_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _calm_the_collector() -> None:
+    gc.freeze()  # Or each full collection would walk all that was imported, and hold every stream up.
+    gc.set_threshold(*GC_THRESHOLDS)

@@ -1,6 +1,7 @@
 """The codec as the event loop sees it: frames in, chunks of samples out."""
 
 import asyncio
+import contextlib
 import secrets
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
@@ -119,8 +120,9 @@ class _Channel:
         return self._samples_owed < READ_AHEAD_FRAMES * FRAME_SAMPLES
 
     def _end(self, reader: asyncio.Task[None]) -> None:
-        if not reader.cancelled():
-            reader.exception()  # A caller who leaves early never asks for it, which asyncio would log.
+        # Unless it is taken, asyncio logs an error, and a cancellation keeps this channel until a garbage collection.
+        with contextlib.suppress(asyncio.CancelledError):
+            reader.exception()
         self._worker.end(self._stream)
         self._changed.notify()
 

@@ -12,6 +12,9 @@ from tts_server.notifier import Notifier
 from tts_server.scheduling.policy import Priority
 from tts_server.scheduling.shares import Shares
 
+Revoke = Callable[[TTSError], None]
+"""Ends a slot's utterance with this error, which must make the slot leave."""
+
 _ages = itertools.count()
 
 
@@ -24,8 +27,6 @@ class Slot:
     """It counts against max_streams. Any other is granted at once."""
     caller: Caller
     connection: int
-    on_revoked: Callable[[TTSError], None]
-    """Must make the slot leave."""
     gives_way: bool = False
     """A newer utterance of the same connection may have it."""
     resumes: bool = False
@@ -46,7 +47,7 @@ class Admission:
         self._real_time_limit = real_time_limit
         self._on_change = on_change
         self._shares = Shares()
-        self._entered: dict[Slot, None] = {}
+        self._entered: dict[Slot, Revoke] = {}
         self._left = Notifier()
         self.held: set[Slot] = set()
         self.waiting: dict[Slot, asyncio.TimerHandle] = {}
@@ -61,10 +62,10 @@ class Admission:
         if self.refusal:
             raise copy.copy(self.refusal)  # One that is raised again and again keeps all its tracebacks.
 
-    def enter(self, slot: Slot) -> None:
+    def enter(self, slot: Slot, revoke: Revoke) -> None:
         """From now until it leaves, a drain waits for it and `revoke` reaches it, whether it is held or not."""
         self.check_open()
-        self._entered[slot] = None
+        self._entered[slot] = revoke
 
     def leave(self, slot: Slot) -> None:
         self.release(slot)
@@ -119,10 +120,10 @@ class Admission:
 
     def revoke(self, error: TTSError, *, spare_the_admitted: bool = False) -> None:
         # Those who wait go first, or they would be granted what the others release.
-        for slot in sorted(self._entered, key=lambda slot: slot not in self.waiting):
+        for slot, revoke in sorted(self._entered.items(), key=lambda entry: entry[0] not in self.waiting):
             is_admitted = slot.counted and (slot.resumes or slot not in self.waiting)
             if not (spare_the_admitted and is_admitted):
-                slot.on_revoked(error)
+                revoke(error)
 
     async def emptied(self, timeout: float) -> None:
         await self._left.until(lambda: not self._entered, timeout)
@@ -169,7 +170,7 @@ class Admission:
         refusal = Overloaded(f"The server is at capacity: {counts}. Try again shortly.")
         if loser is newcomer:
             raise refusal
-        loser.on_revoked(refusal)
+        self._entered[loser](refusal)
 
     def _dequeue(self, slot: Slot) -> None:
         self.waiting.pop(slot).cancel()
@@ -190,4 +191,4 @@ class Admission:
 
     def _time_out(self, slot: Slot) -> None:
         cause = f"The server is at capacity, and no turn came within {self.queue_timeout:g} s."
-        slot.on_revoked(Overloaded(f"{cause} Try again shortly."))
+        self._entered[slot](Overloaded(f"{cause} Try again shortly."))

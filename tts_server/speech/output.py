@@ -64,7 +64,6 @@ class Output:
         self._encoder: StreamEncoder | None = None
         frame_ms = request.options.frame_ms
         self._framer = Framer(request.encoding, frame_ms) if frame_ms and self._live else None
-        self._samples = 0
         self._ran_dry = False
         self._word_feed: WordFeed | None = None
         # A job stores each segment's words as it goes, and a book's would fill the memory.
@@ -75,7 +74,7 @@ class Output:
     @property
     def duration(self) -> float:
         """Seconds of audio handed out so far."""
-        return self._samples / SAMPLE_RATE
+        return self.timeline.duration
 
     @property
     def sent(self) -> float:
@@ -92,11 +91,10 @@ class Output:
         return self.timeline.segments
 
     def words(self) -> list[SpokenWord]:
-        """Those that start in the audio so far, at the best times that are known now."""
-        return self.timeline.words(before=self.duration)
+        return self.timeline.words()
 
     def text_heard(self, played: float) -> str:
-        return self.timeline.text_heard(min(played, self.duration))
+        return self.timeline.text_heard(played)
 
     async def open(self) -> None:
         if self._encoding != PLAIN_PCM:
@@ -115,16 +113,16 @@ class Output:
         data = await asyncio.to_thread(self._encoder.finish) if self._encoder else b""
         if self._framer:
             self._framer.add(data)
-            self._samples += round(self._framer.pad() * SAMPLE_RATE)
+            self.timeline.samples += round(self._framer.pad() * SAMPLE_RATE)
         return self._framer.frames() if self._framer else (data,)
 
     def reframe(self, shift: float, duration: float) -> None:
         """The finished file has other silence at its ends, which moves its speech by `shift` seconds."""
         self.timeline.shift(shift)
-        self._samples = round(duration * SAMPLE_RATE)
+        self.timeline.samples = round(duration * SAMPLE_RATE)
 
     def close(self) -> None:
-        """An ended utterance may be remembered for long, and an encoder is large."""
+        """A caller may keep an ended utterance for long, and an encoder is large."""
         self._encoder = self._word_feed = None
 
     def _framed(self, data: bytes) -> Iterable[bytes]:
@@ -144,14 +142,14 @@ class Output:
         if not len(samples):
             return b""
         if isinstance(part, Filler):
-            self.timeline.add_filler(self.duration, duration_of(samples))
+            self.timeline.add_filler(duration_of(samples))
         if encoder := self._encoder:
             data = await asyncio.to_thread(lambda: encoder.encode(to_pcm16(samples)))
         else:
             data = to_pcm16(samples)
             if len(samples) == MAX_CHUNK:
                 await asyncio.sleep(0)  # A fast reader of a long pause must not hold the loop.
-        self._samples += len(samples)
+        self.timeline.samples += len(samples)
         self._ran_dry |= self._pacing.playhead.add(duration_of(samples), time.monotonic()) > 0
         if not isinstance(part, Filler):
             self._count(duration_of(samples))
@@ -160,14 +158,14 @@ class Output:
     def _begin(self, task: SegmentTask) -> SegmentStarted:
         if self._pacing.tells_words:
             self._word_feed = WordFeed(task.take, self.timeline, self._pacing.playhead)
-        return SegmentStarted(self.timeline.begin(task, self.duration))
+        return SegmentStarted(self.timeline.begin(task))
 
     async def _end(self, task: SegmentTask) -> Event:
         if not task.is_playing:  # Its few samples were lost in the change of speed.
             return b""
         if self._word_feed:
             await self._word_feed.wait_for_aligner(self.duration)
-        segment = self.timeline.end(task, self.duration)
+        segment = self.timeline.end(task)
         if task.is_cached:
             self._metrics.cache_hits.inc()
         else:

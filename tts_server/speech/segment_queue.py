@@ -93,6 +93,7 @@ class SegmentQueue:
         self.stopped = True
         if self._planner:
             self._planner.cancel()
+            self._planner = None  # A cancelled task keeps its frames, and so this queue, until a garbage collection.
         for task in self._tasks:
             self._scheduler.remove(task)
         self._tasks.clear()

@@ -51,7 +51,7 @@ class Utterance:
         self._text = text
         self._max_hours = max_hours
         self._admission = scheduler.admission
-        self._slot = Slot(delivery.priority, delivery.limited, request.caller, request.connection, self.fail)
+        self._slot = Slot(delivery.priority, delivery.limited, request.caller, request.connection)
         self._pacing = Pacing(request, max_lead, scheduler.meter)
         self.output = Output(request, self._pacing, metrics)
         self._report = Report(request, voices.find(request.options.voice).name, metrics)
@@ -69,7 +69,7 @@ class Utterance:
     async def _run(self, items: AsyncGenerator[Cue, None]) -> AsyncGenerator[Event, None]:
         """The path of a request: admission, text to segments, segments to samples, and samples to bytes."""
         self._pacing.speech_is_owed()
-        self._admission.enter(self._slot)
+        self._admission.enter(self._slot, self.fail)
         if self._text.is_whole:  # Any other asks for its slot when it has something to say.
             all_items = await self._text.look_ahead(finish_if_short=self._context.cache is not None)
             if self.reason is None and not (all_items and self._queue.can_do_without_slot(all_items)):

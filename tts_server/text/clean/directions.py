@@ -41,11 +41,9 @@ class Directions:
 
     def __init__(self, tags: Tags) -> None:
         self._tags = tags
-        self._at_start = rule(_BRACKETED)(lambda match: self._perform(match, opens_sentence=True))
-        self._further_on = rule(_BRACKETED)(lambda match: self._perform(match, opens_sentence=False))
 
     def apply(self, text: Traced, *, opens_sentence: bool) -> Traced:
-        return text.apply(self._at_start if opens_sentence else self._further_on)
+        return text.apply(rule(_BRACKETED)(lambda match: self._perform(match, opens_sentence=opens_sentence)))
 
     def _perform(self, match: Match, *, opens_sentence: bool) -> str | None:
         bracket = match.lastgroup or ""

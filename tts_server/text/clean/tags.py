@@ -10,9 +10,9 @@ class Tags:
     """Swaps a voice's emotion tags for one character each while text is rewritten and cut, and back."""
 
     def __init__(self, names: frozenset[str]) -> None:
-        self._stand_ins = {_key(name): chr(FIRST_TAG + index) for index, name in enumerate(sorted(names))}
+        self._stand_ins = stand_ins = {_key(name): chr(FIRST_TAG + index) for index, name in enumerate(sorted(names))}
         written = {chr(FIRST_TAG + index): f"<{name}>" for index, name in enumerate(sorted(names))}
-        self._protect = rule(r"<([^<>]{1,60})>")(lambda match: self.stand_in(match[1]))
+        self._protect = rule(r"<([^<>]{1,60})>")(lambda match: stand_ins.get(_key(match[1])))
         self._restore = rule(f"[{TAG}]")(lambda match: written.get(match[0]))
 
     def stand_in(self, name: str) -> str | None:

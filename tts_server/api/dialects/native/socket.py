@@ -1,7 +1,7 @@
 """`WS /v1/stream`: JSON text frames carry control, and binary frames carry audio."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fastapi import APIRouter, WebSocket
 from pydantic import BaseModel, ConfigDict, Field
@@ -17,6 +17,7 @@ from tts_server.errors import InvalidInput, TTSError, Unauthorized
 from tts_server.speech.events import Event, Reason, SegmentStarted, WordsTimed
 from tts_server.speech.options import Options, parse
 from tts_server.speech.request import SOCKET
+from tts_server.speech.timeline import Timeline
 
 router = APIRouter()
 
@@ -40,16 +41,19 @@ class _Cancel(BaseModel):
 
 
 @dataclass(eq=False)
-class _Turn(Turn):
+class _Record:
+    """All that is remembered of a turn once it is over. Its utterance would be ten times as much."""
+
     id: TurnId
     takes_text: bool
     """The client has yet to send `end`. Text for a turn that is over was already on its way, and is no mistake."""
+    timeline: Timeline = field(default_factory=Timeline)
+    """Empty for a turn that was refused."""
 
 
 @dataclass(eq=False)
-class _Refused:
-    id: TurnId
-    takes_text: bool
+class _Turn(Turn):
+    record: _Record
 
 
 @router.websocket("/v1/stream")
@@ -60,9 +64,9 @@ async def stream(websocket: WebSocket) -> None:
 class _NativeConversation(WebSocketConversation[_Turn]):
     def __init__(self, websocket: WebSocket) -> None:
         super().__init__(websocket)
-        self._ended: deque[_Turn | _Refused] = deque(maxlen=REMEMBERED_TURNS)
-        self._latest_opened: _Turn | _Refused | None = None
-        self._player: Player[_Turn] = Player(REMEMBERED_TURNS)
+        self._ended: deque[_Record] = deque(maxlen=REMEMBERED_TURNS)
+        self._latest_opened: _Record | None = None
+        self._player: Player[_Record] = Player(REMEMBERED_TURNS)
 
     def key_in(self, message: JsonObject) -> str:
         if message.get("type") != "auth" or not isinstance(key := message.get("key"), str):
@@ -92,12 +96,13 @@ class _NativeConversation(WebSocketConversation[_Turn]):
         return {"type": "error", **describe(error)}
 
     def on_start(self, turn: _Turn) -> None:
-        self._player.start(turn)
+        self._player.start(turn.record)
         request = turn.utterance.request
         encoding = {"format": request.encoding.name, "sample_rate": request.encoding.sample_rate}
-        self.connection.post({"type": "started", "id": turn.id, "request_id": request.id, **encoding})
+        self.connection.post({"type": "started", "id": turn.record.id, "request_id": request.id, **encoding})
 
     def on_event(self, turn: _Turn, event: Event) -> None:
+        turn_id = turn.record.id
         if isinstance(event, bytes):
             self._player.receive(turn.utterance.output.sent)
             self.connection.post(event)
@@ -105,39 +110,39 @@ class _NativeConversation(WebSocketConversation[_Turn]):
             segment = event.segment
             place = {"text_start": segment.text_start, "text_end": segment.text_end, "start_ms": to_ms(segment.start)}
             check = {"takes": segment.takes, "doubt": segment.doubt}
-            self.connection.post({"type": "segment", "id": turn.id, "text": segment.text, **place, **check})
+            self.connection.post({"type": "segment", "id": turn_id, "text": segment.text, **place, **check})
         elif isinstance(event, WordsTimed):
-            self.connection.post({"type": "words", "id": turn.id, "words": [*map(word_in_json, event.words)]})
+            self.connection.post({"type": "words", "id": turn_id, "words": [*map(word_in_json, event.words)]})
 
     def on_end(self, turn: _Turn) -> None:
         utterance, output = turn.utterance, turn.utterance.output
-        self._post_done(turn, utterance.reason, utterance.error, output.sent, output.first_audio)
+        self._post_done(turn.record, utterance.reason, utterance.error, output.sent, output.first_audio)
 
     def _open(self, turn_id: TurnId | None, fields: JsonObject, *, takes_text: bool) -> None:
-        if any(turn.id == turn_id for turn in self.turns):
+        if any(turn.record.id == turn_id for turn in self.turns):
             raise OutOfOrder("That id is still in use. Wait for its done, or choose another.")
         latest = self._latest_opened
-        if turn_id is None and takes_text and latest and latest.takes_text and latest in self.turns:
+        if turn_id is None and takes_text and latest and latest.takes_text and self._turn_of(latest):
             raise OutOfOrder("An utterance is already open. Send end first, or give each an id.")
         request_id = self.new_request_id()
-        turn_id = request_id if turn_id is None else turn_id
-        turn: _Turn | _Refused
+        record = _Record(request_id if turn_id is None else turn_id, takes_text)
         try:
             options = parse(Options if takes_text else SpeechRequest, fields)
             text = options.text if isinstance(options, SpeechRequest) else None
             utterance = self.speak(options, SOCKET, options.encoding(), text, request_id=request_id)
-            self.begin(turn := _Turn(utterance, turn_id, takes_text))
+            record.timeline = utterance.output.timeline
+            self.begin(_Turn(utterance, record))
         except TTSError as error:
-            self._post_done(turn := _Refused(turn_id, takes_text), Reason.ERROR, error, 0, None)
+            self._post_done(record, Reason.ERROR, error, 0, None)
         if takes_text:
-            self._latest_opened = turn
+            self._latest_opened = record
 
     def _write(self, kind: str, turn_id: TurnId | None, fields: JsonObject) -> None:
-        turn = self._latest_opened if turn_id is None else self._find(turn_id)
-        if turn is None or not turn.takes_text:
+        record = self._latest_opened if turn_id is None else self._find(turn_id)
+        if record is None or not record.takes_text:
             raise OutOfOrder(f"'{kind}' needs an open utterance. Send start first, and nothing after end.")
-        turn.takes_text = kind != "end"
-        if isinstance(turn, _Refused) or turn.utterance.reason:
+        record.takes_text = kind != "end"
+        if (turn := self._turn_of(record)) is None or turn.utterance.reason:
             return
         if kind == "end":
             turn.utterance.end_input()
@@ -156,36 +161,39 @@ class _NativeConversation(WebSocketConversation[_Turn]):
 
     def _cancel(self, turn_id: TurnId | None, played_ms: float | None) -> None:
         played = None if played_ms is None else played_ms / 1000
-        turn, played = self._turn_in_the_ear(played) if turn_id is None else (self._find(turn_id), played)
-        for each in [each for each in self.turns if turn_id in (None, each.id)]:
-            self.end(each)
+        record, played = self._in_the_ear(played) if turn_id is None else (self._find(turn_id), played)
+        for turn in [turn for turn in self.turns if turn_id in (None, turn.record.id)]:
+            self.end(turn)
         heard = ""
-        if isinstance(turn, _Turn):
-            heard = turn.utterance.output.text_heard(self._player.played(turn) if played is None else played)
-            self._player.drop(None if turn_id is None else turn)
-        self.connection.post({"type": "cancelled", "id": turn.id if turn else turn_id, "heard_text": heard})
+        if record:
+            heard = record.timeline.text_heard(self._player.played(record) if played is None else played)
+            self._player.drop(None if turn_id is None else record)
+        self.connection.post({"type": "cancelled", "id": record.id if record else turn_id, "heard_text": heard})
 
-    def _turn_in_the_ear(self, played: float | None) -> tuple[_Turn | None, float | None]:
-        """The one that the listener is at. Time that was played past its end belongs to those after it."""
-        turn = self._player.playing() or next(iter(self.turns), self._player.latest)
-        while turn and played and (over := played - turn.utterance.output.duration) > ROUNDING:
-            if not ((following := self._player.after(turn)) and following.utterance.output.duration):
+    def _in_the_ear(self, played: float | None) -> tuple[_Record | None, float | None]:
+        """The turn that the listener is at. Time that was played past its end belongs to those after it."""
+        record = self._player.playing() or (self.turns[0].record if self.turns else self._player.latest)
+        while record and played and (over := played - record.timeline.duration) > ROUNDING:
+            if not ((following := self._player.after(record)) and following.timeline.duration):
                 break
-            turn, played = following, over
-        return turn, played
+            record, played = following, over
+        return record, played
 
-    def _find(self, turn_id: TurnId) -> _Turn | _Refused | None:
-        return next((turn for turn in (*self.turns, *reversed(self._ended)) if turn.id == turn_id), None)
+    def _find(self, turn_id: TurnId) -> _Record | None:
+        records = (*(turn.record for turn in self.turns), *reversed(self._ended))
+        return next((record for record in records if record.id == turn_id), None)
+
+    def _turn_of(self, record: _Record) -> _Turn | None:
+        return next((turn for turn in self.turns if turn.record is record), None)
 
     def _post_done(
-        self, turn: _Turn | _Refused, reason: Reason | None, error: TTSError | None, audio: float, first: float | None
+        self, record: _Record, reason: Reason | None, error: TTSError | None, audio: float, first: float | None
     ) -> None:
-        self._ended.append(turn)
+        self._ended.append(record)
         times = {"audio_ms": to_ms(audio), "first_audio_ms": None if first is None else to_ms(first)}
-        doubtful = turn.utterance.output.timeline.doubtful if isinstance(turn, _Turn) else 0
-        doubts = {"doubtful_segments": doubtful} if doubtful else {}
+        doubts = {"doubtful_segments": doubtful} if (doubtful := record.timeline.doubtful) else {}
         failure = {"error": describe(error)} if error else {}
-        self.connection.post({"type": "done", "id": turn.id, "reason": reason, **times, **doubts, **failure})
+        self.connection.post({"type": "done", "id": record.id, "reason": reason, **times, **doubts, **failure})
 
 
 def _is_id(value: object) -> bool:

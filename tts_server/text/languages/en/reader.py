@@ -35,6 +35,7 @@ class Reader:
             done = token.match.end()
             if token.kind.category is not Category.OTHER:
                 sentence.previous = token
+        sentence.previous = None  # They refer to each other, which only the garbage collector could undo.
 
     def _next_token(self, sentence: Sentence, position: int) -> Token | None:
         for found in _START.finditer(sentence.text, position):
