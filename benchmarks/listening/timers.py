@@ -6,10 +6,11 @@ import numpy as np
 
 from tts_server.alignment.envelope import Envelope
 from tts_server.alignment.estimate import estimate_times
+from tts_server.alignment.timing import SpokenWord
 from tts_server.alignment.word_timer import ESTIMATE_INTERVAL
 from tts_server.pcm import duration_of
 from tts_server.snac import FRAME_SAMPLES, FRAME_SECONDS
-from tts_server.speech.word_feed import LOOK_AHEAD, MIN_LOOK_AHEAD
+from tts_server.speech.word_feed import Telling
 from tts_server.text import find_words
 
 GEORGIAN = {ord("a") + place: ord("ა") + place for place in range(26)}
@@ -55,15 +56,11 @@ class LiveEstimate:
         return np.array(self._by_edge.get(next(edges, None), self._complete))
 
     def told(self):
-        """What a socket says, by WordFeed's rules: each word's time is fixed once it is near the player."""
-        told, told_until = [], 0.0
+        """What a socket says: each word's time is fixed once it is near the player."""
+        telling, told = Telling(), []
         for edge, times in self._by_edge.items():
             played = (edge - FRAME_SECONDS) / self._speed  # The player starts when the first frame comes.
-            for start, end in times[len(told) :]:
-                start = max(start, told_until, played if told else 0.0)
-                end = max(start, end)
-                if start >= min(edge, played + (LOOK_AHEAD if end <= edge else MIN_LOOK_AHEAD)):
-                    break
-                told.append((start, told_until := min(end, edge)))
-        rest = np.maximum(self._complete[len(told) :], told_until)
+            words = [SpokenWord("", 0, 0, start, end, "estimate") for start, end in times]
+            told += [(word.start, word.end) for word in telling.due(words, played=played, sent=edge)]
+        rest = np.maximum(self._complete[len(told) :], told[-1][1] if told else 0.0)
         return np.r_[np.reshape(told, (-1, 2)), rest]

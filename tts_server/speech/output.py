@@ -104,7 +104,7 @@ class Output:
         """Bytes may be empty, while the encoder gathers more."""
         event = await self._event_for(part)
         events = self._framed(event) if isinstance(event, bytes) else (event,)
-        words = self._word_feed and self._word_feed.due(self.duration)
+        words = self._word_feed and self._word_feed.due()
         if isinstance(part, Closing):
             self._word_feed = None
         return itertools.chain([WordsTimed(words)], events) if words else events
@@ -164,7 +164,7 @@ class Output:
         if not task.is_playing:  # Its few samples were lost in the change of speed.
             return b""
         if self._word_feed:
-            await self._word_feed.wait_for_aligner(self.duration)
+            await self._word_feed.wait_for_aligner()
         segment = self.timeline.end(task)
         if task.is_cached:
             self._metrics.cache_hits.inc()

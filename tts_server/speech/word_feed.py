@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tts_server.alignment.timing import SpokenWord
@@ -17,36 +18,53 @@ MARGIN = 0.75
 MAX_WAIT = 1.0
 
 
+class Telling:
+    """Which words of a segment to tell now. Pure: it knows no clock, and no source of times."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._until = 0.0
+
+    def due(
+        self, words: Sequence[SpokenWord], *, played: float, sent: float, end: float = math.inf, is_final: bool = False
+    ) -> list[SpokenWord]:
+        """`end` is the segment's, once it has been sent. With `is_final`, no better times will come."""
+        due = []
+        for word in words[self.count :]:
+            if word.source != "engine":  # A better time must not undo what was told, or lie behind the player.
+                start = min(max(word.start, self._until, played if self.count else 0.0), end)
+                word = replace(word, start=start, end=max(start, word.end))
+            # An estimate may run past the audio, which may end there. So such a word waits longer, and is then cut.
+            look_ahead = math.inf if is_final else LOOK_AHEAD if word.end <= sent else MIN_LOOK_AHEAD
+            if word.start >= min(sent, played + look_ahead) and end == math.inf:
+                break
+            due.append(word if is_final else replace(word, end=min(word.end, sent)))
+            self._until = due[-1].end
+        self.count += len(due)
+        return due
+
+
 class WordFeed:
-    """For the latest segment of the timeline. `sent` is always the seconds of audio that have been handed out."""
+    """For the latest segment of the timeline."""
 
     def __init__(self, take: Take, timeline: Timeline, playhead: Playhead) -> None:
         self._take = take
         self._timeline = timeline
         self._playhead = playhead
-        self._told = 0
-        self._told_until = 0.0
+        self._telling = Telling()
 
-    def due(self, sent: float) -> list[SpokenWord]:
-        played = sent - self._playhead.lead
+    def due(self) -> list[SpokenWord]:
         segment, words = self._timeline.latest()
-        is_final, due = self._take.has_final_times, []
-        for word in words[self._told :]:
-            if word.source != "engine":  # A better time must not undo what was told, or lie behind the player.
-                start = min(max(word.start, self._told_until, played if self._told else 0.0), segment.end)
-                word = replace(word, start=start, end=max(start, word.end))
-            # An estimate may run past the audio, which may end there. So such a word waits longer, and is then cut.
-            look_ahead = math.inf if is_final else LOOK_AHEAD if word.end <= sent else MIN_LOOK_AHEAD
-            if word.start >= min(sent, played + look_ahead) and segment.end == math.inf:
-                break
-            due.append(word if is_final else replace(word, end=min(word.end, sent)))
-            self._told_until = due[-1].end
-        self._told += len(due)
-        return due
+        sent, is_final = self._timeline.duration, self._take.has_final_times
+        return self._telling.due(words, played=self._played, sent=sent, end=segment.end, is_final=is_final)
 
-    async def wait_for_aligner(self, sent: float) -> None:
+    async def wait_for_aligner(self) -> None:
         """At the segment's end, and only while the player is well short of the first word that has not been told."""
-        if self._take.listening and (untold := self._timeline.latest().words[self._told :]):
-            spare = self._playhead.lead - (sent - untold[0].start) - MARGIN
+        if self._take.listening and (untold := self._timeline.latest().words[self._telling.count :]):
+            spare = untold[0].start - self._played - MARGIN
             if spare > 0:
                 await asyncio.wait([self._take.listening], timeout=min(spare, MAX_WAIT))
+
+    @property
+    def _played(self) -> float:
+        return self._timeline.duration - self._playhead.lead
