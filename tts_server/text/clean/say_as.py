@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tts_server.text.languages.en import fractions, numbers
 from tts_server.text.languages.en.spelling import MARKS
 from tts_server.text.languages.en.vocabulary import MONTHS
+from tts_server.text.number_words import engine, spell
 
 DATE_FORMAT = re.compile(r"(?:(?:d{1,2}|m{1,2}|y{1,4})[-/.]?){0,3}")
 
@@ -73,7 +74,6 @@ def _whole_number(text: str) -> int | None:
 
 
 def _number(say: SayAs, value: int, style: str) -> str | None:
-    from tts_server.text.languages.common.numerals import engine, spell
     from tts_server.text.languages.plain import find_locale
 
     locale = find_locale(say.language, [])

@@ -9,14 +9,13 @@ from unicode_rbnf import RbnfEngine
 from unicode_rbnf.engine import RbnfSpecialRule, TextRulePart
 
 from tts_server.text.languages.common.notation import Notation, ascii_digit
-from tts_server.text.languages.common.numerals import engine, spell
+from tts_server.text.number_words import DOTS_ITS_ORDINALS, engine, spell
 from tts_server.text.traced import Match, Traced, followed_by, preceded_by, rule, words
 
 _ALIASES = {"nb": "no", "tl": "fil", "iw": "he", "in": "id"}
 _DECIMAL_POINT = words("ak am ar ccp chr cy ee fa fil ga he ja km lrc ms mt my ne qu sw ta th yue zu")
 """The others have a decimal comma."""
 _UNSPACED = words("ja km lo my th yue")
-_DOTTED_ORDINALS = words("bs cs da et fi fo hr hu is kl lb lv nn no pl se sk sl sr tr")
 
 _MAX_VALUE = 10**12 - 1
 # Above these, the library drops the word for "thousand", or says two numbers alike.
@@ -45,7 +44,7 @@ class PlainNumbers:
         self._locale = locale
         self._notation = Notation("." if base in _DECIMAL_POINT else ",")
         self._space = "" if base in _UNSPACED else " "
-        self._has_dotted_ordinals = base in _DOTTED_ORDINALS
+        self._has_dotted_ordinals = base in DOTS_ITS_ORDINALS
         self._max_value = _MAX_VALUES.get(base, _MAX_VALUE)
         self._point = _POINTS.get(base) or _special_word(locale, RbnfSpecialRule.IMPROPER_FRACTION)
         self._minus = _special_word(locale, RbnfSpecialRule.NEGATIVE_NUMBER)

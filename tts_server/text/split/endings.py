@@ -9,15 +9,9 @@ from tts_server.text.clean.characters import TERMINAL_COLOUR
 from tts_server.text.clean.notes import NOTE_MARK
 from tts_server.text.clean.stand_ins import GAP, LINK
 from tts_server.text.languages.en.vocabulary import MONTHS, SENTENCE_OPENERS, WEEKDAYS
+from tts_server.text.number_words import DOTS_ITS_ORDINALS
 from tts_server.text.scripts import CLOSERS, EMOJI
-from tts_server.text.split.short_forms import (
-    DOTS_ITS_ORDINALS,
-    EXCLAIMED,
-    NEVER_LAST,
-    NEVER_LAST_IN,
-    SHORT_FORMS,
-    SHORT_FORMS_IN,
-)
+from tts_server.text.split.short_forms import EXCLAIMED, NEVER_LAST, NEVER_LAST_IN, SHORT_FORMS, SHORT_FORMS_IN
 from tts_server.text.traced import words
 
 LOOKAHEAD = 60

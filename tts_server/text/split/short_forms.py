@@ -33,8 +33,6 @@ SHORT_FORMS_IN = {
     "it": words("dic ecc gen ott"),
 }
 
-DOTS_ITS_ORDINALS = words("bs cs da de et fi fo hr hu is lv nb nn no pl sk sl sr tr")
-"""Languages that write "the third" as `3.`."""
 
 EXCLAIMED = words("Ah Aha Alack Alas Eh Ha Hark Jeopardy Lo O Oh Oklahoma Oliver Panic Pooh Wham Yahoo Yum")
 """Cries and names after whose mark a sentence often goes on."""

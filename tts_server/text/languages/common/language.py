@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tts_server.text.languages.common.notation import Notation, Numeral
-from tts_server.text.languages.common.numerals import MAX_DIGITS, spell
 from tts_server.text.languages.common.table import NEVER, Currency, Gender, Table
+from tts_server.text.number_words import MAX_DIGITS, spell
 from tts_server.text.traced import Match, Rule, any_of, followed_by, preceded_by
 
 _MAX_NOUN = 60

@@ -1,10 +1,6 @@
 """Numbers as English words, and the patterns for them, for all the kinds to use."""
 
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from unicode_rbnf import RbnfEngine
+from tts_server.text.number_words import MAX_DIGITS, spell
 
 INTEGER = r"(?:[0-9]{1,3}(?:,[0-9]{3}){1,6}(?![0-9])|[0-9]{1,2}(?:,[0-9]{2}){1,4},[0-9]{3}(?![0-9])|[0-9]++)"
 NUMBER = rf"(?:{INTEGER}(?:\.[0-9]++)?+|(?<![\w.])\.[0-9]++)"
@@ -20,31 +16,18 @@ SCALES = {
 SCALE_WORD = "(?i:thousand|million|billion|trillion|lakh|crore)"
 
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
-_MAX_DIGITS = 15
-
-
-@cache
-def _engine() -> "RbnfEngine":
-    from unicode_rbnf import RbnfEngine
-
-    return RbnfEngine.for_language("en")
-
-
-@lru_cache(maxsize=4096)
-def _spell(value: int, style: str) -> str:
-    return _engine().format_number(value, ruleset_names=[f"spellout-{style}"]).text
 
 
 def cardinal(value: int) -> str:
-    return _spell(value, "cardinal")
+    return spell("en", value, "cardinal")
 
 
 def ordinal(value: int) -> str:
-    return _spell(value, "ordinal")
+    return spell("en", value, "ordinal")
 
 
 def year(value: int) -> str:
-    return _spell(value, "numbering-year").replace("oh-", "oh ")
+    return spell("en", value, "numbering-year").replace("oh-", "oh ")
 
 
 def digits(written: str) -> str:
@@ -69,7 +52,7 @@ def label(written: str) -> str:
 def number(written: str) -> str:
     """Any match of `NUMBER`."""
     whole, _, decimals = written.replace(",", "").partition(".")
-    if len(whole) > _MAX_DIGITS or (len(whole) > 1 and whole[0] == "0"):
+    if len(whole) > MAX_DIGITS or (len(whole) > 1 and whole[0] == "0"):
         spoken = digits(whole)
     else:
         spoken = cardinal(int(whole)) if whole else ""

@@ -4,6 +4,7 @@ import re
 
 from tts_server.text.languages.en.numbers import END, INTEGER, NUMBER, START, label, number, ordinal, plural
 from tts_server.text.languages.en.tokens import DIGITS, Category, Token, fixed, kind
+from tts_server.text.number_words import MAX_DIGITS
 
 
 @kind(
@@ -14,7 +15,11 @@ def _spaced_thousands(token: Token) -> str:
     return number(token[0].replace(" ", ""))
 
 
-@kind(rf"{START}({INTEGER})(?i:st|nd|rd|th)(s)?\b", when=lambda token: len(token[1]) <= 15, category=Category.NUMBER)
+@kind(
+    rf"{START}({INTEGER})(?i:st|nd|rd|th)(s)?\b",
+    when=lambda token: len(token[1]) <= MAX_DIGITS,
+    category=Category.NUMBER,
+)
 def _ordinal(token: Token) -> str:
     return ordinal(int(token[1].replace(",", ""))) + token[2]
 

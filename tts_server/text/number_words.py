@@ -4,16 +4,24 @@ Give these no decimals: `unicode-rbnf` turns the decimals of several languages i
 """
 
 from functools import cache, lru_cache
+from typing import TYPE_CHECKING
 
-from unicode_rbnf import RbnfEngine
+from tts_server.text.traced import words
+
+if TYPE_CHECKING:
+    from unicode_rbnf import RbnfEngine
 
 MAX_DIGITS = 15
 """The library finds its rule by way of a float, which is exact up to here."""
+DOTS_ITS_ORDINALS = words("bs cs da de et fi fo hr hu is kl lb lv nb nn no pl se sk sl sr tr")
+"""Languages that write "the third" as `3.`."""
 _INVISIBLE = str.maketrans("", "", "\u200b\u200c")
 
 
 @cache
-def engine(locale: str) -> RbnfEngine:
+def engine(locale: str) -> "RbnfEngine":
+    from unicode_rbnf import RbnfEngine
+
     return RbnfEngine.for_language(locale)
 
 
