@@ -7,12 +7,11 @@ from tts_server.audio.delivery import Overseer
 from tts_server.books.keys import Keys
 from tts_server.books.script import Entry
 from tts_server.books.threads import Throttle
-from tts_server.documents import Document
+from tts_server.documents import CHAPTER_PAUSE, Document
 from tts_server.speech.items import Item, ItemSplitter
 from tts_server.text import Pause, Segmenter
 
 SLICE_LENGTH = 250
-CHAPTER_PAUSE = 2.0
 
 
 def split(

@@ -3,12 +3,12 @@
 from collections.abc import Collection
 
 from tts_server.documents.choice import Choice
-from tts_server.documents.document import Chapter, Document
+from tts_server.documents.document import CHAPTER_PAUSE, Chapter, Document
 from tts_server.documents.draft import Skipped
 from tts_server.documents.formats import read_draft
 from tts_server.documents.plain_text import draft_of_text
 
-__all__ = ["Chapter", "Document", "Skipped", "document_of_text", "read_document"]
+__all__ = ["CHAPTER_PAUSE", "Chapter", "Document", "Skipped", "document_of_text", "read_document"]
 
 
 def read_document(data: bytes, name: str, *, keep: Collection[str] = (), chapters: str | None = None) -> Document:

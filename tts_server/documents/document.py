@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 
 from tts_server.cover import Cover
 
+CHAPTER_PAUSE = 2.0
+"""Seconds of silence before a chapter."""
+
 
 @dataclass(frozen=True)
 class Chapter:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from tts_server.documents.blocks import Block, Role, Span
+from tts_server.documents.document import CHAPTER_PAUSE
 from tts_server.documents.draft import Piece, Skipped
 from tts_server.text.clean.directions import is_direction
 from tts_server.text.split.pauses import PAUSE
 
-CHAPTER_PAUSE = 2.0
 SCENE_PAUSE = 1.5
 HEADING_PAUSE = 1.0
 LINE_PAUSE = 0.35

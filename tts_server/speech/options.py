@@ -15,6 +15,7 @@ from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import InvalidInput
 from tts_server.language_codes import LANGUAGE_CODE
 from tts_server.respellings import CallersRespellings, parse_json
+from tts_server.text import MAX_SPEED, MAX_VOLUME, MIN_SPEED
 from tts_server.validation import reason_of
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -55,7 +56,7 @@ class Options(BaseModel):
     """A voice's name, in any letter case."""
     instructions: str | None = Field(None, max_length=MAX_INSTRUCTIONS)
     """A description of the voice, for models that take one. Others ignore it."""
-    speed: float = Field(1.0, ge=0.25, le=4)
+    speed: float = Field(1.0, ge=MIN_SPEED, le=MAX_SPEED)
     """Speed of speech, from 0.25 to 4. The pitch is kept."""
     seed: int | None = Field(None, ge=0, le=MAX_SEED)
     """Makes Orpheus's sampling and the codec's noise repeatable."""
@@ -81,7 +82,7 @@ class Options(BaseModel):
     """The most attempts at a segment that looks wrong. 1 means no retakes."""
     pronunciations: CallersRespellings = {}
     """Words to respell, over the key's and the server's."""
-    volume: float = Field(1.0, ge=0, le=4)
+    volume: float = Field(1.0, ge=0, le=MAX_VOLUME)
     """A factor on the amplitude, from 0 to 4."""
     frame_ms: int | None = Field(None, ge=5, le=1000)
     """The exact length of each chunk of a stream in pcm, mulaw or alaw."""

@@ -4,12 +4,14 @@ from tts_server.text.rules import TextRules, VoiceRules
 from tts_server.text.segment import Boundary, Pause, Segment
 from tts_server.text.source_map import Word, find_words
 from tts_server.text.split.duration import CHARACTERS_PER_SECOND
-from tts_server.text.split.pauses import MAX_PAUSE_SECONDS
+from tts_server.text.split.manner import MAX_SPEED, MAX_VOLUME, MIN_SPEED
 from tts_server.text.split.segmenter import Segmenter, check_pauses, split_text
 
 __all__ = [
     "CHARACTERS_PER_SECOND",
-    "MAX_PAUSE_SECONDS",
+    "MAX_SPEED",
+    "MAX_VOLUME",
+    "MIN_SPEED",
     "Boundary",
     "Pause",
     "Segment",
