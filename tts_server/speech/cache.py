@@ -5,7 +5,7 @@ from collections import Counter, OrderedDict, defaultdict
 from dataclasses import dataclass
 
 from tts_server.speech.segment_work import SegmentWork
-from tts_server.speech.take import Recording, Take
+from tts_server.speech.take import StoredTake, Take
 
 # For the key, the word times and the objects that hold them.
 ENTRY_BYTES = 4096
@@ -16,7 +16,7 @@ class SegmentCache:
 
     def __init__(self, megabytes: float) -> None:
         self._room = megabytes * 1e6
-        self._entries: dict[str, OrderedDict[SegmentWork, Recording]] = defaultdict(OrderedDict)
+        self._entries: dict[str, OrderedDict[SegmentWork, StoredTake]] = defaultdict(OrderedDict)
         self._sizes: Counter[str] = Counter()
 
     @property
@@ -24,16 +24,16 @@ class SegmentCache:
         """In bytes."""
         return self._sizes.total()
 
-    def find(self, owner: str, work: SegmentWork) -> Recording | None:
-        if recording := self._entries[owner].get(work):
+    def find(self, owner: str, work: SegmentWork) -> StoredTake | None:
+        if stored := self._entries[owner].get(work):
             self._entries[owner].move_to_end(work)
-        return recording
+        return stored
 
-    def add(self, owner: str, work: SegmentWork, recording: Recording) -> None:
-        if _size_of(recording) > self._room or self.find(owner, work):
+    def add(self, owner: str, work: SegmentWork, stored: StoredTake) -> None:
+        if _size_of(stored) > self._room or self.find(owner, work):
             return
-        self._entries[owner][work] = recording
-        self._sizes[owner] += _size_of(recording)
+        self._entries[owner][work] = stored
+        self._sizes[owner] += _size_of(stored)
         while self.size > self._room:
             ((largest, _),) = self._sizes.most_common(1)
             self._sizes[largest] -= _size_of(self._entries[largest].popitem(last=False)[1])
@@ -46,7 +46,7 @@ class OwnCache:
     cache: SegmentCache
     owner: str
 
-    def find(self, work: SegmentWork) -> Recording | None:
+    def find(self, work: SegmentWork) -> StoredTake | None:
         return self.cache.find(self.owner, work)
 
     def offer(self, work: SegmentWork, take: Take) -> None:
@@ -54,7 +54,7 @@ class OwnCache:
 
         def keep(listening: asyncio.Task[None] | None = None) -> None:
             if not (take.truncated or take.verdict.doubt or (listening and listening.cancelled())):
-                self.cache.add(self.owner, work, take.recording())
+                self.cache.add(self.owner, work, take.stored())
 
         if take.listening:
             take.listening.add_done_callback(keep)
@@ -62,5 +62,5 @@ class OwnCache:
             keep()
 
 
-def _size_of(recording: Recording) -> int:
-    return recording.samples.nbytes + ENTRY_BYTES
+def _size_of(stored: StoredTake) -> int:
+    return stored.samples.nbytes + ENTRY_BYTES

@@ -75,8 +75,8 @@ class SegmentTask:
         self._on_finish = on_finish
         self._changed = Notifier()
         self.is_cached = False
-        if recording := context.cache and context.cache.find(self.work):
-            self.take.replay(recording)
+        if stored := context.cache and context.cache.find(self.work):
+            self.take.replay(stored)
             self.state, self.is_cached = TaskState.COMPLETE, True
 
     @property

@@ -16,7 +16,7 @@ from tts_server.speech.segment_work import SegmentWork
 from tts_server.text import Segment
 
 
-class Recording(NamedTuple):
+class StoredTake(NamedTuple):
     """All that it takes to play a take again."""
 
     samples: Samples
@@ -74,14 +74,14 @@ class Take:
         self._keep(self._shaper.flush())
         self.timer.is_complete, self.elapsed = True, elapsed
 
-    def recording(self) -> Recording:
+    def stored(self) -> StoredTake:
         assert self._recorded is not None
-        return Recording(np.concatenate(self._recorded), self.timer)
+        return StoredTake(np.concatenate(self._recorded), self.timer)
 
-    def replay(self, recording: Recording) -> None:
+    def replay(self, stored: StoredTake) -> None:
         """In place of `add` and `finish`."""
-        self._keep(recording.samples)
-        self.timer = recording.timer.for_repeat(self.segment)
+        self._keep(stored.samples)
+        self.timer = stored.timer.for_repeat(self.segment)
 
     def pop(self) -> Samples:
         samples = self._chunks.popleft()
