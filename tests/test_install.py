@@ -53,3 +53,6 @@ def test_an_installed_copy_speaks_outside_the_checkout(checkout, tmp_path, sourc
     run(programs / "tts-server", "say", "It costs $4.", "-o", "speech.wav", cwd=tmp_path)
     assert soundfile.info(tmp_path / "speech.wav").duration > 0.8
     assert list(checkout.glob(".venv/lib/*/site-packages/tts_server/api/web/**/index.html"))
+    (packages,) = checkout.glob(".venv/lib/*/site-packages")
+    files = run("git", "ls-files", "tts_server", cwd=checkout).splitlines()
+    assert [name for name in files if not (packages / name).is_file()] == []
