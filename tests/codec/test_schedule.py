@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from tts_server.codec.schedule import HOLD_SECONDS, SAFETY_SECONDS, DecodeState, Step, plan
+from tts_server.codec.schedule import HOLD_SECONDS, SAFETY_SECONDS, DecodeState, FrameCost, Step, plan
 
 CPU = {"capacity": 8, "frame_cost": 0.01}
 GPU = {"capacity": 64, "frame_cost": 0.00005}
@@ -68,3 +68,18 @@ def test_files_take_turns():
     first, second = stream(24, math.inf), stream(24, math.inf)
     first.take(8, now=1)
     assert plan([first, second], 1, **CPU) == Step([second], 8)
+
+
+def test_small_steps_count_in_the_cost_only_for_their_frames():
+    """A step takes 1 ms whatever its size, as on a GPU. So 65 frames take 2 ms."""
+    cost = FrameCost()
+    for frames in [1, 64] * 50:
+        cost.record(0.001, frames)
+    assert cost.seconds == pytest.approx(0.002 / 65, rel=0.1)
+
+
+def test_the_cost_follows_a_machine_that_slows_down():
+    cost = FrameCost()
+    for seconds in [0.01] * 100 + [0.04] * 30:
+        cost.record(seconds, 2)
+    assert cost.seconds == pytest.approx(0.02, rel=0.05)

@@ -18,10 +18,11 @@ RIDE_SECONDS = 0.005
 URGENT_FRAMES = 4
 """The most that a step takes from an urgent stream: enough for a first chunk, and soon done."""
 
+_MEMORY = 0.9
 _STEP_FOR = [max((size for size in STEP_FRAMES if size <= frames), default=0) for frames in range(STEP_FRAMES[-1] + 1)]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class DecodeState:
     """How far one stream has come through the decoder, and the frames that wait for it."""
 
@@ -71,6 +72,25 @@ class Step:
     streams: list[DecodeState]
     frames: int
     """Taken from each of the streams."""
+
+
+class FrameCost:
+    """The seconds for a frame, over all the frames of recent steps.
+
+    On a GPU most of a small step's time is fixed. If each step counted the same, the small ones would make frames look
+    dear, and so keep the next steps small too.
+    """
+
+    def __init__(self) -> None:
+        self._seconds, self._frames = 0.001, 1.0
+
+    @property
+    def seconds(self) -> float:
+        return self._seconds / self._frames
+
+    def record(self, seconds: float, frames: int) -> None:
+        self._seconds = _MEMORY * self._seconds + seconds
+        self._frames = _MEMORY * self._frames + frames
 
 
 def safety_margin(streams: Collection[DecodeState], frame_cost: float) -> float:

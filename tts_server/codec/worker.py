@@ -15,7 +15,7 @@ from typing import NamedTuple
 import torch
 
 from tts_server.codec.geometry import Frame, Piece
-from tts_server.codec.schedule import SAFETY_SECONDS, DecodeState, Step, plan, safety_margin
+from tts_server.codec.schedule import SAFETY_SECONDS, DecodeState, FrameCost, Step, plan, safety_margin
 from tts_server.codec.stepper import Choice, Stepper
 from tts_server.errors import EngineError, EngineUnavailable, Overloaded
 from tts_server.pcm import Samples
@@ -43,7 +43,7 @@ class Worker:
         self._streams: dict[DecodeState, _Recipient] = {}
         self._free_rows = list(reversed(range(rows)))
         self._closed = False
-        self._frame_cost = 0.001
+        self._frame_cost = FrameCost()
         self._margin = SAFETY_SECONDS
         self._sleeps_until = -math.inf
         started: Future[list[Choice]] = Future()
@@ -73,7 +73,7 @@ class Worker:
             now = time.monotonic()
             stream.deadline = now + slack
             stream.add(frames, now)
-            self._margin += self._frame_cost * len(frames)
+            self._margin += self._frame_cost.seconds * len(frames)
             self._wake_in_time_for(stream)
 
     def end(self, stream: DecodeState) -> None:
@@ -123,11 +123,11 @@ class Worker:
         with self._lock:
             while not self._closed:
                 now = time.monotonic()
-                step = plan(self._streams, now, capacity, self._frame_cost)
+                step = plan(self._streams, now, capacity, self._frame_cost.seconds)
                 if isinstance(step, Step):
                     self._sleeps_until = -math.inf
                     return step, [stream.take(step.frames, now) for stream in step.streams]
-                self._sleeps_until, self._margin = step, safety_margin(self._streams, self._frame_cost)
+                self._sleeps_until, self._margin = step, safety_margin(self._streams, self._frame_cost.seconds)
                 self._changed.wait(None if step == math.inf else step - now)
         return None
 
@@ -138,8 +138,7 @@ class Worker:
         except Exception as error:
             logger.exception("A step of the codec failed")
             return [EngineError(f"The codec failed to decode: {error}") for _ in pieces]
-        cost = (time.perf_counter() - began) / (len(pieces) * frames)
-        self._frame_cost += 0.2 * (cost - self._frame_cost)
+        self._frame_cost.record(time.perf_counter() - began, len(pieces) * frames)
         overflow = "The codec's arithmetic overflowed. Set codec_precision to float32."
         return [chunk if math.isfinite(chunk.dot(chunk)) else EngineError(overflow) for chunk in chunks]
 
