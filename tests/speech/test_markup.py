@@ -13,7 +13,6 @@ from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import InvalidInput
 from tts_server.speech.options import Options, parse
 from tts_server.speech.request import HTTP_FILE, HTTP_STREAM
-from tts_server.speech.service import text_rules
 
 
 def two_languages():
@@ -62,7 +61,7 @@ async def test_words_captions_and_heard_text_are_as_written():
     )
     async with running_service(two_languages(), calibrate=False) as service:
         await audio_of(utterance := speak(service, text, Options(), HTTP_FILE))
-        rules = text_rules(service.settings, service.engine.voices, Options())
+        rules = service.rules_for(Options())
     output, words = utterance.output, utterance.output.words()
     assert [word.text for word in words] == ["Use", "A1", "on", "WWW", "now", "Ja", "2"]
     assert all(word.text == text[word.text_start : word.text_end] for word in words)

@@ -107,3 +107,8 @@ def error_response(error: TTSError, body: Mapping[str, Any] | None = None) -> Re
 def documented(*statuses: int, body: type[BaseModel] = ErrorBody) -> dict[int | str, dict[str, Any]]:
     """A route's error replies, for the OpenAPI schema."""
     return {status: {"model": body} for status in statuses}
+
+
+def concerns_one_request(error: TTSError) -> bool:
+    """Whether a socket can go on after it."""
+    return isinstance(error, errors.InvalidInput | errors.Overloaded)

@@ -5,7 +5,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 
 from tts_server.api.errors import documented
-from tts_server.api.transport.requests import service_of
+from tts_server.api.transport.requests import ready_service_of, service_of
 from tts_server.engines.base import ServiceState
 from tts_server.errors import NotReady
 
@@ -29,8 +29,7 @@ async def health(request: Request) -> Status:
 @router.get("/ready", responses=documented(503))
 async def ready(request: Request) -> Status:
     """200 only when a request would be spoken."""
-    service = service_of(request)
-    service.check_ready()
+    service = ready_service_of(request)
     return Status(stage=service.state, engine=service.engine.name)
 
 

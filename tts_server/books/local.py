@@ -25,7 +25,7 @@ from tts_server.speech.items import check_text
 from tts_server.speech.options import Options
 from tts_server.speech.request import LOCAL_FILE, UtteranceRequest
 from tts_server.speech.saving import file_encoding
-from tts_server.speech.service import Service, text_rules
+from tts_server.speech.service import Service
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class _Maker:
     def _split(self) -> None:
         service, document, options = self._service, self._order.document, self._order.options
         self._progress.begin(Stage.SPLITTING)
-        splitter = service.splitter(options, text_rules(service.settings, service.engine.voices, options))
+        splitter = service.splitter(options, service.rules_for(options))
         with suppress(OSError):  # There was no earlier run, or its script is damaged.
             splitter.keep_apart(surviving_boundaries(document.text, self._book.lines()))
         entries = split(document, splitter, Keys(service, options), self._throttle, self._progress.reach)

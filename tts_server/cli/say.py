@@ -21,7 +21,7 @@ from tts_server.settings import Settings
 from tts_server.speech.items import check_text
 from tts_server.speech.request import LOCAL_FILE, LOCAL_STREAM, UtteranceRequest
 from tts_server.speech.saving import file_encoding, save
-from tts_server.speech.service import Service, text_rules
+from tts_server.speech.service import Service
 from tts_server.text import TextRules
 
 PIPE = Path("-")
@@ -100,7 +100,7 @@ async def _say(settings: Settings, order: Order, *, times_words: bool) -> tuple[
                 bar.finish()
         else:
             made = await _say_at_once(service, order, times_words=times_words)
-        return made, text_rules(settings, service.engine.voices, order.options)
+        return made, service.rules_for(order.options)
 
 
 async def _say_at_once(service: Service, order: Order, *, times_words: bool) -> Made:

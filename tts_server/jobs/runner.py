@@ -24,7 +24,7 @@ from tts_server.pcm import SAMPLE_RATE
 from tts_server.speech.items import ItemSplitter, check_duration
 from tts_server.speech.options import Options
 from tts_server.speech.request import JOB, UtteranceRequest
-from tts_server.speech.service import Service, text_rules
+from tts_server.speech.service import Service
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ MAX_TOTAL_PAUSE = 36_000.0
 
 
 def job_splitter(service: Service, options: Options, caller: Caller) -> ItemSplitter:
-    rules = text_rules(service.settings, service.engine.voices, options, caller)
+    rules = service.rules_for(options, caller)
     return service.splitter(options, rules, max_pause=MAX_TOTAL_PAUSE, max_hours=service.settings.max_job_hours)
 
 
@@ -113,7 +113,7 @@ class JobRunner:
         job = self._job
         self._progress.begin(Stage.WRITING)
         self._store.check_script(job)
-        rules = text_rules(self._service.settings, self._service.engine.voices, job.options)
+        rules = self._service.rules_for(job.options)
         starts, seconds = write_results(job, self._folder, self._book, rules, self._progress.reach)
         self._store.complete(job, starts, round(seconds * SAMPLE_RATE))
         logger.info("Job %s is done: %.1f s of audio.", job.id, seconds)

@@ -14,7 +14,6 @@ from tts_server.library.synthesizer import Synthesizer
 from tts_server.settings import DEFAULT_MODEL, Settings
 from tts_server.speech.items import check_text
 from tts_server.speech.segment_work import SegmentWork
-from tts_server.speech.service import text_rules
 from tts_server.text import Segment
 
 
@@ -106,7 +105,7 @@ class OrpheusModel:
         service = self._loop_thread.service
         if not isinstance(service.engine, OrpheusEngine):
             raise InvalidSettings(f"The {service.engine.name} engine has no tokens. Use vllm or remote.")
-        splitter = service.splitter(parsed, text_rules(service.settings, service.engine.voices, parsed))
+        splitter = service.splitter(parsed, service.rules_for(parsed))
         for item in (*splitter.feed(prompt), *splitter.drain()):
             if isinstance(item, Segment):
                 request = SegmentWork.of(item, parsed, service.engine.voices).request

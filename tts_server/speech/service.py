@@ -81,7 +81,7 @@ class Service(Supervisor):
         if limited:  # A socket may have logged in before the keys were reloaded.
             request = replace(request, caller=self.keys.current(request.caller))
         options = request.options
-        rules = text_rules(settings, self.engine.voices, options, request.caller)
+        rules = self.rules_for(options, request.caller)
         text_input = TextInput(
             self.splitter(options, rules, max_pause=max_pause, max_hours=max_hours, streamed=text is None),
             max_length=settings.max_text_length if limited else math.inf,
@@ -104,6 +104,9 @@ class Service(Supervisor):
             max_lead=settings.max_lead,
             max_hours=max_hours,
         )
+
+    def rules_for(self, options: Options, caller: Caller = ANONYMOUS) -> TextRules:
+        return text_rules(self.settings, self.engine.voices, options, caller)
 
     def splitter(
         self,

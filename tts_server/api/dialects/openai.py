@@ -22,7 +22,7 @@ from tts_server.api.dialects.vendors import (
 )
 from tts_server.api.errors import describe, documented, status_of
 from tts_server.api.transport.file_reply import spoken_file
-from tts_server.api.transport.requests import json_body, read_json, service_of
+from tts_server.api.transport.requests import json_body, read_json, ready_service_of, service_of
 from tts_server.api.transport.stream_reply import audio_bytes, spoken_stream
 from tts_server.audio.formats import FormatName
 from tts_server.errors import InvalidInput, TTSError
@@ -108,8 +108,7 @@ DIALECT = Dialect(router, ("/v1/audio/", "/v1/models"), _error_body, ("/v1/model
 )
 async def create_speech(request: Request) -> Response:
     """Audio as it is made, as bytes or server-sent events, or a finished file. Fields such as model are ignored."""
-    service = service_of(request)
-    service.check_ready()
+    service = ready_service_of(request)
     body = await read_json(request, OpenAISpeechRequest)
     voice = wanted_voice(service.engine.voices, body.voice)
     # Most models ignore instructions, so their length alone is no reason to refuse a request.

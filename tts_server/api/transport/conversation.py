@@ -54,6 +54,7 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
         self.caller = caller
         self.turns: list[AnyTurn] = []
         """Those that have not ended, oldest first."""
+        self.is_closing = False
         self.trace_headers: Mapping[str, str] = {}
         self._name = name
         self._numbers = itertools.count(1)
@@ -144,6 +145,16 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
             self.connection.close(close_code_of(error))
         for turn in self.turns:
             turn.utterance.fail(error)
+
+    def close_when_done(self) -> None:
+        """Close the connection once every turn has ended."""
+
+        async def close() -> None:
+            await self._turn_ended.until(lambda: not self.turns)
+            self.connection.close()
+
+        self.is_closing = True
+        self._tasks.create_task(close())
 
     def expect_turn(self, seconds: float, error: TTSError) -> None:
         """Hang up with `error` unless a turn begins within this time."""

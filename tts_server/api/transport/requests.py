@@ -24,6 +24,13 @@ def service_of(connection: HTTPConnection) -> Service:
     return service
 
 
+def ready_service_of(connection: HTTPConnection) -> Service:
+    """Raises NotReady while the service cannot speak, so that no body is read in vain."""
+    service = service_of(connection)
+    service.check_ready()
+    return service
+
+
 def trace_headers_of(connection: HTTPConnection) -> dict[str, str]:
     """A header that comes on several lines is one list."""
     headers = connection.headers

@@ -11,7 +11,7 @@ from tts_server.api.dialects.cartesia.replies import Replies
 from tts_server.api.dialects.native.rest import AUDIO_REPLY
 from tts_server.api.dialects.vendors import EVENT_STREAM, SPEECH_ERRORS, server_sent_event
 from tts_server.api.errors import documented
-from tts_server.api.transport.requests import json_body, read_json, service_of
+from tts_server.api.transport.requests import json_body, read_json, ready_service_of
 from tts_server.api.transport.stream_reply import spoken_stream
 from tts_server.errors import TTSError
 from tts_server.speech.utterance import Utterance
@@ -26,8 +26,7 @@ router = APIRouter(
 @router.post("/bytes", openapi_extra=json_body(Generation), responses={200: AUDIO_REPLY})
 async def generate_bytes(request: Request) -> Response:
     """Audio as it is made."""
-    service = service_of(request)
-    service.check_ready()
+    service = ready_service_of(request)
     body = await read_json(request, Generation)
     return spoken_stream(request, body.transcript, body.options(service), body.encoding())
 
@@ -35,8 +34,7 @@ async def generate_bytes(request: Request) -> Response:
 @router.post("/sse", openapi_extra=json_body(ChunkedGeneration), responses={200: {"content": {EVENT_STREAM: {}}}})
 async def generate_events(request: Request) -> Response:
     """Server-sent events of the types chunk and timestamps, and then done or error."""
-    service = service_of(request)
-    service.check_ready()
+    service = ready_service_of(request)
     body = await read_json(request, ChunkedGeneration)
     events = partial(_events, Replies(body.context_id))
     return spoken_stream(request, body.transcript, body.options(service), body.encoding(), events, EVENT_STREAM)

@@ -13,9 +13,10 @@ from tts_server.api.dialects.cartesia.errors import error_reply
 from tts_server.api.dialects.cartesia.options import MAX_ID_LENGTH, ChunkedGeneration
 from tts_server.api.dialects.cartesia.replies import Replies
 from tts_server.api.dialects.vendors import CANCELLING_AGENT, ForeignModel, takes_text
+from tts_server.api.errors import concerns_one_request
 from tts_server.api.transport.conversation import Turn
 from tts_server.api.transport.websocket import Frame, JsonObject, KeyedConversation
-from tts_server.errors import InvalidInput, Overloaded, TTSError
+from tts_server.errors import TTSError
 from tts_server.speech.events import Event, Reason
 from tts_server.speech.options import parse
 
@@ -75,7 +76,7 @@ class _CartesiaConversation(KeyedConversation[_Context]):
         fields = message or {}
         context_id = fields["context_id"][:MAX_ID_LENGTH] if isinstance(fields.get("context_id"), str) else None
         continues = context_id is not None and fields.get("continue") is True
-        if not isinstance(error, InvalidInput | Overloaded):
+        if not concerns_one_request(error):
             self.hang_up(error)
         elif context := self._open_context(context_id):
             context.continues = continues

@@ -9,7 +9,7 @@ from tts_server.api.dialects.deepgram.options import RestQuery
 from tts_server.api.dialects.native.rest import AUDIO_REPLY
 from tts_server.api.dialects.vendors import MODEL_ID, SPEECH_ERRORS, ForeignModel
 from tts_server.api.errors import documented
-from tts_server.api.transport.requests import json_body, read_json, service_of
+from tts_server.api.transport.requests import json_body, read_json, ready_service_of
 from tts_server.api.transport.stream_reply import spoken_stream
 from tts_server.errors import InvalidInput
 
@@ -29,8 +29,7 @@ class DeepgramSpeechRequest(ForeignModel):
 )
 async def speak(request: Request, query: Annotated[RestQuery, Query()]) -> Response:
     """Audio as it is made. A body of the type text/plain is the text itself."""
-    service = service_of(request)
-    service.check_ready()
+    service = ready_service_of(request)
     if request.query_params.get("callback"):
         raise InvalidInput("This server makes no callbacks. Leave callback out, and read the reply.", field="callback")
     text = await _text_of(request)

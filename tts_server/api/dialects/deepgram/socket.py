@@ -10,10 +10,10 @@ from tts_server.api.dialects.deepgram.errors import problem_frame
 from tts_server.api.dialects.deepgram.options import SocketQuery
 from tts_server.api.dialects.deepgram.rest import DeepgramSpeechRequest
 from tts_server.api.dialects.vendors import CANCELLING_AGENT, MODEL_ID, takes_text
-from tts_server.api.errors import OutOfOrder
+from tts_server.api.errors import OutOfOrder, concerns_one_request
 from tts_server.api.transport.conversation import Turn
 from tts_server.api.transport.websocket import Frame, JsonObject, KeyedConversation
-from tts_server.errors import InvalidInput, Overloaded, TTSError
+from tts_server.errors import InvalidInput, TTSError
 from tts_server.speech.events import Event, Reason
 from tts_server.speech.options import parse
 
@@ -42,7 +42,6 @@ class _DeepgramConversation(KeyedConversation[_Turn]):
         self._unflushed: _Turn | None = None
         """It stays here if it fails, so that the rest of its text is dropped."""
         self._flush_numbers, self._clear_numbers = itertools.count(), itertools.count()
-        self._closing = False
         self.connection.post({"type": "Metadata", "request_id": websocket.state.request_id, **_MODEL})
 
     def on_message(self, message: JsonObject) -> None:
@@ -51,7 +50,7 @@ class _DeepgramConversation(KeyedConversation[_Turn]):
             raise InvalidInput("The message's type must be one of: Speak, Flush, Clear, Close.", code="unknown_type")
         if kind == "Clear":
             self._clear()
-        elif self._closing:
+        elif self.is_closing:
             raise OutOfOrder("The socket is closing. Open another to say more.")
         elif kind == "Speak":
             self._write(parse(DeepgramSpeechRequest, message).text)
@@ -59,10 +58,9 @@ class _DeepgramConversation(KeyedConversation[_Turn]):
             self._flush()
         else:
             self._close()
-        self._close_if_done()
 
     def on_bad_message(self, message: JsonObject | None, error: TTSError) -> None:
-        if isinstance(error, InvalidInput | Overloaded):
+        if concerns_one_request(error):
             self.connection.post(problem_frame("Warning", error))
         else:
             self.hang_up(error)
@@ -82,7 +80,6 @@ class _DeepgramConversation(KeyedConversation[_Turn]):
             self.connection.post(problem_frame("Warning", error), problem_frame("Error", error))
         if turn.flushed:
             self._post_flushed(turn)
-        self._close_if_done()
 
     def _new_turn(self) -> _Turn:
         self.begin(turn := _Turn(self.speak(self._options, CANCELLING_AGENT, self._encoding)))
@@ -113,10 +110,6 @@ class _DeepgramConversation(KeyedConversation[_Turn]):
         self.connection.post({"type": "Cleared", "sequence_id": next(self._clear_numbers)})
 
     def _close(self) -> None:
-        self._closing = True
+        self.close_when_done()
         if self._unflushed:
             self._unflushed.utterance.end_input()
-
-    def _close_if_done(self) -> None:
-        if self._closing and not self.turns:
-            self.connection.close()

@@ -11,7 +11,7 @@ from tts_server.api.dialects.elevenlabs.alignment import rest_alignments
 from tts_server.api.dialects.elevenlabs.options import DEFAULT_FORMAT, Personal, Tuning, encoding_of
 from tts_server.api.dialects.elevenlabs.replies import Order, OutputFormat, speech_routes, wants_timestamps
 from tts_server.api.dialects.vendors import ForeignModel
-from tts_server.api.transport.requests import read_json, service_of
+from tts_server.api.transport.requests import read_json, ready_service_of
 from tts_server.engines.aliases import resolve_voice
 from tts_server.speech.text_input import VoicedText
 
@@ -52,8 +52,7 @@ class _VoiceSegments:
 
 
 async def _read_order(request: Request, output_format: OutputFormat = DEFAULT_FORMAT) -> Order:
-    service = service_of(request)
-    service.check_ready()
+    service = ready_service_of(request)
     body = await read_json(request, ElevenLabsDialogueRequest)
     turns = [VoicedText(each.text, resolve_voice(service.engine.voices, each.voice_id)) for each in body.inputs]
     options = body.options(

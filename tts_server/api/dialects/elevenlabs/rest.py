@@ -7,7 +7,7 @@ from fastapi import Request
 
 from tts_server.api.dialects.elevenlabs.options import DEFAULT_FORMAT, Personal, Tuning, encoding_of
 from tts_server.api.dialects.elevenlabs.replies import Order, OutputFormat, speech_routes, wants_timestamps
-from tts_server.api.transport.requests import read_json, service_of
+from tts_server.api.transport.requests import read_json, ready_service_of
 from tts_server.engines.aliases import resolve_voice
 
 
@@ -21,8 +21,7 @@ async def _read_order(
     voice_id: Annotated[str, InPath(examples=["alloy"])],
     output_format: OutputFormat = DEFAULT_FORMAT,
 ) -> Order:
-    service = service_of(request)
-    service.check_ready()
+    service = ready_service_of(request)
     body = await read_json(request, ElevenLabsSpeechRequest)
     voice = resolve_voice(service.engine.voices, voice_id)
     options = body.options(service, voice, body, timestamps=wants_timestamps(request))

@@ -8,9 +8,10 @@ from pydantic import AliasChoices, ConfigDict, Field
 from tts_server.api.dialects.elevenlabs.context import ContextWriter
 from tts_server.api.dialects.elevenlabs.errors import error_frame
 from tts_server.api.dialects.elevenlabs.options import DEFAULT_FORMAT, Personal, Tuning, encoding_of
+from tts_server.api.errors import concerns_one_request
 from tts_server.api.transport.websocket import Frame, JsonObject, WebSocketConversation
 from tts_server.engines.aliases import resolve_voice
-from tts_server.errors import InvalidInput, Overloaded, TTSError, Unauthorized
+from tts_server.errors import InvalidInput, TTSError, Unauthorized
 from tts_server.speech.events import Event, Reason
 from tts_server.speech.options import parse
 from tts_server.speech.request import AGENT_SOCKET, Delivery
@@ -107,12 +108,11 @@ class _OneText(_Socket):
 class _ManyTurns(_Socket):
     max_turns = MAX_CONTEXTS
     full_code = "too_many_contexts"
-    _closing = False
 
     def on_message(self, fields: JsonObject) -> None:
         message = parse(_Message, fields)
         context = self._latest(message.context_id)
-        if message.text and not self._closing and (context is None or context.closed):
+        if message.text and not self.is_closing and (context is None or context.closed):
             context = self._open(message)
         if context and not context.closed:
             self._write(context, message)
@@ -120,17 +120,16 @@ class _ManyTurns(_Socket):
                 context.close()
         elif context and message.close_context:
             context.utterance.cancel()
-        if message.close_socket and not self._closing:
-            self._closing = True
+        if message.close_socket and not self.is_closing:
+            self.close_when_done()
             for context in (context for context in self.turns if not context.closed):
                 context.flush()
                 context.close()
-            self._close_if_done()
 
     def on_bad_message(self, message: JsonObject | None, error: TTSError) -> None:
         """A wrong message fails the context that it names, and no other."""
         context_id = next((message[key] for key in ID_KEYS if message and isinstance(message.get(key), str)), None)
-        if not isinstance(error, InvalidInput | Overloaded):
+        if not concerns_one_request(error):
             self.hang_up(error)
         elif context_id is None:
             self.connection.post(error_frame(error))
@@ -142,7 +141,6 @@ class _ManyTurns(_Socket):
     def on_end(self, turn: ContextWriter) -> None:
         self.connection.post(*turn.last_frames())
         self._post_end(turn.label, turn.utterance.reason, turn.utterance.error)
-        self._close_if_done()
 
     def _latest(self, context_id: str | None) -> ContextWriter | None:
         return next((context for context in reversed(self.turns) if context.channel == context_id), None)
@@ -157,10 +155,6 @@ class _ManyTurns(_Socket):
         if error:
             self.connection.post({**error_frame(error), **label})
         self.connection.post({**_final(reason), **label})
-
-    def _close_if_done(self) -> None:
-        if self._closing and not self.turns:
-            self.connection.close()
 
 
 def _final(reason: Reason | None) -> JsonObject:

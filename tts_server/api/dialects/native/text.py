@@ -5,12 +5,12 @@ from pydantic import BaseModel, Field
 
 from tts_server.api.dialects.native.rest import SpeechRequest
 from tts_server.api.errors import documented
-from tts_server.api.transport.requests import json_body, read_json, service_of, while_connected
+from tts_server.api.transport.requests import json_body, read_json, ready_service_of, while_connected
 from tts_server.callers import Caller
 from tts_server.jobs.errands import Errands
 from tts_server.jobs.intake import storable
 from tts_server.speech.request import HTTP_FILE
-from tts_server.speech.service import MAX_TOTAL_PAUSE, Service, text_rules
+from tts_server.speech.service import MAX_TOTAL_PAUSE, Service
 from tts_server.speech.text_input import TextInput
 from tts_server.text import Segment
 
@@ -32,8 +32,7 @@ class TextToSay(BaseModel):
 )
 async def show_text(request: Request) -> TextToSay:
     """The segments that /v1/synthesize would speak for this request, cleaned and spelled out. Makes no audio."""
-    service = service_of(request)
-    service.check_ready()
+    service = ready_service_of(request)
     body = await read_json(request, SpeechRequest)
     previews: Errands = request.app.state.text_previews
     # No admission bounds this work, so each key has one text split at a time.
@@ -42,8 +41,7 @@ async def show_text(request: Request) -> TextToSay:
 
 
 async def _split(service: Service, body: SpeechRequest, caller: Caller) -> TextToSay:
-    settings, voices = service.settings, service.engine.voices
-    rules = text_rules(settings, voices, body, caller)
+    settings, voices, rules = service.settings, service.engine.voices, service.rules_for(body, caller)
     text_input = TextInput(
         service.splitter(body, rules, max_pause=MAX_TOTAL_PAUSE, max_hours=settings.max_audio_hours),
         max_length=settings.max_text_length,
