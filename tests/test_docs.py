@@ -160,6 +160,7 @@ def test_the_python_samples(shell, page):
         assert subprocess.check_output([sys.executable, "-c", block], **shell)
 
 
+@pytest.mark.slow
 def test_the_example_engine_speaks_through_the_example_dialect(shell):
     engine, dialect, *_ = blocks_of(ROOT / "docs/development.md", "python")
     address = f"127.0.0.1:{shell['env']['TTS_PORT']}"

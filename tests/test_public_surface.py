@@ -5,6 +5,7 @@ import dataclasses
 import inspect
 from pathlib import Path
 
+import pytest
 from fastapi.routing import APIWebSocketRoute
 
 import tts_server
@@ -82,6 +83,7 @@ def wire_surface():
         }
 
 
+@pytest.mark.slow
 async def test_nothing_promised_is_gone_and_nothing_is_offered_by_accident(tmp_path):
     offered = {*python_surface(), *model_surface(), *command_surface(), *route_surface()}
     offered |= wire_surface() | await server_state_surface(tmp_path)

@@ -76,6 +76,7 @@ async def client(app):
         yield client
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("query", "container", "codec", "rate"),
     [

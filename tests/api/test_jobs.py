@@ -62,6 +62,7 @@ async def test_every_way_of_sending_a_text_says_the_same(client):
         assert await client.audio(response.headers["location"]) == expected, request
 
 
+@pytest.mark.slow
 async def test_what_would_fail_is_refused_at_once_and_leaves_nothing(client, tmp_path):
     across_windows = "x" * (intake.WINDOW - 4) + "[pause 11s]"
     multipart = {"content-type": "multipart/form-data; boundary=x"}

@@ -65,6 +65,7 @@ def test_a_stream_that_overflowed_leaves_nothing_to_the_next_in_its_row(narrow, 
     assert_exact(step_at_random(runner, [(frames, 3)], Random(0))[0], narrow, frames, 3)
 
 
+@pytest.mark.slow
 @plain_and_compiled
 def test_any_schedule_is_exact_in_padded_steps_of_fixed_shape(narrow, monkeypatch, compile):
     """All of a GPU's path but CUDA itself: the portable filter, the buckets, the filler row and reused buffers."""
@@ -109,6 +110,7 @@ def test_the_random_weights_would_show_a_mistake(name, request):
     assert np.abs(samples - reference_decode(folder, frames, 1)).max() > 0.01
 
 
+@pytest.mark.slow
 @plain_and_compiled
 def test_trained_weights_in_half_precision_are_exact(trained, compile):
     frames = next(iter(json.loads((HERE / "frames.json").read_text()).values()))[:8]
@@ -117,6 +119,7 @@ def test_trained_weights_in_half_precision_are_exact(trained, compile):
     assert_exact(chunks, trained, frames, 3)
 
 
+@pytest.mark.slow
 @plain_and_compiled
 def test_snakes_with_zero_tiny_and_negative_alphas_are_exact(narrow, tmp_path, compile):
     shutil.copy(narrow / "config.json", tmp_path)

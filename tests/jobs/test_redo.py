@@ -11,6 +11,8 @@ from tests.support.hearing import decode, pcm_of
 from tests.support.service import until
 from tts_server.jobs import runner, store
 
+pytestmark = pytest.mark.slow
+
 TEXT = "# Ebb\n\nAnn paid $4.\n\nYes.\n\n# Flow\n\nYes.\n\nNobody saw **Ann** again, or Anna."
 # Each takes about 2.7 s, so a segment of 7 s holds two.
 SENTENCES = [
@@ -193,7 +195,6 @@ async def test_a_redo_that_is_wrong_is_refused_and_changes_nothing(client, tmp_p
     assert refusal(await client.post(f"{lone}/redo", json={"segments": [0], "text": " "})) == (400, "empty_text")
 
 
-@pytest.mark.slow
 async def test_after_a_redo_the_segments_lie_in_a_compressed_file_where_the_list_says(tmp_path):
     async with job_client(tmp_path, ToneEngine()) as client:
         path = await finished(client, book(40), format="m4b")

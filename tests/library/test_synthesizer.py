@@ -29,6 +29,7 @@ def tts(engine):
         yield tts
 
 
+@pytest.mark.slow
 def test_importing_the_package_loads_nothing_heavy():
     heavy = {"torch", "vllm", "av", "onnxruntime", "fastapi", "aiohttp", "ray"}
     modules = subprocess.check_output([sys.executable, "-c", "import sys, tts_server; print(*sys.modules)"], text=True)

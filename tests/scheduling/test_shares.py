@@ -41,6 +41,7 @@ async def outcomes(*tasks):
     return [result.code if isinstance(result, Exception) else "spoken" for result in results]
 
 
+@pytest.mark.slow
 @virtual
 async def test_a_modest_key_is_served_at_once_beside_one_that_asks_for_four_times_the_capacity():
     chance, waits = random.Random(0), []
@@ -87,6 +88,7 @@ async def test_a_slot_that_was_kept_free_goes_to_one_who_waits_when_the_other_ke
         assert not book.done()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("delivery", [SOCKET, HTTP_FILE], ids=["live", "file"])
 @virtual
 async def test_long_streams_beyond_their_share_give_way_between_segments_and_lose_nothing(delivery):

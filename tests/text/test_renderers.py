@@ -81,6 +81,7 @@ def check_document(format, seed):
     assert made_up_words(said(pieces, streamed=True)) == spoken, text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", FORMATS)
 def test_what_a_page_shows_is_spoken_and_what_it_hides_is_not(format):
     for seed in range(150):

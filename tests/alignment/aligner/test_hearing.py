@@ -132,6 +132,7 @@ def test_times_are_in_order_and_inside_the_audio(spoken, frames, lengths):
         assert (len(times), edges) == (len(find_words(spoken)), sorted(edges))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(20))
 def test_the_path_is_the_cheapest_of_all(seed):
     """Against trying every way to give each word some frames or none, and every labelling of those frames."""

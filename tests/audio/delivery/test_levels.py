@@ -22,6 +22,7 @@ def delivered(path, pieces, **options):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("format", "sample_rate"),
     [("wav", 24_000), ("flac", 44_100), ("mulaw", 8_000), ("mp3", 24_000), ("m4b", 24_000), ("opus", 48_000)],

@@ -23,6 +23,8 @@ from tts_server.settings import Settings
 from tts_server.speech.options import Options
 from tts_server.speech.request import LOCAL_FILE, LOCAL_STREAM
 
+pytestmark = pytest.mark.slow
+
 FIRST, SECOND = "It costs four dollars.", "Shall I order it?"
 
 
@@ -144,7 +146,6 @@ def test_the_commands_do_not_wait_for_a_peer_that_is_not_there(capsys):
     assert "Nothing answers at" in capsys.readouterr().out
 
 
-@pytest.mark.slow
 async def test_wyoming_says_not_ready_until_the_peer_answers():
     from tests.api.test_wyoming import Describe, Info, ask, outline, wyoming_server
 
@@ -162,7 +163,6 @@ async def test_wyoming_says_not_ready_until_the_peer_answers():
     assert [voice.name for voice in Info.from_event(event).tts[0].voices] == ["aiden", "ryan", "vivian"]
 
 
-@pytest.mark.slow
 @pytest.mark.model
 def test_pipers_speech_is_understood_through_a_server_without_torch(piper_server, tmp_path):
     (tmp_path / "torch.py").write_text("raise ImportError('There is no torch here.')")

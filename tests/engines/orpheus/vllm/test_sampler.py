@@ -108,6 +108,7 @@ def test_rounding_in_the_logits_rarely_changes_a_draw(sampler):
     assert (exact != rounded).sum() <= 4
 
 
+@pytest.mark.slow
 def test_a_step_reads_no_value_back_and_has_no_loop_over_rows():
     """The meta device has no values, so whatever would wait for a GPU raises there."""
 
