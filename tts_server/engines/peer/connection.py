@@ -57,13 +57,13 @@ class Connection:
 
     async def stream(
         self, path: str, body: Mapping[str, object], shape: type[Shape], slack: Callable[[], float] = lambda: 0.0
-    ) -> AsyncGenerator[list[Shape], None]:
-        """Yield the events that come together, until the caller closes this, which aborts the request."""
+    ) -> AsyncGenerator[Shape, None]:
+        """Yield events until the caller has seen the last one and closes this, which aborts the request."""
         async with self.request(path, {**body, "stream": True}) as reply:
             with closing(Naps(reply.transport, lambda: min(slack(), self._read_timeout))) as naps:
                 while True:
-                    for events in reply.parse_together(await reply.read_events(), shape):
-                        yield events
+                    for event in await reply.read_events():
+                        yield reply.parse(event, shape)
                     naps.take_one()
 
     @asynccontextmanager

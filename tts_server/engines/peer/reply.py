@@ -1,14 +1,11 @@
 """A reply that is still coming in, read as bytes or as events."""
 
 import json
-from collections.abc import Iterable
-from contextlib import suppress
-from functools import cache
 from http import HTTPStatus
 from typing import TypeVar
 
 import aiohttp
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from tts_server.deadline import Deadline
 from tts_server.engines.peer.errors import Advice, Interrupted, Refused
@@ -50,15 +47,13 @@ class Reply:
                 if events := self._data_in(lines):
                     return events
 
-    def parse_together(self, events: list[bytes], shape: type[Shape]) -> Iterable[list[Shape]]:
-        """All in one call if all are sound. Otherwise one by one, so that those before the fault still count."""
-        if all(events) and b'"error"' not in (array := b"[%b]" % b",".join(events)):
-            with suppress(ValidationError):
-                return [_list_of(shape).validate_json(array)]
-        return ([self.parse(data, shape)] for data in events)
-
     def parse(self, data: bytes, shape: type[Shape]) -> Shape:
         """Raises if the event reports an error, or has another shape."""
+        if b'"error"' not in data:  # Nearly every event, so it is parsed only once.
+            try:
+                return shape.model_validate_json(data)
+            except ValidationError:
+                pass
         try:
             event = json.loads(data)
         except ValueError:  # Half an event, or a [DONE] that no reason for ending came before.
@@ -74,8 +69,3 @@ class Reply:
         if self.content_type == "application/x-ndjson":
             return [line for line in lines if line.strip()]
         return [line.partition(b":")[2].strip() for line in lines if line.startswith((b"data:", b"error:"))]
-
-
-@cache
-def _list_of(shape: type[Shape]) -> TypeAdapter[list[Shape]]:
-    return TypeAdapter(list[shape])  # type: ignore[valid-type]

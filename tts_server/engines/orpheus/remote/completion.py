@@ -13,7 +13,6 @@ from tts_server.engines.peer.errors import Interrupted
 from tts_server.errors import EngineError
 
 COMPLETIONS_PATH = "/v1/completions"
-_NOT_FINISHED = {None, "", "null"}
 
 
 class Choice(BaseModel):
@@ -22,6 +21,14 @@ class Choice(BaseModel):
     text: str | None = None
     token_ids: list[int] | None = None
     finish_reason: str | None = None
+
+    def has_ended(self) -> bool:
+        """Whether the model has ended by itself. Raises if the reply has ended in any other way."""
+        if self.finish_reason == "length":
+            raise BudgetExhausted
+        if self.finish_reason not in {None, "", "null", "stop"}:
+            raise Interrupted
+        return self.finish_reason == "stop"
 
 
 class CompletionEvent(BaseModel):
@@ -33,25 +40,16 @@ class HasChoices(Protocol):
     def choices(self) -> Sequence[Choice]: ...
 
 
-async def ids_in(
-    reply: AsyncGenerator[Sequence[HasChoices], None], token_ids: TokenIds
-) -> AsyncGenerator[Sequence[int], None]:
-    """Returns if the model ends by itself, and raises if the reply ends in any other way."""
-    scanner, reason = TokenScanner(token_ids), None
+async def ids_in(events: AsyncGenerator[HasChoices, None], token_ids: TokenIds) -> AsyncGenerator[Sequence[int], None]:
+    scanner = TokenScanner(token_ids)
     has_ids = has_text = False
-    async with aclosing(reply):
-        while reason in _NOT_FINISHED:
-            ids: list[int] = []
-            for choice in [choice for event in await anext(reply) for choice in event.choices]:
-                ids += scanner.feed(choice.text or "") if choice.token_ids is None else choice.token_ids
-                has_text = has_text or bool(choice.text)
-                if (reason := choice.finish_reason) not in _NOT_FINISHED:
-                    break
-            has_ids = has_ids or bool(ids)
-            yield ids
-    if reason not in {"stop", "length"}:
-        raise Interrupted
-    if has_text and not has_ids:
-        raise EngineError("The remote server wrote text, not audio. Load an Orpheus model in it.")
-    if reason == "length":
-        raise BudgetExhausted
+    async with aclosing(events):
+        async for event in events:
+            for choice in event.choices:
+                ids = scanner.feed(choice.text or "") if choice.token_ids is None else choice.token_ids
+                has_ids, has_text = has_ids or bool(ids), has_text or bool(choice.text)
+                yield ids
+                if choice.finish_reason in {"stop", "length"} and has_text and not has_ids:
+                    raise EngineError("The remote server wrote text, not audio. Load an Orpheus model in it.")
+                if choice.has_ended():
+                    return

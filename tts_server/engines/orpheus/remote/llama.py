@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing, contextmanager
-from itertools import takewhile
 
 from pydantic import BaseModel, PositiveInt, RootModel
 
@@ -71,15 +70,14 @@ class LlamaServer(Server):
         }
         with self._slot() as slot:
             body["id_slot"] = slot
-            async with aclosing(self._connection.stream(COMPLETION_PATH, body, Event, slack)) as reply:
-                last = None
-                while last is None:
-                    events = await anext(reply)
-                    last = next((event for event in events if event.stop), None)
-                    yield [token for event in takewhile(lambda event: not event.stop, events) for token in event.tokens]
-        if last.stop_type == "limit":
+            async with aclosing(self._connection.stream(COMPLETION_PATH, body, Event, slack)) as events:
+                async for event in events:
+                    if event.stop:
+                        break
+                    yield event.tokens
+        if event.stop_type == "limit":
             raise BudgetExhausted
-        if last.stop_type not in {"word", "eos"}:
+        if event.stop_type not in {"word", "eos"}:
             raise Interrupted
 
     @contextmanager
@@ -131,7 +129,7 @@ async def _slots_have_own_contexts(endpoint: Endpoint, context: int) -> bool:
         return False
 
 
-def _occupy(endpoint: Endpoint, slot: int, length: int) -> AsyncGenerator[list[Event], None]:
+def _occupy(endpoint: Endpoint, slot: int, length: int) -> AsyncGenerator[Event, None]:
     """Fill `slot` with `length` tokens, and keep it generating until this is closed."""
     token = endpoint.profile.ids.first_audio + slot
     body = {"prompt": [token] * length, "id_slot": slot, "temperature": 0, "logit_bias": [[token, 1000]]}
