@@ -28,6 +28,7 @@ from tts_server.codec import Codec, Frame
 from tts_server.codec.backend import Backend
 from tts_server.codec.checkpoint import read_weights
 from tts_server.codec.geometry import DILATIONS, LOOKAHEAD_FRAMES, SLOTS_OF_LATENT, STRIDES, Piece
+from tts_server.codec.hardware import find_device
 from tts_server.codec.kernels.compiled import CompiledKernels
 from tts_server.codec.startup import prepare
 from tts_server.codec.stepper import Stepper
@@ -36,8 +37,7 @@ from tts_server.snac import FRAME_SAMPLES
 
 BASELINE = "orpheus-speech"
 ROUNDS = 7
-STREAMS = (1, 8)
-GPU_STREAMS = 64
+STREAMS = {"cpu": (1, 8), "cuda": (1, 8, 64)}
 LIMIT_SIZE = {"cpu": 1024, "cuda": 8192}
 
 
@@ -70,7 +70,7 @@ def seconds_for_a_frame(stepper: Stepper, streams: int) -> float:
 
     for _ in range(LOOKAHEAD_FRAMES):
         step()
-    return median_seconds(step, 40 // streams) / streams
+    return median_seconds(step, max(5, 40 // streams)) / streams
 
 
 def product_limit(stepper: Stepper) -> float:
@@ -138,7 +138,7 @@ def traffic_of_a_step(folder: Path, backend: Backend, streams: int, start: int) 
 
 def report_traffic(folder: Path, backend: Backend) -> None:
     print(f"{'One frame a step':30}{'MB a frame':>12}{'operations':>12}")
-    for streams in (*STREAMS, GPU_STREAMS):
+    for streams in STREAMS["cuda"]:
         for place, start in (("first frame", 0), ("mid-stream", LOOKAHEAD_FRAMES)):
             traffic = traffic_of_a_step(folder, backend, streams, start)
             print(f"{f'{streams} at once, {place}':30}{traffic.bytes / streams / 1e6:12.1f}{traffic.operations:12}")
@@ -154,7 +154,7 @@ def report_speed(folder: Path, stepper: Stepper, all_threads: int, through_the_l
         torch.set_num_threads(all_threads)
         rounds[BASELINE].append(median_seconds(lambda: reference.convert_to_audio(window, len(window)), 7))
         limits.append(product_limit(stepper))
-        for streams in STREAMS:
+        for streams in STREAMS[stepper.backend.device.type]:
             rounds[f"ours, {streams} at once"].append(seconds_for_a_frame(stepper, streams))
         rounds["ours, 1 from asyncio"].append(through_the_loop())
     rows = {name: statistics.median(times) for name, times in rounds.items()}
@@ -163,13 +163,13 @@ def report_speed(folder: Path, stepper: Stepper, all_threads: int, through_the_l
     print(f"{'One frame a step':22}{'ms a frame':>12}{'real time':>12}{'baseline':>12}{'of the limit':>14}")
     for name, seconds in rows.items():
         speed, share = FRAME_SAMPLES / SAMPLE_RATE / seconds, product_flops_of_a_frame() / seconds / limit
-        print(f"{name:22}{seconds * 1000:12.2f}{speed:11.1f}x{baseline / seconds:11.1f}x{share:14.0%}")
+        print(f"{name:22}{seconds * 1000:12.3f}{speed:11.1f}x{baseline / seconds:11.1f}x{share:14.0%}")
     print(f"The limit is a square matrix product at {limit / 1e9:.0f} GFLOP/s.")
 
 
 def run(folder: Path, device: str, precision: str, compile: bool) -> None:
     began, all_threads = time.perf_counter(), torch.get_num_threads()
-    stepper = prepare(folder, device, precision, compile, max(STREAMS))
+    stepper = prepare(folder, device, precision, compile, max(STREAMS[find_device(device).type]))
     backend = stepper.backend
     print(
         f"{backend.device}, {backend.threads.size} of {all_threads} threads, {backend.product_type} products, "
