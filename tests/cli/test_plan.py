@@ -38,7 +38,9 @@ plan.run(argparse.Namespace(gpu=None, gpu_memory=24, gpu_bandwidth=None), Settin
         ("--gpu t4", "(float16)"),
         ("--gpu l4", "cannot keep up"),
         ("--gpu 4090 --gpu-memory 48", "RTX 4090: 48.0 GiB"),
-        ("--gpu-memory 24 --gpu-bandwidth 968", "up to 2.0 times real time"),
+        ("--gpu-memory 24 --gpu-bandwidth 1205", "about 2.0 times real time"),  # 0.8 of that is twice 482.
+        ("--gpu h100", "keep up, limited by the card's speed"),
+        ("--gpu-memory 12 --gpu-bandwidth 3000", "keep up, limited by memory"),
     ],
 )
 def test_a_card_is_given_by_name_or_by_figures(capsys, flags, words):

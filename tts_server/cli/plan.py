@@ -2,6 +2,7 @@
 
 import argparse
 from dataclasses import replace
+from operator import itemgetter
 
 from tts_server.engines.orpheus.profiles.choice import choose_profile
 from tts_server.engines.orpheus.sizing.adapters import sized_for_adapters
@@ -85,6 +86,7 @@ def _rows(plan: MemoryPlan) -> list[tuple[str, str]]:
         ("Traffic", f"{speed.weights_bandwidth:.0f} GB/s for the weights, and each stream adds {each_stream}"),
         ("", f"Each adapter that is speaking adds {speed.adapter_bandwidth:.0f} GB/s" if options.adapters else ""),
         ("Speed", _speed(speed)),
+        ("", _live_streams(speed)),
     ]
     return [(label, text) for label, text in rows if text]
 
@@ -95,6 +97,13 @@ def _speed(speed: SpeedPlan) -> str:
     if bandwidth is None:
         return f"{needed} Give --gpu-bandwidth to see whether the card keeps up."
     return speed.warning() or (
-        f"{needed} At {bandwidth:.0f} GB/s one stream runs at up to {bandwidth / speed.needed_bandwidth:.1f} times "
-        f"real time, and at most {speed.real_time_streams(bandwidth)} keep up."
+        f"{needed} At {bandwidth:.0f} GB/s it runs at about {1 / speed.cost(1, bandwidth):.1f} times real time."
     )
+
+
+def _live_streams(speed: SpeedPlan) -> str:
+    bandwidth = speed.memory.device.bandwidth
+    if bandwidth is None or speed.warning() or not speed.memory.fits:
+        return ""
+    limit, streams = min(speed.limits(bandwidth).items(), key=itemgetter(1))
+    return f"About {streams} keep up, limited by {'max_num_seqs' if streams == speed.memory.streams else limit}."

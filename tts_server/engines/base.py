@@ -29,6 +29,8 @@ FINAL_STATES = (ServiceState.DRAINING, ServiceState.STOPPED, ServiceState.FAILED
 
 ReportState = Callable[[ServiceState], None]
 
+TARGET_COST = 0.8
+
 
 @dataclass(frozen=True)
 class SegmentRequest:
@@ -77,6 +79,14 @@ class Capacity:
     """What the segments in flight may add up to, each counted as its budget plus `overhead_seconds`."""
     overhead_seconds: float = 0.0
     fast_paths: tuple[FastPath, ...] = ()
+
+
+def target_cost(alone: float) -> float:
+    """The most seconds that live streams may take for a second of their audio, where one stream takes `alone`.
+
+    An engine that barely keeps up with one may still carry many, so it gets a thinner margin.
+    """
+    return (1 + min(1.0, alone)) / 2 if alone > 0.7 else TARGET_COST
 
 
 class BudgetExhausted(Exception):

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-TARGET_COST = 0.8
+from tts_server.engines.base import TARGET_COST, target_cost
+
 MIN_EVIDENCE = 0.3
 WINDOW_SECONDS = 3.0
 HALF_LIFE = 5.0
@@ -79,8 +80,7 @@ class SpeedModel:
         self._base = float(mean_cost - self._slope * mean_batch)
 
     def _target(self) -> float:
-        """An engine that barely keeps up with one segment may still carry many, so it gets a thinner margin."""
-        return max(TARGET_COST, (1 + min(1.0, self.cost(1))) / 2) if self.cost(1) > 0.7 else TARGET_COST
+        return target_cost(self.cost(1))
 
     def _limit(self, known: dict[int, _Reading]) -> float:
         if self.cost(1) >= 1:

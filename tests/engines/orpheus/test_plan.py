@@ -143,13 +143,38 @@ def test_a_step_of_300_streams_moves_the_weights_the_cache_and_the_codec():
         ]
 
     layers, row = 28 * 3072 * (2 * 32 * 128 + 3 * 8192) * 2, 3072 * 2
-    cache, codec = 300 * 500 * 112 * 1024 / 1e9, 300 * 0.205 / 7
+    cache, codec = 300 * 500 * 112 * 1024 / 1e9, 300 * 0.023 / 7
     assert gigabytes() == pytest.approx([(layers + 28_684 * row) / 1e9, cache, codec])
     changed = {"kv_cache_dtype": "fp8", "worker_extension_cls": "another.Extension"}
     expected = [(layers + 156_940 * row) / 1e9, cache / 2, 0]
     assert gigabytes(engine_args=changed, codec_device="cpu") == pytest.approx(expected)
-    # (1008 - 477) GB/s, at 4.7 and 2.4 for each.
-    assert SpeedPlan(plan_for(known_card("4090"))).real_time_streams(1008) == 74
+
+
+# A step may take 0.8 of 1/82 s, or 9.75 ms. Kernels reach 2,680 GB/s on an H100, so the weights' 5.81 GB take 2.17 ms.
+# A stream adds 21.4 µs for 57 MB of cache, 1.2 for the codec's 3.3 MB, and 14.3 for a 56th of the codec's step.
+@pytest.mark.parametrize(
+    ("name", "values", "limit", "streams"),
+    [
+        ("H100", {}, "the card's speed", (9750 - 2170) / (21.4 + 1.2 + 14.3)),
+        ("H100", {"engine_args": {"kv_cache_dtype": "fp8"}}, "the card's speed", (9750 - 2170) / (10.7 + 1.2 + 14.3)),
+        ("H100", {"codec_device": "cuda:1"}, "vLLM's scheduler", 9750 / 30),
+        # At 806 GB/s.
+        ("4090", {}, "the card's speed", (9750 - 7210) / (71.1 + 4.1 + 14.3)),
+        # At 614 GB/s one stream takes 9.57 of 12.19 ms, so admission allows half of the rest: 10.88 ms.
+        ("A5000", {}, "the card's speed", (10_880 - 9460) / (93.3 + 5.3 + 14.3)),
+    ],
+)
+def test_streams_keep_up_while_their_step_is_in_time(name, values, limit, streams):
+    device = known_card(name)
+    speed = SpeedPlan(plan_for(device, **values))
+    assert speed.real_time_streams(device.bandwidth) == speed.limits(device.bandwidth)[limit] == int(streams)
+
+
+def test_no_more_streams_keep_up_than_fit_in_memory():
+    plan = plan_for(known_card("3070"), quantization="fp8")
+    assert (
+        SpeedPlan(plan).real_time_streams(448) == plan.typical_streams < SpeedPlan(plan).limits(448)["the card's speed"]
+    )
 
 
 def test_a_loaded_codec_is_not_counted_twice():
@@ -196,12 +221,30 @@ def test_a_setting_in_engine_args_is_planned_for_and_checked():
             plan_for(card(16), engine_args={name: "many"})
 
 
-def test_a_slow_card_is_warned_of():
-    assert re.search("cannot keep up.*quantization=fp8", SpeedPlan(plan_for(known_card("L4"))).warning())
-    assert "may not keep up" in SpeedPlan(plan_for(known_card("A10G"))).warning()
+# One stream reads 482 GB/s in 16 bits, 251 in 8 and 135 in 4.
+@pytest.mark.parametrize(
+    ("bandwidth", "quantization", "words"),
+    [
+        (600, None, "may not keep up.*Set quantization=fp8, or use an AWQ"),
+        (448, None, "cannot keep up.*Set quantization=fp8, or use an AWQ"),
+        (320, None, r"cannot keep up.*slower\. Use an AWQ.* of 4 bits"),
+        (300, "fp8", r"may not keep up.*slower\. Use an AWQ.* of 4 bits"),
+        (150, None, "cannot keep up.*Use a faster card"),
+    ],
+)
+def test_a_slow_card_is_warned_of_with_a_remedy_that_would_keep_up(bandwidth, quantization, words):
+    plan = plan_for(replace(card(24), bandwidth=bandwidth), quantization=quantization)
+    assert re.search(words, SpeedPlan(plan).warning())
+
+
+def test_only_a_card_that_keeps_up_has_streams_and_no_warning():
     assert SpeedPlan(plan_for(known_card("4090"))).warning() is None
     assert SpeedPlan(plan_for(known_card("L4"))).real_time_streams(300) == 0
-    assert SpeedPlan(plan_for(known_card("L4"), quantization="fp8")).real_time_streams(300) > 0
+    four_bits = SpeedPlan(
+        plan_for(known_card("L4"), ORPHEUS_3B.model_copy(update={"quantization_config": {"bits": 4}}))
+    )
+    assert four_bits.warning() is None
+    assert four_bits.real_time_streams(300) > 0
 
 
 @pytest.mark.parametrize(
