@@ -2,6 +2,11 @@
 
 from dataclasses import dataclass
 
+from tts_server.snac import SLOTS
+
+MIN_TOKENS = 4 * SLOTS
+"""Speech may not end before this many ids, which last a third of a second. No word is spoken in less."""
+
 
 @dataclass(frozen=True)
 class Sampling:

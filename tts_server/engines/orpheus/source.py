@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NoReturn, Protocol
 
 from tts_server.engines.base import FastPath, ReportState
-from tts_server.engines.sampling import Sampling
+from tts_server.engines.sampling import MIN_TOKENS, Sampling
 
 Slack = Callable[[], float]
 """Seconds from now until more tokens are needed."""
@@ -23,6 +23,11 @@ class TokenRequest:
     sampling: Sampling
     adapter: str | None = None
     """The `source` of one of the settings' adapters."""
+
+    @property
+    def min_tokens(self) -> int:
+        """The ids that must come before the end of speech. Servers refuse more than `max_tokens`."""
+        return min(MIN_TOKENS, self.max_tokens)
 
 
 @dataclass(frozen=True)

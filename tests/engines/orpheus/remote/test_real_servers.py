@@ -9,9 +9,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from testbed.miniature.layout import ENDLESS, SENTENCES
+from testbed.miniature.layout import ENDLESS, SENTENCES, audio_ids
 from testbed.server import free_port
 from tests.engines.orpheus.speaking import CODEC_SETTINGS, FRAMES, SEED, assert_sounds_like, collect, segment, started
+from tests.engines.orpheus.vllm.support import prompt_for, some_ids_of
 from tests.support.backends import llama_server, ollama_serve, vllm_serve
 from tts_server import AsyncSynthesizer
 from tts_server.engines.base import BudgetExhausted, Feedback
@@ -114,6 +115,19 @@ async def test_eight_callers_and_a_text_far_longer_than_the_context(backend, min
     settings = {"engine_url": backend.url, "model": miniature / "orpheus"}
     async with AsyncSynthesizer(engine="remote", queue_timeout=120, **settings, **CODEC_SETTINGS) as tts:
         await asyncio.gather(*map(listen, texts))
+
+
+async def test_vllm_s_own_sampler_lets_speech_end_after_four_frames_and_no_sooner(vllm, miniature):
+    prompt, reply = prompt_for(miniature, SENTENCES[0]), audio_ids(FRAMES[SENTENCES[0]])
+    source = RemoteSource(Settings(engine_url=vllm.url), ORPHEUS)
+    try:
+        await source.prepare()
+        await source.start(lambda state: None)
+        assert await some_ids_of(source, prompt + reply[:-28], 35, temperature=0) == reply[-28:]
+        forced = await some_ids_of(source, prompt + reply[:-7], 28, temperature=0)
+    finally:
+        await source.close()
+    assert (forced[:7], len(forced)) == (reply[-7:], 28)
 
 
 @on("vllm", "llama")

@@ -59,7 +59,7 @@ async def test_sampling_options_reach_the_server(kind, fake, connect):
     with_ids = {"repetition_penalty": 1.25, "max_tokens": 100, "prompt": REQUEST.prompt}
     with_ids |= {"stop_token_ids": [END_OF_SPEECH], "return_token_ids": True}
     expected |= {
-        "vllm": with_ids | {"stream_interval": 7},
+        "vllm": with_ids | {"stream_interval": 7, "min_tokens": 28},
         "sglang": with_ids,
         "ollama": {"repeat_penalty": 1.25, "repeat_last_n": 2048, "num_predict": 100, "stop": ["<custom_token_2>"]},
         "llamacpp": {"repeat_penalty": 1.25, "repeat_last_n": 512, "n_predict": 100},
@@ -69,6 +69,17 @@ async def test_sampling_options_reach_the_server(kind, fake, connect):
     [body] = fake.bodies
     assert body["stream"] is True
     assert expected.items() <= (body["options"] if kind == "ollama" else body).items()
+
+
+@pytest.mark.parametrize(
+    ("skip_tokenizer_init", "max_tokens", "min_tokens"), [(False, 100, 28), (False, 15, 15), (True, 100, 0)]
+)
+async def test_sglang_gets_a_min_tokens_that_it_accepts(fake, connect, skip_tokenizer_init, max_tokens, min_tokens):
+    info = {"max_total_num_tokens": 4096, "max_req_input_len": 2042, "skip_tokenizer_init": skip_tokenizer_init}
+    fake.pages, fake.reply = pages_of("sglang") | {"/server_info": info}, [choice("stop", token_ids=IDS)]
+    remote, _ = await connect()
+    await ids_from(remote, replace(REQUEST, max_tokens=max_tokens))
+    assert fake.bodies[0]["min_tokens"] == min_tokens
 
 
 @pytest.mark.parametrize("kind", ["vllm", "sglang"], indirect=True)

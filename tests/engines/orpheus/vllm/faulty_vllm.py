@@ -45,7 +45,7 @@ class AsyncEngineArgs(SimpleNamespace):
 
 
 class AsyncLLMEngine(SimpleNamespace):
-    """Its ids are never audio: 1 with a worker extension, and 0 without. It notes the size of each batch."""
+    """Its ids are never audio: 1 with a worker extension, and 0 without. It notes each batch and `min_tokens`."""
 
     errored = False
 
@@ -58,6 +58,7 @@ class AsyncLLMEngine(SimpleNamespace):
         return [None]
 
     async def generate(self, prompt, parameters, name, lora_request):
+        (self.notes.parent / "min_tokens").write_text(str(parameters.min_tokens))
         self.running += 1
         sizes = set()
         for _ in range(parameters.max_tokens):

@@ -70,6 +70,7 @@ def test_the_probabilities_are_those_of_vllm_s_sampler_on_the_slot():
     in_slot = torch.full_like(logits, -torch.inf)
     for row in range(28):
         in_slot[row, allowed_ids(row % 7)] = logits[row, allowed_ids(row % 7)]
+    in_slot[0, layout.END_OF_SPEECH] = -torch.inf  # This row has drawn nothing yet.
     stock, metadata = Sampler("processed_logprobs"), runner.input_batch.sampling_metadata
     metadata.max_num_logprobs = -1
     expected = stock(in_slot, metadata).logprobs_tensors.logprobs.exp()

@@ -85,6 +85,12 @@ async def test_our_defaults_start_in_that_cache_speak_and_report_a_dead_core(min
         last = layout.SENTENCES[11]
         assert await ids_of(source, prompt(last), seed=1 << 70) == expected[last]
 
+        # A prompt that holds most of the reply brings its end forward. That may come after four frames, and no sooner.
+        four_left, one_left = (prompt(last) + expected[last][:-left] for left in (28, 7))
+        assert await ids_of(source, four_left, temperature=0) == expected[last][-28:]
+        forced = await some_ids_of(source, one_left, 28, temperature=0)
+        assert (forced[:7], len(forced)) == (expected[last][-7:], 28)
+
         hummed = []
         with pytest.raises(BudgetExhausted):
             async for ids in source.generate(TokenRequest(prompt(layout.ENDLESS), 52, Sampling(temperature=0))):

@@ -34,20 +34,23 @@ async def test_streams_in_different_slots_draw_their_own_frames(miniature, tmp_p
         assert [path.on for path in limits.fast_paths] == [True] * 3, caplog.text
 
         alone = await some_ids_of(source, ANY_PROMPT, 14, seed=5, **OPEN)
-        greedy, sampled, seeded, other_seed, unseeded, unseeded_too, humming, penalised = await asyncio.gather(
+        greedy, sampled, seeded, other_seed, unseeded, unseeded_too, humming, penalised, forced = await asyncio.gather(
             some_ids_of(source, prompt_for(miniature, first), 21, temperature=0),
             some_ids_of(source, prompt_for(miniature, second), 21),
             *(some_ids_of(source, ANY_PROMPT, 14, seed=seed, **OPEN) for seed in (5, 6, None, None)),
             *(some_ids_of(source, hum, 28, temperature=0, repetition_penalty=penalty) for penalty in (1, 1000)),
+            # This prompt holds the whole reply, so the model would end at once.
+            some_ids_of(source, prompt_for(miniature, first) + layout.audio_ids(frames[first]), 7, temperature=0),
         )
     finally:
         await source.close()
     assert greedy == layout.audio_ids(frames[first][:3])
     assert sampled == layout.audio_ids(frames[second][:3])
     assert seeded == alone
+    assert len(forced) == 7
     open_replies = [seeded, other_seed, unseeded, unseeded_too]
     assert len(set(map(tuple, open_replies))) == 4
-    assert all(in_their_slots(ids) for ids in [*open_replies, humming, penalised])
+    assert all(in_their_slots(ids) for ids in [*open_replies, humming, penalised, forced])
     # The hum repeats after three frames, unless the penalty forbids it.
     assert humming[21:] == humming[:7]
     assert penalised[:21] == humming[:21]

@@ -30,7 +30,7 @@ def random_logits(rows):
 
 
 def test_a_code_becomes_an_id_of_its_slot_and_speech_ends_only_between_frames(sampler):
-    batch = batch_of(8, drawn=range(8), temperature=0)
+    batch = batch_of(8, drawn=range(28, 36), temperature=0)
     for code in (0, 4095):
         ids = sampler.draw(logits_with({code: 0.1}, 8), batch, nothing_seen(8))
         assert ids.flatten().tolist() == layout.audio_ids([[code] * 7, [code]])
@@ -38,9 +38,21 @@ def test_a_code_becomes_an_id_of_its_slot_and_speech_ends_only_between_frames(sa
     assert ids == [layout.END_OF_SPEECH, *layout.audio_ids([[5] * 7])[1:], layout.END_OF_SPEECH]
 
 
+@pytest.mark.parametrize("temperature", [0, 0.6])
+@pytest.mark.parametrize("end_logit", [0.0, math.inf, math.nan])
+def test_speech_cannot_end_before_four_frames(sampler, temperature, end_logit):
+    """The end is all of the nucleus, so it must be ruled out before top-p is applied."""
+    logits = logits_with({5: 1e-9}, 36)
+    logits[:, END] = end_logit
+    ids = sampler.draw(logits, batch_of(36, drawn=range(36), temperature=temperature, top_p=0.8), nothing_seen(36))
+    expected = layout.audio_ids([[5] * 7] * 6)[:36]
+    expected[28] = expected[35] = layout.END_OF_SPEECH
+    assert ids.flatten().tolist() == expected
+
+
 def test_the_ids_are_the_profile_s():
     logits = torch.cat([logits_with({column: 1}) for column in (*vyvo.FRAME, END)])
-    ids = sampler_of_logits(ids=vyvo.VYVO.ids).draw(logits, batch_of(8, drawn=range(8)), nothing_seen(8))
+    ids = sampler_of_logits(ids=vyvo.VYVO.ids).draw(logits, batch_of(8, drawn=range(28, 36)), nothing_seen(8))
     assert ids.flatten().tolist() == [*vyvo.FRAME_IDS, vyvo.END_OF_SPEECH]
 
 
@@ -66,14 +78,14 @@ def test_overflowed_logits_still_give_an_id_of_the_slot(sampler, value):
 def test_probabilities_worked_out_by_hand(sampler, settings, expected):
     seen = nothing_seen(1)
     seen[0, 9] = True
-    actual = probabilities(sampler, logits_with({9: 0.5, END: 0.3, 2: 0.2}), batch_of(1, **settings), seen)
+    actual = probabilities(sampler, logits_with({9: 0.5, END: 0.3, 2: 0.2}), batch_of(1, drawn=28, **settings), seen)
     assert actual[0, [9, END, 2]].tolist() == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize("varied", ["seed", "drawn"])
 def test_draws_follow_the_probabilities_across_seeds_and_along_one_reply(sampler, varied):
     rows, shares = 2000, {0: 0.4, 1: 0.25, 4095: 0.15, END: 0.1, 77: 0.06, 78: 0.04}
-    batch = batch_of(rows, top_p=0.95, **{varied: 7 * np.arange(rows)})
+    batch = batch_of(rows, top_p=0.95, **{"drawn": 28, varied: 28 + 7 * np.arange(rows)})
     ids = sampler.draw(logits_with(shares, rows), batch, nothing_seen(rows)).flatten()
     columns = torch.where(ids == layout.END_OF_SPEECH, END, ids - layout.FIRST_AUDIO)
     kept = [0, 1, 4095, END, 77]

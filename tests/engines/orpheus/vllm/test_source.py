@@ -113,6 +113,9 @@ async def test_a_tuned_step_that_gives_no_frames_is_given_up_aloud(model, caplog
         # The stock sampler compiles for each size of batch, which must not happen in mid-service.
         assert set(map(int, (model / "seeded batches").read_text().split())) == set(range(1, 71))
         assert await ids_of(source, max_tokens=3) == [0, 0]
+        for max_tokens, min_tokens in [(15, "15"), (100, "28")]:
+            await ids_of(source, max_tokens=max_tokens)
+            assert (model / "min_tokens").read_text() == min_tokens
     finally:
         await source.close()
     assert "cannot keep up with real time on L4" in caplog.text

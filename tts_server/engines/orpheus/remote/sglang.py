@@ -27,6 +27,8 @@ class ServerInfo(BaseModel):
     """A few tokens less than the context or the cache, whichever is smaller."""
     max_running_requests: PositiveInt | None = None
     internal_states: list[Replica] = []
+    skip_tokenizer_init: bool = False
+    """Without its tokenizer, SGLang fails a request that has `min_tokens`."""
 
     def streams(self, context: int) -> int:
         in_cache = max(1, self.max_total_num_tokens // context)
@@ -40,7 +42,8 @@ async def connect(endpoint: Endpoint) -> IdServer:
     info = await _server_info(endpoint.connection)
     context = endpoint.usable_context(info.max_req_input_len if info else endpoint.model.max_model_len)
     streams = endpoint.settings.max_streams or (info.streams(context) if info else STREAMS_IF_UNKNOWN)
-    return IdServer("SGLang", endpoint, SourceLimits(streams, context))
+    has_tokenizer = info is not None and not info.skip_tokenizer_init
+    return IdServer("SGLang", endpoint, SourceLimits(streams, context), takes_min_tokens=has_tokenizer)
 
 
 async def _server_info(connection: Connection) -> ServerInfo | None:

@@ -165,9 +165,7 @@ class VllmDriver:
 
     async def _try_slots(self, length: int) -> None:
         ids = await self._trial(length)
-        slots = [
-            0 if token == self._ids.end_of_speech else (token - self._ids.first_audio) // CODEBOOK_SIZE for token in ids
-        ]
+        slots = [(token - self._ids.first_audio) // CODEBOOK_SIZE for token in ids]
         if slots != [position % SLOTS for position in range(length)]:
             raise RuntimeError(f"the ids {ids} are not whole frames")
 
@@ -192,6 +190,8 @@ class VllmDriver:
             # To vLLM -1 means no seed, and a seed beyond 63 bits would crash its core.
             seed=None if seed is None else seed % (1 << 63),
             max_tokens=request.max_tokens,
+            # The slot sampler has this rule built in, and vLLM's bookkeeping for it would only cost time.
+            min_tokens=0 if self._tuned else request.min_tokens,
             stop_token_ids=[self._ids.end_of_speech] if may_end else [],
             ignore_eos=True,
             detokenize=False,

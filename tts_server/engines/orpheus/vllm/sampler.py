@@ -13,6 +13,7 @@ from torch import Tensor
 
 from tts_server.codec.noise import random_bits
 from tts_server.engines.orpheus.profiles.profile import TokenIds
+from tts_server.engines.sampling import MIN_TOKENS
 from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 CHOICES = CODEBOOK_SIZE + 1
@@ -43,8 +44,10 @@ class Batch:
         by_slot = slots.argsort(kind="stable")
         windows = random_bits(torch.from_numpy(seed), torch.from_numpy(drawn).long()).numpy() % NOISE_WINDOWS
         self.rows_in_slot: list[int] = np.bincount(slots, minlength=SLOTS).tolist()
-        indices = np.array([slots, by_slot, by_slot.argsort(), windows], np.int64)
-        self.slots, self.by_slot, self.by_row, self.noise_windows = upload(indices, device)
+        # Speech may end only between frames, and not before there is some.
+        may_end = (slots == 0) & (drawn >= MIN_TOKENS)
+        indices = np.array([slots, by_slot, by_slot.argsort(), windows, may_end], np.int64)
+        self.slots, self.by_slot, self.by_row, self.noise_windows, self.may_end = upload(indices, device)
 
         # Greedy is a nucleus of one id, so it needs no path of its own.
         greedy = temperature == 0
@@ -87,8 +90,7 @@ class SlotSampler:
         """Each row's logits after penalty, temperature and top-p, best first, and the column of each."""
         codes, end = self._output_layer(states, batch)
         penalised = torch.where(codes > 0, batch.scale_if_positive, batch.scale_if_negative)
-        # Speech may end only between frames.
-        end = (end * batch.scale).masked_fill_(batch.slots[:, None] != 0, -torch.inf)
+        end = (end * batch.scale).masked_fill_(batch.may_end[:, None] == 0, -torch.inf)
         scores = torch.cat([torch.where(seen, penalised, batch.scale).mul_(codes), end], dim=1)
         scores, columns = scores.sort(dim=1, descending=True, stable=True)
         enough_before = scores.softmax(dim=1).cumsum_(dim=1)[:, :-1] >= batch.top_p
