@@ -94,17 +94,39 @@ def test_an_image_with_its_kernels_built_needs_no_tools(programs, no_headers, tm
 
 def test_flashinfer_needs_a_recent_toolkit_or_its_built_kernels(programs, tmp_path, monkeypatch):
     assert not machine.has_flashinfer_kernels()
-    toolkit(programs, "12.0")
-    assert not machine.has_flashinfer_kernels()
+    for other_release in ("12.0", "12.9", "14.0"):
+        toolkit(programs, other_release)
+        assert not machine.has_flashinfer_kernels()
     toolkit(programs, "13.0")
     assert machine.has_flashinfer_kernels(), "ninja is in this environment, though not on PATH"
     monkeypatch.delenv("CUDA_HOME")
     assert machine.has_flashinfer_kernels()
-    (programs / "c++").unlink()
+    monkeypatch.setenv("CXX", "absent")
     assert not machine.has_flashinfer_kernels()
     (tmp_path / "built/flashinfer_jit_cache").mkdir(parents=True)
     monkeypatch.syspath_prepend(tmp_path / "built")
     assert machine.has_flashinfer_kernels()
+
+
+@pytest.mark.parametrize(("release", "builds"), [("12.8", False), ("12.9", True), ("13.0", False)])
+def test_a_torch_for_cuda_12_needs_the_last_toolkit_of_that_release(programs, tmp_path, release, builds):
+    gpu_wheels(tmp_path / "site", "12.9")
+    toolkit(programs, release)
+    assert machine.has_flashinfer_kernels() is builds
+
+
+@pytest.mark.parametrize("flaw", ["<unused.h>", "<curand.h>", "-ccbin new-gcc", "-lcublas"])
+def test_a_toolkit_must_really_compile_and_link(programs, monkeypatch, flaw):
+    """Both tools fail if their arguments or the source hold the flaw."""
+    script = f"""
+import pathlib, sys
+print("release 13.0,")
+sources = [pathlib.Path(name).read_text() for name in sys.argv if name.endswith(".cu")]
+sys.exit("{flaw}" in " ".join(sys.argv[1:] + sources))"""
+    for tool in ("nvcc", "c++"):
+        stand_in(programs / tool, script, f"{sys.executable} -S")
+    monkeypatch.setenv("CC", "new-gcc")
+    assert machine.has_flashinfer_kernels() is (flaw == "<unused.h>")
 
 
 def test_room_for_the_install_is_asked_for_only_before_it(programs, monkeypatch):

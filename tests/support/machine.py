@@ -23,8 +23,10 @@ def nvidia_smi(folder, driver="580.65.06", name="NVIDIA GeForce RTX 4090", capab
     stand_in(folder / "nvidia-smi", f"CARD = {card}{NVIDIA_SMI}", f"{sys.executable} -S")
 
 
-def toolkit(folder, release="13.0"):
-    stand_in(folder / "nvcc", f"echo 'Cuda compilation tools, release {release}, V{release}.88'")
+def toolkit(folder, release="13.0", *, whole=True):
+    """One that is not whole tells its release, and compiles nothing."""
+    version = f"echo 'Cuda compilation tools, release {release}, V{release}.88'"
+    stand_in(folder / "nvcc", version if whole else f'[ "$1" = --version ] && {version}')
     stand_in(folder / "c++", ANY_COMPILER)
 
 

@@ -4,6 +4,7 @@ scripts/setup runs this file before anything is installed, so it imports only th
 """
 
 import ctypes
+import functools
 import importlib.metadata
 import importlib.util
 import os
@@ -24,6 +25,12 @@ MIN_NVCC = (12, 9)
 # Low estimates, so that no install is refused that would fit.
 MIN_INSTALL_BYTES = 6 * 10**9
 MIN_WHEEL_BYTES = 25 * 10**8
+# FlashInfer's sampler and products include these, and NVIDIA packages them apart from nvcc.
+_TRIAL_KERNEL = """
+#include <cublasLt.h>
+#include <curand.h>
+__global__ void trial() {}
+"""
 
 
 class Unfit(Exception):
@@ -113,17 +120,24 @@ def check_room(folder: Path, size: int, what: str, fix: str) -> str:
     return found
 
 
+def has_built_flashinfer_kernels() -> bool:
+    return importlib.util.find_spec("flashinfer_jit_cache") is not None
+
+
 def has_flashinfer_kernels() -> bool:
     """Whether FlashInfer's kernels are installed or can be built. vLLM picks some of them without asking."""
-    if importlib.util.find_spec("flashinfer_jit_cache"):
+    if has_built_flashinfer_kernels():
         return True
     # Found as FlashInfer finds it.
     on_path = shutil.which("nvcc", path=search_path())
-    home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
-    nvcc = Path(home or (Path(on_path).parent.parent if on_path else "/usr/local/cuda"), "bin/nvcc")
-    release = re.search(r"release (\d+)\.(\d+)", _output_of(str(nvcc), "--version"))
-    has_tools = all(shutil.which(tool, path=search_path()) for tool in ("ninja", os.environ.get("CXX", "c++")))
-    return has_tools and release is not None and (int(release[1]), int(release[2])) >= MIN_NVCC
+    named = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
+    home = Path(named or (Path(on_path).parent.parent if on_path else "/usr/local/cuda"))
+    stated = re.search(r"release (\d+)\.(\d+)", _output_of(str(home / "bin/nvcc"), "--version"))
+    release = (int(stated[1]), int(stated[2])) if stated else (0, 0)
+    # The kernels of another major release would need a runtime library that torch does not bring.
+    if release < MIN_NVCC or release[0] != torch_cuda() or not shutil.which("ninja", path=search_path()):
+        return False
+    return _can_build_kernel(home, os.environ.get("CC"), os.environ.get("CXX", "c++"))
 
 
 CHECKS: dict[str, Callable[[], str]] = {
@@ -140,11 +154,28 @@ def _compiler() -> str | None:
 
 
 def _can_include(compiler: str, header: str) -> bool:
-    program = shutil.which(compiler, path=search_path()) or compiler
-    source = f"#include <{header}>\n".encode()
+    return _succeeds(compiler, "-E", "-x", "c", "-", given=f"#include <{header}>\n")
+
+
+@functools.cache
+def _can_build_kernel(toolkit: Path, host_compiler: str | None, linker: str) -> bool:
+    """Compiles and links as FlashInfer does. A toolkit may lack headers or libraries, or refuse a newer gcc."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, compiled, linked = (f"{folder}/trial.{ending}" for ending in ("cu", "o", "so"))
+        Path(source).write_text(_TRIAL_KERNEL)
+        flags = ["--compiler-options=-fPIC", *(["-ccbin", host_compiler] if host_compiler else [])]
+        libraries = [f"-L{toolkit}/lib64", f"-L{toolkit}/lib64/stubs", "-lcudart", "-lcuda", "-lcublas", "-lcublasLt"]
+        return _succeeds(f"{toolkit}/bin/nvcc", *flags, "-c", source, "-o", compiled) and _succeeds(
+            linker, compiled, "-shared", *libraries, "-o", linked
+        )
+
+
+def _succeeds(program: str, *arguments: str, given: str = "") -> bool:
+    command = [shutil.which(program, path=search_path()) or program, *arguments]
     try:
-        command = [program, "-E", "-x", "c", "-"]
-        return not subprocess.run(command, input=source, capture_output=True, timeout=60, check=False).returncode
+        return not subprocess.run(
+            command, input=given.encode(), capture_output=True, timeout=60, check=False
+        ).returncode
     except (OSError, subprocess.SubprocessError):
         return False
 

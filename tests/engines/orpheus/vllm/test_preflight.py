@@ -25,6 +25,8 @@ from tts_server.engines.orpheus.vllm.source import VllmSource
 from tts_server.errors import InvalidSettings, ModelUnavailable, TTSError
 from tts_server.settings import Settings
 
+SAMPLER = "VLLM_USE_FLASHINFER_SAMPLER"
+
 
 @pytest.fixture
 def programs(tmp_path, monkeypatch):
@@ -48,12 +50,10 @@ async def test_a_start_names_every_problem_before_vllm_is_touched(programs, tmp_
         await VllmSource(Settings(model=tmp_path), ORPHEUS).prepare()
 
 
-@pytest.mark.parametrize(
-    ("has_toolkit", "users", "sampler"), [(False, None, "0"), (True, None, None), (False, "1", "1")]
-)
-async def test_the_host_finds_ninja_and_builds_no_sampler_without_a_toolkit(
-    programs, monkeypatch, has_toolkit, users, sampler
-):
+@pytest.fixture
+def host_environment(programs, monkeypatch):
+    """Gives the environment that vLLM's host would be started in."""
+
     def spawn(descriptor, scratch, environment):
         seen.update(environment)
         assert environment["TMPDIR"] == scratch
@@ -61,18 +61,50 @@ async def test_the_host_finds_ninja_and_builds_no_sampler_without_a_toolkit(
         shutil.rmtree(scratch)
         raise OSError
 
+    async def launch(**engine_args):
+        seen.clear()
+        with pytest.raises(Failure):
+            await process.HostProcess.launch(engine_args)
+        return seen
+
     seen = {}
     monkeypatch.setattr(process, "_spawn", spawn)
-    monkeypatch.delenv("VLLM_USE_FLASHINFER_SAMPLER", raising=False)
-    if users:
-        monkeypatch.setenv("VLLM_USE_FLASHINFER_SAMPLER", users)
-    if has_toolkit:
-        toolkit(programs)
-    with pytest.raises(Failure):
-        await process.HostProcess.launch()
-    assert seen.get("VLLM_USE_FLASHINFER_SAMPLER") == sampler
-    assert shutil.which("ninja", path=seen["PATH"])
-    assert shutil.which("nvidia-smi", path=seen["PATH"])
+    monkeypatch.delenv(SAMPLER, raising=False)
+    return launch
+
+
+def nvcc_in(environment):
+    """Where vLLM and FlashInfer look for it."""
+    return shutil.which(f"{environment['CUDA_HOME']}/bin/nvcc")
+
+
+async def test_the_host_finds_ninja_and_builds_no_sampler_unless_asked(host_environment, programs, monkeypatch):
+    toolkit(programs)
+    environment = await host_environment()
+    assert environment[SAMPLER] == "0"
+    assert nvcc_in(environment) == str(programs / "nvcc")
+    assert shutil.which("ninja", path=environment["PATH"])
+    assert shutil.which("nvidia-smi", path=environment["PATH"])
+    monkeypatch.setenv(SAMPLER, "1")
+    assert (await host_environment())[SAMPLER] == "1"
+
+
+async def test_a_sampler_that_is_already_built_is_left_to_vllm(host_environment, tmp_path, monkeypatch):
+    (tmp_path / "built/flashinfer_jit_cache").mkdir(parents=True)
+    monkeypatch.syspath_prepend(tmp_path / "built")
+    assert SAMPLER not in await host_environment()
+
+
+async def test_a_toolkit_that_cannot_build_is_hidden_unless_flashinfer_is_asked_for(
+    host_environment, programs, monkeypatch
+):
+    toolkit(programs, whole=False)
+    environment = await host_environment(kv_cache_dtype="fp8")
+    assert (environment[SAMPLER], nvcc_in(environment)) == ("0", None)
+    assert arguments_on(known_card("4090"), engine_args={"kv_cache_dtype": "fp8"})["attention_backend"] == "TRITON_ATTN"
+    assert nvcc_in(await host_environment(attention_config={"backend": "FLASHINFER"}))
+    monkeypatch.setenv(SAMPLER, "1")
+    assert nvcc_in(await host_environment())
 
 
 @pytest.mark.parametrize(

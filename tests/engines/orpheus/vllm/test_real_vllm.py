@@ -51,7 +51,7 @@ async def busy_share(process):
 
 async def test_vllm_s_default_context_fails_in_a_small_cache_and_the_cause_reaches_us(miniature):
     others = descendants()
-    host = await HostProcess.launch()
+    host = await HostProcess.launch({})
     arguments = {"model": str(miniature / "orpheus"), "enforce_eager": True, "skip_tokenizer_init": True}
     host.send(Load(arguments | SMALL_CACHE, ORPHEUS, stock_because="it is not needed"))
     try:

@@ -1,6 +1,9 @@
-"""Keeps vLLM from choosing FlashInfer's attention on a machine that cannot build it."""
+"""Keeps vLLM from choosing FlashInfer's kernels on a machine that cannot build them."""
 
-from tts_server.engines.machine import MIN_NVCC, has_flashinfer_kernels
+import os
+from collections.abc import Mapping
+
+from tts_server.engines.machine import has_built_flashinfer_kernels, has_flashinfer_kernels, torch_cuda
 from tts_server.engines.orpheus.sizing.device import Device
 from tts_server.engines.orpheus.sizing.options import VllmOptions
 from tts_server.errors import InvalidSettings
@@ -8,6 +11,19 @@ from tts_server.errors import InvalidSettings
 _OWN_CHOICE = ("attention_backend", "attention_config")
 MIN_FLASHINFER_CAPABILITY = 8.0
 MIN_TRITON_FP8_CAPABILITY = 8.9
+_SAMPLER = "VLLM_USE_FLASHINFER_SAMPLER"
+
+
+def kernel_variables(engine_args: Mapping[str, object]) -> dict[str, str]:
+    """What to change in vLLM's environment. Blocks while it tries the CUDA toolkit."""
+    variables = {}
+    if _SAMPLER not in os.environ and not has_built_flashinfer_kernels():
+        variables[_SAMPLER] = "0"  # vLLM would build it in its warm-up, though the slot sampler replaces it.
+    asked_for = os.environ.get(_SAMPLER, "0") != "0" or "flashinfer" in str(list(engine_args.values())).lower()
+    if not asked_for and not has_flashinfer_kernels():
+        # Any nvcc that vLLM finds makes it choose FlashInfer for FP8 products and for sums across cards.
+        variables["CUDA_HOME"] = os.devnull
+    return variables
 
 
 def attention_backend(options: VllmOptions, device: Device | None) -> str | None:
@@ -26,7 +42,7 @@ def attention_backend(options: VllmOptions, device: Device | None) -> str | None
     if fp8 and capability < MIN_TRITON_FP8_CAPABILITY:
         raise InvalidSettings(
             f"An FP8 cache on {device.name} needs FlashInfer's kernels, which are not installed and cannot be built. "
-            f"Run 'vllm download-kernels', install a CUDA toolkit of {'.'.join(map(str, MIN_NVCC))} or later, "
-            "or take kv_cache_dtype out of engine_args."
+            f"Run 'vllm download-kernels', install the whole of the latest CUDA {torch_cuda()} toolkit and a gcc that "
+            "it takes, or take kv_cache_dtype out of engine_args."
         )
     return "TRITON_ATTN" if fp8 else "FLASH_ATTN"

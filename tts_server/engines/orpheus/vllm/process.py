@@ -16,12 +16,13 @@ import sys
 import tempfile
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Self
 
-from tts_server.engines.machine import has_flashinfer_kernels, search_path
+from tts_server.engines.machine import search_path
+from tts_server.engines.orpheus.vllm.attention import kernel_variables
 from tts_server.engines.orpheus.vllm.log import Log
 from tts_server.engines.orpheus.vllm.messages import Channel, Failure, Fault, Loaded, Message
 from tts_server.engines.orpheus.vllm.shared_memory import note_shared_memory
@@ -53,15 +54,15 @@ class HostProcess:
         _hosts.add(self)
 
     @classmethod
-    async def launch(cls) -> Self:
-        flashinfer = await in_daemon_thread(has_flashinfer_kernels)
+    async def launch(cls, engine_args: Mapping[str, object]) -> Self:
+        variables = await in_daemon_thread(partial(kernel_variables, engine_args))
         parent = await in_daemon_thread(_swept_folder_for_sockets)
         ours, theirs = socket.socketpair()
         with theirs:
             channel = await Channel.over(ours)
             try:
                 scratch = tempfile.mkdtemp(prefix="", dir=own_folder(parent))
-                child = _spawn(theirs.fileno(), scratch, _environment(scratch, flashinfer=flashinfer))
+                child = _spawn(theirs.fileno(), scratch, _environment(scratch) | variables)
                 return cls(channel, child, scratch)
             except OSError as error:
                 channel.close()
@@ -173,7 +174,7 @@ def _spawn(descriptor: int, scratch: str, environment: dict[str, str]) -> subpro
     )
 
 
-def _environment(scratch: str, *, flashinfer: bool) -> dict[str, str]:
+def _environment(scratch: str) -> dict[str, str]:
     defaults = {
         "VLLM_RPC_BASE_PATH": scratch,
         "TORCHINDUCTOR_CACHE_DIR": _compiler_cache(),
@@ -184,8 +185,6 @@ def _environment(scratch: str, *, flashinfer: bool) -> dict[str, str]:
         # Threads that spin while they wait would take the cores that the codec and the sockets need.
         "OMP_WAIT_POLICY": "PASSIVE",
     }
-    if not flashinfer:  # vLLM would pick its sampler all the same, and die while building it.
-        defaults["VLLM_USE_FLASHINFER_SAMPLER"] = "0"
     fixed = {
         "PATH": search_path(),
         "TMPDIR": scratch,

@@ -131,7 +131,7 @@ class VllmSource:
 
     async def _ask(self, question: Message) -> Message:
         if self._host is None:
-            self._host = await HostProcess.launch()
+            self._host = await HostProcess.launch(self._settings.engine_args)
         if self._lost.is_set():
             raise EngineUnavailable(self._why_lost)
         self._host.send(question)
