@@ -7,8 +7,11 @@ from contextlib import closing
 
 import pytest
 
+from testbed.tone import ToneEngine
+from tests.support.service import until
 from tts_server import AsyncSynthesizer, OrpheusModel, Synthesizer, TTSError
 from tts_server.cli import main
+from tts_server.engines.threads import in_daemon_thread
 
 TEXT = "One thing is said. Then another thing is said. " * 6
 BAD_NAMES = {"a\0b": "NUL|null", "a\ud800": "surrogates", "x" * 300: "too long"}
@@ -64,6 +67,113 @@ def test_a_fork_is_refused_harms_nothing_and_can_make_its_own(tmp_path, engine, 
     run = subprocess.run([sys.executable, "-c", FORKING, engine, tmp_path], capture_output=True, text=True, timeout=120)
     assert (run.stdout.split(), run.stderr) == (["forked"] * uses + ["complete", "0", "complete", "complete"], "")
     assert sorted(file.name for file in tmp_path.iterdir()) == ["again.wav", "child.wav", "parent.wav"]
+
+
+FORKING_AT_THE_WORST_MOMENT = """
+import faulthandler, os, sys, threading, warnings
+from testbed.tone import ToneEngine
+from tts_server import Synthesizer, forks, notifier, speech
+
+warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
+speech.service.create_engine = lambda _: ToneEngine()
+tts = Synthesizer()
+
+def fork_while(work, is_the_moment):
+    reached, go_on = threading.Event(), threading.Event()
+
+    def stop_at_the_moment(frame, event, _):
+        if event == "call" and is_the_moment(frame.f_code):
+            reached.set(), go_on.wait()
+
+    thread = threading.Thread(target=lambda: (sys.setprofile(stop_at_the_moment), work()))
+    thread.start(), reached.wait()
+    if os.fork() == 0:
+        faulthandler.dump_traceback_later(20, exit=True)  # Its thread also takes the id of the one that was lost.
+        print(Synthesizer().save("Hello there.", sys.argv[1]).reason, flush=True)
+        os._exit(0)
+    os.wait(), go_on.set(), thread.join()
+
+def open_a_sound_file():
+    import io, soundfile
+    soundfile.SoundFile(io.BytesIO(), "w", 8000, 1, format="WAV").close()
+
+def use_a_cached_property():
+    import asyncio
+    asyncio.run(notifier.Notifier().until(lambda: False, timeout=0))
+
+fork_while(lambda: __import__("tts_server.audio.wav"), lambda code: code.co_filename.endswith("soundfile.py"))
+fork_while(open_a_sound_file, lambda code: code.co_name.startswith("vio_"))
+fork_while(use_a_cached_property, lambda code: code.co_qualname == "Notifier._loop")
+
+lock, forking, calls = forks.fork_safe_lock(), threading.Event(), []
+os.register_at_fork(before=forking.set)
+lock.acquire()
+threading.Thread(target=lambda: (forking.wait(), calls.append("ended"), lock.release())).start()
+if os.fork() == 0:
+    print(*calls, lock.locked(), flush=True)
+    os._exit(0)
+os.wait()
+"""
+
+
+@pytest.mark.slow
+def test_a_fork_inherits_no_lock_that_another_thread_held(tmp_path):
+    command = [sys.executable, "-c", FORKING_AT_THE_WORST_MOMENT, tmp_path / "child.wav"]
+    run = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (run.stdout.split(), run.stderr) == (["complete"] * 3 + ["ended", "False"], "")
+
+
+class LoopEndingEngine(ToneEngine):
+    """Ends its event loop in mid-segment, if the text says how."""
+
+    async def speak(self, request, feedback):
+        loop = asyncio.get_running_loop()
+        ends = {"Exit.": sys.exit, "Stop.": loop.stop, "Cancel.": lambda: [t.cancel() for t in asyncio.all_tasks()]}
+        if request.text in ends:
+            loop.call_soon(ends[request.text])
+            await asyncio.Future()
+        async for samples in super().speak(request, feedback):
+            yield samples
+
+
+@pytest.mark.parametrize(
+    ("use", "text"), [("save", "Exit."), ("save_book", "Stop."), ("stream", "Cancel."), ("pieces", "Exit.")]
+)
+@pytest.mark.parametrize("kind", [Synthesizer, AsyncSynthesizer])
+async def test_no_call_waits_on_a_loop_that_has_ended(use_engine, tmp_path, kind, use, text):
+    async def finish(method, *arguments):
+        if kind is Synthesizer:
+            return await in_daemon_thread(lambda: list(method(*arguments)))
+        result = method(*arguments)
+        return [chunk async for chunk in result] if method == tts.stream else await result
+
+    engine = LoopEndingEngine()
+    use_engine(lambda: engine)
+    tts, book, out = kind(), tmp_path / "book.txt", tmp_path / "out.wav"
+    book.write_text(text)
+    call = {
+        "save": (tts.save, text, out),
+        "save_book": (tts.save_book, book, out),
+        "stream": (tts.stream, text),
+        "pieces": (tts.stream, [text]),
+    }[use]
+    for _ in ("while it ends", "afterwards"):
+        with pytest.raises(TTSError, match=r"closed.*Make a new one") as caught:
+            await asyncio.wait_for(finish(*call), 20)
+        assert caught.value.code == "closed"
+    await until(lambda: engine.closed)
+    await (tts.close() if kind is AsyncSynthesizer else asyncio.to_thread(tts.close))
+    assert not out.exists()
+
+
+def test_a_loop_that_ends_while_loading_is_explained(use_engine):
+    class Exiting(ToneEngine):
+        async def start(self, report):
+            sys.exit("no licence")
+
+    use_engine(Exiting)
+    with pytest.raises(TTSError, match=r"SystemExit\('no licence'\)"):
+        Synthesizer()
 
 
 @pytest.mark.parametrize("in_pieces", [False, True])

@@ -3,14 +3,19 @@
 import asyncio
 import atexit
 import contextlib
+import logging
 import os
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
+from functools import partial
 from typing import Any, TypeVar
 
 from tts_server.errors import NotReady
+from tts_server.forks import free_locks_in_children
 from tts_server.speech.service import Service
+
+logger = logging.getLogger(__name__)
 
 Value = TypeVar("Value")
 
@@ -18,15 +23,21 @@ CLOSE_TIMEOUT = 30.0
 
 
 class LoopThread:
-    """Runs a service's event loop on a thread, and takes work for it from any other."""
+    """Runs a service's event loop on a thread, and takes work for it from any other.
+
+    However the loop ends, all work that it has not finished fails with a TTSError, so no caller waits for ever.
+    """
 
     def __init__(self, service: Service) -> None:
+        free_locks_in_children()
         self._service = service
         self._process = os.getpid()
         self._loop = asyncio.new_event_loop()
         self._closing = asyncio.Event()
         self._lock = threading.RLock()
         self._closed = False
+        self._crash: BaseException | None = None
+        self._pending: set[Future[Any]] = set()
         self._thread = threading.Thread(target=self._run, name="tts-service", daemon=True)
         self._thread.start()
         atexit.register(self.close)
@@ -35,6 +46,8 @@ class LoopThread:
     @property
     def service(self) -> Service:
         self.check_process()
+        if self._crash:
+            raise self._closed_error()
         return self._service
 
     @property
@@ -61,10 +74,13 @@ class LoopThread:
         with self._lock:
             if self._closed:
                 work.close()
-                raise NotReady("This synthesizer is closed. Make a new one.", code="closed")
-            return asyncio.run_coroutine_threadsafe(work, self._loop)
+                raise self._closed_error()
+            future: Future[Value] = Future()
+            self._pending.add(future)
+            self._loop.call_soon_threadsafe(self._start, work, future)
+            return future
 
-    def call(self, callback: Callable[[], None]) -> None:
+    def call(self, callback: Callable[[], object]) -> None:
         """Run `callback` on the loop soon, unless the loop is gone."""
         if not self.is_inherited:
             with contextlib.suppress(RuntimeError):
@@ -81,22 +97,57 @@ class LoopThread:
             self._thread.join(CLOSE_TIMEOUT)
 
     async def _load(self) -> None:
-        self.service.start()
+        self._service.start()
         try:
-            await self.service.wait_until_ready()
+            await self._service.wait_until_ready()
         finally:
             # Exit handlers run last to first, and ours must come before those that the engine has just added.
             atexit.unregister(self.close)
             if not self._closed:
                 atexit.register(self.close)
 
+    def _start(self, work: Coroutine[Any, Any, Value], future: Future[Value]) -> None:
+        task = self._loop.create_task(work)
+        task.add_done_callback(partial(self._finish, future))
+        future.add_done_callback(lambda done: self.call(task.cancel) if done.cancelled() else None)
+
+    def _finish(self, future: Future[Value], task: asyncio.Task[Value]) -> None:
+        self._pending.discard(future)
+        # To a caller who did not cancel, a CancelledError would look like the cancel of their own task.
+        error = self._closed_error() if task.cancelled() else task.exception()
+        with contextlib.suppress(InvalidStateError):  # The caller has cancelled it, or it has been failed.
+            if error:
+                future.set_exception(error)
+            else:
+                future.set_result(task.result())
+
     def _run(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(self._serve())
+            try:
+                runner.run(self._closing.wait())
+            except BaseException as error:  # Such as a library's sys.exit(), which asyncio lets through.
+                logger.exception("The synthesizer's event loop has ended.")
+                self._crash = error
+                self._closing.set()
+                self._fail_pending()
+            try:
+                runner.run(self._shut_down())
+            finally:
+                self._fail_pending()
 
-    async def _serve(self) -> None:
-        await self._closing.wait()
-        await self.service.aclose()
+    async def _shut_down(self) -> None:
+        await self._service.aclose()
         # Callers' requests have just been failed. Let them learn why before the loop cancels what is left.
         if others := asyncio.all_tasks() - {asyncio.current_task()}:
             await asyncio.wait(others, timeout=1)
+
+    def _fail_pending(self) -> None:
+        with self._lock:
+            self._closed = True
+        while self._pending:
+            with contextlib.suppress(InvalidStateError):
+                self._pending.pop().set_exception(self._closed_error())
+
+    def _closed_error(self) -> NotReady:
+        cause = f", since its event loop ended with {self._crash!r}" if self._crash else ""
+        return NotReady(f"This synthesizer is closed{cause}. Make a new one.", code="closed")

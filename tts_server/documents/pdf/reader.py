@@ -2,7 +2,6 @@
 
 import ctypes
 import re
-import threading
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import accumulate
@@ -21,12 +20,13 @@ from tts_server.documents.pdf.body_type import BodyType
 from tts_server.documents.pdf.lines import Line, read_lines
 from tts_server.documents.pdf.margins import label_margins
 from tts_server.documents.pdf.paragraphs import Paragraphs
+from tts_server.forks import fork_safe_lock
 
 MAX_PAGES = 10_000
 _MAX_SHARE_WITHOUT_TEXT = 0.75
 _PLACEHOLDER = re.compile(r"untitled|anonymous|unknown|\(.*\)|Microsoft Word - .*|.*\.(?:docx?|pdf|indd|tex)", re.I)
 # PDFium may be used by only one thread at a time, even for different files.
-_PDFIUM = threading.Lock()
+_PDFIUM = fork_safe_lock()
 
 
 def read_pdf(data: bytes, name: str) -> Draft:
