@@ -3,10 +3,13 @@
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from tts_server.engines.sampling import DEFAULT_SAMPLING, Sampling
 from tts_server.errors import InvalidInput, InvalidSettings, NotReady
-from tts_server.model_tables import VoiceTable
+
+if TYPE_CHECKING:  # It needs pydantic, which the slot sampler does without.
+    from tts_server.model_tables import VoiceTable
 
 
 class VoicesUnknown(NotReady):
@@ -37,7 +40,7 @@ class Voice:
         """Another speaker of the same model, in the same language."""
         return replace(self, name=name, speaker=None, description=None)
 
-    def changed_by(self, table: VoiceTable) -> "Voice":
+    def changed_by(self, table: "VoiceTable") -> "Voice":
         return replace(
             self,
             speaker=self.speaker if table.speaker is None else table.speaker,

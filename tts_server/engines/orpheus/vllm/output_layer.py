@@ -10,8 +10,6 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn.functional import linear
-from vllm.model_executor.layers.linear import UnquantizedLinearMethod
-from vllm.model_executor.layers.vocab_parallel_embedding import ParallelLMHead, UnquantizedEmbeddingMethod
 
 from tts_server.engines.orpheus.profiles.profile import TokenIds
 from tts_server.engines.orpheus.vllm.sampler import Batch, OutputLayer
@@ -60,6 +58,10 @@ def choose_output_layer(model: Any, ids: TokenIds) -> tuple[OutputLayer, str | N
 
 
 def _why_not_plain(model: Any, ids: TokenIds) -> str | None:
+    # Imported here, so that the layers above can be tried on a card where vLLM is not installed.
+    from vllm.model_executor.layers.linear import UnquantizedLinearMethod
+    from vllm.model_executor.layers.vocab_parallel_embedding import ParallelLMHead, UnquantizedEmbeddingMethod
+
     head = getattr(model, "lm_head", None)
     if not isinstance(head, ParallelLMHead):
         return "the layer is not a plain one"

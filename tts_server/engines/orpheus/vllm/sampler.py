@@ -4,7 +4,7 @@ A step here never waits for the device, has no loop over rows, and uses no kerne
 """
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -56,7 +56,7 @@ class Batch:
         self.scale, self.scale_if_positive, self.scale_if_negative, self.top_p = upload(factors[..., None], device)
 
     @classmethod
-    def of_every_slot(cls, rows: int, device: torch.device) -> Self:
+    def of_every_slot(cls, rows: int, device: torch.device) -> "Batch":
         """For trials: rows that take the slots in turn, with no penalty or top-p."""
         counting, ones = np.arange(rows), np.ones(rows, np.float32)
         return cls(device, drawn=counting, seed=counting, temperature=ones, top_p=ones, penalty=ones)
