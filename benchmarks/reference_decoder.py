@@ -5,7 +5,7 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from unittest import mock
 
-from testbed.snac_reference import SNAC
+from testbed.snac_reference import load_snac
 
 
 def load_reference_decoder(codec_folder: Path, device: str = "cpu") -> ModuleType:
@@ -21,9 +21,9 @@ def load_reference_decoder(codec_folder: Path, device: str = "cpu") -> ModuleTyp
     assert spec and spec.loader
     decoder = importlib.util.module_from_spec(spec)
 
-    model = SNAC.from_pretrained(str(codec_folder)).to(device)
+    model = load_snac(codec_folder).to(device)
     already_placed = SimpleNamespace(eval=lambda: SimpleNamespace(to=lambda _: model))
-    with mock.patch.object(SNAC, "from_pretrained", return_value=already_placed):
+    with mock.patch.object(type(model), "from_pretrained", return_value=already_placed):
         spec.loader.exec_module(decoder)
     vars(decoder)["snac_device"] = device
     return decoder

@@ -32,6 +32,15 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path not in heavy)
 
 
+def pytest_runtest_setup(item):
+    """`scripts/test card` does not load this file, so there these tests fail if the card is not found."""
+    if item.get_closest_marker("cuda"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA device")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _no_settings_from_the_shell(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

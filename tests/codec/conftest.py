@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from testbed.miniature.layout import HERE
-from testbed.snac_reference import write_full_size_codec
+from testbed.snac_reference import NARROW, write_full_size_codec
 from tts_server.codec import Codec
 
 
@@ -15,7 +15,7 @@ def trained():
 @pytest.fixture(scope="session")
 def narrow(tmp_path_factory):
     """Quick like the miniature, but loud on any codes, and with noise that is heard."""
-    return write_full_size_codec(tmp_path_factory.mktemp("narrow"), encoder_dim=2, decoder_dim=64)
+    return write_full_size_codec(tmp_path_factory.mktemp("narrow"), **NARROW)
 
 
 @pytest.fixture(scope="session")

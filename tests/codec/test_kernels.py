@@ -15,7 +15,7 @@ from tests.support.machine import stand_in
 from tts_server import scratch
 from tts_server.codec.geometry import TAPS
 from tts_server.codec.kernels import cpu, cuda
-from tts_server.codec.kernels.base import Filter
+from tts_server.codec.kernels.base import Filter, Scales
 from tts_server.codec.kernels.compiled import CompiledKernels, compile_kernels
 from tts_server.codec.kernels.plain import PlainKernels
 from tts_server.codec.kernels.program import SOURCE
@@ -43,63 +43,88 @@ class DriverOnTheCpu:
 
     def cuLaunchKernel(self, function, blocks, *rest):
         _, _, threads, _, _, _shared_bytes, _stream, [address], _extra = rest
-        call = (ctypes.c_int64 * 42).from_address(address)
+        call = (ctypes.c_int64 * 45).from_address(address)
         tasks = call[-1]
         assert tasks <= blocks * threads < tasks + threads
         self._program.launch(self._names[function.value - 1], call, tasks)
         return 0
 
 
-@pytest.fixture(params=["as for a CPU", "as for a GPU"])
-def compiled(request, monkeypatch):
-    if request.param == "as for a CPU":
-        return compile_kernels(torch.device("cpu"), [CHANNELS])
+@pytest.fixture(
+    params=[
+        "as for a CPU",
+        pytest.param("as for a GPU", marks=pytest.mark.cuda_on_cpu),
+        pytest.param("on a GPU", marks=pytest.mark.cuda),
+    ]
+)
+def where(request):
+    return request.param
+
+
+@pytest.fixture
+def device(where):
+    return torch.device("cuda:0" if where == "on a GPU" else "cpu")
+
+
+@pytest.fixture
+def compiled(where, device, monkeypatch):
+    if where != "as for a GPU":
+        return compile_kernels(device, [CHANNELS])
     monkeypatch.setattr(torch.cuda, "current_stream", lambda: SimpleNamespace(cuda_stream=0))
     return CompiledKernels(cuda.CudaProgram(b"", DriverOnTheCpu()))
 
 
-def random_window(past_length, length, kind):
+@pytest.fixture(params=["32 bits", "16 bits"])
+def kind(request, device):
+    return torch.float32 if request.param == "32 bits" else {"cpu": torch.bfloat16, "cuda": torch.float16}[device.type]
+
+
+def random_window(past_length, length, kind, device="cpu"):
     """Of a stream at its start, one in its middle, and one that ends after the first of the step's two frames."""
     torch.manual_seed(0)
     past, (main, side) = 5 * torch.randn(3, past_length, CHANNELS), 5 * torch.randn(2, 3, length, CHANNELS)
     past[0] = torch.nan
-    signal = Signal(main.to(kind), side.to(kind), torch.randn(3, length, 1))
-    spans = torch.tensor([[0, 2], [9, 11], [9, 10]])
+    past, spans = past.to(device), torch.tensor([[0, 2], [9, 11], [9, 10]], device=device)
+    signal = Signal(main.to(device, kind), side.to(device, kind), torch.randn(3, length, 1).to(device))
     return Window(past, signal, torch.full_like(past, torch.nan), Clock(length // 2, past_length + 3), spans)
+
+
+def scales_on(device):
+    """Those of a snake with other alphas in each channel, of which the first is tiny."""
+    alpha = torch.linspace(1e-6, 1.2, CHANNELS).to(device)
+    return Scales(alpha, 1 / alpha)
 
 
 def assert_close(actual, expected):
     """To the last bit of a 16-bit value, which may be rounded the other way."""
-    tolerance = 2**-7 if expected.dtype == torch.bfloat16 else 1e-5
-    torch.testing.assert_close(actual, expected, rtol=tolerance, atol=1e-4)
+    tolerance = max(torch.finfo(expected.dtype).eps, 1e-5)
+    torch.testing.assert_close(actual.cpu(), expected, rtol=tolerance, atol=1e-4)
 
 
-@pytest.mark.parametrize("kind", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize(("past_length", "neighbours", "length"), [(1, 2, 4), (1, 2, 256), (6, 1, 300)])
-def test_snake(compiled, kind, past_length, neighbours, length):
-    ours, plain = (random_window(past_length, length, kind) for _ in range(2))
-    assert_close(compiled.snake(ours, neighbours, kind), PlainKernels().snake(plain, neighbours, kind))
+def test_snake(compiled, device, kind, past_length, neighbours, length):
+    ours, plain = (random_window(past_length, length, kind, place) for place in (device, "cpu"))
+    expected = PlainKernels().snake(plain, scales_on("cpu"), neighbours, kind)
+    assert_close(compiled.snake(ours, scales_on(device), neighbours, kind), expected)
     assert_close(ours.next_past, plain.next_past)
 
 
-@pytest.mark.parametrize("kind", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize(("dilation", "length"), [(1, 32), (1, 256), (3, 386), (9, 32), (9, 2048)])
-def test_snake_filter_snake(compiled, kind, dilation, length):
-    ours, plain = (random_window((TAPS - 1) * dilation, length, kind) for _ in range(2))
-    filter = Filter(torch.randn(TAPS, CHANNELS), *torch.randn(2, CHANNELS), dilation)
-    output, bypass, no_gain = compiled.snake_filter_snake(ours, filter, kind)
-    expected, side, gain = PlainKernels().snake_filter_snake(plain, filter, kind)
-    assert_close(output, expected)
-    assert_close(bypass, side * gain)
-    assert no_gain is None
-    assert_close(ours.next_past, plain.next_past)
+def test_snake_filter_snake(compiled, device, kind, dilation, length):
+    ours, plain = (random_window((TAPS - 1) * dilation, length, kind, place) for place in (device, "cpu"))
+    taps, bias = torch.randn(TAPS, CHANNELS), torch.randn(CHANNELS) * scales_on("cpu").input
+    our_filter = Filter(taps.to(device), bias.to(device), dilation)
+    actual = compiled.snake_filter_snake(ours, scales_on(device), our_filter, kind)
+    expected = PlainKernels().snake_filter_snake(plain, scales_on("cpu"), Filter(taps, bias, dilation), kind)
+    for our_part, plain_part in zip((*actual, ours.next_past), (*expected, plain.next_past), strict=True):
+        assert_close(our_part, plain_part)
 
 
 def test_an_error_of_the_driver_is_raised(monkeypatch):
     monkeypatch.setattr(torch.cuda, "current_stream", lambda: SimpleNamespace(cuda_stream=0))
     program = cuda.CudaProgram(b"", SimpleNamespace(cuModuleLoadData=lambda *_: 209))
     with pytest.raises(RuntimeError, match="cuModuleLoadData gave error 209"):
-        CompiledKernels(program).snake(random_window(1, 4, torch.float32), 2, torch.float32)
+        CompiledKernels(program).snake(random_window(1, 4, torch.float32), scales_on("cpu"), 2, torch.float32)
 
 
 @pytest.mark.slow
@@ -174,4 +199,4 @@ def test_kernels_that_are_slightly_wrong_are_refused_with_a_warning(start_with, 
     monkeypatch.setattr(cpu, "SOURCE", wrong)
     choice, [warning] = start_with('exec cc "$@"')
     assert not choice.on
-    assert "without compiled kernels, which left the signal" in warning
+    assert "without compiled kernels, and so more slowly: the signal stays" in warning

@@ -76,6 +76,7 @@ DAMAGE = {
     "not only weights": lambda folder: rewrite_weights(folder, lambda weights: weights | {ALPHA: Random()}),
     "layer missing": lambda folder: rewrite_weights(folder, lambda weights: {ALPHA: weights[ALPHA]}),
     "wrong width": lambda folder: rewrite_weights(folder, lambda weights: weights | {ALPHA: torch.ones(1, 9, 1)}),
+    "one alpha": lambda folder: rewrite_weights(folder, lambda weights: weights | {ALPHA: torch.ones(1, 1, 1)}),
     "not a number": lambda folder: rewrite_weights(folder, lambda weights: weights | {ALPHA: weights[ALPHA] * np.nan}),
 }
 
@@ -113,16 +114,27 @@ def test_reduced_precision_can_be_turned_off(narrow, force_reduced):
     assert_exact(chunks_of(prepare(narrow, "cpu", "float32", False, 1)), narrow, FRAMES, 1)
 
 
-@pytest.mark.parametrize(("kind", "alpha"), [(torch.bfloat16, 40.0), (torch.float16, 1e-8)], ids=["coarse", "overflow"])
-def test_reduced_precision_is_refused_for_weights_that_it_would_harm(folder, force_reduced, caplog, kind, alpha):
+@pytest.mark.parametrize(
+    ("kind", "factors", "why"),
+    [
+        (torch.bfloat16, {"decoder.model.3.block.0.alpha": 40, ALPHA: 8}, "40 dB are needed"),
+        (torch.float16, {"decoder.model.1.parametrizations.weight.original0": 1e6}, "overflowed"),
+    ],
+    ids=["coarse", "overflow"],
+)
+def test_reduced_precision_is_refused_aloud_for_weights_that_it_would_harm(
+    folder, force_reduced, caplog, kind, factors, why
+):
     force_reduced(kind)
-    caplog.set_level("INFO")
-    name = "decoder.model.3.block.0.alpha"
-    rewrite_weights(folder, lambda weights: weights | {name: torch.full_like(weights[name], alpha)})
-    rewrite_weights(folder, lambda weights: weights | {ALPHA: weights[ALPHA] * 8})
-    assert prepare(folder, "cpu", "auto", False, 1).backend.product_type == torch.float32
-    assert "without reduced precision" in caplog.text
-    assert "needs 40 dB" in caplog.text
+    rewrite_weights(folder, lambda weights: weights | {name: weights[name] * by for name, by in factors.items()})
+    stepper = prepare(folder, "cpu", "auto", False, 1)
+    assert stepper.backend.product_type == torch.float32
+    [choice] = [choice for choice in stepper.choices if choice.name == "reduced precision"]
+    assert not choice.on
+    assert why in choice.why
+    [record] = caplog.records
+    assert record.levelname == "WARNING"
+    assert record.message == f"The codec runs without reduced precision, and so more slowly: {choice.why}"
 
 
 def refuse_capture(network, tables):
@@ -154,7 +166,7 @@ async def frames():
     yield [[0] * 7] * 2
 
 async def main():
-    codec = Codec.load(pathlib.Path(sys.argv[1]), device="cpu", compile=None, max_streams=1)
+    codec = Codec.load(pathlib.Path(sys.argv[1]), device="cpu", precision="float32", compile=None, max_streams=1)
     print(*(choice.why for choice in codec.choices if choice.name == "compiled kernels"))
     print(sum([len(chunk) async for chunk in codec.decode(frames(), seed=None, slack=lambda: 0)]))
 

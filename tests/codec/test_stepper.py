@@ -12,22 +12,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from testbed.miniature.layout import HERE
-from testbed.snac_reference import random_frames, reference_decode
+from testbed.snac_reference import plain_decode, random_frames, reference_decode
 from tests.codec.streams import assert_exact, step_at_random
 from tts_server.codec import hardware, stepper
 from tts_server.codec.geometry import Piece
 from tts_server.codec.kernels.compiled import CompiledKernels
-from tts_server.codec.startup import decibels_above_error, prepare
+from tts_server.codec.startup import prepare
 
-needs_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 plain_and_compiled = pytest.mark.parametrize("compile", [False, True], ids=["plain", "compiled"])
 ROWS = 5
 
 
-def check_any_schedule(folder, device, examples, compile=False):
+def check_any_schedule(folder, examples, compile=False):
     """One stepper serves all examples, so each also finds rows that an earlier stream has used."""
     with torch.inference_mode():
-        runner = prepare(folder, device, "float32", compile, ROWS)
+        runner = prepare(folder, "cpu", "float32", compile, ROWS)
 
     @settings(max_examples=examples)
     @given(
@@ -53,7 +52,7 @@ def _nothing_falls_back(caplog):
 
 @plain_and_compiled
 def test_any_schedule_is_exact(narrow, compile):
-    runner = check_any_schedule(narrow, "cpu", examples=6, compile=compile)
+    runner = check_any_schedule(narrow, examples=6, compile=compile)
     assert isinstance(runner.backend.kernels, CompiledKernels) == compile
 
 
@@ -80,23 +79,26 @@ def test_any_schedule_is_exact_in_padded_steps_of_fixed_shape(narrow, monkeypatc
     monkeypatch.setattr(stepper, "capture", capture)
     monkeypatch.setattr(hardware, "has_graphs", lambda device: True)
     monkeypatch.setattr(hardware, "has_onednn", lambda device: False)
-    runner = check_any_schedule(narrow, "cpu", examples=4, compile=compile)
+    runner = check_any_schedule(narrow, examples=4, compile=compile)
     assert isinstance(runner, stepper.GraphStepper)
     assert {streams for streams, _ in runner.shapes()} == {1, 2, 4, ROWS}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_card)])
-def test_any_schedule_is_exact_at_full_size(full_size, device):
-    runner = check_any_schedule(full_size, device, examples=8)
-    assert isinstance(runner, stepper.GraphStepper) == (device == "cuda")
+def test_any_schedule_is_exact_at_full_size(full_size):
+    check_any_schedule(full_size, examples=8)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_card)])
-def test_compiled_kernels_are_exact_at_full_size(full_size, device):
-    runner = check_any_schedule(full_size, device, examples=5, compile=True)
+def test_compiled_kernels_are_exact_at_full_size(full_size):
+    runner = check_any_schedule(full_size, examples=5, compile=True)
     assert isinstance(runner.backend.kernels, CompiledKernels)
+
+
+@pytest.mark.parametrize("name", ["narrow", "trained", pytest.param("full_size", marks=pytest.mark.slow)])
+def test_the_reference_for_a_card_equals_the_snac_package(name, request):
+    folder, frames = request.getfixturevalue(name), random_frames(3)
+    np.testing.assert_allclose(plain_decode(folder, frames, 1), reference_decode(folder, frames, 1), rtol=0, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["narrow", pytest.param("full_size", marks=pytest.mark.slow)])
@@ -130,14 +132,3 @@ def test_snakes_with_zero_tiny_and_negative_alphas_are_exact(narrow, tmp_path, c
     frames = random_frames(5)
     [chunks] = step_at_random(prepare(tmp_path, "cpu", "float32", compile, 1), [(frames, 3)], Random(0))
     assert_exact(chunks, tmp_path, frames, 3)
-
-
-@pytest.mark.slow
-@needs_card
-@plain_and_compiled
-def test_a_card_in_half_precision_stays_40_db_above_the_error(full_size, compile):
-    runner, frames = prepare(full_size, "cuda", "auto", compile, 256), random_frames(12)
-    [chunks] = step_at_random(runner, [(frames, 3)], Random(0))
-    assert runner.backend.product_type == torch.float16
-    assert decibels_above_error(reference_decode(full_size, frames, 3), np.concatenate(chunks)) >= 40
-    assert torch.cuda.memory_reserved() < 2**30

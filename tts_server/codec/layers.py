@@ -1,8 +1,8 @@
 """SNAC's decoder layers, made to stream.
 
 Each layer turns a fixed stretch of input into a fixed stretch of output, which lags by what the layer looks ahead.
-Signals are kept multiplied by the alpha of the snake that reads them next, which moves all of that activation's
-scaling into the weights on either side of it.
+A snake's alpha may be of any size, so it is applied inside the kernels, in float32. Folded into a product's weights,
+a tiny one would overflow float16.
 """
 
 import torch
@@ -11,7 +11,7 @@ from torch import Tensor
 from tts_server.codec.backend import Backend
 from tts_server.codec.checkpoint import Weights
 from tts_server.codec.geometry import SLOTS_OF_LATENT, TAPS
-from tts_server.codec.kernels.base import Filter
+from tts_server.codec.kernels.base import Filter, Scales
 from tts_server.codec.kernels.plain import read, side_by_side
 from tts_server.codec.signals import Clock, Signal
 from tts_server.codec.state import Batch, StateLayout
@@ -23,7 +23,7 @@ _REACH = TAPS // 2
 class Stem:
     """Codes to the first signal. All from the codebooks to here is linear, so it is one narrow convolution."""
 
-    def __init__(self, weights: Weights, backend: Backend, state: StateLayout, scale: Tensor) -> None:
+    def __init__(self, weights: Weights, backend: Backend, state: StateLayout) -> None:
         levels = [f"quantizer.quantizers.{level}" for level in range(len(SLOTS_OF_LATENT[0]))]
         codebooks = torch.stack([weights[f"{level}.codebook.weight"] for level in levels])
         if codebooks.shape[1] != CODEBOOK_SIZE:
@@ -38,7 +38,7 @@ class Stem:
         filtered = weights["decoder.model.0.weight"][:, 0, :, None] * projection[:, None, :]
         mixing = weights["decoder.model.1.weight"][..., 0]
         bias = mixing @ weights["decoder.model.0.bias"] + weights["decoder.model.1.bias"]
-        self._convolve = backend.in_float32().product(scale[:, None] * (mixing @ filtered.flatten(1)), scale * bias)
+        self._convolve = backend.in_float32().product(mixing @ filtered.flatten(1), bias)
         clock = Clock(len(SLOTS_OF_LATENT), 0)
         self._history = state.reserve(TAPS - 1, projection.shape[1], clock)
         self.clock = clock.later(_REACH)
@@ -52,21 +52,21 @@ class Stem:
 class Upsampler:
     """Snake, transposed convolution and noise. Two neighbouring inputs give `stride` outputs, in one product."""
 
-    def __init__(
-        self, weights: Weights, name: str, backend: Backend, state: StateLayout, clock: Clock, scale: Tensor
-    ) -> None:
-        kernel = weights[f"{name}.1.weight"] / alpha_of(weights, f"{name}.0")[:, None, None] * scale[:, None]
+    def __init__(self, weights: Weights, name: str, backend: Backend, state: StateLayout, clock: Clock) -> None:
+        kernel, alpha = weights[f"{name}.1.weight"], _alpha_of(weights, f"{name}.0")
         stride = kernel.shape[2] // 2
         earlier_then_later = torch.cat([kernel[..., stride:], kernel[..., :stride]])
-        bias = (scale * weights[f"{name}.1.bias"]).repeat(stride)
+        bias = weights[f"{name}.1.bias"].repeat(stride)
         self._backend = backend
+        self._scales = _scales(alpha, alpha, len(kernel), backend)
         self._convolve = backend.product(earlier_then_later.permute(2, 1, 0).flatten(0, 1), bias)
-        self._noise_gain = backend.product(scale[:, None] * weights[f"{name}.2.linear.weight"][..., 0] / scale)
+        self._noise_gain = backend.product(weights[f"{name}.2.linear.weight"][..., 0])
         self._history = state.reserve(1, len(kernel), clock)
         self.clock = Clock(clock.rate * stride, clock.lag * stride + stride // 2)
 
     def __call__(self, batch: Batch, signal: Signal, noise: Tensor) -> Signal:
-        pairs = self._backend.kernels.snake(self._history.window(batch, signal), 2, self._backend.product_type)
+        window = self._history.window(batch, signal)
+        pairs = self._backend.kernels.snake(window, self._scales, 2, self._backend.product_type)
         upsampled = self._convolve(pairs).view(*noise.shape[:2], -1)
         return Signal(upsampled, self._noise_gain(upsampled), noise)
 
@@ -75,51 +75,51 @@ class ResidualUnit:
     """Snake, dilated filter, snake and channel mix, added to the input."""
 
     def __init__(
-        self,
-        weights: Weights,
-        name: str,
-        backend: Backend,
-        state: StateLayout,
-        clock: Clock,
-        scale: Tensor,
-        dilation: int,
+        self, weights: Weights, name: str, backend: Backend, state: StateLayout, clock: Clock, dilation: int
     ) -> None:
-        outer, inner = alpha_of(weights, f"{name}.0"), alpha_of(weights, f"{name}.2")
+        outer, inner = _alpha_of(weights, f"{name}.0"), _alpha_of(weights, f"{name}.2")
         taps, bias = weights[f"{name}.1.weight"][:, 0].T * (inner / outer), weights[f"{name}.1.bias"] * inner
-        by_channel = torch.vstack([taps, bias, scale / outer]).to(backend.device)
+        by_channel = torch.vstack([taps, bias]).to(backend.device)
         self._backend = backend
-        self._filter = Filter(by_channel[:TAPS], by_channel[TAPS], by_channel[TAPS + 1], dilation)
-        self._mix = backend.product(
-            scale[:, None] * weights[f"{name}.3.weight"][..., 0] / inner, scale * weights[f"{name}.3.bias"]
-        )
+        self._scales = _scales(outer, inner, len(bias), backend)
+        self._filter = Filter(by_channel[:TAPS], by_channel[TAPS], dilation)
+        self._mix = backend.product(weights[f"{name}.3.weight"][..., 0], weights[f"{name}.3.bias"])
         self._history = state.reserve(2 * _REACH * dilation, by_channel.shape[1], clock)
         self.clock = clock.later(_REACH * dilation)
 
     def __call__(self, batch: Batch, signal: Signal) -> Signal:
         window = self._history.window(batch, signal)
-        filtered, bypass, gain = self._backend.kernels.snake_filter_snake(
-            window, self._filter, self._backend.product_type
+        filtered, bypass = self._backend.kernels.snake_filter_snake(
+            window, self._scales, self._filter, self._backend.product_type
         )
-        return Signal(self._mix(filtered), bypass, gain)
+        return Signal(self._mix(filtered), bypass)
 
 
 class Head:
     """Snake, a convolution down to one channel, and tanh. Always in float32."""
 
     def __init__(self, weights: Weights, backend: Backend, state: StateLayout, clock: Clock) -> None:
-        taps = weights["decoder.model.7.weight"][0].T / alpha_of(weights, "decoder.model.6")
+        taps, alpha = weights["decoder.model.7.weight"][0].T, _alpha_of(weights, "decoder.model.6")
         self._kernels = backend.kernels
+        self._scales = _scales(alpha, alpha, taps.shape[1], backend)
         self._weigh = backend.in_float32().product(taps)
         self._bias = weights["decoder.model.7.bias"].to(backend.device)
         self._history = state.reserve(TAPS - 1, taps.shape[1], clock)
 
     def __call__(self, batch: Batch, signal: Signal) -> Tensor:
-        by_tap = self._weigh(self._kernels.snake(self._history.window(batch, signal), 1, torch.float32))
+        by_tap = self._weigh(self._kernels.snake(self._history.window(batch, signal), self._scales, 1, torch.float32))
         return by_tap.unfold(1, TAPS, 1).diagonal(dim1=2, dim2=3).sum(2).add_(self._bias).tanh_()
 
 
-def alpha_of(weights: Weights, name: str) -> Tensor:
-    """A snake's alpha, kept off zero because signals are scaled by it. That close to zero, a snake is the identity."""
+def _scales(first_alpha: Tensor, last_alpha: Tensor, channels: int, backend: Backend) -> Scales:
+    """For a kernel's first and last snake. A compiled kernel would read past the end of one that is too short."""
+    if (len(first_alpha), len(last_alpha)) != (channels, channels):
+        raise ValueError(f"a snake's alpha does not fit its {channels} channels")
+    return Scales(first_alpha.contiguous().to(backend.device), last_alpha.reciprocal().to(backend.device))
+
+
+def _alpha_of(weights: Weights, name: str) -> Tensor:
+    """A snake's alpha, kept off zero because a snake divides by it. That close to zero, a snake is the identity."""
     alpha = weights[f"{name}.alpha"].flatten()
     return alpha.masked_fill(alpha.abs() < 1e-12, 1e-12)
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from tts_server.codec.backend import Backend
 from tts_server.codec.checkpoint import Weights
 from tts_server.codec.geometry import DILATIONS, STRIDES, Piece
-from tts_server.codec.layers import Head, ResidualUnit, Stem, Upsampler, alpha_of
+from tts_server.codec.layers import Head, ResidualUnit, Stem, Upsampler
 from tts_server.codec.noise import noise_at
 from tts_server.codec.state import Batch, StateLayout
 from tts_server.snac import SLOTS
@@ -33,20 +33,16 @@ class Network:
     """The layers, with state for `rows` streams. Its output lags the frames by LOOKAHEAD_SAMPLES."""
 
     def __init__(self, weights: Weights, backend: Backend, rows: int) -> None:
-        blocks = [f"decoder.model.{2 + stage}.block" for stage in range(len(STRIDES))]
-        units_of = {block: [f"{block}.{3 + unit}.block" for unit in range(len(DILATIONS))] for block in blocks}
-        first_snakes = [f"{layer}.0" for block in blocks for layer in (block, *units_of[block])] + ["decoder.model.6"]
-        scales = (alpha_of(weights, name) for name in first_snakes)
-
         state = StateLayout()
-        self._stem = Stem(weights, backend, state, next(scales))
+        self._stem = Stem(weights, backend, state)
         self._stages: list[tuple[Upsampler, list[ResidualUnit]]] = []
         clock = self._stem.clock
-        for block in blocks:
-            upsampler = Upsampler(weights, block, backend, state, clock, next(scales))
+        for stage in range(len(STRIDES)):
+            block = f"decoder.model.{2 + stage}.block"
+            upsampler = Upsampler(weights, block, backend, state, clock)
             clock, units = upsampler.clock, []
-            for name, dilation in zip(units_of[block], DILATIONS, strict=True):
-                units.append(ResidualUnit(weights, name, backend, state, clock, next(scales), dilation))
+            for unit, dilation in enumerate(DILATIONS):
+                units.append(ResidualUnit(weights, f"{block}.{3 + unit}.block", backend, state, clock, dilation))
                 clock = units[-1].clock
             self._stages.append((upsampler, units))
         self._head = Head(weights, backend, state, clock)

@@ -21,6 +21,7 @@ class Signal(NamedTuple):
     main: Tensor
     side: Tensor | None = None
     gain: Tensor | None = None
+    """A number for each place. None stands for 1."""
 
 
 class Window(NamedTuple):

@@ -107,7 +107,7 @@ def _fastest(weights: Weights, plain: Backend, precision: str, kernels: Future[K
     def skip(name: str, why: str) -> None:
         choices.append(Choice(name, False, why))
 
-    def adopt(name: str, make: Callable[[], Stepper], level_if_inexact: int = logging.WARNING) -> None:
+    def adopt(name: str, make: Callable[[], Stepper]) -> None:
         nonlocal best
         try:
             candidate = make()
@@ -121,13 +121,12 @@ def _fastest(weights: Weights, plain: Backend, precision: str, kernels: Future[K
             skip(name, f"it failed: {summary(error)}")
             return
         needed = FLOAT32_DECIBELS if candidate.backend.product_type == torch.float32 else REDUCED_DECIBELS
-        why = f"the signal stays {decibels:.0f} dB above its error, and {needed:.0f} dB are needed"
-        choices.append(Choice(name, decibels >= needed, "its audio is the same" if decibels == math.inf else why))
+        why = _verdict(decibels, needed)
+        choices.append(Choice(name, decibels >= needed, why))
         if decibels >= needed:
             best = candidate
         else:
-            message = "The codec runs without %s, which left the signal %.0f dB above the error; it needs %.0f dB"
-            logger.log(level_if_inexact, message, name, decibels, needed)
+            logger.warning("The codec runs without %s, and so more slowly: %s", name, why)
 
     if hardware.has_onednn(device):
         adopt("oneDNN", lambda: Stepper(weights, replace(plain, onednn=True, kernels=PlainKernels(onednn=True)), rows))
@@ -140,9 +139,7 @@ def _fastest(weights: Weights, plain: Backend, precision: str, kernels: Future[K
     if precision != "auto":
         skip("reduced precision", f"codec_precision is {precision}")
     elif kind := hardware.fast_reduced_type(device):
-        adopt(
-            "reduced precision", lambda: Stepper(weights, replace(best.backend, product_type=kind), rows), logging.INFO
-        )
+        adopt("reduced precision", lambda: Stepper(weights, replace(best.backend, product_type=kind), rows))
     else:
         skip("reduced precision", "the device has no fast 16-bit products")
     if hardware.has_graphs(device):
@@ -151,3 +148,11 @@ def _fastest(weights: Weights, plain: Backend, precision: str, kernels: Future[K
         skip("CUDA graphs", "it is not on a GPU")
     best.choices = choices
     return best
+
+
+def _verdict(decibels: float, needed: float) -> str:
+    if decibels == math.inf:
+        return "its audio is the same"
+    if decibels == -math.inf:
+        return "its arithmetic overflowed on these weights"
+    return f"the signal stays {decibels:.0f} dB above its error, and {needed:.0f} dB are needed"

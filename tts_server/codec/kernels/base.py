@@ -8,23 +8,29 @@ from torch import Tensor
 from tts_server.codec.signals import Window
 
 
+class Scales(NamedTuple):
+    """What a kernel multiplies each channel by: a snake's alpha on the way in, and one over an alpha on the way out."""
+
+    input: Tensor
+    output: Tensor
+
+
 class Filter(NamedTuple):
     """A residual unit's weights for each channel."""
 
     taps: Tensor
     """Shaped (taps, channels)."""
     bias: Tensor
-    bypass_gain: Tensor
     dilation: int
 
 
 class Kernels(Protocol):
-    """A snake is SNAC's activation. For a value that is already multiplied by its alpha, that is x + sin(x)²."""
+    """A snake is SNAC's activation. Between its two `Scales`, that is x + sin(x)²."""
 
-    def snake(self, window: Window, neighbours: int, kind: torch.dtype) -> Tensor:
+    def snake(self, window: Window, scales: Scales, neighbours: int, kind: torch.dtype) -> Tensor:
         """The window through a snake, with each run of `neighbours` values side by side."""
 
     def snake_filter_snake(
-        self, window: Window, filter: Filter, kind: torch.dtype
-    ) -> tuple[Tensor, Tensor, Tensor | None]:
-        """The window through the three, and the `side` and `gain` of a Signal for what bypasses them."""
+        self, window: Window, scales: Scales, filter: Filter, kind: torch.dtype
+    ) -> tuple[Tensor, Tensor]:
+        """The window through the three, and the values that bypass them."""

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 
 from tts_server.codec.kernels import cpu, cuda
-from tts_server.codec.kernels.base import Filter, Kernels
+from tts_server.codec.kernels.base import Filter, Kernels, Scales
 from tts_server.codec.kernels.program import Program, Tiling
 from tts_server.codec.signals import Window
 
-_NO_FILTER = (None,) * 4
+_NO_FILTER = (None,) * 3
 
 
 def compile_kernels(device: torch.device, widths: Iterable[int]) -> Kernels:
@@ -28,19 +28,21 @@ class CompiledKernels:
     def __init__(self, program: Program) -> None:
         self._program = program
 
-    def snake(self, window: Window, neighbours: int, kind: torch.dtype) -> Tensor:
+    def snake(self, window: Window, scales: Scales, neighbours: int, kind: torch.dtype) -> Tensor:
         streams, length, channels = window.signal.main.shape
         places = window.past.shape[1] + length
         output = window.past.new_empty((streams, places - neighbours + 1, neighbours * channels), dtype=kind)
-        self._launch("snake", window, (output, *_NO_FILTER), places, neighbours=neighbours)
+        self._launch("snake", window, (output, *scales, *_NO_FILTER), places, neighbours=neighbours)
         return output
 
-    def snake_filter_snake(self, window: Window, filter: Filter, kind: torch.dtype) -> tuple[Tensor, Tensor, None]:
+    def snake_filter_snake(
+        self, window: Window, scales: Scales, filter: Filter, kind: torch.dtype
+    ) -> tuple[Tensor, Tensor]:
         shape = window.signal.main.shape
         output, bypass = window.past.new_empty(shape, dtype=kind), window.past.new_empty(shape)
-        tensors = (output, bypass, filter.taps, filter.bias, filter.bypass_gain)
+        tensors = (output, *scales, bypass, filter.taps, filter.bias)
         self._launch("snake_filter_snake", window, tensors, shape[1], dilation=filter.dilation)
-        return output, bypass, None
+        return output, bypass
 
     def _launch(
         self,

@@ -16,7 +16,7 @@ typedef struct {
 /* compiled.py fills this in, field by field. */
 typedef struct {
     Tensor past, main, side, gain, next_past, spans;
-    Tensor output, bypass, taps, bias, bypass_gain;
+    Tensor output, input_scale, output_scale, bypass, taps, bias;
     Index rate, lag, past_length, length, channels;
     Index neighbours, dilation, runs, tasks;
 } Call;
@@ -121,7 +121,7 @@ INLINE int is_outside_stream(const Call *call, Task task, Index place) {
     return in_stream < 0 || in_stream >= span[1] * call->rate;
 }
 
-/* One place of the Window in signals.py. Here a signal's gain, if it has one, is a number for each place. */
+/* One place of the Window in signals.py. */
 INLINE void read_window(const Call *call, Task task, Index place, float *values) {
     Index in_signal = place - call->past_length;
     if (is_outside_stream(call, task, place)) {
@@ -153,12 +153,18 @@ INLINE float snake_of(float x) {
     return total * square + x;
 }
 
+INLINE void load_scales(const Call *call, Task task, float *input_scale, float *output_scale) {
+    FOR_BAND(c) input_scale[c] = ((float *)call->input_scale.data)[task.channel + c];
+    FOR_BAND(c) output_scale[c] = ((float *)call->output_scale.data)[task.channel + c];
+}
+
 INLINE void snake_task(const Call *call, Task task) {
     Index places = call->past_length + call->length, rows = places - call->neighbours + 1;
-    float values[BAND];
+    float values[BAND], input_scale[BAND], output_scale[BAND];
+    load_scales(call, task, input_scale, output_scale);
     for (Index place = task.first; place < task.first + RUN && place < places; place++) {
         read_window(call, task, place, values);
-        FOR_BAND(c) values[c] = snake_of(values[c]);
+        FOR_BAND(c) values[c] = snake_of(values[c] * input_scale[c]) * output_scale[c];
         for (Index neighbour = 0; neighbour < call->neighbours; neighbour++) {
             Index row = place - neighbour;
             if (row >= 0 && row < rows) store(call, task, call->output, row * call->neighbours + neighbour, values);
@@ -170,25 +176,22 @@ KERNEL(snake)
 /* A filter with a dilation of d is d filters without one, each on its own phase of the signal. */
 INLINE void snake_filter_snake_task(const Call *call, Task task) {
     const float *taps = (float *)call->taps.data + task.channel, *bias = (float *)call->bias.data + task.channel;
-    const float *bypass_gain = (float *)call->bypass_gain.data + task.channel;
     Index reach = TAPS / 2 * call->dilation, end = task.first + RUN * call->dilation;
     if (end > call->length) end = call->length;
 
     /* sums[n] is an output that has had its taps up to n. */
-    float sums[TAPS][BAND] = {{0}}, values[BAND], results[BAND];
+    float sums[TAPS][BAND] = {{0}}, values[BAND], results[BAND], input_scale[BAND], output_scale[BAND];
+    load_scales(call, task, input_scale, output_scale);
     for (Index place = task.first; place < end + 2 * reach; place += call->dilation) {
         read_window(call, task, place, values);
-        if (place - reach >= task.first && place - reach < end) {
-            FOR_BAND(c) results[c] = values[c] * bypass_gain[c];
-            store(call, task, call->bypass, place - reach, results);
-        }
-        FOR_BAND(c) values[c] = snake_of(values[c]);
+        if (place - reach >= task.first && place - reach < end) store(call, task, call->bypass, place - reach, values);
+        FOR_BAND(c) values[c] = snake_of(values[c] * input_scale[c]);
         for (int tap = TAPS - 1; tap > 0; tap--) {
             FOR_BAND(c) sums[tap][c] = sums[tap - 1][c] + taps[tap * call->channels + c] * values[c];
         }
         FOR_BAND(c) sums[0][c] = bias[c] + taps[c] * values[c];
         if (place - 2 * reach >= task.first) {
-            FOR_BAND(c) results[c] = snake_of(sums[TAPS - 1][c]);
+            FOR_BAND(c) results[c] = snake_of(sums[TAPS - 1][c]) * output_scale[c];
             store(call, task, call->output, place - 2 * reach, results);
         }
     }

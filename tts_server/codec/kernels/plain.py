@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from tts_server.codec.geometry import TAPS
-from tts_server.codec.kernels.base import Filter
+from tts_server.codec.kernels.base import Filter, Scales
 from tts_server.codec.signals import Window
 
 
@@ -15,12 +15,15 @@ class PlainKernels:
     def __init__(self, *, onednn: bool = False) -> None:
         self._filter = _filter_by_convolution if onednn else _filter_tap_by_tap
 
-    def snake(self, window: Window, neighbours: int, kind: torch.dtype) -> Tensor:
-        return side_by_side(_snake(read(window)).to(kind), neighbours)
+    def snake(self, window: Window, scales: Scales, neighbours: int, kind: torch.dtype) -> Tensor:
+        return side_by_side(_snake(read(window).mul_(scales.input)).mul_(scales.output).to(kind), neighbours)
 
-    def snake_filter_snake(self, window: Window, filter: Filter, kind: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
+    def snake_filter_snake(
+        self, window: Window, scales: Scales, filter: Filter, kind: torch.dtype
+    ) -> tuple[Tensor, Tensor]:
         values, lag = read(window), TAPS // 2 * filter.dilation
-        return _snake(self._filter(_snake(values), filter)).to(kind), values[:, lag:-lag], filter.bypass_gain
+        filtered = self._filter(_snake(values * scales.input), filter)
+        return _snake(filtered).mul_(scales.output).to(kind), values[:, lag:-lag]
 
 
 def read(window: Window) -> Tensor:
@@ -28,8 +31,10 @@ def read(window: Window) -> Tensor:
     (main, side, gain), (streams, past_length, channels) = window.signal, window.past.shape
     values = window.past.new_empty(streams, past_length + main.shape[1], channels)
     values[:, :past_length] = window.past
-    if side is None or gain is None:
+    if side is None:
         values[:, past_length:] = main
+    elif gain is None:
+        torch.add(main, side, out=values[:, past_length:])
     else:
         torch.addcmul(main, side, gain, out=values[:, past_length:])
     if window.spans is not None:
@@ -52,7 +57,7 @@ def _snake(values: Tensor) -> Tensor:
 
 
 def _filter_by_convolution(values: Tensor, filter: Filter) -> Tensor:
-    taps, bias, _, dilation = filter
+    taps, bias, dilation = filter
     image, image_taps = values.unsqueeze(1).permute(0, 3, 1, 2), taps.T[:, None, None, :]
     filtered = functional.conv2d(image, image_taps, bias, dilation=(1, dilation), groups=len(bias))
     return filtered.squeeze(2).transpose(1, 2)
@@ -60,7 +65,7 @@ def _filter_by_convolution(values: Tensor, filter: Filter) -> Tensor:
 
 def _filter_tap_by_tap(values: Tensor, filter: Filter) -> Tensor:
     """Not a call to a convolution, which on a GPU would load cuDNN and let it round to TF32."""
-    taps, total, _, dilation = filter
+    taps, total, dilation = filter
     length = values.shape[1] - (TAPS - 1) * dilation
     for tap in range(TAPS):
         total = torch.addcmul(total, values.narrow(1, tap * dilation, length), taps[tap])

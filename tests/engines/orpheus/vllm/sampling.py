@@ -3,10 +3,16 @@
 import numpy as np
 import torch
 
+from testbed.miniature import layout
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.vllm.sampler import Batch, SlotSampler
 
 CPU = torch.device("cpu")
+
+
+def allowed_ids(slot):
+    first = layout.FIRST_AUDIO + slot * layout.CODEBOOK_SIZE
+    return [layout.END_OF_SPEECH] * (slot == 0) + list(range(first, first + layout.CODEBOOK_SIZE))
 
 
 def sampler_of_logits(device=CPU, ids=ORPHEUS.ids):

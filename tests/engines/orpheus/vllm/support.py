@@ -41,11 +41,6 @@ def in_their_slots(ids):
     return all((token - layout.FIRST_AUDIO) // layout.CODEBOOK_SIZE == place % 7 for place, token in enumerate(ids))
 
 
-def allowed_ids(slot):
-    first = layout.FIRST_AUDIO + slot * layout.CODEBOOK_SIZE
-    return [layout.END_OF_SPEECH] * (slot == 0) + list(range(first, first + layout.CODEBOOK_SIZE))
-
-
 def descendants(pid=None):
     return set(psutil.Process(pid).children(recursive=True))
 

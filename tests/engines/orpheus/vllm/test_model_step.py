@@ -8,8 +8,8 @@ import torch
 
 from testbed.miniature import layout
 from tests.engines.orpheus import vyvo
-from tests.engines.orpheus.vllm.sampling import CPU, batch_of, probabilities
-from tests.engines.orpheus.vllm.support import ANY_PROMPT, allowed_ids
+from tests.engines.orpheus.vllm.sampling import CPU, allowed_ids, batch_of, probabilities
+from tests.engines.orpheus.vllm.support import ANY_PROMPT
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.vllm.sampler import SlotSampler
 

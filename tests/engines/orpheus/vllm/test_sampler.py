@@ -1,3 +1,6 @@
+"""The slot sampler on each device. These need only torch, numpy and pytest."""
+
+import functools
 import math
 
 import numpy as np
@@ -7,15 +10,36 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from testbed.miniature import layout
 from tests.engines.orpheus import vyvo
-from tests.engines.orpheus.vllm.sampling import batch_of, nothing_seen, probabilities, sampler_of_logits
-from tests.engines.orpheus.vllm.support import allowed_ids
+from tests.engines.orpheus.vllm.sampling import (
+    CPU,
+    allowed_ids,
+    batch_of,
+    nothing_seen,
+    probabilities,
+    sampler_of_logits,
+)
+from tts_server.engines.orpheus.profiles.profile import TokenIds
+from tts_server.engines.orpheus.vllm.output_layer import SlotRows, WholeLayer
+from tts_server.engines.orpheus.vllm.sampler import SlotSampler
 
 END = 4096
 
 
-@pytest.fixture(scope="module")
-def sampler():
-    return sampler_of_logits()
+@pytest.fixture(
+    params=[pytest.param("cpu", marks=pytest.mark.cuda_on_cpu), pytest.param("cuda", marks=pytest.mark.cuda)]
+)
+def device(request):
+    return torch.device(request.param)
+
+
+sampler_on = functools.cache(sampler_of_logits)
+
+
+def draw(device, logits, seen=None, **settings):
+    """An id for each row, on the CPU."""
+    seen = nothing_seen(len(logits)) if seen is None else seen
+    batch = batch_of(len(logits), device, **settings)
+    return sampler_on(device).draw(logits.to(device), batch, seen.to(device)).flatten().cpu()
 
 
 def logits_with(shares, rows=1):
@@ -29,25 +53,25 @@ def random_logits(rows):
     return 3 * torch.randn(rows, 4097, generator=torch.Generator().manual_seed(0))
 
 
-def test_a_code_becomes_an_id_of_its_slot_and_speech_ends_only_between_frames(sampler):
-    batch = batch_of(8, drawn=range(28, 36), temperature=0)
+def test_a_code_becomes_an_id_of_its_slot_and_speech_ends_only_between_frames(device):
+    settings = {"drawn": range(28, 36), "temperature": 0}
     for code in (0, 4095):
-        ids = sampler.draw(logits_with({code: 0.1}, 8), batch, nothing_seen(8))
-        assert ids.flatten().tolist() == layout.audio_ids([[code] * 7, [code]])
-    ids = sampler.draw(logits_with({5: 0.1, END: 0.9}, 8), batch, nothing_seen(8)).flatten().tolist()
+        ids = draw(device, logits_with({code: 0.1}, 8), **settings)
+        assert ids.tolist() == layout.audio_ids([[code] * 7, [code]])
+    ids = draw(device, logits_with({5: 0.1, END: 0.9}, 8), **settings).tolist()
     assert ids == [layout.END_OF_SPEECH, *layout.audio_ids([[5] * 7])[1:], layout.END_OF_SPEECH]
 
 
 @pytest.mark.parametrize("temperature", [0, 0.6])
 @pytest.mark.parametrize("end_logit", [0.0, math.inf, math.nan])
-def test_speech_cannot_end_before_four_frames(sampler, temperature, end_logit):
+def test_speech_cannot_end_before_four_frames(device, temperature, end_logit):
     """The end is all of the nucleus, so it must be ruled out before top-p is applied."""
     logits = logits_with({5: 1e-9}, 36)
     logits[:, END] = end_logit
-    ids = sampler.draw(logits, batch_of(36, drawn=range(36), temperature=temperature, top_p=0.8), nothing_seen(36))
+    ids = draw(device, logits, drawn=range(36), temperature=temperature, top_p=0.8)
     expected = layout.audio_ids([[5] * 7] * 6)[:36]
     expected[28] = expected[35] = layout.END_OF_SPEECH
-    assert ids.flatten().tolist() == expected
+    assert ids.tolist() == expected
 
 
 def test_the_ids_are_the_profile_s():
@@ -57,10 +81,9 @@ def test_the_ids_are_the_profile_s():
 
 
 @pytest.mark.parametrize("value", [math.nan, math.inf, -math.inf, 6e4])
-def test_overflowed_logits_still_give_an_id_of_the_slot(sampler, value):
-    batch = batch_of(7, drawn=range(7), temperature=0.01, top_p=0.8)
-    ids = sampler.draw(torch.full((7, 4097), value, dtype=torch.float16), batch, nothing_seen(7))
-    assert all(token in allowed_ids(slot) for slot, token in enumerate(ids.flatten().tolist()))
+def test_overflowed_logits_still_give_an_id_of_the_slot(device, value):
+    ids = draw(device, torch.full((7, 4097), value, dtype=torch.float16), drawn=range(7), temperature=0.01, top_p=0.8)
+    assert all(token in allowed_ids(slot) for slot, token in enumerate(ids.tolist()))
 
 
 @pytest.mark.parametrize(
@@ -75,18 +98,17 @@ def test_overflowed_logits_still_give_an_id_of_the_slot(sampler, value):
         ({"penalty": 2}, [0.25 / 0.75, 0.3 / 0.75, 0.2 / 0.75]),
     ],
 )
-def test_probabilities_worked_out_by_hand(sampler, settings, expected):
-    seen = nothing_seen(1)
+def test_probabilities_worked_out_by_hand(device, settings, expected):
+    logits, seen = logits_with({9: 0.5, END: 0.3, 2: 0.2}).to(device), nothing_seen(1, device)
     seen[0, 9] = True
-    actual = probabilities(sampler, logits_with({9: 0.5, END: 0.3, 2: 0.2}), batch_of(1, drawn=28, **settings), seen)
+    actual = probabilities(sampler_on(device), logits, batch_of(1, device, drawn=28, **settings), seen)
     assert actual[0, [9, END, 2]].tolist() == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize("varied", ["seed", "drawn"])
-def test_draws_follow_the_probabilities_across_seeds_and_along_one_reply(sampler, varied):
+def test_draws_follow_the_probabilities_across_seeds_and_along_one_reply(device, varied):
     rows, shares = 2000, {0: 0.4, 1: 0.25, 4095: 0.15, END: 0.1, 77: 0.06, 78: 0.04}
-    batch = batch_of(rows, top_p=0.95, **{"drawn": 28, varied: 28 + 7 * np.arange(rows)})
-    ids = sampler.draw(logits_with(shares, rows), batch, nothing_seen(rows)).flatten()
+    ids = draw(device, logits_with(shares, rows), top_p=0.95, **{"drawn": 28, varied: 28 + 7 * np.arange(rows)})
     columns = torch.where(ids == layout.END_OF_SPEECH, END, ids - layout.FIRST_AUDIO)
     kept = [0, 1, 4095, END, 77]
     counts = columns.bincount()[kept]
@@ -98,25 +120,25 @@ def test_draws_follow_the_probabilities_across_seeds_and_along_one_reply(sampler
     assert abs(repeats - chance) < 0.04
 
 
-def test_a_seed_gives_the_same_draw_whoever_shares_the_batch(sampler):
+def test_a_seed_gives_the_same_draw_whoever_shares_the_batch(device):
     logits, seen = random_logits(40), random_logits(40)[:, :END] > 2
     values = {"drawn": np.arange(40) * 3, "seed": np.arange(40) - 2**62, "top_p": np.linspace(0.5, 1, 40)}
 
-    def draw(rows):
-        batch = batch_of(len(rows), penalty=1.3, **{name: value[rows] for name, value in values.items()})
-        return sampler.draw(logits[rows], batch, seen[rows]).flatten().tolist()
+    def draw_for(rows):
+        settings = {name: value[rows] for name, value in values.items()}
+        return draw(device, logits[rows], seen[rows], penalty=1.3, **settings).tolist()
 
-    together = draw(list(range(40)))
-    assert [draw([row])[0] for row in range(40)] == together
-    assert draw(list(range(39, -1, -2))) == together[::-2]
+    together = draw_for(list(range(40)))
+    assert [draw_for([row])[0] for row in range(40)] == together
+    assert draw_for(list(range(39, -1, -2))) == together[::-2]
     values["seed"] += 1
-    assert sum(np.equal(draw(list(range(40))), together)) < 20
+    assert sum(np.equal(draw_for(list(range(40))), together)) < 20
 
 
-def test_rounding_in_the_logits_rarely_changes_a_draw(sampler):
+def test_rounding_in_the_logits_rarely_changes_a_draw(device):
     """The model's own last bits depend on the size of its batch."""
-    logits, batch = random_logits(200) / 10, batch_of(200, seed=range(200), top_p=0.9)
-    exact, rounded = (sampler.draw(each, batch, nothing_seen(200)) for each in (logits, logits.bfloat16()))
+    logits = random_logits(200) / 10
+    exact, rounded = (draw(device, each, seed=range(200), top_p=0.9) for each in (logits, logits.bfloat16()))
     assert (exact != rounded).sum() <= 4
 
 
@@ -142,14 +164,22 @@ def test_a_step_reads_no_value_back_and_has_no_loop_over_rows():
     assert counts[0] == counts[1]
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_a_gpu_draws_what_a_cpu_does_and_never_waits(sampler):
-    cuda, logits = torch.device("cuda"), random_logits(300)
-    settings = {"drawn": range(300), "seed": range(300), "temperature": 0.6, "top_p": 0.8}
-    on_card, inputs, seen = sampler_of_logits(cuda), logits.to(cuda), nothing_seen(300, cuda)
-    torch.cuda.set_sync_debug_mode("error")
+@pytest.mark.filterwarnings("ignore:Synchronization debug mode")
+def test_the_short_output_layer_draws_what_the_whole_one_does_on_a_cpu_and_never_waits(device):
+    """Small multiples of a quarter add up exactly in float16, in any order, so the logits are the same to the bit."""
+    ids, random = TokenIds(first_custom=0), torch.Generator().manual_seed(0)
+    weight, states = (torch.randint(-4, 5, (rows, 32), generator=random) / 4 for rows in (ids.end_of_audio, 300))
+    seen = random_logits(300)[:, :END] > 2
+    settings = {"drawn": range(300), "seed": range(300), "temperature": 0.6, "top_p": 0.8, "penalty": 1.1}
+    whole = SlotSampler(WholeLayer(lambda states: states @ weight.T, ids), ids, CPU)
+    expected = whole.draw(states, batch_of(300, **settings), seen)
+
+    short = SlotSampler(SlotRows(weight.to(device, torch.float16), ids), ids, device)
+    states, seen = states.to(device, torch.float16), seen.to(device)
+    forbid_waiting = torch.cuda.set_sync_debug_mode if device.type == "cuda" else lambda mode: None
+    forbid_waiting("error")
     try:
-        ids = on_card.draw(inputs, batch_of(300, cuda, **settings), seen)
+        actual = short.draw(states, batch_of(300, device, **settings), seen)
     finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert ids.tolist() == sampler.draw(logits, batch_of(300, **settings), nothing_seen(300)).tolist()
+        forbid_waiting("default")
+    assert actual.tolist() == expected.tolist()
