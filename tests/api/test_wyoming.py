@@ -36,6 +36,7 @@ with warnings.catch_warnings():
     from tts_server.api.dialects.wyoming.voices import WantedVoice
 
 FIRST, SECOND = "The lights are on.", "Anything else?"
+BROKEN = "This one is broken halfway."
 LONG_TEXT = "This sentence is one of very many that go on and on. " * 90
 
 
@@ -157,17 +158,39 @@ async def test_a_stream_without_text_ends_quietly(server):
     assert (outline(events), audio_of(events)) == (["audio-start", "audio-stop", "synthesize-stopped"], b"")
 
 
-async def test_truncation_is_reported_and_the_rest_is_spoken(server):
+async def test_a_truncated_reply_ends_as_any_other_and_is_counted(server):
+    before = ended(server, "truncated")
     stream = SynthesizeStart(), SynthesizeChunk(f"A runaway. {SECOND}"), SynthesizeStop()
     events = await ask(server, *stream, last="synthesize-stopped")
-    assert outline(events) == ["audio-start", "truncated", "audio-stop", "synthesize-stopped"]
+    assert outline(events) == ["audio-start", "audio-stop", "synthesize-stopped"]
     assert audio_of(events).endswith(tone_pcm(SECOND))
+    assert ended(server, "truncated") == before + 1
 
 
-async def test_a_failure_in_mid_audio_never_looks_complete(server):
-    events = await ask(server, Synthesize("This one is broken halfway."))
+@pytest.mark.parametrize(
+    ("messages", "ending"),
+    [
+        ([Synthesize(BROKEN)], ["audio-stop"]),
+        ([SynthesizeStart(), SynthesizeChunk(BROKEN), SynthesizeStop()], ["audio-stop", "synthesize-stopped"]),
+        ([Synthesize(BROKEN), Synthesize(FIRST)], ["audio-stop", "engine_error"]),
+    ],
+    ids=["whole", "streamed", "another request waits"],
+)
+async def test_a_failure_in_mid_audio_leaves_that_audio_playable(server, messages, ending):
+    before = ended(server, "error")
+    events = send_bytes(server, b"".join(map(one_line, messages)))
     assert audio_of(events)
-    assert outline(events) == ["audio-start", "engine_error"]
+    assert outline(events) == ["audio-start", *ending]
+    assert ended(server, "error") > before
+
+
+@pytest.mark.parametrize("bad", [SynthesizeChunk("a " * 2_500), SynthesizeStart()], ids=["too long", "out of order"])
+async def test_a_bad_event_in_mid_audio_leaves_that_audio_playable(server, bad):
+    async with connect(server) as client:
+        await send(client, SynthesizeStart(), SynthesizeChunk(f"{FIRST} Anything"))
+        events = await read(client, "audio-chunk")
+        await send(client, bad)
+        assert outline(events + await read(client)) == ["audio-start", "audio-stop", "synthesize-stopped"]
 
 
 @pytest.mark.parametrize(
@@ -184,7 +207,7 @@ async def test_a_failure_in_mid_audio_never_looks_complete(server):
         ([Event("synthesize", {"text": FIRST, "voice": "tara"})], "invalid_request"),
         ([SynthesizeChunk(FIRST)], "out_of_order"),
         ([SynthesizeStart(), SynthesizeStart()], "out_of_order"),
-        ([Synthesize(LONG_TEXT[:2_000])] * 17, "overloaded"),
+        ([Synthesize(f"[pause 10s] [pause 10s] {FIRST}")] * 17, "overloaded"),
     ],
 )
 async def test_a_bad_request_gets_an_error_and_is_hung_up_on(server, messages, code):

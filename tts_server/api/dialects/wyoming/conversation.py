@@ -1,4 +1,7 @@
-"""One Wyoming connection: its requests are spoken in order, and any error ends it."""
+"""One Wyoming connection: its requests are spoken in order, and any error ends it.
+
+Home Assistant throws a reply away if an error event comes with it. So a reply that has sounded always ends as if whole.
+"""
 
 import logging
 from dataclasses import dataclass
@@ -19,7 +22,7 @@ from tts_server.audio.formats import PLAIN_PCM
 from tts_server.callers import ANONYMOUS
 from tts_server.errors import TTSError
 from tts_server.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE
-from tts_server.speech.events import Event, Reason
+from tts_server.speech.events import Event
 from tts_server.speech.options import Options, parse
 from tts_server.speech.request import SOCKET, new_request_id
 from tts_server.speech.service import Service
@@ -28,7 +31,6 @@ from tts_server.speech.utterance import Utterance
 logger = logging.getLogger(__name__)
 
 AUDIO_FORMAT = {"rate": SAMPLE_RATE, "width": BYTES_PER_SAMPLE, "channels": 1}
-TRUNCATED = Error("The model did not finish a part of the text, so that part was cut short.", Reason.TRUNCATED)
 
 
 class _Text(BaseModel):
@@ -51,6 +53,8 @@ class WyomingConversation(Conversation[Message, Eventable, _Turn]):
         super().__init__(wire, service, ANONYMOUS, new_request_id())
         self._wire = wire
         self._stream: Utterance | None = None
+        self._sounding: _Turn | None = None
+        """The unfinished turn that has sent more than silence."""
         self._expect_request()
 
     def on_message(self, message: Message) -> None:
@@ -76,23 +80,36 @@ class WyomingConversation(Conversation[Message, Eventable, _Turn]):
     def on_event(self, turn: _Turn, event: Event) -> None:
         if isinstance(event, bytes):
             self.connection.post(AudioChunk(**AUDIO_FORMAT, audio=event))
+            if not self._sounding and event.strip(b"\0"):
+                self._sounding = turn
 
     def on_end(self, turn: _Turn) -> None:
         if turn.utterance.error:
-            self.hang_up(turn.utterance.error)  # Home Assistant ignores errors, and would wait on.
+            self.hang_up(turn.utterance.error)  # A client that ignores errors would wait on.
             return
-        if turn.utterance.reason is Reason.TRUNCATED:
-            self.connection.post(TRUNCATED)
-        self.connection.post(AudioStop())
-        if turn.streamed:
-            self.connection.post(SynthesizeStopped())
+        self._end_audio(turn)
         if not self.turns:
             self._expect_request()
 
+    def hang_up(self, error: TTSError) -> None:
+        if self.connection.close_code is None:
+            if not self._wire.is_silent:  # Silent ones may come in floods.
+                logger.info("A Wyoming connection ended with %s.", error.code)
+            if sounding := self._sounding:
+                self._end_audio(sounding)
+                # A request that was sent ahead still gets the error as its answer.
+                if all(turn is sounding for turn in self.turns):
+                    self.connection.close()
+        super().hang_up(error)
+
     def error_message(self, error: TTSError) -> Eventable:
-        if not self._wire.is_silent:  # Silent ones may come in floods.
-            logger.info("A Wyoming connection ended with %s.", error.code)
         return Error(public_message(error), error.code)
+
+    def _end_audio(self, turn: _Turn) -> None:
+        self._sounding = None
+        self.connection.post(AudioStop())
+        if turn.streamed:
+            self.connection.post(SynthesizeStopped())
 
     def _open(self, message: Message, text: str | None) -> Utterance:
         wanted = parse(_Request, message.data).voice
