@@ -4,6 +4,7 @@ import asyncio
 import logging
 
 import pytest
+from aiohttp import web
 
 from tests.engines.orpheus.remote.fake import HANG, IDS, REQUEST, choice, ids_from, listing, pages_of, shown, until
 from tts_server.engines.orpheus.source import SourceLimits
@@ -58,6 +59,43 @@ async def test_a_llama_server_that_works_for_others_is_not_probed(fake, connect)
     _, limits = await connect()
     assert limits.streams == 2
     assert not fake.bodies
+
+
+@pytest.mark.parametrize(
+    ("shared", "neighbour_after", "streams"), [(False, None, 4), (True, None, 2), (True, 2, 2), (False, 3, 2)]
+)
+async def test_finding_out_whether_llama_server_shares_its_context_never_overfills_it(
+    fake, connect, monkeypatch, shared, neighbour_after, streams
+):
+    """As in llama-server, a shared context drops the idle slots' caches, and running requests must fit it together."""
+    cached, running, fullest = {}, [], []
+
+    async def read_prompt(request, _):
+        slot, length = fake.bodies[-1]["id_slot"], len(fake.bodies[-1]["prompt"])
+        lacking = length - cached.get(slot, 0)
+        if shared:
+            cached.clear()
+        cached[slot] = length
+        running.append(length)
+        fullest.append(sum(running))
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        try:
+            await response.write(b'data: {"stop": false, "tokens": [1]}\n\n')
+            await asyncio.sleep(0.01)
+        finally:
+            running.remove(length)
+        if len(fake.bodies) == neighbour_after:
+            fake.pages["/slots"] = [{"id": 3, "is_processing": True}]
+        await response.write(b'data: {"stop": true, "timings": {"prompt_n": %d}}\n\n' % lacking)
+        return response
+
+    monkeypatch.setattr(fake, "_stream", read_prompt)
+    fake.pages = pages_of("llamacpp") | FOUR_SLOTS | {"/slots": [{"id": 3, "is_processing": False}]}
+    _, limits = await connect()
+    assert limits.streams == streams
+    assert 0.5 < max(fullest) / 4096 < 0.51
+    assert neighbour_after in (None, len(fake.bodies))
 
 
 @pytest.mark.parametrize(("model", "chosen"), [(None, "Orpheus-3B"), ("MINE", "mine"), ("ours", "ours:latest")])

@@ -36,14 +36,19 @@ class Properties(BaseModel):
 class Slot(BaseModel):
     """A place for one request in llama-server, which has nothing to do with a frame's slots."""
 
-    id: int
     is_processing: bool
+
+
+class Timings(BaseModel):
+    prompt_n: int
+    """The prompt's tokens that were not in the slot's cache."""
 
 
 class Event(BaseModel):
     stop: bool
     tokens: list[int] = []
     stop_type: str | None = None
+    timings: Timings | None = None
 
 
 class LlamaServer(Server):
@@ -105,47 +110,44 @@ async def connect(endpoint: Endpoint) -> LlamaServer | None:
 
 
 async def _slots_have_own_contexts(endpoint: Endpoint, context: int) -> bool:
-    """True only on proof, as /props looks the same either way: two slots each hold over half a context at once.
+    """True only on proof, as /props looks the same either way: two slots each keep over half a context in their caches.
 
-    Where they share it, the attempt fails every running request, so it is made only on an idle server.
+    A shared context makes room by emptying an idle slot. Overfilling it with running requests would fail them all,
+    other clients' too, so the prompts go one at a time.
     """
+    length = context // 2 + 16
     try:
-        if not await _becomes_idle(endpoint.connection):
-            return False
         began = time.monotonic()
-        async with aclosing(_occupy(endpoint, 0, context // 8)) as sample:
-            await anext(sample)
-        if time.monotonic() - began > SLOW_READING_SECONDS:
+        if await _read_prompt(endpoint, 0, context // 8) is None or time.monotonic() - began > SLOW_READING_SECONDS:
             return False
-        length = context // 2 + 16
-        async with (
-            aclosing(_occupy(endpoint, 0, length)) as first,
-            aclosing(_occupy(endpoint, 1, length)) as second,
-        ):
-            await anext(first)
-            await anext(second)
-            return {0, 1} <= (await _busy_slots(endpoint.connection) or set())
+        for slot in (0, 1):
+            if await _read_prompt(endpoint, slot, length) is None:
+                return False
+        read_again = await _read_prompt(endpoint, 0, length + 1)
     except EngineError:
         return False
+    return read_again is not None and read_again < length // 2
 
 
-def _occupy(endpoint: Endpoint, slot: int, length: int) -> AsyncGenerator[Event, None]:
-    """Fill `slot` with `length` tokens, and keep it generating until this is closed."""
+async def _read_prompt(endpoint: Endpoint, slot: int, length: int) -> int | None:
+    """Leave `length` tokens in the cache of `slot`. Returns how many it lacked, or None if the server is not idle."""
+    if not await _becomes_idle(endpoint.connection):
+        return None
     token = endpoint.profile.ids.first_audio + slot
-    body = {"prompt": [token] * length, "id_slot": slot, "temperature": 0, "logit_bias": [[token, 1000]]}
-    return endpoint.connection.stream(COMPLETION_PATH, {**body, "n_predict": length, "cache_prompt": False}, Event)
+    body = {"prompt": [token] * length, "id_slot": slot, "cache_prompt": True}
+    body |= {"n_predict": 1, "temperature": 0, "logit_bias": [[token, 1000]]}  # Another token may be half a character.
+    async with aclosing(endpoint.connection.stream(COMPLETION_PATH, body, Event)) as events:
+        async for event in events:
+            if event.stop:
+                break
+    return event.timings.prompt_n if event.timings else None
 
 
 async def _becomes_idle(connection: Connection) -> bool:
     """Allows a moment for requests of our own, aborted before a reconnect, to leave."""
     for _ in range(IDLE_CHECKS):
-        busy = await _busy_slots(connection)
-        if not busy:
-            return busy is not None
+        slots = await connection.get("/slots", RootModel[list[Slot]])
+        if slots is None or not any(slot.is_processing for slot in slots.root):
+            return slots is not None
         await asyncio.sleep(IDLE_CHECK_INTERVAL)
     return False
-
-
-async def _busy_slots(connection: Connection) -> set[int] | None:
-    slots = await connection.get("/slots", RootModel[list[Slot]])
-    return None if slots is None else {slot.id for slot in slots.root if slot.is_processing}
