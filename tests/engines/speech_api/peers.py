@@ -142,6 +142,30 @@ class Omni(Peer):
         return Sent("audio/pcm", cut(audio), headers)
 
 
+class Omni030(Omni):
+    """After the source of vLLM-Omni 0.30, whose last event gives no reason. A second is 12 of Qwen3-TTS's tokens."""
+
+    def __init__(self, needs_voice=False):
+        super().__init__()
+        self.pages["/v1/audio/voices"]["voices"] = ["aiden", "default", "ryan"]
+        self.needs_voice = needs_voice
+
+    def speech(self, body):
+        if self.needs_voice and body.get("voice", "default") == "default":
+            return refusal(400, "Either 'voice' (preset speaker) or 'ref_audio' (voice cloning) must be provided")
+        if body.get("stream_format") != "sse":
+            return Sent("audio/wav", [wav()])
+        tokens = min(12, body.get("max_new_tokens", 2048))
+        ending = event("done", usage={"input_tokens": 9, "output_tokens": tokens, "total_tokens": 9 + tokens})
+        if tokens < 12 and body.get("task_type") == "Base":
+            message = (
+                f"Qwen3-TTS Base did not emit codec EOS before its token budget ({tokens}/{tokens} codec tokens); "
+                "the generated audio is incomplete."
+            )
+            ending = event("error", error={"message": message, "code": 500, "partial_audio": True})
+        return events(delta(pcm()[: 4_000 * tokens], response_format="pcm"), ending)
+
+
 class OlderOmni(Omni):
     """After its protocol/audio.py from before it had events. It does not state its rate."""
 
@@ -156,7 +180,7 @@ class OlderOmni(Omni):
 class Kokoro(Peer):
     """Kokoro-FastAPI, after its routers/openai_compatible.py. It ignores the fields that it does not know."""
 
-    VOICES = ("af_heart", "bm_george", "ef_dora", "zf_xiaobei")
+    VOICES = ("af_alloy", "af_heart", "bm_george", "ef_dora", "zf_xiaobei")
 
     def __init__(self, plain_names=False):
         voices = [name if plain_names else {"id": name, "name": name} for name in self.VOICES]

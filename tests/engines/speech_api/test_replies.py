@@ -10,6 +10,7 @@ from tests.engines.speech_api.peers import (
     Kokoro,
     OlderOmni,
     Omni,
+    Omni030,
     Peer,
     Sent,
     Strict,
@@ -108,6 +109,15 @@ async def test_speech_that_is_cut_short_is_given_and_then_reported(started, repl
         await say(engine, into=heard, max_seconds=1.5)
     assert sum(map(len, heard)) == (36_000 if HANG in reply.steps else 24_000)
     await until(lambda: not peer.speaking)
+
+
+@pytest.mark.parametrize("task", ["CustomVoice", "Base"])
+async def test_a_reply_that_reaches_its_limit_of_tokens_is_cut_short_though_no_reason_is_given(started, task):
+    engine, heard = await started(Omni030(), engine_args={"task_type": task, "max_new_tokens": 6}), []
+    with pytest.raises(BudgetExhausted):
+        await say(engine, into=heard)
+    assert sum(map(len, heard)) == 12_000
+    assert_is_the_sound(await say(await started(Omni030(), engine_args={"task_type": task, "max_new_tokens": 13})))
 
 
 @pytest.mark.parametrize(

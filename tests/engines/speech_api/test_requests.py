@@ -5,7 +5,19 @@ import datetime
 
 import pytest
 
-from tests.engines.speech_api.peers import Kokoro, Omni, Peer, Sent, Strict, delta, event, events, models, refusal
+from tests.engines.speech_api.peers import (
+    Kokoro,
+    Omni,
+    Omni030,
+    Peer,
+    Sent,
+    Strict,
+    delta,
+    event,
+    events,
+    models,
+    refusal,
+)
 from tests.engines.speech_api.speaking import TEXT, say
 from tests.support.service import audio_of, running_service, speak, until
 from tts_server.engines.factory import create_engine
@@ -15,7 +27,7 @@ from tts_server.settings import Settings
 from tts_server.speech.options import Options
 from tts_server.speech.request import LOCAL_FILE
 
-KOKOROS = {"af_heart": "en", "bm_george": "en", "ef_dora": "es", "zf_xiaobei": "zh"}
+KOKOROS = {"af_alloy": "en", "af_heart": "en", "bm_george": "en", "ef_dora": "es", "zf_xiaobei": "zh"}
 OBJECTS = [{"id": "v1", "name": "Eva", "language": "de-AT"}, {"name": "bo", "language": "Swedish", "tags": ["warm"]}]
 
 
@@ -39,6 +51,23 @@ async def test_voices_come_from_the_server_and_the_settings(started, peer, setti
     assert not any(voice.tags for voice in engine.voices)
     await say(engine, (last := [*expected][-1]).upper())
     assert peer.bodies[-1]["voice"] == last
+
+
+@pytest.mark.parametrize(
+    ("peer", "settings", "default"),
+    [
+        (Kokoro(), {}, "af_heart"),
+        (Kokoro(), {"voice": "ef_dora"}, "ef_dora"),
+        (Kokoro(), {"voices": ["bm_george", "af_heart"]}, "bm_george"),
+        (Omni030(), {}, "default"),
+        (Omni030(needs_voice=True), {}, "aiden"),
+        (Omni(), {}, "aiden"),
+        (Peer({"/v1/audio/voices": {"voices": ["a", "b"], "default_voice": "b"}}), {}, "b"),
+    ],
+)
+async def test_the_default_voice_is_the_server_s_own_unless_the_settings_choose(started, peer, settings, default):
+    await say(await started(peer, **settings))
+    assert peer.bodies[-1]["voice"] == default
 
 
 async def test_where_nobody_names_a_voice_none_is_sent(started, caplog):
@@ -116,6 +145,7 @@ def test_extra_fields_that_cannot_work_are_refused(fields, fix):
         (Peer({"/v1/models": models("me", "one", "two")}), None, {}, "one, two. Set model"),
         (Omni(), None, {"model": "another"}, "has the model"),
         (Omni(), None, {"voice": "tara"}, "aiden, ryan, vivian"),
+        (Omni030(needs_voice=True), None, {"voice": "default"}, "mentions voice"),
         (Kokoro(), None, {"voices": ["tara"]}, "mentions voice"),
     ],
 )

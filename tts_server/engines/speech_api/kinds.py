@@ -15,6 +15,8 @@ class Kind:
     """That of all its pcm replies, if they never differ."""
     may_take_seed: bool = True
     voices_paths: tuple[str, ...] = ("/v1/audio/voices", "/v1/voices")
+    default_voice: str | None = None
+    """The listed voice that it speaks in if a request names none. Otherwise the first is taken for that."""
     lists_tags: bool = False
     """Whether the tags in its list of voices are ones that a text may hold, and not mere labels."""
     ready_path: str | None = None
@@ -24,11 +26,12 @@ class Kind:
 
 
 _BY_OWNER = {
-    "vllm": Kind("vLLM-Omni", streams=16),
+    "vllm": Kind("vLLM-Omni", streams=16, default_voice="default"),
     "kokoro": Kind(
         "Kokoro-FastAPI",
         pcm_layout=OPENAI_PCM,
         may_take_seed=False,
+        default_voice="af_heart",
         languages_by_initial={"e": "es", "f": "fr", "h": "hi", "i": "it", "j": "ja", "p": "pt-BR", "z": "zh"},
     ),
     "tts-server": Kind(

@@ -6,7 +6,7 @@ from typing import Self
 
 from tts_server.engines.base import SegmentRequest
 from tts_server.engines.peer.connection import Connection
-from tts_server.engines.peer.errors import NotAnswering
+from tts_server.engines.peer.errors import Misdirected, NotAnswering
 from tts_server.engines.peer.link import CHECK_TIMEOUT, Link
 from tts_server.engines.speech_api.fields import Form
 from tts_server.engines.speech_api.layout import Layout
@@ -32,7 +32,12 @@ class SpeechLink(Link):
     @classmethod
     async def open(cls, connection: Connection, settings: Settings) -> Self:
         listing = await Listing.of(connection, settings, CHECK_TIMEOUT)
-        form, states_layout = await find_form(connection, listing, settings.engine_args)
+        try:
+            form, states_layout = await find_form(connection, listing, settings.engine_args)
+        except Misdirected:
+            if not (named := listing.without_unnamed_voice(settings)):
+                raise
+            form, states_layout = await find_form(connection, named, settings.engine_args)
         return cls(connection, form, settings.max_streams or listing.kind.streams, states_layout=states_layout)
 
     async def speak(self, request: SegmentRequest) -> AsyncGenerator[Samples, None]:

@@ -1,6 +1,6 @@
 """What a server lists of its models and voices, and which of them the settings choose."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 from pydantic import AliasChoices, BaseModel, Field, RootModel
@@ -38,6 +38,7 @@ class _ListedVoice(BaseModel):
 
 class _VoicePage(BaseModel):
     voices: list[str | _ListedVoice] = Field(validation_alias=AliasChoices("voices", "data"))
+    default_voice: object = None
 
 
 _Voices = RootModel[_VoicePage | list[str | _ListedVoice]]
@@ -62,6 +63,13 @@ class Listing:
         listed = await _list_voices(connection, kind, timeout)
         names_voices = bool(listed or settings.voices or settings.voice)
         return cls(kind, model, model in owners, choose_voices(settings, listed), names_voices)
+
+    def without_unnamed_voice(self, settings: Settings) -> Self | None:
+        """vLLM-Omni lists it even for a model that must be given a voice. None if it was asked for, or is all."""
+        default, *others = self.voices
+        if default.name != UNNAMED_VOICE or settings.voice or settings.voices or not others:
+            return None
+        return replace(self, voices=Voices(others))
 
 
 async def list_models(connection: "Connection", timeout: float) -> dict[str, str | None]:
@@ -88,10 +96,13 @@ def _choose_model(names: list[str]) -> str:
 
 
 async def _list_voices(connection: "Connection", kind: Kind, timeout: float) -> list[Voice]:
+    """With the server's own default first."""
     for path in kind.voices_paths:
         if page := await connection.get(path, _Voices, timeout):
             entries = page.root.voices if isinstance(page.root, _VoicePage) else page.root
-            return [voice for entry in entries if (voice := _voice_of(entry, kind)).name.strip()]
+            voices = [voice for entry in entries if (voice := _voice_of(entry, kind)).name.strip()]
+            default = getattr(page.root, "default_voice", None) or kind.default_voice
+            return sorted(voices, key=lambda voice: voice.name != default)
     return []
 
 

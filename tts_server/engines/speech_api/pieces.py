@@ -18,6 +18,8 @@ SPEECH_PATH = "/v1/audio/speech"
 
 _COMPRESSED_TYPES = {f"audio/{name}" for name in ("mpeg", "mp3", "mp4", "aac", "ogg", "opus", "flac", "webm")}
 _COMPRESSED_SIGNATURES = (b"ID3\x03", b"ID3\x04", b"OggS", b"fLaC")
+_OMNI_LIMIT_ERROR = b"the generated audio is incomplete"
+"""vLLM-Omni 0.30 reports a cloned voice that reached its limit of tokens as an error, with no code of its own."""
 
 
 class Piece(NamedTuple):
@@ -26,6 +28,10 @@ class Piece(NamedTuple):
     data: bytes
     layout: Layout | None
     """None if the server did not state it."""
+
+
+class _Usage(BaseModel):
+    output_tokens: int | None = None
 
 
 class _Event(BaseModel):
@@ -37,6 +43,14 @@ class _Event(BaseModel):
     channels: int = 1
     truncated: bool | None = None
     finish_reason: str | None = None
+    usage: _Usage | None = None
+
+    def was_cut(self, max_tokens: object) -> bool:
+        """A server that gives no reason for the end may still count the tokens that it made."""
+        if self.truncated is not None or self.finish_reason:
+            return bool(self.truncated) or self.finish_reason in {"truncated", "length"}
+        made = self.usage.output_tokens if self.usage else None
+        return made is not None and isinstance(max_tokens, int) and made >= max_tokens
 
     @property
     def piece(self) -> Piece:
@@ -51,23 +65,26 @@ async def pieces_for(connection: Connection, body: Mapping[str, object]) -> Asyn
     """No piece is empty. Raises BudgetExhausted after the last if the server says that it cut the speech short."""
     async with connection.request(SPEECH_PATH, body) as reply:
         stated = _layout_in(reply.headers)
-        sent = _events_of(reply) if reply.content_type == "text/event-stream" else _body_of(reply)
+        is_events = reply.content_type == "text/event-stream"
+        sent = _events_of(reply, body.get("max_new_tokens")) if is_events else _body_of(reply)
         async with aclosing(sent), aclosing(_without_container(sent)) as pieces:
             async for data, layout in pieces:
                 if data:
                     yield Piece(data, layout or stated)
 
 
-async def _events_of(reply: Reply) -> AsyncGenerator[Piece, None]:
+async def _events_of(reply: Reply, max_tokens: object) -> AsyncGenerator[Piece, None]:
     while True:
         for data in await reply.read_events():
+            if _OMNI_LIMIT_ERROR in data:
+                raise BudgetExhausted
             event = reply.parse(data, _Event)
             if event.type == "speech.audio.delta":
                 yield event.piece
             elif event.type == "speech.audio.error":
                 raise Interrupted
             elif event.type == "speech.audio.done":
-                if event.truncated or event.finish_reason in {"truncated", "length"}:
+                if event.was_cut(max_tokens):
                     raise BudgetExhausted
                 return
 
