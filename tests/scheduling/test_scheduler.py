@@ -3,6 +3,8 @@
 import asyncio
 import random
 import time
+from contextlib import aclosing
+from dataclasses import replace
 
 import pytest
 
@@ -21,6 +23,28 @@ PARAGRAPHS = [f"Paragraph {letter} takes a few seconds to say out loud." for let
 def batching_engine():
     """It keeps up with 12 streams, and holds 64."""
     return ToneEngine(cost=0.4, cost_per_stream=0.05, streams=64)
+
+
+class CachingEngine(ToneEngine):
+    """Each step reads the weights, at a cost of 0.6, and the segments' caches, of which 280 s are as large."""
+
+    def __init__(self):
+        super().__init__(cost=0.6, cost_per_stream=0.005, streams=64)
+        self._contexts = {}
+
+    async def start(self, report):
+        return replace(await super().start(report), weights_seconds=280)
+
+    async def speak(self, request, feedback):
+        self._contexts[key := object()] = 0.0
+        try:
+            async with aclosing(super().speak(request, feedback)) as chunks:
+                async for chunk in chunks:
+                    self._contexts[key] += len(chunk) / 24_000
+                    self.cost = 0.6 * (1 + sum(self._contexts.values()) / 280)
+                    yield chunk
+        finally:
+            del self._contexts[key]
 
 
 async def listen(service, text, options=OPTIONS):
@@ -69,6 +93,29 @@ async def test_calibration_finds_a_limit_of_hundreds():
     # A cost of 0.8 is reached at 400 streams.
     async with running_service(ToneEngine(0.4, 0.001, streams=1000)) as service:
         assert 390 <= service.load.real_time_limit <= 410
+
+
+@virtual
+async def test_a_first_burst_of_long_segments_is_admitted_at_the_speed_that_their_caches_will_leave():
+    # Halfway through 14 s, a stream costs 0.005 + 0.6 * 7 / 280, so 10 reach 0.8. With empty caches 40 would.
+    long_sentence = "This sentence goes on " + "and on " * 22 + "to its end."
+    async with running_service(CachingEngine(), queue_timeout=5) as service:
+        assert service.load.real_time_limit in (9, 10)
+        outcomes = await asyncio.gather(*(listen(service, long_sentence) for _ in range(30)))
+    admitted = [outcome for outcome in outcomes if outcome]
+    assert len(admitted) in (9, 10)
+    assert all(map(all, admitted))
+
+
+@virtual
+async def test_short_segments_raise_the_limit_again_and_files_do_not():
+    # Halfway through 0.85 s, a stream costs 0.005 + 0.6 * 0.43 / 280, so 33 reach 0.8.
+    async with running_service(CachingEngine(), max_queue=200) as service:
+        await audio_of(speak(service, " [pause 0s] ".join(["Hello there."] * 10), OPTIONS, HTTP_FILE))
+        assert service.load.real_time_limit <= 11
+        outcomes = await asyncio.gather(*(listen(service, "Hello there.") for _ in range(150)))
+        assert all(outcome and all(outcome) for outcome in outcomes)
+        assert 28 <= service.load.real_time_limit <= 34
 
 
 @virtual

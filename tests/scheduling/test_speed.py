@@ -71,3 +71,12 @@ def test_one_bad_moment_is_forgotten_after_half_a_minute(clock):
     assert model.limit <= 2
     clock.now += 31
     assert measured({1: 0.2, 2: 0.2}, model).limit == 8
+
+
+@pytest.mark.parametrize(("context", "lacking"), [(0, 5), (2, 3), (5, 0), (9, 0)])
+def test_a_reading_is_raised_by_the_cache_that_its_segments_lacked_of_half_a_typical_one(context, lacking):
+    model = SpeedModel(weights_seconds=500, longest_segment=10)
+    for batch, cost in {1: 0.5, 10: 0.6}.items():
+        model.record(batch, cost * 3 * batch, 3 * batch, context)
+    model.refit()
+    assert model.cost(10) == pytest.approx(0.6 + 10 * lacking * 0.5 / 500)

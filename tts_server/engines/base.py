@@ -79,6 +79,8 @@ class Capacity:
     """What the segments in flight may add up to, each counted as its budget plus `overhead_seconds`."""
     overhead_seconds: float = 0.0
     fast_paths: tuple[FastPath, ...] = ()
+    weights_seconds: float = math.inf
+    """The audio whose cache is as large as the weights that a step reads. Infinite if long segments are no slower."""
 
 
 def target_cost(alone: float) -> float:

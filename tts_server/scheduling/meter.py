@@ -1,12 +1,13 @@
 """Watch every request to the engine: how fast it is, and whether it still answers."""
 
+import math
 import time
 from collections import deque
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import NamedTuple, NoReturn
 
-from tts_server.engines.base import BudgetExhausted, Engine, Feedback, SegmentRequest
+from tts_server.engines.base import BudgetExhausted, Capacity, Engine, Feedback, SegmentRequest
 from tts_server.errors import EngineUnavailable
 from tts_server.notifier import Notifier
 from tts_server.pcm import Samples, duration_of
@@ -24,6 +25,8 @@ class _Span(NamedTuple):
     """The integral of requests in flight over it."""
     elapsed: float
     audio: float
+    context: float
+    """The segment's audio before it."""
 
 
 class _Spans:
@@ -50,7 +53,8 @@ class _Spans:
 
     def end(self) -> None:
         if self.opening and not self._had_middle:
-            self._record(_Span(*map(sum, zip(self.opening, *self._tail, strict=True))))
+            load, elapsed, audio, _ = map(sum, zip(self.opening, *self._tail, strict=True))
+            self._record(_Span(load, elapsed, audio, 0.0))
 
 
 class LoadMeter:
@@ -64,24 +68,31 @@ class LoadMeter:
         self._load_at = time.monotonic()
         self._loss: EngineUnavailable | None = None
         self._lost = Notifier()
+        self.capacity = Capacity(streams=1, max_seconds=1)
+        """It takes effect in `forget`, which ends each warm-up."""
         self.speed = SpeedModel()
         self.in_flight = 0
         self.silent_since: float | None = None
         """Since when the engine has owed audio and given none."""
 
-    async def speak(self, request: SegmentRequest, feedback: Feedback) -> AsyncGenerator[Samples, None]:
+    async def speak(
+        self, request: SegmentRequest, feedback: Feedback, *, is_probe: bool = False
+    ) -> AsyncGenerator[Samples, None]:
         before, load_before = self._mark(+1)
         if self.silent_since is None:
             self.silent_since = before
-        spans = _Spans(self._record)
+        spans, made = _Spans(self._record), 0.0
         try:
             async with aclosing(self._engine.speak(request, feedback)) as chunks:
                 async for chunk in chunks:
                     now, load = self._mark()
-                    spans.add(_Span(load - load_before, now - before, duration_of(chunk)))
+                    spans.add(_Span(load - load_before, now - before, duration_of(chunk), made))
+                    made += duration_of(chunk)
                     self.silent_since, before, load_before = now, now, load
                     yield chunk
             spans.end()
+            if made and not is_probe and math.isfinite(feedback.slack()):
+                self.speed.live_segments.add(made)
         except BudgetExhausted:
             spans.end()
             raise
@@ -101,7 +112,8 @@ class LoadMeter:
         raise self._loss
 
     def forget(self) -> None:
-        self.speed, self._loss = SpeedModel(), None
+        longest = min(self._engine.segment_seconds, self.capacity.max_seconds)
+        self.speed, self._loss = SpeedModel(self.capacity.weights_seconds, longest), None
 
     def _mark(self, change: int = 0) -> tuple[float, float]:
         """The time, and the integral of requests in flight up to it."""
@@ -112,7 +124,8 @@ class LoadMeter:
         return now, self._load
 
     def _record(self, span: _Span) -> None:
-        self.speed.record(span.load / span.elapsed if span.elapsed else self.in_flight, span.elapsed, span.audio)
+        in_flight = span.load / span.elapsed if span.elapsed else self.in_flight
+        self.speed.record(in_flight, span.elapsed, span.audio, span.context + span.audio / 2)
         if self._load_at - self._refitted_at >= REFIT_INTERVAL:
             self._refitted_at = self._load_at
             limit = self.speed.limit

@@ -22,7 +22,7 @@ async def probe(meter: LoadMeter, voice: Voice) -> float:
     seconds = 0.0
     request = SegmentRequest(PROBE_TEXT, voice, PROBE_SECONDS)
     with contextlib.suppress(BudgetExhausted):
-        async with contextlib.aclosing(meter.speak(request, Feedback(slack=lambda: 0.0))) as chunks:
+        async with contextlib.aclosing(meter.speak(request, Feedback(slack=lambda: 0.0), is_probe=True)) as chunks:
             async for chunk in chunks:
                 seconds += duration_of(chunk)
     return seconds

@@ -70,13 +70,14 @@ class Scheduler:
         self.admission.max_streams = min(self._settings.max_streams or capacity.streams, capacity.streams)
         self.admission.max_queue = queue_size(self._settings, self.admission.max_streams)
         self._cache = CacheBudget(capacity)
+        self.meter.capacity = capacity
 
     def add(self, work: Work, slot: Slot, max_seconds: float) -> None:
         """It runs only while `slot` is held, and ranks behind the slot's earlier work."""
         size = self._cache.size_of(max_seconds)
         self._unfinished[work], self._contending[work] = slot, size
         if slot.live:
-            self._cache.note_live_segment(size)
+            self._cache.live_segments.add(size)
         self._limit_changed()
 
     def remove(self, work: Work) -> None:

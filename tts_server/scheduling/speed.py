@@ -2,6 +2,9 @@
 
 Cost is the seconds that one segment takes for a second of its audio. It is close to a straight line in the
 number of segments in flight: a fixed price for each model step, and a price for each row of the batch.
+
+A row's price grows with its context, the audio that its segment has made so far, whose cache each step reads. Probes
+and a burst of new callers have almost none, so each reading is raised to what it would be at the context of service.
 """
 
 import math
@@ -11,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tts_server.engines.base import TARGET_COST, target_cost
+from tts_server.scheduling.cache import TypicalSize
 
 MIN_EVIDENCE = 0.3
 WINDOW_SECONDS = 3.0
@@ -23,6 +27,8 @@ SLOW_READING_LIFE = 30.0
 class _Reading:
     elapsed: float = 0.0
     audio: float = 0.0
+    context: float = 0.0
+    """Seconds, as a mean over that audio."""
     at: float = 0.0
 
     @property
@@ -31,7 +37,10 @@ class _Reading:
 
 
 class SpeedModel:
-    def __init__(self) -> None:
+    def __init__(self, weights_seconds: float = math.inf, longest_segment: float = 1.0) -> None:
+        """`weights_seconds` is that of the engine's Capacity."""
+        self._weights_seconds = weights_seconds
+        self.live_segments = TypicalSize(longest_segment)
         self._readings: dict[int, _Reading] = {}
         self._base = TARGET_COST
         self._slope = 0.0
@@ -41,7 +50,7 @@ class SpeedModel:
     def cost(self, in_flight: int) -> float:
         return self._base + self._slope * in_flight
 
-    def record(self, in_flight: float, elapsed: float, audio: float) -> None:
+    def record(self, in_flight: float, elapsed: float, audio: float, context: float = 0.0) -> None:
         """One segment took `elapsed` seconds for `audio` seconds, with `in_flight` segments running on average."""
         batch = max(1, round(in_flight))
         now = time.monotonic()
@@ -49,6 +58,7 @@ class SpeedModel:
         kept = min(1.0, WINDOW_SECONDS * batch / (reading.audio or 1.0))
         reading.elapsed = reading.elapsed * kept + elapsed
         reading.audio = reading.audio * kept + audio
+        reading.context += (context - reading.context) * audio / reading.audio
         reading.at = now
 
     def refit(self) -> None:
@@ -66,6 +76,9 @@ class SpeedModel:
     def _fit(self, known: dict[int, _Reading], now: float) -> None:
         batches = np.array(list(known), dtype=float)
         costs = np.array([reading.cost for reading in known.values()])
+        # The quickest steps did little but read the weights, so they tell how fast the engine reads its cache.
+        lacking = np.maximum(0, self.live_segments.mean / 2 - np.array([reading.context for reading in known.values()]))
+        costs += batches * lacking * costs.min() / self._weights_seconds
         if len(known) == 1:
             self._base, self._slope = 0.0, float(costs[0] / batches[0])
             return

@@ -14,6 +14,7 @@ from tts_server.engines.orpheus.sizing.memory import CODEC, SHORT_SEGMENT_TOKENS
 from tts_server.engines.orpheus.sizing.options import read_options
 from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B, fetch_shape
 from tts_server.engines.orpheus.sizing.speed import SpeedPlan
+from tts_server.engines.orpheus.source import SourceLimits
 from tts_server.errors import InvalidSettings, ModelUnavailable
 from tts_server.settings import Settings
 from tts_server.speech.segment_work import budget_for
@@ -168,6 +169,15 @@ def test_streams_keep_up_while_their_step_is_in_time(name, values, limit, stream
     device = known_card(name)
     speed = SpeedPlan(plan_for(device, **values))
     assert speed.real_time_streams(device.bandwidth) == speed.limits(device.bandwidth)[limit] == int(streams)
+
+
+def test_admission_is_told_how_much_cache_is_as_large_as_the_weights():
+    def tokens(**values):
+        return SpeedPlan(plan_for(known_card("H100"), **values)).weights_tokens
+
+    assert tokens() == pytest.approx(5.81e9 / (112 * 1024), rel=0.001)
+    assert tokens(engine_args={"kv_cache_dtype": "fp8"}) == pytest.approx(2 * tokens())
+    assert SourceLimits(streams=1, context=2048).weights_tokens == pytest.approx(tokens(), rel=0.02)
 
 
 def test_no_more_streams_keep_up_than_fit_in_memory():

@@ -68,6 +68,7 @@ class OrpheusEngine:
             # A budget is rounded up to whole frames, and its place in the cache to whole blocks.
             overhead_seconds=(self._overhead + SLOTS + limits.block) / tokens_per_second,
             fast_paths=limits.fast_paths + self._codec_paths,
+            weights_seconds=limits.weights_tokens / tokens_per_second,
         )
 
     async def speak(self, request: SegmentRequest, feedback: Feedback) -> AsyncGenerator[Samples, None]:

@@ -41,6 +41,8 @@ class SourceLimits:
     block: int = 1
     """A request takes that cache in blocks of this many tokens."""
     fast_paths: tuple[FastPath, ...] = ()
+    weights_tokens: float = 50_000
+    """The tokens whose cache is as large as the weights that a step reads. By default, Orpheus-3B's in 16 bits."""
 
 
 class TokenSource(Protocol):

@@ -58,6 +58,11 @@ class SpeedPlan:
         return TYPICAL_CONTEXT * per_token * TOKENS_PER_SECOND / 1e9
 
     @property
+    def weights_tokens(self) -> float:
+        """The tokens whose cache is as large as the weights that a step reads."""
+        return TYPICAL_CONTEXT * self.weights_bandwidth / self.cache_bandwidth
+
+    @property
     def codec_bandwidth(self) -> float:
         """Gigabytes a second for one stream's codec."""
         return self.memory.options.codec_shares_card * CODEC_BYTES_PER_FRAME / FRAME_SECONDS / 1e9

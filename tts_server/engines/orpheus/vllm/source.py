@@ -55,6 +55,7 @@ class VllmSource:
         self._tuned = tuned
         self._prepared: tuple[ModelShape, VllmOptions] | None = None
         self._adapters: tuple[Adapter, ...] = ()
+        self._speed: SpeedPlan | None = None
         self._host: HostProcess | None = None
         self._listener: asyncio.Task[None] | None = None
         self._numbers = itertools.count()
@@ -69,7 +70,8 @@ class VllmSource:
         preflight = Preflight(self._settings, self._profile, options, device)
         require(await in_daemon_thread(preflight.findings))
         shape, options, self._adapters = preflight.shape, preflight.options, preflight.adapters
-        if device and (warning := SpeedPlan(MemoryPlan(shape, options, device)).warning()):
+        self._speed = SpeedPlan(MemoryPlan(shape, options, device)) if device and not device.is_cpu else None
+        if self._speed and (warning := self._speed.warning()):
             logger.warning(warning)
         try:
             await self._ask(Check(list(options.passed_on), method_of(shape, options)))
@@ -95,7 +97,7 @@ class VllmSource:
         assert self._host is not None
         self._listener = asyncio.create_task(self._listen(self._host))
         logger.info("vLLM runs up to %d streams, of up to %d tokens.", loaded.limits.streams, loaded.limits.context)
-        return loaded.limits
+        return replace(loaded.limits, weights_tokens=self._speed.weights_tokens) if self._speed else loaded.limits
 
     async def generate(self, request: TokenRequest, slack: Slack = no_slack) -> AsyncGenerator[Sequence[int], None]:
         if self._host is None or self._listener is None or self._lost.is_set():
