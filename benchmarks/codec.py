@@ -1,14 +1,14 @@
 """The codec alone against the decoder of `orpheus-speech`, on the full-size SNAC with random weights.
 
-python -m benchmarks.codec [--no-compile] [--device cuda] [--precision float32]
+python -m benchmarks.codec [--no-compile] [--device cuda] [--precision float32] [--streams N ... [--narrow]]
 
+With --streams it times our codec alone, and needs only torch and numpy.
 Run it on an idle machine. On a busy one the baseline's threads stall each other, which flatters the ratios.
 """
 
 import argparse
 import asyncio
 import functools
-import itertools
 import multiprocessing
 import statistics
 import tempfile
@@ -23,17 +23,17 @@ import torch
 
 from benchmarks.reference_decoder import load_reference_decoder
 from benchmarks.traffic import Traffic
-from testbed.snac_reference import FULL_SIZE, random_frames, write_full_size_codec
+from testbed.snac_reference import FULL_SIZE, NARROW, random_frames, write_full_size_codec
 from tts_server.codec import Codec, Frame
 from tts_server.codec.backend import Backend
 from tts_server.codec.checkpoint import read_weights
-from tts_server.codec.geometry import DILATIONS, LOOKAHEAD_FRAMES, SLOTS_OF_LATENT, STRIDES, Piece
+from tts_server.codec.geometry import DILATIONS, LOOKAHEAD_FRAMES, SLOTS_OF_LATENT, STEP_FRAMES, STRIDES, Piece
 from tts_server.codec.hardware import find_device
 from tts_server.codec.kernels.compiled import CompiledKernels
 from tts_server.codec.startup import prepare
 from tts_server.codec.stepper import Stepper
 from tts_server.pcm import SAMPLE_RATE
-from tts_server.snac import FRAME_SAMPLES
+from tts_server.snac import FRAME_SAMPLES, FRAME_SECONDS
 
 BASELINE = "orpheus-speech"
 ROUNDS = 7
@@ -60,17 +60,47 @@ def product_flops_of_a_frame() -> int:
     return total
 
 
-def seconds_for_a_frame(stepper: Stepper, streams: int) -> float:
-    """In the middle of each stream, one frame a step."""
-    frames, places = random_frames(streams), itertools.count()
+def advance(stepper: Stepper, rows: range, codes: list[Frame]) -> None:
+    """Give each stream the frames `codes`, in as few steps as hold them. Returns when the samples are on the host."""
+    start, at_once = LOOKAHEAD_FRAMES, stepper.capacity // len(codes)
+    for first in range(0, len(rows), at_once):
+        pieces = [Piece(row, row, start, start + len(codes), codes) for row in rows[first : first + at_once]]
+        stepper.step(pieces, len(codes))
 
-    def step() -> None:
-        place = next(places)
-        stepper.step([Piece(row, row, place, place + 1, [frames[row]]) for row in range(streams)], 1)
 
-    for _ in range(LOOKAHEAD_FRAMES):
-        step()
-    return median_seconds(step, max(5, 40 // streams)) / streams
+def seconds_for_a_frame(stepper: Stepper, streams: int, frames: int = 1) -> float:
+    """In the middle of each stream, with `frames` in a step."""
+    work = functools.partial(advance, stepper, range(streams), random_frames(frames))
+    work()
+    return median_seconds(work, max(5, 5 * stepper.capacity // (streams * frames))) / (streams * frames)
+
+
+def started_stepper(folder: Path, device: str, precision: str, compile: bool, rows: int) -> Stepper:
+    """With a stream begun in each row. It prints how the codec runs."""
+    began, all_threads = time.perf_counter(), torch.get_num_threads()
+    stepper = prepare(folder, device, precision, compile, rows)
+    backend = stepper.backend
+    print(
+        f"{backend.device}, {backend.threads.size} of {all_threads} threads, {backend.product_type} products, "
+        f"started in {time.perf_counter() - began:.1f} s"
+    )
+    for name, on, why in stepper.choices:
+        print(f"  {'on ' if on else 'off'}  {name}: {why}")
+    for row in range(rows):  # A row holds any bits until its stream starts, and some numbers slow a CPU down.
+        stepper.step([Piece(row, row, 0, 1, random_frames(1))], 1)
+    return stepper
+
+
+def report_streams(stepper: Stepper, counts: list[int]) -> None:
+    """An urgent stream is decoded a frame at a time, and one that is well ahead in the largest steps."""
+    sizes = STEP_FRAMES[0], STEP_FRAMES[-1]
+    print("The median time to decode one frame of every stream, and its share of the 85 ms that a frame lasts.")
+    print(f"{'Streams':>8}" + "".join(f"{f'ms, {frames} a step':>16}{'share':>8}" for frames in sizes))
+    for streams in counts:
+        times = [streams * seconds_for_a_frame(stepper, streams, frames) for frames in sizes]
+        print(f"{streams:8}" + "".join(f"{1000 * seconds:16.2f}{seconds / FRAME_SECONDS:8.1%}" for seconds in times))
+    if stepper.backend.device.type == "cuda":
+        print(f"torch holds {torch.cuda.memory_reserved() / 2**20:.0f} MiB of the card.")
 
 
 def product_limit(stepper: Stepper) -> float:
@@ -167,20 +197,18 @@ def report_speed(folder: Path, stepper: Stepper, all_threads: int, through_the_l
     print(f"The limit is a square matrix product at {limit / 1e9:.0f} GFLOP/s.")
 
 
-def run(folder: Path, device: str, precision: str, compile: bool) -> None:
-    began, all_threads = time.perf_counter(), torch.get_num_threads()
-    stepper = prepare(folder, device, precision, compile, max(STREAMS[find_device(device).type]))
-    backend = stepper.backend
-    print(
-        f"{backend.device}, {backend.threads.size} of {all_threads} threads, {backend.product_type} products, "
-        f"{type(backend.kernels).__name__}, started in {time.perf_counter() - began:.1f} s"
-    )
+def run(folder: Path, device: str, precision: str, compile: bool, streams: list[int] | None) -> None:
+    all_threads = torch.get_num_threads()
+    stepper = started_stepper(folder, device, precision, compile, max(streams or STREAMS[find_device(device).type]))
+    if streams:
+        report_streams(stepper, streams)
+        return
     # The codec's thread gets a process of its own, as in a server. Beside a second team of OpenMP threads, such as
     # this thread's, each team sleeps between operations, and is far slower.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         measure = functools.partial(process.submit, seconds_through_the_loop, folder, device, precision, compile)
         report_speed(folder, stepper, all_threads, lambda: measure().result())
-    report_traffic(folder, backend)
+    report_traffic(folder, stepper.backend)
 
 
 def main() -> None:
@@ -188,9 +216,13 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     parser.add_argument("--precision", default="auto", choices=["auto", "float32"])
     parser.add_argument("--compile", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument("--streams", type=int, nargs="+", metavar="N")
+    parser.add_argument("--narrow", action="store_true", help="with --streams, use a codec far smaller than SNAC")
+    options = vars(parser.parse_args())
+    if (narrow := options.pop("narrow")) and not options["streams"]:
+        parser.error("--narrow needs --streams")
     with tempfile.TemporaryDirectory() as folder:
-        options = vars(parser.parse_args())
-        write_full_size_codec(folder)
+        write_full_size_codec(folder, **NARROW if narrow else {})
         with torch.inference_mode():
             run(Path(folder), **options)
 
