@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from testbed.server import ROOT
-from tests.support.hearing import assert_heard, words_heard
+from tests.support.hearing import SEED, assert_heard, words_heard
 from tests.support.live_app import live_app
 from tests.support.stream_client import stream_client
 from tts_server.engines.piper.engine import PiperEngine
@@ -22,7 +22,7 @@ SKIPPED = " any more questions"
 
 
 class ForgetfulPiper(PiperEngine):
-    """Like Orpheus, it tells no times, and may skip words: here it does so with seed 1. It notes the true times."""
+    """Like Orpheus, it tells no times, and may skip words: here it does so with SEED. It notes the true times."""
 
     verbatim = False
 
@@ -31,7 +31,7 @@ class ForgetfulPiper(PiperEngine):
         self.requests, self.times = [], []
 
     async def speak(self, request, feedback):
-        text = request.text.replace(SKIPPED, "") if request.sampling.seed == 1 else request.text
+        text = request.text.replace(SKIPPED, "") if request.sampling.seed == SEED else request.text
         self.times = []
         chunks = super().speak(replace(request, text=text), replace(feedback, on_word_times=self.times.extend))
         async with aclosing(chunks):
@@ -41,7 +41,7 @@ class ForgetfulPiper(PiperEngine):
 
 async def test_the_aligner_has_a_skip_made_again_and_times_the_words():
     async with live_app(ForgetfulPiper(), aligner="facebook/wav2vec2-base-960h") as app:
-        body = {"text": TEXT, "timestamps": True, "seed": 1, "trim_silence": False}
+        body = {"text": TEXT, "timestamps": True, "seed": SEED, "trim_silence": False}
         kept = await app.http.post("/v1/synthesize", json={**body, "takes": 1}, timeout=120)
         reply = (await app.http.post("/v1/synthesize", json=body, timeout=120)).json()
     assert (kept.headers["x-doubtful-segments"], kept.json()["segments"][0]["doubt"]) == ("1", "missing_words")
@@ -54,7 +54,7 @@ async def test_the_aligner_has_a_skip_made_again_and_times_the_words():
 
 def test_a_number_that_is_still_playing_has_not_been_heard(piper_server):
     with stream_client(piper_server) as client:
-        reply = client.speak(TEXT, id="a", timestamps=True)
+        reply = client.speak(TEXT, id="a", timestamps=True, seed=SEED)
         number = [word for message in reply.of_type("words") for word in message["words"]][2]
         assert (number["text"], number["source"]) == ("415-555-0132", "engine")
         assert_heard(words_heard(reply.audio[48 * number["end_ms"] :], "pcm"), TEXT.partition("0132 ")[2])

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tts_server.engines.piper.phonemes import MAX_PHONEMES, in_parts
+from tts_server.engines.piper.phonemes import MAX_PHONEMES, in_parts, with_clear_letters
 
 
 def parts_of(phonemes):
@@ -32,3 +32,36 @@ def test_nothing_is_lost_and_no_part_is_too_long(piece, times):
 )
 def test_the_cut_is_at_the_best_pause(first, rest):
     assert parts_of(first + rest) == [first, rest]
+
+
+@pytest.mark.parametrize(
+    ("text", "given"),
+    [
+        ("It is I, A, N in full.", "It is, I, A, N, in full."),
+        ("Ask the F, B, I about it.", "Ask the, F, B, I, about it."),
+        ("Type Q, seven two, H first.", "Type, Q, seven two, H, first."),
+        ('K, O is "R, S".', 'K, O, is "R, S".'),
+        ("Plan A is gate A B two.", "Plan eigh is gate eigh B two."),
+    ],
+)
+def test_spelled_letters_are_set_apart(text, given):
+    assert with_clear_letters(text, english=True) == given
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Take plan B, I think.",
+        "So did I, I'm sure.",
+        "At gate B, two men wait.",
+        "The U.S., U.K. and others.",
+        "Take vitamin C, X-rays and rest.",
+        "A T-shirt says: THIS IS A TEST.",
+    ],
+)
+def test_prose_is_not_taken_for_spelling(text):
+    assert with_clear_letters(text, english=True) == text
+
+
+def test_only_english_has_the_letter_a_respelled():
+    assert with_clear_letters("Plan A ist Ä, B hier.", english=False) == "Plan A ist, Ä, B, hier."

@@ -1,17 +1,21 @@
 import asyncio
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
-from tests.support.hearing import assert_heard, words_heard
+from tests.support.hearing import SEED, assert_heard, words_heard
 from tests.support.service import audio_of, running_service, speak, until
+from tests.support.stream_client import stream_client
 from tts_server import Synthesizer
 from tts_server.engines.piper.engine import PiperEngine
+from tts_server.engines.piper.loading import NOISE_INPUT, take_noise_as_input
 from tts_server.engines.piper.synthesis import StoppableSession, synthesize
 from tts_server.errors import InvalidSettings, ModelUnavailable
 from tts_server.settings import Settings
-from tts_server.speech.options import Options
+from tts_server.speech.options import MAX_SEED, Options
 from tts_server.speech.request import HTTP_FILE, SOCKET
 
 PARAGRAPH = (
@@ -21,15 +25,52 @@ PARAGRAPH = (
 )
 
 
+@pytest.fixture(scope="module")
+def tts():
+    with Synthesizer(engine="piper", cache_mb=0) as tts:
+        yield tts
+
+
 @pytest.mark.slow
 @pytest.mark.model
-def test_whisper_hears_a_paragraph(tmp_path):
-    with Synthesizer(engine="piper") as tts:
-        result = tts.save(PARAGRAPH, tmp_path / "paragraph.wav")
+def test_whisper_hears_a_paragraph(tts, tmp_path):
+    result = tts.save(PARAGRAPH, tmp_path / "paragraph.wav", seed=SEED)
     assert (result.reason, len(result.segments)) == ("complete", 2)
     heard = words_heard((tmp_path / "paragraph.wav").read_bytes())
     assert "laugh" not in heard
     assert_heard(heard, PARAGRAPH.replace("<laugh>", ""))
+
+
+@pytest.mark.slow
+@pytest.mark.model
+def test_a_seed_gives_the_same_samples_whatever_else_is_spoken_and_in_another_process(tts, piper_server):
+    def say(seed):
+        return b"".join(tts.stream(text, seed=seed))
+
+    text = "Yes. Go on."
+    first = say(7)
+    with ThreadPoolExecutor(5) as pool:
+        again, *others = pool.map(say, [7, 0, MAX_SEED, None, None])
+    with stream_client(piper_server) as client:
+        assert first == again == client.speak(text, seed=7).audio
+    assert len({first, *others}) == 5
+
+
+def test_a_network_reads_its_noise_in_order_and_starts_again_at_the_end():
+    import onnx.parser
+    import onnxruntime
+
+    network = onnx.parser.parse_model(
+        """<ir_version: 8, opset_import: ["": 15]>
+        voice (float[2, N] short, float[M] long) => (float[2, N] first, float[M] second) {
+            first = RandomNormalLike<dtype = 1>(short)
+            second = RandomNormalLike(long)
+        }"""
+    )
+    take_noise_as_input(network.graph)
+    inputs = {"short": np.zeros((2, 2), "f"), "long": np.zeros(5, "f"), NOISE_INPUT: np.arange(10, 17, dtype="f")}
+    first, second = onnxruntime.InferenceSession(network.SerializeToString()).run(None, inputs)
+    assert (first.tolist(), second.tolist()) == ([[10, 11], [12, 13]], [14, 15, 16, 10, 11])
 
 
 @pytest.mark.slow

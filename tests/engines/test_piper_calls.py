@@ -20,17 +20,21 @@ from tts_server.speech.request import HTTP_FILE, SOCKET
 
 PHONEMES_PER_SECOND = 16
 RATE = 8000
+PHONEME_OF = {number: phoneme for phoneme, (number,) in DEFAULT_PHONEME_ID_MAP.items()}
 SPELLED = "wwwwwwwwww " * 17
 
 
 class Network:
     def __init__(self):
-        self.calls = []
+        self.calls, self.noises, self.scales, self.phonemes = [], [], [], ""
         self.on_long_call = lambda options: None
 
     def run(self, _, inputs, options):
         count = (inputs["input"].shape[1] - 3) // 2  # A start, an end, and a pad after the start and each phoneme.
         self.calls.append(count)
+        self.noises.append(inputs[loading.NOISE_INPUT])
+        self.scales.append(inputs["scales"])
+        self.phonemes = "".join(PHONEME_OF[number] for number in inputs["input"][0, 2:-1:2])
         if count > 100:
             self.on_long_call(options)
         return [np.sin(np.arange(count * RATE // PHONEMES_PER_SECOND, dtype=np.float32))]
@@ -71,6 +75,46 @@ async def test_no_call_is_long_and_only_minutes_of_one_segment_are_cut(network, 
     assert (utterance.reason, max(network.calls) <= MAX_PHONEMES) == (reason, True)
     if reason == "truncated":
         assert 0 <= sum(network.calls) - 120 * PHONEMES_PER_SECOND <= MAX_PHONEMES
+
+
+async def test_the_noise_is_standard_normal_and_new_for_each_call(network):
+    async with piper_service() as service:
+        network.noises.clear()
+        await audio_of(speak(service, "The same again. The same again.", Options(seed=1), HTTP_FILE))
+    first, second = network.noises
+    assert (first.mean(), first.std(), np.corrcoef(first, second)[0, 1]) == pytest.approx((0, 1, 0), abs=0.05)
+
+
+@pytest.mark.parametrize("dialect", ["en", "en-us"])
+@pytest.mark.parametrize(
+    ("text", "letters"),
+    [
+        ("It is <spell>ABACA</spell> for now.", 3),
+        ('Is <spell>A1A</spell> or "<spell>A</spell>" it?', 3),
+        ("Press <spell>A</spell> or <spell>1A</spell> to go on.", 2),
+        ("The booking is AB12AC for now.", 2),
+        ("A dog bit a boy in Once Upon A Time.", 0),
+    ],
+)
+async def test_the_letter_a_is_not_said_as_the_article(network, dialect, text, letters):
+    """Whisper would write both sounds as "a"."""
+    network.voice.config.espeak_voice = dialect
+    async with piper_service() as service:
+        await audio_of(speak(service, text, Options(), HTTP_FILE))
+    assert network.phonemes.count("eɪ") == letters
+
+
+@pytest.mark.parametrize(
+    "sentence", ["Type <spell>AB</spell> now.", "<spell>X9A</spell>?", '"<spell>FBI</spell>", I said.']
+)
+async def test_only_a_sentence_that_spells_has_less_noise(network, sentence):
+    async with piper_service() as service:
+        network.scales.clear()
+        await audio_of(speak(service, f"Red, green, blue. {sentence} Thank you.", Options(), HTTP_FILE))
+    own = network.voice.config
+    before, spelling, after = np.array(network.scales) / (own.noise_scale, own.length_scale, own.noise_w_scale)
+    assert [*before, spelling[1], *after] == pytest.approx([1] * 7)
+    assert 0 < spelling[0] < 0.5 and 0 < spelling[2] < 0.5
 
 
 async def test_an_ordinary_sentence_is_one_call(network):

@@ -13,7 +13,7 @@ import pytest
 from testbed.server import eventually, running_server
 from tests.api.test_jobs import ROUTES
 from tests.jobs.support import book, job_files, job_on, refusal, submit_to
-from tests.support.hearing import decode
+from tests.support.hearing import SEED, decode
 from tests.support.stream_client import stream_client
 from tts_server.errors import InvalidInput
 from tts_server.jobs import MAX_JOB_LENGTH
@@ -193,7 +193,7 @@ def test_a_real_voice_says_an_uploaded_file_when_its_captions_say(piper_server):
     document = "# The morning\r\n\r\nThe **small** boat left the harbor. [pause 2s] It came back in the evening."
     server = piper_server
     upload = {"file": ("story.md", document.encode("utf-16"))}
-    path = server.http.post("/v1/jobs", files=upload).headers["location"]
+    path = server.http.post("/v1/jobs", files=upload, data={"seed": SEED}).headers["location"]
     assert job_on(server, path)["status"] == "done"
     audio, captions = server.http.get(f"{path}/audio").content, server.http.get(f"{path}/captions").text
     times, said = captions.split("\n\n")[2].split("\n")[1:]

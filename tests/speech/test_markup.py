@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from testbed.tone import ToneEngine, tone_pcm
-from tests.support.hearing import words_heard
+from tests.support.hearing import SEED, words_heard
 from tests.support.service import audio_of, running_service, speak
 from tests.text.reading import said
 from tts_server import Synthesizer
@@ -101,7 +101,7 @@ def test_a_bad_cast_is_named(cast):
 @pytest.mark.model
 def test_spelled_letters_are_heard_as_letters(tmp_path):
     with Synthesizer(engine="piper") as tts:
-        tts.save("Your booking code is <spell>AKAWA</spell> for today.", tmp_path / "code.wav")
+        tts.save("Your booking code is <spell>AKAWA</spell> for today.", tmp_path / "code.wav", seed=SEED)
     heard = words_heard((tmp_path / "code.wav").read_bytes())
     assert "".join(heard[heard.index("is") + 1 : -2]) == "akawa", heard
 

@@ -11,6 +11,11 @@ import numpy as np
 import soundfile
 
 RAW_FORMATS = {"pcm": "s16le", "mulaw": "mulaw", "alaw": "alaw"}
+SEED = 1
+"""For each test that listens to Piper through a door that takes a seed.
+
+Another CPU may round differently, so such a test must pass with other seeds too.
+"""
 
 
 def decode(data, format=None, sample_rate=24_000, *, to_rate=24_000):
@@ -36,7 +41,7 @@ def words(text):
 
 
 def assert_heard(heard, text):
-    """Compares letters, and allows a slip: Piper never says a text the same way twice, and spelling varies."""
+    """Compares letters, and allows a slip: Whisper may mishear a word, and spelling varies."""
     assert SequenceMatcher(None, "".join(heard), "".join(words(text)), autojunk=False).ratio() >= 0.9, heard
 
 

@@ -57,7 +57,7 @@ class PiperEngine:
 
     async def speak(self, request: SegmentRequest, feedback: Feedback) -> AsyncGenerator[Samples, None]:
         model = self._models[request.voice]
-        session = StoppableSession(model.session)
+        session = StoppableSession(model.session, request.sampling.seed)
         parts = synthesize(model, session, request.text, feedback.find_words(request.text))
         arrival, seconds = next(self._arrivals), 0.0
         try:

@@ -1,17 +1,17 @@
 """One segment's calls to a voice. All of this blocks."""
 
-import os
 import re
-import sys
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tts_server.engines.piper.phonemes import in_parts
+from tts_server.engines.piper.loading import NOISE_INPUT
+from tts_server.engines.piper.phonemes import in_parts, spellings_in, with_clear_letters
 from tts_server.engines.piper.word_times import WordMatcher, phoneme_edges
+from tts_server.forks import fork_safe_lock
 from tts_server.pcm import SAMPLE_RATE, Samples, duration_of, silence
 from tts_server.resampling import resample
 from tts_server.word_time import WordTime
@@ -22,13 +22,13 @@ if TYPE_CHECKING:
 SENTENCE_PAUSE = 0.25
 # Piper scales each sentence to full scale, which would clip when it is resampled or encoded.
 VOLUME = 0.8
+# A voice uses 192 values for a frame, and an id lasts two to three frames.
+NOISE_PER_ID = 600
+# Noise makes speech lively, but turns some letters into others, and a spelling has no context to set that right.
+NOISE_IN_SPELLING = 0.3
 
 # A fork in mid-call would leave espeak locked for ever in the child.
-_phonemizing = threading.Lock()
-if sys.platform != "win32":
-    os.register_at_fork(
-        before=_phonemizing.acquire, after_in_parent=_phonemizing.release, after_in_child=_phonemizing.release
-    )
+_phonemizing = fork_safe_lock()
 
 
 class Part(NamedTuple):
@@ -43,17 +43,22 @@ class Part(NamedTuple):
 
 
 class StoppableSession:
-    """Stands in for a voice's ONNX session during one segment, so that a call that nobody waits for can be ended."""
+    """Stands in for a voice's ONNX session during one segment.
 
-    def __init__(self, session: Any) -> None:
+    It gives each call its noise, which follows from `seed` or is random, and can end a call that nobody waits for.
+    """
+
+    def __init__(self, session: Any, seed: int | None = None) -> None:
         import onnxruntime
 
         self._session = session
+        self._random = np.random.default_rng(seed)
         self._options = onnxruntime.RunOptions()
         self._options.log_severity_level = 4  # It would log each stop as an error. Real ones are raised.
 
-    def run(self, outputs: object, inputs: object) -> Any:
-        return self._session.run(outputs, inputs, self._options)
+    def run(self, outputs: object, inputs: dict[str, NDArray[Any]]) -> Any:
+        noise = self._random.standard_normal(NOISE_PER_ID * inputs["input"].size, np.float32)
+        return self._session.run(outputs, {**inputs, NOISE_INPUT: noise}, self._options)
 
     def stop(self) -> None:
         self._options.terminate = True
@@ -63,13 +68,17 @@ def synthesize(
     model: "PiperVoice", session: StoppableSession, text: str, words: Sequence[re.Match[str]] = ()
 ) -> Iterator[Part]:
     """Each step makes one call to the model."""
-    sentences = _phonemize(model, text)
+    english = model.config.phoneme_type == "espeak" and model.config.espeak_voice.startswith("en")
+    sentences = _phonemize(model, with_clear_letters(text, english=english))
     # A budget counts about one phoneme for a character, but a letter that espeak has to name has up to twenty.
     stretch = max(1.0, sum(map(len, sentences)) / max(1, len(text)))
-    speaker = replace(model, session=session)
-    matcher = WordMatcher(words, _pronouncer(model, text, sentences))
+    pronounce = _pronouncer(model, text, sentences)
+    spellings = ["".join(pronounce(letters)) for letters in spellings_in(text)]
+    matcher = WordMatcher(words, pronounce)
     rate, seconds = model.config.sample_rate, 0.0
     for sentence in sentences:
+        spells = any(spelling in "".join(sentence) for spelling in spellings)
+        speaker = _speaker(model, session, NOISE_IN_SPELLING if spells else 1.0)
         parts = list(in_parts(sentence))
         for phonemes in parts:
             ids = model.phonemes_to_ids(phonemes)
@@ -85,6 +94,13 @@ def synthesize(
                 audio = np.concatenate([audio, silence(SENTENCE_PAUSE)])
             seconds += duration_of(audio)
             yield Part(audio, is_last, stretch, times)
+
+
+def _speaker(model: "PiperVoice", session: StoppableSession, noise: float) -> "PiperVoice":
+    """The voice on this session, with `noise` times its own noise."""
+    own = model.config
+    config = replace(own, noise_scale=noise * own.noise_scale, noise_w_scale=noise * own.noise_w_scale)
+    return replace(model, session=session, config=config)
 
 
 def _phonemize(model: "PiperVoice", text: str) -> list[list[str]]:
