@@ -42,6 +42,7 @@ def start_at(character):
         ("we laughed the old hows at the and of along wet win ter", None),
         ("we left the old house at the end of long wet winter", None),
         ("we left the um old house at the end of a long wet winter", None),
+        ("ha ha ha we left the old house uh um at the end of a long wet winter", None),
         ("we left the old house end of a long wet winter", "missing_words"),
         ("we left the old house at the end long wet winter", "missing_words"),
         ("the old house at the end of a long wet winter", "missing_words"),
@@ -49,6 +50,7 @@ def start_at(character):
         ("", "missing_words"),
         ("we left the old house at the at the end of a long wet winter", "repeated_words"),
         ("we left the old house at the end of a long wet winter wet winter", "repeated_words"),
+        ("we left the old house at the end of a of a long wet winter", "repeated_words"),
         ("my cousin brings pickled plums from his sunny garden", "other_words"),
         ("we left the old house by my cousins sticky plum jam", "other_words"),
     ],
@@ -63,6 +65,8 @@ def test_faults_are_told_from_mishearing(said, doubt):
         ("It is <laugh> quite true.", "it is ha ha ha ha quite true"),
         ("It is <laugh> quite true.", "it is quite true"),
         ("It was in 1977 that we met.", "it was in nineteen seventy seven that we met"),
+        ("Hmmmm, mmm. Yes.", "yes"),
+        ("We took a different road.", "we took'n ever road"),
         ("It costs 5% more.", "it costs five per cent more"),
         ("The WWF said so.", "the double you double you ef said so"),
         ("They say 双方 in that case.", "they say shuang fang in that case"),
@@ -72,6 +76,10 @@ def test_faults_are_told_from_mishearing(said, doubt):
 )
 def test_what_spelling_does_not_say_is_allowed_for(spoken, said):
     assert hearing(spoken, said).verdict.doubt is None
+
+
+def test_spelled_letters_do_not_excuse_their_own_repeat():
+    assert hearing("Use the USB cable.", "use the u s b u s b cable").verdict.doubt == "repeated_words"
 
 
 def test_a_tag_does_not_excuse_everything():

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from tts_server.alignment.aligner.alphabet import Alphabet
 from tts_server.alignment.aligner.path import Frames
 from tts_server.alignment.verdict import Verdict, verdict_of
-from tts_server.alignment.word_lengths import is_spelled, is_tag, word_seconds
+from tts_server.alignment.word_lengths import is_hesitation, is_spelled, is_tag, word_seconds
 from tts_server.edits import line_up
 
 OTHER_WORDS = "other_words"
@@ -26,6 +27,14 @@ MAX_EXTRA = 4.0
 MAX_WRONG = 12.0
 _WEAR = 0.25
 _NAME_WEIGHT = 0.5
+# Extra letters count for more if this share of them is the text beside them again, and for less if they are a laugh or
+# a hesitation, which Orpheus adds of its own accord.
+_ECHO_SHARE = 0.7
+_MIN_ECHO_LETTERS = 3
+_ECHO_WEIGHT = 1.5
+_ASIDE_LETTERS = "aehmou"
+_ASIDE_WEIGHT = 0.3
+_LETTERS_FOR_A_HESITATION = 3
 _LETTERS_FOR_A_TAG = 16
 _LETTERS_FOR_A_SIGN = 12
 _LETTERS_FOR_A_LETTER = 3
@@ -58,9 +67,12 @@ def check_words(
 ) -> Verdict:
     meant = [_allow_for(word, spelling) for word, spelling in zip(words, spellings, strict=True)]
     pieces = list(_pieces(meant, places, logits.argmax(axis=1), alphabet))
+    # Fast speech runs words together, so a word's letters may have been given to its neighbour.
+    beside = np.convolve([piece.extra for piece in pieces], (1, 0, 1))[1:-1].tolist()
+    missing = (max(0, p.missing - lent) - p.extra - _WEAR * p.right for p, lent in zip(pieces, beside, strict=True))
     verdict = verdict_of(
         {
-            "missing_words": _worst_stretch(p.missing - p.extra - _WEAR * p.right for p in pieces) / MAX_MISSING,
+            "missing_words": _worst_stretch(missing) / MAX_MISSING,
             "repeated_words": _worst_stretch(p.extra - p.missing - _WEAR * p.right for p in pieces) / MAX_EXTRA,
             OTHER_WORDS: _most_replaced(pieces) / MAX_WRONG,
         }
@@ -73,6 +85,8 @@ def _allow_for(match: re.Match[str], spelling: Sequence[int]) -> _Word:
     word = match[0]
     if is_tag(word):
         return _Word(spelling, 0.0, _LETTERS_FOR_A_TAG)
+    if is_hesitation(word):
+        return _Word(spelling, 0.0, _LETTERS_FOR_A_HESITATION)
     if not spelling:
         signs = sum(unicodedata.category(character)[0] not in "LM" for character in word)
         return _Word(spelling, 0.0, _LETTERS_FOR_A_SIGN * signs + round(_LETTERS_FOR_A_SECOND * word_seconds(word)))
@@ -91,10 +105,16 @@ def _pieces(
         letters: list[int] = best[start:end][is_new_letter[start:end]].tolist()
         return letters
 
+    aside_letters = set(map(alphabet.letters.get, _ASIDE_LETTERS))
     frame, first = 0, 0
     for index, place in [*((i, place) for i, place in enumerate(places) if place), (len(meant), None)]:
         spare = sum(word.spare for word in meant[max(0, first - 1) : index + 1] if word.spelling)
-        yield _compare(meant[first:index], heard(frame, place.start if place else len(best)), spare, whole_words=True)
+        between = heard(frame, place.start if place else len(best))
+        if index == first and _is_echo(between, meant[:first], meant[index:]):
+            yield _Piece(0.0, _ECHO_WEIGHT * len(between), 0.0, 0)
+        else:
+            piece = _compare(meant[first:index], between, spare, whole_words=True)
+            yield piece._replace(extra=_ASIDE_WEIGHT * piece.extra) if aside_letters.issuperset(between) else piece
         if place:
             yield _compare(meant[index : index + 1], heard(*place), 0, whole_words=False)
             frame, first = place.end, index + 1
@@ -106,14 +126,28 @@ def _compare(words: Sequence[_Word], heard: Sequence[int], spare: int, *, whole_
         return _Piece(0.0, 0.0, 0.0, len(heard))
     spare += sum(word.spare for word in words)
     weight = sum(word.weight * len(word.spelling) for word in words) / len(spelling) if spelling else 1.0
-    right = sum(i is not None and j is not None and heard[i] == spelling[j] for i, j in line_up(heard, spelling))
-    missing: float = max(0, len(spelling) - len(heard))
+    right = _matches(heard, spelling)
+    # A double letter is one sound, and fast speech is heard with fewer letters than it has.
+    missing: float = max(0, (len(list(groupby(spelling))) if heard else len(spelling)) - len(heard))
     extra: float = max(0, len(heard) - len(spelling) - spare)
     if whole_words and missing:
-        missing *= 1 + sum(bool(word.spelling) for word in words) / len(spelling)
-    if heard:  # A name may well sound shorter or longer than it is spelled.
+        missing += sum(bool(word.spelling) for word in words) * (missing / len(spelling)) ** 2
+    if heard or not weight:  # A name may well sound shorter or longer than it is spelled.
         missing, extra = weight * missing, weight * extra
     return _Piece(missing, extra, weight * (min(len(spelling), len(heard)) - right), right)
+
+
+def _is_echo(extra: Sequence[int], before: Sequence[_Word], after: Sequence[_Word]) -> bool:
+    """Whether letters that were heard between two words are those on one side of them again."""
+    if len(extra) < _MIN_ECHO_LETTERS:
+        return False
+    earlier, later = ([letter for word in words for letter in word.spelling] for words in (before, after))
+    sides = earlier[-len(extra) :], later[: len(extra)]
+    return max(_matches(extra, side) for side in sides) >= _ECHO_SHARE * len(extra)
+
+
+def _matches(heard: Sequence[int], spelling: Sequence[int]) -> int:
+    return sum(i is not None and j is not None and heard[i] == spelling[j] for i, j in line_up(heard, spelling))
 
 
 def _worst_stretch(values: Iterable[float]) -> float:
