@@ -1,12 +1,15 @@
 """How right the word times are, how many faults the checks catch, and what both cost.
 
-python -m benchmarks.listening [times] [faults] [cost] [--cache FOLDER] [--tuning]
+python -m benchmarks.listening [times] [faults] [server] [cost] [spectra] [--recordings FOLDER]
 
-It takes about 20 minutes on one core. It needs the align extra and the pocketsphinx package.
+It needs the align extra and the pocketsphinx package. The aligner takes most of the time: on one core, about 40 minutes
+for Piper's speech, and ten minutes for each minute of recordings.
 """
 
 import argparse
 import asyncio
+import itertools
+import math
 import statistics
 import tempfile
 import time
@@ -15,13 +18,14 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.listening import corpus, faults, timers
+from benchmarks.listening import corpus, faults, recordings, served, spectra, timers
 from tts_server.alignment.aligner import Aligner
 from tts_server.alignment.envelope import Envelope
 from tts_server.alignment.estimate import estimate_times
 from tts_server.alignment.signs import check_signs
 from tts_server.alignment.verdict import worse_of
 from tts_server.pcm import duration_of
+from tts_server.settings import DEFAULT_ALIGNER
 from tts_server.snac import FRAME_SAMPLES
 
 EXACT, ESTIMATED = (50, 120), (150, 400)
@@ -34,6 +38,9 @@ LIVE_SPEEDS = (2, 1.25, 1)
 CUTS_FOR_A_CLIP = 20
 MIN_RIGHT = 0.95
 MAX_RETAKEN = 0.02
+# Of each fault. Many clips are sampled evenly, and a few get it several times, in other places.
+TAKES_RANGE = (24, 100)
+LONGEST_CLOSING = 3.4
 
 
 async def report_times(aligner, sets):
@@ -55,7 +62,7 @@ async def report_times(aligner, sets):
 def report_timer(name, clips, all_times, target, live=None):
     random, errors, miscounts = np.random.default_rng(0), [], []
     for turn, (clip, times) in enumerate(zip(clips, map(np.array, all_times), strict=True)):
-        errors += list(1000 * np.abs(times[:, 0] - clip.times[:, 0]))
+        errors += list(1000 * np.abs(times[:, 0] - clip.times[:, 0])[clip.is_word])
         for cut in random.uniform(0, duration_of(clip.samples), CUTS_FOR_A_CLIP):
             known = live[turn].known_at(cut) if live else times
             miscounts.append(abs(np.sum(known[:, 1] <= cut) - np.sum(clip.times[:, 1] <= cut)))
@@ -69,12 +76,17 @@ async def report_faults(aligner, sets):
     for kind, clips in sets.items():
         takes = [(clip, clip.samples) for clip in clips]
         await report_doubts(aligner, f"good, {kind}", takes, lambda share: share < MAX_RETAKEN)
-    # Each sentence gets each fault once. Half of them are roughened.
-    mixed = [pair[turn % 2] for turn, pair in enumerate(zip(*sets.values(), strict=True))]
+    # Half of Piper's are roughened.
+    mixed = [pair[turn % len(pair)] for turn, pair in enumerate(zip(*sets.values(), strict=True))]
     clips = [clip for clip in mixed if len(clip.times) >= faults.MIN_WORDS]
+    if len(clips) < 2:
+        print(f"The faults need two clips of {faults.MIN_WORDS} words or more.")
+        return
+    count = np.clip(len(clips), *TAKES_RANGE)
+    turns = np.arange(count) * max(len(clips), count) // count % len(clips)
     for fault in (*faults.OF_WORDS, *faults.OF_SOUND):
         random = np.random.default_rng(0)
-        takes = ((clip, fault(clip, clips[turn - 2], random)) for turn, clip in enumerate(clips))
+        takes = ((clips[turn], fault(clips[turn], clips[turn - 1], random)) for turn in turns)
         await report_doubts(aligner, fault.__name__.replace("_", " "), takes, lambda share: share >= MIN_RIGHT)
 
 
@@ -88,8 +100,35 @@ async def report_doubts(aligner, name, takes, is_met):
     print(f"{name:24}{len(doubts):5}{by_signs:11.1%}{by_both:11.1%}  {outcome(is_met(by_both))}", flush=True)
 
 
+async def report_server(arguments, clips):
+    """The aligner is off but where it is named. A socket gets its audio at 1.25 times real time."""
+    print(f"\n{'Through the server':46}mean   p95   join of {served.PAUSE} s   doubted   truncated")
+    engine = served.ClipEngine(clips)
+    doors = {"file": (served.over_rest, math.inf), "socket": (served.over_socket, 1.25)}
+    for aligner, names in (("off", doors), (arguments.aligner, ["file"])):
+        with tempfile.TemporaryDirectory() as folder:
+            async with served.serving(engine, aligner=aligner, codec_device=arguments.device, data_dir=folder) as at:
+                for name, engine.closing_seconds in itertools.product(names, (0, LONGEST_CLOSING)):
+                    door, engine.speed = doors[name]
+                    name += ", aligner" * (aligner != "off") + f", {engine.closing_seconds} s more closing silence"
+                    report_served(name, clips, await served.say_all(door, at, clips))
+
+
+def report_served(name, clips, results):
+    pairs = zip(clips, results, strict=True)
+    errors = 1000 * np.abs(np.concatenate([each.starts - clip.times[clip.is_word, 0] for clip, each in pairs]))
+    _, joins, doubted, truncated = zip(*results, strict=True)
+    timing = f"{errors.mean():4.0f}{np.percentile(errors, 95):6.0f}{min(joins):8.2f} to {max(joins):.2f}"
+    print(f"{name:46}{timing}{sum(doubted):10}{sum(truncated):12}", flush=True)
+
+
+def report_spectra(clips):
+    for kind, row in spectra.measured(clips).items():
+        print(f"Kind.{kind.name}: {row},")
+
+
 async def report_cost(aligner, sets):
-    clips = sets["plain"]
+    clips = next(iter(sets.values()))
     began, cpu_began = time.perf_counter(), time.process_time()
     await asyncio.gather(*(aligner.listen(clip.spoken, clip.samples, urgent=False) for clip in clips))
     wall, cpu = time.perf_counter() - began, time.process_time() - cpu_began
@@ -123,36 +162,50 @@ def outcome(is_met):
     return "met" if is_met else "MISSED"
 
 
-REPORTS = {"times": report_times, "faults": report_faults, "cost": report_cost}
+WITH_ALIGNER = {"times": report_times, "faults": report_faults, "cost": report_cost}
+PARTS = (*WITH_ALIGNER, "server", "spectra")
 
 
 async def run(arguments, folder):
-    clips, left_out = corpus.clips(corpus.Cache(folder), arguments.tuning)
+    if arguments.recordings:
+        clips, left_out = recordings.clips(arguments.recordings)
+        sets, parts = {"recorded": clips}, arguments.parts or (*WITH_ALIGNER, "server")
+    else:
+        (clips, left_out), random = corpus.clips(corpus.Cache(folder), arguments.tuning), np.random.default_rng(0)
+        sets = {"plain": clips, "roughened": [corpus.roughened(clip, random) for clip in clips]}
+        parts = arguments.parts or WITH_ALIGNER
     words, seconds = sum(len(clip.times) for clip in clips), sum(duration_of(clip.samples) for clip in clips)
     print(f"{len(clips)} segments, {words} words, {seconds:.0f} s. Left out, since the judge failed: {left_out}")
-    random = np.random.default_rng(0)
-    sets = {"plain": clips, "roughened": [corpus.roughened(clip, random) for clip in clips]}
-    aligner = Aligner(arguments.aligner, arguments.device)
-    await aligner.start()
-    try:
-        for name in arguments.parts or REPORTS:
-            await REPORTS[name](aligner, sets)
-    finally:
-        await aligner.close()
+    if reports := [WITH_ALIGNER[name] for name in parts if name in WITH_ALIGNER]:
+        aligner = Aligner(arguments.aligner, arguments.device)
+        await aligner.start()
+        try:
+            for report in reports:
+                await report(aligner, sets)
+        finally:
+            await aligner.close()
+    if "server" in parts:
+        await report_server(arguments, clips)
+    if "spectra" in parts:
+        report_spectra(clips)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(REPORTS)}; all by default")
-    parser.add_argument("--cache", type=Path, help="keep the speech here: Piper never says a text the same way twice")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}")
+    parser.add_argument("--recordings", type=Path, help=f"a folder to use in place of Piper: {recordings.LAYOUT}")
+    parser.add_argument("--cache", type=Path, help="keep Piper's speech here for the next run")
     parser.add_argument("--tuning", action="store_true", help="use the sentences that the constants were chosen on")
-    parser.add_argument("--aligner", default="facebook/wav2vec2-base-960h")
+    parser.add_argument("--aligner", default=DEFAULT_ALIGNER)
     parser.add_argument("--device", default="auto")
     arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(REPORTS):
+    if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory() as scratch:
-        asyncio.run(run(arguments, arguments.cache or Path(scratch)))
+        try:
+            asyncio.run(run(arguments, arguments.cache or Path(scratch)))
+        except recordings.BadRecordings as error:
+            parser.exit(1, f"{error}\n")
 
 
 if __name__ == "__main__":

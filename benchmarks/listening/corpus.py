@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.listening.judge import judged_times
+from tts_server.alignment.word_lengths import is_tag
 from tts_server.audio.tempo import Tempo
 from tts_server.engines.piper import loading
 from tts_server.engines.piper.synthesis import StoppableSession, synthesize
@@ -32,6 +33,11 @@ class Clip:
     own_times: np.ndarray | None
     """Piper's."""
 
+    @property
+    def is_word(self):
+        """For each row of the times, whether it is a word's and not a tag's."""
+        return np.array([not is_tag(word[0]) for word in find_words(self.spoken)])
+
 
 class Cache:
     """Results on disk, so that a run that was stopped goes on where it was."""
@@ -51,16 +57,15 @@ class Cache:
 
 
 def clips(results, tuning):
-    """The voices take turns. The tuning set has other sentences, and only the first voice.
+    """The voices take turns. The tuning set has other sentences.
 
     Returns the clips, and how many were left out because the judge could not time them.
     """
     lines = Path(__file__).with_name("tuning.txt" if tuning else "sentences.txt").read_text("utf-8").splitlines()
     segments = [segment for line in lines for segment in split_text(line, TextRules())]
-    voices = VOICES[:1] if tuning else VOICES
     made = []
-    for turn, voice in enumerate(voices):
-        for segment in segments[turn :: len(voices)]:
+    for turn, voice in enumerate(VOICES):
+        for segment in segments[turn :: len(VOICES)]:
             spoken = segment.spoken
             samples, own_times, times = results.get(f"{voice} {spoken}".encode(), partial(_speak, voice, spoken))
             if len(times):
@@ -75,7 +80,7 @@ def _model(voice):
 
 def _speak(voice, spoken):
     model = _model(voice)
-    parts = list(synthesize(model, StoppableSession(model.session), spoken, find_words(spoken)))
+    parts = list(synthesize(model, StoppableSession(model.session, seed=0), spoken, find_words(spoken)))
     samples = np.concatenate([part.samples for part in parts])
     return samples, np.array([time for part in parts for time in part.word_times]), judged_times(spoken, samples)
 

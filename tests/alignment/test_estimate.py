@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.alignment.made_speech import audio, babble, envelope_of, hiss, vowel
+from tests.alignment.made_speech import audio, babble, breath, envelope_of, hiss, laugh, room_tone, rumble, vowel
 from tts_server.alignment.estimate import estimate_times
 from tts_server.alignment.word_lengths import Kind, strokes_of, word_seconds
 from tts_server.text import find_words
@@ -65,11 +65,28 @@ def test_an_s_is_found_where_an_even_pace_would_not_put_it():
     assert starts("so so so so", envelope_of(*syllables)) == pytest.approx([0, 0.42, 0.84, 1.04], abs=STEP)
 
 
-@pytest.mark.parametrize("laugh", [0.3, 1.6])
-def test_a_tag_takes_as_long_as_it_does(laugh):
+@pytest.mark.parametrize("seconds", [0.3, 1.6])
+def test_a_tag_takes_as_long_as_it_does(seconds):
     word = audio(hiss(0.12), vowel(0.2))
-    found = starts("so <laugh> so", envelope_of(word, 0.2, babble(laugh), 0.2, word))
-    assert found == pytest.approx([0, 0.52, 0.72 + laugh], abs=STEP)
+    found = starts("so <laugh> so", envelope_of(word, 0.2, babble(seconds), 0.2, word))
+    assert found == pytest.approx([0, 0.52, 0.72 + seconds], abs=STEP)
+
+
+@pytest.mark.parametrize("place", [0, 1, 2], ids=["before", "between", "after"])
+@pytest.mark.parametrize("aside", [laugh(), breath(0.6, -30), rumble(1.3), room_tone(2)], ids=lambda each: len(each))
+@pytest.mark.parametrize("expected_seconds", [None, 1.6])
+def test_what_orpheus_adds_of_its_own_accord_is_given_to_no_word(aside, place, expected_seconds):
+    phrase = audio(*[hiss(0.11, level=0.03), vowel(0.13, level=0.1)] * 3, room_tone(0.2))
+    pieces = [phrase, phrase]
+    pieces.insert(place, audio(aside, room_tone(0.2)))
+    truth = np.r_[0, 0.24, 0.48, 0.92, 1.16, 1.4] + (np.arange(6) >= 3 * place) * (len(aside) / 24_000 + 0.2)
+    assert starts("So so so, so so so.", envelope_of(*pieces), expected_seconds) == pytest.approx(truth, abs=2 * STEP)
+
+
+def test_a_written_hesitation_is_long_and_stands_apart():
+    word = audio(hiss(0.11), vowel(0.13))
+    found = starts("so so um so so", envelope_of(word, word, 0.3, vowel(0.6), 0.3, word, word))
+    assert found == pytest.approx([0, 0.24, 0.78, 1.68, 1.92], abs=STEP)
 
 
 def test_before_any_audio_the_words_fill_the_expected_length():
@@ -102,7 +119,7 @@ def test_a_huge_segment_is_spread_evenly(expected_seconds):
 
 def test_spelling_is_read_in_latin_greek_and_cyrillic():
     for word in ("salt", "Sàlt", "σαλτ", "салт"):
-        assert [stroke.kind for stroke in strokes_of(word)] == [Kind.HISS, Kind.VOWEL, Kind.HUM, Kind.VOICELESS]
+        assert [stroke.kind for stroke in strokes_of(word)] == [Kind.HISS, Kind.OPEN_VOWEL, Kind.LIQUID, Kind.STOP]
 
 
 def test_spelled_letters_and_digits_take_longer_than_they_look():

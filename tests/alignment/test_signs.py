@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from tests.alignment.made_speech import babble, envelope_of, hiss, vowel
+from tests.alignment.made_speech import babble, envelope_of, hiss, room_tone, rumble, vowel
 from tts_server.alignment.signs import check_signs
 from tts_server.alignment.verdict import Verdict, verdict_of, worse_of
 
@@ -31,7 +31,7 @@ def test_slow_and_fast_speech_with_ordinary_pauses_pass(characters_per_second):
         ("too_short", [hiss(EXPECTED, level=0.003)]),
         ("too_long", [babble(3 * EXPECTED)]),
         ("long_silence", [babble(2), 3.5, babble(2, seed=1)]),
-        ("long_silence", [babble(4), hiss(5, level=0.003)]),
+        ("too_short", [babble(0.5 * EXPECTED), hiss(5, level=0.003)]),
         ("long_silence", [4.0, babble(4)]),
         ("loop", [babble(4), vowel(3)]),
         ("loop", [babble(4), *[babble(2048 * 5 / 24_000, seed=1)] * 8]),
@@ -42,6 +42,12 @@ def test_a_fault_is_named(doubt, pieces):
     verdict = check(*pieces)
     assert (verdict.doubt, verdict.badness >= 1) == (doubt, True)
     json.dumps(verdict.scores, allow_nan=False)
+
+
+@pytest.mark.parametrize("closing", [3.4, 10])
+def test_slow_sad_speech_with_a_long_opening_and_closing_passes(closing):
+    half = (1.56 * EXPECTED - 2) / 2
+    assert check(rumble(1.35), babble(half), room_tone(2), babble(half, seed=1), room_tone(closing)).doubt is None
 
 
 def test_a_steady_sound_that_adds_no_time_is_no_loop():

@@ -84,11 +84,12 @@ async def test_a_socket_counts_the_doubtful_segments_that_it_has_sent():
 
 
 @pytest.mark.parametrize(
-    ("played_ms", "expected"), [(1_200, ("a", "One two three")), (4_230 + 700, ("b", "Another one"))]
+    ("played_ms", "expected"), [(1_200, ("a", "One two three")), (4_160 + 700, ("b", "Another one"))]
 )
 async def test_a_cancel_without_an_id_is_about_the_utterance_that_is_playing(played_ms, expected):
     async with socket_client() as client:
-        assert (await client.ask("speak", "done", id="a", text=LONG))["audio_ms"] == 4_230
+        # Twelve beeps, eleven gaps and 30 ms on each side, to within a window of the envelope.
+        assert 4_160 <= (await client.ask("speak", "done", id="a", text=LONG))["audio_ms"] <= 4_171
         await client.ask("speak", "done", id="b", text="Another one follows it.")
         assert await client.cancel(played_ms=played_ms) == expected
 
@@ -135,6 +136,5 @@ async def test_a_job_lists_its_doubtful_segments(tmp_path):
         job = await client.job(path := await client.submit(LONG))
         assert (await client.get(f"{path}/audio")).headers["x-doubtful-segments"] == "1"
     assert (job["status"], job["doubtful_count"], job["truncated"]) == ("done", 1, [])
-    assert job["doubtful"] == [
-        {"text": LONG, "text_start": 0, "text_end": 63, "start_ms": 0, "end_ms": 730, "takes": 3, "doubt": "too_short"}
-    ]
+    place = {"text_start": 0, "text_end": 63, "start_ms": 0, "end_ms": pytest.approx(660 + 5.5, abs=5.5)}
+    assert job["doubtful"] == [{"text": LONG, **place, "takes": 3, "doubt": "too_short"}]

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import settings as limits
 from hypothesis import strategies as st
 
+from tests.alignment.made_speech import rumble
 from tests.support.hearing import loudest_pitch
 from tts_server.audio.pace import OpeningHold, Playhead
 from tts_server.audio.stage import Chain
@@ -28,6 +29,10 @@ def test_opening_noise_goes_and_a_soft_consonant_stays(size):
     trimmed = through(SilenceTrimmer(), np.concatenate([noise(0.6, 0.003), speech]), size)
     assert len(trimmed) == len(speech) + 0.03 * SAMPLE_RATE
     assert np.array_equal(trimmed[-len(speech) :], speech)
+
+
+def test_the_loudest_rumble_is_not_taken_for_a_consonant():
+    assert len(through(SilenceTrimmer(), np.concatenate([rumble(1.3), noise(0.5, 0.06)]))) == 0.53 * SAMPLE_RATE
 
 
 @pytest.mark.parametrize(

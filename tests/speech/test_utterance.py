@@ -111,6 +111,7 @@ async def test_leaving_early_aborts_the_engine_request():
 async def test_a_reader_that_stops_holds_two_segments_at_most(service):
     async with speak(service, "A sentence for someone who never reads. " * 200, DEFAULTS, HTTP_STREAM) as utterance:
         await anext(utterance)
+        await until(lambda: len(spoken(service)) >= 2)
         await asyncio.sleep(0.1)
         assert len(spoken(service)) == 2
 

@@ -1,30 +1,34 @@
-"""How loud and how shrill a segment is over time: all that the estimate and the signs need to keep of its audio."""
+"""A segment's loudness and rough spectrum over time: all that the estimate and the checks keep of its audio."""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tts_server.audio.trim import without_rumble
 from tts_server.pcm import SAMPLE_RATE, Samples
 
 # It divides SNAC's frame, so frames that repeat give levels that repeat.
 WINDOW = 256
 WINDOW_SECONDS = WINDOW / SAMPLE_RATE
 SILENCE_DB = -100.0
+# Where each band begins, in Hz: a voice's pitch, open vowels, the upper formants, and hiss.
+BANDS = (0, 470, 1030, 3000)
 
-# The correlation of neighbouring samples in a tone of 3 kHz.
-_HISS_LIKENESS = 0.7
-_NO_SAMPLES = np.zeros(0, np.float32)
+_FIRST_TERMS = [2 * round(hertz * WINDOW_SECONDS) for hertz in BANDS]  # A frequency has a real and an imaginary one.
+_TAPER = np.sin(np.pi * (np.arange(WINDOW) + 0.5) / WINDOW, dtype=np.float32)
+# Samples are measured this many at a time, since a call costs more than a chunk's arithmetic.
+_BATCH = SAMPLE_RATE
 
 
 class Envelope:
-    """Takes 750 bytes for a second of audio. How the audio is cut into chunks makes no difference."""
+    """The energies of each window of 11 ms, 2 kB for a second. How the audio is cut into chunks makes no difference."""
 
-    __slots__ = ("_energies", "_likenesses", "_rest", "_samples")
+    __slots__ = ("_bands", "_energies", "_measured", "_samples", "_waiting")
 
     def __init__(self) -> None:
         self._energies = bytearray()
-        self._likenesses = bytearray()
-        self._rest = _NO_SAMPLES
-        self._samples = 0
+        self._bands = bytearray()
+        self._waiting: list[Samples] = []
+        self._samples = self._measured = 0
 
     @property
     def seconds(self) -> float:
@@ -32,21 +36,35 @@ class Envelope:
 
     def add(self, samples: Samples) -> None:
         self._samples += len(samples)
-        joined = np.concatenate((self._rest, samples), dtype=np.float32)
-        whole = len(joined) - len(joined) % WINDOW
-        windows = joined[:whole].reshape(-1, WINDOW)
-        self._energies += np.vecdot(windows, windows).tobytes()
-        self._likenesses += np.vecdot(windows[:, 1:], windows[:, :-1]).tobytes()
-        self._rest = joined[whole:].copy()
+        self._waiting.append(samples)
+        if self._samples - self._measured >= _BATCH:
+            self._measure()
 
     def levels(self) -> NDArray[np.float32]:
         """The RMS of each whole window, in dB of full scale."""
-        power = np.frombuffer(bytes(self._energies), np.float32) / WINDOW
-        # fmax and fmin also replace what is not a number.
-        levels: NDArray[np.float32] = 10 * np.log10(np.fmin(np.fmax(power, 10 ** (SILENCE_DB / 10)), 1))
-        return levels
+        self._measure()
+        return _in_db(_floats(self._energies) / WINDOW)
 
-    def hisses(self) -> NDArray[np.bool_]:
-        """Whether each whole window has its energy above about 3 kHz, as an s has and no vowel."""
-        energies, likenesses = (np.frombuffer(bytes(sums), np.float32) for sums in (self._energies, self._likenesses))
-        return likenesses < _HISS_LIKENESS * energies
+    def band_levels(self) -> NDArray[np.float32]:
+        """The same, with a column for each of the BANDS."""
+        self._measure()
+        return _in_db(_floats(self._bands) / (WINDOW**2 / 4)).reshape(-1, len(BANDS))
+
+    def _measure(self) -> None:
+        if whole := (self._samples - self._measured) // WINDOW * WINDOW:
+            joined = np.concatenate(self._waiting, dtype=np.float32)
+            windows = without_rumble(joined[:whole].reshape(-1, WINDOW))
+            self._energies += np.vecdot(windows, windows).tobytes()
+            terms = np.fft.rfft(windows * _TAPER).view(np.float32)
+            self._bands += np.add.reduceat(terms * terms, _FIRST_TERMS, axis=1).tobytes()
+            self._waiting, self._measured = [joined[whole:].copy()], self._measured + whole
+
+
+def _floats(sums: bytearray) -> NDArray[np.float32]:
+    return np.frombuffer(bytes(sums), np.float32)
+
+
+def _in_db(power: NDArray[np.float32]) -> NDArray[np.float32]:
+    # fmax and fmin also replace what is not a number.
+    levels: NDArray[np.float32] = 10 * np.log10(np.fmin(np.fmax(power, 10 ** (SILENCE_DB / 10)), 1))
+    return levels

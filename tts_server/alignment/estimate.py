@@ -1,6 +1,6 @@
 """Word times without a model.
 
-Spelling says roughly how a text sounds: vowels are loud, an s hisses, a t is quiet, and a comma may bring a pause.
+Spelling says roughly how a text sounds: an a is loud, an m is dull, an s hisses, and a comma may bring a pause.
 That outline is stretched over the audio's envelope.
 """
 
@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tts_server.alignment.envelope import Envelope
-from tts_server.alignment.fitting import STEP_SECONDS, Floats, Outline, fit, step_costs
+from tts_server.alignment.fitting import Outline, fit
 from tts_server.alignment.sounds import MIN_PAUSE_SECONDS, Sound, find_sounds
-from tts_server.alignment.word_lengths import is_tag, strokes_of
+from tts_server.alignment.spectra import STEP_SECONDS, Floats, step_costs
+from tts_server.alignment.word_lengths import is_hesitation, is_tag, strokes_of
 from tts_server.text import find_words
 from tts_server.word_time import WordTime
 
@@ -30,7 +31,7 @@ class _Break(NamedTuple):
 _SPACE = _Break(4.0, 0.0, 1.0)
 _CLAUSE = _Break(0.0, 0.15, 1.7)
 _SENTENCE = _Break(0.0, 0.35, 1.7)
-_BESIDE_TAG = _Break(0.0, 0.15, 1.0)
+_BESIDE_AN_ASIDE = _Break(0.0, 0.15, 1.0)
 _SENTENCE_MARK = re.compile(r"[.!?…。！？।॥؟۔]")
 _CLAUSE_MARK = re.compile(r"[,;:—–()，、；：（）،-]")
 _DRAWLED_STROKES = 3
@@ -38,7 +39,8 @@ _DRAWLED_STROKES = 3
 # While the audio grows, its pace is not known. These multiples of the expected one are tried.
 _PACES = (1.0, 0.8, 1.25)
 _CLOSING_SILENCE_SECONDS = 0.15
-_REST_OF_A_PAUSE_SECONDS = 0.15
+# Longer than an estimate is kept, so that no word is told while its pause may still go on.
+_REST_OF_A_PAUSE_SECONDS = 0.35
 _TRUSTED_SECONDS = 0.3
 _FASTEST = 0.4
 # The work grows with strokes times seconds. A segment with far more than Orpheus can have gets an even spread.
@@ -51,20 +53,24 @@ def estimate_times(spoken: str, envelope: Envelope, expected_seconds: float | No
     `expected_seconds` is None once the audio is complete. Until then it is about the length that the audio will have,
     and the words that are still to come are timed at the pace of those so far.
     """
-    words = find_words(spoken)
-    if not words:
+    word_ends = np.cumsum([len(strokes_of(word[0])) for word in find_words(spoken)])
+    if not len(word_ends):
         return []
-    breaks = [*(_break_between(spoken, *pair) for pair in pairwise(words)), _SENTENCE]
-    outline = _outline(words, breaks)
-    word_ends = np.array(list(outline.pause_costs))
-    if expected_seconds is None:
-        spans = _complete(outline, envelope)
-    else:
-        waits = np.zeros(len(outline.kinds))
-        waits[word_ends[:-1]] = [after.usual_seconds for after in breaks[:-1]]
-        spans = _growing(outline, waits, envelope, expected_seconds)
+    spans = stroke_times(spoken, envelope, expected_seconds)
     starts, ends = spans[[0, *word_ends[:-1]], 0], spans[word_ends - 1, 1]
     return list(map(WordTime, starts.tolist(), ends.tolist()))
+
+
+def stroke_times(spoken: str, envelope: Envelope, expected_seconds: float | None = None) -> Floats:
+    """The start and the end of each stroke of each word, of which there must be one at least."""
+    words = find_words(spoken)
+    breaks = [*(_break_between(spoken, *pair) for pair in pairwise(words)), _SENTENCE]
+    outline = _outline(words, breaks)
+    if expected_seconds is None:
+        return _complete(outline, envelope)
+    waits = np.zeros(len(outline.kinds))
+    waits[list(outline.pause_costs)[:-1]] = [after.usual_seconds for after in breaks[:-1]]
+    return _growing(outline, waits, envelope, expected_seconds)
 
 
 def _break_between(spoken: str, before: re.Match[str], after: re.Match[str]) -> _Break:
@@ -74,7 +80,8 @@ def _break_between(spoken: str, before: re.Match[str], after: re.Match[str]) -> 
             return _SENTENCE
         if _CLAUSE_MARK.search(between):
             return _CLAUSE
-    return _BESIDE_TAG if is_tag(before[0]) or is_tag(after[0]) else _SPACE
+    is_aside = any(is_tag(word[0]) or is_hesitation(word[0]) for word in (before, after))
+    return _BESIDE_AN_ASIDE if is_aside else _SPACE
 
 
 def _outline(words: list[re.Match[str]], breaks: list[_Break]) -> Outline:

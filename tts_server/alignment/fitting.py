@@ -5,33 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
-from tts_server.alignment.envelope import WINDOW_SECONDS, Envelope
-from tts_server.alignment.sounds import Sound, vowel_level
+from tts_server.alignment.spectra import STEP_SECONDS, Floats
 from tts_server.alignment.word_lengths import Kind
 
-Floats = NDArray[np.float64]
-
-_STEP_WINDOWS = 3
-STEP_SECONDS = _STEP_WINDOWS * WINDOW_SECONDS
 _MAX_STROKE_STEPS = 11
-_DB_BELOW_VOWELS = (5, 11, 20)
-_FAINTEST_HISS_DB = 20
-_HISSING, _PAUSING = 4, 5
-# How often each kind of stroke, and last a pause, is: loud, fairly loud, soft, faint, hissing, or in a pause.
-_CHANCES = (
-    (0.68, 0.2, 0.07, 0.03, 0.015, 0.005),
-    (0.36, 0.38, 0.18, 0.06, 0.015, 0.005),
-    (0.07, 0.17, 0.33, 0.32, 0.09, 0.02),
-    (0.03, 0.07, 0.17, 0.43, 0.28, 0.02),
-    (0.02, 0.04, 0.06, 0.11, 0.76, 0.01),
-    (0.38, 0.18, 0.13, 0.15, 0.15, 0.01),
-    (0.25, 0.18, 0.15, 0.15, 0.15, 0.12),
-    (0.002, 0.002, 0.004, 0.01, 0.005, 0.977),
-)
-# Neighbouring steps are not independent evidence, so each counts for less than one.
-_EVIDENCE = 0.6
 # Standard deviations of logarithms: of a stroke's length, of one in a tag, and of a speaker's pace.
 _SPREAD = 0.4
 _TAG_SPREAD = 1.5
@@ -45,20 +23,6 @@ class Outline(NamedTuple):
     seconds: Floats
     pause_costs: Mapping[int, float]
     """Where there may be a pause, by the number of strokes before it. There may always be one at the start."""
-
-
-def step_costs(envelope: Envelope, sounds: Sequence[Sound]) -> Floats:
-    """For each kind of stroke and for a pause, the cost of taking up all the steps so far. The first column is 0."""
-    levels = envelope.levels()
-    below = (vowel_level(levels) or 0.0) - levels
-    in_sound = np.where(envelope.hisses() & (below < _FAINTEST_HISS_DB), _HISSING, np.digitize(below, _DB_BELOW_VOWELS))
-    heard = np.full(len(levels), _PAUSING)
-    for start, end in sounds:
-        inside = slice(round(start / WINDOW_SECONDS), round(end / WINDOW_SECONDS))
-        heard[inside] = in_sound[inside]
-    sums = np.zeros((len(_CHANCES), len(heard) + 1))
-    np.cumsum((-np.log(_CHANCES) * (_EVIDENCE / _STEP_WINDOWS))[:, heard], axis=1, out=sums[:, 1:])
-    return sums[:, ::_STEP_WINDOWS].copy()
 
 
 def fit(outline: Outline, sums: Floats, paces: Floats, *, open_end: bool) -> Floats:

@@ -11,6 +11,8 @@ from tts_server.alignment.word_lengths import TAG_SECONDS, is_tag, word_seconds
 from tts_server.text import find_words
 
 MIN_SHARE = 0.45
+# For a take that falls silent for long before it ends, and so may have lost its way.
+MIN_SHARE_BEFORE_SILENCE = 0.8
 MAX_SHARE = 1.8
 SPARE_SECONDS = 2.0
 MAX_SILENCE_SECONDS = 3.0
@@ -36,13 +38,14 @@ def check_signs(spoken: str, expected_seconds: float, envelope: Envelope) -> Ver
     levels = envelope.levels()
     sounds = find_sounds(levels)
     speech = sounds[-1].end - sounds[0].start if sounds else 0.0
-    edges = [0.0, *(edge for sound in sounds for edge in sound), envelope.seconds]
-    silence = max(end - start for start, end in zip(edges[::2], edges[1::2], strict=True))
+    ends = [0.0, *(sound.end for sound in sounds)]
+    silence = max((sound.start - end for sound, end in zip(sounds, ends, strict=False)), default=envelope.seconds)
+    min_share = MIN_SHARE if envelope.seconds - ends[-1] < MAX_SILENCE_SECONDS else MIN_SHARE_BEFORE_SILENCE
     # A loop adds audio, so most takes need not be searched for one.
-    may_loop = envelope.seconds > expected_seconds + _LOOP_EXCESS_SECONDS
+    may_loop = ends[-1] > expected_seconds + _LOOP_EXCESS_SECONDS
     return verdict_of(
         {
-            "too_short": MIN_SHARE * max(0.0, shortest - tags * TAG_SECONDS) / max(speech, _SHORTEST_SPEECH_SECONDS),
+            "too_short": min_share * max(0.0, shortest - tags * TAG_SECONDS) / max(speech, _SHORTEST_SPEECH_SECONDS),
             "too_long": speech / (MAX_SHARE * longest + SPARE_SECONDS + tags * _SECONDS_FOR_A_TAG),
             "long_silence": silence / (MAX_SILENCE_SECONDS + bool(tags) * _SECONDS_FOR_A_TAG),
             "loop": _loop_seconds(levels) / MAX_LOOP_SECONDS if may_loop else 0.0,

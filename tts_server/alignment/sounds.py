@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tts_server.alignment.envelope import WINDOW_SECONDS
-from tts_server.audio.trim import SPEECH_LEVEL
+from tts_server.alignment.envelope import WINDOW_SECONDS, Envelope
+from tts_server.audio.trim import BREATH_LEVEL, SOFT_SPEECH_SHARE, SPEECH_LEVEL
 
 # A shorter silence is usually the closure of a p, t or k.
 MIN_PAUSE_SECONDS = 0.11
@@ -17,6 +17,11 @@ _QUIET_DB = 30
 _LOUDEST_NOISE_DB = 20
 _BREATH_DB = 16
 _ABOVE_NOISE_DB = 5
+_SOFT_SPEECH_DB = 20 * math.log10(SOFT_SPEECH_SHARE)
+_AUDIBLE_DB = 20 * math.log10(BREATH_LEVEL)
+# A faint sound that stays this level for this long is the voice's noise. No breath does.
+_STEADY_DB = 6
+_STEADY_WINDOWS = round(1.0 / WINDOW_SECONDS)
 
 
 class Sound(NamedTuple):
@@ -48,3 +53,15 @@ def find_sounds(levels: NDArray[np.float32]) -> list[Sound]:
         for start, end, peak in zip(starts.tolist(), ends.tolist(), peaks.tolist(), strict=True)
         if peak > vowels - _BREATH_DB
     ]
+
+
+def closing_silence(envelope: Envelope) -> float:
+    """The seconds after the last sound of any kind, be it a soft consonant or a breath. 0 if there is no sound."""
+    levels = envelope.levels()
+    if not (levels > _AUDIBLE_DB).any():
+        return 0.0
+    speech = min(_SPEECH_DB, float(levels.max()) + _SOFT_SPEECH_DB)
+    floor, last = _AUDIBLE_DB, levels[-_STEADY_WINDOWS:]
+    if len(last) == _STEADY_WINDOWS and last.max() < speech and np.ptp(np.percentile(last, (5, 95))) < _STEADY_DB:
+        floor = max(floor, float(np.median(last)) + _STEADY_DB)
+    return envelope.seconds - (int(np.flatnonzero(levels > min(floor, speech))[-1]) + 1) * WINDOW_SECONDS

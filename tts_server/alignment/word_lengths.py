@@ -12,17 +12,29 @@ TAG_SECONDS = 1.0
 
 
 class Kind(IntEnum):
-    VOWEL = 0
-    HUM = 1
-    """l, m, n, r, w"""
-    VOICED = 2
+    """Sounds that have about the same spectrum."""
+
+    OPEN_VOWEL = 0
+    """a"""
+    BACK_VOWEL = 1
+    """o, and most pairs of vowels"""
+    MID_VOWEL = 2
+    """e, u"""
+    CLOSE_VOWEL = 3
+    """i, ee, oo"""
+    NASAL = 4
+    LIQUID = 5
+    """l, r, w"""
+    VOICED = 6
     """b, d, g, v, th"""
-    VOICELESS = 3
-    """p, t, k, f, h"""
-    HISS = 4
-    UNKNOWN = 5
+    STOP = 7
+    """p, t, k"""
+    PUFF = 8
+    """f, h"""
+    HISS = 9
+    UNKNOWN = 10
     """Speech of a script that is not listed here, a digit, or the name of a letter."""
-    TAG = 6
+    TAG = 11
 
 
 class Stroke(NamedTuple):
@@ -35,17 +47,25 @@ class Stroke(NamedTuple):
 _VOWELS = "aeiouyæøœıαεηιουωаеиоуыэюяєі"
 # Latin, Greek and Cyrillic, once their accents are gone. The first pattern that matches counts.
 _SPELLINGS = (
-    (r"(?<=\w\w[^aeiou])e(?=[sd]?$)", Stroke(Kind.VOWEL, 0.02)),  # Silent or weak in many languages.
-    (f"[{_VOWELS}]{{2}}|[aeo]w|igh", Stroke(Kind.VOWEL, 0.11)),
-    (f"[{_VOWELS}]", Stroke(Kind.VOWEL, 0.075)),
+    (r"(?<=\w\w[^aeiou])e(?=[sd]?$)", Stroke(Kind.MID_VOWEL, 0.02)),  # Silent or weak in many languages.
+    ("e[aeyw]|ie|oo|ue|ου|[εο]ι", Stroke(Kind.CLOSE_VOWEL, 0.11)),
+    (f"[{_VOWELS}]{{2}}|[ao]w|igh", Stroke(Kind.BACK_VOWEL, 0.11)),
+    ("[aæαая]", Stroke(Kind.OPEN_VOWEL, 0.075)),
+    ("[oøœοωо]", Stroke(Kind.BACK_VOWEL, 0.075)),
+    ("[euεеэє]", Stroke(Kind.MID_VOWEL, 0.07)),
+    (f"[{_VOWELS}]", Stroke(Kind.CLOSE_VOWEL, 0.07)),
     ("t?s?ch|sh|sz|ti(?=on)|c(?=[eiy])|[szxjßσςζξψсзшщжчц]+", Stroke(Kind.HISS, 0.11)),
     ("th|[bdgvðđβγδбвгдґ]+", Stroke(Kind.VOICED, 0.055)),
-    ("ph|(?:[ptkqfhþπτκφθχпткфх]|c(?![eiy]))[ptkf]?", Stroke(Kind.VOICELESS, 0.08)),
-    ("ng|wh|ll|mm|nn|rr|[lmnrwłλμνρлмнрйј]", Stroke(Kind.HUM, 0.055)),
+    ("ph|ff|[fhþφθχфх]", Stroke(Kind.PUFF, 0.08)),
+    ("(?:[ptkqπτκптк]|c(?![eiy]))[ptk]?", Stroke(Kind.STOP, 0.08)),
+    ("ng|mm|nn|[mnμνмн]", Stroke(Kind.NASAL, 0.06)),
+    ("wh|ll|rr|[lrwłλρлрйј]", Stroke(Kind.LIQUID, 0.055)),
 )
 _SPELLING = re.compile("|".join(f"({pattern})" for pattern, _ in _SPELLINGS))
 _ALPHABETIC = re.compile(r"[a-z\u00df-\u024f\u0370-\u052f]+")
 _MARKS = re.compile(r"[\u0300-\u036f'’.,:-]")
+_HESITATION = re.compile("u+h+m*|u+m+|h*mm+|h+m+|e+r+m+|a+h+|e+h+m*", re.IGNORECASE)
+_HESITATION_SECONDS = 0.4
 _NAMED_LETTER_SECONDS = 0.2
 _MAX_ACRONYM_LETTERS = 4
 _UNKNOWN_STROKE_SECONDS = 0.12
@@ -53,6 +73,10 @@ _UNKNOWN_STROKE_SECONDS = 0.12
 
 def is_tag(word: str) -> bool:
     return word.startswith("<")
+
+
+def is_hesitation(word: str) -> bool:
+    return bool(_HESITATION.fullmatch(word))
 
 
 def is_spelled(word: str) -> bool:
@@ -65,6 +89,8 @@ def strokes_of(word: str) -> tuple[Stroke, ...]:
     """At least one."""
     if is_tag(word):
         return _evenly(Kind.TAG, TAG_SECONDS)
+    if is_hesitation(word):
+        return _evenly(Kind.UNKNOWN, _HESITATION_SECONDS)
     letters = _MARKS.sub("", unicodedata.normalize("NFD", word.lower()))
     if _ALPHABETIC.fullmatch(letters):
         if is_spelled(word):

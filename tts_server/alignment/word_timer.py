@@ -81,8 +81,12 @@ class WordTimer:
             self._estimate = audio, estimate_times(self._segment.spoken, self.envelope, expected)
         return "estimate", self._estimate[1]
 
+    def as_shaped(self, time: float) -> float:
+        """Where a moment of the engine's audio lies once that is trimmed and has its speed."""
+        return max(0.0, time - self.trimmed) / self._speed
+
     def _as_sent(self, start: float, end: float) -> WordTime:
-        start, end = (max(0.0, time - self.trimmed) / self._speed for time in (start, end))
+        start, end = self.as_shaped(start), self.as_shaped(end)
         for at, seconds in self._silences:
             if start > at - _SAME_MOMENT:
                 start, end = start + seconds, end + seconds

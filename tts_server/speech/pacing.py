@@ -17,6 +17,8 @@ JITTER = 0.01
 MAX_QUIET = 1.5
 FILL_LEAD = 0.1
 SIGN_OF_LIFE = 0.01
+# Silence that may be a segment's end is sent only to a listener with less than this to play.
+SILENCE_LEAD = 0.25
 
 
 class Pacing:
@@ -58,6 +60,10 @@ class Pacing:
         in_flight = self._meter.in_flight
         cost = self._meter.speed.cost(in_flight + (in_flight > 1))
         return FRAME_SECONDS * min(cost, 4.0) + JITTER * math.sqrt(in_flight) - self.playhead.lead
+
+    def time_to_silence(self) -> float:
+        """Seconds until the listener needs some of the silence that a take holds, to play or as a sign of life."""
+        return min(self.playhead.lead - SILENCE_LEAD, self.time_to_filler())
 
     def time_to_filler(self) -> float:
         return self._quiet_since + MAX_QUIET - time.monotonic()

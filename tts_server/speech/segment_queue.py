@@ -16,6 +16,7 @@ from tts_server.notifier import Notifier
 from tts_server.pcm import in_chunks, silence
 from tts_server.scheduling.admission import Slot
 from tts_server.scheduling.scheduler import Scheduler
+from tts_server.snac import FRAME_SECONDS
 from tts_server.speech.events import Flushed
 from tts_server.speech.items import Item
 from tts_server.speech.output import Closing, Filler, Opening, Part
@@ -39,6 +40,7 @@ LINGER = 0.5
 LAST_FRAME_WAIT = 0.1
 MAX_FREE_PAUSE = 1.0
 TEXT_WAS_AWAITED = 0.02
+_NO_TIME = 0.001
 
 
 class _Entry(NamedTuple):
@@ -118,6 +120,7 @@ class SegmentQueue:
         return bool(self._queue)
 
     async def play(self) -> AsyncGenerator[Part, None]:
+        spent_pause = 0.0
         while await self.has_more():
             if self._queue[0].needs_slot and not self._has_slot():
                 self._request_slot()
@@ -130,7 +133,8 @@ class SegmentQueue:
                 yield item
                 continue
             if isinstance(item, Pause):
-                for samples in takewhile(lambda _: not self.stopped, in_chunks(silence(item.seconds))):
+                seconds, spent_pause = max(0.0, item.seconds - spent_pause), max(0.0, spent_pause - item.seconds)
+                for samples in takewhile(lambda _: not self.stopped, in_chunks(silence(seconds))):
                     yield samples
                     await self._keep_pace(in_pause=True)
                 self._give_way_if_wanted()
@@ -141,6 +145,7 @@ class SegmentQueue:
                     await self._keep_pace()
             if not self.stopped:
                 self._leave(item)
+                spent_pause = item.take.spent_pause
                 yield Closing(item)
                 if (frame := self._pacing.frame_seconds) and await self._runs_out_of_text():
                     yield Filler(silence(frame))  # It pushes out the speech that has not filled a frame.
@@ -153,8 +158,10 @@ class SegmentQueue:
 
     async def _read(self, task: SegmentTask) -> Part | None:
         """The task's next part, or None at its end. A file's samples come only when the task is whole."""
-        if filler := await self._wait(lambda: task.finished or (self._delivery.live and task.take.has_audio), task):
+        if filler := await self._wait(lambda: self._can_play(task) or task.holds_silence, task):
             return filler
+        if task.holds_silence and not await self._outlast_silence(task):
+            return Filler(silence(0))  # Words may be due.
         if self.stopped:
             return None
         if task.error:
@@ -167,6 +174,17 @@ class SegmentQueue:
         if not self._pacing.playhead.lead:  # A short segment's successor is wanted as soon as it sounds.
             self._moved_on.notify()
         return task.take.pop()
+
+    def _can_play(self, task: SegmentTask) -> bool:
+        return task.finished or (self._delivery.live and task.take.has_audio)
+
+    async def _outlast_silence(self, task: SegmentTask) -> bool:
+        """Wait to learn whether a silence is a pause or the end, but only while the listener has enough to play."""
+        patience = min(self._pacing.time_to_silence(), WORDS_INTERVAL)
+        if patience > _NO_TIME:
+            return await self._changed.until(lambda: self.stopped or self._can_play(task), patience)
+        task.take.release_silence(FRAME_SECONDS)
+        return True
 
     async def _wait(self, condition: Callable[[], bool], task: SegmentTask | None = None) -> Filler | None:
         """Returns early with silence to send, if the listener has waited too long, or with none if words may be due."""
@@ -285,7 +303,7 @@ class SegmentQueue:
         for task in self._tasks:
             seconds += task.take.buffered_seconds
             if task.segment is wanted:
-                break
+                return seconds + task.take.held_seconds
             seconds += task.seconds_to_come
         return seconds
 

@@ -84,6 +84,11 @@ class SegmentTask:
         return self.state not in (TaskState.WAITING, TaskState.RUNNING)
 
     @property
+    def holds_silence(self) -> bool:
+        """Its listener has had all its sound so far, and what is left may be its closing silence."""
+        return self.is_playing and not self.finished and not self.take.has_audio and self.take.held_seconds > 0
+
+    @property
     def seconds_to_come(self) -> float:
         """About how much audio the engine has yet to make."""
         left = 0.0 if self.finished else self.segment.expected_seconds - self.take.generated_seconds
@@ -165,7 +170,7 @@ class SegmentTask:
     async def _speak(self, meter: LoadMeter, take: Take, timeout: float) -> None:
         request = self.work.request_after(self.takes - 1 + self._failures)
         feedback = Feedback(self._slack, self._context.on_dropped_frame, find_words, take.timer.from_engine.extend)
-        began = time.monotonic()
+        began, was_cut = time.monotonic(), False
         try:
             with closing(Deadline(timeout)) as deadline:
                 async with aclosing(meter.speak(request, feedback)) as chunks:
@@ -173,13 +178,13 @@ class SegmentTask:
                         with deadline:
                             chunk = await anext(chunks)
                         take.add(chunk)
-                        if take.has_audio:
+                        if take.has_audio or take.held_seconds:
                             self._on_audio()
         except StopAsyncIteration:
             pass
         except BudgetExhausted:
-            take.truncated = True
-        take.finish(time.monotonic() - began)
+            was_cut = True
+        take.finish(time.monotonic() - began, was_cut=was_cut)
         self._on_audio()
 
     def _describe(self, span: trace.Span) -> None:

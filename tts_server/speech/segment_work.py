@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+from tts_server.alignment.word_lengths import is_tag
 from tts_server.audio.gain import Gain
 from tts_server.audio.stage import AudioStage
-from tts_server.audio.trim import SilenceTrimmer
+from tts_server.audio.trim import BREATH_LEVEL, SPEECH_LEVEL, SilenceTrimmer
 from tts_server.engines.base import SegmentRequest
 from tts_server.engines.voices import Voices
 from tts_server.speech.options import MAX_SEED, Options
-from tts_server.text import Segment
+from tts_server.text import Segment, find_words
 
 
 def budget_for(segment: Segment) -> float:
@@ -36,7 +37,10 @@ class SegmentWork:
         return cls(request, segment.speed or options.speed, volume, options.trim_silence, options.takes)
 
     def stages(self) -> list[AudioStage]:
-        stages: list[AudioStage] = [SilenceTrimmer()] if self.trim_silence else []
+        # A sigh or a gasp may be no louder than a breath.
+        opens_with_tag = any(is_tag(word[0]) for word in find_words(self.request.text)[:1])
+        level = BREATH_LEVEL if opens_with_tag else SPEECH_LEVEL
+        stages: list[AudioStage] = [SilenceTrimmer(level)] if self.trim_silence else []
         if self.speed != 1:
             from tts_server.audio.tempo import Tempo
 

@@ -1,19 +1,26 @@
 """One attempt at a segment: its audio, when it says each word, and how it was judged."""
 
 import asyncio
+import math
 from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from tts_server.alignment.signs import check_signs
+from tts_server.alignment.sounds import closing_silence
 from tts_server.alignment.verdict import Verdict
 from tts_server.alignment.word_timer import WordTimer
 from tts_server.audio.pace import OpeningHold
 from tts_server.audio.stage import NOTHING, Chain
-from tts_server.pcm import Samples, duration_of, in_chunks
+from tts_server.audio.trim import LEAD_OUT_SECONDS, ClosingHold, SpeechTracker
+from tts_server.pcm import SAMPLE_RATE, Samples, duration_of, in_chunks
 from tts_server.speech.segment_work import SegmentWork
 from tts_server.text import Segment
+
+# A take that reaches its budget in a silence this long had only failed to stop, unless there is more wrong with it.
+MIN_ENDING_SILENCE = 1.0
 
 
 class StoredTake(NamedTuple):
@@ -34,6 +41,8 @@ class Take:
         self.raw: list[Samples] | None = [] if keeps_raw else None
         """The engine's own samples, for the aligner."""
         self.buffered_seconds = 0.0
+        self.spent_pause = 0.0
+        """Seconds of its closing silence that a listener could not wait for. They count into the pause that follows."""
         self.elapsed = 0.0
         self.truncated = False
         self.verdict = Verdict()
@@ -42,6 +51,9 @@ class Take:
         self._chunks: deque[Samples] = deque()
         self._recorded: list[Samples] | None = [NOTHING] if records else None
         self._shaper = Chain([*work.stages(), OpeningHold(opening)])
+        self._trims = work.trim_silence
+        self._speech = SpeechTracker()
+        self._closing = ClosingHold()
 
     @property
     def generated_seconds(self) -> float:
@@ -50,6 +62,11 @@ class Take:
     @property
     def has_audio(self) -> bool:
         return bool(self._chunks)
+
+    @property
+    def held_seconds(self) -> float:
+        """The silence after its last sound so far, which is dropped if no more sound comes."""
+        return 0.0 if self.timer.is_complete else self._closing.held_seconds
 
     @property
     def is_being_heard(self) -> bool:
@@ -68,15 +85,28 @@ class Take:
         self.timer.envelope.add(samples)
         if self.raw is not None:
             self.raw.append(samples)
-        self._keep(self._shaper.process(samples))
+        self._speech.add(samples)
+        self._offer(self._shaper.process(samples), self._speech.until)
 
-    def finish(self, elapsed: float) -> None:
-        self._keep(self._shaper.flush())
+    def release_silence(self, seconds: float) -> None:
+        """Offer so much of what is held, for a listener who has nothing else to play."""
+        self._keep(self._closing.pass_on(NOTHING, self._closing.passed_seconds + seconds))
+
+    def finish(self, elapsed: float, *, was_cut: bool) -> None:
+        """`was_cut` says that the engine stopped it at its budget."""
+        segment, envelope = self.segment, self.timer.envelope
+        silence = closing_silence(envelope)
+        end = self._offer(self._shaper.flush(), envelope.seconds - silence)
+        self.spent_pause = max(0.0, self._closing.passed_seconds - end)
         self.timer.is_complete, self.elapsed = True, elapsed
+        self.truncated = was_cut and (
+            silence < MIN_ENDING_SILENCE or bool(check_signs(segment.spoken, segment.expected_seconds, envelope).doubt)
+        )
 
     def stored(self) -> StoredTake:
         assert self._recorded is not None
-        return StoredTake(np.concatenate(self._recorded), self.timer)
+        samples = np.concatenate(self._recorded)
+        return StoredTake(samples[: len(samples) - round(self.spent_pause * SAMPLE_RATE)], self.timer)
 
     def replay(self, stored: StoredTake) -> None:
         """In place of `add` and `finish`."""
@@ -88,10 +118,17 @@ class Take:
         self.buffered_seconds -= duration_of(samples)
         return samples
 
+    def _offer(self, shaped: Samples, sound_end: float) -> float:
+        """Keep all up to the sound that ends there in the engine's audio. Returns where that is in what is kept."""
+        self.timer.trimmed = self._shaper.dropped_seconds
+        is_silent = self._trims and self.generated_seconds - sound_end > LEAD_OUT_SECONDS
+        end = self.timer.as_shaped(sound_end + LEAD_OUT_SECONDS) if is_silent else math.inf
+        self._keep(self._closing.pass_on(shaped, end))
+        return end
+
     def _keep(self, samples: Samples) -> None:
         if len(samples):
             self._chunks += in_chunks(samples)
             self.buffered_seconds += duration_of(samples)
-            self.timer.trimmed = self._shaper.dropped_seconds
             if self._recorded is not None:
                 self._recorded.append(samples)

@@ -13,6 +13,9 @@ from tts_server.speech.timeline import Timeline
 # LiveKit holds a word back until the next has come, and falls behind if it gets them only as they are played.
 LOOK_AHEAD = 1.5
 MIN_LOOK_AHEAD = 0.2
+# An estimate of a word is firm once this much audio has followed it. Until then the word is told a little later.
+FIRM_SECONDS = 1.0
+EARLY_LOOK_AHEAD = 0.5
 # The listener keeps this much in hand while the end of a segment waits for the aligner.
 MARGIN = 0.75
 MAX_WAIT = 1.0
@@ -34,14 +37,20 @@ class Telling:
             if word.source != "engine":  # A better time must not undo what was told, or lie behind the player.
                 start = min(max(word.start, self._until, played if self.count else 0.0), end)
                 word = replace(word, start=start, end=max(start, word.end))
-            # An estimate may run past the audio, which may end there. So such a word waits longer, and is then cut.
-            look_ahead = math.inf if is_final else LOOK_AHEAD if word.end <= sent else MIN_LOOK_AHEAD
+            look_ahead = math.inf if is_final else _look_ahead(sent - word.end)
             if word.start >= min(sent, played + look_ahead) and end == math.inf:
                 break
             due.append(word if is_final else replace(word, end=min(word.end, sent)))
             self._until = due[-1].end
         self.count += len(due)
         return due
+
+
+def _look_ahead(audio_after: float) -> float:
+    """How long before the player reaches it an estimated word is told, if so much audio has been sent after it."""
+    if audio_after < 0:  # It runs past the audio, which may end there. So it waits longest, and is then cut.
+        return MIN_LOOK_AHEAD
+    return LOOK_AHEAD if audio_after >= FIRM_SECONDS else EARLY_LOOK_AHEAD
 
 
 class WordFeed:
