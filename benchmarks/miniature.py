@@ -72,7 +72,7 @@ async def measure(settings, url):
 def main():
     with tempfile.TemporaryDirectory() as folder:
         expand(Path(folder))
-        values = {"model": f"{folder}/orpheus", "codec": f"{folder}/snac", "max_streams": STREAMS}
+        values = {"model": f"{folder}/orpheus", "codec": f"{folder}/snac", "max_streams": STREAMS, "aligner": "off"}
         with running_server(**values) as server:
             rounds = asyncio.run(measure(Settings(**values), server.url))
     for turn, name in enumerate(("stock vLLM, tokens alone", "our server, on sockets", "our server, as files")):

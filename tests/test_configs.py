@@ -42,18 +42,18 @@ def test_the_settings_that_a_file_offers_in_comments_load(tmp_path):
 
 
 # Those that keep up are the least of max_streams and (0.8 - weights / B) / (each stream / B + 0.00117), where B is 0.8
-# of the card's GB/s. The weights take 477, or 246 in fp8, and each stream 4.97, or 2.62 with an FP8 cache.
+# of the card's GB/s. The weights take 477, or 246 in fp8, and each stream 5.87, or 3.52 with an FP8 cache.
 @pytest.mark.parametrize(
     ("name", "flags", "keeping_up"),
     [
         ("gpu-8gb", "--gpu 3070", 4),
-        ("gpu-24gb", "--gpu 4090", 28),
+        ("gpu-24gb", "--gpu 4090", 24),
         ("gpu-24gb", "--gpu 4090 --quantization fp8", 48),
-        ("gpu-24gb", "--gpu 3090", 20),
-        ("gpu-24gb", "--gpu RTX-A5000 --quantization fp8", 43),
-        ("gpu-24gb", "--gpu A10 --quantization fp8", 24),
-        ("h100", "--gpu H100", 289),
-        ("books", "--gpu 4090", 28),
+        ("gpu-24gb", "--gpu 3090", 18),
+        ("gpu-24gb", "--gpu RTX-A5000 --quantization fp8", 37),
+        ("gpu-24gb", "--gpu A10 --quantization fp8", 21),
+        ("h100", "--gpu H100", 250),
+        ("books", "--gpu 4090", 24),
     ],
 )
 def test_the_plan_fits_all_streams_on_the_card_and_says_how_many_keep_up(name, flags, keeping_up, capsys):

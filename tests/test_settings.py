@@ -17,7 +17,7 @@ def test_flags_beat_variables_which_beat_the_file(config, monkeypatch):
     monkeypatch.setenv("TTS_PORT", "2")
     monkeypatch.setenv("TTS_MAX_QUEUE", "2")
     settings = load_settings(config("\ufeffport = 1\nmax_queue = 1\nmax_streams = 1"), port="3", max_streams=None)
-    assert (settings.port, settings.max_queue, settings.max_streams, settings.max_model_len) == (3, 2, 1, 2048)
+    assert (settings.port, settings.max_queue, settings.max_streams, settings.max_model_len) == (3, 2, 1, 2560)
 
 
 def test_lists_and_tables_can_be_variables(monkeypatch):
@@ -76,6 +76,9 @@ def test_keys_are_never_shown():
     ("name", "given", "meant"),
     [
         ("engine", "Piper", "piper"),
+        ("aligner", " Off", "off"),
+        ("aligner", False, "off"),
+        ("aligner", "Some/Model ", "Some/Model"),
         ("engine", " vLLM\u00a0", "vllm"),
         ("dtype", "BFloat16", "bfloat16"),
         ("codec_precision", "Float32 ", "float32"),

@@ -4,7 +4,7 @@ import json
 import os
 import tomllib
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_origin
 
@@ -20,6 +20,7 @@ from pydantic import (
 )
 
 from tts_server.errors import InvalidSettings
+from tts_server.language_codes import base_of
 from tts_server.model_tables import AdapterTable, ProfileTable, VoiceTable, read_adapters, read_profiles
 from tts_server.named_keys import NamedKey, read_named_keys
 from tts_server.respellings import Respellings, parse_json
@@ -27,6 +28,9 @@ from tts_server.toml_errors import explain_toml_error
 from tts_server.validation import closest_name, reason_of
 
 DEFAULT_MODEL = "unsloth/orpheus-3b-0.1-ft"
+DEFAULT_ALIGNER = "facebook/wav2vec2-base-960h"
+DEFAULT_CONTEXT = 2560
+"""Tokens for the 30 s that Orpheus was tuned on, which is twice the expected length of its longest segment."""
 VARIABLE_PREFIX = "TTS_"
 
 
@@ -40,6 +44,14 @@ def _split_commas(value: object) -> object:
 
 def _path_as_text(value: object) -> object:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _auto_or_off(value: object) -> object:
+    """YAML reads off as false."""
+    if isinstance(value, bool):
+        return "auto" if value else "off"
+    word = unicodedata.normalize("NFKC", value).strip().lower() if isinstance(value, str) else None
+    return word if word in ("auto", "off") else value
 
 
 def _check_url(value: str) -> str:
@@ -102,7 +114,7 @@ class Settings(BaseModel):
     dictionaries: Annotated[dict[Name, Respellings], BeforeValidator(parse_json)] = {}
     """Named tables of pronunciations, which other vendors' clients select by their dictionary id."""
 
-    max_model_len: int = Field(2048, ge=256)
+    max_model_len: int = Field(DEFAULT_CONTEXT, ge=256)
     """Tokens in one prompt and its reply."""
     gpu_memory_utilization: float | None = Field(None, gt=0, le=1)
     """Share of the card's memory for vLLM. By default the memory plan chooses it, leaving room for the codec."""
@@ -119,8 +131,8 @@ class Settings(BaseModel):
     """auto uses reduced precision where it is fast and inaudible; float32 never does."""
     codec_compile: bool = False
     """Unset, the codec compiles its faster kernels if it can. true also warns if it cannot, and false never tries."""
-    aligner: Name | None = None
-    """Hub id or folder of a CTC model that times and checks Orpheus's words. It runs on codec_device."""
+    aligner: Annotated[Name, BeforeValidator(_auto_or_off)] = "auto"
+    """The CTC model that times and checks the words: auto, off, or a hub id or folder. It runs on codec_device."""
 
     max_streams: int | None = Field(None, ge=1)
     """Utterances that speak at once. By default, what the engine can hold."""
@@ -182,6 +194,16 @@ class Settings(BaseModel):
         """What `language` and `tags` say of every voice."""
         tags = None if self.tags is None else tuple(tag for tag in self.tags if tag.strip("<> "))
         return VoiceTable(language=self.language, tags=tags)
+
+    @property
+    def named_aligner(self) -> str | None:
+        return None if self.aligner in ("auto", "off") else self.aligner
+
+    def aligner_for(self, engine: str, languages: Iterable[str]) -> str | None:
+        """The aligner to load beside an engine whose voices speak these languages."""
+        if self.aligner == "auto" and engine == "vllm" and "en" in map(base_of, languages):
+            return DEFAULT_ALIGNER
+        return self.named_aligner
 
     @field_validator("*", mode="before")
     @classmethod

@@ -20,6 +20,7 @@ def main():
     run_on(SERVER_CORE)
     import torch
 
+    from tts_server import settings
     from tts_server.cli import main as tts_server
     from tts_server.codec import codec
 
@@ -44,6 +45,7 @@ def main():
         return stepper
 
     codec.prepare = prepare_without_arithmetic
+    settings.DEFAULT_ALIGNER = None  # There is no card to run it on.
     return tts_server()
 
 

@@ -8,8 +8,10 @@ import pytest
 from testbed.miniature.layout import HERE, load_frames
 from testbed.server import command, free_port
 from testbed.tone import ToneEngine
+from tests.alignment.made_speech import envelope_of
 from tests.support.backends import llama_server
 from tests.support.machine import bare_gpu_machine, nvidia_smi
+from tts_server.alignment.sounds import closing_silence
 from tts_server.audio.trim import SilenceTrimmer
 from tts_server.cli import main
 from tts_server.cli.doctor.speaking import SENTENCES
@@ -136,14 +138,15 @@ def test_on_piper():
 def test_on_vllm(miniature):
     from testbed.snac_reference import reference_decode
 
-    report = for_real(model=miniature / "orpheus", codec=miniature / "snac", max_streams=2)
+    report = for_real(model=miniature / "orpheus", codec=miniature / "snac", max_streams=2, aligner="off")
     paths = {path["name"]: path["on"] for path in report["fast_paths"]}
     assert paths.items() >= {"slot sampler": True, "short output layer": True, "codec CUDA graphs": False}.items()
     assert all(path["why"] for path in report["fast_paths"])
     spoken = [check["detail"] for check in report["checks"] if check["name"] == "speech"]
     for text, detail in zip(SENTENCES, spoken, strict=True):
         samples = SilenceTrimmer().process(reference_decode(miniature / "snac", load_frames()[text], 1))
-        assert float(detail.split()[-4]) == pytest.approx(len(samples) / 24_000, abs=0.1)
+        seconds = len(samples) / 24_000 - closing_silence(envelope_of(samples))
+        assert float(detail.split()[-4]) == pytest.approx(seconds, abs=0.1)
 
 
 @pytest.mark.slow

@@ -48,13 +48,14 @@ def test_the_synthesizers_share_an_engine_among_eight_threads_and_a_loop(weights
     with Synthesizer(**weights.settings) as tts, ThreadPoolExecutor(8) as pool:
         for number, pcm in enumerate(list(pool.map(speak, range(8)))):
             weights.check(pcm, [SENTENCES[number]], seed=number)
-        assert tts.save(SENTENCES[8], tmp_path / "a.pcm", seed=8, trim_silence=False).reason == "complete"
+        result = tts.save(SENTENCES[8], tmp_path / "a.pcm", seed=8, trim_silence=False)
+        assert (result.reason, {word.source for word in result.words}) == ("complete", {"aligner"})
         weights.check((tmp_path / "a.pcm").read_bytes(), [SENTENCES[8]], seed=8)
         weights.check(asyncio.run(speak_async()), [SENTENCES[9]], seed=9)
 
 
 def test_a_script_for_orpheus_speech_gets_all_its_audio(weights, tmp_path):
-    settings = dict(weights.settings)
+    settings = {**weights.settings, "aligner": "off"}
     script = SCRIPT.format(model=settings.pop("model"), settings=settings, text=" ".join(SENTENCES[:2]))
     (tmp_path / "script.py").write_text(script)
     run = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
@@ -75,9 +76,10 @@ def test_a_script_for_orpheus_speech_gets_all_its_audio(weights, tmp_path):
 def test_say_reads_a_file_through_the_tuned_step_and_streams_only_audio_to_a_pipe(weights, tmp_path):
     halves = SENTENCES[:6], SENTENCES[6:]
     (tmp_path / "text.txt").write_text("\n[pause 0s]\n".join(map(" ".join, halves)))
-    say = command("say", "--file", tmp_path / "text.txt", "-o", "-", "--no-trim-silence", seed=6, **weights.settings)
+    flags = "--file", tmp_path / "text.txt", "-o", "-", "--no-trim-silence", "--aligner", "off"
+    say = command("say", *flags, seed=6, **weights.settings)
     run = subprocess.run(**say, capture_output=True)
     assert run.returncode == 0, run.stderr
-    assert b" is off" not in run.stderr
+    assert b" is off:" not in run.stderr
     assert run.stdout.startswith(b"RIFF")
     weights.check(run.stdout[44:], *halves, seed=6)

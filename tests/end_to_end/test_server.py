@@ -1,5 +1,6 @@
 """Real vLLM and the stateful decoder behind one server process."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -37,6 +38,13 @@ def test_rest_speaks_every_sentence_and_whisper_hears_them(server, weights):
     assert reason == "complete"
     weights.check(pcm, *halves, seed=1)
     weights.check_words(pcm, SENTENCES)
+
+
+def test_the_words_are_checked_and_every_fast_path_is_on_with_no_setting(server):
+    reply = server.http.post("/v1/synthesize", json={"text": SENTENCES[0], "timestamps": True}).json()
+    assert {word["source"] for word in reply["words"]} == {"aligner"}
+    assert [segment["doubt"] for segment in reply["segments"]] == [None]
+    assert not re.search("unchecked| is off:|runs without", server.log)
 
 
 def test_the_socket_speaks_text_that_is_cut_anywhere(server, weights):

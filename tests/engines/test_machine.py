@@ -180,6 +180,7 @@ def test_setup_installs_vllm_on_a_fit_machine_and_asks_nothing_for_the_other_eng
     elsewhere = {"TTS_ENGINE": "speech-api", "TTS_ENGINE_URL": "http://127.0.0.1:1"}
     assert "ran pip install --quiet .[speech-api,books]\n" in setup(**elsewhere).stdout
     assert "ran pip install --quiet .[speech-api,align,books]\n" in setup(**elsewhere, TTS_ALIGNER="folder").stdout
+    assert "ran pip install --quiet .[speech-api,books]\n" in setup(**elsewhere, TTS_ALIGNER="off").stdout
     stand_in(programs / "gcc", ANY_COMPILER)
     done = setup()
     assert done.returncode == 0

@@ -67,7 +67,7 @@ def _rows(plan: MemoryPlan) -> list[tuple[str, str]]:
     options, card = plan.options, plan.device
     numbers = f"{plan.quantized_bits}-bit layers, the rest {plan.dtype}" if plan.quantized_bits else plan.dtype
     each = f", on each of {options.cards}" if options.cards > 1 else ""
-    codec = "the codec, " * options.codec_shares_card
+    beside = "the codec, " * options.codec_shares_card + "the aligner, " * bool(plan.aligner)
     typical, full = (plan.typical_streams, plan.full_streams) if plan.fits else (0, 0)
     speed = SpeedPlan(plan)
     each_stream = f"{speed.cache_bandwidth:.1f} for its cache and {speed.codec_bandwidth:.1f} for its codec"
@@ -75,7 +75,8 @@ def _rows(plan: MemoryPlan) -> list[tuple[str, str]]:
     rows = [
         ("Model", f"{options.model} ({numbers})"),
         ("Card", f"{card.name}: {size_text(card.total)}, {size_text(card.free)} free{each}"),
-        ("Kept back", f"{size_text(plan.reserved + plan.sampler)} for {codec}the sampler and CUDA"),
+        ("Kept back", f"{size_text(plan.reserved + plan.sampler)} for {beside}the sampler and CUDA"),
+        ("", "The aligner runs on the CPU, since the card has no room for it" * plan.crowds_out_aligner),
         ("vLLM", f"{size_text(plan.fraction * card.total)} (gpu_memory_utilization={plan.fraction})"),
         ("  weights", size_text(plan.weights)),
         ("  adapters", adapters if options.adapters else ""),
@@ -84,6 +85,7 @@ def _rows(plan: MemoryPlan) -> list[tuple[str, str]]:
         ("", f"{full} fit if each fills max_model_len={options.max_model_len}"),
         ("", f"{plan.streams} at most, however short (max_num_seqs)"),
         ("Traffic", f"{speed.weights_bandwidth:.0f} GB/s for the weights, and each stream adds {each_stream}"),
+        ("", f"The aligner's time is worth {speed.aligner_bandwidth:.1f} more for each stream" * bool(plan.aligner)),
         ("", f"Each adapter that is speaking adds {speed.adapter_bandwidth:.0f} GB/s" if options.adapters else ""),
         ("Speed", _speed(speed)),
         ("", _live_streams(speed)),

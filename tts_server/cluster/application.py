@@ -46,7 +46,7 @@ def application(args: Mapping[str, Any]) -> serve.Application:
 def _cards(settings: Settings, engine: str) -> int:
     if engine == "vllm" and not is_cpu_build():
         return read_options(settings).cards
-    uses_device = engine in ("vllm", "remote") or (engine == "speech-api" and settings.aligner is not None)
+    uses_device = engine in ("vllm", "remote") or (engine == "speech-api" and settings.named_aligner is not None)
     return int(uses_device and settings.codec_device.startswith("cuda"))
 
 

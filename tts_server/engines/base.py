@@ -79,6 +79,8 @@ class Capacity:
     """What the segments in flight may add up to, each counted as its budget plus `overhead_seconds`."""
     overhead_seconds: float = 0.0
     fast_paths: tuple[FastPath, ...] = ()
+    aligner_device: str | None = None
+    """torch's name for the device that has room for an aligner, if the engine has a say in that."""
     weights_seconds: float = math.inf
     """The audio whose cache is as large as the weights that a step reads. Infinite if long segments are no slower."""
 

@@ -1,4 +1,4 @@
-"""Judge the takes of one utterance: always by their signs, and by their words where there is an aligner."""
+"""The checks of takes: always by their signs, and by their words where there is an aligner."""
 
 import asyncio
 import logging
@@ -8,7 +8,10 @@ import numpy as np
 from tts_server.alignment.aligner import Aligner
 from tts_server.alignment.signs import check_signs
 from tts_server.alignment.verdict import Verdict, worse_of
+from tts_server.engines.base import Capacity, Engine
+from tts_server.errors import TTSError
 from tts_server.language_codes import base_of
+from tts_server.settings import DEFAULT_ALIGNER, Settings
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.take import Take
 from tts_server.text import Segment
@@ -18,8 +21,36 @@ logger = logging.getLogger(__name__)
 _TRUNCATED = Verdict("truncated", 1.0)
 
 
+async def start_aligner(settings: Settings, engine: Engine, capacity: Capacity) -> Aligner | None:
+    """The aligner for a started engine. Without one, a line of the log says why. Only a named one may fail a start."""
+    if engine.verbatim:
+        if settings.named_aligner:
+            logger.warning("The aligner is not loaded, since the %s engine knows what it says and when.", engine.name)
+        return None
+    if settings.aligner == "off":
+        logger.info("Words go unchecked, since aligner is off.")
+        return None
+    languages = {base_of(voice.language) for voice in engine.voices}
+    if (model := settings.aligner_for(engine.name, languages)) is None:
+        advice = DEFAULT_ALIGNER if "en" in languages else "a CTC model for the voices' language"
+        logger.warning("Words go unchecked, so a skipped one is not noticed. Set aligner to %s, or to off.", advice)
+        return None
+    aligner = Aligner(model, capacity.aligner_device or settings.codec_device)
+    try:
+        await aligner.start()
+    except TTSError as error:
+        if settings.named_aligner:
+            raise
+        logger.warning("Words go unchecked, since the aligner cannot be had. %s", " ".join(error.message.split()))
+        return None
+    return aligner
+
+
 class Checker:
-    """`language` is that of the segments that have none. The takes of a `verbatim` engine pass unchecked."""
+    """Judges the takes of one utterance.
+
+    `language` is that of the segments that have none. The takes of a `verbatim` engine pass unchecked.
+    """
 
     def __init__(self, request: UtteranceRequest, language: str, aligner: Aligner | None, *, verbatim: bool) -> None:
         self._request = request

@@ -28,8 +28,9 @@ from tts_server.speech.text_input import TextInput, WholeText
 from tts_server.speech.utterance import Utterance
 from tts_server.text import Segmenter, TextRules, VoiceRules
 
-# Speech may be this much slower than expected and still fit the engine's context.
-CONTEXT_MARGIN = 1.6
+# A segment may last this many times its expected length and still fit the engine's context. Slow, sad speech takes 1.6
+# times, and its opening and closing silence up to 5 s more.
+CONTEXT_MARGIN = 2.0
 MAX_TOTAL_PAUSE = 3_600.0
 
 

@@ -3,13 +3,14 @@
 import asyncio
 import logging
 
-from tts_server.alignment.aligner import Aligner
+from tts_server.alignment.aligner import Aligner, fetch_aligner
 from tts_server.engines.base import FINAL_STATES, Capacity, Engine, ReportState, ServiceState
 from tts_server.errors import EngineError, EngineUnavailable, NotReady, TTSError
 from tts_server.notifier import Notifier
 from tts_server.scheduling import probes
 from tts_server.scheduling.scheduler import Scheduler
 from tts_server.settings import Settings
+from tts_server.speech.checker import start_aligner
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ class Supervisor:
     def __init__(self, settings: Settings, engine: Engine, *, calibrate: bool) -> None:
         self.settings = settings
         self.engine = engine
-        self.aligner = _aligner_for(settings, engine)
+        self.aligner: Aligner | None = None
         self.capacity: Capacity | None = None
         self.failure: TTSError | None = None
         """Why the state is FAILED."""
@@ -74,9 +75,12 @@ class Supervisor:
 
     async def _supervise(self) -> None:
         try:
-            if self.aligner:  # First, so that the engine's memory plan finds its share of the card taken.
-                await self.aligner.start()
-            await self._bring_up(self._advance)
+            if (named := self.settings.named_aligner) and not self.engine.verbatim:
+                await fetch_aligner(named)  # A mistake in the name should not wait for the engine's start.
+            capacity = await self.engine.start(self._advance)
+            # After the engine, which sets the order of the cards and keeps room on one for this.
+            self.aligner = await start_aligner(self.settings, self.engine, capacity)
+            await self._bring_up(capacity, self._advance)
             while True:
                 loss = await self._wait_for_loss()
                 if not self.engine.remote:
@@ -93,8 +97,8 @@ class Supervisor:
         self._set_state(ServiceState.FAILED)
         self._admission.revoke(self.failure)
 
-    async def _bring_up(self, report: ReportState) -> None:
-        self.capacity = capacity = await self.engine.start(report)
+    async def _bring_up(self, capacity: Capacity, report: ReportState) -> None:
+        self.capacity = capacity
         if (wanted := self.settings.max_streams) and wanted > capacity.streams:
             logger.warning("max_streams is %d, but the engine holds %d. Using that.", wanted, capacity.streams)
         self._scheduler.size_for(capacity)
@@ -115,7 +119,7 @@ class Supervisor:
         while True:
             await asyncio.sleep(RECONNECT_INTERVAL)
             try:
-                return await self._bring_up(lambda _: None)
+                return await self._bring_up(await self.engine.start(lambda _: None), lambda _: None)
             except TTSError as error:
                 logger.warning("The engine is not back yet: %s", error)
 
@@ -143,13 +147,6 @@ class Supervisor:
         self.state = state
         self._admission.refusal = _refusal_in(state)
         self._changed.notify()
-
-
-def _aligner_for(settings: Settings, engine: Engine) -> Aligner | None:
-    if settings.aligner and engine.verbatim:
-        logger.warning("The aligner is not loaded, since the %s engine knows what it says and when.", engine.name)
-        return None
-    return Aligner(settings.aligner, settings.codec_device) if settings.aligner else None
 
 
 def _refusal_in(state: ServiceState) -> NotReady | None:

@@ -137,11 +137,11 @@ def test_base_models_are_told_apart_as_far_as_their_names_allow(base, differs):
 def test_the_plan_takes_the_slots_from_the_cache_and_counts_their_traffic(tmp_path):
     without, plan = plan_for("4090"), plan_for("4090", adapters=unsloth_adapters(tmp_path, 10))
     assert plan.adapters == without.cache - plan.cache == 10 * 2 * UNSLOTH_PARAMETERS
-    # 195 MB, 82 times a second, are 16 GB/s. The weights take 477 and each stream 4.97.
+    # 195 MB, 82 times a second, are 16 GB/s. The weights take 477 and each stream 5.87.
     assert SpeedPlan(plan).needed_bandwidth - SpeedPlan(without).needed_bandwidth == pytest.approx(16, abs=0.1)
     # Kernels reach 0.8 of the bandwidth and may take 0.8 of the time, of which each stream's codec takes 0.00117.
-    assert SpeedPlan(plan).real_time_streams(1008) == int((0.8 - 477 / 806) / ((16 + 4.97) / 806 + 0.00117))
-    assert SpeedPlan(plan).real_time_streams(1500) == int((0.8 - (477 + 160) / 1200) / (4.97 / 1200 + 0.00117))
+    assert SpeedPlan(plan).real_time_streams(1008) == int((0.8 - 477 / 806) / ((16 + 5.87) / 806 + 0.00117))
+    assert SpeedPlan(plan).real_time_streams(1500) == int((0.8 - (477 + 160) / 1200) / (5.87 / 1200 + 0.00117))
 
 
 def test_too_many_adapters_are_refused_with_a_number_that_fits(tmp_path):

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -12,13 +13,17 @@ from testbed.miniature.layout import audio_ids
 from testbed.scripted import ScriptedSource
 from tests.engines.orpheus.speaking import CODEC_SETTINGS, FRAMES, assert_sounds_like, collect, segment, started
 from tests.support.machine import stand_in
+from tests.support.service import running_service
 from tts_server.codec import Codec
 from tts_server.engines.base import BudgetExhausted, Feedback, ServiceState
 from tts_server.engines.orpheus.engine import PROMPT_OVERHEAD, OrpheusEngine
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.errors import EngineError, EngineUnavailable, ModelUnavailable
-from tts_server.settings import Settings
+from tts_server.settings import DEFAULT_CONTEXT, Settings
 from tts_server.snac import TOKENS_PER_SECOND
+from tts_server.speech.options import Options
+from tts_server.speech.segment_work import SegmentWork
+from tts_server.text import Segment
 
 pytestmark = pytest.mark.slow
 
@@ -172,6 +177,32 @@ async def test_the_codec_takes_the_card_that_the_plan_means(
         async with started(settings.model_copy(update={"codec_device": named}), ScriptedSource(IDS)):
             pass
     assert os.environ.get("CUDA_DEVICE_ORDER") == (visible and "PCI_BUS_ID")
+
+
+@pytest.mark.parametrize(("crowded", "device"), [(False, "cuda:1"), (True, "cpu")])
+async def test_the_aligner_is_sent_to_the_codec_s_card_if_that_has_room(settings, monkeypatch, crowded, device):
+    source = ScriptedSource(IDS)
+    source._limits = replace(source._limits, crowds_out_aligner=crowded)
+    monkeypatch.setattr(OrpheusEngine, "_codec_device", lambda _: "cuda:1")
+    monkeypatch.setattr(Codec, "load", lambda *_, **__: SimpleNamespace(choices=[], close=lambda: None))
+    async with started(settings, source) as (_, capacity):
+        assert capacity.aligner_device == device
+
+
+@pytest.mark.parametrize("context", [DEFAULT_CONTEXT, 2048])
+async def test_the_longest_segment_has_room_for_slow_sad_speech(small_tokenizer, monkeypatch, context):
+    settings, source = Settings(tokenizer=small_tokenizer, **CODEC_SETTINGS), ScriptedSource([], context=context)
+    monkeypatch.setattr(Codec, "load", lambda *_, **__: SimpleNamespace(choices=[], close=lambda: None))
+    monkeypatch.setattr("tts_server.scheduling.probes.warm_up", lambda *_: asyncio.sleep(0))
+    engine = OrpheusEngine(settings, ORPHEUS, source, "scripted")
+    async with running_service(engine, calibrate=False) as service:
+        splitter = service.splitter(Options(), service.rules_for(Options()))
+        items = [*splitter.feed("the " * 200), *splitter.finish()]
+        longest = max((item for item in items if isinstance(item, Segment)), key=lambda each: each.expected_seconds)
+        await collect(engine.token_ids(SegmentWork.of(longest, Options(), engine.voices).request))
+    assert longest.expected_seconds > (13.5 if context == DEFAULT_CONTEXT else 11)
+    # The slowest speech that has been heard, with the longest opening and the usual closing, and a tenth to spare.
+    assert source.last_request.max_tokens / TOKENS_PER_SECOND > 1.1 * (1.35 + 1.56 * longest.expected_seconds + 0.7)
 
 
 async def test_a_missing_codec_is_named(settings, tmp_path):

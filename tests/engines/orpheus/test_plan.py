@@ -45,8 +45,9 @@ def test_orpheus_has_its_published_sizes():
 def test_the_model_s_own_context_does_not_fit_where_our_default_does():
     message = refusal(plan_for(known_card("L4"), max_model_len=131_072))
     assert "131,072 tokens needs 14.0 GiB" in message
-    assert "max_model_len=2048" in message
-    assert plan_for(known_card("L4")).full_streams > 50
+    assert "max_model_len=2560" in message
+    # 22.5 GiB, less 3.3 kept back, 6.15 of weights and 1.25 of working memory, hold 43 contexts of 280 MiB.
+    assert plan_for(known_card("L4")).full_streams > 40
 
 
 @pytest.mark.parametrize(("capability", "dtype"), [(7.5, "float16"), (8.0, "bfloat16"), (12.0, "bfloat16")])
@@ -61,8 +62,8 @@ def test_the_dtype_is_one_that_the_card_has(capability, dtype):
         (card(16, capability=6.1), {}, "vLLM needs 7.5"),
         (card(8), {}, "quantization=fp8"),
         (card(24, free=3), {}, "free its memory"),
-        # 16 GiB, less 1.625 for the codec, 0.5 for CUDA and 64 times 1.5 MiB for the sampler, of 24.
-        (card(24, free=16), {"gpu_memory_utilization": 0.9}, "gpu_memory_utilization=0.57"),
+        # 16 GiB, less 1.625 for the codec, 1 for the aligner, 0.5 for CUDA and 64 times 1.5 MiB to sample, of 24.
+        (card(24, free=16), {"gpu_memory_utilization": 0.9}, "gpu_memory_utilization=0.53"),
         (card(12), {"engine_args": {"max_num_seqs": 512, "max_model_len": 16384}}, "take max_num_seqs out"),
         (card(24), {"max_streams": 50_000}, "set max_streams=512"),
         (card(80), {"max_model_len": 200_000}, "131072 or less"),
@@ -153,16 +154,18 @@ def test_a_step_of_300_streams_moves_the_weights_the_cache_and_the_codec():
 
 # A step may take 0.8 of 1/82 s, or 9.75 ms. Kernels reach 2,680 GB/s on an H100, so the weights' 5.81 GB take 2.17 ms.
 # A stream adds 21.4 µs for 57 MB of cache, 1.2 for the codec's 3.3 MB, and 14.3 for a 56th of the codec's step.
+# The aligner adds 4.1 for the 11 MB that its share of a batch is worth.
 @pytest.mark.parametrize(
     ("name", "values", "limit", "streams"),
     [
-        ("H100", {}, "the card's speed", (9750 - 2170) / (21.4 + 1.2 + 14.3)),
-        ("H100", {"engine_args": {"kv_cache_dtype": "fp8"}}, "the card's speed", (9750 - 2170) / (10.7 + 1.2 + 14.3)),
+        ("H100", {"aligner": "off"}, "the card's speed", (9750 - 2170) / (21.4 + 1.2 + 14.3)),
+        ("H100", {}, "the card's speed", (9750 - 2170) / (21.4 + 1.2 + 14.3 + 4.1)),
+        ("H100", {"engine_args": {"kv_cache_dtype": "fp8"}}, "the card's speed", (9750 - 2170) / (10.7 + 19.6)),
         ("H100", {"codec_device": "cuda:1"}, "vLLM's scheduler", 9750 / 30),
         # At 806 GB/s.
-        ("4090", {}, "the card's speed", (9750 - 7210) / (71.1 + 4.1 + 14.3)),
+        ("4090", {}, "the card's speed", (9750 - 7210) / (71.1 + 4.1 + 14.3 + 13.6)),
         # At 614 GB/s one stream takes 9.57 of 12.19 ms, so admission allows half of the rest: 10.88 ms.
-        ("A5000", {}, "the card's speed", (10_880 - 9460) / (93.3 + 5.3 + 14.3)),
+        ("A5000", {}, "the card's speed", (10_880 - 9460) / (93.3 + 5.3 + 14.3 + 17.9)),
     ],
 )
 def test_streams_keep_up_while_their_step_is_in_time(name, values, limit, streams):
@@ -196,8 +199,8 @@ def test_a_loaded_codec_is_not_counted_twice():
 def test_the_cpu_build_takes_a_modest_share_of_the_ram():
     plan = plan_for(RAM)
     assert plan.full_streams == 16
-    assert plan.fraction <= 0.2
-    assert plan.cache == pytest.approx(16 * 2048 * plan.cache_per_token, rel=0.01)
+    assert plan.fraction <= 0.21  # 6.15 + 0.9 GiB of weights, 1.8 to work in and 4.4 of cache, of 64.
+    assert plan.cache == pytest.approx(16 * 2560 * plan.cache_per_token, rel=0.01)
 
 
 def test_tensor_parallelism_shares_the_weights_and_the_cache():

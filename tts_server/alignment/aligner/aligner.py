@@ -16,6 +16,12 @@ MIN_SECONDS = 0.05
 MAX_SECONDS = 60.0
 
 
+async def fetch_aligner(model: str) -> Checkpoint:
+    """Download the model and check that it can serve. Loads nothing, and leaves the cards alone."""
+    require_extra("align", "torch", "transformers")
+    return await in_daemon_thread(partial(fetch_checkpoint, model))
+
+
 class Aligner:
     """A CTC model on a thread of its own. `model` is a hub id or a folder; `device` is auto, cpu, cuda or cuda:N."""
 
@@ -28,13 +34,12 @@ class Aligner:
         self._worker: Worker | None = None
 
     async def start(self) -> None:
-        require_extra("align", "torch", "transformers")
-        checkpoint = await in_daemon_thread(partial(fetch_checkpoint, self._model))
+        checkpoint = await fetch_aligner(self._model)
         await self.close()
         self._worker = Worker(partial(_Listener, checkpoint, self._device, self._batch_seconds))
         try:
             await asyncio.wrap_future(self._worker.started)
-        except Exception:
+        except BaseException:
             await self.close()
             raise
         self._checkpoint = checkpoint

@@ -52,7 +52,7 @@ class Network:
             cause = str(error).strip().partition("\n")[0]
             raise ModelUnavailable(
                 f"Cannot load the aligner in {checkpoint.folder} on {self._device}: {cause} "
-                "Check its files and the free memory, or unset aligner."
+                "Check its files and the free memory, or set aligner to off."
             ) from error
         if missing := sorted(name for name in report["missing_keys"] if not name.endswith(_ONLY_FOR_TRAINING)):
             raise ModelUnavailable(f"The aligner in {checkpoint.folder} has no weights for {missing[0]}. {ADVICE}")

@@ -52,6 +52,7 @@ class OrpheusEngine:
         self._prompter: Prompter | None = None
         self._codec: Codec | None = None
         self._codec_paths: tuple[FastPath, ...] = ()
+        self._device = settings.codec_device
         self._context = 0
         self._closed = False
 
@@ -68,6 +69,7 @@ class OrpheusEngine:
             # A budget is rounded up to whole frames, and its place in the cache to whole blocks.
             overhead_seconds=(self._overhead + SLOTS + limits.block) / tokens_per_second,
             fast_paths=limits.fast_paths + self._codec_paths,
+            aligner_device="cpu" if limits.crowds_out_aligner else self._device,
             weights_seconds=limits.weights_tokens / tokens_per_second,
         )
 
@@ -115,9 +117,10 @@ class OrpheusEngine:
     def _load_codec(self, folder: Path) -> None:
         from tts_server.codec import Codec
 
+        self._device = self._codec_device()
         self._codec = Codec.load(
             folder,
-            device=self._codec_device(),
+            device=self._device,
             precision=self._settings.codec_precision,
             compile=self._settings.codec_compile if "codec_compile" in self._settings.model_fields_set else None,
             max_streams=self._max_streams,

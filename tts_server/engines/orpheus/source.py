@@ -43,6 +43,8 @@ class SourceLimits:
     fast_paths: tuple[FastPath, ...] = ()
     weights_tokens: float = 50_000
     """The tokens whose cache is as large as the weights that a step reads. By default, Orpheus-3B's in 16 bits."""
+    crowds_out_aligner: bool = False
+    """The model leaves no room for the aligner on the codec's card."""
 
 
 class TokenSource(Protocol):

@@ -12,7 +12,7 @@ from tts_server.engines.peer import dialer, link
 from tts_server.errors import EngineUnavailable, InvalidSettings
 
 CACHE = 'vllm:cache_config_info{block_size="16",mamba_block_size="4",num_gpu_blocks="400"} 1.0\n'
-FOUR_SLOTS = {"/props": {"total_slots": 4, "default_generation_settings": {"n_ctx": 4096}}}
+FOUR_SLOTS = {"/props": {"total_slots": 4, "default_generation_settings": {"n_ctx": 5120}}}
 
 
 def sglang_info(cache, *running, context=131_072, **flags):
@@ -25,26 +25,26 @@ def sglang_info(cache, *running, context=131_072, **flags):
 @pytest.mark.parametrize(
     ("kind", "pages", "settings", "expected"),
     [
-        ("vllm", {"/metrics": CACHE}, {}, (3, 2048)),
-        ("vllm", {"/metrics": 403}, {}, (16, 2048)),
-        ("vllm", {"/metrics": CACHE}, {"max_streams": 40}, (40, 2048)),
+        ("vllm", {"/metrics": CACHE}, {}, (2, 2560)),
+        ("vllm", {"/metrics": 403}, {}, (16, 2560)),
+        ("vllm", {"/metrics": CACHE}, {"max_streams": 40}, (40, 2560)),
         ("vllm", {"/v1/models": listing({"id": "a", "owned_by": "vllm", "max_model_len": 600})}, {}, (16, 600)),
-        ("sglang", {"/server_info": sglang_info(300 * 2048, 4096)}, {}, (300, 2048)),
-        ("sglang", {"/server_info": sglang_info(300 * 2048, 48, 48)}, {}, (96, 2048)),
-        ("sglang", {"/server_info": sglang_info(300 * 2048, 48)}, {"max_streams": 60}, (60, 2048)),
+        ("sglang", {"/server_info": sglang_info(300 * 2560, 4096)}, {}, (300, 2560)),
+        ("sglang", {"/server_info": sglang_info(300 * 2560, 48, 48)}, {}, (96, 2560)),
+        ("sglang", {"/server_info": sglang_info(300 * 2560, 48)}, {"max_streams": 60}, (60, 2560)),
         ("sglang", {"/server_info": sglang_info(5000, 48, context=1006)}, {}, (5, 1000)),
         ("sglang", {"/server_info": sglang_info(1006, 48)}, {}, (1, 1000)),
-        ("sglang", {"/get_server_info": sglang_info(300 * 2048, max_running_requests=8)}, {}, (8, 2048)),
-        ("sglang", {"/server_info": 403}, {}, (16, 2048)),
-        ("ollama", {}, {}, (1, 2048)),
+        ("sglang", {"/get_server_info": sglang_info(300 * 2560, max_running_requests=8)}, {}, (8, 2560)),
+        ("sglang", {"/server_info": 403}, {}, (16, 2560)),
+        ("ollama", {}, {}, (1, 2560)),
         ("ollama", {"/api/show": shown(context_length=1024)}, {"max_streams": 4}, (4, 1024)),
         ("llamacpp", {}, {"max_streams": 8}, (1, 512)),
         ("llamacpp", FOUR_SLOTS, {"max_model_len": 1024}, (4, 1024)),
-        ("llamacpp", {**FOUR_SLOTS, "/slots": 501}, {}, (2, 2048)),
-        ("llamacpp", {"/props": 404}, {}, (1, 2048)),
+        ("llamacpp", {**FOUR_SLOTS, "/slots": 501}, {}, (2, 2560)),
+        ("llamacpp", {"/props": 404}, {}, (1, 2560)),
         ("koboldcpp", {"/api/extra/true_max_context_length": {"value": 2000}}, {}, (1, 1600)),
         ("studio", {"/api/v0/models": listing({"id": "speaker", "loaded_context_length": 900})}, {}, (1, 900)),
-        ("other", {"/api/v0/models": {"error": "Unexpected endpoint"}}, {"max_streams": 3}, (3, 2048)),
+        ("other", {"/api/v0/models": {"error": "Unexpected endpoint"}}, {"max_streams": 3}, (3, 2560)),
     ],
 )
 async def test_limits_come_from_the_server(fake, connect, kind, pages, settings, expected):
@@ -94,7 +94,7 @@ async def test_finding_out_whether_llama_server_shares_its_context_never_overfil
     fake.pages = pages_of("llamacpp") | FOUR_SLOTS | {"/slots": [{"id": 3, "is_processing": False}]}
     _, limits = await connect()
     assert limits.streams == streams
-    assert 0.5 < max(fullest) / 4096 < 0.51
+    assert 0.5 < max(fullest) / 5120 < 0.51
     assert neighbour_after in (None, len(fake.bodies))
 
 

@@ -61,10 +61,10 @@ async def test_sampling_options_reach_the_server(kind, fake, connect):
     expected |= {
         "vllm": with_ids | {"stream_interval": 7, "min_tokens": 28},
         "sglang": with_ids,
-        "ollama": {"repeat_penalty": 1.25, "repeat_last_n": 2048, "num_predict": 100, "stop": ["<custom_token_2>"]},
+        "ollama": {"repeat_penalty": 1.25, "repeat_last_n": 2560, "num_predict": 100, "stop": ["<custom_token_2>"]},
         "llamacpp": {"repeat_penalty": 1.25, "repeat_last_n": 512, "n_predict": 100},
         # In KoboldCpp's expose.h, 6 is the penalty, 5 the temperature and 2 top-p.
-        "koboldcpp": {"repeat_penalty": 1.25, "rep_pen_range": 2048, "max_tokens": 100, "sampler_order": [6, 5, 2]},
+        "koboldcpp": {"repeat_penalty": 1.25, "rep_pen_range": 2560, "max_tokens": 100, "sampler_order": [6, 5, 2]},
     }[kind]
     [body] = fake.bodies
     assert body["stream"] is True

@@ -73,7 +73,7 @@ async def test_our_defaults_start_in_that_cache_speak_and_report_a_dead_core(min
         await source.prepare()
         limits = await source.start(lambda state: None)
         # 64 MiB hold 341 blocks of 128 tokens, of which vLLM keeps one back.
-        assert limits == SourceLimits(100, 2048, cache=340 * 128, block=128, fast_paths=limits.fast_paths)
+        assert limits == SourceLimits(100, 2560, cache=340 * 128, block=128, fast_paths=limits.fast_paths)
         assert [path.on for path in limits.fast_paths] == [True] * 3
         assert not caplog.get_records("call"), "a part of the tuned step was left out"
         family = descendants() - others
@@ -99,8 +99,8 @@ async def test_our_defaults_start_in_that_cache_speak_and_report_a_dead_core(min
         # A reader that falls behind gets several frames at once, but never a part of one before the end.
         assert {count % 7 for count in hummed[:-1]} == {0}
 
-        with pytest.raises(EngineError, match="2048") as raised:
-            await ids_of(source, ANY_PROMPT * 400)
+        with pytest.raises(EngineError, match="2560") as raised:
+            await ids_of(source, ANY_PROMPT * 500)
         assert not isinstance(raised.value, EngineUnavailable)
 
         # These prompts exceed what one step reads, so some are read in parts while other rows sample.

@@ -40,10 +40,10 @@ def arguments_on(card, **values):
 
 
 def test_nothing_that_matters_is_left_to_vllm_s_defaults():
-    # Of its 15 GiB, 2.2 are kept for the codec, CUDA and the stock sampler. Its cache holds 35 typical segments.
-    expected = {"max_model_len": 2048, "dtype": "float16", "gpu_memory_utilization": 0.85, "max_num_seqs": 64}
+    # Of its 15 GiB, 3.2 are kept for the codec, the aligner, CUDA and the sampler. Its cache holds under 32 segments.
+    expected = {"max_model_len": 2560, "dtype": "float16", "gpu_memory_utilization": 0.78, "max_num_seqs": 32}
     assert arguments_on("T4").items() >= (expected | {"scheduling_policy": "fcfs"}).items()
-    assert arguments_on(None).items() >= {"max_model_len": 2048, "gpu_memory_utilization": 0.75}.items()
+    assert arguments_on(None).items() >= {"max_model_len": 2560, "gpu_memory_utilization": 0.75}.items()
 
 
 @pytest.mark.parametrize(("card", "default"), [("H200", 512), (None, 256)])
@@ -92,7 +92,7 @@ async def test_without_vllm_the_extra_is_named(monkeypatch):
 
 async def test_settings_that_cannot_fit_are_refused_before_vllm_or_the_weights_are_touched(model):
     (model / "vllm.py").write_text("raise SystemExit")
-    with pytest.raises(InvalidSettings, match="max_model_len=2048"):
+    with pytest.raises(InvalidSettings, match="max_model_len=2560"):
         await VllmSource(Settings(model=model, max_model_len=131_072), ORPHEUS).prepare()
 
 

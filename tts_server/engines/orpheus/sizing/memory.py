@@ -1,19 +1,23 @@
-"""The memory plan: how a device is shared between the codec, the weights and the cache."""
+"""The memory plan: how a device is shared between the codec, the aligner, the weights and the cache."""
 
 import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from tts_server.engines.orpheus.sizing.device import GIB, MIB, Device
 from tts_server.engines.orpheus.sizing.options import DEFAULT_MAX_STREAMS, VllmOptions
 from tts_server.engines.orpheus.sizing.shape import ModelShape
 from tts_server.errors import InvalidSettings
+from tts_server.settings import DEFAULT_CONTEXT
 
 # Estimates, not measured on a card.
 CODEC = 11 * GIB // 8
 CODEC_PER_STREAM = MIB // 2
 CODEC_GROWTH = GIB // 4
+ALIGNER = GIB
+"""For 0.2 GiB of weights, and the activations of a batch."""
 CUDA_CONTEXT = GIB // 2
 WORKING = 3 * GIB // 4
 WORKING_PER_STREAM = 4 * MIB
@@ -27,6 +31,7 @@ TYPICAL_SEGMENT_TOKENS = 1440
 SHORT_SEGMENT_TOKENS = 540
 """For one second of speech."""
 
+MAX_STREAMS_LOST_TO_ALIGNER = 0.25
 MAX_DEFAULT_FRACTION = 0.9
 DEFAULT_CPU_STREAMS = 16
 CPU_BLOCK = 128
@@ -98,13 +103,28 @@ class MemoryPlan:
         size = self.number_size if self.options.kv_cache_dtype in ("auto", "float16", "bfloat16") else 1
         return 2 * layers * heads * self.shape.head_size * size
 
+    @cached_property
+    def aligner(self) -> int:
+        """Its room beside the codec, or 0 where that would cost many streams: the aligner then runs on the CPU."""
+        if self.device.is_cpu or not (self.options.has_aligner and self.options.codec_shares_card):
+            return 0
+        without = self._changed({"has_aligner": False})
+        beside = replace(without, device=replace(self.device, free=self.device.free - ALIGNER))
+        is_cheap = beside.typical_streams >= (1 - MAX_STREAMS_LOST_TO_ALIGNER) * without.typical_streams
+        return ALIGNER if beside.fits and is_cheap else 0
+
+    @property
+    def crowds_out_aligner(self) -> bool:
+        options = self.options
+        return options.has_aligner and options.codec_shares_card and not (self.device.is_cpu or self.aligner)
+
     @property
     def reserved(self) -> int:
-        """What must stay outside vLLM's fraction: the codec, and the CUDA context that vLLM makes first."""
+        """What must stay outside vLLM's fraction: the codec, the aligner, and the CUDA context of vLLM itself."""
         if self.device.is_cpu:
             return 0
         codec = CODEC_GROWTH if self.codec_loaded else CODEC + self.options.codec_streams * CODEC_PER_STREAM
-        return CUDA_CONTEXT + codec * self.options.codec_shares_card
+        return CUDA_CONTEXT + codec * self.options.codec_shares_card + self.aligner
 
     @property
     def sampler(self) -> int:
@@ -247,8 +267,9 @@ class MemoryPlan:
 
     def _possible_changes(self) -> Iterator[tuple[str, object]]:
         if self.options.max_model_len > 1024:
-            usual_fits = self.cache >= 2048 * self.cache_per_token or self.cache < 1024 * self.cache_per_token
-            yield "max_model_len", 2048 if self.options.max_model_len > 2048 and usual_fits else 1024
+            usual_fits = not 1024 <= self.cache / self.cache_per_token < DEFAULT_CONTEXT
+            is_longer = self.options.max_model_len > DEFAULT_CONTEXT
+            yield "max_model_len", DEFAULT_CONTEXT if is_longer and usual_fits else 1024
         if self.options.gpu_memory_utilization is not None:
             yield "gpu_memory_utilization", None
         if self.options.codec_streams > DEFAULT_MAX_STREAMS:

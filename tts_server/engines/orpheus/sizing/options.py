@@ -4,6 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveInt, ValidationError
 
+from tts_server.engines.orpheus.profiles.cast import voices_for
+from tts_server.engines.orpheus.profiles.choice import choose_profile
 from tts_server.errors import InvalidSettings
 from tts_server.settings import DEFAULT_MODEL, Settings, load_settings
 
@@ -37,6 +39,7 @@ class VllmOptions(BaseModel):
     max_streams: int | None
     codec_streams: int
     codec_shares_card: bool
+    has_aligner: bool
     passed_on: dict[str, Any]
     """The engine_args that the plan has no say in."""
 
@@ -58,6 +61,7 @@ def read_options(settings: Settings) -> VllmOptions:
         settings = load_settings(**{**settings.model_dump(), **repeated})
     if settings.adapters and (taken := next(filter(passed_on.__contains__, _SET_FOR_ADAPTERS), None)):
         raise InvalidSettings(f"{taken} follows from the setting adapters. Take it out of engine_args.")
+    languages = [voice.language for voice in voices_for(settings, choose_profile(settings))]
     ours = {
         **settings.model_dump(include=set(_ALSO_SETTINGS)),
         "model": settings.model or DEFAULT_MODEL,
@@ -66,6 +70,7 @@ def read_options(settings: Settings) -> VllmOptions:
         "max_streams": settings.max_streams,
         "codec_streams": stream_ceiling(settings),
         "codec_shares_card": settings.codec_device in ("auto", "cuda", "cuda:0"),
+        "has_aligner": settings.aligner_for("vllm", languages) is not None,
         "passed_on": passed_on,
     }
     try:

@@ -8,7 +8,7 @@ from bisect import bisect_left
 from dataclasses import dataclass, replace
 
 from tts_server.engines.base import target_cost
-from tts_server.engines.orpheus.sizing.memory import MemoryPlan
+from tts_server.engines.orpheus.sizing.memory import TYPICAL_SEGMENT_SECONDS, MemoryPlan
 from tts_server.engines.orpheus.sizing.shape import LOADABLE_CHECKPOINTS
 from tts_server.snac import FRAME_SECONDS, TOKENS_PER_SECOND
 
@@ -23,6 +23,8 @@ CODEC_STEP_FRAMES = 8
 """Each stream's frames fall due at a time of their own, so the codec runs about one step for each eight."""
 CODEC_BYTES_PER_FRAME = 23e6
 """What the compiled codec reads and writes in steps of that size, with 16-bit products."""
+ALIGNER_BYTES_PER_SEGMENT = 4.5e9
+"""What a card could read in the time of one batch: 450 GFLOP, at 100 for a byte. A batch seldom holds two segments."""
 SCHEDULER_SECONDS_PER_ROW = 30e-6
 """In each step, on vLLM's one Python thread. Scheduling was measured at 18 µs, and the model's inputs take the rest."""
 MAX_SAFE_COST = 0.95
@@ -68,6 +70,11 @@ class SpeedPlan:
         return self.memory.options.codec_shares_card * CODEC_BYTES_PER_FRAME / FRAME_SECONDS / 1e9
 
     @property
+    def aligner_bandwidth(self) -> float:
+        """Gigabytes a second that the check of one stream's words is worth."""
+        return bool(self.memory.aligner) * ALIGNER_BYTES_PER_SEGMENT / TYPICAL_SEGMENT_SECONDS / 1e9
+
+    @property
     def needed_bandwidth(self) -> float:
         """Gigabytes a second that one real-time stream reads and writes."""
         return self._traffic(1)
@@ -106,7 +113,8 @@ class SpeedPlan:
     def _traffic(self, streams: int) -> float:
         # Each stream has an adapter of its own, until all of them are speaking.
         adapters = min(streams, len(self.memory.options.adapters)) * self.adapter_bandwidth
-        return self.weights_bandwidth + adapters + streams * (self.cache_bandwidth + self.codec_bandwidth)
+        each = self.cache_bandwidth + self.codec_bandwidth + self.aligner_bandwidth
+        return self.weights_bandwidth + adapters + streams * each
 
     def _keeps_up(self, bandwidth: float) -> bool:
         return self.cost(1, bandwidth) <= MAX_SAFE_COST

@@ -55,7 +55,6 @@ class VllmSource:
         self._tuned = tuned
         self._prepared: tuple[ModelShape, VllmOptions] | None = None
         self._adapters: tuple[Adapter, ...] = ()
-        self._speed: SpeedPlan | None = None
         self._host: HostProcess | None = None
         self._listener: asyncio.Task[None] | None = None
         self._numbers = itertools.count()
@@ -70,8 +69,7 @@ class VllmSource:
         preflight = Preflight(self._settings, self._profile, options, device)
         require(await in_daemon_thread(preflight.findings))
         shape, options, self._adapters = preflight.shape, preflight.options, preflight.adapters
-        self._speed = SpeedPlan(MemoryPlan(shape, options, device)) if device and not device.is_cpu else None
-        if self._speed and (warning := self._speed.warning()):
+        if device and (warning := SpeedPlan(MemoryPlan(shape, options, device)).warning()):
             logger.warning(warning)
         try:
             await self._ask(Check(list(options.passed_on), method_of(shape, options)))
@@ -88,7 +86,8 @@ class VllmSource:
         shape, options = self._prepared
         report(ServiceState.LOADING)
         try:
-            loaded = await self._load(await in_daemon_thread(lambda: _final_arguments(shape, options, self._adapters)))
+            plan = await in_daemon_thread(lambda: _final_plan(shape, options))
+            loaded = await self._load(await in_daemon_thread(lambda: engine_arguments(options, plan, self._adapters)))
         except BaseException as error:
             await self._give_up(error)
         for path in loaded.limits.fast_paths:
@@ -97,7 +96,10 @@ class VllmSource:
         assert self._host is not None
         self._listener = asyncio.create_task(self._listen(self._host))
         logger.info("vLLM runs up to %d streams, of up to %d tokens.", loaded.limits.streams, loaded.limits.context)
-        return replace(loaded.limits, weights_tokens=self._speed.weights_tokens) if self._speed else loaded.limits
+        if plan is None or plan.device.is_cpu:
+            return loaded.limits
+        weights_tokens = SpeedPlan(plan).weights_tokens
+        return replace(loaded.limits, weights_tokens=weights_tokens, crowds_out_aligner=plan.crowds_out_aligner)
 
     async def generate(self, request: TokenRequest, slack: Slack = no_slack) -> AsyncGenerator[Sequence[int], None]:
         if self._host is None or self._listener is None or self._lost.is_set():
@@ -178,13 +180,13 @@ class VllmSource:
                 inbox.close()
 
 
-def _final_arguments(shape: ModelShape, options: VllmOptions, adapters: Sequence[Adapter]) -> dict[str, Any]:
+def _final_plan(shape: ModelShape, options: VllmOptions) -> MemoryPlan | None:
     """Plans again, now that the codec's memory is a fact and not an estimate."""
     device = detect_device(options.cards)
     plan = MemoryPlan(shape, options, device, codec_loaded=True) if device else None
     if plan:
         plan.check()
-    return engine_arguments(options, plan, adapters)
+    return plan
 
 
 def _start_error(failure: Failure) -> TTSError:
