@@ -48,7 +48,7 @@ class Envelope:
     def band_levels(self) -> NDArray[np.float32]:
         """The same, with a column for each of the BANDS."""
         self._measure()
-        return _in_db(_floats(self._bands) / (WINDOW**2 / 4)).reshape(-1, len(BANDS))
+        return _in_db(_floats(self._bands) / np.float32(WINDOW**2 / 4)).reshape(-1, len(BANDS))
 
     def _measure(self) -> None:
         if whole := (self._samples - self._measured) // WINDOW * WINDOW:

@@ -102,5 +102,5 @@ def _in_laughs(levels: NDArray[np.float32], bands: NDArray[np.float32], vowels: 
     return _count_nearby(breathy) > np.maximum(_LAUGH_SHARE * _count_nearby(sounding), _MIN_BREATH_WINDOWS)
 
 
-def _count_nearby(marks: Marks) -> NDArray[np.signedinteger]:
-    return np.convolve(marks, np.ones(2 * _LAUGH_REACH + 1, np.int64))[_LAUGH_REACH:-_LAUGH_REACH]
+def _count_nearby(marks: Marks) -> NDArray[np.floating]:
+    return np.convolve(marks.astype(np.float64), np.ones(2 * _LAUGH_REACH + 1))[_LAUGH_REACH:-_LAUGH_REACH]
