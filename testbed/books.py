@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -126,7 +127,12 @@ def pdf(
     for index, (title, number, y) in enumerate(bookmarks, start=1):
         following = f"/Next {first_bookmark + index} 0 R" if index < len(bookmarks) else ""
         objects.append(f"<</Title({title})/Parent 5 0 R/Dest[{first_page + 2 * number} 0 R/XYZ 0 {y} 0]{following}>>")
-    file = io.StringIO()
+    return _pdf_file(objects, trailer)
+
+
+def _pdf_file(objects: Sequence[str], trailer: str = "") -> bytes:
+    """Each character of `objects` is one byte. The first object is the catalog, and the fourth has the metadata."""
+    file = io.StringIO(newline="")
     file.write("%PDF-1.4\n")
     table = f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
     for number, content in enumerate(objects, start=1):
@@ -135,4 +141,30 @@ def pdf(
     file.write(
         f"{table}trailer\n<</Size {len(objects) + 1}/Root 1 0 R/Info 4 0 R{trailer}>>\nstartxref\n{file.tell()}\n%%EOF"
     )
-    return file.getvalue().encode("ascii")
+    return file.getvalue().encode("latin-1")
+
+
+def unclosed_html(tags: int = 2_000, paragraphs: int = 20_000) -> bytes:
+    """A page of 101 kB that takes gigabytes to parse: HTML opens every unclosed tag again in each paragraph."""
+    unclosed = "".join(f"<b id={number}>" for number in range(tags))
+    return f"<!DOCTYPE html><p>{unclosed}{'<p>x' * paragraphs}".encode()
+
+
+def tiny_paragraph_epub(paragraphs: int = 3_900_000) -> bytes:
+    """A book of 46 kB whose one file unpacks to 31 MB of paragraphs with a letter each."""
+    return zipped(epub_files({"text.xhtml": "<p>x</p>" * paragraphs}))
+
+
+def swelling_pdf(words: int = 2_800_000) -> bytes:
+    """A PDF of 218 kB whose one page unpacks to 90 MB of commands, each of which prints a letter."""
+    drawing = zlib.compress(b"BT /F 10 Tf 72 700 Td (a) Tj ET\n" * words).decode("latin-1")
+    return _pdf_file(
+        [
+            "<</Type/Catalog/Pages 2 0 R>>",
+            "<</Type/Pages/Kids[5 0 R]/Count 1/MediaBox[0 0 612 792]/Resources<</Font<</F 3 0 R>>>>>>",
+            "<</Type/Font/Subtype/Type1/BaseFont/Courier/Encoding/WinAnsiEncoding>>",
+            "<<>>",
+            "<</Type/Page/Parent 2 0 R/Contents 6 0 R>>",
+            f"<</Length {len(drawing)}/Filter/FlateDecode>>\nstream\n{drawing}\nendstream",
+        ]
+    )
