@@ -39,8 +39,12 @@ class Choice:
             if piece.chapter is not None:
                 sections.append(_Section(piece.chapter))
             sections[-1].pieces.append(piece)
-        text, chapters = _joined(self._chosen(sections))
-        return Document(text, draft.title, draft.author, draft.language, draft.cover, chapters, dict(+left_out))
+        text, chapters = _joined(chosen := self._chosen(sections))
+        heard = set(map(id, chosen))
+        places = enumerate((each for each in sections if any(piece.text.strip() for piece in each.pieces)), 1)
+        unchosen = {place: each.title or "" for place, each in places if id(each) not in heard}
+        about = draft.title, draft.author, draft.language, draft.cover
+        return Document(text, *about, chapters, dict(+left_out), unchosen)
 
     def _chosen(self, sections: list[_Section]) -> list[_Section]:
         if self._ranges is None:

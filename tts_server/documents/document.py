@@ -32,6 +32,8 @@ class Document:
     """Text may come before the first one, such as a title page."""
     left_out: Mapping[str, int] = field(default_factory=dict)
     """How many words of each kind are not in `text`."""
+    unchosen: Mapping[int, str] = field(default_factory=dict)
+    """The titles of the chapters that were not chosen, by their place from 1. Text before the first counts as one."""
 
     def chapter_at(self, offset: int) -> Chapter | None:
         begun = bisect_right(self.chapters, offset, key=lambda chapter: chapter.start)
