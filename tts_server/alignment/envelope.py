@@ -43,12 +43,12 @@ class Envelope:
     def levels(self) -> NDArray[np.float32]:
         """The RMS of each whole window, in dB of full scale."""
         self._measure()
-        return _in_db(_floats(self._energies) / WINDOW)
+        return _in_db(self._energies, WINDOW)
 
     def band_levels(self) -> NDArray[np.float32]:
         """The same, with a column for each of the BANDS."""
         self._measure()
-        return _in_db(_floats(self._bands) / np.float32(WINDOW**2 / 4)).reshape(-1, len(BANDS))
+        return _in_db(self._bands, WINDOW**2 / 4).reshape(-1, len(BANDS))
 
     def _measure(self) -> None:
         if whole := (self._samples - self._measured) // WINDOW * WINDOW:
@@ -60,11 +60,8 @@ class Envelope:
             self._waiting, self._measured = [joined[whole:].copy()], self._measured + whole
 
 
-def _floats(sums: bytearray) -> NDArray[np.float32]:
-    return np.frombuffer(bytes(sums), np.float32)
-
-
-def _in_db(power: NDArray[np.float32]) -> NDArray[np.float32]:
+def _in_db(energies: bytearray, full_scale: float) -> NDArray[np.float32]:
+    power = np.frombuffer(bytes(energies), np.float32) / full_scale
     # fmax and fmin also replace what is not a number.
     levels: NDArray[np.float32] = 10 * np.log10(np.fmin(np.fmax(power, 10 ** (SILENCE_DB / 10)), 1))
     return levels
