@@ -36,6 +36,12 @@ class Usage:
             raise Overloaded(message, code="rate_limited", retry_after=wait)
         self._full_at[caller.identity] = now + debt + cost
 
+    def charge_more(self, caller: Caller, characters: int) -> None:
+        """For what a text that has been accepted turns out to add. It is never refused, and is paid off afterwards."""
+        if (limit := caller.characters_per_minute) and characters:
+            full_at = max(time.monotonic(), self._full_at.get(caller.identity, 0.0))
+            self._full_at[caller.identity] = full_at + 60 * characters / limit
+
     def refund(self, caller: Caller, characters: int) -> None:
         if (limit := caller.characters_per_minute) and caller.identity in self._full_at:
             self._full_at[caller.identity] -= 60 * characters / limit

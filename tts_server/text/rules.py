@@ -25,6 +25,8 @@ class TextRules:
     """The emotion tags that the voice performs, without angle brackets."""
     pronunciations: Mapping[str, str] = field(default_factory=dict)
     """Words and phrases, each with the spelling to say in its place."""
+    on_growth: Callable[[int], None] = field(default=lambda _: None, compare=False, kw_only=True)
+    """Is told how many characters those add, as the text is read."""
     normalize: bool = True
     """Whether numbers, symbols and abbreviations are spelled out, in a language that has rules for them."""
     speed: float = 1.0

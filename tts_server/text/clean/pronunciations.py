@@ -1,79 +1,110 @@
 """The user's own respellings of names and jargon."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
-from typing import NamedTuple
 
+from tts_server.errors import TooLarge
 from tts_server.text.clean.characters import clean_characters
 from tts_server.text.clean.stand_ins import revealed, without_stand_ins
 from tts_server.text.scripts import DEVANAGARI, HANGUL, UNSPACED
-from tts_server.text.traced import Match, Traced, rule
+from tts_server.text.traced import Edit, Traced
+
+# Respellings may add this many characters for each that is written, and for a while more, up to the second number.
+MAX_GROWTH = 5
+MAX_BURST = 4_000
 
 # These scripts put no space around a word, or glue particles to it.
 _WORD_CHARACTER = rf"(?:[^\W_{UNSPACED}{HANGUL}]|[{DEVANAGARI}](?<![।॥]))"
+_TOKEN = re.compile(rf"{_WORD_CHARACTER}+|\S")
+_INSIDE_A_WORD = re.compile(rf"(?<={_WORD_CHARACTER}){_WORD_CHARACTER}")
 _EXACT_CASE_MARK = re.compile(r"=(?=[^\W\d_])")
-
-
-class _Entry(NamedTuple):
-    """What a table's key matches, and its respelling."""
-
-    written: str
-    folded: str
-    is_exact: bool
-    spoken: str
-
-    @property
-    def pattern(self) -> str:
-        before = f"(?<!{_WORD_CHARACTER})" if re.match(_WORD_CHARACTER, self.written[0]) else ""
-        after = f"(?!{_WORD_CHARACTER})" if re.match(_WORD_CHARACTER, self.written[-1]) else ""
-        letters = re.escape(self.written).replace("'", "['’]")
-        return f"{before}(?{'' if self.is_exact else 'i'}:{letters}){after}"
+_ALREADY_CLEAN = re.compile(r"[A-Za-z0-9]+(?:[ '-][A-Za-z0-9]+)*")
 
 
 class Pronunciations:
-    """Replaces whole words and phrases by the user's respellings, the longest first.
+    """Replaces whole words and phrases of one text by the user's respellings, the longest first.
 
     A key matches in any letter case, unless it is in capitals or is marked as in `=Reading`.
     """
 
-    def __init__(self, respellings: Mapping[str, str]) -> None:
-        self._as_written, self._any_case, self._longest_first = _tables(tuple(respellings.items()))
+    def __init__(self, respellings: Mapping[str, str], on_growth: Callable[[int], None]) -> None:
+        """`on_growth` is told how many characters the respellings add."""
+        self._index = _index_of(tuple(respellings.items())) if respellings else None
+        self._on_growth = on_growth
+        self._allowance = MAX_BURST
 
     def apply(self, text: Traced) -> Traced:
-        if not self._longest_first:
+        """Raises TooLarge if the text grows too fast."""
+        if self._index is None:
             return text
-        lowered = _fold(text.text)
-        # A pattern of only the entries that occur keeps a large dictionary quick.
-        present = [entry.pattern for entry in self._longest_first if entry.folded in lowered]
-        return text.apply(rule("|".join(present))(self._respell)) if present else text
-
-    def _respell(self, match: Match) -> str | None:
-        written = match[0].replace("’", "'")
-        return self._as_written.get(written, self._any_case.get(_fold(written)))
-
-
-@lru_cache(maxsize=8)
-def _tables(table: tuple[tuple[str, str], ...]) -> tuple[dict[str, str], dict[str, str], list[_Entry]]:
-    entries = list(_entries(table))
-    as_written = {entry.written: entry.spoken for entry in sorted(entries, key=lambda entry: entry.is_exact)}
-    any_case = {entry.folded: entry.spoken for entry in entries if not entry.is_exact}
-    return as_written, any_case, sorted(entries, key=lambda entry: len(entry.written), reverse=True)
+        edits = list(self._index.edits(text.text))
+        growth = max(0, sum(len(spoken) - (end - start) for start, end, spoken in edits))
+        self._allowance = min(MAX_BURST, self._allowance + MAX_GROWTH * len(text.text) - growth)
+        if self._allowance < 0:
+            cause = f"The pronunciations make the text more than {MAX_GROWTH + 1} times as long."
+            raise TooLarge(f"{cause} Shorten them, or write the words out in the text.", field="pronunciations")
+        self._on_growth(growth)
+        return text.edited(edits)
 
 
-def _entries(table: tuple[tuple[str, str], ...]) -> Iterator[_Entry]:
-    for key, respelling in table:
-        written, spoken = _clean(key).replace("’", "'"), _clean(respelling)
-        if written:
-            yield _Entry(written, _fold(written), written.isupper(), spoken)
-        # Capitals need no mark, so the sign in `=SUM` is only a sign.
-        if _EXACT_CASE_MARK.match(written) and written != written.upper():
-            yield _Entry(written[1:], _fold(written[1:]), True, spoken)
+class _Index:
+    """A table, arranged so that a word costs one look-up however many entries there are."""
+
+    def __init__(self, table: tuple[tuple[str, str], ...]) -> None:
+        self._as_written: dict[str, str] = {}
+        self._any_case: dict[str, str] = {}
+        exact: dict[str, str] = {}
+        for key, respelling in table:
+            written = _clean(key).replace("’", "'")
+            if written.isupper():
+                exact[written] = respelling
+            elif written:
+                self._as_written[written] = self._any_case[_fold(written)] = respelling
+            # Capitals need no mark, so the sign in `=SUM` is only a sign.
+            if _EXACT_CASE_MARK.match(written) and written != written.upper():
+                exact[written[1:]] = respelling
+        self._as_written |= exact
+        self._folded = set(map(_fold, self._as_written))
+        lengths = defaultdict(set)
+        for folded in self._folded:
+            if first := _TOKEN.match(folded):
+                lengths[first[0]].add(len(folded))
+        self._lengths = {first: sorted(each, reverse=True) for first, each in lengths.items()}
+        """Of the keys that begin with a word or a sign."""
+
+    def edits(self, text: str) -> Iterator[Edit]:
+        folded, done = _fold(text), 0
+        if self._lengths.keys().isdisjoint(_TOKEN.findall(folded)):
+            return
+        for token in _TOKEN.finditer(folded):
+            if token.start() >= done and (edit := self._longest_at(token, text)):
+                start, done, spoken = edit
+                if spoken != text[start:done]:
+                    yield edit
+
+    def _longest_at(self, token: re.Match[str], text: str) -> Edit | None:
+        folded, start = token.string, token.start()
+        for length in self._lengths.get(token[0], ()):
+            key = folded[start : (end := start + length)]
+            if key in self._folded and end <= len(folded) and not _INSIDE_A_WORD.match(folded, end):
+                respelling = self._as_written.get(text[start:end].replace("’", "'"), self._any_case.get(key))
+                if respelling is not None:
+                    return start, end, _clean(respelling)
+        return None
 
 
+_index_of = lru_cache(maxsize=8)(_Index)
+
+
+@lru_cache(maxsize=1024)
 def _clean(text: str) -> str:
+    if _ALREADY_CLEAN.fullmatch(text):
+        return text
     return " ".join(revealed(clean_characters(Traced.at(0, without_stand_ins(text)))).text.split())
 
 
 def _fold(text: str) -> str:
-    return text.lower().replace("’", "'")
+    """In lower case, and of the same length."""
+    return text.replace("İ", "i").lower().replace("ς", "σ").replace("’", "'")

@@ -25,12 +25,12 @@ _HAS_MARKUP = re.compile(rf"[<>\[\]{{(（【*_`~\\=:;^D{notes.RAISED_DIGITS}{STA
 class Wording:
     """Turns a sentence as it is written into the words that the model is given."""
 
-    def __init__(self, rules: TextRules, readings: Readings) -> None:
+    def __init__(self, rules: TextRules, readings: Readings, pronunciations: Pronunciations) -> None:
         self._rules = rules
         self._readings = readings
         self.tags = Tags(rules.tags)
         self._directions = Directions(self.tags)
-        self._pronunciations = Pronunciations(rules.pronunciations)
+        self._pronunciations = pronunciations
         self._spell_out = speller_for(rules.language) if rules.normalize else None
         self._is_french = rules.base_language == "fr"
         self._straightens_quotes = rules.normalize and rules.base_language == "en"
@@ -45,7 +45,9 @@ class Wording:
         if reading.kind is None:
             return self._in_words(reading.text)
         # It is asked for by name, so it is spelled out even where nothing else is.
-        speller = self if self._rules.normalize else Wording(replace(self._rules, normalize=True), self._readings)
+        speller = self
+        if not self._rules.normalize:
+            speller = Wording(replace(self._rules, normalize=True), self._readings, self._pronunciations)
         return SayAs(self._rules.base_language, speller._in_words)(reading.kind, reading.text, reading.order)
 
     def _in_words(self, text: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 
+from tts_server.text.clean.pronunciations import Pronunciations
 from tts_server.text.clean.punctuation import is_speakable
 from tts_server.text.clean.readings import Readings
 from tts_server.text.clean.stand_ins import GAP
@@ -26,8 +27,9 @@ class Assembler:
     def __init__(self, rules: TextRules, packer: Packer, readings: Readings) -> None:
         self._rules = rules
         self._packer = packer
+        pronunciations = Pronunciations(rules.pronunciations, rules.on_growth)
         self._wording_for = lru_cache(_MAX_WORDINGS)(
-            lambda language, tags: Wording(replace(rules, language=language, tags=tags), readings)
+            lambda language, tags: Wording(replace(rules, language=language, tags=tags), readings, pronunciations)
         )
         self._manner = PLAIN
         self._language = rules.language
