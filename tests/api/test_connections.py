@@ -3,6 +3,7 @@
 import asyncio
 import json
 import socket
+import time
 from contextlib import ExitStack, asynccontextmanager
 
 import pytest
@@ -14,7 +15,7 @@ from tests.support.live_app import serving
 from tests.support.stream_client import stream_client
 from tts_server.api.transport.descriptors import ConnectionBudget, raise_descriptor_limit
 from tts_server.api.transport.gate import Gate
-from tts_server.api.transport.http import MAX_HEADER_BYTES, MAX_HEADER_LINES
+from tts_server.api.transport.http import MAX_HEADER_BYTES, MAX_HEADER_LINES, STALL_SECONDS
 from tts_server.settings import Settings
 
 SENTENCE = "This sentence takes about four seconds to say out loud."
@@ -29,6 +30,13 @@ SIGNED = {"X-Api-Key": "key"}
 async def slow_app(scope, receive, send):
     while (await receive()).get("more_body"):
         pass
+    if scope["path"] == "/endless":
+        await send({"type": "http.response.start", "status": 200})
+        gone = asyncio.ensure_future(receive())
+        while not gone.done():
+            await send({"type": "http.response.body", "body": bytes(2**20), "more_body": True})
+            await asyncio.sleep(0)
+        return
     await asyncio.sleep(float(scope["query_string"] or 0))
     await send({"type": "http.response.start", "status": 200, "headers": [(b"content-length", b"4")]})
     await send({"type": "http.response.body", "body": b"done"})
@@ -63,7 +71,7 @@ async def rest_of(reader):
 
 
 async def test_headers_have_a_deadline_and_a_reply_has_none():
-    async with gated(Gate(10, header_timeout=0.15)) as connect:
+    async with gated(Gate(20, header_timeout=0.15)) as connect:
         silent, _ = await connect()
         dripping, _ = await connect(b"GET / HTTP/1.1\r\nHost")
         old, _ = await connect(b"GET / HTTP/1.0\r\nHost")
@@ -75,7 +83,7 @@ async def test_headers_have_a_deadline_and_a_reply_has_none():
 
 
 async def test_at_the_cap_the_silent_go_first_then_uploads_and_never_one_that_is_being_answered():
-    async with gated(Gate(3)) as connect:
+    async with gated(Gate(6)) as connect:
         slow = REQUEST.replace(b"/ ", b"/?0.5 ")
         first, _ = await connect(slow)
         uploading, _ = await connect(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n{")
@@ -88,6 +96,18 @@ async def test_at_the_cap_the_silent_go_first_then_uploads_and_never_one_that_is
         assert await rest_of(one_too_many) == b""
         for reader in (first, second, third):
             await reader.readuntil(b"done")
+
+
+async def test_an_unread_download_counts_for_its_file_too_and_makes_room_once_it_has_stalled(monkeypatch):
+    async with gated(Gate(4)) as connect:
+        for _ in range(2):
+            await connect(REQUEST.replace(b"/ ", b"/endless "))
+        await asyncio.sleep(0.1)
+        too_early, _ = await connect(REQUEST)
+        assert await rest_of(too_early) == b""
+        monkeypatch.setattr(time, "monotonic", lambda now=time.monotonic: now() + STALL_SECONDS)
+        served, _ = await connect(REQUEST)
+        await served.readuntil(b"done")
 
 
 @pytest.mark.parametrize(

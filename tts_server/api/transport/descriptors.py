@@ -31,7 +31,7 @@ def raise_descriptor_limit() -> int:
 @dataclass(frozen=True)
 class ConnectionBudget:
     http: int
-    """Connections to the main port, WebSockets included."""
+    """Descriptors for the main port: one for a WebSocket, and two for any other connection."""
     sockets: int
     """WebSockets that have logged in. They always leave room for probes and requests."""
     wyoming: int

@@ -1,9 +1,12 @@
 """uvicorn's HTTP protocols with what they lack: a gate, bounds on headers, and honest endings over HTTP/1.0."""
 
 import asyncio
+import math
 import re
 import socket
 import struct
+import time
+from collections.abc import Iterator
 from typing import Any, cast
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
@@ -13,6 +16,8 @@ from tts_server.api.transport.gate import Gate
 
 # Longer than a socket has to log in, so that it is told why it is closed.
 UPGRADE_TIMEOUT = 30.0
+# When connections run short, a client that has read nothing of its reply for this long makes room.
+STALL_SECONDS = 5.0
 MAX_HEADER_BYTES = 2**16
 MAX_HEADER_LINES = 256
 
@@ -38,6 +43,7 @@ class _Guarded(asyncio.Protocol):
     app_state: dict[str, Any]
     cycle: Any
     _head = b""
+    _stalled_since = math.inf
 
     @property
     def awaits_body(self) -> bool:
@@ -50,14 +56,23 @@ class _Guarded(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
         self.app_state = {**self.app_state, "keep_connection": lambda: self.gate.forget(self.transport)}
-        if len(self.connections) > self.gate.max_connections:
-            uploads = (each.transport for each in self.connections if isinstance(each, _Guarded) and each.awaits_body)
-            self.gate.make_room(uploads, self.transport)
+        self.gate.plain.add(self.transport)
+        if self.gate.is_overfull(len(self.connections)):
+            self.gate.make_room(self._laggards(), self.transport)
         self._note_progress()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.gate.forget(self.transport)
+        self.gate.plain.discard(self.transport)
         super().connection_lost(exc)
+
+    def pause_writing(self) -> None:
+        self._stalled_since = time.monotonic()
+        super().pause_writing()
+
+    def resume_writing(self) -> None:
+        self._stalled_since = math.inf
+        super().resume_writing()
 
     def data_received(self, data: bytes) -> None:
         if self._is_between_requests and not self.awaits_body and not self._headers_fit(data):
@@ -70,11 +85,21 @@ class _Guarded(asyncio.Protocol):
 
     def handle_websocket_upgrade(self, *event: object) -> None:
         self.gate.expect(self.transport, UPGRADE_TIMEOUT)
+        self.gate.plain.discard(self.transport)
         cast(Any, super()).handle_websocket_upgrade(*event)
 
     def on_response_complete(self) -> None:
         cast(Any, super()).on_response_complete()
         self._expect_headers_once_sent(self.cycle)
+
+    def _laggards(self) -> Iterator[asyncio.Transport]:
+        """The connections whose reply is not being read, and then the unfinished uploads."""
+        plain, long_ago = (
+            [each for each in self.connections if isinstance(each, _Guarded)],
+            time.monotonic() - STALL_SECONDS,
+        )
+        yield from (each.transport for each in plain if each._stalled_since < long_ago)
+        yield from (each.transport for each in plain if each.awaits_body)
 
     def _note_progress(self) -> None:
         if not self._is_between_requests or self.transport.is_closing():
