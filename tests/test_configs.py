@@ -36,7 +36,8 @@ def test_the_settings_that_a_file_offers_in_comments_load(tmp_path):
     offered = set()
     for name in ENGINES:
         path = tmp_path / "tts.toml"
-        path.write_text(re.sub(r"^# (?=\w+ = |\[[\w.]+\]$)", "", path_of(name).read_text(), flags=re.MULTILINE))
+        text = path_of(name).read_text().replace("REPLACE-WITH-A-RANDOM-SECRET", "0123456789abcdef")
+        path.write_text(re.sub(r"^# (?=\w+ = |\[[\w.]+\]$)", "", text, flags=re.MULTILINE))
         offered |= load_settings(path).model_fields_set - load_settings(path_of(name)).model_fields_set
     assert offered >= {"adapters", "aligner", "cache_mb", "keys", "list_jobs", "quantization"}
 

@@ -213,7 +213,7 @@ def test_our_commands_parse_and_their_settings_load(page, tmp_path, monkeypatch)
     for block in blocks_of(page, "toml"):
         named = re.match(r"# (\w+\.toml)", block)
         file = Path(named[1] if named else "unnamed.toml")
-        file.write_text(block)
+        file.write_text(block.replace("REPLACE-WITH-A-RANDOM-SECRET", "0123456789abcdef"))
         assert load_settings(file).model_fields_set
     for code in code_in(page) + re.findall(r"^#   (tts-server .*)", page.read_text(), re.MULTILINE):
         if found := re.search(r"(?:^| )(?:tts-server(?::gpu)?|testbed\.tone) (\w.*)", code):

@@ -117,3 +117,10 @@ def test_another_encoding_is_named(tmp_path):
     (tmp_path / "tts.toml").write_text('port = 1\nvoice = "Zo\u00eb"', encoding="cp1252")
     with pytest.raises(InvalidSettings, match=r"line 2 is in another encoding\. Save the file as UTF-8"):
         load_settings(tmp_path / "tts.toml")
+
+
+@pytest.mark.parametrize("secret", ["REPLACE-WITH-A-RANDOM-SECRET", "replace_with_a_random_secret"])
+def test_the_placeholder_of_the_docs_is_no_secret(secret):
+    for values in ({"keys": {"acme": {"secret": secret}}}, {"api_keys": f"good,{secret}"}, {"metrics_key": secret}):
+        with pytest.raises(InvalidSettings, match=r"placeholder.*openssl rand"):
+            load_settings(**values)

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import hmac
 import logging
-import time
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -41,12 +40,23 @@ class Keyring:
         raise Unauthorized("The API key is wrong. Use one of the server's keys.")
 
     def current(self, caller: Caller) -> Caller:
-        """The present name and limits of someone who logged in earlier. Raises Unauthorized if their key is gone."""
+        """The present name and limits of someone who logged in earlier. Raises Unauthorized if that has lapsed."""
         if caller == ANONYMOUS:
             return caller
+        caller.check_expiry()
         if caller.identity not in self._callers:
             raise Unauthorized("The API key has been removed from this server. Connect again with another.")
-        return replace(self._callers[caller.identity], has_token=caller.has_token)
+        return replace(self._callers[caller.identity], expires_at=caller.expires_at)
+
+    def may_see_figures(self, key: str | None) -> Callable[[str], bool]:
+        """Tells by a name whether whoever shows `key` may see its usage. Raises Unauthorized for a wrong key."""
+        if self.is_open or (key and self._metrics_digest and hmac.compare_digest(_digest(key), self._metrics_digest)):
+            return lambda _: True
+        if not key or (caller := self.authenticate(key)).has_token:
+            return lambda _: False
+        # Keys without a name are counted together.
+        is_own = sum(other.name == caller.name for other in self._callers.values()) == 1
+        return lambda name: is_own and name == caller.name
 
     def owner(self, identity: str) -> Caller:
         """The caller behind a stored job, also if their key has since been removed."""
@@ -77,15 +87,14 @@ class Keyring:
             callers[key.secret] = Caller(_digest(key.secret), name, *limits, key.pronunciations)
         self._callers = {caller.identity: caller for caller in callers.values()}
         self._signers = {caller.identity: Signer(_encode(secret)) for secret, caller in callers.items()}
+        self._metrics_digest = settings.metrics_key and _digest(settings.metrics_key)
         self._identities = {signer.id: identity for identity, signer in self._signers.items()}
 
     def _bearer_of(self, token: str, claim: Claim) -> Caller:
         identity = self._identities.get(claim.signer_id)
         if identity is None or not self._signers[identity].has_signed(token, claim):
             raise Unauthorized("The token is wrong, or its key has been removed. Get a new one.")
-        if time.time() >= claim.expires_at:
-            raise Unauthorized("The token has expired. Get a new one.", code="token_expired")
-        return replace(self._callers[identity], has_token=True)
+        return self.current(replace(self._callers[identity], expires_at=claim.expires_at))
 
 
 def _encode(key: str) -> bytes:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tomllib
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -32,6 +33,7 @@ DEFAULT_ALIGNER = "facebook/wav2vec2-base-960h"
 DEFAULT_CONTEXT = 2560
 """Tokens for the 30 s that Orpheus was tuned on, which is twice the expected length of its longest segment."""
 VARIABLE_PREFIX = "TTS_"
+_PLACEHOLDER = re.compile(r"\W*replace[\W_]?with", re.IGNORECASE)
 
 
 def _split_commas(value: object) -> object:
@@ -165,6 +167,8 @@ class Settings(BaseModel):
     """Keys that clients must present. Without these or named keys, the server is open."""
     keys: Annotated[dict[str, NamedKey], BeforeValidator(read_named_keys)] = Field({}, repr=False)
     """Named keys, each with its secret and its own max_streams, characters_per_minute and pronunciations."""
+    metrics_key: Name | None = Field(None, repr=False)
+    """The key that sees every customer's figures at /metrics. It cannot speak."""
     allowed_origins: Names = ()
     """Other web origins whose pages may use the server, such as https://app.example.com, or *."""
     wyoming_host: Name = "127.0.0.1"
@@ -214,11 +218,19 @@ class Settings(BaseModel):
         is_choice = get_origin(kind) is Literal or kind is bool or info.field_name in ("codec_device", "quantization")
         return (unicodedata.normalize("NFKC", value).lower() if is_choice else value).strip()
 
+    @field_validator("api_keys", "keys", "metrics_key")
+    @classmethod
+    def _refuse_placeholders(cls, value: str | tuple[str, ...] | dict[str, NamedKey] | None) -> object:
+        given = [key.secret for key in value.values()] if isinstance(value, dict) else value or ()
+        if any(map(_PLACEHOLDER.match, [given] if isinstance(given, str) else given)):
+            raise ValueError("a secret is still the placeholder from the docs. Make one with 'openssl rand -hex 32'")
+        return value
+
     @field_validator("keys")
     @classmethod
     def _keep_secrets_out_of_names(cls, keys: dict[str, NamedKey], info: ValidationInfo) -> dict[str, NamedKey]:
         if keys.keys() & {*info.data.get("api_keys", ()), *(key.secret for key in keys.values())}:
-            raise ValueError("a key's name is also a secret, and anyone can read names in the metrics. Rename it")
+            raise ValueError("a key's name is also a secret, and names stand in the log. Rename it")
         return keys
 
 

@@ -6,6 +6,7 @@ from starlette.datastructures import Headers
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from testbed.server import eventually, running_server
+from tests.support.live_app import live_app
 from tests.support.stream_client import stream_client
 from tts_server.api.middleware.origins import check_origin
 from tts_server.errors import Forbidden
@@ -147,3 +148,14 @@ def test_sockets_past_the_limit_are_refused(server):
     with connect(), connect(), connect():
         assert handshake_status(server, additional_headers=SIGNED) == 429
     eventually(connects)
+
+
+async def test_what_pronunciations_add_counts_against_a_key_s_allowance():
+    body = {"text": "Say ab.", "pronunciations": {"ab": "word " * 40}}
+    async with live_app(keys={"acme": {"secret": "a", "characters_per_minute": 100}}) as app:
+        app.http.headers["X-Api-Key"] = "a"
+        assert (await app.http.post("/v1/text", json=body)).status_code == 200
+        assert (await app.http.post("/v1/synthesize", json=body)).status_code == 200
+        again = await app.http.post("/v1/synthesize", json=body)
+    # Seven characters and 197 more take 122 s to pay off, and the next seven fit once under 56 s are owed.
+    assert (again.status_code, int(again.headers["retry-after"])) == (429, pytest.approx(67, abs=5))

@@ -1,4 +1,5 @@
 import json
+import re
 import time
 
 import pytest
@@ -65,17 +66,54 @@ async def speak(socket):
     return event.get("error", event).get("code") or event["reason"]
 
 
-async def test_a_socket_outlives_its_token_but_not_its_key(monkeypatch):
+async def test_a_socket_outlives_neither_its_token_nor_its_key(monkeypatch):
     async with live_app(keys=KEYS) as app, connect(f"{app.ws_url}/v1/stream") as socket:
         token = await token_from(app.http)
         await socket.send(json.dumps({"type": "auth", "key": token}))
         assert await speak(socket) == "complete"
-        monkeypatch.setattr(time, "time", lambda now=time.time: now() + 302)
-        late = await app.http.post("/v1/synthesize", json={"text": HELLO}, headers=bearing(token))
-        assert refusal(late) == (401, "token_expired")
-        assert await speak(socket) == "complete"
+        with monkeypatch.context() as later:
+            later.setattr(time, "time", lambda now=time.time: now() + 302)
+            late = await app.http.post("/v1/synthesize", json={"text": HELLO}, headers=bearing(token))
+            assert refusal(late) == (401, "token_expired")
+            assert await speak(socket) == "token_expired"
         await app.service.keys.reload(lambda: Settings(api_keys=["other"]))
         assert await speak(socket) == "invalid_api_key"
+
+
+@pytest.mark.parametrize(("seconds", "ending"), [(302, "complete"), (302 + 60, "token_expired")])
+async def test_the_turn_that_runs_when_a_token_expires_may_finish_and_no_other(monkeypatch, seconds, ending):
+    async with live_app(keys=KEYS) as app, connect(f"{app.ws_url}/v1/stream") as socket:
+        await socket.send(json.dumps({"type": "auth", "key": await token_from(app.http)}))
+        await socket.send(json.dumps({"type": "start", "id": "running"}))
+        await socket.send(json.dumps({"type": "speak", "id": "queued", "text": HELLO}))
+        await socket.send(json.dumps({"type": "nonsense"}))
+        await next_of_type(socket, "error")  # All before it has been read.
+        monkeypatch.setattr(time, "time", lambda now=time.time: now() + seconds)
+        await socket.send(json.dumps({"type": "text", "id": "running", "text": HELLO}))
+        await socket.send(json.dumps({"type": "end", "id": "running"}))
+        endings = [await next_of_type(socket, "done") for _ in range(2)]
+    outcomes = [(done["id"], done.get("error", {}).get("code", done["reason"])) for done in endings]
+    assert outcomes == [("running", ending), ("queued", "token_expired")]
+
+
+@pytest.mark.parametrize(
+    ("key", "names"),
+    [(None, set()), ("a", {"acme"}), ("token", set()), ("plain", set()), ("watch", {"acme", "bolt", "unnamed"})],
+)
+async def test_a_key_s_usage_is_shown_only_to_itself_and_to_the_metrics_key(key, names):
+    keys = {"acme": {"secret": "a"}, "bolt": {"secret": "b"}}
+    async with live_app(keys=keys, api_keys=["plain", "other"], metrics_key="watch") as app:
+        replies = [
+            await app.http.post("/v1/synthesize", json={"text": HELLO}, headers=bearing(secret))
+            for secret in ("a", "b", "other", "watch")
+        ]
+        if key == "token":
+            key = (await app.http.post("/v1/tokens", json={}, headers=bearing("a"))).json()["token"]
+        page = (await app.http.get("/metrics", headers=bearing(key) if key else {})).text
+        assert refusal(await app.http.get("/metrics", headers=bearing("wrong"))) == (401, "invalid_api_key")
+    assert [reply.status_code for reply in replies] == [200, 200, 200, 401]
+    assert set(re.findall(r'key="(\w+)"', page)) == names
+    assert 'tts_utterances_total{reason="complete"} 3.0' in page
 
 
 async def test_a_token_reaches_neither_jobs_nor_tokens(tmp_path):

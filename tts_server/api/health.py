@@ -1,10 +1,11 @@
 """Probes and metrics."""
 
 from fastapi import APIRouter, Request, Response
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel
 
 from tts_server.api.errors import documented
+from tts_server.api.middleware.auth import presented_key
 from tts_server.api.transport.requests import ready_service_of, service_of
 from tts_server.engines.base import ServiceState
 from tts_server.errors import NotReady
@@ -33,7 +34,9 @@ async def ready(request: Request) -> Status:
     return Status(stage=service.state, engine=service.engine.name)
 
 
-@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}, **documented(401)})
 async def metrics(request: Request) -> Response:
-    """Prometheus metrics."""
-    return Response(generate_latest(service_of(request).metrics.registry), media_type=CONTENT_TYPE_LATEST)
+    """Prometheus metrics. The usage of a key is shown only to that key and to metrics_key."""
+    service = service_of(request)
+    text = service.metrics.as_text(service.keys.may_see_figures(presented_key(request.headers)))
+    return Response(text, media_type=CONTENT_TYPE_LATEST)

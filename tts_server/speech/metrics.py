@@ -1,14 +1,32 @@
 """Prometheus metrics, in a registry of each service's own."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector, generate_latest
 
 from tts_server.errors import Overloaded, TTSError
 from tts_server.scheduling.scheduler import Load
 from tts_server.speech.events import Reason
 from tts_server.speech.usage import Usage
+
+
+@dataclass
+class _View:
+    """A registry's metrics, with the figures of only those keys that may be shown."""
+
+    registry: CollectorRegistry
+    shows_key: Callable[[str], bool]
+
+    def collect(self) -> Iterator[Metric]:
+        for family in self.registry.collect():
+            family.samples = [
+                sample
+                for sample in family.samples
+                if "key" not in sample.labels or self.shows_key(sample.labels["key"])
+            ]
+            yield family
 
 
 class Metrics:
@@ -55,6 +73,10 @@ class Metrics:
             ("tts_tasks", "Tasks on the event loop.", lambda: len(asyncio.all_tasks())),
         ):
             Gauge(name, meaning, registry=registry).set_function(read)
+
+    def as_text(self, shows_key: Callable[[str], bool]) -> bytes:
+        """For Prometheus. `shows_key` tells by a key's name whether its usage is to be included."""
+        return generate_latest(_View(self.registry, shows_key))
 
     def count_chunk(self, seconds: float, *, live: bool, late: bool) -> None:
         self.audio_seconds.inc(seconds)

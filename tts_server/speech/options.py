@@ -59,7 +59,7 @@ class Options(BaseModel):
     speed: float = Field(1.0, ge=MIN_SPEED, le=MAX_SPEED)
     """Speed of speech, from 0.25 to 4. The pitch is kept."""
     seed: int | None = Field(None, ge=0, le=MAX_SEED)
-    """Makes Orpheus's sampling and the codec's noise repeatable."""
+    """Makes the speech repeatable."""
     temperature: float = Field(Sampling.temperature, ge=0, le=2)
     """The sampling temperature. A model's profile may have another default, as for the next two."""
     top_p: float = Field(Sampling.top_p, gt=0, le=1)
@@ -73,7 +73,7 @@ class Options(BaseModel):
     normalize_text: bool = True
     """Spell out numbers, dates and abbreviations."""
     trim_silence: bool = True
-    """Drop the silence that each segment opens with."""
+    """Drop the silence that each segment opens and closes with."""
     language: Annotated[str, Field(max_length=35), AfterValidator(_language_code)] | None = None
     """How numbers and abbreviations are read, as a code such as de or pt-BR. By default, the voice's language."""
     timestamps: bool = False

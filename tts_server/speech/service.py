@@ -32,6 +32,8 @@ from tts_server.text import Segmenter, TextRules, VoiceRules
 # times, and its opening and closing silence up to 5 s more.
 CONTEXT_MARGIN = 2.0
 MAX_TOTAL_PAUSE = 3_600.0
+# A turn that is running when its token expires may be written on for this long. Some dialects' turns last a whole call.
+TOKEN_GRACE = 60.0
 
 
 def text_rules(settings: Settings, voices: Voices, options: Options, caller: Caller = ANONYMOUS) -> TextRules:
@@ -82,14 +84,14 @@ class Service(Supervisor):
         if limited:  # A socket may have logged in before the keys were reloaded.
             request = replace(request, caller=self.keys.current(request.caller))
         options = request.options
-        rules = self.rules_for(options, request.caller)
+        rules = self.rules_for(options, request.caller, charged=True)
         text_input = TextInput(
             self.splitter(options, rules, max_pause=max_pause, max_hours=max_hours, streamed=text is None),
             max_length=settings.max_text_length if limited else math.inf,
             timeout=request.text_timeout or (settings.client_timeout if limited else None),
             max_buffer=None if options.max_buffer_ms is None else options.max_buffer_ms / 1000,
             delivery=request.delivery,
-            charge=partial(self.metrics.usage.charge, request.caller),
+            charge=partial(self._charge, request.caller),
         )
         if isinstance(text, Sequence):
             text_input.push_whole(text)
@@ -106,8 +108,10 @@ class Service(Supervisor):
             max_hours=max_hours,
         )
 
-    def rules_for(self, options: Options, caller: Caller = ANONYMOUS) -> TextRules:
-        return text_rules(self.settings, self.engine.voices, options, caller)
+    def rules_for(self, options: Options, caller: Caller = ANONYMOUS, *, charged: bool = False) -> TextRules:
+        """With `charged`, the characters that pronunciations add count against the caller's allowance."""
+        rules = text_rules(self.settings, self.engine.voices, options, caller)
+        return replace(rules, on_growth=partial(self.metrics.usage.charge_more, caller)) if charged else rules
 
     def splitter(
         self,
@@ -131,6 +135,10 @@ class Service(Supervisor):
             )
             raise InvalidInput(message, code="unknown_dictionary")
         return self.settings.dictionaries[name]
+
+    def _charge(self, caller: Caller, characters: int) -> None:
+        caller.check_expiry(grace=TOKEN_GRACE)
+        self.metrics.usage.charge(caller, characters)
 
     def _cache_for(self, request: UtteranceRequest) -> OwnCache | None:
         """A book repeats little, and would push all else out."""

@@ -20,7 +20,7 @@ class Authentication(Middleware):
     open_paths: re.Pattern[str]
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        key = _presented_key(Headers(scope=scope))
+        key = presented_key(Headers(scope=scope))
         if scope["type"] == "websocket":
             may_pass = not (key or self.keys.is_open)
         else:
@@ -35,7 +35,7 @@ def key_subprotocol(headers: Headers) -> tuple[str, str] | tuple[None, None]:
     return (scheme, key.strip()) if key and scheme.lower() in KEY_SCHEMES else (None, None)
 
 
-def _presented_key(headers: Headers) -> str | None:
+def presented_key(headers: Headers) -> str | None:
     scheme, _, token = headers.get("authorization", "").partition(" ")
     authorization = token.strip() if scheme.lower() in KEY_SCHEMES else None
     return authorization or headers.get("xi-api-key") or headers.get("x-api-key") or key_subprotocol(headers)[1]

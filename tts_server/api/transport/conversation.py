@@ -199,6 +199,10 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
         self._busy_channels.remove(channel)
 
     async def _relay(self, turn: AnyTurn) -> None:
+        try:  # Its token may have expired, or its key been removed, while it waited behind others.
+            self.service.keys.current(turn.utterance.request.caller)
+        except TTSError as error:
+            turn.utterance.fail(error)
         async with turn.utterance as utterance:
             if utterance.reason is None:
                 self.on_start(turn)

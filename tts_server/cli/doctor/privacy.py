@@ -35,7 +35,8 @@ class Censor:
     def shown_settings(self) -> dict[str, Any]:
         """Those that were given, less the ones that are private as a whole."""
         given = self._settings.model_dump(mode="json", exclude_unset=True, exclude={"engine_args"})
-        given |= dict.fromkeys(given.keys() & {"api_keys", "keys", "engine_api_key", "pronunciations"}, HIDDEN)
+        private = {"api_keys", "keys", "metrics_key", "engine_api_key", "pronunciations"}
+        given |= dict.fromkeys(given.keys() & private, HIDDEN)
         if url := self._settings.engine_url:
             given["engine_url"] = re.sub(r"[?#].*", f"?{HIDDEN}", re.sub(r"//.*@", f"//{HIDDEN}@", url))
         if self._settings.engine_args:
@@ -70,6 +71,7 @@ def _shown_argument(name: str, value: object) -> object:
 
 def _secrets(settings: Settings) -> Iterator[str]:
     yield from settings.key_secrets
+    yield settings.metrics_key or ""
     yield settings.engine_api_key or ""
     yield from _hidden_texts("", settings.engine_args, secret=False)
     for name, value in os.environ.items():
