@@ -18,6 +18,7 @@ class Caller:
     max_streams: int | None = None
     characters_per_minute: int | None = None
     pronunciations: Mapping[str, str] = field(default_factory=dict, compare=False)
+    max_storage_gb: float | None = None
     expires_at: int | None = field(default=None, compare=False)
     """In Unix time, if they showed a token in place of the key."""
 

@@ -84,7 +84,7 @@ class Keyring:
         callers = {secret: Caller(_digest(secret)) for secret in settings.api_keys}
         for name, key in settings.keys.items():
             limits = key.max_streams, key.characters_per_minute
-            callers[key.secret] = Caller(_digest(key.secret), name, *limits, key.pronunciations)
+            callers[key.secret] = Caller(_digest(key.secret), name, *limits, key.pronunciations, key.max_storage_gb)
         self._callers = {caller.identity: caller for caller in callers.values()}
         self._signers = {caller.identity: Signer(_encode(secret)) for secret, caller in callers.items()}
         self._metrics_digest = settings.metrics_key and _digest(settings.metrics_key)

@@ -22,6 +22,7 @@ class NamedKey(BaseModel):
     secret: str = Field(min_length=1, repr=False)
     max_streams: int | None = Field(None, ge=1)
     characters_per_minute: int | None = Field(None, ge=1)
+    max_storage_gb: float | None = Field(None, gt=0, allow_inf_nan=False)
     pronunciations: Respellings = {}
 
     @field_validator("secret")
