@@ -1,7 +1,7 @@
 """Speak the lines of a book that have no recording yet."""
 
 from collections import deque
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from dataclasses import replace
 from itertools import takewhile
 
@@ -48,6 +48,17 @@ class Narrator:
     @property
     def is_done(self) -> bool:
         return not self._missing
+
+    @property
+    def next_key(self) -> str | None:
+        """That of the line to be spoken next. After an engine's error, it is the line that failed."""
+        return next(iter(self._missing), None)
+
+    def postpone(self, keys: Iterable[str]) -> None:
+        """Speak these lines after all the others."""
+        for key in keys:
+            if line := self._missing.pop(key, None):
+                self._missing[key] = line
 
     async def survey(self) -> None:
         await self._thread.run(self._find_missing, stopping=self._book.throttle)

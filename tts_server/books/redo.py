@@ -27,6 +27,8 @@ class Redo:
     text: str | None = None
     """Takes the place of those segments. Without it, each gets a new take."""
     pronunciations: Mapping[str, str] = field(default_factory=dict)
+    revision: int | None = None
+    """That of the book in which the segments were chosen. If the book has another by now, the redo is refused."""
 
 
 class Successor:
