@@ -4,6 +4,7 @@ Times are CPU time. A ratio near 10 between the full length and a tenth of it is
 the event loop would be held.
 """
 
+import itertools
 import sys
 import time
 from pathlib import Path
@@ -34,19 +35,35 @@ HOSTILE = {
     "speech tags": '<spell> <speed ratio="2"/><s></s><lang xml:lang="de"></lang>',
     "indented code": "a\n\n    b = c\n    d\n",
 }
+SYLLABLES = ["ba", "do", "fi", "gu", "le", "mo", "ni", "ra", "su", "te"]
+NAMES = ["Ka" + "".join(syllables) for syllables in itertools.product(SYLLABLES, repeat=3)]
+WITH_NAMES = "".join(f"Then {name} walked down to the harbour, and looked at the boats. " for name in NAMES)
+WITH_GLOSSARY = "with 1,000 respelled"
 FEED_LENGTH = 1000
 TOKEN_LENGTH = 4
 
 
-def feed_seconds(unit: str, length: int, feed_length: int) -> list[float]:
+def feed_seconds(unit: str, length: int, feed_length: int, rules: TextRules) -> list[float]:
     text = (unit * (length // len(unit) + 1))[:length]
-    segmenter = Segmenter(TextRules())
-    seconds = []
+    segmenter = Segmenter(rules)
+    segmenter.step, seconds = FEED_LENGTH, []
+
+    def catch_up() -> None:
+        while segmenter.is_behind:
+            started = time.process_time()
+            segmenter.feed("")
+            seconds.append(time.process_time() - started)
+
     for start in range(0, length, FEED_LENGTH):
         started = time.process_time()
         for piece in range(start, start + FEED_LENGTH, feed_length):
             segmenter.feed(text[piece : piece + feed_length])
         seconds.append(time.process_time() - started)
+        catch_up()
+    started = time.process_time()
+    segmenter.end_markup()
+    seconds.append(time.process_time() - started)
+    catch_up()
     started = time.process_time()
     segmenter.finish()
     return [*seconds, time.process_time() - started]
@@ -57,9 +74,11 @@ def main() -> None:
     runs = [(kind, unit, FEED_LENGTH) for kind, unit in (KINDS | HOSTILE).items()]
     runs.append(("prose, by token", KINDS["prose"], TOKEN_LENGTH))
     runs.append(("unclosed, by token", HOSTILE["unclosed blocks"], TOKEN_LENGTH))
+    runs += [("prose with names", WITH_NAMES, FEED_LENGTH), (WITH_GLOSSARY, WITH_NAMES, FEED_LENGTH)]
     print(f"{'input':22}{length // 10:>12,}{length:>12,}   ratio   longest {FEED_LENGTH:,}")
     for kind, unit, feed_length in runs:
-        short, long = (feed_seconds(unit, size, feed_length) for size in (length // 10, length))
+        rules = TextRules(pronunciations={name: f"{name}h" for name in NAMES if kind == WITH_GLOSSARY})
+        short, long = (feed_seconds(unit, size, feed_length, rules) for size in (length // 10, length))
         figures = (
             f"{sum(short):11.2f}s{sum(long):11.2f}s{sum(long) / sum(short):8.1f}{max(short + long) * 1000:13.0f} ms"
         )

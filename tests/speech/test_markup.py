@@ -5,6 +5,7 @@ import pytest
 
 from testbed.tone import ToneEngine, tone_pcm
 from tests.support.hearing import SEED, words_heard
+from tests.support.live_app import live_app
 from tests.support.service import audio_of, running_service, speak
 from tests.text.reading import said
 from tts_server import Synthesizer
@@ -13,6 +14,8 @@ from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import InvalidInput
 from tts_server.speech.options import Options, parse
 from tts_server.speech.request import HTTP_FILE, HTTP_STREAM
+from tts_server.speech.text_input import SLICE_LENGTH
+from tts_server.text.split.blocks import BlockReader
 
 
 def two_languages():
@@ -114,3 +117,13 @@ def test_piper_says_no_spelled_a_as_the_article(text):
 
     (phonemes,) = EspeakPhonemizer().phonemize("en-us", said(text))
     assert "".join(phonemes).count("eɪ") == 3
+
+
+@pytest.mark.parametrize("sentences", [300, 3_000], ids=["at the end", "at its limit"])
+async def test_markup_that_is_never_closed_is_given_back_a_slice_at_a_time(sentences, monkeypatch):
+    lengths, feed = [], BlockReader.feed
+    monkeypatch.setattr(BlockReader, "feed", lambda reader, text: lengths.append(len(text)) or feed(reader, text))
+    async with live_app() as app:
+        reply = await app.http.post("/v1/text", json={"text": "Look. <!-- " + "It goes on and on. " * sentences})
+    assert sum(segment["spoken"].count("It goes on and on.") for segment in reply.json()["segments"]) == sentences
+    assert max(lengths) <= SLICE_LENGTH

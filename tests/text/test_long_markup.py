@@ -4,7 +4,7 @@ import pytest
 
 from tests.text.reading import read, said
 from tts_server.errors import InvalidInput
-from tts_server.text import Pause, Segmenter, TextRules, check_pauses
+from tts_server.text import Pause, Segmenter, TextRules, check_pauses, split_text
 
 SENTENCE = "The tide was out and the boats lay on their sides. "
 DATA = "iVBORw0KGgoAAAANSUhEUg+/" * 1000
@@ -79,3 +79,16 @@ def test_a_pause_mark_counts_only_where_it_is_markup():
     assert not any(isinstance(item, Pause) for item in read(text))
     with pytest.raises(InvalidInput, match="40 seconds"):
         check_pauses(f"{text} [pause 40s]")
+
+
+@pytest.mark.parametrize("unit", ["<think><!--<style><div hidden><sup><code>Go on. ", "Al: a ` b [c](d <b>e</b>.\n"])
+def test_reading_in_steps_changes_nothing(unit):
+    text, rules = "<think>" + unit * 60, TextRules(cast={"Al": "leo"})
+    segmenter = Segmenter(rules)
+    segmenter.step = 50
+    items, calls = segmenter.feed(text), 0
+    segmenter.end_markup()
+    while segmenter.is_behind:
+        items, calls = items + segmenter.feed(""), calls + 1
+    assert items + segmenter.finish() == list(split_text(text, rules))
+    assert calls >= len(text) // 100

@@ -50,6 +50,7 @@ class _Change(NamedTuple):
 class _Mark(Enum):
     FLUSH = auto()
     ACKNOWLEDGED_FLUSH = auto()
+    END_OF_MARKUP = auto()
     END_OF_TURN = auto()
     END = auto()
 
@@ -75,6 +76,7 @@ class TextInput:
     ) -> None:
         self._splitter = splitter
         self._segmenter = splitter.segmenter
+        self._segmenter.step = SLICE_LENGTH
         self._max_length = max_length
         self._timeout = math.inf if timeout is None else timeout
         self._idle = IdleRule(max_buffer)
@@ -101,6 +103,7 @@ class TextInput:
             for turn in whole:
                 self.change(voice=turn.voice)
                 self._take(turn.text)
+                self._append(_Mark.END_OF_MARKUP)
                 self._append(_Mark.END_OF_TURN)
         self.end()
         self.is_whole, self._has_tags = True, "<" in text
@@ -131,6 +134,7 @@ class TextInput:
             self._append(_Mark.FLUSH)
 
     def end(self) -> None:
+        self._append(_Mark.END_OF_MARKUP)
         self._append(_Mark.END)
         self.ended = True
 
@@ -145,10 +149,12 @@ class TextInput:
         items: list[Item] = []
         finish = self.length <= (MAX_CHECKED_LENGTH if self._has_tags else SLICE_LENGTH if finish_if_short else 0)
         while (piece := self._pending[0]) is not _Mark.END and not isinstance(piece, list):
-            if not (finish or self._splitter.may_overrun(SLICE_LENGTH * (len(self._pending) - 1))):
+            slices = len(self._pending) - 2  # The last two only end the text.
+            if slices and not (finish or self._splitter.may_overrun(SLICE_LENGTH * slices)):
                 break
             items += self._splitter.feed(piece) if isinstance(piece, str) else self._follow(piece)
             self._pending.popleft()
+            self._read_on_if_behind()
             await asyncio.sleep(0)
         if is_all := self._pending[0] is _Mark.END:
             items += self._splitter.drain()
@@ -169,7 +175,9 @@ class TextInput:
                     self.end()
             piece = self._pending.popleft()
             self._changed.notify()
-            for cue in piece if isinstance(piece, list) else self._split(piece):
+            cues = piece if isinstance(piece, list) else self._split(piece)
+            self._read_on_if_behind()
+            for cue in cues:
                 yield cue
             if piece is _Mark.END:
                 return
@@ -178,6 +186,10 @@ class TextInput:
             yield item
         message = f"No text came for {self._timeout:g} s. End an utterance when its text is complete."
         raise InvalidInput(message, code="text_timeout")
+
+    def _read_on_if_behind(self) -> None:
+        if self._segmenter.is_behind:
+            self._pending.appendleft("")
 
     async def _more(self, timeout: float) -> bool:
         return await self._changed.until(lambda: self._pending, None if timeout == math.inf else timeout)
@@ -214,6 +226,9 @@ class TextInput:
     def _follow(self, order: _Change | _Mark) -> list[Item]:
         if isinstance(order, _Change):
             self._segmenter.change(voice=order.voice, speed=order.speed)
+            return []
+        if order is _Mark.END_OF_MARKUP:
+            self._segmenter.end_markup()
             return []
         self._idle.note_release()
         if order is _Mark.END:

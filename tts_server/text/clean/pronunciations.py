@@ -18,6 +18,8 @@ MAX_BURST = 4_000
 # These scripts put no space around a word, or glue particles to it.
 _WORD_CHARACTER = rf"(?:[^\W_{UNSPACED}{HANGUL}]|[{DEVANAGARI}](?<![।॥]))"
 _TOKEN = re.compile(rf"{_WORD_CHARACTER}+|\S")
+_ASCII_TOKEN = re.compile(r"[a-z0-9]+|\S")
+"""The same for folded ASCII, and several times as quick."""
 _INSIDE_A_WORD = re.compile(rf"(?<={_WORD_CHARACTER}){_WORD_CHARACTER}")
 _EXACT_CASE_MARK = re.compile(r"=(?=[^\W\d_])")
 _ALREADY_CLEAN = re.compile(r"[A-Za-z0-9]+(?:[ '-][A-Za-z0-9]+)*")
@@ -76,17 +78,16 @@ class _Index:
 
     def edits(self, text: str) -> Iterator[Edit]:
         folded, done = _fold(text), 0
-        if self._lengths.keys().isdisjoint(_TOKEN.findall(folded)):
-            return
-        for token in _TOKEN.finditer(folded):
-            if token.start() >= done and (edit := self._longest_at(token, text)):
-                start, done, spoken = edit
+        tokens = (_ASCII_TOKEN if folded.isascii() else _TOKEN).findall(folded)
+        starts = [(start, token) for token in self._lengths.keys() & tokens for start in _places_of(token, folded)]
+        for start, token in sorted(starts):
+            if start >= done and (edit := self._longest_at(start, self._lengths[token], text, folded)):
+                _, done, spoken = edit
                 if spoken != text[start:done]:
                     yield edit
 
-    def _longest_at(self, token: re.Match[str], text: str) -> Edit | None:
-        folded, start = token.string, token.start()
-        for length in self._lengths.get(token[0], ()):
+    def _longest_at(self, start: int, lengths: list[int], text: str, folded: str) -> Edit | None:
+        for length in lengths:
             key = folded[start : (end := start + length)]
             if key in self._folded and end <= len(folded) and not _INSIDE_A_WORD.match(folded, end):
                 respelling = self._as_written.get(text[start:end].replace("’", "'"), self._any_case.get(key))
@@ -96,6 +97,14 @@ class _Index:
 
 
 _index_of = lru_cache(maxsize=8)(_Index)
+
+
+def _places_of(token: str, text: str) -> Iterator[int]:
+    """Where it stands whole."""
+    start = -1
+    while (start := text.find(token, start + 1)) >= 0:
+        if not (_INSIDE_A_WORD.match(text, start) or _INSIDE_A_WORD.match(text, start + len(token))):
+            yield start
 
 
 @lru_cache(maxsize=1024)

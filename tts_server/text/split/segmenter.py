@@ -40,16 +40,25 @@ class Segmenter:
         self._packer = Packer(budget, streamed=streamed)
         self._assembler = Assembler(rules, self._packer, self._readings)
         self._length = 0
+        self.step: int | None = None
+        """About the most characters that a `feed` reads. Markup that never closes gives back far more than was fed."""
+        self._backlog = ""
         self._begin()
 
     def _begin(self) -> None:
         """With nothing open, and nothing asked for."""
         self._asked = PLAIN
+        self._urge: Urge | None = None
         self._changes = MannerChanges()
         self._markup = MarkupReader(self._rules, self._changes, self._readings, self._length)
         self._blocks = BlockReader()
         self._sentences = SentenceFinder(self._rules, self._changes, self._length)
         self._stretches = Stretches(self._changes, self._rules.dialogue_voice)
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether a `step` has left something unread. A `feed` of no text reads on."""
+        return bool(self._backlog) or self._markup.is_resting
 
     @property
     def waiting_text(self) -> str:
@@ -79,15 +88,21 @@ class Segmenter:
 
     def feed(self, text: str) -> list[Segment | Pause]:
         items: list[Segment | Pause] = []
-        for start in range(0, len(text), _SLICE):
+        for start in range(0, len(text) or self.is_behind, _SLICE):
             piece = text[start : start + _SLICE]
             self._length += len(piece)
             self._assembler.source += piece
-            items += self._read(self._blocks.feed(self._markup.feed(piece)))
+            self._backlog += self._markup.feed(piece, self._urge, self.step)
+            items += self._read_backlog(self.step)
             if len(self._assembler.source) > _SLICE:
                 self._assembler.forget_before(self._sentences.first_offset)
                 self._stretches.skip_to(self._sentences.first_offset)
         return items
+
+    def end_markup(self) -> None:
+        """No more text will come, so what is still open is given back, in steps."""
+        self._urge = Urge.END
+        self._backlog += self._markup.feed("", self._urge, self.step)
 
     def release(self) -> list[Segment | Pause]:
         """For a writer who has fallen silent: a flush, if any words wait for it."""
@@ -107,7 +122,13 @@ class Segmenter:
 
     def _empty(self, urge: Urge) -> list[Segment | Pause]:
         """Pass on what the readers before the sentence finder hold."""
-        return self._read(self._blocks.feed(self._markup.feed("", urge))) + self._read(self._blocks.flush())
+        self._backlog += self._markup.feed("", urge)
+        return self._read_backlog(None) + self._read(self._blocks.flush())
+
+    def _read_backlog(self, length: int | None) -> list[Segment | Pause]:
+        text = self._backlog[:length]
+        self._backlog = self._backlog[len(text) :]
+        return self._read(self._blocks.feed(text))
 
     def _read(self, parts: Iterable[Part]) -> list[Segment | Pause]:
         items: list[Segment | Pause] = []

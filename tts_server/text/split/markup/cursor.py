@@ -37,16 +37,19 @@ class Cursor:
         self.offset = offset
         self._urge: Urge | None = None
         self._outlasts_flush = False
+        self._step: int | None = None
+        self.is_resting = False
+        """Its reader has stopped after a step, with more to read."""
 
     @property
     def waiting_text(self) -> str:
         """What is held, if a flush would release it."""
         return "" if self._outlasts_flush else self._text[self._position :]
 
-    def run_through(self, reading: Waiting[None], text: str, urge: Urge | None) -> str:
-        """Give the reader of this cursor more text, and return what it passes on."""
+    def run_through(self, reading: Waiting[None], text: str, urge: Urge | None, step: int | None) -> str:
+        """Give the reader of this cursor more text, and return what it passes on. It may rest after `step` of that."""
         self._text = self._text[self._position - 1 :] + text
-        self._position, self._urge = 1, urge
+        self._position, self._urge, self._step = 1, urge, step
         next(reading)
         passed, self._passed = self._passed, []
         return "".join(passed)
@@ -73,6 +76,12 @@ class Cursor:
 
     def follows(self, ending: re.Pattern[str]) -> bool:
         return ending.search(self.before[-_NEARBY:]) is not None
+
+    def rest_if_due(self) -> Waiting[None]:
+        if self._step is not None and self._step < self._position < len(self._text):
+            self.is_resting = True
+            yield
+            self.is_resting = False
 
     def wait_for_text(self) -> Waiting[None]:
         while self._position == len(self._text):

@@ -39,10 +39,18 @@ class MarkupReader:
         """What a flush would release."""
         return "".join(cursor.waiting_text for cursor, _ in reversed(self._stages))
 
-    def feed(self, text: str, urge: Urge | None = None) -> str:
-        """At the end, all that is still open is ordinary text. A flush leaves hidden blocks and half a tag held."""
+    @property
+    def is_resting(self) -> bool:
+        return any(cursor.is_resting for cursor, _ in self._stages)
+
+    def feed(self, text: str, urge: Urge | None = None, step: int | None = None) -> str:
+        """At the end, all that is still open is ordinary text. A flush leaves hidden blocks and half a tag held.
+
+        With `step`, it may rest after about so many characters. The next feed then reads on.
+        """
         for cursor, reading in self._stages:
-            text = cursor.run_through(reading, text, urge)
+            text = cursor.run_through(reading, text, urge, step)
+            urge = None if cursor.is_resting else urge
         return text
 
 
@@ -59,6 +67,7 @@ def _read(cursor: Cursor, html: HtmlReader) -> Waiting[None]:
         ";": _read_embedded_data,
     }
     while True:
+        yield from cursor.rest_if_due()
         opener = cursor.pass_on_until(_OPENER)
         if not opener:
             yield
