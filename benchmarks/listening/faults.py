@@ -48,7 +48,8 @@ def loop(clip, other, random):
 
 
 def long_silence(clip, other, random):
-    _, place = _stretch(clip, 1, random)
+    """Between two words. A silence after the last is no fault."""
+    place = random.choice(_edges(clip)[1:-1])
     return _join(clip.samples[:place], silence(4), clip.samples[place:])
 
 
