@@ -1,7 +1,7 @@
 """Mixed utterances at four times capacity: how they ended, how fast refusals were, what the server held,
-and how a modest key fared beside the greedy one that sent them.
+and how a modest key fared beside the greedy one that sent them, and beside one that sends costly inputs.
 
-python -m benchmarks.soak [--utterances 2000] [--seed 0] [--modest-key greedy]
+python -m benchmarks.soak [--minutes 30] [--seed 0] [--no-trouble] [--modest-key greedy]
 """
 
 import argparse
@@ -17,21 +17,27 @@ ON_TIME = 0.2
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--utterances", type=int, default=2000)
+    parser.add_argument("--minutes", type=float, default=0, help="go on for so long, after five batches of 400")
+    parser.add_argument("--no-trouble", dest="with_trouble", action="store_false", help="send no costly inputs")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--modest-key", choices=KEYS, default="modest", help="greedy is the baseline: no fair share")
-    endings, levels, refusals, modest = soak(**vars(parser.parse_args()))
-    print("Endings:", ", ".join(f"{count} {ending}" for ending, count in endings.most_common()))
-    middle, high = np.percentile(refusals, [50, 99]) * 1000
+    findings = soak(batch_size=400, **vars(parser.parse_args()))
+    modest = findings.modest
+    print("Endings:", ", ".join(f"{count} {ending}" for ending, count in findings.endings.most_common()))
+    for (trouble, answer), count in sorted(findings.troubles.items()):
+        print(f"{trouble}: {answer}, {count} times")
+    middle, high = np.percentile(findings.refusals, [50, 99]) * 1000
     print(f"Refused by a full queue: median {middle:.0f} ms, p99 {high:.0f} ms")
     served = [call.player for call in modest if call.outcome is Outcome.COMPLETE]
     on_time = sum(player.first_byte <= ON_TIME and not player.late_chunks for player in served)
     middle, high = np.percentile([player.first_byte for player in served], [50, 99]) * 1000
     print(f"The modest caller: {len(served)} of {len(modest)} calls served, {on_time / len(modest):.1%} on time")
     print(f"Its first audio: median {middle:.0f} ms, p99 {high:.0f} ms")
-    for number, level in enumerate(levels, 1):
+    late, in_time = (sum(getattr(call.player, name) for call in modest) for name in ("late_chunks", "on_time_chunks"))
+    print(f"Its late chunks: {late} of {late + in_time}")
+    for level in findings.levels:
         print(
-            f"After batch {number}: {level['memory'] / 2**20:.1f} MiB, "
+            f"After {level['minutes']:.1f} minutes: {level['memory'] / 2**20:.1f} MiB, "
             f"{level['descriptors']:.0f} descriptors, {level['tasks']:.0f} tasks"
         )
 

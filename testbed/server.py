@@ -61,7 +61,12 @@ class Server:
 
     @property
     def log(self):
-        return self._log_path.read_text()
+        return self.log_from(0)
+
+    def log_from(self, offset):
+        with self._log_path.open("rb") as log:
+            log.seek(offset)
+            return log.read().decode(errors="replace")
 
     def status(self, path):
         """None while nothing listens."""

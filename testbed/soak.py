@@ -1,29 +1,30 @@
 """Mixed utterances at four times capacity against a real server, with cancels, disconnects and slow readers.
 
-They all come with one greedy key, while a modest key makes one call at a time.
+They all come with one greedy key, while a modest key makes one call at a time, and a third may make trouble.
 
 The engine is the tone engine, on which each text has audio of its own that can be checked to the byte.
 """
 
 import asyncio
+import itertools
 import json
 import random
 import re
 import string
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import httpx
 from websockets.asyncio.client import connect
 
 from testbed.server import eventually, running_server
 from testbed.tone import tone_pcm
+from testbed.trouble import Troublemaker
 from tts_server.bench.client import Target, speak
 
 STREAMS = 8
 CALLERS = 4 * STREAMS
-BATCHES = 5
 MANNERS = {
     "whole": 30,
     "streamed": 20,
@@ -37,7 +38,7 @@ MANNERS = {
 MAY_END_EARLY = {"cancel", "disconnect", "leave a file", "stuck"}
 GAUGES = {"memory": "process_resident_memory_bytes", "descriptors": "process_open_fds", "tasks": "tts_tasks"}
 MEMORY_GROWTH_ALLOWED = 1.15
-KEYS = {name: {"secret": f"{name}-secret"} for name in ("greedy", "modest")}
+KEYS = {name: {"secret": f"{name}-secret"} for name in ("greedy", "modest", "trouble")}
 GREEDY = {"X-Api-Key": KEYS["greedy"]["secret"]}
 MODEST_TEXT = "Yes, that is right."
 
@@ -50,6 +51,8 @@ class Trial:
     audio: bytes = b""
     seen: str | None = None
     """How it ended for the client, if the client stayed to hear."""
+    log_start: int = 0
+    """Where its batch begins in the server's log."""
     asked_at: float = 0.0
     refused_after: float | None = None
     """Seconds until it was told that the queue was full."""
@@ -64,11 +67,26 @@ class Trial:
         return " [pause 0s] ".join(self.sentences)
 
 
-def make_trial(number, chance):
+@dataclass
+class Findings:
+    """What a soak has seen."""
+
+    endings: Counter = field(default_factory=Counter)
+    levels: list = field(default_factory=list)
+    """The gauges at rest after each batch, with the minutes since the start."""
+    refusals: list = field(default_factory=list)
+    """How long each refusal by a full queue took."""
+    modest: list = field(default_factory=list)
+    """The modest caller's calls."""
+    troubles: Counter = field(default_factory=Counter)
+    """Each kind with its answer."""
+
+
+def make_trial(number, chance, log_start):
     manner = chance.choices(list(MANNERS), list(MANNERS.values()))[0]
     count = 40 if manner == "stuck" else chance.randint(1, 3)
     words = ("".join(chance.choices(string.ascii_lowercase, k=12)) for _ in range(count))
-    return Trial(f"soak-{number}", manner, [f"The password is {word}." for word in words])
+    return Trial(f"soak-{number}", manner, [f"The password is {word}." for word in words], log_start=log_start)
 
 
 async def over_socket(server, trial):
@@ -100,7 +118,7 @@ async def over_socket(server, trial):
             elif trial.manner == "slow":
                 await asyncio.sleep(0.02)
             elif trial.manner == "stuck":
-                while trial.id + "-1:" not in server.log:
+                while trial.id + "-1:" not in server.log_from(trial.log_start):
                     await asyncio.sleep(0.25)
                 return
 
@@ -124,8 +142,10 @@ async def over_http(client, trial):
         trial.end_with(reply.json()["error"])
 
 
-async def run_batch(server, trials, modest_key):
-    """Returns the modest caller's calls."""
+async def run_batch(server, trials, modest_key, troubles, findings):
+    async def make_trouble():
+        while not greedy.done() and (trouble := next(troubles, None)):
+            findings.troubles[trouble[0], await trouble[1](client)] += 1
 
     async def caller():
         for trial in remaining:
@@ -136,12 +156,12 @@ async def run_batch(server, trials, modest_key):
     remaining = iter(trials)
     limits = httpx.Limits(max_keepalive_connections=0)
     async with httpx.AsyncClient(base_url=server.url, timeout=None, limits=limits, verify=False) as client:
-        greedy, modest = asyncio.gather(*(caller() for _ in range(CALLERS))), []
-        while not greedy.done():
-            modest.append(await speak(Target.at(server.url, KEYS[modest_key]["secret"]), MODEST_TEXT))
+        greedy = asyncio.gather(*(caller() for _ in range(CALLERS)))
+        troubling = asyncio.create_task(make_trouble())
+        while not (greedy.done() and troubling.done()):
+            findings.modest.append(await speak(Target.at(server.url, KEYS[modest_key]["secret"]), MODEST_TEXT))
             await asyncio.sleep(0.1)
-        await greedy
-    return modest
+        await asyncio.gather(greedy, troubling)
 
 
 def check_endings(trials, log):
@@ -161,25 +181,28 @@ def check_endings(trials, log):
     return Counter(endings.values())
 
 
-def soak(utterances, seed, modest_key="modest"):
-    """The endings, the gauges at rest after each batch, how long refusals took, and the modest caller's calls.
-
-    Raises on a broken promise.
-    """
-    chance = random.Random(seed)
-    trials = [make_trial(number, chance) for number in range(utterances)]
-    levels, modest = [], []
+def soak(batch_size, seed, *, batches=5, minutes=0.0, modest_key="modest", with_trouble=False):
+    """Runs so many batches, and more until `minutes` have passed. Raises on a broken promise."""
+    chance, numbers, findings = random.Random(seed), itertools.count(), Findings()
     settings = {"max_streams": STREAMS, "max_queue": 2 * STREAMS, "queue_timeout": 1, "client_timeout": 2}
     with running_server(tone={"cost": 0.05, "cost_per_stream": 0.005}, max_lead=1000, keys=KEYS, **settings) as server:
+        troubles = itertools.cycle(
+            Troublemaker(server, KEYS["trouble"]["secret"]).troubles.items() if with_trouble else ()
+        )
         # The first file opens the lock on the temporary folder, which stays open.
         server.http.post("/v1/synthesize", json={"text": MODEST_TEXT}, headers=GREEDY).raise_for_status()
-        at_rest = {name: server.metric(GAUGES[name]) for name in ("descriptors", "tasks")}
-        for batch in range(BATCHES):
-            modest += asyncio.run(run_batch(server, trials[batch::BATCHES], modest_key))
+        at_rest, began = {name: server.metric(GAUGES[name]) for name in ("descriptors", "tasks")}, time.monotonic()
+        while len(findings.levels) < batches or findings.levels[-1]["minutes"] < minutes:
+            log_start = len(server.log)
+            trials = [make_trial(next(numbers), chance, log_start) for _ in range(batch_size)]
+            asyncio.run(run_batch(server, trials, modest_key, troubles, findings))
             eventually(lambda: all(server.metric(GAUGES[name]) <= level for name, level in at_rest.items()), 15)
             assert server.metric("tts_active_streams") == server.metric("tts_engine_requests") == 0
-            levels.append({name: server.metric(metric) for name, metric in GAUGES.items()})
+            gauges = {name: server.metric(metric) for name, metric in GAUGES.items()}
+            findings.levels.append({**gauges, "minutes": (time.monotonic() - began) / 60})
+            findings.endings += check_endings(trials, server.log_from(log_start))
+            findings.refusals += [trial.refused_after for trial in trials if trial.refused_after]
         assert "Traceback" not in server.log, server.log
-        endings = check_endings(trials, server.log)
-    assert levels[-1]["memory"] < MEMORY_GROWTH_ALLOWED * levels[1]["memory"], levels
-    return endings, levels, [trial.refused_after for trial in trials if trial.refused_after], modest
+    memory = [level["memory"] for level in findings.levels]
+    assert memory[-1] < MEMORY_GROWTH_ALLOWED * memory[len(memory) // 3], findings.levels
+    return findings

@@ -5,5 +5,5 @@ from testbed.soak import soak
 
 @pytest.mark.slow
 def test_a_short_soak():
-    endings, *_ = soak(utterances=200, seed=1)
+    endings = soak(batch_size=40, seed=1).endings
     assert set(endings) == {"complete", "cancelled", "overloaded"}
