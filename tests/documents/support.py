@@ -1,14 +1,21 @@
-"""Short ways to ask what is heard of a document."""
+"""Short ways to ask what is heard of a document, and to watch the child that reads one."""
 
 import re
+from functools import partial
+from pathlib import Path
 
 import pytest
 
 from testbed.books import epub_files, zipped
 from tests.text.reading import read, said
 from tts_server.documents import read_document
+from tts_server.documents.child import call_in_child
+from tts_server.documents.forkserver import ResourceLimits
+from tts_server.documents.upload import prepare_for_texts
 from tts_server.errors import InvalidInput
 from tts_server.text import Pause
+
+LIMITS = ResourceLimits(cpu_seconds=5, memory=100 * 2**20)
 
 
 def book_of(body, **choice):
@@ -43,3 +50,19 @@ def refusal(data, name):
         read_document(data, name)
     assert name in caught.value.message
     return caught.value
+
+
+def call(function, *arguments, limits=LIMITS):
+    return call_in_child(partial(function, *arguments), limits, prepare_for_texts)
+
+
+def state_and_parent(process):
+    try:
+        state, parent = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[:2]
+    except OSError:
+        return "gone", 0
+    return state, int(parent)
+
+
+def children_of(parent):
+    return [int(path.name) for path in Path("/proc").glob("[0-9]*") if state_and_parent(path.name)[1] == parent]

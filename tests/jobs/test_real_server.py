@@ -15,9 +15,7 @@ from tests.api.test_jobs import ROUTES
 from tests.jobs.support import book, job_files, job_on, refusal, submit_to
 from tests.support.hearing import SEED, decode
 from tests.support.stream_client import stream_client
-from tts_server.errors import InvalidInput
 from tts_server.jobs import MAX_JOB_LENGTH
-from tts_server.jobs.uploads import MAX_BYTES_IN_PROCESS, Upload
 
 pytestmark = pytest.mark.slow
 
@@ -178,14 +176,6 @@ def test_live_streams_are_on_time_while_jobs_are_sent_split_and_spoken():
         assert server.http.post(f"{being_split}/cancel").json()["status"] == "cancelled"
         assert server.metric("tts_chunks_total") > 100
         assert server.metric("tts_late_chunks_total") == 0
-
-
-def test_a_large_file_is_read_or_refused_like_a_small_one():
-    text = "The café charges €4 for a cup of tea.\r\n" * (MAX_BYTES_IN_PROCESS // 9)
-    assert Upload(text.encode("cp1252"), "book.txt").read().text == text.replace("\r", "")
-    with pytest.raises(InvalidInput, match=r"book\.pdf' is a damaged PDF") as refused:
-        Upload(b"%PDF-1.7" + bytes(MAX_BYTES_IN_PROCESS), "book.pdf").read()
-    assert refused.value.code == "unsupported_file"
 
 
 @pytest.mark.model

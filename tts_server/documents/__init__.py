@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from tts_server.documents.choice import Choice
 from tts_server.documents.document import CHAPTER_PAUSE, Chapter, Document
-from tts_server.documents.draft import Skipped
+from tts_server.documents.draft import Skipped, TextLimit
 from tts_server.documents.formats import read_draft
 from tts_server.documents.plain_text import draft_of_text
 
@@ -16,7 +16,7 @@ def read_document(data: bytes, name: str, *, keep: Collection[str] = (), chapter
 
     `keep` names kinds of text that are otherwise left out, or "all". `chapters` is a choice such as "1-3,5".
     """
-    return Choice(keep, chapters).apply(read_draft(data, name))
+    return Choice(keep, chapters).apply(read_draft(data, name, TextLimit()))
 
 
 def document_of_text(text: str, *, keep: Collection[str] = (), chapters: str | None = None) -> Document:

@@ -55,15 +55,17 @@ class Choice:
             raise InvalidInput("The text has no chapters to choose from. Leave `chapters` out.", field="chapters")
         if highest > count:
             raise InvalidInput(
-                f"There is no chapter {highest}: the last is number {count}, {sections[-1].title!r}. "
+                f"There is no chapter {highest}: the last is number {count}, {(sections[-1].title or '')[:200]!r}. "
                 "`tts-server text --list-chapters` shows them all.",
                 field="chapters",
             )
-        return [
-            section
-            for number, section in enumerate(sections)
-            if any(first <= number and (last is None or number <= last) for first, last in self._ranges)
-        ]
+        chosen: list[_Section] = []
+        passed = 0
+        for first, last in sorted(self._ranges, key=lambda each: each[0]):
+            end = len(sections) if last is None else last + 1
+            chosen += sections[max(first, passed) : end]
+            passed = max(passed, end)
+        return chosen
 
 
 def _joined(sections: list[_Section]) -> tuple[str, tuple[Chapter, ...]]:

@@ -10,7 +10,7 @@ import mammoth
 from tts_server.documents.archive import MARKUP_SUFFIXES, Archive
 from tts_server.documents.blocks import Block, Span
 from tts_server.documents.book import find_structure
-from tts_server.documents.draft import Draft, Skipped
+from tts_server.documents.draft import Draft, Skipped, TextLimit
 from tts_server.documents.html.parsing import parse_html
 from tts_server.documents.html.walker import Walker
 from tts_server.documents.markdown import pieces_of
@@ -28,10 +28,10 @@ _ELEMENTS_BY_STYLE = {
 }
 
 
-def read_docx(archive: Archive) -> Draft:
+def read_docx(archive: Archive, limit: TextLimit) -> Draft:
     styles = read_xml(archive, _STYLES) if _STYLES in archive else None
     tree = parse_html(_as_html(archive, "\n".join(_style_map(styles))))
-    walker = Walker()
+    walker = Walker(limit)
     walker.read(tree.body)
     blocks = walker.finish()
     top_heading = find_structure(blocks)
@@ -57,6 +57,8 @@ def _as_html(archive: Archive, style_map: str) -> str:
         result = mammoth.convert_to_html(
             markup, style_map=style_map, include_embedded_style_map=False, convert_image=lambda image: []
         )
+    except MemoryError:
+        raise
     except Exception as error:  # It has no errors of its own, and fails on bad XML in any way.
         raise archive.damage("its text is missing or garbled") from error
     return str(result.value)

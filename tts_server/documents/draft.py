@@ -1,9 +1,11 @@
 """What the reader of a format hands on: all of a file's words, with a label on those that a narrator skips."""
 
+import sys
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
 from tts_server.cover import Cover
+from tts_server.documents.refusals import text_too_long
 
 
 class Skipped(StrEnum):
@@ -36,3 +38,19 @@ class Draft:
     author: str | None = None
     language: str | None = None
     cover: Cover | None = None
+
+
+@dataclass
+class TextLimit:
+    """Stops a reader as soon as it has found more text than its caller can take. By default there is no limit."""
+
+    kept: int = sys.maxsize
+    """The characters that the caller can take."""
+    read: int = sys.maxsize
+    """The characters at which reading stops, among them those that may yet be left out."""
+    _found: int = 0
+
+    def count(self, text: str) -> None:
+        self._found += len(text)
+        if self._found > self.read:
+            raise text_too_long(f"over {self.read}", self.kept)

@@ -4,7 +4,7 @@ import re
 
 from tts_server.documents.archive import Archive
 from tts_server.documents.decoding import decode_text
-from tts_server.documents.draft import Draft, Piece, Skipped
+from tts_server.documents.draft import Draft, Piece, Skipped, TextLimit
 from tts_server.documents.plain_text import draft_of_file
 from tts_server.documents.refusals import damaged, has_no_text, refuse_other_kinds, unsupported
 from tts_server.errors import require_extra
@@ -20,18 +20,18 @@ _TEXT_SUFFIXES = (".txt", ".md", ".markdown")
 _BINARY_KINDS = {".epub": "EPUB", ".docx": "Word file", ".pdf": "PDF"}
 
 
-def read_draft(data: bytes, name: str) -> Draft:
+def read_draft(data: bytes, name: str, limit: TextLimit) -> Draft:
     """The bytes decide. The name counts only where they may be either HTML or text."""
     suffix = "." + name.lower().rpartition(".")[2]
     if data.startswith(_ZIP):
-        draft = _read_archive(Archive(data, name))
+        draft = _read_archive(Archive(data, name), limit)
     elif _PDF.match(data) or (suffix == ".pdf" and b"%PDF-" in data[:1024]):
         require_extra("books", "pypdfium2")
         from tts_server.documents.pdf.reader import read_pdf
 
-        draft = read_pdf(data, name)
+        draft = read_pdf(data, name, limit)
     else:
-        return _read_text_or_page(data, name, suffix)
+        return _read_text_or_page(data, name, suffix, limit)
     if not any(character.isalnum() for piece in draft.pieces if _is_text(piece) for character in piece.text):
         raise has_no_text(name)
     return draft
@@ -42,32 +42,34 @@ def _is_text(piece: Piece) -> bool:
     return piece.kind not in (Skipped.PAGE_NUMBERS, Skipped.RUNNING_HEADS)
 
 
-def _read_archive(archive: Archive) -> Draft:
+def _read_archive(archive: Archive, limit: TextLimit) -> Draft:
     # An EPUB that was zipped by hand often has its own folder around it.
     if containers := [path for path in archive.paths if path.lower().endswith("meta-inf/container.xml")]:
         require_extra("books", "lxml")
         from tts_server.documents.epub.reader import read_epub
 
-        return read_epub(archive, min(containers, key=len))
+        return read_epub(archive, min(containers, key=len), limit)
     if any(path.startswith("word/") for path in archive.paths):
         require_extra("books", "lxml", "mammoth")
         from tts_server.documents.docx import read_docx
 
-        return read_docx(archive)
+        return read_docx(archive, limit)
     if "mimetype" in archive and b"epub" in archive.read_markup("mimetype"):
         raise archive.damage("META-INF/container.xml is missing from it")
     raise unsupported(archive.name, "a zip archive or an Office document other than DOCX")
 
 
-def _read_text_or_page(data: bytes, name: str, suffix: str) -> Draft:
+def _read_text_or_page(data: bytes, name: str, suffix: str, limit: TextLimit) -> Draft:
     refuse_other_kinds(data, name)
     if suffix in _BINARY_KINDS and (not data or b"\0\0\0\0" in data or _is_page(data)):
         raise damaged(name, _BINARY_KINDS[suffix], "it is empty, garbled, or a web page saved in its place")
     if suffix in _PAGE_SUFFIXES or (suffix not in _TEXT_SUFFIXES and _is_page(data)):
         from tts_server.documents.html.page import read_page
 
-        return read_page(data, name)
-    return draft_of_file(decode_text(data, name))
+        return read_page(data, name, limit)
+    text = decode_text(data, name)
+    limit.count(text)
+    return draft_of_file(text)
 
 
 def _is_page(data: bytes) -> bool:

@@ -48,5 +48,17 @@ def too_large(name: str, excess: str) -> TooLarge:
     return TooLarge(f"{name[:200]!r} {excess}. Split it into smaller documents.")
 
 
+def too_costly(name: str, limit: str) -> TooLarge:
+    return TooLarge(
+        f"{name[:200]!r} takes more than the limit of {limit} to read. "
+        "Split it into smaller documents, or save it as plain text."
+    )
+
+
+def text_too_long(characters: str, limit: int) -> TooLarge:
+    message = f"The text has {characters} characters, but a job's limit is {limit}. Send it in parts."
+    return TooLarge(message, code="text_too_long", field="text")
+
+
 def unreadable(name: str, reason: str) -> InvalidInput:
     return InvalidInput(f"{name[:200]!r} {reason}", code="unsupported_file")

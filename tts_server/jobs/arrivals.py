@@ -34,7 +34,8 @@ class Arrivals:
         self._queue_timeout = queue_timeout
         self._waiting: set[_Upload] = set()
         self._lanes: WeakValueDictionary[tuple[str, bool], asyncio.Lock] = WeakValueDictionary()
-        self._checks = asyncio.Semaphore(MAX_CHECKED_AT_ONCE)
+        # Large ones may wait for a reader, and must not take the places of the small.
+        self._checks = {is_small: asyncio.Semaphore(MAX_CHECKED_AT_ONCE) for is_small in (False, True)}
 
     @contextlib.asynccontextmanager
     async def received(
@@ -49,9 +50,9 @@ class Arrivals:
                     self._waiting.add(upload)
                     body = await read(lambda size: self._grow(upload, size))
                     async with asyncio.timeout(self._queue_timeout):
-                        lane = self._lanes.setdefault((owner, upload.size <= SMALL_BYTES), asyncio.Lock())
-                        await places.enter_async_context(lane)
-                        await places.enter_async_context(self._checks)
+                        is_small = upload.size <= SMALL_BYTES
+                        await places.enter_async_context(self._lanes.setdefault((owner, is_small), asyncio.Lock()))
+                        await places.enter_async_context(self._checks[is_small])
             except TimeoutError:
                 raise Overloaded("Too many jobs are being uploaded at once. Try again shortly.") from None
             finally:

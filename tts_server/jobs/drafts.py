@@ -7,8 +7,9 @@ from tts_server.books.keys import Keys
 from tts_server.books.redo import Redo, Successor
 from tts_server.books.script import write_script
 from tts_server.books.threads import Throttle
+from tts_server.documents.upload import storable
 from tts_server.errors import InvalidInput
-from tts_server.jobs.intake import check_length, storable
+from tts_server.jobs.intake import check_length
 from tts_server.jobs.job import Job, Spoken
 from tts_server.jobs.layout import SegmentRow, lay_out
 from tts_server.jobs.runner import job_splitter

@@ -1,64 +1,64 @@
-"""Read what was sent as a document. A large or packed one gets a process of its own, where it holds up no live stream.
+"""Read what callers send as documents, each in a child process, where it can hold up no stream and no other key.
 
-Decoding megabytes is a few searches of up to a second, and during a search Python runs no other thread.
+A small file can take gigabytes and minutes to parse, and nothing tells that beforehand. So a small upload first gets a
+brief try at once, which is enough for nearly all. The others take turns at a few readers with higher limits.
 """
 
-import pickle
-import subprocess
-import sys
-from dataclasses import dataclass
+import asyncio
+import contextlib
+from collections.abc import Callable
+from functools import partial
+from weakref import WeakValueDictionary
 
-from tts_server.documents import Document, document_of_text, read_document
-from tts_server.errors import Overloaded, TTSError
+from tts_server.documents import Document
+from tts_server.documents.child import LimitReached, Value, call_in_child
+from tts_server.documents.forkserver import ResourceLimits
+from tts_server.documents.refusals import too_costly
+from tts_server.documents.upload import DocumentBounds, Upload, prepare_for_files, prepare_for_texts
+from tts_server.errors import Overloaded
 
-MAX_BYTES_IN_PROCESS = 2**17
-TIMEOUT = 60.0
+MIB = 2**20
+BRIEF_LIMITS = ResourceLimits(cpu_seconds=1, memory=64 * MIB)
+MAX_BRIEF_BYTES = 2**19
+MAX_LONG_READS = 2
+TIMEOUT = 300.0
 
 
-@dataclass(frozen=True)
-class Upload:
-    """A file's bytes or a text, and which parts of it are wanted."""
+def limits_for(size: int) -> ResourceLimits:
+    """What a file of `size` bytes may take. A Word file is the costliest real kind, at 19 s and 430 MiB for 1 MB."""
+    return ResourceLimits(min(5 + 50 * size / MIB, 60), min(256 * MIB + 1024 * size, 1024 * MIB))
 
-    content: bytes | str
-    name: str = "upload"
-    keep: tuple[str, ...] = ()
-    chapters: str | None = None
 
-    @property
-    def is_light(self) -> bool:
-        """Even a small archive or PDF can take seconds."""
-        content = self.content
-        is_packed = isinstance(content, bytes) and (content.startswith(b"PK") or b"%PDF-" in content[:1024])
-        return len(content) <= MAX_BYTES_IN_PROCESS and not is_packed
+class UploadReader:
+    """Each owner has one long read at a time, and its next goes behind all the owners who wait."""
 
-    def read(self) -> Document:
-        """Blocks. Raises InvalidInput for a file that cannot be read aloud."""
-        return self._read_here() if self.is_light else self._read_in_a_child()
+    def __init__(self, limits: Callable[[int], ResourceLimits] = limits_for) -> None:
+        self._limits_for = limits
+        self._lanes: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._long_reads = asyncio.Semaphore(MAX_LONG_READS)
 
-    def _read_here(self) -> Document:
-        if isinstance(self.content, str):
-            return document_of_text(self.content, keep=self.keep, chapters=self.chapters)
-        return read_document(self.content, self.name, keep=self.keep, chapters=self.chapters)
+    async def read(self, owner: str, upload: Upload, bounds: DocumentBounds) -> Document:
+        """Raises InvalidInput for a file that cannot be read aloud within the limits. A cancel stops the reading."""
+        return await self.run(owner, upload, partial(upload.read, bounds))
 
-    def _read_in_a_child(self) -> Document:
-        command = [sys.executable, "-P", "-c", f"import {__name__} as uploads; uploads.answer_the_parent()"]
+    async def run(self, owner: str, upload: Upload, call: Callable[[], Value]) -> Value:
+        """Make any call that parses `upload`, under the limits for its size."""
         try:
-            child = subprocess.run(
-                command, input=pickle.dumps(self), stdout=subprocess.PIPE, timeout=TIMEOUT, check=True
-            )
-        except (subprocess.SubprocessError, OSError) as error:
-            message = "The server ran out of time or memory while reading the file. Try again shortly."
+            async with asyncio.timeout(TIMEOUT):
+                return await self._run_in_turn(owner, upload, call)
+        except LimitReached as limit:
+            raise too_costly(upload.name, str(limit)) from None
+        except TimeoutError:
+            raise Overloaded("The server is too busy to read the file. Try again shortly.") from None
+        except OSError as error:
+            message = f"The server could not read the file: {error.strerror or error}. Try again shortly."
             raise Overloaded(message) from error
-        outcome: Document | TTSError = pickle.loads(child.stdout)
-        if isinstance(outcome, TTSError):
-            raise outcome
-        return outcome
 
-
-def answer_the_parent() -> None:
-    outcome: Document | TTSError
-    try:
-        outcome = pickle.load(sys.stdin.buffer)._read_here()
-    except TTSError as error:
-        outcome = error
-    pickle.dump(outcome, sys.stdout.buffer)
+    async def _run_in_turn(self, owner: str, upload: Upload, call: Callable[[], Value]) -> Value:
+        size = len(upload.content)
+        prepare = prepare_for_texts if isinstance(upload.content, str) else prepare_for_files
+        if size <= MAX_BRIEF_BYTES:
+            with contextlib.suppress(LimitReached):
+                return await call_in_child(call, BRIEF_LIMITS, prepare)
+        async with self._lanes.setdefault(owner, asyncio.Lock()), self._long_reads:
+            return await call_in_child(call, self._limits_for(size), prepare)

@@ -20,6 +20,8 @@ DOCUMENT_PATHS = ("/v1/jobs", "/v1/jobs/preview")
 BYTES_PER_CHARACTER = 12
 MAX_QUERY_FIELDS = 256
 ROOM_FOR_OPTIONS = 2**16
+# A quarter of what a dial-up modem sends.
+MIN_BYTES_PER_SECOND = 1_000
 
 
 def bytes_for_text(characters: int) -> int:
@@ -52,7 +54,10 @@ class SendDeadline(Middleware):
 
 @dataclass
 class RequestLimits(Middleware):
-    """Bounds a query, the size of a body and the wait for it."""
+    """Bounds a query, the size of a body and the wait for it.
+
+    A body may fall `client_timeout` behind the slowest rate. Bytes that came early earn it no more than that.
+    """
 
     service: Service
 
@@ -71,18 +76,25 @@ class RequestLimits(Middleware):
         declared = Headers(scope=scope).get("content-length", "")
         check_body_size(int(declared) if declared.isdecimal() else 0, limit)
         size, arriving, timeout = 0, True, settings.client_timeout
+        time_left, now = timeout, asyncio.get_running_loop().time
 
         async def limited() -> Message:
-            nonlocal size, arriving
+            nonlocal size, arriving, time_left
             if not arriving:
                 return await receive()
+            began_at = now()
             try:
-                async with asyncio.timeout(timeout):
+                async with asyncio.timeout(time_left):
                     message = await receive()
             except TimeoutError:
-                raise RequestTimeout(f"The request's body stopped arriving for {timeout:g} s. Send it again.") from None
+                raise RequestTimeout(
+                    f"The request's body stopped arriving, or fell {timeout:g} s behind the slowest rate allowed, "
+                    f"{MIN_BYTES_PER_SECOND:,} bytes a second. Send it again, all at once."
+                ) from None
             arriving = message.get("more_body", False)
-            size += len(message.get("body", b""))
+            length = len(message.get("body", b""))
+            size += length
+            time_left = min(timeout, time_left - (now() - began_at) + length / MIN_BYTES_PER_SECOND)
             check_body_size(size, limit)
             return message
 

@@ -7,7 +7,7 @@ from tts_server.cover import Cover
 from tts_server.documents.archive import Archive
 from tts_server.documents.book import find_structure
 from tts_server.documents.chapters import Heading, chapters_among
-from tts_server.documents.draft import Draft, Skipped
+from tts_server.documents.draft import Draft, Skipped, TextLimit
 from tts_server.documents.epub.navigation import Entry, read_navigation
 from tts_server.documents.epub.package import Package
 from tts_server.documents.html.parsing import decode_html, parse_html
@@ -21,10 +21,10 @@ _FONT_OBFUSCATION = ("http://www.idpf.org/2008/embedding", "http://ns.adobe.com/
 _MAX_COVERS_TRIED = 4
 
 
-def read_epub(archive: Archive, container: str) -> Draft:
+def read_epub(archive: Archive, container: str, limit: TextLimit) -> Draft:
     _refuse_drm(archive, container[: -len("container.xml")] + "encryption.xml")
     package = Package(archive, container)
-    walker = Walker()
+    walker = Walker(limit)
     for item, is_linear in package.spine:
         if item.media_type.startswith("image/") and "svg" not in item.media_type:
             continue

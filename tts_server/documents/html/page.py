@@ -4,15 +4,15 @@ from selectolax.lexbor import LexborHTMLParser
 
 from tts_server.documents.blocks import one_line
 from tts_server.documents.book import find_structure
-from tts_server.documents.draft import Draft
+from tts_server.documents.draft import Draft, TextLimit
 from tts_server.documents.html.parsing import decode_html, parse_html
 from tts_server.documents.html.walker import Walker
 from tts_server.documents.markdown import pieces_of
 
 
-def read_page(data: bytes, name: str) -> Draft:
+def read_page(data: bytes, name: str, limit: TextLimit) -> Draft:
     tree = parse_html(decode_html(data, name))
-    walker = Walker(is_web_page=True)
+    walker = Walker(limit, is_web_page=True)
     walker.read(tree.body)
     blocks = walker.finish()
     top_heading = find_structure(blocks)

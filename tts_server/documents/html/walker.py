@@ -9,7 +9,7 @@ from selectolax.lexbor import LexborNode
 
 from tts_server.documents.archive import resolve
 from tts_server.documents.blocks import Block, Role, Span, one_line, tidied
-from tts_server.documents.draft import Skipped
+from tts_server.documents.draft import Skipped, TextLimit
 from tts_server.documents.html.elements import HEADING_LEVELS, Element, read_element
 from tts_server.documents.html.notes import NoteMark, is_note_mark, label_linked_notes
 from tts_server.documents.note_marks import raised
@@ -36,9 +36,10 @@ class _Context:
 class Walker:
     """Takes the files of one document in their reading order."""
 
-    def __init__(self, *, is_web_page: bool = False) -> None:
+    def __init__(self, limit: TextLimit, *, is_web_page: bool = False) -> None:
         self.anchors: dict[str, range] = {}
         """The blocks of each `path` and `path#id`."""
+        self._limit = limit
         self._is_web_page = is_web_page
         self._blocks: list[Block] = []
         self._marks: list[NoteMark] = []
@@ -167,7 +168,10 @@ class Walker:
         if not spans:
             return False
         block = Block(spans, Role.HEADING if context.heading_level else role, context.block_kind, context.heading_level)
-        block.is_link = linked > len(block.text) / 2
+        text = block.text
+        block.is_link = linked > len(text) / 2
+        if not block.kind:
+            self._limit.count(text)
         if self._blocks and not context.in_verse and _is_wrapped(self._blocks[-1], block):
             self._blocks[-1].spans += [Span(" "), *spans]
             self._blocks[-1].role = role

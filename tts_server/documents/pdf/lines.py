@@ -3,6 +3,7 @@
 import ctypes
 import math
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -63,7 +64,7 @@ def _stretches(letters: pypdfium2.PdfTextPage, page: int) -> Iterator[Line]:
     wide = [match.start() for match in re.finditer("[\U00010000-\U0010ffff]", text)]
 
     def letter(offset: int) -> _Letter:
-        index = offset + sum(position < offset for position in wide)
+        index = offset + bisect_left(wide, offset)
         return _letter_at(letters, pdfium.FPDFText_GetCharIndexFromTextIndex(letters, index))
 
     for match in _LINE.finditer(text):

@@ -14,7 +14,7 @@ from tts_server.documents import refusals
 from tts_server.documents.blocks import one_line
 from tts_server.documents.book import find_structure
 from tts_server.documents.chapters import Heading, chapters_among, is_numbered
-from tts_server.documents.draft import Draft
+from tts_server.documents.draft import Draft, TextLimit
 from tts_server.documents.markdown import pieces_of
 from tts_server.documents.pdf.body_type import BodyType
 from tts_server.documents.pdf.lines import Line, read_lines
@@ -29,10 +29,10 @@ _PLACEHOLDER = re.compile(r"untitled|anonymous|unknown|\(.*\)|Microsoft Word - .
 _PDFIUM = fork_safe_lock()
 
 
-def read_pdf(data: bytes, name: str) -> Draft:
+def read_pdf(data: bytes, name: str, limit: TextLimit) -> Draft:
     try:
         with _PDFIUM, closing(pypdfium2.PdfDocument(data)) as pdf:
-            return _read(pdf, name)
+            return _read(pdf, name, limit)
     except pypdfium2.PdfiumError as error:
         if error.err_code == pdfium.FPDF_ERR_PASSWORD:
             raise refusals.needs_password(name) from error
@@ -41,10 +41,10 @@ def read_pdf(data: bytes, name: str) -> Draft:
         raise refusals.damaged(name, "PDF", "its pages cannot be opened") from error
 
 
-def _read(pdf: pypdfium2.PdfDocument, name: str) -> Draft:
+def _read(pdf: pypdfium2.PdfDocument, name: str, limit: TextLimit) -> Draft:
     if len(pdf) > MAX_PAGES:
         raise refusals.too_large(name, f"has more than the limit of {MAX_PAGES:,} pages")
-    pages = list(_pages(pdf))
+    pages = list(_pages(pdf, limit))
     if pages.count([]) > _MAX_SHARE_WITHOUT_TEXT * len(pages):
         raise refusals.has_no_text(name)
     lines = [line for page in pages for line in page]
@@ -64,10 +64,13 @@ def _read(pdf: pypdfium2.PdfDocument, name: str) -> Draft:
     )
 
 
-def _pages(pdf: pypdfium2.PdfDocument) -> Iterator[list[Line]]:
+def _pages(pdf: pypdfium2.PdfDocument, limit: TextLimit) -> Iterator[list[Line]]:
     for number in range(len(pdf)):
         with closing(pdf[number]) as page:
-            yield read_lines(page, number)
+            lines = read_lines(page, number)
+        for line in lines:
+            limit.count(line.text)
+        yield lines
 
 
 def _bookmarks(pdf: pypdfium2.PdfDocument, pages: list[list[Line]]) -> Iterator[Heading]:

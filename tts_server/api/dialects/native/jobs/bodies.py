@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Annotated, Any, Self
 
 from fastapi import Request
@@ -11,16 +12,20 @@ from starlette.exceptions import HTTPException
 from starlette.types import Message
 
 from tts_server.api.transport.json_input import parse_json_object
+from tts_server.api.transport.requests import while_connected
 from tts_server.books.redo import Redo
+from tts_server.documents.upload import Upload
 from tts_server.errors import InvalidInput
 from tts_server.jobs.intake import Submission
 from tts_server.jobs.threads import storage_failed
-from tts_server.jobs.uploads import Upload
+from tts_server.jobs.uploads import UploadReader
 from tts_server.respellings import CallersRespellings
 from tts_server.speech.options import Options, parse
 
 UNNAMED = "upload"
 MAX_SEGMENTS_IN_A_REDO = 1_000
+# Decoding this much holds up the event loop for a few milliseconds at most.
+MAX_JSON_BYTES_IN_PROCESS = 2**19
 # Also with the quotes that a shell may have eaten or left, so that broken JSON is refused and not read aloud.
 _LOOKS_LIKE_JSON = re.compile(rb"""\s*'?\{\s*(["'}]|text\s*:)""")
 _BYTE_ORDER_MARKS_AND_PADDING = b"\xef\xbb\xbf\xff\xfe\x00"
@@ -38,8 +43,8 @@ class JobOptions(Options):
     chapters: _CommaSeparated | None = None
     """The only chapters to read, such as 1-3,5."""
 
-    def upload(self, content: bytes | str, name: str = UNNAMED) -> tuple[Upload, Options]:
-        return Upload(content, name, (self.keep,) if self.keep else (), self.chapters), self
+    def upload(self, content: bytes | str, name: str = UNNAMED) -> Upload:
+        return Upload(content, name, (self.keep,) if self.keep else (), self.chapters)
 
 
 class JobRequest(JobOptions):
@@ -56,6 +61,8 @@ class RedoRequest(BaseModel):
     """Takes the place of their text. Without it, each gets a new take."""
     pronunciations: CallersRespellings = {}
     """Added to the job's. Each segment that they change is spoken again."""
+    revision: NonNegativeInt | None = None
+    """The one that the segments were listed with. If the job has another by now, the redo is refused."""
 
     @model_validator(mode="before")
     @classmethod
@@ -73,7 +80,7 @@ class RedoRequest(BaseModel):
 
     @property
     def redo(self) -> Redo:
-        return Redo(frozenset(self.segments), self.text, self.pronunciations)
+        return Redo(frozenset(self.segments), self.text, self.pronunciations, self.revision)
 
 
 def submission_schema(options: Iterable[str]) -> dict[str, Any]:
@@ -94,30 +101,43 @@ def submission_schema(options: Iterable[str]) -> dict[str, Any]:
 
 
 async def receive_submission(request: Request, count: Callable[[int], None]) -> Submission:
-    """Read the body, and leave the slow part, making a text of it, to a thread. `count` gets each piece's size."""
+    """Read the body, and leave the slow part, making a text of it, for later. `count` gets each piece's size."""
 
     async def receive() -> Message:
         message = await request.receive()
         count(len(message.get("body", b"")))
         return message
 
-    return await _receive(Request(request.scope, receive))
+    async def parse_body(reader: UploadReader) -> tuple[Upload, Options]:
+        if not is_json:
+            return upload, options
+        decode = partial(parse_json_object, upload.content)
+        fields = (
+            decode() if len(upload.content) <= MAX_JSON_BYTES_IN_PROCESS else await reader.run(owner, upload, decode)
+        )
+        body = parse(JobRequest, options.model_dump(exclude_unset=True) | fields)
+        return body.upload(body.text), body
+
+    owner = request.state.caller.identity
+    upload, options, is_json = await _receive(Request(request.scope, receive))
+    return Submission(owner, parse_body, partial(while_connected, request))
 
 
-async def _receive(request: Request) -> Submission:
+async def _receive(request: Request) -> tuple[Upload, JobOptions, bool]:
+    """The last is whether the upload is JSON, which holds the text and more options."""
     options = parse(JobOptions, dict(request.query_params), from_strings=True)
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if kind == "multipart/form-data":
         data, name, fields = await _read_form(request)
         options = parse(JobOptions, {**request.query_params, **fields}, from_strings=True)
-        return lambda: options.upload(data, name)
+        return options.upload(data, name), options, False
     # `curl -d` and `curl --data-binary` call anything a form, so the body itself has to say what it is.
     body = await request.body()
     if kind.endswith("json") or _LOOKS_LIKE_JSON.match(body[:256].translate(None, _BYTE_ORDER_MARKS_AND_PADDING)):
-        return lambda: _read_json(body, options)
+        return Upload(body), options, True
     if kind == "application/x-www-form-urlencoded" and re.match(rb"(\w+=[^\s&]*&)*(text|file)=", body[:1024]):
         raise InvalidInput('This is a URL-encoded form. Send JSON as in {"text": "..."}, or a file as the body.')
-    return lambda: options.upload(body)
+    return options.upload(body), options, False
 
 
 async def _read_form(request: Request) -> tuple[bytes, str, dict[str, object]]:
@@ -133,8 +153,3 @@ async def _read_form(request: Request) -> tuple[bytes, str, dict[str, object]]:
     raise InvalidInput(
         "A form must hold one file in the field 'file', as `curl -F file=@book.md` sends it.", field="file"
     )
-
-
-def _read_json(body: bytes, from_query: JobOptions) -> tuple[Upload, Options]:
-    request = parse(JobRequest, from_query.model_dump(exclude_unset=True) | parse_json_object(body))
-    return request.upload(request.text)

@@ -1,0 +1,85 @@
+"""A document that a server's caller sent, and the bounds on what is read from it. This runs in a child process."""
+
+import importlib
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from tts_server.documents.choice import Choice
+from tts_server.documents.decoding import decode_text
+from tts_server.documents.document import Chapter, Document
+from tts_server.documents.draft import TextLimit
+from tts_server.documents.formats import read_draft
+from tts_server.documents.plain_text import draft_of_text
+from tts_server.documents.refusals import text_too_long
+
+MAX_LABEL_LENGTH = 300
+# Each file of a job's audio holds the cover. This is several times what shops ask for.
+MAX_COVER_BYTES = 8 * 2**20
+# What is left out, such as notes and contents, is known only once all is read.
+READ_PER_KEPT = 2
+_HALF_A_PAIR = re.compile("[\ud800-\udfff]")
+
+
+class DocumentBounds(NamedTuple):
+    characters: int
+    chapters: int
+    """The text of any more counts to the last."""
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file's bytes or a text, and which parts of it are wanted."""
+
+    content: bytes | str
+    name: str = "upload"
+    keep: tuple[str, ...] = ()
+    chapters: str | None = None
+
+    def read(self, bounds: DocumentBounds) -> Document:
+        """Raises InvalidInput for a file that cannot be read aloud, or whose text is too long."""
+        choice = Choice(self.keep, self.chapters)
+        # A few chapters may be chosen from a book of any length.
+        limit = TextLimit() if self.chapters else TextLimit(bounds.characters, READ_PER_KEPT * bounds.characters)
+        if isinstance(self.content, str):
+            limit.count(self.content)
+            draft = draft_of_text(self.content)
+        else:
+            draft = read_draft(self.content, self.name, limit)
+        return _bounded(choice.apply(draft), bounds)
+
+
+def prepare_for_texts() -> None:
+    """Load what reading a text needs, which importing this module has done."""
+
+
+def prepare_for_files() -> None:
+    """Load each reader that is installed, and the tables that tell encodings apart."""
+    for reader in ("html.page", "epub.reader", "docx", "pdf.reader"):
+        with suppress(ImportError):
+            importlib.import_module(f"{__package__}.{reader}")
+    for encoding in ("utf-8", "cp1252"):
+        decode_text("The café is open.".encode(encoding), "sample")
+
+
+def storable(text: str) -> str:
+    """As UTF-8 can hold it, with as many characters as it had."""
+    return _HALF_A_PAIR.sub("\ufffd", text)
+
+
+def _bounded(document: Document, bounds: DocumentBounds) -> Document:
+    def label(text: str) -> str:
+        return storable(text[:MAX_LABEL_LENGTH])
+
+    if len(document.text) > bounds.characters:
+        raise text_too_long(str(len(document.text)), bounds.characters)
+    return replace(
+        document,
+        text=storable(document.text),
+        chapters=tuple(Chapter(label(each.title), each.start) for each in document.chapters[: bounds.chapters]),
+        title=document.title and label(document.title),
+        author=document.author and label(document.author),
+        language=document.language and label(document.language),
+        cover=document.cover if document.cover and len(document.cover.data) <= MAX_COVER_BYTES else None,
+    )
