@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -131,7 +132,7 @@ async def test_a_cancelled_job_stays_visible_and_a_deleted_one_does_not(slow_cli
     for path in (last, running):
         assert (await client.delete(path)).status_code == 204
         assert refusal(await client.get(path)) == (404, "not_found")
-    assert (engine.in_flight, job_files(tmp_path)) == ([], [])
+    assert (engine.in_flight, job_files(tmp_path)) == ([], ["text.txt"])
     assert (await client.get(waiting)).json()["status"] == "cancelled"
 
 
@@ -140,7 +141,7 @@ async def test_a_job_that_is_done_cannot_be_cancelled_and_tells_when_its_files_a
     audio = await client.audio(path)
     assert refusal(await client.post(f"{path}/cancel")) == (409, "job_ended")
     assert await client.audio(path) == audio
-    next(tmp_path.glob("jobs/*/audio")).unlink()
+    shutil.rmtree(tmp_path / path.removeprefix("/v1/"))
     assert refusal(await client.get(f"{path}/audio")) == (404, "not_found")
 
 

@@ -19,5 +19,5 @@ def version_1(tmp_path):
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
     monkeypatch.setattr(dispatcher, "CHORE_INTERVAL", 0.02)
-    monkeypatch.setattr(runner, "RETRY_DELAY", 0.005)
+    monkeypatch.setattr(runner, "RETRY_DELAY", 0.002)
     monkeypatch.setattr(supervisor, "RECONNECT_INTERVAL", 0.01)

@@ -69,6 +69,7 @@ class HaltingEngine(ToneEngine):
 class JobClient(httpx.AsyncClient):
     def __init__(self, app):
         super().__init__(transport=httpx.ASGITransport(app), base_url="http://127.0.0.1")
+        self.app = app
         self.service = app.state.service
 
     async def submit(self, text, **options):

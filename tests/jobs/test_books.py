@@ -111,12 +111,12 @@ async def test_segments_come_in_pages(client):
         assert refusal(await client.get(f"{path}/segments?{query}")) == (400, "invalid_request")
 
 
-async def test_a_job_that_has_not_run_or_was_cancelled_has_no_segments(tmp_path):
+async def test_a_job_that_has_not_run_has_no_segments(tmp_path):
     async with job_client(tmp_path, HaltingEngine("Hi")) as client:
         _, waiting = [await client.submit("Hi.") for _ in range(2)]
         assert refusal(await client.get(f"{waiting}/segments")) == (409, "not_spoken")
         await client.post(f"{waiting}/cancel")
-        assert refusal(await client.post(f"{waiting}/redo", json={"segments": [0]})) == (409, "job_ended")
+        assert refusal(await client.post(f"{waiting}/redo", json={"segments": [0]})) == (409, "not_spoken")
 
 
 async def test_the_text_of_too_many_chapters_counts_to_the_last(client, monkeypatch):

@@ -1,5 +1,6 @@
 """A database that is lost, old or damaged, and files that were cut."""
 
+import asyncio
 import os
 import shutil
 
@@ -10,8 +11,10 @@ from tests.jobs.support import (
     DONE,
     FOR_EVER,
     UNFINISHED,
+    HaltingEngine,
     book,
     change_database,
+    copy_of,
     job_client,
     job_files,
     refusal,
@@ -20,7 +23,7 @@ from tests.jobs.support import (
 from tests.support.hearing import pcm_of
 from tests.support.service import until
 from tts_server.audio.formats import FORMATS
-from tts_server.jobs import store
+from tts_server.jobs import checksums, store
 
 pytestmark = pytest.mark.slow
 
@@ -153,24 +156,95 @@ async def test_a_damaged_id_names_no_folder_to_delete(version_1):
     assert (version_1 / "jobs/set-aside" / DONE / "audio").exists()
 
 
+def flip(path, place=-1):
+    with path.open("rb+") as file:
+        file.seek(place, os.SEEK_END)
+        byte = file.read(1)[0]
+        file.seek(place, os.SEEK_END)
+        file.write(bytes([byte ^ 1]))
+
+
+async def test_a_damaged_result_is_written_again_without_speaking_also_during_a_redo(tmp_path):
+    routes = {"audio": "audio", "captions": "captions.srt", "words": "words.json", "chapters/1/audio": "chapters/1.*"}
+    async with job_client(tmp_path, HaltingEngine("Never")) as client:
+        await client.job(path := await client.submit(f"# One\n\nHi.\n\n# Two\n\n{book(4)}", timestamps=True))
+        whole = {route: (await client.get(f"{path}/{route}")).raise_for_status().content for route in routes}
+        assert len(whole["audio"]) > checksums.BLOCK_BYTES
+        said_by(client)
+        for damage in (flip, lambda file: os.truncate(file, 20), os.unlink):
+            for route, name in routes.items():
+                damage(next(tmp_path.glob(f"jobs/*/{name}")))
+                assert (await client.get(f"{path}/{route}")).content == whole[route]
+        assert said_by(client) == []
+        await client.post(f"{path}/redo", json={"segments": [0], "text": "Never, and longer."})
+        flip(next(tmp_path.glob("jobs/*/words.json")))
+        assert (await client.get(f"{path}/words")).content == whole["words"]
+
+
+async def test_damage_that_no_write_caused_is_never_sent_and_a_range_reads_only_its_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr(checksums, "BLOCK_BYTES", 1_000)
+    async with job_client(tmp_path) as client:
+        whole = await client.audio(path := await client.submit("Hi."))
+    flip(file := next(tmp_path.glob("jobs/*/audio")))
+    change_database(tmp_path, f"UPDATE sizes SET changed_at = {file.stat().st_ctime_ns} WHERE file = 'audio'")
+    async with job_client(tmp_path, start=False) as client:
+        part = await client.get(f"{path}/audio", headers={"range": "bytes=990-3010"})
+        assert (part.status_code, part.content, file.read_bytes() == whole) == (206, whole[990:3011], False)
+        sent = []
+
+        async def send(message):
+            sent.append(message.get("body", b""))
+
+        scope = {"type": "http", "method": "GET", "path": f"{path}/audio", "query_string": b""}
+        scope |= {"headers": [(b"host", b"127.0.0.1")], "scheme": "http"}
+        await client.app(scope, asyncio.Event().wait, send)
+        assert b"".join(sent) == whole[: len(whole) // 1_000 * 1_000]
+        assert (await client.get(f"{path}/audio", headers={"range": "bytes=0-9,20-29"})).content == whole
+
+
+async def test_a_result_of_an_older_format_is_guarded_from_its_first_download_on(tmp_path, version_1):
+    async with job_client(version_1, start=False) as client:
+        await client.audio(path := f"/v1/jobs/{DONE}")
+        flip(version_1 / "jobs" / DONE / "audio")
+        assert refusal(await client.get(f"{path}/audio")) == (507, "storage_failed")
+    data_dir, route = copy_of("version_4", tmp_path / "4"), "/v1/jobs/02a63921b1483b3028f60358be2c18aa/audio"
+    whole = (file := next(data_dir.glob("jobs/*/1/audio"))).read_bytes()
+    async with job_client(data_dir, start=False) as client:
+        assert (await client.get(route)).content == whole
+        flip(file)
+        assert (await client.get(route)).content == whole
+
+
+async def test_a_damaged_result_with_a_damaged_recording_comes_back_after_a_redo(client, tmp_path):
+    whole = await client.audio(path := await client.submit(book(2)))
+    for file in (*tmp_path.glob("jobs/*/audio"), *tmp_path.glob("jobs/*/recordings/*")):
+        flip(file)
+    refused = await client.get(f"{path}/audio")
+    assert (*refusal(refused), "Redo any one segment" in refused.text) == (507, "storage_failed", True)
+    await client.redo(path, segments=[0])
+    assert await client.audio(path) == whole
+
+
 @pytest.mark.parametrize("sizes_are_known", [True, False])
-async def test_results_that_were_cut_are_not_served(tmp_path, sizes_are_known):
+async def test_results_that_were_cut_and_cannot_be_written_again_are_not_served(tmp_path, sizes_are_known):
     # Only format version 1 recorded no sizes. It had no MP4, and can only tell whether AAC is empty.
     options = [{"format": name} for name in FORMATS if sizes_are_known or name not in ("aac", "m4a", "m4b")]
     options += [{"format": name, "sample_rate": 11_025} for name in ("wav", "mp3", "opus")]
     async with job_client(tmp_path) as client:
         paths = [await client.submit("The first part is here.\n\nThe second part.", **each) for each in options]
         await client.job(paths[-1])
-    if not sizes_are_known:
-        change_database(tmp_path, "DELETE FROM sizes")
+    change_database(tmp_path, "UPDATE sizes SET checksums = NULL" if sizes_are_known else "DELETE FROM sizes")
+    for script in tmp_path.glob("jobs/*/script.jsonl"):
+        script.unlink()
     async with job_client(tmp_path, start=False) as client:
         cuts = [(path, "audio", "audio") for path in paths]
         cuts += [(paths[0], "captions", "captions.srt"), (paths[1], "captions?format=vtt", "captions.vtt")]
         for path, route, name in cuts:
-            whole = (await client.get(f"{path}/{route}")).raise_for_status().content
-            length = len(whole) * 3 // 4 if name == "audio" else whole.rindex(b"\n\n2\n") + 2
-            os.truncate(tmp_path / path.removeprefix("/v1/") / name, length)
+            whole = (file := tmp_path / path.removeprefix("/v1/") / name).read_bytes()
+            os.truncate(file, len(whole) * 3 // 4 if name == "audio" else whole.rindex(b"\n\n2\n") + 2)
             assert refusal(await client.get(f"{path}/{route}")) == (507, "storage_failed")
+            file.write_bytes(whole)
+            assert (await client.get(f"{path}/{route}")).content == whole
 
 
 @pytest.mark.parametrize("name", ["text.txt", "script.jsonl"])

@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -9,7 +10,10 @@ import pytest
 from testbed.tone import ToneEngine
 from tests.jobs.support import book, job_client, job_files, refusal
 from tests.support.service import until
-from tts_server.jobs import arrivals, intake, store, turns
+from tts_server.cover import Cover
+from tts_server.documents import Chapter, Document
+from tts_server.jobs import arrivals, excerpts, intake, store, turns
+from tts_server.speech.options import Options
 
 pytestmark = pytest.mark.slow
 
@@ -42,14 +46,16 @@ async def test_a_text_too_long_to_measure_at_once_fails_before_any_audio(tmp_pat
     set_free_bytes(monkeypatch, 2e6)
     async with job_client(tmp_path, max_job_hours=hours) as client:
         job = await client.job(await client.submit(f"Hello.{MINUTE}"))
-        assert (job["error"]["code"], job["audio_ms"], job_files(tmp_path)) == (code, 0, [])
+        assert (job["error"]["code"], job["audio_ms"], "recordings" in job_files(tmp_path)) == (code, 0, False)
+        if code == "storage_failed":
+            assert refusal(await client.post(f"/v1/jobs/{job['id']}/resume")) == (507, code)
         assert not any(request.text == "Hello." for request in client.service.engine.requests)
 
 
 async def test_a_job_that_outlasts_its_estimate_fails_at_the_limit(tmp_path):
     async with job_client(tmp_path, max_job_hours=20 / 3600) as client:
         job = await client.job(await client.submit("A runaway.\n\n" * 8))
-        assert (job["error"]["code"], job_files(tmp_path)) == ("audio_too_long", [])
+        assert (job["error"]["code"], "audio" in job_files(tmp_path)) == ("audio_too_long", False)
 
 
 async def test_the_disk_must_hold_the_recordings_the_result_and_the_other_jobs(tmp_path, monkeypatch):
@@ -66,6 +72,44 @@ async def test_the_disk_must_hold_the_recordings_the_result_and_the_other_jobs(t
         for path in (first, second):
             await client.delete(path)
         await client.submit(text)
+
+
+async def test_a_keys_quota_counts_what_its_jobs_hold_and_still_need_and_no_other_keys(tmp_path):
+    # A minute of pause is 2.9 MB as a WAV, and as much again is set aside for recordings until the job is done.
+    keys = {"shop": {"secret": "the-secret-of-the-shop", "max_storage_gb": 0.008}}
+    text, full = f"Hi.{MINUTE}", (507, "storage_quota_exceeded")
+    async with job_client(tmp_path, keys=keys, api_keys="other") as client:
+        client.headers["x-api-key"] = "other"
+        await client.job(await client.submit(text))
+        client.headers["x-api-key"] = keys["shop"]["secret"]
+        client.service.engine.cost = 100
+        first = await client.submit(text)
+        assert refusal(await client.post("/v1/jobs", content=text)) == full
+        await client.post(f"{first}/cancel")
+        client.service.engine.cost = 0
+        await client.job(second := await client.submit(text))
+        for refused in (await client.post("/v1/jobs", content=text), await client.post(f"{first}/resume")):
+            assert (*refusal(refused), "max_storage_gb allows 8.0 MB" in refused.text) == (*full, True)
+        assert (await client.get(first)).json()["status"] == "cancelled"
+        await client.delete(second)
+        await client.post(f"{first}/resume")
+        assert await client.audio(first)
+
+
+async def test_each_chapter_file_needs_room_for_the_cover_and_only_so_many_are_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(excerpts, "MAX_BYTES_OF_COVERS", 500_000)
+    picture, text = Cover(b"\xff\xd8\xff" + bytes(300_000), "image/jpeg"), "One.\n\nTwo.\n\nSix."
+    document = Document(text, "Title", cover=picture, chapters=tuple(Chapter(f"C{n}", 6 * n) for n in range(3)))
+    with closing(store.Store(tmp_path, None)) as jobs:
+        path = f"/v1/jobs/{jobs.add('', document, Options(voice='leo', format='mp3'), 2).id}"
+    async with job_client(tmp_path) as client:
+        await client.job(path)
+        with monkeypatch.context() as patch:
+            set_free_bytes(patch, 200_000)
+            assert refusal(await client.get(f"{path}/chapters/0/audio")) == (507, "storage_failed")
+        for index in range(3):
+            assert picture.data in (await client.get(f"{path}/chapters/{index}/audio")).content
+        assert sorted(file.name[0] for file in tmp_path.glob("jobs/*/chapters/*")) == ["1", "2"]
 
 
 async def test_a_redo_needs_room_a_place_in_the_queue_and_characters_or_changes_nothing(tmp_path, monkeypatch):

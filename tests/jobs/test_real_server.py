@@ -86,12 +86,14 @@ def test_keys_ranges_truncation_and_expiry(tmp_path):
         assert 0 < cut["start_ms"] < cut["end_ms"] < job["audio_ms"]
         assert (job["status"], job["truncated_count"], whole.headers["x-finish-reason"]) == ("done", 1, "truncated")
 
-        eventually(lambda: not job_files(tmp_path))
+        eventually(lambda: "has expired" in server.log)
+        assert not job_files(tmp_path)
         assert time.time() >= job["expires_at"]
         assert refusal(server.http.get(path)) == (404, "not_found")
         stored = b"".join(file.read_bytes() for file in tmp_path.glob("jobs/*.sqlite*"))
         assert b"first-key" not in stored
         assert "private" not in server.log
+        assert job["id"] not in server.log
 
 
 class SmallDisk:
@@ -121,7 +123,7 @@ def disk(tmp_path):
         subprocess.run(["umount", tmp_path], check=True)
 
 
-def test_a_full_disk_fails_one_job_clearly_and_damages_no_other(disk):
+def test_a_full_disk_stops_one_job_clearly_and_damages_no_other(disk):
     with running_server(tone={"cost": 0.02, "streams": 2}, data_dir=disk.path) as server:
         expected = synthesize(server, "Hello.")
         disk.set_full(server, False)
@@ -141,18 +143,18 @@ def test_a_full_disk_fails_one_job_clearly_and_damages_no_other(disk):
 
         caught = submit_to(server, book(20), format="opus")
         disk.set_full(server, True)
-        assert job_on(server, caught)["error"]["code"] == "storage_failed"
+        assert job_on(server, caught, lambda job: job["error"])["error"]["code"] == "storage_failed"
         disk.set_full(server, True)
         assert refusal(server.http.post("/v1/jobs", content="Hello.")) == (507, "storage_failed")
         assert server.http.get(f"{before}/audio").content == expected
 
         disk.set_full(server, False)
-        eventually(lambda: server.http.get(caught).json()["expires_at"])
         server.process.kill()
     with running_server(tone={}, data_dir=disk.path) as server:
-        assert server.http.get(caught).json()["status"] == "failed"
+        server.http.post(f"{caught}/resume")
+        assert job_on(server, caught)["status"] == "done"
         assert [server.http.get(f"{path}/audio").content for path in (before, after)] == [expected, expected]
-        assert job_files(disk.path).count("audio") == len(list(disk.path.glob("jobs/*/"))) == 2
+        assert job_files(disk.path).count("audio") == 3
         assert job_on(server, submit_to(server, "Hello."))["status"] == "done"
 
 

@@ -133,7 +133,8 @@ async def test_a_redo_that_does_not_finish_leaves_the_job_as_it_was(tmp_path, mo
     async with job_client(tmp_path, HaltingEngine("Never")) as client:
         path = await finished(client, TEXT, timestamps=True)
         await client.redo(path, segments=[2], text="No.")
-        before = await results(client, path), await client.segments(path), sorted(tmp_path.rglob("recordings/*"))
+        before = await results(client, path), await client.segments(path)
+        recordings = set(tmp_path.rglob("recordings/*"))
         for index, text in ((0, "Never"), (1, "Ann paid."), (0, "Never" if ending == "cancel" else "It is broken")):
             body = {"segments": [index], "text": text, "pronunciations": {"Ann": "On"}}
             assert (await client.post(f"{path}/redo", json=body)).status_code == 202
@@ -141,14 +142,44 @@ async def test_a_redo_that_does_not_finish_leaves_the_job_as_it_was(tmp_path, mo
             await client.post(f"{path}/cancel")
         job = await client.job(path)
         assert (job["status"], job["error"] and job["error"]["code"]) == ("done", {"fail": "engine_error"}.get(ending))
-        assert (
-            await results(client, path),
-            await client.segments(path),
-            sorted(tmp_path.rglob("recordings/*")),
-        ) == before
+        assert (await results(client, path), await client.segments(path)) == before
+        assert recordings <= set(tmp_path.rglob("recordings/*"))
         said_by(client)
         assert (await client.redo(path, segments=[2], text="Ann."))["error"] is None
         assert said_by(client) == ["Ann."]
+
+
+async def test_a_redo_that_was_stopped_keeps_its_work_and_can_be_resumed(tmp_path):
+    async with job_client(tmp_path, HaltingEngine("Never")) as client:
+        path = await finished(client, "Old.\n\nSame.")
+        await client.post(f"{path}/redo", json={"segments": [0], "text": "New.\n\nNever."})
+        await until(lambda: len(list(tmp_path.glob("jobs/*/recordings/[0-9a-f]*"))) == 3)
+        job = (await client.post(f"{path}/cancel")).json()
+        assert (job["status"], job["revision"], job["can_resume"]) == ("done", 0, True)
+    async with job_client(tmp_path) as client:
+        assert await client.audio(path) == await client.synthesize("Old.\n\nSame.")
+        said_by(client)
+        await client.post(f"{path}/resume")
+        job = await client.job(path)
+        assert (job["revision"], job["can_resume"], said_by(client)) == (1, False, ["Never."])
+        assert await client.audio(path) == await client.synthesize("New.\n\nNever.\n\nSame.")
+
+
+async def test_a_redo_for_another_revision_is_refused_and_no_number_means_two_wordings(tmp_path):
+    async with job_client(tmp_path, HaltingEngine("Never")) as client:
+        path = await finished(client, "One.\n\nTwo.")
+
+        async def send(revision, text):
+            return await client.post(f"{path}/redo", json={"segments": [0], "text": text, "revision": revision})
+
+        replies = await asyncio.gather(send(0, "Never."), send(0, "Never ever."))
+        assert sorted(reply.status_code for reply in replies) == [202, 409]
+        assert (await client.get(f"{path}/segments")).json()["revision"] == 1
+        await client.post(f"{path}/cancel")
+        assert (await send(0, "First.")).json()["revision"] == 2
+        for revision in (0, 1, 3):
+            assert refusal(await send(revision, "Wrong.")) == (409, "stale_revision")
+        assert await client.audio(path) == await client.synthesize("First.\n\nTwo.")
 
 
 async def test_a_job_can_be_heard_and_mended_while_it_is_spoken(tmp_path):

@@ -11,6 +11,7 @@ In version_4/, one job was redone once and is paused in a second redo. The other
 """
 
 import asyncio
+import hashlib
 import os
 import subprocess
 import sys
@@ -80,7 +81,9 @@ async def test_what_the_first_release_left_opens_whole_and_only_its_finished_job
         assert await client.audio(KILLED_HALFWAY) == SPOKEN_BEFORE + tone_pcm(LAST_PART)
         assert await client.audio("/v1/jobs/e6060ec18923f14cd5bb815e747f93c2") == tone_pcm("Later.")
         assert said_by(client) == [LAST_PART, "Later."]
-        statuses = [job["status"] for job in (await client.get("/v1/jobs")).json()["jobs"]]
+        jobs = (await client.get("/v1/jobs")).json()["jobs"]
+        assert refusal(await client.post(f"/v1/jobs/{jobs[0]['id']}/resume")) == (409, "job_ended")
+        statuses = [job["status"] for job in jobs]
         assert (statuses, "speech.pcm" in job_files(data_dir)) == (["cancelled", "done", "done", "done"], False)
 
         await client.redo(KILLED_HALFWAY, segments=[2], text="End.")
@@ -140,6 +143,16 @@ async def test_format_version_1_opens_and_resumes(version_1):
         )
 
 
+async def test_a_half_spoken_job_of_version_1_keeps_its_audio_through_a_cancel_and_a_restart(version_1):
+    path = f"/v1/jobs/{UNFINISHED}"
+    async with job_client(version_1, start=False) as client:
+        assert (await client.post(f"{path}/cancel")).json()["status"] == "cancelled"
+    async with job_client(version_1) as client:
+        await client.post(f"{path}/resume")
+        assert await client.audio(path) == tone_pcm("One.") + bytes(9_600) + tone_pcm("Three.")
+        assert said_by(client) == ["Three."]
+
+
 async def test_a_newer_format_is_refused_and_left_alone(version_1):
     change_database(version_1, f"PRAGMA user_version = {FORMAT_VERSION + 1}")
     before = {path: path.read_bytes() for path in version_1.rglob("*") if path.is_file()}
@@ -174,10 +187,12 @@ async def test_what_a_killed_server_left_half_made_is_removed(version_1):
         await until(lambda: job_files(version_1) == kept)
 
 
-async def test_only_jobs_that_have_ended_expire(version_1):
+async def test_only_jobs_that_have_ended_expire_and_the_log_says_so(version_1, caplog):
+    caplog.set_level("INFO", "tts_server")
     async with job_client(version_1, start=False, job_ttl_hours=1e-9) as client:
+        await until(lambda: f"Job {hashlib.sha256(DONE.encode()).hexdigest()[:12]} has expired" in caplog.text)
         assert refusal(await client.get(f"/v1/jobs/{DONE}")) == (404, "not_found")
-        await until(lambda: not (version_1 / "jobs" / DONE).exists())
+        assert not (version_1 / "jobs" / DONE).exists()
         assert (await client.get(f"/v1/jobs/{UNFINISHED}")).json()["expires_at"] is None
 
 

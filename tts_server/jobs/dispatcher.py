@@ -29,6 +29,7 @@ class _Running:
     owner: str
     task: asyncio.Task[None]
     progress: Progress
+    runner: JobRunner
 
 
 class Dispatcher:
@@ -71,6 +72,10 @@ class Dispatcher:
             yield
         self.look_for_work()
 
+    def forget_failure(self, job_id: str) -> None:
+        """For a job that was resumed, redone or deleted while it was `halted`."""
+        self._unrecorded.pop(job_id, None)
+
     async def current(self, read: Callable[[], list[Job]]) -> list[Job]:
         """The jobs that `read` finds in the store, with what only this process knows of them."""
         # Noted before the rows are read: a job that ends meanwhile must not look queued again.
@@ -85,7 +90,9 @@ class Dispatcher:
         if failure:
             return dataclasses.replace(job, status=Status.FAILED, error=failure)
         if running:
-            return dataclasses.replace(job, status=Status.RUNNING, activity=running.progress)
+            return dataclasses.replace(
+                job, status=Status.RUNNING, activity=running.progress, error=running.runner.fault
+            )
         if voice := self._missing_voice(job):
             message = f"The job waits for a server with the voice {voice!r}. Start one, or cancel the job."
             return dataclasses.replace(job, error=TTSError(message, code="unknown_voice"))
@@ -119,8 +126,9 @@ class Dispatcher:
     async def _do_chores(self) -> None:
         await self._records.run(self._store.delete_expired)
         await self._records.run(self._store.drop_replaced_revisions)
-        for job_id, error in list(self._unrecorded.items()):
-            await self._record_failure(job_id, error)
+        async with self._starting:
+            for job_id, error in list(self._unrecorded.items()):
+                await self._record_failure(job_id, error)
         await asyncio.sleep(CHORE_INTERVAL)
 
     async def _start_next(self) -> None:
@@ -148,23 +156,25 @@ class Dispatcher:
             self.look_for_work()
 
         progress = Progress()
-        task = asyncio.create_task(self._run(job, progress))
+        runner = JobRunner(job, self._service, self._store, self._turns, progress)
+        task = asyncio.create_task(self._run(job, runner))
         task.add_done_callback(forget)
-        self._running[job.id] = _Running(job.owner, task, progress)
+        self._running[job.id] = _Running(job.owner, task, progress, runner)
 
-    async def _run(self, job: Job, progress: Progress) -> None:
+    async def _run(self, job: Job, runner: JobRunner) -> None:
         try:
-            await JobRunner(job, self._service, self._store, self._turns, progress).run()
+            await runner.run()
         except TTSError as error:
-            logger.warning("Job %s failed: %s", job.id, error)
+            logger.warning("Job %s failed, and keeps its work: %s", job.label, error)
             await self._record_failure(job.id, error)
         except Exception:
-            logger.exception("Job %s failed in an unforeseen way.", job.id)
-            await self._record_failure(job.id, TTSError("The job failed. The server's log has the details."))
+            logger.exception("Job %s failed in an unforeseen way, and keeps its work.", job.label)
+            message = f"The job failed. The server's log has the details, under {job.label}. Resume it to try again."
+            await self._record_failure(job.id, TTSError(message))
 
     async def _record_failure(self, job_id: str, error: TTSError) -> None:
         try:
-            await self._records.run(self._store.abandon, job_id, error)
+            await self._records.run(self._store.stop, job_id, error)
         except StorageError:
             self._unrecorded[job_id] = error
         else:

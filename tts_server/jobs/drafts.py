@@ -37,7 +37,7 @@ def write_draft(job: Job, redo: Redo, service: Service, store: Store, throttle: 
     pronunciations = layered(job.options.pronunciations, redo.pronunciations)
     options = parse(Options, job.options.model_dump() | {"pronunciations": pronunciations})
     about = job.about.model_copy(update={"chapters": successor.document.chapters})
-    revised = replace(job, revision=job.revision + 1, options=options, characters=len(text), about=about)
+    revised = replace(job, revision=job.next_revision, options=options, characters=len(text), about=about)
 
     files = store.files(revised)
     files.create(text)

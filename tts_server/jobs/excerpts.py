@@ -4,7 +4,6 @@ import io
 import wave
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from tts_server.audio.delivery import BookWriter, Overseer
 from tts_server.books.book import tags_of
@@ -12,10 +11,15 @@ from tts_server.books.recordings import RecordingLost
 from tts_server.books.script import digest_of
 from tts_server.books.threads import Throttle
 from tts_server.errors import Conflict, NotFound
-from tts_server.jobs.job import Job
-from tts_server.jobs.room import bytes_per_second
+from tts_server.jobs.checksums import CheckedFile
+from tts_server.jobs.job import Job, Status
+from tts_server.jobs.results import verified
+from tts_server.jobs.room import bytes_of_cover, bytes_per_second
 from tts_server.jobs.store import Store
 from tts_server.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE
+
+# Each chapter file holds the cover, so one picture could otherwise take thousands of times its size.
+MAX_BYTES_OF_COVERS = 2**28
 
 
 def segment_as_wav(store: Store, job: Job, index: int) -> bytes:
@@ -31,8 +35,8 @@ def segment_as_wav(store: Store, job: Job, index: int) -> bytes:
     return file.getvalue()
 
 
-def chapter_file(store: Store, job: Job, index: int, throttle: Throttle) -> Path:
-    """It is encoded when it is first asked for, and kept until a redo changes it."""
+def chapter_file(store: Store, job: Job, index: int, throttle: Throttle) -> CheckedFile:
+    """It is encoded when it is first asked for, and again if a redo has changed it or it is damaged."""
     chapters, folder, encoding = job.about.chapters, store.folder(job.id), job.options.encoding()
     store.check_script(job)
     with _once_spoken(job, "chapter"):
@@ -41,23 +45,29 @@ def chapter_file(store: Store, job: Job, index: int, throttle: Throttle) -> Path
         raise NotFound(f"Chapter {index} has no speech.")
     content = " ".join(f"{piece.digest}:{piece.samples}" for piece in pieces)
     path = folder.chapters / f"{index}.{digest_of(content.encode())}"
-    if not path.exists():
-        store.check_room(sum(piece.samples for piece in pieces) / SAMPLE_RATE * bytes_per_second(encoding))
-        folder.chapters.mkdir(exist_ok=True)
-        for outdated in folder.chapters.glob(f"{index}.*"):
-            outdated.unlink()
-        tags = tags_of(folder.document(job)).of_chapter(chapters[index].title, index + 1, len(chapters))
-        BookWriter(encoding, job.options.loudness, tags, overseer=Overseer(throttle.over)).write(path, pieces)
-    return path
+    if file := verified(store, job, path, throttle):
+        return file
+    tags = tags_of(folder.document(job)).of_chapter(chapters[index].title, index + 1, len(chapters))
+    cover = bytes_of_cover(len(tags.cover or b""))
+    folder.chapters.mkdir(exist_ok=True)
+    store.remove_files(job, list(folder.chapters.glob(f"{index}.*")))
+    if cover:
+        newest_first = sorted(folder.chapters.iterdir(), key=lambda each: -each.stat().st_mtime_ns)
+        store.remove_files(job, newest_first[int(MAX_BYTES_OF_COVERS / cover) :])
+    audio = sum(piece.samples for piece in pieces) / SAMPLE_RATE * bytes_per_second(encoding)
+    store.check_room(job.owner, audio + cover)
+    BookWriter(encoding, job.options.loudness, tags, overseer=Overseer(throttle.over)).write(path, pieces)
+    store.note_checked(job, file := CheckedFile.read(path, throttle))
+    return file
 
 
 @contextmanager
 def _once_spoken(job: Job, what: str) -> Iterator[None]:
-    """Until a job has ended, a missing recording is still to come."""
+    """Until a job is done, a missing recording is still to come."""
     try:
         yield
     except RecordingLost:
-        if job.has_ended:
+        if job.status is Status.DONE:
             raise
         message = f"This {what} has not been spoken yet. Ask again when the job has got further."
         raise Conflict(message, code="not_spoken") from None

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -13,7 +14,7 @@ from tts_server.books.recordings import Recordings
 from tts_server.cover import Cover
 from tts_server.documents import Document
 from tts_server.errors import StorageError
-from tts_server.jobs.job import Job
+from tts_server.jobs.job import Job, Status
 from tts_server.scratch import remove
 
 ResultKind = Literal["audio", "words"] | CaptionFormat
@@ -89,6 +90,9 @@ class Folder:
         cover = Cover(self._cover.read_bytes(), about.cover) if about.cover and self._cover.is_file() else None
         return Document(text, about.title, about.author, about.language, cover, about.chapters, about.left_out)
 
+    def bytes_used(self) -> int:
+        return _bytes_under(self.path)
+
     def sync_recordings(self) -> None:
         _sync_names(self._recordings)
 
@@ -102,7 +106,7 @@ class Folder:
 
     def keep_only_what_is_used(self, job: Job) -> None:
         wanted = {self._cover, self._recordings, self.parts, self.chapters}
-        if not job.has_ended:
+        if job.status is not Status.DONE:
             wanted.add(self.speech)
         revisions = [self.revision(number) for number in job.revisions]
         wanted.update(path for revision in revisions for path in (revision.path, *revision.files))
@@ -119,6 +123,27 @@ class Folder:
 
 def work_lost(what: str) -> StorageError:
     return StorageError(f"Some of the job's stored {what} has been lost from data_dir. Send the job again.")
+
+
+def _bytes_under(folder: Path) -> int:
+    total = 0
+    with contextlib.suppress(FileNotFoundError):
+        for path in folder.iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                status = path.stat()
+                if not path.is_dir():
+                    total += status.st_size
+                elif path.name == "recordings":
+                    total += _bytes_of_recordings(path, status.st_mtime_ns)
+                else:
+                    total += _bytes_under(path)
+    return total
+
+
+@lru_cache(maxsize=10_000)
+def _bytes_of_recordings(folder: Path, modified_at: int) -> int:
+    """A book has thousands. They are only added and removed, which changes the folder's time."""
+    return _bytes_under(folder)
 
 
 def _write(path: Path, data: bytes) -> None:

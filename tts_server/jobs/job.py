@@ -12,6 +12,8 @@ from tts_server.books.chapters import all_chapters
 from tts_server.books.progress import Progress
 from tts_server.documents import Chapter, Document
 from tts_server.errors import TTSError
+from tts_server.jobs.checksums import CheckedFile
+from tts_server.logs import job_label
 from tts_server.speech.options import Options
 
 # The file and the captions are still to be written when the last word has been spoken.
@@ -41,6 +43,7 @@ class About(BaseModel, frozen=True):
     language: str | None = None
     cover: str | None = None
     """Its media type."""
+    cover_bytes: int = 0
     chapters: tuple[Chapter, ...] = ()
     left_out: dict[str, int] = {}
 
@@ -51,6 +54,7 @@ class About(BaseModel, frozen=True):
             author=document.author,
             language=document.language,
             cover=document.cover.media_type if document.cover else None,
+            cover_bytes=len(document.cover.data) if document.cover else 0,
             chapters=all_chapters(document),
             left_out=dict(document.left_out),
         )
@@ -70,6 +74,15 @@ class Flaws:
 
     count: int = 0
     first: tuple[SpokenSegment, ...] = ()
+
+
+class WrittenResults(NamedTuple):
+    """A job's files, just written."""
+
+    files: list[CheckedFile]
+    starts: list[float]
+    """Where each segment lies in the audio, in seconds."""
+    samples: int
 
 
 class ChapterPlace(NamedTuple):
@@ -94,7 +107,8 @@ class Details:
 class Job:
     """A long document to speak, and how far that has got."""
 
-    id: str
+    id: str = field(repr=False)
+    """On a server without keys it is the job's only secret, so logs and traces get the `label`."""
     owner: str
     options: Options
     """With the voice, its sampling, the format and the sample rate filled in, so that no later default changes them."""
@@ -112,6 +126,8 @@ class Job:
     """Each redo makes the next."""
     fallback: int | None = None
     """During a redo, the finished revision, which is served until then and comes back if the redo does not finish."""
+    stopped_redo: int | None = None
+    """Of a job that is done, the revision of a redo that failed or was cancelled. A resume goes on with it."""
     activity: Progress | None = None
     """Only while it runs."""
     is_damaged: bool = False
@@ -126,9 +142,14 @@ class Job:
         return self.status in ENDINGS
 
     @property
-    def was_given_up(self) -> bool:
-        """Nothing is left of its audio."""
-        return self.status in (Status.FAILED, Status.CANCELLED)
+    def label(self) -> str:
+        return job_label(self.id)
+
+    @property
+    def can_resume(self) -> bool:
+        if self.status is Status.DONE:
+            return self.stopped_redo is not None
+        return self.status in (Status.PAUSED, Status.FAILED, Status.CANCELLED) and not self.is_damaged
 
     @property
     def finished_revision(self) -> int | None:
@@ -137,7 +158,12 @@ class Job:
     @property
     def revisions(self) -> set[int]:
         """Those whose files are needed."""
-        return {self.revision} if self.fallback is None else {self.revision, self.fallback}
+        return {number for number in (self.revision, self.fallback, self.stopped_redo) if number is not None}
+
+    @property
+    def next_revision(self) -> int:
+        """No number is used twice, so one always means the same wording."""
+        return max(self.revisions) + 1
 
     @property
     def needed_voices(self) -> list[str]:

@@ -1,7 +1,6 @@
 """All that a caller can do with the jobs of one server."""
 
 import contextlib
-import dataclasses
 import logging
 from collections.abc import AsyncIterator
 from functools import partial
@@ -11,6 +10,7 @@ from tts_server.books.redo import Redo
 from tts_server.callers import ANONYMOUS, Caller
 from tts_server.documents import Document
 from tts_server.errors import Conflict, Forbidden, NotFound, StorageError
+from tts_server.jobs.checksums import CheckedFile
 from tts_server.jobs.dispatcher import Dispatcher
 from tts_server.jobs.drafts import Draft, write_draft
 from tts_server.jobs.errands import Errands
@@ -18,10 +18,10 @@ from tts_server.jobs.excerpts import chapter_file, segment_as_wav
 from tts_server.jobs.folder import ResultKind
 from tts_server.jobs.intake import Intake, Submission
 from tts_server.jobs.job import Details, Job, Status
+from tts_server.jobs.results import whole_result
 from tts_server.jobs.segments import ListedSegment
 from tts_server.jobs.store import Store
 from tts_server.jobs.threads import JobThread
-from tts_server.jobs.wholeness import check_result
 from tts_server.speech.options import Options
 from tts_server.speech.service import Service
 
@@ -33,7 +33,8 @@ class Jobs:
 
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._store = Store(service.settings.data_dir, service.settings.job_ttl_hours)
+        settings = service.settings
+        self._store = Store(settings.data_dir, settings.job_ttl_hours, self._quota_of)
         self._records = JobThread("records")
         self._intake = Intake(service)
         self._dispatcher = Dispatcher(service, self._store, self._records)
@@ -56,7 +57,7 @@ class Jobs:
         with self._service.metrics.usage.charged(caller, len(document.text)):
             seconds = await self._intake.expected_seconds(document.text, options, caller)
             job = await self._records.run(self._store.add, caller.identity, document, options, seconds)
-        logger.info("Job %s is queued: %d characters.", job.id, job.characters)
+        logger.info("Job %s is queued: %d characters.", job.label, job.characters)
         self._dispatcher.look_for_work()
         return job
 
@@ -78,34 +79,38 @@ class Jobs:
             )
         return await self._dispatcher.current(partial(self._store.of_owner, caller.identity, offset, limit))
 
-    async def result(self, caller: Caller, job_id: str, kind: ResultKind = "audio") -> tuple[Job, Path]:
-        """The job as it was when its results were written, and one of them. Raises unless that is whole."""
-        job = await self.get(caller, job_id)
-        if job.finished_revision is None:
-            advice = "Send it again." if job.has_ended else "Ask again when it is done."
-            raise Conflict(f"The job's status is '{job.status}', so it has no results. {advice}", code="job_not_done")
-        if kind == "words" and not job.options.timestamps:
-            raise NotFound("The job has no word times. Send it with the option timestamps.")
-        job = dataclasses.replace(job, status=Status.DONE, revision=job.finished_revision)
-        files = self._store.files(job)
-        path = files.results[kind]
-        await self._records.run(lambda: check_result(job, files, path, self._store.recorded_size(job, path)))
-        return job, path
+    async def result(self, caller: Caller, job_id: str, kind: ResultKind = "audio") -> tuple[Job, CheckedFile]:
+        """The job as it was when its results were written, and one of them. If that is damaged, it is written again."""
+        job, finished, path = await self._find_result(caller, job_id, kind)
+        if file := await self._records.run(self._untouched, job, path):
+            return finished, file
+        async with self._redos.turn(job.owner):  # No redo can then begin on the same files.
+            job, finished, path = await self._find_result(caller, job_id, kind)
+            return finished, await self._redos.run(partial(whole_result, self._store, job, path, self._service))
+
+    async def note_damaged(self, job: Job, file: CheckedFile) -> None:
+        """A download has met damage that did not show before it began."""
+        logger.warning(
+            "The file %s of job %s is damaged. Check the disk that holds data_dir.", file.path.name, job.label
+        )
+        await self._records.run(self._store.note_damaged, job, file.path)
 
     async def segments(
         self, caller: Caller, job_id: str, offset: int, limit: int, *, only_flawed: bool
     ) -> tuple[Job, list[ListedSegment]]:
-        def read() -> list[ListedSegment]:
+        """The job has the revision that they belong to."""
+
+        def read() -> tuple[Job, list[ListedSegment]]:
             with self._store.segments(job) as segments:
-                return segments.page(offset, limit, only_flawed=only_flawed)
+                return segments.job, segments.page(offset, limit, only_flawed=only_flawed)
 
         job = await self._with_segments(caller, job_id)
-        return job, await self._records.run(read)
+        return await self._records.run(read)
 
     async def segment_audio(self, caller: Caller, job_id: str, index: int) -> bytes:
         return await self._records.run(segment_as_wav, self._store, await self._with_segments(caller, job_id), index)
 
-    async def chapter_audio(self, caller: Caller, job_id: str, index: int) -> tuple[Job, Path]:
+    async def chapter_audio(self, caller: Caller, job_id: str, index: int) -> tuple[Job, CheckedFile]:
         job = await self._with_segments(caller, job_id)
         if index >= (count := len(job.about.chapters)):
             raise NotFound(f"There is no chapter {index}: the job has {count}, and the first is 0.")
@@ -119,10 +124,11 @@ class Jobs:
         self._service.check_ready()
         async with self._redos.turn(job.owner):
             job = await self._with_segments(caller, job_id)
+            _check_revision(job, redo.revision)
             try:
                 draft = await self._redos.run(partial(write_draft, job, redo, self._service, self._store))
                 with self._service.metrics.usage.charged(caller, draft.new_characters):
-                    return await self._adopt(caller, draft)
+                    return await self._adopt(caller, draft, job.revision)
             except Exception:
                 with contextlib.suppress(StorageError):
                     await self._records.run(self._store.discard_draft, job)
@@ -133,14 +139,21 @@ class Jobs:
             return await self._set_status(caller, job, Status.PAUSED)
 
     async def resume(self, caller: Caller, job_id: str) -> Job:
-        job = await self._set_status(caller, await self.get(caller, job_id), Status.QUEUED)
-        self._dispatcher.look_for_work()
-        return job
+        job = await self.get(caller, job_id)
+        if not job.has_ended:
+            job = await self._set_status(caller, job, Status.QUEUED)
+            self._dispatcher.look_for_work()
+            return job
+        async with self._halted(caller, job_id) as job:
+            if job.has_ended:
+                await self._records.run(self._resume, job)
+                self._dispatcher.forget_failure(job_id)
+            return await self.get(caller, job_id)
 
     async def cancel(self, caller: Caller, job_id: str) -> Job:
         async with self._halted(caller, job_id) as job:
             if not job.has_ended:
-                await self._records.run(self._store.abandon, job_id)
+                await self._records.run(self._store.stop, job_id)
             elif job.status is not Status.CANCELLED:
                 raise Conflict(f"The job has ended as '{job.status}'. Delete it instead.", code="job_ended")
             return await self.get(caller, job_id)
@@ -148,6 +161,39 @@ class Jobs:
     async def delete(self, caller: Caller, job_id: str) -> None:
         async with self._halted(caller, job_id):
             await self._records.run(self._store.delete, job_id)
+            self._dispatcher.forget_failure(job_id)
+
+    def _quota_of(self, owner: str) -> float | None:
+        return self._service.keys.owner(owner).max_storage_gb
+
+    async def _find_result(self, caller: Caller, job_id: str, kind: ResultKind) -> tuple[Job, Job, Path]:
+        """The job as it is, the job as it was finished, and where the result lies."""
+        job = await self.get(caller, job_id)
+        if job.finished_revision is None:
+            advice = "Resume it." if job.can_resume else "Send it again." if job.has_ended else "Ask when it is done."
+            raise Conflict(f"The job's status is '{job.status}', so it has no results. {advice}", code="job_not_done")
+        if kind == "words" and not job.options.timestamps:
+            raise NotFound("The job has no word times. Send it with the option timestamps.")
+        finished = await self._records.run(self._store.finished, job)
+        return job, finished, self._store.files(finished).results[kind]
+
+    def _untouched(self, job: Job, path: Path) -> CheckedFile | None:
+        file = self._store.checked_file(job, path)
+        return file if file and file.looks_untouched() else None
+
+    def _resume(self, job: Job) -> None:
+        self._check_has_work(job)
+        if not job.can_resume:
+            raise Conflict("The job is done, so there is nothing to resume.", code="job_ended")
+        self._store.resume(job)
+
+    def _check_has_work(self, job: Job) -> None:
+        """Before format version 5, a job that failed or was cancelled lost its files."""
+        has_stopped = job.status in (Status.FAILED, Status.CANCELLED)
+        if job.is_damaged or (has_stopped and not self._store.files(job).text.exists()):
+            raise Conflict(
+                f"The job has ended as '{job.status}', and its work is lost. Send it again.", code="job_ended"
+            )
 
     @contextlib.asynccontextmanager
     async def _halted(self, caller: Caller, job_id: str) -> AsyncIterator[Job]:
@@ -157,7 +203,7 @@ class Jobs:
 
     async def _set_status(self, caller: Caller, job: Job, status: Status) -> Job:
         if job.has_ended:
-            raise Conflict(f"The job has ended as '{job.status}', so it cannot pause or resume.", code="job_ended")
+            raise Conflict(f"The job has ended as '{job.status}', so it cannot pause.", code="job_ended")
         await self._records.run(self._store.set_status, job, status)
         return await self.get(caller, job.id)
 
@@ -167,12 +213,12 @@ class Jobs:
         return job
 
     def _check_has_segments(self, job: Job) -> None:
-        if job.was_given_up:
-            raise Conflict(f"The job has ended as '{job.status}', and has no audio. Send it again.", code="job_ended")
+        self._check_has_work(job)
+        is_done = job.status is Status.DONE
         with self._store.segments(job) as segments:
-            if segments.count() or (job.has_ended and self._store.files(job).script.exists()):
+            if segments.count() or (is_done and self._store.files(job).script.exists()):
                 return
-        if not job.has_ended:
+        if not is_done:
             raise Conflict("The job has no segments until it has begun to run. Ask again then.", code="not_spoken")
         raise Conflict(
             "An earlier release finished this job, and kept its results but not its segments. "
@@ -180,9 +226,18 @@ class Jobs:
             code="old_job_format",
         )
 
-    async def _adopt(self, caller: Caller, draft: Draft) -> Job:
+    async def _adopt(self, caller: Caller, draft: Draft, drafted_from: int) -> Job:
         async with self._halted(caller, draft.job.id) as job:
-            if job.was_given_up or job.revision + 1 != draft.job.revision:
-                raise Conflict("The job failed or was cancelled meanwhile. Look at it again.", code="job_ended")
+            _check_revision(job, drafted_from)
             await self._records.run(self._store.revise, job, draft.job, draft.rows)
+            self._dispatcher.forget_failure(job.id)
             return await self.get(caller, job.id)
+
+
+def _check_revision(job: Job, named: int | None) -> None:
+    if named not in (None, job.revision):
+        raise Conflict(
+            f"The redo was made for revision {named} of the job, which is now at revision {job.revision}, so its "
+            "segments may have moved. List them again, and send the redo with the new revision.",
+            code="stale_revision",
+        )

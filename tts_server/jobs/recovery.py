@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tts_server.jobs.folder import JOB_ID, SET_ASIDE, UNWANTED, Folder
-from tts_server.jobs.job import Job
+from tts_server.jobs.job import Job, Status
+from tts_server.logs import job_label
 
 logger = logging.getLogger(__name__)
 
@@ -19,7 +20,7 @@ def reconcile(root: Path, jobs: Mapping[str, Job]) -> None:
         try:
             _settle(root, job_id, jobs.get(job_id))
         except OSError as error:
-            logger.warning("The folder of job %s could not be put in order: %s", job_id, error)
+            logger.warning("The folder of job %s could not be put in order: %s", job_label(job_id), error.strerror)
     if count := len(_ids_in(root / SET_ASIDE)):
         logger.warning(
             "The folders of %d jobs are set aside in %s, because jobs.sqlite does not know them as they are. To bring "
@@ -34,23 +35,21 @@ def _settle(root: Path, job_id: str, job: Job | None) -> None:
     if job and job.is_damaged:
         return
     if not folder.exists():
-        if not (job and not job.was_given_up and _is_known(aside, job)):
+        if not (job and _is_known(aside, job)):
             return
         aside.move_to(folder)
-        logger.info("Job %s is back: the database knows its folder again.", job_id)
+        logger.info("Job %s is back: the database knows its folder again.", job.label)
     if job is None or not _is_known(folder, job):
         folder.move_to(aside)
-    elif job.was_given_up:
-        folder.remove()
     else:
         folder.keep_only_what_is_used(job)
 
 
 def _is_known(folder: Folder, job: Job) -> bool:
     """An older database may look for a text that a redo has replaced, or, before format version 4, the results."""
-    if job.was_given_up or any(folder.revision(number).text.exists() for number in job.revisions):
+    if any(folder.revision(number).text.exists() for number in job.revisions):
         return True
-    return not folder.was_redone and (job.has_ended or not folder.revision(0).audio.exists())
+    return not folder.was_redone and (job.status is Status.DONE or not folder.revision(0).audio.exists())
 
 
 def _ids_in(folder: Path) -> set[str]:

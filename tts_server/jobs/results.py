@@ -1,8 +1,10 @@
-"""Turn a job's recordings into its audio file, captions and word times."""
+"""Turn a job's recordings into its audio file, captions and word times, and again if one is damaged. Blocks."""
 
 import json
+import logging
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from pathlib import Path
 
 from tts_server.alignment.captions import HEADERS, cue_block, cues_of
 from tts_server.alignment.timing import TimedSegment, word_in_json
@@ -10,25 +12,79 @@ from tts_server.audio.atomic import atomic_path
 from tts_server.audio.book import length_of
 from tts_server.audio.delivery import BookWriter, Overseer
 from tts_server.books.book import Book, check_audible, tags_of
+from tts_server.books.recordings import RecordingLost
+from tts_server.books.threads import Throttle
+from tts_server.errors import StorageError
+from tts_server.jobs.checksums import CheckedFile
 from tts_server.jobs.folder import Folder, Revision
-from tts_server.jobs.job import Job
+from tts_server.jobs.job import Job, Status, WrittenResults
+from tts_server.jobs.store import Store
+from tts_server.jobs.wholeness import results_changed, results_lost, seems_whole
+from tts_server.pcm import SAMPLE_RATE
+from tts_server.speech.service import Service
 from tts_server.text import TextRules
+
+logger = logging.getLogger(__name__)
 
 
 def write_results(
-    job: Job, folder: Folder, book: Book, rules: TextRules, on_progress: Callable[[float], None]
-) -> tuple[list[float], float]:
-    """Returns where each segment starts in the audio, and how long that is."""
+    job: Job, folder: Folder, book: Book, rules: TextRules, on_progress: Callable[[float], None], parts: Path | None
+) -> WrittenResults:
     files, options = folder.revision(job.revision), job.options
     pieces = book.pieces(job.about.chapters)
     check_audible(pieces)
     tags, overseer = tags_of(folder.document(job)), Overseer(book.throttle.over, on_progress)
-    spans = BookWriter(options.encoding(), options.loudness, tags, folder.parts, overseer).write(files.audio, pieces)
+    spans = BookWriter(options.encoding(), options.loudness, tags, parts, overseer).write(files.audio, pieces)
     _write_captions(files, book.timed_segments(spans), rules)
     if options.timestamps:
         _write_words(files, book.timed_segments(spans))
-    starts = [span.start for piece, span in zip(pieces, spans, strict=True) if piece.read]
-    return starts, length_of(spans, options.loudness)
+    files.sync()
+    return WrittenResults(
+        [CheckedFile.read(path, book.throttle) for path in files.results.values() if path.exists()],
+        [span.start for piece, span in zip(pieces, spans, strict=True) if piece.read],
+        round(length_of(spans, options.loudness) * SAMPLE_RATE),
+    )
+
+
+def whole_result(store: Store, job: Job, path: Path, service: Service, throttle: Throttle) -> CheckedFile:
+    """Read all of a result that may have changed, and write the results again if it has."""
+    finished = store.finished(job)
+    if file := verified(store, finished, path, throttle):
+        return file
+    files, is_old = store.files(finished), path.is_file() and not store.checked_file(job, path)
+    if is_old and seems_whole(finished, files, path, store.recorded_size(job, path)):
+        store.note_checked(job, file := CheckedFile.read(path, throttle))
+        return file
+    if not files.script.exists():
+        raise results_changed() if path.exists() else results_lost()
+    logger.warning("The file %s of job %s is damaged or gone, and is written again.", path.name, job.label)
+    folder = store.folder(job.id)
+    store.check_script(finished)
+    rules = service.rules_for(finished.options)
+    # A redo that runs, or is resumed meanwhile, needs the parts to itself.
+    parts = folder.parts if job.status is Status.DONE and not job.can_resume else None
+    try:
+        written = write_results(finished, folder, store.book(finished, throttle), rules, lambda _: None, parts)
+    except RecordingLost:
+        raise StorageError(
+            "This file of the job is damaged, and so is a recording that it is made of. "
+            "Redo any one segment, which also speaks the lost ones again."
+        ) from None
+    store.replace_results(finished, written)
+    return next(file for file in written.files if file.path == path)
+
+
+def verified(store: Store, job: Job, path: Path, throttle: Throttle) -> CheckedFile | None:
+    """None unless the file has checksums, and matches them."""
+    if not (recorded := store.checked_file(job, path)) or not path.is_file():
+        return None
+    if recorded.looks_untouched():
+        return recorded
+    present = CheckedFile.read(path, throttle)
+    if (present.size, present.checksums) != (recorded.size, recorded.checksums):
+        return None
+    store.note_checked(job, present)
+    return present
 
 
 def _write_words(files: Revision, segments: Iterable[TimedSegment]) -> None:

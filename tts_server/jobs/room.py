@@ -1,4 +1,4 @@
-"""How much of the disk unfinished jobs will take."""
+"""How much of the disk jobs will take, and whether the disk and their key's quota allow it."""
 
 import shutil
 from collections.abc import Iterable
@@ -28,6 +28,11 @@ def bytes_per_second(encoding: Encoding) -> float:
     return encoding.sample_rate * (1 if encoding.name in ("mulaw", "alaw") else BYTES_PER_SAMPLE)
 
 
+def bytes_of_cover(size: int) -> float:
+    """In each file that holds it. Ogg stores a picture as base64."""
+    return size * 4 / 3
+
+
 def bytes_to_come(job: Job) -> float:
     """Its missing recordings and its results. A lossy format keeps its encoded parts too, to make a redo quick."""
     encoding = job.options.encoding()
@@ -35,7 +40,8 @@ def bytes_to_come(job: Job) -> float:
     parts = audio if encoding.format.bit_rate else 0
     copy_to_rf64 = MAX_WAV_BYTES if encoding.name == "wav" and audio > MAX_WAV_BYTES else 0
     unspoken = max(0.0, job.expected_seconds * SAMPLE_RATE - job.spoken.samples) * BYTES_PER_SAMPLE
-    return audio + parts + copy_to_rf64 + unspoken + job.characters * TEXT_BYTES_PER_CHARACTER
+    text_and_cover = job.characters * TEXT_BYTES_PER_CHARACTER + bytes_of_cover(job.about.cover_bytes)
+    return audio + parts + copy_to_rf64 + unspoken + text_and_cover
 
 
 def check_room(folder: Path, needed: float, others: Iterable[Job]) -> None:
@@ -43,4 +49,14 @@ def check_room(folder: Path, needed: float, others: Iterable[Job]) -> None:
         raise StorageError(
             f"The server's disk is {lacking / 1e6:,.1f} MB short of what this job and the other unfinished ones need. "
             "Choose a smaller format such as mp3, delete finished jobs, or put data_dir on a disk with room."
+        )
+
+
+def check_quota(needed: float, quota_gb: float) -> None:
+    """`needed` is all that one key's jobs hold and are yet to take."""
+    if needed > quota_gb * 1e9:
+        raise StorageError(
+            f"Your jobs would take {needed / 1e6:,.1f} MB, but your key's max_storage_gb allows "
+            f"{quota_gb * 1e3:,.1f} MB. Delete jobs that you no longer need, or choose a smaller format such as mp3.",
+            code="storage_quota_exceeded",
         )

@@ -1,6 +1,6 @@
 """Make a job of its row in the database, which may be damaged in any column."""
 
-import sqlite3
+from collections.abc import Mapping
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, Json, model_validator
@@ -11,7 +11,8 @@ from tts_server.jobs.job import ENDINGS, OWNER, About, Job, Spoken, Status
 from tts_server.jobs.room import guess_seconds
 from tts_server.speech.options import Options
 
-JOBS = "SELECT *, (SELECT revision FROM fallbacks WHERE job = id) AS fallback FROM jobs"
+# `fallbacks` holds the revision that is not in `jobs`: the finished one during a redo, and a redo that has stopped.
+JOBS = "SELECT *, (SELECT revision FROM fallbacks WHERE job = id) AS other_revision FROM jobs"
 
 Count = Annotated[int, Field(ge=0)]
 Seconds = Annotated[float, Field(ge=0, le=1e11)]
@@ -36,7 +37,7 @@ class _Row(BaseModel):
     about: Json[About]
     voices: Json[tuple[str, ...]]
     revision: Count
-    fallback: Count | None
+    other_revision: Count | None
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
@@ -48,12 +49,13 @@ class _Row(BaseModel):
         return self
 
 
-def job_of(row: sqlite3.Row, ttl: float) -> Job:
+def job_of(row: Mapping[str, object], ttl: float | None) -> Job:
     """A damaged row gives a job that has failed."""
     try:
-        stored = _Row.model_validate(dict(row))
+        stored = _Row.model_validate(row)
     except (ValueError, InvalidInput):
         return damaged_job(str(row["id"]), str(row["owner"]))
+    is_done, ended_at = stored.status is Status.DONE, stored.ended_at
     return Job(
         stored.id,
         stored.owner,
@@ -64,11 +66,12 @@ def job_of(row: sqlite3.Row, ttl: float) -> Job:
         stored.about,
         Spoken(stored.samples, stored.text_end),
         expected_seconds=stored.expected_seconds or guess_seconds(stored.characters, stored.options),
-        expires_at=None if stored.ended_at is None else max(stored.ended_at, stored.created_at) + ttl,
+        expires_at=None if ended_at is None or ttl is None else max(ended_at, stored.created_at) + ttl,
         error=TTSError(stored.error_message or "", code=stored.error_code) if stored.error_code else None,
         voices=stored.voices,
         revision=stored.revision,
-        fallback=stored.fallback,
+        fallback=None if is_done else stored.other_revision,
+        stopped_redo=stored.other_revision if is_done else None,
     )
 
 

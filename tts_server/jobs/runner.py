@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from contextlib import closing
+from contextlib import closing, suppress
 
 from tts_server.books.keys import Keys
 from tts_server.books.narrator import Narrator, with_repair
@@ -12,12 +12,12 @@ from tts_server.books.script import Line, write_script
 from tts_server.books.splitting import split
 from tts_server.books.threads import new_throttle
 from tts_server.callers import Caller
-from tts_server.errors import EngineError, NotReady
+from tts_server.errors import EngineError, EngineUnavailable, NotReady, StorageError, TTSError
 from tts_server.jobs.job import Job
 from tts_server.jobs.layout import lay_out
 from tts_server.jobs.results import write_results
 from tts_server.jobs.store import Store
-from tts_server.jobs.threads import JobThread
+from tts_server.jobs.threads import JobThread, may_pass
 from tts_server.jobs.turns import Turns
 from tts_server.jobs.upgrade import upgrade
 from tts_server.pcm import SAMPLE_RATE
@@ -28,9 +28,14 @@ from tts_server.speech.service import Service
 
 logger = logging.getLogger(__name__)
 
-# A segment that kills the engine would otherwise take the server down again after every restart.
-MAX_SETBACKS = 5
+# Faults in a row, with no segment finished in between. The waits between them double, and come to two minutes.
+MAX_SETBACKS = 8
 RETRY_DELAY = 1.0
+MAX_RETRY_DELAY = 60.0
+# A segment that kills the engine takes every other listener down with it.
+MAX_ENGINE_LOSSES = 5
+# By then the fault may well be the segment's own, which should not hold up the rest of a book.
+SETBACKS_BEFORE_POSTPONING = 5
 # Without a limit, one megabyte of pause marks would be 40 GB of silence.
 MAX_TOTAL_PAUSE = 36_000.0
 
@@ -54,20 +59,41 @@ class JobRunner:
         self._throttle = new_throttle(service)
         self._folder = store.folder(job.id)
         self._book = store.book(job, self._throttle)
+        self._setbacks = 0
+        self._failed_key: str | None = None
+        self._postponed: list[str] = []
+        self.fault: TTSError | None = None
+        """What it is waiting out, until the next segment is finished."""
 
     async def run(self) -> None:
-        """Returns when the job is done, or must go on later. Raises what the job fails with."""
-        with closing(self._thread):
-            try:
-                await self._thread.run(self._prepare, stopping=self._throttle)
-                await with_repair(self._book, self._thread, self._speak_and_write)
-            except NotReady:
-                pass
-            except EngineError as error:
-                if error.code == "no_audio":
-                    raise
-                await self._thread.run(self._suffer, error)
-                await asyncio.sleep(RETRY_DELAY)
+        """Returns when the job is done, or the server is not ready. Raises what the job fails with."""
+        with closing(self._thread), suppress(NotReady):
+            while True:
+                try:
+                    await self._thread.run(self._prepare, stopping=self._throttle)
+                    return await with_repair(self._book, self._thread, self._speak_and_write)
+                except Exception as error:
+                    await self._wait_out(error)
+
+    async def _wait_out(self, error: Exception) -> None:
+        """Raises unless it is worth trying again."""
+        if isinstance(error, EngineError) and error.code == "no_audio":  # So that a resume tries them again.
+            await self._thread.run(self._book.drop_empty_recordings, stopping=self._throttle)
+            raise error
+        if not (isinstance(error, EngineError) or may_pass(error)):
+            raise error
+        self._setbacks += 1
+        with suppress(StorageError):  # The stored count outlasts a restart, but a full disk cannot take it.
+            self._setbacks = max(self._setbacks, await self._thread.run(self._store.count_setback, self._job.id))
+        if self._setbacks >= (MAX_ENGINE_LOSSES if isinstance(error, EngineUnavailable) else MAX_SETBACKS):
+            raise await self._thread.run(self._named, error) if isinstance(error, EngineError) else error
+        if isinstance(error, EngineError) and self._failed_key and self._setbacks >= SETBACKS_BEFORE_POSTPONING:
+            self._postponed = [*(key for key in self._postponed if key != self._failed_key), self._failed_key]
+        delay = min(RETRY_DELAY * 2 ** (self._setbacks - 1), MAX_RETRY_DELAY)
+        logger.warning("Job %s tries again in %g s: %s", self._job.label, delay, error)
+        cause = error if isinstance(error, TTSError) else TTSError("The server is short of memory or files.")
+        self.fault = TTSError(f"The job has met a fault, and tries again by itself. {cause.message}", code=cause.code)
+        await asyncio.sleep(delay)
 
     def _prepare(self) -> None:
         job = self._job
@@ -88,32 +114,39 @@ class JobRunner:
     async def _speak_and_write(self) -> None:
         job = self._job
         await self._thread.run(lambda: self._store.lay_out(job, lay_out(self._book, job)), stopping=self._throttle)
-        request = UtteranceRequest(job.options, JOB, caller=self._caller, id=job.id)
+        request = UtteranceRequest(job.options, JOB, caller=self._caller, id=f"job-{job.label}")
         narrator = Narrator(self._book, self._service, request, self._thread, self._progress, self._record)
         await narrator.survey()
-        while not narrator.is_done:
-            async with self._turns.take():
-                await narrator.speak(lambda: self._turns.is_over)
+        narrator.postpone(self._postponed)
+        try:
+            while not narrator.is_done:
+                async with self._turns.take():
+                    await narrator.speak(lambda: self._turns.is_over)
+        finally:
+            self._failed_key = narrator.next_key
         await self._thread.run(self._write, stopping=self._throttle)
 
     def _record(self, line: Line, recording: Recording) -> None:
         with self._store.segments(self._job) as segments:
             samples = segments.record(line.key, recording)
+        self._setbacks, self.fault = 0, None
         check_duration(samples / SAMPLE_RATE, self._service.settings.max_job_hours)
 
-    def _suffer(self, error: EngineError) -> None:
-        if self._store.count_setback(self._job.id) < MAX_SETBACKS:
-            logger.warning("Job %s will go on from its last finished segment: %s", self._job.id, error)
-            return
+    def _named(self, error: EngineError) -> EngineError:
+        """The error with the segment that met it, and what can be done."""
         with self._store.segments(self._job) as segments:
-            place = f"on the text after character {segments.spoken_until()}"
-        raise EngineError(f"The engine failed {MAX_SETBACKS} times in a row {place}. The last time: {error}")
+            index, start = segments.first_with(self._failed_key or "") or (0, 0)
+        return EngineError(
+            f"The engine failed {self._setbacks} times in a row, last on the segment with index {index}, which begins "
+            f"at character {start}: {error} "
+            "What was spoken is kept. Resume the job, or redo that segment with other text."
+        )
 
     def _write(self) -> None:
         job = self._job
         self._progress.begin(Stage.WRITING)
         self._store.check_script(job)
         rules = self._service.rules_for(job.options)
-        starts, seconds = write_results(job, self._folder, self._book, rules, self._progress.reach)
-        self._store.complete(job, starts, round(seconds * SAMPLE_RATE))
-        logger.info("Job %s is done: %.1f s of audio.", job.id, seconds)
+        written = write_results(job, self._folder, self._book, rules, self._progress.reach, self._folder.parts)
+        self._store.complete(job, written)
+        logger.info("Job %s is done: %.1f s of audio.", job.label, written.samples / SAMPLE_RATE)

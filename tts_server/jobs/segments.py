@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from tts_server.alignment.timing import SpokenSegment
 from tts_server.books.recordings import Recording
-from tts_server.jobs.job import ChapterPlace, Details, Flaws, Job
+from tts_server.jobs.job import ChapterPlace, Details, Flaws, Job, Status
 from tts_server.jobs.layout import SegmentRow
 from tts_server.jobs.rows import Count, Seconds, damaged_record
 from tts_server.pcm import SAMPLE_RATE
@@ -68,10 +68,10 @@ class Segments:
 
     def __init__(self, database: sqlite3.Connection, job: Job) -> None:
         self._database = database
-        self._job = job
+        self.job = job
 
     def replace(self, rows: Sequence[SegmentRow]) -> None:
-        job = self._job
+        job = self.job
         self._run(f"DELETE FROM segments WHERE {_OWN}")
         self._database.executemany(
             f"INSERT INTO segments VALUES (?, ?, ?, {'?, ' * len(SegmentRow._fields)} NULL)",
@@ -99,11 +99,11 @@ class Segments:
         """Note where each starts in the finished file."""
         self._database.executemany(
             "UPDATE segments SET start_in_file = ? WHERE job = ? AND revision = ? AND segment = ?",
-            ((start, self._job.id, self._job.revision, index) for index, start in enumerate(starts)),
+            ((start, self.job.id, self.job.revision, index) for index, start in enumerate(starts)),
         )
 
     def freeze_flaws(self) -> None:
-        """Those of a job that has ended stand in a table of their own, which counts segments from 1."""
+        """Those of a job that is done stand in a table of their own, which counts segments from 1."""
         if self.count():
             self._run("DELETE FROM flaws WHERE job = :job")
             self._run(f"INSERT INTO flaws SELECT job, segment + 1, {_FLAW} FROM {_PLACED} WHERE {_IS_FLAWED}")
@@ -118,10 +118,11 @@ class Segments:
         except (ValueError, TypeError):
             raise damaged_record() from None
 
-    def spoken_until(self) -> int:
-        """The offset in the text after which the first unspoken segment lies."""
-        query = f"SELECT min(text_end - characters) FROM segments WHERE {_OWN} AND samples IS NULL"
-        return int(self._run(query).fetchone()[0] or 0)
+    def first_with(self, key: str) -> tuple[int, int] | None:
+        """The index of the first segment that has this key, and its offset in the text."""
+        query = f"SELECT segment, text_start FROM segments WHERE {_OWN} AND key = :key ORDER BY segment"
+        row = self._run(query, key=key).fetchone()
+        return (row[0], row[1]) if row else None
 
     def page(self, offset: int, limit: int, *, only_flawed: bool) -> list[ListedSegment]:
         rows = self._run(
@@ -138,9 +139,9 @@ class Segments:
     def details(self) -> Details:
         """Raises ValidationError for a damaged row."""
         count = self.count()
-        is_live = bool(count) and not self._job.has_ended
+        is_live = bool(count) and self.job.status is not Status.DONE
         truncated, doubtful = (self._flaws(kind, is_live=is_live) for kind in ("truncated", "doubt IS NOT NULL"))
-        return Details(count, truncated, doubtful, self._chapters() if self._job.about.chapters else {})
+        return Details(count, truncated, doubtful, self._chapters() if self.job.about.chapters else {})
 
     def _flaws(self, condition: str, *, is_live: bool) -> Flaws:
         counted = f"segments WHERE {_OWN}" if is_live else "flaws WHERE job = :job"
@@ -170,4 +171,4 @@ class Segments:
         )
 
     def _run(self, statement: str, **values: object) -> sqlite3.Cursor:
-        return self._database.execute(statement, {"job": self._job.id, "revision": self._job.revision, **values})
+        return self._database.execute(statement, {"job": self.job.id, "revision": self.job.revision, **values})

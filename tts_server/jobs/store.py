@@ -7,7 +7,7 @@ import secrets
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -15,22 +15,24 @@ from pydantic import ValidationError
 from tts_server.books.book import Book
 from tts_server.books.threads import Throttle
 from tts_server.documents import Document
-from tts_server.errors import NotReady, Overloaded, TTSError
+from tts_server.errors import Conflict, NotReady, Overloaded, TTSError
+from tts_server.jobs.checksums import CheckedFile
 from tts_server.jobs.database import connect
+from tts_server.jobs.expiry import Expiry
 from tts_server.jobs.folder import JOB_ID, SET_ASIDE, UNWANTED, Folder, Revision, work_lost
-from tts_server.jobs.job import About, Details, Job, Status
+from tts_server.jobs.job import About, Details, Job, Status, WrittenResults
 from tts_server.jobs.layout import SegmentRow
 from tts_server.jobs.recovery import reconcile
-from tts_server.jobs.room import bytes_to_come, check_room
-from tts_server.jobs.rows import JOBS, damaged_job, job_of
+from tts_server.jobs.room import bytes_to_come, check_quota, check_room
+from tts_server.jobs.rows import JOBS, damaged_job, damaged_record, job_of
 from tts_server.jobs.segments import Segments
 from tts_server.jobs.upgrade import OLD_TIMES
+from tts_server.logs import job_label
 from tts_server.speech.options import Options
 
 logger = logging.getLogger(__name__)
 
 MAX_UNFINISHED_JOBS = 100
-MAX_TTL_SECONDS = 1e11
 # A download that has just been given the old results has yet to open them.
 REPLACED_RESULTS_LINGER = 1.0
 _OF_A_REVISION = "revision, options, characters, about, samples"
@@ -39,10 +41,14 @@ _OF_A_REVISION = "revision, options, characters, about, samples"
 class Store:
     """Keeps jobs under data_dir, in a database and a folder for each."""
 
-    def __init__(self, data_dir: Path, ttl_hours: float) -> None:
+    def __init__(
+        self, data_dir: Path, ttl_hours: float | None, quota_of: Callable[[str], float | None] = lambda _: None
+    ) -> None:
+        """`quota_of` gives the gigabytes that an owner's jobs may take."""
         self._root = data_dir / "jobs"
         self._database = self._root / "jobs.sqlite"
-        self._ttl = min(ttl_hours * 3600, MAX_TTL_SECONDS)
+        self._expiry = None if ttl_hours is None else Expiry(ttl_hours)
+        self._quota_of = quota_of
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._closed = False
@@ -72,7 +78,7 @@ class Store:
         # Until the row is safe the folder has another name, by which a restart knows that nobody was promised it.
         arriving = Folder(self._root / f"{job.id}{UNWANTED}")
         with self._transaction() as database:
-            self._admit(job)
+            self._admit(job, job.about.cover_bytes)
             try:
                 arriving.create(document)
                 database.execute(
@@ -88,9 +94,22 @@ class Store:
         return job
 
     def find(self, job_id: str) -> Job | None:
-        """None also for a job that has expired and is yet to be removed."""
-        jobs = self._jobs("WHERE id = ?", job_id) if JOB_ID.fullmatch(job_id) else []
-        return next((job for job in jobs if not job.expires_at or job.expires_at > time.time()), None)
+        return next(iter(self._jobs("WHERE id = ?", job_id)), None) if JOB_ID.fullmatch(job_id) else None
+
+    def finished(self, job: Job) -> Job:
+        """The job as it was when its results were written."""
+        if job.fallback is None:
+            return job
+        query = f"SELECT {_OF_A_REVISION} FROM fallbacks WHERE job = ? AND revision = ?"
+        with self._lock:
+            present = self._select(f"{JOBS} WHERE id = ?", job.id)
+            earlier = self._select(query, job.id, job.fallback)
+        columns = {name: value for row in (*present, *earlier) for name, value in dict(row).items()}
+        if columns.get("revision") != job.fallback:
+            raise Conflict("The job has changed meanwhile. Ask again.", code="job_not_done")
+        if (finished := job_of(columns, None)).is_damaged:
+            raise damaged_record()
+        return dataclasses.replace(finished, status=Status.DONE, fallback=None)
 
     def described(self, job: Job) -> tuple[Job, Details]:
         try:
@@ -101,25 +120,29 @@ class Store:
 
     def of_owner(self, owner: str, offset: int, limit: int) -> list[Job]:
         """Newest first."""
-        is_current = "(ended_at IS NULL OR max(ended_at, created_at) > ?)"
-        clause = f"WHERE owner = ? AND {is_current} ORDER BY rowid DESC LIMIT ? OFFSET ?"
-        return self._jobs(clause, owner, time.time() - self._ttl, limit, offset)
+        return self._jobs("WHERE owner = ? ORDER BY rowid DESC LIMIT ? OFFSET ?", owner, limit, offset)
 
     def unfinished(self) -> list[Job]:
         """Oldest first."""
         return [job for job in self._jobs("WHERE ended_at IS NULL ORDER BY rowid") if not job.has_ended]
 
-    def check_room(self, needed: float, besides: Job | None = None) -> None:
-        check_room(self._root, needed, (job for job in self.unfinished() if not besides or job.id != besides.id))
+    def check_room(self, owner: str, needed: float, besides: Job | None = None) -> None:
+        """Raises StorageError unless the disk and the owner's quota hold this and what unfinished jobs still need."""
+        others = [job for job in self.unfinished() if not besides or job.id != besides.id]
+        if (quota := self._quota_of(owner)) is not None:
+            ids = [job_id for (job_id,) in self._select("SELECT id FROM jobs WHERE owner = ?", owner)]
+            used = sum(self.folder(job_id).bytes_used() for job_id in ids if JOB_ID.fullmatch(str(job_id)))
+            check_quota(needed + used + sum(bytes_to_come(job) for job in others if job.owner == owner), quota)
+        check_room(self._root, needed, others)
 
     def record_script(self, job: Job, expected_seconds: float) -> None:
         """Raises StorageError if the job has turned out longer than was thought, and too long for the disk."""
         self.files(job).sync()
         with self._transaction() as database:
-            if expected_seconds > job.expected_seconds:
-                self.check_room(bytes_to_come(dataclasses.replace(job, expected_seconds=expected_seconds)), job)
             database.execute("UPDATE jobs SET expected_seconds = ? WHERE id = ?", [expected_seconds, job.id])
-            self._record_sizes(database, job, [self.files(job).script])
+            self._record_script_size(database, job)
+        if expected_seconds > job.expected_seconds:
+            self.check_room(job.owner, bytes_to_come(dataclasses.replace(job, expected_seconds=expected_seconds)), job)
 
     def check_script(self, job: Job) -> None:
         """One that was cut at the end of a line would pass for a shorter text."""
@@ -132,6 +155,31 @@ class Store:
         rows = self._select("SELECT bytes FROM sizes WHERE job = ? AND file = ?", job.id, self._name_of(job, path))
         return rows[0][0] if rows else None
 
+    def checked_file(self, job: Job, path: Path) -> CheckedFile | None:
+        """None for a file without checksums, as format versions 1 to 4 wrote them."""
+        query = "SELECT bytes, checksums, changed_at FROM sizes WHERE job = ? AND file = ?"
+        whole = "typeof(bytes) = 'integer' AND typeof(checksums) = 'blob'"
+        rows = self._select(f"{query} AND {whole}", job.id, self._name_of(job, path))
+        return CheckedFile(path, *rows[0]) if rows else None
+
+    def note_checked(self, job: Job, file: CheckedFile) -> None:
+        """A full disk, which cannot take the note, should not stop a download."""
+        with contextlib.suppress(sqlite3.Error), self._transaction() as database:
+            self._record_files(database, job, [file])
+
+    def note_damaged(self, job: Job, path: Path) -> None:
+        """The next request for the file reads all of it first."""
+        with self._transaction() as database:
+            query = "UPDATE sizes SET changed_at = NULL WHERE job = ? AND file = ?"
+            database.execute(query, [job.id, self._name_of(job, path)])
+
+    def remove_files(self, job: Job, paths: Sequence[Path]) -> None:
+        for path in paths:
+            path.unlink(missing_ok=True)
+        with self._transaction() as database:
+            names = [(job.id, self._name_of(job, path)) for path in paths]
+            database.executemany("DELETE FROM sizes WHERE job = ? AND file = ?", names)
+
     def old_times(self, job: Job) -> list[sqlite3.Row]:
         """Those of each segment that an older format had finished."""
         return self._select(OLD_TIMES, job.id)
@@ -142,7 +190,7 @@ class Store:
             Segments(database, job).replace(rows)
 
     def count_setback(self, job_id: str) -> int:
-        """How often the engine has now failed the job since its last finished segment."""
+        """How often the job has now met a fault since its last finished segment."""
         with self._transaction() as database:
             database.execute("UPDATE jobs SET setbacks = setbacks + 1 WHERE id = ?", [job_id])
             return int(database.execute("SELECT setbacks FROM jobs WHERE id = ?", [job_id]).fetchone()[0])
@@ -151,12 +199,25 @@ class Store:
         with self._transaction() as database:
             database.execute("UPDATE jobs SET status = ? WHERE id = ? AND ended_at IS NULL", [status.value, job.id])
 
+    def resume(self, job: Job) -> None:
+        """Queue a job that has failed or was cancelled, or the stopped redo of one that is done."""
+        with self._transaction() as database:
+            if job.stopped_redo is not None:
+                self._swap_revisions(database, job)
+            database.execute(
+                "UPDATE jobs SET status = 'queued', setbacks = 0, ended_at = NULL, error_code = NULL,"
+                " error_message = NULL WHERE id = ?",
+                [job.id],
+            )
+            if resumed := self.find(job.id):
+                self._admit(resumed)
+
     def revise(self, job: Job, successor: Job, rows: Sequence[SegmentRow]) -> None:
         """Make `successor`, whose text and script are on the disk, the revision that is worked on."""
         with self._transaction() as database:
             self._admit(successor)
             if job.status is Status.DONE:
-                database.execute(f"INSERT INTO fallbacks SELECT id, {_OF_A_REVISION} FROM jobs WHERE id = ?", [job.id])
+                self._keep_as_other_revision(database, job)
             database.execute(
                 "UPDATE jobs SET revision = :revision, options = :options, characters = :characters, about = :about,"
                 " expected_seconds = :expected_seconds, status = :status, setbacks = 0,"
@@ -164,45 +225,57 @@ class Store:
                 _columns_of(successor) | {"status": "paused" if job.status is Status.PAUSED else "queued"},
             )
             Segments(database, successor).replace(rows)
-            self._record_sizes(database, successor, [self.files(successor).script])
-            if is_dropped := job.revision != job.finished_revision:
-                database.execute("DELETE FROM segments WHERE job = ? AND revision = ?", [job.id, job.revision])
-        if is_dropped:
-            self.files(job).remove()
+            self._record_script_size(database, successor)
+            dropped = job.revisions - {job.finished_revision}
+            database.executemany("DELETE FROM segments WHERE job = ? AND revision = ?", [(job.id, n) for n in dropped])
+        for number in dropped:
+            self.folder(job.id).revision(number).remove()
 
     def discard_draft(self, job: Job) -> None:
-        """Remove the files of the revision after this one, unless it has been adopted."""
-        if (current := self.find(job.id)) and current.revision <= job.revision:
-            self.folder(job.id).revision(job.revision + 1).remove()
+        """Remove the files of the job's next revision, unless it has been adopted."""
+        if (current := self.find(job.id)) and current.next_revision <= job.next_revision:
+            self.folder(job.id).revision(job.next_revision).remove()
 
-    def complete(self, job: Job, starts: Iterable[float], samples: int) -> None:
-        files = self.files(job)
-        files.sync()
+    def complete(self, job: Job, written: WrittenResults) -> None:
         with self._transaction() as database:
-            self._record_sizes(database, job, [path for path in files.results.values() if path.exists()])
-            database.execute("UPDATE jobs SET samples = ? WHERE id = ?", [samples, job.id])
-            segments = Segments(database, job)
-            segments.place(starts)
-            segments.freeze_flaws()
-            self._end(database, job.id, Status.DONE, job.revision)
-        self._drop_unused_recordings(job)
+            self._end(database, job.id, Status.DONE)
+            database.execute("DELETE FROM segments WHERE job = ? AND revision != ?", [job.id, job.revision])
+            for table in ("times", "fallbacks"):
+                database.execute(f"DELETE FROM {table} WHERE job = ?", [job.id])
+            # A redo's files are named by its number. Those of the revision just replaced may still be asked for.
+            outdated = "file GLOB '[0-9]*/*' AND CAST(file AS INTEGER) NOT IN (?, ?)"
+            database.execute(
+                f"DELETE FROM sizes WHERE job = ? AND {outdated}", [job.id, job.revision, job.fallback or 0]
+            )
+            self._record_results(database, job, written)
         if job.fallback is not None:
             self._replaced[self.folder(job.id).revision(job.fallback)] = time.monotonic()
+        keys = {key for (key,) in self._select("SELECT key FROM segments WHERE job = ?", job.id)}
+        self.folder(job.id).recordings.keep_only(keys)
 
-    def abandon(self, job_id: str, error: TTSError | None = None) -> None:
-        """End a job as failed, or without an error as cancelled. A redo is undone instead, and the job is done."""
+    def replace_results(self, job: Job, written: WrittenResults) -> None:
+        """Those of a finished revision, which were written again."""
+        with self._transaction() as database:
+            self._record_results(database, job, written)
+
+    def stop(self, job_id: str, error: TTSError | None = None) -> None:
+        """End a job as failed, or without an error as cancelled, and keep its work.
+
+        During a redo, the job is done again with its finished revision, and the redo is kept beside that.
+        """
         if (job := self.find(job_id)) is None or job.has_ended:
             return
-        if job.fallback is not None:
-            self._undo(job, error)
-            return
-        # The files go first, here and in `delete`: on a full disk that makes room for the record.
-        self.folder(job_id).remove()
         with self._transaction() as database:
-            Segments(database, job).freeze_flaws()
-            self._end(database, job_id, Status.FAILED if error else Status.CANCELLED, None, error)
+            if job.fallback is None:
+                self._end(database, job_id, Status.FAILED if error else Status.CANCELLED, error)
+                return
+            if error:
+                error = TTSError(f"The redo failed, and the job is as it was before. {error.message}", code=error.code)
+            self._swap_revisions(database, job)
+            self._end(database, job_id, Status.DONE, error)
 
     def delete(self, job_id: str) -> None:
+        """The files go first: on a full disk that makes room for the record."""
         if JOB_ID.fullmatch(str(job_id)):  # A damaged id could name any folder.
             self.folder(job_id).remove()
             Folder(self._root / SET_ASIDE / job_id).remove()
@@ -211,12 +284,16 @@ class Store:
 
     def delete_expired(self) -> None:
         """A time that is damaged, or that the status denies, does not show that a job has expired."""
-        query = (
-            "SELECT id FROM jobs WHERE ended_at <= ? AND created_at <= ? AND status IN ('done', 'failed', 'cancelled')"
+        if self._expiry is None:
+            return
+        rows = self._select(
+            "SELECT id, max(ended_at, created_at) FROM jobs"
+            " WHERE ended_at <= 1e11 AND created_at <= 1e11 AND status IN ('done', 'failed', 'cancelled')"
         )
-        latest = time.time() - self._ttl
-        for (job_id,) in self._select(query, latest, latest):
+        for job_id in self._expiry.due({row[0]: row[1] for row in rows}):
             self.delete(job_id)
+            hours = self._expiry.ttl / 3600
+            logger.info("Job %s has expired and is deleted, since job_ttl_hours is %g.", job_label(job_id), hours)
 
     def drop_replaced_revisions(self) -> None:
         for revision, replaced_at in list(self._replaced.items()):
@@ -230,55 +307,59 @@ class Store:
             if self._connection:
                 self._connection.close()
 
-    def _admit(self, job: Job) -> None:
+    def _admit(self, job: Job, extra_bytes: int = 0) -> None:
         if sum(other.owner == job.owner and other.id != job.id for other in self.unfinished()) >= MAX_UNFINISHED_JOBS:
             raise Overloaded(
                 f"You have {MAX_UNFINISHED_JOBS} unfinished jobs, which is the limit. Wait for one, or cancel one.",
                 code="too_many_jobs",
             )
-        self.check_room(bytes_to_come(job), job)
-
-    def _undo(self, job: Job, error: TTSError | None) -> None:
-        if error:
-            error = TTSError(f"The redo failed, and the job is as it was before. {error.message}", code=error.code)
-        self.files(job).remove()
-        with self._transaction() as database:
-            earlier = f"SELECT {_OF_A_REVISION} FROM fallbacks WHERE job = id"
-            database.execute(f"UPDATE jobs SET ({_OF_A_REVISION}) = ({earlier}) WHERE id = ?", [job.id])
-            self._end(database, job.id, Status.DONE, job.fallback, error)
-        self._drop_unused_recordings(job)
-
-    def _drop_unused_recordings(self, job: Job) -> None:
-        keys = {key for (key,) in self._select("SELECT key FROM segments WHERE job = ?", job.id)}
-        self.folder(job.id).recordings.keep_only(keys)
+        self.check_room(job.owner, bytes_to_come(job) + extra_bytes, job)
 
     @staticmethod
-    def _end(
-        database: sqlite3.Connection, job_id: str, status: Status, kept: int | None, error: TTSError | None = None
-    ) -> None:
-        """`kept` is the one revision whose segments stay."""
+    def _keep_as_other_revision(database: sqlite3.Connection, job: Job) -> None:
+        database.execute(f"REPLACE INTO fallbacks SELECT id, {_OF_A_REVISION} FROM jobs WHERE id = ?", [job.id])
+
+    def _swap_revisions(self, database: sqlite3.Connection, job: Job) -> None:
+        other = database.execute(f"SELECT {_OF_A_REVISION} FROM fallbacks WHERE job = ?", [job.id]).fetchone()
+        self._keep_as_other_revision(database, job)
+        database.execute(f"UPDATE jobs SET ({_OF_A_REVISION}) = (?, ?, ?, ?, ?) WHERE id = ?", [*other, job.id])
+
+    @staticmethod
+    def _end(database: sqlite3.Connection, job_id: str, status: Status, error: TTSError | None = None) -> None:
         database.execute(
             "UPDATE jobs SET status = ?, ended_at = ?, error_code = ?, error_message = ? WHERE id = ?",
             [status.value, time.time(), error and error.code, error and error.message, job_id],
         )
-        database.execute("DELETE FROM segments WHERE job = ? AND revision IS NOT ?", [job_id, kept])
-        for table in ("times", "fallbacks"):
-            database.execute(f"DELETE FROM {table} WHERE job = ?", [job_id])
 
-    def _record_sizes(self, database: sqlite3.Connection, job: Job, paths: Iterable[Path]) -> None:
-        rows = [(job.id, self._name_of(job, path), path.stat().st_size) for path in paths]
-        database.executemany("INSERT OR REPLACE INTO sizes VALUES (?, ?, ?)", rows)
+    def _record_results(self, database: sqlite3.Connection, job: Job, written: WrittenResults) -> None:
+        self._record_files(database, job, written.files)
+        values = [written.samples, job.id, job.revision]
+        database.execute("UPDATE jobs SET samples = ? WHERE id = ? AND revision = ?", values)
+        database.execute("UPDATE fallbacks SET samples = ? WHERE job = ? AND revision = ?", values)
+        segments = Segments(database, job)
+        segments.place(written.starts)
+        segments.freeze_flaws()
+
+    def _record_files(self, database: sqlite3.Connection, job: Job, files: Iterable[CheckedFile]) -> None:
+        rows = [(job.id, self._name_of(job, file.path), file.size, file.checksums, file.changed_at) for file in files]
+        database.executemany("REPLACE INTO sizes VALUES (?, ?, ?, ?, ?)", rows)
+
+    def _record_script_size(self, database: sqlite3.Connection, job: Job) -> None:
+        script = self.files(job).script
+        row = job.id, self._name_of(job, script), script.stat().st_size
+        database.execute("REPLACE INTO sizes (job, file, bytes) VALUES (?, ?, ?)", row)
 
     def _name_of(self, job: Job, path: Path) -> str:
         return path.relative_to(self.folder(job.id).path).as_posix()
 
     def _jobs(self, clause: str, *values: object) -> list[Job]:
-        return [self._noted(job_of(row, self._ttl)) for row in self._select(f"{JOBS} {clause}", *values)]
+        ttl = self._expiry.ttl if self._expiry else None
+        return [self._noted(job_of(dict(row), ttl)) for row in self._select(f"{JOBS} {clause}", *values)]
 
     def _noted(self, job: Job) -> Job:
         if job.is_damaged and job.id not in self._reported:
             self._reported.add(job.id)
-            logger.warning("The row of job %.40r in %s is damaged. Its files are kept.", job.id, self._database)
+            logger.warning("The row of job %s in %s is damaged. Its files are kept.", job.label, self._database)
         return job
 
     def _select(self, query: str, *values: object) -> list[sqlite3.Row]:

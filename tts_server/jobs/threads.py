@@ -1,10 +1,14 @@
 """The jobs' threads, whose failures are told to clients."""
 
+import errno
 import os
 import sqlite3
 
 from tts_server.books.threads import WorkerThread
 from tts_server.errors import StorageError
+
+# The system is short of room, descriptors or memory, or a disk does not answer.
+_PASSING_ERRORS = ("ENOSPC", "EDQUOT", "EMFILE", "ENFILE", "ENOMEM", "EAGAIN", "EBUSY", "EIO", "ESTALE", "ETIMEDOUT")
 
 
 class JobThread(WorkerThread):
@@ -25,5 +29,14 @@ class JobThread(WorkerThread):
 def storage_failed(cause: Exception) -> StorageError:
     return StorageError(
         f"The server could not store or read the job: {getattr(cause, 'strerror', None) or cause}. "
-        "Check that its data_dir is a writable folder on a disk with room, then send the job again."
+        "Check that its data_dir is a writable folder on a disk with room, then try again."
     )
+
+
+def may_pass(error: BaseException | None) -> bool:
+    """Whether a failure of storage, or one of its causes, is of a kind that waiting can mend."""
+    if isinstance(error, OSError) and errno.errorcode.get(error.errno or 0) in _PASSING_ERRORS:
+        return True
+    if isinstance(error, sqlite3.OperationalError | MemoryError):
+        return True
+    return error is not None and may_pass(error.__cause__)

@@ -1,4 +1,4 @@
-"""Tell a result that is whole from one that was cut."""
+"""Judge the results of format versions 1 to 4, which have no checksums, and name what cannot be written again."""
 
 from pathlib import Path
 
@@ -18,16 +18,15 @@ def results_lost() -> NotFound:
     return NotFound("The job's files are no longer in data_dir. Send the job again.")
 
 
-def check_result(job: Job, files: Revision, path: Path, recorded_size: object) -> None:
+def results_changed() -> StorageError:
+    return StorageError("This file of the job has been cut or changed in data_dir. Send the job again.")
+
+
+def seems_whole(job: Job, files: Revision, path: Path, recorded_size: object) -> bool:
     """Format version 1 recorded no sizes, so its results are judged by what they hold."""
-    if not path.is_file():
-        raise results_lost()
     if recorded_size is not None:
-        whole = path.stat().st_size == recorded_size
-    else:
-        whole = _audio_is_whole(job, path) if path == files.audio else _captions_are_whole(files, path)
-    if not whole:
-        raise StorageError("This file of the job has been cut or changed in data_dir. Send the job again.")
+        return path.stat().st_size == recorded_size
+    return _audio_is_whole(job, path) if path == files.audio else _captions_are_whole(files, path)
 
 
 def _audio_is_whole(job: Job, path: Path) -> bool:

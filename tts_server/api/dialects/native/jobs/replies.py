@@ -47,6 +47,7 @@ class JobChapter(BaseModel):
 class JobSummary(BaseModel):
     id: str
     status: Status
+    revision: int = Field(description="It changes with each redo.")
     title: str | None
     author: str | None
     progress: float = Field(ge=0, le=1)
@@ -54,8 +55,9 @@ class JobSummary(BaseModel):
     time_left_ms: int | None = Field(description="Of that stage, once its speed is known.")
     audio_ms: int = Field(description="The length of the audio so far.")
     has_results: bool = Field(description="Whether its files can be downloaded, as they also can during a redo.")
+    can_resume: bool = Field(description="Whether it, or its last redo, has stopped and can go on.")
     created_at: int = Field(description="Unix time.")
-    expires_at: int | None = Field(description="Unix time, once the job has ended.")
+    expires_at: int | None = Field(description="Unix time, once the job has ended, if job_ttl_hours is set.")
     error: ErrorDetail | None
 
 
@@ -89,6 +91,7 @@ class JobSegment(BaseModel):
 
 
 class SegmentPage(BaseModel):
+    revision: int = Field(description="The one in which the segments have these indexes.")
     segments: list[JobSegment]
     next_offset: int | None
 
@@ -113,6 +116,7 @@ def summary_of(job: Job) -> JobSummary:
     return JobSummary(
         id=job.id,
         status=job.status,
+        revision=job.revision,
         title=job.about.title,
         author=job.about.author,
         progress=round(job.progress, 4),
@@ -120,6 +124,7 @@ def summary_of(job: Job) -> JobSummary:
         time_left_ms=_ms(job.activity.seconds_left) if job.activity else None,
         audio_ms=to_ms(job.spoken.samples / SAMPLE_RATE),
         has_results=job.finished_revision is not None,
+        can_resume=job.can_resume,
         created_at=int(job.created_at),
         expires_at=None if job.expires_at is None else int(job.expires_at),
         error=ErrorDetail(code=job.error.code, message=job.error.message) if job.error else None,

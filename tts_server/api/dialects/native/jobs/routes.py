@@ -6,11 +6,10 @@ from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, Path, Query, Request, Response
-from starlette.responses import FileResponse
-from starlette.types import Receive, Scope, Send
 
 from tts_server.alignment.captions import CaptionFormat
 from tts_server.api.dialects.native.jobs.bodies import JobOptions, RedoRequest, receive_submission, submission_schema
+from tts_server.api.dialects.native.jobs.downloads import ASK_EACH_TIME, CheckedFileResponse
 from tts_server.api.dialects.native.jobs.replies import (
     JobPage,
     JobReply,
@@ -31,15 +30,12 @@ from tts_server.jobs import MAX_JOB_LENGTH, Job, Jobs
 from tts_server.jobs.arrivals import Arrivals
 from tts_server.jobs.intake import Submission
 from tts_server.jobs.job import Details
-from tts_server.jobs.wholeness import results_lost
 
 router = APIRouter(prefix="/v1/jobs", responses=documented(400, 401, 403, 409, 413, 503, 507))
 
 CAPTION_TYPES = {"srt": "application/x-subrip", "vtt": "text/vtt"}
 PAGE_LENGTH = 100
 MAX_PAGE_LENGTH = 1_000
-# A redo changes what lies at the same address.
-_ASK_EACH_TIME = {"Cache-Control": "no-cache"}
 _NOT_FOUND = documented(404)
 _A_FILE: dict[int | str, dict[str, Any]] = {
     206: {"description": "The bytes that the Range header asked for"},
@@ -110,7 +106,7 @@ async def delete_job(request: Request, id: str, jobs: ServerJobs) -> None:
 
 @router.post("/{id}/cancel", responses=_NOT_FOUND)
 async def cancel_job(request: Request, id: str, jobs: ServerJobs) -> JobReply:
-    """Stop a job and drop its audio. It stays visible as cancelled. Of a finished job, only a redo is dropped."""
+    """End a job as cancelled, and keep its work. During a redo, the job goes back to its last finished state."""
     return await _reply(jobs, await jobs.cancel(request.state.caller, id))
 
 
@@ -120,9 +116,9 @@ async def pause_job(request: Request, id: str, jobs: ServerJobs) -> JobReply:
     return await _reply(jobs, await jobs.pause(request.state.caller, id))
 
 
-@router.post("/{id}/resume", responses=_NOT_FOUND)
+@router.post("/{id}/resume", responses=documented(404, 429))
 async def resume_job(request: Request, id: str, jobs: ServerJobs) -> JobReply:
-    """Put a paused job back in its place in the queue."""
+    """Put a job or a redo that was paused, was cancelled or has failed back in its place in the queue."""
     return await _reply(jobs, await jobs.resume(request.state.caller, id))
 
 
@@ -141,7 +137,7 @@ async def list_segments(
     """A job's segments, spoken or not. With `doubtful`, only those that have a doubt or were truncated."""
     job, found = await jobs.segments(request.state.caller, id, offset, limit + 1, only_flawed=doubtful)
     segments = [segment_of(each, has_chapters=bool(job.about.chapters)) for each in found[:limit]]
-    return SegmentPage(segments=segments, next_offset=_next_offset(found, offset, limit))
+    return SegmentPage(revision=job.revision, segments=segments, next_offset=_next_offset(found, offset, limit))
 
 
 @router.get(
@@ -152,7 +148,7 @@ async def list_segments(
 async def get_segment_audio(request: Request, id: str, index: Index, jobs: ServerJobs) -> Response:
     """One segment as WAV, as soon as it has been spoken."""
     wav = await jobs.segment_audio(request.state.caller, id, index)
-    return Response(wav, headers=_ASK_EACH_TIME, media_type="audio/wav")
+    return Response(wav, headers=ASK_EACH_TIME, media_type="audio/wav")
 
 
 @router.get(
@@ -160,22 +156,24 @@ async def get_segment_audio(request: Request, id: str, index: Index, jobs: Serve
 )
 async def get_chapter_audio(request: Request, id: str, index: Index, jobs: ServerJobs) -> Response:
     """One chapter in the job's format, as soon as it has been spoken."""
-    job, path = await jobs.chapter_audio(request.state.caller, id, index)
+    job, file = await jobs.chapter_audio(request.state.caller, id, index)
     chapters, format = job.about.chapters, job.options.encoding().format
     name = chapter_file_name(chapters[index].title or job.about.title, index + 1, len(chapters))
-    return _Result(path, headers=_ASK_EACH_TIME, media_type=format.media_type, filename=name + format.extensions[0])
+    return CheckedFileResponse(
+        file, partial(jobs.note_damaged, job, file), format.media_type, name + format.extensions[0]
+    )
 
 
 @router.head("/{id}/audio", include_in_schema=False)
 @router.get("/{id}/audio", response_class=Response, responses={200: AUDIO_REPLY, **_A_FILE})
 async def get_job_audio(request: Request, id: str, jobs: ServerJobs) -> Response:
     """The audio of a job that is done. Takes range requests, and X-Finish-Reason says complete or truncated."""
-    job, path = await jobs.result(request.state.caller, id)
+    job, file = await jobs.result(request.state.caller, id)
     _, details = await jobs.described(job)
     format = job.options.encoding().format
     headers = outcome_headers("truncated" if details.truncated.count else "complete", details.doubtful.count)
     name = _name_of(job) + format.extensions[0]
-    return _Result(path, headers=headers | _ASK_EACH_TIME, media_type=format.media_type, filename=name)
+    return CheckedFileResponse(file, partial(jobs.note_damaged, job, file), format.media_type, name, headers)
 
 
 @router.get(
@@ -185,24 +183,16 @@ async def get_job_audio(request: Request, id: str, jobs: ServerJobs) -> Response
 )
 async def get_job_captions(request: Request, id: str, jobs: ServerJobs, format: CaptionFormat = "srt") -> Response:
     """The captions of a job that is done, as SRT or WebVTT."""
-    job, path = await jobs.result(request.state.caller, id, format)
+    job, file = await jobs.result(request.state.caller, id, format)
     media_type = f"{CAPTION_TYPES[format]}; charset=utf-8"
-    return _Result(path, headers=_ASK_EACH_TIME, media_type=media_type, filename=f"{_name_of(job)}.{format}")
+    return CheckedFileResponse(file, partial(jobs.note_damaged, job, file), media_type, f"{_name_of(job)}.{format}")
 
 
 @router.get("/{id}/words", response_class=Response, responses={200: {"content": {"application/json": {}}}, **_A_FILE})
 async def get_job_words(request: Request, id: str, jobs: ServerJobs) -> Response:
     """The time of each word, for a job that is done and was sent with `timestamps`."""
-    _, path = await jobs.result(request.state.caller, id, "words")
-    return _Result(path, headers=_ASK_EACH_TIME, media_type="application/json")
-
-
-class _Result(FileResponse):
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            await super().__call__(scope, receive, send)
-        except (RuntimeError, OSError) as error:  # Starlette reports a missing file as a RuntimeError.
-            raise results_lost() from error
+    job, file = await jobs.result(request.state.caller, id, "words")
+    return CheckedFileResponse(file, partial(jobs.note_damaged, job, file), "application/json")
 
 
 def _received(request: Request) -> AbstractAsyncContextManager[Submission]:
