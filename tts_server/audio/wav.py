@@ -49,6 +49,7 @@ class WavWriter:
         self._file.close()
         with temporary_file(self._path.with_suffix(".old")) as wav:
             self._path.replace(wav)
+            self._path.touch(wav.stat().st_mode & 0o777)
             self._file = self._open("RF64")
             for block in soundfile.blocks(wav, blocksize=2**20, dtype="int16"):
                 self._file.write(block)
