@@ -32,6 +32,9 @@ class ScriptedSource:
     async def start(self, report):
         return self._limits
 
+    def fingerprint(self, adapter):
+        return f"scripted {adapter}"
+
     async def generate(self, request, slack=None):
         self.last_request = request
         ids = self._script(request)[: request.max_tokens]

@@ -70,9 +70,11 @@ class ToneEngine:
         first_chunk_delay=0.0,
         cache_seconds=math.inf,
         tells_words=False,
+        model="tones",
     ):
         self.voices = voices_for(Settings(), ORPHEUS)
         self.remote = remote
+        self.model = model
         self.cost, self.cost_per_stream = cost, cost_per_stream
         self._streams, self._load_seconds, self._load_fails = streams, load_seconds, load_fails
         self._first_chunk_delay = first_chunk_delay
@@ -96,6 +98,9 @@ class ToneEngine:
         self._dead.clear()
         self._frozen = False
         return Capacity(self._streams, max_seconds=60, cache_seconds=self._cache_seconds)
+
+    def fingerprint(self, voice):
+        return self.model
 
     async def speak(self, request, feedback):
         self.requests.append(request)

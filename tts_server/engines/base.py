@@ -115,6 +115,13 @@ class Engine(Protocol):
     async def start(self, report: ReportState) -> Capacity:
         """Download and load, or wait for the back end. Raises a TTSError that says why it cannot."""
 
+    def fingerprint(self, voice: Voice) -> str:
+        """Names the model that speaks `voice`, as it was at the last start. Any thread may ask.
+
+        It changes with the weights and with each setting that changes the sound, and with nothing else: recordings
+        are reused for as long as it stays the same. It holds no secret.
+        """
+
     def speak(self, request: SegmentRequest, feedback: Feedback) -> AsyncGenerator[Samples, None]:
         """Yield the segment's audio, in chunks that are never empty. Closing the generator aborts the work.
 

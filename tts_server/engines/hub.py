@@ -49,6 +49,16 @@ def pending_bytes(source: str, patterns: list[str]) -> dict[str, int]:
     return {file.filename: (file.file_size or 0) * file.will_download for file in files}
 
 
+def cached_commit(source: str, revision: str | None) -> str | None:
+    """The commit that a hub id's `revision` stood for when it was last downloaded."""
+    from huggingface_hub import try_to_load_from_cache
+
+    with suppress(ValueError):  # It is no hub id.
+        if isinstance(config := try_to_load_from_cache(source, "config.json", revision=revision), str):
+            return Path(config).parent.name
+    return None
+
+
 def cache_folder() -> Path:
     from huggingface_hub import constants
 

@@ -1,6 +1,7 @@
 import asyncio
 import math
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -243,3 +244,20 @@ OrpheusEngine(settings, ORPHEUS, RemoteSource(settings, ORPHEUS), "remote")
 print(*{"torch", "tokenizers", "aiohttp"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script]).split() == []
+
+
+async def test_the_fingerprint_follows_the_tokenizer_the_codec_the_prompt_and_the_adapter(settings, tmp_path):
+    async def started_with(**changes):
+        async with started(settings.model_copy(update=changes), ScriptedSource([])) as (engine, _):
+            return engine
+
+    engine = await started_with()
+    voice = engine.voices.default
+    found = [engine.fingerprint(voice), engine.fingerprint(replace(voice, adapter="ann"))]
+    assert (await started_with(max_streams=1)).fingerprint(voice) == found[0]
+    for setting, name in (("tokenizer", "tokenizer.json"), ("codec", "config.json")):
+        copy = shutil.copytree(getattr(settings, setting), tmp_path / setting)
+        (copy / name).write_bytes((copy / name).read_bytes() + b" ")
+        found.append((await started_with(**{setting: str(copy)})).fingerprint(voice))
+    engine.profile = replace(ORPHEUS, prompt=replace(ORPHEUS.prompt, form="{text}"))
+    assert len({*found, engine.fingerprint(voice)}) == 5

@@ -202,3 +202,20 @@ async def test_a_server_that_comes_back_changed_is_learnt_anew(engine_for):
         await service.wait_until_ready()
         assert [voice.name for voice in service.engine.voices] == ["medium", "low"]
         assert len(await audio_of(speak(service, "Hello there.", Options(voice="low"), LOCAL_FILE))) > 40_000
+
+
+async def test_the_fingerprint_follows_the_servers_model_and_the_fields_that_change_the_sound(started):
+    async def fingerprint(**settings):
+        engine = create_engine(Settings(engine="speech-api", engine_url=peer.url, **settings))
+        await engine.start(lambda state: None)
+        await engine.close()
+        return engine.fingerprint(engine.voices.default)
+
+    await started(peer := Peer({"/v1/models": {"data": [{"id": "speaker"}]}}))
+    found = [await fingerprint(engine_args=fields) for fields in ({}, {"pitch": 1}, {"pitch": 2}, {"max_tokens": 9})]
+    inaudible = {"api_key": "secret", "response_format": "pcm"}
+    assert await fingerprint(max_streams=2, engine_api_key="secret", engine_args=inaudible) == found[0]
+    for model in ({"id": "other"}, {"id": "speaker", "root": "/srv/tuned"}):
+        peer.pages["/v1/models"] = {"data": [model]}
+        found.append(await fingerprint())
+    assert len(set(found)) == len(found)

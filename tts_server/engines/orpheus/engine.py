@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from tts_server.engines.base import Capacity, FastPath, Feedback, ReportState, SegmentRequest, ServiceState
+from tts_server.engines.fingerprints import file_digests, fingerprint_of
 from tts_server.engines.hub import fetch_folder
 from tts_server.engines.orpheus.frames import frames_of
 from tts_server.engines.orpheus.profiles.cast import voices_for
@@ -17,6 +18,7 @@ from tts_server.engines.orpheus.sizing.device import card_uuids
 from tts_server.engines.orpheus.sizing.options import stream_ceiling
 from tts_server.engines.orpheus.source import Slack, TokenRequest, TokenSource, no_slack
 from tts_server.engines.threads import in_daemon_thread
+from tts_server.engines.voices import Voice
 from tts_server.errors import EngineError, EngineUnavailable, require_extra
 from tts_server.pcm import Samples
 from tts_server.scratch import sweep
@@ -53,6 +55,8 @@ class OrpheusEngine:
         self._codec: Codec | None = None
         self._codec_paths: tuple[FastPath, ...] = ()
         self._device = settings.codec_device
+        self._files: list[str] = []
+        """The digests of the tokenizer and the codec."""
         self._context = 0
         self._closed = False
 
@@ -72,6 +76,12 @@ class OrpheusEngine:
             aligner_device="cpu" if limits.crowds_out_aligner else self._device,
             weights_seconds=limits.weights_tokens / tokens_per_second,
         )
+
+    def fingerprint(self, voice: Voice) -> str:
+        layout = self.profile.prompt
+        forms = layout.form, layout.described_form, layout.moods, layout.form_tokens, layout.tag_tokens
+        prompt = self.profile.ids.first_custom, layout.opening, layout.closing, forms
+        return fingerprint_of(self._source.fingerprint(voice.adapter), self._files, prompt)
 
     async def speak(self, request: SegmentRequest, feedback: Feedback) -> AsyncGenerator[Samples, None]:
         if self._codec is None:
@@ -111,6 +121,8 @@ class OrpheusEngine:
         folder = await in_daemon_thread(lambda: fetch_folder(self._settings.codec, CODEC_FILES))
         report(ServiceState.LOADING)
         await in_daemon_thread(lambda: self._load_codec(folder))
+        files = [self._prompter.vocabulary.path, *(folder / name for name in CODEC_FILES)]
+        self._files = await in_daemon_thread(lambda: file_digests(filter(Path.is_file, files)))
         if self._codec:
             self._codec_paths = tuple(FastPath(f"codec {name}", on, why) for name, on, why in self._codec.choices)
 

@@ -58,6 +58,9 @@ class TokenSource(Protocol):
     async def start(self, report: ReportState) -> SourceLimits:
         """Load the model, or wait for its server. The codec is already loaded and warm."""
 
+    def fingerprint(self, adapter: str | None) -> str:
+        """Names the weights at the last start, with those of the adapter that has this `source`, and how they run."""
+
     def generate(self, request: TokenRequest, slack: Slack = no_slack) -> AsyncGenerator[Sequence[int], None]:
         """Yield new ids, without the end of speech. Closing the generator aborts the request.
 

@@ -24,7 +24,7 @@ class Vocabulary:
     """Encodes text without the model's control tokens, so that their names are split like any other text."""
 
     def __init__(self, path: Path, profile: Profile) -> None:
-        self._path = path
+        self.path = path
         self._profile = profile
         spec = json.loads(path.read_bytes())
         reserved = [token for token in spec["added_tokens"] if self._is_reserved(token)]
@@ -57,7 +57,7 @@ class Vocabulary:
         """A token that the model added after its audio ids. So no name can reach one that steers its speech."""
         if name not in self._after_audio:
             raise ModelUnavailable(
-                f"The profile {self._profile.name} needs the token {name}, and {self._path} has none after its audio "
+                f"The profile {self._profile.name} needs the token {name}, and {self.path} has none after its audio "
                 f"ids. {_CHECK_SETTINGS} A voice's name must be spelled as in training."
             )
         return self._after_audio[name]

@@ -39,6 +39,7 @@ class PiperEngine:
         self._sources = {loading.describe(source, settings.language): source for source in sources}
         self.voices = Voices(list(self._sources), settings.voice and loading.voice_name(settings.voice))
         self._models: dict[Voice, PiperVoice] = {}
+        self._fingerprints: dict[str, str] = {}
         self._worker = ThreadPoolExecutor(MAX_OVERLAPPING_CALLS, thread_name_prefix="tts-piper")
         # One call at a time: ONNX Runtime already spreads each over all cores.
         self._turns = Turns()
@@ -53,7 +54,12 @@ class PiperEngine:
         }
         report(ServiceState.LOADING)
         self._models = {voice: await in_daemon_thread(partial(loading.load, path)) for voice, path in files.items()}
+        for voice, path in files.items():
+            self._fingerprints[voice.name] = await in_daemon_thread(partial(loading.fingerprint, path))
         return CAPACITY
+
+    def fingerprint(self, voice: Voice) -> str:
+        return self._fingerprints.get(voice.name, "")
 
     async def speak(self, request: SegmentRequest, feedback: Feedback) -> AsyncGenerator[Samples, None]:
         model = self._models[request.voice]

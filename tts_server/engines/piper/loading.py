@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tts_server.engines.fingerprints import file_digests, fingerprint_of
 from tts_server.engines.hub import fetch_file, local_path
 from tts_server.engines.voices import Voice
 from tts_server.errors import InvalidSettings, ModelUnavailable
@@ -46,6 +47,10 @@ def fetch(source: str) -> Path:
     filename = f"{language}/{locale}/{speaker}/{quality}/{locale}-{speaker}-{quality}.onnx"
     fetch_file(VOICE_REPOSITORY, filename + ".json")
     return fetch_file(VOICE_REPOSITORY, filename)
+
+
+def fingerprint(path: Path) -> str:
+    return fingerprint_of(file_digests([path, Path(f"{path}.json")]))
 
 
 def load(path: Path) -> "PiperVoice":

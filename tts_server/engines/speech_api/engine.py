@@ -6,11 +6,12 @@ from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
 from tts_server.engines.base import Capacity, Feedback, ReportState, SegmentRequest
+from tts_server.engines.fingerprints import audible_arguments, fingerprint_of
 from tts_server.engines.peer.dialer import Dialer
 from tts_server.engines.peer.link import CHECK_TIMEOUT
 from tts_server.engines.speech_api.fields import advice, check_extra_fields
 from tts_server.engines.speech_api.listing import UNNAMED_VOICE, Listing, choose_voices
-from tts_server.engines.voices import Voices, VoicesUnknown
+from tts_server.engines.voices import Voice, Voices, VoicesUnknown
 from tts_server.errors import EngineUnavailable
 from tts_server.pcm import Samples
 from tts_server.settings import Settings
@@ -24,6 +25,7 @@ logger = logging.getLogger(__name__)
 EXTRA = "speech-api"
 # No server tells how long a reply may be. This is far more than any segment's budget.
 MAX_SECONDS = 120.0
+_TRANSPORT_FIELDS = ("response_format", "stream", "stream_format")
 
 
 class SpeechApiEngine:
@@ -37,6 +39,7 @@ class SpeechApiEngine:
         self._settings = settings
         self._dialer = Dialer(settings, self._open_link, partial(advice, settings.engine_args))
         self._voices = None if settings.voices is None else choose_voices(settings, listed=[])
+        self._fingerprint = ""
 
     @property
     def voices(self) -> Voices:
@@ -50,7 +53,12 @@ class SpeechApiEngine:
         self._adopt(link.listing)
         root, kind, model = self._dialer.address.root, link.listing.kind.name, link.listing.model
         logger.info("%s is %s, with the model %s. Streams at once: %d.", root, kind, model, link.streams)
+        fields = audible_arguments(self._settings.engine_args, _TRANSPORT_FIELDS)
+        self._fingerprint = fingerprint_of(root, model, link.listing.account, fields)
         return Capacity(link.streams, MAX_SECONDS)
+
+    def fingerprint(self, voice: Voice) -> str:
+        return self._fingerprint
 
     async def fetch_voices(self) -> Voices:
         """For an engine that is never started: ask the server once, without waiting for it or having it speak."""

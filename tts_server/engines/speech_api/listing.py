@@ -24,6 +24,8 @@ UNNAMED_VOICE = "default"
 class _Model(BaseModel):
     id: str
     owned_by: str | None = None
+    root: object = None
+    """Where vLLM-Omni loaded it from."""
 
 
 class _Models(BaseModel):
@@ -54,15 +56,21 @@ class Listing:
     voices: Voices
     names_voices: bool
     """False if neither the server nor the settings name a voice, so that requests name none."""
+    account: tuple[object, ...] = ()
+    """What the server says of the model, beyond its name."""
 
     @classmethod
     async def of(cls, connection: "Connection", settings: Settings, timeout: float) -> Self:
-        owners = await list_models(connection, timeout)
+        models = await list_models(connection, timeout)
+        owners = {name: each.owned_by for name, each in models.items()}
         model = settings.model or _choose_model(list(owners))
         kind = kind_of(owners.get(model) or next(iter(owners.values()), None))
+        # A server that does not list the name speaks with one of those that it does list.
+        candidates = [model] if model in models else sorted(models)
+        account = tuple((name, models[name].owned_by, models[name].root) for name in candidates)
         listed = await _list_voices(connection, kind, timeout)
         names_voices = bool(listed or settings.voices or settings.voice)
-        return cls(kind, model, model in owners, choose_voices(settings, listed), names_voices)
+        return cls(kind, model, model in owners, choose_voices(settings, listed), names_voices, account)
 
     def without_unnamed_voice(self, settings: Settings) -> Self | None:
         """vLLM-Omni lists it even for a model that must be given a voice. None if it was asked for, or is all."""
@@ -72,10 +80,10 @@ class Listing:
         return replace(self, voices=Voices(others))
 
 
-async def list_models(connection: "Connection", timeout: float) -> dict[str, str | None]:
-    """The owner of each model, by the model's name."""
+async def list_models(connection: "Connection", timeout: float) -> dict[str, _Model]:
+    """The server's models, by name."""
     models = await connection.get(MODELS_PATH, _Models, timeout)
-    return {model.id: model.owned_by for model in models.data} if models else {}
+    return {model.id: model for model in models.data} if models else {}
 
 
 def choose_voices(settings: Settings, listed: list[Voice]) -> Voices:

@@ -6,6 +6,7 @@ from contextlib import aclosing
 from typing import NoReturn, Self
 
 from tts_server.engines.base import BudgetExhausted
+from tts_server.engines.fingerprints import fingerprint_of
 from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.engines.orpheus.remote import llama, ollama, sglang, text, vllm
 from tts_server.engines.orpheus.remote.adapters import find_adapters
@@ -25,10 +26,11 @@ SERVERS_WITH_IDS: dict[str | None, Callable[[Endpoint], Awaitable[Server | None]
 
 
 class TokenLink(Link):
-    def __init__(self, endpoint: Endpoint, server: Server) -> None:
+    def __init__(self, endpoint: Endpoint, server: Server, listed: Sequence[ListedModel]) -> None:
         super().__init__(server.limits.streams)
         self.server = server
         self._endpoint = endpoint
+        self._listed = listed
 
     @classmethod
     async def open(
@@ -52,7 +54,17 @@ class TokenLink(Link):
             )
         server = server or await ollama.connect(endpoint, await load_vocabulary())
         server = server or await text.connect(endpoint, await load_vocabulary())
-        return cls(endpoint, server)
+        return cls(endpoint, server, listed)
+
+    def fingerprints(self, address: str) -> dict[str | None, str]:
+        """The model's under None, and each adapter's under its source."""
+        ours, roots = self._endpoint.model, {model.id: model.root for model in self._listed}
+        facts = (ours.meta.n_vocab, ours.meta.n_params, ours.meta.size) if ours.meta else None
+        # Two servers may have different weights under the same names, so without a digest the address counts too.
+        account = address, ours.id, ours.owned_by, ours.root, roots.get(ours.parent or ""), facts, self.server.account
+        model = fingerprint_of(self.server.digest or account)
+        adapters = self._endpoint.adapters.items()
+        return {None: model, **{source: fingerprint_of(model, name, roots[name]) for source, name in adapters}}
 
     async def generate(self, request: TokenRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
         room, end = request.max_tokens, self._endpoint.profile.ids.end_of_speech

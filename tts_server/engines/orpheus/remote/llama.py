@@ -31,6 +31,7 @@ class Properties(BaseModel):
 
     total_slots: PositiveInt
     default_generation_settings: GenerationSettings
+    model_path: object = None
 
 
 class Slot(BaseModel):
@@ -104,9 +105,11 @@ async def connect(endpoint: Endpoint) -> LlamaServer | None:
     context = endpoint.usable_context(reported)
     wanted = min(slots, endpoint.settings.max_streams or slots)
     fit_if_shared = reported // context
-    if wanted <= fit_if_shared or await _slots_have_own_contexts(endpoint, reported):
-        return LlamaServer(endpoint, SourceLimits(wanted, context), shares_context=False)
-    return LlamaServer(endpoint, SourceLimits(fit_if_shared, context), shares_context=True)
+    shares_context = wanted > fit_if_shared and not await _slots_have_own_contexts(endpoint, reported)
+    limits = SourceLimits(fit_if_shared if shares_context else wanted, context)
+    server = LlamaServer(endpoint, limits, shares_context=shares_context)
+    server.account = {"model_path": properties.model_path}
+    return server
 
 
 async def _slots_have_own_contexts(endpoint: Endpoint, context: int) -> bool:

@@ -40,6 +40,17 @@ class ShownModel(BaseModel):
         return value if isinstance(value, int) else None
 
 
+class StoredModel(BaseModel):
+    name: str
+    digest: str
+
+
+class StoredModels(BaseModel):
+    """The reply of /api/tags."""
+
+    models: list[StoredModel]
+
+
 class Event(BaseModel):
     done: bool
     response: str = ""
@@ -100,9 +111,17 @@ async def connect(endpoint: Endpoint, vocabulary: Vocabulary) -> OllamaServer | 
     # It does not tell its OLLAMA_NUM_PARALLEL, which is 1 by default.
     limits = SourceLimits(endpoint.settings.max_streams or 1, context)
     server = OllamaServer(endpoint, limits, vocabulary)
+    server.digest = await _digest_of(connection, model)
     logger.info("Asking Ollama to load %s.", model.id)
     await server.load()
     return server
+
+
+async def _digest_of(connection: Connection, model: ListedModel) -> str | None:
+    with suppress(Misdirected):  # A proxy may refuse this route. A passing fault must not change the fingerprint.
+        if stored := await connection.get("/api/tags", StoredModels):
+            return next((each.digest for each in stored.models if each.name == model.id), None)
+    return None
 
 
 async def _has_ollamas_version(connection: Connection, model: ListedModel) -> bool:

@@ -19,7 +19,11 @@ VLLM_OWNER = "vllm"
 
 
 class ModelFacts(BaseModel):
+    """What llama-server lists of its GGUF file."""
+
     n_vocab: int | None = None
+    n_params: object = None
+    size: object = None
 
 
 class ListedModel(BaseModel):
@@ -70,6 +74,10 @@ class Server(ABC):
 
     def __init__(self, endpoint: Endpoint, limits: SourceLimits) -> None:
         self.limits = limits
+        self.account: dict[str, object] = {}
+        """What the server says of its model, beyond the list of models."""
+        self.digest: str | None = None
+        """Of the model's content, from a server that tells it."""
         self._connection = endpoint.connection
         self._model = endpoint.model.id
         self._ids = endpoint.profile.ids

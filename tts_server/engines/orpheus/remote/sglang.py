@@ -12,6 +12,7 @@ from tts_server.errors import EngineError
 
 # The second is the older name.
 INFO_PATHS = ("/server_info", "/get_server_info")
+_MODEL_FACTS = {"model_path", "revision", "weight_version", "dtype", "quantization", "kv_cache_dtype"}
 
 
 class Replica(BaseModel):
@@ -29,6 +30,12 @@ class ServerInfo(BaseModel):
     internal_states: list[Replica] = []
     skip_tokenizer_init: bool = False
     """Without its tokenizer, SGLang fails a request that has `min_tokens`."""
+    model_path: object = None
+    revision: object = None
+    weight_version: object = None
+    dtype: object = None
+    quantization: object = None
+    kv_cache_dtype: object = None
 
     def streams(self, context: int) -> int:
         in_cache = max(1, self.max_total_num_tokens // context)
@@ -43,7 +50,9 @@ async def connect(endpoint: Endpoint) -> IdServer:
     context = endpoint.usable_context(info.max_req_input_len if info else endpoint.model.max_model_len)
     streams = endpoint.settings.max_streams or (info.streams(context) if info else STREAMS_IF_UNKNOWN)
     has_tokenizer = info is not None and not info.skip_tokenizer_init
-    return IdServer("SGLang", endpoint, SourceLimits(streams, context), takes_min_tokens=has_tokenizer)
+    server = IdServer("SGLang", endpoint, SourceLimits(streams, context), takes_min_tokens=has_tokenizer)
+    server.account = info.model_dump(include=_MODEL_FACTS) if info else {}
+    return server
 
 
 async def _server_info(connection: Connection) -> ServerInfo | None:

@@ -28,12 +28,14 @@ class RemoteSource:
         self._profile = profile
         self._dialer = Dialer(settings, self._open_link, _advice)
         self._vocabulary: Vocabulary | None = None
+        self._fingerprints: dict[str | None, str] = {}
 
     async def prepare(self) -> None:
         await self._dialer.prepare("orpheus")
 
     async def start(self, report: ReportState) -> SourceLimits:
-        server = (await self._dialer.connect(report)).server
+        link = await self._dialer.connect(report)
+        server, self._fingerprints = link.server, link.fingerprints(self._dialer.address.root)
         logger.info(
             "%s is %s. Streams at once: %d, of %d tokens each.",
             self._dialer.address.root,
@@ -42,6 +44,9 @@ class RemoteSource:
             server.limits.context,
         )
         return server.limits
+
+    def fingerprint(self, adapter: str | None) -> str:
+        return self._fingerprints.get(adapter, "")
 
     def generate(self, request: TokenRequest, slack: Slack = no_slack) -> AsyncGenerator[Sequence[int], None]:
         return self._dialer.link.generate(request, slack)

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tts_server.engines.hub import fetch_folder, pending_bytes
+from tts_server.engines.fingerprints import audible_arguments, file_digests, fingerprint_of
+from tts_server.engines.hub import cached_commit, fetch_folder, pending_bytes
+from tts_server.engines.orpheus.sizing.adapters import CONFIG_FILE
 from tts_server.engines.orpheus.sizing.memory import MemoryPlan
 from tts_server.engines.orpheus.sizing.options import VllmOptions
 from tts_server.engines.orpheus.sizing.shape import gguf_advice
-from tts_server.engines.orpheus.vllm.adapters import Adapter
+from tts_server.engines.orpheus.vllm.adapters import WEIGHTS_FILE, Adapter
 from tts_server.engines.orpheus.vllm.attention import attention_backend
 from tts_server.engines.orpheus.vllm.weights import tensor_sizes
 from tts_server.errors import ModelUnavailable
@@ -24,6 +26,20 @@ DEFAULT_BATCHED_TOKENS = 2048
 _OWN_DOWNLOAD = ("revision", "download_dir", "hf_token")
 # Never every *.bin: fine-tunes are often uploaded with their optimizer's state.
 _WEIGHT_PATTERNS = ["*.safetensors", "pytorch_model*.bin"]
+_OTHER_WEIGHT_PATTERNS = ["*.gguf", "*.tensors", "*.bin", "*.pt"]
+# These decide where the files come from, how much memory and time are taken, and what is logged.
+_INAUDIBLE_ARGUMENTS = frozenset(
+    """
+    model revision download_dir served_model_name trust_remote_code safetensors_load_strategy use_tqdm_on_load
+    max_model_len gpu_memory_utilization kv_cache_memory_bytes num_gpu_blocks_override block_size swap_space
+    cpu_offload_gb max_loras max_cpu_loras max_lora_rank enable_sleep_mode
+    max_num_seqs max_num_batched_tokens scheduling_policy async_scheduling enable_chunked_prefill enable_prefix_caching
+    long_prefill_token_threshold max_num_partial_prefills max_long_partial_prefills stream_interval
+    tensor_parallel_size pipeline_parallel_size data_parallel_size distributed_executor_backend
+    disable_custom_all_reduce enforce_eager compilation_config cudagraph_capture_sizes max_cudagraph_capture_size
+    optimization_level attention_backend disable_log_stats enable_log_requests otlp_traces_endpoint
+    """.split()  # noqa: SIM905
+)
 
 
 def weights_to_download(options: VllmOptions) -> int:
@@ -93,3 +109,30 @@ def engine_arguments(options: VllmOptions, plan: MemoryPlan | None, adapters: Se
         if plan.device.is_cpu:  # Compiling takes minutes there, and needs a C++ compiler.
             arguments["enforce_eager"] = True
     return arguments | options.passed_on
+
+
+def model_fingerprints(
+    options: VllmOptions, arguments: dict[str, Any], adapters: Sequence[Adapter]
+) -> dict[str | None, str]:
+    """The model's under None, and each adapter's under its source. `arguments` are those that vLLM loaded. Blocks."""
+    chosen = audible_arguments(options.passed_on, _INAUDIBLE_ARGUMENTS)
+    model = fingerprint_of(_weights_of(options), arguments["dtype"], arguments["quantization"], chosen)
+    fingerprints: dict[str | None, str] = {None: model}
+    for adapter in adapters:
+        files = [Path(adapter.folder, name) for name in (CONFIG_FILE, WEIGHTS_FILE)]
+        fingerprints[adapter.source] = fingerprint_of(model, file_digests(files))
+    return fingerprints
+
+
+def _weights_of(options: VllmOptions) -> list[str]:
+    path = Path(options.model)
+    if path.is_file():
+        return file_digests([path])
+    if not path.is_dir():  # vLLM has downloaded it.
+        revision = options.passed_on.get("revision")
+        return [options.model, cached_commit(options.model, revision) or str(revision)]
+    kinds = [sorted(path.glob(pattern)) for pattern in (*_WEIGHT_PATTERNS, *_OTHER_WEIGHT_PATTERNS)]
+    if options.passed_on.get("load_format", "auto") == "auto":
+        kinds = [next(filter(None, kinds), [])]
+    configs = [*path.glob("config.json"), *sorted(path.glob("*quant*config.json"))]
+    return file_digests(dict.fromkeys(file for files in (configs, *kinds) for file in files))

@@ -18,7 +18,7 @@ from tts_server.engines.orpheus.sizing.shape import ModelShape
 from tts_server.engines.orpheus.sizing.speed import SpeedPlan
 from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest, no_slack
 from tts_server.engines.orpheus.vllm.adapters import Adapter
-from tts_server.engines.orpheus.vllm.arguments import engine_arguments, fetch_weights
+from tts_server.engines.orpheus.vllm.arguments import engine_arguments, fetch_weights, model_fingerprints
 from tts_server.engines.orpheus.vllm.inbox import Inbox
 from tts_server.engines.orpheus.vllm.messages import (
     Abort,
@@ -55,6 +55,7 @@ class VllmSource:
         self._tuned = tuned
         self._prepared: tuple[ModelShape, VllmOptions] | None = None
         self._adapters: tuple[Adapter, ...] = ()
+        self._fingerprints: dict[str | None, str] = {}
         self._host: HostProcess | None = None
         self._listener: asyncio.Task[None] | None = None
         self._numbers = itertools.count()
@@ -87,7 +88,9 @@ class VllmSource:
         report(ServiceState.LOADING)
         try:
             plan = await in_daemon_thread(lambda: _final_plan(shape, options))
-            loaded = await self._load(await in_daemon_thread(lambda: engine_arguments(options, plan, self._adapters)))
+            arguments = await in_daemon_thread(lambda: engine_arguments(options, plan, self._adapters))
+            loaded = await self._load(arguments)
+            self._fingerprints = await in_daemon_thread(lambda: model_fingerprints(options, arguments, self._adapters))
         except BaseException as error:
             await self._give_up(error)
         for path in loaded.limits.fast_paths:
@@ -100,6 +103,9 @@ class VllmSource:
             return loaded.limits
         weights_tokens = SpeedPlan(plan).weights_tokens
         return replace(loaded.limits, weights_tokens=weights_tokens, crowds_out_aligner=plan.crowds_out_aligner)
+
+    def fingerprint(self, adapter: str | None) -> str:
+        return self._fingerprints.get(adapter, "")
 
     async def generate(self, request: TokenRequest, slack: Slack = no_slack) -> AsyncGenerator[Sequence[int], None]:
         if self._host is None or self._listener is None or self._lost.is_set():
