@@ -1,6 +1,7 @@
 """The pieces of the mechanism that jobs, `say` and Python share."""
 
 import dataclasses
+import hashlib
 from types import SimpleNamespace
 
 import pytest
@@ -16,9 +17,13 @@ from tts_server.books.splitting import split
 from tts_server.books.threads import Throttle
 from tts_server.books.word_times import times_as_said, words_as_written
 from tts_server.documents import Chapter, Document
+from tts_server.engines.base import SegmentRequest
+from tts_server.engines.sampling import Sampling
+from tts_server.engines.voices import Voice
 from tts_server.settings import Settings
 from tts_server.speech.items import ItemSplitter
 from tts_server.speech.options import Options
+from tts_server.speech.segment_work import SegmentWork
 from tts_server.speech.service import Service
 from tts_server.text import Boundary, Pause, Segment, Segmenter, TextRules, split_text
 
@@ -28,24 +33,47 @@ def segment_of(text):
     return segment
 
 
-def keys_for(options=None, **settings):
-    return Keys(Service(Settings(**settings), ToneEngine()), Options(**options or {}))
+def keys_for(options=None, model="tones", **settings):
+    return Keys(Service(Settings(**settings), ToneEngine(model=model)), Options(**options or {}))
 
 
-def test_a_key_changes_with_all_that_decides_the_samples_and_with_nothing_else(tmp_path):
+def test_a_key_changes_with_all_that_decides_the_samples_and_with_nothing_else():
     segment = segment_of("It is $4.")
     deciding = [{"voice": "leo"}, {"speed": 1.1}, {"seed": 1}, {"temperature": 1.0}, {"volume": 0.5}]
-    deciding += [{"trim_silence": False}, {"instructions": "Calm."}]
+    deciding += [{"trim_silence": False}, {"instructions": "Calm."}, {"top_p": 0.5}, {"takes": 1}]
+    deciding += [{"repetition_penalty": 1.5}]
     lines = [keys_for(options).line(segment) for options in ({}, *deciding)]
     lines += [keys_for().line(segment, retake=1), keys_for().line(segment_of("It is $5."))]
-    lines += [keys_for(**{name: "other"}).line(segment) for name in ("model", "codec", "profile")]
-    for weights in (b"first", b"trained again"):
-        (tmp_path / "model.safetensors").write_bytes(weights)
-        lines.append(keys_for(model=tmp_path).line(segment))
+    lines += [keys_for(model="trained again").line(segment)]
     assert len({line.key for line in lines}) == len(lines)
 
     delivery = {"format": "mp3", "loudness": "podcast", "bitrate": 96, "timestamps": True, "voice": "TARA"}
     assert keys_for(delivery, port=1).line(segment_of("\n It is *four* dollars.")).key == lines[0].key
+    assert keys_for().line(dataclasses.replace(segment, speed=1, expected_seconds=9.0)).key == lines[0].key
+
+
+def test_a_key_is_the_one_that_users_have_their_recordings_under():
+    """If this fails, every kept book would be spoken again. Give the kept work a new format, with a migration."""
+    parts = (
+        b'{"description": null, "engine": "tone", "instructions": "Calm.", "model": "tones", '
+        b'"repetition_penalty": 1.25, "retake": 2, "seed": 7, "speaker": null, "speed": 1.5, "takes": 4, '
+        b'"temperature": 0.5, "text": "Caf\\u00e9.", "top_p": 0.75, "trim_silence": true, "voice": "leo", '
+        b'"volume": 1.0}'
+    )
+    sampling = {"temperature": 0.5, "top_p": 0.75, "repetition_penalty": 1.25, "seed": 7}
+    keys = keys_for({"voice": "leo", "speed": 1.5, "takes": 4, "instructions": "Calm.", **sampling})
+    assert keys.line(segment_of("Café."), retake=2).key == hashlib.sha256(parts).hexdigest()[:32]
+
+
+def test_no_field_of_a_segments_work_is_left_out_of_its_key_by_accident():
+    """A new field that changes the sound needs a part in `Keys.line`."""
+    in_the_key = {"text", "name", "speaker", "description", "instructions", "speed", "volume", "trim_silence"}
+    in_the_key |= {"max_takes", "temperature", "top_p", "repetition_penalty", "seed"}
+    through_other_parts = {"request", "voice", "sampling", "adapter", "language", "tags"}
+    inaudible = {"max_seconds", "attempt", "max_instructions"}
+    kinds = SegmentWork, SegmentRequest, Voice, Sampling
+    fields = {field.name for kind in kinds for field in dataclasses.fields(kind)}
+    assert fields == in_the_key | through_other_parts | inaudible
 
 
 def test_a_script_keeps_every_field_that_a_segment_is_spoken_by(tmp_path):

@@ -2,62 +2,28 @@
 
 import asyncio
 import json
-import os
 import signal
+from functools import partial
 from pathlib import Path
 
 import av
 import pytest
 
-from testbed.books import epub_files, zipped
 from testbed.server import command
 from testbed.tone import ToneEngine, tone_pcm
 from tests.jobs.support import HaltingEngine, book
 from tests.support.hearing import pcm_of
 from tests.support.programs import interrupt
-from tests.support.service import said_to, until
+from tests.support.service import until
 from tts_server import AsyncSynthesizer, Synthesizer, TruncationWarning, TTSError
 from tts_server.cli import main
 from tts_server.scratch import locked
 
+pytestmark = pytest.mark.usefixtures("desk")
+
 # Each takes about 2.8 s, so a segment of 7 s holds two.
 SENTENCES = [f"Sentence {letter} is of a middling kind, Tom." for letter in "BCDEFGHJKLMNOP"]
 PARAGRAPH = " ".join(SENTENCES)
-BODIES = {"a.xhtml": "<p>Out.</p>", "b.xhtml": '<p>In.</p><aside epub:type="footnote">Far in.</aside>'}
-EPUB = zipped(epub_files(BODIES, {"a.xhtml": "Ebb", "b.xhtml": "Flow"}, metadata="<dc:title>Low Water</dc:title>"))
-
-
-class Desk:
-    """A folder to work in, and a new engine for each run."""
-
-    def __init__(self, path):
-        self.books = path / "data/books"
-        self.make_engine = ToneEngine
-
-    def create_engine(self):
-        self.engine = self.make_engine()
-        self.engine.segment_seconds = 7
-        return self.engine
-
-    def recordings(self):
-        return list(self.books.glob("*/recordings/[!.]*"))
-
-    def said(self):
-        return said_to(self.engine)
-
-    def say(self, *arguments, status=0):
-        assert main(["say", *arguments]) == status
-        return self.said()
-
-
-@pytest.fixture(autouse=True)
-def desk(use_engine, monkeypatch, tmp_path):
-    desk = Desk(tmp_path)
-    use_engine(desk.create_engine)
-    monkeypatch.setenv("TTS_DATA_DIR", str(tmp_path / "data"))
-    monkeypatch.chdir(tmp_path)
-    Path("book.epub").write_bytes(EPUB)
-    return desk
 
 
 def test_an_epub_becomes_an_audiobook(desk, capsys):
@@ -87,10 +53,34 @@ def test_only_what_an_edit_or_a_pronunciation_changes_is_spoken(desk, capsys):
     assert desk.say(edited) == ["This sentence is new, and comes first.", f"{SENTENCES[4]} Ann left."]
     assert desk.say(edited, "--pronunciations", '{"Ann": "On"}') == [f"{SENTENCES[4]} On left."]
     assert pcm_of("speech.wav").endswith(tone_pcm(" ".join(SENTENCES[-2:])))
-    assert len(list(desk.books.glob("*/recordings/*"))) == 8
+    assert (desk.say(PARAGRAPH), pcm_of("speech.wav")) == ([], whole)
 
 
-@pytest.mark.parametrize("change", [["--fresh"], ["--voice", "leo", "--speed", "1.1"], ["--model", "my/tune"]])
+def test_a_sentence_that_is_taken_out_and_put_back_is_not_spoken_again(desk):
+    desk.say(PARAGRAPH)
+    assert desk.say(PARAGRAPH.replace(f"{SENTENCES[2]} ", "")) == [SENTENCES[3]]
+    assert desk.say(PARAGRAPH) == []
+
+
+@pytest.mark.parametrize(
+    "other", [["--chapters", "2"], ["--chapters", "2", "--fresh"], ["--voice", "leo"], ["--file", "book.epub"]]
+)
+def test_no_run_costs_the_speech_of_an_earlier_one(desk, other):
+    """After the edit, the first chapter is not split as a first run would split it."""
+    for opening in ("", "This sentence is new, and comes first. "):
+        Path("story.md").write_text(f"# One\n\n{opening}{PARAGRAPH}\n\n# Two\n\nIt ends.")
+        desk.say("--file", "story.md")
+    desk.say("--file", "story.md", *other)
+    assert desk.say("--file", "story.md") == desk.say("--file", "story.md", "--chapters", "1") == []
+
+
+def test_speech_is_reused_only_from_the_model_that_spoke_it(desk):
+    for model, said in (("first", ["Out.", "In."]), ("trained again", ["Out.", "In."]), ("first", [])):
+        desk.make_engine = partial(ToneEngine, model=model)
+        assert desk.say("--file", "book.epub") == said
+
+
+@pytest.mark.parametrize("change", [["--fresh"], ["--voice", "leo", "--speed", "1.1"]])
 def test_all_is_spoken_again_when_asked_or_for_another_sound(desk, change):
     desk.say("--file", "book.epub")
     assert desk.say("--file", "book.epub", *change) == ["Out.", "In."]
@@ -108,18 +98,6 @@ def test_a_failure_keeps_the_old_file_and_the_work_and_what_was_not_said_is_trie
     for _ in range(2):
         assert set(desk.say(f"{PARAGRAPH}\n\nIt is mute.")) == {"It is mute."}
         assert "'It is mute.'" in capsys.readouterr().err
-
-
-def test_work_is_private_and_expires_unless_it_is_in_use(desk):
-    for name in "abc":
-        desk.say("--file", "book.epub", "-o", f"{name}.wav")
-    unused, in_use, _ = desk.books.iterdir()
-    for folder in (unused, in_use):
-        os.utime(folder, (0, 0))
-    with locked(in_use):
-        desk.say("--file", "book.epub", "-o", "d.wav")
-    assert (unused.exists(), in_use.exists(), len(list(desk.books.iterdir()))) == (False, True, 3)
-    assert desk.books.stat().st_mode & 0o077 == 0
 
 
 def test_a_book_is_made_also_where_its_work_cannot_be_kept(desk, caplog, monkeypatch):
@@ -163,7 +141,7 @@ def test_python_makes_the_same_book_from_the_same_work(desk):
         assert (result.reason, result.duration) == ("complete", len(pcm_of("book.wav")) / 48_000)
         assert [word.text for word in result.words] == ["Out", "In"]
         tts.save_book("book.epub", "book.wav", keep="notes", chapters="2", per_chapter=True)
-        assert (desk.said(), [file.name for file in Path("book").iterdir()]) == (["Far in."], ["01 Flow.wav"])
+        assert (desk.said(), [file.name for file in Path("book").iterdir()]) == (["Far in."], ["02 Flow.wav"])
 
         Path("story.txt").write_text("A runaway.")
         with pytest.warns(TruncationWarning) as warned:

@@ -54,8 +54,10 @@ class Book:
                 words = words_as_written(segment, kept.times, kept.source, span.start)
                 yield TimedSegment(SpokenSegment(*place, kept.truncated, kept.takes, kept.doubt), words)
 
-    def drop_unused_recordings(self) -> None:
-        self.recordings.keep_only({line.key for line in self.lines()})
+    def drop_recordings(self) -> None:
+        """Those of this script's lines, and no others."""
+        for line in self.lines():
+            self.recordings.drop(line.key)
 
     def drop_empty_recordings(self) -> None:
         for line in self.lines():

@@ -1,14 +1,71 @@
-"""Find an earlier script's segments in an edited text, so that they stay segments and keep their recordings."""
+"""Find earlier runs' segments in an edited text, so that they stay segments and keep their recordings."""
 
 import re
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
 
-from tts_server.books.script import Line
+from pydantic import TypeAdapter, ValidationError
+
+from tts_server.audio.atomic import atomic_path
+from tts_server.books.script import Line, digest_of
+from tts_server.documents import Document
 
 NEARBY = 1_000
 # A shorter text, such as "Yes.", that is found far away is most likely another one.
 MIN_DISTINCT_LENGTH = 30
 _SPACE = re.compile(r"\s*")
+_CLOSING_PAUSE = re.compile(r"\[pause [\d.]+s\]\Z")
+_OFFSETS = TypeAdapter(dict[str, list[int]])
+
+
+class BoundaryHistory:
+    """Where each chapter's text was last split, however many runs ago: it may be chosen again, or an edit be undone."""
+
+    def __init__(self, path: Path, document: Document) -> None:
+        self._path = path
+        self._text = document.text
+        self._chapters = list(_chapter_digests(document))
+        self._known: dict[str, list[int]] = {}
+        with suppress(OSError, ValidationError):
+            self._known = _OFFSETS.validate_json(path.read_bytes())
+
+    def boundaries(self, scripts: Iterable[Iterable[Line]]) -> list[int]:
+        """A chapter whose text is new takes those of the script that has the most in it."""
+        surviving: list[list[int]] = []
+        if any(digest not in self._known for digest, _ in self._chapters):
+            for lines in scripts:
+                with suppress(OSError):  # There was no earlier run, or its script is damaged.
+                    surviving.append(sorted(surviving_boundaries(self._text, lines)))
+        found: list[int] = []
+        for digest, span in self._chapters:
+            if digest in self._known:
+                found += (span.start + offset for offset in self._known[digest])
+            else:
+                most: Sequence[int] = max((_within(span, offsets) for offsets in surviving), key=len, default=())
+                found += most
+        return found
+
+    def remember(self, lines: Iterable[Line]) -> None:
+        starts = [line.segment.start for line in lines]
+        for digest, span in self._chapters:
+            self._known[digest] = [start - span.start for start in _within(span, starts)]
+        with atomic_path(self._path) as partial:
+            partial.write_bytes(_OFFSETS.dump_json(self._known))
+
+
+def _chapter_digests(document: Document) -> Iterator[tuple[str, range]]:
+    edges = sorted({0, len(document.text), *(chapter.start for chapter in document.chapters)})
+    for start, end in pairwise(edges):
+        # A chapter ends in a pause only if another follows it.
+        own = _CLOSING_PAUSE.sub("", document.text[start:end].rstrip()).rstrip()
+        yield digest_of(own.encode(errors="replace")), range(start, end)
+
+
+def _within(span: range, offsets: Sequence[int]) -> Sequence[int]:
+    return offsets[bisect_left(offsets, span.start) : bisect_left(offsets, span.stop)]
 
 
 def surviving_boundaries(text: str, earlier: Iterable[Line]) -> list[int]:

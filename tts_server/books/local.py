@@ -1,24 +1,28 @@
 """Make a book in this process, for `say` and Python: split, speak what is missing, and write the file."""
 
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from tts_server.alignment.timing import TimedSegment
-from tts_server.audio.atomic import check_writable
+from tts_server.audio.atomic import NamedFile, check_distinct, check_writable
 from tts_server.audio.book import Piece, Span, length_of
 from tts_server.audio.delivery import BookWriter, Overseer
 from tts_server.books.book import Book, check_audible, tags_of
-from tts_server.books.boundaries import surviving_boundaries
-from tts_server.books.chapters import all_chapters
+from tts_server.books.boundaries import BoundaryHistory
+from tts_server.books.chapters import all_chapters, by_chapter
 from tts_server.books.kept_work import kept_work
 from tts_server.books.keys import Keys
+from tts_server.books.migration import OldKeys, old_lines
 from tts_server.books.narrator import Narrator, with_repair
 from tts_server.books.progress import Progress, Stage
 from tts_server.books.recordings import Recordings
-from tts_server.books.script import write_script
+from tts_server.books.script import Line, write_script
 from tts_server.books.splitting import split
 from tts_server.books.threads import WorkerThread, new_throttle
+from tts_server.books.tracks import TrackFolder
 from tts_server.documents import Document
 from tts_server.errors import StorageError
 from tts_server.speech.items import check_text
@@ -37,17 +41,38 @@ class Order:
     output: Path
     per_chapter: bool = False
     fresh: bool = False
-    """Drop the work that was kept."""
+    """Speak every segment again, in place of its kept recording."""
 
     @property
     def destination(self) -> Path:
         """With a file for each chapter, their folder."""
         return self.output.with_suffix("") if self.per_chapter else self.output
 
-    def check(self) -> None:
-        """Raise now what would otherwise fail after hours."""
+    @property
+    def track_numbers(self) -> list[int]:
+        """For each of the document's chapters, its place in the whole book."""
+        count = max(1, len(all_chapters(self.document))) + len(self.document.unchosen)
+        return [number for number in range(1, count + 1) if number not in self.document.unchosen]
+
+    def tracks(self) -> dict[int, Path]:
+        """The file of each chapter of the whole book, chosen or not, by its number."""
+        chosen = [chapter.title for chapter in all_chapters(self.document)] or [""]
+        titles = {**self.document.unchosen, **dict(zip(self.track_numbers, chosen, strict=True))}
+        writer = BookWriter(file_encoding(self.output, self.options), tags=tags_of(self.document))
+        return {
+            number: writer.chapter_path(self.destination, title, number, len(titles))
+            for number, title in titles.items()
+        }
+
+    def check(self, inputs: Iterable[NamedFile], other_outputs: Sequence[NamedFile] = ()) -> None:
+        """Raise now what would otherwise fail after hours, or overwrite another of the run's files."""
         check_text(self.document.text)
         file_encoding(self.output, self.options)
+        tracks = self.tracks() if self.per_chapter else {}
+        written = [(f"track {number}", tracks[number]) for number in self.track_numbers if tracks]
+        check_distinct(inputs, [*(written or [("the audio", self.output)]), *other_outputs])
+        if self.per_chapter:
+            check_distinct([("the tracks' folder", self.destination)], other_outputs)
         if not self.per_chapter:
             check_writable(self.output)
         elif self.destination.is_dir():
@@ -73,7 +98,7 @@ async def make_book(service: Service, order: Order, progress: Progress) -> Made:
     service.check_ready()
     thread, held = _LocalThread("book"), ExitStack()
     try:
-        folder = await thread.run(held.enter_context, kept_work(service.settings, order.output, fresh=order.fresh))
+        folder = await thread.run(held.enter_context, kept_work(service.settings, order.output, order.document.title))
         return await _Maker(service, order, folder, thread, progress).make()
     finally:
         try:
@@ -99,7 +124,7 @@ class _Maker:
         self._progress = progress
         self._throttle = new_throttle(service, rest_alone=0)
         self._book = Book(folder / "script.jsonl", Recordings(folder / "recordings"), self._throttle)
-        self._parts = folder / "parts"
+        self._folder = folder
 
     async def make(self) -> Made:
         await self._thread.run(self._split, stopping=self._throttle)
@@ -109,10 +134,18 @@ class _Maker:
         service, document, options = self._service, self._order.document, self._order.options
         self._progress.begin(Stage.SPLITTING)
         splitter = service.splitter(options, service.rules_for(options))
-        with suppress(OSError):  # There was no earlier run, or its script is damaged.
-            splitter.keep_apart(surviving_boundaries(document.text, self._book.lines()))
+        history, old = BoundaryHistory(self._folder / "boundaries.json", document), old_lines(self._folder)
+        if not self._order.fresh:
+            splitter.keep_apart(history.boundaries([self._book.lines(), self._throttle.over(old)]))
         entries = split(document, splitter, Keys(service, options), self._throttle, self._progress.reach)
         write_script(self._book.script, entries)
+        history.remember(self._book.lines())
+        if old:
+            old_keys = OldKeys(service, options)
+            for line in chain(self._throttle.over(old), self._book.lines()):
+                old_keys.adopt(line.segment, self._book.recordings)
+        if self._order.fresh:
+            self._book.drop_recordings()
         self._book.drop_empty_recordings()  # What the model would not say is tried again in each run.
 
     async def _speak_and_write(self) -> Made:
@@ -132,7 +165,6 @@ class _Maker:
         for own in self._deliver(pieces):
             spans += (Span(duration + span.start, duration + span.end) for span in own)
             duration += length_of(own, self._order.options.loudness)
-        self._book.drop_unused_recordings()
         return Made(list(self._book.timed_segments(spans)), duration, reused)
 
     def _deliver(self, pieces: list[Piece]) -> list[list[Span]]:
@@ -140,7 +172,17 @@ class _Maker:
         order = self._order
         encoding = file_encoding(order.output, order.options)
         overseer = Overseer(self._throttle.over, self._progress.reach)
-        writer = BookWriter(encoding, order.options.loudness, tags_of(order.document), self._parts, overseer)
-        if order.per_chapter:
-            return [file.spans for file in writer.write_chapters(order.destination, pieces)]
-        return [writer.write(order.destination, pieces)]
+        writer = BookWriter(encoding, order.options.loudness, tags_of(order.document), self._folder / "parts", overseer)
+        return self._write_tracks(writer, pieces) if order.per_chapter else [writer.write(order.destination, pieces)]
+
+    def _write_tracks(self, writer: BookWriter, pieces: list[Piece]) -> list[list[Span]]:
+        order = self._order
+        entries = by_chapter(self._book.entries(), all_chapters(order.document))
+        spoken = sorted({index for index, entry in entries if isinstance(entry, Line)})
+        places, tracks = order.track_numbers, order.tracks()
+        folder = TrackFolder(order.destination, self._folder / "tracks.json")
+        numbers = [places[index] for index in spoken]
+        files = writer.write_chapters(order.destination, pieces, numbers, len(tracks), folder.replacing)
+        current = [*(file.path for file in files), *(tracks[number] for number in order.document.unchosen)]
+        folder.remove_outdated(current, writer.encoding.format.extensions[0])
+        return [file.spans for file in files]

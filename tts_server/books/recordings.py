@@ -73,6 +73,11 @@ class Recordings:
             self.drop(key)
         raise RecordingLost
 
+    def rename(self, key: str, new_key: str) -> None:
+        """Does nothing if there is no such recording, or if one has the new key."""
+        if (self._folder / key).exists() and not self.find(new_key):
+            (self._folder / key).replace(self._folder / new_key)
+
     def drop(self, key: str) -> None:
         (self._folder / key).unlink(missing_ok=True)
 

@@ -9,7 +9,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from tts_server.cli import bench, doctor, plan, say, serve, text, voices
+from tts_server.cli import bench, books, doctor, plan, say, serve, text, voices
 from tts_server.cli.flags import add_settings, settings_from
 from tts_server.errors import TTSError
 from tts_server.logs import configure_server_log
@@ -17,6 +17,7 @@ from tts_server.settings import Settings
 
 COMMANDS = {
     "say": (say, "speak a text into a file or a pipe"),
+    "books": (books, "list the work that say keeps for long texts, or remove some"),
     "serve": (serve, "run the server"),
     "plan": (plan, "show what fits on a card, without loading weights"),
     "doctor": (doctor, "check that this machine and these settings can speak"),
@@ -25,7 +26,11 @@ COMMANDS = {
     "bench": (bench, "load test a running server"),
 }
 # The settings that a first-time user of a command wants.
-FIRST_SETTINGS = {"say": ("voice", "model"), "serve": ("config", "model", "host", "port", "api_keys")}
+FIRST_SETTINGS = {
+    "say": ("voice", "model"),
+    "books": ("config", "data_dir"),
+    "serve": ("config", "model", "host", "port", "api_keys"),
+}
 INTERRUPTED = 130
 TERMINATED = 143
 

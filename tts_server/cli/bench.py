@@ -5,7 +5,7 @@ import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
-from tts_server.audio.atomic import atomic_path, check_writable
+from tts_server.audio.atomic import atomic_path, check_distinct, check_writable
 from tts_server.bench.client import Target
 from tts_server.bench.load import Workload
 from tts_server.bench.report import Report, row
@@ -52,6 +52,7 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
         require_extra("plot", "matplotlib")
         if arguments.plot.suffix.lower() not in PLOT_SUFFIXES:
             raise InvalidInput(f"Cannot draw {arguments.plot.name}. End the name in one of {', '.join(PLOT_SUFFIXES)}.")
+    check_distinct([("the texts", arguments.file)], [("the figures", arguments.json), ("the plot", arguments.plot)])
     for path in filter(None, (arguments.json, arguments.plot)):
         check_writable(path)
 

@@ -2,8 +2,11 @@
 
 import argparse
 import sys
+from contextlib import suppress
 from pathlib import Path
+from typing import TextIO
 
+from tts_server.audio.atomic import NamedFile
 from tts_server.documents import Document, Skipped, document_of_text, read_document
 from tts_server.errors import InvalidInput
 from tts_server.library.paths import read_bytes
@@ -39,6 +42,19 @@ def input_document(arguments: argparse.Namespace) -> Document:
     if document.left_out:
         print(_what_was_left_out(document), file=sys.stderr)
     return document
+
+
+def input_file(arguments: argparse.Namespace) -> NamedFile:
+    """The file that `input_document` reads, also where the shell has made it standard input."""
+    if arguments.text not in (None, "-"):
+        return "the text", None
+    return "the text", descriptor_of(sys.stdin) if arguments.file in (None, Path("-")) else arguments.file
+
+
+def descriptor_of(stream: TextIO | None) -> int | None:
+    with suppress(OSError, ValueError):  # It is closed, or no file of the system's.
+        return stream.fileno() if stream else None
+    return None
 
 
 def read_file(path: Path) -> str:

@@ -9,14 +9,15 @@ from pathlib import Path
 
 from tts_server.alignment.captions import caption_format_of, render_captions
 from tts_server.alignment.timing import TimedSegment, word_in_json
-from tts_server.audio.atomic import atomic_path, check_writable
-from tts_server.books.kept_work import work_folder
+from tts_server.audio.atomic import NamedFile, atomic_path, check_distinct, check_writable
+from tts_server.books.kept_work import check_format, work_folder
 from tts_server.books.local import Made, Order, make_book
 from tts_server.cli.flags import add_options, options_from
-from tts_server.cli.input import add_input, input_document
+from tts_server.cli.input import add_input, descriptor_of, input_document, input_file
 from tts_server.cli.progress_bar import ProgressBar
 from tts_server.cli.running import running
 from tts_server.errors import InvalidInput
+from tts_server.library.paths import settings_files
 from tts_server.settings import Settings
 from tts_server.speech.items import check_text
 from tts_server.speech.request import LOCAL_FILE, LOCAL_STREAM, UtteranceRequest
@@ -43,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     books.add_argument("--captions", type=Path, metavar="FILE", help="Also write captions to this .srt or .vtt file.")
     books.add_argument(
-        "--fresh", action="store_true", help="Drop the work that earlier runs kept for this output, and speak it all."
+        "--fresh", action="store_true", help="Speak all of this text again, in place of what earlier runs kept of it."
     )
     add_options(parser, first=["speed"])
 
@@ -55,12 +56,15 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
         if arguments.file and arguments.file.stat().st_size > LARGE_FILE:
             _tell(f"Reading {arguments.file}")
     order = Order(input_document(arguments), options, arguments.output, arguments.per_chapter, arguments.fresh)
-    _check(order)
+    inputs = [input_file(arguments), *settings_files(settings, arguments.config)]
+    printed = descriptor_of(sys.stdout) if options.timestamps or order.output == PIPE else None
+    _check(order, inputs, [("standard output", printed), ("the captions", arguments.captions)])
     if caption_format := arguments.captions and caption_format_of(arguments.captions):
         check_writable(arguments.captions)
 
     if _is_book(order):
-        _tell(f"The work is kept in {work_folder(settings, order.output)}, so the same command goes on where it stops.")
+        check_format(folder := work_folder(settings, order.output))
+        _tell(f"The work is kept in {folder}, so the same command goes on where it stops.")
     made, rules = asyncio.run(_say(settings, order, times_words=options.timestamps or bool(caption_format)))
     if options.timestamps:
         print(json.dumps({"words": [word_in_json(word) for segment in made.segments for word in segment.words]}))
@@ -71,10 +75,11 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     return 0
 
 
-def _check(order: Order) -> None:
+def _check(order: Order, inputs: list[NamedFile], other_outputs: list[NamedFile]) -> None:
     if order.output != PIPE:
-        order.check()
+        order.check(inputs, other_outputs)
         return
+    check_distinct(inputs, other_outputs)
     check_text(order.document.text)
     if sys.stdout.isatty():
         raise InvalidInput("-o - would write audio to the terminal. Pipe it to a player, or name a file.")

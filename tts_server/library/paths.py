@@ -3,7 +3,9 @@
 import os
 from pathlib import Path
 
+from tts_server.audio.atomic import NamedFile
 from tts_server.errors import InvalidInput, TTSError
+from tts_server.settings import Settings
 
 
 def as_path(value: object, name: str, refusal: type[TTSError]) -> Path:
@@ -24,3 +26,10 @@ def read_bytes(path: object) -> bytes:
         return as_path(path, "The file's name", InvalidInput).read_bytes()
     except OSError as error:
         raise InvalidInput(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def settings_files(settings: Settings, config: Path | None) -> list[NamedFile]:
+    """The files that the settings come from or name, which no output may overwrite."""
+    models = filter(None, (settings.model, *(settings.voices or ())))
+    files = map(Path, filter(os.path.isfile, map(os.path.expanduser, models)))
+    return [("the config file", config and config.absolute()), *(("the model", file.absolute()) for file in files)]

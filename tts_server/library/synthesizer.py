@@ -7,18 +7,20 @@ import os
 import weakref
 from collections.abc import AsyncIterable, Collection, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel
 
 from tts_server.alignment.timing import SpokenSegment, SpokenWord
+from tts_server.audio.atomic import check_distinct
 from tts_server.books.local import Made, Order, make_book
 from tts_server.books.progress import Progress
 from tts_server.documents import read_document
 from tts_server.engines.voices import VoicesUnknown
 from tts_server.errors import InvalidInput, InvalidSettings
 from tts_server.library.loop_thread import LoopThread
-from tts_server.library.paths import as_path, read_bytes
+from tts_server.library.paths import as_path, read_bytes, settings_files
 from tts_server.library.streams import AsyncStream, Stream, warn_of_truncation
 from tts_server.settings import load_settings
 from tts_server.speech.events import Reason
@@ -54,7 +56,9 @@ class _Base:
 
     def __init__(self, *, config: PathLike | None = None, **settings: Any) -> None:
         config = None if config is None else as_path(config, "config", InvalidSettings)
-        self._loop_thread = LoopThread(Service(load_settings(config, **settings), calibrate=False))
+        loaded = load_settings(config, **settings)
+        self._inputs = settings_files(loaded, config)
+        self._loop_thread = LoopThread(Service(loaded, calibrate=False))
         weakref.finalize(self, self._loop_thread.close).atexit = False
 
     @property
@@ -75,6 +79,7 @@ class _Base:
         options = self._options(text, (str,), values)
         target = as_path(path, "The path", InvalidInput)
         encoding = file_encoding(target, options)
+        check_distinct(self._inputs, [("the audio", target)])
         utterance = self._loop_thread.service.speak(UtteranceRequest(options, LOCAL_FILE), text)
         return utterance, self._loop_thread.submit(save(utterance, target, encoding))
 
@@ -86,7 +91,7 @@ class _Base:
         wanted = parse(_Selection, {"keep": [keep] if isinstance(keep, str) else keep, "chapters": chapters})
         document = read_document(read_bytes(file), os.fsdecode(file), keep=wanted.keep, chapters=wanted.chapters)
         order = Order(document, options, as_path(path, "The path", InvalidInput), **choices)
-        order.check()
+        order.check([*self._inputs, ("the document", Path(os.fsdecode(file)))])
         return order
 
     def _begin_making(self, order: Order) -> concurrent.futures.Future[Made]:

@@ -2,8 +2,8 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
@@ -67,29 +67,44 @@ class BookWriter:
         self.overseer.report(1.0)
         return layout.spans()[1:-1] if self.loudness == "acx" else layout.spans()
 
-    def write_chapters(self, folder: Path, pieces: Sequence[Piece]) -> list[ChapterFile]:
-        """Write a file such as `01 Title.mp3` for each chapter. Other files in the folder stay."""
+    def chapter_path(self, folder: Path, title: str, number: int, count: int) -> Path:
+        name = chapter_file_name(title or self.tags.title, number, count)
+        return folder / (name + self.encoding.format.extensions[0])
+
+    def write_chapters(
+        self,
+        folder: Path,
+        pieces: Sequence[Piece],
+        numbers: Sequence[int] = (),
+        count: int = 0,
+        around_each: Callable[[Path], AbstractContextManager[object]] = nullcontext,
+    ) -> list[ChapterFile]:
+        """Write a file such as `01 Title.mp3` for each chapter. Other files in the folder stay.
+
+        For a part of a book, `numbers` are its chapters' places among the `count` of the whole.
+        """
         try:
             for each in filter(None, (folder, self.parts)):
                 each.mkdir(exist_ok=True)
         except OSError as error:
             raise cannot_write(folder, error) from error
-        chapters, files, used_parts = chapters_of(pieces), [], set()
+        chapters, files = chapters_of(pieces), []
+        numbers, count = numbers or range(1, len(chapters) + 1), count or len(chapters)
         samples_before = [0, *accumulate(piece.samples for piece in pieces)]
         shares = [samples / max(samples_before[-1], 1) for samples in samples_before]
-        for number, (title, own) in enumerate(chapters, 1):
+        for number, (title, own) in zip(numbers, chapters, strict=True):
             writer = replace(
                 self,
-                tags=self.tags.of_chapter(title, number, len(chapters)),
+                tags=self.tags.of_chapter(title, number, count),
                 parts=self.parts and self.parts / f"chapter-{number}",
                 overseer=self.overseer.of_stage(shares[own.start], shares[own.stop]),
             )
-            name = chapter_file_name(title or self.tags.title, number, len(chapters))
-            path = folder / (name + self.encoding.format.extensions[0])
-            spans = writer.write(path, [replace(pieces[index], chapter=None) for index in own])
+            path = self.chapter_path(folder, title, number, count)
+            with around_each(path):
+                spans = writer.write(path, [replace(pieces[index], chapter=None) for index in own])
             files.append(ChapterFile(path, title, own, spans))
-            used_parts.add(writer.parts)
         if self.parts:
+            used_parts = {self.parts / f"chapter-{number}" for number in range(1, count + 1)}
             for unused in {*self.parts.glob("chapter-*")} - used_parts:
                 shutil.rmtree(unused, ignore_errors=True)
         return files

@@ -1,0 +1,130 @@
+"""The upgrade of kept work from format 1, whose recordings have keys of another kind.
+
+Such a key is a digest of settings and options that were not stored, so only a run that has the same ones can tell what
+a recording is. Each run therefore renames those that it would have reused in format 1, and leaves the others be.
+
+The tables here spell out what format 1 digested. They must never change.
+"""
+
+import json
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from tts_server.audio.atomic import atomic_path
+from tts_server.books.keys import Keys
+from tts_server.books.recordings import Recordings
+from tts_server.books.script import Line, digest_of, lines_of, read_script
+from tts_server.engines.sampling import Sampling
+from tts_server.errors import InvalidInput
+from tts_server.model_tables import ProfileTable
+from tts_server.speech.options import Options
+from tts_server.speech.service import Service
+from tts_server.text import Segment
+
+OLD_SCRIPT = "script-1.jsonl"
+
+_PROFILE_FIELDS = (
+    *("base", "first_custom", "opening", "closing", "form", "described_form", "moods", "form_tokens", "tag_tokens"),
+    *("tags", "language", "temperature", "top_p", "repetition_penalty", "segment_seconds"),
+)
+_VOICE_FIELDS = ("speaker", "description", "language", "tags")
+
+
+def upgrade_folder(folder: Path) -> None:
+    """Set the script aside, as each run writes its own in that place. Raises StorageError."""
+    if (folder / "script.jsonl").exists() and not (folder / OLD_SCRIPT).exists():
+        with atomic_path(folder / OLD_SCRIPT) as partial:
+            shutil.copyfile(folder / "script.jsonl", partial)
+
+
+def old_lines(folder: Path) -> list[Line]:
+    """The script of the last run in format 1, as far as it can be read. Empty if there was none."""
+    lines: list[Line] = []
+    with suppress(OSError):
+        lines += lines_of(read_script(folder / OLD_SCRIPT))
+    return lines
+
+
+class OldKeys:
+    """The keys that format 1 gave, for one service and one set of options. Blocks."""
+
+    def __init__(self, service: Service, options: Options) -> None:
+        settings = service.settings
+        self._options = options
+        self._voices = service.engine.voices
+        self._new_keys = Keys(service, options)
+        chosen = {
+            "model": settings.model,
+            "tokenizer": settings.tokenizer,
+            "profile": settings.profile,
+            "profiles": {name: _profile(table) for name, table in settings.profiles.items()},
+            "codec": settings.codec,
+            "engine_url": settings.engine_url,
+            "quantization": settings.quantization,
+            "dtype": settings.dtype,
+        }
+        sources = [settings.model, settings.codec, *(settings.voices or ()), *(each.adapter for each in self._voices)]
+        files = [stamp for source in sources if source for stamp in _stamps_of(Path(source))]
+        self._model = [service.engine.name, chosen, files]
+
+    def adopt(self, segment: Segment, recordings: Recordings) -> None:
+        """Give the recording that format 1 has for this segment, if any, its key of today."""
+        with suppress(InvalidInput):  # It was spoken in a voice that this engine does not have.
+            recordings.rename(self._key_of(segment), self._new_keys.line(segment).key)
+
+    def _key_of(self, segment: Segment) -> str:
+        options = self._options
+        voice = self._voices.find(segment.voice or options.voice)
+        request = {
+            "text": segment.spoken,
+            "voice": {
+                "name": voice.name,
+                "language": voice.language,
+                "tags": sorted(voice.tags),
+                "sampling": _sampling(voice.sampling),
+                "speaker": voice.speaker,
+                "description": voice.description,
+                "max_instructions": voice.max_instructions,
+                "adapter": voice.adapter,
+            },
+            "max_seconds": 3.0 + 2.5 * segment.expected_seconds,
+            "sampling": _sampling(options.sampling_for(voice)),
+            "instructions": options.instructions,
+            "attempt": 0,
+        }
+        work = {
+            "request": request,
+            "speed": segment.speed or options.speed,
+            "volume": options.volume if segment.volume is None else segment.volume,
+            "trim_silence": options.trim_silence,
+            "max_takes": options.takes,
+        }
+        return digest_of(json.dumps([self._model, work, 0], sort_keys=True).encode())
+
+
+def _profile(table: ProfileTable) -> dict[str, object]:
+    voices = {name: _fields(voice, _VOICE_FIELDS) for name, voice in (table.voices or {}).items()}
+    return _fields(table, _PROFILE_FIELDS) | {"voices": voices or None}
+
+
+def _fields(table: object, names: tuple[str, ...]) -> dict[str, object]:
+    """These are names that users type in a config file, so they stay."""
+    return {name: getattr(table, name) for name in names}
+
+
+def _sampling(sampling: Sampling) -> dict[str, object]:
+    return {
+        "temperature": sampling.temperature,
+        "top_p": sampling.top_p,
+        "repetition_penalty": sampling.repetition_penalty,
+        "seed": sampling.seed,
+    }
+
+
+def _stamps_of(source: Path) -> list[tuple[str, int, int]]:
+    try:
+        files = sorted(source.iterdir()) if source.is_dir() else [source]
+        return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
+    except OSError:
+        return []
