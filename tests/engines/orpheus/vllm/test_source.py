@@ -128,6 +128,7 @@ async def test_a_user_s_logits_processors_get_the_stock_sampler_that_calls_them(
     try:
         await source.start(lambda state: None)
         assert await ids_of(source, max_tokens=3) == [0, 0]
+        assert source.fingerprint(None)
     finally:
         await source.close()
     assert "The slot sampler is off: engine_args sets logits_processors." in caplog.text
