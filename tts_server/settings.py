@@ -178,8 +178,8 @@ class Settings(BaseModel):
 
     data_dir: Annotated[Path, AfterValidator(_with_home)] = Field(default_factory=_default_data_dir)
     """Folder that holds jobs, and the work that say keeps for long texts."""
-    job_ttl_hours: float = Field(168.0, gt=0)
-    """Hours that a job is kept after it has ended, and say's work after its last use."""
+    job_ttl_hours: float | None = Field(None, gt=0)
+    """Hours that a job is kept after it has ended, and say's work after its last use. Unset, nothing expires."""
     list_jobs: bool = False
     """On a server without keys, let anyone list all jobs, and so use them."""
     max_job_hours: float = Field(72.0, gt=0)

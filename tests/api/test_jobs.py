@@ -44,7 +44,7 @@ async def test_a_job_ends_in_the_audio_of_the_same_text_spoken_at_once(client, t
     assert (audio.headers["content-type"], audio.headers["x-finish-reason"]) == ("audio/wav", "complete")
     assert (job["status"], job["progress"], job["truncated"], job["error"]) == ("done", 1, [], None)
     assert job["audio_ms"] == round(len(pcm_of(audio.content)) / 48)
-    assert job["expires_at"] - job["created_at"] == pytest.approx(168 * 3600, abs=30)
+    assert (job["expires_at"], job["revision"], job["can_resume"]) == (None, 0, False)
     assert job_files(tmp_path) == ["audio", "captions.srt", "captions.vtt", "recordings", "script.jsonl", "text.txt"]
 
 

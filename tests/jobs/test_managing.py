@@ -1,7 +1,11 @@
-"""List, pause and resume."""
+"""List, pause, resume and expire."""
 
-from testbed.tone import ToneEngine
+from types import SimpleNamespace
+
+from testbed.tone import ToneEngine, tone_pcm
 from tests.jobs.support import HaltingEngine, book, change_database, job_client, refusal, said_by
+from tests.support.hearing import pcm_of
+from tts_server.jobs import expiry
 
 
 async def listed(client, key="", **query):
@@ -23,7 +27,7 @@ async def test_each_key_lists_its_own_jobs_newest_first_in_pages(tmp_path):
         assert await listed(client) == ([], None)
 
 
-async def test_without_keys_jobs_are_listed_only_by_a_setting_and_not_once_expired(tmp_path):
+async def test_without_keys_jobs_are_listed_only_by_a_setting_and_by_default_never_expire(tmp_path):
     async with job_client(tmp_path) as client:
         old, new = [await client.submit("Hi.") for _ in range(2)]
         await client.job(new)
@@ -31,7 +35,28 @@ async def test_without_keys_jobs_are_listed_only_by_a_setting_and_not_once_expir
         assert (*refusal(response), "--list-jobs" in response.text) == (403, "listing_disabled", True)
     change_database(tmp_path, f"UPDATE jobs SET created_at = 1, ended_at = 2 WHERE id = '{old[-32:]}'")
     async with job_client(tmp_path, list_jobs=True) as client:
-        assert await listed(client) == ([new], None)
+        assert await listed(client) == ([new, old], None)
+        assert ((await client.job(old))["expires_at"], pcm_of(await client.audio(old))) == (None, tone_pcm("Hi."))
+    async with job_client(tmp_path, job_ttl_hours=168) as client:  # As if the clock had jumped while it was stopped.
+        await client.job(await client.submit("Hi."))
+        assert (await client.job(old))["expires_at"] == 2 + 168 * 3600
+
+
+def test_a_job_expires_only_when_both_clocks_agree(monkeypatch):
+    day, clocks = 86_400, SimpleNamespace(wall=1e9, running=0)
+    monkeypatch.setattr(expiry, "time", SimpleNamespace(time=lambda: clocks.wall, monotonic=lambda: clocks.running))
+    ended, week = {"job": clocks.wall}, expiry.Expiry(168)
+
+    def due_after(wall, running):
+        clocks.wall, clocks.running = clocks.wall + wall, clocks.running + running
+        return week.due(ended)
+
+    assert due_after(0, 0) == due_after(365 * day, 1) == due_after(6 * day, 6 * day) == []
+    assert due_after(-365 * day, day) == []  # The clock is put right, and shows the sixth day.
+    assert due_after(day, day) == ["job"]
+    week = expiry.Expiry(168)  # A restart cannot tell a long stop from a clock that is wrong.
+    assert due_after(0, 0) == due_after(3600, 3600) == []
+    assert due_after(5 * 3600, 5 * 3600) == ["job"]
 
 
 async def test_a_paused_job_frees_the_engine_lets_the_next_run_and_outlasts_a_restart(tmp_path):

@@ -150,6 +150,7 @@ async def _job_states(folder):
         waiting = [await client.submit("Hi.") for _ in range(MAX_UNFINISHED_JOBS)]
         refused = [await client.post("/v1/jobs", content="Hi."), await client.post(f"{done}/cancel")]
         refused += [await client.get(path) for path in (f"{waiting[0]}/audio", f"{waiting[1]}/segments", "/v1/jobs")]
+        refused.append(await client.post(f"{done}/redo", json={"segments": [0], "revision": 1}))
         cancelled = await client.post(f"{waiting[-1]}/cancel")
         async with job_client(folder / "busy") as second:
             refused.append(await second.get(done))
@@ -166,6 +167,8 @@ async def _job_stores(folder):
     for name in ("file", "newer"):
         async with job_client(folder / name) as client:
             lines |= _refusal("native", await client.post("/v1/jobs", content="Hi."))
+    async with job_client(folder / "quota", keys={"small": {"secret": "one", "max_storage_gb": 1e-9}}) as client:
+        lines |= _refusal("native", await client.post("/v1/jobs", content="Hi.", headers={"X-Api-Key": "one"}))
     async with job_client(copy_of("version_1", folder / "old"), start=False, job_ttl_hours=FOR_EVER) as client:
         lines |= _refusal("native", await client.get(f"/v1/jobs/{DONE}/segments"))
     async with job_client(folder / "loading", start=False) as client:
