@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tts_server.documents.choice import Choice
-from tts_server.documents.decoding import decode_text
 from tts_server.documents.document import Chapter, Document
 from tts_server.documents.draft import TextLimit
 from tts_server.documents.formats import read_draft
@@ -19,6 +18,7 @@ MAX_LABEL_LENGTH = 300
 MAX_COVER_BYTES = 8 * 2**20
 # What is left out, such as notes and contents, is known only once all is read.
 READ_PER_KEPT = 2
+_SAMPLE = "The café is open."
 _HALF_A_PAIR = re.compile("[\ud800-\udfff]")
 
 
@@ -26,6 +26,9 @@ class DocumentBounds(NamedTuple):
     characters: int
     chapters: int
     """The text of any more counts to the last."""
+
+
+_SAMPLE_BOUNDS = DocumentBounds(characters=100, chapters=1)
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,8 @@ class Upload:
 
 
 def prepare_for_texts() -> None:
-    """Load what reading a text needs, which importing this module has done."""
+    """Read a sample, so that no child has to compile the patterns again."""
+    Upload(_SAMPLE).read(_SAMPLE_BOUNDS)
 
 
 def prepare_for_files() -> None:
@@ -59,8 +63,8 @@ def prepare_for_files() -> None:
     for reader in ("html.page", "epub.reader", "docx", "pdf.reader"):
         with suppress(ImportError):
             importlib.import_module(f"{__package__}.{reader}")
-    for encoding in ("utf-8", "cp1252"):
-        decode_text("The café is open.".encode(encoding), "sample")
+    for sample in (_SAMPLE.encode(), _SAMPLE.encode("cp1252"), f"<html><p>{_SAMPLE}".encode()):
+        Upload(sample).read(_SAMPLE_BOUNDS)
 
 
 def storable(text: str) -> str:
