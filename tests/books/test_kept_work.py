@@ -53,6 +53,14 @@ def format_1(desk):
     return shutil.copytree(FORMAT_1, folder_of(desk, "story.wav"))
 
 
+def test_work_is_private_and_by_default_never_expires(desk, move_clock):
+    old = make(desk, "a.wav")
+    for days in (400, 800):
+        move_clock(days)
+        make(desk, "b.wav")
+    assert (old.exists(), desk.books.stat().st_mode & 0o077) == (True, 0)
+
+
 def test_with_a_lifetime_unused_work_expires_a_day_after_a_warning(desk, move_clock, caplog):
     unused, in_use = make(desk, "a.wav"), make(desk, "b.wav")
     with locked(in_use):
