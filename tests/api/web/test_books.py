@@ -159,7 +159,30 @@ def test_doubtful_sentences_and_names_are_corrected(page):
     button(page, "Correct sentence 3").click()
     with page.expect_request(f"**{job}/redo") as redo:
         button(dialog, "Redo").click()
-    assert redo.value.post_data_json == {"segments": [2]}
+    assert redo.value.post_data_json == {"segments": [2], "revision": 2}
+
+
+def test_a_book_that_has_stopped_says_why_and_is_resumed_or_corrected(page, site):
+    choose(page, "All mute.")
+    job = start(page)
+    wait_for(page, "Stopped by a fault")
+    expect(page.locator("#book-error")).to_contain_text("The model gave no audio")
+    with page.expect_response(f"**{job}/resume") as resumed:
+        button(page, "Resume").click()
+    assert resumed.value.json()["error"] is None
+    eventually(lambda: site.http.get(job).json()["status"] == "failed")
+
+    dialog = page.get_by_role("dialog")
+    button(page, "Correct sentence 1").click()
+    dialog.get_by_label("Sentence", exact=True).fill("Too late.")
+    site.http.post(f"{job}/redo", json={"segments": [0], "text": "From elsewhere."}).raise_for_status()
+    button(dialog, "Redo").click()
+    expect(alert(dialog)).to_contain_text("changed elsewhere")
+    page.keyboard.press("Escape")
+    page.reload()
+    wait_for(page, "Done")
+    expect(sentences(page)).to_have_text(["From elsewhere."])
+    expect(button(page, "Resume")).to_be_hidden()
 
 
 def test_listening_to_the_doubtful_sentences_passes_over_the_others(page, site):

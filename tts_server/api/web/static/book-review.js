@@ -33,10 +33,10 @@ export class Review {
 
   async show(job) {
     this.#job = job;
-    const hasSentences = job.segment_count > 0 && !["failed", "cancelled"].includes(job.status);
+    const hasSentences = job.segment_count > 0;
     element("review").hidden = !hasSentences;
     if (!hasSentences) return this.stopListening();
-    const state = [job.status, job.audio_ms, job.segment_count, job.expires_at].join();
+    const state = [job.status, job.audio_ms, job.segment_count, job.revision].join();
     if (state !== this.#shownState) await this.#sentences.show(job);
     this.#shownState = state;
   }

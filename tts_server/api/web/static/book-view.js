@@ -49,26 +49,27 @@ function show(latest) {
   write(element("book-error"), job.error?.message ?? "");
   write(element("book-note"), note(job));
   element("book-progress").value = job.progress;
-  write(element("pause"), job.status === "paused" ? "Resume" : "Pause");
-  element("pause").hidden = !isUnfinished(job);
+  write(element("pause"), !job.can_resume ? "Pause" : job.status === "done" ? "Resume the correction" : "Resume");
+  element("pause").hidden = !isUnfinished(job) && !job.can_resume;
   for (const button of Object.keys(RESULTS)) element(button).hidden = !job.has_results;
   if (isFirst) keepBook(id, titleOf(job));
   if (isFirst || (hadFocus && element("pause").hidden)) element("book-title").focus({ preventScroll: !isFirst });
 }
 
 function about({ author, chapters, audio_ms: length, expires_at: expiry }) {
-  const soFar = isUnfinished(job) && length && `${duration(length)} spoken so far`;
+  const soFar = job.status !== "done" && length && `${duration(length)} spoken so far`;
   const keptUntil = expiry && `Kept until ${date(expiry)}`;
   return inLine(author, chapters.length && count(chapters.length, "chapter"), soFar, keptUntil);
 }
 
 function note({ has_results: hasResults, doubtful_count: doubtful, truncated_count: truncated }) {
+  if (!hasResults && job.can_resume && !isUnfinished(job)) return "All that was spoken is kept. Resume goes on from there.";
   if (hasResults && isUnfinished(job)) return "Until the correction is done, a download is the book as it was before.";
   return hasResults && doubtful + truncated ? "Some sentences may be wrong. To hear them, show Doubtful below." : "";
 }
 
 async function togglePause() {
-  await problem.attempt(() => (job.status === "paused" ? resumeJob(id) : pauseJob(id)));
+  await problem.attempt(() => (job.can_resume ? resumeJob(id) : pauseJob(id)));
   if (id) await poll.start();
 }
 

@@ -8,11 +8,11 @@ const nameDialog = new FormDialog(element("name-dialog"));
 const [sentence, written, said] = ["sentence", "written", "said"].map(element);
 let openedFor = null;
 
-export function correctSentence({ index, text }, redo) {
+export function correctSentence({ index, text, revision }, redo) {
   // A slip on Escape should not cost the edit.
   if (text !== openedFor) sentence.value = openedFor = text;
   sentenceDialog.open(async () => {
-    await redo({ segments: [index], ...(sentence.value !== text && { text: sentence.value }) });
+    await redo({ segments: [index], revision, ...(sentence.value !== text && { text: sentence.value }) });
     openedFor = null;
   });
 }

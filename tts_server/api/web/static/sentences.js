@@ -15,7 +15,7 @@ export class Sentences {
   #offset = 0;
   #playing = null;
   #loading = new AbortController();
-  /** Those on the page. */
+  /** Those on the page, each with the `revision` that it was listed in. */
   segments = [];
 
   /** `onPlay` and `onCorrect` get a segment, and `onFailure` a Failure. */
@@ -75,9 +75,9 @@ export class Sentences {
     this.#loading.abort();
     const { signal } = (this.#loading = new AbortController());
     const query = { offset: this.#offset, limit: PAGE_LENGTH, doubtful: this.onlyDoubtful };
-    const { segments, next_offset: next } = await listSegments(this.#job.id, query, signal);
+    const { segments, revision, next_offset: next } = await listSegments(this.#job.id, query, signal);
     if (!segments.length && this.#offset) return this.#turnTo(Math.max(0, this.#offset - PAGE_LENGTH));
-    this.segments = segments;
+    this.segments = segments.map((segment) => ({ ...segment, revision }));
     this.#fill();
     element("pager").classList.toggle("single", !this.#offset && next === null);
     enable(element("earlier"), this.#offset > 0);

@@ -27,6 +27,7 @@ const ERRORS = new Map([
   ["truncated", "The model did not finish a sentence, so that sentence was cut short. Try again, or reword it."],
   ["upload_broken", "The file could not be sent. It may be too large, or have changed. Choose it again."],
   ["too_large_for_proxy", "A proxy before the server refuses a request this large. Raise its limit, or send less."],
+  ["stale_revision", "The book was changed elsewhere meanwhile. Close this, and choose the sentence again."],
   ["no_chapters", "No chapter is chosen. Tick at least one."],
   ["unplayable", "The browser would not play the audio. Check that this page may make sound, and try again."],
 ]);
@@ -58,7 +59,7 @@ const JOB_STATES = new Map([
   ["writing", "Writing the file"],
   ["paused", "Paused"],
   ["done", "Done"],
-  ["failed", "Failed"],
+  ["failed", "Stopped by a fault"],
   ["cancelled", "Cancelled"],
   ["gone", "Expired or deleted"],
 ]);
@@ -79,7 +80,7 @@ export const describeJobState = ({ status, stage }) => JOB_STATES.get(stage ?? s
 
 export function describeProgress({ status, progress, time_left_ms: left, audio_ms: length }) {
   if (status === "done") return duration(length);
-  if (!["queued", "running", "paused"].includes(status)) return "";
+  if (status === "gone") return "";
   return inLine(`${Math.floor(100 * progress)}%`, left !== null && `about ${duration(left)} left`);
 }
 
