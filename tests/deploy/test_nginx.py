@@ -19,7 +19,7 @@ MAIN_CONFIG = """
 daemon off; master_process off; pid nginx.pid; error_log stderr;
 events {}
 http {
-    access_log off;
+    access_log log;
     client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
     include site.conf;
 }
@@ -47,7 +47,7 @@ def nginx(program, server):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "site.conf").write_text(site)
         Path(folder, "nginx.conf").write_text(MAIN_CONFIG)
-        with Path(folder, "log").open("w") as log:
+        with Path(folder, "log").open("a") as log:
             process = subprocess.Popen([program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"], stderr=log)
         nginx = Server(process, port, Path(folder, "log"))
         try:
@@ -91,6 +91,14 @@ def test_a_book_sized_body_reaches_the_server(nginx):
     """nginx's own limit would be one megabyte."""
     reply = nginx.http.post("/v1/jobs", content=b" " * 2**21, headers={"Content-Type": "application/json"})
     assert (reply.status_code, reply.headers["content-type"]) == (400, "application/json")
+
+
+def test_a_jobs_id_stays_out_of_the_access_log(nginx):
+    job = "0123456789abcdef" * 2
+    assert nginx.http.get(f"/v1/jobs/{job}/audio").json()["error"]["code"] == "not_found"
+    nginx.http.get("/v1/voices")
+    eventually(lambda: "/v1/voices" in nginx.log)
+    assert job not in nginx.log
 
 
 def test_metrics_stay_inside(nginx, server):
