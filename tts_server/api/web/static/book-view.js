@@ -63,7 +63,7 @@ function about({ author, chapters, audio_ms: length, expires_at: expiry }) {
 }
 
 function note({ has_results: hasResults, doubtful_count: doubtful, truncated_count: truncated }) {
-  if (!hasResults && job.can_resume && !isUnfinished(job)) return "All that was spoken is kept. Resume goes on from there.";
+  if (!hasResults && job.can_resume && !isUnfinished(job)) return "What was spoken is kept. Resume goes on from there.";
   if (hasResults && isUnfinished(job)) return "Until the correction is done, a download is the book as it was before.";
   return hasResults && doubtful + truncated ? "Some sentences may be wrong. To hear them, show Doubtful below." : "";
 }
