@@ -3,7 +3,7 @@
 import pytest
 
 from testbed.books import Printed, docx, epub_files, epub_of_chapters, pdf, word_paragraph, zipped
-from tts_server.documents.upload import MAX_COVER_BYTES, DocumentBounds, Upload
+from tts_server.documents.upload import DocumentBounds, Upload
 from tts_server.errors import InvalidInput, TooLarge
 
 BOUNDS = DocumentBounds(characters=100, chapters=10)
@@ -58,8 +58,8 @@ def test_a_refusal_does_not_quote_a_whole_title():
     assert len(refused.value.message) < 400
 
 
-@pytest.mark.parametrize(("size", "is_kept"), [(MAX_COVER_BYTES, True), (MAX_COVER_BYTES + 1, False)])
-def test_a_small_book_cannot_bring_a_huge_cover(size, is_kept):
+def test_a_large_cover_is_kept():
+    size = 12 * 2**20
     item = '<item id="c" href="c.png" media-type="image/png" properties="cover-image"/>'
     files = epub_files({"one.xhtml": SENTENCE}, items=item) | {"OEBPS/c.png": b"\x89PNG\r\n\x1a\n".ljust(size)}
-    assert bool(Upload(zipped(files)).read(BOUNDS).cover) is is_kept
+    assert len(Upload(zipped(files)).read(BOUNDS).cover.data) == size

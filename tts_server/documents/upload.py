@@ -14,8 +14,6 @@ from tts_server.documents.plain_text import draft_of_text
 from tts_server.documents.refusals import text_too_long
 
 MAX_LABEL_LENGTH = 300
-# Each file of a job's audio holds the cover. This is several times what shops ask for.
-MAX_COVER_BYTES = 8 * 2**20
 # What is left out, such as notes and contents, is known only once all is read.
 READ_PER_KEPT = 2
 _SAMPLE = "The café is open."
@@ -85,5 +83,4 @@ def _bounded(document: Document, bounds: DocumentBounds) -> Document:
         title=document.title and label(document.title),
         author=document.author and label(document.author),
         language=document.language and label(document.language),
-        cover=document.cover if document.cover and len(document.cover.data) <= MAX_COVER_BYTES else None,
     )
