@@ -203,6 +203,7 @@ def soak(batch_size, seed, *, batches=5, minutes=0.0, modest_key="modest", with_
             findings.endings += check_endings(trials, server.log_from(log_start))
             findings.refusals += [trial.refused_after for trial in trials if trial.refused_after]
         assert "Traceback" not in server.log, server.log
-    memory = [level["memory"] for level in findings.levels]
-    assert memory[-1] < MEMORY_GROWTH_ALLOWED * memory[len(memory) // 3], findings.levels
+    # A batch may end before its buffers have gone back to the system, so the lowest of several counts.
+    memory, third = [level["memory"] for level in findings.levels], len(findings.levels) // 3
+    assert min(memory[-third:]) < MEMORY_GROWTH_ALLOWED * min(memory[third : 2 * third]), findings.levels
     return findings
