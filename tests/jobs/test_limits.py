@@ -147,6 +147,15 @@ async def test_a_job_counts_against_its_keys_characters_unless_it_is_refused(tmp
         assert 'tts_key_characters_total{key="shop"} 80.0' in metrics
 
 
+@pytest.mark.parametrize(("respelling", "status"), [("Ho", 202), ("Hello there", 429)])
+async def test_what_pronunciations_add_to_a_job_counts_against_its_key(tmp_path, respelling, status):
+    shop = {"secret": "the-secret-of-the-shop", "characters_per_minute": 100, "pronunciations": {"Hi": respelling}}
+    async with job_client(tmp_path, keys={"shop": shop}) as client:
+        client.headers["x-api-key"] = shop["secret"]
+        await client.job(await client.submit("Hi. " * 10))
+        assert (await client.post("/v1/jobs", content="Hi. " * 10)).status_code == status
+
+
 async def test_owners_take_turns_and_nothing_is_said_twice(tmp_path, monkeypatch):
     monkeypatch.setattr(turns, "TURN_SECONDS", 0)
     async with job_client(tmp_path, ToneEngine(cost=0.02, streams=2), api_keys="one,two") as client:

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import closing, suppress
+from dataclasses import replace
 
 from tts_server.books.keys import Keys
 from tts_server.books.narrator import Narrator, with_repair
@@ -40,8 +42,10 @@ SETBACKS_BEFORE_POSTPONING = 5
 MAX_TOTAL_PAUSE = 36_000.0
 
 
-def job_splitter(service: Service, options: Options, caller: Caller) -> ItemSplitter:
-    rules = service.rules_for(options, caller)
+def job_splitter(
+    service: Service, options: Options, caller: Caller, on_growth: Callable[[int], None] = lambda _: None
+) -> ItemSplitter:
+    rules = replace(service.rules_for(options, caller), on_growth=on_growth)
     return service.splitter(options, rules, max_pause=MAX_TOTAL_PAUSE, max_hours=service.settings.max_job_hours)
 
 
@@ -70,7 +74,8 @@ class JobRunner:
         with closing(self._thread), suppress(NotReady):
             while True:
                 try:
-                    await self._thread.run(self._prepare, stopping=self._throttle)
+                    growth = await self._thread.run(self._prepare, stopping=self._throttle)
+                    self._service.metrics.usage.charge_more(self._caller, growth)
                     return await with_repair(self._book, self._thread, self._speak_and_write)
                 except Exception as error:
                     await self._wait_out(error)
@@ -95,18 +100,21 @@ class JobRunner:
         self.fault = TTSError(f"The job has met a fault, and tries again by itself. {cause.message}", code=cause.code)
         await asyncio.sleep(delay)
 
-    def _prepare(self) -> None:
+    def _prepare(self) -> int:
+        """Returns the characters that pronunciations added, if the text had yet to be split."""
         job = self._job
+        growths: list[int] = []
         if not (job.revision or job.spoken.characters or self._book.script.exists()):
-            self._split()
+            self._split(job_splitter(self._service, job.options, self._caller, growths.append))
         self._store.check_script(job)
         if self._folder.speech.exists():
             upgrade(self._folder, self._book, self._store.old_times(job))
+        return sum(growths)
 
-    def _split(self) -> None:
+    def _split(self, splitter: ItemSplitter) -> None:
         job = self._job
         self._progress.begin(Stage.SPLITTING)
-        splitter, keys = job_splitter(self._service, job.options, self._caller), Keys(self._service, job.options)
+        keys = Keys(self._service, job.options)
         entries = split(self._folder.document(job), splitter, keys, self._throttle, self._progress.reach)
         write_script(self._book.script, entries)
         self._store.record_script(job, splitter.seconds)

@@ -84,7 +84,8 @@ class Service(Supervisor):
         if limited:  # A socket may have logged in before the keys were reloaded.
             request = replace(request, caller=self.keys.current(request.caller))
         options = request.options
-        rules = self.rules_for(options, request.caller, charged=True)
+        on_growth = partial(self.metrics.usage.charge_more, request.caller)
+        rules = replace(self.rules_for(options, request.caller), on_growth=on_growth)
         text_input = TextInput(
             self.splitter(options, rules, max_pause=max_pause, max_hours=max_hours, streamed=text is None),
             max_length=settings.max_text_length if limited else math.inf,
@@ -108,10 +109,8 @@ class Service(Supervisor):
             max_hours=max_hours,
         )
 
-    def rules_for(self, options: Options, caller: Caller = ANONYMOUS, *, charged: bool = False) -> TextRules:
-        """With `charged`, the characters that pronunciations add count against the caller's allowance."""
-        rules = text_rules(self.settings, self.engine.voices, options, caller)
-        return replace(rules, on_growth=partial(self.metrics.usage.charge_more, caller)) if charged else rules
+    def rules_for(self, options: Options, caller: Caller = ANONYMOUS) -> TextRules:
+        return text_rules(self.settings, self.engine.voices, options, caller)
 
     def splitter(
         self,
