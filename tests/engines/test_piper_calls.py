@@ -47,6 +47,7 @@ def network(monkeypatch):
     network = Network()
     network.voice = PiperVoice(network, config)
     monkeypatch.setattr(loading, "load", lambda _: network.voice)
+    monkeypatch.setattr(loading, "fingerprint", str)
     return network
 
 
