@@ -145,8 +145,9 @@ def test_on_vllm(miniature):
     spoken = [check["detail"] for check in report["checks"] if check["name"] == "speech"]
     for text, detail in zip(SENTENCES, spoken, strict=True):
         samples = SilenceTrimmer().process(reference_decode(miniature / "snac", load_frames()[text], 1))
-        seconds = len(samples) / 24_000 - closing_silence(envelope_of(samples))
-        assert float(detail.split()[-4]) == pytest.approx(seconds, abs=0.1)
+        # A stream gets as much of the closing silence as it needs while it waits for the engine.
+        whole = len(samples) / 24_000
+        assert whole - closing_silence(envelope_of(samples)) - 0.1 <= float(detail.split()[-4]) <= whole + 0.1
 
 
 @pytest.mark.slow
