@@ -4,16 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from testbed.miniature.layout import BOB, ELISE
-from tests.engines.orpheus.adapted import ADAPTERS, assert_all_voices_speak_at_once
 from tests.engines.orpheus.remote.fake import IDS, REQUEST, choice, ids_from, listing, pages_of
-from tests.engines.orpheus.speaking import CODEC_SETTINGS, started
-from tests.support.backends import vllm_serve
-from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.profiles.relatives import INDIC_SPEAK, MAYA1
-from tts_server.engines.orpheus.remote.source import RemoteSource
 from tts_server.errors import InvalidSettings
-from tts_server.settings import Settings
 
 SLOTS = 'vllm:lora_requests_info{{max_lora="{}",running_lora_adapters="",waiting_lora_adapters=""}} 1.7e+09\n'
 TWO = {"ada": "./somewhere", "bob": "/srv/b"}
@@ -89,14 +82,3 @@ async def test_a_model_with_other_token_names_stops_by_its_own_and_needs_a_serve
     fake.pages = pages_of("ollama")
     with pytest.raises(InvalidSettings, match="answers in text"):
         await connect(INDIC_SPEAK)
-
-
-@pytest.mark.slow
-@pytest.mark.model
-async def test_all_voices_speak_at_once_on_the_real_vllm_serve(miniature, small_tokenizer):
-    flags = ["--enable-lora", "--max-lora-rank", "16", "--max-loras", "3", "--lora-modules"]
-    with vllm_serve(miniature, *flags, f"elise={ELISE.folder}", f"another-name={BOB.folder}") as backend:
-        settings = Settings(engine_url=backend.url, tokenizer=small_tokenizer, adapters=ADAPTERS, **CODEC_SETTINGS)
-        async with started(settings, RemoteSource(settings, ORPHEUS)) as (engine, _):
-            assert 'max_lora="3"' in backend.get("/metrics")
-            await assert_all_voices_speak_at_once(engine)

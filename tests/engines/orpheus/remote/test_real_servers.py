@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from testbed.miniature.layout import ENDLESS, SENTENCES, audio_ids
+from testbed.miniature.layout import BOB, ELISE, ENDLESS, SENTENCES, audio_ids
 from testbed.server import free_port
+from tests.engines.orpheus.adapted import ADAPTERS, assert_all_voices_speak_at_once
 from tests.engines.orpheus.speaking import CODEC_SETTINGS, FRAMES, SEED, assert_sounds_like, collect, segment, started
 from tests.engines.orpheus.vllm.support import prompt_for, some_ids_of
 from tests.support.backends import llama_server, ollama_serve, vllm_serve
@@ -31,7 +32,9 @@ OLLAMA_PARALLEL = 4
 
 @pytest.fixture(scope="module")
 def vllm(miniature):
-    with vllm_serve(miniature, context=SMALL_CONTEXT) as backend:
+    flags = ["--enable-lora", "--max-lora-rank", "16", "--max-loras", "3", "--lora-modules"]
+    flags += [f"elise={ELISE.folder}", f"another-name={BOB.folder}"]
+    with vllm_serve(miniature, *flags, context=SMALL_CONTEXT) as backend:
         yield backend
 
 
@@ -190,6 +193,12 @@ async def test_a_runaway_is_cut_and_the_next_request_is_exact(backend, engine_at
             await collect(engine.speak(segment(ENDLESS, max_seconds=0.5, temperature=0.6), Feedback()), chunks)
         assert sum(map(len, chunks)) == 6 * 2048
         await assert_speaks_at_once(engine, SENTENCES[:1])
+
+
+async def test_adapters_and_stock_voices_speak_at_once(vllm, engine_at):
+    async with engine_at(vllm.url, adapters=ADAPTERS) as (engine, _):
+        assert 'max_lora="3"' in vllm.get("/metrics")
+        await assert_all_voices_speak_at_once(engine)
 
 
 async def test_the_streams_of_vllm_follow_from_its_cache(vllm, engine_at):
