@@ -138,10 +138,10 @@ async def report_cost(aligner, sets):
     costs = {}
     for clip in clips:
         whole, half = (timers.envelope_of(clip.samples[: len(clip.samples) // part]) for part in (1, 2))
-        growing = Envelope()
-        growing.add(clip.samples[:100])
+        # It measures many chunks at once, so one call says nothing.
+        each_chunk = microseconds(partial(Envelope().add, clip.samples[:FRAME_SAMPLES]), repeats=120)
+        costs.setdefault("Envelope, a chunk", []).append(each_chunk)
         for name, work in {
-            "Envelope, a chunk": partial(growing.add, clip.samples[:FRAME_SAMPLES]),
             "Estimate, complete": partial(estimate_times, clip.spoken, whole),
             "Estimate, halfway": partial(estimate_times, clip.spoken, half, clip.expected_seconds),
             "Signs": partial(check_signs, clip.spoken, clip.expected_seconds, whole),
