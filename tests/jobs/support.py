@@ -1,6 +1,7 @@
 """Jobs through their routes: on an app in the test's own loop, or on a server process."""
 
 import asyncio
+import glob
 import shutil
 import sqlite3
 from contextlib import aclosing, asynccontextmanager, closing
@@ -41,7 +42,9 @@ def copy_of(name, folder):
 
 
 def job_files(data_dir):
-    return sorted(path.name for path in data_dir.glob("jobs/*/*"))
+    # Path.glob would raise if the server removed a folder meanwhile.
+    names = glob.glob("jobs/*/*", root_dir=data_dir, include_hidden=True)  # noqa: PTH207
+    return sorted(Path(name).name for name in names)
 
 
 def change_database(data_dir, statement):
