@@ -41,9 +41,9 @@ def copy_of(name, folder):
     return shutil.copytree(Path(__file__).with_name(name), folder / "data")
 
 
-def job_files(data_dir):
+def job_files(data_dir, pattern="*"):
     # Path.glob would raise if the server removed a folder meanwhile.
-    names = glob.glob("jobs/*/*", root_dir=data_dir, include_hidden=True)  # noqa: PTH207
+    names = glob.glob(f"jobs/*/{pattern}", root_dir=data_dir, recursive=True, include_hidden=True)  # noqa: PTH207
     return sorted(Path(name).name for name in names)
 
 

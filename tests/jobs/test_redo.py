@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from testbed.tone import ToneEngine, tone_pcm
-from tests.jobs.support import HaltingEngine, book, job_client, refusal, said_by
+from tests.jobs.support import HaltingEngine, book, job_client, job_files, refusal, said_by
 from tests.support.beeps import BeepEngine, beeps_in
 from tests.support.hearing import decode, pcm_of
 from tests.support.service import until
@@ -123,7 +123,7 @@ async def test_the_old_results_are_served_until_the_new_are_whole_also_across_a_
         assert refusal(await client.post(f"{path}/redo", json={"segments": [0]})) == (503, "not_ready")
     async with job_client(tmp_path) as client:
         assert pcm_of(await client.audio(path)) == tone_pcm("New.") + bytes(48_000) + tone_pcm("Same.")
-        await until(lambda: len(list(tmp_path.rglob("audio"))) == 1)
+        await until(lambda: len(job_files(tmp_path, "**/audio")) == 1)
         assert len(list(tmp_path.glob("jobs/*/recordings/*"))) == 2
 
 
@@ -134,7 +134,7 @@ async def test_a_redo_that_does_not_finish_leaves_the_job_as_it_was(tmp_path, mo
         path = await finished(client, TEXT, timestamps=True)
         await client.redo(path, segments=[2], text="No.")
         before = await results(client, path), await client.segments(path)
-        recordings = set(tmp_path.rglob("recordings/*"))
+        recordings = set(job_files(tmp_path, "recordings/*"))
         for index, text in ((0, "Never"), (1, "Ann paid."), (0, "Never" if ending == "cancel" else "It is broken")):
             body = {"segments": [index], "text": text, "pronunciations": {"Ann": "On"}}
             assert (await client.post(f"{path}/redo", json=body)).status_code == 202
@@ -143,7 +143,7 @@ async def test_a_redo_that_does_not_finish_leaves_the_job_as_it_was(tmp_path, mo
         job = await client.job(path)
         assert (job["status"], job["error"] and job["error"]["code"]) == ("done", {"fail": "engine_error"}.get(ending))
         assert (await results(client, path), await client.segments(path)) == before
-        assert recordings <= set(tmp_path.rglob("recordings/*"))
+        assert recordings <= set(job_files(tmp_path, "recordings/*"))
         said_by(client)
         assert (await client.redo(path, segments=[2], text="Ann."))["error"] is None
         assert said_by(client) == ["Ann."]
