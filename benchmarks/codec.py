@@ -24,6 +24,7 @@ import torch
 from benchmarks.reference_decoder import load_reference_decoder
 from benchmarks.traffic import Traffic
 from testbed.snac_reference import FULL_SIZE, NARROW, random_frames, write_full_size_codec
+from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.codec import Codec, Frame
 from tts_server.codec.backend import Backend
 from tts_server.codec.checkpoint import read_weights
@@ -32,7 +33,6 @@ from tts_server.codec.hardware import find_device
 from tts_server.codec.kernels.compiled import CompiledKernels
 from tts_server.codec.startup import prepare
 from tts_server.codec.stepper import Stepper
-from tts_server.pcm import SAMPLE_RATE
 from tts_server.snac import FRAME_SAMPLES, FRAME_SECONDS
 
 BASELINE = "orpheus-speech"

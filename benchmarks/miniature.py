@@ -18,14 +18,14 @@ import httpx
 from testbed.miniature.expand import expand
 from testbed.miniature.layout import SENTENCES
 from testbed.server import running_server
+from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.bench.client import Outcome, Target, speak
+from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.source import TokenRequest
 from tts_server.engines.orpheus.vllm.source import VllmSource
 from tts_server.engines.sampling import Sampling
-from tts_server.pcm import SAMPLE_RATE
-from tts_server.settings import Settings
 from tts_server.snac import TOKENS_PER_SECOND
 
 STREAMS = 16

@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from safetensors.numpy import save_file
 
+from tts_server.config.settings import load_settings
 from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.sizing.device import is_cpu_build
@@ -25,7 +26,6 @@ from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B
 from tts_server.engines.orpheus.source import TokenRequest
 from tts_server.engines.orpheus.vllm.source import VllmSource
 from tts_server.engines.sampling import Sampling
-from tts_server.settings import load_settings
 
 TARGET = 1.14
 RANK = 64

@@ -19,10 +19,10 @@ from benchmarks.doors import NATIVE, doors
 from benchmarks.reference_decoder import load_reference_decoder
 from benchmarks.scripted_server import QUIET_VOICE, model_folder, quiet_opening, script, scripted_server
 from testbed.server import free_port
+from tts_server.audio.pcm import to_pcm16
 from tts_server.bench.client import Outcome, speak
 from tts_server.bench.player import Player
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
-from tts_server.pcm import to_pcm16
 from tts_server.snac import FRAME_SAMPLES, TOKENS_PER_SECOND
 
 FRAMES = 36

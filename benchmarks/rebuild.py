@@ -15,9 +15,9 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from testbed.tone import tone_pcm
-from tts_server.audio.book import Piece, Tags
-from tts_server.audio.delivery import BookWriter
-from tts_server.pcm import SAMPLE_RATE
+from tts_server.audio.pcm import SAMPLE_RATE
+from tts_server.export import BookWriter
+from tts_server.export.pieces import Piece, Tags
 from tts_server.speech.options import Options, parse
 
 SENTENCES_PER_PARAGRAPH = 4

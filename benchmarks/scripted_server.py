@@ -19,12 +19,12 @@ from testbed.scripted import ScriptedSource
 from testbed.server import eventually, free_port
 from testbed.snac_reference import random_frames, write_full_size_codec
 from tts_server.api.server import serve
+from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.bench.client import Target
 from tts_server.codec.stepper import Stepper
+from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.engine import OrpheusEngine
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
-from tts_server.pcm import SAMPLE_RATE
-from tts_server.settings import Settings
 from tts_server.snac import SLOTS
 
 QUIET_VOICE = "leo"

@@ -11,8 +11,8 @@ from benchmarks.codec import median_seconds
 from benchmarks.reference_decoder import load_reference_decoder
 from benchmarks.scripted_server import model_folder, scripted_server
 from testbed.snac_reference import random_frames
+from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.bench.client import Outcome, speak
-from tts_server.pcm import SAMPLE_RATE
 from tts_server.snac import FRAME_SAMPLES
 
 STREAMS = 8

@@ -23,7 +23,7 @@ from testbed.server import ROOT, eventually, free_port
 from tests.support.hearing import decode
 from tts_server.cli import COMMANDS, build_parser
 from tts_server.cli.flags import options_from, settings_from
-from tts_server.settings import Settings, load_settings
+from tts_server.config.settings import Settings, load_settings
 from tts_server.text import TextRules, languages, split_text
 
 README = ROOT / "README.md"
@@ -37,7 +37,7 @@ OTHER_PROGRAMS_FLAGS = {"--build-arg", "--kv-unified", "--max-num-seqs"}
 # What development.md tells its reader to enter in factory.py and app.py.
 SERVE_THE_EXAMPLES = """
 from tts_server.api import app, server
-from tts_server.settings import load_settings
+from tts_server.config.settings import load_settings
 
 app.DIALECTS += (DIALECT,)
 settings = load_settings()

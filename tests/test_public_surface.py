@@ -17,15 +17,15 @@ from tests.surface.lines import AUTHORIZED, KEY, MAX_TEXT_LENGTH
 from tests.surface.sockets import socket_surface
 from tests.surface.voice_agents import voice_agent_surface
 from tts_server import errors
-from tts_server.alignment.timing import SpokenSegment, SpokenWord
 from tts_server.api.app import create_app
 from tts_server.cli import build_parser
 from tts_server.cluster import build, proxy_middleware
+from tts_server.config.settings import Settings
 from tts_server.library.streams import AsyncStream, Stream
 from tts_server.library.synthesizer import Result
-from tts_server.settings import Settings
 from tts_server.speech.options import Options
 from tts_server.speech.service import Service
+from tts_server.timing import SpokenSegment, SpokenWord
 
 PROMISED = Path(__file__).with_name("public_surface.txt")
 

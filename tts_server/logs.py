@@ -6,7 +6,7 @@ import logging
 import re
 from datetime import UTC, datetime
 
-from tts_server.settings import Settings
+from tts_server.config.settings import Settings
 
 # In a route or in a folder's path, as an error or a traceback may quote one.
 _JOB_ID_IN_PATH = re.compile(r"(\bjobs[/\\]+(?:set-aside[/\\]+)?)([0-9a-f]{32})")

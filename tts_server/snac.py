@@ -1,6 +1,6 @@
 """The sizes of a frame of the 24 kHz SNAC codec, which is the unit in which Orpheus speaks."""
 
-from tts_server.pcm import SAMPLE_RATE
+from tts_server.audio.pcm import SAMPLE_RATE
 
 SLOTS = 7
 """Codes in a frame. The model emits one token for each."""

@@ -20,9 +20,9 @@ def main():
     run_on(SERVER_CORE)
     import torch
 
-    from tts_server import settings
     from tts_server.cli import main as tts_server
     from tts_server.codec import codec
+    from tts_server.config import settings
 
     speech = torch.from_numpy(np.load(os.environ["CROWD_SPEECH"]))
     prepare = codec.prepare

@@ -24,8 +24,8 @@ from tts_server.alignment.envelope import Envelope
 from tts_server.alignment.estimate import estimate_times
 from tts_server.alignment.signs import check_signs
 from tts_server.alignment.verdict import worse_of
-from tts_server.pcm import duration_of
-from tts_server.settings import DEFAULT_ALIGNER
+from tts_server.audio.pcm import duration_of
+from tts_server.config.settings import DEFAULT_ALIGNER
 from tts_server.snac import FRAME_SAMPLES
 
 EXACT, ESTIMATED = (50, 120), (150, 400)

@@ -9,10 +9,10 @@ import numpy as np
 
 from benchmarks.listening.judge import judged_times
 from tts_server.alignment.word_lengths import is_tag
+from tts_server.audio.pcm import SAMPLE_RATE, silence
 from tts_server.audio.tempo import Tempo
 from tts_server.engines.piper import loading
 from tts_server.engines.piper.synthesis import StoppableSession, synthesize
-from tts_server.pcm import SAMPLE_RATE, silence
 from tts_server.text import TextRules, find_words, split_text
 
 VOICES = ("en_US-ljspeech-medium", "en_US-john-medium", "en_GB-cori-high")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tts_server.pcm import SAMPLE_RATE, silence
+from tts_server.audio.pcm import SAMPLE_RATE, silence
 
 FADE = SAMPLE_RATE // 200
 MIN_WORDS = 5

@@ -6,9 +6,9 @@ import soundfile
 
 from benchmarks.listening.corpus import Clip
 from benchmarks.listening.judge import judged_times
+from tts_server.audio.pcm import SAMPLE_RATE
+from tts_server.audio.resample import resample
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
-from tts_server.pcm import SAMPLE_RATE
-from tts_server.resampling import resample
 from tts_server.text import Segment, TextRules, split_text
 
 LAYOUT = 'texts.jsonl with a line such as {"file": "one.wav", "text": "Hello."} for each recording'

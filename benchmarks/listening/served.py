@@ -16,12 +16,12 @@ from benchmarks.listening.timers import envelope_of
 from testbed.server import free_port
 from tts_server.alignment.envelope import WINDOW_SECONDS
 from tts_server.api.server import serve
+from tts_server.audio.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE, from_pcm16, to_pcm16
+from tts_server.config.settings import Settings
 from tts_server.engines.base import BudgetExhausted, Capacity
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.voices import Voices
-from tts_server.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE, from_pcm16, to_pcm16
 from tts_server.scheduling.probes import PROBE_TEXT
-from tts_server.settings import Settings
 from tts_server.snac import FRAME_SAMPLES, FRAME_SECONDS
 
 PAUSE = 0.25

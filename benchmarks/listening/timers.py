@@ -6,12 +6,12 @@ import numpy as np
 
 from tts_server.alignment.envelope import Envelope
 from tts_server.alignment.estimate import estimate_times
-from tts_server.alignment.timing import SpokenWord
 from tts_server.alignment.word_timer import ESTIMATE_INTERVAL
-from tts_server.pcm import duration_of
+from tts_server.audio.pcm import duration_of
 from tts_server.snac import FRAME_SAMPLES, FRAME_SECONDS
 from tts_server.speech.word_feed import Telling
 from tts_server.text import find_words
+from tts_server.timing import SpokenWord
 
 GEORGIAN = {ord("a") + place: ord("ა") + place for place in range(26)}
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tts_server.alignment.envelope import Envelope
-from tts_server.pcm import SAMPLE_RATE, silence
+from tts_server.audio.pcm import SAMPLE_RATE, silence
 
 
 def vowel(seconds, level=0.2):

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tts_server.alignment.captions import LINE_WIDTH, Cue, caption_format_of, cue_block, cues_of, render_captions
-from tts_server.alignment.timing import SpokenSegment, SpokenWord, TimedSegment
 from tts_server.errors import InvalidInput
 from tts_server.text import TextRules
+from tts_server.timing import SpokenSegment, SpokenWord, TimedSegment
 
 LONG = (
     "The ferry left the northern harbour a little after nine, with a full load of cars and a school party on the upper "

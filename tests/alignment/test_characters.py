@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tts_server.alignment.characters import CharacterTimer
-from tts_server.alignment.timing import SpokenSegment, SpokenWord
+from tts_server.timing import SpokenSegment, SpokenWord
 
 PARTS = st.tuples(st.text("* \n", max_size=3), st.text("ab ,长", max_size=20).map("a{}.".format))
 

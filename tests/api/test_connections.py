@@ -16,7 +16,7 @@ from tests.support.stream_client import stream_client
 from tts_server.api.transport.descriptors import ConnectionBudget, raise_descriptor_limit
 from tts_server.api.transport.gate import Gate
 from tts_server.api.transport.http import MAX_HEADER_BYTES, MAX_HEADER_LINES, STALL_SECONDS
-from tts_server.settings import Settings
+from tts_server.config.settings import Settings
 
 SENTENCE = "This sentence takes about four seconds to say out loud."
 REQUEST = b"GET / HTTP/1.1\r\nHost: a\r\n\r\n"

@@ -12,9 +12,9 @@ from testbed.scripted import ScriptedSource
 from tests.engines.orpheus.speaking import CODEC_SETTINGS, FRAMES
 from tests.support.live_app import live_app
 from tests.support.service import until
+from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.engine import OrpheusEngine
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
-from tts_server.settings import Settings
 from tts_server.speech.utterance import Utterance
 
 TEXT = "*sighs* It is $4.50, Dr. Who. [pause 0.1s] Thank you for **waiting**."

@@ -8,7 +8,7 @@ from websockets.asyncio.client import connect
 from tests.jobs.support import job_client, refusal
 from tests.support.live_app import live_app
 from tests.support.sockets import next_of_type
-from tts_server.settings import Settings
+from tts_server.config.settings import Settings
 
 KEYS = {"acme": {"secret": "sesame"}}
 HELLO = "Hello there."

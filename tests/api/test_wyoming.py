@@ -20,10 +20,10 @@ from testbed.tone import ToneEngine, tone_pcm
 from tests.support.hearing import assert_heard, words_heard
 from tests.support.service import running_service, until
 from tts_server.api.dialects.wyoming import listening
+from tts_server.audio.pcm import silence, to_pcm16
+from tts_server.config.settings import Settings
 from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import InvalidSettings, MissingExtra
-from tts_server.pcm import silence, to_pcm16
-from tts_server.settings import Settings
 from tts_server.speech.service import Service
 
 pytestmark = pytest.mark.slow

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from tests.alignment.made_speech import rumble
 from tests.support.hearing import loudest_pitch
 from tts_server.audio.pace import OpeningHold, Playhead
+from tts_server.audio.pcm import SAMPLE_RATE, to_pcm16
 from tts_server.audio.stage import Chain
 from tts_server.audio.tempo import Tempo
 from tts_server.audio.trim import SilenceTrimmer
-from tts_server.pcm import SAMPLE_RATE, to_pcm16
 
 
 def noise(seconds, level):

@@ -8,10 +8,10 @@ import pytest
 
 from testbed.server import eventually, free_port, running_server
 from testbed.tone import tone
+from tts_server.audio.pcm import duration_of
 from tts_server.bench import client
 from tts_server.bench.client import Outcome, Target, speak
 from tts_server.cli import main
-from tts_server.pcm import duration_of
 
 KEY = "sesame"
 TEXT = "Just a second."

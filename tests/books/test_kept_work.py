@@ -16,8 +16,8 @@ from tests.jobs.support import FOR_EVER, copy_of, job_client, said_by
 from tests.support.hearing import pcm_of
 from tts_server.books import kept_work
 from tts_server.cli import main
-from tts_server.scratch import locked
-from tts_server.settings import Settings
+from tts_server.config.settings import Settings
+from tts_server.utils.scratch import locked
 
 DAY = 86_400
 STORY = "# Up\n\nGo.\n\n# On\n\nSo $2.\n"

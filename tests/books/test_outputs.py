@@ -11,10 +11,10 @@ from testbed.tone import tone_pcm
 from tests.support.hearing import pcm_of
 from tts_server import Synthesizer, TTSError
 from tts_server.audio import wav
-from tts_server.audio.atomic import atomic_path
 from tts_server.audio.file import audio_file
 from tts_server.audio.formats import Encoding
 from tts_server.cli import main
+from tts_server.utils.files import atomic_path
 
 pytestmark = pytest.mark.usefixtures("desk")
 

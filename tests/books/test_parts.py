@@ -7,7 +7,6 @@ from types import SimpleNamespace
 import pytest
 
 from testbed.tone import ToneEngine
-from tts_server.alignment.timing import SpokenSegment, SpokenWord, TimedSegment
 from tts_server.books import progress
 from tts_server.books.boundaries import surviving_boundaries
 from tts_server.books.keys import Keys
@@ -16,16 +15,17 @@ from tts_server.books.script import Line, read_script, write_script
 from tts_server.books.splitting import split
 from tts_server.books.threads import Throttle
 from tts_server.books.word_times import times_as_said, words_as_written
+from tts_server.config.settings import Settings
 from tts_server.documents import Chapter, Document
 from tts_server.engines.base import SegmentRequest
 from tts_server.engines.sampling import Sampling
 from tts_server.engines.voices import Voice
-from tts_server.settings import Settings
 from tts_server.speech.items import ItemSplitter
 from tts_server.speech.options import Options
 from tts_server.speech.segment_work import SegmentWork
 from tts_server.speech.service import Service
 from tts_server.text import Boundary, Pause, Segment, Segmenter, TextRules, split_text
+from tts_server.timing import SpokenSegment, SpokenWord, TimedSegment
 
 
 def segment_of(text):

@@ -17,7 +17,7 @@ from tests.support.programs import interrupt
 from tests.support.service import until
 from tts_server import AsyncSynthesizer, Synthesizer, TruncationWarning, TTSError
 from tts_server.cli import main
-from tts_server.scratch import locked
+from tts_server.utils.scratch import locked
 
 pytestmark = pytest.mark.usefixtures("desk")
 

@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from tts_server.cli import plan
+from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B
 from tts_server.errors import InvalidSettings
-from tts_server.settings import Settings
 
 
 def run(flags, **values):
@@ -21,7 +21,7 @@ def test_it_needs_neither_the_network_nor_torch():
 import argparse, sys
 sys.modules.update(torch=None, vllm=None, psutil=None, huggingface_hub=None)
 from tts_server.cli import plan
-from tts_server.settings import Settings
+from tts_server.config.settings import Settings
 plan.run(argparse.Namespace(gpu=None, gpu_memory=24, gpu_bandwidth=None), Settings())
 """
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout

@@ -10,7 +10,7 @@ from testbed.tone import tone_pcm
 from tests.clients.conftest import KEY, ClientFailed
 from tests.support.hearing import decode
 from tests.support.tones import assert_says, seconds_of
-from tts_server.pcm import to_pcm16
+from tts_server.audio.pcm import to_pcm16
 
 pytestmark = [pytest.mark.slow, pytest.mark.clients]
 

@@ -2,9 +2,9 @@ import asyncio
 from functools import partial
 
 from tests.support.service import until
+from tts_server.auth import Keyring
 from tts_server.cluster.key_watch import KeyWatch
-from tts_server.keys import Keyring
-from tts_server.settings import load_settings
+from tts_server.config.settings import load_settings
 
 
 async def test_a_change_while_loading_is_taken_and_a_lost_file_is_logged_once(tmp_path, monkeypatch, caplog):

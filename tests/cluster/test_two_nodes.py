@@ -19,8 +19,8 @@ from testbed.tone import tone_pcm
 from tests.cluster.cluster import listening, running_cluster
 from tests.support.stream_client import stream_client
 from tts_server.api.middleware.limits import bytes_for_text
+from tts_server.config.settings import Settings
 from tts_server.scheduling.probes import PROBE_TEXT
-from tts_server.settings import Settings
 
 pytestmark = [pytest.mark.cluster, pytest.mark.slow]
 

@@ -12,7 +12,6 @@ import torch
 from testbed.snac_reference import random_frames
 from tests.codec.streams import assert_exact, step_at_random
 from tests.support.machine import stand_in
-from tts_server import scratch
 from tts_server.codec.geometry import TAPS
 from tts_server.codec.kernels import cpu, cuda
 from tts_server.codec.kernels.base import Filter, Scales
@@ -21,6 +20,7 @@ from tts_server.codec.kernels.plain import PlainKernels
 from tts_server.codec.kernels.program import SOURCE
 from tts_server.codec.signals import Clock, Signal, Window
 from tts_server.codec.startup import prepare
+from tts_server.utils import scratch
 
 CHANNELS = 12
 FRAMES = random_frames(4)

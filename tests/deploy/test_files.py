@@ -14,7 +14,7 @@ from testbed.server import ROOT, eventually, running_server
 from tts_server.api.health import router
 from tts_server.api.server import LINGER
 from tts_server.cluster import build, proxy_middleware
-from tts_server.settings import Settings, load_settings
+from tts_server.config.settings import Settings, load_settings
 from tts_server.speech.supervisor import ABORT_TIMEOUT
 
 DEPLOY = ROOT / "deploy"

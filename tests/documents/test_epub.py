@@ -4,7 +4,7 @@ import pytest
 
 from testbed.books import epub_files, xhtml, zipped
 from tests.documents.support import chapter_texts, heard, refusal, speech_and_pauses, titles
-from tts_server.cover import Cover
+from tts_server.audio.cover import Cover
 from tts_server.documents import read_document
 
 JPEG = b"\xff\xd8\xff\xe0 a picture"

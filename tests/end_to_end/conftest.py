@@ -3,9 +3,9 @@ import pytest
 
 from testbed.miniature.layout import load_frames
 from tests.support.hearing import assert_heard, words_heard
+from tts_server.config.settings import DEFAULT_MODEL, load_settings
 from tts_server.engines.hub import fetch_folder
 from tts_server.engines.orpheus.engine import CODEC_FILES
-from tts_server.settings import DEFAULT_MODEL, load_settings
 
 # Read at import, since the tests themselves run without the shell's settings.
 SHELL = load_settings()

@@ -12,8 +12,8 @@ from testbed.server import ROOT
 from tests.support.hearing import SEED, assert_heard, words_heard
 from tests.support.live_app import live_app
 from tests.support.stream_client import stream_client
+from tts_server.config.settings import Settings
 from tts_server.engines.piper.engine import PiperEngine
-from tts_server.settings import Settings
 
 pytestmark = [pytest.mark.slow, pytest.mark.model]
 

@@ -5,9 +5,9 @@ import logging
 import pytest
 
 from tts_server import Synthesizer
+from tts_server.config.settings import Settings
 from tts_server.engines.factory import choose_engine, create_engine
 from tts_server.errors import InvalidSettings, MissingExtra
-from tts_server.settings import Settings
 
 
 @pytest.mark.parametrize(

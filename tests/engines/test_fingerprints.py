@@ -6,13 +6,13 @@ import shutil
 
 import pytest
 
+from tts_server.config.settings import Settings
 from tts_server.engines.fingerprints import file_digests
 from tts_server.engines.orpheus.sizing.options import read_options
 from tts_server.engines.orpheus.vllm.adapters import Adapter
 from tts_server.engines.orpheus.vllm.arguments import engine_arguments, model_fingerprints
 from tts_server.engines.piper import loading
 from tts_server.engines.piper.engine import PiperEngine
-from tts_server.settings import Settings
 
 
 def fill(folder, **files):

@@ -10,11 +10,11 @@ from tests.support.hearing import SEED, assert_heard, words_heard
 from tests.support.service import audio_of, running_service, speak, until
 from tests.support.stream_client import stream_client
 from tts_server import Synthesizer
+from tts_server.config.settings import Settings
 from tts_server.engines.piper.engine import PiperEngine
 from tts_server.engines.piper.loading import NOISE_INPUT, take_noise_as_input
 from tts_server.engines.piper.synthesis import StoppableSession, synthesize
 from tts_server.errors import InvalidSettings, ModelUnavailable
-from tts_server.settings import Settings
 from tts_server.speech.options import MAX_SEED, Options
 from tts_server.speech.request import HTTP_FILE, SOCKET
 

@@ -9,12 +9,12 @@ from piper import PiperConfig, PiperVoice
 from piper.phoneme_ids import DEFAULT_PHONEME_ID_MAP
 
 from tests.support.service import audio_of, running_service, speak, until
+from tts_server.config.settings import Settings
 from tts_server.engines.base import ServiceState
 from tts_server.engines.piper import loading
 from tts_server.engines.piper.engine import PiperEngine
 from tts_server.engines.piper.phonemes import MAX_PHONEMES
 from tts_server.errors import EngineError
-from tts_server.settings import Settings
 from tts_server.speech.options import Options
 from tts_server.speech.request import HTTP_FILE, SOCKET
 

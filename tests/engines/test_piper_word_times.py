@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from piper import PiperConfig, PiperVoice
 from piper.phoneme_ids import DEFAULT_PHONEME_ID_MAP
 
+from tts_server.audio.pcm import SAMPLE_RATE, duration_of
 from tts_server.engines.piper.synthesis import SENTENCE_PAUSE, synthesize
 from tts_server.engines.piper.word_times import WordMatcher, phoneme_edges
-from tts_server.pcm import SAMPLE_RATE, duration_of
 from tts_server.text import find_words
 
 HOP = 256

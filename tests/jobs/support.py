@@ -14,8 +14,8 @@ from testbed.tone import ToneEngine
 from tests.support.service import said_to
 from tts_server.api.app import create_app
 from tts_server.api.dialects.native.jobs import running_jobs
+from tts_server.config.settings import Settings
 from tts_server.errors import EngineUnavailable
-from tts_server.settings import Settings
 from tts_server.speech.service import Service
 
 ENDED = ("done", "failed", "cancelled")

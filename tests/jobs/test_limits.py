@@ -10,7 +10,7 @@ import pytest
 from testbed.tone import ToneEngine
 from tests.jobs.support import book, job_client, job_files, refusal
 from tests.support.service import until
-from tts_server.cover import Cover
+from tts_server.audio.cover import Cover
 from tts_server.documents import Chapter, Document
 from tts_server.jobs import arrivals, excerpts, intake, store, turns
 from tts_server.speech.options import Options

@@ -22,12 +22,12 @@ from tts_server.api.dialects.native.jobs.bodies import MAX_JSON_BYTES_IN_PROCESS
 from tts_server.api.errors import RequestTimeout
 from tts_server.api.middleware.limits import RequestLimits
 from tts_server.api.transport.gate import Gate
+from tts_server.config.settings import Settings
 from tts_server.documents.forkserver import ResourceLimits
 from tts_server.documents.upload import DocumentBounds, Upload
 from tts_server.errors import InvalidInput, TooLarge
 from tts_server.jobs import intake, uploads
 from tts_server.jobs.uploads import MAX_BRIEF_BYTES, UploadReader
-from tts_server.settings import Settings
 
 BOUNDS = DocumentBounds(characters=2_000_000, chapters=10)
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces every limit.")

@@ -11,7 +11,7 @@ from testbed.tone import ToneEngine
 from tests.support.service import until
 from tts_server import AsyncSynthesizer, OrpheusModel, Synthesizer, TTSError
 from tts_server.cli import main
-from tts_server.engines.threads import in_daemon_thread
+from tts_server.utils.aio import in_daemon_thread
 
 TEXT = "One thing is said. Then another thing is said. " * 6
 BAD_NAMES = {"a\0b": "NUL|null", "a\ud800": "surrogates", "x" * 300: "too long"}

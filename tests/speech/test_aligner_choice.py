@@ -7,9 +7,9 @@ import pytest
 
 from testbed.tone import ToneEngine
 from tests.support.service import running_service
+from tts_server.config.settings import DEFAULT_ALIGNER
 from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import ModelUnavailable
-from tts_server.settings import DEFAULT_ALIGNER
 
 
 class Fallible(ToneEngine):
@@ -64,7 +64,7 @@ async def test_words_are_checked_or_one_line_says_that_they_are_not(loaded, capl
 
 
 async def test_a_default_aligner_that_cannot_be_had_does_not_stop_the_start(monkeypatch, caplog, tmp_path):
-    monkeypatch.setattr("tts_server.settings.DEFAULT_ALIGNER", str(tmp_path / "absent"))
+    monkeypatch.setattr("tts_server.config.settings.DEFAULT_ALIGNER", str(tmp_path / "absent"))
     async with running_service(Fallible(), calibrate=False) as service:
         assert service.aligner is None
     (line,) = caplog.messages

@@ -10,7 +10,7 @@ from websockets.asyncio.client import connect
 from testbed.tone import ToneEngine, tone_pcm
 from tests.support.live_app import live_app
 from tests.support.service import audio_of, running_service, speak
-from tts_server.callers import Caller
+from tts_server.auth import Caller
 from tts_server.errors import InvalidInput
 from tts_server.speech.options import Options
 from tts_server.speech.request import HTTP_FILE

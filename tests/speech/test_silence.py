@@ -11,8 +11,8 @@ from tests.alignment.made_speech import audio, breath, hiss, room_tone, rumble, 
 from tests.support.beeps import beeps_in
 from tests.support.service import audio_of, running_service, speak
 from tests.support.virtual_time import virtual
+from tts_server.audio.pcm import SAMPLE_RATE, to_pcm16
 from tts_server.engines.base import BudgetExhausted
-from tts_server.pcm import SAMPLE_RATE, to_pcm16
 from tts_server.snac import FRAME_SAMPLES, FRAME_SECONDS
 from tts_server.speech.options import Options
 from tts_server.speech.request import HTTP_FILE, SOCKET

@@ -15,7 +15,7 @@ from tts_server.speech.events import WordsTimed
 from tts_server.speech.options import Options
 from tts_server.speech.request import AGENT_SOCKET, HTTP_FILE, SOCKET
 from tts_server.text import find_words
-from tts_server.word_time import WordTime
+from tts_server.timing import WordTime
 
 TIMED = Options(timestamps=True)
 LONG = "One two three four five six seven eight nine ten eleven twelve."

@@ -5,10 +5,10 @@ import asyncio
 import numpy as np
 
 from testbed.tone import ToneEngine, tone
-from tts_server.pcm import SAMPLE_RATE, silence
+from tts_server.audio.pcm import SAMPLE_RATE, silence
 from tts_server.scheduling.probes import PROBE_TEXT
 from tts_server.text import find_words
-from tts_server.word_time import WordTime
+from tts_server.timing import WordTime
 
 OPENING, WORD, GAP = 0.4, 0.25, 0.1
 

@@ -6,8 +6,8 @@ from fractions import Fraction
 import av
 import numpy as np
 
-from tts_server.audio.book import Piece
-from tts_server.pcm import to_pcm16
+from tts_server.audio.pcm import to_pcm16
+from tts_server.export.pieces import Piece
 
 RATE = 24_000
 

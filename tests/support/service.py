@@ -3,8 +3,8 @@
 import asyncio
 from contextlib import aclosing, asynccontextmanager
 
+from tts_server.config.settings import Settings
 from tts_server.scheduling.probes import PROBE_TEXT
-from tts_server.settings import Settings
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.service import Service
 

@@ -7,7 +7,7 @@ import pytest
 
 from testbed.tone import pitch_of, tone
 from tests.support.hearing import loudest_pitch
-from tts_server.pcm import SAMPLE_RATE
+from tts_server.audio.pcm import SAMPLE_RATE
 
 WINDOW = SAMPLE_RATE // 20
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from tts_server.alignment.timing import TimedSegment, to_ms
 from tts_server.errors import InvalidInput
 from tts_server.text import Segment, Segmenter, TextRules
+from tts_server.timing import TimedSegment, to_ms
 
 CaptionFormat = Literal["srt", "vtt"]
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tts_server.alignment.timing import SpokenSegment, SpokenWord, to_ms
+from tts_server.timing import SpokenSegment, SpokenWord, to_ms
 
 _MARKS_AND_SPACE = re.compile(r"[^\w\s]*\s+")
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from tts_server.audio.pcm import SAMPLE_RATE, Samples
 from tts_server.audio.trim import without_rumble
-from tts_server.pcm import SAMPLE_RATE, Samples
 
 # It divides SNAC's frame, so frames that repeat give levels that repeat.
 WINDOW = 256

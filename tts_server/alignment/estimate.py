@@ -16,7 +16,7 @@ from tts_server.alignment.sounds import MIN_PAUSE_SECONDS, Sound, find_sounds
 from tts_server.alignment.spectra import STEP_SECONDS, Floats, step_costs
 from tts_server.alignment.word_lengths import is_hesitation, is_tag, strokes_of
 from tts_server.text import find_words
-from tts_server.word_time import WordTime
+from tts_server.timing import WordTime
 
 
 class _Break(NamedTuple):

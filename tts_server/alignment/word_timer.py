@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from tts_server.alignment.envelope import Envelope
 from tts_server.alignment.estimate import estimate_times
-from tts_server.alignment.timing import Source, SpokenWord
 from tts_server.alignment.word_lengths import is_tag
 from tts_server.text import Segment, Word
 from tts_server.text.scripts import UNSPACED
-from tts_server.word_time import WordTime
+from tts_server.timing import Source, SpokenWord, WordTime
 
 # An estimate is made again only after this much more audio, since it costs more than all else that a chunk needs.
 ESTIMATE_INTERVAL = 0.25

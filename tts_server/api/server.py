@@ -18,9 +18,9 @@ from tts_server.api.transport.descriptors import ConnectionBudget, raise_descrip
 from tts_server.api.transport.gate import Gate
 from tts_server.api.transport.http import protocol_behind
 from tts_server.api.transport.listening import ACCEPTED_AT_ONCE, BACKLOG, is_loopback, listen
+from tts_server.auth import Keyring
+from tts_server.config.settings import Settings
 from tts_server.engines.base import Engine, ServiceState
-from tts_server.keys import Keyring
-from tts_server.settings import Settings
 from tts_server.speech.service import Service
 
 logger = logging.getLogger(__name__)

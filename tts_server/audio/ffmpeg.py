@@ -8,9 +8,9 @@ from typing import BinaryIO
 import av
 import numpy as np
 
+from tts_server.audio.filter_graphs import free_filter_graph_with
 from tts_server.audio.formats import MAX_RATE, Encoding
-from tts_server.filter_graphs import untie_with
-from tts_server.pcm import SAMPLE_RATE
+from tts_server.audio.pcm import SAMPLE_RATE
 
 OPUS_RATES = (8_000, 12_000, 16_000, 24_000, 48_000)
 
@@ -52,7 +52,7 @@ class Muxer:
             stream.bit_rate = bit_rate
             if streaming and encoding.name == "mp3" and bit_rate >= AMPLE_MP3_BIT_RATE:
                 stream.codec_context.options = QUICK_MP3.copy()
-        untie_with(self, stream.codec_context)
+        free_filter_graph_with(self, stream.codec_context)
         self._stream = stream
         self._source_rate = source_rate
         self._time_base = Fraction(1, rate)

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from tts_server.audio.atomic import atomic_path
 from tts_server.audio.formats import Encoding
-from tts_server.pcm import SAMPLE_RATE
+from tts_server.audio.pcm import SAMPLE_RATE
+from tts_server.utils.files import atomic_path
 
 
 @contextmanager

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.errors import InvalidInput
-from tts_server.pcm import SAMPLE_RATE
 
 FormatName = Literal["pcm", "wav", "mp3", "opus", "aac", "flac", "mulaw", "alaw", "m4a", "m4b"]
 SampleType = Literal["s16le", "f32le", "mulaw", "alaw"]

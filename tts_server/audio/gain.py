@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tts_server.audio.pcm import Samples
 from tts_server.audio.stage import NOTHING
-from tts_server.pcm import Samples
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tts_server.audio.loudness import PEAK_STEP, amplitude, clip_loudness, k_weighted, true_peaks
-from tts_server.pcm import Samples
+from tts_server.audio.pcm import Samples
 
 # The gain eases down this long before a peak, and up after it. Within a period of a deep voice, it would distort.
 EASE_SECONDS = 0.015

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from tts_server.pcm import Samples
+from tts_server.audio.pcm import Samples
 
 HOPS_PER_SECOND = 10
 HOPS_PER_BLOCK = 4

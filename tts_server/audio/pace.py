@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable
 
+from tts_server.audio.pcm import Samples, duration_of
 from tts_server.audio.stage import HoldingStage
-from tts_server.pcm import Samples, duration_of
 
 
 class Playhead:

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from tts_server.pcm import SAMPLE_RATE, Samples
+from tts_server.audio.pcm import SAMPLE_RATE, Samples
 
 NOTHING: Samples = np.empty(0, np.float32)
 

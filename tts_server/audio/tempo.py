@@ -5,9 +5,9 @@ import math
 import av
 import numpy as np
 
+from tts_server.audio.filter_graphs import free_filter_graph_with
+from tts_server.audio.pcm import SAMPLE_RATE, Samples
 from tts_server.audio.stage import NOTHING
-from tts_server.filter_graphs import untie_with
-from tts_server.pcm import SAMPLE_RATE, Samples
 
 
 class Tempo:
@@ -20,7 +20,7 @@ class Tempo:
         # One atempo filter refuses factors below 0.5, and skips samples above 2.
         factors = [speed] if 0.5 <= speed <= 2 else [math.sqrt(speed)] * 2
         self._graph = av.filter.Graph()
-        untie_with(self, self._graph)
+        free_filter_graph_with(self, self._graph)
         self._graph.link_nodes(
             self._graph.add("abuffer", f"sample_rate={SAMPLE_RATE}:sample_fmt=flt:channel_layout=mono"),
             *(self._graph.add("atempo", str(factor)) for factor in factors),

@@ -5,8 +5,8 @@ from functools import cache
 
 import numpy as np
 
+from tts_server.audio.pcm import SAMPLE_RATE, Samples
 from tts_server.audio.stage import NOTHING, HoldingStage
-from tts_server.pcm import SAMPLE_RATE, Samples
 
 WINDOW = SAMPLE_RATE // 100
 # These are RMS levels without rumble. Orpheus's speech has about 0.06, a breath 0.004, and a pause 0.0004.

@@ -9,8 +9,8 @@ import soundfile
 
 from tts_server.audio.encode import StreamEncoder
 from tts_server.audio.formats import PLAIN_PCM, Encoding
-from tts_server.pcm import SAMPLE_RATE
-from tts_server.scratch import temporary_file
+from tts_server.audio.pcm import SAMPLE_RATE
+from tts_server.utils.scratch import temporary_file
 
 # A WAV header counts bytes in 32 bits. RF64 is the same file with 64-bit sizes.
 MAX_WAV_SAMPLES = (2**32 - 1024) // 2

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tts_server.audio.pace import Playhead
-from tts_server.pcm import SAMPLE_RATE
+from tts_server.audio.pcm import SAMPLE_RATE
 
 # About -30 dB of full scale: above the peaks of Orpheus's opening noise, and well below its speech.
 AUDIBLE_LEVEL = 1_000

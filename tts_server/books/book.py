@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from tts_server.alignment.timing import SpokenSegment, TimedSegment
-from tts_server.audio.book import Piece, Span, Tags
+from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.books.chapters import by_chapter
 from tts_server.books.recordings import Recording, RecordingLost, Recordings
 from tts_server.books.script import Entry, Line, lines_of, read_script
@@ -15,8 +14,9 @@ from tts_server.books.threads import Throttle
 from tts_server.books.word_times import words_as_written
 from tts_server.documents import Chapter, Document
 from tts_server.errors import EngineError
-from tts_server.pcm import SAMPLE_RATE
+from tts_server.export.pieces import Piece, Span, Tags
 from tts_server.text import Pause
+from tts_server.timing import SpokenSegment, TimedSegment
 
 
 @dataclass(frozen=True)

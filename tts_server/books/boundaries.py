@@ -9,9 +9,9 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from tts_server.audio.atomic import atomic_path
 from tts_server.books.script import Line, digest_of
 from tts_server.documents import Document
+from tts_server.utils.files import atomic_path
 
 NEARBY = 1_000
 # A shorter text, such as "Yes.", that is found far away is most likely another one.

@@ -24,12 +24,12 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from tts_server.audio.atomic import atomic_path
 from tts_server.books.migration import upgrade_folder
 from tts_server.books.script import KEY_BYTES, digest_of, lines_of, read_script
+from tts_server.config.settings import Settings
 from tts_server.errors import StorageError
-from tts_server.scratch import locked, own_folder
-from tts_server.settings import Settings
+from tts_server.utils.files import atomic_path
+from tts_server.utils.scratch import locked, own_folder
 
 logger = logging.getLogger(__name__)
 

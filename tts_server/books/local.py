@@ -6,10 +6,6 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from tts_server.alignment.timing import TimedSegment
-from tts_server.audio.atomic import NamedFile, check_distinct, check_writable
-from tts_server.audio.book import Piece, Span, length_of
-from tts_server.audio.delivery import BookWriter, Overseer
 from tts_server.books.book import Book, check_audible, tags_of
 from tts_server.books.boundaries import BoundaryHistory
 from tts_server.books.chapters import all_chapters, by_chapter
@@ -25,11 +21,15 @@ from tts_server.books.threads import WorkerThread, new_throttle
 from tts_server.books.tracks import TrackFolder
 from tts_server.documents import Document
 from tts_server.errors import StorageError
+from tts_server.export import BookWriter, WorkContext
+from tts_server.export.pieces import Piece, Span, length_of
 from tts_server.speech.items import check_text
 from tts_server.speech.options import Options
 from tts_server.speech.request import LOCAL_FILE, UtteranceRequest
 from tts_server.speech.saving import file_encoding
 from tts_server.speech.service import Service
+from tts_server.timing import TimedSegment
+from tts_server.utils.files import NamedFile, check_distinct, check_writable
 
 
 @dataclass(frozen=True)
@@ -171,8 +171,8 @@ class _Maker:
         """Returns the spans in each file."""
         order = self._order
         encoding = file_encoding(order.output, order.options)
-        overseer = Overseer(self._throttle.over, self._progress.reach)
-        writer = BookWriter(encoding, order.options.loudness, tags_of(order.document), self._folder / "parts", overseer)
+        work = WorkContext(self._throttle.over, self._progress.reach)
+        writer = BookWriter(encoding, order.options.loudness, tags_of(order.document), self._folder / "parts", work)
         return self._write_tracks(writer, pieces) if order.per_chapter else [writer.write(order.destination, pieces)]
 
     def _write_tracks(self, writer: BookWriter, pieces: list[Piece]) -> list[list[Span]]:

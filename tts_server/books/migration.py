@@ -11,16 +11,16 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from tts_server.audio.atomic import atomic_path
 from tts_server.books.keys import Keys
 from tts_server.books.recordings import Recordings
 from tts_server.books.script import Line, digest_of, lines_of, read_script
+from tts_server.config.tables import ProfileTable
 from tts_server.engines.sampling import Sampling
 from tts_server.errors import InvalidInput
-from tts_server.model_tables import ProfileTable
 from tts_server.speech.options import Options
 from tts_server.speech.service import Service
 from tts_server.text import Segment
+from tts_server.utils.files import atomic_path
 
 OLD_SCRIPT = "script-1.jsonl"
 

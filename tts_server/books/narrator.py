@@ -5,7 +5,6 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from dataclasses import replace
 from itertools import takewhile
 
-from tts_server.alignment.timing import SpokenSegment, TimedSegment
 from tts_server.books.book import Book
 from tts_server.books.progress import Progress, Stage
 from tts_server.books.recordings import Recording, RecordingLost
@@ -17,6 +16,7 @@ from tts_server.speech.items import Item
 from tts_server.speech.options import MAX_SEED
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.service import Service
+from tts_server.timing import SpokenSegment, TimedSegment
 
 # More than a segment's attempts, each of which has the next seed.
 SEEDS_PER_RETAKE = 100

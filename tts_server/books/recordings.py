@@ -6,13 +6,12 @@ from pathlib import Path
 
 from pydantic import BaseModel, NonNegativeInt
 
-from tts_server.alignment.timing import Source, TimedSegment
-from tts_server.audio.atomic import atomic_path
+from tts_server.audio.pcm import BYTES_PER_SAMPLE
 from tts_server.books.script import Line, digest_of
 from tts_server.books.word_times import times_as_said
 from tts_server.errors import StorageError
-from tts_server.pcm import BYTES_PER_SAMPLE
-from tts_server.word_time import WordTime
+from tts_server.timing import Source, TimedSegment, WordTime
+from tts_server.utils.files import atomic_path
 
 MAX_HEADER_BYTES = 2**20
 

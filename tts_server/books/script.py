@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tts_server.audio.atomic import atomic_path
 from tts_server.text import Boundary, Pause, Segment
 from tts_server.text.source_map import SourceMap
+from tts_server.utils.files import atomic_path
 
 KEY_BYTES = 16
 OVERRIDES = ("voice", "speed", "volume", "language")

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
-from tts_server.audio.delivery import Overseer
 from tts_server.books.keys import Keys
 from tts_server.books.script import Entry
 from tts_server.books.threads import Throttle
 from tts_server.documents import CHAPTER_PAUSE, Document
+from tts_server.export import WorkContext
 from tts_server.speech.items import Item, ItemSplitter
 from tts_server.text import Pause, Segmenter
 
@@ -22,21 +22,21 @@ def split(
     on_progress: Callable[[float], None] = lambda _: None,
 ) -> Iterator[Entry]:
     """No segment spans two chapters, and a long pause lies between them. Raises InvalidInput."""
-    for item in _set_apart(items_by_chapter(document, splitter, Overseer(throttle.over, on_progress))):
+    for item in _set_apart(items_by_chapter(document, splitter, WorkContext(throttle.over, on_progress))):
         yield item if isinstance(item, Pause) else keys.line(item)
 
 
 def items_by_chapter(
-    document: Document, splitter: ItemSplitter | Segmenter, overseer: Overseer
+    document: Document, splitter: ItemSplitter | Segmenter, work: WorkContext
 ) -> Iterator[Iterator[Item]]:
     """Each chapter must be read to its end before the next."""
     text = document.text
     edges = sorted({0, len(text), *(chapter.start for chapter in document.chapters)})
 
     def items_between(start: int, end: int) -> Iterator[Item]:
-        for offset in overseer.pace(range(start, end, SLICE_LENGTH)):
+        for offset in work.steps(range(start, end, SLICE_LENGTH)):
             yield from splitter.feed(text[offset : min(offset + SLICE_LENGTH, end)])
-            overseer.report(offset / len(text))
+            work.report(offset / len(text))
         yield from splitter.finish() if end == len(text) else splitter.flush()
 
     return (items_between(start, end) for start, end in pairwise(edges))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from tts_server.audio.atomic import atomic_path, cannot_write
+from tts_server.utils.files import atomic_path, cannot_write
 
 logger = logging.getLogger(__name__)
 

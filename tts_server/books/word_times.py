@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from tts_server.alignment.timing import Source, SpokenWord, TimedSegment
 from tts_server.alignment.word_timer import written_words
 from tts_server.text import Segment
-from tts_server.word_time import WordTime
+from tts_server.timing import Source, SpokenWord, TimedSegment, WordTime
 
 _DIGITS = 6
 

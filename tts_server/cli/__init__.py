@@ -11,9 +11,9 @@ from collections.abc import Sequence
 
 from tts_server.cli import bench, books, doctor, plan, say, serve, text, voices
 from tts_server.cli.flags import add_settings, settings_from
+from tts_server.config.settings import Settings
 from tts_server.errors import TTSError
 from tts_server.logs import configure_server_log
-from tts_server.settings import Settings
 
 COMMANDS = {
     "say": (say, "speak a text into a file or a pipe"),

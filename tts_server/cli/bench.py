@@ -5,15 +5,15 @@ import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
-from tts_server.audio.atomic import atomic_path, check_distinct, check_writable
 from tts_server.bench.client import Target
 from tts_server.bench.load import Workload
 from tts_server.bench.report import Report, row
 from tts_server.bench.run import check_server, run_steps
 from tts_server.bench.texts import DEFAULT_TEXTS
 from tts_server.cli.input import read_file
+from tts_server.config.settings import Settings
 from tts_server.errors import InvalidInput, require_extra
-from tts_server.settings import Settings
+from tts_server.utils.files import atomic_path, check_distinct, check_writable
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 

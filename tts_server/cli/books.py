@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from tts_server.books.kept_work import KeptBook, kept_books, work_folder
+from tts_server.config.settings import Settings
 from tts_server.errors import InvalidInput
-from tts_server.settings import Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from tts_server.settings import Settings, load_settings
+from tts_server.config.settings import Settings, load_settings
 from tts_server.speech.options import Options, parse
 
 # These are also settings, and one flag serves both.

@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
-from tts_server.audio.atomic import NamedFile
 from tts_server.documents import Document, Skipped, document_of_text, read_document
 from tts_server.errors import InvalidInput
 from tts_server.library.paths import read_bytes
+from tts_server.utils.files import NamedFile
 
 
 def add_input(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:

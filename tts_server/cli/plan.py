@@ -4,6 +4,7 @@ import argparse
 from dataclasses import replace
 from operator import itemgetter
 
+from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.profiles.choice import choose_profile
 from tts_server.engines.orpheus.sizing.adapters import sized_for_adapters
 from tts_server.engines.orpheus.sizing.device import CARDS, GIB, Device, detect_card, known_card
@@ -13,7 +14,6 @@ from tts_server.engines.orpheus.sizing.quantization import check_quantization
 from tts_server.engines.orpheus.sizing.shape import fetch_shape, known_shape
 from tts_server.engines.orpheus.sizing.speed import SpeedPlan
 from tts_server.errors import InvalidSettings
-from tts_server.settings import Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ import contextlib
 import signal
 from collections.abc import AsyncIterator
 
-from tts_server.settings import Settings
+from tts_server.config.settings import Settings
 from tts_server.speech.service import Service
 
 

@@ -8,22 +8,22 @@ import sys
 from pathlib import Path
 
 from tts_server.alignment.captions import caption_format_of, render_captions
-from tts_server.alignment.timing import TimedSegment, word_in_json
-from tts_server.audio.atomic import NamedFile, atomic_path, check_distinct, check_writable
 from tts_server.books.kept_work import check_format, work_folder
 from tts_server.books.local import Made, Order, make_book
 from tts_server.cli.flags import add_options, options_from
 from tts_server.cli.input import add_input, descriptor_of, input_document, input_file
 from tts_server.cli.progress_bar import ProgressBar
 from tts_server.cli.running import running
+from tts_server.config.settings import Settings
 from tts_server.errors import InvalidInput
 from tts_server.library.paths import settings_files
-from tts_server.settings import Settings
 from tts_server.speech.items import check_text
 from tts_server.speech.request import LOCAL_FILE, LOCAL_STREAM, UtteranceRequest
 from tts_server.speech.saving import file_encoding, save
 from tts_server.speech.service import Service
 from tts_server.text import TextRules
+from tts_server.timing import TimedSegment, word_in_json
+from tts_server.utils.files import NamedFile, atomic_path, check_distinct, check_writable
 
 PIPE = Path("-")
 LONG_TEXT = 500

@@ -6,10 +6,10 @@ import signal
 import sys
 from functools import partial
 
+from tts_server.auth import Keyring
 from tts_server.cli.flags import settings_from
+from tts_server.config.settings import Settings
 from tts_server.errors import InvalidSettings
-from tts_server.keys import Keyring
-from tts_server.settings import Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

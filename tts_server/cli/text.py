@@ -4,13 +4,13 @@ import argparse
 import json
 from itertools import chain
 
-from tts_server.audio.delivery import Overseer
 from tts_server.books.splitting import items_by_chapter
 from tts_server.cli.flags import add_options, options_from
 from tts_server.cli.input import add_input, input_document
+from tts_server.config.settings import Settings
 from tts_server.documents import Document
 from tts_server.engines.factory import on_offer
-from tts_server.settings import Settings
+from tts_server.export import WorkContext
 from tts_server.speech.service import text_rules
 from tts_server.text import Segment, Segmenter
 
@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     offer = on_offer(settings)
     rules = text_rules(settings, offer.voices, options_from(arguments))
     segmenter = Segmenter(rules, max_seconds=offer.segment_seconds)
-    for item in chain.from_iterable(items_by_chapter(document, segmenter, Overseer())):
+    for item in chain.from_iterable(items_by_chapter(document, segmenter, WorkContext())):
         if isinstance(item, Segment):
             _print_line(_describe(item, document))
     return 0

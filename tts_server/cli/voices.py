@@ -3,8 +3,8 @@
 import argparse
 import sys
 
+from tts_server.config.settings import Settings
 from tts_server.engines.factory import on_offer
-from tts_server.settings import Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

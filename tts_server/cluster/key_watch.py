@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
-from tts_server.keys import Keyring
-from tts_server.settings import Settings
+from tts_server.auth import Keyring
+from tts_server.config.settings import Settings
 
 WATCH_PERIOD = 1.0
 

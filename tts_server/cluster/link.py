@@ -6,7 +6,7 @@ while a window's worth is unconfirmed.
 
 from starlette.types import Message, Scope
 
-from tts_server.notifier import Notifier
+from tts_server.utils.aio import Notifier
 
 MAY_PASS = "tts_server.may_pass"
 """A key of the scope: whether a full replica may turn the request down."""

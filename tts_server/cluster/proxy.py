@@ -23,7 +23,7 @@ from tts_server.cluster.link import (
     payload_size,
 )
 from tts_server.errors import EngineUnavailable, NotReady, Overloaded, TTSError
-from tts_server.notifier import Notifier
+from tts_server.utils.aio import Notifier
 
 RAYS_OWN_PATHS = ("/-/healthz", "/-/routes")
 ROUTING_TIMEOUT = 5.0

@@ -13,8 +13,8 @@ from tts_server.api.middleware.limits import bytes_for_text
 from tts_server.cluster.link import MAY_PASS, PASSED, RECEIPT, TAKEN, Window, disconnect, is_disconnect
 from tts_server.engines.base import ServiceState
 from tts_server.errors import InvalidSettings
-from tts_server.notifier import Notifier
 from tts_server.speech.service import Service
+from tts_server.utils.aio import Notifier
 
 _NO_MIDDLEWARE = InvalidSettings(
     "Ray's proxy is not set up for tts-server, and would buffer audio without limit. Start Serve again with "

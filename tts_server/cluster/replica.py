@@ -14,10 +14,10 @@ from tts_server.cluster.key_watch import KeyWatch
 from tts_server.cluster.link import BUSY, ROOM
 from tts_server.cluster.metrics import export_metrics
 from tts_server.cluster.relay import Relay
+from tts_server.config.settings import load_settings
 from tts_server.engines.base import ServiceState
 from tts_server.errors import InvalidSettings
 from tts_server.logs import configure_server_log
-from tts_server.settings import load_settings
 from tts_server.speech.service import Service
 
 logger = logging.getLogger(__name__)

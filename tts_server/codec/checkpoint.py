@@ -6,9 +6,9 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.codec.geometry import STRIDES
 from tts_server.errors import ModelUnavailable
-from tts_server.pcm import SAMPLE_RATE
 from tts_server.snac import CODEBOOK_SIZE
 
 _REQUIRED_CONFIG = {

@@ -7,13 +7,13 @@ from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from pathlib import Path
 
+from tts_server.audio.pcm import Samples
 from tts_server.codec.geometry import Frame
 from tts_server.codec.startup import prepare
 from tts_server.codec.worker import Outcome, Worker
 from tts_server.errors import EngineError, InvalidInput
-from tts_server.notifier import Notifier
-from tts_server.pcm import Samples
 from tts_server.snac import CODEBOOK_SIZE, FRAME_SAMPLES, SLOTS
+from tts_server.utils.aio import Notifier
 
 READ_AHEAD_FRAMES = 32
 """Reading pauses when this many frames have been read whose samples the caller has not taken."""

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from tts_server.audio.pcm import Samples
 from tts_server.codec import hardware
 from tts_server.codec.backend import Backend
 from tts_server.codec.checkpoint import Weights, damaged, read_weights, summary
@@ -22,7 +23,6 @@ from tts_server.codec.kernels.program import NoCompiler
 from tts_server.codec.layers import snake_widths
 from tts_server.codec.stepper import Choice, GraphStepper, Shape, Stepper
 from tts_server.errors import EngineError
-from tts_server.pcm import Samples
 from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 logger = logging.getLogger(__name__)

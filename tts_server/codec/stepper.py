@@ -6,11 +6,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from tts_server.audio.pcm import Samples
 from tts_server.codec.backend import Backend
 from tts_server.codec.checkpoint import Weights
 from tts_server.codec.geometry import LOOKAHEAD_FRAMES, LOOKAHEAD_SAMPLES, STEP_FRAMES, Piece
 from tts_server.codec.network import Network, pack
-from tts_server.pcm import Samples
 from tts_server.snac import FRAME_SAMPLES
 
 Shape = tuple[int, int]

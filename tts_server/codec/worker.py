@@ -14,11 +14,11 @@ from typing import NamedTuple
 
 import torch
 
+from tts_server.audio.pcm import Samples
 from tts_server.codec.geometry import Frame, Piece
 from tts_server.codec.schedule import SAFETY_SECONDS, DecodeState, FrameCost, Step, plan, safety_margin
 from tts_server.codec.stepper import Choice, Stepper
 from tts_server.errors import EngineError, EngineUnavailable, Overloaded
-from tts_server.pcm import Samples
 
 logger = logging.getLogger(__name__)
 

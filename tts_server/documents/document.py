@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from tts_server.cover import Cover
+from tts_server.audio.cover import Cover
 
 CHAPTER_PAUSE = 2.0
 """Seconds of silence before a chapter."""

@@ -4,7 +4,7 @@ import sys
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
-from tts_server.cover import Cover
+from tts_server.audio.cover import Cover
 from tts_server.documents.refusals import text_too_long
 
 

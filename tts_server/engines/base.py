@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NoReturn, Protocol
 
+from tts_server.audio.pcm import Samples
 from tts_server.engines.sampling import DEFAULT_SAMPLING, Sampling
 from tts_server.engines.voices import Voice, Voices
-from tts_server.pcm import Samples
-from tts_server.word_time import WordTime
+from tts_server.timing import WordTime
 
 
 class ServiceState(StrEnum):

@@ -5,6 +5,7 @@ import importlib.metadata
 import logging
 from typing import NamedTuple
 
+from tts_server.config.settings import Settings
 from tts_server.engines.base import Engine
 from tts_server.engines.orpheus.profiles.cast import voices_for
 from tts_server.engines.orpheus.profiles.choice import choose_profile
@@ -12,7 +13,6 @@ from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.engines.speech_api.engine import SpeechApiEngine
 from tts_server.engines.voices import Voices
 from tts_server.errors import InvalidSettings
-from tts_server.settings import Settings
 
 logger = logging.getLogger(__name__)
 

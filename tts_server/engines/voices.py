@@ -9,7 +9,7 @@ from tts_server.engines.sampling import DEFAULT_SAMPLING, Sampling
 from tts_server.errors import InvalidInput, InvalidSettings, NotReady
 
 if TYPE_CHECKING:  # It needs pydantic, which the slot sampler does without.
-    from tts_server.model_tables import VoiceTable
+    from tts_server.config.tables import VoiceTable
 
 
 class VoicesUnknown(NotReady):

@@ -16,8 +16,8 @@ from tts_server.jobs.runner import JobRunner
 from tts_server.jobs.store import Store
 from tts_server.jobs.threads import JobThread
 from tts_server.jobs.turns import Turns
-from tts_server.notifier import Notifier
 from tts_server.speech.service import Service
+from tts_server.utils.aio import Notifier
 
 logger = logging.getLogger(__name__)
 

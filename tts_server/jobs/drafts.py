@@ -3,10 +3,12 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.books.keys import Keys
 from tts_server.books.redo import Redo, Successor
 from tts_server.books.script import write_script
 from tts_server.books.threads import Throttle
+from tts_server.config.pronunciations import layered
 from tts_server.documents.upload import storable
 from tts_server.errors import InvalidInput
 from tts_server.jobs.intake import check_length
@@ -14,8 +16,6 @@ from tts_server.jobs.job import Job, Spoken
 from tts_server.jobs.layout import SegmentRow, lay_out
 from tts_server.jobs.runner import job_splitter
 from tts_server.jobs.store import Store
-from tts_server.pcm import SAMPLE_RATE
-from tts_server.respellings import layered
 from tts_server.speech.options import Options, parse
 from tts_server.speech.service import Service
 

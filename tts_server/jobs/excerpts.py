@@ -5,18 +5,18 @@ import wave
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tts_server.audio.delivery import BookWriter, Overseer
+from tts_server.audio.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE
 from tts_server.books.book import tags_of
 from tts_server.books.recordings import RecordingLost
 from tts_server.books.script import digest_of
 from tts_server.books.threads import Throttle
 from tts_server.errors import Conflict, NotFound
+from tts_server.export import BookWriter, WorkContext
 from tts_server.jobs.checksums import CheckedFile
 from tts_server.jobs.job import Job, Status
 from tts_server.jobs.results import verified
 from tts_server.jobs.room import bytes_of_cover, bytes_per_second
 from tts_server.jobs.store import Store
-from tts_server.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE
 
 # Each chapter file holds the cover, so one picture could otherwise take thousands of times its size.
 MAX_BYTES_OF_COVERS = 2**28
@@ -56,7 +56,7 @@ def chapter_file(store: Store, job: Job, index: int, throttle: Throttle) -> Chec
         store.remove_files(job, newest_first[int(MAX_BYTES_OF_COVERS / cover) :])
     audio = sum(piece.samples for piece in pieces) / SAMPLE_RATE * bytes_per_second(encoding)
     store.check_room(job.owner, audio + cover)
-    BookWriter(encoding, job.options.loudness, tags, overseer=Overseer(throttle.over)).write(path, pieces)
+    BookWriter(encoding, job.options.loudness, tags, work=WorkContext(throttle.over)).write(path, pieces)
     store.note_checked(job, file := CheckedFile.read(path, throttle))
     return file
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Literal
 
 from tts_server.alignment.captions import CaptionFormat
+from tts_server.audio.cover import Cover
 from tts_server.books.recordings import Recordings
-from tts_server.cover import Cover
 from tts_server.documents import Document
 from tts_server.errors import StorageError
 from tts_server.jobs.job import Job, Status
-from tts_server.scratch import remove
+from tts_server.utils.scratch import remove
 
 ResultKind = Literal["audio", "words"] | CaptionFormat
 

@@ -4,9 +4,9 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, NamedTuple
 
+from tts_server.auth import Caller
 from tts_server.books.splitting import SLICE_LENGTH
 from tts_server.books.threads import Throttle, new_throttle
-from tts_server.callers import Caller
 from tts_server.documents import Document
 from tts_server.documents.refusals import text_too_long
 from tts_server.documents.upload import DocumentBounds, Upload

@@ -7,7 +7,6 @@ from typing import NamedTuple, Self
 
 from pydantic import BaseModel
 
-from tts_server.alignment.timing import SpokenSegment
 from tts_server.books.chapters import all_chapters
 from tts_server.books.progress import Progress
 from tts_server.documents import Chapter, Document
@@ -15,6 +14,7 @@ from tts_server.errors import TTSError
 from tts_server.jobs.checksums import CheckedFile
 from tts_server.logs import job_label
 from tts_server.speech.options import Options
+from tts_server.timing import SpokenSegment
 
 # The file and the captions are still to be written when the last word has been spoken.
 MAX_PROGRESS_BEFORE_DONE = 0.99

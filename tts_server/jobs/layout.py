@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.books.book import Book, samples_of
 from tts_server.books.chapters import by_chapter
 from tts_server.jobs.job import Job
-from tts_server.pcm import SAMPLE_RATE
 from tts_server.text import Pause
 
 

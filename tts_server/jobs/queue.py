@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator
 from functools import partial
 from pathlib import Path
 
+from tts_server.auth import ANONYMOUS, Caller
 from tts_server.books.redo import Redo
-from tts_server.callers import ANONYMOUS, Caller
 from tts_server.documents import Document
 from tts_server.errors import Conflict, Forbidden, NotFound, StorageError
 from tts_server.jobs.checksums import CheckedFile

@@ -7,22 +7,22 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from tts_server.alignment.captions import HEADERS, cue_block, cues_of
-from tts_server.alignment.timing import TimedSegment, word_in_json
-from tts_server.audio.atomic import atomic_path
-from tts_server.audio.book import length_of
-from tts_server.audio.delivery import BookWriter, Overseer
+from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.books.book import Book, check_audible, tags_of
 from tts_server.books.recordings import RecordingLost
 from tts_server.books.threads import Throttle
 from tts_server.errors import StorageError
+from tts_server.export import BookWriter, WorkContext
+from tts_server.export.pieces import length_of
 from tts_server.jobs.checksums import CheckedFile
 from tts_server.jobs.folder import Folder, Revision
 from tts_server.jobs.job import Job, Status, WrittenResults
 from tts_server.jobs.store import Store
 from tts_server.jobs.wholeness import results_changed, results_lost, seems_whole
-from tts_server.pcm import SAMPLE_RATE
 from tts_server.speech.service import Service
 from tts_server.text import TextRules
+from tts_server.timing import TimedSegment, word_in_json
+from tts_server.utils.files import atomic_path
 
 logger = logging.getLogger(__name__)
 
@@ -33,8 +33,8 @@ def write_results(
     files, options = folder.revision(job.revision), job.options
     pieces = book.pieces(job.about.chapters)
     check_audible(pieces)
-    tags, overseer = tags_of(folder.document(job)), Overseer(book.throttle.over, on_progress)
-    spans = BookWriter(options.encoding(), options.loudness, tags, parts, overseer).write(files.audio, pieces)
+    tags, work = tags_of(folder.document(job)), WorkContext(book.throttle.over, on_progress)
+    spans = BookWriter(options.encoding(), options.loudness, tags, parts, work).write(files.audio, pieces)
     _write_captions(files, book.timed_segments(spans), rules)
     if options.timestamps:
         _write_words(files, book.timed_segments(spans))

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tts_server.audio.formats import Encoding
+from tts_server.audio.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE
 from tts_server.errors import StorageError
 from tts_server.jobs.job import Job
-from tts_server.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE
 from tts_server.speech.options import Options
 from tts_server.text import CHARACTERS_PER_SECOND
 

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
 
+from tts_server.audio.pcm import SAMPLE_RATE
+from tts_server.auth import Caller
 from tts_server.books.keys import Keys
 from tts_server.books.narrator import Narrator, with_repair
 from tts_server.books.progress import Progress, Stage
@@ -13,7 +15,6 @@ from tts_server.books.recordings import Recording
 from tts_server.books.script import Line, write_script
 from tts_server.books.splitting import split
 from tts_server.books.threads import new_throttle
-from tts_server.callers import Caller
 from tts_server.errors import EngineError, EngineUnavailable, NotReady, StorageError, TTSError
 from tts_server.jobs.job import Job
 from tts_server.jobs.layout import lay_out
@@ -22,7 +23,6 @@ from tts_server.jobs.store import Store
 from tts_server.jobs.threads import JobThread, may_pass
 from tts_server.jobs.turns import Turns
 from tts_server.jobs.upgrade import upgrade
-from tts_server.pcm import SAMPLE_RATE
 from tts_server.speech.items import ItemSplitter, check_duration
 from tts_server.speech.options import Options
 from tts_server.speech.request import JOB, UtteranceRequest

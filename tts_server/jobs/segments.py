@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 
 from pydantic import BaseModel, ValidationError
 
-from tts_server.alignment.timing import SpokenSegment
+from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.books.recordings import Recording
 from tts_server.jobs.job import ChapterPlace, Details, Flaws, Job, Status
 from tts_server.jobs.layout import SegmentRow
 from tts_server.jobs.rows import Count, Seconds, damaged_record
-from tts_server.pcm import SAMPLE_RATE
+from tts_server.timing import SpokenSegment
 
 MAX_FLAWS_NAMED = 1_000
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, Json, ValidationError
 
-from tts_server.alignment.timing import Source, SpokenSegment, SpokenWord, TimedSegment
+from tts_server.audio.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE
 from tts_server.books.book import Book
 from tts_server.jobs.folder import Folder, work_lost
 from tts_server.jobs.rows import Count, Seconds
-from tts_server.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE
 from tts_server.text import Segment
+from tts_server.timing import Source, SpokenSegment, SpokenWord, TimedSegment
 
 OLD_TIMES = """
 SELECT times.start, times.end, words, coalesce(truncated, 0) AS truncated, coalesce(takes, 1) AS takes, doubt

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.errors import NotFound, StorageError
 from tts_server.jobs.folder import Revision
 from tts_server.jobs.job import Job
 from tts_server.jobs.room import bytes_per_second
-from tts_server.pcm import SAMPLE_RATE
 
 WAV_HEADER_BYTES = 44
 # An encoder may round its last frame away.

@@ -12,8 +12,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 from tts_server.errors import NotReady
-from tts_server.forks import free_locks_in_children
 from tts_server.speech.service import Service
+from tts_server.utils.forks import free_locks_in_children
 
 logger = logging.getLogger(__name__)
 

@@ -5,13 +5,13 @@ import threading
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
+from tts_server.config.settings import DEFAULT_MODEL, Settings
 from tts_server.engines.base import BudgetExhausted, SegmentRequest
 from tts_server.engines.orpheus.engine import OrpheusEngine
 from tts_server.errors import EngineUnavailable, InvalidSettings
 from tts_server.library.loop_thread import LoopThread
 from tts_server.library.streams import Stream, warn_of_truncation
 from tts_server.library.synthesizer import Synthesizer
-from tts_server.settings import DEFAULT_MODEL, Settings
 from tts_server.speech.items import check_text
 from tts_server.speech.segment_work import SegmentWork
 from tts_server.text import Segment

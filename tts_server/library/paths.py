@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from tts_server.audio.atomic import NamedFile
+from tts_server.config.settings import Settings
 from tts_server.errors import InvalidInput, TTSError
-from tts_server.settings import Settings
+from tts_server.utils.files import NamedFile
 
 
 def as_path(value: object, name: str, refusal: type[TTSError]) -> Path:

@@ -9,13 +9,13 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Self
 
-from tts_server.alignment.timing import SpokenSegment, SpokenWord
 from tts_server.errors import InvalidInput, TruncationWarning
 from tts_server.library.loop_thread import LoopThread
 from tts_server.speech.events import Reason, SegmentEnded
 from tts_server.speech.options import Options
 from tts_server.speech.request import LOCAL_STREAM, UtteranceRequest
 from tts_server.speech.utterance import Utterance
+from tts_server.timing import SpokenSegment, SpokenWord
 
 Text = str | Iterable[str] | AsyncIterable[str]
 

@@ -12,23 +12,23 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from tts_server.alignment.timing import SpokenSegment, SpokenWord
-from tts_server.audio.atomic import check_distinct
 from tts_server.books.local import Made, Order, make_book
 from tts_server.books.progress import Progress
+from tts_server.config.settings import load_settings
 from tts_server.documents import read_document
 from tts_server.engines.voices import VoicesUnknown
 from tts_server.errors import InvalidInput, InvalidSettings
 from tts_server.library.loop_thread import LoopThread
 from tts_server.library.paths import as_path, read_bytes, settings_files
 from tts_server.library.streams import AsyncStream, Stream, warn_of_truncation
-from tts_server.settings import load_settings
 from tts_server.speech.events import Reason
 from tts_server.speech.options import Options, parse
 from tts_server.speech.request import LOCAL_FILE, UtteranceRequest
 from tts_server.speech.saving import file_encoding, save
 from tts_server.speech.service import Service
 from tts_server.speech.utterance import Utterance
+from tts_server.timing import SpokenSegment, SpokenWord
+from tts_server.utils.files import check_distinct
 
 PathLike = str | os.PathLike[str]
 

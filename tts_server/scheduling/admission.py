@@ -6,11 +6,11 @@ import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from tts_server.callers import Caller
+from tts_server.auth import Caller
 from tts_server.errors import Overloaded, TTSError
-from tts_server.notifier import Notifier
 from tts_server.scheduling.policy import Priority
 from tts_server.scheduling.shares import Shares
+from tts_server.utils.aio import Notifier
 
 Revoke = Callable[[TTSError], None]
 """Ends a slot's utterance with this error, which must make the slot leave."""

@@ -7,11 +7,11 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import NamedTuple, NoReturn
 
+from tts_server.audio.pcm import Samples, duration_of
 from tts_server.engines.base import BudgetExhausted, Capacity, Engine, Feedback, SegmentRequest
 from tts_server.errors import EngineUnavailable
-from tts_server.notifier import Notifier
-from tts_server.pcm import Samples, duration_of
 from tts_server.scheduling.speed import SpeedModel
+from tts_server.utils.aio import Notifier
 
 REFIT_INTERVAL = 0.1
 # A little more than the codec's look-ahead.

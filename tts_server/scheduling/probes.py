@@ -5,10 +5,10 @@ import contextlib
 import time
 from typing import NoReturn
 
+from tts_server.audio.pcm import duration_of
 from tts_server.engines.base import BudgetExhausted, Feedback, SegmentRequest
 from tts_server.engines.voices import Voice
 from tts_server.errors import EngineError, EngineUnavailable
-from tts_server.pcm import duration_of
 from tts_server.scheduling.meter import LoadMeter
 
 PROBE_TEXT = "Good morning to you."

@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
+from tts_server.config.settings import Settings
 from tts_server.engines.base import Capacity, Engine
 from tts_server.scheduling.admission import Admission, Slot
 from tts_server.scheduling.cache import CacheBudget
 from tts_server.scheduling.meter import LoadMeter
 from tts_server.scheduling.policy import Claim, Priority, choose
-from tts_server.settings import Settings
 
 MIN_DEFAULT_QUEUE = 16
 # A stalled engine is found by the watchdog. These multiples of its timeout only catch one lost request.

@@ -4,7 +4,7 @@ import math
 import time
 from dataclasses import dataclass
 
-from tts_server.callers import Caller
+from tts_server.auth import Caller
 
 MEMORY = 10.0
 """Seconds after its last slot for which a caller still competes, as a voice agent does between its turns."""

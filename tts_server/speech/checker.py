@@ -8,13 +8,13 @@ import numpy as np
 from tts_server.alignment.aligner import Aligner
 from tts_server.alignment.signs import check_signs
 from tts_server.alignment.verdict import Verdict, worse_of
+from tts_server.config.settings import DEFAULT_ALIGNER, Settings
 from tts_server.engines.base import Capacity, Engine
 from tts_server.errors import TTSError
-from tts_server.language_codes import base_of
-from tts_server.settings import DEFAULT_ALIGNER, Settings
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.take import Take
 from tts_server.text import Segment
+from tts_server.utils.language_codes import base_of
 
 logger = logging.getLogger(__name__)
 

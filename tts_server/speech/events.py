@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from tts_server.alignment.timing import SpokenSegment, SpokenWord
+from tts_server.timing import SpokenSegment, SpokenWord
 
 
 class Reason(StrEnum):

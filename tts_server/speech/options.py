@@ -10,13 +10,13 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from tts_server.audio.bitrates import encoding_at
 from tts_server.audio.formats import FORMATS, MAX_RATE, MIN_RATE, Encoding, FormatName
 from tts_server.audio.targets import ACX_BITRATE, ACX_SAMPLE_RATE, MAX_LUFS, MIN_LUFS, Loudness
+from tts_server.config.messages import reason_of
+from tts_server.config.pronunciations import RequestPronunciations, parse_json
 from tts_server.engines.sampling import Sampling
 from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import InvalidInput
-from tts_server.language_codes import LANGUAGE_CODE
-from tts_server.respellings import CallersRespellings, parse_json
 from tts_server.text import MAX_SPEED, MAX_VOLUME, MIN_SPEED
-from tts_server.validation import reason_of
+from tts_server.utils.language_codes import LANGUAGE_CODE
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -80,7 +80,7 @@ class Options(BaseModel):
     """Also give the time of each word."""
     takes: int = Field(3, ge=1, le=10)
     """The most attempts at a segment that looks wrong. 1 means no retakes."""
-    pronunciations: CallersRespellings = {}
+    pronunciations: RequestPronunciations = {}
     """Words to respell, over the key's and the server's."""
     volume: float = Field(1.0, ge=0, le=MAX_VOLUME)
     """A factor on the amplitude, from 0 to 4."""

@@ -6,12 +6,11 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tts_server.alignment.timing import SpokenSegment, SpokenWord
 from tts_server.audio.encode import StreamEncoder
 from tts_server.audio.formats import PLAIN_PCM
 from tts_server.audio.framing import Framer
+from tts_server.audio.pcm import MAX_CHUNK, SAMPLE_RATE, Samples, duration_of, to_pcm16
 from tts_server.errors import InvalidInput
-from tts_server.pcm import MAX_CHUNK, SAMPLE_RATE, Samples, duration_of, to_pcm16
 from tts_server.scheduling.policy import Priority
 from tts_server.speech.events import Event, Flushed, SegmentEnded, SegmentStarted, WordsTimed
 from tts_server.speech.metrics import Metrics
@@ -20,6 +19,7 @@ from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.segment_task import SegmentTask
 from tts_server.speech.timeline import Timeline
 from tts_server.speech.word_feed import WordFeed
+from tts_server.timing import SpokenSegment, SpokenWord
 
 
 class Opening(NamedTuple):

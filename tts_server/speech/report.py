@@ -5,7 +5,6 @@ import logging
 from opentelemetry import context, trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from tts_server.alignment.timing import to_ms
 from tts_server.errors import TTSError
 from tts_server.scheduling.policy import Priority
 from tts_server.speech.events import Reason
@@ -13,6 +12,7 @@ from tts_server.speech.metrics import Metrics
 from tts_server.speech.output import Output
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.segment_task import tracer
+from tts_server.timing import to_ms
 
 logger = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from tts_server.audio.formats import PLAIN_PCM, Encoding
-from tts_server.callers import ANONYMOUS, Caller
+from tts_server.auth import ANONYMOUS, Caller
 from tts_server.scheduling.policy import Priority
 from tts_server.speech.options import Options
 

@@ -6,17 +6,18 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from tts_server.alignment.timing import SpokenSegment
-from tts_server.audio.atomic import cannot_write, check_writable
-from tts_server.audio.book import ACX_HEAD, ACX_TAIL, Step
-from tts_server.audio.delivery import BookWriter, Overseer
 from tts_server.audio.file import audio_file
 from tts_server.audio.formats import Encoding, format_of_file
-from tts_server.engines.threads import in_daemon_thread
+from tts_server.export import BookWriter, WorkContext
+from tts_server.export.pieces import ACX_HEAD, ACX_TAIL
 from tts_server.speech.events import Event, Reason, SegmentEnded
 from tts_server.speech.options import Options
 from tts_server.speech.spool import Spool
 from tts_server.speech.utterance import Utterance
+from tts_server.timing import SpokenSegment
+from tts_server.utils.aio import in_daemon_thread
+from tts_server.utils.files import cannot_write, check_writable
+from tts_server.utils.work import Step
 
 
 class _Abandoned(Exception):
@@ -86,7 +87,7 @@ def _write_afterwards(events: Iterable[Event], path: Path, encoding: Encoding, u
             spool = Spool(file)
             for event in events:
                 spool.add(event)
-            BookWriter(encoding, loudness, overseer=Overseer(while_wanted)).write(path, spool.pieces)
+            BookWriter(encoding, loudness, work=WorkContext(while_wanted)).write(path, spool.pieces)
     except OSError as error:
         raise cannot_write(path, error) from error
     if loudness == "acx":

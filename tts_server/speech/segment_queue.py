@@ -11,9 +11,8 @@ from functools import partial
 from itertools import takewhile
 from typing import NamedTuple
 
+from tts_server.audio.pcm import in_chunks, silence
 from tts_server.errors import Overloaded, TTSError
-from tts_server.notifier import Notifier
-from tts_server.pcm import in_chunks, silence
 from tts_server.scheduling.admission import Slot
 from tts_server.scheduling.scheduler import Scheduler
 from tts_server.snac import FRAME_SECONDS
@@ -26,6 +25,7 @@ from tts_server.speech.segment_task import SegmentTask, TaskContext, TaskState
 from tts_server.speech.text_input import Cue
 from tts_server.speech.word_feed import MIN_LOOK_AHEAD
 from tts_server.text import Pause, Segment
+from tts_server.utils.aio import Notifier
 
 logger = logging.getLogger(__name__)
 

@@ -9,17 +9,16 @@ from enum import Enum, auto
 
 from opentelemetry import trace
 
-from tts_server.alignment.timing import to_ms
-from tts_server.deadline import Deadline
 from tts_server.engines.base import BudgetExhausted, Feedback
 from tts_server.errors import EngineError, EngineUnavailable, TTSError
-from tts_server.notifier import Notifier
 from tts_server.scheduling.meter import LoadMeter
 from tts_server.speech.cache import OwnCache
 from tts_server.speech.checker import Checker
 from tts_server.speech.segment_work import SegmentWork
 from tts_server.speech.take import Take
 from tts_server.text import Segment, find_words
+from tts_server.timing import to_ms
+from tts_server.utils.aio import Deadline, Notifier
 
 logger = logging.getLogger(__name__)
 tracer = trace.get_tracer("tts_server")

@@ -5,18 +5,16 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from tts_server.callers import ANONYMOUS, Caller
+from tts_server.auth import ANONYMOUS, Caller, Keyring
+from tts_server.config.pronunciations import layered
+from tts_server.config.settings import Settings
 from tts_server.engines.aliases import resolve_voice
 from tts_server.engines.base import Engine
 from tts_server.engines.factory import create_engine
 from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import InvalidInput
-from tts_server.keys import Keyring
-from tts_server.language_codes import base_of
-from tts_server.respellings import layered
 from tts_server.scheduling.policy import Priority
 from tts_server.scheduling.scheduler import Load
-from tts_server.settings import Settings
 from tts_server.speech.cache import OwnCache, SegmentCache
 from tts_server.speech.checker import Checker
 from tts_server.speech.items import Item, ItemSplitter
@@ -27,6 +25,7 @@ from tts_server.speech.supervisor import Supervisor
 from tts_server.speech.text_input import TextInput, WholeText
 from tts_server.speech.utterance import Utterance
 from tts_server.text import Segmenter, TextRules, VoiceRules
+from tts_server.utils.language_codes import base_of
 
 # A segment may last this many times its expected length and still fit the engine's context. Slow, sad speech takes 1.6
 # times, and its opening and closing silence up to 5 s more.

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import BinaryIO
 
-from tts_server.audio.book import Piece
+from tts_server.export.pieces import Piece
 from tts_server.speech.events import Event, SegmentEnded, SegmentStarted
 
 

@@ -4,13 +4,13 @@ import asyncio
 import logging
 
 from tts_server.alignment.aligner import Aligner, fetch_aligner
+from tts_server.config.settings import Settings
 from tts_server.engines.base import FINAL_STATES, Capacity, Engine, ReportState, ServiceState
 from tts_server.errors import EngineError, EngineUnavailable, NotReady, TTSError
-from tts_server.notifier import Notifier
 from tts_server.scheduling import probes
 from tts_server.scheduling.scheduler import Scheduler
-from tts_server.settings import Settings
 from tts_server.speech.checker import start_aligner
+from tts_server.utils.aio import Notifier
 
 logger = logging.getLogger(__name__)
 

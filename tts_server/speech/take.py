@@ -13,9 +13,9 @@ from tts_server.alignment.sounds import closing_silence
 from tts_server.alignment.verdict import Verdict
 from tts_server.alignment.word_timer import WordTimer
 from tts_server.audio.pace import OpeningHold
+from tts_server.audio.pcm import SAMPLE_RATE, Samples, duration_of, in_chunks
 from tts_server.audio.stage import NOTHING, Chain
 from tts_server.audio.trim import LEAD_OUT_SECONDS, ClosingHold, SpeechTracker
-from tts_server.pcm import SAMPLE_RATE, Samples, duration_of, in_chunks
 from tts_server.speech.segment_work import SegmentWork
 from tts_server.text import Segment
 

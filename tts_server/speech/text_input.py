@@ -9,12 +9,12 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from tts_server.errors import InvalidInput, TooLarge
-from tts_server.notifier import Notifier
 from tts_server.speech.events import Flushed
 from tts_server.speech.idle import IdleRule
 from tts_server.speech.items import Item, ItemSplitter, check_text
 from tts_server.speech.request import Delivery
 from tts_server.text import Pause
+from tts_server.utils.aio import Notifier
 
 # Text is split on the event loop, in slices that take a few milliseconds.
 SLICE_LENGTH = 1_000

@@ -3,10 +3,10 @@
 import math
 from dataclasses import replace
 
-from tts_server.alignment.timing import SpokenSegment, SpokenWord, TimedSegment
 from tts_server.alignment.word_timer import WordTimer
-from tts_server.pcm import SAMPLE_RATE
+from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.speech.segment_task import SegmentTask
+from tts_server.timing import SpokenSegment, SpokenWord, TimedSegment
 
 
 class Timeline:

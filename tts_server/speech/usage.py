@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, Counter
 
-from tts_server.callers import Caller
+from tts_server.auth import Caller
 from tts_server.errors import Overloaded
 
 

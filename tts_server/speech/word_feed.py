@@ -5,10 +5,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tts_server.alignment.timing import SpokenWord
 from tts_server.audio.pace import Playhead
 from tts_server.speech.take import Take
 from tts_server.speech.timeline import Timeline
+from tts_server.timing import SpokenWord
 
 # LiveKit holds a word back until the next has come, and falls behind if it gets them only as they are played.
 LOOK_AHEAD = 1.5

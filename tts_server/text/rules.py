@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tts_server.language_codes import base_of
+from tts_server.utils.language_codes import base_of
 
 
 class VoiceRules(NamedTuple):

@@ -7,8 +7,8 @@ import pytest
 
 from tts_server.alignment.aligner import Aligner
 from tts_server.alignment.aligner.checkpoint import fetch_checkpoint
+from tts_server.audio.pcm import silence
 from tts_server.errors import MissingExtra, ModelUnavailable
-from tts_server.pcm import silence
 
 CONFIG = {"architectures": ["Wav2Vec2ForCTC"], "conv_stride": [5, 4, 16], "pad_token_id": 0}
 

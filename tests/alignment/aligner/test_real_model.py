@@ -12,10 +12,10 @@ from tts_server.alignment.aligner import Aligner
 from tts_server.alignment.aligner.hearing import UNHEARD
 from tts_server.alignment.estimate import estimate_times
 from tts_server.alignment.signs import check_signs
+from tts_server.audio.pcm import SAMPLE_RATE, silence
 from tts_server.engines.piper import loading
 from tts_server.engines.piper.synthesis import StoppableSession, synthesize
 from tts_server.errors import InvalidSettings
-from tts_server.pcm import SAMPLE_RATE, silence
 from tts_server.text import find_words
 
 pytestmark = [pytest.mark.slow, pytest.mark.model, pytest.mark.asyncio(loop_scope="module")]

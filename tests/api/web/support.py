@@ -6,7 +6,7 @@ import wave
 
 from playwright.sync_api import expect
 
-from tts_server.pcm import SAMPLE_RATE
+from tts_server.audio.pcm import SAMPLE_RATE
 
 PHONE = {"viewport": {"width": 320, "height": 640}, "is_mobile": True, "has_touch": True, "device_scale_factor": 2}
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script> &amp;"

@@ -18,7 +18,7 @@ from tests.api.web.support import (
     samples_of,
     saved_by,
 )
-from tts_server.pcm import SAMPLE_RATE
+from tts_server.audio.pcm import SAMPLE_RATE
 
 pytestmark = [pytest.mark.slow, pytest.mark.browser]
 

@@ -24,7 +24,7 @@ from tests.api.web.support import (
     saved_by,
 )
 from tests.support.hearing import decode
-from tts_server.pcm import SAMPLE_RATE, silence, to_pcm16
+from tts_server.audio.pcm import SAMPLE_RATE, silence, to_pcm16
 
 pytestmark = [pytest.mark.slow, pytest.mark.browser]
 

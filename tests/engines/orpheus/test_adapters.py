@@ -10,6 +10,7 @@ from safetensors.numpy import save_file
 from testbed.miniature.layout import BOB, ELISE, HERE
 from tests.engines.orpheus.adapted import ADAPTERS, copy_of
 from tts_server.cli import main
+from tts_server.config.settings import DEFAULT_MODEL, Settings
 from tts_server.engines.findings import require
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.profiles.choice import choose_profile
@@ -23,7 +24,6 @@ from tts_server.engines.orpheus.sizing.speed import SpeedPlan
 from tts_server.engines.orpheus.vllm.arguments import engine_arguments
 from tts_server.engines.orpheus.vllm.preflight import Preflight
 from tts_server.errors import InvalidSettings, ModelUnavailable, TTSError
-from tts_server.settings import DEFAULT_MODEL, Settings
 
 LAYER = "base_model.model.model.layers.{}.self_attn.q_proj.lora_{}.weight"
 # Rank 64 in 28 layers, times the inputs and outputs of q and o, of k and v, and of the three others.

@@ -1,9 +1,9 @@
 import pytest
 
+from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.profiles.cast import voices_for
 from tts_server.engines.orpheus.profiles.choice import choose_profile
 from tts_server.errors import InvalidSettings
-from tts_server.settings import Settings
 
 ENGLISH = ["tara", "leah", "jess", "leo", "dan", "mia", "zac", "zoe"]
 GERMAN = "canopylabs/3b-de-ft-research_release"

@@ -16,11 +16,11 @@ from tests.engines.orpheus.speaking import CODEC_SETTINGS, FRAMES, assert_sounds
 from tests.support.machine import stand_in
 from tests.support.service import running_service
 from tts_server.codec import Codec
+from tts_server.config.settings import DEFAULT_CONTEXT, Settings
 from tts_server.engines.base import BudgetExhausted, Feedback, ServiceState
 from tts_server.engines.orpheus.engine import PROMPT_OVERHEAD, OrpheusEngine
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.errors import EngineError, EngineUnavailable, ModelUnavailable
-from tts_server.settings import DEFAULT_CONTEXT, Settings
 from tts_server.snac import TOKENS_PER_SECOND
 from tts_server.speech.options import Options
 from tts_server.speech.segment_work import SegmentWork
@@ -238,7 +238,7 @@ import sys
 from tts_server.engines.orpheus.engine import OrpheusEngine
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.remote.source import RemoteSource
-from tts_server.settings import Settings
+from tts_server.config.settings import Settings
 settings = Settings(engine_url="http://127.0.0.1:8001")
 OrpheusEngine(settings, ORPHEUS, RemoteSource(settings, ORPHEUS), "remote")
 print(*{"torch", "tokenizers", "aiohttp"} & set(sys.modules))

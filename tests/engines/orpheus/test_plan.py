@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.machine import stand_in
+from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.sizing.device import GIB, Device, detect_card, known_card
 from tts_server.engines.orpheus.sizing.memory import CODEC, SHORT_SEGMENT_TOKENS, TYPICAL_SEGMENT_TOKENS, MemoryPlan
@@ -16,7 +17,6 @@ from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B, fetch_shape
 from tts_server.engines.orpheus.sizing.speed import SpeedPlan
 from tts_server.engines.orpheus.source import SourceLimits
 from tts_server.errors import InvalidSettings, ModelUnavailable
-from tts_server.settings import Settings
 from tts_server.speech.segment_work import budget_for
 
 RAM = Device("RAM", 64 * GIB, 60 * GIB, is_cpu=True)

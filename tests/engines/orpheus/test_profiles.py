@@ -8,6 +8,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from testbed.scripted import ScriptedSource
 from tests.engines.orpheus.vyvo import END_OF_SPEECH, FRAME, FRAME_IDS, VYVO
+from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.engine import OrpheusEngine
 from tts_server.engines.orpheus.frames import FrameAssembler
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
@@ -19,7 +20,6 @@ from tts_server.engines.orpheus.sizing.memory import MemoryPlan
 from tts_server.engines.orpheus.sizing.options import read_options
 from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B, fetch_shape
 from tts_server.errors import ModelUnavailable
-from tts_server.settings import Settings
 
 CONTROL = {"<|startoftext|>": 1, "<|im_end|>": 7, "<custom_token_2>": 64_402}
 WORDS = {"?": 8, "hello": 20, "by": 21, "ada": 22}

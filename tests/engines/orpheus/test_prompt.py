@@ -3,11 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Tokenizer
 
+from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.voices import Voice
 from tts_server.errors import ModelUnavailable
-from tts_server.settings import Settings
 
 TARA = Voice("tara")
 CONTROL_NAMES = ["<custom_token_2>", "<custom_token_4106>", "<|eot_id|>", "<|begin_of_text|>", "<|reserved_128001|>"]

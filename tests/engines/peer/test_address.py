@@ -1,8 +1,8 @@
 import pytest
 
+from tts_server.config.settings import Settings
 from tts_server.engines.peer.address import Address
 from tts_server.errors import InvalidSettings
-from tts_server.settings import Settings
 
 
 @pytest.mark.parametrize("root", ["http://127.0.0.1:8001", "https://[::1]/speech", "http://v1"])

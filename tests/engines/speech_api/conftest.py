@@ -1,8 +1,8 @@
 import pytest
 
+from tts_server.config.settings import Settings
 from tts_server.engines.factory import create_engine
 from tts_server.engines.peer import dialer, link
-from tts_server.settings import Settings
 from tts_server.speech import supervisor
 
 

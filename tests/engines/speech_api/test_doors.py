@@ -16,10 +16,10 @@ from tests.support.live_app import live_app
 from tests.support.service import audio_of, running_service, speak, until
 from tts_server import AsyncSynthesizer
 from tts_server.cli import main
+from tts_server.config.settings import Settings
 from tts_server.engines.factory import create_engine
 from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import EngineError, InvalidInput
-from tts_server.settings import Settings
 from tts_server.speech.options import Options
 from tts_server.speech.request import LOCAL_FILE, LOCAL_STREAM
 

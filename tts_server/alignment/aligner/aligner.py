@@ -7,9 +7,9 @@ from functools import partial
 from tts_server.alignment.aligner.checkpoint import Checkpoint, fetch_checkpoint
 from tts_server.alignment.aligner.hearing import UNHEARD, Hearing, hear
 from tts_server.alignment.aligner.worker import Take, Worker
-from tts_server.engines.threads import in_daemon_thread
+from tts_server.audio.pcm import Samples, duration_of
 from tts_server.errors import require_extra
-from tts_server.pcm import Samples, duration_of
+from tts_server.utils.aio import in_daemon_thread
 
 MIN_SECONDS = 0.05
 # Attention's cost grows with the square of the length.

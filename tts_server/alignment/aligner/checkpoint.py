@@ -10,7 +10,7 @@ from typing import Any
 from tts_server.alignment.aligner.alphabet import Alphabet
 from tts_server.engines.hub import fetch_folder
 from tts_server.errors import ModelUnavailable
-from tts_server.language_codes import base_of
+from tts_server.utils.language_codes import base_of
 
 ADVICE = "Set aligner to a wav2vec2-style CTC model that writes letters, such as facebook/wav2vec2-base-960h."
 _DESCRIPTIONS = ["config.json", "preprocessor_config.json", "processor_config.json", "vocab.json", "README.md"]

@@ -12,9 +12,9 @@ from tts_server.alignment.aligner.word_check import OTHER_WORDS, check_words
 from tts_server.alignment.envelope import Envelope
 from tts_server.alignment.sounds import find_sounds
 from tts_server.alignment.verdict import Verdict
-from tts_server.pcm import Samples
+from tts_server.audio.pcm import Samples
 from tts_server.text import find_words
-from tts_server.word_time import WordTime
+from tts_server.timing import WordTime
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from transformers import AutoModelForCTC
 from transformers.utils import logging as transformers_logging
 
 from tts_server.alignment.aligner.checkpoint import ADVICE, Checkpoint
+from tts_server.audio.pcm import SAMPLE_RATE, Samples, duration_of
+from tts_server.audio.resample import resample
 from tts_server.codec.cpu_threads import CpuThreadTuner
 from tts_server.codec.hardware import fast_reduced_type, find_device
 from tts_server.errors import InvalidSettings, ModelUnavailable
-from tts_server.pcm import SAMPLE_RATE, Samples, duration_of
-from tts_server.resampling import resample
 
 GPU_BATCH_SECONDS = 32.0
 _MARGIN_SECONDS = 0.1

@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 
 from tts_server.alignment.sounds import Sound
 from tts_server.alignment.word_lengths import word_seconds
-from tts_server.word_time import WordTime
+from tts_server.timing import WordTime
 
 LEAD_SECONDS = 0.06
 # How far from a word's spikes its sound may begin or end.

@@ -18,7 +18,7 @@ from tts_server.alignment.aligner.alphabet import Alphabet
 from tts_server.alignment.aligner.path import Frames
 from tts_server.alignment.verdict import Verdict, verdict_of
 from tts_server.alignment.word_lengths import is_hesitation, is_spelled, is_tag, word_seconds
-from tts_server.edits import line_up
+from tts_server.utils.edits import line_up
 
 OTHER_WORDS = "other_words"
 # In letters. A whole word that is missing counts one more.

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from tts_server.alignment.aligner.hearing import UNHEARD, Hearing
-from tts_server.pcm import Samples
+from tts_server.audio.pcm import Samples
 
 logger = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from starlette.datastructures import Headers
 from starlette.types import Receive, Scope, Send
 
 from tts_server.api.middleware.base import Middleware, route_path
-from tts_server.keys import Keyring
+from tts_server.auth import Keyring
 
 KEY_SCHEMES = ("bearer", "token")
 

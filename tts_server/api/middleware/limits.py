@@ -10,10 +10,10 @@ from starlette.types import Message, Receive, Scope, Send
 
 from tts_server.api.errors import ClientGone, RequestTimeout
 from tts_server.api.middleware.base import Middleware, route_path
-from tts_server.deadline import Deadline
 from tts_server.errors import InvalidInput, TooLarge
 from tts_server.jobs import MAX_JOB_LENGTH
 from tts_server.speech.service import Service
+from tts_server.utils.aio import Deadline
 
 DOCUMENT_PATHS = ("/v1/jobs", "/v1/jobs/preview")
 # JSON may write a character as a surrogate pair, \uXXXX\uXXXX.

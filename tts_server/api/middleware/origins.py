@@ -8,9 +8,9 @@ from starlette.datastructures import Headers
 from starlette.types import Receive, Scope, Send
 
 from tts_server.api.middleware.base import Middleware
+from tts_server.auth import Keyring
+from tts_server.config.settings import Settings
 from tts_server.errors import Forbidden
-from tts_server.keys import Keyring
-from tts_server.settings import Settings
 
 
 @dataclass

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Generic, NoReturn, TypeVar
 
 from tts_server.api.errors import ClientGone
-from tts_server.notifier import Notifier
+from tts_server.utils.aio import Notifier
 
 Incoming = TypeVar("Incoming")
 Outgoing = TypeVar("Outgoing")

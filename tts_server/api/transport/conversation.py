@@ -12,15 +12,15 @@ from typing import Generic, TypeVar
 from tts_server.api.errors import ClientGone, close_code_of
 from tts_server.api.transport.connection import Connection, Incoming, Outgoing
 from tts_server.audio.formats import Encoding
-from tts_server.callers import Caller
+from tts_server.auth import Caller
 from tts_server.engines.base import FINAL_STATES
 from tts_server.errors import Overloaded, TTSError
-from tts_server.notifier import Notifier
 from tts_server.speech.events import Event
 from tts_server.speech.options import Options
 from tts_server.speech.request import Delivery, UtteranceRequest
 from tts_server.speech.service import Service
 from tts_server.speech.utterance import Utterance
+from tts_server.utils.aio import Notifier
 
 
 @dataclass(eq=False)

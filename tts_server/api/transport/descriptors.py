@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 from typing import Self
 
-from tts_server.settings import Settings
+from tts_server.config.settings import Settings
 
 # A hard limit may be infinite, and a child process that closes every descriptor up to it would never start.
 MAX_DESCRIPTORS = 2**16

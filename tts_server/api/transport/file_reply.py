@@ -15,12 +15,12 @@ from starlette.types import Receive, Scope, Send
 from tts_server.api.transport.requests import speak, while_connected
 from tts_server.audio.formats import PLAIN_PCM, Encoding
 from tts_server.errors import StorageError
-from tts_server.scratch import own_folder
 from tts_server.speech.options import Options
 from tts_server.speech.request import HTTP_FILE
 from tts_server.speech.saving import save
 from tts_server.speech.text_input import WholeText
 from tts_server.speech.utterance import Utterance
+from tts_server.utils.scratch import own_folder
 
 # Pieces of base64 can be joined if each encodes a multiple of three bytes.
 PIECE_SIZE = 3 * 2**16

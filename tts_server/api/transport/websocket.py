@@ -16,7 +16,7 @@ from tts_server.api.transport.conversation import AnyTurn, Conversation
 from tts_server.api.transport.json_input import parse_json_object
 from tts_server.api.transport.requests import service_of, trace_headers_of
 from tts_server.api.transport.socket_shares import SocketShares
-from tts_server.callers import Caller
+from tts_server.auth import Caller
 from tts_server.errors import InvalidInput, Unauthorized
 
 LOGIN_TIMEOUT = 10.0

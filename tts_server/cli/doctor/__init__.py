@@ -12,10 +12,10 @@ from tts_server.cli.doctor.checks import checks_before_loading
 from tts_server.cli.doctor.privacy import Censor
 from tts_server.cli.doctor.report import Report, as_text
 from tts_server.cli.doctor.speaking import load_and_speak
+from tts_server.config.settings import Settings
 from tts_server.engines.factory import choose_engine
 from tts_server.engines.orpheus.profiles.choice import choose_profile
 from tts_server.errors import InvalidSettings
-from tts_server.settings import Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,6 +3,7 @@
 import socket
 from urllib.parse import urlsplit
 
+from tts_server.config.settings import Settings
 from tts_server.engines.factory import create_engine
 from tts_server.engines.findings import Finding, attempt
 from tts_server.engines.orpheus.profiles.choice import choose_profile
@@ -12,7 +13,6 @@ from tts_server.engines.orpheus.vllm.preflight import Preflight
 from tts_server.engines.peer.address import Address
 from tts_server.engines.voices import VoicesUnknown
 from tts_server.errors import EngineUnavailable, require_extra
-from tts_server.settings import Settings
 
 CONNECT_SECONDS = 10.0
 # Each engine on another server, with its extra and the modules that it needs from that.

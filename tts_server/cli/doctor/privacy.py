@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote, unquote
 
-from tts_server.settings import Settings
+from tts_server.config.settings import Settings
 
 HIDDEN = "***"
 MIN_DISTINCT_LENGTH = 8

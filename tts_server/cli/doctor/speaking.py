@@ -4,13 +4,13 @@ import time
 
 import numpy as np
 
+from tts_server.audio.pcm import SAMPLE_RATE, from_pcm16
 from tts_server.audio.trim import SPEECH_LEVEL
 from tts_server.cli.doctor.report import Report, Timing
 from tts_server.cli.running import running
+from tts_server.config.settings import Settings
 from tts_server.engines.findings import Finding, attempt
 from tts_server.errors import EngineError, TTSError
-from tts_server.pcm import SAMPLE_RATE, from_pcm16
-from tts_server.settings import Settings
 from tts_server.speech.options import Options, parse
 from tts_server.speech.request import LOCAL_STREAM, UtteranceRequest
 from tts_server.speech.service import Service

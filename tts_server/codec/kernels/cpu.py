@@ -14,8 +14,8 @@ from pathlib import Path
 
 import torch
 
-from tts_server import scratch
 from tts_server.codec.kernels.program import SOURCE, NoCompiler, Tiling
+from tts_server.utils import scratch
 
 TILING = Tiling(band=64, run=128)
 COMPILE_SECONDS = 10.0

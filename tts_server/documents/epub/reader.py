@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from urllib.parse import unquote
 
-from tts_server.cover import Cover
+from tts_server.audio.cover import Cover
 from tts_server.documents.archive import Archive
 from tts_server.documents.book import find_structure
 from tts_server.documents.chapters import Heading, chapters_among

@@ -9,7 +9,7 @@ from itertools import accumulate
 import pypdfium2
 import pypdfium2.raw as pdfium
 
-from tts_server.cover import Cover
+from tts_server.audio.cover import Cover
 from tts_server.documents import refusals
 from tts_server.documents.blocks import one_line
 from tts_server.documents.book import find_structure
@@ -20,7 +20,7 @@ from tts_server.documents.pdf.body_type import BodyType
 from tts_server.documents.pdf.lines import Line, read_lines
 from tts_server.documents.pdf.margins import label_margins
 from tts_server.documents.pdf.paragraphs import Paragraphs
-from tts_server.forks import fork_safe_lock
+from tts_server.utils.forks import fork_safe_lock
 
 MAX_PAGES = 10_000
 _MAX_SHARE_WITHOUT_TEXT = 0.75

@@ -7,6 +7,8 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
+from tts_server.audio.pcm import Samples
+from tts_server.config.settings import Settings
 from tts_server.engines.base import Capacity, FastPath, Feedback, ReportState, SegmentRequest, ServiceState
 from tts_server.engines.fingerprints import file_digests, fingerprint_of
 from tts_server.engines.hub import fetch_folder
@@ -17,13 +19,11 @@ from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.sizing.device import card_uuids
 from tts_server.engines.orpheus.sizing.options import stream_ceiling
 from tts_server.engines.orpheus.source import Slack, TokenRequest, TokenSource, no_slack
-from tts_server.engines.threads import in_daemon_thread
 from tts_server.engines.voices import Voice
 from tts_server.errors import EngineError, EngineUnavailable, require_extra
-from tts_server.pcm import Samples
-from tts_server.scratch import sweep
-from tts_server.settings import Settings
 from tts_server.snac import SLOTS, TOKENS_PER_SECOND
+from tts_server.utils.aio import in_daemon_thread
+from tts_server.utils.scratch import sweep
 
 if TYPE_CHECKING:
     from tts_server.codec import Codec

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from typing import Self
 
+from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.profiles.profile import VOICE_PREFIX, Profile
 from tts_server.engines.orpheus.vocabulary import Vocabulary
 from tts_server.engines.voices import Voice
-from tts_server.settings import Settings
 
 # They would end the description early, or start a tag in it.
 _DELIMITERS = re.compile(r'["<>]')

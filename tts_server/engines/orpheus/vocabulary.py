@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from tts_server.config.settings import DEFAULT_MODEL, Settings
 from tts_server.engines.hub import fetch_file
 from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.errors import ModelUnavailable
-from tts_server.settings import DEFAULT_MODEL, Settings
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer

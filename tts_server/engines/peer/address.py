@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
+from tts_server.config.settings import Settings
 from tts_server.errors import InvalidSettings
-from tts_server.settings import Settings
 
 _API_PATH = re.compile(r"(/v1(/completions|/models|/audio/speech)?|/completion)?/*$")
 

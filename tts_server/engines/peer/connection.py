@@ -11,11 +11,11 @@ from http import HTTPStatus
 import aiohttp
 from pydantic import ValidationError
 
-from tts_server.deadline import Deadline
 from tts_server.engines.peer.address import Address
 from tts_server.engines.peer.errors import Advice, Interrupted, Misdirected, NotAnswering, Refused, Silent
 from tts_server.engines.peer.naps import Naps
 from tts_server.engines.peer.reply import MAX_REPLY_BYTES, Reply, Shape
+from tts_server.utils.aio import Deadline
 
 # Below the five seconds after which vLLM and llama-server drop an idle connection.
 KEEP_ALIVE_SECONDS = 3.0

@@ -8,13 +8,13 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Generic, TypeVar
 
+from tts_server.config.settings import Settings
 from tts_server.engines.base import ReportState, ServiceState
 from tts_server.engines.peer.address import Address
 from tts_server.engines.peer.errors import Advice, Misdirected
 from tts_server.engines.peer.link import Link
-from tts_server.engines.threads import in_daemon_thread
 from tts_server.errors import EngineUnavailable, InvalidSettings, require_extra
-from tts_server.settings import Settings
+from tts_server.utils.aio import in_daemon_thread
 
 if TYPE_CHECKING:
     from tts_server.engines.peer.connection import Connection

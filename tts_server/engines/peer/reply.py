@@ -7,8 +7,8 @@ from typing import TypeVar
 import aiohttp
 from pydantic import BaseModel, ValidationError
 
-from tts_server.deadline import Deadline
 from tts_server.engines.peer.errors import Advice, Interrupted, Refused
+from tts_server.utils.aio import Deadline
 
 Shape = TypeVar("Shape", bound=BaseModel)
 

@@ -7,16 +7,16 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
+from tts_server.audio.pcm import Samples, duration_of
+from tts_server.config.settings import Settings
 from tts_server.engines.base import BudgetExhausted, Capacity, Feedback, ReportState, SegmentRequest, ServiceState
 from tts_server.engines.piper import loading
 from tts_server.engines.piper.synthesis import Part, StoppableSession, synthesize
 from tts_server.engines.piper.turns import Turns
-from tts_server.engines.threads import in_daemon_thread
 from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import EngineUnavailable
-from tts_server.pcm import Samples, duration_of
-from tts_server.scratch import sweep
-from tts_server.settings import Settings
+from tts_server.utils.aio import in_daemon_thread
+from tts_server.utils.scratch import sweep
 
 if TYPE_CHECKING:
     from piper import PiperVoice

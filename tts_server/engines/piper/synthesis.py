@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tts_server.audio.pcm import SAMPLE_RATE, Samples, duration_of, silence
+from tts_server.audio.resample import resample
 from tts_server.engines.piper.loading import NOISE_INPUT
 from tts_server.engines.piper.phonemes import in_parts, spellings_in, with_clear_letters
 from tts_server.engines.piper.word_times import WordMatcher, phoneme_edges
-from tts_server.forks import fork_safe_lock
-from tts_server.pcm import SAMPLE_RATE, Samples, duration_of, silence
-from tts_server.resampling import resample
-from tts_server.word_time import WordTime
+from tts_server.timing import WordTime
+from tts_server.utils.forks import fork_safe_lock
 
 if TYPE_CHECKING:
     from piper import PiperVoice

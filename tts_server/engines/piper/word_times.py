@@ -10,9 +10,9 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from tts_server.edits import line_up
 from tts_server.engines.piper.phonemes import STRESS
-from tts_server.word_time import WordTime
+from tts_server.timing import WordTime
+from tts_server.utils.edits import line_up
 
 _SILENT = frozenset(' ,.;:!?¿¡—…"()，。、！？；：')
 # Words can have more phonemes alone than in their sentence, so a part is compared with more than its own length.

@@ -5,6 +5,8 @@ from collections.abc import AsyncGenerator
 from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
+from tts_server.audio.pcm import Samples
+from tts_server.config.settings import Settings
 from tts_server.engines.base import Capacity, Feedback, ReportState, SegmentRequest
 from tts_server.engines.fingerprints import audible_arguments, fingerprint_of
 from tts_server.engines.peer.dialer import Dialer
@@ -13,8 +15,6 @@ from tts_server.engines.speech_api.fields import advice, check_extra_fields
 from tts_server.engines.speech_api.listing import UNNAMED_VOICE, Listing, choose_voices
 from tts_server.engines.voices import Voice, Voices, VoicesUnknown
 from tts_server.errors import EngineUnavailable
-from tts_server.pcm import Samples
-from tts_server.settings import Settings
 
 if TYPE_CHECKING:
     from tts_server.engines.peer.connection import Connection

@@ -4,6 +4,8 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Self
 
+from tts_server.audio.pcm import Samples
+from tts_server.config.settings import Settings
 from tts_server.engines.base import SegmentRequest
 from tts_server.engines.peer.connection import Connection
 from tts_server.engines.peer.errors import Misdirected, NotAnswering
@@ -15,8 +17,6 @@ from tts_server.engines.speech_api.pieces import pieces_for
 from tts_server.engines.speech_api.samples import samples_of
 from tts_server.engines.speech_api.trials import find_form, find_layout
 from tts_server.engines.voices import Voice
-from tts_server.pcm import Samples
-from tts_server.settings import Settings
 
 
 class SpeechLink(Link):

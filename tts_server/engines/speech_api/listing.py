@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Self
 
 from pydantic import AliasChoices, BaseModel, Field, RootModel
 
+from tts_server.config.settings import Settings
 from tts_server.engines.peer.errors import Misdirected
 from tts_server.engines.speech_api.kinds import Kind, kind_of
 from tts_server.engines.voices import Voice, Voices
-from tts_server.language_codes import base_of
-from tts_server.settings import Settings
+from tts_server.utils.language_codes import base_of
 
 if TYPE_CHECKING:
     from tts_server.engines.peer.connection import Connection

@@ -6,11 +6,11 @@ from contextlib import aclosing
 
 import numpy as np
 
+from tts_server.audio.pcm import SAMPLE_RATE, Samples, silence
+from tts_server.audio.resample import Resampler
 from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.speech_api.layout import OPENAI_PCM, Layout, UnusableAudio
 from tts_server.engines.speech_api.pieces import Piece
-from tts_server.pcm import SAMPLE_RATE, Samples, silence
-from tts_server.resampling import Resampler
 
 
 class _Converter:

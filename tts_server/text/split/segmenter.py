@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
 from tts_server.errors import InvalidInput
-from tts_server.language_codes import base_of
 from tts_server.text.clean.punctuation import is_speakable
 from tts_server.text.clean.readings import Readings
 from tts_server.text.rules import TextRules
@@ -20,6 +19,7 @@ from tts_server.text.split.packer import Packer
 from tts_server.text.split.pauses import PAUSE, read_pause
 from tts_server.text.split.sentences import Passage, SentenceFinder, without_half_a_tag
 from tts_server.text.split.stretches import Stretches
+from tts_server.utils.language_codes import base_of
 
 _SLICE = 2000
 

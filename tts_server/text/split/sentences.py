@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tts_server.language_codes import base_of
 from tts_server.text.clean.stand_ins import GAP, LINK, PARAGRAPH_BREAK, SENTENCE_BREAK
 from tts_server.text.rules import TextRules
 from tts_server.text.scripts import HAN, KANA
@@ -17,6 +16,7 @@ from tts_server.text.split.endings import LOOKAHEAD, ends_sentence
 from tts_server.text.split.glued import FIRST_CHARACTERS, MARKS_BETWEEN, find_glued_end
 from tts_server.text.split.manner import MannerChanges, language_of
 from tts_server.text.split.pauses import MAX_MARK_LENGTH, PAUSE, read_pause
+from tts_server.utils.language_codes import base_of
 
 # An unfinished sentence is passed on in parts. The longer it has grown, the worse a place will do.
 _CUT_AT_CLAUSE = 200

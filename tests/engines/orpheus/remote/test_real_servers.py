@@ -16,13 +16,13 @@ from tests.engines.orpheus.speaking import CODEC_SETTINGS, FRAMES, SEED, assert_
 from tests.engines.orpheus.vllm.support import prompt_for, some_ids_of
 from tests.support.backends import llama_server, ollama_serve, vllm_serve
 from tts_server import AsyncSynthesizer
+from tts_server.config.settings import Settings
 from tts_server.engines.base import BudgetExhausted, Feedback
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.remote import link
 from tts_server.engines.orpheus.remote.source import RemoteSource
 from tts_server.engines.sampling import Sampling
 from tts_server.errors import EngineUnavailable, InvalidSettings
-from tts_server.settings import Settings
 
 pytestmark = [pytest.mark.slow, pytest.mark.model]
 

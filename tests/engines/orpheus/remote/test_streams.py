@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 from testbed.miniature.layout import END_OF_SPEECH
 from tests.engines.orpheus import vyvo
 from tests.engines.orpheus.remote.fake import DROP, HANG, IDS, REQUEST, choice, ids_from, pages_of, until
+from tts_server.config.settings import Settings
 from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.remote.token_text import TokenScanner
 from tts_server.engines.voices import Voice
 from tts_server.errors import EngineError, EngineUnavailable
-from tts_server.settings import Settings
 
 KINDS = ["vllm", "sglang", "llamacpp", "ollama", "koboldcpp"]
 

@@ -12,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tests.support.machine import bare_gpu_machine, nvidia_smi, toolkit
+from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.sizing.device import GIB, Device, known_card
 from tts_server.engines.orpheus.sizing.memory import MemoryPlan
@@ -23,7 +24,6 @@ from tts_server.engines.orpheus.vllm.arguments import engine_arguments
 from tts_server.engines.orpheus.vllm.messages import Failure
 from tts_server.engines.orpheus.vllm.source import VllmSource
 from tts_server.errors import InvalidSettings, ModelUnavailable, TTSError
-from tts_server.settings import Settings
 
 SAMPLER = "VLLM_USE_FLASHINFER_SAMPLER"
 
@@ -195,7 +195,7 @@ from tts_server.engines.hub import fetch_folder
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.vllm.preflight import Preflight
 from tts_server.engines.orpheus.sizing.options import read_options
-from tts_server.settings import Settings
+from tts_server.config.settings import Settings
 
 def failures(free, model="owner/open", codec="owner/open"):
     shutil.disk_usage = lambda folder: types.SimpleNamespace(free=free)

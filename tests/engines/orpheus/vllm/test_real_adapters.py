@@ -5,10 +5,10 @@ import pytest
 from testbed.miniature.layout import BOB
 from tests.engines.orpheus.adapted import ADAPTERS, assert_all_voices_speak_at_once, copy_of
 from tests.engines.orpheus.speaking import CODEC_SETTINGS, started
+from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.vllm.source import VllmSource
 from tts_server.errors import InvalidSettings
-from tts_server.settings import Settings
 
 pytestmark = [pytest.mark.slow, pytest.mark.model]
 

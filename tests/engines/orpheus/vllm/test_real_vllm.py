@@ -23,6 +23,7 @@ from tests.engines.orpheus.vllm.support import (
     some_ids_of,
     survivors,
 )
+from tts_server.config.settings import Settings
 from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
@@ -31,7 +32,6 @@ from tts_server.engines.orpheus.vllm.process import HostProcess
 from tts_server.engines.orpheus.vllm.source import VllmSource
 from tts_server.engines.sampling import Sampling
 from tts_server.errors import EngineError, EngineUnavailable
-from tts_server.settings import Settings
 
 pytestmark = [pytest.mark.slow, pytest.mark.model]
 

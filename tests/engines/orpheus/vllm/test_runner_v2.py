@@ -8,9 +8,9 @@ import pytest
 
 from testbed.miniature import layout
 from tests.engines.orpheus.vllm.support import ANY_PROMPT, in_their_slots, prompt_for, some_ids_of
+from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.vllm.source import VllmSource
-from tts_server.settings import Settings
 
 pytestmark = [pytest.mark.slow, pytest.mark.model]
 

@@ -10,6 +10,7 @@ import pytest
 import safetensors.numpy
 
 from tests.engines.orpheus.vllm.support import descendants, ids_of, survivors
+from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.sizing.device import known_card
 from tts_server.engines.orpheus.sizing.memory import MemoryPlan
@@ -19,7 +20,6 @@ from tts_server.engines.orpheus.vllm.arguments import engine_arguments, fetch_we
 from tts_server.engines.orpheus.vllm.log import exception_in
 from tts_server.engines.orpheus.vllm.source import VllmSource
 from tts_server.errors import EngineUnavailable, InvalidSettings, MissingExtra, ModelUnavailable
-from tts_server.settings import Settings
 
 pytestmark = pytest.mark.slow
 
@@ -162,7 +162,7 @@ sys.path.insert(0, {str(model)!r})
 sys.modules["torch"] = None
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.vllm import source
-from tts_server.settings import Settings
+from tts_server.config.settings import Settings
 source.detect_device = lambda cards: None
 settings = Settings(model={str(model)!r}, engine_args={{"load_format": "hang"}})
 asyncio.run(source.VllmSource(settings, ORPHEUS).start(id))

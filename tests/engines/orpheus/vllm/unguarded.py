@@ -7,12 +7,12 @@ import signal
 import sys
 import threading
 
+from tts_server.config.settings import Settings
 from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.source import TokenRequest
 from tts_server.engines.orpheus.vllm.source import VllmSource
 from tts_server.engines.sampling import Sampling
-from tts_server.settings import Settings
 
 PROMPT = [1, ORPHEUS.prompt.closing[-1]]
 

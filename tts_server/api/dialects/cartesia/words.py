@@ -2,7 +2,7 @@
 
 import re
 
-from tts_server.alignment.timing import SpokenSegment, SpokenWord
+from tts_server.timing import SpokenSegment, SpokenWord
 
 # Angle brackets belong to markup, which is no part of a word.
 _OPENING_MARKS = re.compile(r"[^\w\s<>]*\Z")

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from tts_server.api.dialects.vendors import ForeignModel, Seed, Speed
 from tts_server.audio.formats import Encoding
+from tts_server.config.pronunciations import layered
 from tts_server.errors import InvalidInput
-from tts_server.respellings import layered
 from tts_server.speech.options import Options, parse
 from tts_server.speech.service import Service
 

@@ -5,13 +5,13 @@ from functools import partial
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
-from tts_server.alignment.timing import segment_in_json, word_in_json
 from tts_server.api.errors import documented
 from tts_server.api.transport.file_reply import spoken_file
 from tts_server.api.transport.requests import json_body, read_json, service_of
 from tts_server.audio.formats import FORMATS, Encoding
 from tts_server.speech.options import Options
 from tts_server.speech.utterance import Utterance
+from tts_server.timing import segment_in_json, word_in_json
 
 router = APIRouter()
 

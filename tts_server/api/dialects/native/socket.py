@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from fastapi import APIRouter, WebSocket
 from pydantic import BaseModel, ConfigDict, Field
 
-from tts_server.alignment.timing import to_ms, word_in_json
 from tts_server.api.dialects.native.player import Player
 from tts_server.api.dialects.native.rest import SpeechRequest
 from tts_server.api.dialects.vendors import Speed
@@ -18,6 +17,7 @@ from tts_server.speech.events import Event, Reason, SegmentStarted, WordsTimed
 from tts_server.speech.options import Options, parse
 from tts_server.speech.request import SOCKET
 from tts_server.speech.timeline import Timeline
+from tts_server.timing import to_ms, word_in_json
 
 router = APIRouter()
 

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 from tts_server.api.dialects.native.rest import SpeechRequest
 from tts_server.api.errors import documented
 from tts_server.api.transport.requests import json_body, read_json, ready_service_of, while_connected
-from tts_server.callers import Caller
+from tts_server.auth import Caller
 from tts_server.documents.upload import storable
 from tts_server.jobs.errands import Errands
 from tts_server.speech.request import HTTP_FILE

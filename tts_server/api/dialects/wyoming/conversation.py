@@ -19,9 +19,9 @@ from tts_server.api.dialects.wyoming.wire import Wire
 from tts_server.api.errors import OutOfOrder, RequestTimeout, public_message
 from tts_server.api.transport.conversation import Conversation, Turn
 from tts_server.audio.formats import PLAIN_PCM
-from tts_server.callers import ANONYMOUS
+from tts_server.audio.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE
+from tts_server.auth import ANONYMOUS
 from tts_server.errors import TTSError
-from tts_server.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE
 from tts_server.speech.events import Event
 from tts_server.speech.options import Options, parse
 from tts_server.speech.request import SOCKET, new_request_id

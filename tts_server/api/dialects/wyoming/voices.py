@@ -7,7 +7,7 @@ from wyoming.info import Attribution, Info, TtsProgram, TtsVoice
 
 from tts_server.engines.voices import Voices
 from tts_server.errors import InvalidInput
-from tts_server.language_codes import base_of
+from tts_server.utils.language_codes import base_of
 
 PROGRAM = "tts-server"
 

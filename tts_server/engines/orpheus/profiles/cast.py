@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.profiles.catalog import ONLY_VOICE
 from tts_server.engines.orpheus.profiles.profile import MAX_DESCRIPTION, Profile
 from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import InvalidSettings
-from tts_server.settings import Settings
 
 
 def voices_for(settings: Settings, profile: Profile) -> Voices:

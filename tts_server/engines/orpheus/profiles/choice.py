@@ -3,13 +3,13 @@
 import re
 from dataclasses import replace
 
+from tts_server.config.settings import DEFAULT_MODEL, Settings
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS, PLAIN, RELEASES
 from tts_server.engines.orpheus.profiles.custom import custom_profile
 from tts_server.engines.orpheus.profiles.names import base_name, own_part, release_in
 from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.engines.orpheus.profiles.relatives import OTHER_CODEC, RELATIVES
 from tts_server.errors import InvalidSettings
-from tts_server.settings import DEFAULT_MODEL, Settings
 
 SHIPPED = {profile.name: profile for profile in (ORPHEUS, PLAIN, *RELATIVES.values())}
 

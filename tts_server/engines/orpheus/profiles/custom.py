@@ -5,10 +5,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from tts_server.config.tables import ProfileTable, VoiceTable
 from tts_server.engines.orpheus.profiles.cast import voice_named
 from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.errors import InvalidSettings
-from tts_server.model_tables import ProfileTable, VoiceTable
 
 _LAYOUT_FIELDS = {"opening", "form", "closing", "described_form", "moods", "form_tokens"}
 _SAMPLING_FIELDS = {"temperature", "top_p", "repetition_penalty"}

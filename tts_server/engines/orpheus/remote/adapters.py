@@ -6,13 +6,13 @@ import shlex
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
 
+from tts_server.config.settings import Settings
 from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.remote.server import VLLM_OWNER, Endpoint, ListedModel, Server
 from tts_server.engines.orpheus.source import TokenRequest, no_slack
 from tts_server.engines.peer.errors import Misdirected
 from tts_server.engines.sampling import Sampling
 from tts_server.errors import EngineError, EngineUnavailable
-from tts_server.settings import Settings
 
 logger = logging.getLogger(__name__)
 

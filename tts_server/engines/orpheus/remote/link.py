@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from typing import NoReturn, Self
 
+from tts_server.config.settings import Settings
 from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.fingerprints import fingerprint_of
 from tts_server.engines.orpheus.profiles.profile import Profile
@@ -16,7 +17,6 @@ from tts_server.engines.orpheus.vocabulary import Vocabulary
 from tts_server.engines.peer.connection import Connection
 from tts_server.engines.peer.errors import Misdirected, NotAnswering
 from tts_server.engines.peer.link import CHECK_TIMEOUT, Link
-from tts_server.settings import Settings
 
 SERVERS_WITH_IDS: dict[str | None, Callable[[Endpoint], Awaitable[Server | None]]] = {
     "vllm": vllm.connect,

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
+from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest
 from tts_server.engines.peer.connection import Connection
 from tts_server.engines.peer.errors import Misdirected
 from tts_server.engines.sampling import Sampling
-from tts_server.settings import Settings
 
 MODELS_PATH = "/v1/models"
 KOBOLD_OWNER = "koboldcpp"

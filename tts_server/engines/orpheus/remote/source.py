@@ -5,13 +5,13 @@ from collections.abc import AsyncGenerator, Sequence
 from http import HTTPStatus
 from typing import TYPE_CHECKING, NoReturn
 
+from tts_server.config.settings import Settings
 from tts_server.engines.base import ReportState
 from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest, no_slack
 from tts_server.engines.orpheus.vocabulary import Vocabulary
 from tts_server.engines.peer.dialer import Dialer
-from tts_server.engines.threads import in_daemon_thread
-from tts_server.settings import Settings
+from tts_server.utils.aio import in_daemon_thread
 
 if TYPE_CHECKING:
     from tts_server.engines.orpheus.remote.link import TokenLink

@@ -4,11 +4,11 @@ from typing import Literal
 
 from pydantic import BaseModel, PositiveInt, ValidationError
 
+from tts_server.config.messages import place_and_reason
 from tts_server.engines.hub import fetch_file
 from tts_server.engines.orpheus.profiles.names import are_different_models
 from tts_server.engines.orpheus.sizing.options import VllmOptions
 from tts_server.errors import InvalidSettings, ModelUnavailable
-from tts_server.validation import place_and_reason
 
 CONFIG_FILE = "adapter_config.json"
 RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)

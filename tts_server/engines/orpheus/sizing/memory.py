@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from tts_server.config.settings import DEFAULT_CONTEXT
 from tts_server.engines.orpheus.sizing.device import GIB, MIB, Device
 from tts_server.engines.orpheus.sizing.options import DEFAULT_MAX_STREAMS, VllmOptions
 from tts_server.engines.orpheus.sizing.shape import ModelShape
 from tts_server.errors import InvalidSettings
-from tts_server.settings import DEFAULT_CONTEXT
 
 # Estimates, not measured on a card.
 CODEC = 11 * GIB // 8

@@ -4,10 +4,10 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveInt, ValidationError
 
+from tts_server.config.settings import DEFAULT_MODEL, Settings, load_settings
 from tts_server.engines.orpheus.profiles.cast import voices_for
 from tts_server.engines.orpheus.profiles.choice import choose_profile
 from tts_server.errors import InvalidSettings
-from tts_server.settings import DEFAULT_MODEL, Settings, load_settings
 
 DEFAULT_MAX_STREAMS = 512
 """The largest batch for which vLLM captures a CUDA graph by itself. The settings may ask for more."""

@@ -15,12 +15,12 @@ from pydantic import (
     model_validator,
 )
 
+from tts_server.config.messages import place_and_reason
+from tts_server.config.settings import DEFAULT_MODEL
 from tts_server.engines.hub import fetch_file
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.profiles.profile import TokenIds
 from tts_server.errors import ModelUnavailable
-from tts_server.settings import DEFAULT_MODEL
-from tts_server.validation import place_and_reason
 
 LOADABLE_CHECKPOINTS = "an AWQ, GPTQ or compressed-tensors checkpoint"
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from pydantic import ValidationError
 
+from tts_server.config.messages import place_and_reason
 from tts_server.engines.orpheus.vllm.messages import (
     Abort,
     Channel,
@@ -22,7 +23,6 @@ from tts_server.engines.orpheus.vllm.messages import (
     Generate,
     Load,
 )
-from tts_server.validation import place_and_reason
 
 if TYPE_CHECKING:
     from tts_server.engines.orpheus.vllm.driver import VllmDriver

@@ -3,8 +3,8 @@
 from tts_server.engines.naps import nap_seconds
 from tts_server.engines.orpheus.source import Slack
 from tts_server.engines.orpheus.vllm.messages import Ended, Tokens
-from tts_server.notifier import Notifier
 from tts_server.snac import SLOTS
+from tts_server.utils.aio import Notifier
 
 # As many frames as one step of the codec takes, so there is nothing to gain by waiting for more.
 WAKING_TOKENS = 8 * SLOTS

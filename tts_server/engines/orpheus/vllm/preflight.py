@@ -2,6 +2,7 @@
 
 import functools
 
+from tts_server.config.settings import Settings
 from tts_server.engines import machine
 from tts_server.engines.findings import Finding, attempt
 from tts_server.engines.hub import cache_folder, fetch_file
@@ -16,7 +17,6 @@ from tts_server.engines.orpheus.vllm.adapters import Adapter, fetch_adapter
 from tts_server.engines.orpheus.vllm.arguments import weights_to_download
 from tts_server.engines.orpheus.vllm.attention import attention_backend
 from tts_server.errors import InvalidSettings
-from tts_server.settings import Settings
 
 
 class Preflight:

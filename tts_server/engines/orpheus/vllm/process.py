@@ -26,9 +26,9 @@ from tts_server.engines.orpheus.vllm.attention import kernel_variables
 from tts_server.engines.orpheus.vllm.log import Log
 from tts_server.engines.orpheus.vllm.messages import Channel, Failure, Fault, Loaded, Message
 from tts_server.engines.orpheus.vllm.shared_memory import note_shared_memory
-from tts_server.engines.threads import in_daemon_thread
 from tts_server.errors import InvalidSettings
-from tts_server.scratch import own_folder, remove_folder, sweep
+from tts_server.utils.aio import in_daemon_thread
+from tts_server.utils.scratch import own_folder, remove_folder, sweep
 
 _HOST = "tts_server.engines.orpheus.vllm.host"
 _TIDY_SECONDS = 1.0

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from tts_server.scratch import note_stray
+from tts_server.utils.scratch import note_stray
 
 SHARED = Path("/dev/shm")
 # Python's shared memory and semaphores. Their names are random, so no later process has the same.

@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
+from tts_server.config.settings import Settings
 from tts_server.engines.base import BudgetExhausted, ReportState, ServiceState
 from tts_server.engines.findings import require
 from tts_server.engines.orpheus.profiles.profile import Profile
@@ -34,9 +35,8 @@ from tts_server.engines.orpheus.vllm.messages import (
 )
 from tts_server.engines.orpheus.vllm.preflight import Preflight
 from tts_server.engines.orpheus.vllm.process import HostProcess
-from tts_server.engines.threads import in_daemon_thread
 from tts_server.errors import EngineError, EngineUnavailable, InvalidSettings, TTSError, require_extra
-from tts_server.settings import Settings
+from tts_server.utils.aio import in_daemon_thread
 
 logger = logging.getLogger(__name__)
 

@@ -14,12 +14,12 @@ from starlette.types import Message
 from tts_server.api.transport.json_input import parse_json_object
 from tts_server.api.transport.requests import while_connected
 from tts_server.books.redo import Redo
+from tts_server.config.pronunciations import RequestPronunciations
 from tts_server.documents.upload import Upload
 from tts_server.errors import InvalidInput
 from tts_server.jobs.intake import Submission
 from tts_server.jobs.threads import storage_failed
 from tts_server.jobs.uploads import UploadReader
-from tts_server.respellings import CallersRespellings
 from tts_server.speech.options import Options, parse
 
 UNNAMED = "upload"
@@ -59,7 +59,7 @@ class RedoRequest(BaseModel):
     """The indexes of the segments to speak again."""
     text: str | None = None
     """Takes the place of their text. Without it, each gets a new take."""
-    pronunciations: CallersRespellings = {}
+    pronunciations: RequestPronunciations = {}
     """Added to the job's. Each segment that they change is spoken again."""
     revision: NonNegativeInt | None = None
     """The one that the segments were listed with. If the job has another by now, the redo is refused."""

@@ -5,8 +5,8 @@ from typing import Self
 
 from pydantic import BaseModel, Field
 
-from tts_server.alignment.timing import segment_in_json, to_ms
 from tts_server.api.errors import ErrorDetail
+from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.books.chapters import has_opening
 from tts_server.books.progress import Stage
 from tts_server.documents import Document
@@ -14,8 +14,8 @@ from tts_server.jobs import Job, Status
 from tts_server.jobs.job import ChapterPlace, Details
 from tts_server.jobs.room import guess_seconds
 from tts_server.jobs.segments import ListedSegment
-from tts_server.pcm import SAMPLE_RATE
 from tts_server.speech.options import Options
+from tts_server.timing import segment_in_json, to_ms
 
 
 class TruncatedSegment(BaseModel):

@@ -24,8 +24,8 @@ from tts_server.api.dialects.native.rest import AUDIO_REPLY
 from tts_server.api.errors import documented
 from tts_server.api.transport.file_reply import outcome_headers
 from tts_server.api.transport.requests import json_body, read_json, service_of
-from tts_server.audio.book import chapter_file_name, file_name
 from tts_server.errors import Conflict
+from tts_server.export.pieces import chapter_file_name, file_name
 from tts_server.jobs import MAX_JOB_LENGTH, Job, Jobs
 from tts_server.jobs.arrivals import Arrivals
 from tts_server.jobs.intake import Submission

@@ -1,0 +1,36 @@
+import asyncio
+from contextlib import closing
+
+import pytest
+
+from tts_server.utils.aio import Deadline
+
+
+async def test_each_wait_has_the_whole_time_and_the_time_between_waits_does_not_count():
+    with closing(Deadline(0.2)) as deadline:
+        for _ in range(12):
+            with deadline:
+                await asyncio.sleep(0.02)
+        await asyncio.sleep(0.25)
+        with pytest.raises(TimeoutError), deadline:
+            await asyncio.Future()
+
+
+async def test_a_task_that_timed_out_goes_on_uncancelled_and_may_wait_again():
+    with closing(Deadline(0.01)) as deadline:
+        for _ in range(2):
+            with pytest.raises(TimeoutError), deadline:
+                await asyncio.Future()
+    assert asyncio.current_task().cancelling() == 0
+
+
+async def test_a_cancellation_that_comes_with_the_deadline_stays_a_cancellation():
+    async def wait():
+        with closing(Deadline(0.01)) as deadline, deadline:
+            try:
+                await asyncio.Future()
+            finally:
+                asyncio.current_task().cancel()
+
+    [outcome] = await asyncio.gather(wait(), return_exceptions=True)
+    assert isinstance(outcome, asyncio.CancelledError)

@@ -1,0 +1,9 @@
+"""Turn a book's pieces into a finished file, or into a file for each chapter.
+
+A compressed file is encoded in parts of about a minute, which are kept. A rebuild encodes only those that changed.
+"""
+
+from tts_server.export.writer import BookWriter
+from tts_server.utils.work import WorkContext
+
+__all__ = ["BookWriter", "WorkContext"]

@@ -1,0 +1,98 @@
+"""A book as it is handed over for delivery: pieces of speech and silence, chapters and tags."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+from tts_server.audio.targets import Loudness
+
+ACX_HEAD = 0.75
+ACX_TAIL = 1.5
+"""Seconds of silence. ACX asks for 0.5 to 1 before the speech, and for 1 to 5 after it."""
+MAX_NAME_BYTES = 120
+_UNFIT_FOR_NAMES = re.compile(r'[\x00-\x1f\x7f-\x9f<>:"/\\|?*\u202a-\u202e\u2066-\u2069\ud800-\udfff]')
+_WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """One segment of speech, or silence."""
+
+    samples: int
+    """Its length at 24 kHz."""
+    digest: str
+    """Changes whenever the samples do."""
+    read: Callable[[], bytes] | None
+    """Gives all its 16-bit PCM. Silence has none."""
+    chapter: str | None = None
+    """The title of the chapter that it opens."""
+
+    @classmethod
+    def silence(cls, samples: int, chapter: str | None = None) -> Self:
+        return cls(samples, "", None, chapter)
+
+    @property
+    def is_silent(self) -> bool:
+        return self.read is None or not self.samples
+
+
+class Span(NamedTuple):
+    """Where a piece lies in a file, in seconds."""
+
+    start: float
+    end: float
+
+
+class Chapter(NamedTuple):
+    title: str
+    pieces: range
+
+
+@dataclass(frozen=True)
+class Tags:
+    """What a player shows about a file."""
+
+    title: str | None = None
+    author: str | None = None
+    language: str | None = None
+    """A code such as de or pt-BR."""
+    cover: bytes | None = None
+    """The bytes of an image file."""
+    album: str | None = None
+    track: tuple[int, int] | None = None
+    """Its number, and how many there are."""
+
+    def of_chapter(self, title: str, number: int, count: int) -> Self:
+        return replace(self, title=title or self.title, album=self.title, track=(number, count))
+
+
+NO_TAGS = Tags()
+
+
+def chapters_of(pieces: Sequence[Piece]) -> list[Chapter]:
+    """Speech before the first mark is a chapter without a title. Silence there joins the first chapter."""
+    marks = [(index, piece.chapter) for index, piece in enumerate(pieces) if piece.chapter is not None]
+    if marks and all(piece.is_silent for piece in pieces[: marks[0][0]]):
+        marks[0] = 0, marks[0][1]
+    else:
+        marks.insert(0, (0, ""))
+    return [Chapter(title, range(start, stop)) for (start, title), (stop, _) in pairwise([*marks, (len(pieces), "")])]
+
+
+def file_name(title: str | None, fallback: str) -> str:
+    """The title as a name, without an extension, that every common file system takes."""
+    name = " ".join(_UNFIT_FOR_NAMES.sub(" ", title or "").split())
+    name = name.encode()[:MAX_NAME_BYTES].decode(errors="ignore").strip(". ")
+    return fallback if not name or _WINDOWS_DEVICES.fullmatch(name) else name
+
+
+def length_of(spans: Sequence[Span], loudness: Loudness | None) -> float:
+    """Of the file in which the pieces have these spans."""
+    return (spans[-1].end if spans else 0.0) + (ACX_TAIL if loudness == "acx" else 0.0)
+
+
+def chapter_file_name(title: str | None, number: int, count: int) -> str:
+    """Such as `01 Title`, so that the names sort as the chapters do."""
+    return f"{number:0{max(2, len(str(count)))}} {file_name(title, 'Chapter')}"

@@ -1,0 +1,80 @@
+"""Tags and chapter marks, in the terms that the containers share."""
+
+import logging
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from tts_server.audio.cover import Cover
+from tts_server.export.layout import Layout
+from tts_server.export.pieces import Piece, Tags, chapters_of
+from tts_server.utils.language_codes import base_of
+
+logger = logging.getLogger(__name__)
+
+MAX_TAG_CHARACTERS = 1000
+FRONT_COVER = 3
+"""The number for it among ID3's and FLAC's kinds of picture."""
+_UNFIT_FOR_TAGS = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]+")
+# ID3 and MP4 want a language's three letters, from ISO 639-2. Each word here has the two letters first.
+_LANGUAGES = """afafr amamh arara azaze bebel bgbul bnben bsbos cacat csces cycym dadan dedeu elell eneng eoepo esspa
+    etest eueus fafas fifin frfra gagle glglg guguj heheb hihin hrhrv huhun hyhye idind isisl itita jajpn kakat kkkaz
+    kmkhm knkan kokor kukur lalat lbltz ltlit lvlav mkmkd mlmal mnmon mrmar msmsa mtmlt nbnob nenep nlnld nnnno nonor
+    orori papan plpol ptpor roron rurus sasan sisin skslk slslv sqsqi srsrp svswe swswa tatam tetel ththa tltgl trtur
+    ukukr ururd uzuzb vivie yiyid zhzho zuzul"""
+_THREE_LETTERS = {word[:2]: word[2:] for word in _LANGUAGES.split()}
+
+
+class Mark(NamedTuple):
+    """A chapter in a file, in milliseconds."""
+
+    title: str
+    start: int
+    end: int
+
+
+def marks_of(pieces: Sequence[Piece], layout: Layout) -> list[Mark]:
+    """None for a book without chapters, and none for a chapter without audio."""
+    if all(piece.chapter is None for piece in pieces):
+        return []
+    chapters = chapters_of(pieces)
+    edges = [0, *(layout.starts[chapter.pieces.start] for chapter in chapters[1:]), layout.length]
+    times = pairwise(round(1000 * edge / layout.rate) for edge in edges)
+    return [
+        Mark(tag_text(chapter.title) or str(number), start, end)
+        for number, (chapter, (start, end)) in enumerate(zip(chapters, times, strict=True), 1)
+        if start < end
+    ]
+
+
+def tag_text(text: str | None) -> str:
+    """One line, without what would end a tag early or cannot be encoded."""
+    return _UNFIT_FOR_TAGS.sub(" ", (text or "")[:MAX_TAG_CHARACTERS]).strip()
+
+
+def three_letter_language(tags: Tags) -> str | None:
+    code = base_of(tags.language or "")
+    return code if re.fullmatch("[a-z]{3}", code) else _THREE_LETTERS.get(code)
+
+
+def cover_of(tags: Tags) -> Cover | None:
+    """A bad picture is no reason to lose a book."""
+    if not tags.cover:
+        return None
+    if (cover := Cover.of(tags.cover)) is None:
+        logger.warning("The cover is left out, since players show only JPEG and PNG.")
+    return cover
+
+
+def vorbis_comments(tags: Tags, marks: Sequence[Mark]) -> dict[str, str]:
+    """The tags of Ogg and FLAC."""
+    comments = {"TITLE": tags.title, "ARTIST": tags.author, "ALBUM": tags.album or tags.title}
+    if tags.track:
+        comments |= {"TRACKNUMBER": str(tags.track[0]), "TRACKTOTAL": str(tags.track[1])}
+    for number, (title, start, _) in enumerate(marks):
+        time = f"{start // 3_600_000:02}:{start // 60_000 % 60:02}:{start % 60_000 / 1000:06.3f}"
+        comments |= {f"CHAPTER{number:03}": time, f"CHAPTER{number:03}NAME": title}
+    if any(comments.values()):
+        comments["LANGUAGE"] = tags.language
+    return {name: tag_text(text) for name, text in comments.items() if text}

@@ -1,0 +1,171 @@
+"""The way from pieces to a file: lay them out, level them, encode what is new, and join it."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
+
+from tts_server.audio.file import audio_file
+from tts_server.audio.formats import Encoding
+from tts_server.audio.pcm import SAMPLE_RATE, to_pcm16
+from tts_server.audio.targets import Loudness, target_of
+from tts_server.export.layout import Layout, lay_out
+from tts_server.export.levelling import Levels, level
+from tts_server.export.master import Master
+from tts_server.export.pieces import ACX_HEAD, ACX_TAIL, NO_TAGS, Piece, Span, Tags, chapter_file_name, chapters_of
+from tts_server.export.store import Build, Store
+from tts_server.export.tagging import marks_of, vorbis_comments
+from tts_server.utils.files import atomic_path, cannot_write, check_writable
+from tts_server.utils.scratch import own_folder
+from tts_server.utils.work import WorkContext
+
+# A shorter book is encoded again in a moment.
+MIN_SECONDS_FOR_PARTS = 300
+# Of the time that a first build takes, roughly.
+MEASURING_SHARE = 0.1
+JOINING_SHARE = 0.02
+
+
+class ChapterFile(NamedTuple):
+    path: Path
+    title: str
+    pieces: range
+    """Indexes of the book's pieces."""
+    spans: list[Span]
+    """Where each of those lies in this file."""
+
+
+@dataclass(frozen=True)
+class BookWriter:
+    """How a book's files are made. Its methods block, and raise StorageError."""
+
+    encoding: Encoding
+    loudness: Loudness | None = None
+    tags: Tags = NO_TAGS
+    parts: Path | None = None
+    """A folder for this book alone, where work is kept for its next build. It may be deleted between builds."""
+    work: WorkContext = field(default_factory=WorkContext)
+
+    def write(self, path: Path, pieces: Sequence[Piece]) -> list[Span]:
+        """Write the file whole or not at all, and return where each piece lies in it."""
+        check_writable(path)
+        if self.loudness == "acx":
+            pieces = _with_acx_silence(pieces)
+        try:
+            if self.loudness is None and not self._needs_parts(pieces):
+                layout = lay_out(pieces, SAMPLE_RATE)
+                self._write_in_one_go(path, Master(pieces, layout), self.work)
+            else:
+                with self._store() as store:
+                    layout = self._build(path, pieces, store)
+        except OSError as error:
+            raise cannot_write(path, error) from error
+        self.work.report(1.0)
+        return layout.spans()[1:-1] if self.loudness == "acx" else layout.spans()
+
+    def chapter_path(self, folder: Path, title: str, number: int, count: int) -> Path:
+        name = chapter_file_name(title or self.tags.title, number, count)
+        return folder / (name + self.encoding.format.extensions[0])
+
+    def write_chapters(
+        self,
+        folder: Path,
+        pieces: Sequence[Piece],
+        numbers: Sequence[int] = (),
+        count: int = 0,
+        around_each: Callable[[Path], AbstractContextManager[object]] = nullcontext,
+    ) -> list[ChapterFile]:
+        """Write a file such as `01 Title.mp3` for each chapter. Other files in the folder stay.
+
+        For a part of a book, `numbers` are its chapters' places among the `count` of the whole.
+        """
+        try:
+            for each in filter(None, (folder, self.parts)):
+                each.mkdir(exist_ok=True)
+        except OSError as error:
+            raise cannot_write(folder, error) from error
+        chapters, files = chapters_of(pieces), []
+        numbers, count = numbers or range(1, len(chapters) + 1), count or len(chapters)
+        samples_before = [0, *accumulate(piece.samples for piece in pieces)]
+        shares = [samples / max(samples_before[-1], 1) for samples in samples_before]
+        for number, (title, own) in zip(numbers, chapters, strict=True):
+            writer = replace(
+                self,
+                tags=self.tags.of_chapter(title, number, count),
+                parts=self.parts and self.parts / f"chapter-{number}",
+                work=self.work.part(shares[own.start], shares[own.stop]),
+            )
+            path = self.chapter_path(folder, title, number, count)
+            with around_each(path):
+                spans = writer.write(path, [replace(pieces[index], chapter=None) for index in own])
+            files.append(ChapterFile(path, title, own, spans))
+        if self.parts:
+            used_parts = {self.parts / f"chapter-{number}" for number in range(1, count + 1)}
+            for unused in {*self.parts.glob("chapter-*")} - used_parts:
+                shutil.rmtree(unused, ignore_errors=True)
+        return files
+
+    def _needs_parts(self, pieces: Sequence[Piece]) -> bool:
+        if not self.encoding.format.bit_rate:
+            return False
+        is_tagged = replace(self.tags, language=None) != NO_TAGS or any(piece.chapter is not None for piece in pieces)
+        is_long = sum(piece.samples for piece in pieces) >= MIN_SECONDS_FOR_PARTS * SAMPLE_RATE
+        return is_tagged or not self.encoding.format.streams or (self.parts is not None and is_long)
+
+    @contextmanager
+    def _store(self) -> Iterator[Store]:
+        recipe = repr((self.encoding, self.loudness))
+        if self.parts:
+            self.parts.mkdir(exist_ok=True)
+            yield Store(self.parts, recipe)
+        else:
+            with tempfile.TemporaryDirectory(dir=own_folder()) as temporary:
+                yield Store(Path(temporary), recipe)
+
+    def _build(self, path: Path, pieces: Sequence[Piece], store: Store) -> Layout:
+        from tts_server.export.codec import Codec
+        from tts_server.export.containers import join
+        from tts_server.export.parts import encode_parts, with_cuts
+
+        last, work = store.last_build(), self.work
+        codec = Codec(self.encoding) if self.encoding.format.bit_rate else None
+        if codec:
+            layout = lay_out(pieces, codec.rate, codec.frame, last.layout)
+            layout = with_cuts(Master(pieces, layout), codec.frame, work.steps)
+        else:
+            layout = lay_out(pieces, self.encoding.sample_rate)
+        levels: Levels | None = None
+        if self.loudness is not None:
+            measuring, work = work.part(0, MEASURING_SHARE), work.part(MEASURING_SHARE, 1)
+            levels = level(layout, Master(pieces, layout).samples_of, target_of(self.loudness), last.levels, measuring)
+        store.remember(Build(layout, levels))  # Before encoding, so that a build that is cut off can go on.
+        master = Master(pieces, layout, levels)
+        if codec:
+            track = encode_parts(master, codec, store, work.part(0, 1 - JOINING_SHARE))
+            with atomic_path(path) as partial, partial.open("wb") as file:
+                join(file, track, self.tags, marks_of(pieces, layout), work.steps)
+        else:
+            self._write_in_one_go(path, master, work)
+        store.drop_unused_parts()
+        return layout
+
+    def _write_in_one_go(self, path: Path, master: Master, work: WorkContext) -> None:
+        layout, written = master.layout, 0
+        comments = vorbis_comments(self.tags, marks_of(master.pieces, layout)) if self.encoding.name == "flac" else {}
+        with audio_file(path, self.encoding, source_rate=layout.rate, comments=comments) as write:
+            for samples in work.steps(master.read(0, layout.length)):
+                work.report(written / layout.length)
+                write(to_pcm16(samples))
+                written += len(samples)
+
+
+def _with_acx_silence(pieces: Sequence[Piece]) -> list[Piece]:
+    """A new first and last piece take the place of the book's own silence there."""
+    spoken = [index for index, piece in enumerate(pieces) if not piece.is_silent]
+    inner = range(spoken[0], spoken[-1] + 1) if spoken else range(0)
+    own = (piece if index in inner else Piece.silence(0, piece.chapter) for index, piece in enumerate(pieces))
+    return [Piece.silence(round(ACX_HEAD * SAMPLE_RATE)), *own, Piece.silence(round(ACX_TAIL * SAMPLE_RATE))]

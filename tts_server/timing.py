@@ -1,0 +1,98 @@
+"""Where the caller's text lies in the audio."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+Source = Literal["engine", "aligner", "estimate"]
+
+# A word whose very end was cut off has still been understood.
+UNMISSED_SECONDS = 0.03
+# A tag that has attributes would be cut in two.
+_UP_TO_A_SPACE = re.compile(r"(?:(?!<[\w:-]+\s)\S)*")
+
+
+@dataclass(frozen=True)
+class SpokenSegment:
+    """A stretch of the caller's text, and its place in the audio in seconds."""
+
+    text: str
+    text_start: int
+    text_end: int
+    start: float
+    end: float
+    truncated: bool = False
+    takes: int = 1
+    """How many times it was made."""
+    doubt: str | None = None
+    """Why the take that was kept is suspect."""
+
+
+@dataclass(frozen=True, slots=True)
+class SpokenWord:
+    """A word as the caller wrote it, and its place in the audio in seconds. `$4.50` is one word."""
+
+    text: str
+    text_start: int
+    text_end: int
+    start: float
+    end: float
+    source: Source
+
+
+def to_ms(seconds: float) -> int:
+    return round(seconds * 1000)
+
+
+def _place_in_json(spoken: SpokenSegment | SpokenWord) -> dict[str, object]:
+    place = {"text": spoken.text, "text_start": spoken.text_start, "text_end": spoken.text_end}
+    return {**place, "start_ms": to_ms(spoken.start), "end_ms": to_ms(spoken.end)}
+
+
+def segment_in_json(segment: SpokenSegment) -> dict[str, object]:
+    return {**_place_in_json(segment), "takes": segment.takes, "doubt": segment.doubt}
+
+
+def word_in_json(word: SpokenWord) -> dict[str, object]:
+    return {**_place_in_json(word), "source": word.source}
+
+
+class TimedSegment(NamedTuple):
+    """A segment with its words."""
+
+    segment: SpokenSegment
+    words: Sequence[SpokenWord] = ()
+
+    def time_at(self, text_offset: int) -> float:
+        """When the speech reaches a character. Within a word, and between two, the characters share the time evenly."""
+        segment = self.segment
+        edges = {segment.text_start: segment.start, segment.text_end: segment.end}
+        edges |= {word.text_end: word.end for word in self.words} | {word.text_start: word.start for word in self.words}
+        offsets = sorted(edges)
+        return float(np.interp(text_offset, offsets, [edges[offset] for offset in offsets]))
+
+    def text_by(self, time: float) -> str:
+        """The whole words that have been said by then, with the punctuation that clings to the last."""
+        segment = self.segment
+        if time + UNMISSED_SECONDS >= segment.end:
+            return segment.text
+        said = sum(word.end <= time + UNMISSED_SECONDS for word in self.words)
+        if not said:
+            return ""
+        end = self.words[said - 1].text_end - segment.text_start
+        limit = self.words[said].text_start - segment.text_start if said < len(self.words) else len(segment.text)
+        clinging = _UP_TO_A_SPACE.match(segment.text, end, limit)
+        return segment.text[: clinging.end() if clinging else end]
+
+
+# MERGED word_time: When a word is said. Engines and aligners both answer in this form.
+
+
+class WordTime(NamedTuple):
+    """Seconds from the first sample of a segment's audio, as the engine made it."""
+
+    start: float
+    end: float

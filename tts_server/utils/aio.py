@@ -1,0 +1,118 @@
+"""Wake the tasks that wait for some state to change."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import cached_property
+from types import TracebackType
+from typing import TypeVar
+
+
+class Notifier:
+    """A condition variable for one event loop, which needs no lock."""
+
+    def __init__(self) -> None:
+        self._waiters: dict[asyncio.Future[bool], None] = {}
+
+    @cached_property
+    def _loop(self) -> asyncio.AbstractEventLoop:
+        """Asking for it is a system call."""
+        return asyncio.get_running_loop()
+
+    def notify(self) -> None:
+        for waiter in self._waiters:
+            _wake(waiter, in_time=True)
+
+    async def until(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
+        """Wait until `condition` holds, checking at each notification. False if the time ran out first."""
+        if condition():
+            return True
+        loop = self._loop
+        ends_at = None if timeout is None else loop.time() + timeout
+        while True:
+            self._waiters[waiter := loop.create_future()] = None
+            timer = None if ends_at is None else loop.call_at(ends_at, _wake, waiter)
+            try:
+                in_time = await waiter
+            finally:
+                del self._waiters[waiter]
+                if timer:
+                    timer.cancel()
+            if condition():
+                return True
+            if not in_time or (ends_at is not None and loop.time() >= ends_at):
+                return False
+
+
+def _wake(waiter: asyncio.Future[bool], in_time: bool = False) -> None:
+    if not waiter.done():
+        waiter.set_result(in_time)
+
+
+# MERGED deadline: A time limit for each of many short waits.
+
+
+class Deadline:
+    """`with deadline: await ...` raises TimeoutError like `asyncio.timeout`, for one wait at a time.
+
+    Setting and cancelling a timer for each chunk would cost more than the chunk. This keeps one timer for all its
+    waits, and looks at the clock when that rings. `close` stops it.
+    """
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._loop = asyncio.get_running_loop()
+        self._timer: asyncio.TimerHandle | None = None
+        self._waiter: asyncio.Task[object] | None = None
+        self._ends_at = 0.0
+        self._has_passed = False
+
+    def __enter__(self) -> None:
+        self._waiter = asyncio.current_task(self._loop)
+        self._ends_at = self._loop.time() + self._seconds
+        if self._timer is None:
+            self._set_timer()
+
+    def __exit__(self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None) -> None:
+        waiter, self._waiter = self._waiter, None
+        if self._has_passed and waiter:
+            self._has_passed = False
+            if waiter.uncancel() == 0 and kind is asyncio.CancelledError:
+                raise TimeoutError
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+
+    def _set_timer(self) -> None:
+        self._timer = self._loop.call_at(self._ends_at, self._ring, self._ends_at)
+
+    def _ring(self, set_for: float) -> None:
+        self._timer = None
+        if self._waiter and self._ends_at > set_for:
+            self._set_timer()
+        elif self._waiter:
+            self._has_passed = True
+            self._waiter.cancel()
+
+
+# MERGED threads: Blocking start-up work that must not keep the process alive.
+
+Result = TypeVar("Result")
+
+
+async def in_daemon_thread(work: Callable[[], Result]) -> Result:
+    """Like asyncio.to_thread, but a download or load that was given up on does not delay the exit."""
+    future: Future[Result] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="tts-load", daemon=True).start()
+    return await asyncio.wrap_future(future)
