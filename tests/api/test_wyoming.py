@@ -207,7 +207,8 @@ async def test_a_bad_event_in_mid_audio_leaves_that_audio_playable(server, bad):
         ([Event("synthesize", {"text": FIRST, "voice": "tara"})], "invalid_request"),
         ([SynthesizeChunk(FIRST)], "out_of_order"),
         ([SynthesizeStart(), SynthesizeStart()], "out_of_order"),
-        ([Synthesize(f"[pause 10s] [pause 10s] {FIRST}")] * 17, "overloaded"),
+        # Pauses longer than max_lead keep the first request from sounding while the others arrive.
+        ([Synthesize("[pause 10s] " * 6 + FIRST)] * 17, "overloaded"),
     ],
 )
 async def test_a_bad_request_gets_an_error_and_is_hung_up_on(server, messages, code):

@@ -3,6 +3,7 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import psutil
 import pytest
 
@@ -75,7 +76,11 @@ def test_leading_silence_is_trimmed_by_default(miniature_only, server, weights):
     whole = synthesize(server, SENTENCES[-1], seed=3)[1]
     with stream_client(server) as client:
         trimmed = client.speak(SENTENCES[-1], seed=3).audio
-    assert 0.4 < (len(whole) - len(trimmed)) / 48_000 < 0.6
+    # How much closing silence a live stream sends depends on the engine's speed, so the lengths do not tell.
+    whole_samples, kept = (np.frombuffer(pcm, "<i2").astype(int) for pcm in (whole, trimmed))
+    start = int(np.argmax(np.correlate(whole_samples, kept)))
+    assert 0.4 < start / 24_000 < 0.6
+    np.testing.assert_allclose(kept, whole_samples[start : start + len(kept)], rtol=0, atol=8)
     weights.check_words(trimmed, SENTENCES[-1:])
 
 
