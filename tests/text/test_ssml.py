@@ -19,20 +19,21 @@ def find_voice(name):
     return VOICES[name.lower()]
 
 
-def manner_of(segment):
-    numbers = (f"{sign}{value:g}" for sign, value in (("x", segment.speed), ("v", segment.volume)) if value is not None)
-    return " ".join(filter(None, (segment.voice, *numbers, segment.language and f"@{segment.language}")))
+def style_of(segment):
+    voice, speed, volume, language = segment.style
+    numbers = (f"{sign}{value:g}" for sign, value in (("x", speed), ("v", volume)) if value is not None)
+    return " ".join(filter(None, (voice, *numbers, language and f"@{language}")))
 
 
 def shown(items):
     return " | ".join(
-        f"{item.seconds:g}s" if isinstance(item, Pause) else f"{{{manner_of(item)}}} {item.spoken}".removeprefix("{} ")
+        f"{item.seconds:g}s" if isinstance(item, Pause) else f"{{{style_of(item)}}} {item.spoken}".removeprefix("{} ")
         for item in items
     )
 
 
-def letters_and_manners(found):
-    return [(letter, manner_of(segment)) for segment in found for letter in re.findall(r"\w", segment.spoken)]
+def letters_and_styles(found):
+    return [(letter, style_of(segment)) for segment in found for letter in re.findall(r"\w", segment.spoken)]
 
 
 def check_case(line, **options):
@@ -45,11 +46,11 @@ def check_any_way_of_sending(text, size, **options):
     pieces = [text[start : start + size] for start in range(0, len(text), size)]
     assert read(pieces, **options) == read(text, **options)
     whole, streamed = segments(text, **options), segments(pieces, streamed=True, **options)
-    assert letters_and_manners(streamed) == letters_and_manners(whole)
+    assert letters_and_styles(streamed) == letters_and_styles(whole)
     done = 0
     for segment in whole:
         assert done <= segment.start and segment.text == text[segment.start : segment.end]
-        assert set(re.findall(r"<([^<>\s]*)>", segment.spoken)) <= VOICES[segment.voice or "leo"].tags
+        assert set(re.findall(r"<([^<>\s]*)>", segment.spoken)) <= VOICES[segment.style.voice or "leo"].tags
         assert segment.spoken.isprintable() and max(segment.spoken) < "\U00012000"
         done = segment.end
 
@@ -133,7 +134,7 @@ def test_a_caller_s_change_applies_from_its_place_and_lies_under_the_markup():
 def test_a_caller_gets_exactly_the_speed_that_it_asks_for():
     segmenter = Segmenter(TextRules(speed=0.95))
     segmenter.change(speed=1)
-    assert [segment.speed for segment in segmenter.feed("Hi.") + segmenter.finish()] == [1]
+    assert [segment.style.speed for segment in segmenter.feed("Hi.") + segmenter.finish()] == [1]
 
 
 def test_a_voice_outlasts_a_flush_but_not_the_end():

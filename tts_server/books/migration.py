@@ -75,7 +75,7 @@ class OldKeys:
 
     def _key_of(self, segment: Segment) -> str:
         options = self._options
-        voice = self._voices.find(segment.voice or options.voice)
+        voice = self._voices.find(segment.style.voice or options.voice)
         request = {
             "text": segment.spoken,
             "voice": {
@@ -95,8 +95,8 @@ class OldKeys:
         }
         work = {
             "request": request,
-            "speed": segment.speed or options.speed,
-            "volume": options.volume if segment.volume is None else segment.volume,
+            "speed": segment.style.speed or options.speed,
+            "volume": options.volume if segment.style.volume is None else segment.style.volume,
             "trim_silence": options.trim_silence,
             "max_takes": options.takes,
         }

@@ -9,7 +9,7 @@ from itertools import count
 
 from tts_server.books.book import Book
 from tts_server.books.keys import Keys
-from tts_server.books.script import OVERRIDES, Entry, Line
+from tts_server.books.script import Entry, Line
 from tts_server.books.splitting import split
 from tts_server.documents import Document
 from tts_server.errors import InvalidInput
@@ -87,7 +87,7 @@ class Successor:
                 yield entry
 
     def _still_holds(self, earlier: Segment, fresh: Segment) -> bool:
-        if any(getattr(earlier, name) != getattr(fresh, name) for name in ("start", "end", *OVERRIDES)):
+        if (earlier.start, earlier.end, earlier.style) != (fresh.start, fresh.end, fresh.style):
             return False
         if earlier.spoken == fresh.spoken:
             return True

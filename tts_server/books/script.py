@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tts_server.text import Boundary, Pause, Segment
+from tts_server.text import Boundary, Pause, Segment, Style
 from tts_server.text.source_map import SourceMap
 from tts_server.utils.files import atomic_path
 
 KEY_BYTES = 16
-OVERRIDES = ("voice", "speed", "volume", "language")
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +65,7 @@ def _encode(entry: Entry) -> bytes:
             "key": entry.key,
             "retake": entry.retake,
         }
-        row |= {name: value for name in OVERRIDES if (value := getattr(segment, name)) is not None}
+        row |= {name: value for name, value in segment.style._asdict().items() if value is not None}
     return json.dumps(row).encode() + b"\n"
 
 
@@ -77,7 +76,7 @@ def _decode(data: bytes) -> Entry:
             return Pause(row["pause"])
         # The boundary has done its work: the pause that it stood for is a row of its own.
         fields = row["text"], row["spoken"], row["start"], row["end"], Boundary.SENTENCE, row["seconds"]
-        segment = Segment(*fields, _source_map(row), **{name: row[name] for name in OVERRIDES if name in row})
+        segment = Segment(*fields, _source_map(row), Style(*map(row.get, Style._fields)))
         # Format versions 1 to 3 stored no key. One that is not hex could name any file.
         key = bytes.fromhex(row["key"]).hex() if "key" in row else digest_of(data)
         return Line(segment, key, row.get("retake", 0))

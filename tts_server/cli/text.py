@@ -41,8 +41,8 @@ def _describe(segment: Segment, document: Document) -> dict[str, object]:
     if document.chapters:
         chapter = document.chapter_at(segment.start)
         line["chapter"] = chapter and chapter.title
-    if segment.voice:
-        line["voice"] = segment.voice
+    if segment.style.voice:
+        line["voice"] = segment.style.voice
     return line
 
 

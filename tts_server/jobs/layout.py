@@ -39,8 +39,8 @@ def lay_out(book: Book, job: Job) -> list[SegmentRow]:
             continue
         segment = entry.segment
         place = segment.text, segment.start, segment.end, segment.end - (rows[-1].text_end if rows else 0)
-        expected = round(segment.expected_seconds / (segment.speed or job.options.speed) * SAMPLE_RATE)
-        row = SegmentRow(entry.key, chapter, *place, str(segment.voice or job.options.voice), pause, expected)
+        expected = round(segment.expected_seconds / (segment.style.speed or job.options.speed) * SAMPLE_RATE)
+        row = SegmentRow(entry.key, chapter, *place, str(segment.style.voice or job.options.voice), pause, expected)
         if kept := book.recordings.find(entry.key):
             row = row._replace(samples=kept.samples, truncated=kept.truncated, takes=kept.takes, doubt=kept.doubt)
         rows.append(row)

@@ -61,7 +61,7 @@ class Checker:
 
     def needs_samples(self, segment: Segment) -> bool:
         """Whether there is an aligner that knows its language."""
-        return self._aligner is not None and self._aligner.knows(base_of(segment.language or self._language))
+        return self._aligner is not None and self._aligner.knows(base_of(segment.style.language or self._language))
 
     def check(self, take: Take, timeout: float) -> None:
         """Gives a complete take its verdict. The aligner's part of it follows in the take's `listening`."""

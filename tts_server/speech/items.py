@@ -62,7 +62,7 @@ class ItemSplitter:
             if isinstance(item, Pause):
                 self._paused += item.seconds
             elif isinstance(self._previous, Segment) and (seconds := JOIN_PAUSES[item.boundary] - self._own_pause) > 0:
-                items.append(Pause(seconds / (item.speed or self._speed)))
+                items.append(Pause(seconds / (item.style.speed or self._speed)))
             items.append(item)
             self._previous = item
         self.seconds += sum(map(self._seconds_of, items))
@@ -72,7 +72,7 @@ class ItemSplitter:
         return items
 
     def _seconds_of(self, item: Item) -> float:
-        return item.seconds if isinstance(item, Pause) else item.expected_seconds / (item.speed or self._speed)
+        return item.seconds if isinstance(item, Pause) else item.expected_seconds / (item.style.speed or self._speed)
 
 
 def check_duration(seconds: float, max_hours: float) -> None:

@@ -30,11 +30,11 @@ class SegmentWork:
 
     @classmethod
     def of(cls, segment: Segment, options: Options, voices: Voices) -> Self:
-        voice = voices.find(segment.voice or options.voice)
+        voice = voices.find(segment.style.voice or options.voice)
         sampling = options.sampling_for(voice)
         request = SegmentRequest(segment.spoken, voice, budget_for(segment), sampling, options.instructions)
-        volume = options.volume if segment.volume is None else segment.volume
-        return cls(request, segment.speed or options.speed, volume, options.trim_silence, options.takes)
+        volume = options.volume if segment.style.volume is None else segment.style.volume
+        return cls(request, segment.style.speed or options.speed, volume, options.trim_silence, options.takes)
 
     def stages(self) -> list[AudioStage]:
         # A sigh or a gasp may be no louder than a breath.

@@ -1,10 +1,9 @@
 """From what people write to what a model is given: clean, split and spell out."""
 
 from tts_server.text.rules import TextRules, VoiceRules
-from tts_server.text.segment import Boundary, Pause, Segment
+from tts_server.text.segment import MAX_SPEED, MAX_VOLUME, MIN_SPEED, Boundary, Pause, Segment, Style
 from tts_server.text.source_map import Word, find_words
 from tts_server.text.split.duration import CHARACTERS_PER_SECOND
-from tts_server.text.split.manner import MAX_SPEED, MAX_VOLUME, MIN_SPEED
 from tts_server.text.split.segmenter import Segmenter, check_pauses, split_text
 
 __all__ = [
@@ -16,6 +15,7 @@ __all__ = [
     "Pause",
     "Segment",
     "Segmenter",
+    "Style",
     "TextRules",
     "VoiceRules",
     "Word",

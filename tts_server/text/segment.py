@@ -2,8 +2,38 @@
 
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from typing import NamedTuple
 
 from tts_server.text.source_map import SourceMap, Word
+
+MIN_SPEED = 0.25
+MAX_SPEED = 4.0
+MAX_VOLUME = 4.0
+
+
+class Style(NamedTuple):
+    """How a stretch of text is spoken. A field that is None is left as in the text around it."""
+
+    voice: str | None = None
+    speed: float | None = None
+    volume: float | None = None
+    language: str | None = None
+
+    def with_inner(self, inner: "Style") -> "Style":
+        """The style of markup nested in this one. Speeds and volumes multiply, and a voice brings its own language."""
+        speed, volume = _product(self.speed, inner.speed), _product(self.volume, inner.volume)
+        return Style(
+            inner.voice or self.voice, speed, volume, inner.language or (None if inner.voice else self.language)
+        )
+
+
+PLAIN = Style()
+
+
+def _product(outer: float | None, inner: float | None) -> float | None:
+    """None in place of 1, so that markup that changes nothing does not end a segment."""
+    product = (1 if outer is None else outer) * (1 if inner is None else inner)
+    return None if product == 1 else product
 
 
 class Boundary(Enum):
@@ -30,11 +60,8 @@ class Segment:
     """About how long `spoken` takes to say."""
     source_map: SourceMap = field(default=SourceMap(), repr=False)
     """Empty for a segment of a job that an early release began."""
-    voice: str | None = None
-    speed: float | None = None
-    volume: float | None = None
-    language: str | None = None
-    """Where these four are set, they win over the utterance's."""
+    style: Style = PLAIN
+    """What markup asks for here. It replaces the utterance's options, which are already multiplied in."""
 
     @property
     def words(self) -> tuple[Word, ...]:

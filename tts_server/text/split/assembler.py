@@ -1,4 +1,4 @@
-"""Passages in, segments out: each is worded for its voice and language, and packed with those of its manner."""
+"""Passages in, segments out: each is worded for its voice and language, and packed with those of its style."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,19 +10,19 @@ from tts_server.text.clean.readings import Readings
 from tts_server.text.clean.stand_ins import GAP
 from tts_server.text.clean.wording import Wording
 from tts_server.text.rules import TextRules
-from tts_server.text.segment import Boundary, Segment
+from tts_server.text.segment import MAX_SPEED, MAX_VOLUME, MIN_SPEED, PLAIN, Boundary, Segment, Style
 from tts_server.text.source_map import SourceMap
 from tts_server.text.split.duration import TICKS_PER_SECOND
-from tts_server.text.split.manner import MAX_SPEED, MAX_VOLUME, MIN_SPEED, PLAIN, Manner, language_of
 from tts_server.text.split.packer import Packed, Packer
 from tts_server.text.split.sentences import Passage
+from tts_server.text.split.style_changes import language_of
 from tts_server.text.traced import Traced
 
 _MAX_WORDINGS = 16
 
 
 class Assembler:
-    """All that its packer holds has one manner."""
+    """All that its packer holds has one style."""
 
     def __init__(self, rules: TextRules, packer: Packer, readings: Readings) -> None:
         self._rules = rules
@@ -31,7 +31,7 @@ class Assembler:
         self._wording_for = lru_cache(_MAX_WORDINGS)(
             lambda language, tags: Wording(replace(rules, language=language, tags=tags), readings, pronunciations)
         )
-        self._manner = PLAIN
+        self._style = PLAIN
         self._language = rules.language
         self._wording: Wording = self._wording_for(rules.language, rules.tags)
         self.source = ""
@@ -43,8 +43,8 @@ class Assembler:
         self.source = self.source[needed - self._source_start :]
         self._source_start = needed
 
-    def add(self, passage: Passage, manner: Manner) -> list[Segment]:
-        segments = self._change_to(manner) if manner != self._manner and is_speakable(passage.text) else []
+    def add(self, passage: Passage, style: Style) -> list[Segment]:
+        segments = self._change_to(style) if style != self._style and is_speakable(passage.text) else []
         text, start, closing = passage
         spoken = self._words_of(passage) if text else Traced("", [])
         segments += map(self._segment, self._packer.add(spoken, start, start + len(text), closing))
@@ -53,11 +53,11 @@ class Assembler:
     def release(self) -> Iterator[Segment]:
         return map(self._segment, self._packer.release())
 
-    def _change_to(self, manner: Manner) -> list[Segment]:
-        boundary = Boundary.WORD if manner.voice == self._manner.voice else Boundary.CLAUSE
+    def _change_to(self, style: Style) -> list[Segment]:
+        boundary = Boundary.WORD if style.voice == self._style.voice else Boundary.CLAUSE
         segments = list(map(self._segment, self._packer.interrupt(at_least=boundary)))
-        self._manner, self._language = manner, language_of(manner, self._rules)
-        self._wording = self._wording_for(self._language, self._rules.for_voice(manner.voice).tags)
+        self._style, self._language = style, language_of(style, self._rules)
+        self._wording = self._wording_for(self._language, self._rules.for_voice(style.voice).tags)
         return segments
 
     def _words_of(self, passage: Passage) -> Traced:
@@ -73,16 +73,16 @@ class Assembler:
         start = packed.start + len(written) - len(written.lstrip())
         seconds = packed.ticks / TICKS_PER_SECOND
         spoken = self._wording.tags.restore(packed.spoken)
-        segment = Segment(text, spoken.text, start, start + len(text), packed.boundary, seconds, SourceMap.of(spoken))
-        return segment if self._manner == PLAIN else self._in_manner(segment)
+        place = start, start + len(text)
+        return Segment(text, spoken.text, *place, packed.boundary, seconds, SourceMap.of(spoken), self._final_style())
 
-    def _in_manner(self, segment: Segment) -> Segment:
-        manner, rules = self._manner, self._rules
-        speed = round(rules.speed * manner.speed, 6)  # A factor that undoes the utterance's speed must give exactly 1.
-        return replace(
-            segment,
-            voice=rules.for_voice(manner.voice).name,
-            speed=None if manner.speed == 1 else min(max(speed, MIN_SPEED), MAX_SPEED),
-            volume=None if manner.volume == 1 else min(rules.volume * manner.volume, MAX_VOLUME),
-            language=None if self._language == rules.language else self._language,
-        )
+    def _final_style(self) -> Style:
+        """The style that the text asks for, with the utterance's speed and volume multiplied in."""
+        style, rules = self._style, self._rules
+        if style == PLAIN:
+            return PLAIN
+        # A factor that undoes the utterance's speed must give exactly 1.
+        speed = style.speed and min(max(round(rules.speed * style.speed, 6), MIN_SPEED), MAX_SPEED)
+        volume = style.volume and min(rules.volume * style.volume, MAX_VOLUME)
+        language = None if self._language == rules.language else self._language
+        return Style(rules.for_voice(style.voice).name, speed, volume, language)

@@ -77,7 +77,7 @@ class Packer:
             self._boundary = Boundary.PARAGRAPH
 
     def interrupt(self, *, at_least: Boundary) -> Iterator[Packed]:
-        """Release all, since what follows is spoken in another manner. The sentence may go on."""
+        """Release all, since what follows is spoken in another style. The sentence may go on."""
         if self.in_sentence:
             ending = self._sentence.text[-20:]
             is_open = bool(missing_stop(ending))

@@ -7,18 +7,18 @@ from tts_server.errors import InvalidInput
 from tts_server.text.clean.punctuation import is_speakable
 from tts_server.text.clean.readings import Readings
 from tts_server.text.rules import TextRules
-from tts_server.text.segment import Boundary, Pause, Segment
+from tts_server.text.segment import PLAIN, Boundary, Pause, Segment, Style
 from tts_server.text.split.assembler import Assembler
 from tts_server.text.split.blocks import BlockReader, Part
 from tts_server.text.split.duration import SLOWEST_CHARACTER, TICKS_PER_SECOND
 from tts_server.text.split.endings import looks_finished
-from tts_server.text.split.manner import PLAIN, Manner, MannerChanges, Source, language_of
 from tts_server.text.split.markup.cursor import Urge
 from tts_server.text.split.markup.reader import MarkupReader
 from tts_server.text.split.packer import Packer
 from tts_server.text.split.pauses import PAUSE, read_pause
 from tts_server.text.split.sentences import Passage, SentenceFinder, without_half_a_tag
 from tts_server.text.split.stretches import Stretches
+from tts_server.text.split.style_changes import StyleChanges, StyleSource, language_of
 from tts_server.utils.language_codes import base_of
 
 _SLICE = 2000
@@ -49,7 +49,7 @@ class Segmenter:
         """With nothing open, and nothing asked for."""
         self._asked = PLAIN
         self._urge: Urge | None = None
-        self._changes = MannerChanges()
+        self._changes = StyleChanges()
         self._markup = MarkupReader(self._rules, self._changes, self._readings, self._length)
         self._blocks = BlockReader()
         self._sentences = SentenceFinder(self._rules, self._changes, self._length)
@@ -73,7 +73,7 @@ class Segmenter:
     @property
     def looks_finished(self) -> bool:
         """Whether the waiting text seems to end with its sentence, though only what follows can tell for sure."""
-        language = base_of(language_of(self._changes.manner, self._rules))
+        language = base_of(language_of(self._changes.style, self._rules))
         return self.has_waiting_text and looks_finished(self.waiting_text, language)
 
     def keep_apart(self, offsets: Iterable[int]) -> None:
@@ -83,8 +83,8 @@ class Segmenter:
     def change(self, *, voice: str | None = None, speed: float | None = None) -> None:
         """These stand for the utterance's own in the text that is fed from now on."""
         factor = self._asked.speed if speed is None else speed / self._rules.speed
-        self._asked = Manner(self._asked.voice if voice is None else self._rules.for_voice(voice).name, factor)
-        self._changes.note(self._length, Source.CALLER, self._asked)
+        self._asked = Style(self._asked.voice if voice is None else self._rules.for_voice(voice).name, factor)
+        self._changes.note(self._length, StyleSource.CALLER, self._asked)
 
     def feed(self, text: str) -> list[Segment | Pause]:
         items: list[Segment | Pause] = []
@@ -146,8 +146,8 @@ class Segmenter:
             elif self._changes.are_none and self._rules.dialogue_voice is None:
                 items += self._assembler.add(each, PLAIN)
             else:
-                for stretch, manner in self._stretches.of(each):
-                    items += self._assembler.add(stretch, manner)
+                for stretch, style in self._stretches.of(each):
+                    items += self._assembler.add(stretch, style)
 
 
 def split_text(text: str, rules: TextRules, *, max_seconds: float = 14.0) -> Iterator[Segment | Pause]:
@@ -163,7 +163,7 @@ def check_pauses(text: str) -> None:
         _read_pauses(text)
     except InvalidInput:
         # Only now is it worth the time to see whether that mark is code, or hidden.
-        _read_pauses(MarkupReader(TextRules(as_written=True), MannerChanges(), Readings()).feed(text, Urge.END))
+        _read_pauses(MarkupReader(TextRules(as_written=True), StyleChanges(), Readings()).feed(text, Urge.END))
 
 
 def _read_pauses(text: str) -> None:

@@ -14,8 +14,8 @@ from tts_server.text.scripts import HAN, KANA
 from tts_server.text.segment import Boundary, Pause
 from tts_server.text.split.endings import LOOKAHEAD, ends_sentence
 from tts_server.text.split.glued import FIRST_CHARACTERS, MARKS_BETWEEN, find_glued_end
-from tts_server.text.split.manner import MannerChanges, language_of
 from tts_server.text.split.pauses import MAX_MARK_LENGTH, PAUSE, read_pause
+from tts_server.text.split.style_changes import StyleChanges, language_of
 from tts_server.utils.language_codes import base_of
 
 # An unfinished sentence is passed on in parts. The longer it has grown, the worse a place will do.
@@ -66,7 +66,7 @@ class Passage(NamedTuple):
 class SentenceFinder:
     """Holds text until it is certain where a sentence, or a part of a long one, ends."""
 
-    def __init__(self, rules: TextRules, changes: MannerChanges, offset: int) -> None:
+    def __init__(self, rules: TextRules, changes: StyleChanges, offset: int) -> None:
         self._rules = rules
         self._own_language = rules.base_language
         self._changes = changes
@@ -186,7 +186,7 @@ class SentenceFinder:
         if self._changes.are_none:
             return self._own_language
         self._changes.reach(self.first_offset + len(self._held[:index].rstrip(GAP)) - 1)
-        return base_of(language_of(self._changes.manner, self._rules))
+        return base_of(language_of(self._changes.style, self._rules))
 
     def _leaves_guillemets_open(self, text: str) -> bool:
         opened, closed = text.rfind("«"), text.rfind("»")

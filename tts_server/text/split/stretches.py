@@ -1,14 +1,14 @@
-"""Cuts a passage wherever its manner changes."""
+"""Cuts a passage wherever its style changes."""
 
 import re
 from collections.abc import Iterator
 
 from tts_server.text.clean.stand_ins import GAP
 from tts_server.text.scripts import CLOSERS
-from tts_server.text.segment import Boundary
-from tts_server.text.split.manner import PLAIN, Manner, MannerChanges, Source, Wishes, combined
+from tts_server.text.segment import PLAIN, Boundary, Style
 from tts_server.text.split.quotes import QuoteFinder
 from tts_server.text.split.sentences import Passage
+from tts_server.text.split.style_changes import StyleChanges, StylesBySource, StyleSource, combined
 
 _CLOSING_MARKS = re.compile(rf"[{GAP}*_.,;:!?…。，！？{CLOSERS}]++(?!\w)|[{GAP}.,;:!?…。，！？]*+(?<![\d{GAP}][.,:])")
 _OPENING_MARKS = re.compile(rf"(?<!\S)[{GAP}*_(\"'“‘„«¿¡]+\Z")
@@ -18,40 +18,40 @@ _MAX_MARKS = 200
 class Stretches:
     """Takes every passage of a text, in order."""
 
-    def __init__(self, changes: MannerChanges, dialogue_voice: str | None) -> None:
+    def __init__(self, changes: StyleChanges, dialogue_voice: str | None) -> None:
         self._changes = changes
         self._quotes = QuoteFinder() if dialogue_voice else None
-        self._quoted = Manner(dialogue_voice)
-        self._wishes: Wishes = {}
-        self._manner = PLAIN
+        self._quoted = Style(dialogue_voice)
+        self._styles: StylesBySource = {}
+        self._style = PLAIN
 
     def skip_to(self, offset: int) -> None:
         """Over text that gives no passage, so that its changes do not pile up."""
-        for _, wishes in self._changes.take_before(offset):
-            self._follow(wishes)
+        for _, styles in self._changes.take_before(offset):
+            self._follow(styles)
 
-    def of(self, passage: Passage) -> Iterator[tuple[Passage, Manner]]:
+    def of(self, passage: Passage) -> Iterator[tuple[Passage, Style]]:
         text, done = passage.text, 0
-        for index, wishes in self._changes_in(passage):
+        for index, styles in self._changes_in(passage):
             cut = max(done, _beside_marks(text, index))
             if cut > done:
-                yield _part(passage, done, cut, Boundary.WORD), self._manner
+                yield _part(passage, done, cut, Boundary.WORD), self._style
             done = cut
-            self._follow(wishes)
-        yield _part(passage, done, len(text), passage.closing) if done else passage, self._manner
+            self._follow(styles)
+        yield _part(passage, done, len(text), passage.closing) if done else passage, self._style
 
-    def _changes_in(self, passage: Passage) -> list[tuple[int, Wishes]]:
+    def _changes_in(self, passage: Passage) -> list[tuple[int, StylesBySource]]:
         noted = self._changes.take_before(passage.start + len(passage.text))
-        changes = [(max(0, offset - passage.start), wishes) for offset, wishes in noted]
+        changes = [(max(0, offset - passage.start), styles) for offset, styles in noted]
         if self._quotes:
             edges = self._quotes.edges_in(passage)
-            changes += [(index, {Source.QUOTATION: self._quoted if opens else PLAIN}) for index, opens in edges]
+            changes += [(index, {StyleSource.QUOTATION: self._quoted if opens else PLAIN}) for index, opens in edges]
             changes.sort(key=lambda change: change[0])
         return changes
 
-    def _follow(self, wishes: Wishes) -> None:
-        self._wishes |= wishes
-        self._manner = combined(self._wishes)
+    def _follow(self, styles: StylesBySource) -> None:
+        self._styles |= styles
+        self._style = combined(self._styles)
 
 
 def _beside_marks(text: str, index: int) -> int:

@@ -54,7 +54,7 @@ async def _split(service: Service, body: SpeechRequest, caller: Caller) -> TextT
     own_voice = body.voice_among(voices).name
     return TextToSay(
         segments=[
-            SegmentToSay(text=storable(item.text), spoken=storable(item.spoken), voice=item.voice or own_voice)
+            SegmentToSay(text=storable(item.text), spoken=storable(item.spoken), voice=item.style.voice or own_voice)
             async for item in text_input.items()
             if isinstance(item, Segment)
         ]

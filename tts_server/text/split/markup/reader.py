@@ -6,12 +6,12 @@ from collections.abc import Callable
 from tts_server.text.clean.readings import Readings
 from tts_server.text.clean.stand_ins import GAP, STAND_INS, literal
 from tts_server.text.rules import TextRules
-from tts_server.text.split.manner import MannerChanges
 from tts_server.text.split.markup import code, links
 from tts_server.text.split.markup.cursor import Cursor, Urge, Waiting
 from tts_server.text.split.markup.html import HtmlReader
 from tts_server.text.split.markup.speakers import SpeakerReader
 from tts_server.text.split.markup.speech import SpeechReader
+from tts_server.text.split.style_changes import StyleChanges
 
 _OPENER = re.compile(
     rf"[<`~\[(\\; \t{STAND_INS}]"
@@ -27,7 +27,7 @@ class MarkupReader:
     It holds back only what may yet turn out to be markup, and never more than a limit for each kind.
     """
 
-    def __init__(self, rules: TextRules, changes: MannerChanges, readings: Readings, offset: int = 0) -> None:
+    def __init__(self, rules: TextRules, changes: StyleChanges, readings: Readings, offset: int = 0) -> None:
         cursor = Cursor(offset)
         self._stages = [(cursor, _read(cursor, HtmlReader(SpeechReader(rules, changes, readings))))]
         if rules.cast:

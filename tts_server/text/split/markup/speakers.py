@@ -5,8 +5,9 @@ import unicodedata
 from collections.abc import Mapping
 
 from tts_server.text.clean.stand_ins import GAP, PARAGRAPH_BREAK, SENTENCE_BREAK
-from tts_server.text.split.manner import Manner, MannerChanges, Source
+from tts_server.text.segment import Style
 from tts_server.text.split.markup.cursor import Cursor, Waiting
+from tts_server.text.split.style_changes import StyleChanges, StyleSource
 
 _MAX_LENGTH = 400
 _MAX_INDENT = 200
@@ -23,7 +24,7 @@ _OTHER_NAME = re.compile(rf"(?:[A-ZÀ-Þ0-9]\w*+ ?){{0,3}}{_STRESS}")
 class SpeakerReader:
     """Reads what `MarkupReader` has passed on, so a name in code or in a hidden block is none."""
 
-    def __init__(self, cast: Mapping[str, str], changes: MannerChanges) -> None:
+    def __init__(self, cast: Mapping[str, str], changes: StyleChanges) -> None:
         self._voices = {_key(name.strip()): voice for name, voice in cast.items()}
         self._beginnings = {name[:length] for name in self._voices for length in range(1, len(name) + 1)}
         self._changes = changes
@@ -37,10 +38,10 @@ class SpeakerReader:
                 cursor.pass_on(blank)
             lead = yield from cursor.run(_LEAD, _MAX_LENGTH)
             if voice := (yield from self._read_name(cursor, lead)):
-                self._changes.note(start, Source.CAST, Manner(voice))
+                self._changes.note(start, StyleSource.CAST, Style(voice))
                 awaits_speech, lead = True, (yield from cursor.run(_BLANKS, _MAX_LENGTH))
             elif not awaits_speech and (yield from _ends_a_turn(cursor, previous_ending, lead)):
-                self._changes.note(start, Source.CAST, Manner())
+                self._changes.note(start, StyleSource.CAST, Style())
             with cursor.despite_flushes():
                 first = yield from cursor.peek(1, start=len(lead))
             awaits_speech = awaits_speech and (not first or _LINE_END.match(first) is not None)

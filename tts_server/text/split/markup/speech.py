@@ -9,12 +9,13 @@ from tts_server.text.clean.readings import Reading, Readings
 from tts_server.text.clean.say_as import DATE_FORMAT, KINDS
 from tts_server.text.clean.stand_ins import GAP, PARAGRAPH_BREAK, SENTENCE_BREAK
 from tts_server.text.rules import TextRules
-from tts_server.text.split.manner import PLAIN, Manner, MannerChanges, Source
+from tts_server.text.segment import PLAIN, Style
 from tts_server.text.split.markup import speech_values as values
 from tts_server.text.split.markup.cursor import Cursor, Waiting
 from tts_server.text.split.markup.html_tag import TAG, TAG_SO_FAR, attributes_in
 from tts_server.text.split.markup.speech_values import bad_markup, wrong_value
 from tts_server.text.split.pauses import SECONDS_BY_STRENGTH
+from tts_server.text.split.style_changes import StyleChanges, StyleSource
 from tts_server.text.traced import words
 
 MAX_DEPTH = 32
@@ -51,11 +52,11 @@ class _Tag(NamedTuple):
 class SpeechReader:
     """Keeps track of the elements that are open. With `rules.as_written` it obeys none, and refuses none."""
 
-    def __init__(self, rules: TextRules, changes: MannerChanges, readings: Readings) -> None:
+    def __init__(self, rules: TextRules, changes: StyleChanges, readings: Readings) -> None:
         self._rules = rules
         self._changes = changes
         self._readings = readings
-        self._open: list[tuple[str, Manner]] = []
+        self._open: list[tuple[str, Style]] = []
         self._ratios = PLAIN
         self._previous_tag = ""
 
@@ -93,47 +94,47 @@ class SpeechReader:
         return any(name == opened for opened, _ in self._open)
 
     @property
-    def _manner(self) -> Manner:
+    def _style(self) -> Style:
         return self._open[-1][1] if self._open else PLAIN
 
     def _nest(self, offset: int, tag: _Tag) -> None:
         """A closing tag also closes what was left open inside its element. One that closes nothing is harmless."""
-        before = self._manner
+        before = self._style
         # As in HTML, a paragraph or a sentence needs no closing tag before the next.
         if tag.is_closing or tag.name in _BREAKS:
             while self._is_open(tag.name) and self._open.pop()[0] != tag.name:
                 pass
         if not (tag.is_closing or self._rules.as_written):
-            manner = self._manner.with_inner(self._asked_by(tag))
+            style = self._style.with_inner(self._asked_by(tag))
             if len(self._open) == MAX_DEPTH and not tag.is_empty:
                 raise bad_markup(f"More than {MAX_DEPTH} tags are open at once. Close each, as with </{tag.name}>.")
             if not tag.is_empty:
-                self._open.append((tag.name, manner))
+                self._open.append((tag.name, style))
         elif tag.name == "speak" and not tag.is_closing:
             self._open.append((tag.name, PLAIN))
-        if self._manner != before:
-            self._changes.note(offset + len(tag.text) * tag.is_closing, Source.ELEMENTS, self._manner)
+        if self._style != before:
+            self._changes.note(offset + len(tag.text) * tag.is_closing, StyleSource.ELEMENTS, self._style)
 
-    def _asked_by(self, tag: _Tag) -> Manner:
+    def _asked_by(self, tag: _Tag) -> Style:
         given = tag.attributes
         code = given.get("xml:lang", given.get("lang", given.get("language")))
-        manner = Manner(language=None if code is None else values.language(tag.name, code))
+        style = Style(language=None if code is None else values.language(tag.name, code))
         if tag.name == "prosody":
             speed, volume = values.rate(given.get("rate", "default")), values.volume(given.get("volume", "default"))
-            return manner._replace(speed=speed, volume=volume)
+            return style._replace(speed=speed, volume=volume)
         if tag.name == "voice" and "name" in given:
-            return manner._replace(voice=self._rules.for_voice(given["name"]).name)
+            return style._replace(voice=self._rules.for_voice(given["name"]).name)
         if tag.name in ("voice", "lang") and code is None:
             example = '<voice name="NAME">' if tag.name == "voice" else '<lang xml:lang="de">'
             raise bad_markup(f"{tag.text[:60]!r} does not say which. Write it as {example}.")
-        return manner
+        return style
 
     def _set_ratio(self, offset: int, tag: _Tag) -> None:
         if not self._rules.as_written:
             ratio = 1.0 if tag.is_closing else values.ratio(tag.name, tag.attributes.get("ratio", ""))
             ratios = self._ratios
             self._ratios = ratios._replace(speed=ratio) if tag.name == "speed" else ratios._replace(volume=ratio)
-            self._changes.note(offset + len(tag.text) * tag.is_closing, Source.RATIO_TAGS, self._ratios)
+            self._changes.note(offset + len(tag.text) * tag.is_closing, StyleSource.RATIO_TAGS, self._ratios)
 
     def _read_reading(self, cursor: Cursor, tag: _Tag) -> Waiting[None]:
         if tag.is_closing or tag.is_empty or (self._rules.as_written and tag.attributes):

@@ -3,7 +3,7 @@
 import re
 
 from tts_server.errors import InvalidInput
-from tts_server.text.split.manner import MAX_SPEED, MAX_VOLUME, MIN_SPEED
+from tts_server.text.segment import MAX_SPEED, MAX_VOLUME, MIN_SPEED
 from tts_server.utils.language_codes import LANGUAGE_CODE
 
 _RATES = {"x-slow": 0.6, "slow": 0.8, "medium": 1.0, "default": 1.0, "fast": 1.25, "x-fast": 1.5}
