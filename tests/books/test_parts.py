@@ -24,7 +24,7 @@ from tts_server.speech.items import ItemSplitter
 from tts_server.speech.options import Options
 from tts_server.speech.segment_work import SegmentWork
 from tts_server.speech.service import Service
-from tts_server.text import Boundary, Pause, Segment, Segmenter, TextRules, split_text
+from tts_server.text import Boundary, Pause, Segment, Segmenter, Style, TextRules, split_text
 from tts_server.timing import SpokenSegment, SpokenWord, TimedSegment
 
 
@@ -49,7 +49,7 @@ def test_a_key_changes_with_all_that_decides_the_samples_and_with_nothing_else()
 
     delivery = {"format": "mp3", "loudness": "podcast", "bitrate": 96, "timestamps": True, "voice": "TARA"}
     assert keys_for(delivery, port=1).line(segment_of("\n It is *four* dollars.")).key == lines[0].key
-    assert keys_for().line(dataclasses.replace(segment, speed=1, expected_seconds=9.0)).key == lines[0].key
+    assert keys_for().line(dataclasses.replace(segment, style=Style(speed=1), expected_seconds=9.0)).key == lines[0].key
 
 
 def test_a_key_is_the_one_that_users_have_their_recordings_under():
@@ -77,7 +77,8 @@ def test_no_field_of_a_segments_work_is_left_out_of_its_key_by_accident():
 
 
 def test_a_script_keeps_every_field_that_a_segment_is_spoken_by(tmp_path):
-    segment = dataclasses.replace(segment_of("It is $4."), voice="leo", speed=2.0, volume=0.0, language="de")
+    segment = dataclasses.replace(segment_of("It is $4."), style=Style("leo", 2.0, 0.0, "de"))
+    assert None not in segment.style
     assert all(getattr(segment, field.name) is not None for field in dataclasses.fields(Segment))
     entries = [Line(dataclasses.replace(segment, boundary=Boundary.SENTENCE), "ab" * 16, 3), Pause(0.5)]
     write_script(tmp_path / "script", entries)
