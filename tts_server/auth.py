@@ -1,4 +1,4 @@
-"""The API keys in force."""
+"""Authentication: the callers, their API keys, and the short-lived tokens that stand in for a key."""
 
 import asyncio
 import hashlib
@@ -13,11 +13,15 @@ from tts_server.config.settings import Settings
 from tts_server.config.tables import ANONYMOUS_NAME, UNNAMED
 from tts_server.errors import Conflict, InvalidSettings, Unauthorized
 
-# MERGED callers: Who is asking, and what they may have.
+logger = logging.getLogger(__name__)
+
+_TOKEN = re.compile(r"tts-token\.([0-9a-f]{16})\.([0-9]{1,12})\.[0-9a-f]{32}")
 
 
 @dataclass(frozen=True)
 class Caller:
+    """The sender of a request, with the limits of their key."""
+
     identity: str
     """The digest of an API key. Jobs store it as their owner, and shares and allowances are kept by it."""
     name: str = UNNAMED
@@ -27,11 +31,11 @@ class Caller:
     pronunciations: Mapping[str, str] = field(default_factory=dict, compare=False)
     max_storage_gb: float | None = None
     expires_at: int | None = field(default=None, compare=False)
-    """In Unix time, if they showed a token in place of the key."""
+    """When their token expires, in Unix time. None if they showed the key itself."""
 
     @property
     def has_token(self) -> bool:
-        """A token is good for speech alone."""
+        """Whether they showed a token, which allows speech and nothing else."""
         return self.expires_at is not None
 
     def check_expiry(self, grace: float = 0.0) -> None:
@@ -43,14 +47,9 @@ ANONYMOUS = Caller("", ANONYMOUS_NAME)
 """Anyone on an open server or on Wyoming, and a program that runs the service itself."""
 
 
-# MERGED tokens: Short-lived tokens. Each is signed by its key, so nothing is stored and any replica can check it.
-
-_TOKEN = re.compile(r"tts-token\.([0-9a-f]{16})\.([0-9]{1,12})\.[0-9a-f]{32}")
-
-
 @dataclass(frozen=True)
 class Claim:
-    """What a token says of itself, before its signature is checked."""
+    """The fields of a token, before its signature is checked."""
 
     signer_id: str
     expires_at: int
@@ -62,7 +61,7 @@ def claim_of(text: str) -> Claim | None:
 
 
 class Signer:
-    """Makes and checks the tokens of one key."""
+    """The signer of one key's tokens. Nothing about a token is stored, so any replica can check it."""
 
     def __init__(self, secret: bytes) -> None:
         # The secret is the message: HMAC would turn a long key into its SHA-256, which the job store holds.
@@ -80,21 +79,18 @@ class Signer:
         return hmac.digest(self._key, text.encode(), "sha256").hex()
 
 
-logger = logging.getLogger(__name__)
-
-
 class Keyring:
-    """Tells who is calling from their key or token."""
+    """The API keys in force, which tell who is calling from a key or a token."""
 
     def __init__(self, settings: Settings) -> None:
-        self._take(settings)
+        self._use_keys_of(settings)
 
     @property
     def is_open(self) -> bool:
         return not self._callers
 
     def authenticate(self, key: str | None) -> Caller:
-        """`key` may be a token."""
+        """The caller with this key or token. Raises Unauthorized."""
         if self.is_open:
             return ANONYMOUS
         if not key:
@@ -117,7 +113,7 @@ class Keyring:
         return replace(self._callers[caller.identity], expires_at=caller.expires_at)
 
     def may_see_figures(self, key: str | None) -> Callable[[str], bool]:
-        """Tells by a name whether whoever shows `key` may see its usage. Raises Unauthorized for a wrong key."""
+        """A test of which keys' names `key` may see the usage of. Raises Unauthorized for a wrong key."""
         if self.is_open or (key and self._metrics_digest and hmac.compare_digest(_digest(key), self._metrics_digest)):
             return lambda _: True
         if not key or (caller := self.authenticate(key)).has_token:
@@ -145,10 +141,10 @@ class Keyring:
         except InvalidSettings as error:
             logger.error("Kept the old keys. %s", error)
             return
-        self._take(settings)
+        self._use_keys_of(settings)
         logger.info("Reloaded the keys: %d named, %d in all.", len(settings.keys), len(self._callers))
 
-    def _take(self, settings: Settings) -> None:
+    def _use_keys_of(self, settings: Settings) -> None:
         callers = {secret: Caller(_digest(secret)) for secret in settings.api_keys}
         for name, key in settings.keys.items():
             limits = key.max_streams, key.characters_per_minute

@@ -21,10 +21,14 @@ class TruncationWarning(UserWarning):
 
 
 class InvalidSettings(TTSError):
+    """A setting or a config file is wrong."""
+
     code = "invalid_settings"
 
 
 class MissingExtra(TTSError):
+    """A package that comes with one of the install's extras is missing."""
+
     code = "missing_extra"
 
 
@@ -45,10 +49,14 @@ class InvalidInput(TTSError):
 
 
 class TooLarge(InvalidInput):
+    """The input is past a stated limit."""
+
     code = "too_large"
 
 
 class NotFound(TTSError):
+    """The thing asked for does not exist, or is not the caller's."""
+
     code = "not_found"
 
 
@@ -59,14 +67,20 @@ class Conflict(TTSError):
 
 
 class Unauthorized(TTSError):
+    """The key or token is missing, wrong or expired."""
+
     code = "invalid_api_key"
 
 
 class Forbidden(TTSError):
+    """The request comes from a web page, or asks for a thing, that is not allowed."""
+
     code = "origin_not_allowed"
 
 
 class Overloaded(TTSError):
+    """The server or the caller's key has no capacity left just now."""
+
     code = "overloaded"
 
     def __init__(self, message: str, *, code: str | None = None, retry_after: float = 1.0) -> None:
@@ -75,6 +89,8 @@ class Overloaded(TTSError):
 
 
 class NotReady(TTSError):
+    """The server is still starting, or is shutting down."""
+
     code = "not_ready"
     retry_after = 2.0
 

@@ -22,7 +22,7 @@ def _without_job_ids(line: str) -> str:
 
 
 class TextLines(logging.Formatter):
-    """A record's time, level and message."""
+    """The text format of the log: each record's time, level and message."""
 
     def __init__(self) -> None:
         super().__init__("%(asctime)s %(levelname)s %(message)s")
@@ -32,7 +32,7 @@ class TextLines(logging.Formatter):
 
 
 class JsonLines(logging.Formatter):
-    """A record's `fields`, given in its `extra`, become keys of their own."""
+    """The JSON format of the log. A record's `fields`, given in its `extra`, become keys of their own."""
 
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")

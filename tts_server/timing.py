@@ -1,4 +1,4 @@
-"""Where the caller's text lies in the audio."""
+"""Segments and words with their times: where the caller's text lies in the audio."""
 
 import re
 from collections.abc import Sequence
@@ -13,6 +13,13 @@ Source = Literal["engine", "aligner", "estimate"]
 UNMISSED_SECONDS = 0.03
 # A tag that has attributes would be cut in two.
 _UP_TO_A_SPACE = re.compile(r"(?:(?!<[\w:-]+\s)\S)*")
+
+
+class WordTime(NamedTuple):
+    """When an engine or an aligner says that a word is spoken, in seconds from the start of the engine's audio."""
+
+    start: float
+    end: float
 
 
 @dataclass(frozen=True)
@@ -86,13 +93,3 @@ class TimedSegment(NamedTuple):
         limit = self.words[said].text_start - segment.text_start if said < len(self.words) else len(segment.text)
         clinging = _UP_TO_A_SPACE.match(segment.text, end, limit)
         return segment.text[: clinging.end() if clinging else end]
-
-
-# MERGED word_time: When a word is said. Engines and aligners both answer in this form.
-
-
-class WordTime(NamedTuple):
-    """Seconds from the first sample of a segment's audio, as the engine made it."""
-
-    start: float
-    end: float

@@ -1,12 +1,16 @@
-"""Wake the tasks that wait for some state to change."""
+"""Tools for asyncio: waiting for a condition, time limits, locks by key, and work in a thread."""
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Hashable
 from concurrent.futures import Future
+from contextlib import asynccontextmanager
 from functools import cached_property
 from types import TracebackType
 from typing import TypeVar
+from weakref import WeakValueDictionary
+
+Result = TypeVar("Result")
 
 
 class Notifier:
@@ -17,7 +21,7 @@ class Notifier:
 
     @cached_property
     def _loop(self) -> asyncio.AbstractEventLoop:
-        """Asking for it is a system call."""
+        """Cached, since asking for the running loop is a system call."""
         return asyncio.get_running_loop()
 
     def notify(self) -> None:
@@ -50,14 +54,11 @@ def _wake(waiter: asyncio.Future[bool], in_time: bool = False) -> None:
         waiter.set_result(in_time)
 
 
-# MERGED deadline: A time limit for each of many short waits.
-
-
 class Deadline:
-    """`with deadline: await ...` raises TimeoutError like `asyncio.timeout`, for one wait at a time.
+    """A time limit for each of many short waits: `with deadline: await ...` raises TimeoutError when it is passed.
 
-    Setting and cancelling a timer for each chunk would cost more than the chunk. This keeps one timer for all its
-    waits, and looks at the clock when that rings. `close` stops it.
+    `asyncio.timeout` sets and cancels a timer for each wait, which would cost more than a chunk of audio does. This
+    keeps one timer for all its waits, and looks at the clock when that rings. `close` stops the timer.
     """
 
     def __init__(self, seconds: float) -> None:
@@ -98,9 +99,22 @@ class Deadline:
             self._waiter.cancel()
 
 
-# MERGED threads: Blocking start-up work that must not keep the process alive.
+class KeyedLock:
+    """A lock for each key, so that one caller's work waits only for that caller's. Unused locks are forgotten."""
 
-Result = TypeVar("Result")
+    def __init__(self) -> None:
+        self._locks: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
+
+    @asynccontextmanager
+    async def hold(self, key: Hashable, timeout: float | None = None) -> AsyncIterator[None]:
+        """Raises TimeoutError if the lock is not free within `timeout` seconds."""
+        lock = self._locks.setdefault(key, asyncio.Lock())
+        async with asyncio.timeout(timeout):
+            await lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
 
 
 async def in_daemon_thread(work: Callable[[], Result]) -> Result:

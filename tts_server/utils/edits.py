@@ -1,4 +1,4 @@
-"""Line up two sequences with the fewest edits: what was said beside what was meant."""
+"""The alignment of two sequences with the fewest edits, such as what was said with what was meant."""
 
 from collections.abc import Hashable, Sequence
 

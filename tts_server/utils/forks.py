@@ -1,4 +1,4 @@
-"""Keep a forked child from inheriting a held lock.
+"""Fork handlers that keep a child from inheriting a held lock.
 
 A fork copies every lock as it stands, but no other thread. A lock that one of them held stays held for ever, and a
 synthesizer in the child would wait on it.

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from tts_server.utils.aio import Deadline
+from tts_server.utils.aio import Deadline, KeyedLock
 
 
 async def test_each_wait_has_the_whole_time_and_the_time_between_waits_does_not_count():
@@ -34,3 +34,13 @@ async def test_a_cancellation_that_comes_with_the_deadline_stays_a_cancellation(
 
     [outcome] = await asyncio.gather(wait(), return_exceptions=True)
     assert isinstance(outcome, asyncio.CancelledError)
+
+
+async def test_a_keyed_lock_holds_back_only_its_own_key():
+    lock = KeyedLock()
+    async with lock.hold("ann"), lock.hold("bob", timeout=0.01):
+        with pytest.raises(TimeoutError):
+            async with lock.hold("ann", timeout=0.01):
+                pass
+    async with lock.hold("ann", timeout=0.01):
+        pass
