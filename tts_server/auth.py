@@ -48,19 +48,19 @@ ANONYMOUS = Caller("", ANONYMOUS_NAME)
 
 
 @dataclass(frozen=True)
-class Claim:
+class _TokenFields:
     """The fields of a token, before its signature is checked."""
 
     signer_id: str
     expires_at: int
 
 
-def claim_of(text: str) -> Claim | None:
+def _fields_of(text: str) -> _TokenFields | None:
     match = _TOKEN.fullmatch(text)
-    return Claim(match[1], int(match[2])) if match else None
+    return _TokenFields(match[1], int(match[2])) if match else None
 
 
-class Signer:
+class _TokenSigner:
     """The signer of one key's tokens. Nothing about a token is stored, so any replica can check it."""
 
     def __init__(self, secret: bytes) -> None:
@@ -72,8 +72,8 @@ class Signer:
         body = f"tts-token.{self.id}.{expires_at}"
         return f"{body}.{self._sign(body)[:32]}"
 
-    def has_signed(self, token: str, claim: Claim) -> bool:
-        return hmac.compare_digest(token, self.token(claim.expires_at))
+    def has_signed(self, token: str, fields: _TokenFields) -> bool:
+        return hmac.compare_digest(token, self.token(fields.expires_at))
 
     def _sign(self, text: str) -> str:
         return hmac.digest(self._key, text.encode(), "sha256").hex()
@@ -99,8 +99,8 @@ class Keyring:
         digest = _digest(key)
         if sum(hmac.compare_digest(digest, known) for known in self._callers):
             return self._callers[digest]
-        if claim := claim_of(key):
-            return self._bearer_of(key, claim)
+        if fields := _fields_of(key):
+            return self._bearer_of(key, fields)
         raise Unauthorized("The API key is wrong. Use one of the server's keys.")
 
     def current(self, caller: Caller) -> Caller:
@@ -150,15 +150,15 @@ class Keyring:
             limits = key.max_streams, key.characters_per_minute
             callers[key.secret] = Caller(_digest(key.secret), name, *limits, key.pronunciations, key.max_storage_gb)
         self._callers = {caller.identity: caller for caller in callers.values()}
-        self._signers = {caller.identity: Signer(_encode(secret)) for secret, caller in callers.items()}
+        self._signers = {caller.identity: _TokenSigner(_encode(secret)) for secret, caller in callers.items()}
         self._metrics_digest = settings.metrics_key and _digest(settings.metrics_key)
         self._identities = {signer.id: identity for identity, signer in self._signers.items()}
 
-    def _bearer_of(self, token: str, claim: Claim) -> Caller:
-        identity = self._identities.get(claim.signer_id)
-        if identity is None or not self._signers[identity].has_signed(token, claim):
+    def _bearer_of(self, token: str, fields: _TokenFields) -> Caller:
+        identity = self._identities.get(fields.signer_id)
+        if identity is None or not self._signers[identity].has_signed(token, fields):
             raise Unauthorized("The token is wrong, or its key has been removed. Get a new one.")
-        return self.current(replace(self._callers[identity], expires_at=claim.expires_at))
+        return self.current(replace(self._callers[identity], expires_at=fields.expires_at))
 
 
 def _encode(key: str) -> bytes:

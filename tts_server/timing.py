@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-Source = Literal["engine", "aligner", "estimate"]
+TimingSource = Literal["engine", "aligner", "estimate"]
 
 # A word whose very end was cut off has still been understood.
-UNMISSED_SECONDS = 0.03
+_CLIPPED_END_SECONDS = 0.03
 # A tag that has attributes would be cut in two.
 _UP_TO_A_SPACE = re.compile(r"(?:(?!<[\w:-]+\s)\S)*")
 
@@ -47,7 +47,7 @@ class SpokenWord:
     text_end: int
     start: float
     end: float
-    source: Source
+    source: TimingSource
 
 
 def to_ms(seconds: float) -> int:
@@ -84,9 +84,9 @@ class TimedSegment(NamedTuple):
     def text_by(self, time: float) -> str:
         """The whole words that have been said by then, with the punctuation that clings to the last."""
         segment = self.segment
-        if time + UNMISSED_SECONDS >= segment.end:
+        if time + _CLIPPED_END_SECONDS >= segment.end:
             return segment.text
-        said = sum(word.end <= time + UNMISSED_SECONDS for word in self.words)
+        said = sum(word.end <= time + _CLIPPED_END_SECONDS for word in self.words)
         if not said:
             return ""
         end = self.words[said - 1].text_end - segment.text_start

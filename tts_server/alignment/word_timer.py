@@ -11,7 +11,7 @@ from tts_server.alignment.estimate import estimate_times
 from tts_server.alignment.word_lengths import is_tag
 from tts_server.text import Segment, Word
 from tts_server.text.scripts import UNSPACED
-from tts_server.timing import Source, SpokenWord, WordTime
+from tts_server.timing import SpokenWord, TimingSource, WordTime
 
 # An estimate is made again only after this much more audio, since it costs more than all else that a chunk needs.
 ESTIMATE_INTERVAL = 0.25
@@ -27,7 +27,7 @@ class WrittenWord(NamedTuple):
     first: int
     last: int
 
-    def timed(self, segment: Segment, time: WordTime, source: Source) -> SpokenWord:
+    def timed(self, segment: Segment, time: WordTime, source: TimingSource) -> SpokenWord:
         text = segment.text[self.text_start - segment.start : self.text_end - segment.start]
         return SpokenWord(text, self.text_start, self.text_end, time.start, time.end, source)
 
@@ -69,7 +69,7 @@ class WordTimer:
                 words.append(word.timed(self._segment, WordTime(*(min(start + time, end) for time in as_sent)), source))
         return words
 
-    def _best_times(self) -> tuple[Source, Sequence[WordTime]]:
+    def _best_times(self) -> tuple[TimingSource, Sequence[WordTime]]:
         if self.from_engine:
             return "engine", self.from_engine
         if self.from_aligner:

@@ -10,7 +10,7 @@ from tts_server.audio.pcm import BYTES_PER_SAMPLE
 from tts_server.books.script import Line, digest_of
 from tts_server.books.word_times import times_as_said
 from tts_server.errors import StorageError
-from tts_server.timing import Source, TimedSegment, WordTime
+from tts_server.timing import TimedSegment, TimingSource, WordTime
 from tts_server.utils.files import atomic_path
 
 MAX_HEADER_BYTES = 2**20
@@ -25,7 +25,7 @@ class Recording(BaseModel, frozen=True):
     takes: NonNegativeInt
     doubt: str | None
     truncated: bool
-    source: Source
+    source: TimingSource
     times: list[WordTime]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tts_server.alignment.word_timer import written_words
 from tts_server.text import Segment
-from tts_server.timing import Source, SpokenWord, TimedSegment, WordTime
+from tts_server.timing import SpokenWord, TimedSegment, TimingSource, WordTime
 
 _DIGITS = 6
 
@@ -20,7 +20,9 @@ def times_as_said(segment: Segment, timed: TimedSegment) -> list[WordTime]:
     return times
 
 
-def words_as_written(segment: Segment, times: Sequence[WordTime], source: Source, start: float) -> list[SpokenWord]:
+def words_as_written(
+    segment: Segment, times: Sequence[WordTime], source: TimingSource, start: float
+) -> list[SpokenWord]:
     return [
         word.timed(segment, WordTime(start + times[word.first].start, start + times[word.last].end), source)
         for word in written_words(segment)

@@ -11,7 +11,7 @@ from tts_server.books.book import Book
 from tts_server.jobs.folder import Folder, work_lost
 from tts_server.jobs.rows import Count, Seconds
 from tts_server.text import Segment
-from tts_server.timing import Source, SpokenSegment, SpokenWord, TimedSegment
+from tts_server.timing import SpokenSegment, SpokenWord, TimedSegment, TimingSource
 
 OLD_TIMES = """
 SELECT times.start, times.end, words, coalesce(truncated, 0) AS truncated, coalesce(takes, 1) AS takes, doubt
@@ -22,7 +22,7 @@ FROM times LEFT JOIN flaws USING (job, segment) WHERE job = ? ORDER BY segment
 class _Times(BaseModel):
     start: Seconds
     end: Seconds
-    words: Json[list[tuple[str, int, int, float, float, Source]]]
+    words: Json[list[tuple[str, int, int, float, float, TimingSource]]]
     truncated: bool
     takes: Count
     doubt: str | None

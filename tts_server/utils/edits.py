@@ -4,10 +4,10 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-Pair = tuple[int | None, int | None]
+IndexPair = tuple[int | None, int | None]
 
 
-def line_up(said: Sequence[Hashable], meant: Sequence[Hashable], *, open_end: bool = False) -> list[Pair]:
+def line_up(said: Sequence[Hashable], meant: Sequence[Hashable], *, open_end: bool = False) -> list[IndexPair]:
     """Indices into `said` and `meant`, in order, with None opposite an item that has no partner.
 
     With `open_end`, `said` is only a beginning, and the pairs stop where it does.
@@ -27,7 +27,7 @@ def line_up(said: Sequence[Hashable], meant: Sequence[Hashable], *, open_end: bo
     if open_end:
         totals = costs[row] + np.arange(column + 1)
         column = int(np.flatnonzero(totals == totals.min())[-1])
-    pairs: list[Pair] = []
+    pairs: list[IndexPair] = []
     while row or column:
         if row and column and costs[row, column] == costs[row - 1, column - 1] + diagonal[row - 1, column - 1]:
             row, column = row - 1, column - 1
