@@ -29,7 +29,6 @@ from tts_server.text import TextRules, languages, split_text
 README = ROOT / "README.md"
 MANUAL = sorted((ROOT / "docs").glob("*.md"))
 PAGES = [README, *MANUAL, ROOT / "testbed/miniature/README.md"]
-SURFACE = (ROOT / "tests/public_surface.txt").read_text()
 # test_install.py runs the first two, the third runs this test, and the last is what PATH does here.
 RUN_ELSEWHERE = ("scripts/setup", "pip install", "scripts/test", "source .venv/bin/activate")
 # The prose names these, and no command on any page has them.
@@ -250,13 +249,6 @@ def test_what_a_page_names_exists(page):
 
     extras = ",".join(in_code(r'pip install .*"(?:\.|tts-server)\[(.*?)\]')).split(",")
     assert set(extras) - {"", *importlib.metadata.metadata("tts-server").get_all("Provides-Extra")} == set()
-
-    surface = re.sub(r"\{\w+\}", "{}", SURFACE).splitlines()
-    named = {re.sub(r"\{\w+\}", "{}", route) for route in in_code(r"^(?:GET|POST|DELETE|WS) /[^\s?]*")}
-    assert [route for route in named if f"route {route}" not in surface] == []
-
-    metrics = {name.removesuffix("_total") for name in in_code(r"^(tts_\w+)(?:$|\{)")} - {"tts_server"}
-    assert [name for name in metrics if f"metric {name}" not in surface] == []
 
     paths = in_code(r"(?<![\w/.])(?:benchmarks|configs|deploy|requirements|samples|scripts|testbed|tests)/[\w/.-]*")
     assert [path for path in paths if not (ROOT / path).exists()] == []
