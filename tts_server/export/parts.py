@@ -112,8 +112,8 @@ def _encode(master: Master, plan: _Plan, codec: Codec, pace: Pace) -> list[bytes
         )
         if not excess:
             break
-        for index, decibels in excess.items():
-            headroom[index] += decibels + attempt * FIRST_HEADROOM
+        for index, overshoot in excess.items():
+            headroom[index] += overshoot + attempt * FIRST_HEADROOM
     else:
         logger.warning("A peak is %.1f dB over the limit. A higher bitrate would avoid it.", max(excess.values()))
     return frames[plan.kept]
