@@ -1,3 +1,5 @@
+"""The entry point of `python -m tts_server`."""
+
 from tts_server.cli import main
 
 if __name__ == "__main__":

@@ -73,7 +73,7 @@ class Unauthorized(TTSError):
 
 
 class Forbidden(TTSError):
-    """The request comes from a web page, or asks for a thing, that is not allowed."""
+    """The request is not allowed from this web page, or with this key or token."""
 
     code = "origin_not_allowed"
 

@@ -11,6 +11,7 @@ from testbed.tone import ToneEngine, tone_pcm
 from tests.support.hearing import pcm_of
 from tests.support.programs import interrupt
 from tts_server.cli import main
+from tts_server.config.settings import Settings
 
 
 @pytest.fixture(autouse=True)
@@ -141,3 +142,23 @@ def test_the_help_opens_with_the_five_flags_that_matter(command, first, capsys):
         main([command, "--help"])
     top = capsys.readouterr().out.partition("options:\n")[2].partition("\n\n")[0]
     assert re.findall(r"^  (?:-\w(?: \w+)?, )?(--[\w-]+)", top, re.MULTILINE) == ["--help", *first.split()]
+
+
+@pytest.mark.parametrize(
+    "words", ["say --max-buffer-ms 1", "say --port 1", "voices --wyoming-port 1", "books --model a"]
+)
+def test_a_flag_that_would_do_nothing_is_refused(words, capsys):
+    with pytest.raises(SystemExit):
+        main(words.split())
+    assert f"unrecognized arguments: {words.split()[1]}" in capsys.readouterr().err
+
+
+def test_serve_explains_every_setting_and_say_only_names_the_rarer_ones(capsys):
+    shown = {}
+    for name in ("serve", "say"):
+        with pytest.raises(SystemExit):
+            main([name, "--help"])
+        shown[name] = capsys.readouterr().out
+    assert all(f"  --{name.replace('_', '-')}" in shown["serve"] for name in Settings.model_fields)
+    assert "codec_device" in shown["say"]
+    assert not re.search("--codec-device|wyoming|max.sockets", shown["say"])

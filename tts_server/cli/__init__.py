@@ -8,28 +8,47 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from types import ModuleType
+from typing import NamedTuple
 
 from tts_server.cli import bench, books, doctor, plan, say, serve, text, voices
-from tts_server.cli.flags import add_settings, settings_from
+from tts_server.cli.flags import (
+    ALL_SETTINGS,
+    CARD_SETTINGS,
+    ENGINE_SETTINGS,
+    VOICE_SETTINGS,
+    add_settings,
+    settings_from,
+)
 from tts_server.config.settings import Settings
 from tts_server.errors import TTSError
 from tts_server.logs import configure_server_log
 
+
+class Command(NamedTuple):
+    """A subcommand. Its module has `add_arguments` and `run`."""
+
+    module: ModuleType
+    summary: str
+    settings: Sequence[str] = ()
+    """The settings that it reads, each of which is a flag."""
+    first: Sequence[str] = ("model",)
+    """The settings that a first-time user wants, with which the help opens."""
+
+
+# A command that lists voices or splits text needs to know the model, and does not load it.
+_FOR_OFFER = (*ENGINE_SETTINGS, *VOICE_SETTINGS, "engine_args")
+_FOR_PLAN = (*ENGINE_SETTINGS, *VOICE_SETTINGS, *CARD_SETTINGS, "max_streams")
+_FOR_SAY = (*_FOR_PLAN, "pronunciations", "stall_timeout", "cache_mb", "data_dir", "job_ttl_hours")
 COMMANDS = {
-    "say": (say, "speak a text into a file or a pipe"),
-    "books": (books, "list the work that say keeps for long texts, or remove some"),
-    "serve": (serve, "run the server"),
-    "plan": (plan, "show what fits on a card, without loading weights"),
-    "doctor": (doctor, "check that this machine and these settings can speak"),
-    "text": (text, "show what will be said, as a JSON line for each segment"),
-    "voices": (voices, "list the voices"),
-    "bench": (bench, "load test a running server"),
-}
-# The settings that a first-time user of a command wants.
-FIRST_SETTINGS = {
-    "say": ("voice", "model"),
-    "books": ("config", "data_dir"),
-    "serve": ("config", "model", "host", "port", "api_keys"),
+    "say": Command(say, "speak a text into a file or a pipe", _FOR_SAY, first=("voice", "model")),
+    "books": Command(books, "list the work that say keeps, or remove some", ("data_dir",), first=("data_dir",)),
+    "serve": Command(serve, "run the server", ALL_SETTINGS, first=("model", "host", "port", "api_keys")),
+    "plan": Command(plan, "show what fits on a card, without loading weights", _FOR_PLAN),
+    "doctor": Command(doctor, "check that this machine and these settings can speak", ALL_SETTINGS),
+    "text": Command(text, "show what will be said, as a JSON line for each segment", (*_FOR_OFFER, "pronunciations")),
+    "voices": Command(voices, "list the voices", _FOR_OFFER),
+    "bench": Command(bench, "load test a running server"),
 }
 INTERRUPTED = 130
 TERMINATED = 143
@@ -39,13 +58,13 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tts-server", description="Streaming text-to-speech.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=importlib.metadata.version("tts-server"))
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, (module, summary) in COMMANDS.items():
+    for name, (module, summary, settings, first) in COMMANDS.items():
         sentence = f"{summary[0].upper()}{summary[1:]}."
         command = commands.add_parser(name, help=summary, description=sentence, allow_abbrev=False)
-        command.usage = "%(prog)s [flags]"  # argparse would list some sixty.
+        command.usage = "%(prog)s [flags]"  # argparse would list every one.
         module.add_arguments(command)
-        if module is not bench:
-            add_settings(command, FIRST_SETTINGS.get(name, ("config", "model")))
+        if settings:
+            add_settings(command, settings, first, lists_all=module is serve)
     return parser
 
 
@@ -65,7 +84,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         settings = settings_from(arguments)
         configure_logging(settings, server=arguments.command == "serve")
-        status: int = COMMANDS[arguments.command][0].run(arguments, settings)
+        status: int = COMMANDS[arguments.command].module.run(arguments, settings)
         sys.stdout.flush()
     except TTSError as error:
         print(f"tts-server: error: {error}", file=sys.stderr)

@@ -9,30 +9,48 @@ from pydantic import BaseModel
 from tts_server.config.settings import Settings, load_settings
 from tts_server.speech.options import Options, parse
 
-# These are also settings, and one flag serves both.
-OPTION_FLAGS = [name for name in Options.model_fields if name not in ("voice", "language", "pronunciations")]
-# Each title goes with the first of its settings, and holds for those after it.
-SETTING_GROUPS = {
-    "engine": "the engine and the model",
-    "voice": "voices and wording",
-    "max_model_len": "the card, the codec and the aligner",
-    "max_streams": "limits",
-    "host": "addresses and keys",
-    "data_dir": "jobs and the log",
+# The first three are also settings, and one flag serves both. The last is for streamed text, which no command takes.
+_OPTIONS_WITHOUT_FLAGS = ("voice", "language", "pronunciations", "max_buffer_ms")
+OPTION_FLAGS = [name for name in Options.model_fields if name not in _OPTIONS_WITHOUT_FLAGS]
+
+
+def _settings_between(first: str, last: str) -> tuple[str, ...]:
+    names = list(Settings.model_fields)
+    return tuple(names[names.index(first) : names.index(last) + 1])
+
+
+ALL_SETTINGS = tuple(Settings.model_fields)
+ENGINE_SETTINGS = _settings_between("engine", "engine_api_key")
+VOICE_SETTINGS = _settings_between("voice", "language")
+CARD_SETTINGS = _settings_between("max_model_len", "aligner")
+_GROUPS = {
+    "the engine and the model": ENGINE_SETTINGS,
+    "voices and wording": _settings_between("voice", "dictionaries"),
+    "the card, the codec and the aligner": CARD_SETTINGS,
+    "limits": _settings_between("max_streams", "max_sockets"),
+    "addresses and keys": _settings_between("host", "wyoming_port"),
+    "jobs and the log": _settings_between("data_dir", "log_format"),
 }
-SETTINGS_NOTE = "Each flag from 'the engine and the model' on is a setting: also a key in --config and a TTS_ variable."
 
 
-def add_settings(parser: argparse.ArgumentParser, first: Collection[str]) -> None:
-    """The help shows `first` at its top, among the command's own flags. `config` may be one of them."""
-    parser.epilog = SETTINGS_NOTE
-    groups = {name: parser.add_argument_group(title) for name, title in SETTING_GROUPS.items()}
-    group = groups["engine"]
-    holder = parser if "config" in first else group
+def add_settings(
+    parser: argparse.ArgumentParser, names: Collection[str], first: Collection[str], *, lists_all: bool
+) -> None:
+    """Add --config, and a flag for each of `names`.
+
+    The help shows `first` among the command's own flags. It explains the rest in groups, or else only names them.
+    """
+    holder = parser if lists_all else parser.add_argument_group("settings")
     holder.add_argument("--config", type=Path, metavar="FILE", help="A TOML file of settings.")
-    for name in Settings.model_fields:
-        group = groups.get(name, group)
-        _add_field(parser if name in first else group, Settings, name, "setting_")
+    for title, members in _GROUPS.items():
+        group = parser.add_argument_group(title)
+        for name in (name for name in members if name in names):
+            flag = _add_field(parser if name in first else group, Settings, name, "setting_")
+            if not lists_all and name not in first:
+                flag.help = argparse.SUPPRESS
+    parser.epilog = "A setting can be a flag, a key in --config or a TTS_ variable."
+    if not lists_all and (others := ", ".join(name for name in names if name not in first)):
+        parser.epilog += f" These settings also apply, and 'tts-server serve --help' explains them: {others}."
 
 
 def add_options(
@@ -52,16 +70,15 @@ def options_from(arguments: argparse.Namespace) -> Options:
     return options.model_copy(update={"language": getattr(arguments, "setting_language", None)})
 
 
-def _add_field(holder: argparse._ActionsContainer, model: type[BaseModel], name: str, prefix: str) -> None:
+def _add_field(holder: argparse._ActionsContainer, model: type[BaseModel], name: str, prefix: str) -> argparse.Action:
     field = model.model_fields[name]
     flag = "--" + name.replace("_", "-")
     meaning = field.description or ""
-    if isinstance(field.default, str | int | float) and not meaning.startswith("Unset"):
+    if isinstance(field.default, str | int | float):
         meaning += f" Default: {str(field.default).lower()}."
-    if field.annotation is bool:
-        holder.add_argument(flag, dest=prefix + name, help=meaning, action=argparse.BooleanOptionalAction)
-    else:
-        holder.add_argument(flag, dest=prefix + name, help=meaning, metavar=name.rpartition("_")[2].upper())
+    if field.annotation in (bool, bool | None):
+        return holder.add_argument(flag, dest=prefix + name, help=meaning, action=argparse.BooleanOptionalAction)
+    return holder.add_argument(flag, dest=prefix + name, help=meaning, metavar=name.rpartition("_")[2].upper())
 
 
 def _given(arguments: argparse.Namespace, prefix: str) -> dict[str, object]:

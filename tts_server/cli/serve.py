@@ -1,4 +1,4 @@
-"""`tts-server serve`."""
+"""`tts-server serve`: the server, which reloads its keys on SIGHUP."""
 
 import argparse
 import asyncio

@@ -1,4 +1,4 @@
-"""`tts-server voices`."""
+"""`tts-server voices`: a list of the voices, made without loading the model."""
 
 import argparse
 import sys
