@@ -25,11 +25,10 @@ from benchmarks.reference_decoder import load_reference_decoder
 from benchmarks.traffic import Traffic
 from testbed.snac_reference import FULL_SIZE, NARROW, random_frames, write_full_size_codec
 from tts_server.audio.pcm import SAMPLE_RATE
-from tts_server.codec import Codec, Frame
-from tts_server.codec.backend import Backend
+from tts_server.codec import Codec, SnacFrame
 from tts_server.codec.checkpoint import read_weights
-from tts_server.codec.geometry import DILATIONS, LOOKAHEAD_FRAMES, SLOTS_OF_LATENT, STEP_FRAMES, STRIDES, Piece
-from tts_server.codec.hardware import find_device
+from tts_server.codec.geometry import DILATIONS, LOOKAHEAD_FRAMES, SLOTS_OF_LATENT, STEP_FRAMES, STRIDES, StepInput
+from tts_server.codec.hardware import Backend, find_device
 from tts_server.codec.kernels.compiled import CompiledKernels
 from tts_server.codec.startup import prepare
 from tts_server.codec.stepper import Stepper
@@ -60,11 +59,11 @@ def product_flops_of_a_frame() -> int:
     return total
 
 
-def advance(stepper: Stepper, rows: range, codes: list[Frame]) -> None:
+def advance(stepper: Stepper, rows: range, codes: list[SnacFrame]) -> None:
     """Give each stream the frames `codes`, in as few steps as hold them. Returns when the samples are on the host."""
     start, at_once = LOOKAHEAD_FRAMES, stepper.capacity // len(codes)
     for first in range(0, len(rows), at_once):
-        pieces = [Piece(row, row, start, start + len(codes), codes) for row in rows[first : first + at_once]]
+        pieces = [StepInput(row, row, start, start + len(codes), codes) for row in rows[first : first + at_once]]
         stepper.step(pieces, len(codes))
 
 
@@ -87,7 +86,7 @@ def started_stepper(folder: Path, device: str, precision: str, compile: bool, ro
     for name, on, why in stepper.choices:
         print(f"  {'on ' if on else 'off'}  {name}: {why}")
     for row in range(rows):  # A row holds any bits until its stream starts, and some numbers slow a CPU down.
-        stepper.step([Piece(row, row, 0, 1, random_frames(1))], 1)
+        stepper.step([StepInput(row, row, 0, 1, random_frames(1))], 1)
     return stepper
 
 
@@ -112,9 +111,9 @@ def product_limit(stepper: Stepper) -> float:
 
 async def seconds_from_frame_to_chunk(codec: Codec) -> list[float]:
     """Through `Codec.decode`, with the hand-over to its thread and back, for one urgent stream."""
-    inbox: asyncio.Queue[Frame] = asyncio.Queue()
+    inbox: asyncio.Queue[SnacFrame] = asyncio.Queue()
 
-    async def frames() -> AsyncIterator[list[Frame]]:
+    async def frames() -> AsyncIterator[list[SnacFrame]]:
         yield random_frames(LOOKAHEAD_FRAMES)
         while True:
             yield [await inbox.get()]
@@ -162,7 +161,7 @@ def traffic_of_a_step(folder: Path, backend: Backend, streams: int, start: int) 
         backend = replace(backend, kernels=CountedKernels(backend.kernels, traffic))
     stepper, frames = Stepper(read_weights(folder), backend, streams), random_frames(1)
     with traffic:
-        stepper.step([Piece(row, row, start, start + 1, frames) for row in range(streams)], 1)
+        stepper.step([StepInput(row, row, start, start + 1, frames) for row in range(streams)], 1)
     return traffic
 
 

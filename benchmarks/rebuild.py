@@ -17,19 +17,19 @@ from pathlib import Path
 from testbed.tone import tone_pcm
 from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.export import BookWriter
-from tts_server.export.pieces import Piece, Tags
+from tts_server.export.pieces import AudioPiece, FileTags
 from tts_server.speech.options import Options, parse
 
 SENTENCES_PER_PARAGRAPH = 4
 SENTENCES_PER_CHAPTER = 200
 
 
-def sentence(number: int, pcm: bytes, samples: int) -> Piece:
+def sentence(number: int, pcm: bytes, samples: int) -> AudioPiece:
     chapter = None if number % SENTENCES_PER_CHAPTER else f"Chapter {number // SENTENCES_PER_CHAPTER + 1}"
-    return Piece(samples, f"sentence {number}", lambda: pcm[: 2 * samples], chapter)
+    return AudioPiece(samples, f"sentence {number}", lambda: pcm[: 2 * samples], chapter)
 
 
-def book_of(hours: float) -> Iterator[Piece]:
+def book_of(hours: float) -> Iterator[AudioPiece]:
     choices, left = random.Random(0), hours * 3600 * SAMPLE_RATE
     tones = [tone_pcm(f"{number} " * 100) for number in range(20)]
     for number in itertools.count():
@@ -38,7 +38,7 @@ def book_of(hours: float) -> Iterator[Piece]:
         if left <= 0:
             return
         if number % SENTENCES_PER_PARAGRAPH == 0:
-            yield Piece.silence(SAMPLE_RATE // 2)
+            yield AudioPiece.silence(SAMPLE_RATE // 2)
             left -= SAMPLE_RATE // 2
 
 
@@ -57,7 +57,7 @@ def measure(case: str, hours: float) -> str:
         path, parts = Path(folder, "book"), Path(folder, "parts")
         for book in (pieces, edited):
             began = time.process_time(), time.perf_counter()
-            BookWriter(options.encoding(), options.loudness, Tags("A Book"), parts).write(path, book)
+            BookWriter(options.encoding(), options.loudness, FileTags("A Book"), parts).write(path, book)
             cpu.append(time.process_time() - began[0])
             wall.append(time.perf_counter() - began[1])
         size, kept = path.stat().st_size, sum(part.stat().st_size for part in parts.glob("*"))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from websockets.asyncio.client import connect
 
-from tts_server.audio.pace import Playhead
+from tts_server.audio.playhead import Playhead
 
 TURN = "Thank you for waiting. Your order left our warehouse this morning. It should reach you by Friday afternoon."
 BYTES_PER_SECOND = {"pcm": 48_000, "mulaw": 8_000, "mp3": 16_000}

@@ -10,7 +10,7 @@ from testbed.tone import pitch_of, tone_pcm
 from tests.support.hearing import decode, loudest_pitch
 from tts_server.audio import wav
 from tts_server.audio.encode import StreamEncoder
-from tts_server.audio.file import audio_file
+from tts_server.audio.files import audio_file
 from tts_server.audio.formats import FORMATS, PLAIN_PCM, Encoding, format_of_file
 from tts_server.errors import InvalidInput, StorageError
 

@@ -8,7 +8,7 @@ from tts_server.audio.encode import StreamEncoder
 from tts_server.audio.formats import Encoding
 from tts_server.audio.resample import resample
 from tts_server.audio.tempo import Tempo
-from tts_server.export.codec import Codec
+from tts_server.export.parts import FrameEncoder
 
 SECOND = np.zeros(24_000, np.float32)
 
@@ -20,7 +20,7 @@ def finished_stream():
 
 
 def part_of_a_book():
-    codec = Codec(Encoding("mp3", 24_000))
+    codec = FrameEncoder(Encoding("mp3", 24_000))
     list(codec.true_peaks(codec.encode([SECOND])))
 
 

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support.books import RATE, ebur128, sine, voice
-from tts_server.audio.limiter import limited
-from tts_server.audio.loudness import clip_loudness, k_weighted, true_peaks
+from tts_server.audio.loudness import clip_loudness, k_weighted, limited, true_peaks
 
 
 def loudness_of(samples, rate=RATE):

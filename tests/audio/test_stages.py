@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from tests.alignment.made_speech import rumble
 from tests.support.hearing import loudest_pitch
-from tts_server.audio.pace import OpeningHold, Playhead
 from tts_server.audio.pcm import SAMPLE_RATE, to_pcm16
-from tts_server.audio.stage import Chain
+from tts_server.audio.playhead import Playhead
+from tts_server.audio.stages import OpeningHold, StageChain
 from tts_server.audio.tempo import Tempo
 from tts_server.audio.trim import SilenceTrimmer
 
@@ -65,7 +65,7 @@ def test_a_hold_releases_once_it_covers_the_wait_and_never_holds_again():
 
 def test_a_chain_flushes_each_stage_through_the_next():
     quiet = noise(0.2, 0.001)
-    assert np.array_equal(through(Chain([SilenceTrimmer(), OpeningHold(lambda: 5)]), quiet), quiet)
+    assert np.array_equal(through(StageChain([SilenceTrimmer(), OpeningHold(lambda: 5)]), quiet), quiet)
 
 
 def test_a_chunk_is_late_once_the_player_is_dry(monkeypatch):

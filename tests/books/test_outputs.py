@@ -11,7 +11,7 @@ from testbed.tone import tone_pcm
 from tests.support.hearing import pcm_of
 from tts_server import Synthesizer, TTSError
 from tts_server.audio import wav
-from tts_server.audio.file import audio_file
+from tts_server.audio.files import audio_file
 from tts_server.audio.formats import Encoding
 from tts_server.cli import main
 from tts_server.utils.files import atomic_path

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from tts_server.codec import cpu_threads
-from tts_server.codec.cpu_threads import REST_SECONDS, CpuThreadTuner
+from tts_server.codec import hardware
+from tts_server.codec.hardware import REST_SECONDS, CpuThreadTuner
 
 FULL_SIZE_WEIGHTS = 13_000_000
 
@@ -13,9 +13,7 @@ FULL_SIZE_WEIGHTS = 13_000_000
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=0.0)
-    monkeypatch.setattr(
-        cpu_threads, "time", SimpleNamespace(monotonic=lambda: clock.now, thread_time=lambda: clock.now)
-    )
+    monkeypatch.setattr(hardware, "time", SimpleNamespace(monotonic=lambda: clock.now, thread_time=lambda: clock.now))
     return clock
 
 

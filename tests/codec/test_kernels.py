@@ -14,11 +14,10 @@ from tests.codec.streams import assert_exact, step_at_random
 from tests.support.machine import stand_in
 from tts_server.codec.geometry import TAPS
 from tts_server.codec.kernels import cpu, cuda
-from tts_server.codec.kernels.base import Filter, Scales
+from tts_server.codec.kernels.base import SOURCE, Filter, Scales
 from tts_server.codec.kernels.compiled import CompiledKernels, compile_kernels
 from tts_server.codec.kernels.plain import PlainKernels
-from tts_server.codec.kernels.program import SOURCE
-from tts_server.codec.signals import Clock, Signal, Window
+from tts_server.codec.signals import Signal, SignalClock, SignalWindow
 from tts_server.codec.startup import prepare
 from tts_server.utils import scratch
 
@@ -86,7 +85,9 @@ def random_window(past_length, length, kind, device="cpu"):
     past[0] = torch.nan
     past, spans = past.to(device), torch.tensor([[0, 2], [9, 11], [9, 10]], device=device)
     signal = Signal(main.to(device, kind), side.to(device, kind), torch.randn(3, length, 1).to(device))
-    return Window(past, signal, torch.full_like(past, torch.nan), Clock(length // 2, past_length + 3), spans)
+    return SignalWindow(
+        past, signal, torch.full_like(past, torch.nan), SignalClock(length // 2, past_length + 3), spans
+    )
 
 
 def scales_on(device):

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from tts_server.codec.schedule import HOLD_SECONDS, SAFETY_SECONDS, DecodeState, FrameCost, Step, plan
+from tts_server.codec.schedule import HOLD_SECONDS, SAFETY_SECONDS, DecodeState, DecodeStep, FrameCost, plan
 
 CPU = {"capacity": 8, "frame_cost": 0.01}
 GPU = {"capacity": 64, "frame_cost": 0.00005}
@@ -22,52 +22,52 @@ def test_with_no_frames_there_is_nothing_to_wake_for():
 
 def test_one_urgent_frame_goes_at_once():
     urgent = stream(1, 0.1)
-    assert plan([stream(2, 9), urgent], 0, **CPU) == Step([urgent], 1)
+    assert plan([stream(2, 9), urgent], 0, **CPU) == DecodeStep([urgent], 1)
 
 
 def test_a_stream_that_is_ahead_waits_until_there_is_just_time_for_all_that_waits():
     ahead, file = stream(2, 0.6), stream(5, math.inf)
     wake = plan([ahead, file], 0, **CPU)
     assert wake == pytest.approx(0.6 - SAFETY_SECONDS - 7 * 0.01)
-    assert plan([ahead, file], wake, **CPU) == Step([ahead], 2)
+    assert plan([ahead, file], wake, **CPU) == DecodeStep([ahead], 2)
 
 
 def test_a_file_waits_for_a_large_step_its_end_or_a_short_while():
     few, many, ended = stream(5, math.inf), stream(9, math.inf), stream(1, math.inf, ended=True)
     assert plan([few], 0, **CPU) == HOLD_SECONDS
-    assert plan([few], HOLD_SECONDS, **CPU) == Step([few], 4)
-    assert plan([many], 0, **CPU) == Step([many], 8)
-    assert plan([ended], 0, **CPU) == Step([ended], 4)
+    assert plan([few], HOLD_SECONDS, **CPU) == DecodeStep([few], 4)
+    assert plan([many], 0, **CPU) == DecodeStep([many], 8)
+    assert plan([ended], 0, **CPU) == DecodeStep([ended], 4)
 
 
 def test_a_file_takes_short_steps_beside_a_listener_who_is_near_an_underrun():
     file, between_frames = stream(8, math.inf), stream(0, 0.05)
-    assert plan([file, between_frames], 0, **CPU) == Step([file], 2)
-    assert plan([file, between_frames], 1, **CPU) == Step([file], 1)
-    assert plan([file, between_frames], 1, **GPU) == Step([file], 8)
+    assert plan([file, between_frames], 0, **CPU) == DecodeStep([file], 2)
+    assert plan([file, between_frames], 1, **CPU) == DecodeStep([file], 1)
+    assert plan([file, between_frames], 1, **GPU) == DecodeStep([file], 8)
 
 
 def test_the_most_urgent_go_first_in_steps_that_serve_as_many_as_fit():
     streams = [stream(8, -index) for index in range(10)]
-    assert plan(streams, 0, **CPU) == Step(streams[:1:-1], 1)
-    assert plan(streams, 0, **GPU) == Step(streams[::-1], 4)
+    assert plan(streams, 0, **CPU) == DecodeStep(streams[:1:-1], 1)
+    assert plan(streams, 0, **GPU) == DecodeStep(streams[::-1], 4)
 
 
 def test_a_file_joins_an_urgent_step_only_where_that_costs_next_to_nothing():
     file, urgent = stream(8, math.inf), stream(4, 0)
-    assert plan([file, urgent], 0, **CPU) == Step([urgent], 4)
-    assert plan([file, urgent], 0, **GPU) == Step([urgent, file], 4)
+    assert plan([file, urgent], 0, **CPU) == DecodeStep([urgent], 4)
+    assert plan([file, urgent], 0, **GPU) == DecodeStep([urgent, file], 4)
 
 
 def test_a_stream_that_can_fill_a_larger_step_is_not_cut_into_small_chunks():
     file, urgent = stream(8, math.inf), stream(1, 0)
-    assert plan([file, urgent], 0, **GPU) == Step([urgent], 1)
+    assert plan([file, urgent], 0, **GPU) == DecodeStep([urgent], 1)
 
 
 def test_files_take_turns():
     first, second = stream(24, math.inf), stream(24, math.inf)
     first.take(8, now=1)
-    assert plan([first, second], 1, **CPU) == Step([second], 8)
+    assert plan([first, second], 1, **CPU) == DecodeStep([second], 8)
 
 
 def test_small_steps_count_in_the_cost_only_for_their_frames():

@@ -15,7 +15,7 @@ from testbed.miniature.layout import HERE
 from testbed.snac_reference import plain_decode, random_frames, reference_decode
 from tests.codec.streams import assert_exact, step_at_random
 from tts_server.codec import hardware, stepper
-from tts_server.codec.geometry import Piece
+from tts_server.codec.geometry import StepInput
 from tts_server.codec.kernels.compiled import CompiledKernels
 from tts_server.codec.startup import prepare
 
@@ -60,7 +60,7 @@ def test_any_schedule_is_exact(narrow, compile):
 def test_a_stream_that_overflowed_leaves_nothing_to_the_next_in_its_row(narrow, compile):
     runner, frames = prepare(narrow, "cpu", "float32", compile, 1), random_frames(5)
     runner._network._state.fill_(torch.nan)
-    assert np.isnan(runner.step([Piece(0, 3, 8, 9, frames[:1])], 1)).all()
+    assert np.isnan(runner.step([StepInput(0, 3, 8, 9, frames[:1])], 1)).all()
     assert_exact(step_at_random(runner, [(frames, 3)], Random(0))[0], narrow, frames, 3)
 
 

@@ -5,10 +5,10 @@ import pytest
 from tests.support.books import RATE, ebur128, piece_of, rms, silence_at_the_ends, sine, voice
 from tests.support.hearing import decode
 from tts_server.export import BookWriter
-from tts_server.export.pieces import Piece, length_of
+from tts_server.export.pieces import AudioPiece, length_of
 from tts_server.speech.options import Options
 
-PAUSE = Piece.silence(RATE // 2)
+PAUSE = AudioPiece.silence(RATE // 2)
 VOICES = [piece_of(voice(110, 2, 0.9)), PAUSE, piece_of(voice(220, 1.5, 0.15)), PAUSE, piece_of(voice(160, 2, 0.4))]
 
 
@@ -56,7 +56,7 @@ def test_a_breath_is_not_raised_to_the_level_of_speech(tmp_path):
 
 @pytest.mark.parametrize("format", ["wav", "mp3", "m4b", "opus"])
 @pytest.mark.parametrize(
-    "pieces", [[], [PAUSE], [piece_of(np.zeros(RATE))], [piece_of(np.full(1, 0.5)), Piece.silence(0)]]
+    "pieces", [[], [PAUSE], [piece_of(np.zeros(RATE))], [piece_of(np.full(1, 0.5)), AudioPiece.silence(0)]]
 )
 def test_next_to_nothing_makes_a_file(tmp_path, format, pieces):
     encoding = Options(format=format, sample_rate=8_000).encoding()
@@ -65,9 +65,9 @@ def test_next_to_nothing_makes_a_file(tmp_path, format, pieces):
 
 
 def test_each_chapter_meets_acx(tmp_path):
-    long_pause = Piece.silence(6 * RATE)
+    long_pause = AudioPiece.silence(6 * RATE)
     only_a_title = piece_of(voice(130, 1), "Two")
-    pieces = [Piece.silence(2 * RATE, "One"), *VOICES, long_pause, only_a_title, long_pause]
+    pieces = [AudioPiece.silence(2 * RATE, "One"), *VOICES, long_pause, only_a_title, long_pause]
     files = BookWriter(Options(loudness="acx").encoding(), loudness="acx").write_chapters(tmp_path, pieces)
     assert len(files) == 2
     for file in files:

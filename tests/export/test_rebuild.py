@@ -5,15 +5,15 @@ import pytest
 
 from tests.support.books import RATE, piece_of, sine, voice
 from tests.support.hearing import decode
-from tts_server.audio.file import audio_file
+from tts_server.audio.files import audio_file
 from tts_server.audio.formats import Encoding
 from tts_server.audio.pcm import from_pcm16
 from tts_server.errors import StorageError
 from tts_server.export import BookWriter, WorkContext, layout, parts
-from tts_server.export.codec import Codec
-from tts_server.export.pieces import Piece, Tags
+from tts_server.export.parts import FrameEncoder
+from tts_server.export.pieces import AudioPiece, FileTags
 
-TAGS = Tags("A Book")
+TAGS = FileTags("A Book")
 MP3 = Encoding("mp3")
 SENTENCES = [voice(100 + 7 * number, 0.9 + 0.013 * number) for number in range(24)]
 NEW = piece_of(voice(333, 1.2345))
@@ -31,8 +31,8 @@ def _short_parts(monkeypatch):
 @pytest.fixture
 def encoded(monkeypatch):
     """Gains an entry for each run of an encoder."""
-    runs, encode = [], Codec.encode
-    monkeypatch.setattr(Codec, "encode", lambda *arguments: runs.append(1) or encode(*arguments))
+    runs, encode = [], FrameEncoder.encode
+    monkeypatch.setattr(FrameEncoder, "encode", lambda *arguments: runs.append(1) or encode(*arguments))
     return runs
 
 
@@ -157,8 +157,8 @@ def test_a_build_that_is_stopped_keeps_the_old_file_and_goes_on_later(tmp_path, 
 )
 def test_a_plain_book_is_the_file_that_plain_saving_gives(tmp_path, encoding):
     first, second = book()[:2]
-    writer = BookWriter(encoding, tags=Tags(language="en"), parts=tmp_path / "p")
-    writer.write(tmp_path / "a", [first, Piece.silence(9_999), second])
+    writer = BookWriter(encoding, tags=FileTags(language="en"), parts=tmp_path / "p")
+    writer.write(tmp_path / "a", [first, AudioPiece.silence(9_999), second])
     with audio_file(tmp_path / "b", encoding) as write:
         write(first.read() + bytes(2 * 9_999) + second.read())
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
@@ -166,7 +166,7 @@ def test_a_plain_book_is_the_file_that_plain_saving_gives(tmp_path, encoding):
 
 def test_speech_that_was_cut_and_a_folder_that_is_gone(tmp_path):
     with pytest.raises(StorageError, match="has been cut"):
-        build(tmp_path, [Piece(100, "cut", lambda: bytes(10))])
+        build(tmp_path, [AudioPiece(100, "cut", lambda: bytes(10))])
     with pytest.raises(StorageError, match="Cannot write"):
         BookWriter(Encoding("m4b"), parts=tmp_path / "gone/parts").write(tmp_path / "book", [NEW])
     assert [path.name for path in tmp_path.iterdir()] == ["parts"]

@@ -7,7 +7,7 @@ import av
 import numpy as np
 
 from tts_server.audio.pcm import to_pcm16
-from tts_server.export.pieces import Piece
+from tts_server.export.pieces import AudioPiece
 
 RATE = 24_000
 
@@ -22,7 +22,7 @@ def piece_of(samples, chapter=None, reads=None):
             reads.append(digest)
         return pcm
 
-    return Piece(len(samples), digest, read, chapter)
+    return AudioPiece(len(samples), digest, read, chapter)
 
 
 def sine(hertz, seconds, amplitude=0.3, rate=RATE):

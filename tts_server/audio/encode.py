@@ -3,9 +3,11 @@
 import io
 import struct
 import weakref
+from collections.abc import Iterator
 from typing import BinaryIO, cast
 
 from tts_server.audio.formats import PLAIN_PCM, Encoding, SampleType
+from tts_server.errors import InvalidInput
 
 UNKNOWN_SIZE = 0xFFFFFFFF
 # WAV's number for each type of sample, and the bytes in one.
@@ -22,9 +24,9 @@ class StreamEncoder:
             encoding = Encoding.headerless(encoding.sample_type, encoding.sample_rate)
         self._muxer = None
         if encoding != PLAIN_PCM:
-            from tts_server.audio.ffmpeg import Muxer
+            from tts_server.audio.ffmpeg import FfmpegEncoder
 
-            self._muxer = Muxer(cast(BinaryIO, self._output), encoding, streaming=True)
+            self._muxer = FfmpegEncoder(cast(BinaryIO, self._output), encoding, streaming=True)
             # A cancelled stream is just dropped, and an open container would wait for the garbage collector.
             weakref.finalize(self, self._muxer.close).atexit = False
 
@@ -57,3 +59,42 @@ def _endless_wav_header(sample_type: SampleType, rate: int) -> bytes:
     tag, size = _WAV_SAMPLES[sample_type]
     mono = struct.pack("<HHIIHH", tag, 1, rate, rate * size, size, 8 * size)
     return struct.pack("<4sI4s4sI16s4sI", b"RIFF", UNKNOWN_SIZE, b"WAVE", b"fmt ", 16, mono, b"data", UNKNOWN_SIZE)
+
+
+# MERGED framing: Cut a stream of PCM or G.711 into chunks of one exact length, as telephony wants them.
+
+SILENT_SAMPLES = {"pcm": b"\0\0", "mulaw": b"\xff", "alaw": b"\xd5"}
+
+
+class Framer:
+    def __init__(self, encoding: Encoding, frame_ms: int) -> None:
+        if encoding.name not in SILENT_SAMPLES:
+            message = f"frame_ms cannot cut {encoding.name}. Choose one of the formats {', '.join(SILENT_SAMPLES)}."
+            raise InvalidInput(message, field="frame_ms")
+        samples, fraction = divmod(encoding.sample_rate * frame_ms, 1000)
+        if fraction:
+            cause = f"{frame_ms} ms is no whole number of samples at {encoding.sample_rate} Hz."
+            raise InvalidInput(f"{cause} Choose another frame_ms or sample_rate.", field="frame_ms")
+        self._silent_frame = samples * SILENT_SAMPLES[encoding.name]
+        self._frame_seconds = frame_ms / 1000
+        self._held = bytearray()
+
+    @property
+    def held_seconds(self) -> float:
+        return len(self._held) / len(self._silent_frame) * self._frame_seconds
+
+    def add(self, data: bytes) -> None:
+        self._held += data
+
+    def pad(self) -> float:
+        """Fill the last frame with silence. Returns the seconds that it took."""
+        before = self.held_seconds
+        if rest := len(self._held) % len(self._silent_frame):
+            self._held += self._silent_frame[rest:]
+        return self.held_seconds - before
+
+    def frames(self) -> Iterator[bytes]:
+        while len(self._held) >= (size := len(self._silent_frame)):
+            frame = bytes(self._held[:size])
+            del self._held[:size]
+            yield frame

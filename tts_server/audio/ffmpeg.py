@@ -29,7 +29,7 @@ def coded_rate(encoding: Encoding) -> int:
     return MAX_RATE if encoding.name == "opus" and encoding.sample_rate not in OPUS_RATES else encoding.sample_rate
 
 
-class Muxer:
+class FfmpegEncoder:
     """Takes 16-bit PCM, and writes the encoded bytes to `target` as they are made."""
 
     def __init__(

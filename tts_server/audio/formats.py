@@ -1,5 +1,6 @@
 """The audio formats on offer, and what each needs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -16,7 +17,7 @@ _MPEG_RATES = (8_000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48
 
 
 @dataclass(frozen=True)
-class Format:
+class AudioFormat:
     """One audio format: its names in HTTP, on disk and in FFmpeg, and its rates."""
 
     media_type: str
@@ -31,17 +32,17 @@ class Format:
     """Whether it can be played before all of it has been made."""
 
 
-FORMATS: dict[FormatName, Format] = {
-    "pcm": Format("audio/pcm", (".pcm", ".raw"), "s16le", "pcm_s16le"),
-    "wav": Format("audio/wav", (".wav",), "wav", "pcm_s16le"),
-    "mp3": Format("audio/mpeg", (".mp3",), "mp3", "libmp3lame", rates=_MPEG_RATES, bit_rate=64_000),
-    "opus": Format("audio/ogg", (".opus", ".ogg"), "ogg", "libopus", bit_rate=48_000),
-    "aac": Format("audio/aac", (".aac",), "adts", "aac", rates=_MPEG_RATES, bit_rate=64_000),
-    "flac": Format("audio/flac", (".flac",), "flac", "flac"),
-    "mulaw": Format("audio/basic", (".mulaw", ".ulaw", ".ul"), "mulaw", "pcm_mulaw", default_rate=8_000),
-    "alaw": Format("audio/x-alaw-basic", (".alaw", ".al"), "alaw", "pcm_alaw", default_rate=8_000),
-    "m4a": Format("audio/mp4", (".m4a",), "ipod", "aac", rates=_MPEG_RATES, bit_rate=64_000, streams=False),
-    "m4b": Format("audio/mp4", (".m4b",), "ipod", "aac", rates=_MPEG_RATES, bit_rate=64_000, streams=False),
+FORMATS: dict[FormatName, AudioFormat] = {
+    "pcm": AudioFormat("audio/pcm", (".pcm", ".raw"), "s16le", "pcm_s16le"),
+    "wav": AudioFormat("audio/wav", (".wav",), "wav", "pcm_s16le"),
+    "mp3": AudioFormat("audio/mpeg", (".mp3",), "mp3", "libmp3lame", rates=_MPEG_RATES, bit_rate=64_000),
+    "opus": AudioFormat("audio/ogg", (".opus", ".ogg"), "ogg", "libopus", bit_rate=48_000),
+    "aac": AudioFormat("audio/aac", (".aac",), "adts", "aac", rates=_MPEG_RATES, bit_rate=64_000),
+    "flac": AudioFormat("audio/flac", (".flac",), "flac", "flac"),
+    "mulaw": AudioFormat("audio/basic", (".mulaw", ".ulaw", ".ul"), "mulaw", "pcm_mulaw", default_rate=8_000),
+    "alaw": AudioFormat("audio/x-alaw-basic", (".alaw", ".al"), "alaw", "pcm_alaw", default_rate=8_000),
+    "m4a": AudioFormat("audio/mp4", (".m4a",), "ipod", "aac", rates=_MPEG_RATES, bit_rate=64_000, streams=False),
+    "m4b": AudioFormat("audio/mp4", (".m4b",), "ipod", "aac", rates=_MPEG_RATES, bit_rate=64_000, streams=False),
 }
 
 
@@ -68,7 +69,7 @@ class Encoding:
             raise InvalidInput(message, field="sample_rate")
 
     @property
-    def format(self) -> Format:
+    def format(self) -> AudioFormat:
         if self.name == "pcm" and self.sample_type != "s16le":
             return replace(FORMATS["pcm"], container=self.sample_type, codec=f"pcm_{self.sample_type}")
         return FORMATS[self.name]
@@ -83,3 +84,41 @@ def format_of_file(path: Path) -> FormatName:
             return name
     extensions = ", ".join(candidate.extensions[0] for candidate in FORMATS.values())
     raise InvalidInput(f"Cannot tell the format of {path.name}. End the name in one of {extensions}, or set format.")
+
+
+# MERGED bitrates: Which bitrates each format has, in kbit/s.
+
+FULL_SAMPLE_RATE = 44_100
+MPEG_1_BITRATES = (32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320)
+MPEG_2_BITRATES = (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160)
+_MPEG_2_5_BITRATES = MPEG_2_BITRATES[:8]  # LAME goes no higher.
+_MAX_AAC_BITS_PER_SAMPLE = 6
+
+
+def encoding_at(bitrate: int, name: FormatName, sample_rate: int | None) -> Encoding:
+    """Without a sample rate, a bitrate that the usual one cannot carry gets 44.1 kHz. Raises InvalidInput."""
+    format = FORMATS[name]
+    if not format.bit_rate:
+        lossy = ", ".join(each for each in FORMATS if FORMATS[each].bit_rate)
+        raise InvalidInput(
+            f"{name} has no choice of bitrate. Leave it out, or choose one of: {lossy}.", field="bitrate"
+        )
+    if sample_rate is None:
+        fits = name == "opus" or bitrate <= _bitrates(format.codec, format.default_rate)[-1]
+        sample_rate = format.default_rate if fits else FULL_SAMPLE_RATE
+    encoding = Encoding(name, sample_rate, 1000 * bitrate)
+    if bitrate not in (offered := _bitrates(format.codec, sample_rate)):
+        choice = f"{offered[0]} to {offered[-1]}" if isinstance(offered, range) else ", ".join(map(str, offered))
+        message = f"{name} at {sample_rate} Hz has no bitrate of {bitrate} kbit/s. Choose from {choice}."
+        raise InvalidInput(message, field="bitrate")
+    return encoding
+
+
+def _bitrates(codec: str, sample_rate: int) -> Sequence[int]:
+    if codec == "libmp3lame":
+        if sample_rate >= 32_000:
+            return MPEG_1_BITRATES
+        return MPEG_2_BITRATES if sample_rate >= 16_000 else _MPEG_2_5_BITRATES
+    if codec == "aac":
+        return range(16, _MAX_AAC_BITS_PER_SAMPLE * sample_rate // 1000 + 1)
+    return range(6, 257)

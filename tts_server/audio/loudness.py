@@ -1,9 +1,12 @@
 """Loudness and true peaks of mono audio, by ITU-R BS.1770."""
 
 import math
+from bisect import bisect_left
 from functools import lru_cache
+from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from tts_server.audio.pcm import Samples
@@ -90,3 +93,71 @@ def true_peaks(samples: Samples, rate: int) -> Samples:
         wave = np.fft.irfft(spectrum, factor * _PEAK_WINDOW, norm="forward")[factor * _PEAK_OVERLAP :][: factor * inner]
         peaks.append(np.maximum.reduceat(np.abs(wave), np.arange(0, len(wave), factor * PEAK_STEP)))
     return np.concatenate(peaks, dtype=np.float32)[: -(-len(samples) // PEAK_STEP)]
+
+
+# MERGED limiter: Bring a clip to a loudness, and keep its peaks under a ceiling.
+
+# The gain eases down this long before a peak, and up after it. Within a period of a deep voice, it would distort.
+EASE_SECONDS = 0.015
+# Past this many dB, more gain only flattens the speech.
+MAX_MAKE_UP = 9.0
+MAKE_UP_STEP = 0.05
+
+
+def limited(samples: Samples, rate: int, gain: float, ceiling: float) -> Samples:
+    """`gain` dB louder, with no true peak over `ceiling` dB. What the peaks lose, the rest of the clip makes up for."""
+    samples = samples * np.float32(amplitude(gain))
+    peaks = true_peaks(samples, rate)
+    if peaks.max() > amplitude(ceiling):
+        gains = _gains(peaks, rate, _make_up(samples, rate, peaks, ceiling), ceiling)
+        samples *= np.interp(np.arange(len(samples)), PEAK_STEP * (np.arange(len(gains)) + 0.5), gains)
+    return samples
+
+
+def _make_up(samples: Samples, rate: int, peaks: Samples, ceiling: float) -> float:
+    """The dB that make the limited clip as loud as it was before."""
+    weighted = k_weighted(samples, rate)
+
+    def loudness_with(steps: int) -> float:
+        gains = _gains(peaks, rate, steps * MAKE_UP_STEP, ceiling).repeat(PEAK_STEP)[: len(samples)]
+        return clip_loudness(weighted * gains, rate)
+
+    wanted = clip_loudness(weighted, rate)
+    return MAKE_UP_STEP * bisect_left(range(round(MAX_MAKE_UP / MAKE_UP_STEP)), wanted, key=loudness_with)
+
+
+def _gains(peaks: Samples, rate: int, make_up: float, ceiling: float) -> Samples:
+    """One for each peak. Each is held for longer than it is smoothed, so smoothing never lifts one too high."""
+    allowed = amplitude(ceiling) / np.maximum(peaks, amplitude(ceiling - make_up))
+    reach = round(EASE_SECONDS / 2 * rate / PEAK_STEP)
+    held = sliding_window_view(np.pad(allowed, 2 * reach + 1, "edge"), 2 * reach + 3).min(axis=1)
+    window = np.hanning(2 * reach + 3)[1:-1]
+    return np.convolve(held, window / window.sum(), "valid").astype(np.float32)
+
+
+# MERGED targets: The levels that a finished file can be asked to have.
+
+Loudness = float | Literal["podcast", "acx"]
+"""LUFS, or the name of a target."""
+
+MIN_LUFS = -40
+MAX_LUFS = -10
+ACX_SAMPLE_RATE = 44_100
+ACX_BITRATE = 192
+
+
+class LoudnessTarget(NamedTuple):
+    level: float
+    """LUFS, or dB if it is `by_rms`."""
+    peak: float = -1.0
+    """The highest true peak after decoding, in dB."""
+    by_rms: bool = False
+    leeway: float = 0.0
+    """The dB by which the level may be off, so that speech is equally loud in files with more and fewer pauses."""
+
+
+_NAMED_TARGETS = {"podcast": LoudnessTarget(-16.0), "acx": LoudnessTarget(-20.5, peak=-3.0, by_rms=True, leeway=1.0)}
+
+
+def target_of(loudness: Loudness) -> LoudnessTarget:
+    return _NAMED_TARGETS[loudness] if isinstance(loudness, str) else LoudnessTarget(loudness)

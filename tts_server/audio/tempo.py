@@ -7,7 +7,7 @@ import numpy as np
 
 from tts_server.audio.filter_graphs import free_filter_graph_with
 from tts_server.audio.pcm import SAMPLE_RATE, Samples
-from tts_server.audio.stage import NOTHING
+from tts_server.audio.stages import NO_SAMPLES
 
 
 class Tempo:
@@ -38,7 +38,7 @@ class Tempo:
         return self._drain()
 
     def _drain(self) -> Samples:
-        pieces = [NOTHING]
+        pieces = [NO_SAMPLES]
         while True:
             try:
                 frame = self._graph.pull()

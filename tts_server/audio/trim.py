@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from tts_server.audio.pcm import SAMPLE_RATE, Samples
-from tts_server.audio.stage import NOTHING, HoldingStage
+from tts_server.audio.stages import NO_SAMPLES, HoldingStage
 
 WINDOW = SAMPLE_RATE // 100
 # These are RMS levels without rumble. Orpheus's speech has about 0.06, a breath 0.004, and a pause 0.0004.
@@ -86,7 +86,7 @@ class ClosingHold:
     """Holds the silence that a segment has ended in so far. More sound makes it a pause, which is then passed on."""
 
     def __init__(self) -> None:
-        self._held = NOTHING
+        self._held = NO_SAMPLES
         self._passed = 0
 
     @property

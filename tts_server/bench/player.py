@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tts_server.audio.pace import Playhead
 from tts_server.audio.pcm import SAMPLE_RATE
+from tts_server.audio.playhead import Playhead
 
 # About -30 dB of full scale: above the peaks of Orpheus's opening noise, and well below its speech.
 AUDIBLE_LEVEL = 1_000

@@ -14,7 +14,7 @@ from tts_server.books.threads import Throttle
 from tts_server.books.word_times import words_as_written
 from tts_server.documents import Chapter, Document
 from tts_server.errors import EngineError
-from tts_server.export.pieces import Piece, Span, Tags
+from tts_server.export.pieces import AudioPiece, FileTags, PieceSpan
 from tts_server.text import Pause
 from tts_server.timing import SpokenSegment, TimedSegment
 
@@ -31,21 +31,23 @@ class Book:
     def lines(self) -> Iterator[Line]:
         return lines_of(self.entries())
 
-    def pieces(self, chapters: Sequence[Chapter], only_chapter: int | None = None) -> list[Piece]:
+    def pieces(self, chapters: Sequence[Chapter], only_chapter: int | None = None) -> list[AudioPiece]:
         """One for each entry. Raises RecordingLost if a line has not been spoken."""
         pieces, opened = [], None
         for index, entry in by_chapter(self.entries(), chapters):
             if only_chapter not in (None, index):
                 continue
             if isinstance(entry, Pause):
-                pieces.append(Piece.silence(samples_of(entry)))
+                pieces.append(AudioPiece.silence(samples_of(entry)))
                 continue
             title = chapters[index].title if chapters and only_chapter is None and index != opened else None
             recording, opened = self._recording_of(entry), index
-            pieces.append(Piece(recording.samples, recording.digest, partial(self.recordings.pcm, entry.key), title))
+            pieces.append(
+                AudioPiece(recording.samples, recording.digest, partial(self.recordings.pcm, entry.key), title)
+            )
         return pieces
 
-    def timed_segments(self, spans: Sequence[Span]) -> Iterator[TimedSegment]:
+    def timed_segments(self, spans: Sequence[PieceSpan]) -> Iterator[TimedSegment]:
         """`spans` tell where each of the `pieces` lies in the audio."""
         for entry, span in zip(self.entries(), spans, strict=True):
             if isinstance(entry, Line):
@@ -79,10 +81,10 @@ def samples_of(pause: Pause) -> int:
     return round(pause.seconds * SAMPLE_RATE)
 
 
-def tags_of(document: Document) -> Tags:
-    return Tags(document.title, document.author, document.language, document.cover.data if document.cover else None)
+def tags_of(document: Document) -> FileTags:
+    return FileTags(document.title, document.author, document.language, document.cover.data if document.cover else None)
 
 
-def check_audible(pieces: Sequence[Piece]) -> None:
+def check_audible(pieces: Sequence[AudioPiece]) -> None:
     if any(piece.read for piece in pieces) and all(piece.is_silent for piece in pieces):
         raise EngineError("The model gave no audio for any of the text. Try another voice.", code="no_audio")

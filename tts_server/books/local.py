@@ -22,7 +22,7 @@ from tts_server.books.tracks import TrackFolder
 from tts_server.documents import Document
 from tts_server.errors import StorageError
 from tts_server.export import BookWriter, WorkContext
-from tts_server.export.pieces import Piece, Span, length_of
+from tts_server.export.pieces import AudioPiece, PieceSpan, length_of
 from tts_server.speech.items import check_text
 from tts_server.speech.options import Options
 from tts_server.speech.request import LOCAL_FILE, UtteranceRequest
@@ -160,14 +160,14 @@ class _Maker:
         self._progress.begin(Stage.WRITING)
         pieces = self._book.pieces(all_chapters(self._order.document))
         check_audible(pieces)
-        spans: list[Span] = []
+        spans: list[PieceSpan] = []
         duration = 0.0
         for own in self._deliver(pieces):
-            spans += (Span(duration + span.start, duration + span.end) for span in own)
+            spans += (PieceSpan(duration + span.start, duration + span.end) for span in own)
             duration += length_of(own, self._order.options.loudness)
         return Made(list(self._book.timed_segments(spans)), duration, reused)
 
-    def _deliver(self, pieces: list[Piece]) -> list[list[Span]]:
+    def _deliver(self, pieces: list[AudioPiece]) -> list[list[PieceSpan]]:
         """Returns the spans in each file."""
         order = self._order
         encoding = file_encoding(order.output, order.options)
@@ -175,7 +175,7 @@ class _Maker:
         writer = BookWriter(encoding, order.options.loudness, tags_of(order.document), self._folder / "parts", work)
         return self._write_tracks(writer, pieces) if order.per_chapter else [writer.write(order.destination, pieces)]
 
-    def _write_tracks(self, writer: BookWriter, pieces: list[Piece]) -> list[list[Span]]:
+    def _write_tracks(self, writer: BookWriter, pieces: list[AudioPiece]) -> list[list[PieceSpan]]:
         order = self._order
         entries = by_chapter(self._book.entries(), all_chapters(order.document))
         spoken = sorted({index for index, entry in entries if isinstance(entry, Line)})

@@ -1,6 +1,6 @@
 """SNAC frames to samples: exact, stateful and batched over streams. Importing this package loads torch."""
 
 from tts_server.codec.codec import Codec
-from tts_server.codec.geometry import Frame
+from tts_server.codec.geometry import SnacFrame
 
-__all__ = ["Codec", "Frame"]
+__all__ = ["Codec", "SnacFrame"]

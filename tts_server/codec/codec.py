@@ -8,9 +8,9 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from pathlib import Path
 
 from tts_server.audio.pcm import Samples
-from tts_server.codec.geometry import Frame
+from tts_server.codec.geometry import SnacFrame
 from tts_server.codec.startup import prepare
-from tts_server.codec.worker import Outcome, Worker
+from tts_server.codec.worker import CodecWorker, StepOutcome
 from tts_server.errors import EngineError, InvalidInput
 from tts_server.snac import CODEBOOK_SIZE, FRAME_SAMPLES, SLOTS
 from tts_server.utils.aio import Notifier
@@ -22,7 +22,7 @@ READ_AHEAD_FRAMES = 32
 class Codec:
     """Decodes many streams at once, on one worker thread."""
 
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, worker: CodecWorker) -> None:
         self._worker = worker
         self.choices = worker.choices
 
@@ -37,10 +37,10 @@ class Codec:
         max_streams: int,
     ) -> "Codec":
         """Read, check and warm the SNAC in `folder`. Blocks."""
-        return cls(Worker(lambda: prepare(folder, device, precision, compile, max_streams), max_streams))
+        return cls(CodecWorker(lambda: prepare(folder, device, precision, compile, max_streams), max_streams))
 
     async def decode(
-        self, frames: AsyncIterator[Sequence[Frame]], *, seed: int | None, slack: Callable[[], float]
+        self, frames: AsyncIterator[Sequence[SnacFrame]], *, seed: int | None, slack: Callable[[], float]
     ) -> AsyncGenerator[Samples, None]:
         """Yield 2,048 samples for each frame. If `frames` raises, its error follows the audio of what it gave.
 
@@ -51,7 +51,7 @@ class Codec:
             seed = secrets.randbits(63)
         elif not 0 <= seed < 2**63:
             raise InvalidInput(f"seed must be from 0 to {2**63 - 1}.", field="seed")
-        channel = _Channel(self._worker, frames, seed, slack)
+        channel = _DecodeChannel(self._worker, frames, seed, slack)
         try:
             while (chunk := await channel.receive()) is not None:
                 yield chunk
@@ -63,15 +63,15 @@ class Codec:
         self._worker.close()
 
 
-class _Channel:
+class _DecodeChannel:
     """Carries one stream's frames to the worker, and its samples back."""
 
     def __init__(
-        self, worker: Worker, frames: AsyncIterator[Sequence[Frame]], seed: int, slack: Callable[[], float]
+        self, worker: CodecWorker, frames: AsyncIterator[Sequence[SnacFrame]], seed: int, slack: Callable[[], float]
     ) -> None:
         self._worker = worker
         self._slack = slack
-        self._outcomes: deque[Outcome] = deque()  # Bounded by READ_AHEAD_FRAMES.
+        self._outcomes: deque[StepOutcome] = deque()  # Bounded by READ_AHEAD_FRAMES.
         self._samples_owed = 0
         self._closing = False
         self._changed = Notifier()
@@ -107,7 +107,7 @@ class _Channel:
         if interruption:
             raise interruption
 
-    async def _read(self, frames: AsyncIterator[Sequence[Frame]]) -> None:
+    async def _read(self, frames: AsyncIterator[Sequence[SnacFrame]]) -> None:
         async for group in frames:
             if self._closing:  # The source swallowed the cancellation.
                 return
@@ -126,13 +126,13 @@ class _Channel:
         self._worker.end(self._stream)
         self._changed.notify()
 
-    def _deliver(self, outcome: Outcome) -> None:
+    def _deliver(self, outcome: StepOutcome) -> None:
         if isinstance(outcome, Exception) or len(outcome):
             self._outcomes.append(outcome)
             self._changed.notify()
 
 
-def _checked(frame: Frame) -> Frame:
+def _checked(frame: SnacFrame) -> SnacFrame:
     """A code out of range would fail the whole batch, and on a GPU every later one too."""
     codes = tuple(map(int, frame))
     if len(codes) != SLOTS or min(codes) < 0 or max(codes) >= CODEBOOK_SIZE:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tts_server.snac import FRAME_SAMPLES
 
-Frame = Sequence[int]
+SnacFrame = Sequence[int]
 """Seven codes, in the order in which the model emits them."""
 
 STRIDES = (8, 8, 4, 2)
@@ -23,7 +23,7 @@ STEP_FRAMES = (1, 2, 4, 8)
 
 
 @dataclass(frozen=True)
-class Piece:
+class StepInput:
     """One stream's part in a step."""
 
     row: int
@@ -33,5 +33,5 @@ class Piece:
     """Frames that earlier steps took. At 0, what the row held before is forgotten."""
     end: int
     """Frames that the stream has had so far. A step that goes past this flushes the tail."""
-    frames: Sequence[Frame]
+    frames: Sequence[SnacFrame]
     """Those from `start` on; fewer than the step takes only in a flush."""

@@ -8,13 +8,12 @@ a tiny one would overflow float16.
 import torch
 from torch import Tensor
 
-from tts_server.codec.backend import Backend
 from tts_server.codec.checkpoint import Weights
 from tts_server.codec.geometry import SLOTS_OF_LATENT, TAPS
+from tts_server.codec.hardware import Backend
 from tts_server.codec.kernels.base import Filter, Scales
 from tts_server.codec.kernels.plain import read, side_by_side
-from tts_server.codec.signals import Clock, Signal
-from tts_server.codec.state import Batch, StateLayout
+from tts_server.codec.signals import Signal, SignalClock, StateLayout, StepBatch
 from tts_server.snac import CODEBOOK_SIZE
 
 _REACH = TAPS // 2
@@ -39,11 +38,11 @@ class Stem:
         mixing = weights["decoder.model.1.weight"][..., 0]
         bias = mixing @ weights["decoder.model.0.bias"] + weights["decoder.model.1.bias"]
         self._convolve = backend.in_float32().product(mixing @ filtered.flatten(1), bias)
-        clock = Clock(len(SLOTS_OF_LATENT), 0)
+        clock = SignalClock(len(SLOTS_OF_LATENT), 0)
         self._history = state.reserve(TAPS - 1, projection.shape[1], clock)
         self.clock = clock.later(_REACH)
 
-    def __call__(self, batch: Batch, codes: Tensor) -> Signal:
+    def __call__(self, batch: StepBatch, codes: Tensor) -> Signal:
         latents = self._codebooks[self._levels, codes[:, :, self._slots].flatten(1, 2)].flatten(2)
         window = self._history.window(batch, Signal(torch.nn.functional.pad(latents, (0, 1), value=1.0)))
         return Signal(self._convolve(side_by_side(read(window), TAPS)))
@@ -52,7 +51,7 @@ class Stem:
 class Upsampler:
     """Snake, transposed convolution and noise. Two neighbouring inputs give `stride` outputs, in one product."""
 
-    def __init__(self, weights: Weights, name: str, backend: Backend, state: StateLayout, clock: Clock) -> None:
+    def __init__(self, weights: Weights, name: str, backend: Backend, state: StateLayout, clock: SignalClock) -> None:
         kernel, alpha = weights[f"{name}.1.weight"], _alpha_of(weights, f"{name}.0")
         stride = kernel.shape[2] // 2
         earlier_then_later = torch.cat([kernel[..., stride:], kernel[..., :stride]])
@@ -62,9 +61,9 @@ class Upsampler:
         self._convolve = backend.product(earlier_then_later.permute(2, 1, 0).flatten(0, 1), bias)
         self._noise_gain = backend.product(weights[f"{name}.2.linear.weight"][..., 0])
         self._history = state.reserve(1, len(kernel), clock)
-        self.clock = Clock(clock.rate * stride, clock.lag * stride + stride // 2)
+        self.clock = SignalClock(clock.rate * stride, clock.lag * stride + stride // 2)
 
-    def __call__(self, batch: Batch, signal: Signal, noise: Tensor) -> Signal:
+    def __call__(self, batch: StepBatch, signal: Signal, noise: Tensor) -> Signal:
         window = self._history.window(batch, signal)
         pairs = self._backend.kernels.snake(window, self._scales, 2, self._backend.product_type)
         upsampled = self._convolve(pairs).view(*noise.shape[:2], -1)
@@ -75,7 +74,7 @@ class ResidualUnit:
     """Snake, dilated filter, snake and channel mix, added to the input."""
 
     def __init__(
-        self, weights: Weights, name: str, backend: Backend, state: StateLayout, clock: Clock, dilation: int
+        self, weights: Weights, name: str, backend: Backend, state: StateLayout, clock: SignalClock, dilation: int
     ) -> None:
         outer, inner = _alpha_of(weights, f"{name}.0"), _alpha_of(weights, f"{name}.2")
         taps, bias = weights[f"{name}.1.weight"][:, 0].T * (inner / outer), weights[f"{name}.1.bias"] * inner
@@ -87,7 +86,7 @@ class ResidualUnit:
         self._history = state.reserve(2 * _REACH * dilation, by_channel.shape[1], clock)
         self.clock = clock.later(_REACH * dilation)
 
-    def __call__(self, batch: Batch, signal: Signal) -> Signal:
+    def __call__(self, batch: StepBatch, signal: Signal) -> Signal:
         window = self._history.window(batch, signal)
         filtered, bypass = self._backend.kernels.snake_filter_snake(
             window, self._scales, self._filter, self._backend.product_type
@@ -98,7 +97,7 @@ class ResidualUnit:
 class Head:
     """Snake, a convolution down to one channel, and tanh. Always in float32."""
 
-    def __init__(self, weights: Weights, backend: Backend, state: StateLayout, clock: Clock) -> None:
+    def __init__(self, weights: Weights, backend: Backend, state: StateLayout, clock: SignalClock) -> None:
         taps, alpha = weights["decoder.model.7.weight"][0].T, _alpha_of(weights, "decoder.model.6")
         self._kernels = backend.kernels
         self._scales = _scales(alpha, alpha, taps.shape[1], backend)
@@ -106,7 +105,7 @@ class Head:
         self._bias = weights["decoder.model.7.bias"].to(backend.device)
         self._history = state.reserve(TAPS - 1, taps.shape[1], clock)
 
-    def __call__(self, batch: Batch, signal: Signal) -> Tensor:
+    def __call__(self, batch: StepBatch, signal: Signal) -> Tensor:
         by_tap = self._weigh(self._kernels.snake(self._history.window(batch, signal), self._scales, 1, torch.float32))
         return by_tap.unfold(1, TAPS, 1).diagonal(dim1=2, dim2=3).sum(2).add_(self._bias).tanh_()
 

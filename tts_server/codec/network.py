@@ -6,19 +6,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tts_server.codec.backend import Backend
 from tts_server.codec.checkpoint import Weights
-from tts_server.codec.geometry import DILATIONS, STRIDES, Piece
+from tts_server.codec.geometry import DILATIONS, STRIDES, StepInput
+from tts_server.codec.hardware import Backend
 from tts_server.codec.layers import Head, ResidualUnit, Stem, Upsampler
 from tts_server.codec.noise import noise_at
-from tts_server.codec.state import Batch, StateLayout
+from tts_server.codec.signals import StateLayout, StepBatch
 from tts_server.snac import SLOTS
 
 _HEADER = 4
 _NO_FRAME = (0,) * SLOTS
 
 
-def pack(pieces: Sequence[Piece], frames: int) -> Tensor:
+def pack(pieces: Sequence[StepInput], frames: int) -> Tensor:
     """All that a step needs, in one table, so that it reaches the device in one copy."""
     values: list[int] = []
     for piece in pieces:
@@ -29,7 +29,7 @@ def pack(pieces: Sequence[Piece], frames: int) -> Tensor:
     return torch.from_numpy(np.array(values, dtype=np.int64).reshape(len(pieces), _HEADER + frames * SLOTS))
 
 
-class Network:
+class DecoderNetwork:
     """The layers, with state for `rows` streams. Its output lags the frames by LOOKAHEAD_SAMPLES."""
 
     def __init__(self, weights: Weights, backend: Backend, rows: int) -> None:
@@ -59,7 +59,7 @@ class Network:
         rows, spans = table[:, 0], table[:, 2:_HEADER]
         codes = table[:, _HEADER:].view(len(table), -1, SLOTS)
         before = self._state.index_select(0, rows)
-        batch = Batch(before, torch.empty_like(before), spans if at_edge else None)
+        batch = StepBatch(before, torch.empty_like(before), spans if at_edge else None)
 
         signal = self._stem(batch, codes)
         for (upsampler, units), noise in zip(self._stages, self._noises(table, codes.shape[1]), strict=True):

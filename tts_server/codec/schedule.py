@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from operator import attrgetter
 
-from tts_server.codec.geometry import LOOKAHEAD_FRAMES, STEP_FRAMES, Frame, Piece
+from tts_server.codec.geometry import LOOKAHEAD_FRAMES, STEP_FRAMES, SnacFrame, StepInput
 
 SAFETY_SECONDS = 0.25
 """A stream is urgent when its slack is down to this, plus the time that all waiting frames would take."""
@@ -36,9 +36,9 @@ class DecodeState:
     backlog: int = 0
     """Frames yet to be stepped through, counting the empty ones that flush the tail."""
     ended: bool = False
-    waiting: list[Frame] = field(default_factory=list)
+    waiting: list[SnacFrame] = field(default_factory=list)
 
-    def add(self, frames: Collection[Frame], now: float) -> None:
+    def add(self, frames: Collection[SnacFrame], now: float) -> None:
         if not self.waiting:
             self.held_since = now
         self.waiting += frames
@@ -49,8 +49,8 @@ class DecodeState:
         self.ended = True
         self.backlog += LOOKAHEAD_FRAMES if self.received else 0
 
-    def take(self, count: int, now: float) -> Piece:
-        piece = Piece(self.row, self.seed, self.taken, self.received, self.waiting[:count])
+    def take(self, count: int, now: float) -> StepInput:
+        piece = StepInput(self.row, self.seed, self.taken, self.received, self.waiting[:count])
         del self.waiting[:count]
         self.taken += count
         self.backlog -= count
@@ -66,7 +66,7 @@ class DecodeState:
 
 
 @dataclass(frozen=True)
-class Step:
+class DecodeStep:
     """The streams that go through the network together."""
 
     streams: list[DecodeState]
@@ -97,7 +97,7 @@ def safety_margin(streams: Collection[DecodeState], frame_cost: float) -> float:
     return SAFETY_SECONDS + frame_cost * sum(map(attrgetter("backlog"), streams))
 
 
-def plan(streams: Collection[DecodeState], now: float, capacity: int, frame_cost: float) -> Step | float:
+def plan(streams: Collection[DecodeState], now: float, capacity: int, frame_cost: float) -> DecodeStep | float:
     """The step to run now, or else the time at which to ask again if nothing changes.
 
     A step holds at most `capacity` frames, and each takes about `frame_cost` seconds.
@@ -124,7 +124,7 @@ def plan(streams: Collection[DecodeState], now: float, capacity: int, frame_cost
     if urgent:
         riders = int(RIDE_SECONDS / (frame_cost * frames))
         room = min(room, max(riders, sum(sizes[stream] == frames for stream in urgent)))
-    return Step([stream for stream in ready if sizes[stream] == frames][:room], frames)
+    return DecodeStep([stream for stream in ready if sizes[stream] == frames][:room], frames)
 
 
 def _most_from_each(urgent: list[DecodeState], capacity: int) -> int:

@@ -1,18 +1,20 @@
 """What passes between the decoder's layers. A signal's tensors are shaped (streams, time, channels)."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 
-class Clock(NamedTuple):
+class SignalClock(NamedTuple):
     """Places a signal in time: its values to a frame, and by how many of them it lags the frames."""
 
     rate: int
     lag: int
 
-    def later(self, lag: int) -> "Clock":
-        return Clock(self.rate, self.lag + lag)
+    def later(self, lag: int) -> "SignalClock":
+        return SignalClock(self.rate, self.lag + lag)
 
 
 class Signal(NamedTuple):
@@ -24,7 +26,7 @@ class Signal(NamedTuple):
     """A number for each place. None stands for 1."""
 
 
-class Window(NamedTuple):
+class SignalWindow(NamedTuple):
     """What a layer reads in one step: a signal, with the values that came before it in front.
 
     What lies before a stream's start or after its end counts as zero, like a convolution's padding. So a new stream
@@ -35,7 +37,51 @@ class Window(NamedTuple):
     signal: Signal
     next_past: Tensor
     """Whoever reads the window puts its last values here."""
-    clock: Clock
+    clock: SignalClock
     """Of the whole window, from the first value of `past`."""
     spans: Tensor | None
     """The `start` and `end` of each stream's Piece. None if the window is inside them all."""
+
+
+# MERGED state: What the layers remember of each stream from one step to the next.
+
+
+class StepBatch(NamedTuple):
+    """The streams of one step, with their rows of the state before and after it."""
+
+    before: Tensor
+    after: Tensor
+    spans: Tensor | None
+
+
+@dataclass(frozen=True)
+class History:
+    """The place in a row for the last values of one layer's input."""
+
+    offset: int
+    length: int
+    channels: int
+    clock: SignalClock
+
+    def window(self, batch: StepBatch, signal: Signal) -> SignalWindow:
+        return SignalWindow(self._part_of(batch.before), signal, self._part_of(batch.after), self.clock, batch.spans)
+
+    def _part_of(self, rows: Tensor) -> Tensor:
+        streams, width = rows.shape
+        return rows.as_strided((streams, self.length, self.channels), (width, self.channels, 1), self.offset)
+
+
+class StateLayout:
+    """Puts all of a stream's histories in one row, so that a step fetches and stores them in one go."""
+
+    def __init__(self) -> None:
+        self._width = 0
+
+    def reserve(self, length: int, channels: int, clock: SignalClock) -> History:
+        """Room for `length` values of a signal that runs by `clock`."""
+        history = History(self._width, length, channels, clock.later(length))
+        self._width += length * channels
+        return history
+
+    def allocate(self, rows: int, device: torch.device) -> Tensor:
+        return torch.empty(rows, self._width, device=device)

@@ -12,16 +12,14 @@ import torch
 
 from tts_server.audio.pcm import Samples
 from tts_server.codec import hardware
-from tts_server.codec.backend import Backend
 from tts_server.codec.checkpoint import Weights, damaged, read_weights, summary
-from tts_server.codec.cpu_threads import CpuThreadTuner
-from tts_server.codec.geometry import Piece
-from tts_server.codec.kernels.base import Kernels
+from tts_server.codec.geometry import StepInput
+from tts_server.codec.hardware import Backend, CpuThreadTuner
+from tts_server.codec.kernels.base import Kernels, NoCompiler
 from tts_server.codec.kernels.compiled import compile_kernels
 from tts_server.codec.kernels.plain import PlainKernels
-from tts_server.codec.kernels.program import NoCompiler
 from tts_server.codec.layers import snake_widths
-from tts_server.codec.stepper import Choice, GraphStepper, Shape, Stepper
+from tts_server.codec.stepper import GraphStepper, Shape, SpeedupChoice, Stepper
 from tts_server.errors import EngineError
 from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
@@ -68,10 +66,10 @@ def rehearse(stepper: Stepper, shapes: Sequence[Shape]) -> Samples:
     chunks = []
     for streams, frames in [(len(taken), 1), (len(taken), 1), *shapes]:
         codes = random.integers(CODEBOOK_SIZE, size=(streams, frames, SLOTS)).tolist()
-        pieces = [Piece(row, row, taken[row], taken[row] + frames, codes[row]) for row in range(streams)]
+        pieces = [StepInput(row, row, taken[row], taken[row] + frames, codes[row]) for row in range(streams)]
         chunks += stepper.step(pieces, frames)
         taken[:streams] = [piece.end for piece in pieces]
-    return np.concatenate(chunks + stepper.step([Piece(0, 0, taken[0], taken[0], [])], 2))
+    return np.concatenate(chunks + stepper.step([StepInput(0, 0, taken[0], taken[0], [])], 2))
 
 
 def decibels_above_error(expected: Samples, actual: Samples) -> float:
@@ -90,11 +88,11 @@ def _check_weights(folder: Path, weights: Weights, threads: CpuThreadTuner) -> N
         raise damaged(folder, error) from error
 
 
-def _device_choice(device: torch.device, asked: str) -> Choice:
+def _device_choice(device: torch.device, asked: str) -> SpeedupChoice:
     if device.type == "cuda":
-        return Choice("on the GPU", True, f"it runs on {device}, {torch.cuda.get_device_name(device)}")
+        return SpeedupChoice("on the GPU", True, f"it runs on {device}, {torch.cuda.get_device_name(device)}")
     why = "codec_device is cpu" if asked == "cpu" else f"torch {torch.__version__} sees no CUDA device"
-    return Choice("on the GPU", False, why)
+    return SpeedupChoice("on the GPU", False, why)
 
 
 def _fastest(weights: Weights, plain: Backend, precision: str, kernels: Future[Kernels] | None, rows: int) -> Stepper:
@@ -102,10 +100,10 @@ def _fastest(weights: Weights, plain: Backend, precision: str, kernels: Future[K
     # Each shape is a graph of its own, so a GPU tries them all. A CPU runs the same code for every shape.
     shapes = best.shapes() if device.type == "cuda" else [(1, 1), (min(2, rows), 2)]
     expected = rehearse(best, shapes)
-    choices: list[Choice] = []
+    choices: list[SpeedupChoice] = []
 
     def skip(name: str, why: str) -> None:
-        choices.append(Choice(name, False, why))
+        choices.append(SpeedupChoice(name, False, why))
 
     def adopt(name: str, make: Callable[[], Stepper]) -> None:
         nonlocal best
@@ -122,7 +120,7 @@ def _fastest(weights: Weights, plain: Backend, precision: str, kernels: Future[K
             return
         needed = FLOAT32_DECIBELS if candidate.backend.product_type == torch.float32 else REDUCED_DECIBELS
         why = _verdict(decibels, needed)
-        choices.append(Choice(name, decibels >= needed, why))
+        choices.append(SpeedupChoice(name, decibels >= needed, why))
         if decibels >= needed:
             best = candidate
         else:

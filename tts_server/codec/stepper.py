@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from tts_server.audio.pcm import Samples
-from tts_server.codec.backend import Backend
 from tts_server.codec.checkpoint import Weights
-from tts_server.codec.geometry import LOOKAHEAD_FRAMES, LOOKAHEAD_SAMPLES, STEP_FRAMES, Piece
-from tts_server.codec.network import Network, pack
+from tts_server.codec.geometry import LOOKAHEAD_FRAMES, LOOKAHEAD_SAMPLES, STEP_FRAMES, StepInput
+from tts_server.codec.hardware import Backend
+from tts_server.codec.network import DecoderNetwork, pack
 from tts_server.snac import FRAME_SAMPLES
 
 Shape = tuple[int, int]
@@ -20,7 +20,7 @@ Shape = tuple[int, int]
 _CAPACITY = {"cpu": 8, "cuda": 64}
 
 
-class Choice(NamedTuple):
+class SpeedupChoice(NamedTuple):
     """Whether start-up took one of the faster ways to run."""
 
     name: str
@@ -33,10 +33,10 @@ class Stepper:
 
     def __init__(self, weights: Weights, backend: Backend, rows: int) -> None:
         self.backend = backend
-        self.choices: list[Choice] = []
+        self.choices: list[SpeedupChoice] = []
         self.capacity = _CAPACITY[backend.device.type]
         self._rows = rows
-        self._network = Network(weights, backend, rows)
+        self._network = DecoderNetwork(weights, backend, rows)
 
     def shapes(self) -> list[Shape]:
         """The steps to warm, largest first. oneDNN makes kernels for each shape, so with it that is all of them."""
@@ -47,7 +47,7 @@ class Stepper:
         }
         return sorted(shapes, key=lambda shape: (shape[0] * shape[1], shape), reverse=True)
 
-    def step(self, pieces: Sequence[Piece], frames: int) -> list[Samples]:
+    def step(self, pieces: Sequence[StepInput], frames: int) -> list[Samples]:
         """Advance each stream by `frames`, and return the samples that this makes exact, which may be none."""
         with self.backend.threads.working_on(len(pieces) * frames):
             output = self._run(pieces, frames).cpu().numpy()
@@ -68,7 +68,7 @@ class Stepper:
     def _max_streams(self, frames: int) -> int:
         return min(self._rows, self.capacity // frames)
 
-    def _run(self, pieces: Sequence[Piece], frames: int) -> Tensor:
+    def _run(self, pieces: Sequence[StepInput], frames: int) -> Tensor:
         at_edge = any(_is_at_edge(piece, frames) for piece in pieces)
         return self._network(pack(pieces, frames).to(self.backend.device), at_edge=at_edge)
 
@@ -80,7 +80,7 @@ class GraphStepper(Stepper):
         super().__init__(weights, backend, rows + 1)
         # The extra row belongs to no stream, and fills a step up to a captured shape.
         self._rows = rows
-        self._filler = Piece(row=rows, seed=0, start=0, end=0, frames=[])
+        self._filler = StepInput(row=rows, seed=0, start=0, end=0, frames=[])
         self._tables = {
             (streams, frames): pack([self._filler] * streams, frames).to(backend.device)
             for streams, frames in self.shapes()
@@ -91,7 +91,7 @@ class GraphStepper(Stepper):
         self._replays.clear()
         super().close()
 
-    def _run(self, pieces: Sequence[Piece], frames: int) -> Tensor:
+    def _run(self, pieces: Sequence[StepInput], frames: int) -> Tensor:
         streams = self._bucket(len(pieces), frames)
         self._tables[streams, frames].copy_(pack([*pieces, *[self._filler] * (streams - len(pieces))], frames))
         replay, samples = self._replays[streams, frames]
@@ -99,7 +99,7 @@ class GraphStepper(Stepper):
         return samples[: len(pieces)]
 
 
-def capture(network: Network, tables: dict[Shape, Tensor]) -> dict[Shape, tuple[Callable[[], None], Tensor]]:
+def capture(network: DecoderNetwork, tables: dict[Shape, Tensor]) -> dict[Shape, tuple[Callable[[], None], Tensor]]:
     """For each table, a call that runs the network on what the table then holds, and where that leaves its output.
 
     The graphs share their memory, which is safe because each output is read before the next replay.
@@ -119,11 +119,11 @@ def capture(network: Network, tables: dict[Shape, Tensor]) -> dict[Shape, tuple[
     return replays
 
 
-def _is_at_edge(piece: Piece, frames: int) -> bool:
+def _is_at_edge(piece: StepInput, frames: int) -> bool:
     """Whether the step sees what lies before the stream's start or after its end."""
     return piece.start < LOOKAHEAD_FRAMES or len(piece.frames) < frames
 
 
-def _inside(piece: Piece, samples: Samples) -> Samples:
+def _inside(piece: StepInput, samples: Samples) -> Samples:
     first = piece.start * FRAME_SAMPLES - LOOKAHEAD_SAMPLES
     return samples[max(0, -first) : max(0, piece.end * FRAME_SAMPLES - first)]

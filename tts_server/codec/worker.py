@@ -15,17 +15,17 @@ from typing import NamedTuple
 import torch
 
 from tts_server.audio.pcm import Samples
-from tts_server.codec.geometry import Frame, Piece
-from tts_server.codec.schedule import SAFETY_SECONDS, DecodeState, FrameCost, Step, plan, safety_margin
-from tts_server.codec.stepper import Choice, Stepper
+from tts_server.codec.geometry import SnacFrame, StepInput
+from tts_server.codec.schedule import SAFETY_SECONDS, DecodeState, DecodeStep, FrameCost, plan, safety_margin
+from tts_server.codec.stepper import SpeedupChoice, Stepper
 from tts_server.errors import EngineError, EngineUnavailable, Overloaded
 
 logger = logging.getLogger(__name__)
 
 _CLOSE_SECONDS = 10.0
 
-Outcome = Samples | Exception
-Deliver = Callable[[Outcome], None]
+StepOutcome = Samples | Exception
+Deliver = Callable[[StepOutcome], None]
 
 
 class _Recipient(NamedTuple):
@@ -33,7 +33,7 @@ class _Recipient(NamedTuple):
     deliver: Deliver
 
 
-class Worker:
+class CodecWorker:
     """Runs the steps of all open streams. It and an event loop wake each other once a step, not once a stream."""
 
     def __init__(self, prepare: Callable[[], Stepper], rows: int) -> None:
@@ -46,7 +46,7 @@ class Worker:
         self._frame_cost = FrameCost()
         self._margin = SAFETY_SECONDS
         self._sleeps_until = -math.inf
-        started: Future[list[Choice]] = Future()
+        started: Future[list[SpeedupChoice]] = Future()
         self._thread = threading.Thread(target=self._run, args=(prepare, started), name="tts-codec", daemon=True)
         self._thread.start()
         # A daemon thread that is inside torch when Python ends aborts the process.
@@ -68,7 +68,7 @@ class Worker:
             self._streams[stream] = _Recipient(asyncio.get_running_loop(), deliver)
             return stream
 
-    def update(self, stream: DecodeState, slack: float, frames: Collection[Frame] = ()) -> None:
+    def update(self, stream: DecodeState, slack: float, frames: Collection[SnacFrame] = ()) -> None:
         with self._lock:
             now = time.monotonic()
             stream.deadline = now + slack
@@ -106,7 +106,7 @@ class Worker:
         with self._lock:
             self._changed.notify()
 
-    def _run(self, prepare: Callable[[], Stepper], started: Future[list[Choice]]) -> None:
+    def _run(self, prepare: Callable[[], Stepper], started: Future[list[SpeedupChoice]]) -> None:
         with torch.inference_mode():
             try:
                 stepper = prepare()
@@ -119,19 +119,19 @@ class Worker:
                     step, pieces = work
                     self._hand_over(zip(step.streams, self._outcomes_of(stepper, pieces, step.frames), strict=True))
 
-    def _next_step(self, capacity: int) -> tuple[Step, list[Piece]] | None:
+    def _next_step(self, capacity: int) -> tuple[DecodeStep, list[StepInput]] | None:
         with self._lock:
             while not self._closed:
                 now = time.monotonic()
                 step = plan(self._streams, now, capacity, self._frame_cost.seconds)
-                if isinstance(step, Step):
+                if isinstance(step, DecodeStep):
                     self._sleeps_until = -math.inf
                     return step, [stream.take(step.frames, now) for stream in step.streams]
                 self._sleeps_until, self._margin = step, safety_margin(self._streams, self._frame_cost.seconds)
                 self._changed.wait(None if step == math.inf else step - now)
         return None
 
-    def _outcomes_of(self, stepper: Stepper, pieces: list[Piece], frames: int) -> list[Outcome]:
+    def _outcomes_of(self, stepper: Stepper, pieces: list[StepInput], frames: int) -> list[StepOutcome]:
         began = time.perf_counter()
         try:
             chunks = stepper.step(pieces, frames)
@@ -142,8 +142,8 @@ class Worker:
         overflow = "The codec's arithmetic overflowed. Set codec_precision to float32."
         return [chunk if math.isfinite(chunk.dot(chunk)) else EngineError(overflow) for chunk in chunks]
 
-    def _hand_over(self, outcomes: Iterable[tuple[DecodeState, Outcome]]) -> None:
-        parcels: defaultdict[asyncio.AbstractEventLoop, list[tuple[Deliver, Outcome]]] = defaultdict(list)
+    def _hand_over(self, outcomes: Iterable[tuple[DecodeState, StepOutcome]]) -> None:
+        parcels: defaultdict[asyncio.AbstractEventLoop, list[tuple[Deliver, StepOutcome]]] = defaultdict(list)
         with self._lock:
             for stream, outcome in outcomes:
                 if recipient := self._streams.get(stream):
@@ -155,6 +155,6 @@ class Worker:
                 loop.call_soon_threadsafe(_deliver_all, parcel)
 
 
-def _deliver_all(parcel: list[tuple[Deliver, Outcome]]) -> None:
+def _deliver_all(parcel: list[tuple[Deliver, StepOutcome]]) -> None:
     for deliver, outcome in parcel:
         deliver(outcome)

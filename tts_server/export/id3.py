@@ -3,8 +3,8 @@
 import struct
 from collections.abc import Iterator, Sequence
 
-from tts_server.export.pieces import Tags
-from tts_server.export.tagging import FRONT_COVER, Mark, cover_of, tag_text, three_letter_language
+from tts_server.export.pieces import FileTags
+from tts_server.export.tags import FRONT_COVER, ChapterMark, cover_of, tag_text, three_letter_language
 
 MAX_TABLE_ENTRIES = 255
 _LATIN_1, _UTF_16 = b"\0", b"\1"
@@ -12,7 +12,7 @@ _ORDERED, _TOP_LEVEL = 1, 2
 _NO_BYTE_OFFSET = 0xFFFFFFFF
 
 
-def id3_tag(tags: Tags, marks: Sequence[Mark]) -> bytes:
+def id3_tag(tags: FileTags, marks: Sequence[ChapterMark]) -> bytes:
     """Empty if there is nothing to say."""
     texts = {
         b"TIT2": tags.title,
@@ -31,7 +31,7 @@ def id3_tag(tags: Tags, marks: Sequence[Mark]) -> bytes:
     return b"".join([b"ID3\3\0\0", seven_bits_each, *frames]) if frames else b""
 
 
-def _chapter_frames(marks: Sequence[Mark]) -> Iterator[bytes]:
+def _chapter_frames(marks: Sequence[ChapterMark]) -> Iterator[bytes]:
     ids = [b"chapter%d\0" % number for number in range(len(marks))]
     for id, mark in zip(ids, marks, strict=True):
         times = struct.pack(">4I", mark.start, mark.end, _NO_BYTE_OFFSET, _NO_BYTE_OFFSET)

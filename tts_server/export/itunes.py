@@ -4,8 +4,8 @@ import struct
 from collections.abc import Sequence
 
 from tts_server.export.boxes import Box, full_box
-from tts_server.export.pieces import Tags
-from tts_server.export.tagging import Mark, cover_of, tag_text
+from tts_server.export.pieces import FileTags
+from tts_server.export.tags import ChapterMark, cover_of, tag_text
 
 MAX_NERO_COUNT = 255
 """Both of the chapters, and of the bytes in a title."""
@@ -15,7 +15,7 @@ _IMAGES = {"image/jpeg": 13, "image/png": 14}
 _AUDIOBOOK = b"\2"
 
 
-def user_data(tags: Tags, marks: Sequence[Mark], *, is_book: bool) -> Box:
+def user_data(tags: FileTags, marks: Sequence[ChapterMark], *, is_book: bool) -> Box:
     texts = {"©nam": tags.title, "©ART": tags.author, "aART": tags.author, "©alb": tags.album or tags.title}
     items = [_item(name, _TEXT, tag_text(text).encode()) for name, text in texts.items() if text]
     if tags.track:
@@ -33,7 +33,7 @@ def _item(name: str, kind: int, value: bytes) -> Box:
     return Box(name, full_box("data", bytes(4), value, flags=kind))
 
 
-def _nero_chapters(marks: Sequence[Mark]) -> Box:
+def _nero_chapters(marks: Sequence[ChapterMark]) -> Box:
     rows = []
     for mark in marks:
         title = mark.title.encode()[:MAX_NERO_COUNT].decode(errors="ignore").encode()

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from difflib import Match, SequenceMatcher
 
 from tts_server.audio.pcm import SAMPLE_RATE
-from tts_server.export.pieces import Piece, Span
+from tts_server.export.pieces import AudioPiece, PieceSpan
 
 PART_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Layout:
+class PieceLayout:
     """All positions are samples at `rate`."""
 
     rate: int
@@ -36,13 +36,15 @@ class Layout:
         """The pieces that reach into this stretch."""
         return range(bisect_right(self.ends, start), bisect_left(self.starts, stop))
 
-    def spans(self) -> list[Span]:
-        return [Span(start / self.rate, end / self.rate) for start, end in zip(self.starts, self.ends, strict=True)]
+    def spans(self) -> list[PieceSpan]:
+        return [
+            PieceSpan(start / self.rate, end / self.rate) for start, end in zip(self.starts, self.ends, strict=True)
+        ]
 
 
-def lay_out(pieces: Sequence[Piece], rate: int, frame: int = 1, last: Layout | None = None) -> Layout:
+def lay_out(pieces: Sequence[AudioPiece], rate: int, frame: int = 1, last: PieceLayout | None = None) -> PieceLayout:
     """One piece after the other. Long runs that `last` also had keep their place among the frames, and their cuts."""
-    layout = Layout(rate, [*map(_key_of, pieces)], [], [], [])
+    layout = PieceLayout(rate, [*map(_key_of, pieces)], [], [], [])
     if last:
         for old, new, count in _runs_to_keep(last, layout.keys):
             _append_new(layout, pieces[len(layout.starts) : new])
@@ -51,11 +53,11 @@ def lay_out(pieces: Sequence[Piece], rate: int, frame: int = 1, last: Layout | N
     return layout
 
 
-def _key_of(piece: Piece) -> int:
+def _key_of(piece: AudioPiece) -> int:
     return int.from_bytes(hashlib.blake2b(f"{piece.samples} {piece.digest}".encode(), digest_size=12).digest())
 
 
-def _append_new(layout: Layout, pieces: Sequence[Piece]) -> None:
+def _append_new(layout: PieceLayout, pieces: Sequence[AudioPiece]) -> None:
     origin, samples = layout.length, 0
     for piece in pieces:
         samples += piece.samples  # Only the sum is rounded, so that nothing drifts.
@@ -63,7 +65,7 @@ def _append_new(layout: Layout, pieces: Sequence[Piece]) -> None:
         layout.ends.append(origin + round(samples * layout.rate / SAMPLE_RATE))
 
 
-def _append_kept(layout: Layout, last: Layout, run: slice, frame: int) -> None:
+def _append_kept(layout: PieceLayout, last: PieceLayout, run: slice, frame: int) -> None:
     starts, ends = last.starts[run], last.ends[run]
     shift = layout.length - starts[0]
     shift += -shift % frame
@@ -72,7 +74,7 @@ def _append_kept(layout: Layout, last: Layout, run: slice, frame: int) -> None:
     layout.cuts.extend(cut + shift for cut in last.cuts if starts[0] < cut < ends[-1])
 
 
-def _runs_to_keep(last: Layout, keys: list[int]) -> Iterator[Match]:
+def _runs_to_keep(last: PieceLayout, keys: list[int]) -> Iterator[Match]:
     """A run shorter than a part would save nothing."""
     for run in _common_runs(last.keys, keys):
         if run.size and last.ends[run.a + run.size - 1] - last.starts[run.a] >= PART_SECONDS * last.rate:

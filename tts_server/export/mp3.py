@@ -2,8 +2,8 @@
 
 import struct
 
-from tts_server.audio.bitrates import MPEG_1_BITRATES, MPEG_2_BITRATES
-from tts_server.export.parts import Track
+from tts_server.audio.formats import MPEG_1_BITRATES, MPEG_2_BITRATES
+from tts_server.export.parts import EncodedTrack
 
 DECODER_DELAY = 529
 """Every player knows of this share of the delay, so the frame leaves it out."""
@@ -14,7 +14,7 @@ _SAMPLE_RATE_BITS = 0b1100
 _CHECKSUM_BYTES = 2
 
 
-def info_frame(track: Track) -> bytes:
+def info_frame(track: EncodedTrack) -> bytes:
     """Xing's header, with LAME's extension."""
     codec, header = track.codec, bytearray(track.parts[0].data()[:4])
     bitrates, side_info = (MPEG_1_BITRATES, 17) if codec.frame == _MPEG_1_FRAME else (MPEG_2_BITRATES, 9)
@@ -27,7 +27,7 @@ def info_frame(track: Track) -> bytes:
     return (frame + _crc_16(frame).to_bytes(_CHECKSUM_BYTES)).ljust(sizes[index], b"\0")
 
 
-def _fields(track: Track, size: int) -> bytes:
+def _fields(track: EncodedTrack, size: int) -> bytes:
     size, delay = min(size, 2**32 - 1), track.codec.delay - DECODER_DELAY
     padding = track.frames * track.codec.frame - delay - track.samples
     even_seek_table = bytes(256 * percent // 100 for percent in range(100))

@@ -10,9 +10,9 @@ from itertools import accumulate
 
 from tts_server.export.boxes import Box, Late, full_box, table
 from tts_server.export.itunes import user_data
-from tts_server.export.parts import Track
-from tts_server.export.pieces import Tags
-from tts_server.export.tagging import Mark, three_letter_language
+from tts_server.export.parts import EncodedTrack
+from tts_server.export.pieces import FileTags
+from tts_server.export.tags import ChapterMark, three_letter_language
 
 MAX_NARROW = 2**31 - 1
 """Past it, times and offsets take 64 bits. Some readers take the 32nd for a sign."""
@@ -25,7 +25,7 @@ _IN_THIS_FILE = Box("dinf", full_box("dref", struct.pack(">I", 1), full_box("url
 _IN_UTF_8 = b"".join(Box("encd", struct.pack(">I", 0x100)))
 
 
-def mp4_head(track: Track, tags: Tags, marks: Sequence[Mark]) -> Iterator[bytes]:
+def mp4_head(track: EncodedTrack, tags: FileTags, marks: Sequence[ChapterMark]) -> Iterator[bytes]:
     is_book = track.codec.encoding.name == "m4b"
     brand = b"M4B " if is_book else b"M4A "
     file_type = Box("ftyp", brand, bytes(4), brand, b"mp42", b"isom")
@@ -41,7 +41,7 @@ def mp4_head(track: Track, tags: Tags, marks: Sequence[Mark]) -> Iterator[bytes]
 class _Movie:
     """A track of audio, in which each part is a chunk, and one of chapter titles, which Apple's players read."""
 
-    def __init__(self, track: Track, marks: Sequence[Mark], language: str, user_data: Box) -> None:
+    def __init__(self, track: EncodedTrack, marks: Sequence[ChapterMark], language: str, user_data: Box) -> None:
         self._track = track
         self._marks = marks
         self._language = sum(ord(letter) - 0x60 << shift for letter, shift in zip(language, (10, 5, 0), strict=True))

@@ -6,18 +6,97 @@ overlap are thrown away, so those on both sides of a cut have heard the same aud
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from fractions import Fraction
 from itertools import islice, pairwise
 from typing import NamedTuple
 
+import av
 import numpy as np
 
-from tts_server.export.codec import Codec
-from tts_server.export.layout import PART_SECONDS, Layout
-from tts_server.export.master import Master
-from tts_server.export.store import Part, Store
+from tts_server.audio.ffmpeg import coded_rate
+from tts_server.audio.filter_graphs import free_filter_graph
+from tts_server.audio.formats import Encoding
+from tts_server.audio.loudness import TRUE_PEAK_RATE, decibels
+from tts_server.audio.pcm import Samples
+from tts_server.export.layout import PART_SECONDS, PieceLayout
+from tts_server.export.mastering import Master
+from tts_server.export.store import EncodedPart, PartStore
 from tts_server.utils.work import Pace, WorkContext
+
+# MERGED codec: A lossy codec without a container: samples to frames, and the peak that those frames decode to.
+
+_OPTIONS = {
+    "libmp3lame": {"reservoir": "0"},  # Or a frame keeps bits in the frames before it, which may be another part's.
+    # At low bitrates the first makes spikes of several dB, and the second peaks that differ with each decoding.
+    "aac": {"aac_tns": "0", "aac_pns": "0"},
+}
+# LAME turns its input down by a factor that depends on the bitrate: these, up to each number of bit/s.
+_LAME_GAINS = ((160_000, 0.95), (192_000, 0.97), (224_000, 0.98))
+_DECODERS = {"libmp3lame": "mp3float", "libopus": "opus", "aac": "aac"}
+
+
+class FrameEncoder:
+    def __init__(self, encoding: Encoding) -> None:
+        self.encoding = encoding
+        self.rate = coded_rate(encoding)
+        self.bit_rate = encoding.bit_rate or encoding.format.bit_rate or 0
+        self._name = encoding.format.codec
+        encoder = self._new_encoder()
+        self.frame: int = encoder.frame_size
+        """The samples in each frame."""
+        self.setup = encoder.extradata or b""
+        """What a decoder must be told first."""
+        first, *_ = self._encode(encoder, [np.zeros(self.frame, np.float32)])
+        self.delay = -(first.pts or 0)
+        """The samples that a decoder gives before the first one that went in."""
+
+    @property
+    def gain(self) -> float:
+        """How loud the decoded audio is, as a factor."""
+        gains = _LAME_GAINS if self._name == "libmp3lame" else ()
+        return next((gain for bit_rate, gain in gains if self.bit_rate <= bit_rate), 1.0)
+
+    def frames_for(self, samples: int) -> int:
+        return -(-(samples + self.delay) // self.frame)
+
+    def encode(self, chunks: Iterable[Samples]) -> list[bytes]:
+        """Each call has a new encoder."""
+        return [*map(bytes, self._encode(self._new_encoder(), chunks))]
+
+    def true_peaks(self, frames: Iterable[bytes]) -> Iterator[float]:
+        """In dB, of what each frame decodes to."""
+        decoder = av.CodecContext.create(_DECODERS[self._name], "r")
+        assert isinstance(decoder, av.AudioCodecContext)
+        decoder.extradata = self.setup or None
+        oversampler = av.AudioResampler("flt", "mono", TRUE_PEAK_RATE)
+        for frame in frames:
+            waves = (wave for decoded in decoder.decode(av.Packet(frame)) for wave in oversampler.resample(decoded))
+            yield decibels(max((float(np.abs(wave.to_ndarray()).max()) for wave in waves), default=0.0) ** 2)
+        free_filter_graph(oversampler)
+
+    def _new_encoder(self) -> av.AudioCodecContext:
+        encoder = av.CodecContext.create(self._name, "w")
+        assert isinstance(encoder, av.AudioCodecContext)
+        encoder.sample_rate, encoder.time_base, encoder.layout = self.rate, Fraction(1, self.rate), "mono"
+        encoder.format = "flt" if self._name == "libopus" else "fltp"
+        encoder.bit_rate, encoder.options = self.bit_rate, dict(_OPTIONS.get(self._name, {}))
+        encoder.open()
+        return encoder
+
+    def _encode(
+        self, encoder: av.AudioCodecContext, chunks: Iterable[Samples]
+    ) -> "Iterator[av.Packet[av.AudioStream]]":
+        position = 0
+        for samples in chunks:
+            frame = av.AudioFrame.from_ndarray(samples[None], format=encoder.format.name, layout="mono")
+            frame.sample_rate, frame.pts = self.rate, position
+            position += len(samples)
+            yield from encoder.encode(frame)
+        yield from encoder.encode(None)
+        free_filter_graph(encoder)
+
 
 logger = logging.getLogger(__name__)
 
@@ -33,11 +112,11 @@ PEAK_DOUBT = 0.1
 MAX_ATTEMPTS = 8
 
 
-class Track(NamedTuple):
+class EncodedTrack(NamedTuple):
     """A whole file's encoded audio."""
 
-    codec: Codec
-    parts: list[Part]
+    codec: FrameEncoder
+    parts: list[EncodedPart]
     samples: int
 
     @property
@@ -49,7 +128,7 @@ class Track(NamedTuple):
         return sum(part.size for part in self.parts)
 
 
-class _Plan(NamedTuple):
+class _PartPlan(NamedTuple):
     heard: tuple[int, int]
     """The stretch of the master that a part's encoder gets."""
     kept: slice
@@ -58,7 +137,7 @@ class _Plan(NamedTuple):
     """Equal for two parts only if their frames are."""
 
 
-def with_cuts(master: Master, frame: int, pace: Pace) -> Layout:
+def with_cuts(master: Master, frame: int, pace: Pace) -> PieceLayout:
     """The master's layout, with more cuts wherever a part would be too long."""
     layout, cuts = master.layout, [0]
     usual, search = PART_SECONDS * layout.rate // frame * frame, SEARCH_SECONDS * layout.rate // frame * frame
@@ -77,7 +156,7 @@ def _quietest_frame(master: Master, start: int, stop: int, frame: int, pace: Pac
     return int(np.convolve(energies, np.ones(QUIET_FRAMES), "valid").argmin()) + QUIET_FRAMES * 2 // 3
 
 
-def encode_parts(master: Master, codec: Codec, store: Store, work: WorkContext) -> Track:
+def encode_parts(master: Master, codec: FrameEncoder, store: PartStore, work: WorkContext) -> EncodedTrack:
     """Encodes only those that the store lacks."""
     pace = work.steps
     samples = max(master.layout.length, 1)  # No player opens a file without audio.
@@ -90,17 +169,17 @@ def encode_parts(master: Master, codec: Codec, store: Store, work: WorkContext) 
             part, made = store.add(plan.name, _encode(master, plan, codec, pace)), made + 1
             work.report(made / missing)
         parts.append(part)
-    return Track(codec, parts, samples)
+    return EncodedTrack(codec, parts, samples)
 
 
-def _plan(master: Master, first: int, stop: int, frame: int) -> _Plan:
+def _plan(master: Master, first: int, stop: int, frame: int) -> _PartPlan:
     lead_in = min(first, LEAD_IN_FRAMES)
     heard = (first - lead_in) * frame, (stop + LEAD_OUT_FRAMES) * frame
     kept = slice(lead_in, lead_in + stop - first)
-    return _Plan(heard, kept, f"{kept} {master.describe(*heard)}")
+    return _PartPlan(heard, kept, f"{kept} {master.describe(*heard)}")
 
 
-def _encode(master: Master, plan: _Plan, codec: Codec, pace: Pace) -> list[bytes]:
+def _encode(master: Master, plan: _PartPlan, codec: FrameEncoder, pace: Pace) -> list[bytes]:
     """With a target, again until the decoded peaks are under its limit. Only the pieces that pass it are held down."""
     if not master.levels:
         return codec.encode(pace(master.read(*plan.heard)))[plan.kept]
@@ -119,7 +198,9 @@ def _encode(master: Master, plan: _Plan, codec: Codec, pace: Pace) -> list[bytes
     return frames[plan.kept]
 
 
-def _excess(layout: Layout, plan: _Plan, codec: Codec, frames: Iterable[bytes], limit: float) -> dict[int, float]:
+def _excess(
+    layout: PieceLayout, plan: _PartPlan, codec: FrameEncoder, frames: Iterable[bytes], limit: float
+) -> dict[int, float]:
     """The dB by which pieces pass the limit when they are decoded, by their index."""
     excess: dict[int, float] = {}
     for number, peak in islice(enumerate(codec.true_peaks(frames)), plan.kept.start, None):

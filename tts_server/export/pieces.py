@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple, Self
 
-from tts_server.audio.targets import Loudness
+from tts_server.audio.loudness import Loudness
 
 ACX_HEAD = 0.75
 ACX_TAIL = 1.5
@@ -17,7 +17,7 @@ _WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORE
 
 
 @dataclass(frozen=True, slots=True)
-class Piece:
+class AudioPiece:
     """One segment of speech, or silence."""
 
     samples: int
@@ -38,20 +38,20 @@ class Piece:
         return self.read is None or not self.samples
 
 
-class Span(NamedTuple):
+class PieceSpan(NamedTuple):
     """Where a piece lies in a file, in seconds."""
 
     start: float
     end: float
 
 
-class Chapter(NamedTuple):
+class ChapterRange(NamedTuple):
     title: str
     pieces: range
 
 
 @dataclass(frozen=True)
-class Tags:
+class FileTags:
     """What a player shows about a file."""
 
     title: str | None = None
@@ -68,17 +68,19 @@ class Tags:
         return replace(self, title=title or self.title, album=self.title, track=(number, count))
 
 
-NO_TAGS = Tags()
+NO_TAGS = FileTags()
 
 
-def chapters_of(pieces: Sequence[Piece]) -> list[Chapter]:
+def chapters_of(pieces: Sequence[AudioPiece]) -> list[ChapterRange]:
     """Speech before the first mark is a chapter without a title. Silence there joins the first chapter."""
     marks = [(index, piece.chapter) for index, piece in enumerate(pieces) if piece.chapter is not None]
     if marks and all(piece.is_silent for piece in pieces[: marks[0][0]]):
         marks[0] = 0, marks[0][1]
     else:
         marks.insert(0, (0, ""))
-    return [Chapter(title, range(start, stop)) for (start, title), (stop, _) in pairwise([*marks, (len(pieces), "")])]
+    return [
+        ChapterRange(title, range(start, stop)) for (start, title), (stop, _) in pairwise([*marks, (len(pieces), "")])
+    ]
 
 
 def file_name(title: str | None, fallback: str) -> str:
@@ -88,7 +90,7 @@ def file_name(title: str | None, fallback: str) -> str:
     return fallback if not name or _WINDOWS_DEVICES.fullmatch(name) else name
 
 
-def length_of(spans: Sequence[Span], loudness: Loudness | None) -> float:
+def length_of(spans: Sequence[PieceSpan], loudness: Loudness | None) -> float:
     """Of the file in which the pieces have these spans."""
     return (spans[-1].end if spans else 0.0) + (ACX_TAIL if loudness == "acx" else 0.0)
 

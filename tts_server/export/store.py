@@ -10,23 +10,23 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tts_server.audio.targets import Target
-from tts_server.export.layout import Layout
-from tts_server.export.levelling import Levels, Measure
+from tts_server.audio.loudness import LoudnessTarget
+from tts_server.export.layout import PieceLayout
+from tts_server.export.mastering import Levels, Measurement
 
 # Raise it when the same pieces would give other parts, or these files change their form.
 VERSION = 1
 _CHECKSUM_BYTES = 4
 
 
-class Build(NamedTuple):
+class BuildRecord(NamedTuple):
     """What one build decided, and the next should stick to."""
 
-    layout: Layout | None = None
+    layout: PieceLayout | None = None
     levels: Levels | None = None
 
 
-class Part(NamedTuple):
+class EncodedPart(NamedTuple):
     """A run of the codec's frames. Its file has their sizes, and then their bytes."""
 
     path: Path
@@ -41,7 +41,7 @@ class Part(NamedTuple):
         return memoryview(self.path.read_bytes())[-self.size :]
 
 
-class Store:
+class PartStore:
     """`recipe` stands for all that was asked for. Nothing that was kept under another is used."""
 
     def __init__(self, folder: Path, recipe: str) -> None:
@@ -49,20 +49,21 @@ class Store:
         self._recipe = f"{VERSION} {version('av')} {recipe}"
         self._in_use: set[Path] = set()
 
-    def last_build(self) -> Build:
+    def last_build(self) -> BuildRecord:
         header, _, powers = _read_checked(self._folder / "build").partition(b"\n")
         if not header or (fields := json.loads(header))["recipe"] != self._recipe:
-            return Build()
+            return BuildRecord()
         if not (levels := fields["levels"]):
-            return Build(Layout(**fields["layout"]))
+            return BuildRecord(PieceLayout(**fields["layout"]))
         measures, left = {}, np.frombuffer(powers, "<f4")
         for key, loudness, energy, hops in levels["measures"]:
-            measures[key], left = Measure(loudness, energy, left[:hops]), left[hops:]
-        return Build(
-            Layout(**fields["layout"]), Levels(Target(*levels["target"]), measures, levels["speech"], levels["floor"])
+            measures[key], left = Measurement(loudness, energy, left[:hops]), left[hops:]
+        return BuildRecord(
+            PieceLayout(**fields["layout"]),
+            Levels(LoudnessTarget(*levels["target"]), measures, levels["speech"], levels["floor"]),
         )
 
-    def remember(self, build: Build) -> None:
+    def remember(self, build: BuildRecord) -> None:
         """A line of JSON, and then the measures' powers."""
         measures = build.levels.measures if build.levels else {}
         rows = [(key, each.loudness, each.energy, len(each.powers)) for key, each in measures.items()]
@@ -71,14 +72,14 @@ class Store:
         powers = b"".join(each.powers.astype("<f4").tobytes() for each in measures.values())
         _write_checked(self._folder / "build", header.encode() + b"\n" + powers)
 
-    def find(self, name: str, frames: int) -> Part | None:
+    def find(self, name: str, frames: int) -> EncodedPart | None:
         content = _read_checked(path := self._path_of(name))
-        return Part(path, frames, len(content) - 2 * frames) if content else None
+        return EncodedPart(path, frames, len(content) - 2 * frames) if content else None
 
-    def add(self, name: str, frames: list[bytes]) -> Part:
+    def add(self, name: str, frames: list[bytes]) -> EncodedPart:
         sizes = np.array([*map(len, frames)], "<u2")
         _write_checked(path := self._path_of(name), b"".join([sizes.tobytes(), *frames]))
-        return Part(path, len(frames), int(sizes.sum()))
+        return EncodedPart(path, len(frames), int(sizes.sum()))
 
     def drop_unused_parts(self) -> None:
         for path in set(self._folder.glob("*.frames")) - self._in_use:

@@ -9,16 +9,24 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
-from tts_server.audio.file import audio_file
+from tts_server.audio.files import audio_file
 from tts_server.audio.formats import Encoding
+from tts_server.audio.loudness import Loudness, target_of
 from tts_server.audio.pcm import SAMPLE_RATE, to_pcm16
-from tts_server.audio.targets import Loudness, target_of
-from tts_server.export.layout import Layout, lay_out
-from tts_server.export.levelling import Levels, level
-from tts_server.export.master import Master
-from tts_server.export.pieces import ACX_HEAD, ACX_TAIL, NO_TAGS, Piece, Span, Tags, chapter_file_name, chapters_of
-from tts_server.export.store import Build, Store
-from tts_server.export.tagging import marks_of, vorbis_comments
+from tts_server.export.layout import PieceLayout, lay_out
+from tts_server.export.mastering import Levels, Master, choose_levels
+from tts_server.export.pieces import (
+    ACX_HEAD,
+    ACX_TAIL,
+    NO_TAGS,
+    AudioPiece,
+    FileTags,
+    PieceSpan,
+    chapter_file_name,
+    chapters_of,
+)
+from tts_server.export.store import BuildRecord, PartStore
+from tts_server.export.tags import marks_of, vorbis_comments
 from tts_server.utils.files import atomic_path, cannot_write, check_writable
 from tts_server.utils.scratch import own_folder
 from tts_server.utils.work import WorkContext
@@ -35,7 +43,7 @@ class ChapterFile(NamedTuple):
     title: str
     pieces: range
     """Indexes of the book's pieces."""
-    spans: list[Span]
+    spans: list[PieceSpan]
     """Where each of those lies in this file."""
 
 
@@ -45,12 +53,12 @@ class BookWriter:
 
     encoding: Encoding
     loudness: Loudness | None = None
-    tags: Tags = NO_TAGS
+    tags: FileTags = NO_TAGS
     parts: Path | None = None
     """A folder for this book alone, where work is kept for its next build. It may be deleted between builds."""
     work: WorkContext = field(default_factory=WorkContext)
 
-    def write(self, path: Path, pieces: Sequence[Piece]) -> list[Span]:
+    def write(self, path: Path, pieces: Sequence[AudioPiece]) -> list[PieceSpan]:
         """Write the file whole or not at all, and return where each piece lies in it."""
         check_writable(path)
         if self.loudness == "acx":
@@ -74,7 +82,7 @@ class BookWriter:
     def write_chapters(
         self,
         folder: Path,
-        pieces: Sequence[Piece],
+        pieces: Sequence[AudioPiece],
         numbers: Sequence[int] = (),
         count: int = 0,
         around_each: Callable[[Path], AbstractContextManager[object]] = nullcontext,
@@ -109,7 +117,7 @@ class BookWriter:
                 shutil.rmtree(unused, ignore_errors=True)
         return files
 
-    def _needs_parts(self, pieces: Sequence[Piece]) -> bool:
+    def _needs_parts(self, pieces: Sequence[AudioPiece]) -> bool:
         if not self.encoding.format.bit_rate:
             return False
         is_tagged = replace(self.tags, language=None) != NO_TAGS or any(piece.chapter is not None for piece in pieces)
@@ -117,22 +125,21 @@ class BookWriter:
         return is_tagged or not self.encoding.format.streams or (self.parts is not None and is_long)
 
     @contextmanager
-    def _store(self) -> Iterator[Store]:
+    def _store(self) -> Iterator[PartStore]:
         recipe = repr((self.encoding, self.loudness))
         if self.parts:
             self.parts.mkdir(exist_ok=True)
-            yield Store(self.parts, recipe)
+            yield PartStore(self.parts, recipe)
         else:
             with tempfile.TemporaryDirectory(dir=own_folder()) as temporary:
-                yield Store(Path(temporary), recipe)
+                yield PartStore(Path(temporary), recipe)
 
-    def _build(self, path: Path, pieces: Sequence[Piece], store: Store) -> Layout:
-        from tts_server.export.codec import Codec
-        from tts_server.export.containers import join
-        from tts_server.export.parts import encode_parts, with_cuts
+    def _build(self, path: Path, pieces: Sequence[AudioPiece], store: PartStore) -> PieceLayout:
+        from tts_server.export.mux import join
+        from tts_server.export.parts import FrameEncoder, encode_parts, with_cuts
 
         last, work = store.last_build(), self.work
-        codec = Codec(self.encoding) if self.encoding.format.bit_rate else None
+        codec = FrameEncoder(self.encoding) if self.encoding.format.bit_rate else None
         if codec:
             layout = lay_out(pieces, codec.rate, codec.frame, last.layout)
             layout = with_cuts(Master(pieces, layout), codec.frame, work.steps)
@@ -141,8 +148,10 @@ class BookWriter:
         levels: Levels | None = None
         if self.loudness is not None:
             measuring, work = work.part(0, MEASURING_SHARE), work.part(MEASURING_SHARE, 1)
-            levels = level(layout, Master(pieces, layout).samples_of, target_of(self.loudness), last.levels, measuring)
-        store.remember(Build(layout, levels))  # Before encoding, so that a build that is cut off can go on.
+            levels = choose_levels(
+                layout, Master(pieces, layout).samples_of, target_of(self.loudness), last.levels, measuring
+            )
+        store.remember(BuildRecord(layout, levels))  # Before encoding, so that a build that is cut off can go on.
         master = Master(pieces, layout, levels)
         if codec:
             track = encode_parts(master, codec, store, work.part(0, 1 - JOINING_SHARE))
@@ -163,9 +172,9 @@ class BookWriter:
                 written += len(samples)
 
 
-def _with_acx_silence(pieces: Sequence[Piece]) -> list[Piece]:
+def _with_acx_silence(pieces: Sequence[AudioPiece]) -> list[AudioPiece]:
     """A new first and last piece take the place of the book's own silence there."""
     spoken = [index for index, piece in enumerate(pieces) if not piece.is_silent]
     inner = range(spoken[0], spoken[-1] + 1) if spoken else range(0)
-    own = (piece if index in inner else Piece.silence(0, piece.chapter) for index, piece in enumerate(pieces))
-    return [Piece.silence(round(ACX_HEAD * SAMPLE_RATE)), *own, Piece.silence(round(ACX_TAIL * SAMPLE_RATE))]
+    own = (piece if index in inner else AudioPiece.silence(0, piece.chapter) for index, piece in enumerate(pieces))
+    return [AudioPiece.silence(round(ACX_HEAD * SAMPLE_RATE)), *own, AudioPiece.silence(round(ACX_TAIL * SAMPLE_RATE))]

@@ -7,9 +7,8 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WrapValidator
 
-from tts_server.audio.bitrates import encoding_at
-from tts_server.audio.formats import FORMATS, MAX_RATE, MIN_RATE, Encoding, FormatName
-from tts_server.audio.targets import ACX_BITRATE, ACX_SAMPLE_RATE, MAX_LUFS, MIN_LUFS, Loudness
+from tts_server.audio.formats import FORMATS, MAX_RATE, MIN_RATE, Encoding, FormatName, encoding_at
+from tts_server.audio.loudness import ACX_BITRATE, ACX_SAMPLE_RATE, MAX_LUFS, MIN_LUFS, Loudness
 from tts_server.config.messages import reason_of
 from tts_server.config.pronunciations import RequestPronunciations, parse_json
 from tts_server.engines.sampling import Sampling

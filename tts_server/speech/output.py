@@ -6,9 +6,8 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tts_server.audio.encode import StreamEncoder
+from tts_server.audio.encode import Framer, StreamEncoder
 from tts_server.audio.formats import PLAIN_PCM
-from tts_server.audio.framing import Framer
 from tts_server.audio.pcm import MAX_CHUNK, SAMPLE_RATE, Samples, duration_of, to_pcm16
 from tts_server.errors import InvalidInput
 from tts_server.scheduling.policy import Priority

@@ -3,8 +3,8 @@
 import math
 import time
 
-from tts_server.audio.framing import SILENT_SAMPLES
-from tts_server.audio.pace import Playhead
+from tts_server.audio.encode import SILENT_SAMPLES
+from tts_server.audio.playhead import Playhead
 from tts_server.scheduling.meter import LoadMeter
 from tts_server.snac import FRAME_SECONDS
 from tts_server.speech.request import UtteranceRequest

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from tts_server.audio.file import audio_file
+from tts_server.audio.files import audio_file
 from tts_server.audio.formats import Encoding, format_of_file
 from tts_server.export import BookWriter, WorkContext
 from tts_server.export.pieces import ACX_HEAD, ACX_TAIL

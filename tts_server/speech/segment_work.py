@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from tts_server.alignment.word_lengths import is_tag
-from tts_server.audio.gain import Gain
-from tts_server.audio.stage import AudioStage
+from tts_server.audio.stages import AudioStage, Gain
 from tts_server.audio.trim import BREATH_LEVEL, SPEECH_LEVEL, SilenceTrimmer
 from tts_server.engines.base import SegmentRequest
 from tts_server.engines.voices import Voices

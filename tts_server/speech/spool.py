@@ -3,7 +3,7 @@
 from functools import partial
 from typing import BinaryIO
 
-from tts_server.export.pieces import Piece
+from tts_server.export.pieces import AudioPiece
 from tts_server.speech.events import Event, SegmentEnded, SegmentStarted
 
 
@@ -13,19 +13,19 @@ class Spool:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self._segment_start: int | None = None
-        self.pieces: list[Piece] = []
+        self.pieces: list[AudioPiece] = []
 
     def add(self, event: Event) -> None:
         if isinstance(event, SegmentStarted):
             self._segment_start = self._file.tell()
         elif self._segment_start is None:
             if isinstance(event, bytes):
-                self.pieces.append(Piece.silence(len(event) // 2))
+                self.pieces.append(AudioPiece.silence(len(event) // 2))
         elif isinstance(event, bytes):
             self._file.write(event)
         elif isinstance(event, SegmentEnded):
             start, size = self._segment_start, self._file.tell() - self._segment_start
-            self.pieces.append(Piece(size // 2, f"at {start}", partial(self._read, start, size)))
+            self.pieces.append(AudioPiece(size // 2, f"at {start}", partial(self._read, start, size)))
             self._segment_start = None
 
     def _read(self, start: int, size: int) -> bytes:

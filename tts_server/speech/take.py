@@ -12,9 +12,8 @@ from tts_server.alignment.signs import check_signs
 from tts_server.alignment.sounds import closing_silence
 from tts_server.alignment.verdict import Verdict
 from tts_server.alignment.word_timer import WordTimer
-from tts_server.audio.pace import OpeningHold
 from tts_server.audio.pcm import SAMPLE_RATE, Samples, duration_of, in_chunks
-from tts_server.audio.stage import NOTHING, Chain
+from tts_server.audio.stages import NO_SAMPLES, OpeningHold, StageChain
 from tts_server.audio.trim import LEAD_OUT_SECONDS, ClosingHold, SpeechTracker
 from tts_server.speech.segment_work import SegmentWork
 from tts_server.text import Segment
@@ -49,8 +48,8 @@ class Take:
         self.listening: asyncio.Task[None] | None = None
         """The aligner's work on it, which may yet improve `timer` and `verdict`."""
         self._chunks: deque[Samples] = deque()
-        self._recorded: list[Samples] | None = [NOTHING] if records else None
-        self._shaper = Chain([*work.stages(), OpeningHold(opening)])
+        self._recorded: list[Samples] | None = [NO_SAMPLES] if records else None
+        self._shaper = StageChain([*work.stages(), OpeningHold(opening)])
         self._trims = work.trim_silence
         self._speech = SpeechTracker()
         self._closing = ClosingHold()
@@ -90,7 +89,7 @@ class Take:
 
     def release_silence(self, seconds: float) -> None:
         """Offer so much of what is held, for a listener who has nothing else to play."""
-        self._keep(self._closing.pass_on(NOTHING, self._closing.passed_seconds + seconds))
+        self._keep(self._closing.pass_on(NO_SAMPLES, self._closing.passed_seconds + seconds))
 
     def finish(self, elapsed: float, *, was_cut: bool) -> None:
         """`was_cut` says that the engine stopped it at its budget."""

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tts_server.audio.pace import Playhead
+from tts_server.audio.playhead import Playhead
 from tts_server.speech.take import Take
 from tts_server.speech.timeline import Timeline
 from tts_server.timing import SpokenWord

@@ -14,8 +14,7 @@ from transformers.utils import logging as transformers_logging
 from tts_server.alignment.aligner.checkpoint import ADVICE, Checkpoint
 from tts_server.audio.pcm import SAMPLE_RATE, Samples, duration_of
 from tts_server.audio.resample import resample
-from tts_server.codec.cpu_threads import CpuThreadTuner
-from tts_server.codec.hardware import fast_reduced_type, find_device
+from tts_server.codec.hardware import CpuThreadTuner, fast_reduced_type, find_device
 from tts_server.errors import InvalidSettings, ModelUnavailable
 
 GPU_BATCH_SECONDS = 32.0

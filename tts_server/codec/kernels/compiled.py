@@ -8,9 +8,8 @@ import torch
 from torch import Tensor
 
 from tts_server.codec.kernels import cpu, cuda
-from tts_server.codec.kernels.base import Filter, Kernels, Scales
-from tts_server.codec.kernels.program import Program, Tiling
-from tts_server.codec.signals import Window
+from tts_server.codec.kernels.base import Filter, Kernels, Program, Scales, Tiling
+from tts_server.codec.signals import SignalWindow
 
 _NO_FILTER = (None,) * 3
 
@@ -28,7 +27,7 @@ class CompiledKernels:
     def __init__(self, program: Program) -> None:
         self._program = program
 
-    def snake(self, window: Window, scales: Scales, neighbours: int, kind: torch.dtype) -> Tensor:
+    def snake(self, window: SignalWindow, scales: Scales, neighbours: int, kind: torch.dtype) -> Tensor:
         streams, length, channels = window.signal.main.shape
         places = window.past.shape[1] + length
         output = window.past.new_empty((streams, places - neighbours + 1, neighbours * channels), dtype=kind)
@@ -36,7 +35,7 @@ class CompiledKernels:
         return output
 
     def snake_filter_snake(
-        self, window: Window, scales: Scales, filter: Filter, kind: torch.dtype
+        self, window: SignalWindow, scales: Scales, filter: Filter, kind: torch.dtype
     ) -> tuple[Tensor, Tensor]:
         shape = window.signal.main.shape
         output, bypass = window.past.new_empty(shape, dtype=kind), window.past.new_empty(shape)
@@ -47,7 +46,7 @@ class CompiledKernels:
     def _launch(
         self,
         kernel: str,
-        window: Window,
+        window: SignalWindow,
         tensors: tuple[Tensor | None, ...],
         places: int,
         *,

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import torch
 
-from tts_server.codec.kernels.program import SOURCE, NoCompiler, Tiling
+from tts_server.codec.kernels.base import SOURCE, NoCompiler, Tiling
 from tts_server.utils import scratch
 
 TILING = Tiling(band=64, run=128)

@@ -10,7 +10,7 @@ from ctypes import byref, c_char_p, c_size_t, c_void_p
 
 import torch
 
-from tts_server.codec.kernels.program import SOURCE, NoCompiler, Tiling
+from tts_server.codec.kernels.base import SOURCE, NoCompiler, Tiling
 
 TILING = Tiling(band=1, run=32)
 _BLOCK_THREADS = 128

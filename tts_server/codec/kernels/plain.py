@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from tts_server.codec.geometry import TAPS
 from tts_server.codec.kernels.base import Filter, Scales
-from tts_server.codec.signals import Window
+from tts_server.codec.signals import SignalWindow
 
 
 class PlainKernels:
@@ -15,18 +15,18 @@ class PlainKernels:
     def __init__(self, *, onednn: bool = False) -> None:
         self._filter = _filter_by_convolution if onednn else _filter_tap_by_tap
 
-    def snake(self, window: Window, scales: Scales, neighbours: int, kind: torch.dtype) -> Tensor:
+    def snake(self, window: SignalWindow, scales: Scales, neighbours: int, kind: torch.dtype) -> Tensor:
         return side_by_side(_snake(read(window).mul_(scales.input)).mul_(scales.output).to(kind), neighbours)
 
     def snake_filter_snake(
-        self, window: Window, scales: Scales, filter: Filter, kind: torch.dtype
+        self, window: SignalWindow, scales: Scales, filter: Filter, kind: torch.dtype
     ) -> tuple[Tensor, Tensor]:
         values, lag = read(window), TAPS // 2 * filter.dilation
         filtered = self._filter(_snake(values * scales.input), filter)
         return _snake(filtered).mul_(scales.output).to(kind), values[:, lag:-lag]
 
 
-def read(window: Window) -> Tensor:
+def read(window: SignalWindow) -> Tensor:
     """The window's values, in float32."""
     (main, side, gain), (streams, past_length, channels) = window.signal, window.past.shape
     values = window.past.new_empty(streams, past_length + main.shape[1], channels)

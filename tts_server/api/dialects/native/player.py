@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from tts_server.audio.pace import Playhead
+from tts_server.audio.playhead import Playhead
 
 Turn = TypeVar("Turn", bound=Hashable)
 

@@ -12,14 +12,14 @@ from tests.support.books import RATE, piece_of, sine
 from tests.support.hearing import decode
 from tts_server.audio.formats import Encoding
 from tts_server.export import BookWriter, WorkContext, mp4
-from tts_server.export.pieces import Piece, Tags, chapters_of, file_name
+from tts_server.export.pieces import AudioPiece, FileTags, chapters_of, file_name
 
 TITLE, AUTHOR = "Größe <b>&</b> 本 = 😀; #1", "Ÿves \\ O'Hara"
 TITLES = ["Ein Anfang", "第二章\nCHAPTER009=😀", ""]
 SHOWN = ["Ein Anfang", "第二章 CHAPTER009=😀", "3"]
 BOOK = [
     piece_of(sine(300, 1), TITLES[0]),
-    Piece.silence(RATE // 2, TITLES[1]),
+    AudioPiece.silence(RATE // 2, TITLES[1]),
     piece_of(sine(400, 0.75)),
     piece_of(sine(500, 0.5), TITLES[2]),
 ]
@@ -35,7 +35,7 @@ def picture(codec):
 
 
 def tags_with(cover):
-    return Tags(TITLE, AUTHOR, "de-AT", cover)
+    return FileTags(TITLE, AUTHOR, "de-AT", cover)
 
 
 def chapters_by_ffmpeg(path):
@@ -103,7 +103,7 @@ def test_opus(tmp_path):
 @pytest.mark.parametrize("format", ["m4b", "mp3"])
 def test_more_chapters_than_a_byte_counts(tmp_path, format):
     titles = [f"Psalm {number}" for number in range(600)]
-    BookWriter(Encoding(format)).write(tmp_path / "a", [Piece.silence(RATE // 100, title) for title in titles])
+    BookWriter(Encoding(format)).write(tmp_path / "a", [AudioPiece.silence(RATE // 100, title) for title in titles])
     assert chapters_by_ffmpeg(tmp_path / "a") == [(title, number / 100) for number, title in enumerate(titles)]
     if format == "mp3":
         tags = mutagen.File(tmp_path / "a").tags
@@ -114,8 +114,10 @@ def test_more_chapters_than_a_byte_counts(tmp_path, format):
 
 @pytest.mark.parametrize("format", ["m4b", "mp3", "opus"])
 def test_bad_tags_do_not_cost_the_book(tmp_path, format, caplog):
-    pieces = [Piece.silence(0, "Empty"), piece_of(sine(300, 0.5), "é" * 70_000)]
-    BookWriter(Encoding(format), tags=Tags("a\0b\ud800c", language="?", cover=b"GIF89a")).write(tmp_path / "a", pieces)
+    pieces = [AudioPiece.silence(0, "Empty"), piece_of(sine(300, 0.5), "é" * 70_000)]
+    BookWriter(Encoding(format), tags=FileTags("a\0b\ud800c", language="?", cover=b"GIF89a")).write(
+        tmp_path / "a", pieces
+    )
     assert chapters_by_ffmpeg(tmp_path / "a") == [("é" * 1000, 0)]
     assert mutagen.File(tmp_path / "a", easy=True)["title"] == ["a b c"]
     assert "only JPEG and PNG" in caplog.text
@@ -124,7 +126,7 @@ def test_bad_tags_do_not_cost_the_book(tmp_path, format, caplog):
 @pytest.mark.parametrize("format", ["m4a", "mp3", "flac"])
 def test_a_file_for_each_chapter(tmp_path, format):
     shares = []
-    writer = BookWriter(Encoding(format), tags=Tags("A/B", AUTHOR), work=WorkContext(report=shares.append))
+    writer = BookWriter(Encoding(format), tags=FileTags("A/B", AUTHOR), work=WorkContext(report=shares.append))
     files = writer.write_chapters(tmp_path / "book", BOOK)
     names = ["01 Ein Anfang", "02 第二章 CHAPTER009=😀", "03 A B"]
     assert (
@@ -140,7 +142,7 @@ def test_a_file_for_each_chapter(tmp_path, format):
 
 
 def test_what_comes_before_the_first_chapter():
-    assert chapters_of([Piece.silence(9), *BOOK[:1]]) == [(TITLES[0], range(2))]
+    assert chapters_of([AudioPiece.silence(9), *BOOK[:1]]) == [(TITLES[0], range(2))]
     assert chapters_of(BOOK[2:]) == [("", range(1)), (TITLES[2], range(1, 2))]
 
 

@@ -1,10 +1,6 @@
 """Keep a listener's player from running dry."""
 
 import time
-from collections.abc import Callable
-
-from tts_server.audio.pcm import Samples, duration_of
-from tts_server.audio.stage import HoldingStage
 
 
 class Playhead:
@@ -34,13 +30,3 @@ class Playhead:
         """If the player is dry, that is for want of text, so the next chunk is not late."""
         if not self.lead:
             self.dry_at = None
-
-
-class OpeningHold(HoldingStage):
-    """Hold a segment's first samples until there are `needed()` seconds of them."""
-
-    def __init__(self, needed: Callable[[], float]) -> None:
-        self._needed = needed
-
-    def _release_from(self, held: Samples) -> int | None:
-        return 0 if duration_of(held) >= self._needed() else None

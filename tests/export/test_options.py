@@ -15,7 +15,7 @@ from tests.support.books import silence_at_the_ends
 from tests.support.hearing import decode
 from tts_server import AsyncSynthesizer, Synthesizer
 from tts_server.errors import InvalidInput, StorageError
-from tts_server.export.codec import Codec
+from tts_server.export.parts import FrameEncoder
 from tts_server.speech.options import Options, parse
 from tts_server.speech.utterance import Utterance
 
@@ -94,14 +94,14 @@ def test_a_flag_gives_loudness_as_text():
 
 
 async def test_a_cancel_after_the_last_word_leaves_no_file(tmp_path, monkeypatch):
-    encoding, cancelled, encode = threading.Event(), threading.Event(), Codec.encode
+    encoding, cancelled, encode = threading.Event(), threading.Event(), FrameEncoder.encode
 
     def wait_for_the_cancel(*arguments):
         encoding.set()
         cancelled.wait(10)
         return encode(*arguments)
 
-    monkeypatch.setattr(Codec, "encode", wait_for_the_cancel)
+    monkeypatch.setattr(FrameEncoder, "encode", wait_for_the_cancel)
     monkeypatch.setattr(Utterance, "cancel", lambda self, cancel=Utterance.cancel: (cancel(self), cancelled.set()))
     async with AsyncSynthesizer() as tts:
         saving = asyncio.create_task(tts.save(TEXT, tmp_path / "a.m4a"))

@@ -23,12 +23,14 @@ def audio_file(
         with atomic_path(path) as partial, closing(WavWriter(partial, encoding.sample_rate, source_rate)) as writer:
             yield writer.write
     else:
-        from tts_server.audio.ffmpeg import Muxer
+        from tts_server.audio.ffmpeg import FfmpegEncoder
 
         with (
             atomic_path(path) as partial,
             partial.open("wb") as file,
-            closing(Muxer(file, encoding, streaming=False, source_rate=source_rate, comments=comments)) as muxer,
+            closing(
+                FfmpegEncoder(file, encoding, streaming=False, source_rate=source_rate, comments=comments)
+            ) as muxer,
         ):
             yield muxer.write
             muxer.finish()

@@ -1,14 +1,15 @@
 """A streaming stage: samples in, samples out, and what it held back at the end."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from tts_server.audio.pcm import SAMPLE_RATE, Samples
+from tts_server.audio.pcm import SAMPLE_RATE, Samples, duration_of
 
-NOTHING: Samples = np.empty(0, np.float32)
+NO_SAMPLES: Samples = np.empty(0, np.float32)
 
 
 class AudioStage(Protocol):
@@ -27,7 +28,7 @@ class AudioStage(Protocol):
 class HoldingStage(ABC):
     """Holds a segment's first samples until it has seen enough of them. Later ones pass untouched."""
 
-    _held = NOTHING
+    _held = NO_SAMPLES
     _holding = True
     dropped_seconds = 0.0
 
@@ -41,16 +42,16 @@ class HoldingStage(ABC):
         self._held = np.concatenate([self._held, samples])
         start = self._release_from(self._held)
         if start is None:
-            return NOTHING
+            return NO_SAMPLES
         self.dropped_seconds = start / SAMPLE_RATE
         return self.flush()[start:]
 
     def flush(self) -> Samples:
-        held, self._held, self._holding = self._held, NOTHING, False
+        held, self._held, self._holding = self._held, NO_SAMPLES, False
         return held
 
 
-class Chain:
+class StageChain:
     """Several audio stages in a row, as one."""
 
     def __init__(self, stages: Sequence[AudioStage]) -> None:
@@ -67,7 +68,34 @@ class Chain:
         return samples
 
     def flush(self) -> Samples:
-        samples = NOTHING
+        samples = NO_SAMPLES
         for stage in self._stages:
-            samples = np.concatenate([stage.process(samples) if len(samples) else NOTHING, stage.flush()])
+            samples = np.concatenate([stage.process(samples) if len(samples) else NO_SAMPLES, stage.flush()])
         return samples
+
+
+# MERGED gain: Make speech louder or softer.
+
+
+@dataclass(frozen=True)
+class Gain:
+    """An audio stage. What passes full scale is clipped when it becomes 16-bit."""
+
+    factor: float
+    dropped_seconds = 0.0
+
+    def process(self, samples: Samples) -> Samples:
+        return samples * np.float32(self.factor)
+
+    def flush(self) -> Samples:
+        return NO_SAMPLES
+
+
+class OpeningHold(HoldingStage):
+    """Hold a segment's first samples until there are `needed()` seconds of them."""
+
+    def __init__(self, needed: Callable[[], float]) -> None:
+        self._needed = needed
+
+    def _release_from(self, held: Samples) -> int | None:
+        return 0 if duration_of(held) >= self._needed() else None

@@ -7,8 +7,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tts_server.audio.cover import Cover
-from tts_server.export.layout import Layout
-from tts_server.export.pieces import Piece, Tags, chapters_of
+from tts_server.export.layout import PieceLayout
+from tts_server.export.pieces import AudioPiece, FileTags, chapters_of
 from tts_server.utils.language_codes import base_of
 
 logger = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ _LANGUAGES = """afafr amamh arara azaze bebel bgbul bnben bsbos cacat csces cycy
 _THREE_LETTERS = {word[:2]: word[2:] for word in _LANGUAGES.split()}
 
 
-class Mark(NamedTuple):
+class ChapterMark(NamedTuple):
     """A chapter in a file, in milliseconds."""
 
     title: str
@@ -34,7 +34,7 @@ class Mark(NamedTuple):
     end: int
 
 
-def marks_of(pieces: Sequence[Piece], layout: Layout) -> list[Mark]:
+def marks_of(pieces: Sequence[AudioPiece], layout: PieceLayout) -> list[ChapterMark]:
     """None for a book without chapters, and none for a chapter without audio."""
     if all(piece.chapter is None for piece in pieces):
         return []
@@ -42,7 +42,7 @@ def marks_of(pieces: Sequence[Piece], layout: Layout) -> list[Mark]:
     edges = [0, *(layout.starts[chapter.pieces.start] for chapter in chapters[1:]), layout.length]
     times = pairwise(round(1000 * edge / layout.rate) for edge in edges)
     return [
-        Mark(tag_text(chapter.title) or str(number), start, end)
+        ChapterMark(tag_text(chapter.title) or str(number), start, end)
         for number, (chapter, (start, end)) in enumerate(zip(chapters, times, strict=True), 1)
         if start < end
     ]
@@ -53,12 +53,12 @@ def tag_text(text: str | None) -> str:
     return _UNFIT_FOR_TAGS.sub(" ", (text or "")[:MAX_TAG_CHARACTERS]).strip()
 
 
-def three_letter_language(tags: Tags) -> str | None:
+def three_letter_language(tags: FileTags) -> str | None:
     code = base_of(tags.language or "")
     return code if re.fullmatch("[a-z]{3}", code) else _THREE_LETTERS.get(code)
 
 
-def cover_of(tags: Tags) -> Cover | None:
+def cover_of(tags: FileTags) -> Cover | None:
     """A bad picture is no reason to lose a book."""
     if not tags.cover:
         return None
@@ -67,7 +67,7 @@ def cover_of(tags: Tags) -> Cover | None:
     return cover
 
 
-def vorbis_comments(tags: Tags, marks: Sequence[Mark]) -> dict[str, str]:
+def vorbis_comments(tags: FileTags, marks: Sequence[ChapterMark]) -> dict[str, str]:
     """The tags of Ogg and FLAC."""
     comments = {"TITLE": tags.title, "ARTIST": tags.author, "ALBUM": tags.album or tags.title}
     if tags.track:
