@@ -8,7 +8,7 @@ from tests.jobs.support import JobClient, book, job_client, job_files, refusal
 from tests.support.hearing import decode, pcm_of
 from tests.support.service import running_service
 from tts_server.api.app import create_app
-from tts_server.jobs import MAX_JOB_LENGTH, intake, store
+from tts_server.jobs import MAX_JOB_LENGTH, store, uploads
 
 TEXT = "# Café\n\nIt’s **$4**. [pause 300ms] Fine."
 FORM = {"content-type": "application/x-www-form-urlencoded"}
@@ -65,7 +65,7 @@ async def test_every_way_of_sending_a_text_says_the_same(client):
 
 @pytest.mark.slow
 async def test_what_would_fail_is_refused_at_once_and_leaves_nothing(client, tmp_path):
-    across_windows = "x" * (intake.WINDOW - 4) + "[pause 11s]"
+    across_windows = "x" * (uploads.WINDOW - 4) + "[pause 11s]"
     multipart = {"content-type": "multipart/form-data; boundary=x"}
     for request, status, words in [
         ({"json": {"text": "Hi.", "voice": "nobody"}}, 400, "Unknown voice"),

@@ -8,13 +8,11 @@ import pytest
 
 from testbed.tone import ToneEngine
 from tts_server.books import progress
-from tts_server.books.boundaries import surviving_boundaries
-from tts_server.books.keys import Keys
 from tts_server.books.progress import Progress, Stage
-from tts_server.books.script import Line, read_script, write_script
-from tts_server.books.splitting import split
+from tts_server.books.recordings import RecordingKeys, times_as_said, words_as_written
+from tts_server.books.script import ScriptLine, read_script, write_script
+from tts_server.books.splitting import split, surviving_boundaries
 from tts_server.books.threads import Throttle
-from tts_server.books.word_times import times_as_said, words_as_written
 from tts_server.config.settings import Settings
 from tts_server.documents import Chapter, Document
 from tts_server.engines.base import SegmentRequest
@@ -34,7 +32,7 @@ def segment_of(text):
 
 
 def keys_for(options=None, model="tones", **settings):
-    return Keys(Service(Settings(**settings), ToneEngine(model=model)), Options(**options or {}))
+    return RecordingKeys(Service(Settings(**settings), ToneEngine(model=model)), Options(**options or {}))
 
 
 def test_a_key_changes_with_all_that_decides_the_samples_and_with_nothing_else():
@@ -80,7 +78,7 @@ def test_a_script_keeps_every_field_that_a_segment_is_spoken_by(tmp_path):
     segment = dataclasses.replace(segment_of("It is $4."), style=Style("leo", 2.0, 0.0, "de"))
     assert None not in segment.style
     assert all(getattr(segment, field.name) is not None for field in dataclasses.fields(Segment))
-    entries = [Line(dataclasses.replace(segment, boundary=Boundary.SENTENCE), "ab" * 16, 3), Pause(0.5)]
+    entries = [ScriptLine(dataclasses.replace(segment, boundary=Boundary.SENTENCE), "ab" * 16, 3), Pause(0.5)]
     write_script(tmp_path / "script", entries)
     assert list(read_script(tmp_path / "script")) == entries
 
@@ -125,7 +123,7 @@ FIRST, SECOND = "The first segment is long enough. Yes. It is.", "The second seg
     ],
 )
 def test_earlier_segments_are_found_after_an_insertion_a_move_or_a_deletion(earlier, parts):
-    found = surviving_boundaries("".join(parts), [Line(segment_of(text), "") for text in earlier])
+    found = surviving_boundaries("".join(parts), [ScriptLine(segment_of(text), "") for text in earlier])
     assert {0, *found} == {len("".join(parts[:count])) for count in range(len(parts) + 1)}
 
 

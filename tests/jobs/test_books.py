@@ -10,7 +10,7 @@ from testbed.books import epub_files, zipped
 from testbed.tone import ToneEngine, tone_pcm
 from tests.jobs.support import HaltingEngine, book, job_client, job_files, refusal, said_by
 from tests.support.hearing import pcm_of
-from tts_server.jobs import intake
+from tts_server.jobs import uploads
 
 TEXT = "Preface.\n\n# Ebb\n\nOut.\n\n# Flow\n\nIn."
 BODIES = {
@@ -120,7 +120,7 @@ async def test_a_job_that_has_not_run_has_no_segments(tmp_path):
 
 
 async def test_the_text_of_too_many_chapters_counts_to_the_last(client, monkeypatch):
-    monkeypatch.setattr(intake, "MAX_CHAPTERS", 1)
+    monkeypatch.setattr(uploads, "MAX_CHAPTERS", 1)
     job = await client.job(await client.submit(TEXT))
     assert ([each["title"] for each in job["chapters"]], job["segment_count"]) == (["", "Ebb"], 5)
 

@@ -23,7 +23,8 @@ from tests.jobs.support import (
 from tests.support.hearing import pcm_of
 from tests.support.service import until
 from tts_server.audio.formats import FORMATS
-from tts_server.jobs import checksums, store
+from tts_server.jobs import folder as checksums
+from tts_server.jobs import store
 
 pytestmark = pytest.mark.slow
 

@@ -11,8 +11,10 @@ from testbed.tone import ToneEngine
 from tests.jobs.support import book, job_client, job_files, refusal
 from tests.support.service import until
 from tts_server.audio.cover import Cover
+from tts_server.books import narrator
 from tts_server.documents import Chapter, Document
-from tts_server.jobs import arrivals, excerpts, intake, store, turns
+from tts_server.jobs import results, store, uploads
+from tts_server.jobs import uploads as intake
 from tts_server.speech.options import Options
 
 pytestmark = pytest.mark.slow
@@ -97,10 +99,10 @@ async def test_a_keys_quota_counts_what_its_jobs_hold_and_still_need_and_no_othe
 
 
 async def test_each_chapter_file_needs_room_for_the_cover_and_only_so_many_are_kept(tmp_path, monkeypatch):
-    monkeypatch.setattr(excerpts, "MAX_BYTES_OF_COVERS", 500_000)
+    monkeypatch.setattr(results, "MAX_BYTES_OF_COVERS", 500_000)
     picture, text = Cover(b"\xff\xd8\xff" + bytes(300_000), "image/jpeg"), "One.\n\nTwo.\n\nSix."
     document = Document(text, "Title", cover=picture, chapters=tuple(Chapter(f"C{n}", 6 * n) for n in range(3)))
-    with closing(store.Store(tmp_path, None)) as jobs:
+    with closing(store.JobStore(tmp_path, None)) as jobs:
         path = f"/v1/jobs/{jobs.add('', document, Options(voice='leo', format='mp3'), 2).id}"
     async with job_client(tmp_path) as client:
         await client.job(path)
@@ -157,7 +159,7 @@ async def test_what_pronunciations_add_to_a_job_counts_against_its_key(tmp_path,
 
 
 async def test_owners_take_turns_and_nothing_is_said_twice(tmp_path, monkeypatch):
-    monkeypatch.setattr(turns, "TURN_SECONDS", 0)
+    monkeypatch.setattr(narrator, "TURN_SECONDS", 0)
     async with job_client(tmp_path, ToneEngine(cost=0.02, streams=2), api_keys="one,two") as client:
         client.headers["x-api-key"] = "one"
         long, later = await client.submit(book(30)), await client.submit("Later.")
@@ -198,7 +200,7 @@ async def test_dripping_uploads_keep_no_job_waiting_on_an_open_server(tmp_path):
 
 
 async def test_when_uploads_fill_their_memory_the_owner_with_the_most_loses_one(tmp_path, monkeypatch):
-    monkeypatch.setattr(arrivals, "MAX_WAITING_BYTES", 10_000)
+    monkeypatch.setattr(uploads, "MAX_WAITING_BYTES", 10_000)
     go_on = asyncio.Event()
     async with job_client(tmp_path, api_keys="one,two") as client:
         modest = await start_dripping(client, 3_000, go_on, "two")

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from testbed.tone import ToneEngine, tone_pcm
 from tests.jobs.support import HaltingEngine, book, change_database, job_client, refusal, said_by
 from tests.support.hearing import pcm_of
-from tts_server.jobs import expiry
+from tts_server.jobs import housekeeping
 
 
 async def listed(client, key="", **query):
@@ -44,8 +44,10 @@ async def test_without_keys_jobs_are_listed_only_by_a_setting_and_by_default_nev
 
 def test_a_job_expires_only_when_both_clocks_agree(monkeypatch):
     day, clocks = 86_400, SimpleNamespace(wall=1e9, running=0)
-    monkeypatch.setattr(expiry, "time", SimpleNamespace(time=lambda: clocks.wall, monotonic=lambda: clocks.running))
-    ended, week = {"job": clocks.wall}, expiry.Expiry(168)
+    monkeypatch.setattr(
+        housekeeping, "time", SimpleNamespace(time=lambda: clocks.wall, monotonic=lambda: clocks.running)
+    )
+    ended, week = {"job": clocks.wall}, housekeeping.Expiry(168)
 
     def due_after(wall, running):
         clocks.wall, clocks.running = clocks.wall + wall, clocks.running + running
@@ -54,7 +56,7 @@ def test_a_job_expires_only_when_both_clocks_agree(monkeypatch):
     assert due_after(0, 0) == due_after(365 * day, 1) == due_after(6 * day, 6 * day) == []
     assert due_after(-365 * day, day) == []  # The clock is put right, and shows the sixth day.
     assert due_after(day, day) == ["job"]
-    week = expiry.Expiry(168)  # A restart cannot tell a long stop from a clock that is wrong.
+    week = housekeeping.Expiry(168)  # A restart cannot tell a long stop from a clock that is wrong.
     assert due_after(0, 0) == due_after(3600, 3600) == []
     assert due_after(5 * 3600, 5 * 3600) == ["job"]
 

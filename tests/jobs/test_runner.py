@@ -12,8 +12,8 @@ from tts_server import logs
 from tts_server.books.recordings import Recordings
 from tts_server.books.threads import Stopped, Throttle
 from tts_server.errors import EngineError
-from tts_server.jobs import intake, runner
-from tts_server.jobs.store import Store
+from tts_server.jobs import runner, uploads
+from tts_server.jobs.store import JobStore
 
 pytestmark = pytest.mark.slow
 
@@ -123,7 +123,7 @@ async def test_a_failure_that_the_database_could_not_take_does_not_undo_a_resume
         raise sqlite3.OperationalError("database or disk is full")
 
     lasting = fail_after_one_recording(monkeypatch, ZeroDivisionError())
-    monkeypatch.setattr(Store, "stop", full)
+    monkeypatch.setattr(JobStore, "stop", full)
     async with job_client(tmp_path) as client:
         path = await client.submit(book(2))
         assert (await client.job(path))["status"] == "failed"
@@ -179,8 +179,8 @@ async def test_a_segment_without_audio_is_named_and_the_rest_is_spoken(tmp_path)
 )
 async def test_a_text_that_turns_out_unspeakable_fails(tmp_path, monkeypatch, text, code):
     monkeypatch.setattr(runner, "MAX_TOTAL_PAUSE", 20)
-    monkeypatch.setattr(intake, "ALWAYS_MEASURED", 0)
-    monkeypatch.setattr(intake, "MEASURING_CPU_SECONDS", 0)
+    monkeypatch.setattr(uploads, "ALWAYS_MEASURED", 0)
+    monkeypatch.setattr(uploads, "MEASURING_CPU_SECONDS", 0)
     async with job_client(tmp_path) as client:
         job = await client.job(await client.submit(text))
         assert (job["status"], job["error"]["code"]) == ("failed", code)

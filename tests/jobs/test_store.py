@@ -42,7 +42,7 @@ KILLED_IN_THE_UPGRADE = """
 import itertools, os, pathlib, sys
 from tts_server.books.threads import Throttle
 from tts_server.jobs.store import Store
-from tts_server.jobs.upgrade import upgrade
+from tts_server.jobs.migrations import upgrade
 
 def count_changes(frame, event, function):
     if event == "c_return" and function.__name__ in ("writelines", "replace", "truncate", "unlink"):

@@ -26,7 +26,8 @@ from tts_server.config.settings import Settings
 from tts_server.documents.forkserver import ResourceLimits
 from tts_server.documents.upload import DocumentBounds, Upload
 from tts_server.errors import InvalidInput, TooLarge
-from tts_server.jobs import intake, uploads
+from tts_server.jobs import uploads
+from tts_server.jobs import uploads as intake
 from tts_server.jobs.uploads import MAX_BRIEF_BYTES, UploadReader
 
 BOUNDS = DocumentBounds(characters=2_000_000, chapters=10)

@@ -22,7 +22,7 @@ from tts_server.api.middleware.refusals import Refusals
 from tts_server.api.middleware.request_ids import REPLACED_HEADER, RequestIds
 from tts_server.api.transport.socket_shares import SocketShares
 from tts_server.errors import TTSError
-from tts_server.jobs.errands import Errands
+from tts_server.jobs.workers import OwnerLock
 from tts_server.speech.options import explain
 from tts_server.speech.service import Service
 
@@ -46,7 +46,7 @@ def create_app(service: Service) -> FastAPI:
     app = FastAPI(title="tts-server", version=version, docs_url=None, redoc_url=None, middleware=_middleware(service))
     app.state.service = service
     app.state.sockets = SocketShares(service.settings.max_sockets)
-    app.state.text_previews = Errands(service, "text")
+    app.state.text_previews = OwnerLock(service, "text")
     for router in (health.router, *(dialect.router for dialect in DIALECTS), web.router):
         app.include_router(router)
     app.exception_handler(HTTPException)(_no_such_route)

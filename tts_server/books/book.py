@@ -1,22 +1,44 @@
 """A script beside its recordings: what is still to be spoken, and the pieces of the finished audio. Blocks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from tts_server.audio.pcm import SAMPLE_RATE
-from tts_server.books.chapters import by_chapter
-from tts_server.books.recordings import Recording, RecordingLost, Recordings
-from tts_server.books.script import Entry, Line, lines_of, read_script
+from tts_server.books.recordings import Recording, RecordingLost, Recordings, words_as_written
+from tts_server.books.script import ScriptEntry, ScriptLine, lines_of, read_script
 from tts_server.books.threads import Throttle
-from tts_server.books.word_times import words_as_written
 from tts_server.documents import Chapter, Document
 from tts_server.errors import EngineError
 from tts_server.export.pieces import AudioPiece, FileTags, PieceSpan
 from tts_server.text import Pause
 from tts_server.timing import SpokenSegment, TimedSegment
+
+# MERGED chapters: The chapters of a book, as its listener counts them.
+
+
+def has_opening(document: Document) -> bool:
+    """Whether text comes before the first chapter, such as a title page."""
+    return bool(document.chapters and document.text[: document.chapters[0].start].strip())
+
+
+def all_chapters(document: Document) -> tuple[Chapter, ...]:
+    """An opening is a chapter too."""
+    return (Chapter(document.title or "", 0), *document.chapters) if has_opening(document) else document.chapters
+
+
+def by_chapter(entries: Iterable[ScriptEntry], chapters: Iterable[Chapter]) -> Iterator[tuple[int, ScriptEntry]]:
+    """Each entry with its chapter's index. A pause belongs to the line before it."""
+    later_starts = [chapter.start for chapter in chapters][1:]
+    index = 0
+    for entry in entries:
+        while (
+            isinstance(entry, ScriptLine) and index < len(later_starts) and entry.segment.start >= later_starts[index]
+        ):
+            index += 1
+        yield index, entry
 
 
 @dataclass(frozen=True)
@@ -25,10 +47,10 @@ class Book:
     recordings: Recordings
     throttle: Throttle
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[ScriptEntry]:
         return self.throttle.over(read_script(self.script))
 
-    def lines(self) -> Iterator[Line]:
+    def lines(self) -> Iterator[ScriptLine]:
         return lines_of(self.entries())
 
     def pieces(self, chapters: Sequence[Chapter], only_chapter: int | None = None) -> list[AudioPiece]:
@@ -50,7 +72,7 @@ class Book:
     def timed_segments(self, spans: Sequence[PieceSpan]) -> Iterator[TimedSegment]:
         """`spans` tell where each of the `pieces` lies in the audio."""
         for entry, span in zip(self.entries(), spans, strict=True):
-            if isinstance(entry, Line):
+            if isinstance(entry, ScriptLine):
                 segment, kept = entry.segment, self._recording_of(entry)
                 place = segment.text, segment.start, segment.end, span.start, span.end
                 words = words_as_written(segment, kept.times, kept.source, span.start)
@@ -71,7 +93,7 @@ class Book:
             with suppress(RecordingLost):
                 self.recordings.pcm(line.key)
 
-    def _recording_of(self, line: Line) -> Recording:
+    def _recording_of(self, line: ScriptLine) -> Recording:
         if (recording := self.recordings.find(line.key)) is None:
             raise RecordingLost
         return recording

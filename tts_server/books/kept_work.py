@@ -24,7 +24,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from tts_server.books.migration import upgrade_folder
+from tts_server.books.migrations import upgrade_folder
 from tts_server.books.script import KEY_BYTES, digest_of, lines_of, read_script
 from tts_server.config.settings import Settings
 from tts_server.errors import StorageError
@@ -40,13 +40,13 @@ NOTICE_HOURS = 24.0
 ID_LENGTH = 8
 
 
-class _Format(BaseModel):
+class _Versioned(BaseModel):
     """The part of book.json that every format has. Format 1 had no such file."""
 
     format: int = 1
 
 
-class _Label(_Format):
+class _Label(_Versioned):
     output: str | None = None
     title: str | None = None
 
@@ -147,7 +147,7 @@ def kept_work(settings: Settings, output: Path, title: str | None) -> Iterator[P
 def _format_of(folder: Path) -> int:
     """A damaged book.json counts as format 1, whose upgrade does no harm to a later one."""
     with suppress(OSError, ValidationError):
-        return _Format.model_validate_json((folder / "book.json").read_bytes()).format
+        return _Versioned.model_validate_json((folder / "book.json").read_bytes()).format
     return 1
 
 

@@ -6,17 +6,15 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from tts_server.books.book import Book, check_audible, tags_of
-from tts_server.books.boundaries import BoundaryHistory
-from tts_server.books.chapters import all_chapters, by_chapter
+from tts_server.books.book import Book, all_chapters, by_chapter, check_audible, tags_of
 from tts_server.books.kept_work import kept_work
-from tts_server.books.keys import Keys
-from tts_server.books.migration import OldKeys, old_lines
+from tts_server.books.migrations import OldKeys, old_lines
 from tts_server.books.narrator import Narrator, with_repair
 from tts_server.books.progress import Progress, Stage
-from tts_server.books.recordings import Recordings
-from tts_server.books.script import Line, write_script
-from tts_server.books.splitting import split
+from tts_server.books.recordings import RecordingKeys, Recordings
+from tts_server.books.saving import file_encoding
+from tts_server.books.script import ScriptLine, write_script
+from tts_server.books.splitting import BoundaryHistory, split
 from tts_server.books.threads import WorkerThread, new_throttle
 from tts_server.books.tracks import TrackFolder
 from tts_server.documents import Document
@@ -26,14 +24,13 @@ from tts_server.export.pieces import AudioPiece, PieceSpan, length_of
 from tts_server.speech.items import check_text
 from tts_server.speech.options import Options
 from tts_server.speech.request import LOCAL_FILE, UtteranceRequest
-from tts_server.speech.saving import file_encoding
 from tts_server.speech.service import Service
 from tts_server.timing import TimedSegment
 from tts_server.utils.files import NamedFile, check_distinct, check_writable
 
 
 @dataclass(frozen=True)
-class Order:
+class BookRequest:
     """A book to make."""
 
     document: Document
@@ -84,7 +81,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Made:
+class BookResult:
     """The files of chapters are timed as if they were played in a row."""
 
     segments: list[TimedSegment]
@@ -93,7 +90,7 @@ class Made:
     """How many segments had been spoken in earlier runs."""
 
 
-async def make_book(service: Service, order: Order, progress: Progress) -> Made:
+async def make_book(service: Service, order: BookRequest, progress: Progress) -> BookResult:
     """If it fails or is cancelled, the output is as it was, and what has been spoken is kept."""
     service.check_ready()
     thread, held = _LocalThread("book"), ExitStack()
@@ -117,7 +114,9 @@ class _LocalThread(WorkerThread):
 
 
 class _Maker:
-    def __init__(self, service: Service, order: Order, folder: Path, thread: WorkerThread, progress: Progress) -> None:
+    def __init__(
+        self, service: Service, order: BookRequest, folder: Path, thread: WorkerThread, progress: Progress
+    ) -> None:
         self._service = service
         self._order = order
         self._thread = thread
@@ -126,7 +125,7 @@ class _Maker:
         self._book = Book(folder / "script.jsonl", Recordings(folder / "recordings"), self._throttle)
         self._folder = folder
 
-    async def make(self) -> Made:
+    async def make(self) -> BookResult:
         await self._thread.run(self._split, stopping=self._throttle)
         return await with_repair(self._book, self._thread, self._speak_and_write)
 
@@ -137,7 +136,7 @@ class _Maker:
         history, old = BoundaryHistory(self._folder / "boundaries.json", document), old_lines(self._folder)
         if not self._order.fresh:
             splitter.keep_apart(history.boundaries([self._book.lines(), self._throttle.over(old)]))
-        entries = split(document, splitter, Keys(service, options), self._throttle, self._progress.reach)
+        entries = split(document, splitter, RecordingKeys(service, options), self._throttle, self._progress.reach)
         write_script(self._book.script, entries)
         history.remember(self._book.lines())
         if old:
@@ -148,7 +147,7 @@ class _Maker:
             self._book.drop_recordings()
         self._book.drop_empty_recordings()  # What the model would not say is tried again in each run.
 
-    async def _speak_and_write(self) -> Made:
+    async def _speak_and_write(self) -> BookResult:
         request = UtteranceRequest(self._order.options, LOCAL_FILE)
         narrator = Narrator(self._book, self._service, request, self._thread, self._progress)
         await narrator.survey()
@@ -156,7 +155,7 @@ class _Maker:
             await narrator.speak()
         return await self._thread.run(self._write, narrator.reused, stopping=self._throttle)
 
-    def _write(self, reused: int) -> Made:
+    def _write(self, reused: int) -> BookResult:
         self._progress.begin(Stage.WRITING)
         pieces = self._book.pieces(all_chapters(self._order.document))
         check_audible(pieces)
@@ -165,7 +164,7 @@ class _Maker:
         for own in self._deliver(pieces):
             spans += (PieceSpan(duration + span.start, duration + span.end) for span in own)
             duration += length_of(own, self._order.options.loudness)
-        return Made(list(self._book.timed_segments(spans)), duration, reused)
+        return BookResult(list(self._book.timed_segments(spans)), duration, reused)
 
     def _deliver(self, pieces: list[AudioPiece]) -> list[list[PieceSpan]]:
         """Returns the spans in each file."""
@@ -178,7 +177,7 @@ class _Maker:
     def _write_tracks(self, writer: BookWriter, pieces: list[AudioPiece]) -> list[list[PieceSpan]]:
         order = self._order
         entries = by_chapter(self._book.entries(), all_chapters(order.document))
-        spoken = sorted({index for index, entry in entries if isinstance(entry, Line)})
+        spoken = sorted({index for index, entry in entries if isinstance(entry, ScriptLine)})
         places, tracks = order.track_numbers, order.tracks()
         folder = TrackFolder(order.destination, self._folder / "tracks.json")
         numbers = [places[index] for index in spoken]

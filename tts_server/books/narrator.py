@@ -1,14 +1,17 @@
 """Speak the lines of a book that have no recording yet."""
 
+import asyncio
+import contextlib
+import time
 from collections import deque
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import replace
 from itertools import takewhile
 
 from tts_server.books.book import Book
 from tts_server.books.progress import Progress, Stage
 from tts_server.books.recordings import Recording, RecordingLost
-from tts_server.books.script import Line
+from tts_server.books.script import ScriptLine
 from tts_server.books.threads import Value, WorkerThread
 from tts_server.errors import EngineError
 from tts_server.speech.events import SegmentEnded
@@ -32,7 +35,7 @@ class Narrator:
         request: UtteranceRequest,
         thread: WorkerThread,
         progress: Progress,
-        on_recorded: Callable[[Line, Recording], None] = lambda *_: None,
+        on_recorded: Callable[[ScriptLine, Recording], None] = lambda *_: None,
     ) -> None:
         self._book = book
         self._service = service
@@ -40,7 +43,7 @@ class Narrator:
         self._thread = thread
         self._progress = progress
         self._on_recorded = on_recorded
-        self._missing: dict[str, Line] = {}
+        self._missing: dict[str, ScriptLine] = {}
         self._total_seconds = self._missing_seconds = 0.0
         self.reused = 0
         """How many of the book's lines had been spoken before."""
@@ -68,7 +71,7 @@ class Narrator:
         """Speak one utterance. After `should_stop`, it finishes the lines that the engine has begun."""
         retake = next(iter(self._missing.values())).retake
         lines = list(takewhile(lambda line: line.retake == retake, self._missing.values()))
-        begun: deque[Line] = deque()
+        begun: deque[ScriptLine] = deque()
         pcm = bytearray()
 
         async def segments() -> AsyncGenerator[Item, None]:
@@ -117,12 +120,12 @@ class Narrator:
         seed = (options.seed + retake * SEEDS_PER_RETAKE) % MAX_SEED
         return replace(self._request, options=options.model_copy(update={"seed": seed}))
 
-    async def _leave_out(self, line: Line) -> None:
+    async def _leave_out(self, line: ScriptLine) -> None:
         segment = line.segment
         unsaid = SpokenSegment(segment.text, segment.start, segment.end, 0.0, 0.0, truncated=True)
         await self._keep(line, TimedSegment(unsaid), b"")
 
-    async def _keep(self, line: Line, timed: TimedSegment, pcm: bytes) -> None:
+    async def _keep(self, line: ScriptLine, timed: TimedSegment, pcm: bytes) -> None:
         await self._thread.run(lambda: self._on_recorded(line, self._book.recordings.add(line, timed, pcm)))
         del self._missing[line.key]
         self._missing_seconds -= line.segment.expected_seconds
@@ -136,3 +139,33 @@ async def with_repair(book: Book, thread: WorkerThread, speak_and_write: Callabl
     except RecordingLost:
         await thread.run(book.drop_damaged_recordings, stopping=book.throttle)
     return await speak_and_write()
+
+
+# MERGED turns: Let the running jobs, one of each owner, take turns at the engine.
+
+# The engine runs half empty while a turn's last segments end, so turns are not made shorter.
+TURN_SECONDS = 10.0
+
+
+class RoundRobin:
+    """First come, first served, so a job that asks again goes behind all who wait."""
+
+    def __init__(self) -> None:
+        self._lock = asyncio.Lock()
+        self._jobs = 0
+        self._began_at = 0.0
+
+    @property
+    def is_over(self) -> bool:
+        """Whether the job that has the turn should give it up."""
+        return self._jobs > 1 and time.monotonic() - self._began_at >= TURN_SECONDS
+
+    @contextlib.asynccontextmanager
+    async def take(self) -> AsyncIterator[None]:
+        self._jobs += 1
+        try:
+            async with self._lock:
+                self._began_at = time.monotonic()
+                yield
+        finally:
+            self._jobs -= 1

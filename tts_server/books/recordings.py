@@ -1,17 +1,49 @@
 """The spoken segments of one book, a file for each key. Every method blocks."""
 
 import contextlib
-from collections.abc import Container
+import json
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel, NonNegativeInt
 
+from tts_server.alignment.word_timer import written_words
 from tts_server.audio.pcm import BYTES_PER_SAMPLE
-from tts_server.books.script import Line, digest_of
-from tts_server.books.word_times import times_as_said
+from tts_server.books.script import ScriptLine, digest_of
 from tts_server.errors import StorageError
-from tts_server.timing import TimedSegment, TimingSource, WordTime
+from tts_server.speech.options import Options
+from tts_server.speech.segment_work import SegmentWork
+from tts_server.speech.service import Service
+from tts_server.text import Segment
+from tts_server.timing import SpokenWord, TimedSegment, TimingSource, WordTime
 from tts_server.utils.files import atomic_path
+
+# MERGED word_times: Word times as a recording keeps them: for the words that were said, so that they fit any way of
+# writing those.
+
+_DIGITS = 6
+
+
+def times_as_said(segment: Segment, timed: TimedSegment) -> list[WordTime]:
+    """From the segment's start. The words for one written word, such as $4.50, share its time evenly."""
+    times: list[WordTime] = []
+    for written, word in zip(written_words(segment), timed.words, strict=False):
+        start, count = word.start - timed.segment.start, written.last + 1 - written.first
+        edges = [round(start + (word.end - word.start) * part / count, _DIGITS) for part in range(count + 1)]
+        times += [WordTime(edges[0], edges[0])] * (written.first - len(times))  # An emotion tag has no time.
+        times += map(WordTime, edges, edges[1:])
+    return times
+
+
+def words_as_written(
+    segment: Segment, times: Sequence[WordTime], source: TimingSource, start: float
+) -> list[SpokenWord]:
+    return [
+        word.timed(segment, WordTime(start + times[word.first].start, start + times[word.last].end), source)
+        for word in written_words(segment)
+        if word.last < len(times)
+    ]
+
 
 MAX_HEADER_BYTES = 2**20
 
@@ -40,7 +72,7 @@ class Recordings:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def add(self, line: Line, timed: TimedSegment, pcm: bytes) -> Recording:
+    def add(self, line: ScriptLine, timed: TimedSegment, pcm: bytes) -> Recording:
         recording = Recording(
             samples=len(pcm) // BYTES_PER_SAMPLE,
             digest=digest_of(pcm),
@@ -86,3 +118,43 @@ class Recordings:
             for path in self._folder.iterdir():
                 if path.name not in keys:
                     path.unlink()
+
+
+# MERGED keys: A recording's key: the digest of all that decides a segment's samples.
+
+
+class RecordingKeys:
+    """Gives segments their keys, for one started service and one set of options."""
+
+    def __init__(self, service: Service, options: Options) -> None:
+        engine = service.engine
+        self._options = options
+        self._engine = engine.name
+        self._voices = engine.voices
+        self._fingerprints = {voice.name: engine.fingerprint(voice) for voice in self._voices}
+
+    def line(self, segment: Segment, retake: int = 0) -> ScriptLine:
+        """Raises InvalidInput for a voice that the engine does not have."""
+        work = SegmentWork.of(segment, self._options, self._voices)
+        voice, sampling = work.request.voice, work.request.sampling
+        # Users' kept recordings are named after this table. Add a part only where it differs from its default: any
+        # other change needs a new format of the kept work, with a migration.
+        parts = {
+            "engine": self._engine,
+            "model": self._fingerprints[voice.name],
+            "voice": voice.name,
+            "speaker": voice.speaker,
+            "description": voice.description,
+            "text": work.request.text,
+            "instructions": work.request.instructions,
+            "temperature": float(sampling.temperature),
+            "top_p": float(sampling.top_p),
+            "repetition_penalty": float(sampling.repetition_penalty),
+            "seed": sampling.seed,
+            "speed": float(work.speed),
+            "volume": float(work.volume),
+            "trim_silence": work.trim_silence,
+            "takes": work.max_takes,
+            "retake": retake,
+        }
+        return ScriptLine(segment, digest_of(json.dumps(parts, sort_keys=True).encode()), retake)

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 
 from tts_server.books.book import Book
-from tts_server.books.keys import Keys
-from tts_server.books.script import Entry, Line
+from tts_server.books.recordings import RecordingKeys
+from tts_server.books.script import ScriptEntry, ScriptLine
 from tts_server.books.splitting import split
 from tts_server.documents import Document
 from tts_server.errors import InvalidInput
@@ -31,7 +31,7 @@ class Redo:
     """That of the book in which the segments were chosen. If the book has another by now, the redo is refused."""
 
 
-class Successor:
+class RedoPlan:
     """All other lines stay as they are, whatever the splitter or the settings have become since. Blocks."""
 
     def __init__(self, book: Book, document: Document, redo: Redo) -> None:
@@ -45,11 +45,11 @@ class Successor:
         if redo.text is not None:
             self._replace_chosen(redo.text)
 
-    def entries(self, splitter: ItemSplitter, keys: Keys, retake: int) -> Iterator[Entry]:
+    def entries(self, splitter: ItemSplitter, keys: RecordingKeys, retake: int) -> Iterator[ScriptEntry]:
         """`splitter` and `keys` have the new pronunciations. `retake` is a number that this book has not used."""
         is_reworded = self._redo.text is not None or self._redo.pronunciations
         for entry in self._split_again(splitter, keys) if is_reworded else self._book.entries():
-            if isinstance(entry, Line) and self._is_chosen(entry.segment):
+            if isinstance(entry, ScriptLine) and self._is_chosen(entry.segment):
                 yield keys.line(entry.segment, retake)
             else:
                 yield entry
@@ -69,17 +69,17 @@ class Successor:
     def _moved(self, offset: int) -> int:
         return offset + self._growth if offset >= self._replaced.stop else offset
 
-    def _survivors(self) -> Iterator[Line]:
+    def _survivors(self) -> Iterator[ScriptLine]:
         for line in self._book.lines():
             if (start := line.segment.start) not in self._replaced:
                 yield replace(line, segment=line.segment.moved_by(self._moved(start) - start))
 
-    def _split_again(self, splitter: ItemSplitter, keys: Keys) -> Iterator[Entry]:
+    def _split_again(self, splitter: ItemSplitter, keys: RecordingKeys) -> Iterator[ScriptEntry]:
         splitter.keep_apart([self._replaced.start, *(line.segment.start for line in self._survivors())])
         survivors = self._survivors()
         earlier = next(survivors, None)
         for entry in split(self.document, splitter, keys, self._book.throttle):
-            if isinstance(entry, Line):
+            if isinstance(entry, ScriptLine):
                 while earlier and earlier.segment.start < entry.segment.start:
                     earlier = next(survivors, None)
                 yield earlier if earlier and self._still_holds(earlier.segment, entry.segment) else entry
@@ -99,7 +99,7 @@ class Successor:
         return following < len(self._chosen) and self._chosen[following].start < segment.end
 
 
-def _chosen_spans(lines: Iterable[Line], indexes: frozenset[int]) -> list[range]:
+def _chosen_spans(lines: Iterable[ScriptLine], indexes: frozenset[int]) -> list[range]:
     numbers = count()
     spans = [range(line.segment.start, line.segment.end) for line in lines if next(numbers) in indexes]
     if len(spans) < len(indexes):

@@ -16,7 +16,7 @@ KEY_BYTES = 16
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class ScriptLine:
     """A segment of a script."""
 
     segment: Segment
@@ -26,29 +26,29 @@ class Line:
     """Not 0 if a new take was asked for. It is part of the key, and moves the seed."""
 
 
-Entry = Line | Pause
+ScriptEntry = ScriptLine | Pause
 
 
 def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).digest()[:KEY_BYTES].hex()
 
 
-def write_script(path: Path, entries: Iterable[Entry]) -> None:
+def write_script(path: Path, entries: Iterable[ScriptEntry]) -> None:
     with atomic_path(path) as partial, partial.open("wb") as script:
         script.writelines(map(_encode, entries))
 
 
-def read_script(path: Path) -> Generator[Entry, None, None]:
+def read_script(path: Path) -> Generator[ScriptEntry, None, None]:
     """Raises OSError if it is damaged."""
     with path.open("rb") as script:
         yield from map(_decode, script)
 
 
-def lines_of(entries: Iterable[Entry]) -> Generator[Line, None, None]:
-    return (entry for entry in entries if isinstance(entry, Line))
+def lines_of(entries: Iterable[ScriptEntry]) -> Generator[ScriptLine, None, None]:
+    return (entry for entry in entries if isinstance(entry, ScriptLine))
 
 
-def _encode(entry: Entry) -> bytes:
+def _encode(entry: ScriptEntry) -> bytes:
     row: dict[str, object]
     if isinstance(entry, Pause):
         row = {"pause": entry.seconds}
@@ -69,7 +69,7 @@ def _encode(entry: Entry) -> bytes:
     return json.dumps(row).encode() + b"\n"
 
 
-def _decode(data: bytes) -> Entry:
+def _decode(data: bytes) -> ScriptEntry:
     try:
         row = json.loads(data)
         if "pause" in row:
@@ -79,7 +79,7 @@ def _decode(data: bytes) -> Entry:
         segment = Segment(*fields, _source_map(row), Style(*map(row.get, Style._fields)))
         # Format versions 1 to 3 stored no key. One that is not hex could name any file.
         key = bytes.fromhex(row["key"]).hex() if "key" in row else digest_of(data)
-        return Line(segment, key, row.get("retake", 0))
+        return ScriptLine(segment, key, row.get("retake", 0))
     except (ValueError, LookupError, TypeError):
         raise OSError("its script is damaged") from None
 

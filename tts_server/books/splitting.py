@@ -1,15 +1,22 @@
 """A document to the entries of its script."""
 
-from collections.abc import Callable, Iterable, Iterator
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import pairwise
+from pathlib import Path
 
-from tts_server.books.keys import Keys
-from tts_server.books.script import Entry
+from pydantic import TypeAdapter, ValidationError
+
+from tts_server.books.recordings import RecordingKeys
+from tts_server.books.script import ScriptEntry, ScriptLine, digest_of
 from tts_server.books.threads import Throttle
 from tts_server.documents import CHAPTER_PAUSE, Document
 from tts_server.export import WorkContext
 from tts_server.speech.items import Item, ItemSplitter
 from tts_server.text import Pause, Segmenter
+from tts_server.utils.files import atomic_path
 
 SLICE_LENGTH = 250
 
@@ -17,10 +24,10 @@ SLICE_LENGTH = 250
 def split(
     document: Document,
     splitter: ItemSplitter,
-    keys: Keys,
+    keys: RecordingKeys,
     throttle: Throttle,
     on_progress: Callable[[float], None] = lambda _: None,
-) -> Iterator[Entry]:
+) -> Iterator[ScriptEntry]:
     """No segment spans two chapters, and a long pause lies between them. Raises InvalidInput."""
     for item in _set_apart(items_by_chapter(document, splitter, WorkContext(throttle.over, on_progress))):
         yield item if isinstance(item, Pause) else keys.line(item)
@@ -54,3 +61,86 @@ def _set_apart(chapters: Iterable[Iterable[Item]]) -> Iterator[Item]:
                     yield Pause(CHAPTER_PAUSE - silence)
                 has_spoken, is_opening, silence = True, False, 0.0
             yield item
+
+
+# MERGED boundaries: Find earlier runs' segments in an edited text, so that they stay segments and keep their
+# recordings.
+
+NEARBY = 1_000
+# A shorter text, such as "Yes.", that is found far away is most likely another one.
+MIN_DISTINCT_LENGTH = 30
+_SPACE = re.compile(r"\s*")
+_CLOSING_PAUSE = re.compile(r"\[pause [\d.]+s\]\Z")
+_OFFSETS = TypeAdapter(dict[str, list[int]])
+
+
+class BoundaryHistory:
+    """Where each chapter's text was last split, however many runs ago: it may be chosen again, or an edit be undone."""
+
+    def __init__(self, path: Path, document: Document) -> None:
+        self._path = path
+        self._text = document.text
+        self._chapters = list(_chapter_digests(document))
+        self._known: dict[str, list[int]] = {}
+        with suppress(OSError, ValidationError):
+            self._known = _OFFSETS.validate_json(path.read_bytes())
+
+    def boundaries(self, scripts: Iterable[Iterable[ScriptLine]]) -> list[int]:
+        """A chapter whose text is new takes those of the script that has the most in it."""
+        surviving: list[list[int]] = []
+        if any(digest not in self._known for digest, _ in self._chapters):
+            for lines in scripts:
+                with suppress(OSError):  # There was no earlier run, or its script is damaged.
+                    surviving.append(sorted(surviving_boundaries(self._text, lines)))
+        found: list[int] = []
+        for digest, span in self._chapters:
+            if digest in self._known:
+                found += (span.start + offset for offset in self._known[digest])
+            else:
+                most: Sequence[int] = max((_within(span, offsets) for offsets in surviving), key=len, default=())
+                found += most
+        return found
+
+    def remember(self, lines: Iterable[ScriptLine]) -> None:
+        starts = [line.segment.start for line in lines]
+        for digest, span in self._chapters:
+            self._known[digest] = [start - span.start for start in _within(span, starts)]
+        with atomic_path(self._path) as partial:
+            partial.write_bytes(_OFFSETS.dump_json(self._known))
+
+
+def _chapter_digests(document: Document) -> Iterator[tuple[str, range]]:
+    edges = sorted({0, len(document.text), *(chapter.start for chapter in document.chapters)})
+    for start, end in pairwise(edges):
+        # A chapter ends in a pause only if another follows it.
+        own = _CLOSING_PAUSE.sub("", document.text[start:end].rstrip()).rstrip()
+        yield digest_of(own.encode(errors="replace")), range(start, end)
+
+
+def _within(span: range, offsets: Sequence[int]) -> Sequence[int]:
+    return offsets[bisect_left(offsets, span.start) : bisect_left(offsets, span.stop)]
+
+
+def surviving_boundaries(text: str, earlier: Iterable[ScriptLine]) -> list[int]:
+    """Where each that is still there starts, and where what follows it does."""
+    found: list[range] = []
+    for line in earlier:
+        written = line.segment.text
+        if (start := _find(text, written, found[-1].stop if found else 0)) < 0:
+            continue
+        while found and start <= found[-1].start < start + len(written):  # That was a look-alike within this one.
+            found.pop()
+        found.append(range(start, start + len(written)))
+    return [offset for span in found for offset in (span.start, _after_space(text, span.stop))]
+
+
+def _find(text: str, written: str, expected_at: int) -> int:
+    if len(written) < MIN_DISTINCT_LENGTH:
+        return text.find(written, expected_at, expected_at + NEARBY)
+    start = text.find(written, expected_at)
+    return start if start >= 0 else text.rfind(written, 0, expected_at + len(written))
+
+
+def _after_space(text: str, offset: int) -> int:
+    space = _SPACE.match(text, offset)
+    return space.end() if space else offset

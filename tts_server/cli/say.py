@@ -6,24 +6,66 @@ import contextlib
 import json
 import sys
 from pathlib import Path
+from typing import NoReturn
+
+from tqdm import tqdm
 
 from tts_server.alignment.captions import caption_format_of, render_captions
 from tts_server.books.kept_work import check_format, work_folder
-from tts_server.books.local import Made, Order, make_book
+from tts_server.books.local import BookRequest, BookResult, make_book
+from tts_server.books.progress import Progress, Stage
+from tts_server.books.saving import file_encoding, save
 from tts_server.cli.flags import add_options, options_from
 from tts_server.cli.input import add_input, descriptor_of, input_document, input_file
-from tts_server.cli.progress_bar import ProgressBar
 from tts_server.cli.running import running
 from tts_server.config.settings import Settings
 from tts_server.errors import InvalidInput
 from tts_server.library.paths import settings_files
 from tts_server.speech.items import check_text
 from tts_server.speech.request import LOCAL_FILE, LOCAL_STREAM, UtteranceRequest
-from tts_server.speech.saving import file_encoding, save
 from tts_server.speech.service import Service
 from tts_server.text import TextRules
 from tts_server.timing import TimedSegment, word_in_json
 from tts_server.utils.files import NamedFile, atomic_path, check_distinct, check_writable
+
+# MERGED progress_bar: A book's progress on standard error.
+
+_FORMAT = "{desc:9} {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
+_LOG_INTERVAL = 1.0
+
+
+class ProgressBar(Progress):
+    """A line for each stage."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._bar: tqdm[NoReturn] | None = None
+
+    def begin(self, stage: Stage, share: float = 0.0) -> None:
+        self.finish()
+        super().begin(stage, share)
+        interval = 0.1 if sys.stderr.isatty() else _LOG_INTERVAL
+        self._bar = tqdm(
+            desc=stage.capitalize(), total=1, initial=share, bar_format=_FORMAT, mininterval=interval, miniters=0
+        )
+
+    def reach(self, share: float) -> None:
+        is_first = self.seconds_left is None
+        super().reach(share)
+        if self._bar is not None and (seconds := self.seconds_left) is not None:
+            self._bar.n = self.share
+            self._bar.set_postfix_str(f"{tqdm.format_interval(seconds)} left", refresh=is_first)
+            self._bar.update(0)
+
+    def finish(self) -> None:
+        self.reach(1.0)
+        self.close()
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None
+
 
 PIPE = Path("-")
 LONG_TEXT = 500
@@ -55,7 +97,7 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     with contextlib.suppress(OSError, ValueError):  # The reader has the better message.
         if arguments.file and arguments.file.stat().st_size > LARGE_FILE:
             _tell(f"Reading {arguments.file}")
-    order = Order(input_document(arguments), options, arguments.output, arguments.per_chapter, arguments.fresh)
+    order = BookRequest(input_document(arguments), options, arguments.output, arguments.per_chapter, arguments.fresh)
     inputs = [input_file(arguments), *settings_files(settings, arguments.config)]
     printed = descriptor_of(sys.stdout) if options.timestamps or order.output == PIPE else None
     _check(order, inputs, [("standard output", printed), ("the captions", arguments.captions)])
@@ -75,7 +117,7 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     return 0
 
 
-def _check(order: Order, inputs: list[NamedFile], other_outputs: list[NamedFile]) -> None:
+def _check(order: BookRequest, inputs: list[NamedFile], other_outputs: list[NamedFile]) -> None:
     if order.output != PIPE:
         order.check(inputs, other_outputs)
         return
@@ -90,14 +132,14 @@ def _check(order: Order, inputs: list[NamedFile], other_outputs: list[NamedFile]
     order.options.encoding("wav")
 
 
-def _is_book(order: Order) -> bool:
+def _is_book(order: BookRequest) -> bool:
     """Any other text is spoken anew each time, and nothing of it is kept."""
     document = order.document
     is_plain = len(document.text) < LONG_TEXT and not (document.title or document.chapters or order.per_chapter)
     return not is_plain and order.output != PIPE
 
 
-async def _say(settings: Settings, order: Order, *, times_words: bool) -> tuple[Made, TextRules]:
+async def _say(settings: Settings, order: BookRequest, *, times_words: bool) -> tuple[BookResult, TextRules]:
     async with running(settings) as service:
         if _is_book(order):
             with contextlib.closing(ProgressBar()) as bar:
@@ -108,7 +150,7 @@ async def _say(settings: Settings, order: Order, *, times_words: bool) -> tuple[
         return made, service.rules_for(order.options)
 
 
-async def _say_at_once(service: Service, order: Order, *, times_words: bool) -> Made:
+async def _say_at_once(service: Service, order: BookRequest, *, times_words: bool) -> BookResult:
     options, text = order.options, order.document.text
     if order.output == PIPE:
         async with service.speak(UtteranceRequest(options, LOCAL_STREAM, options.encoding("wav")), text) as utterance:
@@ -119,7 +161,7 @@ async def _say_at_once(service: Service, order: Order, *, times_words: bool) -> 
         utterance = service.speak(UtteranceRequest(options, LOCAL_FILE), text)
         await save(utterance, order.output, file_encoding(order.output, options))
     output = utterance.output
-    return Made(
+    return BookResult(
         output.timeline.timed_segments() if times_words else [*map(TimedSegment, output.segments)], output.duration
     )
 
@@ -129,7 +171,7 @@ def _write_to_pipe(audio: bytes) -> None:
     sys.stdout.buffer.flush()
 
 
-def _report(made: Made, order: Order) -> None:
+def _report(made: BookResult, order: BookRequest) -> None:
     for segment, _ in made.segments:
         if segment.truncated:
             _tell(f"warning: truncated at {segment.end:.1f} s: the model did not end {segment.text!r}")

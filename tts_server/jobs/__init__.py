@@ -1,7 +1,7 @@
 """Long documents that survive a restart, and can be mended."""
 
-from tts_server.jobs.intake import MAX_JOB_LENGTH
-from tts_server.jobs.job import Job, Status
-from tts_server.jobs.queue import Jobs
+from tts_server.jobs.job import Job, JobStatus
+from tts_server.jobs.service import JobService
+from tts_server.jobs.uploads import MAX_JOB_LENGTH
 
-__all__ = ["MAX_JOB_LENGTH", "Job", "Jobs", "Status"]
+__all__ = ["MAX_JOB_LENGTH", "Job", "JobService", "JobStatus"]

@@ -7,15 +7,15 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 
+from tts_server.books.narrator import RoundRobin
 from tts_server.books.progress import Progress
 from tts_server.engines.base import ServiceState
 from tts_server.engines.voices import VoicesUnknown
 from tts_server.errors import StorageError, TTSError
-from tts_server.jobs.job import Job, Status
+from tts_server.jobs.job import Job, JobStatus
 from tts_server.jobs.runner import JobRunner
-from tts_server.jobs.store import Store
-from tts_server.jobs.threads import JobThread
-from tts_server.jobs.turns import Turns
+from tts_server.jobs.store import JobStore
+from tts_server.jobs.workers import JobThread
 from tts_server.speech.service import Service
 from tts_server.utils.aio import Notifier
 
@@ -35,12 +35,12 @@ class _Running:
 class Dispatcher:
     """`records` is the thread for short work on the store."""
 
-    def __init__(self, service: Service, store: Store, records: JobThread) -> None:
+    def __init__(self, service: Service, store: JobStore, records: JobThread) -> None:
         self._service = service
         self._store = store
         self._records = records
         self._running: dict[str, _Running] = {}
-        self._turns = Turns()
+        self._turns = RoundRobin()
         self._starting = asyncio.Lock()
         """Held to start a job or to change one from outside, so that none starts while it is being removed."""
         self._changed = Notifier()
@@ -85,13 +85,13 @@ class Dispatcher:
         return [self._as_it_stands(job, running.get(job.id), failures.get(job.id)) for job in jobs]
 
     def _as_it_stands(self, job: Job, running: _Running | None, failure: TTSError | None) -> Job:
-        if job.status is not Status.QUEUED:
+        if job.status is not JobStatus.QUEUED:
             return job
         if failure:
-            return dataclasses.replace(job, status=Status.FAILED, error=failure)
+            return dataclasses.replace(job, status=JobStatus.FAILED, error=failure)
         if running:
             return dataclasses.replace(
-                job, status=Status.RUNNING, activity=running.progress, error=running.runner.fault
+                job, status=JobStatus.RUNNING, activity=running.progress, error=running.runner.fault
             )
         if voice := self._missing_voice(job):
             message = f"The job waits for a server with the voice {voice!r}. Start one, or cancel the job."
@@ -145,7 +145,7 @@ class Dispatcher:
         """The oldest job that can run, of each owner who has none running."""
         oldest: dict[str, Job] = {}
         for job in self._store.unfinished():
-            can_run = job.status is Status.QUEUED and job.id not in self._unrecorded and not self._missing_voice(job)
+            can_run = job.status is JobStatus.QUEUED and job.id not in self._unrecorded and not self._missing_voice(job)
             if can_run and job.owner not in busy_owners:
                 oldest.setdefault(job.owner, job)
         return list(oldest.values())

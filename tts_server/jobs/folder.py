@@ -4,17 +4,20 @@ import contextlib
 import os
 import re
 import shutil
-from collections.abc import Iterable
-from functools import lru_cache
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal, NamedTuple, Self
 
 from tts_server.alignment.captions import CaptionFormat
 from tts_server.audio.cover import Cover
 from tts_server.books.recordings import Recordings
+from tts_server.books.threads import Throttle
 from tts_server.documents import Document
 from tts_server.errors import StorageError
-from tts_server.jobs.job import Job, Status
+from tts_server.jobs.job import Job, JobStatus
 from tts_server.utils.scratch import remove
 
 ResultKind = Literal["audio", "words"] | CaptionFormat
@@ -55,7 +58,7 @@ class Revision:
         _discard([self.path] if self._number else self.files)
 
 
-class Folder:
+class JobFolder:
     """One job's revisions, and what they share."""
 
     def __init__(self, path: Path) -> None:
@@ -99,14 +102,14 @@ class Folder:
     def exists(self) -> bool:
         return self.path.exists()
 
-    def move_to(self, other: "Folder") -> None:
+    def move_to(self, other: "JobFolder") -> None:
         other.path.parent.mkdir(exist_ok=True)
         self.path.rename(other.path)
         _sync_names(other.path.parent)
 
     def keep_only_what_is_used(self, job: Job) -> None:
         wanted = {self._cover, self._recordings, self.parts, self.chapters}
-        if job.status is not Status.DONE:
+        if job.status is not JobStatus.DONE:
             wanted.add(self.speech)
         revisions = [self.revision(number) for number in job.revisions]
         wanted.update(path for revision in revisions for path in (revision.path, *revision.files))
@@ -168,3 +171,66 @@ def _sync_names(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+# MERGED checksums: Checksums of a served file, one for each block, so that a download reads no more than it sends.
+# Blocks.
+
+BLOCK_BYTES = 2**18
+_CRC_BYTES = 4
+
+
+class ResultDamaged(StorageError):
+    def __init__(self) -> None:
+        super().__init__("This file of the job is damaged in data_dir. Ask for it again, and it is written anew.")
+
+
+@dataclass(frozen=True)
+class CheckedFile:
+    """A result or a chapter file, with what it held when it was written."""
+
+    path: Path
+    size: int
+    checksums: bytes
+    changed_at: int | None
+    """The file's ctime in nanoseconds when all of it last matched. A write moves that, but a failing disk does not."""
+
+    @classmethod
+    def read(cls, path: Path, throttle: Throttle) -> Self:
+        """The file as it is now."""
+        with path.open("rb") as file:
+            status = os.fstat(file.fileno())
+            checksums = b"".join(map(_crc, throttle.over(iter(partial(file.read, BLOCK_BYTES), b""))))
+        return cls(path, status.st_size, checksums, status.st_ctime_ns)
+
+    def looks_untouched(self) -> bool:
+        """A quick check, which reads one block."""
+        try:
+            with self.path.open("rb") as file:
+                status = os.fstat(file.fileno())
+                next(self.blocks(file, 0, self.size), None)
+        except (FileNotFoundError, ResultDamaged):
+            return False
+        return (status.st_size, status.st_ctime_ns) == (self.size, self.changed_at)
+
+    def blocks(self, file: BinaryIO, start: int, stop: int) -> Iterator[bytes]:
+        """The bytes from `start` to `stop`. Raises ResultDamaged in place of a block that does not match."""
+        for index in range(start // BLOCK_BYTES, -(-stop // BLOCK_BYTES)):
+            offset = file.seek(index * BLOCK_BYTES)
+            block = file.read(BLOCK_BYTES)
+            if _crc(block) != self.checksums[index * _CRC_BYTES : (index + 1) * _CRC_BYTES]:
+                raise ResultDamaged
+            yield block[max(0, start - offset) : stop - offset]
+
+
+def _crc(block: bytes) -> bytes:
+    return zlib.crc32(block).to_bytes(_CRC_BYTES)
+
+
+class WrittenResults(NamedTuple):
+    """A job's files, just written."""
+
+    files: list[CheckedFile]
+    starts: list[float]
+    """Where each segment lies in the audio, in seconds."""
+    samples: int

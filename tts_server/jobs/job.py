@@ -3,15 +3,14 @@
 import re
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from tts_server.books.chapters import all_chapters
+from tts_server.books.book import all_chapters
 from tts_server.books.progress import Progress
 from tts_server.documents import Chapter, Document
 from tts_server.errors import TTSError
-from tts_server.jobs.checksums import CheckedFile
 from tts_server.logs import job_label
 from tts_server.speech.options import Options
 from tts_server.timing import SpokenSegment
@@ -21,7 +20,7 @@ MAX_PROGRESS_BEFORE_DONE = 0.99
 OWNER = re.compile("([0-9a-f]{64})?")
 
 
-class Status(StrEnum):
+class JobStatus(StrEnum):
     """Where a job stands."""
 
     QUEUED = "queued"
@@ -32,10 +31,10 @@ class Status(StrEnum):
     CANCELLED = "cancelled"
 
 
-ENDINGS = (Status.DONE, Status.FAILED, Status.CANCELLED)
+ENDINGS = (JobStatus.DONE, JobStatus.FAILED, JobStatus.CANCELLED)
 
 
-class About(BaseModel, frozen=True):
+class Metadata(BaseModel, frozen=True):
     """All of a document but its text and its picture."""
 
     title: str | None = None
@@ -61,7 +60,7 @@ class About(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
-class Spoken:
+class SpokenTotals:
     """How much of a job is safely recorded."""
 
     samples: int = 0
@@ -76,15 +75,6 @@ class Flaws:
     first: tuple[SpokenSegment, ...] = ()
 
 
-class WrittenResults(NamedTuple):
-    """A job's files, just written."""
-
-    files: list[CheckedFile]
-    starts: list[float]
-    """Where each segment lies in the audio, in seconds."""
-    samples: int
-
-
 class ChapterPlace(NamedTuple):
     """Where a chapter lies. It has times once all of it is spoken."""
 
@@ -94,7 +84,7 @@ class ChapterPlace(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Details:
+class JobDetails:
     """What takes a look at all of a job's segments."""
 
     segments: int = 0
@@ -114,9 +104,9 @@ class Job:
     """With the voice, its sampling, the format and the sample rate filled in, so that no later default changes them."""
     characters: int
     created_at: float
-    status: Status = Status.QUEUED
-    about: About = field(default_factory=About)
-    spoken: Spoken = Spoken()
+    status: JobStatus = JobStatus.QUEUED
+    about: Metadata = field(default_factory=Metadata)
+    spoken: SpokenTotals = SpokenTotals()
     expected_seconds: float = 0.0
     expires_at: float | None = None
     error: TTSError | None = None
@@ -147,13 +137,13 @@ class Job:
 
     @property
     def can_resume(self) -> bool:
-        if self.status is Status.DONE:
+        if self.status is JobStatus.DONE:
             return self.stopped_redo is not None
-        return self.status in (Status.PAUSED, Status.FAILED, Status.CANCELLED) and not self.is_damaged
+        return self.status in (JobStatus.PAUSED, JobStatus.FAILED, JobStatus.CANCELLED) and not self.is_damaged
 
     @property
     def finished_revision(self) -> int | None:
-        return self.revision if self.status is Status.DONE else self.fallback
+        return self.revision if self.status is JobStatus.DONE else self.fallback
 
     @property
     def revisions(self) -> set[int]:
@@ -172,6 +162,10 @@ class Job:
 
     @property
     def progress(self) -> float:
-        if self.status is Status.DONE:
+        if self.status is JobStatus.DONE:
             return 1.0
         return min(self.spoken.characters / self.characters, MAX_PROGRESS_BEFORE_DONE)
+
+
+StoredCount = Annotated[int, Field(ge=0)]
+StoredSeconds = Annotated[float, Field(ge=0, le=1e11)]

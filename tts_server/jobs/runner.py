@@ -8,21 +8,19 @@ from dataclasses import replace
 
 from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.auth import Caller
-from tts_server.books.keys import Keys
-from tts_server.books.narrator import Narrator, with_repair
+from tts_server.books.narrator import Narrator, RoundRobin, with_repair
 from tts_server.books.progress import Progress, Stage
-from tts_server.books.recordings import Recording
-from tts_server.books.script import Line, write_script
+from tts_server.books.recordings import Recording, RecordingKeys
+from tts_server.books.script import ScriptLine, write_script
 from tts_server.books.splitting import split
 from tts_server.books.threads import new_throttle
 from tts_server.errors import EngineError, EngineUnavailable, NotReady, StorageError, TTSError
 from tts_server.jobs.job import Job
-from tts_server.jobs.layout import lay_out
+from tts_server.jobs.migrations import upgrade
 from tts_server.jobs.results import write_results
-from tts_server.jobs.store import Store
-from tts_server.jobs.threads import JobThread, may_pass
-from tts_server.jobs.turns import Turns
-from tts_server.jobs.upgrade import upgrade
+from tts_server.jobs.segments import lay_out
+from tts_server.jobs.store import JobStore
+from tts_server.jobs.workers import JobThread, may_pass
 from tts_server.speech.items import ItemSplitter, check_duration
 from tts_server.speech.options import Options
 from tts_server.speech.request import JOB, UtteranceRequest
@@ -52,7 +50,7 @@ def job_splitter(
 class JobRunner:
     """Works on one revision of one job."""
 
-    def __init__(self, job: Job, service: Service, store: Store, turns: Turns, progress: Progress) -> None:
+    def __init__(self, job: Job, service: Service, store: JobStore, turns: RoundRobin, progress: Progress) -> None:
         self._job = job
         self._service = service
         self._store = store
@@ -114,7 +112,7 @@ class JobRunner:
     def _split(self, splitter: ItemSplitter) -> None:
         job = self._job
         self._progress.begin(Stage.SPLITTING)
-        keys = Keys(self._service, job.options)
+        keys = RecordingKeys(self._service, job.options)
         entries = split(self._folder.document(job), splitter, keys, self._throttle, self._progress.reach)
         write_script(self._book.script, entries)
         self._store.record_script(job, splitter.seconds)
@@ -134,7 +132,7 @@ class JobRunner:
             self._failed_key = narrator.next_key
         await self._thread.run(self._write, stopping=self._throttle)
 
-    def _record(self, line: Line, recording: Recording) -> None:
+    def _record(self, line: ScriptLine, recording: Recording) -> None:
         with self._store.segments(self._job) as segments:
             samples = segments.record(line.key, recording)
         self._setbacks, self.fault = 0, None

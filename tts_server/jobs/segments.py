@@ -3,15 +3,60 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
 from tts_server.audio.pcm import SAMPLE_RATE
+from tts_server.books.book import Book, by_chapter, samples_of
 from tts_server.books.recordings import Recording
-from tts_server.jobs.job import ChapterPlace, Details, Flaws, Job, Status
-from tts_server.jobs.layout import SegmentRow
-from tts_server.jobs.rows import Count, Seconds, damaged_record
+from tts_server.jobs.database import damaged_record
+from tts_server.jobs.job import ChapterPlace, Flaws, Job, JobDetails, JobStatus, StoredCount, StoredSeconds
+from tts_server.text import Pause
 from tts_server.timing import SpokenSegment
+
+# MERGED layout: A script and its recordings as rows of the `segments` table, which answers for them without a look at
+# the files.
+
+
+class SegmentRow(NamedTuple):
+    """In the order of the table's columns. Lengths are in samples."""
+
+    key: str
+    chapter: int
+    text: str
+    text_start: int
+    text_end: int
+    characters: int
+    """From the end of the segment before it."""
+    voice: str
+    pause: int
+    """Before it."""
+    expected: int
+    samples: int | None = None
+    """None until it is spoken."""
+    truncated: bool = False
+    takes: int = 0
+    doubt: str | None = None
+
+
+def lay_out(book: Book, job: Job) -> list[SegmentRow]:
+    rows: list[SegmentRow] = []
+    pause = 0
+    for chapter, entry in by_chapter(book.entries(), job.about.chapters):
+        if isinstance(entry, Pause):
+            pause += samples_of(entry)
+            continue
+        segment = entry.segment
+        place = segment.text, segment.start, segment.end, segment.end - (rows[-1].text_end if rows else 0)
+        expected = round(segment.expected_seconds / (segment.style.speed or job.options.speed) * SAMPLE_RATE)
+        row = SegmentRow(entry.key, chapter, *place, str(segment.style.voice or job.options.voice), pause, expected)
+        if kept := book.recordings.find(entry.key):
+            row = row._replace(samples=kept.samples, truncated=kept.truncated, takes=kept.takes, doubt=kept.doubt)
+        rows.append(row)
+        pause = 0
+    return rows
+
 
 MAX_FLAWS_NAMED = 1_000
 
@@ -31,39 +76,39 @@ _PLACED = f"""(
 
 class _Flaw(BaseModel):
     text: str
-    text_start: Count
-    text_end: Count
-    start: Seconds
-    end: Seconds
+    text_start: StoredCount
+    text_end: StoredCount
+    start: StoredSeconds
+    end: StoredSeconds
     truncated: bool
-    takes: Count
+    takes: StoredCount
     doubt: str | None
 
 
 class _ChapterRow(BaseModel):
-    chapter: Count
-    first_segment: Count
-    start: Seconds | None
-    end: Seconds | None
+    chapter: StoredCount
+    first_segment: StoredCount
+    start: StoredSeconds | None
+    end: StoredSeconds | None
 
 
 class ListedSegment(BaseModel):
     """It has times once it is spoken."""
 
-    segment: Count
-    chapter: Count
+    segment: StoredCount
+    chapter: StoredCount
     text: str
-    text_start: Count
-    text_end: Count
+    text_start: StoredCount
+    text_end: StoredCount
     voice: str
-    start: Seconds | None
-    end: Seconds | None
+    start: StoredSeconds | None
+    end: StoredSeconds | None
     truncated: bool
-    takes: Count
+    takes: StoredCount
     doubt: str | None
 
 
-class Segments:
+class SegmentTable:
     """For use within one of the store's transactions."""
 
     def __init__(self, database: sqlite3.Connection, job: Job) -> None:
@@ -136,12 +181,12 @@ class Segments:
         except ValidationError:
             raise damaged_record() from None
 
-    def details(self) -> Details:
+    def details(self) -> JobDetails:
         """Raises ValidationError for a damaged row."""
         count = self.count()
-        is_live = bool(count) and self.job.status is not Status.DONE
+        is_live = bool(count) and self.job.status is not JobStatus.DONE
         truncated, doubtful = (self._flaws(kind, is_live=is_live) for kind in ("truncated", "doubt IS NOT NULL"))
-        return Details(count, truncated, doubtful, self._chapters() if self.job.about.chapters else {})
+        return JobDetails(count, truncated, doubtful, self._chapters() if self.job.about.chapters else {})
 
     def _flaws(self, condition: str, *, is_live: bool) -> Flaws:
         counted = f"segments WHERE {_OWN}" if is_live else "flaws WHERE job = :job"

@@ -16,17 +16,22 @@ from tts_server.books.book import Book
 from tts_server.books.threads import Throttle
 from tts_server.documents import Document
 from tts_server.errors import Conflict, NotReady, Overloaded, TTSError
-from tts_server.jobs.checksums import CheckedFile
-from tts_server.jobs.database import connect
-from tts_server.jobs.expiry import Expiry
-from tts_server.jobs.folder import JOB_ID, SET_ASIDE, UNWANTED, Folder, Revision, work_lost
-from tts_server.jobs.job import About, Details, Job, Status, WrittenResults
-from tts_server.jobs.layout import SegmentRow
-from tts_server.jobs.recovery import reconcile
-from tts_server.jobs.room import bytes_to_come, check_quota, check_room
-from tts_server.jobs.rows import JOBS, damaged_job, damaged_record, job_of
-from tts_server.jobs.segments import Segments
-from tts_server.jobs.upgrade import OLD_TIMES
+from tts_server.jobs.database import JOBS, connect, damaged_job, damaged_record, job_of
+from tts_server.jobs.disk_space import bytes_to_come, check_quota, check_room
+from tts_server.jobs.folder import (
+    JOB_ID,
+    SET_ASIDE,
+    UNWANTED,
+    CheckedFile,
+    JobFolder,
+    Revision,
+    WrittenResults,
+    work_lost,
+)
+from tts_server.jobs.housekeeping import Expiry, reconcile
+from tts_server.jobs.job import Job, JobDetails, JobStatus, Metadata
+from tts_server.jobs.migrations import OLD_TIMES
+from tts_server.jobs.segments import SegmentRow, SegmentTable
 from tts_server.logs import job_label
 from tts_server.speech.options import Options
 
@@ -38,7 +43,7 @@ REPLACED_RESULTS_LINGER = 1.0
 _OF_A_REVISION = "revision, options, characters, about, samples"
 
 
-class Store:
+class JobStore:
     """Keeps jobs under data_dir, in a database and a folder for each."""
 
     def __init__(
@@ -55,8 +60,8 @@ class Store:
         self._reported: set[str] = set()
         self._replaced: dict[Revision, float] = {}
 
-    def folder(self, job_id: str) -> Folder:
-        return Folder(self._root / job_id)
+    def folder(self, job_id: str) -> JobFolder:
+        return JobFolder(self._root / job_id)
 
     def files(self, job: Job) -> Revision:
         return self.folder(job.id).revision(job.revision)
@@ -65,18 +70,18 @@ class Store:
         return Book(self.files(job).script, self.folder(job.id).recordings, throttle)
 
     @contextlib.contextmanager
-    def segments(self, job: Job) -> Iterator[Segments]:
+    def segments(self, job: Job) -> Iterator[SegmentTable]:
         """Those of its present revision, which a redo may have changed since `job` was read."""
         with self._transaction() as database:
             row = database.execute("SELECT revision FROM jobs WHERE id = ?", [job.id]).fetchone()
-            yield Segments(database, dataclasses.replace(job, revision=row[0]) if row else job)
+            yield SegmentTable(database, dataclasses.replace(job, revision=row[0]) if row else job)
 
     def add(self, owner: str, document: Document, options: Options, expected_seconds: float) -> Job:
         self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        job = Job(secrets.token_hex(16), owner, options, len(document.text), time.time(), about=About.of(document))
+        job = Job(secrets.token_hex(16), owner, options, len(document.text), time.time(), about=Metadata.of(document))
         job = dataclasses.replace(job, expected_seconds=expected_seconds)
         # Until the row is safe the folder has another name, by which a restart knows that nobody was promised it.
-        arriving = Folder(self._root / f"{job.id}{UNWANTED}")
+        arriving = JobFolder(self._root / f"{job.id}{UNWANTED}")
         with self._transaction() as database:
             self._admit(job, job.about.cover_bytes)
             try:
@@ -109,14 +114,14 @@ class Store:
             raise Conflict("The job has changed meanwhile. Ask again.", code="job_not_done")
         if (finished := job_of(columns, None)).is_damaged:
             raise damaged_record()
-        return dataclasses.replace(finished, status=Status.DONE, fallback=None)
+        return dataclasses.replace(finished, status=JobStatus.DONE, fallback=None)
 
-    def described(self, job: Job) -> tuple[Job, Details]:
+    def described(self, job: Job) -> tuple[Job, JobDetails]:
         try:
             with self.segments(job) as segments:
                 return job, segments.details()
         except ValidationError:
-            return self._noted(damaged_job(job.id, job.owner)), Details()
+            return self._noted(damaged_job(job.id, job.owner)), JobDetails()
 
     def of_owner(self, owner: str, offset: int, limit: int) -> list[Job]:
         """Newest first."""
@@ -187,7 +192,7 @@ class Store:
     def lay_out(self, job: Job, rows: Sequence[SegmentRow]) -> None:
         with self._transaction() as database:
             database.execute("DELETE FROM times WHERE job = ?", [job.id])
-            Segments(database, job).replace(rows)
+            SegmentTable(database, job).replace(rows)
 
     def count_setback(self, job_id: str) -> int:
         """How often the job has now met a fault since its last finished segment."""
@@ -195,7 +200,7 @@ class Store:
             database.execute("UPDATE jobs SET setbacks = setbacks + 1 WHERE id = ?", [job_id])
             return int(database.execute("SELECT setbacks FROM jobs WHERE id = ?", [job_id]).fetchone()[0])
 
-    def set_status(self, job: Job, status: Status) -> None:
+    def set_status(self, job: Job, status: JobStatus) -> None:
         with self._transaction() as database:
             database.execute("UPDATE jobs SET status = ? WHERE id = ? AND ended_at IS NULL", [status.value, job.id])
 
@@ -216,15 +221,15 @@ class Store:
         """Make `successor`, whose text and script are on the disk, the revision that is worked on."""
         with self._transaction() as database:
             self._admit(successor)
-            if job.status is Status.DONE:
+            if job.status is JobStatus.DONE:
                 self._keep_as_other_revision(database, job)
             database.execute(
                 "UPDATE jobs SET revision = :revision, options = :options, characters = :characters, about = :about,"
                 " expected_seconds = :expected_seconds, status = :status, setbacks = 0,"
                 " ended_at = NULL, error_code = NULL, error_message = NULL WHERE id = :id",
-                _columns_of(successor) | {"status": "paused" if job.status is Status.PAUSED else "queued"},
+                _columns_of(successor) | {"status": "paused" if job.status is JobStatus.PAUSED else "queued"},
             )
-            Segments(database, successor).replace(rows)
+            SegmentTable(database, successor).replace(rows)
             self._record_script_size(database, successor)
             dropped = job.revisions - {job.finished_revision}
             database.executemany("DELETE FROM segments WHERE job = ? AND revision = ?", [(job.id, n) for n in dropped])
@@ -238,7 +243,7 @@ class Store:
 
     def complete(self, job: Job, written: WrittenResults) -> None:
         with self._transaction() as database:
-            self._end(database, job.id, Status.DONE)
+            self._end(database, job.id, JobStatus.DONE)
             database.execute("DELETE FROM segments WHERE job = ? AND revision != ?", [job.id, job.revision])
             for table in ("times", "fallbacks"):
                 database.execute(f"DELETE FROM {table} WHERE job = ?", [job.id])
@@ -267,18 +272,18 @@ class Store:
             return
         with self._transaction() as database:
             if job.fallback is None:
-                self._end(database, job_id, Status.FAILED if error else Status.CANCELLED, error)
+                self._end(database, job_id, JobStatus.FAILED if error else JobStatus.CANCELLED, error)
                 return
             if error:
                 error = TTSError(f"The redo failed, and the job is as it was before. {error.message}", code=error.code)
             self._swap_revisions(database, job)
-            self._end(database, job_id, Status.DONE, error)
+            self._end(database, job_id, JobStatus.DONE, error)
 
     def delete(self, job_id: str) -> None:
         """The files go first: on a full disk that makes room for the record."""
         if JOB_ID.fullmatch(str(job_id)):  # A damaged id could name any folder.
             self.folder(job_id).remove()
-            Folder(self._root / SET_ASIDE / job_id).remove()
+            JobFolder(self._root / SET_ASIDE / job_id).remove()
         with self._transaction() as database:
             database.execute("DELETE FROM jobs WHERE id = ?", [job_id])
 
@@ -325,7 +330,7 @@ class Store:
         database.execute(f"UPDATE jobs SET ({_OF_A_REVISION}) = (?, ?, ?, ?, ?) WHERE id = ?", [*other, job.id])
 
     @staticmethod
-    def _end(database: sqlite3.Connection, job_id: str, status: Status, error: TTSError | None = None) -> None:
+    def _end(database: sqlite3.Connection, job_id: str, status: JobStatus, error: TTSError | None = None) -> None:
         database.execute(
             "UPDATE jobs SET status = ?, ended_at = ?, error_code = ?, error_message = ? WHERE id = ?",
             [status.value, time.time(), error and error.code, error and error.message, job_id],
@@ -336,7 +341,7 @@ class Store:
         values = [written.samples, job.id, job.revision]
         database.execute("UPDATE jobs SET samples = ? WHERE id = ? AND revision = ?", values)
         database.execute("UPDATE fallbacks SET samples = ? WHERE job = ? AND revision = ?", values)
-        segments = Segments(database, job)
+        segments = SegmentTable(database, job)
         segments.place(written.starts)
         segments.freeze_flaws()
 

@@ -17,7 +17,7 @@ from tts_server.speech.segment_work import SegmentWork
 from tts_server.text import Segment
 
 
-class _Tokens(Iterator[str]):
+class _SharedTokens(Iterator[str]):
     """A generator that threads can share."""
 
     def __init__(self, loop_thread: LoopThread, tokens: Generator[str, None, None]) -> None:
@@ -93,7 +93,7 @@ class OrpheusModel:
         """The model's reply as `<custom_token_N>`, one token at a time."""
         self._expect(voice)
         sampling = {"temperature": temperature, "top_p": top_p, "repetition_penalty": repetition_penalty}
-        return _Tokens(self._loop_thread, self._tokens(prompt, {"voice": voice or None, **sampling, **options}))
+        return _SharedTokens(self._loop_thread, self._tokens(prompt, {"voice": voice or None, **sampling, **options}))
 
     def close(self) -> None:
         """Free the engine. This also happens when the program ends."""

@@ -17,7 +17,7 @@ from tts_server.speech.request import LOCAL_STREAM, UtteranceRequest
 from tts_server.speech.utterance import Utterance
 from tts_server.timing import SpokenSegment, SpokenWord
 
-Text = str | Iterable[str] | AsyncIterable[str]
+StreamText = str | Iterable[str] | AsyncIterable[str]
 
 
 def warn_of_truncation(text_start: int, text_end: int, stacklevel: int = 3) -> None:
@@ -28,7 +28,7 @@ def warn_of_truncation(text_start: int, text_end: int, stacklevel: int = 3) -> N
 class _Playback:
     """The half of a stream that works on the service's loop. It never refers to the stream, which can so be freed."""
 
-    def __init__(self, loop_thread: LoopThread, text: Text, options: Options) -> None:
+    def __init__(self, loop_thread: LoopThread, text: StreamText, options: Options) -> None:
         self._loop_thread = loop_thread
         self._text = text if isinstance(text, str) else None
         self._request = UtteranceRequest(options, LOCAL_STREAM, options.encoding())
@@ -100,8 +100,8 @@ class _Playback:
                     yield event.segment
 
 
-class _Stream:
-    def __init__(self, owner: object, loop_thread: LoopThread, text: Text, options: Options) -> None:
+class _BaseStream:
+    def __init__(self, owner: object, loop_thread: LoopThread, text: StreamText, options: Options) -> None:
         self._owner = owner  # A synthesizer closes when it is freed, so its streams keep it.
         self._loop_thread = loop_thread
         self._playback = _Playback(loop_thread, text, options)
@@ -157,7 +157,7 @@ class _Stream:
         return self._loop_thread.submit(self._playback.next())
 
 
-class Stream(_Stream):
+class Stream(_BaseStream):
     """Chunks of audio. Closing or dropping it stops the work behind it."""
 
     def __iter__(self) -> Self:
@@ -190,7 +190,7 @@ class Stream(_Stream):
         self._stop()
 
 
-class AsyncStream(_Stream):
+class AsyncStream(_BaseStream):
     """Chunks of audio. Closing or dropping it stops the work behind it."""
 
     def __aiter__(self) -> Self:

@@ -12,8 +12,9 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from tts_server.books.local import Made, Order, make_book
+from tts_server.books.local import BookRequest, BookResult, make_book
 from tts_server.books.progress import Progress
+from tts_server.books.saving import file_encoding, save
 from tts_server.config.settings import load_settings
 from tts_server.documents import read_document
 from tts_server.engines.voices import VoicesUnknown
@@ -24,7 +25,6 @@ from tts_server.library.streams import AsyncStream, Stream, warn_of_truncation
 from tts_server.speech.events import Reason
 from tts_server.speech.options import Options, parse
 from tts_server.speech.request import LOCAL_FILE, UtteranceRequest
-from tts_server.speech.saving import file_encoding, save
 from tts_server.speech.service import Service
 from tts_server.speech.utterance import Utterance
 from tts_server.timing import SpokenSegment, SpokenWord
@@ -51,7 +51,7 @@ class _Selection(BaseModel):
     chapters: str | None
 
 
-class _Base:
+class _BaseSynthesizer:
     """What the blocking and the async synthesizer share."""
 
     def __init__(self, *, config: PathLike | None = None, **settings: Any) -> None:
@@ -85,20 +85,20 @@ class _Base:
 
     def _order(
         self, file: PathLike, path: PathLike, keep: object, chapters: object, values: dict[str, Any], **choices: bool
-    ) -> Order:
+    ) -> BookRequest:
         """Blocks."""
         options = self._options("", (str,), values)
         wanted = parse(_Selection, {"keep": [keep] if isinstance(keep, str) else keep, "chapters": chapters})
         document = read_document(read_bytes(file), os.fsdecode(file), keep=wanted.keep, chapters=wanted.chapters)
-        order = Order(document, options, as_path(path, "The path", InvalidInput), **choices)
+        order = BookRequest(document, options, as_path(path, "The path", InvalidInput), **choices)
         order.check([*self._inputs, ("the document", Path(os.fsdecode(file)))])
         return order
 
-    def _begin_making(self, order: Order) -> concurrent.futures.Future[Made]:
+    def _begin_making(self, order: BookRequest) -> concurrent.futures.Future[BookResult]:
         return self._loop_thread.submit(make_book(self._loop_thread.service, order, Progress()))
 
 
-class Synthesizer(_Base):
+class Synthesizer(_BaseSynthesizer):
     """Takes any setting as a keyword, and returns once the engine is ready. Safe to use from many threads."""
 
     def __init__(self, *, config: PathLike | None = None, **settings: Any) -> None:
@@ -154,7 +154,7 @@ class Synthesizer(_Base):
         self._loop_thread.close()
 
 
-class AsyncSynthesizer(_Base):
+class AsyncSynthesizer(_BaseSynthesizer):
     """Synthesizer for async code. It loads in the background: `async with`, or the first use, waits for that."""
 
     async def __aenter__(self) -> Self:
@@ -206,7 +206,7 @@ def _result_of(utterance: Utterance, words: list[SpokenWord]) -> Result:
     return _warned_of(Result(str(utterance.reason), tuple(output.segments), output.duration, tuple(words)))
 
 
-def _result_of_book(made: Made) -> Result:
+def _result_of_book(made: BookResult) -> Result:
     segments = tuple(timed.segment for timed in made.segments)
     reason = Reason.TRUNCATED if any(segment.truncated for segment in segments) else Reason.COMPLETE
     words = tuple(word for timed in made.segments for word in timed.words)

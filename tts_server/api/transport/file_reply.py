@@ -14,10 +14,10 @@ from starlette.types import Receive, Scope, Send
 
 from tts_server.api.transport.requests import speak, while_connected
 from tts_server.audio.formats import PLAIN_PCM, Encoding
+from tts_server.books.saving import save
 from tts_server.errors import StorageError
 from tts_server.speech.options import Options
 from tts_server.speech.request import HTTP_FILE
-from tts_server.speech.saving import save
 from tts_server.speech.text_input import WholeText
 from tts_server.speech.utterance import Utterance
 from tts_server.utils.scratch import own_folder

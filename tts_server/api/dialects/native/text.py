@@ -8,7 +8,7 @@ from tts_server.api.errors import documented
 from tts_server.api.transport.requests import json_body, read_json, ready_service_of, while_connected
 from tts_server.auth import Caller
 from tts_server.documents.upload import storable
-from tts_server.jobs.errands import Errands
+from tts_server.jobs.workers import OwnerLock
 from tts_server.speech.request import HTTP_FILE
 from tts_server.speech.service import MAX_TOTAL_PAUSE, Service
 from tts_server.speech.text_input import TextInput
@@ -34,9 +34,9 @@ async def show_text(request: Request) -> TextToSay:
     """The segments that /v1/synthesize would speak for this request, cleaned and spelled out. Makes no audio."""
     service = ready_service_of(request)
     body = await read_json(request, SpeechRequest)
-    previews: Errands = request.app.state.text_previews
+    previews: OwnerLock = request.app.state.text_previews
     # No admission bounds this work, so each key has one text split at a time.
-    async with previews.turn(request.state.caller.identity):
+    async with previews.hold(request.state.caller.identity):
         return await while_connected(request, _split(service, body, request.state.caller))
 
 

@@ -17,9 +17,8 @@ from tts_server.books.redo import Redo
 from tts_server.config.pronunciations import RequestPronunciations
 from tts_server.documents.upload import Upload
 from tts_server.errors import InvalidInput
-from tts_server.jobs.intake import Submission
-from tts_server.jobs.threads import storage_failed
-from tts_server.jobs.uploads import UploadReader
+from tts_server.jobs.uploads import Submission, UploadReader
+from tts_server.jobs.workers import storage_failed
 from tts_server.speech.options import Options, parse
 
 UNNAMED = "upload"

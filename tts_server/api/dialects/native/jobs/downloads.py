@@ -10,9 +10,9 @@ from starlette.datastructures import Headers
 from starlette.responses import FileResponse, StreamingResponse
 from starlette.types import Message, Receive, Scope, Send
 
-from tts_server.jobs.checksums import CheckedFile, ResultDamaged
-from tts_server.jobs.threads import storage_failed
-from tts_server.jobs.wholeness import results_lost
+from tts_server.jobs.folder import CheckedFile, ResultDamaged
+from tts_server.jobs.results import results_lost
+from tts_server.jobs.workers import storage_failed
 
 # A redo changes what lies at the same address.
 ASK_EACH_TIME = {"Cache-Control": "no-cache"}

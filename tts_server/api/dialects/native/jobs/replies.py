@@ -7,12 +7,12 @@ from pydantic import BaseModel, Field
 
 from tts_server.api.errors import ErrorDetail
 from tts_server.audio.pcm import SAMPLE_RATE
-from tts_server.books.chapters import has_opening
+from tts_server.books.book import has_opening
 from tts_server.books.progress import Stage
 from tts_server.documents import Document
-from tts_server.jobs import Job, Status
-from tts_server.jobs.job import ChapterPlace, Details
-from tts_server.jobs.room import guess_seconds
+from tts_server.jobs import Job, JobStatus
+from tts_server.jobs.disk_space import guess_seconds
+from tts_server.jobs.job import ChapterPlace, JobDetails
 from tts_server.jobs.segments import ListedSegment
 from tts_server.speech.options import Options
 from tts_server.timing import segment_in_json, to_ms
@@ -46,7 +46,7 @@ class JobChapter(BaseModel):
 
 class JobSummary(BaseModel):
     id: str
-    status: Status
+    status: JobStatus
     revision: int = Field(description="It changes with each redo.")
     title: str | None
     author: str | None
@@ -131,7 +131,7 @@ def summary_of(job: Job) -> JobSummary:
     )
 
 
-def reply_of(job: Job, details: Details) -> JobReply:
+def reply_of(job: Job, details: JobDetails) -> JobReply:
     return JobReply(
         **dict(summary_of(job)),
         chapters=[

@@ -1,4 +1,4 @@
-"""Each route translates one method of `Jobs`."""
+"""Each route translates one method of `JobService`."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -26,10 +26,9 @@ from tts_server.api.transport.file_reply import outcome_headers
 from tts_server.api.transport.requests import json_body, read_json, service_of
 from tts_server.errors import Conflict
 from tts_server.export.pieces import chapter_file_name, file_name
-from tts_server.jobs import MAX_JOB_LENGTH, Job, Jobs
-from tts_server.jobs.arrivals import Arrivals
-from tts_server.jobs.intake import Submission
-from tts_server.jobs.job import Details
+from tts_server.jobs import MAX_JOB_LENGTH, Job, JobService
+from tts_server.jobs.job import JobDetails
+from tts_server.jobs.uploads import Submission, UploadLimiter
 
 router = APIRouter(prefix="/v1/jobs", responses=documented(400, 401, 403, 409, 413, 503, 507))
 
@@ -47,22 +46,22 @@ _A_FILE: dict[int | str, dict[str, Any]] = {
 @asynccontextmanager
 async def running_jobs(app: FastAPI) -> AsyncIterator[None]:
     """Without this, the app refuses every job route."""
-    app.state.jobs = Jobs(app.state.service)
-    app.state.arrivals = Arrivals(app.state.service.settings.queue_timeout)
+    app.state.jobs = JobService(app.state.service)
+    app.state.arrivals = UploadLimiter(app.state.service.settings.queue_timeout)
     async with app.state.jobs.running():
         yield
 
 
-async def _jobs_of(request: Request) -> Jobs:
-    jobs: Jobs | None = getattr(request.app.state, "jobs", None)
+async def _jobs_of(request: Request) -> JobService:
+    jobs: JobService | None = getattr(request.app.state, "jobs", None)
     if jobs is None:
         message = "Jobs need a single server, and a cluster does not run them. Send them to a `tts-server serve`."
         raise Conflict(message, code="jobs_need_single_server")
     return jobs
 
 
-ServerJobs = Annotated[Jobs, Depends(_jobs_of)]
-Index = Annotated[int, Path(ge=0, le=MAX_JOB_LENGTH)]
+ServerJobs = Annotated[JobService, Depends(_jobs_of)]
+PathIndex = Annotated[int, Path(ge=0, le=MAX_JOB_LENGTH)]
 Offset = Annotated[int, Query(ge=0, le=2**31)]
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE_LENGTH)]
 
@@ -75,7 +74,7 @@ async def create_job(request: Request, response: Response, jobs: ServerJobs) -> 
     async with _received(request) as submission:
         job = await jobs.submit(request.state.caller, submission)
     response.headers["Location"] = f"{request.url.path}/{job.id}"
-    return reply_of(job, Details())
+    return reply_of(job, JobDetails())
 
 
 @router.post("/preview", openapi_extra=submission_schema(["keep", "chapters", "speed"]), responses=documented(408, 429))
@@ -145,7 +144,7 @@ async def list_segments(
     response_class=Response,
     responses={200: {"content": {"audio/wav": {}}}, **_NOT_FOUND},
 )
-async def get_segment_audio(request: Request, id: str, index: Index, jobs: ServerJobs) -> Response:
+async def get_segment_audio(request: Request, id: str, index: PathIndex, jobs: ServerJobs) -> Response:
     """One segment as WAV, as soon as it has been spoken."""
     wav = await jobs.segment_audio(request.state.caller, id, index)
     return Response(wav, headers=ASK_EACH_TIME, media_type="audio/wav")
@@ -154,7 +153,7 @@ async def get_segment_audio(request: Request, id: str, index: Index, jobs: Serve
 @router.get(
     "/{id}/chapters/{index}/audio", response_class=Response, responses={200: AUDIO_REPLY, **_A_FILE, **documented(429)}
 )
-async def get_chapter_audio(request: Request, id: str, index: Index, jobs: ServerJobs) -> Response:
+async def get_chapter_audio(request: Request, id: str, index: PathIndex, jobs: ServerJobs) -> Response:
     """One chapter in the job's format, as soon as it has been spoken."""
     job, file = await jobs.chapter_audio(request.state.caller, id, index)
     chapters, format = job.about.chapters, job.options.encoding().format
@@ -197,11 +196,11 @@ async def get_job_words(request: Request, id: str, jobs: ServerJobs) -> Response
 
 def _received(request: Request) -> AbstractAsyncContextManager[Submission]:
     service_of(request).check_ready()
-    arrivals: Arrivals = request.app.state.arrivals
+    arrivals: UploadLimiter = request.app.state.arrivals
     return arrivals.received(request.state.caller.identity, partial(receive_submission, request))
 
 
-async def _reply(jobs: Jobs, job: Job) -> JobReply:
+async def _reply(jobs: JobService, job: Job) -> JobReply:
     return reply_of(*await jobs.described(job))
 
 

@@ -4,20 +4,49 @@ import asyncio
 import contextlib
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 from tts_server.audio.files import audio_file
 from tts_server.audio.formats import Encoding, format_of_file
 from tts_server.export import BookWriter, WorkContext
-from tts_server.export.pieces import ACX_HEAD, ACX_TAIL
-from tts_server.speech.events import Event, Reason, SegmentEnded
+from tts_server.export.pieces import ACX_HEAD, ACX_TAIL, AudioPiece
+from tts_server.speech.events import Event, Reason, SegmentEnded, SegmentStarted
 from tts_server.speech.options import Options
-from tts_server.speech.spool import Spool
 from tts_server.speech.utterance import Utterance
 from tts_server.timing import SpokenSegment
 from tts_server.utils.aio import in_daemon_thread
 from tts_server.utils.files import cannot_write, check_writable
 from tts_server.utils.work import Step
+
+# MERGED spool: Hold an utterance's speech on the disk, for a file that can be made only from all of it.
+
+
+class Spool:
+    """Takes the events of plain PCM, and makes a piece of each segment and of each pause."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._segment_start: int | None = None
+        self.pieces: list[AudioPiece] = []
+
+    def add(self, event: Event) -> None:
+        if isinstance(event, SegmentStarted):
+            self._segment_start = self._file.tell()
+        elif self._segment_start is None:
+            if isinstance(event, bytes):
+                self.pieces.append(AudioPiece.silence(len(event) // 2))
+        elif isinstance(event, bytes):
+            self._file.write(event)
+        elif isinstance(event, SegmentEnded):
+            start, size = self._segment_start, self._file.tell() - self._segment_start
+            self.pieces.append(AudioPiece(size // 2, f"at {start}", partial(self._read, start, size)))
+            self._segment_start = None
+
+    def _read(self, start: int, size: int) -> bytes:
+        self._file.seek(start)
+        return self._file.read(size)
 
 
 class _Abandoned(Exception):

@@ -4,34 +4,34 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tts_server.audio.pcm import SAMPLE_RATE
-from tts_server.books.keys import Keys
-from tts_server.books.redo import Redo, Successor
+from tts_server.books.recordings import RecordingKeys
+from tts_server.books.redo import Redo, RedoPlan
 from tts_server.books.script import write_script
 from tts_server.books.threads import Throttle
 from tts_server.config.pronunciations import layered
 from tts_server.documents.upload import storable
 from tts_server.errors import InvalidInput
-from tts_server.jobs.intake import check_length
-from tts_server.jobs.job import Job, Spoken
-from tts_server.jobs.layout import SegmentRow, lay_out
+from tts_server.jobs.job import Job, SpokenTotals
 from tts_server.jobs.runner import job_splitter
-from tts_server.jobs.store import Store
+from tts_server.jobs.segments import SegmentRow, lay_out
+from tts_server.jobs.store import JobStore
+from tts_server.jobs.uploads import check_length
 from tts_server.speech.options import Options, parse
 from tts_server.speech.service import Service
 
 
-class Draft(NamedTuple):
+class RedoDraft(NamedTuple):
     job: Job
     rows: list[SegmentRow]
     new_characters: int
     """In the segments that the redo adds to what is spoken."""
 
 
-def write_draft(job: Job, redo: Redo, service: Service, store: Store, throttle: Throttle) -> Draft:
+def write_draft(job: Job, redo: Redo, service: Service, store: JobStore, throttle: Throttle) -> RedoDraft:
     """Raises InvalidInput, and may then have left files."""
     store.check_script(job)
     book, document = store.book(job, throttle), store.folder(job.id).document(job)
-    successor = Successor(book, document, replace(redo, text=redo.text and storable(redo.text)))
+    successor = RedoPlan(book, document, replace(redo, text=redo.text and storable(redo.text)))
     text = successor.document.text
     check_length(len(text))
     pronunciations = layered(job.options.pronunciations, redo.pronunciations)
@@ -42,7 +42,7 @@ def write_draft(job: Job, redo: Redo, service: Service, store: Store, throttle: 
     files = store.files(revised)
     files.create(text)
     splitter = job_splitter(service, options, service.keys.owner(job.owner))
-    write_script(files.script, successor.entries(splitter, Keys(service, options), revised.revision))
+    write_script(files.script, successor.entries(splitter, RecordingKeys(service, options), revised.revision))
     files.sync()
 
     rows = lay_out(store.book(revised, throttle), revised)
@@ -53,5 +53,5 @@ def write_draft(job: Job, redo: Redo, service: Service, store: Store, throttle: 
         raise InvalidInput(message, field="pronunciations")
     unspoken = sum(row.expected for row in rows if row.samples is None)
     seconds = max(splitter.seconds, job.expected_seconds, (job.spoken.samples + unspoken) / SAMPLE_RATE)
-    spoken = Spoken(round(seconds * SAMPLE_RATE) - unspoken)
-    return Draft(replace(revised, expected_seconds=seconds, spoken=spoken), rows, new_characters)
+    spoken = SpokenTotals(round(seconds * SAMPLE_RATE) - unspoken)
+    return RedoDraft(replace(revised, expected_seconds=seconds, spoken=spoken), rows, new_characters)

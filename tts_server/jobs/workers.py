@@ -1,11 +1,16 @@
 """The jobs' threads, whose failures are told to clients."""
 
+import asyncio
+import contextlib
 import errno
 import os
 import sqlite3
+from collections.abc import AsyncIterator, Callable
+from weakref import WeakValueDictionary
 
-from tts_server.books.threads import WorkerThread
-from tts_server.errors import StorageError
+from tts_server.books.threads import Throttle, Value, WorkerThread, new_throttle
+from tts_server.errors import Overloaded, StorageError
+from tts_server.speech.service import Service
 
 # The system is short of room, descriptors or memory, or a disk does not answer.
 _PASSING_ERRORS = ("ENOSPC", "EDQUOT", "EMFILE", "ENFILE", "ENOMEM", "EAGAIN", "EBUSY", "EIO", "ESTALE", "ETIMEDOUT")
@@ -40,3 +45,32 @@ def may_pass(error: BaseException | None) -> bool:
     if isinstance(error, sqlite3.OperationalError | MemoryError):
         return True
     return error is not None and may_pass(error.__cause__)
+
+
+# MERGED errands: Long work that a request waits for, such as encoding a chapter.
+
+
+class OwnerLock:
+    """Those of one kind. Each owner has one at a time, in a thread of its own, and so waits for no other owner."""
+
+    def __init__(self, service: Service, kind: str) -> None:
+        self._service = service
+        self._kind = kind
+        self._lanes: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    @contextlib.asynccontextmanager
+    async def hold(self, owner: str) -> AsyncIterator[None]:
+        lane = self._lanes.setdefault(owner, asyncio.Lock())
+        try:
+            await asyncio.wait_for(lane.acquire(), self._service.settings.queue_timeout)
+        except TimeoutError:
+            raise Overloaded(f"An earlier {self._kind} is still being prepared. Try again shortly.") from None
+        try:
+            yield
+        finally:
+            lane.release()
+
+    async def run(self, work: Callable[[Throttle], Value]) -> Value:
+        throttle = new_throttle(self._service)
+        with contextlib.closing(JobThread(self._kind)) as thread:
+            return await thread.run(work, throttle, stopping=throttle)

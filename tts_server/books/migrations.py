@@ -11,9 +11,8 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from tts_server.books.keys import Keys
-from tts_server.books.recordings import Recordings
-from tts_server.books.script import Line, digest_of, lines_of, read_script
+from tts_server.books.recordings import RecordingKeys, Recordings
+from tts_server.books.script import ScriptLine, digest_of, lines_of, read_script
 from tts_server.config.tables import ProfileTable
 from tts_server.engines.sampling import Sampling
 from tts_server.errors import InvalidInput
@@ -38,9 +37,9 @@ def upgrade_folder(folder: Path) -> None:
             shutil.copyfile(folder / "script.jsonl", partial)
 
 
-def old_lines(folder: Path) -> list[Line]:
+def old_lines(folder: Path) -> list[ScriptLine]:
     """The script of the last run in format 1, as far as it can be read. Empty if there was none."""
-    lines: list[Line] = []
+    lines: list[ScriptLine] = []
     with suppress(OSError):
         lines += lines_of(read_script(folder / OLD_SCRIPT))
     return lines
@@ -53,7 +52,7 @@ class OldKeys:
         settings = service.settings
         self._options = options
         self._voices = service.engine.voices
-        self._new_keys = Keys(service, options)
+        self._new_keys = RecordingKeys(service, options)
         chosen = {
             "model": settings.model,
             "tokenizer": settings.tokenizer,

@@ -1,11 +1,12 @@
 """Make the folders agree with the database, which may be new, or older than they are."""
 
 import logging
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from tts_server.jobs.folder import JOB_ID, SET_ASIDE, UNWANTED, Folder
-from tts_server.jobs.job import Job, Status
+from tts_server.jobs.folder import JOB_ID, SET_ASIDE, UNWANTED, JobFolder
+from tts_server.jobs.job import Job, JobStatus
 from tts_server.logs import job_label
 
 logger = logging.getLogger(__name__)
@@ -15,7 +16,7 @@ def reconcile(root: Path, jobs: Mapping[str, Job]) -> None:
     """Only what is known to be of no use is removed."""
     for path in (*root.glob(f"*{UNWANTED}"), *root.glob(f"{SET_ASIDE}/*{UNWANTED}")):
         if JOB_ID.fullmatch(path.stem):
-            Folder(path).remove()
+            JobFolder(path).remove()
     for job_id in sorted(_ids_in(root) | _ids_in(root / SET_ASIDE)):
         try:
             _settle(root, job_id, jobs.get(job_id))
@@ -31,7 +32,7 @@ def reconcile(root: Path, jobs: Mapping[str, Job]) -> None:
 
 
 def _settle(root: Path, job_id: str, job: Job | None) -> None:
-    folder, aside = Folder(root / job_id), Folder(root / SET_ASIDE / job_id)
+    folder, aside = JobFolder(root / job_id), JobFolder(root / SET_ASIDE / job_id)
     if job and job.is_damaged:
         return
     if not folder.exists():
@@ -45,12 +46,45 @@ def _settle(root: Path, job_id: str, job: Job | None) -> None:
         folder.keep_only_what_is_used(job)
 
 
-def _is_known(folder: Folder, job: Job) -> bool:
+def _is_known(folder: JobFolder, job: Job) -> bool:
     """An older database may look for a text that a redo has replaced, or, before format version 4, the results."""
     if any(folder.revision(number).text.exists() for number in job.revisions):
         return True
-    return not folder.was_redone and (job.status is Status.DONE or not folder.revision(0).audio.exists())
+    return not folder.was_redone and (job.status is JobStatus.DONE or not folder.revision(0).audio.exists())
 
 
 def _ids_in(folder: Path) -> set[str]:
     return {path.name for path in folder.glob("*") if JOB_ID.fullmatch(path.name)}
+
+
+# MERGED expiry: Decide which ended jobs are past `job_ttl_hours`, without trusting the wall clock alone.
+
+MAX_TTL_SECONDS = 1e11
+# Time to put right a clock that was wrong when the server started.
+GRACE_SECONDS = 6 * 3600.0
+
+
+class Expiry:
+    """Each job gets a deadline on the monotonic clock when it is first seen, and expires when both clocks agree."""
+
+    def __init__(self, ttl_hours: float) -> None:
+        self.ttl = min(ttl_hours * 3600, MAX_TTL_SECONDS)
+        self._deadlines: dict[tuple[str, float], float] = {}
+
+    def due(self, ended_at: Mapping[str, float]) -> list[str]:
+        """`ended_at` has the Unix time of every job that has ended, by its id."""
+        known = self._deadlines
+        self._deadlines = {job: known[job] if job in known else self._deadline_of(*job) for job in ended_at.items()}
+        return [
+            job_id
+            for (job_id, end), deadline in self._deadlines.items()
+            if time.monotonic() >= deadline and time.time() >= end + self.ttl
+        ]
+
+    def _deadline_of(self, job_id: str, ended_at: float) -> float:
+        left = ended_at + self.ttl - time.time()
+        wait = min(self.ttl, max(left, GRACE_SECONDS))
+        if left <= 0:
+            message = "Job %s is past job_ttl_hours, and is deleted in %.1f h. If that is wrong, check the clock."
+            logger.warning(message, job_label(job_id), wait / 3600)
+        return time.monotonic() + wait

@@ -10,35 +10,32 @@ from tts_server.auth import ANONYMOUS, Caller
 from tts_server.books.redo import Redo
 from tts_server.documents import Document
 from tts_server.errors import Conflict, Forbidden, NotFound, StorageError
-from tts_server.jobs.checksums import CheckedFile
 from tts_server.jobs.dispatcher import Dispatcher
-from tts_server.jobs.drafts import Draft, write_draft
-from tts_server.jobs.errands import Errands
-from tts_server.jobs.excerpts import chapter_file, segment_as_wav
-from tts_server.jobs.folder import ResultKind
-from tts_server.jobs.intake import Intake, Submission
-from tts_server.jobs.job import Details, Job, Status
-from tts_server.jobs.results import whole_result
+from tts_server.jobs.folder import CheckedFile, ResultKind
+from tts_server.jobs.job import Job, JobDetails, JobStatus
+from tts_server.jobs.redo import RedoDraft, write_draft
+from tts_server.jobs.results import chapter_file, segment_as_wav, whole_result
 from tts_server.jobs.segments import ListedSegment
-from tts_server.jobs.store import Store
-from tts_server.jobs.threads import JobThread
+from tts_server.jobs.store import JobStore
+from tts_server.jobs.uploads import Intake, Submission
+from tts_server.jobs.workers import JobThread, OwnerLock
 from tts_server.speech.options import Options
 from tts_server.speech.service import Service
 
 logger = logging.getLogger(__name__)
 
 
-class Jobs:
+class JobService:
     """A caller meets only their own."""
 
     def __init__(self, service: Service) -> None:
         self._service = service
         settings = service.settings
-        self._store = Store(settings.data_dir, settings.job_ttl_hours, self._quota_of)
+        self._store = JobStore(settings.data_dir, settings.job_ttl_hours, self._quota_of)
         self._records = JobThread("records")
         self._intake = Intake(service)
         self._dispatcher = Dispatcher(service, self._store, self._records)
-        self._redos, self._chapters = Errands(service, "redo"), Errands(service, "chapter")
+        self._redos, self._chapters = OwnerLock(service, "redo"), OwnerLock(service, "chapter")
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -67,7 +64,7 @@ class Jobs:
             raise NotFound("There is no such job. It may have expired, been deleted, or been made with another key.")
         return found[0]
 
-    async def described(self, job: Job) -> tuple[Job, Details]:
+    async def described(self, job: Job) -> tuple[Job, JobDetails]:
         return await self._records.run(self._store.described, job)
 
     async def own(self, caller: Caller, offset: int, limit: int) -> list[Job]:
@@ -84,7 +81,7 @@ class Jobs:
         job, finished, path = await self._find_result(caller, job_id, kind)
         if file := await self._records.run(self._untouched, job, path):
             return finished, file
-        async with self._redos.turn(job.owner):  # No redo can then begin on the same files.
+        async with self._redos.hold(job.owner):  # No redo can then begin on the same files.
             job, finished, path = await self._find_result(caller, job_id, kind)
             return finished, await self._redos.run(partial(whole_result, self._store, job, path, self._service))
 
@@ -114,7 +111,7 @@ class Jobs:
         job = await self._with_segments(caller, job_id)
         if index >= (count := len(job.about.chapters)):
             raise NotFound(f"There is no chapter {index}: the job has {count}, and the first is 0.")
-        async with self._chapters.turn(job.owner):
+        async with self._chapters.hold(job.owner):
             job = await self._with_segments(caller, job_id)
             return job, await self._chapters.run(partial(chapter_file, self._store, job, index))
 
@@ -122,7 +119,7 @@ class Jobs:
         """If it is refused, nothing has changed."""
         job = await self._with_segments(caller, job_id)
         self._service.check_ready()
-        async with self._redos.turn(job.owner):
+        async with self._redos.hold(job.owner):
             job = await self._with_segments(caller, job_id)
             _check_revision(job, redo.revision)
             try:
@@ -136,12 +133,12 @@ class Jobs:
 
     async def pause(self, caller: Caller, job_id: str) -> Job:
         async with self._halted(caller, job_id) as job:
-            return await self._set_status(caller, job, Status.PAUSED)
+            return await self._set_status(caller, job, JobStatus.PAUSED)
 
     async def resume(self, caller: Caller, job_id: str) -> Job:
         job = await self.get(caller, job_id)
         if not job.has_ended:
-            job = await self._set_status(caller, job, Status.QUEUED)
+            job = await self._set_status(caller, job, JobStatus.QUEUED)
             self._dispatcher.look_for_work()
             return job
         async with self._halted(caller, job_id) as job:
@@ -154,7 +151,7 @@ class Jobs:
         async with self._halted(caller, job_id) as job:
             if not job.has_ended:
                 await self._records.run(self._store.stop, job_id)
-            elif job.status is not Status.CANCELLED:
+            elif job.status is not JobStatus.CANCELLED:
                 raise Conflict(f"The job has ended as '{job.status}'. Delete it instead.", code="job_ended")
             return await self.get(caller, job_id)
 
@@ -189,7 +186,7 @@ class Jobs:
 
     def _check_has_work(self, job: Job) -> None:
         """Before format version 5, a job that failed or was cancelled lost its files."""
-        has_stopped = job.status in (Status.FAILED, Status.CANCELLED)
+        has_stopped = job.status in (JobStatus.FAILED, JobStatus.CANCELLED)
         if job.is_damaged or (has_stopped and not self._store.files(job).text.exists()):
             raise Conflict(
                 f"The job has ended as '{job.status}', and its work is lost. Send it again.", code="job_ended"
@@ -201,7 +198,7 @@ class Jobs:
         async with self._dispatcher.halted(job_id):
             yield await self.get(caller, job_id)
 
-    async def _set_status(self, caller: Caller, job: Job, status: Status) -> Job:
+    async def _set_status(self, caller: Caller, job: Job, status: JobStatus) -> Job:
         if job.has_ended:
             raise Conflict(f"The job has ended as '{job.status}', so it cannot pause.", code="job_ended")
         await self._records.run(self._store.set_status, job, status)
@@ -214,7 +211,7 @@ class Jobs:
 
     def _check_has_segments(self, job: Job) -> None:
         self._check_has_work(job)
-        is_done = job.status is Status.DONE
+        is_done = job.status is JobStatus.DONE
         with self._store.segments(job) as segments:
             if segments.count() or (is_done and self._store.files(job).script.exists()):
                 return
@@ -226,7 +223,7 @@ class Jobs:
             code="old_job_format",
         )
 
-    async def _adopt(self, caller: Caller, draft: Draft, drafted_from: int) -> Job:
+    async def _adopt(self, caller: Caller, draft: RedoDraft, drafted_from: int) -> Job:
         async with self._halted(caller, draft.job.id) as job:
             _check_revision(job, drafted_from)
             await self._records.run(self._store.revise, job, draft.job, draft.rows)
