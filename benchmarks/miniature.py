@@ -19,7 +19,7 @@ from testbed.miniature.expand import expand
 from testbed.miniature.layout import SENTENCES
 from testbed.server import running_server
 from tts_server.audio.pcm import SAMPLE_RATE
-from tts_server.bench.client import Outcome, Target, speak
+from tts_server.bench.client import CallOutcome, TargetServer, speak
 from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.prompt import Prompter
@@ -49,8 +49,8 @@ async def file_tokens(url):
 
 
 async def socket_tokens(url):
-    calls = await asyncio.gather(*(speak(Target.at(url), text, trim_silence=False) for text in TEXTS))
-    assert all(call.outcome is Outcome.COMPLETE for call in calls), calls
+    calls = await asyncio.gather(*(speak(TargetServer.at(url), text, trim_silence=False) for text in TEXTS))
+    assert all(call.outcome is CallOutcome.COMPLETE for call in calls), calls
     return TOKENS_PER_SECOND * sum(call.player.audio_seconds for call in calls)
 
 

@@ -20,8 +20,7 @@ from benchmarks.reference_decoder import load_reference_decoder
 from benchmarks.scripted_server import QUIET_VOICE, model_folder, quiet_opening, script, scripted_server
 from testbed.server import free_port
 from tts_server.audio.pcm import to_pcm16
-from tts_server.bench.client import Outcome, speak
-from tts_server.bench.player import Player
+from tts_server.bench.client import CallOutcome, SimulatedPlayer, speak
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.snac import FRAME_SAMPLES, TOKENS_PER_SECOND
 
@@ -44,7 +43,7 @@ async def baseline_sounds_after(reference, voice, speed):
             await asyncio.sleep(began + number / (TOKENS_PER_SECOND * speed) - time.monotonic())
             yield ORPHEUS.ids.custom_name(token)
 
-    player, began = Player(), time.monotonic()
+    player, began = SimulatedPlayer(), time.monotonic()
     offset = FRAME_SAMPLES  # It never plays the first frame.
     async for pcm in reference.tokens_decoder(tokens()):
         samples = np.frombuffer(pcm, "<i2") / np.float32(32767)
@@ -72,7 +71,7 @@ def report_first_sound(folder, target, speed):
 def report_underruns(target, speed):
     for opening, voice in OPENINGS.items():
         call = asyncio.run(speak(target, THREE_SEGMENTS, voice=voice))
-        assert call.outcome is Outcome.COMPLETE, call
+        assert call.outcome is CallOutcome.COMPLETE, call
         player = call.player
         print(f"Underruns at {speed}x, {opening}: {player.late_chunks} in {player.on_time_chunks + player.late_chunks}")
 
@@ -108,7 +107,7 @@ def first_audio_ms(folder, **settings):
     wyoming_port = free_port()
     with scripted_server(folder, frames=FRAMES, speed=2, wyoming_port=wyoming_port, **settings) as target:
         # Only a segment that has been spoken to its end is cached.
-        assert asyncio.run(speak(target, SENTENCE)).outcome is Outcome.COMPLETE
+        assert asyncio.run(speak(target, SENTENCE)).outcome is CallOutcome.COMPLETE
         timers = doors(urlsplit(target.socket_url).port, wyoming_port, SENTENCE)
         times = {door: [] for door in timers}
         for _ in range(DIALECT_ROUNDS):

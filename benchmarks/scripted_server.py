@@ -20,7 +20,7 @@ from testbed.server import eventually, free_port
 from testbed.snac_reference import random_frames, write_full_size_codec
 from tts_server.api.server import serve
 from tts_server.audio.pcm import SAMPLE_RATE
-from tts_server.bench.client import Target
+from tts_server.bench.client import TargetServer
 from tts_server.codec.stepper import Stepper
 from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.engine import OrpheusEngine
@@ -70,7 +70,7 @@ def scripted_server(folder, *, frames, speed=None, trace=None, **settings):
 
     try:
         eventually(is_ready, timeout=300, interval=1)
-        yield Target.at(f"http://127.0.0.1:{port}")
+        yield TargetServer.at(f"http://127.0.0.1:{port}")
     finally:
         process.terminate()
         process.join()

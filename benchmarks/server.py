@@ -12,7 +12,7 @@ from benchmarks.reference_decoder import load_reference_decoder
 from benchmarks.scripted_server import model_folder, scripted_server
 from testbed.snac_reference import random_frames
 from tts_server.audio.pcm import SAMPLE_RATE
-from tts_server.bench.client import Outcome, speak
+from tts_server.bench.client import CallOutcome, speak
 from tts_server.snac import FRAME_SAMPLES
 
 STREAMS = 8
@@ -24,7 +24,7 @@ TEXT = "This is a sentence of the length that a voice agent might say in one tur
 async def times_real_time(target):
     began = time.monotonic()
     calls = await asyncio.gather(*(speak(target, TEXT) for _ in range(STREAMS)))
-    assert all(call.outcome is Outcome.COMPLETE for call in calls), calls
+    assert all(call.outcome is CallOutcome.COMPLETE for call in calls), calls
     return sum(call.player.audio_seconds for call in calls) / (time.monotonic() - began)
 
 

@@ -9,7 +9,7 @@ import argparse
 import numpy as np
 
 from testbed.soak import KEYS, soak
-from tts_server.bench.client import Outcome
+from tts_server.bench.client import CallOutcome
 
 ON_TIME = 0.2
 """A call is on time if it is complete, its audio begins within this many seconds, and no chunk is late."""
@@ -28,7 +28,7 @@ def main():
         print(f"{trouble}: {answer}, {count} times")
     middle, high = np.percentile(findings.refusals, [50, 99]) * 1000
     print(f"Refused by a full queue: median {middle:.0f} ms, p99 {high:.0f} ms")
-    served = [call.player for call in modest if call.outcome is Outcome.COMPLETE]
+    served = [call.player for call in modest if call.outcome is CallOutcome.COMPLETE]
     on_time = sum(player.first_byte <= ON_TIME and not player.late_chunks for player in served)
     middle, high = np.percentile([player.first_byte for player in served], [50, 99]) * 1000
     print(f"The modest caller: {len(served)} of {len(modest)} calls served, {on_time / len(modest):.1%} on time")

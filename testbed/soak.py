@@ -21,7 +21,7 @@ from websockets.asyncio.client import connect
 from testbed.server import eventually, running_server
 from testbed.tone import tone_pcm
 from testbed.trouble import Troublemaker
-from tts_server.bench.client import Target, speak
+from tts_server.bench.client import TargetServer, speak
 
 STREAMS = 8
 CALLERS = 4 * STREAMS
@@ -159,7 +159,7 @@ async def run_batch(server, trials, modest_key, troubles, findings):
         greedy = asyncio.gather(*(caller() for _ in range(CALLERS)))
         troubling = asyncio.create_task(make_trouble())
         while not (greedy.done() and troubling.done()):
-            findings.modest.append(await speak(Target.at(server.url, KEYS[modest_key]["secret"]), MODEST_TEXT))
+            findings.modest.append(await speak(TargetServer.at(server.url, KEYS[modest_key]["secret"]), MODEST_TEXT))
             await asyncio.sleep(0.1)
         await asyncio.gather(greedy, troubling)
 

@@ -8,7 +8,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from testbed.server import eventually, running_server
 from tests.support.live_app import live_app
 from tests.support.stream_client import stream_client
-from tts_server.api.middleware.origins import check_origin
+from tts_server.api.middleware import check_origin
 from tts_server.config.settings import Settings
 from tts_server.errors import Forbidden
 

@@ -13,9 +13,8 @@ from testbed.server import eventually, free_port, running_server
 from testbed.tone import tone_pcm
 from tests.support.live_app import serving
 from tests.support.stream_client import stream_client
-from tts_server.api.transport.descriptors import ConnectionBudget, raise_descriptor_limit
-from tts_server.api.transport.gate import Gate
-from tts_server.api.transport.http import MAX_HEADER_BYTES, MAX_HEADER_LINES, STALL_SECONDS
+from tts_server.api.transport.http import MAX_HEADER_BYTES, MAX_HEADER_LINES, STALL_SECONDS, ConnectionLimiter
+from tts_server.api.transport.listening import ConnectionBudget, raise_descriptor_limit
 from tts_server.config.settings import Settings
 
 SENTENCE = "This sentence takes about four seconds to say out loud."
@@ -71,7 +70,7 @@ async def rest_of(reader):
 
 
 async def test_headers_have_a_deadline_and_a_reply_has_none():
-    async with gated(Gate(20, header_timeout=0.15)) as connect:
+    async with gated(ConnectionLimiter(20, header_timeout=0.15)) as connect:
         silent, _ = await connect()
         dripping, _ = await connect(b"GET / HTTP/1.1\r\nHost")
         old, _ = await connect(b"GET / HTTP/1.0\r\nHost")
@@ -83,7 +82,7 @@ async def test_headers_have_a_deadline_and_a_reply_has_none():
 
 
 async def test_at_the_cap_the_silent_go_first_then_uploads_and_never_one_that_is_being_answered():
-    async with gated(Gate(6)) as connect:
+    async with gated(ConnectionLimiter(6)) as connect:
         slow = REQUEST.replace(b"/ ", b"/?0.5 ")
         first, _ = await connect(slow)
         uploading, _ = await connect(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n{")
@@ -99,7 +98,7 @@ async def test_at_the_cap_the_silent_go_first_then_uploads_and_never_one_that_is
 
 
 async def test_an_unread_download_counts_for_its_file_too_and_makes_room_once_it_has_stalled(monkeypatch):
-    async with gated(Gate(4)) as connect:
+    async with gated(ConnectionLimiter(4)) as connect:
         for _ in range(2):
             await connect(REQUEST.replace(b"/ ", b"/endless "))
         await asyncio.sleep(0.1)
@@ -114,7 +113,7 @@ async def test_an_unread_download_counts_for_its_file_too_and_makes_room_once_it
     "headers", [b"A: " + b"a" * MAX_HEADER_BYTES + b"\r\n", b"A: a\r\n" * (MAX_HEADER_LINES + 1)], ids=["long", "many"]
 )
 async def test_headers_have_a_limit_and_a_body_is_not_taken_for_them(headers):
-    async with gated(Gate(10)) as connect:
+    async with gated(ConnectionLimiter(10)) as connect:
         reader, writer = await connect(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n" % len(headers))
         writer.write(headers)
         await reader.readuntil(b"done")

@@ -10,7 +10,7 @@ from websockets.asyncio.client import connect
 
 from tests.support.live_app import live_app
 from tts_server.api.errors import describe
-from tts_server.api.transport.json_input import parse_json_object
+from tts_server.api.transport.requests import parse_json_object
 from tts_server.errors import EngineUnavailable, InvalidInput
 from tts_server.speech.options import Options, parse
 

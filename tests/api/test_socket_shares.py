@@ -9,7 +9,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from tests.support.live_app import live_app
 from tests.support.sockets import next_of_type
-from tts_server.api.transport.socket_shares import MIN_STRANGERS
+from tts_server.api.transport.websocket import MIN_PENDING_LOGINS
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ async def farewell(socket):
 
 
 async def test_sockets_without_a_key_keep_nobody_out(open_socket):
-    strangers = [await open_socket() for _ in range(MIN_STRANGERS + 4)]
+    strangers = [await open_socket() for _ in range(MIN_PENDING_LOGINS + 4)]
     assert await speaks(await open_socket("modest"))
     browser = await open_socket()
     await browser.send(json.dumps({"type": "auth", "key": "modest"}))

@@ -10,7 +10,7 @@ from testbed.server import eventually, free_port, running_server
 from testbed.tone import tone
 from tts_server.audio.pcm import duration_of
 from tts_server.bench import client
-from tts_server.bench.client import Outcome, Target, speak
+from tts_server.bench.client import CallOutcome, TargetServer, speak
 from tts_server.cli import main
 
 KEY = "sesame"
@@ -74,17 +74,17 @@ class TestOnAServer:
     @pytest.mark.parametrize(
         ("text", "outcome", "code"),
         [
-            (TEXT, Outcome.COMPLETE, ""),
-            ("A runaway.", Outcome.TRUNCATED, ""),
-            ("It is broken now.", Outcome.ERROR, "engine_error"),
+            (TEXT, CallOutcome.COMPLETE, ""),
+            ("A runaway.", CallOutcome.TRUNCATED, ""),
+            ("It is broken now.", CallOutcome.ERROR, "engine_error"),
         ],
     )
     async def test_a_call_ends_as_the_server_says(self, server, text, outcome, code):
-        call = await speak(Target.at(server.url, KEY), text)
+        call = await speak(TargetServer.at(server.url, KEY), text)
         assert (call.outcome, call.code) == (outcome, code)
 
     async def test_leading_silence_delays_sound_but_not_the_first_byte(self, server):
-        player = (await speak(Target.at(server.url, KEY), f"[pause 5s] {TEXT}")).player
+        player = (await speak(TargetServer.at(server.url, KEY), f"[pause 5s] {TEXT}")).player
         assert player.first_audible - player.first_byte == pytest.approx(5)
         assert player.audio_seconds == pytest.approx(5 + TEXT_SECONDS)
 
@@ -130,11 +130,11 @@ def test_the_search_finds_the_engines_capacity(bench):
 async def test_a_slow_or_stalled_server_is_measured_in_bounded_time(monkeypatch):
     monkeypatch.setattr(client, "PATIENCE", 1.0)
     with running_server(tone={"cost": 1.5}) as server:
-        slow = await speak(Target.at(server.url), "This is made more slowly than it is played.", hang_up_after=2)
-        assert slow.outcome is Outcome.HUNG_UP
+        slow = await speak(TargetServer.at(server.url), "This is made more slowly than it is played.", hang_up_after=2)
+        assert slow.outcome is CallOutcome.HUNG_UP
         assert slow.player.late_chunks > slow.player.on_time_chunks
         eventually(lambda: server.metric("tts_active_streams") == 0)
 
-        stalled = await speak(Target.at(server.url), "Now freeze.", hang_up_after=2)
-        assert (stalled.outcome, stalled.player.gap_seconds > 1) == (Outcome.HUNG_UP, True)
-        assert (await speak(Target.at(server.url), TEXT, hang_up_after=0)).code == "timeout"
+        stalled = await speak(TargetServer.at(server.url), "Now freeze.", hang_up_after=2)
+        assert (stalled.outcome, stalled.player.gap_seconds > 1) == (CallOutcome.HUNG_UP, True)
+        assert (await speak(TargetServer.at(server.url), TEXT, hang_up_after=0)).code == "timeout"

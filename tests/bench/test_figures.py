@@ -6,12 +6,10 @@ import statistics
 import numpy as np
 import pytest
 
-from tts_server.bench.client import Call, Outcome, Target
-from tts_server.bench.load import Workload
-from tts_server.bench.player import Player
-from tts_server.bench.report import Report, row
-from tts_server.bench.search import MAX_STREAMS, next_count
-from tts_server.bench.step import Percentiles, summarize
+from tts_server.bench.client import Call, CallOutcome, SimulatedPlayer, TargetServer
+from tts_server.bench.report import BenchReport, row
+from tts_server.bench.steps import MAX_STREAMS, Percentiles, next_count, summarize
+from tts_server.bench.workload import Workload
 from tts_server.errors import InvalidInput
 
 
@@ -19,13 +17,13 @@ def chunk(seconds, level=8_000):
     return np.full(round(seconds * 24_000), level, "<i2").tobytes()
 
 
-def call(outcome=Outcome.COMPLETE, code="", **figures):
+def call(outcome=CallOutcome.COMPLETE, code="", **figures):
     usual = {"first_byte": 0.1, "first_audible": 0.2, "audio_seconds": 10.0, "on_time_chunks": 100}
-    return Call(outcome, Player(**{**usual, **figures}), code)
+    return Call(outcome, SimulatedPlayer(**{**usual, **figures}), code)
 
 
 def test_a_chunk_is_on_time_until_the_audio_before_it_runs_out():
-    player = Player()
+    player = SimulatedPlayer()
     for arrival in (0.5, 0.75, 2.5, 3.75, 4.5):
         player.play(chunk(1), arrival)
     assert (player.on_time_chunks, player.late_chunks) == (3, 1)
@@ -34,7 +32,7 @@ def test_a_chunk_is_on_time_until_the_audio_before_it_runs_out():
 
 @pytest.mark.parametrize(("second_arrival", "audible"), [(0.125, 0.625), (1.0, 1.25)])
 def test_sound_begins_when_the_player_gets_past_the_silence(second_arrival, audible):
-    player = Player()
+    player = SimulatedPlayer()
     player.play(chunk(0.25, level=300), 0.125)
     player.play(chunk(0.25, level=0) + chunk(0.5, level=-32_768), second_arrival)
     assert (player.first_byte, player.first_audible) == (0.125, audible)
@@ -42,7 +40,7 @@ def test_sound_begins_when_the_player_gets_past_the_silence(second_arrival, audi
 
 def test_percentiles_leave_out_calls_without_sound():
     calls = [call(first_byte=ms / 1000, first_audible=ms / 500) for ms in range(101)]
-    step = summarize(1, [*calls, Call(Outcome.REFUSED, Player(), "overloaded")], max_wait=1)
+    step = summarize(1, [*calls, Call(CallOutcome.REFUSED, SimulatedPlayer(), "overloaded")], max_wait=1)
     assert (step.first_byte_ms, step.first_audible_ms) == (Percentiles(50, 95, 99), Percentiles(100, 190, 198))
     assert (step.calls, step.refused, step.errors) == (102, 1, {})
 
@@ -51,13 +49,13 @@ def test_percentiles_leave_out_calls_without_sound():
     ("other", "failed_on"),
     [
         (call(late_chunks=2, gap_seconds=0.1), []),
-        (call(Outcome.HUNG_UP), []),
-        (call(Outcome.TRUNCATED), []),
+        (call(CallOutcome.HUNG_UP), []),
+        (call(CallOutcome.TRUNCATED), []),
         (call(late_chunks=3), ["late chunks"]),
         (call(late_chunks=1, gap_seconds=5), ["gaps"]),
         (call(first_audible=1.5), ["waiting"]),
-        (call(Outcome.REFUSED), ["refusals"]),
-        (call(Outcome.ERROR, "timeout"), ["errors"]),
+        (call(CallOutcome.REFUSED), ["refusals"]),
+        (call(CallOutcome.ERROR, "timeout"), ["errors"]),
     ],
 )
 def test_what_it_takes_to_hold_a_load(other, failed_on):
@@ -76,14 +74,14 @@ def test_the_search_comes_within_a_tenth_of_any_capacity_in_ten_steps():
 
 def test_a_load_held_by_luck_above_one_that_failed_does_not_count():
     steps = [summarize(load, [call(late_chunks=9 * (load == 8))], max_wait=1) for load in (16, 4, 8)]
-    assert Report("", "streams", 12, 1, 0, steps).verdict() == (
+    assert BenchReport("", "streams", 12, 1, 0, steps).verdict() == (
         "Most real-time streams held: 4. At 8 it failed on late chunks."
     )
 
 
 def test_the_report_never_flatters():
     step = summarize(1, [call(on_time_chunks=9_999, late_chunks=1)], max_wait=1, client_lag=0.2)
-    report = Report("", "streams", 12, 1, 0, [step])
+    report = BenchReport("", "streams", 12, 1, 0, [step])
     assert "99.9%" in row(step)
     assert report.verdict().endswith("1, the most that was tried.")
     assert "200 ms late" in report.notes()[0]
@@ -91,7 +89,7 @@ def test_the_report_never_flatters():
 
 def test_arrivals_are_a_seeded_poisson_process():
     def timetable(seed):
-        return Workload(Target.at("http://127.0.0.1"), duration=200, seed=seed).timetable(rate=10)
+        return Workload(TargetServer.at("http://127.0.0.1"), duration=200, seed=seed).timetable(rate=10)
 
     assert timetable(1) == timetable(1) != timetable(2)
     gaps = np.diff([offset for offset, _ in timetable(1)])
@@ -107,10 +105,10 @@ def test_arrivals_are_a_seeded_poisson_process():
     ],
 )
 def test_a_url_leads_to_the_socket(url, shown):
-    assert str(Target.at(url)) == shown
+    assert str(TargetServer.at(url)) == shown
 
 
 @pytest.mark.parametrize("url", ["localhost:8000", "ftp://example.com", "http://", "http://example.com:x", "http://["])
 def test_a_wrong_url_is_refused(url):
     with pytest.raises(InvalidInput, match="Write it as"):
-        Target.at(url)
+        TargetServer.at(url)

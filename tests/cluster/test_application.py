@@ -46,12 +46,12 @@ def test_wrong_settings_fail_before_any_replica_starts(args, advice):
     ("variable", "value"), [("TTS_API_KEYS", "sesame"), ("TTS_KEYS", '{"a": {"secret": "sesame"}}')]
 )
 async def test_keys_stay_out_of_ray_and_a_node_without_them_does_not_serve(monkeypatch, variable, value):
-    from tts_server.cluster.replica import Replica
+    from tts_server.cluster.replica import SpeechReplica
 
     monkeypatch.setenv(variable, value)
     arguments = deployment().init_args
     assert "sesame" not in repr(arguments)
     monkeypatch.delenv(variable)
-    monkeypatch.delattr(Replica, "__del__")  # Only Ray awaits it.
+    monkeypatch.delattr(SpeechReplica, "__del__")  # Only Ray awaits it.
     with pytest.raises(InvalidSettings, match="this node has none"):
-        await Replica.__init__(Replica.__new__(Replica), *arguments)
+        await SpeechReplica.__init__(SpeechReplica.__new__(SpeechReplica), *arguments)

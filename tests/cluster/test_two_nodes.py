@@ -18,7 +18,7 @@ from testbed.server import eventually
 from testbed.tone import tone_pcm
 from tests.cluster.cluster import listening, running_cluster
 from tests.support.stream_client import stream_client
-from tts_server.api.middleware.limits import bytes_for_text
+from tts_server.api.middleware import bytes_for_text
 from tts_server.config.settings import Settings
 from tts_server.scheduling.probes import PROBE_TEXT
 

@@ -20,8 +20,8 @@ from tts_server.api.app import create_app
 from tts_server.api.dialects.native.jobs import running_jobs
 from tts_server.api.dialects.native.jobs.bodies import MAX_JSON_BYTES_IN_PROCESS
 from tts_server.api.errors import RequestTimeout
-from tts_server.api.middleware.limits import RequestLimits
-from tts_server.api.transport.gate import Gate
+from tts_server.api.middleware import RequestLimits
+from tts_server.api.transport.http import ConnectionLimiter
 from tts_server.config.settings import Settings
 from tts_server.documents.forkserver import ResourceLimits
 from tts_server.documents.upload import DocumentBounds, Upload
@@ -98,7 +98,7 @@ async def test_the_reading_stops_when_its_caller_leaves(tmp_path):
     async with (
         running_service(ToneEngine(), calibrate=False, data_dir=tmp_path) as service,
         running_jobs(app := create_app(service)),
-        serving(app, Gate(10)) as port,
+        serving(app, ConnectionLimiter(10)) as port,
     ):
         _, connection = await asyncio.open_connection("127.0.0.1", port)
         head = f"POST /v1/jobs HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: {len(body)}\r\n\r\n"

@@ -11,14 +11,13 @@ import uvicorn
 from testbed.tone import ToneEngine
 from tests.support.service import running_service, until
 from tts_server.api.app import create_app
-from tts_server.api.transport.gate import Gate
-from tts_server.api.transport.http import protocol_behind
+from tts_server.api.transport.http import ConnectionLimiter, limited_protocol
 
 
 @asynccontextmanager
 async def serving(app, gate):
     """Gives the port. All its connections must have ended when it is left."""
-    config = uvicorn.Config(app, http=protocol_behind(gate), lifespan="off", log_config=None)
+    config = uvicorn.Config(app, http=limited_protocol(gate), lifespan="off", log_config=None)
     config.load()
     server = uvicorn.Server(config)
     server.lifespan = config.lifespan_class(config)
@@ -39,7 +38,7 @@ async def live_app(engine=None, **settings):
     async with running_service(engine, calibrate=False, **settings) as service:
         engine.requests.clear()
         async with (
-            serving(create_app(service), Gate(1_000)) as port,
+            serving(create_app(service), ConnectionLimiter(1_000)) as port,
             httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}", verify=False, timeout=20) as http,
         ):
             yield SimpleNamespace(http=http, ws_url=f"ws://127.0.0.1:{port}", engine=engine, service=service)

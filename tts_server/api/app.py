@@ -14,13 +14,18 @@ from starlette.types import Scope
 from tts_server.api import health, web
 from tts_server.api.dialects import cartesia, deepgram, elevenlabs, native, openai
 from tts_server.api.errors import error_response
-from tts_server.api.middleware.auth import Authentication
-from tts_server.api.middleware.base import route_path
-from tts_server.api.middleware.limits import RequestLimits, SendDeadline
-from tts_server.api.middleware.origins import OriginCheck, allowed_origins
-from tts_server.api.middleware.refusals import Refusals
-from tts_server.api.middleware.request_ids import REPLACED_HEADER, RequestIds
-from tts_server.api.transport.socket_shares import SocketShares
+from tts_server.api.middleware import (
+    REPLACED_HEADER,
+    Authentication,
+    ErrorReplies,
+    OriginCheck,
+    RequestIds,
+    RequestLimits,
+    SendDeadline,
+    allowed_origins,
+    route_path,
+)
+from tts_server.api.transport.websocket import SocketShares
 from tts_server.errors import TTSError
 from tts_server.jobs.workers import OwnerLock
 from tts_server.speech.options import explain
@@ -61,7 +66,7 @@ def _middleware(service: Service) -> list[Middleware]:
     layers = [
         Middleware(SendDeadline, settings.client_timeout),
         Middleware(RequestIds),
-        Middleware(Refusals, refusal),
+        Middleware(ErrorReplies, dialect_error_response),
         Middleware(OriginCheck, settings, service.keys),
         Middleware(Authentication, service.keys, open_paths),
         Middleware(RequestLimits, service),
@@ -71,7 +76,7 @@ def _middleware(service: Service) -> list[Middleware]:
     return layers
 
 
-def refusal(scope: Scope, error: TTSError) -> Response:
+def dialect_error_response(scope: Scope, error: TTSError) -> Response:
     """The reply for `error`, in the dialect of the request's path."""
     dialect = next(dialect for dialect in reversed(DIALECTS) if route_path(scope).startswith(dialect.prefixes))
     named = {dialect.request_id_field: scope["state"]["request_id"]} if dialect.request_id_field else {}
@@ -80,11 +85,13 @@ def refusal(scope: Scope, error: TTSError) -> Response:
 
 async def _no_such_route(request: Request, problem: HTTPException) -> Response:
     code = problem.detail.lower().replace(" ", "_")
-    response = refusal(request.scope, TTSError(f"{problem.detail}. /openapi.json lists the routes.", code=code))
+    response = dialect_error_response(
+        request.scope, TTSError(f"{problem.detail}. /openapi.json lists the routes.", code=code)
+    )
     response.status_code = problem.status_code
     response.headers.update(problem.headers or {})
     return response
 
 
 async def _invalid_parameter(request: Request, problem: RequestValidationError) -> Response:
-    return refusal(request.scope, explain(problem.errors()))
+    return dialect_error_response(request.scope, explain(problem.errors()))

@@ -5,7 +5,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel
 
 from tts_server.api.errors import documented
-from tts_server.api.middleware.auth import presented_key
+from tts_server.api.middleware import presented_key
 from tts_server.api.transport.requests import ready_service_of, service_of
 from tts_server.engines.base import ServiceState
 from tts_server.errors import NotReady
@@ -13,25 +13,25 @@ from tts_server.errors import NotReady
 router = APIRouter()
 
 
-class Status(BaseModel):
+class HealthStatus(BaseModel):
     stage: ServiceState
     engine: str
 
 
 @router.get("/health", responses=documented(503))
-async def health(request: Request) -> Status:
+async def health(request: Request) -> HealthStatus:
     """200 while the process is worth keeping, loading included."""
     service = service_of(request)
     if service.state is ServiceState.FAILED:
         raise NotReady("The engine has failed, and the server is about to exit.", stage=service.state)
-    return Status(stage=service.state, engine=service.engine.name)
+    return HealthStatus(stage=service.state, engine=service.engine.name)
 
 
 @router.get("/ready", responses=documented(503))
-async def ready(request: Request) -> Status:
+async def ready(request: Request) -> HealthStatus:
     """200 only when a request would be spoken."""
     service = ready_service_of(request)
-    return Status(stage=service.state, engine=service.engine.name)
+    return HealthStatus(stage=service.state, engine=service.engine.name)
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}, **documented(401)})

@@ -13,11 +13,16 @@ import uvicorn
 from tts_server.api.app import create_app
 from tts_server.api.dialects import wyoming
 from tts_server.api.dialects.native.jobs import running_jobs
-from tts_server.api.middleware.limits import bytes_for_text
-from tts_server.api.transport.descriptors import ConnectionBudget, raise_descriptor_limit
-from tts_server.api.transport.gate import Gate
-from tts_server.api.transport.http import protocol_behind
-from tts_server.api.transport.listening import ACCEPTED_AT_ONCE, BACKLOG, is_loopback, listen
+from tts_server.api.middleware import bytes_for_text
+from tts_server.api.transport.http import ConnectionLimiter, limited_protocol
+from tts_server.api.transport.listening import (
+    ACCEPTED_AT_ONCE,
+    BACKLOG,
+    ConnectionBudget,
+    is_loopback,
+    listen,
+    raise_descriptor_limit,
+)
 from tts_server.auth import Keyring
 from tts_server.config.settings import Settings
 from tts_server.engines.base import Engine, ServiceState
@@ -44,7 +49,7 @@ async def serve(settings: Settings, engine: Engine | None = None, *, keys: Keyri
         logger.warning("The limit on open files allows %d sockets. For max_sockets, raise ulimit -n.", budget.sockets)
     config = uvicorn.Config(
         app,
-        http=protocol_behind(Gate(budget.http)),
+        http=limited_protocol(ConnectionLimiter(budget.http)),
         backlog=ACCEPTED_AT_ONCE,
         lifespan="off",
         log_config=None,
@@ -53,7 +58,7 @@ async def serve(settings: Settings, engine: Engine | None = None, *, keys: Keyri
         ws_per_message_deflate=False,  # Audio does not compress, and trying delays it.
         ws_ping_timeout=PONG_TIMEOUT,
     )
-    server = _Server(config, service)
+    server = _DrainingServer(config, service)
     with listen(settings.host, settings.port, settings.client_timeout, "host or port") as listener:
         if not settings.key_secrets and not is_loopback(listener):
             logger.warning("Listening beyond loopback without api_keys: anyone who can reach it can use this server.")
@@ -69,7 +74,7 @@ async def serve(settings: Settings, engine: Engine | None = None, *, keys: Keyri
         raise service.failure
 
 
-class _Server(uvicorn.Server):
+class _DrainingServer(uvicorn.Server):
     """Keeps answering while it drains, so that new callers hear 503 and open sockets are not cut."""
 
     def __init__(self, config: uvicorn.Config, service: Service) -> None:
@@ -90,7 +95,7 @@ class _Server(uvicorn.Server):
         while self._service.state is not ServiceState.FAILED:
             state = self._service.state
             if state is ServiceState.READY:
-                _calm_the_collector()
+                _tune_gc()
                 limit = self._service.load.max_streams
                 print(f"ready: {address} ({self._service.engine.name}, up to {limit} streams)", flush=True)
             else:
@@ -122,6 +127,6 @@ def _address_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def _calm_the_collector() -> None:
+def _tune_gc() -> None:
     gc.freeze()  # Or each full collection would walk all that was imported, and hold every stream up.
     gc.set_threshold(*GC_THRESHOLDS)

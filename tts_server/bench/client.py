@@ -9,12 +9,58 @@ from enum import StrEnum
 from typing import Any, Self
 from urllib.parse import urlsplit
 
+import numpy as np
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, InvalidURI, WebSocketException
 from websockets.uri import parse_uri
 
-from tts_server.bench.player import Player
+from tts_server.audio.pcm import SAMPLE_RATE
+from tts_server.audio.playhead import Playhead
 from tts_server.errors import InvalidInput
+
+# MERGED player: A simulated player: it starts with the first chunk, has no buffer of its own, and waits whenever it
+# runs dry.
+
+# About -30 dB of full scale: above the peaks of Orpheus's opening noise, and well below its speech.
+AUDIBLE_LEVEL = 1_000
+
+
+@dataclass
+class SimulatedPlayer:
+    """All times are seconds since the request."""
+
+    first_byte: float | None = None
+    first_audible: float | None = None
+    """When the first sample that is not silence is played."""
+    audio_seconds: float = 0.0
+    gap_seconds: float = 0.0
+    """Time spent dry, waiting for late chunks."""
+    on_time_chunks: int = 0
+    """Chunks that came before the audio ahead of them had run out. The first chunk is neither on time nor late."""
+    late_chunks: int = 0
+    _playhead: Playhead = field(default_factory=Playhead, compare=False)
+
+    def play(self, pcm: bytes, now: float) -> None:
+        """Take a chunk of 24 kHz 16-bit samples that arrived at `now`."""
+        if self.first_byte is None:
+            self.first_byte = now
+        elif not self.wait_until(now):
+            self.on_time_chunks += 1
+        samples = np.frombuffer(pcm, "<i2")
+        if self.first_audible is None:
+            loud = np.flatnonzero((samples >= AUDIBLE_LEVEL) | (samples <= -AUDIBLE_LEVEL))
+            if len(loud):
+                self.first_audible = (self._playhead.dry_at or now) + int(loud[0]) / SAMPLE_RATE
+        self.audio_seconds += len(samples) / SAMPLE_RATE
+        self._playhead.add(len(samples) / SAMPLE_RATE, now)
+
+    def wait_until(self, now: float) -> bool:
+        """The next chunk has not come before `now`. Returns whether the player is dry by then, which makes it late."""
+        gap = 0.0 if self.first_byte is None else self._playhead.add(0, now)
+        self.late_chunks += gap > 0
+        self.gap_seconds += gap
+        return gap > 0
+
 
 ROUTE = "/v1/stream"
 PATIENCE = 30.0
@@ -24,7 +70,7 @@ _SOCKET_SCHEMES = {"http": "ws", "https": "wss", "ws": "ws", "wss": "wss"}
 
 
 @dataclass(frozen=True)
-class Target:
+class TargetServer:
     """The server under test: its socket's address, and the key for it."""
 
     socket_url: str
@@ -47,7 +93,7 @@ class Target:
         return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()  # Without a proxy's password.
 
 
-class Outcome(StrEnum):
+class CallOutcome(StrEnum):
     """How a call ended."""
 
     COMPLETE = "complete"
@@ -62,23 +108,23 @@ class Outcome(StrEnum):
 class Call:
     """One request for speech that has ended, with what its player heard."""
 
-    outcome: Outcome
-    player: Player
+    outcome: CallOutcome
+    player: SimulatedPlayer
     code: str = ""
     """For a refusal or an error, the server's code, or else timeout, connection_failed or bad_reply."""
     message: str = ""
 
     @property
     def has_failed(self) -> bool:
-        return self.outcome in (Outcome.REFUSED, Outcome.ERROR)
+        return self.outcome in (CallOutcome.REFUSED, CallOutcome.ERROR)
 
 
-async def speak(target: Target, text: str, *, hang_up_after: float = 600.0, **options: object) -> Call:
+async def speak(target: TargetServer, text: str, *, hang_up_after: float = 600.0, **options: object) -> Call:
     """Have `text` spoken on a socket of its own. The player's clock starts once that is open.
 
     A call with no sound yet at `hang_up_after` seconds gets PATIENCE more, so that the slowest are measured too.
     """
-    player = Player()
+    player = SimulatedPlayer()
     hang_up_at = time.monotonic() + hang_up_after
     try:
         async with asyncio.timeout(hang_up_after + PATIENCE):
@@ -93,19 +139,21 @@ async def speak(target: Target, text: str, *, hang_up_after: float = 600.0, **op
                     await socket.send(json.dumps({"type": "speak", "text": text, **options}))
                 return await _listen(socket, player, asked_at, hang_up_at)
     except TimeoutError:
-        return Call(Outcome.ERROR, player, "timeout", "No sound came in time.")
+        return Call(CallOutcome.ERROR, player, "timeout", "No sound came in time.")
     except InvalidStatus as refusal:
         try:
             return _failure(player, json.loads(refusal.response.body)["error"])
         except (ValueError, LookupError, TypeError):
-            return Call(Outcome.ERROR, player, "bad_reply", f"It answered with HTTP {refusal.response.status_code}.")
+            return Call(
+                CallOutcome.ERROR, player, "bad_reply", f"It answered with HTTP {refusal.response.status_code}."
+            )
     except (OSError, WebSocketException) as error:
-        return Call(Outcome.ERROR, player, "connection_failed", f"The connection failed: {error}.")
+        return Call(CallOutcome.ERROR, player, "connection_failed", f"The connection failed: {error}.")
     except (ValueError, LookupError, TypeError):
-        return Call(Outcome.ERROR, player, "bad_reply", "Its reply is not in tts-server's protocol.")
+        return Call(CallOutcome.ERROR, player, "bad_reply", "Its reply is not in tts-server's protocol.")
 
 
-async def _listen(socket: ClientConnection, player: Player, asked_at: float, hang_up_at: float) -> Call:
+async def _listen(socket: ClientConnection, player: SimulatedPlayer, asked_at: float, hang_up_at: float) -> Call:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(None) as limit:
             while True:
@@ -121,11 +169,11 @@ async def _listen(socket: ClientConnection, player: Player, asked_at: float, han
                 if message["type"] == "done" and "error" in message:
                     return _failure(player, message["error"])
                 if message["type"] == "done":
-                    return Call(Outcome(message["reason"]), player)
+                    return Call(CallOutcome(message["reason"]), player)
     player.wait_until(time.monotonic() - asked_at)
-    return Call(Outcome.HUNG_UP, player)
+    return Call(CallOutcome.HUNG_UP, player)
 
 
-def _failure(player: Player, error: dict[str, Any]) -> Call:
-    outcome = Outcome.REFUSED if error["code"] in REFUSALS else Outcome.ERROR
+def _failure(player: SimulatedPlayer, error: dict[str, Any]) -> Call:
+    outcome = CallOutcome.REFUSED if error["code"] in REFUSALS else CallOutcome.ERROR
     return Call(outcome, player, error["code"], error["message"])

@@ -8,16 +8,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
-from tts_server.bench.report import Report
-from tts_server.bench.search import bracket
-from tts_server.bench.step import Step
+from tts_server.bench.report import BenchReport
+from tts_server.bench.steps import LoadStep, bracket
 
 BLUE, ORANGE, RED, GREEN = "#0072b2", "#e69f00", "#d55e00", "#009e73"
 # Labels of loads that are closer than this share of the axis would overlap.
 MIN_TICK_DISTANCE = 0.05
 
 
-def draw(report: Report, path: Path, image_format: str) -> None:
+def draw(report: BenchReport, path: Path, image_format: str) -> None:
     steps = sorted(report.steps, key=lambda step: step.load)
     figure = Figure(figsize=(11, 4.6), dpi=120, layout="constrained")
     figure.suptitle(report.verdict())
@@ -38,7 +37,7 @@ def draw(report: Report, path: Path, image_format: str) -> None:
     figure.savefig(path, format=image_format)
 
 
-def _draw_waits(axes: Axes, steps: Sequence[Step], max_wait: float) -> None:
+def _draw_waits(axes: Axes, steps: Sequence[LoadStep], max_wait: float) -> None:
     loads = [step.load for step in steps]
     for name, colour, marker, waits in (
         ("first byte", ORANGE, "s", [step.first_byte_ms for step in steps]),
@@ -54,7 +53,7 @@ def _draw_waits(axes: Axes, steps: Sequence[Step], max_wait: float) -> None:
     axes.yaxis.set_minor_locator(NullLocator())
 
 
-def _draw_shares(axes: Axes, steps: Sequence[Step]) -> None:
+def _draw_shares(axes: Axes, steps: Sequence[LoadStep]) -> None:
     for name, colour, marker, shares in (
         ("chunks on time", BLUE, "o", [math.nan if step.on_time is None else step.on_time for step in steps]),
         ("calls refused", ORANGE, "s", [step.refused / step.calls for step in steps]),

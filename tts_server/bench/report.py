@@ -6,15 +6,14 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field
 
-from tts_server.bench.search import bracket
-from tts_server.bench.step import Percentiles, Step
+from tts_server.bench.steps import LoadStep, Percentiles, bracket
 
 NOTICEABLE_LAG_MS = 50
 _ROW = "{:>8} {:>6}  {:>17}  {:>17}  {:>7} {:>8} {:>7}  {}"
 
 
 @dataclass
-class Report:
+class BenchReport:
     """A run's parameters, and the steps that it has finished."""
 
     url: str
@@ -23,7 +22,7 @@ class Report:
     duration: float
     max_wait: float
     seed: int
-    steps: list[Step] = field(default_factory=list)
+    steps: list[LoadStep] = field(default_factory=list)
 
     def heading(self) -> str:
         percentiles = f"{'p50':>5} {'p95':>5} {'p99':>5}"
@@ -56,7 +55,7 @@ class Report:
         return json.dumps({"most_held": bracket(self.steps)[0], **dataclasses.asdict(self)}, indent=2) + "\n"
 
 
-def row(step: Step) -> str:
+def row(step: LoadStep) -> str:
     # Rounded down, so that 100% means every chunk.
     on_time = "-" if step.on_time is None else f"{math.floor(1000 * step.on_time) / 10:.1f}%"
     return _ROW.format(

@@ -5,11 +5,10 @@ import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
-from tts_server.bench.client import Target
-from tts_server.bench.load import Workload
-from tts_server.bench.report import Report, row
-from tts_server.bench.run import check_server, run_steps
-from tts_server.bench.texts import DEFAULT_TEXTS
+from tts_server.bench.client import TargetServer
+from tts_server.bench.report import BenchReport, row
+from tts_server.bench.steps import check_server, run_steps
+from tts_server.bench.workload import DEFAULT_TEXTS, Workload
 from tts_server.cli.input import read_file
 from tts_server.config.settings import Settings
 from tts_server.errors import InvalidInput, require_extra
@@ -46,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    target = Target.at(arguments.url, arguments.api_key or next(iter(settings.key_secrets), None))
+    target = TargetServer.at(arguments.url, arguments.api_key or next(iter(settings.key_secrets), None))
     texts = read_texts(arguments.file) if arguments.file else DEFAULT_TEXTS
     if arguments.plot:
         require_extra("plot", "matplotlib")
@@ -57,7 +56,7 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
         check_writable(path)
 
     unit = "calls/s" if arguments.rate else "streams"
-    report = Report(str(target), unit, arguments.duration, arguments.max_wait, arguments.seed)
+    report = BenchReport(str(target), unit, arguments.duration, arguments.max_wait, arguments.seed)
     try:
         asyncio.run(_measure(Workload(target, arguments.duration, texts, arguments.seed), arguments, report))
     finally:
@@ -74,7 +73,7 @@ def read_texts(path: Path) -> list[str]:
     return texts
 
 
-async def _measure(workload: Workload, arguments: argparse.Namespace, report: Report) -> None:
+async def _measure(workload: Workload, arguments: argparse.Namespace, report: BenchReport) -> None:
     await check_server(workload)
     print(report.heading(), flush=True)
     async for step in run_steps(workload, report.max_wait, streams=arguments.streams, rates=arguments.rate):
@@ -82,7 +81,7 @@ async def _measure(workload: Workload, arguments: argparse.Namespace, report: Re
         print(row(step), flush=True)
 
 
-def _conclude(report: Report, json_path: Path | None, plot_path: Path | None) -> None:
+def _conclude(report: BenchReport, json_path: Path | None, plot_path: Path | None) -> None:
     if json_path:
         with atomic_path(json_path) as partial:
             partial.write_text(report.as_json(), encoding="utf-8")

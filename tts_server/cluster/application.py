@@ -5,7 +5,7 @@ from typing import Any
 
 from ray import serve
 
-from tts_server.cluster.replica import HEALTH_CHECK_PERIOD, Replica
+from tts_server.cluster.replica import HEALTH_CHECK_PERIOD, SpeechReplica
 from tts_server.config.settings import Settings, load_settings
 from tts_server.engines.factory import choose_engine
 from tts_server.engines.orpheus.sizing.device import is_cpu_build
@@ -38,7 +38,7 @@ def application(args: Mapping[str, Any]) -> serve.Application:
         graceful_shutdown_wait_loop_s=HEALTH_CHECK_PERIOD,
         graceful_shutdown_timeout_s=settings.drain_timeout + STOPPING_MARGIN,
         logging_config={"enable_access_log": False},
-    )(serve.ingress()(Replica))
+    )(serve.ingress()(SpeechReplica))
     # Each replica reads the settings again, so that keys from a file or a variable stay out of Ray's store.
     return deployment.bind(config, overrides, bool(settings.key_secrets))
 

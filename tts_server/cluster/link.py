@@ -26,7 +26,7 @@ RECEIPT_EVERY = WINDOW // 4
 MESSAGE_OVERHEAD = 256
 
 
-class Window:
+class FlowWindow:
     """One side's account of the bytes under way in both directions."""
 
     def __init__(self) -> None:

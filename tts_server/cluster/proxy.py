@@ -7,9 +7,8 @@ from collections import deque
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tts_server.api.app import refusal
-from tts_server.api.middleware.base import route_path
-from tts_server.api.middleware.request_ids import request_id_for
+from tts_server.api.app import dialect_error_response
+from tts_server.api.middleware import request_id_for, route_path
 from tts_server.cluster.link import (
     MAY_PASS,
     PASSED,
@@ -17,7 +16,7 @@ from tts_server.cluster.link import (
     RECEIPT_EVERY,
     ROOM,
     TAKEN,
-    Window,
+    FlowWindow,
     disconnect,
     is_disconnect,
     payload_size,
@@ -47,10 +46,10 @@ class Proxy:
         if route_path(scope) in RAYS_OWN_PATHS:
             await self._app(scope, receive, send)
         else:
-            await _Exchange(scope, receive, send).run(self._app)
+            await _ProxiedRequest(scope, receive, send).run(self._app)
 
 
-class _Exchange:
+class _ProxiedRequest:
     """One request or socket."""
 
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -58,7 +57,7 @@ class _Exchange:
         self._receive = receive
         self._send = send
         self._transport = _transport_of(send)
-        self._window = Window()
+        self._window = FlowWindow()
         self._inbox: deque[Message] = deque()
         self._offered: list[Message] = []
         """What Ray has had of a request that no replica has taken yet."""
@@ -178,7 +177,9 @@ class _Exchange:
         lost = EngineUnavailable("The replica was lost. Try again, and another will answer.")
         if self._last_sent is None:
             named = {**self._scope, "state": {"request_id": request_id_for(self._scope)}}
-            await refusal(named, lost if self._terms else self._refusal)(self._scope, self._receive, self._to_client)
+            await dialect_error_response(named, lost if self._terms else self._refusal)(
+                self._scope, self._receive, self._to_client
+            )
         elif self._last_sent in ("websocket.accept", "websocket.send"):
             await self._to_client({"type": "websocket.close", "code": INTERNAL_ERROR, "reason": lost.message})
 

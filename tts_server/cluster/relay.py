@@ -9,8 +9,8 @@ from starlette.types import Message, Receive, Scope, Send
 
 from tts_server.api.app import create_app
 from tts_server.api.errors import error_response
-from tts_server.api.middleware.limits import bytes_for_text
-from tts_server.cluster.link import MAY_PASS, PASSED, RECEIPT, TAKEN, Window, disconnect, is_disconnect
+from tts_server.api.middleware import bytes_for_text
+from tts_server.cluster.link import MAY_PASS, PASSED, RECEIPT, TAKEN, FlowWindow, disconnect, is_disconnect
 from tts_server.engines.base import ServiceState
 from tts_server.errors import InvalidSettings
 from tts_server.speech.service import Service
@@ -28,7 +28,7 @@ class Relay:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._app = create_app(service)
-        self._sockets: set[_Connection] = set()
+        self._sockets: set[_RelayedRequest] = set()
 
     @property
     def has_room(self) -> bool:
@@ -46,7 +46,7 @@ class Relay:
             await send({"type": PASSED})
             await Response(status_code=503)(scope, receive, send)  # Ray needs a reply, though no client sees it.
         else:
-            await self._serve(_Connection(scope, receive, send))
+            await self._serve(_RelayedRequest(scope, receive, send))
 
     def _is_full(self, *, socket: bool) -> bool:
         """Files do not count, since they give way to a live stream."""
@@ -57,7 +57,7 @@ class Relay:
             or (socket and len(self._sockets) >= self._service.settings.max_sockets)
         )
 
-    async def _serve(self, connection: "_Connection") -> None:
+    async def _serve(self, connection: "_RelayedRequest") -> None:
         settings = self._service.settings
         if connection.scope["type"] == "websocket":
             self._sockets.add(connection)
@@ -70,14 +70,14 @@ class Relay:
             self._sockets.discard(connection)
 
 
-class _Connection:
+class _RelayedRequest:
     """One request or socket, as the replica's application sees it."""
 
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.scope = scope
         self._receive = receive
         self._send = send
-        self._window = Window()
+        self._window = FlowWindow()
         self._inbox: deque[Message] = deque()
         self._changed = Notifier()
 

@@ -7,18 +7,39 @@ from functools import partial
 from typing import Any
 
 import ray
+from prometheus_client import CollectorRegistry
 from ray import serve
 from ray.serve._private.constants import SERVE_CONTROLLER_NAME, SERVE_NAMESPACE
+from ray.serve.metrics import Gauge
 
 from tts_server.cluster.key_watch import KeyWatch
 from tts_server.cluster.link import BUSY, ROOM
-from tts_server.cluster.metrics import export_metrics
 from tts_server.cluster.relay import Relay
 from tts_server.config.settings import load_settings
 from tts_server.engines.base import ServiceState
 from tts_server.errors import InvalidSettings
 from tts_server.logs import configure_server_log
 from tts_server.speech.service import Service
+
+# MERGED metrics: A replica's metrics on its node's Ray endpoint, because /metrics reaches a different replica each
+# time.
+
+EXPORT_PERIOD = 5.0
+
+
+async def _export_metrics(registry: CollectorRegistry) -> None:
+    """Ray puts `ray_` before each name. All are gauges, which Prometheus can query as counters and histograms."""
+    gauges: dict[str, Gauge] = {}
+    while True:
+        for family in registry.collect():
+            for sample in family.samples:
+                if sample.name.startswith("tts_") and not sample.name.endswith("_created"):
+                    if sample.name not in gauges:
+                        labels: Any = tuple(sample.labels)  # Ray's annotation allows only one.
+                        gauges[sample.name] = Gauge(sample.name, family.documentation, labels)
+                    gauges[sample.name].set(sample.value, dict(sample.labels))
+        await asyncio.sleep(EXPORT_PERIOD)
+
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +48,7 @@ ADVERTISE_PERIOD = 0.05
 CONTROLLER_TIMEOUT = 5.0
 
 
-class Replica:
+class SpeechReplica:
     """The Ray Serve deployment: a whole service, with its own engine."""
 
     async def __init__(self, config: str | None, overrides: dict[str, Any], needs_keys: bool) -> None:  # type: ignore[misc]
@@ -51,7 +72,7 @@ class Replica:
         chores = (
             self._advertise(),
             self._leave_in_good_order(),
-            export_metrics(self._service.metrics.registry),
+            _export_metrics(self._service.metrics.registry),
             key_watch.run(self._service.keys),
         )
         self._tasks = [asyncio.create_task(chore) for chore in chores]

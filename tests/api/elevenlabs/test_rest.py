@@ -11,7 +11,7 @@ from testbed.tone import tone_pcm
 from tests.support.hearing import decode
 from tests.support.live_app import live_app
 from tests.support.tones import assert_says, seconds_of
-from tts_server.api.dialects.elevenlabs.options import OUTPUT_FORMATS
+from tts_server.api.dialects.elevenlabs.messages import OUTPUT_FORMATS
 
 HELLO = "Hello there."
 ROUTES = ["", "/stream", "/with-timestamps", "/stream/with-timestamps"]

@@ -6,13 +6,11 @@ from typing import Any, Literal
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
-from tts_server.api.dialects.base import Dialect
-from tts_server.api.dialects.elevenlabs.lists import ElevenLabsModel, models_for
-from tts_server.api.dialects.native.rest import AUDIO_REPLY, list_voices
-from tts_server.api.dialects.vendors import (
+from tts_server.api.dialects.base import (
     EVENT_STREAM,
     MODEL_ID,
     SPEECH_ERRORS,
+    Dialect,
     ForeignModel,
     Speed,
     VoiceId,
@@ -20,10 +18,11 @@ from tts_server.api.dialects.vendors import (
     to_base64,
     wanted_voice,
 )
+from tts_server.api.dialects.elevenlabs.lists import ElevenLabsModel, models_for
+from tts_server.api.dialects.native.rest import list_voices
 from tts_server.api.errors import describe, documented, status_of
-from tts_server.api.transport.file_reply import spoken_file
+from tts_server.api.transport.replies import AUDIO_REPLY, audio_bytes, spoken_file, spoken_stream
 from tts_server.api.transport.requests import json_body, read_json, ready_service_of, service_of
-from tts_server.api.transport.stream_reply import audio_bytes, spoken_stream
 from tts_server.audio.formats import FormatName
 from tts_server.errors import InvalidInput, TTSError
 from tts_server.speech.options import MAX_INSTRUCTIONS, Options, parse

@@ -2,3 +2,278 @@
 
 All are plain ASGI, because Starlette's BaseHTTPMiddleware hides a client's leaving from the route.
 """
+
+import asyncio
+import contextlib
+import ipaddress
+import logging
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from tts_server.api.errors import POLICY_VIOLATION, TRY_AGAIN_LATER, ClientGone, RequestTimeout
+from tts_server.auth import Keyring
+from tts_server.config.settings import Settings
+from tts_server.errors import Forbidden, InvalidInput, NotReady, TooLarge, TTSError
+from tts_server.jobs import MAX_JOB_LENGTH
+from tts_server.speech.request import new_request_id
+from tts_server.speech.service import Service
+from tts_server.utils.aio import Deadline
+
+# MERGED base: What the middleware share.
+
+OPENING_MESSAGES = {"http.response.start", "websocket.accept", "websocket.http.response.start"}
+
+
+def route_path(scope: Scope) -> str:
+    return str(scope["path"]).removeprefix(scope.get("root_path", "").rstrip("/"))
+
+
+@dataclass
+class _RequestMiddleware(ABC):
+    """Sees each HTTP request and each socket. It refuses one by raising a TTSError."""
+
+    app: ASGIApp
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (self.app if scope["type"] == "lifespan" else self.handle)(scope, receive, send)
+
+    @abstractmethod
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None: ...
+
+
+# MERGED request_ids: A name for each request, in `state.request_id`, the log and the reply's X-Request-Id.
+
+logger = logging.getLogger(__name__)
+
+MAX_ID_LENGTH = 256
+SAFE_REQUEST_ID = re.compile(rf"[ -~]{{1,{MAX_ID_LENGTH}}}")
+REPLACED_HEADER = "X-Request-Id-Replaced"
+_ADVICE = f"Send an id of at most {MAX_ID_LENGTH} printable ASCII characters."
+
+
+def request_id_for(scope: Scope) -> str:
+    """The caller's own, if it is safe to repeat, or else a new one."""
+    return given if SAFE_REQUEST_ID.fullmatch(given := _given_id(scope)) else new_request_id()
+
+
+def _given_id(scope: Scope) -> str:
+    return Headers(scope=scope).get("x-request-id", "")
+
+
+class RequestIds(_RequestMiddleware):
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        given, request_id = _given_id(scope), request_id_for(scope)
+        scope["state"] = {**scope.get("state", {}), "request_id": request_id}
+        headers = [(b"x-request-id", request_id.encode())]
+        if given and given != request_id:
+            logger.info("%s: replaces the caller's X-Request-Id. %s", request_id, _ADVICE)
+            headers.append((REPLACED_HEADER.lower().encode(), _ADVICE.encode()))
+
+        async def send_with_id(message: Message) -> None:
+            if message["type"] in OPENING_MESSAGES:
+                message["headers"] = [*(message.get("headers") or []), *headers]
+            await send(message)
+
+        await self.app(scope, receive, send_with_id)
+
+
+# MERGED refusals: Turn a TTSError from anything further in into a reply.
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class ErrorReplies(_RequestMiddleware):
+    reply: Callable[[Scope, TTSError], Response]
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        opened = False
+
+        async def send_and_note(message: Message) -> None:
+            nonlocal opened
+            opened = opened or message["type"] in OPENING_MESSAGES
+            await send(message)
+
+        try:
+            await self.app(scope, receive, send_and_note)
+        except TTSError as error:
+            if not isinstance(error, NotReady):  # Probes would fill the log while the model loads.
+                _log.info("%s: %s", scope["state"]["request_id"], error.code)
+            if opened:  # Ending without the last chunk is now the only way to say that it failed.
+                return
+            if scope["type"] == "websocket" and "websocket.http.response" not in scope.get("extensions", {}):
+                await send(
+                    {"type": "websocket.close", "code": TRY_AGAIN_LATER if error.retry_after else POLICY_VIOLATION}
+                )
+            else:
+                await self.reply(scope, error)(scope, receive, send)
+
+
+# MERGED origins: Which web pages may use the server.
+
+
+@dataclass
+class OriginCheck(_RequestMiddleware):
+    settings: Settings
+    keys: Keyring
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        check_origin(self.settings, Headers(scope=scope), has_keys=not self.keys.is_open)
+        await self.app(scope, receive, send)
+
+
+def allowed_origins(settings: Settings) -> list[str]:
+    return [origin.lower().rstrip("/") for origin in settings.allowed_origins]
+
+
+def check_origin(settings: Settings, headers: Headers, *, has_keys: bool = False) -> None:
+    """Browsers let any page open a socket or post a form to any address, and say only where the page is from."""
+    origin = headers.get("origin")
+    if origin is None or {origin.lower(), "*"} & set(allowed_origins(settings)):
+        return
+    try:
+        page = urlsplit(origin.lower())
+    except ValueError:
+        page = urlsplit("")
+    ours = bool(page.netloc) and page.netloc == headers.get("host", "").lower()
+    # Anyone can point a public name at this address, and so look like our own page. They still lack a key.
+    if not (ours and (has_keys or _is_private_name(page.hostname or ""))):
+        raise Forbidden(f"Pages from {origin[:100]!r} may not use this server. Add that origin to allowed_origins.")
+
+
+def _is_private_name(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return "." not in host or host.endswith((".localhost", ".local", ".internal"))
+    return True
+
+
+# MERGED auth: API keys: who is calling.
+
+KEY_SCHEMES = ("bearer", "token")
+
+
+@dataclass
+class Authentication(_RequestMiddleware):
+    """Sets `state.caller`. It is None on an open path, and on a socket whose key is to come in its first message."""
+
+    keys: Keyring
+    open_paths: re.Pattern[str]
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        key = presented_key(Headers(scope=scope))
+        if scope["type"] == "websocket":
+            may_pass = not (key or self.keys.is_open)
+        else:
+            may_pass = bool(self.open_paths.fullmatch(route_path(scope)))
+        scope["state"]["caller"] = None if may_pass else self.keys.authenticate(key)
+        await self.app(scope, receive, send)
+
+
+def key_subprotocol(headers: Headers) -> tuple[str, str] | tuple[None, None]:
+    """A browser cannot give a socket headers, so Deepgram's clients offer a scheme and a key as two subprotocols."""
+    scheme, _, key = headers.get("sec-websocket-protocol", "").partition(",")
+    return (scheme, key.strip()) if key and scheme.lower() in KEY_SCHEMES else (None, None)
+
+
+def presented_key(headers: Headers) -> str | None:
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    authorization = token.strip() if scheme.lower() in KEY_SCHEMES else None
+    return authorization or headers.get("xi-api-key") or headers.get("x-api-key") or key_subprotocol(headers)[1]
+
+
+# MERGED limits: Sizes, counts and deadlines on what passes between the server and a client.
+
+DOCUMENT_PATHS = ("/v1/jobs", "/v1/jobs/preview")
+# JSON may write a character as a surrogate pair, \uXXXX\uXXXX.
+BYTES_PER_CHARACTER = 12
+MAX_QUERY_FIELDS = 256
+ROOM_FOR_OPTIONS = 2**16
+# A quarter of what a dial-up modem sends.
+MIN_BYTES_PER_SECOND = 1_000
+
+
+def bytes_for_text(characters: int) -> int:
+    """The largest body or message that a text of this length needs."""
+    return characters * BYTES_PER_CHARACTER + ROOM_FOR_OPTIONS
+
+
+def check_body_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise TooLarge(f"The request is larger than the limit of {limit} bytes. Send less text at a time.")
+
+
+@dataclass
+class SendDeadline(_RequestMiddleware):
+    """Makes `send` raise ClientGone if the client has left or stopped reading, and ends such a request quietly."""
+
+    timeout: float
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_in_time(message: Message) -> None:
+            try:
+                with deadline:
+                    await send(message)
+            except OSError:  # A TimeoutError is one too.
+                raise ClientGone from None
+
+        with contextlib.closing(Deadline(self.timeout)) as deadline, contextlib.suppress(ClientGone, ClientDisconnect):
+            await self.app(scope, receive, send_in_time)
+
+
+@dataclass
+class RequestLimits(_RequestMiddleware):
+    """Bounds a query, the size of a body and the wait for it.
+
+    A body may fall `client_timeout` behind the slowest rate. Bytes that came early earn it no more than that.
+    """
+
+    service: Service
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["query_string"].count(b"&") >= MAX_QUERY_FIELDS:
+            raise InvalidInput(f"The query has more than {MAX_QUERY_FIELDS} fields. Send only the options.")
+        if scope["type"] == "websocket":
+            self.service.check_ready()
+        else:
+            receive = self._limit_body(scope, receive)
+        await self.app(scope, receive, send)
+
+    def _limit_body(self, scope: Scope, receive: Receive) -> Receive:
+        settings = self.service.settings
+        limit = bytes_for_text(MAX_JOB_LENGTH if route_path(scope) in DOCUMENT_PATHS else settings.max_text_length)
+        declared = Headers(scope=scope).get("content-length", "")
+        check_body_size(int(declared) if declared.isdecimal() else 0, limit)
+        size, arriving, timeout = 0, True, settings.client_timeout
+        time_left, now = timeout, asyncio.get_running_loop().time
+
+        async def limited() -> Message:
+            nonlocal size, arriving, time_left
+            if not arriving:
+                return await receive()
+            began_at = now()
+            try:
+                async with asyncio.timeout(time_left):
+                    message = await receive()
+            except TimeoutError:
+                raise RequestTimeout(
+                    f"The request's body stopped arriving, or fell {timeout:g} s behind the slowest rate allowed, "
+                    f"{MIN_BYTES_PER_SECOND:,} bytes a second. Send it again, all at once."
+                ) from None
+            arriving = message.get("more_body", False)
+            length = len(message.get("body", b""))
+            size += length
+            time_left = min(timeout, time_left - (now() - began_at) + length / MIN_BYTES_PER_SECOND)
+            check_body_size(size, limit)
+            return message
+
+        return limited

@@ -1,6 +1,8 @@
 """uvicorn's HTTP protocols with what they lack: a gate, bounds on headers, and honest endings over HTTP/1.0."""
 
 import asyncio
+import itertools
+import logging
 import math
 import re
 import socket
@@ -12,7 +14,64 @@ from typing import Any, cast
 from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from tts_server.api.transport.gate import Gate
+# MERGED gate: The cap on connections, and the deadline of those that have yet to ask for anything.
+
+logger = logging.getLogger(__name__)
+
+HEADER_TIMEOUT = 10.0
+WARNING_INTERVAL = 60.0
+
+
+class ConnectionLimiter:
+    """Keeps the connections that the server owes nothing yet. They have a deadline, and make room for others."""
+
+    def __init__(self, max_descriptors: int, header_timeout: float = HEADER_TIMEOUT) -> None:
+        self._max_descriptors = max_descriptors
+        self.plain: set[asyncio.Transport] = set()
+        """The connections that are not WebSockets. Each may hold a file open too, so it counts twice."""
+        self.header_timeout = header_timeout
+        self._unproven: dict[asyncio.Transport, asyncio.TimerHandle] = {}
+        self._warned_at = -math.inf
+
+    def is_overfull(self, connections: int) -> bool:
+        return connections + len(self.plain) > self._max_descriptors
+
+    def expect(self, transport: asyncio.Transport, seconds: float) -> None:
+        self.forget(transport)
+        self._unproven[transport] = asyncio.get_running_loop().call_later(seconds, self._drop, transport)
+
+    def forget(self, transport: asyncio.Transport) -> None:
+        if deadline := self._unproven.pop(transport, None):
+            deadline.cancel()
+
+    def make_room(self, laggards: Iterator[asyncio.Transport], newcomer: asyncio.Transport) -> None:
+        """Free a newcomer's two descriptors: close the oldest unproven connections, or else laggards, or else it."""
+        self._warn()
+        freed = 0
+        for transport in itertools.chain(self._oldest_unproven(), laggards, [newcomer]):
+            freed += 0 if transport.is_closing() else 1 + (transport in self.plain)
+            self._drop(transport)
+            if freed >= 2:
+                return
+
+    def _oldest_unproven(self) -> Iterator[asyncio.Transport]:
+        """Each must be forgotten before the next is taken."""
+        while self._unproven:
+            yield next(iter(self._unproven))
+
+    def _drop(self, transport: asyncio.Transport) -> None:
+        self.forget(transport)
+        transport.abort()
+
+    def _warn(self) -> None:
+        if (now := time.monotonic()) >= self._warned_at + WARNING_INTERVAL:
+            self._warned_at = now
+            logger.warning(
+                "The %d descriptors for connections are in use, so idle and stalled ones are being closed. "
+                "For more, raise the limit on open files (ulimit -n).",
+                self._max_descriptors,
+            )
+
 
 # Longer than a socket has to log in, so that it is told why it is closed.
 UPGRADE_TIMEOUT = 30.0
@@ -29,7 +88,7 @@ _HEADERS_TOO_LARGE = (
 )
 
 
-def protocol_behind(gate: Gate) -> type[asyncio.Protocol]:
+def limited_protocol(gate: ConnectionLimiter) -> type[asyncio.Protocol]:
     """For the `http` of uvicorn's configuration."""
     return type("Http", (_Http11,), {"gate": gate})
 
@@ -37,7 +96,7 @@ def protocol_behind(gate: Gate) -> type[asyncio.Protocol]:
 class _Guarded(asyncio.Protocol):
     """Goes before either of uvicorn's protocols, and uses only what the two have in common."""
 
-    gate: Gate
+    gate: ConnectionLimiter
     transport: asyncio.Transport
     connections: set[Any]
     app_state: dict[str, Any]

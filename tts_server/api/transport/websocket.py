@@ -4,33 +4,81 @@ import asyncio
 import contextlib
 import json
 from abc import abstractmethod
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sized
+from typing import Any, Protocol
 
 from starlette.websockets import WebSocket
 
-from tts_server.api.errors import ClientGone
-from tts_server.api.middleware.auth import key_subprotocol
-from tts_server.api.transport.connection import Connection
-from tts_server.api.transport.conversation import AnyTurn, Conversation
-from tts_server.api.transport.json_input import parse_json_object
-from tts_server.api.transport.requests import service_of, trace_headers_of
-from tts_server.api.transport.socket_shares import SocketShares
+from tts_server.api.errors import ClientGone, TooManySockets
+from tts_server.api.middleware import key_subprotocol
+from tts_server.api.transport.conversation import AnyTurn, Conversation, DuplexConnection
+from tts_server.api.transport.requests import parse_json_object, service_of, trace_headers_of
 from tts_server.auth import Caller
-from tts_server.errors import InvalidInput, Unauthorized
+from tts_server.errors import InvalidInput, TTSError, Unauthorized
+
+# MERGED socket_shares: Which WebSockets may be open, so that no caller keeps out another.
+
+MIN_PENDING_LOGINS = 16
+
+
+class Socket(Protocol):
+    @property
+    def turns(self) -> Sized: ...
+
+    def hang_up(self, error: TTSError) -> None: ...
+
+
+class SocketShares:
+    """One key may have every socket until another wants some. Those that have not logged in are counted apart."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self._strangers: dict[Socket, None] = {}
+        self._identities: dict[Socket, str] = {}
+        self._held: dict[str, dict[Socket, None]] = {}
+
+    def enter_stranger(self, socket: Socket) -> None:
+        if len(self._strangers) >= max(self.limit, MIN_PENDING_LOGINS):
+            self._evict(next(iter(self._strangers)), "Too many sockets have not logged in. Send the key at once.")
+        self._strangers[socket] = None
+
+    def enter(self, socket: Socket, identity: str) -> None:
+        """Raises Overloaded if all are in use and this key has its share."""
+        self.leave(socket)
+        if len(self._identities) >= self.limit:
+            most = max(self._held.values(), key=len)
+            if len(most) <= len(self._held.get(identity, ())) + 1:
+                raise TooManySockets(f"All {self.limit} sockets are in use. Try again shortly.")
+            idle = (each for each in most if not each.turns)
+            message = "All sockets are in use, and this key had more than its share. Keep fewer open."
+            self._evict(next(idle, next(reversed(most))), message)
+        self._identities[socket] = identity
+        self._held.setdefault(identity, {})[socket] = None
+
+    def leave(self, socket: Socket) -> None:
+        self._strangers.pop(socket, None)
+        if (identity := self._identities.pop(socket, None)) is not None:
+            del self._held[identity][socket]
+            if not self._held[identity]:
+                del self._held[identity]
+
+    def _evict(self, socket: Socket, message: str) -> None:
+        self.leave(socket)
+        socket.hang_up(TooManySockets(message))
+
 
 LOGIN_TIMEOUT = 10.0
 
 JsonObject = dict[str, Any]
-Frame = bytes | Mapping[str, Any]
+SocketFrame = bytes | Mapping[str, Any]
 
 
-class WebSocketConversation(Conversation[JsonObject, Frame, AnyTurn]):
+class WebSocketConversation(Conversation[JsonObject, SocketFrame, AnyTurn]):
     """A TTSError from a subclass's constructor refuses the handshake."""
 
     def __init__(self, websocket: WebSocket) -> None:
         state = websocket.state
-        super().__init__(_Socket(websocket), service_of(websocket), state.caller, state.request_id)
+        super().__init__(_WebSocketConnection(websocket), service_of(websocket), state.caller, state.request_id)
         self.trace_headers = trace_headers_of(websocket)
         self._websocket = websocket
         self._shares: SocketShares = websocket.app.state.sockets
@@ -80,7 +128,7 @@ class KeyedConversation(WebSocketConversation[AnyTurn]):
         raise Unauthorized("This server needs an API key. Send it in a header.")
 
 
-class _Socket(Connection[JsonObject, Frame]):
+class _WebSocketConnection(DuplexConnection[JsonObject, SocketFrame]):
     def __init__(self, websocket: WebSocket) -> None:
         super().__init__()
         self._websocket = websocket
@@ -93,7 +141,7 @@ class _Socket(Connection[JsonObject, Frame]):
             raise InvalidInput("A binary frame makes no sense here. Send JSON in text frames.", code="invalid_json")
         return parse_json_object(message["text"])
 
-    async def _write(self, message: Frame) -> None:
+    async def _write(self, message: SocketFrame) -> None:
         content = {"bytes": message} if isinstance(message, bytes) else {"text": json.dumps(message)}
         await self._send({"type": "websocket.send", **content})
 

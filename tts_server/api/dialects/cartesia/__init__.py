@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from tts_server.api.dialects.base import Dialect
 from tts_server.api.dialects.cartesia import rest, socket, voices
-from tts_server.api.dialects.cartesia.errors import error_body
+from tts_server.api.dialects.cartesia.messages import error_body
 
 _router = APIRouter(tags=["Cartesia"])
 for _module in (rest, socket, voices):

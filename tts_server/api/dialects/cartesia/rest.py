@@ -5,14 +5,17 @@ from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
-from tts_server.api.dialects.cartesia.errors import CartesiaErrorBody, error_reply
-from tts_server.api.dialects.cartesia.options import ChunkedGeneration, Generation
-from tts_server.api.dialects.cartesia.replies import Replies
-from tts_server.api.dialects.native.rest import AUDIO_REPLY
-from tts_server.api.dialects.vendors import EVENT_STREAM, SPEECH_ERRORS, server_sent_event
+from tts_server.api.dialects.base import EVENT_STREAM, SPEECH_ERRORS, server_sent_event
+from tts_server.api.dialects.cartesia.messages import (
+    CartesiaErrorBody,
+    ChunkedGeneration,
+    ContextReplies,
+    Generation,
+    error_reply,
+)
 from tts_server.api.errors import documented
+from tts_server.api.transport.replies import AUDIO_REPLY, spoken_stream
 from tts_server.api.transport.requests import json_body, read_json, ready_service_of
-from tts_server.api.transport.stream_reply import spoken_stream
 from tts_server.errors import TTSError
 from tts_server.speech.utterance import Utterance
 
@@ -36,11 +39,11 @@ async def generate_events(request: Request) -> Response:
     """Server-sent events of the types chunk and timestamps, and then done or error."""
     service = ready_service_of(request)
     body = await read_json(request, ChunkedGeneration)
-    events = partial(_events, Replies(body.context_id))
+    events = partial(_events, ContextReplies(body.context_id))
     return spoken_stream(request, body.transcript, body.options(service), body.encoding(), events, EVENT_STREAM)
 
 
-async def _events(replies: Replies, utterance: Utterance) -> AsyncGenerator[bytes, None]:
+async def _events(replies: ContextReplies, utterance: Utterance) -> AsyncGenerator[bytes, None]:
     has_begun = False
     try:
         async for event in utterance:

@@ -9,13 +9,11 @@ from dataclasses import dataclass
 from fastapi import APIRouter, WebSocket
 from pydantic import Field
 
-from tts_server.api.dialects.cartesia.errors import error_reply
-from tts_server.api.dialects.cartesia.options import MAX_ID_LENGTH, ChunkedGeneration
-from tts_server.api.dialects.cartesia.replies import Replies
-from tts_server.api.dialects.vendors import CANCELLING_AGENT, ForeignModel, takes_text
+from tts_server.api.dialects.base import CANCELLING_AGENT, ForeignModel, takes_text
+from tts_server.api.dialects.cartesia.messages import MAX_ID_LENGTH, ChunkedGeneration, ContextReplies, error_reply
 from tts_server.api.errors import concerns_one_request
 from tts_server.api.transport.conversation import Turn
-from tts_server.api.transport.websocket import Frame, JsonObject, KeyedConversation
+from tts_server.api.transport.websocket import JsonObject, KeyedConversation, SocketFrame
 from tts_server.errors import TTSError
 from tts_server.speech.events import Event, Reason
 from tts_server.speech.options import parse
@@ -25,7 +23,7 @@ router = APIRouter()
 DEFAULT_BUFFER_MS = 3_000
 
 
-class _Message(ForeignModel):
+class _ContextMessage(ForeignModel):
     """Settings count only in a context's first message, since the SDK ends one with whatever it has at hand."""
 
     context_id: str = Field(max_length=MAX_ID_LENGTH)
@@ -35,13 +33,13 @@ class _Message(ForeignModel):
     cancel: bool | None = None
 
 
-class _Opening(ChunkedGeneration):
+class _ContextOpening(ChunkedGeneration):
     max_buffer_delay_ms: int | None = Field(None, ge=0, le=5_000)
 
 
 @dataclass(eq=False)
-class _Context(Turn):
-    replies: Replies
+class _CartesiaContext(Turn):
+    replies: ContextReplies
     unbuffered: bool
     """Each message is a whole phrase. Pipecat puts no space between two."""
     continues: bool = True
@@ -53,7 +51,7 @@ async def generate_on_socket(websocket: WebSocket) -> None:
     await _CartesiaConversation(websocket).run()
 
 
-class _CartesiaConversation(KeyedConversation[_Context]):
+class _CartesiaConversation(KeyedConversation[_CartesiaContext]):
     full_code = "too_many_contexts"
 
     def __init__(self, websocket: WebSocket) -> None:
@@ -63,11 +61,11 @@ class _CartesiaConversation(KeyedConversation[_Context]):
         """Contexts that failed before their last message. What is still on its way must not open them again."""
 
     def on_message(self, fields: JsonObject) -> None:
-        message = parse(_Message, fields)
+        message = parse(_ContextMessage, fields)
         if message.cancel:
             self._cancel(message.context_id)
         elif message.context_id not in self._failed:
-            self._write(self._open_context(message.context_id) or self._open(parse(_Opening, fields)), message)
+            self._write(self._open_context(message.context_id) or self._open(parse(_ContextOpening, fields)), message)
         if message.context_id in self._failed and (message.cancel or not message.continues):
             self._failed.remove(message.context_id)
 
@@ -85,32 +83,36 @@ class _CartesiaConversation(KeyedConversation[_Context]):
         else:
             self._report(error, context_id, self._request_id, continues=continues)
 
-    def error_message(self, error: TTSError) -> Frame:
+    def error_message(self, error: TTSError) -> SocketFrame:
         return error_reply(error, None, self._request_id)
 
-    def on_event(self, turn: _Context, event: Event) -> None:
+    def on_event(self, turn: _CartesiaContext, event: Event) -> None:
         self.connection.post(*turn.replies.to(event))
 
-    def on_end(self, turn: _Context) -> None:
+    def on_end(self, turn: _CartesiaContext) -> None:
         utterance = turn.utterance
         if utterance.error:
             self._report(utterance.error, turn.replies.context_id, utterance.request.id, continues=turn.continues)
         elif utterance.reason is not Reason.CANCELLED:
             self.connection.post(turn.replies.done(utterance.reason))
 
-    def _open_context(self, context_id: str | None) -> _Context | None:
+    def _open_context(self, context_id: str | None) -> _CartesiaContext | None:
         """The one of that id that still takes text."""
         named = (turn for turn in self.turns if turn.channel == context_id)
         return next((turn for turn in named if turn.continues and takes_text(turn.utterance)), None)
 
-    def _open(self, opening: _Opening) -> _Context:
+    def _open(self, opening: _ContextOpening) -> _CartesiaContext:
         delay = DEFAULT_BUFFER_MS if opening.max_buffer_delay_ms is None else opening.max_buffer_delay_ms
         utterance = self.speak(opening.options(self.service, max_buffer_ms=delay), CANCELLING_AGENT, opening.encoding())
         # An id is a channel, since two streams under one id could not be told apart.
-        self.begin(context := _Context(utterance, Replies(opening.context_id), delay == 0, channel=opening.context_id))
+        self.begin(
+            context := _CartesiaContext(
+                utterance, ContextReplies(opening.context_id), delay == 0, channel=opening.context_id
+            )
+        )
         return context
 
-    def _write(self, context: _Context, message: _Message) -> None:
+    def _write(self, context: _CartesiaContext, message: _ContextMessage) -> None:
         utterance = context.utterance
         utterance.push_text(message.transcript)
         if message.flush or context.unbuffered:

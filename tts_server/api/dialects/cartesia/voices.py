@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel
 
-from tts_server.api.dialects.cartesia.errors import CartesiaErrorBody
+from tts_server.api.dialects.cartesia.messages import CartesiaErrorBody
 from tts_server.api.errors import documented
 from tts_server.api.transport.requests import service_of
 from tts_server.engines.aliases import resolve_voice

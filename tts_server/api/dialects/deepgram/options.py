@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import ConfigDict
 
-from tts_server.api.dialects.vendors import BitRate, ForeignModel, SampleRate, Speed, wanted_voice
+from tts_server.api.dialects.base import BitRate, ForeignModel, SampleRate, Speed, wanted_voice
 from tts_server.audio.formats import Encoding, FormatName, SampleType
 from tts_server.engines.voices import Voices
 from tts_server.errors import InvalidInput
@@ -19,7 +19,7 @@ _COMPRESSED: dict[str, FormatName] = {"mp3": "mp3", "aac": "aac", "opus": "opus"
 _CONTAINERS = {**dict.fromkeys(_SAMPLE_TYPES, ("wav", "none")), "opus": ("ogg",)}
 
 
-class _Query(ForeignModel):
+class _DeepgramQuery(ForeignModel):
     model_config = ConfigDict(strict=False)
 
     model: str | None = None
@@ -34,14 +34,14 @@ class _Query(ForeignModel):
         return self.sample_rate or _DEFAULT_RATES[encoding]
 
 
-class SocketQuery(_Query):
+class SocketQuery(_DeepgramQuery):
     encoding: Literal["linear16", "mulaw", "alaw"] = "linear16"
 
     def audio_encoding(self) -> Encoding:
         return Encoding.headerless(_SAMPLE_TYPES[self.encoding], self._rate_for(self.encoding))
 
 
-class RestQuery(_Query):
+class RestQuery(_DeepgramQuery):
     encoding: Literal["linear16", "mulaw", "alaw", "mp3", "aac", "opus", "flac"] = "mp3"
     container: Literal["none", "wav", "ogg"] | None = None
     """By default wav for linear16, mulaw and alaw, and ogg for opus."""

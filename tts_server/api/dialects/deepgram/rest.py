@@ -4,13 +4,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from tts_server.api.dialects.base import MODEL_ID, SPEECH_ERRORS, ForeignModel
 from tts_server.api.dialects.deepgram.errors import DeepgramErrorBody
 from tts_server.api.dialects.deepgram.options import RestQuery
-from tts_server.api.dialects.native.rest import AUDIO_REPLY
-from tts_server.api.dialects.vendors import MODEL_ID, SPEECH_ERRORS, ForeignModel
 from tts_server.api.errors import documented
+from tts_server.api.transport.replies import AUDIO_REPLY, spoken_stream
 from tts_server.api.transport.requests import json_body, read_json, ready_service_of
-from tts_server.api.transport.stream_reply import spoken_stream
 from tts_server.errors import InvalidInput
 
 router = APIRouter()

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from fastapi import APIRouter, WebSocket
 
+from tts_server.api.dialects.base import CANCELLING_AGENT, MODEL_ID, takes_text
 from tts_server.api.dialects.deepgram.errors import problem_frame
 from tts_server.api.dialects.deepgram.options import SocketQuery
 from tts_server.api.dialects.deepgram.rest import DeepgramSpeechRequest
-from tts_server.api.dialects.vendors import CANCELLING_AGENT, MODEL_ID, takes_text
 from tts_server.api.errors import OutOfOrder, concerns_one_request
 from tts_server.api.transport.conversation import Turn
-from tts_server.api.transport.websocket import Frame, JsonObject, KeyedConversation
+from tts_server.api.transport.websocket import JsonObject, KeyedConversation, SocketFrame
 from tts_server.errors import InvalidInput, TTSError
 from tts_server.speech.events import Event, Reason
 from tts_server.speech.options import parse
@@ -23,7 +23,7 @@ _MODEL = {"model_name": MODEL_ID, "model_version": "1", "model_uuid": str(uuid.u
 
 
 @dataclass(eq=False)
-class _Turn(Turn):
+class _DeepgramTurn(Turn):
     flushed: bool = False
     """The client waits for a Flushed."""
 
@@ -33,13 +33,13 @@ async def speak_on_socket(websocket: WebSocket) -> None:
     await _DeepgramConversation(websocket).run()
 
 
-class _DeepgramConversation(KeyedConversation[_Turn]):
+class _DeepgramConversation(KeyedConversation[_DeepgramTurn]):
     def __init__(self, websocket: WebSocket) -> None:
         super().__init__(websocket)
         query = parse(SocketQuery, dict(websocket.query_params))
         self._options = query.options(self.service.engine.voices)
         self._encoding = query.audio_encoding()
-        self._unflushed: _Turn | None = None
+        self._unflushed: _DeepgramTurn | None = None
         """It stays here if it fails, so that the rest of its text is dropped."""
         self._flush_numbers, self._clear_numbers = itertools.count(), itertools.count()
         self.connection.post({"type": "Metadata", "request_id": websocket.state.request_id, **_MODEL})
@@ -65,14 +65,14 @@ class _DeepgramConversation(KeyedConversation[_Turn]):
         else:
             self.hang_up(error)
 
-    def error_message(self, error: TTSError) -> Frame:
+    def error_message(self, error: TTSError) -> SocketFrame:
         return problem_frame("Error", error)
 
-    def on_event(self, turn: _Turn, event: Event) -> None:
+    def on_event(self, turn: _DeepgramTurn, event: Event) -> None:
         if isinstance(event, bytes):
             self.connection.post(event)
 
-    def on_end(self, turn: _Turn) -> None:
+    def on_end(self, turn: _DeepgramTurn) -> None:
         if turn.utterance.reason is Reason.CANCELLED:  # Pipecat would give a late Flushed to its next turn.
             return
         if error := turn.utterance.error:
@@ -81,8 +81,8 @@ class _DeepgramConversation(KeyedConversation[_Turn]):
         if turn.flushed:
             self._post_flushed(turn)
 
-    def _new_turn(self) -> _Turn:
-        self.begin(turn := _Turn(self.speak(self._options, CANCELLING_AGENT, self._encoding)))
+    def _new_turn(self) -> _DeepgramTurn:
+        self.begin(turn := _DeepgramTurn(self.speak(self._options, CANCELLING_AGENT, self._encoding)))
         return turn
 
     def _write(self, text: str) -> None:
@@ -98,7 +98,7 @@ class _DeepgramConversation(KeyedConversation[_Turn]):
         if turn not in self.turns:
             self._post_flushed(turn)
 
-    def _post_flushed(self, turn: _Turn) -> None:
+    def _post_flushed(self, turn: _DeepgramTurn) -> None:
         reason = turn.utterance.reason
         self.connection.post({"type": "Flushed", "sequence_id": next(self._flush_numbers), "finish_reason": reason})
 

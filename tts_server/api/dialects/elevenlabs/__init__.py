@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from tts_server.api.dialects.base import Dialect
 from tts_server.api.dialects.elevenlabs import dialogue, lists, rest, sockets
-from tts_server.api.dialects.elevenlabs.errors import error_body
+from tts_server.api.dialects.elevenlabs.messages import error_body
 
 _router = APIRouter(tags=["ElevenLabs"])
 for _module in (lists, rest, dialogue, sockets):

@@ -7,10 +7,15 @@ from fastapi import Request
 from pydantic import Field
 
 from tts_server.alignment.characters import TimedCharacters
-from tts_server.api.dialects.elevenlabs.alignment import rest_alignments
-from tts_server.api.dialects.elevenlabs.options import DEFAULT_FORMAT, Personal, Tuning, encoding_of
-from tts_server.api.dialects.elevenlabs.replies import Order, OutputFormat, speech_routes, wants_timestamps
-from tts_server.api.dialects.vendors import ForeignModel
+from tts_server.api.dialects.base import ForeignModel
+from tts_server.api.dialects.elevenlabs.messages import (
+    DEFAULT_FORMAT,
+    GenerationFields,
+    VoiceFields,
+    encoding_of,
+    rest_alignments,
+)
+from tts_server.api.dialects.elevenlabs.replies import _FormatParameter, _ParsedRequest, speech_routes, wants_timestamps
 from tts_server.api.transport.requests import read_json, ready_service_of
 from tts_server.engines.aliases import resolve_voice
 from tts_server.speech.text_input import VoicedText
@@ -23,7 +28,7 @@ class _Input(ForeignModel):
     voice_id: str
 
 
-class ElevenLabsDialogueRequest(Tuning, Personal):
+class ElevenLabsDialogueRequest(GenerationFields, VoiceFields):
     inputs: list[_Input] = Field(min_length=1, max_length=MAX_INPUTS)
     """Who says what, in order."""
     language_code: str | None = None
@@ -51,14 +56,14 @@ class _VoiceSegments:
         return {**rest_alignments(block), "voice_segments": segments}
 
 
-async def _read_order(request: Request, output_format: OutputFormat = DEFAULT_FORMAT) -> Order:
+async def _read_order(request: Request, output_format: _FormatParameter = DEFAULT_FORMAT) -> _ParsedRequest:
     service = ready_service_of(request)
     body = await read_json(request, ElevenLabsDialogueRequest)
     turns = [VoicedText(each.text, resolve_voice(service.engine.voices, each.voice_id)) for each in body.inputs]
     options = body.options(
         service, turns[0].voice, body, timestamps=wants_timestamps(request), language=body.language_code
     )
-    return Order(turns, options, encoding_of(output_format), _VoiceSegments(body.inputs).describe)
+    return _ParsedRequest(turns, options, encoding_of(output_format), _VoiceSegments(body.inputs).describe)
 
 
 router = speech_routes("/v1/text-to-dialogue", ElevenLabsDialogueRequest, _read_order)

@@ -3,8 +3,8 @@
 from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
+from tts_server.api.dialects.base import MODEL_ID
 from tts_server.api.dialects.native.rest import VoiceList, list_voices
-from tts_server.api.dialects.vendors import MODEL_ID
 from tts_server.engines.voices import Voices
 
 router = APIRouter()

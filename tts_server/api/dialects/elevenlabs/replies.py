@@ -9,15 +9,11 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel
 
 from tts_server.alignment.characters import CharacterTimer, TimedCharacters
-from tts_server.api.dialects.elevenlabs.alignment import EventTimer, rest_alignments
-from tts_server.api.dialects.elevenlabs.errors import ElevenLabsErrorBody
-from tts_server.api.dialects.elevenlabs.options import OUTPUT_FORMATS
-from tts_server.api.dialects.native.rest import AUDIO_REPLY
-from tts_server.api.dialects.vendors import SPEECH_ERRORS, to_base64
+from tts_server.api.dialects.base import SPEECH_ERRORS, to_base64
+from tts_server.api.dialects.elevenlabs.messages import OUTPUT_FORMATS, ElevenLabsErrorBody, EventTimer, rest_alignments
 from tts_server.api.errors import documented
-from tts_server.api.transport.file_reply import spoken_file
+from tts_server.api.transport.replies import AUDIO_REPLY, spoken_file, spoken_stream
 from tts_server.api.transport.requests import json_body
-from tts_server.api.transport.stream_reply import spoken_stream
 from tts_server.audio.formats import Encoding
 from tts_server.speech.options import Options
 from tts_server.speech.text_input import WholeText, joined
@@ -25,10 +21,10 @@ from tts_server.speech.utterance import Utterance
 
 JSON_LINES = "application/x-ndjson"
 
-OutputFormat = Annotated[str, Query(json_schema_extra={"enum": [*OUTPUT_FORMATS]})]
+_FormatParameter = Annotated[str, Query(json_schema_extra={"enum": [*OUTPUT_FORMATS]})]
 
 
-class Order(NamedTuple):
+class _ParsedRequest(NamedTuple):
     """What a request asks for."""
 
     text: WholeText
@@ -42,7 +38,9 @@ def wants_timestamps(request: Request) -> bool:
     return request.url.path.endswith("/with-timestamps")
 
 
-def speech_routes(prefix: str, body: type[BaseModel], read_order: Callable[..., Awaitable[Order]]) -> APIRouter:
+def speech_routes(
+    prefix: str, body: type[BaseModel], read_order: Callable[..., Awaitable[_ParsedRequest]]
+) -> APIRouter:
     router, given = APIRouter(prefix=prefix), Depends(read_order)
 
     def described(reply: dict[str, Any]) -> dict[str, Any]:
@@ -50,23 +48,23 @@ def speech_routes(prefix: str, body: type[BaseModel], read_order: Callable[..., 
         return {"response_class": Response, "openapi_extra": json_body(body), "responses": {200: reply, **errors}}
 
     @router.post("", **described(AUDIO_REPLY))
-    async def convert(request: Request, order: Annotated[Order, given]) -> Response:
+    async def convert(request: Request, order: Annotated[_ParsedRequest, given]) -> Response:
         """A finished file. X-Finish-Reason says complete or truncated."""
         return await spoken_file(request, order.text, order.options, order.encoding)
 
     @router.post("/stream", **described(AUDIO_REPLY))
-    async def stream(request: Request, order: Annotated[Order, given]) -> Response:
+    async def stream(request: Request, order: Annotated[_ParsedRequest, given]) -> Response:
         """Audio as it is made."""
         return spoken_stream(request, order.text, order.options, order.encoding)
 
     @router.post("/with-timestamps", **described({"content": {"application/json": {}}}))
-    async def convert_with_timestamps(request: Request, order: Annotated[Order, given]) -> Response:
+    async def convert_with_timestamps(request: Request, order: Annotated[_ParsedRequest, given]) -> Response:
         """A finished file in audio_base64, with its alignment and finish_reason."""
         spoken = await spoken_file(request, order.text, order.options, order.encoding)
         return spoken.as_json("audio_base64", partial(_alignments, order, spoken.utterance))
 
     @router.post("/stream/with-timestamps", **described({"content": {JSON_LINES: {}}}))
-    async def stream_with_timestamps(request: Request, order: Annotated[Order, given]) -> Response:
+    async def stream_with_timestamps(request: Request, order: Annotated[_ParsedRequest, given]) -> Response:
         """A JSON object a line, with audio_base64 or an alignment. The last has finish_reason."""
         lines = partial(_timed_lines, order)
         return spoken_stream(request, order.text, order.options, order.encoding, lines, JSON_LINES)
@@ -74,7 +72,7 @@ def speech_routes(prefix: str, body: type[BaseModel], read_order: Callable[..., 
     return router
 
 
-def _alignments(order: Order, utterance: Utterance) -> dict[str, object]:
+def _alignments(order: _ParsedRequest, utterance: Utterance) -> dict[str, object]:
     timer = CharacterTimer(joined(order.text))
     for segment, words in utterance.output.timeline.timed_segments():
         timer.begin(segment)
@@ -83,7 +81,7 @@ def _alignments(order: Order, utterance: Utterance) -> dict[str, object]:
     return {**order.describe(timer.take()), "finish_reason": utterance.reason}
 
 
-async def _timed_lines(order: Order, utterance: Utterance) -> AsyncGenerator[bytes, None]:
+async def _timed_lines(order: _ParsedRequest, utterance: Utterance) -> AsyncGenerator[bytes, None]:
     timer = EventTimer(joined(order.text))
     async for event in utterance:
         block = timer.timed_by(event)

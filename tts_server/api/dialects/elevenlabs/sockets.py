@@ -1,21 +1,85 @@
 """The `stream-input` socket, which speaks one text, and `multi-stream-input`, which has a context for each turn."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from fastapi import APIRouter, WebSocket
 from pydantic import AliasChoices, ConfigDict, Field
 
-from tts_server.api.dialects.elevenlabs.context import ContextWriter
-from tts_server.api.dialects.elevenlabs.errors import error_frame
-from tts_server.api.dialects.elevenlabs.options import DEFAULT_FORMAT, Personal, Tuning, encoding_of
+from tts_server.alignment.characters import TimedCharacters
+from tts_server.api.dialects.base import to_base64
+from tts_server.api.dialects.elevenlabs.messages import (
+    DEFAULT_FORMAT,
+    EventTimer,
+    GenerationFields,
+    VoiceFields,
+    encoding_of,
+    error_frame,
+    socket_alignments,
+)
 from tts_server.api.errors import concerns_one_request
-from tts_server.api.transport.websocket import Frame, JsonObject, WebSocketConversation
+from tts_server.api.transport.conversation import Turn
+from tts_server.api.transport.websocket import JsonObject, SocketFrame, WebSocketConversation
 from tts_server.engines.aliases import resolve_voice
 from tts_server.errors import InvalidInput, TTSError, Unauthorized
 from tts_server.speech.events import Event, Reason
 from tts_server.speech.options import parse
 from tts_server.speech.request import AGENT_SOCKET, Delivery
 from tts_server.speech.utterance import Utterance
+
+# MERGED context: A context, which is ElevenLabs's word for a turn: how its text goes in, and the frames that come out.
+
+_EMPTY_FRAME = {"audio": None, "isFinal": None, "alignment": None, "normalizedAlignment": None}
+
+
+@dataclass(eq=False)
+class _ElevenLabsContext(Turn):
+    label: JsonObject
+    """Goes into every frame."""
+    _timer: EventTimer = field(default_factory=EventTimer)
+    _flushed: int = 0
+    _aligned_ms: int = 0
+
+    @property
+    def closed(self) -> bool:
+        return self.utterance.input_ended
+
+    def write(self, text: str, *, whole_phrase: bool) -> None:
+        """Even an empty text keeps the context alive."""
+        if not self._timer.text:
+            text = text.lstrip()
+        whole_phrase = whole_phrase and bool(text.strip())
+        if whole_phrase and not text[-1].isspace():
+            text += " "
+        self.utterance.push_text(text)
+        self._timer.text += text
+        if whole_phrase:
+            self.utterance.flush()
+
+    def flush(self) -> None:
+        self.utterance.flush()
+        self._flushed = len(self._timer.text)
+
+    def close(self) -> None:
+        """Finish what was flushed, and drop the rest: that is how Pipecat interrupts."""
+        self.utterance.end_input()
+        self.utterance.cancel_from(self._flushed)
+
+    def frames_for(self, event: Event) -> list[SocketFrame]:
+        audio = [{**_EMPTY_FRAME, "audio": to_base64(event), **self.label}] if isinstance(event, bytes) else []
+        return [*audio, *self._alignment_frames(self._timer.timed_by(event))]
+
+    def last_frames(self) -> list[SocketFrame]:
+        """If all the text has had its turn, what had no sound is aligned too."""
+        if self.utterance.reason in (Reason.COMPLETE, Reason.TRUNCATED):
+            self._timer.finish()
+        return self._alignment_frames(self._timer.take())
+
+    def _alignment_frames(self, block: TimedCharacters) -> list[SocketFrame]:
+        if not block.text:
+            return []
+        previous_end, self._aligned_ms = self._aligned_ms, block.ends[-1]
+        return [{**_EMPTY_FRAME, **socket_alignments(block, previous_end), **self.label}]
+
 
 router = APIRouter(prefix="/v1/text-to-speech/{voice_id}")
 
@@ -24,7 +88,7 @@ MAX_ID_LENGTH = 256
 ID_KEYS = ("context_id", "contextId")
 
 
-class _Query(Tuning):
+class _ElevenLabsQuery(GenerationFields):
     model_config = ConfigDict(strict=False)
 
     output_format: str = DEFAULT_FORMAT
@@ -32,7 +96,7 @@ class _Query(Tuning):
     inactivity_timeout: float = Field(20, gt=0, le=180)
 
 
-class _Message(Personal):
+class _ElevenLabsMessage(VoiceFields):
     context_id: str | None = Field(None, max_length=MAX_ID_LENGTH, validation_alias=AliasChoices(*ID_KEYS))
     text: str | None = None
     flush: bool | None = None
@@ -42,19 +106,19 @@ class _Message(Personal):
 
 @router.websocket("/stream-input")
 async def stream_input(websocket: WebSocket, voice_id: str) -> None:
-    await _OneText(websocket, voice_id).run()
+    await _SingleContextConversation(websocket, voice_id).run()
 
 
 @router.websocket("/multi-stream-input")
 async def multi_stream_input(websocket: WebSocket, voice_id: str) -> None:
-    await _ManyTurns(websocket, voice_id).run()
+    await _MultiContextConversation(websocket, voice_id).run()
 
 
-class _Socket(WebSocketConversation[ContextWriter]):
+class _ElevenLabsConversation(WebSocketConversation[_ElevenLabsContext]):
     def __init__(self, websocket: WebSocket, voice_id: str) -> None:
         super().__init__(websocket)
         self._voice = resolve_voice(self.service.engine.voices, voice_id)
-        self._query = parse(_Query, dict(websocket.query_params))
+        self._query = parse(_ElevenLabsQuery, dict(websocket.query_params))
         self._encoding = encoding_of(self._query.output_format)
 
     def key_in(self, message: JsonObject) -> str:
@@ -63,23 +127,23 @@ class _Socket(WebSocketConversation[ContextWriter]):
             raise Unauthorized("This server needs an API key. Send xi-api-key as a header, or in the first message.")
         return key.removeprefix("Bearer ")
 
-    def error_message(self, error: TTSError) -> Frame:
+    def error_message(self, error: TTSError) -> SocketFrame:
         return error_frame(error)
 
-    def on_event(self, turn: ContextWriter, event: Event) -> None:
+    def on_event(self, turn: _ElevenLabsContext, event: Event) -> None:
         self.connection.post(*turn.frames_for(event))
 
-    def _utterance_for(self, opening: _Message, delivery: Delivery) -> Utterance:
+    def _utterance_for(self, opening: _ElevenLabsMessage, delivery: Delivery) -> Utterance:
         options = self._query.options(self.service, self._voice, opening, timestamps=True)
         return self.speak(options, delivery, self._encoding, text_timeout=self._query.inactivity_timeout)
 
-    def _write(self, context: ContextWriter, message: _Message) -> None:
+    def _write(self, context: _ElevenLabsContext, message: _ElevenLabsMessage) -> None:
         context.write(message.text or "", whole_phrase=self._query.auto_mode)
         if message.flush:
             context.flush()
 
 
-class _OneText(_Socket):
+class _SingleContextConversation(_ElevenLabsConversation):
     async def run(self) -> None:
         if self.caller is not None:  # Otherwise the first message is due sooner, with its key.
             timeout = self._query.inactivity_timeout
@@ -88,16 +152,16 @@ class _OneText(_Socket):
         await super().run()
 
     def on_message(self, fields: JsonObject) -> None:
-        message = parse(_Message, fields)
+        message = parse(_ElevenLabsMessage, fields)
         if not self.turns:
-            self.begin(ContextWriter(self._utterance_for(message, AGENT_SOCKET), label={}))
+            self.begin(_ElevenLabsContext(self._utterance_for(message, AGENT_SOCKET), label={}))
         if not (context := self.turns[0]).closed:
             self._write(context, message)
             if message.text == "" and not message.flush:
                 context.flush()
                 context.close()
 
-    def on_end(self, turn: ContextWriter) -> None:
+    def on_end(self, turn: _ElevenLabsContext) -> None:
         if turn.utterance.error:
             self.hang_up(turn.utterance.error)
         else:
@@ -105,12 +169,12 @@ class _OneText(_Socket):
             self.connection.close()
 
 
-class _ManyTurns(_Socket):
+class _MultiContextConversation(_ElevenLabsConversation):
     max_turns = MAX_CONTEXTS
     full_code = "too_many_contexts"
 
     def on_message(self, fields: JsonObject) -> None:
-        message = parse(_Message, fields)
+        message = parse(_ElevenLabsMessage, fields)
         context = self._latest(message.context_id)
         if message.text and not self.is_closing and (context is None or context.closed):
             context = self._open(message)
@@ -138,17 +202,19 @@ class _ManyTurns(_Socket):
         else:
             self._post_end({"contextId": context_id[:MAX_ID_LENGTH]}, Reason.ERROR, error)
 
-    def on_end(self, turn: ContextWriter) -> None:
+    def on_end(self, turn: _ElevenLabsContext) -> None:
         self.connection.post(*turn.last_frames())
         self._post_end(turn.label, turn.utterance.reason, turn.utterance.error)
 
-    def _latest(self, context_id: str | None) -> ContextWriter | None:
+    def _latest(self, context_id: str | None) -> _ElevenLabsContext | None:
         return next((context for context in reversed(self.turns) if context.channel == context_id), None)
 
-    def _open(self, message: _Message) -> ContextWriter:
+    def _open(self, message: _ElevenLabsMessage) -> _ElevenLabsContext:
         utterance = self._utterance_for(message, replace(AGENT_SOCKET, fills_waits=True))
         # An id is a channel, since two streams under one id could not be told apart.
-        self.begin(context := ContextWriter(utterance, {"contextId": message.context_id}, channel=message.context_id))
+        self.begin(
+            context := _ElevenLabsContext(utterance, {"contextId": message.context_id}, channel=message.context_id)
+        )
         return context
 
     def _post_end(self, label: JsonObject, reason: Reason | None, error: TTSError | None) -> None:

@@ -6,18 +6,15 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from tts_server.api.errors import documented
-from tts_server.api.transport.file_reply import spoken_file
+from tts_server.api.transport.replies import AUDIO_TYPES, spoken_file
 from tts_server.api.transport.requests import json_body, read_json, service_of
-from tts_server.audio.formats import FORMATS, Encoding
+from tts_server.audio.formats import Encoding
 from tts_server.speech.options import Options
 from tts_server.speech.utterance import Utterance
 from tts_server.timing import segment_in_json, word_in_json
 
 router = APIRouter()
-
-_AUDIO_TYPES: dict[str, object] = {format.media_type: {} for format in FORMATS.values()}
-AUDIO_REPLY = {"description": "Audio", "content": _AUDIO_TYPES}
-_AUDIO_OR_JSON = {"description": "Audio, or JSON with timestamps", "content": {**_AUDIO_TYPES, "application/json": {}}}
+_AUDIO_OR_JSON = {"description": "Audio, or JSON with timestamps", "content": {**AUDIO_TYPES, "application/json": {}}}
 
 
 class SpeechRequest(Options):

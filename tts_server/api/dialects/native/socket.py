@@ -1,23 +1,83 @@
 """`WS /v1/stream`: JSON text frames carry control, and binary frames carry audio."""
 
+import time
 from collections import deque
+from collections.abc import Hashable
 from dataclasses import dataclass, field
+from typing import Generic, TypeVar
 
 from fastapi import APIRouter, WebSocket
 from pydantic import BaseModel, ConfigDict, Field
 
-from tts_server.api.dialects.native.player import Player
+from tts_server.api.dialects.base import Speed
 from tts_server.api.dialects.native.rest import SpeechRequest
-from tts_server.api.dialects.vendors import Speed
 from tts_server.api.errors import OutOfOrder, describe
 from tts_server.api.transport.conversation import Turn
-from tts_server.api.transport.websocket import Frame, JsonObject, WebSocketConversation
+from tts_server.api.transport.websocket import JsonObject, SocketFrame, WebSocketConversation
+from tts_server.audio.playhead import Playhead
 from tts_server.errors import InvalidInput, TTSError, Unauthorized
 from tts_server.speech.events import Event, Reason, SegmentStarted, WordsTimed
 from tts_server.speech.options import Options, parse
 from tts_server.speech.request import SOCKET
 from tts_server.speech.timeline import Timeline
 from tts_server.timing import to_ms, word_in_json
+
+# MERGED player: A model of a socket's client, which plays the audio of its utterances one after another.
+
+Item = TypeVar("Item", bound=Hashable)
+
+
+@dataclass
+class _Audio(Generic[Item]):
+    turn: Item
+    seconds: float = 0.0
+
+
+class _ClientPlayback(Generic[Item]):
+    """It remembers the last `turns` that have started, and stands still when it has nothing to play."""
+
+    def __init__(self, turns: int) -> None:
+        self._playhead = Playhead()
+        self._queue: deque[_Audio[Item]] = deque(maxlen=turns)
+
+    @property
+    def latest(self) -> Item | None:
+        return self._queue[-1].turn if self._queue else None
+
+    def start(self, turn: Item) -> None:
+        self._queue.append(_Audio(turn))
+
+    def receive(self, seconds_in_all: float) -> None:
+        """The latest turn now has this much audio."""
+        audio = self._queue[-1]
+        self._playhead.add(seconds_in_all - audio.seconds, time.monotonic())
+        audio.seconds = seconds_in_all
+
+    def playing(self) -> Item | None:
+        return next((audio.turn for audio, unplayed in self._unplayed() if unplayed), None)
+
+    def after(self, turn: Item) -> Item | None:
+        turns = [audio.turn for audio in self._queue]
+        return turns[turns.index(turn) + 1] if turn in turns[:-1] else None
+
+    def played(self, turn: Item) -> float:
+        """Seconds of its audio. One that is no longer remembered has been played to its end."""
+        return next((audio.seconds - left for audio, left in self._unplayed() if audio.turn is turn), float("inf"))
+
+    def drop(self, turn: Item | None) -> None:
+        """Throw away what is left of one turn, or of all."""
+        for audio, unplayed in self._unplayed():
+            if turn in (None, audio.turn):
+                audio.seconds -= unplayed
+                self._playhead.take_back(unplayed)
+
+    def _unplayed(self) -> list[tuple[_Audio[Item], float]]:
+        lead, found = self._playhead.lead, []
+        for audio in reversed(self._queue):
+            found.append((audio, min(lead, audio.seconds)))
+            lead -= found[-1][1]
+        return found[::-1]
+
 
 router = APIRouter()
 
@@ -28,20 +88,20 @@ ROUNDING = 0.001
 TurnId = str | int
 
 
-class _Text(BaseModel):
+class _TextMessage(BaseModel):
     model_config = ConfigDict(strict=True, allow_inf_nan=False)
     text: str
     voice: str | None = None
     speed: Speed | None = None
 
 
-class _Cancel(BaseModel):
+class _CancelMessage(BaseModel):
     model_config = ConfigDict(strict=True, allow_inf_nan=False)
     played_ms: float | None = Field(None, ge=0)
 
 
 @dataclass(eq=False)
-class _Record:
+class _TurnRecord:
     """All that is remembered of a turn once it is over. Its utterance would be ten times as much."""
 
     id: TurnId
@@ -52,8 +112,8 @@ class _Record:
 
 
 @dataclass(eq=False)
-class _Turn(Turn):
-    record: _Record
+class _NativeTurn(Turn):
+    record: _TurnRecord
 
 
 @router.websocket("/v1/stream")
@@ -61,12 +121,12 @@ async def stream(websocket: WebSocket) -> None:
     await _NativeConversation(websocket).run()
 
 
-class _NativeConversation(WebSocketConversation[_Turn]):
+class _NativeConversation(WebSocketConversation[_NativeTurn]):
     def __init__(self, websocket: WebSocket) -> None:
         super().__init__(websocket)
-        self._ended: deque[_Record] = deque(maxlen=REMEMBERED_TURNS)
-        self._latest_opened: _Record | None = None
-        self._player: Player[_Record] = Player(REMEMBERED_TURNS)
+        self._ended: deque[_TurnRecord] = deque(maxlen=REMEMBERED_TURNS)
+        self._latest_opened: _TurnRecord | None = None
+        self._player: _ClientPlayback[_TurnRecord] = _ClientPlayback(REMEMBERED_TURNS)
 
     def key_in(self, message: JsonObject) -> str:
         if message.get("type") != "auth" or not isinstance(key := message.get("key"), str):
@@ -83,7 +143,7 @@ class _NativeConversation(WebSocketConversation[_Turn]):
         elif kind in ("text", "flush", "end"):
             self._write(kind, turn_id, fields)
         elif kind == "cancel":
-            self._cancel(turn_id, parse(_Cancel, fields).played_ms)
+            self._cancel(turn_id, parse(_CancelMessage, fields).played_ms)
         elif kind != "auth":
             message_types = "speak, start, text, flush, end, cancel, auth"
             raise InvalidInput(f"The message's type must be one of: {message_types}.", code="unknown_type")
@@ -92,16 +152,16 @@ class _NativeConversation(WebSocketConversation[_Turn]):
         about = {"id": message["id"]} if message and _is_id(message.get("id")) else {}
         self.connection.post({"type": "error", **about, **describe(error)})
 
-    def error_message(self, error: TTSError) -> Frame:
+    def error_message(self, error: TTSError) -> SocketFrame:
         return {"type": "error", **describe(error)}
 
-    def on_start(self, turn: _Turn) -> None:
+    def on_start(self, turn: _NativeTurn) -> None:
         self._player.start(turn.record)
         request = turn.utterance.request
         encoding = {"format": request.encoding.name, "sample_rate": request.encoding.sample_rate}
         self.connection.post({"type": "started", "id": turn.record.id, "request_id": request.id, **encoding})
 
-    def on_event(self, turn: _Turn, event: Event) -> None:
+    def on_event(self, turn: _NativeTurn, event: Event) -> None:
         turn_id = turn.record.id
         if isinstance(event, bytes):
             self._player.receive(turn.utterance.output.sent)
@@ -114,7 +174,7 @@ class _NativeConversation(WebSocketConversation[_Turn]):
         elif isinstance(event, WordsTimed):
             self.connection.post({"type": "words", "id": turn_id, "words": [*map(word_in_json, event.words)]})
 
-    def on_end(self, turn: _Turn) -> None:
+    def on_end(self, turn: _NativeTurn) -> None:
         utterance, output = turn.utterance, turn.utterance.output
         self._post_done(turn.record, utterance.reason, utterance.error, output.sent, output.first_audio)
 
@@ -125,13 +185,13 @@ class _NativeConversation(WebSocketConversation[_Turn]):
         if turn_id is None and takes_text and latest and latest.takes_text and self._turn_of(latest):
             raise OutOfOrder("An utterance is already open. Send end first, or give each an id.")
         request_id = self.new_request_id()
-        record = _Record(request_id if turn_id is None else turn_id, takes_text)
+        record = _TurnRecord(request_id if turn_id is None else turn_id, takes_text)
         try:
             options = parse(Options if takes_text else SpeechRequest, fields)
             text = options.text if isinstance(options, SpeechRequest) else None
             utterance = self.speak(options, SOCKET, options.encoding(), text, request_id=request_id)
             record.timeline = utterance.output.timeline
-            self.begin(_Turn(utterance, record))
+            self.begin(_NativeTurn(utterance, record))
         except TTSError as error:
             self._post_done(record, Reason.ERROR, error, 0, None)
         if takes_text:
@@ -149,9 +209,9 @@ class _NativeConversation(WebSocketConversation[_Turn]):
         elif kind == "flush":
             turn.utterance.flush()
         else:
-            self._push(turn, parse(_Text, fields))
+            self._push(turn, parse(_TextMessage, fields))
 
-    def _push(self, turn: _Turn, message: _Text) -> None:
+    def _push(self, turn: _NativeTurn, message: _TextMessage) -> None:
         if message.voice is not None or message.speed:
             voice = None if message.voice is None else self.service.engine.voices.find(message.voice).name
             turn.utterance.change(voice=voice, speed=message.speed)
@@ -170,7 +230,7 @@ class _NativeConversation(WebSocketConversation[_Turn]):
             self._player.drop(None if turn_id is None else record)
         self.connection.post({"type": "cancelled", "id": record.id if record else turn_id, "heard_text": heard})
 
-    def _in_the_ear(self, played: float | None) -> tuple[_Record | None, float | None]:
+    def _in_the_ear(self, played: float | None) -> tuple[_TurnRecord | None, float | None]:
         """The turn that the listener is at. Time that was played past its end belongs to those after it."""
         record = self._player.playing() or (self.turns[0].record if self.turns else self._player.latest)
         while record and played and (over := played - record.timeline.duration) > ROUNDING:
@@ -179,15 +239,15 @@ class _NativeConversation(WebSocketConversation[_Turn]):
             record, played = following, over
         return record, played
 
-    def _find(self, turn_id: TurnId) -> _Record | None:
+    def _find(self, turn_id: TurnId) -> _TurnRecord | None:
         records = (*(turn.record for turn in self.turns), *reversed(self._ended))
         return next((record for record in records if record.id == turn_id), None)
 
-    def _turn_of(self, record: _Record) -> _Turn | None:
+    def _turn_of(self, record: _TurnRecord) -> _NativeTurn | None:
         return next((turn for turn in self.turns if turn.record is record), None)
 
     def _post_done(
-        self, record: _Record, reason: Reason | None, error: TTSError | None, audio: float, first: float | None
+        self, record: _TurnRecord, reason: Reason | None, error: TTSError | None, audio: float, first: float | None
     ) -> None:
         self._ended.append(record)
         times = {"audio_ms": to_ms(audio), "first_audio_ms": None if first is None else to_ms(first)}

@@ -10,6 +10,6 @@ def listening(service: Service, max_connections: int) -> AbstractAsyncContextMan
     if service.settings.wyoming_port is None:
         return nullcontext()
     require_extra("wyoming", "wyoming")
-    from tts_server.api.dialects.wyoming.listener import Listener
+    from tts_server.api.dialects.wyoming.listener import WyomingListener
 
-    return Listener(service, max_connections)
+    return WyomingListener(service, max_connections)

@@ -15,7 +15,7 @@ from wyoming.info import Describe
 from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, SynthesizeStop, SynthesizeStopped
 
 from tts_server.api.dialects.wyoming.voices import WantedVoice, info
-from tts_server.api.dialects.wyoming.wire import Wire
+from tts_server.api.dialects.wyoming.wire import _WyomingConnection
 from tts_server.api.errors import OutOfOrder, RequestTimeout, public_message
 from tts_server.api.transport.conversation import Conversation, Turn
 from tts_server.audio.formats import PLAIN_PCM
@@ -33,27 +33,27 @@ logger = logging.getLogger(__name__)
 AUDIO_FORMAT = {"rate": SAMPLE_RATE, "width": BYTES_PER_SAMPLE, "channels": 1}
 
 
-class _Text(BaseModel):
+class _TextData(BaseModel):
     text: str
 
 
-class _Request(BaseModel):
+class _VoiceData(BaseModel):
     voice: WantedVoice | None = None
 
 
 @dataclass(eq=False)
-class _Turn(Turn):
+class _WyomingTurn(Turn):
     streamed: bool
 
 
-class WyomingConversation(Conversation[Message, Eventable, _Turn]):
+class WyomingConversation(Conversation[Message, Eventable, _WyomingTurn]):
     max_turns = 16
 
-    def __init__(self, service: Service, wire: Wire) -> None:
+    def __init__(self, service: Service, wire: _WyomingConnection) -> None:
         super().__init__(wire, service, ANONYMOUS, new_request_id())
         self._wire = wire
         self._stream: Utterance | None = None
-        self._sounding: _Turn | None = None
+        self._sounding: _WyomingTurn | None = None
         """The unfinished turn that has sent more than silence."""
         self._expect_request()
 
@@ -63,27 +63,27 @@ class WyomingConversation(Conversation[Message, Eventable, _Turn]):
             self.connection.post(info(self.service.engine.voices))
         elif Synthesize.is_type(message.type):
             if not self._stream:  # Inside a stream it repeats the chunks, for servers that cannot stream.
-                self._open(message, parse(_Text, message.data).text)
+                self._open(message, parse(_TextData, message.data).text)
         elif SynthesizeStart.is_type(message.type):
             if self._stream:
                 raise OutOfOrder("A stream is already open. Send synthesize-stop first.")
             self._stream = self._open(message, None)
         elif SynthesizeChunk.is_type(message.type):
-            self._open_stream().push_text(parse(_Text, message.data).text)
+            self._open_stream().push_text(parse(_TextData, message.data).text)
         elif SynthesizeStop.is_type(message.type):
             self._open_stream().end_input()
             self._stream = None
 
-    def on_start(self, turn: _Turn) -> None:
+    def on_start(self, turn: _WyomingTurn) -> None:
         self.connection.post(AudioStart(**AUDIO_FORMAT))
 
-    def on_event(self, turn: _Turn, event: Event) -> None:
+    def on_event(self, turn: _WyomingTurn, event: Event) -> None:
         if isinstance(event, bytes):
             self.connection.post(AudioChunk(**AUDIO_FORMAT, audio=event))
             if not self._sounding and event.strip(b"\0"):
                 self._sounding = turn
 
-    def on_end(self, turn: _Turn) -> None:
+    def on_end(self, turn: _WyomingTurn) -> None:
         if turn.utterance.error:
             self.hang_up(turn.utterance.error)  # A client that ignores errors would wait on.
             return
@@ -105,16 +105,16 @@ class WyomingConversation(Conversation[Message, Eventable, _Turn]):
     def error_message(self, error: TTSError) -> Eventable:
         return Error(public_message(error), error.code)
 
-    def _end_audio(self, turn: _Turn) -> None:
+    def _end_audio(self, turn: _WyomingTurn) -> None:
         self._sounding = None
         self.connection.post(AudioStop())
         if turn.streamed:
             self.connection.post(SynthesizeStopped())
 
     def _open(self, message: Message, text: str | None) -> Utterance:
-        wanted = parse(_Request, message.data).voice
+        wanted = parse(_VoiceData, message.data).voice
         options = parse(Options, {"voice": wanted and wanted.among(self.service.engine.voices)})
-        self.begin(turn := _Turn(self.speak(options, SOCKET, PLAIN_PCM, text), streamed=text is None))
+        self.begin(turn := _WyomingTurn(self.speak(options, SOCKET, PLAIN_PCM, text), streamed=text is None))
         return turn.utterance
 
     def _open_stream(self) -> Utterance:

@@ -4,16 +4,16 @@ import asyncio
 import logging
 
 from tts_server.api.dialects.wyoming.conversation import WyomingConversation
-from tts_server.api.dialects.wyoming.wire import LINGER, Wire
+from tts_server.api.dialects.wyoming.wire import LINGER, _WyomingConnection
 from tts_server.api.errors import TooManySockets
-from tts_server.api.middleware.limits import bytes_for_text
+from tts_server.api.middleware import bytes_for_text
 from tts_server.api.transport.listening import ACCEPTED_AT_ONCE, BACKLOG, is_loopback, listen
 from tts_server.speech.service import Service
 
 logger = logging.getLogger(__name__)
 
 
-class Listener:
+class WyomingListener:
     """Listens for as long as it is entered."""
 
     def __init__(self, service: Service, max_connections: int) -> None:
@@ -24,7 +24,7 @@ class Listener:
         # Half of the connections are left for those that are being told why they are closed.
         self._max_conversations = min(service.settings.max_sockets, max_connections // 2)
         self._max_connections = max_connections
-        self._admitted: dict[Wire, None] = {}
+        self._admitted: dict[_WyomingConnection, None] = {}
 
     async def __aenter__(self) -> None:
         settings = self._settings
@@ -53,7 +53,7 @@ class Listener:
         await asyncio.gather(*self._connections, return_exceptions=True)
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        wire = Wire(reader, writer, self._max_event_size, self._settings.client_timeout)
+        wire = _WyomingConnection(reader, writer, self._max_event_size, self._settings.client_timeout)
         if len(self._admitted) >= self._max_conversations:
             self._drop_the_oldest_silent()
         if len(self._admitted) < self._max_conversations:
@@ -71,7 +71,7 @@ class Listener:
             del self._admitted[silent]
             silent.abort()
 
-    async def _serve(self, wire: Wire) -> None:
+    async def _serve(self, wire: _WyomingConnection) -> None:
         conversation = WyomingConversation(self._service, wire)
         if wire not in self._admitted:
             message = f"All {self._max_conversations} Wyoming connections are in use. Try again shortly."

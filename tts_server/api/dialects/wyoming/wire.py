@@ -9,9 +9,9 @@ import contextlib
 from wyoming.event import Event, Eventable, async_write_event
 
 from tts_server.api.errors import ClientGone
-from tts_server.api.middleware.limits import check_body_size
-from tts_server.api.transport.connection import Connection
-from tts_server.api.transport.json_input import parse_json_object
+from tts_server.api.middleware import check_body_size
+from tts_server.api.transport.conversation import DuplexConnection
+from tts_server.api.transport.requests import parse_json_object
 from tts_server.errors import InvalidInput
 
 LINGER = 1.0
@@ -20,7 +20,7 @@ BLOCK = 2**16
 _WRITE_FAILURES = (OSError, RuntimeError)
 
 
-class Wire(Connection[Event, Eventable]):
+class _WyomingConnection(DuplexConnection[Event, Eventable]):
     def __init__(
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, max_event_size: int, timeout: float
     ) -> None:

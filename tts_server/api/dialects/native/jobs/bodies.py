@@ -11,8 +11,7 @@ from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.types import Message
 
-from tts_server.api.transport.json_input import parse_json_object
-from tts_server.api.transport.requests import while_connected
+from tts_server.api.transport.requests import parse_json_object, while_connected
 from tts_server.books.redo import Redo
 from tts_server.config.pronunciations import RequestPronunciations
 from tts_server.documents.upload import Upload

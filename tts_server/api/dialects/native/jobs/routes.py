@@ -20,9 +20,8 @@ from tts_server.api.dialects.native.jobs.replies import (
     segment_of,
     summary_of,
 )
-from tts_server.api.dialects.native.rest import AUDIO_REPLY
 from tts_server.api.errors import documented
-from tts_server.api.transport.file_reply import outcome_headers
+from tts_server.api.transport.replies import AUDIO_REPLY, outcome_headers
 from tts_server.api.transport.requests import json_body, read_json, service_of
 from tts_server.errors import Conflict
 from tts_server.export.pieces import chapter_file_name, file_name

@@ -1,10 +1,11 @@
-"""Reply with a finished audio file."""
+"""Reply over HTTP with audio as it is made."""
 
 import base64
 import json
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
+from contextlib import aclosing
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,14 +14,64 @@ from starlette.responses import FileResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from tts_server.api.transport.requests import speak, while_connected
-from tts_server.audio.formats import PLAIN_PCM, Encoding
+from tts_server.audio.formats import FORMATS, PLAIN_PCM, Encoding
 from tts_server.books.saving import save
 from tts_server.errors import StorageError
 from tts_server.speech.options import Options
-from tts_server.speech.request import HTTP_FILE
+from tts_server.speech.request import HTTP_FILE, HTTP_STREAM
 from tts_server.speech.text_input import WholeText
 from tts_server.speech.utterance import Utterance
 from tts_server.utils.scratch import own_folder
+
+AUDIO_TYPES: dict[str, object] = {format.media_type: {} for format in FORMATS.values()}
+AUDIO_REPLY = {"description": "Audio", "content": AUDIO_TYPES}
+
+
+Render = Callable[[Utterance], AsyncGenerator[bytes, None]]
+
+
+async def audio_bytes(utterance: Utterance) -> AsyncGenerator[bytes, None]:
+    async for event in utterance:
+        if isinstance(event, bytes):
+            yield event
+
+
+def spoken_stream(
+    request: Request,
+    text: WholeText,
+    options: Options,
+    encoding: Encoding,
+    render: Render = audio_bytes,
+    media_type: str | None = None,
+) -> Response:
+    """The status goes out with the first piece from `render`, so a failure before that is an ordinary error reply."""
+    utterance = speak(request, text, options, HTTP_STREAM, encoding)
+    return _SpokenResponse(request, utterance, render, media_type or encoding.format.media_type)
+
+
+class _SpokenResponse(Response):
+    def __init__(self, request: Request, utterance: Utterance, render: Render, media_type: str) -> None:
+        # The second header keeps nginx from holding the audio back.
+        super().__init__(media_type=media_type, headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"})
+        del self.headers["Content-Length"]
+        self._request = request
+        self._utterance = utterance
+        self._render = render
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await while_connected(self._request, self._relay(send))
+        await send({"type": "http.response.body"})
+
+    async def _relay(self, send: Send) -> None:
+        async with self._utterance, aclosing(self._render(self._utterance)) as pieces:
+            first = await anext(pieces, b"")
+            await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
+            await send({"type": "http.response.body", "body": first, "more_body": True})
+            async for piece in pieces:
+                await send({"type": "http.response.body", "body": piece, "more_body": True})
+
+
+# MERGED file_reply: Reply with a finished audio file.
 
 # Pieces of base64 can be joined if each encodes a multiple of three bytes.
 PIECE_SIZE = 3 * 2**16
