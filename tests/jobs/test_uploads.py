@@ -24,7 +24,7 @@ from tts_server.api.middleware import RequestLimits
 from tts_server.api.transport.http import ConnectionLimiter
 from tts_server.config.settings import Settings
 from tts_server.documents.forkserver import ResourceLimits
-from tts_server.documents.upload import DocumentBounds, Upload
+from tts_server.documents.upload import DocumentBounds, DocumentUpload
 from tts_server.errors import InvalidInput, TooLarge
 from tts_server.jobs import uploads
 from tts_server.jobs import uploads as intake
@@ -36,10 +36,10 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforc
 
 async def test_a_large_file_is_read_or_refused_like_a_small_one():
     text, reader = "The café charges €4 for a cup of tea.\r\n" * (MAX_BRIEF_BYTES // 30), UploadReader()
-    document = await reader.read("owner", Upload(text.encode("cp1252"), "book.txt"), BOUNDS)
+    document = await reader.read("owner", DocumentUpload(text.encode("cp1252"), "book.txt"), BOUNDS)
     assert document.text == text.replace("\r", "")
     with pytest.raises(InvalidInput, match=r"book\.pdf' is a damaged PDF") as refused:
-        await reader.read("owner", Upload(b"%PDF-1.7" + bytes(MAX_BRIEF_BYTES), "book.pdf"), BOUNDS)
+        await reader.read("owner", DocumentUpload(b"%PDF-1.7" + bytes(MAX_BRIEF_BYTES), "book.pdf"), BOUNDS)
     assert refused.value.code == "unsupported_file"
 
 
@@ -88,7 +88,7 @@ async def test_a_page_that_swells_is_refused_with_its_cause_and_its_fix(client):
 async def test_a_packed_file_that_swells_is_refused(build, count):
     reader = UploadReader(lambda size: ResourceLimits(cpu_seconds=30, memory=2**20))
     with pytest.raises(TooLarge, match="limit of 1 MiB of memory"):
-        await reader.read("owner", Upload(build(count)), BOUNDS)
+        await reader.read("owner", DocumentUpload(build(count)), BOUNDS)
 
 
 @on_linux
@@ -119,7 +119,7 @@ async def test_owners_take_turns_at_long_reads_and_small_ones_pass_them(monkeypa
     loop, reader, ended = asyncio.get_running_loop(), UploadReader(), {}
     began_at, large = loop.time(), "a" * (MAX_BRIEF_BYTES + 1)
     sent = {"a1": large, "a2": large, "a3": large, "b1": large, "c1": large, "d1": large, "e1": "Hi."}
-    await asyncio.gather(*(reader.read(name[0], Upload(text, name), BOUNDS) for name, text in sent.items()))
+    await asyncio.gather(*(reader.read(name[0], DocumentUpload(text, name), BOUNDS) for name, text in sent.items()))
     assert ended == {"e1": 1, "a1": 10, "b1": 10, "c1": 20, "d1": 20, "a2": 30, "a3": 40}
 
 

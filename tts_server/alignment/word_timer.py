@@ -9,8 +9,8 @@ from typing import NamedTuple
 from tts_server.alignment.envelope import Envelope
 from tts_server.alignment.estimate import estimate_times
 from tts_server.alignment.word_lengths import is_tag
-from tts_server.text import Segment, Word
-from tts_server.text.scripts import UNSPACED
+from tts_server.text import Segment, SourceWord
+from tts_server.text.patterns import UNSPACED
 from tts_server.timing import SpokenWord, TimingSource, WordTime
 
 # An estimate is made again only after this much more audio, since it costs more than all else that a chunk needs.
@@ -114,7 +114,7 @@ def written_words(segment: Segment) -> Iterator[WrittenWord]:
         yield held
 
 
-def _are_one(earlier: Word, later: Word, segment: Segment, text_end: int) -> bool:
+def _are_one(earlier: SourceWord, later: SourceWord, segment: Segment, text_end: int) -> bool:
     """Their sources overlap or are out of order, or they are spelled-out parts of one token, as in 555-0132."""
     if later.start < text_end:
         return True

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tts_server.text import Boundary, Pause, Segment, Style
-from tts_server.text.source_map import SourceMap
+from tts_server.text.segment import SourceMap
 from tts_server.utils.files import atomic_path
 
 KEY_BYTES = 16

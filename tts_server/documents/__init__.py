@@ -2,11 +2,10 @@
 
 from collections.abc import Collection
 
-from tts_server.documents.choice import Choice
-from tts_server.documents.document import CHAPTER_PAUSE, Chapter, Document
-from tts_server.documents.draft import Skipped, TextLimit
+from tts_server.documents.document import CHAPTER_PAUSE, Chapter, Document, Skipped, TextLimit
 from tts_server.documents.formats import read_draft
 from tts_server.documents.plain_text import draft_of_text
+from tts_server.documents.selection import PartSelection
 
 __all__ = ["CHAPTER_PAUSE", "Chapter", "Document", "Skipped", "document_of_text", "read_document"]
 
@@ -16,9 +15,9 @@ def read_document(data: bytes, name: str, *, keep: Collection[str] = (), chapter
 
     `keep` names kinds of text that are otherwise left out, or "all". `chapters` is a choice such as "1-3,5".
     """
-    return Choice(keep, chapters).apply(read_draft(data, name, TextLimit()))
+    return PartSelection(keep, chapters).apply(read_draft(data, name, TextLimit()))
 
 
 def document_of_text(text: str, *, keep: Collection[str] = (), chapters: str | None = None) -> Document:
     """Like `read_document`, for plain text or Markdown that came as a string."""
-    return Choice(keep, chapters).apply(draft_of_text(text))
+    return PartSelection(keep, chapters).apply(draft_of_text(text))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import groupby
 
-from tts_server.documents.draft import Skipped
+from tts_server.documents.document import Skipped
 
 _BLANKS = re.compile(r"[^\S\n]+")
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\xad\u200b\u2060\ufeff]")
@@ -20,7 +20,7 @@ class Role(Enum):
 
 
 @dataclass(frozen=True)
-class Span:
+class TextSpan:
     """Characters as a reader sees them, with no markup."""
 
     text: str
@@ -29,7 +29,7 @@ class Span:
 
 @dataclass
 class Block:
-    spans: list[Span]
+    spans: list[TextSpan]
     role: Role = Role.PARAGRAPH
     kind: Skipped | None = None
     level: int = 0
@@ -49,19 +49,40 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def tidied(spans: list[Span]) -> list[Span]:
+def tidied(spans: list[TextSpan]) -> list[TextSpan]:
     """With neighbours of one kind joined, and single spaces whether or not the skipped ones are taken out."""
-    tidy: list[Span] = []
+    tidy: list[TextSpan] = []
     is_after_space = True
     for kind, run in groupby(spans, key=lambda span: span.kind):
         text = _BLANKS.sub(" ", _INVISIBLE.sub("", "".join(span.text for span in run)))
         text = text.strip() if kind else text.lstrip() if is_after_space else text
         if text:
-            tidy.append(Span(text, kind))
+            tidy.append(TextSpan(text, kind))
             is_after_space = is_after_space if kind else text[-1].isspace()
     for index in reversed(range(len(tidy))):
         if tidy[index].kind is None:
-            tidy[index] = Span(tidy[index].text.rstrip())
+            tidy[index] = TextSpan(tidy[index].text.rstrip())
             if tidy[index].text:
                 break
     return [span for span in tidy if span.text]
+
+
+# MERGED note_marks: What the mark of a note looks like.
+
+SYMBOLS = r"[*∗†‡§¶]{1,3}"
+_NUMBERS = re.compile(r"\d{1,3}(?: ?[,–-] ?\d{1,3})*")
+_UNMISTAKABLE = re.compile(rf"{SYMBOLS}|\[\w{{1,4}}\]")
+_END_OF_CLAUSE = re.compile(r"(?:[^\W\d][.,;:!?]|\d[.,;!?]|[”’\"»])\Z")
+_AS_A_POWER = str.maketrans("0123456789-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻")
+
+
+def raised(text: str, *, after: str) -> TextSpan | None:
+    """What raised characters are that link to nothing. None if they are ordinary letters, as in "1st".
+
+    A number straight after a word is a power or a mark, and stays raised for the text layer to tell.
+    """
+    if _UNMISTAKABLE.fullmatch(text) or (_NUMBERS.fullmatch(text) and _END_OF_CLAUSE.search(after[-2:])):
+        return TextSpan(text, Skipped.NOTES)
+    if re.fullmatch(r"[-−]?[0-9]+", text):
+        return TextSpan(text.translate(_AS_A_POWER) if after[-1:].strip() else f"{text} ")
+    return None

@@ -1,6 +1,8 @@
 """From bytes to characters."""
 
+import codecs
 import re
+from contextlib import suppress
 
 import chardet
 
@@ -30,3 +32,19 @@ def decode_text(data: bytes, name: str) -> str:
     if found["encoding"] is None:
         raise unsupported(name, "a binary file")
     return _LINE_END.sub("\n", data.decode(found["encoding"], "replace").rstrip("\x00\x1a"))
+
+
+_DECLARED_ENCODING = re.compile(rb"<(?:\?xml|meta)[^<>]{0,200}(?:encoding|charset) ?= ?[\"']?([\w-]{1,30})", re.I)
+
+
+def decode_html(data: bytes, name: str) -> str:
+    """A declaration is often left over from before the file was saved again, so it counts only where UTF-8 fails."""
+    if b"\0" not in data:
+        declared = _DECLARED_ENCODING.search(data, 0, 4096)
+        for encoding in ("utf-8-sig", *([declared[1].decode()] if declared else [])):
+            with suppress(LookupError, UnicodeError):
+                codec = codecs.lookup(encoding).name
+                # Browsers read these two as their superset.
+                if not codec.startswith(("utf-16", "utf-32")):
+                    return data.decode("cp1252" if codec in ("ascii", "iso8859-1") else codec)
+    return decode_text(data, name)

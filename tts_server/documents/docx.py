@@ -8,12 +8,11 @@ from collections.abc import Iterator
 import mammoth
 
 from tts_server.documents.archive import MARKUP_SUFFIXES, Archive
-from tts_server.documents.blocks import Block, Span
-from tts_server.documents.book import find_structure
-from tts_server.documents.draft import Draft, Skipped, TextLimit
-from tts_server.documents.html.parsing import parse_html
-from tts_server.documents.html.walker import Walker
+from tts_server.documents.blocks import Block, TextSpan
+from tts_server.documents.document import DocumentDraft, Skipped, TextLimit
+from tts_server.documents.html import HtmlWalker, parse_html
 from tts_server.documents.markdown import pieces_of
+from tts_server.documents.structure import find_structure
 from tts_server.documents.xml_parts import Node, attribute, read_xml, text_of
 
 _STYLES = "word/styles.xml"
@@ -28,17 +27,17 @@ _ELEMENTS_BY_STYLE = {
 }
 
 
-def read_docx(archive: Archive, limit: TextLimit) -> Draft:
+def read_docx(archive: Archive, limit: TextLimit) -> DocumentDraft:
     styles = read_xml(archive, _STYLES) if _STYLES in archive else None
     tree = parse_html(_as_html(archive, "\n".join(_style_map(styles))))
-    walker = Walker(limit)
+    walker = HtmlWalker(limit)
     walker.read(tree.body)
     blocks = walker.finish()
     top_heading = find_structure(blocks)
     title = tree.css_first("p.title")
     properties = read_xml(archive, _PROPERTIES) if _PROPERTIES in archive else None
     default_language = attribute(styles.find("{*}docDefaults//{*}lang"), "val") if styles is not None else None
-    return Draft(
+    return DocumentDraft(
         list(pieces_of([*_running_heads(archive), *blocks])),
         title=_property(properties, "title") or (title.text().strip() if title else top_heading),
         author=_property(properties, "creator"),
@@ -91,7 +90,7 @@ def _running_heads(archive: Archive) -> Iterator[Block]:
     for path in filter(_HEADER_OR_FOOTER.fullmatch, archive.paths):
         for paragraph in read_xml(archive, path).iter("{*}p"):
             if text := "".join(run.text or "" for run in paragraph.iter("{*}t")).strip():
-                yield Block([Span(text)], kind=Skipped.PAGE_NUMBERS if text.isdecimal() else Skipped.RUNNING_HEADS)
+                yield Block([TextSpan(text)], kind=Skipped.PAGE_NUMBERS if text.isdecimal() else Skipped.RUNNING_HEADS)
 
 
 def _setting(style: Node, path: str) -> str | None:

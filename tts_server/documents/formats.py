@@ -4,7 +4,7 @@ import re
 
 from tts_server.documents.archive import Archive
 from tts_server.documents.decoding import decode_text
-from tts_server.documents.draft import Draft, Piece, Skipped, TextLimit
+from tts_server.documents.document import DocumentDraft, DraftPiece, Skipped, TextLimit
 from tts_server.documents.plain_text import draft_of_file
 from tts_server.documents.refusals import damaged, has_no_text, refuse_other_kinds, unsupported
 from tts_server.errors import require_extra
@@ -20,7 +20,7 @@ _TEXT_SUFFIXES = (".txt", ".md", ".markdown")
 _BINARY_KINDS = {".epub": "EPUB", ".docx": "Word file", ".pdf": "PDF"}
 
 
-def read_draft(data: bytes, name: str, limit: TextLimit) -> Draft:
+def read_draft(data: bytes, name: str, limit: TextLimit) -> DocumentDraft:
     """The bytes decide. The name counts only where they may be either HTML or text."""
     suffix = "." + name.lower().rpartition(".")[2]
     if data.startswith(_ZIP):
@@ -37,16 +37,16 @@ def read_draft(data: bytes, name: str, limit: TextLimit) -> Draft:
     return draft
 
 
-def _is_text(piece: Piece) -> bool:
+def _is_text(piece: DraftPiece) -> bool:
     """A scan may have page numbers or a stamp on every page."""
     return piece.kind not in (Skipped.PAGE_NUMBERS, Skipped.RUNNING_HEADS)
 
 
-def _read_archive(archive: Archive, limit: TextLimit) -> Draft:
+def _read_archive(archive: Archive, limit: TextLimit) -> DocumentDraft:
     # An EPUB that was zipped by hand often has its own folder around it.
     if containers := [path for path in archive.paths if path.lower().endswith("meta-inf/container.xml")]:
         require_extra("books", "lxml")
-        from tts_server.documents.epub.reader import read_epub
+        from tts_server.documents.epub import read_epub
 
         return read_epub(archive, min(containers, key=len), limit)
     if any(path.startswith("word/") for path in archive.paths):
@@ -59,12 +59,12 @@ def _read_archive(archive: Archive, limit: TextLimit) -> Draft:
     raise unsupported(archive.name, "a zip archive or an Office document other than DOCX")
 
 
-def _read_text_or_page(data: bytes, name: str, suffix: str, limit: TextLimit) -> Draft:
+def _read_text_or_page(data: bytes, name: str, suffix: str, limit: TextLimit) -> DocumentDraft:
     refuse_other_kinds(data, name)
     if suffix in _BINARY_KINDS and (not data or b"\0\0\0\0" in data or _is_page(data)):
         raise damaged(name, _BINARY_KINDS[suffix], "it is empty, garbled, or a web page saved in its place")
     if suffix in _PAGE_SUFFIXES or (suffix not in _TEXT_SUFFIXES and _is_page(data)):
-        from tts_server.documents.html.page import read_page
+        from tts_server.documents.html import read_page
 
         return read_page(data, name, limit)
     text = decode_text(data, name)

@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from tts_server.documents.blocks import Block, Role, Span
-from tts_server.documents.document import CHAPTER_PAUSE
-from tts_server.documents.draft import Piece, Skipped
+from tts_server.documents.blocks import Block, Role, TextSpan
+from tts_server.documents.document import CHAPTER_PAUSE, DraftPiece, Skipped
 from tts_server.text.clean.directions import is_direction
 from tts_server.text.split.pauses import PAUSE
 
@@ -21,38 +20,38 @@ _SIGNS = re.compile(rf"(?P<bracket>{_BRACKETS})|{_BACKSLASHED}", re.MULTILINE)
 _SIGNS_OR_PAUSE = re.compile(rf"(?P<pause>(?ai:{PAUSE.pattern}))|{_SIGNS.pattern}", re.MULTILINE)
 
 
-def pieces_of(blocks: Iterable[Block], *, with_pause_marks: bool = False) -> Iterator[Piece]:
+def pieces_of(blocks: Iterable[Block], *, with_pause_marks: bool = False) -> Iterator[DraftPiece]:
     """`with_pause_marks` takes those that the blocks hold at their word."""
     signs = _SIGNS_OR_PAUSE if with_pause_marks else _SIGNS
     for block in blocks:
         if block.role is Role.SCENE_BREAK:
-            yield Piece("", block.kind, pause=SCENE_PAUSE)
+            yield DraftPiece("", block.kind, pause=SCENE_PAUSE)
         elif block.spans:
             yield from _pieces_of_block(block, signs)
 
 
-def _pieces_of_block(block: Block, signs: re.Pattern[str]) -> Iterator[Piece]:
+def _pieces_of_block(block: Block, signs: re.Pattern[str]) -> Iterator[DraftPiece]:
     # A block of nothing but a page number goes as a whole, with its line ends.
     kind = block.kind or (None if block.text else block.spans[0].kind)
     opening = "#" * block.level + " " if block.role is Role.HEADING else ""
-    first, *others = (Piece(_written(span, signs), kind or span.kind) for span in block.spans)
+    first, *others = (DraftPiece(_written(span, signs), kind or span.kind) for span in block.spans)
     if first.kind is kind:
         first = replace(first, text=opening + first.text)
     else:
-        first, others = Piece(opening or " ", kind), [first, *others]
+        first, others = DraftPiece(opening or " ", kind), [first, *others]
     yield replace(first, chapter=block.chapter, pause=0.0 if block.chapter is None else CHAPTER_PAUSE)
     yield from others
     if block.role is Role.LINE:
         # Without the comma, the pause would end the line on a full stop.
-        yield Piece(", " if block.text[-1:].isalnum() and not kind else " ", kind)
-        yield Piece("", kind, pause=LINE_PAUSE)
+        yield DraftPiece(", " if block.text[-1:].isalnum() and not kind else " ", kind)
+        yield DraftPiece("", kind, pause=LINE_PAUSE)
     else:
-        yield Piece("\n\n", kind)
+        yield DraftPiece("\n\n", kind)
     if block.role is Role.HEADING:
-        yield Piece("", kind, pause=HEADING_PAUSE)
+        yield DraftPiece("", kind, pause=HEADING_PAUSE)
 
 
-def _written(span: Span, signs: re.Pattern[str]) -> str:
+def _written(span: TextSpan, signs: re.Pattern[str]) -> str:
     if span.kind is Skipped.NOTES:
         return f" ({signs.sub(_literal, span.text.strip('[]()'))}) "
     text = re.sub(r"\s*\n\s*", "\n\n", signs.sub(_literal, span.text))

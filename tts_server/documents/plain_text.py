@@ -6,10 +6,8 @@ from dataclasses import replace
 from itertools import pairwise
 
 from tts_server.documents.chapters import MAX_TITLE_LENGTH, Heading, is_numbered, title_and_chapters, unmarked_headings
-from tts_server.documents.contents import find_contents
-from tts_server.documents.draft import Draft, Piece, Skipped
-from tts_server.documents.gutenberg import find_boilerplate, header_fields
-from tts_server.documents.paging import find_margins
+from tts_server.documents.document import DocumentDraft, DraftPiece, Skipped
+from tts_server.documents.skipped import find_boilerplate, find_contents, find_margins, header_fields
 
 _MAX_NOTE_LINES = 100
 
@@ -27,7 +25,7 @@ _MARKDOWN_NOTE = re.compile(r"\[\^[\w-]{1,30}\]:")
 _BRACKETED_NOTE = re.compile(r"\[Footnote(?: \w{1,4})?:")
 
 
-def draft_of_file(text: str) -> Draft:
+def draft_of_file(text: str) -> DocumentDraft:
     """Markdown's front matter is not text, but may give the title, the author and the language."""
     front_matter = _FRONT_MATTER.match(text)
     if front_matter is None:
@@ -38,7 +36,7 @@ def draft_of_file(text: str) -> Draft:
     return replace(draft, title=title, author=fields.get("author"), language=fields.get("lang"))
 
 
-def draft_of_text(text: str) -> Draft:
+def draft_of_text(text: str) -> DocumentDraft:
     written = _LINE.findall(text)
     lines = list(_outside_code(written))
     kinds = _find_skipped(lines, written)
@@ -47,11 +45,11 @@ def draft_of_text(text: str) -> Draft:
     titles = {heading.position: heading.title for heading in chapters or _plain_headings(body)}
     cuts = [index for index in range(len(lines)) if index in titles or kinds.get(index) != kinds.get(index - 1)]
     pieces = [
-        Piece("".join(written[start:end]), kinds.get(start), titles.get(start))
+        DraftPiece("".join(written[start:end]), kinds.get(start), titles.get(start))
         for start, end in pairwise(sorted({0, *cuts, len(lines)}))
     ]
     fields = header_fields(lines)
-    return Draft(pieces, fields.get("title", title), fields.get("author"), fields.get("language"))
+    return DocumentDraft(pieces, fields.get("title", title), fields.get("author"), fields.get("language"))
 
 
 def _outside_code(written: list[str]) -> Iterator[str]:

@@ -6,12 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from tts_server.documents.choice import Choice
-from tts_server.documents.document import Chapter, Document
-from tts_server.documents.draft import TextLimit
+from tts_server.documents.document import Chapter, Document, TextLimit
 from tts_server.documents.formats import read_draft
 from tts_server.documents.plain_text import draft_of_text
 from tts_server.documents.refusals import text_too_long
+from tts_server.documents.selection import PartSelection
 
 MAX_LABEL_LENGTH = 300
 # What is left out, such as notes and contents, is known only once all is read.
@@ -30,7 +29,7 @@ _SAMPLE_BOUNDS = DocumentBounds(characters=100, chapters=1)
 
 
 @dataclass(frozen=True)
-class Upload:
+class DocumentUpload:
     """A file's bytes or a text, and which parts of it are wanted."""
 
     content: bytes | str
@@ -40,7 +39,7 @@ class Upload:
 
     def read(self, bounds: DocumentBounds) -> Document:
         """Raises InvalidInput for a file that cannot be read aloud, or whose text is too long."""
-        choice = Choice(self.keep, self.chapters)
+        choice = PartSelection(self.keep, self.chapters)
         # A few chapters may be chosen from a book of any length.
         limit = TextLimit() if self.chapters else TextLimit(bounds.characters, READ_PER_KEPT * bounds.characters)
         if isinstance(self.content, str):
@@ -53,7 +52,7 @@ class Upload:
 
 def prepare_for_texts() -> None:
     """Read a sample, so that no child has to compile the patterns again."""
-    Upload(_SAMPLE).read(_SAMPLE_BOUNDS)
+    DocumentUpload(_SAMPLE).read(_SAMPLE_BOUNDS)
 
 
 def prepare_for_files() -> None:
@@ -62,7 +61,7 @@ def prepare_for_files() -> None:
         with suppress(ImportError):
             importlib.import_module(f"{__package__}.{reader}")
     for sample in (_SAMPLE.encode(), _SAMPLE.encode("cp1252"), f"<html><p>{_SAMPLE}".encode()):
-        Upload(sample).read(_SAMPLE_BOUNDS)
+        DocumentUpload(sample).read(_SAMPLE_BOUNDS)
 
 
 def storable(text: str) -> str:

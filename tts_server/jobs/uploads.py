@@ -21,7 +21,7 @@ from tts_server.documents import Document
 from tts_server.documents.child import LimitReached, Value, call_in_child
 from tts_server.documents.forkserver import ResourceLimits
 from tts_server.documents.refusals import text_too_long, too_costly
-from tts_server.documents.upload import DocumentBounds, Upload, prepare_for_files, prepare_for_texts
+from tts_server.documents.upload import DocumentBounds, DocumentUpload, prepare_for_files, prepare_for_texts
 from tts_server.errors import Overloaded
 from tts_server.jobs.disk_space import guess_seconds
 from tts_server.jobs.runner import job_splitter
@@ -51,11 +51,11 @@ class UploadReader:
         self._lanes: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._long_reads = asyncio.Semaphore(MAX_LONG_READS)
 
-    async def read(self, owner: str, upload: Upload, bounds: DocumentBounds) -> Document:
+    async def read(self, owner: str, upload: DocumentUpload, bounds: DocumentBounds) -> Document:
         """Raises InvalidInput for a file that cannot be read aloud within the limits. A cancel stops the reading."""
         return await self.run(owner, upload, partial(upload.read, bounds))
 
-    async def run(self, owner: str, upload: Upload, call: Callable[[], Value]) -> Value:
+    async def run(self, owner: str, upload: DocumentUpload, call: Callable[[], Value]) -> Value:
         """Make any call that parses `upload`, under the limits for its size."""
         try:
             async with asyncio.timeout(TIMEOUT):
@@ -68,7 +68,7 @@ class UploadReader:
             message = f"The server could not read the file: {error.strerror or error}. Try again shortly."
             raise Overloaded(message) from error
 
-    async def _run_in_turn(self, owner: str, upload: Upload, call: Callable[[], Value]) -> Value:
+    async def _run_in_turn(self, owner: str, upload: DocumentUpload, call: Callable[[], Value]) -> Value:
         size = len(upload.content)
         prepare = prepare_for_texts if isinstance(upload.content, str) else prepare_for_files
         if size <= MAX_BRIEF_BYTES:
@@ -165,7 +165,7 @@ class Submission(NamedTuple):
     """A request's body that has arrived."""
 
     owner: str
-    parse: Callable[[UploadReader], Awaitable[tuple[Upload, Options]]]
+    parse: Callable[[UploadReader], Awaitable[tuple[DocumentUpload, Options]]]
     while_connected: Callable[[Coroutine[Any, Any, _Read]], Awaitable[_Read]]
     """Does the reading, but cancels it and raises if the caller leaves."""
 

@@ -1,8 +1,17 @@
 """From what people write to what a model is given: clean, split and spell out."""
 
 from tts_server.text.rules import TextRules, VoiceRules
-from tts_server.text.segment import MAX_SPEED, MAX_VOLUME, MIN_SPEED, Boundary, Pause, Segment, Style
-from tts_server.text.source_map import Word, find_words
+from tts_server.text.segment import (
+    MAX_SPEED,
+    MAX_VOLUME,
+    MIN_SPEED,
+    Boundary,
+    Pause,
+    Segment,
+    SourceWord,
+    Style,
+    find_words,
+)
 from tts_server.text.split.duration import CHARACTERS_PER_SECOND
 from tts_server.text.split.segmenter import Segmenter, check_pauses, split_text
 
@@ -15,10 +24,10 @@ __all__ = [
     "Pause",
     "Segment",
     "Segmenter",
+    "SourceWord",
     "Style",
     "TextRules",
     "VoiceRules",
-    "Word",
     "check_pauses",
     "find_words",
     "split_text",

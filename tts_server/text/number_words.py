@@ -6,7 +6,7 @@ Give these no decimals: `unicode-rbnf` turns the decimals of several languages i
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
-from tts_server.text.traced import words
+from tts_server.text.patterns import words
 
 if TYPE_CHECKING:
     from unicode_rbnf import RbnfEngine

@@ -3,16 +3,13 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
 
-from tts_server.text.scripts import PUNCTUATION
+from tts_server.text.patterns import PUNCTUATION, Match
 
-Match = re.Match[str]
 Rewrite = Callable[[Match], str | None]
-Span = tuple[int, int]
+CharRange = tuple[int, int]
 Edit = tuple[int, int, str]
 """Where a stretch of text starts and ends, and what to write in its place."""
-_CONTEXT = 40
 _SAYS_SOMETHING = re.compile(rf"[^\s|{PUNCTUATION}]")
 
 
@@ -42,29 +39,6 @@ def swap(pattern: str, template: str, *, needs: str | None = None) -> Rule:
     return rule(pattern, needs=needs)(lambda match: match.expand(template) if "\\" in template else template)
 
 
-def words(listing: str) -> frozenset[str]:
-    return frozenset(listing.split())
-
-
-def any_of(phrases: Iterable[str]) -> str:
-    """A pattern for the longest of `phrases` that fits."""
-    return "(?:" + "|".join(map(re.escape, sorted(phrases, key=lambda phrase: (-len(phrase), phrase)))) + ")"
-
-
-@cache
-def _at_end(pattern: str) -> re.Pattern[str]:
-    return re.compile(rf"(?:{pattern})\Z")
-
-
-def preceded_by(match: Match, pattern: str) -> bool:
-    start = match.start()
-    return _at_end(pattern).search(match.string, max(0, start - _CONTEXT), start) is not None
-
-
-def followed_by(match: Match, pattern: str) -> bool:
-    return re.compile(pattern).match(match.string, match.end(), match.end() + _CONTEXT) is not None
-
-
 @dataclass(slots=True)
 class Traced:
     """Text whose characters can be traced back to the caller's text, however it has been rewritten."""
@@ -72,7 +46,7 @@ class Traced:
     text: str
     origins: list[int]
     """For each character, an offset into the caller's text. They never decrease."""
-    rewritten: tuple[Span, ...] = ()
+    rewritten: tuple[CharRange, ...] = ()
     """The stretches of the caller's text for which a rule has written other words."""
 
     @classmethod
@@ -98,7 +72,7 @@ class Traced:
         """With each stretch replaced by its new text. The edits come in order and do not overlap."""
         parts: list[str] = []
         origins: list[int] = []
-        rewritten: list[Span] = []
+        rewritten: list[CharRange] = []
         done = 0
         for start, end, new in edits:
             parts += self.text[done:start], new

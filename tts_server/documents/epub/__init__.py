@@ -1,1 +1,195 @@
 """EPUB 2 and 3."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from selectolax.lexbor import LexborNode
+
+from tts_server.audio.cover import Cover
+from tts_server.documents.archive import Archive, resolve
+from tts_server.documents.blocks import one_line
+from tts_server.documents.chapters import Heading, chapters_among
+from tts_server.documents.decoding import decode_html
+from tts_server.documents.document import DocumentDraft, Skipped, TextLimit
+from tts_server.documents.html import HtmlWalker, parse_html
+from tts_server.documents.markdown import pieces_of
+from tts_server.documents.refusals import has_drm
+from tts_server.documents.structure import find_structure
+from tts_server.documents.xml_parts import Node, attribute, read_xml, text_of
+
+# MERGED reader: An EPUB, from its archive to a draft.
+
+
+# MERGED package: The package file of an EPUB: what the book is called, which files it has, and in what order.
+
+_COVER = re.compile(r"(?<![a-z])(?<!back[-_])cover", re.IGNORECASE)
+
+
+class _ManifestItem(NamedTuple):
+    path: str
+    media_type: str
+    properties: tuple[str, ...]
+
+
+class _EpubPackage:
+    def __init__(self, archive: Archive, container: str) -> None:
+        self._archive = archive
+        root_file = attribute(read_xml(archive, container).find(".//{*}rootfile"), "full-path")
+        if not root_file:
+            raise archive.damage(f"{container} names no package file")
+        self._path = resolve(container[: -len("META-INF/container.xml")], root_file)
+        self._root = read_xml(archive, self._path)
+        self._items = {item.get("id"): self._item(item) for item in self._root.iterfind("{*}manifest/{*}item")}
+        self._refinements = {
+            (meta.get("refines"), meta.get("property")): text_of(meta) for meta in self._metadata("meta")
+        }
+
+    @property
+    def title(self) -> str | None:
+        titles = self._metadata("title")
+        main = [title for title in titles if self._refinement(title, "title-type") == "main"]
+        return next(filter(None, map(text_of, main + titles)), None)
+
+    @property
+    def author(self) -> str | None:
+        """Translators and illustrators are creators too."""
+        creators = self._metadata("creator")
+        authors = [c for c in creators if (attribute(c, "role") or self._refinement(c, "role") or "aut") == "aut"]
+        return ", ".join(filter(None, map(text_of, authors or creators))) or None
+
+    @property
+    def language(self) -> str | None:
+        return next(filter(None, map(text_of, self._metadata("language"))), None)
+
+    @property
+    def spine(self) -> list[tuple[_ManifestItem, bool]]:
+        """The files in reading order, each once, and whether each is part of the main text."""
+        spine = {}
+        for entry in self._root.iterfind("{*}spine/{*}itemref"):
+            if (item := self._items.get(entry.get("idref"))) is None:
+                raise self._archive.damage(f"its reading order names {entry.get('idref')!r}, which it does not have")
+            spine[item.path] = item, entry.get("linear") != "no"
+        if not spine:
+            raise self._archive.damage("it has no reading order")
+        return list(spine.values())
+
+    @property
+    def cover_paths(self) -> list[str]:
+        """The pictures that may be the cover: as EPUB 3 names it, as EPUB 2 does, and by their file names."""
+        named = [self._items.get(m.get("content")) for m in self._metadata("meta") if m.get("name") == "cover"]
+        pictures = {key: item for key, item in self._items.items() if item.media_type.startswith("image/")}
+        return [
+            *(item.path for item in pictures.values() if "cover-image" in item.properties),
+            *(item.path for item in named if item),
+            *(item.path for key, item in pictures.items() if _COVER.search(f"{key} {item.path}")),
+        ]
+
+    @property
+    def navigation_path(self) -> str | None:
+        return next((item.path for item in self._items.values() if "nav" in item.properties), None)
+
+    @property
+    def ncx_path(self) -> str | None:
+        return next((item.path for item in self._items.values() if item.path.endswith(".ncx")), None)
+
+    def _item(self, item: Node) -> _ManifestItem:
+        path = resolve(self._path, item.get("href", ""))
+        return _ManifestItem(path, item.get("media-type", ""), tuple(item.get("properties", "").split()))
+
+    def _metadata(self, name: str) -> list[Node]:
+        return list(self._root.iterfind(f"{{*}}metadata//{{*}}{name}"))
+
+    def _refinement(self, node: Node, name: str) -> str | None:
+        return self._refinements.get((f"#{node.get('id')}", name))
+
+
+# MERGED navigation: An EPUB's own list of its chapters: the navigation file of version 3, or the NCX of version 2.
+
+_MAX_DEPTH = 20
+
+
+class _NavEntry(NamedTuple):
+    target: str
+    level: int
+    title: str
+
+
+def read_navigation(archive: Archive, package: _EpubPackage) -> list[_NavEntry]:
+    if (path := package.navigation_path) and path in archive:
+        tree = parse_html(decode_html(archive.read_markup(path), archive.name))
+        navigation = tree.css_first('nav[epub\\:type~="toc"]') or tree.css_first("nav")
+        if navigation and (entries := list(_links(navigation, path, level=1, depth=0))):
+            return entries
+    if (path := package.ncx_path) and path in archive:
+        return [
+            _NavEntry(
+                resolve(path, attribute(point.find("{*}content"), "src") or ""),
+                len(list(point.iterancestors("{*}navPoint"))) + 1,
+                text_of(point.find("{*}navLabel")) or "",
+            )
+            for point in read_xml(archive, path).iter("{*}navPoint")
+        ]
+    return []
+
+
+def _links(parent: LexborNode, path: str, level: int, depth: int) -> Iterator[_NavEntry]:
+    """A label that links nowhere only groups its entries, and adds no level."""
+    below = level
+    for node in parent.iter() if depth < _MAX_DEPTH else ():
+        if node.tag == "a" and (href := node.attributes.get("href")):
+            yield _NavEntry(resolve(path, href), level, one_line(node.text()))
+            below = level + 1
+        elif node.is_element_node and (level == 1 or "hidden" not in node.attributes):
+            yield from _links(node, path, below, depth + 1)
+
+
+_FONT_SUFFIXES = (".otf", ".ttf", ".woff", ".woff2")
+_FONT_OBFUSCATION = ("http://www.idpf.org/2008/embedding", "http://ns.adobe.com/pdf/enc#RC")
+_MAX_COVERS_TRIED = 4
+
+
+def read_epub(archive: Archive, container: str, limit: TextLimit) -> DocumentDraft:
+    _refuse_drm(archive, container[: -len("container.xml")] + "encryption.xml")
+    package = _EpubPackage(archive, container)
+    walker = HtmlWalker(limit)
+    for item, is_linear in package.spine:
+        if item.media_type.startswith("image/") and "svg" not in item.media_type:
+            continue
+        kind = Skipped.CONTENTS if "nav" in item.properties else None if is_linear else Skipped.NOTES
+        walker.read(parse_html(decode_html(archive.read_markup(item.path), archive.name)).body, item.path, kind)
+    blocks = walker.finish()
+    top_heading = find_structure(blocks, _chapters(read_navigation(archive, package), walker.anchors))
+    covers = (Cover.of(archive.read_picture(path)) for path in package.cover_paths[:_MAX_COVERS_TRIED])
+    cover = next(filter(None, covers), None)
+    return DocumentDraft(list(pieces_of(blocks)), package.title or top_heading, package.author, package.language, cover)
+
+
+def _refuse_drm(archive: Archive, path: str) -> None:
+    """Books without DRM also list files here: the fonts that they scramble."""
+    for encrypted in read_xml(archive, path).iter("{*}EncryptedData") if path in archive else ():
+        method = attribute(encrypted.find("{*}EncryptionMethod"), "Algorithm")
+        file = unquote(attribute(encrypted.find(".//{*}CipherReference"), "URI") or "")
+        if method not in _FONT_OBFUSCATION and not file.lower().endswith(_FONT_SUFFIXES):
+            raise has_drm(archive.name)
+
+
+def _chapters(entries: list[_NavEntry], anchors: Mapping[str, range]) -> list[Heading]:
+    """The entries at the chapters' level, and any deeper one that has a file to itself."""
+    headings, files = [], set()
+    taken: set[int] = set()
+    for entry in entries:
+        path = entry.target.partition("#")[0]
+        file = anchors.get(path)
+        if file is None or not entry.title or (not file and entry.title.lower().startswith("cover")):
+            continue
+        position = anchors.get(entry.target, file).start
+        # A link to an id that is not there leads to the top of its file, which may have a title already.
+        if entry.target in anchors or position not in taken:
+            headings.append(Heading(position, entry.level, entry.title))
+            taken.add(position)
+        if entry.target == path:
+            files.add(position)
+    chosen = set(chapters_among(headings) or headings)
+    return [heading for heading in headings if heading in chosen or heading.position in files]

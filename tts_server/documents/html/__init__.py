@@ -1,1 +1,258 @@
 """HTML: a page of its own, a file of an EPUB, or what a Word file is turned into."""
+
+import html
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from urllib.parse import unquote
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from tts_server.documents.archive import resolve
+from tts_server.documents.blocks import Block, Role, TextSpan, one_line, raised, tidied
+from tts_server.documents.decoding import decode_html
+from tts_server.documents.document import DocumentDraft, Skipped, TextLimit
+from tts_server.documents.html_roles import (
+    HEADING_LEVELS,
+    Element,
+    NoteMark,
+    is_note_mark,
+    label_linked_notes,
+    read_element,
+)
+from tts_server.documents.markdown import pieces_of
+from tts_server.documents.structure import find_structure
+
+# MERGED walker: Walks the tree of a page, and writes down what a reader sees as blocks.
+
+
+_MIN_WRAPPED_LENGTH = 55
+_OUTSIDE = re.compile(r"[a-zA-Z][\w+.-]*:|//")
+_LINE_ENDS = str.maketrans("\r\n", "  ")
+
+
+@dataclass(frozen=True)
+class _InheritedState:
+    """What an element hands down to all that is inside it."""
+
+    block_kind: Skipped | None = None
+    span_kind: Skipped | None = None
+    heading_level: int = 0
+    in_verse: bool = False
+    in_link: bool = False
+    in_row: bool = False
+    raised_depth: int = 0
+    is_preformatted: bool = False
+
+
+class HtmlWalker:
+    """Takes the files of one document in their reading order."""
+
+    def __init__(self, limit: TextLimit, *, is_web_page: bool = False) -> None:
+        self.anchors: dict[str, range] = {}
+        """The blocks of each `path` and `path#id`."""
+        self._limit = limit
+        self._is_web_page = is_web_page
+        self._blocks: list[Block] = []
+        self._marks: list[NoteMark] = []
+        self._links: list[tuple[int, str]] = []
+        self._path = ""
+        self._spans: list[TextSpan] = []
+        self._linked_length = 0
+
+    def read(self, body: LexborNode | None, path: str = "", kind: Skipped | None = None) -> None:
+        self._path, start = path, len(self._blocks)
+        # A stack in place of recursion, since tags that are never closed can nest thousands deep.
+        stack = [self._visit(body, _InheritedState(block_kind=kind))] if body else []
+        while stack:
+            if child := next(stack[-1], None):
+                stack.append(self._visit(*child))
+            else:
+                stack.pop()
+        self.anchors[path] = range(start, len(self._blocks))
+
+    def finish(self) -> list[Block]:
+        label_linked_notes(self._blocks, self._marks, self.anchors)
+        # What the contents lead to is no entry of theirs, even if it links back to them.
+        for source, target in self._links:
+            if source < (start := self.anchors.get(target, range(0)).start) < len(self._blocks):
+                self._blocks[start].is_link = False
+        return self._blocks
+
+    def _visit(self, node: LexborNode, outer: _InheritedState) -> Iterator[tuple[LexborNode, _InheritedState]]:
+        """Yields each child element, to be visited before this one goes on."""
+        element = read_element(node)
+        if element is None:
+            return
+        is_block = element.is_block and not (outer.in_row or outer.span_kind)
+        is_line = element.is_line and outer.in_verse and not element.is_block
+        if is_block or is_line:
+            self._end_block(outer, Role.LINE if outer.in_verse else Role.PARAGRAPH)
+        start = len(self._blocks)
+        inner = self._inside(node, element, outer)
+        if target := self._target(element.href):
+            self._links.append((start, target))
+        if not self._read_as_a_whole(node, element, inner):
+            for child in node.iter(include_text=True):
+                if child.is_text_node:
+                    self._add_text(child.text_content or "", inner)
+                elif child.is_element_node:
+                    yield child, inner
+        if is_block or is_line:
+            is_single_line = inner.in_verse and len(self._blocks) == start
+            self._end_block(inner, Role.LINE if is_single_line or is_line else Role.PARAGRAPH)
+            if len(self._blocks) > start + 1 or not (is_single_line or is_line):
+                self._end_stanza()
+            if element.is_scene_break and len(self._blocks) == start:
+                self._blocks.append(Block([], Role.SCENE_BREAK, inner.block_kind))
+        if element.anchor:
+            self.anchors.setdefault(f"{self._path}#{element.anchor}", range(start, max(start + 1, len(self._blocks))))
+
+    def _inside(self, node: LexborNode, element: Element, outer: _InheritedState) -> _InheritedState:
+        is_block = element.is_block and not outer.in_row
+        # A link of the class "footnote" may hold words of the text. A mark is told by its look.
+        span_kind = None if is_block or (element.href and element.kind is Skipped.NOTES) else element.kind
+        return replace(
+            outer,
+            block_kind=outer.block_kind or (element.kind if is_block else None),
+            span_kind=outer.span_kind or span_kind,
+            heading_level=HEADING_LEVELS.get(element.tag, outer.heading_level),
+            in_verse=outer.in_verse or element.is_verse,
+            in_link=outer.in_link or self._target(element.href) is not None,
+            in_row=outer.in_row or (element.tag == "tr" and _is_row_of_data(node)),
+            raised_depth=outer.raised_depth + (element.tag == "sup"),
+            is_preformatted=outer.is_preformatted or element.tag == "pre",
+        )
+
+    def _read_as_a_whole(self, node: LexborNode, element: Element, context: _InheritedState) -> bool:
+        """Deal with an element that is more than its children. True if they are not to be read."""
+        if element.tag == "br":
+            self._break_line(context)
+        elif element.tag == "img":
+            self._add_picture(node.attributes.get("alt") or "", context)
+        elif element.tag == "break" and self._is_web_page:
+            self._add_text((node.html or "").partition(">")[0] + "/>", context)
+        elif element.tag == "sup" and context.raised_depth == 1 and not node.css_first("a[href]"):
+            if span := raised(node.text(), after=self._spans[-1].text if self._spans else ""):
+                self._spans.append(TextSpan(span.text, context.span_kind or span.kind))
+                return True
+        elif element.href and is_note_mark(node, element, is_raised=context.raised_depth > 0):
+            self._add_note_mark(node.text().strip(), self._target(element.href))
+            return True
+        elif element.is_block and context.in_row and (written := self._text_so_far()):
+            is_next_cell = element.tag in ("td", "th") and written[-1] not in ".,;:!?"
+            while self._spans and not self._spans[-1].text.strip():
+                self._spans.pop()
+            self._spans[-1] = replace(self._spans[-1], text=self._spans[-1].text.rstrip())
+            self._spans.append(TextSpan(", " if is_next_cell else " "))
+        return False
+
+    def _add_text(self, text: str, context: _InheritedState) -> None:
+        first, *others = text.split("\n") if context.is_preformatted else [text.translate(_LINE_ENDS)]
+        self._spans.append(TextSpan(first, context.span_kind))
+        self._linked_length += len(first.strip()) if context.in_link else 0
+        for line in others:
+            self._break_line(context)
+            self._spans.append(TextSpan(line, context.span_kind))
+
+    def _add_picture(self, description: str, context: _InheritedState) -> None:
+        """In a book, only a picture of words is read: an initial, or a heading."""
+        if len(description) == 1:
+            self._add_text(description, context)
+        elif self._is_web_page or (context.heading_level and not self._text_so_far()):
+            self._add_text(f" {description} ", context)
+
+    def _add_note_mark(self, text: str, target: str | None) -> None:
+        is_inside_text = any(span.text.strip() for span in self._spans)
+        self._marks.append(NoteMark(len(self._blocks), text, target, is_inside_text))
+        self._spans.append(TextSpan(text, Skipped.NOTES))
+
+    def _break_line(self, context: _InheritedState) -> None:
+        if context.heading_level or context.in_row or context.span_kind:
+            self._spans.append(TextSpan("\n" if context.heading_level else " ", context.span_kind))
+        elif not self._end_block(context, Role.LINE) and not context.in_verse:
+            self._end_stanza()
+
+    def _end_block(self, context: _InheritedState, role: Role) -> bool:
+        """False if there was nothing in it."""
+        spans, self._spans = tidied(self._spans), []
+        linked, self._linked_length = self._linked_length, 0
+        if not spans:
+            return False
+        block = Block(spans, Role.HEADING if context.heading_level else role, context.block_kind, context.heading_level)
+        text = block.text
+        block.is_link = linked > len(text) / 2
+        if not block.kind:
+            self._limit.count(text)
+        if self._blocks and not context.in_verse and _is_wrapped(self._blocks[-1], block):
+            self._blocks[-1].spans += [TextSpan(" "), *spans]
+            self._blocks[-1].role = role
+        else:
+            self._blocks.append(block)
+        return True
+
+    def _end_stanza(self) -> None:
+        if self._blocks and self._blocks[-1].role is Role.LINE:
+            self._blocks[-1].role = Role.PARAGRAPH
+
+    def _text_so_far(self) -> str:
+        return one_line("".join(span.text for span in self._spans[-8:]))
+
+    def _target(self, href: str | None) -> str | None:
+        """Where a link leads, if that is in this document."""
+        if href is None or _OUTSIDE.match(href):
+            return None
+        if self._path:
+            return resolve(self._path, href)
+        return unquote(href) if href.startswith("#") else None
+
+
+def _is_row_of_data(row: LexborNode) -> bool:
+    """Old pages also use a table to lay out whole columns of text."""
+    return row.css_first("table, h1, h2, h3, h4, p + p, div + div, br + br, ul, ol, pre") is None
+
+
+def _is_wrapped(line: Block, following: Block) -> bool:
+    """Whether a line break only stands where prose ran into a margin."""
+    if line.role is not Role.LINE or line.kind is not following.kind:
+        return False
+    return len(line.spans[-1].text) >= _MIN_WRAPPED_LENGTH and following.text[:1].islower()
+
+
+# MERGED parsing: From a file of HTML or XHTML to the tree that a browser would make of it.
+
+_SELF_CLOSED = re.compile(r"<(?!br\b)([\w:]++)((?:[^<>\"'/]|/(?!>)|\"[^\"<]*+\"|'[^'<]*+')*+)/>", re.IGNORECASE)
+_CHARACTER_DATA = re.compile(r"<!\[CDATA\[((?:(?!<!\[CDATA\[).)*?)\]\]>", re.DOTALL)
+
+
+def parse_html(markup: str) -> LexborHTMLParser:
+    """XHTML's own forms are first written as HTML, in which `<title/>` would swallow the rest of the page."""
+    markup = _CHARACTER_DATA.sub(lambda section: html.escape(section[1], quote=False), markup)
+    return LexborHTMLParser(_SELF_CLOSED.sub(r"<\1\2></\1>", markup))
+
+
+# MERGED page: A web page.
+
+
+def read_page(data: bytes, name: str, limit: TextLimit) -> DocumentDraft:
+    tree = parse_html(decode_html(data, name))
+    walker = HtmlWalker(limit, is_web_page=True)
+    walker.read(tree.body)
+    blocks = walker.finish()
+    top_heading = find_structure(blocks)
+    title = tree.css_first("head > title")
+    return DocumentDraft(
+        list(pieces_of(blocks, with_pause_marks=True)),
+        title=_meta(tree, "dc.title") or (one_line(title.text()) if title else None) or top_heading,
+        author=_meta(tree, "author") or _meta(tree, "dc.creator"),
+        language=_attribute(tree, "html", "lang") or _attribute(tree, "html", "xml:lang"),
+    )
+
+
+def _meta(tree: LexborHTMLParser, name: str) -> str | None:
+    return _attribute(tree, f'meta[name="{name}" i]', "content")
+
+
+def _attribute(tree: LexborHTMLParser, selector: str, attribute: str) -> str | None:
+    node = tree.css_first(selector)
+    return one_line(node.attributes.get(attribute) or "") or None if node else None

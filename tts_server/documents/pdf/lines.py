@@ -4,15 +4,17 @@ import ctypes
 import math
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import pairwise
+from typing import NamedTuple, Self
 
 import pypdfium2
 import pypdfium2.raw as pdfium
 
-from tts_server.documents.draft import Skipped
-from tts_server.documents.note_marks import SYMBOLS
+from tts_server.documents.blocks import SYMBOLS
+from tts_server.documents.document import Skipped
 
 # PDFium runs two lines together where the first ends in a hyphen, and puts one of these for the hyphen.
 _HYPHENS = "\ufffe\x02"
@@ -23,7 +25,7 @@ _AS_PRINTED = str.maketrans(_HYPHENS + "\xad", "---")
 
 
 @dataclass
-class Line:
+class PdfLine:
     """Lengths are in points, along and across the direction of the writing. Higher on the page is more."""
 
     text: str
@@ -47,9 +49,9 @@ class _Letter(NamedTuple):
     size: float
 
 
-def read_lines(page: pypdfium2.PdfPage, number: int) -> list[Line]:
+def read_lines(page: pypdfium2.PdfPage, number: int) -> list[PdfLine]:
     """In the order in which they were written into the file, which is the reading order in nearly all."""
-    lines: list[Line] = []
+    lines: list[PdfLine] = []
     for line in _stretches(page.get_textpage(), number):
         if lines and _goes_on(lines[-1], line):
             _extend(lines[-1], line)
@@ -58,7 +60,7 @@ def read_lines(page: pypdfium2.PdfPage, number: int) -> list[Line]:
     return lines
 
 
-def _stretches(letters: pypdfium2.PdfTextPage, page: int) -> Iterator[Line]:
+def _stretches(letters: pypdfium2.PdfTextPage, page: int) -> Iterator[PdfLine]:
     text = letters.get_text_range(errors="replace")
     # PDFium counts in UTF-16.
     wide = [match.start() for match in re.finditer("[\U00010000-\U0010ffff]", text)]
@@ -73,7 +75,9 @@ def _stretches(letters: pypdfium2.PdfTextPage, page: int) -> Iterator[Line]:
         # The middle of three, since a line may open with a large initial and end in a raised mark.
         inner = (letter(_letter_near(text, start + (end - start) * part // 4)) for part in (1, 2, 3))
         usual = sorted(inner, key=lambda sample: sample.size)[1]
-        line = Line(match[0].translate(_AS_PRINTED), page, first.x, last.x + last.size / 2, usual.baseline, usual.size)
+        line = PdfLine(
+            match[0].translate(_AS_PRINTED), page, first.x, last.x + last.size / 2, usual.baseline, usual.size
+        )
         marks = _MAY_BE_RAISED.finditer(match[0])
         line.raised = [mark.span() for mark in marks if _is_raised(letter(start + mark.start()), usual)]
         if number := _LAST_NUMBER.search(match[0]):
@@ -102,13 +106,13 @@ def _is_raised(letter: _Letter, usual: _Letter) -> bool:
     return letter.size < 0.9 * usual.size and letter.baseline > usual.baseline + 0.15 * usual.size
 
 
-def _goes_on(line: Line, stretch: Line) -> bool:
+def _goes_on(line: PdfLine, stretch: PdfLine) -> bool:
     """PDFium also breaks a line around raised characters."""
     size = max(line.size, stretch.size)
     return abs(line.baseline - stretch.baseline) < 0.6 * size and stretch.left > line.right - size
 
 
-def _extend(line: Line, stretch: Line) -> None:
+def _extend(line: PdfLine, stretch: PdfLine) -> None:
     own, its = _Letter(line.left, line.baseline, line.size), _Letter(stretch.left, stretch.baseline, stretch.size)
     if _MAY_BE_RAISED.fullmatch(stretch.text) and _is_raised(its, own):
         stretch.raised = [(0, len(stretch.text))]
@@ -124,3 +128,38 @@ def _extend(line: Line, stretch: Line) -> None:
     line.raised += [(start + len(line.text), end + len(line.text)) for start, end in stretch.raised]
     line.text += stretch.text
     line.right = stretch.right
+
+
+# MERGED body_type: How the body of a PDF is set. What differs from it is a heading, a note or the end of a paragraph.
+
+
+@dataclass(frozen=True)
+class BodyType:
+    size: float
+    pitch: float
+    """From one baseline to the next."""
+
+    @classmethod
+    def of(cls, lines: Sequence[PdfLine]) -> Self:
+        sizes: Counter[float] = Counter()
+        for line in lines:
+            sizes[line.size] += len(line.text)
+        size = sizes.most_common(1)[0][0]
+        steps = Counter(
+            round(above.baseline - below.baseline)
+            for above, below in pairwise(lines)
+            if above.size == below.size == size and size / 2 < above.baseline - below.baseline < 2.6 * size
+        )
+        # In a text of short paragraphs, the step between them is the most common one.
+        usual = [step for step, count in steps.items() if count >= steps.total() / 5]
+        return cls(size, min(usual, default=1.2 * size))
+
+    def is_large(self, line: PdfLine) -> bool:
+        return line.size > 1.12 * self.size
+
+    def is_small(self, line: PdfLine) -> bool:
+        return line.size < 0.93 * self.size
+
+    def are_apart(self, one: PdfLine, other: PdfLine) -> bool:
+        scale = max(1, min(one.size, other.size) / self.size)
+        return abs(one.baseline - other.baseline) > 1.3 * self.pitch * scale

@@ -5,12 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from tts_server.documents.blocks import SYMBOLS
 from tts_server.documents.chapters import CHAPTER_NUMBER
-from tts_server.documents.draft import Skipped
-from tts_server.documents.note_marks import SYMBOLS
-from tts_server.documents.paging import PAGE_NUMBER
-from tts_server.documents.pdf.body_type import BodyType
-from tts_server.documents.pdf.lines import Line
+from tts_server.documents.document import Skipped
+from tts_server.documents.pdf.lines import BodyType, PdfLine
+from tts_server.documents.skipped import PAGE_NUMBER
 
 _MAX_ROWS_IN_A_MARGIN = 2
 _MIN_LINE_NUMBERS = {1: 15, 5: 3, 10: 3}
@@ -22,7 +21,7 @@ _NUMBER_AT_START = re.compile(r"\A[0-9]{1,4}(?= |\Z)")
 _NUMBER_AT_END = re.compile(r"(?<= )[0-9]{1,4}\Z")
 
 
-def label_margins(pages: Sequence[list[Line]], body: BodyType) -> None:
+def label_margins(pages: Sequence[list[PdfLine]], body: BodyType) -> None:
     _label_heads_and_page_numbers(pages, body)
     for page in pages:
         _label_numbers_beside_text([line for line in page if not line.kind])
@@ -31,7 +30,7 @@ def label_margins(pages: Sequence[list[Line]], body: BodyType) -> None:
         _find_line_numbers([line for page in pages for line in page if not (line.kind or body.is_large(line))], pattern)
 
 
-def _label_heads_and_page_numbers(pages: Sequence[list[Line]], body: BodyType) -> None:
+def _label_heads_and_page_numbers(pages: Sequence[list[PdfLine]], body: BodyType) -> None:
     outer = [
         (line, is_top)
         for page in pages
@@ -51,7 +50,7 @@ def _label_heads_and_page_numbers(pages: Sequence[list[Line]], body: BodyType) -
             line.kind = Skipped.PAGE_NUMBERS
 
 
-def _margin(inwards: list[Line], body: BodyType) -> list[Line]:
+def _margin(inwards: list[PdfLine], body: BodyType) -> list[PdfLine]:
     """The outermost rows, as far as the last gap that parts them from the rest."""
     rows = [list(row) for _, row in groupby(inwards, key=lambda line: round(line.baseline / 3))]
     for count in range(min(_MAX_ROWS_IN_A_MARGIN, len(rows) - 1), 0, -1):
@@ -63,7 +62,7 @@ def _margin(inwards: list[Line], body: BodyType) -> list[Line]:
     return [line for row in rows[:1] for line in row if len(row) == 1 and PAGE_NUMBER.fullmatch(line.text)]
 
 
-def _looks(line: Line, body: BodyType) -> Iterator[tuple[object, ...]]:
+def _looks(line: PdfLine, body: BodyType) -> Iterator[tuple[object, ...]]:
     """What is the same from page to page: the height, and the words or a number that rises with the page."""
     height = round(line.baseline / 3)
     yield height, line.text
@@ -78,7 +77,7 @@ def _looks(line: Line, body: BodyType) -> Iterator[tuple[object, ...]]:
         yield height, int(number[0]) - line.page, words
 
 
-def _label_footnotes(lines: list[Line], body: BodyType) -> None:
+def _label_footnotes(lines: list[PdfLine], body: BodyType) -> None:
     """Small type at the foot of a column, from the first line that opens with a mark of the text above."""
     marks = {line.text[start:end] for line in lines if not body.is_small(line) for start, end in line.raised}
     labels = {label for mark in marks for label in NOTE_LABEL.findall(mark)}
@@ -91,12 +90,12 @@ def _label_footnotes(lines: list[Line], body: BodyType) -> None:
             line.kind = Skipped.NOTES
 
 
-def _has_body_below(line: Line, lines: list[Line], body: BodyType) -> bool:
+def _has_body_below(line: PdfLine, lines: list[PdfLine], body: BodyType) -> bool:
     below = (other for other in lines if other.baseline < line.baseline and not body.is_small(other))
     return any(other.left < line.right and line.left < other.right for other in below)
 
 
-def _label_numbers_beside_text(lines: list[Line]) -> None:
+def _label_numbers_beside_text(lines: list[PdfLine]) -> None:
     """Line numbers that were written into the file apart from their lines."""
     text = [line for line in lines if not line.text.isdecimal()]
     left, right = min((line.left for line in text), default=0), max((line.right for line in text), default=0)
@@ -106,7 +105,7 @@ def _label_numbers_beside_text(lines: list[Line]) -> None:
             number.kind = Skipped.LINE_NUMBERS
 
 
-def _find_line_numbers(lines: list[Line], pattern: re.Pattern[str]) -> None:
+def _find_line_numbers(lines: list[PdfLine], pattern: re.Pattern[str]) -> None:
     """Numbers that rise by just as much as there are lines between them."""
     numbered = [(index, match) for index, line in enumerate(lines) if (match := pattern.search(line.text))]
     for _, group in groupby(numbered, key=lambda found: int(found[1][0]) - found[0]):

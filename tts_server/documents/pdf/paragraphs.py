@@ -1,19 +1,57 @@
 """Joins the lines of a PDF into paragraphs, across columns and pages."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
-from tts_server.documents.blocks import Block, Role, Span, tidied
+from tts_server.documents.blocks import Block, Role, TextSpan, raised, tidied
 from tts_server.documents.chapters import is_numbered
-from tts_server.documents.draft import Skipped
-from tts_server.documents.note_marks import raised
-from tts_server.documents.pdf.body_type import BodyType
-from tts_server.documents.pdf.hyphens import Hyphens
-from tts_server.documents.pdf.lines import Line
+from tts_server.documents.document import Skipped
+from tts_server.documents.pdf.lines import BodyType, PdfLine
 from tts_server.documents.pdf.margins import NOTE_LABEL
-from tts_server.text.scripts import UNSPACED
+from tts_server.text.patterns import UNSPACED, words
+
+# MERGED hyphens: Tells a hyphen that only broke a word at the end of a line from one that belongs to it.
+
+_WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
+_FIRST_HALVES = words("self well half twenty thirty forty fifty sixty seventy eighty ninety")
+_ENDINGS = ("ish", "less", "ness", "ing")
+_MIN_EVIDENCE = 2
+
+
+class _Dehyphenator:
+    """Goes by how the document itself spells the word elsewhere."""
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        self._counts = Counter(word for line in lines for word in _WORD.findall(line.lower()))
+        halves = filter(None, (_halves(line, following) for line, following in pairwise(lines)))
+        verdicts = Counter(self._is_one_word(*pair) for pair in halves)
+        # Word processors and browsers mostly break a line only at a hyphen that is there already.
+        self._breaks_words = verdicts[False] < verdicts[True] + _MIN_EVIDENCE
+
+    def only_breaks_word(self, line: str, following: str) -> bool:
+        halves = _halves(line, following)
+        if halves is None:
+            return False
+        first, second = halves
+        if (is_one_word := self._is_one_word(first, second)) is not None:
+            return is_one_word
+        is_compound = "-" in first + second or (first.lower() in _FIRST_HALVES and not second.startswith(_ENDINGS))
+        return self._breaks_words and not is_compound and (second[0].islower() or first.isupper())
+
+    def _is_one_word(self, first: str, second: str) -> bool | None:
+        """None if the document has it nowhere else."""
+        joined, hyphenated = self._counts[f"{first}{second}".lower()], self._counts[f"{first}-{second}".lower()]
+        return joined > hyphenated if joined or hyphenated else None
+
+
+def _halves(line: str, following: str) -> tuple[str, str] | None:
+    if not line.endswith("-"):
+        return None
+    backwards, second = _WORD.match(line[-2::-1]), _WORD.match(following)
+    return (backwards[0][::-1], second[0]) if backwards and second else None
+
 
 _MAX_HEADING_LENGTH = 200
 _MIN_LINES_OF_VERSE = 4
@@ -23,16 +61,16 @@ _LEADER = re.compile(r"(?:\. ?){4} ?\w{1,4}\Z")
 _NO_SPACE_AFTER = re.compile(rf"(?:\S[-–—]|[{UNSPACED}])\Z")
 
 
-class Paragraphs:
+class ParagraphBuilder:
     """`blocks` has them in order, and `block_of` tells which one a line of `openers` starts, by its index."""
 
-    def __init__(self, lines: Sequence[Line], body: BodyType, openers: Collection[int]) -> None:
+    def __init__(self, lines: Sequence[PdfLine], body: BodyType, openers: Collection[int]) -> None:
         self.blocks: list[Block] = []
         self.block_of: dict[int, int] = {}
         self._body = body
-        self._hyphens = Hyphens([line.text for line in lines if not line.kind])
+        self._hyphens = _Dehyphenator([line.text for line in lines if not line.kind])
         self._heading_sizes = sorted({line.size for line in lines if body.is_large(line)}, reverse=True)
-        self._pages: defaultdict[int, list[Line]] = defaultdict(list)
+        self._pages: defaultdict[int, list[PdfLine]] = defaultdict(list)
         for line in lines:
             self._pages[line.page].append(line)
         self._edges: dict[tuple[int, int], float] = {}
@@ -42,10 +80,10 @@ class Paragraphs:
         self._read(lines, openers)
         self._demote_byline()
 
-    def _read(self, lines: Sequence[Line], openers: Collection[int]) -> None:
-        run: list[Line] = []
+    def _read(self, lines: Sequence[PdfLine], openers: Collection[int]) -> None:
+        run: list[PdfLine] = []
         # A paragraph goes on over the page, so what stands in the margins waits for its end.
-        waiting: list[Line] = []
+        waiting: list[PdfLine] = []
         for index, line in enumerate(lines):
             if line.kind:
                 waiting.append(line)
@@ -65,7 +103,7 @@ class Paragraphs:
             if not is_numbered(block.text):
                 block.role = Role.PARAGRAPH
 
-    def _ending(self, line: Line, following: Line) -> Role | None:
+    def _ending(self, line: PdfLine, following: PdfLine) -> Role | None:
         """What ends with `line`, if anything does."""
         if abs(line.size - following.size) > 0.1 * line.size or _LEADER.search(line.text):
             return Role.PARAGRAPH
@@ -91,7 +129,7 @@ class Paragraphs:
             return Role.PARAGRAPH
         return None if following.text[0].islower() else Role.LINE
 
-    def _ends_early(self, line: Line, following: Line) -> bool:
+    def _ends_early(self, line: PdfLine, following: PdfLine) -> bool:
         """Whether the next word would easily have fitted in."""
         edge = self._right_edge(line.page, round(line.left))
         word = len(following.text.split()[0][:20]) * line.size / 2
@@ -104,47 +142,47 @@ class Paragraphs:
             self._edges[page, left] = ends[len(ends) * 4 // 5]
         return self._edges[page, left]
 
-    def _add(self, run: list[Line], role: Role, margins: list[Line]) -> None:
+    def _add(self, run: list[PdfLine], role: Role, margins: list[PdfLine]) -> None:
         if run:
             block = Block(self._joined(run), role)
             if self._body.is_large(run[0]) and len(block.text) <= _MAX_HEADING_LENGTH:
                 block.role, block.level = Role.HEADING, min(6, self._heading_sizes.index(run[0].size) + 1)
             self.blocks.append(block)
-        note: list[Line] = []
+        note: list[PdfLine] = []
         for line, following in zip(margins, [*margins[1:], None], strict=False):
             note.append(line)
             if not (following and line.kind is following.kind is Skipped.NOTES and following.text[0].isalpha()):
                 self.blocks.append(Block(self._joined(note), kind=line.kind))
                 note = []
 
-    def _joined(self, run: list[Line]) -> list[Span]:
-        spans: list[Span] = []
+    def _joined(self, run: list[PdfLine]) -> list[TextSpan]:
+        spans: list[TextSpan] = []
         for line, following in zip(run, [*run[1:], None], strict=True):
             *others, last = self._spans(line)
             if following and self._hyphens.only_breaks_word(last.text, following.text):
-                last = Span(last.text[:-1])
+                last = TextSpan(last.text[:-1])
             elif not _NO_SPACE_AFTER.search(last.text):
-                last = Span(last.text + " ")
+                last = TextSpan(last.text + " ")
             spans += [*others, last]
         return tidied(spans)
 
-    def _spans(self, line: Line) -> list[Span]:
+    def _spans(self, line: PdfLine) -> list[TextSpan]:
         """The last is ordinary text, if only an empty one."""
         spans, done = [], 0
         for start, end in sorted({*line.raised, *filter(None, [line.number])}):
             text = line.text[start:end]
             if (start, end) == line.number:
-                span = Span(text, Skipped.LINE_NUMBERS)
+                span = TextSpan(text, Skipped.LINE_NUMBERS)
             elif (line.page, text) in self._notes:
-                span = Span(text, Skipped.NOTES)
+                span = TextSpan(text, Skipped.NOTES)
             else:
-                span = raised(text, after=line.text[:start]) or Span(text)
-            spans += [Span(line.text[done:start]), span]
+                span = raised(text, after=line.text[:start]) or TextSpan(text)
+            spans += [TextSpan(line.text[done:start]), span]
             done = end
-        return [*spans, Span(line.text[done:])]
+        return [*spans, TextSpan(line.text[done:])]
 
 
-def _is_verse_or_list(page: list[Line]) -> bool:
+def _is_verse_or_list(page: list[PdfLine]) -> bool:
     """Such lines have no margin to fall short of, but nearly all begin with a capital."""
     capitals = sum(line.text.lstrip("\"“'‘(")[:1].isupper() for line in page if not line.kind)
     return capitals >= max(_MIN_LINES_OF_VERSE, 0.85 * sum(not line.kind for line in page))

@@ -12,14 +12,13 @@ import pypdfium2.raw as pdfium
 from tts_server.audio.cover import Cover
 from tts_server.documents import refusals
 from tts_server.documents.blocks import one_line
-from tts_server.documents.book import find_structure
 from tts_server.documents.chapters import Heading, chapters_among, is_numbered
-from tts_server.documents.draft import Draft, TextLimit
+from tts_server.documents.document import DocumentDraft, TextLimit
 from tts_server.documents.markdown import pieces_of
-from tts_server.documents.pdf.body_type import BodyType
-from tts_server.documents.pdf.lines import Line, read_lines
+from tts_server.documents.pdf.lines import BodyType, PdfLine, read_lines
 from tts_server.documents.pdf.margins import label_margins
-from tts_server.documents.pdf.paragraphs import Paragraphs
+from tts_server.documents.pdf.paragraphs import ParagraphBuilder
+from tts_server.documents.structure import find_structure
 from tts_server.utils.forks import fork_safe_lock
 
 MAX_PAGES = 10_000
@@ -29,7 +28,7 @@ _PLACEHOLDER = re.compile(r"untitled|anonymous|unknown|\(.*\)|Microsoft Word - .
 _PDFIUM = fork_safe_lock()
 
 
-def read_pdf(data: bytes, name: str, limit: TextLimit) -> Draft:
+def read_pdf(data: bytes, name: str, limit: TextLimit) -> DocumentDraft:
     try:
         with _PDFIUM, closing(pypdfium2.PdfDocument(data)) as pdf:
             return _read(pdf, name, limit)
@@ -41,7 +40,7 @@ def read_pdf(data: bytes, name: str, limit: TextLimit) -> Draft:
         raise refusals.damaged(name, "PDF", "its pages cannot be opened") from error
 
 
-def _read(pdf: pypdfium2.PdfDocument, name: str, limit: TextLimit) -> Draft:
+def _read(pdf: pypdfium2.PdfDocument, name: str, limit: TextLimit) -> DocumentDraft:
     if len(pdf) > MAX_PAGES:
         raise refusals.too_large(name, f"has more than the limit of {MAX_PAGES:,} pages")
     pages = list(_pages(pdf, limit))
@@ -52,10 +51,10 @@ def _read(pdf: pypdfium2.PdfDocument, name: str, limit: TextLimit) -> Draft:
     label_margins(pages, body)
     bookmarks = list(_bookmarks(pdf, pages))
     bookmarks = chapters_among(bookmarks) or bookmarks
-    paragraphs = Paragraphs(lines, body, {bookmark.position for bookmark in bookmarks})
+    paragraphs = ParagraphBuilder(lines, body, {bookmark.position for bookmark in bookmarks})
     outline = [bookmark._replace(position=paragraphs.block_of[bookmark.position]) for bookmark in bookmarks]
     top_heading = find_structure(paragraphs.blocks, outline)
-    return Draft(
+    return DocumentDraft(
         list(pieces_of(paragraphs.blocks)),
         title=_metadata(pdf, "Title") or top_heading,
         author=_metadata(pdf, "Author"),
@@ -64,7 +63,7 @@ def _read(pdf: pypdfium2.PdfDocument, name: str, limit: TextLimit) -> Draft:
     )
 
 
-def _pages(pdf: pypdfium2.PdfDocument, limit: TextLimit) -> Iterator[list[Line]]:
+def _pages(pdf: pypdfium2.PdfDocument, limit: TextLimit) -> Iterator[list[PdfLine]]:
     for number in range(len(pdf)):
         with closing(pdf[number]) as page:
             lines = read_lines(page, number)
@@ -73,7 +72,7 @@ def _pages(pdf: pypdfium2.PdfDocument, limit: TextLimit) -> Iterator[list[Line]]
         yield lines
 
 
-def _bookmarks(pdf: pypdfium2.PdfDocument, pages: list[list[Line]]) -> Iterator[Heading]:
+def _bookmarks(pdf: pypdfium2.PdfDocument, pages: list[list[PdfLine]]) -> Iterator[Heading]:
     """Each at the index of the line that it leads to."""
     starts = [0, *accumulate(map(len, pages))]
     for bookmark in pdf.get_toc():
@@ -95,7 +94,7 @@ def _top_of(destination: pypdfium2.PdfDest) -> float | None:
     return view[position] or None if position is not None and position < len(view) else None
 
 
-def _line_for(title: str, top: float | None, lines: dict[int, Line]) -> int:
+def _line_for(title: str, top: float | None, lines: dict[int, PdfLine]) -> int:
     """The line that says the title, or else the first at the bookmark's height."""
     below = [index for index, line in lines.items() if top is None or line.baseline <= top + line.size / 2] or [*lines]
     wanted = title.casefold()

@@ -3,7 +3,8 @@
 import re
 
 from tts_server.text.clean.stand_ins import LINK, revealed
-from tts_server.text.traced import Match, Traced, followed_by, preceded_by, rule, swap
+from tts_server.text.patterns import Match, followed_by, preceded_by
+from tts_server.text.traced import Traced, rule, swap
 
 _HAS_MARKS = re.compile(rf"[<>\[\]*_`~\\={LINK}]")
 # One that multiplies, names a key, or starts a code to dial.

@@ -3,8 +3,8 @@
 import re
 
 from tts_server.text.clean.stand_ins import LINK
-from tts_server.text.scripts import CLOSERS, UNSPACED
-from tts_server.text.traced import Match, followed_by, preceded_by, rule, swap, words
+from tts_server.text.patterns import CLOSERS, UNSPACED, Match, followed_by, preceded_by, words
+from tts_server.text.traced import rule, swap
 
 RAISED_DIGITS = "⁰¹²³⁴-⁹"
 _NUMBERS = r"[1-9]\d{0,2}(?: ?[-–,;] ?[1-9]\d{0,2}){0,9}"

@@ -8,7 +8,7 @@ from functools import lru_cache
 from tts_server.errors import TooLarge
 from tts_server.text.clean.characters import clean_characters
 from tts_server.text.clean.stand_ins import revealed, without_stand_ins
-from tts_server.text.scripts import DEVANAGARI, HANGUL, UNSPACED
+from tts_server.text.patterns import DEVANAGARI, HANGUL, UNSPACED
 from tts_server.text.traced import Edit, Traced
 
 # Respellings may add this many characters for each that is written, and for a while more, up to the second number.
@@ -51,7 +51,7 @@ class Pronunciations:
         return text.edited(edits)
 
 
-class _Index:
+class _PronunciationIndex:
     """A table, arranged so that a word costs one look-up however many entries there are."""
 
     def __init__(self, table: tuple[tuple[str, str], ...]) -> None:
@@ -96,7 +96,7 @@ class _Index:
         return None
 
 
-_index_of = lru_cache(maxsize=8)(_Index)
+_index_of = lru_cache(maxsize=8)(_PronunciationIndex)
 
 
 def _places_of(token: str, text: str) -> Iterator[int]:

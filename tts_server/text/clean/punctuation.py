@@ -3,7 +3,7 @@
 import re
 
 from tts_server.text.clean.characters import PICTURES
-from tts_server.text.scripts import CLOSERS, DEVANAGARI, HAN, KANA, TAG
+from tts_server.text.patterns import CLOSERS, DEVANAGARI, HAN, KANA, TAG
 from tts_server.text.traced import Traced, swap
 
 SINGLE_SPACES = swap(r"  +", " ", needs="  ")

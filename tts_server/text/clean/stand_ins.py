@@ -1,8 +1,10 @@
 """Control characters that stand in for markup once it has been read, one for one, so that offsets stay as they are."""
 
 import re
+import unicodedata
 
-from tts_server.text.traced import Traced
+from tts_server.text.patterns import FIRST_TAG, TAG
+from tts_server.text.traced import Traced, rule
 
 GAP = "\x00"
 """In place of markup that does not part the letters around it."""
@@ -35,3 +37,29 @@ def revealed(text: Traced) -> Traced:
 
 def without_stand_ins(text: str, instead: str = "") -> str:
     return _STAND_IN.sub(instead, text)
+
+
+# MERGED tags: The emotion tags that a voice performs.
+
+
+class EmotionTags:
+    """Swaps a voice's emotion tags for one character each while text is rewritten and cut, and back."""
+
+    def __init__(self, names: frozenset[str]) -> None:
+        self._stand_ins = stand_ins = {_key(name): chr(FIRST_TAG + index) for index, name in enumerate(sorted(names))}
+        written = {chr(FIRST_TAG + index): f"<{name}>" for index, name in enumerate(sorted(names))}
+        self._protect = rule(r"<([^<>]{1,60})>")(lambda match: stand_ins.get(_key(match[1])))
+        self._restore = rule(f"[{TAG}]")(lambda match: written.get(match[0]))
+
+    def stand_in(self, name: str) -> str | None:
+        return self._stand_ins.get(_key(name))
+
+    def protect(self, text: Traced) -> Traced:
+        return text.apply(self._protect)
+
+    def restore(self, text: Traced) -> Traced:
+        return text if text.text.isascii() else text.apply(self._restore)
+
+
+def _key(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())

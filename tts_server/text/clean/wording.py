@@ -4,16 +4,14 @@ import re
 from dataclasses import replace
 from functools import partial
 
-from tts_server.text.clean import emoticons, notes
+from tts_server.text.clean import characters, notes
 from tts_server.text.clean.characters import clean_characters
-from tts_server.text.clean.directions import Directions
+from tts_server.text.clean.directions import StageDirections
 from tts_server.text.clean.markup import ESCAPES, remove_marks, stress_in_a_word
 from tts_server.text.clean.pronunciations import Pronunciations
 from tts_server.text.clean.punctuation import SINGLE_SPACES, TIGHT_MARKS, tidy, with_straight_quotes
-from tts_server.text.clean.readings import Reading, Readings
-from tts_server.text.clean.say_as import SayAs
-from tts_server.text.clean.stand_ins import STAND_INS, literal
-from tts_server.text.clean.tags import Tags
+from tts_server.text.clean.readings import DictatedReading, PendingReadings, SayAs
+from tts_server.text.clean.stand_ins import STAND_INS, EmotionTags, literal
 from tts_server.text.languages import speller_for
 from tts_server.text.rules import TextRules
 from tts_server.text.traced import Traced
@@ -25,11 +23,11 @@ _HAS_MARKUP = re.compile(rf"[<>\[\]{{(（【*_`~\\=:;^D{notes.RAISED_DIGITS}{STA
 class Wording:
     """Turns a sentence as it is written into the words that the model is given."""
 
-    def __init__(self, rules: TextRules, readings: Readings, pronunciations: Pronunciations) -> None:
+    def __init__(self, rules: TextRules, readings: PendingReadings, pronunciations: Pronunciations) -> None:
         self._rules = rules
         self._readings = readings
-        self.tags = Tags(rules.tags)
-        self._directions = Directions(self.tags)
+        self.tags = EmotionTags(rules.tags)
+        self._directions = StageDirections(self.tags)
         self._pronunciations = pronunciations
         self._spell_out = speller_for(rules.language) if rules.normalize else None
         self._is_french = rules.base_language == "fr"
@@ -41,7 +39,7 @@ class Wording:
         spoken = self._readings.say(text, partial(self._reword, opens_sentence=opens_sentence), self._read)
         return _capitalised(spoken) if opens_sentence and text.text[0].isdecimal() else spoken
 
-    def _read(self, reading: Reading) -> str:
+    def _read(self, reading: DictatedReading) -> str:
         if reading.kind is None:
             return self._in_words(reading.text)
         # It is asked for by name, so it is spelled out even where nothing else is.
@@ -70,7 +68,7 @@ class Wording:
 
     def _without_markup(self, text: Traced, *, opens_sentence: bool) -> Traced:
         """All that can drop a word comes first, while the marks in code are still disguised."""
-        text = self.tags.protect(text).apply(*emoticons.RULES, ESCAPES, stress_in_a_word)
+        text = self.tags.protect(text).apply(*characters.EMOTICONS, ESCAPES, stress_in_a_word)
         if notes.HINT.search(text.text):
             text = text.apply(*notes.RULES)
         return remove_marks(self._directions.apply(text, opens_sentence=opens_sentence))

@@ -10,7 +10,8 @@ from unicode_rbnf.engine import RbnfSpecialRule, TextRulePart
 
 from tts_server.text.languages.common.notation import Notation, ascii_digit
 from tts_server.text.number_words import DOTS_ITS_ORDINALS, engine, spell
-from tts_server.text.traced import Match, Traced, followed_by, preceded_by, rule, words
+from tts_server.text.patterns import Match, followed_by, preceded_by, words
+from tts_server.text.traced import Traced, rule
 
 _ALIASES = {"nb": "no", "tl": "fil", "iw": "he", "in": "id"}
 _DECIMAL_POINT = words("ak am ar ccp chr cy ee fa fil ga he ja km lrc ms mt my ne qu sw ta th yue zu")

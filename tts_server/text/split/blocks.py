@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 from tts_server.text.clean.stand_ins import CODE_END, CODE_START, GAP
 from tts_server.text.languages.en.vocabulary import LINKING_WORDS, SENTENCE_OPENERS
-from tts_server.text.scripts import EMOJI
+from tts_server.text.patterns import EMOJI
 from tts_server.text.segment import Boundary, Pause
 
-Part = str | Boundary | Pause
+LayoutItem = str | Boundary | Pause
 
 SCENE_BREAK = Pause(1.5)
 _MAX_HEAD_LENGTH = 200
@@ -43,7 +43,7 @@ _OPEN_END = re.compile(rf"[\w%)*`{GAP}{EMOJI}]")
 
 
 @dataclass
-class _Line:
+class _LineLayout:
     """What is known of one line's layout."""
 
     text: str = ""
@@ -73,8 +73,8 @@ class BlockReader:
 
     def __init__(self) -> None:
         self._head = ""
-        self._line: _Line | None = None
-        self._previous = _Line()
+        self._line: _LineLayout | None = None
+        self._previous = _LineLayout()
         self._in_code = False
         self._after_return = False
         self._has_text = False
@@ -84,7 +84,7 @@ class BlockReader:
     def waiting_text(self) -> str:
         return self._head
 
-    def feed(self, text: str) -> Iterator[Part]:
+    def feed(self, text: str) -> Iterator[LayoutItem]:
         for part in _LINE_OR_END.finditer(text):
             if part["more_blanks"] or (part[0] == "\n" and self._after_return):
                 yield part[0]
@@ -99,14 +99,14 @@ class BlockReader:
                     yield from self._start_line()
             self._after_return = part[0] == "\r"
 
-    def flush(self) -> Iterator[Part]:
+    def flush(self) -> Iterator[LayoutItem]:
         if self._head.strip():
             yield from self._start_line()
 
-    def _end_line(self, ending: str) -> Iterator[Part]:
+    def _end_line(self, ending: str) -> Iterator[LayoutItem]:
         if self._line is None:
             yield from self._start_line()
-        self._previous, self._line = self._line or _Line(), None
+        self._previous, self._line = self._line or _LineLayout(), None
         if ending in "\f\u2029":
             self._previous.closing = Boundary.PARAGRAPH
         elif " | " in self._previous.text:
@@ -115,11 +115,11 @@ class BlockReader:
             yield self._previous.closing
         yield "\n"
 
-    def _start_line(self) -> Iterator[Part]:
+    def _start_line(self) -> Iterator[LayoutItem]:
         held, self._head = self._head, ""
         enough = _HEAD.match(held, 0, _MAX_HEAD_LENGTH)
         head = enough[0] if enough else held[:_MAX_HEAD_LENGTH]
-        line = self._line = _Line(indent=_length(_INDENT, head))
+        line = self._line = _LineLayout(indent=_length(_INDENT, head))
         content, opening = self._read_marks(head[line.indent :], line)
         line.opens_block = bool(opening or self._previous.closing or not self._previous.text)
         line.extend(content + held[len(head) :])
@@ -133,7 +133,7 @@ class BlockReader:
             self._has_text, self._scene_is_over = True, False
         yield content.rjust(len(head)) + held[len(head) :]
 
-    def _read_marks(self, head: str, line: _Line) -> tuple[str, Boundary | None]:
+    def _read_marks(self, head: str, line: _LineLayout) -> tuple[str, Boundary | None]:
         """The head without its marks, and the boundary before it. What the marks tell is noted in `line`."""
         previous = self._previous
         if (previous.is_quoted or not previous.looks_wrapped) and (quote := _length(_QUOTE, head)):
@@ -181,7 +181,7 @@ class BlockReader:
         return head if _EMOJI_BULLET.match(head) else None
 
 
-def _boundary_after_short_line(previous: _Line, head: str) -> Boundary | None:
+def _boundary_after_short_line(previous: _LineLayout, head: str) -> Boundary | None:
     """A title or a line of a form ends without punctuation, at a place where no margin would have wrapped it."""
     text, first_word = previous.text.strip(), _FIRST_WORD.match(head)
     if not previous.opens_block or first_word is None or first_word[1].islower():

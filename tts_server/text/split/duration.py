@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 
-from tts_server.text.scripts import DEVANAGARI, HAN, HANGUL, KANA, TAG
+from tts_server.text.patterns import DEVANAGARI, HAN, HANGUL, KANA, TAG
 
 TICKS_PER_SECOND = 140
 CHARACTERS_PER_SECOND = 14

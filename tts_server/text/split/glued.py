@@ -4,9 +4,8 @@ import re
 
 from tts_server.text.clean.stand_ins import GAP
 from tts_server.text.languages.en.vocabulary import SENTENCE_OPENERS
-from tts_server.text.scripts import DEVANAGARI, HANGUL
+from tts_server.text.patterns import DEVANAGARI, HANGUL, words
 from tts_server.text.split.endings import ends_sentence
-from tts_server.text.traced import words
 
 FIRST_CHARACTERS = f"A-ZÀ-ÖØ-ÞΑ-ΩЁА-Я¿¡$0-9{HANGUL}{DEVANAGARI}"
 """What such a sentence may start with, to be put between the brackets of a pattern."""

@@ -1,16 +1,47 @@
 """Makes segments of spoken sentences: short ones share a segment, and long ones are cut."""
 
 import re
+import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tts_server.text.clean.punctuation import is_speakable, missing_stop
-from tts_server.text.scripts import CLOSERS, TAG, UNSPACED
+from tts_server.text.patterns import CLOSERS, TAG, UNSPACED
 from tts_server.text.segment import Boundary
-from tts_server.text.split.cuts import find_cut
-from tts_server.text.split.duration import ticks
+from tts_server.text.split.duration import fitting_length, ticks
 from tts_server.text.traced import Traced
+
+# MERGED cuts: Where to cut a sentence that is too long for one segment.
+
+_JOINING_WORDS = "and|but|or|because|which|while|when|where|although|unless|until|so that"
+_BEST_FIRST = (
+    (re.compile(rf"[;:.!?…][{CLOSERS}]?(?= )|[；：。]"), Boundary.CLAUSE),
+    (re.compile(rf"[,)][{CLOSERS}]?(?= )|[，、]|—(?=[\w ])| [-–](?= )|\w(?= \()"), Boundary.CLAUSE),
+    (re.compile(rf"\S(?= (?:{_JOINING_WORDS}) )"), Boundary.WORD),
+)
+_SPACE = re.compile(r"\S(?= [^»!?;:])")
+_INSIDE_WORD = re.compile(r"[-/](?=\w)")
+_PEEK = 12
+
+
+def find_cut(text: str, budget: int) -> tuple[int, Boundary]:
+    """The length of the first segment of `text`, which does not fit in `budget` ticks, and what follows it."""
+    longest = max(1, fitting_length(text, budget))
+    # Neither side should be a scrap: the model reads a word or two badly.
+    shortest, roomy = longest // 3, min(longest, len(text) - longest // 5)
+    choices = [(pattern, boundary, shortest, roomy) for pattern, boundary in _BEST_FIRST]
+    choices += [(_SPACE, Boundary.WORD, 0, roomy), (_SPACE, Boundary.WORD, 0, longest)]
+    choices += [(_INSIDE_WORD, Boundary.WORD, shortest, roomy)]
+    for pattern, boundary, low, high in choices:
+        ends = [match.end() for match in pattern.finditer(text, low, high + _PEEK) if match.end() <= high]
+        if ends:
+            return ends[-1], boundary
+    length = roomy
+    while length > max(1, shortest) and unicodedata.category(text[length : length + 1] or " ")[0] in "MP":
+        length -= 1
+    return length, Boundary.WORD
+
 
 _UNSPACED_END = re.compile(rf"[{UNSPACED}][{CLOSERS}]?\Z")
 _SENTENCE_END = re.compile(rf"[.!?…。！？।؟][{CLOSERS} {TAG}]*\Z")
@@ -19,7 +50,7 @@ _MAX_SPAN = 8000
 """Of the caller's text in one segment, however little of it is spoken. This bounds what is held."""
 
 
-class Packed(NamedTuple):
+class PackedSegment(NamedTuple):
     """A segment's spoken text, and the offsets of the caller's text that it stands for."""
 
     spoken: Traced
@@ -35,7 +66,7 @@ class Packer:
     def __init__(self, budget: int, *, streamed: bool) -> None:
         self._budget = budget
         self._streamed = streamed
-        self._whole_sentences: Packed | None = None
+        self._whole_sentences: PackedSegment | None = None
         self._sentence = Traced("", [])
         self._start = 0
         self._end = 0
@@ -60,7 +91,7 @@ class Packer:
             return self._whole_sentences.start
         return self._start if self.in_sentence else None
 
-    def add(self, spoken: Traced, start: int, end: int, closing: Boundary | None) -> Iterator[Packed]:
+    def add(self, spoken: Traced, start: int, end: int, closing: Boundary | None) -> Iterator[PackedSegment]:
         """Take the words for the caller's text from `start` to `end`, and what follows them."""
         if is_speakable(spoken.text):
             self._extend(spoken, start, end)
@@ -76,7 +107,7 @@ class Packer:
         if closing is Boundary.PARAGRAPH and self._has_spoken:
             self._boundary = Boundary.PARAGRAPH
 
-    def interrupt(self, *, at_least: Boundary) -> Iterator[Packed]:
+    def interrupt(self, *, at_least: Boundary) -> Iterator[PackedSegment]:
         """Release all, since what follows is spoken in another style. The sentence may go on."""
         if self.in_sentence:
             ending = self._sentence.text[-20:]
@@ -88,7 +119,7 @@ class Packer:
             self._boundary = at_least if is_open else Boundary.SENTENCE if is_whole else Boundary.CLAUSE
         yield from self.release()
 
-    def release(self) -> Iterator[Packed]:
+    def release(self) -> Iterator[PackedSegment]:
         packed, self._whole_sentences = self._whole_sentences, None
         if packed is not None:
             yield packed
@@ -102,7 +133,7 @@ class Packer:
         self._end = end
         self._has_spoken = True
 
-    def _end_sentence(self) -> Iterator[Packed]:
+    def _end_sentence(self) -> Iterator[PackedSegment]:
         if not self.in_sentence:
             self._boundary = self._boundary if self._boundary in _ENDS else Boundary.SENTENCE
             return
@@ -113,17 +144,17 @@ class Packer:
             length = ticks(self._sentence.text)
         spoken, self._sentence = self._sentence, Traced("", [])
         if is_speakable(spoken.text):
-            yield from self._pack(Packed(spoken, length, self._start, self._end, self._boundary))
+            yield from self._pack(PackedSegment(spoken, length, self._start, self._end, self._boundary))
         self._boundary = Boundary.SENTENCE
 
-    def _pack(self, sentence: Packed) -> Iterator[Packed]:
+    def _pack(self, sentence: PackedSegment) -> Iterator[PackedSegment]:
         if (held := self._whole_sentences) is not None and not (
             self.breaks and self._has_break(held.end, sentence.end)
         ):
             space = "" if _UNSPACED_END.search(held.spoken.text[-2:]) else " "
             if (total := held.ticks + ticks(space) + sentence.ticks) <= self._budget:
                 joined = (held.spoken + Traced(space, [held.end]) if space else held.spoken) + sentence.spoken
-                self._whole_sentences = Packed(joined, total, held.start, sentence.end, held.boundary)
+                self._whole_sentences = PackedSegment(joined, total, held.start, sentence.end, held.boundary)
                 return
         yield from self.release()
         self._whole_sentences = sentence
@@ -131,7 +162,7 @@ class Packer:
     def _has_break(self, start: int, end: int) -> bool:
         return bisect_left(self.breaks, start) < bisect_left(self.breaks, end)
 
-    def _cut_down_to(self, limit: int) -> Iterator[Packed]:
+    def _cut_down_to(self, limit: int) -> Iterator[PackedSegment]:
         text, origins, done = self._sentence.text, self._sentence.origins, 0
         # Every character takes well over four ticks, so this window shows whether the rest fits.
         while ticks(window := text[done : done + limit // 4 + 1]) > limit:
@@ -139,7 +170,9 @@ class Packer:
             length, boundary = find_cut(window, self._budget)
             end = origins[done + length]
             if is_speakable(spoken := window[:length].rstrip()):
-                yield Packed(self._sentence[done : done + len(spoken)], ticks(spoken), self._start, end, self._boundary)
+                yield PackedSegment(
+                    self._sentence[done : done + len(spoken)], ticks(spoken), self._start, end, self._boundary
+                )
                 self._boundary = boundary
             self._start = end
             done += length + (window[length] == " ")

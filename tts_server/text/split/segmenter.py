@@ -1,25 +1,103 @@
 """Text in, cut anywhere; segments and pauses out."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from fractions import Fraction
+from functools import lru_cache
 
 from tts_server.errors import InvalidInput
+from tts_server.text.clean.pronunciations import Pronunciations
 from tts_server.text.clean.punctuation import is_speakable
-from tts_server.text.clean.readings import Readings
+from tts_server.text.clean.readings import PendingReadings
+from tts_server.text.clean.stand_ins import GAP
+from tts_server.text.clean.wording import Wording
 from tts_server.text.rules import TextRules
-from tts_server.text.segment import PLAIN, Boundary, Pause, Segment, Style
-from tts_server.text.split.assembler import Assembler
-from tts_server.text.split.blocks import BlockReader, Part
+from tts_server.text.segment import MAX_SPEED, MAX_VOLUME, MIN_SPEED, PLAIN, Boundary, Pause, Segment, SourceMap, Style
+from tts_server.text.split.blocks import BlockReader, LayoutItem
 from tts_server.text.split.duration import SLOWEST_CHARACTER, TICKS_PER_SECOND
 from tts_server.text.split.endings import looks_finished
-from tts_server.text.split.markup.cursor import Urge
+from tts_server.text.split.markup.cursor import FlushReason
 from tts_server.text.split.markup.reader import MarkupReader
-from tts_server.text.split.packer import Packer
+from tts_server.text.split.packer import PackedSegment, Packer
 from tts_server.text.split.pauses import PAUSE, read_pause
 from tts_server.text.split.sentences import Passage, SentenceFinder, without_half_a_tag
-from tts_server.text.split.stretches import Stretches
+from tts_server.text.split.stretches import StyleSplitter
 from tts_server.text.split.style_changes import StyleChanges, StyleSource, language_of
+from tts_server.text.traced import Traced
 from tts_server.utils.language_codes import base_of
+
+# MERGED assembler: Passages in, segments out: each is worded for its voice and language, and packed with those of its
+# style.
+
+_MAX_WORDINGS = 16
+
+
+class _Assembler:
+    """All that its packer holds has one style."""
+
+    def __init__(self, rules: TextRules, packer: Packer, readings: PendingReadings) -> None:
+        self._rules = rules
+        self._packer = packer
+        pronunciations = Pronunciations(rules.pronunciations, rules.on_growth)
+        self._wording_for = lru_cache(_MAX_WORDINGS)(
+            lambda language, tags: Wording(replace(rules, language=language, tags=tags), readings, pronunciations)
+        )
+        self._style = PLAIN
+        self._language = rules.language
+        self._wording: Wording = self._wording_for(rules.language, rules.tags)
+        self.source = ""
+        """The caller's own characters, from `_source_start` on, which segments quote."""
+        self._source_start = 0
+
+    def forget_before(self, offset: int) -> None:
+        needed = offset if (packed := self._packer.first_offset) is None else packed
+        self.source = self.source[needed - self._source_start :]
+        self._source_start = needed
+
+    def add(self, passage: Passage, style: Style) -> list[Segment]:
+        segments = self._change_to(style) if style != self._style and is_speakable(passage.text) else []
+        text, start, closing = passage
+        spoken = self._words_of(passage) if text else Traced("", [])
+        segments += map(self._segment, self._packer.add(spoken, start, start + len(text), closing))
+        return segments
+
+    def release(self) -> Iterator[Segment]:
+        return map(self._segment, self._packer.release())
+
+    def _change_to(self, style: Style) -> list[Segment]:
+        boundary = Boundary.WORD if style.voice == self._style.voice else Boundary.CLAUSE
+        segments = list(map(self._segment, self._packer.interrupt(at_least=boundary)))
+        self._style, self._language = style, language_of(style, self._rules)
+        self._wording = self._wording_for(self._language, self._rules.for_voice(style.voice).tags)
+        return segments
+
+    def _words_of(self, passage: Passage) -> Traced:
+        written, opens_sentence = Traced.at(passage.start, passage.text), self._packer.at_sentence_start
+        if passage.closing is Boundary.PARAGRAPH and opens_sentence and passage.text.strip(f"*_{GAP}") == "I":
+            # A chapter's number, which the stop tells from the pronoun.
+            written = Traced("I.", [passage.start + passage.text.index("I")] * 2)
+        return self._wording.say(written, opens_sentence=opens_sentence)
+
+    def _segment(self, packed: PackedSegment) -> Segment:
+        written = self.source[packed.start - self._source_start : packed.end - self._source_start]
+        text = written.strip()
+        start = packed.start + len(written) - len(written.lstrip())
+        seconds = packed.ticks / TICKS_PER_SECOND
+        spoken = self._wording.tags.restore(packed.spoken)
+        place = start, start + len(text)
+        return Segment(text, spoken.text, *place, packed.boundary, seconds, SourceMap.of(spoken), self._final_style())
+
+    def _final_style(self) -> Style:
+        """The style that the text asks for, with the utterance's speed and volume multiplied in."""
+        style, rules = self._style, self._rules
+        if style == PLAIN:
+            return PLAIN
+        # A factor that undoes the utterance's speed must give exactly 1.
+        speed = style.speed and min(max(round(rules.speed * style.speed, 6), MIN_SPEED), MAX_SPEED)
+        volume = style.volume and min(rules.volume * style.volume, MAX_VOLUME)
+        language = None if self._language == rules.language else self._language
+        return Style(rules.for_voice(style.voice).name, speed, volume, language)
+
 
 _SLICE = 2000
 
@@ -36,9 +114,9 @@ class Segmenter:
         if budget < SLOWEST_CHARACTER:
             raise ValueError(f"max_seconds must be at least {SLOWEST_CHARACTER / TICKS_PER_SECOND:g}")
         self._rules = rules
-        self._readings = Readings()
+        self._readings = PendingReadings()
         self._packer = Packer(budget, streamed=streamed)
-        self._assembler = Assembler(rules, self._packer, self._readings)
+        self._assembler = _Assembler(rules, self._packer, self._readings)
         self._length = 0
         self.step: int | None = None
         """About the most characters that a `feed` reads. Markup that never closes gives back far more than was fed."""
@@ -48,12 +126,12 @@ class Segmenter:
     def _begin(self) -> None:
         """With nothing open, and nothing asked for."""
         self._asked = PLAIN
-        self._urge: Urge | None = None
+        self._urge: FlushReason | None = None
         self._changes = StyleChanges()
         self._markup = MarkupReader(self._rules, self._changes, self._readings, self._length)
         self._blocks = BlockReader()
         self._sentences = SentenceFinder(self._rules, self._changes, self._length)
-        self._stretches = Stretches(self._changes, self._rules.dialogue_voice)
+        self._stretches = StyleSplitter(self._changes, self._rules.dialogue_voice)
 
     @property
     def is_behind(self) -> bool:
@@ -101,7 +179,7 @@ class Segmenter:
 
     def end_markup(self) -> None:
         """No more text will come, so what is still open is given back, in steps."""
-        self._urge = Urge.END
+        self._urge = FlushReason.END
         self._backlog += self._markup.feed("", self._urge, self.step)
 
     def release(self) -> list[Segment | Pause]:
@@ -110,17 +188,17 @@ class Segmenter:
 
     def flush(self) -> list[Segment | Pause]:
         """Speak the waiting text as if its sentence ended here. A hidden block or a tag that is open stays open."""
-        items = self._empty(Urge.FLUSH)
+        items = self._empty(FlushReason.FLUSH)
         self._assemble(self._sentences.flush(), items)
         return [*items, *self._assembler.release()]
 
     def finish(self) -> list[Segment | Pause]:
         """End the text. What was never closed is ordinary text. What is fed next is a new text; offsets run on."""
-        items = [*self._empty(Urge.END), *self._read([Boundary.SENTENCE]), *self._assembler.release()]
+        items = [*self._empty(FlushReason.END), *self._read([Boundary.SENTENCE]), *self._assembler.release()]
         self._begin()
         return items
 
-    def _empty(self, urge: Urge) -> list[Segment | Pause]:
+    def _empty(self, urge: FlushReason) -> list[Segment | Pause]:
         """Pass on what the readers before the sentence finder hold."""
         self._backlog += self._markup.feed("", urge)
         return self._read_backlog(None) + self._read(self._blocks.flush())
@@ -130,7 +208,7 @@ class Segmenter:
         self._backlog = self._backlog[len(text) :]
         return self._read(self._blocks.feed(text))
 
-    def _read(self, parts: Iterable[Part]) -> list[Segment | Pause]:
+    def _read(self, parts: Iterable[LayoutItem]) -> list[Segment | Pause]:
         items: list[Segment | Pause] = []
         for part in parts:
             if isinstance(part, str):
@@ -163,7 +241,9 @@ def check_pauses(text: str) -> None:
         _read_pauses(text)
     except InvalidInput:
         # Only now is it worth the time to see whether that mark is code, or hidden.
-        _read_pauses(MarkupReader(TextRules(as_written=True), StyleChanges(), Readings()).feed(text, Urge.END))
+        _read_pauses(
+            MarkupReader(TextRules(as_written=True), StyleChanges(), PendingReadings()).feed(text, FlushReason.END)
+        )
 
 
 def _read_pauses(text: str) -> None:

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tts_server.text.clean.stand_ins import GAP, LINK, PARAGRAPH_BREAK, SENTENCE_BREAK
+from tts_server.text.patterns import HAN, KANA
 from tts_server.text.rules import TextRules
-from tts_server.text.scripts import HAN, KANA
 from tts_server.text.segment import Boundary, Pause
 from tts_server.text.split.endings import LOOKAHEAD, ends_sentence
 from tts_server.text.split.glued import FIRST_CHARACTERS, MARKS_BETWEEN, find_glued_end

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from tts_server.text.languages.common.language import Language
 from tts_server.text.languages.common.notation import CURRENCY_SIGN, START, only_digits
-from tts_server.text.traced import Match, Rule, followed_by, preceded_by, rule
+from tts_server.text.patterns import Match, followed_by, preceded_by
+from tts_server.text.traced import Rule, rule
 
 _GROUP = r"(?:\([0-9]++\)|[0-9]++)"
 _GROUPS = rf"(?:\+ ?)?{START}{_GROUP}(?:(?:[ ./-]| [/-] |(?<=\))|(?=\()){_GROUP}){{0,11}}+"

@@ -8,12 +8,13 @@ from typing import NamedTuple
 from tts_server.text.languages.common.notation import Notation, Numeral
 from tts_server.text.languages.common.table import NEVER, Currency, Gender, Table
 from tts_server.text.number_words import MAX_DIGITS, spell
-from tts_server.text.traced import Match, Rule, any_of, followed_by, preceded_by
+from tts_server.text.patterns import Match, any_of, followed_by, preceded_by
+from tts_server.text.traced import Rule
 
 _MAX_NOUN = 60
 
 
-class Clock(NamedTuple):
+class ClockTime(NamedTuple):
     hour: int
     minute: int
 
@@ -61,7 +62,7 @@ class Language:
         """One group of a code or a phone number."""
         return self.digits(written)
 
-    def time(self, clock: Clock, match: Match) -> str:
+    def time(self, clock: ClockTime, match: Match) -> str:
         minute = self.cardinal(clock.minute) if clock.minute else ""
         return self.table.clock.format(hour=self.cardinal(clock.hour), minute=minute).strip()
 
@@ -176,3 +177,25 @@ class Language:
             for gender, listing in self.table.genders.items()
             for entry in listing.split()
         }
+
+
+# MERGED romance: The grammar that French, Spanish and Italian share.
+
+
+class Romance(Language):
+    """Has two genders, and puts "of" between millions and what they count."""
+
+    def of(self, noun: str) -> str:
+        return f"de {noun}"
+
+    def measure(self, amount: str, name: str, *, is_millions: bool) -> str:
+        return f"{amount} {self.of(name) if is_millions and name != self.table.units['%'] else name}"
+
+    def gendered(self, value: int, kind: str, gender: Gender) -> str:
+        """`kind` is "cardinal" or "ordinal"."""
+        return self.spell(value, f"{kind}-{gender.name.lower()}")
+
+    def is_before_month(self, match: Match) -> bool:
+        return followed_by(
+            match, rf"(?: (?:{self.table.range_word}|au|al) [0-9]+)? (?:de )?(?i:{any_of(self.table.months)})\b"
+        )

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from tts_server.text.languages.common.language import Language
 from tts_server.text.languages.common.notation import CURRENCY_SIGN, START, Numeral
 from tts_server.text.languages.common.table import Currency
-from tts_server.text.traced import Match, Rule, any_of, preceded_by, rule
+from tts_server.text.patterns import Match, any_of, preceded_by
+from tts_server.text.traced import Rule, rule
 
 _ONE = Numeral("1")
 
 
-class Measures:
+class MeasureRules:
     """The rules for an amount with a scale, a currency or a unit: "3 Mio.", "$4.50", "10 bis 15 km"."""
 
     def __init__(self, language: Language) -> None:

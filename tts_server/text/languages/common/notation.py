@@ -4,7 +4,8 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from tts_server.text.traced import Match, rule
+from tts_server.text.patterns import Match
+from tts_server.text.traced import rule
 
 CURRENCY_SIGN = "[$€£¥₹₩]"
 START = r"(?<![0-9])(?<![0-9][.,])"
@@ -58,3 +59,13 @@ def only_digits(written: str) -> str:
 @rule(r"[^\D0-9]")
 def ascii_digit(match: Match) -> str:
     return str(unicodedata.decimal(match[0]))
+
+
+ROMAN = r"(?=[IVX])X{0,3}(?:IX|IV|V?I{0,3})(?<=[IVX])"
+"""Up to 39. With L, C, D and M it would take in words such as "Le" and "CD"."""
+_ROMAN_DIGITS = {"I": 1, "V": 5, "X": 10}
+
+
+def roman_value(written: str) -> int:
+    values = [_ROMAN_DIGITS[letter] for letter in written]
+    return sum(-value if value < after else value for value, after in zip(values, [*values[1:], 0], strict=True))

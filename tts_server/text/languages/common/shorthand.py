@@ -4,16 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 
 from tts_server.text.languages.common.language import Language
-from tts_server.text.traced import Match, Rule, any_of, rule
-
-ROMAN = r"(?=[IVX])X{0,3}(?:IX|IV|V?I{0,3})(?<=[IVX])"
-"""Up to 39. With L, C, D and M it would take in words such as "Le" and "CD"."""
-_ROMAN_DIGITS = {"I": 1, "V": 5, "X": 10}
-
-
-def roman_value(written: str) -> int:
-    values = [_ROMAN_DIGITS[letter] for letter in written]
-    return sum(-value if value < after else value for value, after in zip(values, [*values[1:], 0], strict=True))
+from tts_server.text.languages.common.notation import ROMAN, roman_value
+from tts_server.text.patterns import Match, any_of
+from tts_server.text.traced import Rule, rule
 
 
 def abbreviation_rules(language: Language) -> Iterator[Rule]:

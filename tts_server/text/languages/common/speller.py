@@ -3,11 +3,14 @@
 import re
 from dataclasses import replace
 
-from tts_server.text.languages.common import arithmetic, codes, moments, numbers, ranges, shorthand
+from tts_server.text.languages.common import codes, dates, numbers, shorthand
+from tts_server.text.languages.common import numbers as arithmetic
+from tts_server.text.languages.common import numbers as ranges
 from tts_server.text.languages.common.language import Language
-from tts_server.text.languages.common.measures import Measures
+from tts_server.text.languages.common.measures import MeasureRules
 from tts_server.text.languages.common.notation import ascii_digit
-from tts_server.text.traced import Match, Rule, Traced, swap
+from tts_server.text.patterns import Match
+from tts_server.text.traced import Rule, Traced, swap
 
 _NUMBER = re.compile("[0-9]")
 _SINGLE_SPACES = swap("  +", " ", needs="  ")
@@ -25,16 +28,16 @@ class Speller:
         self._before = self._respelling(
             ascii_digit, arithmetic.subscript, arithmetic.slashed_fraction, *shorthand.abbreviation_rules(language)
         )
-        self._dates = self._respelling(*moments.date_rules(language))
+        self._dates = self._respelling(*dates.date_rules(language))
         self._own = self._respelling(*language.own_rules(), *shorthand.monarch_rules(language))
         self._around_digits = self._respelling(
             *arithmetic.operator_rules(language),
-            *moments.time_rules(language),
+            *dates.time_rules(language),
             *codes.code_rules(language),
             *ranges.range_rules(language),
             *numbers.ordinal_rules(language),
             *arithmetic.sign_rules(language),
-            *Measures(language).rules(),
+            *MeasureRules(language).rules(),
             *arithmetic.fraction_rules(language),
         )
         self._symbols = self._respelling(*shorthand.symbol_rules(language), _SINGLE_SPACES)

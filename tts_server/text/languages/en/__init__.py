@@ -4,28 +4,29 @@ import unicodedata
 
 from tts_server.text.languages.en import (
     abbreviations,
+    addresses,
     arithmetic,
+    bare_numbers,
     codes,
     dashes,
     dates,
     fractions,
-    labels,
     measures,
     money,
-    numerals,
     phones,
-    primes,
-    rates,
     roman,
-    states,
-    streets,
     symbols,
     times,
     web,
-    years,
 )
+from tts_server.text.languages.en import addresses as states
+from tts_server.text.languages.en import bare_numbers as labels
+from tts_server.text.languages.en import dates as years
+from tts_server.text.languages.en import measures as primes
+from tts_server.text.languages.en import measures as rates
 from tts_server.text.languages.en.reader import Reader
-from tts_server.text.traced import Match, Traced, rule
+from tts_server.text.patterns import Match
+from tts_server.text.traced import Traced, rule
 
 # Where two kinds fit at one place the earlier wins, so the more a kind demands, the earlier it stands.
 KINDS = (
@@ -40,12 +41,12 @@ KINDS = (
     *dates.KINDS,
     *times.KINDS,
     money.pence_or_cents,
-    *years.KINDS,
-    *streets.KINDS,
-    *states.KINDS,
+    *years.YEAR_KINDS,
+    *addresses.KINDS,
+    *states.STATE_KINDS,
     labels.version,
     arithmetic.scientific,
-    *primes.KINDS,
+    *primes.PRIME_KINDS,
     *measures.KINDS,
     *fractions.KINDS,
     # Digits that only look like something.
@@ -54,14 +55,14 @@ KINDS = (
     *codes.KINDS,
     years.lone_year,
     # Words and marks.
-    *rates.KINDS,
+    *rates.RATE_KINDS,
     *abbreviations.KINDS,
     *roman.KINDS,
     *dashes.KINDS,
     *arithmetic.KINDS,
     *symbols.KINDS,
     # Any digits that are left.
-    *numerals.KINDS,
+    *bare_numbers.KINDS,
 )
 _READER = Reader(KINDS)
 

@@ -3,7 +3,7 @@
 import re
 
 from tts_server.text.languages.en.tokens import DOT, Reading, Token, any_case, fixed, kind, table
-from tts_server.text.traced import any_of, words
+from tts_server.text.patterns import any_of, words
 
 TITLES = table(
     """Mr Mister, Mrs Missus, Ms Miz, Messrs Messieurs, Dr Doctor, Drs Doctors, Prof Professor, Rev Reverend, Fr Father,

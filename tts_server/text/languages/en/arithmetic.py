@@ -5,7 +5,7 @@ import re
 from tts_server.text.languages.en.context import MATHS_CUES
 from tts_server.text.languages.en.numbers import END, NUMBER, START, number
 from tts_server.text.languages.en.tokens import Category, Token, fixed, kind, table
-from tts_server.text.traced import any_of, words
+from tts_server.text.patterns import any_of, words
 
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻"
 EXPONENT = (

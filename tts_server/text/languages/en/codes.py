@@ -5,9 +5,39 @@ from itertools import pairwise
 
 from tts_server.text.languages.en.context import MATHS_CUES, counts_something, is_an_amount, is_in_a_sum
 from tts_server.text.languages.en.numbers import END, START, digits, number
-from tts_server.text.languages.en.spelling import by_character, in_groups
-from tts_server.text.languages.en.tokens import COMPOUNDS, DIGITS, Category, Reading, Token, kind
-from tts_server.text.traced import words
+from tts_server.text.languages.en.tokens import COMPOUNDS, DIGITS, Category, Reading, Token, kind, table
+from tts_server.text.patterns import words
+from tts_server.text.traced import Edit
+
+# MERGED spelling: Ways to say a token piece by piece, as one dictates it.
+
+_GROUP = "[0-9]+|[^0-9]+"
+_RUN = r"[0-9]+|[^\W\d_]+|."
+_LONGEST_SPELLED = 3
+MARKS = table(
+    """$ dollar sign, ! exclamation mark, ? question mark, # hash, @ at, % percent, & ampersand, * star, + plus,
+    = equals, _ underscore, . dot, / slash, ^ caret, ~ tilde"""
+)
+
+
+def in_groups(token: Token, group: int | str = 0) -> list[Edit]:
+    """Digit by digit, with a pause for whatever stands between the groups."""
+    start, end = token.match.span(group)
+    pieces = token.each(_GROUP, lambda piece: digits(piece) or ",", group)
+    return [(low, high, "" if said == "," and (low == start or high == end) else said) for low, high, said in pieces]
+
+
+def by_character(token: Token, group: int | str = 0) -> list[Edit]:
+    """Digit by digit and letter by letter. What may be a word stays whole, and so does a hyphen."""
+    return token.each(_RUN, _dictated, group)
+
+
+def _dictated(run: str) -> str:
+    if "0" <= run[0] <= "9":
+        return digits(run)
+    is_a_word = len(run) > _LONGEST_SPELLED and re.search("[aeiouyAEIOUY]", run)
+    return " ".join(run) if run.isalpha() and not is_a_word else MARKS.get(run, run)
+
 
 _SECRETS = words("code codes pin pins otp passcode password cvv cvc digits combination id")
 _CODES = _SECRETS | words(

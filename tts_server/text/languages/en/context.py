@@ -3,7 +3,7 @@
 from tts_server.text.languages.en.tokens import Token
 from tts_server.text.languages.en.units import UNITS
 from tts_server.text.languages.en.vocabulary import LINKING_WORDS
-from tts_server.text.traced import words
+from tts_server.text.patterns import words
 
 _NOT_NOUNS = LINKING_WORDS | words(
     """each per it this now more less off i you he she we they also only will would can could should may might must

@@ -7,7 +7,7 @@ import unicodedata
 from tts_server.text.languages.en.context import MATHS_CUES, is_in_a_sum, is_plural
 from tts_server.text.languages.en.numbers import END, NUMBER, START, cardinal, label, number, ordinal
 from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, kind
-from tts_server.text.traced import any_of, words
+from tts_server.text.patterns import any_of, words
 
 VULGAR = "¼½¾⅐⅑⅒⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
 FRACTION = (

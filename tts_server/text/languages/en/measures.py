@@ -6,13 +6,15 @@ from tts_server.text.languages.en.context import (
     DURATION_CUES,
     counts_something,
     describes_a_noun,
+    is_before_a_noun,
+    is_plural,
     names_something,
 )
 from tts_server.text.languages.en.fractions import FRACTION, VULGAR, fraction, is_fraction, is_mixed, is_proper
 from tts_server.text.languages.en.numbers import END, NUMBER, SCALE_WORD, SCALES, START, number
-from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, fixed, kind
+from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, fixed, kind, table
 from tts_server.text.languages.en.units import CUED_UNITS, SHAPES, UNITS, Unit
-from tts_server.text.traced import any_of, words
+from tts_server.text.patterns import any_of, words
 
 _AMOUNT_START = rf"(?:{START}(?<![A-Z]-)|(?<=[0-9a-z][x×])|(?<=[0-9][dhm]))"
 _POURED = r" (?:of )?(?:\w+ )?(?:cream|milk|beer|water|stock|broth|\w*berries)\b"
@@ -173,3 +175,145 @@ KINDS = (
     _percent,
     _unit_after_a_pair,
 )
+
+
+# MERGED primes: Numbers with ' or ": feet and inches, and the minutes and seconds of an angle. Most such marks are
+# quotes.
+
+_FOOT = "['’′]"
+_INCH = "(?:[\"”″]|''|’’)"
+_BEARINGS = table("N north, S south, E east, W west")
+_SIZE_AFTER = words("tall wide long deep high thick across diagonal diagonally apart square")
+_SIZE_CUES = _SIZE_AFTER | words(
+    "measures measure measuring size height width length depth diameter ceiling ceilings screen snow rain clearance"
+)
+_SPEAKER = r",? (?:\w+ )?(?:said|says|asked|replied|answered|cried|whispered|shouted)\b"
+_PARTNER_AND_NOUN = (
+    rf"(?: ?[-–x×] ?| (?:or|and|to|by) )[0-9./]+(?:{_INCH}|{_FOOT}) "
+    r"(?!(?:in|with|and|or|of|on|for|at|wide|long)\b)[a-z]"
+)
+_LONGEST_QUOTATION = 300
+
+
+def _is_inside_quotes(token: Token, marks: str) -> bool:
+    """Whether the last quotation mark before the token opens a quotation."""
+    text, start = token.sentence.text, token.match.start()
+    last = max(text.rfind(mark, max(0, start - _LONGEST_QUOTATION), start) for mark in marks)
+    while last > 0 and text[last - 1].isalpha() and text[last + 1].isalpha() and start - last < _LONGEST_QUOTATION:
+        last = max(text.rfind(mark, max(0, start - _LONGEST_QUOTATION), last) for mark in marks)  # an apostrophe
+    return last >= 0 and text[last - 1 : last] in " ([{—=:" and text[last + 1] != " "
+
+
+def _is_a_length(token: Token) -> bool:
+    is_feet = token["mark"] in "'’"
+    if token["mark"] in "′″" or token.followed_by(" ?[x×] ?[0-9]") or token.preceded_by("['\"’”] ?[x×] ?"):
+        return True
+    if _is_inside_quotes(token, "'‘’" if is_feet else '"“”'):
+        return False
+    if token.mentions(_SIZE_CUES) or describes_a_noun(token):
+        return True
+    # A quotation may have opened in an earlier sentence. Then this one ends here, or goes on with its speaker.
+    if token.followed_by(_SPEAKER):
+        return False
+    is_among_lengths = token.follows(Category.QUANTITY, gap=".*")
+    return is_among_lengths or token.next_word != "" or (not is_feet and (token.followed_by(".") or "." in token[0]))
+
+
+def _describes_a_noun(token: Token) -> bool:
+    """As in: 17" wheels, and 17" or 18" wheels."""
+    return is_before_a_noun(token) or token.followed_by(_PARTNER_AND_NOUN)
+
+
+@kind(
+    rf"(?:{START}|(?<=[x×]))(?P<amount>{FRACTION}|{NUMBER})(?P<mark>{_INCH}|{_FOOT})(?:(?![\w'\"])|(?=x ?[0-9]))",
+    starts=(*DIGITS, *VULGAR),
+    when=_is_a_length,
+    category=Category.QUANTITY,
+)
+def _length(token: Token) -> Reading:
+    amount, unit = token["amount"], UNITS["ft" if token["mark"] in "'’′" else "in"]
+    is_singular = amount == "1" or _describes_a_noun(token)
+    spoken = fraction(amount, singular=is_singular) if is_fraction(amount) else number(amount)
+    return token.parts(amount=spoken, mark=unit.one if is_singular else unit.many)
+
+
+@kind(
+    rf"(?:{START}|(?<=[x×]))(?P<feet>[0-9]{{1,2}})(?P<foot>{_FOOT}[ -]?)(?P<inches>(?:1[01]|[0-9])(?:\.[0-9])?)"
+    rf"(?P<inch>{_INCH}|(?![\w'’]|[.,][0-9]))",
+    category=Category.QUANTITY,
+)
+def _feet_and_inches(token: Token) -> Reading:
+    return token.parts(feet=number(token["feet"]), foot="foot", inches=number(token["inches"]), inch="")
+
+
+@kind(
+    rf"{START}(?P<degrees>{NUMBER}) ?(?P<sign>[°˚])(?![CF]\b| [CF]\b)"
+    rf"(?: ?(?P<minutes>[0-9]{{1,2}}(?:\.[0-9]+)?)(?P<minute_mark>{_FOOT})"
+    rf"(?: ?(?P<seconds>[0-9]{{1,2}}(?:\.[0-9]+)?)(?P<second_mark>{_INCH}))?)?"
+    r"(?: ?(?P<bearing>[NSEW])\b)?",
+    category=Category.QUANTITY,
+)
+def _angle(token: Token) -> Reading:
+    return token.parts(
+        **{part: number(token[part]) for part in ("degrees", "minutes", "seconds")},
+        sign="degree" if token["degrees"] == "1" or describes_a_noun(token) else "degrees",
+        minute_mark="minutes",
+        second_mark="seconds",
+        bearing=_BEARINGS.get(token["bearing"], ""),
+    )
+
+
+PRIME_KINDS = (_angle, _feet_and_inches, _length)
+
+
+# MERGED rates: What follows "per", or a slash that stands for it.
+
+_PERIODS = words(
+    """second minute hour day night week month quarter year person user seat unit item share head gallon liter litre
+    mile adult child guest visit session serving dose piece page"""
+)
+_SHORT_PERIODS = {"d": "day", "y": "year", "mth": "month", "nt": "night", "pp": "person", "pc": "piece"}
+
+
+def _is_a_rate(token: Token) -> bool:
+    """Whether a slash says "per": it does in "$5/day" and "tokens/sec", but not in "day/night"."""
+    name = token["name"]
+    is_after_an_amount = token.follows(Category.QUANTITY)
+    if name in _SHORT_PERIODS or name in ("ea", "each"):
+        return is_after_an_amount
+    if name.lower() not in _PERIODS and name not in UNITS:
+        return is_after_an_amount and name.isalpha() and len(name) > 2 and name.islower()
+    if is_after_an_amount or token.follows(Category.NUMBER):
+        return True
+    counted = token.word_before()
+    return is_plural(counted) or (len(counted) > 1 and counted in UNITS) or counted in ("req", "tok", "m", "g")
+
+
+@kind(
+    r"(?<=[\w% ])(?P<slash>/) ?(?P<unit>(?:(?P<shape>sq)\.? ?)?(?P<name>[A-Za-zµ]{1,12})(?P<power>[²³]|\^?2)?)"
+    r"(?!\w|\.\w)",
+    starts="/",
+    when=_is_a_rate,
+    category=Category.QUANTITY,
+)
+def _rate(token: Token) -> Reading:
+    name = token["name"]
+    if name in ("ea", "each"):
+        return "each"
+    if name == "s" and token["power"]:
+        return token.parts(slash="per", unit="second squared")
+    is_monthly = name == "m" and not token["power"] and token.preceded_by(r"[$£€][0-9.,]+ ?")
+    name = "month" if is_monthly else UNITS[name].one if name in UNITS else _SHORT_PERIODS.get(name, name)
+    return token.parts(slash="per", unit=SHAPES.get(token["shape"] or token["power"], "") + name)
+
+
+@kind(
+    r"per (?P<unit>(?:(?P<shape>sq)\.? ?)?(?P<symbol>[A-Za-zµ]{1,4}))(?![\w'’])",
+    starts=["per"],
+    when=lambda token: token["symbol"] in UNITS and token["symbol"] not in ("in", "HR"),
+)
+def _per_unit(token: Token) -> Reading:
+    return token.parts(unit=SHAPES.get(token["shape"], "") + UNITS[token["symbol"]].one)
+
+
+RATE_KINDS = (_rate, _per_unit)

@@ -7,18 +7,18 @@ from tts_server.text.languages.en.context import counts_something, describes_a_n
 from tts_server.text.languages.en.fractions import VULGAR, fraction
 from tts_server.text.languages.en.numbers import END, NUMBER, SCALE_WORD, SCALES, START, cardinal, number
 from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, fixed, kind
-from tts_server.text.traced import any_of, words
+from tts_server.text.patterns import any_of, words
 
 
-class _Currency(NamedTuple):
+class _CurrencyNames(NamedTuple):
     one: str
     many: str
     one_hundredth: str = "cent"
     hundredths: str = "cents"
 
 
-def _dollar(country: str) -> _Currency:
-    return _Currency(f"{country} dollar".strip(), f"{country} dollars".strip())
+def _dollar(country: str) -> _CurrencyNames:
+    return _CurrencyNames(f"{country} dollar".strip(), f"{country} dollars".strip())
 
 
 _CURRENCIES = {
@@ -29,17 +29,17 @@ _CURRENCIES = {
     **dict.fromkeys(("NZ$", "NZD"), _dollar("New Zealand")),
     **dict.fromkeys(("HK$", "HKD"), _dollar("Hong Kong")),
     **dict.fromkeys(("S$", "SGD"), _dollar("Singapore")),
-    **dict.fromkeys(("£", "GBP"), _Currency("pound", "pounds", "penny", "pence")),
-    **dict.fromkeys(("€", "EUR"), _Currency("euro", "euros")),
-    **dict.fromkeys(("¥", "JPY"), _Currency("yen", "yen", "", "")),
-    **dict.fromkeys(("₹", "INR", "Rs", "Rs."), _Currency("rupee", "rupees", "paisa", "paise")),
-    **dict.fromkeys(("₩", "KRW"), _Currency("won", "won", "", "")),
-    **dict.fromkeys(("CNY", "RMB"), _Currency("yuan", "yuan", "", "")),
-    **dict.fromkeys(("₿", "BTC"), _Currency("bitcoin", "bitcoin", "", "")),
-    "CHF": _Currency("Swiss franc", "Swiss francs", "centime", "centimes"),
-    **dict.fromkeys(("MXN", "MX$", "₱"), _Currency("peso", "pesos", "centavo", "centavos")),
-    "R$": _Currency("real", "reais", "centavo", "centavos"),
-    "₽": _Currency("ruble", "rubles", "kopek", "kopeks"),
+    **dict.fromkeys(("£", "GBP"), _CurrencyNames("pound", "pounds", "penny", "pence")),
+    **dict.fromkeys(("€", "EUR"), _CurrencyNames("euro", "euros")),
+    **dict.fromkeys(("¥", "JPY"), _CurrencyNames("yen", "yen", "", "")),
+    **dict.fromkeys(("₹", "INR", "Rs", "Rs."), _CurrencyNames("rupee", "rupees", "paisa", "paise")),
+    **dict.fromkeys(("₩", "KRW"), _CurrencyNames("won", "won", "", "")),
+    **dict.fromkeys(("CNY", "RMB"), _CurrencyNames("yuan", "yuan", "", "")),
+    **dict.fromkeys(("₿", "BTC"), _CurrencyNames("bitcoin", "bitcoin", "", "")),
+    "CHF": _CurrencyNames("Swiss franc", "Swiss francs", "centime", "centimes"),
+    **dict.fromkeys(("MXN", "MX$", "₱"), _CurrencyNames("peso", "pesos", "centavo", "centavos")),
+    "R$": _CurrencyNames("real", "reais", "centavo", "centavos"),
+    "₽": _CurrencyNames("ruble", "rubles", "kopek", "kopeks"),
 }
 _SIGNS = {sign.rstrip("$.") or sign for sign in _CURRENCIES}
 _CURRENCY = any_of(_CURRENCIES)
@@ -66,7 +66,7 @@ def _scaled(amount: str, scale: str) -> str:
     )
 
 
-def _amount(written: str, scale: str, currency: _Currency, *, singular: bool = False) -> str:
+def _amount(written: str, scale: str, currency: _CurrencyNames, *, singular: bool = False) -> str:
     name = currency.one if singular else currency.many
     whole, _, decimals = _with_decimal_point(written).partition(".")
     if scale or len(decimals) > 2 or (decimals.strip("0") and not currency.hundredths):

@@ -1,10 +1,10 @@
 """Phone numbers, and the keys of a keypad."""
 
+from tts_server.text.languages.en.codes import in_groups
 from tts_server.text.languages.en.context import counts_something
 from tts_server.text.languages.en.numbers import END, START, digits
-from tts_server.text.languages.en.spelling import in_groups
 from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, kind
-from tts_server.text.traced import words
+from tts_server.text.patterns import words
 
 _CALLING = words(
     """call calls called calling dial dials dialed dialled dialing dialling phone phoned tel telephone text texted fax

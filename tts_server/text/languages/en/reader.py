@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from tts_server.text.languages.en.tokens import Category, Kind, Sentence, Token
+from tts_server.text.languages.en.tokens import Category, Sentence, Token, TokenKind
 from tts_server.text.traced import Edit, Traced
 
 _LETTER = r"[^\W\d_¼-¾⅐-⅞²³¹⁰-⁹]"
@@ -19,7 +19,7 @@ _NEEDS_SPACE_BEFORE = re.compile(r"[\"“]?\w|\(")
 class Reader:
     """Spells out the tokens of these kinds, which are tried in the order given."""
 
-    def __init__(self, kinds: Sequence[Kind]) -> None:
+    def __init__(self, kinds: Sequence[TokenKind]) -> None:
         self._kinds = kinds
         self._starts = frozenset().union(*(kind.starts for kind in kinds))
         self._candidates = cache(self._kinds_starting_with)
@@ -50,7 +50,7 @@ class Reader:
                         return token
         return None
 
-    def _kinds_starting_with(self, listed: str | None, shape: str | None) -> list[Kind]:
+    def _kinds_starting_with(self, listed: str | None, shape: str | None) -> list[TokenKind]:
         return [kind for kind in self._kinds if listed in kind.starts or f"<{shape}>" in kind.starts]
 
 

@@ -4,7 +4,7 @@ from tts_server.text.languages.en.context import is_plural
 from tts_server.text.languages.en.numbers import cardinal, ordinal, year
 from tts_server.text.languages.en.tokens import Category, Token, kind
 from tts_server.text.languages.en.vocabulary import SENTENCE_OPENERS
-from tts_server.text.traced import any_of, words
+from tts_server.text.patterns import any_of, words
 
 _LETTERS = {
     "M": 1000, "CM": 900, "D": 500, "CD": 400, "C": 100, "XC": 90, "L": 50, "XL": 40, "X": 10, "IX": 9, "V": 5, "IV": 4,

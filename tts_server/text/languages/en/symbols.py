@@ -4,7 +4,7 @@ import unicodedata
 
 from tts_server.text.languages.en.numbers import cardinal
 from tts_server.text.languages.en.tokens import Category, Reading, Token, fixed, kind, table
-from tts_server.text.traced import any_of, words
+from tts_server.text.patterns import any_of, words
 
 _WORDS = table(
     """‰ per mille, & and, && and, @ at, ° degrees, © copyright, § section, §§ sections, № number, ∞ infinity,

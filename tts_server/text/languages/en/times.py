@@ -3,7 +3,7 @@
 from tts_server.text.languages.en.context import counts_something
 from tts_server.text.languages.en.numbers import END, START, cardinal, counted, label, number, pair
 from tts_server.text.languages.en.tokens import Category, Reading, Token, fixed, kind
-from tts_server.text.traced import words
+from tts_server.text.patterns import words
 
 _ZONE = r"(?:[ECMP][SD]?T|UTC|GMT|[BIJ]ST|CES?T|AE[SD]T|Z)\b"
 _HALF_OF_DAY = rf"(?i:[ap](?:m|\. ?m))(?:\b(?:(?<![apAP].)\.)?|(?={_ZONE}))"

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
-from tts_server.text.traced import Edit, Match, followed_by, preceded_by
+from tts_server.text.patterns import Match, followed_by, preceded_by
+from tts_server.text.traced import Edit
 
 Reading = str | list[Edit]
 """Words for the whole token, or for each part of it. Parts keep each word's place in the caller's text narrow."""
@@ -60,7 +61,7 @@ class Token:
 
     __slots__ = ("kind", "match", "sentence")
 
-    def __init__(self, kind: "Kind", match: Match, sentence: Sentence) -> None:
+    def __init__(self, kind: "TokenKind", match: Match, sentence: Sentence) -> None:
         self.kind = kind
         self.match = match
         self.sentence = sentence
@@ -123,7 +124,7 @@ Say = Callable[[Token], Reading]
 
 
 @dataclass(frozen=True, slots=True)
-class Kind:
+class TokenKind:
     """One kind of token, such as a time of day: how to tell it, and how to say it."""
 
     starts: frozenset[str]
@@ -142,12 +143,14 @@ def kind(
     starts: Iterable[str] = DIGITS,
     when: Callable[[Token], bool] | None = None,
     category: Category = Category.OTHER,
-) -> Callable[[Say], Kind]:
+) -> Callable[[Say], TokenKind]:
     """Makes a Kind of the function that says it."""
-    return lambda say: Kind(frozenset(starts), re.compile(pattern), when, say, category)
+    return lambda say: TokenKind(frozenset(starts), re.compile(pattern), when, say, category)
 
 
-def fixed(pattern: str, spoken: str, *, starts: Iterable[str], when: Callable[[Token], bool] | None = None) -> Kind:
+def fixed(
+    pattern: str, spoken: str, *, starts: Iterable[str], when: Callable[[Token], bool] | None = None
+) -> TokenKind:
     """A kind that is always said the same way."""
     return kind(pattern, starts=starts, when=when)(lambda _: spoken)
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tts_server.text.traced import words
+from tts_server.text.patterns import words
 
 
 class Unit(NamedTuple):

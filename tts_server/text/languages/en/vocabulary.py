@@ -1,6 +1,6 @@
 """Small English words that hint at where sentences start and stop."""
 
-from tts_server.text.traced import words
+from tts_server.text.patterns import words
 
 MONTHS = (
     *("January", "February", "March", "April", "May", "June"),

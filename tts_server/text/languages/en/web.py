@@ -2,7 +2,8 @@
 
 from tts_server.text.languages.en.numbers import END, START, digits, label, number
 from tts_server.text.languages.en.tokens import COMPOUNDS, DIGITS, Reading, Token, kind, table
-from tts_server.text.traced import Edit, any_of, words
+from tts_server.text.patterns import any_of, words
+from tts_server.text.traced import Edit
 
 _DOMAINS = words(
     """com org net edu gov io ai co dev app info biz me tv uk de fr ca au eu ly gg xyz int mil nz jp ch nl ru cn br kr

@@ -2,10 +2,81 @@
 
 from collections.abc import Iterator
 
-from tts_server.text.languages.common.language import Clock, Language
+from tts_server.text.languages.common.language import ClockTime, Language
 from tts_server.text.languages.common.notation import START
-from tts_server.text.languages.hi.table import TABLE
-from tts_server.text.traced import Match, Rule, any_of, followed_by, rule, swap
+from tts_server.text.languages.common.table import Table, currencies, entries
+from tts_server.text.patterns import Match, any_of, followed_by
+from tts_server.text.traced import Rule, rule, swap
+
+# MERGED table: Hindi words.
+
+TABLE = Table(
+    locale="hi",
+    decimal_mark=".",
+    points={".": "दशमलव"},
+    # To `re`, a vowel sign is no letter.
+    letter="[A-Za-z\u0900-\u0963]",
+    minus="माइनस",
+    plus="प्लस",
+    range_word="से",
+    versus="-",
+    score_cues="स्कोर",
+    fraction="{numerator} बटा {denominator}",
+    power=" की घात {}",
+    and_fraction=" सही ",
+    months=("जनवरी", "फ़रवरी", "मार्च", "अप्रैल", "मई", "जून", "जुलाई", "अगस्त", "सितंबर", "अक्टूबर", "नवंबर", "दिसंबर"),
+    date="{day} {month} {year}",
+    date_cues="दिनांक|तारीख़?",
+    time_suffixes="बजे",
+    units=entries(
+        """% = प्रतिशत; ° = डिग्री; °C, ° C = डिग्री सेल्सियस; °F, ° F = डिग्री फ़ारेनहाइट
+        km, किमी, कि.मी., कि.मी = किलोमीटर; m, मी, मी. = मीटर; cm, सेमी, से.मी. = सेंटीमीटर; mm, मिमी, मि.मी. = मिलीमीटर
+        km², km2 = वर्ग किलोमीटर; m², m2 = वर्ग मीटर; sq ft = वर्ग फ़ुट; ft = फ़ुट; l, L, ली. = लीटर; ml, मि.ली. = मिलीलीटर
+        kg, किग्रा, कि.ग्रा. = किलोग्राम; g, gm, ग्रा. = ग्राम; mg, मिग्रा = मिलीग्राम; h, hr, hrs = घंटा/घंटे; min = मिनट
+        s, sec = सेकंड; km/h, kmph, किमी/घंटा = किलोमीटर प्रति घंटा; W = वाट; kW = किलोवाट; MW = मेगावाट; V = वोल्ट
+        kWh = किलोवाट घंटा; mAh = एमएएच; Hz = हर्ट्ज़; GHz = गीगाहर्ट्ज़; KB = केबी; MB = एमबी; GB = जीबी; TB = टीबी"""
+    ),
+    currencies=currencies(
+        """₹, Rs, Rs., INR, रु, रु., रू., रुपए = रुपया/रुपये, पैसा/पैसे; $, US$, USD = डॉलर, सेंट; €, EUR = यूरो, सेंट
+        £, GBP = पाउंड, पेंस; ¥, JPY = येन"""
+    ),
+    scales=entries(
+        "k, K, हजार = हज़ार; lakh, L = लाख; crore, Cr, cr = करोड़; लाख करोड़ = लाख करोड़; हज़ार करोड़, हजार करोड़ = हज़ार करोड़"
+        "; अरब = अरब; M = मिलियन; B, bn = बिलियन; ट्रिलियन = ट्रिलियन"
+    ),
+    per="प्रति",
+    code_cues="OTP|PIN|PNR|ओटीपी|पिन|पिनकोड|कोड|पासवर्ड|पीएनआर|आधार|हेल्पलाइन|फ़?ोन|मोबाइल|आईडी|ID|अंक"
+    "|(?:खाता|ऑर्डर|ट्रेन|गाड़ी|बुकिंग) (?:नंबर|संख्या)",
+    labels="नंबर|क्रमांक|ऑर्डर",
+    cue_fillers="है|नंबर|संख्या",
+    ordinal_endings=(
+        "वां",
+        "वाँ",
+        "वा",
+        "वीं",
+        "वी",
+        "वें",
+        "वे",
+        "ला",
+        "ली",
+        "ले",
+        "रा",
+        "री",
+        "रे",
+        "था",
+        "थी",
+        "थे",
+        "ठा",
+        "ठी",
+        "ठे",
+    ),
+    symbols=entries("& = और; + = प्लस; = = बराबर; × = गुणा; * = गुणा; ÷ = भाग; ± = प्लस माइनस; ~, ≈ = लगभग; @ = ऐट"),
+    abbreviations=entries(
+        "डॉ., डा., डॉ० = डॉक्टर; प्रो. = प्रोफ़ेसर; नं., नं० = नंबर; ई.पू., ई. पू. = ईसा पूर्व; 24x7, 24/7 = चौबीसों घंटे"
+    ),
+    before_numbers=entries("पृ. = पृष्ठ; सं. = संख्या; No., # = नंबर"),
+)
+
 
 _YEAR_CUES = rf"(?:सन्?|वर्ष|साल|फरवरी|सितम्बर|नवम्बर|दिसम्बर|अक्तूबर|{any_of(TABLE.months)}),?"
 _AFTER_A_YEAR = rf"(?: से [0-9]+)?(?: (?:में|से|तक|के|की|का|को|और|ई|ईस्वी)(?!{TABLE.letter})(?! (?:अधिक|ज़?्यादा|कम))|[,)])"
@@ -35,7 +106,7 @@ class Hindi(Language):
             return _IRREGULAR_STEMS[value] + vowel
         return f"{self.cardinal(value)}व{vowel}{'ँ' if vowel == 'ा' else 'ं'}"
 
-    def time(self, clock: Clock, match: Match) -> str:
+    def time(self, clock: ClockTime, match: Match) -> str:
         hour, minute = clock
         if minute == 0:
             return f"{self.cardinal(hour)} बजे"

@@ -3,13 +3,110 @@
 import re
 from collections.abc import Iterator
 
-from tts_server.text.languages.common.language import Clock
-from tts_server.text.languages.common.notation import START
-from tts_server.text.languages.common.romance import Romance
-from tts_server.text.languages.common.shorthand import ROMAN, roman_value
-from tts_server.text.languages.common.table import Gender
-from tts_server.text.languages.it.table import TABLE
-from tts_server.text.traced import Match, Rule, followed_by, preceded_by, rule, swap
+from tts_server.text.languages.common.language import ClockTime, Romance
+from tts_server.text.languages.common.notation import ROMAN, START, roman_value
+from tts_server.text.languages.common.table import Gender, Table, currencies, entries
+from tts_server.text.patterns import Match, followed_by, preceded_by, words
+from tts_server.text.traced import Rule, rule, swap
+
+# MERGED table: Italian words.
+
+TABLE = Table(
+    locale="it",
+    decimal_mark=",",
+    points={",": "virgola", ".": "punto"},
+    max_decimals_as_number=2,
+    minus="meno",
+    plus="più",
+    range_word="a",
+    between=("tra|fra", "e"),
+    versus=" a ",
+    score_cues="vin[tcs]|pers[oe]|batt[eu]|vittoria|sconfitt|punteggio|pareggi",
+    fraction="{numerator} {parts}",
+    parts={
+        denominator: f"{stem}o/{stem}i"
+        for denominator, stem in enumerate(
+            ("mezz", "terz", "quart", "quint", "sest", "settim", "ottav", "non", "decim"), 2
+        )
+    },
+    power=" elevato a {}",
+    and_fraction=" e ",
+    months=(
+        "gennaio", "febbraio", "marzo", "aprile", "maggio", "giugno", "luglio", "agosto", "settembre", "ottobre",
+        "novembre", "dicembre",
+    ),
+    date="{day} {month} {year}",
+    date_cues="il|del|dal|al|l['’]|lunedì|martedì|mercoledì|giovedì|venerdì|sabato|domenica",
+    time_cues="alle|dalle|delle|le|ore|d?all['’]",
+    units=entries(
+        """% = per cento; ‰ = per mille; ° = grado/gradi; °C, ºC, ° C = grado Celsius/gradi Celsius
+        °F, ° F = grado Fahrenheit/gradi Fahrenheit; km, Km = chilometro/chilometri; m = metro/metri
+        cm = centimetro/centimetri; mm = millimetro/millimetri
+        km², km2, kmq = chilometro quadrato/chilometri quadrati; m², m2, mq = metro quadrato/metri quadrati
+        cm², cm2 = centimetro quadrato/centimetri quadrati; m³, m3, mc = metro cubo/metri cubi
+        cm³, cm3 = centimetro cubo/centimetri cubi; l, L = litro/litri; ml, mL = millilitro/millilitri
+        cl = centilitro/centilitri; t = tonnellata/tonnellate; kg, Kg = chilogrammo/chilogrammi; g, gr = grammo/grammi
+        mg = milligrammo/milligrammi; µg = microgrammo/microgrammi; gg = giorno/giorni; h = ora/ore
+        min = minuto/minuti; s, sec = secondo/secondi; ms = millisecondo/millisecondi
+        km/h = chilometro orario/chilometri orari; W = watt; kW = chilowatt; MW = megawatt; GW = gigawatt
+        kWh = chilowattora; MWh = megawattora; mAh = milliampereora; V = volt; dB = decibel; CV = cavallo/cavalli
+        Hz = hertz; kHz = chilohertz; MHz = megahertz; GHz = gigahertz; kcal = chilocaloria/chilocalorie
+        kB, KB = kilobyte; MB = megabyte; GB = gigabyte; TB = terabyte; Mbps = megabit al secondo"""
+    ),
+    currencies=currencies(
+        """€, EUR = euro, centesimo/centesimi; $, US$, USD = dollaro/dollari, centesimo/centesimi
+        £, GBP = sterlina/sterline, penny/pence; CHF = franco/franchi, centesimo/centesimi; ¥, JPY = yen; CNY = yuan
+        ₹, INR = rupia/rupie; ₩, KRW = won"""
+    ),
+    scales=entries("k, K = mila; M, mln, Mln = milione/milioni; mld, Mld = miliardo/miliardi"),
+    price="{amount} e {coins}",
+    of=" di ",
+    per="al",
+    code_cues=r"codice(?: di \w+| d['’]\w+| \w+)?|PIN|CAP|IBAN|password|telefono|fax|cellulare|interno|numero verde"
+    r"|chiam\w+ (?:il|al|lo|allo)|(?:termina|finisce) con"
+    r"|numero (?:di |d['’]|dell['’]|della )(?:ordine|conto|prenotazione|pratica|spedizione|carta|polizza|serie)",
+    labels="numero|ordine|pratica|prenotazione|fattura|conto|pagina|camera|stanza|sala|linea|binario|porta|canale"
+    "|articolo|capitolo|passo|opzione|tasto|versione|volo|anno|prema|premi|digiti|formula",
+    cue_fillers="è|il|lo|numero|seguente",
+    ordinal_endings=("º", "ª", "^", "esimo", "esima", "esimi", "esime"),
+    monarchs={
+        Gender.MASCULINE: """Alessandro Benedetto Bonifacio Carlo Clemente Edoardo Emanuele Enrico Federico Ferdinando
+        Filippo Francesco Giorgio Giovanni Giulio Gregorio Guglielmo Innocenzo Leone Luigi Napoleone Paolo Pio Riccardo
+        Sisto Umberto Urbano""",
+        Gender.FEMININE: "Caterina Elisabetta Isabella Maria",
+    },
+    genders={
+        Gender.FEMININE: """-a -à -zione -sione -gione -trice -udine notte classe chiave nave parte rete voce luce madre
+        moglie torre frase fase serie specie legge canzone immagine opinione riunione carne arte chiamate dose mano foto
+        moto auto mail email crisi""",
+        Gender.MASCULINE: """problema sistema programma tema clima pianeta poeta cinema schema diploma papa giga mega
+        chilowattora megawattora""",
+    },
+    not_nouns=words(
+        """a ad ai al alla alle allo all anche che ci con da dai dal dalla dall degli dei del della delle dello dell
+        di e è ed era fra gli ha hanno i il in l la le lo ma nei nel nella nell non o oppure per più se si sono su
+        sui sul sulla tra un una meno contro sarà"""
+    ),
+    symbols=entries(
+        """& = e; + = più; = = uguale a; × = per; * = per; ÷ = diviso; ± = più o meno; ~, ≈ = circa; @ = chiocciola
+        < = minore di; > = maggiore di; ≤ = al massimo; ≥ = almeno; § = paragrafo; № = numero"""
+    ),
+    abbreviations=entries(
+        """sig.ra = signora; sig.na = signorina; sigg. = signori; dott.ssa = dottoressa; prof.ssa = professoressa
+        avv. = avvocato; ing. = ingegner; ecc., etc. = eccetera; ad es. = ad esempio; p. es., per es. = per esempio
+        ca. = circa; tel. = telefono; cell. = cellulare; pag. = pagina; pagg. = pagine; n°, nº, N° = numero
+        a. C. = avanti Cristo; d. C. = dopo Cristo; p.zza, p.za = piazza; v.le = viale; c.so = corso
+        cfr. = confronta; gent.mo = gentilissimo; gent.ma = gentilissima
+        24/7, h24 = 24 ore su 24; genn. = gennaio; feb., febbr. = febbraio; apr. = aprile; ott. = ottobre
+        nov. = novembre; dic. = dicembre"""
+    ),
+    before_numbers=entries(
+        """n., N., nr., # = numero; p. = pagina; art. = articolo; cap. = capitolo; vol. = volume; max = massimo
+        gen. = gennaio; sett. = settembre"""
+    ),
+    before_names=entries("sig. = signor; dott., dr. = dottor; prof. = professor; on. = onorevole"),
+)  # fmt: skip
+
 
 _TAKES_UNO = re.compile("s[^aeiouàèéìòù]|z|gn|ps|pn|x|y")
 _SINGULAR_ARTICLE = "il|al|del|dal|nel|sul|col|un|lo|suo|mio|tuo|loro|nostro|(?:al|del|dal|nel|sul)?l['’]"
@@ -53,7 +150,7 @@ class Italian(Romance):
     def ordinal(self, value: int, ending: str, match: Match) -> str:
         return self.gendered(value, "ordinal", Gender.MASCULINE)[:-1] + _LAST_VOWELS.get(ending, ending[-1])
 
-    def time(self, clock: Clock, match: Match) -> str:
+    def time(self, clock: ClockTime, match: Match) -> str:
         hour = "una" if clock.hour == 1 else self.cardinal(clock.hour)
         return f"{hour} e {self.cardinal(clock.minute)}" if clock.minute else hour
 

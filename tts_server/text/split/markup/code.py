@@ -3,11 +3,11 @@
 import re
 
 from tts_server.text.clean.stand_ins import CODE_END, CODE_START, GAP, PARAGRAPH_BREAK, SENTENCE_BREAK, literal
-from tts_server.text.split.markup.cursor import Cursor, Waiting
-from tts_server.text.split.markup.elements import ELEMENTS
-from tts_server.text.split.markup.speech import SPEECH_TAG
+from tts_server.text.html_elements import ELEMENTS
+from tts_server.text.patterns import any_of
+from tts_server.text.split.markup.cursor import Cursor, Resumable
+from tts_server.text.split.markup.ssml import SPEECH_TAG
 from tts_server.text.split.pauses import PAUSE
-from tts_server.text.traced import any_of
 
 _MAX_LENGTH = 1000
 """Of a span, and of the part of a line that is read at once."""
@@ -29,7 +29,7 @@ _FENCE_OR_ITEM = re.compile(rf"\s*(?:```|~~~|{_LIST_MARK})")
 _CODE_SIGN = re.compile(rf"=|[\w\]]\(|</|<!|<{any_of(ELEMENTS)}[\s>]|[{{}};]\Z")
 
 
-def read_backticks(cursor: Cursor) -> Waiting[None]:
+def read_backticks(cursor: Cursor) -> Resumable[None]:
     ticks = yield from cursor.run(_BACKTICKS, _MAX_LENGTH)
     if len(ticks) >= _MIN_FENCE and cursor.follows(_AT_LINE_START):
         line = yield from cursor.run(_LINE, _MAX_LENGTH)
@@ -44,7 +44,7 @@ def read_backticks(cursor: Cursor) -> Waiting[None]:
         cursor.pass_on(ticks)
 
 
-def read_tildes(cursor: Cursor) -> Waiting[None]:
+def read_tildes(cursor: Cursor) -> Resumable[None]:
     tildes = yield from cursor.run(_TILDES, _MAX_LENGTH)
     if len(tildes) >= _MIN_FENCE and cursor.follows(_AT_LINE_START):
         line = yield from cursor.run(_LINE, _MAX_LENGTH)
@@ -53,7 +53,7 @@ def read_tildes(cursor: Cursor) -> Waiting[None]:
     cursor.pass_on(tildes)
 
 
-def _is_tilde_fence(cursor: Cursor, tildes: str, line: str) -> Waiting[bool]:
+def _is_tilde_fence(cursor: Cursor, tildes: str, line: str) -> Resumable[bool]:
     """Tildes also decorate a title, underline it, or part two scenes."""
     if language := line[len(tildes) :].strip():
         return "~" not in language
@@ -62,7 +62,7 @@ def _is_tilde_fence(cursor: Cursor, tildes: str, line: str) -> Waiting[bool]:
     return is_above_text and (len(tildes) == _MIN_FENCE or cursor.follows(_AFTER_BLANK_LINE))
 
 
-def _read_fenced_block(cursor: Cursor, fence: str, first_line: str) -> Waiting[None]:
+def _read_fenced_block(cursor: Cursor, fence: str, first_line: str) -> Resumable[None]:
     cursor.pass_on(CODE_START.ljust(len(first_line)))
     while True:
         yield from cursor.wait_for_text()
@@ -74,7 +74,7 @@ def _read_fenced_block(cursor: Cursor, fence: str, first_line: str) -> Waiting[N
         cursor.pass_on(literal(code) or (yield from cursor.peek(1)))
 
 
-def read_indent(cursor: Cursor) -> Waiting[None]:
+def read_indent(cursor: Cursor) -> Resumable[None]:
     """Verse, quotations and HTML are indented too, so only the lines that look like code are taken for it."""
     indent = yield from cursor.run(_BLANKS, _MAX_LENGTH)
     if _is_deep(indent) and _is_in_indented_block(cursor.before):

@@ -7,17 +7,17 @@ from enum import Enum, auto
 from typing import TypeVar
 
 from tts_server.text.clean.stand_ins import GAP
-from tts_server.text.traced import Span
+from tts_server.text.traced import CharRange
 
 _Result = TypeVar("_Result")
-Waiting = Generator[None, None, _Result]
+Resumable = Generator[None, None, _Result]
 """Work that yields whenever it needs more text. No result depends on how that text is cut."""
 
 _MEMORY = 600
 _NEARBY = 60
 
 
-class Urge(Enum):
+class FlushReason(Enum):
     """Why text is wanted now, although more could change how it is read."""
 
     FLUSH = auto()
@@ -35,7 +35,7 @@ class Cursor:
         self.before = "\n\n"
         """The end of what has been passed on. A long address or tag counts as one gap."""
         self.offset = offset
-        self._urge: Urge | None = None
+        self._urge: FlushReason | None = None
         self._outlasts_flush = False
         self._step: int | None = None
         self.is_resting = False
@@ -46,7 +46,7 @@ class Cursor:
         """What is held, if a flush would release it."""
         return "" if self._outlasts_flush else self._text[self._position :]
 
-    def run_through(self, reading: Waiting[None], text: str, urge: Urge | None, step: int | None) -> str:
+    def run_through(self, reading: Resumable[None], text: str, urge: FlushReason | None, step: int | None) -> str:
         """Give the reader of this cursor more text, and return what it passes on. It may rest after `step` of that."""
         self._text = self._text[self._position - 1 :] + text
         self._position, self._urge, self._step = 1, urge, step
@@ -77,22 +77,22 @@ class Cursor:
     def follows(self, ending: re.Pattern[str]) -> bool:
         return ending.search(self.before[-_NEARBY:]) is not None
 
-    def rest_if_due(self) -> Waiting[None]:
+    def rest_if_due(self) -> Resumable[None]:
         if self._step is not None and self._step < self._position < len(self._text):
             self.is_resting = True
             yield
             self.is_resting = False
 
-    def wait_for_text(self) -> Waiting[None]:
+    def wait_for_text(self) -> Resumable[None]:
         while self._position == len(self._text):
             yield
 
-    def peek(self, length: int, start: int = 0) -> Waiting[str]:
+    def peek(self, length: int, start: int = 0) -> Resumable[str]:
         while not self._has(start + length):
             yield
         return self._text[self._position + start : self._position + start + length]
 
-    def run(self, pattern: re.Pattern[str], limit: int, start: int = 0) -> Waiting[str]:
+    def run(self, pattern: re.Pattern[str], limit: int, start: int = 0) -> Resumable[str]:
         """What the pattern matches, up to `limit` characters ahead. It must match every beginning of that too."""
         while True:
             match = pattern.match(self._text, self._position + start, self._position + limit)
@@ -100,7 +100,7 @@ class Cursor:
                 return match[0] if match else ""
             yield
 
-    def find(self, pattern: re.Pattern[str], limit: int, start: int = 0) -> Waiting[Span | None]:
+    def find(self, pattern: re.Pattern[str], limit: int, start: int = 0) -> Resumable[CharRange | None]:
         """How far ahead the next match of a pattern for something short starts and ends."""
         while True:
             match = pattern.search(self._text, self._position + start, self._position + limit)
@@ -113,5 +113,5 @@ class Cursor:
             yield
 
     def _has(self, length: int) -> bool:
-        is_urged = self._urge is Urge.END or (self._urge is Urge.FLUSH and not self._outlasts_flush)
+        is_urged = self._urge is FlushReason.END or (self._urge is FlushReason.FLUSH and not self._outlasts_flush)
         return is_urged or self._position + length <= len(self._text)

@@ -3,20 +3,20 @@
 import html
 import re
 
+from tts_server.text import html_elements
 from tts_server.text.clean.stand_ins import GAP, literal
-from tts_server.text.split.markup import elements
-from tts_server.text.split.markup.cursor import Cursor, Waiting
+from tts_server.text.patterns import words
+from tts_server.text.split.markup.cursor import Cursor, Resumable
 from tts_server.text.split.markup.html_tag import LIKELY_TAG_SO_FAR, TAG, TAG_SO_FAR, HtmlTag, only_words
-from tts_server.text.split.markup.speech import SpeechReader
+from tts_server.text.split.markup.ssml import SsmlReader
 from tts_server.text.split.pauses import PAUSE
-from tts_server.text.traced import words
 
 # An element that is not closed within its limit is ordinary text, so it cannot swallow a book or a stream.
 _MAX_LENGTH = 4000
 _MAX_REASONING_LENGTH = 50_000
 _MAX_MARK_LENGTH = 1000
 
-_HIDING = elements.PROGRAMS | elements.REASONING
+_HIDING = html_elements.PROGRAMS | html_elements.REASONING
 _DECLARATION_SO_FAR = re.compile(r"<[!?][^<>\n]*")
 _DECLARATION = re.compile(r"(?i)<(?:!doctype|\?xml|!\[(?:if|endif))[^<>]*>")
 _COMMENT_END = re.compile("--!?>")
@@ -44,12 +44,12 @@ _RAISED_ENDINGS = words("st nd rd th d e er re ère ème lle me o a os as r rs")
 class HtmlReader:
     """Reads from a `<`."""
 
-    def __init__(self, speech: SpeechReader) -> None:
+    def __init__(self, speech: SsmlReader) -> None:
         self._speech = speech
         self._unclosed_until: dict[str, int] = {}
         """For each name, how far a search for its closer has failed. This keeps a flood of openers quick."""
 
-    def read(self, cursor: Cursor) -> Waiting[None]:
+    def read(self, cursor: Cursor) -> Resumable[None]:
         with cursor.despite_flushes():
             if (yield from cursor.peek(1, start=1)) in ("!", "?"):
                 return (yield from self._read_comment_or_declaration(cursor))
@@ -65,13 +65,13 @@ class HtmlReader:
         yield from self._speech.read(cursor, text)
         if tag is None or cursor.offset > offset:
             return
-        if tag.name in elements.ELEMENTS and not (tag.is_closing or tag.is_empty):
+        if tag.name in html_elements.ELEMENTS and not (tag.is_closing or tag.is_empty):
             yield from self._read_element(cursor, tag)
         is_unclosed_word = tag.name in _HIDING and not tag.attributes and cursor.follows(_IN_A_SENTENCE)
         if cursor.offset == offset and (tag.is_closing or not is_unclosed_word):
             cursor.pass_on(tag.shown)
 
-    def _read_comment_or_declaration(self, cursor: Cursor) -> Waiting[None]:
+    def _read_comment_or_declaration(self, cursor: Cursor) -> Resumable[None]:
         if (yield from cursor.peek(2, start=2)) == "--":
             if found := (yield from self._find_closer(cursor, "--", _COMMENT_END.pattern, _MAX_LENGTH, start=2)):
                 _hide(cursor, found)
@@ -82,21 +82,21 @@ class HtmlReader:
             elif so_far.startswith("<![CDATA["):
                 _hide(cursor, len("<![CDATA["))
 
-    def _read_element(self, cursor: Cursor, tag: HtmlTag) -> Waiting[None]:
+    def _read_element(self, cursor: Cursor, tag: HtmlTag) -> Resumable[None]:
         """Pass on the whole element, if its opening tag changes how its content is read."""
         with cursor.despite_flushes():
-            if tag.name in elements.PROGRAMS:
+            if tag.name in html_elements.PROGRAMS:
                 return (yield from self._read_program(cursor, tag))
             if (yield from _is_reasoning(cursor, tag)):
                 return cursor.pass_on(" " * len((yield from self._element(cursor, tag, _MAX_REASONING_LENGTH))))
             if tag.is_invisible or tag.name == "rp" or "mw-editsection" in tag.attributes.get("class", ""):
                 return _hide(cursor, len((yield from self._element(cursor, tag, _MAX_LENGTH))))
-        if tag.name in elements.CODE:
+        if tag.name in html_elements.CODE:
             cursor.pass_on(_as_code((yield from self._element(cursor, tag, _MAX_LENGTH))))
         elif tag.name in ("sup", "sub") or tag.is_note_or_page_mark or tag.attributes.get("href", "").startswith("#"):
             cursor.pass_on(_as_mark(cursor, tag, (yield from self._element(cursor, tag, _MAX_MARK_LENGTH))))
 
-    def _read_program(self, cursor: Cursor, tag: HtmlTag) -> Waiting[None]:
+    def _read_program(self, cursor: Cursor, tag: HtmlTag) -> Resumable[None]:
         """A script or a style sheet may be of any length, as long as it does not read like prose."""
         closer = rf"</{tag.name}\s{{0,9}}>"
         while not (end := (yield from self._find_closer(cursor, tag.name, closer, _MAX_LENGTH))):
@@ -107,16 +107,16 @@ class HtmlReader:
             cursor.pass_on(" " * (_MAX_LENGTH - len(closer)))  # The closer may have begun.
         cursor.pass_on(" " * end)
 
-    def _element(self, cursor: Cursor, tag: HtmlTag, limit: int) -> Waiting[str]:
+    def _element(self, cursor: Cursor, tag: HtmlTag, limit: int) -> Resumable[str]:
         """From the opening tag to the end of its closer, or nothing if it has none."""
         closer = rf"</{tag.name}\s{{0,9}}>"
-        inner = rf"<{tag.name}[\s>]" if tag.name not in elements.REASONING else None
+        inner = rf"<{tag.name}[\s>]" if tag.name not in html_elements.REASONING else None
         end = yield from self._find_closer(cursor, tag.name, closer, limit, start=len(tag.text), inner_opener=inner)
         return (yield from cursor.peek(end))
 
     def _find_closer(
         self, cursor: Cursor, name: str, closer: str, limit: int, *, start: int = 0, inner_opener: str | None = None
-    ) -> Waiting[int]:
+    ) -> Resumable[int]:
         """How far ahead the closer ends, or 0. What opens in mid-sentence has to close within its paragraph."""
         if cursor.offset < self._unclosed_until.get(name, 0):
             return 0
@@ -139,11 +139,11 @@ def _hide(cursor: Cursor, length: int) -> None:
     cursor.pass_on((GAP if cursor.follows(_AFTER_A_LETTER) else " ") * length)
 
 
-def _is_talked_about(cursor: Cursor, tag: HtmlTag) -> Waiting[bool]:
+def _is_talked_about(cursor: Cursor, tag: HtmlTag) -> Resumable[bool]:
     """Whether it stands as a word: `the <div> tag`, `write to <address>.`, `List<Object>`."""
     if tag.attributes:
         return False
-    is_placeholder = tag.name in elements.ALSO_PLACEHOLDERS and not tag.is_closing
+    is_placeholder = tag.name in html_elements.ALSO_PLACEHOLDERS and not tag.is_closing
     is_type = (is_placeholder or tag.name in "absiqu") and tag.text[1:-1].istitle() and not tag.is_closing
     if not cursor.follows(_AFTER_A_LETTER if is_type and cursor.before[-1] != " " else _IN_A_SENTENCE):
         return False
@@ -157,9 +157,9 @@ def _is_talked_about(cursor: Cursor, tag: HtmlTag) -> Waiting[bool]:
     return is_placeholder or is_type or is_named
 
 
-def _is_reasoning(cursor: Cursor, tag: HtmlTag) -> Waiting[bool]:
+def _is_reasoning(cursor: Cursor, tag: HtmlTag) -> Resumable[bool]:
     if tag.name != "details":
-        return tag.name in elements.REASONING
+        return tag.name in html_elements.REASONING
     if tag.attributes.get("type") in _REASONING_TYPES:
         return True
     summary = yield from cursor.run(_SUMMARY_SO_FAR, len(tag.text) + 100, start=len(tag.text))
@@ -194,7 +194,7 @@ def _as_mark(cursor: Cursor, tag: HtmlTag, element: str) -> str:
     return GAP * len(element) if (is_note or content == "TM") and not cursor.before[-1].isspace() else ""
 
 
-def _read_tag_with_data(cursor: Cursor, held: str) -> Waiting[None]:
+def _read_tag_with_data(cursor: Cursor, held: str) -> Resumable[None]:
     """An embedded image or a drawing makes a tag of any length."""
     if not (";base64," in held or _is_code_or_data(held)) or _ANY_TAG.search(held):
         return

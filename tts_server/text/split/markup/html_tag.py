@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple, Self
 
+from tts_server.text import html_elements
 from tts_server.text.clean.stand_ins import CELL_BORDER, GAP, PARAGRAPH_BREAK, SENTENCE_BREAK, literal
-from tts_server.text.split.markup import elements
 
 _NAME = r"[A-Za-z][A-Za-z0-9_:-]*+"
 _KEY = r"[A-Za-z_:@][A-Za-z0-9_:-]*+"
@@ -44,15 +44,15 @@ class HtmlTag(NamedTuple):
         if tag is None or _BLANK_LINE.search(text):
             return None
         name, attributes = tag["name"].lower(), list(_ATTRIBUTE.finditer(tag["attributes"].lower()))
-        is_known = name in elements.ELEMENTS or _PREFIXED.match(name) is not None
+        is_known = name in html_elements.ELEMENTS or _PREFIXED.match(name) is not None
         has_quotes = any(each["quoted"] for each in attributes)
-        has_loose_words = any(each[0].isalnum() and each[0] not in elements.BARE_ATTRIBUTES for each in attributes)
+        has_loose_words = any(each[0].isalnum() and each[0] not in html_elements.BARE_ATTRIBUTES for each in attributes)
         if is_known:
             is_real = has_quotes or not has_loose_words
         else:
             is_real = (has_quotes or bool(tag["slash"] or tag["empty"])) and not has_loose_words
         values = attributes_in(tag["attributes"].lower())
-        is_empty = bool(tag["empty"]) or name in elements.EMPTY
+        is_empty = bool(tag["empty"]) or name in html_elements.EMPTY
         return cls(text, name, bool(tag["slash"]), is_empty, values) if is_real else None
 
     @property
@@ -69,13 +69,13 @@ class HtmlTag(NamedTuple):
     def shown(self) -> str:
         """What stands in its place, at its length."""
         length = len(self.text)
-        if self.name in elements.INLINE:
+        if self.name in html_elements.INLINE:
             return GAP * length
-        if self.name in elements.CELLS:
+        if self.name in html_elements.CELLS:
             return f" {CELL_BORDER}".ljust(length)
-        if self.name in elements.PARAGRAPHS:
+        if self.name in html_elements.PARAGRAPHS:
             return PARAGRAPH_BREAK.ljust(length)
-        if self.name in elements.SENTENCES:
+        if self.name in html_elements.SENTENCES:
             return SENTENCE_BREAK.ljust(length)
         if self.is_invisible or self.attributes.get("type") in ("hidden", "password", "checkbox", "radio"):
             return " " * length

@@ -4,7 +4,7 @@ import re
 
 from tts_server.text.clean.directions import is_direction
 from tts_server.text.clean.stand_ins import GAP, LINK, PARAGRAPH_BREAK, SENTENCE_BREAK, without_stand_ins
-from tts_server.text.split.markup.cursor import Cursor, Waiting
+from tts_server.text.split.markup.cursor import Cursor, Resumable
 from tts_server.text.split.pauses import PAUSE
 
 _MAX_LENGTH = 2000
@@ -35,7 +35,7 @@ _AT_LINE_START = re.compile(r"[\r\n] {0,3}\Z")
 _AT_BLOCK_START = re.compile(r"(?:\n|\A)\s*\n {0,3}\Z")
 
 
-def read_destination(cursor: Cursor) -> Waiting[None]:
+def read_destination(cursor: Cursor) -> Resumable[None]:
     """From the parenthesis in `[text](address "title")`."""
     opening = _opening_bracket(cursor.before)
     if opening is None:
@@ -57,7 +57,7 @@ def read_destination(cursor: Cursor) -> Waiting[None]:
         cursor.pass_on(LINK.ljust(len(link[0]), GAP))
 
 
-def read_label(cursor: Cursor) -> Waiting[None]:
+def read_label(cursor: Cursor) -> Resumable[None]:
     """From the second bracket in `[text][label]`, or the first in `[label]: address`."""
     is_reference = cursor.before.endswith("]")
     if not (is_reference or cursor.follows(_AT_LINE_START)):
@@ -78,7 +78,7 @@ def read_label(cursor: Cursor) -> Waiting[None]:
             cursor.pass_on(" " * len(line))
 
 
-def _is_reference(cursor: Cursor, label: str) -> Waiting[bool]:
+def _is_reference(cursor: Cursor, label: str) -> Resumable[bool]:
     """A label that is defined nowhere is shown, as in `[Urgent][Billing]`."""
     opening = _opening_bracket(cursor.before)
     if opening is None or _is_subscript(cursor.before, opening) or label.startswith("[^") or is_direction(label[1:-1]):
@@ -94,7 +94,7 @@ def _is_reference(cursor: Cursor, label: str) -> Waiting[bool]:
     return f"{label}:".lower() in (yield from cursor.peek(_FURTHEST_DEFINITION)).lower()
 
 
-def blank_run(cursor: Cursor, run: re.Pattern[str], closer: str = "") -> Waiting[None]:
+def blank_run(cursor: Cursor, run: re.Pattern[str], closer: str = "") -> Resumable[None]:
     """Blank out data of any length, without holding it."""
     with cursor.despite_flushes():
         while blanked := (yield from cursor.run(run, _MAX_LENGTH)):

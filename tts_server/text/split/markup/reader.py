@@ -3,14 +3,14 @@
 import re
 from collections.abc import Callable
 
-from tts_server.text.clean.readings import Readings
+from tts_server.text.clean.readings import PendingReadings
 from tts_server.text.clean.stand_ins import GAP, STAND_INS, literal
 from tts_server.text.rules import TextRules
 from tts_server.text.split.markup import code, links
-from tts_server.text.split.markup.cursor import Cursor, Urge, Waiting
+from tts_server.text.split.markup.cursor import Cursor, FlushReason, Resumable
 from tts_server.text.split.markup.html import HtmlReader
 from tts_server.text.split.markup.speakers import SpeakerReader
-from tts_server.text.split.markup.speech import SpeechReader
+from tts_server.text.split.markup.ssml import SsmlReader
 from tts_server.text.split.style_changes import StyleChanges
 
 _OPENER = re.compile(
@@ -27,9 +27,9 @@ class MarkupReader:
     It holds back only what may yet turn out to be markup, and never more than a limit for each kind.
     """
 
-    def __init__(self, rules: TextRules, changes: StyleChanges, readings: Readings, offset: int = 0) -> None:
+    def __init__(self, rules: TextRules, changes: StyleChanges, readings: PendingReadings, offset: int = 0) -> None:
         cursor = Cursor(offset)
-        self._stages = [(cursor, _read(cursor, HtmlReader(SpeechReader(rules, changes, readings))))]
+        self._stages = [(cursor, _read(cursor, HtmlReader(SsmlReader(rules, changes, readings))))]
         if rules.cast:
             cursor = Cursor(offset)
             self._stages.append((cursor, SpeakerReader(rules.cast, changes).read(cursor)))
@@ -43,7 +43,7 @@ class MarkupReader:
     def is_resting(self) -> bool:
         return any(cursor.is_resting for cursor, _ in self._stages)
 
-    def feed(self, text: str, urge: Urge | None = None, step: int | None = None) -> str:
+    def feed(self, text: str, urge: FlushReason | None = None, step: int | None = None) -> str:
         """At the end, all that is still open is ordinary text. A flush leaves hidden blocks and half a tag held.
 
         With `step`, it may rest after about so many characters. The next feed then reads on.
@@ -54,8 +54,8 @@ class MarkupReader:
         return text
 
 
-def _read(cursor: Cursor, html: HtmlReader) -> Waiting[None]:
-    readers: dict[str, Callable[[Cursor], Waiting[None]]] = {
+def _read(cursor: Cursor, html: HtmlReader) -> Resumable[None]:
+    readers: dict[str, Callable[[Cursor], Resumable[None]]] = {
         "<": html.read,
         "`": code.read_backticks,
         "~": code.read_tildes,
@@ -80,7 +80,7 @@ def _read(cursor: Cursor, html: HtmlReader) -> Waiting[None]:
             cursor.pass_on(GAP)
 
 
-def _read_escape(cursor: Cursor) -> Waiting[None]:
+def _read_escape(cursor: Cursor) -> Resumable[None]:
     escaped = yield from cursor.peek(1, start=1)
     if escaped in ("<", "*", "_", "&"):
         cursor.pass_on(GAP + literal(escaped))
@@ -88,7 +88,7 @@ def _read_escape(cursor: Cursor) -> Waiting[None]:
         cursor.pass_on("\\" + escaped)
 
 
-def _read_embedded_data(cursor: Cursor) -> Waiting[None]:
+def _read_embedded_data(cursor: Cursor) -> Resumable[None]:
     if (yield from cursor.peek(len(_BASE64))) == _BASE64:
         cursor.pass_on(" " * len(_BASE64))
         yield from links.blank_run(cursor, _DATA)

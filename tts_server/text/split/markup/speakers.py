@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from tts_server.text.clean.stand_ins import GAP, PARAGRAPH_BREAK, SENTENCE_BREAK
 from tts_server.text.segment import Style
-from tts_server.text.split.markup.cursor import Cursor, Waiting
+from tts_server.text.split.markup.cursor import Cursor, Resumable
 from tts_server.text.split.style_changes import StyleChanges, StyleSource
 
 _MAX_LENGTH = 400
@@ -29,7 +29,7 @@ class SpeakerReader:
         self._beginnings = {name[:length] for name in self._voices for length in range(1, len(name) + 1)}
         self._changes = changes
 
-    def read(self, cursor: Cursor) -> Waiting[None]:
+    def read(self, cursor: Cursor) -> Resumable[None]:
         awaits_speech = False
         while True:
             yield from cursor.wait_for_text()
@@ -47,7 +47,7 @@ class SpeakerReader:
             awaits_speech = awaits_speech and (not first or _LINE_END.match(first) is not None)
             yield from _pass_on_line(cursor)
 
-    def _read_name(self, cursor: Cursor, lead: str) -> Waiting[str | None]:
+    def _read_name(self, cursor: Cursor, lead: str) -> Resumable[str | None]:
         """Blanks out the name of a member of the cast, and gives their voice."""
         name = ""
         with cursor.despite_flushes():
@@ -66,7 +66,7 @@ class SpeakerReader:
         return self._voices[_key(name)]
 
 
-def _ends_a_turn(cursor: Cursor, previous_ending: str, lead: str) -> Waiting[bool]:
+def _ends_a_turn(cursor: Cursor, previous_ending: str, lead: str) -> Resumable[bool]:
     """A blank line does, a new paragraph of HTML, and the name of someone who is not in the cast."""
     if previous_ending in (PARAGRAPH_BREAK, SENTENCE_BREAK):
         return previous_ending == PARAGRAPH_BREAK
@@ -77,7 +77,7 @@ def _ends_a_turn(cursor: Cursor, previous_ending: str, lead: str) -> Waiting[boo
     return following in (":", "：") and not name[0].isdecimal()
 
 
-def _pass_on_line(cursor: Cursor) -> Waiting[None]:
+def _pass_on_line(cursor: Cursor) -> Resumable[None]:
     while not (ending := cursor.pass_on_until(_LINE_END)):
         yield
     cursor.pass_on(ending)

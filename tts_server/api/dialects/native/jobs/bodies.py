@@ -14,7 +14,7 @@ from starlette.types import Message
 from tts_server.api.transport.requests import parse_json_object, while_connected
 from tts_server.books.redo import Redo
 from tts_server.config.pronunciations import RequestPronunciations
-from tts_server.documents.upload import Upload
+from tts_server.documents.upload import DocumentUpload
 from tts_server.errors import InvalidInput
 from tts_server.jobs.uploads import Submission, UploadReader
 from tts_server.jobs.workers import storage_failed
@@ -41,8 +41,8 @@ class JobOptions(Options):
     chapters: _CommaSeparated | None = None
     """The only chapters to read, such as 1-3,5."""
 
-    def upload(self, content: bytes | str, name: str = UNNAMED) -> Upload:
-        return Upload(content, name, (self.keep,) if self.keep else (), self.chapters)
+    def upload(self, content: bytes | str, name: str = UNNAMED) -> DocumentUpload:
+        return DocumentUpload(content, name, (self.keep,) if self.keep else (), self.chapters)
 
 
 class JobRequest(JobOptions):
@@ -106,7 +106,7 @@ async def receive_submission(request: Request, count: Callable[[int], None]) -> 
         count(len(message.get("body", b"")))
         return message
 
-    async def parse_body(reader: UploadReader) -> tuple[Upload, Options]:
+    async def parse_body(reader: UploadReader) -> tuple[DocumentUpload, Options]:
         if not is_json:
             return upload, options
         decode = partial(parse_json_object, upload.content)
@@ -121,7 +121,7 @@ async def receive_submission(request: Request, count: Callable[[int], None]) -> 
     return Submission(owner, parse_body, partial(while_connected, request))
 
 
-async def _receive(request: Request) -> tuple[Upload, JobOptions, bool]:
+async def _receive(request: Request) -> tuple[DocumentUpload, JobOptions, bool]:
     """The last is whether the upload is JSON, which holds the text and more options."""
     options = parse(JobOptions, dict(request.query_params), from_strings=True)
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
@@ -132,7 +132,7 @@ async def _receive(request: Request) -> tuple[Upload, JobOptions, bool]:
     # `curl -d` and `curl --data-binary` call anything a form, so the body itself has to say what it is.
     body = await request.body()
     if kind.endswith("json") or _LOOKS_LIKE_JSON.match(body[:256].translate(None, _BYTE_ORDER_MARKS_AND_PADDING)):
-        return Upload(body), options, True
+        return DocumentUpload(body), options, True
     if kind == "application/x-www-form-urlencoded" and re.match(rb"(\w+=[^\s&]*&)*(text|file)=", body[:1024]):
         raise InvalidInput('This is a URL-encoded form. Send JSON as in {"text": "..."}, or a file as the body.')
     return options.upload(body), options, False

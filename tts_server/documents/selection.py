@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from tts_server.documents.document import Chapter, Document
-from tts_server.documents.draft import Draft, Piece, Skipped
+from tts_server.documents.document import Chapter, Document, DocumentDraft, DraftPiece, Skipped
 from tts_server.errors import InvalidInput
 
 _WORD = re.compile(r"[^\W_]\S*")
@@ -19,17 +18,17 @@ class _Section:
     """A chapter, or without a title what comes before the first one."""
 
     title: str | None
-    pieces: list[Piece] = field(default_factory=list)
+    pieces: list[DraftPiece] = field(default_factory=list)
 
 
-class Choice:
+class PartSelection:
     """Made before a file is read, so that a mistake in it is refused at once."""
 
     def __init__(self, keep: Collection[str], chapters: str | None) -> None:
         self._kept = _kinds_named(keep)
         self._ranges = None if chapters is None else [_read_range(part, chapters) for part in chapters.split(",")]
 
-    def apply(self, draft: Draft) -> Document:
+    def apply(self, draft: DocumentDraft) -> Document:
         sections = [_Section(None)]
         left_out: Counter[str] = Counter()
         for piece in draft.pieces:

@@ -5,18 +5,17 @@ import re
 from contextlib import nullcontext
 from typing import NamedTuple
 
-from tts_server.text.clean.readings import Reading, Readings
-from tts_server.text.clean.say_as import DATE_FORMAT, KINDS
+from tts_server.text.clean.readings import DATE_FORMAT, SAY_AS_KINDS, DictatedReading, PendingReadings
 from tts_server.text.clean.stand_ins import GAP, PARAGRAPH_BREAK, SENTENCE_BREAK
+from tts_server.text.patterns import words
 from tts_server.text.rules import TextRules
 from tts_server.text.segment import PLAIN, Style
 from tts_server.text.split.markup import speech_values as values
-from tts_server.text.split.markup.cursor import Cursor, Waiting
+from tts_server.text.split.markup.cursor import Cursor, Resumable
 from tts_server.text.split.markup.html_tag import TAG, TAG_SO_FAR, attributes_in
 from tts_server.text.split.markup.speech_values import bad_markup, wrong_value
 from tts_server.text.split.pauses import SECONDS_BY_STRENGTH
 from tts_server.text.split.style_changes import StyleChanges, StyleSource
-from tts_server.text.traced import words
 
 MAX_DEPTH = 32
 MAX_READING_LENGTH = 500
@@ -26,7 +25,7 @@ SPEECH_TAG = re.compile(
     r"(?:name|rate|pitch|volume|interpret-as|alias|xml:lang|ratio|time|strength)\s*=)"
 )
 """The start of a tag that nobody writes for any other purpose."""
-_CHANGE_THE_MANNER = words("speak voice prosody lang")
+_CHANGE_THE_STYLE = words("speak voice prosody lang")
 _NEED_ATTRIBUTES = words("voice prosody lang say-as phoneme")
 _RATIOS = words("speed volume")
 _IGNORED = words("emphasis phoneme")
@@ -39,7 +38,7 @@ _AFTER_A_WORD = re.compile(r"\s(?:[^A-Z\d]|\Z)|[.,;:!?)\"'”’*](?:\W|\Z)")
 _CLINGS = re.compile(r"[.,;:!?…)\"'”’*_<。，！？]")
 
 
-class _Tag(NamedTuple):
+class _SsmlTag(NamedTuple):
     """Its attributes keep their letter case."""
 
     text: str
@@ -49,10 +48,10 @@ class _Tag(NamedTuple):
     attributes: dict[str, str]
 
 
-class SpeechReader:
+class SsmlReader:
     """Keeps track of the elements that are open. With `rules.as_written` it obeys none, and refuses none."""
 
-    def __init__(self, rules: TextRules, changes: StyleChanges, readings: Readings) -> None:
+    def __init__(self, rules: TextRules, changes: StyleChanges, readings: PendingReadings) -> None:
         self._rules = rules
         self._changes = changes
         self._readings = readings
@@ -60,7 +59,7 @@ class SpeechReader:
         self._ratios = PLAIN
         self._previous_tag = ""
 
-    def read(self, cursor: Cursor, text: str) -> Waiting[None]:
+    def read(self, cursor: Cursor, text: str) -> Resumable[None]:
         """`text` is at the cursor, and may be a tag. The cursor moves only if it is one of these."""
         previous, self._previous_tag = self._previous_tag, text
         if (tag := _parsed(text)) is None:
@@ -73,7 +72,7 @@ class SpeechReader:
         elif tag.name in _RATIOS and ("ratio" in tag.attributes or tag.is_closing or tag.is_empty):
             self._set_ratio(cursor.offset, tag)
             yield from _blank(cursor, tag)
-        elif tag.name in _CHANGE_THE_MANNER or (tag.name in _ONLY_IN_SSML and self._is_open("speak")):
+        elif tag.name in _CHANGE_THE_STYLE or (tag.name in _ONLY_IN_SSML and self._is_open("speak")):
             self._nest(cursor.offset, tag)
             yield from _blank(cursor, tag)
         elif tag.name in _IGNORED:
@@ -97,7 +96,7 @@ class SpeechReader:
     def _style(self) -> Style:
         return self._open[-1][1] if self._open else PLAIN
 
-    def _nest(self, offset: int, tag: _Tag) -> None:
+    def _nest(self, offset: int, tag: _SsmlTag) -> None:
         """A closing tag also closes what was left open inside its element. One that closes nothing is harmless."""
         before = self._style
         # As in HTML, a paragraph or a sentence needs no closing tag before the next.
@@ -115,7 +114,7 @@ class SpeechReader:
         if self._style != before:
             self._changes.note(offset + len(tag.text) * tag.is_closing, StyleSource.ELEMENTS, self._style)
 
-    def _asked_by(self, tag: _Tag) -> Style:
+    def _asked_by(self, tag: _SsmlTag) -> Style:
         given = tag.attributes
         code = given.get("xml:lang", given.get("lang", given.get("language")))
         style = Style(language=None if code is None else values.language(tag.name, code))
@@ -129,14 +128,14 @@ class SpeechReader:
             raise bad_markup(f"{tag.text[:60]!r} does not say which. Write it as {example}.")
         return style
 
-    def _set_ratio(self, offset: int, tag: _Tag) -> None:
+    def _set_ratio(self, offset: int, tag: _SsmlTag) -> None:
         if not self._rules.as_written:
             ratio = 1.0 if tag.is_closing else values.ratio(tag.name, tag.attributes.get("ratio", ""))
             ratios = self._ratios
             self._ratios = ratios._replace(speed=ratio) if tag.name == "speed" else ratios._replace(volume=ratio)
             self._changes.note(offset + len(tag.text) * tag.is_closing, StyleSource.RATIO_TAGS, self._ratios)
 
-    def _read_reading(self, cursor: Cursor, tag: _Tag) -> Waiting[None]:
+    def _read_reading(self, cursor: Cursor, tag: _SsmlTag) -> Resumable[None]:
         if tag.is_closing or tag.is_empty or (self._rules.as_written and tag.attributes):
             return (yield from _blank(cursor, tag))
         start, closer = len(tag.text), re.compile(rf"(?i)</{tag.name}\s{{0,9}}>|<{tag.name}(?=[\s>])")
@@ -157,7 +156,7 @@ class SpeechReader:
             cursor.pass_on(self._readings.stand_in(reading, cursor.offset, len(element)))
 
 
-def _parsed(text: str) -> _Tag | None:
+def _parsed(text: str) -> _SsmlTag | None:
     tag = TAG.fullmatch(text)
     if tag is None or (tag["attributes"] and "=" not in text):  # as in `if a<speed and b>c`
         return None
@@ -165,25 +164,25 @@ def _parsed(text: str) -> _Tag | None:
     is_empty = text.endswith("/>")
     given = attributes_in(tag["attributes"].removesuffix("/"))
     attributes = {key: html.unescape(value).strip().strip("“”‘’") for key, value in given.items()}
-    return _Tag(text, tag["name"].lower(), bool(tag["slash"]), is_empty, attributes)
+    return _SsmlTag(text, tag["name"].lower(), bool(tag["slash"]), is_empty, attributes)
 
 
-def _reading_of(tag: _Tag, content: str, start: int) -> Reading:
+def _reading_of(tag: _SsmlTag, content: str, start: int) -> DictatedReading:
     if SPEECH_TAG.search(content):
         raise bad_markup(f"<{tag.name}> can hold only text. Close it before the next tag.")
     span = start + len(content) - len(content.lstrip()), start + len(content.rstrip())
     if tag.name == "sub":
-        return Reading(span, tag.attributes["alias"])
+        return DictatedReading(span, tag.attributes["alias"])
     kind = "characters" if tag.name == "spell" else tag.attributes.get("interpret-as", "").lower()
-    if kind not in KINDS:
-        raise wrong_value(tag.name, "interpret-as", kind, f"one of: {', '.join(KINDS)}")
+    if kind not in SAY_AS_KINDS:
+        raise wrong_value(tag.name, "interpret-as", kind, f"one of: {', '.join(SAY_AS_KINDS)}")
     order = tag.attributes.get("format", "").lower()
     if kind == "date" and not DATE_FORMAT.fullmatch(order):
         raise wrong_value(tag.name, "format", order, "the order of the date's parts, such as mdy, dmy, ymd or md")
-    return Reading(span, html.unescape(TAG.sub("", content)).strip(), kind, order)
+    return DictatedReading(span, html.unescape(TAG.sub("", content)).strip(), kind, order)
 
 
-def _blank(cursor: Cursor, tag: _Tag) -> Waiting[None]:
+def _blank(cursor: Cursor, tag: _SsmlTag) -> Resumable[None]:
     """A tag parts two words, but no word from its punctuation."""
     length = len(tag.text)
     if tag.name in _BREAKS:

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from tts_server.text.languages.common.language import Clock, Language
+from tts_server.text.languages.common.language import ClockTime, Language
 from tts_server.text.languages.common.notation import END, START
-from tts_server.text.languages.common.ranges import DASH, say_range
+from tts_server.text.languages.common.numbers import DASH, say_range
 from tts_server.text.languages.common.table import NEVER
-from tts_server.text.traced import Match, Rule, followed_by, preceded_by, rule
+from tts_server.text.patterns import Match, followed_by, preceded_by
+from tts_server.text.traced import Rule, rule
 
 _YEAR = "[12][0-9]{3}"
 _PART = "[0-9]{1,2}"
@@ -82,7 +83,7 @@ def time_rules(language: Language) -> Iterator[Rule]:
                 return None
             if language.follows(match, rf"(?:{table.score_cues})\w{{0,3}}"):
                 return None
-        spoken = language.time(Clock(int(match["hour"]), int(match["minute"])), match)
+        spoken = language.time(ClockTime(int(match["hour"]), int(match["minute"])), match)
         if second := int(match["second"] or 0):
             spoken += f"{table.space}{second} s"  # which is then read as any unit is
         return language.set_apart(match, spoken)

@@ -1,6 +1,6 @@
 """The elements of HTML, by what they do to the words around them."""
 
-from tts_server.text.traced import words
+from tts_server.text.patterns import words
 
 INLINE = words(
     """a abbr acronym b bdi bdo big cite code data del dfn em font i ins kbd mark nobr q rb ruby s samp small span

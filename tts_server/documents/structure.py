@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby, pairwise
 
-from tts_server.documents import contents
+from tts_server.documents import skipped
 from tts_server.documents.blocks import Block, Role
 from tts_server.documents.chapters import (
     CHAPTER_NUMBER,
@@ -14,13 +14,13 @@ from tts_server.documents.chapters import (
     title_and_chapters,
     unmarked_headings,
 )
-from tts_server.documents.draft import Skipped
-from tts_server.documents.gutenberg import find_boilerplate
+from tts_server.documents.document import Skipped
+from tts_server.documents.skipped import find_boilerplate
 
 _MIN_LINKS_IN_CONTENTS = 3
 _ORNAMENT = re.compile(r"(?:[*#~•·⁂§❦❧☙◆◇❖✦✧★⁎∗＊] ?)+|(?:[-–—_=] ?){3,}")
 _NOTES_TITLE = re.compile(r"\W*(?:foot|end ?)?notes?\W*", re.IGNORECASE)
-_TITLES = {Skipped.CONTENTS: contents.TITLE, Skipped.NOTES: _NOTES_TITLE}
+_TITLES = {Skipped.CONTENTS: skipped.CONTENTS_TITLE, Skipped.NOTES: _NOTES_TITLE}
 _PAGE_FURNITURE = (Skipped.PAGE_NUMBERS, Skipped.LINE_NUMBERS, Skipped.RUNNING_HEADS)
 
 
@@ -40,7 +40,7 @@ def _label_skipped(blocks: list[Block]) -> None:
     body = [block for block in blocks if block.kind not in _PAGE_FURNITURE and block.text]
     links = {index for index, block in enumerate(body) if block.is_link}
     headings = {index for index, block in enumerate(body) if block.role is Role.HEADING}
-    _label(body, contents.find_contents([b.text for b in body], links=links, headings=headings), Skipped.CONTENTS)
+    _label(body, skipped.find_contents([b.text for b in body], links=links, headings=headings), Skipped.CONTENTS)
     for is_link, run in groupby(body, key=lambda block: block.is_link and block.role is not Role.HEADING):
         if is_link and len(entries := list(run)) >= _MIN_LINKS_IN_CONTENTS:
             _label(entries, [range(len(entries))], Skipped.CONTENTS)

@@ -1,0 +1,45 @@
+"""Character ranges, to be put between the brackets of a pattern."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+
+HAN = "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
+KANA = "\u3040-\u30ff"
+HANGUL = "\uac00-\ud7a3"
+DEVANAGARI = "\u0900-\u097f"
+UNSPACED = f"{HAN}{KANA}\u3001-\u303f\uff01-\uff20"
+"""Writing that puts no space between words or sentences."""
+EMOJI = "\u2300-\u23ff\u25a0-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff\ufe0f\u200d"
+CLOSERS = "\"'”’“»«›)）」』】》"
+PUNCTUATION = f"{CLOSERS}(„‘‹.,;:!?¿¡…—–।॥؟۔،\\-"
+FIRST_TAG = 0xE000
+TAG = "\ue000-\uf8ff"
+"""Until a segment is made, each emotion tag is one private-use character, which no rule or cut can split."""
+
+
+Match = re.Match[str]
+_CONTEXT = 40
+
+
+def words(listing: str) -> frozenset[str]:
+    return frozenset(listing.split())
+
+
+def any_of(phrases: Iterable[str]) -> str:
+    """A pattern for the longest of `phrases` that fits."""
+    return "(?:" + "|".join(map(re.escape, sorted(phrases, key=lambda phrase: (-len(phrase), phrase)))) + ")"
+
+
+@cache
+def _at_end(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:{pattern})\Z")
+
+
+def preceded_by(match: Match, pattern: str) -> bool:
+    start = match.start()
+    return _at_end(pattern).search(match.string, max(0, start - _CONTEXT), start) is not None
+
+
+def followed_by(match: Match, pattern: str) -> bool:
+    return re.compile(pattern).match(match.string, match.end(), match.end() + _CONTEXT) is not None
