@@ -23,9 +23,9 @@ from tts_server.bench.client import CallOutcome, TargetServer, speak
 from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.prompt import Prompter
-from tts_server.engines.orpheus.source import TokenRequest
+from tts_server.engines.orpheus.source import GenerationRequest
 from tts_server.engines.orpheus.vllm.source import VllmSource
-from tts_server.engines.sampling import Sampling
+from tts_server.engines.voices import Sampling
 from tts_server.snac import TOKENS_PER_SECOND
 
 STREAMS = 16
@@ -35,7 +35,7 @@ TEXTS = list(itertools.islice(itertools.cycle(SENTENCES), STREAMS))
 
 async def stock_tokens(source, prompter):
     async def count(text):
-        request = TokenRequest(prompter.encode(ORPHEUS.voices[0], text), 1000, Sampling())
+        request = GenerationRequest(prompter.encode(ORPHEUS.voices[0], text), 1000, Sampling())
         return sum([len(ids) async for ids in source.generate(request)])
 
     return sum(await asyncio.gather(*map(count, TEXTS)))

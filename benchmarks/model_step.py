@@ -23,9 +23,9 @@ from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.sizing.device import is_cpu_build
 from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B
-from tts_server.engines.orpheus.source import TokenRequest
+from tts_server.engines.orpheus.source import GenerationRequest
 from tts_server.engines.orpheus.vllm.source import VllmSource
-from tts_server.engines.sampling import Sampling
+from tts_server.engines.voices import Sampling
 
 TARGET = 1.14
 RANK = 64
@@ -62,7 +62,7 @@ class Contestant(NamedTuple):
         steps = 0
         start = time.perf_counter()
         with contextlib.suppress(BudgetExhausted):
-            async for ids in self.source.generate(TokenRequest(PROMPT, tokens, Sampling(), self.adapter)):
+            async for ids in self.source.generate(GenerationRequest(PROMPT, tokens, Sampling(), self.adapter)):
                 steps += len(ids)
             steps += 1  # Random weights drew the end of speech.
         return steps / (time.perf_counter() - start)

@@ -19,9 +19,8 @@ from testbed.miniature.layout import VOCAB_SIZE
 from tts_server.codec.hardware import find_device
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.profiles.profile import TokenIds
-from tts_server.engines.orpheus.vllm.output_layer import SlotRows
-from tts_server.engines.orpheus.vllm.sampler import CHOICES, Batch, SlotSampler
-from tts_server.engines.sampling import DEFAULT_SAMPLING, Sampling
+from tts_server.engines.orpheus.vllm.sampler import CHOICES, SamplerBatch, SlotRows, SlotSampler
+from tts_server.engines.voices import DEFAULT_SAMPLING, Sampling
 from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 ROWS = (1, 64, 300)
@@ -55,7 +54,7 @@ def step_of(sampler, states):
     values = [DEFAULT_SAMPLING.temperature, DEFAULT_SAMPLING.top_p, DEFAULT_SAMPLING.repetition_penalty]
     settings = dict(zip(["temperature", "top_p", "penalty"], np.float32(values)[:, None].repeat(rows, 1), strict=True))
     seeds = np.arange(rows)
-    return lambda: sampler.draw(states, Batch(device, drawn=REPLY_LENGTH + seeds, seed=seeds, **settings), seen)
+    return lambda: sampler.draw(states, SamplerBatch(device, drawn=REPLY_LENGTH + seeds, seed=seeds, **settings), seen)
 
 
 def queued_and_done(step):

@@ -23,8 +23,8 @@ import numpy as np
 from tts_server.audio.pcm import SAMPLE_RATE, to_pcm16
 from tts_server.config.settings import Settings
 from tts_server.engines.base import BudgetExhausted, Capacity, ServiceState
-from tts_server.engines.orpheus.profiles.cast import voices_for
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
+from tts_server.engines.orpheus.profiles.choice import voices_for
 from tts_server.errors import EngineError, EngineUnavailable, ModelUnavailable
 from tts_server.scheduling.probes import PROBE_TEXT
 from tts_server.snac import FRAME_SAMPLES, FRAME_SECONDS

@@ -5,12 +5,12 @@ import pytest
 from testbed.server import ROOT
 from tts_server.cli import main
 from tts_server.config.settings import Settings, load_settings
-from tts_server.engines.factory import choose_engine
 from tts_server.engines.orpheus.sizing.device import known_card
 from tts_server.engines.orpheus.sizing.memory import MemoryPlan
 from tts_server.engines.orpheus.sizing.options import read_options
 from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B
 from tts_server.engines.orpheus.sizing.speed import SpeedPlan
+from tts_server.engines.registry import choose_engine
 
 ENGINES = {
     "cpu": "piper",

@@ -10,8 +10,7 @@ from tests.support.hearing import decode
 from tests.support.live_app import live_app
 from tests.support.service import until
 from tests.support.tones import assert_says
-from tts_server.engines.aliases import resolve_voice
-from tts_server.engines.voices import Voice, Voices
+from tts_server.engines.voices import Voice, Voices, resolve_voice
 from tts_server.errors import InvalidInput
 
 SPEECH = "/v1/audio/speech"

@@ -16,8 +16,7 @@ from tts_server.books.threads import Throttle
 from tts_server.config.settings import Settings
 from tts_server.documents import Chapter, Document
 from tts_server.engines.base import SegmentRequest
-from tts_server.engines.sampling import Sampling
-from tts_server.engines.voices import Voice
+from tts_server.engines.voices import Sampling, Voice
 from tts_server.speech.items import ItemSplitter
 from tts_server.speech.options import Options
 from tts_server.speech.segment_work import SegmentWork

@@ -14,7 +14,7 @@ from tests.support.machine import bare_gpu_machine, nvidia_smi
 from tts_server.alignment.sounds import closing_silence
 from tts_server.audio.trim import SilenceTrimmer
 from tts_server.cli import main
-from tts_server.cli.doctor.speaking import SENTENCES
+from tts_server.cli.doctor.checks import SENTENCES
 from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B
 from tts_server.errors import EngineError

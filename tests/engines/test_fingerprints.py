@@ -9,8 +9,8 @@ import pytest
 from tts_server.config.settings import Settings
 from tts_server.engines.fingerprints import file_digests
 from tts_server.engines.orpheus.sizing.options import read_options
-from tts_server.engines.orpheus.vllm.adapters import Adapter
-from tts_server.engines.orpheus.vllm.arguments import engine_arguments, model_fingerprints
+from tts_server.engines.orpheus.vllm.arguments import engine_arguments
+from tts_server.engines.orpheus.vllm.weights import Adapter, model_fingerprints
 from tts_server.engines.piper import loading
 from tts_server.engines.piper.engine import PiperEngine
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from tts_server.books.recordings import RecordingKeys, Recordings
 from tts_server.books.script import ScriptLine, digest_of, lines_of, read_script
 from tts_server.config.tables import ProfileTable
-from tts_server.engines.sampling import Sampling
+from tts_server.engines.voices import Sampling
 from tts_server.errors import InvalidInput
 from tts_server.speech.options import Options
 from tts_server.speech.service import Service

@@ -6,11 +6,9 @@ from operator import itemgetter
 
 from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.profiles.choice import choose_profile
-from tts_server.engines.orpheus.sizing.adapters import sized_for_adapters
 from tts_server.engines.orpheus.sizing.device import CARDS, GIB, Device, detect_card, known_card
 from tts_server.engines.orpheus.sizing.memory import TYPICAL_SEGMENT_SECONDS, MemoryPlan, size_text
-from tts_server.engines.orpheus.sizing.options import read_options
-from tts_server.engines.orpheus.sizing.quantization import check_quantization
+from tts_server.engines.orpheus.sizing.options import check_quantization, read_options, sized_for_adapters
 from tts_server.engines.orpheus.sizing.shape import fetch_shape, known_shape
 from tts_server.engines.orpheus.sizing.speed import SpeedPlan
 from tts_server.errors import InvalidSettings

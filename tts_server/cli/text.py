@@ -9,7 +9,7 @@ from tts_server.cli.flags import add_options, options_from
 from tts_server.cli.input import add_input, input_document
 from tts_server.config.settings import Settings
 from tts_server.documents import Document
-from tts_server.engines.factory import on_offer
+from tts_server.engines.registry import on_offer
 from tts_server.export import WorkContext
 from tts_server.speech.service import text_rules
 from tts_server.text import Segment, Segmenter

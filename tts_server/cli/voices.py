@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from tts_server.config.settings import Settings
-from tts_server.engines.factory import on_offer
+from tts_server.engines.registry import on_offer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,9 +7,9 @@ from ray import serve
 
 from tts_server.cluster.replica import HEALTH_CHECK_PERIOD, SpeechReplica
 from tts_server.config.settings import Settings, load_settings
-from tts_server.engines.factory import choose_engine
 from tts_server.engines.orpheus.sizing.device import is_cpu_build
 from tts_server.engines.orpheus.sizing.options import read_options, stream_ceiling
+from tts_server.engines.registry import choose_engine
 from tts_server.errors import InvalidSettings
 from tts_server.scheduling.scheduler import queue_size
 

@@ -21,12 +21,13 @@ from pydantic import (
 )
 
 from tts_server.config.messages import closest_name, explain_toml_error, reason_of
-from tts_server.config.pronunciations import PronunciationTable, parse_json
 from tts_server.config.tables import (
     AdapterTable,
     NamedKey,
     ProfileTable,
+    PronunciationTable,
     VoiceTable,
+    parse_json,
     read_adapters,
     read_named_keys,
     read_profiles,
@@ -80,8 +81,8 @@ def _default_data_dir() -> Path:
 
 
 Name = Annotated[str, Field(min_length=1), BeforeValidator(_path_as_text)]
-Names = Annotated[tuple[Name, ...], BeforeValidator(_split_commas)]
-Seconds = Annotated[float, Field(gt=0)]
+NameList = Annotated[tuple[Name, ...], BeforeValidator(_split_commas)]
+PositiveSeconds = Annotated[float, Field(gt=0)]
 Port = Annotated[int, Field(ge=0, le=65_535)]
 
 
@@ -111,9 +112,9 @@ class Settings(BaseModel):
 
     voice: Name | None = None
     """The voice of requests that name none."""
-    voices: Names | None = None
+    voices: NameList | None = None
     """The voices on offer, for a fine-tune or for several Piper voices."""
-    tags: Names | None = None
+    tags: NameList | None = None
     """The emotion tags that a fine-tune knows, without angle brackets."""
     language: Name | None = None
     """The language of a fine-tune, as a code such as en or de."""
@@ -146,15 +147,15 @@ class Settings(BaseModel):
     """Utterances that speak at once. By default, what the engine can hold."""
     max_queue: int | None = Field(None, ge=0)
     """Utterances that wait for a turn. By default twice max_streams, and at least 16."""
-    queue_timeout: Seconds = 30.0
+    queue_timeout: PositiveSeconds = 30.0
     """Seconds that an utterance waits for its turn before it is refused."""
-    stall_timeout: Seconds = 30.0
+    stall_timeout: PositiveSeconds = 30.0
     """Seconds without audio after which the engine counts as stalled."""
-    client_timeout: Seconds = 30.0
+    client_timeout: PositiveSeconds = 30.0
     """Seconds that a client may stop reading audio, or stop sending what it began."""
     drain_timeout: float = Field(25.0, ge=0)
     """Seconds that running utterances get to finish after SIGTERM."""
-    max_lead: Seconds = 30.0
+    max_lead: PositiveSeconds = 30.0
     """Seconds of audio that a socket's stream may be ahead of playback when its next segment starts."""
     max_text_length: int = Field(100_000, ge=1)
     """Characters in one utterance on the server. Jobs have a limit of their own."""
@@ -169,13 +170,13 @@ class Settings(BaseModel):
     """Address to listen on."""
     port: Port = 8000
     """Port to listen on; 0 takes a free one."""
-    api_keys: Names = Field((), repr=False)
+    api_keys: NameList = Field((), repr=False)
     """Keys that clients must present. Without these or named keys, the server is open."""
     keys: Annotated[dict[str, NamedKey], BeforeValidator(read_named_keys)] = Field({}, repr=False)
     """Named keys, each with its secret and its own max_streams, characters_per_minute and pronunciations."""
     metrics_key: Name | None = Field(None, repr=False)
     """The key that sees every customer's figures at /metrics. It cannot speak."""
-    allowed_origins: Names = ()
+    allowed_origins: NameList = ()
     """Other web origins whose pages may use the server, such as https://app.example.com, or *."""
     wyoming_host: Name = "127.0.0.1"
     """Address of the Wyoming listener."""

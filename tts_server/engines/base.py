@@ -8,8 +8,7 @@ from enum import StrEnum
 from typing import NoReturn, Protocol
 
 from tts_server.audio.pcm import Samples
-from tts_server.engines.sampling import DEFAULT_SAMPLING, Sampling
-from tts_server.engines.voices import Voice, Voices
+from tts_server.engines.voices import DEFAULT_SAMPLING, Sampling, Voice, Voices
 from tts_server.timing import WordTime
 
 
@@ -133,3 +132,17 @@ class Engine(Protocol):
 
     async def close(self) -> None:
         """Free everything, child processes included. Safe at any time, also after a failed or cancelled start."""
+
+
+# MERGED naps: How long a stream's tokens may gather unread. Waking for each costs more than all else that is done with
+# it.
+
+MIN_NAP_SECONDS = 0.015
+MAX_NAP_SECONDS = 0.25
+SHARE_OF_SLACK = 1 / 3
+
+
+def read_delay(slack: float) -> float:
+    """For a listener with `slack` seconds of audio in hand. 0 where a nap is not worth its timer."""
+    seconds = min(slack * SHARE_OF_SLACK, MAX_NAP_SECONDS)
+    return seconds if seconds >= MIN_NAP_SECONDS else 0.0

@@ -5,8 +5,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from tts_server.engines.sampling import DEFAULT_SAMPLING, Sampling
 from tts_server.errors import InvalidInput, InvalidSettings, NotReady
+
+# MERGED sampling: How a language model's tokens are drawn.
+
+
+@dataclass(frozen=True)
+class Sampling:
+    temperature: float = 0.6
+    top_p: float = 0.8
+    repetition_penalty: float = 1.1
+    seed: int | None = None
+
+
+DEFAULT_SAMPLING = Sampling()
+
 
 if TYPE_CHECKING:  # It needs pydantic, which the slot sampler does without.
     from tts_server.config.tables import VoiceTable
@@ -91,3 +104,36 @@ class Voices:
 
 def _key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+# MERGED aliases: Other vendors' voice names, mapped onto whatever voices the engine has.
+
+# The voices that each vendor's clients have by default, or in their examples.
+DEFAULT_ALIASES = {
+    # OpenAI
+    "alloy",
+    # ElevenLabs
+    "hpp4j3vqnfwauoo0d1us", "21m00tcm4tlvdq8ikwam", "jbfqncbsd6rmkjvdrzzb",
+    # Cartesia
+    "f786b574-daa5-4673-aa0c-cbe3e8534c02", "71a7ad14-091c-4e8e-a314-022ece01c121",
+    "6ccbfb76-1fc6-48f7-b71d-91ac6298247b", "e07c00bc-4134-4eae-9ea4-1a55fb45746b",
+    # Deepgram
+    "aura-asteria-en", "aura-2-asteria-en", "aura-2-andromeda-en", "aura-2-helena-en", "aura-2-thalia-en",
+}  # fmt: skip
+# Places in the engine's list. Pipecat allows no other names, so these reach all eight of Orpheus's voices.
+PLACES = {
+    "marin": 0, "coral": 1, "nova": 2, "ash": 3, "onyx": 4, "shimmer": 5,
+    "echo": 6, "sage": 7, "cedar": 3, "ballad": 4, "fable": 6, "verse": 6,
+}  # fmt: skip
+
+
+def resolve_voice(voices: Voices, name: str) -> str:
+    """The engine's voice for `name`. Its own names win over aliases. Raises InvalidInput."""
+    if name not in voices:
+        alias = name.lower()
+        if alias in DEFAULT_ALIASES:
+            return voices.default.name
+        if alias in PLACES:
+            listed = list(voices)
+            return listed[PLACES[alias] % len(listed)].name
+    return voices.find(name).name

@@ -8,7 +8,7 @@ from tts_server.books.recordings import RecordingKeys
 from tts_server.books.redo import Redo, RedoPlan
 from tts_server.books.script import write_script
 from tts_server.books.threads import Throttle
-from tts_server.config.pronunciations import layered
+from tts_server.config.tables import merge_pronunciations
 from tts_server.documents.upload import storable
 from tts_server.errors import InvalidInput
 from tts_server.jobs.job import Job, SpokenTotals
@@ -34,7 +34,7 @@ def write_draft(job: Job, redo: Redo, service: Service, store: JobStore, throttl
     successor = RedoPlan(book, document, replace(redo, text=redo.text and storable(redo.text)))
     text = successor.document.text
     check_length(len(text))
-    pronunciations = layered(job.options.pronunciations, redo.pronunciations)
+    pronunciations = merge_pronunciations(job.options.pronunciations, redo.pronunciations)
     options = parse(Options, job.options.model_dump() | {"pronunciations": pronunciations})
     about = job.about.model_copy(update={"chapters": successor.document.chapters})
     revised = replace(job, revision=job.next_revision, options=options, characters=len(text), about=about)

@@ -10,9 +10,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from tts_server.audio.formats import FORMATS, MAX_RATE, MIN_RATE, Encoding, FormatName, encoding_at
 from tts_server.audio.loudness import ACX_BITRATE, ACX_SAMPLE_RATE, MAX_LUFS, MIN_LUFS, Loudness
 from tts_server.config.messages import reason_of
-from tts_server.config.pronunciations import RequestPronunciations, parse_json
-from tts_server.engines.sampling import Sampling
-from tts_server.engines.voices import Voice, Voices
+from tts_server.config.tables import RequestPronunciations, parse_json
+from tts_server.engines.voices import Sampling, Voice, Voices
 from tts_server.errors import InvalidInput
 from tts_server.text import MAX_SPEED, MAX_VOLUME, MIN_SPEED
 from tts_server.utils.language_codes import LANGUAGE_CODE

@@ -6,12 +6,11 @@ from dataclasses import replace
 from functools import partial
 
 from tts_server.auth import ANONYMOUS, Caller, Keyring
-from tts_server.config.pronunciations import layered
 from tts_server.config.settings import Settings
-from tts_server.engines.aliases import resolve_voice
+from tts_server.config.tables import merge_pronunciations
 from tts_server.engines.base import Engine
-from tts_server.engines.factory import create_engine
-from tts_server.engines.voices import Voice, Voices
+from tts_server.engines.registry import create_engine
+from tts_server.engines.voices import Voice, Voices, resolve_voice
 from tts_server.errors import InvalidInput
 from tts_server.scheduling.policy import Priority
 from tts_server.scheduling.scheduler import Load
@@ -37,7 +36,7 @@ TOKEN_GRACE = 60.0
 
 def text_rules(settings: Settings, voices: Voices, options: Options, caller: Caller = ANONYMOUS) -> TextRules:
     voice = options.voice_among(voices)
-    pronunciations = layered(settings.pronunciations, caller.pronunciations, options.pronunciations)
+    pronunciations = merge_pronunciations(settings.pronunciations, caller.pronunciations, options.pronunciations)
     return TextRules(
         options.language or voice.language,
         voice.tags,

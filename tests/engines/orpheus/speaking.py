@@ -9,8 +9,7 @@ from testbed.snac_reference import reference_decode
 from tts_server.engines.base import SegmentRequest
 from tts_server.engines.orpheus.engine import OrpheusEngine
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
-from tts_server.engines.sampling import Sampling
-from tts_server.engines.voices import Voice
+from tts_server.engines.voices import Sampling, Voice
 
 CODEC = HERE / "codec"
 CODEC_SETTINGS = {"codec": CODEC, "codec_device": "cpu", "codec_precision": "float32", "codec_compile": False}

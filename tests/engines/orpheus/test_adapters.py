@@ -11,18 +11,16 @@ from testbed.miniature.layout import BOB, ELISE, HERE
 from tests.engines.orpheus.adapted import ADAPTERS, copy_of
 from tts_server.cli import main
 from tts_server.config.settings import DEFAULT_MODEL, Settings
-from tts_server.engines.findings import require
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
-from tts_server.engines.orpheus.profiles.choice import choose_profile
-from tts_server.engines.orpheus.profiles.names import are_different_models
-from tts_server.engines.orpheus.sizing.adapters import sized_for_adapters
+from tts_server.engines.orpheus.profiles.choice import are_different_models, choose_profile
 from tts_server.engines.orpheus.sizing.device import known_card
 from tts_server.engines.orpheus.sizing.memory import MemoryPlan
-from tts_server.engines.orpheus.sizing.options import read_options
+from tts_server.engines.orpheus.sizing.options import read_options, sized_for_adapters
 from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B, fetch_shape
 from tts_server.engines.orpheus.sizing.speed import SpeedPlan
 from tts_server.engines.orpheus.vllm.arguments import engine_arguments
 from tts_server.engines.orpheus.vllm.preflight import Preflight
+from tts_server.engines.preflight import raise_failures
 from tts_server.errors import InvalidSettings, ModelUnavailable, TTSError
 
 LAYER = "base_model.model.model.layers.{}.self_attn.q_proj.lora_{}.weight"
@@ -41,7 +39,7 @@ def checked(tmp_path):
     def check(**values):
         settings = Settings(model=model, **values)
         preflight = Preflight(settings, choose_profile(settings), read_options(settings), None)
-        require(preflight.findings())
+        raise_failures(preflight.findings())
         return preflight
 
     return check

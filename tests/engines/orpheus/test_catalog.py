@@ -1,8 +1,7 @@
 import pytest
 
 from tts_server.config.settings import Settings
-from tts_server.engines.orpheus.profiles.cast import voices_for
-from tts_server.engines.orpheus.profiles.choice import choose_profile
+from tts_server.engines.orpheus.profiles.choice import choose_profile, voices_for
 from tts_server.errors import InvalidSettings
 
 ENGLISH = ["tara", "leah", "jess", "leo", "dan", "mia", "zac", "zoe"]

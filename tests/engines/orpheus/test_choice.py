@@ -12,10 +12,10 @@ from tests.jobs.support import job_client
 from tts_server.cli import main
 from tts_server.config.settings import Settings, load_settings
 from tts_server.engines.base import SegmentRequest
-from tts_server.engines.factory import create_engine, on_offer
 from tts_server.engines.orpheus.engine import OrpheusEngine
 from tts_server.engines.orpheus.profiles.choice import choose_profile
-from tts_server.engines.sampling import Sampling
+from tts_server.engines.registry import create_engine, on_offer
+from tts_server.engines.voices import Sampling
 from tts_server.errors import InvalidSettings
 
 

@@ -14,7 +14,7 @@ from tts_server.engines.orpheus.frames import FrameAssembler
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.profiles.choice import choose_profile
 from tts_server.engines.orpheus.prompt import Prompter
-from tts_server.engines.orpheus.remote.token_text import TokenScanner
+from tts_server.engines.orpheus.remote.completion import TokenScanner
 from tts_server.engines.orpheus.sizing.device import known_card
 from tts_server.engines.orpheus.sizing.memory import MemoryPlan
 from tts_server.engines.orpheus.sizing.options import read_options

@@ -16,10 +16,9 @@ from tokenizers import AddedToken, Tokenizer
 from testbed.miniature.layout import HERE
 from testbed.server import ROOT
 from tts_server.config.settings import Settings
-from tts_server.engines.orpheus.profiles.cast import voices_for
-from tts_server.engines.orpheus.profiles.choice import choose_profile
+from tts_server.engines.orpheus.profiles.choice import choose_profile, voices_for
 from tts_server.engines.orpheus.prompt import Prompter
-from tts_server.engines.sampling import Sampling
+from tts_server.engines.voices import Sampling
 from tts_server.errors import ModelUnavailable
 
 MAYA_TAGS = (

@@ -1,8 +1,9 @@
 import pytest
 
 from tts_server.config.settings import Settings
-from tts_server.engines.factory import create_engine
-from tts_server.engines.peer import dialer, link
+from tts_server.engines.http import link
+from tts_server.engines.http import link as dialer
+from tts_server.engines.registry import create_engine
 from tts_server.speech import supervisor
 
 

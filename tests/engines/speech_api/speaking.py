@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.engines.speech_api.peers import sound
+from tests.engines.speech_api.servers import sound
 from tts_server.engines.base import Feedback, SegmentRequest
 
 TEXT = "A private sentence."

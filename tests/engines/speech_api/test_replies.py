@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tests.engines.speech_api.peers import (
+from tests.engines.speech_api.servers import (
     DROP,
     HANG,
     Kokoro,

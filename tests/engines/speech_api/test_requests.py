@@ -5,7 +5,7 @@ import datetime
 
 import pytest
 
-from tests.engines.speech_api.peers import (
+from tests.engines.speech_api.servers import (
     Kokoro,
     Omni,
     Omni030,
@@ -21,8 +21,8 @@ from tests.engines.speech_api.peers import (
 from tests.engines.speech_api.speaking import TEXT, say
 from tests.support.service import audio_of, running_service, speak, until
 from tts_server.config.settings import Settings
-from tts_server.engines.factory import create_engine
-from tts_server.engines.sampling import Sampling
+from tts_server.engines.registry import create_engine
+from tts_server.engines.voices import Sampling
 from tts_server.errors import EngineUnavailable, InvalidSettings
 from tts_server.speech.options import Options
 from tts_server.speech.request import LOCAL_FILE

@@ -9,8 +9,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 
-from tts_server.engines.aliases import resolve_voice
-from tts_server.engines.voices import Voices
+from tts_server.engines.voices import Voices, resolve_voice
 from tts_server.errors import TTSError
 from tts_server.speech.options import Options
 from tts_server.speech.request import AGENT_SOCKET

@@ -8,13 +8,12 @@ import logging
 import sys
 from logging.handlers import BufferingHandler
 
-from tts_server.cli.doctor.checks import checks_before_loading
+from tts_server.cli.doctor.checks import checks_before_loading, load_and_speak
 from tts_server.cli.doctor.privacy import Censor
-from tts_server.cli.doctor.report import Report, as_text
-from tts_server.cli.doctor.speaking import load_and_speak
+from tts_server.cli.doctor.report import DoctorReport, as_text
 from tts_server.config.settings import Settings
-from tts_server.engines.factory import choose_engine
 from tts_server.engines.orpheus.profiles.choice import choose_profile
+from tts_server.engines.registry import choose_engine
 from tts_server.errors import InvalidSettings
 
 
@@ -23,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    report = Report(*choose_engine(settings))
+    report = DoctorReport(*choose_engine(settings))
     if report.engine in ("vllm", "remote"):
         with contextlib.suppress(InvalidSettings):  # The check of the settings reports it.
             report.profile = choose_profile(settings)

@@ -13,12 +13,12 @@ from tts_server.engines.base import Capacity, FastPath, Feedback, ReportState, S
 from tts_server.engines.fingerprints import file_digests, fingerprint_of
 from tts_server.engines.hub import fetch_folder
 from tts_server.engines.orpheus.frames import frames_of
-from tts_server.engines.orpheus.profiles.cast import voices_for
+from tts_server.engines.orpheus.profiles.choice import voices_for
 from tts_server.engines.orpheus.profiles.profile import MAX_DESCRIPTION, Profile
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.sizing.device import card_uuids
 from tts_server.engines.orpheus.sizing.options import stream_ceiling
-from tts_server.engines.orpheus.source import Slack, TokenRequest, TokenSource, no_slack
+from tts_server.engines.orpheus.source import GenerationRequest, Slack, TokenSource, no_slack
 from tts_server.engines.voices import Voice
 from tts_server.errors import EngineError, EngineUnavailable, require_extra
 from tts_server.snac import SLOTS, TOKENS_PER_SECOND
@@ -99,7 +99,9 @@ class OrpheusEngine:
             raise EngineUnavailable(NOT_RUNNING)
         prompt = self._prompter.encode(request.voice, request.text, request.instructions)
         max_tokens = self._max_tokens(len(prompt), request.max_seconds)
-        return self._source.generate(TokenRequest(prompt, max_tokens, request.sampling, request.voice.adapter), slack)
+        return self._source.generate(
+            GenerationRequest(prompt, max_tokens, request.sampling, request.voice.adapter), slack
+        )
 
     async def watch(self) -> NoReturn:
         await self._source.watch()

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import NoReturn, Protocol
 
 from tts_server.engines.base import FastPath, ReportState
-from tts_server.engines.sampling import MIN_TOKENS, Sampling
+from tts_server.engines.orpheus.profiles.profile import MIN_TOKENS
+from tts_server.engines.voices import Sampling
 
 Slack = Callable[[], float]
 """Seconds from now until more tokens are needed."""
@@ -17,7 +18,7 @@ def no_slack() -> float:
 
 
 @dataclass(frozen=True)
-class TokenRequest:
+class GenerationRequest:
     prompt: Sequence[int]
     max_tokens: int
     sampling: Sampling
@@ -61,7 +62,7 @@ class TokenSource(Protocol):
     def fingerprint(self, adapter: str | None) -> str:
         """Names the weights at the last start, with those of the adapter that has this `source`, and how they run."""
 
-    def generate(self, request: TokenRequest, slack: Slack = no_slack) -> AsyncGenerator[Sequence[int], None]:
+    def generate(self, request: GenerationRequest, slack: Slack = no_slack) -> AsyncGenerator[Sequence[int], None]:
         """Yield new ids, without the end of speech. Closing the generator aborts the request.
 
         Raises BudgetExhausted after the last ids if the model did not end by itself, or an EngineError.

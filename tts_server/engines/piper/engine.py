@@ -2,8 +2,10 @@
 
 import asyncio
 import itertools
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
@@ -11,12 +13,44 @@ from tts_server.audio.pcm import Samples, duration_of
 from tts_server.config.settings import Settings
 from tts_server.engines.base import BudgetExhausted, Capacity, Feedback, ReportState, SegmentRequest, ServiceState
 from tts_server.engines.piper import loading
-from tts_server.engines.piper.synthesis import Part, StoppableSession, synthesize
-from tts_server.engines.piper.turns import Turns
+from tts_server.engines.piper.synthesis import SpokenPart, StoppableSession, synthesize
 from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import EngineUnavailable
 from tts_server.utils.aio import in_daemon_thread
 from tts_server.utils.scratch import sweep
+
+# MERGED turns: Whose call to the model goes next.
+
+
+@dataclass(eq=False)
+class _Waiter:
+    urgency: Callable[[], tuple[float, int]]
+    turn: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class PriorityLock:
+    """A lock that goes to the most urgent waiter, so that a listener never queues behind a file."""
+
+    def __init__(self) -> None:
+        self._waiters: list[_Waiter] = []
+
+    @asynccontextmanager
+    async def take(self, urgency: Callable[[], tuple[float, int]]) -> AsyncIterator[None]:
+        waiter = _Waiter(urgency)
+        self._waiters.append(waiter)
+        self._pass_on()
+        try:
+            await waiter.turn.wait()
+            yield
+        finally:
+            self._waiters.remove(waiter)
+            # Deferred, so that the holder's next sentence can compete for the turn.
+            asyncio.get_running_loop().call_soon(self._pass_on)
+
+    def _pass_on(self) -> None:
+        if self._waiters and not any(waiter.turn.is_set() for waiter in self._waiters):
+            min(self._waiters, key=lambda waiter: waiter.urgency()).turn.set()
+
 
 if TYPE_CHECKING:
     from piper import PiperVoice
@@ -42,7 +76,7 @@ class PiperEngine:
         self._fingerprints: dict[str, str] = {}
         self._worker = ThreadPoolExecutor(MAX_OVERLAPPING_CALLS, thread_name_prefix="tts-piper")
         # One call at a time: ONNX Runtime already spreads each over all cores.
-        self._turns = Turns()
+        self._turns = PriorityLock()
         self._patience = PATIENCE * settings.stall_timeout
         self._arrivals = itertools.count()
 
@@ -87,7 +121,7 @@ class PiperEngine:
         self._worker.shutdown(wait=False, cancel_futures=True)
         self._models = {}
 
-    async def _call(self, parts: Iterator[Part], urgency: Callable[[], tuple[float, int]]) -> Part | None:
+    async def _call(self, parts: Iterator[SpokenPart], urgency: Callable[[], tuple[float, int]]) -> SpokenPart | None:
         async with self._turns.take(urgency):
             call = self._next_of(parts)
             try:
@@ -97,7 +131,7 @@ class PiperEngine:
                 raise
         return await call
 
-    def _next_of(self, parts: Iterator[Part]) -> asyncio.Future[Part | None]:
+    def _next_of(self, parts: Iterator[SpokenPart]) -> asyncio.Future[SpokenPart | None]:
         try:
             return asyncio.wrap_future(self._worker.submit(next, parts, None))
         except RuntimeError:  # Python stops its executors as soon as the main thread ends.

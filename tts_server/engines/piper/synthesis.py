@@ -31,7 +31,7 @@ NOISE_IN_SPELLING = 0.3
 _phonemizing = fork_safe_lock()
 
 
-class Part(NamedTuple):
+class SpokenPart(NamedTuple):
     """The audio of one call: a sentence, or some of a long one."""
 
     samples: Samples
@@ -66,7 +66,7 @@ class StoppableSession:
 
 def synthesize(
     model: "PiperVoice", session: StoppableSession, text: str, words: Sequence[re.Match[str]] = ()
-) -> Iterator[Part]:
+) -> Iterator[SpokenPart]:
     """Each step makes one call to the model."""
     english = model.config.phoneme_type == "espeak" and model.config.espeak_voice.startswith("en")
     sentences = _phonemize(model, with_clear_letters(text, english=english))
@@ -93,7 +93,7 @@ def synthesize(
             if ends_sentence and not in_last_sentence:
                 audio = np.concatenate([audio, silence(SENTENCE_PAUSE)])
             seconds += duration_of(audio)
-            yield Part(audio, is_last, stretch, times)
+            yield SpokenPart(audio, is_last, stretch, times)
 
 
 def _speaker(model: "PiperVoice", session: StoppableSession, noise: float) -> "PiperVoice":

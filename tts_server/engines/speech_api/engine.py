@@ -9,15 +9,14 @@ from tts_server.audio.pcm import Samples
 from tts_server.config.settings import Settings
 from tts_server.engines.base import Capacity, Feedback, ReportState, SegmentRequest
 from tts_server.engines.fingerprints import audible_arguments, fingerprint_of
-from tts_server.engines.peer.dialer import Dialer
-from tts_server.engines.peer.link import CHECK_TIMEOUT
+from tts_server.engines.http.link import CHECK_TIMEOUT, Reconnector
 from tts_server.engines.speech_api.fields import advice, check_extra_fields
 from tts_server.engines.speech_api.listing import UNNAMED_VOICE, Listing, choose_voices
 from tts_server.engines.voices import Voice, Voices, VoicesUnknown
 from tts_server.errors import EngineUnavailable
 
 if TYPE_CHECKING:
-    from tts_server.engines.peer.connection import Connection
+    from tts_server.engines.http.connection import HttpConnection
     from tts_server.engines.speech_api.link import SpeechLink
 
 logger = logging.getLogger(__name__)
@@ -37,7 +36,7 @@ class SpeechApiEngine:
     def __init__(self, settings: Settings) -> None:
         check_extra_fields(settings.engine_args)
         self._settings = settings
-        self._dialer = Dialer(settings, self._open_link, partial(advice, settings.engine_args))
+        self._dialer = Reconnector(settings, self._open_link, partial(advice, settings.engine_args))
         self._voices = None if settings.voices is None else choose_voices(settings, listed=[])
         self._fingerprint = ""
 
@@ -85,7 +84,7 @@ class SpeechApiEngine:
     async def close(self) -> None:
         await self._dialer.close()
 
-    async def _open_link(self, connection: "Connection") -> "SpeechLink":
+    async def _open_link(self, connection: "HttpConnection") -> "SpeechLink":
         from tts_server.engines.speech_api.link import SpeechLink
 
         return await SpeechLink.open(connection, self._settings)

@@ -20,7 +20,7 @@ _OUR_FIELDS = ("model", "voice", "instructions", "seed", "response_format", "str
 
 
 @dataclass(frozen=True)
-class Form:
+class RequestForm:
     """One way to ask a server for speech."""
 
     listing: Listing

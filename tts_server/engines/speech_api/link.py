@@ -1,40 +1,116 @@
 """One speech server as it was found at a start."""
 
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
-from typing import Self
+import logging
+from collections.abc import AsyncGenerator, Iterator, Mapping
+from contextlib import aclosing, suppress
+from dataclasses import replace
+from http import HTTPStatus
+from typing import Any, Self
 
 from tts_server.audio.pcm import Samples
 from tts_server.config.settings import Settings
-from tts_server.engines.base import SegmentRequest
-from tts_server.engines.peer.connection import Connection
-from tts_server.engines.peer.errors import Misdirected, NotAnswering
-from tts_server.engines.peer.link import CHECK_TIMEOUT, Link
-from tts_server.engines.speech_api.fields import Form
-from tts_server.engines.speech_api.layout import Layout
+from tts_server.engines.base import BudgetExhausted, SegmentRequest
+from tts_server.engines.http.connection import HttpConnection
+from tts_server.engines.http.errors import Interrupted, NotAnswering, Refused, RemoteTimeout, WrongServer
+from tts_server.engines.http.link import CHECK_TIMEOUT, Link
+from tts_server.engines.speech_api.fields import RequestForm
+from tts_server.engines.speech_api.formats import OPENAI_PCM, PcmLayout, UnusableAudio
 from tts_server.engines.speech_api.listing import Listing, list_models
-from tts_server.engines.speech_api.pieces import pieces_for
-from tts_server.engines.speech_api.samples import samples_of
-from tts_server.engines.speech_api.trials import find_form, find_layout
-from tts_server.engines.voices import Voice
+from tts_server.engines.speech_api.replies import PcmBytes, pieces_for, samples_of
+from tts_server.engines.voices import Sampling, Voice
+
+# MERGED trials: Find out by short requests what a server does not tell: which fields it takes, and its sample rate.
+
+logger = logging.getLogger(__name__)
+
+TRIAL_TEXT = "Hello there."
+# The best first. Only events tell a reply that was cut short from a whole one. Older vLLM-Omni refuses them, and
+# streams only if it is told to. Other servers refuse any field that they do not know, or have no pcm.
+AUDIO_FIELDS: tuple[Mapping[str, object], ...] = (
+    {"response_format": "pcm", "stream_format": "sse"},
+    {"response_format": "pcm", "stream_format": "audio", "stream": True},
+    {"response_format": "pcm"},
+    {"response_format": "wav"},
+)
+
+
+async def find_form(
+    connection: HttpConnection, listing: Listing, extra_fields: Mapping[str, Any]
+) -> tuple[RequestForm, bool]:
+    """The best form that gives audio, and whether such a reply states its own layout."""
+    for form in _forms(listing, extra_fields):
+        try:
+            piece = await _first_piece(connection, form.body(_trial(listing.voices.default, seed=1)))
+        except Interrupted:
+            raise NotAnswering("The remote server cannot speak yet.") from None
+        except (Refused, UnusableAudio) as error:
+            if _is_busy(error):
+                raise RemoteTimeout("The remote server has too many requests.") from None
+            failure = error
+        else:
+            return form, piece.layout is not None
+    raise WrongServer(failure.message)
+
+
+async def find_layout(connection: HttpConnection, form: RequestForm, voice: Voice) -> PcmLayout:
+    """That of a voice's bare PCM, from the header of the same speech as a WAV file."""
+    body = {name: value for name, value in form.body(_trial(voice)).items() if name not in ("stream", "stream_format")}
+    try:
+        layout = (await _first_piece(connection, {**body, "response_format": "wav"})).layout
+    except (Refused, UnusableAudio) as error:
+        if _is_busy(error):
+            raise
+        layout = None
+    if layout:
+        return replace(layout, sample_type=OPENAI_PCM.sample_type)
+    if isinstance(rate := form.extra_fields.get("sample_rate"), int):
+        return PcmLayout(rate)
+    logger.warning(
+        "The remote server does not tell the sample rate of %s, so 24000 Hz is assumed. "
+        "If the pitch is wrong, put sample_rate in engine_args.",
+        voice.name,
+    )
+    return OPENAI_PCM
+
+
+def _forms(listing: Listing, extra_fields: Mapping[str, Any]) -> Iterator[RequestForm]:
+    for audio_fields in AUDIO_FIELDS:
+        for takes_seed in (True, False) if listing.kind.may_take_seed else (False,):
+            yield RequestForm(listing, audio_fields, extra_fields, takes_seed)
+
+
+def _trial(voice: Voice, seed: int | None = None) -> SegmentRequest:
+    return SegmentRequest(TRIAL_TEXT, voice, max_seconds=0, sampling=Sampling(seed=seed))
+
+
+def _is_busy(error: Refused | UnusableAudio) -> bool:
+    return isinstance(error, Refused) and error.status == HTTPStatus.TOO_MANY_REQUESTS
+
+
+async def _first_piece(connection: HttpConnection, body: Mapping[str, object]) -> PcmBytes:
+    with suppress(BudgetExhausted):
+        async with aclosing(pieces_for(connection, body)) as pieces:
+            async for piece in pieces:
+                return piece
+    raise UnusableAudio("a reply without any audio")
 
 
 class SpeechLink(Link):
-    def __init__(self, connection: Connection, form: Form, streams: int, *, states_layout: bool) -> None:
+    def __init__(self, connection: HttpConnection, form: RequestForm, streams: int, *, states_layout: bool) -> None:
         super().__init__(streams)
         self.listing = form.listing
         self.streams = streams
         self._connection = connection
         self._form = form
         self._states_layout = states_layout
-        self._layouts: dict[str, Layout] = {}
+        self._layouts: dict[str, PcmLayout] = {}
 
     @classmethod
-    async def open(cls, connection: Connection, settings: Settings) -> Self:
+    async def open(cls, connection: HttpConnection, settings: Settings) -> Self:
         listing = await Listing.of(connection, settings, CHECK_TIMEOUT)
         try:
             form, states_layout = await find_form(connection, listing, settings.engine_args)
-        except Misdirected:
+        except WrongServer:
             if not (named := listing.without_unnamed_voice(settings)):
                 raise
             form, states_layout = await find_form(connection, named, settings.engine_args)
@@ -49,7 +125,7 @@ class SpeechLink(Link):
                     self._pieces_received += 1
                     yield chunk
 
-    async def _unstated_layout(self, voice: Voice) -> Layout | None:
+    async def _unstated_layout(self, voice: Voice) -> PcmLayout | None:
         """Asked once for each voice, since one server's voices may differ in their rates, as Piper's do."""
         if self._states_layout or self.listing.kind.pcm_layout:
             return self.listing.kind.pcm_layout

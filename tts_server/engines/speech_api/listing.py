@@ -1,18 +1,67 @@
 """What a server lists of its models and voices, and which of them the settings choose."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
 from pydantic import AliasChoices, BaseModel, Field, RootModel
 
 from tts_server.config.settings import Settings
-from tts_server.engines.peer.errors import Misdirected
-from tts_server.engines.speech_api.kinds import Kind, kind_of
+from tts_server.engines.http.errors import WrongServer
+from tts_server.engines.speech_api.formats import OPENAI_PCM, PcmLayout
 from tts_server.engines.voices import Voice, Voices
 from tts_server.utils.language_codes import base_of
 
+# MERGED kinds: What is known beforehand of some servers. Of any other, it is found out by asking.
+
+
+@dataclass(frozen=True)
+class ServerKind:
+    name: str = "a speech server"
+    streams: int = 4
+    """Requests at once, unless max_streams is set. No server tells its own limit."""
+    pcm_layout: PcmLayout | None = None
+    """That of all its pcm replies, if they never differ."""
+    may_take_seed: bool = True
+    voices_paths: tuple[str, ...] = ("/v1/audio/voices", "/v1/voices")
+    default_voice: str | None = None
+    """The listed voice that it speaks in if a request names none. Otherwise the first is taken for that."""
+    lists_tags: bool = False
+    """Whether the tags in its list of voices are ones that a text may hold, and not mere labels."""
+    ready_path: str | None = None
+    """For a server that lists its model even while it cannot speak."""
+    languages_by_initial: Mapping[str, str] = field(default_factory=dict)
+    """For a server whose voices' names begin with a letter for their language."""
+
+
+_BY_OWNER = {
+    "vllm": ServerKind("vLLM-Omni", streams=16, default_voice="default"),
+    "kokoro": ServerKind(
+        "Kokoro-FastAPI",
+        pcm_layout=OPENAI_PCM,
+        may_take_seed=False,
+        default_voice="af_heart",
+        languages_by_initial={"e": "es", "f": "fr", "h": "hi", "i": "it", "j": "ja", "p": "pt-BR", "z": "zh"},
+    ),
+    "tts-server": ServerKind(
+        "tts-server",
+        streams=16,
+        pcm_layout=OPENAI_PCM,
+        may_take_seed=False,
+        voices_paths=("/v1/voices",),  # This list has each voice's language and tags.
+        lists_tags=True,
+        ready_path="/ready",
+    ),
+}
+
+
+def kind_of(owner: str | None) -> ServerKind:
+    """`owner` is what the server's list of models has for owned_by."""
+    return _BY_OWNER.get(owner or "", ServerKind())
+
+
 if TYPE_CHECKING:
-    from tts_server.engines.peer.connection import Connection
+    from tts_server.engines.http.connection import HttpConnection
 
 MODELS_PATH = "/v1/models"
 USUAL_MODEL = "tts-1"
@@ -38,19 +87,19 @@ class _ListedVoice(BaseModel):
     tags: object = None
 
 
-class _VoicePage(BaseModel):
+class _VoiceListing(BaseModel):
     voices: list[str | _ListedVoice] = Field(validation_alias=AliasChoices("voices", "data"))
     default_voice: object = None
 
 
-_Voices = RootModel[_VoicePage | list[str | _ListedVoice]]
+_VoicesReply = RootModel[_VoiceListing | list[str | _ListedVoice]]
 
 
 @dataclass(frozen=True)
 class Listing:
     """A server need list neither models nor voices."""
 
-    kind: Kind
+    kind: ServerKind
     model: str
     lists_model: bool
     voices: Voices
@@ -60,7 +109,7 @@ class Listing:
     """What the server says of the model, beyond its name."""
 
     @classmethod
-    async def of(cls, connection: "Connection", settings: Settings, timeout: float) -> Self:
+    async def of(cls, connection: "HttpConnection", settings: Settings, timeout: float) -> Self:
         models = await list_models(connection, timeout)
         owners = {name: each.owned_by for name, each in models.items()}
         model = settings.model or _choose_model(list(owners))
@@ -80,7 +129,7 @@ class Listing:
         return replace(self, voices=Voices(others))
 
 
-async def list_models(connection: "Connection", timeout: float) -> dict[str, _Model]:
+async def list_models(connection: "HttpConnection", timeout: float) -> dict[str, _Model]:
     """The server's models, by name."""
     models = await connection.get(MODELS_PATH, _Models, timeout)
     return {model.id: model for model in models.data} if models else {}
@@ -100,21 +149,21 @@ def _choose_model(names: list[str]) -> str:
         return names[0]
     if not names or USUAL_MODEL in names:
         return USUAL_MODEL
-    raise Misdirected(f"The remote server has several models: {', '.join(names[:20])}. Set model to one of them.")
+    raise WrongServer(f"The remote server has several models: {', '.join(names[:20])}. Set model to one of them.")
 
 
-async def _list_voices(connection: "Connection", kind: Kind, timeout: float) -> list[Voice]:
+async def _list_voices(connection: "HttpConnection", kind: ServerKind, timeout: float) -> list[Voice]:
     """With the server's own default first."""
     for path in kind.voices_paths:
-        if page := await connection.get(path, _Voices, timeout):
-            entries = page.root.voices if isinstance(page.root, _VoicePage) else page.root
+        if page := await connection.get(path, _VoicesReply, timeout):
+            entries = page.root.voices if isinstance(page.root, _VoiceListing) else page.root
             voices = [voice for entry in entries if (voice := _voice_of(entry, kind)).name.strip()]
             default = getattr(page.root, "default_voice", None) or kind.default_voice
             return sorted(voices, key=lambda voice: voice.name != default)
     return []
 
 
-def _voice_of(entry: str | _ListedVoice, kind: Kind) -> Voice:
+def _voice_of(entry: str | _ListedVoice, kind: ServerKind) -> Voice:
     name, language, tags = (entry, None, None) if isinstance(entry, str) else (entry.name, entry.language, entry.tags)
     # Some servers write a language's name here, which says nothing to the rules that read numbers.
     if not (isinstance(language, str) and len(base_of(language)) in (2, 3)):

@@ -2,9 +2,10 @@ import pytest
 
 from tests.engines.orpheus.remote.fake import FakeServer
 from tts_server.config.settings import Settings
+from tts_server.engines.http import link
+from tts_server.engines.http import link as dialer
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.remote import llama, source
-from tts_server.engines.peer import dialer, link
 
 
 @pytest.fixture

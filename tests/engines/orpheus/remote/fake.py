@@ -7,11 +7,11 @@ from aiohttp import web
 
 from testbed.miniature.layout import audio_ids
 from tests.support.loopback import LoopbackServer
-from tts_server.engines.orpheus.source import TokenRequest
-from tts_server.engines.sampling import Sampling
+from tts_server.engines.orpheus.source import GenerationRequest
+from tts_server.engines.voices import Sampling
 
 IDS = audio_ids([[0, 1, 2, 3, 4, 5, 4095], [7] * 7])
-REQUEST = TokenRequest([128259, 128000, 40, 128009, 128260, 128261, 128257], 100, Sampling(0.5, 0.7, 1.25, seed=3))
+REQUEST = GenerationRequest([128259, 128000, 40, 128009, 128260, 128261, 128257], 100, Sampling(0.5, 0.7, 1.25, seed=3))
 HANG, DROP = object(), object()
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tests.engines.orpheus.remote.fake import IDS, REQUEST, choice, ids_from, listing, pages_of
-from tts_server.engines.orpheus.profiles.relatives import INDIC_SPEAK, MAYA1
+from tts_server.engines.orpheus.profiles.catalog import INDIC_SPEAK, MAYA1
 from tts_server.errors import InvalidSettings
 
 SLOTS = 'vllm:lora_requests_info{{max_lora="{}",running_lora_adapters="",waiting_lora_adapters=""}} 1.7e+09\n'

@@ -21,7 +21,7 @@ from tts_server.engines.base import BudgetExhausted, Feedback
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.remote import link
 from tts_server.engines.orpheus.remote.source import RemoteSource
-from tts_server.engines.sampling import Sampling
+from tts_server.engines.voices import Sampling
 from tts_server.errors import EngineUnavailable, InvalidSettings
 
 pytestmark = [pytest.mark.slow, pytest.mark.model]

@@ -7,8 +7,9 @@ import pytest
 from aiohttp import web
 
 from tests.engines.orpheus.remote.fake import HANG, IDS, REQUEST, choice, ids_from, listing, pages_of, shown, until
+from tts_server.engines.http import link
+from tts_server.engines.http import link as dialer
 from tts_server.engines.orpheus.source import SourceLimits
-from tts_server.engines.peer import dialer, link
 from tts_server.errors import EngineUnavailable, InvalidSettings
 
 CACHE = 'vllm:cache_config_info{block_size="16",mamba_block_size="4",num_gpu_blocks="400"} 1.0\n'

@@ -16,7 +16,7 @@ from tts_server.config.settings import Settings
 from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.prompt import Prompter
-from tts_server.engines.orpheus.remote.token_text import TokenScanner
+from tts_server.engines.orpheus.remote.completion import TokenScanner
 from tts_server.engines.voices import Voice
 from tts_server.errors import EngineError, EngineUnavailable
 

@@ -5,7 +5,7 @@ import torch
 
 from testbed.miniature import layout
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
-from tts_server.engines.orpheus.vllm.sampler import Batch, SlotSampler
+from tts_server.engines.orpheus.vllm.sampler import SamplerBatch, SlotSampler
 
 CPU = torch.device("cpu")
 
@@ -23,7 +23,7 @@ def batch_of(rows, device=CPU, *, drawn=0, seed=0, temperature=1.0, top_p=1.0, p
     """Each value is one for all rows, or one for each."""
     counts = {"drawn": drawn, "seed": seed}
     factors = {"temperature": temperature, "top_p": top_p, "penalty": penalty}
-    return Batch(
+    return SamplerBatch(
         device,
         **{name: np.full(rows, value, np.int64) for name, value in counts.items()},
         **{name: np.full(rows, value, np.float32) for name, value in factors.items()},

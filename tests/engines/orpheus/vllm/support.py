@@ -7,8 +7,8 @@ from tokenizers import Tokenizer
 
 from testbed.miniature import layout
 from tts_server.engines.base import BudgetExhausted
-from tts_server.engines.orpheus.source import TokenRequest
-from tts_server.engines.sampling import Sampling
+from tts_server.engines.orpheus.source import GenerationRequest
+from tts_server.engines.voices import Sampling
 
 ANY_PROMPT = [layout.START_OF_HUMAN, layout.BOS, 7, layout.END_OF_HUMAN, layout.START_OF_AI, layout.START_OF_SPEECH]
 RANDOM_WEIGHTS = {"load_format": "dummy"}
@@ -25,14 +25,14 @@ def _tokenizer(miniature):
 
 
 async def ids_of(source, prompt=ANY_PROMPT, max_tokens=1000, **sampling):
-    request = TokenRequest(prompt, max_tokens, Sampling(**sampling))
+    request = GenerationRequest(prompt, max_tokens, Sampling(**sampling))
     return [token async for ids in source.generate(request) for token in ids]
 
 
 async def some_ids_of(source, prompt, max_tokens, **sampling):
     drawn = []
     with contextlib.suppress(BudgetExhausted):
-        async for ids in source.generate(TokenRequest(prompt, max_tokens, Sampling(**sampling))):
+        async for ids in source.generate(GenerationRequest(prompt, max_tokens, Sampling(**sampling))):
             drawn += ids
     return drawn
 

@@ -7,15 +7,15 @@ import time
 import pytest
 
 from tests.support.virtual_time import virtual
-from tts_server.engines.orpheus.vllm.inbox import Inbox
-from tts_server.engines.orpheus.vllm.messages import Ended, Tokens
+from tts_server.engines.orpheus.vllm.messages import NewTokens, RequestEnded
+from tts_server.engines.orpheus.vllm.source import TokenInbox
 
 FRAME = list(range(7))
 
 
 async def first_taken(slack, replies):
     """The replies come 20 ms apart. Gives the frames that were taken, and when."""
-    inbox, began = Inbox(lambda: slack), time.monotonic()
+    inbox, began = TokenInbox(lambda: slack), time.monotonic()
     for number, reply in enumerate(replies, 1):
         asyncio.get_running_loop().call_later(0.02 * number, inbox.put, reply)
     return len(await inbox.take()) / len(FRAME), round(time.monotonic() - began, 3)
@@ -24,12 +24,12 @@ async def first_taken(slack, replies):
 @pytest.mark.parametrize(
     ("slack", "replies", "expected"),
     [
-        (0, [Tokens(0, FRAME)] * 9, (1, 0.02)),
-        (0.21, [Tokens(0, FRAME)] * 9, (3, 0.07)),
-        (math.inf, [Tokens(0, FRAME)] * 9, (8, 0.16)),
-        (math.inf, [Tokens(0, FRAME)], (1, 0.25)),
-        (math.inf, [Tokens(0, FRAME), Ended(0)], (1, 0.04)),
-        (0.3, [Tokens(0, [])] * 9 + [Tokens(0, FRAME)], (1, 0.2)),
+        (0, [NewTokens(0, FRAME)] * 9, (1, 0.02)),
+        (0.21, [NewTokens(0, FRAME)] * 9, (3, 0.07)),
+        (math.inf, [NewTokens(0, FRAME)] * 9, (8, 0.16)),
+        (math.inf, [NewTokens(0, FRAME)], (1, 0.25)),
+        (math.inf, [NewTokens(0, FRAME), RequestEnded(0)], (1, 0.04)),
+        (0.3, [NewTokens(0, [])] * 9 + [NewTokens(0, FRAME)], (1, 0.2)),
     ],
     ids=["urgent", "a third of the slack", "a full step", "a stalled engine", "the end", "nothing during the nap"],
 )
@@ -39,7 +39,7 @@ async def test_when_the_reader_wakes(slack, replies, expected):
 
 
 async def test_what_came_before_the_engine_was_lost_is_still_taken():
-    inbox = Inbox(lambda: math.inf)
-    inbox.put(Tokens(0, FRAME))
+    inbox = TokenInbox(lambda: math.inf)
+    inbox.put(NewTokens(0, FRAME))
     inbox.close()
     assert (await inbox.take(), await inbox.take(), inbox.ending) == (FRAME, [], None)

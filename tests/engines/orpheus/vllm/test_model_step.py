@@ -52,8 +52,8 @@ def test_the_probabilities_are_those_of_vllm_s_sampler_on_the_slot():
     from vllm import SamplingParams
     from vllm.v1.sample.sampler import Sampler
 
-    from tts_server.engines.orpheus.vllm.output_layer import WholeLayer
     from tts_server.engines.orpheus.vllm.runners import SampleV1
+    from tts_server.engines.orpheus.vllm.sampler import WholeLayer
 
     random, requests = np.random.default_rng(0), []
     logits = torch.from_numpy(random.normal(0, 2, (28, layout.VOCAB_SIZE)).astype(np.float32))
@@ -93,7 +93,7 @@ def test_frames_are_handed_over_at_the_step_that_completes_them(monkeypatch):
     from vllm.v1.engine import EngineCoreOutput, EngineCoreRequest, FinishReason
     from vllm.v1.engine.output_processor import OutputProcessor, RequestOutputCollector, RequestState
 
-    from tts_server.engines.orpheus.vllm.whole_frames import hold_back_first_id
+    from tts_server.engines.orpheus.vllm.driver import hold_back_first_id
 
     def processor_with_a_request(interval, queue=None):
         parameters = SamplingParams(detokenize=False, output_kind=RequestOutputKind.DELTA)
@@ -134,7 +134,7 @@ def model_with_head(dtype=torch.float32):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
 def test_the_short_output_layer_gives_the_same_logits_and_reads_only_the_slots_in_use(dtype):
-    from tts_server.engines.orpheus.vllm.output_layer import choose_output_layer
+    from tts_server.engines.orpheus.vllm.sampler import choose_output_layer
 
     slots = [6, 0, 3, 6, 0]
     model, states = model_with_head(dtype), torch.randn(5, 64).to(dtype)
@@ -149,7 +149,7 @@ def test_the_short_output_layer_gives_the_same_logits_and_reads_only_the_slots_i
 
 
 def test_the_output_layer_reads_the_profile_s_rows():
-    from tts_server.engines.orpheus.vllm.output_layer import choose_output_layer
+    from tts_server.engines.orpheus.vllm.sampler import choose_output_layer
 
     model, states = model_with_head(), torch.randn(7, 64)
     layer, why_whole = choose_output_layer(model, vyvo.VYVO.ids)
@@ -170,7 +170,7 @@ def test_the_output_layer_reads_the_profile_s_rows():
     ],
 )
 def test_the_stock_output_layer_stays_where_the_short_one_cannot_apply(change, reason):
-    from tts_server.engines.orpheus.vllm.output_layer import WholeLayer, choose_output_layer
+    from tts_server.engines.orpheus.vllm.sampler import WholeLayer, choose_output_layer
 
     model = model_with_head()
     change(model)

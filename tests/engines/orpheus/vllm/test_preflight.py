@@ -16,12 +16,11 @@ from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.sizing.device import GIB, Device, known_card
 from tts_server.engines.orpheus.sizing.memory import MemoryPlan
-from tts_server.engines.orpheus.sizing.options import read_options
-from tts_server.engines.orpheus.sizing.quantization import check_quantization, method_of, quantization_argument
+from tts_server.engines.orpheus.sizing.options import check_quantization, method_of, quantization_argument, read_options
 from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B, fetch_shape
 from tts_server.engines.orpheus.vllm import process
 from tts_server.engines.orpheus.vllm.arguments import engine_arguments
-from tts_server.engines.orpheus.vllm.messages import Failure
+from tts_server.engines.orpheus.vllm.messages import HostFailure
 from tts_server.engines.orpheus.vllm.source import VllmSource
 from tts_server.errors import InvalidSettings, ModelUnavailable, TTSError
 
@@ -63,7 +62,7 @@ def host_environment(programs, monkeypatch):
 
     async def launch(**engine_args):
         seen.clear()
-        with pytest.raises(Failure):
+        with pytest.raises(HostFailure):
             await process.HostProcess.launch(engine_args)
         return seen
 

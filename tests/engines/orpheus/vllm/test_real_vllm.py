@@ -26,11 +26,11 @@ from tests.engines.orpheus.vllm.support import (
 from tts_server.config.settings import Settings
 from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
-from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
-from tts_server.engines.orpheus.vllm.messages import Failure, Load
+from tts_server.engines.orpheus.source import GenerationRequest, SourceLimits
+from tts_server.engines.orpheus.vllm.messages import HostFailure, LoadModel
 from tts_server.engines.orpheus.vllm.process import HostProcess
 from tts_server.engines.orpheus.vllm.source import VllmSource
-from tts_server.engines.sampling import Sampling
+from tts_server.engines.voices import Sampling
 from tts_server.errors import EngineError, EngineUnavailable
 
 pytestmark = [pytest.mark.slow, pytest.mark.model]
@@ -53,9 +53,9 @@ async def test_vllm_s_default_context_fails_in_a_small_cache_and_the_cause_reach
     others = descendants()
     host = await HostProcess.launch({})
     arguments = {"model": str(miniature / "orpheus"), "enforce_eager": True, "skip_tokenizer_init": True}
-    host.send(Load(arguments | SMALL_CACHE, ORPHEUS, stock_because="it is not needed"))
+    host.send(LoadModel(arguments | SMALL_CACHE, ORPHEUS, stock_because="it is not needed"))
     try:
-        with pytest.raises(Failure) as raised:
+        with pytest.raises(HostFailure) as raised:
             await host.receive()
         assert raised.value.cause.startswith("To serve at least one request with the model's max seq len (131072)")
         assert not survivors(descendants() - others)
@@ -93,7 +93,7 @@ async def test_our_defaults_start_in_that_cache_speak_and_report_a_dead_core(min
 
         hummed = []
         with pytest.raises(BudgetExhausted):
-            async for ids in source.generate(TokenRequest(prompt(layout.ENDLESS), 52, Sampling(temperature=0))):
+            async for ids in source.generate(GenerationRequest(prompt(layout.ENDLESS), 52, Sampling(temperature=0))):
                 hummed.append(len(ids))
         assert sum(hummed) == 52
         # A reader that falls behind gets several frames at once, but never a part of one before the end.
@@ -110,7 +110,7 @@ async def test_our_defaults_start_in_that_cache_speak_and_report_a_dead_core(min
         assert spoken == expected[last]
         assert all(map(in_their_slots, begun))
 
-        endless = TokenRequest(prompt(layout.ENDLESS), 2000, Sampling())
+        endless = GenerationRequest(prompt(layout.ENDLESS), 2000, Sampling())
         cancelled = asyncio.create_task(ids_of(source, endless.prompt, endless.max_tokens))
         async with contextlib.aclosing(source.generate(endless)) as closed:
             await anext(closed)
@@ -135,7 +135,7 @@ async def test_the_stock_step_leaves_the_slots_and_a_frozen_engine_is_closed(min
     source = VllmSource(Settings(model=miniature / "orpheus", engine_args=RANDOM_WEIGHTS), ORPHEUS, tuned=False)
     try:
         await source.start(lambda state: None)
-        reply = source.generate(TokenRequest(ANY_PROMPT, 2000, Sampling(seed=1)))
+        reply = source.generate(GenerationRequest(ANY_PROMPT, 2000, Sampling(seed=1)))
         assert not in_their_slots([token for _ in range(7) for token in await anext(reply)])
         family = descendants() - others
         for process in family:

@@ -19,8 +19,7 @@ from tests.engines.orpheus.vllm.sampling import (
     sampler_of_logits,
 )
 from tts_server.engines.orpheus.profiles.profile import TokenIds
-from tts_server.engines.orpheus.vllm.output_layer import SlotRows, WholeLayer
-from tts_server.engines.orpheus.vllm.sampler import SlotSampler
+from tts_server.engines.orpheus.vllm.sampler import SlotRows, SlotSampler, WholeLayer
 
 END = 4096
 

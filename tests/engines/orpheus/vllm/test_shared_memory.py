@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tts_server.engines.orpheus.vllm.shared_memory import SHARED, note_shared_memory
+from tts_server.engines.orpheus.vllm.process import SHARED, note_shared_memory
 from tts_server.utils.scratch import remove_folder
 
 HOLDER = """

@@ -16,9 +16,10 @@ from tts_server.engines.orpheus.sizing.device import known_card
 from tts_server.engines.orpheus.sizing.memory import MemoryPlan
 from tts_server.engines.orpheus.sizing.options import read_options
 from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B
-from tts_server.engines.orpheus.vllm.arguments import engine_arguments, fetch_weights
-from tts_server.engines.orpheus.vllm.log import exception_in
+from tts_server.engines.orpheus.vllm.arguments import engine_arguments
+from tts_server.engines.orpheus.vllm.process import exception_in
 from tts_server.engines.orpheus.vllm.source import VllmSource
+from tts_server.engines.orpheus.vllm.weights import fetch_weights
 from tts_server.errors import EngineUnavailable, InvalidSettings, MissingExtra, ModelUnavailable
 
 pytestmark = pytest.mark.slow

@@ -10,9 +10,9 @@ import threading
 from tts_server.config.settings import Settings
 from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
-from tts_server.engines.orpheus.source import TokenRequest
+from tts_server.engines.orpheus.source import GenerationRequest
 from tts_server.engines.orpheus.vllm.source import VllmSource
-from tts_server.engines.sampling import Sampling
+from tts_server.engines.voices import Sampling
 
 PROMPT = [1, ORPHEUS.prompt.closing[-1]]
 
@@ -20,7 +20,7 @@ PROMPT = [1, ORPHEUS.prompt.closing[-1]]
 async def draw(source, seed):
     drawn = []
     with contextlib.suppress(BudgetExhausted):
-        async for ids in source.generate(TokenRequest(PROMPT, 28 + 7 * seed, Sampling(seed=seed))):
+        async for ids in source.generate(GenerationRequest(PROMPT, 28 + 7 * seed, Sampling(seed=seed))):
             drawn += ids
     return drawn
 

@@ -8,8 +8,7 @@ from pydantic import BaseModel
 from tts_server.api.dialects.cartesia.messages import CartesiaErrorBody
 from tts_server.api.errors import documented
 from tts_server.api.transport.requests import service_of
-from tts_server.engines.aliases import resolve_voice
-from tts_server.engines.voices import Voice
+from tts_server.engines.voices import Voice, resolve_voice
 
 router = APIRouter(prefix="/voices", responses=documented(400, 404, body=CartesiaErrorBody))
 

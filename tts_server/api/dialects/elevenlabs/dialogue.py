@@ -17,7 +17,7 @@ from tts_server.api.dialects.elevenlabs.messages import (
 )
 from tts_server.api.dialects.elevenlabs.replies import _FormatParameter, _ParsedRequest, speech_routes, wants_timestamps
 from tts_server.api.transport.requests import read_json, ready_service_of
-from tts_server.engines.aliases import resolve_voice
+from tts_server.engines.voices import resolve_voice
 from tts_server.speech.text_input import VoicedText
 
 MAX_INPUTS = 1_000

@@ -9,7 +9,7 @@ from tts_server.alignment.characters import CharacterTimer, TimedCharacters
 from tts_server.api.dialects.base import ForeignModel, Seed, Speed
 from tts_server.api.errors import close_code_of, describe
 from tts_server.audio.formats import Encoding
-from tts_server.config.pronunciations import layered
+from tts_server.config.tables import merge_pronunciations
 from tts_server.errors import InvalidInput, TTSError
 from tts_server.speech.events import Event, SegmentEnded, SegmentStarted, WordsTimed
 from tts_server.speech.options import Options, parse
@@ -57,7 +57,9 @@ class VoiceFields(ForeignModel):
     def pronunciations(self, service: Service) -> Mapping[str, str]:
         """A program from ElevenLabs may still send the ids that it had there, which a server without tables ignores."""
         locators = self.pronunciation_dictionary_locators if service.settings.dictionaries else None
-        return layered(*(service.dictionary(each.pronunciation_dictionary_id) for each in reversed(locators or [])))
+        return merge_pronunciations(
+            *(service.dictionary(each.pronunciation_dictionary_id) for each in reversed(locators or []))
+        )
 
 
 class GenerationFields(ForeignModel):

@@ -8,7 +8,7 @@ from fastapi import Request
 from tts_server.api.dialects.elevenlabs.messages import DEFAULT_FORMAT, GenerationFields, VoiceFields, encoding_of
 from tts_server.api.dialects.elevenlabs.replies import _FormatParameter, _ParsedRequest, speech_routes, wants_timestamps
 from tts_server.api.transport.requests import read_json, ready_service_of
-from tts_server.engines.aliases import resolve_voice
+from tts_server.engines.voices import resolve_voice
 
 
 class ElevenLabsSpeechRequest(GenerationFields, VoiceFields):

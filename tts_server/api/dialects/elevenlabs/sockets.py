@@ -19,7 +19,7 @@ from tts_server.api.dialects.elevenlabs.messages import (
 from tts_server.api.errors import concerns_one_request
 from tts_server.api.transport.conversation import Turn
 from tts_server.api.transport.websocket import JsonObject, SocketFrame, WebSocketConversation
-from tts_server.engines.aliases import resolve_voice
+from tts_server.engines.voices import resolve_voice
 from tts_server.errors import InvalidInput, TTSError, Unauthorized
 from tts_server.speech.events import Event, Reason
 from tts_server.speech.options import parse

@@ -2,14 +2,142 @@
 
 import re
 from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+
+from pydantic import BaseModel
 
 from tts_server.config.settings import DEFAULT_MODEL, Settings
-from tts_server.engines.orpheus.profiles.catalog import ORPHEUS, PLAIN, RELEASES
-from tts_server.engines.orpheus.profiles.custom import custom_profile
-from tts_server.engines.orpheus.profiles.names import base_name, own_part, release_in
-from tts_server.engines.orpheus.profiles.profile import Profile
-from tts_server.engines.orpheus.profiles.relatives import OTHER_CODEC, RELATIVES
+from tts_server.config.tables import ProfileTable, VoiceTable
+from tts_server.engines.hub import local_path
+from tts_server.engines.orpheus.profiles.catalog import ONLY_VOICE, ORPHEUS, OTHER_CODEC, PLAIN, RELATIVES, RELEASES
+from tts_server.engines.orpheus.profiles.profile import MAX_DESCRIPTION, Profile
+from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import InvalidSettings
+
+# MERGED cast: The voices on offer: a profile's own, as the settings change them, and one for each adapter.
+
+
+def voices_for(settings: Settings, profile: Profile) -> Voices:
+    """The profile's voices, as far as the settings voices, voice, tags and language do not override it."""
+    for_all = settings.for_all_voices
+    # Unsloth trains without a speaker's name unless the data has one.
+    unnamed = replace(profile.voices[0], speaker="", description=None).changed_by(for_all)
+    adapted = [
+        replace(unnamed, name=name, adapter=table.source).changed_by(table) for name, table in settings.adapters.items()
+    ]
+    own = [voice_named(name, profile).changed_by(for_all) for name in _names(settings, profile)]
+    # An adapter takes the place of a voice that has its name.
+    return Voices([_within_limits(voice, profile) for voice in (*own, *adapted)], settings.voice)
+
+
+def voice_named(name: str, profile: Profile) -> Voice:
+    """The profile's voice of that name, or a new one that is like its first."""
+    published = Voices(profile.voices)
+    return published.find(name) if name in published else published.default.renamed(name)
+
+
+def _names(settings: Settings, profile: Profile) -> list[str]:
+    if settings.voices is not None:
+        return list(settings.voices)
+    names = [voice.name for voice in profile.voices]
+    known = Voices([*profile.voices, *map(Voice, settings.adapters)])
+    if not settings.voice or settings.voice in known:
+        return names
+    if names == [ONLY_VOICE]:
+        return [settings.voice]
+    return [settings.voice, *names] if profile.may_have_other_voices else names
+
+
+def _within_limits(voice: Voice, profile: Profile) -> Voice:
+    layout = profile.prompt
+    if voice.description is not None:
+        if layout.described_form is None:
+            raise InvalidSettings(
+                f"The voice {voice.name} has a description, and the profile {profile.name} takes none. "
+                "Take it out, or give the profile a described_form."
+            )
+        if len(voice.description) > MAX_DESCRIPTION:
+            raise InvalidSettings(f"The description of {voice.name} is over {MAX_DESCRIPTION} characters. Shorten it.")
+    return replace(voice, max_instructions=MAX_DESCRIPTION) if layout.takes_free_description else voice
+
+
+# MERGED names: What a model's name, a hub id or a folder, says about it.
+
+# What a copy may add to a model's name and still be that model. Anything else marks a fine-tune of it.
+_COPY_WORDS = re.compile(
+    r"canopylabs|orpheus|research|release|unsloth|gguf|awq|gptq|bnb|mlx|dynamic"
+    r"|\dbit|(bf|fp|f|int)\d+|w\da\d+|i?q\d(_[a-z0-9]+)*|[-_.]"
+)
+_HUB_CACHE_FOLDER = re.compile(r"models--.+?--([^/\\]+)[/\\]snapshots[/\\]")
+_HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
+
+
+def base_name(model: str) -> str:
+    cached = _HUB_CACHE_FOLDER.search(model)
+    return (cached[1] if cached else PurePath(model).name).lower()
+
+
+def release_in(name: str) -> str:
+    """The published Orpheus that a base name mentions. Empty if it mentions none."""
+    return next((release for release in RELEASES if release in name), "")
+
+
+def own_part(name: str) -> str:
+    """What is left of a base name without the release in it and the words of a copy."""
+    return _COPY_WORDS.sub("", name.replace(release_in(name), ""))
+
+
+def are_different_models(first: str, second: str) -> bool:
+    """False also where the names cannot tell, since a folder may be called anything."""
+    identities = _identity(first), _identity(second)
+    return None not in identities and identities[0] != identities[1]
+
+
+def _identity(model: str) -> object:
+    name = base_name(model)
+    release, rest = RELEASES.get(release_in(name)), own_part(name)
+    is_on_hub = _HUB_CACHE_FOLDER.search(model) or (_HUB_ID.fullmatch(model) and not local_path(model).exists())
+    return (release, rest) if (release and not rest) or (is_on_hub and rest) else None
+
+
+# MERGED custom: A profile from the config file: a shipped one, changed by a `[profiles.NAME]` table.
+
+_LAYOUT_FIELDS = {"opening", "form", "closing", "described_form", "moods", "form_tokens"}
+_SAMPLING_FIELDS = {"temperature", "top_p", "repetition_penalty"}
+
+
+def custom_profile(name: str, table: ProfileTable, base: Profile) -> Profile:
+    layout = replace(base.prompt, **_given(table, _LAYOUT_FIELDS))
+    for token in table.form_tokens or ():
+        if token not in layout.form + (layout.described_form or "") or token.replace("{voice}", "").count("{"):
+            raise InvalidSettings(
+                f"The form_tokens of the profile {name} name {token!r}. "
+                "Each must stand in its form or described_form, and hold no brace but those of {voice}."
+            )
+    if table.tag_tokens is not None:
+        layout = replace(layout, tag_tokens=frozenset(table.tag_tokens))
+
+    for_all = VoiceTable(language=table.language, tags=table.tag_tokens if table.tags is None else table.tags)
+    sampling = replace(base.voices[0].sampling, **_given(table, _SAMPLING_FIELDS))
+    voices = tuple(
+        replace(voice_named(voice, base).changed_by(for_all).changed_by(own), sampling=sampling)
+        for voice, own in (table.voices or {voice.name: VoiceTable() for voice in base.voices}).items()
+    )
+    return replace(
+        base,
+        name=name,
+        ids=replace(base.ids, **_given(table, {"first_custom"})),
+        prompt=layout,
+        voices=voices,
+        segment_seconds=table.segment_seconds or base.segment_seconds,
+        may_have_other_voices=base.may_have_other_voices and table.voices is None,
+    )
+
+
+def _given(table: BaseModel, names: set[str]) -> dict[str, Any]:
+    return table.model_dump(include=names, exclude_none=True)
+
 
 SHIPPED = {profile.name: profile for profile in (ORPHEUS, PLAIN, *RELATIVES.values())}
 

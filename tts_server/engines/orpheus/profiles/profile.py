@@ -80,3 +80,7 @@ class Profile:
     """Why it was chosen, to follow "because"."""
     is_doubtful: bool = field(default=False, compare=False)
     """Nothing in the settings speaks for it, and the user should be told."""
+
+
+MIN_TOKENS = 4 * SLOTS
+"""Speech may not end before this many ids, which last a third of a second. No word is spoken in less."""

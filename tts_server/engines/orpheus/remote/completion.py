@@ -1,21 +1,51 @@
 """Read a streamed completion, whether its tokens come as ids or as text."""
 
+import re
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Protocol
 
-from pydantic import BaseModel
+from pydantic import BaseModel, PositiveInt
 
 from tts_server.engines.base import BudgetExhausted
+from tts_server.engines.http.connection import HttpConnection
+from tts_server.engines.http.errors import Interrupted
 from tts_server.engines.orpheus.profiles.profile import TokenIds
-from tts_server.engines.orpheus.remote.token_text import TokenScanner
-from tts_server.engines.peer.errors import Interrupted
+from tts_server.engines.orpheus.prompt import Vocabulary
+from tts_server.engines.orpheus.remote.server import (
+    KOBOLD_OWNER,
+    Endpoint,
+    ListedModel,
+    ModelList,
+    TokenServer,
+    sampling_fields,
+)
+from tts_server.engines.orpheus.source import GenerationRequest, Slack, SourceLimits
 from tts_server.errors import EngineError
+
+# MERGED token_text: Token ids written as text, for servers that give no ids.
+
+_TOKEN = re.compile(r"<custom_token_([0-9]{1,5})>")
+_MAX_TOKEN_LENGTH = len("<custom_token_00000>")
+
+
+class TokenScanner:
+    """Finds the ids in text that is cut anywhere."""
+
+    def __init__(self, ids: TokenIds) -> None:
+        self._first_custom = ids.first_custom
+        self._tail = ""
+
+    def feed(self, piece: str) -> list[int]:
+        text = self._tail + piece
+        self._tail = text.rpartition(">")[2][-_MAX_TOKEN_LENGTH:]
+        return [self._first_custom + int(number) for number in _TOKEN.findall(text)]
+
 
 COMPLETIONS_PATH = "/v1/completions"
 
 
-class Choice(BaseModel):
+class CompletionChoice(BaseModel):
     """One piece of a completion, in OpenAI's form."""
 
     text: str | None = None
@@ -32,12 +62,12 @@ class Choice(BaseModel):
 
 
 class CompletionEvent(BaseModel):
-    choices: list[Choice]
+    choices: list[CompletionChoice]
 
 
 class HasChoices(Protocol):
     @property
-    def choices(self) -> Sequence[Choice]: ...
+    def choices(self) -> Sequence[CompletionChoice]: ...
 
 
 async def ids_in(events: AsyncGenerator[HasChoices, None], token_ids: TokenIds) -> AsyncGenerator[Sequence[int], None]:
@@ -53,3 +83,93 @@ async def ids_in(events: AsyncGenerator[HasChoices, None], token_ids: TokenIds) 
                     raise EngineError("The remote server wrote text, not audio. Load an Orpheus model in it.")
                 if choice.has_ended():
                     return
+
+
+# MERGED ids: `/v1/completions` with token ids in and out, as vLLM and SGLang both offer it.
+
+STREAMS_IF_UNKNOWN = 16
+
+
+class IdServer(TokenServer):
+    """Is prompted with ids, and answers with ids. `own_fields` are sent with each request."""
+
+    def __init__(
+        self, kind: str, endpoint: Endpoint, limits: SourceLimits, takes_min_tokens: bool = True, **own_fields: object
+    ) -> None:
+        super().__init__(endpoint, limits)
+        self._adapters = endpoint.adapters
+        self._takes_min_tokens = takes_min_tokens
+        self._own_fields = own_fields
+        self.kind = kind
+
+    def generate(self, request: GenerationRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
+        body = {
+            "model": self._adapters[request.adapter] if request.adapter else self._model,
+            "prompt": list(request.prompt),
+            "max_tokens": request.max_tokens,
+            "min_tokens": request.min_tokens if self._takes_min_tokens else 0,
+            "stop_token_ids": [self._ids.end_of_speech],
+            # Older versions ignore this, and their text is read instead.
+            "return_token_ids": True,
+            "repetition_penalty": request.sampling.repetition_penalty,
+            **sampling_fields(request.sampling),
+            **self._own_fields,
+        }
+        return ids_in(self._connection.stream(COMPLETIONS_PATH, body, CompletionEvent, slack), self._ids)
+
+
+# MERGED text: `/v1/completions` with text in and `<custom_token_N>` out, as on KoboldCpp and LM Studio.
+
+# KoboldCpp keeps a fifth of its context from the reply.
+KOBOLD_REPLY_SHARE = 0.8
+# Its numbers for the penalty, temperature and top-p. That is vLLM's order; its own puts temperature last.
+KOBOLD_SAMPLER_ORDER = (6, 5, 2)
+
+
+class _KoboldContext(BaseModel):
+    value: PositiveInt
+
+
+class TextServer(TokenServer):
+    """Is prompted with text, and answers with the names of tokens."""
+
+    kind = "a text completion server"
+
+    def __init__(self, endpoint: Endpoint, limits: SourceLimits, vocabulary: Vocabulary) -> None:
+        super().__init__(endpoint, limits)
+        self._vocabulary = vocabulary
+
+    def generate(self, request: GenerationRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
+        # There is no stop string: some KoboldCpp versions report one as "length", and hide it, like a cut reply.
+        # The source sees the end of speech in the text, and hangs up.
+        body = {
+            "model": self._model,
+            "prompt": self._vocabulary.as_text(request.prompt),
+            "max_tokens": request.max_tokens,
+            "add_special_tokens": False,
+            "repeat_penalty": request.sampling.repetition_penalty,
+            "repetition_penalty": request.sampling.repetition_penalty,
+            "repeat_last_n": self.limits.context,
+            "rep_pen_range": self.limits.context,
+            "sampler_order": KOBOLD_SAMPLER_ORDER,
+            **sampling_fields(request.sampling),
+        }
+        return ids_in(self._connection.stream(COMPLETIONS_PATH, body, CompletionEvent, slack), self._ids)
+
+
+async def connect_by_text(endpoint: Endpoint, vocabulary: Vocabulary) -> TextServer:
+    context = endpoint.usable_context(await _context_of(endpoint.connection, endpoint.model))
+    return TextServer(endpoint, SourceLimits(endpoint.settings.max_streams or 1, context), vocabulary)
+
+
+async def _context_of(connection: HttpConnection, model: ListedModel) -> int | None:
+    if model.max_model_len:
+        return model.max_model_len
+    with suppress(EngineError):  # These routes are extras, which a proxy may refuse.
+        if model.owned_by == KOBOLD_OWNER:
+            context = await connection.get("/api/extra/true_max_context_length", _KoboldContext)
+            return int(context.value * KOBOLD_REPLY_SHARE) if context else None
+        if lm_studio := await connection.get("/api/v0/models", ModelList):
+            models = lm_studio.data or []
+            return next((listed.loaded_context_length for listed in models if listed.id == model.id), None)
+    return None

@@ -8,17 +8,17 @@ from typing import NoReturn, Self
 from tts_server.config.settings import Settings
 from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.fingerprints import fingerprint_of
+from tts_server.engines.http.connection import HttpConnection
+from tts_server.engines.http.errors import NotAnswering, WrongServer
+from tts_server.engines.http.link import CHECK_TIMEOUT, Link
 from tts_server.engines.orpheus.profiles.profile import Profile
-from tts_server.engines.orpheus.remote import llama, ollama, sglang, text, vllm
-from tts_server.engines.orpheus.remote.adapters import find_adapters
-from tts_server.engines.orpheus.remote.server import MODELS_PATH, Endpoint, ListedModel, ModelList, Server
-from tts_server.engines.orpheus.source import Slack, TokenRequest
-from tts_server.engines.orpheus.vocabulary import Vocabulary
-from tts_server.engines.peer.connection import Connection
-from tts_server.engines.peer.errors import Misdirected, NotAnswering
-from tts_server.engines.peer.link import CHECK_TIMEOUT, Link
+from tts_server.engines.orpheus.prompt import Vocabulary
+from tts_server.engines.orpheus.remote import completion, llama, ollama, sglang, vllm
+from tts_server.engines.orpheus.remote.server import MODELS_PATH, Endpoint, ListedModel, ModelList, TokenServer
+from tts_server.engines.orpheus.remote.vllm import find_adapters
+from tts_server.engines.orpheus.source import GenerationRequest, Slack
 
-SERVERS_WITH_IDS: dict[str | None, Callable[[Endpoint], Awaitable[Server | None]]] = {
+SERVERS_WITH_IDS: dict[str | None, Callable[[Endpoint], Awaitable[TokenServer | None]]] = {
     "vllm": vllm.connect,
     "sglang": sglang.connect,
     "llamacpp": llama.connect,
@@ -26,7 +26,7 @@ SERVERS_WITH_IDS: dict[str | None, Callable[[Endpoint], Awaitable[Server | None]
 
 
 class TokenLink(Link):
-    def __init__(self, endpoint: Endpoint, server: Server, listed: Sequence[ListedModel]) -> None:
+    def __init__(self, endpoint: Endpoint, server: TokenServer, listed: Sequence[ListedModel]) -> None:
         super().__init__(server.limits.streams)
         self.server = server
         self._endpoint = endpoint
@@ -35,7 +35,7 @@ class TokenLink(Link):
     @classmethod
     async def open(
         cls,
-        connection: Connection,
+        connection: HttpConnection,
         settings: Settings,
         profile: Profile,
         load_vocabulary: Callable[[], Awaitable[Vocabulary]],
@@ -48,12 +48,12 @@ class TokenLink(Link):
         connect = SERVERS_WITH_IDS.get(model.owned_by)
         server = await connect(endpoint) if connect else None
         if server is None and not profile.ids.has_custom_names:
-            raise Misdirected(
+            raise WrongServer(
                 f"The remote server answers in text, which cannot carry the audio of the profile {profile.name}. "
                 "Run the model on vllm serve, SGLang or llama-server."
             )
         server = server or await ollama.connect(endpoint, await load_vocabulary())
-        server = server or await text.connect(endpoint, await load_vocabulary())
+        server = server or await completion.connect_by_text(endpoint, await load_vocabulary())
         return cls(endpoint, server, listed)
 
     def fingerprints(self, address: str) -> dict[str | None, str]:
@@ -66,7 +66,7 @@ class TokenLink(Link):
         adapters = self._endpoint.adapters.items()
         return {None: model, **{source: fingerprint_of(model, name, roots[name]) for source, name in adapters}}
 
-    async def generate(self, request: TokenRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
+    async def generate(self, request: GenerationRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
         room, end = request.max_tokens, self._endpoint.profile.ids.end_of_speech
         async with self._turn(), aclosing(self.server.generate(request, slack)) as pieces:
             async for piece in pieces:
@@ -94,10 +94,10 @@ class TokenLink(Link):
             raise NotAnswering("The remote server no longer has its model.")
 
 
-async def _list_models(connection: Connection, timeout: float) -> list[ListedModel]:
+async def _list_models(connection: HttpConnection, timeout: float) -> list[ListedModel]:
     models = await connection.get(MODELS_PATH, ModelList, timeout)
     if models is None:
-        raise Misdirected(
+        raise WrongServer(
             f"The remote server lists no models at {MODELS_PATH}. "
             "Set engine_url to the address of vllm serve, SGLang, llama-server, Ollama, KoboldCpp or LM Studio."
         )
@@ -114,7 +114,7 @@ def _choose_model(listed: list[ListedModel], wanted: str | None, profile: Profil
     for candidates in (named, listed, *alike):
         if len(candidates) == 1:
             return candidates[0]
-    raise Misdirected(
+    raise WrongServer(
         f"The remote server has several models: {', '.join(model.id for model in listed[:20])}. "
         "Set model to one of them, and tokenizer to the hub id or folder of its tokenizer."
     )

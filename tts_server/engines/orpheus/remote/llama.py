@@ -8,10 +8,10 @@ from contextlib import aclosing, contextmanager
 from pydantic import BaseModel, PositiveInt, RootModel
 
 from tts_server.engines.base import BudgetExhausted
-from tts_server.engines.orpheus.remote.server import Endpoint, Server, sampling_fields
-from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest
-from tts_server.engines.peer.connection import Connection
-from tts_server.engines.peer.errors import Interrupted
+from tts_server.engines.http.connection import HttpConnection
+from tts_server.engines.http.errors import Interrupted
+from tts_server.engines.orpheus.remote.server import Endpoint, TokenServer, sampling_fields
+from tts_server.engines.orpheus.source import GenerationRequest, Slack, SourceLimits
 from tts_server.errors import EngineError
 
 COMPLETION_PATH = "/completion"
@@ -22,37 +22,37 @@ IDLE_CHECK_INTERVAL = 0.1
 SLOW_READING_SECONDS = 2.5
 
 
-class GenerationSettings(BaseModel):
+class _GenerationSettings(BaseModel):
     n_ctx: PositiveInt
 
 
-class Properties(BaseModel):
+class _LlamaProperties(BaseModel):
     """The reply of /props."""
 
     total_slots: PositiveInt
-    default_generation_settings: GenerationSettings
+    default_generation_settings: _GenerationSettings
     model_path: object = None
 
 
-class Slot(BaseModel):
+class _SlotState(BaseModel):
     """A place for one request in llama-server, which has nothing to do with a frame's slots."""
 
     is_processing: bool
 
 
-class Timings(BaseModel):
+class _PromptTimings(BaseModel):
     prompt_n: int
     """The prompt's tokens that were not in the slot's cache."""
 
 
-class Event(BaseModel):
+class _LlamaEvent(BaseModel):
     stop: bool
     tokens: list[int] = []
     stop_type: str | None = None
-    timings: Timings | None = None
+    timings: _PromptTimings | None = None
 
 
-class LlamaServer(Server):
+class LlamaServer(TokenServer):
     kind = "llama-server"
 
     def __init__(self, endpoint: Endpoint, limits: SourceLimits, *, shares_context: bool) -> None:
@@ -60,7 +60,7 @@ class LlamaServer(Server):
         # In a shared context, naming the slot makes a request wait until an aborted one has really left it.
         self._free_slots = list(range(limits.streams)) if shares_context else [ANY_SLOT] * limits.streams
 
-    async def generate(self, request: TokenRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
+    async def generate(self, request: GenerationRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
         stop = self._ids.end_name
         body = {
             "prompt": list(request.prompt),
@@ -76,7 +76,7 @@ class LlamaServer(Server):
         }
         with self._slot() as slot:
             body["id_slot"] = slot
-            async with aclosing(self._connection.stream(COMPLETION_PATH, body, Event, slack)) as events:
+            async with aclosing(self._connection.stream(COMPLETION_PATH, body, _LlamaEvent, slack)) as events:
                 async for event in events:
                     if event.stop:
                         break
@@ -98,7 +98,7 @@ class LlamaServer(Server):
 async def connect(endpoint: Endpoint) -> LlamaServer | None:
     """None if only the OpenAI routes are on offer, as behind a proxy or a router of several models."""
     endpoint.require_audio_tokens(endpoint.model.meta.n_vocab if endpoint.model.meta else None)
-    properties = await endpoint.connection.get("/props", Properties)
+    properties = await endpoint.connection.get("/props", _LlamaProperties)
     if properties is None:
         return None
     slots, reported = properties.total_slots, properties.default_generation_settings.n_ctx
@@ -139,17 +139,17 @@ async def _read_prompt(endpoint: Endpoint, slot: int, length: int) -> int | None
     token = endpoint.profile.ids.first_audio + slot
     body = {"prompt": [token] * length, "id_slot": slot, "cache_prompt": True}
     body |= {"n_predict": 1, "temperature": 0, "logit_bias": [[token, 1000]]}  # Another token may be half a character.
-    async with aclosing(endpoint.connection.stream(COMPLETION_PATH, body, Event)) as events:
+    async with aclosing(endpoint.connection.stream(COMPLETION_PATH, body, _LlamaEvent)) as events:
         async for event in events:
             if event.stop:
                 break
     return event.timings.prompt_n if event.timings else None
 
 
-async def _becomes_idle(connection: Connection) -> bool:
+async def _becomes_idle(connection: HttpConnection) -> bool:
     """Allows a moment for requests of our own, aborted before a reconnect, to leave."""
     for _ in range(IDLE_CHECKS):
-        slots = await connection.get("/slots", RootModel[list[Slot]])
+        slots = await connection.get("/slots", RootModel[list[_SlotState]])
         if slots is None or not any(slot.is_processing for slot in slots.root):
             return slots is not None
         await asyncio.sleep(IDLE_CHECK_INTERVAL)

@@ -7,13 +7,12 @@ from contextlib import suppress
 
 from pydantic import BaseModel, Field
 
-from tts_server.engines.orpheus.remote.completion import Choice, ids_in
+from tts_server.engines.http.connection import HttpConnection
+from tts_server.engines.http.errors import WrongServer
+from tts_server.engines.orpheus.prompt import Vocabulary
+from tts_server.engines.orpheus.remote.completion import CompletionChoice, TextServer, ids_in
 from tts_server.engines.orpheus.remote.server import KOBOLD_OWNER, Endpoint, ListedModel, sampling_fields
-from tts_server.engines.orpheus.remote.text import TextServer
-from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest
-from tts_server.engines.orpheus.vocabulary import Vocabulary
-from tts_server.engines.peer.connection import Connection
-from tts_server.engines.peer.errors import Misdirected
+from tts_server.engines.orpheus.source import GenerationRequest, Slack, SourceLimits
 from tts_server.errors import EngineError
 
 logger = logging.getLogger(__name__)
@@ -26,11 +25,11 @@ KEEP_LOADED_SECONDS = 300
 RENEW_INTERVAL = 60.0
 
 
-class Version(BaseModel):
+class _OllamaVersion(BaseModel):
     version: str
 
 
-class ShownModel(BaseModel):
+class _ShownModel(BaseModel):
     """The reply of /api/show."""
 
     facts: dict[str, object] = Field(alias="model_info")
@@ -40,31 +39,31 @@ class ShownModel(BaseModel):
         return value if isinstance(value, int) else None
 
 
-class StoredModel(BaseModel):
+class _StoredModel(BaseModel):
     name: str
     digest: str
 
 
-class StoredModels(BaseModel):
+class _StoredModels(BaseModel):
     """The reply of /api/tags."""
 
-    models: list[StoredModel]
+    models: list[_StoredModel]
 
 
-class Event(BaseModel):
+class _OllamaEvent(BaseModel):
     done: bool
     response: str = ""
     done_reason: str | None = None
 
     @property
-    def choices(self) -> list[Choice]:
-        return [Choice(text=self.response, finish_reason=self.done_reason)]
+    def choices(self) -> list[CompletionChoice]:
+        return [CompletionChoice(text=self.response, finish_reason=self.done_reason)]
 
 
 class OllamaServer(TextServer):
     kind = "Ollama"
 
-    def generate(self, request: TokenRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
+    def generate(self, request: GenerationRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
         body = self._body(
             num_predict=request.max_tokens,
             stop=[self._ids.end_name],
@@ -73,7 +72,7 @@ class OllamaServer(TextServer):
             **sampling_fields(request.sampling),
         )
         body |= {"prompt": self._vocabulary.as_text(request.prompt), "raw": True}
-        return ids_in(self._connection.stream(GENERATE_PATH, body, Event, slack), self._ids)
+        return ids_in(self._connection.stream(GENERATE_PATH, body, _OllamaEvent, slack), self._ids)
 
     async def keep_loaded(self) -> None:
         while True:
@@ -83,8 +82,8 @@ class OllamaServer(TextServer):
 
     async def load(self) -> None:
         """A request without a prompt only loads the model."""
-        if await self._connection.post(GENERATE_PATH, self._body(), Event, MAX_LOAD_SECONDS) is None:
-            raise Misdirected(f"Ollama cannot load {self._model}. It may lack the memory: see its log.")
+        if await self._connection.post(GENERATE_PATH, self._body(), _OllamaEvent, MAX_LOAD_SECONDS) is None:
+            raise WrongServer(f"Ollama cannot load {self._model}. It may lack the memory: see its log.")
 
     def _body(self, **options: object) -> dict[str, object]:
         """What every request must agree on, or Ollama loads the model again."""
@@ -103,7 +102,7 @@ async def connect(endpoint: Endpoint, vocabulary: Vocabulary) -> OllamaServer | 
     connection, model = endpoint.connection, endpoint.model
     if not await _has_ollamas_version(connection, model):
         return None
-    shown = await connection.post("/api/show", {"model": model.id}, ShownModel)
+    shown = await connection.post("/api/show", {"model": model.id}, _ShownModel)
     if shown is None:
         return None
     endpoint.require_audio_tokens(shown.number("vocab_size"))
@@ -117,16 +116,16 @@ async def connect(endpoint: Endpoint, vocabulary: Vocabulary) -> OllamaServer | 
     return server
 
 
-async def _digest_of(connection: Connection, model: ListedModel) -> str | None:
-    with suppress(Misdirected):  # A proxy may refuse this route. A passing fault must not change the fingerprint.
-        if stored := await connection.get("/api/tags", StoredModels):
+async def _digest_of(connection: HttpConnection, model: ListedModel) -> str | None:
+    with suppress(WrongServer):  # A proxy may refuse this route. A passing fault must not change the fingerprint.
+        if stored := await connection.get("/api/tags", _StoredModels):
             return next((each.digest for each in stored.models if each.name == model.id), None)
     return None
 
 
-async def _has_ollamas_version(connection: Connection, model: ListedModel) -> bool:
+async def _has_ollamas_version(connection: HttpConnection, model: ListedModel) -> bool:
     # KoboldCpp imitates these routes, but puts a template around the prompt.
     if model.owned_by != KOBOLD_OWNER:
         with suppress(EngineError):  # Another server's proxy may refuse a route that it does not know.
-            return await connection.get("/api/version", Version) is not None
+            return await connection.get("/api/version", _OllamaVersion) is not None
     return False

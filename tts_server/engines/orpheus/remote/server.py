@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from tts_server.config.settings import Settings
+from tts_server.engines.http.connection import HttpConnection
+from tts_server.engines.http.errors import WrongServer
 from tts_server.engines.orpheus.profiles.profile import Profile
-from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest
-from tts_server.engines.peer.connection import Connection
-from tts_server.engines.peer.errors import Misdirected
-from tts_server.engines.sampling import Sampling
+from tts_server.engines.orpheus.source import GenerationRequest, Slack, SourceLimits
+from tts_server.engines.voices import Sampling
 
 MODELS_PATH = "/v1/models"
 KOBOLD_OWNER = "koboldcpp"
@@ -50,7 +50,7 @@ class ModelList(BaseModel):
 class Endpoint:
     """The model that was chosen on a remote server, and all that it takes to talk to it."""
 
-    connection: Connection
+    connection: HttpConnection
     model: ListedModel
     settings: Settings
     profile: Profile
@@ -59,7 +59,7 @@ class Endpoint:
 
     def require_audio_tokens(self, vocabulary_size: int | None) -> None:
         if vocabulary_size and vocabulary_size < self.profile.ids.end_of_audio:
-            raise Misdirected(
+            raise WrongServer(
                 f"The remote server's model {self.model.id} has no audio tokens. Give it an Orpheus model."
             )
 
@@ -67,7 +67,7 @@ class Endpoint:
         return min(reported or self.settings.max_model_len, self.settings.max_model_len)
 
 
-class Server(ABC):
+class TokenServer(ABC):
     """One kind of server's way to ask for tokens."""
 
     kind: str
@@ -83,7 +83,7 @@ class Server(ABC):
         self._ids = endpoint.profile.ids
 
     @abstractmethod
-    def generate(self, request: TokenRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
+    def generate(self, request: GenerationRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
         """Yield ids, and return only if the server says that the model has ended by itself.
 
         No more than `limits.streams` of these run at once.

@@ -4,10 +4,10 @@ from contextlib import suppress
 
 from pydantic import BaseModel, PositiveInt
 
-from tts_server.engines.orpheus.remote.ids import STREAMS_IF_UNKNOWN, IdServer
+from tts_server.engines.http.connection import HttpConnection
+from tts_server.engines.orpheus.remote.completion import STREAMS_IF_UNKNOWN, IdServer
 from tts_server.engines.orpheus.remote.server import Endpoint
 from tts_server.engines.orpheus.source import SourceLimits
-from tts_server.engines.peer.connection import Connection
 from tts_server.errors import EngineError
 
 # The second is the older name.
@@ -15,19 +15,19 @@ INFO_PATHS = ("/server_info", "/get_server_info")
 _MODEL_FACTS = {"model_path", "revision", "weight_version", "dtype", "quantization", "kv_cache_dtype"}
 
 
-class Replica(BaseModel):
+class _ReplicaState(BaseModel):
     """One data-parallel copy of the model."""
 
     effective_max_running_requests_per_dp: PositiveInt | None = None
 
 
-class ServerInfo(BaseModel):
+class _SglangInfo(BaseModel):
     max_total_num_tokens: PositiveInt
     """The cache of each data-parallel replica."""
     max_req_input_len: PositiveInt
     """A few tokens less than the context or the cache, whichever is smaller."""
     max_running_requests: PositiveInt | None = None
-    internal_states: list[Replica] = []
+    internal_states: list[_ReplicaState] = []
     skip_tokenizer_init: bool = False
     """Without its tokenizer, SGLang fails a request that has `min_tokens`."""
     model_path: object = None
@@ -41,7 +41,7 @@ class ServerInfo(BaseModel):
         in_cache = max(1, self.max_total_num_tokens // context)
         return sum(
             min(in_cache, replica.effective_max_running_requests_per_dp or self.max_running_requests or in_cache)
-            for replica in self.internal_states or [Replica()]
+            for replica in self.internal_states or [_ReplicaState()]
         )
 
 
@@ -55,9 +55,9 @@ async def connect(endpoint: Endpoint) -> IdServer:
     return server
 
 
-async def _server_info(connection: Connection) -> ServerInfo | None:
+async def _server_info(connection: HttpConnection) -> _SglangInfo | None:
     with suppress(EngineError):  # It holds all of the server's settings, so a proxy may refuse it.
         for path in INFO_PATHS:
-            if info := await connection.get(path, ServerInfo):
+            if info := await connection.get(path, _SglangInfo):
                 return info
     return None

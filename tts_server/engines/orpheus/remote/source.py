@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, NoReturn
 
 from tts_server.config.settings import Settings
 from tts_server.engines.base import ReportState
+from tts_server.engines.http.link import Reconnector
 from tts_server.engines.orpheus.profiles.profile import Profile
-from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest, no_slack
-from tts_server.engines.orpheus.vocabulary import Vocabulary
-from tts_server.engines.peer.dialer import Dialer
+from tts_server.engines.orpheus.prompt import Vocabulary
+from tts_server.engines.orpheus.source import GenerationRequest, Slack, SourceLimits, no_slack
 from tts_server.utils.aio import in_daemon_thread
 
 if TYPE_CHECKING:
+    from tts_server.engines.http.connection import HttpConnection
     from tts_server.engines.orpheus.remote.link import TokenLink
-    from tts_server.engines.peer.connection import Connection
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ class RemoteSource:
     def __init__(self, settings: Settings, profile: Profile) -> None:
         self._settings = settings
         self._profile = profile
-        self._dialer = Dialer(settings, self._open_link, _advice)
+        self._dialer = Reconnector(settings, self._open_link, _advice)
         self._vocabulary: Vocabulary | None = None
         self._fingerprints: dict[str | None, str] = {}
 
@@ -48,7 +48,7 @@ class RemoteSource:
     def fingerprint(self, adapter: str | None) -> str:
         return self._fingerprints.get(adapter, "")
 
-    def generate(self, request: TokenRequest, slack: Slack = no_slack) -> AsyncGenerator[Sequence[int], None]:
+    def generate(self, request: GenerationRequest, slack: Slack = no_slack) -> AsyncGenerator[Sequence[int], None]:
         return self._dialer.link.generate(request, slack)
 
     async def watch(self) -> NoReturn:
@@ -57,7 +57,7 @@ class RemoteSource:
     async def close(self) -> None:
         await self._dialer.close()
 
-    async def _open_link(self, connection: "Connection") -> "TokenLink":
+    async def _open_link(self, connection: "HttpConnection") -> "TokenLink":
         from tts_server.engines.orpheus.remote.link import TokenLink
 
         return await TokenLink.open(connection, self._settings, self._profile, self._load_vocabulary)

@@ -1,15 +1,80 @@
 """What `vllm serve` tells of its limits."""
 
+import logging
 import re
-from contextlib import suppress
+import shlex
+from collections.abc import Sequence
+from contextlib import aclosing, suppress
 
-from tts_server.engines.orpheus.remote.adapters import check_slots, try_adapters
-from tts_server.engines.orpheus.remote.ids import STREAMS_IF_UNKNOWN, IdServer
-from tts_server.engines.orpheus.remote.server import Endpoint
-from tts_server.engines.orpheus.source import SourceLimits
-from tts_server.engines.peer.connection import Connection
-from tts_server.errors import EngineError
+from tts_server.config.settings import Settings
+from tts_server.engines.base import BudgetExhausted
+from tts_server.engines.http.connection import HttpConnection
+from tts_server.engines.http.errors import WrongServer
+from tts_server.engines.orpheus.remote.completion import STREAMS_IF_UNKNOWN, IdServer
+from tts_server.engines.orpheus.remote.server import VLLM_OWNER, Endpoint, ListedModel, TokenServer
+from tts_server.engines.orpheus.source import GenerationRequest, SourceLimits, no_slack
+from tts_server.engines.voices import Sampling
+from tts_server.errors import EngineError, EngineUnavailable
 from tts_server.snac import SLOTS
+
+# MERGED adapters: LoRA adapters on `vllm serve`, which loads them itself and lists each as a model.
+
+logger = logging.getLogger(__name__)
+
+_SLOTS = re.compile(rb'^vllm:lora_requests_info\{.*\bmax_lora="(\d+)"', re.MULTILINE)
+
+
+def find_adapters(settings: Settings, base: ListedModel, listed: Sequence[ListedModel]) -> dict[str, str]:
+    """The server's name for each `source` of the settings: that source itself, what came from it, or its voice's."""
+    if settings.adapters and base.owned_by != VLLM_OWNER:
+        raise WrongServer(
+            "The setting adapters needs vllm serve, and the remote server is another kind. "
+            "Use that, or merge the adapter into a model of its own."
+        )
+    served = [model for model in listed if model.is_adapter]
+    names = {model.id.casefold(): model.id for model in served}
+    places = {model.root: model.id for model in served} | {model.id: model.id for model in served}
+    found: dict[str, str] = {}
+    for voice, table in settings.adapters.items():
+        if name := places.get(table.source) or names.get(voice.casefold()):
+            found.setdefault(table.source, name)
+    if missing := [voice for voice, table in settings.adapters.items() if table.source not in found]:
+        voices = {table.source: voice for voice, table in settings.adapters.items()}
+        modules = shlex.join(f"{voice}={source}" for source, voice in voices.items())
+        raise WrongServer(
+            f"The remote server has no adapter for {', '.join(missing)}. Start it with --enable-lora "
+            f"--max-loras {len(voices)} --lora-modules {modules}, and their largest rank as --max-lora-rank."
+        )
+    return found
+
+
+async def try_adapters(server: TokenServer, endpoint: Endpoint) -> None:
+    """One token of each, which also brings it into its slot before anyone listens."""
+    layout = endpoint.profile.prompt
+    for source, name in endpoint.adapters.items():
+        request = GenerationRequest(layout.opening + layout.closing, 1, Sampling(), source)
+        try:
+            with suppress(BudgetExhausted):
+                async with aclosing(server.generate(request, no_slack)) as pieces:
+                    async for _ in pieces:
+                        pass
+        except EngineUnavailable:
+            raise
+        except EngineError as error:
+            raise WrongServer(f"The remote server cannot run the adapter {name}. {error}") from None
+
+
+def check_slots(metrics: bytes, endpoint: Endpoint) -> None:
+    """With fewer slots than adapters, vLLM would keep one voice waiting until another has ended."""
+    needed = len(set(endpoint.adapters.values()))
+    if (slots := _SLOTS.search(metrics)) and int(slots[1]) < needed:
+        raise WrongServer(
+            f"The remote server runs {int(slots[1])} of our {needed} adapters at once, so a stream would have to wait "
+            f"for another's end. Start it with --max-loras {needed}."
+        )
+    if not slots and needed > 1:
+        logger.warning("The remote server does not tell its --max-loras. Below %d, streams will run dry.", needed)
+
 
 # The server does not tell its --max-num-seqs, and this is the least default.
 DEFAULT_MAX_SEQUENCES = 128
@@ -27,7 +92,7 @@ async def connect(endpoint: Endpoint) -> IdServer:
     return server
 
 
-async def _metrics(connection: Connection) -> bytes:
+async def _metrics(connection: HttpConnection) -> bytes:
     with suppress(EngineError):  # A proxy may well keep them to itself.
         return await connection.fetch("/metrics") or b""
     return b""

@@ -1,21 +1,58 @@
 """From the memory plan to the arguments of AsyncLLMEngine."""
 
-import fnmatch
+import os
 import secrets
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tts_server.engines.fingerprints import audible_arguments, file_digests, fingerprint_of
-from tts_server.engines.hub import cached_commit, fetch_folder, pending_bytes
-from tts_server.engines.orpheus.sizing.adapters import CONFIG_FILE
+from tts_server.engines.machine import has_built_flashinfer_kernels, has_flashinfer_kernels, torch_cuda
+from tts_server.engines.orpheus.sizing.device import Device
 from tts_server.engines.orpheus.sizing.memory import MemoryPlan
 from tts_server.engines.orpheus.sizing.options import VllmOptions
-from tts_server.engines.orpheus.sizing.shape import gguf_advice
-from tts_server.engines.orpheus.vllm.adapters import WEIGHTS_FILE, Adapter
-from tts_server.engines.orpheus.vllm.attention import attention_backend
-from tts_server.engines.orpheus.vllm.weights import tensor_sizes
-from tts_server.errors import ModelUnavailable
+from tts_server.engines.orpheus.vllm.weights import Adapter
+from tts_server.errors import InvalidSettings
+
+# MERGED attention: Keeps vLLM from choosing FlashInfer's kernels on a machine that cannot build them.
+
+_OWN_CHOICE = ("attention_backend", "attention_config")
+MIN_FLASHINFER_CAPABILITY = 8.0
+MIN_TRITON_FP8_CAPABILITY = 8.9
+_SAMPLER = "VLLM_USE_FLASHINFER_SAMPLER"
+
+
+def kernel_variables(engine_args: Mapping[str, object]) -> dict[str, str]:
+    """What to change in vLLM's environment. Blocks while it tries the CUDA toolkit."""
+    variables = {}
+    if _SAMPLER not in os.environ and not has_built_flashinfer_kernels():
+        variables[_SAMPLER] = "0"  # vLLM would build it in its warm-up, though the slot sampler replaces it.
+    asked_for = os.environ.get(_SAMPLER, "0") != "0" or "flashinfer" in str(list(engine_args.values())).lower()
+    if not asked_for and not has_flashinfer_kernels():
+        # Any nvcc that vLLM finds makes it choose FlashInfer for FP8 products and for sums across cards.
+        variables["CUDA_HOME"] = os.devnull
+    return variables
+
+
+def attention_backend(options: VllmOptions, device: Device | None) -> str | None:
+    """The backend to name, or None if vLLM's own choice will run. Raises InvalidSettings if none would."""
+    if device is None or device.capability is None or any(map(options.passed_on.get, _OWN_CHOICE)):
+        return None
+    capability, fp8 = device.capability, options.kv_cache_dtype.startswith("fp8")
+    if options.kv_cache_dtype.endswith("_per_token_head"):  # Only Triton has these.
+        return None
+    if fp8 and capability < MIN_FLASHINFER_CAPABILITY:
+        raise InvalidSettings(f"{device.name} cannot use an FP8 cache. Take kv_cache_dtype out of engine_args.")
+    # FlashAttention comes first except on capability 10, and reads an FP8 cache on capability 9.
+    flash_reads_it = not fp8 or (int(capability) == 9 and options.kv_cache_dtype != "fp8_e5m2")
+    if (flash_reads_it and int(capability) != 10) or has_flashinfer_kernels():
+        return None
+    if fp8 and capability < MIN_TRITON_FP8_CAPABILITY:
+        raise InvalidSettings(
+            f"An FP8 cache on {device.name} needs FlashInfer's kernels, which are not installed and cannot be built. "
+            f"Run 'vllm download-kernels', install the whole of the latest CUDA {torch_cuda()} toolkit and a gcc that "
+            "it takes, or take kv_cache_dtype out of engine_args."
+        )
+    return "TRITON_ATTN" if fp8 else "FLASH_ATTN"
+
 
 UNPLANNED_FRACTION = 0.75
 """For a card that cannot be asked about its memory."""
@@ -23,52 +60,6 @@ UNPLANNED_STREAMS = 256
 """The default for such a card, which may be a small one."""
 DEFAULT_BATCHED_TOKENS = 2048
 """What vLLM lets one step take: a token of each stream, and the new prompts."""
-_OWN_DOWNLOAD = ("revision", "download_dir", "hf_token")
-# Never every *.bin: fine-tunes are often uploaded with their optimizer's state.
-_WEIGHT_PATTERNS = ["*.safetensors", "pytorch_model*.bin"]
-_OTHER_WEIGHT_PATTERNS = ["*.gguf", "*.tensors", "*.bin", "*.pt"]
-# These decide where the files come from, how much memory and time are taken, and what is logged.
-_INAUDIBLE_ARGUMENTS = frozenset(
-    """
-    model revision download_dir served_model_name trust_remote_code safetensors_load_strategy use_tqdm_on_load
-    max_model_len gpu_memory_utilization kv_cache_memory_bytes num_gpu_blocks_override block_size swap_space
-    cpu_offload_gb max_loras max_cpu_loras max_lora_rank enable_sleep_mode
-    max_num_seqs max_num_batched_tokens scheduling_policy async_scheduling enable_chunked_prefill enable_prefix_caching
-    long_prefill_token_threshold max_num_partial_prefills max_long_partial_prefills stream_interval
-    tensor_parallel_size pipeline_parallel_size data_parallel_size distributed_executor_backend
-    disable_custom_all_reduce enforce_eager compilation_config cudagraph_capture_sizes max_cudagraph_capture_size
-    optimization_level attention_backend disable_log_stats enable_log_requests otlp_traces_endpoint
-    """.split()  # noqa: SIM905
-)
-
-
-def weights_to_download(options: VllmOptions) -> int:
-    """The bytes that `fetch_weights` is known to need from the hub."""
-    pending = {} if _is_left_to_vllm(options) else pending_bytes(options.model, _WEIGHT_PATTERNS)
-    for pattern in _WEIGHT_PATTERNS:
-        if names := fnmatch.filter(pending, pattern):
-            return sum(pending[name] for name in names)
-    return 0
-
-
-def fetch_weights(options: VllmOptions) -> str:
-    """What to give vLLM as its model. Blocks while it downloads."""
-    if _is_left_to_vllm(options):
-        return str(Path(options.model).expanduser())
-    for pattern in _WEIGHT_PATTERNS:
-        folder = fetch_folder(options.model, ["*config.json", "*.index.json", pattern])
-        if any(folder.glob(pattern)):
-            for file in folder.glob("*.safetensors"):
-                tensor_sizes(file)
-            return str(folder)
-    raise ModelUnavailable(
-        f"{options.model} has no weights in safetensors files. Name a whole, merged model.{gguf_advice(options.model)}"
-    )
-
-
-def _is_left_to_vllm(options: VllmOptions) -> bool:
-    """vLLM knows best which files these arguments need."""
-    return options.passed_on.get("load_format", "auto") != "auto" or any(map(options.passed_on.get, _OWN_DOWNLOAD))
 
 
 def engine_arguments(options: VllmOptions, plan: MemoryPlan | None, adapters: Sequence[Adapter] = ()) -> dict[str, Any]:
@@ -109,30 +100,3 @@ def engine_arguments(options: VllmOptions, plan: MemoryPlan | None, adapters: Se
         if plan.device.is_cpu:  # Compiling takes minutes there, and needs a C++ compiler.
             arguments["enforce_eager"] = True
     return arguments | options.passed_on
-
-
-def model_fingerprints(
-    options: VllmOptions, arguments: dict[str, Any], adapters: Sequence[Adapter]
-) -> dict[str | None, str]:
-    """The model's under None, and each adapter's under its source. `arguments` are those that vLLM loaded. Blocks."""
-    chosen = audible_arguments(options.passed_on, _INAUDIBLE_ARGUMENTS)
-    model = fingerprint_of(_weights_of(options), arguments["dtype"], arguments["quantization"], chosen)
-    fingerprints: dict[str | None, str] = {None: model}
-    for adapter in adapters:
-        files = [Path(adapter.folder, name) for name in (CONFIG_FILE, WEIGHTS_FILE)]
-        fingerprints[adapter.source] = fingerprint_of(model, file_digests(files))
-    return fingerprints
-
-
-def _weights_of(options: VllmOptions) -> list[str]:
-    path = Path(options.model)
-    if path.is_file():
-        return file_digests([path])
-    if not path.is_dir():  # vLLM has downloaded it.
-        revision = options.passed_on.get("revision")
-        return [options.model, cached_commit(options.model, revision) or str(revision)]
-    kinds = [sorted(path.glob(pattern)) for pattern in (*_WEIGHT_PATTERNS, *_OTHER_WEIGHT_PATTERNS)]
-    if options.passed_on.get("load_format", "auto") == "auto":
-        kinds = [next(filter(None, kinds), [])]
-    configs = [*path.glob("config.json"), *sorted(path.glob("*quant*config.json"))]
-    return file_digests(dict.fromkeys(file for files in (configs, *kinds) for file in files))

@@ -6,7 +6,7 @@ import dataclasses
 import difflib
 import secrets
 from collections.abc import AsyncGenerator, Callable
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from vllm import AsyncEngineArgs, AsyncLLMEngine, RequestOutput, SamplingParams
 from vllm.inputs import tokens_input
@@ -15,24 +15,41 @@ from vllm.model_executor.layers.quantization import QUANTIZATION_METHODS
 from vllm.platforms import current_platform
 from vllm.plugins import load_general_plugins
 from vllm.sampling_params import RequestOutputKind
+from vllm.v1.engine.output_processor import RequestState
 
 from tts_server.engines.base import FastPath
-from tts_server.engines.orpheus.sizing.adapters import HOW_TO_MERGE
-from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
+from tts_server.engines.orpheus.sizing.options import HOW_TO_MERGE
+from tts_server.engines.orpheus.source import GenerationRequest, SourceLimits
 from tts_server.engines.orpheus.vllm.messages import (
-    Check,
-    Ended,
-    Failure,
+    CheckArguments,
     Fault,
     Generate,
-    Load,
-    Loaded,
-    Message,
-    Tokens,
+    HostFailure,
+    HostMessage,
+    LoadModel,
+    ModelLoaded,
+    NewTokens,
+    RequestEnded,
 )
-from tts_server.engines.orpheus.vllm.whole_frames import hold_back_first_id
-from tts_server.engines.sampling import Sampling
+from tts_server.engines.voices import Sampling
 from tts_server.snac import CODEBOOK_SIZE, SLOTS
+
+# MERGED whole_frames: Make vLLM's `stream_interval` fall on the ends of frames.
+
+
+def hold_back_first_id() -> None:
+    """vLLM sends a reply's first id alone, and counts the interval from there: every frame would be one step late."""
+    stock = RequestState.make_request_output
+
+    def make_request_output(
+        state: Any, new_token_ids: Any, pooling_output: Any, finish_reason: Any, *more: Any, **named: Any
+    ) -> Any:
+        if finish_reason is None and state.detokenizer.num_output_tokens() < state.stream_interval:
+            return None
+        return stock(state, new_token_ids, pooling_output, finish_reason, *more, **named)
+
+    setattr(RequestState, stock.__name__, make_request_output)
+
 
 _EXTENSION = f"{__package__}.runners.SlotSamplerExtension"
 _NEED_STOCK_SAMPLER = ("speculative_config", "logits_processors", "watermark_config", "worker_extension_cls")
@@ -42,29 +59,29 @@ _TOP_P_VARIANTS_UP_TO = 80
 """On a GPU, vLLM compiles its top-p kernel anew for several batch sizes, of which this is the last."""
 
 
-def check_installation(check: Check) -> None:
+def check_installation(check: CheckArguments) -> None:
     known = [field.name for field in dataclasses.fields(AsyncEngineArgs)]
     for name in check.names:
         if name not in known:
             closest = difflib.get_close_matches(name, known, n=1)
             advice = f"Did you mean {closest[0]}?" if closest else "It takes the fields of AsyncEngineArgs."
-            raise Failure(Fault.SETTINGS, f"vLLM has no argument {name}, which engine_args names. {advice}")
+            raise HostFailure(Fault.SETTINGS, f"vLLM has no argument {name}, which engine_args names. {advice}")
     # Plugins may bring quantization methods.
     load_general_plugins()  # type: ignore[no-untyped-call]
     if check.quantization and check.quantization not in QUANTIZATION_METHODS:
-        raise Failure(
+        raise HostFailure(
             Fault.SETTINGS,
             f"vLLM has no quantization method {check.quantization}. "
             "Use fp8, or a checkpoint in AWQ, GPTQ or compressed-tensors form.",
         )
     if not current_platform.device_type:
-        raise Failure(Fault.ENGINE, "It finds no GPU. Check the driver with nvidia-smi, or set engine to piper.")
+        raise HostFailure(Fault.ENGINE, "It finds no GPU. Check the driver with nvidia-smi, or set engine to piper.")
 
 
 class VllmDriver:
     """Builds vLLM's engine, tries the tuned step on it, and runs requests."""
 
-    def __init__(self, load: Load) -> None:
+    def __init__(self, load: LoadModel) -> None:
         arguments = load.arguments
         self._ids = load.profile.ids
         self._trial_prompt = load.profile.prompt.opening + load.profile.prompt.closing
@@ -90,7 +107,7 @@ class VllmDriver:
             disable_log_stats=engine_args.disable_log_stats,
         )
 
-    async def warm_up(self) -> Loaded:
+    async def warm_up(self) -> ModelLoaded:
         """Install the tuned step and prove it, or compile all that the stock one may need."""
         why_whole_layer = self._stock_because
         if self._tuned:
@@ -100,7 +117,7 @@ class VllmDriver:
                 why_whole_layer = next(filter(None, answers), None)
                 await asyncio.gather(*map(self._try_slots, _TRIAL_LENGTHS))
             except Exception as error:
-                raise Failure(Fault.TUNING, str(error) or type(error).__name__) from error
+                raise HostFailure(Fault.TUNING, str(error) or type(error).__name__) from error
         elif current_platform.device_type != "cpu":
             await self._pass_through_every_batch_size()
         await self._load_adapters()
@@ -112,27 +129,27 @@ class VllmDriver:
             block=cache.block_size,
             fast_paths=self._fast_paths(why_whole_layer),
         )
-        return Loaded(limits)
+        return ModelLoaded(limits)
 
-    async def generate(self, order: Generate, send: Callable[[Message], None]) -> None:
+    async def generate(self, order: Generate, send: Callable[[HostMessage], None]) -> None:
         """Send the request's ids and then its end. Cancelling this aborts the request."""
         try:
             async with contextlib.aclosing(self._outputs(f"tts-{order.number}", order.request)) as outputs:
                 async for output in outputs:
                     reply = output.outputs[0]
                     if ids := list(reply.token_ids[:-1] if reply.finish_reason == "stop" else reply.token_ids):
-                        send(Tokens(order.number, ids))
+                        send(NewTokens(order.number, ids))
             if reply.finish_reason not in ("stop", "length"):
                 raise RuntimeError(f"it ended with the reason {reply.finish_reason}")
-            send(Ended(order.number, out_of_budget=reply.finish_reason == "length"))
+            send(RequestEnded(order.number, out_of_budget=reply.finish_reason == "length"))
         except Exception as error:
             if not self._llm.errored:  # If it is, `watch` tells every caller at once.
-                send(Ended(order.number, error=str(error.__cause__ or error)))
+                send(RequestEnded(order.number, error=str(error.__cause__ or error)))
 
     async def watch(self) -> NoReturn:
         while not self._llm.errored:
             await asyncio.sleep(0.1)
-        raise Failure(Fault.CORE, "The engine core died.")
+        raise HostFailure(Fault.CORE, "The engine core died.")
 
     @property
     def _tuned(self) -> bool:
@@ -159,7 +176,9 @@ class VllmDriver:
                 await self._llm.add_lora(adapter)
             except Exception as error:
                 cause = str(error).strip().removesuffix(".")
-                raise Failure(Fault.SETTINGS, f"vLLM refuses the adapter {source}: {cause}. {HOW_TO_MERGE}") from error
+                raise HostFailure(
+                    Fault.SETTINGS, f"vLLM refuses the adapter {source}: {cause}. {HOW_TO_MERGE}"
+                ) from error
         # On a GPU, the adapters' kernels are compiled when they are first used.
         await asyncio.gather(*(self._trial(2, source) for source in self._adapters))
 
@@ -175,11 +194,13 @@ class VllmDriver:
         await asyncio.gather(*(self._trial(largest + 2 * place) for place in range(largest)))
 
     async def _trial(self, length: int, adapter: str | None = None) -> list[int]:
-        request = TokenRequest(self._trial_prompt, length, Sampling(seed=length), adapter)
+        request = GenerationRequest(self._trial_prompt, length, Sampling(seed=length), adapter)
         outputs = self._outputs(f"trial-{length}-{adapter}", request, may_end=False)
         return [token async for output in outputs for token in output.outputs[0].token_ids]
 
-    def _outputs(self, name: str, request: TokenRequest, may_end: bool = True) -> AsyncGenerator[RequestOutput, None]:
+    def _outputs(
+        self, name: str, request: GenerationRequest, may_end: bool = True
+    ) -> AsyncGenerator[RequestOutput, None]:
         sampling = request.sampling
         # The slot sampler draws from a seed always. The stock one is quicker without.
         seed = secrets.randbits(63) if sampling.seed is None and self._tuned else sampling.seed

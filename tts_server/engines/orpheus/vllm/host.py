@@ -15,13 +15,13 @@ from pydantic import ValidationError
 from tts_server.config.messages import place_and_reason
 from tts_server.engines.orpheus.vllm.messages import (
     Abort,
-    Channel,
-    Check,
-    Checked,
-    Failure,
+    ArgumentsChecked,
+    CheckArguments,
     Fault,
     Generate,
-    Load,
+    HostChannel,
+    HostFailure,
+    LoadModel,
 )
 
 if TYPE_CHECKING:
@@ -32,13 +32,13 @@ if TYPE_CHECKING:
 _KEEPER = 'trap "" HUP INT TERM USR1; read -r line; kill -s USR1 0; sleep 1; rm -rf "$1"; kill -s KILL 0'
 
 
-async def serve(channel: Channel) -> None:
+async def serve(channel: HostChannel) -> None:
     from tts_server.engines.orpheus.vllm.driver import VllmDriver, check_installation
 
-    while isinstance(message := await channel.receive(), Check):
+    while isinstance(message := await channel.receive(), CheckArguments):
         check_installation(message)
-        channel.send(Checked())
-    if not isinstance(message, Load):
+        channel.send(ArgumentsChecked())
+    if not isinstance(message, LoadModel):
         return
     driver = VllmDriver(message)
     channel.send(await driver.warm_up())
@@ -47,7 +47,7 @@ async def serve(channel: Channel) -> None:
     done.pop().result()
 
 
-async def _answer(channel: Channel, driver: "VllmDriver") -> None:
+async def _answer(channel: HostChannel, driver: "VllmDriver") -> None:
     running: dict[int, asyncio.Task[None]] = {}
 
     async def relay(order: Generate) -> None:
@@ -63,16 +63,16 @@ async def _answer(channel: Channel, driver: "VllmDriver") -> None:
             task.cancel()
 
 
-def _as_failure(error: Exception) -> Failure:
-    if isinstance(error, Failure):
+def _as_failure(error: Exception) -> HostFailure:
+    if isinstance(error, HostFailure):
         return error
     if isinstance(error, ValidationError):  # Its own text quotes all the arguments, tokens among them.
         problems = "; ".join(map(place_and_reason, error.errors()))
-        return Failure(Fault.SETTINGS, f"vLLM refuses the settings: {problems}")
+        return HostFailure(Fault.SETTINGS, f"vLLM refuses the settings: {problems}")
     if "Engine core initialization failed" in str(error):
-        return Failure(Fault.CORE, str(error))
+        return HostFailure(Fault.CORE, str(error))
     logging.getLogger("vllm").warning("The host failed.", exc_info=error)
-    return Failure(Fault.ENGINE, " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":"))
+    return HostFailure(Fault.ENGINE, " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":"))
 
 
 def _arrange_the_end(scratch: str) -> None:
@@ -90,7 +90,7 @@ def _arrange_the_end(scratch: str) -> None:
 async def main(descriptor: int, scratch: str) -> NoReturn:
     _arrange_the_end(scratch)
     os.set_inheritable(descriptor, False)
-    channel = await Channel.over(socket.socket(fileno=descriptor))
+    channel = await HostChannel.over(socket.socket(fileno=descriptor))
     try:
         await serve(channel)
     except Exception as error:

@@ -9,12 +9,12 @@ from enum import Enum, auto
 from typing import Any, Self
 
 from tts_server.engines.orpheus.profiles.profile import Profile
-from tts_server.engines.orpheus.source import SourceLimits, TokenRequest
-from tts_server.engines.orpheus.vllm.adapters import Adapter
+from tts_server.engines.orpheus.source import GenerationRequest, SourceLimits
+from tts_server.engines.orpheus.vllm.weights import Adapter
 
 
 @dataclass(frozen=True)
-class Check:
+class CheckArguments:
     """Asks whether vLLM can run here and knows these arguments."""
 
     names: list[str]
@@ -22,12 +22,12 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Checked:
+class ArgumentsChecked:
     """The answer to a Check that passed."""
 
 
 @dataclass(frozen=True)
-class Load:
+class LoadModel:
     """Asks the host to start vLLM with these arguments."""
 
     arguments: dict[str, Any]
@@ -38,7 +38,7 @@ class Load:
 
 
 @dataclass(frozen=True)
-class Loaded:
+class ModelLoaded:
     limits: SourceLimits
 
 
@@ -47,7 +47,7 @@ class Generate:
     """Starts a request. Its Tokens, its Ended and an Abort carry the same number."""
 
     number: int
-    request: TokenRequest
+    request: GenerationRequest
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,13 @@ class Abort:
 
 
 @dataclass(frozen=True)
-class Tokens:
+class NewTokens:
     number: int
     ids: list[int]
 
 
 @dataclass(frozen=True)
-class Ended:
+class RequestEnded:
     number: int
     out_of_budget: bool = False
     error: str | None = None
@@ -79,7 +79,7 @@ class Fault(Enum):
 
 
 @dataclass
-class Failure(Exception):
+class HostFailure(Exception):
     """The host's last message."""
 
     fault: Fault
@@ -89,30 +89,40 @@ class Failure(Exception):
         return type(self), (self.fault, self.cause)
 
 
-Message = Check | Checked | Load | Loaded | Generate | Abort | Tokens | Ended | Failure
+HostMessage = (
+    CheckArguments
+    | ArgumentsChecked
+    | LoadModel
+    | ModelLoaded
+    | Generate
+    | Abort
+    | NewTokens
+    | RequestEnded
+    | HostFailure
+)
 
 
-class Channel:
+class HostChannel:
     """Messages sent in one turn of the event loop travel as one pickle, so a model step wakes the reader once."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader = reader
         self._writer = writer
-        self._outgoing: list[Message] = []
-        self._incoming: deque[Message] = deque()
+        self._outgoing: list[HostMessage] = []
+        self._incoming: deque[HostMessage] = deque()
 
     @classmethod
     async def over(cls, connection: socket.socket) -> Self:
         return cls(*await asyncio.open_connection(sock=connection))
 
-    def send(self, message: Message) -> None:
-        if isinstance(message, Load):  # It alone has the user's values, and their fault must be raised here.
+    def send(self, message: HostMessage) -> None:
+        if isinstance(message, LoadModel):  # It alone has the user's values, and their fault must be raised here.
             pickle.dumps(message)
         if not self._outgoing:
             asyncio.get_running_loop().call_soon(self._flush)
         self._outgoing.append(message)
 
-    async def receive(self) -> Message | None:
+    async def receive(self) -> HostMessage | None:
         """The next message, or None once either end has closed."""
         try:
             if not self._incoming:

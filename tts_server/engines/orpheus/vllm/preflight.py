@@ -4,18 +4,15 @@ import functools
 
 from tts_server.config.settings import Settings
 from tts_server.engines import machine
-from tts_server.engines.findings import Finding, attempt
 from tts_server.engines.hub import cache_folder, fetch_file
 from tts_server.engines.orpheus.profiles.profile import Profile
-from tts_server.engines.orpheus.sizing.adapters import sized_for_adapters
 from tts_server.engines.orpheus.sizing.device import Device, is_cpu_build
 from tts_server.engines.orpheus.sizing.memory import MemoryPlan
-from tts_server.engines.orpheus.sizing.options import VllmOptions
-from tts_server.engines.orpheus.sizing.quantization import check_quantization
+from tts_server.engines.orpheus.sizing.options import VllmOptions, check_quantization, sized_for_adapters
 from tts_server.engines.orpheus.sizing.shape import ModelShape, fetch_shape
-from tts_server.engines.orpheus.vllm.adapters import Adapter, fetch_adapter
-from tts_server.engines.orpheus.vllm.arguments import weights_to_download
-from tts_server.engines.orpheus.vllm.attention import attention_backend
+from tts_server.engines.orpheus.vllm.arguments import attention_backend
+from tts_server.engines.orpheus.vllm.weights import Adapter, fetch_adapter, weights_to_download
+from tts_server.engines.preflight import Finding, run_check
 from tts_server.errors import InvalidSettings
 
 
@@ -45,19 +42,19 @@ class Preflight:
         """Blocks while it asks the machine and the hub."""
         on_cuda = not is_cpu_build() and machine.torch_cuda() is not None
         checks = {**machine.CHECKS, "attention": self._attention} if on_cuda else {}
-        findings = [attempt(name, check) for name, check in {**checks, "model": self._model}.items()]
+        findings = [run_check(name, check) for name, check in {**checks, "model": self._model}.items()]
         if self._options.adapters and not findings[-1].error:
-            findings.append(attempt("adapters", self._adapters))
+            findings.append(run_check("adapters", self._adapters))
         if findings[-1].error:  # The rest need the configs of these.
             return findings
         findings += [
-            attempt("quantization", lambda: check_quantization(self.shape, self._options)),
-            attempt("memory", self._memory),
+            run_check("quantization", lambda: check_quantization(self.shape, self._options)),
+            run_check("memory", self._memory),
         ]
         size = weights_to_download(self._options)
         if not size:
             return [*findings, Finding("disk", "no download is known to be needed")]
-        return [*findings, attempt("disk", lambda: self._disk(size)), attempt("other downloads", self._companions)]
+        return [*findings, run_check("disk", lambda: self._disk(size)), run_check("other downloads", self._companions)]
 
     def _attention(self) -> str:
         backend = attention_backend(self._options, self._device)

@@ -9,26 +9,95 @@ import contextlib
 import getpass
 import os
 import pickle
+import re
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import weakref
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 from tts_server.engines.machine import search_path
-from tts_server.engines.orpheus.vllm.attention import kernel_variables
-from tts_server.engines.orpheus.vllm.log import Log
-from tts_server.engines.orpheus.vllm.messages import Channel, Failure, Fault, Loaded, Message
-from tts_server.engines.orpheus.vllm.shared_memory import note_shared_memory
+from tts_server.engines.orpheus.vllm.arguments import kernel_variables
+from tts_server.engines.orpheus.vllm.messages import Fault, HostChannel, HostFailure, HostMessage, ModelLoaded
 from tts_server.errors import InvalidSettings
 from tts_server.utils.aio import in_daemon_thread
-from tts_server.utils.scratch import own_folder, remove_folder, sweep
+from tts_server.utils.scratch import note_stray, own_folder, remove_folder, sweep
+
+# MERGED shared_memory: vLLM's files in /dev/shm, whose place cannot be chosen, and which stay there when all its
+# processes are killed.
+
+SHARED = Path("/dev/shm")
+# Python's shared memory and semaphores. Their names are random, so no later process has the same.
+_PATTERNS = ("psm_*", "sem.mp-*")
+
+
+def note_shared_memory(group: int, scratch: Path) -> None:
+    """Have what the process group now maps removed with `scratch`. Does nothing without Linux's /proc."""
+    with suppress(OSError):
+        mapped: set[int] = set()
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if os.getpgid(int(process.name)) == group:
+                    mapped |= _mapped_inodes(process)
+                    # Intel's OpenMP only marks that it is loaded. The name will be another process's, so it goes now.
+                    (SHARED / f"__KMP_REGISTERED_LIB_{process.name}_{os.getuid()}").unlink()
+        noted = {link.readlink() for link in scratch.glob("*.stray")}
+        for file in {file for pattern in _PATTERNS for file in SHARED.glob(pattern)} - noted:
+            with suppress(OSError):
+                if file.stat().st_ino in mapped:
+                    note_stray(file, scratch)
+
+
+def _mapped_inodes(process: Path) -> set[int]:
+    """A semaphore is mapped under a name that it no longer has, so only its inode tells."""
+    lines = (process / "maps").read_text(errors="replace").splitlines()
+    return {int(line.split()[4]) for line in lines if f" {SHARED}/" in line}
+
+
+# MERGED log: vLLM's output: kept off the service's streams, and read for the cause when its core fails.
+
+_PREFIX = re.compile(r"^.*?\b(?P<level>DEBUG|INFO|WARNING|ERROR|CRITICAL) \d\d-\d\d [\d:]+ \[.*?\] ?")
+_EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception): (?P<text>\S.*)")
+_POINTS_ELSEWHERE = re.compile(r"See (root cause|stack trace)|Engine core initialization failed")
+_MAX_LINE = 1 << 14
+
+
+class _HostLog:
+    """Reads the host's output on a thread of its own."""
+
+    def __init__(self, pipe: IO[bytes], *, echo: bool) -> None:
+        self.cause: str | None = None
+        """The last exception that says something."""
+        self.ended = threading.Event()
+        """Set when every process that could write has exited."""
+        threading.Thread(target=self._read, args=(pipe, echo), name="tts-vllm-log", daemon=True).start()
+
+    def _read(self, pipe: IO[bytes], echo: bool) -> None:
+        with pipe:
+            while line := pipe.readline(_MAX_LINE).decode(errors="replace"):
+                self.cause = exception_in(line) or self.cause
+                if echo:
+                    with contextlib.suppress(Exception):  # vLLM would block if this thread ended.
+                        sys.stderr.write(line)
+        self.ended.set()
+
+
+def exception_in(line: str) -> str | None:
+    if prefix := _PREFIX.match(line):
+        if prefix["level"] not in ("ERROR", "CRITICAL"):
+            return None
+        line = line[prefix.end() :]
+    exception = _EXCEPTION.match(line)
+    return exception["text"].strip() if exception and not _POINTS_ELSEWHERE.search(line) else None
+
 
 _HOST = "tts_server.engines.orpheus.vllm.host"
 _TIDY_SECONDS = 1.0
@@ -43,12 +112,12 @@ _hosts: "weakref.WeakSet[HostProcess]" = weakref.WeakSet()
 class HostProcess:
     """The child that runs vLLM, with the channel to it and its log."""
 
-    def __init__(self, channel: Channel, child: subprocess.Popen[bytes], scratch: str) -> None:
+    def __init__(self, channel: HostChannel, child: subprocess.Popen[bytes], scratch: str) -> None:
         assert child.stdout is not None
         self._channel = channel
         self._child = child
         self._scratch = Path(scratch)
-        self._log = Log(child.stdout, echo=bool(os.environ.get("VLLM_LOGGING_LEVEL")))
+        self._log = _HostLog(child.stdout, echo=bool(os.environ.get("VLLM_LOGGING_LEVEL")))
         self._ending: asyncio.Task[None] | None = None
         self._noting = asyncio.create_task(self._keep_noting_shared_memory())
         _hosts.add(self)
@@ -59,34 +128,34 @@ class HostProcess:
         parent = await in_daemon_thread(_swept_folder_for_sockets)
         ours, theirs = socket.socketpair()
         with theirs:
-            channel = await Channel.over(ours)
+            channel = await HostChannel.over(ours)
             try:
                 scratch = tempfile.mkdtemp(prefix="", dir=own_folder(parent))
                 child = _spawn(theirs.fileno(), scratch, _environment(scratch) | variables)
                 return cls(channel, child, scratch)
             except OSError as error:
                 channel.close()
-                raise Failure(Fault.ENGINE, f"Its process or temporary folder cannot be made: {error}") from error
+                raise HostFailure(Fault.ENGINE, f"Its process or temporary folder cannot be made: {error}") from error
 
-    def send(self, message: Message) -> None:
+    def send(self, message: HostMessage) -> None:
         try:
             self._channel.send(message)
         except (pickle.PicklingError, TypeError, AttributeError) as error:
             raise InvalidSettings(f"engine_args cannot be sent to vLLM: {error}. Use plain values.") from None
 
-    async def receive(self) -> Message:
+    async def receive(self) -> HostMessage:
         """The host's next message. If it has failed, ends what is left of it and raises the Failure."""
         message = await self._channel.receive()
-        if isinstance(message, Loaded):
+        if isinstance(message, ModelLoaded):
             self._log.cause = None  # vLLM got over whatever it has logged so far.
             self._noting.cancel()
             await self._note_shared_memory()
-        if message is not None and not isinstance(message, Failure):
+        if message is not None and not isinstance(message, HostFailure):
             return message
         await self.end()
         if message is None or message.fault is Fault.CORE:
             silent = "Its process ended without a word; the system may have killed it for lack of memory."
-            raise Failure(Fault.ENGINE, self._log.cause or silent)
+            raise HostFailure(Fault.ENGINE, self._log.cause or silent)
         if message.fault is Fault.TUNING:
             message.cause = self._log.cause or message.cause
         raise message

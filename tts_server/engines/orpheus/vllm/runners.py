@@ -14,8 +14,7 @@ from vllm.v1.worker.gpu.input_batch import InputBatch, get_num_sampled_and_rejec
 from vllm.v1.worker.gpu.sample.output import SamplerOutput as OutputV2
 
 from tts_server.engines.orpheus.profiles.profile import TokenIds
-from tts_server.engines.orpheus.vllm.output_layer import choose_output_layer, in_own_slot
-from tts_server.engines.orpheus.vllm.sampler import Batch, SlotSampler, upload
+from tts_server.engines.orpheus.vllm.sampler import SamplerBatch, SlotSampler, choose_output_layer, in_own_slot, upload
 from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 
@@ -37,7 +36,7 @@ class SampleV1:
             inputs.generators.clear()
         lengths = inputs.num_tokens_no_spec[rows]
         drawn = lengths - inputs.num_prompt_tokens[rows]
-        batch = Batch(
+        batch = SamplerBatch(
             states.device,
             drawn=drawn,
             seed=self._seeds,
@@ -64,7 +63,7 @@ class SampleV2:
 
     def __call__(self, states: Tensor, inputs: InputBatch, _grammar: None) -> tuple[OutputV2, Tensor, Tensor]:
         rows = inputs.idx_mapping_np
-        batch = Batch(
+        batch = SamplerBatch(
             states.device,
             # The bound is exact without speculative decoding.
             drawn=inputs.seq_lens_cpu_upper_bound.numpy()[: len(rows)] - self._requests.prompt_len.np[rows],
@@ -116,5 +115,5 @@ class SlotSamplerExtension:
         while rows:
             states = torch.zeros(rows, model.get_hidden_size(), dtype=model.dtype, device=device)
             seen = torch.zeros(rows, CODEBOOK_SIZE, dtype=torch.bool, device=device)
-            sampler.draw(states, Batch.of_every_slot(rows, device), seen)
+            sampler.draw(states, SamplerBatch.of_every_slot(rows, device), seen)
             rows //= 2

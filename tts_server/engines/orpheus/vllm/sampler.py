@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import linear
 
 from tts_server.codec.noise import random_bits
-from tts_server.engines.orpheus.profiles.profile import TokenIds
-from tts_server.engines.sampling import MIN_TOKENS
+from tts_server.engines.orpheus.profiles.profile import MIN_TOKENS, TokenIds
 from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 CHOICES = CODEBOOK_SIZE + 1
@@ -27,7 +27,7 @@ def upload(values: NDArray[Any], device: torch.device) -> Tensor:
     return (on_host.pin_memory() if device.type == "cuda" else on_host).to(device, non_blocking=True)
 
 
-class Batch:
+class SamplerBatch:
     """What one step needs to know of its rows. The arguments have a value for each row; `drawn` counts its ids."""
 
     def __init__(
@@ -56,13 +56,13 @@ class Batch:
         self.scale, self.scale_if_positive, self.scale_if_negative, self.top_p = upload(factors[..., None], device)
 
     @classmethod
-    def of_every_slot(cls, rows: int, device: torch.device) -> "Batch":
+    def of_every_slot(cls, rows: int, device: torch.device) -> "SamplerBatch":
         """For trials: rows that take the slots in turn, with no penalty or top-p."""
         counting, ones = np.arange(rows), np.ones(rows, np.float32)
         return cls(device, drawn=counting, seed=counting, temperature=ones, top_p=ones, penalty=ones)
 
 
-OutputLayer = Callable[[Tensor, Batch], tuple[Tensor, Tensor]]
+OutputLayer = Callable[[Tensor, SamplerBatch], tuple[Tensor, Tensor]]
 """From hidden states to the logits of each row's codes, and a column with the logit of the end of speech."""
 
 
@@ -76,7 +76,7 @@ class SlotSampler:
         codes = torch.arange(ids.first_audio, ids.end_of_audio).view(SLOTS, CODEBOOK_SIZE)
         self._id_of_column = torch.nn.functional.pad(codes, (0, 1), value=ids.end_of_speech).to(device)
 
-    def draw(self, states: Tensor, batch: Batch, seen: Tensor) -> Tensor:
+    def draw(self, states: Tensor, batch: SamplerBatch, seen: Tensor) -> Tensor:
         """A column with each row's next id. `seen` marks the codes that the row has drawn in its slot before.
 
         The best score after Gumbel noise is a fair draw. A row's noise follows from its seed and its count of ids
@@ -86,7 +86,7 @@ class SlotSampler:
         scores += self._noise.take(batch.noise_windows[:, None] + columns)
         return self._id_of_column[batch.slots[:, None], columns.gather(1, scores.argmax(dim=1, keepdim=True))]
 
-    def nucleus(self, states: Tensor, batch: Batch, seen: Tensor) -> tuple[Tensor, Tensor]:
+    def nucleus(self, states: Tensor, batch: SamplerBatch, seen: Tensor) -> tuple[Tensor, Tensor]:
         """Each row's logits after penalty, temperature and top-p, best first, and the column of each."""
         codes, end = self._output_layer(states, batch)
         penalised = torch.where(codes > 0, batch.scale_if_positive, batch.scale_if_negative)
@@ -103,3 +103,79 @@ def _gumbel_noise(count: int) -> Tensor:
     bits = random_bits(torch.tensor(0), torch.arange(count))
     uniform = ((bits & (2**52 - 1)).double() + 0.5) * 2.0**-52
     return uniform.log_().neg_().log_().neg_().float()
+
+
+# MERGED output_layer: The model's output layer, for the 4,097 ids that a row may draw out of the whole vocabulary.
+# MERGED output_layer: Both model runners compute logits outside their compiled and captured graphs. So the layer is
+# chosen after loading,
+# MERGED output_layer: where it can be compared with the stock one, and vLLM's compile cache stays valid.
+
+
+class SlotRows:
+    """Multiplies each row by its own slot's weights, which are views of the stock layer's."""
+
+    def __init__(self, weight: Tensor, ids: TokenIds) -> None:
+        self._slots = weight[ids.first_audio : ids.end_of_audio].view(SLOTS, CODEBOOK_SIZE, -1).unbind()
+        self._end = weight[ids.end_of_speech, None]
+
+    def __call__(self, states: Tensor, batch: SamplerBatch) -> tuple[Tensor, Tensor]:
+        groups = states.index_select(0, batch.by_slot).split_with_sizes(batch.rows_in_slot)
+        codes = torch.cat([linear(rows, slot) for rows, slot in zip(groups, self._slots, strict=True) if len(rows)])
+        return codes.index_select(0, batch.by_row), linear(states, self._end)
+
+
+class WholeLayer:
+    """Picks each row's slot from the stock logits, where the weights cannot be used directly."""
+
+    def __init__(self, compute_logits: Callable[[Tensor], Tensor], ids: TokenIds) -> None:
+        self._compute_logits = compute_logits
+        self._ids = ids
+
+    def __call__(self, states: Tensor, batch: SamplerBatch) -> tuple[Tensor, Tensor]:
+        logits = self._compute_logits(states)
+        rows = torch.arange(len(logits), device=logits.device)
+        return in_own_slot(logits, rows, batch, self._ids), logits[:, self._ids.end_of_speech, None]
+
+
+def in_own_slot(table: Tensor, rows: Tensor, batch: SamplerBatch, ids: TokenIds) -> Tensor:
+    """From these rows of a table with a column for each id, the columns of each row's slot."""
+    return table[:, ids.first_audio : ids.end_of_audio].view(-1, SLOTS, CODEBOOK_SIZE)[rows, batch.slots]
+
+
+def choose_output_layer(model: Any, ids: TokenIds) -> tuple[OutputLayer, str | None]:
+    """The short layer, or the whole one and the reason."""
+    whole = WholeLayer(model.compute_logits, ids)
+    if reason := _why_not_plain(model, ids):
+        return whole, reason
+    weight = model.lm_head.weight.detach()
+    short = SlotRows(weight, ids)
+    return (short, None) if _agree(short, whole, weight) else (whole, "its audio logits differed from the model's own")
+
+
+def _why_not_plain(model: Any, ids: TokenIds) -> str | None:
+    # Imported here, so that the layers above can be tried on a card where vLLM is not installed.
+    from vllm.model_executor.layers.linear import UnquantizedLinearMethod
+    from vllm.model_executor.layers.vocab_parallel_embedding import ParallelLMHead, UnquantizedEmbeddingMethod
+
+    head = getattr(model, "lm_head", None)
+    if not isinstance(head, ParallelLMHead):
+        return "the layer is not a plain one"
+    if head.tp_size > 1:
+        return "the layer is shared between cards"
+    if type(head.quant_method) not in (UnquantizedEmbeddingMethod, UnquantizedLinearMethod):
+        return "the layer is quantized"
+    weight = head.get_parameter("weight")
+    if len(weight) < ids.end_of_audio:
+        return "vLLM keeps only a repacked copy of the layer"
+    if model.logits_processor.head_dtype not in (None, weight.dtype):
+        return "the layer has a head_dtype of its own"
+    return None
+
+
+def _agree(short: OutputLayer, whole: OutputLayer, weight: Tensor) -> bool:
+    states = torch.randn(SLOTS, weight.shape[1], generator=torch.Generator().manual_seed(0)).to(weight)
+    batch = SamplerBatch.of_every_slot(SLOTS, weight.device)
+    actual, expected = (torch.cat(layer(states, batch), dim=1).float() for layer in (short, whole))
+    # A narrower product may add up in another order, which moves the last bit.
+    tolerance = max(2 * torch.finfo(states.dtype).eps, 1e-5) * expected.abs().max()
+    return bool((actual - expected).abs().max() <= tolerance)

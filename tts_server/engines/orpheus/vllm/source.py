@@ -8,35 +8,79 @@ from dataclasses import replace
 from typing import Any, NoReturn
 
 from tts_server.config.settings import Settings
-from tts_server.engines.base import BudgetExhausted, ReportState, ServiceState
-from tts_server.engines.findings import require
+from tts_server.engines.base import BudgetExhausted, ReportState, ServiceState, read_delay
 from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.engines.orpheus.sizing.device import detect_device
 from tts_server.engines.orpheus.sizing.memory import MemoryPlan
-from tts_server.engines.orpheus.sizing.options import VllmOptions, read_options
-from tts_server.engines.orpheus.sizing.quantization import method_of, quantization_argument
+from tts_server.engines.orpheus.sizing.options import VllmOptions, method_of, quantization_argument, read_options
 from tts_server.engines.orpheus.sizing.shape import ModelShape
 from tts_server.engines.orpheus.sizing.speed import SpeedPlan
-from tts_server.engines.orpheus.source import Slack, SourceLimits, TokenRequest, no_slack
-from tts_server.engines.orpheus.vllm.adapters import Adapter
-from tts_server.engines.orpheus.vllm.arguments import engine_arguments, fetch_weights, model_fingerprints
-from tts_server.engines.orpheus.vllm.inbox import Inbox
+from tts_server.engines.orpheus.source import GenerationRequest, Slack, SourceLimits, no_slack
+from tts_server.engines.orpheus.vllm.arguments import engine_arguments
 from tts_server.engines.orpheus.vllm.messages import (
     Abort,
-    Check,
-    Ended,
-    Failure,
+    CheckArguments,
     Fault,
     Generate,
-    Load,
-    Loaded,
-    Message,
-    Tokens,
+    HostFailure,
+    HostMessage,
+    LoadModel,
+    ModelLoaded,
+    NewTokens,
+    RequestEnded,
 )
 from tts_server.engines.orpheus.vllm.preflight import Preflight
 from tts_server.engines.orpheus.vllm.process import HostProcess
+from tts_server.engines.orpheus.vllm.weights import Adapter, fetch_weights, model_fingerprints
+from tts_server.engines.preflight import raise_failures
 from tts_server.errors import EngineError, EngineUnavailable, InvalidSettings, TTSError, require_extra
-from tts_server.utils.aio import in_daemon_thread
+from tts_server.snac import SLOTS
+from tts_server.utils.aio import Notifier, in_daemon_thread
+
+# MERGED inbox: Where one request's tokens wait for their reader.
+
+# As many frames as one step of the codec takes, so there is nothing to gain by waiting for more.
+WAKING_TOKENS = 8 * SLOTS
+
+
+class TokenInbox:
+    """The request's max_tokens bounds it. While the listener has audio in hand, the reader naps."""
+
+    def __init__(self, slack: Slack) -> None:
+        self._slack = slack
+        self._ids: list[int] = []
+        self._wakes_at = 1
+        self._is_closed = False
+        self._changed = Notifier()
+        self.ending: RequestEnded | None = None
+        """It stays None if the engine is lost."""
+
+    def put(self, reply: NewTokens | RequestEnded) -> None:
+        if isinstance(reply, RequestEnded):
+            self.ending = reply
+            self.close()
+            return
+        self._ids += reply.ids
+        if len(self._ids) >= self._wakes_at:
+            self._changed.notify()
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._changed.notify()
+
+    async def take(self) -> list[int]:
+        """All the ids that have gathered, and none once it is closed and empty."""
+        if nap := read_delay(self._slack()):
+            self._wakes_at = WAKING_TOKENS
+            await self._changed.until(self._has_enough, nap)
+            self._wakes_at = 1
+        await self._changed.until(self._has_enough)
+        ids, self._ids = self._ids, []
+        return ids
+
+    def _has_enough(self) -> bool:
+        return self._is_closed or len(self._ids) >= self._wakes_at
+
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +103,7 @@ class VllmSource:
         self._host: HostProcess | None = None
         self._listener: asyncio.Task[None] | None = None
         self._numbers = itertools.count()
-        self._inboxes: dict[int, Inbox] = {}
+        self._inboxes: dict[int, TokenInbox] = {}
         self._lost = asyncio.Event()
         self._why_lost = "vLLM is not running."
 
@@ -68,12 +112,12 @@ class VllmSource:
         options = read_options(self._settings)
         device = await in_daemon_thread(lambda: detect_device(options.cards))
         preflight = Preflight(self._settings, self._profile, options, device)
-        require(await in_daemon_thread(preflight.findings))
+        raise_failures(await in_daemon_thread(preflight.findings))
         shape, options, self._adapters = preflight.shape, preflight.options, preflight.adapters
         if device and (warning := SpeedPlan(MemoryPlan(shape, options, device)).warning()):
             logger.warning(warning)
         try:
-            await self._ask(Check(list(options.passed_on), method_of(shape, options)))
+            await self._ask(CheckArguments(list(options.passed_on), method_of(shape, options)))
             folder = await in_daemon_thread(lambda: fetch_weights(options))
         except BaseException as error:
             await self._give_up(error)
@@ -107,11 +151,13 @@ class VllmSource:
     def fingerprint(self, adapter: str | None) -> str:
         return self._fingerprints.get(adapter, "")
 
-    async def generate(self, request: TokenRequest, slack: Slack = no_slack) -> AsyncGenerator[Sequence[int], None]:
+    async def generate(
+        self, request: GenerationRequest, slack: Slack = no_slack
+    ) -> AsyncGenerator[Sequence[int], None]:
         if self._host is None or self._listener is None or self._lost.is_set():
             raise EngineUnavailable(self._why_lost)
         number = next(self._numbers)
-        inbox = self._inboxes[number] = Inbox(slack)
+        inbox = self._inboxes[number] = TokenInbox(slack)
         try:
             self._host.send(Generate(number, request))
             while ids := await inbox.take():
@@ -139,7 +185,7 @@ class VllmSource:
         if self._host:
             await self._host.end()
 
-    async def _ask(self, question: Message) -> Message:
+    async def _ask(self, question: HostMessage) -> HostMessage:
         if self._host is None:
             self._host = await HostProcess.launch(self._settings.engine_args)
         if self._lost.is_set():
@@ -148,34 +194,34 @@ class VllmSource:
         try:
             return await asyncio.wait_for(self._host.receive(), START_SECONDS)
         except TimeoutError:
-            raise Failure(Fault.ENGINE, f"It was not ready after {START_SECONDS // 60} minutes.") from None
+            raise HostFailure(Fault.ENGINE, f"It was not ready after {START_SECONDS // 60} minutes.") from None
 
-    async def _load(self, arguments: dict[str, Any]) -> Loaded:
-        order = Load(arguments, self._profile, None if self._tuned else "it was not asked for", self._adapters)
+    async def _load(self, arguments: dict[str, Any]) -> ModelLoaded:
+        order = LoadModel(arguments, self._profile, None if self._tuned else "it was not asked for", self._adapters)
         try:
             loaded = await self._ask(order)
-        except Failure as failure:
+        except HostFailure as failure:
             if failure.fault is not Fault.TUNING:
                 raise
             logger.warning("The tuned model step failed its trial, so vLLM starts again without it: %s", failure.cause)
             self._host = None
             loaded = await self._ask(replace(order, stock_because=f"it failed its trial ({failure.cause})"))
-        assert isinstance(loaded, Loaded)
+        assert isinstance(loaded, ModelLoaded)
         return loaded
 
     async def _give_up(self, error: BaseException) -> NoReturn:
         closed_meanwhile = self._lost.is_set()
         await self.close()
-        if not isinstance(error, Failure):
+        if not isinstance(error, HostFailure):
             raise error
         raise (EngineUnavailable(self._why_lost) if closed_meanwhile else _start_error(error)) from None
 
     async def _listen(self, host: HostProcess) -> None:
         try:
-            while isinstance(reply := await host.receive(), Tokens | Ended):
+            while isinstance(reply := await host.receive(), NewTokens | RequestEnded):
                 if inbox := self._inboxes.get(reply.number):
                     inbox.put(reply)
-        except Failure as failure:
+        except HostFailure as failure:
             self._lose(f"vLLM has died. {_sentence(failure.cause)} {_HOW_TO_SEE_MORE}")
 
     def _lose(self, why: str) -> None:
@@ -195,7 +241,7 @@ def _final_plan(shape: ModelShape, options: VllmOptions) -> MemoryPlan | None:
     return plan
 
 
-def _start_error(failure: Failure) -> TTSError:
+def _start_error(failure: HostFailure) -> TTSError:
     if failure.fault is Fault.SETTINGS:
         return InvalidSettings(_sentence(failure.cause))
     return EngineError(f"vLLM could not start. {_sentence(failure.cause)} {_HOW_TO_SEE_MORE}")

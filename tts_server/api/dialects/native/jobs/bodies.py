@@ -13,7 +13,7 @@ from starlette.types import Message
 
 from tts_server.api.transport.requests import parse_json_object, while_connected
 from tts_server.books.redo import Redo
-from tts_server.config.pronunciations import RequestPronunciations
+from tts_server.config.tables import RequestPronunciations
 from tts_server.documents.upload import DocumentUpload
 from tts_server.errors import InvalidInput
 from tts_server.jobs.uploads import Submission, UploadReader

@@ -2,8 +2,46 @@
 
 import struct
 import sys
+from dataclasses import dataclass
+from typing import Literal
 
-from tts_server.engines.speech_api.layout import Layout, UnusableAudio
+import numpy as np
+
+from tts_server.errors import EngineError
+
+# MERGED layout: How the samples lie in a reply's bytes.
+
+RATES = range(4_000, 192_001)
+CHANNELS = range(1, 9)
+
+
+class UnusableAudio(EngineError):
+    """The server answered, but not with audio that can be read."""
+
+    def __init__(self, what_it_sent: str) -> None:
+        super().__init__(
+            f"The remote server sent {what_it_sent}. It must give pcm or wav, with 16-bit or float samples."
+        )
+
+
+@dataclass(frozen=True)
+class PcmLayout:
+    rate: int
+    channels: int = 1
+    sample_type: Literal["<i2", "<f4"] = "<i2"
+
+    def __post_init__(self) -> None:
+        if self.rate not in RATES or self.channels not in CHANNELS:
+            raise UnusableAudio(f"audio that claims a rate of {self.rate} Hz and {self.channels} channels")
+
+    @property
+    def frame_bytes(self) -> int:
+        """One sample of each channel."""
+        return self.channels * np.dtype(self.sample_type).itemsize
+
+
+OPENAI_PCM = PcmLayout(24_000)
+
 
 SIGNATURE = b"RIFF"
 MAX_METADATA_BYTES = 2**20
@@ -18,7 +56,7 @@ class WavReader:
     """Also reads several files in a row, since some servers stream by sending one for each sentence."""
 
     def __init__(self) -> None:
-        self.layout: Layout | None = None
+        self.layout: PcmLayout | None = None
         self._unread = bytearray()
         self._data_left = 0
 
@@ -57,14 +95,14 @@ class WavReader:
         return taken
 
 
-def _layout_in(content: bytes) -> Layout:
+def _layout_in(content: bytes) -> PcmLayout:
     if len(content) < _FORMAT.size:
         raise UnusableAudio("a damaged WAV file")
     tag, channels, rate, bits = _FORMAT.unpack_from(content)
     if tag == _EXTENSIBLE:
         tag = int.from_bytes(content[_REAL_TAG], "little")
     if (tag, bits) == (_INTEGER, 16):
-        return Layout(rate, channels, "<i2")
+        return PcmLayout(rate, channels, "<i2")
     if (tag, bits) == (_FLOAT, 32):
-        return Layout(rate, channels, "<f4")
+        return PcmLayout(rate, channels, "<f4")
     raise UnusableAudio(f"a WAV file of format {tag} with {bits}-bit samples")

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from tts_server.config.settings import Settings
 from tts_server.engines.base import Engine
-from tts_server.engines.orpheus.profiles.cast import voices_for
-from tts_server.engines.orpheus.profiles.choice import choose_profile
+from tts_server.engines.orpheus.profiles.choice import choose_profile, voices_for
 from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.engines.speech_api.engine import SpeechApiEngine
 from tts_server.engines.voices import Voices

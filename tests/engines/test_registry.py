@@ -6,7 +6,7 @@ import pytest
 
 from tts_server import Synthesizer
 from tts_server.config.settings import Settings
-from tts_server.engines.factory import choose_engine, create_engine
+from tts_server.engines.registry import choose_engine, create_engine
 from tts_server.errors import InvalidSettings, MissingExtra
 
 

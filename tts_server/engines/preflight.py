@@ -17,7 +17,7 @@ class Finding:
     error: TTSError | None = None
 
 
-def attempt(name: str, check: Callable[[], str]) -> Finding:
+def run_check(name: str, check: Callable[[], str]) -> Finding:
     try:
         return Finding(name, check())
     except Unfit as error:
@@ -26,7 +26,7 @@ def attempt(name: str, check: Callable[[], str]) -> Finding:
         return Finding(name, error.message, error)
 
 
-def require(findings: Sequence[Finding]) -> None:
+def raise_failures(findings: Sequence[Finding]) -> None:
     """Raises an error of the first failure's kind, with the words of all."""
     if errors := [finding.error for finding in findings if finding.error]:
         raise type(errors[0])(" ".join(dict.fromkeys(error.message for error in errors)), code=errors[0].code)

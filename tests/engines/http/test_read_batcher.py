@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tts_server.engines.peer import naps
+from tts_server.engines.http import connection
 
 
 @pytest.fixture
@@ -16,11 +16,11 @@ async def line():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         reader, writer = await asyncio.open_connection(*listener.getsockname())
         with listener.accept()[0] as server, pytest.MonkeyPatch.context() as patch:
-            patch.setattr("tts_server.engines.naps.MAX_NAP_SECONDS", 3600)
+            patch.setattr("tts_server.engines.base.MAX_NAP_SECONDS", 3600)
             yield SimpleNamespace(
                 server=server,
                 read=lambda timeout=5: asyncio.wait_for(reader.read(1_000_000), timeout),
-                naps=lambda slack: naps.Naps(writer.transport, lambda: slack),
+                naps=lambda slack: connection.ReadBatcher(writer.transport, lambda: slack),
             )
         writer.close()
 
@@ -44,7 +44,7 @@ async def test_a_listener_with_little_in_hand_gets_the_token(line, slack):
 
 async def test_a_fast_server_ends_the_wait(line):
     line.naps(math.inf).take_one()
-    line.server.sendall(bytes(naps.WAKING_BYTES))
+    line.server.sendall(bytes(connection.WAKING_BYTES))
     assert await line.read()
 
 

@@ -4,25 +4,124 @@ No error quotes the server or aiohttp: either may repeat the prompt, the key or 
 """
 
 import asyncio
+import json
+import socket
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from http import HTTPStatus
+from typing import TypeVar
 
 import aiohttp
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
-from tts_server.engines.peer.address import Address
-from tts_server.engines.peer.errors import Advice, Interrupted, Misdirected, NotAnswering, Refused, Silent
-from tts_server.engines.peer.naps import Naps
-from tts_server.engines.peer.reply import MAX_REPLY_BYTES, Reply, Shape
+from tts_server.engines.base import read_delay
+from tts_server.engines.http.address import Address
+from tts_server.engines.http.errors import Advice, Interrupted, NotAnswering, Refused, RemoteTimeout, WrongServer
 from tts_server.utils.aio import Deadline
+
+# MERGED naps: Let a stream's tokens gather in the socket while its listener has audio in hand.
+
+# About 50 tokens. A fast server fills it before the nap is over, and so never finds the socket's buffer full.
+WAKING_BYTES = 16_384
+
+
+class ReadBatcher:
+    """During a nap the kernel reports the socket only when it holds WAKING_BYTES or has been closed."""
+
+    def __init__(self, transport: asyncio.BaseTransport | None, slack: Callable[[], float]) -> None:
+        self._transport = transport
+        self._slack = slack
+        self._loop = asyncio.get_running_loop()
+        self._alarm: asyncio.TimerHandle | None = None
+
+    def take_one(self) -> None:
+        """Call it before waiting for more."""
+        if self._alarm is None and (seconds := read_delay(self._slack())):
+            self._wake_at(WAKING_BYTES)
+            self._alarm = self._loop.call_later(seconds, self.close)
+
+    def close(self) -> None:
+        """End the nap."""
+        if self._alarm:
+            self._alarm.cancel()
+            self._alarm = None
+            self._wake_at(1)
+
+    def _wake_at(self, size: int) -> None:
+        if self._transport and not self._transport.is_closing():
+            with suppress(OSError):  # Windows has no such option, and there it wakes for each token.
+                self._transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, size)
+
+
+# MERGED reply: A reply that is still coming in, read as bytes or as events.
+
+_ReplyModel = TypeVar("_ReplyModel", bound=BaseModel)
+
+# One event may hold all of a segment's audio.
+MAX_REPLY_BYTES = 16 * 2**20
+
+
+class HttpReply:
+    """Each read has a deadline."""
+
+    def __init__(self, response: aiohttp.ClientResponse, deadline: Deadline, advice: Advice) -> None:
+        self.headers = response.headers
+        self.content_type = response.content_type
+        self.transport = response.connection.transport if response.connection else None
+        self._content = response.content
+        self._deadline = deadline
+        self._advice = advice
+        self._unfinished = b""
+
+    async def read(self) -> bytes:
+        """The next bytes, and none at the end."""
+        with self._deadline:
+            return await self._content.readany()
+
+    async def read_events(self) -> list[bytes]:
+        """The data of at least one server-sent event, or of Ollama's lines of JSON.
+
+        Keep-alive comments are not events, so they extend no deadline.
+        """
+        with self._deadline:
+            while True:
+                received = await self._content.readany()
+                if not (received or self._unfinished) or len(self._unfinished) > MAX_REPLY_BYTES:
+                    raise Interrupted
+                *lines, self._unfinished = (self._unfinished + (received or b"\n")).split(b"\n")
+                if events := self._data_in(lines):
+                    return events
+
+    def parse(self, data: bytes, shape: type[_ReplyModel]) -> _ReplyModel:
+        """Raises if the event reports an error, or has another shape."""
+        if b'"error"' not in data:  # Nearly every event, so it is parsed only once.
+            try:
+                return shape.model_validate_json(data)
+            except ValidationError:
+                pass
+        try:
+            event = json.loads(data)
+        except ValueError:  # Half an event, or a [DONE] that no reason for ending came before.
+            raise Interrupted from None
+        try:
+            if isinstance(event, dict) and not event.get("error"):
+                return shape.model_validate(event)
+        except ValidationError:
+            pass
+        raise Refused(f"The remote server failed in mid-reply. {self._advice(HTTPStatus.OK, data)}", HTTPStatus.OK)
+
+    def _data_in(self, lines: list[bytes]) -> list[bytes]:
+        if self.content_type == "application/x-ndjson":
+            return [line for line in lines if line.strip()]
+        return [line.partition(b":")[2].strip() for line in lines if line.startswith((b"data:", b"error:"))]
+
 
 # Below the five seconds after which vLLM and llama-server drop an idle connection.
 KEEP_ALIVE_SECONDS = 3.0
 AWAY_STATUSES = {HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT}
 
 
-class Connection:
+class HttpConnection:
     """A pool of HTTP connections to one address, whose failures are this package's errors."""
 
     def __init__(self, address: Address, read_timeout: float, advice: Advice) -> None:
@@ -42,13 +141,13 @@ class Connection:
             raise _not_ready(status)
         return content
 
-    async def get(self, path: str, shape: type[Shape], timeout: float | None = None) -> Shape | None:
+    async def get(self, path: str, shape: type[_ReplyModel], timeout: float | None = None) -> _ReplyModel | None:
         """None unless `path` holds JSON of this shape. LM Studio answers any path with status 200."""
         return _parse_page(await self.fetch(path, timeout), shape)
 
     async def post(
-        self, path: str, body: Mapping[str, object], shape: type[Shape], timeout: float | None = None
-    ) -> Shape | None:
+        self, path: str, body: Mapping[str, object], shape: type[_ReplyModel], timeout: float | None = None
+    ) -> _ReplyModel | None:
         """None if the server fails at the request, or answers in another shape."""
         status, content = await self._exchange("POST", path, body, timeout)
         if status in AWAY_STATUSES:
@@ -56,18 +155,18 @@ class Connection:
         return _parse_page(content, shape)
 
     async def stream(
-        self, path: str, body: Mapping[str, object], shape: type[Shape], slack: Callable[[], float] = lambda: 0.0
-    ) -> AsyncGenerator[Shape, None]:
+        self, path: str, body: Mapping[str, object], shape: type[_ReplyModel], slack: Callable[[], float] = lambda: 0.0
+    ) -> AsyncGenerator[_ReplyModel, None]:
         """Yield events until the caller has seen the last one and closes this, which aborts the request."""
         async with self.request(path, {**body, "stream": True}) as reply:
-            with closing(Naps(reply.transport, lambda: min(slack(), self._read_timeout))) as naps:
+            with closing(ReadBatcher(reply.transport, lambda: min(slack(), self._read_timeout))) as naps:
                 while True:
                     for event in await reply.read_events():
                         yield reply.parse(event, shape)
                     naps.take_one()
 
     @asynccontextmanager
-    async def request(self, path: str, body: Mapping[str, object]) -> AsyncIterator[Reply]:
+    async def request(self, path: str, body: Mapping[str, object]) -> AsyncIterator[HttpReply]:
         """Post `body`, and read the reply as it comes. Leaving aborts the request."""
         try:
             with _explained(), closing(Deadline(self._read_timeout)) as deadline:
@@ -75,8 +174,8 @@ class Connection:
                     response = await self._send("POST", path, body)
                 with closing(response):
                     await self._check_accepted(response)
-                    yield Reply(response, deadline, self._advice)
-        except Silent:
+                    yield HttpReply(response, deadline, self._advice)
+        except RemoteTimeout:
             raise
         except NotAnswering:
             raise Interrupted from None
@@ -91,7 +190,7 @@ class Connection:
             async with asyncio.timeout(timeout or self._read_timeout), await self._send(method, path, body) as response:
                 _check_access(response.status)
                 if response.status == HTTPStatus.TOO_MANY_REQUESTS:
-                    raise Silent("The remote server has too many requests.")
+                    raise RemoteTimeout("The remote server has too many requests.")
                 return response.status, await _read_body(response) if response.status == HTTPStatus.OK else None
 
     async def _send(self, method: str, path: str, body: Mapping[str, object] | None) -> aiohttp.ClientResponse:
@@ -112,7 +211,7 @@ class Connection:
             raise Refused(f"The remote server answered with status {status} and no stream. {advice}", status)
 
 
-def _parse_page(content: bytes | None, shape: type[Shape]) -> Shape | None:
+def _parse_page(content: bytes | None, shape: type[_ReplyModel]) -> _ReplyModel | None:
     try:
         return shape.model_validate_json(content or b"")
     except ValidationError:
@@ -125,7 +224,7 @@ def _not_ready(status: int) -> NotAnswering:
 
 def _check_access(status: int) -> None:
     if status in {HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN}:
-        raise Misdirected(f"The remote server refuses access (status {status}). Set engine_api_key to its key.")
+        raise WrongServer(f"The remote server refuses access (status {status}). Set engine_api_key to its key.")
 
 
 async def _read_body(response: aiohttp.ClientResponse) -> bytes:
@@ -140,13 +239,13 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except TimeoutError:
-        raise Silent("The remote server has stopped answering.") from None
+        raise RemoteTimeout("The remote server has stopped answering.") from None
     except aiohttp.ClientSSLError:
-        raise Misdirected(
+        raise WrongServer(
             "There is no secure connection to the remote server. Check its certificate, or whether it wants http://."
         ) from None
     except (aiohttp.ClientResponseError, aiohttp.InvalidURL):
-        raise Misdirected("The setting engine_url names no HTTP server. Check its host and port.") from None
+        raise WrongServer("The setting engine_url names no HTTP server. Check its host and port.") from None
     except aiohttp.ClientConnectorDNSError:
         raise NotAnswering("The remote server's host name is not known.") from None
     except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError):

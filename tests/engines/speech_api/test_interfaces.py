@@ -9,7 +9,7 @@ import pytest
 
 from testbed.server import ROOT, command, free_port, running_server
 from testbed.tone import ToneEngine, tone_pcm
-from tests.engines.speech_api.peers import Omni
+from tests.engines.speech_api.servers import Omni
 from tests.jobs.support import job_client, refusal
 from tests.support.hearing import assert_heard, pcm_of, words_heard
 from tests.support.live_app import live_app
@@ -17,7 +17,7 @@ from tests.support.service import audio_of, running_service, speak, until
 from tts_server import AsyncSynthesizer
 from tts_server.cli import main
 from tts_server.config.settings import Settings
-from tts_server.engines.factory import create_engine
+from tts_server.engines.registry import create_engine
 from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import EngineError, InvalidInput
 from tts_server.speech.options import Options

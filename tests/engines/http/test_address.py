@@ -1,7 +1,7 @@
 import pytest
 
 from tts_server.config.settings import Settings
-from tts_server.engines.peer.address import Address
+from tts_server.engines.http.address import Address
 from tts_server.errors import InvalidSettings
 
 

@@ -12,11 +12,11 @@ class NotAnswering(EngineUnavailable):
     """The server is not there, or not ready. Waiting may help."""
 
 
-class Silent(NotAnswering):
+class RemoteTimeout(NotAnswering):
     """The server did not answer in time, or asked for patience: it may only be busy."""
 
 
-class Misdirected(EngineUnavailable):
+class WrongServer(EngineUnavailable):
     """The server refuses our key, or is of the wrong kind. Waiting does not help at a first start."""
 
 
