@@ -66,6 +66,7 @@ class Service(Supervisor):
         self.keys = Keyring(settings)
         self._cache = SegmentCache(settings.cache_mb)
         self.metrics = Metrics(lambda: self.load, lambda: self._cache.size)
+        self.quota = self.metrics.usage
 
     @property
     def load(self) -> Load:
