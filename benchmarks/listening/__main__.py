@@ -20,10 +20,9 @@ import numpy as np
 
 from benchmarks.listening import corpus, faults, recordings, served, spectra, timers
 from tts_server.alignment.aligner import Aligner
+from tts_server.alignment.checks import check_heuristics, worse_of
 from tts_server.alignment.envelope import Envelope
 from tts_server.alignment.estimate import estimate_times
-from tts_server.alignment.signs import check_signs
-from tts_server.alignment.verdict import worse_of
 from tts_server.audio.pcm import duration_of
 from tts_server.config.settings import DEFAULT_ALIGNER
 from tts_server.snac import FRAME_SAMPLES
@@ -93,7 +92,7 @@ async def report_faults(aligner, sets):
 async def report_doubts(aligner, name, takes, is_met):
     doubts = []
     for clip, samples in takes:
-        signs = check_signs(clip.spoken, clip.expected_seconds, timers.envelope_of(samples))
+        signs = check_heuristics(clip.spoken, clip.expected_seconds, timers.envelope_of(samples))
         hearing = await aligner.listen(clip.spoken, samples, urgent=False)
         doubts.append([verdict.doubt is not None for verdict in (signs, worse_of(signs, hearing.verdict))])
     by_signs, by_both = np.mean(doubts, axis=0)
@@ -144,7 +143,7 @@ async def report_cost(aligner, sets):
         for name, work in {
             "Estimate, complete": partial(estimate_times, clip.spoken, whole),
             "Estimate, halfway": partial(estimate_times, clip.spoken, half, clip.expected_seconds),
-            "Signs": partial(check_signs, clip.spoken, clip.expected_seconds, whole),
+            "Signs": partial(check_heuristics, clip.spoken, clip.expected_seconds, whole),
         }.items():
             costs.setdefault(name, []).append(microseconds(work))
     for name, each in costs.items():

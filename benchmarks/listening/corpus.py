@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.listening.judge import judged_times
-from tts_server.alignment.word_lengths import is_tag
+from tts_server.alignment.phonetics import is_tag
 from tts_server.audio.pcm import SAMPLE_RATE, silence
 from tts_server.audio.tempo import Tempo
 from tts_server.engines.piper import loading

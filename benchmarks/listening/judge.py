@@ -8,7 +8,7 @@ import re
 
 import numpy as np
 
-from tts_server.alignment.word_lengths import is_tag
+from tts_server.alignment.phonetics import is_tag
 from tts_server.audio.pcm import SAMPLE_RATE, to_pcm16
 from tts_server.audio.resample import resample
 from tts_server.text import find_words

@@ -1,13 +1,12 @@
-"""Measure the table of spectra in `tts_server/alignment/spectra.py`."""
+"""Measure the table of spectra in `tts_server/alignment/fitting.py`."""
 
 import numpy as np
 
 from benchmarks.listening.timers import envelope_of
-from tts_server.alignment.envelope import WINDOW_SECONDS
-from tts_server.alignment.estimate import stroke_times
-from tts_server.alignment.sounds import vowel_level
-from tts_server.alignment.spectra import spectra_of
-from tts_server.alignment.word_lengths import Kind, strokes_of
+from tts_server.alignment.envelope import WINDOW_SECONDS, vowel_level
+from tts_server.alignment.estimate import phone_times
+from tts_server.alignment.fitting import spectra_of
+from tts_server.alignment.phonetics import PhoneClass, phones_of
 from tts_server.text import find_words
 
 TOLERANCE_SECONDS = 0.08
@@ -19,16 +18,16 @@ def measured(clips):
     Only the words that the estimate times as the judge does are counted. After a change to the kinds, put the result in
     the table and measure again, until it settles.
     """
-    windows = {kind: [] for kind in Kind if kind is not Kind.TAG}
+    windows = {kind: [] for kind in PhoneClass if kind is not PhoneClass.TAG}
     for clip in clips:
         envelope = envelope_of(clip.samples)
         spectra = spectra_of(envelope.levels(), envelope.band_levels(), vowel_level(envelope.levels()))
-        words = [strokes_of(word[0]) for word in find_words(clip.spoken)]
-        all_spans = np.split(stroke_times(clip.spoken, envelope), np.cumsum(list(map(len, words)))[:-1])
+        words = [phones_of(word[0]) for word in find_words(clip.spoken)]
+        all_spans = np.split(phone_times(clip.spoken, envelope), np.cumsum(list(map(len, words)))[:-1])
         for strokes, spans, judged in zip(words, all_spans, clip.times, strict=True):
             if np.abs(spans[[0, -1], [0, 1]] - judged).max() < TOLERANCE_SECONDS:
                 for stroke, (start, end) in zip(strokes, np.round(spans / WINDOW_SECONDS).astype(int), strict=True):
-                    for kind in {stroke.kind, Kind.UNKNOWN} & windows.keys():
+                    for kind in {stroke.kind, PhoneClass.UNKNOWN} & windows.keys():
                         windows[kind] += list(spectra[start:end])
     return {kind: (_rounded(np.mean(rows, axis=0)), _rounded(np.std(rows, axis=0))) for kind, rows in windows.items()}
 

@@ -9,7 +9,7 @@ from tts_server.alignment.estimate import estimate_times
 from tts_server.alignment.word_timer import ESTIMATE_INTERVAL
 from tts_server.audio.pcm import duration_of
 from tts_server.snac import FRAME_SAMPLES, FRAME_SECONDS
-from tts_server.speech.word_feed import Telling
+from tts_server.speech.timeline import WordEmitter
 from tts_server.text import find_words
 from tts_server.timing import SpokenWord
 
@@ -57,7 +57,7 @@ class LiveEstimate:
 
     def told(self):
         """What a socket says: each word's time is fixed once it is near the player."""
-        telling, told = Telling(), []
+        telling, told = WordEmitter(), []
         for edge, times in self._by_edge.items():
             played = (edge - FRAME_SECONDS) / self._speed  # The player starts when the first frame comes.
             words = [SpokenWord("", 0, 0, start, end, "estimate") for start, end in times]

@@ -35,7 +35,7 @@ def test_each_character_is_timed_once_and_each_word_at_its_time_however_the_word
         all_words += words
         offset, start = offset + len(text), segment.end + 0.25
     timer.finish()
-    block = timer.take()
+    block = timer.pop_timed()
     assert block.text == timer.text
     edges = [edge for pair in zip(block.starts, block.ends, strict=True) for edge in pair]
     assert edges == sorted(edges)
@@ -49,6 +49,6 @@ def test_a_block_ends_at_a_space():
     timer.begin(segment := SpokenSegment(text, 0, len(text), 0, 2))
     for word in words_of(text, 0, 0):
         timer.add([word])
-        blocks.append(timer.take().text)
+        blocks.append(timer.pop_timed().text)
     timer.end(segment)
-    assert [*blocks, timer.take().text] == ["Yes, ", "", "well—no ", "", "more."]
+    assert [*blocks, timer.pop_timed().text] == ["Yes, ", "", "well—no ", "", "more."]

@@ -4,8 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.alignment.made_speech import audio, babble, breath, envelope_of, hiss, room_tone, rumble, vowel
-from tts_server.alignment.envelope import SILENCE_DB, WINDOW, Envelope
-from tts_server.alignment.sounds import closing_silence, find_sounds
+from tts_server.alignment.envelope import SILENCE_DB, WINDOW, Envelope, closing_silence, find_sounds
 
 SPEECH = audio(babble(0.3), hiss(0.1), 0.1)
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from tests.alignment.made_speech import audio, babble, breath, envelope_of, hiss, laugh, room_tone, rumble, vowel
 from tts_server.alignment.estimate import estimate_times
-from tts_server.alignment.word_lengths import Kind, strokes_of, word_seconds
+from tts_server.alignment.phonetics import PhoneClass, phones_of, word_seconds
 from tts_server.text import find_words
 
 STEP = 0.035
@@ -119,7 +119,12 @@ def test_a_huge_segment_is_spread_evenly(expected_seconds):
 
 def test_spelling_is_read_in_latin_greek_and_cyrillic():
     for word in ("salt", "Sàlt", "σαλτ", "салт"):
-        assert [stroke.kind for stroke in strokes_of(word)] == [Kind.HISS, Kind.OPEN_VOWEL, Kind.LIQUID, Kind.STOP]
+        assert [stroke.kind for stroke in phones_of(word)] == [
+            PhoneClass.HISS,
+            PhoneClass.OPEN_VOWEL,
+            PhoneClass.LIQUID,
+            PhoneClass.STOP,
+        ]
 
 
 def test_spelled_letters_and_digits_take_longer_than_they_look():

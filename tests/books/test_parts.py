@@ -19,8 +19,8 @@ from tts_server.engines.base import SegmentRequest
 from tts_server.engines.voices import Sampling, Voice
 from tts_server.speech.items import ItemSplitter
 from tts_server.speech.options import Options
-from tts_server.speech.segment_work import SegmentWork
 from tts_server.speech.service import Service
+from tts_server.speech.take import SegmentSpec
 from tts_server.text import Boundary, Pause, Segment, Segmenter, Style, TextRules, split_text
 from tts_server.timing import SpokenSegment, SpokenWord, TimedSegment
 
@@ -68,7 +68,7 @@ def test_no_field_of_a_segments_work_is_left_out_of_its_key_by_accident():
     in_the_key |= {"max_takes", "temperature", "top_p", "repetition_penalty", "seed"}
     through_other_parts = {"request", "voice", "sampling", "adapter", "language", "tags"}
     inaudible = {"max_seconds", "attempt", "max_instructions"}
-    kinds = SegmentWork, SegmentRequest, Voice, Sampling
+    kinds = SegmentSpec, SegmentRequest, Voice, Sampling
     fields = {field.name for kind in kinds for field in dataclasses.fields(kind)}
     assert fields == in_the_key | through_other_parts | inaudible
 

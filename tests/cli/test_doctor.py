@@ -11,7 +11,7 @@ from testbed.tone import ToneEngine
 from tests.alignment.made_speech import envelope_of
 from tests.support.backends import llama_server
 from tests.support.machine import bare_gpu_machine, nvidia_smi
-from tts_server.alignment.sounds import closing_silence
+from tts_server.alignment.envelope import closing_silence
 from tts_server.audio.trim import SilenceTrimmer
 from tts_server.cli import main
 from tts_server.cli.doctor.checks import SENTENCES

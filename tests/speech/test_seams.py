@@ -14,7 +14,7 @@ from tts_server.auth import Caller
 from tts_server.errors import InvalidInput
 from tts_server.speech.options import Options
 from tts_server.speech.request import HTTP_FILE
-from tts_server.speech.segment_work import SegmentWork
+from tts_server.speech.take import SegmentSpec
 from tts_server.text import TextRules, split_text
 
 UNTRIMMED = Options(trim_silence=False)
@@ -62,7 +62,7 @@ async def test_a_segment_s_own_voice_and_speed_win_over_the_utterance_s():
 
 def test_a_segment_s_work_is_equal_exactly_when_its_samples_would_be():
     def work(text="It costs $4.", segment=None, **options):
-        return SegmentWork.of(segment_of(text, **segment or {}), Options(**options), ToneEngine().voices)
+        return SegmentSpec.of(segment_of(text, **segment or {}), Options(**options), ToneEngine().voices)
 
     same = [
         work(),

@@ -9,8 +9,8 @@ import pytest
 from tests.support.beeps import BeepEngine, beeps_in
 from tests.support.service import audio_of, running_service, speak
 from tests.support.virtual_time import virtual
-from tts_server.alignment.aligner import Hearing
-from tts_server.alignment.verdict import Verdict
+from tts_server.alignment.aligner import Alignment
+from tts_server.alignment.checks import Verdict
 from tts_server.speech.events import WordsTimed
 from tts_server.speech.options import Options
 from tts_server.speech.request import AGENT_SOCKET, HTTP_FILE, SOCKET
@@ -33,7 +33,7 @@ class SlowAligner:
             await asyncio.sleep(self.delay)
         finally:
             self.waiting -= 1
-        return Hearing([WordTime(0.4 + 0.35 * n, 0.65 + 0.35 * n) for n in range(len(find_words(spoken)))], Verdict())
+        return Alignment([WordTime(0.4 + 0.35 * n, 0.65 + 0.35 * n) for n in range(len(find_words(spoken)))], Verdict())
 
     async def close(self):
         pass

@@ -60,7 +60,7 @@ class CharacterTimer:
     def finish(self) -> None:
         self._advance(len(self.text), self._time)
 
-    def take(self) -> TimedCharacters:
+    def pop_timed(self) -> TimedCharacters:
         """What has been timed since the last call."""
         block, self._block = self._block, TimedCharacters()
         return block

@@ -10,11 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tts_server.alignment.envelope import Envelope
-from tts_server.alignment.fitting import Outline, fit
-from tts_server.alignment.sounds import MIN_PAUSE_SECONDS, Sound, find_sounds
-from tts_server.alignment.spectra import STEP_SECONDS, Floats, step_costs
-from tts_server.alignment.word_lengths import is_hesitation, is_tag, strokes_of
+from tts_server.alignment.envelope import MIN_PAUSE_SECONDS, Envelope, Sound, find_sounds
+from tts_server.alignment.fitting import STEP_SECONDS, Floats, PhoneSequence, fit, step_costs
+from tts_server.alignment.phonetics import is_hesitation, is_tag, phones_of
 from tts_server.text import find_words
 from tts_server.timing import WordTime
 
@@ -53,15 +51,15 @@ def estimate_times(spoken: str, envelope: Envelope, expected_seconds: float | No
     `expected_seconds` is None once the audio is complete. Until then it is about the length that the audio will have,
     and the words that are still to come are timed at the pace of those so far.
     """
-    word_ends = np.cumsum([len(strokes_of(word[0])) for word in find_words(spoken)])
+    word_ends = np.cumsum([len(phones_of(word[0])) for word in find_words(spoken)])
     if not len(word_ends):
         return []
-    spans = stroke_times(spoken, envelope, expected_seconds)
+    spans = phone_times(spoken, envelope, expected_seconds)
     starts, ends = spans[[0, *word_ends[:-1]], 0], spans[word_ends - 1, 1]
     return list(map(WordTime, starts.tolist(), ends.tolist()))
 
 
-def stroke_times(spoken: str, envelope: Envelope, expected_seconds: float | None = None) -> Floats:
+def phone_times(spoken: str, envelope: Envelope, expected_seconds: float | None = None) -> Floats:
     """The start and the end of each stroke of each word, of which there must be one at least."""
     words = find_words(spoken)
     breaks = [*(_break_between(spoken, *pair) for pair in pairwise(words)), _SENTENCE]
@@ -84,18 +82,18 @@ def _break_between(spoken: str, before: re.Match[str], after: re.Match[str]) -> 
     return _BESIDE_AN_ASIDE if is_aside else _SPACE
 
 
-def _outline(words: list[re.Match[str]], breaks: list[_Break]) -> Outline:
-    strokes = [strokes_of(word[0]) for word in words]
+def _outline(words: list[re.Match[str]], breaks: list[_Break]) -> PhoneSequence:
+    strokes = [phones_of(word[0]) for word in words]
     seconds = [
         stroke.seconds * (after.drawl if place >= len(word) - _DRAWLED_STROKES else 1.0)
         for word, after in zip(strokes, breaks, strict=True)
         for place, stroke in enumerate(word)
     ]
     pause_costs = dict(zip(accumulate(map(len, strokes)), (after.pause_cost for after in breaks), strict=True))
-    return Outline([stroke.kind for word in strokes for stroke in word], np.array(seconds), pause_costs)
+    return PhoneSequence([stroke.kind for word in strokes for stroke in word], np.array(seconds), pause_costs)
 
 
-def _complete(outline: Outline, envelope: Envelope) -> Floats:
+def _complete(outline: PhoneSequence, envelope: Envelope) -> Floats:
     sounds = find_sounds(envelope.levels())
     if not sounds or len(outline.kinds) * envelope.seconds > _MAX_WORK:
         start, end = (sounds[0].start, sounds[-1].end) if sounds else (0.0, envelope.seconds)
@@ -104,7 +102,7 @@ def _complete(outline: Outline, envelope: Envelope) -> Floats:
     return fit(outline, step_costs(envelope, sounds), np.array([pace]), open_end=False)
 
 
-def _growing(outline: Outline, waits: Floats, envelope: Envelope, expected_seconds: float) -> Floats:
+def _growing(outline: PhoneSequence, waits: Floats, envelope: Envelope, expected_seconds: float) -> Floats:
     """`waits` has the usual pause before each stroke."""
     sounds, edge = find_sounds(envelope.levels()), envelope.seconds
     onset = sounds[0].start if sounds else edge
@@ -119,7 +117,7 @@ def _growing(outline: Outline, waits: Floats, envelope: Envelope, expected_secon
             sounds[-1] = Sound(sounds[-1].start, edge)
         # Nobody speaks at twice the expected pace, so later strokes need not be tried.
         reach = int(np.searchsorted(np.cumsum(outline.seconds), (edge - onset + STEP_SECONDS) / pace * 2)) + 1
-        beginning = Outline(outline.kinds[:reach], outline.seconds[:reach], outline.pause_costs)
+        beginning = PhoneSequence(outline.kinds[:reach], outline.seconds[:reach], outline.pause_costs)
         said = fit(beginning, step_costs(envelope, sounds), pace * np.array(_PACES), open_end=True)
         taken, guessed = np.diff(said).sum(), outline.seconds[: len(said)].sum()
         pace = (taken + _TRUSTED_SECONDS * pace) / (guessed + _TRUSTED_SECONDS)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tts_server.alignment.envelope import Envelope
 from tts_server.alignment.estimate import estimate_times
-from tts_server.alignment.word_lengths import is_tag
+from tts_server.alignment.phonetics import is_tag
 from tts_server.text import Segment, SourceWord
 from tts_server.text.patterns import UNSPACED
 from tts_server.timing import SpokenWord, TimingSource, WordTime

@@ -15,7 +15,7 @@ from tts_server.books.script import ScriptLine
 from tts_server.books.threads import Value, WorkerThread
 from tts_server.errors import EngineError
 from tts_server.speech.events import SegmentEnded
-from tts_server.speech.items import Item
+from tts_server.speech.items import SpeechItem
 from tts_server.speech.options import MAX_SEED
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.service import Service
@@ -74,7 +74,7 @@ class Narrator:
         begun: deque[ScriptLine] = deque()
         pcm = bytearray()
 
-        async def segments() -> AsyncGenerator[Item, None]:
+        async def segments() -> AsyncGenerator[SpeechItem, None]:
             for line in lines:
                 begun.append(line)
                 yield line.segment

@@ -12,8 +12,8 @@ from tts_server.audio.pcm import BYTES_PER_SAMPLE
 from tts_server.books.script import ScriptLine, digest_of
 from tts_server.errors import StorageError
 from tts_server.speech.options import Options
-from tts_server.speech.segment_work import SegmentWork
 from tts_server.speech.service import Service
+from tts_server.speech.take import SegmentSpec
 from tts_server.text import Segment
 from tts_server.timing import SpokenWord, TimedSegment, TimingSource, WordTime
 from tts_server.utils.files import atomic_path
@@ -135,7 +135,7 @@ class RecordingKeys:
 
     def line(self, segment: Segment, retake: int = 0) -> ScriptLine:
         """Raises InvalidInput for a voice that the engine does not have."""
-        work = SegmentWork.of(segment, self._options, self._voices)
+        work = SegmentSpec.of(segment, self._options, self._voices)
         voice, sampling = work.request.voice, work.request.sampling
         # Users' kept recordings are named after this table. Add a part only where it differs from its default: any
         # other change needs a new format of the kept work, with a migration.

@@ -12,7 +12,7 @@ from tts_server.audio.files import audio_file
 from tts_server.audio.formats import Encoding, format_of_file
 from tts_server.export import BookWriter, WorkContext
 from tts_server.export.pieces import ACX_HEAD, ACX_TAIL, AudioPiece
-from tts_server.speech.events import Event, Reason, SegmentEnded, SegmentStarted
+from tts_server.speech.events import Reason, SegmentEnded, SegmentStarted, SpeechEvent
 from tts_server.speech.options import Options
 from tts_server.speech.utterance import Utterance
 from tts_server.timing import SpokenSegment
@@ -31,7 +31,7 @@ class Spool:
         self._segment_start: int | None = None
         self.pieces: list[AudioPiece] = []
 
-    def add(self, event: Event) -> None:
+    def add(self, event: SpeechEvent) -> None:
         if isinstance(event, SegmentStarted):
             self._segment_start = self._file.tell()
         elif self._segment_start is None:
@@ -64,10 +64,10 @@ async def save(
     loop = asyncio.get_running_loop()
     needs_all_speech = utterance.request.options.loudness is not None or not encoding.format.streams
 
-    async def next_event() -> Event | None:
+    async def next_event() -> SpeechEvent | None:
         return await anext(utterance, None)
 
-    def events() -> Iterator[Event]:
+    def events() -> Iterator[SpeechEvent]:
         while (event := asyncio.run_coroutine_threadsafe(next_event(), loop).result()) is not None:
             yield event
             if isinstance(event, SegmentEnded):
@@ -94,14 +94,14 @@ async def save(
         writing.result()
 
 
-def _write_as_spoken(events: Iterable[Event], path: Path, encoding: Encoding) -> None:
+def _write_as_spoken(events: Iterable[SpeechEvent], path: Path, encoding: Encoding) -> None:
     with audio_file(path, encoding) as write:
         for event in events:
             if isinstance(event, bytes):
                 write(event)
 
 
-def _write_afterwards(events: Iterable[Event], path: Path, encoding: Encoding, utterance: Utterance) -> None:
+def _write_afterwards(events: Iterable[SpeechEvent], path: Path, encoding: Encoding, utterance: Utterance) -> None:
     def while_wanted(steps: Iterable[Step]) -> Iterator[Step]:
         for step in steps:
             if not utterance.is_wanted:

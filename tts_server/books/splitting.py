@@ -14,7 +14,7 @@ from tts_server.books.script import ScriptEntry, ScriptLine, digest_of
 from tts_server.books.threads import Throttle
 from tts_server.documents import CHAPTER_PAUSE, Document
 from tts_server.export import WorkContext
-from tts_server.speech.items import Item, ItemSplitter
+from tts_server.speech.items import ItemSplitter, SpeechItem
 from tts_server.text import Pause, Segmenter
 from tts_server.utils.files import atomic_path
 
@@ -35,12 +35,12 @@ def split(
 
 def items_by_chapter(
     document: Document, splitter: ItemSplitter | Segmenter, work: WorkContext
-) -> Iterator[Iterator[Item]]:
+) -> Iterator[Iterator[SpeechItem]]:
     """Each chapter must be read to its end before the next."""
     text = document.text
     edges = sorted({0, len(text), *(chapter.start for chapter in document.chapters)})
 
-    def items_between(start: int, end: int) -> Iterator[Item]:
+    def items_between(start: int, end: int) -> Iterator[SpeechItem]:
         for offset in work.steps(range(start, end, SLICE_LENGTH)):
             yield from splitter.feed(text[offset : min(offset + SLICE_LENGTH, end)])
             work.report(offset / len(text))
@@ -49,7 +49,7 @@ def items_by_chapter(
     return (items_between(start, end) for start, end in pairwise(edges))
 
 
-def _set_apart(chapters: Iterable[Iterable[Item]]) -> Iterator[Item]:
+def _set_apart(chapters: Iterable[Iterable[SpeechItem]]) -> Iterator[SpeechItem]:
     has_spoken, silence = False, 0.0
     for items in chapters:
         is_opening = has_spoken

@@ -73,7 +73,7 @@ class JobRunner:
             while True:
                 try:
                     growth = await self._thread.run(self._prepare, stopping=self._throttle)
-                    self._service.metrics.usage.charge_more(self._caller, growth)
+                    self._service.quota.charge_more(self._caller, growth)
                     return await with_repair(self._book, self._thread, self._speak_and_write)
                 except Exception as error:
                     await self._wait_out(error)

@@ -51,7 +51,7 @@ class JobService:
 
     async def submit(self, caller: Caller, submission: Submission) -> Job:
         document, options = await self._intake.read(submission)
-        with self._service.metrics.usage.charged(caller, len(document.text)):
+        with self._service.quota.charged(caller, len(document.text)):
             seconds = await self._intake.expected_seconds(document.text, options, caller)
             job = await self._records.run(self._store.add, caller.identity, document, options, seconds)
         logger.info("Job %s is queued: %d characters.", job.label, job.characters)
@@ -124,7 +124,7 @@ class JobService:
             _check_revision(job, redo.revision)
             try:
                 draft = await self._redos.run(partial(write_draft, job, redo, self._service, self._store))
-                with self._service.metrics.usage.charged(caller, draft.new_characters):
+                with self._service.quota.charged(caller, draft.new_characters):
                     return await self._adopt(caller, draft, job.revision)
             except Exception:
                 with contextlib.suppress(StorageError):

@@ -13,7 +13,7 @@ from tts_server.library.loop_thread import LoopThread
 from tts_server.library.streams import Stream, warn_of_truncation
 from tts_server.library.synthesizer import Synthesizer
 from tts_server.speech.items import check_text
-from tts_server.speech.segment_work import SegmentWork
+from tts_server.speech.take import SegmentSpec
 from tts_server.text import Segment
 
 
@@ -108,7 +108,7 @@ class OrpheusModel:
         splitter = service.splitter(parsed, service.rules_for(parsed))
         for item in (*splitter.feed(prompt), *splitter.drain()):
             if isinstance(item, Segment):
-                request = SegmentWork.of(item, parsed, service.engine.voices).request
+                request = SegmentSpec.of(item, parsed, service.engine.voices).request
                 try:
                     yield from self._as_text(service.engine, request)
                 except BudgetExhausted:

@@ -19,7 +19,7 @@ _ages = itertools.count()
 
 
 @dataclass(eq=False)
-class Slot:
+class StreamSlot:
     """An utterance's right to have segments in the engine. It can be released between them, and requested again."""
 
     priority: Priority
@@ -47,10 +47,10 @@ class Admission:
         self._real_time_limit = real_time_limit
         self._on_change = on_change
         self._shares = Shares()
-        self._entered: dict[Slot, Revoke] = {}
+        self._entered: dict[StreamSlot, Revoke] = {}
         self._left = Notifier()
-        self.held: set[Slot] = set()
-        self.waiting: dict[Slot, asyncio.TimerHandle] = {}
+        self.held: set[StreamSlot] = set()
+        self.waiting: dict[StreamSlot, asyncio.TimerHandle] = {}
         self.refusal: TTSError | None = None
         """While it is set, nobody may enter."""
         self.max_streams = 1
@@ -62,17 +62,17 @@ class Admission:
         if self.refusal:
             raise copy.copy(self.refusal)  # One that is raised again and again keeps all its tracebacks.
 
-    def enter(self, slot: Slot, revoke: Revoke) -> None:
+    def enter(self, slot: StreamSlot, revoke: Revoke) -> None:
         """From now until it leaves, a drain waits for it and `revoke` reaches it, whether it is held or not."""
         self.check_open()
         self._entered[slot] = revoke
 
-    def leave(self, slot: Slot) -> None:
+    def leave(self, slot: StreamSlot) -> None:
         self.release(slot)
         self._entered.pop(slot, None)
         self._left.notify()
 
-    def request(self, slot: Slot, extra_time: float = 0.0) -> None:
+    def request(self, slot: StreamSlot, extra_time: float = 0.0) -> None:
         """Grant the slot or queue it, unless it is already either. Raises at once if it may not wait."""
         if slot in self.held or slot in self.waiting:
             return
@@ -91,12 +91,12 @@ class Admission:
             self._shorten_queue(slot)
         self._on_change()
 
-    async def take(self, slot: Slot) -> None:
+    async def take(self, slot: StreamSlot) -> None:
         """Request the slot, and wait until it is granted, revoked or released."""
         self.request(slot)
         await slot.changed.until(lambda: slot not in self.waiting)
 
-    def release(self, slot: Slot) -> None:
+    def release(self, slot: StreamSlot) -> None:
         if slot in self.held:
             self.held.remove(slot)
             self._count(slot, -1)
@@ -106,13 +106,13 @@ class Admission:
             return
         self.advance()
 
-    def is_wanted(self, slot: Slot) -> bool:
+    def is_wanted(self, slot: StreamSlot) -> bool:
         """Whether this stream should give way when its segment ends: to another key, or to a newer turn."""
         rivals = self.waiting if slot.gives_way and slot in self.held else ()
         newer = (rival.connection == slot.connection and rival.number > slot.number for rival in rivals)
         return self._is_owed(slot) or any(newer)
 
-    def reclaim(self, busy: Iterable[Slot]) -> None:
+    def reclaim(self, busy: Iterable[StreamSlot]) -> None:
         """Take back at once what is owed and has no work in the engine, as when its client has stopped reading."""
         for slot in self.held.difference(busy) if self.waiting else ():
             if self._is_owed(slot):
@@ -137,7 +137,7 @@ class Admission:
             self._dequeue(slot)
             self._grant(slot)
 
-    def _is_owed(self, slot: Slot) -> bool:
+    def _is_owed(self, slot: StreamSlot) -> bool:
         is_listener = slot.counted and slot.live and slot in self.held
         return (
             is_listener
@@ -145,7 +145,7 @@ class Admission:
             and self.listeners >= self._real_time_limit()
         )
 
-    def _has_room_for(self, slot: Slot, limit: int) -> bool:
+    def _has_room_for(self, slot: StreamSlot, limit: int) -> bool:
         account = self._shares[slot.caller]
         if not account.may_hold_more:
             return False
@@ -155,11 +155,11 @@ class Admission:
         is_short = account.listeners + account.files < self._shares.part_of(self.max_streams)
         return self.listeners + self.files < self.max_streams or is_short
 
-    def _precedence(self, slot: Slot) -> tuple[int, bool, bool, int]:
+    def _precedence(self, slot: StreamSlot) -> tuple[int, bool, bool, int]:
         account = self._shares[slot.caller]
         return account.streams, not slot.live, not slot.resumes, 0 if slot.live else account.files
 
-    def _shorten_queue(self, newcomer: Slot) -> None:
+    def _shorten_queue(self, newcomer: StreamSlot) -> None:
         """The caller who asks for the most loses their newest place."""
         new = [slot for slot in reversed(self.waiting) if not slot.resumes]
         if len(new) <= self.max_queue:
@@ -172,23 +172,23 @@ class Admission:
             raise refusal
         self._entered[loser](refusal)
 
-    def _dequeue(self, slot: Slot) -> None:
+    def _dequeue(self, slot: StreamSlot) -> None:
         self.waiting.pop(slot).cancel()
         self._shares.note(slot.caller).waiting -= 1
         slot.changed.notify()
 
-    def _grant(self, slot: Slot) -> None:
+    def _grant(self, slot: StreamSlot) -> None:
         self.held.add(slot)
         slot.resumes = True
         self._count(slot, +1)
 
-    def _count(self, slot: Slot, change: int) -> None:
+    def _count(self, slot: StreamSlot, change: int) -> None:
         if slot.counted:
             for counts in (self, self._shares.note(slot.caller)):
                 counts.listeners += change if slot.live else 0
                 counts.files += 0 if slot.live else change
         self._on_change()
 
-    def _time_out(self, slot: Slot) -> None:
+    def _time_out(self, slot: StreamSlot) -> None:
         cause = f"The server is at capacity, and no turn came within {self.queue_timeout:g} s."
         self._entered[slot](Overloaded(f"{cause} Try again shortly."))

@@ -10,7 +10,7 @@ from typing import NamedTuple, NoReturn
 from tts_server.audio.pcm import Samples, duration_of
 from tts_server.engines.base import BudgetExhausted, Capacity, Engine, Feedback, SegmentRequest
 from tts_server.errors import EngineUnavailable
-from tts_server.scheduling.speed import SpeedModel
+from tts_server.scheduling.stream_limit import SpeedModel
 from tts_server.utils.aio import Notifier
 
 REFIT_INTERVAL = 0.1
@@ -18,7 +18,7 @@ REFIT_INTERVAL = 0.1
 TAIL_SECONDS = 0.22
 
 
-class _Span(NamedTuple):
+class _ChunkTiming(NamedTuple):
     """The wait for some audio."""
 
     load: float
@@ -29,20 +29,20 @@ class _Span(NamedTuple):
     """The segment's audio before it."""
 
 
-class _Spans:
+class _SteadyChunks:
     """Picks the chunks of one segment that show the engine's pace.
 
     The first is slow by the prompt and the codec's look-ahead, and the tail is quick by that look-ahead. So only the
     middle counts, or the whole of a segment that is too short to have one.
     """
 
-    def __init__(self, record: Callable[[_Span], None]) -> None:
+    def __init__(self, record: Callable[[_ChunkTiming], None]) -> None:
         self._record = record
-        self._tail: deque[_Span] = deque()
+        self._tail: deque[_ChunkTiming] = deque()
         self._had_middle = False
-        self.opening: _Span | None = None
+        self.opening: _ChunkTiming | None = None
 
-    def add(self, span: _Span) -> None:
+    def add(self, span: _ChunkTiming) -> None:
         if self.opening is None:
             self.opening = span
             return
@@ -54,7 +54,7 @@ class _Spans:
     def end(self) -> None:
         if self.opening and not self._had_middle:
             load, elapsed, audio, _ = map(sum, zip(self.opening, *self._tail, strict=True))
-            self._record(_Span(load, elapsed, audio, 0.0))
+            self._record(_ChunkTiming(load, elapsed, audio, 0.0))
 
 
 class LoadMeter:
@@ -81,12 +81,12 @@ class LoadMeter:
         before, load_before = self._mark(+1)
         if self.silent_since is None:
             self.silent_since = before
-        spans, made = _Spans(self._record), 0.0
+        spans, made = _SteadyChunks(self._record), 0.0
         try:
             async with aclosing(self._engine.speak(request, feedback)) as chunks:
                 async for chunk in chunks:
                     now, load = self._mark()
-                    spans.add(_Span(load - load_before, now - before, duration_of(chunk), made))
+                    spans.add(_ChunkTiming(load - load_before, now - before, duration_of(chunk), made))
                     made += duration_of(chunk)
                     self.silent_since, before, load_before = now, now, load
                     yield chunk
@@ -123,7 +123,7 @@ class LoadMeter:
         self.in_flight += change
         return now, self._load
 
-    def _record(self, span: _Span) -> None:
+    def _record(self, span: _ChunkTiming) -> None:
         in_flight = span.load / span.elapsed if span.elapsed else self.in_flight
         self.speed.record(in_flight, span.elapsed, span.audio, span.context + span.audio / 2)
         if self._load_at - self._refitted_at >= REFIT_INTERVAL:

@@ -23,7 +23,7 @@ class Priority(IntEnum):
     JOB = 3
 
 
-class Claim(NamedTuple, Generic[Work]):
+class SegmentClaim(NamedTuple, Generic[Work]):
     """What the policy knows of one unfinished segment."""
 
     work: Work
@@ -37,7 +37,7 @@ class Claim(NamedTuple, Generic[Work]):
 
 
 def choose(
-    claims: Iterable[Claim[Work]],
+    claims: Iterable[SegmentClaim[Work]],
     *,
     listeners: int,
     real_time_limit: int,
@@ -45,7 +45,7 @@ def choose(
     cache: float,
     can_stretch: bool,
     settled: Collection[float] = (),
-) -> list[Claim[Work]]:
+) -> list[SegmentClaim[Work]]:
     """The claims to run, most deserving first. Among equals, the earlier in `claims` wins.
 
     `listeners` counts admitted live streams. Each keeps its place also between its segments, so that a file is
@@ -66,12 +66,12 @@ def choose(
     return chosen[: fitting if settled else max(1, fitting)]
 
 
-def _precedence(claim: Claim[Work]) -> tuple[Priority, bool, bool, int]:
+def _precedence(claim: SegmentClaim[Work]) -> tuple[Priority, bool, bool, int]:
     # Every file gets one segment before any gets two. Beyond that, work that has begun is not thrown away.
     return claim.priority, claim.position > 0, not claim.running, claim.position
 
 
-def _in_turns(ordered: list[Claim[Work]]) -> list[Claim[Work]]:
+def _in_turns(ordered: list[SegmentClaim[Work]]) -> list[SegmentClaim[Work]]:
     """Within a priority, every caller gets one segment before any gets two, however many files each has."""
     turns: defaultdict[tuple[Priority, str], count[int]] = defaultdict(count)
     return sorted(ordered, key=lambda claim: (claim.priority, next(turns[claim.priority, claim.caller])))

@@ -6,10 +6,10 @@ from typing import NamedTuple, Protocol
 
 from tts_server.config.settings import Settings
 from tts_server.engines.base import Capacity, Engine
-from tts_server.scheduling.admission import Admission, Slot
-from tts_server.scheduling.cache import CacheBudget
+from tts_server.scheduling.admission import Admission, StreamSlot
 from tts_server.scheduling.meter import LoadMeter
-from tts_server.scheduling.policy import Claim, Priority, choose
+from tts_server.scheduling.policy import Priority, SegmentClaim, choose
+from tts_server.scheduling.stream_limit import CacheBudget
 
 MIN_DEFAULT_QUEUE = 16
 # A stalled engine is found by the watchdog. These multiples of its timeout only catch one lost request.
@@ -19,7 +19,7 @@ FILE_PATIENCE = 10
 BEARABLE_COST = 1.1
 
 
-class Work(Protocol):
+class ScheduledTask(Protocol):
     async def run(self, meter: LoadMeter, timeout: float) -> None:
         """Speak one segment, waiting at most `timeout` for each chunk."""
 
@@ -27,7 +27,7 @@ class Work(Protocol):
         """Comes just before `run` is cancelled, which takes effect only later. It may be run again."""
 
 
-class Load(NamedTuple):
+class ServiceLoad(NamedTuple):
     """How busy a service is now."""
 
     listeners: int
@@ -48,23 +48,23 @@ class Scheduler:
     def __init__(self, engine: Engine, settings: Settings) -> None:
         self._settings = settings
         self._cache = CacheBudget(Capacity(streams=1, max_seconds=1))
-        self._unfinished: dict[Work, Slot] = {}
-        self._contending: dict[Work, float] = {}
+        self._unfinished: dict[ScheduledTask, StreamSlot] = {}
+        self._contending: dict[ScheduledTask, float] = {}
         """Those that the policy has a say in, in order of arrival. Each has its size in the cache."""
-        self._settled: dict[Slot, float] = {}
+        self._settled: dict[StreamSlot, float] = {}
         """The slots whose first unfinished work already runs for a listener, with the size of that work."""
-        self._running: dict[Work, asyncio.Task[None]] = {}
-        self._stopping: set[Work] = set()
+        self._running: dict[ScheduledTask, asyncio.Task[None]] = {}
+        self._stopping: set[ScheduledTask] = set()
         """Cancelled, but each keeps its place until the engine has let go of it."""
         self._review_is_due = False
         self.meter = LoadMeter(engine, self._limit_changed)
         self.admission = Admission(settings.queue_timeout, self._real_time_limit, self._review)
 
     @property
-    def load(self) -> Load:
+    def load(self) -> ServiceLoad:
         admission = self.admission
         counts = admission.listeners, admission.files, len(admission.waiting), self.meter.in_flight
-        return Load(*counts, self._real_time_limit(), admission.max_streams)
+        return ServiceLoad(*counts, self._real_time_limit(), admission.max_streams)
 
     def size_for(self, capacity: Capacity) -> None:
         self.admission.max_streams = min(self._settings.max_streams or capacity.streams, capacity.streams)
@@ -72,7 +72,7 @@ class Scheduler:
         self._cache = CacheBudget(capacity)
         self.meter.capacity = capacity
 
-    def add(self, work: Work, slot: Slot, max_seconds: float) -> None:
+    def add(self, work: ScheduledTask, slot: StreamSlot, max_seconds: float) -> None:
         """It runs only while `slot` is held, and ranks behind the slot's earlier work."""
         size = self._cache.size_of(max_seconds)
         self._unfinished[work], self._contending[work] = slot, size
@@ -80,7 +80,7 @@ class Scheduler:
             self._cache.live_segments.add(size)
         self._limit_changed()
 
-    def remove(self, work: Work) -> None:
+    def remove(self, work: ScheduledTask) -> None:
         self._forget(work)
         self._stop(work)
 
@@ -125,26 +125,26 @@ class Scheduler:
             if claim.priority is Priority.PLAYING and self._is_running(claim.work):
                 self._settled[self._unfinished[claim.work]] = self._contending.pop(claim.work)
 
-    def _claims(self) -> Iterator[Claim[Work]]:
-        positions: dict[Slot, int] = {}
+    def _claims(self) -> Iterator[SegmentClaim[ScheduledTask]]:
+        positions: dict[StreamSlot, int] = {}
         for work, size in self._contending.items():
             if (slot := self._unfinished[work]) in self.admission.held:
                 position = positions[slot] = positions[slot] + 1 if slot in positions else int(slot in self._settled)
                 priority = Priority.UP_NEXT if position and slot.live else slot.priority
-                yield Claim(work, priority, position, self._is_running(work), size, slot.caller.identity)
+                yield SegmentClaim(work, priority, position, self._is_running(work), size, slot.caller.identity)
 
-    def _is_running(self, work: Work) -> bool:
+    def _is_running(self, work: ScheduledTask) -> bool:
         return work in self._running and work not in self._stopping
 
-    def _unsettle(self, slot: Slot) -> None:
+    def _unsettle(self, slot: StreamSlot) -> None:
         first = next(work for work, its_slot in self._unfinished.items() if its_slot is slot)
         self._contending = {first: self._settled.pop(slot)} | self._contending
 
-    def _forget(self, work: Work) -> None:
+    def _forget(self, work: ScheduledTask) -> None:
         if (slot := self._unfinished.pop(work, None)) and self._contending.pop(work, None) is None:
             del self._settled[slot]
 
-    def _start(self, work: Work, priority: Priority) -> None:
+    def _start(self, work: ScheduledTask, priority: Priority) -> None:
         async def run() -> None:
             patience = LISTENER_PATIENCE if priority is Priority.PLAYING else FILE_PATIENCE
             await work.run(self.meter, patience * self._settings.stall_timeout)
@@ -153,13 +153,13 @@ class Scheduler:
         self._running[work] = asyncio.create_task(run())
         self._running[work].add_done_callback(lambda _: self._ended(work))
 
-    def _stop(self, work: Work) -> None:
+    def _stop(self, work: ScheduledTask) -> None:
         if self._is_running(work):
             self._stopping.add(work)
             work.interrupt()
             self._running[work].cancel()
 
-    def _ended(self, work: Work) -> None:
+    def _ended(self, work: ScheduledTask) -> None:
         del self._running[work]
         self._stopping.discard(work)
         self._review()

@@ -4,8 +4,7 @@ import asyncio
 from collections import Counter, OrderedDict, defaultdict
 from dataclasses import dataclass
 
-from tts_server.speech.segment_work import SegmentWork
-from tts_server.speech.take import StoredTake, Take
+from tts_server.speech.take import SegmentSpec, StoredTake, Take
 
 # For the key, the word times and the objects that hold them.
 ENTRY_BYTES = 4096
@@ -16,7 +15,7 @@ class SegmentCache:
 
     def __init__(self, megabytes: float) -> None:
         self._room = megabytes * 1e6
-        self._entries: dict[str, OrderedDict[SegmentWork, StoredTake]] = defaultdict(OrderedDict)
+        self._entries: dict[str, OrderedDict[SegmentSpec, StoredTake]] = defaultdict(OrderedDict)
         self._sizes: Counter[str] = Counter()
 
     @property
@@ -24,12 +23,12 @@ class SegmentCache:
         """In bytes."""
         return self._sizes.total()
 
-    def find(self, owner: str, work: SegmentWork) -> StoredTake | None:
+    def find(self, owner: str, work: SegmentSpec) -> StoredTake | None:
         if stored := self._entries[owner].get(work):
             self._entries[owner].move_to_end(work)
         return stored
 
-    def add(self, owner: str, work: SegmentWork, stored: StoredTake) -> None:
+    def add(self, owner: str, work: SegmentSpec, stored: StoredTake) -> None:
         if _size_of(stored) > self._room or self.find(owner, work):
             return
         self._entries[owner][work] = stored
@@ -46,10 +45,10 @@ class OwnCache:
     cache: SegmentCache
     owner: str
 
-    def find(self, work: SegmentWork) -> StoredTake | None:
+    def find(self, work: SegmentSpec) -> StoredTake | None:
         return self.cache.find(self.owner, work)
 
-    def offer(self, work: SegmentWork, take: Take) -> None:
+    def offer(self, work: SegmentSpec, take: Take) -> None:
         """A complete take is kept once all its checks are over, unless it was cut or is in doubt."""
 
         def keep(listening: asyncio.Task[None] | None = None) -> None:

@@ -6,8 +6,7 @@ import logging
 import numpy as np
 
 from tts_server.alignment.aligner import Aligner
-from tts_server.alignment.signs import check_signs
-from tts_server.alignment.verdict import Verdict, worse_of
+from tts_server.alignment.checks import Verdict, check_heuristics, worse_of
 from tts_server.config.settings import DEFAULT_ALIGNER, Settings
 from tts_server.engines.base import Capacity, Engine
 from tts_server.errors import TTSError
@@ -67,7 +66,7 @@ class Checker:
         """Gives a complete take its verdict. The aligner's part of it follows in the take's `listening`."""
         if self._verbatim:
             return
-        signs = check_signs(take.segment.spoken, take.segment.expected_seconds, take.timer.envelope)
+        signs = check_heuristics(take.segment.spoken, take.segment.expected_seconds, take.timer.envelope)
         take.verdict = worse_of(signs, _TRUNCATED) if take.truncated else signs
         if self._aligner is None or take.raw is None:
             self._log(take)

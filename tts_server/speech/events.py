@@ -39,4 +39,4 @@ class Flushed:
     """Follows all the audio of the text before a flush that asked for it."""
 
 
-Event = bytes | SegmentStarted | WordsTimed | SegmentEnded | Flushed
+SpeechEvent = bytes | SegmentStarted | WordsTimed | SegmentEnded | Flushed

@@ -6,7 +6,7 @@ from tts_server.errors import InvalidInput, TooLarge
 from tts_server.speech.options import Options
 from tts_server.text import Boundary, Pause, Segment, Segmenter, check_pauses
 
-Item = Segment | Pause
+SpeechItem = Segment | Pause
 
 JOIN_PAUSES = {Boundary.WORD: 0.0, Boundary.CLAUSE: 0.12, Boundary.SENTENCE: 0.25, Boundary.PARAGRAPH: 0.7}
 # Ample for digits, symbols and pause marks.
@@ -24,7 +24,7 @@ class ItemSplitter:
         self._own_pause = 0.0 if options.trim_silence else JOIN_PAUSES[Boundary.SENTENCE]
         self._max_pause = max_pause
         self._paused = 0.0
-        self._previous: Item | None = None
+        self._previous: SpeechItem | None = None
         self._max_hours = max_hours
         self.seconds = 0.0
         """About how long the items so far take to play."""
@@ -32,20 +32,20 @@ class ItemSplitter:
     def keep_apart(self, offsets: Iterable[int]) -> None:
         self.segmenter.keep_apart(offsets)
 
-    def feed(self, text: str) -> list[Item]:
+    def feed(self, text: str) -> list[SpeechItem]:
         return self._joined(self.segmenter.feed(text))
 
-    def release(self) -> list[Item]:
+    def release(self) -> list[SpeechItem]:
         return self._joined(self.segmenter.release())
 
-    def flush(self) -> list[Item]:
+    def flush(self) -> list[SpeechItem]:
         return self._joined(self.segmenter.flush())
 
-    def drain(self) -> list[Item]:
+    def drain(self) -> list[SpeechItem]:
         """The last items of a text, which may have had none."""
         return self._joined(self.segmenter.finish())
 
-    def finish(self) -> list[Item]:
+    def finish(self) -> list[SpeechItem]:
         """The last items. Raises InvalidInput if the whole text gave none."""
         items = self.drain()
         if self._previous is None:
@@ -56,8 +56,8 @@ class ItemSplitter:
         """Whether so much more text could take the audio past `max_hours`."""
         return self.seconds + characters * MAX_SECONDS_PER_CHARACTER / min(1.0, self._speed) > 3600 * self._max_hours
 
-    def _joined(self, found: list[Item]) -> list[Item]:
-        items: list[Item] = []
+    def _joined(self, found: list[SpeechItem]) -> list[SpeechItem]:
+        items: list[SpeechItem] = []
         for item in found:
             if isinstance(item, Pause):
                 self._paused += item.seconds
@@ -71,7 +71,7 @@ class ItemSplitter:
             raise TooLarge(f"The pauses add up to more than {self._max_pause:g} s. Shorten them.", field="text")
         return items
 
-    def _seconds_of(self, item: Item) -> float:
+    def _seconds_of(self, item: SpeechItem) -> float:
         return item.seconds if isinstance(item, Pause) else item.expected_seconds / (item.style.speed or self._speed)
 
 

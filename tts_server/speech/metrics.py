@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector, generate_latest
 
 from tts_server.errors import Overloaded, TTSError
-from tts_server.scheduling.scheduler import Load
+from tts_server.scheduling.scheduler import ServiceLoad
 from tts_server.speech.events import Reason
-from tts_server.speech.usage import Usage
+from tts_server.speech.quota import Quota
 
 
 @dataclass
@@ -30,10 +30,10 @@ class _View:
 
 
 class Metrics:
-    def __init__(self, load: Callable[[], Load], cache_size: Callable[[], int]) -> None:
+    def __init__(self, load: Callable[[], ServiceLoad], cache_size: Callable[[], int]) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        self.usage = Usage(registry)
+        self.usage = Quota(registry)
         self.first_audio = Histogram(
             "tts_first_audio_seconds",
             "Time from a live utterance's request to its first audio, queueing included.",

@@ -11,23 +11,22 @@ from tts_server.audio.formats import PLAIN_PCM
 from tts_server.audio.pcm import MAX_CHUNK, SAMPLE_RATE, Samples, duration_of, to_pcm16
 from tts_server.errors import InvalidInput
 from tts_server.scheduling.policy import Priority
-from tts_server.speech.events import Event, Flushed, SegmentEnded, SegmentStarted, WordsTimed
+from tts_server.speech.events import Flushed, SegmentEnded, SegmentStarted, SpeechEvent, WordsTimed
 from tts_server.speech.metrics import Metrics
 from tts_server.speech.pacing import Pacing
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.segment_task import SegmentTask
-from tts_server.speech.timeline import Timeline
-from tts_server.speech.word_feed import WordFeed
+from tts_server.speech.timeline import Timeline, WordFeed
 from tts_server.timing import SpokenSegment, SpokenWord
 
 
-class Opening(NamedTuple):
+class SegmentOpening(NamedTuple):
     """The task's samples follow."""
 
     task: SegmentTask
 
 
-class Closing(NamedTuple):
+class SegmentClosing(NamedTuple):
     """The task's samples are over."""
 
     task: SegmentTask
@@ -39,7 +38,7 @@ class Filler(NamedTuple):
     samples: Samples
 
 
-Part = Samples | Filler | Opening | Closing | Flushed
+OutputPart = Samples | Filler | SegmentOpening | SegmentClosing | Flushed
 
 
 def _check_for_stream(request: UtteranceRequest) -> None:
@@ -99,12 +98,12 @@ class Output:
         if self._encoding != PLAIN_PCM:
             self._encoder = await asyncio.to_thread(StreamEncoder, self._encoding)
 
-    async def add(self, part: Part) -> Iterable[Event]:
+    async def add(self, part: OutputPart) -> Iterable[SpeechEvent]:
         """Bytes may be empty, while the encoder gathers more."""
         event = await self._event_for(part)
         events = self._framed(event) if isinstance(event, bytes) else (event,)
         words = self._word_feed and self._word_feed.due()
-        if isinstance(part, Closing):
+        if isinstance(part, SegmentClosing):
             self._word_feed = None
         return itertools.chain([WordsTimed(words)], events) if words else events
 
@@ -130,12 +129,12 @@ class Output:
         self._framer.add(data)
         return self._framer.frames()
 
-    async def _event_for(self, part: Part) -> Event:
+    async def _event_for(self, part: OutputPart) -> SpeechEvent:
         if isinstance(part, Flushed):
             return part
-        if isinstance(part, Opening):
+        if isinstance(part, SegmentOpening):
             return self._begin(part.task)
-        if isinstance(part, Closing):
+        if isinstance(part, SegmentClosing):
             return await self._end(part.task)
         samples = part.samples if isinstance(part, Filler) else part
         if not len(samples):
@@ -159,7 +158,7 @@ class Output:
             self._word_feed = WordFeed(task.take, self.timeline, self._pacing.playhead)
         return SegmentStarted(self.timeline.begin(task))
 
-    async def _end(self, task: SegmentTask) -> Event:
+    async def _end(self, task: SegmentTask) -> SpeechEvent:
         if not task.is_playing:  # Its few samples were lost in the change of speed.
             return b""
         if self._word_feed:

@@ -17,7 +17,7 @@ from tts_server.timing import to_ms
 logger = logging.getLogger(__name__)
 
 
-class Report:
+class UtteranceReport:
     def __init__(self, request: UtteranceRequest, voice: str, metrics: Metrics) -> None:
         self._request = request
         self._voice = voice

@@ -13,17 +13,18 @@ from typing import NamedTuple
 
 from tts_server.audio.pcm import in_chunks, silence
 from tts_server.errors import Overloaded, TTSError
-from tts_server.scheduling.admission import Slot
+from tts_server.scheduling.admission import StreamSlot
 from tts_server.scheduling.scheduler import Scheduler
 from tts_server.snac import FRAME_SECONDS
 from tts_server.speech.events import Flushed
-from tts_server.speech.items import Item
-from tts_server.speech.output import Closing, Filler, Opening, Part
+from tts_server.speech.items import SpeechItem
+from tts_server.speech.output import Filler, OutputPart, SegmentClosing, SegmentOpening
 from tts_server.speech.pacing import FILL_LEAD, Pacing
 from tts_server.speech.request import Delivery
 from tts_server.speech.segment_task import SegmentTask, TaskContext, TaskState
-from tts_server.speech.text_input import Cue
-from tts_server.speech.word_feed import MIN_LOOK_AHEAD
+from tts_server.speech.slot_lease import LINGER
+from tts_server.speech.text_input import InputItem
+from tts_server.speech.timeline import MIN_LOOK_AHEAD
 from tts_server.text import Pause, Segment
 from tts_server.utils.aio import Notifier
 
@@ -35,8 +36,6 @@ MAX_QUEUED_ITEMS = 4 * MAX_FILE_TASKS
 CLOCK_INTERVAL = 0.25
 STEADY_INTERVAL = 0.1
 WORDS_INTERVAL = 0.75 * MIN_LOOK_AHEAD
-# The slot is kept this long for the next sentence, so that a turn does not queue again at each.
-LINGER = 0.5
 LAST_FRAME_WAIT = 0.1
 MAX_FREE_PAUSE = 1.0
 TEXT_WAS_AWAITED = 0.02
@@ -52,7 +51,7 @@ class SegmentQueue:
     """`_plan`, in a task of its own, appends to it, and `play` takes from its head. Only the cache plays slotless."""
 
     def __init__(
-        self, scheduler: Scheduler, slot: Slot, delivery: Delivery, pacing: Pacing, context: TaskContext
+        self, scheduler: Scheduler, slot: StreamSlot, delivery: Delivery, pacing: Pacing, context: TaskContext
     ) -> None:
         self._scheduler = scheduler
         self._admission = scheduler.admission
@@ -63,7 +62,7 @@ class SegmentQueue:
         self._queue: deque[_Entry] = deque()
         self._tasks: deque[SegmentTask] = deque()
         """Those that have not been played to their end."""
-        self._in_hand: Cue | None = None
+        self._in_hand: InputItem | None = None
         """It has been read from the text, and its moment has not come."""
         self._planner: asyncio.Task[TTSError | None] | None = None
         self._changed = slot.changed
@@ -75,7 +74,7 @@ class SegmentQueue:
         self._crowded_out = 0.0
         self.stopped = False
 
-    def can_do_without_slot(self, items: list[Item]) -> bool:
+    def can_do_without_slot(self, items: list[SpeechItem]) -> bool:
         """Whether these are cached segments, with only short pauses between them."""
         cache, work_for = self._context.cache, self._context.work_for
         return all(
@@ -85,7 +84,7 @@ class SegmentQueue:
             for before, item in zip([None, *items], items, strict=False)
         )
 
-    def start(self, items: AsyncGenerator[Cue, None]) -> None:
+    def start(self, items: AsyncGenerator[InputItem, None]) -> None:
         if not self.stopped:
             self._planner = asyncio.create_task(self._plan(items))
             self._planner.add_done_callback(lambda _: self._changed.notify())
@@ -119,7 +118,7 @@ class SegmentQueue:
             raise error
         return bool(self._queue)
 
-    async def play(self) -> AsyncGenerator[Part, None]:
+    async def play(self) -> AsyncGenerator[OutputPart, None]:
         spent_pause = 0.0
         while await self.has_more():
             if self._queue[0].needs_slot and not self._has_slot():
@@ -146,7 +145,7 @@ class SegmentQueue:
             if not self.stopped:
                 self._leave(item)
                 spent_pause = item.take.spent_pause
-                yield Closing(item)
+                yield SegmentClosing(item)
                 if (frame := self._pacing.frame_seconds) and await self._runs_out_of_text():
                     yield Filler(silence(frame))  # It pushes out the speech that has not filled a frame.
 
@@ -156,7 +155,7 @@ class SegmentQueue:
     async def _runs_out_of_text(self) -> bool:
         return not await self._changed.until(self._has_news, LAST_FRAME_WAIT) and self._in_hand is None
 
-    async def _read(self, task: SegmentTask) -> Part | None:
+    async def _read(self, task: SegmentTask) -> OutputPart | None:
         """The task's next part, or None at its end. A file's samples come only when the task is whole."""
         if filler := await self._wait(lambda: self._can_play(task) or task.holds_silence, task):
             return filler
@@ -170,7 +169,7 @@ class SegmentQueue:
             return None
         if not task.is_playing:
             task.begin_playing()
-            return Opening(task)
+            return SegmentOpening(task)
         if not self._pacing.playhead.lead:  # A short segment's successor is wanted as soon as it sounds.
             self._moved_on.notify()
         return task.take.pop()
@@ -239,7 +238,7 @@ class SegmentQueue:
     def _is_planned(self) -> bool:
         return self._planner is not None and self._planner.done()
 
-    async def _plan(self, items: AsyncGenerator[Cue, None]) -> TTSError | None:
+    async def _plan(self, items: AsyncGenerator[InputItem, None]) -> TTSError | None:
         try:
             async with aclosing(items):
                 asked_at = time.monotonic()
@@ -263,7 +262,7 @@ class SegmentQueue:
             return TTSError("The text could not be prepared. The server's log has the details.")
         return None
 
-    async def _entry_for(self, item: Cue) -> _Entry:
+    async def _entry_for(self, item: InputItem) -> _Entry:
         if isinstance(item, Flushed):
             return _Entry(item, needs_slot=False)
         follows_cached, self._follows_cached = self._follows_cached, False

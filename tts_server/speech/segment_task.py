@@ -14,8 +14,7 @@ from tts_server.errors import EngineError, EngineUnavailable, TTSError
 from tts_server.scheduling.meter import LoadMeter
 from tts_server.speech.cache import OwnCache
 from tts_server.speech.checker import Checker
-from tts_server.speech.segment_work import SegmentWork
-from tts_server.speech.take import Take
+from tts_server.speech.take import SegmentSpec, Take
 from tts_server.text import Segment, find_words
 from tts_server.timing import to_ms
 from tts_server.utils.aio import Deadline, Notifier
@@ -37,7 +36,7 @@ class TaskState(Enum):
 class TaskContext:
     """What all the tasks of an utterance share."""
 
-    work_for: Callable[[Segment], SegmentWork]
+    work_for: Callable[[Segment], SegmentSpec]
     checker: Checker
     cache: OwnCache | None
     opening: Callable[[], float]

@@ -13,10 +13,10 @@ from tts_server.engines.registry import create_engine
 from tts_server.engines.voices import Voice, Voices, resolve_voice
 from tts_server.errors import InvalidInput
 from tts_server.scheduling.policy import Priority
-from tts_server.scheduling.scheduler import Load
+from tts_server.scheduling.scheduler import ServiceLoad
 from tts_server.speech.cache import OwnCache, SegmentCache
 from tts_server.speech.checker import Checker
-from tts_server.speech.items import Item, ItemSplitter
+from tts_server.speech.items import ItemSplitter, SpeechItem
 from tts_server.speech.metrics import Metrics
 from tts_server.speech.options import Options
 from tts_server.speech.request import UtteranceRequest
@@ -69,10 +69,12 @@ class Service(Supervisor):
         self.quota = self.metrics.usage
 
     @property
-    def load(self) -> Load:
+    def load(self) -> ServiceLoad:
         return self._scheduler.load
 
-    def speak(self, request: UtteranceRequest, text: WholeText | AsyncGenerator[Item, None] | None = None) -> Utterance:
+    def speak(
+        self, request: UtteranceRequest, text: WholeText | AsyncGenerator[SpeechItem, None] | None = None
+    ) -> Utterance:
         """An utterance of a whole text, of items that were split before, or of text that is yet to be pushed.
 
         Raises at once whatever is wrong with the request. Nothing is admitted until the utterance is entered.

@@ -4,19 +4,74 @@ import asyncio
 import math
 from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from tts_server.alignment.signs import check_signs
-from tts_server.alignment.sounds import closing_silence
-from tts_server.alignment.verdict import Verdict
+from tts_server.alignment.checks import Verdict, check_heuristics
+from tts_server.alignment.envelope import closing_silence
+from tts_server.alignment.phonetics import is_tag
 from tts_server.alignment.word_timer import WordTimer
 from tts_server.audio.pcm import SAMPLE_RATE, Samples, duration_of, in_chunks
-from tts_server.audio.stages import NO_SAMPLES, OpeningHold, StageChain
-from tts_server.audio.trim import LEAD_OUT_SECONDS, ClosingHold, SpeechTracker
-from tts_server.speech.segment_work import SegmentWork
-from tts_server.text import Segment
+from tts_server.audio.stages import NO_SAMPLES, AudioStage, Gain, OpeningHold, StageChain
+from tts_server.audio.trim import (
+    BREATH_LEVEL,
+    LEAD_OUT_SECONDS,
+    SPEECH_LEVEL,
+    ClosingHold,
+    SilenceTrimmer,
+    SpeechTracker,
+)
+from tts_server.engines.base import SegmentRequest
+from tts_server.engines.voices import Voices
+from tts_server.speech.options import MAX_SEED, Options
+from tts_server.text import Segment, find_words
+
+# MERGED segment_work: What is asked of the engine for one segment.
+
+
+def budget_for(segment: Segment) -> float:
+    """Seconds of audio after which a segment is a runaway: ample for slow speech and for a laugh."""
+    return 3.0 + 2.5 * segment.expected_seconds
+
+
+@dataclass(frozen=True)
+class SegmentSpec:
+    """All that decides a segment's samples, as a value that can be compared and hashed."""
+
+    request: SegmentRequest
+    speed: float
+    volume: float
+    trim_silence: bool
+    max_takes: int
+
+    @classmethod
+    def of(cls, segment: Segment, options: Options, voices: Voices) -> Self:
+        voice = voices.find(segment.style.voice or options.voice)
+        sampling = options.sampling_for(voice)
+        request = SegmentRequest(segment.spoken, voice, budget_for(segment), sampling, options.instructions)
+        volume = options.volume if segment.style.volume is None else segment.style.volume
+        return cls(request, segment.style.speed or options.speed, volume, options.trim_silence, options.takes)
+
+    def stages(self) -> list[AudioStage]:
+        # A sigh or a gasp may be no louder than a breath.
+        opens_with_tag = any(is_tag(word[0]) for word in find_words(self.request.text)[:1])
+        level = BREATH_LEVEL if opens_with_tag else SPEECH_LEVEL
+        stages: list[AudioStage] = [SilenceTrimmer(level)] if self.trim_silence else []
+        if self.speed != 1:
+            from tts_server.audio.tempo import Tempo
+
+            stages.append(Tempo(self.speed))
+        return stages if self.volume == 1 else [*stages, Gain(self.volume)]
+
+    def request_after(self, attempts: int) -> SegmentRequest:
+        """Each attempt has the next seed, since the same one would go wrong in the same way."""
+        sampling = self.request.sampling
+        if attempts and sampling.seed is not None:
+            sampling = replace(sampling, seed=(sampling.seed + attempts) % MAX_SEED)
+        return replace(self.request, sampling=sampling, attempt=attempts) if attempts else self.request
+
 
 # A take that reaches its budget in a silence this long had only failed to stop, unless there is more wrong with it.
 MIN_ENDING_SILENCE = 1.0
@@ -33,7 +88,7 @@ class Take:
     """`opening` gives the seconds of audio to gather before the first is offered."""
 
     def __init__(
-        self, segment: Segment, work: SegmentWork, opening: Callable[[], float], *, keeps_raw: bool, records: bool
+        self, segment: Segment, work: SegmentSpec, opening: Callable[[], float], *, keeps_raw: bool, records: bool
     ) -> None:
         self.segment = segment
         self.timer = WordTimer(segment, work.speed)
@@ -99,7 +154,8 @@ class Take:
         self.spent_pause = max(0.0, self._closing.passed_seconds - end)
         self.timer.is_complete, self.elapsed = True, elapsed
         self.truncated = was_cut and (
-            silence < MIN_ENDING_SILENCE or bool(check_signs(segment.spoken, segment.expected_seconds, envelope).doubt)
+            silence < MIN_ENDING_SILENCE
+            or bool(check_heuristics(segment.spoken, segment.expected_seconds, envelope).doubt)
         )
 
     def stored(self) -> StoredTake:

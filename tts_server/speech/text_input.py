@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import re
 import time
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Sequence
@@ -10,11 +11,54 @@ from typing import NamedTuple
 
 from tts_server.errors import InvalidInput, TooLarge
 from tts_server.speech.events import Flushed
-from tts_server.speech.idle import IdleRule
-from tts_server.speech.items import Item, ItemSplitter, check_text
+from tts_server.speech.items import ItemSplitter, SpeechItem, check_text
 from tts_server.speech.request import Delivery
 from tts_server.text import Pause
 from tts_server.utils.aio import Notifier
+
+# MERGED idle: When streamed text that waits for the end of its sentence is spoken without it.
+
+# Longer than a chat model takes between two tokens, and too short for a listener to mind.
+FINISHED_IDLE = 0.3
+# After this, text that ends in a letter is taken to end in a whole word.
+WORD_IDLE = 0.15
+_SPACE = re.compile(r"\s")
+
+
+class IdleRule:
+    """A sentence that looks finished waits a moment. Other text waits `max_buffer` seconds, or without it for ever."""
+
+    def __init__(self, max_buffer: float | None) -> None:
+        self._max_buffer = math.inf if max_buffer is None else max_buffer
+        self._waiting_since = math.inf
+        self._fed_at = 0.0
+        self._waiting = ""
+
+    def note_release(self) -> None:
+        """What waited has been spoken."""
+        self._waiting_since, self._waiting = math.inf, ""
+
+    def note_waiting(self, text: str) -> None:
+        """All that waits after a piece. One that adds nothing to it, as inside a tool call, keeps nobody waiting."""
+        now = time.monotonic()
+        self._waiting_since = min(self._waiting_since, now)
+        if text != self._waiting:
+            self._fed_at, self._waiting = now, text
+
+    def time_left(self, *, looks_finished: bool) -> float:
+        """Until what waits is spoken, if no more comes."""
+        due = self._waiting_since + self._max_buffer
+        if self._waiting[-1:].isalnum():
+            due = max(due, self._fed_at + min(self._max_buffer, WORD_IDLE))
+        if looks_finished:
+            due = min(due, self._fed_at + FINISHED_IDLE)
+        return max(0.0, due - time.monotonic())
+
+    def overdue_until(self, piece: str) -> int | None:
+        """If text has waited too long although more keeps coming: where its last word ends in this piece."""
+        is_overdue = time.monotonic() >= self._waiting_since + self._max_buffer
+        return space.start() if is_overdue and (space := _SPACE.search(piece)) else None
+
 
 # Text is split on the event loop, in slices that take a few milliseconds.
 SLICE_LENGTH = 1_000
@@ -24,7 +68,7 @@ MAX_PENDING_MARKS = 1_000
 # A whole text up to this length has its markup checked before any of it is spoken.
 MAX_CHECKED_LENGTH = 10_000
 
-Cue = Item | Flushed
+InputItem = SpeechItem | Flushed
 
 
 class VoicedText(NamedTuple):
@@ -47,7 +91,7 @@ class _Change(NamedTuple):
     speed: float | None = None
 
 
-class _Mark(Enum):
+class _Control(Enum):
     FLUSH = auto()
     ACKNOWLEDGED_FLUSH = auto()
     END_OF_MARKUP = auto()
@@ -55,7 +99,7 @@ class _Mark(Enum):
     END = auto()
 
 
-_Piece = str | _Change | _Mark
+_PendingInput = str | _Change | _Control
 
 
 class TextInput:
@@ -86,7 +130,7 @@ class TextInput:
         self._silence_for_nothing = delivery.silence_for_nothing
         self._expires = delivery.expires
         self._charge = charge
-        self._pending: deque[_Piece | list[Item]] = deque()
+        self._pending: deque[_PendingInput | list[SpeechItem]] = deque()
         self._changed = Notifier()
         self.length = 0
         self.is_whole = False
@@ -103,8 +147,8 @@ class TextInput:
             for turn in whole:
                 self.change(voice=turn.voice)
                 self._take(turn.text)
-                self._append(_Mark.END_OF_MARKUP)
-                self._append(_Mark.END_OF_TURN)
+                self._append(_Control.END_OF_MARKUP)
+                self._append(_Control.END_OF_TURN)
         self.end()
         self.is_whole, self._has_tags = True, "<" in text
 
@@ -129,26 +173,29 @@ class TextInput:
             if self._marks >= MAX_PENDING_MARKS:
                 raise TooLarge(f"{MAX_PENDING_MARKS} flushes wait for their audio. Send fewer.", field="flush")
             self._marks += 1
-            self._append(_Mark.ACKNOWLEDGED_FLUSH)
-        elif next((each for each in reversed(self._pending) if not isinstance(each, _Change)), None) is not _Mark.FLUSH:
-            self._append(_Mark.FLUSH)
+            self._append(_Control.ACKNOWLEDGED_FLUSH)
+        elif (
+            next((each for each in reversed(self._pending) if not isinstance(each, _Change)), None)
+            is not _Control.FLUSH
+        ):
+            self._append(_Control.FLUSH)
 
     def end(self) -> None:
-        self._append(_Mark.END_OF_MARKUP)
-        self._append(_Mark.END)
+        self._append(_Control.END_OF_MARKUP)
+        self._append(_Control.END)
         self.ended = True
 
     async def caught_up(self) -> None:
         await self._changed.until(lambda: self.ended or not self._pending)
 
-    async def look_ahead(self, *, finish_if_short: bool) -> list[Item] | None:
+    async def look_ahead(self, *, finish_if_short: bool) -> list[SpeechItem] | None:
         """Split a whole text so far that the rest cannot pass the limit on its audio. Raises TooLarge if it does.
 
         A short one is split to its end if it may have bad markup. Returns its items, if that was all of it.
         """
-        items: list[Item] = []
+        items: list[SpeechItem] = []
         finish = self.length <= (MAX_CHECKED_LENGTH if self._has_tags else SLICE_LENGTH if finish_if_short else 0)
-        while (piece := self._pending[0]) is not _Mark.END and not isinstance(piece, list):
+        while (piece := self._pending[0]) is not _Control.END and not isinstance(piece, list):
             slices = len(self._pending) - 2  # The last two only end the text.
             if slices and not (finish or self._splitter.may_overrun(SLICE_LENGTH * slices)):
                 break
@@ -156,12 +203,12 @@ class TextInput:
             self._pending.popleft()
             self._read_on_if_behind()
             await asyncio.sleep(0)
-        if is_all := self._pending[0] is _Mark.END:
+        if is_all := self._pending[0] is _Control.END:
             items += self._splitter.drain()
         self._pending.appendleft(items)
         return items if is_all else None
 
-    async def items(self) -> AsyncGenerator[Cue, None]:
+    async def items(self) -> AsyncGenerator[InputItem, None]:
         while True:
             if not self._pending:
                 gives_up_at = time.monotonic() + self._timeout
@@ -179,7 +226,7 @@ class TextInput:
             self._read_on_if_behind()
             for cue in cues:
                 yield cue
-            if piece is _Mark.END:
+            if piece is _Control.END:
                 return
             await asyncio.sleep(0)
         for item in self._splitter.flush():
@@ -205,12 +252,12 @@ class TextInput:
         for start in range(0, len(text), SLICE_LENGTH):
             self._append(text[start : start + SLICE_LENGTH])
 
-    def _append(self, piece: _Piece) -> None:
+    def _append(self, piece: _PendingInput) -> None:
         if not self.ended:
             self._pending.append(piece)
             self._changed.notify()
 
-    def _split(self, piece: _Piece) -> Sequence[Cue]:
+    def _split(self, piece: _PendingInput) -> Sequence[InputItem]:
         if isinstance(piece, str):
             cut = None if self._pending else self._idle.overdue_until(piece)
             return (
@@ -218,24 +265,24 @@ class TextInput:
                 if cut is None
                 else [*self._feed(piece[:cut]), *self._release(), *self._feed(piece[cut:])]
             )
-        if piece is _Mark.ACKNOWLEDGED_FLUSH:
+        if piece is _Control.ACKNOWLEDGED_FLUSH:
             self._marks -= 1
             return [*self._follow(piece), Flushed()]
         return self._follow(piece)
 
-    def _follow(self, order: _Change | _Mark) -> list[Item]:
+    def _follow(self, order: _Change | _Control) -> list[SpeechItem]:
         if isinstance(order, _Change):
             self._segmenter.change(voice=order.voice, speed=order.speed)
             return []
-        if order is _Mark.END_OF_MARKUP:
+        if order is _Control.END_OF_MARKUP:
             self._segmenter.end_markup()
             return []
         self._idle.note_release()
-        if order is _Mark.END:
+        if order is _Control.END:
             return self._finish()
-        return self._splitter.drain() if order is _Mark.END_OF_TURN else self._splitter.flush()
+        return self._splitter.drain() if order is _Control.END_OF_TURN else self._splitter.flush()
 
-    def _feed(self, piece: str) -> list[Item]:
+    def _feed(self, piece: str) -> list[SpeechItem]:
         items = self._splitter.feed(piece)
         waits = self._segmenter.has_waiting_text
         if items or not waits:
@@ -244,11 +291,11 @@ class TextInput:
             self._idle.note_waiting(self._segmenter.waiting_text)
         return items
 
-    def _release(self) -> list[Item]:
+    def _release(self) -> list[SpeechItem]:
         self._idle.note_release()
         return self._splitter.release()
 
-    def _finish(self) -> list[Item]:
+    def _finish(self) -> list[SpeechItem]:
         """A turn in which a chat model only called a tool has no text, which is no mistake."""
         if not (self._silence_for_nothing or self._is_blank):
             return self._splitter.finish()

@@ -8,21 +8,21 @@ from typing import Self
 
 from tts_server.engines.voices import Voices
 from tts_server.errors import TTSError
-from tts_server.scheduling.admission import Slot
+from tts_server.scheduling.admission import StreamSlot
 from tts_server.scheduling.scheduler import Scheduler
 from tts_server.speech.cache import OwnCache
 from tts_server.speech.checker import Checker
-from tts_server.speech.events import Event, Reason
+from tts_server.speech.events import Reason, SpeechEvent
 from tts_server.speech.items import check_duration
 from tts_server.speech.metrics import Metrics
 from tts_server.speech.output import Output
 from tts_server.speech.pacing import Pacing
-from tts_server.speech.report import Report
+from tts_server.speech.report import UtteranceReport
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.segment_queue import SegmentQueue
 from tts_server.speech.segment_task import TaskContext
-from tts_server.speech.segment_work import SegmentWork
-from tts_server.speech.text_input import Cue, TextInput
+from tts_server.speech.take import SegmentSpec
+from tts_server.speech.text_input import InputItem, TextInput
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Utterance:
         self,
         request: UtteranceRequest,
         text: TextInput,
-        items: AsyncGenerator[Cue, None],
+        items: AsyncGenerator[InputItem, None],
         *,
         voices: Voices,
         scheduler: Scheduler,
@@ -51,11 +51,11 @@ class Utterance:
         self._text = text
         self._max_hours = max_hours
         self._admission = scheduler.admission
-        self._slot = Slot(delivery.priority, delivery.limited, request.caller, request.connection)
+        self._slot = StreamSlot(delivery.priority, delivery.limited, request.caller, request.connection)
         self._pacing = Pacing(request, max_lead, scheduler.meter)
         self.output = Output(request, self._pacing, metrics)
-        self._report = Report(request, voices.find(request.options.voice).name, metrics)
-        work_for = partial(SegmentWork.of, options=request.options, voices=voices)
+        self._report = UtteranceReport(request, voices.find(request.options.voice).name, metrics)
+        work_for = partial(SegmentSpec.of, options=request.options, voices=voices)
         on_dropped_frame, span = metrics.dropped_frames.inc, self._report.span
         self._context = TaskContext(work_for, checker, cache, self._pacing.opening, on_dropped_frame, span)
         self._queue = SegmentQueue(scheduler, self._slot, delivery, self._pacing, self._context)
@@ -66,7 +66,7 @@ class Utterance:
         self.is_wanted = True
         """Until `cancel`, which may come after the last event, while a file is still being finished."""
 
-    async def _run(self, items: AsyncGenerator[Cue, None]) -> AsyncGenerator[Event, None]:
+    async def _run(self, items: AsyncGenerator[InputItem, None]) -> AsyncGenerator[SpeechEvent, None]:
         """The path of a request: admission, text to segments, segments to samples, and samples to bytes."""
         self._pacing.speech_is_owed()
         self._admission.enter(self._slot, self.fail)
@@ -153,15 +153,15 @@ class Utterance:
     def __aiter__(self) -> Self:
         return self
 
-    async def __anext__(self) -> Event:
+    async def __anext__(self) -> SpeechEvent:
         while not (event := await self._step()):
             if self.reason:
                 raise StopAsyncIteration
         return event
 
-    async def _step(self) -> Event:
+    async def _step(self) -> SpeechEvent:
         """The next event, or empty bytes. Raises the error that it ended with."""
-        event: Event = b""
+        event: SpeechEvent = b""
         try:
             if self.reason is None:
                 event = await anext(self._events)

@@ -9,9 +9,9 @@ import pytest_asyncio
 
 from tests.alignment.made_speech import envelope_of, hiss
 from tts_server.alignment.aligner import Aligner
-from tts_server.alignment.aligner.hearing import UNHEARD
+from tts_server.alignment.aligner.align import UNALIGNED
+from tts_server.alignment.checks import check_heuristics
 from tts_server.alignment.estimate import estimate_times
-from tts_server.alignment.signs import check_signs
 from tts_server.audio.pcm import SAMPLE_RATE, silence
 from tts_server.engines.piper import loading
 from tts_server.engines.piper.synthesis import StoppableSession, synthesize
@@ -76,7 +76,7 @@ async def test_good_speech_is_timed_and_not_doubted(aligner, clips):
 async def test_good_speech_is_timed_and_not_doubted_without_a_model(clips):
     assert_near(clips, [estimate_times(clip.spoken, envelope_of(clip.samples)) for clip in clips], 0.15, 0.4)
     for clip in clips:
-        assert check_signs(clip.spoken, len(clip.spoken) / 14, envelope_of(clip.samples)).doubt is None
+        assert check_heuristics(clip.spoken, len(clip.spoken) / 14, envelope_of(clip.samples)).doubt is None
 
 
 async def test_spliced_faults_are_named(aligner, clips):
@@ -104,7 +104,7 @@ async def test_a_tags_sound_is_neither_doubted_nor_given_to_a_word(aligner, clip
 
 async def test_what_cannot_be_heard_is_not_doubted(aligner, clips):
     for spoken, samples in [("Hello.", silence(0)), ("Hello.", silence(61)), ("你好", clips[0].samples)]:
-        assert await aligner.listen(spoken, samples, urgent=True) is UNHEARD
+        assert await aligner.listen(spoken, samples, urgent=True) is UNALIGNED
 
 
 async def test_a_cancelled_call_leaves_the_aligner_working(aligner, clips):
@@ -117,9 +117,9 @@ async def test_a_cancelled_call_leaves_the_aligner_working(aligner, clips):
 
 
 async def test_a_batch_changes_nothing(clips, monkeypatch):
-    from tts_server.alignment.aligner.network import Network
+    from tts_server.alignment.aligner.network import CtcNetwork
 
-    batches, logits = [], Network.logits
+    batches, logits = [], CtcNetwork.logits
 
     def record(network, clips):
         batches.append(logits(network, clips))
@@ -127,7 +127,7 @@ async def test_a_batch_changes_nothing(clips, monkeypatch):
 
     aligner = Aligner(MODEL, "cpu", batch_seconds=6)
     await aligner.start()
-    monkeypatch.setattr(Network, "logits", record)
+    monkeypatch.setattr(CtcNetwork, "logits", record)
     takes = [(clip.spoken, clip.samples[: 30_000 + 4_000 * turn]) for turn, clip in enumerate(clips)]
     try:
         alone = [await aligner.listen(*take, urgent=False) for take in takes]

@@ -14,7 +14,7 @@ from tests.support.hearing import decode
 from tests.support.live_app import live_app
 from tests.support.service import until
 from tests.support.tones import assert_says, seconds_of
-from tts_server.speech import pacing, segment_queue
+from tts_server.speech import pacing, slot_lease
 
 pytestmark = pytest.mark.slow
 
@@ -52,7 +52,7 @@ async def test_words_are_aligned_before_their_sentence_ends_and_leaving_frees_ev
 
 
 async def test_an_idle_context_gives_up_its_slot_and_later_goes_on_in_the_same_file(monkeypatch):
-    monkeypatch.setattr(segment_queue, "LINGER", 0.01)
+    monkeypatch.setattr(slot_lease, "LINGER", 0.01)
     async with live_app(max_streams=1) as app, connected(app, output_format="opus_48000_32") as client:
         await client.send("c", text=f"{ONE} ", flush=True)
         frames = await client.until("audio")

@@ -23,7 +23,7 @@ from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.errors import EngineError, EngineUnavailable, ModelUnavailable
 from tts_server.snac import TOKENS_PER_SECOND
 from tts_server.speech.options import Options
-from tts_server.speech.segment_work import SegmentWork
+from tts_server.speech.take import SegmentSpec
 from tts_server.text import Segment
 
 pytestmark = pytest.mark.slow
@@ -200,7 +200,7 @@ async def test_the_longest_segment_has_room_for_slow_sad_speech(small_tokenizer,
         splitter = service.splitter(Options(), service.rules_for(Options()))
         items = [*splitter.feed("the " * 200), *splitter.finish()]
         longest = max((item for item in items if isinstance(item, Segment)), key=lambda each: each.expected_seconds)
-        await collect(engine.token_ids(SegmentWork.of(longest, Options(), engine.voices).request))
+        await collect(engine.token_ids(SegmentSpec.of(longest, Options(), engine.voices).request))
     assert longest.expected_seconds > (13.5 if context == DEFAULT_CONTEXT else 11)
     # The slowest speech that has been heard, with the longest opening and the usual closing, and a tenth to spare.
     assert source.last_request.max_tokens / TOKENS_PER_SECOND > 1.1 * (1.35 + 1.56 * longest.expected_seconds + 0.7)

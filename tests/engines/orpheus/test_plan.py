@@ -17,7 +17,7 @@ from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B, fetch_shape
 from tts_server.engines.orpheus.sizing.speed import SpeedPlan
 from tts_server.engines.orpheus.source import SourceLimits
 from tts_server.errors import InvalidSettings, ModelUnavailable
-from tts_server.speech.segment_work import budget_for
+from tts_server.speech.take import budget_for
 
 RAM = Device("RAM", 64 * GIB, 60 * GIB, is_cpu=True)
 

@@ -3,7 +3,7 @@
 Importing this package does not import torch.
 """
 
+from tts_server.alignment.aligner.align import Alignment
 from tts_server.alignment.aligner.aligner import Aligner, fetch_aligner
-from tts_server.alignment.aligner.hearing import Hearing
 
-__all__ = ["Aligner", "Hearing", "fetch_aligner"]
+__all__ = ["Aligner", "Alignment", "fetch_aligner"]

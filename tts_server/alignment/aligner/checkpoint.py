@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tts_server.alignment.aligner.alphabet import Alphabet
+from tts_server.alignment.aligner.ctc import Alphabet
 from tts_server.engines.hub import fetch_folder
 from tts_server.errors import ModelUnavailable
 from tts_server.utils.language_codes import base_of

@@ -22,7 +22,7 @@ _MARGIN_SECONDS = 0.1
 _ONLY_FOR_TRAINING = "masked_spec_embed"
 
 
-class Network:
+class CtcNetwork:
     """Belongs to the thread that made it.
 
     Both padding and the size of a batch change a model's output. So a clip's own length decides the shape of its

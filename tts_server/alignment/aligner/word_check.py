@@ -14,10 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tts_server.alignment.aligner.alphabet import Alphabet
-from tts_server.alignment.aligner.path import Frames
-from tts_server.alignment.verdict import Verdict, verdict_of
-from tts_server.alignment.word_lengths import is_hesitation, is_spelled, is_tag, word_seconds
+from tts_server.alignment.aligner.ctc import Alphabet, Frames
+from tts_server.alignment.checks import Verdict, verdict_of
+from tts_server.alignment.phonetics import is_hesitation, is_spelled, is_tag, word_seconds
 from tts_server.utils.edits import line_up
 
 OTHER_WORDS = "other_words"
@@ -41,7 +40,7 @@ _LETTERS_FOR_A_LETTER = 3
 _LETTERS_FOR_A_SECOND = 30
 
 
-class _Word(NamedTuple):
+class _ExpectedWord(NamedTuple):
     spelling: Sequence[int]
     weight: float
     """How much it counts if it is misheard."""
@@ -49,7 +48,7 @@ class _Word(NamedTuple):
     """How many letters may be heard for it beyond its spelling."""
 
 
-class _Piece(NamedTuple):
+class _LetterCounts(NamedTuple):
     """A word that was found, or all that lies between two such."""
 
     missing: float
@@ -66,7 +65,7 @@ def check_words(
     alphabet: Alphabet,
 ) -> Verdict:
     meant = [_allow_for(word, spelling) for word, spelling in zip(words, spellings, strict=True)]
-    pieces = list(_pieces(meant, places, logits.argmax(axis=1), alphabet))
+    pieces = list(_count_letters(meant, places, logits.argmax(axis=1), alphabet))
     # Fast speech runs words together, so a word's letters may have been given to its neighbour.
     beside = np.convolve([piece.extra for piece in pieces], (1, 0, 1))[1:-1].tolist()
     missing = (max(0, p.missing - lent) - p.extra - _WEAR * p.right for p, lent in zip(pieces, beside, strict=True))
@@ -81,24 +80,28 @@ def check_words(
     return replace(verdict, doubt=OTHER_WORDS) if verdict.scores[OTHER_WORDS] >= 1 else verdict
 
 
-def _allow_for(match: re.Match[str], spelling: Sequence[int]) -> _Word:
+def _allow_for(match: re.Match[str], spelling: Sequence[int]) -> _ExpectedWord:
     word = match[0]
     if is_tag(word):
-        return _Word(spelling, 0.0, _LETTERS_FOR_A_TAG)
+        return _ExpectedWord(spelling, 0.0, _LETTERS_FOR_A_TAG)
     if is_hesitation(word):
-        return _Word(spelling, 0.0, _LETTERS_FOR_A_HESITATION)
+        return _ExpectedWord(spelling, 0.0, _LETTERS_FOR_A_HESITATION)
     if not spelling:
         signs = sum(unicodedata.category(character)[0] not in "LM" for character in word)
-        return _Word(spelling, 0.0, _LETTERS_FOR_A_SIGN * signs + round(_LETTERS_FOR_A_SECOND * word_seconds(word)))
+        return _ExpectedWord(
+            spelling, 0.0, _LETTERS_FOR_A_SIGN * signs + round(_LETTERS_FOR_A_SECOND * word_seconds(word))
+        )
     if is_spelled(word):
-        return _Word(spelling, _NAME_WEIGHT, _LETTERS_FOR_A_LETTER * len(spelling))
+        return _ExpectedWord(spelling, _NAME_WEIGHT, _LETTERS_FOR_A_LETTER * len(spelling))
     in_mid_sentence = match.string[: match.start()].rstrip()[-1:] not in '.!?"“'
-    return _Word(spelling, _NAME_WEIGHT if word[0].isupper() and in_mid_sentence and len(spelling) > 2 else 1.0, 0)
+    return _ExpectedWord(
+        spelling, _NAME_WEIGHT if word[0].isupper() and in_mid_sentence and len(spelling) > 2 else 1.0, 0
+    )
 
 
-def _pieces(
-    meant: Sequence[_Word], places: Sequence[Frames | None], best: NDArray[np.int64], alphabet: Alphabet
-) -> Iterator[_Piece]:
+def _count_letters(
+    meant: Sequence[_ExpectedWord], places: Sequence[Frames | None], best: NDArray[np.int64], alphabet: Alphabet
+) -> Iterator[_LetterCounts]:
     is_new_letter = np.isin(best, list(alphabet.letters.values())) & (np.diff(best, prepend=-1) != 0)
 
     def heard(start: int, end: int) -> list[int]:
@@ -111,7 +114,7 @@ def _pieces(
         spare = sum(word.spare for word in meant[max(0, first - 1) : index + 1] if word.spelling)
         between = heard(frame, place.start if place else len(best))
         if index == first and _is_echo(between, meant[:first], meant[index:]):
-            yield _Piece(0.0, _ECHO_WEIGHT * len(between), 0.0, 0)
+            yield _LetterCounts(0.0, _ECHO_WEIGHT * len(between), 0.0, 0)
         else:
             piece = _compare(meant[first:index], between, spare, whole_words=True)
             yield piece._replace(extra=_ASIDE_WEIGHT * piece.extra) if aside_letters.issuperset(between) else piece
@@ -120,10 +123,10 @@ def _pieces(
             frame, first = place.end, index + 1
 
 
-def _compare(words: Sequence[_Word], heard: Sequence[int], spare: int, *, whole_words: bool) -> _Piece:
+def _compare(words: Sequence[_ExpectedWord], heard: Sequence[int], spare: int, *, whole_words: bool) -> _LetterCounts:
     spelling = [letter for word in words for letter in word.spelling]
     if spelling == heard:
-        return _Piece(0.0, 0.0, 0.0, len(heard))
+        return _LetterCounts(0.0, 0.0, 0.0, len(heard))
     spare += sum(word.spare for word in words)
     weight = sum(word.weight * len(word.spelling) for word in words) / len(spelling) if spelling else 1.0
     right = _matches(heard, spelling)
@@ -134,10 +137,10 @@ def _compare(words: Sequence[_Word], heard: Sequence[int], spare: int, *, whole_
         missing += sum(bool(word.spelling) for word in words) * (missing / len(spelling)) ** 2
     if heard or not weight:  # A name may well sound shorter or longer than it is spelled.
         missing, extra = weight * missing, weight * extra
-    return _Piece(missing, extra, weight * (min(len(spelling), len(heard)) - right), right)
+    return _LetterCounts(missing, extra, weight * (min(len(spelling), len(heard)) - right), right)
 
 
-def _is_echo(extra: Sequence[int], before: Sequence[_Word], after: Sequence[_Word]) -> bool:
+def _is_echo(extra: Sequence[int], before: Sequence[_ExpectedWord], after: Sequence[_ExpectedWord]) -> bool:
     """Whether letters that were heard between two words are those on one side of them again."""
     if len(extra) < _MIN_ECHO_LETTERS:
         return False
@@ -158,7 +161,7 @@ def _worst_stretch(values: Iterable[float]) -> float:
     return worst
 
 
-def _most_replaced(pieces: Iterable[_Piece]) -> float:
+def _most_replaced(pieces: Iterable[_LetterCounts]) -> float:
     """Letters that are missing in one place of a stretch and extra in another count as wrong too."""
     worst = missing = extra = wrong = 0.0
     for piece in pieces:

@@ -15,7 +15,7 @@ from tts_server.audio.formats import Encoding
 from tts_server.auth import Caller
 from tts_server.engines.base import FINAL_STATES
 from tts_server.errors import Overloaded, TTSError
-from tts_server.speech.events import Event
+from tts_server.speech.events import SpeechEvent
 from tts_server.speech.options import Options
 from tts_server.speech.request import Delivery, UtteranceRequest
 from tts_server.speech.service import Service
@@ -153,7 +153,7 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
         """Its channel is free. It holds a slot, unless its delivery takes one only for each stretch of speech."""
 
     @abstractmethod
-    def on_event(self, turn: AnyTurn, event: Event) -> None:
+    def on_event(self, turn: AnyTurn, event: SpeechEvent) -> None:
         """The next event waits until the client has taken what is posted here."""
 
     @abstractmethod

@@ -14,7 +14,7 @@ from tts_server.api.errors import OutOfOrder, concerns_one_request
 from tts_server.api.transport.conversation import Turn
 from tts_server.api.transport.websocket import JsonObject, KeyedConversation, SocketFrame
 from tts_server.errors import InvalidInput, TTSError
-from tts_server.speech.events import Event, Reason
+from tts_server.speech.events import Reason, SpeechEvent
 from tts_server.speech.options import parse
 
 router = APIRouter()
@@ -68,7 +68,7 @@ class _DeepgramConversation(KeyedConversation[_DeepgramTurn]):
     def error_message(self, error: TTSError) -> SocketFrame:
         return problem_frame("Error", error)
 
-    def on_event(self, turn: _DeepgramTurn, event: Event) -> None:
+    def on_event(self, turn: _DeepgramTurn, event: SpeechEvent) -> None:
         if isinstance(event, bytes):
             self.connection.post(event)
 

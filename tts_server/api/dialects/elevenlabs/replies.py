@@ -78,7 +78,7 @@ def _alignments(order: _ParsedRequest, utterance: Utterance) -> dict[str, object
         timer.begin(segment)
         timer.end(segment, words)
     timer.finish()
-    return {**order.describe(timer.take()), "finish_reason": utterance.reason}
+    return {**order.describe(timer.pop_timed()), "finish_reason": utterance.reason}
 
 
 async def _timed_lines(order: _ParsedRequest, utterance: Utterance) -> AsyncGenerator[bytes, None]:
@@ -88,7 +88,7 @@ async def _timed_lines(order: _ParsedRequest, utterance: Utterance) -> AsyncGene
         if block.text or isinstance(event, bytes):
             yield _line(event if isinstance(event, bytes) else b"", **order.describe(block))
     timer.finish()
-    yield _line(b"", **order.describe(timer.take()), finish_reason=utterance.reason)
+    yield _line(b"", **order.describe(timer.pop_timed()), finish_reason=utterance.reason)
 
 
 def _line(audio: bytes, **more: object) -> bytes:

@@ -21,7 +21,7 @@ from tts_server.api.transport.conversation import Turn
 from tts_server.api.transport.websocket import JsonObject, SocketFrame, WebSocketConversation
 from tts_server.engines.voices import resolve_voice
 from tts_server.errors import InvalidInput, TTSError, Unauthorized
-from tts_server.speech.events import Event, Reason
+from tts_server.speech.events import Reason, SpeechEvent
 from tts_server.speech.options import parse
 from tts_server.speech.request import AGENT_SOCKET, Delivery
 from tts_server.speech.utterance import Utterance
@@ -64,7 +64,7 @@ class _ElevenLabsContext(Turn):
         self.utterance.end_input()
         self.utterance.cancel_from(self._flushed)
 
-    def frames_for(self, event: Event) -> list[SocketFrame]:
+    def frames_for(self, event: SpeechEvent) -> list[SocketFrame]:
         audio = [{**_EMPTY_FRAME, "audio": to_base64(event), **self.label}] if isinstance(event, bytes) else []
         return [*audio, *self._alignment_frames(self._timer.timed_by(event))]
 
@@ -72,7 +72,7 @@ class _ElevenLabsContext(Turn):
         """If all the text has had its turn, what had no sound is aligned too."""
         if self.utterance.reason in (Reason.COMPLETE, Reason.TRUNCATED):
             self._timer.finish()
-        return self._alignment_frames(self._timer.take())
+        return self._alignment_frames(self._timer.pop_timed())
 
     def _alignment_frames(self, block: TimedCharacters) -> list[SocketFrame]:
         if not block.text:
@@ -130,7 +130,7 @@ class _ElevenLabsConversation(WebSocketConversation[_ElevenLabsContext]):
     def error_message(self, error: TTSError) -> SocketFrame:
         return error_frame(error)
 
-    def on_event(self, turn: _ElevenLabsContext, event: Event) -> None:
+    def on_event(self, turn: _ElevenLabsContext, event: SpeechEvent) -> None:
         self.connection.post(*turn.frames_for(event))
 
     def _utterance_for(self, opening: _ElevenLabsMessage, delivery: Delivery) -> Utterance:

@@ -22,7 +22,7 @@ from tts_server.audio.formats import PLAIN_PCM
 from tts_server.audio.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE
 from tts_server.auth import ANONYMOUS
 from tts_server.errors import TTSError
-from tts_server.speech.events import Event
+from tts_server.speech.events import SpeechEvent
 from tts_server.speech.options import Options, parse
 from tts_server.speech.request import SOCKET, new_request_id
 from tts_server.speech.service import Service
@@ -77,7 +77,7 @@ class WyomingConversation(Conversation[Message, Eventable, _WyomingTurn]):
     def on_start(self, turn: _WyomingTurn) -> None:
         self.connection.post(AudioStart(**AUDIO_FORMAT))
 
-    def on_event(self, turn: _WyomingTurn, event: Event) -> None:
+    def on_event(self, turn: _WyomingTurn, event: SpeechEvent) -> None:
         if isinstance(event, bytes):
             self.connection.post(AudioChunk(**AUDIO_FORMAT, audio=event))
             if not self._sounding and event.strip(b"\0"):

@@ -9,10 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.alignment.made_speech import audio, vowel
-from tts_server.alignment.aligner import path
-from tts_server.alignment.aligner.alphabet import Alphabet
-from tts_server.alignment.aligner.hearing import hear
-from tts_server.alignment.aligner.times import LEAD_SECONDS
+from tts_server.alignment.aligner import ctc
+from tts_server.alignment.aligner.align import LEAD_SECONDS, align_logits
+from tts_server.alignment.aligner.ctc import Alphabet
 from tts_server.text import find_words
 
 TOKENS = "_ '" + string.ascii_uppercase
@@ -28,7 +27,9 @@ def logits_of(frames):
 def hearing(spoken, said, samples=None):
     """Each character of `said` takes three frames, with its spike in the first."""
     frames = "".join(f"{character}__" for character in f"__{said}_")
-    return hear(spoken, vowel(len(frames) * FRAME) if samples is None else samples, logits_of(frames), ALPHABET, FRAME)
+    return align_logits(
+        spoken, vowel(len(frames) * FRAME) if samples is None else samples, logits_of(frames), ALPHABET, FRAME
+    )
 
 
 def start_at(character):
@@ -134,7 +135,7 @@ def test_other_speech_gives_no_times():
 )
 def test_times_are_in_order_and_inside_the_audio(spoken, frames, lengths):
     samples = audio(vowel(lengths[0]), lengths[1], vowel(lengths[2]), 1.0)[: round(len(frames) * FRAME * 24_000)]
-    times = hear(spoken, samples, logits_of(frames), ALPHABET, FRAME).word_times
+    times = align_logits(spoken, samples, logits_of(frames), ALPHABET, FRAME).word_times
     if times is not None:
         edges = [0, *(edge for time in times for edge in time), len(samples) / 24_000]
         assert (len(times), edges) == (len(find_words(spoken)), sorted(edges))
@@ -146,17 +147,17 @@ def test_the_path_is_the_cheapest_of_all(seed):
     """Against trying every way to give each word some frames or none, and every labelling of those frames."""
     words, size = [[1], [1, 1], [2, 1]], 7
     logits = np.random.default_rng(seed).normal(0, 4, (size, 3)).astype(np.float32)
-    costs = np.minimum(logits.max(axis=1, keepdims=True) - logits, path.MAX_FRAME_COST)
+    costs = np.minimum(logits.max(axis=1, keepdims=True) - logits, ctc.MAX_FRAME_COST)
 
     def word_cost(word, place):
         if place is None:
-            return path.SKIPPED_LETTER_COST * len(word)
+            return ctc.SKIPPED_LETTER_COST * len(word)
         fitting = [
             costs[range(*place), labels].sum()
             for labels in itertools.product(range(3), repeat=place[1] - place[0])
             if labels[0] and labels[-1] and [label for label, _ in itertools.groupby(labels) if label] == word
         ]
-        return min(fitting, default=np.inf) - np.minimum(costs[slice(*place), 0], path.STRAY_FRAME_COST).sum()
+        return min(fitting, default=np.inf) - np.minimum(costs[slice(*place), 0], ctc.STRAY_FRAME_COST).sum()
 
     def is_possible(places):
         found = [(word, place) for word, place in zip(words, places, strict=True) if place]
@@ -171,7 +172,7 @@ def test_the_path_is_the_cheapest_of_all(seed):
     table = [{place: word_cost(word, place) for place in options} for word in words]
     every = filter(is_possible, itertools.product(options, repeat=len(words)))
     cheapest = min(sum(map(dict.get, table, places)) for places in every)
-    found = path.place_words(logits, words, Alphabet({"a": 1, "b": 2}, blank=0))
+    found = ctc.place_words(logits, words, Alphabet({"a": 1, "b": 2}, blank=0))
     assert sum(map(dict.get, table, found)) == pytest.approx(cheapest, abs=1e-4)
 
 

@@ -11,7 +11,7 @@ from tts_server.text.split.duration import TICKS_PER_SECOND, ticks
 TAG_SECONDS = 1.0
 
 
-class Kind(IntEnum):
+class PhoneClass(IntEnum):
     """Sounds that have about the same spectrum."""
 
     OPEN_VOWEL = 0
@@ -37,29 +37,29 @@ class Kind(IntEnum):
     TAG = 11
 
 
-class Stroke(NamedTuple):
+class Phone(NamedTuple):
     """One sound of a word. `seconds` is its length at an ordinary pace, in mid-phrase."""
 
-    kind: Kind
+    kind: PhoneClass
     seconds: float
 
 
 _VOWELS = "aeiouyæøœıαεηιουωаеиоуыэюяєі"
 # Latin, Greek and Cyrillic, once their accents are gone. The first pattern that matches counts.
 _SPELLINGS = (
-    (r"(?<=\w\w[^aeiou])e(?=[sd]?$)", Stroke(Kind.MID_VOWEL, 0.02)),  # Silent or weak in many languages.
-    ("e[aeyw]|ie|oo|ue|ου|[εο]ι", Stroke(Kind.CLOSE_VOWEL, 0.11)),
-    (f"[{_VOWELS}]{{2}}|[ao]w|igh", Stroke(Kind.BACK_VOWEL, 0.11)),
-    ("[aæαая]", Stroke(Kind.OPEN_VOWEL, 0.075)),
-    ("[oøœοωо]", Stroke(Kind.BACK_VOWEL, 0.075)),
-    ("[euεеэє]", Stroke(Kind.MID_VOWEL, 0.07)),
-    (f"[{_VOWELS}]", Stroke(Kind.CLOSE_VOWEL, 0.07)),
-    ("t?s?ch|sh|sz|ti(?=on)|c(?=[eiy])|[szxjßσςζξψсзшщжчц]+", Stroke(Kind.HISS, 0.11)),
-    ("th|[bdgvðđβγδбвгдґ]+", Stroke(Kind.VOICED, 0.055)),
-    ("ph|ff|[fhþφθχфх]", Stroke(Kind.PUFF, 0.08)),
-    ("(?:[ptkqπτκптк]|c(?![eiy]))[ptk]?", Stroke(Kind.STOP, 0.08)),
-    ("ng|mm|nn|[mnμνмн]", Stroke(Kind.NASAL, 0.06)),
-    ("wh|ll|rr|[lrwłλρлрйј]", Stroke(Kind.LIQUID, 0.055)),
+    (r"(?<=\w\w[^aeiou])e(?=[sd]?$)", Phone(PhoneClass.MID_VOWEL, 0.02)),  # Silent or weak in many languages.
+    ("e[aeyw]|ie|oo|ue|ου|[εο]ι", Phone(PhoneClass.CLOSE_VOWEL, 0.11)),
+    (f"[{_VOWELS}]{{2}}|[ao]w|igh", Phone(PhoneClass.BACK_VOWEL, 0.11)),
+    ("[aæαая]", Phone(PhoneClass.OPEN_VOWEL, 0.075)),
+    ("[oøœοωо]", Phone(PhoneClass.BACK_VOWEL, 0.075)),
+    ("[euεеэє]", Phone(PhoneClass.MID_VOWEL, 0.07)),
+    (f"[{_VOWELS}]", Phone(PhoneClass.CLOSE_VOWEL, 0.07)),
+    ("t?s?ch|sh|sz|ti(?=on)|c(?=[eiy])|[szxjßσςζξψсзшщжчц]+", Phone(PhoneClass.HISS, 0.11)),
+    ("th|[bdgvðđβγδбвгдґ]+", Phone(PhoneClass.VOICED, 0.055)),
+    ("ph|ff|[fhþφθχфх]", Phone(PhoneClass.PUFF, 0.08)),
+    ("(?:[ptkqπτκптк]|c(?![eiy]))[ptk]?", Phone(PhoneClass.STOP, 0.08)),
+    ("ng|mm|nn|[mnμνмн]", Phone(PhoneClass.NASAL, 0.06)),
+    ("wh|ll|rr|[lrwłλρлрйј]", Phone(PhoneClass.LIQUID, 0.055)),
 )
 _SPELLING = re.compile("|".join(f"({pattern})" for pattern, _ in _SPELLINGS))
 _ALPHABETIC = re.compile(r"[a-z\u00df-\u024f\u0370-\u052f]+")
@@ -85,25 +85,25 @@ def is_spelled(word: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def strokes_of(word: str) -> tuple[Stroke, ...]:
+def phones_of(word: str) -> tuple[Phone, ...]:
     """At least one."""
     if is_tag(word):
-        return _evenly(Kind.TAG, TAG_SECONDS)
+        return _evenly(PhoneClass.TAG, TAG_SECONDS)
     if is_hesitation(word):
-        return _evenly(Kind.UNKNOWN, _HESITATION_SECONDS)
+        return _evenly(PhoneClass.UNKNOWN, _HESITATION_SECONDS)
     letters = _MARKS.sub("", unicodedata.normalize("NFD", word.lower()))
     if _ALPHABETIC.fullmatch(letters):
         if is_spelled(word):
-            return _evenly(Kind.UNKNOWN, _NAMED_LETTER_SECONDS * len(letters))
+            return _evenly(PhoneClass.UNKNOWN, _NAMED_LETTER_SECONDS * len(letters))
         if strokes := tuple(_SPELLINGS[(match.lastindex or 1) - 1][1] for match in _SPELLING.finditer(letters)):
             return strokes
-    return _evenly(Kind.UNKNOWN, ticks(word) / TICKS_PER_SECOND)
+    return _evenly(PhoneClass.UNKNOWN, ticks(word) / TICKS_PER_SECOND)
 
 
 def word_seconds(word: str) -> float:
-    return sum(stroke.seconds for stroke in strokes_of(word))
+    return sum(stroke.seconds for stroke in phones_of(word))
 
 
-def _evenly(kind: Kind, seconds: float) -> tuple[Stroke, ...]:
+def _evenly(kind: PhoneClass, seconds: float) -> tuple[Phone, ...]:
     count = max(1, round(seconds / _UNKNOWN_STROKE_SECONDS))
-    return (Stroke(kind, seconds / count),) * count
+    return (Phone(kind, seconds / count),) * count

@@ -4,15 +4,14 @@ import numpy as np
 import pytest
 
 from tests.alignment.made_speech import babble, envelope_of, hiss, room_tone, rumble, vowel
-from tts_server.alignment.signs import check_signs
-from tts_server.alignment.verdict import Verdict, verdict_of, worse_of
+from tts_server.alignment.checks import Verdict, check_heuristics, verdict_of, worse_of
 
 SENTENCE = "The kettle had boiled twice, but nobody remembered to make the tea."
 EXPECTED = len(SENTENCE) / 14
 
 
 def check(*pieces, spoken=SENTENCE, expected=EXPECTED):
-    return check_signs(spoken, expected, envelope_of(*pieces))
+    return check_heuristics(spoken, expected, envelope_of(*pieces))
 
 
 @pytest.mark.parametrize("characters_per_second", [9, 14, 22])

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tts_server.scheduling.speed import SpeedModel
+from tts_server.scheduling.stream_limit import SpeedModel
 
 
 @pytest.fixture(autouse=True)

@@ -11,7 +11,7 @@ from tts_server.auth import Caller
 from tts_server.errors import Overloaded
 
 
-class Usage:
+class Quota:
     """A key's allowance holds a minute's characters, and fills evenly. A text longer than that needs it full."""
 
     def __init__(self, registry: CollectorRegistry) -> None:

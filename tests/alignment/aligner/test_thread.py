@@ -6,10 +6,10 @@ import threading
 import numpy as np
 import pytest
 
-from tts_server.alignment.aligner import Hearing
-from tts_server.alignment.aligner.hearing import UNHEARD
-from tts_server.alignment.aligner.worker import MAX_WAITING, Take, Worker
-from tts_server.alignment.verdict import Verdict
+from tts_server.alignment.aligner import Alignment
+from tts_server.alignment.aligner.align import UNALIGNED
+from tts_server.alignment.aligner.aligner import MAX_WAITING, AlignerThread, AlignmentRequest
+from tts_server.alignment.checks import Verdict
 
 DEADLINE = 30
 
@@ -27,7 +27,7 @@ class Listener:
         assert self.go.wait(DEADLINE)
         if takes[0].spoken == "fails":
             raise RuntimeError("out of memory")
-        return [Hearing(None, Verdict(take.spoken)) for take in takes]
+        return [Alignment(None, Verdict(take.spoken)) for take in takes]
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def listener():
 @pytest.fixture
 def busy(listener):
     """A worker in the middle of a batch."""
-    worker = Worker(lambda: listener)
+    worker = AlignerThread(lambda: listener)
     submit(worker, "first")
     assert listener.batches.get(timeout=DEADLINE) == ["first"]
     yield worker
@@ -47,7 +47,7 @@ def busy(listener):
 
 
 def submit(worker, name, length=1, urgent=False):
-    take = Take(name, np.zeros(length, np.float32))
+    take = AlignmentRequest(name, np.zeros(length, np.float32))
     worker.submit(take, urgent=urgent)
     return take.hearing
 
@@ -62,7 +62,7 @@ def test_urgent_takes_go_first_and_like_ones_fill_their_batch(busy, listener):
 
 def test_a_full_queue_turns_takes_away_until_one_is_withdrawn(busy, listener):
     waiting = [submit(busy, "waits") for _ in range(MAX_WAITING)]
-    assert submit(busy, "too many").result(0) is UNHEARD
+    assert submit(busy, "too many").result(0) is UNALIGNED
     assert not submit(busy, "urgent", length=2, urgent=True).done()
     assert all(hearing.cancel() for hearing in waiting)
     last = submit(busy, "last")
@@ -74,7 +74,7 @@ def test_a_full_queue_turns_takes_away_until_one_is_withdrawn(busy, listener):
 def test_a_failure_costs_only_its_batch(busy, listener, caplog):
     failing, later = submit(busy, "fails"), submit(busy, "later", length=2)
     listener.go.set()
-    assert (failing.result(DEADLINE), later.result(DEADLINE).verdict.doubt) == (UNHEARD, "later")
+    assert (failing.result(DEADLINE), later.result(DEADLINE).verdict.doubt) == (UNALIGNED, "later")
     assert "out of memory" in caplog.text
 
 
@@ -82,5 +82,5 @@ def test_closing_answers_all_that_wait(busy, listener):
     waiting = submit(busy, "waits")
     waiting.add_done_callback(lambda _: listener.go.set())
     busy.close()
-    assert waiting.result(0) is submit(busy, "late").result(0) is UNHEARD
+    assert waiting.result(0) is submit(busy, "late").result(0) is UNALIGNED
     assert listener.batches.empty()

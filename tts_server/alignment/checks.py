@@ -1,14 +1,41 @@
 """Signs that a take went wrong, which need no model. The limits are wide: ordinary speech must never reach them."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from tts_server.alignment.envelope import WINDOW_SECONDS, Envelope
-from tts_server.alignment.sounds import find_sounds, vowel_level
-from tts_server.alignment.verdict import Verdict, verdict_of
-from tts_server.alignment.word_lengths import TAG_SECONDS, is_tag, word_seconds
+from tts_server.alignment.envelope import WINDOW_SECONDS, Envelope, find_sounds, vowel_level
+from tts_server.alignment.phonetics import TAG_SECONDS, is_tag, word_seconds
 from tts_server.text import find_words
+
+# MERGED verdict: What a check says about one take of a segment.
+
+
+@dataclass(frozen=True)
+class Verdict:
+    doubt: str | None = None
+    """Why the take is suspect, as a stable code."""
+    badness: float = 0.0
+    """Lower is better. All checks share one scale, on which doubt begins at 1."""
+    scores: Mapping[str, float] = field(default_factory=dict)
+    """For the log."""
+
+
+def verdict_of(scores: Mapping[str, float]) -> Verdict:
+    """`scores` has a number for each code of doubt: what was measured, as a multiple of what is tolerated."""
+    worst = max(scores, key=scores.__getitem__)
+    badness = float(scores[worst])
+    return Verdict(worst if badness >= 1 else None, badness, {code: round(float(scores[code]), 2) for code in scores})
+
+
+def worse_of(one: Verdict, other: Verdict) -> Verdict:
+    """The verdict of two checks on the same take, with the scores of both."""
+    worse = max(one, other, key=lambda verdict: (verdict.doubt is not None, verdict.badness))
+    return Verdict(worse.doubt, worse.badness, {**one.scores, **other.scores})
+
 
 MIN_SHARE = 0.45
 # For a take that falls silent for long before it ends, and so may have lost its way.
@@ -29,7 +56,7 @@ _SAME_DB = 1.2
 _RANGE_DB = 25
 
 
-def check_signs(spoken: str, expected_seconds: float, envelope: Envelope) -> Verdict:
+def check_heuristics(spoken: str, expected_seconds: float, envelope: Envelope) -> Verdict:
     """Judges a complete take of `spoken`, which should last about `expected_seconds`."""
     words = [word[0] for word in find_words(spoken)]
     tags = sum(map(is_tag, words))

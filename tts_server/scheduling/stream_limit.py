@@ -13,8 +13,46 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tts_server.engines.base import TARGET_COST, target_cost
-from tts_server.scheduling.cache import TypicalSize
+from tts_server.engines.base import TARGET_COST, Capacity, target_cost
+
+# MERGED cache: How much of an engine's KV cache segments take, in seconds of audio.
+
+SIZE_DECAY = 0.98
+"""The weight that the segments so far keep in the typical size, as each new one comes."""
+
+
+class TypicalSize:
+    """The size of recent live segments. Until some have been seen, each is taken to be the longest."""
+
+    def __init__(self, longest: float) -> None:
+        self._sizes = longest
+        self._squares = longest**2
+
+    def add(self, size: float) -> None:
+        self._sizes = SIZE_DECAY * self._sizes + size
+        self._squares = SIZE_DECAY * self._squares + size**2
+
+    @property
+    def mean(self) -> float:
+        """A long segment stays for longer, so the mean is weighted by size."""
+        return self._squares / self._sizes
+
+
+class CacheBudget:
+    def __init__(self, capacity: Capacity) -> None:
+        self._capacity = capacity
+        self.total = capacity.cache_seconds
+        self.live_segments = TypicalSize(self.size_of(math.inf))
+
+    def size_of(self, max_seconds: float) -> float:
+        """The most that a segment with this budget can take."""
+        return min(max_seconds, self._capacity.max_seconds) + self._capacity.overhead_seconds
+
+    @property
+    def streams(self) -> float:
+        """Live streams that fit."""
+        return max(1.0, self.total / self.live_segments.mean)
+
 
 MIN_EVIDENCE = 0.3
 WINDOW_SECONDS = 3.0
@@ -24,7 +62,7 @@ SLOW_READING_LIFE = 30.0
 
 
 @dataclass
-class _Reading:
+class _BatchTiming:
     elapsed: float = 0.0
     audio: float = 0.0
     context: float = 0.0
@@ -41,7 +79,7 @@ class SpeedModel:
         """`weights_seconds` is that of the engine's Capacity."""
         self._weights_seconds = weights_seconds
         self.live_segments = TypicalSize(longest_segment)
-        self._readings: dict[int, _Reading] = {}
+        self._readings: dict[int, _BatchTiming] = {}
         self._base = TARGET_COST
         self._slope = 0.0
         self.limit: float = 1
@@ -54,7 +92,7 @@ class SpeedModel:
         """One segment took `elapsed` seconds for `audio` seconds, with `in_flight` segments running on average."""
         batch = max(1, round(in_flight))
         now = time.monotonic()
-        reading = self._readings.setdefault(batch, _Reading())
+        reading = self._readings.setdefault(batch, _BatchTiming())
         kept = min(1.0, WINDOW_SECONDS * batch / (reading.audio or 1.0))
         reading.elapsed = reading.elapsed * kept + elapsed
         reading.audio = reading.audio * kept + audio
@@ -73,7 +111,7 @@ class SpeedModel:
             self._fit(known, now)
             self.limit = self._limit(known)
 
-    def _fit(self, known: dict[int, _Reading], now: float) -> None:
+    def _fit(self, known: dict[int, _BatchTiming], now: float) -> None:
         batches = np.array(list(known), dtype=float)
         costs = np.array([reading.cost for reading in known.values()])
         # The quickest steps did little but read the weights, so they tell how fast the engine reads its cache.
@@ -95,7 +133,7 @@ class SpeedModel:
     def _target(self) -> float:
         return target_cost(self.cost(1))
 
-    def _limit(self, known: dict[int, _Reading]) -> float:
+    def _limit(self, known: dict[int, _BatchTiming]) -> float:
         if self.cost(1) >= 1:
             return math.inf
         largest = max(known)

@@ -4,15 +4,56 @@ A plain forced alignment must place every letter, so one skipped word pushes its
 may also jump over a word, and pass other letters between two words, each at a price.
 """
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tts_server.alignment.aligner.alphabet import Alphabet
+from tts_server.alignment.phonetics import is_tag
+from tts_server.text import find_words
 
-Floats = NDArray[np.float64]
+# MERGED alphabet: Spell words in a model's own letters.
+
+
+@dataclass(frozen=True)
+class Alphabet:
+    letters: Mapping[str, int]
+    """In lower case, each with its place in the model's output."""
+    blank: int
+
+    @classmethod
+    def of(cls, vocabulary: Mapping[str, int], blank: int) -> "Alphabet":
+        return cls({token.lower(): index for token, index in vocabulary.items() if _is_letter(token)}, blank)
+
+    def can_spell(self, spoken: str) -> bool:
+        """Whether enough of it is in these letters to be worth listening to."""
+        words = [word[0] for word in find_words(spoken) if not is_tag(word[0])]
+        return 0 < len(words) <= 2 * sum(bool(self.spell(word)) for word in words)
+
+    def spell(self, word: str) -> list[int]:
+        """Empty where the spelling does not say how it sounds: a tag, digits, a sign, or another script."""
+        if is_tag(word):
+            return []
+        spelling = []
+        for character in unicodedata.normalize("NFC", word.lower()):
+            if character in self.letters:
+                spelling.append(self.letters[character])
+            elif character not in "-'’.,:":
+                plain = [c for c in unicodedata.normalize("NFKD", character.casefold()) if not unicodedata.combining(c)]
+                if not all(letter in self.letters for letter in plain):
+                    return []
+                spelling += [self.letters[letter] for letter in plain]
+        return spelling
+
+
+def _is_letter(token: str) -> bool:
+    return len(token) == 1 and unicodedata.category(token)[0] in "LM"
+
+
+_Costs = NDArray[np.float64]
 
 # In nats, against the model's own best guess.
 SKIPPED_LETTER_COST = 2.5
@@ -29,17 +70,17 @@ class Frames(NamedTuple):
     end: int
 
 
-class _Chain(NamedTuple):
+class _CtcStates(NamedTuple):
     """The path's states: a gap, then each word's letters with blanks between them and a gap after them."""
 
     tokens: NDArray[np.int64]
     """The letters have the odd places."""
-    leap_costs: Floats
+    leap_costs: _Costs
     """Of reaching each state from two before it. Only a blank can part two equal letters."""
     gaps: NDArray[np.int64]
-    stray_costs: Floats
+    stray_costs: _Costs
     """For each gap, the most that a frame can cost."""
-    skip_costs: Floats
+    skip_costs: _Costs
     """For each gap, of jumping over all the words before it."""
 
 
@@ -47,7 +88,7 @@ def place_words(
     logits: NDArray[np.float32], spellings: Sequence[Sequence[int]], alphabet: Alphabet
 ) -> list[Frames | None]:
     """Where each word is said, or None for one that is not, or has no spelling. `logits` has a row for each frame."""
-    chain = _chain(spellings, alphabet.blank)
+    chain = _states_of(spellings, alphabet.blank)
     costs = _frame_costs(logits, chain, alphabet)
     path = _trace_back(_accumulate(costs, chain), costs, chain)
     starts, ends = np.searchsorted(path, [chain.gaps[:-1] + 1, chain.gaps[1:]]).tolist()
@@ -56,7 +97,7 @@ def place_words(
     return [place if place and place.end > place.start else None for place in places]
 
 
-def _chain(spellings: Sequence[Sequence[int]], blank: int) -> _Chain:
+def _states_of(spellings: Sequence[Sequence[int]], blank: int) -> _CtcStates:
     sequence, gaps, stray_costs, skip_costs = [blank], [0], [STRAY_FRAME_COST], [0.0]
     for spelling in spellings:
         if not spelling:
@@ -69,10 +110,10 @@ def _chain(spellings: Sequence[Sequence[int]], blank: int) -> _Chain:
     tokens = np.array(sequence)
     leap_costs = np.full(len(tokens), np.inf)
     leap_costs[2:][tokens[2:] != tokens[:-2]] = 0
-    return _Chain(tokens, leap_costs, np.array(gaps), np.array(stray_costs), np.array(skip_costs))
+    return _CtcStates(tokens, leap_costs, np.array(gaps), np.array(stray_costs), np.array(skip_costs))
 
 
-def _frame_costs(logits: NDArray[np.float32], chain: _Chain, alphabet: Alphabet) -> Floats:
+def _frame_costs(logits: NDArray[np.float32], chain: _CtcStates, alphabet: Alphabet) -> _Costs:
     best = logits.max(axis=1, keepdims=True)
     # All that is not a letter, such as the mark between words, counts as a blank.
     blank_costs = best - np.delete(logits, list(alphabet.letters.values()), axis=1).max(axis=1, keepdims=True)
@@ -85,7 +126,7 @@ def _frame_costs(logits: NDArray[np.float32], chain: _Chain, alphabet: Alphabet)
     return costs
 
 
-def _accumulate(costs: Floats, chain: _Chain) -> Floats:
+def _accumulate(costs: _Costs, chain: _CtcStates) -> _Costs:
     """The least cost of being in each state before any frame, and after each."""
     gaps, skip_costs, leap_costs = chain.gaps, chain.skip_costs, chain.leap_costs[2:]
     totals = np.full((len(costs) + 1, len(chain.tokens)), np.inf)
@@ -99,7 +140,7 @@ def _accumulate(costs: Floats, chain: _Chain) -> Floats:
     return totals
 
 
-def _trace_back(totals: Floats, costs: Floats, chain: _Chain) -> list[int]:
+def _trace_back(totals: _Costs, costs: _Costs, chain: _CtcStates) -> list[int]:
     """The state at each frame."""
     gaps = chain.gaps
     gap_numbers = {state: number for number, state in enumerate(gaps.tolist())}
