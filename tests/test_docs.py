@@ -1,4 +1,4 @@
-"""The docs' commands, samples and links work."""
+"""The docs' commands, samples and links work. test_public_surface.py compares the names in them with the code."""
 
 import importlib.metadata
 import importlib.util
@@ -27,12 +27,13 @@ from tts_server.config.settings import Settings, load_settings
 from tts_server.text import TextRules, languages, split_text
 
 README = ROOT / "README.md"
-MANUAL = sorted((ROOT / "docs").glob("*.md"))
+MANUAL = sorted((ROOT / "docs").rglob("*.md"))
+NAMES = {str(page.relative_to(ROOT / "docs")) for page in MANUAL}
 PAGES = [README, *MANUAL, ROOT / "testbed/miniature/README.md"]
 # test_install.py runs the first two, the third runs this test, and the last is what PATH does here.
 RUN_ELSEWHERE = ("scripts/setup", "pip install", "scripts/test", "source .venv/bin/activate")
 # The prose names these, and no command on any page has them.
-OTHER_PROGRAMS_FLAGS = {"--build-arg", "--kv-unified", "--max-num-seqs"}
+OTHER_PROGRAMS_FLAGS = {"--build-arg", "--max-num-seqs"}
 # What development.md tells its reader to enter in factory.py and app.py.
 SERVE_THE_EXAMPLES = """
 from tts_server.api import app, server
@@ -193,7 +194,9 @@ def test_the_example_language(monkeypatch):
 
 
 def test_the_readings_of_other_languages():
-    rows = re.findall(r"^\| `(\w\w)` \| `(.+)` \| (.+) \|$", (ROOT / "docs/text.md").read_text(), re.MULTILINE)
+    rows = re.findall(
+        r"^\| `(\w\w)` \| `(.+)` \| (.+) \|$", (ROOT / "docs/reference/text.md").read_text(), re.MULTILINE
+    )
     assert {language for language, _, _ in rows} == set(languages.WITH_TABLES)
     for language, written, spoken in rows:
         (segment,) = split_text(written, TextRules(language))
@@ -224,11 +227,15 @@ def test_our_commands_parse_and_their_settings_load(page, tmp_path, monkeypatch)
                 options_from(arguments)
 
 
+def flags_of(command):
+    return [flag for action in command._actions for flag in action.option_strings]
+
+
 @cache
 def known_flags():
     benchmarks = [path.read_text() for path in (ROOT / "benchmarks").rglob("*.py")]
     commands = [command for page in PAGES for command, _ in commands_of(page, "|sh|bash|console", runnable=False)]
-    ours = [command.format_help() for command in parser()._subparsers._group_actions[0].choices.values()]
+    ours = [flag for command in parser()._subparsers._group_actions[0].choices.values() for flag in flags_of(command)]
     return {*re.findall(r"--[a-z][\w-]*", " ".join(ours + benchmarks + commands)), *OTHER_PROGRAMS_FLAGS}
 
 
@@ -269,18 +276,18 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_each_page_once():
     contents = README.read_text().partition("\n## Docs\n")[2]
-    assert sorted(re.findall(r"\(docs/(.*?)\)", contents)) == [page.name for page in MANUAL]
+    assert sorted(re.findall(r"\(docs/(.*?)\)", contents)) == sorted(NAMES)
 
 
 def test_the_pages_that_other_files_name_exist():
     folders = ("benchmarks", "configs", "deploy", "samples", "scripts", "testbed", "tests", "tts_server")
     kinds = ("", ".py", ".toml", ".yaml", ".conf", ".cpu", ".gpu")
     files = [path for folder in folders for path in (ROOT / folder).rglob("*") if path.suffix in kinds]
-    named = {name for path in files if path.is_file() for name in re.findall(rb"docs/([\w-]+\.md)", path.read_bytes())}
+    named = {
+        name
+        for path in files
+        if path.is_file()
+        for name in re.findall(rb"docs/((?:reference/)?[\w-]+\.md)", path.read_bytes())
+    }
     assert named
-    assert {name.decode() for name in named} - {page.name for page in MANUAL} == set()
-
-
-def test_every_setting_is_documented():
-    page = (ROOT / "docs/settings.md").read_text()
-    assert [name for name in Settings.model_fields if f"`{name}`" not in page] == []
+    assert {name.decode() for name in named} - NAMES == set()
