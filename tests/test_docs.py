@@ -263,7 +263,7 @@ def test_what_a_page_names_exists(page):
     assert [module for module in modules if not importlib.util.find_spec(module)] == []
 
 
-@each(PAGES)
+@each([*PAGES, ROOT / "CHANGELOG.md"])
 def test_links_lead_somewhere(page):
     prose = re.sub(r"`[^`\n]*`", "", without_blocks(page))
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
