@@ -1,5 +1,8 @@
 import base64
 import io
+import resource
+import struct
+from fractions import Fraction
 
 import av
 import mutagen
@@ -11,8 +14,14 @@ import soundfile
 from tests.support.books import RATE, piece_of, sine
 from tests.support.hearing import decode
 from tts_server.audio.formats import Encoding
-from tts_server.export import BookWriter, WorkContext, mp4
+from tts_server.errors import StorageError
+from tts_server.export import BookWriter
+from tts_server.export.mux import mux
+from tts_server.export.parts import EncodedTrack, FrameEncoder
 from tts_server.export.pieces import AudioPiece, FileTags, chapters_of, file_name
+from tts_server.export.store import PartStore
+from tts_server.export.tags import ChapterMark
+from tts_server.utils.work import WorkContext
 
 TITLE, AUTHOR = "Größe <b>&</b> 本 = 😀; #1", "Ÿves \\ O'Hara"
 TITLES = ["Ein Anfang", "第二章\nCHAPTER009=😀", ""]
@@ -65,14 +74,67 @@ def test_mp4(tmp_path, format, codec, kind):
         assert container.duration == 2.75 * av.time_base
 
 
-def test_an_mp4_too_long_for_32_bits(tmp_path, monkeypatch):
-    BookWriter(Encoding("m4b")).write(narrow := tmp_path / "a", BOOK)
-    monkeypatch.setattr(mp4, "MAX_NARROW", 1000)
-    BookWriter(Encoding("m4b")).write(wide := tmp_path / "b", BOOK)
-    assert b"co64" in wide.read_bytes()
-    assert np.array_equal(decode(wide.read_bytes()), decode(narrow.read_bytes()))
-    assert chapters_by_ffmpeg(wide) == list(zip(SHOWN, STARTS, strict=True))
-    assert mutagen.File(wide).info.length == mutagen.File(narrow).info.length
+def silent_track(folder, encoding, parts, frames_in_each, frame_bytes=0):
+    """Hours of audio in a moment: the same part again and again, which ends 100 samples before its last frame does."""
+    encoder = FrameEncoder(encoding)
+    frame = encoder.encode([np.zeros(RATE, np.float32)])[9].ljust(frame_bytes, b"\0")
+    part = PartStore(folder, "").add("silence", [frame] * frames_in_each)
+    return EncodedTrack(encoder, [part] * parts, parts * frames_in_each * encoder.frame - encoder.delay - 100)
+
+
+@pytest.mark.parametrize("rate", [22_050, 24_000])
+@pytest.mark.parametrize("frame_bytes", [0, 2_000], ids=["many parts to a chunk", "few"])
+def test_an_mp4_lists_every_frame_of_its_parts(tmp_path, rate, frame_bytes):
+    track = silent_track(tmp_path, Encoding("m4a", rate), 8, 150, frame_bytes)
+    with (path := tmp_path / "a").open("w+b") as file:
+        mux(file, track, FileTags(), [], WorkContext())
+    with av.open(str(path)) as container:
+        packets = [packet for packet in container.demux(audio=0) if packet.size]
+        assert container.streams.audio[0].duration == track.samples
+    assert [packet.pts for packet in packets] == [1024 * number for number in range(-1, 1199)]
+    assert {bytes(packet) for packet in packets} == {track.parts[0].data()[: packets[0].size]}
+    # Unless it is told that each frame needs the one before it, an Apple player assumes a delay of its own.
+    assert struct.pack(">4sIIh", b"roll", 2, 1, -1) in path.read_bytes()
+    assert struct.pack(">4sIII", b"roll", 1, 1200, 1) in path.read_bytes()
+
+
+@pytest.mark.parametrize("second_chapter", [1_000, 50_000_000], ids=["a chapter too", "only the book"])
+def test_an_mp4_too_long_for_32_bits(tmp_path, second_chapter):
+    track = silent_track(tmp_path, Encoding("m4b"), 110, 20_000)
+    assert track.samples > 2**31
+    marks = [ChapterMark("One", 0, second_chapter), ChapterMark("Two", second_chapter, 1000 * track.samples // RATE)]
+    with (path := tmp_path / "a").open("w+b") as file:
+        mux(file, track, FileTags(), marks, WorkContext())
+    assert mutagen.File(path).info.length == pytest.approx((track.samples + 1024) / RATE, abs=1e-6)
+    with av.open(str(path)) as container:
+        (titles,) = container.streams.data
+        assert titles.frames == 2
+        starts = [(each["metadata"]["title"], each["start"] * each["time_base"]) for each in container.chapters()]
+        assert starts == [("One", 0), ("Two", second_chapter / 1000)]
+        container.seek(track.samples - RATE, stream=container.streams.audio[0])
+        *_, last = container.decode(audio=0)
+        assert last.pts == track.samples + 100 - 1024
+
+
+def test_an_mp3_counts_its_frames_and_not_its_parts(tmp_path):
+    track = silent_track(tmp_path, Encoding("mp3"), 3, 100)
+    with (path := tmp_path / "a.mp3").open("w+b") as file:
+        mux(file, track, FileTags(), [], WorkContext())
+    assert mutagen.File(path).info.length == track.samples / RATE
+    assert len(soundfile.read(path)[0]) == len(decode(path.read_bytes())) == track.samples
+    frame = path.read_bytes()[mutagen.File(path).tags.size :]
+    seek_table = frame[frame.index(b"Info") + 16 :][:100]
+    assert np.allclose(list(seek_table), np.arange(100) * 2.56, atol=1)
+    checked = frame[: frame.index(b"Info") + 156]
+    assert crc_16(checked[:-2]) == int.from_bytes(checked[-2:])
+
+
+def crc_16(data):
+    """CRC-16/ARC, as a division of polynomials."""
+    bits = int("".join(f"{byte:08b}"[::-1] for byte in data), 2) << 16
+    while bits.bit_length() > 16:
+        bits ^= 0x18005 << bits.bit_length() - 17
+    return int(f"{bits:016b}"[::-1], 2)
 
 
 def test_mp3(tmp_path):
@@ -100,16 +162,69 @@ def test_opus(tmp_path):
     assert (cover.data, cover.mime, cover.type) == (picture("png"), "image/png", 3)
 
 
-@pytest.mark.parametrize("format", ["m4b", "mp3"])
-def test_more_chapters_than_a_byte_counts(tmp_path, format):
-    titles = [f"Psalm {number}" for number in range(600)]
+@pytest.mark.parametrize("format", ["m4b", "mp3", "opus", "flac"])
+@pytest.mark.parametrize("count", [256, 300, 600])
+def test_more_chapters_than_a_byte_counts(tmp_path, format, count):
+    titles = [f"Psalm {number}" for number in range(count)]
     BookWriter(Encoding(format)).write(tmp_path / "a", [AudioPiece.silence(RATE // 100, title) for title in titles])
     assert chapters_by_ffmpeg(tmp_path / "a") == [(title, number / 100) for number, title in enumerate(titles)]
+    if format == "m4b":
+        assert mutagen.File(tmp_path / "a").chapters is None  # It reads only Nero's list, which would stop at 255.
     if format == "mp3":
         tags = mutagen.File(tmp_path / "a").tags
         (top,) = (table for table in tags.getall("CTOC") if table.flags & mutagen.id3.CTOCFlags.TOP_LEVEL)
         listed = [id for table in top.child_element_ids for id in tags[f"CTOC:{table}"].child_element_ids]
         assert [tags[f"CHAP:{id}"].sub_frames["TIT2"].text[0] for id in listed] == titles
+
+
+def test_ffmpeg_alone_loses_an_mp3s_chapters_past_255():
+    """When this fails, `nest_mp3_contents` can go."""
+    with av.open(file := io.BytesIO(), "w", "mp3") as container:
+        stream = container.add_stream("libmp3lame", rate=RATE)
+        container.set_chapters([{"id": at, "start": at, "end": at + 1, "time_base": Fraction(1)} for at in range(300)])
+        container.start_encoding()
+        container.mux(stream.encode(None))
+    file.seek(0)
+    assert len(mutagen.id3.ID3(file)["CTOC:toc"].child_element_ids) == 300 % 256
+
+
+@pytest.mark.parametrize("format", ["m4b", "mp3"])
+def test_the_most_that_tags_can_hold(tmp_path, format):
+    titles, cover = [f"{number:03}" + "本" * 84 for number in range(255)], picture("png") + bytes(2**20)
+    tags = FileTags("😀" * 1000, "本" * 1000, "de", cover, "é" * 1000, (70_000, 70_000))
+    pieces = [AudioPiece.silence(RATE // 100, title) for title in titles]
+    BookWriter(Encoding(format), tags=tags).write(path := tmp_path / "a", pieces)
+    assert [title for title, _ in chapters_by_ffmpeg(path)] == titles
+    assert mutagen.File(path, easy=True)["title"] == [tags.title]
+    assert cover in path.read_bytes()
+    if format == "m4b":
+        assert [each.title for each in mutagen.File(path).chapters] == titles
+
+
+@pytest.mark.parametrize("format", ["m4b", "mp3", "opus"])
+def test_a_cancel_or_a_full_disk_while_muxing_leaves_no_file(tmp_path, format):
+    def cancelling(steps):
+        for step in steps:
+            if any(path.stat().st_size for path in tmp_path.glob(".a.*")):
+                raise KeyboardInterrupt
+            yield step
+
+    def write(**more):
+        tags, pieces = tags_with(picture("png") + bytes(2**18)), BOOK * 5
+        BookWriter(Encoding(format), None, tags, tmp_path / "parts", part_seconds=2, **more).write(
+            tmp_path / "a", pieces
+        )
+
+    with pytest.raises(KeyboardInterrupt):
+        write(work=WorkContext(cancelling))
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**18 + 20_000, before[1]))
+    try:
+        with pytest.raises(StorageError, match="has room"):
+            write()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert [path.name for path in tmp_path.iterdir()] == ["parts"]
 
 
 @pytest.mark.parametrize("format", ["m4b", "mp3", "opus"])

@@ -9,9 +9,10 @@ from tts_server.audio.files import audio_file
 from tts_server.audio.formats import Encoding
 from tts_server.audio.pcm import from_pcm16
 from tts_server.errors import StorageError
-from tts_server.export import BookWriter, WorkContext, layout, parts
+from tts_server.export import BookWriter
 from tts_server.export.parts import FrameEncoder
 from tts_server.export.pieces import AudioPiece, FileTags
+from tts_server.utils.work import WorkContext
 
 TAGS = FileTags("A Book")
 MP3 = Encoding("mp3")
@@ -19,13 +20,6 @@ SENTENCES = [voice(100 + 7 * number, 0.9 + 0.013 * number) for number in range(2
 NEW = piece_of(voice(333, 1.2345))
 ADTS_DELAY = 1024
 """That format cannot tell a player to drop the encoder's first frame."""
-
-
-@pytest.fixture(autouse=True)
-def _short_parts(monkeypatch):
-    monkeypatch.setattr(layout, "PART_SECONDS", 2)
-    monkeypatch.setattr(parts, "PART_SECONDS", 2)
-    monkeypatch.setattr(parts, "SEARCH_SECONDS", 1)
 
 
 @pytest.fixture
@@ -41,7 +35,9 @@ def book(reads=None):
 
 
 def build(folder, pieces, encoding=MP3, **more):
-    return BookWriter(encoding, tags=TAGS, parts=folder / "parts", **more).write(folder / "book", pieces)
+    return BookWriter(encoding, tags=TAGS, parts=folder / "parts", part_seconds=2, **more).write(
+        folder / "book", pieces
+    )
 
 
 def heard(path, encoding):

@@ -1,12 +1,12 @@
-"""Resample and encode through one continuous PyAV stream."""
+"""Encoding through PyAV. Importing this module loads FFmpeg, which plain PCM and WAV at 24 kHz do without."""
 
 import contextlib
 from collections.abc import Mapping
-from fractions import Fraction
 from typing import BinaryIO
 
 import av
 import numpy as np
+from av.container import OutputContainer
 
 from tts_server.audio.filter_graphs import free_filter_graph_with
 from tts_server.audio.formats import MAX_RATE, Encoding
@@ -24,13 +24,8 @@ AMPLE_MP3_BIT_RATE = 96_000
 QUICK_MP3 = {"compression_level": "7"}
 
 
-def coded_rate(encoding: Encoding) -> int:
-    """Opus is played at 48 kHz whatever went in."""
-    return MAX_RATE if encoding.name == "opus" and encoding.sample_rate not in OPUS_RATES else encoding.sample_rate
-
-
 class FfmpegEncoder:
-    """Takes 16-bit PCM, and writes the encoded bytes to `target` as they are made."""
+    """A resampler, encoder and muxer in one: it takes 16-bit PCM, and writes the bytes to `target` as they are made."""
 
     def __init__(
         self,
@@ -45,19 +40,12 @@ class FfmpegEncoder:
         options = {"flush_packets": "1", **STREAMING_OPTIONS.get(format.container, {})} if streaming else {}
         self._container = av.open(target, "w", format=format.container, options=options)
         self._container.metadata.update(comments or {})
-        rate = coded_rate(encoding)
-        stream = self._container.add_stream(format.codec, rate=rate, layout="mono")
-        assert isinstance(stream, av.AudioStream)
-        if bit_rate := encoding.bit_rate or format.bit_rate:
-            stream.bit_rate = bit_rate
-            if streaming and encoding.name == "mp3" and bit_rate >= AMPLE_MP3_BIT_RATE:
-                stream.codec_context.options = QUICK_MP3.copy()
-        free_filter_graph_with(self, stream.codec_context)
-        self._stream = stream
+        self._stream = add_audio_stream(self._container, encoding)
+        if streaming and encoding.name == "mp3" and (encoding.bit_rate or format.bit_rate or 0) >= AMPLE_MP3_BIT_RATE:
+            self._stream.codec_context.options = QUICK_MP3.copy()
+        free_filter_graph_with(self, self._stream.codec_context)
         self._source_rate = source_rate
-        self._time_base = Fraction(1, rate)
         self._samples = 0
-        self._copies = False
 
     def write(self, pcm: bytes) -> None:
         frame = av.AudioFrame.from_ndarray(np.frombuffer(pcm, "<i2")[None], format="s16", layout="mono")
@@ -66,20 +54,28 @@ class FfmpegEncoder:
         self._samples += frame.samples
         self._container.mux(self._stream.encode(frame))
 
-    def write_encoded(self, frame: bytes, position: int, samples: int) -> None:
-        """In place of `write`: one of the codec's frames, which another encoder has made."""
-        packet = av.Packet(frame)
-        packet.stream, packet.time_base = self._stream, self._time_base
-        packet.pts, packet.dts, packet.duration = position, position, samples
-        self._container.mux_one(packet)
-        self._copies = True
-
     def finish(self) -> None:
-        if not self._copies:
-            self._container.mux(self._stream.encode(None))
+        self._container.mux(self._stream.encode(None))
         self._container.close()
 
     def close(self) -> None:
-        """Let go of the target. After a failed write, this would only fail again and hide the cause."""
-        with contextlib.suppress(av.FFmpegError, OSError):
-            self._container.close()
+        close_quietly(self._container)
+
+
+def add_audio_stream(container: OutputContainer, encoding: Encoding) -> av.AudioStream:
+    stream = container.add_stream(encoding.format.codec, rate=coded_rate(encoding), layout="mono")
+    assert isinstance(stream, av.AudioStream)
+    if bit_rate := encoding.bit_rate or encoding.format.bit_rate:
+        stream.bit_rate = bit_rate
+    return stream
+
+
+def coded_rate(encoding: Encoding) -> int:
+    """The sample rate that the codec runs at. Opus has only a few, and is played at 48 kHz whatever went in."""
+    return MAX_RATE if encoding.name == "opus" and encoding.sample_rate not in OPUS_RATES else encoding.sample_rate
+
+
+def close_quietly(container: OutputContainer) -> None:
+    """Let go of a container's file. After a failed write, closing would only fail again and hide the cause."""
+    with contextlib.suppress(av.FFmpegError, OSError):
+        container.close()

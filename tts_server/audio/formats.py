@@ -41,8 +41,8 @@ FORMATS: dict[FormatName, AudioFormat] = {
     "flac": AudioFormat("audio/flac", (".flac",), "flac", "flac"),
     "mulaw": AudioFormat("audio/basic", (".mulaw", ".ulaw", ".ul"), "mulaw", "pcm_mulaw", default_rate=8_000),
     "alaw": AudioFormat("audio/x-alaw-basic", (".alaw", ".al"), "alaw", "pcm_alaw", default_rate=8_000),
-    "m4a": AudioFormat("audio/mp4", (".m4a",), "ipod", "aac", rates=_MPEG_RATES, bit_rate=64_000, streams=False),
-    "m4b": AudioFormat("audio/mp4", (".m4b",), "ipod", "aac", rates=_MPEG_RATES, bit_rate=64_000, streams=False),
+    "m4a": AudioFormat("audio/mp4", (".m4a",), "mp4", "aac", rates=_MPEG_RATES, bit_rate=64_000, streams=False),
+    "m4b": AudioFormat("audio/mp4", (".m4b",), "mp4", "aac", rates=_MPEG_RATES, bit_rate=64_000, streams=False),
 }
 
 

@@ -1,6 +1,6 @@
-"""Turn a book's pieces into a finished file, or into a file for each chapter.
+"""The export of a book's pieces to a finished file, or to a file for each chapter.
 
-A compressed file is encoded in parts of about a minute, which are kept. A rebuild encodes only those that changed.
+A lossy file is encoded in parts of about a minute, which are kept. A rebuild encodes only those that changed.
 """
 
 from tts_server.export.writer import BookWriter

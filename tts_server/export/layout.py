@@ -1,4 +1,4 @@
-"""Where each piece lies in the file.
+"""The place of each piece in a file, chosen so that a rebuild can use the parts that are already encoded.
 
 A codec cuts audio into frames of one length, so what follows a changed sentence can be used again only if it has moved
 by a whole number of frames. The silence that this takes, less than a frame, goes right after the change.
@@ -14,15 +14,16 @@ from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.export.pieces import AudioPiece, PieceSpan
 
 PART_SECONDS = 60
+"""The usual length of an encoded part."""
 
 
 @dataclass(frozen=True)
 class PieceLayout:
-    """All positions are samples at `rate`."""
+    """The start and end of each piece in a file, and the cuts between its parts. Positions are samples at `rate`."""
 
     rate: int
     keys: list[int]
-    """Equal for pieces with the same samples."""
+    """A hash for each piece, equal for those with the same samples."""
     starts: list[int]
     ends: list[int]
     cuts: list[int]
@@ -33,7 +34,7 @@ class PieceLayout:
         return self.ends[-1] if self.ends else 0
 
     def within(self, start: int, stop: int) -> range:
-        """The pieces that reach into this stretch."""
+        """The indexes of the pieces that reach into this stretch."""
         return range(bisect_right(self.ends, start), bisect_left(self.starts, stop))
 
     def spans(self) -> list[PieceSpan]:
@@ -42,11 +43,17 @@ class PieceLayout:
         ]
 
 
-def lay_out(pieces: Sequence[AudioPiece], rate: int, frame: int = 1, last: PieceLayout | None = None) -> PieceLayout:
-    """One piece after the other. Long runs that `last` also had keep their place among the frames, and their cuts."""
+def lay_out(
+    pieces: Sequence[AudioPiece],
+    rate: int,
+    frame: int = 1,
+    last: PieceLayout | None = None,
+    part_seconds: int = PART_SECONDS,
+) -> PieceLayout:
+    """Put the pieces in a row. Long runs that `last` also had keep their place among the frames, and their cuts."""
     layout = PieceLayout(rate, [*map(_key_of, pieces)], [], [], [])
     if last:
-        for old, new, count in _runs_to_keep(last, layout.keys):
+        for old, new, count in _runs_to_keep(last, layout.keys, part_seconds):
             _append_new(layout, pieces[len(layout.starts) : new])
             _append_kept(layout, last, slice(old, old + count), frame)
     _append_new(layout, pieces[len(layout.starts) :])
@@ -74,15 +81,15 @@ def _append_kept(layout: PieceLayout, last: PieceLayout, run: slice, frame: int)
     layout.cuts.extend(cut + shift for cut in last.cuts if starts[0] < cut < ends[-1])
 
 
-def _runs_to_keep(last: PieceLayout, keys: list[int]) -> Iterator[Match]:
-    """A run shorter than a part would save nothing."""
+def _runs_to_keep(last: PieceLayout, keys: list[int], part_seconds: int) -> Iterator[Match]:
+    """The runs of pieces that both builds have. One that is shorter than a part would save nothing."""
     for run in _common_runs(last.keys, keys):
-        if run.size and last.ends[run.a + run.size - 1] - last.starts[run.a] >= PART_SECONDS * last.rate:
+        if run.size and last.ends[run.a + run.size - 1] - last.starts[run.a] >= part_seconds * last.rate:
             yield run
 
 
 def _common_runs(old: list[int], new: list[int]) -> Iterator[Match]:
-    """difflib is slow on a book that repeats itself, or lost in it, so it gets only what lies between the changes."""
+    """difflib gets only what lies between the changes, since a book that repeats itself slows or misleads it."""
     head = _common_length(old, new)
     tail = _common_length(old[head:][::-1], new[head:][::-1])
     yield Match(0, 0, head)

@@ -1,7 +1,7 @@
-"""Encode the master in parts whose frames can be put in a row, as if one encoder had made them all.
+"""The encoding of a master in parts, whose frames can be put in a row as if one encoder had made them all.
 
 Each part's encoder starts early and stops late, on the same grid of frames as its neighbours. The frames of that
-overlap are thrown away, so those on both sides of a cut have heard the same audio.
+overlap are thrown away, so those on both sides of a cut come from the same audio.
 """
 
 import logging
@@ -20,12 +20,24 @@ from tts_server.audio.filter_graphs import free_filter_graph
 from tts_server.audio.formats import Encoding
 from tts_server.audio.loudness import TRUE_PEAK_RATE, decibels
 from tts_server.audio.pcm import Samples
-from tts_server.export.layout import PART_SECONDS, PieceLayout
+from tts_server.export.layout import PieceLayout
 from tts_server.export.mastering import Master
 from tts_server.export.store import EncodedPart, PartStore
-from tts_server.utils.work import Pace, WorkContext
+from tts_server.utils.work import WorkContext
 
-# MERGED codec: A lossy codec without a container: samples to frames, and the peak that those frames decode to.
+logger = logging.getLogger(__name__)
+
+# AAC's rate control takes about 40 frames to settle.
+LEAD_IN_FRAMES = 64
+LEAD_OUT_FRAMES = 8
+# A cut goes where so many frames in a row are quietest, within so many seconds around its usual place.
+SEARCH_SECONDS = 8
+QUIET_FRAMES = 6
+# A codec's noise lifts the peaks, by more at a lower bitrate. In dB.
+FIRST_HEADROOM = 0.4
+# Meters differ by this many dB on the same wave.
+METER_TOLERANCE = 0.1
+MAX_ATTEMPTS = 8
 
 _OPTIONS = {
     "libmp3lame": {"reservoir": "0"},  # Or a frame keeps bits in the frames before it, which may be another part's.
@@ -38,6 +50,8 @@ _DECODERS = {"libmp3lame": "mp3float", "libopus": "opus", "aac": "aac"}
 
 
 class FrameEncoder:
+    """A lossy codec without a container. It turns samples into frames, and tells the peaks that those decode to."""
+
     def __init__(self, encoding: Encoding) -> None:
         self.encoding = encoding
         self.rate = coded_rate(encoding)
@@ -46,8 +60,7 @@ class FrameEncoder:
         encoder = self._new_encoder()
         self.frame: int = encoder.frame_size
         """The samples in each frame."""
-        self.setup = encoder.extradata or b""
-        """What a decoder must be told first."""
+        self._extradata = encoder.extradata
         first, *_ = self._encode(encoder, [np.zeros(self.frame, np.float32)])
         self.delay = -(first.pts or 0)
         """The samples that a decoder gives before the first one that went in."""
@@ -62,14 +75,14 @@ class FrameEncoder:
         return -(-(samples + self.delay) // self.frame)
 
     def encode(self, chunks: Iterable[Samples]) -> list[bytes]:
-        """Each call has a new encoder."""
+        """The frames that a fresh encoder makes of these samples."""
         return [*map(bytes, self._encode(self._new_encoder(), chunks))]
 
     def true_peaks(self, frames: Iterable[bytes]) -> Iterator[float]:
-        """In dB, of what each frame decodes to."""
+        """The true peak that each frame decodes to, in dB."""
         decoder = av.CodecContext.create(_DECODERS[self._name], "r")
         assert isinstance(decoder, av.AudioCodecContext)
-        decoder.extradata = self.setup or None
+        decoder.extradata = self._extradata
         oversampler = av.AudioResampler("flt", "mono", TRUE_PEAK_RATE)
         for frame in frames:
             waves = (wave for decoded in decoder.decode(av.Packet(frame)) for wave in oversampler.resample(decoded))
@@ -98,24 +111,10 @@ class FrameEncoder:
         free_filter_graph(encoder)
 
 
-logger = logging.getLogger(__name__)
-
-# AAC's rate control takes about 40 frames to settle.
-LEAD_IN_FRAMES = 64
-LEAD_OUT_FRAMES = 8
-SEARCH_SECONDS = 8
-QUIET_FRAMES = 6
-# A codec's noise lifts the peaks, by more at a lower bitrate. In dB.
-FIRST_HEADROOM = 0.4
-# Meters differ by this much on the same wave.
-PEAK_DOUBT = 0.1
-MAX_ATTEMPTS = 8
-
-
 class EncodedTrack(NamedTuple):
     """A whole file's encoded audio."""
 
-    codec: FrameEncoder
+    encoder: FrameEncoder
     parts: list[EncodedPart]
     samples: int
 
@@ -123,13 +122,9 @@ class EncodedTrack(NamedTuple):
     def frames(self) -> int:
         return sum(part.frames for part in self.parts)
 
-    @property
-    def size(self) -> int:
-        return sum(part.size for part in self.parts)
-
 
 class _PartPlan(NamedTuple):
-    heard: tuple[int, int]
+    source: tuple[int, int]
     """The stretch of the master that a part's encoder gets."""
     kept: slice
     """Those of its frames that make the part."""
@@ -137,58 +132,59 @@ class _PartPlan(NamedTuple):
     """Equal for two parts only if their frames are."""
 
 
-def with_cuts(master: Master, frame: int, pace: Pace) -> PieceLayout:
+def with_cuts(master: Master, frame: int, part_seconds: int, work: WorkContext) -> PieceLayout:
     """The master's layout, with more cuts wherever a part would be too long."""
     layout, cuts = master.layout, [0]
-    usual, search = PART_SECONDS * layout.rate // frame * frame, SEARCH_SECONDS * layout.rate // frame * frame
+    usual = part_seconds * layout.rate // frame * frame
+    search = min(SEARCH_SECONDS, part_seconds // 2) * layout.rate // frame * frame
     for next_cut in [*layout.cuts, layout.length]:
         while next_cut - cuts[-1] > 1.5 * usual:
             start = cuts[-1] + usual - search // frame // 2 * frame
-            cuts.append(start + frame * _quietest_frame(master, start, start + search, frame, pace))
+            cuts.append(start + frame * _quietest_frame(master, start, start + search, frame, work))
         cuts.append(next_cut)
     return replace(layout, cuts=cuts[1:-1])
 
 
-def _quietest_frame(master: Master, start: int, stop: int, frame: int, pace: Pace) -> int:
-    """Two encoders never agree exactly, and in a pause there is nothing to disagree about."""
-    energies = np.square(np.concatenate([*pace(master.read(start, stop))])).reshape(-1, frame).sum(axis=1)
+def _quietest_frame(master: Master, start: int, stop: int, frame: int, work: WorkContext) -> int:
+    """The best place for a cut. Two encoders never agree exactly, and in a pause that cannot be heard."""
+    energies = np.square(np.concatenate([*work.steps(master.read(start, stop))])).reshape(-1, frame).sum(axis=1)
     # A frame is heard a little before its place on the grid, by the codec's delay.
     return int(np.convolve(energies, np.ones(QUIET_FRAMES), "valid").argmin()) + QUIET_FRAMES * 2 // 3
 
 
-def encode_parts(master: Master, codec: FrameEncoder, store: PartStore, work: WorkContext) -> EncodedTrack:
-    """Encodes only those that the store lacks."""
-    pace = work.steps
+def encode_parts(master: Master, encoder: FrameEncoder, store: PartStore, work: WorkContext) -> EncodedTrack:
+    """The whole track. Only the parts that the store lacks are encoded."""
     samples = max(master.layout.length, 1)  # No player opens a file without audio.
-    edges = [0, *(cut // codec.frame for cut in master.layout.cuts), codec.frames_for(samples)]
-    plans = [_plan(master, first, stop, codec.frame) for first, stop in pace(pairwise(edges))]
-    found = [store.find(plan.name, plan.kept.stop - plan.kept.start) for plan in pace(plans)]
+    edges = [0, *(cut // encoder.frame for cut in master.layout.cuts), encoder.frames_for(samples)]
+    plans = [_plan(master, first, stop, encoder.frame) for first, stop in work.steps(pairwise(edges))]
+    found = [store.find(plan.name, plan.kept.stop - plan.kept.start) for plan in work.steps(plans)]
     parts, missing, made = [], found.count(None), 0
     for plan, part in zip(plans, found, strict=True):
         if not part:
-            part, made = store.add(plan.name, _encode(master, plan, codec, pace)), made + 1
+            part, made = store.add(plan.name, _encode(master, plan, encoder, work)), made + 1
             work.report(made / missing)
         parts.append(part)
-    return EncodedTrack(codec, parts, samples)
+    return EncodedTrack(encoder, parts, samples)
 
 
 def _plan(master: Master, first: int, stop: int, frame: int) -> _PartPlan:
     lead_in = min(first, LEAD_IN_FRAMES)
-    heard = (first - lead_in) * frame, (stop + LEAD_OUT_FRAMES) * frame
+    source = (first - lead_in) * frame, (stop + LEAD_OUT_FRAMES) * frame
     kept = slice(lead_in, lead_in + stop - first)
-    return _PartPlan(heard, kept, f"{kept} {master.describe(*heard)}")
+    return _PartPlan(source, kept, f"{kept} {master.describe(*source)}")
 
 
-def _encode(master: Master, plan: _PartPlan, codec: FrameEncoder, pace: Pace) -> list[bytes]:
-    """With a target, again until the decoded peaks are under its limit. Only the pieces that pass it are held down."""
+def _encode(master: Master, plan: _PartPlan, encoder: FrameEncoder, work: WorkContext) -> list[bytes]:
+    """A part's frames. With a loudness target, pieces whose decoded peaks are too high are held down in a retry."""
     if not master.levels:
-        return codec.encode(pace(master.read(*plan.heard)))[plan.kept]
-    headroom, gain = defaultdict[int, float](lambda: FIRST_HEADROOM), np.float32(1 / codec.gain)
+        return encoder.encode(work.steps(master.read(*plan.source)))[plan.kept]
+    headroom, gain = defaultdict[int, float](lambda: FIRST_HEADROOM), np.float32(1 / encoder.gain)
+    limit = master.levels.target.peak - METER_TOLERANCE
     for attempt in range(1, MAX_ATTEMPTS + 1):
-        frames = codec.encode(samples * gain for samples in pace(master.read(*plan.heard, headroom.__getitem__)))
-        excess = _excess(
-            master.layout, plan, codec, pace(frames[: plan.kept.stop + 1]), master.levels.target.peak - PEAK_DOUBT
+        frames = encoder.encode(
+            samples * gain for samples in work.steps(master.read(*plan.source, headroom.__getitem__))
         )
+        excess = _excess(master.layout, plan, encoder, work.steps(frames[: plan.kept.stop + 1]), limit)
         if not excess:
             break
         for index, overshoot in excess.items():
@@ -199,13 +195,13 @@ def _encode(master: Master, plan: _PartPlan, codec: FrameEncoder, pace: Pace) ->
 
 
 def _excess(
-    layout: PieceLayout, plan: _PartPlan, codec: FrameEncoder, frames: Iterable[bytes], limit: float
+    layout: PieceLayout, plan: _PartPlan, encoder: FrameEncoder, frames: Iterable[bytes], limit: float
 ) -> dict[int, float]:
     """The dB by which pieces pass the limit when they are decoded, by their index."""
     excess: dict[int, float] = {}
-    for number, peak in islice(enumerate(codec.true_peaks(frames)), plan.kept.start, None):
+    for number, peak in islice(enumerate(encoder.true_peaks(frames)), plan.kept.start, None):
         if peak > limit:
-            start = plan.heard[0] + number * codec.frame - codec.delay
-            for index in layout.within(start - codec.frame, start + 2 * codec.frame):  # A codec smears its noise.
+            start = plan.source[0] + number * encoder.frame - encoder.delay
+            for index in layout.within(start - encoder.frame, start + 2 * encoder.frame):  # A codec smears its noise.
                 excess[index] = max(excess.get(index, 0.0), peak - limit)
     return excess

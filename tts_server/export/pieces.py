@@ -1,4 +1,4 @@
-"""A book as it is handed over for delivery: pieces of speech and silence, chapters and tags."""
+"""A book as it is handed over for export: pieces of speech and silence, chapters, tags, and the names of its files."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -18,7 +18,7 @@ _WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORE
 
 @dataclass(frozen=True, slots=True)
 class AudioPiece:
-    """One segment of speech, or silence."""
+    """One segment's speech, or a silence, as a piece of a file."""
 
     samples: int
     """Its length at 24 kHz."""
@@ -39,20 +39,22 @@ class AudioPiece:
 
 
 class PieceSpan(NamedTuple):
-    """Where a piece lies in a file, in seconds."""
+    """The place of a piece in a file, in seconds."""
 
     start: float
     end: float
 
 
 class ChapterRange(NamedTuple):
+    """A chapter's title, and the indexes of its pieces."""
+
     title: str
     pieces: range
 
 
 @dataclass(frozen=True)
 class FileTags:
-    """What a player shows about a file."""
+    """The title, author and other tags that a player shows for a file."""
 
     title: str | None = None
     author: str | None = None
@@ -62,7 +64,7 @@ class FileTags:
     """The bytes of an image file."""
     album: str | None = None
     track: tuple[int, int] | None = None
-    """Its number, and how many there are."""
+    """The file's number in its album, and how many files that has."""
 
     def of_chapter(self, title: str, number: int, count: int) -> Self:
         return replace(self, title=title or self.title, album=self.title, track=(number, count))
@@ -91,10 +93,10 @@ def file_name(title: str | None, fallback: str) -> str:
 
 
 def length_of(spans: Sequence[PieceSpan], loudness: Loudness | None) -> float:
-    """Of the file in which the pieces have these spans."""
+    """The seconds in a file whose pieces have these spans."""
     return (spans[-1].end if spans else 0.0) + (ACX_TAIL if loudness == "acx" else 0.0)
 
 
 def chapter_file_name(title: str | None, number: int, count: int) -> str:
-    """Such as `01 Title`, so that the names sort as the chapters do."""
+    """A name such as `01 Title`, so that the files sort as the chapters do."""
     return f"{number:0{max(2, len(str(count)))}} {file_name(title, 'Chapter')}"

@@ -1,9 +1,11 @@
-"""The folder where a book's encoded parts wait for its next build. What is missing or damaged is made again."""
+"""The folder that keeps a book's encoded parts for its next build. What is missing or damaged is made again."""
 
 import hashlib
 import json
 import zlib
+from collections.abc import Iterator
 from importlib.metadata import version
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,29 +22,39 @@ _CHECKSUM_BYTES = 4
 
 
 class BuildRecord(NamedTuple):
-    """What one build decided, and the next should stick to."""
+    """The layout and levels that one build chose. The next keeps to them, so that it can use the same parts."""
 
     layout: PieceLayout | None = None
     levels: Levels | None = None
 
 
 class EncodedPart(NamedTuple):
-    """A run of the codec's frames. Its file has their sizes, and then their bytes."""
+    """A run of the codec's frames, kept in a file: a checksum, the frames' sizes, and then their bytes."""
 
     path: Path
     frames: int
-    size: int
-    """The bytes in its frames."""
 
     def frame_sizes(self) -> NDArray[np.uint16]:
         return np.fromfile(self.path, "<u2", self.frames, offset=_CHECKSUM_BYTES)
 
-    def data(self) -> memoryview:
-        return memoryview(self.path.read_bytes())[-self.size :]
+    def data(self) -> bytes:
+        """All its frames in a row."""
+        with self.path.open("rb", buffering=0) as file:
+            file.seek(_CHECKSUM_BYTES + 2 * self.frames)
+            return file.readall()
+
+    def frame_batches(self, size: int) -> Iterator[list[bytes]]:
+        """Its frames, `size` at a time."""
+        data, edges = self.data(), [0, *self.frame_sizes().cumsum().tolist()]
+        for first in range(0, self.frames, size):
+            yield [data[start:stop] for start, stop in pairwise(edges[first : first + size + 1])]
 
 
 class PartStore:
-    """`recipe` stands for all that was asked for. Nothing that was kept under another is used."""
+    """One book's kept parts, and the record of its last build.
+
+    `recipe` stands for the options of the build. Nothing that was kept under another recipe is used.
+    """
 
     def __init__(self, folder: Path, recipe: str) -> None:
         self._folder = folder
@@ -64,7 +76,7 @@ class PartStore:
         )
 
     def remember(self, build: BuildRecord) -> None:
-        """A line of JSON, and then the measures' powers."""
+        """Store it as a line of JSON, and then the measurements' powers."""
         measures = build.levels.measures if build.levels else {}
         rows = [(key, each.loudness, each.energy, len(each.powers)) for key, each in measures.items()]
         levels = build.levels and {**vars(build.levels), "measures": rows}
@@ -73,13 +85,13 @@ class PartStore:
         _write_checked(self._folder / "build", header.encode() + b"\n" + powers)
 
     def find(self, name: str, frames: int) -> EncodedPart | None:
-        content = _read_checked(path := self._path_of(name))
-        return EncodedPart(path, frames, len(content) - 2 * frames) if content else None
+        path = self._path_of(name)
+        return EncodedPart(path, frames) if _read_checked(path) else None
 
     def add(self, name: str, frames: list[bytes]) -> EncodedPart:
         sizes = np.array([*map(len, frames)], "<u2")
         _write_checked(path := self._path_of(name), b"".join([sizes.tobytes(), *frames]))
-        return EncodedPart(path, len(frames), int(sizes.sum()))
+        return EncodedPart(path, len(frames))
 
     def drop_unused_parts(self) -> None:
         for path in set(self._folder.glob("*.frames")) - self._in_use:
@@ -92,7 +104,7 @@ class PartStore:
 
 
 def _write_checked(path: Path, content: bytes) -> None:
-    """The checksum also tells a write that was cut off, so none has to wait for the disk."""
+    """The checksum also reveals a write that was cut off, so there is no need to wait for the disk."""
     path.write_bytes(zlib.crc32(content).to_bytes(_CHECKSUM_BYTES) + content)
 
 

@@ -1,8 +1,8 @@
-"""Tags and chapter marks, in the terms that the containers share."""
+"""A book's tags and chapter marks, made fit for the containers that carry them."""
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,8 +14,6 @@ from tts_server.utils.language_codes import base_of
 logger = logging.getLogger(__name__)
 
 MAX_TAG_CHARACTERS = 1000
-FRONT_COVER = 3
-"""The number for it among ID3's and FLAC's kinds of picture."""
 _UNFIT_FOR_TAGS = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]+")
 # ID3 and MP4 want a language's three letters, from ISO 639-2. Each word here has the two letters first.
 _LANGUAGES = """afafr amamh arara azaze bebel bgbul bnben bsbos cacat csces cycym dadan dedeu elell eneng eoepo esspa
@@ -27,7 +25,7 @@ _THREE_LETTERS = {word[:2]: word[2:] for word in _LANGUAGES.split()}
 
 
 class ChapterMark(NamedTuple):
-    """A chapter in a file, in milliseconds."""
+    """A chapter's title and its place in a file, in milliseconds."""
 
     title: str
     start: int
@@ -35,22 +33,27 @@ class ChapterMark(NamedTuple):
 
 
 def marks_of(pieces: Sequence[AudioPiece], layout: PieceLayout) -> list[ChapterMark]:
-    """None for a book without chapters, and none for a chapter without audio."""
+    """A mark for each chapter that has audio. A book without chapters gets none."""
     if all(piece.chapter is None for piece in pieces):
         return []
     chapters = chapters_of(pieces)
     edges = [0, *(layout.starts[chapter.pieces.start] for chapter in chapters[1:]), layout.length]
     times = pairwise(round(1000 * edge / layout.rate) for edge in edges)
     return [
-        ChapterMark(tag_text(chapter.title) or str(number), start, end)
+        ChapterMark(_tag_text(chapter.title) or str(number), start, end)
         for number, (chapter, (start, end)) in enumerate(zip(chapters, times, strict=True), 1)
         if start < end
     ]
 
 
-def tag_text(text: str | None) -> str:
+def cleaned(texts: Mapping[str, str | None]) -> dict[str, str]:
+    """The tags that have a text, each made fit for a file."""
+    return {name: _tag_text(text) for name, text in texts.items() if text}
+
+
+def _tag_text(text: str) -> str:
     """One line, without what would end a tag early or cannot be encoded."""
-    return _UNFIT_FOR_TAGS.sub(" ", (text or "")[:MAX_TAG_CHARACTERS]).strip()
+    return _UNFIT_FOR_TAGS.sub(" ", text[:MAX_TAG_CHARACTERS]).strip()
 
 
 def three_letter_language(tags: FileTags) -> str | None:
@@ -59,7 +62,7 @@ def three_letter_language(tags: FileTags) -> str | None:
 
 
 def cover_of(tags: FileTags) -> Cover | None:
-    """A bad picture is no reason to lose a book."""
+    """The cover, if files can carry it. Any other picture costs a warning, and not the book."""
     if not tags.cover:
         return None
     if (cover := Cover.of(tags.cover)) is None:
@@ -77,4 +80,4 @@ def vorbis_comments(tags: FileTags, marks: Sequence[ChapterMark]) -> dict[str, s
         comments |= {f"CHAPTER{number:03}": time, f"CHAPTER{number:03}NAME": title}
     if any(comments.values()):
         comments["LANGUAGE"] = tags.language
-    return {name: tag_text(text) for name, text in comments.items() if text}
+    return cleaned(comments)

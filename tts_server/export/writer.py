@@ -1,4 +1,4 @@
-"""The way from pieces to a file: lay them out, level them, encode what is new, and join it."""
+"""The way from pieces to a file: lay them out, level them, encode what is new, and mux it."""
 
 import shutil
 import tempfile
@@ -13,8 +13,8 @@ from tts_server.audio.files import audio_file
 from tts_server.audio.formats import Encoding
 from tts_server.audio.loudness import Loudness, target_of
 from tts_server.audio.pcm import SAMPLE_RATE, to_pcm16
-from tts_server.export.layout import PieceLayout, lay_out
-from tts_server.export.mastering import Levels, Master, choose_levels
+from tts_server.export.layout import PART_SECONDS, PieceLayout, lay_out
+from tts_server.export.mastering import Master, choose_levels
 from tts_server.export.pieces import (
     ACX_HEAD,
     ACX_TAIL,
@@ -33,12 +33,14 @@ from tts_server.utils.work import WorkContext
 
 # A shorter book is encoded again in a moment.
 MIN_SECONDS_FOR_PARTS = 300
-# Of the time that a first build takes, roughly.
+# Rough shares of the time that a first build takes, for its progress.
 MEASURING_SHARE = 0.1
-JOINING_SHARE = 0.02
+MUXING_SHARE = 0.02
 
 
 class ChapterFile(NamedTuple):
+    """The file that was written for one chapter."""
+
     path: Path
     title: str
     pieces: range
@@ -49,7 +51,7 @@ class ChapterFile(NamedTuple):
 
 @dataclass(frozen=True)
 class BookWriter:
-    """How a book's files are made. Its methods block, and raise StorageError."""
+    """The writer of a book's audio files, in one format and loudness. Its methods block, and raise StorageError."""
 
     encoding: Encoding
     loudness: Loudness | None = None
@@ -57,6 +59,7 @@ class BookWriter:
     parts: Path | None = None
     """A folder for this book alone, where work is kept for its next build. It may be deleted between builds."""
     work: WorkContext = field(default_factory=WorkContext)
+    part_seconds: int = PART_SECONDS
 
     def write(self, path: Path, pieces: Sequence[AudioPiece]) -> list[PieceSpan]:
         """Write the file whole or not at all, and return where each piece lies in it."""
@@ -118,6 +121,7 @@ class BookWriter:
         return files
 
     def _needs_parts(self, pieces: Sequence[AudioPiece]) -> bool:
+        """Whether to encode in parts: a lossy file needs that for its tags, for MP4, or for a quick rebuild."""
         if not self.encoding.format.bit_rate:
             return False
         is_tagged = replace(self.tags, language=None) != NO_TAGS or any(piece.chapter is not None for piece in pieces)
@@ -135,28 +139,26 @@ class BookWriter:
                 yield PartStore(Path(temporary), recipe)
 
     def _build(self, path: Path, pieces: Sequence[AudioPiece], store: PartStore) -> PieceLayout:
-        from tts_server.export.mux import join
+        """Write a file that is levelled or made of parts, with all that the last build left that still fits."""
+        from tts_server.export.mux import mux
         from tts_server.export.parts import FrameEncoder, encode_parts, with_cuts
 
-        last, work = store.last_build(), self.work
-        codec = FrameEncoder(self.encoding) if self.encoding.format.bit_rate else None
-        if codec:
-            layout = lay_out(pieces, codec.rate, codec.frame, last.layout)
-            layout = with_cuts(Master(pieces, layout), codec.frame, work.steps)
+        last, work, levels = store.last_build(), self.work, None
+        encoder = FrameEncoder(self.encoding) if self.encoding.format.bit_rate else None
+        if encoder:
+            layout = lay_out(pieces, encoder.rate, encoder.frame, last.layout, self.part_seconds)
+            layout = with_cuts(Master(pieces, layout), encoder.frame, self.part_seconds, work)
         else:
             layout = lay_out(pieces, self.encoding.sample_rate)
-        levels: Levels | None = None
         if self.loudness is not None:
             measuring, work = work.part(0, MEASURING_SHARE), work.part(MEASURING_SHARE, 1)
-            levels = choose_levels(
-                layout, Master(pieces, layout).samples_of, target_of(self.loudness), last.levels, measuring
-            )
+            levels = choose_levels(Master(pieces, layout), target_of(self.loudness), last.levels, measuring)
         store.remember(BuildRecord(layout, levels))  # Before encoding, so that a build that is cut off can go on.
         master = Master(pieces, layout, levels)
-        if codec:
-            track = encode_parts(master, codec, store, work.part(0, 1 - JOINING_SHARE))
-            with atomic_path(path) as partial, partial.open("wb") as file:
-                join(file, track, self.tags, marks_of(pieces, layout), work.steps)
+        if encoder:
+            track = encode_parts(master, encoder, store, work.part(0, 1 - MUXING_SHARE))
+            with atomic_path(path) as partial, partial.open("w+b") as file:
+                mux(file, track, self.tags, marks_of(pieces, layout), work)
         else:
             self._write_in_one_go(path, master, work)
         store.drop_unused_parts()
@@ -173,7 +175,7 @@ class BookWriter:
 
 
 def _with_acx_silence(pieces: Sequence[AudioPiece]) -> list[AudioPiece]:
-    """A new first and last piece take the place of the book's own silence there."""
+    """The pieces between ACX's two silences, which take the place of the book's own at both ends."""
     spoken = [index for index, piece in enumerate(pieces) if not piece.is_silent]
     inner = range(spoken[0], spoken[-1] + 1) if spoken else range(0)
     own = (piece if index in inner else AudioPiece.silence(0, piece.chapter) for index, piece in enumerate(pieces))
