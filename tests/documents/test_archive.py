@@ -4,6 +4,8 @@ import pytest
 
 from testbed.books import docx, epub_files, word_paragraph, zipped
 from tests.documents.support import refusal
+from tts_server.documents.archive import Archive
+from tts_server.errors import InvalidInput
 
 MIB = 2**20
 BOOK = epub_files({"a.xhtml": "<p>Out.</p>", "b.bin": "<p>In.</p>"}) | {"OEBPS/film.mp4": "x"}
@@ -45,6 +47,8 @@ def test_a_file_that_is_not_what_the_archive_says(change, cause):
     assert cause in refusal(claiming(zipped(BOOK), "OEBPS/a.xhtml", *change), "book.epub").message
 
 
-def test_the_number_of_files_is_limited(monkeypatch):
-    monkeypatch.setattr("tts_server.documents.archive.MAX_FILES", len(BOOK) - 1)
-    assert refusal(zipped(BOOK), "book.epub").code == "too_large"
+def test_the_number_of_files_is_limited():
+    Archive(zipped(BOOK), "book.epub", max_files=len(BOOK))
+    with pytest.raises(InvalidInput, match=r"book\.epub") as refused:
+        Archive(zipped(BOOK), "book.epub", max_files=len(BOOK) - 1)
+    assert refused.value.code == "too_large"

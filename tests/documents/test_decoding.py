@@ -47,7 +47,7 @@ def test_a_few_accented_words_in_windows_1252():
 
 
 @pytest.mark.parametrize(("encoding", "text"), LEGACY_TEXTS[:4])
-async def test_every_door_reads_a_legacy_encoding(encoding, text, tmp_path, capsys):
+async def test_every_entry_point_reads_a_legacy_encoding(encoding, text, tmp_path, capsys):
     path = tmp_path / "old.txt"
     path.write_bytes(text.encode(encoding))
     assert read_texts(path) == [text]

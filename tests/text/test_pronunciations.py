@@ -43,12 +43,12 @@ def test_no_pattern_is_compiled_for_a_table_or_a_sentence(monkeypatch):
 
 
 @pytest.mark.parametrize("text", ["ab " * 300, "Go ab. " * 300, "Plain words. " * 5000 + "ab " * 300])
-def test_respellings_that_multiply_a_text_are_refused(text):
+def test_pronunciations_that_multiply_a_text_are_refused(text):
     with pytest.raises(TooLarge, match="6 times as long"):
         said(text, pronunciations={"ab": "word " * 40})
 
 
-def test_long_respellings_pass_where_they_are_few_and_what_they_add_is_told():
+def test_long_pronunciations_pass_where_they_are_few_and_what_they_add_is_told():
     added, table = [], {"WHO": "the World Health Organization", "ab": "x" * 200}
     text = "WHO. " * 300 + "Go ab. " * 10
     list(split_text(text, TextRules(pronunciations=table, on_growth=added.append)))

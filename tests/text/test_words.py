@@ -57,7 +57,7 @@ def test_a_word_points_to_what_was_written(text, expected):
     assert sources(text) == expected
 
 
-def test_a_respelling_points_to_its_entry():
+def test_a_pronunciation_points_to_its_entry():
     expected = [("Run", "Run"), *from_one("nginx", "engine X"), ("now", "now")]
     assert sources("Run nginx now.", pronunciations={"nginx": "engine X"}) == expected
 

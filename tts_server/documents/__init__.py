@@ -1,4 +1,8 @@
-"""From the bytes of a saved file to a Document: its text, chapters, title, author and cover."""
+"""The readers that turn the bytes of a file into a `Document`: its text, chapters, title, author and cover.
+
+`formats.py` picks a reader, which gives a `DocumentDraft` with all of the file's words. `selection.py` makes the
+`Document` of the parts that the caller wants.
+"""
 
 from collections.abc import Collection
 

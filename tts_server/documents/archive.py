@@ -20,9 +20,9 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Va
 
 
 class Archive:
-    """Finds a file whatever the case of its name, as the systems do on which such archives are made."""
+    """A zip archive that finds a file whatever the case of its name, as the systems that make such archives do."""
 
-    def __init__(self, data: bytes, name: str) -> None:
+    def __init__(self, data: bytes, name: str, *, max_files: int = MAX_FILES) -> None:
         self.name = name
         self._kind = "EPUB" if b"epub" in data[:80] else "Word file" if b"word/" in data else "zip archive"
         self._markup_read: set[str] = set()
@@ -31,7 +31,7 @@ class Archive:
             self._zip = zipfile.ZipFile(io.BytesIO(data))
         except _ZIP_ERRORS as error:
             raise self.damage("its end is missing or garbled") from error
-        self._check_limits()
+        self._check_limits(max_files)
         self._files = {_folded(file.filename): file for file in self._zip.infolist()}
 
     @property
@@ -42,7 +42,7 @@ class Archive:
         return _folded(path) in self._files
 
     def read_markup(self, path: str) -> bytes:
-        """Counts towards the limit, whatever the file is called."""
+        """Unpack a file. It counts towards the limit on markup, whatever it is called."""
         if _folded(path) not in self._markup_read:
             self._markup_read.add(_folded(path))
             self._bytes_left -= self._file(path).file_size
@@ -51,7 +51,7 @@ class Archive:
         return self._unpack(path)
 
     def read_picture(self, path: str) -> bytes:
-        """Empty if it is missing or huge. A book is read without it."""
+        """Unpack a picture. It is empty if it is missing or huge, since a book can be read without it."""
         return self._unpack(path) if path in self and self._file(path).file_size <= MAX_MARKUP_BYTES else b""
 
     def damage(self, cause: str) -> Exception:
@@ -75,10 +75,10 @@ class Archive:
         except _ZIP_ERRORS as error:
             raise self.damage(f"{path} cannot be unpacked") from error
 
-    def _check_limits(self) -> None:
+    def _check_limits(self, max_files: int) -> None:
         files = self._zip.infolist()
-        if len(files) > MAX_FILES:
-            raise too_large(self.name, f"holds more than the limit of {MAX_FILES:,} files")
+        if len(files) > max_files:
+            raise too_large(self.name, f"holds more than the limit of {max_files:,} files")
         if sum(file.file_size for file in files if file.filename.lower().endswith(MARKUP_SUFFIXES)) > MAX_MARKUP_BYTES:
             raise self._too_much_markup()
         if sum(file.file_size for file in files) > MAX_UNPACKED_BYTES:

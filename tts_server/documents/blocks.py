@@ -1,4 +1,4 @@
-"""The form that EPUB, DOCX, HTML and PDF are all brought into: a row of paragraphs, headings and lines."""
+"""The form that EPUB, DOCX, HTML and PDF are all brought into: a list of paragraphs, headings and lines."""
 
 import re
 from dataclasses import dataclass
@@ -7,21 +7,29 @@ from itertools import groupby
 
 from tts_server.documents.document import Skipped
 
+NOTE_SYMBOLS = r"[*∗†‡§¶]{1,3}"
+_NUMBERS = re.compile(r"\d{1,3}(?: ?[,–-] ?\d{1,3})*")
+_UNMISTAKABLE = re.compile(rf"{NOTE_SYMBOLS}|\[\w{{1,4}}\]")
+_END_OF_CLAUSE = re.compile(r"(?:[^\W\d][.,;:!?]|\d[.,;!?]|[”’\"»])\Z")
+_AS_A_POWER = str.maketrans("0123456789-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻")
+
 _BLANKS = re.compile(r"[^\S\n]+")
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\xad\u200b\u2060\ufeff]")
 
 
 class Role(Enum):
+    """The part that a block plays in a page's layout."""
+
     PARAGRAPH = auto()
     HEADING = auto()
     LINE = auto()
-    """Of verse, an address or the like, with more lines to follow."""
+    """A line of verse, an address or the like, with more lines to follow."""
     SCENE_BREAK = auto()
 
 
 @dataclass(frozen=True)
 class TextSpan:
-    """Characters as a reader sees them, with no markup."""
+    """A run of characters as a reader sees them, with no markup."""
 
     text: str
     kind: Skipped | None = None
@@ -29,11 +37,13 @@ class TextSpan:
 
 @dataclass
 class Block:
+    """A paragraph, heading, line or scene break."""
+
     spans: list[TextSpan]
     role: Role = Role.PARAGRAPH
     kind: Skipped | None = None
     level: int = 0
-    """Of a heading: 1 is the highest."""
+    """The level of a heading: 1 is the highest."""
     is_link: bool = False
     """Whether most of it links to another place in the document."""
     chapter: str | None = None
@@ -41,7 +51,7 @@ class Block:
 
     @property
     def text(self) -> str:
-        """On one line, and without the note marks and numbers in it."""
+        """The block's words on one line, without the marks of notes and the page or line numbers in it."""
         return one_line("".join(span.text for span in self.spans if span.kind is None))
 
 
@@ -50,7 +60,7 @@ def one_line(text: str) -> str:
 
 
 def tidied(spans: list[TextSpan]) -> list[TextSpan]:
-    """With neighbours of one kind joined, and single spaces whether or not the skipped ones are taken out."""
+    """The spans with neighbours of one kind joined, and single spaces whether or not skipped ones are taken out."""
     tidy: list[TextSpan] = []
     is_after_space = True
     for kind, run in groupby(spans, key=lambda span: span.kind):
@@ -67,19 +77,10 @@ def tidied(spans: list[TextSpan]) -> list[TextSpan]:
     return [span for span in tidy if span.text]
 
 
-# MERGED note_marks: What the mark of a note looks like.
+def superscript_span(text: str, *, after: str) -> TextSpan | None:
+    """The span for superscript characters that link to nothing, or None for ordinary letters, as in "1st".
 
-SYMBOLS = r"[*∗†‡§¶]{1,3}"
-_NUMBERS = re.compile(r"\d{1,3}(?: ?[,–-] ?\d{1,3})*")
-_UNMISTAKABLE = re.compile(rf"{SYMBOLS}|\[\w{{1,4}}\]")
-_END_OF_CLAUSE = re.compile(r"(?:[^\W\d][.,;:!?]|\d[.,;!?]|[”’\"»])\Z")
-_AS_A_POWER = str.maketrans("0123456789-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻")
-
-
-def raised(text: str, *, after: str) -> TextSpan | None:
-    """What raised characters are that link to nothing. None if they are ordinary letters, as in "1st".
-
-    A number straight after a word is a power or a mark, and stays raised for the text layer to tell.
+    A number straight after a word is a power or the mark of a note, and stays raised for the text layer to tell.
     """
     if _UNMISTAKABLE.fullmatch(text) or (_NUMBERS.fullmatch(text) and _END_OF_CLAUSE.search(after[-2:])):
         return TextSpan(text, Skipped.NOTES)

@@ -1,4 +1,4 @@
-"""Which of a document's headings start a chapter, and which plain lines are such headings."""
+"""The rules that tell which headings start a chapter, and which plain lines are such headings."""
 
 import re
 from collections import Counter
@@ -34,14 +34,16 @@ _BARE_NUMBER = re.compile(rf"(?:{ROMAN}|\d{{1,3}})\.?|{ROMAN}\. +[^a-z]+")
 
 
 class Heading(NamedTuple):
+    """A heading, with its place in the document."""
+
     position: int
-    """Of its line or block."""
+    """The index of its line or block."""
     level: int
     title: str
 
 
 def title_and_chapters(headings: Sequence[Heading]) -> tuple[str | None, list[Heading]]:
-    """A first heading that outranks all the others is the document's title."""
+    """The document's title and the chapters' headings. A first heading that outranks all the others is the title."""
     if not headings:
         return None, []
     first, *others = headings
@@ -51,7 +53,10 @@ def title_and_chapters(headings: Sequence[Heading]) -> tuple[str | None, list[He
 
 
 def chapters_among(headings: Sequence[Heading]) -> list[Heading]:
-    """Those down to the highest level that has several, or further where that level only groups the chapters."""
+    """The headings that start chapters.
+
+    They go down to the highest level that has several headings, or further where that level only groups the chapters.
+    """
     counts = Counter(heading.level for heading in headings)
     repeated = sorted(level for level, count in counts.items() if count > 1)
     if not repeated:
@@ -83,7 +88,7 @@ def unmarked_headings(lines: Mapping[int, str], length: int) -> list[Heading]:
 
 
 def _may_be_titles(lines: list[str], length: int) -> bool:
-    """Not the speakers of a play, which repeat, nor cries, page numbers or the numbers of a list."""
+    """Whether lines are titles, and not a play's speakers (which repeat), cries, page numbers or a list's numbers."""
     if _BARE_NUMBER.fullmatch(lines[0]):
         is_orderly = lines[0].split(".")[0] in ("1", "I")
     else:

@@ -1,4 +1,4 @@
-"""Make a call in a child process, under limits on its memory, its CPU time and the size of its result."""
+"""The client of `forkserver.py`: a call in a child process, with limits on its memory, CPU time and result."""
 
 import asyncio
 import atexit
@@ -24,7 +24,7 @@ _CHUNK_BYTES = 2**18
 
 
 class LimitReached(Exception):
-    """The child was stopped at a limit. The message says which, as in "5 s of CPU time"."""
+    """The error for a child that was stopped at a limit. The message says which, as in "5 s of CPU time"."""
 
 
 class _ForkServer:

@@ -1,4 +1,4 @@
-"""From bytes to characters."""
+"""The decoding of a text file or a web page from bytes to characters."""
 
 import codecs
 import re
@@ -24,6 +24,7 @@ _ENCODINGS = (
 # chardet takes a text that opens with "BMW" for a bitmap, and one with a terminal's colours for binary.
 _MISLEADING = re.compile(rb"\A[A-Z]{2}|\x1b\[")
 _LINE_END = re.compile(r"\r(?<!\r\r)\r*+\n|\r")
+_DECLARED_ENCODING = re.compile(rb"<(?:\?xml|meta)[^<>]{0,200}(?:encoding|charset) ?= ?[\"']?([\w-]{1,30})", re.I)
 
 
 def decode_text(data: bytes, name: str) -> str:
@@ -34,11 +35,8 @@ def decode_text(data: bytes, name: str) -> str:
     return _LINE_END.sub("\n", data.decode(found["encoding"], "replace").rstrip("\x00\x1a"))
 
 
-_DECLARED_ENCODING = re.compile(rb"<(?:\?xml|meta)[^<>]{0,200}(?:encoding|charset) ?= ?[\"']?([\w-]{1,30})", re.I)
-
-
 def decode_html(data: bytes, name: str) -> str:
-    """A declaration is often left over from before the file was saved again, so it counts only where UTF-8 fails."""
+    """A declared encoding is often left over from before the file was saved again, so UTF-8 is tried first."""
     if b"\0" not in data:
         declared = _DECLARED_ENCODING.search(data, 0, 4096)
         for encoding in ("utf-8-sig", *([declared[1].decode()] if declared else [])):

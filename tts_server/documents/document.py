@@ -1,4 +1,7 @@
-"""What is read from a file."""
+"""A document, and the draft that it is made from.
+
+The reader of a format gives a draft: all of a file's words, with a label on those that a narrator skips.
+"""
 
 import sys
 from bisect import bisect_right
@@ -15,7 +18,7 @@ CHAPTER_PAUSE = 2.0
 
 @dataclass(frozen=True)
 class Chapter:
-    """A chapter runs from `start`, an offset in the document's text, to the start of the next one."""
+    """A chapter, which runs from `start`, an offset in the document's text, to the start of the next one."""
 
     title: str
     start: int
@@ -23,7 +26,7 @@ class Chapter:
 
 @dataclass(frozen=True)
 class Document:
-    """The words to read aloud, and what is known about them."""
+    """A file's words to read aloud, and what is known about them."""
 
     text: str = field(repr=False)
     """Markdown with pause marks."""
@@ -43,10 +46,6 @@ class Document:
         return self.chapters[begun - 1] if begun else None
 
 
-# MERGED draft: What the reader of a format hands on: all of a file's words, with a label on those that a narrator
-# skips.
-
-
 class Skipped(StrEnum):
     """The kinds of text that are left out unless the caller keeps them."""
 
@@ -60,7 +59,7 @@ class Skipped(StrEnum):
 
 @dataclass(frozen=True)
 class DraftPiece:
-    """A stretch of the text. The pieces that are kept are joined with nothing between them."""
+    """A stretch of a draft's text. The pieces that are kept are joined with nothing between them."""
 
     text: str
     kind: Skipped | None = None
@@ -72,6 +71,8 @@ class DraftPiece:
 
 @dataclass(frozen=True)
 class DocumentDraft:
+    """All that a reader found in a file, before anything is left out."""
+
     pieces: list[DraftPiece]
     title: str | None = None
     author: str | None = None
@@ -81,7 +82,7 @@ class DocumentDraft:
 
 @dataclass
 class TextLimit:
-    """Stops a reader as soon as it has found more text than its caller can take. By default there is no limit."""
+    """A counter that stops a reader once it has found more text than its caller can take. By default it never does."""
 
     kept: int = sys.maxsize
     """The characters that the caller can take."""

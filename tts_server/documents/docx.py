@@ -1,4 +1,4 @@
-"""Word files. Mammoth turns the text into HTML, with the meaning that the paragraphs' styles give it."""
+"""The reader of Word files. Mammoth turns them into HTML, with the meaning that the paragraphs' styles give."""
 
 import io
 import re

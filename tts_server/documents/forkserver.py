@@ -1,7 +1,7 @@
 """A helper process that forks a child for each call, under limits on memory and CPU time. `child.py` is its client.
 
 Starting Python and importing a reader takes most of a second, and a fork a few milliseconds. The server itself cannot
-fork, since it has threads and holds a card.
+fork, since it has threads and holds a GPU.
 
 A request on standard input is the name of a function to prepare with, and two sockets. The child reads its call
 from the first and writes the outcome there. When the client stops writing to the second, the *lifeline*, the child is
@@ -26,7 +26,7 @@ from tts_server.errors import TTSError
 
 REQUEST_BYTES = 128
 OUT_OF_MEMORY = 3
-"""An exit code."""
+"""The exit code of a child that passed its limit on memory."""
 # A busy core then gives the child a tenth of its time. With less, no book would be read while a job runs.
 NICENESS = 10
 # Parsers may take a failed allocation for the end of the file, or for damage. So allocations fail only well past the
@@ -35,6 +35,8 @@ SPARE_MEMORY = 2**26
 
 
 class ResourceLimits(NamedTuple):
+    """The CPU time and the memory that a child may use."""
+
     cpu_seconds: float
     memory: int
     """In bytes, beyond what the child starts with."""

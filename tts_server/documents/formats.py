@@ -1,4 +1,4 @@
-"""Tells a file's format, and hands it to the reader. Each reader's libraries are imported only when it is needed."""
+"""The choice of a reader by a file's format. Each reader's libraries are imported only when it is needed."""
 
 import re
 
@@ -21,7 +21,7 @@ _BINARY_KINDS = {".epub": "EPUB", ".docx": "Word file", ".pdf": "PDF"}
 
 
 def read_draft(data: bytes, name: str, limit: TextLimit) -> DocumentDraft:
-    """The bytes decide. The name counts only where they may be either HTML or text."""
+    """Read a file in the format that its bytes show. Its name counts only where they may be either HTML or text."""
     suffix = "." + name.lower().rpartition(".")[2]
     if data.startswith(_ZIP):
         draft = _read_archive(Archive(data, name), limit)

@@ -1,4 +1,8 @@
-"""What an element is for, by its name, its EPUB type, its ARIA role, or the class that publishers commonly give it."""
+"""The roles of HTML elements in a document: contents, notes, page numbers, verse and the like.
+
+An element's role shows in its name, its EPUB type, its ARIA role, or the class that publishers commonly give it. A note
+that no markup names is found by the link to it.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,7 +11,7 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
-from tts_server.documents.blocks import SYMBOLS, Block, Role
+from tts_server.documents.blocks import NOTE_SYMBOLS, Block, Role
 from tts_server.documents.document import Skipped
 from tts_server.text.patterns import words
 
@@ -41,10 +45,17 @@ _VERSE = words("poem poetry verse stanza linegroup lg song hymn")
 _LINE_OF_VERSE = re.compile(r"line|verse|l|i\d{1,2}")
 _SCENE_BREAKS = words("scenebreak spacebreak sectionbreak")
 
+_MAX_BLOCKS_IN_A_NOTE = 20
+_LABEL = r"(?:(?i:note|fn) ?)?(?:\d{1,4}|[A-Za-z]|[ivxl]{1,6})"
+_MARK = re.compile(rf"{NOTE_SYMBOLS}|[↑↩^]\ufe0e?|[⁰¹²³⁴-⁹]+|\[{_LABEL}\]")
+_MARK_IF_RAISED = re.compile(rf"\(?{_LABEL}[.)]?")
+_AFTER_A_WORD = re.compile(r"[^\W\d][.,;:!?]?[”’\"]?\Z")
+_BRACKETS = "[](). "
+
 
 @dataclass(frozen=True)
 class Element:
-    """One that a reader sees."""
+    """An element that a reader sees, with what it is for."""
 
     tag: str
     anchor: str | None
@@ -53,13 +64,13 @@ class Element:
     is_block: bool
     is_verse: bool
     is_line: bool
-    """If it stands in verse."""
+    """Whether it is a line, should it stand in verse."""
     is_note_link: bool
     is_scene_break: bool
 
 
 def read_element(node: LexborNode) -> Element | None:
-    """None for one that is not shown."""
+    """What an element is for, or None if it is not shown."""
     tag, attributes = node.tag or "", node.attributes
     if tag in _UNSEEN:
         return None
@@ -100,22 +111,14 @@ def _kind_of(node: LexborNode, types: list[str], classes: list[str]) -> Skipped 
     return None if is_more_than_a_number else kind
 
 
-# MERGED notes: Finds notes by the links to them, where no markup names them.
-
-_MAX_BLOCKS_IN_A_NOTE = 20
-_LABEL = r"(?:(?i:note|fn) ?)?(?:\d{1,4}|[A-Za-z]|[ivxl]{1,6})"
-_MARK = re.compile(rf"{SYMBOLS}|[↑↩^]\ufe0e?|[⁰¹²³⁴-⁹]+|\[{_LABEL}\]")
-_MARK_IF_RAISED = re.compile(rf"\(?{_LABEL}[.)]?")
-_AFTER_A_WORD = re.compile(r"[^\W\d][.,;:!?]?[”’\"]?\Z")
-_BRACKETS = "[](). "
-
-
 class NoteMark(NamedTuple):
+    """The mark of a note in the text, or at the start of the note itself."""
+
     block: int
     text: str
     target: str | None
     is_inside_text: bool
-    """A mark at the start of a block is the note's own."""
+    """False at the start of a block, where a mark is the note's own."""
 
 
 def is_note_mark(link: LexborNode, element: Element, *, is_raised: bool) -> bool:

@@ -1,4 +1,4 @@
-"""Writes blocks as the text layer reads them: Markdown with pause marks, in which a book's own signs are literal."""
+"""The writer of blocks as the text layer reads them: Markdown with pause marks, and a book's own signs escaped."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -21,7 +21,7 @@ _SIGNS_OR_PAUSE = re.compile(rf"(?P<pause>(?ai:{PAUSE.pattern}))|{_SIGNS.pattern
 
 
 def pieces_of(blocks: Iterable[Block], *, with_pause_marks: bool = False) -> Iterator[DraftPiece]:
-    """`with_pause_marks` takes those that the blocks hold at their word."""
+    """The blocks as Markdown. With `with_pause_marks`, a pause mark in their text is obeyed instead of escaped."""
     signs = _SIGNS_OR_PAUSE if with_pause_marks else _SIGNS
     for block in blocks:
         if block.role is Role.SCENE_BREAK:

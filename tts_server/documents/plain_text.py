@@ -1,4 +1,4 @@
-"""Plain text and Markdown. Their text is only ever cut into pieces, so what is kept is the writer's own."""
+"""The reader of plain text and Markdown. It only cuts the text into pieces, so what is kept is the writer's own."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from tts_server.documents.chapters import MAX_TITLE_LENGTH, Heading, is_numbered, title_and_chapters, unmarked_headings
 from tts_server.documents.document import DocumentDraft, DraftPiece, Skipped
-from tts_server.documents.skipped import find_boilerplate, find_contents, find_margins, header_fields
+from tts_server.documents.skipped import find_contents, find_gutenberg_boilerplate, find_margins, gutenberg_fields
 
 _MAX_NOTE_LINES = 100
 
@@ -48,7 +48,7 @@ def draft_of_text(text: str) -> DocumentDraft:
         DraftPiece("".join(written[start:end]), kinds.get(start), titles.get(start))
         for start, end in pairwise(sorted({0, *cuts, len(lines)}))
     ]
-    fields = header_fields(lines)
+    fields = gutenberg_fields(lines)
     return DocumentDraft(pieces, fields.get("title", title), fields.get("author"), fields.get("language"))
 
 
@@ -73,7 +73,7 @@ def _find_skipped(lines: list[str], written: list[str]) -> dict[int, Skipped]:
     stretches = {
         Skipped.NOTES: _find_notes(lines, written),
         Skipped.CONTENTS: find_contents(without_underlines, links=links, headings=headings),
-        Skipped.GUTENBERG: find_boilerplate(lines),
+        Skipped.GUTENBERG: find_gutenberg_boilerplate(lines),
     }
     # Code among the entries or the notes is neither.
     is_code = [bool(original.strip()) and not line for line, original in zip(lines, written, strict=True)]

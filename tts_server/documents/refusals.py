@@ -1,4 +1,4 @@
-"""Files that cannot be read aloud, refused in words that say what is wrong and what to do."""
+"""The errors for files that cannot be read aloud. Each says what is wrong and what to do."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Which parts of a document the caller wants to hear."""
+"""The caller's selection of a document's parts: which chapters to hear, and which skipped text to keep."""
 
 import io
 import re
@@ -15,14 +15,14 @@ _RANGE = re.compile(r"\s*(\d{1,6})\s*(?:([-–])\s*(\d{1,6})?\s*)?")
 
 @dataclass
 class _Section:
-    """A chapter, or without a title what comes before the first one."""
+    """A chapter. The section without a title is what comes before the first chapter."""
 
     title: str | None
     pieces: list[DraftPiece] = field(default_factory=list)
 
 
 class PartSelection:
-    """Made before a file is read, so that a mistake in it is refused at once."""
+    """The chapters and kinds of text that a caller wants. It is checked before a file is read, to refuse at once."""
 
     def __init__(self, keep: Collection[str], chapters: str | None) -> None:
         self._kept = _kinds_named(keep)

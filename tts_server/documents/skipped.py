@@ -1,4 +1,8 @@
-"""Finds a table of contents by its wording, where no markup names it."""
+"""The finders of text that a narrator skips, where only its wording shows what it is.
+
+They find tables of contents, Project Gutenberg's header and licence, and the page numbers and running heads of plain
+text whose pages are parted by form feeds.
+"""
 
 import re
 from collections import Counter
@@ -11,6 +15,7 @@ from tts_server.documents.document import Skipped
 
 _MAX_ENTRY_LENGTH = 200
 _MIN_ENTRIES = 2
+_MIN_PAGES_WITH_A_HEAD = 3
 
 CONTENTS_TITLE = re.compile(
     r"\W{0,9}(?:(?:table of |the )?contents|list of (?:illustrations|figures|tables)|inhalt(?:sverzeichnis)?|sommaire"
@@ -18,13 +23,35 @@ CONTENTS_TITLE = re.compile(
     re.IGNORECASE,
 )
 _COLUMN_HEADS = re.compile(r"(?:\W*(?:chapter|chap|page)\b){1,2}\W*", re.IGNORECASE)
-_PAGE_NUMBER = re.compile(r"(?<=[^\s.·…])(?P<leader>[\s.·…]++)(?:\d{1,4}|[ivxl]{1,7})\Z")
+_LEADER_AND_PAGE = re.compile(r"(?<=[^\s.·…])(?P<leader>[\s.·…]++)(?:\d{1,4}|[ivxl]{1,7})\Z")
 _LABEL = re.compile(rf"\W*(?P<word>(?P<part>{PART_WORD})\s+|{CHAPTER_WORD}\s+)?(?P<number>{NUMBER})")
 _WORD = re.compile(r"[^\W_]+")
+PAGE_NUMBER = re.compile(
+    rf"\W*(?:(?i:page|seite|página|p\.) ?)?(?:\d{{1,4}}|(?i:{ROMAN}))(?: ?(?:of|von|de|/) ?\d+)?\W*"
+)
+
+_GUTENBERG_START = re.compile(
+    r"\*{3} ?START OF (?:THE|THIS) PROJECT GUTENBERG|\*END\*? ?THE SMALL PRINT", re.IGNORECASE
+)
+_GUTENBERG_END = re.compile(r"(?:\*{3} ?)?END OF (?:THE |THIS )?PROJECT GUTENBERG", re.IGNORECASE)
+_GUTENBERG_CREDIT = re.compile(r"(?:Produced|E-?text prepared|Transcribed from .*) by ")
+_GUTENBERG_FIELD = re.compile(r"(Title|Author|Language) ?: *(.+)")
+_GUTENBERG_LANGUAGES = {
+    "Chinese": "zh",
+    "Dutch": "nl",
+    "English": "en",
+    "Finnish": "fi",
+    "French": "fr",
+    "German": "de",
+    "Italian": "it",
+    "Portuguese": "pt",
+    "Russian": "ru",
+    "Spanish": "es",
+}
 
 
 class _LineNames(NamedTuple):
-    """What an entry and its heading may have in common."""
+    """The chapter number and wordings of a line, which an entry in the contents may share with its heading."""
 
     number: str | None = None
     wordings: frozenset[str] = frozenset()
@@ -57,13 +84,15 @@ def find_contents(
 
 
 class _EntryFinder:
+    """The finder of the entries that follow a title such as "Contents"."""
+
     def __init__(self, lines: Sequence[str], links: Collection[int], headings: Collection[int]) -> None:
         self._lines, self._links, self._headings = lines, links, headings
         self._names = [_names(line) for line in lines]
         self._last_seen = {name: index for index, names in enumerate(self._names) for name in names.all}
 
     def entries(self, stretch: range) -> Iterator[int]:
-        """They end at a heading, where the first entry's words come again, or at two lines that are none."""
+        """The entries end at a heading, where the first one's words come again, or at two lines that are no entries."""
         first = None
         may_be_wrapped = False
         for index in stretch:
@@ -83,7 +112,7 @@ class _EntryFinder:
 
 
 def _has_leader(line: str) -> bool:
-    page = _PAGE_NUMBER.search(line) if len(line) <= _MAX_ENTRY_LENGTH else None
+    page = _LEADER_AND_PAGE.search(line) if len(line) <= _MAX_ENTRY_LENGTH else None
     return page is not None and len(page["leader"]) > 2
 
 
@@ -95,69 +124,41 @@ def _names(line: str) -> _LineNames:
     # "I" and "One" also begin sentences.
     if label and (label["word"] or not re.match(r" [a-z]|['’]", line[label.end() :])):
         number, line = f"{label['part'] or 'chapter'} {label['number']}".lower(), line[label.end() :]
-    wordings = (" ".join(_WORD.findall(words.lower())) for words in (line, _PAGE_NUMBER.sub("", line)))
+    wordings = (" ".join(_WORD.findall(words.lower())) for words in (line, _LEADER_AND_PAGE.sub("", line)))
     return _LineNames(number, frozenset(wording for wording in wordings if wording and not wording.isdecimal()))
 
 
-# MERGED gutenberg: Project Gutenberg's header and licence.
-
-_START = re.compile(r"\*{3} ?START OF (?:THE|THIS) PROJECT GUTENBERG|\*END\*? ?THE SMALL PRINT", re.IGNORECASE)
-_END = re.compile(r"(?:\*{3} ?)?END OF (?:THE |THIS )?PROJECT GUTENBERG", re.IGNORECASE)
-_CREDIT = re.compile(r"(?:Produced|E-?text prepared|Transcribed from .*) by ")
-_FIELD = re.compile(r"(Title|Author|Language) ?: *(.+)")
-_LANGUAGES = {
-    "Chinese": "zh",
-    "Dutch": "nl",
-    "English": "en",
-    "Finnish": "fi",
-    "French": "fr",
-    "German": "de",
-    "Italian": "it",
-    "Portuguese": "pt",
-    "Russian": "ru",
-    "Spanish": "es",
-}
-
-
-def find_boilerplate(lines: Sequence[str]) -> Iterator[range]:
-    header = _header_length(lines)
+def find_gutenberg_boilerplate(lines: Sequence[str]) -> Iterator[range]:
+    """The stretches of `lines` that are Project Gutenberg's header and licence."""
+    header = _gutenberg_header_length(lines)
     yield range(header)
-    end = next((index for index in range(header, len(lines)) if _END.match(lines[index])), None)
+    end = next((index for index in range(header, len(lines)) if _GUTENBERG_END.match(lines[index])), None)
     # Without the stars or a header, the words may be those of any text about the project.
     if end is not None and (header or lines[end].startswith("*")):
         yield range(end, len(lines))
 
 
-def header_fields(lines: Sequence[str]) -> dict[str, str]:
-    """The `title`, `author` and `language` that the header gives."""
-    matches = filter(None, map(_FIELD.match, lines[: _header_length(lines)]))
+def gutenberg_fields(lines: Sequence[str]) -> dict[str, str]:
+    """The `title`, `author` and `language` that Project Gutenberg's header gives."""
+    matches = filter(None, map(_GUTENBERG_FIELD.match, lines[: _gutenberg_header_length(lines)]))
     fields = {match[1].lower(): match[2] for match in matches}
-    if language := _LANGUAGES.get(fields.pop("language", "")):
+    if language := _GUTENBERG_LANGUAGES.get(fields.pop("language", "")):
         fields["language"] = language
     return fields
 
 
-def _header_length(lines: Sequence[str]) -> int:
-    start = next((index for index, line in enumerate(lines) if _START.match(line)), None)
+def _gutenberg_header_length(lines: Sequence[str]) -> int:
+    start = next((index for index, line in enumerate(lines) if _GUTENBERG_START.match(line)), None)
     if start is None:
         return 0
     is_wrapped = not lines[start].endswith("*") and "".join(lines[start + 1 : start + 2]).endswith("***")
     length = start + 1 + is_wrapped
     credit = next((index for index in range(length, len(lines)) if lines[index]), None)
-    if credit is None or not _CREDIT.match(lines[credit]):
+    if credit is None or not _GUTENBERG_CREDIT.match(lines[credit]):
         return length
     # The volunteers' credit is one paragraph, of a few lines where blank ones part the paragraphs.
     following = lines[credit : credit + 5]
     return credit + (following.index("") if "" in following else 1)
-
-
-# MERGED paging: Page numbers, and the margins of plain text whose pages are parted by form feeds.
-
-_MIN_PAGES_WITH_A_HEAD = 3
-
-PAGE_NUMBER = re.compile(
-    rf"\W*(?:(?i:page|seite|página|p\.) ?)?(?:\d{{1,4}}|(?i:{ROMAN}))(?: ?(?:of|von|de|/) ?\d+)?\W*"
-)
 
 
 def find_margins(written: Sequence[str]) -> Iterator[tuple[int, Skipped]]:
@@ -166,15 +167,16 @@ def find_margins(written: Sequence[str]) -> Iterator[tuple[int, Skipped]]:
     outer: dict[int, int | str] = {}
     for page, (start, end) in enumerate(pairwise([0, *starts, len(written)] if starts else [])):
         filled = [index for index in range(start, end) if written[index].strip()]
-        outer |= {index: _look(written[index].strip(), page) for index in filled[:1] + filled[-1:]}
+        outer |= {index: _signature(written[index].strip(), page) for index in filled[:1] + filled[-1:]}
     seen = Counter(outer.values())
-    for index, look in outer.items():
-        if isinstance(look, int) and seen[look] > 1:
+    for index, signature in outer.items():
+        if isinstance(signature, int) and seen[signature] > 1:
             yield index, Skipped.PAGE_NUMBERS
-        elif seen[look] >= _MIN_PAGES_WITH_A_HEAD:
+        elif seen[signature] >= _MIN_PAGES_WITH_A_HEAD:
             yield index, Skipped.RUNNING_HEADS
 
 
-def _look(line: str, page: int) -> int | str:
+def _signature(line: str, page: int) -> int | str:
+    """What stays the same from page to page: a page number's distance from the page's index, or else the words."""
     number = re.search("[0-9]+", line) if PAGE_NUMBER.fullmatch(line) else None
     return int(number[0]) - page if number else line

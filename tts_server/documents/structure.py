@@ -1,10 +1,9 @@
-"""What is the same for every format once it is blocks: finding what to skip, scene breaks and chapters."""
+"""The structure of a document that is already in blocks: what to skip, scene breaks and chapters."""
 
 import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby, pairwise
 
-from tts_server.documents import skipped
 from tts_server.documents.blocks import Block, Role
 from tts_server.documents.chapters import (
     CHAPTER_NUMBER,
@@ -15,12 +14,12 @@ from tts_server.documents.chapters import (
     unmarked_headings,
 )
 from tts_server.documents.document import Skipped
-from tts_server.documents.skipped import find_boilerplate
+from tts_server.documents.skipped import CONTENTS_TITLE, find_contents, find_gutenberg_boilerplate
 
 _MIN_LINKS_IN_CONTENTS = 3
 _ORNAMENT = re.compile(r"(?:[*#~•·⁂§❦❧☙◆◇❖✦✧★⁎∗＊] ?)+|(?:[-–—_=] ?){3,}")
 _NOTES_TITLE = re.compile(r"\W*(?:foot|end ?)?notes?\W*", re.IGNORECASE)
-_TITLES = {Skipped.CONTENTS: skipped.CONTENTS_TITLE, Skipped.NOTES: _NOTES_TITLE}
+_TITLES = {Skipped.CONTENTS: CONTENTS_TITLE, Skipped.NOTES: _NOTES_TITLE}
 _PAGE_FURNITURE = (Skipped.PAGE_NUMBERS, Skipped.LINE_NUMBERS, Skipped.RUNNING_HEADS)
 
 
@@ -36,11 +35,11 @@ def find_structure(blocks: list[Block], outline: Sequence[Heading] = ()) -> str 
 
 
 def _label_skipped(blocks: list[Block]) -> None:
-    _label(blocks, find_boilerplate([block.text for block in blocks]), Skipped.GUTENBERG)
+    _label(blocks, find_gutenberg_boilerplate([block.text for block in blocks]), Skipped.GUTENBERG)
     body = [block for block in blocks if block.kind not in _PAGE_FURNITURE and block.text]
     links = {index for index, block in enumerate(body) if block.is_link}
     headings = {index for index, block in enumerate(body) if block.role is Role.HEADING}
-    _label(body, skipped.find_contents([b.text for b in body], links=links, headings=headings), Skipped.CONTENTS)
+    _label(body, find_contents([b.text for b in body], links=links, headings=headings), Skipped.CONTENTS)
     for is_link, run in groupby(body, key=lambda block: block.is_link and block.role is not Role.HEADING):
         if is_link and len(entries := list(run)) >= _MIN_LINKS_IN_CONTENTS:
             _label(entries, [range(len(entries))], Skipped.CONTENTS)

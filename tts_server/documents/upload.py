@@ -13,16 +13,18 @@ from tts_server.documents.refusals import text_too_long
 from tts_server.documents.selection import PartSelection
 
 MAX_LABEL_LENGTH = 300
-# What is left out, such as notes and contents, is known only once all is read.
+# Reading may pass the limit by this factor: what is left out, such as notes, is known only once all is read.
 READ_PER_KEPT = 2
 _SAMPLE = "The café is open."
 _HALF_A_PAIR = re.compile("[\ud800-\udfff]")
 
 
 class DocumentBounds(NamedTuple):
+    """The most characters and chapters that are read from an upload."""
+
     characters: int
     chapters: int
-    """The text of any more counts to the last."""
+    """The text of any further chapters becomes part of the last one."""
 
 
 _SAMPLE_BOUNDS = DocumentBounds(characters=100, chapters=1)
@@ -57,7 +59,7 @@ def prepare_for_texts() -> None:
 
 def prepare_for_files() -> None:
     """Load each reader that is installed, and the tables that tell encodings apart."""
-    for reader in ("html.page", "epub.reader", "docx", "pdf.reader"):
+    for reader in ("html", "epub", "docx", "pdf.reader"):
         with suppress(ImportError):
             importlib.import_module(f"{__package__}.{reader}")
     for sample in (_SAMPLE.encode(), _SAMPLE.encode("cp1252"), f"<html><p>{_SAMPLE}".encode()):
@@ -65,7 +67,7 @@ def prepare_for_files() -> None:
 
 
 def storable(text: str) -> str:
-    """As UTF-8 can hold it, with as many characters as it had."""
+    """The text with lone surrogates replaced, so that UTF-8 can hold it. Its length stays the same."""
     return _HALF_A_PAIR.sub("\ufffd", text)
 
 

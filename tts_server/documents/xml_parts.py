@@ -27,6 +27,6 @@ def text_of(node: Node | None) -> str | None:
 
 
 def attribute(node: Node | None, name: str) -> str | None:
-    """In whichever namespace."""
+    """The value of an attribute, in whichever namespace."""
     attributes = {} if node is None else node.attrib
     return next((str(value) for key, value in attributes.items() if str(key).rpartition("}")[2] == name), None)

@@ -1,4 +1,8 @@
-"""From what people write to what a model is given: clean, split and spell out."""
+"""The text layer, which turns what people write into the segments that a model speaks.
+
+`split/` finds sentences and reads markup as text arrives, `clean/` rewrites each sentence, and `languages/` spells out
+its numbers and symbols. `Segmenter` is the way in.
+"""
 
 from tts_server.text.rules import TextRules, VoiceRules
 from tts_server.text.segment import (

@@ -1,9 +1,12 @@
-"""Character ranges, to be put between the brackets of a pattern."""
+"""Building blocks for the text layer's regular expressions: character ranges, word lists and look-around."""
 
 import re
 from collections.abc import Iterable
 from functools import cache
 
+Match = re.Match[str]
+
+# Character ranges, to be put between the brackets of a pattern.
 HAN = "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 KANA = "\u3040-\u30ff"
 HANGUL = "\uac00-\ud7a3"
@@ -17,9 +20,8 @@ FIRST_TAG = 0xE000
 TAG = "\ue000-\uf8ff"
 """Until a segment is made, each emotion tag is one private-use character, which no rule or cut can split."""
 
-
-Match = re.Match[str]
 _CONTEXT = 40
+"""How many characters `preceded_by` and `followed_by` can see."""
 
 
 def words(listing: str) -> frozenset[str]:
@@ -31,11 +33,6 @@ def any_of(phrases: Iterable[str]) -> str:
     return "(?:" + "|".join(map(re.escape, sorted(phrases, key=lambda phrase: (-len(phrase), phrase)))) + ")"
 
 
-@cache
-def _at_end(pattern: str) -> re.Pattern[str]:
-    return re.compile(rf"(?:{pattern})\Z")
-
-
 def preceded_by(match: Match, pattern: str) -> bool:
     start = match.start()
     return _at_end(pattern).search(match.string, max(0, start - _CONTEXT), start) is not None
@@ -43,3 +40,8 @@ def preceded_by(match: Match, pattern: str) -> bool:
 
 def followed_by(match: Match, pattern: str) -> bool:
     return re.compile(pattern).match(match.string, match.end(), match.end() + _CONTEXT) is not None
+
+
+@cache
+def _at_end(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:{pattern})\Z")

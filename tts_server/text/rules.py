@@ -1,4 +1,4 @@
-"""The choices that decide what is said for a text."""
+"""The options that decide what is said for a text."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from tts_server.utils.language_codes import base_of
 
 
 class VoiceRules(NamedTuple):
-    """How text is read for one voice."""
+    """The language and the emotion tags of one voice."""
 
     name: str | None
     language: str
@@ -17,7 +17,7 @@ class VoiceRules(NamedTuple):
 
 @dataclass(frozen=True)
 class TextRules:
-    """How one text is to be read: its language, tags, pronunciations and voices."""
+    """The options for reading one text: its language, tags, pronunciations and voices."""
 
     language: str = "en"
     """A code such as `en`, `en_US` or `de`."""
@@ -26,28 +26,28 @@ class TextRules:
     pronunciations: Mapping[str, str] = field(default_factory=dict)
     """Words and phrases, each with the spelling to say in its place."""
     on_growth: Callable[[int], None] = field(default=lambda _: None, compare=False, kw_only=True)
-    """Is told how many characters those add, as the text is read."""
+    """Called, as the text is read, with the number of characters that the pronunciations add."""
     normalize: bool = True
     """Whether numbers, symbols and abbreviations are spelled out, in a language that has rules for them."""
     speed: float = 1.0
     volume: float = 1.0
-    """These two are the utterance's, which markup multiplies."""
+    """The utterance's speed and volume, which markup multiplies."""
     cast: Mapping[str, str] = field(default_factory=dict)
     """The names of a script's speakers, each with a voice."""
     dialogue_voice: str | None = None
     """The voice of quoted speech."""
     find_voice: Callable[[str], VoiceRules] | None = field(default=None, compare=False)
-    """For a voice that the text names. Raises InvalidInput. Without it, any name is a voice like the utterance's."""
+    """Looks up a voice that the text names, or raises InvalidInput. If None, any name has the utterance's rules."""
     other_voices_tags: frozenset[str] = frozenset()
     as_written: bool = False
-    """SSML and Cartesia's tags are only taken away, as for a caption."""
+    """Whether SSML and Cartesia's tags are removed without being obeyed, as for a caption."""
 
     @property
     def base_language(self) -> str:
         return base_of(self.language)
 
     def for_voice(self, name: str | None) -> VoiceRules:
-        """None is the utterance's own."""
+        """The rules of the voice with this name. None stands for the utterance's own voice."""
         if name is None or self.find_voice is None:
             return VoiceRules(name, self.language, self.tags)
         return self.find_voice(name)

@@ -1,4 +1,4 @@
-"""What text is turned into: segments for the model to speak, and pauses."""
+"""What the text layer produces: segments for the model to speak, with their styles and words, and pauses."""
 
 import re
 import struct
@@ -10,20 +10,57 @@ from typing import NamedTuple, Self
 from tts_server.text.patterns import PUNCTUATION, UNSPACED
 from tts_server.text.traced import CharRange, Traced
 
-# MERGED source_map: Where each spoken word stands in the caller's text.
+MIN_SPEED = 0.25
+MAX_SPEED = 4.0
+MAX_VOLUME = 4.0
 
 _OFFSET_BYTES = 4
 _LETTERS = rf"[^\s<>{PUNCTUATION}{UNSPACED}]+"
 _WORD = re.compile(rf"<[^\s\d=<>][^<>]*>|(?=\w)[{UNSPACED}]|{_LETTERS}(?:[-'’.,:]{_LETTERS})*")
 
 
-def find_words(spoken: str) -> list[re.Match[str]]:
-    """The words of what a model is given. Whatever has one value for each word has them in this order."""
-    return list(_WORD.finditer(spoken))
+class Style(NamedTuple):
+    """The voice, speed, volume and language of a stretch of text. None leaves a field as in the text around it."""
+
+    voice: str | None = None
+    speed: float | None = None
+    volume: float | None = None
+    language: str | None = None
+
+    def with_inner(self, inner: "Style") -> "Style":
+        """The style of markup that is nested in this style.
+
+        Speeds and volumes multiply, and a new voice brings its own language.
+        """
+        speed, volume = _product(self.speed, inner.speed), _product(self.volume, inner.volume)
+        return Style(
+            inner.voice or self.voice, speed, volume, inner.language or (None if inner.voice else self.language)
+        )
+
+
+PLAIN = Style()
+
+
+def _product(outer: float | None, inner: float | None) -> float | None:
+    """Gives None in place of 1, so that markup that changes nothing does not end a segment."""
+    product = (1 if outer is None else outer) * (1 if inner is None else inner)
+    return None if product == 1 else product
+
+
+class Boundary(Enum):
+    """The kind of break that separates a segment from the one before it."""
+
+    WORD = auto()
+    CLAUSE = auto()
+    SENTENCE = auto()
+    PARAGRAPH = auto()
 
 
 class SourceWord(NamedTuple):
-    """A word without the punctuation around it, an emotion tag, or one Chinese or Japanese character."""
+    """A spoken word with its place in the caller's text.
+
+    It has no punctuation around it. An emotion tag counts as a word, and so does each Chinese or Japanese character.
+    """
 
     spoken: str
     start: int
@@ -33,7 +70,10 @@ class SourceWord(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class SourceMap:
-    """A Traced without its text, packed. Few callers ask for words, so they are found only on demand."""
+    """A packed map from each character of a segment's spoken text to its offset in the caller's text.
+
+    It is a `Traced` without the text. Few callers ask for words, so they are found only on demand.
+    """
 
     origins: bytes = b""
     rewritten: tuple[CharRange, ...] = ()
@@ -59,50 +99,19 @@ class SourceMap:
 
 
 def _widened(start: int, end: int, rewritten: list[CharRange]) -> CharRange:
-    """What was rewritten as a whole is pointed to as a whole. A rule may have taken in part of another's result."""
+    """Widen a range to cover each rewritten stretch that it touches, since those are pointed to as a whole.
+
+    The stretches are visited in both directions, because one rule may have taken in part of another's result.
+    """
     for low, high in (*rewritten, *reversed(rewritten)):
         if low < end and start < high:
             start, end = min(start, low), max(end, high)
     return start, end
 
 
-MIN_SPEED = 0.25
-MAX_SPEED = 4.0
-MAX_VOLUME = 4.0
-
-
-class Style(NamedTuple):
-    """How a stretch of text is spoken. A field that is None is left as in the text around it."""
-
-    voice: str | None = None
-    speed: float | None = None
-    volume: float | None = None
-    language: str | None = None
-
-    def with_inner(self, inner: "Style") -> "Style":
-        """The style of markup nested in this one. Speeds and volumes multiply, and a voice brings its own language."""
-        speed, volume = _product(self.speed, inner.speed), _product(self.volume, inner.volume)
-        return Style(
-            inner.voice or self.voice, speed, volume, inner.language or (None if inner.voice else self.language)
-        )
-
-
-PLAIN = Style()
-
-
-def _product(outer: float | None, inner: float | None) -> float | None:
-    """None in place of 1, so that markup that changes nothing does not end a segment."""
-    product = (1 if outer is None else outer) * (1 if inner is None else inner)
-    return None if product == 1 else product
-
-
-class Boundary(Enum):
-    """What separates a segment from the one before it."""
-
-    WORD = auto()
-    CLAUSE = auto()
-    SENTENCE = auto()
-    PARAGRAPH = auto()
+def find_words(spoken: str) -> list[re.Match[str]]:
+    """The words of a segment's spoken text. Every list with one value for each word follows this order."""
+    return list(_WORD.finditer(spoken))
 
 
 @dataclass(frozen=True)
@@ -121,7 +130,7 @@ class Segment:
     source_map: SourceMap = field(default=SourceMap(), repr=False)
     """Empty for a segment of a job that an early release began."""
     style: Style = PLAIN
-    """What markup asks for here. It replaces the utterance's options, which are already multiplied in."""
+    """The style that markup asks for. A field that is set replaces the utterance's option: that is multiplied in."""
 
     @property
     def words(self) -> tuple[SourceWord, ...]:
@@ -129,7 +138,7 @@ class Segment:
         return tuple(self.source_map.words(self.spoken, self.text, self.start))
 
     def moved_by(self, offset: int) -> "Segment":
-        """As it would be with so many more characters before it."""
+        """This segment as it would be with `offset` more characters before it."""
         if not offset:
             return self
         return replace(
@@ -139,6 +148,6 @@ class Segment:
 
 @dataclass(frozen=True)
 class Pause:
-    """Silence that the text asks for."""
+    """A silence that the text asks for."""
 
     seconds: float

@@ -21,8 +21,8 @@ class Rule:
     rewrite: Rewrite
     """Gives the new text for a match, or None to leave it."""
     needs: re.Pattern[str]
-    """Without this in a text, the rule is skipped. One that starts with plain characters is many times quicker to
-    look for than a pattern that starts by looking around."""
+    """The rule is skipped for a text without a match of this. A pattern that starts with plain characters is many
+    times quicker to search for than one that starts with a look-behind."""
 
     def edits(self, text: str) -> Iterator[Edit]:
         for match in self.pattern.finditer(text):
@@ -32,10 +32,12 @@ class Rule:
 
 
 def rule(pattern: str, *, needs: str | None = None) -> Callable[[Rewrite], Rule]:
+    """A decorator that makes a `Rule` of a rewrite function."""
     return lambda rewrite: Rule(re.compile(pattern), rewrite, re.compile(needs or pattern))
 
 
 def swap(pattern: str, template: str, *, needs: str | None = None) -> Rule:
+    """A rule that replaces each match by `template`, which may refer to the match's groups."""
     return rule(pattern, needs=needs)(lambda match: match.expand(template) if "\\" in template else template)
 
 
@@ -51,6 +53,7 @@ class Traced:
 
     @classmethod
     def at(cls, offset: int, text: str) -> "Traced":
+        """The caller's own text, which starts at `offset`."""
         return cls(text, list(range(offset, offset + len(text))))
 
     def __getitem__(self, span: slice) -> "Traced":
@@ -69,7 +72,7 @@ class Traced:
         return traced
 
     def edited(self, edits: Iterable[Edit]) -> "Traced":
-        """With each stretch replaced by its new text. The edits come in order and do not overlap."""
+        """A copy with each stretch replaced by its new text. The edits come in order and do not overlap."""
         parts: list[str] = []
         origins: list[int] = []
         rewritten: list[CharRange] = []

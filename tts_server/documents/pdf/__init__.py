@@ -1,1 +1,1 @@
-"""PDF files that have text."""
+"""The reader of PDF files that have text."""

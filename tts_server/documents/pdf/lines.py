@@ -1,4 +1,4 @@
-"""The lines of a PDF's page, with where they stand and how large their letters are."""
+"""The lines of a PDF's pages, with where they stand and how large their letters are."""
 
 import ctypes
 import math
@@ -13,20 +13,23 @@ from typing import NamedTuple, Self
 import pypdfium2
 import pypdfium2.raw as pdfium
 
-from tts_server.documents.blocks import SYMBOLS
+from tts_server.documents.blocks import NOTE_SYMBOLS
 from tts_server.documents.document import Skipped
 
 # PDFium runs two lines together where the first ends in a hyphen, and puts one of these for the hyphen.
 _HYPHENS = "\ufffe\x02"
 _LINE = re.compile(rf"[^\s{_HYPHENS}](?:[^\r\n{_HYPHENS}]*[^\s{_HYPHENS}])?[{_HYPHENS}]?")
-_MAY_BE_RAISED = re.compile(rf"[0-9]+(?:[,–][0-9]+)*|{SYMBOLS}")
+_MAY_BE_RAISED = re.compile(rf"[0-9]+(?:[,–][0-9]+)*|{NOTE_SYMBOLS}")
 _LAST_NUMBER = re.compile(r"\S ([0-9]{1,4})\Z")
 _AS_PRINTED = str.maketrans(_HYPHENS + "\xad", "---")
 
 
 @dataclass
 class PdfLine:
-    """Lengths are in points, along and across the direction of the writing. Higher on the page is more."""
+    """A line of text on a page.
+
+    Lengths are in points, along and across the direction of the writing. A greater `baseline` is higher on the page.
+    """
 
     text: str
     page: int
@@ -43,6 +46,40 @@ class PdfLine:
     """The start and end in `text` of its line number."""
 
 
+@dataclass(frozen=True)
+class BodyType:
+    """The size and spacing of a PDF's body text. What differs from it is a heading, a note or a paragraph's end."""
+
+    size: float
+    pitch: float
+    """From one baseline to the next."""
+
+    @classmethod
+    def of(cls, lines: Sequence[PdfLine]) -> Self:
+        sizes: Counter[float] = Counter()
+        for line in lines:
+            sizes[line.size] += len(line.text)
+        size = sizes.most_common(1)[0][0]
+        steps = Counter(
+            round(above.baseline - below.baseline)
+            for above, below in pairwise(lines)
+            if above.size == below.size == size and size / 2 < above.baseline - below.baseline < 2.6 * size
+        )
+        # In a text of short paragraphs, the step between them is the most common one.
+        usual = [step for step, count in steps.items() if count >= steps.total() / 5]
+        return cls(size, min(usual, default=1.2 * size))
+
+    def is_large(self, line: PdfLine) -> bool:
+        return line.size > 1.12 * self.size
+
+    def is_small(self, line: PdfLine) -> bool:
+        return line.size < 0.93 * self.size
+
+    def are_apart(self, one: PdfLine, other: PdfLine) -> bool:
+        scale = max(1, min(one.size, other.size) / self.size)
+        return abs(one.baseline - other.baseline) > 1.3 * self.pitch * scale
+
+
 class _Letter(NamedTuple):
     x: float
     baseline: float
@@ -50,7 +87,7 @@ class _Letter(NamedTuple):
 
 
 def read_lines(page: pypdfium2.PdfPage, number: int) -> list[PdfLine]:
-    """In the order in which they were written into the file, which is the reading order in nearly all."""
+    """A page's lines in the order in which they were saved, which is the reading order in nearly all files."""
     lines: list[PdfLine] = []
     for line in _stretches(page.get_textpage(), number):
         if lines and _goes_on(lines[-1], line):
@@ -128,38 +165,3 @@ def _extend(line: PdfLine, stretch: PdfLine) -> None:
     line.raised += [(start + len(line.text), end + len(line.text)) for start, end in stretch.raised]
     line.text += stretch.text
     line.right = stretch.right
-
-
-# MERGED body_type: How the body of a PDF is set. What differs from it is a heading, a note or the end of a paragraph.
-
-
-@dataclass(frozen=True)
-class BodyType:
-    size: float
-    pitch: float
-    """From one baseline to the next."""
-
-    @classmethod
-    def of(cls, lines: Sequence[PdfLine]) -> Self:
-        sizes: Counter[float] = Counter()
-        for line in lines:
-            sizes[line.size] += len(line.text)
-        size = sizes.most_common(1)[0][0]
-        steps = Counter(
-            round(above.baseline - below.baseline)
-            for above, below in pairwise(lines)
-            if above.size == below.size == size and size / 2 < above.baseline - below.baseline < 2.6 * size
-        )
-        # In a text of short paragraphs, the step between them is the most common one.
-        usual = [step for step, count in steps.items() if count >= steps.total() / 5]
-        return cls(size, min(usual, default=1.2 * size))
-
-    def is_large(self, line: PdfLine) -> bool:
-        return line.size > 1.12 * self.size
-
-    def is_small(self, line: PdfLine) -> bool:
-        return line.size < 0.93 * self.size
-
-    def are_apart(self, one: PdfLine, other: PdfLine) -> bool:
-        scale = max(1, min(one.size, other.size) / self.size)
-        return abs(one.baseline - other.baseline) > 1.3 * self.pitch * scale

@@ -1,11 +1,11 @@
-"""Labels what stands around the text of a page: page numbers, running heads, footnotes and line numbers."""
+"""The rules that label what stands around a page's text: page numbers, running heads, footnotes and line numbers."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from tts_server.documents.blocks import SYMBOLS
+from tts_server.documents.blocks import NOTE_SYMBOLS
 from tts_server.documents.chapters import CHAPTER_NUMBER
 from tts_server.documents.document import Skipped
 from tts_server.documents.pdf.lines import BodyType, PdfLine
@@ -13,10 +13,10 @@ from tts_server.documents.skipped import PAGE_NUMBER
 
 _MAX_ROWS_IN_A_MARGIN = 2
 _MIN_LINE_NUMBERS = {1: 15, 5: 3, 10: 3}
-"""For each step between them. A table or a list also counts by ones."""
+"""How many line numbers it takes, for each step between them. A table or a list also counts by ones."""
 
 _NUMBER = re.compile(r"\b[0-9]{1,4}\b")
-NOTE_LABEL = re.compile(rf"[0-9]{{1,3}}|{SYMBOLS}")
+NOTE_LABEL = re.compile(rf"[0-9]{{1,3}}|{NOTE_SYMBOLS}")
 _NUMBER_AT_START = re.compile(r"\A[0-9]{1,4}(?= |\Z)")
 _NUMBER_AT_END = re.compile(r"(?<= )[0-9]{1,4}\Z")
 
@@ -37,13 +37,15 @@ def _label_heads_and_page_numbers(pages: Sequence[list[PdfLine]], body: BodyType
         for is_top in (True, False)
         for line in _margin(sorted(page, key=lambda line: line.baseline, reverse=is_top), body)
     ]
-    seen = Counter(look for line in {id(line): line for line, _ in outer}.values() for look in _looks(line, body))
+    seen = Counter(
+        signature for line in {id(line): line for line, _ in outer}.values() for signature in _signatures(line, body)
+    )
     # Two pages of a long book may well begin with the same words.
     enough = 2 if len(pages) < 20 else 3
     for line, is_top in outer:
-        if body.is_large(line) and seen[next(_looks(line, body))] < max(3, len(pages) / 2):
+        if body.is_large(line) and seen[next(_signatures(line, body))] < max(3, len(pages) / 2):
             continue
-        repeats = any(seen[look] >= enough for look in _looks(line, body))
+        repeats = any(seen[signature] >= enough for signature in _signatures(line, body))
         if not PAGE_NUMBER.fullmatch(line.text):
             line.kind = Skipped.RUNNING_HEADS if repeats and any(map(str.isalnum, line.text)) else None
         elif repeats or line.text.islower() or not is_top or line.text == str(line.page + 1):
@@ -62,7 +64,7 @@ def _margin(inwards: list[PdfLine], body: BodyType) -> list[PdfLine]:
     return [line for row in rows[:1] for line in row if len(row) == 1 and PAGE_NUMBER.fullmatch(line.text)]
 
 
-def _looks(line: PdfLine, body: BodyType) -> Iterator[tuple[object, ...]]:
+def _signatures(line: PdfLine, body: BodyType) -> Iterator[tuple[object, ...]]:
     """What is the same from page to page: the height, and the words or a number that rises with the page."""
     height = round(line.baseline / 3)
     yield height, line.text

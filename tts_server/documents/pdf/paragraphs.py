@@ -1,57 +1,16 @@
-"""Joins the lines of a PDF into paragraphs, across columns and pages."""
+"""The joining of a PDF's lines into paragraphs, across columns, pages and hyphens."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from itertools import pairwise, takewhile
 
-from tts_server.documents.blocks import Block, Role, TextSpan, raised, tidied
+from tts_server.documents.blocks import Block, Role, TextSpan, superscript_span, tidied
 from tts_server.documents.chapters import is_numbered
 from tts_server.documents.document import Skipped
 from tts_server.documents.pdf.lines import BodyType, PdfLine
 from tts_server.documents.pdf.margins import NOTE_LABEL
 from tts_server.text.patterns import UNSPACED, words
-
-# MERGED hyphens: Tells a hyphen that only broke a word at the end of a line from one that belongs to it.
-
-_WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
-_FIRST_HALVES = words("self well half twenty thirty forty fifty sixty seventy eighty ninety")
-_ENDINGS = ("ish", "less", "ness", "ing")
-_MIN_EVIDENCE = 2
-
-
-class _Dehyphenator:
-    """Goes by how the document itself spells the word elsewhere."""
-
-    def __init__(self, lines: Sequence[str]) -> None:
-        self._counts = Counter(word for line in lines for word in _WORD.findall(line.lower()))
-        halves = filter(None, (_halves(line, following) for line, following in pairwise(lines)))
-        verdicts = Counter(self._is_one_word(*pair) for pair in halves)
-        # Word processors and browsers mostly break a line only at a hyphen that is there already.
-        self._breaks_words = verdicts[False] < verdicts[True] + _MIN_EVIDENCE
-
-    def only_breaks_word(self, line: str, following: str) -> bool:
-        halves = _halves(line, following)
-        if halves is None:
-            return False
-        first, second = halves
-        if (is_one_word := self._is_one_word(first, second)) is not None:
-            return is_one_word
-        is_compound = "-" in first + second or (first.lower() in _FIRST_HALVES and not second.startswith(_ENDINGS))
-        return self._breaks_words and not is_compound and (second[0].islower() or first.isupper())
-
-    def _is_one_word(self, first: str, second: str) -> bool | None:
-        """None if the document has it nowhere else."""
-        joined, hyphenated = self._counts[f"{first}{second}".lower()], self._counts[f"{first}-{second}".lower()]
-        return joined > hyphenated if joined or hyphenated else None
-
-
-def _halves(line: str, following: str) -> tuple[str, str] | None:
-    if not line.endswith("-"):
-        return None
-    backwards, second = _WORD.match(line[-2::-1]), _WORD.match(following)
-    return (backwards[0][::-1], second[0]) if backwards and second else None
-
 
 _MAX_HEADING_LENGTH = 200
 _MIN_LINES_OF_VERSE = 4
@@ -60,9 +19,17 @@ _BULLET = re.compile(r"[•◦▪‣●\uf0b7]|\d{1,2}[.)] [A-Z]")
 _LEADER = re.compile(r"(?:\. ?){4} ?\w{1,4}\Z")
 _NO_SPACE_AFTER = re.compile(rf"(?:\S[-–—]|[{UNSPACED}])\Z")
 
+_WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
+_FIRST_HALVES_OF_COMPOUNDS = words("self well half twenty thirty forty fifty sixty seventy eighty ninety")
+_SUFFIXES = ("ish", "less", "ness", "ing")
+_MIN_EVIDENCE = 2
+
 
 class ParagraphBuilder:
-    """`blocks` has them in order, and `block_of` tells which one a line of `openers` starts, by its index."""
+    """The paragraphs that a PDF's lines make, in `blocks`.
+
+    `openers` are the indices of lines that must start a block, and `block_of` gives that block's index for each.
+    """
 
     def __init__(self, lines: Sequence[PdfLine], body: BodyType, openers: Collection[int]) -> None:
         self.blocks: list[Block] = []
@@ -136,7 +103,7 @@ class ParagraphBuilder:
         return line.right + word + 0.12 * (edge - line.left) < edge
 
     def _right_edge(self, page: int, left: int) -> float:
-        """Of the column that starts about there. A few lines, such as a title's, may reach further."""
+        """The right edge of the column that starts near `left`. A few lines, such as a title's, may reach further."""
         if (page, left) not in self._edges:
             ends = sorted(line.right for line in self._pages[page] if abs(line.left - left) <= 3 * self._body.size)
             self._edges[page, left] = ends[len(ends) * 4 // 5]
@@ -176,7 +143,7 @@ class ParagraphBuilder:
             elif (line.page, text) in self._notes:
                 span = TextSpan(text, Skipped.NOTES)
             else:
-                span = raised(text, after=line.text[:start]) or TextSpan(text)
+                span = superscript_span(text, after=line.text[:start]) or TextSpan(text)
             spans += [TextSpan(line.text[done:start]), span]
             done = end
         return [*spans, TextSpan(line.text[done:])]
@@ -186,3 +153,41 @@ def _is_verse_or_list(page: list[PdfLine]) -> bool:
     """Such lines have no margin to fall short of, but nearly all begin with a capital."""
     capitals = sum(line.text.lstrip("\"“'‘(")[:1].isupper() for line in page if not line.kind)
     return capitals >= max(_MIN_LINES_OF_VERSE, 0.85 * sum(not line.kind for line in page))
+
+
+class _Dehyphenator:
+    """The judge of whether a hyphen at a line's end only broke a word, or belongs to it.
+
+    It goes by how the document itself spells the word elsewhere.
+    """
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        self._counts = Counter(word for line in lines for word in _WORD.findall(line.lower()))
+        halves = filter(None, (_halves(line, following) for line, following in pairwise(lines)))
+        verdicts = Counter(self._is_one_word(*pair) for pair in halves)
+        # Word processors and browsers mostly break a line only at a hyphen that is there already.
+        self._breaks_words = verdicts[False] < verdicts[True] + _MIN_EVIDENCE
+
+    def only_breaks_word(self, line: str, following: str) -> bool:
+        halves = _halves(line, following)
+        if halves is None:
+            return False
+        first, second = halves
+        if (is_one_word := self._is_one_word(first, second)) is not None:
+            return is_one_word
+        is_compound = "-" in first + second or (
+            first.lower() in _FIRST_HALVES_OF_COMPOUNDS and not second.startswith(_SUFFIXES)
+        )
+        return self._breaks_words and not is_compound and (second[0].islower() or first.isupper())
+
+    def _is_one_word(self, first: str, second: str) -> bool | None:
+        """None if the document has it nowhere else."""
+        joined, hyphenated = self._counts[f"{first}{second}".lower()], self._counts[f"{first}-{second}".lower()]
+        return joined > hyphenated if joined or hyphenated else None
+
+
+def _halves(line: str, following: str) -> tuple[str, str] | None:
+    if not line.endswith("-"):
+        return None
+    backwards, second = _WORD.match(line[-2::-1]), _WORD.match(following)
+    return (backwards[0][::-1], second[0]) if backwards and second else None

@@ -1,4 +1,4 @@
-"""A PDF, from its bytes to a draft."""
+"""The steps from a PDF's bytes to a draft: lines, margins, paragraphs, and chapters from the bookmarks."""
 
 import ctypes
 import re
@@ -73,7 +73,7 @@ def _pages(pdf: pypdfium2.PdfDocument, limit: TextLimit) -> Iterator[list[PdfLin
 
 
 def _bookmarks(pdf: pypdfium2.PdfDocument, pages: list[list[PdfLine]]) -> Iterator[Heading]:
-    """Each at the index of the line that it leads to."""
+    """The bookmarks, each at the index of the line that it leads to."""
     starts = [0, *accumulate(map(len, pages))]
     for bookmark in pdf.get_toc():
         destination, title = bookmark.get_dest(), one_line(bookmark.get_title())

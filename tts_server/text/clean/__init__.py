@@ -1,1 +1,1 @@
-"""Rewrites what is written into what is said."""
+"""The steps that rewrite one sentence from what is written into what is said. `wording.py` runs them in order."""

@@ -1,4 +1,7 @@
-"""Leaves only characters that can be spoken: no emoji, control codes, invisible marks or fancy letter forms."""
+"""The rules that leave only characters that can be spoken.
+
+They remove emoji, emoticons, control codes and invisible marks, and turn fancy letter forms into plain ones.
+"""
 
 import html
 import re
@@ -38,6 +41,13 @@ _STYLED = re.compile(
 )
 _NEEDS_CLEANING = re.compile(r"[^ -%'-~]")
 
+# Emoticons, and emoji that are written by name.
+_SIDEWAYS = r">?[:;]['’]?-?(?:\)+|\(+|D+|[PpOoS3/\\|*\]])|=[)(D]|\(:|[xX]D+|[B8]-\)"
+_UPRIGHT = r"\^[_.o-]?\^;?|-_+-|>[_.]<|[Tt;]_[Tt;]|[oO0]_[oO0]|\\o/"
+_NAMED = r"(?::[a-z][a-z0-9_+-]{1,30}:|:[+-]1:)+"
+_LOVED = any_of(("you", "u", "ya", "it", "this", "that", "them", "him", "her", "my", "your", "the", "thanks", "see"))
+_COMPARED = r"(?:\b(?:[a-hj-z]|is|are|was|were|be|of|aged?|if|for|in|with|under|value|score|count|pH)|[\d=)]) ?"
+
 
 def clean_characters(text: Traced) -> Traced:
     if _NEEDS_CLEANING.search(text.text):
@@ -54,7 +64,7 @@ _WRAPS = (
     swap(rf"(?<=[{UNSPACED}])\n\s*(?=[{UNSPACED}])", "", needs="\n"),
 )
 _GAPS = swap(f"{GAP}+", "", needs=GAP)
-# These have characters that are about to go.
+# These rules look for characters that `_character` would remove.
 _CHATBOT_CITATION = swap("【[^【】†]*+†[^【】]*+】|\ue200[^\ue200\ue201]*+\ue201", "")
 _SHRUG = swap(r"¯\\?.?\(ツ\).?/¯", " ")
 _STARS = rule("(?:⭐\ufe0f?){2,}")(lambda match: "★" * match[0].count("⭐"))
@@ -77,7 +87,7 @@ def _emoji_as_full_stop(match: Match) -> str | None:
 
 @rule(f"[{_TICKS}{_CROSSES}]\ufe0f?")
 def _tick_or_cross(match: Match) -> str:
-    """Alone in a table's cell it is an answer, which a language may spell out. Elsewhere it is decoration."""
+    """A tick or cross alone in a table's cell is an answer, which a language may spell out. Others are decoration."""
     is_cell = preceded_by(match, rf"[|{CELL_BORDER}]\s*") and followed_by(match, rf"\s*(?:[|{CELL_BORDER}]|$)")
     return " " if not is_cell else "✓" if match[0][0] in _TICKS else "✗"
 
@@ -107,15 +117,6 @@ def _composed(match: Match) -> str:
     return unicodedata.normalize("NFC", match[0])
 
 
-# MERGED emoticons: Faces and hearts made of punctuation, and emoji written by name. None is read aloud.
-
-_SIDEWAYS = r">?[:;]['’]?-?(?:\)+|\(+|D+|[PpOoS3/\\|*\]])|=[)(D]|\(:|[xX]D+|[B8]-\)"
-_UPRIGHT = r"\^[_.o-]?\^;?|-_+-|>[_.]<|[Tt;]_[Tt;]|[oO0]_[oO0]|\\o/"
-_NAMED = r"(?::[a-z][a-z0-9_+-]{1,30}:|:[+-]1:)+"
-_LOVED = any_of(("you", "u", "ya", "it", "this", "that", "them", "him", "her", "my", "your", "the", "thanks", "see"))
-_COMPARED = r"(?:\b(?:[a-hj-z]|is|are|was|were|be|of|aged?|if|for|in|with|under|value|score|count|pH)|[\d=)]) ?"
-
-
 @rule(
     rf"(?<![^\s.,!?])(?:{_SIDEWAYS}|{_UPRIGHT}|{_NAMED})(?=$|\s|[.,!?\"”](?!\w))|(?<=[a-z]{{2}})[:;]-?[)(D](?=$|\s)",
     needs=r"[:;=^_][^ ]|[xX]D|\(:|-\)|>\.<|\\o/",
@@ -130,16 +131,17 @@ def _face(match: Match) -> str | None:
 
 @rule(r"</?3+(?: ?</?3+)*(?![\w%]|[.,:/-]\d)")
 def _heart(match: Match) -> str | None:
-    """The same characters say "less than three"."""
+    """`<3` is a heart, unless it says "less than three"."""
     is_alone = followed_by(match, rf"\s*(?:$|[^\sa-z\d]|{_LOVED}\b)") and not preceded_by(match, _COMPARED)
     is_verb = preceded_by(match, r"\b(?:I|[Ww]e) ")
     return _in_place_of(match) if is_alone or is_verb or "/" in match[0] or match[0].count("<") > 1 else None
 
 
 def _in_place_of(match: Match) -> str:
-    """People write a face where they would a full stop."""
+    """What replaces an emoticon. People often write one in place of a full stop."""
     following = match.string[match.end() : match.end() + 20].split()[:1]
     return ". " if following and following[0] in SENTENCE_OPENERS and preceded_by(match, r"\w\w ?") else " "
 
 
 EMOTICONS = (_face, _heart)
+"""Not part of `clean_characters`, since they must run after emotion tags are protected."""

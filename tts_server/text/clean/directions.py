@@ -1,4 +1,7 @@
-"""Stage directions, such as `[laughs]`, `*sighs*` and `<sleepy>`: a voice's own tag where it has one, else nothing."""
+"""Stage directions, such as `[laughs]`, `*sighs*` and `<sleepy>`.
+
+A direction becomes the voice's own emotion tag where it has one, and is dropped otherwise.
+"""
 
 import re
 from typing import NamedTuple
@@ -8,10 +11,21 @@ from tts_server.text.languages.en.vocabulary import LINKING_WORDS
 from tts_server.text.patterns import CLOSERS, TAG, UNSPACED, Match, followed_by, preceded_by, words
 from tts_server.text.traced import Traced, rule
 
-# MERGED direction_words: The words that stage directions are made of.
+_MAX_WORDS = 7
+_INSIDE = r"[^\W\d_][^\d\[\]()<>*]{0,58}"
+_BRACKETED = (
+    rf"\[ ?(?P<square>{_INSIDE})\](?!{LINK})|<(?P<angle>{_INSIDE})>|[(（](?P<round>{_INSIDE})[)）]"
+    rf"|\*(?<![\w*]\*)(?P<starred>{_INSIDE})(?<! )\*(?![\w*])|_(?<!\w_)(?P<underlined>[a-z ]{{3,30}})_(?!\w)"
+)
+_WORD = re.compile(r"[^\s_,.!…-]+")
+_SUBJECTS = words("a an he she they all both everyone audience crowd")
+_CLAUSE_WORDS = words("is are was were has have can will may not that which who if because means")
+_AFTER_A_VERB = LINKING_WORDS | words("again away back closer down forward head loud out over through under up")
+_BEFORE_A_VALUE = r"(?i:\b(?:an?|the|your|of|or|for|to|with|as|choose|enter|pick|press|replace|set|type|use) |\S)"
+_AFTER_A_STOP = rf"[.!?…:;,—\"“{TAG}{UNSPACED}][{CLOSERS}\]*]* *"
 
 # Each sound as voices name it, and after the bar as people also write it.
-_SOUNDS = {
+_SOUND_FORMS = {
     "laugh": """laugh 大笑 嬉笑 낄낄 | laughs laughing laughter lacht lachen gelächter rit rire rires ríe risa risas
         ride risata risate 笑 笑声 웃음 हँसी हंसी""",
     "chuckle": "chuckle 轻笑 | chuckles chuckling snicker snickers snigger sniggers",
@@ -39,15 +53,7 @@ _SOUNDS = {
 }
 _NEXT_BEST = {"laugh": ("chuckle",), "chuckle": ("giggle", "laugh"), "giggle": ("chuckle", "laugh")}
 
-
-def _names(sound: str) -> list[str]:
-    return [name for each in (sound, *_NEXT_BEST.get(sound, ())) for name in _SOUNDS[each].partition("|")[0].split()]
-
-
-SOUNDS = {word: (word, *_names(sound)) for sound, forms in _SOUNDS.items() for word in words(forms) - {"|"}}
-"""For each word, the names of the tags that can perform it, the best first."""
-
-GESTURES = words(
+_GESTURES = words(
     """applauds beams blinks blushes blushing bows claps cringes facepalms frowning frowns gestures giggles glances
     glares grimaces grinning grins grumbles grumbling hesitates hugs leans mumbles mumbling murmurs muttering mutters
     nodding nods pauses pouts shivers shrugging shrugs shudders smiles smiling smirking smirks speaking speaks squints
@@ -59,14 +65,14 @@ GESTURES = words(
     *("sound of", "sounds of", "voice breaking", "voice breaks", "voice cracking", "voice cracks", "voice trembling"),
     *("starts laughing", "bursts out laughing", "lowers voice", "crosses arms", "bites lip", "작은 웃음"),
 }
-NOISES = words(
+_NOISES = words(
     """aplausos applaudissements applaus applause applausi barking barks beat beep beeps buzzes buzzing cheering cheers
     clapping creaking creaks crosstalk explosion footsteps grin gunshot inaudible knocking knocks music musica musik
     musique música nod noise pause ringing rings rustling shrug silence slams smile static thud thunder unintelligible
     wink 掌声 박수"""
 )
-MANNERS = words("accent breath tone voice")
-MOODS = words(
+_VOICE_NOUNS = words("accent breath tone voice")
+_MOODS = words(
     """affectionate afraid amazed amused anger angry annoyance annoyed anxious apologetic ashamed awkward bashful bored
     breathless calm casual cautious cheeky cheerful cheery concerned confident confused curious deadpan defensive
     delighted depressed desperate disappointed disgust disgusted doubtful dramatic dreamy drowsy eager embarrassed
@@ -80,11 +86,11 @@ MOODS = words(
     stunned surprise surprised suspicious sympathetic tearful teasing terrified thoughtful thrilled timid tired
     trembling triumphant uneasy upset weary whiny wistful worried wry"""
 )
-NO_ADVERBS = words(
+_NO_ADVERBS = words(
     """ally anomaly apply assembly daily early family fly hourly italy july monthly only quarterly reply supply weekly
     yearly"""
 )
-QUALITIES = words(
+_QUALITIES = words(
     """background bell big bitter brief bright clock cold content deep dog door dry faint fast firm flat hard harder
     hearty heavy high kind knowing light long longer low mock neutral normal patient phone quick rapid sharp short
     slight small sweet tender tense uncertain upbeat urgent very warm weak"""
@@ -92,22 +98,18 @@ QUALITIES = words(
 """These have other uses in brackets, as in `[Urgent]`, so they count only beside a sound or a mood."""
 
 
-_MAX_WORDS = 7
-_INSIDE = r"[^\W\d_][^\d\[\]()<>*]{0,58}"
-_BRACKETED = (
-    rf"\[ ?(?P<square>{_INSIDE})\](?!{LINK})|<(?P<angle>{_INSIDE})>|[(（](?P<round>{_INSIDE})[)）]"
-    rf"|\*(?<![\w*]\*)(?P<starred>{_INSIDE})(?<! )\*(?![\w*])|_(?<!\w_)(?P<underlined>[a-z ]{{3,30}})_(?!\w)"
-)
-_WORD = re.compile(r"[^\s_,.!…-]+")
-_SUBJECTS = words("a an he she they all both everyone audience crowd")
-_CLAUSE_WORDS = words("is are was were has have can will may not that which who if because means")
-_AFTER_A_VERB = LINKING_WORDS | words("again away back closer down forward head loud out over through under up")
-_BEFORE_A_VALUE = r"(?i:\b(?:an?|the|your|of|or|for|to|with|as|choose|enter|pick|press|replace|set|type|use) |\S)"
-_AFTER_A_STOP = rf"[.!?…:;,—\"“{TAG}{UNSPACED}][{CLOSERS}\]*]* *"
+def _tag_names(sound: str) -> list[str]:
+    return [
+        name for each in (sound, *_NEXT_BEST.get(sound, ())) for name in _SOUND_FORMS[each].partition("|")[0].split()
+    ]
+
+
+_SOUNDS = {word: (word, *_tag_names(sound)) for sound, forms in _SOUND_FORMS.items() for word in words(forms) - {"|"}}
+"""For each word, the names of the tags that can perform it, the best first."""
 
 
 class _PhrasePlace(NamedTuple):
-    """Where a phrase in brackets stands in its sentence."""
+    """The place of a bracketed phrase in its sentence."""
 
     match: Match
     is_apart: bool
@@ -119,7 +121,10 @@ class _PhrasePlace(NamedTuple):
 
 
 class StageDirections:
-    """Finds the directions in a sentence. The more a bracket is used for other things, the more it takes to be one."""
+    """The rule that replaces the stage directions in a sentence.
+
+    The more other uses a kind of bracket has, the more evidence a phrase in it needs to count as a direction.
+    """
 
     def __init__(self, tags: EmotionTags) -> None:
         self._tags = tags
@@ -133,13 +138,13 @@ class StageDirections:
         is_first = opens_sentence and not match.string[: match.start()].strip()
         place = _PhrasePlace(match, is_apart=is_first or preceded_by(match, _AFTER_A_STOP))
         # The name of a key, a type or a speaker.
-        if phrase.istitle() and ((phrase.lower() in NOISES and not place.is_apart) or followed_by(match, ":")):
+        if phrase.istitle() and ((phrase.lower() in _NOISES and not place.is_apart) or followed_by(match, ":")):
             return None
         is_own_tag = bracket == "square" and place.is_apart and self._tags.stand_in(phrase)
         return f" {self._tag_for(phrase)} " if is_own_tag or _COUNTS_IN[bracket](phrase, place) else None
 
     def _tag_for(self, phrase: str) -> str:
-        sounds = (SOUNDS.get(word, ()) for word in _words(phrase))
+        sounds = (_SOUNDS.get(word, ()) for word in _words(phrase))
         names = (phrase, *(name for sound in sounds for name in sound))
         return next(filter(None, map(self._tags.stand_in, names)), "")
 
@@ -147,7 +152,7 @@ class StageDirections:
 def _in_angle_brackets(phrase: str, place: _PhrasePlace) -> bool:
     is_lone_word = phrase.isalpha() and phrase.islower()
     opens_sentence = place.is_apart and followed_by(place.match, r"\s*[A-Z\"“<]")
-    is_quality = (phrase in QUALITIES or _is_adverb(phrase)) and not preceded_by(place.match, _BEFORE_A_VALUE)
+    is_quality = (phrase in _QUALITIES or _is_adverb(phrase)) and not preceded_by(place.match, _BEFORE_A_VALUE)
     return is_direction(phrase) or (is_lone_word and (opens_sentence or is_quality))
 
 
@@ -162,14 +167,14 @@ def _in_parentheses(phrase: str, place: _PhrasePlace) -> bool:
     """Inside a clause they mostly hold an example, and on their own an aside: `signs (coughing)`, `(Seriously.)`."""
     if place.is_apart and place.is_before_sentence:
         return _is_sound(phrase) or (phrase.islower() and is_direction(phrase) and followed_by(place.match, r"\s*\w"))
-    is_heard = any(word in SOUNDS and (word.endswith("s") or word.startswith("laugh")) for word in _words(phrase))
+    is_heard = any(word in _SOUNDS and (word.endswith("s") or word.startswith("laugh")) for word in _words(phrase))
     return _is_action(phrase) and (is_heard or place.is_apart or place.is_before_sentence or not phrase.isascii())
 
 
 def _in_emphasis(phrase: str, place: _PhrasePlace) -> bool:
     """Inside a clause it is a stressed word: `He *sighs* a lot`."""
     opens_clause = place.is_apart and phrase.islower() and followed_by(place.match, r"\s+[a-z]")
-    is_named = _is_action(phrase) or (place.is_apart and phrase in SOUNDS)
+    is_named = _is_action(phrase) or (place.is_apart and phrase in _SOUNDS)
     return is_named and (place.is_before_sentence or opens_clause)
 
 
@@ -183,24 +188,24 @@ _COUNTS_IN = {
 
 
 def is_direction(phrase: str) -> bool:
-    """Whether it names a sound, a gesture or a way of speaking."""
+    """Whether a phrase names a sound, a gesture or a way of speaking."""
     found = _words(phrase)
     if not found or len(found) > _MAX_WORDS or _CLAUSE_WORDS.intersection(found):
         return False
     if all(_is_mood(word) or word in ("and", "but", "very") for word in found):
         return found[-1] not in ("and", "but", "very")
-    return _is_action(phrase) or _is_sound(phrase) or _is_manner(found)
+    return _is_action(phrase) or _is_sound(phrase) or _describes_a_voice(found)
 
 
-def _is_manner(found: list[str]) -> bool:
+def _describes_a_voice(found: list[str]) -> bool:
     """As in `in a low voice`."""
-    return len(found) > 1 and found[-1] in MANNERS and _are_modifiers(found[:-1])
+    return len(found) > 1 and found[-1] in _VOICE_NOUNS and _are_modifiers(found[:-1])
 
 
 def _is_sound(phrase: str) -> bool:
     """As in `laugh`, `nervous laughter` and `upbeat music playing`."""
     found = [word for word in _words(phrase) if not (_is_adverb(word) or word == "playing")]
-    is_noun = bool(found) and (found[-1] in SOUNDS or found[-1] in NOISES) and _are_modifiers(found[:-1])
+    is_noun = bool(found) and (found[-1] in _SOUNDS or found[-1] in _NOISES) and _are_modifiers(found[:-1])
     return is_noun or _is_action(phrase)
 
 
@@ -209,25 +214,25 @@ def _is_action(phrase: str) -> bool:
     found = [word for word in _words(phrase) if not (_is_adverb(word) or word in _SUBJECTS)]
     if not found or len(found) > _MAX_WORDS or _CLAUSE_WORDS.intersection(found):
         return False
-    if any(" ".join(found).startswith(gesture) for gesture in GESTURES if " " in gesture):
+    if any(" ".join(found).startswith(gesture) for gesture in _GESTURES if " " in gesture):
         return True
     verb, rest = found[0], found[1:]
     is_inflected = verb.endswith(("s", "ing", "ter")) or not verb.isascii()
-    is_verb = verb in GESTURES or (verb in SOUNDS and is_inflected)
+    is_verb = verb in _GESTURES or (verb in _SOUNDS and is_inflected)
     return is_verb and (not rest or (rest[0] in _AFTER_A_VERB and rest[0] != "of") or _are_modifiers(rest))
 
 
 def _are_modifiers(found: list[str]) -> bool:
-    return all(word in MOODS or word in QUALITIES or word in _SUBJECTS or word in ("in", "with") for word in found)
+    return all(word in _MOODS or word in _QUALITIES or word in _SUBJECTS or word in ("in", "with") for word in found)
 
 
 def _is_mood(word: str) -> bool:
     stems = (word[:-2], word[:-3] + "y", word[:-4], word[:-1] + "e") if _is_adverb(word) else ()
-    return word in MOODS or any(stem in MOODS or stem in QUALITIES for stem in stems)
+    return word in _MOODS or any(stem in _MOODS or stem in _QUALITIES for stem in stems)
 
 
 def _is_adverb(word: str) -> bool:
-    return word.endswith("ly") and word not in NO_ADVERBS
+    return word.endswith("ly") and word not in _NO_ADVERBS
 
 
 def _words(phrase: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Takes away the marks of inline Markdown and the brackets that are left, and keeps every word."""
+"""The rules that remove inline Markdown's marks and any brackets that are left, and keep every word."""
 
 import re
 
@@ -7,7 +7,7 @@ from tts_server.text.patterns import Match, followed_by, preceded_by
 from tts_server.text.traced import Traced, rule, swap
 
 _HAS_MARKS = re.compile(rf"[<>\[\]*_`~\\={LINK}]")
-# One that multiplies, names a key, or starts a code to dial.
+# An asterisk that multiplies, names a key, or starts a code to dial.
 _LONE_ASTERISK = re.compile(r"(?<=[\w)])\*[\w(]|(?<=[\s(\"“'])\*(?:[\s.,;:!?)\"”'#\d]|$)|^\*\d*#")
 _POWER = re.compile(r"(?:(?<=[\d)])|(?<=\b[a-z]))\*\*(?=-?\d|\(|[a-z]\b)")
 _DOUBLE_ASTERISK = re.compile(r"\*\*")
@@ -25,7 +25,7 @@ def stress_in_a_word(match: Match) -> str | None:
 
 
 def remove_marks(text: Traced) -> Traced:
-    """From here on, code is text like any other."""
+    """Reveals the marks that were disguised in code, so from here on code is text like any other."""
     text = revealed(text)
     return text.apply(*_RULES) if _HAS_MARKS.search(text.text) else text
 

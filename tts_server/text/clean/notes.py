@@ -1,4 +1,4 @@
-"""Marks that point away from the text and are not read aloud: of footnotes, citations and pages."""
+"""The rules that remove the marks of footnotes, citations and pages, which are not read aloud."""
 
 import re
 
@@ -14,7 +14,7 @@ _NAMED = (
     r"|(?:inaudible|crosstalk) [\d:]{4,8})"
 )
 NOTE_MARK = rf"\[(?:{_NAMED}|{_NUMBERS}|[A-Za-z*†]|edit)\]|[{RAISED_DIGITS}]+"
-"""All that may be one after a sentence's last punctuation."""
+"""A pattern for whatever may be the mark of a note after a sentence's last punctuation."""
 
 _NEEDS_ITS_NUMBER = words(
     """a also and are array as at becomes between button by choose dial enter equals for from gives in index interval is

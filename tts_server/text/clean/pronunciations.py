@@ -1,4 +1,4 @@
-"""The user's own respellings of names and jargon."""
+"""The user's own pronunciations of names and jargon."""
 
 import re
 from collections import defaultdict
@@ -11,7 +11,7 @@ from tts_server.text.clean.stand_ins import revealed, without_stand_ins
 from tts_server.text.patterns import DEVANAGARI, HANGUL, UNSPACED
 from tts_server.text.traced import Edit, Traced
 
-# Respellings may add this many characters for each that is written, and for a while more, up to the second number.
+# Pronunciations may add MAX_GROWTH characters for each written one, and a burst of up to MAX_BURST beyond that.
 MAX_GROWTH = 5
 MAX_BURST = 4_000
 
@@ -19,21 +19,21 @@ MAX_BURST = 4_000
 _WORD_CHARACTER = rf"(?:[^\W_{UNSPACED}{HANGUL}]|[{DEVANAGARI}](?<![।॥]))"
 _TOKEN = re.compile(rf"{_WORD_CHARACTER}+|\S")
 _ASCII_TOKEN = re.compile(r"[a-z0-9]+|\S")
-"""The same for folded ASCII, and several times as quick."""
+"""`_TOKEN` for folded ASCII text, and several times as quick."""
 _INSIDE_A_WORD = re.compile(rf"(?<={_WORD_CHARACTER}){_WORD_CHARACTER}")
 _EXACT_CASE_MARK = re.compile(r"=(?=[^\W\d_])")
 _ALREADY_CLEAN = re.compile(r"[A-Za-z0-9]+(?:[ '-][A-Za-z0-9]+)*")
 
 
 class Pronunciations:
-    """Replaces whole words and phrases of one text by the user's respellings, the longest first.
+    """The step that replaces whole words and phrases of one text by the user's pronunciations, the longest first.
 
     A key matches in any letter case, unless it is in capitals or is marked as in `=Reading`.
     """
 
-    def __init__(self, respellings: Mapping[str, str], on_growth: Callable[[int], None]) -> None:
-        """`on_growth` is told how many characters the respellings add."""
-        self._index = _index_of(tuple(respellings.items())) if respellings else None
+    def __init__(self, pronunciations: Mapping[str, str], on_growth: Callable[[int], None]) -> None:
+        """`on_growth` is told how many characters the pronunciations add."""
+        self._index = _index_of(tuple(pronunciations.items())) if pronunciations else None
         self._on_growth = on_growth
         self._allowance = MAX_BURST
 
@@ -52,21 +52,21 @@ class Pronunciations:
 
 
 class _PronunciationIndex:
-    """A table, arranged so that a word costs one look-up however many entries there are."""
+    """A table of pronunciations, arranged so that a word costs one look-up however many entries there are."""
 
     def __init__(self, table: tuple[tuple[str, str], ...]) -> None:
         self._as_written: dict[str, str] = {}
         self._any_case: dict[str, str] = {}
         exact: dict[str, str] = {}
-        for key, respelling in table:
+        for key, spoken in table:
             written = _clean(key).replace("’", "'")
             if written.isupper():
-                exact[written] = respelling
+                exact[written] = spoken
             elif written:
-                self._as_written[written] = self._any_case[_fold(written)] = respelling
+                self._as_written[written] = self._any_case[_fold(written)] = spoken
             # Capitals need no mark, so the sign in `=SUM` is only a sign.
             if _EXACT_CASE_MARK.match(written) and written != written.upper():
-                exact[written[1:]] = respelling
+                exact[written[1:]] = spoken
         self._as_written |= exact
         self._folded = set(map(_fold, self._as_written))
         lengths = defaultdict(set)
@@ -74,7 +74,7 @@ class _PronunciationIndex:
             if first := _TOKEN.match(folded):
                 lengths[first[0]].add(len(folded))
         self._lengths = {first: sorted(each, reverse=True) for first, each in lengths.items()}
-        """Of the keys that begin with a word or a sign."""
+        """For each word or sign, the lengths of the keys that begin with it, the longest first."""
 
     def edits(self, text: str) -> Iterator[Edit]:
         folded, done = _fold(text), 0
@@ -90,9 +90,9 @@ class _PronunciationIndex:
         for length in lengths:
             key = folded[start : (end := start + length)]
             if key in self._folded and end <= len(folded) and not _INSIDE_A_WORD.match(folded, end):
-                respelling = self._as_written.get(text[start:end].replace("’", "'"), self._any_case.get(key))
-                if respelling is not None:
-                    return start, end, _clean(respelling)
+                spoken = self._as_written.get(text[start:end].replace("’", "'"), self._any_case.get(key))
+                if spoken is not None:
+                    return start, end, _clean(spoken)
         return None
 
 
@@ -100,7 +100,7 @@ _index_of = lru_cache(maxsize=8)(_PronunciationIndex)
 
 
 def _places_of(token: str, text: str) -> Iterator[int]:
-    """Where it stands whole."""
+    """The offsets at which `token` stands as a whole word."""
     start = -1
     while (start := text.find(token, start + 1)) >= 0:
         if not (_INSIDE_A_WORD.match(text, start) or _INSIDE_A_WORD.match(text, start + len(token))):
@@ -115,5 +115,5 @@ def _clean(text: str) -> str:
 
 
 def _fold(text: str) -> str:
-    """In lower case, and of the same length."""
+    """The text in lower case, at the same length."""
     return text.replace("İ", "i").lower().replace("ς", "σ").replace("’", "'")

@@ -1,4 +1,4 @@
-"""The last tidying: marks that nobody says, what removed marks left behind, and the closing full stop."""
+"""The final tidying of punctuation: marks that nobody says, leftovers of removed markup, and the last full stop."""
 
 import re
 
@@ -52,7 +52,7 @@ def is_speakable(text: str) -> bool:
 
 
 def missing_stop(sentence: str) -> str:
-    """The full stop of the sentence's script, unless it ends in punctuation already or is only tags."""
+    """The full stop of the sentence's script, or nothing if it ends in punctuation already or is only tags."""
     ending = sentence[-20:]
     if ending.endswith(".") or _CLOSED.search(ending):
         return ""

@@ -1,4 +1,7 @@
-"""Words whose reading the markup dictates. They pass through a sentence as one word, which no rule can change."""
+"""Readings that SSML dictates, with `<sub>`, `<spell>` or `<say-as>`.
+
+A reading passes through its sentence as one placeholder word, which no rule can change. Its words are put in last.
+"""
 
 import re
 from collections import deque
@@ -10,38 +13,51 @@ from tts_server.text.clean.stand_ins import GAP
 from tts_server.text.languages.en import fractions, numbers
 from tts_server.text.languages.en.codes import MARKS
 from tts_server.text.languages.en.vocabulary import MONTHS
-from tts_server.text.number_words import engine, spell
+from tts_server.text.number_words import rbnf_engine, spell
 from tts_server.text.patterns import UNSPACED
 from tts_server.text.traced import CharRange, Traced
 
 _FIRST_SIGN = 0x12000
-"""Cuneiform: letters to every rule, and part of no language that has any."""
+"""The placeholders are cuneiform signs: every rule takes them for letters, and no language with rules uses them."""
 _SIGN = re.compile("[\U00012000-\U00012399]")
 _ENDS_IN_A_LETTER = re.compile(r"(?<![\w'])[A-Z]\Z")
 _WORDS_GO_ON = re.compile(r"""(?!['’]s\b)[\s"'”’)–—-]*\w""")
 _NEEDS_A_SPACE = re.compile(rf"[^\W_{UNSPACED}]")
 _WORD_LENGTH = 4
 
+DATE_FORMAT = re.compile(r"(?:(?:d{1,2}|m{1,2}|y{1,4})[-/.]?){0,3}")
+_PIECE = re.compile(r"\d+|\S")
+_DIGITS = re.compile("[0-9]{1,15}")
+_ORDINAL = re.compile(r"([0-9]{1,15}|[0-9]{1,3}(?:[,. ][0-9]{3}){1,4})(?:\.|[^\W\d]{1,3})?")
+_FRACTION = re.compile(r"(?:[0-9]{1,9}[ +-])?[0-9]{1,9}/[1-9][0-9]{0,8}")
+_CLOCK = re.compile(r"(?i)([01]?[0-9]|2[0-3])[.h]?([0-5][0-9])( ?[ap]\.?m\.?)?")
+_MARKS = MARKS | {"-": "dash", ":": "colon", "\\": "backslash", "<": "less than", ">": "greater than", "|": "bar"}
+_ORDINAL_STYLES = ("ordinal", "ordinal-masculine")
+
 
 class DictatedReading(NamedTuple):
-    """What to say for a stretch of the caller's text."""
+    """The words that markup dictates for a stretch of the caller's text."""
 
     span: CharRange
     text: str
     kind: str | None = None
     """SSML's `interpret-as`. Without one, `text` is read like any other."""
     order: str = ""
-    """Of a date's parts."""
+    """The order of a date's parts, such as "dmy"."""
 
 
 class PendingReadings:
-    """Those that have been found and not yet said."""
+    """The queue of dictated readings that the markup reader has found and that are not yet said."""
 
     def __init__(self) -> None:
         self.waiting: deque[tuple[int, DictatedReading]] = deque()
 
     def stand_in(self, reading: DictatedReading, offset: int, length: int) -> str:
-        """For its whole element: a word that starts as its own does, which is all that a sentence's end depends on."""
+        """Queue a reading, and return the placeholder for its whole element.
+
+        The placeholder starts with the same kind of character as the reading, which is all that the end of a sentence
+        depends on.
+        """
         self.waiting.append((offset, reading))
         first = reading.text[:1]
         word = "0" * _WORD_LENGTH if first.isdecimal() else ("x" if first.islower() else "X").ljust(_WORD_LENGTH, "x")
@@ -80,25 +96,13 @@ def _placed(words: str, span: CharRange, before: str, after: str) -> Traced:
     return Traced.at(start, " " * (end - start)).edited([(0, end - start, words)])
 
 
-# MERGED say_as: SSML's `say-as`: a reading that is asked for by name, where the spellers would have to guess it.
-
-DATE_FORMAT = re.compile(r"(?:(?:d{1,2}|m{1,2}|y{1,4})[-/.]?){0,3}")
-
-_PIECE = re.compile(r"\d+|\S")
-_DIGITS = re.compile("[0-9]{1,15}")
-_ORDINAL = re.compile(r"([0-9]{1,15}|[0-9]{1,3}(?:[,. ][0-9]{3}){1,4})(?:\.|[^\W\d]{1,3})?")
-_FRACTION = re.compile(r"(?:[0-9]{1,9}[ +-])?[0-9]{1,9}/[1-9][0-9]{0,8}")
-_CLOCK = re.compile(r"(?i)([01]?[0-9]|2[0-3])[.h]?([0-5][0-9])( ?[ap]\.?m\.?)?")
-_MARKS = MARKS | {"-": "dash", ":": "colon", "\\": "backslash", "<": "less than", ">": "greater than", "|": "bar"}
-_ORDINAL_STYLES = ("ordinal", "ordinal-masculine")
-
-
 class SayAs(NamedTuple):
-    """For one language. `ordinary` spells out a text as it would be without markup."""
+    """SSML's `say-as` in one language: a reading that is asked for by name, where a speller would have to guess."""
 
     language: str
     """A base code, such as en."""
     ordinary: Callable[[str], str]
+    """Spells out a text as it would be without markup."""
 
     def __call__(self, kind: str, text: str, order: str = "") -> str:
         """Text that is not of its kind is read in the ordinary way, as SSML has it."""
@@ -150,7 +154,7 @@ def _number(say: SayAs, value: int, style: str) -> str | None:
     from tts_server.text.languages.plain import find_locale
 
     locale = find_locale(say.language, [])
-    return spell(locale, value, style) if locale and f"spellout-{style}" in engine(locale).rulesets else None
+    return spell(locale, value, style) if locale and f"spellout-{style}" in rbnf_engine(locale).rulesets else None
 
 
 def _date(say: SayAs, text: str, order: str) -> str | None:
@@ -188,6 +192,6 @@ SAY_AS_KINDS: dict[str, Callable[[SayAs, str, str], str | None] | None] = {
     "date": _date,
     "time": _time,
     "fraction": _fraction,
-    # These show by their own signs what they are.
+    # The ordinary rules recognise these without help.
     **dict.fromkeys(("currency", "unit", "duration", "address", "name", "interjection"), None),
 }

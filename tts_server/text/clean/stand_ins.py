@@ -1,4 +1,7 @@
-"""Control characters that stand in for markup once it has been read, one for one, so that offsets stay as they are."""
+"""Placeholder characters that stand in for markup and emotion tags while a text is rewritten and cut.
+
+Control characters replace markup once it has been read, one for one, so that offsets stay as they are.
+"""
 
 import re
 import unicodedata
@@ -32,6 +35,7 @@ def literal(text: str, *, sparing: str = "") -> str:
 
 
 def revealed(text: Traced) -> Traced:
+    """The text with the marks that `literal` disguised put back."""
     return Traced(text.text.translate(_REVEAL), text.origins, text.rewritten) if _STAND_IN.search(text.text) else text
 
 
@@ -39,11 +43,8 @@ def without_stand_ins(text: str, instead: str = "") -> str:
     return _STAND_IN.sub(instead, text)
 
 
-# MERGED tags: The emotion tags that a voice performs.
-
-
 class EmotionTags:
-    """Swaps a voice's emotion tags for one character each while text is rewritten and cut, and back."""
+    """A voice's emotion tags. Each is swapped for one character while text is rewritten and cut, and then back."""
 
     def __init__(self, names: frozenset[str]) -> None:
         self._stand_ins = stand_ins = {_key(name): chr(FIRST_TAG + index) for index, name in enumerate(sorted(names))}

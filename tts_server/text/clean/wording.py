@@ -1,11 +1,11 @@
-"""The words to say for one sentence: every rewriting step, in order."""
+"""The pipeline that rewrites one sentence: every cleaning step, in order."""
 
 import re
 from dataclasses import replace
 from functools import partial
 
-from tts_server.text.clean import characters, notes
-from tts_server.text.clean.characters import clean_characters
+from tts_server.text.clean import notes
+from tts_server.text.clean.characters import EMOTICONS, clean_characters
 from tts_server.text.clean.directions import StageDirections
 from tts_server.text.clean.markup import ESCAPES, remove_marks, stress_in_a_word
 from tts_server.text.clean.pronunciations import Pronunciations
@@ -21,7 +21,7 @@ _HAS_MARKUP = re.compile(rf"[<>\[\]{{(（【*_`~\\=:;^D{notes.RAISED_DIGITS}{STA
 
 
 class Wording:
-    """Turns a sentence as it is written into the words that the model is given."""
+    """The pipeline that turns a written sentence into the words that the model is given."""
 
     def __init__(self, rules: TextRules, readings: PendingReadings, pronunciations: Pronunciations) -> None:
         self._rules = rules
@@ -42,7 +42,7 @@ class Wording:
     def _read(self, reading: DictatedReading) -> str:
         if reading.kind is None:
             return self._in_words(reading.text)
-        # It is asked for by name, so it is spelled out even where nothing else is.
+        # A `say-as` is spelled out even where `normalize` is off.
         speller = self
         if not self._rules.normalize:
             speller = Wording(replace(self._rules, normalize=True), self._readings, self._pronunciations)
@@ -67,8 +67,8 @@ class Wording:
         return _capitalised(text) if opens_sentence and (written.isnumeric() or written in ("$", "£", "€")) else text
 
     def _without_markup(self, text: Traced, *, opens_sentence: bool) -> Traced:
-        """All that can drop a word comes first, while the marks in code are still disguised."""
-        text = self.tags.protect(text).apply(*characters.EMOTICONS, ESCAPES, stress_in_a_word)
+        """Every step that can drop a word runs first, while the marks in code are still disguised."""
+        text = self.tags.protect(text).apply(*EMOTICONS, ESCAPES, stress_in_a_word)
         if notes.HINT.search(text.text):
             text = text.apply(*notes.RULES)
         return remove_marks(self._directions.apply(text, opens_sentence=opens_sentence))

@@ -1,4 +1,4 @@
-"""Spelling out numbers, symbols and abbreviations. A language's rules are loaded when it is first asked for."""
+"""The spellers of numbers, symbols and abbreviations. A language's rules are loaded when it is first asked for."""
 
 from collections.abc import Callable
 from functools import cache, lru_cache
@@ -14,12 +14,12 @@ if TYPE_CHECKING:
 SpellOut = Callable[[Traced], Traced]
 
 WITH_TABLES = ("de", "es", "fr", "hi", "it", "ko", "zh")
-"""Each of these has a folder here, with `VARIANTS`: its `Language` by region or script, and under "" for the rest."""
+"""Each of these has a module here, with `VARIANTS`: its `Language` by region or script, and under "" for the rest."""
 
 
 @lru_cache(maxsize=256)
 def speller_for(language: str) -> SpellOut | None:
-    """For a code such as `de`, `de_CH` or `pt-BR`. None for a language without rules."""
+    """The speller for a code such as `de`, `de_CH` or `pt-BR`, or None for a language without rules."""
     base, *subtags = language.lower().replace("_", "-").split("-")
     if base == "en":
         return en.spell_out

@@ -9,7 +9,7 @@ from unicode_rbnf import RbnfEngine
 from unicode_rbnf.engine import RbnfSpecialRule, TextRulePart
 
 from tts_server.text.languages.common.notation import Notation, ascii_digit
-from tts_server.text.number_words import DOTS_ITS_ORDINALS, engine, spell
+from tts_server.text.number_words import DOTS_ITS_ORDINALS, rbnf_engine, spell
 from tts_server.text.patterns import Match, followed_by, preceded_by, words
 from tts_server.text.traced import Traced, rule
 
@@ -38,7 +38,7 @@ def find_locale(base: str, subtags: list[str]) -> str | None:
 
 
 class PlainNumbers:
-    """Spells out the whole numbers and decimals that stand by themselves, with their minus signs."""
+    """A speller of only the whole numbers and decimals that stand by themselves, with their minus signs."""
 
     def __init__(self, locale: str) -> None:
         base = locale.partition("_")[0]
@@ -82,7 +82,7 @@ class PlainNumbers:
 
 def _special_word(locale: str, kind: RbnfSpecialRule) -> str:
     """The word in the library's rule for decimals or for negative numbers, if it has one."""
-    rulesets = engine(locale).rulesets
+    rulesets = rbnf_engine(locale).rulesets
     found = rulesets["spellout-numbering"].find_special_rule(kind, rulesets)
     texts = [part.text for part in found.parts if isinstance(part, TextRulePart)] if found else []
     return "".join(texts).strip(" \u200b")

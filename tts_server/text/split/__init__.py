@@ -1,1 +1,1 @@
-"""Finds paragraphs, sentences and pauses in text as it arrives, and packs them into segments."""
+"""The streaming splitter, which finds paragraphs, sentences and pauses in text and packs them into segments."""

@@ -1,4 +1,4 @@
-"""Reads the layout of lines: paragraphs, headings, lists, quotes, tables, code fences and hard wraps.
+"""The reader of a text's line layout: paragraphs, headings, lists, quotes, tables, code fences and hard wraps.
 
 Marks at the start of a line become spaces, so offsets stay as they are.
 """
@@ -47,12 +47,12 @@ class _LineLayout:
     """What is known of one line's layout."""
 
     text: str = ""
-    """Without its marks. Of a long line, only the start and the end."""
+    """The line without its marks. Only the start and the end of a long line are kept."""
     indent: int = 0
     opens_block: bool = True
     is_quoted: bool = False
     item_indent: int | None = None
-    """Of the list item that it starts or continues."""
+    """The indent of the list item that the line starts or continues."""
     closing: Boundary | None = None
 
     def extend(self, text: str) -> None:
@@ -69,7 +69,7 @@ class _LineLayout:
 
 
 class BlockReader:
-    """Passes text on, with a boundary wherever the layout ends a sentence or a paragraph."""
+    """The stage that passes text on with a boundary wherever the layout ends a sentence or a paragraph."""
 
     def __init__(self) -> None:
         self._head = ""

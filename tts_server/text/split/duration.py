@@ -1,4 +1,4 @@
-"""How long a text takes to say. Time is counted in whole ticks, so that lengths add up exactly."""
+"""An estimate of how long a text takes to say. Time is counted in whole ticks, so that lengths add up exactly."""
 
 import re
 from bisect import bisect_right
@@ -7,7 +7,7 @@ from tts_server.text.patterns import DEVANAGARI, HAN, HANGUL, KANA, TAG
 
 TICKS_PER_SECOND = 140
 CHARACTERS_PER_SECOND = 14
-"""In the Latin script, and the guess for a text that has not been looked at."""
+"""The rate for the Latin script, and the guess for a text that has not been looked at."""
 _LATIN = TICKS_PER_SECOND // CHARACTERS_PER_SECOND
 _SLOWER = {HAN: 32, KANA: 20, HANGUL: 25, DEVANAGARI: 12, r"0-9": 40, TAG: 140}
 _EXTRA_TICKS = [(re.compile(f"[{characters}]"), cost - _LATIN) for characters, cost in _SLOWER.items()]

@@ -1,4 +1,4 @@
-"""Whether a full stop, question mark or exclamation mark ends its sentence."""
+"""The rules that tell whether a full stop, question mark or exclamation mark ends its sentence."""
 
 import re
 from functools import lru_cache
@@ -12,43 +12,6 @@ from tts_server.text.languages.en.abbreviations import TITLES, UNAMBIGUOUS
 from tts_server.text.languages.en.vocabulary import MONTHS, SENTENCE_OPENERS, WEEKDAYS
 from tts_server.text.number_words import DOTS_ITS_ORDINALS
 from tts_server.text.patterns import CLOSERS, EMOJI, words
-
-# MERGED short_forms: Words that are written with a full stop or an exclamation mark of their own, by language.
-
-NEVER_LAST = (frozenset(TITLES) - {"Dr"}) | words(
-    """Ms MR MRS MESSRS PROF CAPT mr mrs e.g E.g i.e I.e vs Vs VS cf viz Mme Mlle MM Sra Srta Sres Dña Ud Uds Sig Dott
-    Hr Frl bzw ggf vgl z.B डॉ प्रो श्री"""
-)
-"""In any language, a sentence goes on after these."""
-NEVER_LAST_IN = {
-    "de": words("Abb Abs Bd Dipl Dr Ing Kap Nr Prof Str Tel bspw ca evtl exkl geb gem inkl lt mind rd sog zzgl"),
-    "es": words("Av Avda Dr Dra Ing Lic Prof Profa Sr Sta Sto aprox art av cap ej ext núm pág págs tel"),
-    "fr": words("Dr Mgr Pr av bd chap env tél"),
-    "hi": words("Rs रु सं पृ ए बी सी डी एफ जी एच जे के एल एम एन पी आर एस टी यू वी"),
-    "it": words("Arch Avv Dr Geom Ing On Prof Rag Sigg art avv ca cfr dott es ing on pag pagg prof sig tel"),
-}
-
-SHORT_FORMS = frozenset(UNAMBIGUOUS) | words(
-    """Dr St Rd Ave Blvd Ln No Nos no Fig fig Vol vol Ch ch Sec pp Apt Ste Ext ext Tel Co Bros ca est max min sq fl
-    Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec Mon Tue Tues Wed Thu Thur Thurs Fri Sat Sun al
-    ft yd mi lb lbs oz pt qt gal tsp tbsp Tbsp hr hrs mins sec secs yr yrs mo wk kg km cm mm mph
-    &c abbr acct addr adj admin alt amt apt asst ave blvd bldg cal co corp ct dec deg dept diam dist div doz dr ea ed
-    eq equiv feb hwy inc intl jan jr jul ln ltd med mfg mgmt mgr mos msg mt natl nov num oct orig pcs pg pkg pkt pl
-    prev prof pts rd recd ref reg req resp rm sept sr st std ste tbs tel temp thurs tues ver viz wks wt yds aug apr"""
-)
-"""After these, the next word tells whether the sentence goes on."""
-SHORT_FORMS_IN = {
-    "de": words("Art Chr Dez Fr Mio Min Mrd Mär Okt Std Stk Tsd max"),
-    "es": words("abr ago dic ene"),
-    "fr": words("art avr déc ex févr janv juil"),
-    "hi": words("कि.मी कि.ग्रा से.मी"),
-    "it": words("dic ecc gen ott"),
-}
-
-
-EXCLAIMED = words("Ah Aha Alack Alas Eh Ha Hark Jeopardy Lo O Oh Oklahoma Oliver Panic Pooh Wham Yahoo Yum")
-"""Cries and names after whose mark a sentence often goes on."""
-
 
 LOOKAHEAD = 60
 _LOOKBACK = 300
@@ -69,6 +32,40 @@ _OLD_MONEY = re.compile(r"£\d[\d,]*|\d[\d,½¼¾]*[lsd]")
 _SHILLINGS_OR_PENCE = re.compile(r"\d{1,2}[½¼¾]?[sd]")
 _DOTTED = re.compile(r"[^\W\d]|(?:[^\W\d]{1,2}\.-?)+[^\W\d]")
 _OPENING_TIME = re.compile(r"\W*(?:At|By|Around|About|Before|After|Until|From)(?:\s+about)?\s+[\d:]+\s*[ap]\.m")
+
+_NEVER_LAST = (frozenset(TITLES) - {"Dr"}) | words(
+    """Ms MR MRS MESSRS PROF CAPT mr mrs e.g E.g i.e I.e vs Vs VS cf viz Mme Mlle MM Sra Srta Sres Dña Ud Uds Sig Dott
+    Hr Frl bzw ggf vgl z.B डॉ प्रो श्री"""
+)
+"""Abbreviations after whose full stop a sentence goes on, in any language."""
+_NEVER_LAST_IN = {
+    "de": words("Abb Abs Bd Dipl Dr Ing Kap Nr Prof Str Tel bspw ca evtl exkl geb gem inkl lt mind rd sog zzgl"),
+    "es": words("Av Avda Dr Dra Ing Lic Prof Profa Sr Sta Sto aprox art av cap ej ext núm pág págs tel"),
+    "fr": words("Dr Mgr Pr av bd chap env tél"),
+    "hi": words("Rs रु सं पृ ए बी सी डी एफ जी एच जे के एल एम एन पी आर एस टी यू वी"),
+    "it": words("Arch Avv Dr Geom Ing On Prof Rag Sigg art avv ca cfr dott es ing on pag pagg prof sig tel"),
+}
+
+_SHORT_FORMS = frozenset(UNAMBIGUOUS) | words(
+    """Dr St Rd Ave Blvd Ln No Nos no Fig fig Vol vol Ch ch Sec pp Apt Ste Ext ext Tel Co Bros ca est max min sq fl
+    Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec Mon Tue Tues Wed Thu Thur Thurs Fri Sat Sun al
+    ft yd mi lb lbs oz pt qt gal tsp tbsp Tbsp hr hrs mins sec secs yr yrs mo wk kg km cm mm mph
+    &c abbr acct addr adj admin alt amt apt asst ave blvd bldg cal co corp ct dec deg dept diam dist div doz dr ea ed
+    eq equiv feb hwy inc intl jan jr jul ln ltd med mfg mgmt mgr mos msg mt natl nov num oct orig pcs pg pkg pkt pl
+    prev prof pts rd recd ref reg req resp rm sept sr st std ste tbs tel temp thurs tues ver viz wks wt yds aug apr"""
+)
+"""Abbreviations after which the next word tells whether the sentence goes on."""
+_SHORT_FORMS_IN = {
+    "de": words("Art Chr Dez Fr Mio Min Mrd Mär Okt Std Stk Tsd max"),
+    "es": words("abr ago dic ene"),
+    "fr": words("art avr déc ex févr janv juil"),
+    "hi": words("कि.मी कि.ग्रा से.मी"),
+    "it": words("dic ecc gen ott"),
+}
+
+
+_EXCLAIMED = words("Ah Aha Alack Alas Eh Ha Hark Jeopardy Lo O Oh Oklahoma Oliver Panic Pooh Wham Yahoo Yum")
+"""Cries and names after whose mark a sentence often goes on."""
 
 _AFTER_A_TIME = frozenset((*MONTHS, *WEEKDAYS, "Eastern", "Central", "Mountain", "Pacific"))
 _OFTEN_LAST = words("etc no")
@@ -152,7 +149,7 @@ def looks_finished(text: str, language: str) -> bool:
 
 
 def _as_spoken(before: str) -> str:
-    """Without the invisible markup, and the marks of notes, that stand between a stop and its space."""
+    """The text without the invisible markup and the marks of notes that stand between a stop and its space."""
     before = TERMINAL_COLOUR.pattern.sub("", before.replace(GAP, ""))
     if before[-1:] not in ".!?" and (notes := _NOTES_AT_END.search(before, max(0, len(before) - LOOKAHEAD))):
         return before[: notes.start()]
@@ -175,11 +172,11 @@ def _ends_after_outcry(after: str, upcoming: re.Match[str], final: bool) -> bool
 
 
 def _is_never_last(word: str, language: str) -> bool:
-    if word in NEVER_LAST or language == "en":
-        return word in NEVER_LAST
+    if word in _NEVER_LAST or language == "en":
+        return word in _NEVER_LAST
     if word.isdecimal():
         return language == "ko"  # its dates are written 2024. 3. 5.
-    return _without_article(word) in NEVER_LAST_IN.get(language, ()) or (language == "de" and word.endswith("str"))
+    return _without_article(word) in _NEVER_LAST_IN.get(language, ()) or (language == "de" and word.endswith("str"))
 
 
 def _may_go_on(word: str, earlier: str, language: str) -> bool:
@@ -198,14 +195,14 @@ def _may_go_on(word: str, earlier: str, language: str) -> bool:
 
 
 def _is_short_form(word: str, language: str) -> bool:
-    is_english = (word.title() if word.isupper() else word) in SHORT_FORMS
-    return is_english or _without_article(word) in SHORT_FORMS_IN.get(language, ())
+    is_english = (word.title() if word.isupper() else word) in _SHORT_FORMS
+    return is_english or _without_article(word) in _SHORT_FORMS_IN.get(language, ())
 
 
 def _may_be_a_name(word: str, earlier: str, language: str) -> bool:
     """As in "We saw Mamma Mia! at the theatre". German capitalises all nouns, so there it says nothing."""
     is_title = word[:1].isupper() and language != "de" and earlier.rstrip()[-1:].isalnum()
-    return is_title or word in EXCLAIMED
+    return is_title or word in _EXCLAIMED
 
 
 def _ends_after_number(previous: str, following: str) -> bool:

@@ -8,7 +8,7 @@ from tts_server.text.patterns import DEVANAGARI, HANGUL, words
 from tts_server.text.split.endings import ends_sentence
 
 FIRST_CHARACTERS = f"A-ZÀ-ÖØ-ÞΑ-ΩЁА-Я¿¡$0-9{HANGUL}{DEVANAGARI}"
-"""What such a sentence may start with, to be put between the brackets of a pattern."""
+"""The characters that such a sentence may start with, to be put between the brackets of a pattern."""
 MARKS_BETWEEN = f'"“”’)*{GAP}'
 
 _LOOKBACK = 100

@@ -1,4 +1,4 @@
-"""Makes segments of spoken sentences: short ones share a segment, and long ones are cut."""
+"""The packer, which makes segments of spoken sentences: short ones share a segment, and long ones are cut."""
 
 import re
 import unicodedata
@@ -12,10 +12,15 @@ from tts_server.text.segment import Boundary
 from tts_server.text.split.duration import fitting_length, ticks
 from tts_server.text.traced import Traced
 
-# MERGED cuts: Where to cut a sentence that is too long for one segment.
+_ENDS = (Boundary.SENTENCE, Boundary.PARAGRAPH)
+_MAX_SPAN = 8000
+"""The most characters of the caller's text in one segment, however few are spoken. This bounds what is held."""
+
+_UNSPACED_END = re.compile(rf"[{UNSPACED}][{CLOSERS}]?\Z")
+_SENTENCE_END = re.compile(rf"[.!?…。！？।؟][{CLOSERS} {TAG}]*\Z")
 
 _JOINING_WORDS = "and|but|or|because|which|while|when|where|although|unless|until|so that"
-_BEST_FIRST = (
+_CUTS_BEST_FIRST = (
     (re.compile(rf"[;:.!?…][{CLOSERS}]?(?= )|[；：。]"), Boundary.CLAUSE),
     (re.compile(rf"[,)][{CLOSERS}]?(?= )|[，、]|—(?=[\w ])| [-–](?= )|\w(?= \()"), Boundary.CLAUSE),
     (re.compile(rf"\S(?= (?:{_JOINING_WORDS}) )"), Boundary.WORD),
@@ -23,31 +28,6 @@ _BEST_FIRST = (
 _SPACE = re.compile(r"\S(?= [^»!?;:])")
 _INSIDE_WORD = re.compile(r"[-/](?=\w)")
 _PEEK = 12
-
-
-def find_cut(text: str, budget: int) -> tuple[int, Boundary]:
-    """The length of the first segment of `text`, which does not fit in `budget` ticks, and what follows it."""
-    longest = max(1, fitting_length(text, budget))
-    # Neither side should be a scrap: the model reads a word or two badly.
-    shortest, roomy = longest // 3, min(longest, len(text) - longest // 5)
-    choices = [(pattern, boundary, shortest, roomy) for pattern, boundary in _BEST_FIRST]
-    choices += [(_SPACE, Boundary.WORD, 0, roomy), (_SPACE, Boundary.WORD, 0, longest)]
-    choices += [(_INSIDE_WORD, Boundary.WORD, shortest, roomy)]
-    for pattern, boundary, low, high in choices:
-        ends = [match.end() for match in pattern.finditer(text, low, high + _PEEK) if match.end() <= high]
-        if ends:
-            return ends[-1], boundary
-    length = roomy
-    while length > max(1, shortest) and unicodedata.category(text[length : length + 1] or " ")[0] in "MP":
-        length -= 1
-    return length, Boundary.WORD
-
-
-_UNSPACED_END = re.compile(rf"[{UNSPACED}][{CLOSERS}]?\Z")
-_SENTENCE_END = re.compile(rf"[.!?…。！？।؟][{CLOSERS} {TAG}]*\Z")
-_ENDS = (Boundary.SENTENCE, Boundary.PARAGRAPH)
-_MAX_SPAN = 8000
-"""Of the caller's text in one segment, however little of it is spoken. This bounds what is held."""
 
 
 class PackedSegment(NamedTuple):
@@ -61,7 +41,7 @@ class PackedSegment(NamedTuple):
 
 
 class Packer:
-    """Fills segments with sentences, up to `budget` ticks of speech each."""
+    """The stage that fills segments with sentences, up to `budget` ticks of speech each."""
 
     def __init__(self, budget: int, *, streamed: bool) -> None:
         self._budget = budget
@@ -108,7 +88,7 @@ class Packer:
             self._boundary = Boundary.PARAGRAPH
 
     def interrupt(self, *, at_least: Boundary) -> Iterator[PackedSegment]:
-        """Release all, since what follows is spoken in another style. The sentence may go on."""
+        """Release all that is held, since what follows has another style. The sentence itself may go on."""
         if self.in_sentence:
             ending = self._sentence.text[-20:]
             is_open = bool(missing_stop(ending))
@@ -167,7 +147,7 @@ class Packer:
         # Every character takes well over four ticks, so this window shows whether the rest fits.
         while ticks(window := text[done : done + limit // 4 + 1]) > limit:
             yield from self.release()
-            length, boundary = find_cut(window, self._budget)
+            length, boundary = _find_cut(window, self._budget)
             end = origins[done + length]
             if is_speakable(spoken := window[:length].rstrip()):
                 yield PackedSegment(
@@ -178,3 +158,21 @@ class Packer:
             done += length + (window[length] == " ")
         if done:
             self._sentence = self._sentence[done:]
+
+
+def _find_cut(text: str, budget: int) -> tuple[int, Boundary]:
+    """The length of the first segment of `text`, which does not fit in `budget` ticks, and what follows it."""
+    longest = max(1, fitting_length(text, budget))
+    # Neither side should be a scrap: the model reads a word or two badly.
+    shortest, roomy = longest // 3, min(longest, len(text) - longest // 5)
+    choices = [(pattern, boundary, shortest, roomy) for pattern, boundary in _CUTS_BEST_FIRST]
+    choices += [(_SPACE, Boundary.WORD, 0, roomy), (_SPACE, Boundary.WORD, 0, longest)]
+    choices += [(_INSIDE_WORD, Boundary.WORD, shortest, roomy)]
+    for pattern, boundary, low, high in choices:
+        ends = [match.end() for match in pattern.finditer(text, low, high + _PEEK) if match.end() <= high]
+        if ends:
+            return ends[-1], boundary
+    length = roomy
+    while length > max(1, shortest) and unicodedata.category(text[length : length + 1] or " ")[0] in "MP":
+        length -= 1
+    return length, Boundary.WORD

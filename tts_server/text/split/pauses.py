@@ -1,4 +1,4 @@
-"""Silence that a text asks for: `[pause 1.5s]` and SSML's `<break time="500ms"/>`."""
+"""The marks that ask for silence: `[pause 1.5s]` and SSML's `<break time="500ms"/>`."""
 
 import re
 

@@ -1,4 +1,9 @@
-"""Text in, cut anywhere; segments and pauses out."""
+"""The segmenter, which takes a text in pieces of any size and gives segments and pauses.
+
+Text passes these stages in order: `MarkupReader` blanks out markup, `BlockReader` reads the line layout,
+`SentenceFinder` finds passages, `StyleSplitter` cuts them where the style changes, `Wording` rewrites them into spoken
+words, and `Packer` fills segments with those.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -26,14 +31,166 @@ from tts_server.text.split.style_changes import StyleChanges, StyleSource, langu
 from tts_server.text.traced import Traced
 from tts_server.utils.language_codes import base_of
 
-# MERGED assembler: Passages in, segments out: each is worded for its voice and language, and packed with those of its
-# style.
-
+_SLICE = 2000
 _MAX_WORDINGS = 16
 
 
+class Segmenter:
+    """The streaming splitter that turns one text into segments of at most `max_seconds` of expected speech.
+
+    With `streamed`, each sentence is released as soon as its end is certain. Without it, sentences are packed together.
+    The words are the same either way, and nothing depends on how the text is cut into feeds.
+    """
+
+    def __init__(self, rules: TextRules, *, max_seconds: float = 14.0, streamed: bool = False) -> None:
+        budget = int(Fraction(max_seconds) * TICKS_PER_SECOND)
+        if budget < SLOWEST_CHARACTER:
+            raise ValueError(f"max_seconds must be at least {SLOWEST_CHARACTER / TICKS_PER_SECOND:g}")
+        self._rules = rules
+        self._readings = PendingReadings()
+        self._packer = Packer(budget, streamed=streamed)
+        self._assembler = _Assembler(rules, self._packer, self._readings)
+        self._length = 0
+        self.step: int | None = None
+        """Roughly the most characters that one `feed` reads. Unclosed markup can give back far more than was fed."""
+        self._backlog = ""
+        self._begin()
+
+    def _begin(self) -> None:
+        """Start a new text, with no markup open and no style asked for."""
+        self._caller_style = PLAIN
+        self._flush_reason: FlushReason | None = None
+        self._changes = StyleChanges()
+        self._markup = MarkupReader(self._rules, self._changes, self._readings, self._length)
+        self._blocks = BlockReader()
+        self._sentences = SentenceFinder(self._rules, self._changes, self._length)
+        self._styles = StyleSplitter(self._changes, self._rules.dialogue_voice)
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the limit of `step` has left text unread. A `feed` of no text reads on."""
+        return bool(self._backlog) or self._markup.is_suspended
+
+    @property
+    def waiting_text(self) -> str:
+        """What `release` would speak of the last sentence. Hidden blocks and half a tag are no part of it."""
+        stages = (self._sentences, self._blocks, self._markup)
+        return without_half_a_tag("".join(stage.waiting_text for stage in stages))
+
+    @property
+    def has_waiting_text(self) -> bool:
+        return self._packer.first_offset is not None or is_speakable(self.waiting_text)
+
+    @property
+    def looks_finished(self) -> bool:
+        """Whether the waiting text seems to end with its sentence, though only what follows can tell for sure."""
+        language = base_of(language_of(self._changes.style, self._rules))
+        return self.has_waiting_text and looks_finished(self.waiting_text, language)
+
+    def keep_apart(self, offsets: Iterable[int]) -> None:
+        """Pack no sentences together across these places in the text."""
+        self._packer.breaks = sorted(offsets)
+
+    def change(self, *, voice: str | None = None, speed: float | None = None) -> None:
+        """Use this voice and speed in place of the utterance's own for the text that is fed from now on."""
+        factor = self._caller_style.speed if speed is None else speed / self._rules.speed
+        self._caller_style = Style(
+            self._caller_style.voice if voice is None else self._rules.for_voice(voice).name, factor
+        )
+        self._changes.note(self._length, StyleSource.CALLER, self._caller_style)
+
+    def feed(self, text: str) -> list[Segment | Pause]:
+        items: list[Segment | Pause] = []
+        for start in range(0, len(text) or self.is_behind, _SLICE):
+            piece = text[start : start + _SLICE]
+            self._length += len(piece)
+            self._assembler.source += piece
+            self._backlog += self._markup.feed(piece, self._flush_reason, self.step)
+            items += self._read_backlog(self.step)
+            if len(self._assembler.source) > _SLICE:
+                self._assembler.forget_before(self._sentences.first_offset)
+                self._styles.skip_to(self._sentences.first_offset)
+        return items
+
+    def end_markup(self) -> None:
+        """Say that no more text will come, so that unclosed markup is given back as text, a `step` at a time."""
+        self._flush_reason = FlushReason.END
+        self._backlog += self._markup.feed("", self._flush_reason, self.step)
+
+    def release(self) -> list[Segment | Pause]:
+        """Flush if any words are waiting. This is for a writer who has fallen silent."""
+        return self.flush() if self.has_waiting_text else []
+
+    def flush(self) -> list[Segment | Pause]:
+        """Speak the waiting text as if its sentence ended here. A hidden block or a tag that is open stays open."""
+        items = self._drain(FlushReason.FLUSH)
+        self._assemble(self._sentences.flush(), items)
+        return [*items, *self._assembler.release()]
+
+    def finish(self) -> list[Segment | Pause]:
+        """End the text. What was never closed is ordinary text. What is fed next is a new text; offsets run on."""
+        items = [*self._drain(FlushReason.END), *self._read([Boundary.SENTENCE]), *self._assembler.release()]
+        self._begin()
+        return items
+
+    def _drain(self, reason: FlushReason) -> list[Segment | Pause]:
+        """Pass on what the readers before the sentence finder hold."""
+        self._backlog += self._markup.feed("", reason)
+        return self._read_backlog(None) + self._read(self._blocks.flush())
+
+    def _read_backlog(self, length: int | None) -> list[Segment | Pause]:
+        text = self._backlog[:length]
+        self._backlog = self._backlog[len(text) :]
+        return self._read(self._blocks.feed(text))
+
+    def _read(self, parts: Iterable[LayoutItem]) -> list[Segment | Pause]:
+        items: list[Segment | Pause] = []
+        for part in parts:
+            if isinstance(part, str):
+                self._assemble(self._sentences.feed(part), items)
+            else:
+                self._assemble(self._sentences.close(part) if isinstance(part, Boundary) else [part], items)
+        return items
+
+    def _assemble(self, found: Iterable[Passage | Pause], items: list[Segment | Pause]) -> None:
+        for each in found:
+            if isinstance(each, Pause):
+                items += *self._assembler.release(), each
+            elif self._changes.are_none and self._rules.dialogue_voice is None:
+                items += self._assembler.add(each, PLAIN)
+            else:
+                for stretch, style in self._styles.of(each):
+                    items += self._assembler.add(stretch, style)
+
+
+def split_text(text: str, rules: TextRules, *, max_seconds: float = 14.0) -> Iterator[Segment | Pause]:
+    segmenter = Segmenter(rules, max_seconds=max_seconds)
+    for start in range(0, len(text), _SLICE):
+        yield from segmenter.feed(text[start : start + _SLICE])
+    yield from segmenter.finish()
+
+
+def check_pauses(text: str) -> None:
+    """Refuse a text with a pause that is over the limit, before any of it is spoken."""
+    try:
+        _read_pauses(text)
+    except InvalidInput:
+        # Only now is it worth the time to see whether that mark is code, or hidden.
+        _read_pauses(
+            MarkupReader(TextRules(as_written=True), StyleChanges(), PendingReadings()).feed(text, FlushReason.END)
+        )
+
+
+def _read_pauses(text: str) -> None:
+    for mark in PAUSE.finditer(text):
+        read_pause(mark[0])
+
+
 class _Assembler:
-    """All that its packer holds has one style."""
+    """The last stage, which words each passage for its voice and language, and hands it to the packer.
+
+    All that the packer holds at one time has the same style.
+    """
 
     def __init__(self, rules: TextRules, packer: Packer, readings: PendingReadings) -> None:
         self._rules = rules
@@ -97,155 +254,3 @@ class _Assembler:
         volume = style.volume and min(rules.volume * style.volume, MAX_VOLUME)
         language = None if self._language == rules.language else self._language
         return Style(rules.for_voice(style.voice).name, speed, volume, language)
-
-
-_SLICE = 2000
-
-
-class Segmenter:
-    """Turns one text into segments of at most `max_seconds` of expected speech.
-
-    With `streamed`, each sentence is released as soon as its end is certain. Without it, sentences are packed
-    together. The words are the same either way, and nothing depends on how the text is cut into feeds.
-    """
-
-    def __init__(self, rules: TextRules, *, max_seconds: float = 14.0, streamed: bool = False) -> None:
-        budget = int(Fraction(max_seconds) * TICKS_PER_SECOND)
-        if budget < SLOWEST_CHARACTER:
-            raise ValueError(f"max_seconds must be at least {SLOWEST_CHARACTER / TICKS_PER_SECOND:g}")
-        self._rules = rules
-        self._readings = PendingReadings()
-        self._packer = Packer(budget, streamed=streamed)
-        self._assembler = _Assembler(rules, self._packer, self._readings)
-        self._length = 0
-        self.step: int | None = None
-        """About the most characters that a `feed` reads. Markup that never closes gives back far more than was fed."""
-        self._backlog = ""
-        self._begin()
-
-    def _begin(self) -> None:
-        """With nothing open, and nothing asked for."""
-        self._asked = PLAIN
-        self._urge: FlushReason | None = None
-        self._changes = StyleChanges()
-        self._markup = MarkupReader(self._rules, self._changes, self._readings, self._length)
-        self._blocks = BlockReader()
-        self._sentences = SentenceFinder(self._rules, self._changes, self._length)
-        self._stretches = StyleSplitter(self._changes, self._rules.dialogue_voice)
-
-    @property
-    def is_behind(self) -> bool:
-        """Whether a `step` has left something unread. A `feed` of no text reads on."""
-        return bool(self._backlog) or self._markup.is_resting
-
-    @property
-    def waiting_text(self) -> str:
-        """What `release` would speak of the last sentence. Hidden blocks and half a tag are no part of it."""
-        stages = (self._sentences, self._blocks, self._markup)
-        return without_half_a_tag("".join(stage.waiting_text for stage in stages))
-
-    @property
-    def has_waiting_text(self) -> bool:
-        return self._packer.first_offset is not None or is_speakable(self.waiting_text)
-
-    @property
-    def looks_finished(self) -> bool:
-        """Whether the waiting text seems to end with its sentence, though only what follows can tell for sure."""
-        language = base_of(language_of(self._changes.style, self._rules))
-        return self.has_waiting_text and looks_finished(self.waiting_text, language)
-
-    def keep_apart(self, offsets: Iterable[int]) -> None:
-        """Pack no sentences together across these places in the text."""
-        self._packer.breaks = sorted(offsets)
-
-    def change(self, *, voice: str | None = None, speed: float | None = None) -> None:
-        """These stand for the utterance's own in the text that is fed from now on."""
-        factor = self._asked.speed if speed is None else speed / self._rules.speed
-        self._asked = Style(self._asked.voice if voice is None else self._rules.for_voice(voice).name, factor)
-        self._changes.note(self._length, StyleSource.CALLER, self._asked)
-
-    def feed(self, text: str) -> list[Segment | Pause]:
-        items: list[Segment | Pause] = []
-        for start in range(0, len(text) or self.is_behind, _SLICE):
-            piece = text[start : start + _SLICE]
-            self._length += len(piece)
-            self._assembler.source += piece
-            self._backlog += self._markup.feed(piece, self._urge, self.step)
-            items += self._read_backlog(self.step)
-            if len(self._assembler.source) > _SLICE:
-                self._assembler.forget_before(self._sentences.first_offset)
-                self._stretches.skip_to(self._sentences.first_offset)
-        return items
-
-    def end_markup(self) -> None:
-        """No more text will come, so what is still open is given back, in steps."""
-        self._urge = FlushReason.END
-        self._backlog += self._markup.feed("", self._urge, self.step)
-
-    def release(self) -> list[Segment | Pause]:
-        """For a writer who has fallen silent: a flush, if any words wait for it."""
-        return self.flush() if self.has_waiting_text else []
-
-    def flush(self) -> list[Segment | Pause]:
-        """Speak the waiting text as if its sentence ended here. A hidden block or a tag that is open stays open."""
-        items = self._empty(FlushReason.FLUSH)
-        self._assemble(self._sentences.flush(), items)
-        return [*items, *self._assembler.release()]
-
-    def finish(self) -> list[Segment | Pause]:
-        """End the text. What was never closed is ordinary text. What is fed next is a new text; offsets run on."""
-        items = [*self._empty(FlushReason.END), *self._read([Boundary.SENTENCE]), *self._assembler.release()]
-        self._begin()
-        return items
-
-    def _empty(self, urge: FlushReason) -> list[Segment | Pause]:
-        """Pass on what the readers before the sentence finder hold."""
-        self._backlog += self._markup.feed("", urge)
-        return self._read_backlog(None) + self._read(self._blocks.flush())
-
-    def _read_backlog(self, length: int | None) -> list[Segment | Pause]:
-        text = self._backlog[:length]
-        self._backlog = self._backlog[len(text) :]
-        return self._read(self._blocks.feed(text))
-
-    def _read(self, parts: Iterable[LayoutItem]) -> list[Segment | Pause]:
-        items: list[Segment | Pause] = []
-        for part in parts:
-            if isinstance(part, str):
-                self._assemble(self._sentences.feed(part), items)
-            else:
-                self._assemble(self._sentences.close(part) if isinstance(part, Boundary) else [part], items)
-        return items
-
-    def _assemble(self, found: Iterable[Passage | Pause], items: list[Segment | Pause]) -> None:
-        for each in found:
-            if isinstance(each, Pause):
-                items += *self._assembler.release(), each
-            elif self._changes.are_none and self._rules.dialogue_voice is None:
-                items += self._assembler.add(each, PLAIN)
-            else:
-                for stretch, style in self._stretches.of(each):
-                    items += self._assembler.add(stretch, style)
-
-
-def split_text(text: str, rules: TextRules, *, max_seconds: float = 14.0) -> Iterator[Segment | Pause]:
-    segmenter = Segmenter(rules, max_seconds=max_seconds)
-    for start in range(0, len(text), _SLICE):
-        yield from segmenter.feed(text[start : start + _SLICE])
-    yield from segmenter.finish()
-
-
-def check_pauses(text: str) -> None:
-    """Refuse a text with a pause that is over the limit, before any of it is spoken."""
-    try:
-        _read_pauses(text)
-    except InvalidInput:
-        # Only now is it worth the time to see whether that mark is code, or hidden.
-        _read_pauses(
-            MarkupReader(TextRules(as_written=True), StyleChanges(), PendingReadings()).feed(text, FlushReason.END)
-        )
-
-
-def _read_pauses(text: str) -> None:
-    for mark in PAUSE.finditer(text):
-        read_pause(mark[0])

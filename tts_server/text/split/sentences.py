@@ -1,4 +1,4 @@
-"""Finds sentences and pauses in text as it arrives.
+"""The stage that finds sentences and pauses in text as it arrives.
 
 Each decision is made at one character, from what came before it and a short look ahead. That is why it makes no
 difference how the text is cut on its way in.
@@ -18,7 +18,7 @@ from tts_server.text.split.pauses import MAX_MARK_LENGTH, PAUSE, read_pause
 from tts_server.text.split.style_changes import StyleChanges, language_of
 from tts_server.utils.language_codes import base_of
 
-# An unfinished sentence is passed on in parts. The longer it has grown, the worse a place will do.
+# An unfinished sentence is passed on in parts. The longer it grows, the worse a cut is accepted.
 _CUT_AT_CLAUSE = 200
 _CUT_AT_UNSPACED_CLAUSE = 65
 _CUT_BETWEEN_PLAIN_WORDS = 260
@@ -47,7 +47,7 @@ _INSIDE_CHINESE_TITLE = re.compile(r"[《〈][^《》〈〉。]{0,30}\Z")
 _UNSPACED_TAIL = re.compile(rf"[{_UNSPACED_STOPS}!?”’\"'）)」』】》*_{GAP}]*")
 _INSIDE_PAGE_MARK = re.compile(r"(?i)[\[{](?:p|pg|ref|fn)\.\Z")
 _INSIDE_BRACKETS = re.compile(r"[<\[][^<>\[\]]*\Z")
-# Those that are not held as markup: a pause mark, a direction, and an emotion tag in another script.
+# The tags that the markup reader does not hold back: a pause mark, a direction, and a non-Latin emotion tag.
 _HALF_A_TAG = re.compile(
     r"(?:\[(?:(?i: ?pause[\s:=]*[\d.,]* ?[a-z]*| ?p(?:a(?:us?)?)?)|(?:[a-z]++ ?){0,2})|<[^\W\d\x00-\x7f]\w* ?\w*)\Z"
 )
@@ -64,7 +64,7 @@ class Passage(NamedTuple):
 
 
 class SentenceFinder:
-    """Holds text until it is certain where a sentence, or a part of a long one, ends."""
+    """The stage that holds text until it is certain where a sentence, or a part of a long one, ends."""
 
     def __init__(self, rules: TextRules, changes: StyleChanges, offset: int) -> None:
         self._rules = rules
@@ -141,7 +141,7 @@ class SentenceFinder:
         return self._in_unspaced_text(index, after, final)
 
     def _in_unspaced_text(self, index: int, after: str, final: bool) -> list[Passage | Pause] | None:
-        """At a stop, or at the character after an ASCII one."""
+        """Decide at a Chinese, Japanese or Hindi stop, or at the character after an ASCII one."""
         if self._held[index] != "。" and _INSIDE_CHINESE_TITLE.search(self._held, max(0, index - 31), index):
             return []
         if self._held[index] in _UNSPACED_STOPS and (
@@ -182,7 +182,7 @@ class SentenceFinder:
         return [] if after[:1].isdecimal() and index < _CUT_AT_ANY_SPACE else [self._take(index, Boundary.WORD)]
 
     def _language(self, index: int) -> str:
-        """Of the text before this place."""
+        """The language of the text before `index`."""
         if self._changes.are_none:
             return self._own_language
         self._changes.reach(self.first_offset + len(self._held[:index].rstrip(GAP)) - 1)

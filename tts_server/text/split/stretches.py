@@ -1,4 +1,4 @@
-"""Cuts a passage wherever its style changes."""
+"""The stage that cuts a passage into stretches of one style, at markup's changes and around quoted speech."""
 
 import re
 from collections.abc import Iterator
@@ -10,17 +10,19 @@ from tts_server.text.split.endings import SPEECH_VERBS
 from tts_server.text.split.sentences import Passage
 from tts_server.text.split.style_changes import StyleChanges, StylesBySource, StyleSource, combined
 
-# MERGED quotes: Finds quoted speech, for a narrator who leaves it to another voice.
+_CLOSING_MARKS = re.compile(rf"[{GAP}*_.,;:!?…。，！？{CLOSERS}]++(?!\w)|[{GAP}.,;:!?…。，！？]*+(?<![\d{GAP}][.,:])")
+_OPENING_MARKS = re.compile(rf"(?<!\S)[{GAP}*_(\"'“‘„«¿¡]+\Z")
+_MAX_MARKS = 200
 
 _LEAD = rf"[^\s(\[*_—–:,{GAP}-]"
-_OPENER = re.compile(
+_OPENING_QUOTE = re.compile(
     rf"""[“„«「『]|(?<!{_LEAD})(?:["»](?=[^\s.,;:!?)]|\.\.)|[‘‚](?=\S)"""
     r"|'(?![Tt](?:is|was|were|ill?)\b|[Ee]m\b|[Cc]ause\b)(?=[A-ZÀ-Þ]))"
 )
 _AFTER_PUNCTUATION = rf"(?<=[.,!?…—*_{GAP}-])[’'](?!\w)"
 # After a letter, a single mark may be an apostrophe: it closes only if no likelier one follows.
 _SINGLE_CLOSER = rf"{_AFTER_PUNCTUATION}|(?<=\w)[’'](?!\w)(?:(?<!s.)(?<!in.)|(?=[.,;!?]|\Z))(?![^‘]*?[.,!?…][’'](?!\w))"
-_CLOSERS = {
+_CLOSING_QUOTES = {
     opener: re.compile(closer)
     for openers, closer in {
         '"“': '["”]',
@@ -38,60 +40,23 @@ _WORD_BEFORE = re.compile(rf"([^\W\d_][\w-]*) [*_{GAP}]*\Z")
 _SAID_ALOUD = re.compile(r"[!?…—]|[A-ZÀ-Þ].* .* .*[.,]\Z")
 
 
-class QuoteFinder:
-    """Takes every passage of a text, in order. A quotation that is left open ends with its paragraph."""
-
-    def __init__(self) -> None:
-        self._closer: re.Pattern[str] | None = None
-
-    def edges_in(self, passage: Passage) -> Iterator[tuple[int, bool]]:
-        """The places where speech starts or ends, each with whether it starts."""
-        text, done = passage.text, 0
-        yield 0, self._closer is not None
-        while mark := (self._closer or _OPENER).search(text, done):
-            done = mark.end()
-            if self._closer:
-                self._closer = None
-                yield done, False
-                continue
-            closer = _CLOSERS[mark[0]]
-            if (end := closer.search(text, done)) and _is_only_cited(text, mark, end):
-                done = end.end()
-            else:
-                self._closer = closer
-                yield mark.start(), True
-        if passage.closing is Boundary.PARAGRAPH:
-            self._closer = None
-
-
-def _is_only_cited(text: str, opener: re.Match[str], closer: re.Match[str]) -> bool:
-    """A title or a term is part of its clause: `the so-called "expert" left`."""
-    word = _WORD_BEFORE.search(text[max(0, opener.start() - 30) : opener.start()])
-    is_in_a_clause = word is not None and word[1] not in SPEECH_VERBS
-    return is_in_a_clause and not _SAID_ALOUD.search(text[opener.end() : closer.start()][:200])
-
-
-_CLOSING_MARKS = re.compile(rf"[{GAP}*_.,;:!?…。，！？{CLOSERS}]++(?!\w)|[{GAP}.,;:!?…。，！？]*+(?<![\d{GAP}][.,:])")
-_OPENING_MARKS = re.compile(rf"(?<!\S)[{GAP}*_(\"'“‘„«¿¡]+\Z")
-_MAX_MARKS = 200
-
-
 class StyleSplitter:
-    """Takes every passage of a text, in order."""
+    """The stage that cuts passages wherever their style changes. It must see every passage of a text, in order."""
 
     def __init__(self, changes: StyleChanges, dialogue_voice: str | None) -> None:
         self._changes = changes
-        self._quotes = QuoteFinder() if dialogue_voice else None
+        self._quotes = _QuoteFinder() if dialogue_voice else None
         self._quoted = Style(dialogue_voice)
         self._styles: StylesBySource = {}
         self._style = PLAIN
 
     def skip_to(self, offset: int) -> None:
-        """Over text that gives no passage, so that its changes do not pile up."""
+        """Skip text that gives no passage, so that its style changes do not pile up."""
         for _, styles in self._changes.take_before(offset):
             self._follow(styles)
 
     def of(self, passage: Passage) -> Iterator[tuple[Passage, Style]]:
+        """The stretches of a passage, each with its style."""
         text, done = passage.text, 0
         for index, styles in self._changes_in(passage):
             cut = max(done, _beside_marks(text, index))
@@ -126,3 +91,36 @@ def _beside_marks(text: str, index: int) -> int:
 def _part(passage: Passage, start: int, end: int, closing: Boundary | None) -> Passage:
     text = passage.text[start:end].lstrip()
     return Passage(text.rstrip(), passage.start + end - len(text), closing)
+
+
+class _QuoteFinder:
+    """The finder of quoted speech, for `dialogue_voice`. A quotation that is left open ends with its paragraph."""
+
+    def __init__(self) -> None:
+        self._closer: re.Pattern[str] | None = None
+
+    def edges_in(self, passage: Passage) -> Iterator[tuple[int, bool]]:
+        """The places where speech starts or ends, each with whether it starts."""
+        text, done = passage.text, 0
+        yield 0, self._closer is not None
+        while mark := (self._closer or _OPENING_QUOTE).search(text, done):
+            done = mark.end()
+            if self._closer:
+                self._closer = None
+                yield done, False
+                continue
+            closer = _CLOSING_QUOTES[mark[0]]
+            if (end := closer.search(text, done)) and _is_only_cited(text, mark, end):
+                done = end.end()
+            else:
+                self._closer = closer
+                yield mark.start(), True
+        if passage.closing is Boundary.PARAGRAPH:
+            self._closer = None
+
+
+def _is_only_cited(text: str, opener: re.Match[str], closer: re.Match[str]) -> bool:
+    """A title or a term is part of its clause: `the so-called "expert" left`."""
+    word = _WORD_BEFORE.search(text[max(0, opener.start() - 30) : opener.start()])
+    is_in_a_clause = word is not None and word[1] not in SPEECH_VERBS
+    return is_in_a_clause and not _SAID_ALOUD.search(text[opener.end() : closer.start()][:200])

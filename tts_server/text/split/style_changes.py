@@ -1,4 +1,4 @@
-"""How each stretch of a text is spoken: by which voice, how fast, how loud and in which language."""
+"""The record of where a text's style changes, and of what asked for each change."""
 
 from collections import deque
 from enum import Enum, auto
@@ -8,7 +8,7 @@ from tts_server.text.segment import PLAIN, Style
 
 
 class StyleSource(Enum):
-    """Who asks for a style. Each lies inside those before it."""
+    """The things that can ask for a style. The style of each is nested in the styles of those listed before it."""
 
     CALLER = auto()
     QUOTATION = auto()
@@ -21,6 +21,7 @@ StylesBySource = dict[StyleSource, Style]
 
 
 def combined(styles: StylesBySource) -> Style:
+    """The style that results from nesting those of all sources."""
     style = PLAIN
     for source in StyleSource:
         if source in styles:
@@ -33,16 +34,19 @@ def language_of(style: Style, rules: TextRules) -> str:
 
 
 class StyleChanges:
-    """Readers note changes as they come to them, some further ahead than others. They are taken in the text's order."""
+    """The queue of a text's style changes.
+
+    Readers note changes as they come to them, some further ahead than others. Changes are taken in the text's order.
+    """
 
     def __init__(self) -> None:
         self._noted: dict[StyleSource, deque[tuple[int, Style]]] = {}
         self._reached: deque[tuple[int, StylesBySource]] = deque()
         self._styles: StylesBySource = {}
         self.style = PLAIN
-        """At the furthest place that was reached."""
+        """The style at the furthest place that was reached."""
         self.are_none = True
-        """Most texts have none, and take a shorter way."""
+        """Whether no change was ever noted. Most texts have none, and take a quicker path."""
 
     def note(self, offset: int, source: StyleSource, style: Style) -> None:
         self.are_none = False
@@ -52,7 +56,7 @@ class StyleChanges:
         changes.append((offset, style))
 
     def reach(self, offset: int) -> None:
-        """Every change up to here has been noted."""
+        """Advance `style` to `offset`. Every change up to there must have been noted."""
         while self._noted:
             source, changes = min(self._noted.items(), key=lambda noted: noted[1][0][0])
             if changes[0][0] > offset:

@@ -1,1 +1,1 @@
-"""What every language but English is built from: a table of words, a grammar, and the rules that use the two."""
+"""The parts that every language but English is built from: a table of words, a grammar, and rules that use both."""

@@ -21,7 +21,7 @@ _SIXTY = "[0-5][0-9]"
 
 
 def date_rules(language: Language) -> Iterator[Rule]:
-    """They write a date as the language's prose does, for the later rules to read."""
+    """Rules that write a date as the language's prose does, for the later rules to read."""
     table = language.table
     moment = rf"(?:{_ANY_DATE}|{_HOUR}:{_SIXTY}(?![0-9]))"
 

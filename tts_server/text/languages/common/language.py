@@ -1,4 +1,4 @@
-"""The one interface between the shared rules and a language."""
+"""The interface between the shared rules and a language's own grammar."""
 
 import re
 from collections.abc import Iterable
@@ -15,12 +15,14 @@ _MAX_NOUN = 60
 
 
 class ClockTime(NamedTuple):
+    """A time of day."""
+
     hour: int
     minute: int
 
 
 class Language:
-    """Says each kind of number from a `Table`. A language overrides the methods where its grammar knows better.
+    """The grammar that says each kind of number from a `Table`. A subclass overrides what differs.
 
     The shared rules find what kind a number is. They hand over the `match`, whose neighbours decide gender and case.
     """
@@ -29,14 +31,14 @@ class Language:
         self.table = table
 
     def own_rules(self) -> Iterable[Rule]:
-        """For what only this language writes. They run after abbreviations and numeric dates are written out."""
+        """Rules for what only this language writes. They run after abbreviations and numeric dates are written out."""
         return ()
 
     def finishing_rules(self) -> Iterable[Rule]:
-        """They run last but for the rule that says all remaining numbers, so units are words by then."""
+        """Rules that run just before the one that says all remaining numbers, so units are words by then."""
         return ()
 
-    def respell(self, spoken: str) -> str:
+    def regional_spelling(self, spoken: str) -> str:
         """What a rule wrote, in the spelling of this region."""
         return spoken
 
@@ -83,7 +85,7 @@ class Language:
             return coins
         return self.table.price.format(amount=amount, cents=self.cardinal(cents) if cents > 9 else coins, coins=coins)
 
-    # What follows is for the rules and the languages to use.
+    # The methods below are helpers for the rules and the subclasses.
 
     @cached_property
     def notation(self) -> Notation:
@@ -179,11 +181,8 @@ class Language:
         }
 
 
-# MERGED romance: The grammar that French, Spanish and Italian share.
-
-
 class Romance(Language):
-    """Has two genders, and puts "of" between millions and what they count."""
+    """The grammar that French, Spanish and Italian share: two genders, and "of" after millions."""
 
     def of(self, noun: str) -> str:
         return f"de {noun}"

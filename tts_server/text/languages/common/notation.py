@@ -1,4 +1,4 @@
-"""How numbers are written: the marks between thousands and before decimals."""
+"""The ways in which numbers are written: the marks between thousands and before decimals, and Roman numerals."""
 
 import re
 import unicodedata
@@ -11,6 +11,10 @@ CURRENCY_SIGN = "[$€£¥₹₩]"
 START = r"(?<![0-9])(?<![0-9][.,])"
 END = r"(?![.,]?[0-9])"
 """Between these two, a pattern is no part of a longer number."""
+
+ROMAN = r"(?=[IVX])X{0,3}(?:IX|IV|V?I{0,3})(?<=[IVX])"
+"""A Roman numeral up to 39. With L, C, D and M it would take in words such as "Le" and "CD"."""
+_ROMAN_DIGITS = {"I": 1, "V": 5, "X": 10}
 
 
 class Numeral(NamedTuple):
@@ -59,11 +63,6 @@ def only_digits(written: str) -> str:
 @rule(r"[^\D0-9]")
 def ascii_digit(match: Match) -> str:
     return str(unicodedata.decimal(match[0]))
-
-
-ROMAN = r"(?=[IVX])X{0,3}(?:IX|IV|V?I{0,3})(?<=[IVX])"
-"""Up to 39. With L, C, D and M it would take in words such as "Le" and "CD"."""
-_ROMAN_DIGITS = {"I": 1, "V": 5, "X": 10}
 
 
 def roman_value(written: str) -> int:

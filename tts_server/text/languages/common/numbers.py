@@ -1,4 +1,4 @@
-"""Ordinals, and the numbers that no other rule has claimed."""
+"""The rules for numbers without a unit: signs, operators, fractions, ranges, ordinals, and any that are left."""
 
 import re
 import unicodedata
@@ -9,44 +9,10 @@ from tts_server.text.languages.common.notation import CURRENCY_SIGN, END, START,
 from tts_server.text.patterns import Match, followed_by, preceded_by
 from tts_server.text.traced import Rule, rule
 
-
-def ordinal_rules(language: Language) -> Iterator[Rule]:
-    # A full stop is an ending only where the language's own rules find it to be one.
-    endings = language.whole_word(ending for ending in language.table.ordinal_endings if ending != ".")
-
-    # Higher ordinals are rare, and the library's Italian ones are wrong: 10000 gives "unmilasimo".
-    @rule(rf"{START}(?<![A-Za-z])(1[0-9]{{3}}|[1-9][0-9]{{0,2}})({endings})(?![0-9])", needs="[0-9]")
-    def ordinal(match: Match) -> str:
-        return language.set_apart(match, language.ordinal(int(match[1]), match[2], match))
-
-    yield ordinal
-
-
-def number_rules(language: Language) -> Iterator[Rule]:
-    """After these, no digit is left."""
-    table = language.table
-    point = table.space + table.points["."] + table.space
-
-    @rule(r"(?<=[0-9])/(?=[0-9])", needs="/")
-    def slash(match: Match) -> str:
-        return table.pause
-
-    @rule(rf"(?P<number>{language.notation.number})|[0-9]++(?:[.,][0-9]++)*+", needs="[0-9]")
-    def number(match: Match) -> str:
-        if match["number"]:
-            return language.set_apart(match, language.number(language.notation.parse(match[0]), match))
-        return language.set_apart(match, re.sub("[0-9]+|[.,]", lambda part: part_of_a_row(part, match), match[0]))
-
-    def part_of_a_row(part: Match, row: Match) -> str:
-        """Of a version, an address or a list without spaces."""
-        if part[0] in ".,":
-            return point if part[0] == "." else table.pause
-        return language.number(Numeral(part[0]), row if followed_by(part, r"\Z") else part)
-
-    yield from (slash, number)
-
-
-# MERGED arithmetic: Fractions, signs, products and powers.
+DASH = "[-–~～〜－]"
+_DIGITS = r"[0-9]++(?:(?:[.,'’]| (?=[0-9]{3}(?![0-9])))[0-9]++)*+"
+_POINTS_SCORED = re.compile("[0-9]{1,3}")
+_MAX_LOW_END = 40
 
 
 @rule("[₀-₉]+")
@@ -59,34 +25,6 @@ def slashed_fraction(match: Match) -> str:
     """2½ becomes 2 1/2."""
     written = unicodedata.normalize("NFKC", match[0]).replace("⁄", "/")
     return (" " if preceded_by(match, "[0-9]") else "") + written + (" " if followed_by(match, "[0-9]") else "")
-
-
-def fraction_rules(language: Language) -> Iterator[Rule]:
-    @rule(rf"(?P<mixed>(?<=[0-9]) )?(?<![0-9]/){START}([1-9])/(10|[2-9]){END}(?!/[0-9])", needs="/")
-    def fraction(match: Match) -> str | None:
-        numerator, denominator = int(match[2]), int(match[3])
-        if numerator >= denominator:
-            return None
-        spoken = language.fraction(numerator, denominator, match)
-        if match["mixed"] and preceded_by(match, rf"(?<!/){START}[0-9]{{1,3}}"):
-            return language.table.and_fraction + spoken
-        return " " + spoken if match["mixed"] else language.set_apart(match, spoken)
-
-    yield fraction
-
-
-def sign_rules(language: Language) -> Iterator[Rule]:
-    table = language.table
-
-    # After a letter it is a hyphen (COVID-19), except in the scripts that put no space before a temperature.
-    @rule(rf"(?<![0-9A-Za-zÀ-ÿ%°).,/-])[-−–](?={CURRENCY_SIGN}?[0-9])|−", needs="[-−–]")
-    def minus(match: Match) -> str | None:
-        is_hyphen = match[0] != "−" and preceded_by(match, rf"\w|{table.letter}")
-        if is_hyphen and not followed_by(match, "[0-9.]+ ?[°%度도]"):
-            return None
-        return (table.space if preceded_by(match, r"\w") else "") + table.minus + table.space
-
-    yield minus
 
 
 def operator_rules(language: Language) -> Iterator[Rule]:
@@ -103,23 +41,8 @@ def operator_rules(language: Language) -> Iterator[Rule]:
     yield from (times, power)
 
 
-# MERGED ranges: A dash or a colon between two numbers: a range, a score or a subtraction. The numbers stay in digits.
-
-DASH = "[-–~～〜－]"
-_DIGITS = r"[0-9]++(?:(?:[.,'’]| (?=[0-9]{3}(?![0-9])))[0-9]++)*+"
-_POINTS_SCORED = re.compile("[0-9]{1,3}")
-_MAX_LOW_END = 40
-
-
-def say_range(language: Language, match: Match) -> str:
-    """For the dash between the two ends."""
-    table = language.table
-    between, and_word = table.between
-    is_between = preceded_by(match, rf"\b(?i:{between}) (?:\w+ )?\S*[0-9]\S*")
-    return f"{table.space}{and_word if is_between else table.range_word}{table.space}"
-
-
 def range_rules(language: Language) -> Iterator[Rule]:
+    """Rules for a dash or a colon between numbers: a range, a score or a subtraction. The numbers stay in digits."""
     table = language.table
     unit = rf" ?(?:{language.unit}|(?i:{table.time_suffixes})\b)"
     counter = r"[^\W\dA-Za-zÀ-ÿ]{1,2}"  # 3月-5月
@@ -156,6 +79,78 @@ def range_rules(language: Language) -> Iterator[Rule]:
     yield from (dash, ratio)
 
 
+def say_range(language: Language, match: Match) -> str:
+    """The words for the dash between the two ends of a range."""
+    table = language.table
+    between, and_word = table.between
+    is_between = preceded_by(match, rf"\b(?i:{between}) (?:\w+ )?\S*[0-9]\S*")
+    return f"{table.space}{and_word if is_between else table.range_word}{table.space}"
+
+
 def _size(number: str) -> tuple[int, str]:
     digits = only_digits(number)
     return len(digits), digits
+
+
+def ordinal_rules(language: Language) -> Iterator[Rule]:
+    # A full stop is an ending only where the language's own rules find it to be one.
+    endings = language.whole_word(ending for ending in language.table.ordinal_endings if ending != ".")
+
+    # Higher ordinals are rare, and the library's Italian ones are wrong: 10000 gives "unmilasimo".
+    @rule(rf"{START}(?<![A-Za-z])(1[0-9]{{3}}|[1-9][0-9]{{0,2}})({endings})(?![0-9])", needs="[0-9]")
+    def ordinal(match: Match) -> str:
+        return language.set_apart(match, language.ordinal(int(match[1]), match[2], match))
+
+    yield ordinal
+
+
+def sign_rules(language: Language) -> Iterator[Rule]:
+    table = language.table
+
+    # After a letter it is a hyphen (COVID-19), except in the scripts that put no space before a temperature.
+    @rule(rf"(?<![0-9A-Za-zÀ-ÿ%°).,/-])[-−–](?={CURRENCY_SIGN}?[0-9])|−", needs="[-−–]")
+    def minus(match: Match) -> str | None:
+        is_hyphen = match[0] != "−" and preceded_by(match, rf"\w|{table.letter}")
+        if is_hyphen and not followed_by(match, "[0-9.]+ ?[°%度도]"):
+            return None
+        return (table.space if preceded_by(match, r"\w") else "") + table.minus + table.space
+
+    yield minus
+
+
+def fraction_rules(language: Language) -> Iterator[Rule]:
+    @rule(rf"(?P<mixed>(?<=[0-9]) )?(?<![0-9]/){START}([1-9])/(10|[2-9]){END}(?!/[0-9])", needs="/")
+    def fraction(match: Match) -> str | None:
+        numerator, denominator = int(match[2]), int(match[3])
+        if numerator >= denominator:
+            return None
+        spoken = language.fraction(numerator, denominator, match)
+        if match["mixed"] and preceded_by(match, rf"(?<!/){START}[0-9]{{1,3}}"):
+            return language.table.and_fraction + spoken
+        return " " + spoken if match["mixed"] else language.set_apart(match, spoken)
+
+    yield fraction
+
+
+def number_rules(language: Language) -> Iterator[Rule]:
+    """The last rules, after which no digit is left."""
+    table = language.table
+    point = table.space + table.points["."] + table.space
+
+    @rule(r"(?<=[0-9])/(?=[0-9])", needs="/")
+    def slash(match: Match) -> str:
+        return table.pause
+
+    @rule(rf"(?P<number>{language.notation.number})|[0-9]++(?:[.,][0-9]++)*+", needs="[0-9]")
+    def number(match: Match) -> str:
+        if match["number"]:
+            return language.set_apart(match, language.number(language.notation.parse(match[0]), match))
+        return language.set_apart(match, re.sub("[0-9]+|[.,]", lambda part: part_of_a_row(part, match), match[0]))
+
+    def part_of_a_row(part: Match, row: Match) -> str:
+        """Of a version, an address or a list without spaces."""
+        if part[0] in ".,":
+            return point if part[0] == "." else table.pause
+        return language.number(Numeral(part[0]), row if followed_by(part, r"\Z") else part)
+
+    yield from (slash, number)

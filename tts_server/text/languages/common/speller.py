@@ -4,8 +4,6 @@ import re
 from dataclasses import replace
 
 from tts_server.text.languages.common import codes, dates, numbers, shorthand
-from tts_server.text.languages.common import numbers as arithmetic
-from tts_server.text.languages.common import numbers as ranges
 from tts_server.text.languages.common.language import Language
 from tts_server.text.languages.common.measures import MeasureRules
 from tts_server.text.languages.common.notation import ascii_digit
@@ -17,7 +15,7 @@ _SINGLE_SPACES = swap("  +", " ", needs="  ")
 
 
 class Speller:
-    """Spells out a sentence in one language.
+    """The speller of one language, which applies the shared rules and its own to a sentence.
 
     The more a rule knows about its digits, the earlier it runs. Most rules only write out what is around the digits:
     "1 h" becomes "1 Stunde". The last one says the numbers, and so can make each agree with its noun: "eine Stunde".
@@ -25,23 +23,23 @@ class Speller:
 
     def __init__(self, language: Language) -> None:
         self._language = language
-        self._before = self._respelling(
-            ascii_digit, arithmetic.subscript, arithmetic.slashed_fraction, *shorthand.abbreviation_rules(language)
+        self._before = self._regional(
+            ascii_digit, numbers.subscript, numbers.slashed_fraction, *shorthand.abbreviation_rules(language)
         )
-        self._dates = self._respelling(*dates.date_rules(language))
-        self._own = self._respelling(*language.own_rules(), *shorthand.monarch_rules(language))
-        self._around_digits = self._respelling(
-            *arithmetic.operator_rules(language),
+        self._dates = self._regional(*dates.date_rules(language))
+        self._own = self._regional(*language.own_rules(), *shorthand.monarch_rules(language))
+        self._around_digits = self._regional(
+            *numbers.operator_rules(language),
             *dates.time_rules(language),
             *codes.code_rules(language),
-            *ranges.range_rules(language),
+            *numbers.range_rules(language),
             *numbers.ordinal_rules(language),
-            *arithmetic.sign_rules(language),
+            *numbers.sign_rules(language),
             *MeasureRules(language).rules(),
-            *arithmetic.fraction_rules(language),
+            *numbers.fraction_rules(language),
         )
-        self._symbols = self._respelling(*shorthand.symbol_rules(language), _SINGLE_SPACES)
-        self._numbers = self._respelling(*language.finishing_rules(), *numbers.number_rules(language))
+        self._symbols = self._regional(*shorthand.symbol_rules(language), _SINGLE_SPACES)
+        self._numbers = self._regional(*language.finishing_rules(), *numbers.number_rules(language))
 
     def __call__(self, text: Traced) -> Traced:
         text = text.apply(*self._before)
@@ -49,12 +47,12 @@ class Speller:
             return text.apply(*self._own, *self._symbols)
         return text.apply(*self._dates, *self._own, *self._around_digits, *self._symbols, *self._numbers)
 
-    def _respelling(self, *rules: Rule) -> list[Rule]:
-        def respelled(rule: Rule) -> Rule:
+    def _regional(self, *rules: Rule) -> list[Rule]:
+        def regional(rule: Rule) -> Rule:
             def rewrite(match: Match) -> str | None:
                 spoken = rule.rewrite(match)
-                return spoken and self._language.respell(spoken)
+                return spoken and self._language.regional_spelling(spoken)
 
             return replace(rule, rewrite=rewrite)
 
-        return [respelled(rule) for rule in rules]
+        return [regional(rule) for rule in rules]

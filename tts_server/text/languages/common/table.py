@@ -13,12 +13,16 @@ NEVER = "(?!)"
 
 
 class Gender(Enum):
+    """The grammatical gender of a noun."""
+
     MASCULINE = auto()
     FEMININE = auto()
     NEUTER = auto()
 
 
 class Currency(NamedTuple):
+    """The names of a currency and of its coin."""
+
     name: str
     coin: str = ""
     """Its hundredth part. Without one, an amount is read as a decimal number."""
@@ -26,7 +30,7 @@ class Currency(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Table:
-    """All that a language needs, unless its numbers change with the words around them: see `Language`."""
+    """The words and cues of a language. It needs no more, unless its numbers change with the words around them."""
 
     locale: str
     """The name of its rules in `unicode-rbnf`."""

@@ -1,4 +1,4 @@
-"""English as a person would read it out. Each module holds the kinds of token for one subject."""
+"""The English speller, which reads as a person would. Each module holds the kinds of token for one subject."""
 
 import unicodedata
 
@@ -19,11 +19,6 @@ from tts_server.text.languages.en import (
     times,
     web,
 )
-from tts_server.text.languages.en import addresses as states
-from tts_server.text.languages.en import bare_numbers as labels
-from tts_server.text.languages.en import dates as years
-from tts_server.text.languages.en import measures as primes
-from tts_server.text.languages.en import measures as rates
 from tts_server.text.languages.en.reader import Reader
 from tts_server.text.patterns import Match
 from tts_server.text.traced import Traced, rule
@@ -41,21 +36,19 @@ KINDS = (
     *dates.KINDS,
     *times.KINDS,
     money.pence_or_cents,
-    *years.YEAR_KINDS,
+    *dates.YEAR_KINDS,
     *addresses.KINDS,
-    *states.STATE_KINDS,
-    labels.version,
+    bare_numbers.version,
     arithmetic.scientific,
-    *primes.PRIME_KINDS,
     *measures.KINDS,
     *fractions.KINDS,
     # Digits that only look like something.
-    labels.numbered_thing,
+    bare_numbers.numbered_thing,
     phones.unbroken,
     *codes.KINDS,
-    years.lone_year,
+    dates.lone_year,
     # Words and marks.
-    *rates.RATE_KINDS,
+    *measures.RATE_KINDS,
     *abbreviations.KINDS,
     *roman.KINDS,
     *dashes.KINDS,

@@ -1,4 +1,7 @@
-"""Street addresses, and the St. that is a saint."""
+"""Postal addresses: house numbers, streets, the states of the United States and ZIP codes.
+
+The St. that is a saint is here too, since only its neighbours tell it from a street.
+"""
 
 from tts_server.text.languages.en.codes import in_groups
 from tts_server.text.languages.en.context import counts_something
@@ -23,6 +26,35 @@ _STREET = rf"(?:(?:(?:[A-Z][\w']+|{_ORDINAL}) ){{1,3}}{_STREET_WORD}|Broadway)"
 _NUMBER_AND_NAME = r"(?<![\w:,.$])(?<![Ii]n )[0-9]+[A-Z]? (?![AP]M )(?:[A-Z0-9][\w.']* ){1,3}(?<!day )"
 _HIGHWAY = r"\b(?:I|US|SR|Route|Highway|Hwy)[- ][0-9]+ "
 _FIRST_NAME = "[a-z0-9] [A-Z][a-z]+ "
+
+_STATES = table(
+    """AL Alabama, AK Alaska, AZ Arizona, AR Arkansas, CA California, CO Colorado, CT Connecticut, DE Delaware, DC DC,
+    FL Florida, GA Georgia, HI Hawaii, ID Idaho, IL Illinois, IN Indiana, IA Iowa, KS Kansas, KY Kentucky, LA Louisiana,
+    ME Maine, MD Maryland, MA Massachusetts, MI Michigan, MN Minnesota, MS Mississippi, MO Missouri, MT Montana,
+    NE Nebraska, NV Nevada, NH New Hampshire, NJ New Jersey, NM New Mexico, NY New York, NC North Carolina,
+    ND North Dakota, OH Ohio, OK Oklahoma, OR Oregon, PA Pennsylvania, RI Rhode Island, SC South Carolina,
+    SD South Dakota, TN Tennessee, TX Texas, UT Utah, VT Vermont, VA Virginia, WA Washington, WV West Virginia,
+    WI Wisconsin, WY Wyoming"""
+)
+_NEWS_STATES = table(
+    """Ala Alabama, Ariz Arizona, Calif California, Colo Colorado, Conn Connecticut, Fla Florida, Ga Georgia,
+    Ill Illinois, Kan Kansas, Ky Kentucky, Md Maryland, Mass Massachusetts, Mich Michigan, Minn Minnesota,
+    Neb Nebraska, Nev Nevada, Okla Oklahoma, Ore Oregon, Tenn Tennessee, Va Virginia, Vt Vermont, Wis Wisconsin"""
+)
+_AFTER_PEOPLE_TOO = words("MD MA MS PA OK HI ME ID LA")
+_WORDS_TOO = _AFTER_PEOPLE_TOO | words("OR IN OH CO AR AL CT MI DE")
+_LARGE_TOWNS = words(
+    """baltimore bethesda annapolis boston cambridge worcester springfield jackson philadelphia pittsburgh tulsa city
+    honolulu portland bangor boise orleans rouge salem eugene indianapolis columbus cleveland cincinnati dayton denver
+    boulder springs rock birmingham hartford haven detroit arbor wilmington"""
+)
+"""Towns whose state's code is also a word or a degree."""
+
+_TOWN = r"(?:[A-Z][\w.]+ ){0,2}[A-Z][a-z]+, "
+_ZIP = "[0-9]{5}(?:-[0-9]{4})?"
+_STATE = rf", {any_of([*_STATES, *_STATES.values()])},? "
+_BEFORE_A_TOWN = r"\b(?i:in|near|outside|mov(?:ed|ing) to) "
+_BEFORE_A_TOWN_OR_PERSON = r"\b(?i:in|near|outside|to|from|at|of|for) "
 
 
 @kind(rf"{START}[0-9]{{3,5}}(?= (?:[NSEW]{{1,2}}\.? )?{_STREET})", category=Category.PLACE)
@@ -75,46 +107,6 @@ def _is_a_saint(token: Token) -> bool:
     return token[0] != "ST" or token.sentence.text.isupper()
 
 
-KINDS = (
-    _house_number,
-    _direction,
-    _street,
-    fixed(r"(?<![\w'’])S[tT]\.?(?= ?[A-ZÀ-Þ])", "Saint", starts=("St", "ST"), when=_is_a_saint),
-)
-
-
-# MERGED states: The states of the United States after a town's name, and their ZIP codes.
-
-_STATES = table(
-    """AL Alabama, AK Alaska, AZ Arizona, AR Arkansas, CA California, CO Colorado, CT Connecticut, DE Delaware, DC DC,
-    FL Florida, GA Georgia, HI Hawaii, ID Idaho, IL Illinois, IN Indiana, IA Iowa, KS Kansas, KY Kentucky, LA Louisiana,
-    ME Maine, MD Maryland, MA Massachusetts, MI Michigan, MN Minnesota, MS Mississippi, MO Missouri, MT Montana,
-    NE Nebraska, NV Nevada, NH New Hampshire, NJ New Jersey, NM New Mexico, NY New York, NC North Carolina,
-    ND North Dakota, OH Ohio, OK Oklahoma, OR Oregon, PA Pennsylvania, RI Rhode Island, SC South Carolina,
-    SD South Dakota, TN Tennessee, TX Texas, UT Utah, VT Vermont, VA Virginia, WA Washington, WV West Virginia,
-    WI Wisconsin, WY Wyoming"""
-)
-_NEWS_STATES = table(
-    """Ala Alabama, Ariz Arizona, Calif California, Colo Colorado, Conn Connecticut, Fla Florida, Ga Georgia,
-    Ill Illinois, Kan Kansas, Ky Kentucky, Md Maryland, Mass Massachusetts, Mich Michigan, Minn Minnesota,
-    Neb Nebraska, Nev Nevada, Okla Oklahoma, Ore Oregon, Tenn Tennessee, Va Virginia, Vt Vermont, Wis Wisconsin"""
-)
-_AFTER_PEOPLE_TOO = words("MD MA MS PA OK HI ME ID LA")
-_WORDS_TOO = _AFTER_PEOPLE_TOO | words("OR IN OH CO AR AL CT MI DE")
-_LARGE_TOWNS = words(
-    """baltimore bethesda annapolis boston cambridge worcester springfield jackson philadelphia pittsburgh tulsa city
-    honolulu portland bangor boise orleans rouge salem eugene indianapolis columbus cleveland cincinnati dayton denver
-    boulder springs rock birmingham hartford haven detroit arbor wilmington"""
-)
-"""Those whose state is also a word or a degree."""
-
-_TOWN = r"(?:[A-Z][\w.]+ ){0,2}[A-Z][a-z]+, "
-_ZIP = "[0-9]{5}(?:-[0-9]{4})?"
-_STATE = rf", {any_of([*_STATES, *_STATES.values()])},? "
-_BEFORE_A_TOWN = r"\b(?i:in|near|outside|mov(?:ed|ing) to) "
-_BEFORE_A_TOWN_OR_PERSON = r"\b(?i:in|near|outside|to|from|at|of|for) "
-
-
 def _is_a_state(token: Token) -> bool:
     """OR, IN and MD are also words and degrees."""
     code, town = token[0], token.word_before()
@@ -162,4 +154,12 @@ def _zip_code(token: Token) -> Reading:
     return in_groups(token)
 
 
-STATE_KINDS = (_state, _state_in_the_news, _zip_code)
+KINDS = (
+    _house_number,
+    _direction,
+    _street,
+    fixed(r"(?<![\w'’])S[tT]\.?(?= ?[A-ZÀ-Þ])", "Saint", starts=("St", "ST"), when=_is_a_saint),
+    _state,
+    _state_in_the_news,
+    _zip_code,
+)

@@ -1,4 +1,4 @@
-"""PINs, IDs and passwords: what is dictated one character at a time."""
+"""PINs, IDs and passwords, which are dictated one character at a time."""
 
 import re
 from itertools import pairwise
@@ -9,35 +9,13 @@ from tts_server.text.languages.en.tokens import COMPOUNDS, DIGITS, Category, Rea
 from tts_server.text.patterns import words
 from tts_server.text.traced import Edit
 
-# MERGED spelling: Ways to say a token piece by piece, as one dictates it.
-
-_GROUP = "[0-9]+|[^0-9]+"
+_DIGITS_OR_OTHERS = "[0-9]+|[^0-9]+"
 _RUN = r"[0-9]+|[^\W\d_]+|."
 _LONGEST_SPELLED = 3
 MARKS = table(
     """$ dollar sign, ! exclamation mark, ? question mark, # hash, @ at, % percent, & ampersand, * star, + plus,
     = equals, _ underscore, . dot, / slash, ^ caret, ~ tilde"""
 )
-
-
-def in_groups(token: Token, group: int | str = 0) -> list[Edit]:
-    """Digit by digit, with a pause for whatever stands between the groups."""
-    start, end = token.match.span(group)
-    pieces = token.each(_GROUP, lambda piece: digits(piece) or ",", group)
-    return [(low, high, "" if said == "," and (low == start or high == end) else said) for low, high, said in pieces]
-
-
-def by_character(token: Token, group: int | str = 0) -> list[Edit]:
-    """Digit by digit and letter by letter. What may be a word stays whole, and so does a hyphen."""
-    return token.each(_RUN, _dictated, group)
-
-
-def _dictated(run: str) -> str:
-    if "0" <= run[0] <= "9":
-        return digits(run)
-    is_a_word = len(run) > _LONGEST_SPELLED and re.search("[aeiouyAEIOUY]", run)
-    return " ".join(run) if run.isalpha() and not is_a_word else MARKS.get(run, run)
-
 
 _SECRETS = words("code codes pin pins otp passcode password cvv cvc digits combination id")
 _CODES = _SECRETS | words(
@@ -65,6 +43,25 @@ _NO_IDENTIFIER = re.compile(r"[0-9]+(?i:st|nd|rd|th|am|pm|s|(?:x[0-9]+)+)|(?:FY[
 _CHEMICAL = re.compile("(?:(?:[CHONSPK]|Na|Ca|Cl|Fe|Mg|Al)(?:[1-9][0-9]?)?)+")
 _HAS_A_WORD = re.compile("(?![a-f]{3})[a-z]{3}")
 _JUMBLED = re.compile("[0-9][A-Za-z]+[0-9]|[A-Za-z][0-9]+[A-Za-z]")
+
+
+def in_groups(token: Token, group: int | str = 0) -> list[Edit]:
+    """Digit by digit, with a pause for whatever stands between the groups."""
+    start, end = token.match.span(group)
+    pieces = token.each(_DIGITS_OR_OTHERS, lambda piece: digits(piece) or ",", group)
+    return [(low, high, "" if said == "," and (low == start or high == end) else said) for low, high, said in pieces]
+
+
+def _by_character(token: Token, group: int | str = 0) -> list[Edit]:
+    """Digit by digit and letter by letter. What may be a word stays whole, and so does a hyphen."""
+    return token.each(_RUN, _dictated, group)
+
+
+def _dictated(run: str) -> str:
+    if "0" <= run[0] <= "9":
+        return digits(run)
+    is_a_word = len(run) > _LONGEST_SPELLED and re.search("[aeiouyAEIOUY]", run)
+    return " ".join(run) if run.isalpha() and not is_a_word else MARKS.get(run, run)
 
 
 def _is_introduced(token: Token) -> bool:
@@ -132,7 +129,7 @@ def cued(token: Token) -> Reading:
     category=Category.CODE,
 )
 def password(token: Token) -> Reading:
-    return by_character(token)
+    return _by_character(token)
 
 
 def _is_an_identifier(token: Token) -> bool:
@@ -153,7 +150,7 @@ def _is_an_identifier(token: Token) -> bool:
     category=Category.CODE,
 )
 def _identifier(token: Token) -> Reading:
-    return by_character(token)
+    return _by_character(token)
 
 
 @kind(r"(?<!\w)(?:#(?![0-9]{6})[0-9A-Fa-f]{6}|0x[0-9A-Fa-f]{1,16})\b", starts=(*DIGITS, "#"), category=Category.CODE)

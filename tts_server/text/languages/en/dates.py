@@ -1,4 +1,4 @@
-"""Dates, and the short names of months and days."""
+"""Dates, years and decades, and the short names of months and days."""
 
 import re
 
@@ -13,10 +13,10 @@ _MONTHS = {name.lower(): month for month in MONTHS for name in (month, month[:3]
 _SHORT_MONTHS = [name for name, month in _MONTHS.items() if name != month.lower()]
 _SHORT_DAYS = {day[:3]: day for day in WEEKDAYS} | {"Tues": "Tuesday", "Thur": "Thursday", "Thurs": "Thursday"}
 _DAY_NAMES = frozenset(name.lower() for name in (*WEEKDAYS, *_SHORT_DAYS))
-MONTH_NAMES = frozenset(_MONTHS)
+_MONTH_NAMES = frozenset(_MONTHS)
 
 MONTH = rf"(?i:{any_of(MONTHS)}|{any_of(_SHORT_MONTHS)}(?:\.(?!\.))?)(?![A-Za-z])"
-YEAR = r"(?:1[0-9]|20)[0-9]{2}"
+_YEAR = r"(?:1[0-9]|20)[0-9]{2}"
 _WEEKDAY = rf"{any_of(any_case([*WEEKDAYS, *_SHORT_DAYS]))}\b"
 _DAY = r"(?:3[01]|[12][0-9]|0?[1-9])"
 _NTH = "(?i:st|nd|rd|th)?"
@@ -39,6 +39,15 @@ _FILLERS = words("is was are be will the")
 _OFFERS = words("offer coupon sale trial deal")
 _NAMES_TOO = words("jan mar jun")
 _WORDS_TOO = words("may march mar august")
+
+_BEFORE_A_YEAR = _MONTH_NAMES | words(
+    """in since by from until till of year circa before after during between early late mid the a an spring summer
+    autumn fall winter copyright born died ad est"""
+)
+_BEFORE_A_DECADE = words("the his her their my your our early mid late low high upper lower")
+_DECADE_CUES = words("music style songs movies fashion hits highs lows temperatures temps aged women men adults kids")
+_ROUND_IN_BINARY = "2048"
+_EARLIEST_WITHOUT_A_CUE = 1400
 
 
 def _month(written: str) -> str:
@@ -76,7 +85,7 @@ def _year_first(token: Token) -> str:
 
 @kind(
     rf"{START}(?<![0-9]/)(?P<date>(?P<first>[0-9]{{1,2}})(?P<mark>[-/.])(?P<second>[0-9]{{1,2}})(?P=mark))"
-    rf"(?P<year>{YEAR}|(?<=/)[0-9]{{2}}|(?<=-[0-9]{{2}}-)[0-9]{{2}}){END}(?!/)",
+    rf"(?P<year>{_YEAR}|(?<=/)[0-9]{{2}}|(?<=-[0-9]{{2}}-)[0-9]{{2}}){END}(?!/)",
     when=lambda token: _is_real(token) and (token["mark"] != "-" or len(token["year"]) == 4 or _has_a_date_cue(token)),
     category=Category.DATE,
 )
@@ -148,7 +157,7 @@ def _is_a_month(token: Token) -> bool:
 @kind(
     rf"{START}(?<![:$])(?P<day>{_DAY}{_NTH})(?:(?P<dash> ?[-–] ?)(?P<last>{_DAY}{_NTH}))?(?P<of> of)?(?P<gap>[-/ ]?)"
     rf"(?P<month>{MONTH})(?! {_DAY}{_NTH}{END}{_NO_TIME}(?!-))"
-    rf"(?:(?P<comma>,? ?|[-/])(?P<year>{YEAR}|(?:(?<=[A-Za-z][-/])|(?<=[A-Z]{{3}}))[0-9]{{2}})"
+    rf"(?:(?P<comma>,? ?|[-/])(?P<year>{_YEAR}|(?:(?<=[A-Za-z][-/])|(?<=[A-Z]{{3}}))[0-9]{{2}})"
     rf"{END}{_NO_TIME})?(?![0-9])",
     when=_is_a_month,
     category=Category.DATE,
@@ -161,7 +170,7 @@ def _day_first(token: Token) -> Reading:
 
 
 def _is_a_day_of_the_month(token: Token) -> bool:
-    """As it is not in "In March 15 people left"."""
+    """Whether the number after a month is its day. In "In March 15 people left" it is not."""
     if token["year"] or not token["day"].isdecimal():
         return True
     is_a_count = token.next_word in ("dollars", "percent", "times", "minutes", "hours", "miles")
@@ -172,7 +181,7 @@ def _is_a_day_of_the_month(token: Token) -> bool:
     rf"(?<![^\W_])(?P<month>{MONTH})(?P<gap> |(?<=\.)|-(?=[0-9]+-))(?P<day>{_DAY}{_NTH})"
     rf"(?:(?P<dash> ?[-–] ?| (?:to|through|and|or|&) )(?P<last>{_DAY}{_NTH}){END}{_NO_TIME}"
     r"(?! (?!and|for|at|in|to|as|is|was)[a-z]+s\b))?"
-    rf"(?:(?P<comma>, ?| |-)(?P<year>{YEAR}|['’][0-9]{{2}}))?{END}(?![%/]){_NO_TIME}",
+    rf"(?:(?P<comma>, ?| |-)(?P<year>{_YEAR}|['’][0-9]{{2}}))?{END}(?![%/]){_NO_TIME}",
     starts=any_case(_MONTHS),
     when=_is_a_day_of_the_month,
     category=Category.DATE,
@@ -187,7 +196,7 @@ def _month_first(token: Token) -> Reading:
 def _is_a_lone_month(token: Token) -> bool:
     """Jan is a person too, and APR a rate."""
     name = token[0].rstrip(".")
-    if token.followed_by(rf",? (?:{YEAR}|['’][0-9]{{2}})\b"):
+    if token.followed_by(rf",? (?:{_YEAR}|['’][0-9]{{2}})\b"):
         return name not in ("may", "march")
     is_paired = token.follows(Category.DATE, gap=_JOINED) or token.followed_by(_JOINED + MONTH)
     if is_paired or name.lower() not in _SHORT_MONTHS:
@@ -236,31 +245,6 @@ def _between_names(token: Token) -> str:
     return "or" if token[0] == "/" else "to"
 
 
-KINDS = (
-    _year_first,
-    _year_last,
-    _month_and_year,
-    _short_date,
-    _day_first,
-    _month_first,
-    _lone_month,
-    _weekday,
-    _between_names,
-)
-
-
-# MERGED years: Years and decades.
-
-_BEFORE_A_YEAR = MONTH_NAMES | words(
-    """in since by from until till of year circa before after during between early late mid the a an spring summer
-    autumn fall winter copyright born died ad est"""
-)
-_BEFORE_A_DECADE = words("the his her their my your our early mid late low high upper lower")
-_DECADE_CUES = words("music style songs movies fashion hits highs lows temperatures temps aged women men adults kids")
-_ROUND_IN_BINARY = "2048"
-_EARLIEST_WITHOUT_A_CUE = 1400
-
-
 def _is_a_decade(token: Token) -> bool:
     """The 80s are a decade, but a wait of 30s is not."""
     if len(token["number"]) == 4 or not token[0][:-1].isdecimal():
@@ -292,7 +276,7 @@ def _is_a_span(token: Token) -> bool:
 
 
 @kind(
-    rf"{START}(?<!-)(?P<first>{YEAR})(?P<dash> ?[-–] ?|/)(?P<last>{YEAR}|(?<! )[0-9]{{2}}){END}(?![-%:])",
+    rf"{START}(?<!-)(?P<first>{_YEAR})(?P<dash> ?[-–] ?|/)(?P<last>{_YEAR}|(?<! )[0-9]{{2}}){END}(?![-%:])",
     when=_is_a_span,
     category=Category.DATE,
 )
@@ -322,7 +306,7 @@ def _is_a_year(token: Token) -> bool:
     return value >= _EARLIEST_WITHOUT_A_CUE and token[0] != _ROUND_IN_BINARY and not (is_a_count or is_an_amount(token))
 
 
-@kind(rf"{START}{YEAR}{END}", when=_is_a_year, category=Category.DATE)
+@kind(rf"{START}{_YEAR}{END}", when=_is_a_year, category=Category.DATE)
 def lone_year(token: Token) -> str:
     return year(int(token[0]))
 
@@ -332,4 +316,15 @@ def _short_year(token: Token) -> str:
     return pair(token[1])
 
 
+KINDS = (
+    _year_first,
+    _year_last,
+    _month_and_year,
+    _short_date,
+    _day_first,
+    _month_first,
+    _lone_month,
+    _weekday,
+    _between_names,
+)
 YEAR_KINDS = (_decade, _span_of_years, _year_of_an_era, _short_year)

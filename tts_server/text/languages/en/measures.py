@@ -1,4 +1,7 @@
-"""Numbers with a unit or a scale."""
+"""Numbers with a unit or a scale, and the rates that follow "per" or a slash.
+
+The marks ' and " are units too, of a length or an angle, though most of them are quotation marks.
+"""
 
 from tts_server.text.languages.en.arithmetic import EXPONENT, power
 from tts_server.text.languages.en.context import (
@@ -32,6 +35,26 @@ _TIMED = words("video clip film movie episode song track podcast recording meeti
 _MONEY_CUES = words("raised funding revenue valuation worth budget profit sales population")
 _LONGEST_IN_MINUTES = 90
 _PEOPLE = words("male female man woman boy girl patient")
+
+_FOOT = "['’′]"
+_INCH = "(?:[\"”″]|''|’’)"
+_BEARINGS = table("N north, S south, E east, W west")
+_SIZE_AFTER = words("tall wide long deep high thick across diagonal diagonally apart square")
+_SIZE_CUES = _SIZE_AFTER | words(
+    "measures measure measuring size height width length depth diameter ceiling ceilings screen snow rain clearance"
+)
+_SPEAKER = r",? (?:\w+ )?(?:said|says|asked|replied|answered|cried|whispered|shouted)\b"
+_PARTNER_AND_NOUN = (
+    rf"(?: ?[-–x×] ?| (?:or|and|to|by) )[0-9./]+(?:{_INCH}|{_FOOT}) "
+    r"(?!(?:in|with|and|or|of|on|for|at|wide|long)\b)[a-z]"
+)
+_LONGEST_QUOTATION = 300
+
+_PERIODS = words(
+    """second minute hour day night week month quarter year person user seat unit item share head gallon liter litre
+    mile adult child guest visit session serving dose piece page"""
+)
+_SHORT_PERIODS = {"d": "day", "y": "year", "mth": "month", "nt": "night", "pp": "person", "pc": "piece"}
 
 
 def _unit_symbol(token: Token) -> str:
@@ -167,34 +190,6 @@ def _unit_after_a_pair(token: Token) -> str:
     return UNITS[token["symbol"]].many
 
 
-KINDS = (
-    fixed(rf"{START}401\(?[kK]\)?(?![a-z])", "four oh one K", starts=DIGITS),
-    _age,
-    _scaled,
-    _measure,
-    _percent,
-    _unit_after_a_pair,
-)
-
-
-# MERGED primes: Numbers with ' or ": feet and inches, and the minutes and seconds of an angle. Most such marks are
-# quotes.
-
-_FOOT = "['’′]"
-_INCH = "(?:[\"”″]|''|’’)"
-_BEARINGS = table("N north, S south, E east, W west")
-_SIZE_AFTER = words("tall wide long deep high thick across diagonal diagonally apart square")
-_SIZE_CUES = _SIZE_AFTER | words(
-    "measures measure measuring size height width length depth diameter ceiling ceilings screen snow rain clearance"
-)
-_SPEAKER = r",? (?:\w+ )?(?:said|says|asked|replied|answered|cried|whispered|shouted)\b"
-_PARTNER_AND_NOUN = (
-    rf"(?: ?[-–x×] ?| (?:or|and|to|by) )[0-9./]+(?:{_INCH}|{_FOOT}) "
-    r"(?!(?:in|with|and|or|of|on|for|at|wide|long)\b)[a-z]"
-)
-_LONGEST_QUOTATION = 300
-
-
 def _is_inside_quotes(token: Token, marks: str) -> bool:
     """Whether the last quotation mark before the token opens a quotation."""
     text, start = token.sentence.text, token.match.start()
@@ -219,7 +214,7 @@ def _is_a_length(token: Token) -> bool:
     return is_among_lengths or token.next_word != "" or (not is_feet and (token.followed_by(".") or "." in token[0]))
 
 
-def _describes_a_noun(token: Token) -> bool:
+def _is_size_of_a_noun(token: Token) -> bool:
     """As in: 17" wheels, and 17" or 18" wheels."""
     return is_before_a_noun(token) or token.followed_by(_PARTNER_AND_NOUN)
 
@@ -232,7 +227,7 @@ def _describes_a_noun(token: Token) -> bool:
 )
 def _length(token: Token) -> Reading:
     amount, unit = token["amount"], UNITS["ft" if token["mark"] in "'’′" else "in"]
-    is_singular = amount == "1" or _describes_a_noun(token)
+    is_singular = amount == "1" or _is_size_of_a_noun(token)
     spoken = fraction(amount, singular=is_singular) if is_fraction(amount) else number(amount)
     return token.parts(amount=spoken, mark=unit.one if is_singular else unit.many)
 
@@ -261,18 +256,6 @@ def _angle(token: Token) -> Reading:
         second_mark="seconds",
         bearing=_BEARINGS.get(token["bearing"], ""),
     )
-
-
-PRIME_KINDS = (_angle, _feet_and_inches, _length)
-
-
-# MERGED rates: What follows "per", or a slash that stands for it.
-
-_PERIODS = words(
-    """second minute hour day night week month quarter year person user seat unit item share head gallon liter litre
-    mile adult child guest visit session serving dose piece page"""
-)
-_SHORT_PERIODS = {"d": "day", "y": "year", "mth": "month", "nt": "night", "pp": "person", "pc": "piece"}
 
 
 def _is_a_rate(token: Token) -> bool:
@@ -316,4 +299,15 @@ def _per_unit(token: Token) -> Reading:
     return token.parts(unit=SHAPES.get(token["shape"], "") + UNITS[token["symbol"]].one)
 
 
+KINDS = (
+    _angle,
+    _feet_and_inches,
+    _length,
+    fixed(rf"{START}401\(?[kK]\)?(?![a-z])", "four oh one K", starts=DIGITS),
+    _age,
+    _scaled,
+    _measure,
+    _percent,
+    _unit_after_a_pair,
+)
 RATE_KINDS = (_rate, _per_unit)

@@ -11,6 +11,8 @@ from tts_server.text.patterns import any_of, words
 
 
 class _CurrencyNames(NamedTuple):
+    """The singular and plural names of a currency and of its hundredth part."""
+
     one: str
     many: str
     one_hundredth: str = "cent"
@@ -80,7 +82,7 @@ def _amount(written: str, scale: str, currency: _CurrencyNames, *, singular: boo
 
 
 def _encloses_a_formula(token: Token) -> bool:
-    """As the dollar signs do in "$x^2$"."""
+    """Whether a dollar sign opens or closes a formula, as in "$x^2$"."""
     start, end = token.match.span()
     nearby = _FORMULA.finditer(token.sentence.text, max(0, start - _LONGEST_FORMULA), end + _LONGEST_FORMULA)
     return any(found.start() == start or found.end() == end for found in nearby)

@@ -1,4 +1,4 @@
-"""Reads a sentence once, from left to right. Where a token may start, the first kind that fits says it."""
+"""The loop that reads a sentence from left to right. Where a token may start, the first kind that fits says it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ _NEEDS_SPACE_BEFORE = re.compile(r"[\"“]?\w|\(")
 
 
 class Reader:
-    """Spells out the tokens of these kinds, which are tried in the order given."""
+    """The speller of English tokens. It tries their kinds in the order given."""
 
     def __init__(self, kinds: Sequence[TokenKind]) -> None:
         self._kinds = kinds
@@ -55,7 +55,7 @@ class Reader:
 
 
 def _spaced(edits: Iterator[Edit], text: str) -> Iterator[Edit]:
-    """With a space wherever new words would touch their neighbours, so that no kind has to see to it."""
+    """The edits, with a space wherever new words would touch their neighbours, so that no kind has to see to it."""
     done, last = 0, ""
     for start, end, spoken in edits:
         if spoken == text[start:end]:

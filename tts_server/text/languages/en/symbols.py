@@ -30,7 +30,7 @@ def _greek_letter(token: Token) -> str:
 
 
 def _is_a_grade(token: Token) -> bool:
-    """As it is not in "A- and B-list", where the hyphen waits for its word."""
+    """Whether a signed letter is a grade or a blood type. In "A- and B-list" the hyphen only waits for its word."""
     is_suspended = token.followed_by(r",? (?:and |or |to )?[A-Z]-\w")
     return token.mentions(_BLOOD_CUES | _GRADE_CUES) and not is_suspended
 

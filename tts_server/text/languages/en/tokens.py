@@ -1,4 +1,4 @@
-"""What a rule is made of: a kind of token, the token with its context, and the words to say for it."""
+"""The parts of an English rule: a kind of token, the token with its context, and the words to say for it."""
 
 import re
 from collections.abc import Callable, Container, Iterable
@@ -28,7 +28,7 @@ _NEARBY = 60
 
 
 class Category(Enum):
-    """What a token turned out to be, for the tokens after it to go by."""
+    """The sort of thing that a token turned out to be, which the tokens after it can ask about."""
 
     NUMBER = auto()
     QUANTITY = auto()
@@ -37,7 +37,7 @@ class Category(Enum):
     WEEKDAY = auto()
     TIME = auto()
     NUMERAL = auto()
-    """A Roman one."""
+    """A Roman numeral."""
     CODE = auto()
     PLACE = auto()
     OTHER = auto()
@@ -144,7 +144,7 @@ def kind(
     when: Callable[[Token], bool] | None = None,
     category: Category = Category.OTHER,
 ) -> Callable[[Say], TokenKind]:
-    """Makes a Kind of the function that says it."""
+    """A decorator that makes a `TokenKind` of the function that says it."""
     return lambda say: TokenKind(frozenset(starts), re.compile(pattern), when, say, category)
 
 

@@ -6,6 +6,8 @@ from tts_server.text.patterns import words
 
 
 class Unit(NamedTuple):
+    """The singular and plural names of a unit."""
+
     one: str
     many: str
 

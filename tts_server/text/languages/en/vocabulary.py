@@ -1,4 +1,4 @@
-"""Small English words that hint at where sentences start and stop."""
+"""English word lists that several rules share: months, weekdays, and hints at where sentences start and stop."""
 
 from tts_server.text.patterns import words
 

@@ -1,1 +1,1 @@
-"""Reads the markup that can reach beyond a sentence, as text arrives: code, HTML and links."""
+"""The streaming readers of markup that can reach beyond a sentence: code, HTML, SSML, links and speakers' names."""

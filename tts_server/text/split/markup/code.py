@@ -10,7 +10,7 @@ from tts_server.text.split.markup.ssml import SPEECH_TAG
 from tts_server.text.split.pauses import PAUSE
 
 _MAX_LENGTH = 1000
-"""Of a span, and of the part of a line that is read at once."""
+"""The longest code span, and the most of a line that is read at once."""
 _MIN_FENCE = 3
 _INDENT = 4
 

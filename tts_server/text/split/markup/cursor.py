@@ -1,4 +1,4 @@
-"""A place in text that is still arriving."""
+"""The cursor with which markup readers move through text that is still arriving."""
 
 import re
 from collections.abc import Generator, Iterator
@@ -9,23 +9,23 @@ from typing import TypeVar
 from tts_server.text.clean.stand_ins import GAP
 from tts_server.text.traced import CharRange
 
-_Result = TypeVar("_Result")
-Resumable = Generator[None, None, _Result]
-"""Work that yields whenever it needs more text. No result depends on how that text is cut."""
+_Found = TypeVar("_Found")
+Resumable = Generator[None, None, _Found]
+"""A generator that yields whenever it needs more text. No result depends on how that text is cut."""
 
 _MEMORY = 600
 _NEARBY = 60
 
 
 class FlushReason(Enum):
-    """Why text is wanted now, although more could change how it is read."""
+    """The reason why held text is wanted now, although more text could change how it is read."""
 
     FLUSH = auto()
     END = auto()
 
 
 class Cursor:
-    """Looks ahead in the text, and passes it on with as many characters as it takes."""
+    """A position in streamed text. A reader looks ahead from it, and passes on one character for each that it reads."""
 
     def __init__(self, offset: int = 0) -> None:
         # One character that has been passed on is kept, for patterns that look behind.
@@ -35,28 +35,28 @@ class Cursor:
         self.before = "\n\n"
         """The end of what has been passed on. A long address or tag counts as one gap."""
         self.offset = offset
-        self._urge: FlushReason | None = None
+        self._flush_reason: FlushReason | None = None
         self._outlasts_flush = False
         self._step: int | None = None
-        self.is_resting = False
-        """Its reader has stopped after a step, with more to read."""
+        self.is_suspended = False
+        """Whether its reader has stopped after a `step` of text, with more to read."""
 
     @property
     def waiting_text(self) -> str:
         """What is held, if a flush would release it."""
         return "" if self._outlasts_flush else self._text[self._position :]
 
-    def run_through(self, reading: Resumable[None], text: str, urge: FlushReason | None, step: int | None) -> str:
-        """Give the reader of this cursor more text, and return what it passes on. It may rest after `step` of that."""
+    def run_through(self, reader: Resumable[None], text: str, reason: FlushReason | None, step: int | None) -> str:
+        """Give `reader` more text, and return what it passes on. It may be suspended after `step` characters."""
         self._text = self._text[self._position - 1 :] + text
-        self._position, self._urge, self._step = 1, urge, step
-        next(reading)
+        self._position, self._flush_reason, self._step = 1, reason, step
+        next(reader)
         passed, self._passed = self._passed, []
         return "".join(passed)
 
     @contextmanager
     def despite_flushes(self) -> Iterator[None]:
-        """In here, only the text's end cuts a wait short: half of what is awaited would be spoken wrongly."""
+        """Keep waiting through a flush, where half a construct would be spoken wrongly. The text's end still counts."""
         before, self._outlasts_flush = self._outlasts_flush, True
         yield
         self._outlasts_flush = before
@@ -69,7 +69,7 @@ class Cursor:
         self.offset += len(shown)
 
     def pass_on_until(self, pattern: re.Pattern[str]) -> str:
-        """Gives the match's first character, or nothing if the text has run out."""
+        """Pass on the text before the next match. Returns the match's first character, or nothing if text ran out."""
         match = pattern.search(self._text, self._position)
         self.pass_on(self._text[self._position : match.start() if match else None])
         return match[0][0] if match else ""
@@ -77,11 +77,11 @@ class Cursor:
     def follows(self, ending: re.Pattern[str]) -> bool:
         return ending.search(self.before[-_NEARBY:]) is not None
 
-    def rest_if_due(self) -> Resumable[None]:
+    def suspend_if_due(self) -> Resumable[None]:
         if self._step is not None and self._step < self._position < len(self._text):
-            self.is_resting = True
+            self.is_suspended = True
             yield
-            self.is_resting = False
+            self.is_suspended = False
 
     def wait_for_text(self) -> Resumable[None]:
         while self._position == len(self._text):
@@ -93,7 +93,7 @@ class Cursor:
         return self._text[self._position + start : self._position + start + length]
 
     def run(self, pattern: re.Pattern[str], limit: int, start: int = 0) -> Resumable[str]:
-        """What the pattern matches, up to `limit` characters ahead. It must match every beginning of that too."""
+        """What the pattern matches, up to `limit` characters ahead. The pattern must match every prefix of that too."""
         while True:
             match = pattern.match(self._text, self._position + start, self._position + limit)
             if match is None or match.end() < len(self._text) or self._has(limit):
@@ -113,5 +113,7 @@ class Cursor:
             yield
 
     def _has(self, length: int) -> bool:
-        is_urged = self._urge is FlushReason.END or (self._urge is FlushReason.FLUSH and not self._outlasts_flush)
-        return is_urged or self._position + length <= len(self._text)
+        is_flushed = self._flush_reason is FlushReason.END or (
+            self._flush_reason is FlushReason.FLUSH and not self._outlasts_flush
+        )
+        return is_flushed or self._position + length <= len(self._text)

@@ -1,4 +1,4 @@
-"""HTML in a stream: tags lose their marks, and what a page does not show or a listener should not hear is blanked."""
+"""The reader of HTML in a stream. Tags lose their marks, and what a listener should not hear is blanked out."""
 
 import html
 import re
@@ -42,10 +42,10 @@ _RAISED_ENDINGS = words("st nd rd th d e er re ère ème lle me o a os as r rs")
 
 
 class HtmlReader:
-    """Reads from a `<`."""
+    """The reader of whatever starts with a `<`. It hands SSML's tags to `SsmlReader`."""
 
-    def __init__(self, speech: SsmlReader) -> None:
-        self._speech = speech
+    def __init__(self, ssml: SsmlReader) -> None:
+        self._ssml = ssml
         self._unclosed_until: dict[str, int] = {}
         """For each name, how far a search for its closer has failed. This keeps a flood of openers quick."""
 
@@ -62,7 +62,7 @@ class HtmlReader:
         if PAUSE.fullmatch(text) or (tag and (yield from _is_talked_about(cursor, tag))):
             return
         offset = cursor.offset
-        yield from self._speech.read(cursor, text)
+        yield from self._ssml.read(cursor, text)
         if tag is None or cursor.offset > offset:
             return
         if tag.name in html_elements.ELEMENTS and not (tag.is_closing or tag.is_empty):
@@ -140,7 +140,7 @@ def _hide(cursor: Cursor, length: int) -> None:
 
 
 def _is_talked_about(cursor: Cursor, tag: HtmlTag) -> Resumable[bool]:
-    """Whether it stands as a word: `the <div> tag`, `write to <address>.`, `List<Object>`."""
+    """Whether a tag is used as a word: `the <div> tag`, `write to <address>.`, `List<Object>`."""
     if tag.attributes:
         return False
     is_placeholder = tag.name in html_elements.ALSO_PLACEHOLDERS and not tag.is_closing

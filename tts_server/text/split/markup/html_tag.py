@@ -1,4 +1,4 @@
-"""One HTML tag: whether it is one, and what is left of it on a page."""
+"""The parser of one HTML tag, which tells whether it is a real one and what a page shows in its place."""
 
 import re
 from typing import NamedTuple, Self
@@ -14,7 +14,7 @@ TAG = re.compile(rf"<(?P<slash>/?)(?P<name>{_NAME})(?P<attributes>(?:\s*+{_ATTRI
 _ATTRIBUTE_SO_FAR = rf"""{_KEY}(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|{_UNQUOTED})?)?"""
 TAG_SO_FAR = re.compile(rf"</?(?:{_NAME}(?:\s*+{_ATTRIBUTE_SO_FAR}){{0,50}}+\s*+/?)?")
 LIKELY_TAG_SO_FAR = re.compile(rf"(?!<\w+(?:\s+\w+){{2}}\s+[^\s=]){TAG_SO_FAR.pattern}")
-"""Not one that goes on like a sentence, as in `age<max at all times`."""
+"""`TAG_SO_FAR`, unless the text goes on like a sentence, as in `age<max at all times`."""
 _PREFIXED = re.compile(r"(?:[ovw]|amazon|epub|google|mbp|mstts|st1|svg):")
 _BLANK_LINE = re.compile(r"\n\s*\n")
 _INVISIBLE_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden")

@@ -36,7 +36,7 @@ _AT_BLOCK_START = re.compile(r"(?:\n|\A)\s*\n {0,3}\Z")
 
 
 def read_destination(cursor: Cursor) -> Resumable[None]:
-    """From the parenthesis in `[text](address "title")`."""
+    """Read from the parenthesis in `[text](address "title")`."""
     opening = _opening_bracket(cursor.before)
     if opening is None:
         return
@@ -58,7 +58,7 @@ def read_destination(cursor: Cursor) -> Resumable[None]:
 
 
 def read_label(cursor: Cursor) -> Resumable[None]:
-    """From the second bracket in `[text][label]`, or the first in `[label]: address`."""
+    """Read from the second bracket in `[text][label]`, or the first in `[label]: address`."""
     is_reference = cursor.before.endswith("]")
     if not (is_reference or cursor.follows(_AT_LINE_START)):
         return

@@ -1,4 +1,4 @@
-"""The way in: finds where markup may start, and hands over to the reader of its kind."""
+"""The markup reader's main loop, which finds where markup may start and hands over to the reader of its kind."""
 
 import re
 from collections.abc import Callable
@@ -22,7 +22,7 @@ _DATA = re.compile(r"[A-Za-z0-9+/=]*")
 
 
 class MarkupReader:
-    """Passes text on at its own length, with what a page does not show blanked out and code marked as literal.
+    """The stage that passes text on at its own length, with hidden parts blanked out and code marked as literal.
 
     It holds back only what may yet turn out to be markup, and never more than a limit for each kind.
     """
@@ -40,17 +40,18 @@ class MarkupReader:
         return "".join(cursor.waiting_text for cursor, _ in reversed(self._stages))
 
     @property
-    def is_resting(self) -> bool:
-        return any(cursor.is_resting for cursor, _ in self._stages)
+    def is_suspended(self) -> bool:
+        return any(cursor.is_suspended for cursor, _ in self._stages)
 
-    def feed(self, text: str, urge: FlushReason | None = None, step: int | None = None) -> str:
-        """At the end, all that is still open is ordinary text. A flush leaves hidden blocks and half a tag held.
+    def feed(self, text: str, reason: FlushReason | None = None, step: int | None = None) -> str:
+        """Take more text, and return what can be passed on.
 
-        With `step`, it may rest after about so many characters. The next feed then reads on.
+        At the END, all that is still open is ordinary text. A FLUSH leaves hidden blocks and half a tag held. With
+        `step`, reading may be suspended after about so many characters, and the next feed goes on from there.
         """
-        for cursor, reading in self._stages:
-            text = cursor.run_through(reading, text, urge, step)
-            urge = None if cursor.is_resting else urge
+        for cursor, reader in self._stages:
+            text = cursor.run_through(reader, text, reason, step)
+            reason = None if cursor.is_suspended else reason
         return text
 
 
@@ -67,7 +68,7 @@ def _read(cursor: Cursor, html: HtmlReader) -> Resumable[None]:
         ";": _read_embedded_data,
     }
     while True:
-        yield from cursor.rest_if_due()
+        yield from cursor.suspend_if_due()
         opener = cursor.pass_on_until(_OPENER)
         if not opener:
             yield

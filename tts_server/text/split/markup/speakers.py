@@ -22,7 +22,7 @@ _OTHER_NAME = re.compile(rf"(?:[A-ZÀ-Þ0-9]\w*+ ?){{0,3}}{_STRESS}")
 
 
 class SpeakerReader:
-    """Reads what `MarkupReader` has passed on, so a name in code or in a hidden block is none."""
+    """The reader of speakers' names. It runs after the other readers, so it sees none in code or in a hidden block."""
 
     def __init__(self, cast: Mapping[str, str], changes: StyleChanges) -> None:
         self._voices = {_key(name.strip()): voice for name, voice in cast.items()}
@@ -67,7 +67,7 @@ class SpeakerReader:
 
 
 def _ends_a_turn(cursor: Cursor, previous_ending: str, lead: str) -> Resumable[bool]:
-    """A blank line does, a new paragraph of HTML, and the name of someone who is not in the cast."""
+    """Whether a speaker's turn ends: at a blank line, a new paragraph of HTML, or a name that is not in the cast."""
     if previous_ending in (PARAGRAPH_BREAK, SENTENCE_BREAK):
         return previous_ending == PARAGRAPH_BREAK
     name = yield from cursor.run(_OTHER_NAME, _MAX_LENGTH, start=len(lead))

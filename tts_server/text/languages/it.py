@@ -9,9 +9,7 @@ from tts_server.text.languages.common.table import Gender, Table, currencies, en
 from tts_server.text.patterns import Match, followed_by, preceded_by, words
 from tts_server.text.traced import Rule, rule, swap
 
-# MERGED table: Italian words.
-
-TABLE = Table(
+_TABLE = Table(
     locale="it",
     decimal_mark=",",
     points={",": "virgola", ".": "punto"},
@@ -114,6 +112,8 @@ _LAST_VOWELS = {"ª": "a", "^": "a", "º": "o"}
 
 
 class Italian(Romance):
+    """The grammar of Italian numbers."""
+
     def own_rules(self) -> Iterator[Rule]:
         yield swap(r"(?<= )['’‘](?=[0-9]{2,3}(?![0-9'’]))", "", needs="['’‘][0-9]")  # gli anni '80
         yield rule(rf"\b{ROMAN}(?= (?:e {ROMAN} )?sec(?:ol[oi]\b|\.))|(?<=secolo ){ROMAN}\b", needs="sec")(
@@ -174,4 +174,4 @@ class Italian(Romance):
         return ":" if is_time else None
 
 
-VARIANTS = {"": Italian(TABLE)}
+VARIANTS = {"": Italian(_TABLE)}

@@ -10,9 +10,7 @@ from tts_server.text.languages.common.table import Gender, Table, currencies, en
 from tts_server.text.patterns import Match, any_of, followed_by, words
 from tts_server.text.traced import Rule, rule, swap
 
-# MERGED table: Spanish words.
-
-TABLE = Table(
+_TABLE = Table(
     locale="es",
     decimal_mark=",",
     points={",": "coma", ".": "punto"},
@@ -120,11 +118,13 @@ TABLE = Table(
 _THOUSANDS_OF = re.compile(r" mil (\w+)")
 _CENTURY = rf"(?:(?<=[Ss]iglo )|(?<=[Ss]iglos )|(?<=[IVX] y )|(?<=[IVX] al )){ROMAN}\b"
 _PHONE_NUMBER = r"(?<![0-9.,])(?<![0-9] )[6-9][0-9]{2}(?: [0-9]{3}){2}(?<!000)(?![ .,]?[0-9])"
-_YEAR_CUES = f"en|desde|hasta|{any_of(TABLE.months)} del?"
+_YEAR_CUES = f"en|desde|hasta|{any_of(_TABLE.months)} del?"
 _HALF_OF_DAY = r" ?([apAP])\.? ?[mM]\b"
 
 
 class Spanish(Romance):
+    """The grammar of Spanish numbers."""
+
     def own_rules(self) -> Iterator[Rule]:
         yield rule(_CENTURY, needs="[Ss]iglo")(lambda match: self.cardinal(roman_value(match[0])))
         yield rule(rf"{START}([1-9]|10)\.?°(?= [^\W\d])", needs="°")(self._degree_sign_for_ordinal)
@@ -193,12 +193,12 @@ class Spanish(Romance):
 
 
 def _american(decimal_mark: str, *, has_pesos: bool) -> Spanish:
-    dollar_sign = TABLE.currencies["MXN" if has_pesos else "USD"]
-    return Spanish(replace(TABLE, decimal_mark=decimal_mark, currencies={**TABLE.currencies, "$": dollar_sign}))
+    dollar_sign = _TABLE.currencies["MXN" if has_pesos else "USD"]
+    return Spanish(replace(_TABLE, decimal_mark=decimal_mark, currencies={**_TABLE.currencies, "$": dollar_sign}))
 
 
 VARIANTS = {
-    "": Spanish(TABLE),
+    "": Spanish(_TABLE),
     **dict.fromkeys(("mx", "do", "cu"), _american(".", has_pesos=True)),
     **dict.fromkeys(("ar", "cl", "co", "uy"), _american(",", has_pesos=True)),
     **dict.fromkeys(("419", "us", "pr", "pe", "gt", "hn", "ni", "pa", "sv"), _american(".", has_pesos=False)),

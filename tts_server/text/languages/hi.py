@@ -8,9 +8,7 @@ from tts_server.text.languages.common.table import Table, currencies, entries
 from tts_server.text.patterns import Match, any_of, followed_by
 from tts_server.text.traced import Rule, rule, swap
 
-# MERGED table: Hindi words.
-
-TABLE = Table(
+_TABLE = Table(
     locale="hi",
     decimal_mark=".",
     points={".": "दशमलव"},
@@ -78,13 +76,15 @@ TABLE = Table(
 )
 
 
-_YEAR_CUES = rf"(?:सन्?|वर्ष|साल|फरवरी|सितम्बर|नवम्बर|दिसम्बर|अक्तूबर|{any_of(TABLE.months)}),?"
-_AFTER_A_YEAR = rf"(?: से [0-9]+)?(?: (?:में|से|तक|के|की|का|को|और|ई|ईस्वी)(?!{TABLE.letter})(?! (?:अधिक|ज़?्यादा|कम))|[,)])"
+_YEAR_CUES = rf"(?:सन्?|वर्ष|साल|फरवरी|सितम्बर|नवम्बर|दिसम्बर|अक्तूबर|{any_of(_TABLE.months)}),?"
+_AFTER_A_YEAR = rf"(?: से [0-9]+)?(?: (?:में|से|तक|के|की|का|को|और|ई|ईस्वी)(?!{_TABLE.letter})(?! (?:अधिक|ज़?्यादा|कम))|[,)])"
 _IRREGULAR_STEMS = {1: "पहल", 2: "दूसर", 3: "तीसर", 4: "चौथ", 6: "छठ"}
 _FRACTIONS = {(1, 2): "आधा", (1, 3): "एक तिहाई", (2, 3): "दो तिहाई", (1, 4): "एक चौथाई", (3, 4): "तीन चौथाई"}
 
 
 class Hindi(Language):
+    """The grammar of Hindi numbers."""
+
     def own_rules(self) -> Iterator[Rule]:
         yield swap(r"(?<=[0-9])/-(?![0-9])", "", needs="/-")  # ₹500/-
         yield swap(r"(?<=[0-9] )ई\.", "ईस्वी", needs=r"ई\.")
@@ -125,4 +125,4 @@ class Hindi(Language):
         return {1: "डेढ़", 2: "ढाई"}.get(value) or f"साढ़े {self.cardinal(value)}"
 
 
-VARIANTS = {"": Hindi(TABLE)}
+VARIANTS = {"": Hindi(_TABLE)}

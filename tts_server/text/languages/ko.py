@@ -9,9 +9,7 @@ from tts_server.text.languages.common.table import Table, currencies, entries
 from tts_server.text.patterns import HANGUL, Match, any_of, followed_by, preceded_by, words
 from tts_server.text.traced import Rule, rule, swap
 
-# MERGED table: Korean words.
-
-TABLE = Table(
+_TABLE = Table(
     locale="ko",
     decimal_mark=".",
     points={".": "점"},
@@ -49,20 +47,20 @@ TABLE = Table(
     ),
 )
 
-NATIVE_COUNTERS = words(
+_NATIVE_COUNTERS = words(
     """개 명 살 시 시간 마리 번 번째 잔 병 권 장 대 가지 곳 군데 사람 달 그릇 켤레 벌 송이 채 척 배 통 판 차례 곡 편
     건 줄 칸 알 자루 그루 조각 봉지 상자 박스 접시 컵 숟가락 스푼 큰술 작은술 바퀴 걸음 끼 쌍 자리 글자 골 경기
     과목 모금 방울 팀 갑 정거장"""
 )
-"""These count with 한, 두, 세. All others take 일, 이, 삼."""
-PARTICLES = words(
+"""Counters that take 한, 두, 세. All others take 일, 이, 삼."""
+_PARTICLES = words(
     """이 가 은 는 을 를 의 에 와 과 도 만 로 으로 부터 까지 씩 쯤 째 당 나 랑 밖 뿐 보다 처럼 마다 입 예 였 요 라 인
     일 간 경 반 정도 가량 짜리 께 한테 동안 이상 이하 중 다 죠 면 분 치 후 전"""
 )
-"""How what is written right after a counter can begin. Anything else makes another word: 개월, 달러, 시즌."""
+"""The syllables that may follow a counter directly. Anything else makes another word: 개월, 달러, 시즌."""
 
 
-_COUNTER = re.compile(rf" ?({any_of(NATIVE_COUNTERS)})(?=[^{HANGUL}]|\Z|{any_of(PARTICLES)})")
+_COUNTER = re.compile(rf" ?({any_of(_NATIVE_COUNTERS)})(?=[^{HANGUL}]|\Z|{any_of(_PARTICLES)})")
 _NUMBERED_THINGS = (
     " ?(?:출구|버스|홀|게이트|창구|문제|채널|국도|트랙|테이블|좌석|방|선수|타자|고객|손님|승강장|플랫폼"
     "|[을를] (?:누|눌|선택)|입니다|이에요)"
@@ -72,6 +70,8 @@ _MONTHS = {6: "유", 10: "시"}
 
 
 class Korean(Language):
+    """The grammar of Korean numbers."""
+
     def own_rules(self) -> Iterator[Rule]:
         yield swap(r"(?<=[0-9]일)\.", "", needs=r"일\.")  # what is left of 2024. 3. 5.
         yield swap(r"(?<![0-9.])0(?=[1-9][월일시분초])", "", needs="0[1-9]")  # 03월
@@ -142,4 +142,4 @@ class Korean(Language):
         return True
 
 
-VARIANTS = {"": Korean(TABLE)}
+VARIANTS = {"": Korean(_TABLE)}

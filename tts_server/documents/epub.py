@@ -1,4 +1,4 @@
-"""EPUB 2 and 3."""
+"""The reader of EPUB 2 and 3."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -19,21 +19,57 @@ from tts_server.documents.refusals import has_drm
 from tts_server.documents.structure import find_structure
 from tts_server.documents.xml_parts import Node, attribute, read_xml, text_of
 
-# MERGED reader: An EPUB, from its archive to a draft.
-
-
-# MERGED package: The package file of an EPUB: what the book is called, which files it has, and in what order.
-
+_MAX_NAVIGATION_DEPTH = 20
+_MAX_COVERS_TRIED = 4
 _COVER = re.compile(r"(?<![a-z])(?<!back[-_])cover", re.IGNORECASE)
+_FONT_SUFFIXES = (".otf", ".ttf", ".woff", ".woff2")
+_FONT_OBFUSCATION = ("http://www.idpf.org/2008/embedding", "http://ns.adobe.com/pdf/enc#RC")
 
 
 class _ManifestItem(NamedTuple):
+    """One file of the book."""
+
     path: str
     media_type: str
     properties: tuple[str, ...]
 
 
+class _NavEntry(NamedTuple):
+    """One entry in the book's own list of its chapters."""
+
+    target: str
+    level: int
+    title: str
+
+
+def read_epub(archive: Archive, container: str, limit: TextLimit) -> DocumentDraft:
+    _refuse_drm(archive, container[: -len("container.xml")] + "encryption.xml")
+    package = _EpubPackage(archive, container)
+    walker = HtmlWalker(limit)
+    for item, is_linear in package.spine:
+        if item.media_type.startswith("image/") and "svg" not in item.media_type:
+            continue
+        kind = Skipped.CONTENTS if "nav" in item.properties else None if is_linear else Skipped.NOTES
+        walker.read(parse_html(decode_html(archive.read_markup(item.path), archive.name)).body, item.path, kind)
+    blocks = walker.finish()
+    top_heading = find_structure(blocks, _chapters(_read_navigation(archive, package), walker.anchors))
+    covers = (Cover.of(archive.read_picture(path)) for path in package.cover_paths[:_MAX_COVERS_TRIED])
+    cover = next(filter(None, covers), None)
+    return DocumentDraft(list(pieces_of(blocks)), package.title or top_heading, package.author, package.language, cover)
+
+
+def _refuse_drm(archive: Archive, path: str) -> None:
+    """Books without DRM also list files here: the fonts that they scramble."""
+    for encrypted in read_xml(archive, path).iter("{*}EncryptedData") if path in archive else ():
+        method = attribute(encrypted.find("{*}EncryptionMethod"), "Algorithm")
+        file = unquote(attribute(encrypted.find(".//{*}CipherReference"), "URI") or "")
+        if method not in _FONT_OBFUSCATION and not file.lower().endswith(_FONT_SUFFIXES):
+            raise has_drm(archive.name)
+
+
 class _EpubPackage:
+    """The package file, which says what the book is called, which files it has, and in what order."""
+
     def __init__(self, archive: Archive, container: str) -> None:
         self._archive = archive
         root_file = attribute(read_xml(archive, container).find(".//{*}rootfile"), "full-path")
@@ -105,18 +141,8 @@ class _EpubPackage:
         return self._refinements.get((f"#{node.get('id')}", name))
 
 
-# MERGED navigation: An EPUB's own list of its chapters: the navigation file of version 3, or the NCX of version 2.
-
-_MAX_DEPTH = 20
-
-
-class _NavEntry(NamedTuple):
-    target: str
-    level: int
-    title: str
-
-
-def read_navigation(archive: Archive, package: _EpubPackage) -> list[_NavEntry]:
+def _read_navigation(archive: Archive, package: _EpubPackage) -> list[_NavEntry]:
+    """The book's own list of its chapters: from the navigation file of version 3, or the NCX of version 2."""
     if (path := package.navigation_path) and path in archive:
         tree = parse_html(decode_html(archive.read_markup(path), archive.name))
         navigation = tree.css_first('nav[epub\\:type~="toc"]') or tree.css_first("nav")
@@ -137,42 +163,12 @@ def read_navigation(archive: Archive, package: _EpubPackage) -> list[_NavEntry]:
 def _links(parent: LexborNode, path: str, level: int, depth: int) -> Iterator[_NavEntry]:
     """A label that links nowhere only groups its entries, and adds no level."""
     below = level
-    for node in parent.iter() if depth < _MAX_DEPTH else ():
+    for node in parent.iter() if depth < _MAX_NAVIGATION_DEPTH else ():
         if node.tag == "a" and (href := node.attributes.get("href")):
             yield _NavEntry(resolve(path, href), level, one_line(node.text()))
             below = level + 1
         elif node.is_element_node and (level == 1 or "hidden" not in node.attributes):
             yield from _links(node, path, below, depth + 1)
-
-
-_FONT_SUFFIXES = (".otf", ".ttf", ".woff", ".woff2")
-_FONT_OBFUSCATION = ("http://www.idpf.org/2008/embedding", "http://ns.adobe.com/pdf/enc#RC")
-_MAX_COVERS_TRIED = 4
-
-
-def read_epub(archive: Archive, container: str, limit: TextLimit) -> DocumentDraft:
-    _refuse_drm(archive, container[: -len("container.xml")] + "encryption.xml")
-    package = _EpubPackage(archive, container)
-    walker = HtmlWalker(limit)
-    for item, is_linear in package.spine:
-        if item.media_type.startswith("image/") and "svg" not in item.media_type:
-            continue
-        kind = Skipped.CONTENTS if "nav" in item.properties else None if is_linear else Skipped.NOTES
-        walker.read(parse_html(decode_html(archive.read_markup(item.path), archive.name)).body, item.path, kind)
-    blocks = walker.finish()
-    top_heading = find_structure(blocks, _chapters(read_navigation(archive, package), walker.anchors))
-    covers = (Cover.of(archive.read_picture(path)) for path in package.cover_paths[:_MAX_COVERS_TRIED])
-    cover = next(filter(None, covers), None)
-    return DocumentDraft(list(pieces_of(blocks)), package.title or top_heading, package.author, package.language, cover)
-
-
-def _refuse_drm(archive: Archive, path: str) -> None:
-    """Books without DRM also list files here: the fonts that they scramble."""
-    for encrypted in read_xml(archive, path).iter("{*}EncryptedData") if path in archive else ():
-        method = attribute(encrypted.find("{*}EncryptionMethod"), "Algorithm")
-        file = unquote(attribute(encrypted.find(".//{*}CipherReference"), "URI") or "")
-        if method not in _FONT_OBFUSCATION and not file.lower().endswith(_FONT_SUFFIXES):
-            raise has_drm(archive.name)
 
 
 def _chapters(entries: list[_NavEntry], anchors: Mapping[str, range]) -> list[Heading]:

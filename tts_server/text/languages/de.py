@@ -10,14 +10,12 @@ from tts_server.text.languages.common.table import Gender, Table, currencies, en
 from tts_server.text.patterns import Match, any_of, followed_by, preceded_by, words
 from tts_server.text.traced import Rule, rule, swap
 
-# MERGED table: German words.
-
-MONTHS = (
+_MONTHS = (
     "Januar", "Februar", "März", "April", "Mai", "Juni", "Juli", "August", "September", "Oktober", "November",
     "Dezember",
 )  # fmt: skip
 
-TABLE = Table(
+_TABLE = Table(
     locale="de",
     decimal_mark=",",
     points={",": "Komma", ".": "Punkt"},
@@ -31,7 +29,7 @@ TABLE = Table(
     parts=dict(enumerate(("Drittel", "Viertel", "Fünftel", "Sechstel", "Siebtel", "Achtel", "Neuntel", "Zehntel"), 3)),
     power=" hoch {}",
     and_fraction="",
-    months=MONTHS,
+    months=_MONTHS,
     date="{day}. {month} {year}",
     date_cues="am|vom|zum|den|dem",
     time_cues="um|gegen",
@@ -85,7 +83,7 @@ TABLE = Table(
         -ziel -wort -foto -video -bier -brot -paar -gebot -reich -konzert -modell ei -tausend""",
         Gender.MASCULINE: "-name -kunde -junge -kollege -experte -käse -kaffee -tee -see -kuchen -raum -baum -sprung",
     },
-    not_nouns=words("sie ihnen ihr ihre ihren ihrem ihrer") | {month.lower() for month in MONTHS},
+    not_nouns=words("sie ihnen ihr ihre ihren ihrem ihrer") | {month.lower() for month in _MONTHS},
     symbols=entries(
         """& = und; + = plus; = = gleich; × = mal; * = mal; ÷ = geteilt durch; ± = plus minus; ~, ≈ = etwa; @ = at
         < = kleiner als; > = größer als; ≤ = höchstens; ≥ = mindestens; § = Paragraf; §§ = Paragrafen; № = Nummer"""
@@ -112,7 +110,7 @@ TABLE = Table(
 )
 
 
-_MONTH = any_of(MONTHS)
+_MONTH = any_of(_MONTHS)
 _ROUGHLY = (
     "(?: (?:etwa|circa|rund|nur|knapp|genau|fast|gut|mindestens|höchstens|maximal|über|unter|mehr als|weniger als))?"
 )
@@ -132,6 +130,8 @@ _ADJECTIVE_AND_NOUN = re.compile(r"\S* (?!wurde|hatte|konnte|sollte|musste)[a-z�
 
 
 class German(Language):
+    """The grammar of German numbers."""
+
     def own_rules(self) -> Iterator[Rule]:
         yield swap("(?<=[0-9])%(?=ig)", "prozent", needs="%ig")
         yield swap(r"(?<=[a-zäöüß]{2})str\.", "straße", needs=r"str\.")
@@ -150,7 +150,7 @@ class German(Language):
 
         yield first_half_of_a_word
 
-    def respell(self, spoken: str) -> str:
+    def regional_spelling(self, spoken: str) -> str:
         return spoken.replace("ß", "ss") if self.table.locale == "de_CH" else spoken
 
     def quantity(self, value: int, match: Match) -> str:
@@ -242,7 +242,7 @@ class German(Language):
         is_date = followed_by(match, ".") or self.follows(match, rf"{self.table.date_cues}|ab|bis|seit|der|\w+tag,?")
         if not (is_date and 1 <= day <= 31 and 1 <= month <= 12):
             return None
-        return f"{day}. {MONTHS[month - 1]}"
+        return f"{day}. {_MONTHS[month - 1]}"
 
     def _postcode(self, match: Match) -> str | None:
         is_in_address = preceded_by(match, "[0-9][a-z]?, ") and not self.has_unit(match)
@@ -252,4 +252,4 @@ class German(Language):
         return self.spell(int(match[1]), "cardinal-masculine") + "mal"
 
 
-VARIANTS = {"": German(TABLE), "ch": German(replace(TABLE, locale="de_CH"))}
+VARIANTS = {"": German(_TABLE), "ch": German(replace(_TABLE, locale="de_CH"))}

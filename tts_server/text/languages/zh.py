@@ -10,22 +10,20 @@ from tts_server.text.languages.common.table import Currency, Table, currencies, 
 from tts_server.text.patterns import HAN, Match, followed_by, preceded_by
 from tts_server.text.traced import Rule, rule, swap
 
-# MERGED table: Mandarin words, in simplified characters.
-
-TO_TRADITIONAL = str.maketrans(
+_TO_TRADITIONAL = str.maketrans(
     "万亿两点负号码电话验证编单订线账户邮机传拨为个只张条辆间层楼种双对块岁时钟周场项"
     "节门页队组级轮颗头笔吨顷摄华兹欧镑韩卢币于约胜败热车类处历长后数样压",
     "萬億兩點負號碼電話驗證編單訂線賬戶郵機傳撥為個隻張條輛間層樓種雙對塊歲時鐘週場項"
     "節門頁隊組級輪顆頭筆噸頃攝華茲歐鎊韓盧幣於約勝敗熱車類處歷長後數樣壓",
 )
-"""Of the characters that the rules say or look for."""
+"""Only the characters that the rules say or look for."""
 
 
-def either_script(pattern: str) -> str:
-    return f"(?:{pattern}|{pattern.translate(TO_TRADITIONAL)})"
+def _either_script(pattern: str) -> str:
+    return f"(?:{pattern}|{pattern.translate(_TO_TRADITIONAL)})"
 
 
-TABLE = Table(
+_TABLE = Table(
     locale="zh",
     decimal_mark=".",
     points={".": "点"},
@@ -36,7 +34,7 @@ TABLE = Table(
     plus="加",
     range_word="到",
     versus="比",
-    score_cues=either_script("比分|战胜|击败|以(?=[0-9])"),
+    score_cues=_either_script("比分|战胜|击败|以(?=[0-9])"),
     fraction="{denominator}分之{numerator}",
     power="的{}次方",
     and_fraction="又",
@@ -55,28 +53,30 @@ TABLE = Table(
     ),
     scales={scale: scale for scale in ("千", "万", "百万", "千万", "亿", "万亿", "萬", "百萬", "千萬", "億", "兆")},
     per="每",
-    code_cues=either_script(
+    code_cues=_either_script(
         "[号密证件编代]码|电话|手机|热线|传真|分机|拨打?|致电|邮编|[单编账卡尾工学机房间]号|PIN|QQ|ID"
     ),
-    labels=either_script("订单|号"),
-    cue_fillers=either_script("是|为|号|码|[0-9-]{3,20}+[或、]"),
+    labels=_either_script("订单|号"),
+    cue_fillers=_either_script("是|为|号|码|[0-9-]{3,20}+[或、]"),
     symbols=entries("& = 和; + = 加; = = 等于; × = 乘; * = 乘; ÷ = 除以; ± = 正负; ~, ≈ = 约; < = 小于; > = 大于"),
 )
 
 
-_MEASURE_WORD = either_script(
+_MEASURE_WORD = _either_script(
     "[个位名人口只条张本辆台部件间家所座种类双对份杯瓶碗盒箱包袋块元角毛岁天周年点次遍场项节门首篇句颗棵头匹把支根片套批组队轮笔处倍成"
     "米克吨斤升秒度瓦伏千万亿百]|小时|分|公[里斤顷]|[厘毫][米克升秒]|平方|立方|[美欧日港韩]元|英镑|摄氏"
 )
-_NO_MEASURE_WORD = either_script("年级|分之|次方")
-_DURATION = "(?!前[后後])" + either_script("[多前]|[以之][前久]|的?历史|文明|来")
-_ROOM_OR_SERVICE = START + either_script("[0-9]{3,4}(?=室|房间?|号房|次(?:列车|航班)|航班)")
+_NO_MEASURE_WORD = _either_script("年级|分之|次方")
+_DURATION = "(?!前[后後])" + _either_script("[多前]|[以之][前久]|的?历史|文明|来")
+_ROOM_OR_SERVICE = START + _either_script("[0-9]{3,4}(?=室|房间?|号房|次(?:列车|航班)|航班)")
 _YEAR = "(?:1[0-9]|20)[0-9]{2}"
-_YEAR_WORD = either_script("[学财赛]?[年季届]")
+_YEAR_WORD = _either_script("[学财赛]?[年季届]")
 _YI = 10**8
 
 
 class Mandarin(Language):
+    """The grammar of Mandarin numbers, in simplified characters."""
+
     def own_rules(self) -> Iterator[Rule]:
         degrees = r"[0-9.]+(?:[~～到至]-?[0-9.]+)? ?(?:°C|度|[摄攝]氏)"
         yield swap(r"(?<=[0-9C度]) ?[~～] ?(?=[-−][0-9])", "到", needs="[~～]")
@@ -138,12 +138,14 @@ class Mandarin(Language):
 
 
 class TraditionalMandarin(Mandarin):
-    def respell(self, spoken: str) -> str:
-        return spoken.translate(TO_TRADITIONAL)
+    """Mandarin in traditional characters."""
+
+    def regional_spelling(self, spoken: str) -> str:
+        return spoken.translate(_TO_TRADITIONAL)
 
 
-_LOCAL_DOLLAR = replace(TABLE, currencies={**TABLE.currencies, "$": Currency("元")})
+_LOCAL_DOLLAR = replace(_TABLE, currencies={**_TABLE.currencies, "$": Currency("元")})
 VARIANTS = {
-    **dict.fromkeys(("", "hans"), Mandarin(TABLE)),
+    **dict.fromkeys(("", "hans"), Mandarin(_TABLE)),
     **dict.fromkeys(("hant", "tw", "hk", "mo"), TraditionalMandarin(_LOCAL_DOLLAR)),
 }

@@ -1,4 +1,4 @@
-"""HTML: a page of its own, a file of an EPUB, or what a Word file is turned into."""
+"""The reader of HTML: a web page, a file of an EPUB, or what a Word file is turned into."""
 
 import html
 import re
@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from tts_server.documents.archive import resolve
-from tts_server.documents.blocks import Block, Role, TextSpan, one_line, raised, tidied
+from tts_server.documents.blocks import Block, Role, TextSpan, one_line, superscript_span, tidied
 from tts_server.documents.decoding import decode_html
 from tts_server.documents.document import DocumentDraft, Skipped, TextLimit
 from tts_server.documents.html_roles import (
@@ -23,17 +23,50 @@ from tts_server.documents.html_roles import (
 from tts_server.documents.markdown import pieces_of
 from tts_server.documents.structure import find_structure
 
-# MERGED walker: Walks the tree of a page, and writes down what a reader sees as blocks.
-
-
 _MIN_WRAPPED_LENGTH = 55
 _OUTSIDE = re.compile(r"[a-zA-Z][\w+.-]*:|//")
 _LINE_ENDS = str.maketrans("\r\n", "  ")
+_SELF_CLOSED = re.compile(r"<(?!br\b)([\w:]++)((?:[^<>\"'/]|/(?!>)|\"[^\"<]*+\"|'[^'<]*+')*+)/>", re.IGNORECASE)
+_CHARACTER_DATA = re.compile(r"<!\[CDATA\[((?:(?!<!\[CDATA\[).)*?)\]\]>", re.DOTALL)
+
+
+def read_page(data: bytes, name: str, limit: TextLimit) -> DocumentDraft:
+    """Read a web page."""
+    tree = parse_html(decode_html(data, name))
+    walker = HtmlWalker(limit, is_web_page=True)
+    walker.read(tree.body)
+    blocks = walker.finish()
+    top_heading = find_structure(blocks)
+    title = tree.css_first("head > title")
+    return DocumentDraft(
+        list(pieces_of(blocks, with_pause_marks=True)),
+        title=_meta(tree, "dc.title") or (one_line(title.text()) if title else None) or top_heading,
+        author=_meta(tree, "author") or _meta(tree, "dc.creator"),
+        language=_attribute(tree, "html", "lang") or _attribute(tree, "html", "xml:lang"),
+    )
+
+
+def _meta(tree: LexborHTMLParser, name: str) -> str | None:
+    return _attribute(tree, f'meta[name="{name}" i]', "content")
+
+
+def _attribute(tree: LexborHTMLParser, selector: str, attribute: str) -> str | None:
+    node = tree.css_first(selector)
+    return one_line(node.attributes.get(attribute) or "") or None if node else None
+
+
+def parse_html(markup: str) -> LexborHTMLParser:
+    """The tree that a browser would make of HTML or XHTML.
+
+    XHTML's own forms are first rewritten, since in HTML a `<title/>` would swallow the rest of the page.
+    """
+    markup = _CHARACTER_DATA.sub(lambda section: html.escape(section[1], quote=False), markup)
+    return LexborHTMLParser(_SELF_CLOSED.sub(r"<\1\2></\1>", markup))
 
 
 @dataclass(frozen=True)
 class _InheritedState:
-    """What an element hands down to all that is inside it."""
+    """The state that an element hands down to all that is inside it."""
 
     block_kind: Skipped | None = None
     span_kind: Skipped | None = None
@@ -46,7 +79,7 @@ class _InheritedState:
 
 
 class HtmlWalker:
-    """Takes the files of one document in their reading order."""
+    """A walker of HTML trees that collects what a reader sees as blocks. It takes a document's files in order."""
 
     def __init__(self, limit: TextLimit, *, is_web_page: bool = False) -> None:
         self.anchors: dict[str, range] = {}
@@ -133,7 +166,7 @@ class HtmlWalker:
         elif element.tag == "break" and self._is_web_page:
             self._add_text((node.html or "").partition(">")[0] + "/>", context)
         elif element.tag == "sup" and context.raised_depth == 1 and not node.css_first("a[href]"):
-            if span := raised(node.text(), after=self._spans[-1].text if self._spans else ""):
+            if span := superscript_span(node.text(), after=self._spans[-1].text if self._spans else ""):
                 self._spans.append(TextSpan(span.text, context.span_kind or span.kind))
                 return True
         elif element.href and is_note_mark(node, element, is_raised=context.raised_depth > 0):
@@ -217,42 +250,3 @@ def _is_wrapped(line: Block, following: Block) -> bool:
     if line.role is not Role.LINE or line.kind is not following.kind:
         return False
     return len(line.spans[-1].text) >= _MIN_WRAPPED_LENGTH and following.text[:1].islower()
-
-
-# MERGED parsing: From a file of HTML or XHTML to the tree that a browser would make of it.
-
-_SELF_CLOSED = re.compile(r"<(?!br\b)([\w:]++)((?:[^<>\"'/]|/(?!>)|\"[^\"<]*+\"|'[^'<]*+')*+)/>", re.IGNORECASE)
-_CHARACTER_DATA = re.compile(r"<!\[CDATA\[((?:(?!<!\[CDATA\[).)*?)\]\]>", re.DOTALL)
-
-
-def parse_html(markup: str) -> LexborHTMLParser:
-    """XHTML's own forms are first written as HTML, in which `<title/>` would swallow the rest of the page."""
-    markup = _CHARACTER_DATA.sub(lambda section: html.escape(section[1], quote=False), markup)
-    return LexborHTMLParser(_SELF_CLOSED.sub(r"<\1\2></\1>", markup))
-
-
-# MERGED page: A web page.
-
-
-def read_page(data: bytes, name: str, limit: TextLimit) -> DocumentDraft:
-    tree = parse_html(decode_html(data, name))
-    walker = HtmlWalker(limit, is_web_page=True)
-    walker.read(tree.body)
-    blocks = walker.finish()
-    top_heading = find_structure(blocks)
-    title = tree.css_first("head > title")
-    return DocumentDraft(
-        list(pieces_of(blocks, with_pause_marks=True)),
-        title=_meta(tree, "dc.title") or (one_line(title.text()) if title else None) or top_heading,
-        author=_meta(tree, "author") or _meta(tree, "dc.creator"),
-        language=_attribute(tree, "html", "lang") or _attribute(tree, "html", "xml:lang"),
-    )
-
-
-def _meta(tree: LexborHTMLParser, name: str) -> str | None:
-    return _attribute(tree, f'meta[name="{name}" i]', "content")
-
-
-def _attribute(tree: LexborHTMLParser, selector: str, attribute: str) -> str | None:
-    node = tree.css_first(selector)
-    return one_line(node.attributes.get(attribute) or "") or None if node else None

@@ -10,9 +10,7 @@ from tts_server.text.languages.common.table import Gender, Table, currencies, en
 from tts_server.text.patterns import Match, followed_by, preceded_by, words
 from tts_server.text.traced import Rule, rule, swap
 
-# MERGED table: French words.
-
-TABLE = Table(
+_TABLE = Table(
     locale="fr",
     decimal_mark=",",
     points={",": "virgule", ".": "point"},
@@ -122,6 +120,8 @@ _TIME = rf"(?<!\w){START}([0-9]{{1,2}}) ?[hH] ?([0-5][0-9]){END}( ?(?:min|mn)\b)
 
 
 class French(Romance):
+    """The grammar of French numbers."""
+
     def own_rules(self) -> Iterator[Rule]:
         yield swap(r"(?<=[0-9r] )sept\.(?= [0-9]{4})", "septembre", needs=r"sept\.")
         yield swap(rf"{START}([0-9]+) ?€([0-9]{{2}})(?![0-9])", r"\1,\2 €", needs="€[0-9]")  # 3€20
@@ -190,7 +190,7 @@ class French(Romance):
 
 
 VARIANTS = {
-    "": French(TABLE),
-    "be": French(replace(TABLE, locale="fr_BE")),
-    "ch": French(replace(TABLE, locale="fr_CH")),
+    "": French(_TABLE),
+    "be": French(replace(_TABLE, locale="fr_BE")),
+    "ch": French(replace(_TABLE, locale="fr_CH")),
 }
