@@ -118,7 +118,8 @@ async def test_headers_have_a_limit_and_a_body_is_not_taken_for_them(headers):
         writer.write(headers)
         await reader.readuntil(b"done")
         writer.write(b"GET / HTTP/1.1\r\n" + headers)
-        assert (await rest_of(reader)).startswith(b"HTTP/1.1 431")
+        reply = await rest_of(reader)
+        assert reply.startswith(b"HTTP/1.1 431") and b"\r\nContent-Type: text/plain\r\n" in reply
 
 
 @pytest.mark.parametrize("descriptors", [256, 1024, 65_536])

@@ -19,7 +19,7 @@ from testbed.server import eventually, free_port, running_server
 from testbed.tone import ToneEngine, tone_pcm
 from tests.support.hearing import assert_heard, words_heard
 from tests.support.service import running_service, until
-from tts_server.api.dialects.wyoming import listening
+from tts_server.api.server import wyoming_listener
 from tts_server.audio.pcm import silence, to_pcm16
 from tts_server.config.settings import Settings
 from tts_server.engines.voices import Voice, Voices
@@ -33,7 +33,7 @@ with warnings.catch_warnings():
     from wyoming.audio import AudioChunk, AudioStart
     from wyoming.info import Describe, Info, SelectProgram
 
-    from tts_server.api.dialects.wyoming.voices import WantedVoice
+    from tts_server.api.dialects.wyoming import WantedVoice
 
 FIRST, SECOND = "The lights are on.", "Anything else?"
 BROKEN = "This one is broken halfway."
@@ -252,7 +252,7 @@ def test_a_language_picks_a_voice_only_without_a_name():
 
 async def test_the_engine_gets_the_voice_and_is_freed_by_a_disconnect():
     engine, port = ToneEngine(), free_port()
-    async with running_service(engine, wyoming_port=port) as service, listening(service, 100):
+    async with running_service(engine, wyoming_port=port) as service, wyoming_listener(service, 100):
         engine.cost = 1.0
         async with AsyncTcpClient("127.0.0.1", port) as client:
             await send(client, Synthesize(LONG_TEXT, SynthesizeVoice(name="zoe")))
@@ -270,21 +270,21 @@ async def test_the_engine_gets_the_voice_and_is_freed_by_a_disconnect():
     ],
 )
 async def test_listening_beyond_loopback_warns(caplog, settings, warning):
-    async with listening(Service(Settings(wyoming_port=0, **settings), ToneEngine()), 100):
+    async with wyoming_listener(Service(Settings(wyoming_port=0, **settings), ToneEngine()), 100):
         warnings = [record.message for record in caplog.records if record.levelname == "WARNING"]
     assert [warning in message for message in warnings] == ([True] if warning else [])
 
 
 async def test_a_port_in_use_names_the_setting():
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InvalidSettings, match=r"in use.*wyoming_port"):
-        async with listening(Service(Settings(wyoming_port=taken.getsockname()[1]), ToneEngine()), 100):
+        async with wyoming_listener(Service(Settings(wyoming_port=taken.getsockname()[1]), ToneEngine()), 100):
             pass
 
 
 async def test_a_missing_package_names_the_extra(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda _: None)
     with pytest.raises(MissingExtra, match=r"\[wyoming\]"):
-        listening(Service(Settings(wyoming_port=0), ToneEngine()), 100)
+        wyoming_listener(Service(Settings(wyoming_port=0), ToneEngine()), 100)
 
 
 def test_the_server_does_not_import_the_package():

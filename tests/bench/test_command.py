@@ -9,7 +9,6 @@ import pytest
 from testbed.server import eventually, free_port, running_server
 from testbed.tone import tone
 from tts_server.audio.pcm import duration_of
-from tts_server.bench import client
 from tts_server.bench.client import CallOutcome, TargetServer, speak
 from tts_server.cli import main
 
@@ -127,14 +126,15 @@ def test_the_search_finds_the_engines_capacity(bench):
 
 
 @pytest.mark.slow
-async def test_a_slow_or_stalled_server_is_measured_in_bounded_time(monkeypatch):
-    monkeypatch.setattr(client, "PATIENCE", 1.0)
+async def test_a_slow_or_stalled_server_is_measured_in_bounded_time():
     with running_server(tone={"cost": 1.5}) as server:
-        slow = await speak(TargetServer.at(server.url), "This is made more slowly than it is played.", hang_up_after=2)
+        slow = await speak(
+            TargetServer.at(server.url), "This is made more slowly than it is played.", hang_up_after=2, grace=1.0
+        )
         assert slow.outcome is CallOutcome.HUNG_UP
         assert slow.player.late_chunks > slow.player.on_time_chunks
         eventually(lambda: server.metric("tts_active_streams") == 0)
 
-        stalled = await speak(TargetServer.at(server.url), "Now freeze.", hang_up_after=2)
+        stalled = await speak(TargetServer.at(server.url), "Now freeze.", hang_up_after=2, grace=1.0)
         assert (stalled.outcome, stalled.player.gap_seconds > 1) == (CallOutcome.HUNG_UP, True)
-        assert (await speak(TargetServer.at(server.url), TEXT, hang_up_after=0)).code == "timeout"
+        assert (await speak(TargetServer.at(server.url), TEXT, hang_up_after=0, grace=1.0)).code == "timeout"

@@ -1,4 +1,4 @@
-"""The ASGI application. Whoever makes it starts and stops the service."""
+"""The ASGI application: every dialect's routes behind the middleware. Its maker starts and stops the service."""
 
 import importlib.metadata
 import re
@@ -32,7 +32,7 @@ from tts_server.speech.options import explain
 from tts_server.speech.service import Service
 
 DIALECTS = (native.DIALECT, openai.DIALECT, elevenlabs.DIALECT, cartesia.DIALECT, deepgram.DIALECT)
-"""An error takes the form of the last one that claims its path."""
+"""An error takes the form of the last dialect that claims its path."""
 OPEN_PATHS = r"/(health|ready|metrics|openapi\.json|web/.*)?"
 EXPOSED_HEADERS = (
     "Content-Range",
@@ -60,7 +60,7 @@ def create_app(service: Service) -> FastAPI:
 
 
 def _middleware(service: Service) -> list[Middleware]:
-    """From the outermost in."""
+    """The middleware, from the outermost in."""
     settings = service.settings
     open_paths = re.compile("|".join([OPEN_PATHS, *(path for dialect in DIALECTS for path in dialect.open_paths)]))
     layers = [

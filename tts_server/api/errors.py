@@ -1,4 +1,4 @@
-"""Errors as HTTP statuses, headers and the native body."""
+"""The API's own errors, and the form of any error on the wire: status, close code, headers and native body."""
 
 import json
 import math
@@ -23,20 +23,24 @@ _PATH = re.compile(r"""(?<![\w:/.\]])(?!/v\d/)(?:~|[A-Z]:)?(?:[/\\][^\s/\\'":,)]
 
 
 class ClientGone(Exception):
-    """The client left, or stopped reading for too long. Nobody is there to be told."""
+    """The sign that a client has left, or has stopped reading for too long. No reply can be sent."""
 
 
 class RequestTimeout(TTSError):
+    """The error for a client that is too slow to send its request."""
+
     code = "request_timeout"
 
 
 class OutOfOrder(errors.InvalidInput):
-    """A socket's message that would be right at another time."""
+    """The error for a socket's message that would be right at another time."""
 
     code = "out_of_order"
 
 
 class TooManySockets(errors.Overloaded):
+    """The error for a socket that is refused or closed because all sockets are in use."""
+
     code = "too_many_sockets"
 
 
@@ -57,11 +61,15 @@ _STATUSES: dict[type[TTSError], int] = {
 
 
 class ErrorDetail(BaseModel):
+    """An error's stable code, and its message for a person."""
+
     code: str
     message: str
 
 
 class ErrorBody(BaseModel):
+    """The body of a native error reply."""
+
     error: ErrorDetail
 
 
@@ -76,7 +84,7 @@ def close_code_of(error: TTSError) -> int:
 
 
 def public_message(error: TTSError) -> str:
-    """The server's own failures may name its files, which are no business of a client."""
+    """The message for a client. The server's own failures may name its files, so paths are taken out of those."""
     return _PATH.sub("<path>", error.message) if status_of(error) >= 500 else error.message
 
 
@@ -110,5 +118,5 @@ def documented(*statuses: int, body: type[BaseModel] = ErrorBody) -> dict[int | 
 
 
 def concerns_one_request(error: TTSError) -> bool:
-    """Whether a socket can go on after it."""
+    """Whether a socket can go on after this error."""
     return isinstance(error, errors.InvalidInput | errors.Overloaded)

@@ -1,4 +1,4 @@
-"""Probes and metrics."""
+"""The routes of the health probes and of the metrics."""
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
@@ -14,6 +14,8 @@ router = APIRouter()
 
 
 class HealthStatus(BaseModel):
+    """The reply to a probe."""
+
     stage: ServiceState
     engine: str
 

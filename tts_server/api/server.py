@@ -1,4 +1,4 @@
-"""The server process: bind at once, announce only when ready, and stop without dropping anyone."""
+"""The server process. It binds at once, announces itself only when ready, and stops without dropping anyone."""
 
 import asyncio
 import gc
@@ -6,12 +6,12 @@ import logging
 import signal
 import socket
 import time
+from contextlib import AbstractAsyncContextManager, nullcontext
 from types import FrameType
 
 import uvicorn
 
 from tts_server.api.app import create_app
-from tts_server.api.dialects import wyoming
 from tts_server.api.dialects.native.jobs import running_jobs
 from tts_server.api.middleware import bytes_for_text
 from tts_server.api.transport.http import ConnectionLimiter, limited_protocol
@@ -26,6 +26,7 @@ from tts_server.api.transport.listening import (
 from tts_server.auth import Keyring
 from tts_server.config.settings import Settings
 from tts_server.engines.base import Engine, ServiceState
+from tts_server.errors import require_extra
 from tts_server.speech.service import Service
 
 logger = logging.getLogger(__name__)
@@ -33,7 +34,7 @@ logger = logging.getLogger(__name__)
 # Time for the last messages to leave, and after a failure for a probe to see it.
 LINGER = 0.5
 PONG_TIMEOUT = 60.0
-# Python's own make it walk each stream's futures and frames again and again, just before they would have gone anyway.
+# With Python's thresholds, the collector walks each stream's futures and frames many times just before they are freed.
 # Full collections come as often as they do by default, so no more garbage gathers.
 GC_THRESHOLDS = (10_000, 2, 2)
 
@@ -63,19 +64,29 @@ async def serve(settings: Settings, engine: Engine | None = None, *, keys: Keyri
         if not settings.key_secrets and not is_loopback(listener):
             logger.warning("Listening beyond loopback without api_keys: anyone who can reach it can use this server.")
         try:
-            async with running_jobs(app), wyoming.listening(service, budget.wyoming):
+            async with running_jobs(app), wyoming_listener(service, budget.wyoming):
                 service.start()
-                steering = asyncio.create_task(server.steer(_address_of(listener)))
+                following = asyncio.create_task(server.follow_service(_address_of(listener)))
                 await server.serve([listener])
-                steering.cancel()
+                following.cancel()
         finally:
             await service.aclose()
     if service.failure:
         raise service.failure
 
 
+def wyoming_listener(service: Service, max_connections: int) -> AbstractAsyncContextManager[object]:
+    """A context in which Wyoming is served, if it is on. Only then is the `wyoming` package imported."""
+    if service.settings.wyoming_port is None:
+        return nullcontext()
+    require_extra("wyoming", "wyoming")
+    from tts_server.api.dialects.wyoming import WyomingListener
+
+    return WyomingListener(service, max_connections)
+
+
 class _DrainingServer(uvicorn.Server):
-    """Keeps answering while it drains, so that new callers hear 503 and open sockets are not cut."""
+    """A server that keeps answering while it drains, so that new callers get 503 and open sockets are not cut."""
 
     def __init__(self, config: uvicorn.Config, service: Service) -> None:
         super().__init__(config)
@@ -91,7 +102,8 @@ class _DrainingServer(uvicorn.Server):
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self._loop.call_soon_threadsafe(self._stop, sig)
 
-    async def steer(self, address: str) -> None:
+    async def follow_service(self, address: str) -> None:
+        """Announce each state of the service, and exit if it fails."""
         while self._service.state is not ServiceState.FAILED:
             state = self._service.state
             if state is ServiceState.READY:

@@ -1,1 +1,1 @@
-"""Load a running server as its listeners would, and measure what they would hear."""
+"""The load test: it calls a running server as listeners would, and measures what they would hear."""

@@ -1,4 +1,4 @@
-"""One utterance over `WS /v1/stream`, heard by a simulated player."""
+"""One call to `WS /v1/stream`, and the simulated player that hears it."""
 
 import asyncio
 import contextlib
@@ -18,16 +18,45 @@ from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.audio.playhead import Playhead
 from tts_server.errors import InvalidInput
 
-# MERGED player: A simulated player: it starts with the first chunk, has no buffer of its own, and waits whenever it
-# runs dry.
-
+ROUTE = "/v1/stream"
+FIRST_SOUND_GRACE = 30.0
+CLOSE_TIMEOUT = 1.0
+REFUSALS = {"overloaded", "too_many_sockets"}
 # About -30 dB of full scale: above the peaks of Orpheus's opening noise, and well below its speech.
 AUDIBLE_LEVEL = 1_000
+_SOCKET_SCHEMES = {"http": "ws", "https": "wss", "ws": "ws", "wss": "wss"}
+
+
+@dataclass(frozen=True)
+class TargetServer:
+    """The server under test: its socket's address, and the key for it."""
+
+    socket_url: str
+    api_key: str | None = field(default=None, repr=False)
+
+    @classmethod
+    def at(cls, url: str, api_key: str | None = None) -> Self:
+        """The server at this address, which may have a proxy's path prefix."""
+        try:
+            parts = urlsplit(url)
+            path = parts.path.rstrip("/").removesuffix(ROUTE) + ROUTE
+            socket_url = f"{_SOCKET_SCHEMES[parts.scheme]}://{parts.netloc}{path}"
+            parse_uri(socket_url)
+        except (KeyError, ValueError, InvalidURI):
+            raise InvalidInput("The URL is not a server's address. Write it as in http://127.0.0.1:8000.") from None
+        return cls(socket_url, api_key)
+
+    def __str__(self) -> str:
+        parts = urlsplit(self.socket_url)
+        return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()  # Without a proxy's password.
 
 
 @dataclass
 class SimulatedPlayer:
-    """All times are seconds since the request."""
+    """A player that starts with the first chunk, has no buffer of its own, and waits whenever it runs dry.
+
+    All its times are seconds since the request.
+    """
 
     first_byte: float | None = None
     first_audible: float | None = None
@@ -62,39 +91,8 @@ class SimulatedPlayer:
         return gap > 0
 
 
-ROUTE = "/v1/stream"
-PATIENCE = 30.0
-CLOSE_TIMEOUT = 1.0
-REFUSALS = {"overloaded", "too_many_sockets"}
-_SOCKET_SCHEMES = {"http": "ws", "https": "wss", "ws": "ws", "wss": "wss"}
-
-
-@dataclass(frozen=True)
-class TargetServer:
-    """The server under test: its socket's address, and the key for it."""
-
-    socket_url: str
-    api_key: str | None = field(default=None, repr=False)
-
-    @classmethod
-    def at(cls, url: str, api_key: str | None = None) -> Self:
-        """The server at this address, which may have a proxy's path prefix."""
-        try:
-            parts = urlsplit(url)
-            path = parts.path.rstrip("/").removesuffix(ROUTE) + ROUTE
-            socket_url = f"{_SOCKET_SCHEMES[parts.scheme]}://{parts.netloc}{path}"
-            parse_uri(socket_url)
-        except (KeyError, ValueError, InvalidURI):
-            raise InvalidInput("The URL is not a server's address. Write it as in http://127.0.0.1:8000.") from None
-        return cls(socket_url, api_key)
-
-    def __str__(self) -> str:
-        parts = urlsplit(self.socket_url)
-        return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()  # Without a proxy's password.
-
-
 class CallOutcome(StrEnum):
-    """How a call ended."""
+    """The way in which a call ended."""
 
     COMPLETE = "complete"
     TRUNCATED = "truncated"
@@ -119,15 +117,22 @@ class Call:
         return self.outcome in (CallOutcome.REFUSED, CallOutcome.ERROR)
 
 
-async def speak(target: TargetServer, text: str, *, hang_up_after: float = 600.0, **options: object) -> Call:
+async def speak(
+    target: TargetServer,
+    text: str,
+    *,
+    hang_up_after: float = 600.0,
+    grace: float = FIRST_SOUND_GRACE,
+    **options: object,
+) -> Call:
     """Have `text` spoken on a socket of its own. The player's clock starts once that is open.
 
-    A call with no sound yet at `hang_up_after` seconds gets PATIENCE more, so that the slowest are measured too.
+    A call with no sound yet at `hang_up_after` seconds gets `grace` more, so that the slowest are measured too.
     """
     player = SimulatedPlayer()
     hang_up_at = time.monotonic() + hang_up_after
     try:
-        async with asyncio.timeout(hang_up_after + PATIENCE):
+        async with asyncio.timeout(hang_up_after + grace):
             connecting = connect(
                 target.socket_url, compression=None, open_timeout=None, close_timeout=CLOSE_TIMEOUT, max_queue=None
             )

@@ -1,4 +1,4 @@
-"""The figures of one level of load, and whether the server held it."""
+"""The steps of a run: one level of load after another is measured, in a search for the most that is held."""
 
 import asyncio
 import math
@@ -15,13 +15,22 @@ from tts_server.bench.client import Call, CallOutcome, speak
 from tts_server.bench.workload import Workload
 from tts_server.errors import TTSError, Unauthorized
 
+# Time for the server to drop the calls that the step before hung up on.
+SETTLE_SECONDS = 0.3
+LAG_INTERVAL = 0.02
+
 MIN_ON_TIME = 0.99
 MAX_GAP_SHARE = 0.01
-LAG_INTERVAL = 0.02
+
+MAX_STREAMS = 1024
+GROWTH = 4
+PRECISION = 1.1
 
 
 @dataclass(frozen=True)
 class Percentiles:
+    """Three percentiles of a time, in milliseconds."""
+
     p50: float
     p95: float
     p99: float
@@ -29,7 +38,7 @@ class Percentiles:
 
 @dataclass(frozen=True)
 class LoadStep:
-    """What was measured at one level of load."""
+    """The figures of one level of load, and whether the server held it."""
 
     load: float
     """Streams, or calls a second."""
@@ -49,7 +58,50 @@ class LoadStep:
     """Empty if the server held the load."""
 
 
-async def measure(load: float, work: Coroutine[Any, Any, list[Call]], max_wait: float) -> LoadStep:
+async def check_server(workload: Workload) -> None:
+    """Raise the cause unless one call gets sound."""
+    call = await speak(workload.target, workload.texts[0], hang_up_after=0)
+    if call.code == Unauthorized.code:
+        raise Unauthorized(f"{workload.target} needs one of its API keys. Give it with --api-key or TTS_API_KEYS.")
+    if call.has_failed:
+        hint = (
+            " Check the URL, and that tts-server runs there." if call.code in ("connection_failed", "bad_reply") else ""
+        )
+        raise TTSError(f"{workload.target} did not speak. {call.message}{hint}", code=call.code)
+
+
+async def run_steps(
+    workload: Workload, max_wait: float, *, streams: Sequence[int] = (), rates: Sequence[float] = ()
+) -> AsyncIterator[LoadStep]:
+    """Measure each of these loads. With none, search for the most streams."""
+    raise_descriptor_limit()  # Running out of sockets would count against the server.
+    steps: list[LoadStep] = []
+    search = iter(lambda: next_count(*bracket(steps)), None)
+    for load in rates or streams or search:
+        await asyncio.sleep(SETTLE_SECONDS)
+        steps.append(await _measure(load, workload.arrivals(load) if rates else workload.streams(int(load)), max_wait))
+        yield steps[-1]
+
+
+def bracket(steps: Sequence[LoadStep]) -> tuple[float, float]:
+    """The loads on either side of the server's limit: the most that was held, or zero, and the least that was not.
+
+    The second is infinity if every load was held.
+    """
+    failed = min((step.load for step in steps if step.failed_on), default=math.inf)
+    return max((step.load for step in steps if step.load < failed), default=0), failed
+
+
+def next_count(held: float, failed: float) -> int | None:
+    """The number of streams to try next, or None when the answer is known to within a tenth."""
+    if failed == math.inf:
+        return None if held >= MAX_STREAMS else max(1, int(held) * GROWTH)
+    if failed <= max(held + 1, held * PRECISION):
+        return None
+    return max(int(held) + 1, round(math.sqrt(held * failed)))
+
+
+async def _measure(load: float, work: Coroutine[Any, Any, list[Call]], max_wait: float) -> LoadStep:
     working = asyncio.create_task(work)
     lags = []
     while not working.done():
@@ -96,56 +148,3 @@ def _percentiles(seconds: Iterable[float | None]) -> Percentiles | None:
     if not known:
         return None
     return Percentiles(*(round(1000 * float(value), 1) for value in np.percentile(known, [50, 95, 99])))
-
-
-# MERGED search: Find the most streams that a server holds, in few steps.
-
-MAX_STREAMS = 1024
-GROWTH = 4
-PRECISION = 1.1
-
-
-def bracket(steps: Sequence[LoadStep]) -> tuple[float, float]:
-    """The least load that was not held, or infinity, and before it the most below it that was, or zero."""
-    failed = min((step.load for step in steps if step.failed_on), default=math.inf)
-    return max((step.load for step in steps if step.load < failed), default=0), failed
-
-
-def next_count(held: float, failed: float) -> int | None:
-    """The number of streams to try next, or None when the answer is known to within a tenth."""
-    if failed == math.inf:
-        return None if held >= MAX_STREAMS else max(1, int(held) * GROWTH)
-    if failed <= max(held + 1, held * PRECISION):
-        return None
-    return max(int(held) + 1, round(math.sqrt(held * failed)))
-
-
-# MERGED run: A whole run: check that the server speaks, then measure one load after another.
-
-# Time for the server to drop the calls that the step before hung up on.
-SETTLE_SECONDS = 0.3
-
-
-async def check_server(workload: Workload) -> None:
-    """Raise the cause unless one call gets sound."""
-    call = await speak(workload.target, workload.texts[0], hang_up_after=0)
-    if call.code == Unauthorized.code:
-        raise Unauthorized(f"{workload.target} needs one of its API keys. Give it with --api-key or TTS_API_KEYS.")
-    if call.has_failed:
-        hint = (
-            " Check the URL, and that tts-server runs there." if call.code in ("connection_failed", "bad_reply") else ""
-        )
-        raise TTSError(f"{workload.target} did not speak. {call.message}{hint}", code=call.code)
-
-
-async def run_steps(
-    workload: Workload, max_wait: float, *, streams: Sequence[int] = (), rates: Sequence[float] = ()
-) -> AsyncIterator[LoadStep]:
-    """Measure each of these loads. With none, search for the most streams."""
-    raise_descriptor_limit()  # Running out of sockets would count against the server.
-    steps: list[LoadStep] = []
-    search = iter(lambda: next_count(*bracket(steps)), None)
-    for load in rates or streams or search:
-        await asyncio.sleep(SETTLE_SECONDS)
-        steps.append(await measure(load, workload.arrivals(load) if rates else workload.streams(int(load)), max_wait))
-        yield steps[-1]

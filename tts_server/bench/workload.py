@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from tts_server.bench.client import Call, TargetServer, speak
 from tts_server.text import CHARACTERS_PER_SECOND
 
-# MERGED texts: What the callers ask for.
+RETRY_SECONDS = 1.0
 
 # Model-written turns of a voice agent, of two to six seconds each.
 DEFAULT_TEXTS = (
@@ -33,12 +33,9 @@ DEFAULT_TEXTS = (
 )
 
 
-RETRY_SECONDS = 1.0
-
-
 @dataclass(frozen=True)
 class Workload:
-    """Calls a server with these texts for `duration` seconds."""
+    """The calls to make to a server: with these texts, for `duration` seconds."""
 
     target: TargetServer
     duration: float

@@ -1,4 +1,4 @@
-"""Ray's options for the deployment, from our settings."""
+"""The Ray Serve application, with its deployment's options taken from our settings."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -51,6 +51,6 @@ def _cards(settings: Settings, engine: str) -> int:
 
 
 def _max_requests(settings: Settings) -> int:
-    """All that a replica can hold. Its own admission refuses first, so that idle sockets never keep speech out."""
+    """The most that a replica can hold. Its own admission refuses first, so that idle sockets never keep speech out."""
     streams = stream_ceiling(settings)
     return streams + queue_size(settings, streams) + settings.max_sockets + SPARE_REQUESTS

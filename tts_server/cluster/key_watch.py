@@ -1,4 +1,4 @@
-"""A replica has no signal of its own, so it reloads its keys when its config file changes."""
+"""The reloading of a replica's keys. A replica gets no signal of its own, so it watches its config file."""
 
 import asyncio
 from collections.abc import Callable
@@ -11,17 +11,21 @@ WATCH_PERIOD = 1.0
 
 
 class KeyWatch:
-    """Make it before the settings are first read, so that no change is missed."""
+    """A watcher that reloads the keys when the config file changes.
 
-    def __init__(self, config: str | None, load: Callable[[], Settings]) -> None:
+    Make it before the settings are first read, so that no change is missed.
+    """
+
+    def __init__(self, config: str | None, load: Callable[[], Settings], period: float = WATCH_PERIOD) -> None:
         self._config = config
         self._load = load
+        self._period = period
         self._loaded = self._content()
 
     async def run(self, keys: Keyring) -> None:
         seen = self._loaded
         while self._config:
-            await asyncio.sleep(WATCH_PERIOD)
+            await asyncio.sleep(self._period)
             before, seen = seen, await asyncio.to_thread(self._content)
             if seen == before != self._loaded:  # A file that is still changing may be half written.
                 self._loaded = seen

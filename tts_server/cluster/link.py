@@ -1,4 +1,4 @@
-"""What a proxy and a replica tell each other, in ASGI messages that Ray carries along with the client's.
+"""The messages between a proxy and a replica. They are ASGI messages, which Ray carries along with the client's.
 
 Ray queues whatever either side sends, without limit. So each side confirms what it has handed on, and stops sending
 while a window's worth is unconfirmed.
@@ -13,8 +13,9 @@ MAY_PASS = "tts_server.may_pass"
 TAKEN = "tts_server.taken"
 """The replica's first message if it keeps the request. It carries `client_timeout` and `max_message_size`."""
 PASSED = "tts_server.passed"
-"""Its first message if it does not."""
+"""The replica's first message if it turns the request down."""
 RECEIPT = "tts_server.receipt"
+"""Either side's message that it has handed on `size` more bytes."""
 
 # Ray sends a request to the replicas that hold the model it names. A replica holds one of these two.
 ROOM = "room"
@@ -27,7 +28,7 @@ MESSAGE_OVERHEAD = 256
 
 
 class FlowWindow:
-    """One side's account of the bytes under way in both directions."""
+    """One side's count of the bytes that are under way in both directions."""
 
     def __init__(self) -> None:
         self._unconfirmed = 0

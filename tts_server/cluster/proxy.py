@@ -1,4 +1,4 @@
-"""Runs inside Ray's proxy, between the client and Ray's router, and gives both directions bounds and deadlines."""
+"""The proxy's end of the link. It runs between the client and Ray's router, and bounds both directions."""
 
 import asyncio
 import contextlib
@@ -50,7 +50,7 @@ class Proxy:
 
 
 class _ProxiedRequest:
-    """One request or socket."""
+    """One request or socket, which is offered to replicas until one takes it."""
 
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._scope = scope
@@ -62,7 +62,8 @@ class _ProxiedRequest:
         self._offered: list[Message] = []
         """What Ray has had of a request that no replica has taken yet."""
         self._changed = Notifier()
-        self._terms: Message | None = None
+        self._limits: Message | None = None
+        """The TAKEN message, once a replica has taken the request."""
         self._passed = False
         self._refusal: TTSError = NotReady("No replica is ready. Try again shortly.")
         self._last_sent: str | None = None
@@ -106,9 +107,9 @@ class _ProxiedRequest:
                 await self._window.wait_for_room()
 
     async def _oversized(self, message: Message) -> str | None:
-        await self._changed.until(lambda: self._terms)  # A client may send before its socket is accepted.
-        assert self._terms
-        limit = self._terms["max_message_size"]
+        await self._changed.until(lambda: self._limits)  # A client may send before its socket is accepted.
+        assert self._limits
+        limit = self._limits["max_message_size"]
         return f"The message is larger than the limit of {limit} bytes." if payload_size(message) > limit else None
 
     def _post(self, message: Message) -> None:
@@ -118,7 +119,7 @@ class _ProxiedRequest:
     async def _to_ray(self) -> Message:
         await self._changed.until(lambda: self._inbox)
         message = self._inbox.popleft()
-        if self._terms is None:
+        if self._limits is None:
             self._offered.append(message)
         return message
 
@@ -128,14 +129,14 @@ class _ProxiedRequest:
         if self._window.closed or self._passed:
             return
         if kind == TAKEN:
-            self._terms = message
+            self._limits = message
             self._offered.clear()
             self._changed.notify()
         elif kind == PASSED:
             self._passed = True
         elif kind == RECEIPT:
             self._window.confirm(message)
-        elif self._terms:
+        elif self._limits:
             await self._to_client(message)
             if receipt := self._window.handed_on(message):
                 self._post(receipt)
@@ -147,7 +148,7 @@ class _ProxiedRequest:
             message = {**message, "headers": _with_one_request_id(message["headers"])}
         self._last_sent = message["type"]
         try:
-            async with asyncio.timeout(self._terms["client_timeout"] if self._terms else ROUTING_TIMEOUT):
+            async with asyncio.timeout(self._limits["client_timeout"] if self._limits else ROUTING_TIMEOUT):
                 await self._send(message)
         except TimeoutError:
             self._leave()
@@ -157,7 +158,7 @@ class _ProxiedRequest:
             self._leave()
 
     def _give_up_routing(self) -> None:
-        if self._terms is None:
+        if self._limits is None:
             self._hang_up()
 
     def _leave(self) -> None:
@@ -171,13 +172,13 @@ class _ProxiedRequest:
             self._post(disconnect(self._scope))
 
     async def _conclude(self) -> None:
-        """A streamed reply that was cut needs no word: it ends without its last chunk."""
+        """Tell the client if no replica answered to the end. A cut stream needs no word: it lacks its last chunk."""
         if self._gone:
             return
         lost = EngineUnavailable("The replica was lost. Try again, and another will answer.")
         if self._last_sent is None:
             named = {**self._scope, "state": {"request_id": request_id_for(self._scope)}}
-            await dialect_error_response(named, lost if self._terms else self._refusal)(
+            await dialect_error_response(named, lost if self._limits else self._refusal)(
                 self._scope, self._receive, self._to_client
             )
         elif self._last_sent in ("websocket.accept", "websocket.send"):

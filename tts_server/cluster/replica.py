@@ -1,4 +1,4 @@
-"""One replica's life. Ray runs all of these methods on one event loop, which is the replica's own."""
+"""A replica: how it starts, tells Ray of its load and health, and stops. Ray runs it on an event loop of its own."""
 
 import asyncio
 import logging
@@ -21,30 +21,11 @@ from tts_server.errors import InvalidSettings
 from tts_server.logs import configure_server_log
 from tts_server.speech.service import Service
 
-# MERGED metrics: A replica's metrics on its node's Ray endpoint, because /metrics reaches a different replica each
-# time.
-
-EXPORT_PERIOD = 5.0
-
-
-async def _export_metrics(registry: CollectorRegistry) -> None:
-    """Ray puts `ray_` before each name. All are gauges, which Prometheus can query as counters and histograms."""
-    gauges: dict[str, Gauge] = {}
-    while True:
-        for family in registry.collect():
-            for sample in family.samples:
-                if sample.name.startswith("tts_") and not sample.name.endswith("_created"):
-                    if sample.name not in gauges:
-                        labels: Any = tuple(sample.labels)  # Ray's annotation allows only one.
-                        gauges[sample.name] = Gauge(sample.name, family.documentation, labels)
-                    gauges[sample.name].set(sample.value, dict(sample.labels))
-        await asyncio.sleep(EXPORT_PERIOD)
-
-
 logger = logging.getLogger(__name__)
 
 HEALTH_CHECK_PERIOD = 1.0
 ADVERTISE_PERIOD = 0.05
+EXPORT_PERIOD = 5.0
 CONTROLLER_TIMEOUT = 5.0
 
 
@@ -69,13 +50,13 @@ class SpeechReplica:
             raise
         await self._hold(ROOM)
         self._checked_at = time.monotonic()
-        chores = (
+        loops = (
             self._advertise(),
-            self._leave_in_good_order(),
+            self._drain_when_stopping(),
             _export_metrics(self._service.metrics.registry),
             key_watch.run(self._service.keys),
         )
-        self._tasks = [asyncio.create_task(chore) for chore in chores]
+        self._tasks = [asyncio.create_task(loop) for loop in loops]
 
     def __serve_build_asgi_app__(self) -> Relay:
         return self._relay
@@ -103,7 +84,7 @@ class SpeechReplica:
             if held != (model := ROOM if self._relay.has_room else BUSY):
                 await self._hold(held := model)
 
-    async def _leave_in_good_order(self) -> None:
+    async def _drain_when_stopping(self) -> None:
         """Ray stops a replica by waiting in silence for its requests to end, which an idle socket never does."""
         while not await self._service.wait_for(ServiceState.FAILED, timeout=HEALTH_CHECK_PERIOD):
             # Ray stops checking a replica that it is stopping, so there is no need to ask until then.
@@ -123,3 +104,20 @@ async def _is_stopping() -> bool:
         return False
     states = {replica.replica_id: replica.state for replica in details.replicas}
     return bool(states.get(context.replica_id.unique_id) == "STOPPING")
+
+
+async def _export_metrics(registry: CollectorRegistry) -> None:
+    """Copy the metrics to the node's Ray endpoint, because /metrics reaches a different replica each time.
+
+    Ray puts `ray_` before each name. All are gauges, which Prometheus can query as counters and histograms.
+    """
+    gauges: dict[str, Gauge] = {}
+    while True:
+        for family in registry.collect():
+            for sample in family.samples:
+                if sample.name.startswith("tts_") and not sample.name.endswith("_created"):
+                    if sample.name not in gauges:
+                        labels: Any = tuple(sample.labels)  # Ray's annotation allows only one.
+                        gauges[sample.name] = Gauge(sample.name, family.documentation, labels)
+                    gauges[sample.name].set(sample.value, dict(sample.labels))
+        await asyncio.sleep(EXPORT_PERIOD)

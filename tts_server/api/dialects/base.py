@@ -1,4 +1,4 @@
-"""What the app needs to know of a dialect."""
+"""What a dialect consists of, and the parts that other vendors' dialects share."""
 
 import base64
 import json
@@ -14,6 +14,20 @@ from tts_server.errors import TTSError
 from tts_server.speech.options import Options
 from tts_server.speech.request import AGENT_SOCKET
 from tts_server.speech.utterance import Utterance
+
+# One name for every engine, since no request can choose a model.
+MODEL_ID = "tts-server"
+SPEECH_ERRORS = (400, 401, 403, 408, 413, 429, 502, 503)
+EVENT_STREAM = "text/event-stream"
+# Cartesia's and Deepgram's clients cancel a turn that they do not want, or drop its socket. So an open turn keeps its
+# slot. They need not end a turn either, so an idle one expires without an error.
+CANCELLING_AGENT = replace(AGENT_SOCKET, gives_way=False, fills_waits=True, expires=True)
+
+Speed = Annotated[float, *Options.model_fields["speed"].metadata]
+Seed = Annotated[int, *Options.model_fields["seed"].metadata]
+Volume = Annotated[float, *Options.model_fields["volume"].metadata]
+SampleRate = Annotated[int, *Options.model_fields["sample_rate"].metadata]
+BitRate = Annotated[int, Field(ge=4_000, le=256_000)]
 
 
 @dataclass(frozen=True)
@@ -34,35 +48,20 @@ class Dialect:
     """Where its error bodies repeat the request's id, if they do."""
 
 
-# MERGED vendors: What other vendors' dialects share.
-
-# One name for every engine, since no request can choose a model.
-MODEL_ID = "tts-server"
-SPEECH_ERRORS = (400, 401, 403, 408, 413, 429, 502, 503)
-EVENT_STREAM = "text/event-stream"
-# Cartesia's and Deepgram's clients cancel a turn or drop its socket, so one that is left is wanted, and keeps its slot.
-# They need not end one, either.
-CANCELLING_AGENT = replace(AGENT_SOCKET, gives_way=False, fills_waits=True, expires=True)
-
-Speed = Annotated[float, *Options.model_fields["speed"].metadata]
-Seed = Annotated[int, *Options.model_fields["seed"].metadata]
-Volume = Annotated[float, *Options.model_fields["volume"].metadata]
-SampleRate = Annotated[int, *Options.model_fields["sample_rate"].metadata]
-BitRate = Annotated[int, Field(ge=4_000, le=256_000)]
-
-
 class ForeignModel(BaseModel):
-    """Vendors keep adding fields, so unknown ones are ignored."""
+    """The base of other vendors' requests. Vendors keep adding fields, so unknown ones are ignored."""
 
     model_config = ConfigDict(extra="ignore", strict=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
 
 class VoiceId(ForeignModel):
+    """A voice that is given as an object."""
+
     id: str
 
 
 def wanted_voice(voices: Voices, given: str | VoiceId | None) -> str | None:
-    """Our name for it. None leaves the choice to the server."""
+    """Our name for the voice that a client gave. None leaves the choice to the server."""
     return None if given is None else resolve_voice(voices, given.id if isinstance(given, VoiceId) else given)
 
 
@@ -75,5 +74,5 @@ def server_sent_event(fields: Mapping[str, object]) -> bytes:
 
 
 def takes_text(utterance: Utterance) -> bool:
-    """False once it has expired. One that has failed takes the rest of its text, and drops it."""
+    """Whether the utterance has not expired. One that has failed takes the rest of its text, and drops it."""
     return utterance.error is not None or not utterance.input_ended

@@ -18,7 +18,7 @@ from tts_server.api.dialects.base import (
     to_base64,
     wanted_voice,
 )
-from tts_server.api.dialects.elevenlabs.lists import ElevenLabsModel, models_for
+from tts_server.api.dialects.elevenlabs.rest import ElevenLabsModel, models_for
 from tts_server.api.dialects.native.rest import list_voices
 from tts_server.api.errors import describe, documented, status_of
 from tts_server.api.transport.replies import AUDIO_REPLY, audio_bytes, spoken_file, spoken_stream
@@ -43,6 +43,8 @@ _ERROR_TYPES = {
 
 
 class OpenAISpeechRequest(ForeignModel):
+    """The body of a request for speech."""
+
     input: str
     """What to say."""
     voice: str | VoiceId | None = None
@@ -58,6 +60,8 @@ class OpenAISpeechRequest(ForeignModel):
 
 
 class OpenAIError(BaseModel):
+    """An error in OpenAI's form."""
+
     message: str
     type: str
     param: str | None
@@ -65,15 +69,21 @@ class OpenAIError(BaseModel):
 
 
 class OpenAIErrorBody(BaseModel):
+    """The body of an error reply."""
+
     error: OpenAIError
 
 
 class OpenAIVoice(BaseModel):
+    """A voice, as Open WebUI reads it."""
+
     id: str
     name: str
 
 
 class OpenAIModel(BaseModel):
+    """The server's one model."""
+
     id: str = MODEL_ID
     object: str = "model"
     created: int = 0
@@ -81,6 +91,8 @@ class OpenAIModel(BaseModel):
 
 
 class OpenAIModelList(BaseModel):
+    """The list of models."""
+
     object: str = "list"
     data: list[OpenAIModel]
 

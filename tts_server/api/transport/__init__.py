@@ -1,1 +1,1 @@
-"""The sockets and replies that all dialects share."""
+"""The connections, requests and replies that all dialects share."""

@@ -1,4 +1,4 @@
-"""The base of every socket dialect: messages in, utterances spoken in order, messages out."""
+"""The base of every socket dialect: messages come in, utterances are spoken in order, and messages go out."""
 
 import asyncio
 import contextlib
@@ -22,23 +22,23 @@ from tts_server.speech.service import Service
 from tts_server.speech.utterance import Utterance
 from tts_server.utils.aio import Notifier
 
-# MERGED connection: A connection that is read and written at the same time, with bounded memory in each direction.
+MAX_UNSENT_MESSAGES = 512
+NORMAL_CLOSURE = 1000
 
 Incoming = TypeVar("Incoming")
 Outgoing = TypeVar("Outgoing")
 
-MAX_UNSENT_MESSAGES = 512
-NORMAL_CLOSURE = 1000
-
 
 class DuplexConnection(ABC, Generic[Incoming, Outgoing]):
-    """Messages leave in the order in which they were posted, whichever task posts them."""
+    """A connection that is read and written at the same time, with bounded memory in each direction.
+
+    Messages leave in the order in which they were posted, whichever task posts them.
+    """
 
     def __init__(self) -> None:
         self._outbox: deque[Outgoing] = deque()
         self._changed = Notifier()
-        self._wanted = Notifier()
-        """Wakes `write_until_closed`."""
+        self._writer_needed = Notifier()
         self._is_writing = False
         self.close_code: int | None = None
 
@@ -61,15 +61,18 @@ class DuplexConnection(ABC, Generic[Incoming, Outgoing]):
     def post(self, *messages: Outgoing) -> None:
         if messages and self.close_code is None:
             self._outbox += messages
-            self._call_the_writer()
+            self._wake_writer()
 
     def close(self, code: int = NORMAL_CLOSURE) -> None:
-        """What has been posted is still sent, and nothing after it."""
+        """Close once the messages that have been posted are sent. Later ones are dropped."""
         self.close_code = self.close_code or code
-        self._call_the_writer()
+        self._wake_writer()
 
     async def send(self, post: Callable[[], None]) -> None:
-        """Call `post`, and return when all has left. It writes by itself if it can, which saves two task switches."""
+        """Call `post`, and return when every message has left.
+
+        The calling task writes them itself if no other task is writing, which saves two task switches.
+        """
         if self._is_writing:
             post()
             await self._changed.until(lambda: not self._outbox)
@@ -83,27 +86,27 @@ class DuplexConnection(ABC, Generic[Incoming, Outgoing]):
                 self._changed.notify()
         finally:
             self._is_writing = False
-            self._call_the_writer()
+            self._wake_writer()
 
     async def write_until_closed(self) -> NoReturn:
-        """Ends by raising ClientGone."""
+        """Write the messages that are posted. Ends by raising ClientGone."""
         while self._outbox or self.close_code is None:
-            await self._wanted.until(self._wants_the_writer)
+            await self._writer_needed.until(self._needs_writer)
             await self.send(lambda: None)
         await self._close(self.close_code)
         raise ClientGone
 
-    def _wants_the_writer(self) -> bool:
+    def _needs_writer(self) -> bool:
         return bool(self._outbox or self.close_code) and not self._is_writing
 
-    def _call_the_writer(self) -> None:
-        if self._wants_the_writer():
-            self._wanted.notify()
+    def _wake_writer(self) -> None:
+        if self._needs_writer():
+            self._writer_needed.notify()
 
 
 @dataclass(eq=False)
 class Turn:
-    """An utterance on a connection. A dialect adds what it needs to remember of one."""
+    """An utterance on a connection. A dialect's subclass adds what it needs to remember of one."""
 
     utterance: Utterance
     channel: Hashable = field(default=None, kw_only=True)
@@ -114,10 +117,11 @@ AnyTurn = TypeVar("AnyTurn", bound=Turn)
 
 
 class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
-    """A dialect only translates. It never waits, paces or encodes.
+    """One connection's turns, and the tasks that read its messages and speak those turns.
 
-    In `on_message` it makes turns with `speak` and `begin`, and pushes text to their utterances. In `on_start`,
-    `on_event` and `on_end` it tells the client of them with `connection.post`.
+    A dialect's subclass only translates: it never waits, paces or encodes. In `on_message` it makes turns with `speak`
+    and `begin`, and pushes text to their utterances. In `on_start`, `on_event` and `on_end` it tells the client of them
+    with `connection.post`.
     """
 
     max_turns = 128
@@ -131,7 +135,7 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
         self.service = service
         self.caller = caller
         self.turns: list[AnyTurn] = []
-        """Those that have not ended, oldest first."""
+        """The turns that have not ended, oldest first."""
         self.is_closing = False
         self.trace_headers: Mapping[str, str] = {}
         self._name = name
@@ -146,26 +150,29 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
         """Act on one of the client's messages. A TTSError goes to `on_bad_message`."""
 
     def on_bad_message(self, message: Incoming | None, error: TTSError) -> None:
-        """`message` is None if it could not be read at all."""
+        """Answer a message that raised `error`. `message` is None if it could not be read at all."""
         self.hang_up(error)
 
     def on_start(self, turn: AnyTurn) -> None:
-        """Its channel is free. It holds a slot, unless its delivery takes one only for each stretch of speech."""
+        """Called when the turn's channel is free.
+
+        The turn now holds a slot, unless its delivery takes one only for each stretch of speech.
+        """
 
     @abstractmethod
     def on_event(self, turn: AnyTurn, event: SpeechEvent) -> None:
-        """The next event waits until the client has taken what is posted here."""
+        """Tell the client of an event. The next one waits until the client has taken what is posted here."""
 
     @abstractmethod
     def on_end(self, turn: AnyTurn) -> None:
-        """Comes once for every turn, and no event follows it. The utterance has its `reason` and `error`."""
+        """Called once for every turn, after its last event. The utterance has its `reason` and `error`."""
 
     @abstractmethod
     def error_message(self, error: TTSError) -> Outgoing:
         """What `hang_up` tells the client."""
 
     async def run(self) -> None:
-        """Returns when the client has left, or the connection has been closed."""
+        """Serve the connection until the client has left, or it has been closed."""
         try:
             async with self._tasks:
                 self._tasks.create_task(self.connection.write_until_closed())
@@ -261,7 +268,7 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
                     self.on_bad_message(message, error)
 
     async def _leave_when_draining(self) -> None:
-        """The drain's own deadline ends the turns that go on too long."""
+        """Hang up when the service stops and no turn is left. The drain's deadline ends turns that last too long."""
         await self.service.wait_for(*FINAL_STATES)
         await self._turn_ended.until(lambda: not self.turns)
         try:

@@ -1,4 +1,8 @@
-"""uvicorn's HTTP protocols with what they lack: a gate, bounds on headers, and honest endings over HTTP/1.0."""
+"""uvicorn's HTTP protocols, with what they lack.
+
+That is a cap on connections, a deadline and size limits for headers, and a way to tell an HTTP/1.0 client that a
+streamed reply is broken.
+"""
 
 import asyncio
 import itertools
@@ -14,53 +18,68 @@ from typing import Any, cast
 from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-# MERGED gate: The cap on connections, and the deadline of those that have yet to ask for anything.
-
 logger = logging.getLogger(__name__)
 
 HEADER_TIMEOUT = 10.0
+# Longer than a socket has to log in, so that it is told why it is closed.
+UPGRADE_TIMEOUT = 30.0
+# When connections run short, a client that has read nothing of its reply for this long makes room.
+STALL_SECONDS = 5.0
+MAX_HEADER_BYTES = 2**16
+MAX_HEADER_LINES = 256
 WARNING_INTERVAL = 60.0
+
+_HTTP_1_0 = re.compile(rb"[^\n]* HTTP/1\.0\r?\n")
+_END_OF_HEADERS = re.compile(rb"\n\r?\n")
+_HEADERS_TOO_LARGE = (
+    b"HTTP/1.1 431 Request Header Fields Too Large\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n"
+    b"The headers pass the limit of %d bytes or %d lines. Send fewer.\n" % (MAX_HEADER_BYTES, MAX_HEADER_LINES)
+)
 
 
 class ConnectionLimiter:
-    """Keeps the connections that the server owes nothing yet. They have a deadline, and make room for others."""
+    """The cap on connections, and the deadlines of the idle ones.
+
+    A connection is idle until it has sent a request's headers, or has logged in if it is a socket. Idle connections are
+    the first to be closed when a new one needs their descriptors.
+    """
 
     def __init__(self, max_descriptors: int, header_timeout: float = HEADER_TIMEOUT) -> None:
         self._max_descriptors = max_descriptors
-        self.plain: set[asyncio.Transport] = set()
+        self.http_connections: set[asyncio.Transport] = set()
         """The connections that are not WebSockets. Each may hold a file open too, so it counts twice."""
         self.header_timeout = header_timeout
-        self._unproven: dict[asyncio.Transport, asyncio.TimerHandle] = {}
+        self._idle: dict[asyncio.Transport, asyncio.TimerHandle] = {}
         self._warned_at = -math.inf
 
     def is_overfull(self, connections: int) -> bool:
-        return connections + len(self.plain) > self._max_descriptors
+        return connections + len(self.http_connections) > self._max_descriptors
 
-    def expect(self, transport: asyncio.Transport, seconds: float) -> None:
-        self.forget(transport)
-        self._unproven[transport] = asyncio.get_running_loop().call_later(seconds, self._drop, transport)
+    def start_deadline(self, transport: asyncio.Transport, seconds: float) -> None:
+        self.clear_deadline(transport)
+        self._idle[transport] = asyncio.get_running_loop().call_later(seconds, self._drop, transport)
 
-    def forget(self, transport: asyncio.Transport) -> None:
-        if deadline := self._unproven.pop(transport, None):
+    def clear_deadline(self, transport: asyncio.Transport) -> None:
+        if deadline := self._idle.pop(transport, None):
             deadline.cancel()
 
-    def make_room(self, laggards: Iterator[asyncio.Transport], newcomer: asyncio.Transport) -> None:
-        """Free a newcomer's two descriptors: close the oldest unproven connections, or else laggards, or else it."""
+    def make_room(self, stalled: Iterator[asyncio.Transport], newcomer: asyncio.Transport) -> None:
+        """Free two descriptors. Close the oldest idle connections, or else stalled ones, or else the newcomer."""
         self._warn()
         freed = 0
-        for transport in itertools.chain(self._oldest_unproven(), laggards, [newcomer]):
-            freed += 0 if transport.is_closing() else 1 + (transport in self.plain)
+        for transport in itertools.chain(self._oldest_idle(), stalled, [newcomer]):
+            freed += 0 if transport.is_closing() else 1 + (transport in self.http_connections)
             self._drop(transport)
             if freed >= 2:
                 return
 
-    def _oldest_unproven(self) -> Iterator[asyncio.Transport]:
-        """Each must be forgotten before the next is taken."""
-        while self._unproven:
-            yield next(iter(self._unproven))
+    def _oldest_idle(self) -> Iterator[asyncio.Transport]:
+        """The caller must drop each connection before it takes the next."""
+        while self._idle:
+            yield next(iter(self._idle))
 
     def _drop(self, transport: asyncio.Transport) -> None:
-        self.forget(transport)
+        self.clear_deadline(transport)
         transport.abort()
 
     def _warn(self) -> None:
@@ -73,30 +92,15 @@ class ConnectionLimiter:
             )
 
 
-# Longer than a socket has to log in, so that it is told why it is closed.
-UPGRADE_TIMEOUT = 30.0
-# When connections run short, a client that has read nothing of its reply for this long makes room.
-STALL_SECONDS = 5.0
-MAX_HEADER_BYTES = 2**16
-MAX_HEADER_LINES = 256
-
-_HTTP_1_0 = re.compile(rb"[^\n]* HTTP/1\.0\r?\n")
-_END_OF_HEADERS = re.compile(rb"\n\r?\n")
-_HEADERS_TOO_LARGE = (
-    b"HTTP/1.1 431 Request Header Fields Too Large\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n"
-    b"The headers pass the limit of %d bytes or %d lines. Send fewer.\n" % (MAX_HEADER_BYTES, MAX_HEADER_LINES)
-)
+def limited_protocol(limiter: ConnectionLimiter) -> type[asyncio.Protocol]:
+    """The protocol class to give as the `http` of uvicorn's configuration."""
+    return type("Http", (_Http11,), {"limiter": limiter})
 
 
-def limited_protocol(gate: ConnectionLimiter) -> type[asyncio.Protocol]:
-    """For the `http` of uvicorn's configuration."""
-    return type("Http", (_Http11,), {"gate": gate})
+class _LimitedProtocol(asyncio.Protocol):
+    """A mixin for either of uvicorn's protocols, which uses only what the two have in common."""
 
-
-class _Guarded(asyncio.Protocol):
-    """Goes before either of uvicorn's protocols, and uses only what the two have in common."""
-
-    gate: ConnectionLimiter
+    limiter: ConnectionLimiter
     transport: asyncio.Transport
     connections: set[Any]
     app_state: dict[str, Any]
@@ -114,15 +118,15 @@ class _Guarded(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
-        self.app_state = {**self.app_state, "keep_connection": lambda: self.gate.forget(self.transport)}
-        self.gate.plain.add(self.transport)
-        if self.gate.is_overfull(len(self.connections)):
-            self.gate.make_room(self._laggards(), self.transport)
-        self._note_progress()
+        self.app_state = {**self.app_state, "keep_connection": lambda: self.limiter.clear_deadline(self.transport)}
+        self.limiter.http_connections.add(self.transport)
+        if self.limiter.is_overfull(len(self.connections)):
+            self.limiter.make_room(self._stalled_connections(), self.transport)
+        self._update_deadline()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self.gate.forget(self.transport)
-        self.gate.plain.discard(self.transport)
+        self.limiter.clear_deadline(self.transport)
+        self.limiter.http_connections.discard(self.transport)
         super().connection_lost(exc)
 
     def pause_writing(self) -> None:
@@ -140,37 +144,35 @@ class _Guarded(asyncio.Protocol):
             return
         super().data_received(data)
         if not self._is_between_requests:
-            self._note_progress()
+            self._update_deadline()
 
     def handle_websocket_upgrade(self, *event: object) -> None:
-        self.gate.expect(self.transport, UPGRADE_TIMEOUT)
-        self.gate.plain.discard(self.transport)
+        self.limiter.start_deadline(self.transport, UPGRADE_TIMEOUT)
+        self.limiter.http_connections.discard(self.transport)
         cast(Any, super()).handle_websocket_upgrade(*event)
 
     def on_response_complete(self) -> None:
         cast(Any, super()).on_response_complete()
         self._expect_headers_once_sent(self.cycle)
 
-    def _laggards(self) -> Iterator[asyncio.Transport]:
+    def _stalled_connections(self) -> Iterator[asyncio.Transport]:
         """The connections whose reply is not being read, and then the unfinished uploads."""
-        plain, long_ago = (
-            [each for each in self.connections if isinstance(each, _Guarded)],
-            time.monotonic() - STALL_SECONDS,
-        )
-        yield from (each.transport for each in plain if each._stalled_since < long_ago)
-        yield from (each.transport for each in plain if each.awaits_body)
+        protocols = [each for each in self.connections if isinstance(each, _LimitedProtocol)]
+        long_ago = time.monotonic() - STALL_SECONDS
+        yield from (each.transport for each in protocols if each._stalled_since < long_ago)
+        yield from (each.transport for each in protocols if each.awaits_body)
 
-    def _note_progress(self) -> None:
+    def _update_deadline(self) -> None:
         if not self._is_between_requests or self.transport.is_closing():
-            self.gate.forget(self.transport)
+            self.limiter.clear_deadline(self.transport)
         elif self.transport.get_write_buffer_size():  # The last reply is still leaving, and must not be cut.
             asyncio.get_running_loop().call_later(1, self._expect_headers_once_sent, self.cycle)
         else:
-            self.gate.expect(self.transport, self.gate.header_timeout)
+            self.limiter.start_deadline(self.transport, self.limiter.header_timeout)
 
     def _expect_headers_once_sent(self, cycle: object) -> None:
         if self.cycle is cycle and self in self.connections:
-            self._note_progress()
+            self._update_deadline()
 
     def _headers_fit(self, data: bytes) -> bool:
         head, *body = _END_OF_HEADERS.split(self._head + data, maxsplit=1)
@@ -178,25 +180,27 @@ class _Guarded(asyncio.Protocol):
         return len(head) <= MAX_HEADER_BYTES and head.count(b"\n") <= MAX_HEADER_LINES
 
 
-class _Http11(_Guarded, HttpToolsProtocol):
+class _Http11(_LimitedProtocol, HttpToolsProtocol):
+    """The usual protocol. It hands a connection that speaks HTTP/1.0 over to `_Http10`."""
+
     def data_received(self, data: bytes) -> None:
         if self.cycle or not _HTTP_1_0.match(data):
             super().data_received(data)
             return
         # The faster protocol would answer in chunks, which HTTP/1.0 does not have.
         self.connections.discard(self)
-        successor = _Http10(self.config, self.server_state, self.app_state)
-        successor.gate = self.gate
-        self.transport.set_protocol(successor)
-        successor.connection_made(self.transport)
-        successor.data_received(data)
+        protocol = _Http10(self.config, self.server_state, self.app_state)
+        protocol.limiter = self.limiter
+        self.transport.set_protocol(protocol)
+        protocol.connection_made(self.transport)
+        protocol.data_received(data)
 
 
-class _Http10(_Guarded, H11Protocol):
-    """A streamed body ends where its connection does, so only a reset can say that it is broken."""
+class _Http10(_LimitedProtocol, H11Protocol):
+    """HTTP/1.0, in which a streamed body ends where its connection does. Only a reset can say that it is broken."""
 
-    def _note_progress(self) -> None:
+    def _update_deadline(self) -> None:
         if self.cycle:
             linger = struct.pack("ii", not self.cycle.response_complete, 0)
             self.transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
-        super()._note_progress()
+        super()._update_deadline()

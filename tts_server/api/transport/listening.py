@@ -1,4 +1,4 @@
-"""A listening socket whose connections suit audio."""
+"""The listening socket, set up for audio, and the number of connections that the file descriptors allow."""
 
 import contextlib
 import ipaddress
@@ -15,6 +15,11 @@ UNSENT_BYTES = 2**16
 # queue is lengthened afterwards.
 ACCEPTED_AT_ONCE = 8
 BACKLOG = 2_048
+
+# A hard limit may be infinite, and a child process that closes every descriptor up to it would never start.
+MAX_DESCRIPTORS = 2**16
+MIN_SPARE_DESCRIPTORS = 160
+MIN_CONNECTIONS = 32
 
 
 def listen(host: str, port: int, client_timeout: float, settings_to_change: str) -> socket.socket:
@@ -39,14 +44,6 @@ def is_loopback(listener: socket.socket) -> bool:
     return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
 
 
-# MERGED descriptors: How many connections the process's file descriptors can bear.
-
-# A hard limit may be infinite, and a child process that closes every descriptor up to it would never start.
-MAX_DESCRIPTORS = 2**16
-MIN_SPARE_DESCRIPTORS = 160
-MIN_CONNECTIONS = 32
-
-
 def raise_descriptor_limit() -> int:
     """Raise the soft limit towards the hard one, and return it."""
     if sys.platform == "win32":
@@ -64,6 +61,8 @@ def raise_descriptor_limit() -> int:
 
 @dataclass(frozen=True)
 class ConnectionBudget:
+    """The division of the process's file descriptors among the kinds of connection."""
+
     http: int
     """Descriptors for the main port: one for a WebSocket, and two for any other connection."""
     sockets: int

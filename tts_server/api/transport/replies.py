@@ -1,4 +1,4 @@
-"""Reply over HTTP with audio as it is made."""
+"""The two kinds of HTTP reply with audio: a stream that is sent as it is made, and a finished file."""
 
 import base64
 import json
@@ -25,7 +25,9 @@ from tts_server.utils.scratch import own_folder
 
 AUDIO_TYPES: dict[str, object] = {format.media_type: {} for format in FORMATS.values()}
 AUDIO_REPLY = {"description": "Audio", "content": AUDIO_TYPES}
-
+"""An audio reply, as the OpenAPI schema describes it."""
+# Blocks of base64 can be joined if each encodes a multiple of three bytes.
+BASE64_BLOCK_SIZE = 3 * 2**16
 
 Render = Callable[[Utterance], AsyncGenerator[bytes, None]]
 
@@ -44,12 +46,15 @@ def spoken_stream(
     render: Render = audio_bytes,
     media_type: str | None = None,
 ) -> Response:
-    """The status goes out with the first piece from `render`, so a failure before that is an ordinary error reply."""
+    """A reply that streams the speech, in the pieces that `render` makes of it.
+
+    The status goes out with the first piece, so a failure before that is an ordinary error reply.
+    """
     utterance = speak(request, text, options, HTTP_STREAM, encoding)
-    return _SpokenResponse(request, utterance, render, media_type or encoding.format.media_type)
+    return _SpokenStream(request, utterance, render, media_type or encoding.format.media_type)
 
 
-class _SpokenResponse(Response):
+class _SpokenStream(Response):
     def __init__(self, request: Request, utterance: Utterance, render: Render, media_type: str) -> None:
         # The second header keeps nginx from holding the audio back.
         super().__init__(media_type=media_type, headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"})
@@ -71,20 +76,14 @@ class _SpokenResponse(Response):
                 await send({"type": "http.response.body", "body": piece, "more_body": True})
 
 
-# MERGED file_reply: Reply with a finished audio file.
-
-# Pieces of base64 can be joined if each encodes a multiple of three bytes.
-PIECE_SIZE = 3 * 2**16
-
-
 class SpokenFile(FileResponse):
-    """Removes its file once it has been sent."""
+    """A reply with a temporary audio file, which is removed once it has been sent."""
 
     def __init__(
         self, folder: tempfile.TemporaryDirectory[str], path: Path, utterance: Utterance, encoding: Encoding
     ) -> None:
-        self._outcome = outcome_headers(str(utterance.reason), utterance.output.timeline.doubtful)
-        super().__init__(path, headers=self._outcome, media_type=encoding.format.media_type)
+        self._outcome_headers = outcome_headers(str(utterance.reason), utterance.output.timeline.doubtful)
+        super().__init__(path, headers=self._outcome_headers, media_type=encoding.format.media_type)
         self._folder = folder
         self.utterance = utterance
 
@@ -97,7 +96,25 @@ class SpokenFile(FileResponse):
         with self._folder:  # The file stays readable after its folder has gone.
             audio = Path(self.path).open("rb")  # noqa: SIM115
         pieces = _json_pieces(audio, audio_field, other_fields)
-        return StreamingResponse(pieces, headers=self._outcome, media_type="application/json")
+        return StreamingResponse(pieces, headers=self._outcome_headers, media_type="application/json")
+
+
+async def spoken_file(request: Request, text: WholeText, options: Options, encoding: Encoding) -> SpokenFile:
+    """A reply with the finished speech. It goes through a temporary file, so that a long text costs no memory."""
+    utterance = speak(request, text, options, HTTP_FILE, PLAIN_PCM)
+    try:
+        folder = tempfile.TemporaryDirectory(dir=own_folder())
+    except OSError as error:
+        raise _storage_error(error) from error
+    path = Path(folder.name, "speech")
+    try:
+        await while_connected(request, save(utterance, path, encoding))
+    except BaseException as error:
+        folder.cleanup()
+        if isinstance(error, StorageError):
+            raise _storage_error(error.__cause__) from error
+        raise
+    return SpokenFile(folder, path, utterance, encoding)
 
 
 def outcome_headers(reason: str, doubtful_segments: int) -> dict[str, str]:
@@ -107,31 +124,13 @@ def outcome_headers(reason: str, doubtful_segments: int) -> dict[str, str]:
 def _json_pieces(audio: BinaryIO, name: str, other_fields: Callable[[], Mapping[str, object]]) -> Iterator[bytes]:
     with audio:
         yield f'{{"{name}": "'.encode()
-        while piece := audio.read(PIECE_SIZE):
+        while piece := audio.read(BASE64_BLOCK_SIZE):
             yield base64.b64encode(piece)
     yield f'", {json.dumps(other_fields()).removeprefix("{")}'.encode()
 
 
-async def spoken_file(request: Request, text: WholeText, options: Options, encoding: Encoding) -> SpokenFile:
-    """The audio goes through a temporary file, so that a long text costs no memory."""
-    utterance = speak(request, text, options, HTTP_FILE, PLAIN_PCM)
-    try:
-        folder = tempfile.TemporaryDirectory(dir=own_folder())
-    except OSError as error:
-        raise _no_room(error) from error
-    path = Path(folder.name, "speech")
-    try:
-        await while_connected(request, save(utterance, path, encoding))
-    except BaseException as error:
-        folder.cleanup()
-        if isinstance(error, StorageError):
-            raise _no_room(error.__cause__) from error
-        raise
-    return SpokenFile(folder, path, utterance, encoding)
-
-
-def _no_room(cause: BaseException | None) -> StorageError:
-    """It names no path: those are the server's own affair. Python's "no usable directory" would list some."""
+def _storage_error(cause: BaseException | None) -> StorageError:
+    """An error that shows the client no path. Python's "no usable directory" would list some."""
     number = getattr(cause, "errno", None)
     return StorageError(
         f"The server cannot write its temporary file: {os.strerror(number) if number else 'the write failed'}. "

@@ -1,4 +1,4 @@
-"""What routes need from a request: the service, its JSON, its utterance, and to know when its client leaves."""
+"""What a route needs from its request: the service, the JSON body, an utterance, and word of the client's leaving."""
 
 import asyncio
 import json
@@ -17,13 +17,44 @@ from tts_server.speech.service import Service
 from tts_server.speech.text_input import WholeText
 from tts_server.speech.utterance import Utterance
 
-# MERGED json_input: JSON from a client, read at a small cost whatever its shape.
-
 MAX_JSON_VALUES = 2_048
 MAX_CHARACTERS_OUTSIDE_STRINGS = 2**16
 
+Value = TypeVar("Value")
+
+
+def service_of(connection: HTTPConnection) -> Service:
+    service: Service = connection.app.state.service
+    return service
+
+
+def ready_service_of(connection: HTTPConnection) -> Service:
+    """The service. Raises NotReady while it cannot speak, so that no body is read in vain."""
+    service = service_of(connection)
+    service.check_ready()
+    return service
+
+
+def trace_headers_of(connection: HTTPConnection) -> dict[str, str]:
+    """The W3C trace headers. One that comes on several lines is joined into one list."""
+    headers = connection.headers
+    return {name: ",".join(headers.getlist(name)) for name in ("traceparent", "tracestate") if name in headers}
+
+
+def speak(request: Request, text: WholeText, options: Options, delivery: Delivery, encoding: Encoding) -> Utterance:
+    state, trace = request.state, trace_headers_of(request)
+    return service_of(request).speak(
+        UtteranceRequest(options, delivery, encoding, state.caller, state.request_id, trace_headers=trace), text
+    )
+
+
+async def read_json(request: Request, model: type[Model]) -> Model:
+    """The body as `model`, whatever its Content-Type: `curl -d` calls JSON a form."""
+    return parse(model, parse_json_object(await request.body()))
+
 
 def parse_json_object(data: str | bytes) -> dict[str, Any]:
+    """A client's JSON object, read at a small cost whatever its shape."""
     try:
         source = data if isinstance(data, str) else data.decode(json.detect_encoding(data), "surrogatepass")
         _check_mostly_text(source)
@@ -49,55 +80,22 @@ def _check_mostly_text(source: str) -> None:
         raise InvalidInput(message, code=code)
 
 
-Value = TypeVar("Value")
-
-
-def service_of(connection: HTTPConnection) -> Service:
-    service: Service = connection.app.state.service
-    return service
-
-
-def ready_service_of(connection: HTTPConnection) -> Service:
-    """Raises NotReady while the service cannot speak, so that no body is read in vain."""
-    service = service_of(connection)
-    service.check_ready()
-    return service
-
-
-def trace_headers_of(connection: HTTPConnection) -> dict[str, str]:
-    """A header that comes on several lines is one list."""
-    headers = connection.headers
-    return {name: ",".join(headers.getlist(name)) for name in ("traceparent", "tracestate") if name in headers}
-
-
-def speak(request: Request, text: WholeText, options: Options, delivery: Delivery, encoding: Encoding) -> Utterance:
-    state, trace = request.state, trace_headers_of(request)
-    return service_of(request).speak(
-        UtteranceRequest(options, delivery, encoding, state.caller, state.request_id, trace_headers=trace), text
-    )
-
-
-async def read_json(request: Request, model: type[Model]) -> Model:
-    """The body as `model`, whatever its Content-Type: `curl -d` calls JSON a form."""
-    return parse(model, parse_json_object(await request.body()))
-
-
 def json_body(model: type[BaseModel]) -> dict[str, Any]:
     """The `openapi_extra` of a route that calls `read_json`."""
     schema = model.model_json_schema()
-    schema = _written_out(schema, schema.pop("$defs", {}))
+    schema = _inline_references(schema, schema.pop("$defs", {}))
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
 
 
-def _written_out(part: Any, definitions: dict[str, Any]) -> Any:
-    """With each nested model in place of its reference, which would lead nowhere in the app's schema."""
+def _inline_references(part: Any, definitions: dict[str, Any]) -> Any:
+    """A schema with each nested model in place of its reference, which would lead nowhere in the app's schema."""
     if isinstance(part, list):
-        return [_written_out(each, definitions) for each in part]
+        return [_inline_references(each, definitions) for each in part]
     if not isinstance(part, dict):
         return part
     if "$ref" in part:
         part = definitions[part["$ref"].rpartition("/")[2]] | part
-    return {name: _written_out(value, definitions) for name, value in part.items() if name != "$ref"}
+    return {name: _inline_references(value, definitions) for name, value in part.items() if name != "$ref"}
 
 
 async def while_connected(request: Request, work: Coroutine[Any, Any, Value]) -> Value:

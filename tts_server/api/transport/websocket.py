@@ -1,11 +1,11 @@
-"""A conversation over a WebSocket, whose client sends JSON objects and may log in with the first."""
+"""Conversations over a WebSocket, whose clients send JSON objects, and the sharing of sockets among keys."""
 
 import asyncio
 import contextlib
 import json
 from abc import abstractmethod
-from collections.abc import Mapping, Sized
-from typing import Any, Protocol
+from collections.abc import Mapping
+from typing import Any
 
 from starlette.websockets import WebSocket
 
@@ -14,67 +14,20 @@ from tts_server.api.middleware import key_subprotocol
 from tts_server.api.transport.conversation import AnyTurn, Conversation, DuplexConnection
 from tts_server.api.transport.requests import parse_json_object, service_of, trace_headers_of
 from tts_server.auth import Caller
-from tts_server.errors import InvalidInput, TTSError, Unauthorized
-
-# MERGED socket_shares: Which WebSockets may be open, so that no caller keeps out another.
-
-MIN_PENDING_LOGINS = 16
-
-
-class Socket(Protocol):
-    @property
-    def turns(self) -> Sized: ...
-
-    def hang_up(self, error: TTSError) -> None: ...
-
-
-class SocketShares:
-    """One key may have every socket until another wants some. Those that have not logged in are counted apart."""
-
-    def __init__(self, limit: int) -> None:
-        self.limit = limit
-        self._strangers: dict[Socket, None] = {}
-        self._identities: dict[Socket, str] = {}
-        self._held: dict[str, dict[Socket, None]] = {}
-
-    def enter_stranger(self, socket: Socket) -> None:
-        if len(self._strangers) >= max(self.limit, MIN_PENDING_LOGINS):
-            self._evict(next(iter(self._strangers)), "Too many sockets have not logged in. Send the key at once.")
-        self._strangers[socket] = None
-
-    def enter(self, socket: Socket, identity: str) -> None:
-        """Raises Overloaded if all are in use and this key has its share."""
-        self.leave(socket)
-        if len(self._identities) >= self.limit:
-            most = max(self._held.values(), key=len)
-            if len(most) <= len(self._held.get(identity, ())) + 1:
-                raise TooManySockets(f"All {self.limit} sockets are in use. Try again shortly.")
-            idle = (each for each in most if not each.turns)
-            message = "All sockets are in use, and this key had more than its share. Keep fewer open."
-            self._evict(next(idle, next(reversed(most))), message)
-        self._identities[socket] = identity
-        self._held.setdefault(identity, {})[socket] = None
-
-    def leave(self, socket: Socket) -> None:
-        self._strangers.pop(socket, None)
-        if (identity := self._identities.pop(socket, None)) is not None:
-            del self._held[identity][socket]
-            if not self._held[identity]:
-                del self._held[identity]
-
-    def _evict(self, socket: Socket, message: str) -> None:
-        self.leave(socket)
-        socket.hang_up(TooManySockets(message))
-
+from tts_server.errors import InvalidInput, Unauthorized
 
 LOGIN_TIMEOUT = 10.0
+MIN_PENDING_LOGINS = 16
 
 JsonObject = dict[str, Any]
 SocketFrame = bytes | Mapping[str, Any]
 
 
 class WebSocketConversation(Conversation[JsonObject, SocketFrame, AnyTurn]):
-    """A TTSError from a subclass's constructor refuses the handshake."""
+    """A conversation over a WebSocket, whose client may log in with its first message.
+
+    A TTSError from a subclass's constructor refuses the handshake.
+    """
 
     def __init__(self, websocket: WebSocket) -> None:
         state = websocket.state
@@ -90,7 +43,7 @@ class WebSocketConversation(Conversation[JsonObject, SocketFrame, AnyTurn]):
     async def run(self) -> None:
         try:
             if self.caller is None:
-                self._shares.enter_stranger(self)
+                self._shares.enter_pending(self)
             else:
                 self._admit(self.caller)
             scheme, _ = key_subprotocol(self._websocket.headers)
@@ -102,7 +55,7 @@ class WebSocketConversation(Conversation[JsonObject, SocketFrame, AnyTurn]):
     def _admit(self, caller: Caller) -> None:
         self._shares.enter(self, caller.identity)
         self.caller = caller
-        if keep_connection := getattr(self._websocket.state, "keep_connection", None):  # A cluster has no gate.
+        if keep_connection := getattr(self._websocket.state, "keep_connection", None):  # Not in a cluster.
             keep_connection()
 
     async def _receive(self) -> JsonObject:
@@ -118,7 +71,7 @@ class WebSocketConversation(Conversation[JsonObject, SocketFrame, AnyTurn]):
 
 
 class KeyedConversation(WebSocketConversation[AnyTurn]):
-    """For a protocol that has no message to log in with: a handshake without a key is refused."""
+    """A conversation in a protocol that has no message to log in with. A handshake without a key is refused."""
 
     def __init__(self, websocket: WebSocket) -> None:
         super().__init__(websocket)
@@ -126,6 +79,51 @@ class KeyedConversation(WebSocketConversation[AnyTurn]):
 
     def key_in(self, message: JsonObject) -> str:
         raise Unauthorized("This server needs an API key. Send it in a header.")
+
+
+_OpenSocket = WebSocketConversation[Any]
+
+
+class SocketShares:
+    """The open WebSockets of each key, limited so that no caller keeps out another.
+
+    One key may have every socket until another key wants some. Sockets that have not logged in are counted apart.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self._pending_logins: dict[_OpenSocket, None] = {}
+        self._identities: dict[_OpenSocket, str] = {}
+        self._held: dict[str, dict[_OpenSocket, None]] = {}
+
+    def enter_pending(self, socket: _OpenSocket) -> None:
+        if len(self._pending_logins) >= max(self.limit, MIN_PENDING_LOGINS):
+            self._evict(next(iter(self._pending_logins)), "Too many sockets have not logged in. Send the key at once.")
+        self._pending_logins[socket] = None
+
+    def enter(self, socket: _OpenSocket, identity: str) -> None:
+        """Count a socket that has logged in. Raises TooManySockets if all are in use and this key has its share."""
+        self.leave(socket)
+        if len(self._identities) >= self.limit:
+            most = max(self._held.values(), key=len)
+            if len(most) <= len(self._held.get(identity, ())) + 1:
+                raise TooManySockets(f"All {self.limit} sockets are in use. Try again shortly.")
+            idle = (each for each in most if not each.turns)
+            message = "All sockets are in use, and this key had more than its share. Keep fewer open."
+            self._evict(next(idle, next(reversed(most))), message)
+        self._identities[socket] = identity
+        self._held.setdefault(identity, {})[socket] = None
+
+    def leave(self, socket: _OpenSocket) -> None:
+        self._pending_logins.pop(socket, None)
+        if (identity := self._identities.pop(socket, None)) is not None:
+            del self._held[identity][socket]
+            if not self._held[identity]:
+                del self._held[identity]
+
+    def _evict(self, socket: _OpenSocket, message: str) -> None:
+        self.leave(socket)
+        socket.hang_up(TooManySockets(message))
 
 
 class _WebSocketConnection(DuplexConnection[JsonObject, SocketFrame]):

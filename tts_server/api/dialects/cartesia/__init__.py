@@ -3,12 +3,13 @@
 from fastapi import APIRouter
 
 from tts_server.api.dialects.base import Dialect
-from tts_server.api.dialects.cartesia import rest, socket, voices
+from tts_server.api.dialects.cartesia import rest, socket
 from tts_server.api.dialects.cartesia.messages import error_body
 
 _router = APIRouter(tags=["Cartesia"])
-for _module in (rest, socket, voices):
-    _router.include_router(_module.router)
+_router.include_router(rest.speech_router)
+_router.include_router(socket.router)
+_router.include_router(rest.voices_router)
 
 DIALECT = Dialect(
     _router,

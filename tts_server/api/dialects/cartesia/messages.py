@@ -1,4 +1,4 @@
-"""Cartesia's formats and settings as ours."""
+"""Cartesia's requests as our options, and our events and errors as its replies."""
 
 import re
 import time
@@ -26,37 +26,9 @@ from tts_server.speech.options import Options, parse
 from tts_server.speech.service import Service
 from tts_server.timing import SpokenSegment, SpokenWord
 
-# MERGED words: Words with their punctuation. Clients build their transcripts from them, and LiveKit loses its place
-# without it.
-
-# Angle brackets belong to markup, which is no part of a word.
-_OPENING_MARKS = re.compile(r"[^\w\s<>]*\Z")
-# A segment's last word also takes the marks that stand apart, as in "Bonjour !".
-_CLOSING_MARKS = re.compile(r"(?:</[\w-]+>)*(?:[^\w<>]*\Z|[^\w\s<>]*)")
-_TAG = re.compile(r"</?[A-Za-z][^<>]*>")
+MAX_ID_LENGTH = 256
 MAX_OPENING_MARKS = 8
 
-
-class _WordPunctuator:
-    """Takes each segment, and then its words in order. No character is given to two words."""
-
-    def __init__(self) -> None:
-        self._text = ""
-        self._offset = self._given = 0
-
-    def begin(self, segment: SpokenSegment) -> None:
-        self._text, self._offset, self._given = segment.text, segment.text_start, 0
-
-    def as_written(self, word: SpokenWord) -> str:
-        start, end = word.text_start - self._offset, word.text_end - self._offset
-        opening = _OPENING_MARKS.search(self._text, max(self._given, start - MAX_OPENING_MARKS), start)
-        closing = _CLOSING_MARKS.match(self._text, end)
-        start, self._given = opening.start() if opening else self._given, closing.end() if closing else end
-        bare = _TAG.sub("", self._text[start : self._given]).strip()
-        return bare if any(map(str.isalnum, bare)) else word.text  # A sound such as <laugh> is nothing but a tag.
-
-
-MAX_ID_LENGTH = 256
 _SPEEDS = {"slow": 0.8, "normal": 1.0, "fast": 1.2}
 _SAMPLE_TYPES: dict[str, SampleType] = {
     "pcm_s16le": "s16le",
@@ -64,6 +36,12 @@ _SAMPLE_TYPES: dict[str, SampleType] = {
     "pcm_mulaw": "mulaw",
     "pcm_alaw": "alaw",
 }
+
+# Angle brackets belong to markup, which is no part of a word.
+_OPENING_MARKS = re.compile(r"[^\w\s<>]*\Z")
+# A segment's last word also takes the marks that stand apart, as in "Bonjour !".
+_CLOSING_MARKS = re.compile(r"(?:</[\w-]+>)*(?:[^\w<>]*\Z|[^\w\s<>]*)")
+_TAG = re.compile(r"</?[A-Za-z][^<>]*>")
 
 
 class _OutputFormat(ForeignModel):
@@ -132,7 +110,7 @@ class Generation(ForeignModel):
 
 
 class ChunkedGeneration(Generation):
-    """One whose audio comes in JSON, as events or on the socket."""
+    """A generation whose audio comes in JSON, as server-sent events or on the socket."""
 
     context_id: str | None = Field(None, max_length=MAX_ID_LENGTH)
     add_timestamps: bool | None = None
@@ -147,33 +125,8 @@ class ChunkedGeneration(Generation):
         return super().encoding()
 
 
-# MERGED errors: Errors in Cartesia's shapes.
-
-
-class CartesiaErrorBody(BaseModel):
-    error_code: str
-    title: str
-    message: str
-    request_id: str
-
-
-def error_body(error: TTSError) -> dict[str, Any]:
-    details = describe(error)
-    return {"error_code": details.pop("code"), "title": error.code.replace("_", " ").capitalize(), **details}
-
-
-def error_reply(error: TTSError, context_id: str | None, request_id: str) -> dict[str, Any]:
-    """The last reply of its context. It is not marked `done`, which LiveKit would take for a normal end."""
-    about = {"type": "error", "context_id": context_id, "request_id": request_id}
-    return {**about, "status_code": status_of(error), "done": False, **error_body(error)}
-
-
-# MERGED replies: An utterance's events as Cartesia's replies, which are the same on the socket and as server-sent
-# events.
-
-
 class ContextReplies:
-    """Those of one context."""
+    """The replies to one context's events, which are the same on the socket and as server-sent events."""
 
     def __init__(self, context_id: str | None) -> None:
         self.context_id = context_id
@@ -213,3 +166,46 @@ class ContextReplies:
             "start": [round(word.start, 3) for word in event.words],
             "end": [round(word.end, 3) for word in event.words],
         }
+
+
+class _WordPunctuator:
+    """A reader that gives each timed word its punctuation back. It takes a segment, and then its words in order.
+
+    Clients build their transcripts from these words, and LiveKit loses its place without the punctuation. No character
+    is given to two words.
+    """
+
+    def __init__(self) -> None:
+        self._text = ""
+        self._offset = self._given = 0
+
+    def begin(self, segment: SpokenSegment) -> None:
+        self._text, self._offset, self._given = segment.text, segment.text_start, 0
+
+    def as_written(self, word: SpokenWord) -> str:
+        start, end = word.text_start - self._offset, word.text_end - self._offset
+        opening = _OPENING_MARKS.search(self._text, max(self._given, start - MAX_OPENING_MARKS), start)
+        closing = _CLOSING_MARKS.match(self._text, end)
+        start, self._given = opening.start() if opening else self._given, closing.end() if closing else end
+        bare = _TAG.sub("", self._text[start : self._given]).strip()
+        return bare if any(map(str.isalnum, bare)) else word.text  # A sound such as <laugh> is nothing but a tag.
+
+
+class CartesiaErrorBody(BaseModel):
+    """The body of an error reply."""
+
+    error_code: str
+    title: str
+    message: str
+    request_id: str
+
+
+def error_body(error: TTSError) -> dict[str, Any]:
+    details = describe(error)
+    return {"error_code": details.pop("code"), "title": error.code.replace("_", " ").capitalize(), **details}
+
+
+def error_reply(error: TTSError, context_id: str | None, request_id: str) -> dict[str, Any]:
+    """The last reply of a failed context. It is not marked `done`, which LiveKit would take for a normal end."""
+    about = {"type": "error", "context_id": context_id, "request_id": request_id}
+    return {**about, "status_code": status_of(error), "done": False, **error_body(error)}

@@ -1,9 +1,11 @@
-"""`POST /tts/bytes` and `POST /tts/sse`."""
+"""Cartesia's routes: `POST /tts/bytes`, `POST /tts/sse` and the list of voices."""
 
 from collections.abc import AsyncGenerator
 from functools import partial
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel
 
 from tts_server.api.dialects.base import EVENT_STREAM, SPEECH_ERRORS, server_sent_event
 from tts_server.api.dialects.cartesia.messages import (
@@ -15,18 +17,20 @@ from tts_server.api.dialects.cartesia.messages import (
 )
 from tts_server.api.errors import documented
 from tts_server.api.transport.replies import AUDIO_REPLY, spoken_stream
-from tts_server.api.transport.requests import json_body, read_json, ready_service_of
+from tts_server.api.transport.requests import json_body, read_json, ready_service_of, service_of
+from tts_server.engines.voices import Voice, resolve_voice
 from tts_server.errors import TTSError
 from tts_server.speech.utterance import Utterance
 
-router = APIRouter(
+speech_router = APIRouter(
     prefix="/tts",
     default_response_class=Response,
     responses=documented(*SPEECH_ERRORS, body=CartesiaErrorBody),
 )
+voices_router = APIRouter(prefix="/voices", responses=documented(400, 404, body=CartesiaErrorBody))
 
 
-@router.post("/bytes", openapi_extra=json_body(Generation), responses={200: AUDIO_REPLY})
+@speech_router.post("/bytes", openapi_extra=json_body(Generation), responses={200: AUDIO_REPLY})
 async def generate_bytes(request: Request) -> Response:
     """Audio as it is made."""
     service = ready_service_of(request)
@@ -34,7 +38,9 @@ async def generate_bytes(request: Request) -> Response:
     return spoken_stream(request, body.transcript, body.options(service), body.encoding())
 
 
-@router.post("/sse", openapi_extra=json_body(ChunkedGeneration), responses={200: {"content": {EVENT_STREAM: {}}}})
+@speech_router.post(
+    "/sse", openapi_extra=json_body(ChunkedGeneration), responses={200: {"content": {EVENT_STREAM: {}}}}
+)
 async def generate_events(request: Request) -> Response:
     """Server-sent events of the types chunk and timestamps, and then done or error."""
     service = ready_service_of(request)
@@ -55,3 +61,61 @@ async def _events(replies: ContextReplies, utterance: Utterance) -> AsyncGenerat
             yield server_sent_event(error_reply(error, replies.context_id, utterance.request.id))
         raise
     yield server_sent_event(replies.done(utterance.reason))
+
+
+class CartesiaLocale(BaseModel):
+    """A locale that a voice speaks."""
+
+    locale: str
+    is_native: bool = True
+
+
+class CartesiaVoice(BaseModel):
+    """A voice, with the fields that Cartesia's SDK requires."""
+
+    id: str
+    name: str
+    language: str
+    locales: list[CartesiaLocale]
+    description: str = ""
+    tagline: str = ""
+    created_at: str = "1970-01-01T00:00:00Z"
+    is_owner: bool = False
+    access: str = "public"
+    visibility: str = "all"
+
+
+class CartesiaVoicePage(BaseModel):
+    """A page of voices."""
+
+    data: list[CartesiaVoice]
+    has_more: bool
+
+
+@voices_router.get("")
+async def list_cartesia_voices(
+    request: Request,
+    limit: Annotated[int, Query(ge=1)] = 100,
+    starting_after: str | None = None,
+    ending_before: str | None = None,
+) -> CartesiaVoicePage:
+    """A page of voices. The SDK asks for the next until one is empty. Filters are ignored."""
+    voices = service_of(request).engine.voices
+    listed = list(voices)
+    start = listed.index(voices.find(starting_after)) + 1 if starting_after else 0
+    end = listed.index(voices.find(ending_before)) if ending_before else len(listed)
+    between = listed[start:end]
+    page = between[-limit:] if ending_before else between[:limit]
+    return CartesiaVoicePage(data=[*map(_described, page)], has_more=len(page) < len(between))
+
+
+@voices_router.get("/{voice_id}")
+async def get_cartesia_voice(request: Request, voice_id: str) -> CartesiaVoice:
+    """One voice, by its name or an alias."""
+    voices = service_of(request).engine.voices
+    return _described(voices.find(resolve_voice(voices, voice_id)))
+
+
+def _described(voice: Voice) -> CartesiaVoice:
+    locales = [CartesiaLocale(locale=voice.language)]
+    return CartesiaVoice(id=voice.name, name=voice.name, language=voice.language, locales=locales)

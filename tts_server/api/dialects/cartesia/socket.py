@@ -1,4 +1,4 @@
-"""`WS /tts/websocket`, which has a context for each turn.
+"""Cartesia's socket, `WS /tts/websocket`, which has a context for each turn.
 
 Nothing is sent for a context after its `done`, its error or its cancel: the SDK would take it for the next one's.
 """
@@ -24,7 +24,7 @@ DEFAULT_BUFFER_MS = 3_000
 
 
 class _ContextMessage(ForeignModel):
-    """Settings count only in a context's first message, since the SDK ends one with whatever it has at hand."""
+    """Any message of a context. Settings count only in its first, since the SDK may put any in its last."""
 
     context_id: str = Field(max_length=MAX_ID_LENGTH)
     transcript: str = ""
@@ -65,7 +65,7 @@ class _CartesiaConversation(KeyedConversation[_CartesiaContext]):
         if message.cancel:
             self._cancel(message.context_id)
         elif message.context_id not in self._failed:
-            self._write(self._open_context(message.context_id) or self._open(parse(_ContextOpening, fields)), message)
+            self._write(self._find_open(message.context_id) or self._open(parse(_ContextOpening, fields)), message)
         if message.context_id in self._failed and (message.cancel or not message.continues):
             self._failed.remove(message.context_id)
 
@@ -76,7 +76,7 @@ class _CartesiaConversation(KeyedConversation[_CartesiaContext]):
         continues = context_id is not None and fields.get("continue") is True
         if not concerns_one_request(error):
             self.hang_up(error)
-        elif context := self._open_context(context_id):
+        elif context := self._find_open(context_id):
             context.continues = continues
             context.utterance.fail(error)
             self.end(context)
@@ -96,8 +96,8 @@ class _CartesiaConversation(KeyedConversation[_CartesiaContext]):
         elif utterance.reason is not Reason.CANCELLED:
             self.connection.post(turn.replies.done(utterance.reason))
 
-    def _open_context(self, context_id: str | None) -> _CartesiaContext | None:
-        """The one of that id that still takes text."""
+    def _find_open(self, context_id: str | None) -> _CartesiaContext | None:
+        """The context of that id that still takes text."""
         named = (turn for turn in self.turns if turn.channel == context_id)
         return next((turn for turn in named if turn.continues and takes_text(turn.utterance)), None)
 

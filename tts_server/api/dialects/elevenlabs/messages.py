@@ -1,4 +1,4 @@
-"""ElevenLabs's formats and settings as ours."""
+"""ElevenLabs's formats and settings as our options, and our character times and errors in its forms."""
 
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -17,9 +17,9 @@ from tts_server.speech.service import Service
 
 DEFAULT_FORMAT = "mp3_44100_128"
 MAX_DICTIONARIES = 16
+
 _RATES = (8_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
 _KILOBITS = (32, 64, 96, 128, 192)
-
 OUTPUT_FORMATS = {
     "mp3_22050_32": Encoding("mp3", 22_050, 32_000),
     "mp3_24000_48": Encoding("mp3", 24_000, 48_000),
@@ -30,6 +30,11 @@ OUTPUT_FORMATS = {
     **{f"wav_{rate}": Encoding("wav", rate) for rate in _RATES},
     "ulaw_8000": Encoding("mulaw", 8_000),
     "alaw_8000": Encoding("alaw", 8_000),
+}
+_VENDOR_CODES = {
+    "unknown_voice": "voice_not_found",
+    "text_too_long": "max_character_limit_exceeded",
+    "text_timeout": "input_timeout_exceeded",
 }
 
 
@@ -49,7 +54,7 @@ class _Locator(ForeignModel):
 
 
 class VoiceFields(ForeignModel):
-    """What a REST request has in its body, and a socket in a context's first message."""
+    """The settings that a REST request has in its body, and a socket in a context's first message."""
 
     voice_settings: _VoiceSettings | None = None
     pronunciation_dictionary_locators: list[_Locator] | None = Field(None, max_length=MAX_DICTIONARIES)
@@ -63,24 +68,24 @@ class VoiceFields(ForeignModel):
 
 
 class GenerationFields(ForeignModel):
-    """What a REST request has in its body, and a socket in its query."""
+    """The settings that a REST request has in its body, and a socket in its query."""
 
     seed: Seed | None = None
     apply_text_normalization: Literal["auto", "on", "off"] | None = None
 
-    def options(self, service: Service, voice: str, personal: VoiceFields, **more: object) -> Options:
-        speed = personal.voice_settings.speed if personal.voice_settings else None
+    def options(self, service: Service, voice: str, fields: VoiceFields, **more: object) -> Options:
+        speed = fields.voice_settings.speed if fields.voice_settings else None
         normalize = self.apply_text_normalization != "off"
         values = {"voice": voice, "speed": speed or 1.0, "seed": self.seed, "normalize_text": normalize}
         options = parse(Options, values | more)
-        return options.model_copy(update={"pronunciations": personal.pronunciations(service)})
-
-
-# MERGED alignment: The times of the caller's characters, in ElevenLabs's forms.
+        return options.model_copy(update={"pronunciations": fields.pronunciations(service)})
 
 
 class EventTimer(CharacterTimer):
-    """Follows an utterance's events. Clients expect audio first, so no character is given out before some."""
+    """A timer of characters that follows an utterance's events.
+
+    Clients expect audio first, so it gives out no character before some audio has come.
+    """
 
     _has_sounded = False
 
@@ -121,21 +126,16 @@ def socket_alignments(block: TimedCharacters, previous_end: int) -> dict[str, ob
     return {"alignment": timed_from(previous_end), "normalizedAlignment": timed_from(0)}
 
 
-# MERGED errors: Errors in ElevenLabs's shapes.
-
-_VENDOR_CODES = {
-    "unknown_voice": "voice_not_found",
-    "text_too_long": "max_character_limit_exceeded",
-    "text_timeout": "input_timeout_exceeded",
-}
-
-
 class ElevenLabsError(BaseModel):
+    """An error in ElevenLabs's form."""
+
     status: str
     message: str
 
 
 class ElevenLabsErrorBody(BaseModel):
+    """The body of an error reply."""
+
     detail: ElevenLabsError
 
 

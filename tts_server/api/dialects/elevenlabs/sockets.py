@@ -1,4 +1,4 @@
-"""The `stream-input` socket, which speaks one text, and `multi-stream-input`, which has a context for each turn."""
+"""ElevenLabs's sockets: `stream-input` speaks one text, and `multi-stream-input` has a context for each turn."""
 
 from dataclasses import dataclass, field, replace
 
@@ -26,15 +26,46 @@ from tts_server.speech.options import parse
 from tts_server.speech.request import AGENT_SOCKET, Delivery
 from tts_server.speech.utterance import Utterance
 
-# MERGED context: A context, which is ElevenLabs's word for a turn: how its text goes in, and the frames that come out.
+router = APIRouter(prefix="/v1/text-to-speech/{voice_id}")
 
+MAX_CONTEXTS = 32
+MAX_ID_LENGTH = 256
+ID_KEYS = ("context_id", "contextId")
 _EMPTY_FRAME = {"audio": None, "isFinal": None, "alignment": None, "normalizedAlignment": None}
+
+
+@router.websocket("/stream-input")
+async def stream_input(websocket: WebSocket, voice_id: str) -> None:
+    await _SingleContextConversation(websocket, voice_id).run()
+
+
+@router.websocket("/multi-stream-input")
+async def multi_stream_input(websocket: WebSocket, voice_id: str) -> None:
+    await _MultiContextConversation(websocket, voice_id).run()
+
+
+class _ElevenLabsQuery(GenerationFields):
+    model_config = ConfigDict(strict=False)
+
+    output_format: str = DEFAULT_FORMAT
+    auto_mode: bool = False
+    inactivity_timeout: float = Field(20, gt=0, le=180)
+
+
+class _ElevenLabsMessage(VoiceFields):
+    context_id: str | None = Field(None, max_length=MAX_ID_LENGTH, validation_alias=AliasChoices(*ID_KEYS))
+    text: str | None = None
+    flush: bool | None = None
+    close_context: bool | None = None
+    close_socket: bool | None = None
 
 
 @dataclass(eq=False)
 class _ElevenLabsContext(Turn):
+    """A context, which is ElevenLabs's word for a turn: how its text goes in, and the frames that come out."""
+
     label: JsonObject
-    """Goes into every frame."""
+    """The fields that name the context in every frame."""
     _timer: EventTimer = field(default_factory=EventTimer)
     _flushed: int = 0
     _aligned_ms: int = 0
@@ -69,7 +100,7 @@ class _ElevenLabsContext(Turn):
         return [*audio, *self._alignment_frames(self._timer.timed_by(event))]
 
     def last_frames(self) -> list[SocketFrame]:
-        """If all the text has had its turn, what had no sound is aligned too."""
+        """The alignment that is left. If the utterance reached its end, that includes text that had no sound."""
         if self.utterance.reason in (Reason.COMPLETE, Reason.TRUNCATED):
             self._timer.finish()
         return self._alignment_frames(self._timer.pop_timed())
@@ -81,40 +112,9 @@ class _ElevenLabsContext(Turn):
         return [{**_EMPTY_FRAME, **socket_alignments(block, previous_end), **self.label}]
 
 
-router = APIRouter(prefix="/v1/text-to-speech/{voice_id}")
-
-MAX_CONTEXTS = 32
-MAX_ID_LENGTH = 256
-ID_KEYS = ("context_id", "contextId")
-
-
-class _ElevenLabsQuery(GenerationFields):
-    model_config = ConfigDict(strict=False)
-
-    output_format: str = DEFAULT_FORMAT
-    auto_mode: bool = False
-    inactivity_timeout: float = Field(20, gt=0, le=180)
-
-
-class _ElevenLabsMessage(VoiceFields):
-    context_id: str | None = Field(None, max_length=MAX_ID_LENGTH, validation_alias=AliasChoices(*ID_KEYS))
-    text: str | None = None
-    flush: bool | None = None
-    close_context: bool | None = None
-    close_socket: bool | None = None
-
-
-@router.websocket("/stream-input")
-async def stream_input(websocket: WebSocket, voice_id: str) -> None:
-    await _SingleContextConversation(websocket, voice_id).run()
-
-
-@router.websocket("/multi-stream-input")
-async def multi_stream_input(websocket: WebSocket, voice_id: str) -> None:
-    await _MultiContextConversation(websocket, voice_id).run()
-
-
 class _ElevenLabsConversation(WebSocketConversation[_ElevenLabsContext]):
+    """What the two sockets have in common."""
+
     def __init__(self, websocket: WebSocket, voice_id: str) -> None:
         super().__init__(websocket)
         self._voice = resolve_voice(self.service.engine.voices, voice_id)

@@ -3,13 +3,12 @@
 from fastapi import APIRouter, Depends
 
 from tts_server.api.dialects.base import Dialect
-from tts_server.api.dialects.native import jobs, rest, socket, text, tokens
+from tts_server.api.dialects.native import jobs, rest, socket
 from tts_server.api.errors import error_body
 
 _router = APIRouter()
-for _module in (rest, socket, text):
-    _router.include_router(_module.router)
-for _module in (jobs, tokens):
-    _router.include_router(_module.router, dependencies=[Depends(tokens.refuse_tokens)])
+_router.include_router(rest.router)
+_router.include_router(socket.router)
+_router.include_router(jobs.router, dependencies=[Depends(rest.refuse_tokens)])
 
 DIALECT = Dialect(_router, prefixes=("",), error_body=error_body, open_paths=("/v1/voices",))

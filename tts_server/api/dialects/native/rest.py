@@ -1,38 +1,38 @@
-"""The native REST routes."""
+"""The native REST routes for speech, voices, the text that would be said, and tokens."""
 
+import math
+import time
 from functools import partial
 
-from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, Field
+from fastapi import APIRouter, Depends, Request, Response
+from pydantic import BaseModel, ConfigDict, Field
 
 from tts_server.api.errors import documented
 from tts_server.api.transport.replies import AUDIO_TYPES, spoken_file
-from tts_server.api.transport.requests import json_body, read_json, service_of
+from tts_server.api.transport.requests import json_body, read_json, ready_service_of, service_of, while_connected
 from tts_server.audio.formats import Encoding
+from tts_server.auth import Caller
+from tts_server.documents.upload import storable
+from tts_server.errors import Forbidden
+from tts_server.jobs.workers import OwnerLock
 from tts_server.speech.options import Options
+from tts_server.speech.request import HTTP_FILE
+from tts_server.speech.service import MAX_TOTAL_PAUSE, Service
+from tts_server.speech.text_input import TextInput
 from tts_server.speech.utterance import Utterance
+from tts_server.text import Segment
 from tts_server.timing import segment_in_json, word_in_json
 
 router = APIRouter()
+
 _AUDIO_OR_JSON = {"description": "Audio, or JSON with timestamps", "content": {**AUDIO_TYPES, "application/json": {}}}
 
 
 class SpeechRequest(Options):
+    """A text, and the options for speaking it."""
+
     text: str
     """What to say."""
-
-
-class VoiceEntry(BaseModel):
-    voice_id: str
-    name: str
-    category: str = "premade"
-    language: str
-    tags: list[str]
-    max_instructions: int | None = Field(description="In characters, if the model is known to take a free description.")
-
-
-class VoiceList(BaseModel):
-    voices: list[VoiceEntry]
 
 
 @router.post(
@@ -46,7 +46,34 @@ async def synthesize(request: Request) -> Response:
     service_of(request).check_ready()
     body = await read_json(request, SpeechRequest)
     spoken = await spoken_file(request, body.text, body, encoding := body.encoding("wav"))
-    return spoken.as_json("audio", partial(_timed, spoken.utterance, encoding)) if body.timestamps else spoken
+    return spoken.as_json("audio", partial(_timing_fields, spoken.utterance, encoding)) if body.timestamps else spoken
+
+
+def _timing_fields(utterance: Utterance, encoding: Encoding) -> dict[str, object]:
+    return {
+        "format": encoding.name,
+        "sample_rate": encoding.sample_rate,
+        "reason": utterance.reason,
+        "words": [*map(word_in_json, utterance.output.words())],
+        "segments": [*map(segment_in_json, utterance.output.segments)],
+    }
+
+
+class VoiceEntry(BaseModel):
+    """A voice on offer."""
+
+    voice_id: str
+    name: str
+    category: str = "premade"
+    language: str
+    tags: list[str]
+    max_instructions: int | None = Field(description="In characters, if the model is known to take a free description.")
+
+
+class VoiceList(BaseModel):
+    """The voices on offer."""
+
+    voices: list[VoiceEntry]
 
 
 @router.get("/v1/voices", responses=documented(503))
@@ -67,11 +94,84 @@ async def list_voices(request: Request) -> VoiceList:
     )
 
 
-def _timed(utterance: Utterance, encoding: Encoding) -> dict[str, object]:
-    return {
-        "format": encoding.name,
-        "sample_rate": encoding.sample_rate,
-        "reason": utterance.reason,
-        "words": [*map(word_in_json, utterance.output.words())],
-        "segments": [*map(segment_in_json, utterance.output.segments)],
-    }
+class SegmentToSay(BaseModel):
+    """A segment as it was written, and as it would be spoken."""
+
+    text: str
+    spoken: str = Field(description="What the model is given.")
+    voice: str
+
+
+class TextToSay(BaseModel):
+    """The segments of a text, in order."""
+
+    segments: list[SegmentToSay]
+
+
+@router.post(
+    "/v1/text", openapi_extra=json_body(SpeechRequest), responses=documented(400, 401, 403, 408, 413, 429, 503)
+)
+async def show_text(request: Request) -> TextToSay:
+    """The segments that /v1/synthesize would speak for this request, cleaned and spelled out. Makes no audio."""
+    service = ready_service_of(request)
+    body = await read_json(request, SpeechRequest)
+    previews: OwnerLock = request.app.state.text_previews
+    # No admission bounds this work, so each key has one text split at a time.
+    async with previews.hold(request.state.caller.identity):
+        return await while_connected(request, _split(service, body, request.state.caller))
+
+
+async def _split(service: Service, body: SpeechRequest, caller: Caller) -> TextToSay:
+    settings, voices, rules = service.settings, service.engine.voices, service.rules_for(body, caller)
+    text_input = TextInput(
+        service.splitter(body, rules, max_pause=MAX_TOTAL_PAUSE, max_hours=settings.max_audio_hours),
+        max_length=settings.max_text_length,
+        timeout=None,
+        max_buffer=None,
+        delivery=HTTP_FILE,
+        charge=lambda _: None,
+    )
+    text_input.push_whole(body.text)
+    own_voice = body.voice_among(voices).name
+    return TextToSay(
+        segments=[
+            SegmentToSay(text=storable(item.text), spoken=storable(item.spoken), voice=item.style.voice or own_voice)
+            async for item in text_input.items()
+            if isinstance(item, Segment)
+        ]
+    )
+
+
+class TokenRequest(BaseModel):
+    """A request for a token: a stand-in for a key, which may be handed to a browser."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    ttl_seconds: int = Field(default=300, ge=1, le=3600, description="For how long the token can log in.")
+
+
+class TokenReply(BaseModel):
+    """A token, and when it expires."""
+
+    token: str
+    expires_at: int = Field(description="Unix time.")
+
+
+async def refuse_tokens(request: Request) -> None:
+    """A dependency of the routes that need the key itself."""
+    if request.state.caller.has_token:
+        raise Forbidden("A token is for speech alone. Use the API key for jobs and tokens.", code="token_not_allowed")
+
+
+@router.post(
+    "/v1/tokens",
+    dependencies=[Depends(refuse_tokens)],
+    openapi_extra={"requestBody": {**json_body(TokenRequest)["requestBody"], "required": False}},
+    responses=documented(400, 401, 403, 408, 409, 413),
+)
+async def create_token(request: Request, response: Response) -> TokenReply:
+    """A short-lived token that works wherever the caller's key does, for speech alone."""
+    body = await read_json(request, TokenRequest) if await request.body() else TokenRequest()
+    expires_at = math.ceil(time.time()) + body.ttl_seconds
+    response.headers["Cache-Control"] = "no-store"
+    return TokenReply(token=service_of(request).keys.token_for(request.state.caller, expires_at), expires_at=expires_at)

@@ -1,10 +1,8 @@
-"""`WS /v1/stream`: JSON text frames carry control, and binary frames carry audio."""
+"""The native socket, `WS /v1/stream`. JSON text frames carry control, and binary frames carry audio."""
 
 import time
 from collections import deque
-from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 
 from fastapi import APIRouter, WebSocket
 from pydantic import BaseModel, ConfigDict, Field
@@ -22,68 +20,11 @@ from tts_server.speech.request import SOCKET
 from tts_server.speech.timeline import Timeline
 from tts_server.timing import to_ms, word_in_json
 
-# MERGED player: A model of a socket's client, which plays the audio of its utterances one after another.
-
-Item = TypeVar("Item", bound=Hashable)
-
-
-@dataclass
-class _Audio(Generic[Item]):
-    turn: Item
-    seconds: float = 0.0
-
-
-class _ClientPlayback(Generic[Item]):
-    """It remembers the last `turns` that have started, and stands still when it has nothing to play."""
-
-    def __init__(self, turns: int) -> None:
-        self._playhead = Playhead()
-        self._queue: deque[_Audio[Item]] = deque(maxlen=turns)
-
-    @property
-    def latest(self) -> Item | None:
-        return self._queue[-1].turn if self._queue else None
-
-    def start(self, turn: Item) -> None:
-        self._queue.append(_Audio(turn))
-
-    def receive(self, seconds_in_all: float) -> None:
-        """The latest turn now has this much audio."""
-        audio = self._queue[-1]
-        self._playhead.add(seconds_in_all - audio.seconds, time.monotonic())
-        audio.seconds = seconds_in_all
-
-    def playing(self) -> Item | None:
-        return next((audio.turn for audio, unplayed in self._unplayed() if unplayed), None)
-
-    def after(self, turn: Item) -> Item | None:
-        turns = [audio.turn for audio in self._queue]
-        return turns[turns.index(turn) + 1] if turn in turns[:-1] else None
-
-    def played(self, turn: Item) -> float:
-        """Seconds of its audio. One that is no longer remembered has been played to its end."""
-        return next((audio.seconds - left for audio, left in self._unplayed() if audio.turn is turn), float("inf"))
-
-    def drop(self, turn: Item | None) -> None:
-        """Throw away what is left of one turn, or of all."""
-        for audio, unplayed in self._unplayed():
-            if turn in (None, audio.turn):
-                audio.seconds -= unplayed
-                self._playhead.take_back(unplayed)
-
-    def _unplayed(self) -> list[tuple[_Audio[Item], float]]:
-        lead, found = self._playhead.lead, []
-        for audio in reversed(self._queue):
-            found.append((audio, min(lead, audio.seconds)))
-            lead -= found[-1][1]
-        return found[::-1]
-
-
 router = APIRouter()
 
 REMEMBERED_TURNS = 32
 MAX_ID_LENGTH = 128
-ROUNDING = 0.001
+ROUNDING_SECONDS = 0.001
 
 TurnId = str | int
 
@@ -102,7 +43,7 @@ class _CancelMessage(BaseModel):
 
 @dataclass(eq=False)
 class _TurnRecord:
-    """All that is remembered of a turn once it is over. Its utterance would be ten times as much."""
+    """What is remembered of a turn once it is over. Its utterance would take ten times the memory."""
 
     id: TurnId
     takes_text: bool
@@ -126,7 +67,7 @@ class _NativeConversation(WebSocketConversation[_NativeTurn]):
         super().__init__(websocket)
         self._ended: deque[_TurnRecord] = deque(maxlen=REMEMBERED_TURNS)
         self._latest_opened: _TurnRecord | None = None
-        self._player: _ClientPlayback[_TurnRecord] = _ClientPlayback(REMEMBERED_TURNS)
+        self._playback = _ClientPlayback()
 
     def key_in(self, message: JsonObject) -> str:
         if message.get("type") != "auth" or not isinstance(key := message.get("key"), str):
@@ -156,7 +97,7 @@ class _NativeConversation(WebSocketConversation[_NativeTurn]):
         return {"type": "error", **describe(error)}
 
     def on_start(self, turn: _NativeTurn) -> None:
-        self._player.start(turn.record)
+        self._playback.start(turn.record)
         request = turn.utterance.request
         encoding = {"format": request.encoding.name, "sample_rate": request.encoding.sample_rate}
         self.connection.post({"type": "started", "id": turn.record.id, "request_id": request.id, **encoding})
@@ -164,7 +105,7 @@ class _NativeConversation(WebSocketConversation[_NativeTurn]):
     def on_event(self, turn: _NativeTurn, event: SpeechEvent) -> None:
         turn_id = turn.record.id
         if isinstance(event, bytes):
-            self._player.receive(turn.utterance.output.sent)
+            self._playback.receive(turn.utterance.output.sent)
             self.connection.post(event)
         elif isinstance(event, SegmentStarted):
             segment = event.segment
@@ -221,20 +162,20 @@ class _NativeConversation(WebSocketConversation[_NativeTurn]):
 
     def _cancel(self, turn_id: TurnId | None, played_ms: float | None) -> None:
         played = None if played_ms is None else played_ms / 1000
-        record, played = self._in_the_ear(played) if turn_id is None else (self._find(turn_id), played)
+        record, played = self._turn_being_heard(played) if turn_id is None else (self._find(turn_id), played)
         for turn in [turn for turn in self.turns if turn_id in (None, turn.record.id)]:
             self.end(turn)
         heard = ""
         if record:
-            heard = record.timeline.text_heard(self._player.played(record) if played is None else played)
-            self._player.drop(None if turn_id is None else record)
+            heard = record.timeline.text_heard(self._playback.played(record) if played is None else played)
+            self._playback.drop(None if turn_id is None else record)
         self.connection.post({"type": "cancelled", "id": record.id if record else turn_id, "heard_text": heard})
 
-    def _in_the_ear(self, played: float | None) -> tuple[_TurnRecord | None, float | None]:
+    def _turn_being_heard(self, played: float | None) -> tuple[_TurnRecord | None, float | None]:
         """The turn that the listener is at. Time that was played past its end belongs to those after it."""
-        record = self._player.playing() or (self.turns[0].record if self.turns else self._player.latest)
-        while record and played and (over := played - record.timeline.duration) > ROUNDING:
-            if not ((following := self._player.after(record)) and following.timeline.duration):
+        record = self._playback.playing() or (self.turns[0].record if self.turns else self._playback.latest)
+        while record and played and (over := played - record.timeline.duration) > ROUNDING_SECONDS:
+            if not ((following := self._playback.after(record)) and following.timeline.duration):
                 break
             record, played = following, over
         return record, played
@@ -258,3 +199,58 @@ class _NativeConversation(WebSocketConversation[_NativeTurn]):
 
 def _is_id(value: object) -> bool:
     return len(value) <= MAX_ID_LENGTH if isinstance(value, str) else type(value) is int
+
+
+@dataclass
+class _TurnAudio:
+    turn: _TurnRecord
+    seconds: float = 0.0
+
+
+class _ClientPlayback:
+    """A model of the client's player, which tells how much of a cancelled turn was heard.
+
+    It plays the turns' audio one after another, and stands still when it has nothing to play.
+    """
+
+    def __init__(self) -> None:
+        self._playhead = Playhead()
+        self._queue: deque[_TurnAudio] = deque(maxlen=REMEMBERED_TURNS)
+
+    @property
+    def latest(self) -> _TurnRecord | None:
+        return self._queue[-1].turn if self._queue else None
+
+    def start(self, turn: _TurnRecord) -> None:
+        self._queue.append(_TurnAudio(turn))
+
+    def receive(self, seconds_in_all: float) -> None:
+        """Note that the latest turn now has this much audio."""
+        audio = self._queue[-1]
+        self._playhead.add(seconds_in_all - audio.seconds, time.monotonic())
+        audio.seconds = seconds_in_all
+
+    def playing(self) -> _TurnRecord | None:
+        return next((audio.turn for audio, unplayed in self._unplayed() if unplayed), None)
+
+    def after(self, turn: _TurnRecord) -> _TurnRecord | None:
+        turns = [audio.turn for audio in self._queue]
+        return turns[turns.index(turn) + 1] if turn in turns[:-1] else None
+
+    def played(self, turn: _TurnRecord) -> float:
+        """The seconds of a turn that have been played. A turn that is no longer remembered was played to its end."""
+        return next((audio.seconds - left for audio, left in self._unplayed() if audio.turn is turn), float("inf"))
+
+    def drop(self, turn: _TurnRecord | None) -> None:
+        """Throw away what is left of one turn, or of all."""
+        for audio, unplayed in self._unplayed():
+            if turn in (None, audio.turn):
+                audio.seconds -= unplayed
+                self._playhead.take_back(unplayed)
+
+    def _unplayed(self) -> list[tuple[_TurnAudio, float]]:
+        lead, found = self._playhead.lead, []
+        for audio in reversed(self._queue):
+            found.append((audio, min(lead, audio.seconds)))
+            lead -= found[-1][1]
+        return found[::-1]

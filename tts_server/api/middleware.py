@@ -1,4 +1,4 @@
-"""What every request passes before a route sees it or its body is read. `app.py` gives their order.
+"""The middleware that every request passes before a route sees it or its body is read, from the outermost in.
 
 All are plain ASGI, because Starlette's BaseHTTPMiddleware hides a client's leaving from the route.
 """
@@ -27,9 +27,23 @@ from tts_server.speech.request import new_request_id
 from tts_server.speech.service import Service
 from tts_server.utils.aio import Deadline
 
-# MERGED base: What the middleware share.
+logger = logging.getLogger(__name__)
 
-OPENING_MESSAGES = {"http.response.start", "websocket.accept", "websocket.http.response.start"}
+KEY_SCHEMES = ("bearer", "token")
+MAX_REQUEST_ID_LENGTH = 256
+REPLACED_HEADER = "X-Request-Id-Replaced"
+
+DOCUMENT_PATHS = ("/v1/jobs", "/v1/jobs/preview")
+MAX_QUERY_FIELDS = 256
+# JSON may write a character as a surrogate pair, \uXXXX\uXXXX.
+BYTES_PER_CHARACTER = 12
+BYTES_FOR_OPTIONS = 2**16
+# A quarter of what a dial-up modem sends.
+MIN_BYTES_PER_SECOND = 1_000
+
+_OPENING_MESSAGES = {"http.response.start", "websocket.accept", "websocket.http.response.start"}
+_SAFE_REQUEST_ID = re.compile(rf"[ -~]{{1,{MAX_REQUEST_ID_LENGTH}}}")
+_REQUEST_ID_ADVICE = f"Send an id of at most {MAX_REQUEST_ID_LENGTH} printable ASCII characters."
 
 
 def route_path(scope: Scope) -> str:
@@ -38,7 +52,7 @@ def route_path(scope: Scope) -> str:
 
 @dataclass
 class _RequestMiddleware(ABC):
-    """Sees each HTTP request and each socket. It refuses one by raising a TTSError."""
+    """Middleware that sees each HTTP request and each socket. It refuses one by raising a TTSError."""
 
     app: ASGIApp
 
@@ -49,49 +63,59 @@ class _RequestMiddleware(ABC):
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None: ...
 
 
-# MERGED request_ids: A name for each request, in `state.request_id`, the log and the reply's X-Request-Id.
+@dataclass
+class SendDeadline(_RequestMiddleware):
+    """Middleware that makes `send` raise ClientGone if the client has left or stopped reading.
 
-logger = logging.getLogger(__name__)
+    Such a request ends quietly.
+    """
 
-MAX_ID_LENGTH = 256
-SAFE_REQUEST_ID = re.compile(rf"[ -~]{{1,{MAX_ID_LENGTH}}}")
-REPLACED_HEADER = "X-Request-Id-Replaced"
-_ADVICE = f"Send an id of at most {MAX_ID_LENGTH} printable ASCII characters."
+    timeout: float
 
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_in_time(message: Message) -> None:
+            try:
+                with deadline:
+                    await send(message)
+            except OSError:  # A TimeoutError is one too.
+                raise ClientGone from None
 
-def request_id_for(scope: Scope) -> str:
-    """The caller's own, if it is safe to repeat, or else a new one."""
-    return given if SAFE_REQUEST_ID.fullmatch(given := _given_id(scope)) else new_request_id()
-
-
-def _given_id(scope: Scope) -> str:
-    return Headers(scope=scope).get("x-request-id", "")
+        with contextlib.closing(Deadline(self.timeout)) as deadline, contextlib.suppress(ClientGone, ClientDisconnect):
+            await self.app(scope, receive, send_in_time)
 
 
 class RequestIds(_RequestMiddleware):
+    """Middleware that gives each request an id, in `state.request_id` and in the reply's X-Request-Id."""
+
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         given, request_id = _given_id(scope), request_id_for(scope)
         scope["state"] = {**scope.get("state", {}), "request_id": request_id}
         headers = [(b"x-request-id", request_id.encode())]
         if given and given != request_id:
-            logger.info("%s: replaces the caller's X-Request-Id. %s", request_id, _ADVICE)
-            headers.append((REPLACED_HEADER.lower().encode(), _ADVICE.encode()))
+            logger.info("%s: replaces the caller's X-Request-Id. %s", request_id, _REQUEST_ID_ADVICE)
+            headers.append((REPLACED_HEADER.lower().encode(), _REQUEST_ID_ADVICE.encode()))
 
         async def send_with_id(message: Message) -> None:
-            if message["type"] in OPENING_MESSAGES:
+            if message["type"] in _OPENING_MESSAGES:
                 message["headers"] = [*(message.get("headers") or []), *headers]
             await send(message)
 
         await self.app(scope, receive, send_with_id)
 
 
-# MERGED refusals: Turn a TTSError from anything further in into a reply.
+def request_id_for(scope: Scope) -> str:
+    """The caller's own id, if it is safe to repeat, or else a new one."""
+    return given if _SAFE_REQUEST_ID.fullmatch(given := _given_id(scope)) else new_request_id()
 
-_log = logging.getLogger(__name__)
+
+def _given_id(scope: Scope) -> str:
+    return Headers(scope=scope).get("x-request-id", "")
 
 
 @dataclass
 class ErrorReplies(_RequestMiddleware):
+    """Middleware that turns a TTSError from anything further in into a reply."""
+
     reply: Callable[[Scope, TTSError], Response]
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -99,14 +123,14 @@ class ErrorReplies(_RequestMiddleware):
 
         async def send_and_note(message: Message) -> None:
             nonlocal opened
-            opened = opened or message["type"] in OPENING_MESSAGES
+            opened = opened or message["type"] in _OPENING_MESSAGES
             await send(message)
 
         try:
             await self.app(scope, receive, send_and_note)
         except TTSError as error:
             if not isinstance(error, NotReady):  # Probes would fill the log while the model loads.
-                _log.info("%s: %s", scope["state"]["request_id"], error.code)
+                logger.info("%s: %s", scope["state"]["request_id"], error.code)
             if opened:  # Ending without the last chunk is now the only way to say that it failed.
                 return
             if scope["type"] == "websocket" and "websocket.http.response" not in scope.get("extensions", {}):
@@ -117,11 +141,10 @@ class ErrorReplies(_RequestMiddleware):
                 await self.reply(scope, error)(scope, receive, send)
 
 
-# MERGED origins: Which web pages may use the server.
-
-
 @dataclass
 class OriginCheck(_RequestMiddleware):
+    """Middleware that refuses requests from web pages that may not use the server."""
+
     settings: Settings
     keys: Keyring
 
@@ -157,14 +180,12 @@ def _is_private_name(host: str) -> bool:
     return True
 
 
-# MERGED auth: API keys: who is calling.
-
-KEY_SCHEMES = ("bearer", "token")
-
-
 @dataclass
 class Authentication(_RequestMiddleware):
-    """Sets `state.caller`. It is None on an open path, and on a socket whose key is to come in its first message."""
+    """Middleware that checks the API key and sets `state.caller`.
+
+    The caller is None on an open path, and on a socket whose key is to come in its first message.
+    """
 
     keys: Keyring
     open_paths: re.Pattern[str]
@@ -179,62 +200,23 @@ class Authentication(_RequestMiddleware):
         await self.app(scope, receive, send)
 
 
-def key_subprotocol(headers: Headers) -> tuple[str, str] | tuple[None, None]:
-    """A browser cannot give a socket headers, so Deepgram's clients offer a scheme and a key as two subprotocols."""
-    scheme, _, key = headers.get("sec-websocket-protocol", "").partition(",")
-    return (scheme, key.strip()) if key and scheme.lower() in KEY_SCHEMES else (None, None)
-
-
 def presented_key(headers: Headers) -> str | None:
     scheme, _, token = headers.get("authorization", "").partition(" ")
     authorization = token.strip() if scheme.lower() in KEY_SCHEMES else None
     return authorization or headers.get("xi-api-key") or headers.get("x-api-key") or key_subprotocol(headers)[1]
 
 
-# MERGED limits: Sizes, counts and deadlines on what passes between the server and a client.
-
-DOCUMENT_PATHS = ("/v1/jobs", "/v1/jobs/preview")
-# JSON may write a character as a surrogate pair, \uXXXX\uXXXX.
-BYTES_PER_CHARACTER = 12
-MAX_QUERY_FIELDS = 256
-ROOM_FOR_OPTIONS = 2**16
-# A quarter of what a dial-up modem sends.
-MIN_BYTES_PER_SECOND = 1_000
-
-
-def bytes_for_text(characters: int) -> int:
-    """The largest body or message that a text of this length needs."""
-    return characters * BYTES_PER_CHARACTER + ROOM_FOR_OPTIONS
-
-
-def check_body_size(size: int, limit: int) -> None:
-    if size > limit:
-        raise TooLarge(f"The request is larger than the limit of {limit} bytes. Send less text at a time.")
-
-
-@dataclass
-class SendDeadline(_RequestMiddleware):
-    """Makes `send` raise ClientGone if the client has left or stopped reading, and ends such a request quietly."""
-
-    timeout: float
-
-    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_in_time(message: Message) -> None:
-            try:
-                with deadline:
-                    await send(message)
-            except OSError:  # A TimeoutError is one too.
-                raise ClientGone from None
-
-        with contextlib.closing(Deadline(self.timeout)) as deadline, contextlib.suppress(ClientGone, ClientDisconnect):
-            await self.app(scope, receive, send_in_time)
+def key_subprotocol(headers: Headers) -> tuple[str, str] | tuple[None, None]:
+    """A browser cannot give a socket headers, so Deepgram's clients offer a scheme and a key as two subprotocols."""
+    scheme, _, key = headers.get("sec-websocket-protocol", "").partition(",")
+    return (scheme, key.strip()) if key and scheme.lower() in KEY_SCHEMES else (None, None)
 
 
 @dataclass
 class RequestLimits(_RequestMiddleware):
-    """Bounds a query, the size of a body and the wait for it.
+    """Middleware that bounds a query, the size of a body and the wait for it.
 
-    A body may fall `client_timeout` behind the slowest rate. Bytes that came early earn it no more than that.
+    A body may fall `client_timeout` behind the slowest rate allowed. Bytes that came early do not add to that time.
     """
 
     service: Service
@@ -277,3 +259,13 @@ class RequestLimits(_RequestMiddleware):
             return message
 
         return limited
+
+
+def bytes_for_text(characters: int) -> int:
+    """The largest body or message that a text of this length needs."""
+    return characters * BYTES_PER_CHARACTER + BYTES_FOR_OPTIONS
+
+
+def check_body_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise TooLarge(f"The request is larger than the limit of {limit} bytes. Send less text at a time.")
