@@ -130,5 +130,9 @@ async def test_dictionary_ids_select_the_server_s_tables_and_the_first_wins():
     assert reply.json()["detail"]["status"] == "unknown_dictionary"
 
 
-def test_a_server_without_dictionaries_ignores_their_ids(tone_server):
-    assert speak(tone_server, "", pronunciation_dictionary_locators=[{"pronunciation_dictionary_id": "x"}]).is_success
+def test_a_server_without_dictionaries_refuses_an_id_too(server):
+    reply = speak(server, "", pronunciation_dictionary_locators=[{"pronunciation_dictionary_id": "x"}])
+    assert (reply.status_code, reply.json()["detail"]["status"]) == (400, "unknown_dictionary")
+    assert "Add it to the server's setting dictionaries, or leave it out" in reply.json()["detail"]["message"]
+    for none in ([], None):
+        assert speak(server, "", pronunciation_dictionary_locators=none).is_success

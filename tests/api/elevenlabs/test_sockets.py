@@ -192,6 +192,13 @@ async def test_the_key_comes_in_a_header_or_in_the_first_message(route):
                 assert tone_pcm(ONE).startswith((await client.until("audio")).audio)
 
 
+async def test_an_unknown_dictionary_fails_its_context(app):
+    async with connected(app) as client:
+        await client.send("c", text=ONE, pronunciation_dictionary_locators=[{"pronunciation_dictionary_id": "x"}])
+        frames = (await client.until("isFinal")).of("c")
+    assert (frames.errors, frames.reason, frames.audio) == (["unknown_dictionary"], "error", b"")
+
+
 async def test_a_context_s_first_message_selects_its_dictionaries():
     locators = [{"pronunciation_dictionary_id": "names"}]
     async with live_app(dictionaries={"names": {"Ada": "Ayda"}}) as app, connected(app) as client:

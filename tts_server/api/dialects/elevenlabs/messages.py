@@ -60,10 +60,10 @@ class VoiceFields(ForeignModel):
     pronunciation_dictionary_locators: list[_Locator] | None = Field(None, max_length=MAX_DICTIONARIES)
 
     def pronunciations(self, service: Service) -> Mapping[str, str]:
-        """A program from ElevenLabs may still send the ids that it had there, which a server without tables ignores."""
-        locators = self.pronunciation_dictionary_locators if service.settings.dictionaries else None
+        """The server's dictionaries that the ids name, as one table in which the first wins."""
+        locators = self.pronunciation_dictionary_locators or []
         return merge_pronunciations(
-            *(service.dictionary(each.pronunciation_dictionary_id) for each in reversed(locators or []))
+            *(service.dictionary(each.pronunciation_dictionary_id) for each in reversed(locators))
         )
 
 
