@@ -6,8 +6,8 @@ from starlette.datastructures import Headers
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from testbed.server import eventually, running_server
+from testbed.sockets import stream_client
 from tests.support.live_app import live_app
-from tests.support.stream_client import stream_client
 from tts_server.api.middleware import check_origin
 from tts_server.config.settings import Settings
 from tts_server.errors import Forbidden

@@ -10,9 +10,9 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from testbed.server import eventually, free_port, running_server
+from testbed.sockets import stream_client
 from testbed.tone import tone_pcm
 from tests.support.live_app import serving
-from tests.support.stream_client import stream_client
 from tts_server.api.transport.http import MAX_HEADER_BYTES, MAX_HEADER_LINES, STALL_SECONDS, ConnectionLimiter
 from tts_server.api.transport.listening import ConnectionBudget, raise_descriptor_limit
 from tts_server.config.settings import Settings

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
 
 from testbed.server import eventually
+from testbed.sockets import stream_client
 from testbed.tone import tone_pcm
-from tests.support.stream_client import stream_client
 
 sentences = st.sampled_from(["Yes.", "Not today.", "Come back in the morning, please."])
 indexes = st.integers(0, 20)

@@ -11,8 +11,8 @@ import pytest
 from websockets.exceptions import InvalidStatus
 
 from testbed.server import command, eventually, running_server
+from testbed.sockets import stream_client
 from testbed.tone import tone_pcm
-from tests.support.stream_client import stream_client
 
 pytestmark = pytest.mark.slow
 

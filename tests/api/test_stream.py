@@ -3,8 +3,8 @@ import struct
 import pytest
 
 from testbed.server import eventually
+from testbed.sockets import stream_client
 from testbed.tone import tone_pcm
-from tests.support.stream_client import stream_client
 
 LONG = "This sentence goes on for a good while, so that there is time to interrupt it. " * 8
 

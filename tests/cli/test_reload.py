@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from testbed.server import eventually, running_server
-from tests.support.stream_client import stream_client
+from testbed.sockets import stream_client
 from tts_server.cli import build_parser
 from tts_server.cli.serve import _read_again
 from tts_server.errors import InvalidSettings

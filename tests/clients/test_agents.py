@@ -5,9 +5,9 @@ import time
 import pytest
 
 from testbed.server import eventually
+from testbed.sockets import stream_client
 from tests.clients.conftest import KEY, ClientFailed
 from tests.support.hearing import assert_heard, decode, words, words_heard
-from tests.support.stream_client import stream_client
 from tests.support.tones import assert_says, seconds_of, tones_in
 
 pytestmark = [pytest.mark.slow, pytest.mark.clients]

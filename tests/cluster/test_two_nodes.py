@@ -15,9 +15,9 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect as open_socket
 
 from testbed.server import eventually
+from testbed.sockets import stream_client
 from testbed.tone import tone_pcm
 from tests.cluster.cluster import listening, running_cluster
-from tests.support.stream_client import stream_client
 from tts_server.api.middleware import bytes_for_text
 from tts_server.config.settings import Settings
 from tts_server.scheduling.probes import PROBE_TEXT

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from testbed.server import ROOT, Server, eventually, free_port
+from testbed.sockets import stream_client
 from testbed.tone import tone_pcm
 from tests.support.programs import find_program
-from tests.support.stream_client import stream_client
 
 pytestmark = pytest.mark.slow
 

@@ -9,9 +9,9 @@ from dataclasses import replace
 import pytest
 
 from testbed.server import ROOT
+from testbed.sockets import stream_client
 from tests.support.hearing import SEED, assert_heard, words_heard
 from tests.support.live_app import live_app
-from tests.support.stream_client import stream_client
 from tts_server.config.settings import Settings
 from tts_server.engines.piper.engine import PiperEngine
 

@@ -9,8 +9,8 @@ import pytest
 
 from testbed.miniature.layout import ENDLESS, SENTENCES, VOICES
 from testbed.server import eventually, running_server
+from testbed.sockets import stream_client
 from tests.support.hearing import pcm_of
-from tests.support.stream_client import stream_client
 
 pytestmark = [pytest.mark.slow, pytest.mark.model, pytest.mark.timeout(3600)]
 

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from testbed.sockets import stream_client
 from tests.support.hearing import SEED, assert_heard, words_heard
 from tests.support.service import audio_of, running_service, speak, until
-from tests.support.stream_client import stream_client
 from tts_server import Synthesizer
 from tts_server.config.settings import Settings
 from tts_server.engines.piper.engine import PiperEngine

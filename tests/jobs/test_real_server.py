@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 from testbed.server import eventually, running_server
+from testbed.sockets import stream_client
 from tests.api.test_jobs import ROUTES
 from tests.jobs.support import book, job_files, job_on, refusal, submit_to
 from tests.support.hearing import SEED, decode
-from tests.support.stream_client import stream_client
 from tts_server.jobs import MAX_JOB_LENGTH
 
 pytestmark = pytest.mark.slow
