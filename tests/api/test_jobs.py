@@ -8,7 +8,7 @@ from tests.jobs.support import JobClient, book, job_client, job_files, refusal
 from tests.support.hearing import decode, pcm_of
 from tests.support.service import running_service
 from tts_server.api.app import create_app
-from tts_server.jobs import MAX_JOB_LENGTH, store, uploads
+from tts_server.jobs import MAX_JOB_LENGTH, uploads
 
 TEXT = "# Café\n\nIt’s **$4**. [pause 300ms] Fine."
 FORM = {"content-type": "application/x-www-form-urlencoded"}
@@ -145,9 +145,8 @@ async def test_a_job_that_is_done_cannot_be_cancelled_and_tells_when_its_files_a
     assert refusal(await client.get(f"{path}/audio")) == (404, "not_found")
 
 
-async def test_each_key_has_a_bounded_number_of_unfinished_jobs(tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "MAX_UNFINISHED_JOBS", 2)
-    async with job_client(tmp_path, api_keys="one,two") as client:
+async def test_each_key_has_a_bounded_number_of_unfinished_jobs(tmp_path):
+    async with job_client(tmp_path, limits={"max_unfinished_jobs": 2}, api_keys="one,two") as client:
         client.service.engine.cost = 100
         client.headers["x-api-key"] = "one"
         first, _ = await client.submit("Hi."), await client.submit("Hi.")

@@ -4,7 +4,9 @@ import asyncio
 import json
 import signal
 from functools import partial
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import av
 import pytest
@@ -16,6 +18,7 @@ from tests.support.hearing import pcm_of
 from tests.support.programs import interrupt
 from tests.support.service import until
 from tts_server import AsyncSynthesizer, Synthesizer, TruncationWarning, TTSError
+from tts_server.books import kept_work
 from tts_server.cli import main
 from tts_server.utils.scratch import locked
 
@@ -86,6 +89,25 @@ def test_all_is_spoken_again_when_asked_or_for_another_sound(desk, change):
     assert desk.say("--file", "book.epub", *change) == ["Out.", "In."]
 
 
+def test_a_book_neither_fills_the_segment_cache_nor_takes_from_it(desk):
+    with Synthesizer(cache_mb=10) as tts:
+        tts.save("Out.", "cached.wav")
+        tts.save("Out.", "cached.wav")
+        assert desk.said() == ["Out."]
+        tts.save_book("book.epub", "book.wav", fresh=True)
+        assert desk.said() == ["Out.", "In."]
+        tts.save("In.", "other.wav")
+        assert desk.said() == ["In."]
+
+
+def test_a_damaged_recording_is_spoken_again_and_only_the_others_count_as_reused(desk, capsys):
+    desk.say(PARAGRAPH)
+    damaged = desk.recordings()[0]
+    damaged.write_bytes(damaged.read_bytes()[:-2] + b"??")
+    assert len(desk.say(f"{PARAGRAPH}\n\nThe end.")) == 2
+    assert "Reused 6 of 8 segments" in capsys.readouterr().err
+
+
 def test_a_short_text_is_spoken_each_time_and_nothing_is_kept(desk):
     assert desk.say("Hi.") == desk.say("Hi.") == ["Hi."]
     assert not desk.books.parent.exists()
@@ -101,7 +123,8 @@ def test_a_failure_keeps_the_old_file_and_the_work_and_what_was_not_said_is_trie
 
 
 def test_a_book_is_made_also_where_its_work_cannot_be_kept(desk, caplog, monkeypatch):
-    monkeypatch.setattr("tts_server.books.kept_work.LOCK_WAIT", 0)
+    clock = SimpleNamespace(monotonic=count().__next__, sleep=lambda _: None)  # Each look at it is a second later.
+    monkeypatch.setattr(kept_work, "time", clock)
     desk.say("--file", "book.epub")
     with locked(next(desk.books.iterdir())):
         assert desk.say("--file", "book.epub", "--fresh") == ["Out.", "In."]

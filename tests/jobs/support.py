@@ -16,12 +16,15 @@ from tts_server.api.app import create_app
 from tts_server.api.dialects.native.jobs import running_jobs
 from tts_server.config.settings import Settings
 from tts_server.errors import EngineUnavailable
+from tts_server.jobs import JobLimits
 from tts_server.speech.service import Service
 
 ENDED = ("done", "failed", "cancelled")
 # The jobs in version_1/.
 DONE, UNFINISHED = "1e7c68029931071c00470951ea275b53", "4a3fad0b20379c109d0b51302f57f165"
 FOR_EVER = 1e300
+SHORT_WAITS = {"poll_interval": 0.02, "retry_delay": 0.002}
+NOTHING_IS_MEASURED = {"always_measured": 0, "measuring_cpu_seconds": 0}
 
 
 def book(paragraphs):
@@ -105,10 +108,12 @@ class JobClient(httpx.AsyncClient):
 
 
 @asynccontextmanager
-async def job_client(data_dir, engine=None, *, start=True, **settings):
+async def job_client(data_dir, engine=None, *, start=True, limits=None, **settings):
+    """`limits` has fields of JobLimits."""
+    limits = JobLimits(**SHORT_WAITS | (limits or {}))
     service = Service(Settings(data_dir=data_dir, **settings), engine or ToneEngine(), calibrate=False)
     app = create_app(service)
-    async with aclosing(service), running_jobs(app), JobClient(app) as client:
+    async with aclosing(service), running_jobs(app, limits), JobClient(app) as client:
         if start:
             service.start()
             await service.wait_until_ready()

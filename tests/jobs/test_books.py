@@ -10,7 +10,6 @@ from testbed.books import epub_files, zipped
 from testbed.tone import ToneEngine, tone_pcm
 from tests.jobs.support import HaltingEngine, book, job_client, job_files, refusal, said_by
 from tests.support.hearing import pcm_of
-from tts_server.jobs import uploads
 
 TEXT = "Preface.\n\n# Ebb\n\nOut.\n\n# Flow\n\nIn."
 BODIES = {
@@ -119,9 +118,9 @@ async def test_a_job_that_has_not_run_has_no_segments(tmp_path):
         assert refusal(await client.post(f"{waiting}/redo", json={"segments": [0]})) == (409, "not_spoken")
 
 
-async def test_the_text_of_too_many_chapters_counts_to_the_last(client, monkeypatch):
-    monkeypatch.setattr(uploads, "MAX_CHAPTERS", 1)
-    job = await client.job(await client.submit(TEXT))
+async def test_the_text_of_too_many_chapters_counts_to_the_last(tmp_path):
+    async with job_client(tmp_path, limits={"max_chapters": 1}) as client:
+        job = await client.job(await client.submit(TEXT))
     assert ([each["title"] for each in job["chapters"]], job["segment_count"]) == (["", "Ebb"], 5)
 
 

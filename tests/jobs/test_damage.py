@@ -23,8 +23,7 @@ from tests.jobs.support import (
 from tests.support.hearing import pcm_of
 from tests.support.service import until
 from tts_server.audio.formats import FORMATS
-from tts_server.jobs import folder as checksums
-from tts_server.jobs import store
+from tts_server.jobs.folder import BLOCK_BYTES
 
 pytestmark = pytest.mark.slow
 
@@ -77,13 +76,12 @@ async def test_results_without_their_work_are_set_aside_when_the_database_takes_
     assert (version_1 / "jobs/set-aside" / DONE / "audio").exists()
 
 
-async def test_a_database_from_before_a_redo_does_not_cost_the_redo(tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "REPLACED_RESULTS_LINGER", 0)
+async def test_a_database_from_before_a_redo_does_not_cost_the_redo(tmp_path):
     database = tmp_path / "jobs/jobs.sqlite"
     async with job_client(tmp_path) as client:
         await client.job(path := await client.submit("Old."))
     older = database.read_bytes()
-    async with job_client(tmp_path) as client:
+    async with job_client(tmp_path, limits={"replaced_results_linger": 0}) as client:
         await client.redo(path, segments=[0], text="New.")
         await until(lambda: "audio" not in job_files(tmp_path))
     newer = database.read_bytes()
@@ -170,7 +168,7 @@ async def test_a_damaged_result_is_written_again_without_speaking_also_during_a_
     async with job_client(tmp_path, HaltingEngine("Never")) as client:
         await client.job(path := await client.submit(f"# One\n\nHi.\n\n# Two\n\n{book(4)}", timestamps=True))
         whole = {route: (await client.get(f"{path}/{route}")).raise_for_status().content for route in routes}
-        assert len(whole["audio"]) > checksums.BLOCK_BYTES
+        assert len(whole["audio"]) > BLOCK_BYTES
         said_by(client)
         for damage in (flip, lambda file: os.truncate(file, 20), os.unlink):
             for route, name in routes.items():
@@ -182,15 +180,16 @@ async def test_a_damaged_result_is_written_again_without_speaking_also_during_a_
         assert (await client.get(f"{path}/words")).content == whole["words"]
 
 
-async def test_damage_that_no_write_caused_is_never_sent_and_a_range_reads_only_its_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr(checksums, "BLOCK_BYTES", 1_000)
+async def test_damage_that_no_write_caused_is_never_sent_and_a_range_reads_only_its_blocks(tmp_path):
     async with job_client(tmp_path) as client:
-        whole = await client.audio(path := await client.submit("Hi."))
+        whole = await client.audio(path := await client.submit("Hi. [pause 5s] Ho. [pause 5s] Ha. [pause 9s] Hu."))
+    assert len(whole) > 3 * BLOCK_BYTES
+    first, last = BLOCK_BYTES - 3_000, 2 * BLOCK_BYTES + 10
     flip(file := next(tmp_path.glob("jobs/*/audio")))
     change_database(tmp_path, f"UPDATE sizes SET changed_at = {file.stat().st_ctime_ns} WHERE file = 'audio'")
     async with job_client(tmp_path, start=False) as client:
-        part = await client.get(f"{path}/audio", headers={"range": "bytes=990-3010"})
-        assert (part.status_code, part.content, file.read_bytes() == whole) == (206, whole[990:3011], False)
+        part = await client.get(f"{path}/audio", headers={"range": f"bytes={first}-{last}"})
+        assert (part.status_code, part.content, file.read_bytes() == whole) == (206, whole[first : last + 1], False)
         sent = []
 
         async def send(message):
@@ -199,7 +198,7 @@ async def test_damage_that_no_write_caused_is_never_sent_and_a_range_reads_only_
         scope = {"type": "http", "method": "GET", "path": f"{path}/audio", "query_string": b""}
         scope |= {"headers": [(b"host", b"127.0.0.1")], "scheme": "http"}
         await client.app(scope, asyncio.Event().wait, send)
-        assert b"".join(sent) == whole[: len(whole) // 1_000 * 1_000]
+        assert b"".join(sent) == whole[: len(whole) // BLOCK_BYTES * BLOCK_BYTES]
         assert (await client.get(f"{path}/audio", headers={"range": "bytes=0-9,20-29"})).content == whole
 
 

@@ -8,24 +8,16 @@ from types import SimpleNamespace
 import pytest
 
 from testbed.tone import ToneEngine
-from tests.jobs.support import book, job_client, job_files, refusal
+from tests.jobs.support import NOTHING_IS_MEASURED, HaltingEngine, book, job_client, job_files, refusal
 from tests.support.service import until
 from tts_server.audio.cover import Cover
-from tts_server.books import narrator
 from tts_server.documents import Chapter, Document
-from tts_server.jobs import results, store, uploads
-from tts_server.jobs import uploads as intake
+from tts_server.jobs import store
 from tts_server.speech.options import Options
 
 pytestmark = pytest.mark.slow
 
 MINUTE = "[pause 10s]" * 6
-
-
-@pytest.fixture
-def nothing_is_measured(monkeypatch):
-    monkeypatch.setattr(intake, "ALWAYS_MEASURED", 0)
-    monkeypatch.setattr(intake, "MEASURING_CPU_SECONDS", 0)
 
 
 def set_free_bytes(monkeypatch, free):
@@ -42,11 +34,10 @@ async def test_a_job_that_would_be_too_long_is_refused_in_the_reply(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.usefixtures("nothing_is_measured")
 @pytest.mark.parametrize(("hours", "code"), [(0.01, "audio_too_long"), (1, "storage_failed")])
 async def test_a_text_too_long_to_measure_at_once_fails_before_any_audio(tmp_path, monkeypatch, hours, code):
     set_free_bytes(monkeypatch, 2e6)
-    async with job_client(tmp_path, max_job_hours=hours) as client:
+    async with job_client(tmp_path, limits=NOTHING_IS_MEASURED, max_job_hours=hours) as client:
         job = await client.job(await client.submit(f"Hello.{MINUTE}"))
         assert (job["error"]["code"], job["audio_ms"], "recordings" in job_files(tmp_path)) == (code, 0, False)
         if code == "storage_failed":
@@ -99,12 +90,11 @@ async def test_a_keys_quota_counts_what_its_jobs_hold_and_still_need_and_no_othe
 
 
 async def test_each_chapter_file_needs_room_for_the_cover_and_only_so_many_are_kept(tmp_path, monkeypatch):
-    monkeypatch.setattr(results, "MAX_BYTES_OF_COVERS", 500_000)
     picture, text = Cover(b"\xff\xd8\xff" + bytes(300_000), "image/jpeg"), "One.\n\nTwo.\n\nSix."
     document = Document(text, "Title", cover=picture, chapters=tuple(Chapter(f"C{n}", 6 * n) for n in range(3)))
     with closing(store.JobStore(tmp_path, None)) as jobs:
         path = f"/v1/jobs/{jobs.add('', document, Options(voice='leo', format='mp3'), 2).id}"
-    async with job_client(tmp_path) as client:
+    async with job_client(tmp_path, limits={"max_cover_bytes": 500_000}) as client:
         await client.job(path)
         with monkeypatch.context() as patch:
             set_free_bytes(patch, 200_000)
@@ -114,7 +104,7 @@ async def test_each_chapter_file_needs_room_for_the_cover_and_only_so_many_are_k
         assert sorted(file.name[0] for file in tmp_path.glob("jobs/*/chapters/*")) == ["1", "2"]
 
 
-async def test_a_redo_needs_room_a_place_in_the_queue_and_characters_or_changes_nothing(tmp_path, monkeypatch):
+async def test_a_redo_needs_room_and_characters_or_changes_nothing(tmp_path, monkeypatch):
     keys = {"shop": {"secret": "the-secret-of-the-shop", "characters_per_minute": 200}}
     async with job_client(tmp_path, keys=keys, max_job_hours=0.02) as client:
         client.headers["x-api-key"] = keys["shop"]["secret"]
@@ -129,12 +119,22 @@ async def test_a_redo_needs_room_a_place_in_the_queue_and_characters_or_changes_
         with monkeypatch.context() as patch:
             set_free_bytes(patch, 2e6)
             assert await refused("Ho.") == (507, "storage_failed")
-        with monkeypatch.context() as patch:
-            patch.setattr(store, "MAX_UNFINISHED_JOBS", 0)
-            assert await refused("Ho.") == (429, "too_many_jobs")
         assert (await client.job(path), job_files(tmp_path)) == (before, files)
         await client.redo(path, segments=[0], text="Ho.")
         assert 'tts_key_characters_total{key="shop"} 72.0' in (await client.get("/metrics")).text
+
+
+async def test_a_redo_needs_a_place_in_the_queue_or_changes_nothing(tmp_path):
+    keys = {"shop": {"secret": "the-secret-of-the-shop"}}
+    async with job_client(tmp_path, HaltingEngine("Never"), limits={"max_unfinished_jobs": 1}, keys=keys) as client:
+        client.headers["x-api-key"] = keys["shop"]["secret"]
+        before = await client.job(path := await client.submit("Hi."))
+        await client.job(await client.submit("Never."), lambda job: job["stage"] == "speaking")
+        files = job_files(tmp_path)
+        refused = await client.post(f"{path}/redo", json={"segments": [0], "text": "Ho."})
+        assert refusal(refused) == (429, "too_many_jobs")
+        assert (await client.job(path), job_files(tmp_path)) == (before, files)
+        assert 'tts_key_characters_total{key="shop"} 9.0' in (await client.get("/metrics")).text
 
 
 async def test_a_job_counts_against_its_keys_characters_unless_it_is_refused(tmp_path):
@@ -158,9 +158,10 @@ async def test_what_pronunciations_add_to_a_job_counts_against_its_key(tmp_path,
         assert (await client.post("/v1/jobs", content="Hi. " * 10)).status_code == status
 
 
-async def test_owners_take_turns_and_nothing_is_said_twice(tmp_path, monkeypatch):
-    monkeypatch.setattr(narrator, "TURN_SECONDS", 0)
-    async with job_client(tmp_path, ToneEngine(cost=0.02, streams=2), api_keys="one,two") as client:
+async def test_owners_take_turns_and_nothing_is_said_twice(tmp_path):
+    async with job_client(
+        tmp_path, ToneEngine(cost=0.02, streams=2), limits={"time_slice": 0}, api_keys="one,two"
+    ) as client:
         client.headers["x-api-key"] = "one"
         long, later = await client.submit(book(30)), await client.submit("Later.")
         await client.job(long, lambda job: job["progress"] > 0)
@@ -199,10 +200,9 @@ async def test_dripping_uploads_keep_no_job_waiting_on_an_open_server(tmp_path):
         assert {response.status_code for response in await asyncio.gather(*dripping)} == {202}
 
 
-async def test_when_uploads_fill_their_memory_the_owner_with_the_most_loses_one(tmp_path, monkeypatch):
-    monkeypatch.setattr(uploads, "MAX_WAITING_BYTES", 10_000)
+async def test_when_uploads_fill_their_memory_the_owner_with_the_most_loses_one(tmp_path):
     go_on = asyncio.Event()
-    async with job_client(tmp_path, api_keys="one,two") as client:
+    async with job_client(tmp_path, limits={"max_upload_bytes": 10_000}, api_keys="one,two") as client:
         modest = await start_dripping(client, 3_000, go_on, "two")
         oldest, *others = [await start_dripping(client, 2_000, go_on) for _ in range(4)]
         assert refusal(await oldest) == (429, "overloaded")

@@ -9,7 +9,6 @@ from tests.jobs.support import HaltingEngine, book, job_client, job_files, refus
 from tests.support.beeps import BeepEngine, beeps_in
 from tests.support.hearing import decode, pcm_of
 from tests.support.service import until
-from tts_server.jobs import runner, store
 
 pytestmark = pytest.mark.slow
 
@@ -109,8 +108,7 @@ async def test_settings_that_have_changed_since_touch_no_other_segment(tmp_path)
         assert [word["text_start"] for word in words[2:5]] == [12, 17, 19]
 
 
-async def test_the_old_results_are_served_until_the_new_are_whole_also_across_a_restart(tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "REPLACED_RESULTS_LINGER", 0)
+async def test_the_old_results_are_served_until_the_new_are_whole_also_across_a_restart(tmp_path):
     async with job_client(tmp_path, HaltingEngine("New")) as client:
         path = await finished(client, "Old. [pause 1s] Same.", timestamps=True)
         before = await results(client, path)
@@ -121,16 +119,15 @@ async def test_the_old_results_are_served_until_the_new_are_whole_also_across_a_
     async with job_client(tmp_path, start=False) as client:
         assert await results(client, path) == before
         assert refusal(await client.post(f"{path}/redo", json={"segments": [0]})) == (503, "not_ready")
-    async with job_client(tmp_path) as client:
+    async with job_client(tmp_path, limits={"replaced_results_linger": 0}) as client:
         assert pcm_of(await client.audio(path)) == tone_pcm("New.") + bytes(48_000) + tone_pcm("Same.")
         await until(lambda: len(job_files(tmp_path, "**/audio")) == 1)
         assert len(list(tmp_path.glob("jobs/*/recordings/*"))) == 2
 
 
 @pytest.mark.parametrize("ending", ["cancel", "fail"])
-async def test_a_redo_that_does_not_finish_leaves_the_job_as_it_was(tmp_path, monkeypatch, ending):
-    monkeypatch.setattr(runner, "MAX_SETBACKS", 1)
-    async with job_client(tmp_path, HaltingEngine("Never")) as client:
+async def test_a_redo_that_does_not_finish_leaves_the_job_as_it_was(tmp_path, ending):
+    async with job_client(tmp_path, HaltingEngine("Never"), limits={"max_faults": 1}) as client:
         path = await finished(client, TEXT, timestamps=True)
         await client.redo(path, segments=[2], text="No.")
         before = await results(client, path), await client.segments(path)

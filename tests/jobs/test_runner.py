@@ -6,13 +6,12 @@ from types import SimpleNamespace
 import pytest
 
 from testbed.tone import ToneEngine, tone_pcm
-from tests.jobs.support import HaltingEngine, book, job_client, said_by
+from tests.jobs.support import NOTHING_IS_MEASURED, HaltingEngine, book, job_client, said_by
 from tests.support.hearing import pcm_of
 from tts_server import logs
 from tts_server.books.recordings import Recordings
-from tts_server.books.threads import Stopped, Throttle
 from tts_server.errors import EngineError
-from tts_server.jobs import runner, uploads
+from tts_server.jobs import runner
 from tts_server.jobs.store import JobStore
 
 pytestmark = pytest.mark.slow
@@ -41,10 +40,9 @@ async def test_a_job_goes_on_when_a_remote_engine_is_back(tmp_path):
 
 
 @pytest.mark.parametrize("fault", ["broken", "die"])
-async def test_a_segment_that_always_fails_stops_its_job_alone_which_can_be_mended(tmp_path, monkeypatch, fault):
-    for name, limit in {"MAX_SETBACKS": 2, "MAX_ENGINE_LOSSES": 2, "SETBACKS_BEFORE_POSTPONING": 1}.items():
-        monkeypatch.setattr(runner, name, limit)
-    async with job_client(tmp_path, ToneEngine(remote=True, streams=1)) as client:
+async def test_a_segment_that_always_fails_stops_its_job_alone_which_can_be_mended(tmp_path, fault):
+    limits = {"max_faults": 2, "max_engine_losses": 2, "faults_before_postponing": 1}
+    async with job_client(tmp_path, ToneEngine(remote=True, streams=1), limits=limits) as client:
         path = await client.submit(f"Yes.\n\nIt will be {fault} here.\n\nThe rest.")
         job = await client.job(path)
         assert (job["status"], job["error"]["code"], job["can_resume"]) == ("failed", "engine_error", True)
@@ -58,10 +56,8 @@ async def test_a_segment_that_always_fails_stops_its_job_alone_which_can_be_mend
         assert await client.audio(path) == await client.synthesize("Yes.\n\nMended.\n\nThe rest.")
 
 
-async def test_the_segments_after_one_that_always_fails_are_spoken(tmp_path, monkeypatch):
-    monkeypatch.setattr(runner, "MAX_SETBACKS", 2)
-    monkeypatch.setattr(runner, "SETBACKS_BEFORE_POSTPONING", 1)
-    async with job_client(tmp_path) as client:
+async def test_the_segments_after_one_that_always_fails_are_spoken(tmp_path):
+    async with job_client(tmp_path, limits={"max_faults": 2, "faults_before_postponing": 1}) as client:
         await client.job(path := await client.submit("Yes.\n\nIt is broken.\n\nThe rest."))
         assert [each["end_ms"] is not None for each in await client.segments(path)] == [True, False, True]
 
@@ -95,9 +91,8 @@ async def test_any_fault_keeps_the_work_and_one_that_may_pass_is_waited_for(tmp_
         shown.add(((job := (await client.get(path)).json())["status"], job["error"]["code"]))
 
     lasting, waited, shown = fail_after_one_recording(monkeypatch, error), [], set()
-    monkeypatch.setattr(runner, "RETRY_DELAY", 1)
     monkeypatch.setattr(runner, "asyncio", SimpleNamespace(sleep=sleep))
-    async with job_client(tmp_path) as client:
+    async with job_client(tmp_path, limits={"retry_delay": 1}) as client:
         job = await client.job(path := await client.submit(book(2)))
         assert (job["status"], job["error"]["code"], waited) == ("failed", code, waits)
         assert shown == {("running", code) for _ in waits}
@@ -110,8 +105,7 @@ async def test_any_fault_keeps_the_work_and_one_that_may_pass_is_waited_for(tmp_
 
 async def test_a_job_goes_on_by_itself_when_a_fault_has_passed(tmp_path, monkeypatch):
     lasting = fail_after_one_recording(monkeypatch, OSError(errno.ENOSPC, "No space left on device"))
-    monkeypatch.setattr(runner, "MAX_SETBACKS", 100)
-    async with job_client(tmp_path) as client:
+    async with job_client(tmp_path, limits={"max_faults": 100}) as client:
         job = await client.job(path := await client.submit(book(2)), lambda job: job["error"])
         assert "No space left" in job["error"]["message"]
         lasting.clear()
@@ -177,11 +171,8 @@ async def test_a_segment_without_audio_is_named_and_the_rest_is_spoken(tmp_path)
 @pytest.mark.parametrize(
     ("text", "code"), [("All mute.", "no_audio"), ("🙂" * 2001, "empty_text"), ("[pause 9s]" * 3, "too_large")]
 )
-async def test_a_text_that_turns_out_unspeakable_fails(tmp_path, monkeypatch, text, code):
-    monkeypatch.setattr(runner, "MAX_TOTAL_PAUSE", 20)
-    monkeypatch.setattr(uploads, "ALWAYS_MEASURED", 0)
-    monkeypatch.setattr(uploads, "MEASURING_CPU_SECONDS", 0)
-    async with job_client(tmp_path) as client:
+async def test_a_text_that_turns_out_unspeakable_fails(tmp_path, text, code):
+    async with job_client(tmp_path, limits={"max_total_pause": 20, **NOTHING_IS_MEASURED}) as client:
         job = await client.job(await client.submit(text))
         assert (job["status"], job["error"]["code"]) == ("failed", code)
 
@@ -198,12 +189,3 @@ async def test_a_job_waits_for_a_server_with_its_voices_and_lets_others_pass(tmp
         assert (job["status"], job["error"]["code"]) == ("queued", "unknown_voice")
     async with job_client(tmp_path) as client:
         assert pcm_of(await client.audio(path)) == tone_pcm("Hello.")
-
-
-def test_paced_work_ends_at_the_step_after_a_stop():
-    throttle = Throttle(lambda: False)
-    steps = throttle.over(range(3))
-    assert next(steps) == 0
-    throttle.stop()
-    with pytest.raises(Stopped):
-        next(steps)

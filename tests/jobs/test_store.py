@@ -1,8 +1,7 @@
 """version_N/ was left by a server of format version N. Each must open for ever, so never make one again.
 
 In version_1/, one job is done. The other has two of its three segments finished, and a torn piece of the third
-in speech.pcm. In version_2/, "Hi." is done, and "One. [pause 100ms] Two." has its first segment finished.
-version_3/ is alike, with timestamps, and with "2." in place of "Two."
+in speech.pcm.
 
 version_1_killed/ was left by a `kill -9` of the first release, commit f478ff0, with the database's log unmerged. It has
 a job that is done, one that has spoken two of its three segments, one that has not been split, and a cancelled one.
@@ -32,7 +31,7 @@ from tests.jobs.support import (
 )
 from tests.support.hearing import pcm_of
 from tests.support.service import until
-from tts_server.jobs.database import FORMAT_VERSION
+from tts_server.jobs.migrations import FORMAT_VERSION
 
 KILLED_DONE, KILLED_HALFWAY = "/v1/jobs/a1664acbd38aec85791c306090821127", "/v1/jobs/c488c84312988b79095203e61dc13327"
 SPOKEN_BEFORE = tone_pcm("One.") + bytes(33_600) + tone_pcm("It is two dollars.") + bytes(4_800)
@@ -40,9 +39,9 @@ LAST_PART = "The last part takes long."
 # The upgrade of the nth folder ends as `kill -9` would end it, just after its nth change to the disk.
 KILLED_IN_THE_UPGRADE = """
 import itertools, os, pathlib, sys
-from tts_server.books.threads import Throttle
-from tts_server.jobs.store import Store
-from tts_server.jobs.migrations import upgrade
+from tts_server.jobs.migrations import cut_into_recordings
+from tts_server.jobs.store import JobStore
+from tts_server.utils.work import WorkContext
 
 def count_changes(frame, event, function):
     if event == "c_return" and function.__name__ in ("writelines", "replace", "truncate", "unlink"):
@@ -51,10 +50,10 @@ def count_changes(frame, event, function):
 
 for step, folder in enumerate(sys.argv[1:]):
     if not os.fork():
-        changes, store = itertools.count(), Store(pathlib.Path(folder), 1e9)
+        changes, store = itertools.count(), JobStore(pathlib.Path(folder), 1e9)
         job = store.unfinished()[0]
         sys.setprofile(count_changes)
-        upgrade(store.folder(job.id), store.book(job, Throttle(lambda: False)), store.old_times(job))
+        cut_into_recordings(store.folder(job.id), store.book(job, WorkContext()), store.old_times(job))
         os._exit(0)
     print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
 """
@@ -109,25 +108,6 @@ async def test_the_upgrade_survives_a_kill_after_each_of_its_steps(tmp_path):
             assert said_by(client)[0] == LAST_PART
 
 
-async def test_format_version_3_opens_and_resumes(tmp_path):
-    data_dir = copy_of("version_3", tmp_path)
-    done, unfinished = (next(data_dir.glob(f"jobs/*/{name}")).parent.name for name in ("audio", "speech.pcm"))
-    async with job_client(data_dir, job_ttl_hours=FOR_EVER) as client:
-        assert await client.audio(f"/v1/jobs/{unfinished}") == await client.synthesize("One. [pause 100ms] 2.")
-        for job, expected in ((done, [("Hi", 0)]), (unfinished, [("One", 0), ("2", 19)])):
-            words = (await client.get(f"/v1/jobs/{job}/words")).json()["words"]
-            assert [(word["text"], word["text_start"]) for word in words] == expected
-
-
-async def test_format_version_2_opens_and_resumes(tmp_path):
-    data_dir = copy_of("version_2", tmp_path)
-    done, unfinished = (next(data_dir.glob(f"jobs/*/{name}")).parent.name for name in ("audio", "speech.pcm"))
-    async with job_client(data_dir, job_ttl_hours=FOR_EVER) as client:
-        assert pcm_of(await client.audio(f"/v1/jobs/{done}")) == tone_pcm("Hi.")
-        assert await client.audio(f"/v1/jobs/{unfinished}") == tone_pcm("One.") + bytes(4_800) + tone_pcm("Two.")
-        assert not any(request.text == "One." for request in client.service.engine.requests)
-
-
 async def test_format_version_1_opens_and_resumes(version_1):
     async with job_client(version_1, job_ttl_hours=FOR_EVER) as client:
         assert pcm_of(await client.audio(f"/v1/jobs/{DONE}")) == tone_pcm("Hi.")
@@ -153,13 +133,22 @@ async def test_a_half_spoken_job_of_version_1_keeps_its_audio_through_a_cancel_a
         assert said_by(client) == ["Three."]
 
 
-async def test_a_newer_format_is_refused_and_left_alone(version_1):
-    change_database(version_1, f"PRAGMA user_version = {FORMAT_VERSION + 1}")
+@pytest.mark.parametrize(
+    ("version", "code", "words"),
+    [
+        (FORMAT_VERSION + 1, "newer_job_format", "Upgrade tts-server"),
+        (2, "storage_failed", "never released"),
+        (3, "storage_failed", "never released"),
+    ],
+)
+async def test_a_newer_or_unreleased_format_is_refused_and_left_alone(version_1, version, code, words):
+    change_database(version_1, f"PRAGMA user_version = {version}")
     before = {path: path.read_bytes() for path in version_1.rglob("*") if path.is_file()}
     async with job_client(version_1) as client:
         for response in (await client.get(f"/v1/jobs/{DONE}"), await client.post("/v1/jobs", content="Hi.")):
-            assert refusal(response) == (507, "newer_job_format")
-            assert f"format version {FORMAT_VERSION + 1}" in response.text
+            assert refusal(response) == (507, code)
+            assert f"format version {version}" in response.text
+            assert words in response.text
     assert {path: path.read_bytes() for path in version_1.rglob("*") if path.is_file()} == before
 
 

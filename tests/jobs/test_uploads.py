@@ -27,7 +27,6 @@ from tts_server.documents.forkserver import ResourceLimits
 from tts_server.documents.upload import DocumentBounds, DocumentUpload
 from tts_server.errors import InvalidInput, TooLarge
 from tts_server.jobs import uploads
-from tts_server.jobs import uploads as intake
 from tts_server.jobs.uploads import MAX_BRIEF_BYTES, UploadReader
 
 BOUNDS = DocumentBounds(characters=2_000_000, chapters=10)
@@ -60,7 +59,7 @@ async def test_a_text_that_is_slow_to_measure_keeps_no_other_key_waiting(tmp_pat
             assert go_on.wait(20)
         return 0
 
-    monkeypatch.setattr(intake, "guess_seconds", guess_seconds)
+    monkeypatch.setattr(uploads, "guess_seconds", guess_seconds)
     begun, go_on = threading.Event(), threading.Event()
     async with job_client(tmp_path, api_keys="one,two") as client:
 

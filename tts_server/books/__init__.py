@@ -1,9 +1,11 @@
 """Long texts that are spoken a segment at a time and kept, so that they can be resumed and mended.
 
-Jobs, `say` and Python all take this path:
+Jobs, `say` and Python all take this path, which `builder.BookBuilder.build` runs:
 
-    Document ─► split ─► script ─► Narrator ─► Recordings ─► Book.pieces ─► audio.delivery
+    Document ─► split ─► script ─► Narrator ─► Recordings ─► write_audio ─► export
 
 Each line of a script has a key, the digest of all that decides its samples. Only a line whose key has no recording is
 spoken. That one rule resumes after a crash, follows an edit, and redoes a sentence.
+
+A text of which nothing is to be kept needs no script: `saving` writes its utterance straight to a file.
 """

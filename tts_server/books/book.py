@@ -1,60 +1,47 @@
-"""A script beside its recordings: what is still to be spoken, and the pieces of the finished audio. Blocks."""
+"""A book in the making: its script, its recordings and its chapters."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import partial
 from pathlib import Path
 
 from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.books.recordings import Recording, RecordingLost, Recordings, words_as_written
 from tts_server.books.script import ScriptEntry, ScriptLine, lines_of, read_script
-from tts_server.books.threads import Throttle
 from tts_server.documents import Chapter, Document
-from tts_server.errors import EngineError
 from tts_server.export.pieces import AudioPiece, FileTags, PieceSpan
 from tts_server.text import Pause
 from tts_server.timing import SpokenSegment, TimedSegment
-
-# MERGED chapters: The chapters of a book, as its listener counts them.
-
-
-def has_opening(document: Document) -> bool:
-    """Whether text comes before the first chapter, such as a title page."""
-    return bool(document.chapters and document.text[: document.chapters[0].start].strip())
+from tts_server.utils.work import WorkContext
 
 
-def all_chapters(document: Document) -> tuple[Chapter, ...]:
-    """An opening is a chapter too."""
-    return (Chapter(document.title or "", 0), *document.chapters) if has_opening(document) else document.chapters
+class Stage(StrEnum):
+    """The step of the pipeline that a book is in."""
 
-
-def by_chapter(entries: Iterable[ScriptEntry], chapters: Iterable[Chapter]) -> Iterator[tuple[int, ScriptEntry]]:
-    """Each entry with its chapter's index. A pause belongs to the line before it."""
-    later_starts = [chapter.start for chapter in chapters][1:]
-    index = 0
-    for entry in entries:
-        while (
-            isinstance(entry, ScriptLine) and index < len(later_starts) and entry.segment.start >= later_starts[index]
-        ):
-            index += 1
-        yield index, entry
+    SPLITTING = "splitting"
+    SPEAKING = "speaking"
+    WRITING = "writing"
 
 
 @dataclass(frozen=True)
 class Book:
+    """A script together with the recordings of its lines. Every method blocks."""
+
     script: Path
     recordings: Recordings
-    throttle: Throttle
+    work: WorkContext
+    """The context of all that is done to the book."""
 
     def entries(self) -> Iterator[ScriptEntry]:
-        return self.throttle.over(read_script(self.script))
+        return self.work.steps(read_script(self.script))
 
     def lines(self) -> Iterator[ScriptLine]:
         return lines_of(self.entries())
 
     def pieces(self, chapters: Sequence[Chapter], only_chapter: int | None = None) -> list[AudioPiece]:
-        """One for each entry. Raises RecordingLost if a line has not been spoken."""
+        """The audio of each entry, for export. Raises RecordingLost if a line has not been spoken."""
         pieces, opened = [], None
         for index, entry in by_chapter(self.entries(), chapters):
             if only_chapter not in (None, index):
@@ -70,7 +57,7 @@ class Book:
         return pieces
 
     def timed_segments(self, spans: Sequence[PieceSpan]) -> Iterator[TimedSegment]:
-        """`spans` tell where each of the `pieces` lies in the audio."""
+        """Each line with its words' times. `spans` tell where each of the `pieces` lies in the audio."""
         for entry, span in zip(self.entries(), spans, strict=True):
             if isinstance(entry, ScriptLine):
                 segment, kept = entry.segment, self._recording_of(entry)
@@ -79,7 +66,7 @@ class Book:
                 yield TimedSegment(SpokenSegment(*place, kept.truncated, kept.takes, kept.doubt), words)
 
     def drop_recordings(self) -> None:
-        """Those of this script's lines, and no others."""
+        """Delete the recordings of this script's lines, and no others."""
         for line in self.lines():
             self.recordings.drop(line.key)
 
@@ -107,6 +94,23 @@ def tags_of(document: Document) -> FileTags:
     return FileTags(document.title, document.author, document.language, document.cover.data if document.cover else None)
 
 
-def check_audible(pieces: Sequence[AudioPiece]) -> None:
-    if any(piece.read for piece in pieces) and all(piece.is_silent for piece in pieces):
-        raise EngineError("The model gave no audio for any of the text. Try another voice.", code="no_audio")
+def has_opening(document: Document) -> bool:
+    """Whether text comes before the first chapter, such as a title page."""
+    return bool(document.chapters and document.text[: document.chapters[0].start].strip())
+
+
+def all_chapters(document: Document) -> tuple[Chapter, ...]:
+    """The chapters as a listener counts them: an opening is one too."""
+    return (Chapter(document.title or "", 0), *document.chapters) if has_opening(document) else document.chapters
+
+
+def by_chapter(entries: Iterable[ScriptEntry], chapters: Iterable[Chapter]) -> Iterator[tuple[int, ScriptEntry]]:
+    """Each entry with its chapter's index. A pause belongs to the line before it."""
+    later_starts = [chapter.start for chapter in chapters][1:]
+    index = 0
+    for entry in entries:
+        while (
+            isinstance(entry, ScriptLine) and index < len(later_starts) and entry.segment.start >= later_starts[index]
+        ):
+            index += 1
+        yield index, entry

@@ -47,13 +47,15 @@ class _Versioned(BaseModel):
 
 
 class _Label(_Versioned):
+    """The contents of book.json."""
+
     output: str | None = None
     title: str | None = None
 
 
 @dataclass(frozen=True)
 class KeptBook:
-    """One output's kept work."""
+    """The kept work for one output, as `tts-server books` lists it."""
 
     folder: Path
 
@@ -99,7 +101,7 @@ class KeptBook:
 
 
 def work_folder(settings: Settings, output: Path) -> Path:
-    """One for each output's name less its extension, so that another format needs nothing spoken again."""
+    """The folder is named after the output without its extension, so another format needs nothing spoken again."""
     return settings.data_dir / "books" / digest_of(os.fsencode(output.parent.resolve() / output.stem))
 
 
@@ -119,7 +121,7 @@ def check_format(folder: Path) -> None:
 
 @contextmanager
 def kept_work(settings: Settings, output: Path, title: str | None) -> Iterator[Path]:
-    """The folder, for this process alone. If it cannot be had, the book is still made, in a temporary one."""
+    """Lock the output's folder for this run. If that fails, the book is still made, in a temporary folder."""
     folder = work_folder(settings, output)
     check_format(folder)
     if settings.job_ttl_hours is not None:
@@ -160,7 +162,7 @@ def _write_label(folder: Path, output: Path, title: str | None) -> None:
 
 
 def _lock(folder: Path, stack: ExitStack) -> None:
-    """A run that has just been cancelled may still be letting go of it."""
+    """Wait a moment for the lock, which a run that has just been cancelled may still hold."""
     deadline = time.monotonic() + LOCK_WAIT
     while time.monotonic() < deadline:
         with suppress(BlockingIOError):
@@ -185,7 +187,7 @@ def _expire_if_due(book: KeptBook, lifetime_hours: float) -> None:
         shutil.rmtree(book.folder)
         logger.warning("Deleted the kept work %s, for %s: it went unused for job_ttl_hours.", book.id, purpose)
         return
-    os.utime(book.folder, (used_at, used_at))  # The warning is no use of the work.
+    os.utime(book.folder, (used_at, used_at))  # Touching the warning must not count as a use.
 
 
 def _mark_as_used(folder: Path) -> None:

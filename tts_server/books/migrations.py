@@ -8,6 +8,7 @@ The tables here spell out what format 1 digested. They must never change.
 
 import json
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -46,7 +47,7 @@ def old_lines(folder: Path) -> list[ScriptLine]:
 
 
 class OldKeys:
-    """The keys that format 1 gave, for one service and one set of options. Blocks."""
+    """The keys that format 1 gave, for one service and one set of options. Every method blocks."""
 
     def __init__(self, service: Service, options: Options) -> None:
         settings = service.settings
@@ -67,10 +68,11 @@ class OldKeys:
         files = [stamp for source in sources if source for stamp in _stamps_of(Path(source))]
         self._model = [service.engine.name, chosen, files]
 
-    def adopt(self, segment: Segment, recordings: Recordings) -> None:
-        """Give the recording that format 1 has for this segment, if any, its key of today."""
-        with suppress(InvalidInput):  # It was spoken in a voice that this engine does not have.
-            recordings.rename(self._key_of(segment), self._new_keys.line(segment).key)
+    def adopt(self, lines: Iterable[ScriptLine], recordings: Recordings) -> None:
+        """Give each recording that format 1 has for one of these lines its key of today."""
+        for line in lines:
+            with suppress(InvalidInput):  # It was spoken in a voice that this engine does not have.
+                recordings.rename(self._key_of(line.segment), self._new_keys.line(line.segment).key)
 
     def _key_of(self, segment: Segment) -> str:
         options = self._options
@@ -108,7 +110,7 @@ def _profile(table: ProfileTable) -> dict[str, object]:
 
 
 def _fields(table: object, names: tuple[str, ...]) -> dict[str, object]:
-    """These are names that users type in a config file, so they stay."""
+    """Users type these names in a config file, so the fields keep them."""
     return {name: getattr(table, name) for name in names}
 
 

@@ -1,18 +1,16 @@
-"""Speak the lines of a book that have no recording yet."""
+"""The speaking of a book's lines that have no recording yet."""
 
 import asyncio
 import contextlib
 import time
 from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from dataclasses import replace
 from itertools import takewhile
 
-from tts_server.books.book import Book
-from tts_server.books.progress import Progress, Stage
-from tts_server.books.recordings import Recording, RecordingLost
+from tts_server.books.book import Book, Stage
+from tts_server.books.recordings import Recording
 from tts_server.books.script import ScriptLine
-from tts_server.books.threads import Value, WorkerThread
 from tts_server.errors import EngineError
 from tts_server.speech.events import SegmentEnded
 from tts_server.speech.items import SpeechItem
@@ -20,13 +18,41 @@ from tts_server.speech.options import MAX_SEED
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.service import Service
 from tts_server.timing import SpokenSegment, TimedSegment
+from tts_server.utils.work import WorkerThread
 
-# More than a segment's attempts, each of which has the next seed.
+# Each attempt at a segment takes the next seed, so this must be more than a segment's attempts.
 SEEDS_PER_RETAKE = 100
+# The engine runs half empty while a slice's last segments end, so slices are not made shorter.
+TIME_SLICE = 10.0
+
+
+class RoundRobin:
+    """A share of the engine for each of several books, in time slices. A book that asks again goes to the back."""
+
+    def __init__(self, slice_seconds: float = TIME_SLICE) -> None:
+        self._slice_seconds = slice_seconds
+        self._lock = asyncio.Lock()
+        self._books = 0
+        self._began_at = 0.0
+
+    @contextlib.asynccontextmanager
+    async def time_slice(self) -> AsyncIterator[None]:
+        self._books += 1
+        try:
+            async with self._lock:
+                self._began_at = time.monotonic()
+                yield
+        finally:
+            self._books -= 1
+
+    @property
+    def is_slice_over(self) -> bool:
+        """Whether the book that has the engine should give it up."""
+        return self._books > 1 and time.monotonic() - self._began_at >= self._slice_seconds
 
 
 class Narrator:
-    """Call `survey`, then `speak` until `is_done`. `on_recorded` runs in the thread, once a recording is safe."""
+    """The speaker of one book, which sends its lines to the engine and keeps each as a recording."""
 
     def __init__(
         self,
@@ -34,41 +60,39 @@ class Narrator:
         service: Service,
         request: UtteranceRequest,
         thread: WorkerThread,
-        progress: Progress,
-        on_recorded: Callable[[ScriptLine, Recording], None] = lambda *_: None,
+        round_robin: RoundRobin,
+        on_recorded: Callable[[ScriptLine, Recording], None],
     ) -> None:
+        """`on_recorded` runs in `thread`, once a recording is safe on the disk."""
         self._book = book
         self._service = service
         self._request = request
         self._thread = thread
-        self._progress = progress
+        self._round_robin = round_robin
         self._on_recorded = on_recorded
         self._missing: dict[str, ScriptLine] = {}
+        self._postponed: list[str] = []
         self._total_seconds = self._missing_seconds = 0.0
-        self.reused = 0
-        """How many of the book's lines had been spoken before."""
 
-    @property
-    def is_done(self) -> bool:
-        return not self._missing
+    async def speak_missing_lines(self) -> None:
+        await self._thread.run(self._find_missing)
+        self._book.work.begin(Stage.SPEAKING, self._share_spoken())
+        while self._missing:
+            async with self._round_robin.time_slice():
+                await self._speak_utterance()
 
     @property
     def next_key(self) -> str | None:
-        """That of the line to be spoken next. After an engine's error, it is the line that failed."""
+        """The key of the line to be spoken next. After an engine's error, that is the line that failed."""
         return next(iter(self._missing), None)
 
-    def postpone(self, keys: Iterable[str]) -> None:
-        """Speak these lines after all the others."""
-        for key in keys:
-            if line := self._missing.pop(key, None):
-                self._missing[key] = line
+    def postpone_next_line(self) -> None:
+        """From the next `speak_missing_lines` on, that line comes after all the others."""
+        if key := self.next_key:
+            self._postponed.append(key)
 
-    async def survey(self) -> None:
-        await self._thread.run(self._find_missing, stopping=self._book.throttle)
-        self._progress.begin(Stage.SPEAKING, self._share_spoken())
-
-    async def speak(self, should_stop: Callable[[], bool] = lambda: False) -> None:
-        """Speak one utterance. After `should_stop`, it finishes the lines that the engine has begun."""
+    async def _speak_utterance(self) -> None:
+        """Speak the next lines as one utterance. When the time slice is over, only those that have begun finish."""
         retake = next(iter(self._missing.values())).retake
         lines = list(takewhile(lambda line: line.retake == retake, self._missing.values()))
         begun: deque[ScriptLine] = deque()
@@ -78,7 +102,7 @@ class Narrator:
             for line in lines:
                 begun.append(line)
                 yield line.segment
-                if should_stop():
+                if self._round_robin.is_slice_over:
                     return
 
         try:
@@ -87,7 +111,8 @@ class Narrator:
                     if isinstance(event, bytes):
                         pcm += event
                     elif isinstance(event, SegmentEnded):
-                        while begun[0].segment.start != event.segment.text_start:  # Too short to outlast its speed.
+                        # A very short segment can lose all its samples to a high speed, and then has no event.
+                        while begun[0].segment.start != event.segment.text_start:
                             await self._leave_out(begun.popleft())
                         await self._keep(begun.popleft(), utterance.output.timeline.latest(), bytes(pcm))
                         pcm.clear()
@@ -99,21 +124,23 @@ class Narrator:
             await self._leave_out(begun[0])  # One segment that the model will not say must not cost a whole book.
 
     def _find_missing(self) -> None:
+        self._missing, self._total_seconds, self._missing_seconds = {}, 0.0, 0.0
         for line in self._book.lines():
             if line.key in self._missing:
                 continue
             self._total_seconds += line.segment.expected_seconds
-            if self._book.recordings.find(line.key):
-                self.reused += 1
-            else:
+            if not self._book.recordings.find(line.key):
                 self._missing[line.key] = line
                 self._missing_seconds += line.segment.expected_seconds
+        for key in self._postponed:
+            if key in self._missing:
+                self._missing[key] = self._missing.pop(key)
 
     def _share_spoken(self) -> float:
         return 1 - self._missing_seconds / self._total_seconds if self._missing else 1.0
 
     def _request_for(self, retake: int) -> UtteranceRequest:
-        """The same seed would give the same take."""
+        """A retake needs another seed, since the same one would give the same take."""
         options = self._request.options
         if options.seed is None or not retake:
             return self._request
@@ -121,6 +148,7 @@ class Narrator:
         return replace(self._request, options=options.model_copy(update={"seed": seed}))
 
     async def _leave_out(self, line: ScriptLine) -> None:
+        """Keep an empty recording for the line, marked as truncated."""
         segment = line.segment
         unsaid = SpokenSegment(segment.text, segment.start, segment.end, 0.0, 0.0, truncated=True)
         await self._keep(line, TimedSegment(unsaid), b"")
@@ -129,43 +157,4 @@ class Narrator:
         await self._thread.run(lambda: self._on_recorded(line, self._book.recordings.add(line, timed, pcm)))
         del self._missing[line.key]
         self._missing_seconds -= line.segment.expected_seconds
-        self._progress.reach(self._share_spoken())
-
-
-async def with_repair(book: Book, thread: WorkerThread, speak_and_write: Callable[[], Awaitable[Value]]) -> Value:
-    """Damage within a recording shows only when it is read. All that are damaged are then spoken again, once."""
-    try:
-        return await speak_and_write()
-    except RecordingLost:
-        await thread.run(book.drop_damaged_recordings, stopping=book.throttle)
-    return await speak_and_write()
-
-
-# MERGED turns: Let the running jobs, one of each owner, take turns at the engine.
-
-# The engine runs half empty while a turn's last segments end, so turns are not made shorter.
-TURN_SECONDS = 10.0
-
-
-class RoundRobin:
-    """First come, first served, so a job that asks again goes behind all who wait."""
-
-    def __init__(self) -> None:
-        self._lock = asyncio.Lock()
-        self._jobs = 0
-        self._began_at = 0.0
-
-    @property
-    def is_over(self) -> bool:
-        """Whether the job that has the turn should give it up."""
-        return self._jobs > 1 and time.monotonic() - self._began_at >= TURN_SECONDS
-
-    @contextlib.asynccontextmanager
-    async def take(self) -> AsyncIterator[None]:
-        self._jobs += 1
-        try:
-            async with self._lock:
-                self._began_at = time.monotonic()
-                yield
-        finally:
-            self._jobs -= 1
+        self._book.work.report(self._share_spoken())

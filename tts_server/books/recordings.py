@@ -1,4 +1,4 @@
-"""The spoken segments of one book, a file for each key. Every method blocks."""
+"""The spoken segments of a book: the file that holds each, the key that names it, and its words' times."""
 
 import contextlib
 import json
@@ -18,56 +18,36 @@ from tts_server.text import Segment
 from tts_server.timing import SpokenWord, TimedSegment, TimingSource, WordTime
 from tts_server.utils.files import atomic_path
 
-# MERGED word_times: Word times as a recording keeps them: for the words that were said, so that they fit any way of
-# writing those.
-
-_DIGITS = 6
-
-
-def times_as_said(segment: Segment, timed: TimedSegment) -> list[WordTime]:
-    """From the segment's start. The words for one written word, such as $4.50, share its time evenly."""
-    times: list[WordTime] = []
-    for written, word in zip(written_words(segment), timed.words, strict=False):
-        start, count = word.start - timed.segment.start, written.last + 1 - written.first
-        edges = [round(start + (word.end - word.start) * part / count, _DIGITS) for part in range(count + 1)]
-        times += [WordTime(edges[0], edges[0])] * (written.first - len(times))  # An emotion tag has no time.
-        times += map(WordTime, edges, edges[1:])
-    return times
-
-
-def words_as_written(
-    segment: Segment, times: Sequence[WordTime], source: TimingSource, start: float
-) -> list[SpokenWord]:
-    return [
-        word.timed(segment, WordTime(start + times[word.first].start, start + times[word.last].end), source)
-        for word in written_words(segment)
-        if word.last < len(times)
-    ]
-
-
 MAX_HEADER_BYTES = 2**20
+TIME_DIGITS = 6
 
 
 class Recording(BaseModel, frozen=True):
-    """What is known of the take that was kept. It is the first line of its file, and the PCM follows."""
+    """The facts about a segment's kept take. They are the first line of its file, and the PCM follows."""
 
     samples: NonNegativeInt
     digest: str
-    """Of the PCM."""
+    """The digest of the PCM."""
     takes: NonNegativeInt
     doubt: str | None
     truncated: bool
     source: TimingSource
     times: list[WordTime]
+    """One for each word as it was said, so that they fit any way of writing those words."""
 
 
 class RecordingLost(StorageError):
+    """The error for a recording that is missing or damaged."""
+
     def __init__(self) -> None:
         super().__init__("A segment's stored audio is damaged or gone. Check the disk that holds data_dir.")
 
 
 class Recordings:
-    """A file that is cut or damaged counts as missing, so its segment is spoken again."""
+    """The folder of a book's recordings, with a file for each key. Every method blocks.
+
+    A file that is cut or damaged counts as missing, so its segment is spoken again.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -96,7 +76,7 @@ class Recordings:
         return None
 
     def pcm(self, key: str) -> bytes:
-        """Raises RecordingLost, and then it is missing."""
+        """Raises RecordingLost. A damaged file is deleted first, so that `find` no longer finds it."""
         with contextlib.suppress(FileNotFoundError, ValueError):
             header, _, pcm = (self._folder / key).read_bytes().partition(b"\n")
             if digest_of(pcm) == Recording.model_validate_json(header).digest:
@@ -120,11 +100,11 @@ class Recordings:
                     path.unlink()
 
 
-# MERGED keys: A recording's key: the digest of all that decides a segment's samples.
-
-
 class RecordingKeys:
-    """Gives segments their keys, for one started service and one set of options."""
+    """The maker of keys, for one started service and one set of options.
+
+    A key is the digest of all that decides a segment's samples.
+    """
 
     def __init__(self, service: Service, options: Options) -> None:
         engine = service.engine
@@ -134,9 +114,9 @@ class RecordingKeys:
         self._fingerprints = {voice.name: engine.fingerprint(voice) for voice in self._voices}
 
     def line(self, segment: Segment, retake: int = 0) -> ScriptLine:
-        """Raises InvalidInput for a voice that the engine does not have."""
-        work = SegmentSpec.of(segment, self._options, self._voices)
-        voice, sampling = work.request.voice, work.request.sampling
+        """The segment with its key. Raises InvalidInput for a voice that the engine does not have."""
+        spec = SegmentSpec.of(segment, self._options, self._voices)
+        voice, sampling = spec.request.voice, spec.request.sampling
         # Users' kept recordings are named after this table. Add a part only where it differs from its default: any
         # other change needs a new format of the kept work, with a migration.
         parts = {
@@ -145,16 +125,41 @@ class RecordingKeys:
             "voice": voice.name,
             "speaker": voice.speaker,
             "description": voice.description,
-            "text": work.request.text,
-            "instructions": work.request.instructions,
+            "text": spec.request.text,
+            "instructions": spec.request.instructions,
             "temperature": float(sampling.temperature),
             "top_p": float(sampling.top_p),
             "repetition_penalty": float(sampling.repetition_penalty),
             "seed": sampling.seed,
-            "speed": float(work.speed),
-            "volume": float(work.volume),
-            "trim_silence": work.trim_silence,
-            "takes": work.max_takes,
+            "speed": float(spec.speed),
+            "volume": float(spec.volume),
+            "trim_silence": spec.trim_silence,
+            "takes": spec.max_takes,
             "retake": retake,
         }
         return ScriptLine(segment, digest_of(json.dumps(parts, sort_keys=True).encode()), retake)
+
+
+def times_as_said(segment: Segment, timed: TimedSegment) -> list[WordTime]:
+    """The time of each spoken word, from the segment's start.
+
+    The spoken words of one written word, such as $4.50, share its time evenly.
+    """
+    times: list[WordTime] = []
+    for written, word in zip(written_words(segment), timed.words, strict=False):
+        start, count = word.start - timed.segment.start, written.last + 1 - written.first
+        edges = [round(start + (word.end - word.start) * part / count, TIME_DIGITS) for part in range(count + 1)]
+        times += [WordTime(edges[0], edges[0])] * (written.first - len(times))  # An emotion tag has no time.
+        times += map(WordTime, edges, edges[1:])
+    return times
+
+
+def words_as_written(
+    segment: Segment, times: Sequence[WordTime], source: TimingSource, start: float
+) -> list[SpokenWord]:
+    """The reverse of `times_as_said`, for a segment that begins at `start`."""
+    return [
+        word.timed(segment, WordTime(start + times[word.first].start, start + times[word.last].end), source)
+        for word in written_words(segment)
+        if word.last < len(times)
+    ]

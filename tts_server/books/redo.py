@@ -1,4 +1,4 @@
-"""Make a script's successor, in which chosen segments have a new take, new text or new pronunciations."""
+"""Redos: the next script of a book, in which chosen segments have a new take, new text or new pronunciations."""
 
 import re
 import unicodedata
@@ -21,24 +21,27 @@ _WORD = re.compile(r"[^\W_]+")
 
 @dataclass(frozen=True)
 class Redo:
-    """What is asked for."""
+    """A request to speak some of a book again."""
 
     segments: frozenset[int] = frozenset()
     text: str | None = None
-    """Takes the place of those segments. Without it, each gets a new take."""
+    """The text that replaces those segments. Without it, each gets a new take."""
     pronunciations: Mapping[str, str] = field(default_factory=dict)
     revision: int | None = None
-    """That of the book in which the segments were chosen. If the book has another by now, the redo is refused."""
+    """The revision in which the segments were chosen. If the book has another by now, the redo is refused."""
 
 
 class RedoPlan:
-    """All other lines stay as they are, whatever the splitter or the settings have become since. Blocks."""
+    """The document and the script that a book has after a redo. Every method blocks.
+
+    The lines that the redo does not touch stay as they are, even if the splitter or the settings have changed since.
+    """
 
     def __init__(self, book: Book, document: Document, redo: Redo) -> None:
         """Raises InvalidInput."""
         self._book = book
         self._redo = redo
-        self._respelled = [_WORD.findall(_folded(written)) for written in redo.pronunciations]
+        self._pronounced_words = [_WORD.findall(_folded(written)) for written in redo.pronunciations]
         self._chosen = _chosen_spans(book.lines(), redo.segments)
         self._replaced, self._growth = range(0), 0
         self.document = document
@@ -69,30 +72,31 @@ class RedoPlan:
     def _moved(self, offset: int) -> int:
         return offset + self._growth if offset >= self._replaced.stop else offset
 
-    def _survivors(self) -> Iterator[ScriptLine]:
+    def _surviving_lines(self) -> Iterator[ScriptLine]:
         for line in self._book.lines():
             if (start := line.segment.start) not in self._replaced:
                 yield replace(line, segment=line.segment.moved_by(self._moved(start) - start))
 
     def _split_again(self, splitter: ItemSplitter, keys: RecordingKeys) -> Iterator[ScriptEntry]:
-        splitter.keep_apart([self._replaced.start, *(line.segment.start for line in self._survivors())])
-        survivors = self._survivors()
+        splitter.keep_apart([self._replaced.start, *(line.segment.start for line in self._surviving_lines())])
+        survivors = self._surviving_lines()
         earlier = next(survivors, None)
-        for entry in split(self.document, splitter, keys, self._book.throttle):
+        for entry in split(self.document, splitter, keys, self._book.work):
             if isinstance(entry, ScriptLine):
                 while earlier and earlier.segment.start < entry.segment.start:
                     earlier = next(survivors, None)
-                yield earlier if earlier and self._still_holds(earlier.segment, entry.segment) else entry
+                yield earlier if earlier and self._is_unchanged(earlier.segment, entry.segment) else entry
             else:
                 yield entry
 
-    def _still_holds(self, earlier: Segment, fresh: Segment) -> bool:
+    def _is_unchanged(self, earlier: Segment, fresh: Segment) -> bool:
+        """Whether the earlier line can stay. Only the redo's own pronunciations may change how it is said."""
         if (earlier.start, earlier.end, earlier.style) != (fresh.start, fresh.end, fresh.style):
             return False
         if earlier.spoken == fresh.spoken:
             return True
         letters = "".join(_WORD.findall(_folded(earlier.text)))
-        return not any(all(word in letters for word in words) for words in self._respelled)
+        return not any(all(word in letters for word in words) for words in self._pronounced_words)
 
     def _is_chosen(self, segment: Segment) -> bool:
         following = bisect_right(self._chosen, segment.start, key=lambda span: span.stop)

@@ -1,4 +1,7 @@
-"""A text's segments and pauses, stored before any is spoken, so that no later splitter or setting can move them."""
+"""The script: a text's segments and pauses, one JSON row each.
+
+It is stored before any of it is spoken, so that no later splitter or setting can move a segment.
+"""
 
 import base64
 import hashlib
@@ -17,11 +20,11 @@ KEY_BYTES = 16
 
 @dataclass(frozen=True, slots=True)
 class ScriptLine:
-    """A segment of a script."""
+    """A segment in a script, with the key of its recording."""
 
     segment: Segment
     key: str
-    """Names its recording. Lines that would sound the same have the same key."""
+    """Lines that would sound the same have the same key."""
     retake: int = 0
     """Not 0 if a new take was asked for. It is part of the key, and moves the seed."""
 
@@ -39,7 +42,7 @@ def write_script(path: Path, entries: Iterable[ScriptEntry]) -> None:
 
 
 def read_script(path: Path) -> Generator[ScriptEntry, None, None]:
-    """Raises OSError if it is damaged."""
+    """Raises OSError if the script is damaged."""
     with path.open("rb") as script:
         yield from map(_decode, script)
 
@@ -77,7 +80,7 @@ def _decode(data: bytes) -> ScriptEntry:
         # The boundary has done its work: the pause that it stood for is a row of its own.
         fields = row["text"], row["spoken"], row["start"], row["end"], Boundary.SENTENCE, row["seconds"]
         segment = Segment(*fields, _source_map(row), Style(*map(row.get, Style._fields)))
-        # Format versions 1 to 3 stored no key. One that is not hex could name any file.
+        # Jobs of format 1 stored no key. A key that is not hex could name any file.
         key = bytes.fromhex(row["key"]).hex() if "key" in row else digest_of(data)
         return ScriptLine(segment, key, row.get("retake", 0))
     except (ValueError, LookupError, TypeError):
@@ -85,7 +88,7 @@ def _decode(data: bytes) -> ScriptEntry:
 
 
 def _source_map(row: dict[str, Any]) -> SourceMap:
-    """Format versions 1 and 2 stored none."""
+    """Jobs of format 1 stored no source map."""
     if "origins" not in row:
         return SourceMap()
     return SourceMap(base64.b64decode(row["origins"]), tuple((start, end) for start, end in row["rewritten"]))

@@ -1,8 +1,11 @@
-"""A document to the entries of its script."""
+"""The splitting of a document into the entries of its script.
+
+An edited text is split where earlier runs split it, so that its unchanged segments keep their recordings.
+"""
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -11,32 +14,31 @@ from pydantic import TypeAdapter, ValidationError
 
 from tts_server.books.recordings import RecordingKeys
 from tts_server.books.script import ScriptEntry, ScriptLine, digest_of
-from tts_server.books.threads import Throttle
 from tts_server.documents import CHAPTER_PAUSE, Document
-from tts_server.export import WorkContext
 from tts_server.speech.items import ItemSplitter, SpeechItem
 from tts_server.text import Pause, Segmenter
 from tts_server.utils.files import atomic_path
+from tts_server.utils.work import WorkContext
 
 SLICE_LENGTH = 250
+# A shorter text, such as "Yes.", that is found far away is most likely another one.
+MIN_DISTINCT_LENGTH = 30
+MAX_SHORT_TEXT_DISTANCE = 1_000
+_SPACE = re.compile(r"\s*")
+_CLOSING_PAUSE = re.compile(r"\[pause [\d.]+s\]\Z")
+_OFFSETS = TypeAdapter(dict[str, list[int]])
 
 
-def split(
-    document: Document,
-    splitter: ItemSplitter,
-    keys: RecordingKeys,
-    throttle: Throttle,
-    on_progress: Callable[[float], None] = lambda _: None,
-) -> Iterator[ScriptEntry]:
-    """No segment spans two chapters, and a long pause lies between them. Raises InvalidInput."""
-    for item in _set_apart(items_by_chapter(document, splitter, WorkContext(throttle.over, on_progress))):
+def split(document: Document, splitter: ItemSplitter, keys: RecordingKeys, work: WorkContext) -> Iterator[ScriptEntry]:
+    """No segment spans two chapters, and a long pause lies between chapters. Raises InvalidInput."""
+    for item in _with_chapter_pauses(items_by_chapter(document, splitter, work)):
         yield item if isinstance(item, Pause) else keys.line(item)
 
 
 def items_by_chapter(
     document: Document, splitter: ItemSplitter | Segmenter, work: WorkContext
 ) -> Iterator[Iterator[SpeechItem]]:
-    """Each chapter must be read to its end before the next."""
+    """The items of each chapter. Read one chapter to its end before you take the next."""
     text = document.text
     edges = sorted({0, len(text), *(chapter.start for chapter in document.chapters)})
 
@@ -49,33 +51,25 @@ def items_by_chapter(
     return (items_between(start, end) for start, end in pairwise(edges))
 
 
-def _set_apart(chapters: Iterable[Iterable[SpeechItem]]) -> Iterator[SpeechItem]:
+def _with_chapter_pauses(chapters: Iterable[Iterable[SpeechItem]]) -> Iterator[SpeechItem]:
     has_spoken, silence = False, 0.0
     for items in chapters:
-        is_opening = has_spoken
+        is_first_of_chapter = has_spoken
         for item in items:
             if isinstance(item, Pause):
                 silence += item.seconds
             else:
-                if is_opening and silence < CHAPTER_PAUSE:
+                if is_first_of_chapter and silence < CHAPTER_PAUSE:
                     yield Pause(CHAPTER_PAUSE - silence)
-                has_spoken, is_opening, silence = True, False, 0.0
+                has_spoken, is_first_of_chapter, silence = True, False, 0.0
             yield item
 
 
-# MERGED boundaries: Find earlier runs' segments in an edited text, so that they stay segments and keep their
-# recordings.
-
-NEARBY = 1_000
-# A shorter text, such as "Yes.", that is found far away is most likely another one.
-MIN_DISTINCT_LENGTH = 30
-_SPACE = re.compile(r"\s*")
-_CLOSING_PAUSE = re.compile(r"\[pause [\d.]+s\]\Z")
-_OFFSETS = TypeAdapter(dict[str, list[int]])
-
-
 class BoundaryHistory:
-    """Where each chapter's text was last split, however many runs ago: it may be chosen again, or an edit be undone."""
+    """The record of where each chapter's text was last split.
+
+    It keeps every chapter of every run, since a chapter may be chosen again, or an edit be undone.
+    """
 
     def __init__(self, path: Path, document: Document) -> None:
         self._path = path
@@ -86,7 +80,10 @@ class BoundaryHistory:
             self._known = _OFFSETS.validate_json(path.read_bytes())
 
     def boundaries(self, scripts: Iterable[Iterable[ScriptLine]]) -> list[int]:
-        """A chapter whose text is new takes those of the script that has the most in it."""
+        """The offsets to split the text at.
+
+        A chapter whose text is new takes its boundaries from the earlier script that has the most of them in it.
+        """
         surviving: list[list[int]] = []
         if any(digest not in self._known for digest, _ in self._chapters):
             for lines in scripts:
@@ -122,7 +119,7 @@ def _within(span: range, offsets: Sequence[int]) -> Sequence[int]:
 
 
 def surviving_boundaries(text: str, earlier: Iterable[ScriptLine]) -> list[int]:
-    """Where each that is still there starts, and where what follows it does."""
+    """For each earlier line that is still in `text`: where it starts, and where the text after it starts."""
     found: list[range] = []
     for line in earlier:
         written = line.segment.text
@@ -136,7 +133,7 @@ def surviving_boundaries(text: str, earlier: Iterable[ScriptLine]) -> list[int]:
 
 def _find(text: str, written: str, expected_at: int) -> int:
     if len(written) < MIN_DISTINCT_LENGTH:
-        return text.find(written, expected_at, expected_at + NEARBY)
+        return text.find(written, expected_at, expected_at + MAX_SHORT_TEXT_DISTANCE)
     start = text.find(written, expected_at)
     return start if start >= 0 else text.rfind(written, 0, expected_at + len(written))
 

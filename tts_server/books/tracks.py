@@ -1,4 +1,4 @@
-"""The folder of a book's chapters, where our files may lie among the user's own."""
+"""The folder that gets a file for each chapter, where our tracks may lie among the user's own files."""
 
 import hashlib
 import logging
@@ -18,7 +18,10 @@ _DIGESTS = TypeAdapter(dict[str, str])
 
 
 class TrackFolder:
-    """A folder of tracks, which loses only files that are still as we wrote them. Blocks, and raises StorageError."""
+    """A folder of tracks, in which a file is deleted or overwritten only if it is still as we wrote it.
+
+    Every method blocks, and raises StorageError.
+    """
 
     def __init__(self, folder: Path, record: Path) -> None:
         """`record` is the file that holds the digest of each of our tracks, by its name."""
@@ -30,7 +33,7 @@ class TrackFolder:
 
     @contextmanager
     def replacing(self, path: Path) -> Iterator[None]:
-        """The block writes `path`. A file of the user's that was there stays, under a name that ends in .bak."""
+        """Wrap the writing of `path`. A file of the user's that was there stays, under a name that ends in .bak."""
         try:
             backup = _back_up(path) if path.is_file() and not self._is_ours(path) else None
             try:

@@ -1,4 +1,4 @@
-"""`tts-server books`."""
+"""`tts-server books`: the list of `say`'s kept work, and its removal."""
 
 import argparse
 import sys

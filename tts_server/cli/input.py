@@ -13,7 +13,7 @@ from tts_server.utils.files import NamedFile
 
 
 def add_input(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
-    """Returns the group of flags for books."""
+    """Add the flags that choose the text, and return the group of flags for books."""
     parser.usage = "%(prog)s [flags] [text]"
     source = parser.add_mutually_exclusive_group()
     source.add_argument("text", nargs="?", help="The text. Without it or --file, standard input is read.")
@@ -33,7 +33,7 @@ def add_input(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
 
 
 def input_document(arguments: argparse.Namespace) -> Document:
-    """Says on standard error what was left out."""
+    """Read the text, and say on standard error what was left out."""
     keep, chapters = arguments.keep, arguments.chapters
     if arguments.text not in (None, "-"):
         document = document_of_text(arguments.text, keep=keep, chapters=chapters)

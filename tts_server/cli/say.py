@@ -1,4 +1,4 @@
-"""`tts-server say`."""
+"""`tts-server say`: a text or a document to an audio file, or to a pipe."""
 
 import argparse
 import asyncio
@@ -13,7 +13,6 @@ from tqdm import tqdm
 from tts_server.alignment.captions import caption_format_of, render_captions
 from tts_server.books.kept_work import check_format, work_folder
 from tts_server.books.local import BookRequest, BookResult, make_book
-from tts_server.books.progress import Progress, Stage
 from tts_server.books.saving import file_encoding, save
 from tts_server.cli.flags import add_options, options_from
 from tts_server.cli.input import add_input, descriptor_of, input_document, input_file
@@ -27,49 +26,15 @@ from tts_server.speech.service import Service
 from tts_server.text import TextRules
 from tts_server.timing import TimedSegment, word_in_json
 from tts_server.utils.files import NamedFile, atomic_path, check_distinct, check_writable
-
-# MERGED progress_bar: A book's progress on standard error.
-
-_FORMAT = "{desc:9} {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
-_LOG_INTERVAL = 1.0
-
-
-class ProgressBar(Progress):
-    """A line for each stage."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._bar: tqdm[NoReturn] | None = None
-
-    def begin(self, stage: Stage, share: float = 0.0) -> None:
-        self.finish()
-        super().begin(stage, share)
-        interval = 0.1 if sys.stderr.isatty() else _LOG_INTERVAL
-        self._bar = tqdm(
-            desc=stage.capitalize(), total=1, initial=share, bar_format=_FORMAT, mininterval=interval, miniters=0
-        )
-
-    def reach(self, share: float) -> None:
-        is_first = self.seconds_left is None
-        super().reach(share)
-        if self._bar is not None and (seconds := self.seconds_left) is not None:
-            self._bar.n = self.share
-            self._bar.set_postfix_str(f"{tqdm.format_interval(seconds)} left", refresh=is_first)
-            self._bar.update(0)
-
-    def finish(self) -> None:
-        self.reach(1.0)
-        self.close()
-
-    def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
-            self._bar = None
-
+from tts_server.utils.work import WorkContext
 
 PIPE = Path("-")
 LONG_TEXT = 500
 LARGE_FILE = 100_000
+BAR_FORMAT = "{desc:9} {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
+# Seconds between two drawings of the bar, on a terminal and in a log.
+TERMINAL_INTERVAL = 0.1
+LOG_INTERVAL = 1.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -97,69 +62,69 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     with contextlib.suppress(OSError, ValueError):  # The reader has the better message.
         if arguments.file and arguments.file.stat().st_size > LARGE_FILE:
             _tell(f"Reading {arguments.file}")
-    order = BookRequest(input_document(arguments), options, arguments.output, arguments.per_chapter, arguments.fresh)
+    request = BookRequest(input_document(arguments), options, arguments.output, arguments.per_chapter, arguments.fresh)
     inputs = [input_file(arguments), *settings_files(settings, arguments.config)]
-    printed = descriptor_of(sys.stdout) if options.timestamps or order.output == PIPE else None
-    _check(order, inputs, [("standard output", printed), ("the captions", arguments.captions)])
+    printed = descriptor_of(sys.stdout) if options.timestamps or request.output == PIPE else None
+    _check(request, inputs, [("standard output", printed), ("the captions", arguments.captions)])
     if caption_format := arguments.captions and caption_format_of(arguments.captions):
         check_writable(arguments.captions)
 
-    if _is_book(order):
-        check_format(folder := work_folder(settings, order.output))
+    if _is_book(request):
+        check_format(folder := work_folder(settings, request.output))
         _tell(f"The work is kept in {folder}, so the same command goes on where it stops.")
-    made, rules = asyncio.run(_say(settings, order, times_words=options.timestamps or bool(caption_format)))
+    result, rules = asyncio.run(_say(settings, request, times_words=options.timestamps or bool(caption_format)))
     if options.timestamps:
-        print(json.dumps({"words": [word_in_json(word) for segment in made.segments for word in segment.words]}))
+        print(json.dumps({"words": [word_in_json(word) for segment in result.segments for word in segment.words]}))
     if caption_format:
         with atomic_path(arguments.captions) as partial:
-            partial.write_text(render_captions(made.segments, caption_format, rules), encoding="utf-8")
-    _report(made, order)
+            partial.write_text(render_captions(result.segments, caption_format, rules), encoding="utf-8")
+    _report(result, request)
     return 0
 
 
-def _check(order: BookRequest, inputs: list[NamedFile], other_outputs: list[NamedFile]) -> None:
-    if order.output != PIPE:
-        order.check(inputs, other_outputs)
+def _check(request: BookRequest, inputs: list[NamedFile], other_outputs: list[NamedFile]) -> None:
+    if request.output != PIPE:
+        request.check(inputs, other_outputs)
         return
     check_distinct(inputs, other_outputs)
-    check_text(order.document.text)
+    check_text(request.document.text)
     if sys.stdout.isatty():
         raise InvalidInput("-o - would write audio to the terminal. Pipe it to a player, or name a file.")
-    if order.options.timestamps:
+    if request.options.timestamps:
         raise InvalidInput("--timestamps and -o - would both write to standard output. Name a file for the audio.")
-    if order.per_chapter:
+    if request.per_chapter:
         raise InvalidInput("--per-chapter writes files, and -o - a stream. Name a file, as in -o book.mp3.")
-    order.options.encoding("wav")
+    request.options.encoding("wav")
 
 
-def _is_book(order: BookRequest) -> bool:
-    """Any other text is spoken anew each time, and nothing of it is kept."""
-    document = order.document
-    is_plain = len(document.text) < LONG_TEXT and not (document.title or document.chapters or order.per_chapter)
-    return not is_plain and order.output != PIPE
+def _is_book(request: BookRequest) -> bool:
+    """Whether the work is kept. A short, plain text or a stream is spoken anew each time."""
+    document = request.document
+    is_plain = len(document.text) < LONG_TEXT and not (document.title or document.chapters or request.per_chapter)
+    return not is_plain and request.output != PIPE
 
 
-async def _say(settings: Settings, order: BookRequest, *, times_words: bool) -> tuple[BookResult, TextRules]:
+async def _say(settings: Settings, request: BookRequest, *, times_words: bool) -> tuple[BookResult, TextRules]:
     async with running(settings) as service:
-        if _is_book(order):
-            with contextlib.closing(ProgressBar()) as bar:
-                made = await make_book(service, order, bar)
+        if _is_book(request):
+            with contextlib.closing(_ProgressBar()) as bar:
+                result = await make_book(service, request, bar.work)
                 bar.finish()
         else:
-            made = await _say_at_once(service, order, times_words=times_words)
-        return made, service.rules_for(order.options)
+            result = await _say_at_once(service, request, times_words=times_words)
+        return result, service.rules_for(request.options)
 
 
-async def _say_at_once(service: Service, order: BookRequest, *, times_words: bool) -> BookResult:
-    options, text = order.options, order.document.text
-    if order.output == PIPE:
+async def _say_at_once(service: Service, request: BookRequest, *, times_words: bool) -> BookResult:
+    options, text = request.options, request.document.text
+    if request.output == PIPE:
         async with service.speak(UtteranceRequest(options, LOCAL_STREAM, options.encoding("wav")), text) as utterance:
             async for event in utterance:
                 if isinstance(event, bytes):
                     await asyncio.to_thread(_write_to_pipe, event)
     else:
         utterance = service.speak(UtteranceRequest(options, LOCAL_FILE), text)
-        await save(utterance, order.output, file_encoding(order.output, options))
+        await save(utterance, request.output, file_encoding(request.output, options))
     output = utterance.output
     return BookResult(
         output.timeline.timed_segments() if times_words else [*map(TimedSegment, output.segments)], output.duration
@@ -171,19 +136,57 @@ def _write_to_pipe(audio: bytes) -> None:
     sys.stdout.buffer.flush()
 
 
-def _report(made: BookResult, order: BookRequest) -> None:
-    for segment, _ in made.segments:
+def _report(result: BookResult, request: BookRequest) -> None:
+    for segment, _ in result.segments:
         if segment.truncated:
             _tell(f"warning: truncated at {segment.end:.1f} s: the model did not end {segment.text!r}")
         elif segment.doubt:
             _tell(f"warning: doubtful at {segment.start:.1f} s ({segment.doubt}): {segment.text!r}")
-    if made.reused:
+    if result.reused:
         _tell(
-            f"Reused {made.reused:,} of {len(made.segments):,} segments from earlier runs. --fresh speaks them again."
+            f"Reused {result.reused:,} of {len(result.segments):,} segments from earlier runs. "
+            "--fresh speaks them again."
         )
-    if order.output != PIPE:
-        _tell(f"Wrote {order.destination}: {made.duration:.1f} s of speech.")
+    if request.output != PIPE:
+        _tell(f"Wrote {request.destination}: {result.duration:.1f} s of speech.")
 
 
 def _tell(message: str) -> None:
     print(message, file=sys.stderr)
+
+
+class _ProgressBar:
+    """The progress of `work` on standard error, with a line for each stage."""
+
+    def __init__(self) -> None:
+        self.work = WorkContext(report=self._show)
+        self._stage: str | None = None
+        self._bar: tqdm[NoReturn] | None = None
+
+    def finish(self) -> None:
+        """Fill the stage's line, and end it."""
+        if self._bar is not None:
+            self._draw(self._bar, 1.0, 0.0)
+        self.close()
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None
+
+    def _show(self, share: float) -> None:
+        if (stage := self.work.stage) and stage != self._stage:
+            self.finish()
+            interval = TERMINAL_INTERVAL if sys.stderr.isatty() else LOG_INTERVAL
+            self._stage = stage
+            self._bar = tqdm(
+                desc=stage.capitalize(), total=1, initial=share, bar_format=BAR_FORMAT, mininterval=interval, miniters=0
+            )
+        elif self._bar is not None and (seconds := self.work.seconds_left) is not None:
+            self._draw(self._bar, share, seconds)
+
+    @staticmethod
+    def _draw(bar: "tqdm[NoReturn]", share: float, seconds_left: float) -> None:
+        bar.n = share
+        bar.set_postfix_str(f"{tqdm.format_interval(seconds_left)} left", refresh=not bar.postfix)
+        bar.update(0)

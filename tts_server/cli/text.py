@@ -1,4 +1,4 @@
-"""`tts-server text`."""
+"""`tts-server text`: the segments that a text would be spoken as, without loading a model."""
 
 import argparse
 import json
@@ -10,9 +10,9 @@ from tts_server.cli.input import add_input, input_document
 from tts_server.config.settings import Settings
 from tts_server.documents import Document
 from tts_server.engines.registry import on_offer
-from tts_server.export import WorkContext
 from tts_server.speech.service import text_rules
 from tts_server.text import Segment, Segmenter
+from tts_server.utils.work import WorkContext
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

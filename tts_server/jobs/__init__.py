@@ -1,7 +1,15 @@
-"""Long documents that survive a restart, and can be mended."""
+"""Jobs: books that a server makes in the background, which survive a restart and can be mended.
+
+    routes ─► JobService ─► Intake reads the upload
+                  │
+                  ├─► JobStore keeps the job: a row in the database, and a folder
+                  └─► Dispatcher ─► JobRunner, the book pipeline with retries ─► results
+
+Only the user deletes a job's speech. A failure stops the job, and keeps its work.
+"""
 
 from tts_server.jobs.job import Job, JobStatus
+from tts_server.jobs.limits import MAX_JOB_LENGTH, JobLimits
 from tts_server.jobs.service import JobService
-from tts_server.jobs.uploads import MAX_JOB_LENGTH
 
-__all__ = ["MAX_JOB_LENGTH", "Job", "JobService", "JobStatus"]
+__all__ = ["MAX_JOB_LENGTH", "Job", "JobLimits", "JobService", "JobStatus"]

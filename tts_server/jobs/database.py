@@ -1,4 +1,4 @@
-"""Open the jobs' SQLite file, for one server alone."""
+"""The jobs' SQLite file: opening it for one server alone, and reading a job from its row."""
 
 import sqlite3
 from collections.abc import Mapping
@@ -11,101 +11,12 @@ from tts_server.errors import InvalidInput, NotReady, StorageError, TTSError
 from tts_server.jobs.disk_space import guess_seconds
 from tts_server.jobs.folder import JOB_ID
 from tts_server.jobs.job import ENDINGS, OWNER, Job, JobStatus, Metadata, SpokenTotals, StoredCount, StoredSeconds
+from tts_server.jobs.migrations import schema_upgrade
 from tts_server.speech.options import Options
 
 LOCK_WAIT = 0.05
-
-_VERSION_1 = """
-CREATE TABLE jobs (
-    id TEXT PRIMARY KEY,
-    owner TEXT NOT NULL,
-    options TEXT NOT NULL,
-    characters INTEGER NOT NULL,
-    created_at REAL NOT NULL,
-    status TEXT NOT NULL DEFAULT 'queued',
-    segments INTEGER NOT NULL DEFAULT 0,
-    samples INTEGER NOT NULL DEFAULT 0,
-    text_end INTEGER NOT NULL DEFAULT 0,
-    setbacks INTEGER NOT NULL DEFAULT 0,
-    ended_at REAL,
-    error_code TEXT,
-    error_message TEXT
-);
-CREATE INDEX jobs_by_end ON jobs (ended_at);
-CREATE TABLE times (
-    job TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
-    segment INTEGER NOT NULL,
-    start REAL NOT NULL,
-    end REAL NOT NULL,
-    PRIMARY KEY (job, segment)
-) WITHOUT ROWID;
-CREATE TABLE truncations (
-    job TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
-    segment INTEGER NOT NULL,
-    text TEXT NOT NULL,
-    text_start INTEGER NOT NULL,
-    text_end INTEGER NOT NULL,
-    start REAL NOT NULL,
-    end REAL NOT NULL,
-    PRIMARY KEY (job, segment)
-) WITHOUT ROWID;
-"""
-_VERSION_2 = """
-ALTER TABLE jobs ADD COLUMN expected_seconds REAL;
-CREATE TABLE sizes (
-    job TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
-    file TEXT NOT NULL,
-    bytes INTEGER NOT NULL,
-    PRIMARY KEY (job, file)
-) WITHOUT ROWID;
-"""
-_VERSION_3 = """
-ALTER TABLE times ADD COLUMN words TEXT NOT NULL DEFAULT '[]';
-ALTER TABLE truncations RENAME TO flaws;
-ALTER TABLE flaws ADD COLUMN truncated INTEGER NOT NULL DEFAULT 1;
-ALTER TABLE flaws ADD COLUMN takes INTEGER NOT NULL DEFAULT 1;
-ALTER TABLE flaws ADD COLUMN doubt TEXT;
-"""
-_VERSION_4 = """
-ALTER TABLE jobs ADD COLUMN about TEXT NOT NULL DEFAULT '{}';
-ALTER TABLE jobs ADD COLUMN voices TEXT NOT NULL DEFAULT '[]';
-ALTER TABLE jobs ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
-CREATE TABLE segments (
-    job TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
-    revision INTEGER NOT NULL,
-    segment INTEGER NOT NULL,
-    key TEXT NOT NULL,
-    chapter INTEGER NOT NULL,
-    text TEXT NOT NULL,
-    text_start INTEGER NOT NULL,
-    text_end INTEGER NOT NULL,
-    characters INTEGER NOT NULL,
-    voice TEXT NOT NULL,
-    pause INTEGER NOT NULL,
-    expected INTEGER NOT NULL,
-    samples INTEGER,
-    truncated INTEGER NOT NULL,
-    takes INTEGER NOT NULL,
-    doubt TEXT,
-    start_in_file REAL,
-    PRIMARY KEY (job, revision, segment)
-) WITHOUT ROWID;
-CREATE INDEX segments_by_key ON segments (job, revision, key);
-CREATE TABLE fallbacks (
-    job TEXT PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,
-    revision INTEGER NOT NULL,
-    options TEXT NOT NULL,
-    characters INTEGER NOT NULL,
-    about TEXT NOT NULL,
-    samples INTEGER NOT NULL
-) WITHOUT ROWID;
-"""
-_VERSION_5 = """
-ALTER TABLE sizes ADD COLUMN checksums BLOB;
-ALTER TABLE sizes ADD COLUMN changed_at INTEGER;
-"""
-_MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3, _VERSION_4, _VERSION_5)
-FORMAT_VERSION = len(_MIGRATIONS)
+# `fallbacks` holds the revision that is not in `jobs`: the finished one during a redo, and a redo that has stopped.
+SELECT_JOBS = "SELECT *, (SELECT revision FROM fallbacks WHERE job = id) AS other_revision FROM jobs"
 
 
 def connect(path: Path) -> sqlite3.Connection:
@@ -127,31 +38,21 @@ def connect(path: Path) -> sqlite3.Connection:
 def _prepare(connection: sqlite3.Connection) -> None:
     connection.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;")
     (version,) = connection.execute("PRAGMA user_version").fetchone()
-    if version > FORMAT_VERSION:
-        raise StorageError(
-            f"The jobs in data_dir have format version {version}, but this release reads only up to {FORMAT_VERSION}. "
-            "Upgrade tts-server, or give it another data_dir.",
-            code="newer_job_format",
-        )
+    upgrade = schema_upgrade(version)  # First, so that a file that is refused is left as it is.
     # A short log is soon written over in place, so the database seldom needs room that a full disk would deny it.
     connection.executescript(
         "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 32; PRAGMA synchronous = FULL;"
         "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
     )
-    if steps := "".join(_MIGRATIONS[version:]):
-        connection.executescript(f"BEGIN; {steps} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
+    connection.executescript(upgrade)
     # One value that is not UTF-8 would fail every query that meets it.
     connection.text_factory = lambda data: data.decode(errors="replace")
     connection.row_factory = sqlite3.Row
 
 
-# MERGED rows: Make a job of its row in the database, which may be damaged in any column.
+class _JobRow(BaseModel):
+    """A row of `SELECT_JOBS`, which may be damaged in any column."""
 
-# `fallbacks` holds the revision that is not in `jobs`: the finished one during a redo, and a redo that has stopped.
-JOBS = "SELECT *, (SELECT revision FROM fallbacks WHERE job = id) AS other_revision FROM jobs"
-
-
-class _Row(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
     id: str = Field(pattern=f"^{JOB_ID.pattern}$", strict=True)
@@ -185,7 +86,7 @@ class _Row(BaseModel):
 def job_of(row: Mapping[str, object], ttl: float | None) -> Job:
     """A damaged row gives a job that has failed."""
     try:
-        stored = _Row.model_validate(row)
+        stored = _JobRow.model_validate(row)
     except (ValueError, InvalidInput):
         return damaged_job(str(row["id"]), str(row["owner"]))
     is_done, ended_at = stored.status is JobStatus.DONE, stored.ended_at

@@ -1,4 +1,4 @@
-"""How much of the disk jobs will take, and whether the disk and their key's quota allow it."""
+"""Estimates of the disk space that jobs will take, and checks against the free space and a key's quota."""
 
 import shutil
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ MAX_WAV_BYTES = 2**32
 
 
 def guess_seconds(characters: int, options: Options) -> float:
-    """For text that has not been split."""
+    """The rough length of a text that has not been split."""
     return characters / CHARACTERS_PER_SECOND / options.speed
 
 
@@ -29,22 +29,22 @@ def bytes_per_second(encoding: Encoding) -> float:
 
 
 def bytes_of_cover(size: int) -> float:
-    """In each file that holds it. Ogg stores a picture as base64."""
+    """The space for a cover in each file that holds it. Ogg stores a picture as base64."""
     return size * 4 / 3
 
 
 def bytes_to_come(job: Job) -> float:
-    """Its missing recordings and its results. A lossy format keeps its encoded parts too, to make a redo quick."""
+    """The space for a job's missing recordings and its results. A lossy format also keeps its encoded parts."""
     encoding = job.options.encoding()
     audio = job.expected_seconds * bytes_per_second(encoding)
     parts = audio if encoding.format.bit_rate else 0
     copy_to_rf64 = MAX_WAV_BYTES if encoding.name == "wav" and audio > MAX_WAV_BYTES else 0
     unspoken = max(0.0, job.expected_seconds * SAMPLE_RATE - job.spoken.samples) * BYTES_PER_SAMPLE
-    text_and_cover = job.characters * TEXT_BYTES_PER_CHARACTER + bytes_of_cover(job.about.cover_bytes)
+    text_and_cover = job.characters * TEXT_BYTES_PER_CHARACTER + bytes_of_cover(job.metadata.cover_bytes)
     return audio + parts + copy_to_rf64 + unspoken + text_and_cover
 
 
-def check_room(folder: Path, needed: float, others: Iterable[Job]) -> None:
+def check_free_space(folder: Path, needed: float, others: Iterable[Job]) -> None:
     if (lacking := needed + sum(map(bytes_to_come, others)) - shutil.disk_usage(folder).free) > 0:
         raise StorageError(
             f"The server's disk is {lacking / 1e6:,.1f} MB short of what this job and the other unfinished ones need. "

@@ -1,4 +1,4 @@
-"""Run one job of each owner at a time, and let jobs expire."""
+"""The background tasks of jobs, which start queued jobs and delete expired ones."""
 
 import asyncio
 import contextlib
@@ -7,51 +7,50 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 
+from tts_server.books.book import Stage
 from tts_server.books.narrator import RoundRobin
-from tts_server.books.progress import Progress
 from tts_server.engines.base import ServiceState
 from tts_server.engines.voices import VoicesUnknown
 from tts_server.errors import StorageError, TTSError
 from tts_server.jobs.job import Job, JobStatus
+from tts_server.jobs.limits import JobLimits
 from tts_server.jobs.runner import JobRunner
 from tts_server.jobs.store import JobStore
-from tts_server.jobs.workers import JobThread
 from tts_server.speech.service import Service
 from tts_server.utils.aio import Notifier
+from tts_server.utils.work import WorkerThread
 
 logger = logging.getLogger(__name__)
 
-CHORE_INTERVAL = 2.0
-
 
 @dataclass(frozen=True)
-class _Running:
+class _RunningJob:
     owner: str
     task: asyncio.Task[None]
-    progress: Progress
     runner: JobRunner
 
 
 class Dispatcher:
-    """`records` is the thread for short work on the store."""
+    """The scheduler of jobs. It runs one job of each owner at a time, the oldest first."""
 
-    def __init__(self, service: Service, store: JobStore, records: JobThread) -> None:
+    def __init__(self, service: Service, store: JobStore, store_thread: WorkerThread, limits: JobLimits) -> None:
         self._service = service
         self._store = store
-        self._records = records
-        self._running: dict[str, _Running] = {}
-        self._turns = RoundRobin()
+        self._store_thread = store_thread
+        self._limits = limits
+        self._running: dict[str, _RunningJob] = {}
+        self._round_robin = RoundRobin(limits.time_slice)
         self._starting = asyncio.Lock()
         """Held to start a job or to change one from outside, so that none starts while it is being removed."""
         self._changed = Notifier()
         self._may_have_work = False
         self._unrecorded: dict[str, TTSError] = {}
         """Failures that a full disk has kept out of the database so far."""
-        self._last_trouble = ""
+        self._last_warning = ""
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        tasks = [asyncio.create_task(self._repeat(step)) for step in (self._start_next, self._do_chores)]
+        tasks = [asyncio.create_task(self._repeat(step)) for step in (self._start_next, self._tidy)]
         try:
             yield
         finally:
@@ -66,32 +65,34 @@ class Dispatcher:
 
     @contextlib.asynccontextmanager
     async def halted(self, job_id: str) -> AsyncIterator[None]:
-        """The job does not run within the block."""
+        """Stop the job if it runs, and keep it from starting within the block."""
         async with self._starting:
             await self._interrupt(job_id)
             yield
         self.look_for_work()
 
     def forget_failure(self, job_id: str) -> None:
-        """For a job that was resumed, redone or deleted while it was `halted`."""
+        """Call this for a job that was resumed, redone or deleted while it was `halted`."""
         self._unrecorded.pop(job_id, None)
 
     async def current(self, read: Callable[[], list[Job]]) -> list[Job]:
         """The jobs that `read` finds in the store, with what only this process knows of them."""
         # Noted before the rows are read: a job that ends meanwhile must not look queued again.
         running, failures = dict(self._running), dict(self._unrecorded)
-        jobs = await self._records.run(read)
+        jobs = await self._store_thread.run(read)
         running, failures = running | self._running, failures | self._unrecorded
-        return [self._as_it_stands(job, running.get(job.id), failures.get(job.id)) for job in jobs]
+        return [self._with_live_state(job, running.get(job.id), failures.get(job.id)) for job in jobs]
 
-    def _as_it_stands(self, job: Job, running: _Running | None, failure: TTSError | None) -> Job:
+    def _with_live_state(self, job: Job, running: _RunningJob | None, failure: TTSError | None) -> Job:
         if job.status is not JobStatus.QUEUED:
             return job
         if failure:
             return dataclasses.replace(job, status=JobStatus.FAILED, error=failure)
         if running:
+            work, fault = running.runner.work, running.runner.fault
+            stage = Stage(work.stage) if work.stage else None
             return dataclasses.replace(
-                job, status=JobStatus.RUNNING, activity=running.progress, error=running.runner.fault
+                job, status=JobStatus.RUNNING, stage=stage, seconds_left=work.seconds_left, error=fault
             )
         if voice := self._missing_voice(job):
             message = f"The job waits for a server with the voice {voice!r}. Start one, or cancel the job."
@@ -117,29 +118,29 @@ class Dispatcher:
             try:
                 await step()
             except Exception as error:
-                if str(error) != self._last_trouble:
+                if str(error) != self._last_warning:
                     where, unforeseen = self._service.settings.data_dir, not isinstance(error, TTSError)
                     logger.warning("Jobs cannot run in %s: %s", where, error, exc_info=unforeseen)
-                self._last_trouble = str(error)
-                await asyncio.sleep(CHORE_INTERVAL)
+                self._last_warning = str(error)
+                await asyncio.sleep(self._limits.poll_interval)
 
-    async def _do_chores(self) -> None:
-        await self._records.run(self._store.delete_expired)
-        await self._records.run(self._store.drop_replaced_revisions)
+    async def _tidy(self) -> None:
+        await self._store_thread.run(self._store.delete_expired)
+        await self._store_thread.run(self._store.drop_replaced_revisions)
         async with self._starting:
             for job_id, error in list(self._unrecorded.items()):
                 await self._record_failure(job_id, error)
-        await asyncio.sleep(CHORE_INTERVAL)
+        await asyncio.sleep(self._limits.poll_interval)
 
     async def _start_next(self) -> None:
         await self._service.wait_for(ServiceState.READY)
         self._may_have_work = False
         async with self._starting:
             busy = {running.owner for running in self._running.values()}
-            for job in await self._records.run(self._find_next, busy):
+            for job in await self._store_thread.run(self._find_next, busy):
                 self._start(job)
         # Another server may have left jobs behind, and it tells nobody.
-        await self._changed.until(lambda: self._may_have_work, CHORE_INTERVAL)
+        await self._changed.until(lambda: self._may_have_work, self._limits.poll_interval)
 
     def _find_next(self, busy_owners: set[str]) -> list[Job]:
         """The oldest job that can run, of each owner who has none running."""
@@ -155,11 +156,10 @@ class Dispatcher:
             del self._running[job.id]
             self.look_for_work()
 
-        progress = Progress()
-        runner = JobRunner(job, self._service, self._store, self._turns, progress)
+        runner = JobRunner(job, self._service, self._store, self._limits, self._round_robin)
         task = asyncio.create_task(self._run(job, runner))
         task.add_done_callback(forget)
-        self._running[job.id] = _Running(job.owner, task, progress, runner)
+        self._running[job.id] = _RunningJob(job.owner, task, runner)
 
     async def _run(self, job: Job, runner: JobRunner) -> None:
         try:
@@ -174,7 +174,7 @@ class Dispatcher:
 
     async def _record_failure(self, job_id: str, error: TTSError) -> None:
         try:
-            await self._records.run(self._store.stop, job_id, error)
+            await self._store_thread.run(self._store.stop, job_id, error)
         except StorageError:
             self._unrecorded[job_id] = error
         else:

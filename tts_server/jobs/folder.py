@@ -1,4 +1,7 @@
-"""The files of one job. Their names and contents are part of the stored format."""
+"""The files of one job, and their checksums. Everything here blocks.
+
+The files' names and contents are part of the stored format.
+"""
 
 import contextlib
 import os
@@ -14,22 +17,30 @@ from typing import BinaryIO, Literal, NamedTuple, Self
 from tts_server.alignment.captions import CaptionFormat
 from tts_server.audio.cover import Cover
 from tts_server.books.recordings import Recordings
-from tts_server.books.threads import Throttle
 from tts_server.documents import Document
 from tts_server.errors import StorageError
 from tts_server.jobs.job import Job, JobStatus
 from tts_server.utils.scratch import remove
+from tts_server.utils.work import WorkContext
+
+# Blocks.
 
 ResultKind = Literal["audio", "words"] | CaptionFormat
 
 JOB_ID = re.compile(r"[0-9a-f]{32}")
 UNWANTED = ".new"
-"""Ends the name of a folder whose job has not been accepted yet, or is being removed."""
+"""The suffix of a folder whose job has not been accepted yet, or is being removed."""
 SET_ASIDE = "set-aside"
+"""The folder for the jobs that the database does not know."""
+BLOCK_BYTES = 2**18
+_CRC_BYTES = 4
 
 
 class Revision:
-    """One wording of a job: its text, script and results. The first lies in the job's folder, a redo's in its own."""
+    """The files of one wording of a job: its text, script and results.
+
+    The first revision lies in the job's own folder, and that of each redo in a folder named by its number.
+    """
 
     def __init__(self, job_folder: Path, number: int) -> None:
         self._number = number
@@ -59,7 +70,7 @@ class Revision:
 
 
 class JobFolder:
-    """One job's revisions, and what they share."""
+    """The folder of one job: its revisions, and the recordings, cover and encoded audio that they share."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -68,8 +79,8 @@ class JobFolder:
         self.recordings = Recordings(self._recordings)
         self.parts = path / "parts"
         self.chapters = path / "chapters"
-        self.speech = path / "speech.pcm"
-        """All the audio so far, in format versions 1 to 3."""
+        self.old_speech = path / "speech.pcm"
+        """All the audio so far, in format 1."""
 
     def revision(self, number: int) -> Revision:
         return Revision(self.path, number)
@@ -85,13 +96,15 @@ class JobFolder:
         self.revision(0).create(document.text)
 
     def document(self, job: Job) -> Document:
-        about = job.about
+        metadata = job.metadata
         text = self.revision(job.revision).text.read_bytes().decode(errors="replace")
         if len(text) != job.characters:
             raise work_lost("text")
         # A book is not worth failing for its picture.
-        cover = Cover(self._cover.read_bytes(), about.cover) if about.cover and self._cover.is_file() else None
-        return Document(text, about.title, about.author, about.language, cover, about.chapters, about.left_out)
+        cover = Cover(self._cover.read_bytes(), metadata.cover) if metadata.cover and self._cover.is_file() else None
+        return Document(
+            text, metadata.title, metadata.author, metadata.language, cover, metadata.chapters, metadata.left_out
+        )
 
     def bytes_used(self) -> int:
         return _bytes_under(self.path)
@@ -110,7 +123,7 @@ class JobFolder:
     def keep_only_what_is_used(self, job: Job) -> None:
         wanted = {self._cover, self._recordings, self.parts, self.chapters}
         if job.status is not JobStatus.DONE:
-            wanted.add(self.speech)
+            wanted.add(self.old_speech)
         revisions = [self.revision(number) for number in job.revisions]
         wanted.update(path for revision in revisions for path in (revision.path, *revision.files))
         for folder in {self.path, *(revision.path for revision in revisions)}:
@@ -126,6 +139,64 @@ class JobFolder:
 
 def work_lost(what: str) -> StorageError:
     return StorageError(f"Some of the job's stored {what} has been lost from data_dir. Send the job again.")
+
+
+class ResultDamaged(StorageError):
+    """The error for a served file that no longer matches its checksums."""
+
+    def __init__(self) -> None:
+        super().__init__("This file of the job is damaged in data_dir. Ask for it again, and it is written anew.")
+
+
+@dataclass(frozen=True)
+class CheckedFile:
+    """A result or a chapter file, with a checksum for each block, so that a download reads no more than it sends."""
+
+    path: Path
+    size: int
+    checksums: bytes
+    changed_at: int | None
+    """The file's ctime in nanoseconds when all of it last matched. A write moves that, but a failing disk does not."""
+
+    @classmethod
+    def read(cls, path: Path, work: WorkContext) -> Self:
+        """Take the checksums of the file as it is now."""
+        with path.open("rb") as file:
+            status = os.fstat(file.fileno())
+            checksums = b"".join(map(_crc, work.steps(iter(partial(file.read, BLOCK_BYTES), b""))))
+        return cls(path, status.st_size, checksums, status.st_ctime_ns)
+
+    def looks_untouched(self) -> bool:
+        """A quick check, which reads one block."""
+        try:
+            with self.path.open("rb") as file:
+                status = os.fstat(file.fileno())
+                next(self.blocks(file, 0, self.size), None)
+        except (FileNotFoundError, ResultDamaged):
+            return False
+        return (status.st_size, status.st_ctime_ns) == (self.size, self.changed_at)
+
+    def blocks(self, file: BinaryIO, start: int, stop: int) -> Iterator[bytes]:
+        """The bytes from `start` to `stop`. Raises ResultDamaged in place of a block that does not match."""
+        for index in range(start // BLOCK_BYTES, -(-stop // BLOCK_BYTES)):
+            offset = file.seek(index * BLOCK_BYTES)
+            block = file.read(BLOCK_BYTES)
+            if _crc(block) != self.checksums[index * _CRC_BYTES : (index + 1) * _CRC_BYTES]:
+                raise ResultDamaged
+            yield block[max(0, start - offset) : stop - offset]
+
+
+class WrittenResults(NamedTuple):
+    """The results of a job that have just been written, for the store to record."""
+
+    files: list[CheckedFile]
+    starts: list[float]
+    """Where each segment lies in the audio, in seconds."""
+    samples: int
+
+
+def _crc(block: bytes) -> bytes:
+    return zlib.crc32(block).to_bytes(_CRC_BYTES)
 
 
 def _bytes_under(folder: Path) -> int:
@@ -145,7 +216,7 @@ def _bytes_under(folder: Path) -> int:
 
 @lru_cache(maxsize=10_000)
 def _bytes_of_recordings(folder: Path, modified_at: int) -> int:
-    """A book has thousands. They are only added and removed, which changes the folder's time."""
+    """Cached, since a book has thousands. They are only added and removed, which changes the folder's time."""
     return _bytes_under(folder)
 
 
@@ -171,66 +242,3 @@ def _sync_names(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
-
-
-# MERGED checksums: Checksums of a served file, one for each block, so that a download reads no more than it sends.
-# Blocks.
-
-BLOCK_BYTES = 2**18
-_CRC_BYTES = 4
-
-
-class ResultDamaged(StorageError):
-    def __init__(self) -> None:
-        super().__init__("This file of the job is damaged in data_dir. Ask for it again, and it is written anew.")
-
-
-@dataclass(frozen=True)
-class CheckedFile:
-    """A result or a chapter file, with what it held when it was written."""
-
-    path: Path
-    size: int
-    checksums: bytes
-    changed_at: int | None
-    """The file's ctime in nanoseconds when all of it last matched. A write moves that, but a failing disk does not."""
-
-    @classmethod
-    def read(cls, path: Path, throttle: Throttle) -> Self:
-        """The file as it is now."""
-        with path.open("rb") as file:
-            status = os.fstat(file.fileno())
-            checksums = b"".join(map(_crc, throttle.over(iter(partial(file.read, BLOCK_BYTES), b""))))
-        return cls(path, status.st_size, checksums, status.st_ctime_ns)
-
-    def looks_untouched(self) -> bool:
-        """A quick check, which reads one block."""
-        try:
-            with self.path.open("rb") as file:
-                status = os.fstat(file.fileno())
-                next(self.blocks(file, 0, self.size), None)
-        except (FileNotFoundError, ResultDamaged):
-            return False
-        return (status.st_size, status.st_ctime_ns) == (self.size, self.changed_at)
-
-    def blocks(self, file: BinaryIO, start: int, stop: int) -> Iterator[bytes]:
-        """The bytes from `start` to `stop`. Raises ResultDamaged in place of a block that does not match."""
-        for index in range(start // BLOCK_BYTES, -(-stop // BLOCK_BYTES)):
-            offset = file.seek(index * BLOCK_BYTES)
-            block = file.read(BLOCK_BYTES)
-            if _crc(block) != self.checksums[index * _CRC_BYTES : (index + 1) * _CRC_BYTES]:
-                raise ResultDamaged
-            yield block[max(0, start - offset) : stop - offset]
-
-
-def _crc(block: bytes) -> bytes:
-    return zlib.crc32(block).to_bytes(_CRC_BYTES)
-
-
-class WrittenResults(NamedTuple):
-    """A job's files, just written."""
-
-    files: list[CheckedFile]
-    starts: list[float]
-    """Where each segment lies in the audio, in seconds."""
-    samples: int

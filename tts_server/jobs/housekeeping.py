@@ -1,4 +1,4 @@
-"""Make the folders agree with the database, which may be new, or older than they are."""
+"""The tidying of data_dir that no request asks for: after a crash, and when jobs expire."""
 
 import logging
 import time
@@ -11,15 +11,22 @@ from tts_server.logs import job_label
 
 logger = logging.getLogger(__name__)
 
+MAX_TTL_SECONDS = 1e11
+# Time to put right a clock that was wrong when the server started.
+GRACE_SECONDS = 6 * 3600.0
+
 
 def reconcile(root: Path, jobs: Mapping[str, Job]) -> None:
-    """Only what is known to be of no use is removed."""
+    """Make the folders agree with the database, which may be new, or older than they are.
+
+    Only what is known to be of no use is removed. A folder that the database does not know is set aside.
+    """
     for path in (*root.glob(f"*{UNWANTED}"), *root.glob(f"{SET_ASIDE}/*{UNWANTED}")):
         if JOB_ID.fullmatch(path.stem):
             JobFolder(path).remove()
     for job_id in sorted(_ids_in(root) | _ids_in(root / SET_ASIDE)):
         try:
-            _settle(root, job_id, jobs.get(job_id))
+            _reconcile_job(root, job_id, jobs.get(job_id))
         except OSError as error:
             logger.warning("The folder of job %s could not be put in order: %s", job_label(job_id), error.strerror)
     if count := len(_ids_in(root / SET_ASIDE)):
@@ -31,7 +38,7 @@ def reconcile(root: Path, jobs: Mapping[str, Job]) -> None:
         )
 
 
-def _settle(root: Path, job_id: str, job: Job | None) -> None:
+def _reconcile_job(root: Path, job_id: str, job: Job | None) -> None:
     folder, aside = JobFolder(root / job_id), JobFolder(root / SET_ASIDE / job_id)
     if job and job.is_damaged:
         return
@@ -47,7 +54,11 @@ def _settle(root: Path, job_id: str, job: Job | None) -> None:
 
 
 def _is_known(folder: JobFolder, job: Job) -> bool:
-    """An older database may look for a text that a redo has replaced, or, before format version 4, the results."""
+    """Whether the job's row describes what is in the folder.
+
+    An older row may name a text that a redo has replaced. Format 1 removed the text of a job that it had finished, so
+    an older row may also take such a job for unfinished.
+    """
     if any(folder.revision(number).text.exists() for number in job.revisions):
         return True
     return not folder.was_redone and (job.status is JobStatus.DONE or not folder.revision(0).audio.exists())
@@ -57,22 +68,18 @@ def _ids_in(folder: Path) -> set[str]:
     return {path.name for path in folder.glob("*") if JOB_ID.fullmatch(path.name)}
 
 
-# MERGED expiry: Decide which ended jobs are past `job_ttl_hours`, without trusting the wall clock alone.
-
-MAX_TTL_SECONDS = 1e11
-# Time to put right a clock that was wrong when the server started.
-GRACE_SECONDS = 6 * 3600.0
-
-
 class Expiry:
-    """Each job gets a deadline on the monotonic clock when it is first seen, and expires when both clocks agree."""
+    """The judge of which ended jobs are past `job_ttl_hours`, which does not trust the wall clock alone.
+
+    Each job gets a deadline on the monotonic clock when it is first seen, and expires when both clocks agree.
+    """
 
     def __init__(self, ttl_hours: float) -> None:
         self.ttl = min(ttl_hours * 3600, MAX_TTL_SECONDS)
         self._deadlines: dict[tuple[str, float], float] = {}
 
     def due(self, ended_at: Mapping[str, float]) -> list[str]:
-        """`ended_at` has the Unix time of every job that has ended, by its id."""
+        """The ids of the expired jobs. `ended_at` has the Unix time of every job that has ended, by its id."""
         known = self._deadlines
         self._deadlines = {job: known[job] if job in known else self._deadline_of(*job) for job in ended_at.items()}
         return [

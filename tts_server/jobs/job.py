@@ -1,4 +1,4 @@
-"""What is known of a job."""
+"""The `Job` record, and the smaller records that describe a job."""
 
 import re
 from dataclasses import dataclass, field
@@ -7,8 +7,7 @@ from typing import Annotated, NamedTuple, Self
 
 from pydantic import BaseModel, Field
 
-from tts_server.books.book import all_chapters
-from tts_server.books.progress import Progress
+from tts_server.books.book import Stage, all_chapters
 from tts_server.documents import Chapter, Document
 from tts_server.errors import TTSError
 from tts_server.logs import job_label
@@ -19,9 +18,13 @@ from tts_server.timing import SpokenSegment
 MAX_PROGRESS_BEFORE_DONE = 0.99
 OWNER = re.compile("([0-9a-f]{64})?")
 
+# The ranges outside which a value in the database counts as damaged.
+StoredCount = Annotated[int, Field(ge=0)]
+StoredSeconds = Annotated[float, Field(ge=0, le=1e11)]
+
 
 class JobStatus(StrEnum):
-    """Where a job stands."""
+    """The state that a job is in."""
 
     QUEUED = "queued"
     RUNNING = "running"
@@ -35,13 +38,13 @@ ENDINGS = (JobStatus.DONE, JobStatus.FAILED, JobStatus.CANCELLED)
 
 
 class Metadata(BaseModel, frozen=True):
-    """All of a document but its text and its picture."""
+    """The facts of a job's document, without its text and its picture. The column `about` holds them."""
 
     title: str | None = None
     author: str | None = None
     language: str | None = None
     cover: str | None = None
-    """Its media type."""
+    """The picture's media type."""
     cover_bytes: int = 0
     chapters: tuple[Chapter, ...] = ()
     left_out: dict[str, int] = {}
@@ -61,36 +64,10 @@ class Metadata(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class SpokenTotals:
-    """How much of a job is safely recorded."""
+    """The amount of a job that is safely recorded."""
 
     samples: int = 0
     characters: int = 0
-
-
-@dataclass(frozen=True)
-class Flaws:
-    """The segments of a job that have one kind of flaw."""
-
-    count: int = 0
-    first: tuple[SpokenSegment, ...] = ()
-
-
-class ChapterPlace(NamedTuple):
-    """Where a chapter lies. It has times once all of it is spoken."""
-
-    first_segment: int | None = None
-    start: float | None = None
-    end: float | None = None
-
-
-@dataclass(frozen=True)
-class JobDetails:
-    """What takes a look at all of a job's segments."""
-
-    segments: int = 0
-    truncated: Flaws = Flaws()
-    doubtful: Flaws = Flaws()
-    chapters: dict[int, ChapterPlace] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -105,21 +82,23 @@ class Job:
     characters: int
     created_at: float
     status: JobStatus = JobStatus.QUEUED
-    about: Metadata = field(default_factory=Metadata)
+    metadata: Metadata = field(default_factory=Metadata)
     spoken: SpokenTotals = SpokenTotals()
     expected_seconds: float = 0.0
     expires_at: float | None = None
     error: TTSError | None = None
     voices: tuple[str, ...] = ()
-    """Those that its unspoken segments need."""
+    """The voices that its unspoken segments need."""
     revision: int = 0
-    """Each redo makes the next."""
+    """The number of its wording. Each redo makes the next."""
     fallback: int | None = None
-    """During a redo, the finished revision, which is served until then and comes back if the redo does not finish."""
+    """During a redo, the last finished revision. It is served meanwhile, and comes back if the redo stops."""
     stopped_redo: int | None = None
-    """Of a job that is done, the revision of a redo that failed or was cancelled. A resume goes on with it."""
-    activity: Progress | None = None
+    """In a job that is done, the revision of a redo that failed or was cancelled. A resume goes on with it."""
+    stage: Stage | None = None
     """Only while it runs."""
+    seconds_left: float | None = None
+    """In that stage, once its speed is known."""
     is_damaged: bool = False
     """Its row cannot be read. It counts as failed, but its files are kept."""
 
@@ -147,7 +126,7 @@ class Job:
 
     @property
     def revisions(self) -> set[int]:
-        """Those whose files are needed."""
+        """The revisions whose files are needed."""
         return {number for number in (self.revision, self.fallback, self.stopped_redo) if number is not None}
 
     @property
@@ -167,5 +146,27 @@ class Job:
         return min(self.spoken.characters / self.characters, MAX_PROGRESS_BEFORE_DONE)
 
 
-StoredCount = Annotated[int, Field(ge=0)]
-StoredSeconds = Annotated[float, Field(ge=0, le=1e11)]
+@dataclass(frozen=True)
+class Flaws:
+    """The segments of a job that have one kind of flaw."""
+
+    count: int = 0
+    first: tuple[SpokenSegment, ...] = ()
+
+
+class ChapterPlace(NamedTuple):
+    """The place of a chapter in its job. It has times once all of it is spoken."""
+
+    first_segment: int | None = None
+    start: float | None = None
+    end: float | None = None
+
+
+@dataclass(frozen=True)
+class JobDetails:
+    """The facts about a job that take a look at all its segments, and so are not in `Job`."""
+
+    segments: int = 0
+    truncated: Flaws = Flaws()
+    doubtful: Flaws = Flaws()
+    chapters: dict[int, ChapterPlace] = field(default_factory=dict)

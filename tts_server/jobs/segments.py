@@ -1,4 +1,4 @@
-"""The rows of one revision's segments, and the totals and flaws that follow from them."""
+"""The `segments` table: a copy of each script with its recordings' facts, so that requests need read no files."""
 
 import json
 import sqlite3
@@ -15,49 +15,6 @@ from tts_server.jobs.job import ChapterPlace, Flaws, Job, JobDetails, JobStatus,
 from tts_server.text import Pause
 from tts_server.timing import SpokenSegment
 
-# MERGED layout: A script and its recordings as rows of the `segments` table, which answers for them without a look at
-# the files.
-
-
-class SegmentRow(NamedTuple):
-    """In the order of the table's columns. Lengths are in samples."""
-
-    key: str
-    chapter: int
-    text: str
-    text_start: int
-    text_end: int
-    characters: int
-    """From the end of the segment before it."""
-    voice: str
-    pause: int
-    """Before it."""
-    expected: int
-    samples: int | None = None
-    """None until it is spoken."""
-    truncated: bool = False
-    takes: int = 0
-    doubt: str | None = None
-
-
-def lay_out(book: Book, job: Job) -> list[SegmentRow]:
-    rows: list[SegmentRow] = []
-    pause = 0
-    for chapter, entry in by_chapter(book.entries(), job.about.chapters):
-        if isinstance(entry, Pause):
-            pause += samples_of(entry)
-            continue
-        segment = entry.segment
-        place = segment.text, segment.start, segment.end, segment.end - (rows[-1].text_end if rows else 0)
-        expected = round(segment.expected_seconds / (segment.style.speed or job.options.speed) * SAMPLE_RATE)
-        row = SegmentRow(entry.key, chapter, *place, str(segment.style.voice or job.options.voice), pause, expected)
-        if kept := book.recordings.find(entry.key):
-            row = row._replace(samples=kept.samples, truncated=kept.truncated, takes=kept.takes, doubt=kept.doubt)
-        rows.append(row)
-        pause = 0
-    return rows
-
-
 MAX_FLAWS_NAMED = 1_000
 
 _OWN = "job = :job AND revision = :revision"
@@ -72,6 +29,61 @@ _PLACED = f"""(
         ) AS start FROM segments WHERE {_OWN}
     ) USING (segment) WHERE {_OWN}
 )"""
+
+
+class SegmentRow(NamedTuple):
+    """A segment as it is inserted, in the order of the table's columns. Lengths are in samples."""
+
+    key: str
+    chapter: int
+    text: str
+    text_start: int
+    text_end: int
+    characters: int
+    """Counted from the end of the segment before it."""
+    voice: str
+    pause: int
+    """The silence before it."""
+    expected: int
+    samples: int | None = None
+    """None until it is spoken."""
+    truncated: bool = False
+    takes: int = 0
+    doubt: str | None = None
+
+
+def segment_rows(book: Book, job: Job) -> list[SegmentRow]:
+    rows: list[SegmentRow] = []
+    pause = 0
+    for chapter, entry in by_chapter(book.entries(), job.metadata.chapters):
+        if isinstance(entry, Pause):
+            pause += samples_of(entry)
+            continue
+        segment = entry.segment
+        place = segment.text, segment.start, segment.end, segment.end - (rows[-1].text_end if rows else 0)
+        expected = round(segment.expected_seconds / (segment.style.speed or job.options.speed) * SAMPLE_RATE)
+        row = SegmentRow(entry.key, chapter, *place, str(segment.style.voice or job.options.voice), pause, expected)
+        if kept := book.recordings.find(entry.key):
+            row = row._replace(samples=kept.samples, truncated=kept.truncated, takes=kept.takes, doubt=kept.doubt)
+        rows.append(row)
+        pause = 0
+    return rows
+
+
+class ListedSegment(BaseModel):
+    """A segment as a caller sees it. It has times once it is spoken."""
+
+    segment: StoredCount
+    chapter: StoredCount
+    text: str
+    text_start: StoredCount
+    text_end: StoredCount
+    voice: str
+    start: StoredSeconds | None
+    end: StoredSeconds | None
+    truncated: bool
+    takes: StoredCount
+    doubt: str | None
 
 
 class _Flaw(BaseModel):
@@ -92,24 +104,8 @@ class _ChapterRow(BaseModel):
     end: StoredSeconds | None
 
 
-class ListedSegment(BaseModel):
-    """It has times once it is spoken."""
-
-    segment: StoredCount
-    chapter: StoredCount
-    text: str
-    text_start: StoredCount
-    text_end: StoredCount
-    voice: str
-    start: StoredSeconds | None
-    end: StoredSeconds | None
-    truncated: bool
-    takes: StoredCount
-    doubt: str | None
-
-
 class SegmentTable:
-    """For use within one of the store's transactions."""
+    """The rows of one revision's segments, for use within one of the store's transactions."""
 
     def __init__(self, database: sqlite3.Connection, job: Job) -> None:
         self._database = database
@@ -128,7 +124,7 @@ class SegmentTable:
         self._run("UPDATE jobs SET voices = :voices WHERE id = :job", voices=voices)
 
     def record(self, key: str, recording: Recording) -> int:
-        """Returns how many samples the job now has."""
+        """Note a new recording in each row that has its key. Returns how many samples the job now has."""
         self._run(
             "UPDATE segments INDEXED BY segments_by_key"
             " SET samples = :samples, truncated = :truncated, takes = :takes, doubt = :doubt"
@@ -141,14 +137,14 @@ class SegmentTable:
         return int(self._run("SELECT samples FROM jobs WHERE id = :job").fetchone()[0])
 
     def place(self, starts: Iterable[float]) -> None:
-        """Note where each starts in the finished file."""
+        """Note where each segment starts in the finished file."""
         self._database.executemany(
             "UPDATE segments SET start_in_file = ? WHERE job = ? AND revision = ? AND segment = ?",
             ((start, self.job.id, self.job.revision, index) for index, start in enumerate(starts)),
         )
 
     def freeze_flaws(self) -> None:
-        """Those of a job that is done stand in a table of their own, which counts segments from 1."""
+        """Copy the flaws of a job that is done to the table `flaws`, which counts segments from 1."""
         if self.count():
             self._run("DELETE FROM flaws WHERE job = :job")
             self._run(f"INSERT INTO flaws SELECT job, segment + 1, {_FLAW} FROM {_PLACED} WHERE {_IS_FLAWED}")
@@ -186,7 +182,7 @@ class SegmentTable:
         count = self.count()
         is_live = bool(count) and self.job.status is not JobStatus.DONE
         truncated, doubtful = (self._flaws(kind, is_live=is_live) for kind in ("truncated", "doubt IS NOT NULL"))
-        return JobDetails(count, truncated, doubtful, self._chapters() if self.job.about.chapters else {})
+        return JobDetails(count, truncated, doubtful, self._chapters() if self.job.metadata.chapters else {})
 
     def _flaws(self, condition: str, *, is_live: bool) -> Flaws:
         counted = f"segments WHERE {_OWN}" if is_live else "flaws WHERE job = :job"

@@ -1,4 +1,4 @@
-"""All that a caller can do with the jobs of one server."""
+"""The operations that callers have on jobs. Each job route calls one of them."""
 
 import contextlib
 import logging
@@ -13,12 +13,14 @@ from tts_server.errors import Conflict, Forbidden, NotFound, StorageError
 from tts_server.jobs.dispatcher import Dispatcher
 from tts_server.jobs.folder import CheckedFile, ResultKind
 from tts_server.jobs.job import Job, JobDetails, JobStatus
+from tts_server.jobs.limits import JobLimits
+from tts_server.jobs.migrations import has_lost_its_files, segments_not_kept
 from tts_server.jobs.redo import RedoDraft, write_draft
-from tts_server.jobs.results import chapter_file, segment_as_wav, whole_result
+from tts_server.jobs.results import chapter_file, intact_result, segment_as_wav
 from tts_server.jobs.segments import ListedSegment
 from tts_server.jobs.store import JobStore
 from tts_server.jobs.uploads import Intake, Submission
-from tts_server.jobs.workers import JobThread, OwnerLock
+from tts_server.jobs.workers import OwnerLock, in_own_thread, job_thread
 from tts_server.speech.options import Options
 from tts_server.speech.service import Service
 
@@ -26,25 +28,26 @@ logger = logging.getLogger(__name__)
 
 
 class JobService:
-    """A caller meets only their own."""
+    """The jobs of one server. A caller can see and change only their own."""
 
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, limits: JobLimits) -> None:
         self._service = service
-        settings = service.settings
-        self._store = JobStore(settings.data_dir, settings.job_ttl_hours, self._quota_of)
-        self._records = JobThread("records")
-        self._intake = Intake(service)
-        self._dispatcher = Dispatcher(service, self._store, self._records)
-        self._redos, self._chapters = OwnerLock(service, "redo"), OwnerLock(service, "chapter")
+        self._limits = limits
+        self._store = JobStore(service.settings.data_dir, service.settings.job_ttl_hours, self._quota_of, limits)
+        self._store_thread = job_thread("store")
+        """For short calls to the store."""
+        self._intake = Intake(service, limits)
+        self._dispatcher = Dispatcher(service, self._store, self._store_thread, limits)
+        self._redo_lock, self._chapter_lock = OwnerLock(service, "redo"), OwnerLock(service, "chapter")
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        with contextlib.closing(self._records), contextlib.closing(self._intake):
+        with contextlib.closing(self._store_thread):
             try:
                 async with self._dispatcher.running():
                     yield
             finally:
-                await self._records.run(self._store.close)
+                await self._store_thread.run(self._store.close)
 
     async def preview(self, submission: Submission) -> tuple[Document, Options]:
         return await self._intake.read(submission)
@@ -53,7 +56,7 @@ class JobService:
         document, options = await self._intake.read(submission)
         with self._service.quota.charged(caller, len(document.text)):
             seconds = await self._intake.expected_seconds(document.text, options, caller)
-            job = await self._records.run(self._store.add, caller.identity, document, options, seconds)
+            job = await self._store_thread.run(self._store.add, caller.identity, document, options, seconds)
         logger.info("Job %s is queued: %d characters.", job.label, job.characters)
         self._dispatcher.look_for_work()
         return job
@@ -64,10 +67,10 @@ class JobService:
             raise NotFound("There is no such job. It may have expired, been deleted, or been made with another key.")
         return found[0]
 
-    async def described(self, job: Job) -> tuple[Job, JobDetails]:
-        return await self._records.run(self._store.described, job)
+    async def with_details(self, job: Job) -> tuple[Job, JobDetails]:
+        return await self._store_thread.run(self._store.with_details, job)
 
-    async def own(self, caller: Caller, offset: int, limit: int) -> list[Job]:
+    async def listed(self, caller: Caller, offset: int, limit: int) -> list[Job]:
         if caller.identity == ANONYMOUS.identity and not self._service.settings.list_jobs:
             raise Forbidden(
                 "Without API keys a job's id is its only secret, so jobs are not listed. "
@@ -79,56 +82,61 @@ class JobService:
     async def result(self, caller: Caller, job_id: str, kind: ResultKind = "audio") -> tuple[Job, CheckedFile]:
         """The job as it was when its results were written, and one of them. If that is damaged, it is written again."""
         job, finished, path = await self._find_result(caller, job_id, kind)
-        if file := await self._records.run(self._untouched, job, path):
+        if file := await self._store_thread.run(self._untouched, job, path):
             return finished, file
-        async with self._redos.hold(job.owner):  # No redo can then begin on the same files.
+        async with self._redo_lock.hold(job.owner):  # No redo can then begin on the same files.
             job, finished, path = await self._find_result(caller, job_id, kind)
-            return finished, await self._redos.run(partial(whole_result, self._store, job, path, self._service))
+            check = partial(intact_result, self._store, job, path, self._service)
+            return finished, await in_own_thread(self._service, "result", check)
 
     async def note_damaged(self, job: Job, file: CheckedFile) -> None:
-        """A download has met damage that did not show before it began."""
+        """Take note of damage that a download has met, and that did not show before it began."""
         logger.warning(
             "The file %s of job %s is damaged. Check the disk that holds data_dir.", file.path.name, job.label
         )
-        await self._records.run(self._store.note_damaged, job, file.path)
+        await self._store_thread.run(self._store.note_damaged, job, file.path)
 
     async def segments(
         self, caller: Caller, job_id: str, offset: int, limit: int, *, only_flawed: bool
     ) -> tuple[Job, list[ListedSegment]]:
-        """The job has the revision that they belong to."""
+        """A page of the job's segments, and the job with the revision that they belong to."""
 
         def read() -> tuple[Job, list[ListedSegment]]:
             with self._store.segments(job) as segments:
                 return segments.job, segments.page(offset, limit, only_flawed=only_flawed)
 
-        job = await self._with_segments(caller, job_id)
-        return await self._records.run(read)
+        job = await self._get_with_segments(caller, job_id)
+        return await self._store_thread.run(read)
 
     async def segment_audio(self, caller: Caller, job_id: str, index: int) -> bytes:
-        return await self._records.run(segment_as_wav, self._store, await self._with_segments(caller, job_id), index)
+        return await self._store_thread.run(
+            segment_as_wav, self._store, await self._get_with_segments(caller, job_id), index
+        )
 
     async def chapter_audio(self, caller: Caller, job_id: str, index: int) -> tuple[Job, CheckedFile]:
-        job = await self._with_segments(caller, job_id)
-        if index >= (count := len(job.about.chapters)):
+        job = await self._get_with_segments(caller, job_id)
+        if index >= (count := len(job.metadata.chapters)):
             raise NotFound(f"There is no chapter {index}: the job has {count}, and the first is 0.")
-        async with self._chapters.hold(job.owner):
-            job = await self._with_segments(caller, job_id)
-            return job, await self._chapters.run(partial(chapter_file, self._store, job, index))
+        async with self._chapter_lock.hold(job.owner):
+            job = await self._get_with_segments(caller, job_id)
+            encode = partial(chapter_file, self._store, job, index, self._limits)
+            return job, await in_own_thread(self._service, "chapter", encode)
 
     async def redo(self, caller: Caller, job_id: str, redo: Redo) -> Job:
-        """If it is refused, nothing has changed."""
-        job = await self._with_segments(caller, job_id)
+        """Queue the job's next revision. If the redo is refused, nothing has changed."""
+        job = await self._get_with_segments(caller, job_id)
         self._service.check_ready()
-        async with self._redos.hold(job.owner):
-            job = await self._with_segments(caller, job_id)
+        async with self._redo_lock.hold(job.owner):
+            job = await self._get_with_segments(caller, job_id)
             _check_revision(job, redo.revision)
             try:
-                draft = await self._redos.run(partial(write_draft, job, redo, self._service, self._store))
+                write = partial(write_draft, job, redo, self._service, self._store, self._limits)
+                draft = await in_own_thread(self._service, "redo", write)
                 with self._service.quota.charged(caller, draft.new_characters):
                     return await self._adopt(caller, draft, job.revision)
             except Exception:
                 with contextlib.suppress(StorageError):
-                    await self._records.run(self._store.discard_draft, job)
+                    await self._store_thread.run(self._store.discard_draft, job)
                 raise
 
     async def pause(self, caller: Caller, job_id: str) -> Job:
@@ -143,21 +151,21 @@ class JobService:
             return job
         async with self._halted(caller, job_id) as job:
             if job.has_ended:
-                await self._records.run(self._resume, job)
+                await self._store_thread.run(self._resume, job)
                 self._dispatcher.forget_failure(job_id)
             return await self.get(caller, job_id)
 
     async def cancel(self, caller: Caller, job_id: str) -> Job:
         async with self._halted(caller, job_id) as job:
             if not job.has_ended:
-                await self._records.run(self._store.stop, job_id)
+                await self._store_thread.run(self._store.stop, job_id)
             elif job.status is not JobStatus.CANCELLED:
                 raise Conflict(f"The job has ended as '{job.status}'. Delete it instead.", code="job_ended")
             return await self.get(caller, job_id)
 
     async def delete(self, caller: Caller, job_id: str) -> None:
         async with self._halted(caller, job_id):
-            await self._records.run(self._store.delete, job_id)
+            await self._store_thread.run(self._store.delete, job_id)
             self._dispatcher.forget_failure(job_id)
 
     def _quota_of(self, owner: str) -> float | None:
@@ -171,7 +179,7 @@ class JobService:
             raise Conflict(f"The job's status is '{job.status}', so it has no results. {advice}", code="job_not_done")
         if kind == "words" and not job.options.timestamps:
             raise NotFound("The job has no word times. Send it with the option timestamps.")
-        finished = await self._records.run(self._store.finished, job)
+        finished = await self._store_thread.run(self._store.finished, job)
         return job, finished, self._store.files(finished).results[kind]
 
     def _untouched(self, job: Job, path: Path) -> CheckedFile | None:
@@ -185,9 +193,7 @@ class JobService:
         self._store.resume(job)
 
     def _check_has_work(self, job: Job) -> None:
-        """Before format version 5, a job that failed or was cancelled lost its files."""
-        has_stopped = job.status in (JobStatus.FAILED, JobStatus.CANCELLED)
-        if job.is_damaged or (has_stopped and not self._store.files(job).text.exists()):
+        if job.is_damaged or has_lost_its_files(job, self._store.files(job)):
             raise Conflict(
                 f"The job has ended as '{job.status}', and its work is lost. Send it again.", code="job_ended"
             )
@@ -201,12 +207,12 @@ class JobService:
     async def _set_status(self, caller: Caller, job: Job, status: JobStatus) -> Job:
         if job.has_ended:
             raise Conflict(f"The job has ended as '{job.status}', so it cannot pause.", code="job_ended")
-        await self._records.run(self._store.set_status, job, status)
+        await self._store_thread.run(self._store.set_status, job, status)
         return await self.get(caller, job.id)
 
-    async def _with_segments(self, caller: Caller, job_id: str) -> Job:
+    async def _get_with_segments(self, caller: Caller, job_id: str) -> Job:
         job = await self.get(caller, job_id)
-        await self._records.run(self._check_has_segments, job)
+        await self._store_thread.run(self._check_has_segments, job)
         return job
 
     def _check_has_segments(self, job: Job) -> None:
@@ -217,16 +223,12 @@ class JobService:
                 return
         if not is_done:
             raise Conflict("The job has no segments until it has begun to run. Ask again then.", code="not_spoken")
-        raise Conflict(
-            "An earlier release finished this job, and kept its results but not its segments. "
-            "To list, hear or redo segments, send the text again.",
-            code="old_job_format",
-        )
+        raise segments_not_kept()
 
     async def _adopt(self, caller: Caller, draft: RedoDraft, drafted_from: int) -> Job:
         async with self._halted(caller, draft.job.id) as job:
             _check_revision(job, drafted_from)
-            await self._records.run(self._store.revise, job, draft.job, draft.rows)
+            await self._store_thread.run(self._store.revise, job, draft.job, draft.rows)
             self._dispatcher.forget_failure(job.id)
             return await self.get(caller, job.id)
 

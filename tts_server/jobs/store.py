@@ -1,4 +1,4 @@
-"""All that is kept of jobs: a database, and a folder for each. Every method blocks, and suits any thread."""
+"""The store of jobs, which keeps their database and their folders in step."""
 
 import contextlib
 import dataclasses
@@ -13,11 +13,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from tts_server.books.book import Book
-from tts_server.books.threads import Throttle
 from tts_server.documents import Document
 from tts_server.errors import Conflict, NotReady, Overloaded, TTSError
-from tts_server.jobs.database import JOBS, connect, damaged_job, damaged_record, job_of
-from tts_server.jobs.disk_space import bytes_to_come, check_quota, check_room
+from tts_server.jobs.database import SELECT_JOBS, connect, damaged_job, damaged_record, job_of
+from tts_server.jobs.disk_space import bytes_to_come, check_free_space, check_quota
 from tts_server.jobs.folder import (
     JOB_ID,
     SET_ASIDE,
@@ -30,34 +29,38 @@ from tts_server.jobs.folder import (
 )
 from tts_server.jobs.housekeeping import Expiry, reconcile
 from tts_server.jobs.job import Job, JobDetails, JobStatus, Metadata
-from tts_server.jobs.migrations import OLD_TIMES
+from tts_server.jobs.limits import DEFAULT_LIMITS, JobLimits
+from tts_server.jobs.migrations import SELECT_OLD_TIMES
 from tts_server.jobs.segments import SegmentRow, SegmentTable
 from tts_server.logs import job_label
 from tts_server.speech.options import Options
+from tts_server.utils.work import WorkContext
 
 logger = logging.getLogger(__name__)
 
-MAX_UNFINISHED_JOBS = 100
-# A download that has just been given the old results has yet to open them.
-REPLACED_RESULTS_LINGER = 1.0
-_OF_A_REVISION = "revision, options, characters, about, samples"
+_REVISION_COLUMNS = "revision, options, characters, about, samples"
 
 
 class JobStore:
-    """Keeps jobs under data_dir, in a database and a folder for each."""
+    """The jobs under data_dir: a database, and a folder for each. Every method blocks, and suits any thread."""
 
     def __init__(
-        self, data_dir: Path, ttl_hours: float | None, quota_of: Callable[[str], float | None] = lambda _: None
+        self,
+        data_dir: Path,
+        ttl_hours: float | None,
+        quota_of: Callable[[str], float | None] = lambda _: None,
+        limits: JobLimits = DEFAULT_LIMITS,
     ) -> None:
         """`quota_of` gives the gigabytes that an owner's jobs may take."""
         self._root = data_dir / "jobs"
         self._database = self._root / "jobs.sqlite"
         self._expiry = None if ttl_hours is None else Expiry(ttl_hours)
         self._quota_of = quota_of
+        self._limits = limits
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._closed = False
-        self._reported: set[str] = set()
+        self._logged_as_damaged: set[str] = set()
         self._replaced: dict[Revision, float] = {}
 
     def folder(self, job_id: str) -> JobFolder:
@@ -66,24 +69,26 @@ class JobStore:
     def files(self, job: Job) -> Revision:
         return self.folder(job.id).revision(job.revision)
 
-    def book(self, job: Job, throttle: Throttle) -> Book:
-        return Book(self.files(job).script, self.folder(job.id).recordings, throttle)
+    def book(self, job: Job, work: WorkContext) -> Book:
+        return Book(self.files(job).script, self.folder(job.id).recordings, work)
 
     @contextlib.contextmanager
     def segments(self, job: Job) -> Iterator[SegmentTable]:
-        """Those of its present revision, which a redo may have changed since `job` was read."""
+        """The segments of the job's present revision, which a redo may have changed since `job` was read."""
         with self._transaction() as database:
             row = database.execute("SELECT revision FROM jobs WHERE id = ?", [job.id]).fetchone()
             yield SegmentTable(database, dataclasses.replace(job, revision=row[0]) if row else job)
 
     def add(self, owner: str, document: Document, options: Options, expected_seconds: float) -> Job:
         self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        job = Job(secrets.token_hex(16), owner, options, len(document.text), time.time(), about=Metadata.of(document))
+        job = Job(
+            secrets.token_hex(16), owner, options, len(document.text), time.time(), metadata=Metadata.of(document)
+        )
         job = dataclasses.replace(job, expected_seconds=expected_seconds)
         # Until the row is safe the folder has another name, by which a restart knows that nobody was promised it.
         arriving = JobFolder(self._root / f"{job.id}{UNWANTED}")
         with self._transaction() as database:
-            self._admit(job, job.about.cover_bytes)
+            self._admit(job, job.metadata.cover_bytes)
             try:
                 arriving.create(document)
                 database.execute(
@@ -105,9 +110,9 @@ class JobStore:
         """The job as it was when its results were written."""
         if job.fallback is None:
             return job
-        query = f"SELECT {_OF_A_REVISION} FROM fallbacks WHERE job = ? AND revision = ?"
+        query = f"SELECT {_REVISION_COLUMNS} FROM fallbacks WHERE job = ? AND revision = ?"
         with self._lock:
-            present = self._select(f"{JOBS} WHERE id = ?", job.id)
+            present = self._select(f"{SELECT_JOBS} WHERE id = ?", job.id)
             earlier = self._select(query, job.id, job.fallback)
         columns = {name: value for row in (*present, *earlier) for name, value in dict(row).items()}
         if columns.get("revision") != job.fallback:
@@ -116,12 +121,12 @@ class JobStore:
             raise damaged_record()
         return dataclasses.replace(finished, status=JobStatus.DONE, fallback=None)
 
-    def described(self, job: Job) -> tuple[Job, JobDetails]:
+    def with_details(self, job: Job) -> tuple[Job, JobDetails]:
         try:
             with self.segments(job) as segments:
                 return job, segments.details()
         except ValidationError:
-            return self._noted(damaged_job(job.id, job.owner)), JobDetails()
+            return self._logging_damage(damaged_job(job.id, job.owner)), JobDetails()
 
     def of_owner(self, owner: str, offset: int, limit: int) -> list[Job]:
         """Newest first."""
@@ -131,14 +136,14 @@ class JobStore:
         """Oldest first."""
         return [job for job in self._jobs("WHERE ended_at IS NULL ORDER BY rowid") if not job.has_ended]
 
-    def check_room(self, owner: str, needed: float, besides: Job | None = None) -> None:
+    def check_disk_space(self, owner: str, needed: float, besides: Job | None = None) -> None:
         """Raises StorageError unless the disk and the owner's quota hold this and what unfinished jobs still need."""
         others = [job for job in self.unfinished() if not besides or job.id != besides.id]
         if (quota := self._quota_of(owner)) is not None:
             ids = [job_id for (job_id,) in self._select("SELECT id FROM jobs WHERE owner = ?", owner)]
             used = sum(self.folder(job_id).bytes_used() for job_id in ids if JOB_ID.fullmatch(str(job_id)))
             check_quota(needed + used + sum(bytes_to_come(job) for job in others if job.owner == owner), quota)
-        check_room(self._root, needed, others)
+        check_free_space(self._root, needed, others)
 
     def record_script(self, job: Job, expected_seconds: float) -> None:
         """Raises StorageError if the job has turned out longer than was thought, and too long for the disk."""
@@ -147,33 +152,35 @@ class JobStore:
             database.execute("UPDATE jobs SET expected_seconds = ? WHERE id = ?", [expected_seconds, job.id])
             self._record_script_size(database, job)
         if expected_seconds > job.expected_seconds:
-            self.check_room(job.owner, bytes_to_come(dataclasses.replace(job, expected_seconds=expected_seconds)), job)
+            self.check_disk_space(
+                job.owner, bytes_to_come(dataclasses.replace(job, expected_seconds=expected_seconds)), job
+            )
 
     def check_script(self, job: Job) -> None:
-        """One that was cut at the end of a line would pass for a shorter text."""
+        """Raises StorageError if its size has changed. A script cut at a line's end would pass for a shorter text."""
         script = self.files(job).script
         if self.recorded_size(job, script) not in (None, script.stat().st_size):
             raise work_lost("text")
 
     def recorded_size(self, job: Job, path: Path) -> object:
-        """None for a file that format version 1 wrote."""
+        """None for a file that format 1 wrote."""
         rows = self._select("SELECT bytes FROM sizes WHERE job = ? AND file = ?", job.id, self._name_of(job, path))
         return rows[0][0] if rows else None
 
     def checked_file(self, job: Job, path: Path) -> CheckedFile | None:
-        """None for a file without checksums, as format versions 1 to 4 wrote them."""
+        """None for a file without checksums, as the formats before 5 wrote them."""
         query = "SELECT bytes, checksums, changed_at FROM sizes WHERE job = ? AND file = ?"
         whole = "typeof(bytes) = 'integer' AND typeof(checksums) = 'blob'"
         rows = self._select(f"{query} AND {whole}", job.id, self._name_of(job, path))
         return CheckedFile(path, *rows[0]) if rows else None
 
     def note_checked(self, job: Job, file: CheckedFile) -> None:
-        """A full disk, which cannot take the note, should not stop a download."""
+        """Record a file's checksums if the disk has room. A full one should not stop a download."""
         with contextlib.suppress(sqlite3.Error), self._transaction() as database:
             self._record_files(database, job, [file])
 
     def note_damaged(self, job: Job, path: Path) -> None:
-        """The next request for the file reads all of it first."""
+        """Make the next request for the file read all of it first."""
         with self._transaction() as database:
             query = "UPDATE sizes SET changed_at = NULL WHERE job = ? AND file = ?"
             database.execute(query, [job.id, self._name_of(job, path)])
@@ -186,16 +193,16 @@ class JobStore:
             database.executemany("DELETE FROM sizes WHERE job = ? AND file = ?", names)
 
     def old_times(self, job: Job) -> list[sqlite3.Row]:
-        """Those of each segment that an older format had finished."""
-        return self._select(OLD_TIMES, job.id)
+        """The times of each segment that format 1 had finished."""
+        return self._select(SELECT_OLD_TIMES, job.id)
 
-    def lay_out(self, job: Job, rows: Sequence[SegmentRow]) -> None:
+    def replace_segments(self, job: Job, rows: Sequence[SegmentRow]) -> None:
         with self._transaction() as database:
             database.execute("DELETE FROM times WHERE job = ?", [job.id])
             SegmentTable(database, job).replace(rows)
 
-    def count_setback(self, job_id: str) -> int:
-        """How often the job has now met a fault since its last finished segment."""
+    def count_fault(self, job_id: str) -> int:
+        """Count one more, and return how many the job has met since its last finished segment."""
         with self._transaction() as database:
             database.execute("UPDATE jobs SET setbacks = setbacks + 1 WHERE id = ?", [job_id])
             return int(database.execute("SELECT setbacks FROM jobs WHERE id = ?", [job_id]).fetchone()[0])
@@ -217,20 +224,20 @@ class JobStore:
             if resumed := self.find(job.id):
                 self._admit(resumed)
 
-    def revise(self, job: Job, successor: Job, rows: Sequence[SegmentRow]) -> None:
-        """Make `successor`, whose text and script are on the disk, the revision that is worked on."""
+    def revise(self, job: Job, revised: Job, rows: Sequence[SegmentRow]) -> None:
+        """Make `revised`, whose text and script are on the disk, the revision that is worked on."""
         with self._transaction() as database:
-            self._admit(successor)
+            self._admit(revised)
             if job.status is JobStatus.DONE:
                 self._keep_as_other_revision(database, job)
             database.execute(
                 "UPDATE jobs SET revision = :revision, options = :options, characters = :characters, about = :about,"
                 " expected_seconds = :expected_seconds, status = :status, setbacks = 0,"
                 " ended_at = NULL, error_code = NULL, error_message = NULL WHERE id = :id",
-                _columns_of(successor) | {"status": "paused" if job.status is JobStatus.PAUSED else "queued"},
+                _columns_of(revised) | {"status": "paused" if job.status is JobStatus.PAUSED else "queued"},
             )
-            SegmentTable(database, successor).replace(rows)
-            self._record_script_size(database, successor)
+            SegmentTable(database, revised).replace(rows)
+            self._record_script_size(database, revised)
             dropped = job.revisions - {job.finished_revision}
             database.executemany("DELETE FROM segments WHERE job = ? AND revision = ?", [(job.id, n) for n in dropped])
         for number in dropped:
@@ -242,6 +249,7 @@ class JobStore:
             self.folder(job.id).revision(job.next_revision).remove()
 
     def complete(self, job: Job, written: WrittenResults) -> None:
+        """End a job as done, and drop the earlier revision and the recordings that it no longer uses."""
         with self._transaction() as database:
             self._end(database, job.id, JobStatus.DONE)
             database.execute("DELETE FROM segments WHERE job = ? AND revision != ?", [job.id, job.revision])
@@ -259,7 +267,7 @@ class JobStore:
         self.folder(job.id).recordings.keep_only(keys)
 
     def replace_results(self, job: Job, written: WrittenResults) -> None:
-        """Those of a finished revision, which were written again."""
+        """Record the results of a finished revision, which were written again."""
         with self._transaction() as database:
             self._record_results(database, job, written)
 
@@ -288,7 +296,7 @@ class JobStore:
             database.execute("DELETE FROM jobs WHERE id = ?", [job_id])
 
     def delete_expired(self) -> None:
-        """A time that is damaged, or that the status denies, does not show that a job has expired."""
+        """A job whose times are damaged, or do not fit its status, never expires."""
         if self._expiry is None:
             return
         rows = self._select(
@@ -302,7 +310,7 @@ class JobStore:
 
     def drop_replaced_revisions(self) -> None:
         for revision, replaced_at in list(self._replaced.items()):
-            if time.monotonic() - replaced_at >= REPLACED_RESULTS_LINGER:
+            if time.monotonic() - replaced_at >= self._limits.replaced_results_linger:
                 revision.remove()
                 del self._replaced[revision]
 
@@ -313,21 +321,22 @@ class JobStore:
                 self._connection.close()
 
     def _admit(self, job: Job, extra_bytes: int = 0) -> None:
-        if sum(other.owner == job.owner and other.id != job.id for other in self.unfinished()) >= MAX_UNFINISHED_JOBS:
+        limit = self._limits.max_unfinished_jobs
+        if sum(other.owner == job.owner and other.id != job.id for other in self.unfinished()) >= limit:
             raise Overloaded(
-                f"You have {MAX_UNFINISHED_JOBS} unfinished jobs, which is the limit. Wait for one, or cancel one.",
+                f"You have {limit} unfinished jobs, which is the limit. Wait for one, or cancel one.",
                 code="too_many_jobs",
             )
-        self.check_room(job.owner, bytes_to_come(job) + extra_bytes, job)
+        self.check_disk_space(job.owner, bytes_to_come(job) + extra_bytes, job)
 
     @staticmethod
     def _keep_as_other_revision(database: sqlite3.Connection, job: Job) -> None:
-        database.execute(f"REPLACE INTO fallbacks SELECT id, {_OF_A_REVISION} FROM jobs WHERE id = ?", [job.id])
+        database.execute(f"REPLACE INTO fallbacks SELECT id, {_REVISION_COLUMNS} FROM jobs WHERE id = ?", [job.id])
 
     def _swap_revisions(self, database: sqlite3.Connection, job: Job) -> None:
-        other = database.execute(f"SELECT {_OF_A_REVISION} FROM fallbacks WHERE job = ?", [job.id]).fetchone()
+        other = database.execute(f"SELECT {_REVISION_COLUMNS} FROM fallbacks WHERE job = ?", [job.id]).fetchone()
         self._keep_as_other_revision(database, job)
-        database.execute(f"UPDATE jobs SET ({_OF_A_REVISION}) = (?, ?, ?, ?, ?) WHERE id = ?", [*other, job.id])
+        database.execute(f"UPDATE jobs SET ({_REVISION_COLUMNS}) = (?, ?, ?, ?, ?) WHERE id = ?", [*other, job.id])
 
     @staticmethod
     def _end(database: sqlite3.Connection, job_id: str, status: JobStatus, error: TTSError | None = None) -> None:
@@ -359,11 +368,13 @@ class JobStore:
 
     def _jobs(self, clause: str, *values: object) -> list[Job]:
         ttl = self._expiry.ttl if self._expiry else None
-        return [self._noted(job_of(dict(row), ttl)) for row in self._select(f"{JOBS} {clause}", *values)]
+        return [
+            self._logging_damage(job_of(dict(row), ttl)) for row in self._select(f"{SELECT_JOBS} {clause}", *values)
+        ]
 
-    def _noted(self, job: Job) -> Job:
-        if job.is_damaged and job.id not in self._reported:
-            self._reported.add(job.id)
+    def _logging_damage(self, job: Job) -> Job:
+        if job.is_damaged and job.id not in self._logged_as_damaged:
+            self._logged_as_damaged.add(job.id)
             logger.warning("The row of job %s in %s is damaged. Its files are kept.", job.label, self._database)
         return job
 
@@ -389,4 +400,4 @@ class JobStore:
 
 
 def _columns_of(job: Job) -> dict[str, object]:
-    return vars(job) | {"options": job.options.model_dump_json(), "about": job.about.model_dump_json()}
+    return vars(job) | {"options": job.options.model_dump_json(), "about": job.metadata.model_dump_json()}

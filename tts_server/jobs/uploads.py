@@ -1,7 +1,7 @@
-"""Read what callers send as documents, each in a child process, where it can hold up no stream and no other key.
+"""The way from an upload to a document that a job can take.
 
-A small file can take gigabytes and minutes to parse, and nothing tells that beforehand. So a small upload first gets a
-brief try at once, which is enough for nearly all. The others take turns at a few readers with higher limits.
+`UploadLimiter` bounds the memory of uploads while they arrive. `Intake` then has `UploadReader` parse each in a child
+process, and refuses at once what would fail later.
 """
 
 import asyncio
@@ -12,82 +12,42 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
-from weakref import WeakValueDictionary
 
 from tts_server.auth import Caller
 from tts_server.books.splitting import SLICE_LENGTH
-from tts_server.books.threads import Throttle, new_throttle
 from tts_server.documents import Document
 from tts_server.documents.child import LimitReached, Value, call_in_child
 from tts_server.documents.forkserver import ResourceLimits
-from tts_server.documents.refusals import text_too_long, too_costly
+from tts_server.documents.refusals import too_costly
 from tts_server.documents.upload import DocumentBounds, DocumentUpload, prepare_for_files, prepare_for_texts
 from tts_server.errors import Overloaded
 from tts_server.jobs.disk_space import guess_seconds
-from tts_server.jobs.runner import job_splitter
-from tts_server.jobs.workers import JobThread, OwnerLock
-from tts_server.speech.items import ItemSplitter, nothing_to_say
+from tts_server.jobs.limits import MAX_JOB_LENGTH, JobLimits, job_splitter
+from tts_server.jobs.workers import in_own_thread
+from tts_server.speech.items import nothing_to_say
 from tts_server.speech.options import Options
 from tts_server.speech.service import Service
 from tts_server.text import check_pauses
+from tts_server.utils.aio import KeyedLock
+from tts_server.utils.work import WorkContext
+
+Body = TypeVar("Body")
+_Accepted = tuple[Document, Options]
+
+MAX_CHECKED_AT_ONCE = 8
+SMALL_BYTES = 2**14
+# What Python needs to keep a piece, however short it is.
+BYTES_PER_PIECE = 64
 
 MIB = 2**20
 BRIEF_LIMITS = ResourceLimits(cpu_seconds=1, memory=64 * MIB)
 MAX_BRIEF_BYTES = 2**19
 MAX_LONG_READS = 2
-TIMEOUT = 300.0
+READ_TIMEOUT = 300.0
 
-
-def limits_for(size: int) -> ResourceLimits:
-    """What a file of `size` bytes may take. A Word file is the costliest real kind, at 19 s and 430 MiB for 1 MB."""
-    return ResourceLimits(min(5 + 50 * size / MIB, 60), min(256 * MIB + 1024 * size, 1024 * MIB))
-
-
-class UploadReader:
-    """Each owner has one long read at a time, and its next goes behind all the owners who wait."""
-
-    def __init__(self, limits: Callable[[int], ResourceLimits] = limits_for) -> None:
-        self._limits_for = limits
-        self._lanes: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._long_reads = asyncio.Semaphore(MAX_LONG_READS)
-
-    async def read(self, owner: str, upload: DocumentUpload, bounds: DocumentBounds) -> Document:
-        """Raises InvalidInput for a file that cannot be read aloud within the limits. A cancel stops the reading."""
-        return await self.run(owner, upload, partial(upload.read, bounds))
-
-    async def run(self, owner: str, upload: DocumentUpload, call: Callable[[], Value]) -> Value:
-        """Make any call that parses `upload`, under the limits for its size."""
-        try:
-            async with asyncio.timeout(TIMEOUT):
-                return await self._run_in_turn(owner, upload, call)
-        except LimitReached as limit:
-            raise too_costly(upload.name, str(limit)) from None
-        except TimeoutError:
-            raise Overloaded("The server is too busy to read the file. Try again shortly.") from None
-        except OSError as error:
-            message = f"The server could not read the file: {error.strerror or error}. Try again shortly."
-            raise Overloaded(message) from error
-
-    async def _run_in_turn(self, owner: str, upload: DocumentUpload, call: Callable[[], Value]) -> Value:
-        size = len(upload.content)
-        prepare = prepare_for_texts if isinstance(upload.content, str) else prepare_for_files
-        if size <= MAX_BRIEF_BYTES:
-            with contextlib.suppress(LimitReached):
-                return await call_in_child(call, BRIEF_LIMITS, prepare)
-        async with self._lanes.setdefault(owner, asyncio.Lock()), self._long_reads:
-            return await call_in_child(call, self._limits_for(size), prepare)
-
-
-# MERGED arrivals: Bound the memory of uploads by the bytes that have come, so that a slow one holds no more than it has
-# sent.
-
-Body = TypeVar("Body")
-
-MAX_WAITING_BYTES = 2**27
-MAX_CHECKED_AT_ONCE = 8
-SMALL_BYTES = 2**14
-# What Python needs to keep a piece, however short it is.
-BYTES_PER_PIECE = 64
+# A search holds the interpreter until it ends, so it is given one window at a time.
+WINDOW = 20_000
+LONGER_THAN_A_PAUSE_MARK = 500
 
 
 @dataclass(eq=False)
@@ -99,12 +59,17 @@ class _PendingUpload:
 
 
 class UploadLimiter:
-    """Uploads that are arriving, or wait to be checked. Each owner has one large and one small checked at a time."""
+    """A bound on the memory of the uploads that are arriving, or waiting to be checked.
 
-    def __init__(self, queue_timeout: float) -> None:
+    It counts the bytes that have come, so a slow upload holds no more than it has sent. Each owner has one large and
+    one small upload checked at a time.
+    """
+
+    def __init__(self, queue_timeout: float, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
         self._queue_timeout = queue_timeout
         self._waiting: set[_PendingUpload] = set()
-        self._lanes: WeakValueDictionary[tuple[str, bool], asyncio.Lock] = WeakValueDictionary()
+        self._owners = KeyedLock()
         # Large ones may wait for a reader, and must not take the places of the small.
         self._checks = {is_small: asyncio.Semaphore(MAX_CHECKED_AT_ONCE) for is_small in (False, True)}
 
@@ -112,7 +77,7 @@ class UploadLimiter:
     async def received(
         self, owner: str, read: Callable[[Callable[[int], None]], Awaitable[Body]]
     ) -> AsyncIterator[Body]:
-        """What `read` returns, once it may be checked. `read` tells its argument the size of each piece."""
+        """Give what `read` returns, once it may be checked. `read` calls its argument with the size of each piece."""
         now = asyncio.get_running_loop().time
         upload = _PendingUpload(owner, now(), asyncio.timeout(None))
         async with contextlib.AsyncExitStack() as places:
@@ -122,7 +87,7 @@ class UploadLimiter:
                     body = await read(lambda size: self._grow(upload, size))
                     async with asyncio.timeout(self._queue_timeout):
                         is_small = upload.size <= SMALL_BYTES
-                        await places.enter_async_context(self._lanes.setdefault((owner, is_small), asyncio.Lock()))
+                        await places.enter_async_context(self._owners.hold((owner, is_small)))
                         await places.enter_async_context(self._checks[is_small])
             except TimeoutError:
                 raise Overloaded("Too many jobs are being uploaded at once. Try again shortly.") from None
@@ -132,11 +97,11 @@ class UploadLimiter:
 
     def _grow(self, upload: _PendingUpload, size: int) -> None:
         upload.size += size + BYTES_PER_PIECE
-        while sum(each.size for each in self._waiting) > MAX_WAITING_BYTES:
+        while sum(each.size for each in self._waiting) > self._max_bytes:
             self._drop_one()
 
     def _drop_one(self) -> None:
-        """Of the owner who holds the most, the upload that has held the most for the longest."""
+        """Refuse an upload of the owner who holds the most: the one that has held the most for the longest."""
         now = asyncio.get_running_loop().time()
         held: Counter[str] = Counter()
         for each in self._waiting:
@@ -146,19 +111,49 @@ class UploadLimiter:
         dropped.deadline.reschedule(now)
 
 
-# MERGED intake: Make a document of what was sent, and refuse at once what would fail later.
+def limits_for(size: int) -> ResourceLimits:
+    """What a file of `size` bytes may take. A Word file is the costliest real kind, at 19 s and 430 MiB for 1 MB."""
+    return ResourceLimits(min(5 + 50 * size / MIB, 60), min(256 * MIB + 1024 * size, 1024 * MIB))
 
-MAX_JOB_LENGTH = 2_000_000
-# Each reply about a job has all its chapters. The text of any more counts to the last.
-MAX_CHAPTERS = 5_000
 
-# A search holds the interpreter until it ends, so it is given one window at a time.
-WINDOW = 20_000
-LONGER_THAN_A_PAUSE_MARK = 500
-ALWAYS_MEASURED = 100_000
-MEASURING_CPU_SECONDS = 1.5
+class UploadReader:
+    """The parser of uploads, each in a child process, where it can hold up no stream and no other key.
 
-_Read = tuple[Document, Options]
+    A small file can take gigabytes and minutes to parse, and nothing tells that beforehand. So a small upload first
+    gets a brief try at once, which is enough for nearly all. The others wait for one of a few readers with higher
+    limits. Each owner has one such long read at a time, and their next goes behind all the owners who wait.
+    """
+
+    def __init__(self, limits: Callable[[int], ResourceLimits] = limits_for) -> None:
+        self._limits_for = limits
+        self._owners = KeyedLock()
+        self._long_reads = asyncio.Semaphore(MAX_LONG_READS)
+
+    async def read(self, owner: str, upload: DocumentUpload, bounds: DocumentBounds) -> Document:
+        """Raises InvalidInput for a file that cannot be read aloud within the limits. A cancel stops the reading."""
+        return await self.run(owner, upload, partial(upload.read, bounds))
+
+    async def run(self, owner: str, upload: DocumentUpload, call: Callable[[], Value]) -> Value:
+        """Make any call that parses `upload`, under the limits for its size."""
+        try:
+            async with asyncio.timeout(READ_TIMEOUT):
+                return await self._run_briefly_or_long(owner, upload, call)
+        except LimitReached as limit:
+            raise too_costly(upload.name, str(limit)) from None
+        except TimeoutError:
+            raise Overloaded("The server is too busy to read the file. Try again shortly.") from None
+        except OSError as error:
+            message = f"The server could not read the file: {error.strerror or error}. Try again shortly."
+            raise Overloaded(message) from error
+
+    async def _run_briefly_or_long(self, owner: str, upload: DocumentUpload, call: Callable[[], Value]) -> Value:
+        size = len(upload.content)
+        prepare = prepare_for_texts if isinstance(upload.content, str) else prepare_for_files
+        if size <= MAX_BRIEF_BYTES:
+            with contextlib.suppress(LimitReached):
+                return await call_in_child(call, BRIEF_LIMITS, prepare)
+        async with self._owners.hold(owner), self._long_reads:
+            return await call_in_child(call, self._limits_for(size), prepare)
 
 
 class Submission(NamedTuple):
@@ -166,39 +161,33 @@ class Submission(NamedTuple):
 
     owner: str
     parse: Callable[[UploadReader], Awaitable[tuple[DocumentUpload, Options]]]
-    while_connected: Callable[[Coroutine[Any, Any, _Read]], Awaitable[_Read]]
-    """Does the reading, but cancels it and raises if the caller leaves."""
+    while_connected: Callable[[Coroutine[Any, Any, _Accepted]], Awaitable[_Accepted]]
+    """Awaits the reading, but cancels it and raises if the caller leaves."""
 
 
 class Intake:
-    """Measuring even a short text can take seconds. So each has a thread of its own, and waits for no other."""
+    """The checks that an upload must pass to become a job. Each check has a thread of its own."""
 
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, limits: JobLimits) -> None:
         self._service = service
+        self._limits = limits
         self._reader = UploadReader()
-        self._checks = JobThread("intake")
-        self._estimates = OwnerLock(service, "estimate")
 
     async def read(self, submission: Submission) -> tuple[Document, Options]:
+        """The document, and the options with their defaults filled in. Raises InvalidInput."""
         return await submission.while_connected(self._read(submission))
 
     async def expected_seconds(self, text: str, options: Options, caller: Caller) -> float:
-        def estimate(throttle: Throttle) -> float:
-            splitter = job_splitter(self._service, options, caller)
-            unmeasured = _measure(text, splitter, throttle)
-            return splitter.seconds + guess_seconds(unmeasured, options)
-
-        return min(await self._estimates.run(estimate), 3600 * self._service.settings.max_job_hours)
-
-    def close(self) -> None:
-        self._checks.close()
+        """About how long the audio will be. Even a short text can take seconds to measure. Raises InvalidInput."""
+        seconds = await in_own_thread(self._service, "estimate", partial(self._measure, text, options, caller))
+        return min(seconds, 3600 * self._service.settings.max_job_hours)
 
     async def _read(self, submission: Submission) -> tuple[Document, Options]:
         upload, given = await submission.parse(self._reader)
         options = self._filled_in(given)
-        document = await self._reader.read(submission.owner, upload, DocumentBounds(MAX_JOB_LENGTH, MAX_CHAPTERS))
-        throttle = new_throttle(self._service)
-        await self._checks.run(_check_text, document.text, throttle, stopping=throttle)
+        bounds = DocumentBounds(MAX_JOB_LENGTH, self._limits.max_chapters)
+        document = await self._reader.read(submission.owner, upload, bounds)
+        await in_own_thread(self._service, "intake", partial(_check_text, document.text))
         return document, options
 
     def _filled_in(self, given: Options) -> Options:
@@ -207,25 +196,23 @@ class Intake:
         chosen |= vars(given.sampling_for(voice))
         return Options.model_validate(given.model_dump(include=set(Options.model_fields)) | chosen)
 
+    def _measure(self, text: str, options: Options, caller: Caller, work: WorkContext) -> float:
+        """Split as much of the text as a reply can wait for, and guess the length of the rest."""
+        limits, unmeasured = self._limits, 0
+        splitter = job_splitter(self._service, limits, options, caller)
+        deadline = time.thread_time() + limits.measuring_cpu_seconds
+        for start in work.steps(range(0, len(text), SLICE_LENGTH)):
+            if start >= limits.always_measured and time.thread_time() >= deadline:
+                unmeasured = len(text) - start
+                break
+            splitter.feed(text[start : start + SLICE_LENGTH])
+        else:
+            splitter.finish()
+        return splitter.seconds + guess_seconds(unmeasured, options)
 
-def check_length(characters: int) -> None:
-    if characters > MAX_JOB_LENGTH:
-        raise text_too_long(str(characters), MAX_JOB_LENGTH)
 
-
-def _check_text(text: str, throttle: Throttle) -> None:
+def _check_text(text: str, work: WorkContext) -> None:
     if not text or text.isspace():
         raise nothing_to_say()
-    for start in throttle.over(range(0, len(text), WINDOW)):
+    for start in work.steps(range(0, len(text), WINDOW)):
         check_pauses(text[start : start + WINDOW + LONGER_THAN_A_PAUSE_MARK])
-
-
-def _measure(text: str, splitter: ItemSplitter, throttle: Throttle) -> int:
-    """Split as much as a reply can wait for, and return how many characters are left. Raises InvalidInput."""
-    deadline = time.thread_time() + MEASURING_CPU_SECONDS
-    for start in throttle.over(range(0, len(text), SLICE_LENGTH)):
-        if start >= ALWAYS_MEASURED and time.thread_time() >= deadline:
-            return len(text) - start
-        splitter.feed(text[start : start + SLICE_LENGTH])
-    splitter.finish()
-    return 0

@@ -23,7 +23,7 @@ CLOSE_TIMEOUT = 30.0
 
 
 class LoopThread:
-    """Runs a service's event loop on a thread, and takes work for it from any other.
+    """The thread that runs a service's event loop, and takes work for it from any other thread.
 
     However the loop ends, all work that it has not finished fails with a TTSError, so no caller waits for ever.
     """
@@ -52,7 +52,7 @@ class LoopThread:
 
     @property
     def is_inherited(self) -> bool:
-        """A fork copies no threads, and the engine and the files that it sees are still the parent's."""
+        """Whether this process is a fork. It then has no such thread, and the engine and files are the parent's."""
         return os.getpid() != self._process
 
     def check_process(self) -> None:
@@ -63,7 +63,7 @@ class LoopThread:
             )
 
     async def until_loaded(self) -> None:
-        """For any loop. A cancel leaves the loading to go on."""
+        """Wait for the engine, on any loop. A cancel does not stop the loading."""
         self.check_process()
         await asyncio.shield(asyncio.wrap_future(self.loaded))
 

@@ -37,9 +37,10 @@ class _SharedTokens(Iterator[str]):
 
 
 class OrpheusModel:
-    """Keywords are settings if they name one, and otherwise go to vLLM.
+    """A stand-in for the orpheus-speech package's class of this name.
 
-    `request_id`, `max_tokens` and `stop_token_ids` are accepted and ignored: the usual values cut speech off.
+    Keywords are settings if they name one, and otherwise go to vLLM. `request_id`, `max_tokens` and `stop_token_ids`
+    are accepted and ignored: the usual values cut speech off.
     """
 
     def __init__(
@@ -74,7 +75,7 @@ class OrpheusModel:
         **options: Any,
     ) -> Stream:
         """24 kHz mono 16-bit PCM. As in orpheus-speech, silence is not trimmed unless `trim_silence` asks."""
-        self._expect(voice)
+        self._allow_voice(voice)
         sampling = {"temperature": temperature, "top_p": top_p, "repetition_penalty": repetition_penalty}
         return self._synthesizer.stream(prompt, voice=voice or None, **sampling, **{"trim_silence": False, **options})
 
@@ -91,7 +92,7 @@ class OrpheusModel:
         **options: Any,
     ) -> Iterator[str]:
         """The model's reply as `<custom_token_N>`, one token at a time."""
-        self._expect(voice)
+        self._allow_voice(voice)
         sampling = {"temperature": temperature, "top_p": top_p, "repetition_penalty": repetition_penalty}
         return _SharedTokens(self._loop_thread, self._tokens(prompt, {"voice": voice or None, **sampling, **options}))
 
@@ -114,7 +115,7 @@ class OrpheusModel:
                 except BudgetExhausted:
                     warn_of_truncation(item.start, item.end, stacklevel=4)
 
-    def _expect(self, voice: str | None) -> None:
+    def _allow_voice(self, voice: str | None) -> None:
         """Scripts pass a fine-tune's own voices without declaring them."""
         engine = self._loop_thread.service.engine
         if voice and isinstance(engine, OrpheusEngine) and engine.profile.may_have_other_voices:

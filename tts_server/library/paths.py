@@ -1,4 +1,4 @@
-"""The paths that Python callers pass."""
+"""The checking and reading of the paths that Python callers and commands pass."""
 
 import os
 from pathlib import Path

@@ -26,7 +26,10 @@ def warn_of_truncation(text_start: int, text_end: int, stacklevel: int = 3) -> N
 
 
 class _Playback:
-    """The half of a stream that works on the service's loop. It never refers to the stream, which can so be freed."""
+    """The half of a stream that works on the service's loop.
+
+    It has no reference to the stream, so a stream that its caller drops is freed, and that closes it.
+    """
 
     def __init__(self, loop_thread: LoopThread, text: StreamText, options: Options) -> None:
         self._loop_thread = loop_thread
@@ -101,6 +104,8 @@ class _Playback:
 
 
 class _BaseStream:
+    """The part that the blocking and the async stream share."""
+
     def __init__(self, owner: object, loop_thread: LoopThread, text: StreamText, options: Options) -> None:
         self._owner = owner  # A synthesizer closes when it is freed, so its streams keep it.
         self._loop_thread = loop_thread
@@ -158,7 +163,7 @@ class _BaseStream:
 
 
 class Stream(_BaseStream):
-    """Chunks of audio. Closing or dropping it stops the work behind it."""
+    """An iterator of chunks of audio. Closing or dropping it stops the work behind it."""
 
     def __iter__(self) -> Self:
         return self
@@ -191,7 +196,7 @@ class Stream(_BaseStream):
 
 
 class AsyncStream(_BaseStream):
-    """Chunks of audio. Closing or dropping it stops the work behind it."""
+    """An async iterator of chunks of audio. Closing or dropping it stops the work behind it."""
 
     def __aiter__(self) -> Self:
         return self

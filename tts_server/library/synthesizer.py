@@ -1,4 +1,4 @@
-"""Speech from Python."""
+"""`Synthesizer` and `AsyncSynthesizer`: speech from Python, with no server."""
 
 import asyncio
 import concurrent.futures
@@ -12,8 +12,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
+from tts_server.books.builder import background_work
 from tts_server.books.local import BookRequest, BookResult, make_book
-from tts_server.books.progress import Progress
 from tts_server.books.saving import file_encoding, save
 from tts_server.config.settings import load_settings
 from tts_server.documents import read_document
@@ -29,6 +29,7 @@ from tts_server.speech.service import Service
 from tts_server.speech.utterance import Utterance
 from tts_server.timing import SpokenSegment, SpokenWord
 from tts_server.utils.files import check_distinct
+from tts_server.utils.work import WorkContext
 
 PathLike = str | os.PathLike[str]
 
@@ -37,7 +38,7 @@ CLEAN_UP_TIMEOUT = 5.0
 
 @dataclass(frozen=True)
 class Result:
-    """What `save` or `save_book` wrote."""
+    """The outcome of `save` or `save_book`."""
 
     reason: str
     """complete, or truncated if a segment was cut."""
@@ -47,12 +48,14 @@ class Result:
 
 
 class _Selection(BaseModel):
+    """The arguments of `save_book` that choose what is read, for validation."""
+
     keep: list[str]
     chapters: str | None
 
 
 class _BaseSynthesizer:
-    """What the blocking and the async synthesizer share."""
+    """The part that the blocking and the async synthesizer share."""
 
     def __init__(self, *, config: PathLike | None = None, **settings: Any) -> None:
         config = None if config is None else as_path(config, "config", InvalidSettings)
@@ -74,32 +77,36 @@ class _BaseSynthesizer:
         return options
 
     def _begin_saving(
-        self, text: str, path: PathLike, values: dict[str, Any]
+        self, text: str, path: PathLike, values: dict[str, Any], work: WorkContext
     ) -> tuple[Utterance, concurrent.futures.Future[None]]:
         options = self._options(text, (str,), values)
         target = as_path(path, "The path", InvalidInput)
         encoding = file_encoding(target, options)
         check_distinct(self._inputs, [("the audio", target)])
         utterance = self._loop_thread.service.speak(UtteranceRequest(options, LOCAL_FILE), text)
-        return utterance, self._loop_thread.submit(save(utterance, target, encoding))
+        return utterance, self._loop_thread.submit(save(utterance, target, encoding, work))
 
-    def _order(
+    def _book_request(
         self, file: PathLike, path: PathLike, keep: object, chapters: object, values: dict[str, Any], **choices: bool
     ) -> BookRequest:
-        """Blocks."""
+        """Read the document, and check all that can be checked now. Blocks."""
         options = self._options("", (str,), values)
         wanted = parse(_Selection, {"keep": [keep] if isinstance(keep, str) else keep, "chapters": chapters})
         document = read_document(read_bytes(file), os.fsdecode(file), keep=wanted.keep, chapters=wanted.chapters)
-        order = BookRequest(document, options, as_path(path, "The path", InvalidInput), **choices)
-        order.check([*self._inputs, ("the document", Path(os.fsdecode(file)))])
-        return order
+        request = BookRequest(document, options, as_path(path, "The path", InvalidInput), **choices)
+        request.check([*self._inputs, ("the document", Path(os.fsdecode(file)))])
+        return request
 
-    def _begin_making(self, order: BookRequest) -> concurrent.futures.Future[BookResult]:
-        return self._loop_thread.submit(make_book(self._loop_thread.service, order, Progress()))
+    def _begin_book(self, request: BookRequest) -> concurrent.futures.Future[BookResult]:
+        service = self._loop_thread.service
+        return self._loop_thread.submit(make_book(service, request, background_work(service, idle_rest=0)))
 
 
 class Synthesizer(_BaseSynthesizer):
-    """Takes any setting as a keyword, and returns once the engine is ready. Safe to use from many threads."""
+    """A text-to-speech engine in this process, which is safe to use from many threads.
+
+    It takes any setting as a keyword, and returns once the engine is ready.
+    """
 
     def __init__(self, *, config: PathLike | None = None, **settings: Any) -> None:
         super().__init__(config=config, **settings)
@@ -117,10 +124,12 @@ class Synthesizer(_BaseSynthesizer):
 
     def save(self, text: str, path: PathLike, **options: Any) -> Result:
         """Write a finished file, in the format that its extension names. It appears whole or not at all."""
-        utterance, saving = self._begin_saving(text, path, options)
+        work = WorkContext()
+        utterance, saving = self._begin_saving(text, path, options, work)
         try:
             saving.result()
         except KeyboardInterrupt:
+            work.cancel()
             self._loop_thread.call(utterance.cancel)
             concurrent.futures.wait([saving], CLEAN_UP_TIMEOUT)
             raise
@@ -138,8 +147,8 @@ class Synthesizer(_BaseSynthesizer):
         **options: Any,
     ) -> Result:
         """Read a document aloud, with its chapters and tags. What an earlier call spoke is not spoken again."""
-        order = self._order(file, path, keep, chapters, options, per_chapter=per_chapter, fresh=fresh)
-        making = self._begin_making(order)
+        request = self._book_request(file, path, keep, chapters, options, per_chapter=per_chapter, fresh=fresh)
+        making = self._begin_book(request)
         try:
             return _result_of_book(making.result())
         finally:
@@ -155,7 +164,7 @@ class Synthesizer(_BaseSynthesizer):
 
 
 class AsyncSynthesizer(_BaseSynthesizer):
-    """Synthesizer for async code. It loads in the background: `async with`, or the first use, waits for that."""
+    """A Synthesizer for async code. It loads in the background: `async with`, or the first use, waits for that."""
 
     async def __aenter__(self) -> Self:
         try:
@@ -171,7 +180,7 @@ class AsyncSynthesizer(_BaseSynthesizer):
     async def save(self, text: str, path: PathLike, **options: Any) -> Result:
         """Write a finished file, in the format that its extension names. It appears whole or not at all."""
         await self._loop_thread.until_loaded()
-        utterance, saving = self._begin_saving(text, path, options)
+        utterance, saving = self._begin_saving(text, path, options, WorkContext())
         await asyncio.wrap_future(saving)
         return _result_of(utterance, await asyncio.to_thread(utterance.output.words))
 
@@ -189,8 +198,8 @@ class AsyncSynthesizer(_BaseSynthesizer):
         """Read a document aloud, with its chapters and tags. What an earlier call spoke is not spoken again."""
         await self._loop_thread.until_loaded()
         choices = {"per_chapter": per_chapter, "fresh": fresh}
-        order = await asyncio.to_thread(self._order, file, path, keep, chapters, options, **choices)
-        return _result_of_book(await asyncio.wrap_future(self._begin_making(order)))
+        request = await asyncio.to_thread(self._book_request, file, path, keep, chapters, options, **choices)
+        return _result_of_book(await asyncio.wrap_future(self._begin_book(request)))
 
     def stream(self, text: str | Iterable[str] | AsyncIterable[str], **options: Any) -> AsyncStream:
         """Audio as it is made: 24 kHz mono 16-bit PCM by default. The text may come in pieces, cut anywhere."""
@@ -206,11 +215,11 @@ def _result_of(utterance: Utterance, words: list[SpokenWord]) -> Result:
     return _warned_of(Result(str(utterance.reason), tuple(output.segments), output.duration, tuple(words)))
 
 
-def _result_of_book(made: BookResult) -> Result:
-    segments = tuple(timed.segment for timed in made.segments)
+def _result_of_book(book: BookResult) -> Result:
+    segments = tuple(timed.segment for timed in book.segments)
     reason = Reason.TRUNCATED if any(segment.truncated for segment in segments) else Reason.COMPLETE
-    words = tuple(word for timed in made.segments for word in timed.words)
-    return _warned_of(Result(str(reason), segments, made.duration, words))
+    words = tuple(word for timed in book.segments for word in timed.words)
+    return _warned_of(Result(str(reason), segments, book.duration, words))
 
 
 def _warned_of(result: Result) -> Result:

@@ -1,4 +1,4 @@
-"""The routes of long documents."""
+"""The routes under /v1/jobs."""
 
 from tts_server.api.dialects.native.jobs.routes import router, running_jobs
 

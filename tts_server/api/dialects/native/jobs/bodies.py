@@ -1,4 +1,4 @@
-"""What callers send to the job routes."""
+"""The request bodies of the job routes."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -36,6 +36,8 @@ _CommaSeparated = Annotated[
 
 
 class JobOptions(Options):
+    """The options of speech, and those that choose what to read of a document."""
+
     keep: _CommaSeparated | None = None
     """The kinds of text to read that are otherwise left out, such as notes, or all."""
     chapters: _CommaSeparated | None = None
@@ -46,11 +48,15 @@ class JobOptions(Options):
 
 
 class JobRequest(JobOptions):
+    """A new job as JSON."""
+
     text: str
     """What to say."""
 
 
 class RedoRequest(BaseModel):
+    """A request to speak some of a job again."""
+
     model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True)
 
     segments: list[NonNegativeInt] = Field([], max_length=MAX_SEGMENTS_IN_A_REDO)
@@ -122,7 +128,7 @@ async def receive_submission(request: Request, count: Callable[[int], None]) -> 
 
 
 async def _receive(request: Request) -> tuple[DocumentUpload, JobOptions, bool]:
-    """The last is whether the upload is JSON, which holds the text and more options."""
+    """The upload, its options, and whether it is JSON, which holds the text and more options."""
     options = parse(JobOptions, dict(request.query_params), from_strings=True)
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if kind == "multipart/form-data":

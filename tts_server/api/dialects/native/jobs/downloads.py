@@ -19,7 +19,10 @@ ASK_EACH_TIME = {"Cache-Control": "no-cache"}
 
 
 class CheckedFileResponse(FileResponse):
-    """Starlette works out the status, the range and the headers, as for a HEAD request. The body is read here."""
+    """A download of a file with checksums.
+
+    Starlette works out the status, the range and the headers, as for a HEAD request. The body is read here.
+    """
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""What the job routes answer."""
+"""The JSON replies of the job routes."""
 
 from itertools import pairwise
 from typing import Self
@@ -7,8 +7,7 @@ from pydantic import BaseModel, Field
 
 from tts_server.api.errors import ErrorDetail
 from tts_server.audio.pcm import SAMPLE_RATE
-from tts_server.books.book import has_opening
-from tts_server.books.progress import Stage
+from tts_server.books.book import Stage, has_opening
 from tts_server.documents import Document
 from tts_server.jobs import Job, JobStatus
 from tts_server.jobs.disk_space import guess_seconds
@@ -19,6 +18,8 @@ from tts_server.timing import segment_in_json, to_ms
 
 
 class TruncatedSegment(BaseModel):
+    """A segment that the model did not finish."""
+
     text: str
     text_start: int
     text_end: int
@@ -27,11 +28,15 @@ class TruncatedSegment(BaseModel):
 
 
 class DoubtfulSegment(TruncatedSegment):
+    """A segment that still looked wrong after its last take."""
+
     takes: int
     doubt: str
 
 
 class JobChapter(BaseModel):
+    """A chapter of a job."""
+
     index: int
     title: str
     first_segment: int | None = Field(description="Its index, once the text is split.")
@@ -45,6 +50,8 @@ class JobChapter(BaseModel):
 
 
 class JobSummary(BaseModel):
+    """A job as a list shows it."""
+
     id: str
     status: JobStatus
     revision: int = Field(description="It changes with each redo.")
@@ -62,6 +69,8 @@ class JobSummary(BaseModel):
 
 
 class JobReply(JobSummary):
+    """A job with its chapters and its flawed segments."""
+
     chapters: list[JobChapter]
     left_out: dict[str, int] = Field(description="How many words of each kind are not read.")
     segment_count: int
@@ -72,11 +81,15 @@ class JobReply(JobSummary):
 
 
 class JobPage(BaseModel):
+    """A page of the caller's jobs."""
+
     jobs: list[JobSummary]
     next_offset: int | None
 
 
 class JobSegment(BaseModel):
+    """A segment of a job, spoken or not."""
+
     index: int
     chapter: int | None
     text: str
@@ -91,18 +104,24 @@ class JobSegment(BaseModel):
 
 
 class SegmentPage(BaseModel):
+    """A page of a job's segments."""
+
     revision: int = Field(description="The one in which the segments have these indexes.")
     segments: list[JobSegment]
     next_offset: int | None
 
 
 class PreviewChapter(BaseModel):
+    """A chapter of a document."""
+
     number: int = Field(description="What the option chapters calls it.")
     title: str
     characters: int
 
 
 class Preview(BaseModel):
+    """The outline of a document, as a job would read it."""
+
     title: str | None
     author: str | None
     language: str | None
@@ -117,11 +136,11 @@ def summary_of(job: Job) -> JobSummary:
         id=job.id,
         status=job.status,
         revision=job.revision,
-        title=job.about.title,
-        author=job.about.author,
+        title=job.metadata.title,
+        author=job.metadata.author,
         progress=round(job.progress, 4),
-        stage=job.activity.stage if job.activity else None,
-        time_left_ms=_ms(job.activity.seconds_left) if job.activity else None,
+        stage=job.stage,
+        time_left_ms=_ms(job.seconds_left),
         audio_ms=to_ms(job.spoken.samples / SAMPLE_RATE),
         has_results=job.finished_revision is not None,
         can_resume=job.can_resume,
@@ -136,9 +155,9 @@ def reply_of(job: Job, details: JobDetails) -> JobReply:
         **dict(summary_of(job)),
         chapters=[
             JobChapter.of(index, chapter.title, details.chapters.get(index, ChapterPlace()))
-            for index, chapter in enumerate(job.about.chapters)
+            for index, chapter in enumerate(job.metadata.chapters)
         ],
-        left_out=job.about.left_out,
+        left_out=job.metadata.left_out,
         segment_count=details.segments,
         truncated_count=details.truncated.count,
         truncated=[TruncatedSegment.model_validate(segment_in_json(segment)) for segment in details.truncated.first],

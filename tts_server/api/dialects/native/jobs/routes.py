@@ -1,4 +1,4 @@
-"""Each route translates one method of `JobService`."""
+"""The job routes. Each translates a request into one method of `JobService`."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -27,6 +27,7 @@ from tts_server.errors import Conflict
 from tts_server.export.pieces import chapter_file_name, file_name
 from tts_server.jobs import MAX_JOB_LENGTH, Job, JobService
 from tts_server.jobs.job import JobDetails
+from tts_server.jobs.limits import DEFAULT_LIMITS, JobLimits
 from tts_server.jobs.uploads import Submission, UploadLimiter
 
 router = APIRouter(prefix="/v1/jobs", responses=documented(400, 401, 403, 409, 413, 503, 507))
@@ -43,10 +44,10 @@ _A_FILE: dict[int | str, dict[str, Any]] = {
 
 
 @asynccontextmanager
-async def running_jobs(app: FastAPI) -> AsyncIterator[None]:
-    """Without this, the app refuses every job route."""
-    app.state.jobs = JobService(app.state.service)
-    app.state.arrivals = UploadLimiter(app.state.service.settings.queue_timeout)
+async def running_jobs(app: FastAPI, limits: JobLimits = DEFAULT_LIMITS) -> AsyncIterator[None]:
+    """Run jobs within the block. Without this, the app refuses every job route."""
+    app.state.jobs = JobService(app.state.service, limits)
+    app.state.upload_limiter = UploadLimiter(app.state.service.settings.queue_timeout, limits.max_upload_bytes)
     async with app.state.jobs.running():
         yield
 
@@ -86,7 +87,7 @@ async def preview_job(request: Request, jobs: ServerJobs) -> Preview:
 @router.get("")
 async def list_jobs(request: Request, jobs: ServerJobs, offset: Offset = 0, limit: Limit = PAGE_LENGTH) -> JobPage:
     """The caller's jobs, newest first."""
-    found = await jobs.own(request.state.caller, offset, limit + 1)
+    found = await jobs.listed(request.state.caller, offset, limit + 1)
     return JobPage(jobs=[*map(summary_of, found[:limit])], next_offset=_next_offset(found, offset, limit))
 
 
@@ -134,7 +135,7 @@ async def list_segments(
 ) -> SegmentPage:
     """A job's segments, spoken or not. With `doubtful`, only those that have a doubt or were truncated."""
     job, found = await jobs.segments(request.state.caller, id, offset, limit + 1, only_flawed=doubtful)
-    segments = [segment_of(each, has_chapters=bool(job.about.chapters)) for each in found[:limit]]
+    segments = [segment_of(each, has_chapters=bool(job.metadata.chapters)) for each in found[:limit]]
     return SegmentPage(revision=job.revision, segments=segments, next_offset=_next_offset(found, offset, limit))
 
 
@@ -155,8 +156,8 @@ async def get_segment_audio(request: Request, id: str, index: PathIndex, jobs: S
 async def get_chapter_audio(request: Request, id: str, index: PathIndex, jobs: ServerJobs) -> Response:
     """One chapter in the job's format, as soon as it has been spoken."""
     job, file = await jobs.chapter_audio(request.state.caller, id, index)
-    chapters, format = job.about.chapters, job.options.encoding().format
-    name = chapter_file_name(chapters[index].title or job.about.title, index + 1, len(chapters))
+    chapters, format = job.metadata.chapters, job.options.encoding().format
+    name = chapter_file_name(chapters[index].title or job.metadata.title, index + 1, len(chapters))
     return CheckedFileResponse(
         file, partial(jobs.note_damaged, job, file), format.media_type, name + format.extensions[0]
     )
@@ -167,7 +168,7 @@ async def get_chapter_audio(request: Request, id: str, index: PathIndex, jobs: S
 async def get_job_audio(request: Request, id: str, jobs: ServerJobs) -> Response:
     """The audio of a job that is done. Takes range requests, and X-Finish-Reason says complete or truncated."""
     job, file = await jobs.result(request.state.caller, id)
-    _, details = await jobs.described(job)
+    _, details = await jobs.with_details(job)
     format = job.options.encoding().format
     headers = outcome_headers("truncated" if details.truncated.count else "complete", details.doubtful.count)
     name = _name_of(job) + format.extensions[0]
@@ -195,16 +196,16 @@ async def get_job_words(request: Request, id: str, jobs: ServerJobs) -> Response
 
 def _received(request: Request) -> AbstractAsyncContextManager[Submission]:
     service_of(request).check_ready()
-    arrivals: UploadLimiter = request.app.state.arrivals
-    return arrivals.received(request.state.caller.identity, partial(receive_submission, request))
+    upload_limiter: UploadLimiter = request.app.state.upload_limiter
+    return upload_limiter.received(request.state.caller.identity, partial(receive_submission, request))
 
 
 async def _reply(jobs: JobService, job: Job) -> JobReply:
-    return reply_of(*await jobs.described(job))
+    return reply_of(*await jobs.with_details(job))
 
 
 def _name_of(job: Job) -> str:
-    return file_name(job.about.title, job.id)
+    return file_name(job.metadata.title, job.id)
 
 
 def _next_offset(found: Sequence[object], offset: int, limit: int) -> int | None:

@@ -1,18 +1,14 @@
-"""The pieces of the mechanism that jobs, `say` and Python share."""
+"""A book's script: its keys, its boundaries, and its words' times."""
 
 import dataclasses
 import hashlib
-from types import SimpleNamespace
 
 import pytest
 
 from testbed.tone import ToneEngine
-from tts_server.books import progress
-from tts_server.books.progress import Progress, Stage
 from tts_server.books.recordings import RecordingKeys, times_as_said, words_as_written
 from tts_server.books.script import ScriptLine, read_script, write_script
 from tts_server.books.splitting import split, surviving_boundaries
-from tts_server.books.threads import Throttle
 from tts_server.config.settings import Settings
 from tts_server.documents import Chapter, Document
 from tts_server.engines.base import SegmentRequest
@@ -23,6 +19,7 @@ from tts_server.speech.service import Service
 from tts_server.speech.take import SegmentSpec
 from tts_server.text import Boundary, Pause, Segment, Segmenter, Style, TextRules, split_text
 from tts_server.timing import SpokenSegment, SpokenWord, TimedSegment
+from tts_server.utils.work import WorkContext
 
 
 def segment_of(text):
@@ -63,7 +60,7 @@ def test_a_key_is_the_one_that_users_have_their_recordings_under():
 
 
 def test_no_field_of_a_segments_work_is_left_out_of_its_key_by_accident():
-    """A new field that changes the sound needs a part in `Keys.line`."""
+    """A new field that changes the sound needs a part in `RecordingKeys.line`."""
     in_the_key = {"text", "name", "speaker", "description", "instructions", "speed", "volume", "trim_silence"}
     in_the_key |= {"max_takes", "temperature", "top_p", "repetition_penalty", "seed"}
     through_other_parts = {"request", "voice", "sampling", "adapter", "language", "tags"}
@@ -88,7 +85,7 @@ def test_no_segment_spans_two_chapters_even_in_mid_sentence():
     )
     splitter = ItemSplitter(Segmenter(TextRules()), Options(), 60, 1)
     heard = [0.0]
-    for entry in split(document, splitter, keys_for(), Throttle(lambda: False)):
+    for entry in split(document, splitter, keys_for(), WorkContext()):
         if isinstance(entry, Pause):
             heard[-1] += entry.seconds
         else:
@@ -124,13 +121,3 @@ FIRST, SECOND = "The first segment is long enough. Yes. It is.", "The second seg
 def test_earlier_segments_are_found_after_an_insertion_a_move_or_a_deletion(earlier, parts):
     found = surviving_boundaries("".join(parts), [ScriptLine(segment_of(text), "") for text in earlier])
     assert {0, *found} == {len("".join(parts[:count])) for count in range(len(parts) + 1)}
-
-
-def test_time_left_goes_by_the_speed_of_this_run_alone(monkeypatch):
-    clock = SimpleNamespace(monotonic=lambda: 100.0)
-    monkeypatch.setattr(progress, "time", clock)
-    (meter := Progress()).begin(Stage.SPEAKING, 0.5)
-    assert meter.seconds_left is None
-    clock.monotonic = lambda: 130.0
-    meter.reach(0.6)
-    assert meter.seconds_left == pytest.approx(120)
