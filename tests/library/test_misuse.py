@@ -72,7 +72,8 @@ def test_a_fork_is_refused_harms_nothing_and_can_make_its_own(tmp_path, engine, 
 FORKING_AT_THE_WORST_MOMENT = """
 import faulthandler, os, sys, threading, warnings
 from testbed.tone import ToneEngine
-from tts_server import Synthesizer, forks, notifier, speech
+from tts_server import Synthesizer, speech
+from tts_server.utils import aio, forks
 
 warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
 speech.service.create_engine = lambda _: ToneEngine()
@@ -99,7 +100,7 @@ def open_a_sound_file():
 
 def use_a_cached_property():
     import asyncio
-    asyncio.run(notifier.Notifier().until(lambda: False, timeout=0))
+    asyncio.run(aio.Notifier().until(lambda: False, timeout=0))
 
 fork_while(lambda: __import__("tts_server.audio.wav"), lambda code: code.co_filename.endswith("soundfile.py"))
 fork_while(open_a_sound_file, lambda code: code.co_name.startswith("vio_"))
