@@ -1,4 +1,7 @@
-"""Words for what pydantic has found wrong. None of them quotes the value, which may be a key or a user's text."""
+"""The wording of errors in settings and options: pydantic's findings, misspelled names and invalid TOML.
+
+No message quotes a value, which may be a key or a user's text.
+"""
 
 import difflib
 import re
@@ -6,6 +9,9 @@ import tomllib
 import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
+
+_PLACE = re.compile(r"at line (\d+), column (\d+)")
+_CURLY_QUOTE = re.compile("[\u2018-\u201f\u00ab\u00bb\u2032\u2033\u00b4]")
 
 Problem = Mapping[str, Any]
 """One of the `errors` of a ValidationError."""
@@ -20,17 +26,12 @@ def place_and_reason(problem: Problem) -> str:
 
 
 def closest_name(name: str, known: Iterable[str], cutoff: float = 0.8) -> str | None:
-    """The one that was likely meant."""
+    """The known name that a misspelled one was likely meant to be."""
     return next(iter(difflib.get_close_matches(name, known, n=1, cutoff=cutoff)), None)
 
 
-# MERGED toml_errors: Name the character that a web page or a word processor left in a TOML file.
-
-_PLACE = re.compile(r"at line (\d+), column (\d+)")
-_CURLY_QUOTE = re.compile("[\u2018-\u201f\u00ab\u00bb\u2032\u2033\u00b4]")
-
-
 def explain_toml_error(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """The parser's error or, where a web page or a word processor left an odd character, its name and the fix."""
     lines = text.split("\n")
     place = _PLACE.search(str(error))
     number, column = map(int, place.groups()) if place else (len(lines), len(lines[-1]) + 1)

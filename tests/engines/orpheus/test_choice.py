@@ -96,15 +96,15 @@ def test_adapters_come_after_the_model_s_voices_or_take_their_place():
         ({"model": "Vyvo/VyvoTTS-LFM2.5-350M"}, "Mimi"),
         ({"model": "a/maya1", "voice": "britsh_male"}, "british_male"),
         ({"profiles": "plain"}, "Write [profiles.NAME]"),
-        ({"profiles": {"a": {"from": "{text}"}}}, "in a, the field from is unknown"),
+        ({"profiles": {"a": {"from": "{text}"}}}, "a has the unknown field from"),
         ({"profiles": {"a": {"temprature": 1}}}, "Write temperature"),
-        ({"profiles": {"a": {"voices": {"b": {"port": 1}}}}}, "in a.voices.b, the field port is unknown"),
-        ({"profiles": {"a": {"voices": []}}}, "in a.voices"),
+        ({"profiles": {"a": {"voices": {"b": {"port": 1}}}}}, "a.voices.b has the unknown field port"),
+        ({"profiles": {"a": {"voices": []}}}, "in the voices of a"),
         *(
-            ({"profiles": {"a": {"form": form}}}, "in a.form, write {text} once")
+            ({"profiles": {"a": {"form": form}}}, "in the form of a, write {text} once")
             for form in ("{voice}", "{text}{text}", "{text} {name}", "{text!r}", "{text.upper}", "{text}{description}")
         ),
-        ({"profiles": {"a": {"form": "{text"}}}, "in a.form"),
+        ({"profiles": {"a": {"form": "{text"}}}, "in the form of a"),
         ({"profiles": {"a": {"described_form": "{text}"}}}, "{text} and {description}"),
         ({"profiles": {"a": {"first_custom": 5}}}, "give opening and closing"),
         ({"profiles": {"orpheus": {"base": "mine"}}}, "The base of the profile orpheus is 'mine'"),
@@ -112,8 +112,10 @@ def test_adapters_come_after_the_model_s_voices_or_take_their_place():
         ({"profiles": {"orpheus": {"form_tokens": ["{text}"]}}}, "no brace"),
         ({"profiles": {"orpheus": {"voices": {"a": {"description": "Old."}}}}}, "takes none"),
         ({"adapters": "./lora_model"}, 'NAME = "FOLDER"'),
-        ({"adapters": {"a": {"speaker": "a"}}}, "in a.source"),
+        ({"adapters": {"a": {"speaker": "a"}}}, "in the source of a"),
         ({"adapters": {"a": "./a", "A": "./b"}}, "stands twice"),
+        ({"adapters": '{"a": "./a", "a": "./b"}'}, "stands twice"),
+        ({"profiles": {"a": "plain"}}, "a is not a table. A profile takes only base,"),
         ({"adapters": {"a": "./a"}, "engine": "piper"}, "The piper engine cannot load adapters"),
     ],
 )
