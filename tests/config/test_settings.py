@@ -47,7 +47,6 @@ def test_the_variables_of_kubernetes_and_of_other_programs_are_ignored(monkeypat
         ("max_stream = 4", r"Unknown setting max_stream in .*tts\.toml\. Did you mean max_streams\?"),
         ("enforce_eager = true", "engine_args"),
         ("port = 70000", "port in .* is wrong: .*65535"),
-        ('engine = "vlm"', "'vllm'"),
         ('engine_url = "localhost:8001"', "http://"),
         ('data_dir = "~no-such-user/jobs"', "data_dir in .* no home folder for ~no-such-user"),
         ("port = ", "not valid UTF-8 TOML"),

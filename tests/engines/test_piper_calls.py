@@ -5,9 +5,8 @@ import time
 
 import numpy as np
 import pytest
-from piper import PiperConfig, PiperVoice
-from piper.phoneme_ids import DEFAULT_PHONEME_ID_MAP
 
+from tests.engines.fake_piper import HOP, Network
 from tests.support.service import audio_of, running_service, speak, until
 from tts_server.config.settings import Settings
 from tts_server.engines.base import ServiceState
@@ -19,33 +18,13 @@ from tts_server.speech.options import Options
 from tts_server.speech.request import HTTP_FILE, SOCKET
 
 PHONEMES_PER_SECOND = 16
-RATE = 8000
-PHONEME_OF = {number: phoneme for phoneme, (number,) in DEFAULT_PHONEME_ID_MAP.items()}
+RATE = 2 * HOP * PHONEMES_PER_SECOND
 SPELLED = "wwwwwwwwww " * 17
-
-
-class Network:
-    def __init__(self):
-        self.calls, self.noises, self.scales, self.phonemes = [], [], [], ""
-        self.on_long_call = lambda options: None
-
-    def run(self, _, inputs, options):
-        count = (inputs["input"].shape[1] - 3) // 2  # A start, an end, and a pad after the start and each phoneme.
-        self.calls.append(count)
-        self.noises.append(inputs[loading.NOISE_INPUT])
-        self.scales.append(inputs["scales"])
-        self.phonemes = "".join(PHONEME_OF[number] for number in inputs["input"][0, 2:-1:2])
-        if count > 100:
-            self.on_long_call(options)
-        return [np.sin(np.arange(count * RATE // PHONEMES_PER_SECOND, dtype=np.float32))]
 
 
 @pytest.fixture
 def network(monkeypatch):
-    sizes = {"num_symbols": 256, "num_speakers": 1, "audio": {"sample_rate": RATE}}
-    config = PiperConfig.from_dict({**sizes, "espeak": {"voice": "en-us"}, "phoneme_id_map": DEFAULT_PHONEME_ID_MAP})
-    network = Network()
-    network.voice = PiperVoice(network, config)
+    network = Network(RATE, has_durations=False)
     monkeypatch.setattr(loading, "load", lambda _: network.voice)
     monkeypatch.setattr(loading, "fingerprint", str)
     return network

@@ -4,41 +4,24 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from piper import PiperConfig, PiperVoice
-from piper.phoneme_ids import DEFAULT_PHONEME_ID_MAP
 
+from tests.engines.fake_piper import HOP, Network
 from tts_server.audio.pcm import SAMPLE_RATE, duration_of
 from tts_server.engines.piper.synthesis import SENTENCE_PAUSE, synthesize
 from tts_server.engines.piper.word_times import WordMatcher, phoneme_edges
 from tts_server.text import find_words
 
-HOP = 256
 PHONEME = 2 * HOP / SAMPLE_RATE
 
 
-class Network:
-    def __init__(self, has_durations=True):
-        self._outputs = 1 + has_durations
-
-    def run(self, _, inputs):
-        count = inputs["input"].shape[1]
-        return [np.sin(np.arange(count * HOP, dtype=np.float32)), np.ones((1, 1, count))][: self._outputs]
-
-
-def voice_for(language="en-us"):
-    sizes = {"num_symbols": 256, "num_speakers": 1, "audio": {"sample_rate": SAMPLE_RATE}}
-    return PiperVoice(
-        None, PiperConfig.from_dict({**sizes, "espeak": {"voice": language}, "phoneme_id_map": DEFAULT_PHONEME_ID_MAP})
-    )
-
-
-def parts_of(text, language="en-us", network=None):
-    return list(synthesize(voice_for(language), network or Network(), text, find_words(text)))
+def parts_of(text, language="en-us", has_durations=True):
+    network = Network(SAMPLE_RATE, language, has_durations)
+    return list(synthesize(network.voice, network, text, find_words(text)))
 
 
 def sounds_by_word(text):
     """The phonemes that lie within each word's time, in a text of one sentence."""
-    (phonemes,), (part,) = voice_for().phonemize(text), parts_of(text)
+    (phonemes,), (part,) = Network(SAMPLE_RATE).voice.phonemize(text), parts_of(text)
     middles = HOP / SAMPLE_RATE + PHONEME * (np.arange(len(phonemes)) + 0.5)
     inside = (
         [p for p, at in zip(phonemes, middles, strict=True) if start < at < end] for start, end in part.word_times
@@ -47,7 +30,7 @@ def sounds_by_word(text):
 
 
 def test_words_that_espeak_joins_are_parted():
-    assert "ɪnðə" in "".join(voice_for().phonemize("Sit in the sun.")[0])
+    assert "ɪnðə" in "".join(Network(SAMPLE_RATE).voice.phonemize("Sit in the sun.")[0])
     assert sounds_by_word("Sit in the sun.") == ["sɪt", "ɪn", "ðə", "sʌn"]
 
 
@@ -88,7 +71,7 @@ def test_each_part_of_a_long_sentence_times_its_own_words():
 
 
 def test_a_voice_without_durations_gives_no_times():
-    assert [part.word_times for part in parts_of("One. Two.", network=Network(has_durations=False))] == [[], []]
+    assert [part.word_times for part in parts_of("One. Two.", has_durations=False)] == [[], []]
 
 
 @given(

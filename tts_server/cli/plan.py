@@ -1,4 +1,4 @@
-"""`tts-server plan`: what fits on a card and whether it keeps up, without loading any weights."""
+"""The command `tts-server plan`, which tells what fits on a card and whether it keeps up, without any weights."""
 
 import argparse
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""One validated model of all settings: defaults < TOML file < TTS_* variables < flags or keywords."""
+"""The settings, and their sources in rising priority: defaults, a TOML file, TTS_* variables, flags or keywords."""
 
 import json
 import os
@@ -40,6 +40,8 @@ DEFAULT_ALIGNER = "facebook/wav2vec2-base-960h"
 DEFAULT_CONTEXT = 2560
 """Tokens for the 30 s that Orpheus was tuned on, which is twice the expected length of its longest segment."""
 VARIABLE_PREFIX = "TTS_"
+_NAMED_CHOICES = ("engine", "codec_device", "quantization")
+"""Settings that are a choice among names, though their type does not list the names."""
 _PLACEHOLDER = re.compile(r"\W*replace[\W_]?with", re.IGNORECASE)
 
 
@@ -87,11 +89,11 @@ Port = Annotated[int, Field(ge=0, le=65_535)]
 
 
 class Settings(BaseModel):
-    """Each field is a TOML key, a --flag, a TTS_ variable and a Python keyword alike."""
+    """All settings. Each field is a TOML key, a --flag, a TTS_ variable and a Python keyword alike."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
 
-    engine: Literal["auto", "vllm", "remote", "speech-api", "piper"] = "auto"
+    engine: str = "auto"  # The registry of engines checks the name.
     """What speaks: auto, vllm, remote, speech-api or piper."""
     model: Name | None = None
     """Hub id or folder of the Orpheus model; for piper, a voice's name or .onnx file; for speech-api, a name."""
@@ -138,7 +140,7 @@ class Settings(BaseModel):
     """Where the codec runs: auto, cpu, cuda or cuda:N."""
     codec_precision: Literal["auto", "float32"] = "auto"
     """auto uses reduced precision where it is fast and inaudible; float32 never does."""
-    codec_compile: bool = False
+    codec_compile: bool | None = None
     """Unset, the codec compiles its faster kernels if it can. true also warns if it cannot, and false never tries."""
     aligner: Annotated[Name, BeforeValidator(_auto_or_off)] = "auto"
     """The CTC model that times and checks the words: auto, off, or a hub id or folder. It runs on codec_device."""
@@ -222,7 +224,7 @@ class Settings(BaseModel):
         kind = cls.model_fields[str(info.field_name)].annotation
         if not isinstance(value, str) or kind is Path:  # A folder of jobs may have any name.
             return value
-        is_choice = get_origin(kind) is Literal or kind is bool or info.field_name in ("codec_device", "quantization")
+        is_choice = get_origin(kind) is Literal or kind in (bool, bool | None) or info.field_name in _NAMED_CHOICES
         return (unicodedata.normalize("NFKC", value).lower() if is_choice else value).strip()
 
     @field_validator("api_keys", "keys", "metrics_key")

@@ -1,18 +1,22 @@
-"""What the rest of the service asks of an engine: one segment in, chunks of samples out."""
+"""The interface between the service and an engine: one segment in, chunks of samples out."""
 
 import math
 import re
 from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NoReturn, Protocol
+from typing import ClassVar, NamedTuple, NoReturn, Protocol
 
 from tts_server.audio.pcm import Samples
+from tts_server.config.settings import Settings
+from tts_server.engines.preflight import Finding
 from tts_server.engines.voices import DEFAULT_SAMPLING, Sampling, Voice, Voices
 from tts_server.timing import WordTime
 
 
 class ServiceState(StrEnum):
+    """The stage of the service's life. An engine reports the early ones as it starts."""
+
     DOWNLOADING = "downloading"
     LOADING = "loading"
     WARMING_UP = "warming up"
@@ -29,10 +33,15 @@ FINAL_STATES = (ServiceState.DRAINING, ServiceState.STOPPED, ServiceState.FAILED
 ReportState = Callable[[ServiceState], None]
 
 TARGET_COST = 0.8
+MIN_READ_DELAY = 0.015
+MAX_READ_DELAY = 0.25
+READ_DELAY_PER_SLACK = 1 / 3
 
 
 @dataclass(frozen=True)
 class SegmentRequest:
+    """One segment of text for an engine to speak, with its voice and its budget."""
+
     text: str
     voice: Voice
     max_seconds: float
@@ -46,7 +55,7 @@ class SegmentRequest:
 
 @dataclass(frozen=True)
 class Feedback:
-    """How an engine keeps in touch with whoever waits for a segment. None of it changes the audio."""
+    """The callbacks between an engine and whoever waits for a segment. None of them changes the audio."""
 
     slack: Callable[[], float] = lambda: math.inf
     """Seconds from now until a listener needs the next chunk: zero or less is urgent, and a file never is."""
@@ -68,7 +77,7 @@ class FastPath:
 
 @dataclass(frozen=True)
 class Capacity:
-    """What a started engine can hold."""
+    """The limits of a started engine."""
 
     streams: int
     """Segments that the engine can hold at once, whatever its speed."""
@@ -92,12 +101,49 @@ def target_cost(alone: float) -> float:
     return (1 + min(1.0, alone)) / 2 if alone > 0.7 else TARGET_COST
 
 
+def read_delay(slack: float, longest: float = MAX_READ_DELAY) -> float:
+    """The seconds for which tokens may gather unread, while their listener has `slack` seconds of audio in hand.
+
+    Waking for each token costs more than all else that is done with it. 0 if the delay is not worth its timer.
+    """
+    seconds = min(slack * READ_DELAY_PER_SLACK, longest)
+    return seconds if seconds >= MIN_READ_DELAY else 0.0
+
+
+class ChosenProfile(Protocol):
+    """The way of prompting that an engine has chosen for its model, as commands report it."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def why(self) -> str: ...
+
+
+class Offer(NamedTuple):
+    """The facts about an engine that it takes to list voices and to split text, without starting the engine."""
+
+    voices: Voices
+    segment_seconds: float
+    profile: ChosenProfile | None = None
+
+
 class BudgetExhausted(Exception):
-    """Ends a segment that was cut at its budget or at the context's end, after all of its audio."""
+    """The end of a segment that was cut at its budget or at the context's end, raised after all of its audio."""
 
 
 class Engine(Protocol):
-    """Speaks segments. Making one loads nothing. All methods run on one event loop, and never block it."""
+    """A speech model that speaks one segment at a time.
+
+    An engine in the registry derives from this class, and so gets its defaults. The class methods answer commands
+    that start no engine. The asynchronous methods all run on one event loop, and never block it.
+    """
+
+    extra: ClassVar[str | None] = None
+    """The extra of this package that it needs."""
+    modules: ClassVar[tuple[str, ...]] = ()
+    """The modules that it needs from that extra."""
+    takes_adapters: ClassVar[bool] = False
 
     name: str
     segment_seconds: float
@@ -106,16 +152,28 @@ class Engine(Protocol):
     """A remote engine may come back after it was lost: `start` is then called again."""
     verbatim: bool
     """It cannot skip, repeat or stop early, so its speech is not checked."""
+    voices: Voices
+    """An engine that takes them from another server raises VoicesUnknown until it has first started."""
 
-    @property
-    def voices(self) -> Voices:
-        """An engine that takes them from another server raises VoicesUnknown until it has first started."""
+    def __init__(self, settings: Settings) -> None:
+        """Check the settings, and load nothing. Raises InvalidSettings."""
+
+    @classmethod
+    def offer(cls, settings: Settings) -> Offer:
+        """What it would offer under these settings. This may block, but loads no model."""
+        engine = cls(settings)
+        return Offer(engine.voices, engine.segment_seconds)
+
+    @classmethod
+    def preflight(cls, settings: Settings) -> list[Finding]:
+        """The doctor's checks before anything is loaded. Blocks. Raises InvalidSettings if it cannot even begin."""
+        return []
 
     async def start(self, report: ReportState) -> Capacity:
         """Download and load, or wait for the back end. Raises a TTSError that says why it cannot."""
 
     def fingerprint(self, voice: Voice) -> str:
-        """Names the model that speaks `voice`, as it was at the last start. Any thread may ask.
+        """A digest of the model that speaks `voice`, as it was at the last start. Any thread may ask.
 
         It changes with the weights and with each setting that changes the sound, and with nothing else: recordings
         are reused for as long as it stays the same. It holds no secret.
@@ -132,17 +190,3 @@ class Engine(Protocol):
 
     async def close(self) -> None:
         """Free everything, child processes included. Safe at any time, also after a failed or cancelled start."""
-
-
-# MERGED naps: How long a stream's tokens may gather unread. Waking for each costs more than all else that is done with
-# it.
-
-MIN_NAP_SECONDS = 0.015
-MAX_NAP_SECONDS = 0.25
-SHARE_OF_SLACK = 1 / 3
-
-
-def read_delay(slack: float) -> float:
-    """For a listener with `slack` seconds of audio in hand. 0 where a nap is not worth its timer."""
-    seconds = min(slack * SHARE_OF_SLACK, MAX_NAP_SECONDS)
-    return seconds if seconds >= MIN_NAP_SECONDS else 0.0

@@ -1,4 +1,4 @@
-"""What engines make their fingerprints of: digests of a model's files, and the settings that change its sound.
+"""The parts of a fingerprint: digests of a model's files, and the settings that change its sound.
 
 Kept recordings are named after fingerprints, so a change in how one is made has every kept book spoken again.
 """
@@ -21,12 +21,12 @@ def fingerprint_of(*parts: object) -> str:
 
 
 def file_digests(files: Iterable[Path]) -> list[str]:
-    """The SHA-256 of each, wherever it lies and whenever it was written. Blocks, for about a second a gigabyte."""
+    """The SHA-256 of each file's content. Blocks, for about a second a gigabyte."""
     return [_file_digest(file) for file in files]
 
 
 def audible_arguments(arguments: Mapping[str, object], inaudible: Collection[str]) -> dict[str, object]:
-    """An argument that is not known may change the sound, so it counts. A secret never does."""
+    """The arguments that may change the sound. An unknown one counts, and a secret never does."""
     return {name: value for name, value in arguments.items() if not (name in inaudible or _SECRET_NAME.fullmatch(name))}
 
 

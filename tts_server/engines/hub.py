@@ -1,4 +1,4 @@
-"""Find a model's files in a folder or on the Hugging Face hub, and explain it when they are not there."""
+"""A model's files, from a folder or from the Hugging Face hub, with errors that name the fix."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -37,13 +37,13 @@ def pending_bytes(source: str, patterns: list[str]) -> dict[str, int]:
     from huggingface_hub import snapshot_download
     from tqdm.asyncio import tqdm_asyncio
 
-    class Silent(tqdm_asyncio):  # type: ignore[type-arg]
+    class NoProgressBar(tqdm_asyncio):  # type: ignore[type-arg]
         def __init__(self, *arguments: Any, **options: Any) -> None:
             options["disable"] = True
             super().__init__(*arguments, **options)
 
     try:
-        files = snapshot_download(source, allow_patterns=patterns, dry_run=True, tqdm_class=Silent)
+        files = snapshot_download(source, allow_patterns=patterns, dry_run=True, tqdm_class=NoProgressBar)
     except Exception:  # Offline or refused. The download itself then takes what the cache has, or says why not.
         return {}
     return {file.filename: (file.file_size or 0) * file.will_download for file in files}

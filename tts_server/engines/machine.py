@@ -1,4 +1,4 @@
-"""What vLLM's GPU build needs of the machine. Each check returns what it found, or raises Unfit.
+"""The checks of a machine for vLLM's GPU build. Each returns what it found, or raises Unfit.
 
 scripts/setup runs this file before anything is installed, so it imports only the standard library.
 """
@@ -34,7 +34,7 @@ __global__ void trial() {}
 
 
 class Unfit(Exception):
-    """The machine lacks something. The message names the cause and the fix."""
+    """The error of a machine that lacks something. The message names the cause and the fix."""
 
 
 def ask_cards(*fields: str) -> list[list[str]]:
@@ -111,7 +111,7 @@ def check_headers() -> str:
 
 
 def check_room(folder: Path, size: int, what: str, fix: str) -> str:
-    """`folder` need not exist yet."""
+    """Check that the disk of `folder`, which need not exist yet, has `size` bytes free."""
     existing = next(place for place in (folder.absolute(), *folder.absolute().parents) if os.path.exists(place))  # noqa: PTH110
     free = shutil.disk_usage(existing).free
     found = f"{what} needs at least {size / 1e9:.1f} GB in {folder}, which has {free / 1e9:.1f} GB free"

@@ -1,4 +1,4 @@
-"""Checks that all run, so that one report or one error names every problem."""
+"""The checks before a start. All of them run, so that one report or one error names every problem."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ class Finding:
 
 
 def run_check(name: str, check: Callable[[], str]) -> Finding:
+    """Run a check that returns what it found, or raises."""
     try:
         return Finding(name, check())
     except Unfit as error:
@@ -27,6 +28,6 @@ def run_check(name: str, check: Callable[[], str]) -> Finding:
 
 
 def raise_failures(findings: Sequence[Finding]) -> None:
-    """Raises an error of the first failure's kind, with the words of all."""
+    """Raise one error of the first failure's kind, with the messages of all."""
     if errors := [finding.error for finding in findings if finding.error]:
         raise type(errors[0])(" ".join(dict.fromkeys(error.message for error in errors)), code=errors[0].code)

@@ -1,33 +1,31 @@
-"""Choose and make the engine that the settings ask for."""
+"""The registry of engines, and the choice of one for the settings."""
 
-import asyncio
 import importlib.metadata
 import logging
-from typing import NamedTuple
+import pkgutil
 
 from tts_server.config.settings import Settings
-from tts_server.engines.base import Engine
-from tts_server.engines.orpheus.profiles.choice import choose_profile, voices_for
-from tts_server.engines.orpheus.profiles.profile import Profile
-from tts_server.engines.speech_api.engine import SpeechApiEngine
-from tts_server.engines.voices import Voices
+from tts_server.engines.base import Engine, Offer
 from tts_server.errors import InvalidSettings
 
 logger = logging.getLogger(__name__)
 
-
-class Offer(NamedTuple):
-    """What text needs to know of an engine."""
-
-    voices: Voices
-    segment_seconds: float
-    profile: Profile | None = None
+ENGINES = {
+    "vllm": "tts_server.engines.orpheus.vllm.source:VllmEngine",
+    "remote": "tts_server.engines.orpheus.remote.source:RemoteEngine",
+    "speech-api": "tts_server.engines.speech_api.engine:SpeechApiEngine",
+    "piper": "tts_server.engines.piper.engine:PiperEngine",
+}
+"""Each engine's class, by the name that the setting engine takes. Only the chosen one is imported."""
 
 
 def choose_engine(settings: Settings) -> tuple[str, str]:
-    """The engine's name, and why it is the one."""
-    if settings.engine != "auto":
+    """The engine's name, and why it is the one. Raises InvalidSettings for a name that is not in the registry."""
+    if settings.engine in ENGINES:
         return settings.engine, "the settings name it"
+    if settings.engine != "auto":
+        names = ", ".join(map(repr, ["auto", *ENGINES]))
+        raise InvalidSettings(f"The setting engine is wrong: it must be one of {names}.")
     if settings.engine_url:
         return "remote", "engine_url is set"
     if settings.model:
@@ -39,44 +37,28 @@ def choose_engine(settings: Settings) -> tuple[str, str]:
     return "piper", "no model or engine_url is set and vLLM's GPU build is not installed"
 
 
+def engine_class(name: str) -> type[Engine]:
+    found: type[Engine] = pkgutil.resolve_name(ENGINES[name])
+    return found
+
+
 def create_engine(settings: Settings) -> Engine:
     name, reason = choose_engine(settings)
     if settings.engine == "auto":
         logger.info("Using the %s engine, because %s.", name, reason)
-    if settings.adapters and name not in ("vllm", "remote"):
-        raise InvalidSettings(f"The {name} engine cannot load adapters. Set engine to vllm, or take adapters out.")
-    if name == "piper":
-        from tts_server.engines.piper.engine import PiperEngine
-
-        return PiperEngine(settings)
-    if name == "speech-api":
-        return SpeechApiEngine(settings)
-
-    from tts_server.engines.orpheus.engine import OrpheusEngine
-
-    profile = choose_profile(settings)
-    level = logging.WARNING if profile.is_doubtful else logging.INFO
-    logger.log(level, "Using the %s profile, because %s.", profile.name, profile.why)
-    if name == "vllm":
-        from tts_server.engines.orpheus.vllm.source import VllmSource
-
-        return OrpheusEngine(settings, profile, VllmSource(settings, profile), name)
-
-    from tts_server.engines.orpheus.remote.source import RemoteSource
-
-    return OrpheusEngine(settings, profile, RemoteSource(settings, profile), name)
+    return _checked_class(name, settings)(settings)
 
 
 def on_offer(settings: Settings) -> Offer:
-    """What the engine would offer, also where its extra or its address is missing. Only speech-api needs both."""
-    name = choose_engine(settings)[0]
-    if name == "speech-api":
-        return Offer(asyncio.run(SpeechApiEngine(settings).fetch_voices()), SpeechApiEngine.segment_seconds)
-    if name == "piper":
-        piper = create_engine(settings.model_copy(update={"engine": "piper"}))
-        return Offer(piper.voices, piper.segment_seconds)
-    profile = choose_profile(settings)
-    return Offer(voices_for(settings, profile), profile.segment_seconds, profile)
+    """What the chosen engine would offer, without starting it."""
+    return _checked_class(choose_engine(settings)[0], settings).offer(settings)
+
+
+def _checked_class(name: str, settings: Settings) -> type[Engine]:
+    engine = engine_class(name)
+    if settings.adapters and not engine.takes_adapters:
+        raise InvalidSettings(f"The {name} engine cannot load adapters. Set engine to vllm, or take adapters out.")
+    return engine
 
 
 def _has_vllm_gpu_build() -> bool:

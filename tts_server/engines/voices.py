@@ -1,4 +1,4 @@
-"""The voices that an engine offers, found by name in any letter case."""
+"""The voices that an engine offers, how each is sampled, and the vendors' names that stand for them."""
 
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -7,11 +7,33 @@ from typing import TYPE_CHECKING
 
 from tts_server.errors import InvalidInput, InvalidSettings, NotReady
 
-# MERGED sampling: How a language model's tokens are drawn.
+if TYPE_CHECKING:  # It needs pydantic, which the slot sampler does without.
+    from tts_server.config.tables import VoiceTable
+
+
+# The voices that each vendor's clients have by default, or in their examples.
+_ALIASES_OF_DEFAULT = {
+    # OpenAI
+    "alloy",
+    # ElevenLabs
+    "hpp4j3vqnfwauoo0d1us", "21m00tcm4tlvdq8ikwam", "jbfqncbsd6rmkjvdrzzb",
+    # Cartesia
+    "f786b574-daa5-4673-aa0c-cbe3e8534c02", "71a7ad14-091c-4e8e-a314-022ece01c121",
+    "6ccbfb76-1fc6-48f7-b71d-91ac6298247b", "e07c00bc-4134-4eae-9ea4-1a55fb45746b",
+    # Deepgram
+    "aura-asteria-en", "aura-2-asteria-en", "aura-2-andromeda-en", "aura-2-helena-en", "aura-2-thalia-en",
+}  # fmt: skip
+# Indexes into the engine's voices. Pipecat allows no other names, so these reach all eight of Orpheus's voices.
+_ALIASES_BY_INDEX = {
+    "marin": 0, "coral": 1, "nova": 2, "ash": 3, "onyx": 4, "shimmer": 5,
+    "echo": 6, "sage": 7, "cedar": 3, "ballad": 4, "fable": 6, "verse": 6,
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
 class Sampling:
+    """The parameters with which a language model's tokens are drawn."""
+
     temperature: float = 0.6
     top_p: float = 0.8
     repetition_penalty: float = 1.1
@@ -21,12 +43,8 @@ class Sampling:
 DEFAULT_SAMPLING = Sampling()
 
 
-if TYPE_CHECKING:  # It needs pydantic, which the slot sampler does without.
-    from tts_server.config.tables import VoiceTable
-
-
 class VoicesUnknown(NotReady):
-    """An engine that takes its voices from another server has not reached it yet."""
+    """The error of an engine that takes its voices from another server, and has not reached it yet."""
 
     def __init__(self) -> None:
         super().__init__("The voices are not known until the server at engine_url answers. Try again shortly.")
@@ -34,6 +52,8 @@ class VoicesUnknown(NotReady):
 
 @dataclass(frozen=True)
 class Voice:
+    """One voice of an engine, with all that it takes to prompt the model for it."""
+
     name: str
     language: str = "en"
     tags: frozenset[str] = frozenset()
@@ -64,7 +84,7 @@ class Voice:
 
 
 class Voices:
-    """A table of voices, one of which is the default. A later voice takes the place of an earlier one of its name."""
+    """An engine's voices, found by name in any letter case. A later voice replaces an earlier one of its name."""
 
     def __init__(self, voices: Sequence[Voice], default: str | None = None) -> None:
         if not voices:
@@ -106,34 +126,13 @@ def _key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
-# MERGED aliases: Other vendors' voice names, mapped onto whatever voices the engine has.
-
-# The voices that each vendor's clients have by default, or in their examples.
-DEFAULT_ALIASES = {
-    # OpenAI
-    "alloy",
-    # ElevenLabs
-    "hpp4j3vqnfwauoo0d1us", "21m00tcm4tlvdq8ikwam", "jbfqncbsd6rmkjvdrzzb",
-    # Cartesia
-    "f786b574-daa5-4673-aa0c-cbe3e8534c02", "71a7ad14-091c-4e8e-a314-022ece01c121",
-    "6ccbfb76-1fc6-48f7-b71d-91ac6298247b", "e07c00bc-4134-4eae-9ea4-1a55fb45746b",
-    # Deepgram
-    "aura-asteria-en", "aura-2-asteria-en", "aura-2-andromeda-en", "aura-2-helena-en", "aura-2-thalia-en",
-}  # fmt: skip
-# Places in the engine's list. Pipecat allows no other names, so these reach all eight of Orpheus's voices.
-PLACES = {
-    "marin": 0, "coral": 1, "nova": 2, "ash": 3, "onyx": 4, "shimmer": 5,
-    "echo": 6, "sage": 7, "cedar": 3, "ballad": 4, "fable": 6, "verse": 6,
-}  # fmt: skip
-
-
 def resolve_voice(voices: Voices, name: str) -> str:
-    """The engine's voice for `name`. Its own names win over aliases. Raises InvalidInput."""
+    """The engine's voice for `name`, which may be a vendor's. Its own names win over aliases. Raises InvalidInput."""
     if name not in voices:
         alias = name.lower()
-        if alias in DEFAULT_ALIASES:
+        if alias in _ALIASES_OF_DEFAULT:
             return voices.default.name
-        if alias in PLACES:
+        if alias in _ALIASES_BY_INDEX:
             listed = list(voices)
-            return listed[PLACES[alias] % len(listed)].name
+            return listed[_ALIASES_BY_INDEX[alias] % len(listed)].name
     return voices.find(name).name

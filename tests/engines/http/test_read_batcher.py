@@ -1,4 +1,4 @@
-"""Tokens gather in the socket during a nap, and none is left there."""
+"""Tokens gather in the socket during a delay, and none is left there."""
 
 import asyncio
 import math
@@ -12,44 +12,43 @@ from tts_server.engines.http import connection
 
 @pytest.fixture
 async def line():
-    """The two ends of a real connection, with naps that last an hour unless the listener's slack is short."""
+    """The two ends of a real connection, with delays that last an hour unless the listener's slack is short."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         reader, writer = await asyncio.open_connection(*listener.getsockname())
-        with listener.accept()[0] as server, pytest.MonkeyPatch.context() as patch:
-            patch.setattr("tts_server.engines.base.MAX_NAP_SECONDS", 3600)
+        with listener.accept()[0] as server:
             yield SimpleNamespace(
                 server=server,
                 read=lambda timeout=5: asyncio.wait_for(reader.read(1_000_000), timeout),
-                naps=lambda slack: connection.ReadBatcher(writer.transport, lambda: slack),
+                batcher=lambda slack: connection.ReadBatcher(writer.transport, lambda: slack, longest_delay=3600),
             )
         writer.close()
 
 
-async def test_a_token_waits_until_the_nap_is_ended(line):
-    nap = line.naps(math.inf)
-    nap.take_one()
+async def test_a_token_waits_until_the_delay_is_ended(line):
+    batcher = line.batcher(math.inf)
+    batcher.delay()
     line.server.sendall(b"token")
     with pytest.raises(TimeoutError):
         await line.read(timeout=0.05)
-    nap.close()
+    batcher.close()
     assert await line.read() == b"token"
 
 
 @pytest.mark.parametrize("slack", [-1, 0, 0.15])
 async def test_a_listener_with_little_in_hand_gets_the_token(line, slack):
-    line.naps(slack).take_one()
+    line.batcher(slack).delay()
     line.server.sendall(b"token")
     assert await line.read() == b"token"
 
 
 async def test_a_fast_server_ends_the_wait(line):
-    line.naps(math.inf).take_one()
+    line.batcher(math.inf).delay()
     line.server.sendall(bytes(connection.WAKING_BYTES))
     assert await line.read()
 
 
 async def test_so_does_the_end_of_the_reply(line):
-    line.naps(math.inf).take_one()
+    line.batcher(math.inf).delay()
     line.server.sendall(b"token")
     line.server.close()
     assert await line.read() == b"token"

@@ -154,7 +154,7 @@ async def test_the_codec_s_fast_paths_say_why_they_are_off(settings):
 
 
 async def test_the_codec_s_kernels_need_no_setting(settings):
-    unset = Settings(**settings.model_dump(exclude_unset=True, exclude={"codec_compile"}))
+    unset = Settings(**settings.model_dump(exclude={"codec_compile"}))
     async with started(unset, ScriptedSource(IDS)) as (_, capacity):
         assert "codec compiled kernels" in [path.name for path in capacity.fast_paths if path.on]
 

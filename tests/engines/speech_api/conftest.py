@@ -1,17 +1,13 @@
 import pytest
 
+from tests.engines.http.timings import QUICK
 from tts_server.config.settings import Settings
-from tts_server.engines.http import link
-from tts_server.engines.http import link as dialer
-from tts_server.engines.registry import create_engine
+from tts_server.engines.speech_api.engine import SpeechApiEngine
 from tts_server.speech import supervisor
 
 
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
-    monkeypatch.setattr(link, "CHECK_INTERVAL", 0.02)
-    monkeypatch.setattr(link, "RECHECK_DELAY", 0.001)
-    monkeypatch.setattr(dialer, "RETRY_INTERVAL", 0.01)
     monkeypatch.setattr(supervisor, "RECONNECT_INTERVAL", 0.01)
 
 
@@ -22,7 +18,7 @@ async def engine_for():
 
     async def make(peer, **settings):
         await peer.listen()
-        made.append((peer, engine := create_engine(Settings(engine="speech-api", engine_url=peer.url, **settings))))
+        made.append((peer, engine := SpeechApiEngine(Settings(engine_url=peer.url, **settings), QUICK)))
         return engine
 
     yield make

@@ -166,17 +166,6 @@ class Omni030(Omni):
         return events(delta(pcm()[: 4_000 * tokens], response_format="pcm"), ending)
 
 
-class OlderOmni(Omni):
-    """After its protocol/audio.py from before it had events. It does not state its rate."""
-
-    def speech(self, body):
-        if body.get("stream_format") == "sse":
-            return refusal(400, "stream_format cannot be sse.")
-        if body["response_format"] == "pcm":
-            return Sent("audio/pcm", cut(pcm(self.rate)))
-        return refusal(400, "Only pcm streams.") if body.get("stream") else Sent("audio/wav", [wav(self.rate)])
-
-
 class Kokoro(Peer):
     """Kokoro-FastAPI, after its routers/openai_compatible.py. It ignores the fields that it does not know."""
 

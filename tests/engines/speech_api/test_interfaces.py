@@ -9,6 +9,7 @@ import pytest
 
 from testbed.server import ROOT, command, free_port, running_server
 from testbed.tone import ToneEngine, tone_pcm
+from tests.engines.http.timings import QUICK
 from tests.engines.speech_api.servers import Omni
 from tests.jobs.support import job_client, refusal
 from tests.support.hearing import assert_heard, pcm_of, words_heard
@@ -17,7 +18,7 @@ from tests.support.service import audio_of, running_service, speak, until
 from tts_server import AsyncSynthesizer
 from tts_server.cli import main
 from tts_server.config.settings import Settings
-from tts_server.engines.registry import create_engine
+from tts_server.engines.speech_api.engine import SpeechApiEngine
 from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import EngineError, InvalidInput
 from tts_server.speech.options import Options
@@ -29,7 +30,7 @@ FIRST, SECOND = "It costs four dollars.", "Shall I order it?"
 
 
 def engine_behind(peer, **settings):
-    return create_engine(Settings(engine="speech-api", engine_url=f"{peer.http.base_url}/v1", **settings))
+    return SpeechApiEngine(Settings(engine_url=f"{peer.http.base_url}/v1", **settings), QUICK)
 
 
 async def test_a_job_and_a_request_hold_exactly_what_the_peer_said(tmp_path):

@@ -1,4 +1,4 @@
-"""`tts-server doctor`: whether this machine and these settings work."""
+"""The command `tts-server doctor`, which tells whether this machine and these settings work."""
 
 import argparse
 import asyncio
@@ -12,8 +12,9 @@ from tts_server.cli.doctor.checks import checks_before_loading, load_and_speak
 from tts_server.cli.doctor.privacy import Censor
 from tts_server.cli.doctor.report import DoctorReport, as_text
 from tts_server.config.settings import Settings
+from tts_server.engines.orpheus.engine import OrpheusEngine
 from tts_server.engines.orpheus.profiles.choice import choose_profile
-from tts_server.engines.registry import choose_engine
+from tts_server.engines.registry import choose_engine, engine_class
 from tts_server.errors import InvalidSettings
 
 
@@ -23,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, settings: Settings) -> int:
     report = DoctorReport(*choose_engine(settings))
-    if report.engine in ("vllm", "remote"):
+    if issubclass(engine_class(report.engine), OrpheusEngine):
         with contextlib.suppress(InvalidSettings):  # The check of the settings reports it.
             report.profile = choose_profile(settings)
     warnings, logger = BufferingHandler(capacity=sys.maxsize), logging.getLogger("tts_server")

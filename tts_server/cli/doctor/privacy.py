@@ -1,4 +1,4 @@
-"""Keeps secrets out of a report that will be posted in public."""
+"""The removal of secrets from a report that will be posted in public."""
 
 import os
 import re
@@ -21,7 +21,7 @@ _HUB_TOKEN = re.compile(r"\bhf_[A-Za-z0-9]{20,}")
 
 
 class Censor:
-    """Hides the secrets of these settings wherever they appear in a report."""
+    """A filter that hides the secrets of these settings wherever they appear in a report."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -33,7 +33,7 @@ class Censor:
 
     @property
     def shown_settings(self) -> dict[str, Any]:
-        """Those that were given, less the ones that are private as a whole."""
+        """The settings that were given, with the private ones hidden."""
         given = self._settings.model_dump(mode="json", exclude_unset=True, exclude={"engine_args"})
         private = {"api_keys", "keys", "metrics_key", "engine_api_key", "pronunciations"}
         given |= dict.fromkeys(given.keys() & private, HIDDEN)
@@ -85,7 +85,7 @@ def _secrets(settings: Settings) -> Iterator[str]:
 
 
 def _hidden_texts(name: str, value: object, *, secret: bool) -> Iterator[str]:
-    """The texts in an argument that an error must not quote either. A short, plain word is not worth garbling it."""
+    """The texts in an argument that no error may quote either. A short text counts only under a secret's name."""
     secret = secret or bool(_SECRET_NAME.search(name))
     if isinstance(value, dict):
         for key, part in value.items():

@@ -1,1 +1,1 @@
-"""What the engines on another server share: its address, HTTP with deadlines, waiting for it, and losing it."""
+"""The HTTP client of the engines on another server: its address, deadlines, health checks and reconnecting."""

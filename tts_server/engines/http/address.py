@@ -1,19 +1,21 @@
 """The setting engine_url, split into what may be shown and what must stay secret."""
 
 import re
+import socket
 from dataclasses import dataclass, field
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
 from tts_server.config.settings import Settings
-from tts_server.errors import InvalidSettings
+from tts_server.errors import EngineUnavailable, InvalidSettings
 
+CONNECT_SECONDS = 10.0
 _API_PATH = re.compile(r"(/v1(/completions|/models|/audio/speech)?|/completion)?/*$")
 
 
 @dataclass(frozen=True)
 class Address:
-    """Where the remote server is, and how to log in to it."""
+    """The remote server's URL, and the credentials for it."""
 
     root: str
     """The server's root, which holds no secret."""
@@ -55,3 +57,15 @@ class Address:
 
     def url(self, path: str) -> str:
         return f"{self.root}{path}?{self.query}" if self.query else self.root + path
+
+    def check_reachable(self) -> str:
+        """A preflight check, which blocks. A start would wait a quarter of an hour for a server that is not there."""
+        url = urlsplit(self.root)
+        port = url.port or (443 if url.scheme == "https" else 80)
+        try:
+            socket.create_connection((url.hostname, port), CONNECT_SECONDS).close()
+        except (OSError, UnicodeError) as error:
+            raise EngineUnavailable(
+                f"Nothing answers at {self.root}: {error}. Start the server, or correct engine_url."
+            ) from None
+        return f"{self.root} takes connections"

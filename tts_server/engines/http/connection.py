@@ -1,4 +1,4 @@
-"""HTTP to the remote server, with a deadline on every read.
+"""The HTTP connection to a remote server, with a deadline on every read. This module imports aiohttp.
 
 No error quotes the server or aiohttp: either may repeat the prompt, the key or the address, and errors reach clients.
 """
@@ -14,55 +14,24 @@ from typing import TypeVar
 import aiohttp
 from pydantic import BaseModel, ValidationError
 
-from tts_server.engines.base import read_delay
+from tts_server.engines.base import MAX_READ_DELAY, read_delay
 from tts_server.engines.http.address import Address
 from tts_server.engines.http.errors import Advice, Interrupted, NotAnswering, Refused, RemoteTimeout, WrongServer
 from tts_server.utils.aio import Deadline
 
-# MERGED naps: Let a stream's tokens gather in the socket while its listener has audio in hand.
-
-# About 50 tokens. A fast server fills it before the nap is over, and so never finds the socket's buffer full.
+# Below the five seconds after which vLLM and llama-server drop an idle connection.
+KEEP_ALIVE_SECONDS = 3.0
+AWAY_STATUSES = {HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT}
+# One event may hold all of a segment's audio.
+MAX_REPLY_BYTES = 16 * 2**20
+# About 50 tokens. A fast server fills it before the delay is over, and so never finds the socket's buffer full.
 WAKING_BYTES = 16_384
-
-
-class ReadBatcher:
-    """During a nap the kernel reports the socket only when it holds WAKING_BYTES or has been closed."""
-
-    def __init__(self, transport: asyncio.BaseTransport | None, slack: Callable[[], float]) -> None:
-        self._transport = transport
-        self._slack = slack
-        self._loop = asyncio.get_running_loop()
-        self._alarm: asyncio.TimerHandle | None = None
-
-    def take_one(self) -> None:
-        """Call it before waiting for more."""
-        if self._alarm is None and (seconds := read_delay(self._slack())):
-            self._wake_at(WAKING_BYTES)
-            self._alarm = self._loop.call_later(seconds, self.close)
-
-    def close(self) -> None:
-        """End the nap."""
-        if self._alarm:
-            self._alarm.cancel()
-            self._alarm = None
-            self._wake_at(1)
-
-    def _wake_at(self, size: int) -> None:
-        if self._transport and not self._transport.is_closing():
-            with suppress(OSError):  # Windows has no such option, and there it wakes for each token.
-                self._transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, size)
-
-
-# MERGED reply: A reply that is still coming in, read as bytes or as events.
 
 _ReplyModel = TypeVar("_ReplyModel", bound=BaseModel)
 
-# One event may hold all of a segment's audio.
-MAX_REPLY_BYTES = 16 * 2**20
-
 
 class HttpReply:
-    """Each read has a deadline."""
+    """A reply that is still coming in, read as bytes or as events. Each read has a deadline."""
 
     def __init__(self, response: aiohttp.ClientResponse, deadline: Deadline, advice: Advice) -> None:
         self.headers = response.headers
@@ -92,11 +61,11 @@ class HttpReply:
                 if events := self._data_in(lines):
                     return events
 
-    def parse(self, data: bytes, shape: type[_ReplyModel]) -> _ReplyModel:
-        """Raises if the event reports an error, or has another shape."""
+    def parse(self, data: bytes, model: type[_ReplyModel]) -> _ReplyModel:
+        """Raises if the event reports an error, or does not fit `model`."""
         if b'"error"' not in data:  # Nearly every event, so it is parsed only once.
             try:
-                return shape.model_validate_json(data)
+                return model.model_validate_json(data)
             except ValidationError:
                 pass
         try:
@@ -105,7 +74,7 @@ class HttpReply:
             raise Interrupted from None
         try:
             if isinstance(event, dict) and not event.get("error"):
-                return shape.model_validate(event)
+                return model.model_validate(event)
         except ValidationError:
             pass
         raise Refused(f"The remote server failed in mid-reply. {self._advice(HTTPStatus.OK, data)}", HTTPStatus.OK)
@@ -116,9 +85,38 @@ class HttpReply:
         return [line.partition(b":")[2].strip() for line in lines if line.startswith((b"data:", b"error:"))]
 
 
-# Below the five seconds after which vLLM and llama-server drop an idle connection.
-KEEP_ALIVE_SECONDS = 3.0
-AWAY_STATUSES = {HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT}
+class ReadBatcher:
+    """A switch that lets a stream's tokens gather in the socket while its listener has audio in hand.
+
+    During a delay the kernel reports the socket only when it holds WAKING_BYTES or has been closed.
+    """
+
+    def __init__(
+        self, transport: asyncio.BaseTransport | None, slack: Callable[[], float], longest_delay: float = MAX_READ_DELAY
+    ) -> None:
+        self._transport = transport
+        self._slack = slack
+        self._longest_delay = longest_delay
+        self._loop = asyncio.get_running_loop()
+        self._timer: asyncio.TimerHandle | None = None
+
+    def delay(self) -> None:
+        """Begin a delay, if the listener's slack allows one. Call it before each wait for more."""
+        if self._timer is None and (seconds := read_delay(self._slack(), self._longest_delay)):
+            self._wake_at(WAKING_BYTES)
+            self._timer = self._loop.call_later(seconds, self.close)
+
+    def close(self) -> None:
+        """End the delay."""
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+            self._wake_at(1)
+
+    def _wake_at(self, size: int) -> None:
+        if self._transport and not self._transport.is_closing():
+            with suppress(OSError):  # Windows has no such option, and there it wakes for each token.
+                self._transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, size)
 
 
 class HttpConnection:
@@ -141,29 +139,29 @@ class HttpConnection:
             raise _not_ready(status)
         return content
 
-    async def get(self, path: str, shape: type[_ReplyModel], timeout: float | None = None) -> _ReplyModel | None:
-        """None unless `path` holds JSON of this shape. LM Studio answers any path with status 200."""
-        return _parse_page(await self.fetch(path, timeout), shape)
+    async def get(self, path: str, model: type[_ReplyModel], timeout: float | None = None) -> _ReplyModel | None:
+        """None unless `path` holds JSON that fits `model`. LM Studio answers any path with status 200."""
+        return _parse_page(await self.fetch(path, timeout), model)
 
     async def post(
-        self, path: str, body: Mapping[str, object], shape: type[_ReplyModel], timeout: float | None = None
+        self, path: str, body: Mapping[str, object], model: type[_ReplyModel], timeout: float | None = None
     ) -> _ReplyModel | None:
-        """None if the server fails at the request, or answers in another shape."""
+        """None if the server fails at the request, or its answer does not fit `model`."""
         status, content = await self._exchange("POST", path, body, timeout)
         if status in AWAY_STATUSES:
             raise _not_ready(status)
-        return _parse_page(content, shape)
+        return _parse_page(content, model)
 
     async def stream(
-        self, path: str, body: Mapping[str, object], shape: type[_ReplyModel], slack: Callable[[], float] = lambda: 0.0
+        self, path: str, body: Mapping[str, object], model: type[_ReplyModel], slack: Callable[[], float] = lambda: 0.0
     ) -> AsyncGenerator[_ReplyModel, None]:
         """Yield events until the caller has seen the last one and closes this, which aborts the request."""
         async with self.request(path, {**body, "stream": True}) as reply:
-            with closing(ReadBatcher(reply.transport, lambda: min(slack(), self._read_timeout))) as naps:
+            with closing(ReadBatcher(reply.transport, lambda: min(slack(), self._read_timeout))) as batcher:
                 while True:
                     for event in await reply.read_events():
-                        yield reply.parse(event, shape)
-                    naps.take_one()
+                        yield reply.parse(event, model)
+                    batcher.delay()
 
     @asynccontextmanager
     async def request(self, path: str, body: Mapping[str, object]) -> AsyncIterator[HttpReply]:
@@ -211,9 +209,9 @@ class HttpConnection:
             raise Refused(f"The remote server answered with status {status} and no stream. {advice}", status)
 
 
-def _parse_page(content: bytes | None, shape: type[_ReplyModel]) -> _ReplyModel | None:
+def _parse_page(content: bytes | None, model: type[_ReplyModel]) -> _ReplyModel | None:
     try:
-        return shape.model_validate_json(content or b"")
+        return model.model_validate_json(content or b"")
     except ValidationError:
         return None
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from tts_server.errors import EngineError, EngineUnavailable
 
 Advice = Callable[[int, bytes], str]
-"""What to do about a refusal with this status and body. It never quotes the body, which may repeat a user's text."""
+"""Gives the fix for a refusal with this status and body. It never quotes the body, which may hold a user's text."""
 
 
 class NotAnswering(EngineUnavailable):

@@ -1,0 +1,1 @@
+"""Orpheus and its relatives: language models that write SNAC codes, run by `vllm` here or on a `remote` server."""

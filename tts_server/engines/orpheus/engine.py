@@ -1,5 +1,6 @@
-"""Orpheus as an engine: text to a prompt, a source's ids to frames, and frames to samples."""
+"""The Orpheus engine: text to a prompt, a source's ids to frames, and frames to samples."""
 
+import logging
 import math
 import os
 from collections.abc import AsyncGenerator, Sequence
@@ -9,11 +10,20 @@ from typing import TYPE_CHECKING, NoReturn
 
 from tts_server.audio.pcm import Samples
 from tts_server.config.settings import Settings
-from tts_server.engines.base import Capacity, FastPath, Feedback, ReportState, SegmentRequest, ServiceState
+from tts_server.engines.base import (
+    Capacity,
+    Engine,
+    FastPath,
+    Feedback,
+    Offer,
+    ReportState,
+    SegmentRequest,
+    ServiceState,
+)
 from tts_server.engines.fingerprints import file_digests, fingerprint_of
 from tts_server.engines.hub import fetch_folder
 from tts_server.engines.orpheus.frames import frames_of
-from tts_server.engines.orpheus.profiles.choice import voices_for
+from tts_server.engines.orpheus.profiles.choice import choose_profile, voices_for
 from tts_server.engines.orpheus.profiles.profile import MAX_DESCRIPTION, Profile
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.sizing.device import card_uuids
@@ -28,6 +38,8 @@ from tts_server.utils.scratch import sweep
 if TYPE_CHECKING:
     from tts_server.codec import Codec
 
+logger = logging.getLogger(__name__)
+
 CODEC_FILES = ["config.json", "pytorch_model.bin"]
 NOT_RUNNING = "The engine is not running."
 
@@ -37,8 +49,19 @@ TEXT_TOKENS_PER_SECOND = 8
 DESCRIPTION_TOKENS = MAX_DESCRIPTION // 4
 
 
-class OrpheusEngine:
-    """Speaks with any source of token ids, and a codec in this process."""
+def announce_profile(settings: Settings) -> Profile:
+    """Choose the profile for a new engine, and log the choice."""
+    profile = choose_profile(settings)
+    level = logging.WARNING if profile.is_doubtful else logging.INFO
+    logger.log(level, "Using the %s profile, because %s.", profile.name, profile.why)
+    return profile
+
+
+class OrpheusEngine(Engine):
+    """An engine that takes token ids from a `TokenSource`, and decodes them with a codec in this process."""
+
+    takes_adapters = True
+    verbatim = False
 
     def __init__(self, settings: Settings, profile: Profile, source: TokenSource, name: str) -> None:
         self.name = name
@@ -46,7 +69,6 @@ class OrpheusEngine:
         self.voices = voices_for(settings, profile)
         self.segment_seconds = profile.segment_seconds
         self.remote = source.remote
-        self.verbatim = False
         self._settings = settings
         self._source = source
         self._max_streams = stream_ceiling(settings)
@@ -59,6 +81,12 @@ class OrpheusEngine:
         """The digests of the tokenizer and the codec."""
         self._context = 0
         self._closed = False
+
+    @classmethod
+    def offer(cls, settings: Settings) -> Offer:
+        """It needs neither the engine's extra nor its server."""
+        profile = choose_profile(settings)
+        return Offer(voices_for(settings, profile), profile.segment_seconds, profile)
 
     async def start(self, report: ReportState) -> Capacity:
         if self._codec is None:
@@ -136,14 +164,14 @@ class OrpheusEngine:
             folder,
             device=self._device,
             precision=self._settings.codec_precision,
-            compile=self._settings.codec_compile if "codec_compile" in self._settings.model_fields_set else None,
+            compile=self._settings.codec_compile,
             max_streams=self._max_streams,
         )
         if self._closed:  # The start was given up on while this thread loaded.
             self._close_codec()
 
     def _codec_device(self) -> str:
-        """Beside vLLM, cards count as they do for it. Left alone, torch counts from the fastest."""
+        """torch's name for the codec's device. The setting numbers cards as vLLM does, and torch from the fastest."""
         from tts_server.codec.hardware import name_of_card
 
         name = self._settings.codec_device

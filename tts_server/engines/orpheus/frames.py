@@ -1,4 +1,4 @@
-"""Token ids to whole frames of codes. Each id tells its own slot, so a fault costs one frame and no more."""
+"""The assembly of token ids into frames of codes. Each id tells its own slot, so a fault costs only one frame."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Sequence
 
@@ -7,6 +7,8 @@ from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 
 class FrameAssembler:
+    """A parser that groups a stream of ids into whole frames, and counts the frames that it has to drop."""
+
     def __init__(self, ids: TokenIds, on_dropped_frame: Callable[[], None]) -> None:
         self._audio = range(ids.first_audio, ids.end_of_audio)
         self._on_dropped_frame = on_dropped_frame

@@ -1,4 +1,4 @@
-"""Text to the ids of a prompt, in which the text can never act as a control token."""
+"""The prompt for a voice and a text, as token ids. The text can never act as a control token."""
 
 import itertools
 import json
@@ -13,18 +13,18 @@ from tts_server.engines.orpheus.profiles.profile import VOICE_PREFIX, Profile
 from tts_server.engines.voices import Voice
 from tts_server.errors import ModelUnavailable
 
-# MERGED vocabulary: A model's tokenizer, parted into what text may become and the tokens that only we may write.
-
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
 _USUAL_OPENINGS = ("<|", "<custom_token_")
 """Of control tokens' names. The remote model may have some that our tokenizer lacks."""
 _CHECK_SETTINGS = "Check the settings model, tokenizer and profile."
+# They would end the description early, or start a tag in it.
+_DELIMITERS = re.compile(r'["<>]')
 
 
 class Vocabulary:
-    """Encodes text without the model's control tokens, so that their names are split like any other text."""
+    """A model's tokenizer without its control tokens, so that their names in a text are split like any other words."""
 
     def __init__(self, path: Path, profile: Profile) -> None:
         self.path = path
@@ -57,7 +57,7 @@ class Vocabulary:
         return list(self._tokenizer.encode(text.encode(errors="replace").decode(), add_special_tokens=False).ids)
 
     def added_id(self, name: str) -> int:
-        """A token that the model added after its audio ids. So no name can reach one that steers its speech."""
+        """The id of a token that the model added after its audio ids. The control tokens are out of its reach."""
         if name not in self._after_audio:
             raise ModelUnavailable(
                 f"The profile {self._profile.name} needs the token {name}, and {self.path} has none after its audio "
@@ -66,7 +66,7 @@ class Vocabulary:
         return self._after_audio[name]
 
     def as_text(self, prompt: Sequence[int]) -> str:
-        """For a server that tokenizes it again. So a reserved token's name in the text is broken by a space."""
+        """The prompt for a server that tokenizes it again. A reserved token's name in the text is broken by a space."""
         ids, parts = self._profile.ids, []
         for is_reserved, run in itertools.groupby(prompt, lambda it: it in self._names or it >= ids.first_custom):
             if is_reserved:
@@ -96,12 +96,8 @@ class Vocabulary:
         return Tokenizer.from_str(json.dumps(spec))
 
 
-# They would end the description early, or start a tag in it.
-_DELIMITERS = re.compile(r'["<>]')
-
-
 class Prompter:
-    """Writes a voice and a text as the ids that the model expects."""
+    """The writer of prompts in one profile's layout."""
 
     def __init__(self, vocabulary: Vocabulary, profile: Profile) -> None:
         self.vocabulary = vocabulary

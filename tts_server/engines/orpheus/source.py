@@ -1,4 +1,4 @@
-"""Where Orpheus's token ids come from. The Orpheus engines differ in nothing else."""
+"""The interface to the language model that gives Orpheus's token ids. The Orpheus engines differ in nothing else."""
 
 import math
 from collections.abc import AsyncGenerator, Callable, Sequence
@@ -19,6 +19,8 @@ def no_slack() -> float:
 
 @dataclass(frozen=True)
 class GenerationRequest:
+    """A prompt for the model to continue, with the limit and the sampling of its reply."""
+
     prompt: Sequence[int]
     max_tokens: int
     sampling: Sampling
@@ -33,6 +35,8 @@ class GenerationRequest:
 
 @dataclass(frozen=True)
 class SourceLimits:
+    """The capacity of a started token source."""
+
     streams: int
     """The most requests that run at once."""
     context: int
@@ -60,7 +64,7 @@ class TokenSource(Protocol):
         """Load the model, or wait for its server. The codec is already loaded and warm."""
 
     def fingerprint(self, adapter: str | None) -> str:
-        """Names the weights at the last start, with those of the adapter that has this `source`, and how they run."""
+        """A digest of the weights at the last start, those of the adapter with this `source`, and how they run."""
 
     def generate(self, request: GenerationRequest, slack: Slack = no_slack) -> AsyncGenerator[Sequence[int], None]:
         """Yield new ids, without the end of speech. Closing the generator aborts the request.

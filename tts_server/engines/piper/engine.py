@@ -1,4 +1,4 @@
-"""The engine: it gives each segment's calls their turns, off the event loop."""
+"""The piper engine, which runs each segment's calls to a voice off the event loop, the most urgent first."""
 
 import asyncio
 import itertools
@@ -11,7 +11,15 @@ from typing import TYPE_CHECKING, NoReturn
 
 from tts_server.audio.pcm import Samples, duration_of
 from tts_server.config.settings import Settings
-from tts_server.engines.base import BudgetExhausted, Capacity, Feedback, ReportState, SegmentRequest, ServiceState
+from tts_server.engines.base import (
+    BudgetExhausted,
+    Capacity,
+    Engine,
+    Feedback,
+    ReportState,
+    SegmentRequest,
+    ServiceState,
+)
 from tts_server.engines.piper import loading
 from tts_server.engines.piper.synthesis import SpokenPart, StoppableSession, synthesize
 from tts_server.engines.voices import Voice, Voices
@@ -19,49 +27,18 @@ from tts_server.errors import EngineUnavailable
 from tts_server.utils.aio import in_daemon_thread
 from tts_server.utils.scratch import sweep
 
-# MERGED turns: Whose call to the model goes next.
-
-
-@dataclass(eq=False)
-class _Waiter:
-    urgency: Callable[[], tuple[float, int]]
-    turn: asyncio.Event = field(default_factory=asyncio.Event)
-
-
-class PriorityLock:
-    """A lock that goes to the most urgent waiter, so that a listener never queues behind a file."""
-
-    def __init__(self) -> None:
-        self._waiters: list[_Waiter] = []
-
-    @asynccontextmanager
-    async def take(self, urgency: Callable[[], tuple[float, int]]) -> AsyncIterator[None]:
-        waiter = _Waiter(urgency)
-        self._waiters.append(waiter)
-        self._pass_on()
-        try:
-            await waiter.turn.wait()
-            yield
-        finally:
-            self._waiters.remove(waiter)
-            # Deferred, so that the holder's next sentence can compete for the turn.
-            asyncio.get_running_loop().call_soon(self._pass_on)
-
-    def _pass_on(self) -> None:
-        if self._waiters and not any(waiter.turn.is_set() for waiter in self._waiters):
-            min(self._waiters, key=lambda waiter: waiter.urgency()).turn.set()
-
-
 if TYPE_CHECKING:
     from piper import PiperVoice
 
 CAPACITY = Capacity(streams=8, max_seconds=120.0)
 # A call that has taken this part of stall_timeout goes on beside the next, so that only its own segment can time out.
-PATIENCE = 0.25
+OVERLAP_AFTER = 0.25
 MAX_OVERLAPPING_CALLS = 5
 
 
-class PiperEngine:
+class PiperEngine(Engine):
+    """An engine that speaks with Piper's ONNX voices, in this process."""
+
     name = "piper"
     segment_seconds = 14.0
     remote = False
@@ -76,9 +53,9 @@ class PiperEngine:
         self._fingerprints: dict[str, str] = {}
         self._worker = ThreadPoolExecutor(MAX_OVERLAPPING_CALLS, thread_name_prefix="tts-piper")
         # One call at a time: ONNX Runtime already spreads each over all cores.
-        self._turns = PriorityLock()
-        self._patience = PATIENCE * settings.stall_timeout
-        self._arrivals = itertools.count()
+        self._lock = _PriorityLock()
+        self._overlap_after = OVERLAP_AFTER * settings.stall_timeout
+        self._request_numbers = itertools.count()
 
     async def start(self, report: ReportState) -> Capacity:
         report(ServiceState.DOWNLOADING)
@@ -99,9 +76,9 @@ class PiperEngine:
         model = self._models[request.voice]
         session = StoppableSession(model.session, request.sampling.seed)
         parts = synthesize(model, session, request.text, feedback.find_words(request.text))
-        arrival, seconds = next(self._arrivals), 0.0
+        number, seconds = next(self._request_numbers), 0.0
         try:
-            while part := await self._call(parts, lambda: (feedback.slack(), arrival)):
+            while part := await self._call(parts, lambda: (feedback.slack(), number)):
                 if part.word_times:
                     feedback.on_word_times(part.word_times)
                 yield part.samples
@@ -122,10 +99,10 @@ class PiperEngine:
         self._models = {}
 
     async def _call(self, parts: Iterator[SpokenPart], urgency: Callable[[], tuple[float, int]]) -> SpokenPart | None:
-        async with self._turns.take(urgency):
+        async with self._lock.take(urgency):
             call = self._next_of(parts)
             try:
-                await asyncio.wait([call], timeout=self._patience)
+                await asyncio.wait([call], timeout=self._overlap_after)
             except asyncio.CancelledError:
                 call.cancel()
                 raise
@@ -136,3 +113,33 @@ class PiperEngine:
             return asyncio.wrap_future(self._worker.submit(next, parts, None))
         except RuntimeError:  # Python stops its executors as soon as the main thread ends.
             raise EngineUnavailable("The program is ending. Keep its main thread alive until speech is done.") from None
+
+
+@dataclass(eq=False)
+class _Waiter:
+    urgency: Callable[[], tuple[float, int]]
+    granted: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class _PriorityLock:
+    """A lock that goes to the most urgent waiter, so that a listener never queues behind a file."""
+
+    def __init__(self) -> None:
+        self._waiters: list[_Waiter] = []
+
+    @asynccontextmanager
+    async def take(self, urgency: Callable[[], tuple[float, int]]) -> AsyncIterator[None]:
+        waiter = _Waiter(urgency)
+        self._waiters.append(waiter)
+        self._pass_on()
+        try:
+            await waiter.granted.wait()
+            yield
+        finally:
+            self._waiters.remove(waiter)
+            # Deferred, so that the holder's next sentence can compete for the lock.
+            asyncio.get_running_loop().call_soon(self._pass_on)
+
+    def _pass_on(self) -> None:
+        if self._waiters and not any(waiter.granted.is_set() for waiter in self._waiters):
+            min(self._waiters, key=lambda waiter: waiter.urgency()).granted.set()

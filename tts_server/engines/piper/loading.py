@@ -1,4 +1,4 @@
-"""Name, fetch and load a voice."""
+"""The naming, download and loading of a Piper voice."""
 
 import contextlib
 import json

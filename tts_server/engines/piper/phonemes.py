@@ -1,4 +1,4 @@
-"""What a model is given: text that espeak reads rightly, and phonemes in parts that are cheap enough for one call."""
+"""The input of a Piper voice: text that espeak reads rightly, and phonemes in parts that are cheap for one call."""
 
 import re
 import unicodedata
@@ -41,7 +41,7 @@ def with_clear_letters(text: str, *, english: bool) -> str:
 
 
 def in_parts(phonemes: list[str]) -> Iterator[list[str]]:
-    """All of them in order, at most MAX_PHONEMES at a time."""
+    """All the phonemes in order, at most MAX_PHONEMES at a time."""
     while len(phonemes) > MAX_PHONEMES:
         cut = _best_cut(phonemes)
         yield phonemes[:cut]

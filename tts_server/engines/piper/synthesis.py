@@ -1,4 +1,4 @@
-"""One segment's calls to a voice. All of this blocks."""
+"""The synthesis of one segment, as a series of calls to a voice. All of this blocks."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -43,7 +43,7 @@ class SpokenPart(NamedTuple):
 
 
 class StoppableSession:
-    """Stands in for a voice's ONNX session during one segment.
+    """A wrapper of a voice's ONNX session, for one segment.
 
     It gives each call its noise, which follows from `seed` or is random, and can end a call that nobody waits for.
     """

@@ -1,4 +1,4 @@
-"""From the durations of phonemes to the times of words.
+"""The times of words, from the durations of their phonemes.
 
 The spaces among a sentence's phonemes are not the text's: espeak joins "in the", and makes several words of a number
 or a row of letters. So each word is also pronounced alone, and those phonemes are lined up with the sentence's.
@@ -51,7 +51,7 @@ def _time_of(first: int, after: int, phonemes: list[str], edges: list[float]) ->
 
 
 class WordMatcher:
-    """Times the words of one segment, part by part. A word is pronounced only when a part may reach it."""
+    """The timer of one segment's words, part by part. A word is pronounced only when a part may reach it."""
 
     def __init__(self, words: Sequence[re.Match[str]], pronounce: Callable[[str], list[str]]) -> None:
         self._words = words

@@ -1,5 +1,6 @@
-"""Speech from any server with OpenAI's /v1/audio/speech."""
+"""The speech-api engine. It imports `link`, and so aiohttp, only to start."""
 
+import asyncio
 import logging
 from collections.abc import AsyncGenerator
 from functools import partial
@@ -7,9 +8,11 @@ from typing import TYPE_CHECKING, NoReturn
 
 from tts_server.audio.pcm import Samples
 from tts_server.config.settings import Settings
-from tts_server.engines.base import Capacity, Feedback, ReportState, SegmentRequest
+from tts_server.engines.base import Capacity, Engine, Feedback, Offer, ReportState, SegmentRequest
 from tts_server.engines.fingerprints import audible_arguments, fingerprint_of
-from tts_server.engines.http.link import CHECK_TIMEOUT, Reconnector
+from tts_server.engines.http.address import Address
+from tts_server.engines.http.link import DEFAULT_TIMINGS, LinkTimings, Reconnector
+from tts_server.engines.preflight import Finding, run_check
 from tts_server.engines.speech_api.fields import advice, check_extra_fields
 from tts_server.engines.speech_api.listing import UNNAMED_VOICE, Listing, choose_voices
 from tts_server.engines.voices import Voice, Voices, VoicesUnknown
@@ -27,33 +30,46 @@ MAX_SECONDS = 120.0
 _TRANSPORT_FIELDS = ("response_format", "stream", "stream_format")
 
 
-class SpeechApiEngine:
+class SpeechApiEngine(Engine):
+    """An engine that has any server with OpenAI's /v1/audio/speech speak each segment."""
+
+    extra = EXTRA
+    modules = ("aiohttp",)
     name = "speech-api"
     segment_seconds = 14.0
     remote = True
     verbatim = False
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, timings: LinkTimings = DEFAULT_TIMINGS) -> None:
         check_extra_fields(settings.engine_args)
         self._settings = settings
-        self._dialer = Reconnector(settings, self._open_link, partial(advice, settings.engine_args))
+        self._timings = timings
+        self._reconnector = Reconnector(settings, self._open_link, partial(advice, settings.engine_args), timings)
         self._voices = None if settings.voices is None else choose_voices(settings, listed=[])
         self._fingerprint = ""
 
+    @classmethod
+    def offer(cls, settings: Settings) -> Offer:
+        return Offer(asyncio.run(cls(settings).fetch_voices()), cls.segment_seconds)
+
+    @classmethod
+    def preflight(cls, settings: Settings) -> list[Finding]:
+        return [run_check("server", Address.of(settings).check_reachable)]
+
     @property
-    def voices(self) -> Voices:
+    def voices(self) -> Voices:  # type: ignore[override]  # Nothing assigns to an engine's voices.
         if self._voices is None:
             raise VoicesUnknown
         return self._voices
 
     async def start(self, report: ReportState) -> Capacity:
-        await self._dialer.prepare(EXTRA)
-        link = await self._dialer.connect(report)
+        await self._reconnector.prepare(EXTRA)
+        link = await self._reconnector.connect(report)
         self._adopt(link.listing)
-        root, kind, model = self._dialer.address.root, link.listing.kind.name, link.listing.model
+        root, kind, model = self._reconnector.address.root, link.listing.kind.name, link.listing.model
         logger.info("%s is %s, with the model %s. Streams at once: %d.", root, kind, model, link.streams)
         fields = audible_arguments(self._settings.engine_args, _TRANSPORT_FIELDS)
-        self._fingerprint = fingerprint_of(root, model, link.listing.account, fields)
+        self._fingerprint = fingerprint_of(root, model, link.listing.facts, fields)
         return Capacity(link.streams, MAX_SECONDS)
 
     def fingerprint(self, voice: Voice) -> str:
@@ -61,11 +77,11 @@ class SpeechApiEngine:
 
     async def fetch_voices(self) -> Voices:
         """For an engine that is never started: ask the server once, without waiting for it or having it speak."""
-        await self._dialer.prepare(EXTRA)
+        await self._reconnector.prepare(EXTRA)
         try:
-            self._adopt(await Listing.of(self._dialer.connection(), self._settings, CHECK_TIMEOUT))
+            self._adopt(await Listing.of(self._reconnector.connection(), self._settings, self._timings.check_timeout))
         except EngineUnavailable as error:
-            problem = f"Cannot ask {self._dialer.address.root} for its voices. {error}"
+            problem = f"Cannot ask {self._reconnector.address.root} for its voices. {error}"
             if self._voices is None:
                 raise EngineUnavailable(
                     f"{problem} Check engine_url, or name the voices in the setting voices."
@@ -76,21 +92,21 @@ class SpeechApiEngine:
         return self.voices
 
     def speak(self, request: SegmentRequest, feedback: Feedback) -> AsyncGenerator[Samples, None]:
-        return self._dialer.link.speak(request)
+        return self._reconnector.link.speak(request)
 
     async def watch(self) -> NoReturn:
-        await self._dialer.link.watch()
+        await self._reconnector.link.watch()
 
     async def close(self) -> None:
-        await self._dialer.close()
+        await self._reconnector.close()
 
     async def _open_link(self, connection: "HttpConnection") -> "SpeechLink":
         from tts_server.engines.speech_api.link import SpeechLink
 
-        return await SpeechLink.open(connection, self._settings)
+        return await SpeechLink.open(connection, self._settings, self._timings)
 
     def _adopt(self, listing: Listing) -> None:
         self._voices = listing.voices
         if not listing.names_voices:
             message = "%s lists no voices, so its own is offered as %r. Name any others in the setting voices."
-            logger.warning(message, self._dialer.address.root, UNNAMED_VOICE)
+            logger.warning(message, self._reconnector.address.root, UNNAMED_VOICE)

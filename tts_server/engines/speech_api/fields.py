@@ -1,4 +1,4 @@
-"""The fields of a request for speech, and what to do if they are refused."""
+"""The fields of a request for speech, and the advice for when they are refused."""
 
 import json
 import random
@@ -21,11 +21,11 @@ _OUR_FIELDS = ("model", "voice", "instructions", "seed", "response_format", "str
 
 @dataclass(frozen=True)
 class RequestForm:
-    """One way to ask a server for speech."""
+    """One way to ask a server for speech: the fields that it has been found to take."""
 
     listing: Listing
     audio_fields: Mapping[str, object]
-    """Those that choose the format, and how it is streamed."""
+    """The fields that choose the format, and how it is streamed."""
     extra_fields: Mapping[str, Any]
     takes_seed: bool
 

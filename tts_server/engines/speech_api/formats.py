@@ -1,4 +1,4 @@
-"""Read a WAV file as it arrives, which libsndfile cannot."""
+"""The audio formats that a speech server may send: bare PCM in some layout, and WAV."""
 
 import struct
 import sys
@@ -9,14 +9,19 @@ import numpy as np
 
 from tts_server.errors import EngineError
 
-# MERGED layout: How the samples lie in a reply's bytes.
-
 RATES = range(4_000, 192_001)
 CHANNELS = range(1, 9)
 
+WAV_SIGNATURE = b"RIFF"
+MAX_METADATA_BYTES = 2**20
+_CHUNK_HEAD = struct.Struct("<4sI")
+_FORMAT = struct.Struct("<HHI6xH")
+_INTEGER, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE
+_REAL_TAG = slice(24, 26)
+
 
 class UnusableAudio(EngineError):
-    """The server answered, but not with audio that can be read."""
+    """The error for a reply that holds no audio that can be read."""
 
     def __init__(self, what_it_sent: str) -> None:
         super().__init__(
@@ -26,6 +31,8 @@ class UnusableAudio(EngineError):
 
 @dataclass(frozen=True)
 class PcmLayout:
+    """The rate, the channels and the sample type of PCM bytes."""
+
     rate: int
     channels: int = 1
     sample_type: Literal["<i2", "<f4"] = "<i2"
@@ -43,17 +50,11 @@ class PcmLayout:
 OPENAI_PCM = PcmLayout(24_000)
 
 
-SIGNATURE = b"RIFF"
-MAX_METADATA_BYTES = 2**20
-
-_CHUNK_HEAD = struct.Struct("<4sI")
-_FORMAT = struct.Struct("<HHI6xH")
-_INTEGER, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE
-_REAL_TAG = slice(24, 26)
-
-
 class WavReader:
-    """Also reads several files in a row, since some servers stream by sending one for each sentence."""
+    """A parser of a WAV file that is still arriving, which libsndfile cannot read.
+
+    It also reads several files in a row, since some servers stream by sending one for each sentence.
+    """
 
     def __init__(self) -> None:
         self.layout: PcmLayout | None = None
@@ -79,7 +80,7 @@ class WavReader:
             self._take(_CHUNK_HEAD.size)
             self._data_left = size or sys.maxsize  # A stream does not know its size, and gives none or a huge one.
             return True
-        size = len(b"WAVE") if name == SIGNATURE else size + size % 2
+        size = len(b"WAVE") if name == WAV_SIGNATURE else size + size % 2
         if name == b"data" or not name.decode("latin-1").isprintable() or size > MAX_METADATA_BYTES:
             raise UnusableAudio("a damaged WAV file")
         if len(self._unread) < _CHUNK_HEAD.size + size:

@@ -1,4 +1,4 @@
-"""One speech server as it was found at a start."""
+"""The link to a speech server. Short trial requests find out which fields it takes, and its sample rate."""
 
 import logging
 from collections.abc import AsyncGenerator, Iterator, Mapping
@@ -12,29 +12,76 @@ from tts_server.config.settings import Settings
 from tts_server.engines.base import BudgetExhausted, SegmentRequest
 from tts_server.engines.http.connection import HttpConnection
 from tts_server.engines.http.errors import Interrupted, NotAnswering, Refused, RemoteTimeout, WrongServer
-from tts_server.engines.http.link import CHECK_TIMEOUT, Link
+from tts_server.engines.http.link import Link, LinkTimings
 from tts_server.engines.speech_api.fields import RequestForm
 from tts_server.engines.speech_api.formats import OPENAI_PCM, PcmLayout, UnusableAudio
 from tts_server.engines.speech_api.listing import Listing, list_models
 from tts_server.engines.speech_api.replies import PcmBytes, pieces_for, samples_of
 from tts_server.engines.voices import Sampling, Voice
 
-# MERGED trials: Find out by short requests what a server does not tell: which fields it takes, and its sample rate.
-
 logger = logging.getLogger(__name__)
 
 TRIAL_TEXT = "Hello there."
-# The best first. Only events tell a reply that was cut short from a whole one. Older vLLM-Omni refuses them, and
-# streams only if it is told to. Other servers refuse any field that they do not know, or have no pcm.
+# The best first. Only events tell a reply that was cut short from a whole one. Some servers refuse any field
+# that they do not know, or have no pcm.
 AUDIO_FIELDS: tuple[Mapping[str, object], ...] = (
     {"response_format": "pcm", "stream_format": "sse"},
-    {"response_format": "pcm", "stream_format": "audio", "stream": True},
     {"response_format": "pcm"},
     {"response_format": "wav"},
 )
 
 
-async def find_form(
+class SpeechLink(Link):
+    """One speech server as it was found at a start."""
+
+    def __init__(
+        self, connection: HttpConnection, form: RequestForm, streams: int, timings: LinkTimings, *, states_layout: bool
+    ) -> None:
+        super().__init__(streams, timings)
+        self.listing = form.listing
+        self.streams = streams
+        self._connection = connection
+        self._form = form
+        self._states_layout = states_layout
+        self._layouts: dict[str, PcmLayout] = {}
+
+    @classmethod
+    async def open(cls, connection: HttpConnection, settings: Settings, timings: LinkTimings) -> Self:
+        listing = await Listing.of(connection, settings, timings.check_timeout)
+        try:
+            form, states_layout = await _find_form(connection, listing, settings.engine_args)
+        except WrongServer:
+            if not (named := listing.without_unnamed_voice(settings)):
+                raise
+            form, states_layout = await _find_form(connection, named, settings.engine_args)
+        streams = settings.max_streams or listing.kind.streams
+        return cls(connection, form, streams, timings, states_layout=states_layout)
+
+    async def speak(self, request: SegmentRequest) -> AsyncGenerator[Samples, None]:
+        async with self._request_slot():
+            layout = await self._unstated_layout(request.voice)
+            pieces = pieces_for(self._connection, self._form.body(request))
+            async with aclosing(samples_of(pieces, layout, request.max_seconds)) as chunks:
+                async for chunk in chunks:
+                    self._chunks_received += 1
+                    yield chunk
+
+    async def _unstated_layout(self, voice: Voice) -> PcmLayout | None:
+        """Asked once for each voice, since one server's voices may differ in their rates, as Piper's do."""
+        if self._states_layout or self.listing.kind.pcm_layout:
+            return self.listing.kind.pcm_layout
+        if voice.name not in self._layouts:
+            self._layouts[voice.name] = await _find_layout(self._connection, self._form, voice)
+        return self._layouts[voice.name]
+
+    async def _probe(self, timeout: float) -> None:
+        if path := self.listing.kind.ready_path:
+            await self._connection.fetch(path, timeout)
+        elif self.listing.model not in await list_models(self._connection, timeout) and self.listing.lists_model:
+            raise NotAnswering("The remote server no longer has its model.")
+
+
+async def _find_form(
     connection: HttpConnection, listing: Listing, extra_fields: Mapping[str, Any]
 ) -> tuple[RequestForm, bool]:
     """The best form that gives audio, and whether such a reply states its own layout."""
@@ -52,8 +99,8 @@ async def find_form(
     raise WrongServer(failure.message)
 
 
-async def find_layout(connection: HttpConnection, form: RequestForm, voice: Voice) -> PcmLayout:
-    """That of a voice's bare PCM, from the header of the same speech as a WAV file."""
+async def _find_layout(connection: HttpConnection, form: RequestForm, voice: Voice) -> PcmLayout:
+    """The layout of a voice's bare PCM, from the header of the same speech as a WAV file."""
     body = {name: value for name, value in form.body(_trial(voice)).items() if name not in ("stream", "stream_format")}
     try:
         layout = (await _first_piece(connection, {**body, "response_format": "wav"})).layout
@@ -93,48 +140,3 @@ async def _first_piece(connection: HttpConnection, body: Mapping[str, object]) -
             async for piece in pieces:
                 return piece
     raise UnusableAudio("a reply without any audio")
-
-
-class SpeechLink(Link):
-    def __init__(self, connection: HttpConnection, form: RequestForm, streams: int, *, states_layout: bool) -> None:
-        super().__init__(streams)
-        self.listing = form.listing
-        self.streams = streams
-        self._connection = connection
-        self._form = form
-        self._states_layout = states_layout
-        self._layouts: dict[str, PcmLayout] = {}
-
-    @classmethod
-    async def open(cls, connection: HttpConnection, settings: Settings) -> Self:
-        listing = await Listing.of(connection, settings, CHECK_TIMEOUT)
-        try:
-            form, states_layout = await find_form(connection, listing, settings.engine_args)
-        except WrongServer:
-            if not (named := listing.without_unnamed_voice(settings)):
-                raise
-            form, states_layout = await find_form(connection, named, settings.engine_args)
-        return cls(connection, form, settings.max_streams or listing.kind.streams, states_layout=states_layout)
-
-    async def speak(self, request: SegmentRequest) -> AsyncGenerator[Samples, None]:
-        async with self._turn():
-            layout = await self._unstated_layout(request.voice)
-            pieces = pieces_for(self._connection, self._form.body(request))
-            async with aclosing(samples_of(pieces, layout, request.max_seconds)) as chunks:
-                async for chunk in chunks:
-                    self._pieces_received += 1
-                    yield chunk
-
-    async def _unstated_layout(self, voice: Voice) -> PcmLayout | None:
-        """Asked once for each voice, since one server's voices may differ in their rates, as Piper's do."""
-        if self._states_layout or self.listing.kind.pcm_layout:
-            return self.listing.kind.pcm_layout
-        if voice.name not in self._layouts:
-            self._layouts[voice.name] = await find_layout(self._connection, self._form, voice)
-        return self._layouts[voice.name]
-
-    async def _look(self, timeout: float) -> None:
-        if path := self.listing.kind.ready_path:
-            await self._connection.fetch(path, timeout)
-        elif self.listing.model not in await list_models(self._connection, timeout) and self.listing.lists_model:
-            raise NotAnswering("The remote server no longer has its model.")

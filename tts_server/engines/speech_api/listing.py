@@ -1,4 +1,4 @@
-"""What a server lists of its models and voices, and which of them the settings choose."""
+"""The models and voices that a speech server lists, and the settings' choice among them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -12,16 +12,25 @@ from tts_server.engines.speech_api.formats import OPENAI_PCM, PcmLayout
 from tts_server.engines.voices import Voice, Voices
 from tts_server.utils.language_codes import base_of
 
-# MERGED kinds: What is known beforehand of some servers. Of any other, it is found out by asking.
+if TYPE_CHECKING:
+    from tts_server.engines.http.connection import HttpConnection
+
+MODELS_PATH = "/v1/models"
+USUAL_MODEL = "tts-1"
+"""OpenAI's name, which the servers that imitate it accept."""
+UNNAMED_VOICE = "default"
+"""The one voice of a server that lists none."""
 
 
 @dataclass(frozen=True)
 class ServerKind:
+    """The facts known beforehand about one kind of server. The defaults fit an unknown one."""
+
     name: str = "a speech server"
     streams: int = 4
     """Requests at once, unless max_streams is set. No server tells its own limit."""
     pcm_layout: PcmLayout | None = None
-    """That of all its pcm replies, if they never differ."""
+    """The layout of all its pcm replies, if they never differ."""
     may_take_seed: bool = True
     voices_paths: tuple[str, ...] = ("/v1/audio/voices", "/v1/voices")
     default_voice: str | None = None
@@ -34,7 +43,8 @@ class ServerKind:
     """For a server whose voices' names begin with a letter for their language."""
 
 
-_BY_OWNER = {
+# By the owned_by in a server's list of models.
+_KINDS_BY_OWNER = {
     "vllm": ServerKind("vLLM-Omni", streams=16, default_voice="default"),
     "kokoro": ServerKind(
         "Kokoro-FastAPI",
@@ -55,30 +65,15 @@ _BY_OWNER = {
 }
 
 
-def kind_of(owner: str | None) -> ServerKind:
-    """`owner` is what the server's list of models has for owned_by."""
-    return _BY_OWNER.get(owner or "", ServerKind())
-
-
-if TYPE_CHECKING:
-    from tts_server.engines.http.connection import HttpConnection
-
-MODELS_PATH = "/v1/models"
-USUAL_MODEL = "tts-1"
-"""OpenAI's name, which the servers that imitate it accept."""
-UNNAMED_VOICE = "default"
-"""The one voice of a server that lists none."""
-
-
-class _Model(BaseModel):
+class _SpeechModel(BaseModel):
     id: str
     owned_by: str | None = None
     root: object = None
     """Where vLLM-Omni loaded it from."""
 
 
-class _Models(BaseModel):
-    data: list[_Model]
+class _SpeechModels(BaseModel):
+    data: list[_SpeechModel]
 
 
 class _ListedVoice(BaseModel):
@@ -97,7 +92,7 @@ _VoicesReply = RootModel[_VoiceListing | list[str | _ListedVoice]]
 
 @dataclass(frozen=True)
 class Listing:
-    """A server need list neither models nor voices."""
+    """The model and the voices to use on a server, which need list neither."""
 
     kind: ServerKind
     model: str
@@ -105,7 +100,7 @@ class Listing:
     voices: Voices
     names_voices: bool
     """False if neither the server nor the settings name a voice, so that requests name none."""
-    account: tuple[object, ...] = ()
+    facts: tuple[object, ...] = ()
     """What the server says of the model, beyond its name."""
 
     @classmethod
@@ -113,25 +108,25 @@ class Listing:
         models = await list_models(connection, timeout)
         owners = {name: each.owned_by for name, each in models.items()}
         model = settings.model or _choose_model(list(owners))
-        kind = kind_of(owners.get(model) or next(iter(owners.values()), None))
+        kind = _KINDS_BY_OWNER.get(owners.get(model) or next(iter(owners.values()), None) or "", ServerKind())
         # A server that does not list the name speaks with one of those that it does list.
         candidates = [model] if model in models else sorted(models)
-        account = tuple((name, models[name].owned_by, models[name].root) for name in candidates)
+        facts = tuple((name, models[name].owned_by, models[name].root) for name in candidates)
         listed = await _list_voices(connection, kind, timeout)
         names_voices = bool(listed or settings.voices or settings.voice)
-        return cls(kind, model, model in owners, choose_voices(settings, listed), names_voices, account)
+        return cls(kind, model, model in owners, choose_voices(settings, listed), names_voices, facts)
 
     def without_unnamed_voice(self, settings: Settings) -> Self | None:
-        """vLLM-Omni lists it even for a model that must be given a voice. None if it was asked for, or is all."""
+        """vLLM-Omni lists that voice even for a model that needs a named one. None if it was asked for, or is alone."""
         default, *others = self.voices
         if default.name != UNNAMED_VOICE or settings.voice or settings.voices or not others:
             return None
         return replace(self, voices=Voices(others))
 
 
-async def list_models(connection: "HttpConnection", timeout: float) -> dict[str, _Model]:
+async def list_models(connection: "HttpConnection", timeout: float) -> dict[str, _SpeechModel]:
     """The server's models, by name."""
-    models = await connection.get(MODELS_PATH, _Models, timeout)
+    models = await connection.get(MODELS_PATH, _SpeechModels, timeout)
     return {model.id: model for model in models.data} if models else {}
 
 

@@ -1,4 +1,4 @@
-"""The samples' bytes in a reply, be it server-sent events, a WAV file or bare PCM."""
+"""The audio in a speech server's reply: from events, WAV or bare PCM to 24 kHz mono within the segment's budget."""
 
 import asyncio
 import base64
@@ -14,8 +14,7 @@ from tts_server.audio.resample import Resampler
 from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.http.connection import HttpConnection, HttpReply
 from tts_server.engines.http.errors import Interrupted
-from tts_server.engines.speech_api import formats
-from tts_server.engines.speech_api.formats import OPENAI_PCM, PcmLayout, UnusableAudio
+from tts_server.engines.speech_api.formats import OPENAI_PCM, WAV_SIGNATURE, PcmLayout, UnusableAudio, WavReader
 
 SPEECH_PATH = "/v1/audio/speech"
 
@@ -26,7 +25,7 @@ _OMNI_LIMIT_ERROR = b"the generated audio is incomplete"
 
 
 class PcmBytes(NamedTuple):
-    """Bytes that are cut anywhere, even within a sample."""
+    """Some bytes of a reply's samples, cut anywhere, even within a sample."""
 
     data: bytes
     layout: PcmLayout | None
@@ -65,7 +64,7 @@ class _SpeechEvent(BaseModel):
 
 
 async def pieces_for(connection: HttpConnection, body: Mapping[str, object]) -> AsyncGenerator[PcmBytes, None]:
-    """No piece is empty. Raises BudgetExhausted after the last if the server says that it cut the speech short."""
+    """Request speech, and yield its bytes, never empty. Raises BudgetExhausted if the server cut the speech short."""
     async with connection.request(SPEECH_PATH, body) as reply:
         stated = _layout_in(reply.headers)
         is_events = reply.content_type == "text/event-stream"
@@ -108,11 +107,11 @@ async def _without_container(sent: AsyncGenerator[PcmBytes, None]) -> AsyncGener
     opening = PcmBytes(b"", None)
     async for data, layout in sent:
         opening = PcmBytes(opening.data + data, layout)
-        if len(opening.data) >= len(formats.SIGNATURE):
+        if len(opening.data) >= len(WAV_SIGNATURE):
             break
     if opening.data.startswith(_COMPRESSED_SIGNATURES):
         raise UnusableAudio("compressed audio")
-    reader = formats.WavReader() if opening.data.startswith(formats.SIGNATURE) else None
+    reader = WavReader() if opening.data.startswith(WAV_SIGNATURE) else None
     piece: PcmBytes | None = opening
     while piece:
         yield PcmBytes(reader.feed(piece.data), reader.layout) if reader else piece
@@ -128,10 +127,7 @@ def _layout_in(headers: Mapping[str, str]) -> PcmLayout | None:
         raise UnusableAudio("a sample rate or a count of channels that is not a number") from None
 
 
-# MERGED samples: Turn a reply's bytes into the service's own form of audio, and hold it to its budget.
-
-
-class _Converter:
+class _PcmConverter:
     def __init__(self, layout: PcmLayout) -> None:
         self.layout = layout
         self._resampler = None if layout.rate == SAMPLE_RATE else Resampler(layout.rate, SAMPLE_RATE)
@@ -172,7 +168,7 @@ async def _converted(pieces: AsyncGenerator[PcmBytes, None], unstated: PcmLayout
     converter, cut = None, None
     try:
         async for data, layout in pieces:
-            converter = converter or _Converter(layout or unstated)
+            converter = converter or _PcmConverter(layout or unstated)
             if layout and layout != converter.layout:
                 raise UnusableAudio("audio whose rate or channels change in mid-reply")
             yield await converter.feed(data)

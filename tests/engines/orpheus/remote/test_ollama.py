@@ -5,7 +5,6 @@ import asyncio
 import pytest
 
 from tests.engines.orpheus.remote.fake import HANG, choice, ids_from, listing, pages_of, shown, until
-from tts_server.engines.orpheus.remote import ollama
 from tts_server.errors import InvalidSettings
 
 ENDED = [{"done": True, "done_reason": "stop"}]
@@ -64,9 +63,8 @@ async def test_a_model_that_is_of_no_use_fails_the_first_start_at_once(fake, con
         await connect()
 
 
-async def test_the_model_is_kept_loaded_for_as_long_as_it_is_watched(fake, connect, monkeypatch):
-    monkeypatch.setattr(ollama, "RENEW_INTERVAL", 0.01)
-    remote, _ = await connect()
+async def test_the_model_is_kept_loaded_for_as_long_as_it_is_watched(fake, connect):
+    remote, _ = await connect(timings={"renew_interval": 0.01})
     fake.pages["/api/generate"] = 500
     watching = asyncio.create_task(remote.watch())
     await until(lambda: len(loads(fake)) > 3)

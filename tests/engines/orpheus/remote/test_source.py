@@ -7,8 +7,6 @@ import pytest
 from aiohttp import web
 
 from tests.engines.orpheus.remote.fake import HANG, IDS, REQUEST, choice, ids_from, listing, pages_of, shown, until
-from tts_server.engines.http import link
-from tts_server.engines.http import link as dialer
 from tts_server.engines.orpheus.source import SourceLimits
 from tts_server.errors import EngineUnavailable, InvalidSettings
 
@@ -35,7 +33,7 @@ def sglang_info(cache, *running, context=131_072, **flags):
         ("sglang", {"/server_info": sglang_info(300 * 2560, 48)}, {"max_streams": 60}, (60, 2560)),
         ("sglang", {"/server_info": sglang_info(5000, 48, context=1006)}, {}, (5, 1000)),
         ("sglang", {"/server_info": sglang_info(1006, 48)}, {}, (1, 1000)),
-        ("sglang", {"/get_server_info": sglang_info(300 * 2560, max_running_requests=8)}, {}, (8, 2560)),
+        ("sglang", {"/server_info": sglang_info(300 * 2560, max_running_requests=8)}, {}, (8, 2560)),
         ("sglang", {"/server_info": 403}, {}, (16, 2560)),
         ("ollama", {}, {}, (1, 2560)),
         ("ollama", {"/api/show": shown(context_length=1024)}, {"max_streams": 4}, (4, 1024)),
@@ -151,12 +149,11 @@ async def test_it_waits_for_a_server_that_is_absent_then_loading(fake, connect, 
     assert "secret" not in caplog.text
 
 
-async def test_a_first_start_gives_up_but_a_reconnect_waits_on(fake, connect, monkeypatch):
-    monkeypatch.setattr(dialer, "FIRST_START_MINUTES", 0)
-    remote, _ = await connect()
+async def test_a_first_start_gives_up_but_a_reconnect_waits_on(fake, connect):
+    remote, _ = await connect(timings={"first_start_minutes": 0})
     fake.pages["/v1/models"] = 503
     with pytest.raises(EngineUnavailable, match=r"Gave up .* not ready"):
-        await connect()
+        await connect(timings={"first_start_minutes": 0})
 
     fake.pages = {}
     fake.requests.clear()
@@ -179,20 +176,18 @@ async def test_a_lost_server_is_noticed_by_requests_and_by_the_watch(fake, conne
 
 
 @pytest.mark.parametrize("page", [503, 401, HANG, listing({"id": "another"})])
-async def test_the_watch_notices_an_idle_server_that_is_no_longer_of_use(fake, connect, monkeypatch, page):
-    remote, _ = await connect()
-    monkeypatch.setattr(link, "CHECK_TIMEOUT", 0.05)
+async def test_the_watch_notices_an_idle_server_that_is_no_longer_of_use(fake, connect, page):
+    remote, _ = await connect(timings={"check_timeout": 0.05})
     fake.pages["/v1/models"] = page
     with pytest.raises(EngineUnavailable):
         await remote.watch()
 
 
-async def test_the_watch_forgives_a_busy_server_its_slow_answers(fake, connect, monkeypatch):
+async def test_the_watch_forgives_a_busy_server_its_slow_answers(fake, connect):
     fake.reply = [choice(token_ids=IDS), HANG]
-    remote, _ = await connect()
+    remote, _ = await connect(timings={"check_timeout": 0.02})
     pieces = remote.generate(REQUEST)
     await anext(pieces)
-    monkeypatch.setattr(link, "CHECK_TIMEOUT", 0.02)
     fake.pages["/v1/models"] = HANG
     fake.requests.clear()
     watching = asyncio.create_task(remote.watch())

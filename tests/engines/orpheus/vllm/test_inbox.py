@@ -31,7 +31,7 @@ async def first_taken(slack, replies):
         (math.inf, [NewTokens(0, FRAME), RequestEnded(0)], (1, 0.04)),
         (0.3, [NewTokens(0, [])] * 9 + [NewTokens(0, FRAME)], (1, 0.2)),
     ],
-    ids=["urgent", "a third of the slack", "a full step", "a stalled engine", "the end", "nothing during the nap"],
+    ids=["urgent", "a third of the slack", "a full step", "a stalled engine", "the end", "nothing during the delay"],
 )
 @virtual
 async def test_when_the_reader_wakes(slack, replies, expected):

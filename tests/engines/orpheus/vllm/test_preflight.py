@@ -1,16 +1,10 @@
 """What a start on a GPU refuses or arranges before the download, on a stand-in machine."""
 
-import hashlib
-import json
-import os
 import shutil
-import subprocess
-import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from tests.engines.fake_hub import fake_hub
 from tests.support.machine import bare_gpu_machine, nvidia_smi, toolkit
 from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
@@ -181,7 +175,6 @@ def test_a_gguf_file_is_sent_to_llama_server(tmp_path):
         fetch_shape(str(tmp_path / "orpheus.gguf"), ORPHEUS.ids)
 
 
-COMMIT = "c" * 40
 FILES = {
     "config.json": ORPHEUS_3B.model_dump_json().encode(),
     "tokenizer.json": b"{}",
@@ -204,61 +197,21 @@ def failures(free, model="owner/open", codec="owner/open"):
 """
 
 
-class Hub(BaseHTTPRequestHandler):
-    """Every repository has FILES, and only owner/gated keeps them back."""
-
-    def do_HEAD(self):
-        path, headers = self.path.partition("?")[0], {"X-Repo-Commit": COMMIT}
-        if "/tree/" in path:
-            body = json.dumps(
-                [{"type": "file", "path": name, "size": len(data), "oid": name} for name, data in FILES.items()]
-            ).encode()
-        elif path.startswith("/api/"):
-            siblings = [{"rfilename": name} for name in FILES]
-            body = json.dumps({"id": "owner/open", "sha": COMMIT, "siblings": siblings}).encode()
-        else:
-            body = FILES.get(path.rpartition("/")[2], b"")
-            headers["ETag"] = hashlib.sha256(body).hexdigest()
-        refused = path.startswith("/owner/gated")
-        self.send_response(401 if refused else 200)
-        for name, value in (headers | {"Content-Length": len(body), "X-Error-Code": "GatedRepo" * refused}).items():
-            self.send_header(name, str(value))
-        self.end_headers()
-        return body
-
-    def do_GET(self):
-        self.server.fetched.append(self.path)
-        self.wfile.write(self.do_HEAD())
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.mark.slow
 def test_the_disk_and_the_gates_are_checked_only_for_what_is_still_to_be_downloaded(tmp_path):
     def examine(*expressions, **variables):
-        script = EXAMINE + f"print(json.dumps([{', '.join(expressions)}]))"
-        environment = os.environ | {
-            "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
-            "HF_HOME": str(tmp_path / "hub"),
-        }
-        return json.loads(subprocess.check_output([sys.executable, "-c", script], env=environment | variables))
+        return hub.run(EXAMINE + f"print(json.dumps([{', '.join(expressions)}]))", **variables)
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
-        hub.fetched = []
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
-        try:
-            full, enough, model, codec = examine(
-                "failures(4999)",
-                "failures(5000)",
-                "failures(5000, model='owner/gated')",
-                "failures(5000, codec='owner/gated')",
-            )
-            assert not [path for path in hub.fetched if path.endswith((".safetensors", ".bin"))]
-            [_, cached] = examine("str(fetch_folder('owner/open', ['*.safetensors']))", "failures(0)")
-        finally:
-            hub.shutdown()
-        [offline] = examine("failures(0)", HF_HUB_OFFLINE="1")
+    with fake_hub(tmp_path / "hub", FILES) as hub:
+        full, enough, model, codec = examine(
+            "failures(4999)",
+            "failures(5000)",
+            "failures(5000, model='owner/gated')",
+            "failures(5000, codec='owner/gated')",
+        )
+        assert not [path for path in hub.fetched if path.endswith((".safetensors", ".bin"))]
+        [_, cached] = examine("str(fetch_folder('owner/open', ['*.safetensors']))", "failures(0)")
+    [offline] = examine("failures(0)", HF_HUB_OFFLINE="1")
     assert "set HF_HOME" in full.pop("disk")
     assert "owner/gated is gated" in model.pop("model")
     assert "owner/gated is gated" in codec.pop("other downloads")

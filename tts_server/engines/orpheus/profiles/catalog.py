@@ -1,4 +1,4 @@
-"""The profiles of the published Orpheus models, and of their fine-tunes."""
+"""The profiles of the published Orpheus models, of their fine-tunes, and of other makers' related models."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,7 +13,7 @@ ONLY_VOICE = "default"
 """The name of a single-speaker model's voice."""
 
 
-def speakers(
+def _voices(
     language: str, names: str, tags: Iterable[str] = (), sampling: Sampling = DEFAULT_SAMPLING
 ) -> tuple[Voice, ...]:
     return tuple(Voice(name, language, frozenset(tags), sampling) for name in names.split())
@@ -33,7 +33,7 @@ ORPHEUS = Profile(
         form="{voice}: {text}",
         closing=(END_OF_TURN, END_OF_HUMAN, START_OF_AI, START_OF_SPEECH),
     ),
-    voices=speakers("en", "tara leah jess leo dan mia zac zoe", _ENGLISH_TAGS),
+    voices=_voices("en", "tara leah jess leo dan mia zac zoe", _ENGLISH_TAGS),
     segment_seconds=14.0,  # It was tuned on short clips, and its voice drifts on long ones.
 )
 
@@ -42,27 +42,26 @@ PLAIN = replace(
     ORPHEUS,
     name="plain",
     prompt=replace(ORPHEUS.prompt, form="{text}"),
-    voices=speakers("en", ONLY_VOICE, _ENGLISH_TAGS, Sampling(top_p=0.95)),
+    voices=_voices("en", ONLY_VOICE, _ENGLISH_TAGS, Sampling(top_p=0.95)),
 )
 
 RELEASES = {
     "3b-0.1-ft": ORPHEUS,
     "tts-0.1-finetune-prod": ORPHEUS,
-    "3b-fr-ft": replace(ORPHEUS, voices=speakers("fr", "pierre amelie marie", [*_ENGLISH_TAGS, "whimper"])),
-    "3b-de-ft": replace(ORPHEUS, voices=speakers("de", "jana thomas max", _ENGLISH_TAGS)),
+    "3b-fr-ft": replace(ORPHEUS, voices=_voices("fr", "pierre amelie marie", [*_ENGLISH_TAGS, "whimper"])),
+    "3b-de-ft": replace(ORPHEUS, voices=_voices("de", "jana thomas max", _ENGLISH_TAGS)),
     "3b-es_it-ft": replace(
         ORPHEUS,
-        voices=speakers("es", "javi sergio maria", _SPANISH_TAGS)
-        + speakers("it", "pietro giulia carlo", _ITALIAN_TAGS),
+        voices=_voices("es", "javi sergio maria", _SPANISH_TAGS) + _voices("it", "pietro giulia carlo", _ITALIAN_TAGS),
     ),
-    "3b-ko-ft": replace(ORPHEUS, voices=speakers("ko", "유나 준서", _KOREAN_TAGS)),
-    "3b-zh-ft": replace(ORPHEUS, voices=speakers("zh", "长乐 白芷", _CHINESE_TAGS)),
-    "3b-hi-ft": replace(ORPHEUS, voices=speakers("hi", "ऋतिका")),
+    "3b-ko-ft": replace(ORPHEUS, voices=_voices("ko", "유나 준서", _KOREAN_TAGS)),
+    "3b-zh-ft": replace(ORPHEUS, voices=_voices("zh", "长乐 白芷", _CHINESE_TAGS)),
+    "3b-hi-ft": replace(ORPHEUS, voices=_voices("hi", "ऋतिका")),
 }
 """By the part of its name that tells each from the others."""
 
 
-# MERGED relatives: Other makers' models that speak in SNAC codes, in Orpheus's order. docs/voices.md names the sources.
+# Other makers' models that speak in SNAC codes, in Orpheus's order. docs/voices.md names the sources.
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -115,7 +114,7 @@ VEENA = replace(
         closing=(END_OF_HUMAN, START_OF_AI, START_OF_SPEECH),
         form_tokens=("<spk_{voice}>",),
     ),
-    voices=speakers("hi", "kavya agastya maitri vinaya", sampling=Sampling(0.4, 0.9, 1.05)),
+    voices=_voices("hi", "kavya agastya maitri vinaya", sampling=Sampling(0.4, 0.9, 1.05)),
     segment_seconds=8.0,  # Its makers stop at 700 tokens.
     may_have_other_voices=True,
 )
@@ -157,14 +156,14 @@ INDIC_SPEAK = replace(
         form_tokens=("<|speaker>", "<speaker|>", "<|style>", "<style|>"),
     ),
     # Each speaks all of its languages, so a request should name the one that it is in.
-    voices=speakers("hi", "Amit Anagha Sourav Kavya Bharati", sampling=Sampling(top_p=0.95)),
+    voices=_voices("hi", "Amit Anagha Sourav Kavya Bharati", sampling=Sampling(top_p=0.95)),
     may_have_other_voices=True,
 )
 
 KARTOFFEL = replace(
     ORPHEUS,
     name="kartoffel",
-    voices=speakers(
+    voices=_voices(
         "de",
         "Jakob Anton Julian Jan Alexander Emil Ben Elias Felix Jonas Noah Maximilian "
         "Sophie Marie Mia Maria Sophia Lina Lea",
@@ -180,7 +179,7 @@ KARTOFFEL_SYNTHETIC = replace(
         described_form="{voice} - {description}: {text}",
         moods=_words("Neutral Happy Sad Excited Surprised Humorous Angry Calm Disgust Fear Proud Romantic"),
     ),
-    voices=tuple(replace(voice, description="Neutral") for voice in speakers("de", "Martin Luca Anne Emma")),
+    voices=tuple(replace(voice, description="Neutral") for voice in _voices("de", "Martin Luca Anne Emma")),
 )
 
 

@@ -1,4 +1,4 @@
-"""All that differs between models that speak in SNAC codes. These values are hashable, and can be pickled."""
+"""The types for all that differs between models that speak in SNAC codes. They are hashable, and can be pickled."""
 
 from dataclasses import dataclass, field
 
@@ -8,6 +8,8 @@ from tts_server.snac import CODEBOOK_SIZE, SLOTS
 VOICE_PREFIX = "{voice}: "
 MAX_DESCRIPTION = 500
 """Characters. Every segment's prompt repeats the description, and the cache must have room for it."""
+MIN_TOKENS = 4 * SLOTS
+"""Speech may not end before this many ids, which last a third of a second. No word is spoken in less."""
 _USUAL_END_NAME = "<custom_token_2>"
 
 
@@ -44,7 +46,7 @@ class TokenIds:
 
 @dataclass(frozen=True)
 class PromptLayout:
-    """A prompt is `opening`, the ids of `form` with its {voice} and {text} filled in, and `closing`."""
+    """The layout of a prompt: `opening`, the ids of `form` with its {voice} and {text} filled in, and `closing`."""
 
     opening: tuple[int, ...]
     form: str
@@ -65,7 +67,7 @@ class PromptLayout:
 
 @dataclass(frozen=True)
 class Profile:
-    """How one model is prompted, and how its reply is read."""
+    """The description of one model: how it is prompted, and how its reply is read."""
 
     name: str
     ids: TokenIds
@@ -79,8 +81,4 @@ class Profile:
     why: str = field(default="", compare=False)
     """Why it was chosen, to follow "because"."""
     is_doubtful: bool = field(default=False, compare=False)
-    """Nothing in the settings speaks for it, and the user should be told."""
-
-
-MIN_TOKENS = 4 * SLOTS
-"""Speech may not end before this many ids, which last a third of a second. No word is spoken in less."""
+    """It is a guess that nothing in the settings supports, so the user is warned."""

@@ -1,4 +1,4 @@
-"""Read a streamed completion, whether its tokens come as ids or as text."""
+"""The clients for `/v1/completions`, whose tokens come as ids or as text."""
 
 import re
 from collections.abc import AsyncGenerator, Sequence
@@ -23,26 +23,14 @@ from tts_server.engines.orpheus.remote.server import (
 from tts_server.engines.orpheus.source import GenerationRequest, Slack, SourceLimits
 from tts_server.errors import EngineError
 
-# MERGED token_text: Token ids written as text, for servers that give no ids.
-
+COMPLETIONS_PATH = "/v1/completions"
+STREAMS_IF_UNKNOWN = 16
+# KoboldCpp keeps a fifth of its context from the reply.
+KOBOLD_REPLY_SHARE = 0.8
+# Its numbers for the penalty, temperature and top-p. That is vLLM's order; its own puts temperature last.
+KOBOLD_SAMPLER_ORDER = (6, 5, 2)
 _TOKEN = re.compile(r"<custom_token_([0-9]{1,5})>")
 _MAX_TOKEN_LENGTH = len("<custom_token_00000>")
-
-
-class TokenScanner:
-    """Finds the ids in text that is cut anywhere."""
-
-    def __init__(self, ids: TokenIds) -> None:
-        self._first_custom = ids.first_custom
-        self._tail = ""
-
-    def feed(self, piece: str) -> list[int]:
-        text = self._tail + piece
-        self._tail = text.rpartition(">")[2][-_MAX_TOKEN_LENGTH:]
-        return [self._first_custom + int(number) for number in _TOKEN.findall(text)]
-
-
-COMPLETIONS_PATH = "/v1/completions"
 
 
 class CompletionChoice(BaseModel):
@@ -61,37 +49,21 @@ class CompletionChoice(BaseModel):
         return self.finish_reason == "stop"
 
 
-class CompletionEvent(BaseModel):
+class _CompletionEvent(BaseModel):
     choices: list[CompletionChoice]
 
 
-class HasChoices(Protocol):
+class _HasChoices(Protocol):
     @property
     def choices(self) -> Sequence[CompletionChoice]: ...
 
 
-async def ids_in(events: AsyncGenerator[HasChoices, None], token_ids: TokenIds) -> AsyncGenerator[Sequence[int], None]:
-    scanner = TokenScanner(token_ids)
-    has_ids = has_text = False
-    async with aclosing(events):
-        async for event in events:
-            for choice in event.choices:
-                ids = scanner.feed(choice.text or "") if choice.token_ids is None else choice.token_ids
-                has_ids, has_text = has_ids or bool(ids), has_text or bool(choice.text)
-                yield ids
-                if choice.finish_reason in {"stop", "length"} and has_text and not has_ids:
-                    raise EngineError("The remote server wrote text, not audio. Load an Orpheus model in it.")
-                if choice.has_ended():
-                    return
-
-
-# MERGED ids: `/v1/completions` with token ids in and out, as vLLM and SGLang both offer it.
-
-STREAMS_IF_UNKNOWN = 16
+class _KoboldContext(BaseModel):
+    value: PositiveInt
 
 
 class IdServer(TokenServer):
-    """Is prompted with ids, and answers with ids. `own_fields` are sent with each request."""
+    """A server that is prompted with ids and answers with ids, like vLLM and SGLang. It is sent `own_fields` too."""
 
     def __init__(
         self, kind: str, endpoint: Endpoint, limits: SourceLimits, takes_min_tokens: bool = True, **own_fields: object
@@ -109,29 +81,16 @@ class IdServer(TokenServer):
             "max_tokens": request.max_tokens,
             "min_tokens": request.min_tokens if self._takes_min_tokens else 0,
             "stop_token_ids": [self._ids.end_of_speech],
-            # Older versions ignore this, and their text is read instead.
             "return_token_ids": True,
             "repetition_penalty": request.sampling.repetition_penalty,
             **sampling_fields(request.sampling),
             **self._own_fields,
         }
-        return ids_in(self._connection.stream(COMPLETIONS_PATH, body, CompletionEvent, slack), self._ids)
-
-
-# MERGED text: `/v1/completions` with text in and `<custom_token_N>` out, as on KoboldCpp and LM Studio.
-
-# KoboldCpp keeps a fifth of its context from the reply.
-KOBOLD_REPLY_SHARE = 0.8
-# Its numbers for the penalty, temperature and top-p. That is vLLM's order; its own puts temperature last.
-KOBOLD_SAMPLER_ORDER = (6, 5, 2)
-
-
-class _KoboldContext(BaseModel):
-    value: PositiveInt
+        return ids_in(self._connection.stream(COMPLETIONS_PATH, body, _CompletionEvent, slack), self._ids)
 
 
 class TextServer(TokenServer):
-    """Is prompted with text, and answers with the names of tokens."""
+    """A server that is prompted with text and answers with `<custom_token_N>`, like KoboldCpp and LM Studio."""
 
     kind = "a text completion server"
 
@@ -154,7 +113,7 @@ class TextServer(TokenServer):
             "sampler_order": KOBOLD_SAMPLER_ORDER,
             **sampling_fields(request.sampling),
         }
-        return ids_in(self._connection.stream(COMPLETIONS_PATH, body, CompletionEvent, slack), self._ids)
+        return ids_in(self._connection.stream(COMPLETIONS_PATH, body, _CompletionEvent, slack), self._ids)
 
 
 async def connect_by_text(endpoint: Endpoint, vocabulary: Vocabulary) -> TextServer:
@@ -173,3 +132,32 @@ async def _context_of(connection: HttpConnection, model: ListedModel) -> int | N
             models = lm_studio.data or []
             return next((listed.loaded_context_length for listed in models if listed.id == model.id), None)
     return None
+
+
+async def ids_in(events: AsyncGenerator[_HasChoices, None], token_ids: TokenIds) -> AsyncGenerator[Sequence[int], None]:
+    """The ids in a streamed completion, until the model ends it."""
+    scanner = TokenScanner(token_ids)
+    has_ids = has_text = False
+    async with aclosing(events):
+        async for event in events:
+            for choice in event.choices:
+                ids = scanner.feed(choice.text or "") if choice.token_ids is None else choice.token_ids
+                has_ids, has_text = has_ids or bool(ids), has_text or bool(choice.text)
+                yield ids
+                if choice.finish_reason in {"stop", "length"} and has_text and not has_ids:
+                    raise EngineError("The remote server wrote text, not audio. Load an Orpheus model in it.")
+                if choice.has_ended():
+                    return
+
+
+class TokenScanner:
+    """A parser of the tokens' names in a stream of text that may be cut anywhere."""
+
+    def __init__(self, ids: TokenIds) -> None:
+        self._first_custom = ids.first_custom
+        self._tail = ""
+
+    def feed(self, piece: str) -> list[int]:
+        text = self._tail + piece
+        self._tail = text.rpartition(">")[2][-_MAX_TOKEN_LENGTH:]
+        return [self._first_custom + int(number) for number in _TOKEN.findall(text)]

@@ -1,4 +1,4 @@
-"""One server of tokens as it was found at a start: which kind it is, and which of its models is ours."""
+"""The link to a server of tokens: finding out which kind it is, and which of its models is ours."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
@@ -10,12 +10,11 @@ from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.fingerprints import fingerprint_of
 from tts_server.engines.http.connection import HttpConnection
 from tts_server.engines.http.errors import NotAnswering, WrongServer
-from tts_server.engines.http.link import CHECK_TIMEOUT, Link
+from tts_server.engines.http.link import Link, LinkTimings
 from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.engines.orpheus.prompt import Vocabulary
 from tts_server.engines.orpheus.remote import completion, llama, ollama, sglang, vllm
 from tts_server.engines.orpheus.remote.server import MODELS_PATH, Endpoint, ListedModel, ModelList, TokenServer
-from tts_server.engines.orpheus.remote.vllm import find_adapters
 from tts_server.engines.orpheus.source import GenerationRequest, Slack
 
 SERVERS_WITH_IDS: dict[str | None, Callable[[Endpoint], Awaitable[TokenServer | None]]] = {
@@ -26,8 +25,10 @@ SERVERS_WITH_IDS: dict[str | None, Callable[[Endpoint], Awaitable[TokenServer | 
 
 
 class TokenLink(Link):
+    """One server of tokens as it was found at a start."""
+
     def __init__(self, endpoint: Endpoint, server: TokenServer, listed: Sequence[ListedModel]) -> None:
-        super().__init__(server.limits.streams)
+        super().__init__(server.limits.streams, endpoint.timings)
         self.server = server
         self._endpoint = endpoint
         self._listed = listed
@@ -38,13 +39,14 @@ class TokenLink(Link):
         connection: HttpConnection,
         settings: Settings,
         profile: Profile,
+        timings: LinkTimings,
         load_vocabulary: Callable[[], Awaitable[Vocabulary]],
     ) -> Self:
-        listed = await _list_models(connection, CHECK_TIMEOUT)
+        listed = await _list_models(connection, timings.check_timeout)
         # Without the setting adapters, one of the server's may be the very model that is meant.
         bases = [model for model in listed if not (settings.adapters and model.is_adapter)]
         model = _choose_model(bases, settings.model, profile)
-        endpoint = Endpoint(connection, model, settings, profile, find_adapters(settings, model, listed))
+        endpoint = Endpoint(connection, model, settings, profile, timings, vllm.find_adapters(settings, model, listed))
         connect = SERVERS_WITH_IDS.get(model.owned_by)
         server = await connect(endpoint) if connect else None
         if server is None and not profile.ids.has_custom_names:
@@ -57,20 +59,20 @@ class TokenLink(Link):
         return cls(endpoint, server, listed)
 
     def fingerprints(self, address: str) -> dict[str | None, str]:
-        """The model's under None, and each adapter's under its source."""
+        """The model's fingerprint under None, and each adapter's under its source."""
         ours, roots = self._endpoint.model, {model.id: model.root for model in self._listed}
-        facts = (ours.meta.n_vocab, ours.meta.n_params, ours.meta.size) if ours.meta else None
+        sizes = (ours.meta.n_vocab, ours.meta.n_params, ours.meta.size) if ours.meta else None
         # Two servers may have different weights under the same names, so without a digest the address counts too.
-        account = address, ours.id, ours.owned_by, ours.root, roots.get(ours.parent or ""), facts, self.server.account
-        model = fingerprint_of(self.server.digest or account)
+        identity = address, ours.id, ours.owned_by, ours.root, roots.get(ours.parent or ""), sizes, self.server.facts
+        model = fingerprint_of(self.server.digest or identity)
         adapters = self._endpoint.adapters.items()
         return {None: model, **{source: fingerprint_of(model, name, roots[name]) for source, name in adapters}}
 
     async def generate(self, request: GenerationRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
         room, end = request.max_tokens, self._endpoint.profile.ids.end_of_speech
-        async with self._turn(), aclosing(self.server.generate(request, slack)) as pieces:
+        async with self._request_slot(), aclosing(self.server.generate(request, slack)) as pieces:
             async for piece in pieces:
-                self._pieces_received += 1
+                self._chunks_received += 1
                 allowed = piece[:room]
                 has_ended = end in allowed
                 if ids := allowed[: allowed.index(end)] if has_ended else allowed:
@@ -88,7 +90,7 @@ class TokenLink(Link):
         finally:
             keeping.cancel()
 
-    async def _look(self, timeout: float) -> None:
+    async def _probe(self, timeout: float) -> None:
         ours, listed = self._endpoint.model, await _list_models(self._endpoint.connection, timeout)
         if (ours.id, ours.owned_by) not in [(model.id, model.owned_by) for model in listed]:
             raise NotAnswering("The remote server no longer has its model.")

@@ -1,4 +1,4 @@
-"""llama.cpp's `llama-server`: token ids in and out, within its slots and its context."""
+"""The client for llama.cpp's `llama-server`: token ids in and out, within its slots and its context."""
 
 import asyncio
 import time
@@ -8,7 +8,6 @@ from contextlib import aclosing, contextmanager
 from pydantic import BaseModel, PositiveInt, RootModel
 
 from tts_server.engines.base import BudgetExhausted
-from tts_server.engines.http.connection import HttpConnection
 from tts_server.engines.http.errors import Interrupted
 from tts_server.engines.orpheus.remote.server import Endpoint, TokenServer, sampling_fields
 from tts_server.engines.orpheus.source import GenerationRequest, Slack, SourceLimits
@@ -17,7 +16,6 @@ from tts_server.errors import EngineError
 COMPLETION_PATH = "/completion"
 ANY_SLOT = -1
 IDLE_CHECKS = 10
-IDLE_CHECK_INTERVAL = 0.1
 # A server that needs longer to read an eighth of its context is too slow for several streams anyway.
 SLOW_READING_SECONDS = 2.5
 
@@ -53,6 +51,8 @@ class _LlamaEvent(BaseModel):
 
 
 class LlamaServer(TokenServer):
+    """A llama-server, asked through its own /completion route."""
+
     kind = "llama-server"
 
     def __init__(self, endpoint: Endpoint, limits: SourceLimits, *, shares_context: bool) -> None:
@@ -108,12 +108,12 @@ async def connect(endpoint: Endpoint) -> LlamaServer | None:
     shares_context = wanted > fit_if_shared and not await _slots_have_own_contexts(endpoint, reported)
     limits = SourceLimits(fit_if_shared if shares_context else wanted, context)
     server = LlamaServer(endpoint, limits, shares_context=shares_context)
-    server.account = {"model_path": properties.model_path}
+    server.facts = {"model_path": properties.model_path}
     return server
 
 
 async def _slots_have_own_contexts(endpoint: Endpoint, context: int) -> bool:
-    """True only on proof, as /props looks the same either way: two slots each keep over half a context in their caches.
+    """Whether two slots can each keep over half a context in their caches. /props does not tell, so it is tried.
 
     A shared context makes room by emptying an idle slot. Overfilling it with running requests would fail them all,
     other clients' too, so the prompts go one at a time.
@@ -134,7 +134,7 @@ async def _slots_have_own_contexts(endpoint: Endpoint, context: int) -> bool:
 
 async def _read_prompt(endpoint: Endpoint, slot: int, length: int) -> int | None:
     """Leave `length` tokens in the cache of `slot`. Returns how many it lacked, or None if the server is not idle."""
-    if not await _becomes_idle(endpoint.connection):
+    if not await _becomes_idle(endpoint):
         return None
     token = endpoint.profile.ids.first_audio + slot
     body = {"prompt": [token] * length, "id_slot": slot, "cache_prompt": True}
@@ -146,11 +146,11 @@ async def _read_prompt(endpoint: Endpoint, slot: int, length: int) -> int | None
     return event.timings.prompt_n if event.timings else None
 
 
-async def _becomes_idle(connection: HttpConnection) -> bool:
+async def _becomes_idle(endpoint: Endpoint) -> bool:
     """Allows a moment for requests of our own, aborted before a reconnect, to leave."""
     for _ in range(IDLE_CHECKS):
-        slots = await connection.get("/slots", RootModel[list[_SlotState]])
+        slots = await endpoint.connection.get("/slots", RootModel[list[_SlotState]])
         if slots is None or not any(slot.is_processing for slot in slots.root):
             return slots is not None
-        await asyncio.sleep(IDLE_CHECK_INTERVAL)
+        await asyncio.sleep(endpoint.timings.idle_check_interval)
     return False

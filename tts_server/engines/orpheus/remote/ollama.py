@@ -1,4 +1,4 @@
-"""Ollama, through its own API: its `/v1/completions` wraps the prompt in a template and drops the penalty."""
+"""The client for Ollama's own API. Its `/v1/completions` wraps the prompt in a template and drops the penalty."""
 
 import asyncio
 import logging
@@ -22,7 +22,6 @@ GENERATE_PATH = "/api/generate"
 MAX_LOAD_SECONDS = 600.0
 # A lease that is renewed, so that the memory is freed however this process ends.
 KEEP_LOADED_SECONDS = 300
-RENEW_INTERVAL = 60.0
 
 
 class _OllamaVersion(BaseModel):
@@ -61,6 +60,8 @@ class _OllamaEvent(BaseModel):
 
 
 class OllamaServer(TextServer):
+    """An Ollama server, which also has to be told to load the model and to keep it loaded."""
+
     kind = "Ollama"
 
     def generate(self, request: GenerationRequest, slack: Slack) -> AsyncGenerator[Sequence[int], None]:
@@ -76,7 +77,7 @@ class OllamaServer(TextServer):
 
     async def keep_loaded(self) -> None:
         while True:
-            await asyncio.sleep(RENEW_INTERVAL)
+            await asyncio.sleep(self._timings.renew_interval)
             with suppress(EngineError):  # Whether the server is lost is for the link to say.
                 await self.load()
 

@@ -1,4 +1,4 @@
-"""What the remote source asks of each kind of server, and the parts of the OpenAI format that they share."""
+"""The base class for each kind of remote server, and the parts of OpenAI's format that they share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Mapping, Sequence
@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from tts_server.config.settings import Settings
 from tts_server.engines.http.connection import HttpConnection
 from tts_server.engines.http.errors import WrongServer
+from tts_server.engines.http.link import LinkTimings
 from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.engines.orpheus.source import GenerationRequest, Slack, SourceLimits
 from tts_server.engines.voices import Sampling
@@ -19,7 +20,7 @@ VLLM_OWNER = "vllm"
 
 
 class ModelFacts(BaseModel):
-    """What llama-server lists of its GGUF file."""
+    """The facts that llama-server lists of its GGUF file."""
 
     n_vocab: int | None = None
     n_params: object = None
@@ -27,6 +28,8 @@ class ModelFacts(BaseModel):
 
 
 class ListedModel(BaseModel):
+    """One model in a server's list."""
+
     id: str
     owned_by: str | None = None
     max_model_len: int | None = None
@@ -42,6 +45,8 @@ class ListedModel(BaseModel):
 
 
 class ModelList(BaseModel):
+    """The reply of /v1/models."""
+
     data: list[ListedModel] | None
     """Null from an Ollama that has no models."""
 
@@ -54,6 +59,7 @@ class Endpoint:
     model: ListedModel
     settings: Settings
     profile: Profile
+    timings: LinkTimings
     adapters: Mapping[str, str]
     """The server's name for each adapter, by its `source` in our settings."""
 
@@ -68,17 +74,18 @@ class Endpoint:
 
 
 class TokenServer(ABC):
-    """One kind of server's way to ask for tokens."""
+    """The client for one kind of server, which asks it for tokens in its own way."""
 
     kind: str
 
     def __init__(self, endpoint: Endpoint, limits: SourceLimits) -> None:
         self.limits = limits
-        self.account: dict[str, object] = {}
+        self.facts: dict[str, object] = {}
         """What the server says of its model, beyond the list of models."""
         self.digest: str | None = None
         """Of the model's content, from a server that tells it."""
         self._connection = endpoint.connection
+        self._timings = endpoint.timings
         self._model = endpoint.model.id
         self._ids = endpoint.profile.ids
 

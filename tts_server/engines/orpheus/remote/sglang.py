@@ -1,4 +1,4 @@
-"""What SGLang tells of its limits."""
+"""The client for SGLang, with the limits that it tells."""
 
 from contextlib import suppress
 
@@ -10,8 +10,6 @@ from tts_server.engines.orpheus.remote.server import Endpoint
 from tts_server.engines.orpheus.source import SourceLimits
 from tts_server.errors import EngineError
 
-# The second is the older name.
-INFO_PATHS = ("/server_info", "/get_server_info")
 _MODEL_FACTS = {"model_path", "revision", "weight_version", "dtype", "quantization", "kv_cache_dtype"}
 
 
@@ -22,6 +20,8 @@ class _ReplicaState(BaseModel):
 
 
 class _SglangInfo(BaseModel):
+    """The reply of /server_info."""
+
     max_total_num_tokens: PositiveInt
     """The cache of each data-parallel replica."""
     max_req_input_len: PositiveInt
@@ -51,13 +51,11 @@ async def connect(endpoint: Endpoint) -> IdServer:
     streams = endpoint.settings.max_streams or (info.streams(context) if info else STREAMS_IF_UNKNOWN)
     has_tokenizer = info is not None and not info.skip_tokenizer_init
     server = IdServer("SGLang", endpoint, SourceLimits(streams, context), takes_min_tokens=has_tokenizer)
-    server.account = info.model_dump(include=_MODEL_FACTS) if info else {}
+    server.facts = info.model_dump(include=_MODEL_FACTS) if info else {}
     return server
 
 
 async def _server_info(connection: HttpConnection) -> _SglangInfo | None:
     with suppress(EngineError):  # It holds all of the server's settings, so a proxy may refuse it.
-        for path in INFO_PATHS:
-            if info := await connection.get(path, _SglangInfo):
-                return info
+        return await connection.get("/server_info", _SglangInfo)
     return None

@@ -1,4 +1,4 @@
-"""Orpheus on another server, which is asked for its tokens."""
+"""The remote engine and its token source. They import the rest of the package, and so aiohttp, only to start."""
 
 import logging
 from collections.abc import AsyncGenerator, Sequence
@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING, NoReturn
 
 from tts_server.config.settings import Settings
 from tts_server.engines.base import ReportState
-from tts_server.engines.http.link import Reconnector
+from tts_server.engines.http.address import Address
+from tts_server.engines.http.link import DEFAULT_TIMINGS, LinkTimings, Reconnector
+from tts_server.engines.orpheus.engine import OrpheusEngine, announce_profile
 from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.engines.orpheus.prompt import Vocabulary
 from tts_server.engines.orpheus.source import GenerationRequest, Slack, SourceLimits, no_slack
+from tts_server.engines.preflight import Finding, run_check
 from tts_server.utils.aio import in_daemon_thread
 
 if TYPE_CHECKING:
@@ -20,25 +23,43 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
+class RemoteEngine(OrpheusEngine):
+    """Orpheus with its language model on the server at engine_url."""
+
+    extra = "orpheus"
+    modules = ("aiohttp", "torch", "tokenizers")
+
+    def __init__(self, settings: Settings) -> None:
+        profile = announce_profile(settings)
+        super().__init__(settings, profile, RemoteSource(settings, profile), "remote")
+
+    @classmethod
+    def preflight(cls, settings: Settings) -> list[Finding]:
+        return [run_check("server", Address.of(settings).check_reachable)]
+
+
 class RemoteSource:
+    """The token source that asks another server."""
+
     remote = True
 
-    def __init__(self, settings: Settings, profile: Profile) -> None:
+    def __init__(self, settings: Settings, profile: Profile, timings: LinkTimings = DEFAULT_TIMINGS) -> None:
         self._settings = settings
         self._profile = profile
-        self._dialer = Reconnector(settings, self._open_link, _advice)
+        self._timings = timings
+        self._reconnector = Reconnector(settings, self._open_link, _advice, timings)
         self._vocabulary: Vocabulary | None = None
         self._fingerprints: dict[str | None, str] = {}
 
     async def prepare(self) -> None:
-        await self._dialer.prepare("orpheus")
+        await self._reconnector.prepare("orpheus")
 
     async def start(self, report: ReportState) -> SourceLimits:
-        link = await self._dialer.connect(report)
-        server, self._fingerprints = link.server, link.fingerprints(self._dialer.address.root)
+        link = await self._reconnector.connect(report)
+        server, self._fingerprints = link.server, link.fingerprints(self._reconnector.address.root)
         logger.info(
             "%s is %s. Streams at once: %d, of %d tokens each.",
-            self._dialer.address.root,
+            self._reconnector.address.root,
             server.kind,
             server.limits.streams,
             server.limits.context,
@@ -49,18 +70,18 @@ class RemoteSource:
         return self._fingerprints.get(adapter, "")
 
     def generate(self, request: GenerationRequest, slack: Slack = no_slack) -> AsyncGenerator[Sequence[int], None]:
-        return self._dialer.link.generate(request, slack)
+        return self._reconnector.link.generate(request, slack)
 
     async def watch(self) -> NoReturn:
-        await self._dialer.link.watch()
+        await self._reconnector.link.watch()
 
     async def close(self) -> None:
-        await self._dialer.close()
+        await self._reconnector.close()
 
     async def _open_link(self, connection: "HttpConnection") -> "TokenLink":
         from tts_server.engines.orpheus.remote.link import TokenLink
 
-        return await TokenLink.open(connection, self._settings, self._profile, self._load_vocabulary)
+        return await TokenLink.open(connection, self._settings, self._profile, self._timings, self._load_vocabulary)
 
     async def _load_vocabulary(self) -> Vocabulary:
         """Only a server that takes text needs it, to turn a prompt's ids back into text."""

@@ -1,4 +1,4 @@
-"""What `vllm serve` tells of its limits."""
+"""The client for `vllm serve`: its limits, and the LoRA adapters that it loads itself and lists as models."""
 
 import logging
 import re
@@ -17,15 +17,27 @@ from tts_server.engines.voices import Sampling
 from tts_server.errors import EngineError, EngineUnavailable
 from tts_server.snac import SLOTS
 
-# MERGED adapters: LoRA adapters on `vllm serve`, which loads them itself and lists each as a model.
-
 logger = logging.getLogger(__name__)
 
-_SLOTS = re.compile(rb'^vllm:lora_requests_info\{.*\bmax_lora="(\d+)"', re.MULTILINE)
+# The server does not tell its --max-num-seqs, and this is the least default.
+DEFAULT_MAX_SEQUENCES = 128
+_ADAPTER_SLOTS = re.compile(rb'^vllm:lora_requests_info\{.*\bmax_lora="(\d+)"', re.MULTILINE)
+
+
+async def connect(endpoint: Endpoint) -> IdServer:
+    context = endpoint.usable_context(endpoint.model.max_model_len)
+    streams = endpoint.settings.max_streams or _streams_in_cache(await _metrics(endpoint.connection), context)
+    # An event for each frame, not each token. vLLM counts from the first token, so each frame comes one step late.
+    server = IdServer("vLLM", endpoint, SourceLimits(streams, context), stream_interval=SLOTS)
+    if endpoint.adapters:
+        # The metrics tell the slots only once the server has run a step.
+        await _try_adapters(server, endpoint)
+        _check_slots(await _metrics(endpoint.connection), endpoint)
+    return server
 
 
 def find_adapters(settings: Settings, base: ListedModel, listed: Sequence[ListedModel]) -> dict[str, str]:
-    """The server's name for each `source` of the settings: that source itself, what came from it, or its voice's."""
+    """The server's name for each adapter's `source`. It may list one by that source, its root or the voice's name."""
     if settings.adapters and base.owned_by != VLLM_OWNER:
         raise WrongServer(
             "The setting adapters needs vllm serve, and the remote server is another kind. "
@@ -48,8 +60,8 @@ def find_adapters(settings: Settings, base: ListedModel, listed: Sequence[Listed
     return found
 
 
-async def try_adapters(server: TokenServer, endpoint: Endpoint) -> None:
-    """One token of each, which also brings it into its slot before anyone listens."""
+async def _try_adapters(server: TokenServer, endpoint: Endpoint) -> None:
+    """Ask for one token of each adapter, which also brings it into its slot before anyone listens."""
     layout = endpoint.profile.prompt
     for source, name in endpoint.adapters.items():
         request = GenerationRequest(layout.opening + layout.closing, 1, Sampling(), source)
@@ -64,32 +76,16 @@ async def try_adapters(server: TokenServer, endpoint: Endpoint) -> None:
             raise WrongServer(f"The remote server cannot run the adapter {name}. {error}") from None
 
 
-def check_slots(metrics: bytes, endpoint: Endpoint) -> None:
+def _check_slots(metrics: bytes, endpoint: Endpoint) -> None:
     """With fewer slots than adapters, vLLM would keep one voice waiting until another has ended."""
     needed = len(set(endpoint.adapters.values()))
-    if (slots := _SLOTS.search(metrics)) and int(slots[1]) < needed:
+    if (slots := _ADAPTER_SLOTS.search(metrics)) and int(slots[1]) < needed:
         raise WrongServer(
             f"The remote server runs {int(slots[1])} of our {needed} adapters at once, so a stream would have to wait "
             f"for another's end. Start it with --max-loras {needed}."
         )
     if not slots and needed > 1:
         logger.warning("The remote server does not tell its --max-loras. Below %d, streams will run dry.", needed)
-
-
-# The server does not tell its --max-num-seqs, and this is the least default.
-DEFAULT_MAX_SEQUENCES = 128
-
-
-async def connect(endpoint: Endpoint) -> IdServer:
-    context = endpoint.usable_context(endpoint.model.max_model_len)
-    streams = endpoint.settings.max_streams or _streams_in_cache(await _metrics(endpoint.connection), context)
-    # An event for each frame, not each token. vLLM counts from the first token, so each frame comes one step late.
-    server = IdServer("vLLM", endpoint, SourceLimits(streams, context), stream_interval=SLOTS)
-    if endpoint.adapters:
-        # The metrics tell the slots only once the server has run a step.
-        await try_adapters(server, endpoint)
-        check_slots(await _metrics(endpoint.connection), endpoint)
-    return server
 
 
 async def _metrics(connection: HttpConnection) -> bytes:

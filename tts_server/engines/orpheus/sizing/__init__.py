@@ -1,1 +1,1 @@
-"""What fits in a device's memory and how fast it can run, worked out without torch, vLLM or the weights."""
+"""The plans of what fits in a device's memory and how fast it runs, made without torch, vLLM or the weights."""

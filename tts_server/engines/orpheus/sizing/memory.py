@@ -52,7 +52,7 @@ _ADVICE = {
 
 @dataclass(frozen=True)
 class MemoryPlan:
-    """What a model takes of a device under these options. Sizes are in bytes, for each card."""
+    """The memory that a model takes on a device under these options. Sizes are in bytes, for each card."""
 
     shape: ModelShape
     options: VllmOptions

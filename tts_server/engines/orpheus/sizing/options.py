@@ -1,4 +1,7 @@
-"""The settings and engine_args that decide what the model needs."""
+"""The options that decide what vLLM needs: the settings and engine_args, the adapters' slots, and quantization.
+
+What vLLM would refuse only after the download is refused here.
+"""
 
 import importlib.metadata
 import re
@@ -18,9 +21,19 @@ DEFAULT_MAX_STREAMS = 512
 _ALSO_SETTINGS = ("model", "max_model_len", "gpu_memory_utilization", "dtype", "quantization")
 _SET_FOR_ADAPTERS = ("enable_lora", "lora_target_modules")
 
+ADAPTER_CONFIG = "adapter_config.json"
+_ADAPTER_RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)
+"""The ranks that vLLM's slots for adapters can have."""
+HOW_TO_MERGE = "Merge it into its model, as with Unsloth's merged_16bit, and set model to the result."
+
+# vLLM loads these only through a plugin, whose name would match the pattern.
+_NOT_BUILT_IN = {"bitsandbytes": "bnb|bitsandbytes", "gguf": "gguf"}
+_NEEDS_CHECKPOINT = re.compile("awq|gptq|compressed-tensors")
+_VLLM_NAMES = {"auto-round": "inc", "compressed_tensors": "compressed-tensors"}
+
 
 class VllmOptions(BaseModel):
-    """What vLLM is asked for. Each field before the blank line has the name and the meaning of vLLM's argument."""
+    """The options for vLLM. Each field before the blank line has the name and the meaning of vLLM's argument."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -84,15 +97,7 @@ def read_options(settings: Settings) -> VllmOptions:
         raise InvalidSettings(f"{problem['loc'][0]} in engine_args is wrong: {problem['msg']}.") from None
 
 
-# MERGED adapters: The slots and the rank that vLLM needs for the LoRA adapters, from each one's adapter_config.json.
-
-CONFIG_FILE = "adapter_config.json"
-RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)
-"""Those that vLLM makes slots of."""
-HOW_TO_MERGE = "Merge it into its model, as with Unsloth's merged_16bit, and set model to the result."
-
-
-class AdapterConfig(BaseModel):
+class _AdapterConfig(BaseModel):
     """The fields that PEFT writes and that decide whether, and in what room, an adapter can run."""
 
     peft_type: Literal["LORA"] = "LORA"
@@ -108,14 +113,14 @@ class AdapterConfig(BaseModel):
 
 
 def sized_for_adapters(options: VllmOptions, *, on_cpu: bool) -> VllmOptions:
-    """With a slot for every adapter, so that no stream ever waits for one. Blocks while it downloads."""
+    """The options with a slot for every adapter, so that no stream ever waits for one. Blocks while it downloads."""
     if not options.adapters:
         return options
-    rank = max(_checked_config(source, options.model).rank for source in options.adapters)
+    rank = max(_checked_adapter(source, options.model).rank for source in options.adapters)
     needed = {
         # The CPU's kernels apply the last slot to the rows that have no adapter, so it must stay empty.
         "max_loras": len(options.adapters) + on_cpu,
-        "max_lora_rank": next(offered for offered in RANKS if offered >= rank),
+        "max_lora_rank": next(offered for offered in _ADAPTER_RANKS if offered >= rank),
     }
     for name, value in needed.items():
         if (given := getattr(options, name)) is not None and given < value:
@@ -123,19 +128,21 @@ def sized_for_adapters(options: VllmOptions, *, on_cpu: bool) -> VllmOptions:
     return options.model_copy(update={name: getattr(options, name) or value for name, value in needed.items()})
 
 
-def _checked_config(source: str, model: str) -> AdapterConfig:
-    config = _read_config(source)
+def _checked_adapter(source: str, model: str) -> _AdapterConfig:
+    config = _read_adapter(source)
     if (base := config.base_model_name_or_path) and are_different_models(base, model):
         raise ModelUnavailable(
             f"The adapter {source} was trained on {base}, and the model is {model}. Set model to the first or, if "
-            f"one is a copy of the other, change base_model_name_or_path in the adapter's {CONFIG_FILE}."
+            f"one is a copy of the other, change base_model_name_or_path in the adapter's {ADAPTER_CONFIG}."
         )
     if config.use_dora:
         raise ModelUnavailable(f"The adapter {source} is a DoRA, which vLLM cannot run. {HOW_TO_MERGE}")
     if config.modules_to_save:
         raise shared_layer_error(source, " and ".join(config.modules_to_save))
-    if config.rank > RANKS[-1]:
-        raise ModelUnavailable(f"The adapter {source} has rank {config.rank}, above vLLM's {RANKS[-1]}. {HOW_TO_MERGE}")
+    if config.rank > _ADAPTER_RANKS[-1]:
+        raise ModelUnavailable(
+            f"The adapter {source} has rank {config.rank}, above vLLM's {_ADAPTER_RANKS[-1]}. {HOW_TO_MERGE}"
+        )
     return config
 
 
@@ -143,28 +150,19 @@ def shared_layer_error(source: str, layers: str) -> ModelUnavailable:
     return ModelUnavailable(f"The adapter {source} trains {layers}, which all voices must share. {HOW_TO_MERGE}")
 
 
-def _read_config(source: str) -> AdapterConfig:
+def _read_adapter(source: str) -> _AdapterConfig:
     try:
-        return AdapterConfig.model_validate_json(fetch_file(source, CONFIG_FILE).read_bytes())
+        return _AdapterConfig.model_validate_json(fetch_file(source, ADAPTER_CONFIG).read_bytes())
     except ValidationError as error:
-        cause = f"Its {CONFIG_FILE} is not a LoRA's ({place_and_reason(error.errors()[0])})."
+        cause = f"Its {ADAPTER_CONFIG} is not a LoRA's ({place_and_reason(error.errors()[0])})."
     except ModelUnavailable as error:
         cause = error.message
     except OSError as error:
-        cause = f"Its {CONFIG_FILE} cannot be read: {error.strerror}."
+        cause = f"Its {ADAPTER_CONFIG} cannot be read: {error.strerror}."
     raise ModelUnavailable(
         f"Cannot use the adapter {source}. {cause} An adapter is what PEFT's save_pretrained writes for a LoRA; "
         "a merged model goes in the setting model."
     )
-
-
-# MERGED quantization: Which quantization vLLM will be asked for, and the requests that it would refuse only after the
-# download.
-
-# vLLM loads these only through a plugin, whose name would match the pattern.
-_NOT_BUILT_IN = {"bitsandbytes": "bnb|bitsandbytes", "gguf": "gguf"}
-_NEEDS_CHECKPOINT = re.compile("awq|gptq|compressed-tensors")
-_VLLM_NAMES = {"auto-round": "inc", "compressed_tensors": "compressed-tensors"}
 
 
 def method_of(shape: ModelShape, options: VllmOptions) -> str | None:

@@ -1,4 +1,4 @@
-"""AsyncLLMEngine, built, proved and driven. This runs in the host."""
+"""The driver of vLLM's AsyncLLMEngine. This runs in the host."""
 
 import asyncio
 import contextlib
@@ -34,23 +34,6 @@ from tts_server.engines.orpheus.vllm.messages import (
 from tts_server.engines.voices import Sampling
 from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
-# MERGED whole_frames: Make vLLM's `stream_interval` fall on the ends of frames.
-
-
-def hold_back_first_id() -> None:
-    """vLLM sends a reply's first id alone, and counts the interval from there: every frame would be one step late."""
-    stock = RequestState.make_request_output
-
-    def make_request_output(
-        state: Any, new_token_ids: Any, pooling_output: Any, finish_reason: Any, *more: Any, **named: Any
-    ) -> Any:
-        if finish_reason is None and state.detokenizer.num_output_tokens() < state.stream_interval:
-            return None
-        return stock(state, new_token_ids, pooling_output, finish_reason, *more, **named)
-
-    setattr(RequestState, stock.__name__, make_request_output)
-
-
 _EXTENSION = f"{__package__}.runners.SlotSamplerExtension"
 _NEED_STOCK_SAMPLER = ("speculative_config", "logits_processors", "watermark_config", "worker_extension_cls")
 _TRIAL_LENGTHS = range(SLOTS + 1, SLOTS + 4)
@@ -79,7 +62,7 @@ def check_installation(check: CheckArguments) -> None:
 
 
 class VllmDriver:
-    """Builds vLLM's engine, tries the tuned step on it, and runs requests."""
+    """The owner of vLLM's engine, which builds it, tries the tuned model step on it, and runs requests."""
 
     def __init__(self, load: LoadModel) -> None:
         arguments = load.arguments
@@ -131,20 +114,20 @@ class VllmDriver:
         )
         return ModelLoaded(limits)
 
-    async def generate(self, order: Generate, send: Callable[[HostMessage], None]) -> None:
+    async def generate(self, message: Generate, send: Callable[[HostMessage], None]) -> None:
         """Send the request's ids and then its end. Cancelling this aborts the request."""
         try:
-            async with contextlib.aclosing(self._outputs(f"tts-{order.number}", order.request)) as outputs:
+            async with contextlib.aclosing(self._outputs(f"tts-{message.number}", message.request)) as outputs:
                 async for output in outputs:
                     reply = output.outputs[0]
                     if ids := list(reply.token_ids[:-1] if reply.finish_reason == "stop" else reply.token_ids):
-                        send(NewTokens(order.number, ids))
+                        send(NewTokens(message.number, ids))
             if reply.finish_reason not in ("stop", "length"):
                 raise RuntimeError(f"it ended with the reason {reply.finish_reason}")
-            send(RequestEnded(order.number, out_of_budget=reply.finish_reason == "length"))
+            send(RequestEnded(message.number, out_of_budget=reply.finish_reason == "length"))
         except Exception as error:
             if not self._llm.errored:  # If it is, `watch` tells every caller at once.
-                send(RequestEnded(order.number, error=str(error.__cause__ or error)))
+                send(RequestEnded(message.number, error=str(error.__cause__ or error)))
 
     async def watch(self) -> NoReturn:
         while not self._llm.errored:
@@ -220,3 +203,20 @@ class VllmDriver:
         )
         adapter = self._adapters[request.adapter] if request.adapter else None
         return self._llm.generate(tokens_input(list(request.prompt)), parameters, name, lora_request=adapter)
+
+
+def hold_back_first_id() -> None:
+    """Make vLLM's `stream_interval` fall on the ends of frames.
+
+    vLLM sends a reply's first id alone, and counts the interval from there: every frame would be one step late.
+    """
+    stock = RequestState.make_request_output
+
+    def make_request_output(
+        state: Any, new_token_ids: Any, pooling_output: Any, finish_reason: Any, *more: Any, **named: Any
+    ) -> Any:
+        if finish_reason is None and state.detokenizer.num_output_tokens() < state.stream_interval:
+            return None
+        return stock(state, new_token_ids, pooling_output, finish_reason, *more, **named)
+
+    setattr(RequestState, stock.__name__, make_request_output)

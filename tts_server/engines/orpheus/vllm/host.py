@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 # Standard input ends when the service does, however it died. A shell notices that even while this interpreter is
 # stuck or dead, and ends the process group as the service would have.
-_KEEPER = 'trap "" HUP INT TERM USR1; read -r line; kill -s USR1 0; sleep 1; rm -rf "$1"; kill -s KILL 0'
+_WATCHDOG = 'trap "" HUP INT TERM USR1; read -r line; kill -s USR1 0; sleep 1; rm -rf "$1"; kill -s KILL 0'
 
 
 async def serve(channel: HostChannel) -> None:
@@ -42,19 +42,19 @@ async def serve(channel: HostChannel) -> None:
         return
     driver = VllmDriver(message)
     channel.send(await driver.warm_up())
-    work = [asyncio.create_task(_answer(channel, driver)), asyncio.create_task(driver.watch())]
+    work = [asyncio.create_task(_serve_requests(channel, driver)), asyncio.create_task(driver.watch())]
     done, _ = await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)
     done.pop().result()
 
 
-async def _answer(channel: HostChannel, driver: "VllmDriver") -> None:
+async def _serve_requests(channel: HostChannel, driver: "VllmDriver") -> None:
     running: dict[int, asyncio.Task[None]] = {}
 
-    async def relay(order: Generate) -> None:
+    async def relay(command: Generate) -> None:
         try:
-            await driver.generate(order, channel.send)
+            await driver.generate(command, channel.send)
         finally:
-            running.pop(order.number, None)
+            running.pop(command.number, None)
 
     while message := await channel.receive():
         if isinstance(message, Generate):
@@ -75,20 +75,20 @@ def _as_failure(error: Exception) -> HostFailure:
     return HostFailure(Fault.ENGINE, " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":"))
 
 
-def _arrange_the_end(scratch: str) -> None:
+def _prepare_shutdown(scratch: str) -> None:
     """vLLM has nothing to save, so it is ended by SIGUSR1, which it does not handle.
 
     Only Python's resource tracker is made to ignore it, and lives on to remove the shared memory of the others.
     """
     silent = subprocess.DEVNULL
-    subprocess.Popen(["/bin/sh", "-c", _KEEPER, "keeper", scratch], stdout=silent, stderr=silent)
+    subprocess.Popen(["/bin/sh", "-c", _WATCHDOG, "keeper", scratch], stdout=silent, stderr=silent)
     signal.signal(signal.SIGUSR1, signal.SIG_IGN)
     resource_tracker.ensure_running()
     signal.signal(signal.SIGUSR1, signal.SIG_DFL)
 
 
 async def main(descriptor: int, scratch: str) -> NoReturn:
-    _arrange_the_end(scratch)
+    _prepare_shutdown(scratch)
     os.set_inheritable(descriptor, False)
     channel = await HostChannel.over(socket.socket(fileno=descriptor))
     try:

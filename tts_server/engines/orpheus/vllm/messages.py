@@ -1,4 +1,4 @@
-"""What the service and its vLLM host say to each other, over a socket pair that nobody else holds."""
+"""The messages between the service and its vLLM host, over a socket pair that nobody else holds."""
 
 import asyncio
 import pickle
@@ -15,7 +15,7 @@ from tts_server.engines.orpheus.vllm.weights import Adapter
 
 @dataclass(frozen=True)
 class CheckArguments:
-    """Asks whether vLLM can run here and knows these arguments."""
+    """The question whether vLLM can run here and knows these arguments."""
 
     names: list[str]
     quantization: str | None = None
@@ -23,12 +23,12 @@ class CheckArguments:
 
 @dataclass(frozen=True)
 class ArgumentsChecked:
-    """The answer to a Check that passed."""
+    """The answer to a CheckArguments that passed."""
 
 
 @dataclass(frozen=True)
 class LoadModel:
-    """Asks the host to start vLLM with these arguments."""
+    """The command to start vLLM with these arguments."""
 
     arguments: dict[str, Any]
     profile: Profile
@@ -39,12 +39,14 @@ class LoadModel:
 
 @dataclass(frozen=True)
 class ModelLoaded:
+    """The answer to a LoadModel that succeeded."""
+
     limits: SourceLimits
 
 
 @dataclass(frozen=True)
 class Generate:
-    """Starts a request. Its Tokens, its Ended and an Abort carry the same number."""
+    """The command to start a request. Its NewTokens, its RequestEnded and an Abort carry the same number."""
 
     number: int
     request: GenerationRequest
@@ -52,24 +54,30 @@ class Generate:
 
 @dataclass(frozen=True)
 class Abort:
+    """The command to stop a request."""
+
     number: int
 
 
 @dataclass(frozen=True)
 class NewTokens:
+    """The next ids of a request's reply."""
+
     number: int
     ids: list[int]
 
 
 @dataclass(frozen=True)
 class RequestEnded:
+    """The last message about a request."""
+
     number: int
     out_of_budget: bool = False
     error: str | None = None
 
 
 class Fault(Enum):
-    """What a Failure is blamed on."""
+    """The part that a HostFailure is blamed on."""
 
     SETTINGS = auto()
     TUNING = auto()
@@ -80,7 +88,7 @@ class Fault(Enum):
 
 @dataclass
 class HostFailure(Exception):
-    """The host's last message."""
+    """The host's last message, which the service raises."""
 
     fault: Fault
     cause: str
@@ -103,7 +111,10 @@ HostMessage = (
 
 
 class HostChannel:
-    """Messages sent in one turn of the event loop travel as one pickle, so a model step wakes the reader once."""
+    """One end of the socket pair.
+
+    Messages sent in one turn of the event loop travel as one pickle, so a model step wakes the reader once.
+    """
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader = reader

@@ -1,4 +1,4 @@
-"""All that can be known about a start of vLLM before the weights are downloaded."""
+"""The checks of a start of vLLM that can be made before the weights are downloaded."""
 
 import functools
 
@@ -17,7 +17,7 @@ from tts_server.errors import InvalidSettings
 
 
 class Preflight:
-    """Checks the machine, the model and the settings for a start of vLLM."""
+    """The checks of the machine, the model and the settings, with what they learn on the way."""
 
     def __init__(self, settings: Settings, profile: Profile, options: VllmOptions, device: Device | None) -> None:
         self._settings = settings
@@ -31,7 +31,7 @@ class Preflight:
 
     @functools.cached_property
     def options(self) -> VllmOptions:
-        """Those given, with the room that the adapters need."""
+        """The given options, with the room that the adapters need."""
         return sized_for_adapters(self._options, on_cpu=is_cpu_build())
 
     @functools.cached_property
@@ -54,7 +54,11 @@ class Preflight:
         size = weights_to_download(self._options)
         if not size:
             return [*findings, Finding("disk", "no download is known to be needed")]
-        return [*findings, run_check("disk", lambda: self._disk(size)), run_check("other downloads", self._companions)]
+        return [
+            *findings,
+            run_check("disk", lambda: self._disk(size)),
+            run_check("other downloads", self._other_downloads),
+        ]
 
     def _attention(self) -> str:
         backend = attention_backend(self._options, self._device)
@@ -82,8 +86,8 @@ class Preflight:
     def _disk(self, size: int) -> str:
         return machine.check_room(cache_folder(), size, "the model", "set HF_HOME to a folder on a larger disk")
 
-    def _companions(self) -> str:
-        """These are loaded after the weights, which would be a long way to come for a gated or mistyped name."""
+    def _other_downloads(self) -> str:
+        """The codec and the tokenizer load after the weights, which is late to find a gated or mistyped name."""
         fetch_file(self._settings.codec, "config.json")
         fetch_file(self._settings.tokenizer or self._settings.model or self._options.model, "tokenizer.json")
         return "the codec and the tokenizer can be had"

@@ -31,80 +31,21 @@ from tts_server.errors import InvalidSettings
 from tts_server.utils.aio import in_daemon_thread
 from tts_server.utils.scratch import note_stray, own_folder, remove_folder, sweep
 
-# MERGED shared_memory: vLLM's files in /dev/shm, whose place cannot be chosen, and which stay there when all its
-# processes are killed.
-
-SHARED = Path("/dev/shm")
-# Python's shared memory and semaphores. Their names are random, so no later process has the same.
-_PATTERNS = ("psm_*", "sem.mp-*")
-
-
-def note_shared_memory(group: int, scratch: Path) -> None:
-    """Have what the process group now maps removed with `scratch`. Does nothing without Linux's /proc."""
-    with suppress(OSError):
-        mapped: set[int] = set()
-        for process in Path("/proc").glob("[0-9]*"):
-            with suppress(OSError):
-                if os.getpgid(int(process.name)) == group:
-                    mapped |= _mapped_inodes(process)
-                    # Intel's OpenMP only marks that it is loaded. The name will be another process's, so it goes now.
-                    (SHARED / f"__KMP_REGISTERED_LIB_{process.name}_{os.getuid()}").unlink()
-        noted = {link.readlink() for link in scratch.glob("*.stray")}
-        for file in {file for pattern in _PATTERNS for file in SHARED.glob(pattern)} - noted:
-            with suppress(OSError):
-                if file.stat().st_ino in mapped:
-                    note_stray(file, scratch)
-
-
-def _mapped_inodes(process: Path) -> set[int]:
-    """A semaphore is mapped under a name that it no longer has, so only its inode tells."""
-    lines = (process / "maps").read_text(errors="replace").splitlines()
-    return {int(line.split()[4]) for line in lines if f" {SHARED}/" in line}
-
-
-# MERGED log: vLLM's output: kept off the service's streams, and read for the cause when its core fails.
-
-_PREFIX = re.compile(r"^.*?\b(?P<level>DEBUG|INFO|WARNING|ERROR|CRITICAL) \d\d-\d\d [\d:]+ \[.*?\] ?")
-_EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception): (?P<text>\S.*)")
-_POINTS_ELSEWHERE = re.compile(r"See (root cause|stack trace)|Engine core initialization failed")
-_MAX_LINE = 1 << 14
-
-
-class _HostLog:
-    """Reads the host's output on a thread of its own."""
-
-    def __init__(self, pipe: IO[bytes], *, echo: bool) -> None:
-        self.cause: str | None = None
-        """The last exception that says something."""
-        self.ended = threading.Event()
-        """Set when every process that could write has exited."""
-        threading.Thread(target=self._read, args=(pipe, echo), name="tts-vllm-log", daemon=True).start()
-
-    def _read(self, pipe: IO[bytes], echo: bool) -> None:
-        with pipe:
-            while line := pipe.readline(_MAX_LINE).decode(errors="replace"):
-                self.cause = exception_in(line) or self.cause
-                if echo:
-                    with contextlib.suppress(Exception):  # vLLM would block if this thread ended.
-                        sys.stderr.write(line)
-        self.ended.set()
-
-
-def exception_in(line: str) -> str | None:
-    if prefix := _PREFIX.match(line):
-        if prefix["level"] not in ("ERROR", "CRITICAL"):
-            return None
-        line = line[prefix.end() :]
-    exception = _EXCEPTION.match(line)
-    return exception["text"].strip() if exception and not _POINTS_ELSEWHERE.search(line) else None
-
-
 _HOST = "tts_server.engines.orpheus.vllm.host"
 _TIDY_SECONDS = 1.0
 _KILL_SECONDS = 10.0
 _NOTE_SECONDS = 2.0
 _MAX_SOCKET_FOLDER = 35
 """A Unix socket's path has about a hundred characters. We add two folders, and vLLM a UUID."""
+
+_LOG_PREFIX = re.compile(r"^.*?\b(?P<level>DEBUG|INFO|WARNING|ERROR|CRITICAL) \d\d-\d\d [\d:]+ \[.*?\] ?")
+_LOGGED_EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception): (?P<text>\S.*)")
+_POINTS_ELSEWHERE = re.compile(r"See (root cause|stack trace)|Engine core initialization failed")
+_MAX_LOG_LINE = 1 << 14
+
+SHARED = Path("/dev/shm")
+# Python's shared memory and semaphores. Their names are random, so no later process has the same.
+_SHARED_PATTERNS = ("psm_*", "sem.mp-*")
 
 _hosts: "weakref.WeakSet[HostProcess]" = weakref.WeakSet()
 
@@ -174,7 +115,7 @@ class HostProcess:
             await asyncio.sleep(_NOTE_SECONDS)
             await self._note_shared_memory()
 
-    def _let_go_in_a_fork(self) -> None:
+    def _detach_after_fork(self) -> None:
         """A copy of the host's standard input would hide the service's death from it."""
         if self._child.stdin and not self._child.stdin.closed:
             with Path(os.devnull).open("wb") as nowhere:
@@ -199,36 +140,13 @@ class HostProcess:
             os.killpg(self._child.pid, number)
 
 
-def _let_go_of_the_hosts() -> None:
+def _detach_hosts_after_fork() -> None:
     for host in _hosts:
-        host._let_go_in_a_fork()
+        host._detach_after_fork()
 
 
 if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_let_go_of_the_hosts)
-
-
-def _swept_folder_for_sockets() -> str:
-    with contextlib.suppress(OSError):
-        if len(os.fsencode(tempfile.gettempdir())) <= _MAX_SOCKET_FOLDER:
-            return tempfile.gettempdir()  # The engine's start has swept it.
-    sweep("/tmp")
-    return "/tmp"
-
-
-def _compiler_cache() -> str:
-    """Where torch keeps compiled kernels by default. They must outlast the scratch folder."""
-    try:
-        user = getpass.getuser()
-    except (KeyError, OSError):
-        user = f"uid_{os.getuid()}"
-    return str(Path(tempfile.gettempdir(), f"torchinductor_{user}"))
-
-
-async def _until(condition: Callable[[], bool], seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    while not condition() and time.monotonic() < deadline:
-        await asyncio.sleep(0.01)
+    os.register_at_fork(after_in_child=_detach_hosts_after_fork)
 
 
 def _spawn(descriptor: int, scratch: str, environment: dict[str, str]) -> subprocess.Popen[bytes]:
@@ -269,3 +187,82 @@ def _environment(scratch: str) -> dict[str, str]:
         "PYTHONPATH": os.pathsep.join(os.fspath(folder) or "." for folder in sys.path),
     }
     return defaults | dict(os.environ) | fixed
+
+
+def _swept_folder_for_sockets() -> str:
+    with contextlib.suppress(OSError):
+        if len(os.fsencode(tempfile.gettempdir())) <= _MAX_SOCKET_FOLDER:
+            return tempfile.gettempdir()  # The engine's start has swept it.
+    sweep("/tmp")
+    return "/tmp"
+
+
+def _compiler_cache() -> str:
+    """Where torch keeps compiled kernels by default. They must outlast the scratch folder."""
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):
+        user = f"uid_{os.getuid()}"
+    return str(Path(tempfile.gettempdir(), f"torchinductor_{user}"))
+
+
+async def _until(condition: Callable[[], bool], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        await asyncio.sleep(0.01)
+
+
+class _HostLog:
+    """The host's output, read on a thread of its own and searched for the cause of a failure."""
+
+    def __init__(self, pipe: IO[bytes], *, echo: bool) -> None:
+        self.cause: str | None = None
+        """The last exception that says something."""
+        self.ended = threading.Event()
+        """Set when every process that could write has exited."""
+        threading.Thread(target=self._read, args=(pipe, echo), name="tts-vllm-log", daemon=True).start()
+
+    def _read(self, pipe: IO[bytes], echo: bool) -> None:
+        with pipe:
+            while line := pipe.readline(_MAX_LOG_LINE).decode(errors="replace"):
+                self.cause = exception_in(line) or self.cause
+                if echo:
+                    with contextlib.suppress(Exception):  # vLLM would block if this thread ended.
+                        sys.stderr.write(line)
+        self.ended.set()
+
+
+def exception_in(line: str) -> str | None:
+    """The text of the exception that a line of vLLM's log reports, if it says something."""
+    if prefix := _LOG_PREFIX.match(line):
+        if prefix["level"] not in ("ERROR", "CRITICAL"):
+            return None
+        line = line[prefix.end() :]
+    exception = _LOGGED_EXCEPTION.match(line)
+    return exception["text"].strip() if exception and not _POINTS_ELSEWHERE.search(line) else None
+
+
+def note_shared_memory(group: int, scratch: Path) -> None:
+    """Have the files in /dev/shm that the process group now maps removed with `scratch`.
+
+    Their place cannot be chosen, and they stay when vLLM's processes are killed. Does nothing without Linux's /proc.
+    """
+    with suppress(OSError):
+        mapped: set[int] = set()
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if os.getpgid(int(process.name)) == group:
+                    mapped |= _mapped_inodes(process)
+                    # Intel's OpenMP only marks that it is loaded. The name will be another process's, so it goes now.
+                    (SHARED / f"__KMP_REGISTERED_LIB_{process.name}_{os.getuid()}").unlink()
+        noted = {link.readlink() for link in scratch.glob("*.stray")}
+        for file in {file for pattern in _SHARED_PATTERNS for file in SHARED.glob(pattern)} - noted:
+            with suppress(OSError):
+                if file.stat().st_ino in mapped:
+                    note_stray(file, scratch)
+
+
+def _mapped_inodes(process: Path) -> set[int]:
+    """A semaphore is mapped under a name that it no longer has, so only its inode tells."""
+    lines = (process / "maps").read_text(errors="replace").splitlines()
+    return {int(line.split()[4]) for line in lines if f" {SHARED}/" in line}

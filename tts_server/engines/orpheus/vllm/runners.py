@@ -19,7 +19,7 @@ from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 
 class SampleV1:
-    """Stands in for the V1 runner's `_sample`. It reads the ids drawn so far, so scheduling must not be async."""
+    """The replacement for the V1 runner's `_sample`. It reads the ids drawn so far, so scheduling must not be async."""
 
     def __init__(self, runner: Any, sampler: SlotSampler) -> None:
         self._runner = runner
@@ -53,7 +53,7 @@ class SampleV1:
 
 
 class SampleV2:
-    """Stands in for the V2 runner's `sample`."""
+    """The replacement for the V2 runner's `sample`."""
 
     def __init__(self, runner: Any, sampler: SlotSampler) -> None:
         self._requests = runner.req_states
@@ -86,7 +86,7 @@ class SampleV2:
 
 
 class SlotSamplerExtension:
-    """vLLM mixes this into its worker."""
+    """The class that vLLM mixes into its worker, through which the driver installs the slot sampler."""
 
     model_runner: Any
     vllm_config: Any

@@ -1,6 +1,7 @@
-"""Draw each row's next id from its slot's 4,096 codes and the end of speech, in plain torch.
+"""The slot sampler and its output layer, which draw each row's id from its slot's 4,096 codes and the end of speech.
 
 A step here never waits for the device, has no loop over rows, and uses no kernel that is compiled on demand.
+Importing this module needs only torch and numpy, so that it can be tried on a card where vLLM is not installed.
 """
 
 from collections.abc import Callable
@@ -28,7 +29,7 @@ def upload(values: NDArray[Any], device: torch.device) -> Tensor:
 
 
 class SamplerBatch:
-    """What one step needs to know of its rows. The arguments have a value for each row; `drawn` counts its ids."""
+    """The sampling state of one step's rows. Each argument has a value for each row; `drawn` counts its ids."""
 
     def __init__(
         self,
@@ -67,7 +68,7 @@ OutputLayer = Callable[[Tensor, SamplerBatch], tuple[Tensor, Tensor]]
 
 
 class SlotSampler:
-    """Samples only among the ids that can come next in a frame."""
+    """A sampler that draws only among the ids that can come next in a frame."""
 
     def __init__(self, output_layer: OutputLayer, ids: TokenIds, device: torch.device) -> None:
         self.ids = ids
@@ -105,14 +106,8 @@ def _gumbel_noise(count: int) -> Tensor:
     return uniform.log_().neg_().log_().neg_().float()
 
 
-# MERGED output_layer: The model's output layer, for the 4,097 ids that a row may draw out of the whole vocabulary.
-# MERGED output_layer: Both model runners compute logits outside their compiled and captured graphs. So the layer is
-# chosen after loading,
-# MERGED output_layer: where it can be compared with the stock one, and vLLM's compile cache stays valid.
-
-
 class SlotRows:
-    """Multiplies each row by its own slot's weights, which are views of the stock layer's."""
+    """The short output layer, which multiplies each row by its own slot's weights: views of the stock layer's."""
 
     def __init__(self, weight: Tensor, ids: TokenIds) -> None:
         self._slots = weight[ids.first_audio : ids.end_of_audio].view(SLOTS, CODEBOOK_SIZE, -1).unbind()
@@ -125,7 +120,7 @@ class SlotRows:
 
 
 class WholeLayer:
-    """Picks each row's slot from the stock logits, where the weights cannot be used directly."""
+    """The stock output layer, with each row's slot picked from its logits. It serves where SlotRows cannot."""
 
     def __init__(self, compute_logits: Callable[[Tensor], Tensor], ids: TokenIds) -> None:
         self._compute_logits = compute_logits
@@ -143,7 +138,11 @@ def in_own_slot(table: Tensor, rows: Tensor, batch: SamplerBatch, ids: TokenIds)
 
 
 def choose_output_layer(model: Any, ids: TokenIds) -> tuple[OutputLayer, str | None]:
-    """The short layer, or the whole one and the reason."""
+    """The short layer, or the whole one and the reason.
+
+    Both model runners compute logits outside their compiled and captured graphs. So the layer is chosen after loading,
+    where it can be compared with the stock one, and vLLM's compile cache stays valid.
+    """
     whole = WholeLayer(model.compute_logits, ids)
     if reason := _why_not_plain(model, ids):
         return whole, reason
@@ -153,7 +152,6 @@ def choose_output_layer(model: Any, ids: TokenIds) -> tuple[OutputLayer, str | N
 
 
 def _why_not_plain(model: Any, ids: TokenIds) -> str | None:
-    # Imported here, so that the layers above can be tried on a card where vLLM is not installed.
     from vllm.model_executor.layers.linear import UnquantizedLinearMethod
     from vllm.model_executor.layers.vocab_parallel_embedding import ParallelLMHead, UnquantizedEmbeddingMethod
 

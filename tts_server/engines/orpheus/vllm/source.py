@@ -1,4 +1,4 @@
-"""The token source of the vllm engine."""
+"""The vllm engine and its token source."""
 
 import asyncio
 import itertools
@@ -9,6 +9,8 @@ from typing import Any, NoReturn
 
 from tts_server.config.settings import Settings
 from tts_server.engines.base import BudgetExhausted, ReportState, ServiceState, read_delay
+from tts_server.engines.orpheus.engine import OrpheusEngine, announce_profile
+from tts_server.engines.orpheus.profiles.choice import choose_profile
 from tts_server.engines.orpheus.profiles.profile import Profile
 from tts_server.engines.orpheus.sizing.device import detect_device
 from tts_server.engines.orpheus.sizing.memory import MemoryPlan
@@ -32,64 +34,39 @@ from tts_server.engines.orpheus.vllm.messages import (
 from tts_server.engines.orpheus.vllm.preflight import Preflight
 from tts_server.engines.orpheus.vllm.process import HostProcess
 from tts_server.engines.orpheus.vllm.weights import Adapter, fetch_weights, model_fingerprints
-from tts_server.engines.preflight import raise_failures
+from tts_server.engines.preflight import Finding, raise_failures
 from tts_server.errors import EngineError, EngineUnavailable, InvalidSettings, TTSError, require_extra
 from tts_server.snac import SLOTS
 from tts_server.utils.aio import Notifier, in_daemon_thread
-
-# MERGED inbox: Where one request's tokens wait for their reader.
-
-# As many frames as one step of the codec takes, so there is nothing to gain by waiting for more.
-WAKING_TOKENS = 8 * SLOTS
-
-
-class TokenInbox:
-    """The request's max_tokens bounds it. While the listener has audio in hand, the reader naps."""
-
-    def __init__(self, slack: Slack) -> None:
-        self._slack = slack
-        self._ids: list[int] = []
-        self._wakes_at = 1
-        self._is_closed = False
-        self._changed = Notifier()
-        self.ending: RequestEnded | None = None
-        """It stays None if the engine is lost."""
-
-    def put(self, reply: NewTokens | RequestEnded) -> None:
-        if isinstance(reply, RequestEnded):
-            self.ending = reply
-            self.close()
-            return
-        self._ids += reply.ids
-        if len(self._ids) >= self._wakes_at:
-            self._changed.notify()
-
-    def close(self) -> None:
-        self._is_closed = True
-        self._changed.notify()
-
-    async def take(self) -> list[int]:
-        """All the ids that have gathered, and none once it is closed and empty."""
-        if nap := read_delay(self._slack()):
-            self._wakes_at = WAKING_TOKENS
-            await self._changed.until(self._has_enough, nap)
-            self._wakes_at = 1
-        await self._changed.until(self._has_enough)
-        ids, self._ids = self._ids, []
-        return ids
-
-    def _has_enough(self) -> bool:
-        return self._is_closed or len(self._ids) >= self._wakes_at
-
 
 logger = logging.getLogger(__name__)
 
 START_SECONDS = 3600
 """A first start compiles kernels, and may read the weights from a slow disk."""
+# As many frames as one step of the codec takes, so there is nothing to gain by waiting for more.
+WAKING_TOKENS = 8 * SLOTS
 _HOW_TO_SEE_MORE = "Set VLLM_LOGGING_LEVEL=INFO to see vLLM's log."
 
 
+class VllmEngine(OrpheusEngine):
+    """Orpheus with its language model on vLLM, on this machine."""
+
+    extra = "vllm"
+    modules = ("vllm", "torch", "tokenizers")
+
+    def __init__(self, settings: Settings) -> None:
+        profile = announce_profile(settings)
+        super().__init__(settings, profile, VllmSource(settings, profile), "vllm")
+
+    @classmethod
+    def preflight(cls, settings: Settings) -> list[Finding]:
+        options = read_options(settings)
+        return Preflight(settings, choose_profile(settings), options, detect_device(options.cards)).findings()
+
+
 class VllmSource:
+    """The token source that starts the vLLM host, and passes requests to it."""
+
     remote = False
 
     def __init__(self, settings: Settings, profile: Profile, *, tuned: bool = True) -> None:
@@ -179,7 +156,7 @@ class VllmSource:
         raise EngineUnavailable(self._why_lost)
 
     async def close(self) -> None:
-        self._lose("vLLM was shut down.")
+        self._mark_lost("vLLM was shut down.")
         if self._listener:
             self._listener.cancel()
         if self._host:
@@ -197,15 +174,15 @@ class VllmSource:
             raise HostFailure(Fault.ENGINE, f"It was not ready after {START_SECONDS // 60} minutes.") from None
 
     async def _load(self, arguments: dict[str, Any]) -> ModelLoaded:
-        order = LoadModel(arguments, self._profile, None if self._tuned else "it was not asked for", self._adapters)
+        message = LoadModel(arguments, self._profile, None if self._tuned else "it was not asked for", self._adapters)
         try:
-            loaded = await self._ask(order)
+            loaded = await self._ask(message)
         except HostFailure as failure:
             if failure.fault is not Fault.TUNING:
                 raise
             logger.warning("The tuned model step failed its trial, so vLLM starts again without it: %s", failure.cause)
             self._host = None
-            loaded = await self._ask(replace(order, stock_because=f"it failed its trial ({failure.cause})"))
+            loaded = await self._ask(replace(message, stock_because=f"it failed its trial ({failure.cause})"))
         assert isinstance(loaded, ModelLoaded)
         return loaded
 
@@ -222,14 +199,56 @@ class VllmSource:
                 if inbox := self._inboxes.get(reply.number):
                     inbox.put(reply)
         except HostFailure as failure:
-            self._lose(f"vLLM has died. {_sentence(failure.cause)} {_HOW_TO_SEE_MORE}")
+            self._mark_lost(f"vLLM has died. {_sentence(failure.cause)} {_HOW_TO_SEE_MORE}")
 
-    def _lose(self, why: str) -> None:
+    def _mark_lost(self, why: str) -> None:
         if not self._lost.is_set():
             self._why_lost = why
             self._lost.set()
             for inbox in self._inboxes.values():
                 inbox.close()
+
+
+class TokenInbox:
+    """The ids of one request that wait for their reader, at most its max_tokens.
+
+    While the listener has audio in hand, the reader is woken only for several frames at a time.
+    """
+
+    def __init__(self, slack: Slack) -> None:
+        self._slack = slack
+        self._ids: list[int] = []
+        self._wakes_at = 1
+        self._is_closed = False
+        self._changed = Notifier()
+        self.ending: RequestEnded | None = None
+        """It stays None if the engine is lost."""
+
+    def put(self, reply: NewTokens | RequestEnded) -> None:
+        if isinstance(reply, RequestEnded):
+            self.ending = reply
+            self.close()
+            return
+        self._ids += reply.ids
+        if len(self._ids) >= self._wakes_at:
+            self._changed.notify()
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._changed.notify()
+
+    async def take(self) -> list[int]:
+        """All the ids that have gathered, and none once it is closed and empty."""
+        if delay := read_delay(self._slack()):
+            self._wakes_at = WAKING_TOKENS
+            await self._changed.until(self._has_enough, delay)
+            self._wakes_at = 1
+        await self._changed.until(self._has_enough)
+        ids, self._ids = self._ids, []
+        return ids
+
+    def _has_enough(self) -> bool:
+        return self._is_closed or len(self._ids) >= self._wakes_at
 
 
 def _final_plan(shape: ModelShape, options: VllmOptions) -> MemoryPlan | None:

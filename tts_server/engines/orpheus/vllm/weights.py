@@ -1,4 +1,4 @@
-"""Read a safetensors file's header."""
+"""The weights of the model and of its LoRA adapters: their download, their checks and their fingerprints."""
 
 import fnmatch
 import re
@@ -9,66 +9,13 @@ from typing import Any
 
 from tts_server.engines.fingerprints import audible_arguments, file_digests, fingerprint_of
 from tts_server.engines.hub import cached_commit, fetch_folder, pending_bytes
-from tts_server.engines.orpheus.sizing.options import CONFIG_FILE, HOW_TO_MERGE, VllmOptions, shared_layer_error
+from tts_server.engines.orpheus.sizing.options import ADAPTER_CONFIG, HOW_TO_MERGE, VllmOptions, shared_layer_error
 from tts_server.engines.orpheus.sizing.shape import ModelShape, gguf_advice
 from tts_server.errors import ModelUnavailable
 
-
-def tensor_sizes(file: Path) -> dict[str, list[int]]:
-    """Raises for a damaged file. vLLM would take its first bytes for a size, and run out of memory."""
-    from safetensors import SafetensorError, safe_open  # It comes with vLLM.
-
-    try:
-        with safe_open(file, "numpy") as tensors:
-            names = tensors.keys()
-            return {name: tensors.get_slice(name).get_shape() for name in names}
-    except (SafetensorError, OSError) as error:
-        raise ModelUnavailable(
-            f"The weights file {file} is damaged or incomplete ({error}). Delete it and download it again."
-        ) from None
-
-
-# MERGED adapters: Fetch a LoRA adapter, and check its weights against the model's sizes, which vLLM would not.
-
-WEIGHTS_FILE = "adapter_model.safetensors"
+ADAPTER_WEIGHTS = "adapter_model.safetensors"
 _FACTOR = re.compile(r".*\.layers\.(?P<layer>\d+)\.(?:.*\.)?(?P<matrix>\w+)\.lora_(?P<side>[AB])\.weight")
 _SHARED_LAYER = re.compile("lm_head|embed_tokens")
-
-
-@dataclass(frozen=True)
-class Adapter:
-    source: str
-    """As the settings have it."""
-    folder: str
-    matrices: frozenset[str]
-    """Those that it changes in the model's layers, such as q_proj."""
-
-
-def fetch_adapter(source: str, shape: ModelShape) -> Adapter:
-    """Blocks while it downloads."""
-    folder = fetch_folder(source, [CONFIG_FILE, WEIGHTS_FILE])
-    if not (folder / WEIGHTS_FILE).is_file() or not (tensors := tensor_sizes(folder / WEIGHTS_FILE)):
-        raise ModelUnavailable(f"The adapter {source} has no weights in {WEIGHTS_FILE}. Save it again with PEFT.")
-    matrices = frozenset(_matrix_of(name, size, source, shape) for name, size in tensors.items())
-    return Adapter(source, str(folder.resolve()), matrices)
-
-
-def _matrix_of(tensor: str, size: list[int], source: str, shape: ModelShape) -> str:
-    if shared := _SHARED_LAYER.search(tensor):
-        raise shared_layer_error(source, shared[0])
-    factor = _FACTOR.fullmatch(tensor)
-    if factor is None or len(size) != 2:
-        raise ModelUnavailable(f"The adapter {source} holds {tensor}, which a plain LoRA does not. {HOW_TO_MERGE}")
-    inputs, outputs = shape.matrices.get(factor["matrix"], (size[1], size[0]))
-    fits = size[1] == inputs if factor["side"] == "A" else size[0] == outputs
-    if not fits or int(factor["layer"]) >= shape.num_hidden_layers:
-        raise ModelUnavailable(
-            f"The adapter {source} was trained on another model: this one has no place for its {tensor}, "
-            f"of {size[0]} by {size[1]}. Set model to the one that it was trained on."
-        )
-    return factor["matrix"]
-
-
 _OWN_DOWNLOAD = ("revision", "download_dir", "hf_token")
 # Never every *.bin: fine-tunes are often uploaded with their optimizer's state.
 _WEIGHT_PATTERNS = ["*.safetensors", "pytorch_model*.bin"]
@@ -88,6 +35,17 @@ _INAUDIBLE_ARGUMENTS = frozenset(
 )
 
 
+@dataclass(frozen=True)
+class Adapter:
+    """A LoRA adapter that has been downloaded and checked."""
+
+    source: str
+    """Its folder or hub id, as the settings give it."""
+    folder: str
+    matrices: frozenset[str]
+    """The matrices that it changes in the model's layers, such as q_proj."""
+
+
 def weights_to_download(options: VllmOptions) -> int:
     """The bytes that `fetch_weights` is known to need from the hub."""
     pending = {} if _is_left_to_vllm(options) else pending_bytes(options.model, _WEIGHT_PATTERNS)
@@ -105,11 +63,33 @@ def fetch_weights(options: VllmOptions) -> str:
         folder = fetch_folder(options.model, ["*config.json", "*.index.json", pattern])
         if any(folder.glob(pattern)):
             for file in folder.glob("*.safetensors"):
-                tensor_sizes(file)
+                _tensor_sizes(file)
             return str(folder)
     raise ModelUnavailable(
         f"{options.model} has no weights in safetensors files. Name a whole, merged model.{gguf_advice(options.model)}"
     )
+
+
+def fetch_adapter(source: str, shape: ModelShape) -> Adapter:
+    """Download an adapter and check it against the model's sizes, which vLLM would not. Blocks."""
+    folder = fetch_folder(source, [ADAPTER_CONFIG, ADAPTER_WEIGHTS])
+    if not (folder / ADAPTER_WEIGHTS).is_file() or not (tensors := _tensor_sizes(folder / ADAPTER_WEIGHTS)):
+        raise ModelUnavailable(f"The adapter {source} has no weights in {ADAPTER_WEIGHTS}. Save it again with PEFT.")
+    matrices = frozenset(_matrix_of(name, size, source, shape) for name, size in tensors.items())
+    return Adapter(source, str(folder.resolve()), matrices)
+
+
+def model_fingerprints(
+    options: VllmOptions, arguments: dict[str, Any], adapters: Sequence[Adapter]
+) -> dict[str | None, str]:
+    """The model's fingerprint under None, and each adapter's under its source. vLLM loaded `arguments`. Blocks."""
+    chosen = audible_arguments(options.passed_on, _INAUDIBLE_ARGUMENTS)
+    model = fingerprint_of(_weights_of(options), arguments["dtype"], arguments["quantization"], chosen)
+    fingerprints: dict[str | None, str] = {None: model}
+    for adapter in adapters:
+        files = [Path(adapter.folder, name) for name in (ADAPTER_CONFIG, ADAPTER_WEIGHTS)]
+        fingerprints[adapter.source] = fingerprint_of(model, file_digests(files))
+    return fingerprints
 
 
 def _is_left_to_vllm(options: VllmOptions) -> bool:
@@ -117,17 +97,34 @@ def _is_left_to_vllm(options: VllmOptions) -> bool:
     return options.passed_on.get("load_format", "auto") != "auto" or any(map(options.passed_on.get, _OWN_DOWNLOAD))
 
 
-def model_fingerprints(
-    options: VllmOptions, arguments: dict[str, Any], adapters: Sequence[Adapter]
-) -> dict[str | None, str]:
-    """The model's under None, and each adapter's under its source. `arguments` are those that vLLM loaded. Blocks."""
-    chosen = audible_arguments(options.passed_on, _INAUDIBLE_ARGUMENTS)
-    model = fingerprint_of(_weights_of(options), arguments["dtype"], arguments["quantization"], chosen)
-    fingerprints: dict[str | None, str] = {None: model}
-    for adapter in adapters:
-        files = [Path(adapter.folder, name) for name in (CONFIG_FILE, WEIGHTS_FILE)]
-        fingerprints[adapter.source] = fingerprint_of(model, file_digests(files))
-    return fingerprints
+def _tensor_sizes(file: Path) -> dict[str, list[int]]:
+    """Read a safetensors header. vLLM would take a damaged file's first bytes for a size, and run out of memory."""
+    from safetensors import SafetensorError, safe_open  # It comes with vLLM.
+
+    try:
+        with safe_open(file, "numpy") as tensors:
+            names = tensors.keys()
+            return {name: tensors.get_slice(name).get_shape() for name in names}
+    except (SafetensorError, OSError) as error:
+        raise ModelUnavailable(
+            f"The weights file {file} is damaged or incomplete ({error}). Delete it and download it again."
+        ) from None
+
+
+def _matrix_of(tensor: str, size: list[int], source: str, shape: ModelShape) -> str:
+    if shared := _SHARED_LAYER.search(tensor):
+        raise shared_layer_error(source, shared[0])
+    factor = _FACTOR.fullmatch(tensor)
+    if factor is None or len(size) != 2:
+        raise ModelUnavailable(f"The adapter {source} holds {tensor}, which a plain LoRA does not. {HOW_TO_MERGE}")
+    inputs, outputs = shape.matrices.get(factor["matrix"], (size[1], size[0]))
+    fits = size[1] == inputs if factor["side"] == "A" else size[0] == outputs
+    if not fits or int(factor["layer"]) >= shape.num_hidden_layers:
+        raise ModelUnavailable(
+            f"The adapter {source} was trained on another model: this one has no place for its {tensor}, "
+            f"of {size[0]} by {size[1]}. Set model to the one that it was trained on."
+        )
+    return factor["matrix"]
 
 
 def _weights_of(options: VllmOptions) -> list[str]:
