@@ -47,23 +47,25 @@ async def report_times(aligner, sets):
     for kind, clips in sets.items():
         if clips[0].own_times is not None:
             report_timer(f"{kind}: Piper", clips, [clip.own_times for clip in clips], EXACT)
-        hearings = [await aligner.listen(clip.spoken, clip.samples, urgent=False) for clip in clips]
+        alignments = [await aligner.align(clip.spoken, clip.samples, urgent=False) for clip in clips]
         # Where the aligner gives no times the estimate stands, as it does in the server.
-        heard = [each.word_times or timers.complete_estimate(clip) for each, clip in zip(hearings, clips, strict=True)]
+        heard = [
+            each.word_times or timers.complete_estimate(clip) for each, clip in zip(alignments, clips, strict=True)
+        ]
         report_timer(f"{kind}: aligner", clips, heard, EXACT)
         for name, timer in ESTIMATES.items():
             report_timer(f"{kind}: {name}", clips, list(map(timer, clips)), ESTIMATED)
         for speed in LIVE_SPEEDS:
             live = [timers.LiveEstimate(clip, speed) for clip in clips]
-            report_timer(f"{kind}: estimate, live at {speed}x", clips, [each.told() for each in live], ESTIMATED, live)
+            report_timer(f"{kind}: estimate, live at {speed}x", clips, [each.sent() for each in live], ESTIMATED, live)
 
 
 def report_timer(name, clips, all_times, target, live=None):
     random, errors, miscounts = np.random.default_rng(0), [], []
-    for turn, (clip, times) in enumerate(zip(clips, map(np.array, all_times), strict=True)):
+    for index, (clip, times) in enumerate(zip(clips, map(np.array, all_times), strict=True)):
         errors += list(1000 * np.abs(times[:, 0] - clip.times[:, 0])[clip.is_word])
         for cut in random.uniform(0, duration_of(clip.samples), CUTS_FOR_A_CLIP):
-            known = live[turn].known_at(cut) if live else times
+            known = live[index].known_at(cut) if live else times
             miscounts.append(abs(np.sum(known[:, 1] <= cut) - np.sum(clip.times[:, 1] <= cut)))
     mean, high, right = np.mean(errors), np.percentile(errors, 95), np.mean(np.array(miscounts) <= 1)
     timing = f"{mean:4.0f}{high:6.0f}  {outcome(mean <= target[0] and high <= target[1]):8}"
@@ -71,46 +73,46 @@ def report_timer(name, clips, all_times, target, live=None):
 
 
 async def report_faults(aligner, sets):
-    print(f"\n{'Doubted':24}takes   by signs   with the aligner")
+    print(f"\n{'Doubted':24}takes heuristics   with the aligner")
     for kind, clips in sets.items():
         takes = [(clip, clip.samples) for clip in clips]
         await report_doubts(aligner, f"good, {kind}", takes, lambda share: share < MAX_RETAKEN)
     # Half of Piper's are roughened.
-    mixed = [pair[turn % len(pair)] for turn, pair in enumerate(zip(*sets.values(), strict=True))]
+    mixed = [pair[index % len(pair)] for index, pair in enumerate(zip(*sets.values(), strict=True))]
     clips = [clip for clip in mixed if len(clip.times) >= faults.MIN_WORDS]
     if len(clips) < 2:
         print(f"The faults need two clips of {faults.MIN_WORDS} words or more.")
         return
     count = np.clip(len(clips), *TAKES_RANGE)
-    turns = np.arange(count) * max(len(clips), count) // count % len(clips)
+    indexes = np.arange(count) * max(len(clips), count) // count % len(clips)
     for fault in (*faults.OF_WORDS, *faults.OF_SOUND):
         random = np.random.default_rng(0)
-        takes = ((clips[turn], fault(clips[turn], clips[turn - 1], random)) for turn in turns)
+        takes = ((clips[index], fault(clips[index], clips[index - 1], random)) for index in indexes)
         await report_doubts(aligner, fault.__name__.replace("_", " "), takes, lambda share: share >= MIN_RIGHT)
 
 
 async def report_doubts(aligner, name, takes, is_met):
     doubts = []
     for clip, samples in takes:
-        signs = check_heuristics(clip.spoken, clip.expected_seconds, timers.envelope_of(samples))
-        hearing = await aligner.listen(clip.spoken, samples, urgent=False)
-        doubts.append([verdict.doubt is not None for verdict in (signs, worse_of(signs, hearing.verdict))])
-    by_signs, by_both = np.mean(doubts, axis=0)
-    print(f"{name:24}{len(doubts):5}{by_signs:11.1%}{by_both:11.1%}  {outcome(is_met(by_both))}", flush=True)
+        heuristic = check_heuristics(clip.spoken, clip.expected_seconds, timers.envelope_of(samples))
+        alignment = await aligner.align(clip.spoken, samples, urgent=False)
+        doubts.append([verdict.doubt is not None for verdict in (heuristic, worse_of(heuristic, alignment.verdict))])
+    by_heuristics, by_both = np.mean(doubts, axis=0)
+    print(f"{name:24}{len(doubts):5}{by_heuristics:11.1%}{by_both:11.1%}  {outcome(is_met(by_both))}", flush=True)
 
 
 async def report_server(arguments, clips):
     """The aligner is off but where it is named. A socket gets its audio at 1.25 times real time."""
     print(f"\n{'Through the server':46}mean   p95   join of {served.PAUSE} s   doubted   truncated")
     engine = served.ClipEngine(clips)
-    doors = {"file": (served.over_rest, math.inf), "socket": (served.over_socket, 1.25)}
-    for aligner, names in (("off", doors), (arguments.aligner, ["file"])):
+    routes = {"file": (served.over_rest, math.inf), "socket": (served.over_socket, 1.25)}
+    for aligner, names in (("off", routes), (arguments.aligner, ["file"])):
         with tempfile.TemporaryDirectory() as folder:
             async with served.serving(engine, aligner=aligner, codec_device=arguments.device, data_dir=folder) as at:
                 for name, engine.closing_seconds in itertools.product(names, (0, LONGEST_CLOSING)):
-                    door, engine.speed = doors[name]
+                    route, engine.speed = routes[name]
                     name += ", aligner" * (aligner != "off") + f", {engine.closing_seconds} s more closing silence"
-                    report_served(name, clips, await served.say_all(door, at, clips))
+                    report_served(name, clips, await served.say_all(route, at, clips))
 
 
 def report_served(name, clips, results):
@@ -123,13 +125,13 @@ def report_served(name, clips, results):
 
 def report_spectra(clips):
     for kind, row in spectra.measured(clips).items():
-        print(f"Kind.{kind.name}: {row},")
+        print(f"PhoneClass.{kind.name}: {row},")
 
 
 async def report_cost(aligner, sets):
     clips = next(iter(sets.values()))
     began, cpu_began = time.perf_counter(), time.process_time()
-    await asyncio.gather(*(aligner.listen(clip.spoken, clip.samples, urgent=False) for clip in clips))
+    await asyncio.gather(*(aligner.align(clip.spoken, clip.samples, urgent=False) for clip in clips))
     wall, cpu = time.perf_counter() - began, time.process_time() - cpu_began
     audio = sum(duration_of(clip.samples) for clip in clips)
     print(f"\nAligner: {wall / audio:.1%} of real time by the clock, and {cpu / audio:.1%} in CPU time")
@@ -143,7 +145,7 @@ async def report_cost(aligner, sets):
         for name, work in {
             "Estimate, complete": partial(estimate_times, clip.spoken, whole),
             "Estimate, halfway": partial(estimate_times, clip.spoken, half, clip.expected_seconds),
-            "Signs": partial(check_heuristics, clip.spoken, clip.expected_seconds, whole),
+            "Heuristics": partial(check_heuristics, clip.spoken, clip.expected_seconds, whole),
         }.items():
             costs.setdefault(name, []).append(microseconds(work))
     for name, each in costs.items():

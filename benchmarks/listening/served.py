@@ -96,14 +96,14 @@ async def _is_ready(http, address):
         return (await http.get(f"http://{address}/ready")).is_success
 
 
-async def say_all(door, address, clips):
+async def say_all(route, address, clips):
     calls = asyncio.Semaphore(MAX_CALLS)
 
     async def say(number, clip):
         text = f"{clip.spoken} [pause {PAUSE}s] {clip.spoken}"
         body = {"text": text, "voice": f"clip{number}", "format": "pcm", "timestamps": True, "normalize_text": False}
         async with calls:
-            return _measured(clip, *await door(address, body))
+            return _measured(clip, *await route(address, body))
 
     return await asyncio.gather(*(say(number, clip) for number, clip in enumerate(clips)))
 

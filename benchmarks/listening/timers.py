@@ -55,12 +55,12 @@ class LiveEstimate:
         edges = (edge for edge in self._by_edge if edge >= played * self._speed)
         return np.array(self._by_edge.get(next(edges, None), self._complete))
 
-    def told(self):
+    def sent(self):
         """What a socket says: each word's time is fixed once it is near the player."""
-        telling, told = WordEmitter(), []
+        emitter, sent = WordEmitter(), []
         for edge, times in self._by_edge.items():
             played = (edge - FRAME_SECONDS) / self._speed  # The player starts when the first frame comes.
             words = [SpokenWord("", 0, 0, start, end, "estimate") for start, end in times]
-            told += [(word.start, word.end) for word in telling.due(words, played=played, sent=edge)]
-        rest = np.maximum(self._complete[len(told) :], told[-1][1] if told else 0.0)
-        return np.r_[np.reshape(told, (-1, 2)), rest]
+            sent += [(word.start, word.end) for word in emitter.due(words, played=played, sent=edge)]
+        rest = np.maximum(self._complete[len(sent) :], sent[-1][1] if sent else 0.0)
+        return np.r_[np.reshape(sent, (-1, 2)), rest]

@@ -119,8 +119,8 @@ def test_a_huge_segment_is_spread_evenly(expected_seconds):
 
 def test_spelling_is_read_in_latin_greek_and_cyrillic():
     for word in ("salt", "Sàlt", "σαλτ", "салт"):
-        assert [stroke.kind for stroke in phones_of(word)] == [
-            PhoneClass.HISS,
+        assert [phone.kind for phone in phones_of(word)] == [
+            PhoneClass.SIBILANT,
             PhoneClass.OPEN_VOWEL,
             PhoneClass.LIQUID,
             PhoneClass.STOP,

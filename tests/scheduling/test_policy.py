@@ -11,7 +11,7 @@ PLAYING, UP_NEXT, FILE, JOB = Priority
 
 def chosen(*claims, listeners=0, real_time_limit=2, capacity=4, cache=math.inf, can_stretch=False):
     limits = {"real_time_limit": real_time_limit, "capacity": capacity, "cache": cache, "can_stretch": can_stretch}
-    return "".join(claim.work for claim in choose(claims, listeners=listeners, **limits))
+    return "".join(claim.task for claim in choose(claims, listeners=listeners, **limits))
 
 
 def test_listeners_come_before_files_and_files_before_jobs():
@@ -42,7 +42,7 @@ def test_every_file_gets_one_segment_before_any_gets_two():
     assert chosen(*book, SegmentClaim("x", FILE)) == "axbc"
 
 
-def test_callers_take_turns_however_many_files_each_has():
+def test_callers_alternate_however_many_files_each_has():
     many = [SegmentClaim(name, FILE, running=True, caller="greedy") for name in "abcd"]
     book = [SegmentClaim(name, FILE, position, caller="modest") for position, name in enumerate("xyz")]
     assert chosen(*many, *book) == "axby"

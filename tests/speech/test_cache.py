@@ -37,7 +37,7 @@ async def test_a_repeat_has_the_same_audio_and_its_own_offsets():
     ]
 
 
-async def test_only_the_same_work_of_the_same_key_is_a_hit():
+async def test_only_the_same_spec_of_the_same_key_is_a_hit():
     async with running_service(ToneEngine(), calibrate=False, cache_mb=10, keys=KEYS) as service:
         assert await is_made_anew(service, "Hello.", "key-a")
         assert not await is_made_anew(service, "Hello.", "key-a", timestamps=True)
@@ -61,7 +61,7 @@ async def test_a_cut_or_doubtful_segment_is_not_kept(engine, text):
 
 
 @virtual
-async def test_a_segment_is_kept_only_when_the_aligner_has_heard_it():
+async def test_a_segment_is_kept_only_when_the_aligner_has_checked_it():
     async with running_service(BeepEngine(cost=0.1), calibrate=False, cache_mb=10) as service:
         service.aligner = SlowAligner(10)
         assert [await is_made_anew(service, GREETING) for _ in range(2)] == [True, True]

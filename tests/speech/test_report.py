@@ -62,11 +62,11 @@ def test_a_traceback_stays_within_its_line():
     assert json.loads(line)["traceback"].endswith("ValueError: first\nsecond")
 
 
-@pytest.mark.parametrize("door", ["http", "socket"])
-async def test_spans_join_the_caller_s_trace(tracing, door):
+@pytest.mark.parametrize("route", ["http", "socket"])
+async def test_spans_join_the_caller_s_trace(tracing, route):
     headers = {**LOGIN, "traceparent": f"00-{TRACE}-{PARENT}-01"}
     async with live_app(keys=KEYS) as app:
-        if door == "http":
+        if route == "http":
             await app.http.post("/v1/synthesize", json={"text": TEXT}, headers=headers)
         else:
             async with connect(f"{app.ws_url}/v1/stream", additional_headers=headers) as socket:

@@ -115,7 +115,7 @@ async def test_a_segment_that_was_begun_before_its_turn_gave_way_is_heard_once()
 
 
 @virtual
-async def test_a_drain_waits_for_a_turn_that_gave_way_with_its_audio_in_hand():
+async def test_a_drain_waits_for_a_turn_that_gave_way_with_its_audio_buffered():
     async with running_service(ToneEngine(cost=0.05), max_streams=1, max_lead=4) as service:
         older = turn_of(service, TWO, ONE)
         await asyncio.sleep(0.6)

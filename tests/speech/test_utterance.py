@@ -203,9 +203,9 @@ async def test_an_encoder_is_flushed_before_a_failure_is_told():
 
 
 @pytest.mark.parametrize("fault", ["Now it will die.", "Now it will freeze."])
-async def test_a_lost_remote_engine_fails_everyone_and_is_unready_until_it_is_back(fault, monkeypatch):
-    monkeypatch.setattr("tts_server.speech.supervisor.RECONNECT_INTERVAL", 0.05)
+async def test_a_lost_remote_engine_fails_everyone_and_is_unready_until_it_is_back(fault):
     async with running_service(ToneEngine(remote=True), stall_timeout=0.2, max_streams=1) as service:
+        service.reconnect_interval = 0.05
         callers = [audio_of(speak(service, text, DEFAULTS, SOCKET)) for text in (fault, "Queued.")]
         outcomes = await asyncio.gather(*callers, return_exceptions=True)
         assert [type(outcome) for outcome in outcomes] == [EngineUnavailable] * 2

@@ -27,7 +27,7 @@ class SlowAligner:
     def __init__(self, delay, languages=("en",)):
         self.delay, self.knows, self.waiting = delay, languages.__contains__, 0
 
-    async def listen(self, spoken, samples, *, urgent):
+    async def align(self, spoken, samples, *, urgent):
         self.waiting += 1
         try:
             await asyncio.sleep(self.delay)
@@ -70,7 +70,7 @@ async def test_times_follow_the_audio_through_trimming_speed_and_pauses(speed, t
 @pytest.mark.parametrize("verbatim", [True, False])
 @pytest.mark.parametrize(("cost", "stalls"), [(0, {}), (0.3, {}), (0.9, {}), (1.5, {}), (0, {10: 5})])
 @virtual
-async def test_each_word_is_told_once_and_before_the_player_reaches_it(verbatim, cost, stalls):
+async def test_each_word_is_sent_once_and_before_the_player_reaches_it(verbatim, cost, stalls):
     async with running_service(BeepEngine(verbatim=verbatim, cost=cost, stalls=stalls), calibrate=False) as service:
         audio, told, _ = await played(speak(service, f"{LONG}\n\n{LONG}", TIMED, SOCKET))
     assert [word.text for word, _ in told] == 2 * LONG[:-1].split()

@@ -49,7 +49,10 @@ def render_captions(segments: Iterable[TimedSegment], format: CaptionFormat, rul
 
 
 def cues_of(segments: Iterable[TimedSegment], rules: TextRules) -> Iterator[Cue]:
-    """A segment's first cue starts with it, and its last ends with it. The others start with their first word."""
+    """The cues of these segments. A segment's first cue starts with it, and its last cue ends with it.
+
+    The other cues start with their first word.
+    """
     rules = TextRules(rules.language, rules.tags | rules.other_voices_tags, normalize=False, as_written=True)
     for timed in segments:
         segment = timed.segment
@@ -78,7 +81,7 @@ def _split(text: str, rules: TextRules) -> list[Segment]:
 
 
 def _offsets_of_letters(sentences: list[Segment], rules: TextRules) -> Iterator[int]:
-    """Where each letter or digit that is shown stands in the segment. Their count outlasts any wrapping of lines."""
+    """The offset in the segment of each letter or digit that is shown. Wrapping lines does not change their count."""
     tags = {f"<{tag}>" for tag in rules.tags}
     for word in (word for sentence in sentences for word in sentence.words if word.spoken not in tags):
         yield from (min(word.start + index, word.end) for index in range(_letters_in(word.spoken)))
@@ -106,7 +109,7 @@ def _without_added_stop(words: str, written: str) -> str:
 
 
 def _screens(sentences: Iterable[str]) -> Iterator[str]:
-    """Short sentences share a cue, and a long one is spread evenly over several."""
+    """The text of each cue. Short sentences share one, and a long sentence is spread evenly over several."""
     held = ""
     for sentence in sentences:
         joined = f"{held}{'' if _is_wide(held[-1:]) else ' '}{sentence}".lstrip()

@@ -1,4 +1,4 @@
-"""A time for each of the caller's characters, given out as the times of the words come."""
+"""Times for each character of the caller's text, worked out as the times of the words arrive."""
 
 import re
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ class TimedCharacters:
     ends: list[int] = field(default_factory=list)
 
     def add(self, text: str, start: float, end: float) -> None:
-        """They share the time evenly."""
+        """Append characters, which share the time from `start` to `end` evenly."""
         if text:
             edges = [to_ms(start + (end - start) * count / len(text)) for count in range(len(text) + 1)]
             self.text += text
@@ -27,7 +27,7 @@ class TimedCharacters:
 
 
 class CharacterTimer:
-    """Times every character of `text` once, in order. Those between two segments take no time."""
+    """A timer that gives each character of `text` one time, in order. Those between two segments last no time."""
 
     def __init__(self, text: str = "") -> None:
         self.text = text
@@ -42,7 +42,7 @@ class CharacterTimer:
         self._time = max(self._time, segment.start)
 
     def add(self, words: Sequence[SpokenWord]) -> None:
-        """Clients take the end of a block for the end of a word, so what no space follows is held for the next."""
+        """Time these words, up to the last that a space follows: to clients, a block's end is the end of a word."""
         self._held += words
         for count in range(len(self._held), 0, -1):
             if space := _MARKS_AND_SPACE.match(self.text, self._held[count - 1].text_end, self._segment_end):
@@ -51,7 +51,7 @@ class CharacterTimer:
                 return
 
     def end(self, segment: SpokenSegment, words: Sequence[SpokenWord] = ()) -> None:
-        """`words` are those that `add` has not had."""
+        """Time the rest of the segment. `words` are those that were not passed to `add`."""
         self._held += words
         self._release(len(self._held))
         self._advance(segment.text_end, segment.end)
@@ -61,7 +61,7 @@ class CharacterTimer:
         self._advance(len(self.text), self._time)
 
     def pop_timed(self) -> TimedCharacters:
-        """What has been timed since the last call."""
+        """The characters that have been timed since the last call."""
         block, self._block = self._block, TimedCharacters()
         return block
 

@@ -1,4 +1,7 @@
-"""Signs that a take went wrong, which need no model. The limits are wide: ordinary speech must never reach them."""
+"""The verdict on a take, and the heuristics that find a bad take without a model.
+
+The limits are wide: ordinary speech must never reach them.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,32 +14,7 @@ from tts_server.alignment.envelope import WINDOW_SECONDS, Envelope, find_sounds,
 from tts_server.alignment.phonetics import TAG_SECONDS, is_tag, word_seconds
 from tts_server.text import find_words
 
-# MERGED verdict: What a check says about one take of a segment.
-
-
-@dataclass(frozen=True)
-class Verdict:
-    doubt: str | None = None
-    """Why the take is suspect, as a stable code."""
-    badness: float = 0.0
-    """Lower is better. All checks share one scale, on which doubt begins at 1."""
-    scores: Mapping[str, float] = field(default_factory=dict)
-    """For the log."""
-
-
-def verdict_of(scores: Mapping[str, float]) -> Verdict:
-    """`scores` has a number for each code of doubt: what was measured, as a multiple of what is tolerated."""
-    worst = max(scores, key=scores.__getitem__)
-    badness = float(scores[worst])
-    return Verdict(worst if badness >= 1 else None, badness, {code: round(float(scores[code]), 2) for code in scores})
-
-
-def worse_of(one: Verdict, other: Verdict) -> Verdict:
-    """The verdict of two checks on the same take, with the scores of both."""
-    worse = max(one, other, key=lambda verdict: (verdict.doubt is not None, verdict.badness))
-    return Verdict(worse.doubt, worse.badness, {**one.scores, **other.scores})
-
-
+# A take's speech must last between these multiples of its expected length.
 MIN_SHARE = 0.45
 # For a take that falls silent for long before it ends, and so may have lost its way.
 MIN_SHARE_BEFORE_SILENCE = 0.8
@@ -56,11 +34,36 @@ _SAME_DB = 1.2
 _RANGE_DB = 25
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """The result of checking one take of a segment."""
+
+    doubt: str | None = None
+    """Why the take is suspect, as a stable code."""
+    badness: float = 0.0
+    """Lower is better. All checks share one scale, on which doubt begins at 1."""
+    scores: Mapping[str, float] = field(default_factory=dict)
+    """For the log."""
+
+
+def verdict_of(scores: Mapping[str, float]) -> Verdict:
+    """The verdict for the worst of `scores`, each of which is a measurement as a multiple of what is tolerated."""
+    worst = max(scores, key=scores.__getitem__)
+    badness = float(scores[worst])
+    return Verdict(worst if badness >= 1 else None, badness, {code: round(float(scores[code]), 2) for code in scores})
+
+
+def worse_of(one: Verdict, other: Verdict) -> Verdict:
+    """The verdict of two checks on the same take, with the scores of both."""
+    worse = max(one, other, key=lambda verdict: (verdict.doubt is not None, verdict.badness))
+    return Verdict(worse.doubt, worse.badness, {**one.scores, **other.scores})
+
+
 def check_heuristics(spoken: str, expected_seconds: float, envelope: Envelope) -> Verdict:
-    """Judges a complete take of `spoken`, which should last about `expected_seconds`."""
+    """Judge a complete take of `spoken` by its length, its silences and any loop in its loudness."""
     words = [word[0] for word in find_words(spoken)]
     tags = sum(map(is_tag, words))
-    # Two opinions, since characters say too little of spelled letters, and too much of a row of dots.
+    # Two estimates, since a count of characters is too low for spelled letters, and too high for a row of dots.
     shortest, longest = sorted((expected_seconds, sum(map(word_seconds, words))))
     levels = envelope.levels()
     sounds = find_sounds(levels)

@@ -1,4 +1,7 @@
-"""A segment's loudness and rough spectrum over time: all that the estimate and the checks keep of its audio."""
+"""A segment's loudness and rough spectrum over time, and the speech and pauses that they show.
+
+The envelope is all that the estimate and the heuristics keep of a segment's audio.
+"""
 
 import math
 from typing import NamedTuple
@@ -9,7 +12,7 @@ from numpy.typing import NDArray
 from tts_server.audio.pcm import SAMPLE_RATE, Samples
 from tts_server.audio.trim import BREATH_LEVEL, SOFT_SPEECH_SHARE, SPEECH_LEVEL, without_rumble
 
-# It divides SNAC's frame, so frames that repeat give levels that repeat.
+# In samples. It divides SNAC's frame, so frames that repeat give levels that repeat.
 WINDOW = 256
 WINDOW_SECONDS = WINDOW / SAMPLE_RATE
 SILENCE_DB = -100.0
@@ -21,9 +24,23 @@ _TAPER = np.sin(np.pi * (np.arange(WINDOW) + 0.5) / WINDOW, dtype=np.float32)
 # Samples are measured this many at a time, since a call costs more than a chunk's arithmetic.
 _BATCH = SAMPLE_RATE
 
+# A shorter silence is usually the closure of a p, t or k.
+MIN_PAUSE_SECONDS = 0.11
+_SPEECH_DB = 20 * math.log10(SPEECH_LEVEL)
+# These three are below the level of the segment's vowels.
+_QUIET_DB = 30
+_LOUDEST_NOISE_DB = 20
+_BREATH_DB = 16
+_ABOVE_NOISE_DB = 5
+_SOFT_SPEECH_DB = 20 * math.log10(SOFT_SPEECH_SHARE)
+_AUDIBLE_DB = 20 * math.log10(BREATH_LEVEL)
+# A faint sound that stays this level for this long is the voice's noise. No breath does.
+_STEADY_DB = 6
+_STEADY_WINDOWS = round(1.0 / WINDOW_SECONDS)
+
 
 class Envelope:
-    """The energies of each window of 11 ms, 2 kB for a second. How the audio is cut into chunks makes no difference."""
+    """The energy of some audio in windows of 11 ms, at 2 kB a second. It does not depend on how that was chunked."""
 
     __slots__ = ("_bands", "_energies", "_measured", "_samples", "_waiting")
 
@@ -70,25 +87,8 @@ def _in_db(energies: bytearray, full_scale: float) -> NDArray[np.float32]:
     return levels
 
 
-# MERGED sounds: Where a segment has speech, and where it pauses.
-
-# A shorter silence is usually the closure of a p, t or k.
-MIN_PAUSE_SECONDS = 0.11
-_SPEECH_DB = 20 * math.log10(SPEECH_LEVEL)
-# These three are below the level of the segment's vowels.
-_QUIET_DB = 30
-_LOUDEST_NOISE_DB = 20
-_BREATH_DB = 16
-_ABOVE_NOISE_DB = 5
-_SOFT_SPEECH_DB = 20 * math.log10(SOFT_SPEECH_SHARE)
-_AUDIBLE_DB = 20 * math.log10(BREATH_LEVEL)
-# A faint sound that stays this level for this long is the voice's noise. No breath does.
-_STEADY_DB = 6
-_STEADY_WINDOWS = round(1.0 / WINDOW_SECONDS)
-
-
 class Sound(NamedTuple):
-    """Speech from one pause to the next, in seconds."""
+    """A stretch of speech from one pause to the next, in seconds."""
 
     start: float
     end: float
@@ -101,7 +101,7 @@ def vowel_level(levels: NDArray[np.float32]) -> float | None:
 
 
 def find_sounds(levels: NDArray[np.float32]) -> list[Sound]:
-    """A breath or a click that stands alone counts as part of the pause around it."""
+    """The stretches of speech. A breath or a click that stands alone counts as part of the pause around it."""
     vowels = vowel_level(levels)
     if vowels is None:
         return []

@@ -1,7 +1,7 @@
-"""Word times without a model.
+"""The estimate of word times, which needs no model.
 
 Spelling says roughly how a text sounds: an a is loud, an m is dull, an s hisses, and a comma may bring a pause.
-That outline is stretched over the audio's envelope.
+That sequence of phones is stretched over the audio's envelope.
 """
 
 import re
@@ -18,12 +18,12 @@ from tts_server.timing import WordTime
 
 
 class _Break(NamedTuple):
-    """What a speaker does after a word."""
+    """The pause, if any, that a speaker makes after a word."""
 
     pause_cost: float
     usual_seconds: float
-    drawl: float
-    """How many times longer the word's last strokes are."""
+    lengthening: float
+    """How many times longer the word's last phones are."""
 
 
 _SPACE = _Break(4.0, 0.0, 1.0)
@@ -32,16 +32,16 @@ _SENTENCE = _Break(0.0, 0.35, 1.7)
 _BESIDE_AN_ASIDE = _Break(0.0, 0.15, 1.0)
 _SENTENCE_MARK = re.compile(r"[.!?…。！？।॥؟۔]")
 _CLAUSE_MARK = re.compile(r"[,;:—–()，、；：（）،-]")
-_DRAWLED_STROKES = 3
+_LENGTHENED_PHONES = 3
 
 # While the audio grows, its pace is not known. These multiples of the expected one are tried.
 _PACES = (1.0, 0.8, 1.25)
 _CLOSING_SILENCE_SECONDS = 0.15
-# Longer than an estimate is kept, so that no word is told while its pause may still go on.
+# Longer than an estimate is kept, so that no word's time is sent while its pause may still go on.
 _REST_OF_A_PAUSE_SECONDS = 0.35
 _TRUSTED_SECONDS = 0.3
 _FASTEST = 0.4
-# The work grows with strokes times seconds. A segment with far more than Orpheus can have gets an even spread.
+# The work grows with phones times seconds. A segment with far more than Orpheus can have gets an even spread.
 _MAX_WORK = 15_000
 
 
@@ -60,15 +60,15 @@ def estimate_times(spoken: str, envelope: Envelope, expected_seconds: float | No
 
 
 def phone_times(spoken: str, envelope: Envelope, expected_seconds: float | None = None) -> Floats:
-    """The start and the end of each stroke of each word, of which there must be one at least."""
+    """The start and the end of each phone of each word. `spoken` must have a word."""
     words = find_words(spoken)
     breaks = [*(_break_between(spoken, *pair) for pair in pairwise(words)), _SENTENCE]
-    outline = _outline(words, breaks)
+    sequence = _sequence_of(words, breaks)
     if expected_seconds is None:
-        return _complete(outline, envelope)
-    waits = np.zeros(len(outline.kinds))
-    waits[list(outline.pause_costs)[:-1]] = [after.usual_seconds for after in breaks[:-1]]
-    return _growing(outline, waits, envelope, expected_seconds)
+        return _fit_complete(sequence, envelope)
+    waits = np.zeros(len(sequence.kinds))
+    waits[list(sequence.pause_costs)[:-1]] = [after.usual_seconds for after in breaks[:-1]]
+    return _fit_growing(sequence, waits, envelope, expected_seconds)
 
 
 def _break_between(spoken: str, before: re.Match[str], after: re.Match[str]) -> _Break:
@@ -82,49 +82,49 @@ def _break_between(spoken: str, before: re.Match[str], after: re.Match[str]) -> 
     return _BESIDE_AN_ASIDE if is_aside else _SPACE
 
 
-def _outline(words: list[re.Match[str]], breaks: list[_Break]) -> PhoneSequence:
-    strokes = [phones_of(word[0]) for word in words]
+def _sequence_of(words: list[re.Match[str]], breaks: list[_Break]) -> PhoneSequence:
+    phones = [phones_of(word[0]) for word in words]
     seconds = [
-        stroke.seconds * (after.drawl if place >= len(word) - _DRAWLED_STROKES else 1.0)
-        for word, after in zip(strokes, breaks, strict=True)
-        for place, stroke in enumerate(word)
+        phone.seconds * (after.lengthening if place >= len(word) - _LENGTHENED_PHONES else 1.0)
+        for word, after in zip(phones, breaks, strict=True)
+        for place, phone in enumerate(word)
     ]
-    pause_costs = dict(zip(accumulate(map(len, strokes)), (after.pause_cost for after in breaks), strict=True))
-    return PhoneSequence([stroke.kind for word in strokes for stroke in word], np.array(seconds), pause_costs)
+    pause_costs = dict(zip(accumulate(map(len, phones)), (after.pause_cost for after in breaks), strict=True))
+    return PhoneSequence([phone.kind for word in phones for phone in word], np.array(seconds), pause_costs)
 
 
-def _complete(outline: PhoneSequence, envelope: Envelope) -> Floats:
+def _fit_complete(sequence: PhoneSequence, envelope: Envelope) -> Floats:
     sounds = find_sounds(envelope.levels())
-    if not sounds or len(outline.kinds) * envelope.seconds > _MAX_WORK:
+    if not sounds or len(sequence.kinds) * envelope.seconds > _MAX_WORK:
         start, end = (sounds[0].start, sounds[-1].end) if sounds else (0.0, envelope.seconds)
-        return np.minimum(_in_a_row(outline.seconds * ((end - start) / outline.seconds.sum()), 0.0, start), end)
-    pace = sum(end - start for start, end in sounds) / outline.seconds.sum()
-    return fit(outline, step_costs(envelope, sounds), np.array([pace]), open_end=False)
+        return np.minimum(_in_a_row(sequence.seconds * ((end - start) / sequence.seconds.sum()), 0.0, start), end)
+    pace = sum(end - start for start, end in sounds) / sequence.seconds.sum()
+    return fit(sequence, step_costs(envelope, sounds), np.array([pace]), open_end=False)
 
 
-def _growing(outline: PhoneSequence, waits: Floats, envelope: Envelope, expected_seconds: float) -> Floats:
-    """`waits` has the usual pause before each stroke."""
+def _fit_growing(sequence: PhoneSequence, waits: Floats, envelope: Envelope, expected_seconds: float) -> Floats:
+    """Fit the phones that the audio has reached, and extrapolate the rest. `waits` has the usual pause before each."""
     sounds, edge = find_sounds(envelope.levels()), envelope.seconds
     onset = sounds[0].start if sounds else edge
     speech_seconds = max(expected_seconds - onset - _CLOSING_SILENCE_SECONDS, expected_seconds / 2)
-    pace = max(_FASTEST, speech_seconds / (outline.seconds.sum() + waits.sum()))
-    if len(outline.kinds) * edge > _MAX_WORK:
-        return _in_a_row(pace * outline.seconds, waits, onset)
+    pace = max(_FASTEST, speech_seconds / (sequence.seconds.sum() + waits.sum()))
+    if len(sequence.kinds) * edge > _MAX_WORK:
+        return _in_a_row(pace * sequence.seconds, waits, onset)
     said, is_silent = np.zeros((0, 2)), edge > 0
     if sounds:
         is_silent = edge - sounds[-1].end >= MIN_PAUSE_SECONDS
         if not is_silent:
             sounds[-1] = Sound(sounds[-1].start, edge)
-        # Nobody speaks at twice the expected pace, so later strokes need not be tried.
-        reach = int(np.searchsorted(np.cumsum(outline.seconds), (edge - onset + STEP_SECONDS) / pace * 2)) + 1
-        beginning = PhoneSequence(outline.kinds[:reach], outline.seconds[:reach], outline.pause_costs)
+        # Nobody speaks at twice the expected pace, so later phones need not be tried.
+        reach = int(np.searchsorted(np.cumsum(sequence.seconds), (edge - onset + STEP_SECONDS) / pace * 2)) + 1
+        beginning = PhoneSequence(sequence.kinds[:reach], sequence.seconds[:reach], sequence.pause_costs)
         said = fit(beginning, step_costs(envelope, sounds), pace * np.array(_PACES), open_end=True)
-        taken, guessed = np.diff(said).sum(), outline.seconds[: len(said)].sum()
+        taken, guessed = np.diff(said).sum(), sequence.seconds[: len(said)].sum()
         pace = (taken + _TRUSTED_SECONDS * pace) / (guessed + _TRUSTED_SECONDS)
     waits = waits[len(said) :].copy()
     if is_silent:
         waits[:1] = _REST_OF_A_PAUSE_SECONDS
-    return np.concatenate([said, _in_a_row(pace * outline.seconds[len(said) :], waits, edge)])
+    return np.concatenate([said, _in_a_row(pace * sequence.seconds[len(said) :], waits, edge)])
 
 
 def _in_a_row(lengths: Floats, waits: Floats | float, start: float) -> Floats:

@@ -1,4 +1,8 @@
-"""Stretch a row of strokes over what was heard, in the way that fits best. Costs are negative log likelihoods."""
+"""The fitting of a sequence of phones to a segment's audio, by dynamic programming.
+
+`step_costs` says how well each class of phone explains each step of the audio, and `fit` finds the cheapest way to
+stretch the phones over the steps. A cost is a negative log likelihood; that of a spectrum is relative to any speech.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -10,16 +14,19 @@ from numpy.typing import NDArray
 from tts_server.alignment.envelope import WINDOW_SECONDS, Envelope, Sound, vowel_level
 from tts_server.alignment.phonetics import PhoneClass
 
-# MERGED spectra: How well each kind of stroke explains each moment of a segment's audio.
-# MERGED spectra: A cost is a negative log likelihood, against that of any speech at all.
-
 Floats = NDArray[np.float64]
-Marks = NDArray[np.bool_]
+_Mask = NDArray[np.bool_]
 
 _STEP_WINDOWS = 3
 STEP_SECONDS = _STEP_WINDOWS * WINDOW_SECONDS
 # Neighbouring steps are not independent evidence, so each counts for less than one.
 _EVIDENCE = 0.6
+
+_MAX_PHONE_STEPS = 11
+# Standard deviations of logarithms: of a phone's length, of one in a tag, and of a speaker's pace.
+_SPREAD = 0.4
+_TAG_SPREAD = 1.5
+_PACE_SPREAD = 0.2
 
 # The means, then the standard deviations, of the four columns of `spectra_of`. They are measured on Piper's voices, by
 # `python -m benchmarks.listening spectra --tuning`.
@@ -32,8 +39,8 @@ _SPECTRA = {
     PhoneClass.LIQUID: ((-4, -1, -11, -15), (7, 7, 7, 9)),
     PhoneClass.VOICED: ((-19, -7, -4, -2), (10, 8, 7, 8)),
     PhoneClass.STOP: ((-21, -3, 0, 0), (10, 8, 7, 9)),
-    PhoneClass.PUFF: ((-19, -1, 3, 1), (7, 8, 7, 7)),
-    PhoneClass.HISS: ((-10, -2, 2, 18), (8, 7, 8, 12)),
+    PhoneClass.SOFT_FRICATIVE: ((-19, -1, 3, 1), (7, 8, 7, 7)),
+    PhoneClass.SIBILANT: ((-10, -2, 2, 18), (8, 7, 8, 12)),
     PhoneClass.UNKNOWN: ((-9, -4, -6, -4), (10, 8, 9, 13)),
 }
 _MEANS, _DEVIATIONS = np.array([_SPECTRA[kind] for kind in sorted(_SPECTRA)], np.float32).swapaxes(0, 1)[..., None]
@@ -65,8 +72,68 @@ _USUAL_VOWELS_DB = -24
 _LAUGH_SHARE, _LAUGH_REACH, _MIN_BREATH_WINDOWS = 0.4, 30, 10
 
 
+class PhoneSequence(NamedTuple):
+    """The phones of a whole segment."""
+
+    kinds: Sequence[PhoneClass]
+    seconds: Floats
+    pause_costs: Mapping[int, float]
+    """Where there may be a pause, by the number of phones before it. There may always be one at the start."""
+
+
+def fit(sequence: PhoneSequence, sums: Floats, paces: Floats, *, open_end: bool) -> Floats:
+    """The start and end of each phone in seconds, at the best of `paces`, of which the first is the likeliest.
+
+    `sums` comes from `step_costs`. With `open_end` the audio is only a beginning, and the phones stop where it does.
+    """
+    size, pausing = sums.shape[1], sums[-1]
+    length_costs = _length_costs(sequence, paces)
+    # For each phone and pace, the cost of starting it at each step, less what it would have cost until then.
+    entries = np.full((len(sequence.kinds), len(paces), _MAX_PHONE_STEPS + size), np.inf)
+    earlier_entries = sliding_window_view(entries, size, axis=2)
+    pause_entries = {}
+    costs = pausing + 0.5 * (np.log(paces / paces[0])[:, None] / _PACE_SPREAD) ** 2
+    at_the_end = [costs[:, -1]]
+    for index, kind in enumerate(sequence.kinds):
+        np.subtract(costs, sums[kind], out=entries[index, :, _MAX_PHONE_STEPS:])
+        costs = np.minimum.reduce(earlier_entries[index] + length_costs[index], axis=1) + sums[kind]
+        if index + 1 in sequence.pause_costs:
+            pause_entries[index] = entry = costs - pausing
+            costs = np.minimum(
+                costs, np.minimum.accumulate(entry, axis=1) + (pausing + sequence.pause_costs[index + 1])
+            )
+        at_the_end.append(costs[:, -1])
+
+    count, pace = len(sequence.kinds), int(at_the_end[-1].argmin())
+    if open_end:
+        count, pace = divmod(int(np.argmin(at_the_end)), len(paces))
+    spans, end = [], size - 1
+    for index in reversed(range(count)):
+        if index in pause_entries:
+            entry = pause_entries[index][pace]
+            best = int(entry[: end + 1].argmin())
+            end = best if entry[best] + sequence.pause_costs[index + 1] < entry[end] else end
+        choices = earlier_entries[index, pace, :, end] + length_costs[index, pace, :, 0]
+        start = end - _MAX_PHONE_STEPS + int(choices.argmin())
+        spans.append((start, end))
+        end = start
+    return np.reshape(spans[::-1], (-1, 2)) * STEP_SECONDS
+
+
+def _length_costs(sequence: PhoneSequence, paces: Floats) -> Floats:
+    """For each phone and pace, a column with the cost of each length, longest first."""
+    # Lengths are whole steps. Equal phones would all round the same way, so each is nudged by a different amount.
+    nudges = 0.6 * (np.arange(len(sequence.kinds)) * 0.618 % 1 - 0.5)
+    usual = np.maximum(sequence.seconds[:, None] * paces / STEP_SECONDS + nudges[:, None], 0)
+    spreads = np.where(np.equal(sequence.kinds, PhoneClass.TAG), _TAG_SPREAD, _SPREAD)
+    lengths = np.arange(_MAX_PHONE_STEPS, -1, -1)
+    deviations = (np.log1p(lengths) - np.log1p(usual)[..., None]) / spreads[:, None, None]
+    costs: Floats = 0.5 * deviations[..., None] ** 2
+    return costs
+
+
 def step_costs(envelope: Envelope, sounds: Sequence[Sound]) -> Floats:
-    """For each kind of stroke and for a gap, the cost of taking up all the steps so far. The first column is 0."""
+    """For each class of phone and for a gap, the summed cost of all the steps so far. The first column is 0."""
     levels, bands = envelope.levels(), envelope.band_levels()
     vowels = vowel_level(levels) or 0.0
     sounding = np.zeros(len(levels), bool)
@@ -98,77 +165,12 @@ def _spectrum_costs(spectra: Floats) -> Floats:
     return costs
 
 
-def _in_laughs(levels: NDArray[np.float32], bands: NDArray[np.float32], vowels: float, sounding: Marks) -> Marks:
+def _in_laughs(levels: NDArray[np.float32], bands: NDArray[np.float32], vowels: float, sounding: _Mask) -> _Mask:
     """Whether each window is in a laugh or a sigh. Only the breath around its voiced bursts tells those from speech."""
     breathy = sounding & (levels < max(vowels, _USUAL_VOWELS_DB) - _BREATH_DB)
     breathy &= (bands[:, 0] < levels - _UNVOICED_DB) & (bands[:, -1] < levels - _NO_HISS_DB)
     return _count_nearby(breathy) > np.maximum(_LAUGH_SHARE * _count_nearby(sounding), _MIN_BREATH_WINDOWS)
 
 
-def _count_nearby(marks: Marks) -> NDArray[np.floating]:
-    return np.convolve(marks.astype(np.float64), np.ones(2 * _LAUGH_REACH + 1))[_LAUGH_REACH:-_LAUGH_REACH]
-
-
-_MAX_STROKE_STEPS = 11
-# Standard deviations of logarithms: of a stroke's length, of one in a tag, and of a speaker's pace.
-_SPREAD = 0.4
-_TAG_SPREAD = 1.5
-_PACE_SPREAD = 0.2
-
-
-class PhoneSequence(NamedTuple):
-    """The strokes of a whole segment."""
-
-    kinds: Sequence[PhoneClass]
-    seconds: Floats
-    pause_costs: Mapping[int, float]
-    """Where there may be a pause, by the number of strokes before it. There may always be one at the start."""
-
-
-def fit(outline: PhoneSequence, sums: Floats, paces: Floats, *, open_end: bool) -> Floats:
-    """The start and end of each stroke in seconds, at the best of `paces`, of which the first is the likeliest.
-
-    With `open_end` the audio is only a beginning, and the strokes stop where it does.
-    """
-    size, pausing = sums.shape[1], sums[-1]
-    length_costs = _length_costs(outline, paces)
-    # For each stroke and pace, the cost of starting it at each step, less what it would have cost until then.
-    entries = np.full((len(outline.kinds), len(paces), _MAX_STROKE_STEPS + size), np.inf)
-    earlier_entries = sliding_window_view(entries, size, axis=2)
-    pause_entries = {}
-    costs = pausing + 0.5 * (np.log(paces / paces[0])[:, None] / _PACE_SPREAD) ** 2
-    at_the_end = [costs[:, -1]]
-    for index, kind in enumerate(outline.kinds):
-        np.subtract(costs, sums[kind], out=entries[index, :, _MAX_STROKE_STEPS:])
-        costs = np.minimum.reduce(earlier_entries[index] + length_costs[index], axis=1) + sums[kind]
-        if index + 1 in outline.pause_costs:
-            pause_entries[index] = entry = costs - pausing
-            costs = np.minimum(costs, np.minimum.accumulate(entry, axis=1) + (pausing + outline.pause_costs[index + 1]))
-        at_the_end.append(costs[:, -1])
-
-    count, pace = len(outline.kinds), int(at_the_end[-1].argmin())
-    if open_end:
-        count, pace = divmod(int(np.argmin(at_the_end)), len(paces))
-    spans, end = [], size - 1
-    for index in reversed(range(count)):
-        if index in pause_entries:
-            entry = pause_entries[index][pace]
-            best = int(entry[: end + 1].argmin())
-            end = best if entry[best] + outline.pause_costs[index + 1] < entry[end] else end
-        choices = earlier_entries[index, pace, :, end] + length_costs[index, pace, :, 0]
-        start = end - _MAX_STROKE_STEPS + int(choices.argmin())
-        spans.append((start, end))
-        end = start
-    return np.reshape(spans[::-1], (-1, 2)) * STEP_SECONDS
-
-
-def _length_costs(outline: PhoneSequence, paces: Floats) -> Floats:
-    """For each stroke and pace, a column with the cost of each length, longest first."""
-    # Lengths are whole steps. Equal strokes would all round the same way, so each is nudged by a different amount.
-    nudges = 0.6 * (np.arange(len(outline.kinds)) * 0.618 % 1 - 0.5)
-    usual = np.maximum(outline.seconds[:, None] * paces / STEP_SECONDS + nudges[:, None], 0)
-    spreads = np.where(np.equal(outline.kinds, PhoneClass.TAG), _TAG_SPREAD, _SPREAD)
-    lengths = np.arange(_MAX_STROKE_STEPS, -1, -1)
-    deviations = (np.log1p(lengths) - np.log1p(usual)[..., None]) / spreads[:, None, None]
-    costs: Floats = 0.5 * deviations[..., None] ** 2
-    return costs
+def _count_nearby(mask: _Mask) -> NDArray[np.floating]:
+    return np.convolve(mask.astype(np.float64), np.ones(2 * _LAUGH_REACH + 1))[_LAUGH_REACH:-_LAUGH_REACH]

@@ -1,4 +1,4 @@
-"""What a word roughly sounds like and how long it takes, from its spelling alone."""
+"""The rough sounds of a word and their lengths, guessed from its spelling alone."""
 
 import re
 import unicodedata
@@ -12,7 +12,7 @@ TAG_SECONDS = 1.0
 
 
 class PhoneClass(IntEnum):
-    """Sounds that have about the same spectrum."""
+    """A class of speech sounds that have about the same spectrum."""
 
     OPEN_VOWEL = 0
     """a"""
@@ -29,9 +29,9 @@ class PhoneClass(IntEnum):
     """b, d, g, v, th"""
     STOP = 7
     """p, t, k"""
-    PUFF = 8
+    SOFT_FRICATIVE = 8
     """f, h"""
-    HISS = 9
+    SIBILANT = 9
     UNKNOWN = 10
     """Speech of a script that is not listed here, a digit, or the name of a letter."""
     TAG = 11
@@ -54,9 +54,9 @@ _SPELLINGS = (
     ("[oøœοωо]", Phone(PhoneClass.BACK_VOWEL, 0.075)),
     ("[euεеэє]", Phone(PhoneClass.MID_VOWEL, 0.07)),
     (f"[{_VOWELS}]", Phone(PhoneClass.CLOSE_VOWEL, 0.07)),
-    ("t?s?ch|sh|sz|ti(?=on)|c(?=[eiy])|[szxjßσςζξψсзшщжчц]+", Phone(PhoneClass.HISS, 0.11)),
+    ("t?s?ch|sh|sz|ti(?=on)|c(?=[eiy])|[szxjßσςζξψсзшщжчц]+", Phone(PhoneClass.SIBILANT, 0.11)),
     ("th|[bdgvðđβγδбвгдґ]+", Phone(PhoneClass.VOICED, 0.055)),
-    ("ph|ff|[fhþφθχфх]", Phone(PhoneClass.PUFF, 0.08)),
+    ("ph|ff|[fhþφθχфх]", Phone(PhoneClass.SOFT_FRICATIVE, 0.08)),
     ("(?:[ptkqπτκптк]|c(?![eiy]))[ptk]?", Phone(PhoneClass.STOP, 0.08)),
     ("ng|mm|nn|[mnμνмн]", Phone(PhoneClass.NASAL, 0.06)),
     ("wh|ll|rr|[lrwłλρлрйј]", Phone(PhoneClass.LIQUID, 0.055)),
@@ -68,7 +68,7 @@ _HESITATION = re.compile("u+h+m*|u+m+|h*mm+|h+m+|e+r+m+|a+h+|e+h+m*", re.IGNOREC
 _HESITATION_SECONDS = 0.4
 _NAMED_LETTER_SECONDS = 0.2
 _MAX_ACRONYM_LETTERS = 4
-_UNKNOWN_STROKE_SECONDS = 0.12
+_UNKNOWN_PHONE_SECONDS = 0.12
 
 
 def is_tag(word: str) -> bool:
@@ -86,7 +86,7 @@ def is_spelled(word: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def phones_of(word: str) -> tuple[Phone, ...]:
-    """At least one."""
+    """The phones of a word, of which there is always at least one."""
     if is_tag(word):
         return _evenly(PhoneClass.TAG, TAG_SECONDS)
     if is_hesitation(word):
@@ -95,15 +95,15 @@ def phones_of(word: str) -> tuple[Phone, ...]:
     if _ALPHABETIC.fullmatch(letters):
         if is_spelled(word):
             return _evenly(PhoneClass.UNKNOWN, _NAMED_LETTER_SECONDS * len(letters))
-        if strokes := tuple(_SPELLINGS[(match.lastindex or 1) - 1][1] for match in _SPELLING.finditer(letters)):
-            return strokes
+        if phones := tuple(_SPELLINGS[(match.lastindex or 1) - 1][1] for match in _SPELLING.finditer(letters)):
+            return phones
     return _evenly(PhoneClass.UNKNOWN, ticks(word) / TICKS_PER_SECOND)
 
 
 def word_seconds(word: str) -> float:
-    return sum(stroke.seconds for stroke in phones_of(word))
+    return sum(phone.seconds for phone in phones_of(word))
 
 
 def _evenly(kind: PhoneClass, seconds: float) -> tuple[Phone, ...]:
-    count = max(1, round(seconds / _UNKNOWN_STROKE_SECONDS))
+    count = max(1, round(seconds / _UNKNOWN_PHONE_SECONDS))
     return (Phone(kind, seconds / count),) * count

@@ -1,4 +1,4 @@
-"""The one source of word times. It takes the best that is known, and puts it in the caller's terms."""
+"""The times of a segment's words, from the best source that is known, as places in the caller's text and audio."""
 
 import math
 import re
@@ -33,7 +33,7 @@ class WrittenWord(NamedTuple):
 
 
 class WordTimer:
-    """Gathers what is learnt of one take of a segment. Nothing is worked out until `words` is called."""
+    """The timing data of one take of a segment. Nothing is worked out until `words` is called."""
 
     def __init__(self, segment: Segment, speed: float) -> None:
         self._segment = segment
@@ -41,7 +41,7 @@ class WordTimer:
         self._silences: list[tuple[float, float]] = []
         self._estimate: tuple[float, list[WordTime]] = (-math.inf, [])
         self.envelope = Envelope()
-        """Of the audio as the engine made it."""
+        """The envelope of the audio as the engine made it."""
         self.is_complete = False
         self.trimmed = 0.0
         """Seconds that were dropped from that audio's start."""
@@ -49,18 +49,18 @@ class WordTimer:
         self.from_aligner: Sequence[WordTime] | None = None
 
     def for_repeat(self, segment: Segment) -> "WordTimer":
-        """For the same audio, said for another segment with the same spoken form."""
+        """A timer for the same audio, replayed for another segment with the same spoken form."""
         repeat = WordTimer(segment, self._speed)
         repeat.envelope, repeat.is_complete, repeat.trimmed = self.envelope, self.is_complete, self.trimmed
         repeat.from_engine, repeat.from_aligner = self.from_engine, self.from_aligner
         return repeat
 
     def insert_silence(self, at: float, seconds: float) -> None:
-        """`at` counts from the segment's start, in what was sent."""
+        """Note filler that was sent within the segment, `at` seconds after its start."""
         self._silences.append((at, seconds))
 
     def words(self, start: float, end: float) -> list[SpokenWord]:
-        """For a segment that lies between these times. An engine may have yet to time its later words."""
+        """The words of a segment that lies between these times. An engine may have yet to time the later ones."""
         source, times = self._best_times()
         words = []
         for word in self._written:
@@ -99,7 +99,7 @@ class WordTimer:
 
 
 def written_words(segment: Segment) -> Iterator[WrittenWord]:
-    """In order, and none overlaps another."""
+    """The caller's words in a segment, in order. None overlaps another."""
     held: WrittenWord | None = None
     for index, word in enumerate(words := segment.words):
         if is_tag(word.spoken) or word.start == word.end:
@@ -115,7 +115,10 @@ def written_words(segment: Segment) -> Iterator[WrittenWord]:
 
 
 def _are_one(earlier: SourceWord, later: SourceWord, segment: Segment, text_end: int) -> bool:
-    """Their sources overlap or are out of order, or they are spelled-out parts of one token, as in 555-0132."""
+    """Whether two spoken words come from one written word.
+
+    They do if their sources overlap or are out of order, or if they spell out parts of one token, as in 555-0132.
+    """
     if later.start < text_end:
         return True
     text, offset = segment.text, segment.start

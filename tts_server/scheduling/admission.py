@@ -1,4 +1,4 @@
-"""Who speaks, who waits, and who is refused."""
+"""Admission control: which utterances get a stream slot, which wait for one, and which are refused."""
 
 import asyncio
 import copy
@@ -13,9 +13,9 @@ from tts_server.scheduling.shares import Shares
 from tts_server.utils.aio import Notifier
 
 Revoke = Callable[[TTSError], None]
-"""Ends a slot's utterance with this error, which must make the slot leave."""
+"""A callback that fails a slot's utterance with an error. It must call `Admission.leave`."""
 
-_ages = itertools.count()
+_arrival_numbers = itertools.count()
 
 
 @dataclass(eq=False)
@@ -24,15 +24,15 @@ class StreamSlot:
 
     priority: Priority
     counted: bool
-    """It counts against max_streams. Any other is granted at once."""
+    """Whether it counts against max_streams. A slot that does not is granted at once."""
     caller: Caller
     connection: int
     gives_way: bool = False
-    """A newer utterance of the same connection may have it."""
+    """Whether a newer utterance of the same connection may have it."""
     resumes: bool = False
-    """It has been held before, so its utterance has begun and is not turned away for a full queue."""
+    """Whether it has been held before. Its utterance has then begun, and is not refused for a full queue."""
     changed: Notifier = field(default_factory=Notifier)
-    number: int = field(default_factory=_ages.__next__)
+    number: int = field(default_factory=_arrival_numbers.__next__)
 
     @property
     def live(self) -> bool:
@@ -40,7 +40,10 @@ class StreamSlot:
 
 
 class Admission:
-    """A live stream waits only for other live streams: files give way to it, segment by segment."""
+    """The stream slots of a service, and the queue for them.
+
+    A live stream waits only for other live streams, since the scheduler preempts the segments of files for it.
+    """
 
     def __init__(self, queue_timeout: float, real_time_limit: Callable[[], int], on_change: Callable[[], None]) -> None:
         self.queue_timeout = queue_timeout
@@ -52,18 +55,19 @@ class Admission:
         self.held: set[StreamSlot] = set()
         self.waiting: dict[StreamSlot, asyncio.TimerHandle] = {}
         self.refusal: TTSError | None = None
-        """While it is set, nobody may enter."""
+        """The error that every new utterance gets, while the service is not ready."""
         self.max_streams = 1
         self.max_queue = 0
         self.listeners = 0
+        """The counted slots that live streams hold."""
         self.files = 0
 
     def check_open(self) -> None:
         if self.refusal:
-            raise copy.copy(self.refusal)  # One that is raised again and again keeps all its tracebacks.
+            raise copy.copy(self.refusal)  # An error that is raised again and again keeps all its tracebacks.
 
     def enter(self, slot: StreamSlot, revoke: Revoke) -> None:
-        """From now until it leaves, a drain waits for it and `revoke` reaches it, whether it is held or not."""
+        """Register a slot. Until it leaves, a drain waits for it and `revoke` reaches it, whether held or not."""
         self.check_open()
         self._entered[slot] = revoke
 
@@ -79,7 +83,7 @@ class Admission:
         if not slot.counted:
             self._grant(slot)
             return
-        account = self._shares.note(slot.caller)
+        account = self._shares.touch(slot.caller)
         if not slot.resumes and (limit := slot.caller.max_streams) and account.demand >= limit:
             message = f"This key's limit is {limit} streams at once. Wait for one of them to end."
             raise Overloaded(message, code="too_many_streams")
@@ -91,7 +95,7 @@ class Admission:
             self._shorten_queue(slot)
         self._on_change()
 
-    async def take(self, slot: StreamSlot) -> None:
+    async def acquire(self, slot: StreamSlot) -> None:
         """Request the slot, and wait until it is granted, revoked or released."""
         self.request(slot)
         await slot.changed.until(lambda: slot not in self.waiting)
@@ -106,42 +110,45 @@ class Admission:
             return
         self.advance()
 
-    def is_wanted(self, slot: StreamSlot) -> bool:
-        """Whether this stream should give way when its segment ends: to another key, or to a newer turn."""
+    def should_give_way(self, slot: StreamSlot) -> bool:
+        """Whether to release this slot when its segment ends: to a key below its share, or to a newer turn."""
         rivals = self.waiting if slot.gives_way and slot in self.held else ()
         newer = (rival.connection == slot.connection and rival.number > slot.number for rival in rivals)
-        return self._is_owed(slot) or any(newer)
+        return self._is_over_share(slot) or any(newer)
 
     def reclaim(self, busy: Iterable[StreamSlot]) -> None:
-        """Take back at once what is owed and has no work in the engine, as when its client has stopped reading."""
+        """Release the slots that are over their key's share and not `busy`, as when a client has stopped reading."""
         for slot in self.held.difference(busy) if self.waiting else ():
-            if self._is_owed(slot):
+            if self._is_over_share(slot):
                 self.release(slot)
 
-    def revoke(self, error: TTSError, *, spare_the_admitted: bool = False) -> None:
-        # Those who wait go first, or they would be granted what the others release.
+    def revoke(self, error: TTSError, *, keep_admitted: bool = False) -> None:
+        """Fail every utterance with this error. `keep_admitted` spares the counted ones that have left the queue."""
+        # The waiting go first, or they would be granted the slots that the others release.
         for slot, revoke in sorted(self._entered.items(), key=lambda entry: entry[0] not in self.waiting):
             is_admitted = slot.counted and (slot.resumes or slot not in self.waiting)
-            if not (spare_the_admitted and is_admitted):
+            if not (keep_admitted and is_admitted):
                 revoke(error)
 
     async def emptied(self, timeout: float) -> None:
+        """Wait until every slot has left."""
         await self._left.until(lambda: not self._entered, timeout)
 
     def advance(self) -> None:
+        """Grant waiting slots for as long as there is room."""
         while self.waiting and self.listeners < (limit := self._real_time_limit()):
-            self._shares.forget_those_who_left()
+            self._shares.forget_inactive()
             fitting = (slot for slot in self.waiting if self._has_room_for(slot, limit))
             if (slot := min(fitting, key=self._precedence, default=None)) is None:
                 return
             self._dequeue(slot)
             self._grant(slot)
 
-    def _is_owed(self, slot: StreamSlot) -> bool:
+    def _is_over_share(self, slot: StreamSlot) -> bool:
         is_listener = slot.counted and slot.live and slot in self.held
         return (
             is_listener
-            and self._shares.owes_one(self._shares[slot.caller])
+            and self._shares.is_over_share(self._shares[slot.caller])
             and self.listeners >= self._real_time_limit()
         )
 
@@ -150,17 +157,18 @@ class Admission:
         if not account.may_hold_more:
             return False
         if slot.live:
-            return self.listeners < limit - self._shares.slots_to_leave(account, limit, resumes=slot.resumes)
+            return self.listeners < limit - self._shares.slots_reserved_for_others(account, limit, resumes=slot.resumes)
         # The policy shares the engine among files, so a caller who is short of them need not wait for one to end.
-        is_short = account.listeners + account.files < self._shares.part_of(self.max_streams)
+        is_short = account.listeners + account.files < self._shares.fair_share(self.max_streams)
         return self.listeners + self.files < self.max_streams or is_short
 
     def _precedence(self, slot: StreamSlot) -> tuple[int, bool, bool, int]:
+        """A sort order: callers with the fewest streams first, then live streams, then those that have begun."""
         account = self._shares[slot.caller]
         return account.streams, not slot.live, not slot.resumes, 0 if slot.live else account.files
 
     def _shorten_queue(self, newcomer: StreamSlot) -> None:
-        """The caller who asks for the most loses their newest place."""
+        """Refuse the newest waiting utterance of the caller who holds and wants the most slots."""
         new = [slot for slot in reversed(self.waiting) if not slot.resumes]
         if len(new) <= self.max_queue:
             return
@@ -174,7 +182,7 @@ class Admission:
 
     def _dequeue(self, slot: StreamSlot) -> None:
         self.waiting.pop(slot).cancel()
-        self._shares.note(slot.caller).waiting -= 1
+        self._shares.touch(slot.caller).waiting -= 1
         slot.changed.notify()
 
     def _grant(self, slot: StreamSlot) -> None:
@@ -184,11 +192,11 @@ class Admission:
 
     def _count(self, slot: StreamSlot, change: int) -> None:
         if slot.counted:
-            for counts in (self, self._shares.note(slot.caller)):
+            for counts in (self, self._shares.touch(slot.caller)):
                 counts.listeners += change if slot.live else 0
                 counts.files += 0 if slot.live else change
         self._on_change()
 
     def _time_out(self, slot: StreamSlot) -> None:
-        cause = f"The server is at capacity, and no turn came within {self.queue_timeout:g} s."
+        cause = f"The server is at capacity, and no slot became free within {self.queue_timeout:g} s."
         self._entered[slot](Overloaded(f"{cause} Try again shortly."))

@@ -31,7 +31,7 @@ async def probe(meter: LoadMeter, voice: Voice) -> float:
 async def warm_up(meter: LoadMeter, voice: Voice) -> None:
     for _ in range(WARM_UP_ATTEMPTS):
         if await probe(meter, voice):
-            meter.forget()  # A first run says nothing about speed.
+            meter.reset()  # A first run says nothing about speed.
             return
     raise EngineError("The model gave no audio in warm-up. Check that it is an Orpheus model, with its own tokenizer.")
 
@@ -51,7 +51,7 @@ async def calibrate(meter: LoadMeter, voice: Voice, max_streams: int) -> None:
 
 
 async def watch_for_stall(meter: LoadMeter, voice: Voice, timeout: float) -> NoReturn:
-    """Raise once the engine has owed audio for `timeout` seconds and given none to anyone.
+    """Raise once the engine has had requests for `timeout` seconds and given no audio to any.
 
     Callers may give up sooner and leave nothing in flight, so a probe settles it in the second half of the wait.
     """

@@ -1,4 +1,4 @@
-"""Start and stop segments as the policy says."""
+"""The scheduler, which starts and preempts segments in the engine as the policy chooses."""
 
 import asyncio
 from collections.abc import Iterator
@@ -9,26 +9,28 @@ from tts_server.engines.base import Capacity, Engine
 from tts_server.scheduling.admission import Admission, StreamSlot
 from tts_server.scheduling.meter import LoadMeter
 from tts_server.scheduling.policy import Priority, SegmentClaim, choose
-from tts_server.scheduling.stream_limit import CacheBudget
+from tts_server.scheduling.stream_limit import KvCacheBudget
 
 MIN_DEFAULT_QUEUE = 16
 # A stalled engine is found by the watchdog. These multiples of its timeout only catch one lost request.
-LISTENER_PATIENCE = 2
-FILE_PATIENCE = 10
-# For the second or so that two segments overlap, listeners have enough in hand to be served a little too slowly.
-BEARABLE_COST = 1.1
+LISTENER_TIMEOUTS = 2
+FILE_TIMEOUTS = 10
+# For the second or so that two segments overlap, listeners have enough buffered to be served a little too slowly.
+MAX_STRETCHED_COST = 1.1
 
 
 class ScheduledTask(Protocol):
+    """A segment, as the scheduler sees it."""
+
     async def run(self, meter: LoadMeter, timeout: float) -> None:
         """Speak one segment, waiting at most `timeout` for each chunk."""
 
-    def interrupt(self) -> None:
-        """Comes just before `run` is cancelled, which takes effect only later. It may be run again."""
+    def preempt(self) -> None:
+        """Called just before `run` is cancelled, which has effect only later. The task may be run again."""
 
 
 class ServiceLoad(NamedTuple):
-    """How busy a service is now."""
+    """A snapshot of how busy a service is."""
 
     listeners: int
     files: int
@@ -45,20 +47,26 @@ def queue_size(settings: Settings, streams: int) -> int:
 
 
 class Scheduler:
+    """The set of all unfinished segments, of which it keeps the most urgent running. `_step` is the whole loop.
+
+    A task that runs for a listener is *pinned*: it stays in the engine while its slot is held, so the policy is not
+    asked about it again. All the others contend at each step.
+    """
+
     def __init__(self, engine: Engine, settings: Settings) -> None:
         self._settings = settings
-        self._cache = CacheBudget(Capacity(streams=1, max_seconds=1))
+        self._kv_cache = KvCacheBudget(Capacity(streams=1, max_seconds=1))
         self._unfinished: dict[ScheduledTask, StreamSlot] = {}
         self._contending: dict[ScheduledTask, float] = {}
-        """Those that the policy has a say in, in order of arrival. Each has its size in the cache."""
-        self._settled: dict[StreamSlot, float] = {}
-        """The slots whose first unfinished work already runs for a listener, with the size of that work."""
+        """The unfinished tasks that are not pinned, in order of arrival, each with its size in the KV cache."""
+        self._pinned: dict[StreamSlot, float] = {}
+        """The slots whose first unfinished task already runs for a listener, with that task's size."""
         self._running: dict[ScheduledTask, asyncio.Task[None]] = {}
-        self._stopping: set[ScheduledTask] = set()
-        """Cancelled, but each keeps its place until the engine has let go of it."""
-        self._review_is_due = False
+        self._preempted: set[ScheduledTask] = set()
+        """Running tasks that have been cancelled. Each keeps its place until the engine has let go of it."""
+        self._step_is_due = False
         self.meter = LoadMeter(engine, self._limit_changed)
-        self.admission = Admission(settings.queue_timeout, self._real_time_limit, self._review)
+        self.admission = Admission(settings.queue_timeout, self._real_time_limit, self._schedule_step)
 
     @property
     def load(self) -> ServiceLoad:
@@ -69,97 +77,98 @@ class Scheduler:
     def size_for(self, capacity: Capacity) -> None:
         self.admission.max_streams = min(self._settings.max_streams or capacity.streams, capacity.streams)
         self.admission.max_queue = queue_size(self._settings, self.admission.max_streams)
-        self._cache = CacheBudget(capacity)
+        self._kv_cache = KvCacheBudget(capacity)
         self.meter.capacity = capacity
 
-    def add(self, work: ScheduledTask, slot: StreamSlot, max_seconds: float) -> None:
-        """It runs only while `slot` is held, and ranks behind the slot's earlier work."""
-        size = self._cache.size_of(max_seconds)
-        self._unfinished[work], self._contending[work] = slot, size
+    def add(self, task: ScheduledTask, slot: StreamSlot, max_seconds: float) -> None:
+        """Add a task, which runs only while `slot` is held, and ranks behind the slot's earlier tasks."""
+        size = self._kv_cache.size_of(max_seconds)
+        self._unfinished[task], self._contending[task] = slot, size
         if slot.live:
-            self._cache.live_segments.add(size)
+            self._kv_cache.live_segments.add(size)
         self._limit_changed()
 
-    def remove(self, work: ScheduledTask) -> None:
-        self._forget(work)
-        self._stop(work)
+    def remove(self, task: ScheduledTask) -> None:
+        self._forget(task)
+        self._preempt(task)
 
     async def stopped(self, timeout: float) -> None:
-        """Wait for the work that was removed to let go of the engine."""
+        """Wait for the tasks that were removed to let go of the engine."""
         if self._running:
             await asyncio.wait(self._running.values(), timeout=timeout)
 
     def _real_time_limit(self) -> int:
-        return int(min(self.admission.max_streams, self.meter.speed.limit, self._cache.streams))
+        return int(min(self.admission.max_streams, self.meter.speed.limit, self._kv_cache.streams))
 
     def _limit_changed(self) -> None:
         self.admission.advance()
-        self._review()
+        self._schedule_step()
 
-    def _review(self) -> None:
-        """Apply the policy again, once for all the changes of this turn of the loop."""
-        if not self._review_is_due:
-            self._review_is_due = True
+    def _schedule_step(self) -> None:
+        """Apply the policy again, once for all the changes in this iteration of the event loop."""
+        if not self._step_is_due:
+            self._step_is_due = True
             asyncio.get_running_loop().call_soon(self._step)
 
     def _step(self) -> None:
         self.admission.reclaim(self._unfinished.values())
-        self._review_is_due = False
-        for slot in self._settled.keys() - self.admission.held:
-            self._unsettle(slot)
+        self._step_is_due = False
+        for slot in self._pinned.keys() - self.admission.held:
+            self._unpin(slot)
         limit, capacity = self._real_time_limit(), self.admission.max_streams
         chosen = choose(
             self._claims(),
             listeners=self.admission.listeners,
             real_time_limit=limit,
             capacity=capacity,
-            cache=self._cache.total,
-            can_stretch=self.meter.speed.cost(limit + 1) <= BEARABLE_COST,
-            settled=self._settled.values(),
+            cache=self._kv_cache.total,
+            can_stretch=self.meter.speed.cost(limit + 1) <= MAX_STRETCHED_COST,
+            pinned=self._pinned.values(),
         )
-        for work in (self._contending.keys() & self._running.keys()) - {claim.work for claim in chosen}:
-            self._stop(work)
+        for task in (self._contending.keys() & self._running.keys()) - {claim.task for claim in chosen}:
+            self._preempt(task)
         for claim in chosen:
-            if claim.work not in self._running and len(self._running) < capacity:
-                self._start(claim.work, claim.priority)
-            if claim.priority is Priority.PLAYING and self._is_running(claim.work):
-                self._settled[self._unfinished[claim.work]] = self._contending.pop(claim.work)
+            if claim.task not in self._running and len(self._running) < capacity:
+                self._start(claim.task, claim.priority)
+            if claim.priority is Priority.PLAYING and self._is_running(claim.task):
+                self._pinned[self._unfinished[claim.task]] = self._contending.pop(claim.task)
 
     def _claims(self) -> Iterator[SegmentClaim[ScheduledTask]]:
         positions: dict[StreamSlot, int] = {}
-        for work, size in self._contending.items():
-            if (slot := self._unfinished[work]) in self.admission.held:
-                position = positions[slot] = positions[slot] + 1 if slot in positions else int(slot in self._settled)
+        for task, size in self._contending.items():
+            if (slot := self._unfinished[task]) in self.admission.held:
+                position = positions[slot] = positions[slot] + 1 if slot in positions else int(slot in self._pinned)
                 priority = Priority.UP_NEXT if position and slot.live else slot.priority
-                yield SegmentClaim(work, priority, position, self._is_running(work), size, slot.caller.identity)
+                yield SegmentClaim(task, priority, position, self._is_running(task), size, slot.caller.identity)
 
-    def _is_running(self, work: ScheduledTask) -> bool:
-        return work in self._running and work not in self._stopping
+    def _is_running(self, task: ScheduledTask) -> bool:
+        return task in self._running and task not in self._preempted
 
-    def _unsettle(self, slot: StreamSlot) -> None:
-        first = next(work for work, its_slot in self._unfinished.items() if its_slot is slot)
-        self._contending = {first: self._settled.pop(slot)} | self._contending
+    def _unpin(self, slot: StreamSlot) -> None:
+        """Put a slot's running task back among the contending, ahead of the slot's later tasks."""
+        first = next(task for task, its_slot in self._unfinished.items() if its_slot is slot)
+        self._contending = {first: self._pinned.pop(slot)} | self._contending
 
-    def _forget(self, work: ScheduledTask) -> None:
-        if (slot := self._unfinished.pop(work, None)) and self._contending.pop(work, None) is None:
-            del self._settled[slot]
+    def _forget(self, task: ScheduledTask) -> None:
+        if (slot := self._unfinished.pop(task, None)) and self._contending.pop(task, None) is None:
+            del self._pinned[slot]
 
-    def _start(self, work: ScheduledTask, priority: Priority) -> None:
+    def _start(self, task: ScheduledTask, priority: Priority) -> None:
         async def run() -> None:
-            patience = LISTENER_PATIENCE if priority is Priority.PLAYING else FILE_PATIENCE
-            await work.run(self.meter, patience * self._settings.stall_timeout)
-            self._forget(work)
+            multiple = LISTENER_TIMEOUTS if priority is Priority.PLAYING else FILE_TIMEOUTS
+            await task.run(self.meter, multiple * self._settings.stall_timeout)
+            self._forget(task)
 
-        self._running[work] = asyncio.create_task(run())
-        self._running[work].add_done_callback(lambda _: self._ended(work))
+        self._running[task] = asyncio.create_task(run())
+        self._running[task].add_done_callback(lambda _: self._ended(task))
 
-    def _stop(self, work: ScheduledTask) -> None:
-        if self._is_running(work):
-            self._stopping.add(work)
-            work.interrupt()
-            self._running[work].cancel()
+    def _preempt(self, task: ScheduledTask) -> None:
+        if self._is_running(task):
+            self._preempted.add(task)
+            task.preempt()
+            self._running[task].cancel()
 
-    def _ended(self, work: ScheduledTask) -> None:
-        del self._running[work]
-        self._stopping.discard(work)
-        self._review()
+    def _ended(self, task: ScheduledTask) -> None:
+        del self._running[task]
+        self._preempted.discard(task)
+        self._schedule_step()

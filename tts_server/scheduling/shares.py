@@ -1,4 +1,4 @@
-"""How slots are shared among callers who compete for them."""
+"""The fair sharing of stream slots among the API keys that compete for them."""
 
 import math
 import time
@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from tts_server.auth import Caller
 
-MEMORY = 10.0
+ACTIVE_SECONDS = 10.0
 """Seconds after its last slot for which a caller still competes, as a voice agent does between its turns."""
 
 
 @dataclass(eq=False)
 class Account:
-    """The slots that one caller holds and waits for."""
+    """The count of slots that one caller holds and waits for."""
 
     caller: Caller
     listeners: int = 0
@@ -26,7 +26,7 @@ class Account:
 
     @property
     def streams(self) -> int:
-        """Its part of the real-time limit. Files take only spare room, so all of them together count as one."""
+        """The streams that it counts as against the real-time limit. Files use only spare room, so all count as one."""
         return self.listeners + min(1, self.files)
 
     @property
@@ -35,7 +35,7 @@ class Account:
 
 
 class Shares:
-    """A caller alone may have every slot, and several get equal parts."""
+    """The accounts of the callers who compete now. A lone caller may have every slot, and several get equal shares."""
 
     def __init__(self) -> None:
         self._accounts: dict[str, Account] = {}
@@ -43,31 +43,32 @@ class Shares:
     def __getitem__(self, caller: Caller) -> Account:
         return self._accounts[caller.identity]
 
-    def note(self, caller: Caller) -> Account:
-        """The account of a caller who competes as of now."""
+    def touch(self, caller: Caller) -> Account:
+        """The caller's account, marked as active now."""
         account = self._accounts.setdefault(caller.identity, Account(caller))
         account.caller, account.seen_at = caller, time.monotonic()
         return account
 
-    def forget_those_who_left(self) -> None:
-        since = time.monotonic() - MEMORY
-        self._accounts = {key: each for key, each in self._accounts.items() if each.demand or each.seen_at > since}
+    def forget_inactive(self) -> None:
+        since = time.monotonic() - ACTIVE_SECONDS
+        self._accounts = {who: each for who, each in self._accounts.items() if each.demand or each.seen_at > since}
 
-    def part_of(self, slots: int) -> float:
+    def fair_share(self, slots: int) -> float:
         return slots / len(self._accounts)
 
-    def slots_to_leave(self, account: Account, limit: int, *, resumes: bool) -> int:
-        """One who has their part leaves room for the files of those who have not, and a slot for their next call.
+    def slots_reserved_for_others(self, account: Account, limit: int, *, resumes: bool) -> int:
+        """The slots that this caller must leave free, which is none while it is below its share.
 
-        A stream that has begun outranks a call that is only expected.
+        Otherwise one is kept for each caller below their share who has files, and one for the next call from any such
+        caller. A stream that `resumes` has begun, and may have that last one.
         """
-        part = self.part_of(limit)
-        others = [other for other in self._accounts.values() if other is not account and other.listeners < part]
-        expected = not resumes and any(other.streams < part and other.may_hold_more for other in others)
-        return 0 if account.listeners < part else sum(other.files > 0 for other in others) + expected
+        share = self.fair_share(limit)
+        others = [other for other in self._accounts.values() if other is not account and other.listeners < share]
+        expected = not resumes and any(other.streams < share and other.may_hold_more for other in others)
+        return 0 if account.listeners < share else sum(other.files > 0 for other in others) + expected
 
-    def owes_one(self, account: Account) -> bool:
-        """Whether someone waits who would still have no more than this caller, after getting one of its slots."""
+    def is_over_share(self, account: Account) -> bool:
+        """Whether another caller waits who, after getting one of this caller's slots, would still have no more."""
         return any(
             other.waiting and other.may_hold_more and other.streams + 1 < account.streams
             for other in self._accounts.values()

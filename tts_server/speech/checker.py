@@ -1,4 +1,4 @@
-"""The checks of takes: always by their signs, and by their words where there is an aligner."""
+"""The checking of takes: always by heuristics on their audio, and word by word where there is an aligner."""
 
 import asyncio
 import logging
@@ -21,7 +21,10 @@ _TRUNCATED = Verdict("truncated", 1.0)
 
 
 async def start_aligner(settings: Settings, engine: Engine, capacity: Capacity) -> Aligner | None:
-    """The aligner for a started engine. Without one, a line of the log says why. Only a named one may fail a start."""
+    """Start the aligner that suits a started engine, or log why there is none.
+
+    If it cannot be loaded, that is an error only where the settings name it.
+    """
     if engine.verbatim:
         if settings.named_aligner:
             logger.warning("The aligner is not loaded, since the %s engine knows what it says and when.", engine.name)
@@ -46,9 +49,9 @@ async def start_aligner(settings: Settings, engine: Engine, capacity: Capacity) 
 
 
 class Checker:
-    """Judges the takes of one utterance.
+    """The judge of one utterance's takes.
 
-    `language` is that of the segments that have none. The takes of a `verbatim` engine pass unchecked.
+    `language` applies to segments that have none of their own. The takes of a `verbatim` engine pass unchecked.
     """
 
     def __init__(self, request: UtteranceRequest, language: str, aligner: Aligner | None, *, verbatim: bool) -> None:
@@ -56,39 +59,39 @@ class Checker:
         self._language = language
         self._aligner = aligner
         self._verbatim = verbatim
-        self._listening: set[asyncio.Task[None]] = set()
+        self._aligning: set[asyncio.Task[None]] = set()
 
     def needs_samples(self, segment: Segment) -> bool:
-        """Whether there is an aligner that knows its language."""
+        """Whether a take of this segment should keep its raw samples, for an aligner that knows its language."""
         return self._aligner is not None and self._aligner.knows(base_of(segment.style.language or self._language))
 
     def check(self, take: Take, timeout: float) -> None:
-        """Gives a complete take its verdict. The aligner's part of it follows in the take's `listening`."""
+        """Give a complete take its verdict. The aligner may change that later, in the task `take.aligning`."""
         if self._verbatim:
             return
-        signs = check_heuristics(take.segment.spoken, take.segment.expected_seconds, take.timer.envelope)
-        take.verdict = worse_of(signs, _TRUNCATED) if take.truncated else signs
+        heuristic = check_heuristics(take.segment.spoken, take.segment.expected_seconds, take.timer.envelope)
+        take.verdict = worse_of(heuristic, _TRUNCATED) if take.truncated else heuristic
         if self._aligner is None or take.raw is None:
             self._log(take)
             return
-        take.listening = listening = asyncio.create_task(self._listen(self._aligner, take, timeout))
-        self._listening.add(listening)
-        listening.add_done_callback(self._listening.discard)
+        take.aligning = aligning = asyncio.create_task(self._align(self._aligner, take, timeout))
+        self._aligning.add(aligning)
+        aligning.add_done_callback(self._aligning.discard)
 
     def stop(self) -> None:
-        for listening in self._listening:
-            listening.cancel()
+        for aligning in self._aligning:
+            aligning.cancel()
 
-    async def _listen(self, aligner: Aligner, take: Take, timeout: float) -> None:
+    async def _align(self, aligner: Aligner, take: Take, timeout: float) -> None:
         samples, take.raw = np.concatenate(take.raw or []), None
         try:
             async with asyncio.timeout(timeout):
-                hearing = await aligner.listen(take.segment.spoken, samples, urgent=self._request.delivery.live)
+                alignment = await aligner.align(take.segment.spoken, samples, urgent=self._request.delivery.live)
         except TimeoutError:
             logger.warning("%s: the aligner did not reach a segment in %g s.", self._request.id, timeout)
         else:
-            take.timer.from_aligner = hearing.word_times
-            take.verdict = worse_of(take.verdict, hearing.verdict)
+            take.timer.from_aligner = alignment.word_times
+            take.verdict = worse_of(take.verdict, alignment.verdict)
         self._log(take)
 
     def _log(self, take: Take) -> None:

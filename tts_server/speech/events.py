@@ -1,4 +1,4 @@
-"""What an utterance tells its caller, besides its audio."""
+"""The events that an utterance yields, and the ways in which it can end."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -7,7 +7,7 @@ from tts_server.timing import SpokenSegment, SpokenWord
 
 
 class Reason(StrEnum):
-    """How an utterance ended."""
+    """The way in which an utterance ended."""
 
     COMPLETE = "complete"
     TRUNCATED = "truncated"
@@ -17,26 +17,32 @@ class Reason(StrEnum):
 
 @dataclass(frozen=True)
 class SegmentStarted:
-    """Comes before a segment's audio. Its `end` is an estimate."""
+    """The event before a segment's audio. The segment's `end` is still an estimate."""
 
     segment: SpokenSegment
 
 
 @dataclass(frozen=True)
 class SegmentEnded:
+    """The event after a segment's audio, with its true end."""
+
     segment: SpokenSegment
 
 
 @dataclass(frozen=True)
 class WordsTimed:
-    """The next words of the segment, before a player reaches them. Only a live stream with `timestamps` has these."""
+    """The times of a segment's next words, sent before a player reaches them.
+
+    Only a live stream with `timestamps` has these.
+    """
 
     words: list[SpokenWord]
 
 
 @dataclass(frozen=True)
 class Flushed:
-    """Follows all the audio of the text before a flush that asked for it."""
+    """The acknowledgement of a flush. It follows all the audio of the text before that flush."""
 
 
 SpeechEvent = bytes | SegmentStarted | WordsTimed | SegmentEnded | Flushed
+"""Bytes are audio, in the encoding that was asked for."""

@@ -1,4 +1,4 @@
-"""Text to the items that are played: segments, the pauses that it asks for, and the natural ones between."""
+"""The items that a text is played as: segments, the pauses that it asks for, and the natural pauses between."""
 
 from collections.abc import Iterable
 
@@ -8,17 +8,22 @@ from tts_server.text import Boundary, Pause, Segment, Segmenter, check_pauses
 
 SpeechItem = Segment | Pause
 
+# The natural pause between two segments in seconds, by what separates them in the text.
 JOIN_PAUSES = {Boundary.WORD: 0.0, Boundary.CLAUSE: 0.12, Boundary.SENTENCE: 0.25, Boundary.PARAGRAPH: 0.7}
 # Ample for digits, symbols and pause marks.
 MAX_SECONDS_PER_CHARACTER = 2.0
 
 
 class ItemSplitter:
-    """Takes one text, cut anywhere. Its audio may last `max_hours`, and the pauses it asks for `max_pause` seconds."""
+    """A `Segmenter` for one text that adds the natural pauses, and enforces the limits on length.
+
+    The text may be fed in pieces that are cut anywhere. Its audio may last `max_hours`, and the pauses that it asks
+    for may add up to `max_pause` seconds.
+    """
 
     def __init__(self, segmenter: Segmenter, options: Options, max_pause: float, max_hours: float) -> None:
         self.segmenter = segmenter
-        """It tells what waits, and takes changes of voice. Text goes through the methods here."""
+        """For asking what text is buffered, and for changes of voice. Text must go through the methods here."""
         self._speed = options.speed
         # An untrimmed segment opens with a pause of its own.
         self._own_pause = 0.0 if options.trim_silence else JOIN_PAUSES[Boundary.SENTENCE]
@@ -33,20 +38,20 @@ class ItemSplitter:
         self.segmenter.keep_apart(offsets)
 
     def feed(self, text: str) -> list[SpeechItem]:
-        return self._joined(self.segmenter.feed(text))
+        return self._with_pauses(self.segmenter.feed(text))
 
     def release(self) -> list[SpeechItem]:
-        return self._joined(self.segmenter.release())
+        return self._with_pauses(self.segmenter.release())
 
     def flush(self) -> list[SpeechItem]:
-        return self._joined(self.segmenter.flush())
+        return self._with_pauses(self.segmenter.flush())
 
     def drain(self) -> list[SpeechItem]:
-        """The last items of a text, which may have had none."""
-        return self._joined(self.segmenter.finish())
+        """End the text, and return its last items."""
+        return self._with_pauses(self.segmenter.finish())
 
     def finish(self) -> list[SpeechItem]:
-        """The last items. Raises InvalidInput if the whole text gave none."""
+        """Like `drain`, but raises InvalidInput if the whole text gave no item."""
         items = self.drain()
         if self._previous is None:
             raise nothing_to_say()
@@ -56,7 +61,7 @@ class ItemSplitter:
         """Whether so much more text could take the audio past `max_hours`."""
         return self.seconds + characters * MAX_SECONDS_PER_CHARACTER / min(1.0, self._speed) > 3600 * self._max_hours
 
-    def _joined(self, found: list[SpeechItem]) -> list[SpeechItem]:
+    def _with_pauses(self, found: list[SpeechItem]) -> list[SpeechItem]:
         items: list[SpeechItem] = []
         for item in found:
             if isinstance(item, Pause):

@@ -1,4 +1,4 @@
-"""Prometheus metrics, in a registry of each service's own."""
+"""The Prometheus metrics of a service."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector, generate_latest
 
+from tts_server.auth import Caller
 from tts_server.errors import Overloaded, TTSError
 from tts_server.scheduling.scheduler import ServiceLoad
 from tts_server.speech.events import Reason
-from tts_server.speech.quota import Quota
 
 
 @dataclass
-class _View:
+class _FilteredRegistry:
     """A registry's metrics, with the figures of only those keys that may be shown."""
 
     registry: CollectorRegistry
@@ -30,10 +30,19 @@ class _View:
 
 
 class Metrics:
+    """The counters, histograms and gauges of one service, in a registry of its own."""
+
     def __init__(self, load: Callable[[], ServiceLoad], cache_size: Callable[[], int]) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        self.usage = Quota(registry)
+        self._key_requests, self._key_characters, self.key_audio_seconds = (
+            Counter(f"tts_key_{name}", meaning, ["key"], registry=registry)
+            for name, meaning in (
+                ("requests", "Utterances and jobs that each key was served."),
+                ("characters", "Characters in them."),
+                ("audio_seconds", "Seconds of audio made for each key."),
+            )
+        )
         self.first_audio = Histogram(
             "tts_first_audio_seconds",
             "Time from a live utterance's request to its first audio, queueing included.",
@@ -65,7 +74,7 @@ class Metrics:
             self.utterances.labels(reason)
 
         for name, meaning, read in (
-            ("tts_queue_depth", "Utterances waiting for a turn.", lambda: load().waiting),
+            ("tts_queue_depth", "Utterances waiting for a stream slot.", lambda: load().waiting),
             ("tts_active_streams", "Utterances being spoken.", lambda: load().listeners + load().files),
             ("tts_engine_requests", "Segments in flight in the engine.", lambda: load().in_flight),
             ("tts_stream_limit", "Live streams that speed and cache allow.", lambda: load().real_time_limit),
@@ -75,8 +84,12 @@ class Metrics:
             Gauge(name, meaning, registry=registry).set_function(read)
 
     def as_text(self, shows_key: Callable[[str], bool]) -> bytes:
-        """For Prometheus. `shows_key` tells by a key's name whether its usage is to be included."""
-        return generate_latest(_View(self.registry, shows_key))
+        """The metrics in Prometheus's text format. `shows_key` tells by a key's name whether to include its usage."""
+        return generate_latest(_FilteredRegistry(self.registry, shows_key))
+
+    def count_request(self, caller: Caller, characters: int) -> None:
+        self._key_requests.labels(caller.name).inc()
+        self._key_characters.labels(caller.name).inc(characters)
 
     def count_chunk(self, seconds: float, *, live: bool, late: bool) -> None:
         self.audio_seconds.inc(seconds)

@@ -1,4 +1,4 @@
-"""The options of an utterance, the same at every native door."""
+"""The options of an utterance, which the native API, the command line and Python all derive theirs from."""
 
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
@@ -46,6 +46,8 @@ def _loudness(given: object, validate: Callable[[object], Loudness]) -> Loudness
 
 
 class Options(BaseModel):
+    """The options of an utterance: its voice, how its text is read, and the format of its audio."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, strict=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
@@ -96,7 +98,7 @@ class Options(BaseModel):
     """The voice of quoted speech."""
 
     def voice_among(self, voices: Voices) -> Voice:
-        """Raises InvalidInput if any voice of these options is unknown, or if the instructions are too long."""
+        """The main voice. Raises InvalidInput if any voice here is unknown, or if the instructions are too long."""
         for name in self.cast.values():
             voices.find(name, field="cast")
         voices.find(self.dialogue_voice, field="dialogue_voice")
@@ -107,11 +109,11 @@ class Options(BaseModel):
         return voice
 
     def sampling_for(self, voice: Voice) -> Sampling:
-        """The voice's own, except in what the caller has set."""
+        """The voice's default sampling, with whatever the caller has set in its place."""
         return replace(voice.sampling, **self.model_dump(include=set(vars(voice.sampling)), exclude_unset=True))
 
     def encoding(self, default: FormatName = "pcm") -> Encoding:
-        """Raises InvalidInput for options that do not go together."""
+        """The audio encoding that these options ask for. Raises InvalidInput for options that do not go together."""
         if self.loudness is not None and self.volume != 1:
             raise InvalidInput("loudness and volume both set the level. Leave one of them out.", field="volume")
         name, sample_rate, bitrate = self.format or default, self.sample_rate, self.bitrate
@@ -131,7 +133,7 @@ class Options(BaseModel):
 
 
 def parse(model: type[Model], values: object, *, from_strings: bool = False) -> Model:
-    """Validate what a caller sent. Flags and queries have only strings to offer. Raises InvalidInput."""
+    """Validate what a caller sent, or raise InvalidInput. Use `from_strings` for flags and query parameters."""
     try:
         return model.model_validate(values, strict=False if from_strings else None)
     except ValidationError as error:

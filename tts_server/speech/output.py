@@ -1,4 +1,4 @@
-"""An utterance's samples as the bytes of one continuous file."""
+"""The output of an utterance: its samples, encoded as the bytes of one continuous file."""
 
 import asyncio
 import itertools
@@ -21,13 +21,13 @@ from tts_server.timing import SpokenSegment, SpokenWord
 
 
 class SegmentOpening(NamedTuple):
-    """The task's samples follow."""
+    """The marker before a task's samples."""
 
     task: SegmentTask
 
 
 class SegmentClosing(NamedTuple):
-    """The task's samples are over."""
+    """The marker after a task's samples."""
 
     task: SegmentTask
 
@@ -41,16 +41,9 @@ class Filler(NamedTuple):
 OutputPart = Samples | Filler | SegmentOpening | SegmentClosing | Flushed
 
 
-def _check_for_stream(request: UtteranceRequest) -> None:
-    if request.options.loudness is not None:
-        cause = "loudness is measured on finished speech, which a stream does not wait for."
-        raise InvalidInput(f"{cause} Ask for a file, or set volume.", field="loudness")
-    if not request.encoding.format.streams:
-        cause = f"{request.encoding.name} cannot be streamed, since it opens with an index of all its audio."
-        raise InvalidInput(f"{cause} Ask for a file, or choose the format aac.", field="format")
-
-
 class Output:
+    """The encoder of one utterance, which makes events from the playout's parts and records what has been sent."""
+
     def __init__(self, request: UtteranceRequest, pacing: Pacing, metrics: Metrics) -> None:
         if request.delivery.live:
             _check_for_stream(request)
@@ -58,11 +51,11 @@ class Output:
         self._live = request.delivery.live
         self._pacing = pacing
         self._metrics = metrics
-        self._used_seconds = metrics.usage.audio_seconds.labels(request.caller.name)
+        self._key_seconds = metrics.key_audio_seconds.labels(request.caller.name)
         self._encoder: StreamEncoder | None = None
         frame_ms = request.options.frame_ms
         self._framer = Framer(request.encoding, frame_ms) if frame_ms and self._live else None
-        self._ran_dry = False
+        self._had_underrun = False
         self._word_feed: WordFeed | None = None
         # A job stores each segment's words as it goes, and a book's would fill the memory.
         self.timeline = Timeline(keeps_words=request.delivery.priority is not Priority.JOB)
@@ -76,12 +69,12 @@ class Output:
 
     @property
     def sent(self) -> float:
-        """The same, less what waits to fill a frame."""
+        """Seconds of audio handed out, less what waits to fill a frame."""
         return self.duration - (self._framer.held_seconds if self._framer else 0.0)
 
     @property
     def played(self) -> float:
-        """By a player that started at once."""
+        """Seconds of audio that a player has played, if it started with the first chunk."""
         return self.duration - self._pacing.playhead.lead
 
     @property
@@ -99,7 +92,7 @@ class Output:
             self._encoder = await asyncio.to_thread(StreamEncoder, self._encoding)
 
     async def add(self, part: OutputPart) -> Iterable[SpeechEvent]:
-        """Bytes may be empty, while the encoder gathers more."""
+        """The events for one part. Their bytes may be empty, while the encoder gathers more."""
         event = await self._event_for(part)
         events = self._framed(event) if isinstance(event, bytes) else (event,)
         words = self._word_feed and self._word_feed.due()
@@ -115,12 +108,12 @@ class Output:
         return self._framer.frames() if self._framer else (data,)
 
     def reframe(self, shift: float, duration: float) -> None:
-        """The finished file has other silence at its ends, which moves its speech by `shift` seconds."""
+        """Correct the times for a finished file that has other silence at its ends, and so is moved by `shift` s."""
         self.timeline.shift(shift)
         self.timeline.samples = round(duration * SAMPLE_RATE)
 
     def close(self) -> None:
-        """A caller may keep an ended utterance for long, and an encoder is large."""
+        """Free the encoder, which is large. A caller may keep an ended utterance for long."""
         self._encoder = self._word_feed = None
 
     def _framed(self, data: bytes) -> Iterable[bytes]:
@@ -148,13 +141,13 @@ class Output:
             if len(samples) == MAX_CHUNK:
                 await asyncio.sleep(0)  # A fast reader of a long pause must not hold the loop.
         self.timeline.samples += len(samples)
-        self._ran_dry |= self._pacing.playhead.add(duration_of(samples), time.monotonic()) > 0
+        self._had_underrun |= self._pacing.playhead.add(duration_of(samples), time.monotonic()) > 0
         if not isinstance(part, Filler):
             self._count(duration_of(samples))
         return data
 
     def _begin(self, task: SegmentTask) -> SegmentStarted:
-        if self._pacing.tells_words:
+        if self._pacing.sends_word_times:
             self._word_feed = WordFeed(task.take, self.timeline, self._pacing.playhead)
         return SegmentStarted(self.timeline.begin(task))
 
@@ -174,10 +167,19 @@ class Output:
 
     def _count(self, seconds: float) -> None:
         if self.first_audio is None:
-            self.first_audio = time.monotonic() - self._pacing.owed_since
+            self.first_audio = time.monotonic() - self._pacing.expected_since
             if self._live:
                 self._metrics.first_audio.observe(self.first_audio)
         self._pacing.speech_was_sent()
-        self._used_seconds.inc(seconds)
-        self._metrics.count_chunk(seconds, live=self._live, late=self._ran_dry)
-        self._ran_dry = False
+        self._key_seconds.inc(seconds)
+        self._metrics.count_chunk(seconds, live=self._live, late=self._had_underrun)
+        self._had_underrun = False
+
+
+def _check_for_stream(request: UtteranceRequest) -> None:
+    if request.options.loudness is not None:
+        cause = "loudness is measured on finished speech, which a stream does not wait for."
+        raise InvalidInput(f"{cause} Ask for a file, or set volume.", field="loudness")
+    if not request.encoding.format.streams:
+        cause = f"{request.encoding.name} cannot be streamed, since it opens with an index of all its audio."
+        raise InvalidInput(f"{cause} Ask for a file, or choose the format aac.", field="format")

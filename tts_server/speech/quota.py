@@ -1,32 +1,28 @@
-"""What each key has used, and may still use."""
+"""The rate limit: how many characters a minute each API key may have spoken."""
 
 import contextlib
 import math
 import time
-from collections.abc import Iterator
-
-from prometheus_client import CollectorRegistry, Counter
+from collections.abc import Callable, Iterator
 
 from tts_server.auth import Caller
 from tts_server.errors import Overloaded
 
 
 class Quota:
-    """A key's allowance holds a minute's characters, and fills evenly. A text longer than that needs it full."""
+    """A token bucket for each key, which holds a minute's characters and refills evenly.
 
-    def __init__(self, registry: CollectorRegistry) -> None:
+    A text that is longer than the bucket passes only when the bucket is full.
+    """
+
+    def __init__(self, on_served: Callable[[Caller, int], None]) -> None:
+        """`on_served` is called for each request whose charge stands, with its characters."""
+        self._on_served = on_served
         self._full_at: dict[str, float] = {}
-        self.requests, self.characters, self.audio_seconds = (
-            Counter(f"tts_key_{name}", meaning, ["key"], registry=registry)
-            for name, meaning in (
-                ("requests", "Utterances and jobs that each key was served."),
-                ("characters", "Characters in them."),
-                ("audio_seconds", "Seconds of audio made for each key."),
-            )
-        )
+        """When each caller's bucket will be full again."""
 
     def charge(self, caller: Caller, characters: int) -> None:
-        """Raises Overloaded, with the time until it would pass."""
+        """Charge for a text, or raise Overloaded with the time until it would pass."""
         if not (limit := caller.characters_per_minute) or not characters:
             return
         now, cost = time.monotonic(), 60 * characters / limit
@@ -37,7 +33,7 @@ class Quota:
         self._full_at[caller.identity] = now + debt + cost
 
     def charge_more(self, caller: Caller, characters: int) -> None:
-        """For what a text that has been accepted turns out to add. It is never refused, and is paid off afterwards."""
+        """Charge for what an accepted text turns out to add. This never refuses: later requests wait for it."""
         if (limit := caller.characters_per_minute) and characters:
             full_at = max(time.monotonic(), self._full_at.get(caller.identity, 0.0))
             self._full_at[caller.identity] = full_at + 60 * characters / limit
@@ -46,9 +42,9 @@ class Quota:
         if (limit := caller.characters_per_minute) and caller.identity in self._full_at:
             self._full_at[caller.identity] -= 60 * characters / limit
 
-    def count_request(self, caller: Caller, characters: int) -> None:
-        self.requests.labels(caller.name).inc()
-        self.characters.labels(caller.name).inc(characters)
+    def confirm(self, caller: Caller, characters: int) -> None:
+        """The request that was charged for has been served."""
+        self._on_served(caller, characters)
 
     @contextlib.contextmanager
     def charged(self, caller: Caller, characters: int) -> Iterator[None]:
@@ -59,4 +55,4 @@ class Quota:
         except BaseException:
             self.refund(caller, characters)
             raise
-        self.count_request(caller, characters)
+        self.confirm(caller, characters)

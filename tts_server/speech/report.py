@@ -1,4 +1,4 @@
-"""What operators learn of an utterance: metrics, a span and a line in the log. None of them holds its text."""
+"""The record that operators get of an utterance: a count, a span and a log line. None of them holds its text."""
 
 import logging
 
@@ -6,7 +6,6 @@ from opentelemetry import context, trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from tts_server.errors import TTSError
-from tts_server.scheduling.policy import Priority
 from tts_server.speech.events import Reason
 from tts_server.speech.metrics import Metrics
 from tts_server.speech.output import Output
@@ -18,6 +17,8 @@ logger = logging.getLogger(__name__)
 
 
 class UtteranceReport:
+    """The tracing span of one utterance, which `finish` ends, counts and logs."""
+
     def __init__(self, request: UtteranceRequest, voice: str, metrics: Metrics) -> None:
         self._request = request
         self._voice = voice
@@ -27,12 +28,8 @@ class UtteranceReport:
         self.span = tracer.start_span("tts.utterance", parent)
 
     def finish(self, reason: Reason, error: TTSError | None, characters: int, output: Output) -> None:
-        request, usage = self._request, self._metrics.usage
+        request = self._request
         self._metrics.count_ending(reason, error)
-        if error and output.first_audio is None:
-            usage.refund(request.caller, characters)
-        elif request.delivery.priority is not Priority.JOB:  # A job is counted once, when it is sent.
-            usage.count_request(request.caller, characters)
         fields = {
             "request_id": request.id,
             "key": request.caller.name,

@@ -1,4 +1,4 @@
-"""Who asks for an utterance, and how it is to reach them."""
+"""The request for an utterance: who asks, with which options, and how the audio reaches them."""
 
 import secrets
 from collections.abc import Mapping
@@ -12,15 +12,15 @@ from tts_server.speech.options import Options
 
 @dataclass(frozen=True)
 class Delivery:
-    """How an utterance's audio reaches its caller, which decides how it is scheduled."""
+    """The way in which an utterance's audio reaches its caller, which decides how it is scheduled and paced."""
 
     priority: Priority
     limited: bool = True
-    """It passes admission and the server's limits, and so may be refused. Otherwise it waits as long as it takes."""
+    """Admission and the server's limits apply, so it may be refused. Otherwise it waits as long as it must."""
     paced: bool = False
     """A segment starts only within max_lead of playback, since the client may read on and then throw audio away."""
     steady: bool = False
-    """Audio is sent at most half of max_lead ahead. The rest stays in hand, so the flow never stops for a segment."""
+    """Audio is sent at most half of max_lead ahead. The rest is buffered, so the flow never stops between segments."""
     gives_way: bool = False
     """Once its text has ended, a newer turn of the same connection may have its slot.
 
@@ -35,6 +35,7 @@ class Delivery:
 
     @property
     def live(self) -> bool:
+        """Whether someone listens while it is made. The others are files and jobs."""
         return self.priority is Priority.PLAYING
 
 
@@ -53,19 +54,16 @@ def new_request_id() -> str:
 
 @dataclass(frozen=True)
 class UtteranceRequest:
+    """Everything about an utterance except its text."""
+
     options: Options
     delivery: Delivery
     encoding: Encoding = PLAIN_PCM
     caller: Caller = ANONYMOUS
     id: str = field(default_factory=new_request_id)
     connection: int = 0
-    """The same for all the utterances of one socket, and for no others."""
+    """A number that all the utterances of one socket share, and no others."""
     text_timeout: float | None = None
     """The longest wait for more text, in place of client_timeout."""
     trace_headers: Mapping[str, str] = field(default_factory=dict)
     """The caller's `traceparent` and `tracestate`."""
-
-    @property
-    def tells_words(self) -> bool:
-        """Whether the words' times go out beside the audio."""
-        return self.delivery.live and self.options.timestamps

@@ -1,4 +1,4 @@
-"""One segment on its way through the engine, in as many takes as it needs. Its audio waits here for its turn."""
+"""One segment on its way through the engine, in as many takes as it needs."""
 
 import logging
 import time
@@ -12,7 +12,7 @@ from opentelemetry import trace
 from tts_server.engines.base import BudgetExhausted, Feedback
 from tts_server.errors import EngineError, EngineUnavailable, TTSError
 from tts_server.scheduling.meter import LoadMeter
-from tts_server.speech.cache import OwnCache
+from tts_server.speech.cache import CallerCache
 from tts_server.speech.checker import Checker
 from tts_server.speech.take import SegmentSpec, Take
 from tts_server.text import Segment, find_words
@@ -24,8 +24,10 @@ tracer = trace.get_tracer("tts_server")
 
 
 class TaskState(Enum):
+    """The stage that a segment task is in. The last three are final."""
+
     WAITING = auto()
-    """Not started yet, or stopped to make room. The take that it was on then starts again."""
+    """Not started yet, or preempted. A preempted take starts again from its beginning."""
     RUNNING = auto()
     COMPLETE = auto()
     TRUNCATED = auto()
@@ -34,19 +36,23 @@ class TaskState(Enum):
 
 @dataclass(frozen=True)
 class TaskContext:
-    """What all the tasks of an utterance share."""
+    """The things that all the tasks of an utterance share."""
 
-    work_for: Callable[[Segment], SegmentSpec]
+    spec_for: Callable[[Segment], SegmentSpec]
     checker: Checker
-    cache: OwnCache | None
-    opening: Callable[[], float]
-    """The seconds of audio to gather before the first is offered."""
+    cache: CallerCache | None
+    prebuffer: Callable[[], float]
+    """Gives the seconds of audio that a take gathers before it offers any."""
     on_dropped_frame: Callable[[], None]
     span: trace.Span
 
 
 class SegmentTask:
-    """It alone changes its state. One that is in the cache is complete from the start."""
+    """The making of one segment's audio, which the scheduler runs and may preempt.
+
+    The audio waits in `take` until the playout reads it. Only the task changes its own state. A segment that is in the
+    cache is complete from the start, and is never scheduled.
+    """
 
     def __init__(
         self,
@@ -58,14 +64,14 @@ class SegmentTask:
     ) -> None:
         self._context = context
         self.segment = segment
-        self.work = context.work_for(segment)
+        self.spec = context.spec_for(segment)
         self.state = TaskState.WAITING
         self.error: TTSError | None = None
         self.take = self._new_take()
-        """The one that is being made, and in the end the one that is kept."""
+        """The take that is being made, and in the end the one that is kept."""
         self.takes = 1
         self.is_playing = False
-        """Its listener has been told of it, so it cannot be tried again."""
+        """Whether it has begun to go out to the caller, after which it cannot be tried again."""
         self._best: Take | None = None
         self._failures = 0
         self._slack = slack
@@ -73,7 +79,7 @@ class SegmentTask:
         self._on_finish = on_finish
         self._changed = Notifier()
         self.is_cached = False
-        if stored := context.cache and context.cache.find(self.work):
+        if stored := context.cache and context.cache.find(self.spec):
             self.take.replay(stored)
             self.state, self.is_cached = TaskState.COMPLETE, True
 
@@ -83,14 +89,14 @@ class SegmentTask:
 
     @property
     def holds_silence(self) -> bool:
-        """Its listener has had all its sound so far, and what is left may be its closing silence."""
+        """Whether all its sound so far has been sent, and only silence that may be its end is held back."""
         return self.is_playing and not self.finished and not self.take.has_audio and self.take.held_seconds > 0
 
     @property
     def seconds_to_come(self) -> float:
         """About how much audio the engine has yet to make."""
         left = 0.0 if self.finished else self.segment.expected_seconds - self.take.generated_seconds
-        return max(0.0, left) / self.work.speed
+        return max(0.0, left) / self.spec.speed
 
     def begin_playing(self) -> None:
         self.is_playing = True
@@ -103,18 +109,19 @@ class SegmentTask:
             finally:
                 self._describe(span)
 
-    def interrupt(self) -> None:
+    def preempt(self) -> None:
         if self.state is TaskState.RUNNING:
             self.state = TaskState.WAITING
-            if self.take.listening:
-                self.take.listening.cancel()
+            if self.take.aligning:
+                self.take.aligning.cancel()
             self.take = self._new_take()
 
     async def _run(self, meter: LoadMeter, timeout: float) -> None:
         self.state = TaskState.RUNNING
         while True:
             error = await self._attempt(meter, timeout)
-            if not (self._retries(error) if error else await self._retakes(timeout)):
+            tries_again = self._should_retry(error) if error else await self._should_retake(timeout)
+            if not tries_again:
                 break
             self.take = self._new_take()
         if self._best and not self.is_playing:
@@ -122,31 +129,35 @@ class SegmentTask:
         self._best, self.error = None, error
         self.state = TaskState.FAILED if error else TaskState.TRUNCATED if self.take.truncated else TaskState.COMPLETE
         if self._context.cache and not error:
-            self._context.cache.offer(self.work, self.take)
+            self._context.cache.offer(self.spec, self.take)
         self._on_finish()
 
     def _new_take(self) -> Take:
         context = self._context
         keeps_raw, records = context.checker.needs_samples(self.segment), context.cache is not None
-        return Take(self.segment, self.work, context.opening, keeps_raw=keeps_raw, records=records)
+        return Take(self.segment, self.spec, context.prebuffer, keeps_raw=keeps_raw, records=records)
 
-    def _retries(self, error: TTSError) -> bool:
+    def _should_retry(self, error: TTSError) -> bool:
+        """A failed attempt is repeated once, unless some of it has been sent or the engine is gone."""
         if self._failures or self.is_playing or isinstance(error, EngineUnavailable):
             return False
         logger.warning("Trying a segment again: %s", error)
         self._failures += 1
         return True
 
-    async def _retakes(self, timeout: float) -> bool:
-        """Judge the take. A listener never waits for the aligner: it plays the take, which ends the wait."""
+    async def _should_retake(self, timeout: float) -> bool:
+        """Check the take, keep the best so far, and tell whether to make another.
+
+        A listener never waits for the aligner: it starts to play the take, which ends the wait here.
+        """
         take = self.take
         self._context.checker.check(take, timeout)
-        if take.listening:
-            take.listening.add_done_callback(lambda _: self._changed.notify())
-            await self._changed.until(lambda: self.is_playing or not take.is_being_heard)
+        if take.aligning:
+            take.aligning.add_done_callback(lambda _: self._changed.notify())
+            await self._changed.until(lambda: self.is_playing or not take.is_being_aligned)
         if self._best is None or take.rank < self._best.rank:
             self._best = take
-        if not take.verdict.doubt or self.is_playing or self.takes == self.work.max_takes:
+        if not take.verdict.doubt or self.is_playing or self.takes == self.spec.max_takes:
             return False
         self.takes += 1
         return True
@@ -166,7 +177,7 @@ class SegmentTask:
         return None
 
     async def _speak(self, meter: LoadMeter, take: Take, timeout: float) -> None:
-        request = self.work.request_after(self.takes - 1 + self._failures)
+        request = self.spec.request_for_attempt(self.takes - 1 + self._failures)
         feedback = Feedback(self._slack, self._context.on_dropped_frame, find_words, take.timer.from_engine.extend)
         began, was_cut = time.monotonic(), False
         try:

@@ -1,4 +1,4 @@
-"""The one place where every front door gets its utterances."""
+"""The service, from which every caller gets its utterances."""
 
 import math
 from collections.abc import AsyncGenerator, Mapping, Sequence
@@ -14,11 +14,12 @@ from tts_server.engines.voices import Voice, Voices, resolve_voice
 from tts_server.errors import InvalidInput
 from tts_server.scheduling.policy import Priority
 from tts_server.scheduling.scheduler import ServiceLoad
-from tts_server.speech.cache import OwnCache, SegmentCache
+from tts_server.speech.cache import CallerCache, SegmentCache
 from tts_server.speech.checker import Checker
 from tts_server.speech.items import ItemSplitter, SpeechItem
 from tts_server.speech.metrics import Metrics
 from tts_server.speech.options import Options
+from tts_server.speech.quota import Quota
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.supervisor import Supervisor
 from tts_server.speech.text_input import TextInput, WholeText
@@ -29,44 +30,22 @@ from tts_server.utils.language_codes import base_of
 # A segment may last this many times its expected length and still fit the engine's context. Slow, sad speech takes 1.6
 # times, and its opening and closing silence up to 5 s more.
 CONTEXT_MARGIN = 2.0
+# The most that the pauses in one text may add up to, in seconds.
 MAX_TOTAL_PAUSE = 3_600.0
-# A turn that is running when its token expires may be written on for this long. Some dialects' turns last a whole call.
+# A turn that is running when its token expires accepts text for this much longer.
+# There must be a limit, since some dialects' turns last a whole call.
 TOKEN_GRACE = 60.0
 
 
-def text_rules(settings: Settings, voices: Voices, options: Options, caller: Caller = ANONYMOUS) -> TextRules:
-    voice = options.voice_among(voices)
-    pronunciations = merge_pronunciations(settings.pronunciations, caller.pronunciations, options.pronunciations)
-    return TextRules(
-        options.language or voice.language,
-        voice.tags,
-        pronunciations,
-        options.normalize_text,
-        speed=options.speed,
-        volume=options.volume,
-        cast=options.cast,
-        dialogue_voice=options.dialogue_voice,
-        find_voice=partial(_voice_rules, voices, voice, options.language),
-        other_voices_tags=frozenset().union(*(other.tags for other in voices)),
-    )
-
-
-def _voice_rules(voices: Voices, own: Voice, language: str | None, name: str) -> VoiceRules:
-    """The request's `language` is meant for its own voice, so a voice of another language keeps that."""
-    voice = voices.find(resolve_voice(voices, name))
-    is_foreign = base_of(voice.language) != base_of(own.language)
-    return VoiceRules(voice.name, language if language and not is_foreign else voice.language, voice.tags)
-
-
 class Service(Supervisor):
-    """A supervised engine that takes requests."""
+    """A supervised engine that accepts requests. It holds what they share: API keys, quota, cache and metrics."""
 
     def __init__(self, settings: Settings, engine: Engine | None = None, *, calibrate: bool = True) -> None:
         super().__init__(settings, engine or create_engine(settings), calibrate=calibrate)
         self.keys = Keyring(settings)
         self._cache = SegmentCache(settings.cache_mb)
         self.metrics = Metrics(lambda: self.load, lambda: self._cache.size)
-        self.quota = self.metrics.usage
+        self.quota = Quota(self.metrics.count_request)
 
     @property
     def load(self) -> ServiceLoad:
@@ -75,9 +54,9 @@ class Service(Supervisor):
     def speak(
         self, request: UtteranceRequest, text: WholeText | AsyncGenerator[SpeechItem, None] | None = None
     ) -> Utterance:
-        """An utterance of a whole text, of items that were split before, or of text that is yet to be pushed.
+        """Make an utterance of a whole text, of items that were split before, or of text that is yet to be pushed.
 
-        Raises at once whatever is wrong with the request. Nothing is admitted until the utterance is entered.
+        Raises at once for whatever is wrong with the request. Nothing is admitted until the utterance is entered.
         """
         self.check_ready()
         settings, limited = self.settings, request.delivery.limited
@@ -85,7 +64,7 @@ class Service(Supervisor):
         if limited:  # A socket may have logged in before the keys were reloaded.
             request = replace(request, caller=self.keys.current(request.caller))
         options = request.options
-        on_growth = partial(self.metrics.usage.charge_more, request.caller)
+        on_growth = partial(self.quota.charge_more, request.caller)
         rules = replace(self.rules_for(options, request.caller), on_growth=on_growth)
         text_input = TextInput(
             self.splitter(options, rules, max_pause=max_pause, max_hours=max_hours, streamed=text is None),
@@ -105,6 +84,7 @@ class Service(Supervisor):
             scheduler=self._scheduler,
             checker=Checker(request, rules.language, self.aligner, verbatim=self.engine.verbatim),
             cache=self._cache_for(request),
+            quota=self.quota,
             metrics=self.metrics,
             max_lead=settings.max_lead,
             max_hours=max_hours,
@@ -122,13 +102,16 @@ class Service(Supervisor):
         max_hours: float = math.inf,
         streamed: bool = False,
     ) -> ItemSplitter:
-        """With `streamed`, each sentence is released as soon as it has ended. Otherwise sentences are packed."""
+        """A splitter whose segments fit the engine. With `streamed`, it releases each sentence as soon as that ends.
+
+        Otherwise it packs several sentences into a segment.
+        """
         assert self.capacity is not None
         seconds = min(self.engine.segment_seconds, self.capacity.max_seconds / CONTEXT_MARGIN)
         return ItemSplitter(Segmenter(rules, max_seconds=seconds, streamed=streamed), options, max_pause, max_hours)
 
     def dictionary(self, name: str) -> Mapping[str, str]:
-        """The table that another vendor's dictionary id selects."""
+        """The pronunciations that another vendor's dictionary id selects."""
         if name not in self.settings.dictionaries:
             message = (
                 f"There is no dictionary {name[:60]!r}. Add it to the server's setting dictionaries, or leave it out."
@@ -138,9 +121,37 @@ class Service(Supervisor):
 
     def _charge(self, caller: Caller, characters: int) -> None:
         caller.check_expiry(grace=TOKEN_GRACE)
-        self.metrics.usage.charge(caller, characters)
+        self.quota.charge(caller, characters)
 
-    def _cache_for(self, request: UtteranceRequest) -> OwnCache | None:
-        """A book repeats little, and would push all else out."""
+    def _cache_for(self, request: UtteranceRequest) -> CallerCache | None:
+        """Jobs bypass the cache: a book repeats little, and would push all else out."""
         is_used = self.settings.cache_mb and request.delivery.priority is not Priority.JOB
-        return OwnCache(self._cache, request.caller.identity) if is_used else None
+        return CallerCache(self._cache, request.caller.identity) if is_used else None
+
+
+def text_rules(settings: Settings, voices: Voices, options: Options, caller: Caller = ANONYMOUS) -> TextRules:
+    """The rules by which a request's text is cleaned and split. Raises InvalidInput for an unknown voice."""
+    voice = options.voice_among(voices)
+    pronunciations = merge_pronunciations(settings.pronunciations, caller.pronunciations, options.pronunciations)
+    return TextRules(
+        options.language or voice.language,
+        voice.tags,
+        pronunciations,
+        options.normalize_text,
+        speed=options.speed,
+        volume=options.volume,
+        cast=options.cast,
+        dialogue_voice=options.dialogue_voice,
+        find_voice=partial(_voice_rules, voices, voice, options.language),
+        other_voices_tags=frozenset().union(*(other.tags for other in voices)),
+    )
+
+
+def _voice_rules(voices: Voices, own: Voice, language: str | None, name: str) -> VoiceRules:
+    """The rules for a voice that the text names.
+
+    The request's `language` is meant for the request's own voice, so a voice of another language keeps its own.
+    """
+    voice = voices.find(resolve_voice(voices, name))
+    is_foreign = base_of(voice.language) != base_of(own.language)
+    return VoiceRules(voice.name, language if language and not is_foreign else voice.language, voice.tags)

@@ -1,4 +1,4 @@
-"""The life of an engine: bring it up, watch it, reconnect it, and shut it down without dropping anyone."""
+"""The life cycle of an engine: starting it, watching it, reconnecting to it, and shutting it down gracefully."""
 
 import asyncio
 import logging
@@ -21,7 +21,10 @@ _SHUTTING_DOWN = (ServiceState.DRAINING, ServiceState.STOPPED)
 
 
 class Supervisor:
-    """Lives on one event loop. Making one loads nothing; `start` begins that in the background."""
+    """The owner of an engine and its scheduler, which tracks the state of the service.
+
+    It lives on one event loop. Making one loads nothing: `start` begins that in the background.
+    """
 
     def __init__(self, settings: Settings, engine: Engine, *, calibrate: bool) -> None:
         self.settings = settings
@@ -30,6 +33,7 @@ class Supervisor:
         self.capacity: Capacity | None = None
         self.failure: TTSError | None = None
         """Why the state is FAILED."""
+        self.reconnect_interval = RECONNECT_INTERVAL
         self._scheduler = Scheduler(engine, settings)
         self._admission = self._scheduler.admission
         self._calibrate = calibrate
@@ -44,7 +48,7 @@ class Supervisor:
         return await self._changed.until(lambda: self.state in states, timeout)
 
     async def wait_until_ready(self) -> None:
-        """Raises the cause if the service will never be ready."""
+        """Wait until requests are accepted. Raises the cause if they never will be."""
         await self.wait_for(ServiceState.READY, *FINAL_STATES)
         if self.failure:
             raise self.failure
@@ -54,10 +58,10 @@ class Supervisor:
         self._admission.check_open()
 
     async def drain(self) -> None:
-        """Refuse new work, and give the callers who are being spoken to until drain_timeout to finish."""
+        """Refuse new requests, and give the admitted ones until drain_timeout to finish."""
         if self.state not in (ServiceState.FAILED, ServiceState.STOPPED):
             self._set_state(ServiceState.DRAINING)
-        self._admission.revoke(_shutting_down(self.state), spare_the_admitted=True)
+        self._admission.revoke(_shutting_down(self.state), keep_admitted=True)
         await self._admission.emptied(self.settings.drain_timeout)
         self._admission.revoke(_shutting_down(self.state))
 
@@ -78,7 +82,7 @@ class Supervisor:
             if (named := self.settings.named_aligner) and not self.engine.verbatim:
                 await fetch_aligner(named)  # A mistake in the name should not wait for the engine's start.
             capacity = await self.engine.start(self._advance)
-            # After the engine, which sets the order of the cards and keeps room on one for this.
+            # The engine goes first, since it sets the order of the GPUs and leaves room on one for the aligner.
             self.aligner = await start_aligner(self.settings, self.engine, capacity)
             await self._bring_up(capacity, self._advance)
             while True:
@@ -98,6 +102,7 @@ class Supervisor:
         self._admission.revoke(self.failure)
 
     async def _bring_up(self, capacity: Capacity, report: ReportState) -> None:
+        """Size the scheduler for a started engine, warm the engine up and measure it, and become ready."""
         self.capacity = capacity
         if (wanted := self.settings.max_streams) and wanted > capacity.streams:
             logger.warning("max_streams is %d, but the engine holds %d. Using that.", wanted, capacity.streams)
@@ -117,14 +122,14 @@ class Supervisor:
 
     async def _reconnect(self) -> None:
         while True:
-            await asyncio.sleep(RECONNECT_INTERVAL)
+            await asyncio.sleep(self.reconnect_interval)
             try:
                 return await self._bring_up(await self.engine.start(lambda _: None), lambda _: None)
             except TTSError as error:
                 logger.warning("The engine is not back yet: %s", error)
 
     async def _wait_for_loss(self) -> EngineUnavailable:
-        """The engine may say so itself, a request may find it gone, or it may only fall silent."""
+        """Wait until the engine is gone. It may say so itself, a request may find it so, or it may just fall silent."""
         meter = self._scheduler.meter
         stall = probes.watch_for_stall(meter, self.engine.voices.default, self.settings.stall_timeout)
         watchers = [asyncio.create_task(watcher) for watcher in (self.engine.watch(), stall, meter.watch())]
@@ -139,7 +144,7 @@ class Supervisor:
         return errors[0]
 
     def _advance(self, state: ServiceState) -> None:
-        """Move on, unless a shutdown has begun."""
+        """Change the state, unless a shutdown has begun."""
         if self.state not in _SHUTTING_DOWN:
             self._set_state(state)
 

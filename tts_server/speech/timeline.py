@@ -1,4 +1,8 @@
-"""A record of what lies where in an utterance's audio."""
+"""The places of an utterance's segments and words in its audio, and the sending of word times to a live listener.
+
+Word times improve as a segment goes on: from an estimate to the aligner's. A live listener gets each word's time only
+once, so it is sent as late as possible, but before the player reaches the word.
+"""
 
 import asyncio
 import math
@@ -12,18 +16,34 @@ from tts_server.speech.segment_task import SegmentTask
 from tts_server.speech.take import Take
 from tts_server.timing import SpokenSegment, SpokenWord, TimedSegment
 
+# time may come.
+
+# A word's time is sent this long before the player reaches it. LiveKit holds a word back until the next has come, and
+# falls behind if it gets them only as they are played.
+LOOK_AHEAD = 1.5
+MIN_LOOK_AHEAD = 0.2
+# An estimate of a word is firm once this much audio has followed it. Until then the word is sent a little later.
+FIRM_SECONDS = 1.0
+EARLY_LOOK_AHEAD = 0.5
+# While the end of a segment waits for the aligner, the player must stay this far short of the first unsent word.
+ALIGNER_MARGIN = 0.75
+MAX_ALIGNER_WAIT = 1.0
+
 
 class Timeline:
-    """Words are timed only when they are asked for. Without `keeps_words`, only the latest segment has any."""
+    """A record of where each segment lies in an utterance's audio.
+
+    Words are timed only when they are asked for. Without `keeps_words`, only the latest segment has any.
+    """
 
     def __init__(self, *, keeps_words: bool = True) -> None:
         self._keeps_words = keeps_words
         self._timed: list[tuple[SpokenSegment, WordTimer]] = []
-        """The segment that is being sent has no end yet."""
+        """Each segment that has begun, with its timer. The one that is being sent ends at infinity."""
         self.segments: list[SpokenSegment] = []
-        """Those that have ended."""
+        """The segments that have ended."""
         self.samples = 0
-        """Handed out so far."""
+        """The number of samples handed out so far."""
 
     @property
     def duration(self) -> float:
@@ -38,13 +58,13 @@ class Timeline:
         return sum(segment.doubt is not None for segment in self.segments)
 
     def begin(self, task: SegmentTask) -> SpokenSegment:
-        """What it returns has an estimated end."""
+        """Record that a segment starts here, and return it with an estimated end."""
         text, doubt, time = task.segment, task.take.verdict.doubt, self.duration
         segment = SpokenSegment(text.text, text.start, text.end, time, math.inf, takes=task.takes, doubt=doubt)
         if not self._keeps_words:
             self._timed.clear()
         self._timed.append((segment, task.take.timer))
-        return replace(segment, end=time + text.expected_seconds / task.work.speed)
+        return replace(segment, end=time + text.expected_seconds / task.spec.speed)
 
     def add_filler(self, seconds: float) -> None:
         if self.in_segment:
@@ -59,7 +79,7 @@ class Timeline:
         return segment
 
     def shift(self, seconds: float) -> None:
-        """Once all segments have ended."""
+        """Move all segments later. Only for when all have ended."""
         self.segments = [_later(segment, seconds) for segment in self.segments]
         self._timed = [(_later(segment, seconds), timer) for segment, timer in self._timed]
 
@@ -70,7 +90,7 @@ class Timeline:
         return [_with_words(*each) for each in self._timed]
 
     def words(self) -> list[SpokenWord]:
-        """Those that start in the audio so far, at the best times that are known now."""
+        """The words that start in the audio so far, at the best times that are known now."""
         return [
             word
             for segment, words in self.timed_segments()
@@ -98,34 +118,50 @@ def _later(segment: SpokenSegment, seconds: float) -> SpokenSegment:
     return replace(segment, start=segment.start + seconds, end=segment.end + seconds)
 
 
-# MERGED word_feed: Tell a live listener each word's time once: before its player gets there, and as late as a better
-# time may come.
+class WordFeed:
+    """The source of `WordsTimed` events for the timeline's latest segment. It runs a `WordEmitter` on the clock."""
 
-# LiveKit holds a word back until the next has come, and falls behind if it gets them only as they are played.
-LOOK_AHEAD = 1.5
-MIN_LOOK_AHEAD = 0.2
-# An estimate of a word is firm once this much audio has followed it. Until then the word is told a little later.
-FIRM_SECONDS = 1.0
-EARLY_LOOK_AHEAD = 0.5
-# The listener keeps this much in hand while the end of a segment waits for the aligner.
-MARGIN = 0.75
-MAX_WAIT = 1.0
+    def __init__(self, take: Take, timeline: Timeline, playhead: Playhead) -> None:
+        self._take = take
+        self._timeline = timeline
+        self._playhead = playhead
+        self._emitter = WordEmitter()
+
+    def due(self) -> list[SpokenWord]:
+        segment, words = self._timeline.latest()
+        sent, is_final = self._timeline.duration, self._take.has_final_times
+        return self._emitter.due(words, played=self._played, sent=sent, end=segment.end, is_final=is_final)
+
+    async def wait_for_aligner(self) -> None:
+        """At the segment's end, wait for the aligner's times for as long as the listener can spare."""
+        if self._take.aligning and (unsent := self._timeline.latest().words[self._emitter.count :]):
+            spare = unsent[0].start - self._played - ALIGNER_MARGIN
+            if spare > 0:
+                await asyncio.wait([self._take.aligning], timeout=min(spare, MAX_ALIGNER_WAIT))
+
+    @property
+    def _played(self) -> float:
+        return self._timeline.duration - self._playhead.lead
 
 
 class WordEmitter:
-    """Which words of a segment to tell now. Pure: it knows no clock, and no source of times."""
+    """The rule for which of a segment's words to send now. It reads no clock, and is given the times."""
 
     def __init__(self) -> None:
         self.count = 0
+        """The number of words sent so far."""
         self._until = 0.0
 
     def due(
         self, words: Sequence[SpokenWord], *, played: float, sent: float, end: float = math.inf, is_final: bool = False
     ) -> list[SpokenWord]:
-        """`end` is the segment's, once it has been sent. With `is_final`, no better times will come."""
+        """The next words to send, for a player at `played` seconds that has been `sent` so many.
+
+        `end` is the segment's end, once all of it has been sent. With `is_final`, no better times will come.
+        """
         due = []
         for word in words[self.count :]:
-            if word.source != "engine":  # A better time must not undo what was told, or lie behind the player.
+            if word.source != "engine":  # A better time must not undo what was sent, or lie behind the player.
                 start = min(max(word.start, self._until, played if self.count else 0.0), end)
                 word = replace(word, start=start, end=max(start, word.end))
             look_ahead = math.inf if is_final else _look_ahead(sent - word.end)
@@ -138,33 +174,7 @@ class WordEmitter:
 
 
 def _look_ahead(audio_after: float) -> float:
-    """How long before the player reaches it an estimated word is told, if so much audio has been sent after it."""
+    """How long before the player reaches an estimated word it is sent, if so much audio has been sent after it."""
     if audio_after < 0:  # It runs past the audio, which may end there. So it waits longest, and is then cut.
         return MIN_LOOK_AHEAD
     return LOOK_AHEAD if audio_after >= FIRM_SECONDS else EARLY_LOOK_AHEAD
-
-
-class WordFeed:
-    """For the latest segment of the timeline."""
-
-    def __init__(self, take: Take, timeline: Timeline, playhead: Playhead) -> None:
-        self._take = take
-        self._timeline = timeline
-        self._playhead = playhead
-        self._telling = WordEmitter()
-
-    def due(self) -> list[SpokenWord]:
-        segment, words = self._timeline.latest()
-        sent, is_final = self._timeline.duration, self._take.has_final_times
-        return self._telling.due(words, played=self._played, sent=sent, end=segment.end, is_final=is_final)
-
-    async def wait_for_aligner(self) -> None:
-        """At the segment's end, and only while the player is well short of the first word that has not been told."""
-        if self._take.listening and (untold := self._timeline.latest().words[self._telling.count :]):
-            spare = untold[0].start - self._played - MARGIN
-            if spare > 0:
-                await asyncio.wait([self._take.listening], timeout=min(spare, MAX_WAIT))
-
-    @property
-    def _played(self) -> float:
-        return self._timeline.duration - self._playhead.lead

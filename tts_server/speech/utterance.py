@@ -1,4 +1,4 @@
-"""One request for speech, from admission to the one way in which it ends."""
+"""The utterance: one request for speech, from its admission to its end."""
 
 import logging
 from collections.abc import AsyncGenerator
@@ -8,19 +8,22 @@ from typing import Self
 
 from tts_server.engines.voices import Voices
 from tts_server.errors import TTSError
-from tts_server.scheduling.admission import StreamSlot
+from tts_server.scheduling.policy import Priority
 from tts_server.scheduling.scheduler import Scheduler
-from tts_server.speech.cache import OwnCache
+from tts_server.speech.cache import CallerCache
 from tts_server.speech.checker import Checker
 from tts_server.speech.events import Reason, SpeechEvent
 from tts_server.speech.items import check_duration
 from tts_server.speech.metrics import Metrics
 from tts_server.speech.output import Output
 from tts_server.speech.pacing import Pacing
+from tts_server.speech.playout import Playout
+from tts_server.speech.quota import Quota
 from tts_server.speech.report import UtteranceReport
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.segment_queue import SegmentQueue
 from tts_server.speech.segment_task import TaskContext
+from tts_server.speech.slot_lease import SlotLease
 from tts_server.speech.take import SegmentSpec
 from tts_server.speech.text_input import InputItem, TextInput
 
@@ -28,9 +31,10 @@ logger = logging.getLogger(__name__)
 
 
 class Utterance:
-    """Text goes in, and events come out: `async with utterance: async for event in utterance: ...`.
+    """One request for speech, read as a stream of events: `async with utterance: async for event in utterance`.
 
-    Entering admits it, or raises the refusal. Leaving early cancels it, which aborts its work in the engine.
+    Entering admits it, or raises the refusal. Leaving early cancels it, which aborts its segments in the engine.
+    However it ends, it goes through `_end` exactly once.
     """
 
     def __init__(
@@ -42,44 +46,51 @@ class Utterance:
         voices: Voices,
         scheduler: Scheduler,
         checker: Checker,
-        cache: OwnCache | None,
+        cache: CallerCache | None,
+        quota: Quota,
         metrics: Metrics,
         max_lead: float,
         max_hours: float,
     ) -> None:
-        delivery = request.delivery
-        self._text = text
-        self._max_hours = max_hours
-        self._admission = scheduler.admission
-        self._slot = StreamSlot(delivery.priority, delivery.limited, request.caller, request.connection)
-        self._pacing = Pacing(request, max_lead, scheduler.meter)
-        self.output = Output(request, self._pacing, metrics)
-        self._report = UtteranceReport(request, voices.find(request.options.voice).name, metrics)
-        work_for = partial(SegmentSpec.of, options=request.options, voices=voices)
-        on_dropped_frame, span = metrics.dropped_frames.inc, self._report.span
-        self._context = TaskContext(work_for, checker, cache, self._pacing.opening, on_dropped_frame, span)
-        self._queue = SegmentQueue(scheduler, self._slot, delivery, self._pacing, self._context)
-        self._events = self._run(items)
+        delivery, admission = request.delivery, scheduler.admission
         self.request = request
+        self._text = text
+        self._quota = quota
+        self._max_hours = max_hours
+        self._pacing = pacing = Pacing(request, max_lead, scheduler.meter)
+        self._lease = lease = SlotLease(admission, request, pacing.playhead)
+        self.output = Output(request, pacing, metrics)
+        self._report = UtteranceReport(request, voices.find(request.options.voice).name, metrics)
+        self._context = TaskContext(
+            spec_for=partial(SegmentSpec.of, options=request.options, voices=voices),
+            checker=checker,
+            cache=cache,
+            prebuffer=pacing.prebuffer_seconds,
+            on_dropped_frame=metrics.dropped_frames.inc,
+            span=self._report.span,
+        )
+        self._queue = SegmentQueue(scheduler, lease, pacing, self._context, live=delivery.live)
+        self._playout = Playout(self._queue, lease, pacing, delivery, admission.queue_timeout)
+        self._events = self._run(items)
         self.reason: Reason | None = None
         self.error: TTSError | None = None
         self.is_wanted = True
-        """Until `cancel`, which may come after the last event, while a file is still being finished."""
+        """False after `cancel`, even one that comes after the last event, while a file is still being finished."""
 
     async def _run(self, items: AsyncGenerator[InputItem, None]) -> AsyncGenerator[SpeechEvent, None]:
         """The path of a request: admission, text to segments, segments to samples, and samples to bytes."""
-        self._pacing.speech_is_owed()
-        self._admission.enter(self._slot, self.fail)
-        if self._text.is_whole:  # Any other asks for its slot when it has something to say.
+        self._pacing.expect_speech()
+        self._lease.enter(self.fail)
+        if self._text.is_whole:  # Streamed text asks for its slot later, when it has something to say.
             all_items = await self._text.look_ahead(finish_if_short=self._context.cache is not None)
-            if self.reason is None and not (all_items and self._queue.can_do_without_slot(all_items)):
-                await self._admission.take(self._slot)
+            if self.reason is None and not (all_items and self._queue.is_all_cached(all_items)):
+                await self._lease.acquire()
         self._queue.start(items)
         yield b""  # `async with` runs as far as this.
         try:
             if await self._queue.has_more():
                 await self.output.open()
-            async with aclosing(self._queue.play()) as parts:
+            async with aclosing(self._playout.parts()) as parts:
                 async for part in parts:
                     check_duration(self.output.duration, self._max_hours)  # Speech can outlast its estimate.
                     for event in await self.output.add(part):
@@ -97,7 +108,7 @@ class Utterance:
         return self._text.ended
 
     def push_text(self, text: str) -> None:
-        """Append text, cut anywhere. Even an empty piece restarts the wait for more. Too much fails the utterance."""
+        """Append text, cut anywhere. Even an empty piece restarts the timeout. Too much text fails the utterance."""
         try:
             self._text.push(text)
         except TTSError as error:
@@ -116,7 +127,7 @@ class Utterance:
 
     def end_input(self) -> None:
         self._text.end()
-        self._slot.gives_way = self.request.delivery.gives_way
+        self._lease.slot.gives_way = self.request.delivery.gives_way
 
     async def caught_up(self) -> None:
         """Wait until all that was pushed has been read, which keeps a writer from running far ahead."""
@@ -128,7 +139,7 @@ class Utterance:
         self._end(Reason.CANCELLED)
 
     def cancel_from(self, text_offset: int) -> None:
-        """Finish the segments that start before this offset, and end as cancelled if there are more."""
+        """Finish the segments that start before this text offset, and end as cancelled if there are more."""
         self._queue.stop_at(text_offset)
 
     def fail(self, error: TTSError) -> None:
@@ -185,4 +196,13 @@ class Utterance:
         self._queue.stop()
         if reason in (Reason.CANCELLED, Reason.ERROR):  # Otherwise its audio plays on, and `heard_text` may be asked.
             self._context.checker.stop()
+        self._settle_charge()
         self._report.finish(reason, error, self._text.length, self.output)
+
+    def _settle_charge(self) -> None:
+        """An utterance that failed before any audio costs its caller nothing."""
+        caller, characters = self.request.caller, self._text.length
+        if self.error and self.output.first_audio is None:
+            self._quota.refund(caller, characters)
+        elif self.request.delivery.priority is not Priority.JOB:  # A job is counted once, when it is submitted.
+            self._quota.confirm(caller, characters)

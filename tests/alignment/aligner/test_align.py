@@ -176,6 +176,6 @@ def test_the_path_is_the_cheapest_of_all(seed):
     assert sum(map(dict.get, table, found)) == pytest.approx(cheapest, abs=1e-4)
 
 
-def test_text_that_is_mostly_in_other_letters_is_not_worth_hearing():
+def test_text_that_is_mostly_in_other_letters_is_not_worth_aligning():
     assert not any(map(ALPHABET.can_spell, ["", "<laugh>", "4 5 6", "Это не English"]))
     assert all(map(ALPHABET.can_spell, ["Room 4", "<laugh> <sigh> Yes", "Straße"]))

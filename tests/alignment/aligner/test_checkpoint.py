@@ -73,8 +73,8 @@ async def test_a_missing_extra_is_named(monkeypatch):
 
 
 async def test_an_aligner_that_is_not_running_doubts_nothing():
-    hearing = await Aligner("any/model").listen("Hello.", silence(1), urgent=True)
-    assert (hearing.word_times, hearing.verdict.doubt) == (None, None)
+    alignment = await Aligner("any/model").align("Hello.", silence(1), urgent=True)
+    assert (alignment.word_times, alignment.verdict.doubt) == (None, None)
 
 
 def test_importing_it_does_not_import_torch():

@@ -68,9 +68,9 @@ def assert_near(clips, all_times, mean, high):
 
 async def test_good_speech_is_timed_and_not_doubted(aligner, clips):
     assert (aligner.knows("en"), aligner.knows("de")) == (True, False)
-    hearings = [await aligner.listen(clip.spoken, clip.samples, urgent=False) for clip in clips]
-    assert [hearing.verdict.doubt for hearing in hearings] == [None] * len(clips)
-    assert_near(clips, [hearing.word_times for hearing in hearings], 0.05, 0.12)
+    alignments = [await aligner.align(clip.spoken, clip.samples, urgent=False) for clip in clips]
+    assert [alignment.verdict.doubt for alignment in alignments] == [None] * len(clips)
+    assert_near(clips, [alignment.word_times for alignment in alignments], 0.05, 0.12)
 
 
 async def test_good_speech_is_timed_and_not_doubted_without_a_model(clips):
@@ -89,26 +89,26 @@ async def test_spliced_faults_are_named(aligner, clips):
         ("other_words", [clips[1].samples]),
     ]
     for doubt, pieces in takes:
-        assert (await aligner.listen(clip.spoken, np.concatenate(pieces), urgent=True)).verdict.doubt == doubt
+        assert (await aligner.align(clip.spoken, np.concatenate(pieces), urgent=True)).verdict.doubt == doubt
 
 
 async def test_a_tags_sound_is_neither_doubted_nor_given_to_a_word(aligner, clips):
     clip = clips[1]
     samples = np.concatenate([clip.cut(0, 6), hiss(0.8), silence(0.2), clip.cut(6)])
-    hearing = await aligner.listen(clip.spoken.replace("Nobody", "<sigh> Nobody"), samples, urgent=True)
-    assert hearing.verdict.doubt is None
-    assert [time.start for time in hearing.word_times[6:8]] == pytest.approx(
+    alignment = await aligner.align(clip.spoken.replace("Nobody", "<sigh> Nobody"), samples, urgent=True)
+    assert alignment.verdict.doubt is None
+    assert [time.start for time in alignment.word_times[6:8]] == pytest.approx(
         clip.starts[6] + np.array([0, 1]), abs=0.12
     )
 
 
 async def test_what_cannot_be_heard_is_not_doubted(aligner, clips):
     for spoken, samples in [("Hello.", silence(0)), ("Hello.", silence(61)), ("你好", clips[0].samples)]:
-        assert await aligner.listen(spoken, samples, urgent=True) is UNALIGNED
+        assert await aligner.align(spoken, samples, urgent=True) is UNALIGNED
 
 
 async def test_a_cancelled_call_leaves_the_aligner_working(aligner, clips):
-    calls = [asyncio.create_task(aligner.listen(clip.spoken, clip.samples, urgent=True)) for clip in clips]
+    calls = [asyncio.create_task(aligner.align(clip.spoken, clip.samples, urgent=True)) for clip in clips]
     await asyncio.sleep(0)
     for call in calls[:-1]:
         call.cancel()
@@ -130,8 +130,8 @@ async def test_a_batch_changes_nothing(clips, monkeypatch):
     monkeypatch.setattr(CtcNetwork, "logits", record)
     takes = [(clip.spoken, clip.samples[: 30_000 + 4_000 * turn]) for turn, clip in enumerate(clips)]
     try:
-        alone = [await aligner.listen(*take, urgent=False) for take in takes]
-        together = await asyncio.gather(*(aligner.listen(*take, urgent=False) for take in takes))
+        alone = [await aligner.align(*take, urgent=False) for take in takes]
+        together = await asyncio.gather(*(aligner.align(*take, urgent=False) for take in takes))
     finally:
         await aligner.close()
     assert together == alone

@@ -1,4 +1,4 @@
-"""Listen to a segment with a CTC model: when each word is said, and whether the words are the right ones.
+"""The aligner: a CTC speech model that finds when each word is said, and whether the words are the right ones.
 
 Importing this package does not import torch.
 """

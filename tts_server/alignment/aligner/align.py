@@ -1,4 +1,8 @@
-"""What the model's output says about one take."""
+"""The alignment of one take, worked out from the model's logits.
+
+A CTC model marks each letter with a spike somewhere inside its sound. So a word starts a little before its first
+spike, and lasts until the next word or the next pause.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,10 +20,7 @@ from tts_server.audio.pcm import Samples
 from tts_server.text import find_words
 from tts_server.timing import WordTime
 
-# MERGED times: From the frames of a word's letters to its time.
-# MERGED times: A CTC model marks each letter with a spike somewhere inside its sound. So a word starts a little before
 # its first
-# MERGED times: spike, and lasts until the next word or the next pause.
 
 LEAD_SECONDS = 0.06
 # How far from a word's spikes its sound may begin or end.
@@ -28,10 +29,41 @@ _REACH_AFTER_SECONDS = 0.3
 _TAIL_SECONDS = 0.06
 
 
-def time_words(
+@dataclass(frozen=True)
+class Alignment:
+    """The aligner's result for one take."""
+
+    word_times: list[WordTime] | None
+    """One for each of `find_words(spoken)`. None if the take was not aligned, or too few of its words were found."""
+    verdict: Verdict
+
+
+UNALIGNED = Alignment(None, Verdict())
+"""The result for a take that could not be aligned, which is no reason to doubt it."""
+
+
+def align_logits(
+    spoken: str, samples: Samples, logits: NDArray[np.float32], alphabet: Alphabet, frame_seconds: float
+) -> Alignment:
+    words = find_words(spoken)
+    spellings = [alphabet.spell(word[0]) for word in words]
+    places = place_words(logits, spellings, alphabet)
+    verdict = check_words(words, spellings, places, logits, alphabet)
+    found = sum(place is not None for place in places)
+    # After an early stop few words are found, but those are right. Among other speech they are found by chance.
+    if not found or verdict.doubt == OTHER_WORDS:
+        return Alignment(None, verdict)
+    envelope = Envelope()
+    envelope.add(samples)
+    spikes = [place and WordTime(place.start * frame_seconds, place.end * frame_seconds) for place in places]
+    sounds = find_sounds(envelope.levels())
+    return Alignment(_time_words([word[0] for word in words], spikes, sounds, envelope.seconds), verdict)
+
+
+def _time_words(
     words: Sequence[str], spikes: Sequence[WordTime | None], sounds: Sequence[Sound], seconds: float
 ) -> list[WordTime]:
-    """`spikes` is None for a word that was not found. Such words share the sound between their neighbours, if any."""
+    """A time for each word. One that was not found has no spikes, and shares any sound between its neighbours."""
     times: list[WordTime] = []
     found = [(index, spike) for index, spike in enumerate(spikes) if spike]
     last: WordTime | None = None
@@ -71,32 +103,3 @@ def _share(words: Sequence[str], start: float, end: float, sounds: Sequence[Soun
     marks = list(accumulate(map(word_seconds, words), initial=0.0))
     edges = [min(start + (end - start) * mark / marks[-1], end) for mark in marks]
     return [WordTime(*pair) for pair in pairwise(edges)]
-
-
-@dataclass(frozen=True)
-class Alignment:
-    word_times: list[WordTime] | None
-    """One for each of `find_words(spoken)`. None if the take was not heard, or too few of its words were found."""
-    verdict: Verdict
-
-
-UNALIGNED = Alignment(None, Verdict())
-"""Of a take that could not be listened to. That is no reason to doubt it."""
-
-
-def align_logits(
-    spoken: str, samples: Samples, logits: NDArray[np.float32], alphabet: Alphabet, frame_seconds: float
-) -> Alignment:
-    words = find_words(spoken)
-    spellings = [alphabet.spell(word[0]) for word in words]
-    places = place_words(logits, spellings, alphabet)
-    verdict = check_words(words, spellings, places, logits, alphabet)
-    found = sum(place is not None for place in places)
-    # After an early stop few words are found, but those are right. Among other speech they are found by chance.
-    if not found or verdict.doubt == OTHER_WORDS:
-        return Alignment(None, verdict)
-    envelope = Envelope()
-    envelope.add(samples)
-    spikes = [place and WordTime(place.start * frame_seconds, place.end * frame_seconds) for place in places]
-    sounds = find_sounds(envelope.levels())
-    return Alignment(time_words([word[0] for word in words], spikes, sounds, envelope.seconds), verdict)

@@ -1,4 +1,4 @@
-"""The aligner as the event loop sees it."""
+"""The aligner as the event loop sees it, and the thread on which its model runs batches."""
 
 import asyncio
 import atexit
@@ -16,113 +16,17 @@ from tts_server.audio.pcm import Samples, duration_of
 from tts_server.errors import require_extra
 from tts_server.utils.aio import in_daemon_thread
 
-# MERGED worker: The aligner's thread, and the takes that wait for it.
-
 logger = logging.getLogger(__name__)
-
-MAX_WAITING = 512
-_CLOSE_SECONDS = 10.0
-
-
-@dataclass(eq=False)
-class AlignmentRequest:
-    spoken: str
-    samples: Samples
-    hearing: Future[Alignment] = field(default_factory=Future)
-
-
-class BatchAligner(Protocol):
-    def shape_for(self, samples: Samples) -> tuple[int, int]:
-        """Takes of one shape can be heard together, as many as its first number."""
-
-    def hear(self, takes: Sequence[AlignmentRequest]) -> list[Alignment]: ...
-
-
-class AlignerThread:
-    """Hears the urgent takes before the others, and each kind in order. Every take gets a hearing, if only UNHEARD."""
-
-    def __init__(self, prepare: Callable[[], BatchAligner]) -> None:
-        """`prepare` runs on the new thread, since torch's settings belong to a thread."""
-        self.started: Future[None] = Future()
-        self.started.set_running_or_notify_cancel()
-        self._changed = threading.Condition()
-        self._urgent: list[AlignmentRequest] = []
-        self._patient: list[AlignmentRequest] = []
-        self._closed = False
-        self._thread = threading.Thread(target=self._run, args=(prepare,), name="tts-aligner", daemon=True)
-        self._thread.start()
-        # A daemon thread that is inside torch when Python ends aborts the process.
-        atexit.register(self.close)
-
-    def submit(self, take: AlignmentRequest, *, urgent: bool) -> None:
-        """Cancel `take.hearing` to withdraw it."""
-        queue = self._urgent if urgent else self._patient
-        with self._changed:
-            if self._closed or len(queue) >= MAX_WAITING:
-                take.hearing.set_result(UNALIGNED)
-                return
-            queue.append(take)
-            self._changed.notify()
-        take.hearing.add_done_callback(lambda _: self._withdraw(take, queue))
-
-    def close(self) -> None:
-        """Blocks until the batch that is being heard has ended."""
-        with self._changed:
-            self._closed = True
-            for take in self._claim([*self._urgent, *self._patient]):
-                take.hearing.set_result(UNALIGNED)
-            self._changed.notify()
-        self._thread.join(_CLOSE_SECONDS)
-        atexit.unregister(self.close)
-
-    def _withdraw(self, take: AlignmentRequest, queue: list[AlignmentRequest]) -> None:
-        with self._changed:
-            if take in queue:
-                queue.remove(take)
-
-    def _claim(self, takes: list[AlignmentRequest]) -> list[AlignmentRequest]:
-        """Take them out of the queues. Returns those that somebody still waits for."""
-        for queue in (self._urgent, self._patient):
-            queue[:] = [take for take in queue if take not in takes]
-        return [take for take in takes if take.hearing.set_running_or_notify_cancel()]
-
-    def _run(self, prepare: Callable[[], BatchAligner]) -> None:
-        try:
-            listener = prepare()
-        except BaseException as error:
-            self._closed = True
-            self.started.set_exception(error)
-            return
-        self.started.set_result(None)
-        while batch := self._next_batch(listener):
-            try:
-                hearings = listener.hear(batch)
-            except Exception:
-                logger.exception("The aligner failed, so %d segment(s) go unchecked", len(batch))
-                hearings = [UNALIGNED] * len(batch)
-            for take, hearing in zip(batch, hearings, strict=True):
-                take.hearing.set_result(hearing)
-
-    def _next_batch(self, listener: BatchAligner) -> list[AlignmentRequest]:
-        with self._changed:
-            while not self._closed:
-                if not (waiting := [*self._urgent, *self._patient]):
-                    self._changed.wait()
-                    continue
-                shape = listener.shape_for(waiting[0].samples)
-                alike = (take for take in waiting if listener.shape_for(take.samples) == shape)
-                if batch := self._claim([take for _, take in zip(range(shape[0]), alike, strict=False)]):
-                    return batch
-        return []
-
 
 MIN_SECONDS = 0.05
 # Attention's cost grows with the square of the length.
 MAX_SECONDS = 60.0
+MAX_WAITING = 512
+_CLOSE_SECONDS = 10.0
 
 
 async def fetch_aligner(model: str) -> Checkpoint:
-    """Download the model and check that it can serve. Loads nothing, and leaves the cards alone."""
+    """Download the model and check that it can serve. Loads nothing, and does not touch a GPU."""
     require_extra("align", "torch", "transformers")
     return await in_daemon_thread(partial(fetch_checkpoint, model))
 
@@ -136,40 +40,141 @@ class Aligner:
         self._device = device
         self._batch_seconds = batch_seconds
         self._checkpoint: Checkpoint | None = None
-        self._worker: AlignerThread | None = None
+        self._thread: AlignerThread | None = None
 
     async def start(self) -> None:
         checkpoint = await fetch_aligner(self._model)
         await self.close()
-        self._worker = AlignerThread(partial(_CtcAligner, checkpoint, self._device, self._batch_seconds))
+        self._thread = AlignerThread(partial(_CtcAligner, checkpoint, self._device, self._batch_seconds))
         try:
-            await asyncio.wrap_future(self._worker.started)
+            await asyncio.wrap_future(self._thread.started)
         except BaseException:
             await self.close()
             raise
         self._checkpoint = checkpoint
 
     async def close(self) -> None:
-        worker, self._worker, self._checkpoint = self._worker, None, None
-        if worker:
-            await in_daemon_thread(worker.close)
+        thread, self._thread, self._checkpoint = self._thread, None, None
+        if thread:
+            await in_daemon_thread(thread.close)
 
     def knows(self, language: str) -> bool:
-        """`language` is a base code such as en. An aligner that is not running knows none."""
+        """Whether it can align a language, given as a base code such as en. One that is not running knows none."""
         return self._checkpoint is not None and language in self._checkpoint.languages
 
-    async def listen(self, spoken: str, samples: Samples, *, urgent: bool) -> Alignment:
-        """Never fails: a take that cannot be heard has no times and no doubt. Cancel the call to withdraw it."""
-        if self._worker is None or self._checkpoint is None:
+    async def align(self, spoken: str, samples: Samples, *, urgent: bool) -> Alignment:
+        """Align one take, or return UNALIGNED. This never fails. Cancel the call to withdraw the take."""
+        if self._thread is None or self._checkpoint is None:
             return UNALIGNED
         if not (MIN_SECONDS <= duration_of(samples) <= MAX_SECONDS and self._checkpoint.alphabet.can_spell(spoken)):
             return UNALIGNED
-        take = AlignmentRequest(spoken, samples)
-        self._worker.submit(take, urgent=urgent)
-        return await asyncio.wrap_future(take.hearing)
+        request = AlignmentRequest(spoken, samples)
+        self._thread.submit(request, urgent=urgent)
+        return await asyncio.wrap_future(request.result)
+
+
+@dataclass(eq=False)
+class AlignmentRequest:
+    """A take that waits for the aligner's thread."""
+
+    spoken: str
+    samples: Samples
+    result: Future[Alignment] = field(default_factory=Future)
+
+
+class BatchAligner(Protocol):
+    """A model, as the aligner's thread sees it."""
+
+    def shape_for(self, samples: Samples) -> tuple[int, int]:
+        """The rows and samples of the batch for this audio. Requests with the same shape can share a batch."""
+
+    def align_batch(self, requests: Sequence[AlignmentRequest]) -> list[Alignment]: ...
+
+
+class AlignerThread:
+    """A thread with a queue of requests, which it aligns in batches: the urgent first, and otherwise in order.
+
+    Every request gets a result, if only UNALIGNED.
+    """
+
+    def __init__(self, prepare: Callable[[], BatchAligner]) -> None:
+        """`prepare` runs on the new thread, since torch's settings belong to a thread."""
+        self.started: Future[None] = Future()
+        self.started.set_running_or_notify_cancel()
+        self._changed = threading.Condition()
+        self._urgent: list[AlignmentRequest] = []
+        self._non_urgent: list[AlignmentRequest] = []
+        self._closed = False
+        self._thread = threading.Thread(target=self._run, args=(prepare,), name="tts-aligner", daemon=True)
+        self._thread.start()
+        # A daemon thread that is inside torch when Python ends aborts the process.
+        atexit.register(self.close)
+
+    def submit(self, request: AlignmentRequest, *, urgent: bool) -> None:
+        """Queue a request. Cancel `request.result` to withdraw it."""
+        queue = self._urgent if urgent else self._non_urgent
+        with self._changed:
+            if self._closed or len(queue) >= MAX_WAITING:
+                request.result.set_result(UNALIGNED)
+                return
+            queue.append(request)
+            self._changed.notify()
+        request.result.add_done_callback(lambda _: self._withdraw(request, queue))
+
+    def close(self) -> None:
+        """Stop the thread. Blocks until the running batch has ended."""
+        with self._changed:
+            self._closed = True
+            for request in self._claim([*self._urgent, *self._non_urgent]):
+                request.result.set_result(UNALIGNED)
+            self._changed.notify()
+        self._thread.join(_CLOSE_SECONDS)
+        atexit.unregister(self.close)
+
+    def _withdraw(self, request: AlignmentRequest, queue: list[AlignmentRequest]) -> None:
+        with self._changed:
+            if request in queue:
+                queue.remove(request)
+
+    def _claim(self, requests: list[AlignmentRequest]) -> list[AlignmentRequest]:
+        """Remove these from the queues, and return those that somebody still waits for."""
+        for queue in (self._urgent, self._non_urgent):
+            queue[:] = [request for request in queue if request not in requests]
+        return [request for request in requests if request.result.set_running_or_notify_cancel()]
+
+    def _run(self, prepare: Callable[[], BatchAligner]) -> None:
+        try:
+            model = prepare()
+        except BaseException as error:
+            self._closed = True
+            self.started.set_exception(error)
+            return
+        self.started.set_result(None)
+        while batch := self._next_batch(model):
+            try:
+                alignments = model.align_batch(batch)
+            except Exception:
+                logger.exception("The aligner failed, so %d segment(s) go unchecked", len(batch))
+                alignments = [UNALIGNED] * len(batch)
+            for request, alignment in zip(batch, alignments, strict=True):
+                request.result.set_result(alignment)
+
+    def _next_batch(self, model: BatchAligner) -> list[AlignmentRequest]:
+        with self._changed:
+            while not self._closed:
+                if not (waiting := [*self._urgent, *self._non_urgent]):
+                    self._changed.wait()
+                    continue
+                shape = model.shape_for(waiting[0].samples)
+                alike = (request for request in waiting if model.shape_for(request.samples) == shape)
+                if batch := self._claim([request for _, request in zip(range(shape[0]), alike, strict=False)]):
+                    return batch
+        return []
 
 
 class _CtcAligner:
+    """The real `BatchAligner`. Making one imports torch and loads the model."""
+
     def __init__(self, checkpoint: Checkpoint, device: str, batch_seconds: float | None) -> None:
         from tts_server.alignment.aligner.network import CtcNetwork
 
@@ -180,9 +185,9 @@ class _CtcAligner:
     def shape_for(self, samples: Samples) -> tuple[int, int]:
         return self._network.shape_for(samples)
 
-    def hear(self, takes: Sequence[AlignmentRequest]) -> list[Alignment]:
-        all_logits = self._network.logits([take.samples for take in takes])
+    def align_batch(self, requests: Sequence[AlignmentRequest]) -> list[Alignment]:
+        all_logits = self._network.logits([request.samples for request in requests])
         return [
-            align_logits(take.spoken, take.samples, logits, self._alphabet, self._frame_seconds)
-            for take, logits in zip(takes, all_logits, strict=True)
+            align_logits(request.spoken, request.samples, logits, self._alphabet, self._frame_seconds)
+            for request, logits in zip(requests, all_logits, strict=True)
         ]

@@ -1,4 +1,4 @@
-"""Fetch a CTC model, and learn from its small files whether it can serve. All of this blocks."""
+"""The download of a CTC model, and the check from its small files that it can serve. All of this blocks."""
 
 import json
 import math
@@ -18,6 +18,8 @@ _DESCRIPTIONS = ["config.json", "preprocessor_config.json", "processor_config.js
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A downloaded CTC model's folder, and what its small files say about it."""
+
     folder: Path
     alphabet: Alphabet
     languages: frozenset[str]
@@ -27,7 +29,7 @@ class Checkpoint:
 
 
 def fetch_checkpoint(source: str) -> Checkpoint:
-    """The weights are downloaded only once the rest is known to be right."""
+    """Download a model, or raise ModelUnavailable. The weights come only once the rest is known to be right."""
     folder = fetch_folder(source, _DESCRIPTIONS)
     try:
         checkpoint = _describe(source, folder)
@@ -69,7 +71,7 @@ def _read(path: Path) -> Any:
 
 
 def _languages(source: str, card: Path, alphabet: Alphabet) -> frozenset[str]:
-    """Those that the model card names. Without any, a model with just the letters a to z is taken for English."""
+    """The languages that the model card names. Without any, a model with just the letters a to z is English."""
     from huggingface_hub.repocard import metadata_load
 
     try:

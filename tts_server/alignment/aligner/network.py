@@ -1,4 +1,4 @@
-"""The model itself. This is the only module of the package that imports torch."""
+"""The CTC model in torch. This is the only module of the package that imports torch."""
 
 import logging
 import math
@@ -23,10 +23,10 @@ _ONLY_FOR_TRAINING = "masked_spec_embed"
 
 
 class CtcNetwork:
-    """Belongs to the thread that made it.
+    """A loaded CTC model, which only the thread that made it may use.
 
     Both padding and the size of a batch change a model's output. So a clip's own length decides the shape of its
-    batch, and rows that have no clip stay empty: nothing then depends on which clips are heard together.
+    batch, and rows that have no clip stay empty: nothing then depends on which clips share a batch.
     """
 
     def __init__(self, checkpoint: Checkpoint, device: str, batch_seconds: float | None = None) -> None:
@@ -57,7 +57,7 @@ class CtcNetwork:
             raise ModelUnavailable(f"The aligner in {checkpoint.folder} has no weights for {missing[0]}. {ADVICE}")
 
     def shape_for(self, samples: Samples) -> tuple[int, int]:
-        """The rows and samples of the batch in which this clip is heard."""
+        """The rows and samples of the batch that this clip goes in."""
         seconds = math.ceil((duration_of(samples) + _MARGIN_SECONDS) / self._step_seconds) * self._step_seconds
         return max(1, int(self._batch_seconds / seconds)), round(seconds * self._checkpoint.sample_rate)
 

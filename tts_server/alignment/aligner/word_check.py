@@ -1,7 +1,7 @@
-"""Whether the letters that the model heard are those of the text.
+"""The check on whether the letters that the model heard are those of the text.
 
 The model's own mistakes are scattered, and keep a word's length about right. A fault is a stretch in which letters
-are missing, extra or wrong. So each score is that of the worst stretch, and what is heard correctly wears it down.
+are missing, extra or wrong. So each score is that of the worst stretch, and correct letters in it lower the score.
 """
 
 import re
@@ -24,7 +24,8 @@ OTHER_WORDS = "other_words"
 MAX_MISSING = 4.5
 MAX_EXTRA = 4.0
 MAX_WRONG = 12.0
-_WEAR = 0.25
+# A correct letter cancels this share of a faulty one.
+_CREDIT = 0.25
 _NAME_WEIGHT = 0.5
 # Extra letters count for more if this share of them is the text beside them again, and for less if they are a laugh or
 # a hesitation, which Orpheus adds of its own accord.
@@ -49,7 +50,7 @@ class _ExpectedWord(NamedTuple):
 
 
 class _LetterCounts(NamedTuple):
-    """A word that was found, or all that lies between two such."""
+    """The missing, extra, wrong and right letters of a word that was found, or of all that lies between two such."""
 
     missing: float
     extra: float
@@ -65,15 +66,15 @@ def check_words(
     alphabet: Alphabet,
 ) -> Verdict:
     meant = [_allow_for(word, spelling) for word, spelling in zip(words, spellings, strict=True)]
-    pieces = list(_count_letters(meant, places, logits.argmax(axis=1), alphabet))
+    parts = list(_count_letters(meant, places, logits.argmax(axis=1), alphabet))
     # Fast speech runs words together, so a word's letters may have been given to its neighbour.
-    beside = np.convolve([piece.extra for piece in pieces], (1, 0, 1))[1:-1].tolist()
-    missing = (max(0, p.missing - lent) - p.extra - _WEAR * p.right for p, lent in zip(pieces, beside, strict=True))
+    beside = np.convolve([part.extra for part in parts], (1, 0, 1))[1:-1].tolist()
+    missing = (max(0, p.missing - lent) - p.extra - _CREDIT * p.right for p, lent in zip(parts, beside, strict=True))
     verdict = verdict_of(
         {
             "missing_words": _worst_stretch(missing) / MAX_MISSING,
-            "repeated_words": _worst_stretch(p.extra - p.missing - _WEAR * p.right for p in pieces) / MAX_EXTRA,
-            OTHER_WORDS: _most_replaced(pieces) / MAX_WRONG,
+            "repeated_words": _worst_stretch(p.extra - p.missing - _CREDIT * p.right for p in parts) / MAX_EXTRA,
+            OTHER_WORDS: _most_replaced(parts) / MAX_WRONG,
         }
     )
     # Other speech holds some of the text's short words by chance, and so seems to lack or add letters between them.
@@ -116,8 +117,8 @@ def _count_letters(
         if index == first and _is_echo(between, meant[:first], meant[index:]):
             yield _LetterCounts(0.0, _ECHO_WEIGHT * len(between), 0.0, 0)
         else:
-            piece = _compare(meant[first:index], between, spare, whole_words=True)
-            yield piece._replace(extra=_ASIDE_WEIGHT * piece.extra) if aside_letters.issuperset(between) else piece
+            part = _compare(meant[first:index], between, spare, whole_words=True)
+            yield part._replace(extra=_ASIDE_WEIGHT * part.extra) if aside_letters.issuperset(between) else part
         if place:
             yield _compare(meant[index : index + 1], heard(*place), 0, whole_words=False)
             frame, first = place.end, index + 1
@@ -161,11 +162,11 @@ def _worst_stretch(values: Iterable[float]) -> float:
     return worst
 
 
-def _most_replaced(pieces: Iterable[_LetterCounts]) -> float:
+def _most_replaced(parts: Iterable[_LetterCounts]) -> float:
     """Letters that are missing in one place of a stretch and extra in another count as wrong too."""
     worst = missing = extra = wrong = 0.0
-    for piece in pieces:
-        missing, extra, wrong = missing + piece.missing, extra + piece.extra, wrong + piece.wrong - _WEAR * piece.right
+    for part in parts:
+        missing, extra, wrong = missing + part.missing, extra + part.extra, wrong + part.wrong - _CREDIT * part.right
         if missing + extra + wrong <= 0:
             missing = extra = wrong = 0.0
         worst = max(worst, wrong + min(missing, extra))

@@ -1,0 +1,134 @@
+"""The reading end of the segment queue, which yields an utterance's samples in order and at the listener's pace."""
+
+from collections.abc import AsyncGenerator, Callable
+from itertools import takewhile
+
+from tts_server.audio.pcm import in_chunks, silence
+from tts_server.errors import Overloaded
+from tts_server.snac import FRAME_SECONDS
+from tts_server.speech.events import Flushed
+from tts_server.speech.output import Filler, OutputPart, SegmentClosing, SegmentOpening
+from tts_server.speech.pacing import Pacing
+from tts_server.speech.request import Delivery
+from tts_server.speech.segment_queue import SegmentQueue
+from tts_server.speech.segment_task import SegmentTask, TaskState
+from tts_server.speech.slot_lease import SlotLease
+from tts_server.text import Pause
+
+# How often a stream that is too far ahead checks whether it may go on.
+THROTTLE_INTERVAL = 0.1
+# With `frame_ms`, speech that does not fill a frame waits this long for more text before it is padded and sent.
+LAST_FRAME_WAIT = 0.1
+_SHORTEST_WAIT = 0.001
+
+
+class Playout:
+    """The loop that makes parts for `Output` from the queue's entries. It does the waiting that `Pacing` asks for.
+
+    While it waits it may yield a `Filler`. One with samples keeps the client from timing out. An empty one only gives
+    `Output` a chance to send the word times that are due.
+    """
+
+    def __init__(
+        self, queue: SegmentQueue, lease: SlotLease, pacing: Pacing, delivery: Delivery, queue_timeout: float
+    ) -> None:
+        self._queue = queue
+        self._lease = lease
+        self._pacing = pacing
+        self._delivery = delivery
+        self._queue_timeout = queue_timeout
+        self._starved_seconds = 0.0
+        """How long the scheduler has left the task at the head waiting."""
+
+    async def parts(self) -> AsyncGenerator[OutputPart, None]:
+        queue, lease = self._queue, self._lease
+        pause_sent = 0.0  # How much of the next pause has gone out as the last segment's closing silence.
+        while await queue.has_more():
+            if queue.head_needs_slot and not lease.is_held:
+                lease.request()
+                if filler := await self._wait(lambda: not lease.is_waiting):
+                    yield filler
+                continue
+            item = queue.pop()
+            if isinstance(item, Flushed):
+                yield item
+            elif isinstance(item, Pause):
+                seconds, pause_sent = max(0.0, item.seconds - pause_sent), max(0.0, pause_sent - item.seconds)
+                for samples in takewhile(lambda _: not queue.stopped, in_chunks(silence(seconds))):
+                    yield samples
+                    await self._throttle(in_pause=True)
+                lease.give_way_if_due()
+            else:
+                while (part := await self._next_part(item)) is not None:
+                    yield part
+                    if self._delivery.steady:
+                        await self._throttle(in_pause=False)
+                if queue.stopped:
+                    continue
+                queue.task_played(item)
+                lease.give_way_if_due()
+                pause_sent = item.take.pause_sent
+                yield SegmentClosing(item)
+                if (frame := self._pacing.frame_seconds) and await queue.stays_idle(LAST_FRAME_WAIT):
+                    yield Filler(silence(frame))  # This pushes out the speech that has not filled a frame.
+
+    async def _next_part(self, task: SegmentTask) -> OutputPart | None:
+        """The task's next part, or None at its end."""
+        if filler := await self._wait(lambda: self._can_play(task) or task.holds_silence, task):
+            return filler
+        if task.holds_silence and not await self._resolve_silence(task):
+            return Filler(silence(0))
+        if self._queue.stopped:
+            return None
+        if task.error:
+            raise task.error
+        if not task.take.has_audio:
+            return None
+        if not task.is_playing:
+            task.begin_playing()
+            return SegmentOpening(task)
+        if not self._pacing.playhead.lead:  # After a short segment, the next is due as soon as this one sounds.
+            self._queue.advanced.notify()
+        return task.take.pop()
+
+    def _can_play(self, task: SegmentTask) -> bool:
+        """A file waits for the whole segment, since the scheduler may yet preempt it and start it again."""
+        return task.finished or (self._delivery.live and task.take.has_audio)
+
+    async def _resolve_silence(self, task: SegmentTask) -> bool:
+        """Wait to learn whether the silence that a take holds back is a pause, or its end and so to be dropped.
+
+        If the listener cannot wait, a frame of it is released. Returns False if the wait timed out with nothing new.
+        """
+        timeout = self._pacing.silence_timeout()
+        if timeout > _SHORTEST_WAIT:
+            return await self._queue.changed.until(lambda: self._queue.stopped or self._can_play(task), timeout)
+        task.take.release_silence(FRAME_SECONDS)
+        return True
+
+    async def _wait(self, condition: Callable[[], bool], task: SegmentTask | None = None) -> Filler | None:
+        """Wait for `condition` or a stop, and return None. Returns early with a filler if one is due."""
+        queue, pacing = self._queue, self._pacing
+        while True:
+            interval = pacing.poll_interval(in_segment=task is not None and task.is_playing)
+            if await queue.changed.until(lambda: queue.stopped or condition(), interval):
+                self._starved_seconds = 0.0
+                return None
+            self._check_starvation(task, interval)
+            in_segment = task is not None and task.is_playing
+            if (seconds := pacing.filler_seconds(in_segment=in_segment)) or (in_segment and pacing.sends_word_times):
+                return Filler(silence(seconds))
+
+    def _check_starvation(self, task: SegmentTask | None, waited: float | None) -> None:
+        """Live streams preempt files, and may leave one no room. It then fails, as if it had timed out in the queue."""
+        is_waiting = task is not None and task.state is TaskState.WAITING
+        self._starved_seconds = self._starved_seconds + waited if waited and is_waiting else 0.0
+        if self._delivery.limited and self._starved_seconds >= self._queue_timeout:
+            raise Overloaded(f"Live streams left no room for {self._queue_timeout:g} s. Try again, or use /v1/jobs.")
+
+    async def _throttle(self, *, in_pause: bool) -> None:
+        """Wait while the audio is too far ahead of playback. A stream that should give way hurries on instead."""
+        while self._pacing.is_too_far_ahead(in_pause=in_pause) and not self._queue.stopped:
+            if self._lease.should_give_way:
+                return
+            await self._queue.changed.until(lambda: self._queue.stopped, THROTTLE_INTERVAL)
