@@ -12,7 +12,7 @@ from tts_server.audio.files import audio_file
 from tts_server.audio.formats import Encoding, format_of_file
 from tts_server.export import BookWriter
 from tts_server.export.pieces import ACX_HEAD, ACX_TAIL, AudioPiece
-from tts_server.speech.events import Reason, SegmentEnded, SegmentStarted, SpeechEvent
+from tts_server.speech.events import Reason, SegmentEnded, SegmentStarted, UtteranceEvent
 from tts_server.speech.options import Options
 from tts_server.speech.utterance import Utterance
 from tts_server.utils.aio import in_daemon_thread
@@ -33,10 +33,10 @@ async def save(utterance: Utterance, path: Path, encoding: Encoding, work: WorkC
     loop, work = asyncio.get_running_loop(), work or WorkContext()
     needs_all_speech = utterance.request.options.loudness is not None or not encoding.format.streams
 
-    async def next_event() -> SpeechEvent | None:
+    async def next_event() -> UtteranceEvent | None:
         return await anext(utterance, None)
 
-    def events() -> Iterator[SpeechEvent]:
+    def events() -> Iterator[UtteranceEvent]:
         while (event := asyncio.run_coroutine_threadsafe(next_event(), loop).result()) is not None:
             yield event
         if utterance.reason is Reason.CANCELLED:
@@ -62,7 +62,7 @@ async def save(utterance: Utterance, path: Path, encoding: Encoding, work: WorkC
         writing.result()
 
 
-def _write_as_spoken(events: Iterable[SpeechEvent], path: Path, encoding: Encoding) -> None:
+def _write_as_spoken(events: Iterable[UtteranceEvent], path: Path, encoding: Encoding) -> None:
     with audio_file(path, encoding) as write:
         for event in events:
             if isinstance(event, bytes):
@@ -70,7 +70,7 @@ def _write_as_spoken(events: Iterable[SpeechEvent], path: Path, encoding: Encodi
 
 
 def _write_afterwards(
-    events: Iterable[SpeechEvent], path: Path, encoding: Encoding, utterance: Utterance, work: WorkContext
+    events: Iterable[UtteranceEvent], path: Path, encoding: Encoding, utterance: Utterance, work: WorkContext
 ) -> None:
     check_writable(path)
     loudness = utterance.request.options.loudness
@@ -97,7 +97,7 @@ class _Spool:
         self._segment_start: int | None = None
         self.pieces: list[AudioPiece] = []
 
-    def add(self, event: SpeechEvent) -> None:
+    def add(self, event: UtteranceEvent) -> None:
         if isinstance(event, SegmentStarted):
             self._segment_start = self._file.tell()
         elif self._segment_start is None:

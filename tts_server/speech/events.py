@@ -44,5 +44,5 @@ class Flushed:
     """The acknowledgement of a flush. It follows all the audio of the text before that flush."""
 
 
-SpeechEvent = bytes | SegmentStarted | WordsTimed | SegmentEnded | Flushed
+UtteranceEvent = bytes | SegmentStarted | WordsTimed | SegmentEnded | Flushed
 """Bytes are audio, in the encoding that was asked for."""

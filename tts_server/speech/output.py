@@ -11,7 +11,7 @@ from tts_server.audio.formats import PLAIN_PCM
 from tts_server.audio.pcm import MAX_CHUNK, SAMPLE_RATE, Samples, duration_of, to_pcm16
 from tts_server.errors import InvalidInput
 from tts_server.scheduling.policy import Priority
-from tts_server.speech.events import Flushed, SegmentEnded, SegmentStarted, SpeechEvent, WordsTimed
+from tts_server.speech.events import Flushed, SegmentEnded, SegmentStarted, UtteranceEvent, WordsTimed
 from tts_server.speech.metrics import Metrics
 from tts_server.speech.pacing import Pacing
 from tts_server.speech.request import UtteranceRequest
@@ -91,7 +91,7 @@ class Output:
         if self._encoding != PLAIN_PCM:
             self._encoder = await asyncio.to_thread(StreamEncoder, self._encoding)
 
-    async def add(self, part: OutputPart) -> Iterable[SpeechEvent]:
+    async def add(self, part: OutputPart) -> Iterable[UtteranceEvent]:
         """The events for one part. Their bytes may be empty, while the encoder gathers more."""
         event = await self._event_for(part)
         events = self._framed(event) if isinstance(event, bytes) else (event,)
@@ -122,7 +122,7 @@ class Output:
         self._framer.add(data)
         return self._framer.frames()
 
-    async def _event_for(self, part: OutputPart) -> SpeechEvent:
+    async def _event_for(self, part: OutputPart) -> UtteranceEvent:
         if isinstance(part, Flushed):
             return part
         if isinstance(part, SegmentOpening):
@@ -151,7 +151,7 @@ class Output:
             self._word_feed = WordFeed(task.take, self.timeline, self._pacing.playhead)
         return SegmentStarted(self.timeline.begin(task))
 
-    async def _end(self, task: SegmentTask) -> SpeechEvent:
+    async def _end(self, task: SegmentTask) -> UtteranceEvent:
         if not task.is_playing:  # Its few samples were lost in the change of speed.
             return b""
         if self._word_feed:

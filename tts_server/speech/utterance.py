@@ -12,7 +12,7 @@ from tts_server.scheduling.policy import Priority
 from tts_server.scheduling.scheduler import Scheduler
 from tts_server.speech.cache import CallerCache
 from tts_server.speech.checker import Checker
-from tts_server.speech.events import Reason, SpeechEvent
+from tts_server.speech.events import Reason, UtteranceEvent
 from tts_server.speech.items import check_duration
 from tts_server.speech.metrics import Metrics
 from tts_server.speech.output import Output
@@ -77,7 +77,7 @@ class Utterance:
         self.is_wanted = True
         """False after `cancel`, even one that comes after the last event, while a file is still being finished."""
 
-    async def _run(self, items: AsyncGenerator[InputItem, None]) -> AsyncGenerator[SpeechEvent, None]:
+    async def _run(self, items: AsyncGenerator[InputItem, None]) -> AsyncGenerator[UtteranceEvent, None]:
         """The path of a request: admission, text to segments, segments to samples, and samples to bytes."""
         self._pacing.expect_speech()
         self._lease.enter(self.fail)
@@ -164,15 +164,15 @@ class Utterance:
     def __aiter__(self) -> Self:
         return self
 
-    async def __anext__(self) -> SpeechEvent:
+    async def __anext__(self) -> UtteranceEvent:
         while not (event := await self._step()):
             if self.reason:
                 raise StopAsyncIteration
         return event
 
-    async def _step(self) -> SpeechEvent:
+    async def _step(self) -> UtteranceEvent:
         """The next event, or empty bytes. Raises the error that it ended with."""
-        event: SpeechEvent = b""
+        event: UtteranceEvent = b""
         try:
             if self.reason is None:
                 event = await anext(self._events)

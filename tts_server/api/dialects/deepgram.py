@@ -31,7 +31,7 @@ from tts_server.api.transport.websocket import JsonObject, KeyedConversation, So
 from tts_server.audio.formats import Encoding, FormatName, SampleType
 from tts_server.engines.voices import Voices
 from tts_server.errors import InvalidInput, TTSError
-from tts_server.speech.events import Reason, SpeechEvent
+from tts_server.speech.events import Reason, UtteranceEvent
 from tts_server.speech.options import Options, parse
 
 router = APIRouter(tags=["Deepgram"])
@@ -196,7 +196,7 @@ class _DeepgramConversation(KeyedConversation[_DeepgramTurn]):
     def error_message(self, error: TTSError) -> SocketFrame:
         return _problem_frame("Error", error)
 
-    def on_event(self, turn: _DeepgramTurn, event: SpeechEvent) -> None:
+    def on_event(self, turn: _DeepgramTurn, event: UtteranceEvent) -> None:
         if isinstance(event, bytes):
             self.connection.post(event)
 

@@ -24,7 +24,7 @@ from tts_server.audio.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE
 from tts_server.auth import ANONYMOUS
 from tts_server.engines.voices import Voices
 from tts_server.errors import InvalidInput, TTSError
-from tts_server.speech.events import SpeechEvent
+from tts_server.speech.events import UtteranceEvent
 from tts_server.speech.options import Options, parse
 from tts_server.speech.request import SOCKET, new_request_id
 from tts_server.speech.service import Service
@@ -176,7 +176,7 @@ class _WyomingConversation(Conversation[WyomingEvent, Eventable, _WyomingTurn]):
     def on_start(self, turn: _WyomingTurn) -> None:
         self.connection.post(AudioStart(**AUDIO_FORMAT))
 
-    def on_event(self, turn: _WyomingTurn, event: SpeechEvent) -> None:
+    def on_event(self, turn: _WyomingTurn, event: UtteranceEvent) -> None:
         if isinstance(event, bytes):
             self.connection.post(AudioChunk(**AUDIO_FORMAT, audio=event))
             if not self._audible_turn and event.strip(b"\0"):

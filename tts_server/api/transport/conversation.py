@@ -15,7 +15,7 @@ from tts_server.audio.formats import Encoding
 from tts_server.auth import Caller
 from tts_server.engines.base import FINAL_STATES
 from tts_server.errors import Overloaded, TTSError
-from tts_server.speech.events import SpeechEvent
+from tts_server.speech.events import UtteranceEvent
 from tts_server.speech.options import Options
 from tts_server.speech.request import Delivery, UtteranceRequest
 from tts_server.speech.service import Service
@@ -160,7 +160,7 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
         """
 
     @abstractmethod
-    def on_event(self, turn: AnyTurn, event: SpeechEvent) -> None:
+    def on_event(self, turn: AnyTurn, event: UtteranceEvent) -> None:
         """Tell the client of an event. The next one waits until the client has taken what is posted here."""
 
     @abstractmethod

@@ -21,7 +21,7 @@ from tts_server.api.errors import describe, status_of
 from tts_server.api.transport.websocket import JsonObject
 from tts_server.audio.formats import Encoding, SampleType
 from tts_server.errors import InvalidInput, TTSError
-from tts_server.speech.events import Flushed, Reason, SegmentStarted, SpeechEvent, WordsTimed
+from tts_server.speech.events import Flushed, Reason, SegmentStarted, UtteranceEvent, WordsTimed
 from tts_server.speech.options import Options, parse
 from tts_server.speech.service import Service
 from tts_server.timing import SpokenSegment, SpokenWord
@@ -134,7 +134,7 @@ class ContextReplies:
         self._punctuator = _WordPunctuator()
         self._last_chunk_at = time.monotonic()
 
-    def to(self, event: SpeechEvent) -> list[JsonObject]:
+    def to(self, event: UtteranceEvent) -> list[JsonObject]:
         if isinstance(event, bytes):
             return [self._reply("chunk", data=to_base64(event), step_time=self._step_time())]
         if isinstance(event, WordsTimed):

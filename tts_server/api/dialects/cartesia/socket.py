@@ -15,7 +15,7 @@ from tts_server.api.errors import concerns_one_request
 from tts_server.api.transport.conversation import Turn
 from tts_server.api.transport.websocket import JsonObject, KeyedConversation, SocketFrame
 from tts_server.errors import TTSError
-from tts_server.speech.events import Reason, SpeechEvent
+from tts_server.speech.events import Reason, UtteranceEvent
 from tts_server.speech.options import parse
 
 router = APIRouter()
@@ -86,7 +86,7 @@ class _CartesiaConversation(KeyedConversation[_CartesiaContext]):
     def error_message(self, error: TTSError) -> SocketFrame:
         return error_reply(error, None, self._request_id)
 
-    def on_event(self, turn: _CartesiaContext, event: SpeechEvent) -> None:
+    def on_event(self, turn: _CartesiaContext, event: UtteranceEvent) -> None:
         self.connection.post(*turn.replies.to(event))
 
     def on_end(self, turn: _CartesiaContext) -> None:

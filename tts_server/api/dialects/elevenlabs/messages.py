@@ -11,7 +11,7 @@ from tts_server.api.errors import close_code_of, describe
 from tts_server.audio.formats import Encoding
 from tts_server.config.tables import merge_pronunciations
 from tts_server.errors import InvalidInput, TTSError
-from tts_server.speech.events import SegmentEnded, SegmentStarted, SpeechEvent, WordsTimed
+from tts_server.speech.events import SegmentEnded, SegmentStarted, UtteranceEvent, WordsTimed
 from tts_server.speech.options import Options, parse
 from tts_server.speech.service import Service
 
@@ -89,7 +89,7 @@ class EventTimer(CharacterTimer):
 
     _has_sounded = False
 
-    def timed_by(self, event: SpeechEvent) -> TimedCharacters:
+    def timed_by(self, event: UtteranceEvent) -> TimedCharacters:
         """The characters that get their times with this event."""
         if isinstance(event, SegmentStarted):
             self.begin(event.segment)

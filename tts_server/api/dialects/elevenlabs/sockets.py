@@ -21,7 +21,7 @@ from tts_server.api.transport.conversation import Turn
 from tts_server.api.transport.websocket import JsonObject, SocketFrame, WebSocketConversation
 from tts_server.engines.voices import resolve_voice
 from tts_server.errors import InvalidInput, TTSError, Unauthorized
-from tts_server.speech.events import Reason, SpeechEvent
+from tts_server.speech.events import Reason, UtteranceEvent
 from tts_server.speech.options import parse
 from tts_server.speech.request import AGENT_SOCKET, Delivery
 from tts_server.speech.utterance import Utterance
@@ -95,7 +95,7 @@ class _ElevenLabsContext(Turn):
         self.utterance.end_input()
         self.utterance.cancel_from(self._flushed)
 
-    def frames_for(self, event: SpeechEvent) -> list[SocketFrame]:
+    def frames_for(self, event: UtteranceEvent) -> list[SocketFrame]:
         audio = [{**_EMPTY_FRAME, "audio": to_base64(event), **self.label}] if isinstance(event, bytes) else []
         return [*audio, *self._alignment_frames(self._timer.timed_by(event))]
 
@@ -130,7 +130,7 @@ class _ElevenLabsConversation(WebSocketConversation[_ElevenLabsContext]):
     def error_message(self, error: TTSError) -> SocketFrame:
         return error_frame(error)
 
-    def on_event(self, turn: _ElevenLabsContext, event: SpeechEvent) -> None:
+    def on_event(self, turn: _ElevenLabsContext, event: UtteranceEvent) -> None:
         self.connection.post(*turn.frames_for(event))
 
     def _utterance_for(self, opening: _ElevenLabsMessage, delivery: Delivery) -> Utterance:

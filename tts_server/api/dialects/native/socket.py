@@ -14,7 +14,7 @@ from tts_server.api.transport.conversation import Turn
 from tts_server.api.transport.websocket import JsonObject, SocketFrame, WebSocketConversation
 from tts_server.audio.playhead import Playhead
 from tts_server.errors import InvalidInput, TTSError, Unauthorized
-from tts_server.speech.events import Reason, SegmentStarted, SpeechEvent, WordsTimed
+from tts_server.speech.events import Reason, SegmentStarted, UtteranceEvent, WordsTimed
 from tts_server.speech.options import Options, parse
 from tts_server.speech.request import SOCKET
 from tts_server.speech.timeline import Timeline
@@ -102,7 +102,7 @@ class _NativeConversation(WebSocketConversation[_NativeTurn]):
         encoding = {"format": request.encoding.name, "sample_rate": request.encoding.sample_rate}
         self.connection.post({"type": "started", "id": turn.record.id, "request_id": request.id, **encoding})
 
-    def on_event(self, turn: _NativeTurn, event: SpeechEvent) -> None:
+    def on_event(self, turn: _NativeTurn, event: UtteranceEvent) -> None:
         turn_id = turn.record.id
         if isinstance(event, bytes):
             self._playback.receive(turn.utterance.output.sent)
