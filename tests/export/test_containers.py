@@ -123,6 +123,7 @@ def test_an_mp3_counts_its_frames_and_not_its_parts(tmp_path):
     assert mutagen.File(path).info.length == track.samples / RATE
     assert len(soundfile.read(path)[0]) == len(decode(path.read_bytes())) == track.samples
     frame = path.read_bytes()[mutagen.File(path).tags.size :]
+    assert struct.unpack_from(">II", frame, frame.index(b"Info") + 8) == (300, len(frame))
     seek_table = frame[frame.index(b"Info") + 16 :][:100]
     assert np.allclose(list(seek_table), np.arange(100) * 2.56, atol=1)
     checked = frame[: frame.index(b"Info") + 156]

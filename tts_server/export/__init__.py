@@ -4,6 +4,5 @@ A lossy file is encoded in parts of about a minute, which are kept. A rebuild en
 """
 
 from tts_server.export.writer import BookWriter
-from tts_server.utils.work import WorkContext
 
-__all__ = ["BookWriter", "WorkContext"]
+__all__ = ["BookWriter"]

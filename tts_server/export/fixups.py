@@ -4,6 +4,7 @@
 from that, FFmpeg's table of contents for an MP3 is wrong past 255 chapters.
 """
 
+import os
 import struct
 from collections.abc import Iterator, Sequence
 from itertools import count, islice
@@ -21,7 +22,7 @@ _ID3_HEADER_BYTES = 10
 _MAX_CONTENTS_ENTRIES = 255
 _ORDERED, _TOP_LEVEL = 1, 2
 # The places of fields in an MP3's Info frame, counted from the word "Info".
-_FRAME_COUNT, _SEEK_TABLE, _CHECKSUM = 8, 16, 154
+_XING_TOTALS, _LAME_TOTALS, _CHECKSUM = 8, 148, 154
 _EVEN_SEEK_TABLE = bytes(256 * percent // 100 for percent in range(100))
 
 
@@ -88,8 +89,9 @@ def count_mp3_frames(file: BinaryIO, frames: int) -> None:
     start = _id3_size(file)
     frame = bytearray(_read(file, start, 256))
     info = frame.index(b"Info")
-    struct.pack_into(">I", frame, info + _FRAME_COUNT, frames)
-    struct.pack_into("100s", frame, info + _SEEK_TABLE, _EVEN_SEEK_TABLE)  # The bitrate is constant.
+    size = min(file.seek(0, os.SEEK_END) - start, 2**32 - 1)
+    struct.pack_into(">II100s", frame, info + _XING_TOTALS, frames, size, _EVEN_SEEK_TABLE)  # The bitrate is constant.
+    struct.pack_into(">I2x", frame, info + _LAME_TOTALS, size)  # The optional checksum of the audio stays empty.
     checked = frame[: info + _CHECKSUM]
     _overwrite(file, start, bytes(checked) + _crc_16(checked).to_bytes(2))
 

@@ -1,11 +1,12 @@
 """The last step of a lossy file: FFmpeg's muxers put the encoded parts, tags, cover and chapters into a container.
 
-A muxer expects one packet for each of the codec's frames. For MP4 and MP3 that would take three to five times the CPU
-of a whole rebuild, and MP4's muxer would hold 6 MiB for each hour. So these two get one packet for each part, and
-`fixups` then corrects the few fields that count frames.
+A muxer expects one packet for each of the codec's frames. For MP4 and MP3 that would make a rebuild several times
+slower, and MP4's muxer would hold 6 MiB for each hour. So these two get a whole part as one packet, and `fixups` then
+corrects the few fields that count frames.
 """
 
 import base64
+import os
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -61,7 +62,11 @@ def _write_mp4(
     with _muxer(file, track, metadata, options) as (container, audio):
         audio.metadata["language"] = three_letter_language(tags) or "und"
         _add_chapters_and_cover(container, marks, cover)
-        container.mux(_part_packets(audio, track, work))
+        position = -track.encoder.delay
+        for part in work.steps(track.parts):
+            samples = min(part.frames * track.encoder.frame, track.samples - position)
+            container.mux_one(_packet(audio, part.data(), position, samples, Fraction(1, rate)))
+            position += samples
     fixups.index_mp4_frames(file, track, work)
 
 
@@ -92,16 +97,18 @@ def _write_mp3(
     with _muxer(file, track, metadata, options) as (container, audio):
         audio.metadata["encoder"] = "LAME3.100"  # Many readers trust the delay and the padding only under this name.
         _add_chapters_and_cover(container, marks, cover_of(tags))
-        gaps = _samples_to_skip(track)
-        for packet in _part_packets(audio, track, work):
-            packet.set_sidedata(gaps)
-            container.mux_one(packet)
-    fixups.nest_mp3_contents(file, len(marks))
+        first = _packet(audio, track.parts[0].data(), 0, 0, Fraction(1))
+        first.set_sidedata(_samples_to_skip(track))
+        container.mux_one(first)
+    # The rest is only frames in a row. The muxer's checksum of them would add 40% to a rebuild.
+    file.seek(0, os.SEEK_END)
+    file.writelines(part.data() for part in work.steps(track.parts[1:]))
     fixups.count_mp3_frames(file, track.frames)
+    fixups.nest_mp3_contents(file, len(marks))
 
 
 def _samples_to_skip(track: EncodedTrack) -> PacketSideData:
-    """What a player must drop at both ends of an MP3. The muxer reads it from the first packet and from the last."""
+    """What a player must drop at both ends of an MP3."""
     delay = track.encoder.delay
     gaps = struct.pack("<II2x", delay, track.frames * track.encoder.frame - delay - track.samples)
     side_data = PacketSideData(packet_sidedata_type_from_literal("skip_samples"), len(gaps))  # type: ignore[call-arg]
@@ -170,16 +177,6 @@ def _add_chapters_and_cover(container: OutputContainer, marks: Sequence[ChapterM
         stream.disposition = Disposition.attached_pic
         stream.metadata["comment"] = "Cover (front)"
         container.mux_one(_packet(stream, cover.data, 0, 0, Fraction(1)))
-
-
-def _part_packets(
-    audio: av.AudioStream, track: EncodedTrack, work: WorkContext
-) -> Iterator["av.Packet[av.stream.Stream]"]:
-    position, time_base = -track.encoder.delay, Fraction(1, track.encoder.rate)
-    for part in work.steps(track.parts):
-        samples = part.frames * track.encoder.frame
-        yield _packet(audio, part.data(), position, min(samples, track.samples - position), time_base)
-        position += samples
 
 
 def _packet(
