@@ -8,6 +8,8 @@ _SIGNATURES = {b"\xff\xd8\xff": "image/jpeg", b"\x89PNG\r\n\x1a\n": "image/png"}
 
 @dataclass(frozen=True)
 class Cover:
+    """A JPEG or PNG picture."""
+
     data: bytes = field(repr=False)
     media_type: str
     """`image/jpeg` or `image/png`."""

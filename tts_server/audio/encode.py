@@ -1,4 +1,4 @@
-"""Encode a stream: 24 kHz 16-bit PCM in, the bytes of one continuous file out."""
+"""The encoding of a stream: 24 kHz 16-bit PCM in, the bytes of one continuous file out, in frames if need be."""
 
 import io
 import struct
@@ -9,18 +9,19 @@ from typing import BinaryIO, cast
 from tts_server.audio.formats import PLAIN_PCM, Encoding, SampleType
 from tts_server.errors import InvalidInput
 
-UNKNOWN_SIZE = 0xFFFFFFFF
+SILENT_SAMPLES = {"pcm": b"\0\0", "mulaw": b"\xff", "alaw": b"\xd5"}
+_UNKNOWN_SIZE = 0xFFFFFFFF
 # WAV's number for each type of sample, and the bytes in one.
 _WAV_SAMPLES: dict[SampleType, tuple[int, int]] = {"s16le": (1, 2), "f32le": (3, 4), "alaw": (6, 1), "mulaw": (7, 1)}
 
 
 class StreamEncoder:
-    """Turns 24 kHz 16-bit PCM into one file's bytes, and never goes back over those that it has given out."""
+    """An encoder from 24 kHz 16-bit PCM to one file's bytes, which never goes back over those that it has given."""
 
     def __init__(self, encoding: Encoding) -> None:
         self._output = _Pipe()
         if encoding.name == "wav":
-            self._output.write(_endless_wav_header(encoding.sample_type, encoding.sample_rate))
+            self._output.write(wav_header(encoding.sample_rate, None, encoding.sample_type))
             encoding = Encoding.headerless(encoding.sample_type, encoding.sample_rate)
         self._muxer = None
         if encoding != PLAIN_PCM:
@@ -55,18 +56,9 @@ class _Pipe:
         return data
 
 
-def _endless_wav_header(sample_type: SampleType, rate: int) -> bytes:
-    tag, size = _WAV_SAMPLES[sample_type]
-    mono = struct.pack("<HHIIHH", tag, 1, rate, rate * size, size, 8 * size)
-    return struct.pack("<4sI4s4sI16s4sI", b"RIFF", UNKNOWN_SIZE, b"WAVE", b"fmt ", 16, mono, b"data", UNKNOWN_SIZE)
-
-
-# MERGED framing: Cut a stream of PCM or G.711 into chunks of one exact length, as telephony wants them.
-
-SILENT_SAMPLES = {"pcm": b"\0\0", "mulaw": b"\xff", "alaw": b"\xd5"}
-
-
 class Framer:
+    """A buffer that cuts a stream of PCM or G.711 into frames of one exact length, as telephony wants them."""
+
     def __init__(self, encoding: Encoding, frame_ms: int) -> None:
         if encoding.name not in SILENT_SAMPLES:
             message = f"frame_ms cannot cut {encoding.name}. Choose one of the formats {', '.join(SILENT_SAMPLES)}."
@@ -87,7 +79,7 @@ class Framer:
         self._held += data
 
     def pad(self) -> float:
-        """Fill the last frame with silence. Returns the seconds that it took."""
+        """Fill the last frame with silence. Returns the seconds that were added."""
         before = self.held_seconds
         if rest := len(self._held) % len(self._silent_frame):
             self._held += self._silent_frame[rest:]
@@ -98,3 +90,11 @@ class Framer:
             frame = bytes(self._held[:size])
             del self._held[:size]
             yield frame
+
+
+def wav_header(rate: int, size: int | None, sample_type: SampleType = "s16le") -> bytes:
+    """All that a mono WAV file has before its `size` bytes of samples. None is for a stream, whose size is unknown."""
+    tag, width = _WAV_SAMPLES[sample_type]
+    description = struct.pack("<4sIHHIIHH", b"fmt ", 16, tag, 1, rate, rate * width, width, 8 * width)
+    riff_size, data_size = (_UNKNOWN_SIZE, _UNKNOWN_SIZE) if size is None else (36 + size, size)
+    return struct.pack("<4sI4s24s4sI", b"RIFF", riff_size, b"WAVE", description, b"data", data_size)

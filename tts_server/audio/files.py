@@ -1,4 +1,4 @@
-"""Write a finished audio file, with exact sizes in its header."""
+"""The writing of a finished audio file, with exact sizes in its header."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager

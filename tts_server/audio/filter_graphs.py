@@ -1,4 +1,4 @@
-"""Free PyAV's filter graphs as soon as they are done with.
+"""The freeing of PyAV's filter graphs as soon as they are done with.
 
 A graph and its filters refer to each other, and PyAV has no way to close one. It would wait for the garbage collector,
 which sees a dozen small objects and not the megabyte of buffers behind them.
@@ -9,7 +9,7 @@ import weakref
 
 
 def free_filter_graph(holder: object) -> None:
-    """`holder` is a graph, or a resampler or an encoder, which has one inside. It must not be used again."""
+    """Free a graph, or the one inside a resampler or an encoder. `holder` must not be used again."""
     from av import AudioResampler
     from av.filter import Graph
 
@@ -21,5 +21,5 @@ def free_filter_graph(holder: object) -> None:
 
 
 def free_filter_graph_with(owner: object, holder: object) -> None:
-    """When `owner` goes."""
+    """Free the graph of `holder` when `owner` is collected."""
     weakref.finalize(owner, free_filter_graph, holder).atexit = False  # At exit, another thread may still be using it.

@@ -1,4 +1,4 @@
-"""The audio formats on offer, and what each needs."""
+"""The audio formats on offer, with their sample rates and bitrates."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +14,12 @@ SampleType = Literal["s16le", "f32le", "mulaw", "alaw"]
 MIN_RATE = 8_000
 MAX_RATE = 48_000
 _MPEG_RATES = (8_000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
+_FULL_SAMPLE_RATE = 44_100
+# In kbit/s.
+_MPEG_1_BITRATES = (32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320)
+_MPEG_2_BITRATES = (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160)
+_MPEG_2_5_BITRATES = _MPEG_2_BITRATES[:8]  # LAME goes no higher.
+_MAX_AAC_BITS_PER_SAMPLE = 6
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,7 @@ class Encoding:
     sample_rate: int = SAMPLE_RATE
     bit_rate: int | None = None
     sample_type: SampleType = "s16le"
-    """What a stream of pcm or wav holds, by FFmpeg's name. Only other vendors' dialects offer a choice."""
+    """The type of the samples in pcm or wav, by FFmpeg's name. Only other vendors' dialects offer a choice."""
 
     @classmethod
     def headerless(cls, sample_type: SampleType, sample_rate: int) -> "Encoding":
@@ -86,17 +92,11 @@ def format_of_file(path: Path) -> FormatName:
     raise InvalidInput(f"Cannot tell the format of {path.name}. End the name in one of {extensions}, or set format.")
 
 
-# MERGED bitrates: Which bitrates each format has, in kbit/s.
-
-FULL_SAMPLE_RATE = 44_100
-MPEG_1_BITRATES = (32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320)
-MPEG_2_BITRATES = (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160)
-_MPEG_2_5_BITRATES = MPEG_2_BITRATES[:8]  # LAME goes no higher.
-_MAX_AAC_BITS_PER_SAMPLE = 6
-
-
 def encoding_at(bitrate: int, name: FormatName, sample_rate: int | None) -> Encoding:
-    """Without a sample rate, a bitrate that the usual one cannot carry gets 44.1 kHz. Raises InvalidInput."""
+    """The format at `bitrate` kbit/s. Raises InvalidInput.
+
+    Without a sample rate, a bitrate that the usual one cannot carry gets 44.1 kHz.
+    """
     format = FORMATS[name]
     if not format.bit_rate:
         lossy = ", ".join(each for each in FORMATS if FORMATS[each].bit_rate)
@@ -105,7 +105,7 @@ def encoding_at(bitrate: int, name: FormatName, sample_rate: int | None) -> Enco
         )
     if sample_rate is None:
         fits = name == "opus" or bitrate <= _bitrates(format.codec, format.default_rate)[-1]
-        sample_rate = format.default_rate if fits else FULL_SAMPLE_RATE
+        sample_rate = format.default_rate if fits else _FULL_SAMPLE_RATE
     encoding = Encoding(name, sample_rate, 1000 * bitrate)
     if bitrate not in (offered := _bitrates(format.codec, sample_rate)):
         choice = f"{offered[0]} to {offered[-1]}" if isinstance(offered, range) else ", ".join(map(str, offered))
@@ -117,8 +117,8 @@ def encoding_at(bitrate: int, name: FormatName, sample_rate: int | None) -> Enco
 def _bitrates(codec: str, sample_rate: int) -> Sequence[int]:
     if codec == "libmp3lame":
         if sample_rate >= 32_000:
-            return MPEG_1_BITRATES
-        return MPEG_2_BITRATES if sample_rate >= 16_000 else _MPEG_2_5_BITRATES
+            return _MPEG_1_BITRATES
+        return _MPEG_2_BITRATES if sample_rate >= 16_000 else _MPEG_2_5_BITRATES
     if codec == "aac":
         return range(16, _MAX_AAC_BITS_PER_SAMPLE * sample_rate // 1000 + 1)
     return range(6, 257)

@@ -1,4 +1,4 @@
-"""Loudness and true peaks of mono audio, by ITU-R BS.1770."""
+"""The loudness of mono audio: the targets on offer, meters by ITU-R BS.1770, and a limiter for the peaks."""
 
 import math
 from bisect import bisect_left
@@ -10,6 +10,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from tts_server.audio.pcm import Samples
+
+Loudness = float | Literal["podcast", "acx"]
+"""LUFS, or the name of a target."""
+
+MIN_LUFS = -40
+MAX_LUFS = -10
+ACX_SAMPLE_RATE = 44_100
+ACX_BITRATE = 192
 
 HOPS_PER_SECOND = 10
 HOPS_PER_BLOCK = 4
@@ -30,6 +38,31 @@ _GAIN_AT_1_KHZ = 0.691
 _PEAK_WINDOW = 256 * PEAK_STEP
 _PEAK_OVERLAP = 8 * PEAK_STEP
 
+# The gain eases down this long before a peak, and up after it. Within a period of a deep voice, it would distort.
+EASE_SECONDS = 0.015
+# Past this many dB, more gain only flattens the speech.
+MAX_MAKE_UP = 9.0
+MAKE_UP_STEP = 0.05
+
+
+class LoudnessTarget(NamedTuple):
+    """The level and the highest peak that a finished file is to have."""
+
+    level: float
+    """LUFS, or dB if it is `by_rms`."""
+    peak: float = -1.0
+    """The highest true peak after decoding, in dB."""
+    by_rms: bool = False
+    leeway: float = 0.0
+    """The dB by which the level may be off, so that speech is equally loud in files with more and fewer pauses."""
+
+
+_NAMED_TARGETS = {"podcast": LoudnessTarget(-16.0), "acx": LoudnessTarget(-20.5, peak=-3.0, by_rms=True, leeway=1.0)}
+
+
+def target_of(loudness: Loudness) -> LoudnessTarget:
+    return _NAMED_TARGETS[loudness] if isinstance(loudness, str) else LoudnessTarget(loudness)
+
 
 def decibels(power: float) -> float:
     return 10 * math.log10(power) if power > 0 else -math.inf
@@ -44,7 +77,7 @@ def hop_size(rate: int) -> int:
 
 
 def k_weighted(samples: Samples, rate: int) -> Samples:
-    """Filtered as the ear would weigh it. By frequency, the standard's own response serves every sample rate."""
+    """The samples as the ear would weigh them. Filtering by FFT lets the standard's response serve every rate."""
     ringing = hop_size(rate)  # By then, the filters have forgotten a sample.
     weighted = np.zeros(len(samples) + _FILTER_WINDOW, np.float32)
     for start in range(0, len(samples), step := _FILTER_WINDOW - ringing):
@@ -79,7 +112,7 @@ def gated_loudness(powers: Samples) -> float:
 
 
 def clip_loudness(weighted: Samples, rate: int) -> float:
-    """The standard leaves out a last block that is not whole."""
+    """The LUFS of a K-weighted clip. The standard leaves out a last block that is not whole."""
     return gated_loudness(hop_powers(weighted, rate)[: max(1, len(weighted) // hop_size(rate))])
 
 
@@ -95,17 +128,8 @@ def true_peaks(samples: Samples, rate: int) -> Samples:
     return np.concatenate(peaks, dtype=np.float32)[: -(-len(samples) // PEAK_STEP)]
 
 
-# MERGED limiter: Bring a clip to a loudness, and keep its peaks under a ceiling.
-
-# The gain eases down this long before a peak, and up after it. Within a period of a deep voice, it would distort.
-EASE_SECONDS = 0.015
-# Past this many dB, more gain only flattens the speech.
-MAX_MAKE_UP = 9.0
-MAKE_UP_STEP = 0.05
-
-
 def limited(samples: Samples, rate: int, gain: float, ceiling: float) -> Samples:
-    """`gain` dB louder, with no true peak over `ceiling` dB. What the peaks lose, the rest of the clip makes up for."""
+    """The clip `gain` dB louder, with no true peak over `ceiling` dB. The rest makes up for what the peaks lose."""
     samples = samples * np.float32(amplitude(gain))
     peaks = true_peaks(samples, rate)
     if peaks.max() > amplitude(ceiling):
@@ -127,37 +151,9 @@ def _make_up(samples: Samples, rate: int, peaks: Samples, ceiling: float) -> flo
 
 
 def _gains(peaks: Samples, rate: int, make_up: float, ceiling: float) -> Samples:
-    """One for each peak. Each is held for longer than it is smoothed, so smoothing never lifts one too high."""
+    """A gain for each peak. Each is held for longer than it is smoothed, so smoothing never lifts one too high."""
     allowed = amplitude(ceiling) / np.maximum(peaks, amplitude(ceiling - make_up))
     reach = round(EASE_SECONDS / 2 * rate / PEAK_STEP)
     held = sliding_window_view(np.pad(allowed, 2 * reach + 1, "edge"), 2 * reach + 3).min(axis=1)
     window = np.hanning(2 * reach + 3)[1:-1]
     return np.convolve(held, window / window.sum(), "valid").astype(np.float32)
-
-
-# MERGED targets: The levels that a finished file can be asked to have.
-
-Loudness = float | Literal["podcast", "acx"]
-"""LUFS, or the name of a target."""
-
-MIN_LUFS = -40
-MAX_LUFS = -10
-ACX_SAMPLE_RATE = 44_100
-ACX_BITRATE = 192
-
-
-class LoudnessTarget(NamedTuple):
-    level: float
-    """LUFS, or dB if it is `by_rms`."""
-    peak: float = -1.0
-    """The highest true peak after decoding, in dB."""
-    by_rms: bool = False
-    leeway: float = 0.0
-    """The dB by which the level may be off, so that speech is equally loud in files with more and fewer pauses."""
-
-
-_NAMED_TARGETS = {"podcast": LoudnessTarget(-16.0), "acx": LoudnessTarget(-20.5, peak=-3.0, by_rms=True, leeway=1.0)}
-
-
-def target_of(loudness: Loudness) -> LoudnessTarget:
-    return _NAMED_TARGETS[loudness] if isinstance(loudness, str) else LoudnessTarget(loudness)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 SAMPLE_RATE = 24_000
 BYTES_PER_SAMPLE = 2
-"""Of the 16-bit PCM that is stored and sent."""
+"""The width of the 16-bit PCM that is stored and sent."""
 MAX_CHUNK = SAMPLE_RATE
 
 Samples = NDArray[np.float32]

@@ -1,10 +1,10 @@
-"""Keep a listener's player from running dry."""
+"""A model of a listener's player, which tells how far the audio is ahead of it."""
 
 import time
 
 
 class Playhead:
-    """A model of a player that starts with the first chunk, and plays each as soon as it can."""
+    """The position of a player that starts with the first chunk, and plays each as soon as it can."""
 
     def __init__(self) -> None:
         self.dry_at: float | None = None
@@ -27,6 +27,6 @@ class Playhead:
             self.dry_at -= seconds
 
     def excuse_gap(self) -> None:
-        """If the player is dry, that is for want of text, so the next chunk is not late."""
+        """If the player has run dry, it was because no text came. So the next chunk will not count as late."""
         if not self.lead:
             self.dry_at = None

@@ -1,18 +1,18 @@
-"""Change the rate of mono audio, on its way from or to a model."""
+"""The change of mono audio's sample rate, on its way from or to a model."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tts_server.audio.filter_graphs import free_filter_graph_with
+from tts_server.audio.pcm import Samples
 
 if TYPE_CHECKING:
     from av import AudioFrame
 
 
 class Resampler:
-    """Takes a clip in chunks, and gives the same samples however it was cut."""
+    """A resampler that takes a clip in chunks, and gives the same samples however it was cut."""
 
     def __init__(self, rate: int, new_rate: int) -> None:
         import av
@@ -21,7 +21,7 @@ class Resampler:
         self._resampler = av.AudioResampler("flt", "mono", new_rate)
         free_filter_graph_with(self, self._resampler)
 
-    def feed(self, samples: NDArray[np.float32]) -> NDArray[np.float32]:
+    def feed(self, samples: Samples) -> Samples:
         import av
 
         if not len(samples):
@@ -30,14 +30,14 @@ class Resampler:
         frame.sample_rate = self._rate
         return self._resampled(frame)
 
-    def flush(self) -> NDArray[np.float32]:
+    def flush(self) -> Samples:
         return self._resampled(None)
 
-    def _resampled(self, frame: "AudioFrame | None") -> NDArray[np.float32]:
+    def _resampled(self, frame: "AudioFrame | None") -> Samples:
         chunks = [resampled.to_ndarray()[0] for resampled in self._resampler.resample(frame)]
         return np.concatenate(chunks, dtype=np.float32) if chunks else np.zeros(0, np.float32)
 
 
-def resample(samples: NDArray[np.float32], rate: int, new_rate: int) -> NDArray[np.float32]:
+def resample(samples: Samples, rate: int, new_rate: int) -> Samples:
     resampler = Resampler(rate, new_rate)
     return np.concatenate([resampler.feed(samples), resampler.flush()])

@@ -1,4 +1,4 @@
-"""A streaming stage: samples in, samples out, and what it held back at the end."""
+"""The stages that change a segment's audio as it streams, and may hold some of it back until its end."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ NO_SAMPLES: Samples = np.empty(0, np.float32)
 
 
 class AudioStage(Protocol):
-    """Changes samples as they pass, and may hold some back until `flush`."""
+    """A step that changes samples as they pass, and may hold some back until `flush`."""
 
     @property
     def dropped_seconds(self) -> float:
@@ -23,32 +23,6 @@ class AudioStage(Protocol):
         """May return fewer samples than it got, or none."""
 
     def flush(self) -> Samples: ...
-
-
-class HoldingStage(ABC):
-    """Holds a segment's first samples until it has seen enough of them. Later ones pass untouched."""
-
-    _held = NO_SAMPLES
-    _holding = True
-    dropped_seconds = 0.0
-
-    @abstractmethod
-    def _release_from(self, held: Samples) -> int | None:
-        """The first sample to pass on, or None to wait for more."""
-
-    def process(self, samples: Samples) -> Samples:
-        if not self._holding:
-            return samples
-        self._held = np.concatenate([self._held, samples])
-        start = self._release_from(self._held)
-        if start is None:
-            return NO_SAMPLES
-        self.dropped_seconds = start / SAMPLE_RATE
-        return self.flush()[start:]
-
-    def flush(self) -> Samples:
-        held, self._held, self._holding = self._held, NO_SAMPLES, False
-        return held
 
 
 class StageChain:
@@ -74,12 +48,9 @@ class StageChain:
         return samples
 
 
-# MERGED gain: Make speech louder or softer.
-
-
 @dataclass(frozen=True)
 class Gain:
-    """An audio stage. What passes full scale is clipped when it becomes 16-bit."""
+    """A stage that makes speech louder or softer. What passes full scale is clipped when it becomes 16-bit."""
 
     factor: float
     dropped_seconds = 0.0
@@ -91,8 +62,34 @@ class Gain:
         return NO_SAMPLES
 
 
+class HoldingStage(ABC):
+    """A stage that holds a segment's first samples until it has seen enough of them. Later ones pass untouched."""
+
+    _held = NO_SAMPLES
+    _holding = True
+    dropped_seconds = 0.0
+
+    @abstractmethod
+    def _release_from(self, held: Samples) -> int | None:
+        """The first sample to pass on, or None to wait for more."""
+
+    def process(self, samples: Samples) -> Samples:
+        if not self._holding:
+            return samples
+        self._held = np.concatenate([self._held, samples])
+        start = self._release_from(self._held)
+        if start is None:
+            return NO_SAMPLES
+        self.dropped_seconds = start / SAMPLE_RATE
+        return self.flush()[start:]
+
+    def flush(self) -> Samples:
+        held, self._held, self._holding = self._held, NO_SAMPLES, False
+        return held
+
+
 class OpeningHold(HoldingStage):
-    """Hold a segment's first samples until there are `needed()` seconds of them."""
+    """A stage that holds a segment's first samples until there are `needed()` seconds of them."""
 
     def __init__(self, needed: Callable[[], float]) -> None:
         self._needed = needed

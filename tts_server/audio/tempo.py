@@ -1,4 +1,4 @@
-"""Change the speed of speech and keep its pitch."""
+"""The change of speech's speed at the same pitch, by FFmpeg's atempo filter."""
 
 import math
 

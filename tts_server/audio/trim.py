@@ -1,4 +1,4 @@
-"""Drop the silence that a segment opens and closes with."""
+"""The trimming of the silence that a segment opens and closes with."""
 
 import math
 from functools import cache
@@ -40,7 +40,7 @@ def _lines(width: int) -> Samples:
 
 
 class SilenceTrimmer(HoldingStage):
-    """Drops a segment's opening, up to the first sound of `level`."""
+    """A stage that drops a segment's opening, up to the first sound of `level`."""
 
     def __init__(self, level: float = SPEECH_LEVEL) -> None:
         self._level = level
@@ -62,13 +62,13 @@ def _first_window_to_keep(levels: Samples, onset: int) -> int:
 
 
 class SpeechTracker:
-    """Tells how far a growing segment is speech for certain. It runs for every chunk, so it looks only at levels."""
+    """A tracker of the last certain speech in a growing segment. It runs for every chunk, so it reads only levels."""
 
     def __init__(self) -> None:
         self._samples = 0
         self._peak = 0.0
         self.until = 0.0
-        """In seconds. What follows may be silence, or a faint sound."""
+        """The seconds up to which it is speech. What follows may be silence, or a faint sound."""
 
     def add(self, samples: Samples) -> None:
         self._samples += len(samples)
@@ -83,7 +83,7 @@ class SpeechTracker:
 
 
 class ClosingHold:
-    """Holds the silence that a segment has ended in so far. More sound makes it a pause, which is then passed on."""
+    """A buffer for the silence that a segment has ended in so far. If more sound comes, it is passed on as a pause."""
 
     def __init__(self) -> None:
         self._held = NO_SAMPLES

@@ -17,7 +17,7 @@ MAX_WAV_SAMPLES = (2**32 - 1024) // 2
 
 
 class WavWriter:
-    """Writes 16-bit PCM, at 24 kHz or at the file's rate, to a WAV file, which becomes RF64 if it outgrows 4 GiB."""
+    """A WAV file that takes 16-bit PCM, at 24 kHz or at its own rate, and becomes RF64 if it outgrows 4 GiB."""
 
     def __init__(self, path: Path, sample_rate: int, source_rate: int = SAMPLE_RATE) -> None:
         self._path = path

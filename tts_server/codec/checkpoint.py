@@ -1,4 +1,4 @@
-"""Reads a SNAC model folder without the snac package."""
+"""The weights in a SNAC model folder, read without the snac package."""
 
 import json
 from pathlib import Path

@@ -20,7 +20,7 @@ READ_AHEAD_FRAMES = 32
 
 
 class Codec:
-    """Decodes many streams at once, on one worker thread."""
+    """A SNAC decoder for many streams at once, on one worker thread."""
 
     def __init__(self, worker: CodecWorker) -> None:
         self._worker = worker
@@ -64,7 +64,7 @@ class Codec:
 
 
 class _DecodeChannel:
-    """Carries one stream's frames to the worker, and its samples back."""
+    """The channel that carries one stream's frames to the worker, and its samples back."""
 
     def __init__(
         self, worker: CodecWorker, frames: AsyncIterator[Sequence[SnacFrame]], seed: int, slack: Callable[[], float]
@@ -72,7 +72,7 @@ class _DecodeChannel:
         self._worker = worker
         self._slack = slack
         self._outcomes: deque[StepOutcome] = deque()  # Bounded by READ_AHEAD_FRAMES.
-        self._samples_owed = 0
+        self._pending_samples = 0
         self._closing = False
         self._changed = Notifier()
         self._stream = worker.open(seed, self._deliver)
@@ -83,12 +83,12 @@ class _DecodeChannel:
         """The next chunk, or None after the last."""
         # The listener has just had a chunk, so its deadline has moved.
         self._worker.update(self._stream, self._slack())
-        await self._changed.until(lambda: self._outcomes or (self._reader.done() and not self._samples_owed))
+        await self._changed.until(lambda: self._outcomes or (self._reader.done() and not self._pending_samples))
         if not self._outcomes:
             return self._reader.result()
         if isinstance(outcome := self._outcomes.popleft(), Exception):
             raise outcome
-        self._samples_owed -= len(outcome)
+        self._pending_samples -= len(outcome)
         self._changed.notify()
         return outcome
 
@@ -112,12 +112,12 @@ class _DecodeChannel:
             if self._closing:  # The source swallowed the cancellation.
                 return
             self._worker.update(self._stream, self._slack(), [_checked(frame) for frame in group])
-            self._samples_owed += len(group) * FRAME_SAMPLES
+            self._pending_samples += len(group) * FRAME_SAMPLES
             if not self._has_room():
                 await self._changed.until(self._has_room)
 
     def _has_room(self) -> bool:
-        return self._samples_owed < READ_AHEAD_FRAMES * FRAME_SAMPLES
+        return self._pending_samples < READ_AHEAD_FRAMES * FRAME_SAMPLES
 
     def _end(self, reader: asyncio.Task[None]) -> None:
         # Unless it is taken, asyncio logs an error, and a cancellation keeps this channel until a garbage collection.

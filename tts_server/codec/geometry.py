@@ -24,7 +24,7 @@ STEP_FRAMES = (1, 2, 4, 8)
 
 @dataclass(frozen=True)
 class StepInput:
-    """One stream's part in a step."""
+    """One stream's input to a step of the network."""
 
     row: int
     """Where the stream's state is kept."""
@@ -34,4 +34,4 @@ class StepInput:
     end: int
     """Frames that the stream has had so far. A step that goes past this flushes the tail."""
     frames: Sequence[SnacFrame]
-    """Those from `start` on; fewer than the step takes only in a flush."""
+    """The frames from `start` on. Only a flush has fewer than the step takes."""

@@ -1,4 +1,4 @@
-"""What the machine offers the codec."""
+"""Where and how the codec computes: the device, what it is fast at, and the number of CPU threads."""
 
 import contextlib
 import threading
@@ -13,6 +13,13 @@ from torch.nn import functional
 from tts_server.codec.kernels.base import Kernels
 from tts_server.codec.kernels.plain import PlainKernels
 from tts_server.errors import InvalidSettings
+
+MAX_THREADS = 4
+WEIGHTS_FOR_A_THREAD = 3_000_000
+REST_SECONDS = 5.0
+_TRIAL_STEPS = 3
+_TOLERATED_SLOWDOWN = 1.5
+_TOLERATED_LOSS_SECONDS = 0.08
 
 
 def find_device(name: str) -> torch.device:
@@ -58,24 +65,13 @@ def fast_reduced_type(device: torch.device) -> torch.dtype | None:
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None
 
 
-# MERGED cpu_threads: How many CPU threads a step uses.
-# MERGED cpu_threads: torch's helpers meet after each of a step's many short calls, and spin in between. On free cores
-# that pays. When the
-# MERGED cpu_threads: language model or anything else takes a core from one of them, all wait, and together they are
-# several times slower
-# MERGED cpu_threads: than one thread alone. So a step uses few threads, and only one for a while after more have proved
-# slower.
-
-MAX_THREADS = 4
-WEIGHTS_FOR_A_THREAD = 3_000_000
-REST_SECONDS = 5.0
-_TRIAL_STEPS = 3
-_TOLERATED_SLOWDOWN = 1.5
-_TOLERATED_LOSS_SECONDS = 0.08
-
-
 class CpuThreadTuner:
-    """Sets torch's thread count for each step, from how the last ones went. Belongs to the thread that made it."""
+    """The chooser of torch's thread count for each step, from how the last ones went. Only its own thread may use it.
+
+    torch's threads meet after each of a step's many short calls, and spin in between. On free cores that pays. When the
+    language model or anything else takes a core from one of them, all wait, and together they are several times slower
+    than one thread alone. So a step uses few threads, and only one for a while after more have proved slower.
+    """
 
     def __init__(self) -> None:
         self._default = torch.get_num_threads()
@@ -114,17 +110,14 @@ class CpuThreadTuner:
             restorer.join()
 
 
-# MERGED backend: Where and how a network computes.
-
-
 @dataclass(frozen=True)
 class Backend:
-    """The defaults are the plain path, against which the others are checked."""
+    """One way to run the network on a device. The defaults are the plain way, against which others are checked."""
 
     device: torch.device
     threads: CpuThreadTuner
     product_type: torch.dtype = torch.float32
-    """Of the matrix products. Everything else is always float32."""
+    """The type of the matrix products. Everything else is always float32."""
     onednn: bool = False
     """Lay weights out once for oneDNN. A plain product does so in each call, which for a short one is most of it."""
     kernels: Kernels = field(default_factory=PlainKernels)

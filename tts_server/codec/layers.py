@@ -20,7 +20,7 @@ _REACH = TAPS // 2
 
 
 class Stem:
-    """Codes to the first signal. All from the codebooks to here is linear, so it is one narrow convolution."""
+    """The first layer, from codes to a signal. All of it after the codebooks is linear, so it is one convolution."""
 
     def __init__(self, weights: Weights, backend: Backend, state: StateLayout) -> None:
         levels = [f"quantizer.quantizers.{level}" for level in range(len(SLOTS_OF_LATENT[0]))]
@@ -49,7 +49,7 @@ class Stem:
 
 
 class Upsampler:
-    """Snake, transposed convolution and noise. Two neighbouring inputs give `stride` outputs, in one product."""
+    """A layer of snake, transposed convolution and noise. One product turns two inputs into `stride` outputs."""
 
     def __init__(self, weights: Weights, name: str, backend: Backend, state: StateLayout, clock: SignalClock) -> None:
         kernel, alpha = weights[f"{name}.1.weight"], _alpha_of(weights, f"{name}.0")
@@ -71,7 +71,7 @@ class Upsampler:
 
 
 class ResidualUnit:
-    """Snake, dilated filter, snake and channel mix, added to the input."""
+    """A layer of snake, dilated filter, snake and channel mix, added to the input."""
 
     def __init__(
         self, weights: Weights, name: str, backend: Backend, state: StateLayout, clock: SignalClock, dilation: int
@@ -95,7 +95,7 @@ class ResidualUnit:
 
 
 class Head:
-    """Snake, a convolution down to one channel, and tanh. Always in float32."""
+    """The last layer: snake, a convolution down to one channel, and tanh. It is always in float32."""
 
     def __init__(self, weights: Weights, backend: Backend, state: StateLayout, clock: SignalClock) -> None:
         taps, alpha = weights["decoder.model.7.weight"][0].T, _alpha_of(weights, "decoder.model.6")
@@ -111,7 +111,7 @@ class Head:
 
 
 def _scales(first_alpha: Tensor, last_alpha: Tensor, channels: int, backend: Backend) -> Scales:
-    """For a kernel's first and last snake. A compiled kernel would read past the end of one that is too short."""
+    """The scales of a kernel's first and last snake. A compiled kernel would read past the end of a short one."""
     if (len(first_alpha), len(last_alpha)) != (channels, channels):
         raise ValueError(f"a snake's alpha does not fit its {channels} channels")
     return Scales(first_alpha.contiguous().to(backend.device), last_alpha.reciprocal().to(backend.device))

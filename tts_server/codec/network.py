@@ -18,15 +18,15 @@ _HEADER = 4
 _NO_FRAME = (0,) * SLOTS
 
 
-def pack(pieces: Sequence[StepInput], frames: int) -> Tensor:
+def pack(inputs: Sequence[StepInput], frames: int) -> Tensor:
     """All that a step needs, in one table, so that it reaches the device in one copy."""
     values: list[int] = []
-    for piece in pieces:
-        values += piece.row, piece.seed, piece.start, piece.end
-        for frame in piece.frames:
+    for step_input in inputs:
+        values += step_input.row, step_input.seed, step_input.start, step_input.end
+        for frame in step_input.frames:
             values.extend(frame)
-        values += _NO_FRAME * (frames - len(piece.frames))
-    return torch.from_numpy(np.array(values, dtype=np.int64).reshape(len(pieces), _HEADER + frames * SLOTS))
+        values += _NO_FRAME * (frames - len(step_input.frames))
+    return torch.from_numpy(np.array(values, dtype=np.int64).reshape(len(inputs), _HEADER + frames * SLOTS))
 
 
 class DecoderNetwork:

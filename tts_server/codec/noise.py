@@ -1,4 +1,4 @@
-"""SNAC's noise as a pure function of seed and place, so that neither chunking nor batch mates can change it."""
+"""SNAC's noise as a pure function of seed and place, so that neither chunking nor other streams can change it."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Which streams go into the next step, and when. Pure policy: no torch, no threads and no clock."""
+"""The policy for which streams go into the next step, and when. It has no torch, no threads and no clock."""
 
 import math
 from collections.abc import Collection
@@ -24,7 +24,7 @@ _STEP_FOR = [max((size for size in STEP_FRAMES if size <= frames), default=0) fo
 
 @dataclass(eq=False, slots=True)
 class DecodeState:
-    """How far one stream has come through the decoder, and the frames that wait for it."""
+    """One stream's progress through the decoder, with its frames that are waiting."""
 
     row: int
     seed: int
@@ -50,12 +50,12 @@ class DecodeState:
         self.backlog += LOOKAHEAD_FRAMES if self.received else 0
 
     def take(self, count: int, now: float) -> StepInput:
-        piece = StepInput(self.row, self.seed, self.taken, self.received, self.waiting[:count])
+        step_input = StepInput(self.row, self.seed, self.taken, self.received, self.waiting[:count])
         del self.waiting[:count]
         self.taken += count
         self.backlog -= count
         self.held_since = now
-        return piece
+        return step_input
 
     def due(self, margin: float) -> float:
         """When its frames should be decoded, if that must be `margin` seconds before the listener needs them."""
@@ -71,14 +71,14 @@ class DecodeStep:
 
     streams: list[DecodeState]
     frames: int
-    """Taken from each of the streams."""
+    """How many are taken from each of the streams."""
 
 
 class FrameCost:
-    """The seconds for a frame, over all the frames of recent steps.
+    """The mean seconds that a frame takes, over all the frames of recent steps.
 
     On a GPU most of a small step's time is fixed. If each step counted the same, the small ones would make frames look
-    dear, and so keep the next steps small too.
+    costly, and so keep the next steps small too.
     """
 
     def __init__(self) -> None:

@@ -1,4 +1,7 @@
-"""What passes between the decoder's layers. A signal's tensors are shaped (streams, time, channels)."""
+"""What passes between the decoder's layers, and what they remember of each stream from one step to the next.
+
+A signal's tensors are shaped (streams, time, channels).
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,7 +11,7 @@ from torch import Tensor
 
 
 class SignalClock(NamedTuple):
-    """Places a signal in time: its values to a frame, and by how many of them it lags the frames."""
+    """A signal's place in time: how many values it has for each frame, and by how many it lags the frames."""
 
     rate: int
     lag: int
@@ -18,7 +21,7 @@ class SignalClock(NamedTuple):
 
 
 class Signal(NamedTuple):
-    """`main + side * gain`. The next layer adds it up as it reads, which saves a pass through memory."""
+    """A layer's output, as `main + side * gain`. The next adds it up as it reads, saving a pass through memory."""
 
     main: Tensor
     side: Tensor | None = None
@@ -27,7 +30,7 @@ class Signal(NamedTuple):
 
 
 class SignalWindow(NamedTuple):
-    """What a layer reads in one step: a signal, with the values that came before it in front.
+    """The input of a layer in one step: a signal, with the values that came before it in front.
 
     What lies before a stream's start or after its end counts as zero, like a convolution's padding. So a new stream
     never sees what an earlier one left in its row.
@@ -38,12 +41,9 @@ class SignalWindow(NamedTuple):
     next_past: Tensor
     """Whoever reads the window puts its last values here."""
     clock: SignalClock
-    """Of the whole window, from the first value of `past`."""
+    """The clock of the whole window, from the first value of `past`."""
     spans: Tensor | None
-    """The `start` and `end` of each stream's Piece. None if the window is inside them all."""
-
-
-# MERGED state: What the layers remember of each stream from one step to the next.
+    """The `start` and `end` of each stream's StepInput. None if the window is inside them all."""
 
 
 class StepBatch(NamedTuple):
@@ -72,7 +72,7 @@ class History:
 
 
 class StateLayout:
-    """Puts all of a stream's histories in one row, so that a step fetches and stores them in one go."""
+    """The layout of all of a stream's histories in one row, so that a step fetches and stores them in one go."""
 
     def __init__(self) -> None:
         self._width = 0

@@ -1,4 +1,4 @@
-"""Finds the fastest way to run the loaded weights that still gives the plain way's audio, and warms it."""
+"""The codec's start: it finds the fastest way to run the weights that still gives the plain way's audio."""
 
 import logging
 import math
@@ -32,7 +32,7 @@ FLOAT32_DECIBELS = 70.0
 
 
 def prepare(folder: Path, device_name: str, precision: str, compile: bool | None, rows: int) -> Stepper:
-    """A warm stepper for use on the calling thread. `compile` None tries the kernels, but does not miss them."""
+    """A warm stepper for use on the calling thread. With `compile` None, missing kernels cost no warning."""
     device = hardware.find_device(device_name)
     threads = CpuThreadTuner()
     weights = read_weights(folder)
@@ -66,9 +66,9 @@ def rehearse(stepper: Stepper, shapes: Sequence[Shape]) -> Samples:
     chunks = []
     for streams, frames in [(len(taken), 1), (len(taken), 1), *shapes]:
         codes = random.integers(CODEBOOK_SIZE, size=(streams, frames, SLOTS)).tolist()
-        pieces = [StepInput(row, row, taken[row], taken[row] + frames, codes[row]) for row in range(streams)]
-        chunks += stepper.step(pieces, frames)
-        taken[:streams] = [piece.end for piece in pieces]
+        inputs = [StepInput(row, row, taken[row], taken[row] + frames, codes[row]) for row in range(streams)]
+        chunks += stepper.step(inputs, frames)
+        taken[:streams] = [step_input.end for step_input in inputs]
     return np.concatenate(chunks + stepper.step([StepInput(0, 0, taken[0], taken[0], [])], 2))
 
 

@@ -1,4 +1,4 @@
-"""Runs steps of the network on its device, call by call or as CUDA graphs."""
+"""The runners of the network's steps on its device: call by call, or as CUDA graphs."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -21,7 +21,7 @@ _CAPACITY = {"cpu": 8, "cuda": 64}
 
 
 class SpeedupChoice(NamedTuple):
-    """Whether start-up took one of the faster ways to run."""
+    """The verdict of start-up on one of the faster ways to run."""
 
     name: str
     on: bool
@@ -29,7 +29,7 @@ class SpeedupChoice(NamedTuple):
 
 
 class Stepper:
-    """Advances up to `rows` streams, by at most `capacity` frames in all at each step."""
+    """A runner of steps, which advance up to `rows` streams by at most `capacity` frames in all."""
 
     def __init__(self, weights: Weights, backend: Backend, rows: int) -> None:
         self.backend = backend
@@ -47,14 +47,14 @@ class Stepper:
         }
         return sorted(shapes, key=lambda shape: (shape[0] * shape[1], shape), reverse=True)
 
-    def step(self, pieces: Sequence[StepInput], frames: int) -> list[Samples]:
+    def step(self, inputs: Sequence[StepInput], frames: int) -> list[Samples]:
         """Advance each stream by `frames`, and return the samples that this makes exact, which may be none."""
-        with self.backend.threads.working_on(len(pieces) * frames):
-            output = self._run(pieces, frames).cpu().numpy()
+        with self.backend.threads.working_on(len(inputs) * frames):
+            output = self._run(inputs, frames).cpu().numpy()
         # Copies, so that a listener who is slow to take one chunk does not hold on to the whole step's.
         return [
-            (_inside(piece, samples) if _is_at_edge(piece, frames) else samples).copy()
-            for piece, samples in zip(pieces, output, strict=True)
+            (_inside(step_input, samples) if _is_at_edge(step_input, frames) else samples).copy()
+            for step_input, samples in zip(inputs, output, strict=True)
         ]
 
     def close(self) -> None:
@@ -68,13 +68,13 @@ class Stepper:
     def _max_streams(self, frames: int) -> int:
         return min(self._rows, self.capacity // frames)
 
-    def _run(self, pieces: Sequence[StepInput], frames: int) -> Tensor:
-        at_edge = any(_is_at_edge(piece, frames) for piece in pieces)
-        return self._network(pack(pieces, frames).to(self.backend.device), at_edge=at_edge)
+    def _run(self, inputs: Sequence[StepInput], frames: int) -> Tensor:
+        at_edge = any(_is_at_edge(step_input, frames) for step_input in inputs)
+        return self._network(pack(inputs, frames).to(self.backend.device), at_edge=at_edge)
 
 
 class GraphStepper(Stepper):
-    """Replays a CUDA graph for each shape: one copy in, one launch and one copy out."""
+    """A stepper that replays a CUDA graph for each shape: one copy in, one launch and one copy out."""
 
     def __init__(self, weights: Weights, backend: Backend, rows: int) -> None:
         super().__init__(weights, backend, rows + 1)
@@ -91,12 +91,12 @@ class GraphStepper(Stepper):
         self._replays.clear()
         super().close()
 
-    def _run(self, pieces: Sequence[StepInput], frames: int) -> Tensor:
-        streams = self._bucket(len(pieces), frames)
-        self._tables[streams, frames].copy_(pack([*pieces, *[self._filler] * (streams - len(pieces))], frames))
+    def _run(self, inputs: Sequence[StepInput], frames: int) -> Tensor:
+        streams = self._bucket(len(inputs), frames)
+        self._tables[streams, frames].copy_(pack([*inputs, *[self._filler] * (streams - len(inputs))], frames))
         replay, samples = self._replays[streams, frames]
         replay()
-        return samples[: len(pieces)]
+        return samples[: len(inputs)]
 
 
 def capture(network: DecoderNetwork, tables: dict[Shape, Tensor]) -> dict[Shape, tuple[Callable[[], None], Tensor]]:
@@ -119,11 +119,11 @@ def capture(network: DecoderNetwork, tables: dict[Shape, Tensor]) -> dict[Shape,
     return replays
 
 
-def _is_at_edge(piece: StepInput, frames: int) -> bool:
+def _is_at_edge(step_input: StepInput, frames: int) -> bool:
     """Whether the step sees what lies before the stream's start or after its end."""
-    return piece.start < LOOKAHEAD_FRAMES or len(piece.frames) < frames
+    return step_input.start < LOOKAHEAD_FRAMES or len(step_input.frames) < frames
 
 
-def _inside(piece: StepInput, samples: Samples) -> Samples:
-    first = piece.start * FRAME_SAMPLES - LOOKAHEAD_SAMPLES
-    return samples[max(0, -first) : max(0, piece.end * FRAME_SAMPLES - first)]
+def _inside(step_input: StepInput, samples: Samples) -> Samples:
+    first = step_input.start * FRAME_SAMPLES - LOOKAHEAD_SAMPLES
+    return samples[max(0, -first) : max(0, step_input.end * FRAME_SAMPLES - first)]

@@ -34,7 +34,7 @@ class _Recipient(NamedTuple):
 
 
 class CodecWorker:
-    """Runs the steps of all open streams. It and an event loop wake each other once a step, not once a stream."""
+    """The thread that steps all open streams. It and an event loop wake each other once a step, not once a stream."""
 
     def __init__(self, prepare: Callable[[], Stepper], rows: int) -> None:
         """Blocks until `prepare` has run on the new thread: torch's pools and caches belong to a thread."""
@@ -116,8 +116,8 @@ class CodecWorker:
             started.set_result(stepper.choices)
             with contextlib.closing(stepper):
                 while work := self._next_step(stepper.capacity):
-                    step, pieces = work
-                    self._hand_over(zip(step.streams, self._outcomes_of(stepper, pieces, step.frames), strict=True))
+                    step, inputs = work
+                    self._hand_over(zip(step.streams, self._outcomes_of(stepper, inputs, step.frames), strict=True))
 
     def _next_step(self, capacity: int) -> tuple[DecodeStep, list[StepInput]] | None:
         with self._lock:
@@ -131,14 +131,14 @@ class CodecWorker:
                 self._changed.wait(None if step == math.inf else step - now)
         return None
 
-    def _outcomes_of(self, stepper: Stepper, pieces: list[StepInput], frames: int) -> list[StepOutcome]:
+    def _outcomes_of(self, stepper: Stepper, inputs: list[StepInput], frames: int) -> list[StepOutcome]:
         began = time.perf_counter()
         try:
-            chunks = stepper.step(pieces, frames)
+            chunks = stepper.step(inputs, frames)
         except Exception as error:
             logger.exception("A step of the codec failed")
-            return [EngineError(f"The codec failed to decode: {error}") for _ in pieces]
-        self._frame_cost.record(time.perf_counter() - began, len(pieces) * frames)
+            return [EngineError(f"The codec failed to decode: {error}") for _ in inputs]
+        self._frame_cost.record(time.perf_counter() - began, len(inputs) * frames)
         overflow = "The codec's arithmetic overflowed. Set codec_precision to float32."
         return [chunk if math.isfinite(chunk.dot(chunk)) else EngineError(overflow) for chunk in chunks]
 

@@ -1,4 +1,4 @@
-"""All that the layers ask for between two matrix products."""
+"""The kernels that the layers call between two matrix products, and the interface of their compiled form."""
 
 import ctypes
 from pathlib import Path
@@ -9,9 +9,11 @@ from torch import Tensor
 
 from tts_server.codec.signals import SignalWindow
 
+SOURCE = Path(__file__).with_name("kernels.c")
+
 
 class Scales(NamedTuple):
-    """What a kernel multiplies each channel by: a snake's alpha on the way in, and one over an alpha on the way out."""
+    """A kernel's factors for each channel: a snake's alpha on the way in, and one over an alpha on the way out."""
 
     input: Tensor
     output: Tensor
@@ -27,7 +29,7 @@ class Filter(NamedTuple):
 
 
 class Kernels(Protocol):
-    """A snake is SNAC's activation. Between its two `Scales`, that is x + sin(x)²."""
+    """The two kernels. Both are built on SNAC's activation, the snake: x + sin(x)² between its two `Scales`."""
 
     def snake(self, window: SignalWindow, scales: Scales, neighbours: int, kind: torch.dtype) -> Tensor:
         """The window through a snake, with each run of `neighbours` values side by side."""
@@ -35,16 +37,11 @@ class Kernels(Protocol):
     def snake_filter_snake(
         self, window: SignalWindow, scales: Scales, filter: Filter, kind: torch.dtype
     ) -> tuple[Tensor, Tensor]:
-        """The window through the three, and the values that bypass them."""
-
-
-# MERGED program: kernels.c in its compiled form, whatever the device.
-
-SOURCE = Path(__file__).with_name("kernels.c")
+        """The window through a snake, the filter and a snake, and the values that bypass them."""
 
 
 class Tiling(NamedTuple):
-    """How much of a signal one task takes."""
+    """The share of a signal that one task of a compiled kernel takes."""
 
     band: int
     """Channels. It must divide those of every signal."""
@@ -56,7 +53,7 @@ class Tiling(NamedTuple):
 
 
 class Program(Protocol):
-    """Holds the kernels, and runs them in order with torch's operations."""
+    """kernels.c as compiled for a device. Its kernels run in order with torch's operations."""
 
     tiling: Tiling
 
@@ -64,4 +61,4 @@ class Program(Protocol):
 
 
 class NoCompiler(Exception):
-    """The machine has nothing to compile the kernels with, which is no fault."""
+    """The error for a machine that has nothing to compile the kernels with, which is no fault."""

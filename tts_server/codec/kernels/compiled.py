@@ -1,4 +1,4 @@
-"""Calls the kernels of kernels.c."""
+"""The calls into the compiled kernels of kernels.c."""
 
 import ctypes
 import math
@@ -15,14 +15,14 @@ _NO_FILTER = (None,) * 3
 
 
 def compile_kernels(device: torch.device, widths: Iterable[int]) -> Kernels:
-    """For signals with these numbers of channels. Blocks for some tenths of a second, and may raise NoCompiler."""
+    """Kernels for signals of these widths. It blocks for some tenths of a second, and may raise NoCompiler."""
     if device.type == "cuda":
         return CompiledKernels(cuda.compile_program(device))
     return CompiledKernels(cpu.compile_program(Tiling(math.gcd(cpu.TILING.band, *widths), cpu.TILING.run)))
 
 
 class CompiledKernels:
-    """Each is one pass through memory."""
+    """The kernels in their compiled form, in which each is one pass through memory."""
 
     def __init__(self, program: Program) -> None:
         self._program = program

@@ -1,4 +1,4 @@
-"""Compiles the kernels for this very CPU, with the machine's C compiler.
+"""The kernels for this very CPU, compiled at each start with the machine's C compiler.
 
 That takes less time than loading torch does, so nothing is kept on disk, where it could go stale or reach another CPU.
 """

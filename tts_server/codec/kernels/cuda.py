@@ -1,4 +1,4 @@
-"""Compiles the kernels for a card with NVRTC, a library that comes with torch, and launches them through the driver.
+"""The kernels for a GPU: compiled by NVRTC, a library that comes with torch, and launched through the driver.
 
 torch's own `_compile_kernel` does the same, but fails where there is no CUDA toolkit.
 """
@@ -17,7 +17,7 @@ _BLOCK_THREADS = 128
 
 
 class CudaProgram:
-    """Launches on torch's current stream, so that a CUDA graph captures the kernels with the rest."""
+    """A CUDA module. It launches on torch's current stream, so that a graph captures the kernels with the rest."""
 
     tiling = TILING
 

@@ -1,4 +1,4 @@
-"""The kernels in torch's own operations. They need no compiler, and are the measure of the compiled ones."""
+"""The kernels in torch's own operations. They need no compiler, and the compiled ones are checked by them."""
 
 import torch
 from torch import Tensor
@@ -10,7 +10,7 @@ from tts_server.codec.signals import SignalWindow
 
 
 class PlainKernels:
-    """Each operation is a pass through memory."""
+    """The kernels as torch's operations, each of which is a pass through memory."""
 
     def __init__(self, *, onednn: bool = False) -> None:
         self._filter = _filter_by_convolution if onednn else _filter_tap_by_tap
