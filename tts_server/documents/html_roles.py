@@ -13,15 +13,11 @@ from selectolax.lexbor import LexborNode
 
 from tts_server.documents.blocks import NOTE_SYMBOLS, Block, Role
 from tts_server.documents.document import Skipped
+from tts_server.text.html_elements import BLOCKS, HIDDEN_ON_A_PAGE, HIDING_STYLE, NOTE_LINK, PAGE_MARK
 from tts_server.text.patterns import words
 
 HEADING_LEVELS = {f"h{level}": level for level in range(1, 7)}
-_BLOCKS = words(
-    """address article aside blockquote body caption center dd details div dl dt fieldset figcaption figure footer form
-    h1 h2 h3 h4 h5 h6 header hgroup hr legend li main nav ol option p pre section summary table td text th tr ul"""
-)
-_UNSEEN = words("annotation annotation-xml audio datalist desc head iframe rp rt script style template title video")
-_HIDING_STYLE = re.compile(r"display\s*:\s*none", re.IGNORECASE)
+_SVG_TEXT = "text"
 
 _TYPES = {
     **dict.fromkeys(words("toc toc-brief landmarks page-list pagelist loi lot index navigation"), Skipped.CONTENTS),
@@ -33,14 +29,12 @@ _TYPES = {
 _CLASSES = {
     **dict.fromkeys(words("toc tableofcontents"), Skipped.CONTENTS),
     **dict.fromkeys(words("footnote footnotes endnote endnotes footnotetext reflist"), Skipped.NOTES),
-    **dict.fromkeys(words("pagenum pagenumber pageno pagebreak xebookmakerpageno"), Skipped.PAGE_NUMBERS),
     **dict.fromkeys(words("lnum linenum linenumber lineno"), Skipped.LINE_NUMBERS),
     **dict.fromkeys(words("runninghead runningheader"), Skipped.RUNNING_HEADS),
     "pgboilerplate": Skipped.GUTENBERG,
 }
 _NUMBERS = (Skipped.PAGE_NUMBERS, Skipped.LINE_NUMBERS)
 _NUMBER = re.compile(r"\W*(?:(?:p|pg|page|l|line)\.?\s*)?(?:\d+[a-z]?|[ivxlc]+)?\W*", re.IGNORECASE)
-_NOTE_LINKS = words("noteref fnanchor footnoteref footnotereference footnotelink endnoteref")
 _VERSE = words("poem poetry verse stanza linegroup lg song hymn")
 _LINE_OF_VERSE = re.compile(r"line|verse|l|i\d{1,2}")
 _SCENE_BREAKS = words("scenebreak spacebreak sectionbreak")
@@ -72,7 +66,7 @@ class Element:
 def read_element(node: LexborNode) -> Element | None:
     """What an element is for, or None if it is not shown."""
     tag, attributes = node.tag or "", node.attributes
-    if tag in _UNSEEN:
+    if tag in HIDDEN_ON_A_PAGE:
         return None
     written_types = f"{attributes.get('epub:type') or ''} {attributes.get('role') or ''}".split()
     types = [
@@ -82,7 +76,7 @@ def read_element(node: LexborNode) -> Element | None:
     ]
     classes = re.sub("[-_]", "", attributes.get("class") or "").lower().split()
     kind = _kind_of(node, types, classes)
-    is_hidden = "hidden" in attributes or _HIDING_STYLE.search(attributes.get("style") or "")
+    is_hidden = "hidden" in attributes or HIDING_STYLE.search(attributes.get("style") or "")
     # A note is hidden until it pops up.
     if (is_hidden and kind is not Skipped.NOTES) or "backlink" in types:
         return None
@@ -92,10 +86,10 @@ def read_element(node: LexborNode) -> Element | None:
         anchor=attributes.get("id") or (attributes.get("name") if tag == "a" else None),
         href=attributes.get("href") if tag == "a" else None,
         kind=kind,
-        is_block=tag in _BLOCKS,
+        is_block=tag in BLOCKS or tag == _SVG_TEXT,
         is_verse=not names.isdisjoint(_VERSE),
         is_line=any(map(_LINE_OF_VERSE.fullmatch, classes)),
-        is_note_link=not names.isdisjoint(_NOTE_LINKS),
+        is_note_link=any(map(NOTE_LINK.fullmatch, names)),
         is_scene_break=tag == "hr" or not names.isdisjoint(_SCENE_BREAKS),
     )
 
@@ -104,11 +98,15 @@ def _kind_of(node: LexborNode, types: list[str], classes: list[str]) -> Skipped 
     if node.tag == "nav" or (node.id == "toc" and node.tag in ("div", "ul", "ol", "table")):
         return Skipped.CONTENTS
     # On the body, a class says how the page is styled, and not what it is.
-    kinds = [*map(_TYPES.get, types), *map(_CLASSES.get, [] if node.tag == "body" else classes)]
+    kinds = [*map(_TYPES.get, types), *map(_kind_of_class, [] if node.tag == "body" else classes)]
     kind = next(filter(None, kinds), None)
     # A heading or a whole chapter may have the class "pagebreak", to start a new page.
     is_more_than_a_number = kind in _NUMBERS and (node.tag in HEADING_LEVELS or not _NUMBER.fullmatch(node.text()[:50]))
     return None if is_more_than_a_number else kind
+
+
+def _kind_of_class(name: str) -> Skipped | None:
+    return Skipped.PAGE_NUMBERS if PAGE_MARK.fullmatch(name) else _CLASSES.get(name)
 
 
 class NoteMark(NamedTuple):

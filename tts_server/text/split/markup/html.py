@@ -89,7 +89,8 @@ class HtmlReader:
                 return (yield from self._read_program(cursor, tag))
             if (yield from _is_reasoning(cursor, tag)):
                 return cursor.pass_on(" " * len((yield from self._element(cursor, tag, _MAX_REASONING_LENGTH))))
-            if tag.is_invisible or tag.name == "rp" or "mw-editsection" in tag.attributes.get("class", ""):
+            is_edit_link = "mw-editsection" in tag.attributes.get("class", "")  # MediaWiki's, beside each heading
+            if tag.is_invisible or tag.name in html_elements.HIDDEN or is_edit_link:
                 return _hide(cursor, len((yield from self._element(cursor, tag, _MAX_LENGTH))))
         if tag.name in html_elements.CODE:
             cursor.pass_on(_as_code((yield from self._element(cursor, tag, _MAX_LENGTH))))

@@ -17,10 +17,6 @@ LIKELY_TAG_SO_FAR = re.compile(rf"(?!<\w+(?:\s+\w+){{2}}\s+[^\s=]){TAG_SO_FAR.pa
 """`TAG_SO_FAR`, unless the text goes on like a sentence, as in `age<max at all times`."""
 _PREFIXED = re.compile(r"(?:[ovw]|amazon|epub|google|mbp|mstts|st1|svg):")
 _BLANK_LINE = re.compile(r"\n\s*\n")
-_INVISIBLE_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden")
-_NOTE_OR_PAGE_ROLE = re.compile(
-    r"noteref|footnote-?(?:ref|back|anchor)|fn-?(?:ref|anchor)|backlink|page-?(?:num|no\b|break)"
-)
 _WORDS_IN_ATTRIBUTE = re.compile(r"""(?i)\salt\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'<>]+))""")
 _WORDS_IN_INPUT = re.compile(_WORDS_IN_ATTRIBUTE.pattern.replace("alt", "(?:alt|value|placeholder)"))
 
@@ -57,13 +53,13 @@ class HtmlTag(NamedTuple):
 
     @property
     def is_invisible(self) -> bool:
-        return "hidden" in self.attributes or _INVISIBLE_STYLE.search(self.attributes.get("style", "")) is not None
+        return "hidden" in self.attributes or bool(html_elements.HIDING_STYLE.search(self.attributes.get("style", "")))
 
     @property
     def is_note_or_page_mark(self) -> bool:
         """Whether its attributes say so. A page break may also hold the whole page."""
         roles = " ".join(self.attributes.get(key, "") for key in ("class", "role", "epub:type", "id"))
-        return _NOTE_OR_PAGE_ROLE.search(roles) is not None
+        return bool(html_elements.NOTE_LINK.search(roles) or html_elements.PAGE_MARK.search(roles))
 
     @property
     def shown(self) -> str:
