@@ -3,12 +3,6 @@ import pytest
 from tests.engines.http.timings import QUICK
 from tts_server.config.settings import Settings
 from tts_server.engines.speech_api.engine import SpeechApiEngine
-from tts_server.speech import supervisor
-
-
-@pytest.fixture(autouse=True)
-def _short_waits(monkeypatch):
-    monkeypatch.setattr(supervisor, "RECONNECT_INTERVAL", 0.01)
 
 
 @pytest.fixture

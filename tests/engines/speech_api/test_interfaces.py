@@ -78,6 +78,7 @@ async def test_it_is_unready_while_the_peer_is():
         live_app(ToneEngine(remote=True)) as peer,
         running_service(engine_behind(peer), calibrate=False) as service,
     ):
+        peer.service.reconnect_interval = service.reconnect_interval = 0.01
         peer.engine._load_fails = True
         with suppress(EngineError):
             await audio_of(speak(peer.service, "Now die at last.", Options(), LOCAL_FILE))

@@ -194,6 +194,7 @@ async def test_a_server_without_lists_is_lost_only_when_it_is_gone(started):
 
 async def test_a_server_that_comes_back_changed_is_learnt_anew(engine_for):
     async with running_service(await engine_for(old := Omni()), calibrate=False) as service:
+        service.reconnect_interval = 0.01
         await old.stop()
         await until(lambda: service.state == "reconnecting")
         assert "ryan" in service.engine.voices

@@ -36,7 +36,7 @@ class _TokenUsage(BaseModel):
     output_tokens: int | None = None
 
 
-class _SpeechEvent(BaseModel):
+class _AudioEvent(BaseModel):
     """OpenAI's event, with what vLLM-Omni and tts-server add to it."""
 
     type: str
@@ -80,7 +80,7 @@ async def _events_of(reply: HttpReply, max_tokens: object) -> AsyncGenerator[Pcm
         for data in await reply.read_events():
             if _OMNI_LIMIT_ERROR in data:
                 raise BudgetExhausted
-            event = reply.parse(data, _SpeechEvent)
+            event = reply.parse(data, _AudioEvent)
             if event.type == "speech.audio.delta":
                 yield event.piece
             elif event.type == "speech.audio.error":
