@@ -20,10 +20,11 @@ import numpy as np
 import uvloop
 
 from benchmarks.crowd.callers import BYTES_PER_SECOND, Tally, call
+from benchmarks.crowd.cores import LOAD_CORE, run_on
 from benchmarks.crowd.remote import ScriptedModel
-from benchmarks.crowd.script import LOAD_CORE, MAX_STREAMS, run_on
 from testbed.miniature.expand import expand
 from testbed.miniature.layout import FRAME_SAMPLES, SENTENCES, load_frames
+from testbed.paced_model import FAKE_VLLM
 from testbed.server import ROOT, free_port, running_server
 from testbed.snac_reference import reference_decode
 
@@ -34,6 +35,7 @@ SOURCES = {
 }
 THREADS = ("loop", "codec", "others")
 TURN_SECONDS = 7
+MAX_STREAMS = 1_024
 HEADINGS = f"{'':>9}{'source':>11}{'format':>7}{'callers':>8}{'carried':>8}" + "".join(f"{name:>7}" for name in THREADS)
 HEADINGS += f"{'ms/s':>7}{'on time':>9}{'chunks/s':>9}{'failed':>7}"
 
@@ -82,7 +84,7 @@ async def run(folder, name, tree, source, arguments):
     engine = {"engine": "vllm"} if source == "vllm" else {"engine": "remote", "engine_url": f"http://127.0.0.1:{port}"}
     serving = running_server(
         module="benchmarks.crowd.server",
-        python_path=[tree, Path(__file__).with_name("stand_in"), ROOT],
+        python_path=[tree, FAKE_VLLM, ROOT],
         model=folder / "orpheus",
         codec=folder / "snac",
         codec_device="cpu",
@@ -119,6 +121,7 @@ def main():
         speech = reference_decode(folder / "snac", load_frames()[SENTENCES[0]], seed=0)
         np.save(folder / "speech.npy", np.resize(speech[2 * FRAME_SAMPLES :], 64 * FRAME_SAMPLES))
         os.environ.update(CROWD_CORES=f"{cores[0]} {cores[-1]}", CROWD_SPEECH=str(folder / "speech.npy"))
+        os.environ["FAKE_VLLM_CORE"] = str(cores[-1])
         trees = {arguments.baseline: checked_out(arguments.baseline, folder / "baseline")} if arguments.baseline else {}
         run_on(LOAD_CORE)
         print(HEADINGS, flush=True)

@@ -5,8 +5,8 @@ import functools
 import json
 import re
 
-from benchmarks.crowd.script import STEP_SECONDS, reply_for
 from testbed.miniature.layout import END_OF_SPEECH, FIRST_CUSTOM
+from testbed.paced_model import STEP_SECONDS, reply_for
 
 MODELS = json.dumps({"data": [{"id": "orpheus", "owned_by": "vllm", "max_model_len": 2_048}]}).encode()
 STREAM_HEAD = (

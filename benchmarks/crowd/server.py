@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.crowd.script import SERVER_CORE, run_on
+from benchmarks.crowd.cores import SERVER_CORE, run_on
 from testbed.miniature.layout import FRAME_SAMPLES
 
 # As on a GPU, where the codec's thread sleeps while the card works.

@@ -1,14 +1,13 @@
 import asyncio
-import shutil
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors.numpy
 
+from testbed.paced_model import FAKE_VLLM
 from tests.engines.orpheus.vllm.support import descendants, ids_of, survivors
 from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
@@ -27,10 +26,9 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def model(tmp_path, monkeypatch):
-    """Orpheus-3B's config on an L4. A host would find faulty_vllm in vLLM's place."""
+    """Orpheus-3B's config on an L4. A host would find the stand-in in vLLM's place."""
     (tmp_path / "config.json").write_text(ORPHEUS_3B.model_dump_json())
-    shutil.copy(Path(__file__).with_name("faulty_vllm.py"), tmp_path / "vllm.py")
-    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.syspath_prepend(FAKE_VLLM)
     monkeypatch.setattr("tts_server.engines.orpheus.vllm.source.detect_device", lambda cards: known_card("L4"))
     return tmp_path
 
@@ -91,8 +89,9 @@ async def test_without_vllm_the_extra_is_named(monkeypatch):
         await VllmSource(Settings(), ORPHEUS).prepare()
 
 
-async def test_settings_that_cannot_fit_are_refused_before_vllm_or_the_weights_are_touched(model):
+async def test_settings_that_cannot_fit_are_refused_before_vllm_or_the_weights_are_touched(model, monkeypatch):
     (model / "vllm.py").write_text("raise SystemExit")
+    monkeypatch.syspath_prepend(model)
     with pytest.raises(InvalidSettings, match="max_model_len=2560"):
         await VllmSource(Settings(model=model, max_model_len=131_072), ORPHEUS).prepare()
 
@@ -105,7 +104,8 @@ async def test_a_mistyped_engine_argument_is_named(model):
 
 
 async def test_a_tuned_step_that_gives_no_frames_is_given_up_aloud(model, caplog):
-    source = VllmSource(Settings(model=model, max_streams=70, engine_args={"load_format": "dummy"}), ORPHEUS)
+    arguments = {"load_format": "dummy", "num_gpu_blocks_override": 400}
+    source = VllmSource(Settings(model=model, max_streams=70, engine_args=arguments), ORPHEUS)
     try:
         limits = await source.start(lambda state: None)
         assert (limits.streams, limits.cache) == (70, 399 * 16)
@@ -159,7 +159,7 @@ async def test_a_start_that_is_cancelled_or_closed_leaves_no_child(model, ending
 def test_a_parent_killed_during_the_load_leaves_no_child_and_never_imported_torch(model):
     script = f"""
 import asyncio, sys
-sys.path.insert(0, {str(model)!r})
+sys.path.insert(0, {str(FAKE_VLLM)!r})
 sys.modules["torch"] = None
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.vllm import source
