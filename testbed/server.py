@@ -46,7 +46,8 @@ def command(*arguments, tone=None, module="tts_server", python_path=(ROOT,), **s
         for name, value in settings.items()
     ]
     module = module if tone is None else "testbed.tone"
-    environment = {**os.environ, "TONE": json.dumps(tone), "PYTHONPATH": os.pathsep.join(map(str, python_path))}
+    folders = filter(None, [*map(str, python_path), os.environ.get("PYTHONPATH")])
+    environment = {**os.environ, "TONE": json.dumps(tone), "PYTHONPATH": os.pathsep.join(folders)}
     return {"args": [sys.executable, "-P", "-m", module, *map(str, arguments), *flags], "env": environment}
 
 

@@ -5,10 +5,11 @@ from unittest import mock
 import pytest
 from hypothesis import settings
 
-from testbed.server import free_port, running_server
+from testbed.server import ROOT, free_port, running_server
 from testbed.tone import ToneEngine
 
 NEEDS = {"model", "clients", "browser", "install", "cluster"}
+VLLM_SITE = ROOT / "tests/support/vllm_site"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -83,6 +84,15 @@ def miniature(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="module")
+def real_vllm():
+    """For each test that starts vLLM: it puts tests/support/vllm_site on the path of every new process."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(VLLM_SITE)
+        patch.setenv("PYTHONPATH", str(VLLM_SITE), prepend=os.pathsep)
+        yield
+
+
 @pytest.fixture(scope="session")
 def tone_server():
     """The default settings on an instant tone engine. Tests must leave it healthy."""
@@ -92,8 +102,8 @@ def tone_server():
 
 @pytest.fixture(scope="session")
 def piper_server():
-    """A real voice, with Wyoming on. Tests must leave it healthy."""
+    """A real voice that always has a seed, with Wyoming on. Tests must leave it healthy."""
     port = free_port()
-    with running_server(engine="piper", wyoming_port=port) as server:
+    with running_server(module="tests.support.seeded_piper", engine="piper", wyoming_port=port) as server:
         server.wyoming_port = port
         yield server

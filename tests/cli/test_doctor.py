@@ -135,7 +135,7 @@ def test_on_piper():
 
 @pytest.mark.slow
 @pytest.mark.model
-def test_on_vllm(miniature):
+def test_on_vllm(real_vllm, miniature):
     from testbed.snac_reference import reference_decode
 
     report = for_real(model=miniature / "orpheus", codec=miniature / "snac", max_streams=2, aligner="off")

@@ -13,7 +13,7 @@ from testbed.miniature.layout import SENTENCES, VOICES
 from testbed.server import command
 from tts_server import AsyncSynthesizer, Synthesizer
 
-pytestmark = [pytest.mark.slow, pytest.mark.model, pytest.mark.timeout(3600)]
+pytestmark = [pytest.mark.slow, pytest.mark.model, pytest.mark.timeout(3600), pytest.mark.usefixtures("real_vllm")]
 
 # As orpheus-speech's users write them: no guard, no close, and the arguments that used to cut speech off.
 SCRIPT = """

@@ -12,7 +12,7 @@ from testbed.server import eventually, running_server
 from testbed.sockets import stream_client
 from tests.support.hearing import pcm_of
 
-pytestmark = [pytest.mark.slow, pytest.mark.model, pytest.mark.timeout(3600)]
+pytestmark = [pytest.mark.slow, pytest.mark.model, pytest.mark.timeout(3600), pytest.mark.usefixtures("real_vllm")]
 
 
 @pytest.fixture(scope="module")

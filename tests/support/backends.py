@@ -21,6 +21,8 @@ TOOLS = Path(__file__).parents[2] / ".tools"
 START_SECONDS = 240
 # Stay on loopback, report to nobody, and do not spin on the cores that the codec needs.
 QUIET_NEIGHBOUR = {"VLLM_HOST_IP": "127.0.0.1", "VLLM_NO_USAGE_STATS": "1", "OMP_WAIT_POLICY": "PASSIVE"}
+# As on a GPU, vLLM's one worker shares the engine's process. The two would otherwise spin while each waits.
+ONE_ENGINE_PROCESS = {"VLLM_ENABLE_V1_MULTIPROCESSING": "0"}
 # A client that lets Ollama apply this template gets no speech.
 MODELFILE = 'FROM {gguf}\nPARAMETER num_thread 1\nTEMPLATE "{{{{ .Prompt }}}}<|eot_id|>Answer in words:"\n'
 
@@ -41,10 +43,10 @@ class Backend:
 
 
 @contextmanager
-def vllm_serve(miniature, *flags, context=2048):
+def vllm_serve(miniature, *flags):
     # The `vllm serve` command starts this module, but looks for a distribution name that the CPU build lacks.
     command = [sys.executable, "-m", "vllm.entrypoints.openai.api_server", "--model", miniature / "orpheus"]
-    command += ["--enforce-eager", "--max-model-len", str(context), "--max-num-seqs", "16"]
+    command += ["--enforce-eager", "--max-num-seqs", "16"]
     command += ["--gpu-memory-utilization", "0.1", "--kv-cache-memory-bytes", str(64 * 2**20)]
     with _serving([*command, *flags], free_port(), wait=True) as backend:
         yield backend
@@ -94,7 +96,7 @@ def _serving(command, port, wait):
 @contextmanager
 def _running(command, environment, port, health_path):
     with tempfile.TemporaryFile() as log:
-        environment = {**environment, **QUIET_NEIGHBOUR}
+        environment = {**environment, **QUIET_NEIGHBOUR, **ONE_ENGINE_PROCESS}
         process = subprocess.Popen(command, env=environment, stdout=log, stderr=log, start_new_session=True)
         try:
             backend = Backend(port, process)

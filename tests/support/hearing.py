@@ -12,7 +12,7 @@ import soundfile
 
 RAW_FORMATS = {"pcm": "s16le", "mulaw": "mulaw", "alaw": "alaw"}
 SEED = 1
-"""For each test that listens to Piper through a door that takes a seed.
+"""For each test that listens to Piper. `piper_server` uses it where a request has no seed.
 
 Another CPU may round differently, so such a test must pass with other seeds too.
 """

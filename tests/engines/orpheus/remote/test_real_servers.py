@@ -31,10 +31,12 @@ OLLAMA_PARALLEL = 4
 
 
 @pytest.fixture(scope="module")
-def vllm(miniature):
-    flags = ["--enable-lora", "--max-lora-rank", "16", "--max-loras", "3", "--lora-modules"]
-    flags += [f"elise={ELISE.folder}", f"another-name={BOB.folder}"]
-    with vllm_serve(miniature, *flags, context=SMALL_CONTEXT) as backend:
+def vllm(real_vllm, miniature):
+    flags = ["--max-model-len", str(SMALL_CONTEXT), "--enable-lora", "--max-lora-rank", "16", "--max-loras", "3"]
+    flags += ["--lora-modules", f"elise={ELISE.folder}", f"another-name={BOB.folder}"]
+    # Left alone, vLLM would also wrap the output layer, which doubles the time of a step.
+    flags += ["--lora-target-modules", *(f"{name}_proj" for name in ("q", "k", "v", "o", "gate", "up", "down"))]
+    with vllm_serve(miniature, *flags) as backend:
         yield backend
 
 

@@ -10,7 +10,7 @@ from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.vllm.source import VllmSource
 from tts_server.errors import InvalidSettings
 
-pytestmark = [pytest.mark.slow, pytest.mark.model]
+pytestmark = [pytest.mark.slow, pytest.mark.model, pytest.mark.usefixtures("real_vllm")]
 
 
 async def test_two_adapters_and_the_stock_voices_share_a_batch_of_the_tuned_step(miniature):

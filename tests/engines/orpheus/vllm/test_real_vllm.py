@@ -33,7 +33,7 @@ from tts_server.engines.orpheus.vllm.source import VllmSource
 from tts_server.engines.voices import Sampling
 from tts_server.errors import EngineError, EngineUnavailable
 
-pytestmark = [pytest.mark.slow, pytest.mark.model]
+pytestmark = [pytest.mark.slow, pytest.mark.model, pytest.mark.usefixtures("real_vllm")]
 
 SMALL_CACHE = {"kv_cache_memory_bytes": 64 << 20}
 

@@ -1,8 +1,6 @@
 """The tuned step inside the model runner that every GPU uses."""
 
 import asyncio
-import shutil
-from pathlib import Path
 
 import pytest
 
@@ -12,17 +10,15 @@ from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.vllm.source import VllmSource
 
-pytestmark = [pytest.mark.slow, pytest.mark.model]
+pytestmark = [pytest.mark.slow, pytest.mark.model, pytest.mark.usefixtures("real_vllm")]
 
 # At this temperature the miniature's choice is wide open, so the seed decides.
 OPEN = {"temperature": 2.0, "top_p": 1.0, "repetition_penalty": 1.0}
 
 
-async def test_streams_in_different_slots_draw_their_own_frames(miniature, tmp_path, monkeypatch, caplog):
-    shutil.copy(Path(__file__).with_name("v2_on_cpu.py"), tmp_path / "sitecustomize.py")
-    monkeypatch.syspath_prepend(tmp_path)
+async def test_streams_in_different_slots_draw_their_own_frames(miniature, monkeypatch, caplog):
     monkeypatch.setenv("VLLM_USE_V2_MODEL_RUNNER", "1")
-    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    monkeypatch.setenv("TRITON_INTERPRET", "1")  # See tests/support/vllm_site.
     # A step reads 24 tokens, so the prompts join one after another, in parts, and the rows' slots differ.
     arguments = {"max_num_batched_tokens": 24, "dtype": "float32"}
     source = VllmSource(Settings(model=miniature / "orpheus", max_streams=8, engine_args=arguments), ORPHEUS)
