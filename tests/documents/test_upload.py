@@ -1,5 +1,8 @@
 """The bounds on what is read from a caller's document."""
 
+import subprocess
+import sys
+
 import pytest
 
 from testbed.books import Printed, docx, epub_files, epub_of_chapters, pdf, word_paragraph, zipped
@@ -63,3 +66,16 @@ def test_a_large_cover_is_kept():
     item = '<item id="c" href="c.png" media-type="image/png" properties="cover-image"/>'
     files = epub_files({"one.xhtml": SENTENCE}, items=item) | {"OEBPS/c.png": b"\x89PNG\r\n\x1a\n".ljust(size)}
     assert len(DocumentUpload(zipped(files)).read(BOUNDS).cover.data) == size
+
+
+def test_the_fork_server_loads_the_readers_of_files_only_for_a_file():
+    program = """
+import sys
+from tts_server.documents import forkserver, upload
+
+for prepare in (upload.prepare_for_texts, upload.prepare_for_files):
+    prepare()
+    print(*(name for name in ("html", "epub", "docx", "pdf.reader") if f"tts_server.documents.{name}" in sys.modules))
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert result.stdout.splitlines() == ["", "html epub docx pdf.reader"]

@@ -71,7 +71,7 @@ class DraftPiece:
 
 @dataclass(frozen=True)
 class DocumentDraft:
-    """All that a reader found in a file, before anything is left out."""
+    """The text and metadata that a reader found in a file, before anything is left out."""
 
     pieces: list[DraftPiece]
     title: str | None = None

@@ -1,4 +1,4 @@
-"""What the text layer produces: segments for the model to speak, with their styles and words, and pauses."""
+"""The products of the text layer: segments for the model to speak, with their styles and words, and pauses."""
 
 import re
 import struct

@@ -81,6 +81,8 @@ class BodyType:
 
 
 class _Letter(NamedTuple):
+    """The position and size of one letter."""
+
     x: float
     baseline: float
     size: float

@@ -1,4 +1,7 @@
-"""German: "ein" and the ordinals follow the gender of their noun, and the case of what comes before them."""
+"""The words and grammar with which German is spelled out.
+
+Its grammar makes "ein" and the ordinals follow the gender of their noun, and the case of what comes before them.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""Spanish: "uno", "un" and "una", the feminine hundreds, and the marks and money of each region."""
+"""The words and grammar with which Spanish is spelled out.
+
+Its grammar covers "uno", "un" and "una", the feminine hundreds, and the marks and money of each region.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""French: "un" and "une", "premier", times such as 20 h 15, and phone numbers in pairs."""
+"""The words and grammar with which French is spelled out.
+
+Its grammar covers "un" and "une", "premier", times such as 20 h 15, and phone numbers in pairs.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,4 +1,7 @@
-"""Hindi: years in hundreds, the quarters and halves of the clock, and ordinals that inflect."""
+"""The words and grammar with which Hindi is spelled out.
+
+Its grammar covers years in hundreds, the quarters and halves of the clock, and ordinals that inflect.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,7 @@
-"""Italian: "un", "uno", "una" and "un'", and ordinals written with a degree sign or in Roman numerals."""
+"""The words and grammar with which Italian is spelled out.
+
+Its grammar covers "un", "uno", "una" and "un'", and ordinals written with a degree sign or in Roman numerals.
+"""
 
 import re
 from collections.abc import Iterator

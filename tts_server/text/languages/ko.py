@@ -1,4 +1,7 @@
-"""Korean: native or Sino-Korean numbers, as the counter after them demands."""
+"""The words and grammar with which Korean is spelled out.
+
+Its grammar chooses native or Sino-Korean numbers, as the counter after them demands.
+"""
 
 import re
 from collections.abc import Iterator

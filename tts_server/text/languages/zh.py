@@ -1,4 +1,7 @@
-"""Mandarin: 两 before a measure word, years and codes digit by digit, and 零下 for a frost."""
+"""The words and grammar with which Mandarin is spelled out.
+
+Its grammar covers 两 before a measure word, years and codes digit by digit, and 零下 for a frost.
+"""
 
 import re
 from collections.abc import Iterator

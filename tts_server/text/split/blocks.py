@@ -44,7 +44,7 @@ _OPEN_END = re.compile(rf"[\w%)*`{GAP}{EMOJI}]")
 
 @dataclass
 class _LineLayout:
-    """What is known of one line's layout."""
+    """The layout of one line, as far as it is known."""
 
     text: str = ""
     """The line without its marks. Only the start and the end of a long line are kept."""

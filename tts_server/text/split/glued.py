@@ -1,4 +1,7 @@
-"""Sentences with no space between them, as a chat model writes around a tool call: `Let me check.Your order…`."""
+"""The rules for sentences with no space between them.
+
+A chat model writes them around a tool call: `Let me check.Your order…`.
+"""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Phone numbers, PINs and other digits that are no quantity."""
+"""The rules for phone numbers, PINs and other digits that are not a quantity."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Dates and times of day."""
+"""The rules for dates and times of day."""
 
 import re
 from collections.abc import Iterator

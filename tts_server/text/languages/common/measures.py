@@ -1,4 +1,7 @@
-"""Money and units. Their symbols become names, and the amounts stay in digits, to agree with those names later."""
+"""The rules for money and units.
+
+Their symbols become names. The amounts stay in digits, so that a later rule can make them agree with those names.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Abbreviations, symbols and Roman numerals."""
+"""The rules for abbreviations, symbols and the Roman numerals of monarchs."""
 
 import re
 from collections.abc import Iterator, Mapping

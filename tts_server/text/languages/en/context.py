@@ -1,4 +1,4 @@
-"""Questions about a token's neighbours that several kinds ask."""
+"""The questions about a token's neighbours that several kinds of token ask."""
 
 from tts_server.text.languages.en.tokens import Token
 from tts_server.text.languages.en.units import UNITS

@@ -1,4 +1,4 @@
-"""Markdown's code: spans, fenced blocks and indented blocks. Nothing inside them is markup."""
+"""The readers of Markdown's code: spans, fenced blocks and indented blocks. Nothing inside them is markup."""
 
 import re
 

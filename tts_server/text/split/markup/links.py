@@ -1,4 +1,4 @@
-"""The parts of Markdown's links that a page does not show: destinations, labels and definitions."""
+"""The readers of the parts of Markdown's links that a page does not show: destinations, labels and definitions."""
 
 import re
 
