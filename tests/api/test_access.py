@@ -1,4 +1,3 @@
-import json
 import socket
 
 import pytest
@@ -84,10 +83,9 @@ def test_a_socket_takes_its_key_in_a_header_or_in_its_first_message(server):
 def test_a_socket_without_a_key_is_closed(server, first):
     with stream_client(server) as client:
         if first:
-            client.socket.send(json.dumps(first))
-        assert client.receive()["code"] == "invalid_api_key"
-        with pytest.raises(ConnectionClosed, match="1008"):
-            client.receive()
+            client.send(**first)
+        (error,), close_code = client.until_closed()
+    assert (error["code"], close_code) == ("invalid_api_key", 1008)
 
 
 def test_another_origin_is_refused_unless_it_is_allowed(server):

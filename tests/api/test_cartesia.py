@@ -1,15 +1,11 @@
-import asyncio
-import base64
 import json
 import struct
-from contextlib import asynccontextmanager
 
 import httpx
 import numpy as np
 import pytest
-from websockets.asyncio.client import connect
-from websockets.exceptions import InvalidStatus
 
+from testbed.sockets import Frames, refused_handshake, socket_client
 from testbed.tone import ToneEngine, tone, tone_pcm
 from tests.support.hearing import decode
 from tests.support.live_app import live_app
@@ -28,46 +24,27 @@ def request(transcript=HELLO, **fields):
     return {"model_id": "sonic-3", "transcript": transcript, "voice": voice, "output_format": PCM, **fields}
 
 
-def audio_of(replies):
-    return b"".join(base64.b64decode(reply["data"]) for reply in replies if reply["type"] == "chunk")
-
-
 def timed(replies, field):
-    return [each for reply in replies if reply["type"] == "timestamps" for each in reply["word_timestamps"][field]]
+    return [each for reply in replies.of_type("timestamps") for each in reply["word_timestamps"][field]]
 
 
 def events_in(lines):
-    return [json.loads(line.removeprefix("data: ")) for line in lines if line]
+    return Frames(json.loads(line.removeprefix("data: ")) for line in lines if line)
 
 
-class Client:
-    def __init__(self, socket):
-        self.socket = socket
-
-    async def send(self, context_id, transcript, *, more=False, **fields):
-        await self.socket.send(json.dumps(request(transcript, context_id=context_id, **{"continue": more}, **fields)))
-
-    async def cancel(self, context_id):
-        await self.socket.send(json.dumps({"context_id": context_id, "cancel": True}))
-
-    async def until(self, kind, context_id=...):
-        replies = []
-        async with asyncio.timeout(20):
-            while not (replies and replies[-1]["type"] == kind and context_id in (..., replies[-1]["context_id"])):
-                replies.append(json.loads(await self.socket.recv()))
-        return replies
-
-    async def assert_only_a_new_context_is_answered(self):
-        await self.send("new", HELLO)
-        replies = await self.until("done", "new")
-        assert {reply["context_id"] for reply in replies} == {"new"}
-        assert audio_of(replies) == tone_pcm(HELLO)
+def connected(app, **options):
+    return socket_client(app, "/tts/websocket", **options)
 
 
-@asynccontextmanager
-async def connected(app, **options):
-    async with connect(f"{app.ws_url}/tts/websocket", max_queue=None, proxy=None, **options) as socket:
-        yield Client(socket)
+async def write(client, context_id, transcript, *, more=False, **fields):
+    await client.send(**request(transcript, context_id=context_id, **{"continue": more}, **fields))
+
+
+async def assert_only_a_new_context_is_answered(client):
+    await write(client, "new", HELLO)
+    replies = await client.until("done", context_id="new")
+    assert {reply["context_id"] for reply in replies} == {"new"}
+    assert replies.audio == tone_pcm(HELLO)
 
 
 @pytest.fixture
@@ -151,13 +128,13 @@ async def test_a_wrong_request_is_told_its_fault_and_the_socket_goes_on(app, cli
     refusal = await app.http.post("/tts/sse", json=request(**fields))
     assert (refusal.status_code, refusal.json()["request_id"]) == (400, refusal.headers["x-request-id"])
     for transcript, more in (("One. ", True), ("Two. ", True), ("", False)):
-        await client.send("a", transcript, more=more, **(fields if more else {}))
+        await write(client, "a", transcript, more=more, **(fields if more else {}))
     (error,) = await client.until("error")
     assert (error["context_id"], error["status_code"], error["done"]) == ("a", 400, False)
     for body in (refusal.json(), error):
         assert body["error_code"] == code and body["title"].lower().split() == code.split("_")
         assert cause in body["message"]
-    await client.assert_only_a_new_context_is_answered()
+    await assert_only_a_new_context_is_answered(client)
 
 
 @pytest.mark.parametrize("message", ["{", b"\x00", json.dumps(request()), json.dumps(request(context_id=5))])
@@ -165,13 +142,13 @@ async def test_a_message_of_no_context_gets_an_error_with_the_fields_that_pipeca
     await client.socket.send(message)
     (error,) = await client.until("error")
     assert (error["context_id"], error["status_code"]) == (None, 400)
-    await client.assert_only_a_new_context_is_answered()
+    await assert_only_a_new_context_is_answered(client)
 
 
 async def test_events_carry_audio_and_words_and_end_with_done(app):
     reply = await app.http.post("/tts/sse", json=request(context_id="mine", add_timestamps=True))
     events = events_in(reply.iter_lines())
-    assert audio_of(events) == tone_pcm(HELLO)
+    assert events.audio == tone_pcm(HELLO)
     assert timed(events, "words") == ["Hi", "there."]
     assert {event["context_id"] for event in events} == {"mine"}
     assert [event["done"] for event in events] == [False] * (len(events) - 1) + [True]
@@ -186,38 +163,38 @@ async def test_events_end_with_the_error_of_a_failing_engine(app):
             async for line in reply.aiter_lines():
                 lines.append(line)
     *chunks, error = events_in(lines)
-    assert audio_of(chunks) and (error["type"], error["error_code"]) == ("error", "engine_error")
+    assert Frames(chunks).audio and (error["type"], error["error_code"]) == ("error", "engine_error")
 
 
 async def test_transcripts_are_joined_as_they_are_and_later_settings_do_not_count(app, client):
-    await client.send("a", "Hi th", more=True, voice="leo")
-    await client.send("a", "ere.", more=True, voice="nobody")
-    await client.send("a", "", output_format=None)
+    await write(client, "a", "Hi th", more=True, voice="leo")
+    await write(client, "a", "ere.", more=True, voice="nobody")
+    await write(client, "a", "", output_format=None)
     replies = await client.until("done")
-    assert audio_of(replies) == tone_pcm(HELLO) and not timed(replies, "words")
+    assert replies.audio == tone_pcm(HELLO) and not timed(replies, "words")
     assert app.engine.requests[0].voice.name == "leo"
 
 
 async def test_without_a_buffer_each_message_is_a_phrase(client):
     for transcript in (HELLO, MORE):
-        await client.send("a", transcript, more=True, max_buffer_delay_ms=0)
-    await client.send("a", "")
-    assert_says(decode(audio_of(await client.until("done")), "pcm"), HELLO, MORE)
+        await write(client, "a", transcript, more=True, max_buffer_delay_ms=0)
+    await write(client, "a", "")
+    assert_says(decode((await client.until("done")).audio, "pcm"), HELLO, MORE)
 
 
 async def test_unfinished_text_is_spoken_after_the_buffers_delay(app, client):
-    await client.send("a", "Let me see ", more=True, max_buffer_delay_ms=20)
+    await write(client, "a", "Let me see ", more=True, max_buffer_delay_ms=20)
     await client.until("chunk")
     assert app.engine.requests[0].text.startswith("Let me see")
 
 
 async def test_each_flush_is_answered_after_its_audio(client):
     for transcript, flush in ((HELLO, False), ("", True), ("", True), (f" {MORE}", False)):
-        await client.send("a", transcript, more=True, flush=flush)
-    await client.send("a", "")
+        await write(client, "a", transcript, more=True, flush=flush)
+    await write(client, "a", "")
     first, second, last = [await client.until(kind) for kind in ("flush_done", "flush_done", "done")]
-    assert audio_of(first) == tone_pcm(HELLO) and not audio_of(second)
-    assert_says(decode(audio_of(last), "pcm"), MORE)
+    assert first.audio == tone_pcm(HELLO) and not second.audio
+    assert_says(decode(last.audio, "pcm"), MORE)
     assert [{reply["flush_id"] for reply in part} for part in (first, second, last[:-1])] == [{1}, {2}, {3}]
 
 
@@ -231,66 +208,66 @@ async def test_each_flush_is_answered_after_its_audio(client):
     ],
 )
 async def test_words_are_as_written_and_timed_from_the_start_of_the_context(client, text, words):
-    await client.send("a", f"{HELLO} ", more=True, flush=True, add_timestamps=True)
-    await client.send("a", text)
+    await write(client, "a", f"{HELLO} ", more=True, flush=True, add_timestamps=True)
+    await write(client, "a", text)
     replies = await client.until("done")
     assert timed(replies, "words") == ["Hi", "there.", *words]
     edges = [edge for pair in zip(timed(replies, "start"), timed(replies, "end"), strict=True) for edge in pair]
-    assert edges == sorted(edges) and edges[-1] <= len(audio_of(replies)) / 48_000 + 0.001
+    assert edges == sorted(edges) and edges[-1] <= len(replies.audio) / 48_000 + 0.001
     assert timed(replies, "start")[2] == pytest.approx(seconds_of(HELLO) + SENTENCE_PAUSE, abs=0.05)
 
 
 async def test_contexts_are_spoken_side_by_side_and_an_id_may_be_used_again(client):
-    await client.send("a", "Hi ", more=True)
-    await client.send("b", MORE)
-    assert audio_of(await client.until("done", "b")) == tone_pcm(MORE)
-    await client.send("a", "there.")
-    await client.send("a", MORE)
-    assert [audio_of(await client.until("done", "a")) for _ in range(2)] == [tone_pcm(HELLO), tone_pcm(MORE)]
+    await write(client, "a", "Hi ", more=True)
+    await write(client, "b", MORE)
+    assert (await client.until("done", context_id="b")).audio == tone_pcm(MORE)
+    await write(client, "a", "there.")
+    await write(client, "a", MORE)
+    assert [(await client.until("done", context_id="a")).audio for _ in range(2)] == [tone_pcm(HELLO), tone_pcm(MORE)]
 
 
 async def test_a_context_of_only_its_end_is_done(client):
-    await client.send("a", "")
+    await write(client, "a", "")
     assert [reply["finish_reason"] for reply in await client.until("done")] == ["complete"]
 
 
 async def test_a_cancel_stops_the_engine_and_gets_no_reply():
     async with live_app(ToneEngine(cost=0.5)) as app, connected(app) as client:
-        await client.send("a", LONG)
+        await write(client, "a", LONG)
         await client.until("chunk")
-        await client.cancel("a")
-        await client.cancel("never opened")
-        await client.send("marker", "")
+        await client.send(context_id="a", cancel=True)
+        await client.send(context_id="never opened", cancel=True)
+        await write(client, "marker", "")
         *on_their_way, _ = await client.until("done")
         assert {reply["type"] for reply in on_their_way} <= {"chunk"}
         await until(lambda: not app.engine.in_flight, timeout=1)
-        await client.assert_only_a_new_context_is_answered()
+        await assert_only_a_new_context_is_answered(client)
 
 
 @pytest.mark.parametrize(("text", "code"), [("It is broken. ", "engine_error"), ("a" * 501, "text_too_long")])
 async def test_a_failure_is_its_contexts_last_reply_until_the_id_is_free_again(client, text, code):
-    await client.send("new", text, more=True, max_buffer_delay_ms=0)
+    await write(client, "new", text, more=True, max_buffer_delay_ms=0)
     assert (await client.until("error"))[-1]["error_code"] == code
-    await client.send("new", "Dropped. ", more=True)
-    await client.send("new", "")
-    await client.assert_only_a_new_context_is_answered()
+    await write(client, "new", "Dropped. ", more=True)
+    await write(client, "new", "")
+    await assert_only_a_new_context_is_answered(client)
 
 
 async def test_a_context_that_is_left_open_expires_with_done():
     async with live_app(client_timeout=0.2) as app, connected(app) as client:
-        await client.send("new", MORE, more=True)
+        await write(client, "new", MORE, more=True)
         replies = await client.until("done")
-        assert (audio_of(replies), replies[-1]["finish_reason"]) == (tone_pcm(MORE), "complete")
-        await client.assert_only_a_new_context_is_answered()
+        assert (replies.audio, replies[-1]["finish_reason"]) == (tone_pcm(MORE), "complete")
+        await assert_only_a_new_context_is_answered(client)
 
 
 async def test_a_socket_holds_a_limited_number_of_contexts(client):
     for number in range(129):
-        await client.send(str(number), "", more=True)
+        await write(client, str(number), "", more=True)
     (error,) = await client.until("error")
     assert (error["context_id"], error["error_code"], error["status_code"]) == ("128", "too_many_contexts", 429)
-    await client.cancel("0")
-    await client.assert_only_a_new_context_is_answered()
+    await client.send(context_id="0", cancel=True)
+    await assert_only_a_new_context_is_answered(client)
 
 
 async def test_voices_come_in_pages(app):
@@ -310,8 +287,7 @@ async def test_speech_needs_a_key_in_a_header_and_the_list_needs_none():
         assert (await app.http.get("/voices")).status_code == 200
         refusal = await app.http.post("/tts/bytes?api_key=secret", json=request())
         assert (refusal.status_code, refusal.json()["error_code"]) == (401, "invalid_api_key")
-        with pytest.raises(InvalidStatus) as refused:
-            await connect(f"{app.ws_url}/tts/websocket?api_key=secret", proxy=None)
-        assert json.loads(refused.value.response.body)["error_code"] == "invalid_api_key"
+        _, body = await refused_handshake(connected(app, query={"api_key": "secret"}))
+        assert body["error_code"] == "invalid_api_key"
         async with connected(app, additional_headers={"X-API-Key": "secret"}) as client:
-            await client.assert_only_a_new_context_is_answered()
+            await assert_only_a_new_context_is_answered(client)

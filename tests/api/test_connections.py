@@ -7,7 +7,6 @@ import time
 from contextlib import ExitStack, asynccontextmanager
 
 import pytest
-from websockets.exceptions import ConnectionClosed
 
 from testbed.server import eventually, free_port, running_server
 from testbed.sockets import stream_client
@@ -42,8 +41,8 @@ async def slow_app(scope, receive, send):
 
 
 @asynccontextmanager
-async def gated(gate):
-    """Opens connections to an app behind the gate."""
+async def limited_server(limiter):
+    """Gives a function that opens connections to an app behind the limiter."""
     writers = []
 
     async def connect(data=b""):
@@ -53,7 +52,7 @@ async def gated(gate):
         await asyncio.sleep(0.02)
         return reader, writer
 
-    async with serving(slow_app, gate) as port:
+    async with serving(slow_app, limiter) as port:
         try:
             yield connect
         finally:
@@ -70,7 +69,7 @@ async def rest_of(reader):
 
 
 async def test_headers_have_a_deadline_and_a_reply_has_none():
-    async with gated(ConnectionLimiter(20, header_timeout=0.15)) as connect:
+    async with limited_server(ConnectionLimiter(20, header_timeout=0.15)) as connect:
         silent, _ = await connect()
         dripping, _ = await connect(b"GET / HTTP/1.1\r\nHost")
         old, _ = await connect(b"GET / HTTP/1.0\r\nHost")
@@ -82,7 +81,7 @@ async def test_headers_have_a_deadline_and_a_reply_has_none():
 
 
 async def test_at_the_cap_the_silent_go_first_then_uploads_and_never_one_that_is_being_answered():
-    async with gated(ConnectionLimiter(6)) as connect:
+    async with limited_server(ConnectionLimiter(6)) as connect:
         slow = REQUEST.replace(b"/ ", b"/?0.5 ")
         first, _ = await connect(slow)
         uploading, _ = await connect(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n{")
@@ -98,7 +97,7 @@ async def test_at_the_cap_the_silent_go_first_then_uploads_and_never_one_that_is
 
 
 async def test_an_unread_download_counts_for_its_file_too_and_makes_room_once_it_has_stalled(monkeypatch):
-    async with gated(ConnectionLimiter(4)) as connect:
+    async with limited_server(ConnectionLimiter(4)) as connect:
         for _ in range(2):
             await connect(REQUEST.replace(b"/ ", b"/endless "))
         await asyncio.sleep(0.1)
@@ -113,7 +112,7 @@ async def test_an_unread_download_counts_for_its_file_too_and_makes_room_once_it
     "headers", [b"A: " + b"a" * MAX_HEADER_BYTES + b"\r\n", b"A: a\r\n" * (MAX_HEADER_LINES + 1)], ids=["long", "many"]
 )
 async def test_headers_have_a_limit_and_a_body_is_not_taken_for_them(headers):
-    async with gated(ConnectionLimiter(10)) as connect:
+    async with limited_server(ConnectionLimiter(10)) as connect:
         reader, writer = await connect(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n" % len(headers))
         writer.write(headers)
         await reader.readuntil(b"done")
@@ -163,26 +162,3 @@ def test_over_http_1_0_a_broken_stream_ends_in_a_reset(server, text, is_whole):
             else:
                 with pytest.raises(ConnectionResetError):
                     reply.read()
-
-
-@pytest.mark.slow
-def test_a_drain_tells_an_idle_socket_at_once_and_a_busy_one_when_it_is_done():
-    with (
-        running_server(tone={"cost": 0.5}, drain_timeout=20) as server,
-        stream_client(server) as idle,
-        stream_client(server) as busy,
-    ):
-
-        def farewell(client):
-            code = client.receive()["code"]
-            with pytest.raises(ConnectionClosed) as closed:
-                client.receive()
-            return code, closed.value.rcvd.code
-
-        busy.send("speak", text=SENTENCE)
-        busy.until("started")
-        server.process.terminate()
-        assert farewell(idle) == ("shutting_down", 1012)
-        assert server.metric("tts_active_streams") == 1
-        assert busy.until("done").done["reason"] == "complete"
-        assert farewell(busy) == ("shutting_down", 1012)

@@ -1,14 +1,10 @@
-import asyncio
 import io
-import json
 from contextlib import asynccontextmanager
-from urllib.parse import urlencode
 
 import av
 import pytest
-from websockets.asyncio.client import connect
-from websockets.exceptions import InvalidStatus
 
+from testbed.sockets import refused_handshake, socket_client
 from testbed.tone import ToneEngine, tone_pcm
 from tests.support.hearing import decode
 from tests.support.live_app import live_app
@@ -20,48 +16,36 @@ LONG = "This sentence goes on for a good while, so that there is plenty of time 
 PCM = {"encoding": "linear16", "container": "none"}
 
 
-class Client:
-    def __init__(self, socket):
-        self.socket = socket
-
-    async def send(self, *kinds, **fields):
-        for kind in kinds:
-            await self.socket.send(json.dumps({"type": kind, **fields}))
-
-    async def turn(self, text):
-        """As LiveKit sends it."""
-        for word in text.split():
-            await self.send("Speak", text=f"{word} ")
-        await self.send("Flush")
-
-    async def audio_and_message(self):
-        audio = b""
-        async with asyncio.timeout(20):
-            while isinstance(frame := await self.socket.recv(), bytes):
-                audio += frame
-        return audio, json.loads(frame)
-
-    async def assert_speaks(self, sequence_id=0):
-        await self.turn(HELLO)
-        assert await self.audio_and_message() == (tone_pcm(HELLO), flushed(sequence_id))
-
-
 def flushed(sequence_id, reason="complete"):
     return {"type": "Flushed", "sequence_id": sequence_id, "finish_reason": reason}
 
 
 @asynccontextmanager
-async def connected(app, query=(), **options):
-    async with connect(f"{app.ws_url}/v1/speak?{urlencode(query)}", max_queue=None, proxy=None, **options) as socket:
-        metadata = json.loads(await socket.recv())
-        assert (metadata["type"], metadata["request_id"]) == ("Metadata", socket.response.headers["x-request-id"])
-        yield Client(socket)
+async def connected(app, query=None, **options):
+    async with socket_client(app, "/v1/speak", query, **options) as client:
+        metadata, request_id = await client.receive(), client.socket.response.headers["x-request-id"]
+        assert (metadata["type"], metadata["request_id"]) == ("Metadata", request_id)
+        yield client
 
 
-async def refusal_of(app, query=(), **options):
-    with pytest.raises(InvalidStatus) as refused:
-        await connect(f"{app.ws_url}/v1/speak?{urlencode(query)}", proxy=None, **options)
-    return refused.value.response.status_code, json.loads(refused.value.response.body)["err_code"]
+async def refusal_of(app, query=None, **options):
+    status, body = await refused_handshake(connected(app, query, **options))
+    return status, body["err_code"]
+
+
+def turn(text):
+    """The messages of a whole turn, as LiveKit sends it."""
+    return [*({"type": "Speak", "text": f"{word} "} for word in text.split()), {"type": "Flush"}]
+
+
+async def audio_and_message(client):
+    frames = await client.until()
+    return frames.audio, frames[-1]
+
+
+async def assert_speaks(client, sequence_id=0):
+    await client.send_all(turn(HELLO))
+    assert await audio_and_message(client) == (tone_pcm(HELLO), flushed(sequence_id))
 
 
 @pytest.fixture
@@ -138,52 +122,52 @@ async def test_a_wrong_query_refuses_the_handshake(app):
 
 async def test_the_socket_speaks_as_its_query_says(app):
     async with connected(app, {"model": "mia", "encoding": "mulaw", "speed": 1.5}) as client:
-        await client.turn(LONG)
-        audio, _ = await client.audio_and_message()
+        await client.send_all(turn(LONG))
+        audio, _ = await audio_and_message(client)
     assert_says(decode(audio, "mulaw", 8_000), LONG, speed=1.5)
     assert app.engine.requests[0].voice.name == "mia"
 
 
 async def test_each_flush_is_answered_in_order_after_its_audio(client):
     for text in (LONG, "", LONG):  # Together they pass the limit on one turn's text.
-        await client.turn(text)
-    answers = [await client.audio_and_message() for _ in range(3)]
+        await client.send_all(turn(text))
+    answers = [await audio_and_message(client) for _ in range(3)]
     assert answers == [(tone_pcm(LONG), flushed(0)), (b"", flushed(1)), (tone_pcm(LONG), flushed(2))]
 
 
 async def test_a_finished_sentence_is_spoken_before_any_flush(client):
     await client.send("Speak", text=f"{HELLO} ")
-    async with asyncio.timeout(20):
-        assert tone_pcm(HELLO).startswith(await client.socket.recv())
+    assert tone_pcm(HELLO).startswith(await client.receive())
 
 
 async def test_after_a_clear_nothing_stale_comes():
     async with live_app(ToneEngine(cost=0.5)) as app, connected(app) as client:
-        await client.turn(LONG)
-        await client.turn(MORE)
+        await client.send_all(turn(LONG))
+        await client.send_all(turn(MORE))
         await client.send("Speak", text="Never said ")
-        await client.socket.recv()
-        await client.send("Clear", "Clear")
-        assert (await client.audio_and_message())[1] == {"type": "Cleared", "sequence_id": 0}
-        assert await client.audio_and_message() == (b"", {"type": "Cleared", "sequence_id": 1})
-        await client.assert_speaks()
+        await client.receive()
+        await client.send("Clear")
+        await client.send("Clear")
+        assert (await audio_and_message(client))[1] == {"type": "Cleared", "sequence_id": 0}
+        assert await audio_and_message(client) == (b"", {"type": "Cleared", "sequence_id": 1})
+        await assert_speaks(client)
         assert [request.text for request in app.engine.requests] == [LONG, HELLO]
 
 
 async def test_close_finishes_the_text_first(client):
     await client.send("Speak", text=HELLO)
     await client.send("Close")
-    async with asyncio.timeout(20):
-        assert b"".join([frame async for frame in client.socket]) == tone_pcm(HELLO)
-    assert client.socket.close_code == 1000
+    frames, close_code = await client.until_closed()
+    assert (frames.audio, frames.messages, close_code) == (tone_pcm(HELLO), [], 1000)
 
 
 async def test_a_client_that_leaves_after_close_stops_the_engine():
     async with live_app(ToneEngine(cost=1)) as app:
         async with connected(app) as client:
-            await client.turn(LONG)
-            await client.send("Flush", "Close")
-            await client.socket.recv()
+            await client.send_all(turn(LONG))
+            await client.send("Flush")
+            await client.send("Close")
+            await client.receive()
             assert app.engine.in_flight
         await until(lambda: not app.engine.in_flight, timeout=2)
 
@@ -195,28 +179,28 @@ async def test_a_client_that_leaves_after_close_stops_the_engine():
 async def test_a_wrong_message_gets_a_warning_and_spoils_nothing(client, message, code):
     await client.send("Speak", text="Hi ")
     await client.socket.send(message)
-    _, warning = await client.audio_and_message()
+    _, warning = await audio_and_message(client)
     assert (warning["type"], warning["code"], warning["warn_msg"]) == ("Warning", code, warning["description"])
-    await client.turn("there.")
-    assert await client.audio_and_message() == (tone_pcm(HELLO), flushed(0))
+    await client.send_all(turn("there."))
+    assert await audio_and_message(client) == (tone_pcm(HELLO), flushed(0))
 
 
 @pytest.mark.parametrize(("text", "code"), [("It is broken. So ", "engine_error"), ("a" * 101, "text_too_long")])
 async def test_a_failed_turn_drops_its_text_up_to_the_flush(client, text, code):
     await client.send("Speak", text=text)
-    problems = [(await client.audio_and_message())[1] for _ in range(2)]
+    problems = [(await audio_and_message(client))[1] for _ in range(2)]
     assert [(problem["type"], problem["code"]) for problem in problems] == [("Warning", code), ("Error", code)]
-    await client.turn("Never said.")
-    assert await client.audio_and_message() == (b"", flushed(0, "error"))
-    await client.assert_speaks(1)
+    await client.send_all(turn("Never said."))
+    assert await audio_and_message(client) == (b"", flushed(0, "error"))
+    await assert_speaks(client, 1)
 
 
 async def test_text_that_is_never_flushed_is_no_error():
     async with live_app(client_timeout=0.2) as app, connected(app) as client:
         await client.send("Speak", text=MORE)
         await until(lambda: app.engine.requests and not app.service.load.listeners)
-        await client.turn(HELLO)
-        assert await client.audio_and_message() == (tone_pcm(MORE, HELLO), flushed(0))
+        await client.send_all(turn(HELLO))
+        assert await audio_and_message(client) == (tone_pcm(MORE, HELLO), flushed(0))
 
 
 async def test_the_key_comes_in_a_header_or_as_a_subprotocol():
@@ -224,7 +208,7 @@ async def test_the_key_comes_in_a_header_or_as_a_subprotocol():
         for options in ({}, {"additional_headers": {"Authorization": "Token no"}}, {"subprotocols": ["token", "no"]}):
             assert await refusal_of(app, **options) == (401, "invalid_api_key")
         async with connected(app, additional_headers={"Authorization": "Token secret"}) as client:
-            await client.assert_speaks()
+            await assert_speaks(client)
         async with connected(app, subprotocols=["token", "secret"]) as client:
             assert client.socket.subprotocol == "token"
-            await client.assert_speaks()
+            await assert_speaks(client)

@@ -1,14 +1,13 @@
 """A full garbage collection holds every stream up, for longer the more is kept. So a turn leaves little behind."""
 
 import gc
-import json
 from contextlib import contextmanager
 
 import pytest
-from websockets.asyncio.client import connect
 
 from testbed.miniature.layout import audio_ids
 from testbed.scripted import ScriptedSource
+from testbed.sockets import socket_client
 from tests.engines.orpheus.speaking import CODEC_SETTINGS, FRAMES
 from tests.support.live_app import live_app
 from tests.support.service import until
@@ -35,18 +34,12 @@ def collected():
         gc.garbage.clear()
 
 
-async def turn(socket, *, interrupt):
-    await socket.send(
-        json.dumps({"type": "speak", "text": TEXT * (20 if interrupt else 1), "timestamps": True, "takes": 1})
-    )
-    async for frame in socket:
-        if isinstance(frame, bytes):
-            if interrupt:
-                interrupt = False
-                await socket.send(json.dumps({"type": "cancel"}))
-        elif (message := json.loads(frame))["type"] == "done":
-            return message["reason"]
-    raise AssertionError("The server hung up.")
+async def turn(client, *, interrupt):
+    await client.send("speak", text=TEXT * (20 if interrupt else 1), timestamps=True, takes=1)
+    if interrupt:
+        await client.until("audio")
+        await client.send("cancel")
+    return (await client.until("done")).done["reason"]
 
 
 def utterances():
@@ -59,10 +52,10 @@ async def test_a_turn_that_is_over_is_freed_at_once(miniature):
     source = ScriptedSource(audio_ids(FRAMES["Good morning to you."]), speed=4)
     engine = OrpheusEngine(settings, ORPHEUS, source, "scripted")
     engine.requests = []
-    async with live_app(engine) as app, connect(app.ws_url + "/v1/stream") as socket:
+    async with live_app(engine) as app, socket_client(app) as client:
         with collected() as garbage:
             before = utterances()
-            assert await turn(socket, interrupt=True) == "cancelled"
-            assert await turn(socket, interrupt=False) == "complete"
+            assert await turn(client, interrupt=True) == "cancelled"
+            assert await turn(client, interrupt=False) == "complete"
             await until(lambda: utterances() <= before)
         assert not garbage

@@ -1,14 +1,13 @@
-"""Markup and changes of voice at each door."""
+"""Markup and changes of voice on each route and socket."""
 
 import json
 from itertools import pairwise
 
 import pytest
-from websockets.asyncio.client import connect
 
+from testbed.sockets import socket_client
 from tests.jobs.support import job_client
 from tests.support.live_app import live_app
-from tests.support.sockets import exchange
 
 GOOD = 'It is <spell>A1</spell>. <voice name="onyx">Bye.</voice>'
 SAID = [("tara", "It is A, one."), ("dan", "Bye.")]
@@ -22,8 +21,9 @@ def asked(app):
     return requests
 
 
-def is_done(reply):
-    return reply["type"] == "done"
+async def exchange(client, messages, endings=("done",)):
+    await client.send_all(messages)
+    return (await client.until(*endings)).messages
 
 
 async def test_every_route_obeys_markup_and_refuses_bad_markup_in_its_own_shape():
@@ -60,21 +60,20 @@ def elevenlabs_turn(text):
 
 
 @pytest.mark.parametrize(
-    ("route", "turn", "is_last"),
+    ("route", "turn", "endings"),
     [
-        ("/v1/stream", native_turn, is_done),
-        ("/tts/websocket", cartesia_turn, lambda reply: reply["type"] in ("done", "error")),
-        ("/v1/speak?encoding=linear16", deepgram_turn, lambda reply: reply["type"] == "Flushed"),
-        ("/v1/text-to-speech/tara/multi-stream-input", elevenlabs_turn, lambda reply: reply.get("isFinal")),
+        ("/v1/stream", native_turn, ["done"]),
+        ("/tts/websocket", cartesia_turn, ["done", "error"]),
+        ("/v1/speak?encoding=linear16", deepgram_turn, ["Flushed"]),
+        ("/v1/text-to-speech/tara/multi-stream-input", elevenlabs_turn, ["isFinal"]),
     ],
     ids=["native", "cartesia", "deepgram", "elevenlabs"],
 )
-async def test_a_socket_reports_bad_markup_and_then_speaks_good_markup(route, turn, is_last):
-    async with live_app() as app, connect(app.ws_url + route, max_queue=None, proxy=None) as socket:
-        assert "The rate of <prosody> cannot be 'warp'" in str(await exchange(socket, turn(BAD[6:]), is_last)).replace(
-            "\\", ""
-        )
-        await exchange(socket, turn(GOOD), is_last)
+async def test_a_socket_reports_bad_markup_and_then_speaks_good_markup(route, turn, endings):
+    async with live_app() as app, socket_client(app, route) as client:
+        replies = await exchange(client, turn(BAD[6:]), endings)
+        assert "The rate of <prosody> cannot be 'warp'" in str(replies).replace("\\", "")
+        await exchange(client, turn(GOOD), endings)
         assert asked(app) == SAID
 
 
@@ -93,8 +92,8 @@ async def test_a_text_message_changes_the_voice_and_the_speed_from_there():
         *({"type": "text", **each} for each in texts),
         {"type": "end"},
     ]
-    async with live_app() as app, connect(f"{app.ws_url}/v1/stream", max_queue=None, proxy=None) as socket:
-        replies = await exchange(socket, messages, is_done)
+    async with live_app() as app, socket_client(app) as client:
+        replies = await exchange(client, messages)
         assert asked(app) == [(voice, "Same words.") for voice in ("tara", "tara", "leo", "leo")]
     assert [reply["code"] for reply in replies if reply["type"] == "error"] == ["unknown_voice", "invalid_request"]
     starts = [reply["start_ms"] for reply in replies if reply["type"] == "segment"] + [replies[-1]["audio_ms"]]
@@ -102,15 +101,15 @@ async def test_a_text_message_changes_the_voice_and_the_speed_from_there():
     assert shares == pytest.approx([1, 1, 0.5, 1], abs=0.03)
 
 
-async def test_a_cast_at_the_native_doors():
+async def test_a_cast_on_the_native_route_and_socket():
     fields = {"text": 'Ann: Hi.\n\n"Go," he said.', "cast": {"ann": "mia"}, "dialogue_voice": "leo"}
     expected = [("mia", "Hi."), ("leo", '"Go,"'), ("tara", "he said.")]
-    async with live_app() as app, connect(f"{app.ws_url}/v1/stream", max_queue=None, proxy=None) as socket:
+    async with live_app() as app, socket_client(app) as client:
         await app.http.post("/v1/synthesize", json=fields)
         assert asked(app) == expected
-        await exchange(socket, [{"type": "speak", **fields}], is_done)
+        await exchange(client, [{"type": "speak", **fields}])
         assert asked(app) == expected
-        (refusal,) = await exchange(socket, [{"type": "start", "cast": {"Ann": "nobody"}}], is_done)
+        (refusal,) = await exchange(client, [{"type": "start", "cast": {"Ann": "nobody"}}])
         assert refusal["error"]["code"] == "unknown_voice"
 
 

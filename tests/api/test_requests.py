@@ -6,8 +6,8 @@ from unittest import mock
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from websockets.asyncio.client import connect
 
+from testbed.sockets import socket_client
 from tests.support.live_app import live_app
 from tts_server.api.errors import describe
 from tts_server.api.transport.requests import parse_json_object
@@ -36,13 +36,13 @@ def test_a_long_text_is_never_taken_for_many_values(piece, ensure_ascii, encodin
     assert parse_json_object(json.dumps(body, ensure_ascii=ensure_ascii).encode(encoding)) == body
 
 
-async def test_every_door_refuses_very_many_values():
-    async with live_app() as app, connect(f"{app.ws_url}/v1/stream") as socket:
+async def test_every_route_and_the_socket_refuse_very_many_values():
+    async with live_app() as app, socket_client(app) as client:
         for route in ("/v1/synthesize", "/v1/audio/speech", "/v1/text-to-speech/tara"):
             reply = await app.http.post(route, json=MANY_VALUES["fields"])
             assert (reply.status_code, "much more than a text" in reply.text) == (400, True)
-        await socket.send(json.dumps(MANY_VALUES["fields"]))
-        assert "much more than a text" in json.loads(await socket.recv())["message"]
+        await client.socket.send(json.dumps(MANY_VALUES["fields"]))
+        assert "much more than a text" in (await client.receive())["message"]
         assert "Send only the options" in (await app.http.get("/v1/voices?" + "a=1&" * 1_000)).text
 
 

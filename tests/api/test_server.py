@@ -1,6 +1,5 @@
-"""Start, stop, overload and faults, against real server processes."""
+"""Start, stop, overload and faults. What concerns the process is tested on a real one."""
 
-import json
 import socket
 import subprocess
 import time
@@ -11,8 +10,10 @@ import pytest
 from websockets.exceptions import InvalidStatus
 
 from testbed.server import command, eventually, running_server
-from testbed.sockets import stream_client
-from testbed.tone import tone_pcm
+from testbed.sockets import socket_client, stream_client
+from testbed.tone import ToneEngine, tone_pcm
+from tests.support.live_app import live_app
+from tests.support.service import until
 
 pytestmark = pytest.mark.slow
 
@@ -54,32 +55,36 @@ def test_a_port_in_use_is_named():
     assert (run.returncode, "Change host or port" in run.stderr) == (1, True)
 
 
-def test_listening_beyond_loopback_without_keys_is_warned_of():
-    with running_server(tone={}, host="0.0.0.0") as server:
-        assert "beyond loopback without api_keys" in server.log
-
-
-def test_sigterm_during_loading_exits_cleanly():
-    with running_server(tone={"load_seconds": 600}, ready=False) as server:
+def test_a_server_beyond_loopback_warns_before_it_loads_and_exits_cleanly_on_sigterm_meanwhile():
+    with running_server(tone={"load_seconds": 600}, host="0.0.0.0", ready=False) as server:
         eventually(lambda: server.status("/health") == 200, timeout=60)
+        assert "beyond loopback without api_keys" in server.log
         server.process.terminate()
         assert server.process.wait(10) == 0
 
 
-def test_sigterm_refuses_new_work_and_lets_running_work_finish():
+def test_sigterm_refuses_new_work_tells_an_idle_socket_at_once_and_lets_running_work_finish():
+    def farewell(client):
+        (error,), close_code = client.until_closed()
+        return error["code"], close_code
+
     with (
         running_server(tone={"cost": 0.5}, drain_timeout=20) as server,
-        stream_client(server) as client,
+        stream_client(server) as idle,
+        stream_client(server) as busy,
         ThreadPoolExecutor() as pool,
     ):
         file = pool.submit(server.http.post, "/v1/synthesize", json={"text": SENTENCE, "format": "pcm"})
-        client.send("speak", text=SENTENCE)
+        busy.send("speak", text=SENTENCE)
         eventually(lambda: server.metric("tts_active_streams") == 2)
         server.process.terminate()
+        assert farewell(idle) == ("shutting_down", 1012)
+        assert server.metric("tts_active_streams") == 2
         eventually(lambda: server.status("/ready") == 503)
         assert server.http.post("/v1/synthesize", json=HELLO).json()["error"]["code"] == "shutting_down"
-        reply = client.until("done")
+        reply = busy.until("done")
         assert (reply.done["reason"], reply.audio) == ("complete", tone_pcm(SENTENCE))
+        assert farewell(busy) == ("shutting_down", 1012)
         assert file.result().content == tone_pcm(SENTENCE)
         assert server.process.wait(10) == 0
 
@@ -87,7 +92,7 @@ def test_sigterm_refuses_new_work_and_lets_running_work_finish():
 def test_work_past_the_drain_deadline_ends_as_an_error():
     with running_server(tone={"cost": 0.5}, drain_timeout=0.2) as server, stream_client(server) as client:
         client.send("speak", text=f"{SENTENCE} " * 20)
-        client.until_audio()
+        client.until("audio")
         server.process.terminate()
         assert client.until("done").done["error"]["code"] == "shutting_down"
         assert server.process.wait(10) == 0
@@ -115,21 +120,21 @@ def test_a_lost_engine_fails_every_caller_and_the_probes_and_the_process(fault, 
         assert server.process.wait(10) == 1
 
 
-def test_past_the_queue_callers_are_refused_and_a_queued_one_may_leave():
-    with running_server(tone={}, max_streams=1, max_queue=1) as server, stream_client(server) as speaking:
-        speaking.send("speak", text="[pause 10s]" * 9)
-        speaking.until("started")
-        with stream_client(server) as queued, stream_client(server) as refused:
-            queued.send("speak", **HELLO)
-            eventually(lambda: server.metric("tts_queue_depth") == 1)
-            error = refused.speak("Hello.").done["error"]
+async def test_past_the_queue_callers_are_refused_and_a_queued_one_may_leave():
+    async with live_app(max_streams=1, max_queue=1) as app, socket_client(app) as speaking:
+        await speaking.send("speak", text="[pause 10s]" * 9)
+        await speaking.until("started")
+        async with socket_client(app) as queued, socket_client(app) as refused:
+            await queued.send("speak", **HELLO)
+            await until(lambda: app.metric("tts_queue_depth") == 1)
+            error = (await refused.speak("Hello.")).done["error"]
             assert (error["code"], error["retry_after_ms"]) == ("overloaded", 1000)
-            refusal = server.http.post("/v1/synthesize", json=HELLO)
+            refusal = await app.http.post("/v1/synthesize", json=HELLO)
             assert (refusal.status_code, refusal.headers["retry-after"]) == (429, "1")
-        eventually(lambda: server.metric("tts_queue_depth") == 0, timeout=1)
-        speaking.send("cancel")
-        assert server.http.post("/v1/synthesize", json=HELLO).status_code == 200
-        assert server.metric("tts_refused_total") == 2
+        await until(lambda: app.metric("tts_queue_depth") == 0, timeout=1)
+        await speaking.send("cancel")
+        assert (await app.http.post("/v1/synthesize", json=HELLO)).status_code == 200
+        assert app.metric("tts_refused_total") == 2
 
 
 def test_a_client_that_stops_reading_costs_little_slows_nobody_and_is_dropped():
@@ -138,7 +143,7 @@ def test_a_client_that_stops_reading_costs_little_slows_nobody_and_is_dropped():
         server.http.get("/metrics")
         descriptors = process.num_fds()
         with stream_client(server, max_queue=1) as stuck:
-            stuck.socket.send(json.dumps({"type": "speak", "text": f"{SENTENCE} " * 1500}))
+            stuck.send("speak", text=f"{SENTENCE} " * 1500)
             with stream_client(server) as other:
                 assert other.speak(SENTENCE).audio == tone_pcm(SENTENCE)
             eventually(lambda: server.metric("tts_utterances_total", reason="cancelled") == 1)
@@ -147,8 +152,8 @@ def test_a_client_that_stops_reading_costs_little_slows_nobody_and_is_dropped():
         assert "Traceback" not in server.log
 
 
-def test_chunks_from_an_engine_slower_than_playback_count_as_late():
-    with running_server(tone={"cost": 1.5, "streams": 1}) as server, stream_client(server) as client:
-        client.speak("Far too slow for anyone.")
-        assert 0 < server.metric("tts_late_chunks_total") < server.metric("tts_chunks_total")
-        assert server.metric("tts_first_audio_seconds_count") == 1
+async def test_chunks_from_an_engine_slower_than_playback_count_as_late():
+    async with live_app(ToneEngine(cost=1.5, streams=1), calibrate=True) as app, socket_client(app) as client:
+        await client.speak("Far too slow for anyone.")
+        assert 0 < app.metric("tts_late_chunks_total") < app.metric("tts_chunks_total")
+        assert app.metric("tts_first_audio_seconds_count") == 1

@@ -63,7 +63,7 @@ def test_utterances_are_spoken_in_order(client):
 def test_nothing_of_a_cancelled_utterance_follows_the_acknowledgement(client, wait_for_audio):
     client.send("speak", id="a", text=LONG)
     if wait_for_audio:
-        client.until_audio()
+        client.until("audio")
     client.send("cancel", id="a")
     client.send("speak", id="b", text="Next.")
     (done,) = client.until("cancelled").of_type("done")
@@ -158,6 +158,6 @@ def test_leaving_in_mid_stream_frees_the_engine(server):
     before = server.metric("tts_utterances_total", reason="cancelled")
     with stream_client(server) as client:
         client.send("speak", text=LONG)
-        client.until_audio()
+        client.until("audio")
     eventually(lambda: server.metric("tts_utterances_total", reason="cancelled") == before + 1, timeout=1)
     eventually(lambda: server.metric("tts_engine_requests") == 0, timeout=1)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from testbed.server import running_server
+from tests.support.live_app import live_app
 
 
 def test_it_shows_the_segments_that_would_be_spoken(server):
@@ -32,12 +32,11 @@ def test_half_a_surrogate_pair_does_not_break_the_reply(server):
     assert [segment["text"] for segment in reply.json()["segments"]] == ["One \ufffd two."]
 
 
-@pytest.mark.slow
-def test_it_needs_a_key_and_uses_its_pronunciations_but_not_its_allowance():
+async def test_it_needs_a_key_and_uses_its_pronunciations_but_not_its_allowance():
     keys = {"acme": {"secret": "sesame", "characters_per_minute": 10, "pronunciations": {"Ng": "Ing"}}}
-    with running_server(tone={}, keys=keys) as server:
+    async with live_app(keys=keys) as app:
         body = {"text": "Good night, Ng."}
-        assert server.http.post("/v1/text", json=body).status_code == 401
+        assert (await app.http.post("/v1/text", json=body)).status_code == 401
         for _ in range(2):
-            reply = server.http.post("/v1/text", json=body, headers={"X-Api-Key": "sesame"})
+            reply = await app.http.post("/v1/text", json=body, headers={"X-Api-Key": "sesame"})
             assert reply.json()["segments"][0]["spoken"] == "Good night, Ing."

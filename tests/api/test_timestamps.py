@@ -1,13 +1,12 @@
-"""Word times and doubts at the native doors, and what a cancel says was heard."""
+"""Word times and doubts on the native route and socket, and what a cancel says was heard."""
 
 import asyncio
 import base64
-import json
 from contextlib import asynccontextmanager
 
 import pytest
-from websockets.asyncio.client import connect
 
+from testbed.sockets import socket_client
 from tests.jobs.support import job_client, refusal
 from tests.support.beeps import BeepEngine, beeps_in
 from tests.support.hearing import pcm_of
@@ -24,30 +23,16 @@ def assert_on_the_beeps(words, text, pcm):
         assert word["source"] == "engine"
 
 
-class Client:
-    def __init__(self, socket):
-        self.socket, self.audio, self.messages = socket, b"", []
-
-    async def ask(self, type, until=None, **fields):
-        await self.socket.send(json.dumps({"type": type, **fields}))
-        while until:
-            if isinstance(frame := await asyncio.wait_for(self.socket.recv(), 10), bytes):
-                self.audio += frame
-                continue
-            self.messages.append(message := json.loads(frame))
-            if message["type"] == until:
-                return message
-        return None
-
-    async def cancel(self, **fields):
-        answer = await self.ask("cancel", "cancelled", **fields)
-        return answer["id"], answer["heard_text"]
-
-
 @asynccontextmanager
-async def socket_client(engine=None):
-    async with live_app(engine or BeepEngine(verbatim=True)) as app, connect(f"{app.ws_url}/v1/stream") as socket:
-        yield Client(socket)
+async def beeping_socket(engine=None):
+    async with live_app(engine or BeepEngine(verbatim=True)) as app, socket_client(app) as client:
+        yield client
+
+
+async def cancel(client, **fields):
+    await client.send("cancel", **fields)
+    answer = (await client.until("cancelled")).done
+    return answer["id"], answer["heard_text"]
 
 
 async def test_a_file_with_timestamps_is_json():
@@ -69,53 +54,52 @@ async def test_a_file_names_its_doubtful_segments():
 
 
 async def test_a_socket_sends_words_only_when_asked():
-    async with socket_client() as client:
-        await client.ask("speak", "done", id="a", text=LONG, timestamps=True)
-        audio = client.audio
-        await client.ask("speak", "done", id="b", text=LONG)
-    told = [message for message in client.messages if message["type"] == "words"]
+    async with beeping_socket() as client:
+        timed = await client.speak(LONG, id="a", timestamps=True)
+        untimed = await client.speak(LONG, id="b")
+    told = timed.of_type("words") + untimed.of_type("words")
     assert {message["id"] for message in told} == {"a"}
-    assert_on_the_beeps([word for message in told for word in message["words"]], LONG, audio)
+    assert_on_the_beeps([word for message in told for word in message["words"]], LONG, timed.audio)
 
 
 async def test_a_socket_counts_the_doubtful_segments_that_it_has_sent():
-    async with socket_client(BeepEngine(faults=[2], cost=0.1)) as client:
-        assert (await client.ask("speak", "done", text=LONG))["doubtful_segments"] == 1
+    async with beeping_socket(BeepEngine(faults=[2], cost=0.1)) as client:
+        assert (await client.speak(LONG)).done["doubtful_segments"] == 1
 
 
 @pytest.mark.parametrize(
     ("played_ms", "expected"), [(1_200, ("a", "One two three")), (4_160 + 700, ("b", "Another one"))]
 )
 async def test_a_cancel_without_an_id_is_about_the_utterance_that_is_playing(played_ms, expected):
-    async with socket_client() as client:
+    async with beeping_socket() as client:
         # Twelve beeps, eleven gaps and 30 ms on each side, to within a window of the envelope.
-        assert 4_160 <= (await client.ask("speak", "done", id="a", text=LONG))["audio_ms"] <= 4_171
-        await client.ask("speak", "done", id="b", text="Another one follows it.")
-        assert await client.cancel(played_ms=played_ms) == expected
+        assert 4_160 <= (await client.speak(LONG, id="a")).done["audio_ms"] <= 4_171
+        await client.speak("Another one follows it.", id="b")
+        assert await cancel(client, played_ms=played_ms) == expected
 
 
 async def test_nothing_was_heard_of_an_utterance_that_waits_behind_another():
-    async with socket_client() as client:
-        await client.ask("speak", "done", id="a", text=LONG, speed=0.25)
-        await client.ask("speak", "done", id="b", text="Hi there.", speed=4)
+    async with beeping_socket() as client:
+        await client.speak(LONG, id="a", speed=0.25)
+        await client.speak("Hi there.", id="b", speed=4)
         await asyncio.sleep(0.3)
-        assert await client.cancel(id="b") == ("b", "")
+        assert await cancel(client, id="b") == ("b", "")
 
 
 async def test_time_in_which_nothing_played_is_not_heard():
-    async with socket_client(BeepEngine(verbatim=True, stalls={1: 1.2})) as client:
-        await client.ask("speak", "done", id="a", text=LONG)
+    async with beeping_socket(BeepEngine(verbatim=True, stalls={1: 1.2})) as client:
+        await client.speak(LONG, id="a")
         # By the clock, four words are over. One was played before the stall, and the rest have only just come.
-        assert (await client.cancel())[1] in ("One", "One two")
+        assert (await cancel(client))[1] in ("One", "One two")
 
 
 async def test_what_a_cancel_threw_away_does_not_hold_up_the_next_utterance():
-    async with socket_client() as client:
-        await client.ask("speak", "done", id="a", text=LONG, speed=0.25)
-        await client.cancel()
-        await client.ask("speak", "done", id="b", text="Hi there.", speed=4)
+    async with beeping_socket() as client:
+        await client.speak(LONG, id="a", speed=0.25)
+        await cancel(client)
+        await client.speak("Hi there.", id="b", speed=4)
         await asyncio.sleep(0.3)
-        assert await client.cancel() == ("b", "Hi there.")
+        assert await cancel(client) == ("b", "Hi there.")
 
 
 async def test_a_job_has_words_and_captions_on_its_audio(tmp_path):

@@ -1,13 +1,11 @@
-import json
 import re
 import time
 
 import pytest
-from websockets.asyncio.client import connect
 
+from testbed.sockets import socket_client
 from tests.jobs.support import job_client, refusal
 from tests.support.live_app import live_app
-from tests.support.sockets import next_of_type
 from tts_server.config.settings import Settings
 
 KEYS = {"acme": {"secret": "sesame"}}
@@ -55,43 +53,43 @@ async def test_a_token_speaks_in_every_dialect_and_counts_for_its_key():
             assert (await app.http.post(path, json=body, headers=headers)).status_code == 200, path
         assert app.service.metrics.registry.get_sample_value("tts_key_requests_total", {"key": "acme"}) == 3
         for route in ("stream-input", "multi-stream-input"):
-            async with connect(f"{app.ws_url}/v1/text-to-speech/tara/{route}") as socket:
-                await socket.send(json.dumps({"text": HELLO, "flush": True, "xi-api-key": token}))
-                assert json.loads(await socket.recv())["audio"]
+            async with socket_client(app, f"/v1/text-to-speech/tara/{route}") as client:
+                await client.send(text=HELLO, flush=True, **{"xi-api-key": token})
+                assert (await client.receive())["audio"]
 
 
-async def speak(socket):
-    await socket.send(json.dumps({"type": "speak", "text": HELLO}))
-    event = await next_of_type(socket, "done", "error")
+async def speak(client):
+    await client.send("speak", text=HELLO)
+    event = (await client.until("done", "error")).done
     return event.get("error", event).get("code") or event["reason"]
 
 
 async def test_a_socket_outlives_neither_its_token_nor_its_key(monkeypatch):
-    async with live_app(keys=KEYS) as app, connect(f"{app.ws_url}/v1/stream") as socket:
+    async with live_app(keys=KEYS) as app, socket_client(app) as client:
         token = await token_from(app.http)
-        await socket.send(json.dumps({"type": "auth", "key": token}))
-        assert await speak(socket) == "complete"
+        await client.send("auth", key=token)
+        assert await speak(client) == "complete"
         with monkeypatch.context() as later:
             later.setattr(time, "time", lambda now=time.time: now() + 302)
             late = await app.http.post("/v1/synthesize", json={"text": HELLO}, headers=bearing(token))
             assert refusal(late) == (401, "token_expired")
-            assert await speak(socket) == "token_expired"
+            assert await speak(client) == "token_expired"
         await app.service.keys.reload(lambda: Settings(api_keys=["other"]))
-        assert await speak(socket) == "invalid_api_key"
+        assert await speak(client) == "invalid_api_key"
 
 
 @pytest.mark.parametrize(("seconds", "ending"), [(302, "complete"), (302 + 60, "token_expired")])
 async def test_the_turn_that_runs_when_a_token_expires_may_finish_and_no_other(monkeypatch, seconds, ending):
-    async with live_app(keys=KEYS) as app, connect(f"{app.ws_url}/v1/stream") as socket:
-        await socket.send(json.dumps({"type": "auth", "key": await token_from(app.http)}))
-        await socket.send(json.dumps({"type": "start", "id": "running"}))
-        await socket.send(json.dumps({"type": "speak", "id": "queued", "text": HELLO}))
-        await socket.send(json.dumps({"type": "nonsense"}))
-        await next_of_type(socket, "error")  # All before it has been read.
+    async with live_app(keys=KEYS) as app, socket_client(app) as client:
+        await client.send("auth", key=await token_from(app.http))
+        await client.send("start", id="running")
+        await client.send("speak", id="queued", text=HELLO)
+        await client.send("nonsense")
+        await client.until("error")  # All before it has been read.
         monkeypatch.setattr(time, "time", lambda now=time.time: now() + seconds)
-        await socket.send(json.dumps({"type": "text", "id": "running", "text": HELLO}))
-        await socket.send(json.dumps({"type": "end", "id": "running"}))
-        endings = [await next_of_type(socket, "done") for _ in range(2)]
+        await client.send("text", id="running", text=HELLO)
+        await client.send("end", id="running")
+        endings = [(await client.until("done")).done for _ in range(2)]
     outcomes = [(done["id"], done.get("error", {}).get("code", done["reason"])) for done in endings]
     assert outcomes == [("running", ending), ("queued", "token_expired")]
 

@@ -1,4 +1,4 @@
-"""The unmodified `wyoming` client against real server processes, in the orders that Home Assistant sends events."""
+"""The unmodified `wyoming` client against the server, in the orders that Home Assistant sends events."""
 
 import asyncio
 import importlib.util
@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import warnings
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager
 
 import pytest
 from wyoming.client import AsyncTcpClient
@@ -22,6 +22,7 @@ from tests.support.service import running_service, until
 from tts_server.api.server import wyoming_listener
 from tts_server.audio.pcm import silence, to_pcm16
 from tts_server.config.settings import Settings
+from tts_server.engines.base import ServiceState
 from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import InvalidSettings, MissingExtra
 from tts_server.speech.service import Service
@@ -45,12 +46,6 @@ def wyoming_server(**settings):
     port = free_port()
     with running_server(wyoming_port=port, **settings) as server:
         server.wyoming_port = port
-        yield server
-
-
-@pytest.fixture(scope="module")
-def server():
-    with wyoming_server(tone={"cost": 0.02}, max_text_length=5_000) as server:
         yield server
 
 
@@ -293,9 +288,11 @@ def test_the_server_does_not_import_the_package():
 
 
 async def test_while_loading_it_describes_itself_and_refuses_to_speak():
-    with wyoming_server(tone={"load_seconds": 600}, ready=False) as server:
-        eventually(lambda: server.status("/health"), timeout=60)
-        events = await ask(server, Describe(), Synthesize(FIRST))
+    settings = Settings(wyoming_port=free_port())
+    async with aclosing(Service(settings, ToneEngine(load_seconds=600))) as service, wyoming_listener(service, 100):
+        service.start()
+        await service.wait_for(ServiceState.DOWNLOADING)
+        events = await ask(settings, Describe(), Synthesize(FIRST))
         assert outline(events) == ["info", "not_ready"]
         assert "downloading" in events[-1].data["text"]
 

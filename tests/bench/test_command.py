@@ -1,4 +1,4 @@
-"""`tts-server bench` against real server processes, on an engine whose capacity is known."""
+"""`tts-server bench` against real servers, on an engine whose capacity is known."""
 
 import importlib.util
 import json
@@ -6,8 +6,10 @@ import socket
 
 import pytest
 
-from testbed.server import eventually, free_port, running_server
-from testbed.tone import tone
+from testbed.server import free_port, running_server
+from testbed.tone import ToneEngine, tone
+from tests.support.live_app import live_app
+from tests.support.service import until
 from tts_server.audio.pcm import duration_of
 from tts_server.bench.client import CallOutcome, TargetServer, speak
 from tts_server.cli import main
@@ -127,13 +129,13 @@ def test_the_search_finds_the_engines_capacity(bench):
 
 @pytest.mark.slow
 async def test_a_slow_or_stalled_server_is_measured_in_bounded_time():
-    with running_server(tone={"cost": 1.5}) as server:
+    async with live_app(ToneEngine(cost=1.5)) as server:
         slow = await speak(
             TargetServer.at(server.url), "This is made more slowly than it is played.", hang_up_after=2, grace=1.0
         )
         assert slow.outcome is CallOutcome.HUNG_UP
         assert slow.player.late_chunks > slow.player.on_time_chunks
-        eventually(lambda: server.metric("tts_active_streams") == 0)
+        await until(lambda: server.metric("tts_active_streams") == 0)
 
         stalled = await speak(TargetServer.at(server.url), "Now freeze.", hang_up_after=2, grace=1.0)
         assert (stalled.outcome, stalled.player.gap_seconds > 1) == (CallOutcome.HUNG_UP, True)

@@ -9,8 +9,8 @@ from starlette.responses import PlainTextResponse
 
 from testbed.tone import ToneEngine
 from tests.support.service import running_service, speak, until
-from tts_server.cluster import proxy
 from tts_server.cluster.link import WINDOW, is_disconnect
+from tts_server.cluster.proxy import Proxy
 from tts_server.cluster.relay import Relay
 from tts_server.speech.options import Options
 from tts_server.speech.request import SOCKET
@@ -91,16 +91,15 @@ async def replica(*, full=False, **settings):
         yield service, Relay(service)
 
 
-@pytest.fixture(autouse=True)
-def _short_pauses(monkeypatch):
-    monkeypatch.setattr(proxy, "PAUSES_BETWEEN_OFFERS", (0, 0))
+def proxy(ray, **limits):
+    return Proxy(ray, pauses=(0, 0), **limits)
 
 
 async def test_a_full_replica_passes_a_request_on_with_its_body():
     async with replica(full=True) as (_, full), replica() as (service, free):
         assert (full.has_room, free.has_room) == (False, True)
         client = posting()
-        await client.visit(proxy.Proxy(Ray(full, free)))
+        await client.visit(proxy(Ray(full, free)))
         assert client.received[0]["status"] == 200
         assert service.engine.requests[-1].text == "Hello."
 
@@ -109,7 +108,7 @@ async def test_a_replica_that_is_not_ready_passes_a_socket_on():
     async with replica() as (service, draining), replica() as (other, free):
         await service.drain()
         client = talking()
-        visit = client.visit(proxy.Proxy(Ray(draining, free)))
+        visit = client.visit(proxy(Ray(draining, free)))
         await until(lambda: client.received)
         await other.drain()
         await visit
@@ -123,7 +122,7 @@ async def test_a_replica_that_is_not_ready_passes_a_socket_on():
 async def test_when_all_are_full_the_last_one_answers():
     async with replica(full=True, max_queue=0) as (_, full):
         client = posting()
-        await client.visit(proxy.Proxy(Ray(full)))
+        await client.visit(proxy(Ray(full)))
         assert client.refusal == (429, "overloaded")
 
 
@@ -132,7 +131,7 @@ async def test_a_client_that_sends_and_does_not_read_is_held_back_and_loses_noth
     count = 4 * WINDOW // (len(nonsense) + 256)
     async with replica() as (_, relay):
         client = talking(*[nonsense] * count)
-        visit = client.visit(proxy.Proxy(Ray(relay)))
+        visit = client.visit(proxy(Ray(relay)))
         await until(lambda: client.received)
         client.reading.clear()
         await asyncio.sleep(0.15)
@@ -146,7 +145,7 @@ async def test_a_client_that_sends_and_does_not_read_is_held_back_and_loses_noth
 async def test_a_client_that_stops_reading_stops_its_speech_and_is_dropped():
     async with replica(client_timeout=0.2, max_lead=3600) as (service, relay):
         client = talking(json.dumps({"type": "speak", "text": "This goes on and on. " * 100}))
-        visit = client.visit(proxy.Proxy(Ray(relay)))
+        visit = client.visit(proxy(Ray(relay)))
         await until(lambda: client.received)
         client.reading.clear()
         await visit
@@ -155,28 +154,27 @@ async def test_a_client_that_stops_reading_stops_its_speech_and_is_dropped():
 
 
 @pytest.mark.parametrize("make_client", [posting, talking])
-async def test_nobody_waits_for_ever_while_there_is_no_replica(make_client, monkeypatch):
+async def test_nobody_waits_for_ever_while_there_is_no_replica(make_client):
     async def waiting(scope, receive, send):
         while not is_disconnect(await receive()):
             pass
 
-    monkeypatch.setattr(proxy, "ROUTING_TIMEOUT", 0.01)
     client = make_client()
-    await client.visit(proxy.Proxy(waiting))
+    await client.visit(proxy(waiting, routing_timeout=0.01))
     assert client.refusal == (503, "not_ready")
 
 
 @pytest.mark.parametrize("make_client", [posting, talking])
 async def test_rays_own_refusal_becomes_ours(make_client):
     client = make_client()
-    await client.visit(proxy.Proxy(PlainTextResponse("Request dropped due to backpressure", 429)))
+    await client.visit(proxy(PlainTextResponse("Request dropped due to backpressure", 429)))
     assert client.refusal == (429, "overloaded")
 
 
 @pytest.mark.parametrize(("path", "field"), [("/tts/bytes", "error_code"), ("/v1/speak", "err_code")])
 async def test_the_proxy_refuses_in_the_callers_dialect(path, field):
     client = Client("http", path, headers=[(b"x-request-id", b"mine")])
-    await client.visit(proxy.Proxy(PlainTextResponse("Request dropped due to backpressure", 429)))
+    await client.visit(proxy(PlainTextResponse("Request dropped due to backpressure", 429)))
     body = json.loads(client.received[1]["body"])
     assert (body[field], body["request_id"]) == ("overloaded", "mine")
 
@@ -192,7 +190,7 @@ async def test_a_replica_lost_before_its_reply_gives_an_error():
             await relay(scope, receive, send_once)
 
         client = posting()
-        await client.visit(proxy.Proxy(Ray(dying)))
+        await client.visit(proxy(Ray(dying)))
         assert client.refusal == (503, "engine_unavailable")
 
 
@@ -200,7 +198,7 @@ async def test_a_client_cannot_steer_ray():
     async with replica() as (_, relay):
         ray = Ray(relay)
         headers = [(b"serve_multiplexed_model_id", b"busy"), (b"x-request-disconnect-disabled", b"?1")]
-        await posting(headers=headers).visit(proxy.Proxy(ray))
+        await posting(headers=headers).visit(proxy(ray))
         assert ray.scopes[0]["headers"] == [(b"serve-multiplexed-model-id", b"room")]
 
 

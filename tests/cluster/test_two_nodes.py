@@ -1,6 +1,5 @@
 """The tests share one cluster, in which each replica speaks two streams at once and queues none."""
 
-import base64
 import contextlib
 import itertools
 import json
@@ -11,11 +10,10 @@ from functools import partial
 import httpx
 import psutil
 import pytest
-from websockets.exceptions import ConnectionClosed, InvalidStatus
-from websockets.sync.client import connect as open_socket
+from websockets.exceptions import InvalidStatus
 
 from testbed.server import eventually
-from testbed.sockets import stream_client
+from testbed.sockets import Frames, stream_client
 from testbed.tone import tone_pcm
 from tests.cluster.cluster import listening, running_cluster
 from tts_server.api.middleware import bytes_for_text
@@ -89,9 +87,7 @@ def download(cluster, stack):
 
 
 def close_code(client):
-    with pytest.raises(ConnectionClosed) as closed:
-        client.until("nothing")
-    return closed.value.rcvd.code
+    return client.until_closed()[1]
 
 
 def test_callers_hear_503_until_a_replica_has_warmed_up(cluster):
@@ -121,15 +117,14 @@ def test_cartesia_is_spoken_and_cancelled(cluster, replicas, stack):
     settings = {"output_format": {"container": "raw", "encoding": "pcm_s16le", "sample_rate": 24_000}}
     assert cluster.http.post("/tts/bytes", json={"transcript": text, **settings}).content == tone_pcm(text)
     assert cluster.http.get("/voices").json()["data"][0]["id"] == "tara"
-    socket = stack.enter_context(open_socket(f"{cluster.ws_url}/tts/websocket", additional_headers=key, proxy=None))
-    socket.send(json.dumps({"context_id": "cut", "transcript": SENTENCE * 100, **settings}))
-    assert json.loads(socket.recv(30))["type"] == "chunk"
-    socket.send(json.dumps({"context_id": "cut", "cancel": True}))
-    socket.send(json.dumps({"context_id": "whole", "transcript": "Hi there.", "add_timestamps": True, **settings}))
-    replies = itertools.takewhile(lambda reply: not reply["done"], map(json.loads, iter(partial(socket.recv, 30), "")))
-    whole = list(itertools.dropwhile(lambda reply: reply["context_id"] == "cut", replies))
-    assert b"".join(base64.b64decode(reply.get("data", "")) for reply in whole) == tone_pcm("Hi there.")
-    timed = [reply["word_timestamps"] for reply in whole if reply["type"] == "timestamps"]
+    client = stack.enter_context(stream_client(cluster, "/tts/websocket", additional_headers=key))
+    client.send(context_id="cut", transcript=SENTENCE * 100, **settings)
+    assert client.receive()["type"] == "chunk"
+    client.send(context_id="cut", cancel=True)
+    client.send(context_id="whole", transcript="Hi there.", add_timestamps=True, **settings)
+    whole = Frames(itertools.dropwhile(lambda reply: reply["context_id"] == "cut", client.until(done=True)))
+    assert whole.audio == tone_pcm("Hi there.")
+    timed = [reply["word_timestamps"] for reply in whole.of_type("timestamps")]
     assert [word for each in timed for word in each["words"]] == ["Hi", "there."]
 
 
@@ -137,22 +132,19 @@ def test_deepgram_is_spoken_and_cleared(cluster, replicas, stack):
     text = SENTENCE.strip()
     route, key = "/v1/speak?encoding=linear16&container=none", {"Authorization": "Token sesame"}
     assert cluster.http.post(route, json={"text": text}, headers=key).content == tone_pcm(text)
-    socket = stack.enter_context(
-        open_socket(f"{cluster.ws_url}/v1/speak", subprotocols=["token", "sesame"], proxy=None)
-    )
+    client = stack.enter_context(stream_client(cluster, "/v1/speak", subprotocols=["token", "sesame"]))
 
     def audio_before(kind):
-        audio = b""
-        while isinstance(frame := socket.recv(30), bytes):
-            audio += frame
-        assert json.loads(frame)["type"] == kind
-        return audio
+        frames = client.until()
+        assert frames.done["type"] == kind
+        return frames.audio
 
-    assert (audio_before("Metadata"), socket.subprotocol) == (b"", "token")
-    socket.send(json.dumps({"type": "Speak", "text": SENTENCE * 100}))
-    assert tone_pcm(text).startswith(socket.recv(30))
-    for message in ({"type": "Clear"}, {"type": "Speak", "text": "Hi there."}, {"type": "Flush"}):
-        socket.send(json.dumps(message))
+    assert (audio_before("Metadata"), client.socket.subprotocol) == (b"", "token")
+    client.send("Speak", text=SENTENCE * 100)
+    assert tone_pcm(text).startswith(client.receive())
+    client.send("Clear")
+    client.send("Speak", text="Hi there.")
+    client.send("Flush")
     audio_before("Cleared")
     assert audio_before("Flushed") == tone_pcm("Hi there.")
 

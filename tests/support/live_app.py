@@ -15,9 +15,9 @@ from tts_server.api.transport.http import ConnectionLimiter, limited_protocol
 
 
 @asynccontextmanager
-async def serving(app, gate):
+async def serving(app, limiter):
     """Gives the port. All its connections must have ended when it is left."""
-    config = uvicorn.Config(app, http=limited_protocol(gate), lifespan="off", log_config=None)
+    config = uvicorn.Config(app, http=limited_protocol(limiter), lifespan="off", log_config=None)
     config.load()
     server = uvicorn.Server(config)
     server.lifespan = config.lifespan_class(config)
@@ -33,12 +33,19 @@ async def serving(app, gate):
 
 
 @asynccontextmanager
-async def live_app(engine=None, **settings):
+async def live_app(engine=None, *, calibrate=False, **settings):
     engine = engine or ToneEngine()
-    async with running_service(engine, calibrate=False, **settings) as service:
+    async with running_service(engine, calibrate=calibrate, **settings) as service:
         engine.requests.clear()
         async with (
             serving(create_app(service), ConnectionLimiter(1_000)) as port,
             httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}", verify=False, timeout=20) as http,
         ):
-            yield SimpleNamespace(http=http, ws_url=f"ws://127.0.0.1:{port}", engine=engine, service=service)
+            yield SimpleNamespace(
+                http=http,
+                url=f"http://127.0.0.1:{port}",
+                ws_url=f"ws://127.0.0.1:{port}",
+                engine=engine,
+                service=service,
+                metric=lambda name, **labels: service.metrics.registry.get_sample_value(name, labels),
+            )

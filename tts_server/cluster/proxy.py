@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import socket
 from collections import deque
+from collections.abc import Sequence
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -39,23 +40,28 @@ _RAYS_OWN_HEADERS = (_MODEL_HEADER, b"x-request-timeout-seconds", b"x-request-di
 class Proxy:
     """ASGI middleware in Ray's proxy, which carries each request or socket to a replica that takes it."""
 
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(
+        self, app: ASGIApp, routing_timeout: float = ROUTING_TIMEOUT, pauses: Sequence[float] = PAUSES_BETWEEN_OFFERS
+    ) -> None:
         self._app = app
+        self._routing_timeout = routing_timeout
+        self._pauses = pauses
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if route_path(scope) in RAYS_OWN_PATHS:
             await self._app(scope, receive, send)
         else:
-            await _ProxiedRequest(scope, receive, send).run(self._app)
+            await _ProxiedRequest(scope, receive, send, self._routing_timeout).run(self._app, self._pauses)
 
 
 class _ProxiedRequest:
     """One request or socket, which is offered to replicas until one takes it."""
 
-    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    def __init__(self, scope: Scope, receive: Receive, send: Send, routing_timeout: float) -> None:
         self._scope = scope
         self._receive = receive
         self._send = send
+        self._routing_timeout = routing_timeout
         self._transport = _transport_of(send)
         self._window = FlowWindow()
         self._inbox: deque[Message] = deque()
@@ -69,11 +75,11 @@ class _ProxiedRequest:
         self._last_sent: str | None = None
         self._gone = False
 
-    async def run(self, ray: ASGIApp) -> None:
+    async def run(self, ray: ASGIApp, pauses: Sequence[float]) -> None:
         reading = asyncio.create_task(self._read_client())
-        deadline = asyncio.get_running_loop().call_later(ROUTING_TIMEOUT, self._give_up_routing)
+        deadline = asyncio.get_running_loop().call_later(self._routing_timeout, self._give_up_routing)
         try:
-            for pause in PAUSES_BETWEEN_OFFERS:
+            for pause in pauses:
                 await self._offer(ray, may_pass=True)
                 if not self._passed or self._window.closed:
                     break
@@ -148,7 +154,7 @@ class _ProxiedRequest:
             message = {**message, "headers": _with_one_request_id(message["headers"])}
         self._last_sent = message["type"]
         try:
-            async with asyncio.timeout(self._limits["client_timeout"] if self._limits else ROUTING_TIMEOUT):
+            async with asyncio.timeout(self._limits["client_timeout"] if self._limits else self._routing_timeout):
                 await self._send(message)
         except TimeoutError:
             self._leave()

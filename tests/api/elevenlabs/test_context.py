@@ -1,7 +1,6 @@
 """How a context holds its stream slot, and how it stops."""
 
 import asyncio
-import json
 import random
 import time
 from itertools import pairwise
@@ -9,7 +8,7 @@ from itertools import pairwise
 import pytest
 
 from testbed.tone import ToneEngine, tone_pcm
-from tests.api.elevenlabs.client import Frames, connected
+from tests.api.elevenlabs.support import aligned_text, connected, errors, reason, start_times, turn
 from tests.support.hearing import decode
 from tests.support.live_app import live_app
 from tests.support.service import until
@@ -29,12 +28,12 @@ LONG = "This sentence goes on for a good while, so that there is time to interru
 )
 async def test_pipecats_interruptions_stop_the_engine_at_once(messages):
     async with live_app(ToneEngine(cost=0.7)) as app, connected(app, auto_mode="true") as client:
-        await client.send("c", text=LONG)
+        await client.send(context_id="c", text=LONG)
         await client.until("audio")
         for message in messages:
-            await client.send("c", **message)
+            await client.send(context_id="c", **message)
         frames = await client.until("isFinal")
-        assert frames.reason == "cancelled"
+        assert reason(frames) == "cancelled"
         assert len(frames.audio) < len(tone_pcm(LONG)) / 2
         await until(lambda: not app.engine.in_flight and not app.service.load.listeners, timeout=1)
 
@@ -42,11 +41,12 @@ async def test_pipecats_interruptions_stop_the_engine_at_once(messages):
 async def test_words_are_aligned_before_their_sentence_ends_and_leaving_frees_every_place():
     async with live_app(ToneEngine(cost=0.7), max_streams=1) as app:
         async with connected(app) as client:
-            await client.turn("speaking", LONG)
+            await client.send_all(turn("speaking", LONG))
             frames = await client.until("alignment")
-            assert app.engine.in_flight and LONG.startswith(frames.text) and frames.text.startswith("This ")
-            assert frames.starts[-1] <= len(frames.audio) / 48
-            await client.turn("queued", ONE)
+            text = aligned_text(frames)
+            assert app.engine.in_flight and LONG.startswith(text) and text.startswith("This ")
+            assert start_times(frames)[-1] <= len(frames.audio) / 48
+            await client.send_all(turn("queued", ONE))
             await until(lambda: app.service.load.waiting)
         await until(lambda: not (app.engine.in_flight or app.service.load.listeners or app.service.load.waiting), 1)
 
@@ -54,31 +54,31 @@ async def test_words_are_aligned_before_their_sentence_ends_and_leaving_frees_ev
 async def test_an_idle_context_gives_up_its_slot_and_later_goes_on_in_the_same_file(monkeypatch):
     monkeypatch.setattr(slot_lease, "LINGER", 0.01)
     async with live_app(max_streams=1) as app, connected(app, output_format="opus_48000_32") as client:
-        await client.send("c", text=f"{ONE} ", flush=True)
+        await client.send(context_id="c", text=f"{ONE} ", flush=True)
         frames = await client.until("audio")
         await until(lambda: not app.service.load.listeners)
-        await client.turn("c", TWO)
+        await client.send_all(turn("c", TWO))
         frames += await client.until("isFinal")
     assert frames.audio.count(b"OpusHead") == 1
     assert_says(decode(frames.audio), ONE, TWO)
-    assert frames.starts[len(ONE) + 1] == round(1000 * (seconds_of(ONE) + 0.25))
+    assert start_times(frames)[len(ONE) + 1] == round(1000 * (seconds_of(ONE) + 0.25))
 
 
 async def test_a_closed_turn_gives_way_to_a_newer_one_and_loses_nothing():
     async with live_app(max_streams=1, max_lead=3.5) as app, connected(app) as client:
-        await client.turn("old", ONE, TWO, THREE)
+        await client.send_all(turn("old", ONE, TWO, THREE))
         frames = await client.until("audio")
-        await client.turn("new", "Yes?")
+        await client.send_all(turn("new", "Yes?"))
         frames += await client.until("isFinal")
         assert frames[-1]["contextId"] == "new"
         frames += await client.until("isFinal")
-    assert frames.of("old").audio == bytes(12_000).join(map(tone_pcm, (ONE, TWO, THREE)))
-    assert (frames.of("old").text, frames.reason) == (f"{ONE} {TWO} {THREE} ", "complete")
+    assert frames.having(contextId="old").audio == bytes(12_000).join(map(tone_pcm, (ONE, TWO, THREE)))
+    assert (aligned_text(frames.having(contextId="old")), reason(frames)) == (f"{ONE} {TWO} {THREE} ", "complete")
 
 
 async def test_a_long_turn_stays_near_playback_without_a_gap_that_would_make_pipecat_give_up():
     async with live_app(max_lead=2) as app, connected(app) as client:
-        await client.turn("c", LONG, ONE)
+        await client.send_all(turn("c", LONG, ONE))
         began, arrivals, seconds = time.monotonic(), [], 0.0
         while seconds < seconds_of(LONG) + 0.5:
             seconds += len((await client.until("audio")).audio) / 48_000
@@ -91,39 +91,39 @@ async def test_a_queued_turn_hears_silence_that_its_alignment_counts(monkeypatch
     monkeypatch.setattr(pacing, "MAX_QUIET", 0.1)
     async with live_app(ToneEngine(cost=0.2), max_streams=1) as app, connected(app) as client:
         async with connected(app) as other:
-            await other.turn("c", *[LONG] * 9)
+            await other.send_all(turn("c", *[LONG] * 9))
             await other.until("audio")
-            await client.turn("c", ONE)
+            await client.send_all(turn("c", ONE))
             frames = await client.until("audio")
             await asyncio.sleep(0.2)
             assert app.service.load.waiting == 1
         frames += await client.until("isFinal")
     silence = frames.audio.removesuffix(tone_pcm(ONE))
     assert silence == bytes(len(silence)) and len(silence) >= 4800
-    assert frames.starts[0] == pytest.approx(len(silence) / 48, abs=1)
+    assert start_times(frames)[0] == pytest.approx(len(silence) / 48, abs=1)
 
 
 async def test_a_turn_that_finds_no_room_is_told_so():
     async with live_app(ToneEngine(cost=0.7), max_streams=1, max_queue=0) as app, connected(app) as client:
-        await client.turn("first", LONG)
+        await client.send_all(turn("first", LONG))
         await client.until("audio")
-        await client.turn("second", ONE)
-        error, final = (await client.until("isFinal")).of("second")
+        await client.send_all(turn("second", ONE))
+        error, final = (await client.until("isFinal")).having(contextId="second")
         assert (error["error"], error["retry_after_ms"], final["finishReason"]) == ("overloaded", 1000, "error")
 
 
 @pytest.mark.parametrize("word", ["die", "drain"])
 async def test_speaking_and_queued_turns_both_hear_that_the_service_has_gone(word):
     async with live_app(ToneEngine(cost=0.5), max_streams=1, drain_timeout=0) as app, connected(app) as client:
-        await client.send("speaking", text=f"{ONE} Now {word} in this sentence.", flush=True)
+        await client.send(context_id="speaking", text=f"{ONE} Now {word} in this sentence.", flush=True)
         frames = await client.until("audio")
-        await client.send("queued", text=TWO, flush=True)
+        await client.send(context_id="queued", text=TWO, flush=True)
         await until(lambda: app.service.load.waiting)
         if word == "drain":
             await app.service.drain()
         frames += await client.until("isFinal") + await client.until("isFinal")
     code = "shutting_down" if word == "drain" else "engine_unavailable"
-    assert frames.of("speaking").errors == frames.of("queued").errors == [code]
+    assert errors(frames.having(contextId="speaking")) == errors(frames.having(contextId="queued")) == [code]
 
 
 @pytest.mark.parametrize("output_format", ["pcm_16000", "mp3_22050_32"])
@@ -136,13 +136,13 @@ async def test_any_order_of_messages_ends_every_context_and_leaves_nothing_runni
         for auto_mode in ("true", "false"):
             async with connected(app, output_format=output_format, auto_mode=auto_mode) as client:
                 for _ in range(200):
-                    await client.send(chance.choice("abcdef"), **chance.choice(messages))
+                    await client.send(context_id=chance.choice("abcdef"), **chance.choice(messages))
                     await asyncio.sleep(chance.choice([0, 0, 0, 0.01]))
                 await client.send(close_socket=True)
-                assert await client.until_closed() == 1000
-                frames = Frames([json.loads(frame) async for frame in client.socket])
-            assert frames.audio and all(frames.of(context_id)[-1]["isFinal"] for context_id in "abcdef")
-            assert "internal_error" not in frames.errors
+                frames, close_code = await client.until_closed()
+            assert close_code == 1000
+            assert frames.audio and all(frames.having(contextId=context_id)[-1]["isFinal"] for context_id in "abcdef")
+            assert "internal_error" not in errors(frames)
         await until(lambda: len(asyncio.all_tasks()) == tasks and not app.engine.in_flight)
         assert app.service.load.listeners == app.service.load.waiting == 0
     assert not [record for record in caplog.records if record.exc_info]
