@@ -47,6 +47,7 @@ def vllm_serve(miniature, *flags):
     # The `vllm serve` command starts this module, but looks for a distribution name that the CPU build lacks.
     command = [sys.executable, "-m", "vllm.entrypoints.openai.api_server", "--model", miniature / "orpheus"]
     command += ["--enforce-eager", "--max-num-seqs", "16"]
+    command += ["--dtype", "float32"]  # On most CPUs, a batch takes three times as long in bfloat16.
     command += ["--gpu-memory-utilization", "0.1", "--kv-cache-memory-bytes", str(64 * 2**20)]
     with _serving([*command, *flags], free_port(), wait=True) as backend:
         yield backend

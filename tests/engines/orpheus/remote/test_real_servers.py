@@ -204,7 +204,7 @@ async def test_adapters_and_stock_voices_speak_at_once(vllm, engine_at):
 
 
 async def test_the_streams_of_vllm_follow_from_its_cache(vllm, engine_at):
-    bytes_in_a_context = SMALL_CONTEXT * 3 * 2 * 128 * 2  # Layers, keys and values, width, bfloat16.
+    bytes_in_a_context = SMALL_CONTEXT * 3 * 2 * 128 * 4  # Layers, keys and values, width, float32.
     async with engine_at(vllm.url) as (_, capacity):
         assert capacity.streams == 64 * 2**20 // bytes_in_a_context
 
