@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 from unittest import mock
@@ -23,14 +24,29 @@ def pytest_addoption(parser):
     )
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keeps all that is imported here from the garbage collector, whose passes over it would pause the tests."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def pytest_collection_modifyitems(items):
-    """Files that run a model go first. They are the longest, and those that watch a clock then have quiet cores."""
+    """Files that start vLLM go first, and then those that run another model.
+
+    They are the longest and the busiest, so the workers end together, and tests that watch a clock have quiet cores.
+    """
     for item in items:
         marks = {mark.name for mark in item.iter_markers()}
         if marks & NEEDS and "slow" not in marks:
             raise pytest.UsageError(f"{item.nodeid} needs {marks & NEEDS}, so mark it slow too.")
-    heavy = {item.path for item in items if item.get_closest_marker("model")}
-    items.sort(key=lambda item: item.path not in heavy)
+    with_vllm = {item.path for item in items if "real_vllm" in item.fixturenames}
+    with_model = {item.path for item in items if item.get_closest_marker("model")}
+    items.sort(key=lambda item: (item.path not in with_vllm, item.path not in with_model))
 
 
 def pytest_runtest_setup(item):

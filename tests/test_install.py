@@ -13,7 +13,9 @@ pytestmark = [pytest.mark.slow, pytest.mark.install, pytest.mark.model, pytest.m
 
 
 def run(*command, cwd):
-    done = subprocess.run(command, cwd=cwd, env={**os.environ, "TTS_ENGINE": "piper"}, capture_output=True, text=True)
+    # Most modules are never imported here, so compiling them all would only cost time.
+    environment = {**os.environ, "TTS_ENGINE": "piper", "PIP_COMPILE": "false"}
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 

@@ -1,7 +1,8 @@
 """Write an Orpheus-format Llama folder as GGUF: `python -m testbed.miniature.to_gguf MODEL_FOLDER OUTPUT.gguf`.
 
 Made for the miniature: one safetensors file, plain RoPE, a byte-level BPE tokenizer with GPT-2's
-splitting rule. Weights are written as float32, which holds every bfloat16 value exactly.
+splitting rule. The layers are written as float32, which holds every bfloat16 value exactly. The embedding table is
+written as Q8_0: it is the output layer too, and reading it takes most of a step.
 """
 
 import argparse
@@ -27,7 +28,7 @@ def interleave_rotary_halves(weight: torch.Tensor, heads: int) -> torch.Tensor:
 
 
 def add_architecture(writer: gguf.GGUFWriter, config: Json) -> None:
-    writer.add_file_type(gguf.LlamaFileType.ALL_F32)
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_vocab_size(config["vocab_size"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_block_count(config["num_hidden_layers"])
@@ -72,7 +73,8 @@ def add_weights(writer: gguf.GGUFWriter, weights: dict[str, torch.Tensor], confi
             weight = interleave_rotary_halves(weight, config["num_attention_heads"])
         elif name.endswith("k_proj.weight"):
             weight = interleave_rotary_halves(weight, config["num_key_value_heads"])
-        writer.add_tensor(gguf_name, weight.float().contiguous().numpy())
+        kind = gguf.GGMLQuantizationType.Q8_0 if "embed_tokens" in name else gguf.GGMLQuantizationType.F32
+        writer.add_tensor(gguf_name, gguf.quantize(weight.float().contiguous().numpy(), kind), raw_dtype=kind)
 
 
 def convert(folder: Path, output: Path) -> None:
