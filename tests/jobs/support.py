@@ -112,6 +112,7 @@ async def job_client(data_dir, engine=None, *, start=True, limits=None, **settin
     """`limits` has fields of JobLimits."""
     limits = JobLimits(**SHORT_WAITS | (limits or {}))
     service = Service(Settings(data_dir=data_dir, **settings), engine or ToneEngine(), calibrate=False)
+    service.reconnect_interval = 0.01
     app = create_app(service)
     async with aclosing(service), running_jobs(app, limits), JobClient(app) as client:
         if start:

@@ -42,18 +42,17 @@ class Book:
 
     def pieces(self, chapters: Sequence[Chapter], only_chapter: int | None = None) -> list[AudioPiece]:
         """The audio of each entry, for export. Raises RecordingLost if a line has not been spoken."""
-        pieces, opened = [], None
+        pieces, last_chapter = [], None
         for index, entry in by_chapter(self.entries(), chapters):
             if only_chapter not in (None, index):
                 continue
             if isinstance(entry, Pause):
                 pieces.append(AudioPiece.silence(samples_of(entry)))
                 continue
-            title = chapters[index].title if chapters and only_chapter is None and index != opened else None
-            recording, opened = self._recording_of(entry), index
-            pieces.append(
-                AudioPiece(recording.samples, recording.digest, partial(self.recordings.pcm, entry.key), title)
-            )
+            title = chapters[index].title if chapters and only_chapter is None and index != last_chapter else None
+            recording, last_chapter = self._recording_of(entry), index
+            read = partial(self.recordings.pcm, entry.key)
+            pieces.append(AudioPiece(recording.samples, recording.digest, read, title))
         return pieces
 
     def timed_segments(self, spans: Sequence[PieceSpan]) -> Iterator[TimedSegment]:
@@ -109,8 +108,7 @@ def by_chapter(entries: Iterable[ScriptEntry], chapters: Iterable[Chapter]) -> I
     later_starts = [chapter.start for chapter in chapters][1:]
     index = 0
     for entry in entries:
-        while (
-            isinstance(entry, ScriptLine) and index < len(later_starts) and entry.segment.start >= later_starts[index]
-        ):
-            index += 1
+        if isinstance(entry, ScriptLine):
+            while index < len(later_starts) and entry.segment.start >= later_starts[index]:
+                index += 1
         yield index, entry

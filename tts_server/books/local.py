@@ -93,7 +93,7 @@ class BookResult:
 
 
 async def make_book(service: Service, request: BookRequest, work: WorkContext) -> BookResult:
-    """If it fails or is cancelled, the output is as it was, and what has been spoken is kept."""
+    """Make the book in its folder of kept work. After a failure or a cancel, the output is as it was."""
     service.check_ready()
     work_folder, held = kept_work(service.settings, request.output, request.document.title), ExitStack()
     with closing(WorkerThread("book", work, _explain)) as thread:
@@ -111,6 +111,7 @@ class _LocalBuilder(BookBuilder[BookResult]):
         self, service: Service, request: BookRequest, folder: Path, thread: WorkerThread, work: WorkContext
     ) -> None:
         book = Book(folder / "script.jsonl", Recordings(folder / "recordings"), work)
+        # Like a job, it gives way to all other speech and leaves the segment cache alone.
         super().__init__(service, book, UtteranceRequest(request.options, JOB), thread)
         self._request = request
         self._folder = folder

@@ -27,7 +27,7 @@ TIME_SLICE = 10.0
 
 
 class RoundRobin:
-    """A share of the engine for each of several books, in time slices. A book that asks again goes to the back."""
+    """The sharing of the engine among books, in time slices. A book that asks again goes behind all that wait."""
 
     def __init__(self, slice_seconds: float = TIME_SLICE) -> None:
         self._slice_seconds = slice_seconds

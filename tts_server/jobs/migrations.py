@@ -120,7 +120,7 @@ FROM times LEFT JOIN flaws USING (job, segment) WHERE job = ? ORDER BY segment
 """
 
 WAV_HEADER_BYTES = 44
-# An encoder may round its last frame away.
+# The seconds by which a whole file may fall short. An encoder may round its last frame away.
 ENCODER_SLACK = 0.2
 RESAMPLER_SLACK = 0.005
 
@@ -184,7 +184,7 @@ def _timed(segment: Segment, row: sqlite3.Row) -> TimedSegment:
     except ValidationError:
         raise work_lost("timing") from None
     place = segment.text, segment.start, segment.end, old.start, max(old.start, old.end)
-    return TimedSegment(SpokenSegment(*place, old.truncated, 1, None))
+    return TimedSegment(SpokenSegment(*place, old.truncated))
 
 
 def seems_whole(job: Job, files: Revision, path: Path, recorded_size: object) -> bool:
@@ -225,7 +225,7 @@ def _captions_are_whole(files: Revision, path: Path) -> bool:
 
 
 def has_lost_its_files(job: Job, files: Revision) -> bool:
-    """Before format 5, a job that failed or was cancelled did."""
+    """Whether the job failed or was cancelled before format 5, which deleted its files."""
     return job.status in (JobStatus.FAILED, JobStatus.CANCELLED) and not files.text.exists()
 
 

@@ -109,9 +109,8 @@ class JobService:
         return await self._store_thread.run(read)
 
     async def segment_audio(self, caller: Caller, job_id: str, index: int) -> bytes:
-        return await self._store_thread.run(
-            segment_as_wav, self._store, await self._get_with_segments(caller, job_id), index
-        )
+        job = await self._get_with_segments(caller, job_id)
+        return await self._store_thread.run(segment_as_wav, self._store, job, index)
 
     async def chapter_audio(self, caller: Caller, job_id: str, index: int) -> tuple[Job, CheckedFile]:
         job = await self._get_with_segments(caller, job_id)
@@ -211,6 +210,7 @@ class JobService:
         return await self.get(caller, job.id)
 
     async def _get_with_segments(self, caller: Caller, job_id: str) -> Job:
+        """Like `get`, but raises Conflict for a job that has no segments yet, or no longer."""
         job = await self.get(caller, job_id)
         await self._store_thread.run(self._check_has_segments, job)
         return job

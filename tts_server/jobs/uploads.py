@@ -45,7 +45,7 @@ MAX_BRIEF_BYTES = 2**19
 MAX_LONG_READS = 2
 READ_TIMEOUT = 300.0
 
-# A search holds the interpreter until it ends, so it is given one window at a time.
+# A regular expression holds the GIL until its search ends, so pause marks are checked a window at a time.
 WINDOW = 20_000
 LONGER_THAN_A_PAUSE_MARK = 500
 
@@ -137,7 +137,7 @@ class UploadReader:
         """Make any call that parses `upload`, under the limits for its size."""
         try:
             async with asyncio.timeout(READ_TIMEOUT):
-                return await self._run_briefly_or_long(owner, upload, call)
+                return await self._run_in_child(owner, upload, call)
         except LimitReached as limit:
             raise too_costly(upload.name, str(limit)) from None
         except TimeoutError:
@@ -146,7 +146,7 @@ class UploadReader:
             message = f"The server could not read the file: {error.strerror or error}. Try again shortly."
             raise Overloaded(message) from error
 
-    async def _run_briefly_or_long(self, owner: str, upload: DocumentUpload, call: Callable[[], Value]) -> Value:
+    async def _run_in_child(self, owner: str, upload: DocumentUpload, call: Callable[[], Value]) -> Value:
         size = len(upload.content)
         prepare = prepare_for_texts if isinstance(upload.content, str) else prepare_for_files
         if size <= MAX_BRIEF_BYTES:

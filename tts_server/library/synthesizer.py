@@ -148,11 +148,11 @@ class Synthesizer(_BaseSynthesizer):
     ) -> Result:
         """Read a document aloud, with its chapters and tags. What an earlier call spoke is not spoken again."""
         request = self._book_request(file, path, keep, chapters, options, per_chapter=per_chapter, fresh=fresh)
-        making = self._begin_book(request)
+        building = self._begin_book(request)
         try:
-            return _result_of_book(making.result())
+            return _result_of_book(building.result())
         finally:
-            making.cancel()
+            building.cancel()
 
     def stream(self, text: str | Iterable[str], **options: Any) -> Stream:
         """Audio as it is made: 24 kHz mono 16-bit PCM by default. The text may come in pieces, cut anywhere."""
