@@ -118,7 +118,8 @@ def nest_mp3_contents(file: BinaryIO, chapters: int) -> None:
     if chapters <= _MAX_CONTENTS_ENTRIES:
         return
     ids = [b"ch%d\0" % number for number in range(chapters)]  # These, and "toc", are FFmpeg's names.
-    wrapped, tables = _contents(b"toc\0", _ORDERED | _TOP_LEVEL, ids), []
+    wrapped = _contents(b"toc\0", _ORDERED | _TOP_LEVEL, ids)
+    tables: list[bytes] = []
     while len(ids) > _MAX_CONTENTS_ENTRIES:
         groups = [ids[first : first + _MAX_CONTENTS_ENTRIES] for first in range(0, len(ids), _MAX_CONTENTS_ENTRIES)]
         ids = [b"from-" + group[0] for group in groups]
