@@ -1,4 +1,4 @@
-"""`tts-server bench`."""
+"""The `tts-server bench` command, which measures the load that a running server holds."""
 
 import argparse
 import asyncio

@@ -49,7 +49,7 @@ class Relay:
             await self._serve(_RelayedRequest(scope, receive, send))
 
     def _is_full(self, *, socket: bool) -> bool:
-        """Files do not count, since they give way to a live stream."""
+        """Whether to pass a request on. Files do not count as load, since they give way to a live stream."""
         load = self._service.load
         return (
             self._service.state is not ServiceState.READY
@@ -85,7 +85,7 @@ class _RelayedRequest:
         await self._send({"type": TAKEN, "client_timeout": client_timeout, "max_message_size": max_message_size})
 
     async def listen(self) -> None:
-        """Receipts must get through while the application is not reading."""
+        """Read from Ray all the time, since receipts must get through while the application is not reading."""
         with contextlib.suppress(Exception):  # Ray raises errors of its own when the proxy has died.
             while not is_disconnect(message := await self._receive()):
                 if message["type"] == RECEIPT:

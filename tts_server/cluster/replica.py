@@ -75,7 +75,10 @@ class SpeechReplica:
 
     @serve.multiplexed(max_num_models_per_replica=1)  # type: ignore[untyped-decorator]
     async def _hold(self, model: str) -> None:
-        """Ray's router counts an idle socket as work and knows nothing of speed, but it does follow models."""
+        """Tell Ray that this replica holds the model ROOM or BUSY.
+
+        Ray's router counts an idle socket as work and knows nothing of speed, but it does follow models.
+        """
 
     async def _advertise(self) -> None:
         held = ROOM
@@ -85,7 +88,7 @@ class SpeechReplica:
                 await self._hold(held := model)
 
     async def _drain_when_stopping(self) -> None:
-        """Ray stops a replica by waiting in silence for its requests to end, which an idle socket never does."""
+        """Ray gives no sign when it stops a replica. It waits for requests to end, which an idle socket never does."""
         while not await self._service.wait_for(ServiceState.FAILED, timeout=HEALTH_CHECK_PERIOD):
             # Ray stops checking a replica that it is stopping, so there is no need to ask until then.
             if time.monotonic() - self._checked_at > 2 * HEALTH_CHECK_PERIOD and await _is_stopping():

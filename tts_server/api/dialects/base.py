@@ -40,12 +40,12 @@ class Dialect:
 
     router: APIRouter
     prefixes: tuple[str, ...]
-    """Errors on paths that begin so take this dialect's form, also where no route matches."""
+    """An error on a path with one of these prefixes takes this dialect's form, even if no route matches."""
     error_body: Callable[[TTSError], Mapping[str, Any]]
     open_paths: tuple[str, ...]
     """Regular expressions for the paths that need no key."""
     request_id_field: str | None = None
-    """Where its error bodies repeat the request's id, if they do."""
+    """The field in which its error bodies repeat the request's id, if they do."""
 
 
 class ForeignModel(BaseModel):

@@ -56,7 +56,7 @@ class _WyomingConnection(DuplexConnection[WyomingEvent, Eventable]):
         self._max_event_size = max_event_size
         self._timeout = timeout
         self.is_silent = True
-        """No whole event has come yet."""
+        """True until the client has sent a whole event."""
         # A send then returns only when the kernel has all of it, so closing never loses audio.
         writer.transport.set_write_buffer_limits(0)
 
@@ -95,7 +95,7 @@ class _WyomingConnection(DuplexConnection[WyomingEvent, Eventable]):
         self._writer.transport.abort()
 
     async def linger(self) -> None:
-        """Closing with input unread resets the connection, and the client may lose the last event."""
+        """Read what is left. To close with input unread resets the connection, which may lose the last event."""
         with contextlib.suppress(OSError):
             async with asyncio.timeout(LINGER):
                 while self.close_code and await self._reader.read(READ_SIZE):

@@ -55,7 +55,8 @@ class WebSocketConversation(Conversation[JsonObject, SocketFrame, AnyTurn]):
     def _admit(self, caller: Caller) -> None:
         self._shares.enter(self, caller.identity)
         self.caller = caller
-        if keep_connection := getattr(self._websocket.state, "keep_connection", None):  # Not in a cluster.
+        # This ends the ConnectionLimiter's deadline. A cluster's replica has no limiter.
+        if keep_connection := getattr(self._websocket.state, "keep_connection", None):
             keep_connection()
 
     async def _receive(self) -> JsonObject:
@@ -105,12 +106,12 @@ class SocketShares:
         """Count a socket that has logged in. Raises TooManySockets if all are in use and this key has its share."""
         self.leave(socket)
         if len(self._identities) >= self.limit:
-            most = max(self._held.values(), key=len)
-            if len(most) <= len(self._held.get(identity, ())) + 1:
+            largest_share = max(self._held.values(), key=len)
+            if len(largest_share) <= len(self._held.get(identity, ())) + 1:
                 raise TooManySockets(f"All {self.limit} sockets are in use. Try again shortly.")
-            idle = (each for each in most if not each.turns)
+            idle = (each for each in largest_share if not each.turns)
             message = "All sockets are in use, and this key had more than its share. Keep fewer open."
-            self._evict(next(idle, next(reversed(most))), message)
+            self._evict(next(idle, next(reversed(largest_share))), message)
         self._identities[socket] = identity
         self._held.setdefault(identity, {})[socket] = None
 

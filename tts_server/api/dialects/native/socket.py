@@ -224,11 +224,11 @@ class _ClientPlayback:
     def start(self, turn: _TurnRecord) -> None:
         self._queue.append(_TurnAudio(turn))
 
-    def receive(self, seconds_in_all: float) -> None:
+    def receive(self, total_seconds: float) -> None:
         """Note that the latest turn now has this much audio."""
         audio = self._queue[-1]
-        self._playhead.add(seconds_in_all - audio.seconds, time.monotonic())
-        audio.seconds = seconds_in_all
+        self._playhead.add(total_seconds - audio.seconds, time.monotonic())
+        audio.seconds = total_seconds
 
     def playing(self) -> _TurnRecord | None:
         return next((audio.turn for audio, unplayed in self._unplayed() if unplayed), None)
