@@ -76,6 +76,8 @@ class Part:
 
 @dataclass
 class Result:
+    """What one part of the run has given."""
+
     title: str
     seconds: float
     output: str

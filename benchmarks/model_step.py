@@ -54,6 +54,8 @@ def write_adapter(folder: Path) -> None:
 
 
 class Contestant(NamedTuple):
+    """One way to run the model step, to be timed against the others."""
+
     name: str
     source: VllmSource
     adapter: str | None = None

@@ -6,19 +6,19 @@ python -m benchmarks.playback --dialects  only each dialect's time to first audi
 
 import argparse
 import asyncio
-import json
 import multiprocessing
 import statistics
 import time
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import numpy as np
-from websockets.sync.client import connect
 
-from benchmarks.doors import NATIVE, doors
+from benchmarks.first_audio import NATIVE, first_audio_timers
 from benchmarks.reference_decoder import load_reference_decoder
 from benchmarks.scripted_server import QUIET_VOICE, model_folder, quiet_opening, script, scripted_server
 from testbed.server import free_port
+from testbed.sockets import stream_client
 from tts_server.audio.pcm import to_pcm16
 from tts_server.bench.client import CallOutcome, SimulatedPlayer, speak
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
@@ -81,14 +81,12 @@ def report_added_delay(folder):
     trace = multiprocessing.get_context("spawn").Queue()
     arrivals = []
     with scripted_server(folder, frames=FRAMES, speed=1, trace=trace) as target:
+        server = SimpleNamespace(ws_url=f"ws://{urlsplit(target.socket_url).netloc}")
         for _ in range(REPEATS):
-            with connect(target.socket_url, compression=None) as socket:
-                socket.send(json.dumps({"type": "speak", "text": SENTENCE}))
-                for frame in socket:
-                    if isinstance(frame, bytes):
-                        arrivals.append(time.monotonic())
-                    elif json.loads(frame)["type"] == "done":
-                        break
+            with stream_client(server, compression=None) as client:
+                client.send("speak", text=SENTENCE)
+                while isinstance(client.until("audio", "done")[-1], bytes):
+                    arrivals.append(time.monotonic())
         steps = [trace.get() for _ in range(trace.qsize())]
     added = []
     for arrived_at in arrivals:
@@ -103,25 +101,25 @@ def report_added_delay(folder):
 
 
 def first_audio_ms(folder, **settings):
-    """The median for each door. They take turns, so that a slow spell of the machine falls on all alike."""
+    """The median for each endpoint. They take turns, so that a slow spell of the machine falls on all alike."""
     wyoming_port = free_port()
     with scripted_server(folder, frames=FRAMES, speed=2, wyoming_port=wyoming_port, **settings) as target:
         # Only a segment that has been spoken to its end is cached.
         assert asyncio.run(speak(target, SENTENCE)).outcome is CallOutcome.COMPLETE
-        timers = doors(urlsplit(target.socket_url).port, wyoming_port, SENTENCE)
-        times = {door: [] for door in timers}
+        timers = first_audio_timers(urlsplit(target.socket_url).port, wyoming_port, SENTENCE)
+        times = {endpoint: [] for endpoint in timers}
         for _ in range(DIALECT_ROUNDS):
-            for door, timer in timers.items():
-                times[door].append(timer())
+            for endpoint, timer in timers.items():
+                times[endpoint].append(timer())
                 time.sleep(SETTLING_SECONDS)
-    return {door: 1000 * statistics.median(seconds) for door, seconds in times.items()}
+    return {endpoint: 1000 * statistics.median(seconds) for endpoint, seconds in times.items()}
 
 
 def report_dialects(folder):
     fresh, cached = first_audio_ms(folder), first_audio_ms(folder, cache_mb=16)
-    for door, median in fresh.items():
+    for name, median in fresh.items():
         beyond = median - fresh[NATIVE]
-        print(f"First audio, {door:<17} {median:6.1f} ms, {beyond:+.1f} on the native; cached {cached[door]:.1f} ms")
+        print(f"First audio, {name:<17} {median:6.1f} ms, {beyond:+.1f} on the native; cached {cached[name]:.1f} ms")
 
 
 def main():

@@ -102,6 +102,8 @@ class Printed(NamedTuple):
 
 
 class Bookmark(NamedTuple):
+    """An entry of a PDF's outline, and the place that it points to."""
+
     title: str
     page: int
     y: float

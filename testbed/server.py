@@ -52,6 +52,8 @@ def command(*arguments, tone=None, module="tts_server", python_path=(ROOT,), **s
 
 
 class Server:
+    """A running `tts-server serve`, with its addresses, an HTTP client and its log."""
+
     def __init__(self, process, port, log_path):
         self.process = process
         self.port = port

@@ -7,7 +7,6 @@ The engine is the tone engine, on which each text has audio of its own that can 
 
 import asyncio
 import itertools
-import json
 import random
 import re
 import string
@@ -16,9 +15,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 import httpx
-from websockets.asyncio.client import connect
 
 from testbed.server import eventually, running_server
+from testbed.sockets import socket_client
 from testbed.tone import tone_pcm
 from testbed.trouble import Troublemaker
 from tts_server.bench.client import TargetServer, speak
@@ -45,6 +44,8 @@ MODEST_TEXT = "Yes, that is right."
 
 @dataclass
 class Trial:
+    """One utterance of a soak: how its client behaves, and what it gets."""
+
     id: str
     manner: str
     sentences: list[str]
@@ -91,29 +92,19 @@ def make_trial(number, chance, log_start):
 
 async def over_socket(server, trial):
     options = {"additional_headers": {**GREEDY, "X-Request-Id": trial.id}, "compression": None, "max_queue": 1}
-    async with connect(f"{server.ws_url}/v1/stream", close_timeout=0.1, **options) as socket:
+    async with socket_client(server, timeout=None, close_timeout=0.1, **options) as client:
         messages = [{"type": "speak", "text": trial.text}]
         if trial.manner == "streamed":
             pieces = [{"type": "text", "text": piece} for piece in re.findall(".{1,7}", trial.text)]
             messages = [{"type": "start"}, *pieces, {"type": "end"}]
         trial.asked_at = time.monotonic()
-        for message in messages:
-            await socket.send(json.dumps(message))
-        async for frame in socket:
-            if isinstance(frame, str):
-                message = json.loads(frame)
-                assert message["type"] != "error", message
-                if message["type"] == "done":
-                    trial.seen = message["reason"]
-                    if "error" in message:
-                        trial.end_with(message["error"])
-                    return
-                continue
+        await client.send_all(messages)
+        while isinstance(frame := (await client.until("audio", "done", "error"))[-1], bytes):
             first, trial.audio = not trial.audio, trial.audio + frame
             if trial.manner == "cancel" and first:
-                await socket.send('{"type": "cancel"}')
+                await client.send("cancel")
             elif trial.manner == "disconnect":
-                socket.transport.abort()
+                client.socket.transport.abort()
                 return
             elif trial.manner == "slow":
                 await asyncio.sleep(0.02)
@@ -121,6 +112,10 @@ async def over_socket(server, trial):
                 while trial.id + "-1:" not in server.log_from(trial.log_start):
                     await asyncio.sleep(0.25)
                 return
+        assert frame["type"] == "done", frame
+        trial.seen = frame["reason"]
+        if "error" in frame:
+            trial.end_with(frame["error"])
 
 
 async def over_http(client, trial):

@@ -1,0 +1,1 @@
+"""The benchmark of the host's CPU time under hundreds of live streams."""

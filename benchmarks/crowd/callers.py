@@ -16,6 +16,8 @@ BYTES_PER_SECOND = {"pcm": 48_000, "mulaw": 8_000, "mp3": 16_000}
 
 @dataclass
 class Tally:
+    """What all callers have heard so far."""
+
     seconds: float = 0.0
     chunks: int = 0
     """Not counting the first of each turn, which cannot be late."""

@@ -28,12 +28,16 @@ tokens_input = load_general_plugins = list
 
 
 class RequestState:
+    """The class that the driver patches, to hand over whole frames."""
+
     def make_request_output(self):
         pass
 
 
 @dataclasses.dataclass(init=False)
 class AsyncEngineArgs(SimpleNamespace):
+    """The arguments, which serve as most of the finished config too. Only these fields pass as `engine_args`."""
+
     enable_log_requests: bool = False
     load_format: str = "auto"
     stream_interval: int = 1

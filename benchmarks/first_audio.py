@@ -10,28 +10,29 @@ import socket
 import time
 from contextlib import closing
 from functools import partial
+from types import SimpleNamespace
 
-from websockets.sync.client import connect
+from testbed.sockets import stream_client
 
 CARTESIA_PCM = {"container": "raw", "encoding": "pcm_s16le", "sample_rate": 24_000}
 NATIVE = "Native socket"
 TIMEOUT = 30
 
 
-def doors(port, wyoming_port, text):
-    """For each way in, a function that gives the seconds to its first audio."""
+def first_audio_timers(port, wyoming_port, text):
+    """For each endpoint, a function that gives the seconds to its first audio."""
     on_socket, over_http = partial(_on_socket, port), partial(_over_http, port)
     cartesia = {"transcript": text, "output_format": CARTESIA_PCM, "context_id": "a", "add_timestamps": True}
     elevenlabs = "/v1/text-to-speech/tara/{}?output_format=pcm_24000".format
     context = {"context_id": "a", "text": f"{text} ", "flush": True}
     return {
-        NATIVE: partial(on_socket, "/v1/stream", None, {"type": "speak", "text": text}),
-        "Cartesia socket": partial(on_socket, "/tts/websocket", "data", cartesia),
+        NATIVE: partial(on_socket, "/v1/stream", {"type": "speak", "text": text}),
+        "Cartesia socket": partial(on_socket, "/tts/websocket", cartesia),
         "Cartesia bytes": partial(over_http, "/tts/bytes", None, cartesia),
         "Cartesia events": partial(over_http, "/tts/sse", "data", cartesia),
-        "Deepgram socket": partial(on_socket, "/v1/speak", None, {"type": "Speak", "text": text}, {"type": "Flush"}),
+        "Deepgram socket": partial(on_socket, "/v1/speak", {"type": "Speak", "text": text}, {"type": "Flush"}),
         "Deepgram REST": partial(over_http, "/v1/speak?encoding=linear16&container=none", None, {"text": text}),
-        "ElevenLabs socket": partial(on_socket, elevenlabs("multi-stream-input"), "audio", context),
+        "ElevenLabs socket": partial(on_socket, elevenlabs("multi-stream-input"), context),
         "ElevenLabs stream": partial(over_http, elevenlabs("stream"), None, {"text": text}),
         "OpenAI": partial(over_http, "/v1/audio/speech", None, {"input": text, "response_format": "pcm"}),
         "Wyoming": partial(_over_wyoming, wyoming_port, text),
@@ -42,15 +43,14 @@ def _audio_in(message, field):
     return base64.b64decode(json.loads(message).get(field) or "")
 
 
-def _on_socket(port, path, field, *messages):
-    """`field` holds the audio, unless that comes in binary frames."""
-    with connect(f"ws://127.0.0.1:{port}{path}", compression=None, max_queue=None, proxy=None) as client:
-        client.ping().wait(TIMEOUT)
+def _on_socket(port, path, *messages):
+    server = SimpleNamespace(ws_url=f"ws://127.0.0.1:{port}")
+    with stream_client(server, path, timeout=TIMEOUT, compression=None) as client:
+        client.socket.ping().wait(TIMEOUT)
         began = time.monotonic()
         for message in messages:
-            client.send(json.dumps(message))
-        while not (isinstance(frame := client.recv(TIMEOUT), bytes) or (field and _audio_in(frame, field))):
-            pass
+            client.send(**message)
+        client.until("audio", "chunk")  # The latter is Cartesia's.
         return time.monotonic() - began
 
 
