@@ -121,7 +121,8 @@ def main():
         speech = reference_decode(folder / "snac", load_frames()[SENTENCES[0]], seed=0)
         np.save(folder / "speech.npy", np.resize(speech[2 * FRAME_SAMPLES :], 64 * FRAME_SAMPLES))
         os.environ.update(CROWD_CORES=f"{cores[0]} {cores[-1]}", CROWD_SPEECH=str(folder / "speech.npy"))
-        os.environ["FAKE_VLLM_CORE"] = str(cores[-1])
+        # The baseline may ask vLLM for at most 256 streams.
+        os.environ.update(FAKE_VLLM_CORE=str(cores[-1]), FAKE_VLLM_STREAMS=str(MAX_STREAMS))
         trees = {arguments.baseline: checked_out(arguments.baseline, folder / "baseline")} if arguments.baseline else {}
         run_on(LOAD_CORE)
         print(HEADINGS, flush=True)

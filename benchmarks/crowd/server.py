@@ -1,5 +1,6 @@
 """`tts-server` on one core, with a wait in place of the codec's arithmetic. It runs under the last release too."""
 
+import importlib
 import os
 import sys
 import time
@@ -22,7 +23,11 @@ def main():
 
     from tts_server.cli import main as tts_server
     from tts_server.codec import codec
-    from tts_server.config import settings
+
+    try:
+        settings = importlib.import_module("tts_server.config.settings")
+    except ModuleNotFoundError:  # The baseline may be a commit that has it here.
+        settings = importlib.import_module("tts_server.settings")
 
     speech = torch.from_numpy(np.load(os.environ["CROWD_SPEECH"]))
     prepare = codec.prepare

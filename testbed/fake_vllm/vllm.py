@@ -2,6 +2,8 @@
 
 It speaks at the pace of a full card, with next to no work. The engine argument `load_format` chooses a fault that the
 real one will not show on request: see `DummyEngine` for "dummy", and "hang" never finishes loading.
+
+FAKE_VLLM_CORE names a CPU core to move to, and FAKE_VLLM_STREAMS a number of streams to take whatever is asked.
 """
 
 import asyncio
@@ -49,6 +51,7 @@ class AsyncEngineArgs(SimpleNamespace):
             memory = SharedMemory(create=True, size=1)
             (Path(self.model) / "hanging").symlink_to(f"/dev/shm/{memory.name}")
             time.sleep(60)
+        self.max_num_seqs = int(os.environ.get("FAKE_VLLM_STREAMS", self.max_num_seqs))
         return SimpleNamespace(
             use_v2_model_runner=True,
             model_config=self,
@@ -59,7 +62,7 @@ class AsyncEngineArgs(SimpleNamespace):
 
 
 class AsyncLLMEngine:
-    """An engine that gives a frame every seven steps. It moves to the CPU core that FAKE_VLLM_CORE names, if any."""
+    """An engine that gives a frame every seven steps."""
 
     errored = False
 
