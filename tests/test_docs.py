@@ -34,14 +34,15 @@ PAGES = [README, *MANUAL, ROOT / "testbed/miniature/README.md"]
 RUN_ELSEWHERE = ("scripts/setup", "pip install", "scripts/test", "source .venv/bin/activate")
 # The prose names these, and no command on any page has them.
 OTHER_PROGRAMS_FLAGS = {"--build-arg", "--max-num-seqs"}
-# What development.md tells its reader to enter in factory.py and app.py.
+# What development.md tells its reader to enter in registry.py and app.py.
 SERVE_THE_EXAMPLES = """
-from tts_server.api import app, server
-from tts_server.config.settings import load_settings
+from tts_server.api import app
+from tts_server.cli import main
+from tts_server.engines.registry import ENGINES
 
+ENGINES["beep"] = "__main__:BeepEngine"
 app.DIALECTS += (DIALECT,)
-settings = load_settings()
-asyncio.run(server.serve(settings, BeepEngine(settings)))
+main(["serve", "--engine", "beep"])
 """
 
 
@@ -291,3 +292,12 @@ def test_the_pages_that_other_files_name_exist():
     }
     assert named
     assert {name.decode() for name in named} - NAMES == set()
+
+
+def test_the_map_of_the_code():
+    source, page = ROOT / "tts_server", ROOT / "docs/development.md"
+    starts = dict(re.findall(r"^\| `(\w+)` \| .* \| `(\S+\.py)` \|$", page.read_text(), re.MULTILINE))
+    assert set(starts) == {path.parent.name for path in source.glob("*/__init__.py")}
+    assert [start for package, start in starts.items() if not (source / package / start).exists()] == []
+    named = re.findall(r"`((?:api|engines|jobs|text)/[\w/.]*)`", without_blocks(page))
+    assert [path for path in named if not (source / path).exists()] == []
