@@ -8,9 +8,8 @@ import soundfile
 
 from testbed.tone import pitch_of, tone_pcm
 from tests.support.hearing import decode, loudest_pitch
-from tts_server.audio import wav
 from tts_server.audio.encode import StreamEncoder
-from tts_server.audio.files import audio_file
+from tts_server.audio.files import WavWriter, audio_file
 from tts_server.audio.formats import FORMATS, PLAIN_PCM, Encoding, format_of_file
 from tts_server.errors import InvalidInput, StorageError
 
@@ -63,13 +62,18 @@ def test_a_finished_wav_has_exact_sizes_and_nothing_after_its_samples(tmp_path):
     assert data[36:] == struct.pack("<4sI", b"data", len(PCM)) + PCM
 
 
-def test_a_wav_too_large_for_its_header_becomes_rf64(tmp_path, monkeypatch):
-    monkeypatch.setattr(wav, "MAX_WAV_SAMPLES", 10_000)
-    with audio_file(tmp_path / "a.wav", Encoding("wav")) as write:
-        for chunk in CHUNKS:
-            write(chunk)
-    assert soundfile.info(tmp_path / "a.wav").format == "RF64"
-    assert np.array_equal(soundfile.read(tmp_path / "a.wav", dtype="int16")[0], np.frombuffer(PCM, "<i2"))
+@pytest.mark.parametrize("max_bytes", [0, 20_000, 2_500_000])
+def test_a_wav_too_large_for_its_header_becomes_rf64(tmp_path, max_bytes):
+    samples = np.random.default_rng(0).integers(-(2**15), 2**15, 1_500_000, "<i2")
+    with (path := tmp_path / "a.wav").open("w+b") as file:
+        writer = WavWriter(file, 24_000, 24_000, max_bytes)
+        for chunk in np.split(samples, 500):
+            writer.write(chunk.tobytes())
+        writer.finish()
+    assert soundfile.info(path).format == "RF64"
+    assert np.array_equal(soundfile.read(path, dtype="int16")[0], samples)
+    assert struct.unpack_from("<4s4xQ", path.read_bytes(), 12) == (b"ds64", path.stat().st_size - 8)
+    assert len(decode(path.read_bytes())) == len(samples)
     assert [path.name for path in tmp_path.iterdir()] == ["a.wav"]
 
 

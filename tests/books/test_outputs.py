@@ -10,7 +10,6 @@ import pytest
 from testbed.tone import tone_pcm
 from tests.support.hearing import pcm_of
 from tts_server import Synthesizer, TTSError
-from tts_server.audio import wav
 from tts_server.audio.files import audio_file
 from tts_server.audio.formats import Encoding
 from tts_server.cli import main
@@ -133,8 +132,7 @@ def test_a_replaced_file_keeps_its_mode(desk, usual_umask, mode):
     assert mode_of("a.m4b") == mode_of("a.srt") == mode
 
 
-def test_no_temporary_file_is_more_open_than_its_target(usual_umask, monkeypatch):
-    monkeypatch.setattr(wav, "MAX_WAV_SAMPLES", 10)  # The second write moves to a new file, as RF64.
+def test_no_temporary_file_is_more_open_than_its_target(usual_umask):
     Path("a.wav").touch(0o600)
     with audio_file(Path("a.wav"), Encoding("wav")) as write:
         for _ in range(2):

@@ -94,16 +94,11 @@ def fork_while(work, is_the_moment):
         os._exit(0)
     os.wait(), go_on.set(), thread.join()
 
-def open_a_sound_file():
-    import io, soundfile
-    soundfile.SoundFile(io.BytesIO(), "w", 8000, 1, format="WAV").close()
-
 def use_a_cached_property():
     import asyncio
     asyncio.run(aio.Notifier().until(lambda: False, timeout=0))
 
-fork_while(lambda: __import__("tts_server.audio.wav"), lambda code: code.co_filename.endswith("soundfile.py"))
-fork_while(open_a_sound_file, lambda code: code.co_name.startswith("vio_"))
+fork_while(lambda: __import__("tts_server.audio.ffmpeg"), lambda code: code.co_filename.endswith("av/__init__.py"))
 fork_while(use_a_cached_property, lambda code: code.co_qualname == "Notifier._loop")
 
 lock, forking, calls = forks.fork_safe_lock(), threading.Event(), []
@@ -119,9 +114,9 @@ os.wait()
 
 @pytest.mark.slow
 def test_a_fork_inherits_no_lock_that_another_thread_held(tmp_path):
-    command = [sys.executable, "-c", FORKING_AT_THE_WORST_MOMENT, tmp_path / "child.wav"]
+    command = [sys.executable, "-c", FORKING_AT_THE_WORST_MOMENT, tmp_path / "child.mp3"]
     run = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    assert (run.stdout.split(), run.stderr) == (["complete"] * 3 + ["ended", "False"], "")
+    assert (run.stdout.split(), run.stderr) == (["complete"] * 2 + ["ended", "False"], "")
 
 
 class LoopEndingEngine(ToneEngine):

@@ -10,6 +10,8 @@ from tts_server.audio.formats import PLAIN_PCM, Encoding, SampleType
 from tts_server.errors import InvalidInput
 
 SILENT_SAMPLES = {"pcm": b"\0\0", "mulaw": b"\xff", "alaw": b"\xd5"}
+# A WAV header counts bytes in 32 bits. RF64 is the same file with 64-bit sizes.
+MAX_WAV_BYTES = 2**32 - 1024
 _UNKNOWN_SIZE = 0xFFFFFFFF
 # WAV's number for each type of sample, and the bytes in one.
 _WAV_SAMPLES: dict[SampleType, tuple[int, int]] = {"s16le": (1, 2), "f32le": (3, 4), "alaw": (6, 1), "mulaw": (7, 1)}
@@ -92,9 +94,11 @@ class Framer:
             yield frame
 
 
-def wav_header(rate: int, size: int | None, sample_type: SampleType = "s16le") -> bytes:
+def wav_header(rate: int, size: int | None, sample_type: SampleType = "s16le", *, rf64: bool = False) -> bytes:
     """All that a mono WAV file has before its `size` bytes of samples. None is for a stream, whose size is unknown."""
     tag, width = _WAV_SAMPLES[sample_type]
-    description = struct.pack("<4sIHHIIHH", b"fmt ", 16, tag, 1, rate, rate * width, width, 8 * width)
-    riff_size, data_size = (_UNKNOWN_SIZE, _UNKNOWN_SIZE) if size is None else (36 + size, size)
-    return struct.pack("<4sI4s24s4sI", b"RIFF", riff_size, b"WAVE", description, b"data", data_size)
+    form, chunks = b"RIFF", struct.pack("<4sIHHIIHH", b"fmt ", 16, tag, 1, rate, rate * width, width, 8 * width)
+    if size is not None and rf64:
+        form, chunks = b"RF64", struct.pack("<4sIQQQ4x", b"ds64", 28, 72 + size, size, size // width) + chunks
+    form_size, data_size = (_UNKNOWN_SIZE, _UNKNOWN_SIZE) if size is None or rf64 else (36 + size, size)
+    return struct.pack(f"<4sI4s{len(chunks)}s4sI", form, form_size, b"WAVE", chunks, b"data", data_size)

@@ -13,7 +13,6 @@ from tts_server.text import CHARACTERS_PER_SECOND
 
 # The text, the script, the times, the captions and the words together.
 TEXT_BYTES_PER_CHARACTER = 50
-MAX_WAV_BYTES = 2**32
 
 
 def guess_seconds(characters: int, options: Options) -> float:
@@ -38,10 +37,9 @@ def bytes_to_come(job: Job) -> float:
     encoding = job.options.encoding()
     audio = job.expected_seconds * bytes_per_second(encoding)
     parts = audio if encoding.format.bit_rate else 0
-    copy_to_rf64 = MAX_WAV_BYTES if encoding.name == "wav" and audio > MAX_WAV_BYTES else 0
     unspoken = max(0.0, job.expected_seconds * SAMPLE_RATE - job.spoken.samples) * BYTES_PER_SAMPLE
     text_and_cover = job.characters * TEXT_BYTES_PER_CHARACTER + bytes_of_cover(job.metadata.cover_bytes)
-    return audio + parts + copy_to_rf64 + unspoken + text_and_cover
+    return audio + parts + unspoken + text_and_cover
 
 
 def check_free_space(folder: Path, needed: float, others: Iterable[Job]) -> None:

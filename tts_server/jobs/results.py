@@ -3,16 +3,15 @@
 A file that is damaged is written again from the recordings. Everything here blocks.
 """
 
-import io
 import json
 import logging
-import wave
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tts_server.alignment.captions import HEADERS, cue_block, cues_of
-from tts_server.audio.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE
+from tts_server.audio.encode import wav_header
+from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.books.book import Book, tags_of
 from tts_server.books.builder import write_audio
 from tts_server.books.recordings import RecordingLost
@@ -144,11 +143,7 @@ def segment_as_wav(store: JobStore, job: Job, index: int) -> bytes:
             raise NotFound(f"There is no segment {index}: the job has {segments.count()}, and the first is 0.")
     with _once_spoken(job, "segment"):
         pcm = store.folder(job.id).recordings.pcm(key)
-    file = io.BytesIO()
-    with wave.open(file, "wb") as writer:
-        writer.setparams((1, BYTES_PER_SAMPLE, SAMPLE_RATE, 0, "NONE", ""))
-        writer.writeframes(pcm)
-    return file.getvalue()
+    return wav_header(SAMPLE_RATE, len(pcm)) + pcm
 
 
 @contextmanager

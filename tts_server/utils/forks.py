@@ -21,9 +21,9 @@ def fork_safe_lock() -> threading.Lock:
 
 @functools.cache
 def free_locks_in_children() -> None:
-    """Have every later fork free the locks of Python and of libraries that our threads take. None of them is public."""
+    """Have every later fork free the locks of Python that our threads take. None of them is public."""
     if sys.platform != "win32":
-        for free in (_abandon_imports, _renew_soundfile_lock, _renew_cached_property_locks):
+        for free in (_abandon_imports, _renew_cached_property_locks):
             os.register_at_fork(after_in_child=free)
 
 
@@ -35,13 +35,6 @@ def _abandon_imports() -> None:
             del locks[name]
             if getattr(getattr(sys.modules.get(name), "__spec__", None), "_initializing", False):
                 del sys.modules[name]
-
-
-def _renew_soundfile_lock() -> None:
-    """soundfile holds one lock for the whole process while it opens a file."""
-    sound_file = getattr(sys.modules.get("soundfile"), "SoundFile", None)
-    if sound_file and hasattr(sound_file, "_sf_error_lock"):
-        sound_file._sf_error_lock = threading.Lock()
 
 
 def _renew_cached_property_locks() -> None:
