@@ -204,11 +204,12 @@ def test_the_most_that_tags_can_hold(tmp_path, format):
 
 @pytest.mark.parametrize("format", ["m4b", "mp3", "opus"])
 def test_a_cancel_or_a_full_disk_while_muxing_leaves_no_file(tmp_path, format):
-    def cancelling(steps):
-        for step in steps:
-            if any(path.stat().st_size for path in tmp_path.glob(".a.*")):
-                raise KeyboardInterrupt
-            yield step
+    class Cancelling(WorkContext):
+        def steps(self, steps):
+            for step in steps:
+                if any(path.stat().st_size for path in tmp_path.glob(".a.*")):
+                    raise KeyboardInterrupt
+                yield step
 
     def write(**more):
         tags, pieces = tags_with(picture("png") + bytes(2**18)), BOOK * 5
@@ -217,7 +218,7 @@ def test_a_cancel_or_a_full_disk_while_muxing_leaves_no_file(tmp_path, format):
         )
 
     with pytest.raises(KeyboardInterrupt):
-        write(work=WorkContext(cancelling))
+        write(work=Cancelling())
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2**18 + 20_000, before[1]))
     try:

@@ -132,15 +132,16 @@ def test_parts_that_are_damaged_or_for_other_options_are_not_used(tmp_path):
 
 
 def test_a_build_that_is_stopped_keeps_the_old_file_and_goes_on_later(tmp_path, encoded):
-    def until_the_third_part(steps):
-        for step in steps:
-            if len(encoded) == 3:
-                raise KeyboardInterrupt
-            yield step
+    class UntilTheThirdPart(WorkContext):
+        def steps(self, steps):
+            for step in steps:
+                if len(encoded) == 3:
+                    raise KeyboardInterrupt
+                yield step
 
     (tmp_path / "book").write_bytes(b"old")
     with pytest.raises(KeyboardInterrupt):
-        build(tmp_path, pieces := book()[:8], work=WorkContext(until_the_third_part))
+        build(tmp_path, pieces := book()[:8], work=UntilTheThirdPart())
     assert {path.name for path in tmp_path.iterdir()} == {"book", "parts"}
     assert (tmp_path / "book").read_bytes() == b"old"
     encoded.clear()

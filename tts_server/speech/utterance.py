@@ -74,8 +74,6 @@ class Utterance:
         self._events = self._run(items)
         self.reason: Reason | None = None
         self.error: TTSError | None = None
-        self.is_wanted = True
-        """False after `cancel`, even one that comes after the last event, while a file is still being finished."""
 
     async def _run(self, items: AsyncGenerator[InputItem, None]) -> AsyncGenerator[UtteranceEvent, None]:
         """The path of a request: admission, text to segments, segments to samples, and samples to bytes."""
@@ -135,7 +133,6 @@ class Utterance:
 
     def cancel(self) -> None:
         """Stop now, from any task. Iteration ends with no further event. Does nothing once it has ended."""
-        self.is_wanted = False
         self._end(Reason.CANCELLED)
 
     def cancel_from(self, text_offset: int) -> None:

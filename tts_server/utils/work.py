@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import ClassVar, Protocol, Self, TypeVar, TypeVarTuple
+from typing import ClassVar, Self, TypeVar, TypeVarTuple
 
 Step = TypeVar("Step")
 Value = TypeVar("Value")
@@ -15,12 +15,6 @@ Arguments = TypeVarTuple("Arguments")
 # Python runs one thread at a time, so the event loop may have to wait for a whole burst.
 BURST_SECONDS = 0.002
 MAX_REST = 0.5
-
-
-class Pace(Protocol):
-    """A wrapper for each long loop, such as `WorkContext.steps`."""
-
-    def __call__(self, steps: Iterable[Step], /) -> Iterator[Step]: ...
 
 
 class WorkCancelled(Exception):
@@ -39,13 +33,11 @@ class WorkContext:
 
     def __init__(
         self,
-        pace: Pace = iter,
         *,
         report: Callable[[float], object] = lambda _: None,
         rest_ratio: Callable[[], float] | None = None,
     ) -> None:
         """`report` gets each new share. `rest_ratio` gives the seconds to rest, for now, after each second of work."""
-        self._pace = pace
         self._on_report = report
         self._rest_ratio = rest_ratio
         self._cancelled = threading.Event()
@@ -70,7 +62,7 @@ class WorkContext:
             self._resting_threads.add(thread)
             self._per_thread.rested_at = time.thread_time()
         try:
-            for step in self._pace(steps):
+            for step in steps:
                 if self._rest_ratio:
                     self._rest_if_due(self._rest_ratio)
                 if self._cancelled.is_set():
