@@ -12,14 +12,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from tts_server.cli import bench, books, doctor, plan, say, serve, text, voices
-from tts_server.cli.flags import (
-    ALL_SETTINGS,
-    CARD_SETTINGS,
-    ENGINE_SETTINGS,
-    VOICE_SETTINGS,
-    add_settings,
-    settings_from,
-)
+from tts_server.cli.flags import add_settings, settings_from
 from tts_server.config.settings import Settings
 from tts_server.errors import TTSError
 from tts_server.logs import configure_server_log
@@ -36,18 +29,22 @@ class Command(NamedTuple):
     """The settings that a first-time user wants, with which the help opens."""
 
 
-# A command that lists voices or splits text needs to know the model, and does not load it.
-_FOR_OFFER = (*ENGINE_SETTINGS, *VOICE_SETTINGS, "engine_args")
-_FOR_PLAN = (*ENGINE_SETTINGS, *VOICE_SETTINGS, *CARD_SETTINGS, "max_streams")
-_FOR_SAY = (*_FOR_PLAN, "pronunciations", "stall_timeout", "cache_mb", "data_dir", "job_ttl_hours")
+# The settings that commands read, from the fewest to the most.
+_MODEL = ("model", "profile", "profiles", "adapters", "engine_args", "voices", "language")
+_CARD = ("max_model_len", "gpu_memory_utilization", "dtype", "quantization", "codec_device", "aligner", "max_streams")
+_VOICES = (*_MODEL, "engine", "engine_url", "engine_api_key", "voice", "tags")
+_TEXT = (*_VOICES, "pronunciations")
+_SPEECH = (*_TEXT, *_CARD, "tokenizer", "codec", "codec_precision", "codec_compile", "stall_timeout", "cache_mb")
+_SAY = (*_SPEECH, "data_dir", "job_ttl_hours")
+_ALL = tuple(Settings.model_fields)
 COMMANDS = {
-    "say": Command(say, "speak a text into a file or a pipe", _FOR_SAY, first=("voice", "model")),
+    "say": Command(say, "speak a text into a file or a pipe", _SAY, first=("voice", "model")),
     "books": Command(books, "list the work that say keeps, or remove some", ("data_dir",), first=("data_dir",)),
-    "serve": Command(serve, "run the server", ALL_SETTINGS, first=("model", "host", "port", "api_keys")),
-    "plan": Command(plan, "show what fits on a card, without loading weights", _FOR_PLAN),
-    "doctor": Command(doctor, "check that this machine and these settings can speak", ALL_SETTINGS),
-    "text": Command(text, "show what will be said, as a JSON line for each segment", (*_FOR_OFFER, "pronunciations")),
-    "voices": Command(voices, "list the voices", _FOR_OFFER),
+    "serve": Command(serve, "run the server", _ALL, first=("model", "host", "port", "api_keys")),
+    "plan": Command(plan, "show what fits on a card, without loading weights", (*_MODEL, *_CARD)),
+    "doctor": Command(doctor, "check that this machine and these settings can speak", _ALL),
+    "text": Command(text, "show what will be said, as a JSON line for each segment", _TEXT),
+    "voices": Command(voices, "list the voices", _VOICES),
     "bench": Command(bench, "load test a running server"),
 }
 INTERRUPTED = 130

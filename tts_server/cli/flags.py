@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from tts_server.config.settings import Settings, load_settings
+from tts_server.engines.registry import ENGINES
 from tts_server.speech.options import Options, parse
 
 # The first three are also settings, and one flag serves both. The last is for streamed text, which no command takes.
@@ -19,14 +20,10 @@ def _settings_between(first: str, last: str) -> tuple[str, ...]:
     return tuple(names[names.index(first) : names.index(last) + 1])
 
 
-ALL_SETTINGS = tuple(Settings.model_fields)
-ENGINE_SETTINGS = _settings_between("engine", "engine_api_key")
-VOICE_SETTINGS = _settings_between("voice", "language")
-CARD_SETTINGS = _settings_between("max_model_len", "aligner")
 _GROUPS = {
-    "the engine and the model": ENGINE_SETTINGS,
+    "the engine and the model": _settings_between("engine", "engine_api_key"),
     "voices and wording": _settings_between("voice", "dictionaries"),
-    "the card, the codec and the aligner": CARD_SETTINGS,
+    "the card, the codec and the aligner": _settings_between("max_model_len", "aligner"),
     "limits": _settings_between("max_streams", "max_sockets"),
     "addresses and keys": _settings_between("host", "wyoming_port"),
     "jobs and the log": _settings_between("data_dir", "log_format"),
@@ -73,7 +70,7 @@ def options_from(arguments: argparse.Namespace) -> Options:
 def _add_field(holder: argparse._ActionsContainer, model: type[BaseModel], name: str, prefix: str) -> argparse.Action:
     field = model.model_fields[name]
     flag = "--" + name.replace("_", "-")
-    meaning = field.description or ""
+    meaning = f"What speaks: {', '.join(['auto', *ENGINES])}." if name == "engine" else field.description or ""
     if isinstance(field.default, str | int | float):
         meaning += f" Default: {str(field.default).lower()}."
     if field.annotation in (bool, bool | None):

@@ -94,7 +94,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
 
     engine: str = "auto"  # The registry of engines checks the name.
-    """What speaks: auto, vllm, remote, speech-api or piper."""
+    """The name of the engine that speaks, or auto."""
     model: Name | None = None
     """Hub id or folder of the Orpheus model; for piper, a voice's name or .onnx file; for speech-api, a name."""
     tokenizer: Name | None = None
@@ -113,7 +113,7 @@ class Settings(BaseModel):
     """Key for the server at engine_url."""
 
     voice: Name | None = None
-    """The voice of requests that name none."""
+    """The voice that speaks unless a request or the text names another."""
     voices: NameList | None = None
     """The voices on offer, for a fine-tune or for several Piper voices."""
     tags: NameList | None = None

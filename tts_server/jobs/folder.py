@@ -23,8 +23,6 @@ from tts_server.jobs.job import Job, JobStatus
 from tts_server.utils.scratch import remove
 from tts_server.utils.work import WorkContext
 
-# Blocks.
-
 ResultKind = Literal["audio", "words"] | CaptionFormat
 
 JOB_ID = re.compile(r"[0-9a-f]{32}")

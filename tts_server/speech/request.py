@@ -46,6 +46,7 @@ HTTP_FILE = Delivery(Priority.FILE)
 LOCAL_STREAM = Delivery(Priority.PLAYING, limited=False)
 LOCAL_FILE = Delivery(Priority.FILE, limited=False)
 JOB = Delivery(Priority.JOB, limited=False)
+"""For the segments of any book, which a job, `say` or Python makes."""
 
 
 def new_request_id() -> str:

@@ -124,7 +124,7 @@ class Service(Supervisor):
         self.quota.charge(caller, characters)
 
     def _cache_for(self, request: UtteranceRequest) -> CallerCache | None:
-        """Jobs bypass the cache: a book repeats little, and would push all else out."""
+        """Books bypass the cache: a book repeats little, and would push all else out."""
         is_used = self.settings.cache_mb and request.delivery.priority is not Priority.JOB
         return CallerCache(self._cache, request.caller.identity) if is_used else None
 

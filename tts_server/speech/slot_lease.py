@@ -13,6 +13,7 @@ from tts_server.text import Pause
 
 # An idle utterance keeps its slot this long for the next sentence, so that it does not queue again at each.
 LINGER = 0.5
+# The longest pause after a cached segment that is played without a slot, in seconds.
 MAX_FREE_PAUSE = 1.0
 
 

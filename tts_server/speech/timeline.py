@@ -16,8 +16,6 @@ from tts_server.speech.segment_task import SegmentTask
 from tts_server.speech.take import Take
 from tts_server.timing import SpokenSegment, SpokenWord, TimedSegment
 
-# time may come.
-
 # A word's time is sent this long before the player reaches it. LiveKit holds a word back until the next has come, and
 # falls behind if it gets them only as they are played.
 LOOK_AHEAD = 1.5

@@ -20,8 +20,6 @@ from tts_server.audio.pcm import Samples
 from tts_server.text import find_words
 from tts_server.timing import WordTime
 
-# its first
-
 LEAD_SECONDS = 0.06
 # How far from a word's spikes its sound may begin or end.
 _REACH_BEFORE_SECONDS = 0.2
