@@ -116,6 +116,32 @@ def test_an_mp4_too_long_for_32_bits(tmp_path, second_chapter):
         assert last.pts == track.samples + 100 - 1024
 
 
+@pytest.mark.slow
+def test_an_mp4_too_large_for_32_bits(tmp_path):
+    class WithAHole(io.FileIO):
+        """Leaves out the audio that nothing below reads, so that the file takes little of the disk."""
+
+        def write(self, data):
+            if not 2**22 < self.tell() < 2**32 - 2**22:
+                return super().write(data)
+            self.seek(len(data), io.SEEK_CUR)
+            return len(data)
+
+    track = silent_track(tmp_path, Encoding("m4b"), 720, 100, 60_000)
+    marks = [ChapterMark("One", 0, 1_000), ChapterMark("Two", 1_000, 1000 * track.samples // RATE)]
+    with WithAHole(path := tmp_path / "a", "w+") as file:
+        mux(file, track, FileTags(), marks, WorkContext())
+        file.seek(0)
+        assert b"co64" in file.read(2**22)
+    assert chapters_by_ffmpeg(path) == [("One", 0), ("Two", 1)]
+    with av.open(str(path)) as container:
+        container.seek(track.samples - RATE, stream=container.streams.audio[0])
+        packets = [packet for packet in container.demux(audio=0) if packet.size]
+    assert packets[0].pos > 2**32
+    assert {bytes(packet) for packet in packets} == {track.parts[0].data()[:60_000]}
+    assert packets[-1].pts == track.samples + 100 - 1024
+
+
 def test_an_mp3_counts_its_frames_and_not_its_parts(tmp_path):
     track = silent_track(tmp_path, Encoding("mp3"), 3, 100)
     with (path := tmp_path / "a.mp3").open("w+b") as file:

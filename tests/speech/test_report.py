@@ -8,9 +8,9 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.trace import StatusCode
-from websockets.asyncio.client import connect
 
 from testbed.server import eventually, running_server
+from testbed.sockets import socket_client
 from testbed.tone import ToneEngine, tone_pcm
 from tests.support.live_app import live_app
 from tests.support.service import audio_of, running_service, speak
@@ -69,10 +69,8 @@ async def test_spans_join_the_caller_s_trace(tracing, route):
         if route == "http":
             await app.http.post("/v1/synthesize", json={"text": TEXT}, headers=headers)
         else:
-            async with connect(f"{app.ws_url}/v1/stream", additional_headers=headers) as socket:
-                await socket.send(json.dumps({"type": "speak", "text": TEXT}))
-                while isinstance(frame := await socket.recv(), bytes) or '"done"' not in frame:
-                    pass
+            async with socket_client(app, additional_headers=headers) as client:
+                await client.speak(TEXT)
     *segments, utterance = tracing.get_finished_spans()
     assert (utterance.name, utterance.context.trace_id) == ("tts.utterance", int(TRACE, 16))
     assert utterance.parent.span_id == int(PARENT, 16)

@@ -2,11 +2,10 @@
 
 import dataclasses
 import hashlib
-import json
 
 import pytest
-from websockets.asyncio.client import connect
 
+from testbed.sockets import socket_client
 from testbed.tone import ToneEngine, tone_pcm
 from tests.support.live_app import live_app
 from tests.support.service import audio_of, running_service, speak
@@ -43,10 +42,9 @@ async def test_every_route_names_the_caller_who_logged_in(monkeypatch):
             "text-to-speech/tara/stream-input": [{"xi-api-key": "second", "text": ONE, "flush": True}],
         }
         for route, messages in sockets.items():
-            async with connect(f"{app.ws_url}/v1/{route}") as socket:
-                for message in messages:
-                    await socket.send(json.dumps(message))
-                await socket.recv()
+            async with socket_client(app, f"/v1/{route}") as client:
+                await client.send_all(messages)
+                await client.receive()
     assert callers == [Caller(hashlib.sha256(b"second").hexdigest())] * 5
 
 
