@@ -299,5 +299,5 @@ def test_the_map_of_the_code():
     starts = dict(re.findall(r"^\| `(\w+)` \| .* \| `(\S+\.py)` \|$", page.read_text(), re.MULTILINE))
     assert set(starts) == {path.parent.name for path in source.glob("*/__init__.py")}
     assert [start for package, start in starts.items() if not (source / package / start).exists()] == []
-    named = re.findall(r"`((?:api|engines|jobs|text)/[\w/.]*)`", without_blocks(page))
+    named = re.findall(r"`((?:api|engines|export|jobs|text)/[\w/.]*)`", without_blocks(page))
     assert [path for path in named if not (source / path).exists()] == []
