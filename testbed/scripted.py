@@ -9,7 +9,7 @@ from tts_server.snac import SLOTS, TOKENS_PER_SECOND
 
 
 class ScriptedSource:
-    """Replies with `script`: a list of ids, or a function from a TokenRequest to one.
+    """Replies with `script`: a list of ids, or a function from a GenerationRequest to one.
 
     The ids come `piece` at a time, at once or at `speed` times real time. As with a model, ending the speech
     takes one more token, so a script that leaves no room for it ends in BudgetExhausted.

@@ -16,6 +16,7 @@ from tts_server.errors import InvalidSettings
 
 MAX_THREADS = 4
 WEIGHTS_FOR_A_THREAD = 3_000_000
+# While other work takes a core, several threads are slower than one. The codec then keeps to one for this long.
 REST_SECONDS = 5.0
 _TRIAL_STEPS = 3
 _TOLERATED_SLOWDOWN = 1.5

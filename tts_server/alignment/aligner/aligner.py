@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 MIN_SECONDS = 0.05
 # Attention's cost grows with the square of the length.
 MAX_SECONDS = 60.0
+# For live streams, and as many again for files. Past it, a take goes unchecked.
 MAX_WAITING = 512
 _CLOSE_SECONDS = 10.0
 

@@ -26,6 +26,7 @@ MAX_EXTRA = 4.0
 MAX_WRONG = 12.0
 # A correct letter cancels this share of a faulty one.
 _CREDIT = 0.25
+# The model often misspells a name, so a fault in one counts for less.
 _NAME_WEIGHT = 0.5
 # Extra letters count for more if this share of them is the text beside them again, and for less if they are a laugh or
 # a hesitation, which Orpheus adds of its own accord.
