@@ -98,7 +98,7 @@ def test_an_interrupted_say_leaves_no_file(tmp_path, interruption, status):
     def has_written():
         return any(path.stat().st_size for path in list(tmp_path.iterdir()) if path.exists())
 
-    say = command("say", "A long story. " * 30, tone={"cost": 0.9})
+    say = command("say", "Once. [pause 0s] " + "A long story. " * 30, tone={"cost": 0.9})
     assert (interrupt(say, interruption, has_written), list(tmp_path.iterdir())) == (status, [])
 
 
