@@ -4,6 +4,7 @@ import importlib
 import os
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +52,10 @@ def main():
 
     codec.prepare = prepare_without_arithmetic
     settings.DEFAULT_ALIGNER = None  # There is no card to run it on.
+    # Admission expects a step to slow down as segments grow, since a card reads their cache. The scripted one does not.
+    with suppress(ImportError):  # The baseline may have no such module.
+        meter = importlib.import_module("tts_server.scheduling.meter")
+        meter.SpeedModel = lambda *_, model=meter.SpeedModel: model()
     return tts_server()
 
 
