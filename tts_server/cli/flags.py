@@ -13,20 +13,14 @@ from tts_server.speech.options import Options, parse
 # The first three are also settings, and one flag serves both. The last is for streamed text, which no command takes.
 _OPTIONS_WITHOUT_FLAGS = ("voice", "language", "pronunciations", "max_buffer_ms")
 OPTION_FLAGS = [name for name in Options.model_fields if name not in _OPTIONS_WITHOUT_FLAGS]
-
-
-def _settings_between(first: str, last: str) -> tuple[str, ...]:
-    names = list(Settings.model_fields)
-    return tuple(names[names.index(first) : names.index(last) + 1])
-
-
-_GROUPS = {
-    "the engine and the model": _settings_between("engine", "engine_api_key"),
-    "voices and wording": _settings_between("voice", "dictionaries"),
-    "the card, the codec and the aligner": _settings_between("max_model_len", "aligner"),
-    "limits": _settings_between("max_streams", "max_sockets"),
-    "addresses and keys": _settings_between("host", "wyoming_port"),
-    "jobs and the log": _settings_between("data_dir", "log_format"),
+# Each title goes with the first of its settings, and holds for those after it.
+_GROUP_TITLES = {
+    "engine": "the engine and the model",
+    "voice": "voices and wording",
+    "max_model_len": "the card, the codec and the aligner",
+    "max_streams": "limits",
+    "host": "addresses and keys",
+    "data_dir": "jobs and the log",
 }
 
 
@@ -39,9 +33,10 @@ def add_settings(
     """
     holder = parser if lists_all else parser.add_argument_group("settings")
     holder.add_argument("--config", type=Path, metavar="FILE", help="A TOML file of settings.")
-    for title, members in _GROUPS.items():
-        group = parser.add_argument_group(title)
-        for name in (name for name in members if name in names):
+    for name in Settings.model_fields:
+        if name in _GROUP_TITLES:
+            group = parser.add_argument_group(_GROUP_TITLES[name])
+        if name in names:
             flag = _add_field(parser if name in first else group, Settings, name, "setting_")
             if not lists_all and name not in first:
                 flag.help = argparse.SUPPRESS
