@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from tts_server.errors import InvalidInput
 from tts_server.utils.language_codes import base_of
 
 
@@ -41,6 +42,12 @@ class TextRules:
     other_voices_tags: frozenset[str] = frozenset()
     as_written: bool = False
     """Whether SSML and Cartesia's tags are removed without being obeyed, as for a caption."""
+    markup: bool = True
+    """Whether the text may hold markup. Without it every character is text, and nothing in it controls the speech."""
+    manuscript: bool = False
+    """Whether the text is a book or a file, on which the rules that guess at a chat model's reply do not run."""
+    on_bad_markup: Callable[[InvalidInput], None] | None = field(default=None, compare=False)
+    """If set, a wrong tag is reported here and then clamped or passed over. Otherwise it is raised."""
 
     @property
     def base_language(self) -> str:
