@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from tts_server.config.settings import Settings
-from tts_server.config.tables import ANONYMOUS_NAME, UNNAMED
+from tts_server.config.tables import ANONYMOUS_NAME, UNNAMED, Markup
 from tts_server.errors import Conflict, InvalidSettings, Unauthorized
 
 logger = logging.getLogger(__name__)
@@ -30,6 +30,7 @@ class Caller:
     characters_per_minute: int | None = None
     pronunciations: Mapping[str, str] = field(default_factory=dict, compare=False)
     max_storage_gb: float | None = None
+    markup: Markup | None = None
     expires_at: int | None = field(default=None, compare=False)
     """When their token expires, in Unix time. None if they showed the key itself."""
 
@@ -147,8 +148,7 @@ class Keyring:
     def _use_keys_of(self, settings: Settings) -> None:
         callers = {secret: Caller(_digest(secret)) for secret in settings.api_keys}
         for name, key in settings.keys.items():
-            limits = key.max_streams, key.characters_per_minute
-            callers[key.secret] = Caller(_digest(key.secret), name, *limits, key.pronunciations, key.max_storage_gb)
+            callers[key.secret] = Caller(_digest(key.secret), name, **key.model_dump(exclude={"secret"}))
         self._callers = {caller.identity: caller for caller in callers.values()}
         self._signers = {caller.identity: _TokenSigner(_encode(secret)) for secret, caller in callers.items()}
         self._metrics_digest = settings.metrics_key and _digest(settings.metrics_key)

@@ -10,8 +10,8 @@ from tts_server.config.settings import Settings, load_settings
 from tts_server.engines.registry import ENGINES
 from tts_server.speech.options import Options, parse
 
-# The first three are also settings, and one flag serves both. The last is for streamed text, which no command takes.
-_OPTIONS_WITHOUT_FLAGS = ("voice", "language", "pronunciations", "max_buffer_ms")
+# The first four are also settings, and one flag serves both. The last is for streamed text, which no command takes.
+_OPTIONS_WITHOUT_FLAGS = ("voice", "language", "markup", "pronunciations", "max_buffer_ms")
 OPTION_FLAGS = [name for name in Options.model_fields if name not in _OPTIONS_WITHOUT_FLAGS]
 # Each title goes with the first of its settings, and holds for those after it.
 _GROUP_TITLES = {

@@ -10,7 +10,7 @@ from tts_server.cli.input import add_input, input_document
 from tts_server.config.settings import Settings
 from tts_server.documents import Document
 from tts_server.engines.registry import on_offer
-from tts_server.speech.service import text_rules
+from tts_server.speech.reading import text_rules
 from tts_server.text import Segment, Segmenter
 from tts_server.utils.work import WorkContext
 

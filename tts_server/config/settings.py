@@ -23,6 +23,7 @@ from pydantic import (
 from tts_server.config.messages import closest_name, explain_toml_error, reason_of
 from tts_server.config.tables import (
     AdapterTable,
+    Markup,
     NamedKey,
     ProfileTable,
     PronunciationTable,
@@ -120,6 +121,8 @@ class Settings(BaseModel):
     """The emotion tags that a fine-tune knows, without angle brackets."""
     language: Name | None = None
     """The language of a fine-tune, as a code such as en or de."""
+    markup: Markup = "auto"
+    """auto obeys tags and pause marks, and drops Markdown and hidden text. With none, every character is text."""
     pronunciations: PronunciationTable = {}
     """Words to respell before they are spoken."""
     dictionaries: Annotated[dict[Name, PronunciationTable], BeforeValidator(parse_json)] = {}
@@ -175,7 +178,7 @@ class Settings(BaseModel):
     api_keys: NameList = Field((), repr=False)
     """Keys that clients must present. Without these or named keys, the server is open."""
     keys: Annotated[dict[str, NamedKey], BeforeValidator(read_named_keys)] = Field({}, repr=False)
-    """Named keys, each with its secret and its own max_streams, characters_per_minute and pronunciations."""
+    """Named keys, each with its secret and its own limits, pronunciations and markup."""
     metrics_key: Name | None = Field(None, repr=False)
     """The key that sees every customer's figures at /metrics. It cannot speak."""
     allowed_origins: NameList = ()

@@ -8,7 +8,7 @@ import os
 import re
 import string
 from collections.abc import Mapping
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -42,6 +42,7 @@ _Filled = Annotated[str, Field(min_length=1)]
 _Short = Annotated[str, Field(min_length=1, max_length=200)]
 _Tag = Annotated[_Filled, BeforeValidator(lambda tag: tag.strip("<> ") if isinstance(tag, str) else tag)]
 
+Markup = Literal["auto", "none"]
 PronunciationTable = Annotated[dict[_Filled, _Filled], BeforeValidator(parse_json)]
 RequestPronunciations = Annotated[dict[_Short, _Short], Field(max_length=1000), BeforeValidator(parse_json)]
 
@@ -172,6 +173,7 @@ class NamedKey(_NamedTable):
     characters_per_minute: int | None = Field(None, ge=1)
     max_storage_gb: float | None = Field(None, gt=0)
     pronunciations: PronunciationTable = {}
+    markup: Markup | None = None
 
     @field_validator("secret")
     @classmethod

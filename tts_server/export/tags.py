@@ -9,19 +9,12 @@ from typing import NamedTuple
 from tts_server.audio.cover import Cover
 from tts_server.export.layout import PieceLayout
 from tts_server.export.pieces import AudioPiece, FileTags, chapters_of
-from tts_server.utils.language_codes import base_of
+from tts_server.utils.language_codes import THREE_LETTERS, base_of
 
 logger = logging.getLogger(__name__)
 
 MAX_TAG_CHARACTERS = 1000
 _UNFIT_FOR_TAGS = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]+")
-# ID3 and MP4 want a language's three letters, from ISO 639-2. Each word here has the two letters first.
-_LANGUAGES = """afafr amamh arara azaze bebel bgbul bnben bsbos cacat csces cycym dadan dedeu elell eneng eoepo esspa
-    etest eueus fafas fifin frfra gagle glglg guguj heheb hihin hrhrv huhun hyhye idind isisl itita jajpn kakat kkkaz
-    kmkhm knkan kokor kukur lalat lbltz ltlit lvlav mkmkd mlmal mnmon mrmar msmsa mtmlt nbnob nenep nlnld nnnno nonor
-    orori papan plpol ptpor roron rurus sasan sisin skslk slslv sqsqi srsrp svswe swswa tatam tetel ththa tltgl trtur
-    ukukr ururd uzuzb vivie yiyid zhzho zuzul"""
-_THREE_LETTERS = {word[:2]: word[2:] for word in _LANGUAGES.split()}
 
 
 class ChapterMark(NamedTuple):
@@ -57,8 +50,9 @@ def _tag_text(text: str) -> str:
 
 
 def three_letter_language(tags: FileTags) -> str | None:
+    """ID3 and MP4 want the code from ISO 639-2."""
     code = base_of(tags.language or "")
-    return code if re.fullmatch("[a-z]{3}", code) else _THREE_LETTERS.get(code)
+    return code if re.fullmatch("[a-z]{3}", code) else THREE_LETTERS.get(code)
 
 
 def cover_of(tags: FileTags) -> Cover | None:

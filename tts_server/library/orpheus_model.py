@@ -102,11 +102,12 @@ class OrpheusModel:
 
     def _tokens(self, prompt: str, options: dict[str, Any]) -> Generator[str, None, None]:
         parsed = self._synthesizer._options(prompt, (str,), options)
-        check_text(prompt)
         service = self._loop_thread.service
         if not isinstance(service.engine, OrpheusEngine):
             raise InvalidSettings(f"The {service.engine.name} engine has no tokens. Use vllm or remote.")
-        splitter = service.splitter(parsed, service.rules_for(parsed))
+        rules = service.rules_for(parsed)
+        check_text(prompt, markup=rules.markup)
+        splitter = service.splitter(parsed, rules)
         for item in (*splitter.feed(prompt), *splitter.drain()):
             if isinstance(item, Segment):
                 request = SegmentSpec.of(item, parsed, service.engine.voices).request

@@ -86,11 +86,12 @@ def check_duration(seconds: float, max_hours: float) -> None:
         raise TooLarge(f"{cause} Send it in parts, or raise its speed.", code="audio_too_long", field="text")
 
 
-def check_text(text: str) -> None:
+def check_text(text: str, *, markup: bool = True) -> None:
     """Refuse a whole text for what can be seen at a glance, before any of it is spoken."""
     if not text.strip():
         raise nothing_to_say()
-    check_pauses(text)
+    if markup:
+        check_pauses(text)
 
 
 def nothing_to_say() -> InvalidInput:

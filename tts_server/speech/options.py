@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from tts_server.audio.formats import FORMATS, MAX_RATE, MIN_RATE, Encoding, FormatName, encoding_at
 from tts_server.audio.loudness import ACX_BITRATE, ACX_SAMPLE_RATE, MAX_LUFS, MIN_LUFS, Loudness
 from tts_server.config.messages import reason_of
-from tts_server.config.tables import RequestPronunciations, parse_json
+from tts_server.config.tables import Markup, RequestPronunciations, parse_json
 from tts_server.engines.voices import Sampling, Voice, Voices
 from tts_server.errors import InvalidInput
 from tts_server.text import MAX_SPEED, MAX_VOLUME, MIN_SPEED
@@ -72,10 +72,12 @@ class Options(BaseModel):
     """From 8000 to 48000. By default 24000, and 8000 for mulaw and alaw."""
     normalize_text: bool = True
     """Spell out numbers, dates and abbreviations."""
+    markup: Markup | None = None
+    """auto, or none: every character is text, and nothing in it controls the speech. By default, the key's setting."""
     trim_silence: bool = True
     """Drop the silence that each segment opens and closes with."""
     language: Annotated[str, Field(max_length=35), AfterValidator(_language_code)] | None = None
-    """How numbers and abbreviations are read, as a code such as de or pt-BR. By default, the voice's language."""
+    """How numbers and abbreviations are read, such as de or pt-BR. By default, the document's or the voice's."""
     timestamps: bool = False
     """Also give the time of each word."""
     takes: int = Field(3, ge=1, le=10)

@@ -7,10 +7,8 @@ from functools import partial
 
 from tts_server.auth import ANONYMOUS, Caller, Keyring
 from tts_server.config.settings import Settings
-from tts_server.config.tables import merge_pronunciations
 from tts_server.engines.base import Engine
 from tts_server.engines.registry import create_engine
-from tts_server.engines.voices import Voice, Voices, resolve_voice
 from tts_server.errors import InvalidInput
 from tts_server.scheduling.policy import Priority
 from tts_server.scheduling.scheduler import ServiceLoad
@@ -20,12 +18,12 @@ from tts_server.speech.items import ItemSplitter, SpeechItem
 from tts_server.speech.metrics import Metrics
 from tts_server.speech.options import Options
 from tts_server.speech.quota import Quota
+from tts_server.speech.reading import text_rules
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.supervisor import Supervisor
 from tts_server.speech.text_input import TextInput, WholeText
 from tts_server.speech.utterance import Utterance
-from tts_server.text import Segmenter, TextRules, VoiceRules
-from tts_server.utils.language_codes import base_of
+from tts_server.text import Segmenter, TextRules
 
 # A segment may last this many times its expected length and still fit the engine's context. Slow, sad speech takes 1.6
 # times, and its opening and closing silence up to 5 s more.
@@ -75,7 +73,7 @@ class Service(Supervisor):
             charge=partial(self._charge, request.caller),
         )
         if isinstance(text, Sequence):
-            text_input.push_whole(text)
+            text_input.push_whole(text, markup=rules.markup)
         return Utterance(
             request,
             text_input,
@@ -90,8 +88,8 @@ class Service(Supervisor):
             max_hours=max_hours,
         )
 
-    def rules_for(self, options: Options, caller: Caller = ANONYMOUS) -> TextRules:
-        return text_rules(self.settings, self.engine.voices, options, caller)
+    def rules_for(self, options: Options, caller: Caller = ANONYMOUS, *, manuscript: bool = False) -> TextRules:
+        return text_rules(self.settings, self.engine.voices, options, caller, manuscript=manuscript)
 
     def splitter(
         self,
@@ -127,31 +125,3 @@ class Service(Supervisor):
         """Books bypass the cache: a book repeats little, and would push all else out."""
         is_used = self.settings.cache_mb and request.delivery.priority is not Priority.JOB
         return CallerCache(self._cache, request.caller.identity) if is_used else None
-
-
-def text_rules(settings: Settings, voices: Voices, options: Options, caller: Caller = ANONYMOUS) -> TextRules:
-    """The rules by which a request's text is cleaned and split. Raises InvalidInput for an unknown voice."""
-    voice = options.voice_among(voices)
-    pronunciations = merge_pronunciations(settings.pronunciations, caller.pronunciations, options.pronunciations)
-    return TextRules(
-        options.language or voice.language,
-        voice.tags,
-        pronunciations,
-        options.normalize_text,
-        speed=options.speed,
-        volume=options.volume,
-        cast=options.cast,
-        dialogue_voice=options.dialogue_voice,
-        find_voice=partial(_voice_rules, voices, voice, options.language),
-        other_voices_tags=frozenset().union(*(other.tags for other in voices)),
-    )
-
-
-def _voice_rules(voices: Voices, own: Voice, language: str | None, name: str) -> VoiceRules:
-    """The rules for a voice that the text names.
-
-    The request's `language` is meant for the request's own voice, so a voice of another language keeps its own.
-    """
-    voice = voices.find(resolve_voice(voices, name))
-    is_foreign = base_of(voice.language) != base_of(own.language)
-    return VoiceRules(voice.name, language if language and not is_foreign else voice.language, voice.tags)

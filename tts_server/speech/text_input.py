@@ -99,10 +99,10 @@ class TextInput:
         self.is_whole = False
         self.ended = False
 
-    def push_whole(self, whole: WholeText) -> None:
+    def push_whole(self, whole: WholeText, *, markup: bool) -> None:
         text = joined(whole)
         self._check_length(text)
-        check_text(text)
+        check_text(text, markup=markup)
         self._charge(len(text))
         if isinstance(whole, str):
             self._append_text(whole)
@@ -113,7 +113,7 @@ class TextInput:
                 self._append(_Control.END_OF_MARKUP)
                 self._append(_Control.END_OF_SPEAKER)
         self.end()
-        self.is_whole, self._has_tags = True, "<" in text
+        self.is_whole, self._has_tags = True, markup and "<" in text
 
     def push(self, text: str) -> None:
         if self.ended:

@@ -1,0 +1,85 @@
+"""The rules by which a request's text is read, from its options, its document, its key, the server and the voice.
+
+One order gives the language on every way in: markup in the text, the request, the document, and last the voice.
+"""
+
+import re
+from functools import partial
+
+from tts_server.auth import ANONYMOUS, Caller
+from tts_server.config.settings import Settings
+from tts_server.config.tables import Markup, merge_pronunciations
+from tts_server.documents import Document
+from tts_server.engines.voices import Voice, Voices, resolve_voice
+from tts_server.speech.options import Options
+from tts_server.text import TextRules, VoiceRules
+from tts_server.utils.language_codes import base_of, language_named
+
+# These are over a tenth of the words of English prose, and next to none in other languages.
+_ENGLISH_WORD = re.compile(r"\b(?:the|and|of|that|with|you|this|from|which|they|his|she|it)\b", re.IGNORECASE)
+_MIN_ENGLISH_SHARE = 0.05
+_MIN_ENGLISH_WORDS = 5
+_SAMPLE_LENGTH = 20_000
+
+
+def text_rules(
+    settings: Settings, voices: Voices, options: Options, caller: Caller = ANONYMOUS, *, manuscript: bool = False
+) -> TextRules:
+    """The rules by which a request's text is cleaned and split. Raises InvalidInput for an unknown voice."""
+    voice = options.voice_among(voices)
+    pronunciations = merge_pronunciations(settings.pronunciations, caller.pronunciations, options.pronunciations)
+    return TextRules(
+        _language_for(voice, options.language),
+        voice.tags,
+        pronunciations,
+        options.normalize_text,
+        speed=options.speed,
+        volume=options.volume,
+        cast=options.cast,
+        dialogue_voice=options.dialogue_voice,
+        find_voice=partial(_voice_rules, voices, voice, options.language),
+        other_voices_tags=frozenset().union(*(other.tags for other in voices)),
+        markup=markup_for(settings, options, caller) == "auto",
+        manuscript=manuscript,
+    )
+
+
+def book_options(settings: Settings, options: Options, document: Document, caller: Caller = ANONYMOUS) -> Options:
+    """The options with the document's language and the default markup filled in, for a book to keep."""
+    language = options.language or _declared_language(document)
+    return options.model_copy(update={"language": language, "markup": markup_for(settings, options, caller)})
+
+
+def markup_for(settings: Settings, options: Options, caller: Caller = ANONYMOUS) -> Markup:
+    return options.markup or caller.markup or settings.markup
+
+
+def _language_for(voice: Voice, wanted: str | None) -> str:
+    """The wanted language, or else the voice's. A bare `es` leaves a Mexican voice its region."""
+    language = language_named(wanted)
+    return voice.language if language is None or language == base_of(voice.language) else language
+
+
+def _voice_rules(voices: Voices, own: Voice, wanted: str | None, name: str) -> VoiceRules:
+    """The rules for a voice that the text names.
+
+    The wanted language is meant for the request's own voice, so a voice of another language keeps its own.
+    """
+    voice = voices.find(resolve_voice(voices, name))
+    is_foreign = base_of(voice.language) != base_of(own.language)
+    return VoiceRules(voice.name, _language_for(voice, None if is_foreign else wanted), voice.tags)
+
+
+def _declared_language(document: Document) -> str | None:
+    """The language that a document declares, unless its text shows that to be left over from a template.
+
+    Word and Calibre declare English, or the language of their menus, for whatever is written in them.
+    """
+    declared = language_named(document.language)
+    return declared if declared and (base_of(declared) == "en") == _is_english(document.text) else None
+
+
+def _is_english(text: str) -> bool:
+    start = max(0, (len(text) - _SAMPLE_LENGTH) // 2)
+    sample = text[start : start + _SAMPLE_LENGTH]
+    return len(_ENGLISH_WORD.findall(sample)) >= max(_MIN_ENGLISH_WORDS, _MIN_ENGLISH_SHARE * len(sample.split()))
