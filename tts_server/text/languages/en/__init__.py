@@ -1,6 +1,7 @@
 """The English speller, which reads as a person would. Each module holds the kinds of token for one subject."""
 
 import unicodedata
+from collections import deque
 
 from tts_server.text.languages.en import (
     abbreviations,
@@ -58,6 +59,7 @@ KINDS = (
     *bare_numbers.KINDS,
 )
 _READER = Reader(KINDS)
+_CODES_KEPT = 16
 
 
 @rule(r"[^\D0-9]|[₀-₉]")
@@ -65,5 +67,15 @@ def _ascii_digit(match: Match) -> str:
     return str(unicodedata.digit(match[0]))
 
 
+class EnglishSpeller:
+    """The speller of one text's sentences, in order. A code that it has dictated is dictated again when it recurs."""
+
+    def __init__(self) -> None:
+        self._codes: deque[str] = deque(maxlen=_CODES_KEPT)
+
+    def __call__(self, text: Traced) -> Traced:
+        return _READER.read(text if text.text.isascii() else text.apply(_ascii_digit), self._codes)
+
+
 def spell_out(text: Traced) -> Traced:
-    return _READER.read(text if text.text.isascii() else text.apply(_ascii_digit))
+    return EnglishSpeller()(text)

@@ -1,6 +1,7 @@
 """The loop that reads a sentence from left to right. Where a token may start, the first kind that fits says it."""
 
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import cache
 
@@ -24,8 +25,8 @@ class Reader:
         self._starts = frozenset().union(*(kind.starts for kind in kinds))
         self._candidates = cache(self._kinds_starting_with)
 
-    def read(self, text: Traced) -> Traced:
-        return text.edited(_spaced(self._edits(Sentence(text.text)), text.text))
+    def read(self, text: Traced, codes: deque[str]) -> Traced:
+        return text.edited(_spaced(self._edits(Sentence(text.text, codes)), text.text))
 
     def _edits(self, sentence: Sentence) -> Iterator[Edit]:
         done = 0

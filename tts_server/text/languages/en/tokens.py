@@ -1,6 +1,7 @@
 """The parts of an English rule: a kind of token, the token with its context, and the words to say for it."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Container, Iterable
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
@@ -47,8 +48,10 @@ class Category(Enum):
 class Sentence:
     """The text that is being read, as it was written, and the last token with a category found in it."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, codes: deque[str]) -> None:
         self.text = text
+        self.codes = codes
+        """The latest codes that were dictated, here or in earlier sentences, without their spaces and marks."""
         self.previous: Token | None = None
 
     @cached_property
