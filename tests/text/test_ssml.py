@@ -16,6 +16,8 @@ CAST = {"cast": {"Ann": "mia", "Anna": "jana", "Mr. Lee": "leo"}, "dialogue_voic
 
 
 def find_voice(name):
+    if name.lower() not in VOICES:
+        raise InvalidInput(f"Unknown voice {name!r}.", code="unknown_voice")
     return VOICES[name.lower()]
 
 
@@ -95,6 +97,41 @@ def test_bad_markup_is_refused_with_its_fix(text, fix):
             read(pieces)
         assert (refusal.value.code, refusal.value.field) == ("invalid_markup", "text")
     assert said(f"Hi. {text}", as_written=True).startswith("Hi.")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('<prosody rate="warp" volume="soft">Go.</prosody> On.', "{v0.5} Go. | On."),
+        ('<prosody rate="10%">Go.</prosody> On.', "{x0.25} Go. | On."),
+        ('<prosody rate="5000%">Go.', "{x4} Go."),
+        ('<prosody volume="+99999dB">Go.', "{v4} Go."),
+        ('<prosody volume="-300%">Go.', "Go."),
+        ('<speed ratio="9"/>Go.', "{x4} Go."),
+        ('<volume ratio="-0.5"/>Go.', "Go."),
+        ('<voice name="leo">Go <voice name="nobody">on</voice> now.</voice> Yes.', "{leo} Go on now. | Yes."),
+        ('<voice gender="female">Go.</voice>', "Go."),
+        ('<lang xml:lang="German language">Take 2.</lang>', "Take two."),
+        ('Go <break time="soon"/> on.', "Go on."),
+        ('Go <break time="-1s"/>on.', "Go on."),
+        ('Sing <say-as interpret-as="song">2 bars</say-as>.', "Sing two bars."),
+        ('On <say-as interpret-as="date" format="long">May 3</say-as>.', "On May third."),
+        ('It is <say-as interpret-as="digits">late. Go on.', "It is late. Go on."),
+        ('Ask <sub alias="a">Bo. Go on.', "Ask Bo. Go on."),
+        ('<spell>A<break time="1s"/>B</spell>', "A. | 1s | B."),
+        ('<voice name="leo>Hi there.</voice> Bye.', "Hi there. Bye."),
+        ('<voice name=leo">Hi there.</voice> Bye.', "Hi there. Bye."),
+        ('<prosody rate="slow" Hello, there.</prosody>', "Hello, there."),
+        ('Go <break time="1s/> on. She said "no".', 'Go on. She said "no".'),
+        ('<voice name="leo">' * 32 + '<voice name="mia">Go.</voice> On.', "{mia} Go. | {leo} On."),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_bad_markup_can_be_reported_while_the_words_go_on(text, expected):
+    for pieces in (text, list(text)):
+        reports = []
+        assert shown(read(pieces, find_voice=find_voice, on_bad_markup=reports.append)) == expected
+        assert [type(report) for report in reports] == [InvalidInput]
 
 
 def test_a_dictated_reading_points_to_what_was_written():

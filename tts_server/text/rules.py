@@ -53,6 +53,12 @@ class TextRules:
     def base_language(self) -> str:
         return base_of(self.language)
 
+    def reject(self, error: InvalidInput) -> None:
+        """Raise the error of a wrong tag, or report it and return, so that the reader can go on."""
+        if self.on_bad_markup is None:
+            raise error
+        self.on_bad_markup(error)
+
     def for_voice(self, name: str | None) -> VoiceRules:
         """The rules of the voice with this name. None stands for the utterance's own voice."""
         if name is None or self.find_voice is None:

@@ -3,6 +3,7 @@
 import re
 
 from tts_server.errors import InvalidInput
+from tts_server.text.rules import TextRules
 from tts_server.text.segment import Pause
 
 MAX_PAUSE_SECONDS = 10
@@ -21,10 +22,11 @@ PAUSE = re.compile(
     rf"(?P<bare>\[pause\])|\[ ?pause[\s:=]{{1,8}}{_LENGTH} ?\]|<break(?:{_ATTRIBUTE}){{0,2}}\s{{0,8}}/?>",
     re.IGNORECASE | re.ASCII,
 )
+_STRICT = TextRules()
 _AMOUNT = re.compile(r"([0-9.,]+) *([a-z]*)")
 
 
-def read_pause(mark: str) -> Pause:
+def read_pause(mark: str, rules: TextRules = _STRICT) -> Pause:
     """The silence for one match of `PAUSE`."""
     amount = _AMOUNT.search(mark.lower())
     if amount is None:
@@ -36,9 +38,6 @@ def read_pause(mark: str) -> Pause:
     elif amount[2].startswith("m"):
         seconds *= 60
     if seconds > MAX_PAUSE_SECONDS:
-        raise InvalidInput(
-            f"The text asks for a pause of {seconds:g} seconds, but the limit is {MAX_PAUSE_SECONDS} seconds. "
-            "Shorten it, or write several pauses in a row.",
-            field="text",
-        )
-    return Pause(seconds)
+        cause = f"The text asks for a pause of {seconds:g} seconds, but the limit is {MAX_PAUSE_SECONDS} seconds."
+        rules.reject(InvalidInput(f"{cause} Shorten it, or write several pauses in a row.", field="text"))
+    return Pause(min(seconds, MAX_PAUSE_SECONDS))

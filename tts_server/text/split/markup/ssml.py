@@ -1,7 +1,7 @@
 """The reader of SSML and of Cartesia's tags.
 
 The tags are blanked out like HTML's, and the styles and readings that they ask for are noted by their offsets. A wrong
-value raises InvalidInput.
+tag goes to `TextRules.reject`, and is passed over if that returns.
 """
 
 import html
@@ -9,17 +9,16 @@ import re
 from contextlib import nullcontext
 from typing import NamedTuple
 
-from tts_server.errors import InvalidInput
 from tts_server.text.clean.readings import DATE_FORMAT, SAY_AS_KINDS, DictatedReading, PendingReadings
 from tts_server.text.clean.stand_ins import GAP, PARAGRAPH_BREAK, SENTENCE_BREAK
 from tts_server.text.patterns import words
 from tts_server.text.rules import TextRules
-from tts_server.text.segment import MAX_SPEED, MAX_VOLUME, MIN_SPEED, PLAIN, Style
+from tts_server.text.segment import PLAIN, Style
+from tts_server.text.split.markup import ssml_values
 from tts_server.text.split.markup.cursor import Cursor, Resumable
 from tts_server.text.split.markup.html_tag import TAG, TAG_SO_FAR, attributes_in
 from tts_server.text.split.pauses import SECONDS_BY_STRENGTH
 from tts_server.text.split.style_changes import StyleChanges, StyleSource
-from tts_server.utils.language_codes import LANGUAGE_CODE
 
 MAX_DEPTH = 32
 MAX_READING_LENGTH = 500
@@ -40,10 +39,10 @@ _AFTER_AN_OPENING_MARK = re.compile(r"(?:\s[\"'*_]|[(“‘„¿¡])\Z")
 _AFTER_A_WORD = re.compile(r"\s(?:[^A-Z\d]|\Z)|[.,;:!?)\"'”’*](?:\W|\Z)")
 """As in `Cast <spell> on it`."""
 _CLINGS = re.compile(r"[.,;:!?…)\"'”’*_<。，！？]")
-
-_RATES = {"x-slow": 0.6, "slow": 0.8, "medium": 1.0, "default": 1.0, "fast": 1.25, "x-fast": 1.5}
-_VOLUMES = {"silent": 0.0, "x-soft": 0.25, "soft": 0.5, "medium": 1.0, "default": 1.0, "loud": 1.5, "x-loud": 2.0}
-_AMOUNT = re.compile(r"(?P<sign>[-+]?)(?:[0-9]{1,3}(?:\.[0-9]{0,20})?|\.[0-9]{1,20})(?= ?(?P<unit>%|db|)\Z)")
+_BROKEN_TAG = re.compile(r"""<[\w-]+(?:\s+[\w:-]+\s*=\s*(?:"[^"<>]*"|'[^'<>]*'|["'“”]*[^\s<>]*))*\s*/?>?""")
+"""As much of a broken tag as is surely no speech: its name, its attributes, and any closing bracket."""
+_BROKEN_TAG_SO_FAR = re.compile(r"<[^<>\n]*")
+_MAX_BROKEN_LENGTH = 200
 
 
 class _SsmlTag(NamedTuple):
@@ -71,7 +70,7 @@ class SsmlReader:
         """`text` is at the cursor, and may be a tag. The cursor moves only if it is a tag of this reader's."""
         previous, self._previous_tag = self._previous_tag, text
         if (tag := _parsed(text)) is None:
-            return self._check_not_broken(text)
+            return (yield from self._read_broken(cursor, text))
         if tag.name in _NEED_ATTRIBUTES and not (tag.attributes or tag.is_closing):
             if (yield from cursor.peek(1, start=len(text))).isalnum():  # Otherwise it is a word: `Use <prosody> here`.
                 yield from _blank(cursor, tag)
@@ -89,13 +88,23 @@ class SsmlReader:
             yield from _blank(cursor, tag)  # HTML strikes words out with it, but seldom twice in a row.
         elif tag.name == "break" and tag.attributes.keys() & {"time", "strength"} and not self._rules.as_written:
             strengths = ", ".join(SECONDS_BY_STRENGTH)
-            raise _bad_markup(f'{text[:60]!r} is no pause. Give it a time such as "500ms", or a strength: {strengths}.')
+            self._reject(f'{text[:60]!r} is no pause. Give it a time such as "500ms", or a strength: {strengths}.')
+            yield from _blank(cursor, tag)
 
-    def _check_not_broken(self, text: str) -> None:
+    def _reject(self, message: str) -> None:
+        if not self._rules.as_written:
+            self._rules.reject(ssml_values.bad_markup(message))
+
+    def _read_broken(self, cursor: Cursor, text: str) -> Resumable[None]:
         """A tag that the text's end cuts short is not broken: a caller who is interrupted may stop anywhere."""
-        is_cut_short = ">" not in text and TAG_SO_FAR.fullmatch(text)
-        if SPEECH_TAG.match(text) and "=" in text and not (is_cut_short or self._rules.as_written):
-            raise _bad_markup(f"The tag {text[:60]!r} is broken. Check its quotation marks and its closing >.")
+        if not (SPEECH_TAG.match(text) and "=" in text):
+            return
+        if ">" in text or not TAG_SO_FAR.fullmatch(text):
+            self._reject(f"The tag {text[:60]!r} is broken. Check its quotation marks and its closing >.")
+        with cursor.despite_flushes():
+            so_far = yield from cursor.run(_BROKEN_TAG_SO_FAR, _MAX_BROKEN_LENGTH)
+        if broken := _BROKEN_TAG.match((yield from cursor.peek(len(so_far) + 1))):
+            cursor.pass_on(" " * broken.end())
 
     def _is_open(self, name: str) -> bool:
         return any(name == opened for opened, _ in self._open)
@@ -114,7 +123,8 @@ class SsmlReader:
         if not (tag.is_closing or self._rules.as_written):
             style = self._style.with_inner(self._asked_by(tag))
             if len(self._open) == MAX_DEPTH and not tag.is_empty:
-                raise _bad_markup(f"More than {MAX_DEPTH} tags are open at once. Close each, as with </{tag.name}>.")
+                self._reject(f"More than {MAX_DEPTH} tags are open at once. Close each, as with </{tag.name}>.")
+                del self._open[0]  # Its style lives on in those of the tags inside it.
             if not tag.is_empty:
                 self._open.append((tag.name, style))
         elif tag.name == "speak" and not tag.is_closing:
@@ -125,26 +135,28 @@ class SsmlReader:
     def _asked_by(self, tag: _SsmlTag) -> Style:
         given = tag.attributes
         code = given.get("xml:lang", given.get("lang", given.get("language")))
-        style = Style(language=None if code is None else _parse_language(tag.name, code))
+        style = Style(language=None if code is None else ssml_values.parse_language(tag.name, code, self._rules))
         if tag.name == "prosody":
-            speed, volume = _parse_rate(given.get("rate", "default")), _parse_volume(given.get("volume", "default"))
+            speed = ssml_values.parse_rate(given.get("rate", "default"), self._rules)
+            volume = ssml_values.parse_volume(given.get("volume", "default"), self._rules)
             return style._replace(speed=speed, volume=volume)
         if tag.name == "voice" and "name" in given:
-            return style._replace(voice=self._rules.for_voice(given["name"]).name)
+            return style._replace(voice=ssml_values.parse_voice(given["name"], self._rules))
         if tag.name in ("voice", "lang") and code is None:
             example = '<voice name="NAME">' if tag.name == "voice" else '<lang xml:lang="de">'
-            raise _bad_markup(f"{tag.text[:60]!r} does not say which. Write it as {example}.")
+            self._reject(f"{tag.text[:60]!r} does not say which. Write it as {example}.")
         return style
 
     def _set_ratio(self, offset: int, tag: _SsmlTag) -> None:
         if not self._rules.as_written:
-            ratio = 1.0 if tag.is_closing else _parse_ratio(tag.name, tag.attributes.get("ratio", ""))
+            value = "1" if tag.is_closing else tag.attributes.get("ratio", "")
+            ratio = ssml_values.parse_ratio(tag.name, value, self._rules)
             ratios = self._ratios
             self._ratios = ratios._replace(speed=ratio) if tag.name == "speed" else ratios._replace(volume=ratio)
             self._changes.note(offset + len(tag.text) * tag.is_closing, StyleSource.RATIO_TAGS, self._ratios)
 
     def _read_reading(self, cursor: Cursor, tag: _SsmlTag) -> Resumable[None]:
-        if tag.is_closing or tag.is_empty or (self._rules.as_written and tag.attributes):
+        if tag.is_closing or tag.is_empty:
             return (yield from _blank(cursor, tag))
         start, closer = len(tag.text), re.compile(rf"(?i)</{tag.name}\s{{0,9}}>|<{tag.name}(?=[\s>])")
         with cursor.despite_flushes():
@@ -154,14 +166,33 @@ class SsmlReader:
             found = yield from cursor.find(closer, start + MAX_READING_LENGTH + len(f"</{tag.name}>"), start)
         element = yield from cursor.peek(found[1] if found else 0)
         if found is None or not element.endswith(">"):
-            if not (self._rules.as_written or may_be_a_word):
-                cause = f"<{tag.name}> is not closed within {MAX_READING_LENGTH} characters."
-                raise _bad_markup(f"{cause} Add </{tag.name}>.")
-        elif self._rules.as_written:
-            yield from _blank(cursor, tag)
+            if may_be_a_word:
+                return
+            self._reject(f"<{tag.name}> is not closed within {MAX_READING_LENGTH} characters. Add </{tag.name}>.")
+        elif reading := self._reading_of(tag, element[start : found[0]], cursor.offset + start):
+            return cursor.pass_on(self._readings.stand_in(reading, cursor.offset, len(element)))
+        yield from _blank(cursor, tag)
+
+    def _reading_of(self, tag: _SsmlTag, content: str, start: int) -> DictatedReading | None:
+        """None if the content is to be read like any other text."""
+        if self._rules.as_written:
+            return None
+        if SPEECH_TAG.search(content):
+            self._reject(f"<{tag.name}> can hold only text. Close it before the next tag.")
+            return None
+        span = start + len(content) - len(content.lstrip()), start + len(content.rstrip())
+        if tag.name == "sub":
+            return DictatedReading(span, tag.attributes["alias"])
+        kind = "characters" if tag.name == "spell" else tag.attributes.get("interpret-as", "").lower()
+        order = tag.attributes.get("format", "").lower()
+        if kind not in SAY_AS_KINDS:
+            wrong = "interpret-as", kind, f"one of: {', '.join(SAY_AS_KINDS)}"
+        elif kind == "date" and not DATE_FORMAT.fullmatch(order):
+            wrong = "format", order, "the order of the date's parts, such as mdy, dmy, ymd or md"
         else:
-            reading = _reading_of(tag, element[start : found[0]], cursor.offset + start)
-            cursor.pass_on(self._readings.stand_in(reading, cursor.offset, len(element)))
+            return DictatedReading(span, html.unescape(TAG.sub("", content)).strip(), kind, order)
+        self._rules.reject(ssml_values.wrong_value(tag.name, *wrong))
+        return None
 
 
 def _parsed(text: str) -> _SsmlTag | None:
@@ -175,21 +206,6 @@ def _parsed(text: str) -> _SsmlTag | None:
     return _SsmlTag(text, tag["name"].lower(), bool(tag["slash"]), is_empty, attributes)
 
 
-def _reading_of(tag: _SsmlTag, content: str, start: int) -> DictatedReading:
-    if SPEECH_TAG.search(content):
-        raise _bad_markup(f"<{tag.name}> can hold only text. Close it before the next tag.")
-    span = start + len(content) - len(content.lstrip()), start + len(content.rstrip())
-    if tag.name == "sub":
-        return DictatedReading(span, tag.attributes["alias"])
-    kind = "characters" if tag.name == "spell" else tag.attributes.get("interpret-as", "").lower()
-    if kind not in SAY_AS_KINDS:
-        raise _wrong_value(tag.name, "interpret-as", kind, f"one of: {', '.join(SAY_AS_KINDS)}")
-    order = tag.attributes.get("format", "").lower()
-    if kind == "date" and not DATE_FORMAT.fullmatch(order):
-        raise _wrong_value(tag.name, "format", order, "the order of the date's parts, such as mdy, dmy, ymd or md")
-    return DictatedReading(span, html.unescape(TAG.sub("", content)).strip(), kind, order)
-
-
 def _blank(cursor: Cursor, tag: _SsmlTag) -> Resumable[None]:
     """A tag parts two words, but no word from its punctuation."""
     length = len(tag.text)
@@ -200,52 +216,3 @@ def _blank(cursor: Cursor, tag: _SsmlTag) -> Resumable[None]:
     else:
         clings = not tag.is_closing and cursor.follows(_AFTER_AN_OPENING_MARK)
     cursor.pass_on((GAP if clings else " ") * length)
-
-
-def _parse_rate(value: str) -> float:
-    factor = _RATES.get(value.lower(), _factor(value, ("", "%")))
-    if factor is None or not MIN_SPEED <= factor <= MAX_SPEED:
-        choices = f"{MIN_SPEED:.0%} to {MAX_SPEED:.0%}, a change such as +10%, or one of: {', '.join(_RATES)}"
-        raise _wrong_value("prosody", "rate", value, choices)
-    return factor
-
-
-def _parse_volume(value: str) -> float:
-    """A plain number is a percentage, as in SSML 1.0."""
-    factor = _VOLUMES.get(value.lower(), _factor(value if value[-1:] in "%bB" else f"{value}%", ("%", "db")))
-    if factor is None or not 0 <= factor <= MAX_VOLUME:
-        raise _wrong_value("prosody", "volume", value, f"a change of up to +12dB, or one of: {', '.join(_VOLUMES)}")
-    return factor
-
-
-def _parse_ratio(tag: str, value: str) -> float:
-    low, high = (MIN_SPEED, MAX_SPEED) if tag == "speed" else (0, MAX_VOLUME)
-    factor = _factor(value.removeprefix("+"), ("",))
-    if factor is None or value.startswith("-") or not low <= factor <= high:
-        raise _wrong_value(tag, "ratio", value, f"a number from {low:g} to {high:g}")
-    return factor
-
-
-def _parse_language(tag: str, value: str) -> str:
-    if not LANGUAGE_CODE.fullmatch(value):
-        raise _wrong_value(tag, "xml:lang", value, "a code, such as de or pt-BR")
-    return value
-
-
-def _factor(value: str, units: tuple[str, ...]) -> float | None:
-    """The factor that a value stands for. A value with a sign is a change from 1."""
-    amount = _AMOUNT.match(value.lower())
-    if amount is None or amount["unit"] not in units:
-        return None
-    number = float(amount[0])
-    if amount["unit"] == "db":
-        return float(10 ** (number / 20))
-    return bool(amount["sign"]) + number / (100 if amount["unit"] else 1)
-
-
-def _bad_markup(message: str) -> InvalidInput:
-    return InvalidInput(message, code="invalid_markup", field="text")
-
-
-def _wrong_value(tag: str, attribute: str, value: str, choices: str) -> InvalidInput:
-    return _bad_markup(f"The {attribute} of <{tag}> cannot be {value[:40]!r}. Give {choices}.")
