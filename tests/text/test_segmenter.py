@@ -95,6 +95,12 @@ def test_a_pause_over_the_limit_is_refused(reader):
         reader("Wait. [pause 11s] Go.")
 
 
+def test_a_pause_over_the_limit_can_be_reported_and_clamped():
+    reports = []
+    assert spoken(read("Wait. [pause 2 min] Go.", on_bad_markup=reports.append)) == ["Wait.", Pause(10), "Go."]
+    assert ["120 seconds" in str(report) for report in reports] == [True]
+
+
 @pytest.mark.parametrize(
     ("text", "options", "expected"),
     [

@@ -53,7 +53,7 @@ def cues_of(segments: Iterable[TimedSegment], rules: TextRules) -> Iterator[Cue]
 
     The other cues start with their first word.
     """
-    rules = TextRules(rules.language, rules.tags | rules.other_voices_tags, normalize=False, as_written=True)
+    rules = rules.for_showing()
     for timed in segments:
         segment = timed.segment
         sentences = _split(segment.text, rules)

@@ -68,6 +68,8 @@ class Voice:
     """The most characters of instructions, if the model has a limit."""
     adapter: str | None = None
     """The folder or hub id of the LoRA adapter that speaks it."""
+    is_language_known: bool = True
+    """False where `language` is only assumed, as for a fine-tune. Such a voice is refused no script."""
 
     def renamed(self, name: str) -> "Voice":
         """Another speaker of the same model, in the same language."""
@@ -79,6 +81,7 @@ class Voice:
             speaker=self.speaker if table.speaker is None else table.speaker,
             description=table.description or self.description,
             language=table.language or self.language,
+            is_language_known=self.is_language_known or bool(table.language),
             tags=self.tags if table.tags is None else frozenset(table.tags),
         )
 

@@ -53,6 +53,18 @@ class TextRules:
     def base_language(self) -> str:
         return base_of(self.language)
 
+    def for_showing(self) -> "TextRules":
+        """The rules that give a text's words as they were written, as for a caption. They refuse nothing."""
+        return TextRules(
+            self.language,
+            self.tags | self.other_voices_tags,
+            normalize=False,
+            as_written=True,
+            markup=self.markup,
+            manuscript=self.manuscript,
+            on_bad_markup=lambda _: None,
+        )
+
     def reject(self, error: InvalidInput) -> None:
         """Raise the error of a wrong tag, or report it and return, so that the reader can go on."""
         if self.on_bad_markup is None:

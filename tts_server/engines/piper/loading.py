@@ -34,7 +34,8 @@ def describe(source: str, language: str | None) -> Voice:
             f"{source!r} is not a Piper voice. Name one such as {DEFAULT_VOICE}, or an .onnx file. "
             "Orpheus's models and voices need the vllm or the remote engine."
         )
-    return Voice(name, language or (parts["language"].lower() if parts else "en"))
+    language = language or (parts["language"].lower() if parts else None)
+    return Voice(name, language or "en", is_language_known=language is not None)
 
 
 def fetch(source: str) -> Path:

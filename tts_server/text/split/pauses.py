@@ -22,11 +22,10 @@ PAUSE = re.compile(
     rf"(?P<bare>\[pause\])|\[ ?pause[\s:=]{{1,8}}{_LENGTH} ?\]|<break(?:{_ATTRIBUTE}){{0,2}}\s{{0,8}}/?>",
     re.IGNORECASE | re.ASCII,
 )
-_STRICT = TextRules()
 _AMOUNT = re.compile(r"([0-9.,]+) *([a-z]*)")
 
 
-def read_pause(mark: str, rules: TextRules = _STRICT) -> Pause:
+def read_pause(mark: str, rules: TextRules) -> Pause:
     """The silence for one match of `PAUSE`."""
     amount = _AMOUNT.search(mark.lower())
     if amount is None:

@@ -33,6 +33,7 @@ from tts_server.utils.language_codes import base_of
 
 _SLICE = 2000
 _MAX_WORDINGS = 16
+_DEFAULT_RULES = TextRules()
 
 
 class Segmenter:
@@ -46,7 +47,7 @@ class Segmenter:
         budget = int(Fraction(max_seconds) * TICKS_PER_SECOND)
         if budget < SLOWEST_CHARACTER:
             raise ValueError(f"max_seconds must be at least {SLOWEST_CHARACTER / TICKS_PER_SECOND:g}")
-        self._rules = rules
+        self.rules = rules
         self._readings = PendingReadings()
         self._packer = Packer(budget, streamed=streamed)
         self._assembler = _Assembler(rules, self._packer, self._readings)
@@ -61,10 +62,10 @@ class Segmenter:
         self._caller_style = PLAIN
         self._flush_reason: FlushReason | None = None
         self._changes = StyleChanges()
-        self._markup = MarkupReader(self._rules, self._changes, self._readings, self._length)
+        self._markup = MarkupReader(self.rules, self._changes, self._readings, self._length)
         self._blocks = BlockReader()
-        self._sentences = SentenceFinder(self._rules, self._changes, self._length)
-        self._styles = StyleSplitter(self._changes, self._rules.dialogue_voice)
+        self._sentences = SentenceFinder(self.rules, self._changes, self._length)
+        self._styles = StyleSplitter(self._changes, self.rules.dialogue_voice)
 
     @property
     def is_behind(self) -> bool:
@@ -84,7 +85,7 @@ class Segmenter:
     @property
     def looks_finished(self) -> bool:
         """Whether the waiting text seems to end with its sentence, though only what follows can tell for sure."""
-        language = base_of(language_of(self._changes.style, self._rules))
+        language = base_of(language_of(self._changes.style, self.rules))
         return self.has_waiting_text and looks_finished(self.waiting_text, language)
 
     def keep_apart(self, offsets: Iterable[int]) -> None:
@@ -93,9 +94,9 @@ class Segmenter:
 
     def change(self, *, voice: str | None = None, speed: float | None = None) -> None:
         """Use this voice and speed in place of the utterance's own for the text that is fed from now on."""
-        factor = self._caller_style.speed if speed is None else speed / self._rules.speed
+        factor = self._caller_style.speed if speed is None else speed / self.rules.speed
         self._caller_style = Style(
-            self._caller_style.voice if voice is None else self._rules.for_voice(voice).name, factor
+            self._caller_style.voice if voice is None else self.rules.for_voice(voice).name, factor
         )
         self._changes.note(self._length, StyleSource.CALLER, self._caller_style)
 
@@ -156,7 +157,7 @@ class Segmenter:
         for each in found:
             if isinstance(each, Pause):
                 items += *self._assembler.release(), each
-            elif self._changes.are_none and self._rules.dialogue_voice is None:
+            elif self._changes.are_none and self.rules.dialogue_voice is None:
                 items += self._assembler.add(each, PLAIN)
             else:
                 for stretch, style in self._styles.of(each):
@@ -170,20 +171,19 @@ def split_text(text: str, rules: TextRules, *, max_seconds: float = 14.0) -> Ite
     yield from segmenter.finish()
 
 
-def check_pauses(text: str) -> None:
+def check_pauses(text: str, rules: TextRules = _DEFAULT_RULES) -> None:
     """Refuse a text with a pause that is over the limit, before any of it is spoken."""
     try:
-        _read_pauses(text)
+        _read_pauses(text, _DEFAULT_RULES)
     except InvalidInput:
         # Only now is it worth the time to see whether that mark is code, or hidden.
-        _read_pauses(
-            MarkupReader(TextRules(as_written=True), StyleChanges(), PendingReadings()).feed(text, FlushReason.END)
-        )
+        reader = MarkupReader(rules.for_showing(), StyleChanges(), PendingReadings())
+        _read_pauses(reader.feed(text, FlushReason.END), rules)
 
 
-def _read_pauses(text: str) -> None:
+def _read_pauses(text: str, rules: TextRules) -> None:
     for mark in PAUSE.finditer(text):
-        read_pause(mark[0])
+        read_pause(mark[0], rules)
 
 
 class _Assembler:

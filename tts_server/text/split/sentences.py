@@ -159,7 +159,7 @@ class SentenceFinder:
             return []
         if mark["bare"] and not (after or final):
             return None
-        found: list[Passage | Pause] = [self._take(mark.start(), Boundary.SENTENCE), read_pause(mark[0])]
+        found: list[Passage | Pause] = [self._take(mark.start(), Boundary.SENTENCE), read_pause(mark[0], self._rules)]
         self._drop(len(mark[0]))
         return found
 

@@ -17,6 +17,7 @@ _OPENER = re.compile(
     rf"[<`~\[(\\; \t{STAND_INS}]"
     r"(?:(?<=<)(?![^A-Za-z/!?])|(?<=\[)(?![^\w^\]])|(?<=\]\()|(?<=;)(?![^b])|(?<=\n[ \t])|(?<![<\[(; \t]))"
 )
+_OPENER_IN_PLAIN_TEXT = re.compile(rf"[<\[{STAND_INS}]")
 _BASE64 = ";base64,"
 _DATA = re.compile(r"[A-Za-z0-9+/=]*")
 
@@ -29,7 +30,8 @@ class MarkupReader:
 
     def __init__(self, rules: TextRules, changes: StyleChanges, readings: PendingReadings, offset: int = 0) -> None:
         cursor = Cursor(offset)
-        self._stages = [(cursor, _read(cursor, HtmlReader(SsmlReader(rules, changes, readings))))]
+        html = HtmlReader(SsmlReader(rules, changes, readings))
+        self._stages = [(cursor, _read(cursor, html) if rules.markup else _read_plain_text(cursor))]
         if rules.cast:
             cursor = Cursor(offset)
             self._stages.append((cursor, SpeakerReader(rules.cast, changes).read(cursor)))
@@ -79,6 +81,15 @@ def _read(cursor: Cursor, html: HtmlReader) -> Resumable[None]:
                 cursor.pass_on(opener)
         else:  # The caller's own control characters must not pass for stand-ins.
             cursor.pass_on(GAP)
+
+
+def _read_plain_text(cursor: Cursor) -> Resumable[None]:
+    """Read no markup, and disguise the brackets with which a later stage's marks open."""
+    while True:
+        if opener := cursor.pass_on_until(_OPENER_IN_PLAIN_TEXT):
+            cursor.pass_on(literal(opener))
+        else:
+            yield
 
 
 def _read_escape(cursor: Cursor) -> Resumable[None]:
