@@ -49,7 +49,7 @@ def step_at_random(stepper, utterances, random):
             arriving, streams[stream] = streams[stream][:count], streams[stream][count:]
             stream.add(arriving, now=0)
             if len(arriving) < count and not stream.ended:
-                stream.end()
+                stream.end(now=0)
         samples = stepper.step([stream.take(count, now=0) for stream in chosen], count)
         for stream, chunk in zip(chosen, samples, strict=True):
             chunks[stream.row].append(chunk)

@@ -42,7 +42,7 @@ class DriverOnTheCpu:
 
     def cuLaunchKernel(self, function, blocks, *rest):
         _, _, threads, _, _, _shared_bytes, _stream, [address], _extra = rest
-        call = (ctypes.c_int64 * 45).from_address(address)
+        call = (ctypes.c_int64 * 46).from_address(address)
         tasks = call[-1]
         assert tasks <= blocks * threads < tasks + threads
         self._program.launch(self._names[function.value - 1], call, tasks)
@@ -119,6 +119,12 @@ def test_snake_filter_snake(compiled, device, kind, dilation, length):
     expected = PlainKernels().snake_filter_snake(plain, scales_on("cpu"), Filter(taps, bias, dilation), kind)
     for our_part, plain_part in zip((*actual, ours.next_past), (*expected, plain.next_past), strict=True):
         assert_close(our_part, plain_part)
+
+
+def test_a_card_gets_shorter_runs_only_until_it_has_enough_tasks():
+    last_stage = 2048 * 64  # The values of one frame.
+    assert [cuda.TILING.run_for(frames * last_stage) for frames in (1, 4, 8, 16, 128)] == [4, 8, 16, 32, 32]
+    assert cpu.TILING.run_for(last_stage) == cpu.TILING.run
 
 
 def test_an_error_of_the_driver_is_raised(monkeypatch):

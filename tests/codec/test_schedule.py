@@ -2,7 +2,17 @@ import math
 
 import pytest
 
-from tts_server.codec.schedule import HOLD_SECONDS, SAFETY_SECONDS, DecodeState, DecodeStep, FrameCost, plan
+from tts_server.codec.schedule import (
+    BUSY_STREAMS,
+    HOLD_SECONDS,
+    ROUND_SECONDS,
+    SAFETY_SECONDS,
+    DecodeState,
+    DecodeStep,
+    FrameCost,
+    StepPlanner,
+    plan,
+)
 
 CPU = {"capacity": 8, "frame_cost": 0.01}
 GPU = {"capacity": 64, "frame_cost": 0.00005}
@@ -12,7 +22,7 @@ def stream(frames, deadline, ended=False):
     made = DecodeState(row=0, seed=0, deadline=deadline)
     made.add([[0] * 7] * frames, now=0)
     if ended:
-        made.end()
+        made.end(now=0)
     return made
 
 
@@ -68,6 +78,33 @@ def test_files_take_turns():
     first, second = stream(24, math.inf), stream(24, math.inf)
     first.take(8, now=1)
     assert plan([first, second], 1, **CPU) == DecodeStep([second], 8)
+
+
+def test_a_stream_that_has_ended_waits_for_others_to_share_its_step():
+    ended, soon_due = stream(1, math.inf, ended=True), stream(4, 0.6)
+    assert plan([ended, soon_due], 0, **GPU, gather=0.2) == 0.2
+    assert plan([ended, soon_due], 0.2, **GPU, gather=0.2) == DecodeStep([soon_due, ended], 4)
+
+
+def test_gathering_leaves_a_listener_half_of_its_margin_and_never_holds_up_a_first_sound():
+    near, first = stream(2, 0.2), stream(1, 0)
+    assert plan([near], 0, **GPU, gather=0.2) == pytest.approx(0.2 - SAFETY_SECONDS / 2, abs=0.001)
+    assert plan([near, first], 0, **GPU, gather=0.2) == DecodeStep([first], 1)
+
+
+@pytest.mark.parametrize(("on_card", "others", "share"), [(True, BUSY_STREAMS, 1), (True, 49, 1 / 4), (False, 300, 0)])
+def test_a_card_rests_between_rounds_by_its_load(on_card, others, share):
+    planner, one, two = StepPlanner(64, on_card=on_card), stream(1, 0), stream(2, 0)
+    streams = [one, two, *(stream(0, 9) for _ in range(others - 1))]
+    for each, now in (one, 0), (two, 0.001):  # A round runs all that is due.
+        assert planner.next_step(streams, now) == DecodeStep([each], each.backlog)
+        each.take(each.backlog, now)
+    assert planner.next_step(streams, 0.002) == math.inf
+
+    one.add([[0] * 7], now=0.003)
+    if share:
+        assert planner.due_after_change(one, 1) == planner.next_step(streams, 0.003) == share * ROUND_SECONDS
+    assert planner.next_step(streams, max(0.003, share * ROUND_SECONDS)) == DecodeStep([one], 1)
 
 
 def test_small_steps_count_in_the_cost_only_for_their_frames():

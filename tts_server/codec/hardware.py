@@ -50,6 +50,17 @@ def _card_count() -> int:
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
+def to_host(tensor: Tensor) -> Tensor:
+    """The tensor on the CPU. The thread sleeps while a card works, where `Tensor.cpu` would keep a core spinning."""
+    if not tensor.is_cuda:
+        return tensor
+    copy = tensor.to("cpu", non_blocking=True)  # Into pinned memory, which torch keeps for the next time.
+    copied = torch.cuda.Event(blocking=True)  # type: ignore[no-untyped-call]
+    copied.record(torch.cuda.current_stream(tensor.device))
+    copied.synchronize()
+    return copy
+
+
 def has_onednn(device: torch.device) -> bool:
     wide_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
     return device.type == "cpu" and wide_x86 and hasattr(torch.ops.mkldnn, "_linear_pointwise")

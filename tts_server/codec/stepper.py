@@ -9,15 +9,24 @@ from torch import Tensor
 from tts_server.audio.pcm import Samples
 from tts_server.codec.checkpoint import Weights
 from tts_server.codec.geometry import LOOKAHEAD_FRAMES, LOOKAHEAD_SAMPLES, STEP_FRAMES, StepInput
-from tts_server.codec.hardware import Backend
+from tts_server.codec.hardware import Backend, to_host
 from tts_server.codec.network import DecoderNetwork, pack
+from tts_server.codec.schedule import BUSY_STREAMS
 from tts_server.snac import FRAME_SAMPLES
 
 Shape = tuple[int, int]
 """A step's streams, and the frames that it takes from each."""
 
-# On a CPU a larger step is no cheaper for each frame, and an urgent stream may have to wait for it to end.
-_CAPACITY = {"cpu": 8, "cuda": 64}
+
+def step_capacity(rows: int, *, on_card: bool) -> int:
+    """The most frames in one step.
+
+    On a CPU a larger step is no cheaper for each frame, and an urgent stream may have to wait for it to end. On a card
+    it is cheaper, but takes memory, which only a card for many streams has to spare.
+    """
+    if not on_card:
+        return 8
+    return 128 if rows > BUSY_STREAMS else 64
 
 
 class SpeedupChoice(NamedTuple):
@@ -34,7 +43,8 @@ class Stepper:
     def __init__(self, weights: Weights, backend: Backend, rows: int) -> None:
         self.backend = backend
         self.choices: list[SpeedupChoice] = []
-        self.capacity = _CAPACITY[backend.device.type]
+        self.on_card = backend.device.type == "cuda"
+        self.capacity = step_capacity(rows, on_card=self.on_card)
         self._rows = rows
         self._network = DecoderNetwork(weights, backend, rows)
 
@@ -50,7 +60,7 @@ class Stepper:
     def step(self, inputs: Sequence[StepInput], frames: int) -> list[Samples]:
         """Advance each stream by `frames`, and return the samples that this makes exact, which may be none."""
         with self.backend.threads.working_on(len(inputs) * frames):
-            output = self._run(inputs, frames).cpu().numpy()
+            output = to_host(self._run(inputs, frames)).numpy()
         # Copies, so that a listener who is slow to take one chunk does not hold on to the whole step's.
         return [
             (_inside(step_input, samples) if _is_at_edge(step_input, frames) else samples).copy()
@@ -70,7 +80,7 @@ class Stepper:
 
     def _run(self, inputs: Sequence[StepInput], frames: int) -> Tensor:
         at_edge = any(_is_at_edge(step_input, frames) for step_input in inputs)
-        return self._network(pack(inputs, frames).to(self.backend.device), at_edge=at_edge)
+        return self._network(pack(inputs, frames).to(self.backend.device, non_blocking=True), at_edge=at_edge)
 
 
 class GraphStepper(Stepper):
@@ -93,7 +103,8 @@ class GraphStepper(Stepper):
 
     def _run(self, inputs: Sequence[StepInput], frames: int) -> Tensor:
         streams = self._bucket(len(inputs), frames)
-        self._tables[streams, frames].copy_(pack([*inputs, *[self._filler] * (streams - len(inputs))], frames))
+        table = pack([*inputs, *[self._filler] * (streams - len(inputs))], frames)
+        self._tables[streams, frames].copy_(table, non_blocking=True)  # A blocking copy would spin.
         replay, samples = self._replays[streams, frames]
         replay()
         return samples[: len(inputs)]

@@ -16,7 +16,7 @@ import torch
 
 from tts_server.audio.pcm import Samples
 from tts_server.codec.geometry import SnacFrame, StepInput
-from tts_server.codec.schedule import SAFETY_SECONDS, DecodeState, DecodeStep, FrameCost, plan, safety_margin
+from tts_server.codec.schedule import DecodeState, DecodeStep, StepPlanner
 from tts_server.codec.stepper import SpeedupChoice, Stepper
 from tts_server.errors import EngineError, EngineUnavailable, Overloaded
 
@@ -43,8 +43,7 @@ class CodecWorker:
         self._streams: dict[DecodeState, _Recipient] = {}
         self._free_rows = list(reversed(range(rows)))
         self._closed = False
-        self._frame_cost = FrameCost()
-        self._margin = SAFETY_SECONDS
+        self._planner: StepPlanner
         self._sleeps_until = -math.inf
         started: Future[list[SpeedupChoice]] = Future()
         self._thread = threading.Thread(target=self._run, args=(prepare, started), name="tts-codec", daemon=True)
@@ -73,13 +72,12 @@ class CodecWorker:
             now = time.monotonic()
             stream.deadline = now + slack
             stream.add(frames, now)
-            self._margin += self._frame_cost.seconds * len(frames)
-            self._wake_in_time_for(stream)
+            self._wake_in_time_for(stream, len(frames))
 
     def end(self, stream: DecodeState) -> None:
         with self._lock:
-            stream.end()
-            self._wake_in_time_for(stream)
+            stream.end(time.monotonic())
+            self._wake_in_time_for(stream, 0)
 
     def release(self, stream: DecodeState) -> None:
         """Free the row. A step that still runs on it does no harm, since its next stream starts by clearing it."""
@@ -97,9 +95,9 @@ class CodecWorker:
         self._thread.join(_CLOSE_SECONDS)
         atexit.unregister(self.close)
 
-    def _wake_in_time_for(self, stream: DecodeState) -> None:
+    def _wake_in_time_for(self, stream: DecodeState, new_frames: int) -> None:
         """The wake-up waits for the end of this turn of the loop, which brings the other frames of the model's step."""
-        if stream.backlog and stream.due(self._margin) < self._sleeps_until:
+        if self._planner.due_after_change(stream, new_frames) < self._sleeps_until:
             asyncio.get_running_loop().call_soon(self._wake)
 
     def _wake(self) -> None:
@@ -113,21 +111,22 @@ class CodecWorker:
             except BaseException as error:
                 started.set_exception(error)
                 return
+            self._planner = StepPlanner(stepper.capacity, on_card=stepper.on_card)
             started.set_result(stepper.choices)
             with contextlib.closing(stepper):
-                while work := self._next_step(stepper.capacity):
+                while work := self._next_step():
                     step, inputs = work
                     self._hand_over(zip(step.streams, self._outcomes_of(stepper, inputs, step.frames), strict=True))
 
-    def _next_step(self, capacity: int) -> tuple[DecodeStep, list[StepInput]] | None:
+    def _next_step(self) -> tuple[DecodeStep, list[StepInput]] | None:
         with self._lock:
             while not self._closed:
                 now = time.monotonic()
-                step = plan(self._streams, now, capacity, self._frame_cost.seconds)
+                step = self._planner.next_step(self._streams, now)
                 if isinstance(step, DecodeStep):
                     self._sleeps_until = -math.inf
                     return step, [stream.take(step.frames, now) for stream in step.streams]
-                self._sleeps_until, self._margin = step, safety_margin(self._streams, self._frame_cost.seconds)
+                self._sleeps_until = step
                 self._changed.wait(None if step == math.inf else step - now)
         return None
 
@@ -138,7 +137,7 @@ class CodecWorker:
         except Exception as error:
             logger.exception("A step of the codec failed")
             return [EngineError(f"The codec failed to decode: {error}") for _ in inputs]
-        self._frame_cost.record(time.perf_counter() - began, len(inputs) * frames)
+        self._planner.frame_cost.record(time.perf_counter() - began, len(inputs) * frames)
         overflow = "The codec's arithmetic overflowed. Set codec_precision to float32."
         return [chunk if math.isfinite(chunk.dot(chunk)) else EngineError(overflow) for chunk in chunks]
 

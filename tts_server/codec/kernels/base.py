@@ -10,6 +10,8 @@ from torch import Tensor
 from tts_server.codec.signals import SignalWindow
 
 SOURCE = Path(__file__).with_name("kernels.c")
+# A filter's task reads six places more than it writes, so a shorter one would hardly end sooner.
+_SHORTEST_RUN = 4
 
 
 class Scales(NamedTuple):
@@ -46,10 +48,19 @@ class Tiling(NamedTuple):
     band: int
     """Channels. It must divide those of every signal."""
     run: int
-    """Places in time."""
+    """The most places in time."""
+    enough_tasks: int = 0
+    """As many tasks as keep the device busy."""
 
     def as_options(self) -> list[str]:
-        return [f"-DBAND={self.band}", f"-DRUN={self.run}"]
+        return [f"-DBAND={self.band}"]
+
+    def run_for(self, values: int) -> int:
+        """The places for each task of a signal with so many values. A small one is cut finer, to have enough tasks."""
+        run = self.run
+        while run > _SHORTEST_RUN and values < self.enough_tasks * self.band * run:
+            run //= 2
+        return run
 
 
 class Program(Protocol):

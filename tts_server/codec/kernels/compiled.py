@@ -55,11 +55,12 @@ class CompiledKernels:
     ) -> None:
         """Fill in a `Call` of kernels.c, with tasks that cover `places` of each stream."""
         streams, length, channels = window.signal.main.shape
-        band, run = self._program.tiling
+        tiling = self._program.tiling
+        run = tiling.run_for(streams * places * channels)
         runs = math.ceil(places / (dilation * run))
-        tasks = streams * runs * dilation * channels // band
+        tasks = streams * runs * dilation * channels // tiling.band
         fields: list[int] = []
         for tensor in (window.past, *window.signal, window.next_past, window.spans, *tensors):
             fields += (0, 0, 0) if tensor is None else (tensor.data_ptr(), tensor.stride(0), tensor.itemsize)
-        fields += *window.clock, window.past.shape[1], length, channels, neighbours, dilation, runs, tasks
+        fields += *window.clock, window.past.shape[1], length, channels, neighbours, dilation, run, runs, tasks
         self._program.launch(kernel, (ctypes.c_int64 * len(fields))(*fields), tasks)

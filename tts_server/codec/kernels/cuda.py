@@ -12,8 +12,9 @@ import torch
 
 from tts_server.codec.kernels.base import SOURCE, NoCompiler, Tiling
 
-TILING = Tiling(band=1, run=32)
 _BLOCK_THREADS = 128
+# About four blocks for each of an H100's 132 multiprocessors.
+TILING = Tiling(band=1, run=32, enough_tasks=512 * _BLOCK_THREADS)
 
 
 class CudaProgram:

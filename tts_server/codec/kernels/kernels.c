@@ -1,6 +1,6 @@
 /* The kernels of base.py, as C for a CPU and as CUDA for a GPU.
 
-   A task takes BAND channels through up to RUN places in time. Both are set when this is compiled. On a CPU the band
+   A task takes BAND channels through up to `run` places in time. BAND is set when this is compiled. On a CPU the band
    is wide, and the loops over it become vector instructions. On a GPU it is one channel, and each task is a thread. */
 
 #define TAPS 7
@@ -18,7 +18,7 @@ typedef struct {
     Tensor past, main, side, gain, next_past, spans;
     Tensor output, input_scale, output_scale, bypass, taps, bias;
     Index rate, lag, past_length, length, channels;
-    Index neighbours, dilation, runs, tasks;
+    Index neighbours, dilation, run, runs, tasks;
 } Call;
 
 /* Its places are `first`, `first + dilation` and so on. */
@@ -83,7 +83,7 @@ INLINE unsigned short narrow(float value) { return ((Word){.value = value}.bits 
 INLINE Task task_of(const Call *call, unsigned number) {
     unsigned bands = call->channels / BAND, phases = call->dilation, runs = call->runs;
     unsigned band = number % bands, phase = number / bands % phases, run = number / bands / phases;
-    Task task = {run / runs, run % runs * RUN * phases + phase, band * BAND};
+    Task task = {run / runs, run % runs * call->run * phases + phase, band * BAND};
     return task;
 }
 
@@ -162,7 +162,7 @@ INLINE void snake_task(const Call *call, Task task) {
     Index places = call->past_length + call->length, rows = places - call->neighbours + 1;
     float values[BAND], input_scale[BAND], output_scale[BAND];
     load_scales(call, task, input_scale, output_scale);
-    for (Index place = task.first; place < task.first + RUN && place < places; place++) {
+    for (Index place = task.first; place < task.first + call->run && place < places; place++) {
         read_window(call, task, place, values);
         FOR_BAND(c) values[c] = snake_of(values[c] * input_scale[c]) * output_scale[c];
         for (Index neighbour = 0; neighbour < call->neighbours; neighbour++) {
@@ -175,8 +175,14 @@ KERNEL(snake)
 
 /* A filter with a dilation of d is d filters without one, each on its own phase of the signal. */
 INLINE void snake_filter_snake_task(const Call *call, Task task) {
-    const float *taps = (float *)call->taps.data + task.channel, *bias = (float *)call->bias.data + task.channel;
-    Index reach = TAPS / 2 * call->dilation, end = task.first + RUN * call->dilation;
+    /* Copies, since the compiler must assume that each store changes the originals, and would load them again. */
+    float taps[TAPS][BAND], bias[BAND];
+    for (int tap = 0; tap < TAPS; tap++) {
+        FOR_BAND(c) taps[tap][c] = ((float *)call->taps.data)[tap * call->channels + task.channel + c];
+    }
+    FOR_BAND(c) bias[c] = ((float *)call->bias.data)[task.channel + c];
+
+    Index reach = TAPS / 2 * call->dilation, end = task.first + call->run * call->dilation;
     if (end > call->length) end = call->length;
 
     /* sums[n] is an output that has had its taps up to n. */
@@ -187,9 +193,9 @@ INLINE void snake_filter_snake_task(const Call *call, Task task) {
         if (place - reach >= task.first && place - reach < end) store(call, task, call->bypass, place - reach, values);
         FOR_BAND(c) values[c] = snake_of(values[c] * input_scale[c]);
         for (int tap = TAPS - 1; tap > 0; tap--) {
-            FOR_BAND(c) sums[tap][c] = sums[tap - 1][c] + taps[tap * call->channels + c] * values[c];
+            FOR_BAND(c) sums[tap][c] = sums[tap - 1][c] + taps[tap][c] * values[c];
         }
-        FOR_BAND(c) sums[0][c] = bias[c] + taps[c] * values[c];
+        FOR_BAND(c) sums[0][c] = bias[c] + taps[0][c] * values[c];
         if (place - 2 * reach >= task.first) {
             FOR_BAND(c) results[c] = snake_of(sums[TAPS - 1][c]) * output_scale[c];
             store(call, task, call->output, place - 2 * reach, results);
