@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tts_server.engines.http import connection
+from tts_server.engines.http import read_batcher
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ async def line():
             yield SimpleNamespace(
                 server=server,
                 read=lambda timeout=5: asyncio.wait_for(reader.read(1_000_000), timeout),
-                batcher=lambda slack: connection.ReadBatcher(writer.transport, lambda: slack, longest_delay=3600),
+                batcher=lambda slack, frame=0.1: read_batcher.ReadBatcher(writer.transport, lambda: slack, 3600, frame),
             )
         writer.close()
 
@@ -41,9 +41,24 @@ async def test_a_listener_with_little_in_hand_gets_the_token(line, slack):
     assert await line.read() == b"token"
 
 
+async def test_a_listener_with_nothing_in_hand_gets_a_frame_once_it_is_whole(line):
+    line.batcher(0, frame=3600).delay(rest_of_frame=10)
+    line.server.sendall(b"token")
+    with pytest.raises(TimeoutError):
+        await line.read(timeout=0.05)
+    line.server.sendall(b"token")
+    assert await line.read() == b"tokentoken"
+
+
+async def test_a_frame_that_is_smaller_than_was_guessed_comes_too(line):
+    line.batcher(0).delay(rest_of_frame=1_000)
+    line.server.sendall(b"token")
+    assert await line.read() == b"token"
+
+
 async def test_a_fast_server_ends_the_wait(line):
     line.batcher(math.inf).delay()
-    line.server.sendall(bytes(connection.WAKING_BYTES))
+    line.server.sendall(bytes(read_batcher.WAKING_BYTES))
     assert await line.read()
 
 

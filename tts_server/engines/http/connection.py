@@ -5,18 +5,18 @@ No error quotes the server or aiohttp: either may repeat the prompt, the key or 
 
 import asyncio
 import json
-import socket
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from functools import cache
 from http import HTTPStatus
 from typing import TypeVar
 
 import aiohttp
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from tts_server.engines.base import MAX_READ_DELAY, read_delay
 from tts_server.engines.http.address import Address
 from tts_server.engines.http.errors import Advice, Interrupted, NotAnswering, Refused, RemoteTimeout, WrongServer
+from tts_server.engines.http.read_batcher import ReadBatcher
 from tts_server.utils.aio import Deadline
 
 # Below the five seconds after which vLLM and llama-server drop an idle connection.
@@ -24,8 +24,6 @@ KEEP_ALIVE_SECONDS = 3.0
 AWAY_STATUSES = {HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT}
 # One event may hold all of a segment's audio.
 MAX_REPLY_BYTES = 16 * 2**20
-# About 50 tokens. A fast server fills it before the delay is over, and so never finds the socket's buffer full.
-WAKING_BYTES = 16_384
 
 _ReplyModel = TypeVar("_ReplyModel", bound=BaseModel)
 
@@ -61,13 +59,16 @@ class HttpReply:
                 if events := self._data_in(lines):
                     return events
 
+    def parse_all(self, events: list[bytes], model: type[_ReplyModel]) -> Iterator[list[_ReplyModel]]:
+        """The events in as few batches as can be. Raises as `parse` does, once those before the fault are taken."""
+        parsed = _parse_sound(events, model)
+        if parsed is None and (parsed := _parse_sound(events[:-1], model)):  # Most replies close with a [DONE].
+            yield parsed
+            parsed, events = None, events[-1:]
+        yield from [parsed] if parsed else ([self.parse(event, model)] for event in events)
+
     def parse(self, data: bytes, model: type[_ReplyModel]) -> _ReplyModel:
         """Raises if the event reports an error, or does not fit `model`."""
-        if b'"error"' not in data:  # Nearly every event, so it is parsed only once.
-            try:
-                return model.model_validate_json(data)
-            except ValidationError:
-                pass
         try:
             event = json.loads(data)
         except ValueError:  # Half an event, or a [DONE] that no reason for ending came before.
@@ -83,40 +84,6 @@ class HttpReply:
         if self.content_type == "application/x-ndjson":
             return [line for line in lines if line.strip()]
         return [line.partition(b":")[2].strip() for line in lines if line.startswith((b"data:", b"error:"))]
-
-
-class ReadBatcher:
-    """A switch that lets a stream's tokens gather in the socket while its listener has audio in hand.
-
-    During a delay the kernel reports the socket only when it holds WAKING_BYTES or has been closed.
-    """
-
-    def __init__(
-        self, transport: asyncio.BaseTransport | None, slack: Callable[[], float], longest_delay: float = MAX_READ_DELAY
-    ) -> None:
-        self._transport = transport
-        self._slack = slack
-        self._longest_delay = longest_delay
-        self._loop = asyncio.get_running_loop()
-        self._timer: asyncio.TimerHandle | None = None
-
-    def delay(self) -> None:
-        """Begin a delay, if the listener's slack allows one. Call it before each wait for more."""
-        if self._timer is None and (seconds := read_delay(self._slack(), self._longest_delay)):
-            self._wake_at(WAKING_BYTES)
-            self._timer = self._loop.call_later(seconds, self.close)
-
-    def close(self) -> None:
-        """End the delay."""
-        if self._timer:
-            self._timer.cancel()
-            self._timer = None
-            self._wake_at(1)
-
-    def _wake_at(self, size: int) -> None:
-        if self._transport and not self._transport.is_closing():
-            with suppress(OSError):  # Windows has no such option, and there it wakes for each token.
-                self._transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, size)
 
 
 class HttpConnection:
@@ -153,15 +120,27 @@ class HttpConnection:
         return _parse_page(content, model)
 
     async def stream(
-        self, path: str, body: Mapping[str, object], model: type[_ReplyModel], slack: Callable[[], float] = lambda: 0.0
-    ) -> AsyncGenerator[_ReplyModel, None]:
-        """Yield events until the caller has seen the last one and closes this, which aborts the request."""
+        self,
+        path: str,
+        body: Mapping[str, object],
+        model: type[_ReplyModel],
+        slack: Callable[[], float] = lambda: 0.0,
+        events_missing: Callable[[], int] = lambda: 1,
+    ) -> AsyncGenerator[list[_ReplyModel], None]:
+        """Yield batches of events until the caller has seen the last one and closes this, which aborts the request.
+
+        `events_missing` tells how many more like the last one must come before the caller can use any.
+        """
         async with self.request(path, {**body, "stream": True}) as reply:
             with closing(ReadBatcher(reply.transport, lambda: min(slack(), self._read_timeout))) as batcher:
+                count = 0
                 while True:
-                    for event in await reply.read_events():
-                        yield reply.parse(event, model)
-                    batcher.delay()
+                    events = await reply.read_events()
+                    for batch in reply.parse_all(events, model):
+                        yield batch
+                    count += len(events)
+                    missing = events_missing() if count > 1 else 1  # The first may hold the prompt too.
+                    batcher.delay(int((missing - 0.5) * len(events[-1])) if missing > 1 else 1)
 
     @asynccontextmanager
     async def request(self, path: str, body: Mapping[str, object]) -> AsyncIterator[HttpReply]:
@@ -207,6 +186,19 @@ class HttpConnection:
             async with asyncio.timeout(self._read_timeout):
                 advice = self._advice(status, await _read_body(response))
             raise Refused(f"The remote server answered with status {status} and no stream. {advice}", status)
+
+
+def _parse_sound(events: list[bytes], model: type[_ReplyModel]) -> list[_ReplyModel] | None:
+    """None if any of the events may report an error, or does not fit `model`."""
+    if b'"error"' not in (data := b",".join(events)):
+        with suppress(ValidationError):
+            return _list_of(model).validate_json(b"[%b]" % data)
+    return None
+
+
+@cache
+def _list_of(model: type[_ReplyModel]) -> TypeAdapter[list[_ReplyModel]]:
+    return TypeAdapter(list[model])  # type: ignore[valid-type]
 
 
 def _parse_page(content: bytes | None, model: type[_ReplyModel]) -> _ReplyModel | None:

@@ -1,8 +1,9 @@
 """The clients for `/v1/completions`, whose tokens come as ids or as text."""
 
 import re
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing, suppress
+from functools import partial
 from typing import Protocol
 
 from pydantic import BaseModel, PositiveInt
@@ -15,6 +16,7 @@ from tts_server.engines.orpheus.prompt import Vocabulary
 from tts_server.engines.orpheus.remote.server import (
     KOBOLD_OWNER,
     Endpoint,
+    FrameCountdown,
     ListedModel,
     ModelList,
     TokenServer,
@@ -29,6 +31,7 @@ STREAMS_IF_UNKNOWN = 16
 KOBOLD_REPLY_SHARE = 0.8
 # Its numbers for the penalty, temperature and top-p. That is vLLM's order; its own puts temperature last.
 KOBOLD_SAMPLER_ORDER = (6, 5, 2)
+_GOING_ON = {None, "", "null"}
 _TOKEN = re.compile(r"<custom_token_([0-9]{1,5})>")
 _MAX_TOKEN_LENGTH = len("<custom_token_00000>")
 
@@ -44,7 +47,7 @@ class CompletionChoice(BaseModel):
         """Whether the model has ended by itself. Raises if the reply has ended in any other way."""
         if self.finish_reason == "length":
             raise BudgetExhausted
-        if self.finish_reason not in {None, "", "null", "stop"}:
+        if self.finish_reason not in _GOING_ON and self.finish_reason != "stop":
             raise Interrupted
         return self.finish_reason == "stop"
 
@@ -56,6 +59,11 @@ class _CompletionEvent(BaseModel):
 class _HasChoices(Protocol):
     @property
     def choices(self) -> Sequence[CompletionChoice]: ...
+
+
+_NO_CHOICE = CompletionChoice()
+_OpenStream = Callable[[Callable[[], int]], AsyncGenerator[Sequence[_HasChoices], None]]
+"""`HttpConnection.stream` with all its arguments but the last."""
 
 
 class _KoboldContext(BaseModel):
@@ -86,7 +94,7 @@ class IdServer(TokenServer):
             **sampling_fields(request.sampling),
             **self._own_fields,
         }
-        return ids_in(self._connection.stream(COMPLETIONS_PATH, body, _CompletionEvent, slack), self._ids)
+        return ids_in(partial(self._connection.stream, COMPLETIONS_PATH, body, _CompletionEvent, slack), self._ids)
 
 
 class TextServer(TokenServer):
@@ -113,7 +121,7 @@ class TextServer(TokenServer):
             "sampler_order": KOBOLD_SAMPLER_ORDER,
             **sampling_fields(request.sampling),
         }
-        return ids_in(self._connection.stream(COMPLETIONS_PATH, body, _CompletionEvent, slack), self._ids)
+        return ids_in(partial(self._connection.stream, COMPLETIONS_PATH, body, _CompletionEvent, slack), self._ids)
 
 
 async def connect_by_text(endpoint: Endpoint, vocabulary: Vocabulary) -> TextServer:
@@ -134,20 +142,25 @@ async def _context_of(connection: HttpConnection, model: ListedModel) -> int | N
     return None
 
 
-async def ids_in(events: AsyncGenerator[_HasChoices, None], token_ids: TokenIds) -> AsyncGenerator[Sequence[int], None]:
+async def ids_in(open_stream: _OpenStream, token_ids: TokenIds) -> AsyncGenerator[Sequence[int], None]:
     """The ids in a streamed completion, until the model ends it."""
-    scanner = TokenScanner(token_ids)
+    scanner, countdown = TokenScanner(token_ids), FrameCountdown(token_ids)
     has_ids = has_text = False
-    async with aclosing(events):
-        async for event in events:
-            for choice in event.choices:
-                ids = scanner.feed(choice.text or "") if choice.token_ids is None else choice.token_ids
-                has_ids, has_text = has_ids or bool(ids), has_text or bool(choice.text)
-                yield ids
-                if choice.finish_reason in {"stop", "length"} and has_text and not has_ids:
-                    raise EngineError("The remote server wrote text, not audio. Load an Orpheus model in it.")
-                if choice.has_ended():
-                    return
+    async with aclosing(open_stream(countdown.missing)) as batches:
+        async for events in batches:
+            ids, last = [], _NO_CHOICE
+            for last in (choice for event in events for choice in event.choices):
+                ids += scanner.feed(last.text or "") if last.token_ids is None else last.token_ids
+                has_text = has_text or bool(last.text)
+                if last.finish_reason not in _GOING_ON:
+                    break
+            has_ids = has_ids or bool(ids)
+            countdown.add(ids, len(events))
+            yield ids
+            if last.finish_reason in {"stop", "length"} and has_text and not has_ids:
+                raise EngineError("The remote server wrote text, not audio. Load an Orpheus model in it.")
+            if last.has_ended():
+                return
 
 
 class TokenScanner:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, PositiveInt, RootModel
 
 from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.http.errors import Interrupted
-from tts_server.engines.orpheus.remote.server import Endpoint, TokenServer, sampling_fields
+from tts_server.engines.orpheus.remote.server import Endpoint, FrameCountdown, TokenServer, sampling_fields
 from tts_server.engines.orpheus.source import GenerationRequest, Slack, SourceLimits
 from tts_server.errors import EngineError
 
@@ -76,11 +76,16 @@ class LlamaServer(TokenServer):
         }
         with self._slot() as slot:
             body["id_slot"] = slot
-            async with aclosing(self._connection.stream(COMPLETION_PATH, body, _LlamaEvent, slack)) as events:
-                async for event in events:
-                    if event.stop:
+            countdown = FrameCountdown(self._ids)
+            batches = self._connection.stream(COMPLETION_PATH, body, _LlamaEvent, slack, countdown.missing)
+            async with aclosing(batches):
+                async for events in batches:
+                    ids = [token for event in events if not event.stop for token in event.tokens]
+                    countdown.add(ids, len(events))
+                    yield ids
+                    if event := next((event for event in events if event.stop), None):
                         break
-                    yield event.tokens
+        assert event is not None
         if event.stop_type == "limit":
             raise BudgetExhausted
         if event.stop_type not in {"word", "eos"}:
@@ -139,9 +144,9 @@ async def _read_prompt(endpoint: Endpoint, slot: int, length: int) -> int | None
     token = endpoint.profile.ids.first_audio + slot
     body = {"prompt": [token] * length, "id_slot": slot, "cache_prompt": True}
     body |= {"n_predict": 1, "temperature": 0, "logit_bias": [[token, 1000]]}  # Another token may be half a character.
-    async with aclosing(endpoint.connection.stream(COMPLETION_PATH, body, _LlamaEvent)) as events:
-        async for event in events:
-            if event.stop:
+    async with aclosing(endpoint.connection.stream(COMPLETION_PATH, body, _LlamaEvent)) as batches:
+        async for events in batches:
+            if (event := events[-1]).stop:
                 break
     return event.timings.prompt_n if event.timings else None
 

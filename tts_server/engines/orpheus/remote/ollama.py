@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import suppress
+from functools import partial
 
 from pydantic import BaseModel, Field
 
@@ -73,7 +74,7 @@ class OllamaServer(TextServer):
             **sampling_fields(request.sampling),
         )
         body |= {"prompt": self._vocabulary.as_text(request.prompt), "raw": True}
-        return ids_in(self._connection.stream(GENERATE_PATH, body, _OllamaEvent, slack), self._ids)
+        return ids_in(partial(self._connection.stream, GENERATE_PATH, body, _OllamaEvent, slack), self._ids)
 
     async def keep_loaded(self) -> None:
         while True:

@@ -10,9 +10,10 @@ from tts_server.config.settings import Settings
 from tts_server.engines.http.connection import HttpConnection
 from tts_server.engines.http.errors import WrongServer
 from tts_server.engines.http.link import LinkTimings
-from tts_server.engines.orpheus.profiles.profile import Profile
+from tts_server.engines.orpheus.profiles.profile import Profile, TokenIds
 from tts_server.engines.orpheus.source import GenerationRequest, Slack, SourceLimits
 from tts_server.engines.voices import Sampling
+from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 MODELS_PATH = "/v1/models"
 KOBOLD_OWNER = "koboldcpp"
@@ -99,6 +100,23 @@ class TokenServer(ABC):
     async def keep_loaded(self) -> None:
         """Runs until it is cancelled, for a server that would unload an idle model."""
         return
+
+
+class FrameCountdown:
+    """A count of the events that must come before the next frame is whole, where each has one id."""
+
+    def __init__(self, ids: TokenIds) -> None:
+        self._audio = range(ids.first_audio, ids.end_of_audio)
+        self._missing = 1
+
+    def add(self, ids: Sequence[int], events: int) -> None:
+        self._missing = 1
+        if len(ids) == events and ids[-1] in self._audio:
+            next_slot = ((ids[-1] - self._audio.start) // CODEBOOK_SIZE + 1) % SLOTS
+            self._missing = SLOTS - next_slot
+
+    def missing(self) -> int:
+        return self._missing
 
 
 def sampling_fields(sampling: Sampling) -> dict[str, object]:
