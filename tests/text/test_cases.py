@@ -41,6 +41,21 @@ def test_what_is_left_of_markup(line):
     check_the_exact_words(line, normalize=False)
 
 
+def lines_with_rules(name):
+    rules = {}
+    for line in load_lines(name):
+        if line.startswith("@ "):
+            key, value = line[2:].split("=")
+            rules = {key: {"True": True, "False": False}.get(value, value)}
+        else:
+            yield pytest.param(line, rules, id=line[:30])
+
+
+@pytest.mark.parametrize(("line", "rules"), lines_with_rules("signs.txt"))
+def test_what_cleaning_must_keep(line, rules):
+    check_the_exact_words(line, **rules)
+
+
 @pytest.mark.parametrize("line", load_lines("endings.txt"), ids=lambda line: line[:30])
 def test_sentence_ends_by_language(line):
     language, marked = line.split(" ", 1)

@@ -14,7 +14,7 @@ WORDS = """the cat sat, The Bob I Dr. St. No. no. p.m. e.g. U.S. etc. May Sept. 
 PARTS = [
     *WORDS.split(),
     *("<laugh>", "<sleepy>", "<|eot_id|>", "<custom_token_2>", "<br>", "<!--", "-->", "](a)", ";base64,", "<script"),
-    *("<think>", "</think>", "<b>", "</b>", "<p hidden>", "</p>", "<sup>", "</sup>", "<code>", "</code>", '<a href="#'),
+    *("<think>", "<think>Hm.</think>", "<b>", "</b>", "<p hidden>", "</p>", "<sup>", "</sup>", "<code>", "</code>", '<a href="#'),
     *('">', "</script>", "<details>", "<summary>", "[1]", "[a]", "[a]:", "[laughs]", "*sighs*", ":)", "<3", "~~~"),
     *("\n    ", "\n```\n", "\x01", "\x03", "\x06", "\r", "《", "！", "Mia!", "check.", "]("),
     *("[pause 1s]", "[pause]", '<break time="5ms"/>', "\0", "\ud800", "\u200b", "\ue000", "\x1b", "\u0301"),

@@ -1,6 +1,7 @@
 """Stage directions, such as `[laughs]`, `*sighs*` and `<sleepy>`.
 
-A direction becomes the voice's own emotion tag where it has one, and is dropped otherwise.
+A direction becomes the voice's own emotion tag where it has one, and is dropped otherwise. Only the words
+listed here make one, and only where the sentence is whole without them.
 """
 
 import re
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 from tts_server.text.clean.stand_ins import LINK, EmotionTags
 from tts_server.text.languages.en.vocabulary import LINKING_WORDS
-from tts_server.text.patterns import CLOSERS, TAG, UNSPACED, Match, followed_by, preceded_by, words
+from tts_server.text.patterns import CLOSERS, TAG, UNSPACED, Match, any_of, followed_by, preceded_by, words
 from tts_server.text.traced import Traced, rule
 
 _MAX_WORDS = 7
@@ -21,7 +22,11 @@ _WORD = re.compile(r"[^\s_,.!…-]+")
 _SUBJECTS = words("a an he she they all both everyone audience crowd")
 _CLAUSE_WORDS = words("is are was were has have can will may not that which who if because means")
 _AFTER_A_VERB = LINKING_WORDS | words("again away back closer down forward head loud out over through under up")
-_BEFORE_A_VALUE = r"(?i:\b(?:an?|the|your|of|or|for|to|with|as|choose|enter|pick|press|replace|set|type|use) |\S)"
+_NEEDS_A_WORD = (
+    r"(?i:\b(?:an?|the|your|of|or|for|to|with|as|can|cannot|may|must|should|will|would|not|he|she|who|choose|click|enter"
+    r"|hit|insert|pick|press|replace|say|select|set|tap|type|use) )"
+)
+_ANOTHER_CHOICE = r",? or [\[<(*]"
 _AFTER_A_STOP = rf"[.!?…:;,—\"“{TAG}{UNSPACED}][{CLOSERS}\]*]* *"
 
 # Each sound as voices name it, and after the bar as people also write it.
@@ -71,6 +76,8 @@ _NOISES = words(
     musique música nod noise pause ringing rings rustling shrug silence slams smile static thud thunder unintelligible
     wink 掌声 박수"""
 )
+_UNMISTAKABLE = words("applause crosstalk inaudible unintelligible")
+"""Inside a clause, any other noise is more likely one of its words: `Add [music] here`."""
 _VOICE_NOUNS = words("accent breath tone voice")
 _MOODS = words(
     """affectionate afraid amazed amused anger angry annoyance annoyed anxious apologetic ashamed awkward bashful bored
@@ -116,6 +123,12 @@ class _PhrasePlace(NamedTuple):
     """Whether it opens the sentence or follows punctuation."""
 
     @property
+    def is_needed(self) -> bool:
+        """Whether the sentence would lack a word without it: `You can [pause] it`, `Mood: [happy]`."""
+        is_value = preceded_by(self.match, r"(?i:mood|tone|emotion|status|state|type|genre|category): ")
+        return is_value or preceded_by(self.match, _NEEDS_A_WORD) or followed_by(self.match, _ANOTHER_CHOICE)
+
+    @property
     def is_before_sentence(self) -> bool:
         return followed_by(self.match, r"\s*(?:$|[^\sa-z.,;:!?)])")
 
@@ -126,8 +139,10 @@ class StageDirections:
     The more other uses a kind of bracket has, the more evidence a phrase in it needs to count as a direction.
     """
 
-    def __init__(self, tags: EmotionTags) -> None:
+    def __init__(self, tags: EmotionTags, *, only_tags: bool) -> None:
+        """With `only_tags` nothing is guessed: a direction is a sound in angle brackets, such as `<laugh>`."""
         self._tags = tags
+        self._only_tags = only_tags
 
     def apply(self, text: Traced, *, opens_sentence: bool) -> Traced:
         return text.apply(rule(_BRACKETED)(lambda match: self._perform(match, opens_sentence=opens_sentence)))
@@ -135,10 +150,14 @@ class StageDirections:
     def _perform(self, match: Match, *, opens_sentence: bool) -> str | None:
         bracket = match.lastgroup or ""
         phrase = match[bracket]
+        if self._only_tags:
+            return f" {self._tag_for(phrase)} " if bracket == "angle" and phrase in _SOUNDS else None
         is_first = opens_sentence and not match.string[: match.start()].strip()
         place = _PhrasePlace(match, is_apart=is_first or preceded_by(match, _AFTER_A_STOP))
         # The name of a key, a type or a speaker.
         if phrase.istitle() and ((phrase.lower() in _NOISES and not place.is_apart) or followed_by(match, ":")):
+            return None
+        if place.is_needed and not (bracket == "angle" and phrase in _SOUNDS):
             return None
         is_own_tag = bracket == "square" and place.is_apart and self._tags.stand_in(phrase)
         return f" {self._tag_for(phrase)} " if is_own_tag or _COUNTS_IN[bracket](phrase, place) else None
@@ -150,24 +169,33 @@ class StageDirections:
 
 
 def _in_angle_brackets(phrase: str, place: _PhrasePlace) -> bool:
-    is_lone_word = phrase.isalpha() and phrase.islower()
-    opens_sentence = place.is_apart and followed_by(place.match, r"\s*[A-Z\"“<]")
-    is_quality = (phrase in _QUALITIES or _is_adverb(phrase)) and not preceded_by(place.match, _BEFORE_A_VALUE)
-    return is_direction(phrase) or (is_lone_word and (opens_sentence or is_quality))
+    if place.is_apart:
+        return is_direction(phrase) or (phrase in _QUALITIES and place.is_before_sentence)
+    if phrase in _QUALITIES:
+        return followed_by(place.match, rf" (?!{any_of(LINKING_WORDS)}\b)\w")
+    is_complement = preceded_by(place.match, r"\b(?:am|is|are|was|were|be|feel|felt) ") and followed_by(
+        place.match, r"[.,!?]| (?:and|but|or)\b"
+    )
+    return is_direction(phrase) and phrase not in _NOISES - _UNMISTAKABLE and not is_complement
 
 
 def _in_square_brackets(phrase: str, place: _PhrasePlace) -> bool:
     """Inside a clause, a mood is more likely an editor's word: `He [angrily] denied it`."""
     if preceded_by(place.match, "[A-Za-z0-9]"):
         return _is_action(phrase)
-    return is_direction(phrase) if place.is_apart or place.is_before_sentence else _is_sound(phrase)
+    if place.is_apart or place.is_before_sentence:
+        is_adjective = phrase.lower() in _MOODS and phrase.istitle() and followed_by(place.match, " [a-z]")
+        return is_direction(phrase) and not is_adjective
+    return _is_sound(phrase) and phrase not in _NOISES - _UNMISTAKABLE
 
 
 def _in_parentheses(phrase: str, place: _PhrasePlace) -> bool:
     """Inside a clause they mostly hold an example, and on their own an aside: `signs (coughing)`, `(Seriously.)`."""
     if place.is_apart and place.is_before_sentence:
         return _is_sound(phrase) or (phrase.islower() and is_direction(phrase) and followed_by(place.match, r"\s*\w"))
-    is_heard = any(word in _SOUNDS and (word.endswith("s") or word.startswith("laugh")) for word in _words(phrase))
+    sound, *rest = [word for word in _words(phrase) if not (_is_adverb(word) or word in _SUBJECTS)] or [""]
+    is_example = bool(rest) or preceded_by(place.match, r"\w{3}[^s]s ")
+    is_heard = sound in _SOUNDS and (sound.startswith("laugh") or sound.endswith("s")) and not is_example
     return _is_action(phrase) and (is_heard or place.is_apart or place.is_before_sentence or not phrase.isascii())
 
 

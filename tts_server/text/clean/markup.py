@@ -8,10 +8,15 @@ from tts_server.text.traced import Traced, rule, swap
 
 _HAS_MARKS = re.compile(rf"[<>\[\]*_`~\\={LINK}]")
 # An asterisk that multiplies, names a key, or starts a code to dial.
-_LONE_ASTERISK = re.compile(r"(?<=[\w)])\*[\w(]|(?<=[\s(\"“'])\*(?:[\s.,;:!?)\"”'#\d]|$)|^\*\d*#")
+_LONE_ASTERISK = re.compile(r"(?<=[\w)])\*(?:[\w(]|-\d)|(?<=[\s(\"“'])\*(?:[\s.,;:!?)\"”'#\d]|$)|^\*\d*#")
 _POWER = re.compile(r"(?:(?<=[\d)])|(?<=\b[a-z]))\*\*(?=-?\d|\(|[a-z]\b)")
 _DOUBLE_ASTERISK = re.compile(r"\*\*")
-_EMPHASIS = re.compile(r"(?<![\w*])\*(?![\s*.,)])[^*]*(?<![\s(])\*(?![*\d])|\*(?<=[^\W\d]\*)[^\W\d]+\*")
+_EMPHASIS = re.compile(r"(?<![\w*])\*(?![\s*.,)])[^*]*(?<![\s(])\*(?![*\d])")
+# A stressed part of a word is told from a product, such as `a*b*c`, by the rest of the word.
+_STRESSED_PART = re.compile(
+    r"\*(?:(?:(?<=\b(?:un|in|im|re)\*)|(?<=\b(?:any|dis|mis|non|pre)\*))[^\W\d]{2,}\*"
+    r"|(?<=[^\W\d]\*)[^\W\d]{2,}\*(?:(?!\w)|(?=(?:able|ed|ing|ly)\b)))"
+)
 
 ESCAPES = swap(r"\\(?=[`#.!\[\]()|>~$%+-])", "")
 
@@ -52,8 +57,12 @@ def _is_power(asterisks: Match) -> bool:
 def _is_emphasis(asterisk: Match) -> bool:
     text, index = asterisk.string, asterisk.start()
     opener = text.rfind("*", 0, index)
-    closes = opener >= 0 and (pair := _EMPHASIS.match(text, opener)) is not None and pair.end() == index + 1
-    return closes or _EMPHASIS.match(text, index) is not None
+    closes = opener >= 0 and (pair := _emphasis_at(text, opener)) is not None and pair.end() == index + 1
+    return closes or _emphasis_at(text, index) is not None
+
+
+def _emphasis_at(text: str, index: int) -> Match | None:
+    return _EMPHASIS.match(text, index) or _STRESSED_PART.match(text, index)
 
 
 @rule(r"<\|?(?=[^\s\d=|-]|\d+>)([^<>]{1,200})(?<![\s=-])>")
@@ -67,13 +76,23 @@ def _angle_brackets(match: Match) -> str | None:
 @rule(r"[\[\]]+")
 def _square_brackets(match: Match) -> str:
     """They part two words, unless they mark an editor's change to one: `[T]he`, `walk[s]`."""
-    if not (followed_by(match, r"[\w(]") and preceded_by(match, r"\w")):
+    if preceded_by(match, r"\\sqrt(?:\[\w+)?"):  # The degree of a root, which the speller reads.
+        return match[0]
+    if not (followed_by(match, r"[\w(]|-\d") and preceded_by(match, r"\w")):
         return ""
     is_ending = followed_by(match, r"(?:s|d|ed|es|ing)\]")
     return "" if is_ending or (followed_by(match, r"\w") and preceded_by(match, r"(?<![\w\]])\[[^\W\d]")) else " "
 
 
+@rule(r"\[-?[\d.]+(?:,-?[\d.]+)+[\])]")
+def _tight_list(match: Match) -> str | None:
+    """The commas in `[100,200]` part numbers. Those in `[1,000]` do not."""
+    return None if re.search(r",0\d", match[0]) else match[0].replace(",", ", ")
+
+
 _RULES = (
+    _tight_list,
+    swap(r"\](?<=\d\]), ?\[(?=-?\d+,)", "; "),
     swap(r"\[!(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]", r"\1:"),
     swap(rf"!\[(?=[^\[\]]*\]{LINK})", " ["),
     swap(LINK, ""),
@@ -82,10 +101,11 @@ _RULES = (
     _angle_brackets,
     _angle_brackets,
     swap(r"(?<=[\w)\]])([<>])(?=[^\W\d]|\()", r" \1 ", needs="[<>]"),
-    swap(r"(?<=\d) \*\* (?=\d)", "^", needs=r" \*\* "),
+    swap(r"(?:(?<=[\d)])|(?<=\b[a-z])) \*\* (?=[-\d(]|[a-z]\b)", "^", needs=r" \*\* "),
     _asterisks,
     # A backtick parts two words, unless it stands for an apostrophe or comes before an ending.
     swap(r"(?<=\w)`+(?=\w\w\w)", " ", needs="`"),
-    swap(r"`+|~~+|(?<![^\W_])_++|(?<!_)_++(?![^\W_])|(?<![\w=])==(?=\w)|(?<=\w)==(?![\w=])", "", needs="[`~_=]"),
+    swap(r"`+|~~+|(?<![^\W_])_++|(?<!_)_++(?![^\W_])", "", needs="[`~_]"),
+    swap(r"==(?<![\w=]==)(\w[^=]{0,200})(?<! )==(?![\w=])", r"\1"),
     _square_brackets,
 )

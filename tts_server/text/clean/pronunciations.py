@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 
 from tts_server.errors import TooLarge
-from tts_server.text.clean.characters import clean_characters
-from tts_server.text.clean.stand_ins import revealed, without_stand_ins
+from tts_server.text.clean.characters import clean_characters, entity
+from tts_server.text.clean.stand_ins import KEPT_SIGNS, revealed, unkept, without_stand_ins
 from tts_server.text.patterns import DEVANAGARI, HANGUL, UNSPACED
 from tts_server.text.traced import Edit, Traced
 
@@ -21,6 +21,7 @@ _TOKEN = re.compile(rf"{_WORD_CHARACTER}+|\S")
 _ASCII_TOKEN = re.compile(r"[a-z0-9]+|\S")
 """`_TOKEN` for folded ASCII text, and several times as quick."""
 _INSIDE_A_WORD = re.compile(rf"(?<={_WORD_CHARACTER}){_WORD_CHARACTER}")
+_KEPT_SIGN = re.compile(f"[{KEPT_SIGNS}]")
 _EXACT_CASE_MARK = re.compile(r"=(?=[^\W\d_])")
 _ALREADY_CLEAN = re.compile(r"[A-Za-z0-9]+(?:[ '-][A-Za-z0-9]+)*")
 
@@ -111,9 +112,10 @@ def _places_of(token: str, text: str) -> Iterator[int]:
 def _clean(text: str) -> str:
     if _ALREADY_CLEAN.fullmatch(text):
         return text
-    return " ".join(revealed(clean_characters(Traced.at(0, without_stand_ins(text)))).text.split())
+    return " ".join(revealed(clean_characters(Traced.at(0, without_stand_ins(text)), [entity])).text.split())
 
 
 def _fold(text: str) -> str:
     """The text in lower case, at the same length."""
+    text = unkept(text) if not text.isascii() and _KEPT_SIGN.search(text) else text
     return text.replace("İ", "i").lower().replace("ς", "σ").replace("’", "'")

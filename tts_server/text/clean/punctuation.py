@@ -2,21 +2,22 @@
 
 import re
 
-from tts_server.text.clean.characters import PICTURES
+from tts_server.text.clean.characters import STARS
+from tts_server.text.clean.stand_ins import KEPT_SIGNS
 from tts_server.text.patterns import CLOSERS, DEVANAGARI, HAN, KANA, TAG
 from tts_server.text.traced import Traced, swap
 
 SINGLE_SPACES = swap(r"  +", " ", needs="  ")
-_HAS_SILENT_MARKS = re.compile(rf"[|_\\{{}}<>#=~^→←↔⇒{PICTURES}]|--")
+_HAS_SILENT_MARKS = re.compile(rf"[|_\\{{}}<>#=~^→←↔⇒{STARS}]|--")
 _SILENT_MARKS = (
-    swap(f"[{PICTURES}]+", " "),
+    swap(f"[{STARS}]+", " "),
     swap(r"(?<=[^\W_])--(?=[^\W_])", "—", needs="--"),
     swap(r"(?<=\|) *[-–—] *(?=\|)", " ", needs=r"\|"),
-    swap(r" ?(?:[-=]{1,3}>|<[-=]{1,3}>?|[→←↔⇒]|\|+) ?", " | ", needs="[<>→←↔⇒|]"),
+    swap(r" ?(?:[-=]{1,3}>|<(?:[-=]{2,3}>?|[-=]>|-(?!\d))|[→←↔⇒]|\|+) ?", " | ", needs="[<>→←↔⇒|]"),
     swap(r"(?:^ *|(?<=[.,;:!?|]) ?)\||\|(?=[ |]*+(?:$|[.,;:!?]))", " ", needs=r"\|"),
     swap(r" ?\| ?", ", ", needs=r"\|"),
     # An angle bracket stays only as a comparison, so that none can be part of a model's control token.
-    swap(r"[_\\{}]|<(?![ =\d])|(?<! )>(?![=\d])|^>|(?<![\w#])#++(?!\w)|([-=~^#])\1{2,}", " "),
+    swap(r"[_\\{}]|<(?![ =\d]|-\d)|(?<! )>(?![=\d])|^>|(?<![\w#])#++(?!\w)|([-=~^#])\1{2,}", " "),
 )
 _IS_UNTIDY = re.compile(r"  | [,.!?;)]|^[^\w\"“]| $|\([ ,)]|[^\w\s]{4}|[,;:][,;.]")
 _TIDYING = (
@@ -32,7 +33,7 @@ TIGHT_MARKS = swap(r" (?=[!?;](?!\w))", "")
 """Not for French, which sets these marks off with a space."""
 
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
-_SPEAKABLE = re.compile(rf"[^\W_]|[{TAG}]")
+_SPEAKABLE = re.compile(rf"[^\W_]|[{TAG}{KEPT_SIGNS}]")
 _CLOSED = re.compile(rf"(?:^|[.!?…:;,—。！？：；，।॥؟۔])[{CLOSERS} {TAG}]*\Z")
 _STOPS = ((re.compile(rf"[{HAN}{KANA}]\W*\Z"), "。"), (re.compile(rf"[{DEVANAGARI}]\W*\Z"), "।"))
 

@@ -4,6 +4,7 @@ Control characters replace markup once it has been read, one for one, so that of
 """
 
 import re
+import string
 import unicodedata
 
 from tts_server.text.patterns import FIRST_TAG, TAG
@@ -17,13 +18,20 @@ CODE_START = "\x03"
 CODE_END = "\x04"
 LINK = "\x05"
 """Follows the closing bracket of a link's text."""
-STAND_INS = "\x00-\x08\x0e-\x18"
+KEEP = "\x18"
+"""Precedes an emoji that means something and has no name in the language, and so is left for the engine."""
+KEPT_SIGNS = "\ufdd0-\ufdef"
+"""Unicode's 32 noncharacters, one for each ASCII sign, where the sign is a word and not a mark."""
+STAND_INS = f"\x00-\x08\x0e-\x18{KEPT_SIGNS}"
 """All of them, to be put between the brackets of a pattern."""
 
 _MARKS = "<[{(*_&:;|.!?"
 _DISGUISES = "\x06\x07\x08\x0e\x0f\x10\x11\x12\x13\x14\x15\x16\x17"
 _DISGUISE = dict(zip(_MARKS, _DISGUISES, strict=True))
-_REVEAL = str.maketrans(_DISGUISES + CODE_START + CODE_END, _MARKS + "  ")
+_REVEAL = str.maketrans(_DISGUISES + CODE_START + CODE_END + KEEP, _MARKS + "   ")
+_KEPT = "".join(chr(ord(KEPT_SIGNS[0]) + index) for index in range(len(string.punctuation)))
+_KEEP_SIGNS = str.maketrans(string.punctuation, _KEPT)
+_UNKEEP_SIGNS = str.maketrans(_KEPT, string.punctuation)
 _STAND_IN = re.compile(f"[{STAND_INS}]")
 _MAY_BE_MARKUP = re.compile(rf"[<\[{{(*_&:;|{STAND_INS}]|[.!?](?=\w\w)")
 CELL_BORDER = _DISGUISE["|"]
@@ -37,6 +45,14 @@ def literal(text: str, *, sparing: str = "") -> str:
 def revealed(text: Traced) -> Traced:
     """The text with the marks that `literal` disguised put back."""
     return Traced(text.text.translate(_REVEAL), text.origins, text.rewritten) if _STAND_IN.search(text.text) else text
+
+
+def kept(signs: str) -> str:
+    return signs.translate(_KEEP_SIGNS)
+
+
+def unkept(signs: str) -> str:
+    return signs.translate(_UNKEEP_SIGNS)
 
 
 def without_stand_ins(text: str, instead: str = "") -> str:

@@ -4,20 +4,22 @@ import re
 from dataclasses import replace
 from functools import partial
 
-from tts_server.text.clean import notes
-from tts_server.text.clean.characters import EMOTICONS, clean_characters
+from tts_server.text.clean import notes, signs
+from tts_server.text.clean.characters import clean_characters, entity
 from tts_server.text.clean.directions import StageDirections
+from tts_server.text.clean.emoji import SHRUG, Emoji, Emoticons
 from tts_server.text.clean.markup import ESCAPES, remove_marks, stress_in_a_word
 from tts_server.text.clean.pronunciations import Pronunciations
 from tts_server.text.clean.punctuation import SINGLE_SPACES, TIGHT_MARKS, tidy, with_straight_quotes
 from tts_server.text.clean.readings import DictatedReading, PendingReadings, SayAs
-from tts_server.text.clean.stand_ins import STAND_INS, EmotionTags, literal
+from tts_server.text.clean.stand_ins import STAND_INS, EmotionTags, literal, revealed
 from tts_server.text.languages import speller_for
 from tts_server.text.rules import TextRules
-from tts_server.text.traced import Traced
+from tts_server.text.traced import Rule, Traced
 
 # One set of characters is quick to look for. The D is that of the face `xD`.
-_HAS_MARKUP = re.compile(rf"[<>\[\]{{(（【*_`~\\=:;^D{notes.RAISED_DIGITS}{STAND_INS}](?<![^xX]D)")
+_MARKS = rf"<>\[\]{{}}(（【*_`~\\=:;^D★{notes.RAISED_DIGITS}{STAND_INS}"
+_HAS_MARKUP = re.compile(rf"[{_MARKS}{signs.NEVER_MARKS}](?:(?<=[{_MARKS}])(?<![^xX]D)|{signs.STANDS_ALONE})")
 
 
 class Wording:
@@ -27,7 +29,14 @@ class Wording:
         self._rules = rules
         self._readings = readings
         self.tags = EmotionTags(rules.tags)
-        self._directions = StageDirections(self.tags)
+        self._directions = StageDirections(self.tags, only_tags=rules.manuscript)
+        self._signs = signs.Signs(rules.base_language, spells_out=rules.normalize)
+        emoji = Emoji(rules.base_language)
+        self._emoticons = Emoticons(emoji).rules
+        self._before_cleaning: tuple[Rule, ...] = (emoji.rule,)
+        if rules.markup:
+            self._before_cleaning = (entity, *(() if rules.manuscript else (notes.CHATBOT_CITATION, SHRUG)), emoji.rule)
+        self._follows_a_sentence = False
         self._pronunciations = pronunciations
         self._spell_out = speller_for(rules.language) if rules.normalize else None
         self._is_french = rules.base_language == "fr"
@@ -35,9 +44,13 @@ class Wording:
 
     def say(self, text: Traced, *, opens_sentence: bool) -> Traced:
         if not self._readings.waiting:
-            return self._reword(text, opens_sentence=opens_sentence)
-        spoken = self._readings.say(text, partial(self._reword, opens_sentence=opens_sentence), self._read)
-        return _capitalised(spoken) if opens_sentence and text.text[0].isdecimal() else spoken
+            spoken = self._reword(text, opens_sentence=opens_sentence)
+        else:
+            spoken = self._readings.say(text, partial(self._reword, opens_sentence=opens_sentence), self._read)
+            spoken = _capitalised(spoken) if opens_sentence and text.text[0].isdecimal() else spoken
+        if spoken.text:
+            self._follows_a_sentence = not spoken.text.endswith((":", "：", "?", "？"))
+        return spoken
 
     def _read(self, reading: DictatedReading) -> str:
         if reading.kind is None:
@@ -52,25 +65,35 @@ class Wording:
         return self._reword(Traced.at(0, literal(text)), opens_sentence=False).text
 
     def _reword(self, text: Traced, *, opens_sentence: bool) -> Traced:
-        text = clean_characters(text)
-        if _HAS_MARKUP.search(text.text):
+        text = clean_characters(text if self._rules.markup else revealed(text), self._before_cleaning)
+        has_markup = _HAS_MARKUP.search(text.text)
+        if has_markup:
             text = self._without_markup(text, opens_sentence=opens_sentence)
         text = self._pronunciations.apply(text.apply(SINGLE_SPACES))
+        if has_markup:
+            text = self._signs.say(text)
         written = text.text.lstrip()[:1]
         if self._spell_out:
             text = self._spell_out(text)
         text = tidy(text)
         if not self._is_french and "«" not in text.text:
             text = text.apply(TIGHT_MARKS)
+        if has_markup:
+            text = self._signs.restore(text)
         if self._straightens_quotes:
             text = with_straight_quotes(text)
         return _capitalised(text) if opens_sentence and (written.isnumeric() or written in ("$", "£", "€")) else text
 
     def _without_markup(self, text: Traced, *, opens_sentence: bool) -> Traced:
         """Every step that can drop a word runs first, while the marks in code are still disguised."""
-        text = self.tags.protect(text).apply(*EMOTICONS, ESCAPES, stress_in_a_word)
-        if notes.HINT.search(text.text):
-            text = text.apply(*notes.RULES)
+        text = text.apply(*self._signs.keeping)
+        if not self._rules.markup:
+            return remove_marks(text)
+        is_chat = not self._rules.manuscript
+        text = self.tags.protect(text).apply(*self._signs.states, *(self._emoticons if is_chat else ()))
+        text = text.apply(ESCAPES, stress_in_a_word)
+        if is_chat and notes.HINT.search(text.text):
+            text = text.apply(*notes.RULES, *([notes.opening_note] if self._follows_a_sentence else []))
         return remove_marks(self._directions.apply(text, opens_sentence=opens_sentence))
 
 

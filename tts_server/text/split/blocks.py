@@ -28,8 +28,8 @@ _INDENT = re.compile(r"[\s\ufeff\u200b]*")
 _QUOTE = re.compile(r"(?:>(?![\d=])\s*)+")
 _RULE = re.compile(r"[-=*_~#+|:—–─━═•·\s]+")
 _STARS = re.compile(r"\s*(?:\*(?: +\*){2,}|⁂)\s*")
-_HEADING = re.compile(r"#{1,6}\s+|#{2,6}")
-_BULLET = re.compile(r"(?:[-*+–•◦▪▫‣⁃●○■□·]\s+|•)+(?:\[[ xX]\]\s)?")
+_HEADING = re.compile(r"#{1,6}\s++(?<!^# (?=of ))|#{2,6}")
+_BULLET = re.compile(r"(?:[-*+–•◦▪▫‣⁃●○■□·]\s+|•)+")
 _NUMBER = re.compile(r"[*_]{0,2}(?:\d{1,3}(?:\.\d{1,2})*[.)]|\(\d{1,2}\)|\[\d{1,3}\]|\(?[a-z]\))[*_]{0,2}\s")
 _ROMAN_NUMBER = re.compile(r"(?=[IVX])X{0,3}(?:IX|IV|V?I{0,3})\.\s")
 _AS_A_LIST_NUMBER = str.maketrans("([)]", "  ..")
@@ -71,7 +71,9 @@ class _LineLayout:
 class BlockReader:
     """The stage that passes text on with a boundary wherever the layout ends a sentence or a paragraph."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, markup: bool = True) -> None:
+        """Without `markup`, only the layout of plain text counts: its blank lines, short lines and lists."""
+        self._markup = markup
         self._head = ""
         self._line: _LineLayout | None = None
         self._previous = _LineLayout()
@@ -125,7 +127,7 @@ class BlockReader:
         line.extend(content + held[len(head) :])
         if opening:
             yield opening
-        if not self._in_code and _STARS.fullmatch(head):
+        if self._markup and not self._in_code and _STARS.fullmatch(head):
             content, self._scene_is_over = "", self._has_text
         elif content:
             if self._scene_is_over:
@@ -136,17 +138,19 @@ class BlockReader:
     def _read_marks(self, head: str, line: _LineLayout) -> tuple[str, Boundary | None]:
         """The head without its marks, and the boundary before it. What the marks tell is noted in `line`."""
         previous = self._previous
-        if (previous.is_quoted or not previous.looks_wrapped) and (quote := _length(_QUOTE, head)):
+        may_quote = self._markup and (previous.is_quoted or not previous.looks_wrapped)
+        if may_quote and (quote := _length(_QUOTE, head)):
             head, line.is_quoted = head[quote:], True
         if CODE_START in head or CODE_END in head:
             self._in_code = CODE_START in head
-            return "", Boundary.PARAGRAPH
+            return head.partition(CODE_START)[2].lstrip(), Boundary.PARAGRAPH
         if self._in_code:
             line.closing = Boundary.SENTENCE
             return head, None
         if not head or _RULE.fullmatch(head):
             return "", Boundary.SENTENCE if "|" in head else Boundary.PARAGRAPH
-        if (heading := _length(_HEADING, head)) and not (previous.looks_wrapped and head[heading:].islower()):
+        heading = _length(_HEADING, head) if self._markup else 0
+        if heading and not (previous.looks_wrapped and head[heading:].islower()):
             line.closing = Boundary.PARAGRAPH
             return head[heading:], Boundary.PARAGRAPH
         if head.startswith("|"):

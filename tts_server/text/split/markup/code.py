@@ -2,9 +2,10 @@
 
 import re
 
+from tts_server.text.clean.signs import as_code, as_code_span
 from tts_server.text.clean.stand_ins import CODE_END, CODE_START, GAP, PARAGRAPH_BREAK, SENTENCE_BREAK, literal
 from tts_server.text.html_elements import ELEMENTS
-from tts_server.text.patterns import any_of
+from tts_server.text.patterns import HAN, HANGUL, KANA, any_of
 from tts_server.text.split.markup.cursor import Cursor, Resumable
 from tts_server.text.split.markup.ssml import SPEECH_TAG
 from tts_server.text.split.pauses import PAUSE
@@ -23,7 +24,10 @@ _LIST_MARK = r"(?:[-*+]|\d{1,9}[.)])[ \t]"
 _AT_LINE_START = re.compile(rf"(?:[\r\n]|\A)(?:[ \t>\ufeff]|{_LIST_MARK})*+\Z")
 _AFTER_BLANK_LINE = re.compile(r"\n\s*\n[ \t>]*\Z")
 _NEW_BLOCK = r"\n[ \t]{0,20}(?:[\r\n]|```|(?:[-*+]|#{1,6}|1[.)]) )"
-_DATA = re.compile(r"(?<=;base64,)[A-Za-z0-9+/=]{40,}|\A[A-Za-z0-9+/=]{200,}")
+_DATA = re.compile(r"(?<=;base64,)[A-Za-z0-9+/=]{40,}|\A(?=\S*[a-z])[A-Za-z0-9+/=]{200,}")
+_LANGUAGE = re.compile(r"""[ \t]*+(?:[\w+#.:/-]*+(?:[ \t]*+(?:\{[^{}]*+\}|[\w-]++=(?:"[^"]*+"|\S++)))*+)\s*+""")
+_HAS_WORDS = re.compile(r"(?!\s*\|).*?[^\W_]")
+_WORD_START = re.compile(rf"[A-Za-z0-9^]|[^\W\d{HAN}{KANA}{HANGUL}]")
 _NO_ORDINARY_PARAGRAPH = re.compile(rf"\s|{_LIST_MARK}|{GAP}|.*[{SENTENCE_BREAK}{PARAGRAPH_BREAK}]")
 _FENCE_OR_ITEM = re.compile(rf"\s*(?:```|~~~|{_LIST_MARK})")
 _CODE_SIGN = re.compile(rf"=|[\w\]]\(|</|<!|<{any_of(ELEMENTS)}[\s>]|[{{}};]\Z")
@@ -39,7 +43,10 @@ def read_backticks(cursor: Cursor) -> Resumable[None]:
     found = yield from cursor.find(closer, _MAX_LENGTH, start=len(ticks))
     span = yield from cursor.peek(found[1] if found else 0)
     if found and span[found[0]] == "`":
-        cursor.pass_on(ticks + literal(span[len(ticks) :]))
+        code = span[len(ticks) : found[0]]
+        # A document's own opening bracket is escaped as code, and is told by the word that it opens.
+        is_escape = code in ("[", "(") and _WORD_START.match((yield from cursor.peek(1, start=found[1])))
+        cursor.pass_on(ticks + (literal if is_escape else as_code_span)(code) + ticks)
     else:
         cursor.pass_on(ticks)
 
@@ -56,14 +63,15 @@ def read_tildes(cursor: Cursor) -> Resumable[None]:
 def _is_tilde_fence(cursor: Cursor, tildes: str, line: str) -> Resumable[bool]:
     """Tildes also decorate a title, underline it, or part two scenes."""
     if language := line[len(tildes) :].strip():
-        return "~" not in language
+        return "~" not in language and _LANGUAGE.fullmatch(language) is not None
     gap = yield from cursor.run(_NEXT_LINE_START, _MAX_LENGTH, start=len(line))
     is_above_text = bool((yield from cursor.peek(1, start=len(line) + len(gap))).strip())
     return is_above_text and (len(tildes) == _MIN_FENCE or cursor.follows(_AFTER_BLANK_LINE))
 
 
 def _read_fenced_block(cursor: Cursor, fence: str, first_line: str) -> Resumable[None]:
-    cursor.pass_on(CODE_START.ljust(len(first_line)))
+    rest = "" if _LANGUAGE.fullmatch(first_line, len(fence)) else first_line[len(fence) :]
+    cursor.pass_on(CODE_START.ljust(len(first_line) - len(rest)) + _as_line(rest))
     while True:
         yield from cursor.wait_for_text()
         line = yield from cursor.run(_LINE, _MAX_LENGTH)
@@ -71,7 +79,12 @@ def _read_fenced_block(cursor: Cursor, fence: str, first_line: str) -> Resumable
         if marks.startswith(fence) and not marks.strip(fence[0]):
             return cursor.pass_on(CODE_END.ljust(len(line)))
         code = _DATA.sub(lambda data: " " * len(data[0]), line)
-        cursor.pass_on(literal(code) or (yield from cursor.peek(1)))
+        cursor.pass_on(_as_line(code) or (yield from cursor.peek(1)))
+
+
+def _as_line(code: str) -> str:
+    """A line without words only draws a box or closes a block, and one that opens with a bar is a table's row."""
+    return as_code(code) if _HAS_WORDS.match(code) else literal(code)
 
 
 def read_indent(cursor: Cursor) -> Resumable[None]:
@@ -82,7 +95,7 @@ def read_indent(cursor: Cursor) -> Resumable[None]:
         if _CODE_SIGN.search(line) and not (
             PAUSE.search(line) or SPEECH_TAG.search(line) or _FENCE_OR_ITEM.match(line)
         ):
-            return cursor.pass_on(literal(line))
+            return cursor.pass_on(_as_line(line))
     cursor.pass_on(indent)
 
 

@@ -27,10 +27,10 @@ _HTML_BLOCK = re.compile(rf"{PARAGRAPH_BREAK}|^ *{SENTENCE_BREAK}", re.MULTILINE
 _BLANK_LINE = re.compile(r"\n\s*\n")
 
 _LABEL_SO_FAR = re.compile(r"\[[^\[\]\n]*")
-_SLUG = re.compile(r"\d*|\w+(?:[-_]\w+)+|[a-z]+\d+")
+_SLUG = re.compile(r"(?:[1-9]\d*)?|\w+(?:[-_]\w+)+|[a-z]+\d+")
 _LINE = re.compile(r"[^\r\n]*")
 _DEFINITION = re.compile(rf"\[[^^\]][^\]]*\]:[ \t]*(?P<address>\S+)(?:[ \t]+{_TITLE})?[ \t]*")
-_ADDRESS_SIGN = re.compile(r"[/#]|\w\.\w")
+_ADDRESS_SIGN = re.compile(r"://|\A<?(?:\.{0,2}/|#(?!\d)|mailto:)|\w\.[a-z]{2}")
 _AT_LINE_START = re.compile(r"[\r\n] {0,3}\Z")
 _AT_BLOCK_START = re.compile(r"(?:\n|\A)\s*\n {0,3}\Z")
 

@@ -1,0 +1,223 @@
+"""The rules for emoji and emoticons. One that stands for a word or a value is said, and decoration is silent."""
+
+import re
+import unicodedata
+
+from tts_server.text.clean.signs import box_in_words, set_apart
+from tts_server.text.clean.stand_ins import CELL_BORDER, KEEP
+from tts_server.text.languages.en.vocabulary import SENTENCE_OPENERS
+from tts_server.text.patterns import EMOJI, UNSPACED, Match, any_of, followed_by, preceded_by, words
+from tts_server.text.sign_words import sign_words
+from tts_server.text.traced import rule, swap
+
+_NO_EMOJI = "★☆♯♭❶-➓⌈-⌋"
+_TICKS = "✅✔✓☑👍🗸🗹"
+_CROSSES = "❌✗✘✖❎👎🚫⛔"
+_HEARTS = "❤♥💙💚💛💜🖤🤍🤎🧡💕💖💗🩷"
+_BOXES = {"☐": "☐", "☒": "☑", "☑": "☑"}
+_OPERATORS = {"➕": "+", "➖": "−", "✖": "*", "✕": "*", "➗": "÷", "🟰": "="}
+_TRENDS = {**dict.fromkeys("⬆▲🔺🔼", "↑"), **dict.fromkeys("⬇▼🔻🔽", "↓")}
+_KEYS = "⌘⌥⇧⌃⌫⏎↵♂♀"
+_SUITS = "♠♥♦♣"
+# Food, animals, vehicles and flags, which are seldom only a mood.
+_THING = re.compile("[🌭-🍿🐀-🐿🥐-🥯🦀-🦮🚁-🚲☕🇦-🇿]")
+_FACE = re.compile("[😀-🙏🤐-🤯🥰-🥺☺]")
+_MODIFIERS = re.compile("[\ufe0f🏻-🏿]|\u200d.")
+_NAMES = {
+    **dict.fromkeys(_HEARTS, "heart"),
+    **dict.fromkeys("✅✔✓☑", "check mark"),
+    "💯": "100",
+    "⭐": "star",
+    "🔍": "magnifying glass",
+    "🔎": "magnifying glass",
+    "🍕": "pizza",
+    "☕": "coffee",
+    "🚗": "car",
+    "🏠": "house",
+    "☰": "menu",
+    "😂": "laughing face",
+    "😊": "smiling face",
+}
+_NO_PART_OF_A_NAME = re.compile(
+    r"^(?:(?:black|white|heavy|medium|large|squared|negative) )+| (?:sign|symbol)$| with .*"
+)
+_NEGATIVE = re.compile(
+    r"(?i)\b(?:no|not|never|none|wrong|bad|in(?:valid|correct)|un[a-z]+(?:able|ed)|fail\w*|error|denied|nicht|kein\w*|pas|non)\b|n['’]t"
+)
+_WORD_BEFORE = re.compile(rf"(?:(我[们們]?)|([^\s{UNSPACED}'’\"“(*]+)['’]?(?: (?:really|just|all|still|also|do))?) ?\Z")
+_ENDS_A_VALUE = rf"[*_]*\s*(?:$|[,;.|{CELL_BORDER}()/，。；、–—-]|[^:：.,]{{1,30}}[:：])"
+_AN_ICON = r" (?:icon|button|emoji|symbol|sign|key|tab|menu|reaction)s?\b"
+_NO_NOUN = r"[.,;:!?]|$| (?:a|and|are|at|but|for|from|if|in|is|means|of|on|or|out|so|to|today|tonight|was|when|with)\b"
+
+
+class Emoji:
+    """The rule that says the emoji which a sentence cannot do without, in one language."""
+
+    def __init__(self, language: str) -> None:
+        self._words = sign_words(language)
+        self._is_english = language == "en"
+        self.rule = rule(rf"[{EMOJI}⇧↵](?<![\ufe0f\u200d{_NO_EMOJI}])(?:(?![{_NO_EMOJI}])[{EMOJI}⇧])*+")(self._read)
+
+    def _read(self, match: Match) -> str | None:
+        """None leaves decoration to be removed with the other characters that cannot be spoken."""
+        emoji = _MODIFIERS.sub("", match[0])
+        if not emoji:
+            return None
+        if match[0] in _BOXES and followed_by(match, r" ?\w") and (match.start() == 0 or "☐" in match.string):
+            return box_in_words(self._name(_BOXES[emoji]), match)
+        if emoji.strip("⭐🌟") == "" and (len(emoji) > 1 or preceded_by(match, r"\d ?")):
+            return None if len(emoji) == 1 and followed_by(match, " star") else "★" * len(emoji)
+        said = (
+            _number_or_operator(emoji, match)
+            or self._answer(emoji, match)
+            or self._key_or_suit(emoji, match)
+            or self._love(emoji, match)
+            or self._noun(emoji, match)
+        )
+        if said:
+            return said if said in "↑↓" else set_apart(said, match)
+        return ". " if _ends_a_sentence(match) else None
+
+    def _name(self, sign: str) -> str:
+        return self._words.names.get(sign, KEEP + sign)
+
+    def _answer(self, emoji: str, match: Match) -> str | None:
+        """A tick or a cross that is the value of a cell or a label. One that leads a line is only its bullet."""
+        if len(emoji) > 1 or emoji not in _TICKS + _CROSSES:
+            return None
+        text, is_last = match.string, followed_by(match, _ENDS_A_VALUE)
+        # Beside words that say no themselves, a cross is decoration: `Status: ❌ Failed`.
+        is_denial = emoji in _CROSSES and not _NEGATIVE.search(text)
+        if preceded_by(match, rf"(?:[|{CELL_BORDER}:：=→]|\s[-–—])[*_\s]*"):
+            is_value = is_last or is_denial
+        elif emoji not in "👍👎" and preceded_by(match, r"[\w)][*_]* ?") and not _is_after_article(match):
+            is_one_of_several = sum(map(text.count, _TICKS + _CROSSES)) > 1 and text[0] not in _TICKS + _CROSSES
+            is_value = is_one_of_several or (is_denial and is_last and len(text.split()) <= 4)
+        else:
+            is_value = False
+        if not is_value:
+            return None
+        return self._name("✓" if emoji in _TICKS else "✗") + (self._words.comma if followed_by(match, r" \w") else "")
+
+    def _key_or_suit(self, emoji: str, match: Match) -> str | None:
+        is_card = emoji in _SUITS and preceded_by(match, r"(?<![^\s(,])(?:[2-9AJQK]|10)")
+        return " ".join(map(self._name, emoji)) if is_card or not emoji.strip(_KEYS) else None
+
+    def _love(self, emoji: str, match: Match) -> str | None:
+        if emoji.strip(_HEARTS):
+            return None
+        verb = self.verb_for_a_heart(match)
+        if verb or not self._is_english:
+            return verb
+        is_verb = preceded_by(match, r"[a-z] ") and followed_by(match, r" (?:us|our|me|them|him)\b")
+        return "love" if is_verb or preceded_by(match, r"\b(?:with|^You) ") else None
+
+    def verb_for_a_heart(self, match: Match) -> str | None:
+        subject = _WORD_BEFORE.search(match.string[max(0, match.start() - 30) : match.start()])
+        return self._words.loves.get((subject[1] or subject[2]).lower()) if subject else None
+
+    def _noun(self, emoji: str, match: Match) -> str | None:
+        """As in `the ⚙️ icon` and `I want 🍕`, but not in `a 🎉 party`. Only English has names, from Unicode."""
+        is_thing = _THING.match(emoji) is not None
+        if not self._is_english:
+            has_lead = preceded_by(match, rf"\b(?i:{self._words.leads}) ")
+            is_noun = is_thing and has_lead and followed_by(match, rf" ?[.,;:!?]|$| (?:{self._words.links})\b")
+            return "".join(KEEP + each for each in emoji) if is_noun else None
+        leads = r"(?:I|[Ww]e) (?:love|like|want|need|hate)|[Pp]ress|[Cc]lick|[Tt]ap|(?:[Cc]lick|[Tt]ap) on|[Ss]elect"
+        if is_thing:
+            leads += "|to|of|for|from|in|with|and|or|some|like|likes|loves|wants|eat|ate|get|got|order|buy|have|had"
+        elif emoji in "🔥💯":
+            leads += "|is|are|was|were|scored|got"
+        has_lead = _is_after_article(match) or (preceded_by(match, rf"\b(?:{leads}) ") and not _FACE.match(emoji))
+        if (has_lead and followed_by(match, _NO_NOUN)) or (preceded_by(match, r"\w ") and followed_by(match, _AN_ICON)):
+            return _english_name(emoji)
+        return None
+
+
+def _number_or_operator(emoji: str, match: Match) -> str | None:
+    if emoji == "🔟":
+        return "10." if match.start() == 0 and followed_by(match, r" [A-Z*]") else "10"
+    if emoji == "💯" and followed_by(match, r" ?%| percent\b| out of"):
+        return "100"
+    if emoji in _TRENDS and followed_by(match, r" ?[$£€]?\d") and match.start():
+        return _TRENDS[emoji]
+    is_between_numbers = preceded_by(match, r"[\d)\u20e3] ?") and followed_by(match, r" ?[\d(]")
+    return _OPERATORS.get(emoji) if is_between_numbers else None
+
+
+def _is_after_article(match: Match) -> bool:
+    return preceded_by(match, r"(?:\b(?:an?|[Tt]he|[Mm]y|[Yy]our|[Oo]ur|[Tt]heir)|^An?) ")
+
+
+def _english_name(emoji: str) -> str:
+    names = [_NAMES.get(each) or unicodedata.name(each, "").lower() for each in dict.fromkeys(emoji)]
+    if names[0].startswith("regional indicator"):  # A flag is its country's two letters.
+        return " ".join(unicodedata.name(each, " ")[-1] for each in emoji[:2])
+    if _THING.match(emoji):  # "dog face"
+        names = [name.removesuffix(" face") for name in names]
+    return ", ".join(_NO_PART_OF_A_NAME.sub("", name) for name in names)
+
+
+def _ends_a_sentence(match: Match) -> bool:
+    """People often write an emoji or an emoticon in place of a full stop."""
+    following = re.match(r" ([A-Z][a-z]+|I )", match.string[match.end() : match.end() + 20])
+    return following is not None and following[1].strip() in SENTENCE_OPENERS and preceded_by(match, r"\w\w ?")
+
+
+# Emoticons, and emoji that are written by name. A form that is also a letter or a number is left as one.
+_SIDEWAYS = r">?[:;]['’]?-?(?:\)+|\(+|D+|[PpOoS/\\|*\]])|=[)(]|\(:|xD+|XD+|B-\)"
+_UPRIGHT = r"\^[_.o-]?\^;?|-_+-|>[_.]<|[T;]_[T;]|o_O|O_[oO]|\\o/"
+_SHORT_CODES = words(
+    """+1 -1 100 blush bulb clap cry eyes grin grinning heart heart_eyes joy laughing muscle ok_hand point_right pray
+    raised_hands rofl slightly_smiling_face smile smiley sob star sunglasses sweat_smile tada thinking thinking_face
+    thumbsdown thumbsup warning wave white_check_mark wink x zap"""
+)
+_FOND = any_of(
+    words("love loved thanks thank you u ya miss hugs cute sweet best happy bye night danke merci gracias grazie")
+)
+_COMPARED = r"(?:\b(?:[a-hj-z]|is|are|was|were|be|of|aged?|if|for|in|with|under|keep \w+)|[\d=):]) ?"
+SHRUG = swap(r"¯\\?.?\(ツ\).?/¯", " ")
+
+
+class Emoticons:
+    """The rules that remove the faces and hearts which a chat writes in signs."""
+
+    def __init__(self, emoji: Emoji) -> None:
+        self._emoji = emoji
+        self.rules = (_face, rule(r"</?3+(?: ?</?3+)*(?![\w%]|[.,:/-]\d)")(self._heart))
+
+    def _heart(self, match: Match) -> str | None:
+        """`<3` says "less than three", unless the words around it are fond ones."""
+        if followed_by(match, r" [^\W\d]") and (verb := self._emoji.verb_for_a_heart(match)):
+            return verb
+        is_fond = preceded_by(match, rf"^|[.!,] |(?i:\b{_FOND}\b).*") and not preceded_by(match, _COMPARED)
+        is_alone = is_fond and followed_by(match, rf"\s*(?:$|[^\sa-z\d]|(?:{_FOND}|see)\b)")
+        return _in_place_of(match) if is_alone or "/" in match[0] or match[0].count("<") > 1 else None
+
+
+@rule(
+    rf"(?<![^\s.,!?])(?:{_SIDEWAYS}|{_UPRIGHT}|(?P<codes>(?::[a-z0-9_+-]{{1,30}}:)+))(?=$|\s|[.,!?\"”](?!\w))"
+    r"|(?<=[a-z]{2})[:;]-?[)(](?=$|\s)",
+    needs=r"[:;=^_][^ ]|[xX]D|\(:|-\)|>\.<|\\o/",
+)
+def _face(match: Match) -> str | None:
+    if match["codes"]:
+        return _in_place_of(match) if all(map(_is_short_code, match[0][1:-1].split("::"))) else None
+    is_name = match[0] == "XD" and not (
+        preceded_by(match, r"(?:^|\b[a-z]+ |[.,!?] ?)") and followed_by(match, r"$| [^a-z]")
+    )
+    before = match.string[: match.start()]
+    closes_aside = match[0].endswith(")") and before.count("(") > before.count(")") and not followed_by(match, r".*\)")
+    return None if is_name or closes_aside else _in_place_of(match)
+
+
+def _is_short_code(name: str) -> bool:
+    """Other words between colons are a field or a role, as in `:param:`."""
+    try:
+        return name in _SHORT_CODES or re.match(f"[{EMOJI}]", unicodedata.lookup(name.replace("_", " "))) is not None
+    except KeyError:
+        return False
+
+
+def _in_place_of(match: Match) -> str:
+    return ". " if _ends_a_sentence(match) else " "
