@@ -51,7 +51,7 @@ def lines_with_rules(name):
             yield pytest.param(line, rules, id=line[:30])
 
 
-@pytest.mark.parametrize(("line", "rules"), lines_with_rules("signs.txt"))
+@pytest.mark.parametrize(("line", "rules"), [*lines_with_rules("signs.txt")])
 def test_what_cleaning_must_keep(line, rules):
     check_the_exact_words(line, **rules)
 

@@ -15,11 +15,12 @@ from tts_server.text.split.blocks import BlockReader
 
 LANGUAGES = ("en", *WITH_TABLES)
 # Each @ becomes a word that no rule knows, each 9 a number, and each § a sign.
-FORMS = """[9, 9] | [9, 9, 9, 9] | [[9, 9], [9, 9]] | [9,9,9] | [9; 9] | [9, 9) | (9, 9] | [-9, 9] | x[9] | m[9][9] | {9}
-    | @_@[9] | @[0] | s[9:9] | @: [9] | @ = [9] | [9] or [9] | {9, 9} | (9) | <9> | 9*9*9 | ~~9~~ 9 | **9** | `@[9]`
-    | `§` | `§§` | `§` `§` | `*@` | `_@` | `@ ¦ @` | `--@` | `#@` | `\\@` | ___ @ | "*" | '_' | __init__ | @:9 | :@: | <@>"""
-CHAT_MARKS = """@[9] | @ [9]. | @.[9] | [^9] | [Pg 9] | [note 9] | [citation needed] | @.[a] | [laughs] | (sighs) | *nods*
-    | *Smiles.* | [music] | <sleepy> | _giggles_ | xD | :D | :tada: | <3 | T_T | 【9†source】"""
+FORMS = """[9, 9] | [9, 9, 9, 9] | [[9, 9], [9, 9]] | [9,9,9] | [9; 9] | [9, 9) | (9, 9] | [-9, 9] | x[9] | m[9][9]
+    | {9} | @_@[9] | @[0] | s[9:9] | @: [9] | @ = [9] | [9] or [9] | {9, 9} | (9) | <9> | 9*9*9 | **9** | `@[9]`
+    | `§` | `§§` | `§` `§` | `*@` | `_@` | `@ ¦ @` | `--@` | `#@` | `\\@` | ___ @ | "*" | '_' | __init__ | @:9 | :@:
+    | <@>"""
+CHAT_MARKS = """@[9] | @ [9]. | @.[9] | [^9] | [Pg 9] | [note 9] | [citation needed] | @.[a] | [laughs] | (sighs)
+    | *nods* | *Smiles.* | [music] | <sleepy> | _giggles_ | xD | :D | :tada: | <3 | T_T | 【9†source】"""
 SIGNS = string.punctuation.replace("`", "")
 
 

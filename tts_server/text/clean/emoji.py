@@ -175,7 +175,7 @@ _SHORT_CODES = words(
 _FOND = any_of(
     words("love loved thanks thank you u ya miss hugs cute sweet best happy bye night danke merci gracias grazie")
 )
-_COMPARED = r"(?:\b(?:[a-hj-z]|is|are|was|were|be|of|aged?|if|for|in|with|under|keep \w+)|[\d=):]) ?"
+_COMPARED = r"(?:\b(?:[a-hj-z]|is|are|was|were|be|of|aged?|if|for|in|with|under|keep \w+)|[\d=):],?) ?"
 SHRUG = swap(r"¯\\?.?\(ツ\).?/¯", " ")
 
 
