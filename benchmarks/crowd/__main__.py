@@ -1,8 +1,9 @@
 """The host's CPU time for each second of audio, with hundreds of live streams on one core.
 
 All of the server is real but the codec's arithmetic. The scripted model and the callers run on another core.
+The times are those of the event loop, the codec's thread, and the encoders with all other threads.
 
-python -m benchmarks.crowd [--baseline f478ff0] [--sources vllm remote] [--formats pcm] [--streams 60 300 600]
+python -m benchmarks.crowd [--baseline COMMIT_OR_FOLDER] [--sources vllm remote] [--formats pcm] [--streams 60 300 600]
 """
 
 import argparse
@@ -36,14 +37,18 @@ SOURCES = {
 THREADS = ("loop", "codec", "others")
 TURN_SECONDS = 7
 MAX_STREAMS = 1_024
+QUEUE_TIMEOUT = 3
 HEADINGS = f"{'':>9}{'source':>11}{'format':>7}{'callers':>8}{'carried':>8}" + "".join(f"{name:>7}" for name in THREADS)
-HEADINGS += f"{'ms/s':>7}{'on time':>9}{'chunks/s':>9}{'failed':>7}"
+HEADINGS += f"{'ms/s':>7}{'on time':>9}{'chunks/s':>9}{'refused':>8}{'failed':>7}"
 
 
 def cpu_seconds(process_id):
-    """By kind of thread."""
-    seconds = Counter()
-    for thread in Path(f"/proc/{process_id}/task").iterdir():
+    """By kind of thread. The encoders' processes count as others."""
+    seconds, threads = Counter(), list(Path(f"/proc/{process_id}/task").iterdir())
+    for child in Path(f"/proc/{process_id}/task/{process_id}/children").read_text().split():
+        if b"encoder_process" in Path(f"/proc/{child}/cmdline").read_bytes():
+            threads += Path(f"/proc/{child}/task").iterdir()
+    for thread in threads:
         with contextlib.suppress(OSError):
             is_codec = (thread / "comm").read_text() == "codec\n"
             kind = "loop" if int(thread.name) == process_id else "codec" if is_codec else "others"
@@ -51,14 +56,14 @@ def cpu_seconds(process_id):
     return seconds
 
 
-async def measure(server, format, counts, seconds, label):
-    """Grow the crowd through `counts`, until the server no longer carries it."""
+async def measure(server, format, counts, seconds, label, *, burst=False):
+    """Grow the crowd through `counts`, until the server no longer carries it. A `burst` is measured from its start."""
     tally, callers = Tally(), []
     try:
         for count in counts:
-            delays = np.linspace(0, TURN_SECONDS, count - len(callers), endpoint=False)
+            delays = np.linspace(0, 0 if burst else TURN_SECONDS, count - len(callers), endpoint=False)
             callers += [asyncio.create_task(call(server.ws_url, format, tally, delay)) for delay in delays]
-            await asyncio.sleep(TURN_SECONDS + 1)
+            await asyncio.sleep(0 if burst else TURN_SECONDS + 1)
             before, cpu_before = astuple(tally), cpu_seconds(server.process.pid)
             await asyncio.sleep(seconds)
             heard, cpu = Tally(*np.subtract(astuple(tally), before)), cpu_seconds(server.process.pid) - cpu_before
@@ -67,6 +72,7 @@ async def measure(server, format, counts, seconds, label):
                 f"{label}{format:>7}{count:8}{heard.seconds / seconds:8.0f}",
                 *(f"{cost:6.2f}" for cost in [*costs, sum(costs)]),
                 f"{1 - heard.late / heard.chunks:8.2%}{heard.chunks / heard.seconds:9.1f}",
+                f"{heard.refused:7.0f}",
                 f"{heard.failed + sum(caller.done() for caller in callers):6.0f}",
                 flush=True,
             )
@@ -89,16 +95,21 @@ async def run(folder, name, tree, source, arguments):
         codec=folder / "snac",
         codec_device="cpu",
         max_streams=MAX_STREAMS,
+        queue_timeout=QUEUE_TIMEOUT,
         **engine,
     )
     with contextlib.ExitStack() as stack:
         server = await asyncio.to_thread(stack.enter_context, serving)
         for format in arguments.formats:
-            await measure(server, format, arguments.streams, arguments.seconds, f"{name:>9}{source:>11}")
+            await measure(
+                server, format, arguments.streams, arguments.seconds, f"{name:>9}{source:>11}", burst=arguments.burst
+            )
     model.cancel()
 
 
 def checked_out(commit, folder):
+    if Path(commit, "tts_server").is_dir():
+        return Path(commit).resolve()
     folder.mkdir()
     archive = subprocess.run(["git", "archive", commit, "tts_server"], cwd=ROOT, capture_output=True, check=True)
     subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
@@ -107,7 +118,8 @@ def checked_out(commit, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--baseline", metavar="COMMIT", help="measure this commit too")
+    parser.add_argument("--baseline", help="measure this commit, or the checkout in this folder, too")
+    parser.add_argument("--burst", action="store_true", help="all callers come at once")
     sources = "; ".join(f"{name}: {meaning}" for name, meaning in SOURCES.items())
     parser.add_argument("--sources", nargs="+", choices=SOURCES, default=list(SOURCES), help=sources)
     parser.add_argument("--formats", nargs="+", choices=BYTES_PER_SECOND, default=list(BYTES_PER_SECOND))
@@ -123,7 +135,7 @@ def main():
         os.environ.update(CROWD_CORES=f"{cores[0]} {cores[-1]}", CROWD_SPEECH=str(folder / "speech.npy"))
         # The baseline may ask vLLM for at most 256 streams.
         os.environ.update(FAKE_VLLM_CORE=str(cores[-1]), FAKE_VLLM_STREAMS=str(MAX_STREAMS))
-        trees = {arguments.baseline: checked_out(arguments.baseline, folder / "baseline")} if arguments.baseline else {}
+        trees = {"baseline": checked_out(arguments.baseline, folder / "baseline")} if arguments.baseline else {}
         run_on(LOAD_CORE)
         print(HEADINGS, flush=True)
         for source in arguments.sources:

@@ -22,7 +22,12 @@ class Tally:
     chunks: int = 0
     """Not counting the first of each turn, which cannot be late."""
     late: int = 0
+    refused: int = 0
     failed: int = 0
+
+    def count_ending(self, reason, was_refused):
+        self.refused += was_refused
+        self.failed += reason != "complete" and not was_refused
 
 
 async def call(url, format, tally, delay):
@@ -48,16 +53,19 @@ async def _native_turn(socket, format, name, tally):
         if isinstance(frame, bytes):
             yield len(frame)
         elif (message := json.loads(frame))["type"] == "done":
-            tally.failed += message["reason"] != "complete"
+            tally.count_ending(message["reason"], message.get("error", {}).get("code") == "overloaded")
             return
 
 
 async def _elevenlabs_turn(socket, format, name, tally):
     await socket.send(json.dumps({"context_id": name, "text": TURN + " ", "flush": True, "close_context": True}))
+    was_refused = False
     async for frame in socket:
         message = json.loads(frame)
         if audio := message.get("audio"):
             yield len(audio.rstrip("=")) * 3 // 4
+        elif "error" in message:
+            was_refused = "at capacity" in message["message"]
         elif message.get("isFinal"):
-            tally.failed += message["finishReason"] != "complete"
+            tally.count_ending(message["finishReason"], was_refused)
             return
