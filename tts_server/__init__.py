@@ -3,9 +3,9 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from tts_server.errors import TruncationWarning, TTSError
+from tts_server.errors import MarkupWarning, TruncationWarning, TTSError
 
-__all__ = ["AsyncSynthesizer", "OrpheusModel", "Synthesizer", "TTSError", "TruncationWarning"]
+__all__ = ["AsyncSynthesizer", "MarkupWarning", "OrpheusModel", "Synthesizer", "TTSError", "TruncationWarning"]
 
 if TYPE_CHECKING:
     from tts_server.library.orpheus_model import OrpheusModel

@@ -20,6 +20,10 @@ class TruncationWarning(UserWarning):
     """The model did not finish a segment within its budget, so the segment was cut."""
 
 
+class MarkupWarning(UserWarning):
+    """A streamed text had a wrong tag, which was clamped or passed over."""
+
+
 class InvalidSettings(TTSError):
     """A setting or a config file is wrong."""
 

@@ -85,7 +85,7 @@ async def test_each_encoding_has_deepgrams_container_and_rate(app, query, contai
 @pytest.mark.parametrize("encoding", ["mp3", "aac", "opus", "flac"])
 async def test_the_ends_of_the_ranges_can_be_encoded(app, encoding):
     for rate, bit_rate in ((8_000, 4_000), (8_000, 256_000), (48_000, 4_000), (48_000, 256_000)):
-        query = {"encoding": encoding, "sample_rate": rate, "bit_rate": bit_rate}
+        query = {"encoding": encoding, "sample_rate": rate, **({} if encoding == "flac" else {"bit_rate": bit_rate})}
         reply = await app.http.post("/v1/speak", params=query, json={"text": HELLO})
         assert len(decode(reply.raise_for_status().content)) / 24_000 == pytest.approx(seconds_of(HELLO), abs=0.3)
 

@@ -69,10 +69,11 @@ def elevenlabs_turn(text):
     ],
     ids=["native", "cartesia", "deepgram", "elevenlabs"],
 )
-async def test_a_socket_reports_bad_markup_and_then_speaks_good_markup(route, turn, endings):
+async def test_a_socket_reports_bad_markup_goes_on_and_then_speaks_good_markup(route, turn, endings):
     async with live_app() as app, socket_client(app, route) as client:
         replies = await exchange(client, turn(BAD[6:]), endings)
         assert "The rate of <prosody> cannot be 'warp'" in str(replies).replace("\\", "")
+        assert asked(app) == [("tara", "Go.")]
         await exchange(client, turn(GOOD), endings)
         assert asked(app) == SAID
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import warnings
 from contextlib import aclosing, contextmanager
+from types import SimpleNamespace
 
 import pytest
 from wyoming.client import AsyncTcpClient
@@ -192,7 +193,8 @@ async def test_a_bad_event_in_mid_audio_leaves_that_audio_playable(server, bad):
     ("messages", "code"),
     [
         ([Synthesize(" ")], "empty_text"),
-        ([SynthesizeStart(), SynthesizeChunk("🙂"), SynthesizeStop()], "empty_text"),
+        ([Synthesize("Привет, как у тебя дела?")], "unreadable_script"),
+        ([Event("synthesize", {"text": FIRST, "rate": 16_000})], "invalid_request"),
         ([Synthesize("a" * 5_001)], "text_too_long"),
         ([SynthesizeStart(), *[SynthesizeChunk(" " * 1_000)] * 6], "text_too_long"),
         ([Synthesize("a" * 2_000_000)], "too_large"),
@@ -295,6 +297,21 @@ async def test_while_loading_it_describes_itself_and_refuses_to_speak():
         events = await ask(settings, Describe(), Synthesize(FIRST))
         assert outline(events) == ["info", "not_ready"]
         assert "downloading" in events[-1].data["text"]
+
+
+async def test_a_stream_outlasts_a_tool_and_a_wrong_tag_and_obeys_its_language_and_the_server_s_markup():
+    engine, server = ToneEngine(), SimpleNamespace(wyoming_port=free_port())
+    settings = {"client_timeout": 0.5, "markup": "none", "wyoming_port": server.wyoming_port}
+    async with running_service(engine, calibrate=False, **settings) as service, wyoming_listener(service, 8):
+        start = Event("synthesize-start", {"voice": {"name": "tara", "language": "de"}, "text_format": "ssml"})
+        async with connect(server) as client:
+            await send(client, start, SynthesizeChunk("Moment"))
+            await until(lambda: engine.requests and not service.load.listeners)
+            await send(client, SynthesizeChunk(' <prosody rate="warp">Es sind 3</prosody>!'), SynthesizeStop())
+            assert outline(await read(client, "synthesize-stopped"))[-1] == "synthesize-stopped"
+        await ask(server, Synthesize("<think>Aloud</think>"), last="audio-stop")
+    first, second, third = (request.text for request in engine.requests)
+    assert (first, second, "Aloud" in third) == ("Moment.", "Es sind drei!", True)
 
 
 async def test_limits_on_connections_streams_and_time():

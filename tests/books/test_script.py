@@ -18,6 +18,7 @@ from tts_server.speech.options import Options
 from tts_server.speech.service import Service
 from tts_server.speech.take import SegmentSpec
 from tts_server.text import Boundary, Pause, Segment, Segmenter, Style, TextRules, split_text
+from tts_server.text.writing_systems import VoiceLanguages, WritingCheck
 from tts_server.timing import SpokenSegment, SpokenWord, TimedSegment
 from tts_server.utils.work import WorkContext
 
@@ -83,7 +84,7 @@ def test_no_segment_spans_two_chapters_even_in_mid_sentence():
     document = Document(
         "One. Two and three. [pause 3s] Four.", chapters=(Chapter("a", 0), Chapter("b", 9), Chapter("c", 31))
     )
-    splitter = ItemSplitter(Segmenter(TextRules()), Options(), 60, 1)
+    splitter = ItemSplitter(Segmenter(TextRules()), Options(), 60, 1, WritingCheck(lambda _: VoiceLanguages("any", ())))
     heard = [0.0]
     for entry in split(document, splitter, keys_for(), WorkContext()):
         if isinstance(entry, Pause):

@@ -1,3 +1,4 @@
+import asyncio
 import re
 import threading
 import time
@@ -6,8 +7,10 @@ import pytest
 
 from testbed.server import eventually
 from testbed.sockets import stream_client
+from tests.api.doors import engine_speaking, said
 from tests.clients.conftest import KEY, ClientFailed
 from tests.support.hearing import assert_heard, decode, words, words_heard
+from tests.support.live_app import live_app
 from tests.support.tones import assert_says, seconds_of, tones_in
 
 pytestmark = [pytest.mark.slow, pytest.mark.clients]
@@ -79,6 +82,15 @@ def test_the_record_of_a_cartesia_turn_keeps_spelling_and_punctuation(agents, ke
     text = 'Yes, "$4" (net). OK, Al?'
     (turn,) = agents[framework]("converse", "cartesia", keyed_server.url, (text, None), key=KEY)
     assert (turn["said"].strip(), turn["errors"]) == (text, [])
+
+
+@pytest.mark.parametrize("framework", ["livekit", "pipecat"])
+async def test_a_plugin_s_defaults_leave_a_voice_its_language_and_a_wrong_tag_ends_no_turn(agents, framework):
+    text = 'Son 25. <prosody rate="warp">Sí.</prosody>'
+    async with live_app(engine_speaking("es_ES")) as app:
+        for dialect in ("cartesia", "deepgram", "elevenlabs"):
+            (turn,) = await asyncio.to_thread(agents[framework], "converse", dialect, app.url, (text, None))
+            assert (said(app), turn["errors"]) == ("Son veinticinco. | Sí.", []), dialect
 
 
 def test_pipecat_records_a_turn_with_cartesias_tags(agents, keyed_server):

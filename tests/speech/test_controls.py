@@ -43,6 +43,14 @@ async def spoken_when(script, **options):
         (["Let me check that.", 5, " Found it."], None, [("Let me check that.", 0.3), ("Found it.", 5)]),
         (['He said "no!" ', 5], None, [('He said "no!"', 0.3)]),
         (["It costs $4.", 0.2, "50 now."], None, [("It costs $4.50 now.", 0.2)]),
+        (["Take 2.", 1.9, "5 mg."], None, [("Take 2.5 mg.", 1.9)]),
+        (["Take 2.", 5], None, [("Take 2.", 2)]),
+        (["Take 2. ", 5], None, [("Take 2.", 0)]),
+        (["Take 2.", 3.9, "5 mg."], 4000, [("Take 2.5 mg.", 3.9)]),
+        (["Take 2.", 5], 100, [("Take 2.", 0.1)]),
+        (["Pay ", 2.9, "$1,", 0.4, "500 now", 5], 3000, [("Pay $1,500 now", 3.45)]),
+        (["Take ", 0.9, "2.", 0.4, "5 mg a day.", 5], 1000, [("Take 2.5 mg", 1.3), ("a day.", 1.6)]),
+        (["Let me check", 900, " Found it."], None, [("Let me check", 30), ("Found it.", 900)]),
         (["Let me check", 5, " that."], None, [("Let me check that.", 5)]),
         (["Let me check ", 5, "that."], 800, [("Let me check", 0.8), ("that.", 5)]),
         (["Let me check.", 5], 3000, [("Let me check.", 0.3)]),
@@ -60,14 +68,39 @@ async def test_waiting_text_is_spoken_in_time(script, max_buffer_ms, expected):
     assert await spoken_when(script, max_buffer_ms=max_buffer_ms) == expected
 
 
-@pytest.mark.parametrize("pieces", [[], [""], [" ", "\n"]])
-async def test_a_turn_without_text_completes_quietly(pieces):
+@pytest.mark.parametrize("pieces", [[], [""], [" ", "\n"], ["👍"], ["<tool_call>{}</tool_call>"]])
+async def test_a_turn_with_nothing_to_say_completes_quietly(pieces):
     async with running_service(ToneEngine(), calibrate=False) as service:
         utterance = speak(service, None, Options(), SOCKET, encoding=Encoding("mp3"))
         for piece in pieces:
             utterance.push_text(piece)
         utterance.end_input()
         assert (await audio_of(utterance), utterance.reason) == (b"", "complete")
+
+
+@virtual
+async def test_a_client_with_a_timer_gets_silence_while_its_text_is_held():
+    delivery = replace(SOCKET, fills_waits=True)
+    async with (
+        running_service(ToneEngine(first_chunk_delay=4), calibrate=False) as service,
+        speak(service, None, Options(max_buffer_ms=5000), delivery) as utterance,
+    ):
+        utterance.push_text("Take 2.")
+        times = [time.monotonic()]
+        async for event in utterance:
+            times.append(time.monotonic())
+            if isinstance(event, SegmentStarted):
+                break
+    assert times[-1] - times[0] > 8.9 and max(np.diff(times)) < 3
+
+
+async def test_a_stream_passes_over_the_pauses_beyond_its_limit():
+    async with running_service(ToneEngine(), calibrate=False) as service:
+        errors = []
+        rules = replace(service.rules_for(Options()), on_bad_markup=errors.append)
+        splitter = service.splitter(Options(), rules, max_pause=3, streamed=True)
+        items = splitter.feed("[pause 2s] [pause 2s] Hi.") + splitter.finish()
+    assert (items[0].seconds, items[1].spoken, [error.code for error in errors]) == (2, "Hi.", ["too_large"])
 
 
 async def test_a_flush_is_acknowledged_after_its_audio():

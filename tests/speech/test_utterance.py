@@ -182,8 +182,8 @@ async def test_speech_that_outlasts_its_estimate_is_stopped_at_the_limit():
 
 
 async def test_a_writer_that_goes_quiet_is_heard_out_and_then_told():
-    async with running_service(ToneEngine(), client_timeout=0.05) as service:
-        utterance = speak(service, None, DEFAULTS, SOCKET)
+    async with running_service(ToneEngine()) as service:
+        utterance = speak(service, None, DEFAULTS, SOCKET, text_timeout=0.05)
         utterance.push_text("Left hanging")
         with pytest.raises(InvalidInput, match="No text came"):
             await audio_of(utterance)
@@ -191,8 +191,8 @@ async def test_a_writer_that_goes_quiet_is_heard_out_and_then_told():
 
 
 async def test_an_encoder_is_flushed_before_a_failure_is_told():
-    async with running_service(ToneEngine(), client_timeout=0.05) as service:
-        utterance = service.speak(UtteranceRequest(UNTRIMMED, SOCKET, Encoding("pcm", 8000)))
+    async with running_service(ToneEngine()) as service:
+        utterance = service.speak(UtteranceRequest(UNTRIMMED, SOCKET, Encoding("pcm", 8000), text_timeout=0.05))
         utterance.push_text("Left hanging.")
         audio = b""
         with pytest.raises(InvalidInput, match="No text came"):

@@ -57,6 +57,30 @@ def test_what_waits_and_does_not_look_finished(language, text):
     assert (segmenter.has_waiting_text, segmenter.looks_finished) == (True, False)
 
 
+MID_TOKEN = """Take 2.|It is $1,|It is $1,000.|At 3:|Use v1.|Use v1.2.|Host 192.168.|Call 555-|Take 1/|Take 2
+|Take 2 |It is $|It is $.|Take .|**Take 2.|Room No.|Room No. |No.|See fig.|Visit example.|Go to example.
+|The website is acme.|It is at acme.|Write to bob@mail.|Mail ann.lee@|Open www.|See https:|See https://example.
+|Use docs.python.|Use example.org/find?"""
+WHOLE = """Let me check that.|Here is an example.|I'm on it.|Look at this.|I am at home.|Take 2. |It is 42!
+|Is it 42?|Take 2 mg.|Visit example.com. |The answer is no.|I want to help.|Let me see|One moment...|Yes.
+|It is in Paris.|好的。"""
+
+
+@pytest.mark.parametrize(
+    ("language", "texts", "expected"),
+    [
+        ("en", MID_TOKEN, True),
+        ("en", WHOLE, False),
+        ("de", "Er kommt 3.|Bis 3. |Am 24.12.|Es kostet 3,|Mehr unter beispiel.|Siehe Nr.", True),
+        ("de", "Das war 1999. |Einen Moment.", False),
+        ("es", "Son 1.|Visita ejemplo.", True),
+    ],
+)
+def test_what_may_stop_inside_a_number_or_an_address(language, texts, expected):
+    texts = texts.replace("\n", "").split("|")
+    assert [text for text in texts if fed(text, language).may_be_mid_token != expected] == []
+
+
 @pytest.mark.parametrize("release", [Segmenter.flush, Segmenter.release])
 @pytest.mark.parametrize(
     ("markup", "expected"),

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Self
 
-from tts_server.errors import InvalidInput, TruncationWarning
+from tts_server.errors import InvalidInput, MarkupWarning, TruncationWarning
 from tts_server.library.loop_thread import LoopThread
 from tts_server.speech.events import Reason, SegmentEnded
 from tts_server.speech.options import Options
@@ -113,6 +113,7 @@ class _BaseStream:
         self._unread = None if isinstance(text, str) else text
         self._taking_text = threading.Lock()
         self._writer: asyncio.Task[None] | None = None
+        self._warned = 0
         self._stop = weakref.finalize(self, self._playback.close)
         if loop_thread.loaded.done():
             loop_thread.loaded.result()
@@ -152,6 +153,13 @@ class _BaseStream:
             return ""
         return utterance.output.text_heard(utterance.output.played if played is None else played)
 
+    def _warn_of_markup(self) -> None:
+        """Give the warnings that are new, on the reader's thread."""
+        found = list(self._playback.utterance.warnings) if self._playback.utterance else []
+        new, self._warned = found[self._warned :], len(found)
+        for warning in new:
+            warnings.warn(warning.message, MarkupWarning, stacklevel=3)
+
     def _ask_for_next(self) -> Future[bytes | SpokenSegment | None]:
         with self._taking_text:
             pieces, self._unread = self._unread, None
@@ -172,9 +180,11 @@ class Stream(_BaseStream):
         self._loop_thread.check_process()
         try:
             while self._stop.alive and (event := self._ask_for_next().result()) is not None:
+                self._warn_of_markup()
                 if isinstance(event, bytes):
                     return event
                 warn_of_truncation(event.text_start, event.text_end)
+            self._warn_of_markup()
             raise StopIteration
         except BaseException:
             self.close()
@@ -208,9 +218,11 @@ class AsyncStream(_BaseStream):
                 await self._loop_thread.until_loaded()
                 self._playback.open()
             while self._stop.alive and (event := await asyncio.wrap_future(self._ask_for_next())) is not None:
+                self._warn_of_markup()
                 if isinstance(event, bytes):
                     return event
                 warn_of_truncation(event.text_start, event.text_end)
+            self._warn_of_markup()
             raise StopAsyncIteration
         except BaseException:
             await self.close()

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from tts_server.errors import InvalidInput, TooLarge
 from tts_server.speech.options import Options
 from tts_server.text import Boundary, Pause, Segment, Segmenter, check_pauses
+from tts_server.text.writing_systems import WritingCheck
 
 SpeechItem = Segment | Pause
 
@@ -15,15 +16,18 @@ MAX_SECONDS_PER_CHARACTER = 2.0
 
 
 class ItemSplitter:
-    """A `Segmenter` for one text that adds the natural pauses, and enforces the limits on length.
+    """A `Segmenter` for one text that adds the natural pauses, and refuses what cannot be spoken.
 
     The text may be fed in pieces that are cut anywhere. Its audio may last `max_hours`, and the pauses that it asks
-    for may add up to `max_pause` seconds.
+    for may add up to `max_pause` seconds. `writing` checks that the voices can read it.
     """
 
-    def __init__(self, segmenter: Segmenter, options: Options, max_pause: float, max_hours: float) -> None:
+    def __init__(
+        self, segmenter: Segmenter, options: Options, max_pause: float, max_hours: float, writing: WritingCheck
+    ) -> None:
         self.segmenter = segmenter
         """For asking what text is buffered, and for changes of voice. Text must go through the methods here."""
+        self.writing = writing
         self._speed = options.speed
         # An untrimmed segment opens with a pause of its own.
         self._own_pause = 0.0 if options.trim_silence else JOIN_PAUSES[Boundary.SENTENCE]
@@ -46,9 +50,15 @@ class ItemSplitter:
     def flush(self) -> list[SpeechItem]:
         return self._with_pauses(self.segmenter.flush())
 
+    def end_speaker(self) -> list[SpeechItem]:
+        """End one line of a dialogue, and return its last items."""
+        return self._with_pauses(self.segmenter.finish())
+
     def drain(self) -> list[SpeechItem]:
         """End the text, and return its last items."""
-        return self._with_pauses(self.segmenter.finish())
+        items = self.end_speaker()
+        self.writing.finish()
+        return items
 
     def finish(self) -> list[SpeechItem]:
         """Like `drain`, but raises InvalidInput if the whole text gave no item."""
@@ -64,17 +74,26 @@ class ItemSplitter:
     def _with_pauses(self, found: list[SpeechItem]) -> list[SpeechItem]:
         items: list[SpeechItem] = []
         for item in found:
-            if isinstance(item, Pause):
-                self._paused += item.seconds
-            elif isinstance(self._previous, Segment) and (seconds := JOIN_PAUSES[item.boundary] - self._own_pause) > 0:
-                items.append(Pause(seconds / (item.style.speed or self._speed)))
+            if isinstance(item, Segment):
+                self.writing.add(item)
+                seconds = JOIN_PAUSES[item.boundary] - self._own_pause
+                if isinstance(self._previous, Segment) and seconds > 0:
+                    items.append(Pause(seconds / (item.style.speed or self._speed)))
+            elif not self._admit(item):
+                continue
             items.append(item)
             self._previous = item
         self.seconds += sum(map(self._seconds_of, items))
         check_duration(self.seconds, self._max_hours)
-        if self._paused > self._max_pause:
-            raise TooLarge(f"The pauses add up to more than {self._max_pause:g} s. Shorten them.", field="text")
         return items
+
+    def _admit(self, pause: Pause) -> bool:
+        """Count a pause. One that is past the limit is refused like a wrong tag, which a stream passes over."""
+        self._paused += pause.seconds
+        if self._paused > self._max_pause:
+            error = TooLarge(f"The pauses add up to more than {self._max_pause:g} s. Shorten them.", field="text")
+            self.segmenter.rules.reject(error)
+        return self._paused <= self._max_pause
 
     def _seconds_of(self, item: SpeechItem) -> float:
         return item.seconds if isinstance(item, Pause) else item.expected_seconds / (item.style.speed or self._speed)

@@ -50,7 +50,7 @@ class Playout:
                     yield filler
                 continue
             item = queue.pop()
-            if isinstance(item, Flushed):
+            if isinstance(item, Flushed | Filler):
                 yield item
             elif isinstance(item, Pause):
                 seconds, pause_sent = max(0.0, item.seconds - pause_sent), max(0.0, pause_sent - item.seconds)

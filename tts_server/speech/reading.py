@@ -13,6 +13,7 @@ from tts_server.documents import Document
 from tts_server.engines.voices import Voice, Voices, resolve_voice
 from tts_server.speech.options import Options
 from tts_server.text import TextRules, VoiceRules
+from tts_server.text.writing_systems import VoiceLanguages, WritingCheck, systems_of
 from tts_server.utils.language_codes import base_of, language_named
 
 # These are over a tenth of the words of English prose, and next to none in other languages.
@@ -44,9 +45,23 @@ def text_rules(
     )
 
 
-def book_options(settings: Settings, options: Options, document: Document, caller: Caller = ANONYMOUS) -> Options:
+def writing_check(voices: Voices, options: Options, *, streamed: bool = False) -> WritingCheck:
+    """The check that each voice can read its part. The request's `language` says that its voice speaks that too."""
+    own = voices.find(options.voice)
+
+    def find_voice(name: str | None) -> VoiceLanguages:
+        voice = own if name is None else voices.find(name)
+        languages = {voice.language, _voice_rules(voices, own, options.language, voice.name).language}
+        return VoiceLanguages(voice.name, languages if voice.is_language_known else ())
+
+    return WritingCheck(find_voice, streamed=streamed)
+
+
+def book_options(
+    settings: Settings, voices: Voices, options: Options, document: Document, caller: Caller = ANONYMOUS
+) -> Options:
     """The options with the document's language and the default markup filled in, for a book to keep."""
-    language = options.language or _declared_language(document)
+    language = options.language or _declared_language(document, voices.find(options.voice))
     return options.model_copy(update={"language": language, "markup": markup_for(settings, options, caller)})
 
 
@@ -70,13 +85,16 @@ def _voice_rules(voices: Voices, own: Voice, wanted: str | None, name: str) -> V
     return VoiceRules(voice.name, _language_for(voice, None if is_foreign else wanted), voice.tags)
 
 
-def _declared_language(document: Document) -> str | None:
+def _declared_language(document: Document, voice: Voice) -> str | None:
     """The language that a document declares, unless its text shows that to be left over from a template.
 
     Word and Calibre declare English, or the language of their menus, for whatever is written in them.
+    Nor does a language count whose script the voice cannot read: `writing_check` is to refuse that book.
     """
     declared = language_named(document.language)
-    return declared if declared and (base_of(declared) == "en") == _is_english(document.text) else None
+    if declared is None or (voice.is_language_known and not systems_of([declared]) <= systems_of([voice.language])):
+        return None
+    return declared if (base_of(declared) == "en") == _is_english(document.text) else None
 
 
 def _is_english(text: str) -> bool:

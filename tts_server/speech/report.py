@@ -1,6 +1,7 @@
-"""The record that operators get of an utterance: a count, a span and a log line. None of them holds its text."""
+"""The reports on an utterance: warnings for its caller, and for operators a count, a span and a log line."""
 
 import logging
+from collections.abc import Iterator
 
 from opentelemetry import context, trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
@@ -15,9 +16,27 @@ from tts_server.timing import to_ms
 
 logger = logging.getLogger(__name__)
 
+MAX_WARNINGS = 8
+
+
+class TextWarnings:
+    """The faults in a streamed text that the speech went on after. The first few that differ are kept."""
+
+    def __init__(self) -> None:
+        self._codes: dict[str, str] = {}  # By message. An error itself would keep its frames, and so the utterance.
+        self.count = 0
+
+    def add(self, error: TTSError) -> None:
+        self.count += 1
+        if len(self._codes) < MAX_WARNINGS:
+            self._codes[error.message] = error.code
+
+    def __iter__(self) -> Iterator[TTSError]:
+        return iter([TTSError(message, code=code) for message, code in self._codes.copy().items()])
+
 
 class UtteranceReport:
-    """The tracing span of one utterance, which `finish` ends, counts and logs."""
+    """The tracing span of one utterance, which `finish` ends, counts and logs. None of that holds its text."""
 
     def __init__(self, request: UtteranceRequest, voice: str, metrics: Metrics) -> None:
         self._request = request
@@ -27,7 +46,7 @@ class UtteranceReport:
         parent = TraceContextTextMapPropagator().extract(request.trace_headers, context.get_current())
         self.span = tracer.start_span("tts.utterance", parent)
 
-    def finish(self, reason: Reason, error: TTSError | None, characters: int, output: Output) -> None:
+    def finish(self, reason: Reason, error: TTSError | None, characters: int, warnings: int, output: Output) -> None:
         request = self._request
         self._metrics.count_ending(reason, error)
         fields = {
@@ -37,6 +56,7 @@ class UtteranceReport:
             "characters": characters,
             "segments": len(output.segments),
             "doubtful_segments": output.timeline.doubtful,
+            "warnings": warnings,
             "audio_ms": to_ms(output.duration),
             "first_audio_ms": None if output.first_audio is None else to_ms(output.first_audio),
             "reason": reason.value,
@@ -49,5 +69,7 @@ class UtteranceReport:
             self.span.set_status(trace.StatusCode.ERROR, error.code)
         self.span.end()
         outcome = f"{reason} ({error.code})" if error else reason
+        if warnings:
+            outcome = f"{outcome}, with {warnings} faults in its text passed over"
         sizes = output.duration, len(output.segments)
         logger.info("%s: %s, %.2f s of audio in %d segments", request.id, outcome, *sizes, extra={"fields": fields})

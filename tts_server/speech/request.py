@@ -31,7 +31,7 @@ class Delivery:
     silence_for_nothing: bool = False
     """Text with nothing to say, such as an emoji, gives a moment of silence in place of an error."""
     expires: bool = False
-    """When no more text comes in time, the input ends there, and that is no error."""
+    """When no more text comes for client_timeout, the input ends there, and that is no error."""
 
     @property
     def live(self) -> bool:
@@ -65,6 +65,6 @@ class UtteranceRequest:
     connection: int = 0
     """A number that all the utterances of one socket share, and no others."""
     text_timeout: float | None = None
-    """The longest wait for more text, in place of client_timeout."""
+    """The longest wait for more text, if the protocol has one of its own."""
     trace_headers: Mapping[str, str] = field(default_factory=dict)
     """The caller's `traceparent` and `tracestate`."""

@@ -14,6 +14,7 @@ from tts_server.errors import TTSError
 from tts_server.scheduling.scheduler import Scheduler
 from tts_server.speech.events import Flushed
 from tts_server.speech.items import SpeechItem
+from tts_server.speech.output import Filler
 from tts_server.speech.pacing import POLL_INTERVAL, Pacing
 from tts_server.speech.segment_task import SegmentTask, TaskContext
 from tts_server.speech.slot_lease import SlotLease, pause_needs_slot
@@ -30,7 +31,7 @@ TEXT_WAIT_THRESHOLD = 0.02
 
 
 class _QueueEntry(NamedTuple):
-    item: SegmentTask | Pause | Flushed
+    item: SegmentTask | Pause | Flushed | Filler
     needs_slot: bool
 
 
@@ -111,7 +112,7 @@ class SegmentQueue:
     def head_needs_slot(self) -> bool:
         return self._entries[0].needs_slot
 
-    def pop(self) -> SegmentTask | Pause | Flushed:
+    def pop(self) -> SegmentTask | Pause | Flushed | Filler:
         self.advanced.notify()
         return self._entries.popleft().item
 
@@ -157,7 +158,7 @@ class SegmentQueue:
         return None
 
     async def _entry_for(self, item: InputItem) -> _QueueEntry:
-        if isinstance(item, Flushed):
+        if isinstance(item, Flushed | Filler):
             return _QueueEntry(item, needs_slot=False)
         follows_cached, self._follows_cached = self._follows_cached, False
         if isinstance(item, Pause):

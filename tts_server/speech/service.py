@@ -18,7 +18,8 @@ from tts_server.speech.items import ItemSplitter, SpeechItem
 from tts_server.speech.metrics import Metrics
 from tts_server.speech.options import Options
 from tts_server.speech.quota import Quota
-from tts_server.speech.reading import text_rules
+from tts_server.speech.reading import text_rules, writing_check
+from tts_server.speech.report import TextWarnings
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.supervisor import Supervisor
 from tts_server.speech.text_input import TextInput, WholeText
@@ -33,6 +34,8 @@ MAX_TOTAL_PAUSE = 3_600.0
 # A turn that is running when its token expires accepts text for this much longer.
 # There must be a limit, since some dialects' turns last a whole call.
 TOKEN_GRACE = 60.0
+# How long an open turn waits for more text. A chat model may wait minutes for a tool, and an idle turn holds no slot.
+MAX_TEXT_WAIT = 3_600.0
 
 
 class Service(Supervisor):
@@ -63,21 +66,27 @@ class Service(Supervisor):
             request = replace(request, caller=self.keys.current(request.caller))
         options = request.options
         on_growth = partial(self.quota.charge_more, request.caller)
-        rules = replace(self.rules_for(options, request.caller), on_growth=on_growth)
+        warnings = TextWarnings()
+        # A whole text can be refused before it is spoken. One that is still being written must go on.
+        on_bad_markup = warnings.add if text is None else None
+        rules = replace(self.rules_for(options, request.caller), on_growth=on_growth, on_bad_markup=on_bad_markup)
+        max_wait = settings.client_timeout if request.delivery.expires else MAX_TEXT_WAIT
         text_input = TextInput(
             self.splitter(options, rules, max_pause=max_pause, max_hours=max_hours, streamed=text is None),
             max_length=settings.max_text_length if limited else math.inf,
-            timeout=request.text_timeout or (settings.client_timeout if limited else None),
+            timeout=request.text_timeout or (max_wait if limited else None),
             max_buffer=None if options.max_buffer_ms is None else options.max_buffer_ms / 1000,
+            max_stall=settings.client_timeout if limited else math.inf,
             delivery=request.delivery,
             charge=partial(self._charge, request.caller),
         )
         if isinstance(text, Sequence):
-            text_input.push_whole(text, markup=rules.markup)
+            text_input.push_whole(text)
         return Utterance(
             request,
             text_input,
             text if isinstance(text, AsyncGenerator) else text_input.items(),
+            warnings=warnings,
             voices=self.engine.voices,
             scheduler=self._scheduler,
             checker=Checker(request, rules.language, self.aligner, verbatim=self.engine.verbatim),
@@ -106,7 +115,9 @@ class Service(Supervisor):
         """
         assert self.capacity is not None
         seconds = min(self.engine.segment_seconds, self.capacity.max_seconds / CONTEXT_MARGIN)
-        return ItemSplitter(Segmenter(rules, max_seconds=seconds, streamed=streamed), options, max_pause, max_hours)
+        writing = writing_check(self.engine.voices, options, streamed=streamed)
+        segmenter = Segmenter(rules, max_seconds=seconds, streamed=streamed)
+        return ItemSplitter(segmenter, options, max_pause, max_hours, writing)
 
     def dictionary(self, name: str) -> Mapping[str, str]:
         """The pronunciations that another vendor's dictionary id selects."""

@@ -2,16 +2,19 @@
 
 import asyncio
 import math
-import re
 import time
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
+from tts_server.audio.pcm import silence
 from tts_server.errors import InvalidInput, TooLarge
 from tts_server.speech.events import Flushed
+from tts_server.speech.idle_timer import IdleTimer
 from tts_server.speech.items import ItemSplitter, SpeechItem, check_text
+from tts_server.speech.output import Filler
+from tts_server.speech.pacing import KEEP_ALIVE_SECONDS
 from tts_server.speech.request import Delivery
 from tts_server.text import Pause
 from tts_server.text.segment import Style
@@ -24,14 +27,10 @@ SILENCE_FOR_NOTHING = Pause(0.1)
 MAX_PENDING_ACKS = 1_000
 # A whole text up to this length has its markup checked before any of it is spoken.
 MAX_CHECKED_LENGTH = 10_000
-# Text that looks like a finished sentence is spoken after this many seconds without more.
-# That is longer than a chat model takes between two tokens, and too short for a listener to mind.
-FINISHED_IDLE = 0.3
-# After this many seconds without more, text that ends in a letter is assumed to end in a whole word.
-WORD_IDLE = 0.15
-_SPACE = re.compile(r"\s")
+# While text is held through a stall, a client with a timer gets a moment of silence this often.
+KEEP_ALIVE_INTERVAL = 1.25
 
-InputItem = SpeechItem | Flushed
+InputItem = SpeechItem | Flushed | Filler
 
 
 class VoicedText(NamedTuple):
@@ -67,6 +66,7 @@ class TextInput:
     """A buffer between a caller who pushes text and the segment queue, which reads it from `items`.
 
     `timeout` is the longest wait for more text, and `max_buffer` the longest that text waits for its sentence to end.
+    After `max_stall` without more text, whatever waits is spoken, and the input stays open.
     `charge` is called with the length of each pushed text, and may raise to refuse it.
     """
 
@@ -77,6 +77,7 @@ class TextInput:
         max_length: float,
         timeout: float | None,
         max_buffer: float | None,
+        max_stall: float = math.inf,
         delivery: Delivery,
         charge: Callable[[int], None],
     ) -> None:
@@ -85,11 +86,12 @@ class TextInput:
         self._segmenter.step = SLICE_LENGTH
         self._max_length = max_length
         self._timeout = math.inf if timeout is None else timeout
-        self._idle = _IdleTimer(max_buffer)
-        self._is_blank = True
-        self._has_tags = False
+        self._idle = IdleTimer(max_buffer)
+        self._max_stall = max_stall
+        self._has_tags = self._may_be_unreadable = False
         self._pending_acks = 0
         self._silence_for_nothing = delivery.silence_for_nothing
+        self._fills_waits = delivery.fills_waits
         self._expires = delivery.expires
         self._charge = charge
         self._pending: deque[_PendingInput | list[SpeechItem]] = deque()
@@ -99,9 +101,10 @@ class TextInput:
         self.is_whole = False
         self.ended = False
 
-    def push_whole(self, whole: WholeText, *, markup: bool) -> None:
+    def push_whole(self, whole: WholeText) -> None:
         text = joined(whole)
         self._check_length(text)
+        markup = self._segmenter.rules.markup
         check_text(text, markup=markup)
         self._charge(len(text))
         if isinstance(whole, str):
@@ -114,6 +117,7 @@ class TextInput:
                 self._append(_Control.END_OF_SPEAKER)
         self.end()
         self.is_whole, self._has_tags = True, markup and "<" in text
+        self._may_be_unreadable = self._splitter.writing.may_refuse(text)
 
     def push(self, text: str) -> None:
         if self.ended:
@@ -154,11 +158,12 @@ class TextInput:
         """Split a whole text in advance, so that it can be refused before any of it is spoken.
 
         This stops once the rest cannot pass the limit on audio, and raises TooLarge if the text does. A short text is
-        split to its end if it may have bad markup, or with `finish_if_short`. Returns the items if those are all.
+        split to its end if it may have bad markup, or with `finish_if_short`, and any text is if it may be in a script
+        that the voice cannot read. Returns the items if those are all.
         """
         items: list[SpeechItem] = []
         short = MAX_CHECKED_LENGTH if self._has_tags else SLICE_LENGTH if finish_if_short else 0
-        finish = self.length <= short
+        finish = self.length <= short or self._may_be_unreadable
         while (piece := self._pending[0]) is not _Control.END and not isinstance(piece, list):
             slices = len(self._pending) - 2  # The last two only end the text.
             if slices and not (finish or self._splitter.may_overrun(SLICE_LENGTH * slices)):
@@ -178,10 +183,8 @@ class TextInput:
         while True:
             if not self._pending:
                 gives_up_at = time.monotonic() + self._timeout
-                idle_timeout = self._idle.time_left(looks_finished=self._segmenter.looks_finished)
-                if idle_timeout < self._timeout and not await self._wait_for_more(idle_timeout):
-                    for item in self._release():
-                        yield item
+                async for item in self._wait_out_stall(gives_up_at):
+                    yield item
                 if not await self._wait_for_more(gives_up_at - time.monotonic()):
                     if not self._expires:
                         break
@@ -200,6 +203,22 @@ class TextInput:
         message = f"No text came for {self._timeout:g} s. End an utterance when its text is complete."
         raise InvalidInput(message, code="text_timeout")
 
+    async def _wait_out_stall(self, gives_up_at: float) -> AsyncGenerator[InputItem, None]:
+        """Wait for more text for as long as the waiting text may, and release that if none comes."""
+        segmenter = self._segmenter
+        if not segmenter.has_waiting_text:
+            return
+        due = self._idle.due_at(looks_finished=segmenter.looks_finished, may_be_mid_token=segmenter.may_be_mid_token)
+        interval = KEEP_ALIVE_INTERVAL if self._fills_waits and due < math.inf else math.inf
+        due = min(due, time.monotonic() + self._max_stall, gives_up_at)
+        while (time_left := due - time.monotonic()) > interval:
+            if await self._wait_for_more(interval):
+                return
+            yield Filler(silence(KEEP_ALIVE_SECONDS))
+        if not await self._wait_for_more(max(0.0, time_left)):
+            for item in self._release():
+                yield item
+
     def _read_on_if_behind(self) -> None:
         """The segmenter does a slice's work at a time. An empty piece has it go on with what it has buffered."""
         if self._segmenter.is_behind:
@@ -215,7 +234,6 @@ class TextInput:
 
     def _append_text(self, text: str) -> None:
         self.length += len(text)
-        self._is_blank = self._is_blank and not text.strip()
         for start in range(0, len(text), SLICE_LENGTH):
             self._append(text[start : start + SLICE_LENGTH])
 
@@ -245,7 +263,7 @@ class TextInput:
         self._idle.note_release()
         if control is _Control.END:
             return self._finish()
-        return self._splitter.drain() if control is _Control.END_OF_SPEAKER else self._splitter.flush()
+        return self._splitter.end_speaker() if control is _Control.END_OF_SPEAKER else self._splitter.flush()
 
     def _feed(self, piece: str) -> list[SpeechItem]:
         items = self._splitter.feed(piece)
@@ -262,47 +280,9 @@ class TextInput:
         return self._splitter.release()
 
     def _finish(self) -> list[SpeechItem]:
-        """The last items. Blank text is no error here: a turn in which a chat model only called a tool has none."""
-        if not (self._silence_for_nothing or self._is_blank):
+        """The last items. Streamed text may have nothing to say, as when a chat model only called a tool."""
+        if self.is_whole and not self._silence_for_nothing:
             return self._splitter.finish()
         items = self._splitter.drain()
         says_nothing = self.length > 0 and not self._splitter.seconds
         return [SILENCE_FOR_NOTHING] if self._silence_for_nothing and says_nothing else items
-
-
-class _IdleTimer:
-    """The timer after which streamed text is spoken although its sentence has not ended.
-
-    A sentence that looks finished waits a moment. Other text waits `max_buffer` seconds, or without that for ever.
-    """
-
-    def __init__(self, max_buffer: float | None) -> None:
-        self._max_buffer = math.inf if max_buffer is None else max_buffer
-        self._waiting_since = math.inf
-        self._fed_at = 0.0
-        self._waiting = ""
-
-    def note_release(self) -> None:
-        """The waiting text has been spoken."""
-        self._waiting_since, self._waiting = math.inf, ""
-
-    def note_waiting(self, text: str) -> None:
-        """`text` is all that waits now. A piece that adds nothing, as inside a tool call, restarts no timer."""
-        now = time.monotonic()
-        self._waiting_since = min(self._waiting_since, now)
-        if text != self._waiting:
-            self._fed_at, self._waiting = now, text
-
-    def time_left(self, *, looks_finished: bool) -> float:
-        """Seconds until the waiting text is spoken, if no more comes."""
-        due = self._waiting_since + self._max_buffer
-        if self._waiting[-1:].isalnum():
-            due = max(due, self._fed_at + min(self._max_buffer, WORD_IDLE))
-        if looks_finished:
-            due = min(due, self._fed_at + FINISHED_IDLE)
-        return max(0.0, due - time.monotonic())
-
-    def overdue_until(self, piece: str) -> int | None:
-        """If text has waited too long although more keeps coming, the offset in `piece` at which to cut it."""
-        is_overdue = time.monotonic() >= self._waiting_since + self._max_buffer
-        return space.start() if is_overdue and (space := _SPACE.search(piece)) else None

@@ -19,7 +19,7 @@ from tts_server.speech.output import Output
 from tts_server.speech.pacing import Pacing
 from tts_server.speech.playout import Playout
 from tts_server.speech.quota import Quota
-from tts_server.speech.report import UtteranceReport
+from tts_server.speech.report import TextWarnings, UtteranceReport
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.segment_queue import SegmentQueue
 from tts_server.speech.segment_task import TaskContext
@@ -43,6 +43,7 @@ class Utterance:
         text: TextInput,
         items: AsyncGenerator[InputItem, None],
         *,
+        warnings: TextWarnings,
         voices: Voices,
         scheduler: Scheduler,
         checker: Checker,
@@ -54,6 +55,7 @@ class Utterance:
     ) -> None:
         delivery, admission = request.delivery, scheduler.admission
         self.request = request
+        self.warnings = warnings
         self._text = text
         self._quota = quota
         self._max_hours = max_hours
@@ -194,7 +196,7 @@ class Utterance:
         if reason in (Reason.CANCELLED, Reason.ERROR):  # Otherwise its audio plays on, and `heard_text` may be asked.
             self._context.checker.stop()
         self._settle_charge()
-        self._report.finish(reason, error, self._text.length, self.output)
+        self._report.finish(reason, error, self._text.length, self.warnings.count, self.output)
 
     def _settle_charge(self) -> None:
         """An utterance that failed before any audio costs its caller nothing."""

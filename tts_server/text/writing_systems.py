@@ -139,7 +139,7 @@ class WritingCheck:
     def _tally_of(self, voice: str | None) -> _Tally:
         if voice not in self._tallies:
             found = self._find_voice(voice)
-            self._tallies[voice] = _Tally(found.name, _systems_of(found.languages))
+            self._tallies[voice] = _Tally(found.name, systems_of(found.languages))
         return self._tallies[voice]
 
     def _judge(self, tally: _Tally, fewest: int) -> None:
@@ -158,7 +158,7 @@ def _count_words(text: str) -> Counter[str]:
     return Counter(str(word.lastgroup) for word in _OTHER_WORD.finditer(text))
 
 
-def _systems_of(languages: Collection[str]) -> frozenset[str]:
+def systems_of(languages: Collection[str]) -> frozenset[str]:
     """A voice may read anything if its language is not known here, or if the code names a script, as az-Arab does."""
     bases = set(map(base_of, languages))
     if not bases or bases - _KNOWN_LANGUAGES or any(map(_NAMED_SYSTEM.search, languages)):

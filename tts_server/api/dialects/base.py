@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 
+from tts_server.api.errors import describe
 from tts_server.engines.voices import Voices, resolve_voice
 from tts_server.errors import TTSError
 from tts_server.speech.options import Options
@@ -63,6 +64,11 @@ class VoiceId(ForeignModel):
 def wanted_voice(voices: Voices, given: str | VoiceId | None) -> str | None:
     """Our name for the voice that a client gave. None leaves the choice to the server."""
     return None if given is None else resolve_voice(voices, given.id if isinstance(given, VoiceId) else given)
+
+
+def warnings_of(utterance: Utterance) -> dict[str, object]:
+    """The field of a turn's last message that tells of wrong markup. Clients fail on a message of an unknown type."""
+    return {"warnings": [*map(describe, utterance.warnings)]} if utterance.warnings.count else {}
 
 
 def to_base64(data: bytes) -> str:

@@ -25,10 +25,12 @@ from tts_server.api.dialects.base import (
 )
 from tts_server.api.errors import OutOfOrder, concerns_one_request, describe, documented
 from tts_server.api.transport.conversation import Turn
+from tts_server.api.transport.format_fields import check_format_fields
 from tts_server.api.transport.replies import AUDIO_REPLY, spoken_stream
 from tts_server.api.transport.requests import json_body, read_json, ready_service_of
 from tts_server.api.transport.websocket import JsonObject, KeyedConversation, SocketFrame
 from tts_server.audio.formats import Encoding, FormatName, SampleType
+from tts_server.config.tables import Markup
 from tts_server.engines.voices import Voices
 from tts_server.errors import InvalidInput, TTSError
 from tts_server.speech.events import Reason, UtteranceEvent
@@ -53,9 +55,11 @@ class _DeepgramQuery(ForeignModel):
     """The voice."""
     sample_rate: SampleRate | None = None
     speed: Speed | None = None
+    markup: Markup | None = None
 
     def options(self, voices: Voices) -> Options:
-        return parse(Options, {"voice": wanted_voice(voices, self.model or None), "speed": self.speed or 1.0})
+        voice = wanted_voice(voices, self.model or None)
+        return parse(Options, {"voice": voice, "speed": self.speed or 1.0, "markup": self.markup})
 
     def _rate_for(self, encoding: str) -> int:
         return self.sample_rate or _DEFAULT_RATES[encoding]
@@ -167,6 +171,7 @@ class _DeepgramConversation(KeyedConversation[_DeepgramTurn]):
         query = parse(_SocketQuery, dict(websocket.query_params))
         self._options = query.options(self.service.engine.voices)
         self._encoding = query.audio_encoding()
+        check_format_fields(self._encoding, websocket.query_params)
         self._unflushed: _DeepgramTurn | None = None
         """The turn that takes text. It stays here if it fails, so that the rest of its text is dropped."""
         self._flush_numbers, self._clear_numbers = itertools.count(), itertools.count()
@@ -181,6 +186,7 @@ class _DeepgramConversation(KeyedConversation[_DeepgramTurn]):
         elif self.is_closing:
             raise OutOfOrder("The socket is closing. Open another to say more.")
         elif kind == "Speak":
+            check_format_fields(self._encoding, message)
             self._write(parse(DeepgramSpeechRequest, message).text)
         elif kind == "Flush":
             self._flush()
@@ -203,6 +209,7 @@ class _DeepgramConversation(KeyedConversation[_DeepgramTurn]):
     def on_end(self, turn: _DeepgramTurn) -> None:
         if turn.utterance.reason is Reason.CANCELLED:  # Pipecat would give a late Flushed to its next turn.
             return
+        self.connection.post(*(_problem_frame("Warning", warning) for warning in turn.utterance.warnings))
         if error := turn.utterance.error:
             # The SDK and Pipecat know only the first, and LiveKit fails a turn only on the second.
             self.connection.post(_problem_frame("Warning", error), _problem_frame("Error", error))

@@ -12,6 +12,7 @@ from tts_server.api.dialects.base import (
     SPEECH_ERRORS,
     Dialect,
     ForeignModel,
+    SampleRate,
     Speed,
     VoiceId,
     server_sent_event,
@@ -24,9 +25,11 @@ from tts_server.api.errors import describe, documented, status_of
 from tts_server.api.transport.replies import AUDIO_REPLY, audio_bytes, spoken_file, spoken_stream
 from tts_server.api.transport.requests import json_body, read_json, ready_service_of, service_of
 from tts_server.audio.formats import FormatName
+from tts_server.config.tables import Markup
 from tts_server.errors import InvalidInput, TTSError
 from tts_server.speech.options import MAX_INSTRUCTIONS, Options, parse
 from tts_server.speech.utterance import Utterance
+from tts_server.utils.language_codes import language_named
 
 router = APIRouter(tags=["OpenAI"])
 
@@ -57,6 +60,11 @@ class OpenAISpeechRequest(ForeignModel):
     stream_format: Literal["audio", "sse"] | None = None
     stream: bool | None = None
     """false gives a finished file, with exact sizes in its header."""
+    sample_rate: SampleRate | None = None
+    """This and the fields after it are our own options, which OpenAI lacks."""
+    bitrate: int | None = None
+    language: str | None = None
+    markup: Markup | None = None
 
 
 class OpenAIError(BaseModel):
@@ -125,7 +133,8 @@ async def create_speech(request: Request) -> Response:
     # Most models ignore instructions, so their length alone is no reason to refuse a request.
     instructions = (body.instructions or "")[:MAX_INSTRUCTIONS] or None
     given = {"voice": voice, "instructions": instructions, "speed": body.speed or 1.0, "format": body.response_format}
-    options = parse(Options, given)
+    own = body.model_dump(include={"sample_rate", "bitrate", "markup"})
+    options = parse(Options, given | own | {"language": language_named(body.language)})
     encoding = options.encoding("mp3")
     if body.stream_format == "sse":
         return spoken_stream(request, body.input, options, encoding, _events, EVENT_STREAM)

@@ -17,6 +17,7 @@ from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, Synthesize
 from tts_server.api.errors import ClientGone, OutOfOrder, RequestTimeout, TooManySockets, public_message
 from tts_server.api.middleware import bytes_for_text, check_body_size
 from tts_server.api.transport.conversation import Conversation, DuplexConnection, Turn
+from tts_server.api.transport.format_fields import check_format_fields
 from tts_server.api.transport.listening import ACCEPTED_AT_ONCE, BACKLOG, is_loopback, listen
 from tts_server.api.transport.requests import parse_json_object
 from tts_server.audio.formats import PLAIN_PCM
@@ -29,7 +30,7 @@ from tts_server.speech.options import Options, parse
 from tts_server.speech.request import SOCKET, new_request_id
 from tts_server.speech.service import Service
 from tts_server.speech.utterance import Utterance
-from tts_server.utils.language_codes import base_of
+from tts_server.utils.language_codes import base_of, language_named
 
 logger = logging.getLogger(__name__)
 
@@ -37,6 +38,8 @@ PROGRAM = "tts-server"
 AUDIO_FORMAT = {"rate": SAMPLE_RATE, "width": BYTES_PER_SAMPLE, "channels": 1}
 LINGER = 1.0
 READ_SIZE = 2**16
+# How long a stream waits for more text, as while a tool runs. The protocol has no ping to find a dead client by.
+MAX_STREAM_WAIT = 600.0
 # A TimeoutError is an OSError, and uvloop raises RuntimeError for a connection that it has closed.
 _WRITE_FAILURES = (OSError, RuntimeError)
 
@@ -116,7 +119,7 @@ class WantedVoice(BaseModel):
     language: str | None = None
 
     def among(self, voices: Voices) -> str | None:
-        """The name to ask for. A language counts only without a name, and its region does not count."""
+        """The name to ask for. A language chooses the voice only without a name, and its region does not count."""
         if self.name or not self.language:
             return self.name or None
         for voice in (voices.default, *voices):
@@ -130,8 +133,14 @@ class _TextData(BaseModel):
     text: str
 
 
-class _VoiceData(BaseModel):
+class _OpeningData(BaseModel):
     voice: WantedVoice | None = None
+    text_format: str | None = None
+
+    def options(self, voices: Voices) -> Options:
+        wanted, markup = self.voice or WantedVoice(), "auto" if self.text_format == "ssml" else None
+        language = language_named(wanted.language)
+        return parse(Options, {"voice": wanted.among(voices), "language": language, "markup": markup})
 
 
 @dataclass(eq=False)
@@ -167,6 +176,7 @@ class _WyomingConversation(Conversation[WyomingEvent, Eventable, _WyomingTurn]):
             if self._stream:
                 raise OutOfOrder("A stream is already open. Send synthesize-stop first.")
             self._stream = self._open(message, None)
+            self._expect_text()
         elif SynthesizeChunk.is_type(message.type):
             self._open_stream().push_text(parse(_TextData, message.data).text)
         elif SynthesizeStop.is_type(message.type):
@@ -211,15 +221,23 @@ class _WyomingConversation(Conversation[WyomingEvent, Eventable, _WyomingTurn]):
             self.connection.post(SynthesizeStopped())
 
     def _open(self, message: WyomingEvent, text: str | None) -> Utterance:
-        wanted = parse(_VoiceData, message.data).voice
-        options = parse(Options, {"voice": wanted and wanted.among(self.service.engine.voices)})
-        self.begin(turn := _WyomingTurn(self.speak(options, SOCKET, PLAIN_PCM, text), streamed=text is None))
-        return turn.utterance
+        check_format_fields(PLAIN_PCM, message.data)
+        options = parse(_OpeningData, message.data).options(self.service.engine.voices)
+        utterance = self.speak(options, SOCKET, PLAIN_PCM, text, text_timeout=MAX_STREAM_WAIT)
+        self.begin(_WyomingTurn(utterance, streamed=text is None))
+        return utterance
 
     def _open_stream(self) -> Utterance:
         if not self._stream:
             raise OutOfOrder("No stream is open. Send synthesize-start first.")
+        self.stop_idle_timer()
         return self._stream
+
+    def _expect_text(self) -> None:
+        """Connections are few and need no key, so only a stream that has had text may keep one for long."""
+        timeout = self.service.settings.client_timeout
+        message = f"No text came for {timeout:g} s. Start a stream when its first text is ready."
+        self.expect_turn(timeout, InvalidInput(message, code="text_timeout"))
 
     def _expect_request(self) -> None:
         timeout = self.service.settings.client_timeout

@@ -181,7 +181,7 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
         except* ClientGone:
             pass
         finally:
-            self._stop_idle_timer()
+            self.stop_idle_timer()
             for turn in self.turns:
                 turn.utterance.cancel()
 
@@ -210,7 +210,7 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
         return self.service.speak(request, text)
 
     def begin(self, turn: AnyTurn) -> None:
-        self._stop_idle_timer()
+        self.stop_idle_timer()
         self.turns.append(turn)
         if turn.channel not in self._busy_channels:
             self._busy_channels.add(turn.channel)
@@ -243,10 +243,10 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
 
     def expect_turn(self, seconds: float, error: TTSError) -> None:
         """Hang up with `error` unless a turn begins within this time."""
-        self._stop_idle_timer()
+        self.stop_idle_timer()
         self._idle_timer = asyncio.get_running_loop().call_later(seconds, self.hang_up, error)
 
-    def _stop_idle_timer(self) -> None:
+    def stop_idle_timer(self) -> None:
         if self._idle_timer:
             self._idle_timer.cancel()
 

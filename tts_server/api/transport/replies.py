@@ -13,6 +13,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
+from tts_server.api.transport.format_fields import check_format_fields
 from tts_server.api.transport.requests import speak, while_connected
 from tts_server.audio.formats import FORMATS, PLAIN_PCM, Encoding
 from tts_server.books.saving import save
@@ -50,6 +51,7 @@ def spoken_stream(
 
     The status goes out with the first piece, so a failure before that is an ordinary error reply.
     """
+    _check_format(request, encoding)
     utterance = speak(request, text, options, HTTP_STREAM, encoding)
     return _SpokenStream(request, utterance, render, media_type or encoding.format.media_type)
 
@@ -101,6 +103,7 @@ class SpokenFile(FileResponse):
 
 async def spoken_file(request: Request, text: WholeText, options: Options, encoding: Encoding) -> SpokenFile:
     """A reply with the finished speech. It goes through a temporary file, so that a long text costs no memory."""
+    _check_format(request, encoding)
     utterance = speak(request, text, options, HTTP_FILE, PLAIN_PCM)
     try:
         folder = tempfile.TemporaryDirectory(dir=own_folder())
@@ -119,6 +122,10 @@ async def spoken_file(request: Request, text: WholeText, options: Options, encod
 
 def outcome_headers(reason: str, doubtful_segments: int) -> dict[str, str]:
     return {"X-Finish-Reason": reason, "X-Doubtful-Segments": str(doubtful_segments)}
+
+
+def _check_format(request: Request, encoding: Encoding) -> None:
+    check_format_fields(encoding, request.query_params, getattr(request.state, "body_fields", {}))
 
 
 def _json_pieces(audio: BinaryIO, name: str, other_fields: Callable[[], Mapping[str, object]]) -> Iterator[bytes]:

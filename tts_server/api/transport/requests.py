@@ -50,7 +50,8 @@ def speak(request: Request, text: WholeText, options: Options, delivery: Deliver
 
 async def read_json(request: Request, model: type[Model]) -> Model:
     """The body as `model`, whatever its Content-Type: `curl -d` calls JSON a form."""
-    return parse(model, parse_json_object(await request.body()))
+    request.state.body_fields = fields = parse_json_object(await request.body())
+    return parse(model, fields)
 
 
 def parse_json_object(data: str | bytes) -> dict[str, Any]:

@@ -30,6 +30,8 @@ _ORDINAL_OR_DAY = re.compile(r"\d{1,2}(?:\.[-–/]?\d{1,2}){0,2}")
 _ROMAN = re.compile(r"[IVX]{1,7}")
 _OLD_MONEY = re.compile(r"£\d[\d,]*|\d[\d,½¼¾]*[lsd]")
 _SHILLINGS_OR_PENCE = re.compile(r"\d{1,2}[½¼¾]?[sd]")
+_FACTORIAL = re.compile(r"(?:\d|(?<![^\W\d])[nkmrx]|\w\)|(?<=[(/])\w)!\Z")
+_GLUING_DASH = re.compile(r"—|(?<=[^\W\d]|\))[-–](?=\d)")
 _DOTTED = re.compile(r"[^\W\d]|(?:[^\W\d]{1,2}\.-?)+[^\W\d]")
 _OPENING_TIME = re.compile(r"\W*(?:At|By|Around|About|Before|After|Until|From)(?:\s+about)?\s+[\d:]+\s*[ap]\.m")
 
@@ -52,15 +54,16 @@ _SHORT_FORMS = frozenset(UNAMBIGUOUS) | words(
     ft yd mi lb lbs oz pt qt gal tsp tbsp Tbsp hr hrs mins sec secs yr yrs mo wk kg km cm mm mph
     &c abbr acct addr adj admin alt amt apt asst ave blvd bldg cal co corp ct dec deg dept diam dist div doz dr ea ed
     eq equiv feb hwy inc intl jan jr jul ln ltd med mfg mgmt mgr mos msg mt natl nov num oct orig pcs pg pkg pkt pl
-    prev prof pts rd recd ref reg req resp rm sept sr st std ste tbs tel temp thurs tues ver viz wks wt yds aug apr"""
+    prev prof pts rd recd ref reg req resp rm sept sr st std ste tbs tel temp thurs tues ver viz wks wt yds aug apr
+    mil mln bn mn"""
 )
 """Abbreviations after which the next word tells whether the sentence goes on."""
 _SHORT_FORMS_IN = {
-    "de": words("Art Chr Dez Fr Mio Min Mrd Mär Okt Std Stk Tsd max"),
-    "es": words("abr ago dic ene"),
-    "fr": words("art avr déc ex févr janv juil"),
+    "de": words("Art Chr Dez Fr Mio Min Mrd Mär Okt Std Stk Tsd max Mill Mia Bio"),
+    "es": words("abr ago dic ene mill bill"),
+    "fr": words("art avr déc ex févr janv juil Mio Mds Mrd"),
     "hi": words("कि.मी कि.ग्रा से.मी"),
-    "it": words("dic ecc gen ott"),
+    "it": words("dic ecc gen ott mld"),
 }
 
 
@@ -68,6 +71,7 @@ _EXCLAIMED = words("Ah Aha Alack Alas Eh Ha Hark Jeopardy Lo O Oh Oklahoma Olive
 """Cries and names after whose mark a sentence often goes on."""
 
 _AFTER_A_TIME = frozenset((*MONTHS, *WEEKDAYS, "Eastern", "Central", "Mountain", "Pacific"))
+_SCALES = words("mil mln bn mn Tsd Mio Mill Mrd Mia Bio mill bill mld Mds")
 _OFTEN_LAST = words("etc no")
 _ALSO_WORDS = words("Jan Mar Apr Jun Sat Sun Wed Al Ed")
 _LETTERED = words(
@@ -89,6 +93,19 @@ _GERMAN_ARTICLES = words(
     jedem jeden jeder jedes mein meine meinem meinen meiner sein seine seinem seinen seiner unser unsere unserem"""
 )
 
+_OPEN_NUMBER = re.compile(r"(?:\d[.,:/'’–-]?|\d[,:]? |[$€£¥₹#]\.?|(?<!\S)[-−+]?\.)\Z")
+_OPEN_ADDRESS = re.compile(r"(?i)[\w.]@|://|\b(?:www\.|https?:)|\w[./\\_]\w")
+# The first part of an address is a plain word, so only the words before it can tell.
+_ANNOUNCED_NAME = re.compile(
+    r"(?i)(?:\b(?:visit[aez]*|besuchen?(?: sie)?|unter|at|on|via|from|see|open|try|check out|e-?mail|named|called"
+    r"|(?:go|going|head|over|navigate|in|on|write|mail|sent|it) to|(?:site|website|address|link|url|domain|file|mail)"
+    r" (?:is|es|est|ist|è))|:) [*_`(]*(?P<name>[^\W\d][\w-]+)\.\Z"
+)
+_NO_NAMES = words(
+    """again all first her here him home it last me night now once one that them there these this those time today
+    tomorrow us work you"""
+)
+
 
 def ends_sentence(before: str, after: str, language: str, *, final: bool) -> bool | None:
     """Whether a sentence ends at the space between `before` and `after`, or None while only more text can tell.
@@ -104,6 +121,10 @@ def ends_sentence(before: str, after: str, language: str, *, final: bool) -> boo
     earlier = before[: len(before) - len(last)]
     is_full_stop = mark == "." and ending.start() > 0
     is_bare_cry = mark[-1] not in ".…" and not ending["tail"]
+    if _FACTORIAL.search(last):
+        if following := after.lstrip()[:1]:
+            return following not in "=+-−×*/÷·<>≈≤≥" and not following.islower()
+        return True if final else None
     if is_full_stop:
         if _is_never_last(word, language) or (not earlier and _LIST_NUMBER.fullmatch(last[: ending.start()])):
             return False
@@ -112,6 +133,8 @@ def ends_sentence(before: str, after: str, language: str, *, final: bool) -> boo
     elif is_bare_cry and not _may_be_a_name(word, earlier, language):
         return True
 
+    if is_full_stop and word in _SCALES and after.lstrip().startswith(tuple("$€£¥₹₩")):
+        return False
     upcoming = _NEXT_WORD.match(after)
     if upcoming is None or not upcoming["word"]:
         return True if final else None
@@ -146,6 +169,20 @@ def looks_finished(text: str, language: str) -> bool:
     if word.islower() and word not in _OFTEN_LAST and _is_short_form(word, language):
         return False
     return bool(ends_sentence(text, "Xavier went on", language, final=True))
+
+
+def may_be_mid_token(text: str, language: str) -> bool:
+    """Whether what comes next may belong to a number or an address at the end of `text`, and change how it is read."""
+    text = text[-_LOOKBACK:].replace(GAP, "")
+    if _OPEN_NUMBER.search(text[-LOOKAHEAD:]) or (text[-1:] in ".:?@/" and _OPEN_ADDRESS.search(_last_word(text))):
+        return True
+    if (name := _ANNOUNCED_NAME.search(text)) and name["name"].lower() not in _NO_NAMES:
+        return True
+    text = text.rstrip()
+    if not text.endswith("."):
+        return False
+    is_ordinal = language in DOTS_ITS_ORDINALS and _ORDINAL_OR_DAY.fullmatch(_last_word(text)[:-1])
+    return bool(is_ordinal) or not ends_sentence(text, "5 more", language, final=True)
 
 
 def _as_spoken(before: str) -> str:
@@ -214,6 +251,8 @@ def _ends_after_number(previous: str, following: str) -> bool:
 
 def _ends_after_short_form(previous: str, word: str, upcoming: re.Match[str], language: str) -> bool:
     following = upcoming["word"]
+    if word in _SCALES and following.isupper() and len(following) == 3:  # a currency's code
+        return False
     if following[0].isdecimal():
         return word == "no" and previous in ("is", "was", "said", "says", "say", "or", "voted", "que")
     if len(following) == 1 and upcoming["after"] == ".":
@@ -249,7 +288,7 @@ def _last_word(text: str) -> str:
 
 def _bare(word: str) -> str:
     """Without opening punctuation, or a word or number that is glued on before it: "7a.m" gives "a.m"."""
-    word = word.rpartition("—")[2].lstrip(_OPENERS)
+    word = _GLUING_DASH.split(word)[-1].lstrip(_OPENERS)
     return word[-3:] if word.lower().endswith(("a.m", "p.m")) else word
 
 

@@ -20,7 +20,7 @@ from tts_server.text.rules import TextRules
 from tts_server.text.segment import MAX_SPEED, MAX_VOLUME, MIN_SPEED, PLAIN, Boundary, Pause, Segment, SourceMap, Style
 from tts_server.text.split.blocks import BlockReader, LayoutItem
 from tts_server.text.split.duration import SLOWEST_CHARACTER, TICKS_PER_SECOND
-from tts_server.text.split.endings import looks_finished
+from tts_server.text.split.endings import looks_finished, may_be_mid_token
 from tts_server.text.split.markup.cursor import FlushReason
 from tts_server.text.split.markup.reader import MarkupReader
 from tts_server.text.split.packer import PackedSegment, Packer
@@ -85,8 +85,16 @@ class Segmenter:
     @property
     def looks_finished(self) -> bool:
         """Whether the waiting text seems to end with its sentence, though only what follows can tell for sure."""
-        language = base_of(language_of(self._changes.style, self.rules))
-        return self.has_waiting_text and looks_finished(self.waiting_text, language)
+        return self.has_waiting_text and looks_finished(self.waiting_text, self._latest_language)
+
+    @property
+    def may_be_mid_token(self) -> bool:
+        """Whether the waiting text may stop inside a number or an address."""
+        return may_be_mid_token(self.waiting_text, self._latest_language)
+
+    @property
+    def _latest_language(self) -> str:
+        return base_of(language_of(self._changes.style, self.rules))
 
     def keep_apart(self, offsets: Iterable[int]) -> None:
         """Pack no sentences together across these places in the text."""

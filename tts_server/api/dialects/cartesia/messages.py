@@ -16,14 +16,17 @@ from tts_server.api.dialects.base import (
     Volume,
     to_base64,
     wanted_voice,
+    warnings_of,
 )
 from tts_server.api.errors import describe, status_of
 from tts_server.api.transport.websocket import JsonObject
 from tts_server.audio.formats import Encoding, SampleType
+from tts_server.config.tables import Markup
 from tts_server.errors import InvalidInput, TTSError
-from tts_server.speech.events import Flushed, Reason, SegmentStarted, UtteranceEvent, WordsTimed
+from tts_server.speech.events import Flushed, SegmentStarted, UtteranceEvent, WordsTimed
 from tts_server.speech.options import Options, parse
 from tts_server.speech.service import Service
+from tts_server.speech.utterance import Utterance
 from tts_server.timing import SpokenSegment, SpokenWord
 
 MAX_ID_LENGTH = 256
@@ -73,6 +76,7 @@ class Generation(ForeignModel):
     speed: Literal["slow", "normal", "fast"] | None = None
     pronunciation_dict_id: str | None = None
     """The name of one of the server's dictionaries."""
+    markup: Markup | None = None
 
     @field_validator("voice", mode="before")
     @classmethod
@@ -84,11 +88,14 @@ class Generation(ForeignModel):
     def options(self, service: Service, **more: object) -> Options:
         config = self.generation_config or _GenerationConfig()
         reading = None if self.normalization in ("auto", "off") else self.normalization
+        # LiveKit and Pipecat send this unless they are told otherwise, so it is nobody's choice.
+        language = None if self.language == "en" else self.language
         values = {
             "voice": wanted_voice(service.engine.voices, self.voice),
             "speed": config.speed or _SPEEDS[self.speed or "normal"],
             "volume": 1.0 if config.volume is None else config.volume,
-            "language": reading or self.locale or self.language,
+            "language": reading or self.locale or language or None,
+            "markup": self.markup,
             "normalize_text": self.normalization != "off",
         }
         options = parse(Options, values | more)
@@ -147,9 +154,10 @@ class ContextReplies:
             self._punctuator.begin(event.segment)
         return []
 
-    def done(self, reason: Reason | None) -> JsonObject:
+    def done(self, utterance: Utterance) -> JsonObject:
         about = {"type": "done", "context_id": self.context_id}
-        return {**about, "status_code": HTTPStatus.OK, "done": True, "finish_reason": reason}
+        outcome = {"finish_reason": utterance.reason, **warnings_of(utterance)}
+        return {**about, "status_code": HTTPStatus.OK, "done": True, **outcome}
 
     def _reply(self, kind: str, **fields: object) -> JsonObject:
         about = {"type": kind, "context_id": self.context_id, "flush_id": self._flush_id}

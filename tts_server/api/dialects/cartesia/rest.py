@@ -60,7 +60,7 @@ async def _events(replies: ContextReplies, utterance: Utterance) -> AsyncGenerat
         if has_begun:  # Otherwise it can still be an ordinary error reply.
             yield server_sent_event(error_reply(error, replies.context_id, utterance.request.id))
         raise
-    yield server_sent_event(replies.done(utterance.reason))
+    yield server_sent_event(replies.done(utterance))
 
 
 class CartesiaLocale(BaseModel):

@@ -13,6 +13,7 @@ from tts_server.api.dialects.base import CANCELLING_AGENT, ForeignModel, takes_t
 from tts_server.api.dialects.cartesia.messages import MAX_ID_LENGTH, ChunkedGeneration, ContextReplies, error_reply
 from tts_server.api.errors import concerns_one_request
 from tts_server.api.transport.conversation import Turn
+from tts_server.api.transport.format_fields import check_format_fields
 from tts_server.api.transport.websocket import JsonObject, KeyedConversation, SocketFrame
 from tts_server.errors import TTSError
 from tts_server.speech.events import Reason, UtteranceEvent
@@ -57,6 +58,7 @@ class _CartesiaConversation(KeyedConversation[_CartesiaContext]):
     def __init__(self, websocket: WebSocket) -> None:
         super().__init__(websocket)
         self._request_id: str = websocket.state.request_id
+        self._query = websocket.query_params
         self._failed: deque[str | None] = deque(maxlen=self.max_turns)
         """Contexts that failed before their last message. What is still on its way must not open them again."""
 
@@ -65,7 +67,10 @@ class _CartesiaConversation(KeyedConversation[_CartesiaContext]):
         if message.cancel:
             self._cancel(message.context_id)
         elif message.context_id not in self._failed:
-            self._write(self._find_open(message.context_id) or self._open(parse(_ContextOpening, fields)), message)
+            context = self._find_open(message.context_id)
+            if context and message.transcript.strip():
+                check_format_fields(context.utterance.request.encoding, fields)
+            self._write(context or self._open(fields), message)
         if message.context_id in self._failed and (message.cancel or not message.continues):
             self._failed.remove(message.context_id)
 
@@ -94,16 +99,18 @@ class _CartesiaConversation(KeyedConversation[_CartesiaContext]):
         if utterance.error:
             self._report(utterance.error, turn.replies.context_id, utterance.request.id, continues=turn.continues)
         elif utterance.reason is not Reason.CANCELLED:
-            self.connection.post(turn.replies.done(utterance.reason))
+            self.connection.post(turn.replies.done(utterance))
 
     def _find_open(self, context_id: str | None) -> _CartesiaContext | None:
         """The context of that id that still takes text."""
         named = (turn for turn in self.turns if turn.channel == context_id)
         return next((turn for turn in named if turn.continues and takes_text(turn.utterance)), None)
 
-    def _open(self, opening: _ContextOpening) -> _CartesiaContext:
+    def _open(self, fields: JsonObject) -> _CartesiaContext:
+        opening = parse(_ContextOpening, fields)
+        check_format_fields(encoding := opening.encoding(), self._query, fields)
         delay = DEFAULT_BUFFER_MS if opening.max_buffer_delay_ms is None else opening.max_buffer_delay_ms
-        utterance = self.speak(opening.options(self.service, max_buffer_ms=delay), CANCELLING_AGENT, opening.encoding())
+        utterance = self.speak(opening.options(self.service, max_buffer_ms=delay), CANCELLING_AGENT, encoding)
         # An id is a channel, since two streams under one id could not be told apart.
         self.begin(
             context := _CartesiaContext(

@@ -9,11 +9,12 @@ from tts_server.alignment.characters import CharacterTimer, TimedCharacters
 from tts_server.api.dialects.base import ForeignModel, Seed, Speed
 from tts_server.api.errors import close_code_of, describe
 from tts_server.audio.formats import Encoding
-from tts_server.config.tables import merge_pronunciations
+from tts_server.config.tables import Markup, merge_pronunciations
 from tts_server.errors import InvalidInput, TTSError
 from tts_server.speech.events import SegmentEnded, SegmentStarted, UtteranceEvent, WordsTimed
 from tts_server.speech.options import Options, parse
 from tts_server.speech.service import Service
+from tts_server.utils.language_codes import language_named
 
 DEFAULT_FORMAT = "mp3_44100_128"
 MAX_DICTIONARIES = 16
@@ -72,12 +73,16 @@ class GenerationFields(ForeignModel):
 
     seed: Seed | None = None
     apply_text_normalization: Literal["auto", "on", "off"] | None = None
+    language_code: str | None = None
+    """How numbers and abbreviations are read."""
+    markup: Markup | None = None
 
     def options(self, service: Service, voice: str, fields: VoiceFields, **more: object) -> Options:
         speed = fields.voice_settings.speed if fields.voice_settings else None
         normalize = self.apply_text_normalization != "off"
         values = {"voice": voice, "speed": speed or 1.0, "seed": self.seed, "normalize_text": normalize}
-        options = parse(Options, values | more)
+        reading = {"language": language_named(self.language_code), "markup": self.markup}
+        options = parse(Options, values | reading | more)
         return options.model_copy(update={"pronunciations": fields.pronunciations(service)})
 
 

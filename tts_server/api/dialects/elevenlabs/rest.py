@@ -147,8 +147,6 @@ class ElevenLabsDialogueRequest(GenerationFields, VoiceFields):
 
     inputs: list[_Input] = Field(min_length=1, max_length=MAX_INPUTS)
     """Who says what, in order."""
-    language_code: str | None = None
-    """How numbers and abbreviations are read."""
 
 
 class _VoiceSegments:
@@ -176,9 +174,7 @@ async def _read_dialogue(request: Request, output_format: _FormatParameter = DEF
     service = ready_service_of(request)
     body = await read_json(request, ElevenLabsDialogueRequest)
     turns = [VoicedText(each.text, resolve_voice(service.engine.voices, each.voice_id)) for each in body.inputs]
-    options = body.options(
-        service, turns[0].voice, body, timestamps=_wants_timestamps(request), language=body.language_code
-    )
+    options = body.options(service, turns[0].voice, body, timestamps=_wants_timestamps(request))
     return _ParsedRequest(turns, options, encoding_of(output_format), _VoiceSegments(body.inputs).describe)
 
 

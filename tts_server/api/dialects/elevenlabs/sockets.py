@@ -6,7 +6,7 @@ from fastapi import APIRouter, WebSocket
 from pydantic import AliasChoices, ConfigDict, Field
 
 from tts_server.alignment.characters import TimedCharacters
-from tts_server.api.dialects.base import to_base64
+from tts_server.api.dialects.base import to_base64, warnings_of
 from tts_server.api.dialects.elevenlabs.messages import (
     DEFAULT_FORMAT,
     EventTimer,
@@ -18,6 +18,7 @@ from tts_server.api.dialects.elevenlabs.messages import (
 )
 from tts_server.api.errors import concerns_one_request
 from tts_server.api.transport.conversation import Turn
+from tts_server.api.transport.format_fields import check_format_fields
 from tts_server.api.transport.websocket import JsonObject, SocketFrame, WebSocketConversation
 from tts_server.engines.voices import resolve_voice
 from tts_server.errors import InvalidInput, TTSError, Unauthorized
@@ -30,6 +31,7 @@ router = APIRouter(prefix="/v1/text-to-speech/{voice_id}")
 
 MAX_CONTEXTS = 32
 MAX_ID_LENGTH = 256
+INACTIVITY_TIMEOUT = 20.0
 ID_KEYS = ("context_id", "contextId")
 _EMPTY_FRAME = {"audio": None, "isFinal": None, "alignment": None, "normalizedAlignment": None}
 
@@ -49,7 +51,7 @@ class _ElevenLabsQuery(GenerationFields):
 
     output_format: str = DEFAULT_FORMAT
     auto_mode: bool = False
-    inactivity_timeout: float = Field(20, gt=0, le=180)
+    inactivity_timeout: float | None = Field(None, gt=0, le=180)
 
 
 class _ElevenLabsMessage(VoiceFields):
@@ -120,6 +122,7 @@ class _ElevenLabsConversation(WebSocketConversation[_ElevenLabsContext]):
         self._voice = resolve_voice(self.service.engine.voices, voice_id)
         self._query = parse(_ElevenLabsQuery, dict(websocket.query_params))
         self._encoding = encoding_of(self._query.output_format)
+        check_format_fields(self._encoding, websocket.query_params)
 
     def key_in(self, message: JsonObject) -> str:
         key = message.get("xi-api-key") or message.get("xi_api_key") or message.get("authorization")
@@ -133,9 +136,13 @@ class _ElevenLabsConversation(WebSocketConversation[_ElevenLabsContext]):
     def on_event(self, turn: _ElevenLabsContext, event: UtteranceEvent) -> None:
         self.connection.post(*turn.frames_for(event))
 
-    def _utterance_for(self, opening: _ElevenLabsMessage, delivery: Delivery) -> Utterance:
+    def _read(self, fields: JsonObject) -> _ElevenLabsMessage:
+        check_format_fields(self._encoding, fields)
+        return parse(_ElevenLabsMessage, fields)
+
+    def _utterance_for(self, opening: _ElevenLabsMessage, delivery: Delivery, timeout: float | None) -> Utterance:
         options = self._query.options(self.service, self._voice, opening, timestamps=True)
-        return self.speak(options, delivery, self._encoding, text_timeout=self._query.inactivity_timeout)
+        return self.speak(options, delivery, self._encoding, text_timeout=timeout)
 
     def _write(self, context: _ElevenLabsContext, message: _ElevenLabsMessage) -> None:
         context.write(message.text or "", whole_phrase=self._query.auto_mode)
@@ -146,15 +153,16 @@ class _ElevenLabsConversation(WebSocketConversation[_ElevenLabsContext]):
 class _SingleContextConversation(_ElevenLabsConversation):
     async def run(self) -> None:
         if self.caller is not None:  # Otherwise the first message is due sooner, with its key.
-            timeout = self._query.inactivity_timeout
+            timeout = self._query.inactivity_timeout or INACTIVITY_TIMEOUT
             message = f"No text came for {timeout:g} s. Send some sooner."
             self.expect_turn(timeout, InvalidInput(message, code="text_timeout"))
         await super().run()
 
     def on_message(self, fields: JsonObject) -> None:
-        message = parse(_ElevenLabsMessage, fields)
+        message = self._read(fields)
         if not self.turns:
-            self.begin(_ElevenLabsContext(self._utterance_for(message, AGENT_SOCKET), label={}))
+            utterance = self._utterance_for(message, AGENT_SOCKET, self._query.inactivity_timeout)
+            self.begin(_ElevenLabsContext(utterance, label={}))
         if not (context := self.turns[0]).closed:
             self._write(context, message)
             if message.text == "" and not message.flush:
@@ -165,7 +173,7 @@ class _SingleContextConversation(_ElevenLabsConversation):
         if turn.utterance.error:
             self.hang_up(turn.utterance.error)
         else:
-            self.connection.post(*turn.last_frames(), _final(turn.utterance.reason))
+            self.connection.post(*turn.last_frames(), _final(turn.utterance.reason) | warnings_of(turn.utterance))
             self.connection.close()
 
 
@@ -174,7 +182,7 @@ class _MultiContextConversation(_ElevenLabsConversation):
     full_code = "too_many_contexts"
 
     def on_message(self, fields: JsonObject) -> None:
-        message = parse(_ElevenLabsMessage, fields)
+        message = self._read(fields)
         context = self._latest(message.context_id)
         if message.text and not self.is_closing and (context is None or context.closed):
             context = self._open(message)
@@ -204,23 +212,25 @@ class _MultiContextConversation(_ElevenLabsConversation):
 
     def on_end(self, turn: _ElevenLabsContext) -> None:
         self.connection.post(*turn.last_frames())
-        self._post_end(turn.label, turn.utterance.reason, turn.utterance.error)
+        self._post_end(turn.label, turn.utterance.reason, turn.utterance.error, **warnings_of(turn.utterance))
 
     def _latest(self, context_id: str | None) -> _ElevenLabsContext | None:
         return next((context for context in reversed(self.turns) if context.channel == context_id), None)
 
     def _open(self, message: _ElevenLabsMessage) -> _ElevenLabsContext:
-        utterance = self._utterance_for(message, replace(AGENT_SOCKET, fills_waits=True))
+        # Clients count on idle contexts to time out. Text that comes later opens a new one.
+        timeout = self._query.inactivity_timeout or INACTIVITY_TIMEOUT
+        utterance = self._utterance_for(message, replace(AGENT_SOCKET, fills_waits=True), timeout)
         # An id is a channel, since two streams under one id could not be told apart.
         self.begin(
             context := _ElevenLabsContext(utterance, {"contextId": message.context_id}, channel=message.context_id)
         )
         return context
 
-    def _post_end(self, label: JsonObject, reason: Reason | None, error: TTSError | None) -> None:
+    def _post_end(self, label: JsonObject, reason: Reason | None, error: TTSError | None, **more: object) -> None:
         if error:
             self.connection.post({**error_frame(error), **label})
-        self.connection.post({**_final(reason), **label})
+        self.connection.post({**_final(reason), **label, **more})
 
 
 def _final(reason: Reason | None) -> JsonObject:

@@ -131,7 +131,7 @@ async def _split(service: Service, body: SpeechRequest, caller: Caller) -> TextT
         delivery=HTTP_FILE,
         charge=lambda _: None,
     )
-    text_input.push_whole(body.text, markup=rules.markup)
+    text_input.push_whole(body.text)
     own_voice = body.voice_among(voices).name
     return TextToSay(
         segments=[

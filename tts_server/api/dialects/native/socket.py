@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from fastapi import APIRouter, WebSocket
 from pydantic import BaseModel, ConfigDict, Field
 
-from tts_server.api.dialects.base import Speed
+from tts_server.api.dialects.base import Speed, warnings_of
 from tts_server.api.dialects.native.rest import SpeechRequest
 from tts_server.api.errors import OutOfOrder, describe
 from tts_server.api.transport.conversation import Turn
+from tts_server.api.transport.format_fields import check_format_fields
 from tts_server.api.transport.websocket import JsonObject, SocketFrame, WebSocketConversation
 from tts_server.audio.playhead import Playhead
 from tts_server.errors import InvalidInput, TTSError, Unauthorized
@@ -68,6 +69,7 @@ class _NativeConversation(WebSocketConversation[_NativeTurn]):
         self._ended: deque[_TurnRecord] = deque(maxlen=REMEMBERED_TURNS)
         self._latest_opened: _TurnRecord | None = None
         self._playback = _ClientPlayback()
+        self._query = websocket.query_params
 
     def key_in(self, message: JsonObject) -> str:
         if message.get("type") != "auth" or not isinstance(key := message.get("key"), str):
@@ -117,7 +119,9 @@ class _NativeConversation(WebSocketConversation[_NativeTurn]):
 
     def on_end(self, turn: _NativeTurn) -> None:
         utterance, output = turn.utterance, turn.utterance.output
-        self._post_done(turn.record, utterance.reason, utterance.error, output.sent, output.first_audio)
+        first = None if output.first_audio is None else to_ms(output.first_audio)
+        times = {"audio_ms": to_ms(output.sent), "first_audio_ms": first}
+        self._post_done(turn.record, utterance.reason, utterance.error, **times, **warnings_of(utterance))
 
     def _open(self, turn_id: TurnId | None, fields: JsonObject, *, takes_text: bool) -> None:
         if any(turn.record.id == turn_id for turn in self.turns):
@@ -130,11 +134,12 @@ class _NativeConversation(WebSocketConversation[_NativeTurn]):
         try:
             options = parse(Options if takes_text else SpeechRequest, fields)
             text = options.text if isinstance(options, SpeechRequest) else None
-            utterance = self.speak(options, SOCKET, options.encoding(), text, request_id=request_id)
+            check_format_fields(encoding := options.encoding(), self._query)
+            utterance = self.speak(options, SOCKET, encoding, text, request_id=request_id)
             record.timeline = utterance.output.timeline
             self.begin(_NativeTurn(utterance, record))
         except TTSError as error:
-            self._post_done(record, Reason.ERROR, error, 0, None)
+            self._post_done(record, Reason.ERROR, error, audio_ms=0, first_audio_ms=None)
         if takes_text:
             self._latest_opened = record
 
@@ -150,6 +155,7 @@ class _NativeConversation(WebSocketConversation[_NativeTurn]):
         elif kind == "flush":
             turn.utterance.flush()
         else:
+            check_format_fields(turn.utterance.request.encoding, fields)
             self._push(turn, parse(_TextMessage, fields))
 
     def _push(self, turn: _NativeTurn, message: _TextMessage) -> None:
@@ -187,14 +193,11 @@ class _NativeConversation(WebSocketConversation[_NativeTurn]):
     def _turn_of(self, record: _TurnRecord) -> _NativeTurn | None:
         return next((turn for turn in self.turns if turn.record is record), None)
 
-    def _post_done(
-        self, record: _TurnRecord, reason: Reason | None, error: TTSError | None, audio: float, first: float | None
-    ) -> None:
+    def _post_done(self, record: _TurnRecord, reason: Reason | None, error: TTSError | None, **more: object) -> None:
         self._ended.append(record)
-        times = {"audio_ms": to_ms(audio), "first_audio_ms": None if first is None else to_ms(first)}
         doubts = {"doubtful_segments": doubtful} if (doubtful := record.timeline.doubtful) else {}
         failure = {"error": describe(error)} if error else {}
-        self.connection.post({"type": "done", "id": record.id, "reason": reason, **times, **doubts, **failure})
+        self.connection.post({"type": "done", "id": record.id, "reason": reason, **more, **doubts, **failure})
 
 
 def _is_id(value: object) -> bool:
