@@ -68,3 +68,5 @@ class UtteranceRequest:
     """The longest wait for more text, if the protocol has one of its own."""
     trace_headers: Mapping[str, str] = field(default_factory=dict)
     """The caller's `traceparent` and `tracestate`."""
+    manuscript: bool = False
+    """Whether its text comes from a file, and not from a chat model."""

@@ -69,7 +69,8 @@ class Service(Supervisor):
         warnings = TextWarnings()
         # A whole text can be refused before it is spoken. One that is still being written must go on.
         on_bad_markup = warnings.add if text is None else None
-        rules = replace(self.rules_for(options, request.caller), on_growth=on_growth, on_bad_markup=on_bad_markup)
+        rules = self.rules_for(options, request.caller, manuscript=request.manuscript)
+        rules = replace(rules, on_growth=on_growth, on_bad_markup=on_bad_markup)
         max_wait = settings.client_timeout if request.delivery.expires else MAX_TEXT_WAIT
         text_input = TextInput(
             self.splitter(options, rules, max_pause=max_pause, max_hours=max_hours, streamed=text is None),

@@ -131,7 +131,7 @@ async def test_a_runaway_is_reported_and_the_turn_goes_on(app):
     [
         ({"text": "This is broken.", "flush": True}, "engine_error"),
         ({"text": "word " * 41}, "max_character_limit_exceeded"),
-        ({"text": "Wait. [pause 99s] Go.", "flush": True}, "invalid_request"),
+        ({"text": "Go.", "output_format": "ulaw_8000"}, "invalid_request"),
         ({"voice_settings": {"speed": "fast"}}, "invalid_request"),
     ],
 )

@@ -130,7 +130,7 @@ def ends_sentence(before: str, after: str, language: str, *, final: bool) -> boo
             return False
         if not _may_go_on(word, earlier, language):
             return True
-    elif is_bare_cry and not _may_be_a_name(word, earlier, language):
+    elif is_bare_cry and (word or language != "en") and not _may_be_a_name(word, earlier, language):
         return True
 
     if is_full_stop and word in _SCALES and after.lstrip().startswith(tuple("$€£¥₹₩")):
