@@ -18,6 +18,10 @@ class SignWords(NamedTuple):
     """A pattern for the articles and verbs that need a noun after them."""
     links: str = _NEVER
     """A pattern for the words that follow a noun and cannot be one."""
+    verbs: str = _NEVER
+    """A pattern for the verbs that tell what a sign does."""
+    denials: str = _NEVER
+    """A pattern for the words that say no, beside which a cross adds nothing."""
     loves: Mapping[str, str] = {}
     """What a heart means after each of these words."""
     comma: str = ", "
@@ -40,7 +44,10 @@ _BY_LANGUAGE = {
         ),
         nouns="(?:sign|symbol|character|key|operator|wildcard|prefix|suffix|separator|delimiter|button|mark)s?",
         leads="an?|the|another|each|every|use|uses|using|type|enter|add|put|insert|append|replace|remove|escape|with",
-        links="to|for|as|instead|in|at|on|with|before|after|between|when|if|is|was|and|or|but|means|here|there",
+        links="to|for|as|instead|in|at|on|with|before|after|between|when|if|is|was|and|or|but|here|there",
+        verbs="means|matches|denotes|represents|indicates|separates|stands for",
+        denials=r"\b(?:no|not|never|none|cannot|avoid|stop|wrong|bad|cons|mistakes?|myths?|missing|errors?|fail\w*"
+        r"|denied|rejected|cancell?ed|invalid|incorrect|un[a-z]+(?:able|ed)|unable)\b|n['’]t",
         loves=_pairs("i love · we love · they love · he loves · she loves · everyone loves · everybody loves"),
     ),
     "de": SignWords(
@@ -55,6 +62,8 @@ _BY_LANGUAGE = {
         nouns="(?:sonder)?zeichen|symbole?|tasten?|operator(?:en)?|platzhalter",
         leads="eine?|einem|einen|einer|das|dem|mit|verwende|nutze",
         links="als|am|an|für|statt|und|oder|vor|nach|zwischen|zum|ist",
+        verbs="bedeutet|steht für|trennt",
+        denials=r"\b(?:nein|nicht|nie|kein|fehl|falsch)",
         loves=_pairs("ich liebe · wir lieben"),
     ),
     "es": SignWords(
@@ -69,6 +78,8 @@ _BY_LANGUAGE = {
         nouns="(?:signo|símbolo|tecla)s?|carácter|caracteres|operador(?:es)?|comodín",
         leads="una?|el|la|con|usa|use|escribe|escriba",
         links="para|como|en|al|y|o|antes|después|entre|es",
+        verbs="significa|representa|indica|separa",
+        denials=r"\b(?:no|sin|nunca|error|fall\w+|incorrect[oa])\b",
         loves=_pairs("yo amo · te amo · nosotros amamos · nosotras amamos"),
     ),
     "fr": SignWords(
@@ -84,6 +95,7 @@ _BY_LANGUAGE = {
         nouns="(?:signe|symbole|caractère|touche|opérateur|joker)s?",
         leads="une?|le|la|avec|utilise|utilisez|tapez",
         links="pour|comme|à|au|et|ou|avant|après|entre|est",
+        denials=r"\b(?:non|pas|sans|jamais|aucune?|erreur|échec|échoué)\b",
         loves=_pairs("j aime · je aime · t aime · on aime · nous aimons"),
     ),
     "hi": SignWords(
@@ -95,6 +107,7 @@ _BY_LANGUAGE = {
             · ~ टिल्ड · → तीर · ✓ हाँ · ✗ नहीं · ☑ चिह्नित · ☐ अचिह्नित · ★ स्टार · ___ रिक्त स्थान · ~~ काटा हुआ"""
         ),
         nouns="चिह्न|चिन्ह|प्रतीक|बटन",
+        denials="नहीं|मत |गलत|विफल|त्रुटि",
         loves=_pairs("मैं लव · हम लव · आई लव"),
     ),
     "it": SignWords(
@@ -110,6 +123,8 @@ _BY_LANGUAGE = {
         nouns="(?:segn|simbol|tast)[oi]|(?:caratter|operator)[ei]",
         leads="una?|il|la|con|usa|digita",
         links="per|come|in|al|alla|e|o|prima|dopo|tra|è",
+        verbs="significa|rappresenta|indica|separa",
+        denials=r"\b(?:no|non|senza|mai|errore|fallit\w)\b",
         loves=_pairs("io amo · ti amo · noi amiamo"),
     ),
     "ko": SignWords(
@@ -121,6 +136,7 @@ _BY_LANGUAGE = {
             · ☐ 체크 안 됨 · ★ 성급 · ___ 빈칸 · ~~ 취소됨"""
         ),
         nouns="(?:기호|문자|버튼|연산자|키)[을를은는이가로와과]?",
+        denials="없|않|불가|금지|실패|오류",
         loves=_pairs("나는 사랑해 · 저는 사랑해요 · 우리는 사랑해요 · 너를 사랑해 · 당신을 사랑해요"),
     ),
     "zh": SignWords(
@@ -131,6 +147,7 @@ _BY_LANGUAGE = {
             · } 右花括号 · ~ 波浪号 · → 箭头 · ✓ 是 · ✗ 否 · ☑ 已勾选 · ☐ 未勾选 · ★ 星 · ___ 空格 · ~~ 已划掉"""
         ),
         nouns="符号|字符|运算符|通配符|键|号",
+        denials="[不无没否]|禁止|失败|错误",
         loves=_pairs("我 爱 · 我们 爱 · 我們 愛"),
         comma="，",
     ),

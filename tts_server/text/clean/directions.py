@@ -22,11 +22,11 @@ _WORD = re.compile(r"[^\s_,.!…-]+")
 _SUBJECTS = words("a an he she they all both everyone audience crowd")
 _CLAUSE_WORDS = words("is are was were has have can will may not that which who if because means")
 _AFTER_A_VERB = LINKING_WORDS | words("again away back closer down forward head loud out over through under up")
-_NEEDS_A_WORD = (
+_NEEDS_A_WORD_AFTER = (
     r"(?i:\b(?:an?|the|your|of|or|for|to|with|as|can|cannot|may|must|should|will|would|not|he|she|who|choose|click|enter"
     r"|hit|insert|pick|press|replace|say|select|set|tap|type|use) )"
 )
-_ANOTHER_CHOICE = r",? or [\[<(*]"
+_NEEDS_A_WORD_BEFORE = r",? or [\[<(*]| (?:is|are|was|were|means) (?!(?:it|that|this|there|he|she|we|you|they)\b)"
 _AFTER_A_STOP = rf"[.!?…:;,—\"“{TAG}{UNSPACED}][{CLOSERS}\]*]* *"
 
 # Each sound as voices name it, and after the bar as people also write it.
@@ -126,7 +126,7 @@ class _PhrasePlace(NamedTuple):
     def is_needed(self) -> bool:
         """Whether the sentence would lack a word without it: `You can [pause] it`, `Mood: [happy]`."""
         is_value = preceded_by(self.match, r"(?i:mood|tone|emotion|status|state|type|genre|category): ")
-        return is_value or preceded_by(self.match, _NEEDS_A_WORD) or followed_by(self.match, _ANOTHER_CHOICE)
+        return is_value or preceded_by(self.match, _NEEDS_A_WORD_AFTER) or followed_by(self.match, _NEEDS_A_WORD_BEFORE)
 
     @property
     def is_before_sentence(self) -> bool:

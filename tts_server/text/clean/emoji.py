@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 
 from tts_server.text.clean.signs import box_in_words, set_apart
-from tts_server.text.clean.stand_ins import CELL_BORDER, KEEP
+from tts_server.text.clean.stand_ins import CELL_BORDER, KEEP, kept
 from tts_server.text.languages.en.vocabulary import SENTENCE_OPENERS
 from tts_server.text.patterns import EMOJI, UNSPACED, Match, any_of, followed_by, preceded_by, words
 from tts_server.text.sign_words import sign_words
@@ -22,6 +23,8 @@ _SUITS = "♠♥♦♣"
 # Food, animals, vehicles and flags, which are seldom only a mood.
 _THING = re.compile("[🌭-🍿🐀-🐿🥐-🥯🦀-🦮🚁-🚲☕🇦-🇿]")
 _FACE = re.compile("[😀-🙏🤐-🤯🥰-🥺☺]")
+_STATE = re.compile("[☀-☂⛅⛈❄🌤-🌩🔴🔵🟠-🟣]")
+"""The weather, and the lights that show a status."""
 _MODIFIERS = re.compile("[\ufe0f🏻-🏿]|\u200d.")
 _NAMES = {
     **dict.fromkeys(_HEARTS, "heart"),
@@ -32,28 +35,44 @@ _NAMES = {
     "🔎": "magnifying glass",
     "🍕": "pizza",
     "☕": "coffee",
+    "☀": "sun",
+    "🌧": "rain",
+    "❄": "snow",
+    "🎁": "gift",
     "🚗": "car",
     "🏠": "house",
     "☰": "menu",
     "😂": "laughing face",
     "😊": "smiling face",
 }
-_NO_PART_OF_A_NAME = re.compile(
-    r"^(?:(?:black|white|heavy|medium|large|squared|negative) )+| (?:sign|symbol)$| with .*"
+_NO_PART_OF_A_NAME = re.compile(r"^(?:(?:black|white|heavy|medium|large|squared|negative) )+| (?:sign|symbol)$")
+_ADVERB = r"(?: (?:[a-z]+ly|just|all|still|also|do))?"
+_SUBJECT = re.compile(rf"(?:(我[们們]?)|([^\s{UNSPACED}'’\"“(*]+?)['’]?{_ADVERB}) ?\Z")
+_FOND = any_of(
+    words(
+        """love loved thanks thank you u ya miss hugs kisses cheers congrats congratulations cute sweet best happy bye
+        night always guys yes danke merci gracias grazie"""
+    )
 )
-_NEGATIVE = re.compile(
-    r"(?i)\b(?:no|not|never|none|wrong|bad|in(?:valid|correct)|un[a-z]+(?:able|ed)|fail\w*|error|denied|nicht|kein\w*|pas|non)\b|n['’]t"
-)
-_WORD_BEFORE = re.compile(rf"(?:(我[们們]?)|([^\s{UNSPACED}'’\"“(*]+)['’]?(?: (?:really|just|all|still|also|do))?) ?\Z")
+_STARTS_A_VALUE = rf"(?:[|{CELL_BORDER}:：=→]|\s[-–—])[*_\s]*"
 _ENDS_A_VALUE = rf"[*_]*\s*(?:$|[,;.|{CELL_BORDER}()/，。；、–—-]|[^:：.,]{{1,30}}[:：])"
 _AN_ICON = r" (?:icon|button|emoji|symbol|sign|key|tab|menu|reaction)s?\b"
-_NO_NOUN = r"[.,;:!?]|$| (?:a|and|are|at|but|for|from|if|in|is|means|of|on|or|out|so|to|today|tonight|was|when|with)\b"
+_NO_NOUN = (
+    r"[.,;:!?]|$| (?:a|about|and|are|at|but|for|from|if|in|is|means|now|of|on|or|out|outside|right|so|to|today|tomorrow"
+    r"|tonight|was|when|with)\b"
+)
+# Words that cannot end a clause. Others can, and are then followed by decoration: `anything you need 👍`.
+_BEFORE_ANY_EMOJI = r"\w+['’](?:m|re)|[Ii]t['’]s|very|^Feeling|I feel|(?:[Rr]e(?:ply|act|spond)|[Aa]nswer) with"
+_BEFORE_AN_OBJECT = r"(?:I|[Ww]e) (?:love|like|want|need|hate)|(?i:press|select|(?:click|tap)(?: on)?)|^(?:Reply|Send)"
+_BEFORE_A_THING = "to|of|for|from|in|with|and|or|some|like|likes|loves|wants|eat|ate|get|got|order|buy|have|had"
 
 
 class Emoji:
     """The rule that says the emoji which a sentence cannot do without, in one language."""
 
-    def __init__(self, language: str) -> None:
+    def __init__(self, language: str, *, awaits_answer: Callable[[], bool]) -> None:
+        """`awaits_answer` tells whether the text before the sentence leaves something open, as a question does."""
+        self._awaits_answer = awaits_answer
         self._words = sign_words(language)
         self._is_english = language == "en"
         self.rule = rule(rf"[{EMOJI}⇧↵](?<![\ufe0f\u200d{_NO_EMOJI}])(?:(?![{_NO_EMOJI}])[{EMOJI}⇧])*+")(self._read)
@@ -75,29 +94,35 @@ class Emoji:
             or self._noun(emoji, match)
         )
         if said:
-            return said if said in "↑↓" else set_apart(said, match)
+            return said if said in "↑↓" or followed_by(match, r"[sd]\b") else set_apart(said, match)
         return ". " if _ends_a_sentence(match) else None
 
     def _name(self, sign: str) -> str:
         return self._words.names.get(sign, KEEP + sign)
 
     def _answer(self, emoji: str, match: Match) -> str | None:
-        """A tick or a cross that is the value of a cell or a label. One that leads a line is only its bullet."""
+        """A tick or a cross that is a value. A tick that leads a line is only its bullet, but a cross denies it."""
         if len(emoji) > 1 or emoji not in _TICKS + _CROSSES:
             return None
         text, is_last = match.string, followed_by(match, _ENDS_A_VALUE)
-        # Beside words that say no themselves, a cross is decoration: `Status: ❌ Failed`.
-        is_denial = emoji in _CROSSES and not _NEGATIVE.search(text)
-        if preceded_by(match, rf"(?:[|{CELL_BORDER}:：=→]|\s[-–—])[*_\s]*"):
+        is_denial = emoji in _CROSSES and not re.search(self._words.denials, text, re.IGNORECASE)
+        if preceded_by(match, _STARTS_A_VALUE):
             is_value = is_last or is_denial
-        elif emoji not in "👍👎" and preceded_by(match, r"[\w)][*_]* ?") and not _is_after_article(match):
-            is_one_of_several = sum(map(text.count, _TICKS + _CROSSES)) > 1 and text[0] not in _TICKS + _CROSSES
-            is_value = is_one_of_several or (is_denial and is_last and len(text.split()) <= 4)
-        else:
+        elif emoji in "👍👎" or _is_after_article(match):
             is_value = False
+        elif preceded_by(match, r"^[*_ ]*"):
+            is_answer = (match.end() == len(text) or text.endswith("?")) and self._awaits_answer()
+            is_value = is_answer or (is_denial and match.end() < len(text))
+        else:
+            is_one_of_several = sum(map(text.count, _TICKS + _CROSSES)) > 1 and text[0] not in _TICKS
+            is_bullet = text[0] in _TICKS + _CROSSES and not is_last
+            is_value = is_denial if is_bullet else is_one_of_several or (is_denial and is_last and text.count(" ") < 4)
         if not is_value:
             return None
-        return self._name("✓" if emoji in _TICKS else "✗") + (self._words.comma if followed_by(match, r" \w") else "")
+        answer = self._name("✓" if emoji in _TICKS else "✗")
+        return (answer if match.start() else answer.title()) + (
+            self._words.comma if followed_by(match, r" [\w*]") else ""
+        )
 
     def _key_or_suit(self, emoji: str, match: Match) -> str | None:
         is_card = emoji in _SUITS and preceded_by(match, r"(?<![^\s(,])(?:[2-9AJQK]|10)")
@@ -106,32 +131,51 @@ class Emoji:
     def _love(self, emoji: str, match: Match) -> str | None:
         if emoji.strip(_HEARTS):
             return None
+        if followed_by(match, r"[sd]\b") and self._is_english:  # Its ending is written out.
+            return "love"
         verb = self.verb_for_a_heart(match)
         if verb or not self._is_english:
             return verb
-        is_verb = preceded_by(match, r"[a-z] ") and followed_by(match, r" (?:us|our|me|them|him)\b")
-        return "love" if is_verb or preceded_by(match, r"\b(?:with|^You) ") else None
+        is_after_subject = preceded_by(match, rf"\b(?!(?i:{_FOND}) )(?:\w+s|[Pp]eople|who){_ADVERB} ")
+        is_verb = followed_by(match, r" (?:the|this|that|these|it|you|your|my)\b") and is_after_subject
+        is_verb = is_verb or (preceded_by(match, r"[a-z] ") and followed_by(match, r" (?:us|our|me|them|him)\b"))
+        return (
+            "love" if is_verb or preceded_by(match, rf"(?:\b(?:with|will|would|^You)|['’](?:ll|d)){_ADVERB} ") else None
+        )
 
     def verb_for_a_heart(self, match: Match) -> str | None:
-        subject = _WORD_BEFORE.search(match.string[max(0, match.start() - 30) : match.start()])
+        subject = _SUBJECT.search(match.string[max(0, match.start() - 30) : match.start()])
         return self._words.loves.get((subject[1] or subject[2]).lower()) if subject else None
 
     def _noun(self, emoji: str, match: Match) -> str | None:
-        """As in `the ⚙️ icon` and `I want 🍕`, but not in `a 🎉 party`. Only English has names, from Unicode."""
+        """As in `the ⚙️ icon` and `Weather: ☀️`, but not in `a 🎉 party`. Only English has names, from Unicode."""
         is_thing = _THING.match(emoji) is not None
-        if not self._is_english:
-            has_lead = preceded_by(match, rf"\b(?i:{self._words.leads}) ")
-            is_noun = is_thing and has_lead and followed_by(match, rf" ?[.,;:!?]|$| (?:{self._words.links})\b")
-            return "".join(KEEP + each for each in emoji) if is_noun else None
-        leads = r"(?:I|[Ww]e) (?:love|like|want|need|hate)|[Pp]ress|[Cc]lick|[Tt]ap|(?:[Cc]lick|[Tt]ap) on|[Ss]elect"
-        if is_thing:
-            leads += "|to|of|for|from|in|with|and|or|some|like|likes|loves|wants|eat|ate|get|got|order|buy|have|had"
-        elif emoji in "🔥💯":
-            leads += "|is|are|was|were|scored|got"
-        has_lead = _is_after_article(match) or (preceded_by(match, rf"\b(?:{leads}) ") and not _FACE.match(emoji))
-        if (has_lead and followed_by(match, _NO_NOUN)) or (preceded_by(match, r"\w ") and followed_by(match, _AN_ICON)):
-            return _english_name(emoji)
-        return None
+        is_cell = preceded_by(match, rf"[|{CELL_BORDER}]\s*") and followed_by(match, rf"\s*(?:[|{CELL_BORDER}]|$)")
+        is_labelled = preceded_by(match, r"(?:^|\W )[*_]*\w+(?: \w+)?[*_]*[:：][*_]* ?") and followed_by(
+            match, _ENDS_A_VALUE
+        )
+        is_value = is_cell or (is_labelled and (is_thing or _FACE.match(emoji) or _STATE.match(emoji)))
+        if self._is_english:
+            return _english_name(emoji) if is_value or _is_an_english_noun(emoji, match) else None
+        has_lead = is_thing and preceded_by(match, rf"\b(?i:{self._words.leads}) ")
+        is_noun = has_lead and followed_by(match, rf" ?[.,;:!?]|$| (?:{self._words.links})\b")
+        return "".join(KEEP + each for each in emoji) if is_value or is_noun else None
+
+
+def _is_an_english_noun(emoji: str, match: Match) -> bool:
+    if preceded_by(match, r"\w ") and followed_by(match, _AN_ICON):
+        return True
+    if preceded_by(match, f"[{EMOJI}🏻-🏿] or ") or followed_by(match, f" or [{EMOJI}]"):
+        return True
+    leads = [_BEFORE_ANY_EMOJI]
+    if _THING.match(emoji):
+        leads.append(_BEFORE_A_THING)
+    if not _FACE.match(emoji):
+        leads.append(_BEFORE_AN_OBJECT)
+    if emoji in "🔥💯" or _STATE.match(emoji):
+        leads.append("is|are|was|were|be|scored|got")
+    has_lead = _is_after_article(match) or preceded_by(match, rf"\b(?:{'|'.join(leads)}) ")
+    return has_lead and followed_by(match, _NO_NOUN)
 
 
 def _number_or_operator(emoji: str, match: Match) -> str | None:
@@ -172,9 +216,6 @@ _SHORT_CODES = words(
     raised_hands rofl slightly_smiling_face smile smiley sob star sunglasses sweat_smile tada thinking thinking_face
     thumbsdown thumbsup warning wave white_check_mark wink x zap"""
 )
-_FOND = any_of(
-    words("love loved thanks thank you u ya miss hugs cute sweet best happy bye night danke merci gracias grazie")
-)
 _COMPARED = r"(?:\b(?:[a-hj-z]|is|are|was|were|be|of|aged?|if|for|in|with|under|keep \w+)|[\d=):],?) ?"
 SHRUG = swap(r"¯\\?.?\(ツ\).?/¯", " ")
 
@@ -201,6 +242,8 @@ class Emoticons:
     needs=r"[:;=^_][^ ]|[xX]D|\(:|-\)|>\.<|\\o/",
 )
 def _face(match: Match) -> str | None:
+    if _is_after_article(match) or followed_by(match, " (?:emoticon|smiley|face)"):
+        return kept(match[0])
     if match["codes"]:
         return _in_place_of(match) if all(map(_is_short_code, match[0][1:-1].split("::"))) else None
     is_name = match[0] == "XD" and not (

@@ -65,7 +65,7 @@ def _emphasis_at(text: str, index: int) -> Match | None:
     return _EMPHASIS.match(text, index) or _STRESSED_PART.match(text, index)
 
 
-@rule(r"<\|?(?=[^\s\d=|-]|\d+>)([^<>]{1,200})(?<![\s=-])>")
+@rule(r"<\|?(?=[^\s\d=|-]|\d[\d., ]*>)([^<>]{1,200})(?<![\s=-])>")
 def _angle_brackets(match: Match) -> str | None:
     if " " in match[1] and preceded_by(match, r"[\w)\]]") and followed_by(match, r"[\w(=$-]"):
         return None  # two comparisons

@@ -28,7 +28,8 @@ _NEEDS_ITS_NUMBER = words(
     reads return returned returns said says see than the to use versus via vs was were with yields
     answer appendix article box case channel chapter door equation example figure floor gate item level line model no
     number page part plan question ref reference references result room route row rule section set size slot source
-    step table task ticket track type value values version zone
+    step table task ticket track type value values version zone aisle card cell column entry group key lane platform
+    player position round seat stage team unit
     als auf bei ergibt ist mit oder siehe sind taste und von war zu con da de en es o pulse son véase ver y à dans donne
     est et ou par sont sur voir di e è sono vedi"""
 )
@@ -62,6 +63,7 @@ _RAISED_TO_A_POWER = words(
 _LAST_WORD = re.compile(r"(\w*)\.? *\Z")
 _AFTER_PUNCTUATION = rf"(?:[^\W\d][.,;!?]|\d[.;!?]|[。，；！？」]|[.!?][{CLOSERS}]|[”»])"
 _ARTICLES = words("a an the der die das el la le il")
+_ENDS_IN_A_VERB = r"(?:(?i:\b(?:I|we|you|then|now|let.s|will|must|should|which)) [a-z]+|, [a-z]+ing) "
 _END_OF_CLAUSE = r" *(?:[.,;:!?)。，；！？।]|$)| (?:and|because|but|which|while) "
 
 
@@ -100,9 +102,7 @@ def _spaced_note(match: Match) -> str | None:
         return None
     is_a_run = re.search(r"\]\W*\[|[-–]", match[0]) is not None
     is_after_clause = preceded_by(match, r"[^\W\d][.,;!?] +") and followed_by(match, r" [a-z]|$")
-    # Two words are no claim yet, and the number is their object: `The function computes [3].`
-    claim = [word for word in match.string[: match.start()].split() if word.lower() not in _ARTICLES]
-    is_after_claim = len(claim) > 2 and not preceded_by(match, r"\d, ") and followed_by(match, _END_OF_CLAUSE)
+    is_after_claim = _is_after_a_claim(match) and followed_by(match, _END_OF_CLAUSE)
     return _nothing(match) if is_a_run or is_after_clause or is_after_claim else None
 
 
@@ -141,6 +141,12 @@ def _raised_note(match: Match) -> str | None:
         return _nothing(match)
     is_after_word = preceded_by(match, r"[^\W\d]{4}(?<!米)|\b(?:1[5-9]|20)\d\d")
     return _nothing(match) if is_after_word and not re.search("[=+×÷]", _sentence_of(match)) else None
+
+
+def _is_after_a_claim(match: Match) -> bool:
+    """After two words or a verb, a number is more likely an object: `The function computes [3].`"""
+    before = [word for word in match.string[: match.start()].split() if word.lower() not in _ARTICLES]
+    return len(before) > 2 and not preceded_by(match, rf"\d, |{_ENDS_IN_A_VERB}")
 
 
 def _is_list(match: Match) -> bool:

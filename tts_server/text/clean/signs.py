@@ -69,7 +69,7 @@ class Signs:
         self._noun = re.compile(rf"(?i:(?<![a-zà-ÿ])(?:{found.nouns})(?![a-zà-ÿ{HANGUL}]))")
         self._lead = rf"\b(?i:{found.leads}) "
         self._link = rf" (?:{found.links})\b|[.,?!]?$|,"
-        self.keeping = (rule(_LONE_SIGNS)(self._lone), _in_a_name)
+        self.keeping = (rule(_LONE_SIGNS)(self._lone), _in_a_name, _in_a_shortcut_or_password)
         """The rules that keep the signs which a sentence names."""
         self.states = (
             rule(rf"\[[ xX✓]\](?!{LINK})(?= +\S)")(self._check_box),
@@ -96,7 +96,7 @@ class Signs:
         is_quoted = preceded_by(match, rf"(?<![^\s({UNSPACED}])(?:[{_OPENING_QUOTES}]|« )") and followed_by(
             match, rf"[{_CLOSING_QUOTES}]| »"
         )
-        is_aside = preceded_by(match, r" \(") and followed_by(match, r"\)") and signs in tuple("*#_~^|\\;/")
+        is_aside = preceded_by(match, r" \(") and followed_by(match, r"\)") and signs in tuple("*#_~^|\\;/,:&@")
         is_word = is_quoted or is_aside or self._is_named(match) or self._is_listed(match) or self._is_no_mark(match)
         return kept(signs) if is_word else None
 
@@ -105,8 +105,11 @@ class Signs:
         signs, noun = match[0], self._noun.pattern
         if not preceded_by(match, r"^|\s"):  # In Chinese, unless it is one of a pair of Markdown's marks.
             return followed_by(match, noun) and match.string.count(signs[0]) == 1
-        if signs == "#" and self._is_english and followed_by(match, " key"):  # The speller's "pound".
-            return False
+        if signs == "#" and self._is_english and followed_by(match, r" (?:key|of|is)\b"):
+            return False  # The speller says "pound" or "number".
+        is_subject = preceded_by(match, r"\b(?:[Tt]he|[Aa]n) ") and followed_by(match, " [a-z]{2}")
+        if signs != "-" and (followed_by(match, rf" (?:{self._words.verbs})\b") or (is_subject and self._is_english)):
+            return True
         has_lead, has_noun = preceded_by(match, self._lead), followed_by(match, f"[ -]{noun}")
         if signs == "-" or (signs in _PUNCTUATION and self._is_french):
             return has_lead and has_noun
@@ -134,6 +137,8 @@ class Signs:
             return preceded_by(match, r"^|\s") or match.string.count(signs) == 1
         if not preceded_by(match, r"\w,? ") or followed_by(match, r" ?\d| [a-z]\b"):
             return False
+        if signs == "**":
+            return match.string.count(signs) == 1
         if signs in ("~", "^"):
             return followed_by(match, self._link)
         return signs in ("_", "\\", "[]", "{}") or (signs in ("*", "#") and not self._is_english)
@@ -189,6 +194,14 @@ def _in_a_name(match: Match) -> str | None:
     if match[0] != "*":
         return kept("__") + match[0][2:-2] + kept("__")
     return kept("*") if followed_by(match, r"\.[a-z]") or match.string.count("*") == 1 else None
+
+
+@rule(rf"{_SIGN}(?![^\s.,])", needs=r"\+|[Pp]ass(?:word|code|phrase)")
+def _in_a_shortcut_or_password(match: Match) -> str | None:
+    """As in `Ctrl+_` and `the password is tiger_`, where it would pass for the end of an emphasis."""
+    is_key = preceded_by(match, r"\b(?:Ctrl|Control|Strg|Cmd|Command|Alt|Shift) ?\+ ?") and match[0] != "+"
+    ends_password = match[0] in "*_" and preceded_by(match, r"[Pp]ass(?:word|code|phrase)(?: is|:) [^\W_]\S*")
+    return kept(match[0]) if is_key or (ends_password and not re.search(r"(?<!\S)[*_]", match.string)) else None
 
 
 @rule(f"[{KEPT_SIGNS}]+")

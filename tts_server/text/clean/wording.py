@@ -12,7 +12,7 @@ from tts_server.text.clean.markup import ESCAPES, remove_marks, stress_in_a_word
 from tts_server.text.clean.pronunciations import Pronunciations
 from tts_server.text.clean.punctuation import SINGLE_SPACES, TIGHT_MARKS, tidy, with_straight_quotes
 from tts_server.text.clean.readings import DictatedReading, PendingReadings, SayAs
-from tts_server.text.clean.stand_ins import STAND_INS, EmotionTags, literal, revealed
+from tts_server.text.clean.stand_ins import KEPT_SIGNS, STAND_INS, EmotionTags, literal, revealed
 from tts_server.text.languages import speller_for
 from tts_server.text.rules import TextRules
 from tts_server.text.traced import Rule, Traced
@@ -20,6 +20,7 @@ from tts_server.text.traced import Rule, Traced
 # One set of characters is quick to look for. The D is that of the face `xD`.
 _MARKS = rf"<>\[\]{{}}(（【*_`~\\=:;^D★{notes.RAISED_DIGITS}{STAND_INS}"
 _HAS_MARKUP = re.compile(rf"[{_MARKS}{signs.NEVER_MARKS}](?:(?<=[{_MARKS}])(?<![^xX]D)|{signs.STANDS_ALONE})")
+_SAID_AS_A_WORD = re.compile(f"[$£€{KEPT_SIGNS}]")
 
 
 class Wording:
@@ -31,12 +32,13 @@ class Wording:
         self.tags = EmotionTags(rules.tags)
         self._directions = StageDirections(self.tags, only_tags=rules.manuscript)
         self._signs = signs.Signs(rules.base_language, spells_out=rules.normalize)
-        emoji = Emoji(rules.base_language)
+        emoji = Emoji(rules.base_language, awaits_answer=lambda: not self._follows_a_sentence)
         self._emoticons = Emoticons(emoji).rules
         self._before_cleaning: tuple[Rule, ...] = (emoji.rule,)
         if rules.markup:
             self._before_cleaning = (entity, *(() if rules.manuscript else (notes.CHATBOT_CITATION, SHRUG)), emoji.rule)
         self._follows_a_sentence = False
+        """False at the start and after a question or a colon, where a lone `[5]` or tick is an answer."""
         self._pronunciations = pronunciations
         self._spell_out = speller_for(rules.language) if rules.normalize else None
         self._is_french = rules.base_language == "fr"
@@ -70,9 +72,9 @@ class Wording:
         if has_markup:
             text = self._without_markup(text, opens_sentence=opens_sentence)
         text = self._pronunciations.apply(text.apply(SINGLE_SPACES))
+        written = text.text.lstrip()[:1]
         if has_markup:
             text = self._signs.say(text)
-        written = text.text.lstrip()[:1]
         if self._spell_out:
             text = self._spell_out(text)
         text = tidy(text)
@@ -82,7 +84,9 @@ class Wording:
             text = self._signs.restore(text)
         if self._straightens_quotes:
             text = with_straight_quotes(text)
-        return _capitalised(text) if opens_sentence and (written.isnumeric() or written in ("$", "£", "€")) else text
+        return (
+            _capitalised(text) if opens_sentence and (written.isnumeric() or _SAID_AS_A_WORD.match(written)) else text
+        )
 
     def _without_markup(self, text: Traced, *, opens_sentence: bool) -> Traced:
         """Every step that can drop a word runs first, while the marks in code are still disguised."""
