@@ -3,20 +3,21 @@
 import re
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from tts_server.text.clean.punctuation import is_speakable, missing_stop
 from tts_server.text.patterns import CLOSERS, TAG, UNSPACED
 from tts_server.text.segment import Boundary
 from tts_server.text.split.duration import fitting_length, ticks
-from tts_server.text.traced import Traced
+from tts_server.text.traced import CharRange, Traced
 
 _ENDS = (Boundary.SENTENCE, Boundary.PARAGRAPH)
 _MAX_SPAN = 8000
 """The most characters of the caller's text in one segment, however few are spoken. This bounds what is held."""
 
 _UNSPACED_END = re.compile(rf"[{UNSPACED}][{CLOSERS}]?\Z")
+_UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")
 _SENTENCE_END = re.compile(rf"[.!?…。！？।؟][{CLOSERS} {TAG}]*\Z")
 
 _JOINING_WORDS = "and|but|or|because|which|while|when|where|although|unless|until|so that"
@@ -28,6 +29,11 @@ _CUTS_BEST_FIRST = (
 _SPACE = re.compile(r"\S(?= [^»!?;:])")
 _INSIDE_WORD = re.compile(r"[-/](?=\w)")
 _PEEK = 12
+_FIGURES = re.compile(r"(?:[$£€¥₹] ?)?\d+(?:[-.,:/]\d+)*")
+# No list holds the units of every language, so the two words after a number stay with it: "5 million euros".
+_MAY_BE_A_UNIT = re.compile(
+    rf" ?(?:(?=\w)[{UNSPACED}]){{1,3}}|(?: ?(?!(?:{_JOINING_WORDS}) )[^\s,;:.!?…()—{UNSPACED}]{{1,20}}+){{1,2}}"
+)
 
 
 class PackedSegment(NamedTuple):
@@ -147,7 +153,7 @@ class Packer:
         # Every character takes well over four ticks, so this window shows whether the rest fits.
         while ticks(window := text[done : done + limit // 4 + 1]) > limit:
             yield from self.release()
-            length, boundary = _find_cut(window, self._budget)
+            length, boundary = _find_cut(self._sentence[done : done + len(window)], self._budget)
             end = origins[done + length]
             if is_speakable(spoken := window[:length].rstrip()):
                 yield PackedSegment(
@@ -160,19 +166,44 @@ class Packer:
             self._sentence = self._sentence[done:]
 
 
-def _find_cut(text: str, budget: int) -> tuple[int, Boundary]:
-    """The length of the first segment of `text`, which does not fit in `budget` ticks, and what follows it."""
-    longest = max(1, fitting_length(text, budget))
+def _find_cut(spoken: Traced, budget: int) -> tuple[int, Boundary]:
+    """The length of the first segment of a text that does not fit in `budget` ticks, and what follows it.
+
+    An amount is parted from its unit, or a written token cut, only where nothing else can be.
+    """
+    text, longest = spoken.text, max(1, fitting_length(spoken.text, budget))
+    tokens = list(_spelled_out(spoken))
+    amounts = [(start, unit.end() if (unit := _MAY_BE_A_UNIT.match(text, end)) else end) for start, end in tokens]
+    for stretches in (amounts, tokens):
+        barred = {length for start, end in stretches for length in range(start + (text[start] != " "), end)}
+        if cut := _best_cut(text, longest, barred):
+            return cut
+    return _best_cut(text, longest, ()) or (longest, Boundary.WORD)
+
+
+def _spelled_out(spoken: Traced) -> Iterator[CharRange]:
+    """The stretches of the spoken text that stand for a number, a symbol or an abbreviation."""
+    for low, high in spoken.rewritten:
+        start, end = bisect_left(spoken.origins, low), bisect_left(spoken.origins, high)
+        if start < end:
+            yield start, end
+    yield from (figures.span() for figures in _FIGURES.finditer(spoken.text))
+
+
+def _best_cut(text: str, longest: int, barred: Container[int]) -> tuple[int, Boundary] | None:
     # Neither side should be a scrap: the model reads a word or two badly.
     shortest, roomy = longest // 3, min(longest, len(text) - longest // 5)
     choices = [(pattern, boundary, shortest, roomy) for pattern, boundary in _CUTS_BEST_FIRST]
     choices += [(_SPACE, Boundary.WORD, 0, roomy), (_SPACE, Boundary.WORD, 0, longest)]
     choices += [(_INSIDE_WORD, Boundary.WORD, shortest, roomy)]
     for pattern, boundary, low, high in choices:
-        ends = [match.end() for match in pattern.finditer(text, low, high + _PEEK) if match.end() <= high]
-        if ends:
+        ends = [match.end() for match in pattern.finditer(text, low, high + _PEEK)]
+        if ends := [end for end in ends if end <= high and end not in barred]:
             return ends[-1], boundary
-    length = roomy
-    while length > max(1, shortest) and unicodedata.category(text[length : length + 1] or " ")[0] in "MP":
-        length -= 1
-    return length, Boundary.WORD
+    if barred and not _UNSPACED_LETTER.search(text):
+        return None  # A space in an amount is still a better place than the middle of a word.
+    for length in range(roomy, 0, -1):
+        is_before_a_mark = length > shortest and unicodedata.category(text[length : length + 1] or " ")[0] in "MP"
+        if not (is_before_a_mark or length in barred):
+            return length, Boundary.WORD
+    return None

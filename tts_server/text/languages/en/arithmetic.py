@@ -2,7 +2,7 @@
 
 import re
 
-from tts_server.text.languages.en.context import MATHS_CUES
+from tts_server.text.languages.en.context import ARTICLES, MATHS_CUES, is_algebra
 from tts_server.text.languages.en.numbers import END, NUMBER, START, number
 from tts_server.text.languages.en.tokens import Category, Token, fixed, kind, table
 from tts_server.text.patterns import any_of, words
@@ -15,9 +15,10 @@ EXPONENT = (
 LONE_LETTER = r"[b-zα-ω](?![^\W\d²³]|['’][a-z])"
 """Not "a", which is too often a word."""
 VARIABLE = rf"(?<![^\W\d])(?<!['’./-]){LONE_LETTER}"
-_OPERAND_BEFORE = rf"(?:[0-9)²³%]|{VARIABLE}|\ba)"
-_OPERAND_AFTER = rf"(?:[-$£€]?[0-9]|\(|√|{LONE_LETTER})"
+_OPERAND_BEFORE = rf"(?:[0-9)²³%|⌋⌉]|[\w)]!|{VARIABLE}|\ba)"
+_OPERAND_AFTER = rf"(?:[-−$£€]?[0-9]|\(|√|{LONE_LETTER})"
 
+_LENGTH = r"(?:['’′\"”″]|(?:[cmk]?m|in|ft|px|inch(?:es)?|f[eo]{2}t|\w*met(?:er|re)s?|pixels|grid|matrix)\b)"
 _TERM = re.compile(r"[0-9]+(?:\.[0-9]+)?|[^\W\d_]+")
 _BEFORE_A_STAR = words("with marked an the or and select import use type")
 _FROM_SUPERSCRIPT = str.maketrans(f"{_SUPERSCRIPTS}−", "0123456789--", "^{}()")
@@ -25,16 +26,13 @@ _COMPARISONS = table(
     """< less than, > greater than, ≤ less than or equal to, <= less than or equal to, ≥ greater than or equal to,
     >= greater than or equal to"""
 )
-_LATEX = table(
+_SILENT_LATEX = words("frac dfrac tfrac text mathrm mathbf mathit left right rvert boxed")
+_LATEX = dict.fromkeys(_SILENT_LATEX, " ") | table(
     """sqrt the square root of, cdot times, times times, div divided by, pm plus or minus, approx is approximately,
     le is less than or equal to, leq is less than or equal to, ge is greater than or equal to, infty infinity,
-    geq is greater than or equal to, ne is not equal to, neq is not equal to"""
-) | dict.fromkeys(("frac", "dfrac", "tfrac", "text", "mathrm", "mathbf", "mathit", "left", "right", "boxed"), " ")
-
-
-def is_algebra(token: Token) -> bool:
-    """Whether letters that stand alone in this sentence are variables."""
-    return "=" in token.sentence.text or token.mentions(MATHS_CUES)
+    geq is greater than or equal to, ne is not equal to, neq is not equal to, lvert the absolute value of,
+    circ degrees, lt is less than, gt is greater than"""
+)
 
 
 def power(written: str) -> str:
@@ -64,9 +62,17 @@ def _is_between_sizes(token: Token) -> bool:
 
 @kind("[xX×]", starts="xX×", when=_is_between_sizes)
 def _by(token: Token) -> str:
+    """Sizes say "by", and need evidence: "times" is never wrong."""
     is_a_product = token.followed_by(rf" ?(?:[0-9.,]+ ?(?:[=+]|is\b|equals)|10[\^{_SUPERSCRIPTS}]|\$)")
-    is_asked = token.mentions(MATHS_CUES) or token.preceded_by(r"(?:=|[Ww]hat(?: is|['’]s)) ?[0-9.,]+ ?")
-    return "times" if is_a_product or is_asked else "by"
+    if is_a_product or token.mentions(MATHS_CUES) or token.preceded_by(r"(?:=|[Ww]hat(?: is|['’]s)) ?[0-9.,]+ ?"):
+        return "times"
+    is_a_size = (
+        token.follows(Category.QUANTITY)
+        or token.followed_by(rf"[0-9]+\b(?!\.[0-9])| ?[0-9.]+(?: ?[x×] ?[0-9.]+)?[ -]?{_LENGTH}")
+        or token.preceded_by(rf"\b(?i:{any_of(ARTICLES)}) [0-9.]+ ?")
+        or (token.preceded_by("[0-9]{3} ?") and token.followed_by(" ?[0-9]{3}"))
+    )
+    return "by" if is_a_size else "times"
 
 
 @kind(
@@ -83,7 +89,7 @@ def _multiple(_: Token) -> str:
 def _divides(token: Token) -> bool:
     if token.preceded_by(r"[0-9]/[0-9]+") or token.followed_by("[0-9]+/[0-9]"):
         return False
-    has_a_number = token.preceded_by("[0-9)²³π] ?") or token.followed_by(" ?[0-9(π√]")
+    has_a_number = token.preceded_by("[0-9)²³π!] ?") or token.followed_by(" ?[0-9(π√]")
     is_between = token.preceded_by(f"{_OPERAND_BEFORE} ?") and token.followed_by(f" ?{_OPERAND_AFTER}")
     is_a_choice = token.follows(Category.DATE, Category.TIME, Category.QUANTITY, Category.CODE)
     return is_between and (is_algebra(token) or (has_a_number and not is_a_choice))
@@ -97,10 +103,10 @@ def _division(token: Token) -> str:
 
 
 def _compares(token: Token) -> bool:
-    if len(token[0]) > 1 or token[0] in "≤≥" or token.followed_by(r" ?[$£€]?\.?[0-9]"):
+    if len(token[0]) > 1 or token[0] in "≤≥" or token.followed_by(r" ?[-−]?[$£€]?\.?[0-9]"):
         return True
-    if token.followed_by(r" [\w($£€-]"):
-        return token.preceded_by(r"[\w)%] ")
+    if token.followed_by(r" [\w($£€|√−-]"):
+        return token.preceded_by(r"[\w)%|!] ")
     return token.followed_by(r"\w") and token.preceded_by(r"[\w)]")
 
 
@@ -113,9 +119,14 @@ def _comparison(token: Token) -> str:
     return verb + _COMPARISONS[token[0]]
 
 
-@kind(rf"\\({any_of(_LATEX)})(?![A-Za-z])", starts="\\")
+@kind(rf"(?:\^(?=\\circ))?\\({any_of(_LATEX)})(?![A-Za-z])", starts="\\^")
 def _latex_command(token: Token) -> str:
     return _LATEX[token[1]]
+
+
+@kind(r"\}\{", starts="}", when=lambda token: token.preceded_by(r"frac\{.*"))
+def _fraction_bar(token: Token) -> str:
+    return "all over" if token.preceded_by(r"\w ?[-+] ?[^{}]+") else "over"
 
 
 def _multiplies(token: Token) -> bool:
@@ -129,6 +140,8 @@ KINDS = (
     _division,
     _comparison,
     _latex_command,
-    fixed(r"\}\{", "over", starts="}", when=lambda token: token.preceded_by(r"frac\{.*")),
-    fixed(r"(?:(?<=[\w)%])|(?<=[\w)%] ))\*(?= ?[\w($])", "times", starts="*", when=_multiplies),
+    _fraction_bar,
+    fixed(r"(?<=[\w)])\^(?=[({]|[A-Zα-ω]\b)", "to the power of", starts="^"),
+    fixed("(?<=[0-9)])ⁿ", "to the power of n", starts="ⁿ"),
+    fixed(r"(?:(?<=[\w)%])|(?<=[\w)%] ))\*(?= ?[-−]?[\w($])", "times", starts="*", when=_multiplies),
 )

@@ -36,6 +36,10 @@ _TYPING = words("enter type use input with")
 _TYPING_CUES = _SECRETS | words("keypad verify log login sign unlock gate door")
 _AMOUNT_CUES = MATHS_CUES | words("total population sum answer result about around over under balance salary revenue")
 
+_REPEATED = (
+    r"(?i:\b(?:again|repeat|repeating|once more|one more time|did you say)\W+(?:(?:that|it)(?: is| was|['’]s)\W+)?)"
+)
+_MASK = r"(?:[xX*•]{3}[- ]?|(?<= )(?:\.\.\.|…))"
 _LAST_DIGITS = r"(?i:\blast (?:four|4|three|3)\b(?:[a-z ]*(?:is|are|:)|,)?) "
 _IS_YOUR_CODE = r" (?:is|as) (?:your|the|my) (?:[\w-]+ ){0,3}(?i:code|pin|otp|passcode|password|id|number)\b"
 _PASSWORD_IS = r"(?i:\bpass(?:word|code|phrase))(?: (?:for|to) [\w -]+)?(?: is|:| is:| to)? [\"“'‘]?"
@@ -47,6 +51,7 @@ _JUMBLED = re.compile("[0-9][A-Za-z]+[0-9]|[A-Za-z][0-9]+[A-Za-z]")
 
 def in_groups(token: Token, group: int | str = 0) -> list[Edit]:
     """Digit by digit, with a pause for whatever stands between the groups."""
+    _remember(token)
     start, end = token.match.span(group)
     pieces = token.each(_DIGITS_OR_OTHERS, lambda piece: digits(piece) or ",", group)
     return [(low, high, "" if said == "," and (low == start or high == end) else said) for low, high, said in pieces]
@@ -54,7 +59,21 @@ def in_groups(token: Token, group: int | str = 0) -> list[Edit]:
 
 def _by_character(token: Token, group: int | str = 0) -> list[Edit]:
     """Digit by digit and letter by letter. What may be a word stays whole, and so does a hyphen."""
+    _remember(token)
     return token.each(_RUN, _dictated, group)
+
+
+def _bare(token: Token) -> str:
+    return "".join(filter(str.isalnum, token[0]))
+
+
+def _remember(token: Token) -> None:
+    if not _was_dictated(token):
+        token.sentence.codes.append(_bare(token))
+
+
+def _was_dictated(token: Token) -> bool:
+    return _bare(token) in token.sentence.codes
 
 
 def _dictated(run: str) -> str:
@@ -80,7 +99,8 @@ def _is_introduced(token: Token) -> bool:
     if cue in _CODES:
         return True
     if cue in _NUMBER_WORDS or token.preceded_by("# ?"):
-        return earlier in _BEFORE_NUMBER or (len(token[0]) > 3 and not token[0].endswith("000"))
+        is_a_value = earlier == "the" and token.next_word in ("is", "has")  # the number 2048 is even
+        return earlier in _BEFORE_NUMBER or (len(token[0]) > 3 and not (token[0].endswith("000") or is_a_value))
     if cue in _NUMBERED:
         may_be_a_price = len(token[0]) < 5 and token[0].endswith("0") if is_linked else re.fullmatch(".00", token[0])
         return not (earlier in _BEFORE_A_VERB or may_be_a_price or (is_linked and token[0].endswith("00")))
@@ -101,6 +121,10 @@ def _is_a_code(token: Token) -> bool:
         return False
     if previous and len(previous[0]) == len(written) and token.follows(Category.CODE, gap=",? (?:and |or |not )?"):
         return previous.kind is token.kind
+    if _was_dictated(token) and not is_in_a_sum(token):
+        return True
+    if token.preceded_by(_MASK) or (token.preceded_by(_REPEATED) and not (token.next_word or written.endswith("00"))):
+        return True
     if _is_introduced(token):
         is_a_range = written.count("-") == 1 and token.last_word in ("codes", "numbers", "pins")
         is_a_status = len(written) == 3 and token.preceded_by(r"(?i:(?:error|status|http|exit) code)(?: is|:)? ")
@@ -138,9 +162,8 @@ def _is_an_identifier(token: Token) -> bool:
     if _NO_IDENTIFIER.fullmatch(written):
         return False
     is_jumbled = _JUMBLED.search(written) and len(written) > (5 if written.isupper() else 6)
-    return _is_introduced(token) or bool(
-        is_jumbled and not (_CHEMICAL.fullmatch(written) or _HAS_A_WORD.search(written))
-    )
+    is_a_name = _CHEMICAL.fullmatch(written) or _HAS_A_WORD.search(written)
+    return _is_introduced(token) or _was_dictated(token) or bool(is_jumbled and not is_a_name)
 
 
 @kind(

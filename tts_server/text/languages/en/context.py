@@ -25,13 +25,19 @@ DURATION_CUES = words(
 )
 MATHS_CUES = words(
     """solve solving calculate compute evaluate simplify simplifies expand subtract subtracting multiply divide equals
-    equation expression formula fraction fractions derivative probability"""
+    equation expression formula fraction fractions derivative probability polynomial coefficient integer
+    factorial"""
 )
 SCORE_CUES = words(
     """won win wins winning lost lose loses losing loss beat beats beating defeated defeat victory draw drew tied led
-    lead leads leading trailed trailing score scored scores match game halftime vote voted ruled final record"""
+    lead leads leading trailed trailing score scored scores match game halftime vote voted ruled final record passed"""
 )
 ASKED = r"(?i:\bwhat(?: is|['’]s| does)?|\bhow much is) "
+
+
+def is_algebra(token: Token) -> bool:
+    """Whether letters that stand alone in this sentence are variables."""
+    return "=" in token.sentence.text or token.mentions(MATHS_CUES)
 
 
 def is_plural(word: str) -> bool:
@@ -64,6 +70,11 @@ def describes_a_noun(token: Token) -> bool:
     if not (is_before_a_noun(token) or token.followed_by("-[a-z]")):
         return False
     return token.last_word in ARTICLES or token.preceded_by(r"\b(?:[Aa]n?|[Tt]he) [0-9.]+ ?(?:[-–x×]|by|to) ?")
+
+
+def follows_a_name(token: Token) -> bool:
+    """As in "a Boeing 737" and "RTX 4090". The capital that opens a sentence shows no name."""
+    return token.preceded_by(r"(?:[\w,] [A-Z][a-z]*[a-rt-z]|\b[A-Z]{2,}) ") and not token.sentence.text.isupper()
 
 
 def names_something(token: Token) -> bool:

@@ -2,30 +2,33 @@
 
 import re
 
-from tts_server.text.languages.en.arithmetic import LONE_LETTER, VARIABLE, is_algebra
-from tts_server.text.languages.en.context import ASKED, MATHS_CUES, SCORE_CUES
+from tts_server.text.languages.en.arithmetic import LONE_LETTER, VARIABLE
+from tts_server.text.languages.en.context import ASKED, MATHS_CUES, SCORE_CUES, is_algebra
 from tts_server.text.languages.en.dates import MONTH
 from tts_server.text.languages.en.fractions import VULGAR
+from tts_server.text.languages.en.money import CURRENCY
 from tts_server.text.languages.en.times import CLOCK_CUES, TIME
-from tts_server.text.languages.en.tokens import Category, Token, fixed
+from tts_server.text.languages.en.tokens import Category, Token, fixed, kind
+from tts_server.text.patterns import words
 
 _DASHES = "-–−"
 _DASH = f"[{_DASHES}]"
 _BESIDE_A_NUMBER = rf"−|{_DASH}(?! ?[A-Za-z]{{2}}|{_DASH})"
 """Spares the hyphens of plain prose every question below."""
-_AMOUNT = rf"[$£€¥₹]?\.?[0-9{VULGAR}]"
+_AMOUNT = rf"(?:{CURRENCY} ?)?\.?[0-9{VULGAR}]"
 _TERM = r"[$£€]?[0-9][0-9,]*+(?:\.[0-9]++)?"
 _CHAIN = re.compile(rf"(?<![0-9.,:/]){_TERM}(?: ?{_DASH} ?{_TERM})+")
 _LONGEST_CHAIN = 40
-_MORE_OF_A_SUM = rf" ?{_TERM}[a-z]? ?(?:=|equals|(?:leaves|gives|makes) [0-9]|[+*×÷] ?[$£€0-9(])"
+_MORE_OF_A_SUM = rf" ?{_TERM}[a-z]? ?(?:=|equals|(?:leaves|gives|makes) [0-9]|[+*×÷] ?[$£€0-9(]|is (?:negative|-[0-9]))"
 _START_OF_A_SUM = rf"(?:{ASKED}|[=+*×÷] ?){_TERM}[a-z]? ?"
 _ANOTHER_AMOUNT = rf" {_TERM}(?:%|[kKmM]\b| [a-z]{{3,}}s\b| people\b)"
 _HEADINGS = r"\b(?:Step|Day|Week|Part|Chapter|Option|Level|Phase|Tip|Question|Item|Lesson|Round) [0-9]+ "
-_NUMBERED_THING = r"(?i:\b(?:room|figure|fig\.|table|form|unit|apartment|apt\.?|exhibit|rule|model|lot)) [0-9]+"
 _LETTERED_THING = r"(?i:\b(?:vitamin|option|plan|type|part|item|choice|answer)) \w |(?i:\b(?:is|was|got|had)) a "
 _LETTER = rf"(?:{LONE_LETTER}|a(?!\w| [a-z]{{2}}))"
 _BRACKETED_SUM = r"\((?:[0-9]*\w ?[-+*/^] ?)+[0-9]*\w\)"
 _END_OF_A_PERIOD = rf"(?:['’]?[0-9]|{MONTH}|(?:(?i:noon|midnight|present)|now|close|early|mid|late)\b)"
+_BEFORE_A_VALUE = words("is was be are equals gives get becomes of by to from and or than then so if add plus times")
+_AFFIX_CUES = words("flag flags option options switch command run suffix ending endings plural verbs nouns adjectives")
 
 
 def _terms(token: Token) -> list[float]:
@@ -55,13 +58,16 @@ def _subtracts_numbers(token: Token) -> bool:
     # A range goes up. What goes down is a subtraction, unless it is a score or the hours of a day.
     is_hours = token.preceded_by(r"\b(?:1[0-2]|[1-9]) ") and token.mentions(CLOCK_CUES)
     is_a_range = is_hours or token.preceded_by(rf"\b(?:from|between) {_TERM} ")
-    return _descends(token) and not (is_a_range or token.mentions(SCORE_CUES) or token.followed_by(_ANOTHER_AMOUNT))
+    is_a_score = token.mentions(SCORE_CUES) or token.followed_by(" [0-9]+ [A-Z][a-z]")
+    return _descends(token) and not (is_a_range or is_a_score or token.followed_by(_ANOTHER_AMOUNT))
 
 
 def _subtracts_variables(token: Token) -> bool:
     gap = " " if token.followed_by(" ") else ""
-    if not token.followed_by(rf"{gap}(?:[0-9(]|{_LETTER})"):
+    if not token.followed_by(rf"{gap}(?:[0-9(|√]|{_LETTER})"):
         return False
+    if token.follows(Category.TERM, gap=gap) or token.preceded_by(rf"[\w)][|!]{gap}|\|[a-z]{gap}|[{{(][a-z]"):
+        return is_algebra(token) or not token.preceded_by("! ?")
     if token.preceded_by(rf"(?:[²³]|{_BRACKETED_SUM}|[0-9][xyn]){gap}"):
         return is_algebra(token) or not token.followed_by(rf"{gap}[0-9.]+x\b(?! ?[-+=])")  # not 2x-3x faster
     if token.follows(Category.QUANTITY, Category.TIME):
@@ -78,10 +84,36 @@ def _subtracts_variables(token: Token) -> bool:
 
 
 def _is_a_sign(token: Token) -> bool:
-    if token.followed_by(_AMOUNT):
-        return not token.preceded_by(r"[\w)%.!?'\"’”–-]")
-    is_before_a_term = token.followed_by(r"[a-zα-ω]\b|\(") and token.preceded_by("[=(] ?")
-    return token[0] == "−" or (is_before_a_term and is_algebra(token))
+    if token[0] == "−":
+        return True
+    if token.preceded_by(r"[\w)%]|[\w%][.!?'\"’”]|(?<![\w%])[–-]"):
+        return False
+    if token.followed_by(rf"{_AMOUNT}|[√∞πθ]|\\(?:frac|sqrt|infty|pi)|{_BRACKETED_SUM}"):
+        return True
+    if token.followed_by(r"[a-z]{1,2}\b|[A-Zα-ω]\b|[(|]") and token.preceded_by(r"(?:[=(+×*<>≤≥|$]|[0-9a-z]\^) ?"):
+        return is_algebra(token) or token.followed_by(_LETTER)
+    if not token.followed_by(rf"(?:{_LETTER}|a\b|[A-Z]\b)(?!-[a-z]{{2}}| [0-9])") or token.mentions(_AFFIX_CUES):
+        return False
+    return token.last_word in _BEFORE_A_VALUE or token.followed_by("[xyz]|.[²³^]") or is_algebra(token)
+
+
+def _is_between_numbers(token: Token) -> bool:
+    return token.follows(Category.NUMBER, Category.QUANTITY, Category.TERM)
+
+
+@kind(rf"{_DASH}(?= ?[-−+]{_AMOUNT})", starts=_DASHES, when=_is_between_numbers)
+def _before_a_sign(token: Token) -> str:
+    """As in "-8–-3" and "3 - -2"."""
+    if token[0] == "−" or token.followed_by(rf" ?.{_MORE_OF_A_SUM}") or token.preceded_by(rf"{ASKED}.*"):
+        return "minus "
+    is_a_range = token[0] == "–" or token.preceded_by(rf"[-−+]{_TERM}\S* ?") or token.followed_by(r" ?.[0-9.]+ ?[°%]")
+    return "to " if is_a_range and not token.mentions(MATHS_CUES) else "minus "
+
+
+def _is_a_typed_dash(token: Token) -> bool:
+    """As in "pages 3--5", where the second hyphen is no sign."""
+    is_signed = token.preceded_by(rf"[-−]{_TERM}\S*") or token.followed_by(_MORE_OF_A_SUM)
+    return token.follows(Category.NUMBER, Category.DATE, gap="") and not is_signed
 
 
 def _is_a_pause(token: Token) -> bool:
@@ -117,9 +149,12 @@ def _subtracts(token: Token) -> bool:
 
 KINDS = (
     fixed(f"[{_DASHES}—](?= ?[0-9])", ",", starts=f"{_DASHES}—", when=_is_a_pause),
-    fixed("-(?=[0-9])", "dash", starts="-", when=lambda token: token.preceded_by(_NUMBERED_THING)),
+    fixed("--(?=[0-9])", "to", starts="-", when=_is_a_typed_dash),
+    _before_a_sign,
     fixed(_BESIDE_A_NUMBER, "minus", starts=_DASHES, when=_subtracts),
     fixed(f"[{_DASHES}—](?= ?{_END_OF_A_PERIOD})", "to", starts=f"{_DASHES}—", when=_joins_a_period),
     fixed(_BESIDE_A_NUMBER, "to", starts=_DASHES, when=_joins_a_range),
-    fixed(_BESIDE_A_NUMBER, "minus", starts=_DASHES, when=_is_a_sign),
+    fixed(rf"−|{_DASH}(?={CURRENCY}|[A-Za-z]{{1,2}}\b|[^A-Za-z ])", "minus ", starts=_DASHES, when=_is_a_sign),
+    fixed(r"(?<=[0-9]\.[0-9]{2})-(?![^ .,]| (?:[0-9$£€]|to |and |or ))", "minus", starts="-"),
+    fixed(r"(?<= )-(?=[A-Za-z]\b(?!['’-]))", "dash", starts="-"),
 )

@@ -5,7 +5,7 @@ import re
 from tts_server.text.languages.en.context import DURATION_CUES, counts_something, is_an_amount, is_in_a_sum, is_plural
 from tts_server.text.languages.en.fractions import is_a_score, is_everyday, is_maths, is_part_of_something
 from tts_server.text.languages.en.numbers import END, START, cardinal, label, ordinal, pair, plural, year
-from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, any_case, kind
+from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, any_case, fixed, kind
 from tts_server.text.languages.en.vocabulary import MONTHS, WEEKDAYS
 from tts_server.text.patterns import any_of, words
 
@@ -37,6 +37,8 @@ _CALENDAR_CUES = _DAY_NAMES | words(
 _BEFORE_A_MONTH = words("in since until till early mid late last next this every through thru during")
 _FILLERS = words("is was are be will the")
 _OFFERS = words("offer coupon sale trial deal")
+_EXPIRY_CUES = words("exp expire expires expired expiring expiry expiration valid")
+_CARD_CUES = words("card cards visa mastercard amex debit")
 _NAMES_TOO = words("jan mar jun")
 _WORDS_TOO = words("may march mar august")
 
@@ -94,22 +96,34 @@ def _year_last(token: Token) -> Reading:
     return token.parts(date=f"{MONTHS[month - 1]} {ordinal(day)},", year=_year(token["year"]))
 
 
-def _is_a_month_and_year(token: Token) -> bool:
-    """Two digits are a year only on a card, and 1/2000 is a shutter speed."""
-    if len(token["year"]) == 4:
-        return token[0] != "1/2000"
-    is_cued = token.preceded_by(r"(?i:\b(?:exp(?:ires|iry|iration)?|valid thru)(?: date)?(?: is)?[.:]?) ")
-    return is_cued and int(token["year"]) > 20 and not token.mentions(_OFFERS)
-
-
 @kind(
-    rf"{START}(?<!/)(?P<month>0?[1-9]|1[0-2])(?P<slash>/)(?P<year>(?:19|20)[0-9]{{2}}|(?<=[0-9]{{2}}/)[0-9]{{2}})"
-    rf"{END}(?!/)",
-    when=_is_a_month_and_year,
+    rf"{START}(?<!/)(?P<month>0?[1-9]|1[0-2])(?P<slash>/)(?P<year>(?:19|20)[0-9]{{2}}){END}(?!/)",
+    when=lambda token: token[0] != "1/2000",  # a shutter speed
     category=Category.DATE,
 )
 def _month_and_year(token: Token) -> Reading:
     return token.parts(month=MONTHS[int(token["month"]) - 1], slash=" ", year=_year(token["year"]))
+
+
+def _may_be_an_expiry(token: Token) -> bool:
+    if token.mentions(_OFFERS) or counts_something(token) or is_part_of_something(token):
+        return False
+    if token.mentions(_EXPIRY_CUES) or token.preceded_by(r"(?i:\bgood (?:through|thru|until|till)):? "):
+        return True
+    return not _has_a_date_cue(token) and (
+        token.mentions(_CARD_CUES) or (token[0][0] == "0" and int(token["year"]) > 31)
+    )
+
+
+@kind(
+    rf"{START}(?<!/)(?P<month>0?[1-9]|1[0-2])(?P<slash> ?/ ?)(?P<year>[2-9][0-9]){END}(?!/)",
+    when=_may_be_an_expiry,
+    category=Category.DATE,
+)
+def _expiry(token: Token) -> Reading:
+    """The second number may be a year or a day, so both are said as they are written."""
+    slash = " " if len(token["month"]) == 2 else "slash"
+    return token.parts(month=pair(token["month"]), slash=slash, year=pair(token["year"]))
 
 
 def _has_a_date_cue(token: Token) -> bool:
@@ -178,7 +192,7 @@ def _is_a_day_of_the_month(token: Token) -> bool:
 
 
 @kind(
-    rf"(?<![^\W_])(?P<month>{MONTH})(?P<gap> |(?<=\.)|-(?=[0-9]+-))(?P<day>{_DAY}{_NTH})"
+    rf"(?<![^\W_])(?P<month>{MONTH})(?P<gap>[-–/ ]|(?<=\.))(?P<day>{_DAY}{_NTH})"
     rf"(?:(?P<dash> ?[-–] ?| (?:to|through|and|or|&) )(?P<last>{_DAY}{_NTH}){END}{_NO_TIME}"
     r"(?! (?!and|for|at|in|to|as|is|was)[a-z]+s\b))?"
     rf"(?:(?P<comma>, ?| |-)(?P<year>{_YEAR}|['’][0-9]{{2}}))?{END}(?![%/]){_NO_TIME}",
@@ -188,7 +202,10 @@ def _is_a_day_of_the_month(token: Token) -> bool:
 )
 def _month_first(token: Token) -> Reading:
     dash = " to " if token["dash"].strip() in "-–" else token["dash"].replace("&", "and")
-    day, last = _day(token["day"]), _day(token["last"])
+    # Spreadsheets write March 2024 as Mar-24.
+    may_be_a_year = token["gap"].strip() and not token["year"] and token["day"].isdecimal() and int(token["day"]) > 19
+    day = pair(token["day"]) if may_be_a_year and not _has_a_date_cue(token) else _day(token["day"])
+    last = _day(token["last"])
     month, year = _month(token["month"]), _year(token["year"])
     return token.parts(month=month, gap=" ", day=day, dash=dash, last=last, comma=", ", year=year)
 
@@ -196,7 +213,7 @@ def _month_first(token: Token) -> Reading:
 def _is_a_lone_month(token: Token) -> bool:
     """Jan is a person too, and APR a rate."""
     name = token[0].rstrip(".")
-    if token.followed_by(rf",? (?:{_YEAR}|['’][0-9]{{2}})\b"):
+    if token.followed_by(rf"(?:,? |-)(?:{_YEAR}|['’][0-9]{{2}})\b|-[0-9]{{2}}\b"):
         return name not in ("may", "march")
     is_paired = token.follows(Category.DATE, gap=_JOINED) or token.followed_by(_JOINED + MONTH)
     if is_paired or name.lower() not in _SHORT_MONTHS:
@@ -245,6 +262,11 @@ def _between_names(token: Token) -> str:
     return "or" if token[0] == "/" else "to"
 
 
+def _follows_a_month(token: Token) -> bool:
+    previous = token.sentence.previous
+    return token.follows(Category.DATE, gap="") and previous is not None and _month(previous[0]) != ""
+
+
 def _is_a_decade(token: Token) -> bool:
     """The 80s are a decade, but a wait of 30s is not."""
     if len(token["number"]) == 4 or not token[0][:-1].isdecimal():
@@ -259,7 +281,7 @@ def _is_a_decade(token: Token) -> bool:
 
 
 @kind(
-    rf"{START}(?:['’‘](?=[1-9]0s))?(?P<number>(?:1[0-9]|20)[0-9]0|[1-9]0)['’]?s\b",
+    rf"{START}(?:['’‘](?=[1-9]0s))?(?P<number>(?:1[0-9]|20)[0-9]0|[1-9]0)['’]?(?:s|(?<=[0-9]{{4}})S)\b",
     starts=(*DIGITS, *"'’‘"),
     when=_is_a_decade,
     category=Category.DATE,
@@ -281,8 +303,9 @@ def _is_a_span(token: Token) -> bool:
     category=Category.DATE,
 )
 def _span_of_years(token: Token) -> Reading:
-    last = year(int(token["last"])) if len(token["last"]) == 4 else pair(token["last"])
-    return token.parts(first=year(int(token["first"])), dash=" to ", last=last)
+    first = int(token["first"])
+    last = year(first // 100 * 100 + 100) if token["last"] == "00" else _year(token["last"])
+    return token.parts(first=year(first), dash=" to ", last=last)
 
 
 @kind(rf"{START}[1-9][0-9]{{2,3}}(?= ?(?:BCE?|AD|CE|B\.C\.|A\.D\.)(?!\w))", category=Category.DATE)
@@ -320,11 +343,13 @@ KINDS = (
     _year_first,
     _year_last,
     _month_and_year,
+    _expiry,
     _short_date,
     _day_first,
     _month_first,
     _lone_month,
     _weekday,
     _between_names,
+    fixed(r"(?<=[A-Za-z.])[-–](?=(?:[0-9]{2}){1,2}\b(?! [A-Z]))", " ", starts="-–", when=_follows_a_month),
 )
 YEAR_KINDS = (_decade, _span_of_years, _year_of_an_era, _short_year)

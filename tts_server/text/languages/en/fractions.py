@@ -23,6 +23,12 @@ _SCORE_BEFORE = words(
 _SCORE_AFTER = words("stars points rating correct correctly right wrong passed complete completed done")
 _FILLERS = words("a an it of is was solid")
 _PART_OF = words("of cup cups inch inches mile miles acre pound pounds teaspoon tablespoon hour off full a an")
+_MEASURED_IN = words(
+    """cups inches miles acres pounds ounces teaspoons tablespoons sticks pints quarts gallons liters litres yards feet
+    meters metres hours days years tablets lengths turns"""
+)
+_MARKED_OUT_OF = (5, 10, 20, 25, 50, 100)
+_SUFFIX = r"(?P<suffix>-?(?i:(?:st|nd|rd|th)s?)\b)?"
 _PIECE = "[0-9]+|."
 
 
@@ -85,13 +91,14 @@ def _is_a_fraction(token: Token) -> bool:
     if token["value"][-1] in VULGAR:
         return True
     is_a_mark = bottom in (10, 100) and top != 1 and not (token["suffix"] or is_maths(token))
-    if token.next_word == "time" or (is_plural(token.next_word) and not is_everyday(top, bottom)):
-        return False  # 3/4 time, 3/12 tasks
+    is_a_count = is_plural(token.next_word) and token.next_word not in _MEASURED_IN and not is_mixed(token["value"])
+    if not token["suffix"] and (token.next_word == "time" or is_a_count):
+        return False  # 3/4 time, 3/5 tasks
     return top < bottom and (token.next_word == "of" or not (is_a_mark or is_a_score(token)))
 
 
 @kind(
-    rf"(?:{START}|(?=[{VULGAR}]))(?P<value>{FRACTION})(?P<suffix>(?:st|nd|rd|th)s?\b)?",
+    rf"(?:{START}|(?=[{VULGAR}]))(?P<value>{FRACTION}){_SUFFIX}",
     starts=(*DIGITS, *VULGAR),
     when=_is_a_fraction,
     category=Category.NUMBER,
@@ -101,13 +108,21 @@ def _fraction(token: Token) -> str:
     return "half" if spoken == "one half" and token.next_word in ("a", "an") else spoken
 
 
-@kind(rf"{START}(?<!/)(?P<top>{NUMBER})(?P<slash>/)(?P<bottom>[0-9]{{1,6}}){END}(?!/[0-9])", category=Category.NUMBER)
+@kind(
+    rf"{START}(?<!/)(?P<value>(?P<top>{NUMBER})(?P<slash>/)(?P<bottom>[0-9]{{1,6}})){_SUFFIX}{END}(?!/[0-9])",
+    category=Category.NUMBER,
+)
 def _two_numbers(token: Token) -> Reading:
-    return token.parts(top=number(token["top"]), slash=_slash(token), bottom=number(token["bottom"]))
-
-
-def _slash(token: Token) -> str:
     top, bottom = float(token["top"].replace(",", "")), int(token["bottom"])
+    is_a_part = token["suffix"] or (token.next_word == "of" and top < bottom and not is_a_score(token))
+    if is_a_part and token["top"].isdecimal() and top < 1000 and bottom > 1:
+        return fraction(token["value"])
+    slash = _slash(token, top, bottom)
+    return token.parts(top=number(token["top"]), slash=slash, bottom=number(token["bottom"]), suffix="")
+
+
+def _slash(token: Token, top: float, bottom: int) -> str:
+    """Without evidence the slash is said, and a listener can still take it for a date, a score or a fraction."""
     if is_a_score(token):
         return "out of"
     if token.next_word == "time":
@@ -115,8 +130,9 @@ def _slash(token: Token) -> str:
     may_be_a_date = "." not in token["top"] and 1 <= top <= 12 and (12 < bottom <= 31 or 2 < bottom < top)
     if (top > bottom and not may_be_a_date) or is_maths(token):
         return "over"
-    # With nothing for the slash, a listener can still take it for a date or a score.
-    return "" if may_be_a_date and not (is_plural(token.next_word) or token.next_word == "of") else "out of"
+    is_a_mark = bottom in _MARKED_OUT_OF and not may_be_a_date
+    is_counted = is_plural(token.next_word) or token.next_word in ("chance", "probability")
+    return "out of" if top <= bottom and (is_a_mark or is_counted or top == bottom) else "slash"
 
 
 KINDS = (_fraction, _two_numbers)

@@ -9,30 +9,48 @@ from tts_server.text.languages.en.context import (
     DURATION_CUES,
     counts_something,
     describes_a_noun,
+    follows_a_name,
     is_before_a_noun,
     is_plural,
     names_something,
 )
 from tts_server.text.languages.en.fractions import FRACTION, VULGAR, fraction, is_fraction, is_mixed, is_proper
-from tts_server.text.languages.en.numbers import END, NUMBER, SCALE_WORD, SCALES, START, number
+from tts_server.text.languages.en.numbers import DECIMAL_COMMA, END, NUMBER, SCALE_WORD, SCALES, START, number
 from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, fixed, kind, table
 from tts_server.text.languages.en.units import CUED_UNITS, SHAPES, UNITS, Unit
 from tts_server.text.patterns import any_of, words
 
-_AMOUNT_START = rf"(?:{START}(?<![A-Z]-)|(?<=[0-9a-z][x×])|(?<=[0-9][dhm]))"
+_AMOUNT_START = rf"(?:{START}(?<![^0-9][A-Z]-)(?<!^[A-Z]-)|(?<=[0-9a-z][x×])|(?<=[0-9][dhm]))"
 _POURED = r" (?:of )?(?:\w+ )?(?:cream|milk|beer|water|stock|broth|\w*berries)\b"
 _HEAT_CUES = words("bake roast cook oven heat preheat temp temperature temperatures fever high highs low lows degrees")
 _AFTER_INCHES = r" ?[x×] ?[0-9]|\)| (?:tall|long|wide|deep|thick)(?:[.,;]| and)"
-_BEFORE_PLURAL_DIGITS = words("the boeing iphone and two all")
+
+_BEFORE_PLURALS = words("two three four five six seven eight nine both all any many some few several more no iphone")
+_COUNTING_CUES = words("count counts counted counting pair pairs groups multiples dice cards bills pay")
+_TIMING_CUES = DURATION_CUES | words(
+    """time times timed latency elapsed slow slower fast faster quicker ago later behind ahead lap gap lead margin ms
+    load loads response runtime runs ran finished spent long left remaining clip video silence limit average median"""
+)
+_BEFORE_SECONDS = r"(?i:\b(?:in|after|for|under|over|than|about|only|just|to|at|an?|first|last|next|every)) |[~<>=≈+] ?"
 
 _BEFORE_MINUTES = (
     r"(?i:\b(?:in|after|for|last|next|past|another|me|running)) (?:about |around |just )?~?(?:[0-9]+(?:[-–]| to ))?"
 )
 _AFTER_MINUTES = words("ago late later early earlier left remaining break timer timeout delay wait walk drive ride nap")
-_AFTER_METERS = words("of long tall wide deep high thick above below apart ahead square radius")
-_DISTANCE_CUES = words("turn exit swim swam sprint dive dived depth height width length distance km cm ft")
+_AFTER_METERS = words("of long tall wide deep high thick above below apart ahead square radius away from across")
+_DISTANCE_CUES = words(
+    """turn exit swim swam sprint sprints dive dived depth height width length distance km cm mm ft ran run race races
+    walk walked jump jumped fell climb climbed threw altitude elevation tall long wide deep high cable cables rope ropes
+    measures range relay hurdles freestyle"""
+)
+_COUNTED_IN_MILLIONS = words(
+    """people users viewers views visitors customers subscribers followers members residents voters votes workers jobs
+    homes households copies units shares downloads streams passengers tourists fans children adults dollars pounds euros
+    tons tonnes barrels doses cases records rows tokens parameters parameter params model models years"""
+)
 _TIMED = words("video clip film movie episode song track podcast recording meeting call lesson session")
 _MONEY_CUES = words("raised funding revenue valuation worth budget profit sales population")
+_NAMED_IN_K = words("gold run runs race races resistor resistors screens displays monitors videos")
 _LONGEST_IN_MINUTES = 90
 _PEOPLE = words("male female man woman boy girl patient")
 
@@ -86,11 +104,23 @@ def _is_inches(token: Token) -> bool:
 
 
 def _is_seconds(token: Token) -> bool:
-    """Whether an s is a unit, not a plural ending."""
-    if token["gap"] or "." in token["amount"]:
+    """Whether an s is a unit. Without evidence it is a plural ending, which is how it sounds as written."""
+    if token["gap"] or not token["amount"].isdecimal() or token.follows(Category.QUANTITY, gap=" ?(?:[-–]|to|or)? ?"):
         return True
-    is_a_plural = token.last_word in _BEFORE_PLURAL_DIGITS or token.followed_by(" and [0-9]s")
-    return not (is_a_plural or token["amount"] in ("737", "747", "777", "787"))
+    if token.last_word in _BEFORE_PLURALS or token.mentions(_COUNTING_CUES) or follows_a_name(token):
+        return False
+    if token.last_word in ("the", "his", "her", "my", "your") and not is_before_a_noun(token):
+        return False
+    return token.mentions(_TIMING_CUES) or token.preceded_by(f"(?:{_BEFORE_SECONDS})(?:[0-9]+[-–])?")
+
+
+def _is_meters(token: Token) -> bool:
+    """Whether an m that is no minute is a meter. It may also be a million, so without evidence it stays a letter."""
+    if any(token.match.group("gap", "shape", "power", "exponent", "scale")) or token.followed_by("/| ?[x×] ?[0-9]"):
+        return True
+    is_among_lengths = token.follows(Category.QUANTITY, gap=".*") or token.preceded_by("[0-9] ?[x×] ?")
+    is_placed = token.next_word in _AFTER_METERS or token.last_word in ARTICLES
+    return is_among_lengths or is_placed or token.mentions(_DISTANCE_CUES) or token.followed_by(" ?= ?[0-9]")
 
 
 def _unit_of(token: Token) -> Unit | None:
@@ -112,13 +142,15 @@ def _unit_of(token: Token) -> Unit | None:
 def _unit_of_a_letter(token: Token, letter: str) -> Unit | None:
     if letter.isupper() and token["gap"] and token.followed_by(r"\.? [A-Z0-9][a-z0-9]"):
         return None  # 410 W Elm
+    if not token["gap"] and token.followed_by(r"-[0-9]++(?![.,][0-9]|[A-Za-z])"):
+        return None  # 10W-40
     if letter in CUED_UNITS:
         unit, cues = CUED_UNITS[letter]
         return unit if token.mentions(cues) or token.preceded_by("[0-9]V[ /,]+") else None
     if letter in "CF":
         return UNITS[f"°{letter}"] if token.mentions(_HEAT_CUES) or token.preceded_by("°[CF].*") else None
-    if letter == "m" and _is_minutes(token):
-        return UNITS["min"]
+    if letter == "m":
+        return UNITS["min"] if _is_minutes(token) else UNITS["m"] if _is_meters(token) else None
     return None if letter == "s" and not _is_seconds(token) else UNITS.get(letter)
 
 
@@ -127,7 +159,8 @@ def _is_a_measure(token: Token) -> bool:
 
 
 @kind(
-    rf"{_AMOUNT_START}(?P<amount>{FRACTION}|{NUMBER})(?P<exponent>{EXPONENT})?(?P<scale> {SCALE_WORD})?(?P<gap>[ -]?)"
+    rf"{_AMOUNT_START}(?P<amount>{FRACTION}|{DECIMAL_COMMA}|{NUMBER})(?P<exponent>{EXPONENT})?"
+    rf"(?P<scale> {SCALE_WORD})?(?P<gap>[ -]?)"
     r"(?P<unit>(?:(?P<shape>sq|cu)\.? ?(?=[fmikcy]))?(?P<symbol>fl\.? ?oz|[°º˚] ?[CF]|[A-Za-zµΩ]{1,4})"
     r"(?P<power>(?<=[mtn])(?:[²³]|\^?[23](?![0-9])))?"
     r"(?:(?![^\W_]|['’][a-z]|&|-[A-Z])|(?<=[0-9][dhm])(?=[0-9]{1,2}[hms])|(?=x[0-9]))(?P<dot>\.(?= [a-z0-9(]|[,;)]))?)",
@@ -139,7 +172,8 @@ def _measure(token: Token) -> Reading:
     amount, unit = token["amount"], _unit_of(token)
     assert unit is not None
     shape = SHAPES.get(token["shape"] or token["power"], "")
-    is_singular = token["gap"] == "-" or describes_a_noun(token)
+    is_counted = token.last_word in _BEFORE_PLURALS and is_plural(token.next_word)  # two 5 mg tablets
+    is_singular = token["gap"] == "-" or describes_a_noun(token) or is_counted
     spoken = fraction(amount) if is_fraction(amount) else number(amount)
     if is_fraction(amount) and not is_mixed(amount):
         article = "an" if unit.one.startswith(("inch", "ounce", "hour", "amp")) and not shape else "a"
@@ -150,23 +184,30 @@ def _measure(token: Token) -> Reading:
 
 
 def _is_scaled(token: Token) -> bool:
-    """10k is ten thousand and 7B seven billion, but a 4K screen, seat 12B and 5m of rope are not."""
-    amount, scale = token["amount"], token["scale"]
-    counts_things = token.followed_by(r"\+?[ -](?:[a-z]+s|people|parameter|model)\b") and not token.followed_by(
-        r" (?:is|was|has|across|screens|displays|monitors|videos|intervals|cables|[a-z]+wards)\b"
-    )
-    if names_something(token):
+    """10k is ten thousand and 7B users seven billion, but 14K gold, seat 12B and 5m of rope are not."""
+    amount, scale = token["amount"], token["scale"].strip(" .")
+    noun = token.next_word
+    if names_something(token) or token.followed_by(r"-[0-9]+\b"):
         return False
-    if token[0] in ("4K", "4k", "5K", "8K", "8k"):
-        return counts_things
-    if scale == "m" and token.mentions(_MONEY_CUES):
+    if scale in ("bn", "mn", "bln", "mln") or noun in _COUNTED_IN_MILLIONS:
         return True
-    return counts_things or scale in ("k", "K", "bn", "M", "mn") or (scale == "B" and "." in amount)
+    if scale in ("k", "K"):
+        is_a_name = token[0].lower() in ("4k", "5k", "8k") or (token.last_word in ARTICLES and len(amount) < 3)
+        if is_a_name:
+            return is_plural(noun) and noun not in _NAMED_IN_K
+        return noun not in _NAMED_IN_K and len(amount.partition(".")[0]) < 4
+    if scale == "M":
+        return is_plural(noun) or (amount != "3" and amount[0] != "0" and not is_before_a_noun(token))
+    return (scale in ("m", "B", "T") and token.mentions(_MONEY_CUES)) or (scale == "B" and "." in amount)
 
 
-@kind(rf"{START}(?P<amount>{NUMBER})(?P<scale>{any_of(SCALES)}){END}", when=_is_scaled, category=Category.NUMBER)
+@kind(
+    rf"{START}(?P<amount>{NUMBER})(?P<scale>{any_of(SCALES)}| (?:bn|mn|bln|mln|mil|bil)(?:\.(?= [a-z]))?){END}",
+    when=_is_scaled,
+    category=Category.NUMBER,
+)
 def _scaled(token: Token) -> Reading:
-    return token.parts(amount=number(token["amount"]), scale=SCALES[token["scale"]])
+    return token.parts(amount=number(token["amount"]), scale=SCALES[token["scale"].strip(" .")])
 
 
 @kind(r"(?P<age>[0-9]{1,3})(?P<old>[ -]?(?i:y/o|y\.o\b\.?|yo\b|yrs?\.?[ -]old\b))(?!-yo)", category=Category.QUANTITY)
@@ -181,8 +222,8 @@ def _percent(_: Token) -> str:
 
 
 @kind(
-    r"(?<=[0-9] )(?P<symbol>mmHg|mph|kg|lbs)\b",
-    starts=("mmHg", "mph", "kg", "lbs"),
+    r"(?<=[0-9] )(?P<symbol>[A-Za-z]+)\b",
+    starts=("mmHg", "mph", "kg", "lbs", "mg", "mcg", "ml", "mL", "IU", "km", "Mbps", "Hz"),
     when=lambda token: token.follows(Category.NUMBER),
 )
 def _unit_after_a_pair(token: Token) -> str:
@@ -211,7 +252,7 @@ def _is_a_length(token: Token) -> bool:
     if token.followed_by(_SPEAKER):
         return False
     is_among_lengths = token.follows(Category.QUANTITY, gap=".*")
-    return is_among_lengths or token.next_word != "" or (not is_feet and (token.followed_by(".") or "." in token[0]))
+    return is_among_lengths or (token.next_word == "of" if is_feet else token.followed_by(".") or "." in token[0])
 
 
 def _is_size_of_a_noun(token: Token) -> bool:
@@ -242,7 +283,7 @@ def _feet_and_inches(token: Token) -> Reading:
 
 
 @kind(
-    rf"{START}(?P<degrees>{NUMBER}) ?(?P<sign>[°˚])(?![CF]\b| [CF]\b)"
+    rf"{START}(?P<degrees>{NUMBER}) ?(?P<sign>[°˚º])(?![CF]\b| [CF]\b)"
     rf"(?: ?(?P<minutes>[0-9]{{1,2}}(?:\.[0-9]+)?)(?P<minute_mark>{_FOOT})"
     rf"(?: ?(?P<seconds>[0-9]{{1,2}}(?:\.[0-9]+)?)(?P<second_mark>{_INCH}))?)?"
     r"(?: ?(?P<bearing>[NSEW])\b)?",
@@ -299,6 +340,16 @@ def _per_unit(token: Token) -> Reading:
     return token.parts(unit=SHAPES.get(token["shape"], "") + UNITS[token["symbol"]].one)
 
 
+def _is_per_amount(token: Token) -> bool:
+    """As in "250 mg/5 mL" and "$2/100g". Two amounts of one unit, as in "5 mg/10 mg", are a choice."""
+    return token.follows(Category.QUANTITY) and not token.preceded_by(rf"[0-9] ?(?:{token['symbol']}|oz|lbs?|mi) ?")
+
+
+@kind(r"/(?= ?[0-9.]+ ?(?P<symbol>m[lL]|[lL]|k?g|km|hr?)\b)", starts="/", when=_is_per_amount)
+def _per_amount(_: Token) -> str:
+    return "per"
+
+
 KINDS = (
     _angle,
     _feet_and_inches,
@@ -310,4 +361,8 @@ KINDS = (
     _percent,
     _unit_after_a_pair,
 )
-RATE_KINDS = (_rate, _per_unit)
+RATE_KINDS = (
+    _rate,
+    _per_unit,
+    _per_amount,
+)

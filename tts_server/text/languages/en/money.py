@@ -44,13 +44,20 @@ _CURRENCIES = {
     "₽": _CurrencyNames("ruble", "rubles", "kopek", "kopeks"),
 }
 _SIGNS = {sign.rstrip("$.") or sign for sign in _CURRENCIES}
-_CURRENCY = any_of(_CURRENCIES)
+CURRENCY = any_of(_CURRENCIES)
 _CODE = any_of(code for code in _CURRENCIES if code.isalpha())
-_SCALE = rf"(?:{any_of(SCALES)}| {SCALE_WORD}| (?:(?i:bn|bln|bil|mn|mln|mil|mill|tn)|MM|[kKmMB])(?![-&]))\b"
-_CONTINENTAL = re.compile(r"[0-9]{1,3}(?:\.[0-9]{3})*,[0-9]{2}")
+_SCALE = (
+    rf"(?:{any_of(SCALES)}| {SCALE_WORD}| (?:(?i:bn|bln|bil|mn|mln|mil|mill|tn)|MM|[kKmMB])(?![-&]))\b"
+    rf"(?:(?<=[ln])(?<!on)\.(?= [a-z$£€]| {_CODE}\b))?"
+)
+_CONTINENTAL = re.compile(r"[0-9]{1,3}(?:(?:\.[0-9]{3})*,[0-9]{1,2}|(?:\.[0-9]{3}){2,})")
 _AMOUNT = rf"(?:{_CONTINENTAL.pattern}(?![0-9]|,[0-9])|{NUMBER})"
-_FORMULA = re.compile(r"\$(?=[A-Za-z\\]|[0-9][^$]{0,20}[=^\\])[^$]{1,200}(?<! )\$(?![0-9])")
+_FORMULA = re.compile(
+    r"(?<![\w$])\$(?:(?=[A-Za-z\\]|[-(|0-9][^$]{0,20}[=^\\])[^$]{1,200}(?<! )"
+    r"|(?! )(?:[-−+*/<>|!(),. 0-9]|[A-Za-z](?![A-Za-z])){1,40}(?<![ (,/-])| [a-z] ?=[^$]{1,40})\$(?![0-9])"
+)
 _LONGEST_FORMULA = 202
+_BEFORE_NO_SHILLINGS = words("the his her in took and or with two three four five six some")
 _OLD_MONEY_CUES = words(
     """cost costs paid pay price fare fee rent wage wages salary worth sold bought owed owe lent borrowed shilling
     shillings guinea guineas pence penny sum week annum"""
@@ -63,9 +70,8 @@ def _with_decimal_point(amount: str) -> str:
 
 def _scaled(amount: str, scale: str) -> str:
     spoken = number(_with_decimal_point(amount))
-    return (
-        f"{spoken} {SCALES.get(name) or SCALES.get(name.lower(), name.lower())}" if (name := scale.strip()) else spoken
-    )
+    name = scale.strip(" .")
+    return f"{spoken} {SCALES.get(name) or SCALES.get(name.lower(), name.lower())}" if name else spoken
 
 
 def _amount(written: str, scale: str, currency: _CurrencyNames, *, singular: bool = False) -> str:
@@ -74,11 +80,12 @@ def _amount(written: str, scale: str, currency: _CurrencyNames, *, singular: boo
     if scale or len(decimals) > 2 or (decimals.strip("0") and not currency.hundredths):
         return f"{_scaled(written, scale)} {name}"
     hundredths = int(decimals.ljust(2, "0"))
+    whole = whole.lstrip("0")
     large = f"{number(whole or '0')} {currency.one if whole == '1' else name}"
     if not hundredths:
         return large
     small = f"{cardinal(hundredths)} {currency.one_hundredth if hundredths == 1 or singular else currency.hundredths}"
-    return f"{large} and {small}" if whole.strip("0") else small
+    return f"{large} and {small}" if whole else small
 
 
 def _encloses_a_formula(token: Token) -> bool:
@@ -89,15 +96,17 @@ def _encloses_a_formula(token: Token) -> bool:
 
 
 def _is_a_range(token: Token) -> bool:
-    if token["dash"] == " to ":
-        return not token["low_scale"] and token["scale"] != ""
+    """Whether the first amount borrows the currency and the scale of the second. "$500 to $2 million" does not."""
     low, high = (float(_with_decimal_point(token[end]).replace(",", "")) for end in ("low", "high"))
+    if token["dash"] == " to ":
+        return low < high and not token["low_scale"] and token["scale"] != ""
     is_about_something_else = " " in token["dash"] and not token["second_sign"] and counts_something(token)
-    return (low < high or token["scale"] != token["low_scale"]) and not (is_in_a_sum(token) or is_about_something_else)
+    is_rising = low < high or token["low_scale"] not in ("", token["scale"])
+    return is_rising and not (is_in_a_sum(token) or is_about_something_else)
 
 
 @kind(
-    rf"(?P<first>(?P<sign>{_CURRENCY})(?P<low>{_AMOUNT})(?P<low_scale>{_SCALE})?)(?P<dash> ?[-–] ?| to (?=(?P=sign)))"
+    rf"(?P<first>(?P<sign>{CURRENCY})(?P<low>{_AMOUNT})(?P<low_scale>{_SCALE})?)(?P<dash> ?[-–] ?| to (?=(?P=sign)))"
     rf"(?P<second>(?P<second_sign>(?P=sign))?(?P<high>{_AMOUNT})(?P<scale>{_SCALE})?)(?![0-9%])",
     starts=_SIGNS,
     when=_is_a_range,
@@ -112,7 +121,8 @@ def _range(token: Token) -> Reading:
 
 
 @kind(
-    rf"(?P<sign>{_CURRENCY}) ?(?P<minus>[-−])?(?P<amount>{_AMOUNT})(?P<scale>{_SCALE})?"
+    rf"(?P<sign>{CURRENCY}) ?(?P<minus>[-−–]|(?P<loss>\())?(?P<amount>{_AMOUNT})(?(loss)(?:\)|(?={_SCALE}\))))"
+    rf"(?P<scale>{_SCALE})?(?(loss)\)?)"
     rf"(?P<more>\+(?![0-9$]))?(?: ?(?P<code>{_CODE})\b|[ -](?:dollars?|euros?|pounds?)\b)?",
     starts=_SIGNS,
     category=Category.QUANTITY,
@@ -124,7 +134,7 @@ def _sign_first(token: Token) -> str:
 
 
 @kind(
-    rf"{START}(?P<amount>{_AMOUNT})(?P<scale>{_SCALE})? ?(?P<sign>{_CURRENCY})(?![^\W_]| ?[0-9])",
+    rf"{START}(?P<amount>{_AMOUNT})(?P<scale>{_SCALE})? ?(?P<sign>{CURRENCY})(?![^\W_]| ?[0-9]|\$)",
     when=lambda token: not _encloses_a_formula(token),
     category=Category.QUANTITY,
 )
@@ -139,6 +149,12 @@ def pence_or_cents(token: Token) -> str:
     return f"{number(token[2])} {'penny' if token[2] == '1' else 'pence'}"
 
 
+@kind(rf"\((?P<amount>{NUMBER})\)(?=%)", starts="(", category=Category.NUMBER)
+def _negative_percentage(token: Token) -> str:
+    """Accounts put a loss in brackets."""
+    return f"minus {number(token['amount'])}"
+
+
 def _is_old_money(token: Token) -> bool:
     """On their own, 7s and 6d are more often seconds and days."""
     if token["shillings"] and token["pence"]:
@@ -146,7 +162,7 @@ def _is_old_money(token: Token) -> bool:
     if not (token["shillings"] or token["pence"]):
         return False
     is_dotted = token[0].endswith(".") and (token.followed_by(" [a-z]|[,;]") or token.mentions(_OLD_MONEY_CUES))
-    return token["pounds"] != "" or (is_dotted and token.last_word not in ("the", "his", "her", "in", "took"))
+    return token["pounds"] != "" or (is_dotted and token.last_word not in _BEFORE_NO_SHILLINGS)
 
 
 @kind(
@@ -174,4 +190,5 @@ KINDS = (
     _range,
     _sign_first,
     _sign_last,
+    _negative_percentage,
 )

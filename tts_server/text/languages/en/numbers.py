@@ -1,8 +1,12 @@
 """Numbers as English words, and the patterns for them, for all the kinds to use."""
 
+import re
+
 from tts_server.text.number_words import MAX_DIGITS, spell
 
-INTEGER = r"(?:[0-9]{1,3}(?:,[0-9]{3}){1,6}(?![0-9])|[0-9]{1,2}(?:,[0-9]{2}){1,4},[0-9]{3}(?![0-9])|[0-9]++)"
+INTEGER = r"(?:(?<![0-9],)(?:[0-9]{1,3}(?:,[0-9]{3}){1,20}|[0-9]{1,2}(?:,[0-9]{2}){1,4},[0-9]{3})(?!,?[0-9])|[0-9]++)"
+DECIMAL_COMMA = r"[0-9]{1,3},[0-9]{1,2}(?!,?[0-9])"
+"""Before a unit, this is no list."""
 NUMBER = rf"(?:{INTEGER}(?:\.[0-9]++)?+|(?<![\w.])\.[0-9]++)"
 START = r"(?<![^\W_])(?<![0-9][.,])"
 """Not inside a word or a longer number."""
@@ -16,6 +20,11 @@ SCALES = {
 SCALE_WORD = "(?i:thousand|million|billion|trillion|lakh|crore)"
 
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_POWERS_OF_A_THOUSAND = (
+    *("", "thousand", "million", "billion", "trillion", "quadrillion", "quintillion", "sextillion", "septillion"),
+    *("octillion", "nonillion", "decillion", "undecillion", "duodecillion", "tredecillion", "quattuordecillion"),
+)
+_HAS_A_DECIMAL_COMMA = re.compile(DECIMAL_COMMA)
 
 
 def cardinal(value: int) -> str:
@@ -50,13 +59,24 @@ def label(written: str) -> str:
 
 
 def number(written: str) -> str:
-    """Any match of `NUMBER`."""
-    whole, _, decimals = written.replace(",", "").partition(".")
-    if len(whole) > MAX_DIGITS or (len(whole) > 1 and whole[0] == "0"):
+    """Any match of `NUMBER` or `DECIMAL_COMMA`."""
+    comma = "." if _HAS_A_DECIMAL_COMMA.fullmatch(written) else ""
+    whole, _, decimals = written.replace(",", comma).partition(".")
+    if len(whole) > MAX_DIGITS:
+        is_an_amount = ("," in written or whole.endswith("000000")) and whole[0] != "0"
+        spoken = (
+            _by_thousands(whole) if is_an_amount and len(whole) <= 3 * len(_POWERS_OF_A_THOUSAND) else digits(whole)
+        )
+    elif len(whole) > 1 and whole[0] == "0":
         spoken = digits(whole)
     else:
         spoken = cardinal(int(whole)) if whole else ""
     return f"{spoken} point {digits(decimals)}".lstrip() if decimals else spoken
+
+
+def _by_thousands(whole: str) -> str:
+    groups = zip(map(int, reversed(f"{int(whole):,}".split(","))), _POWERS_OF_A_THOUSAND, strict=False)
+    return " ".join(reversed([f"{cardinal(value)} {name}" for value, name in groups if value])).rstrip()
 
 
 def plural(spoken: str) -> str:

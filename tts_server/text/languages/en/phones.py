@@ -8,13 +8,14 @@ from tts_server.text.patterns import words
 
 _CALLING = words(
     """call calls called calling dial dials dialed dialled dialing dialling phone phoned tel telephone text texted fax
-    ring rang rung number contact reach mobile cell hotline"""
+    ring rang rung number contact reach mobile cell hotline helpline lifeline whatsapp"""
 )
 _KEYPAD_CUES = words("press pressing pressed dial dialing dialling dialed key keys keypad hit enter tap button")
 _EMERGENCY_NOUNS = words("call calls caller callers operator operators dispatcher dispatchers dispatch services")
 _KEYS = {"*": "star", "#": "pound"}
 _KEY_OR_DIGITS = "[*#]|[0-9]+"
 _SHORTEST_INTERNATIONAL = 8
+_SHORTEST_IN_GROUPS = 6
 
 
 def _is_called(token: Token) -> bool:
@@ -55,6 +56,28 @@ def _is_local(token: Token) -> bool:
 
 @kind(rf"{START}(?<!-)([0-9]{{3}})([ .-])([0-9]{{4}}){END}(?!-[0-9])", when=_is_local, category=Category.CODE)
 def _local(token: Token) -> Reading:
+    return in_groups(token)
+
+
+def _is_in_spaced_groups(token: Token) -> bool:
+    """Whether the groups are one number to dial, and neither thousands nor a list."""
+    groups = token[0].split()
+    if sum(map(len, groups)) < _SHORTEST_IN_GROUPS or counts_something(token):
+        return False
+    if len(groups[0]) <= 3 and all(len(group) == 3 for group in groups[1:]):
+        return _is_called(token) and groups[-1] != "000"
+    is_padded = any(group[0] == "0" for group in groups)
+    is_toll_free = len(groups) == 3 and len(groups[0]) == 4 and len(groups[1]) == 3
+    return is_padded or is_toll_free or _is_called(token) or token.follows(Category.CODE, gap=",? (?:or|and) ")
+
+
+@kind(
+    rf"{START}[0-9]{{1,5}}(?: [0-9]{{2,6}}){{1,5}}+{END}(?![-–/:][0-9]|%)",
+    when=_is_in_spaced_groups,
+    category=Category.CODE,
+)
+def spaced(token: Token) -> Reading:
+    """Each country groups its numbers in its own way."""
     return in_groups(token)
 
 

@@ -31,6 +31,8 @@ class Reader:
     def _edits(self, sentence: Sentence) -> Iterator[Edit]:
         done = 0
         while token := self._next_token(sentence, done):
+            if _runs_on(token):
+                yield token.match.start() - 1, token.match.start(), ", "
             reading = token.kind.say(token)
             yield from [(*token.match.span(), reading)] if isinstance(reading, str) else reading
             done = token.match.end()
@@ -53,6 +55,13 @@ class Reader:
 
     def _kinds_starting_with(self, listed: str | None, shape: str | None) -> list[TokenKind]:
         return [kind for kind in self._kinds if listed in kind.starts or f"<{shape}>" in kind.starts]
+
+
+def _runs_on(token: Token) -> bool:
+    """Whether two numbers stand side by side. Without a pause, "20 5" would be heard as 25."""
+    previous = token.sentence.previous
+    is_after_digits = previous is not None and previous[0].isdecimal() and token.follows(Category.NUMBER, gap=" ")
+    return is_after_digits and token[0][0].isdecimal() and token.kind.category is not Category.TIME
 
 
 def _spaced(edits: Iterator[Edit], text: str) -> Iterator[Edit]:

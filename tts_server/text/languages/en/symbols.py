@@ -10,7 +10,12 @@ _WORDS = table(
     """‰ per mille, & and, && and, @ at, ° degrees, © copyright, § section, §§ sections, № number, ∞ infinity,
     √ the square root of, + plus, ± plus or minus, +/- plus or minus, × times, ÷ divided by, = equals, == equals,
     === equals, ≠ is not equal to, != is not equal to, !== is not equal to, ≈ approximately, $ dollars, £ pounds,
-    € euros, ∑ the sum of, ∫ the integral of, ∈ in, ♯ sharp, ♭ flat, ✓ yes, ✗ no"""
+    € euros, ∑ the sum of, ∫ the integral of, ∈ in, ♯ sharp, ♭ flat, ✓ yes, ✗ no, ⋅ times, ∙ times,
+    ∗ times, ∓ minus or plus, ∛ the cube root of, ∏ the product of, ∆ delta, ∂ partial, ∪ union, ∩ intersection,
+    ⊂ is a subset of, ⊆ is a subset of, ⊃ is a superset of, ⊇ is a superset of, ∉ is not in, ∅ the empty set,
+    ∀ for all, ∃ there exists, ¬ not, ∧ and, ∨ or, ∴ therefore, ≡ is equivalent to, ≅ is congruent to, ∠ angle,
+    ∝ is proportional to, ∥ is parallel to, ⊥ is perpendicular to, ≪ is much less than, ≫ is much greater than,
+    ⩽ is less than or equal to, ⩾ is greater than or equal to, -= minus equals, *= times equals"""
 )
 _GREEK = {
     letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda") for letter in "αβγδεθλπρστφχψωΔΣ"
@@ -19,7 +24,7 @@ _BLOOD_CUES = words("blood donor donors transfusion plasma rh type")
 _GRADE_CUES = words("grade grades graded got gets earned received scored rated rating credit average an")
 
 
-@kind(rf"(?<![-=<])(?!=>|====){any_of(_WORDS)}", starts={symbol[0] for symbol in _WORDS})
+@kind(rf"(?!(?<=[-=<])[=&@$]|=>|====){any_of(_WORDS)}", starts={symbol[0] for symbol in _WORDS})
 def _symbol(token: Token) -> str:
     return _WORDS[token[0]] + (" " if token.followed_by(r"[-'\[{\\.]\S") else "")
 
@@ -64,6 +69,12 @@ def _number_sign(token: Token) -> str:
     return "" if token.last_word in ("number", "no", "apt", "apartment", "suite", "ste") else "number"
 
 
+def _joins_a_range(token: Token) -> bool:
+    """As in "5 ~ 10", but not in "in 2020 ~10 came"."""
+    ends = Category.NUMBER, Category.QUANTITY, Category.DATE, Category.TIME, Category.WEEKDAY
+    return token.follows(*ends, gap=r"\)? " if token.followed_by(" ") else r"\)?")
+
+
 KINDS = (
     _signed_letter,
     _rating,
@@ -74,8 +85,8 @@ KINDS = (
     fixed(r"#(?!\w)", "pound", starts="#", when=lambda token: token.follows(Category.CODE, gap="")),
     fixed(r"(?<= )#(?=[.,]|$)", "pound", starts="#", when=lambda token: token.last_word in ("then", "by")),
     fixed(r"\$(?=[A-Za-z{($])|^\$(?= )", "", starts="$"),
-    fixed(r"~(?= ?[$£€]?[0-9])", "to", starts="~", when=lambda token: token.follows(Category.NUMBER, gap="")),
-    fixed(r"~(?= ?[$£€]?[0-9])", "about", starts="~"),
+    fixed(r"[~～〜](?= ?[-−]?[\w$£€])", "to", starts="~～〜", when=_joins_a_range),
+    fixed(r"~(?= ?[-−]?[$£€]?\.?[0-9])", "about ", starts="~"),
     fixed(r"(?:→|->)(?= ?[\w$£€])", "to", starts="→-", when=lambda token: token.preceded_by(r"[\w%] ?")),
     fixed(r"↑(?= ?[$£€]?[0-9])", "up", starts="↑"),
     fixed(r"↓(?= ?[$£€]?[0-9])", "down", starts="↓"),

@@ -21,7 +21,9 @@ _BEFORE_A_TIME = words("at by from until till before after around about between 
 _PRICE_CUES = words(
     "shares stock stocks price priced traded trading rate rates index ratio yield each per valued sold ph gpa level"
 )
-_RATIO_CUES = words("ratio ratios scale odds split aspect dilute diluted dilution mix")
+_RATIO_CUES = words("ratio ratios scale scales odds aspect dilute diluted dilution mix proportion titer")
+_BEFORE_A_DURATION = words("lasts lasted took takes duration length pace")
+_AFTER_A_DURATION = words("left remaining long minutes pace")
 _BOOKS = words(
     """genesis exodus leviticus numbers deuteronomy joshua judges samuel kings chronicles job psalm psalms proverbs
     ecclesiastes isaiah jeremiah ezekiel daniel micah matthew mark luke john acts romans corinthians galatians ephesians
@@ -37,6 +39,13 @@ def _pause_after_a_date(token: Token) -> str:
 
 def _and_seconds(written: str) -> str:
     return f" and {counted(written, 'second')}" if written.strip("0") else ""
+
+
+def _is_a_ratio(token: Token) -> bool:
+    if token.next_word in _RATIO_CUES:
+        return True
+    is_a_time = token.last_word in ("at", "by", "until", "till", "before", "after", "from") or token[0][0] == "0"
+    return token.mentions(_RATIO_CUES) and not (is_a_time or token.followed_by(f" ?{_ZONE}") or token[0][-1].isalpha())
 
 
 def _clock(hours: str, minutes: str) -> str:
@@ -78,7 +87,9 @@ def _first_hour_of_a_span(token: Token) -> str:
 
 
 @kind(
-    rf"{_TIME_START}([0-9]{{1,2}}):([0-5][0-9]):([0-5][0-9])(\.[0-9]{{1,9}})?(?![0-9]|:[0-9])", category=Category.TIME
+    rf"{_TIME_START}([0-9]{{1,2}}):([0-5][0-9]):([0-5][0-9])(\.[0-9]{{1,9}})?(?![0-9]|:[0-9])",
+    when=lambda token: not _is_a_ratio(token),
+    category=Category.TIME,
 )
 def _with_seconds(token: Token) -> str:
     is_a_clock = token.follows(Category.DATE, gap=",? |T") or token.preceded_by("[0-9]T") or token.last_word == "at"
@@ -110,9 +121,8 @@ def _verse(token: Token) -> Reading:
 
 
 def _is_on_a_clock(token: Token) -> bool:
-    is_a_ratio = not _RATIO_CUES.isdisjoint([*token.words_before(3), token.next_word]) and token.last_word != "at"
     adds_up_to_a_whole = int(token[1]) > 24 and int(token[1]) + int(token[2]) == 100
-    return not (is_a_ratio or adds_up_to_a_whole or token.next_word in _RATIO_CUES)
+    return not (adds_up_to_a_whole or _is_a_ratio(token))
 
 
 @kind(
@@ -121,6 +131,9 @@ def _is_on_a_clock(token: Token) -> bool:
     category=Category.TIME,
 )
 def _twenty_four_hour(token: Token) -> str:
+    is_a_duration = int(token[1]) > 24 or token.next_word in _AFTER_A_DURATION or token.last_word in _BEFORE_A_DURATION
+    if is_a_duration and token[2] == "00":  # Nothing tells hours from minutes.
+        return f"{cardinal(int(token[1]))} oh oh"
     return _pause_after_a_date(token) + _clock(token[1], token[2])
 
 
@@ -132,9 +145,8 @@ def _is_a_dotted_time(token: Token) -> bool:
         return True
     if counts_something(token) or token.mentions(_PRICE_CUES) or token.followed_by(r"\w| [a-zA-Z]\b(?<![aI])"):
         return False
-    is_round = token["minutes"][1] in "05"
     is_placed = token.last_word in _BEFORE_A_TIME or token.follows(Category.DATE, Category.WEEKDAY, gap=",? ")
-    return (is_placed and token.mentions(CLOCK_CUES)) or (is_round and token.last_word in ("at", "until", "till"))
+    return is_placed and token.mentions(CLOCK_CUES)
 
 
 @kind(
@@ -181,5 +193,5 @@ KINDS = (
     _offset,
     fixed("T(?=[0-9])", "at", starts="T", when=lambda token: token.follows(Category.DATE, gap="")),
     fixed(r"Z\b", "UTC", starts="Z", when=lambda token: token.follows(Category.TIME, gap="")),
-    fixed("(?<=[0-9]):(?=[0-9])", "to", starts=":"),
+    fixed("(?<=[0-9]):(?=[0-9])|(?<=[0-9] ):(?= [0-9])", "to", starts=":"),
 )

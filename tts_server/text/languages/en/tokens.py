@@ -34,6 +34,8 @@ class Category(Enum):
     NUMBER = auto()
     QUANTITY = auto()
     """A number with its unit or currency."""
+    TERM = auto()
+    """A number with the variable that it multiplies."""
     DATE = auto()
     WEEKDAY = auto()
     TIME = auto()

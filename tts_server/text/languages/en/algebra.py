@@ -1,0 +1,112 @@
+"""Terms such as 2k, and the marks of mathematics that are also punctuation: | ! ' and %."""
+
+import re
+
+from tts_server.text.languages.en.arithmetic import EXPONENT, LONE_LETTER, VARIABLE
+from tts_server.text.languages.en.context import ASKED, is_algebra
+from tts_server.text.languages.en.numbers import NUMBER, START, number
+from tts_server.text.languages.en.tokens import Category, Reading, Token, fixed, kind, table
+
+_OPERAND = r"(?:[-−]?\.?[0-9]|[(√|]|[A-Za-zα-ω]\b)"
+_OPERATOR = "[+−*⋅÷]"
+_RELATION = "(?:[<>=]=?|[≤≥≠])"
+_END_OF_AN_OPERAND = r"(?:[0-9)²³|]|(?<![^\W\d])[A-Za-zα-ω])"
+_ENCLOSED = r"(?! )(?:[-−+*/^=(),.'²³√π0-9 ]|[A-Za-zα-ω]{1,2}(?![A-Za-z])){1,30}(?<! )"
+_FUNCTIONS = table("| the absolute value of, ⌊ the floor of, ⌈ the ceiling of")
+
+
+def _is_in_an_expression(token: Token) -> bool:
+    """Whether an operator joins the token to another operand. A × or a dash also joins measures."""
+    if token.followed_by(rf"{EXPONENT}?(?: ?{_OPERATOR} ?{_OPERAND}|\(\w ?[-+−]|\$)"):
+        return True
+    if token.preceded_by(rf"{_END_OF_AN_OPERAND} ?{_OPERATOR} ?") or token.follows(Category.TERM, gap=" ?[-–/] ?"):
+        return True
+    if token.followed_by(rf"{EXPONENT}? ?{_RELATION} ?{_OPERAND}"):
+        return not token.followed_by(r" ?= ?[0-9.,]+ ?[a-z]{2,}\b(?<!\band)(?<!\bso)(?<!\bthen)")  # 1m = 100cm
+    if token.preceded_by(rf"{_END_OF_AN_OPERAND} ?{_RELATION} ?-?"):
+        return True
+    if is_algebra(token):
+        return token.followed_by(rf"{EXPONENT}? ?[-–/] ?[0-9(]") or token.preceded_by(rf"{_END_OF_AN_OPERAND} - ")
+    is_less_one = token.followed_by(r" [-–] [0-9](?![\w.,%]\w|\w)") or (
+        token["letters"] in "kmn" and token.followed_by(r"-1\b(?![.,][0-9])")
+    )
+    return is_less_one and len(token["number"]) == 1
+
+
+def _is_a_term(token: Token) -> bool:
+    letters = token["letters"]
+    if token.followed_by(" ?[0-9]") or (letters == "x" and not (is_algebra(token) or token.followed_by(r"\$"))):
+        return False  # 1h 30m, 3 x 4 and 3x faster
+    if (len(letters) == 1 or letters == "mn") and _is_in_an_expression(token):
+        return True
+    return letters.islower() and all(letter != "a" and _stands_alone(letter, token) for letter in letters)
+
+
+def _stands_alone(letter: str, token: Token) -> bool:
+    """As the m does in "find m". It is a unit in "5 m" and "m/s", and an ending in "I'm"."""
+    pattern = rf"{letter}(?<![\w'’./(-].)(?<![0-9] .)(?![\w'’/-]|\.\w)"
+    return letter in token.sentence.words and re.search(pattern, token.sentence.text) is not None
+
+
+@kind(
+    rf"{START}(?P<number>{NUMBER})(?P<letters>[A-Za-z]{{1,2}})(?![^\W²³]|['’][a-z]|-[A-Za-z]{{2}})",
+    when=_is_a_term,
+    category=Category.TERM,
+)
+def term(token: Token) -> Reading:
+    """The letter stays a letter. That is never wrong, even where it does stand for a unit."""
+    return token.parts(number=number(token["number"]))
+
+
+@kind(
+    rf"(?<![^\W\d]|\|)(?:\|(?={_ENCLOSED}\|(?![\w|]))|[⌊⌈])", starts=_FUNCTIONS, when=lambda token: not _closes(token)
+)
+def _opening(token: Token) -> str:
+    return _FUNCTIONS[token[0]] + " "
+
+
+def _closes(token: Token) -> bool:
+    return token[0] in "⌋⌉" or token.preceded_by(rf"(?<![^\W\d]|\|)\|{_ENCLOSED}")
+
+
+@kind(r"[|⌋⌉](?![\w|])", starts="|⌋⌉", when=_closes)
+def _closing(token: Token) -> str:
+    """A pause shows where a sum ends."""
+    return "," if token.preceded_by(r"\w ?[-−+] ?[\w.]+") and token.followed_by(" ") else ""
+
+
+def _is_a_factorial(token: Token) -> bool:
+    """After a number, most of these marks only exclaim."""
+    if token.preceded_by(r"(?<![\w'’-])[nk]|\(\w+ ?[-−+] ?\w+\)"):
+        return True
+    if not token.preceded_by(rf"[0-9]|{VARIABLE}"):
+        return False
+    if token.followed_by(rf" ?(?:[-+−*⋅÷×/=<>≤≥≈]|x ) ?{_OPERAND}| (?:is|equals|means|ways)\b|[.,](?!\.)"):
+        return True
+    is_asked = token.preceded_by(rf"(?:{ASKED}|(?i:calculate|compute|evaluate|simplify) )\w+")
+    return (
+        is_asked
+        or token.preceded_by(r"!.*[+−*⋅÷×/] ?\(?\w+|= ?\w+ ?[×*⋅] ?\w+|! ?[-x] ?\w+")
+        or (token.mentions({"factorial"}) and token.followed_by(r" [a-z(]|\)"))
+    )
+
+
+@kind(r"(?<=\b[fghy])(?:['’′]{1,2}|″)(?=\(\w+\)| ?=)", starts="'’′″")
+def _prime(token: Token) -> str:
+    return "double prime" if len(token[0]) > 1 or token[0] == "″" else "prime"
+
+
+KINDS = (
+    _opening,
+    _closing,
+    _prime,
+    fixed(r"(?<=[\w)])!(?!!|=[ =])", "factorial", starts="!", when=_is_a_factorial),
+    fixed(r"\|(?= ?\w+\))", "given", starts="|", when=lambda token: token.preceded_by(r"\b(?:Pr?|E)\(\w+ ?")),
+    fixed(r"(?<=[\w)] )\|\|(?= [\w(!])", "or", starts="|"),
+    fixed(
+        rf"%(?= (?:[0-9]+\b(?! [a-z]{{3}}|%)|{LONE_LETTER}))",
+        "mod",
+        starts="%",
+        when=lambda token: token.preceded_by(rf"{_END_OF_AN_OPERAND} "),
+    ),
+)
