@@ -183,10 +183,13 @@ def _find_cut(spoken: Traced, budget: int) -> tuple[int, Boundary]:
 
 def _spelled_out(spoken: Traced) -> Iterator[CharRange]:
     """The stretches of the spoken text that stand for a number, a symbol or an abbreviation."""
-    for low, high in spoken.rewritten:
+    last_end, last_high = 0, -1
+    for low, high in sorted(spoken.rewritten):
         start, end = bisect_left(spoken.origins, low), bisect_left(spoken.origins, high)
+        is_next_group = low - last_high == 1 and spoken.text[last_end:start] == ", "  # as in 555-0143
         if start < end:
-            yield start, end
+            yield (last_end if is_next_group else start), end
+            last_end, last_high = end, high
     yield from (figures.span() for figures in _FIGURES.finditer(spoken.text))
 
 

@@ -6,12 +6,14 @@ from tts_server.text.languages.en.arithmetic import EXPONENT, LONE_LETTER, VARIA
 from tts_server.text.languages.en.context import ASKED, is_algebra
 from tts_server.text.languages.en.numbers import NUMBER, START, number
 from tts_server.text.languages.en.tokens import Category, Reading, Token, fixed, kind, table
+from tts_server.text.patterns import words
 
 _OPERAND = r"(?:[-−]?\.?[0-9]|[(√|]|[A-Za-zα-ω]\b)"
 _OPERATOR = "[+−*⋅÷]"
 _RELATION = "(?:[<>=]=?|[≤≥≠])"
 _END_OF_AN_OPERAND = r"(?:[0-9)²³|]|(?<![^\W\d])[A-Za-zα-ω])"
 _ENCLOSED = r"(?! )(?:[-−+*/^=(),.'²³√π0-9 ]|[A-Za-zα-ω]{1,2}(?![A-Za-z])){1,30}(?<! )"
+_TERMS = words("term terms expression monomial")
 _FUNCTIONS = table("| the absolute value of, ⌊ the floor of, ⌈ the ceiling of")
 
 
@@ -37,7 +39,7 @@ def _is_a_term(token: Token) -> bool:
     letters = token["letters"]
     if token.followed_by(" ?[0-9]") or (letters == "x" and not (is_algebra(token) or token.followed_by(r"\$"))):
         return False  # 1h 30m, 3 x 4 and 3x faster
-    if (len(letters) == 1 or letters == "mn") and _is_in_an_expression(token):
+    if (len(letters) == 1 or letters == "mn") and (token.last_word in _TERMS or _is_in_an_expression(token)):
         return True
     return letters.islower() and all(letter != "a" and _stands_alone(letter, token) for letter in letters)
 

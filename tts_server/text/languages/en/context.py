@@ -18,7 +18,9 @@ _NOT_PLURALS = words(
 )
 _OTHER_PLURALS = words("people men women children feet staff sheep more percent hundred thousand million billion")
 _NAMING_WORDS = words("room seat gate apartment apt flat unit suite row class figure fig table section exit grade size")
-_AMOUNT_CUES = words("plus minus times equals scored sold paid cost costs nearly exactly approximately roughly")
+_AMOUNT_CUES = words(
+    "plus minus times equals scored sold paid cost costs nearly exactly approximately roughly balance total sum owe owes"
+)
 DURATION_CUES = words(
     """wait waits waited waiting timeout timer delay delayed every within take takes took lasts lasted rest hold eta
     duration interval sleep pause retry ttl uptime countdown cooldown simmer bake boil cook"""
@@ -54,7 +56,7 @@ def counts_something(token: Token) -> bool:
 
 def is_an_amount(token: Token) -> bool:
     """As in "paid 1500" and "1500 + 20"."""
-    return token.last_word in _AMOUNT_CUES or is_in_a_sum(token)
+    return token.word_before(ignoring=("is", "was")) in _AMOUNT_CUES or is_in_a_sum(token)
 
 
 def is_in_a_sum(token: Token) -> bool:

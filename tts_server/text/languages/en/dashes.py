@@ -154,7 +154,9 @@ KINDS = (
     fixed(_BESIDE_A_NUMBER, "minus", starts=_DASHES, when=_subtracts),
     fixed(f"[{_DASHES}—](?= ?{_END_OF_A_PERIOD})", "to", starts=f"{_DASHES}—", when=_joins_a_period),
     fixed(_BESIDE_A_NUMBER, "to", starts=_DASHES, when=_joins_a_range),
-    fixed(rf"−|{_DASH}(?={CURRENCY}|[A-Za-z]{{1,2}}\b|[^A-Za-z ])", "minus ", starts=_DASHES, when=_is_a_sign),
+    fixed(
+        rf"−|{_DASH}(?={CURRENCY}|[A-Za-z]{{1,2}}(?![A-Za-z])|[^A-Za-z ])", "minus ", starts=_DASHES, when=_is_a_sign
+    ),
     fixed(r"(?<=[0-9]\.[0-9]{2})-(?![^ .,]| (?:[0-9$£€]|to |and |or ))", "minus", starts="-"),
-    fixed(r"(?<= )-(?=[A-Za-z]\b(?!['’-]))", "dash", starts="-"),
+    fixed(r"(?<= )-(?=[A-Za-z]\b(?!['’-]))|(?<=[0-9])-(?=[0-9])", "dash", starts="-"),
 )

@@ -107,6 +107,8 @@ def _is_seconds(token: Token) -> bool:
     """Whether an s is a unit. Without evidence it is a plural ending, which is how it sounds as written."""
     if token["gap"] or not token["amount"].isdecimal() or token.follows(Category.QUANTITY, gap=" ?(?:[-–]|to|or)? ?"):
         return True
+    if token.preceded_by(r"\b1/"):  # a shutter speed
+        return True
     if token.last_word in _BEFORE_PLURALS or token.mentions(_COUNTING_CUES) or follows_a_name(token):
         return False
     if token.last_word in ("the", "his", "her", "my", "your") and not is_before_a_noun(token):
@@ -172,8 +174,8 @@ def _measure(token: Token) -> Reading:
     amount, unit = token["amount"], _unit_of(token)
     assert unit is not None
     shape = SHAPES.get(token["shape"] or token["power"], "")
-    is_counted = token.last_word in _BEFORE_PLURALS and is_plural(token.next_word)  # two 5 mg tablets
-    is_singular = token["gap"] == "-" or describes_a_noun(token) or is_counted
+    is_counted = token.last_word in _BEFORE_PLURALS or token.follows(Category.NUMBER, gap=" ")  # two 5 mg tablets
+    is_singular = token["gap"] == "-" or describes_a_noun(token) or (is_counted and is_plural(token.next_word))
     spoken = fraction(amount) if is_fraction(amount) else number(amount)
     if is_fraction(amount) and not is_mixed(amount):
         article = "an" if unit.one.startswith(("inch", "ounce", "hour", "amp")) and not shape else "a"

@@ -53,7 +53,7 @@ def label(written: str) -> str:
     """A number that names something, such as a room or a model: "four oh four", "ten eighty"."""
     if len(written) > 4 or (written[0] == "0" and len(written) > 1):
         return digits(written)
-    if len(written) < 3 or written.endswith("000"):
+    if len(written) < 3 or written[1:-1] == "00":
         return cardinal(int(written))
     return f"{cardinal(int(written[:-2]))} {'hundred' if written.endswith('00') else pair(written[-2:])}"
 

@@ -44,7 +44,11 @@ def _and_seconds(written: str) -> str:
 def _is_a_ratio(token: Token) -> bool:
     if token.next_word in _RATIO_CUES:
         return True
-    is_a_time = token.last_word in ("at", "by", "until", "till", "before", "after", "from") or token[0][0] == "0"
+    is_a_time = (
+        token.last_word in ("at", "by", "until", "till", "before", "after", "from")
+        or token[0][0] == "0"
+        or token[2][0] == "0"
+    )
     return token.mentions(_RATIO_CUES) and not (is_a_time or token.followed_by(f" ?{_ZONE}") or token[0][-1].isalpha())
 
 
