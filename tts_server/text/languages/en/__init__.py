@@ -23,7 +23,7 @@ from tts_server.text.languages.en import (
     web,
 )
 from tts_server.text.languages.en.reader import Reader
-from tts_server.text.patterns import Match
+from tts_server.text.patterns import Match, followed_by
 from tts_server.text.traced import Traced, rule
 
 # Where two kinds fit at one place the earlier wins, so the more a kind demands, the earlier it stands.
@@ -69,6 +69,12 @@ _READER = Reader(KINDS)
 _CODES_KEPT = 16
 
 
+@rule(r"(?:(?<=log)|(?<=[0-9]))[₀-₉]+")
+def _base(match: Match) -> str:
+    """As in log₂8 and 101₂, where the digits would otherwise join."""
+    return f" base {match[0]}{' of ' if followed_by(match, r'[0-9a-z]') else ''}"
+
+
 @rule(r"[^\D0-9]|[₀-₉]")
 def _ascii_digit(match: Match) -> str:
     return str(unicodedata.digit(match[0]))
@@ -81,7 +87,7 @@ class EnglishSpeller:
         self._codes: deque[str] = deque(maxlen=_CODES_KEPT)
 
     def __call__(self, text: Traced) -> Traced:
-        return _READER.read(text if text.text.isascii() else text.apply(_ascii_digit), self._codes)
+        return _READER.read(text if text.text.isascii() else text.apply(_base, _ascii_digit), self._codes)
 
 
 def spell_out(text: Traced) -> Traced:

@@ -28,7 +28,7 @@ def _is_in_an_expression(token: Token) -> bool:
     if token.preceded_by(rf"{_END_OF_AN_OPERAND} ?{_RELATION} ?-?"):
         return True
     if is_algebra(token):
-        return token.followed_by(rf"{EXPONENT}? ?[-–/] ?[0-9(]") or token.preceded_by(rf"{_END_OF_AN_OPERAND} - ")
+        return token.followed_by(rf"{EXPONENT}? ?[-–/×x] ?[0-9(]") or token.preceded_by(rf"{_END_OF_AN_OPERAND} - ")
     is_less_one = token.followed_by(r" [-–] [0-9](?![\w.,%]\w|\w)") or (
         token["letters"] in "kmn" and token.followed_by(r"-1\b(?![.,][0-9])")
     )
@@ -88,7 +88,7 @@ def _is_a_factorial(token: Token) -> bool:
     is_asked = token.preceded_by(rf"(?:{ASKED}|(?i:calculate|compute|evaluate|simplify) )\w+")
     return (
         is_asked
-        or token.preceded_by(r"!.*[+−*⋅÷×/] ?\(?\w+|= ?\w+ ?[×*⋅] ?\w+|! ?[-x] ?\w+")
+        or token.preceded_by(r"!(?:.*[+−*⋅÷×/] ?\(?)?\w+|= ?\w+ ?[×*⋅] ?\w+|! ?[-x] ?\w+")
         or (token.mentions({"factorial"}) and token.followed_by(r" [a-z(]|\)"))
     )
 

@@ -47,7 +47,7 @@ def power(written: str) -> str:
 
 @kind(rf"(?<=[\w)]){EXPONENT}", starts=f"^{_SUPERSCRIPTS}", category=Category.NUMBER)
 def _power(token: Token) -> str:
-    is_a_footnote = token[0][0] != "^" and token.preceded_by("[A-Za-z]{3}")
+    is_a_footnote = token[0][0] not in "^²³" and token.preceded_by("[A-Za-z]{3}") and not is_algebra(token)
     return "" if is_a_footnote else power(token[0])
 
 
@@ -57,7 +57,7 @@ def scientific(token: Token) -> str:
 
 
 def _is_between_sizes(token: Token) -> bool:
-    return token.follows(Category.NUMBER, Category.QUANTITY) and token.followed_by(r" ?[$£€]?\.?[0-9]")
+    return token.follows(Category.NUMBER, Category.QUANTITY, Category.TERM) and token.followed_by(r" ?[$£€]?\.?[0-9]")
 
 
 @kind("[xX×]", starts="xX×", when=_is_between_sizes)
@@ -89,6 +89,8 @@ def _multiple(_: Token) -> str:
 def _divides(token: Token) -> bool:
     if token.preceded_by(r"[0-9]/[0-9]+") or token.followed_by("[0-9]+/[0-9]"):
         return False
+    if is_algebra(token) and token.preceded_by(r"\bd?[a-z]") and token.followed_by(r"d?[a-z]\b"):
+        return True
     has_a_number = token.preceded_by("[0-9)²³π!] ?") or token.followed_by(" ?[0-9(π√]")
     is_between = token.preceded_by(f"{_OPERAND_BEFORE} ?") and token.followed_by(f" ?{_OPERAND_AFTER}")
     is_a_choice = token.follows(Category.DATE, Category.TIME, Category.QUANTITY, Category.CODE)
@@ -141,6 +143,9 @@ KINDS = (
     _comparison,
     _latex_command,
     _fraction_bar,
+    fixed("<<(?= ?[0-9])", "shifted left by", starts="<", when=lambda token: token.preceded_by(f"{_OPERAND_BEFORE} ?")),
+    fixed(">>(?= ?[0-9])", "shifted right by", starts=">", when=lambda token: token.preceded_by(f"{VARIABLE} ?")),
+    fixed(r"(?<=[0-9])\.\.(?=[0-9])", "to", starts="."),
     fixed(r"(?<=[\w)])\^(?=[({]|[A-Zα-ω]\b)", "to the power of", starts="^"),
     fixed("(?<=[0-9)])ⁿ", "to the power of n", starts="ⁿ"),
     fixed(r"(?:(?<=[\w)%])|(?<=[\w)%] ))\*(?= ?[-−]?[\w($])", "times", starts="*", when=_multiplies),

@@ -2,7 +2,7 @@
 
 import re
 
-from tts_server.text.languages.en.context import counts_something
+from tts_server.text.languages.en.context import counts_something, follows_a_name, is_before_a_noun
 from tts_server.text.languages.en.numbers import (
     DECIMAL_COMMA,
     END,
@@ -15,6 +15,7 @@ from tts_server.text.languages.en.numbers import (
     plural,
 )
 from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, fixed, kind
+from tts_server.text.languages.en.units import UNITS
 from tts_server.text.number_words import MAX_DIGITS
 from tts_server.text.patterns import words
 
@@ -42,13 +43,20 @@ def version(token: Token) -> Reading:
     return prefix + token.each(r"[0-9]+|\.", lambda piece: "point" if piece == "." else number(piece), "parts")
 
 
-@kind(
-    rf"{START}(?:[0-9]{{1,3}}(?:(?: [0-9]{{3}}){{0,10}} 000|(?:[_'’][0-9]{{3}}){{1,11}}|(?:\.[0-9]{{3}}){{1,10}}\.000)"
-    rf"|[0-9]{{1,2}}(?: [0-9]{{3}}){{2,11}}){END}",
-    category=Category.NUMBER,
-)
+def _is_one_number(token: Token) -> bool:
+    """Whether the groups are thousands. In "2 500 mg tablets" and "100 200 300" they are not."""
+    first, *others = token[0].split()
+    if not others or "," in token[0] or others[-1] == "000":
+        return True
+    if len(others) > 1 or token.preceded_by("[0-9] ") or follows_a_name(token) or token.followed_by(" [0-9]"):
+        return len(first) < 3 and len(others) > 1
+    is_counted = counts_something(token) and not (token.next_word in UNITS and token.followed_by(r" \w+ [a-z]{3,}s\b"))
+    return len(first) < 3 and (is_counted or not is_before_a_noun(token))
+
+
+@kind(rf"{START}(?:{CONTINENTAL}|[0-9]{{1,3}}(?:[_'’][0-9]{{3}})+){END}", when=_is_one_number, category=Category.NUMBER)
 def _other_thousands(token: Token) -> str:
-    return number(re.sub("[^0-9]", ",", token[0]))
+    return number(re.sub("[_'’]", ",", token[0]))
 
 
 @kind(

@@ -121,7 +121,7 @@ def _is_a_code(token: Token) -> bool:
         return False
     if previous and len(previous[0]) == len(written) and token.follows(Category.CODE, gap=",? (?:and |or |not )?"):
         return previous.kind is token.kind
-    if _was_dictated(token) and not is_in_a_sum(token):
+    if (_was_dictated(token) and not is_in_a_sum(token)) or token.followed_by(" base [0-9]"):
         return True
     if token.preceded_by(_MASK) or (token.preceded_by(_REPEATED) and not (token.next_word or written.endswith("00"))):
         return True

@@ -16,16 +16,16 @@ _DASH = f"[{_DASHES}]"
 _BESIDE_A_NUMBER = rf"−|{_DASH}(?! ?[A-Za-z]{{2}}|{_DASH})"
 """Spares the hyphens of plain prose every question below."""
 _AMOUNT = rf"(?:{CURRENCY} ?)?\.?[0-9{VULGAR}]"
-_TERM = r"[$£€]?[0-9][0-9,]*+(?:\.[0-9]++)?"
+_TERM = r"[$£€]?[0-9][0-9,]*+(?:\.[0-9]++|/[1-9][0-9]*+)?"
 _CHAIN = re.compile(rf"(?<![0-9.,:/]){_TERM}(?: ?{_DASH} ?{_TERM})+")
 _LONGEST_CHAIN = 40
-_MORE_OF_A_SUM = rf" ?{_TERM}[a-z]? ?(?:=|equals|(?:leaves|gives|makes) [0-9]|[+*×÷] ?[$£€0-9(]|is (?:negative|-[0-9]))"
+_MORE_OF_A_SUM = rf" ?{_TERM}[a-z]? ?(?:=|equals|(?:leaves|gives|makes) [0-9]|[+*×÷] ?[$£€0-9(]|is (?:negative|-?[0-9]++(?! [a-z]|%)))"
 _START_OF_A_SUM = rf"(?:{ASKED}|[=+*×÷] ?){_TERM}[a-z]? ?"
 _ANOTHER_AMOUNT = rf" {_TERM}(?:%|[kKmM]\b| [a-z]{{3,}}s\b| people\b)"
 _HEADINGS = r"\b(?:Step|Day|Week|Part|Chapter|Option|Level|Phase|Tip|Question|Item|Lesson|Round) [0-9]+ "
 _LETTERED_THING = r"(?i:\b(?:vitamin|option|plan|type|part|item|choice|answer)) \w |(?i:\b(?:is|was|got|had)) a "
 _LETTER = rf"(?:{LONE_LETTER}|a(?!\w| [a-z]{{2}}))"
-_BRACKETED_SUM = r"\((?:[0-9]*\w ?[-+*/^] ?)+[0-9]*\w\)"
+_BRACKETED_SUM = r"\((?:[-−]|[0-9]*\w ?[-+*/^] ?)+[0-9]*\w\)"
 _END_OF_A_PERIOD = rf"(?:['’]?[0-9]|{MONTH}|(?:(?i:noon|midnight|present)|now|close|early|mid|late)\b)"
 _BEFORE_A_VALUE = words("is was be are equals gives get becomes of by to from and or than then so if add plus times")
 _AFFIX_CUES = words("flag flags option options switch command run suffix ending endings plural verbs nouns adjectives")
@@ -36,7 +36,8 @@ def _terms(token: Token) -> list[float]:
     start = token.match.start()
     for chain in _CHAIN.finditer(token.sentence.text, max(0, start - _LONGEST_CHAIN), start + _LONGEST_CHAIN):
         if chain.start() < start < chain.end():
-            return list(map(float, re.findall("[0-9.]+", chain[0].replace(",", ""))))
+            terms = re.findall("([0-9.]+)(?:/([0-9]+))?", chain[0].replace(",", ""))
+            return [float(top) / float(bottom or 1) for top, bottom in terms]
     return []
 
 
@@ -49,6 +50,8 @@ def _subtracts_numbers(token: Token) -> bool:
     if not (token.follows(Category.NUMBER, Category.QUANTITY) and token.followed_by(f" ?{_AMOUNT}")):
         return False
     if token[0] == "−" or token.followed_by(_MORE_OF_A_SUM):
+        return True
+    if token.preceded_by(rf"{ASKED}{_TERM}|\^[0-9]+") and token.followed_by(r"[0-9]+(?:\?|[.,]?(?: |$))(?![a-z]{3})"):
         return True
     is_cued = token.mentions(MATHS_CUES) or token.preceded_by(_START_OF_A_SUM)
     if not token.followed_by(" "):
@@ -88,10 +91,14 @@ def _is_a_sign(token: Token) -> bool:
         return True
     if token.preceded_by(r"[\w)%]|[\w%][.!?'\"’”]|(?<![\w%])[–-]"):
         return False
+    if token.followed_by(rf" {_AMOUNT}") and token.preceded_by(r"[:=(] ?"):
+        return True
     if token.followed_by(rf"{_AMOUNT}|[√∞πθ]|\\(?:frac|sqrt|infty|pi)|{_BRACKETED_SUM}"):
         return True
     if token.followed_by(r"[a-z]{1,2}\b|[A-Zα-ω]\b|[(|]") and token.preceded_by(r"(?:[=(+×*<>≤≥|$]|[0-9a-z]\^) ?"):
         return is_algebra(token) or token.followed_by(_LETTER)
+    if is_algebra(token) and token.last_word in _BEFORE_A_VALUE and token.followed_by(r"[a-z]{2}\b"):
+        return True
     if not token.followed_by(rf"(?:{_LETTER}|a\b|[A-Z]\b)(?!-[a-z]{{2}}| [0-9])") or token.mentions(_AFFIX_CUES):
         return False
     return token.last_word in _BEFORE_A_VALUE or token.followed_by("[xyz]|.[²³^]") or is_algebra(token)
@@ -138,6 +145,9 @@ def _joins_a_period(token: Token) -> bool:
 def _joins_a_range(token: Token) -> bool:
     if not (token.follows(Category.NUMBER, Category.QUANTITY) and token.followed_by(rf" ?-?{_AMOUNT}")):
         return False
+    is_padded = token.followed_by("0[0-9]") and not token.preceded_by(r"\b0[0-9]+")
+    if is_padded or (token[0] == "-" and token.preceded_by(r"[A-Z][A-Za-z]*-?[0-9.]+")):
+        return False  # Llama-3-70B
     is_spaced = token.followed_by(" ")
     is_an_aside = is_spaced and token.follows(Category.QUANTITY) and _descends(token)  # $20 - 15% off
     return is_spaced == token.preceded_by(" ") and not is_an_aside
@@ -155,7 +165,7 @@ KINDS = (
     fixed(f"[{_DASHES}—](?= ?{_END_OF_A_PERIOD})", "to", starts=f"{_DASHES}—", when=_joins_a_period),
     fixed(_BESIDE_A_NUMBER, "to", starts=_DASHES, when=_joins_a_range),
     fixed(
-        rf"−|{_DASH}(?={CURRENCY}|[A-Za-z]{{1,2}}(?![A-Za-z])|[^A-Za-z ])", "minus ", starts=_DASHES, when=_is_a_sign
+        rf"−|{_DASH}(?={CURRENCY}|[A-Za-z]{{1,2}}(?![A-Za-z])| ?[^A-Za-z ])", "minus ", starts=_DASHES, when=_is_a_sign
     ),
     fixed(r"(?<=[0-9]\.[0-9]{2})-(?![^ .,]| (?:[0-9$£€]|to |and |or ))", "minus", starts="-"),
     fixed(r"(?<= )-(?=[A-Za-z]\b(?!['’-]))|(?<=[0-9])-(?=[0-9])", "dash", starts="-"),

@@ -2,7 +2,14 @@
 
 import re
 
-from tts_server.text.languages.en.context import DURATION_CUES, counts_something, is_an_amount, is_in_a_sum, is_plural
+from tts_server.text.languages.en.context import (
+    DURATION_CUES,
+    counts_something,
+    is_algebra,
+    is_an_amount,
+    is_in_a_sum,
+    is_plural,
+)
 from tts_server.text.languages.en.fractions import is_a_score, is_everyday, is_maths, is_part_of_something
 from tts_server.text.languages.en.numbers import END, START, cardinal, label, ordinal, pair, plural, year
 from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, any_case, fixed, kind
@@ -77,12 +84,14 @@ def _is_real(token: Token) -> bool:
 
 
 @kind(
-    rf"{START}(?<!-)(?P<year>[12][0-9]{{3}})(?P<mark>[-/.])(?P<first>0?[1-9]|1[0-2])(?P=mark)(?P<second>{_DAY})"
+    rf"{START}(?<!-)(?P<year>[12][0-9]{{3}})(?P<mark>[-/.])(?P<first>0?[1-9]|1[0-2]|{MONTH})(?P=mark)"
+    rf"(?P<second>{_DAY})"
     rf"(?:(?=T[0-9])|{END}(?!-[0-9]{{1,3}}\b))",
     category=Category.DATE,
 )
 def _year_first(token: Token) -> str:
-    return f"{MONTHS[int(token['first']) - 1]} {_day(token['second'])}, {_year(token['year'])}"
+    month = _month(token["first"]) or MONTHS[int(token["first"]) - 1]
+    return f"{month} {_day(token['second'])}, {_year(token['year'])}"
 
 
 @kind(
@@ -134,12 +143,14 @@ def _is_a_short_date(token: Token) -> bool:
     """Whether 3/4 is a day, and not a fraction or a score."""
     if not _is_real(token) or is_part_of_something(token) or counts_something(token) or is_a_score(token):
         return False
+    if token.followed_by(rf" ?[-–] ?[0-9]+/{token['second']}\b") and not token.mentions(_CALENDAR_CUES):
+        return _has_a_date_cue(token)  # 5/12 - 1/12
     if _has_a_date_cue(token) or token.follows(Category.DATE, gap=_JOINED):
         return True
     is_padded = "0" in (token["first"][0], token["second"][0])
     if is_padded or token.followed_by(r",? (?:at |@ ?)?[0-9]{1,2}(?::[0-9]| ?[ap]m)"):
         return True
-    if is_maths(token) or int(token["first"]) > 12:
+    if is_maths(token) or is_algebra(token) or int(token["first"]) > 12:
         return False
     is_in_a_span = token.followed_by(" ?(?:[-–]|to|through|thru|until) ?[0-9]{1,2}/[0-9]")
     is_placed = is_in_a_span or token.last_word in _MAYBE_BEFORE_A_DATE

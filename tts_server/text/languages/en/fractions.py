@@ -16,7 +16,7 @@ FRACTION = (
 )
 _DENOMINATORS = {2: ("half", "halves"), 4: ("quarter", "quarters")}
 _EVERYDAY_DENOMINATORS = (2, 3, 4, 5, 6, 8, 10, 16)
-_SET_PHRASES = ("24/7", "24/7/365", "50/50", "20/20", "9/11", "50-50", "60/40", "70/30", "80/20")
+_SET_PHRASES = ("24/7", "24-7", "24/7/365", "50/50", "20/20", "9/11", "50-50", "60/40", "70/30", "80/20")
 _SCORE_BEFORE = words(
     "rate rated rates rating score scored scores scoring got gave give page step question slide episode part"
 )
@@ -128,7 +128,7 @@ def _slash(token: Token, top: float, bottom: int) -> str:
     if token.next_word == "time":
         return ""
     may_be_a_date = "." not in token["top"] and 1 <= top <= 12 and (12 < bottom <= 31 or 2 < bottom < top)
-    if (top > bottom and not may_be_a_date) or is_maths(token):
+    if (bottom < top < 1000 and not may_be_a_date) or is_maths(token):
         return "over"
     is_a_mark = bottom in _MARKED_OUT_OF and not may_be_a_date
     is_counted = is_plural(token.next_word) or token.next_word in ("chance", "probability")

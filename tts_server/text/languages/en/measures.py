@@ -20,7 +20,7 @@ from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token
 from tts_server.text.languages.en.units import CUED_UNITS, SHAPES, UNITS, Unit
 from tts_server.text.patterns import any_of, words
 
-_AMOUNT_START = rf"(?:{START}(?<![^0-9][A-Z]-)(?<!^[A-Z]-)|(?<=[0-9a-z][x×])|(?<=[0-9][dhm]))"
+_AMOUNT_START = rf"(?:{START}(?<![^0-9°][A-Z]-)(?<!^[A-Z]-)|(?<=[0-9a-z][x×])|(?<=[0-9][dhm]))"
 _POURED = r" (?:of )?(?:\w+ )?(?:cream|milk|beer|water|stock|broth|\w*berries)\b"
 _HEAT_CUES = words("bake roast cook oven heat preheat temp temperature temperatures fever high highs low lows degrees")
 _AFTER_INCHES = r" ?[x×] ?[0-9]|\)| (?:tall|long|wide|deep|thick)(?:[.,;]| and)"
@@ -29,9 +29,9 @@ _BEFORE_PLURALS = words("two three four five six seven eight nine both all any m
 _COUNTING_CUES = words("count counts counted counting pair pairs groups multiples dice cards bills pay")
 _TIMING_CUES = DURATION_CUES | words(
     """time times timed latency elapsed slow slower fast faster quicker ago later behind ahead lap gap lead margin ms
-    load loads response runtime runs ran finished spent long left remaining clip video silence limit average median"""
+    load loads response runtime runs ran finished spent long clip video silence limit average median"""
 )
-_BEFORE_SECONDS = r"(?i:\b(?:in|after|for|under|over|than|about|only|just|to|at|an?|first|last|next|every)) |[~<>=≈+] ?"
+_BEFORE_SECONDS = r"(?i:\b(?:in|after|for|under|over|about|only|just|at|an?|is|was|first|last|next|every)) |[~<>=≈+] ?"
 
 _BEFORE_MINUTES = (
     r"(?i:\b(?:in|after|for|last|next|past|another|me|running)) (?:about |around |just )?~?(?:[0-9]+(?:[-–]| to ))?"
@@ -113,7 +113,8 @@ def _is_seconds(token: Token) -> bool:
         return False
     if token.last_word in ("the", "his", "her", "my", "your") and not is_before_a_noun(token):
         return False
-    return token.mentions(_TIMING_CUES) or token.preceded_by(f"(?:{_BEFORE_SECONDS})(?:[0-9]+[-–])?")
+    is_placed = token.next_word in _AFTER_MINUTES or token.preceded_by(f"(?:{_BEFORE_SECONDS})(?:[0-9]+[-–])?")
+    return is_placed or token.mentions(_TIMING_CUES)
 
 
 def _is_meters(token: Token) -> bool:
@@ -194,9 +195,9 @@ def _is_scaled(token: Token) -> bool:
     if scale in ("bn", "mn", "bln", "mln") or noun in _COUNTED_IN_MILLIONS:
         return True
     if scale in ("k", "K"):
-        is_a_name = token[0].lower() in ("4k", "5k", "8k") or (token.last_word in ARTICLES and len(amount) < 3)
+        is_a_name = len(amount) == 1 or (token.last_word in ARTICLES and len(amount) < 3)
         if is_a_name:
-            return is_plural(noun) and noun not in _NAMED_IN_K
+            return (is_plural(noun) and noun not in _NAMED_IN_K) or token.mentions(_MONEY_CUES)
         return noun not in _NAMED_IN_K and len(amount.partition(".")[0]) < 4
     if scale == "M":
         return is_plural(noun) or (amount != "3" and amount[0] != "0" and not is_before_a_noun(token))

@@ -5,7 +5,18 @@ from typing import NamedTuple
 
 from tts_server.text.languages.en.context import counts_something, describes_a_noun, is_in_a_sum
 from tts_server.text.languages.en.fractions import VULGAR, fraction
-from tts_server.text.languages.en.numbers import END, NUMBER, SCALE_WORD, SCALES, START, cardinal, number
+from tts_server.text.languages.en.numbers import (
+    CONTINENTAL,
+    DECIMAL_COMMA,
+    END,
+    NUMBER,
+    SCALE_WORD,
+    SCALES,
+    START,
+    cardinal,
+    number,
+    with_decimal_point,
+)
 from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, fixed, kind
 from tts_server.text.patterns import any_of, words
 
@@ -50,8 +61,7 @@ _SCALE = (
     rf"(?:{any_of(SCALES)}| {SCALE_WORD}| (?:(?i:bn|bln|bil|mn|mln|mil|mill|tn)|MM|[kKmMB])(?![-&]))\b"
     rf"(?:(?<=[ln])(?<!on)\.(?= [a-z$£€]| {_CODE}\b))?"
 )
-_CONTINENTAL = re.compile(r"[0-9]{1,3}(?:(?:\.[0-9]{3})*,[0-9]{1,2}|(?:\.[0-9]{3}){2,})")
-_AMOUNT = rf"(?:{_CONTINENTAL.pattern}(?![0-9]|,[0-9])|{NUMBER})"
+_AMOUNT = rf"(?:{CONTINENTAL}(?!,?[0-9]| [a-z]+s\b)|{DECIMAL_COMMA}|{NUMBER})"
 _FORMULA = re.compile(
     r"(?<![\w$])\$(?:(?=[A-Za-z\\]|[-(|0-9][^$]{0,20}[=^\\])[^$]{1,200}(?<! )"
     r"|(?! )(?:[-−+*/<>|!(),. 0-9]|[A-Za-z](?![A-Za-z])){1,40}(?<![ (,/-])| [a-z] ?=[^$]{1,40})\$(?![0-9])"
@@ -64,19 +74,15 @@ _OLD_MONEY_CUES = words(
 )
 
 
-def _with_decimal_point(amount: str) -> str:
-    return amount.replace(".", "").replace(",", ".") if _CONTINENTAL.fullmatch(amount) else amount
-
-
 def _scaled(amount: str, scale: str) -> str:
-    spoken = number(_with_decimal_point(amount))
+    spoken = number(amount)
     name = scale.strip(" .")
     return f"{spoken} {SCALES.get(name) or SCALES.get(name.lower(), name.lower())}" if name else spoken
 
 
 def _amount(written: str, scale: str, currency: _CurrencyNames, *, singular: bool = False) -> str:
     name = currency.one if singular else currency.many
-    whole, _, decimals = _with_decimal_point(written).partition(".")
+    whole, _, decimals = with_decimal_point(written).partition(".")
     if scale or len(decimals) > 2 or (decimals.strip("0") and not currency.hundredths):
         return f"{_scaled(written, scale)} {name}"
     hundredths = int(decimals.ljust(2, "0"))
@@ -97,7 +103,7 @@ def _encloses_a_formula(token: Token) -> bool:
 
 def _is_a_range(token: Token) -> bool:
     """Whether the first amount borrows the currency and the scale of the second. "$500 to $2 million" does not."""
-    low, high = (float(_with_decimal_point(token[end]).replace(",", "")) for end in ("low", "high"))
+    low, high = (float(with_decimal_point(token[end]).replace(",", "")) for end in ("low", "high"))
     if token["dash"] == " to ":
         return low < high and not token["low_scale"] and token["scale"] != ""
     is_about_something_else = " " in token["dash"] and not token["second_sign"] and counts_something(token)

@@ -30,7 +30,7 @@ _LARGEST_SCORE = 500
 def _is_a_label(token: Token) -> bool:
     if token.next_word in ("error", "errors", "status", "response"):
         return len(token[0]) == 3
-    if token.preceded_by(r"\b[Ff]light (?:number )?[A-Z]{2} ") or token.followed_by(r"-[A-Z]+\b(?<!-I)"):
+    if token.preceded_by(r"\b[Ff]light (?:number )?[A-Z]{2} ") or token.followed_by(r"-[A-Z]+\b(?<!-I)|\([a-z]\)"):
         return True
     is_cued = token.word_before(ignoring=("number", "no", "code")) in _LABELLED and not token.preceded_by("[,;] ")
     return is_cued and not counts_something(token)
@@ -45,6 +45,8 @@ def numbered_thing(token: Token) -> str:
 def _is_in_a_series(token: Token) -> bool:
     if token.last_word.removesuffix("s") in _IN_A_SERIES or (len(token[0]) == 2 and counts_something(token)):
         return True
+    if len(token[0]) == 2 and token.preceded_by("^ ?") and token.followed_by("[.):]? (?:[-–] )?[A-Z][a-z]"):
+        return True  # a heading
     previous = token.sentence.previous
     is_joined = token.follows(Category.NUMBER, gap=" ?[-–] ?|,? (?:and |or |to )?")
     return is_joined and previous is not None and previous.kind is token.kind
@@ -76,7 +78,7 @@ def _is_a_name(token: Token) -> bool:
         return follows_a_name(token) and len(first) != len(second) and not _is_measured(token)
     if 1000 <= low < high <= 2100 or (_is_measured(token) and not (word in ARTICLES and low > 100)):
         return False
-    return follows_a_name(token) or len(first) != len(second) or (low > 100 and high % 100 == 0)
+    return follows_a_name(token) or len(first) != len(second) or (low > 100 and (high % 100 == 0 or high > 2 * low))
 
 
 def _is_measured(token: Token) -> bool:
@@ -85,7 +87,7 @@ def _is_measured(token: Token) -> bool:
 
 @kind(
     rf"{START}(?<![-/:])(?P<first>[1-9][0-9]{{0,4}})(?P<dash>-)(?P<second>[0-9]{{1,5}})"
-    r"(?:(?P<plural>(?<=00)s\b)|(?=(?:ER|LR|F)\b)(?<=00)|(?![^\W_]))(?![-/:.,][0-9]|-[a-z])",
+    r"(?:(?P<plural>s\b)|(?=(?:ER|LR|F)\b)(?<=00)|(?![^\W_]))(?![-/:.,][0-9]|-[a-z])",
     when=_is_a_name,
     category=Category.CODE,
 )

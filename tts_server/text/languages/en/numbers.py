@@ -4,7 +4,9 @@ import re
 
 from tts_server.text.number_words import MAX_DIGITS, spell
 
-INTEGER = r"(?:(?<![0-9],)(?:[0-9]{1,3}(?:,[0-9]{3}){1,20}|[0-9]{1,2}(?:,[0-9]{2}){1,4},[0-9]{3})(?!,?[0-9])|[0-9]++)"
+INTEGER = (
+    r"(?:(?<![0-9],)(?!0)(?:[0-9]{1,3}(?:,[0-9]{3}){1,20}|[0-9]{1,2}(?:,[0-9]{2}){1,4},[0-9]{3})(?!,?[0-9])|[0-9]++)"
+)
 DECIMAL_COMMA = r"[0-9]{1,3},[0-9]{1,2}(?!,?[0-9])"
 """Before a unit, this is no list."""
 NUMBER = rf"(?:{INTEGER}(?:\.[0-9]++)?+|(?<![\w.])\.[0-9]++)"
@@ -24,7 +26,8 @@ _POWERS_OF_A_THOUSAND = (
     *("", "thousand", "million", "billion", "trillion", "quadrillion", "quintillion", "sextillion", "septillion"),
     *("octillion", "nonillion", "decillion", "undecillion", "duodecillion", "tredecillion", "quattuordecillion"),
 )
-_HAS_A_DECIMAL_COMMA = re.compile(DECIMAL_COMMA)
+_IS_CONTINENTAL = re.compile(f"{CONTINENTAL}|{DECIMAL_COMMA}")
+_SWAPPED_MARKS = str.maketrans(". ,", ",,.")
 
 
 def cardinal(value: int) -> str:
@@ -58,10 +61,14 @@ def label(written: str) -> str:
     return f"{cardinal(int(written[:-2]))} {'hundred' if written.endswith('00') else pair(written[-2:])}"
 
 
+def with_decimal_point(written: str) -> str:
+    return written.translate(_SWAPPED_MARKS) if _IS_CONTINENTAL.fullmatch(written) else written
+
+
 def number(written: str) -> str:
-    """Any match of `NUMBER` or `DECIMAL_COMMA`."""
-    comma = "." if _HAS_A_DECIMAL_COMMA.fullmatch(written) else ""
-    whole, _, decimals = written.replace(",", comma).partition(".")
+    """Any match of `NUMBER`, `CONTINENTAL` or `DECIMAL_COMMA`."""
+    written = with_decimal_point(written)
+    whole, _, decimals = written.replace(",", "").partition(".")
     if len(whole) > MAX_DIGITS:
         is_an_amount = ("," in written or whole.endswith("000000")) and whole[0] != "0"
         spoken = (

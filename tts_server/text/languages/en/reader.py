@@ -60,7 +60,9 @@ class Reader:
 def _runs_on(token: Token) -> bool:
     """Whether two numbers stand side by side. Without a pause, "20 5" would be heard as 25."""
     previous = token.sentence.previous
-    is_after_digits = previous is not None and previous[0].isdecimal() and token.follows(Category.NUMBER, gap=" ")
+    is_after_digits = (
+        previous is not None and previous[0].isdecimal() and token.follows(Category.NUMBER, Category.CODE, gap=" ")
+    )
     return is_after_digits and token[0][0].isdecimal() and token.kind.category is not Category.TIME
 
 

@@ -16,7 +16,7 @@ class Unit(NamedTuple):
 _TABLE = """
     nm: nanometer; µm: micrometer; mm: millimeter; cm: centimeter; m: meter; km kms: kilometer; in: inch/inches;
     ft: foot/feet; yd yds: yard; mi: mile; ha: hectare; sqm: square meter; cc: cubic centimeter;
-    µg mcg: microgram; mg: milligram; g: gram; kg kgs: kilogram; oz: ounce; lb lbs: pound;
+    µg ug mcg: microgram; mg: milligram; g: gram; kg kgs: kilogram; oz: ounce; lb lbs: pound;
     ml mL: milliliter; cl: centiliter; dl dL: deciliter; l L: liter; gal: gallon; qt: quart; floz: fluid ounce;
     tsp: teaspoon; tbsp tbs: tablespoon; ns: nanosecond; µs: microsecond; ms: millisecond; s sec secs: second;
     min mins: minute; h hr hrs: hour; wk wks: week; mo mos: month; yr yrs: year;
