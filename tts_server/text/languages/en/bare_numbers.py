@@ -4,6 +4,7 @@ import re
 
 from tts_server.text.languages.en.context import counts_something, follows_a_name, is_before_a_noun
 from tts_server.text.languages.en.numbers import (
+    CONTINENTAL,
     DECIMAL_COMMA,
     END,
     INTEGER,
@@ -54,7 +55,11 @@ def _is_one_number(token: Token) -> bool:
     return len(first) < 3 and (is_counted or not is_before_a_noun(token))
 
 
-@kind(rf"{START}(?:{CONTINENTAL}|[0-9]{{1,3}}(?:[_'’][0-9]{{3}})+){END}", when=_is_one_number, category=Category.NUMBER)
+@kind(
+    rf"{START}(?:{CONTINENTAL}|[0-9]{{1,3}}(?:[_'’][0-9]{{3}}){{1,11}}){END}",
+    when=_is_one_number,
+    category=Category.NUMBER,
+)
 def _other_thousands(token: Token) -> str:
     return number(re.sub("[_'’]", ",", token[0]))
 

@@ -19,7 +19,7 @@ _NOT_PLURALS = words(
 _OTHER_PLURALS = words("people men women children feet staff sheep more percent hundred thousand million billion")
 _NAMING_WORDS = words("room seat gate apartment apt flat unit suite row class figure fig table section exit grade size")
 _AMOUNT_CUES = words(
-    "plus minus times equals scored sold paid cost costs nearly exactly approximately roughly balance total sum owe owes"
+    "plus minus times equals scored sold paid cost costs nearly exactly approximately roughly balance total sum owe"
 )
 DURATION_CUES = words(
     """wait waits waited waiting timeout timer delay delayed every within take takes took lasts lasted rest hold eta

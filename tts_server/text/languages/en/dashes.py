@@ -19,7 +19,10 @@ _AMOUNT = rf"(?:{CURRENCY} ?)?\.?[0-9{VULGAR}]"
 _TERM = r"[$£€]?[0-9][0-9,]*+(?:\.[0-9]++|/[1-9][0-9]*+)?"
 _CHAIN = re.compile(rf"(?<![0-9.,:/]){_TERM}(?: ?{_DASH} ?{_TERM})+")
 _LONGEST_CHAIN = 40
-_MORE_OF_A_SUM = rf" ?{_TERM}[a-z]? ?(?:=|equals|(?:leaves|gives|makes) [0-9]|[+*×÷] ?[$£€0-9(]|is (?:negative|-?[0-9]++(?! [a-z]|%)))"
+_MORE_OF_A_SUM = (
+    rf" ?{_TERM}[a-z]? ?"
+    r"(?:=|equals|(?:leaves|gives|makes) [0-9]|[+*×÷] ?[$£€0-9(]|is (?:negative|-?[0-9]++(?! [a-z]|%)))"
+)
 _START_OF_A_SUM = rf"(?:{ASKED}|[=+*×÷] ?){_TERM}[a-z]? ?"
 _ANOTHER_AMOUNT = rf" {_TERM}(?:%|[kKmM]\b| [a-z]{{3,}}s\b| people\b)"
 _HEADINGS = r"\b(?:Step|Day|Week|Part|Chapter|Option|Level|Phase|Tip|Question|Item|Lesson|Round) [0-9]+ "

@@ -7,6 +7,8 @@ from tts_server.text.number_words import MAX_DIGITS, spell
 INTEGER = (
     r"(?:(?<![0-9],)(?!0)(?:[0-9]{1,3}(?:,[0-9]{3}){1,20}|[0-9]{1,2}(?:,[0-9]{2}){1,4},[0-9]{3})(?!,?[0-9])|[0-9]++)"
 )
+CONTINENTAL = r"[0-9]{1,3}(?:(?:[. ][0-9]{3}){1,11},[0-9]{1,2}(?!,?[0-9])|(?:\.[0-9]{3}){2,11}|(?: [0-9]{3}){1,11})"
+"""With stops or spaces between its thousands."""
 DECIMAL_COMMA = r"[0-9]{1,3},[0-9]{1,2}(?!,?[0-9])"
 """Before a unit, this is no list."""
 NUMBER = rf"(?:{INTEGER}(?:\.[0-9]++)?+|(?<![\w.])\.[0-9]++)"
