@@ -12,9 +12,13 @@ _OPERAND = r"(?:[-−]?\.?[0-9]|[(√|]|[A-Za-zα-ω]\b)"
 _OPERATOR = "[+−*⋅÷]"
 _RELATION = "(?:[<>=]=?|[≤≥≠])"
 _END_OF_AN_OPERAND = r"(?:[0-9)²³|]|(?<![^\W\d])[A-Za-zα-ω])"
-_ENCLOSED = r"(?! )(?:[-−+*/^=(),.'²³√π0-9 ]|[A-Za-zα-ω]{1,2}(?![A-Za-z])){1,30}(?<! )"
-_TERMS = words("term terms expression monomial")
-_FUNCTIONS = table("| the absolute value of, ⌊ the floor of, ⌈ the ceiling of")
+_ENCLOSED = re.compile(
+    r"(?<![^\W\d]|\|)(\|\|?)(?=[^|]{0,5}\w)(?! )"
+    r"(?:[-−+*/^_(),.'²³√0-9 ]|(?:[A-Za-zα-ω]{1,2}|sin|cos|tan|log)(?![A-Za-z])){1,30}(?<! )(\1)(?![0-9A-Za-z|])"
+)
+_LONGEST_ENCLOSED = 100
+_TERMS = words("term terms expression monomial divide multiply simplify factor subtract expand")
+_FUNCTIONS = table("| the absolute value of, || the norm of, ⌊ the floor of, ⌈ the ceiling of")
 
 
 def _is_in_an_expression(token: Token) -> bool:
@@ -26,7 +30,10 @@ def _is_in_an_expression(token: Token) -> bool:
     if token.followed_by(rf"{EXPONENT}? ?{_RELATION} ?{_OPERAND}"):
         return not token.followed_by(r" ?= ?[0-9.,]+ ?[a-z]{2,}\b(?<!\band)(?<!\bso)(?<!\bthen)")  # 1m = 100cm
     if token.preceded_by(rf"{_END_OF_AN_OPERAND} ?{_RELATION} ?-?"):
-        return True
+        return token["letters"].islower()  # P = 24W
+    previous = token.sentence.previous
+    if previous and previous[0].isdecimal() and token.follows(Category.NUMBER, gap=" [-–] "):
+        return is_algebra(token) or float(previous[0]) > float(token["number"].replace(",", ""))  # A range goes up.
     if is_algebra(token):
         return token.followed_by(rf"{EXPONENT}? ?[-–/×x] ?[0-9(]") or token.preceded_by(rf"{_END_OF_AN_OPERAND} - ")
     is_less_one = token.followed_by(r" [-–] [0-9](?![\w.,%]\w|\w)") or (
@@ -37,8 +44,10 @@ def _is_in_an_expression(token: Token) -> bool:
 
 def _is_a_term(token: Token) -> bool:
     letters = token["letters"]
-    if token.followed_by(" ?[0-9]") or (letters == "x" and not (is_algebra(token) or token.followed_by(r"\$"))):
-        return False  # 1h 30m, 3 x 4 and 3x faster
+    if token.followed_by(r" ?[0-9]|/[sh]\b") or (
+        letters == "x" and not (is_algebra(token) or token.followed_by(r"\$"))
+    ):
+        return False  # 1h 30m, 5m/s and 3x faster
     if (len(letters) == 1 or letters == "mn") and (token.last_word in _TERMS or _is_in_an_expression(token)):
         return True
     return letters.islower() and all(letter != "a" and _stands_alone(letter, token) for letter in letters)
@@ -60,18 +69,19 @@ def term(token: Token) -> Reading:
     return token.parts(number=number(token["number"]))
 
 
-@kind(
-    rf"(?<![^\W\d]|\|)(?:\|(?={_ENCLOSED}\|(?![\w|]))|[⌊⌈])", starts=_FUNCTIONS, when=lambda token: not _closes(token)
-)
+def _is_a_bar(token: Token, side: int) -> bool:
+    """Whether the token is the first or the second of a pair of bars. Others only part the cells of a row."""
+    start = token.match.start()
+    pairs = _ENCLOSED.finditer(token.sentence.text, max(0, start - _LONGEST_ENCLOSED), start + _LONGEST_ENCLOSED)
+    return any(pair.span(side) == token.match.span() for pair in pairs)
+
+
+@kind(r"\|\|?(?! )|[⌊⌈]", starts="|⌊⌈", when=lambda token: token[0] in "⌊⌈" or _is_a_bar(token, 1))
 def _opening(token: Token) -> str:
     return _FUNCTIONS[token[0]] + " "
 
 
-def _closes(token: Token) -> bool:
-    return token[0] in "⌋⌉" or token.preceded_by(rf"(?<![^\W\d]|\|)\|{_ENCLOSED}")
-
-
-@kind(r"[|⌋⌉](?![\w|])", starts="|⌋⌉", when=_closes)
+@kind(r"(?<! )\|\|?|[⌋⌉]", starts="|⌋⌉", when=lambda token: token[0] in "⌋⌉" or _is_a_bar(token, 2))
 def _closing(token: Token) -> str:
     """A pause shows where a sum ends."""
     return "," if token.preceded_by(r"\w ?[-−+] ?[\w.]+") and token.followed_by(" ") else ""
@@ -83,7 +93,7 @@ def _is_a_factorial(token: Token) -> bool:
         return True
     if not token.preceded_by(rf"[0-9]|{VARIABLE}"):
         return False
-    if token.followed_by(rf" ?(?:[-+−*⋅÷×/=<>≤≥≈]|x ) ?{_OPERAND}| (?:is|equals|means|ways)\b|[.,](?!\.)"):
+    if token.followed_by(rf" ?(?:[-+−*⋅÷×/=<>≤≥≈]|x ) ?{_OPERAND}| (?:is|[a-z]{(3,)}s)\b|[.,](?!\.)"):
         return True
     is_asked = token.preceded_by(rf"(?:{ASKED}|(?i:calculate|compute|evaluate|simplify) )\w+")
     return (

@@ -45,7 +45,7 @@ def power(written: str) -> str:
     return f"to the power of {'minus ' if exponent.startswith('-') else ''}{spoken}"
 
 
-@kind(rf"(?<=[\w)]){EXPONENT}", starts=f"^{_SUPERSCRIPTS}", category=Category.NUMBER)
+@kind(rf"(?<=[\w)|]){EXPONENT}", starts=f"^{_SUPERSCRIPTS}", category=Category.NUMBER)
 def _power(token: Token) -> str:
     is_a_footnote = token[0][0] not in "^²³" and token.preceded_by("[A-Za-z]{3}") and not is_algebra(token)
     return "" if is_a_footnote else power(token[0])
@@ -64,6 +64,7 @@ def _is_between_sizes(token: Token) -> bool:
 def _by(token: Token) -> str:
     """Sizes say "by", and need evidence: "times" is never wrong."""
     is_a_product = token.followed_by(rf" ?(?:[0-9.,]+ ?(?:[=+]|is\b|equals)|10[\^{_SUPERSCRIPTS}]|\$)")
+    is_a_product = is_a_product or token.follows(Category.TERM)
     if is_a_product or token.mentions(MATHS_CUES) or token.preceded_by(r"(?:=|[Ww]hat(?: is|['’]s)) ?[0-9.,]+ ?"):
         return "times"
     is_a_size = (

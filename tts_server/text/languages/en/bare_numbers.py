@@ -49,8 +49,10 @@ def _is_one_number(token: Token) -> bool:
     first, *others = token[0].split()
     if not others or "," in token[0] or others[-1] == "000":
         return True
-    if len(others) > 1 or token.preceded_by("[0-9] ") or follows_a_name(token) or token.followed_by(" [0-9]"):
-        return len(first) < 3 and len(others) > 1
+    if token.preceded_by("[0-9] ") or token.followed_by(" [0-9]"):
+        return False
+    if len(others) > 1 or follows_a_name(token):
+        return len(others) > 1 and not (len(first) == 3 and all(group[-1] == "0" for group in (first, *others)))
     is_counted = counts_something(token) and not (token.next_word in UNITS and token.followed_by(r" \w+ [a-z]{3,}s\b"))
     return len(first) < 3 and (is_counted or not is_before_a_noun(token))
 

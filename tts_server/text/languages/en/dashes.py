@@ -29,6 +29,7 @@ _HEADINGS = r"\b(?:Step|Day|Week|Part|Chapter|Option|Level|Phase|Tip|Question|It
 _LETTERED_THING = r"(?i:\b(?:vitamin|option|plan|type|part|item|choice|answer)) \w |(?i:\b(?:is|was|got|had)) a "
 _LETTER = rf"(?:{LONE_LETTER}|a(?!\w| [a-z]{{2}}))"
 _BRACKETED_SUM = r"\((?:[-−]|[0-9]*\w ?[-+*/^] ?)+[0-9]*\w\)"
+_FUNCTION = r"(?:sin|cos|tan|log|ln|exp|sqrt)(?:\(| [\wθ]\b)"
 _END_OF_A_PERIOD = rf"(?:['’]?[0-9]|{MONTH}|(?:(?i:noon|midnight|present)|now|close|early|mid|late)\b)"
 _BEFORE_A_VALUE = words("is was be are equals gives get becomes of by to from and or than then so if add plus times")
 _AFFIX_CUES = words("flag flags option options switch command run suffix ending endings plural verbs nouns adjectives")
@@ -94,9 +95,9 @@ def _is_a_sign(token: Token) -> bool:
         return True
     if token.preceded_by(r"[\w)%]|[\w%][.!?'\"’”]|(?<![\w%])[–-]"):
         return False
-    if token.followed_by(rf" {_AMOUNT}") and token.preceded_by(r"[:=(] ?"):
+    if token.followed_by(rf" (?:{_AMOUNT}|{_LETTER})") and token.preceded_by(r"[:=(] ?"):
         return True
-    if token.followed_by(rf"{_AMOUNT}|[√∞πθ]|\\(?:frac|sqrt|infty|pi)|{_BRACKETED_SUM}"):
+    if token.followed_by(rf"{_AMOUNT}|[√∞πθ]|\|[\w-]|{_FUNCTION}|\\(?:frac|sqrt|infty|pi)|{_BRACKETED_SUM}"):
         return True
     if token.followed_by(r"[a-z]{1,2}\b|[A-Zα-ω]\b|[(|]") and token.preceded_by(r"(?:[=(+×*<>≤≥|$]|[0-9a-z]\^) ?"):
         return is_algebra(token) or token.followed_by(_LETTER)
@@ -168,8 +169,12 @@ KINDS = (
     fixed(f"[{_DASHES}—](?= ?{_END_OF_A_PERIOD})", "to", starts=f"{_DASHES}—", when=_joins_a_period),
     fixed(_BESIDE_A_NUMBER, "to", starts=_DASHES, when=_joins_a_range),
     fixed(
-        rf"−|{_DASH}(?={CURRENCY}|[A-Za-z]{{1,2}}(?![A-Za-z])| ?[^A-Za-z ])", "minus ", starts=_DASHES, when=_is_a_sign
+        rf"−|{_DASH}(?={CURRENCY}|{_FUNCTION}| ?(?:[A-Za-z]{{1,2}}(?![A-Za-z])|[^A-Za-z ]))",
+        "minus ",
+        starts=_DASHES,
+        when=_is_a_sign,
     ),
+    fixed(r"(?<!\w)[－﹣](?=[0-9])", "minus", starts="－﹣"),
     fixed(r"(?<=[0-9]\.[0-9]{2})-(?![^ .,]| (?:[0-9$£€]|to |and |or ))", "minus", starts="-"),
     fixed(r"(?<= )-(?=[A-Za-z]\b(?!['’-]))|(?<=[0-9])-(?=[0-9])", "dash", starts="-"),
 )

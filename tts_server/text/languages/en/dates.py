@@ -117,6 +117,8 @@ def _month_and_year(token: Token) -> Reading:
 def _may_be_an_expiry(token: Token) -> bool:
     if token.mentions(_OFFERS) or counts_something(token) or is_part_of_something(token):
         return False
+    if int(token["year"]) < 20:
+        return token.mentions(_EXPIRY_CUES) and token.mentions(_CARD_CUES)
     if token.mentions(_EXPIRY_CUES) or token.preceded_by(r"(?i:\bgood (?:through|thru|until|till)):? "):
         return True
     return not _has_a_date_cue(token) and (
@@ -125,7 +127,7 @@ def _may_be_an_expiry(token: Token) -> bool:
 
 
 @kind(
-    rf"{START}(?<!/)(?P<month>0?[1-9]|1[0-2])(?P<slash> ?/ ?)(?P<year>[2-9][0-9]){END}(?!/)",
+    rf"{START}(?<!/)(?P<month>0?[1-9]|1[0-2])(?P<slash> ?/ ?)(?P<year>[0-9]{{2}}){END}(?!/)",
     when=_may_be_an_expiry,
     category=Category.DATE,
 )

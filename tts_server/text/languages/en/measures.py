@@ -25,13 +25,16 @@ _POURED = r" (?:of )?(?:\w+ )?(?:cream|milk|beer|water|stock|broth|\w*berries)\b
 _HEAT_CUES = words("bake roast cook oven heat preheat temp temperature temperatures fever high highs low lows degrees")
 _AFTER_INCHES = r" ?[x×] ?[0-9]|\)| (?:tall|long|wide|deep|thick)(?:[.,;]| and)"
 
-_BEFORE_PLURALS = words("two three four five six seven eight nine both all any many some few several more no iphone")
+_BEFORE_PLURALS = words(
+    """two three four five six seven eight nine both all any many some few several more no
+    those these mostly by into iphone"""
+)
 _COUNTING_CUES = words("count counts counted counting pair pairs groups multiples dice cards bills pay")
 _TIMING_CUES = DURATION_CUES | words(
     """time times timed latency elapsed slow slower fast faster quicker ago later behind ahead lap gap lead margin ms
     load loads response runtime runs ran finished spent long clip video silence limit average median"""
 )
-_BEFORE_SECONDS = r"(?i:\b(?:in|after|for|under|over|about|only|just|at|an?|is|was|first|last|next|every)) |[~<>=≈+] ?"
+_BEFORE_SECONDS = r"(?i:\b(?:in|after|for|under|over|about|only|just|at|an?|is|was|first|last|next|every)) |[~<>=≈+:] ?"
 
 _BEFORE_MINUTES = (
     r"(?i:\b(?:in|after|for|last|next|past|another|me|running)) (?:about |around |just )?~?(?:[0-9]+(?:[-–]| to ))?"
@@ -91,11 +94,9 @@ def _is_minutes(token: Token) -> bool:
     is_a_distance = token.next_word in _AFTER_METERS or token.mentions(_DISTANCE_CUES)
     if is_a_distance or float(token["amount"]) > _LONGEST_IN_MINUTES:
         return False
-    return (
-        token.next_word in _AFTER_MINUTES
-        or not DURATION_CUES.isdisjoint(token.words_before(4))
-        or token.preceded_by(_BEFORE_MINUTES)
-    )
+    if token.next_word in _AFTER_MINUTES or describes_a_noun(token):
+        return token.next_word in _AFTER_MINUTES | _TIMED
+    return not DURATION_CUES.isdisjoint(token.words_before(4)) or token.preceded_by(_BEFORE_MINUTES)
 
 
 def _is_inches(token: Token) -> bool:
@@ -109,12 +110,15 @@ def _is_seconds(token: Token) -> bool:
         return True
     if token.preceded_by(r"\b1/"):  # a shutter speed
         return True
-    if token.last_word in _BEFORE_PLURALS or token.mentions(_COUNTING_CUES) or follows_a_name(token):
+    is_paired = token.followed_by(r" and [0-9]s\b") or token.preceded_by(r"\b[0-9]s and ")
+    if is_paired or token.last_word in _BEFORE_PLURALS or token.mentions(_COUNTING_CUES) or follows_a_name(token):
         return False
     if token.last_word in ("the", "his", "her", "my", "your") and not is_before_a_noun(token):
         return False
-    is_placed = token.next_word in _AFTER_MINUTES or token.preceded_by(f"(?:{_BEFORE_SECONDS})(?:[0-9]+[-–])?")
-    return is_placed or token.mentions(_TIMING_CUES)
+    if token.next_word in _AFTER_MINUTES or token.preceded_by(f"(?:{_BEFORE_SECONDS})(?:[0-9]+[-–])?"):
+        return True
+    is_rarely_a_plural = len(token["amount"]) == 2 and token["amount"][1] != "0"
+    return is_rarely_a_plural or not _TIMING_CUES.isdisjoint([*token.words_before(6), token.next_word])
 
 
 def _is_meters(token: Token) -> bool:

@@ -67,6 +67,7 @@ _FORMULA = re.compile(
     r"|(?! )(?:[-−+*/<>|!(),. 0-9]|[A-Za-z](?![A-Za-z])){1,40}(?<![ (,/-])| [a-z] ?=[^$]{1,40})\$(?![0-9])"
 )
 _LONGEST_FORMULA = 202
+_BEFORE_A_FIGURE = words("is was were are of at from versus totaled totalled")
 _BEFORE_NO_SHILLINGS = words("the his her in took and or with two three four five six some")
 _OLD_MONEY_CUES = words(
     """cost costs paid pay price fare fee rent wage wages salary worth sold bought owed owe lent borrowed shilling
@@ -155,10 +156,25 @@ def pence_or_cents(token: Token) -> str:
     return f"{number(token[2])} {'penny' if token[2] == '1' else 'pence'}"
 
 
-@kind(rf"\((?P<amount>{NUMBER})\)(?=%)", starts="(", category=Category.NUMBER)
-def _negative_percentage(token: Token) -> str:
-    """Accounts put a loss in brackets."""
-    return f"minus {number(token['amount'])}"
+def _is_a_loss(token: Token) -> bool:
+    """Brackets after a noun hold an aside. Where the sentence needs the amount, they are its sign."""
+    if token["after"]:
+        return True
+    is_a_figure = token["sign"] or token["percent"] or re.search(r"\.[0-9]{2}$", token["amount"])
+    return bool(is_a_figure) and token.last_word in _BEFORE_A_FIGURE
+
+
+@kind(
+    rf"\((?P<sign>{CURRENCY})?(?P<amount>{NUMBER})(?P<scale>{_SCALE})?(?P<percent>%)?\)(?P<after>%| {SCALE_WORD}\b)?",
+    starts="(",
+    when=_is_a_loss,
+    category=Category.QUANTITY,
+)
+def _loss(token: Token) -> str:
+    scale = token["scale"] or token["after"].strip("%")
+    if token["sign"]:
+        return f"minus {_amount(token['amount'], scale, _CURRENCIES[token['sign']])}"
+    return f"minus {_scaled(token['amount'], scale)}{' percent' if '%' in token[0] else ''}"
 
 
 def _is_old_money(token: Token) -> bool:
@@ -196,5 +212,5 @@ KINDS = (
     _range,
     _sign_first,
     _sign_last,
-    _negative_percentage,
+    _loss,
 )

@@ -21,7 +21,8 @@ _HYPHENATED = _LABELLED - {"status", "http", "port", "error"} | words(
 )
 _IN_A_SERIES = words(
     """chapter chap ch part book volume vol section episode ep season track lesson module unit step day week page level
-    scene act stage phase question exercise slide figure fig table issue round session lecture disc"""
+    scene act stage phase question exercise slide figure fig table issue round session lecture disc appendix
+    canto item tip letter story"""
 )
 _BEFORE_A_RANGE = words("from between about around approximately roughly of by range page pp verse age aged")
 _LARGEST_SCORE = 500
@@ -43,7 +44,8 @@ def numbered_thing(token: Token) -> str:
 
 
 def _is_in_a_series(token: Token) -> bool:
-    if token.last_word.removesuffix("s") in _IN_A_SERIES or (len(token[0]) == 2 and counts_something(token)):
+    word = token.word_before(ignoring=("no", "number")) if token.last_word else ""
+    if word.removesuffix("s") in _IN_A_SERIES or (len(token[0]) == 2 and counts_something(token)):
         return True
     if len(token[0]) == 2 and token.preceded_by("^ ?") and token.followed_by("[.):]? (?:[-–] )?[A-Z][a-z]"):
         return True  # a heading

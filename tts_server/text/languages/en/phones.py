@@ -35,7 +35,7 @@ def _international(token: Token) -> Reading:
 @kind(
     rf"{START}(?:(?:1[ .-]?)?(?:\([0-9]{{3}}\)[ .-]?[0-9]{{3}}[ .-]?"
     r"|[0-9]{3}( - |[ ./-])[0-9]{3}(?:\1|-))[0-9]{4}"
-    rf"|\(?0[0-9]{{2,4}}\)?(?: [0-9]{{3,6}}){{1,2}}(?<! 000)){END}",
+    rf"|(?:\(0[0-9]\)|\(?0[0-9]{{2,4}}\)?)(?: [0-9]{{3,6}}){{1,2}}(?<! 000)){END}",
     starts=(*DIGITS, "("),
     category=Category.CODE,
 )
@@ -50,11 +50,13 @@ def _before_letters(token: Token) -> Reading:
 
 
 def _is_local(token: Token) -> bool:
+    if len(token[1]) > 3:
+        return _is_called(token) and token[2] == "-" and token[1][:2] not in ("19", "20")
     is_a_round_range = int(token[1]) % 10 == int(token[3]) % 50 == 0 and token[3][0] != "0"
     return _is_called(token) or (token[2] == "-" and not (is_a_round_range or counts_something(token)))
 
 
-@kind(rf"{START}(?<!-)([0-9]{{3}})([ .-])([0-9]{{4}}){END}(?!-[0-9])", when=_is_local, category=Category.CODE)
+@kind(rf"{START}(?<!-)([0-9]{{3,5}})([ .-])([0-9]{{4}}){END}(?!-[0-9])", when=_is_local, category=Category.CODE)
 def _local(token: Token) -> Reading:
     return in_groups(token)
 
@@ -65,7 +67,8 @@ def _is_in_spaced_groups(token: Token) -> bool:
     if sum(map(len, groups)) < _SHORTEST_IN_GROUPS or counts_something(token):
         return False
     if len(groups[0]) <= 3 and all(len(group) == 3 for group in groups[1:]):
-        return _is_called(token) and groups[-1] != "000"
+        is_registered = len(groups) > 2 and token.preceded_by(r"\b[A-Z]{3}(?::| is)? ")  # ABN 51 824 753 556
+        return (_is_called(token) or is_registered) and groups[-1] != "000"
     is_padded = any(group[0] == "0" for group in groups)
     is_toll_free = len(groups) == 3 and len(groups[0]) == 4 and len(groups[1]) == 3
     return is_padded or is_toll_free or _is_called(token) or token.follows(Category.CODE, gap=",? (?:or|and) ")

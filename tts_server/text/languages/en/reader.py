@@ -63,7 +63,7 @@ def _runs_on(token: Token) -> bool:
     is_after_digits = (
         previous is not None and previous[0].isdecimal() and token.follows(Category.NUMBER, Category.CODE, gap=" ")
     )
-    return is_after_digits and token[0][0].isdecimal() and token.kind.category is not Category.TIME
+    return is_after_digits and token[0][0].isdecimal() and token.kind.category not in (Category.DATE, Category.TIME)
 
 
 def _spaced(edits: Iterator[Edit], text: str) -> Iterator[Edit]:

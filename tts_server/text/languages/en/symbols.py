@@ -2,6 +2,7 @@
 
 import unicodedata
 
+from tts_server.text.languages.en.context import is_algebra
 from tts_server.text.languages.en.numbers import cardinal
 from tts_server.text.languages.en.tokens import Category, Reading, Token, fixed, kind, table
 from tts_server.text.patterns import any_of, words
@@ -11,15 +12,17 @@ _WORDS = table(
     √ the square root of, + plus, ± plus or minus, +/- plus or minus, × times, ÷ divided by, = equals, == equals,
     === equals, ≠ is not equal to, != is not equal to, !== is not equal to, ≈ approximately, $ dollars, £ pounds,
     € euros, ∑ the sum of, ∫ the integral of, ∈ in, ♯ sharp, ♭ flat, ✓ yes, ✗ no, ⋅ times, ∙ times,
-    ∗ times, ∓ minus or plus, ∛ the cube root of, ∏ the product of, ∆ delta, ∂ partial, ∪ union, ∩ intersection,
+    ∗ times, ∓ minus or plus, ∛ the cube root of, ∶ to, ∏ the product of, ∆ delta, ∂ partial, ∪ union, ∩ intersection,
     ⊂ is a subset of, ⊆ is a subset of, ⊃ is a superset of, ⊇ is a superset of, ∉ is not in, ∅ the empty set,
     ∀ for all, ∃ there exists, ¬ not, ∧ and, ∨ or, ∴ therefore, ≡ is equivalent to, ≅ is congruent to, ∠ angle,
     ∝ is proportional to, ∥ is parallel to, ⊥ is perpendicular to, ≪ is much less than, ≫ is much greater than,
-    ⩽ is less than or equal to, ⩾ is greater than or equal to, -= minus equals, *= times equals"""
+    ⇔ if and only if, ⩽ is less than or equal to, ⩾ is greater than or equal to, -= minus equals, *= times equals"""
 )
 _GREEK = {
-    letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda") for letter in "αβγδεθλπρστφχψωΔΣ"
-}
+    letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+    for letter in "αβγδεζηθκλνξπρστφχψωΓΔΣΦ"
+} | {"µ": "mu"}
+_WITH_A_VARIABLE = [greek + letter for greek in _GREEK for letter in ("", *"hnrtvxyzEHT")]
 _BLOOD_CUES = words("blood donor donors transfusion plasma rh type")
 _GRADE_CUES = words("grade grades graded got gets earned received scored rated rating credit average an")
 
@@ -29,7 +32,7 @@ def _symbol(token: Token) -> str:
     return _WORDS[token[0]] + (" " if token.followed_by(r"[-'\[{\\.]\S") else "")
 
 
-@kind(r"(?<![^\W\d])\w(?=[A-Za-z]?(?![^\W\d²³]))", starts=_GREEK, category=Category.NUMBER)
+@kind(r"(?<![^\W\d])\w(?=[A-Za-z]?(?![^\W\d²³]))", starts=_WITH_A_VARIABLE, category=Category.NUMBER)
 def _greek_letter(token: Token) -> str:
     return _GREEK[token[0]]
 
@@ -88,6 +91,7 @@ KINDS = (
     fixed(r"[~～〜](?= ?[-−]?[\w$£€])", "to", starts="~～〜", when=_joins_a_range),
     fixed(r"~(?= ?[-−]?[$£€]?\.?[0-9])", "about ", starts="~"),
     fixed(r"(?:→|->)(?= ?[\w$£€])", "to", starts="→-", when=lambda token: token.preceded_by(r"[\w%] ?")),
+    fixed(r"(?<=\w )[⇒⟹]", "implies", starts="⇒⟹", when=lambda token: is_algebra(token) or token.preceded_by(r"\b\w ")),
     fixed(r"↑(?= ?[$£€]?[0-9])", "up", starts="↑"),
     fixed(r"↓(?= ?[$£€]?[0-9])", "down", starts="↓"),
     _symbol,
