@@ -19,6 +19,7 @@ _OPERAND_BEFORE = rf"(?:[0-9)²³%|⌋⌉]|[\w)]!|{VARIABLE}|\ba)"
 _OPERAND_AFTER = rf"(?:[-−$£€]?[0-9]|\(|√|{LONE_LETTER})"
 
 _LENGTH = r"(?:['’′\"”″]|(?:[cmk]?m|in|ft|px|inch(?:es)?|f[eo]{2}t|\w*met(?:er|re)s?|pixels|grid|matrix)\b)"
+_RAISED_TO_A_POWER = r"\b(?:sin|cos|tan|sec|\w*met(?:er|re)s?|f[eo]{2}t|inch(?:es)?|miles?|yards?|radius|side)"
 _TERM = re.compile(r"[0-9]+(?:\.[0-9]+)?|[^\W\d_]+")
 _BEFORE_A_STAR = words("with marked an the or and select import use type")
 _FROM_SUPERSCRIPT = str.maketrans(f"{_SUPERSCRIPTS}−", "0123456789--", "^{}()")
@@ -45,10 +46,20 @@ def power(written: str) -> str:
     return f"to the power of {'minus ' if exponent.startswith('-') else ''}{spoken}"
 
 
-@kind(rf"(?<=[\w)|]){EXPONENT}", starts=f"^{_SUPERSCRIPTS}", category=Category.NUMBER)
+def _is_a_power(token: Token) -> bool:
+    """Digits that are raised after a word are more often the mark of a note."""
+    is_after_a_word = token[0][0] != "^" and token.preceded_by("[A-Za-z]{3}")
+    return not is_after_a_word or is_algebra(token) or token.preceded_by(_RAISED_TO_A_POWER)
+
+
+@kind(rf"(?<=[\w)|]){EXPONENT}", starts=f"^{_SUPERSCRIPTS}", when=_is_a_power, category=Category.NUMBER)
 def _power(token: Token) -> str:
-    is_a_footnote = token[0][0] not in "^²³" and token.preceded_by("[A-Za-z]{3}") and not is_algebra(token)
-    return "" if is_a_footnote else power(token[0])
+    return power(token[0])
+
+
+@kind(f"[{_SUPERSCRIPTS[:10]}]+", starts=_SUPERSCRIPTS)
+def _raised_number(token: Token) -> str:
+    return number(token[0].translate(_FROM_SUPERSCRIPT))
 
 
 @kind(rf"{START}({NUMBER})[eE](?=[-+][0-9]|[0-9]{{1,2}}\b)\+?(-?[0-9]{{1,3}}){END}", category=Category.NUMBER)
@@ -138,6 +149,7 @@ def _multiplies(token: Token) -> bool:
 
 KINDS = (
     _power,
+    _raised_number,
     _by,
     _multiple,
     _division,
