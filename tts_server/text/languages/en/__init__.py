@@ -47,6 +47,7 @@ KINDS = (
     *dates.YEAR_KINDS,
     *addresses.KINDS,
     bare_numbers.version,
+    bare_numbers.shape,
     *algebra.KINDS,
     *measures.KINDS,
     *fractions.KINDS,

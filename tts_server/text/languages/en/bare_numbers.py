@@ -97,6 +97,16 @@ def _dimension(token: Token) -> str:
     return label(token[0]) if len(token[0]) == 4 else number(token[0])
 
 
+@kind(
+    rf"{START}[0-9]{{1,4}}(?:, [0-9]{{1,4}}){{1,7}}{END}",
+    when=lambda token: token.last_word == "shape",
+    category=Category.NUMBER,
+)
+def shape(token: Token) -> Reading:
+    """An array's dimensions, which are said like a screen's."""
+    return token.each("[0-9]+|,", lambda piece: "by" if piece == "," else label(piece))
+
+
 @kind(r"(?:(?<=[A-Za-z])|(?<=[A-Z]-))[0-9]++(?![.,][0-9])", category=Category.CODE)
 def _after_letters(token: Token) -> str:
     return label(token[0])
