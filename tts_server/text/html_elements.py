@@ -37,6 +37,7 @@ Of these a browser shows only `rt`, a ruby's guide to pronunciation, which would
 """
 REASONING = words("think thinking thought thoughts reasoning reflection scratchpad tool_call tool_response")
 """Where chat models write what is not meant for their listener."""
+HIDING = PROGRAMS | REASONING
 
 ELEMENTS = frozenset().union(
     *(INLINE, PARAGRAPHS, SENTENCES, CELLS, CODE, EMPTY, HIDDEN, REASONING),

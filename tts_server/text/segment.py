@@ -131,6 +131,17 @@ class Segment:
     """Empty for a segment of a job that an early release began."""
     style: Style = PLAIN
     """The style that markup asks for. A field that is set replaces the utterance's option: that is multiplied in."""
+    hidden: tuple[CharRange, ...] = ()
+    """The stretches of `text` that are not for a listener, such as a comment in mid-sentence, counted from `start`."""
+
+    def without_hidden(self, length: int) -> str:
+        """The first `length` characters of `text`, less those that are hidden."""
+        shown, done = "", 0
+        for start, end in (*self.hidden, (length, length)):
+            part = self.text[done : min(start, length)]
+            shown += part.lstrip(" ") if shown.endswith(" ") else part
+            done = max(done, end)
+        return shown
 
     @property
     def words(self) -> tuple[SourceWord, ...]:

@@ -63,6 +63,9 @@ class PendingReadings:
         word = "0" * _WORD_LENGTH if first.isdecimal() else ("x" if first.islower() else "X").ljust(_WORD_LENGTH, "x")
         return word.ljust(length, GAP)
 
+    def drop(self, start: int, end: int) -> None:
+        self.waiting = deque(queued for queued in self.waiting if not start <= queued[0] < end)
+
     def say(self, text: Traced, reword: Callable[[Traced], Traced], read: Callable[[DictatedReading], str]) -> Traced:
         """`text` is a passage as it came, `reword` says its words, and `read` says one reading."""
         if self.waiting[0][0] > text.origins[-1]:

@@ -6,33 +6,28 @@ words, and `Packer` fills segments with those.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from fractions import Fraction
-from functools import lru_cache
 
 from tts_server.errors import InvalidInput
-from tts_server.text.clean.pronunciations import Pronunciations
 from tts_server.text.clean.punctuation import is_speakable
 from tts_server.text.clean.readings import PendingReadings
-from tts_server.text.clean.stand_ins import GAP
-from tts_server.text.clean.wording import Wording
 from tts_server.text.rules import TextRules
-from tts_server.text.segment import MAX_SPEED, MAX_VOLUME, MIN_SPEED, PLAIN, Boundary, Pause, Segment, SourceMap, Style
+from tts_server.text.segment import PLAIN, Boundary, Pause, Segment, Style
+from tts_server.text.split.assembler import Assembler
+from tts_server.text.split.backlog import Backlog
 from tts_server.text.split.blocks import BlockReader, LayoutItem
 from tts_server.text.split.duration import SLOWEST_CHARACTER, TICKS_PER_SECOND
 from tts_server.text.split.endings import looks_finished, may_be_mid_token
 from tts_server.text.split.markup.cursor import FlushReason
 from tts_server.text.split.markup.reader import MarkupReader
-from tts_server.text.split.packer import PackedSegment, Packer
+from tts_server.text.split.packer import Packer
 from tts_server.text.split.pauses import PAUSE, read_pause
 from tts_server.text.split.sentences import Passage, SentenceFinder, without_half_a_tag
 from tts_server.text.split.stretches import StyleSplitter
 from tts_server.text.split.style_changes import StyleChanges, StyleSource, language_of
-from tts_server.text.traced import Traced
 from tts_server.utils.language_codes import base_of
 
 _SLICE = 2000
-_MAX_WORDINGS = 16
 _DEFAULT_RULES = TextRules()
 
 
@@ -40,7 +35,7 @@ class Segmenter:
     """The streaming splitter that turns one text into segments of at most `max_seconds` of expected speech.
 
     With `streamed`, each sentence is released as soon as its end is certain. Without it, sentences are packed together.
-    The words are the same either way, and nothing depends on how the text is cut into feeds.
+    The words are the same either way, and nothing depends on how the text is cut into feeds, but for what `foresee` says.
     """
 
     def __init__(self, rules: TextRules, *, max_seconds: float = 14.0, streamed: bool = False) -> None:
@@ -50,11 +45,11 @@ class Segmenter:
         self.rules = rules
         self._readings = PendingReadings()
         self._packer = Packer(budget, streamed=streamed)
-        self._assembler = _Assembler(rules, self._packer, self._readings)
+        self._assembler = Assembler(rules, self._packer, self._readings)
         self._length = 0
         self.step: int | None = None
         """Roughly the most characters that one `feed` reads. Unclosed markup can give back far more than was fed."""
-        self._backlog = ""
+        self._backlog = Backlog()
         self._begin()
 
     def _begin(self) -> None:
@@ -63,14 +58,17 @@ class Segmenter:
         self._flush_reason: FlushReason | None = None
         self._changes = StyleChanges()
         self._markup = MarkupReader(self.rules, self._changes, self._readings, self._length)
-        self._blocks = BlockReader()
-        self._sentences = SentenceFinder(self.rules, self._changes, self._length)
         self._styles = StyleSplitter(self._changes, self.rules.dialogue_voice)
+        self._begin_sentences()
+
+    def _begin_sentences(self) -> None:
+        self._blocks = BlockReader()
+        self._sentences = SentenceFinder(self.rules, self._changes, self._backlog.offset)
 
     @property
     def is_behind(self) -> bool:
         """Whether the limit of `step` has left text unread. A `feed` of no text reads on."""
-        return bool(self._backlog) or self._markup.is_suspended
+        return self._backlog.is_ready or self._markup.is_suspended
 
     @property
     def waiting_text(self) -> str:
@@ -108,23 +106,33 @@ class Segmenter:
         )
         self._changes.note(self._length, StyleSource.CALLER, self._caller_style)
 
+    def foresee(self, text: str) -> None:
+        """Announce text that will be fed later, after all that was fed or announced so far.
+
+        A lone `</think>` hides all that is not yet released. Once it is foreseen, nothing before it is released.
+        """
+        if self.rules.markup and not self.rules.manuscript:
+            self._backlog.foresee(text)
+
     def feed(self, text: str) -> list[Segment | Pause]:
+        if unseen := text[max(0, self._backlog.foreseen - self._length) :]:
+            self.foresee(unseen)
         items: list[Segment | Pause] = []
         for start in range(0, len(text) or self.is_behind, _SLICE):
             piece = text[start : start + _SLICE]
             self._length += len(piece)
             self._assembler.source += piece
-            self._backlog += self._markup.feed(piece, self._flush_reason, self.step)
+            self._read_markup(piece, self._flush_reason, self.step)
             items += self._read_backlog(self.step)
             if len(self._assembler.source) > _SLICE:
-                self._assembler.forget_before(self._sentences.first_offset)
+                items += self._assembler.skip_to(self._sentences.first_offset)
                 self._styles.skip_to(self._sentences.first_offset)
         return items
 
     def end_markup(self) -> None:
         """Say that no more text will come, so that unclosed markup is given back as text, a `step` at a time."""
         self._flush_reason = FlushReason.END
-        self._backlog += self._markup.feed("", self._flush_reason, self.step)
+        self._read_markup("", self._flush_reason, self.step)
 
     def release(self) -> list[Segment | Pause]:
         """Flush if any words are waiting. This is for a writer who has fallen silent."""
@@ -137,20 +145,35 @@ class Segmenter:
         return [*items, *self._assembler.release()]
 
     def finish(self) -> list[Segment | Pause]:
-        """End the text. What was never closed is ordinary text. What is fed next is a new text; offsets run on."""
+        """End the text. What is fed next is a new text; offsets run on."""
         items = [*self._drain(FlushReason.END), *self._read([Boundary.SENTENCE]), *self._assembler.release()]
         self._begin()
         return items
 
     def _drain(self, reason: FlushReason) -> list[Segment | Pause]:
         """Pass on what the readers before the sentence finder hold."""
-        self._backlog += self._markup.feed("", reason)
+        self._read_markup("", reason)
         return self._read_backlog(None) + self._read(self._blocks.flush())
 
+    def _read_markup(self, text: str, reason: FlushReason | None, step: int | None = None) -> None:
+        markup, backlog = self._markup, self._backlog
+        backlog.add(markup.feed(text, reason, step), is_last=reason is FlushReason.END and not markup.is_suspended)
+        for start, end in markup.hidden:
+            self._assembler.note_hidden(start, end)
+        markup.hidden.clear()
+        while markup.cut_offs and markup.cut_offs[0].end <= backlog.end:
+            self._take_back(*backlog.blank_out(markup.cut_offs.pop(0)))
+
+    def _take_back(self, start: int, end: int) -> None:
+        """Hide a block that has lost its start. If it reaches back past the backlog, so does all that is held."""
+        if start == self._backlog.offset:
+            self._assembler.discard()
+            self._begin_sentences()
+        self._readings.drop(start if start > self._backlog.offset else 0, end)
+        self._assembler.note_hidden(start, end)
+
     def _read_backlog(self, length: int | None) -> list[Segment | Pause]:
-        text = self._backlog[:length]
-        self._backlog = self._backlog[len(text) :]
-        return self._read(self._blocks.feed(text))
+        return self._read(self._blocks.feed(self._backlog.take(length)))
 
     def _read(self, parts: Iterable[LayoutItem]) -> list[Segment | Pause]:
         items: list[Segment | Pause] = []
@@ -174,6 +197,7 @@ class Segmenter:
 
 def split_text(text: str, rules: TextRules, *, max_seconds: float = 14.0) -> Iterator[Segment | Pause]:
     segmenter = Segmenter(rules, max_seconds=max_seconds)
+    segmenter.foresee(text)
     for start in range(0, len(text), _SLICE):
         yield from segmenter.feed(text[start : start + _SLICE])
     yield from segmenter.finish()
@@ -186,79 +210,10 @@ def check_pauses(text: str, rules: TextRules = _DEFAULT_RULES) -> None:
     except InvalidInput:
         # Only now is it worth the time to see whether that mark is code, or hidden.
         reader = MarkupReader(rules.for_showing(), StyleChanges(), PendingReadings())
-        _read_pauses(reader.feed(text, FlushReason.END), rules)
+        shown = reader.feed(text, FlushReason.END)
+        _read_pauses(shown[reader.cut_offs[-1].end if reader.cut_offs else 0 :], rules)
 
 
 def _read_pauses(text: str, rules: TextRules) -> None:
     for mark in PAUSE.finditer(text):
         read_pause(mark[0], rules)
-
-
-class _Assembler:
-    """The last stage, which words each passage for its voice and language, and hands it to the packer.
-
-    All that the packer holds at one time has the same style.
-    """
-
-    def __init__(self, rules: TextRules, packer: Packer, readings: PendingReadings) -> None:
-        self._rules = rules
-        self._packer = packer
-        pronunciations = Pronunciations(rules.pronunciations, rules.on_growth)
-        self._wording_for = lru_cache(_MAX_WORDINGS)(
-            lambda language, tags: Wording(replace(rules, language=language, tags=tags), readings, pronunciations)
-        )
-        self._style = PLAIN
-        self._language = rules.language
-        self._wording: Wording = self._wording_for(rules.language, rules.tags)
-        self.source = ""
-        """The caller's own characters, from `_source_start` on, which segments quote."""
-        self._source_start = 0
-
-    def forget_before(self, offset: int) -> None:
-        needed = offset if (packed := self._packer.first_offset) is None else packed
-        self.source = self.source[needed - self._source_start :]
-        self._source_start = needed
-
-    def add(self, passage: Passage, style: Style) -> list[Segment]:
-        segments = self._change_to(style) if style != self._style and is_speakable(passage.text) else []
-        text, start, closing = passage
-        spoken = self._words_of(passage) if text else Traced("", [])
-        segments += map(self._segment, self._packer.add(spoken, start, start + len(text), closing))
-        return segments
-
-    def release(self) -> Iterator[Segment]:
-        return map(self._segment, self._packer.release())
-
-    def _change_to(self, style: Style) -> list[Segment]:
-        boundary = Boundary.WORD if style.voice == self._style.voice else Boundary.CLAUSE
-        segments = list(map(self._segment, self._packer.interrupt(at_least=boundary)))
-        self._style, self._language = style, language_of(style, self._rules)
-        self._wording = self._wording_for(self._language, self._rules.for_voice(style.voice).tags)
-        return segments
-
-    def _words_of(self, passage: Passage) -> Traced:
-        written, opens_sentence = Traced.at(passage.start, passage.text), self._packer.at_sentence_start
-        if passage.closing is Boundary.PARAGRAPH and opens_sentence and passage.text.strip(f"*_{GAP}") == "I":
-            # A chapter's number, which the stop tells from the pronoun.
-            written = Traced("I.", [passage.start + passage.text.index("I")] * 2)
-        return self._wording.say(written, opens_sentence=opens_sentence)
-
-    def _segment(self, packed: PackedSegment) -> Segment:
-        written = self.source[packed.start - self._source_start : packed.end - self._source_start]
-        text = written.strip()
-        start = packed.start + len(written) - len(written.lstrip())
-        seconds = packed.ticks / TICKS_PER_SECOND
-        spoken = self._wording.tags.restore(packed.spoken)
-        place = start, start + len(text)
-        return Segment(text, spoken.text, *place, packed.boundary, seconds, SourceMap.of(spoken), self._final_style())
-
-    def _final_style(self) -> Style:
-        """The style that the text asks for, with the utterance's speed and volume multiplied in."""
-        style, rules = self._style, self._rules
-        if style == PLAIN:
-            return PLAIN
-        # A factor that undoes the utterance's speed must give exactly 1.
-        speed = style.speed and min(max(round(rules.speed * style.speed, 6), MIN_SPEED), MAX_SPEED)
-        volume = style.volume and min(rules.volume * style.volume, MAX_VOLUME)
-        language = None if self._language == rules.language else self._language
-        return Style(rules.for_voice(style.voice).name, speed, volume, language)

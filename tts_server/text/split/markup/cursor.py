@@ -35,6 +35,8 @@ class Cursor:
         self.before = "\n\n"
         """The end of what has been passed on. A long address or tag counts as one gap."""
         self.offset = offset
+        self.hidden: list[CharRange] = []
+        """The stretches that were blanked out because they are not for a listener, until someone takes them."""
         self._flush_reason: FlushReason | None = None
         self._outlasts_flush = False
         self._step: int | None = None
@@ -67,6 +69,15 @@ class Cursor:
         self.before = (self.before + (shown.rstrip(GAP) + GAP if shown.endswith(GAP) else shown))[-_MEMORY:]
         self._position += len(shown)
         self.offset += len(shown)
+
+    def hide(self, length: int, filler: str = " ") -> None:
+        self.pass_on(filler * length)
+        self.note_hidden(self.offset - length)
+
+    def note_hidden(self, start: int) -> None:
+        """Record that all from `start` up to here was hidden text."""
+        if start < self.offset:
+            self.hidden.append((start, self.offset))
 
     def pass_on_until(self, pattern: re.Pattern[str]) -> str:
         """Pass on the text before the next match. Returns the match's first character, or nothing if text ran out."""

@@ -6,8 +6,11 @@ import re
 from tts_server.text import html_elements
 from tts_server.text.clean.stand_ins import GAP, literal
 from tts_server.text.patterns import words
+from tts_server.text.split.markup.chat import ChatReader
+from tts_server.text.split.markup.chat_marks import ChatMark, MarkKind
 from tts_server.text.split.markup.cursor import Cursor, Resumable
 from tts_server.text.split.markup.html_tag import LIKELY_TAG_SO_FAR, TAG, TAG_SO_FAR, HtmlTag, only_words
+from tts_server.text.split.markup.mentions import TagMentions, pass_on_as_word, read_pause_mark
 from tts_server.text.split.markup.ssml import SsmlReader
 from tts_server.text.split.pauses import PAUSE
 
@@ -16,7 +19,6 @@ _MAX_LENGTH = 4000
 _MAX_REASONING_LENGTH = 50_000
 _MAX_MARK_LENGTH = 1000
 
-_HIDING = html_elements.PROGRAMS | html_elements.REASONING
 _DECLARATION_SO_FAR = re.compile(r"<[!?][^<>\n]*")
 _DECLARATION = re.compile(r"(?i)<(?:!doctype|\?xml|!\[(?:if|endif))[^<>]*>")
 _COMMENT_END = re.compile("--!?>")
@@ -24,10 +26,6 @@ _REST_OF_TAG = re.compile(r"[^<>]*")
 _BLANK_LINE = r"\n[ \t\r]{0,20}\n"
 _IN_A_SENTENCE = re.compile(r"[^\W_],? \Z")
 _AFTER_A_LETTER = re.compile(r"[^\W_]\Z")
-_AFTER_AN_ARTICLE = re.compile(r"\b(?:[Tt]he|[Aa]n?|[Yy]our|[Ee]ach|[Ee]very) \Z")
-_NEXT_WORD = re.compile(r"(?: [a-z]*)?")
-_END_OF_WORD = re.compile(r"[.,;:?!)>]?(?:[\s.,;:?!)>]|\Z)")
-_CALLED_A_TAG = (" tag", " tags", " element", " elements", " block", " blocks")
 _SUMMARY_SO_FAR = re.compile(r"\s*(?:<[A-Za-z]*(?:>[^<]*)?){0,2}")
 _REASONING_SUMMARY = re.compile(
     r"(?i)\s*<summary>(?:<\w+>)?\W*(?:thinking|thoughts?|thought (?:for .*|process)|reasoning)\W*"
@@ -44,8 +42,11 @@ _RAISED_ENDINGS = words("st nd rd th d e er re ère ème lle me o a os as r rs")
 class HtmlReader:
     """The reader of whatever starts with a `<`. It hands SSML's tags to `SsmlReader`."""
 
-    def __init__(self, ssml: SsmlReader) -> None:
+    def __init__(self, ssml: SsmlReader, chat: ChatReader | None) -> None:
+        """Without `chat`, as in a manuscript, reasoning is hidden only if it is closed."""
         self._ssml = ssml
+        self._chat = chat
+        self._mentions = TagMentions()
         self._unclosed_until: dict[str, int] = {}
         """For each name, how far a search for its closer has failed. This keeps a flood of openers quick."""
 
@@ -59,28 +60,30 @@ class HtmlReader:
             return (yield from _read_tag_with_data(cursor, so_far))
         text = yield from cursor.peek(len(so_far) + 1)
         tag = HtmlTag.parse(text)
-        if PAUSE.fullmatch(text) or (tag and (yield from _is_talked_about(cursor, tag))):
-            return
+        if PAUSE.fullmatch(text):
+            return (yield from read_pause_mark(cursor, text))
+        if (yield from self._mentions.is_talked_about(cursor, text, tag)):
+            return pass_on_as_word(cursor, text)
         offset = cursor.offset
         yield from self._ssml.read(cursor, text)
         if tag is None or cursor.offset > offset:
             return
         if tag.name in html_elements.ELEMENTS and not (tag.is_closing or tag.is_empty):
             yield from self._read_element(cursor, tag)
-        is_unclosed_word = tag.name in _HIDING and not tag.attributes and cursor.follows(_IN_A_SENTENCE)
+        is_unclosed_word = tag.name in html_elements.HIDING and not tag.attributes and cursor.follows(_IN_A_SENTENCE)
         if cursor.offset == offset and (tag.is_closing or not is_unclosed_word):
             cursor.pass_on(tag.shown)
 
     def _read_comment_or_declaration(self, cursor: Cursor) -> Resumable[None]:
         if (yield from cursor.peek(2, start=2)) == "--":
             if found := (yield from self._find_closer(cursor, "--", _COMMENT_END.pattern, _MAX_LENGTH, start=2)):
-                _hide(cursor, found)
+                cursor.hide(found, _filler(cursor))
         else:
             so_far = yield from cursor.run(_DECLARATION_SO_FAR, _MAX_MARK_LENGTH)
             if _DECLARATION.fullmatch((yield from cursor.peek(len(so_far) + 1))):
-                _hide(cursor, len(so_far) + 1)
+                cursor.pass_on(_filler(cursor) * (len(so_far) + 1))
             elif so_far.startswith("<![CDATA["):
-                _hide(cursor, len("<![CDATA["))
+                cursor.pass_on(_filler(cursor) * len("<![CDATA["))
 
     def _read_element(self, cursor: Cursor, tag: HtmlTag) -> Resumable[None]:
         """Pass on the whole element, if its opening tag changes how its content is read."""
@@ -88,25 +91,32 @@ class HtmlReader:
             if tag.name in html_elements.PROGRAMS:
                 return (yield from self._read_program(cursor, tag))
             if (yield from _is_reasoning(cursor, tag)):
-                return cursor.pass_on(" " * len((yield from self._element(cursor, tag, _MAX_REASONING_LENGTH))))
+                return (yield from self._read_reasoning(cursor, tag))
             is_edit_link = "mw-editsection" in tag.attributes.get("class", "")  # MediaWiki's, beside each heading
             if tag.is_invisible or tag.name in html_elements.HIDDEN or is_edit_link:
-                return _hide(cursor, len((yield from self._element(cursor, tag, _MAX_LENGTH))))
+                return cursor.hide(len((yield from self._element(cursor, tag, _MAX_LENGTH))), _filler(cursor))
         if tag.name in html_elements.CODE:
             cursor.pass_on(_as_code((yield from self._element(cursor, tag, _MAX_LENGTH))))
         elif tag.name in ("sup", "sub") or tag.is_note_or_page_mark or tag.attributes.get("href", "").startswith("#"):
             cursor.pass_on(_as_mark(cursor, tag, (yield from self._element(cursor, tag, _MAX_MARK_LENGTH))))
 
+    def _read_reasoning(self, cursor: Cursor, tag: HtmlTag) -> Resumable[None]:
+        if self._chat:
+            yield from self._chat.hide_block(cursor, len(tag.text), ChatMark(tag.name, False, MarkKind.RESULT))
+        else:
+            cursor.hide(len((yield from self._element(cursor, tag, _MAX_REASONING_LENGTH))))
+
     def _read_program(self, cursor: Cursor, tag: HtmlTag) -> Resumable[None]:
         """A script or a style sheet may be of any length, as long as it does not read like prose."""
-        closer = rf"</{tag.name}\s{{0,9}}>"
+        closer, start = rf"</{tag.name}\s{{0,9}}>", cursor.offset
         while not (end := (yield from self._find_closer(cursor, tag.name, closer, _MAX_LENGTH))):
             held = "" if cursor.follows(_IN_A_SENTENCE) else (yield from cursor.peek(_MAX_LENGTH))
             if len(held) < _MAX_LENGTH or not _is_code_or_data(held):
-                return
+                break
             del self._unclosed_until[tag.name]
             cursor.pass_on(" " * (_MAX_LENGTH - len(closer)))  # The closer may have begun.
         cursor.pass_on(" " * end)
+        cursor.note_hidden(start)
 
     def _element(self, cursor: Cursor, tag: HtmlTag, limit: int) -> Resumable[str]:
         """From the opening tag to the end of its closer, or nothing if it has none."""
@@ -136,26 +146,9 @@ class HtmlReader:
         return 0
 
 
-def _hide(cursor: Cursor, length: int) -> None:
-    cursor.pass_on((GAP if cursor.follows(_AFTER_A_LETTER) else " ") * length)
-
-
-def _is_talked_about(cursor: Cursor, tag: HtmlTag) -> Resumable[bool]:
-    """Whether a tag is used as a word: `the <div> tag`, `write to <address>.`, `List<Object>`."""
-    if tag.attributes:
-        return False
-    is_placeholder = tag.name in html_elements.ALSO_PLACEHOLDERS and not tag.is_closing
-    is_type = (is_placeholder or tag.name in "absiqu") and tag.text[1:-1].istitle() and not tag.is_closing
-    if not cursor.follows(_AFTER_A_LETTER if is_type and cursor.before[-1] != " " else _IN_A_SENTENCE):
-        return False
-    if tag.name in _HIDING:
-        with cursor.despite_flushes():
-            yield from cursor.run(_NEXT_WORD, len(tag.text) + 12, start=len(tag.text))
-    following = yield from cursor.run(_NEXT_WORD, len(tag.text) + 12, start=len(tag.text))
-    if not following and not _END_OF_WORD.match((yield from cursor.peek(2, start=len(tag.text)))):
-        return False
-    is_named = following in _CALLED_A_TAG or (cursor.follows(_AFTER_AN_ARTICLE) and not tag.is_empty)
-    return is_placeholder or is_type or is_named
+def _filler(cursor: Cursor) -> str:
+    """What a page does not show may stand inside a word."""
+    return GAP if cursor.follows(_AFTER_A_LETTER) else " "
 
 
 def _is_reasoning(cursor: Cursor, tag: HtmlTag) -> Resumable[bool]:

@@ -1,23 +1,28 @@
 """The markup reader's main loop, which finds where markup may start and hands over to the reader of its kind."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
 from tts_server.text.clean.readings import PendingReadings
 from tts_server.text.clean.stand_ins import GAP, STAND_INS, literal
 from tts_server.text.rules import TextRules
 from tts_server.text.split.markup import code, links
+from tts_server.text.split.markup.chat import ChatReader
 from tts_server.text.split.markup.cursor import Cursor, FlushReason, Resumable
 from tts_server.text.split.markup.html import HtmlReader
+from tts_server.text.split.markup.mentions import read_pause_mark
 from tts_server.text.split.markup.speakers import SpeakerReader
 from tts_server.text.split.markup.ssml import SsmlReader
 from tts_server.text.split.style_changes import StyleChanges
 
+_Reader = Callable[[Cursor], Resumable[None]]
+
 _OPENER = re.compile(
     rf"[<`~\[(\\; \t{STAND_INS}]"
-    r"(?:(?<=<)(?![^A-Za-z/!?])|(?<=\[)(?![^\w^\]])|(?<=\]\()|(?<=;)(?![^b])|(?<=\n[ \t])|(?<![<\[(; \t]))"
+    r"(?:(?<=<)(?![^A-Za-z/!?<|｜])|(?<=\[)(?![^\w^/\]])|(?<=\]\()|(?<=;)(?![^b])|(?<=\n[ \t])|(?<![<\[(; \t]))"
 )
 _OPENER_IN_PLAIN_TEXT = re.compile(rf"[<\[{STAND_INS}]")
+_BARE_PAUSE_SO_FAR = re.compile(r"(?i)\[[pause]*")
 _BASE64 = ";base64,"
 _DATA = re.compile(r"[A-Za-z0-9+/=]*")
 
@@ -29,9 +34,14 @@ class MarkupReader:
     """
 
     def __init__(self, rules: TextRules, changes: StyleChanges, readings: PendingReadings, offset: int = 0) -> None:
-        cursor = Cursor(offset)
-        html = HtmlReader(SsmlReader(rules, changes, readings))
-        self._stages = [(cursor, _read(cursor, html) if rules.markup else _read_plain_text(cursor))]
+        cursor, ssml = Cursor(offset), SsmlReader(rules, changes, readings)
+        chat = None if rules.manuscript else ChatReader(ssml)
+        self.hidden = cursor.hidden
+        """The stretches that are not for a listener, in order. Whoever uses them removes them."""
+        self.cut_offs = chat.cut_offs if chat else []
+        """The same for the ends of hidden blocks whose starts were passed on as text."""
+        reader = _read(cursor, _readers_by_opener(ssml, chat)) if rules.markup else _read_plain_text(cursor)
+        self._stages = [(cursor, reader)]
         if rules.cast:
             cursor = Cursor(offset)
             self._stages.append((cursor, SpeakerReader(rules.cast, changes).read(cursor)))
@@ -48,7 +58,7 @@ class MarkupReader:
     def feed(self, text: str, reason: FlushReason | None = None, step: int | None = None) -> str:
         """Take more text, and return what can be passed on.
 
-        At the END, all that is still open is ordinary text. A FLUSH leaves hidden blocks and half a tag held. With
+        At the END, what is still held is ordinary text. A FLUSH leaves hidden blocks and half a tag held. With
         `step`, reading may be suspended after about so many characters, and the next feed goes on from there.
         """
         for cursor, reader in self._stages:
@@ -57,18 +67,8 @@ class MarkupReader:
         return text
 
 
-def _read(cursor: Cursor, html: HtmlReader) -> Resumable[None]:
-    readers: dict[str, Callable[[Cursor], Resumable[None]]] = {
-        "<": html.read,
-        "`": code.read_backticks,
-        "~": code.read_tildes,
-        " ": code.read_indent,
-        "\t": code.read_indent,
-        "[": links.read_label,
-        "(": links.read_destination,
-        "\\": _read_escape,
-        ";": _read_embedded_data,
-    }
+def _read(cursor: Cursor, readers: Mapping[str, Sequence[_Reader]]) -> Resumable[None]:
+    """At each opener its readers are tried in turn, until one moves the cursor."""
     while True:
         yield from cursor.suspend_if_due()
         opener = cursor.pass_on_until(_OPENER)
@@ -76,11 +76,32 @@ def _read(cursor: Cursor, html: HtmlReader) -> Resumable[None]:
             yield
         elif opener in readers:
             offset = cursor.offset
-            yield from readers[opener](cursor)
-            if cursor.offset == offset:  # It was no markup.
+            for reader in readers[opener]:
+                yield from reader(cursor)
+                if cursor.offset > offset:
+                    break
+            else:  # It was no markup.
                 cursor.pass_on(opener)
         else:  # The caller's own control characters must not pass for stand-ins.
             cursor.pass_on(GAP)
+
+
+def _readers_by_opener(ssml: SsmlReader, chat: ChatReader | None) -> dict[str, list[_Reader]]:
+    readers: dict[str, list[_Reader]] = {
+        "<": [HtmlReader(ssml, chat).read],
+        "`": [code.read_backticks],
+        "~": [code.read_tildes],
+        " ": [code.read_indent],
+        "\t": [code.read_indent],
+        "[": [_read_bare_pause, links.read_label],
+        "(": [links.read_destination],
+        "\\": [_read_escape],
+        ";": [_read_embedded_data],
+    }
+    if chat:
+        for opener, reader in (("<", chat.read), ("[", chat.read), ("`", chat.read_fence)):
+            readers[opener].insert(0, reader)
+    return readers
 
 
 def _read_plain_text(cursor: Cursor) -> Resumable[None]:
@@ -90,6 +111,12 @@ def _read_plain_text(cursor: Cursor) -> Resumable[None]:
             cursor.pass_on(literal(opener))
         else:
             yield
+
+
+def _read_bare_pause(cursor: Cursor) -> Resumable[None]:
+    so_far = yield from cursor.run(_BARE_PAUSE_SO_FAR, len("[pause"))
+    if so_far.lower() == "[pause" and (yield from cursor.peek(1, start=len(so_far))) == "]":
+        yield from read_pause_mark(cursor, so_far + "]")
 
 
 def _read_escape(cursor: Cursor) -> Resumable[None]:

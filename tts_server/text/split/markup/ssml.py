@@ -32,6 +32,7 @@ _CHANGE_THE_STYLE = words("speak voice prosody lang")
 _NEED_ATTRIBUTES = words("voice prosody lang say-as phoneme")
 _RATIOS = words("speed volume")
 _IGNORED = words("emphasis phoneme")
+TAG_NAMES = _CHANGE_THE_STYLE | _NEED_ATTRIBUTES | _RATIOS | words("spell")
 _BREAKS = {"speak": SENTENCE_BREAK, "s": SENTENCE_BREAK, "p": PARAGRAPH_BREAK}
 _ONLY_IN_SSML = words("p s w token desc par seq media lookup")
 _AFTER_A_SENTENCE_TAG = re.compile(rf"{GAP}\s*\Z")
@@ -90,6 +91,13 @@ class SsmlReader:
             strengths = ", ".join(SECONDS_BY_STRENGTH)
             self._reject(f'{text[:60]!r} is no pause. Give it a time such as "500ms", or a strength: {strengths}.')
             yield from _blank(cursor, tag)
+
+    def close_all(self, offset: int) -> None:
+        """Undo all that tags have asked for, since the text that they stood in has turned out to be hidden."""
+        self._open, self._ratios = [], PLAIN
+        if not self._changes.are_none:
+            for source in (StyleSource.ELEMENTS, StyleSource.RATIO_TAGS):
+                self._changes.note(offset, source, PLAIN)
 
     def _reject(self, message: str) -> None:
         if not self._rules.as_written:

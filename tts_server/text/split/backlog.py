@@ -1,0 +1,81 @@
+"""The text between the markup reader and the later stages, from which a cut-off hidden block can still be taken out."""
+
+import re
+from itertools import islice
+
+from tts_server.text.split.markup.chat import CutOff
+from tts_server.text.split.markup.chat_marks import BLOCKS, MARK, MAX_MARK_LENGTH, ChatMark, MarkKind
+from tts_server.text.traced import CharRange
+
+_MAX_MARKS = 100
+"""Only the first block of each kind can be cut off, so a flood of marks need not be looked at."""
+_MARK_OF_A_BLOCK = re.compile(
+    r"(?P<final><\|channel\|>final)|(?P<analysis><\|channel\|>analysis)|(?=[<\[][\w|｜/:]{0,16}?"
+    rf"(?i:think|thought|reason|reflect|scratch|monolog|tool|function|invoke|action|python))(?:{MARK.pattern})"
+)
+_MAY_BE_A_WORD = re.compile(r"(?<=[\w,] )|(?<=[`\"'])")
+_WORDS_BEFORE_A_CALL = re.compile(r"""[^{}\[\]"]*[.!?:\n。](?=\s*[{\[])""")
+
+
+class Backlog:
+    """A queue of the text that the markup reader has passed on.
+
+    It gives out nothing while a lone closing tag is known to lie ahead, since that may hide all before it.
+    """
+
+    def __init__(self) -> None:
+        self._text = ""
+        self.offset = 0
+        """Where the queue starts."""
+        self.foreseen = 0
+        """How far the caller's text has been searched for closing tags."""
+        self._tail = ""
+        self._opened: set[MarkKind | None] = set()
+        self._held_until = 0
+        self._released_until = 0
+
+    @property
+    def end(self) -> int:
+        return self.offset + len(self._text)
+
+    @property
+    def is_ready(self) -> bool:
+        return bool(self._text) and (self.end >= self._held_until or self.end == self._released_until)
+
+    def foresee(self, text: str) -> None:
+        """Look for lone closing tags in the next of the caller's text. The reader will tell whether they count."""
+        seen, start, known = self._tail + text, self.foreseen - len(self._tail), self.foreseen
+        self.foreseen += len(text)
+        self._tail = seen[-MAX_MARK_LENGTH:]
+        if "<" not in seen and "[" not in seen:
+            return
+        for found in islice(_MARK_OF_A_BLOCK.finditer(seen), _MAX_MARKS):
+            mark = (
+                ChatMark("", bool(found["final"]), MarkKind.REASONING) if found.lastgroup else ChatMark.parse(found[0])
+            )
+            if start + found.end() < known or mark.kind not in BLOCKS or mark.kind in self._opened:
+                continue
+            if mark.is_closing:
+                self._held_until = max(self._held_until, start + found.end())
+            elif not _MAY_BE_A_WORD.match(seen, found.start()):
+                self._opened.add(mark.kind)
+
+    def add(self, text: str, *, is_last: bool) -> None:
+        """`is_last` ends a text. A closing tag in the next one, such as another speaker's line, hides none of it."""
+        self._text += text
+        if is_last:
+            self._released_until = self.end
+
+    def take(self, length: int | None) -> str:
+        text = self._text[:length] if self.is_ready else ""
+        self._text = self._text[len(text) :]
+        self.offset += len(text)
+        return text
+
+    def blank_out(self, cut_off: CutOff) -> CharRange:
+        """Blank out the block that ends there. That is all before it, but for whole sentences before a tool's data."""
+        length = cut_off.end - self.offset
+        words = _WORDS_BEFORE_A_CALL.match(self._text, 0, length) if cut_off.kind is not MarkKind.REASONING else None
+        kept = words[0] if words else ""
+        self._text = kept.ljust(length) + self._text[length:]
+        return self.offset + len(kept), cut_off.end

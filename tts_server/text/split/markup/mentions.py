@@ -1,0 +1,217 @@
+"""The test of whether a sentence talks about a tag or a mark, as in `Use <b> for bold`, which makes it a word.
+
+The cue words are English. In any language, a tag is a word if it stands free in a sentence and is never closed.
+"""
+
+import re
+from collections import deque
+from contextlib import nullcontext
+from enum import IntEnum
+
+from tts_server.text import html_elements
+from tts_server.text.clean.stand_ins import literal
+from tts_server.text.patterns import words
+from tts_server.text.split.markup.cursor import Cursor, Resumable
+from tts_server.text.split.markup.html_tag import TAG, HtmlTag
+from tts_server.text.split.markup.ssml import TAG_NAMES
+
+_MAX_WORD_LENGTH = 20
+_MAX_ELEMENT_LENGTH = 2000
+_MAX_REMEMBERED = 32
+
+_OPENING_MARKS = "(\"'“‘«„*"
+_WORD_BEFORE = re.compile(r"(?:(?P<word>[^\W_]+)(?P<mark>[,:]?)|\w(?P<tag>>),?)[ \n]\Z")
+_WORD_AFTER = re.compile(r"(?: [\w(]*)?")
+_PUNCTUATION = re.compile(r"[.,;:?!)>\"'”’»“*](?:\W|\Z)|['’]s|[-/]\D")
+_QUOTED = re.compile(r"[\"'“‘«„][\"'”’»“]|\(\)")
+_SENTENCE_END = r"[.!?](?=\s)|"
+_BLANK_LINE = r"\n[ \t\r]{0,20}\n"
+_LAST_WORD = re.compile(r"(\w+) \Z")
+
+_AFTER_AN_ARTICLE = re.compile(r"\b(?:[Tt]he|[Aa]n?) \Z")
+_AFTER_A_LETTER = re.compile(r"[^\W_]\Z")
+_TYPE_ARGUMENT = re.compile(r"<[A-Z][a-z]*>")
+_LINE_BREAKS = words("br hr wbr")
+_NEED_NO_CLOSER = words("p li td th tr dd dt option")
+
+_ARTICLES = words("the a an your each every any another no opening closing empty stray")
+_WRITING = words(
+    """use uses using used add adds adding write writes writing wrote type types typing put puts insert inserts
+    include includes emit emits emitted output outputs print prints omit remove replace avoid prefer forget forgot
+    called named tag tags token tokens element elements marker"""
+)
+_LINKS = words("and or with by as like between than versus vs is are of from into inside within without via in to")
+_NOUNS = words("tag tags element elements block blocks token tokens marker markers delimiter delimiters placeholder")
+_VERBS = words(
+    """adds begins breaks closes contains creates defines denotes displays draws embeds ends forces holds indicates
+    inserts introduces loads makes marks means opens produces renders represents separates signals specifies stands
+    starts tells wraps"""
+)
+_AUXILIARIES = words("is isn has does doesn goes gives was")
+_OPENS_A_CLAUSE = words("that because but while whereas since if when so what how why")
+_JOINS = words("and or versus vs")
+_GOES_ON = _JOINS | words(
+    """after always around as at before between for from here if in inside instead into on only rather then there to
+    too when whenever where which with"""
+)
+
+_CHOOSING = words(
+    """press presses pressed pressing click clicks clicked clicking tap taps tapped tapping hit hits select selects
+    choose push can could may must cannot"""
+)
+_CONTROLS = words("button buttons key icon option command control mark marks symbol feature")
+_AFTER_A_CHOICE = re.compile(r"\](?:,? (?:or|and)|,| ?/) ?\Z")
+_BEFORE_A_CHOICE = re.compile(r"(?:,? (?:or|and)|,| ?/) ?\[(?!pause)")
+_CHOICE_SO_FAR = re.compile(r",? ?(?:/|or?|a(?:nd?)?)? ?(?:\[\w*)?")
+
+
+class Mention(IntEnum):
+    """How surely the words beside a tag show that it is talked about."""
+
+    NONE = 0
+    FAINT = 1
+    """It stands free after a word."""
+    POSSIBLE = 2
+    """The sentence goes on after it, too."""
+    LIKELY = 3
+    """A sentence about a tag has such words around it."""
+    INSTRUCTED = 4
+    """The reader is told to write it: `Add <meta charset="utf-8"> to the head`."""
+    NAMED = 5
+    """It is called a tag."""
+
+
+class TagMentions:
+    """The judge of one text's HTML and SSML tags. It remembers the latest openers, which tell what a closer is."""
+
+    def __init__(self) -> None:
+        self._open: deque[str] = deque(maxlen=_MAX_REMEMBERED)
+        self._mentioned: deque[str] = deque(maxlen=_MAX_REMEMBERED)
+
+    def is_talked_about(self, cursor: Cursor, text: str, tag: HtmlTag | None) -> Resumable[bool]:
+        """`text` is at the cursor, and `tag` is what it parses as."""
+        if tag is None:
+            name = text[1:-1].lower() if TAG.fullmatch(text) else ""
+            if name not in TAG_NAMES:  # It may be an emotion tag, which is a word only in `the <laugh> tag`.
+                is_candidate = bool(name) and cursor.follows(_AFTER_AN_ARTICLE)
+                return is_candidate and (yield from weigh_mention(cursor, len(text))) is Mention.NAMED
+            tag = HtmlTag(text, name, is_closing=False, is_empty=False, attributes={})
+        if not tag.is_closing:
+            is_mentioned = yield from self._is_opener_a_word(cursor, tag)
+            if not tag.is_empty:
+                (self._mentioned if is_mentioned else self._open).append(tag.name)
+            return is_mentioned
+        if tag.name in self._open:
+            self._open.remove(tag.name)
+            return False
+        mention = yield from weigh_mention(cursor, len(text))
+        if tag.name in self._mentioned:
+            self._mentioned.remove(tag.name)
+            return mention > Mention.NONE or cursor.before[-1] in ">."  # as in `<b></b>` and `<b>...</b>`
+        return mention >= Mention.LIKELY
+
+    def _is_opener_a_word(self, cursor: Cursor, tag: HtmlTag) -> Resumable[bool]:
+        length, hides = len(tag.text), tag.name in html_elements.HIDING
+        if cursor.follows(_AFTER_A_LETTER):
+            is_type = _TYPE_ARGUMENT.fullmatch(tag.text) and tag.name not in _LINE_BREAKS  # as in `List<Object>`
+            return bool(is_type) and not (yield from cursor.peek(1, start=length)).isalnum()
+        with cursor.despite_flushes() if hides else nullcontext():
+            mention = yield from weigh_mention(cursor, length)
+        if tag.attributes:
+            needed = Mention.INSTRUCTED
+        elif tag.name in _LINE_BREAKS or (tag.name in _NEED_NO_CLOSER and tag.name in self._open):
+            needed = Mention.LIKELY
+        else:
+            needed = Mention.POSSIBLE
+            if mention and tag.name in html_elements.ALSO_PLACEHOLDERS:
+                mention = max(mention, Mention.LIKELY)
+        if mention < needed or tag.is_empty:
+            return mention >= needed
+        return (yield from is_word(cursor, length, rf"</{tag.name}\s{{0,9}}>", mention, hides=hides))
+
+
+def weigh_mention(cursor: Cursor, length: int) -> Resumable[Mention]:
+    """Judge the tag of this length at the cursor by its neighbours."""
+    lead = cursor.before[-2 * _MAX_WORD_LENGTH :].rstrip(_OPENING_MARKS)
+    if not lead[-1:].isspace():
+        return Mention.NONE
+    following = yield from cursor.run(_WORD_AFTER, length + _MAX_WORD_LENGTH, start=length)
+    after, rest = following.strip(), ""
+    if not after:
+        rest = yield from cursor.peek(1, start=length + len(following))
+        if rest.isalnum() or rest in ("{", "[", "<"):
+            return Mention.NONE
+        rest = "" if following or rest.isspace() else (yield from cursor.peek(2, start=length))
+        if rest and not _PUNCTUATION.match(rest):
+            return Mention.NONE
+    if after in _NOUNS or rest.lower() == "-t":  # as in German's `<b>-Tag`
+        return Mention.NAMED
+    if after in _VERBS or _QUOTED.match(cursor.before[-1] + rest):
+        return Mention.LIKELY
+    if before := _WORD_BEFORE.search(lead):
+        return _weigh_in_sentence(before, after, is_before_punctuation=bool(rest))
+    if after in _AUXILIARIES:
+        return Mention.LIKELY
+    return Mention.POSSIBLE if after in _JOINS or rest[:1] in (",", ":") else Mention.NONE
+
+
+def _weigh_in_sentence(before: re.Match[str], after: str, *, is_before_punctuation: bool) -> Mention:
+    word = "" if before["mark"] else (before["word"] or "").lower()
+    is_plain_word = after.isalpha() and after.islower()  # Not the start of a sentence, nor a function's name.
+    if word in _WRITING and after in _GOES_ON:
+        return Mention.INSTRUCTED
+    is_cued = bool(before["tag"]) or word in _WRITING or word in _ARTICLES or word in _LINKS
+    if is_cued and (is_before_punctuation or after in _GOES_ON or after in _AUXILIARIES or after == "are"):
+        return Mention.LIKELY
+    if word in _WRITING and (is_plain_word or not after):
+        return Mention.LIKELY
+    if after in _AUXILIARIES and (before["mark"] or word in _OPENS_A_CLAUSE):
+        return Mention.LIKELY
+    return Mention.POSSIBLE if is_plain_word or is_before_punctuation or (is_cued and not after) else Mention.FAINT
+
+
+def is_word(cursor: Cursor, length: int, closer: str, mention: Mention, *, hides: bool) -> Resumable[bool]:
+    """Whether an opening tag is a word after all that follows it: no `closer` is near, or that is talked about too.
+
+    An element that `hides` its content is waited for through a flush, unless it is likely to be a word.
+    """
+    if mention < Mention.POSSIBLE or mention is Mention.NAMED:
+        return mention is Mention.NAMED
+    is_likely = mention >= Mention.LIKELY
+    pattern = re.compile(f"{_SENTENCE_END * is_likely}{_BLANK_LINE}|{closer}", re.IGNORECASE)
+    with cursor.despite_flushes() if hides and not is_likely else nullcontext():
+        found = yield from cursor.find(pattern, length + _MAX_ELEMENT_LENGTH, start=length)
+    element = yield from cursor.peek(found[1] if found else 0)
+    if found is None or not element.endswith((">", "]")):
+        return True
+    content = element[length : found[0]]
+    last = _LAST_WORD.search(content[-_MAX_WORD_LENGTH:])
+    is_cued = last is not None and any(last[1].lower() in cues for cues in (_ARTICLES, _WRITING, _LINKS))
+    return is_cued or not any(map(str.isalnum, content))
+
+
+def read_pause_mark(cursor: Cursor, mark: str) -> Resumable[None]:
+    """Leave a match of `PAUSE` for the sentence finder, unless it is a word."""
+    if mark.strip("[]<>/ ").isalpha() and (yield from _is_pause_a_word(cursor, len(mark))):
+        pass_on_as_word(cursor, mark)
+
+
+def _is_pause_a_word(cursor: Cursor, length: int) -> Resumable[bool]:
+    """Whether a pause mark without a time is a word, as in `Press [pause]` or `[pause] or [cancel]`.
+
+    A real pause also stands free in its sentence, so that alone says nothing.
+    """
+    if (yield from cursor.peek(1, start=length)) in ("(", "["):  # It may be a link's text.
+        return False
+    before = _WORD_BEFORE.search(cursor.before[-2 * _MAX_WORD_LENGTH :].rstrip(_OPENING_MARKS))
+    word = (before["word"] or "").lower() if before and not before["mark"] else ""
+    if word in _CHOOSING or word in _WRITING or word in _ARTICLES or cursor.follows(_AFTER_A_CHOICE):
+        return True
+    if _BEFORE_A_CHOICE.match((yield from cursor.run(_CHOICE_SO_FAR, length + _MAX_WORD_LENGTH, start=length))):
+        return True
+    after = (yield from cursor.run(_WORD_AFTER, length + _MAX_WORD_LENGTH, start=length)).strip()
+    return after in _CONTROLS or after in _NOUNS or (before is None and after in _VERBS)
+
+
+def pass_on_as_word(cursor: Cursor, mark: str) -> None:
+    cursor.pass_on(literal(mark))
