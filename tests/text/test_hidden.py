@@ -97,7 +97,7 @@ def test_no_segment_is_packed_across_hidden_text():
 def test_a_manuscript_hides_only_what_is_closed_and_reports_it():
     text, hidden = "One.</think> Two <!-- a --> it is. <think>b</think> <|im_end|> <thought>Three.", []
     spoken = said(text, manuscript=True, on_hidden=lambda start, end: hidden.append(text[start:end]))
-    assert words_in(spoken) == "one two it is im end three".split()
+    assert " ".join(words_in(spoken)) == "one two it is im end three"
     assert hidden == ["<!-- a -->", "<think>b</think>"]
 
 

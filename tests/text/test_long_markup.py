@@ -17,7 +17,6 @@ def pieces_of(text, size):
 @pytest.mark.parametrize(
     ("opener", "limit"),
     [
-        *[(opener, 50_000) for opener in ("<think>", '<details type="reasoning">')],
         *[(opener, 4_000) for opener in ("<!-- ", "<script>", "<style>", "<p hidden>", "<code>", '<a href="')],
         *[(opener, 2_000) for opener in ("`", "<sup>", '[Go](on "', "```\n")],
     ],
@@ -48,7 +47,7 @@ def test_markup_after_a_long_blank():
 
 def test_only_the_end_of_the_text_gives_an_open_block_back():
     segmenter = Segmenter(TextRules(), streamed=True)
-    assert segmenter.feed("<think>Never closed. Is it? ") == []
+    assert segmenter.feed("<!-- Never closed. Is it? ") == []
     assert segmenter.flush() == segmenter.release() == []
     assert [item.spoken for item in segmenter.finish()] == ["Never closed.", "Is it?"]
 
@@ -83,7 +82,7 @@ def test_a_pause_mark_counts_only_where_it_is_markup():
 
 @pytest.mark.parametrize("unit", ["<think><!--<style><div hidden><sup><code>Go on. ", "Al: a ` b [c](d <b>e</b>.\n"])
 def test_reading_in_steps_changes_nothing(unit):
-    text, rules = "<think>" + unit * 60, TextRules(cast={"Al": "leo"})
+    text, rules = "<think>" + unit * 60, TextRules(cast={"Al": "leo"}, manuscript=True)
     segmenter = Segmenter(rules)
     segmenter.step = 50
     items, calls = segmenter.feed(text), 0

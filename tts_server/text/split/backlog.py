@@ -10,7 +10,7 @@ from tts_server.text.traced import CharRange
 _MAX_MARKS = 100
 """Only the first block of each kind can be cut off, so a flood of marks need not be looked at."""
 _MARK_OF_A_BLOCK = re.compile(
-    r"(?P<final><\|channel\|>final)|(?P<analysis><\|channel\|>analysis)|(?=[<\[][\w|｜/:]{0,16}?"
+    r"<\|channel\|>(?P<channel>analysis|final)|(?=[<\[][\w|｜/:]{0,16}?"
     rf"(?i:think|thought|reason|reflect|scratch|monolog|tool|function|invoke|action|python))(?:{MARK.pattern})"
 )
 _MAY_BE_A_WORD = re.compile(r"(?<=[\w,] )|(?<=[`\"'])")
@@ -50,9 +50,8 @@ class Backlog:
         if "<" not in seen and "[" not in seen:
             return
         for found in islice(_MARK_OF_A_BLOCK.finditer(seen), _MAX_MARKS):
-            mark = (
-                ChatMark("", bool(found["final"]), MarkKind.REASONING) if found.lastgroup else ChatMark.parse(found[0])
-            )
+            channel = found["channel"]
+            mark = ChatMark("channel", channel == "final", MarkKind.REASONING) if channel else ChatMark.parse(found[0])
             if start + found.end() < known or mark.kind not in BLOCKS or mark.kind in self._opened:
                 continue
             if mark.is_closing:

@@ -35,7 +35,7 @@ class Segmenter:
     """The streaming splitter that turns one text into segments of at most `max_seconds` of expected speech.
 
     With `streamed`, each sentence is released as soon as its end is certain. Without it, sentences are packed together.
-    The words are the same either way, and nothing depends on how the text is cut into feeds, but for what `foresee` says.
+    The words are the same either way. How the text is cut into feeds matters only as `foresee` says.
     """
 
     def __init__(self, rules: TextRules, *, max_seconds: float = 14.0, streamed: bool = False) -> None:

@@ -19,7 +19,7 @@ from tts_server.text.split.markup.chat_marks import (
 )
 from tts_server.text.split.markup.cursor import Cursor, Resumable
 from tts_server.text.split.markup.html_tag import LIKELY_TAG_SO_FAR
-from tts_server.text.split.markup.mentions import Mention, is_word, pass_on_as_word, weigh_mention
+from tts_server.text.split.markup.mentions import Mention, is_closer_a_word, is_word, pass_on_as_word, weigh_mention
 from tts_server.text.split.markup.ssml import SsmlReader
 from tts_server.text.traced import CharRange
 
@@ -114,8 +114,10 @@ class ChatReader:
             return True
         with cursor.despite_flushes():
             mention = yield from weigh_mention(cursor, len(text))
+        if mark.is_closing and mark.topic in self._mentioned:
+            return is_closer_a_word(cursor, mention)
         if mark.kind not in BLOCKS or mark.is_closing:
-            return mention >= (Mention.FAINT if mark.topic in self._mentioned else Mention.POSSIBLE)
+            return mention >= Mention.POSSIBLE
         closer = rf"[<\[]\|?/{mark.topic}\|?[>\]]"
         if is_mentioned := (yield from is_word(cursor, len(text), closer, mention, hides=True)):
             self._mentioned.add(mark.topic)
@@ -222,7 +224,7 @@ def _opens_a_turn(cursor: Cursor, header: ChatMark, end: int) -> Resumable[bool]
 
 
 class _MarkNesting:
-    """The marks that are open in a block. Models mix up closers, so any of the block's kind will do that is not taken."""
+    """The marks that are open in a block. Models mix up closers, so any spare one of its kind ends it."""
 
     def __init__(self, opener: ChatMark) -> None:
         self._opener = opener

@@ -1,6 +1,6 @@
 """The marks with which chat models set off reasoning, tool calls and turns: `<think>`, `[TOOL_CALLS]`, `<|im_end|>`.
 
-Each family spells them its own way, so a mark is reduced to a topic and a side: `<｜tool▁calls▁end｜>` closes tool_calls.
+Each family spells them its own way, so a mark is reduced to a topic and a side: `<|END_THINKING|>` closes "thinking".
 """
 
 import re

@@ -22,13 +22,14 @@ _MAX_REMEMBERED = 32
 _OPENING_MARKS = "(\"'“‘«„*"
 _WORD_BEFORE = re.compile(r"(?:(?P<word>[^\W_]+)(?P<mark>[,:]?)|\w(?P<tag>>),?)[ \n]\Z")
 _WORD_AFTER = re.compile(r"(?: [\w(]*)?")
-_PUNCTUATION = re.compile(r"[.,;:?!)>\"'”’»“*](?:\W|\Z)|['’]s|[-/]\D")
+_PUNCTUATION = re.compile(r"[.,;:?!…)>\"'”’»“*](?:\W|\Z)|['’]s|[-/]\D")
 _QUOTED = re.compile(r"[\"'“‘«„][\"'”’»“]|\(\)")
 _SENTENCE_END = r"[.!?](?=\s)|"
 _BLANK_LINE = r"\n[ \t\r]{0,20}\n"
 _LAST_WORD = re.compile(r"(\w+) \Z")
 
 _AFTER_AN_ARTICLE = re.compile(r"\b(?:[Tt]he|[Aa]n?) \Z")
+_AFTER_A_BULLET = re.compile(r"\n *[-*•] \Z")
 _AFTER_A_LETTER = re.compile(r"[^\W_]\Z")
 _TYPE_ARGUMENT = re.compile(r"<[A-Z][a-z]*>")
 _LINE_BREAKS = words("br hr wbr")
@@ -107,7 +108,7 @@ class TagMentions:
         mention = yield from weigh_mention(cursor, len(text))
         if tag.name in self._mentioned:
             self._mentioned.remove(tag.name)
-            return mention > Mention.NONE or cursor.before[-1] in ">."  # as in `<b></b>` and `<b>...</b>`
+            return is_closer_a_word(cursor, mention)
         return mention >= Mention.LIKELY
 
     def _is_opener_a_word(self, cursor: Cursor, tag: HtmlTag) -> Resumable[bool]:
@@ -139,6 +140,9 @@ def weigh_mention(cursor: Cursor, length: int) -> Resumable[Mention]:
     after, rest = following.strip(), ""
     if not after:
         rest = yield from cursor.peek(1, start=length + len(following))
+        if rest == "<" and not following and (before := _WORD_BEFORE.search(lead)):
+            is_empty = before[0].strip().lower() in _WRITING and (yield from cursor.peek(2, start=length)) == "</"
+            return Mention.LIKELY if is_empty else Mention.NONE
         if rest.isalnum() or rest in ("{", "[", "<"):
             return Mention.NONE
         rest = "" if following or rest.isspace() else (yield from cursor.peek(2, start=length))
@@ -152,7 +156,8 @@ def weigh_mention(cursor: Cursor, length: int) -> Resumable[Mention]:
         return _weigh_in_sentence(before, after, is_before_punctuation=bool(rest))
     if after in _AUXILIARIES:
         return Mention.LIKELY
-    return Mention.POSSIBLE if after in _JOINS or rest[:1] in (",", ":") else Mention.NONE
+    is_listed = after in _JOINS or rest[:1] in (",", ":") or _AFTER_A_BULLET.search(lead)
+    return Mention.POSSIBLE if is_listed else Mention.NONE
 
 
 def _weigh_in_sentence(before: re.Match[str], after: str, *, is_before_punctuation: bool) -> Mention:
@@ -187,7 +192,13 @@ def is_word(cursor: Cursor, length: int, closer: str, mention: Mention, *, hides
     content = element[length : found[0]]
     last = _LAST_WORD.search(content[-_MAX_WORD_LENGTH:])
     is_cued = last is not None and any(last[1].lower() in cues for cues in (_ARTICLES, _WRITING, _LINKS))
-    return is_cued or not any(map(str.isalnum, content))
+    is_stressed = not is_likely and len(content.split()) == 1 and content.strip() not in _JOINS  # `It <b> is </b> so`
+    return (is_cued and not is_stressed) or not any(map(str.isalnum, content))
+
+
+def is_closer_a_word(cursor: Cursor, mention: Mention) -> bool:
+    """For a closing tag whose opener was a word. It need not stand free, as in `<b></b>` and `<b>...</b>`."""
+    return mention > Mention.NONE or cursor.before.endswith((">", "..", "…"))
 
 
 def read_pause_mark(cursor: Cursor, mark: str) -> Resumable[None]:
