@@ -45,6 +45,7 @@ async def test_a_request_s_language_wins_over_the_voice_s_unless_a_plugin_sent_i
             assert said(app) == expected, (door, fields)
 
 
+@pytest.mark.slow
 async def test_markup_is_off_by_the_server_the_key_its_token_or_the_request():
     text, obeyed = "Bo [pause 0s] Peep.", "Bo. | Peep."
     keys = {"plain": {"secret": "p"}, "marked": {"secret": "m", "markup": "auto"}}
@@ -63,6 +64,7 @@ async def test_markup_is_off_by_the_server_the_key_its_token_or_the_request():
         assert (await post(app, "native", "[pause 99s]", headers=plain, markup="auto")).status_code == 400
 
 
+@pytest.mark.slow
 async def test_a_stall_in_a_number_splits_it_on_no_socket():
     async with live_app() as app:
         stall = partial(asyncio.sleep, 0.4)
@@ -70,6 +72,7 @@ async def test_a_stall_in_a_number_splits_it_on_no_socket():
         assert said(app).split(" | ") == ["Take two point five milligrams."] * len(SOCKETS)
 
 
+@pytest.mark.slow
 async def test_a_turn_that_waits_for_a_tool_holds_no_slot_and_speaks_the_answer():
     async with live_app(client_timeout=0.1) as app:
 
@@ -139,7 +142,7 @@ MP3, MULAW = Encoding("mp3", 44_100, 128_000), Encoding("mulaw", 8_000)
 @pytest.mark.parametrize(
     ("encoding", "agreeing", "other"),
     [
-        (MP3, {"output_format": "mp3_44100_128"}, {"output_format": "mp3_22050_32"}),
+        (MP3, {"output_format": "mp3_44100_128"}, {"output_format": "mp3_44100_64"}),
         (MP3, {"bitRate": "128k", "format": "audio/mpeg"}, {"bitRate": "64k"}),
         (MP3, {"output_format": {"container": "mp3", "encoding": "pcm_f32le"}}, {"encoding": "pcm_f32le"}),
         (MP3, {"encoding": "utf-8", "format": "json", "rate": 1.5, "sample_rate": None}, {"rate": 16_000}),

@@ -303,6 +303,7 @@ async def test_a_stream_outlasts_a_tool_and_a_wrong_tag_and_obeys_its_language_a
     engine, server = ToneEngine(), SimpleNamespace(wyoming_port=free_port())
     settings = {"client_timeout": 0.5, "markup": "none", "wyoming_port": server.wyoming_port}
     async with running_service(engine, calibrate=False, **settings) as service, wyoming_listener(service, 8):
+        engine.requests.clear()
         start = Event("synthesize-start", {"voice": {"name": "tara", "language": "de"}, "text_format": "ssml"})
         async with connect(server) as client:
             await send(client, start, SynthesizeChunk("Moment"))

@@ -45,6 +45,7 @@ async def spoken_when(script, **options):
         (["It costs $4.", 0.2, "50 now."], None, [("It costs $4.50 now.", 0.2)]),
         (["Take 2.", 1.9, "5 mg."], None, [("Take 2.5 mg.", 1.9)]),
         (["Take 2.", 5], None, [("Take 2.", 2)]),
+        (["Take 2.", "<tool_call>{", 5, "}</tool_call>"], None, [("Take 2.", 0)]),
         (["Take 2. ", 5], None, [("Take 2.", 0)]),
         (["Take 2.", 3.9, "5 mg."], 4000, [("Take 2.5 mg.", 3.9)]),
         (["Take 2.", 5], 100, [("Take 2.", 0.1)]),
@@ -58,7 +59,7 @@ async def spoken_when(script, **options):
         (["One", 0.1, " tw", 0.1, "o thr", 0.1, "ee four", 5], 250, [("One two three", 0.3), ("four", 0.55)]),
         (["One.", 0.2, " Two ", 5], 1000, [("One.", 0.2), ("Two", 1.2)]),
         (["Ask Dr.", 5, " Lee."], None, [("Ask Dr. Lee.", 5)]),
-        (["Wait.<think>", 0.2, "Hm.", 0.2, " So.", 5, "</think>Yes."], None, [("Wait.", 0.3), ("Yes.", 5.4)]),
+        (["Wait.<think>", 0.2, "Hm.", 0.2, " So.", 5, "</think>Yes."], None, [("Wait.", 0), ("Yes.", 5.4)]),
         (["<think>Hm. ", 5, "</think>Yes", 5], 500, [("Yes", 5.5)]),
         (["Wait <break ti", 5, 'me="0s"/>', 1], 0, [("Wait", 0)]),
     ],
@@ -92,6 +93,7 @@ async def test_a_client_with_a_timer_gets_silence_while_its_text_is_held():
             if isinstance(event, SegmentStarted):
                 break
     assert times[-1] - times[0] > 8.9 and max(np.diff(times)) < 3
+    assert utterance.output.duration > 9 - 2 * 1.6  # Pipecat times words by the clock, so the silence is in real time.
 
 
 async def test_a_stream_passes_over_the_pauses_beyond_its_limit():

@@ -37,7 +37,7 @@ def test_what_is_hidden_or_half_a_tag_does_not_wait(text):
     "text",
     [
         *("Let me check.", "Hi!", "Really?", 'He said "no!" ', "**Done.**", "No.", "See you at 5 p.m.", "It is 42."),
-        *("Well...", "One moment.<tool_call>{", "Sure.<brea", "It`s done.", "It is <spell>AB</spell>.", "好的。"),
+        *("Well...", "Sure.<brea", "It`s done.", "It is <spell>AB</spell>.", "好的。"),
     ],
 )
 def test_what_looks_finished(text):
@@ -62,7 +62,7 @@ MID_TOKEN = """Take 2.|It is $1,|It is $1,000.|At 3:|Use v1.|Use v1.2.|Host 192.
 |The website is acme.|It is at acme.|Write to bob@mail.|Mail ann.lee@|Open www.|See https:|See https://example.
 |Use docs.python.|Use example.org/find?"""
 WHOLE = """Let me check that.|Here is an example.|I'm on it.|Look at this.|I am at home.|Take 2. |It is 42!
-|Is it 42?|Take 2 mg.|Visit example.com. |The answer is no.|I want to help.|Let me see|One moment...|Yes.
+|Is it 42?|Take 2 mg.|Visit example.com. |The answer is no.|I want to help.|Let me see|State: done.|One moment...|Yes.
 |It is in Paris.|好的。"""
 
 

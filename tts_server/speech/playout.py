@@ -13,6 +13,7 @@ from tts_server.speech.request import Delivery
 from tts_server.speech.segment_queue import SegmentQueue
 from tts_server.speech.segment_task import SegmentTask, TaskState
 from tts_server.speech.slot_lease import SlotLease
+from tts_server.speech.text_input import TextHeld
 from tts_server.text import Pause
 
 # How often a stream that is too far ahead checks whether it may go on.
@@ -50,8 +51,10 @@ class Playout:
                     yield filler
                 continue
             item = queue.pop()
-            if isinstance(item, Flushed | Filler):
+            if isinstance(item, Flushed):
                 yield item
+            elif isinstance(item, TextHeld):
+                yield Filler(silence(self._pacing.filler_seconds(in_segment=False)))
             elif isinstance(item, Pause):
                 seconds, pause_sent = max(0.0, item.seconds - pause_sent), max(0.0, pause_sent - item.seconds)
                 for samples in takewhile(lambda _: not queue.stopped, in_chunks(silence(seconds))):

@@ -14,11 +14,10 @@ from tts_server.errors import TTSError
 from tts_server.scheduling.scheduler import Scheduler
 from tts_server.speech.events import Flushed
 from tts_server.speech.items import SpeechItem
-from tts_server.speech.output import Filler
 from tts_server.speech.pacing import POLL_INTERVAL, Pacing
 from tts_server.speech.segment_task import SegmentTask, TaskContext
 from tts_server.speech.slot_lease import SlotLease, pause_needs_slot
-from tts_server.speech.text_input import InputItem
+from tts_server.speech.text_input import InputItem, TextHeld
 from tts_server.text import Pause, Segment
 from tts_server.utils.aio import Notifier
 
@@ -31,7 +30,7 @@ TEXT_WAIT_THRESHOLD = 0.02
 
 
 class _QueueEntry(NamedTuple):
-    item: SegmentTask | Pause | Flushed | Filler
+    item: SegmentTask | Pause | Flushed | TextHeld
     needs_slot: bool
 
 
@@ -112,7 +111,7 @@ class SegmentQueue:
     def head_needs_slot(self) -> bool:
         return self._entries[0].needs_slot
 
-    def pop(self) -> SegmentTask | Pause | Flushed | Filler:
+    def pop(self) -> SegmentTask | Pause | Flushed | TextHeld:
         self.advanced.notify()
         return self._entries.popleft().item
 
@@ -138,6 +137,11 @@ class SegmentQueue:
             async with aclosing(items):
                 asked_at = time.monotonic()
                 async for item in items:
+                    if isinstance(item, TextHeld):
+                        if not self._entries:
+                            self._entries.append(_QueueEntry(item, needs_slot=False))
+                            self.changed.notify()
+                        continue
                     if not self._tasks and time.monotonic() - asked_at > TEXT_WAIT_THRESHOLD:
                         self._pacing.expect_speech()
                     self._upcoming = item
@@ -157,8 +161,8 @@ class SegmentQueue:
             return TTSError("The text could not be prepared. The server's log has the details.")
         return None
 
-    async def _entry_for(self, item: InputItem) -> _QueueEntry:
-        if isinstance(item, Flushed | Filler):
+    async def _entry_for(self, item: SpeechItem | Flushed) -> _QueueEntry:
+        if isinstance(item, Flushed):
             return _QueueEntry(item, needs_slot=False)
         follows_cached, self._follows_cached = self._follows_cached, False
         if isinstance(item, Pause):

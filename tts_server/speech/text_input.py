@@ -8,13 +8,11 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from tts_server.audio.pcm import silence
 from tts_server.errors import InvalidInput, TooLarge
 from tts_server.speech.events import Flushed
 from tts_server.speech.idle_timer import IdleTimer
 from tts_server.speech.items import ItemSplitter, SpeechItem, check_text
-from tts_server.speech.output import Filler
-from tts_server.speech.pacing import KEEP_ALIVE_SECONDS
+from tts_server.speech.pacing import FILL_LEAD
 from tts_server.speech.request import Delivery
 from tts_server.text import Pause
 from tts_server.text.segment import Style
@@ -27,10 +25,15 @@ SILENCE_FOR_NOTHING = Pause(0.1)
 MAX_PENDING_ACKS = 1_000
 # A whole text up to this length has its markup checked before any of it is spoken.
 MAX_CHECKED_LENGTH = 10_000
-# While text is held through a stall, a client with a timer gets a moment of silence this often.
-KEEP_ALIVE_INTERVAL = 1.25
+# Text that has been held through a stall of this many seconds counts as speech that is late.
+LONG_STALL = 1.0
 
-InputItem = SpeechItem | Flushed | Filler
+
+class TextHeld:
+    """The sign that text is still held back, given again and again so that the wait can be filled with silence."""
+
+
+InputItem = SpeechItem | Flushed | TextHeld
 
 
 class VoicedText(NamedTuple):
@@ -206,15 +209,14 @@ class TextInput:
     async def _wait_out_stall(self, gives_up_at: float) -> AsyncGenerator[InputItem, None]:
         """Wait for more text for as long as the waiting text may, and release that if none comes."""
         segmenter = self._segmenter
-        if not segmenter.has_waiting_text:
-            return
         due = self._idle.due_at(looks_finished=segmenter.looks_finished, may_be_mid_token=segmenter.may_be_mid_token)
-        interval = KEEP_ALIVE_INTERVAL if self._fills_waits and due < math.inf else math.inf
+        interval = LONG_STALL if self._fills_waits and due < math.inf else math.inf
         due = min(due, time.monotonic() + self._max_stall, gives_up_at)
         while (time_left := due - time.monotonic()) > interval:
             if await self._wait_for_more(interval):
                 return
-            yield Filler(silence(KEEP_ALIVE_SECONDS))
+            interval = FILL_LEAD / 2
+            yield TextHeld()
         if not await self._wait_for_more(max(0.0, time_left)):
             for item in self._release():
                 yield item
@@ -234,6 +236,7 @@ class TextInput:
 
     def _append_text(self, text: str) -> None:
         self.length += len(text)
+        self._segmenter.foresee(text)
         for start in range(0, len(text), SLICE_LENGTH):
             self._append(text[start : start + SLICE_LENGTH])
 

@@ -19,7 +19,7 @@ _FORMATS = words("format outputformat responseformat audioformat encoding audioe
 _TABLES = {*_FORMATS, "audio", "audioconfig", "audiosetting", "generationconfig", "voicesettings"}
 
 _UNCOMPRESSED = {
-    "s16le": {"pcm", "s16le", "pcm16", "linear16"},
+    "s16le": {"pcm", "s16le", "pcm16", "linear16", "l16"},
     "f32le": {"pcm", "f32le"},
     "mulaw": {"pcm", "mulaw", "ulaw", "g711"},
     "alaw": {"pcm", "alaw", "g711"},
@@ -68,16 +68,18 @@ def _agrees(name: str, value: str | float, encoding: Encoding) -> bool:
     if name in _DEPTHS:
         return _number(value) == _bits(encoding)
     if name in _FORMATS and isinstance(value, str):
-        found = _WORD.findall(value[:60].lower().replace("-law", "law"))
-        asked = {word for word in found if word in _AUDIO_WORDS or (word.isdecimal() and int(word) >= MIN_RATE)}
-        return asked <= _words_for(encoding)
+        found = set(_WORD.findall(value[:60].lower().replace("-law", "law")))
+        named = found & _AUDIO_WORDS  # Other values, such as utf-8, are not about audio.
+        return not named or named.union(filter(str.isdecimal, found)) <= _words_for(encoding)
     return True
 
 
 def _words_for(encoding: Encoding) -> set[str]:
+    """The names and numbers that may describe it, as in mp3_44100_128."""
+    numbers = encoding.sample_rate, (_bit_rate(encoding) or 0) // 1000, _bits(encoding)
     container = "wav" if encoding.name == "wav" else "raw"
     names = _COMPRESSED.get(encoding.name) or {container, *_UNCOMPRESSED[_sample_type(encoding)]}
-    return {*names, str(encoding.sample_rate)}
+    return {*names, *map(str, numbers)}
 
 
 def _sample_type(encoding: Encoding) -> str:

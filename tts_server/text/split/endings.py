@@ -99,7 +99,7 @@ _OPEN_ADDRESS = re.compile(r"(?i)[\w.]@|://|\b(?:www\.|https?:)|\w[./\\_]\w")
 _ANNOUNCED_NAME = re.compile(
     r"(?i)(?:\b(?:visit[aez]*|besuchen?(?: sie)?|unter|at|on|via|from|see|open|try|check out|e-?mail|named|called"
     r"|(?:go|going|head|over|navigate|in|on|write|mail|sent|it) to|(?:site|website|address|link|url|domain|file|mail)"
-    r" (?:is|es|est|ist|è))|:) [*_`(]*(?P<name>[^\W\d][\w-]+)\.\Z"
+    r"(?: is| es| est| ist| è|:))) [*_`(]*(?P<name>[^\W\d][\w-]+)\.\Z"
 )
 _NO_NAMES = words(
     """again all first her here him home it last me night now once one that them there these this those time today
@@ -174,13 +174,13 @@ def looks_finished(text: str, language: str) -> bool:
 def may_be_mid_token(text: str, language: str) -> bool:
     """Whether what comes next may belong to a number or an address at the end of `text`, and change how it is read."""
     text = text[-_LOOKBACK:].replace(GAP, "")
-    if _OPEN_NUMBER.search(text[-LOOKAHEAD:]) or (text[-1:] in ".:?@/" and _OPEN_ADDRESS.search(_last_word(text))):
+    if _OPEN_NUMBER.search(text, len(text) - 3) or (text[-1:] in ".:?@/" and _OPEN_ADDRESS.search(_last_word(text))):
         return True
+    if not text.rstrip().endswith("."):
+        return False
     if (name := _ANNOUNCED_NAME.search(text)) and name["name"].lower() not in _NO_NAMES:
         return True
     text = text.rstrip()
-    if not text.endswith("."):
-        return False
     is_ordinal = language in DOTS_ITS_ORDINALS and _ORDINAL_OR_DAY.fullmatch(_last_word(text)[:-1])
     return bool(is_ordinal) or not ends_sentence(text, "5 more", language, final=True)
 
