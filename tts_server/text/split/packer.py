@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tts_server.text.clean.punctuation import is_speakable, missing_stop
@@ -21,15 +21,16 @@ _UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")
 _SENTENCE_END = re.compile(rf"[.!?…。！？।؟][{CLOSERS} {TAG}]*\Z")
 
 _JOINING_WORDS = "and|but|or|because|which|while|when|where|although|unless|until|so that"
+# A cut falls where the match ends, or before the space that it ends in.
 _CUTS_BEST_FIRST = (
-    (re.compile(rf"[;:.!?…][{CLOSERS}]?(?= )|[；：。]"), Boundary.CLAUSE),
-    (re.compile(rf"[,)][{CLOSERS}]?(?= )|[，、]|—(?=[\w ])| [-–](?= )|\w(?= \()"), Boundary.CLAUSE),
-    (re.compile(rf"\S(?= (?:{_JOINING_WORDS}) )"), Boundary.WORD),
+    (re.compile(rf"[;:.!?…][{CLOSERS}]? |[；：。]"), Boundary.CLAUSE),
+    (re.compile(rf"[,)][{CLOSERS}]? |[，、]|—(?=[\w ])| [-–] | (?<=\w )(?=\()"), Boundary.CLAUSE),
+    (re.compile(rf" (?=(?:{_JOINING_WORDS}) )"), Boundary.WORD),
 )
-_SPACE = re.compile(r"\S(?= [^»!?;:])")
+_SPACE = re.compile(r" (?=[^»!?;:])")
 _INSIDE_WORD = re.compile(r"[-/](?=\w)")
 _PEEK = 12
-_FIGURES = re.compile(r"(?:[$£€¥₹] ?)?\d+(?:[-.,:/]\d+)*")
+_FIGURES = re.compile(r"[\d$£€¥₹](?:(?<!\d) )?(?:[-.,:/]?\d)*+")
 # No list holds the units of every language, so the two words after a number stay with it: "5 million euros".
 _MAY_BE_A_UNIT = re.compile(
     rf" ?(?:(?=\w)[{UNSPACED}]){{1,3}}|(?: ?(?!(?:{_JOINING_WORDS}) )[^\s,;:.!?…()—{UNSPACED}]{{1,20}}+){{1,2}}"
@@ -174,11 +175,14 @@ def _find_cut(spoken: Traced, budget: int) -> tuple[int, Boundary]:
     text, longest = spoken.text, max(1, fitting_length(spoken.text, budget))
     tokens = list(_spelled_out(spoken))
     amounts = [(start, unit.end() if (unit := _MAY_BE_A_UNIT.match(text, end)) else end) for start, end in tokens]
-    for stretches in (amounts, tokens):
-        barred = {length for start, end in stretches for length in range(start + (text[start] != " "), end)}
-        if cut := _best_cut(text, longest, barred):
+    for stretches in (amounts, tokens) if tokens else ():
+        barred = bytearray(len(text) + 1)
+        for start, end in stretches:
+            first = start + (text[start] != " ")
+            barred[first:end] = b"\1" * (end - first)
+        if 0 in barred[1 : longest + 1] and (cut := _best_cut(text, longest, barred)):
             return cut
-    return _best_cut(text, longest, ()) or (longest, Boundary.WORD)
+    return _best_cut(text, longest, bytearray(len(text) + 1)) or (longest, Boundary.WORD)
 
 
 def _spelled_out(spoken: Traced) -> Iterator[CharRange]:
@@ -193,20 +197,21 @@ def _spelled_out(spoken: Traced) -> Iterator[CharRange]:
     yield from (figures.span() for figures in _FIGURES.finditer(spoken.text))
 
 
-def _best_cut(text: str, longest: int, barred: Container[int]) -> tuple[int, Boundary] | None:
+def _best_cut(text: str, longest: int, barred: bytearray) -> tuple[int, Boundary] | None:
+    """`barred` has a 1 for each length that the segment must not have."""
     # Neither side should be a scrap: the model reads a word or two badly.
     shortest, roomy = longest // 3, min(longest, len(text) - longest // 5)
     choices = [(pattern, boundary, shortest, roomy) for pattern, boundary in _CUTS_BEST_FIRST]
     choices += [(_SPACE, Boundary.WORD, 0, roomy), (_SPACE, Boundary.WORD, 0, longest)]
     choices += [(_INSIDE_WORD, Boundary.WORD, shortest, roomy)]
     for pattern, boundary, low, high in choices:
-        ends = [match.end() for match in pattern.finditer(text, low, high + _PEEK)]
-        if ends := [end for end in ends if end <= high and end not in barred]:
-            return ends[-1], boundary
-    if barred and not _UNSPACED_LETTER.search(text):
+        for match in reversed(list(pattern.finditer(text, low, high + _PEEK))):
+            if 0 < (length := match.end() - match[0].endswith(" ")) <= high and not barred[length]:
+                return length, boundary
+    if 1 in barred and not _UNSPACED_LETTER.search(text):
         return None  # A space in an amount is still a better place than the middle of a word.
     for length in range(roomy, 0, -1):
         is_before_a_mark = length > shortest and unicodedata.category(text[length : length + 1] or " ")[0] in "MP"
-        if not (is_before_a_mark or length in barred):
+        if not (is_before_a_mark or barred[length]):
             return length, Boundary.WORD
     return None

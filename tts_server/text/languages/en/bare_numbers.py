@@ -26,7 +26,7 @@ _VERSIONED = words("version release python ubuntu ios macos android node java go
 
 def _is_a_version(token: Token) -> bool:
     dots = token[0].count(".")
-    if re.fullmatch(r"[1-9][0-9]{0,2}(?:\.[0-9]{3})+\.000", token[0]):
+    if token[0].endswith(".000") and re.fullmatch(CONTINENTAL, token[0]):
         return False
     if dots > 1 or token[0].endswith("x") or token["v"] == "v":
         return True
@@ -34,7 +34,7 @@ def _is_a_version(token: Token) -> bool:
 
 
 @kind(
-    r"(?<![\w.])(?P<v>[vV])?(?P<parts>[0-9]++(?:\.(?:[0-9]++|x\b))*+)",
+    r"(?<![\w.])(?:(?P<v>[vV])|(?=[0-9]++\.[0-9x]))(?P<parts>[0-9]++(?:\.(?:[0-9]++|x\b))*+)",
     starts=(*DIGITS, "v", "V"),
     when=_is_a_version,
     category=Category.NUMBER,

@@ -165,7 +165,7 @@ def _is_a_loss(token: Token) -> bool:
 
 
 @kind(
-    rf"\((?P<sign>{CURRENCY})?(?P<amount>{NUMBER})(?P<scale>{_SCALE})?(?P<percent>%)?\)(?P<after>%| {SCALE_WORD}\b)?",
+    rf"\((?=[^()]{{0,4}}[0-9])(?P<sign>{CURRENCY})?(?P<amount>{NUMBER})(?P<scale>{_SCALE})?(?P<percent>%)?\)(?P<after>%| {SCALE_WORD}\b)?",
     starts="(",
     when=_is_a_loss,
     category=Category.QUANTITY,

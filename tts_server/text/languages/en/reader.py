@@ -2,12 +2,14 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from tts_server.text.languages.en.tokens import Category, Sentence, Token, TokenKind
+from tts_server.text.patterns import Match
 from tts_server.text.traced import Edit, Traced
 
+_MatchAt = Callable[[str, int], Match | None]
 _LETTER = r"[^\W\d_¼-¾⅐-⅞²³¹⁰-⁹]"
 # A run of digits, a word or a mark. A comma, or a full stop with nothing glued on, starts no token.
 _START = re.compile(
@@ -31,7 +33,7 @@ class Reader:
     def _edits(self, sentence: Sentence) -> Iterator[Edit]:
         done = 0
         while token := self._next_token(sentence, done):
-            if _runs_on(token):
+            if sentence.previous and _runs_on(token, sentence.previous):
                 yield token.match.start() - 1, token.match.start(), ", "
             reading = token.kind.say(token)
             yield from [(*token.match.span(), reading)] if isinstance(reading, str) else reading
@@ -41,29 +43,30 @@ class Reader:
         sentence.previous = None  # They refer to each other, which only the garbage collector could undo.
 
     def _next_token(self, sentence: Sentence, position: int) -> Token | None:
-        for found in _START.finditer(sentence.text, position):
-            listed = found[0] if found[0] in self._starts else None
+        text, starts = sentence.text, self._starts
+        for found in _START.finditer(text, position):
+            listed = found[0] if found[0] in starts else None
             if not (listed or found.lastgroup):
                 continue
             start = found.start()
-            for kind in self._candidates(listed, found.lastgroup):
-                if match := kind.pattern.match(sentence.text, start):
+            for match_at, kind in self._candidates(listed, found.lastgroup):
+                if match := match_at(text, start):
                     token = Token(kind, match, sentence)
                     if kind.when is None or kind.when(token):
                         return token
         return None
 
-    def _kinds_starting_with(self, listed: str | None, shape: str | None) -> list[TokenKind]:
-        return [kind for kind in self._kinds if listed in kind.starts or f"<{shape}>" in kind.starts]
+    def _kinds_starting_with(self, listed: str | None, shape: str | None) -> list[tuple[_MatchAt, TokenKind]]:
+        fitting = [kind for kind in self._kinds if listed in kind.starts or f"<{shape}>" in kind.starts]
+        return [(kind.pattern.match, kind) for kind in fitting]
 
 
-def _runs_on(token: Token) -> bool:
+def _runs_on(token: Token, previous: Token) -> bool:
     """Whether two numbers stand side by side. Without a pause, "20 5" would be heard as 25."""
-    previous = token.sentence.previous
-    is_after_digits = (
-        previous is not None and previous[0].isdecimal() and token.follows(Category.NUMBER, Category.CODE, gap=" ")
-    )
-    return is_after_digits and token[0][0].isdecimal() and token.kind.category not in (Category.DATE, Category.TIME)
+    if token.match.start() != previous.match.end() + 1 or not (previous[0].isdecimal() and token[0][0].isdecimal()):
+        return False
+    has_its_own_pause = token.kind.category in (Category.DATE, Category.TIME)
+    return token.follows(Category.NUMBER, Category.CODE, gap=" ") and not has_its_own_pause
 
 
 def _spaced(edits: Iterator[Edit], text: str) -> Iterator[Edit]:
