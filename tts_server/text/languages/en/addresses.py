@@ -6,7 +6,17 @@ The St. that is a saint is here too, since only its neighbours tell it from a st
 from tts_server.text.languages.en.codes import in_groups
 from tts_server.text.languages.en.context import counts_something
 from tts_server.text.languages.en.numbers import END, START, label
-from tts_server.text.languages.en.tokens import DOT, Category, Reading, Token, any_case, fixed, kind, table
+from tts_server.text.languages.en.tokens import (
+    DOT,
+    Category,
+    Reading,
+    Token,
+    any_case,
+    digits_before,
+    fixed,
+    kind,
+    table,
+)
 from tts_server.text.languages.en.vocabulary import LINKING_WORDS, SENTENCE_OPENERS
 from tts_server.text.patterns import any_of, words
 
@@ -57,7 +67,7 @@ _BEFORE_A_TOWN = r"\b(?i:in|near|outside|mov(?:ed|ing) to) "
 _BEFORE_A_TOWN_OR_PERSON = r"\b(?i:in|near|outside|to|from|at|of|for) "
 
 
-@kind(rf"{START}[0-9]{{3,5}}(?= (?:[NSEW]{{1,2}}\.? )?{_STREET})", category=Category.PLACE)
+@kind(rf"{START}[0-9]{{3,5}}(?= (?:[NSEW]{{1,2}}\.? )?{_STREET})", starts=digits_before(" "), category=Category.PLACE)
 def _house_number(token: Token) -> str:
     return label(token[0])
 

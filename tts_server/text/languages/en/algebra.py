@@ -5,7 +5,7 @@ import re
 from tts_server.text.languages.en.arithmetic import EXPONENT, LONE_LETTER, VARIABLE
 from tts_server.text.languages.en.context import ASKED, is_algebra
 from tts_server.text.languages.en.numbers import NUMBER, START, number
-from tts_server.text.languages.en.tokens import Category, Reading, Token, fixed, kind, table
+from tts_server.text.languages.en.tokens import Category, Reading, Token, digits_before, fixed, kind, table
 from tts_server.text.patterns import words
 
 _OPERAND = r"(?:[-−]?\.?[0-9]|[(√|]|[A-Za-zα-ω]\b)"
@@ -61,6 +61,7 @@ def _stands_alone(letter: str, token: Token) -> bool:
 
 @kind(
     rf"{START}(?P<number>{NUMBER})(?P<letters>[A-Za-z]{{1,2}})(?![^\W²³]|['’][a-z]|-[A-Za-z]{{2}})",
+    starts=digits_before("a.,"),
     when=_is_a_term,
     category=Category.TERM,
 )

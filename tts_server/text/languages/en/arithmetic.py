@@ -4,7 +4,7 @@ import re
 
 from tts_server.text.languages.en.context import ARTICLES, MATHS_CUES, is_algebra
 from tts_server.text.languages.en.numbers import END, NUMBER, START, number
-from tts_server.text.languages.en.tokens import Category, Token, fixed, kind, table
+from tts_server.text.languages.en.tokens import Category, Token, digits_before, fixed, kind, table
 from tts_server.text.patterns import any_of, words
 
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻"
@@ -62,7 +62,11 @@ def _raised_number(token: Token) -> str:
     return number(token[0].translate(_FROM_SUPERSCRIPT))
 
 
-@kind(rf"{START}({NUMBER})[eE](?=[-+][0-9]|[0-9]{{1,2}}\b)\+?(-?[0-9]{{1,3}}){END}", category=Category.NUMBER)
+@kind(
+    rf"{START}({NUMBER})[eE](?=[-+][0-9]|[0-9]{{1,2}}\b)\+?(-?[0-9]{{1,3}}){END}",
+    starts=digits_before("a.,"),
+    category=Category.NUMBER,
+)
 def scientific(token: Token) -> str:
     return f"{number(token[1])} times ten {power(token[2])}"
 

@@ -15,7 +15,7 @@ from tts_server.text.languages.en.numbers import (
     ordinal,
     plural,
 )
-from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, fixed, kind
+from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, digits_before, fixed, kind
 from tts_server.text.languages.en.units import UNITS
 from tts_server.text.number_words import MAX_DIGITS
 from tts_server.text.patterns import words
@@ -35,7 +35,7 @@ def _is_a_version(token: Token) -> bool:
 
 @kind(
     r"(?<![\w.])(?:(?P<v>[vV])|(?=[0-9]++\.[0-9x]))(?P<parts>[0-9]++(?:\.(?:[0-9]++|x\b))*+)",
-    starts=(*DIGITS, "v", "V"),
+    starts=(*digits_before("."), "v", "V"),
     when=_is_a_version,
     category=Category.NUMBER,
 )
@@ -59,6 +59,7 @@ def _is_one_number(token: Token) -> bool:
 
 @kind(
     rf"{START}(?:{CONTINENTAL}|[0-9]{{1,3}}(?:[_'’][0-9]{{3}}){{1,11}}){END}",
+    starts=digits_before(". _'’"),
     when=_is_one_number,
     category=Category.NUMBER,
 )
@@ -75,18 +76,23 @@ def _ordinal(token: Token) -> str:
     return ordinal(int(token[1].replace(",", ""))) + token[2].lower()
 
 
-@kind(rf"(?:{START}|(?<=[A-Z]))([0-9]{{1,4}})(?:['’]?s|['’]S)\b", category=Category.NUMBER)
+@kind(rf"(?:{START}|(?<=[A-Z]))([0-9]{{1,4}})(?:['’]?s|['’]S)\b", starts=digits_before("a'’"), category=Category.NUMBER)
 def _plural(token: Token) -> str:
     is_a_power_of_ten = re.fullmatch("10+", token[1]) and not token.preceded_by("[A-Z]-?")
     return plural(number(token[1]).removeprefix("one ") if is_a_power_of_ten else label(token[1]))
 
 
-@kind(rf"{START}([0-9]{{2}})ers\b")
+@kind(rf"{START}([0-9]{{2}})ers\b", starts=digits_before("a"))
 def _team(token: Token) -> str:
     return number(token[1]).removesuffix("e") + "ers"
 
 
-@kind(r"(?<=\()[0-9]{1,3}(?=,[0-9]{3}[,)])", when=lambda token: token.last_word in _PAIRED, category=Category.NUMBER)
+@kind(
+    r"(?<=\()[0-9]{1,3}(?=,[0-9]{3}[,)])",
+    starts=digits_before(","),
+    when=lambda token: token.last_word in _PAIRED,
+    category=Category.NUMBER,
+)
 def _coordinate(token: Token) -> str:
     return number(token[0])
 
@@ -99,6 +105,7 @@ def _dimension(token: Token) -> str:
 
 @kind(
     rf"{START}[0-9]{{1,4}}(?:, [0-9]{{1,4}}){{1,7}}{END}",
+    starts=digits_before(","),
     when=lambda token: token.last_word == "shape",
     category=Category.NUMBER,
 )
@@ -112,7 +119,7 @@ def _after_letters(token: Token) -> str:
     return label(token[0])
 
 
-@kind(r"(?<![0-9][.,])[0-9]++(?=[A-Za-z])(?!x\b)", category=Category.NUMBER)
+@kind(r"(?<![0-9][.,])[0-9]++(?=[A-Za-z])(?!x\b)", starts=digits_before("a"), category=Category.NUMBER)
 def _before_letters(token: Token) -> str:
     return label(token[0])
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from tts_server.text.languages.en.context import MATHS_CUES, counts_something, is_an_amount, is_in_a_sum
 from tts_server.text.languages.en.numbers import END, START, digits, number
-from tts_server.text.languages.en.tokens import COMPOUNDS, DIGITS, Category, Reading, Token, kind, table
+from tts_server.text.languages.en.tokens import COMPOUNDS, DIGITS, Category, Reading, Token, digits_before, kind, table
 from tts_server.text.patterns import words
 from tts_server.text.traced import Edit
 
@@ -168,7 +168,7 @@ def _is_an_identifier(token: Token) -> bool:
 
 @kind(
     rf"{START}(?=[A-Za-z]{{0,40}}[0-9])(?=[0-9]{{0,40}}[A-Za-z])[A-Za-z0-9]{{4,64}}+{END}",
-    starts=(*DIGITS, *COMPOUNDS),
+    starts=(*digits_before("a"), *COMPOUNDS),
     when=_is_an_identifier,
     category=Category.CODE,
 )
@@ -176,13 +176,18 @@ def _identifier(token: Token) -> Reading:
     return _by_character(token)
 
 
-@kind(r"(?<!\w)(?:#(?![0-9]{6})[0-9A-Fa-f]{6}|0x[0-9A-Fa-f]{1,16})\b", starts=(*DIGITS, "#"), category=Category.CODE)
+@kind(
+    r"(?<!\w)(?:#(?![0-9]{6})[0-9A-Fa-f]{6}|0x[0-9A-Fa-f]{1,16})\b",
+    starts=(*digits_before("a"), "#"),
+    category=Category.CODE,
+)
 def _hexadecimal(token: Token) -> Reading:
     return token.each(".", lambda character: "hash" if character == "#" else f"{digits(character) or character} ")
 
 
 @kind(
     rf"{START}(?<!-)(?:[0-9]{{5}}-[0-9]{{4}}|[0-9]++(?:-[0-9]++){{2,}}+|[0-9]{{4}}(?: [0-9]{{4}}){{3}}){END}",
+    starts=digits_before("- "),
     when=lambda token: not (token.followed_by(" ?=") or token.mentions(MATHS_CUES)),
     category=Category.CODE,
 )

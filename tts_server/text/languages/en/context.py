@@ -64,7 +64,7 @@ def is_in_a_sum(token: Token) -> bool:
 
 
 def is_before_a_noun(token: Token) -> bool:
-    return token.next_word not in _NOT_NOUNS and token.next_word != ""
+    return (word := token.next_word) != "" and word not in _NOT_NOUNS
 
 
 def describes_a_noun(token: Token) -> bool:

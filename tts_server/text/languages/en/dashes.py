@@ -55,7 +55,7 @@ def _subtracts_numbers(token: Token) -> bool:
         return False
     if token[0] == "−" or token.followed_by(_MORE_OF_A_SUM):
         return True
-    if token.preceded_by(rf"{ASKED}{_TERM}|\^[0-9]+") and token.followed_by(r"[0-9]+(?:\?|[.,]?(?: |$))(?![a-z]{3})"):
+    if token.followed_by(r"[0-9]+(?:\?|[.,]?(?: |$))(?![a-z]{3})") and token.preceded_by(rf"{ASKED}{_TERM}|\^[0-9]+"):
         return True
     is_cued = token.mentions(MATHS_CUES) or token.preceded_by(_START_OF_A_SUM)
     if not token.followed_by(" "):

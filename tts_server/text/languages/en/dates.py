@@ -12,7 +12,7 @@ from tts_server.text.languages.en.context import (
 )
 from tts_server.text.languages.en.fractions import is_a_score, is_everyday, is_maths, is_part_of_something
 from tts_server.text.languages.en.numbers import END, START, cardinal, label, ordinal, pair, plural, year
-from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, any_case, fixed, kind
+from tts_server.text.languages.en.tokens import Category, Reading, Token, any_case, digits_before, fixed, kind
 from tts_server.text.languages.en.vocabulary import MONTHS, WEEKDAYS
 from tts_server.text.patterns import any_of, words
 
@@ -87,6 +87,7 @@ def _is_real(token: Token) -> bool:
     rf"{START}(?<!-)(?P<year>[12][0-9]{{3}})(?P<mark>[-/.])(?P<first>0?[1-9]|1[0-2]|{MONTH})(?P=mark)"
     rf"(?P<second>{_DAY})"
     rf"(?:(?=T[0-9])|{END}(?!-[0-9]{{1,3}}\b))",
+    starts=digits_before("-/."),
     category=Category.DATE,
 )
 def _year_first(token: Token) -> str:
@@ -97,6 +98,7 @@ def _year_first(token: Token) -> str:
 @kind(
     rf"{START}(?<![0-9]/)(?P<date>(?P<first>[0-9]{{1,2}})(?P<mark>[-/.])(?P<second>[0-9]{{1,2}})(?P=mark))"
     rf"(?P<year>{_YEAR}|(?<=/)[0-9]{{2}}|(?<=-[0-9]{{2}}-)[0-9]{{2}}){END}(?!/)",
+    starts=digits_before("-/."),
     when=lambda token: _is_real(token) and (token["mark"] != "-" or len(token["year"]) == 4 or _has_a_date_cue(token)),
     category=Category.DATE,
 )
@@ -107,6 +109,7 @@ def _year_last(token: Token) -> Reading:
 
 @kind(
     rf"{START}(?<!/)(?P<month>0?[1-9]|1[0-2])(?P<slash>/)(?P<year>(?:19|20)[0-9]{{2}}){END}(?!/)",
+    starts=digits_before("/"),
     when=lambda token: token[0] != "1/2000",  # a shutter speed
     category=Category.DATE,
 )
@@ -128,6 +131,7 @@ def _may_be_an_expiry(token: Token) -> bool:
 
 @kind(
     rf"{START}(?<!/)(?P<month>0?[1-9]|1[0-2])(?P<slash> ?/ ?)(?P<year>[0-9]{{2}}){END}(?!/)",
+    starts=digits_before("/ "),
     when=_may_be_an_expiry,
     category=Category.DATE,
 )
@@ -164,6 +168,7 @@ def _is_a_short_date(token: Token) -> bool:
 @kind(
     rf"{START}(?<!/)(?P<first>[0-9]{{1,2}})(?P<slash>/)(?P<second>[0-9]{{1,2}})"
     rf"(?:(?P<dash>[-–])(?P<last>{_DAY})(?![0-9/]){_NO_TIME})?{END}(?![/\"”%])",
+    starts=digits_before("/"),
     when=_is_a_short_date,
     category=Category.DATE,
 )
@@ -295,7 +300,7 @@ def _is_a_decade(token: Token) -> bool:
 
 @kind(
     rf"{START}(?:['’‘](?=[1-9]0s))?(?P<number>(?:1[0-9]|20)[0-9]0|[1-9]0)['’]?(?:s|(?<=[0-9]{{4}})S)\b",
-    starts=(*DIGITS, *"'’‘"),
+    starts=(*digits_before("a'’"), *"'’‘"),
     when=_is_a_decade,
     category=Category.DATE,
 )
@@ -312,6 +317,7 @@ def _is_a_span(token: Token) -> bool:
 
 @kind(
     rf"{START}(?<!-)(?P<first>{_YEAR})(?P<dash> ?[-–] ?|/)(?P<last>{_YEAR}|(?<! )[0-9]{{2}}){END}(?![-%:])",
+    starts=digits_before("-–/ "),
     when=_is_a_span,
     category=Category.DATE,
 )

@@ -6,7 +6,7 @@ import unicodedata
 
 from tts_server.text.languages.en.context import MATHS_CUES, is_in_a_sum, is_plural
 from tts_server.text.languages.en.numbers import END, NUMBER, START, cardinal, label, number, ordinal
-from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, kind
+from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, digits_before, kind
 from tts_server.text.patterns import any_of, words
 
 VULGAR = "¼½¾⅐⅑⅒⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
@@ -110,6 +110,7 @@ def _fraction(token: Token) -> str:
 
 @kind(
     rf"{START}(?<!/)(?P<value>(?P<top>{NUMBER})(?P<slash>/)(?P<bottom>[0-9]{{1,6}})){_SUFFIX}{END}(?!/[0-9])",
+    starts=digits_before("/.,"),
     category=Category.NUMBER,
 )
 def _two_numbers(token: Token) -> Reading:

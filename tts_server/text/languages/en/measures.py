@@ -16,11 +16,12 @@ from tts_server.text.languages.en.context import (
 )
 from tts_server.text.languages.en.fractions import FRACTION, VULGAR, fraction, is_fraction, is_mixed, is_proper
 from tts_server.text.languages.en.numbers import DECIMAL_COMMA, END, NUMBER, SCALE_WORD, SCALES, START, number
-from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, fixed, kind, table
+from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, digits_before, fixed, kind, table
 from tts_server.text.languages.en.units import CUED_UNITS, SHAPES, UNITS, Unit
 from tts_server.text.patterns import any_of, words
 
 _AMOUNT_START = rf"(?:{START}(?<![^0-9°][A-Z]-)(?<!^[A-Z]-)|(?<=[0-9a-z][x×])|(?<=[0-9][dhm]))"
+_AS_IN_THE_TABLE = str.maketrans("º˚", "°°", ". ")
 _POURED = r" (?:of )?(?:\w+ )?(?:cream|milk|beer|water|stock|broth|\w*berries)\b"
 _HEAT_CUES = words("bake roast cook oven heat preheat temp temperature temperatures fever high highs low lows degrees")
 _AFTER_INCHES = r" ?[x×] ?[0-9]|\)| (?:tall|long|wide|deep|thick)(?:[.,;]| and)"
@@ -80,7 +81,7 @@ _SHORT_PERIODS = {"d": "day", "y": "year", "mth": "month", "nt": "night", "pp": 
 
 def _unit_symbol(token: Token) -> str:
     """As the table has it: "º C" gives "°C"."""
-    return "".join(token["symbol"].replace("º", "°").replace("˚", "°").replace(".", "").split())
+    return token["symbol"].translate(_AS_IN_THE_TABLE)
 
 
 def _is_minutes(token: Token) -> bool:
@@ -161,6 +162,13 @@ def _unit_of_a_letter(token: Token, letter: str) -> Unit | None:
     return None if letter == "s" and not _is_seconds(token) else UNITS.get(letter)
 
 
+def _is_counted(token: Token) -> bool:
+    """As in "two 5 mg tablets"."""
+    return is_plural(token.next_word) and (
+        token.last_word in _BEFORE_PLURALS or token.follows(Category.NUMBER, gap=" ")
+    )
+
+
 def _is_a_measure(token: Token) -> bool:
     return _unit_of(token) is not None and (not is_fraction(token["amount"]) or is_proper(token["amount"]))
 
@@ -179,8 +187,7 @@ def _measure(token: Token) -> Reading:
     amount, unit = token["amount"], _unit_of(token)
     assert unit is not None
     shape = SHAPES.get(token["shape"] or token["power"], "")
-    is_counted = token.last_word in _BEFORE_PLURALS or token.follows(Category.NUMBER, gap=" ")  # two 5 mg tablets
-    is_singular = token["gap"] == "-" or describes_a_noun(token) or (is_counted and is_plural(token.next_word))
+    is_singular = token["gap"] == "-" or describes_a_noun(token) or _is_counted(token)
     spoken = fraction(amount) if is_fraction(amount) else number(amount)
     if is_fraction(amount) and not is_mixed(amount):
         article = "an" if unit.one.startswith(("inch", "ounce", "hour", "amp")) and not shape else "a"
@@ -217,7 +224,11 @@ def _scaled(token: Token) -> Reading:
     return token.parts(amount=number(token["amount"]), scale=SCALES[token["scale"].strip(" .")])
 
 
-@kind(r"(?P<age>[0-9]{1,3})(?P<old>[ -]?(?i:y/o|y\.o\b\.?|yo\b|yrs?\.?[ -]old\b))(?!-yo)", category=Category.QUANTITY)
+@kind(
+    r"(?P<age>[0-9]{1,3})(?P<old>[ -]?(?i:y/o|y\.o\b\.?|yo\b|yrs?\.?[ -]old\b))(?!-yo)",
+    starts=digits_before("a -"),
+    category=Category.QUANTITY,
+)
 def _age(token: Token) -> Reading:
     is_singular = token["age"] == "1" or token.last_word in ARTICLES or token.next_word in _PEOPLE
     return token.parts(age=number(token["age"]), old="year old" if is_singular else "years old")
@@ -283,6 +294,7 @@ def _length(token: Token) -> Reading:
 @kind(
     rf"(?:{START}|(?<=[x×]))(?P<feet>[0-9]{{1,2}})(?P<foot>{_FOOT}[ -]?)(?P<inches>(?:1[01]|[0-9])(?:\.[0-9])?)"
     rf"(?P<inch>{_INCH}|(?![\w'’]|[.,][0-9]))",
+    starts=digits_before("'’′"),
     category=Category.QUANTITY,
 )
 def _feet_and_inches(token: Token) -> Reading:
@@ -361,7 +373,7 @@ KINDS = (
     _angle,
     _feet_and_inches,
     _length,
-    fixed(rf"{START}401\(?[kK]\)?(?![a-z])", "four oh one K", starts=DIGITS),
+    fixed(rf"{START}401\(?[kK]\)?(?![a-z])", "four oh one K", starts=digits_before("a(")),
     _age,
     _scaled,
     _measure,

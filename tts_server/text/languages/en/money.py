@@ -17,7 +17,7 @@ from tts_server.text.languages.en.numbers import (
     number,
     with_decimal_point,
 )
-from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, fixed, kind
+from tts_server.text.languages.en.tokens import Category, Reading, Token, digits_before, fixed, kind
 from tts_server.text.patterns import any_of, words
 
 
@@ -165,7 +165,8 @@ def _is_a_loss(token: Token) -> bool:
 
 
 @kind(
-    rf"\((?=[^()]{{0,4}}[0-9])(?P<sign>{CURRENCY})?(?P<amount>{NUMBER})(?P<scale>{_SCALE})?(?P<percent>%)?\)(?P<after>%| {SCALE_WORD}\b)?",
+    rf"\((?=[^()]{{0,4}}[0-9])(?P<sign>{CURRENCY})?(?P<amount>{NUMBER})(?P<scale>{_SCALE})?"
+    rf"(?P<percent>%)?\)(?P<after>%| {SCALE_WORD}\b)?",
     starts="(",
     when=_is_a_loss,
     category=Category.QUANTITY,
@@ -191,7 +192,7 @@ def _is_old_money(token: Token) -> bool:
     rf"{START}(?P<pounds>(?:£(?P<signed>[0-9][0-9,]{{0,9}})|(?P<lettered>[0-9]{{1,6}})l)[.,]? (?=[0-9]))?"
     r"(?P<shillings>(?P<s>[0-9]{1,2})s\b\.?)?(?:(?<=[s.]),? ?(?=[0-9]))?"
     rf"(?P<pence>(?P<d>(?:1[01]|[0-9])[{VULGAR}]?)d\b\.?)?(?<=[sd.])",
-    starts=(*DIGITS, "£"),
+    starts=(*digits_before(f"a{VULGAR}"), "£"),
     when=_is_old_money,
     category=Category.QUANTITY,
 )

@@ -9,7 +9,7 @@ from tts_server.text.languages.en.context import (
     is_plural,
 )
 from tts_server.text.languages.en.numbers import END, START, cardinal, label, plural
-from tts_server.text.languages.en.tokens import Category, Reading, Token, kind
+from tts_server.text.languages.en.tokens import Category, Reading, Token, digits_before, kind
 from tts_server.text.patterns import words
 
 _LABELLED = words(
@@ -90,6 +90,7 @@ def _is_measured(token: Token) -> bool:
 @kind(
     rf"{START}(?<![-/:])(?P<first>[1-9][0-9]{{0,4}})(?P<dash>-)(?P<second>[0-9]{{1,5}})"
     r"(?:(?P<plural>s\b)|(?=(?:ER|LR|F)\b)(?<=00)|(?![^\W_]))(?![-/:.,][0-9]|-[a-z])",
+    starts=digits_before("-"),
     when=_is_a_name,
     category=Category.CODE,
 )

@@ -3,7 +3,7 @@
 from tts_server.text.languages.en.codes import in_groups
 from tts_server.text.languages.en.context import counts_something
 from tts_server.text.languages.en.numbers import END, START, digits
-from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, kind
+from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, digits_before, kind
 from tts_server.text.patterns import words
 
 _CALLING = words(
@@ -43,7 +43,7 @@ def _national(token: Token) -> Reading:
     return in_groups(token)
 
 
-@kind(rf"{START}1-8[0-9]{{2}}(?=-[A-Z])", category=Category.CODE)
+@kind(rf"{START}1-8[0-9]{{2}}(?=-[A-Z])", starts=digits_before("-"), category=Category.CODE)
 def _before_letters(token: Token) -> Reading:
     """As in 1-800-FLOWERS."""
     return in_groups(token)
@@ -56,7 +56,12 @@ def _is_local(token: Token) -> bool:
     return _is_called(token) or (token[2] == "-" and not (is_a_round_range or counts_something(token)))
 
 
-@kind(rf"{START}(?<!-)([0-9]{{3,5}})([ .-])([0-9]{{4}}){END}(?!-[0-9])", when=_is_local, category=Category.CODE)
+@kind(
+    rf"{START}(?<!-)([0-9]{{3,5}})([ .-])([0-9]{{4}}){END}(?!-[0-9])",
+    starts=digits_before(" .-"),
+    when=_is_local,
+    category=Category.CODE,
+)
 def _local(token: Token) -> Reading:
     return in_groups(token)
 
@@ -76,6 +81,7 @@ def _is_in_spaced_groups(token: Token) -> bool:
 
 @kind(
     rf"{START}[0-9]{{1,5}}(?: [0-9]{{2,6}}){{1,5}}+{END}(?![-–/:][0-9]|%)",
+    starts=digits_before(" "),
     when=_is_in_spaced_groups,
     category=Category.CODE,
 )
@@ -121,7 +127,7 @@ def _is_on_a_keypad(token: Token) -> bool:
 
 @kind(
     r"(?<![\w*#])(?:[*#]{1,3}(?:[0-9]{1,12}[*#]{0,2}){0,6}+|[0-9]{1,12}#)(?![\w*#])",
-    starts=(*DIGITS, *_KEYS),
+    starts=(*digits_before("#"), *_KEYS),
     when=_is_on_a_keypad,
     category=Category.CODE,
 )

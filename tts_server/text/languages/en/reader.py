@@ -45,7 +45,11 @@ class Reader:
     def _next_token(self, sentence: Sentence, position: int) -> Token | None:
         text, starts = sentence.text, self._starts
         for found in _START.finditer(text, position):
-            listed = found[0] if found[0] in starts else None
+            name = found[0]
+            if found.lastgroup == "digits":
+                mark = text[found.end() : found.end() + 1]
+                name = f"<digits>{'a' if mark.isalpha() else mark or ' '}"
+            listed = name if name in starts else None
             if not (listed or found.lastgroup):
                 continue
             start = found.start()

@@ -2,7 +2,7 @@
 
 from tts_server.text.languages.en.context import counts_something
 from tts_server.text.languages.en.numbers import END, START, cardinal, counted, label, number, pair
-from tts_server.text.languages.en.tokens import Category, Reading, Token, fixed, kind
+from tts_server.text.languages.en.tokens import Category, Reading, Token, digits_before, fixed, kind
 from tts_server.text.patterns import words
 
 _ZONE = r"(?:[ECMP][SD]?T|UTC|GMT|[BIJ]ST|CES?T|AE[SD]T|Z)\b"
@@ -92,6 +92,7 @@ def _first_hour_of_a_span(token: Token) -> str:
 
 @kind(
     rf"{_TIME_START}([0-9]{{1,2}}):([0-5][0-9]):([0-5][0-9])(\.[0-9]{{1,9}})?(?![0-9]|:[0-9])",
+    starts=digits_before(":"),
     when=lambda token: not _is_a_ratio(token),
     category=Category.TIME,
 )
@@ -105,7 +106,11 @@ def _with_seconds(token: Token) -> str:
     return " ".join([*parts, counted(token[3], "second")] if int(token[3]) or not parts else parts)
 
 
-@kind(rf"{START}(?<!:)([0-9]{{1,2}}):([0-5][0-9])(\.[0-9]{{1,3}}){END}", category=Category.QUANTITY)
+@kind(
+    rf"{START}(?<!:)([0-9]{{1,2}}):([0-5][0-9])(\.[0-9]{{1,3}}){END}",
+    starts=digits_before(":"),
+    category=Category.QUANTITY,
+)
 def _stopwatch(token: Token) -> str:
     return f"{counted(token[1], 'minute')} {number(str(int(token[2])) + token[3])} seconds"
 
@@ -116,6 +121,7 @@ def _is_a_verse(token: Token) -> bool:
 
 @kind(
     rf"{START}(?P<chapter>[0-9]{{1,3}})(?P<colon>:)(?P<verse>[1-9][0-9]{{0,2}}){END}",
+    starts=digits_before(":"),
     when=_is_a_verse,
     category=Category.NUMBER,
 )
@@ -131,6 +137,7 @@ def _is_on_a_clock(token: Token) -> bool:
 
 @kind(
     rf"{_TIME_START}([0-9]{{1,3}}):([0-5][0-9])(?![0-9]|[:.,][0-9])(?: o['’]clock|h\b| ?(?:hrs|[apAP]\.?[mM])\b)?",
+    starts=digits_before(":"),
     when=_is_on_a_clock,
     category=Category.TIME,
 )
@@ -155,6 +162,7 @@ def _is_a_dotted_time(token: Token) -> bool:
 
 @kind(
     rf"{START}(?P<hours>2[0-3]|[01]?[1-9]|10)(?P<mark>[.h])(?P<minutes>[0-5][0-9])(?![0-9%]|[.,][0-9])",
+    starts=digits_before(".a"),
     when=_is_a_dotted_time,
     category=Category.TIME,
 )
@@ -165,6 +173,7 @@ def _dotted(token: Token) -> str:
 
 @kind(
     rf"{START}(?P<clock>(?:[01][0-9]|2[0-3])[0-5][0-9])(?: ?(?P<hours>hours|hrs)\b|(?= ?{_ZONE}))",
+    starts=digits_before("a "),
     when=lambda token: token[0][0] == "0" or token.last_word in ("at", "until", "by"),
     category=Category.TIME,
 )

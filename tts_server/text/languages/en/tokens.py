@@ -161,6 +161,11 @@ def fixed(
     return kind(pattern, starts=starts, when=when)(lambda _: spoken)
 
 
+def digits_before(marks: str) -> tuple[str, ...]:
+    """As `starts`: a run of digits with one of these marks right after it, where "a" stands for any letter."""
+    return tuple(f"<digits>{mark}" for mark in marks)
+
+
 def any_case(words: Iterable[str]) -> list[str]:
     return [form for word in words for form in {word, word.lower(), word.title(), word.upper()}]
 

@@ -1,7 +1,7 @@
 """Addresses on the web, e-mail addresses, paths and file names."""
 
 from tts_server.text.languages.en.numbers import END, START, digits, label, number
-from tts_server.text.languages.en.tokens import COMPOUNDS, DIGITS, Reading, Token, kind, table
+from tts_server.text.languages.en.tokens import COMPOUNDS, Reading, Token, digits_before, kind, table
 from tts_server.text.patterns import any_of, words
 from tts_server.text.traced import Edit
 
@@ -25,7 +25,7 @@ _URL_END = r"(?<![.,;:!?'’…—])"
 _QUERY = rf"(?P<query>/?(?:[?#](?:{_IN_URL}|[?#])*{_URL_END})?)"
 _PATH = rf"{_IN_URL}*{_URL_END}(?<!/)"
 _HOST = r"(?:[^\W_][\w-]{0,62}+\.){1,8}"
-_NAMES = (*COMPOUNDS, *DIGITS)
+_NAMES = (*COMPOUNDS, *digits_before("a.-_+@/"))
 
 
 def _say_part(part: str) -> str:
@@ -54,7 +54,8 @@ def _url(token: Token) -> Reading:
 
 @kind(
     rf"{START}(?P<host>[0-9]{{1,3}}(?:\.[0-9]{{1,3}}){{3}})(?:(?P<colon>:)(?P<port>[0-9]{{2,5}}))?{END}"
-    rf"(?P<path>/{_PATH})?{_QUERY}"
+    rf"(?P<path>/{_PATH})?{_QUERY}",
+    starts=digits_before("."),
 )
 def _ip_address(token: Token) -> Reading:
     host = token.each(
