@@ -186,3 +186,17 @@ async def test_a_description_takes_nothing_from_a_segment_s_budget_and_the_cache
     assert (
         120 + request.max_tokens < len(request.prompt) + request.max_tokens <= (3 + capacity.overhead_seconds) * 90.04
     )
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_known"),
+    [
+        ({}, True),
+        ({"model": "canopylabs/3b-de-ft-research_release"}, True),
+        ({"model": "someone/orpheus-3b-0.1-ft-russian"}, False),
+        ({"model": "someone/orpheus-3b-0.1-ft-russian", "language": "ru"}, True),
+        ({"model": "kenpath/svara-tts-v1"}, False),
+    ],
+)
+def test_only_a_release_or_a_setting_tells_the_language(settings, is_known):
+    assert {voice.is_language_known for voice in on_offer(Settings(**settings)).voices} == {is_known}

@@ -49,6 +49,7 @@ async def test_voices_come_from_the_server_and_the_settings(started, peer, setti
     engine = await started(peer, **settings)
     assert {voice.name: voice.language for voice in engine.voices} == expected
     assert not any(voice.tags for voice in engine.voices)
+    assert engine.voices.default.is_language_known == (isinstance(peer, Kokoro) or "language" in settings)
     await say(engine, (last := [*expected][-1]).upper())
     assert peer.bodies[-1]["voice"] == last
 

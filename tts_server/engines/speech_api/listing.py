@@ -51,7 +51,17 @@ _KINDS_BY_OWNER = {
         pcm_layout=OPENAI_PCM,
         may_take_seed=False,
         default_voice="af_heart",
-        languages_by_initial={"e": "es", "f": "fr", "h": "hi", "i": "it", "j": "ja", "p": "pt-BR", "z": "zh"},
+        languages_by_initial={
+            "a": "en",
+            "b": "en",
+            "e": "es",
+            "f": "fr",
+            "h": "hi",
+            "i": "it",
+            "j": "ja",
+            "p": "pt-BR",
+            "z": "zh",
+        },
     ),
     "tts-server": ServerKind(
         "tts-server",
@@ -132,10 +142,12 @@ async def list_models(connection: "HttpConnection", timeout: float) -> dict[str,
 
 def choose_voices(settings: Settings, listed: list[Voice]) -> Voices:
     """The setting voices may name some that the server does not list, such as a blend of Kokoro's."""
-    voices = listed or [Voice(settings.voice or UNNAMED_VOICE)]
+    voices = listed or [Voice(settings.voice or UNNAMED_VOICE, is_language_known=False)]
     if settings.voices is not None:
         known = Voices(voices)
-        voices = [known.find(name) if name in known else Voice(name) for name in settings.voices]
+        voices = [
+            known.find(name) if name in known else Voice(name, is_language_known=False) for name in settings.voices
+        ]
     return Voices([voice.changed_by(settings.for_all_voices) for voice in voices], settings.voice)
 
 
@@ -163,4 +175,6 @@ def _voice_of(entry: str | _ListedVoice, kind: ServerKind) -> Voice:
     # Some servers write a language's name here, which says nothing to the rules that read numbers.
     if not (isinstance(language, str) and len(base_of(language)) in (2, 3)):
         language = kind.languages_by_initial.get(name[:1], Voice.language)
-    return Voice(name, language, frozenset(map(str, tags) if kind.lists_tags and isinstance(tags, list) else ()))
+    tags = frozenset(map(str, tags) if kind.lists_tags and isinstance(tags, list) else ())
+    # The language that a server lists is often only the accent of a voice that speaks many.
+    return Voice(name, language, tags, is_language_known=name[:1] in kind.languages_by_initial)

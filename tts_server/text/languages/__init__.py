@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from tts_server.text.languages import en
 from tts_server.text.traced import Traced
+from tts_server.utils.language_codes import base_of
 
 if TYPE_CHECKING:
     from tts_server.text.languages.common.language import Language
@@ -17,12 +18,17 @@ WITH_TABLES = ("de", "es", "fr", "hi", "it", "ko", "zh")
 """Each of these has a module here, with `VARIANTS`: its `Language` by region or script, and under "" for the rest."""
 
 
-@lru_cache(maxsize=256)
 def speller_for(language: str) -> SpellOut | None:
-    """The speller for a code such as `de`, `de_CH` or `pt-BR`, or None for a language without rules."""
+    """The speller for a code such as `de`, `de_CH` or `pt-BR`, or None for a language without rules.
+
+    Each text needs its own, since the English one remembers the codes that it has read.
+    """
+    return en.EnglishSpeller() if base_of(language) == "en" else _shared_speller(language)
+
+
+@lru_cache(maxsize=256)
+def _shared_speller(language: str) -> SpellOut | None:
     base, *subtags = language.lower().replace("_", "-").split("-")
-    if base == "en":
-        return en.spell_out
     if base in WITH_TABLES:
         variants = import_module(f"{__name__}.{base}").VARIANTS
         return _speller(variants[next((subtag for subtag in subtags if subtag in variants), "")])

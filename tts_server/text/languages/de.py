@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tts_server.text.languages.common.language import ClockTime, Language
-from tts_server.text.languages.common.notation import END, START
-from tts_server.text.languages.common.table import Gender, Table, currencies, entries
+from tts_server.text.languages.common.notation import START
+from tts_server.text.languages.common.table import NEAR, Cues, Gender, Table, currencies, entries
 from tts_server.text.patterns import Match, any_of, followed_by, preceded_by, words
 from tts_server.text.traced import Rule, rule, swap
 
@@ -24,18 +24,39 @@ _TABLE = Table(
     points={",": "Komma", ".": "Punkt"},
     minus="minus",
     plus="plus",
+    sum_cues=Cues("was (?:ist|sind|ergibt)|wie ?viel (?:ist|sind|ergibt)|(?:be)?rechne", "ergibt|ist gleich"),
+    absolute="Betrag von {}",
+    factorial=" Fakultät",
     range_word="bis",
+    change="auf",
+    range_cues="von|etwa|circa|rund|Zeilen?|Verse?|Nummern|Jahren?|Bereich",
     between=("zwischen", "und"),
     versus=" zu ",
-    score_cues=r"(?:gew[aoi]nn|verl[oi]|(?:be)?siegt|unterlag|schlug)\w*(?: (?:\w+ )?mit)?|endstand|spielstand",
+    score_cues=r"(?:gew[aoi]nn|verl[oi]|(?:be)?siegt|unterlag|schlug)\w*(?: (?:\w+ )?mit)?|endstand|spielstand"
+    r"|(?:gew[aoi]nn|verl[oi]|siegt|endet|führ)\w*\D{0,25} mit|ergebnis:?",
+    score_endings="gewonnen|verloren|-?Sieg|-?Niederlage|geschlagen",
+    ratio_cues=Cues(
+        rf"\w*(?:ma(?:ß|ss)stab|verhältnis|verdünn|misch|modell|quote|chance|format|schlüssel|übersetz){NEAR}",
+        rf"{NEAR}(?:ma(?:ß|ss)stab|verhältnis|verdünn|misch|modell|format)",
+    ),
+    verse_cues="Mose|Genesis|Exodus|Psalm|Jesaja|Matthäus|Markus|Lukas|Johannes|Römer|Korinther|Offenbarung|Sure",
+    out_of="{score} von {scale}",
+    rating_cues=Cues(rf"\w*(?:note|wertung|bewerte|punktzahl){NEAR}", "Punkte|Sterne|Fragen|Aufgaben|richtig"),
+    fraction_cues=Cues(after=r"(?:de[rs]|aller|eine[rs]|(?:[ms]ein|ihr|unser|dies)e[rs]|vom|davon|Zoll)\b"),
     fraction="{numerator} {parts}",
-    parts=dict(enumerate(("Drittel", "Viertel", "Fünftel", "Sechstel", "Siebtel", "Achtel", "Neuntel", "Zehntel"), 3)),
     power=" hoch {}",
-    and_fraction="",
+    and_fraction=" und ",
     months=_MONTHS,
     date="{day}. {month} {year}",
     date_cues="am|vom|zum|den|dem",
+    expiry_cues=Cues(rf"\w*(?:gültig|gilt bis|ablauf|läuft|karte|haltbar){NEAR}"),
     time_cues="um|gegen",
+    clock_cues=Cues(
+        r"ab|bis|seit|vo[nr]|nach|ist(?: jetzt)?|heute|morgen|\w+tag|(?:\w*zeit|Abfahrt|Ankunft|Beginn):?",
+        "nachts|früh",
+    ),
+    duration_cues=r"in|nach|für|alle|vor|von|um|nur|noch|etwa|circa|unter|über|bis|je"
+    r"|(?:dauer|wart)\w*(?: Sie)?|\w*zeit",
     time_suffixes="Uhr|h",
     units=entries(
         """% = Prozent; ‰ = Promille; ° = Grad; °C, ° C = Grad Celsius; °F, ° F = Grad Fahrenheit
@@ -53,7 +74,7 @@ _TABLE = Table(
     ),
     currencies=currencies(
         """€, EUR = Euro, Cent; $ = Dollar, Cent; US$, USD, US-$ = US-Dollar, Cent; £, GBP = Pfund, Penny/Pence
-        CHF, Fr., SFr. = Franken, Rappen; ¥, JPY = Yen; CNY = Yuan; ₹, INR = Rupie/Rupien; ₩, KRW = Won"""
+        CHF, SFr. = Franken, Rappen; ¥, JPY = Yen; CNY = Yuan; ₹, INR = Rupie/Rupien; ₩, KRW = Won"""
     ),
     scales=entries(
         """Tsd., Tsd, k = Tausend; Mio., Mio, Mill., M = Million/Millionen; Mrd., Mrd, Mia. = Milliarde/Milliarden
@@ -66,6 +87,9 @@ _TABLE = Table(
     labels="Nummer|Bestellung|Auftrag|Rechnung|Ticket|Konto|Gleis|Zimmer|Raum|Seite|Kapitel|Platz|Linie|Teil|Folge"
     "|Artikel|Absatz|Paragraf|Schritt|Stufe|Klasse|Taste|Terminal|Halle|Band|Formel|Version|Option|Tag|Runde"
     "|(?:drücken|wählen) Sie(?: bitte)? die",
+    series_labels="Kapitel|Seiten?|Folge|Episode|Staffel|Teil|Band|Abschnitt|Punkt|Ziffer|Schritt|Lektion|Frage|Folie|Runde|Titel|Track",
+    articles="eine[mnr]?|der|die|das|de[mn]|im|am|zu[mr]|vom",
+    repeat_cues="noch (?:ein)?mal|nochmals?|wiederhole|Wiederholung",
     cue_fillers="ist|lautet|war|die|der|Nummer",
     ordinal_endings=(".", "te", "ten", "ter", "tes", "tem", "ste", "sten", "ster", "stes", "stem"),
     monarchs={
@@ -86,10 +110,13 @@ _TABLE = Table(
         -ziel -wort -foto -video -bier -brot -paar -gebot -reich -konzert -modell ei -tausend""",
         Gender.MASCULINE: "-name -kunde -junge -kollege -experte -käse -kaffee -tee -see -kuchen -raum -baum -sprung",
     },
-    not_nouns=words("sie ihnen ihr ihre ihren ihrem ihrer") | {month.lower() for month in _MONTHS},
+    not_nouns=words("sie ihnen ihr ihre ihren ihrem ihrer oder aber ohne gegen über unter neben hinter zwischen wieder")
+    | {month.lower() for month in _MONTHS},
+    star="Stern/Sterne",
     symbols=entries(
         """& = und; + = plus; = = gleich; × = mal; * = mal; ÷ = geteilt durch; ± = plus minus; ~, ≈ = etwa; @ = at
-        < = kleiner als; > = größer als; ≤ = höchstens; ≥ = mindestens; § = Paragraf; §§ = Paragrafen; № = Nummer"""
+        < = kleiner als; > = größer als; ≤ = höchstens; ≥ = mindestens; § = Paragraf; §§ = Paragrafen; № = Nummer
+        ≠ = ungleich; √ = Wurzel aus; ∞ = unendlich"""
     ),
     abbreviations=entries(
         """z. B. = zum Beispiel; d. h. = das heißt; u. a. = unter anderem; u. U. = unter Umständen; z. T. = zum Teil
@@ -142,7 +169,7 @@ class German(Language):
         yield swap(r"(?<=[0-9]\.) ?[-–/] ?(?=[0-9]{1,2}\. )", " bis ", needs=r"\. ?[-–]")  # 3.–5. Mai
         yield rule(rf"{START}([1-9][0-9]{{0,2}})\.(?=[ ,)/]|\Z|{_MONTH})", needs=r"[0-9]\.")(self._dotted_ordinal)
         yield rule("(?<=[0-9a-z], )[0-9]{5}(?= [A-ZÄÖÜ])", needs="[0-9]{5}")(self._postcode)
-        yield rule(rf"(?<![\w.,])([0-9]{{1,2}}){END} ?x(?= [^0-9]|[.,]|\Z)", needs="x")(self._times)
+        yield swap(r"(?<![\w.,])([0-9]{1,2}) ?x(?= [^0-9]|[.,]|\Z)", r"\1mal", needs="x")
 
     def finishing_rules(self) -> Iterator[Rule]:
         @rule(r"(?<![\w.,])([1-9][0-9]{0,5})(?:-(?=mal|fach|[a-zäöüß]+ig))?(?=[a-zäöüß]{2})", needs="[0-9]-?[a-z]")
@@ -151,6 +178,7 @@ class German(Language):
             style = "numbering-year" if followed_by(match, "er") else "cardinal-masculine"
             return self.spell(int(match[1]), style)
 
+        yield swap("(?<=[0-9]) und (?=einhalb)", "", needs="einhalb")
         yield first_half_of_a_word
 
     def regional_spelling(self, spoken: str) -> str:
@@ -159,7 +187,7 @@ class German(Language):
     def quantity(self, value: int, match: Match) -> str:
         if 1100 <= value < 2000 and match[0].isdecimal() and self._is_year(match):
             return self.spell(value, "numbering-year")
-        if value != 1:
+        if value != 1 or preceded_by(match, "[A-Za-z]"):
             return self.cardinal(value)
         if followed_by(match, r" Uhr\b|-[A-Za-zÄÖÜäöü]|(?: bis [0-9]+)? ?mal\b"):
             return "ein"
@@ -185,12 +213,15 @@ class German(Language):
 
     def fraction(self, numerator: int, denominator: int, match: Match) -> str:
         if denominator > 2:
-            return f"{self.spell(numerator, 'cardinal-masculine')} {self.table.parts[denominator]}"
+            return f"{self.spell(numerator, 'cardinal-masculine')} {self.parts(denominator)}"
         if match["mixed"] or not (noun := self._noun(match)):
             return "einhalb"
         gender = self.gender(noun)
         ending = self._article_ending(gender, match)
         return f"ein{ending} halbe{'n' if len(ending) == 2 else _NOMINATIVE_ENDINGS[gender]}"
+
+    def parts(self, denominator: int) -> str:
+        return re.sub("^ein(?=hundertste$|tausendste$)", "", self.spell(denominator, "ordinal")).capitalize() + "l"
 
     def _noun(self, match: Match) -> str:
         word = self.counted(match)
@@ -243,7 +274,7 @@ class German(Language):
         day, month = int(match[1]), int(match[2])
         # At the end of a sentence, the last stop need not be a date's: "Wir nutzen Version 3.1."
         is_date = followed_by(match, ".") or self.follows(match, rf"{self.table.date_cues}|ab|bis|seit|der|\w+tag,?")
-        if not (is_date and 1 <= day <= 31 and 1 <= month <= 12):
+        if self.is_labelled(match) or not (is_date and 1 <= day <= 31 and 1 <= month <= 12):
             return None
         return f"{day}. {_MONTHS[month - 1]}"
 
@@ -251,8 +282,7 @@ class German(Language):
         is_in_address = preceded_by(match, "[0-9][a-z]?, ") and not self.has_unit(match)
         return self.digits(match[0]) if is_in_address else None
 
-    def _times(self, match: Match) -> str:
-        return self.spell(int(match[1]), "cardinal-masculine") + "mal"
 
-
-VARIANTS = {"": German(_TABLE), "ch": German(replace(_TABLE, locale="de_CH"))}
+# Elsewhere "Fr." is far more often Friday.
+_SWISS = replace(_TABLE, locale="de_CH", currencies={**_TABLE.currencies, "Fr.": _TABLE.currencies["CHF"]})
+VARIANTS = {"": German(_TABLE), "ch": German(_SWISS)}

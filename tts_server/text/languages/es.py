@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tts_server.text.languages.common.language import ClockTime, Romance
-from tts_server.text.languages.common.notation import ROMAN, START, roman_value
-from tts_server.text.languages.common.table import Gender, Table, currencies, entries
-from tts_server.text.patterns import Match, any_of, followed_by, words
+from tts_server.text.languages.common.notation import END, ROMAN, START, roman_value
+from tts_server.text.languages.common.table import NEAR, Cues, Gender, Table, currencies, entries
+from tts_server.text.patterns import Match, any_of, followed_by, preceded_by, words
 from tts_server.text.traced import Rule, rule, swap
 
 _TABLE = Table(
@@ -20,10 +20,24 @@ _TABLE = Table(
     max_decimals_as_number=2,
     minus="menos",
     plus="más",
+    sum_cues=Cues("cuánto (?:es|son|da)|calcul[ae]", "es igual"),
+    absolute="valor absoluto de {}",
+    factorial=" factorial",
     range_word="a",
+    range_cues="de|desde|un[oa]s|años|versos|números|artículos",
     between=("entre", "y"),
     versus=" a ",
     score_cues="gan[óaé]|perd|venci|derrot|victoria|marcador|empat",
+    ratio_cues=Cues(
+        rf"(?:escala|proporci|relación|razón|ratio|dilu|mezcl|maqueta|probabilidad|formato){NEAR}",
+        rf"{NEAR}(?:escala|proporci|con agua)",
+    ),
+    verse_cues="Génesis|Éxodo|Salmos?|Isaías|Mateo|Marcos|Lucas|Juan|Hechos|Romanos|Corintios|Apocalipsis|sura",
+    out_of="{score} sobre {scale}",
+    rating_cues=Cues(
+        rf"(?:nota\b|puntuaci|calific|valoraci|sac[óéa]\b){NEAR}", "puntos|estrellas|preguntas|respuestas|aciertos"
+    ),
+    fraction_cues=Cues(after=r"(?:del?|partes?|pulgadas?)\b(?! [0-9]| las [0-9]| este año)"),
     fraction="{numerator} {parts}",
     parts={
         denominator: f"{part}/{part}s"
@@ -39,7 +53,10 @@ _TABLE = Table(
     ),
     date="{day} de {month} de {year}",
     date_cues="el|del|al|día|lunes|martes|miércoles|jueves|viernes|sábado|domingo",
+    expiry_cues=Cues(rf"(?:caduc|venc|expir|válid|vigen|tarjeta){NEAR}"),
     time_cues="las|a la",
+    clock_cues=Cues("la|horas?:?|hoy|mañana", r"[ap]\.? ?m\b|de la (?:tarde|mañana|madrugada)"),
+    duration_cues=r"en|cada|durante|por|tras|hace|unos|s[oó]lo|(?:menos|más|después) de|(?:dur|esper|tard)\w+|tiempo",
     time_suffixes=r"horas|hrs\.?|hs\.?|h",
     units=entries(
         """% = por ciento; ‰ = por mil; ° = grado/grados; °C, ºC, ° C = grado Celsius/grados Celsius
@@ -72,6 +89,9 @@ _TABLE = Table(
     r"|número de (?:pedido|cuenta|reserva|cliente|seguimiento|referencia|tarjeta|póliza|orden|confirmación|guía)",
     labels="número|pedido|reserva|referencia|factura|cuenta|folio|página|habitación|sala|línea|vía|andén|puerta|canal"
     "|artículo|capítulo|paso|opción|tecla|versión|vuelo|año|día|pulse|marque|presione",
+    series_labels="capítulos?|páginas?|episodio|temporada|parte|tomo|paso|lección|pregunta|diapositiva|pista",
+    articles="una?|el|la|del|al",
+    repeat_cues="repito|de nuevo|otra vez|nuevamente",
     cue_fillers="es|el|la|número|siguiente",
     ordinal_endings=(
         "º", ".º", "ª", ".ª", "os", ".os", "as", ".as", "er", ".er", "ᵉʳ", ".ᵉʳ", "ero", "era", "ro", "ra", "do", "da",
@@ -97,9 +117,11 @@ _TABLE = Table(
         menos mientras mis ni no nos o para pero por porque que se según será si sin sobre son su sus también te tras
         tiene tus u un una unas unos y ya"""
     ),
+    star="estrella/estrellas",
     symbols=entries(
         """& = y; + = más; = = igual a; × = por; * = por; ÷ = entre; ± = más o menos; ~, ≈ = aproximadamente
-        @ = arroba; < = menor que; > = mayor que; ≤ = como máximo; ≥ = como mínimo; § = párrafo; № = número"""
+        @ = arroba; < = menor que; > = mayor que; ≤ = como máximo; ≥ = como mínimo; § = párrafo; № = número
+        ≠ = distinto de; √ = raíz cuadrada de; ∞ = infinito"""
     ),
     abbreviations=entries(
         """Sr. = señor; Sra. = señora; Srta. = señorita; Sres. = señores; Dr. = doctor; Dra. = doctora; Dña. = doña
@@ -134,6 +156,8 @@ class Spanish(Romance):
         yield rule(r"(?<=[0-9])º", needs="º")(self._ordinal_sign_for_degree)
         yield rule(rf"(?<=[0-9]){_HALF_OF_DAY}(?:\.(?=.))?", needs=_HALF_OF_DAY)(lambda match: f" {match[1].upper()}M")
         yield rule(_PHONE_NUMBER, needs="[0-9] [0-9]")(self._phone_number)
+        yield rule(rf"{START}[1-9][0-9]{{0,2}},[0-9]{{3}}{END}", needs=",[0-9]")(self._american_thousands)
+        yield swap(r"(?<=[0-9])['’](?=[0-9]{1,2}(?![0-9'’\"″]))", ",", needs="[0-9]['’]")  # 12'5 km
         # Not in the table, because "ha" is a verb too: "2020 ha sido duro".
         yield swap(r"(?<=[0-9]{2}) ha(?=[.,;)]| de |\Z)", " hectáreas", needs=" ha")
 
@@ -180,6 +204,20 @@ class Spanish(Romance):
         if denominator == 2 and (noun := self.counted(match)):
             return "media" if self.gender(noun) is Gender.FEMININE else "medio"
         return super().fraction(numerator, denominator, match)
+
+    def parts(self, denominator: int) -> str:
+        if denominator in (100, 1000):
+            name = self.spell(denominator, "ordinal-masculine")
+        else:
+            stem = self.cardinal(denominator).replace(" y ", "i").translate(str.maketrans("éó", "eo", " "))
+            name = stem.removesuffix("a") + "avo"
+        return f"{name}/{name}s"
+
+    def _american_thousands(self, match: Match) -> str | None:
+        """Much of America groups digits with a comma. Only a measure, as in 1,000 kg, has such decimals."""
+        is_measure = followed_by(match, f" ?{self.whole_word(self.table.units)}")
+        is_grouped = preceded_by(match, r"\$ ?") or (match[0].endswith("000") and not is_measure)
+        return match[0].replace(",", "") if is_grouped else None
 
     def _phone_number(self, match: Match) -> str | None:
         """Spain writes them in threes, like millions. With hyphens they are read as a code."""

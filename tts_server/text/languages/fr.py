@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from tts_server.text.languages.common.language import ClockTime, Romance
 from tts_server.text.languages.common.notation import END, ROMAN, START, roman_value
-from tts_server.text.languages.common.numbers import say_range
-from tts_server.text.languages.common.table import Gender, Table, currencies, entries
+from tts_server.text.languages.common.ranges import say_range
+from tts_server.text.languages.common.table import NEAR, Cues, Gender, Table, currencies, entries
 from tts_server.text.patterns import Match, followed_by, preceded_by, words
 from tts_server.text.traced import Rule, rule, swap
 
@@ -20,16 +20,25 @@ _TABLE = Table(
     max_decimals_as_number=3,
     minus="moins",
     plus="plus",
+    sum_cues=Cues("combien (?:font|fait|vaut)|calculez?", "font|égale"),
+    absolute="valeur absolue de {}",
+    factorial=" factorielle",
     range_word="à",
+    range_cues="de|environ|années|vers|lignes|numéros|articles",
     between=("entre", "et"),
     versus=" à ",
     score_cues="gagn|perd|battu|imposé|inclin|victoire|défaite|score",
+    ratio=" pour ",
+    ratio_cues=Cues(
+        rf"(?:échelle|rapport\b|ratio|proportion|dilu|mélang|dos[aé]|maquette|chances?|format\b){NEAR}",
+        rf"{NEAR}(?:échelle|(?:avec|dans) (?:de )?l['’]eau)",
+    ),
+    verse_cues="Genèse|Exode|Psaumes?|Ésaïe|Matthieu|Marc|Luc|Jean|Actes|Romains|Corinthiens|Apocalypse|sourate",
+    out_of="{score} sur {scale}",
+    rating_cues=Cues(rf"(?:not[ée]|moyenne|score|obtenu){NEAR}", "points|étoiles|questions|(?:bonnes )?réponses"),
+    fraction_cues=Cues("les|aux", r"(?:d(?:es?|u)\b|d['’]|pouces?)(?! [0-9]| moyenne| cette année)"),
     fraction="{numerator} {parts}",
-    parts={2: "demi", 3: "tiers", 4: "quart/quarts"}
-    | {
-        denominator: f"{stem}ième/{stem}ièmes"
-        for denominator, stem in enumerate(("cinqu", "six", "sept", "huit", "neuv", "dix"), 5)
-    },
+    parts={2: "demi", 3: "tiers", 4: "quart/quarts"},
     power=" puissance {}",
     and_fraction=" et ",
     months=(
@@ -38,6 +47,9 @@ _TABLE = Table(
     ),
     date="{day} {month} {year}",
     date_cues="le|du|au|lundi|mardi|mercredi|jeudi|vendredi|samedi|dimanche",
+    expiry_cues=Cues(rf"(?:expir|valable|valid|carte){NEAR}"),
+    clock_cues=Cues("à|vers|dès|avant|après|depuis|est|heure ?:?|demain", "du matin|de l['’]après"),
+    duration_cues=r"en|dans|pendant|après|toutes les|environ|(?:moins|plus|bout|délai) de|(?:dur|attend)\w+ ?|temps ?",
     time_suffixes="heures?|h",
     units=entries(
         """% = pour cent; ‰ = pour mille; ° = degré/degrés; °C, ° C = degré Celsius/degrés Celsius
@@ -71,6 +83,9 @@ _TABLE = Table(
     r"|numéro (?:de |d['’])(?!chambre|vol|rue)\w+|numéro client",
     labels="numéro|commande|dossier|référence|facture|ticket|compte|page|chambre|salle|ligne|voie|quai|porte|article"
     "|chapitre|étape|touche|version|tapez|appuyez sur",
+    series_labels="chapitres?|pages?|épisode|saison|partie|tome|étape|leçon|question|diapositive|piste",
+    articles="une?|le|la|du|au",
+    repeat_cues="répète|encore une fois|[àa] nouveau",
     cue_fillers="est|le|numéro|suivant",
     ordinal_endings=(
         "er", "ers", "re", "res", "ère", "ères", "ere", "e", "es", "ème", "èmes", "eme", "è", "ième", "ièmes", "nd",
@@ -96,9 +111,11 @@ _TABLE = Table(
     },
     plural_endings=("s", "x"),
     not_nouns=words("elle elles une cette entre contre comme"),
+    star="étoile/étoiles",
     symbols=entries(
         """& = et; + = plus; = = égale; × = fois; * = fois; ÷ = divisé par; ± = plus ou moins; ~, ≈ = environ
-        @ = arobase; < = inférieur à; > = supérieur à; ≤ = au plus; ≥ = au moins; § = paragraphe; № = numéro"""
+        @ = arobase; < = inférieur à; > = supérieur à; ≤ = au plus; ≥ = au moins; § = paragraphe; № = numéro
+        ≠ = différent de; √ = racine carrée de; ∞ = infini"""
     ),
     abbreviations=entries(
         """Mme = Madame; Mmes = Mesdames; Mlle = Mademoiselle; etc. = et cetera; p. ex., par ex. = par exemple
@@ -132,7 +149,6 @@ class French(Romance):
         yield rule(r"(?<=[0-9h]) ?[-–] ?(?=[0-9]{1,2} ?h(?![a-z]))", needs="[-–]")(self._between_times)
         yield rule(_TIME, needs="[0-9] ?[hH]")(self._time)
         yield rule(rf"\b({ROMAN})(e|ème|ᵉ|er|re|ère)\b", needs="[IVX][eèᵉr]")(self._roman_ordinal)
-        yield rule(r"(?<=[0-9])/(?=(?:5|10|20|100)(?![0-9/]))", needs="/")(self._out_of)
         yield swap(r"(?<![0-9.,])0(?=[0-9] ?h\b)", "", needs="0[0-9] ?h")  # 08h
 
     def finishing_rules(self) -> Iterator[Rule]:
@@ -176,6 +192,10 @@ class French(Romance):
             return super().fraction(numerator, denominator, match)
         return "demi" if match["mixed"] else f"{self.gendered(1, 'cardinal', self.gender(self.counted(match)))} demi"
 
+    def parts(self, denominator: int) -> str:
+        name = self.gendered(denominator, "ordinal", Gender.MASCULINE)
+        return f"{name}/{name}s"
+
     def _between_times(self, match: Match) -> str | None:
         return say_range(self, match) if preceded_by(match, r"(?<![0-9])[0-9]{1,2}(?: ?h(?: ?[0-9]{2})?)?") else None
 
@@ -185,11 +205,6 @@ class French(Romance):
     def _roman_ordinal(self, match: Match) -> str | None:
         is_a_word = match[0] in ("Ve", "Xe", "Ie", "Ire", "Ver") and not followed_by(match, " (?i:siècle|rép|arr)")
         return None if is_a_word else self.ordinal(roman_value(match[1]), match[2], match)
-
-    def _out_of(self, match: Match) -> str | None:
-        """A mark, as in 15/20."""
-        is_mark = followed_by(match, "20|100") or preceded_by(match, r"\b(?:not[ée]\w*|moyenne)\D*[0-9,]+|[0-9],[0-9]")
-        return " sur " if is_mark and not preceded_by(match, "/[0-9]+|[0-9]{4}") else None
 
 
 VARIANTS = {

@@ -6,8 +6,8 @@ Its grammar covers years in hundreds, the quarters and halves of the clock, and 
 from collections.abc import Iterator
 
 from tts_server.text.languages.common.language import ClockTime, Language
-from tts_server.text.languages.common.notation import START
-from tts_server.text.languages.common.table import Table, currencies, entries
+from tts_server.text.languages.common.notation import FRACTION_SLASH, START
+from tts_server.text.languages.common.table import NEAR, Cues, Table, currencies, entries
 from tts_server.text.patterns import Match, any_of, followed_by
 from tts_server.text.traced import Rule, rule, swap
 
@@ -19,15 +19,30 @@ _TABLE = Table(
     letter="[A-Za-z\u0900-\u0963]",
     minus="माइनस",
     plus="प्लस",
+    sum_cues=Cues(after="कितना|कितने होते|बराबर"),
+    absolute="मापांक {}",
+    factorial=" फ़ैक्टोरियल",
     range_word="से",
+    range_cues="लगभग|करीब|क़रीब",
     versus="-",
     score_cues="स्कोर",
+    ratio=" अनुपात ",
+    score_endings="से (?:जीत|हरा|हार)",
+    ratio_cues=Cues(f"(?:अनुपात|पैमान|स्केल|रेशियो){NEAR}", f"{NEAR}(?:अनुपात|पैमान|स्केल|रेशियो)"),
+    verse_cues="उत्पत्ति|भजन|मत्ती|मरकुस|लूका|यूहन्ना|रोमियों|गीता|सूरह",
+    out_of="{scale} में से {score}",
+    rating_cues=Cues(f"(?:रेटिंग|स्कोर){NEAR}", "अंक|नंबर|स्टार|सवाल|प्रश्न|रेटिंग"),
+    fraction_cues=Cues(after="हिस्स|भाग|इंच"),
     fraction="{numerator} बटा {denominator}",
     power=" की घात {}",
     and_fraction=" सही ",
     months=("जनवरी", "फ़रवरी", "मार्च", "अप्रैल", "मई", "जून", "जुलाई", "अगस्त", "सितंबर", "अक्टूबर", "नवंबर", "दिसंबर"),
     date="{day} {month} {year}",
     date_cues="दिनांक|तारीख़?",
+    expiry_cues=Cues(f"(?:कार्ड|एक्सपायर|वैध|समाप्ति){NEAR}", "तक (?:वैध|मान्य)"),
+    time_cues="सुबह|दोपहर|शाम|रात",
+    clock_cues=Cues("समय:?|आज|कल|अभी", r"पर|तक|[ap]\.?m\b"),
+    duration_cues="हर|सिर्फ़?|केवल|लगभग|समय",
     time_suffixes="बजे",
     units=entries(
         """% = प्रतिशत; ° = डिग्री; °C, ° C = डिग्री सेल्सियस; °F, ° F = डिग्री फ़ारेनहाइट
@@ -46,9 +61,12 @@ _TABLE = Table(
         "; अरब = अरब; M = मिलियन; B, bn = बिलियन; ट्रिलियन = ट्रिलियन"
     ),
     per="प्रति",
-    code_cues="OTP|PIN|PNR|ओटीपी|पिन|पिनकोड|कोड|पासवर्ड|पीएनआर|आधार|हेल्पलाइन|फ़?ोन|मोबाइल|आईडी|ID|अंक"
+    code_cues="OTP|PIN|PNR|ओटीपी|पिन|पिनकोड|कोड|पासवर्ड|पीएनआर|आधार|हेल्पलाइन|फ़?ोन|मोबाइल|आईडी|ID"
+    "|(?:अंतिम|आख़?िरी) \\S+ अंक"
     "|(?:खाता|ऑर्डर|ट्रेन|गाड़ी|बुकिंग) (?:नंबर|संख्या)",
-    labels="नंबर|क्रमांक|ऑर्डर",
+    labels="संस्करण|वर्ज़?न|नंबर|क्रमांक|ऑर्डर",
+    series_labels="अध्याय|पृष्ठ|पेज|एपिसोड|भाग|चरण|पाठ|प्रश्न",
+    repeat_cues="दोबारा|फिर से|एक बार फिर",
     cue_fillers="है|नंबर|संख्या",
     ordinal_endings=(
         "वां",
@@ -71,7 +89,11 @@ _TABLE = Table(
         "ठी",
         "ठे",
     ),
-    symbols=entries("& = और; + = प्लस; = = बराबर; × = गुणा; * = गुणा; ÷ = भाग; ± = प्लस माइनस; ~, ≈ = लगभग; @ = ऐट"),
+    star="स्टार",
+    symbols=entries(
+        """& = और; + = प्लस; = = बराबर; × = गुणा; * = गुणा; ÷ = भाग; ± = प्लस माइनस; ~, ≈ = लगभग; @ = ऐट
+        < = लेस दैन; > = ग्रेटर दैन; ≤ = अधिकतम; ≥ = कम से कम; ≠ = बराबर नहीं; √ = वर्गमूल; ∞ = अनंत"""
+    ),
     abbreviations=entries(
         "डॉ., डा., डॉ० = डॉक्टर; प्रो. = प्रोफ़ेसर; नं., नं० = नंबर; ई.पू., ई. पू. = ईसा पूर्व; 24x7, 24/7 = चौबीसों घंटे"
     ),
@@ -91,7 +113,7 @@ class Hindi(Language):
     def own_rules(self) -> Iterator[Rule]:
         yield swap(r"(?<=[0-9])/-(?![0-9])", "", needs="/-")  # ₹500/-
         yield swap(r"(?<=[0-9] )ई\.", "ईस्वी", needs=r"ई\.")
-        yield rule(rf"{START}(?<!/)([1-9][0-9]?) 1/2(?![0-9/])", needs="1/2")(
+        yield rule(rf"{START}(?<!/)([1-9][0-9]?) 1{FRACTION_SLASH}2(?![0-9])", needs=FRACTION_SLASH)(
             lambda match: self._and_a_half(int(match[1]))
         )
 

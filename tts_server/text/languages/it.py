@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from tts_server.text.languages.common.language import ClockTime, Romance
 from tts_server.text.languages.common.notation import ROMAN, START, roman_value
-from tts_server.text.languages.common.table import Gender, Table, currencies, entries
+from tts_server.text.languages.common.table import NEAR, Cues, Gender, Table, currencies, entries
 from tts_server.text.patterns import Match, followed_by, preceded_by, words
 from tts_server.text.traced import Rule, rule, swap
 
@@ -19,17 +19,24 @@ _TABLE = Table(
     max_decimals_as_number=2,
     minus="meno",
     plus="più",
+    sum_cues=Cues("quanto fa|calcola", r"fa\b|è uguale"),
+    absolute="valore assoluto di {}",
+    factorial=" fattoriale",
     range_word="a",
+    range_cues="d[ai]|circa|anni|versi|righe|numeri|articoli",
     between=("tra|fra", "e"),
     versus=" a ",
     score_cues="vin[tcs]|pers[oe]|batt[eu]|vittoria|sconfitt|punteggio|pareggi",
+    ratio_cues=Cues(
+        rf"(?:scala|rapporto|proporzion|dilui|miscel|mescol|modell|probabilità|formato){NEAR}",
+        rf"{NEAR}(?:scala|(?:con|in) acqua)",
+    ),
+    verse_cues="Genesi|Esodo|Salm[oi]|Isaia|Matteo|Marco|Luca|Giovanni|Atti|Romani|Corinzi|Apocalisse|sura",
+    out_of="{score} su {scale}",
+    rating_cues=Cues(rf"(?:voto|votazione|punteggio|valutazione){NEAR}", "punti|stelle|domande|risposte"),
+    fraction_cues=Cues("i", r"(?:di|de(?:l|ll[aeo]?|i|gli)|pollic[ei])\b(?! [0-9]| quest['’]anno)"),
     fraction="{numerator} {parts}",
-    parts={
-        denominator: f"{stem}o/{stem}i"
-        for denominator, stem in enumerate(
-            ("mezz", "terz", "quart", "quint", "sest", "settim", "ottav", "non", "decim"), 2
-        )
-    },
+    parts={2: "mezzo/mezzi"},
     power=" elevato a {}",
     and_fraction=" e ",
     months=(
@@ -38,6 +45,9 @@ _TABLE = Table(
     ),
     date="{day} {month} {year}",
     date_cues="il|del|dal|al|l['’]|lunedì|martedì|mercoledì|giovedì|venerdì|sabato|domenica",
+    expiry_cues=Cues(rf"(?:scad|valid|carta){NEAR}"),
+    clock_cues=Cues("l['’]|dell['’]|orario:?|ora:?|oggi|domani", "di notte|del (?:mattino|pomeriggio)"),
+    duration_cues=r"in|per|ogni|dopo|tra|fra|entro|circa|solo|(?:meno|più) di|(?:dur|attend|aspett)\w+|tempo",
     time_cues="alle|dalle|delle|le|ore|d?all['’]",
     units=entries(
         """% = per cento; ‰ = per mille; ° = grado/gradi; °C, ºC, ° C = grado Celsius/gradi Celsius
@@ -59,7 +69,7 @@ _TABLE = Table(
         £, GBP = sterlina/sterline, penny/pence; CHF = franco/franchi, centesimo/centesimi; ¥, JPY = yen; CNY = yuan
         ₹, INR = rupia/rupie; ₩, KRW = won"""
     ),
-    scales=entries("k, K = mila; M, mln, Mln = milione/milioni; mld, Mld = miliardo/miliardi"),
+    scales=entries("k, K = mila; M, mln, mln., Mln = milione/milioni; mld, mld., Mld = miliardo/miliardi"),
     price="{amount} e {coins}",
     of=" di ",
     per="al",
@@ -68,8 +78,11 @@ _TABLE = Table(
     r"|numero (?:di |d['’]|dell['’]|della )(?:ordine|conto|prenotazione|pratica|spedizione|carta|polizza|serie)",
     labels="numero|ordine|pratica|prenotazione|fattura|conto|pagina|camera|stanza|sala|linea|binario|porta|canale"
     "|articolo|capitolo|passo|opzione|tasto|versione|volo|anno|prema|premi|digiti|formula",
+    series_labels="capitol[oi]|pagin[ae]|episodio|puntata|stagione|parte|volume|passo|lezione|domanda|traccia",
+    articles="un[oa]?|il|la|lo|(?:de|a|ne|da|su)l(?:l[ao])?",
+    repeat_cues="ripeto|di nuovo|ancora una volta",
     cue_fillers="è|il|lo|numero|seguente",
-    ordinal_endings=("º", "ª", "^", "esimo", "esima", "esimi", "esime"),
+    ordinal_endings=("º", "ª", "^", "^a", "esimo", "esima", "esimi", "esime"),
     monarchs={
         Gender.MASCULINE: """Alessandro Benedetto Bonifacio Carlo Clemente Edoardo Emanuele Enrico Federico Ferdinando
         Filippo Francesco Giorgio Giovanni Giulio Gregorio Guglielmo Innocenzo Leone Luigi Napoleone Paolo Pio Riccardo
@@ -86,11 +99,13 @@ _TABLE = Table(
     not_nouns=words(
         """a ad ai al alla alle allo all anche che ci con da dai dal dalla dall degli dei del della delle dello dell
         di e è ed era fra gli ha hanno i il in l la le lo ma nei nel nella nell non o oppure per più se si sono su
-        sui sul sulla tra un una meno contro sarà"""
+        sui sul sulla tra un una meno contro sarà sotto sopra oggi ieri domani verso dopo fino durante mentre quando"""
     ),
+    star="stella/stelle",
     symbols=entries(
         """& = e; + = più; = = uguale a; × = per; * = per; ÷ = diviso; ± = più o meno; ~, ≈ = circa; @ = chiocciola
-        < = minore di; > = maggiore di; ≤ = al massimo; ≥ = almeno; § = paragrafo; № = numero"""
+        < = minore di; > = maggiore di; ≤ = al massimo; ≥ = almeno; § = paragrafo; № = numero
+        ≠ = diverso da; √ = radice quadrata di; ∞ = infinito"""
     ),
     abbreviations=entries(
         """sig.ra = signora; sig.na = signorina; sigg. = signori; dott.ssa = dottoressa; prof.ssa = professoressa
@@ -124,7 +139,7 @@ class Italian(Romance):
         )
         yield rule(rf"{START}([0-9]{{1,3}})°(?! ?[CF]\b|[0-9])", needs="°")(self._degree_sign_for_ordinal)
         yield rule(rf"{START}([0-9]{{1,3}})a(?= [a-z]{{3}})", needs="[0-9]a")(self._a_for_ordinal)
-        yield rule(r"(?<=[0-9]{2}),(?=[0-5][0-9](?![0-9]))", needs=",[0-5]")(self._comma_in_a_time)
+        yield rule(r"(?<=[0-9]),(?=[0-5][0-9](?![0-9]))", needs=",[0-5]")(self._comma_in_a_time)
 
     def finishing_rules(self) -> Iterator[Rule]:
         @rule(rf"{START}(?<![A-Za-z])1(?= [aeiou]) ", needs="1 [aeiou]")
@@ -162,6 +177,13 @@ class Italian(Romance):
             return "mezza" if self.gender(self.counted(match)) is Gender.FEMININE else "mezzo"
         return super().fraction(numerator, denominator, match)
 
+    def is_a_choice(self, match: Match) -> bool:
+        return followed_by(match, r" (?:ore|persone|volte|settimane|euro|(?!d|pollici|punti)[a-z]{3,}i)\b")
+
+    def parts(self, denominator: int) -> str:
+        name = self.gendered(denominator, "ordinal", Gender.MASCULINE)
+        return f"{name}/{name[:-1]}i"
+
     def _degree_sign_for_ordinal(self, match: Match) -> str | None:
         if self.follows(match, "la|alla|della|nella|dalla|sua"):
             return f"{match[1]}ª"
@@ -173,7 +195,7 @@ class Italian(Romance):
         return f"{match[1]}ª" if self.follows(match, "la|alla|della|nella|dalla|sua|in") else None
 
     def _comma_in_a_time(self, match: Match) -> str | None:
-        is_time = self.follows(match, "(?:alle|dalle|ore) [0-2][0-9]") and not followed_by(match, rf".. ?{self.unit}")
+        is_time = self.follows(match, "(?:alle|dalle|ore) [0-2]?[0-9]") and not followed_by(match, rf".. ?{self.unit}")
         return ":" if is_time else None
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from tts_server.text.languages.common.language import ClockTime, Language
 from tts_server.text.languages.common.notation import START
-from tts_server.text.languages.common.table import Table, currencies, entries
+from tts_server.text.languages.common.table import Cues, Table, currencies, entries
 from tts_server.text.patterns import HANGUL, Match, any_of, followed_by, preceded_by, words
 from tts_server.text.traced import Rule, rule, swap
 
@@ -19,15 +19,32 @@ _TABLE = Table(
     # Counters and particles are written right after a number or a unit.
     letter="[A-Za-z]",
     minus="마이너스",
+    subtract="빼기",
     plus="플러스",
+    sum_cues=Cues(after="[은는] 얼마"),
+    absolute="절댓값 {}",
+    factorial=" 팩토리얼",
     range_word="에서",
+    range_cues="약|대략",
     versus=" 대 ",
     score_cues="스코어|점수|전적",
+    score_endings="으?로 ?(?:이[겼기긴]|승리|졌|패|꺾)",
+    ratio_cues=Cues(
+        "(?:비율|축척|배율|스케일|희석|경쟁률|확률)[^0-9]{0,8}", "[^0-9]{0,8}(?:비율|축척|스케일|희석|섞|모형)"
+    ),
+    verse_cues="복음|창세기|시편|로마서|[전후]서|계시록",
+    out_of="{scale} 중 {score}",
+    rating_cues=Cues("(?:평점|점수|별점)[^0-9]{0,4}", "점|문제|페이지|단계"),
+    fraction_cues=Cues("의|약", "[이가을를의만]|정도|이[상하]|수준|가량|인치"),
     fraction="{denominator}분의 {numerator}",
     power="의 {}제곱",
     and_fraction=" 그리고 ",
     date="{year}년 {month}월 {day}일",
     is_year_first=True,
+    expiry_cues=Cues("(?:유효 ?기간|만료|카드)[^0-9]{0,8}"),
+    time_cues="오[전후]|새벽|밤|낮",
+    clock_cues=Cues("오늘|내일|지금|시[간각][은이:]?", "에|부터|까지|쯤|경"),
+    duration_cues=f"[{HANGUL}]",
     units=entries(
         """% = 퍼센트; %p, %P = 퍼센트포인트; °, °C = 도; °F = 화씨 {}도; km = 킬로미터; m = 미터; cm = 센티미터
         mm = 밀리미터; nm = 나노미터; km², km2 = 제곱킬로미터; m², m2 = 제곱미터; m³, m3 = 세제곱미터; ha = 헥타르
@@ -44,9 +61,13 @@ _TABLE = Table(
     scales={scale: scale for scale in ("천", "만", "백만", "천만", "억", "조")},
     per="퍼",
     code_cues=r"\w*(?:번호|코드)|전화|팩스|연락처|휴대폰|내선|[끝뒷]자리|PIN|OTP",
+    series_labels="제|챕터|에피소드|파트",
+    repeat_cues="다시(?: 한 ?번)?(?: 말씀드리[면겠]\\w*)?|반복합니다",
     cue_fillers="은|는|이|가",
+    star="점",
     symbols=entries(
-        "& = 앤드; + = 플러스; = = 은; × = 곱하기; * = 곱하기; ÷ = 나누기; ± = 플러스 마이너스; ~, ≈ = 약; @ = 골뱅이"
+        """& = 앤드; + = 플러스; = = 은; × = 곱하기; * = 곱하기; ÷ = 나누기; ± = 플러스 마이너스; ~, ≈ = 약; @ = 골뱅이
+        < = 작다; > = 크다; ≤ = 작거나 같다; ≥ = 크거나 같다; ≠ = 같지 않다; √ = 루트; ∞ = 무한대"""
     ),
 )
 
@@ -68,7 +89,9 @@ _NUMBERED_THINGS = (
     " ?(?:출구|버스|홀|게이트|창구|문제|채널|국도|트랙|테이블|좌석|방|선수|타자|고객|손님|승강장|플랫폼"
     "|[을를] (?:누|눌|선택)|입니다|이에요)"
 )
-_REPEATED_IN_RANGES = re.compile(rf" ?([만억조]|[월년일분])|{_COUNTER.pattern}")
+_REPEATED_IN_RANGES = re.compile(rf" ?([십백천]?[만억조]|[십백천]|[월년일분])|{_COUNTER.pattern}")
+_WEEKDAY = "[월화수목금토일](?:요일)?"
+_ENDS_IN_A_VOWEL = "[2459]|(?![lmnr])[a-z]"
 _MONTHS = {6: "유", 10: "시"}
 
 
@@ -77,7 +100,15 @@ class Korean(Language):
 
     def own_rules(self) -> Iterator[Rule]:
         yield swap(r"(?<=[0-9]일)\.", "", needs=r"일\.")  # what is left of 2024. 3. 5.
-        yield swap(r"(?<![0-9.])0(?=[1-9][월일시분초])", "", needs="0[1-9]")  # 03월
+        yield swap(f"(?<![{HANGUL}])({_WEEKDAY}) ?~ ?(?={_WEEKDAY})", r"\1에서 ", needs="~")
+        yield swap(
+            r"(?:^|(?<=[은는:] )|(?<=\())~ ?((?:[0-9]+월 ?)?[0-9]+[일시])(?:까지|(?![간후]| ?[0-9]))",
+            r"\1까지",
+            needs="~",
+        )
+        yield rule("(?<=[0-9a-z]) ?= ?", needs="=")(
+            lambda match: "는 " if preceded_by(match, _ENDS_IN_A_VOWEL) else "은 "
+        )
         yield swap(r"(?<![0-9A-Za-z°도])[-−](?=[0-9.]+(?:~-?[0-9.]+)? ?(?:°C|도))", "영하 ", needs="[-−][0-9]")
         yield swap(r"(?<=[0-9C도]) ?~ ?(?=영하)", "에서 ", needs="~")
         yield swap("(?<=[0-9][년월일시])(?=[0-9])", " ", needs="[년월일시][0-9]")
@@ -127,7 +158,7 @@ class Korean(Language):
         return f"{clock.hour}시 {clock.minute}분" if clock.minute else f"{clock.hour}시"
 
     def _is_native(self, value: int, counter: Match) -> bool:
-        if not 0 < value < 100 or preceded_by(counter, "(?:제 ?|[A-Za-z])[0-9]+"):
+        if not 0 < value < 100 or preceded_by(counter, "(?:제 ?|분의 |[A-Za-z])[0-9]+"):
             return False
         match counter[1]:
             case "시":

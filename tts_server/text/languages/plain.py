@@ -50,9 +50,10 @@ class PlainNumbers:
         self._point = _POINTS.get(base) or _special_word(locale, RbnfSpecialRule.IMPROPER_FRACTION)
         self._minus = _special_word(locale, RbnfSpecialRule.NEGATIVE_NUMBER)
         glued = r"[\dA-Za-z]" if base in _UNSPACED else r"[^\W_]"
-        joiner = "[-–:/'’.,٫٬]"
-        signed = rf"(?P<minus>[-−])?(?P<number>{self._notation.number})"
-        by_itself = rf"(?<!{glued})(?<!{glued}{joiner}){signed}(?!{joiner}?{glued})"
+        joiner = "[-–:/'’.,٫٬^]"
+        signed = rf"(?P<minus>(?<![%°)])[-−]|(?<![^ (])–)?(?P<number>{self._notation.number})"
+        starts = rf"(?<!{glued})(?<![.^])(?:(?<!{glued}{joiner})|(?<=–)(?=-))"
+        by_itself = rf"{starts}{signed}(?!{joiner}?{glued})"
         self._rule = rule(by_itself, needs="[0-9]")(self._say)
 
     def __call__(self, text: Traced) -> Traced:
@@ -63,12 +64,13 @@ class PlainNumbers:
         if is_in_a_row or self._is_ordinal(match):
             return None
         whole, _, decimals = self._notation.parse(match["number"])
+        is_range = match["minus"] == "-" and preceded_by(match, r"[0-9]\w{1,2}")  # 3人-5人
         is_code = len(whole) > 1 and whole[0] == "0"
         if (decimals and not self._point) or (match["minus"] and not self._minus):
             return None
         if not is_code and (len(whole) > len(str(_MAX_VALUE)) or int(whole) > self._max_value):
             return None
-        parts = [self._minus] if match["minus"] else []
+        parts = [match["minus"] if is_range else self._minus] if match["minus"] else []
         parts += self._digits(whole) if is_code else [spell(self._locale, int(whole))]
         parts += [self._point, *self._digits(decimals)] if decimals else []
         return self._space.join(parts)

@@ -50,7 +50,7 @@ def voices_for(settings: Settings, profile: Profile) -> Voices:
     """The profile's voices as the settings voices, voice, tags and language change them, and one for each adapter."""
     for_all = settings.for_all_voices
     # Unsloth trains without a speaker's name unless the data has one.
-    unnamed = replace(profile.voices[0], speaker="", description=None).changed_by(for_all)
+    unnamed = replace(profile.voices[0], speaker="", description=None, is_language_known=False).changed_by(for_all)
     adapted = [
         replace(unnamed, name=name, adapter=table.source).changed_by(table) for name, table in settings.adapters.items()
     ]
@@ -99,11 +99,18 @@ def _profile_named(name: str, settings: Settings, model: str) -> Profile:
 
 
 def _shipped(name: str, model: str) -> Profile:
-    """Orpheus's voices depend on the release, and a fine-tune of one may have more."""
-    if name != ORPHEUS.name:
-        return _SHIPPED[name]
+    """Orpheus's voices depend on the release, and a fine-tune of one may have more.
+
+    Only a release's languages are known. A fine-tune may have learnt any, and most relatives speak several.
+    """
     release = _release_in(model)
-    return replace(RELEASES.get(release, ORPHEUS), may_have_other_voices=not release or bool(_own_part(model)))
+    if name != ORPHEUS.name:
+        profile = _SHIPPED[name]
+    elif release and not _own_part(model):
+        return RELEASES[release]
+    else:
+        profile = replace(RELEASES.get(release, ORPHEUS), may_have_other_voices=True)
+    return replace(profile, voices=tuple(replace(voice, is_language_known=False) for voice in profile.voices))
 
 
 def _custom_profile(name: str, table: ProfileTable, base: Profile) -> Profile:

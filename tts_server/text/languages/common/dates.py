@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from tts_server.text.languages.common.language import ClockTime, Language
 from tts_server.text.languages.common.notation import END, START
-from tts_server.text.languages.common.numbers import DASH, say_range
+from tts_server.text.languages.common.ranges import DASH, say_range
 from tts_server.text.languages.common.table import NEVER
-from tts_server.text.patterns import Match, followed_by, preceded_by
+from tts_server.text.patterns import Match, any_of, followed_by, preceded_by
 from tts_server.text.traced import Rule, rule
 
 _YEAR = "[12][0-9]{3}"
@@ -18,12 +18,20 @@ _NO_MORE_PARTS = r"(?![0-9]|(?P=mark)(?<! )[0-9])"
 _ANY_DATE = rf"(?:{_YEAR}(?:[-./]{_PART}){{2}}|{_PART}(?:[./]{_PART}[./]|-{_PART}-(?={_YEAR}))[0-9]{{2,4}})(?![0-9])"
 _HOUR = "(?:[01]?[0-9]|2[0-4])"
 _SIXTY = "[0-5][0-9]"
+_AFTER_A_DAY = (
+    "(?:[日号號일]|(?= ?[(（](?:[월화수목금토일][)）요]|[周週星])|..[节節]|까지|부터"
+    "|에(?! ?(?:서|해당|불과|달|가까|그[치쳤]|미[치쳤]|못))))"
+)
+"""What shows, in Chinese and Korean, that 3/5 is a month and a day."""
+_USUAL_FRACTIONS = ("1/2", "1/3", "2/3", "1/4", "3/4")
 
 
 def date_rules(language: Language) -> Iterator[Rule]:
     """Rules that write a date as the language's prose does, for the later rules to read."""
     table = language.table
     moment = rf"(?:{_ANY_DATE}|{_HOUR}:{_SIXTY}(?![0-9]))"
+    day = rf"[0-9]\.? ?(?:de )?(?i:{any_of(table.months)})" if table.months else "[0-9][月日号號월일]"
+    weekday = r"(?: ?[(（][^\s()]{1,10}[)）])?"
 
     @rule(rf" ?{DASH} ?(?=[0-9])", needs=DASH)
     def period(match: Match) -> str | None:
@@ -32,7 +40,8 @@ def date_rules(language: Language) -> Iterator[Rule]:
         starts = preceded_by(match, rf"{START}{moment}(?: ?(?i:{table.time_suffixes}))?")
         ends = followed_by(match, moment) and preceded_by(match, rf"{START}{_PART}(?:\.(?:{_PART}\.)?)?")
         dotted = preceded_by(match, rf"{START}{_HOUR}\.{_SIXTY}") and followed_by(match, rf"{_HOUR}\.{_SIXTY}{END}")
-        return say_range(language, match) if starts or ends or dotted else None
+        named = preceded_by(match, day + weekday) and followed_by(match, f"[0-9]?{day}")
+        return say_range(language, match) if starts or ends or dotted or named else None
 
     def write(day: int, month: int, year: str) -> str | None:
         if month > 12 >= day:
@@ -40,13 +49,14 @@ def date_rules(language: Language) -> Iterator[Rule]:
         if not (1 <= day <= 31 and 1 <= month <= 12):
             return None
         name = table.months[month - 1] if table.months else month
-        template = table.date if year else re.sub(r"(?<=\})[^{}]*\{year\}", "", table.date)
+        template = table.date if year else re.sub(r"(?<=\})[^{}]*\{year\}|^\{year\}[^{}]*", "", table.date)
         return template.format(day=day, month=name, year=year)
 
     def full_date(match: Match) -> str | None:
         day, mark, month, year = match.group("day", "mark", "month", "year")
         # 1.2.10 is a version, and 12-10-45 a code.
         is_certain = len(year) == 4 or mark == "/" or (mark == "." and len(day + month) == 4)
+        is_certain = is_certain and (len(year) == 4 or not language.is_labelled(match))
         if not (is_certain or language.follows(match, table.date_cues)) or preceded_by(match, "[0-9][-/]"):
             return None
         written = write(int(day), int(month), year)
@@ -54,7 +64,10 @@ def date_rules(language: Language) -> Iterator[Rule]:
 
     @rule(rf"{START}({_PART})/({_PART})(?![0-9/]|[.,][0-9])", needs="/")
     def day_and_month(match: Match) -> str | None:
-        is_date = language.follows(match, table.date_cues) and int(match[2]) <= 12
+        is_a_part = match[0] in _USUAL_FRACTIONS and (
+            language.is_cued(match, table.fraction_cues) or language.has_unit(match)
+        )
+        is_date = language.follows(match, table.date_cues) and int(match[2]) <= 12 and not is_a_part
         return write(int(match[1]), int(match[2]), "") if is_date else None
 
     @rule(rf"(?<=[0-9])[ T](?={_HOUR}:{_SIXTY})", needs=":")
@@ -67,6 +80,9 @@ def date_rules(language: Language) -> Iterator[Rule]:
     if not table.is_year_first:
         yield rule(START + _DAY_FIRST + _NO_MORE_PARTS, needs="[0-9][-./]")(full_date)
         yield day_and_month
+    else:
+        month_and_day = rule(rf"{START}(?<!/)({_PART})/({_PART}){_AFTER_A_DAY}", needs="/")
+        yield month_and_day(lambda match: write(int(match[2]), int(match[1]), ""))
 
 
 def time_rules(language: Language) -> Iterator[Rule]:
@@ -75,14 +91,35 @@ def time_rules(language: Language) -> Iterator[Rule]:
     clock = rf"(?P<hour>{_HOUR})(?P<mark>[:：.])(?P<minute>{_SIXTY})(?::(?P<second>{_SIXTY}))?(?![0-9]|[:.,][0-9])"
     rest_of_range = rf" {table.range_word} [0-9.:]+ ?(?i:{table.time_suffixes})(?!{table.letter})"
 
+    def if_no_time(match: Match, *, is_announced: bool) -> str | None:
+        """What is said for the colon of a ratio. Without a cue, 1:18 is as often a ratio as a time."""
+        opens_with_one = match["hour"] == "1"
+        is_usual_ratio = opens_with_one or (not is_announced and (int(match["hour"]) < 6 or match[0] == "16:10"))
+        if (
+            is_usual_ratio
+            and language.is_cued(match, table.ratio_cues)
+            and not language.follows(match, table.time_cues)
+        ):
+            return table.ratio or table.versus
+        is_in_a_range = preceded_by(match, f"{table.range_word} ?") or followed_by(
+            match, f" ?{table.range_word} ?[0-9]"
+        )
+        return table.pause if opens_with_one and not (is_announced or is_in_a_range) else None
+
     @rule(rf"{START}(?<![0-9]:){clock}{suffix}", needs="[0-9][:：.][0-9]")
     def time(match: Match) -> str | None:
         if not match["suffix"]:
             is_announced = language.follows(match, table.time_cues) or followed_by(match, rest_of_range)
             if match["mark"] == "." and (not is_announced or language.has_unit(match)):
                 return None
-            if language.follows(match, rf"(?:{table.score_cues})\w{{0,3}}"):
+            if language.follows(match, rf"(?:{table.score_cues})\w{{0,3}}|{table.verse_cues}"):
                 return None
+            if followed_by(match, f" ?(?i:{table.score_endings})") and not is_announced:
+                return None
+            if match["mark"] != "." and re.fullmatch("[1-9][0-9]?.[1-5][0-9]", match[0]):
+                is_announced = is_announced or language.is_cued(match, table.clock_cues)
+                if (other := if_no_time(match, is_announced=is_announced)) is not None:
+                    return language.set_apart(match, match["hour"] + other + match["minute"])
         spoken = language.time(ClockTime(int(match["hour"]), int(match["minute"])), match)
         if second := int(match["second"] or 0):
             spoken += f"{table.space}{second} s"  # which is then read as any unit is
@@ -91,8 +128,15 @@ def time_rules(language: Language) -> Iterator[Rule]:
     hours, minutes = (_spellings(language, unit) for unit in ("h", "min"))
     length = rf"([0-9]{{1,3}}):({_SIXTY})(?::({_SIXTY}))?"
 
-    @rule(rf"{START}(?<![0-9]:){length} ?(?!(?i:{table.time_suffixes})\b)(?:(?P<hours>{hours})|{minutes})", needs=":")
-    def duration(match: Match) -> str:
+    @rule(rf"{START}(?<![0-9]:){length} ?(?:(?P<hours>{hours})|{minutes})", needs=":")
+    def duration(match: Match) -> str | None:
+        if match["hours"] and re.fullmatch(table.time_suffixes, match["hours"], re.IGNORECASE):
+            # The same word says "o'clock".
+            is_a_time = language.follows(match, f"{table.time_cues}|{table.range_word}") or language.is_cued(
+                match, table.clock_cues
+            )
+            if is_a_time or not re.fullmatch("[1-5]", match[1]):
+                return None
         units = ("h", "min", "s") if match["hours"] or match[3] else ("min", "s")
         parts = [f"{int(part)} {unit}" for part, unit in zip(match.group(1, 2, 3), units, strict=False) if part]
         return table.space.join([part for part in parts if part[0] != "0"] or parts[:1])

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tts_server.text.languages.common.notation import Notation, Numeral
-from tts_server.text.languages.common.table import NEVER, Currency, Gender, Table
+from tts_server.text.languages.common.table import NEVER, Cues, Currency, Gender, Table
 from tts_server.text.number_words import MAX_DIGITS, spell
 from tts_server.text.patterns import Match, any_of, followed_by, preceded_by
 from tts_server.text.traced import Rule
@@ -69,9 +69,17 @@ class Language:
         return self.table.clock.format(hour=self.cardinal(clock.hour), minute=minute).strip()
 
     def fraction(self, numerator: int, denominator: int, match: Match) -> str:
-        """With a denominator from 2 to 10."""
-        parts = self.inflect(self.table.parts.get(denominator, ""), Numeral(str(numerator)))
+        """A fraction that is less than one."""
+        parts = self.inflect(self.table.parts.get(denominator) or self.parts(denominator), Numeral(str(numerator)))
         return self.table.fraction.format(numerator=numerator, denominator=denominator, parts=parts)
+
+    def parts(self, denominator: int) -> str:
+        """The name of a part that is not in the table, with its plural."""
+        return ""
+
+    def is_a_choice(self, match: Match) -> bool:
+        """Whether a match such as 2/3 means "two or three"."""
+        return False
 
     def measure(self, amount: str, name: str, *, is_millions: bool) -> str:
         """An amount, still in digits, with the name of its unit or currency."""
@@ -137,6 +145,19 @@ class Language:
         """Whether the match comes right after such a word."""
         return preceded_by(match, rf"(?<!{self.table.letter})(?i:{pattern}) ?")
 
+    def is_cued(self, match: Match, cues: Cues) -> bool:
+        return self.follows(match, cues.before) or followed_by(match, f" ?(?i:{cues.after})")
+
+    def is_labelled(self, match: Match) -> bool:
+        return self.follows(match, f"{self.table.labels}|{self.table.series_labels}")
+
+    def is_a_name(self, match: Match) -> bool:
+        """Whether a number names something, as in "A1", "room 1" and "the line 1", and so counts nothing."""
+        if preceded_by(match, r"[A-Za-z]-?|\w [A-Z] ") or self.is_labelled(match):
+            return True
+        is_noun_before = match[0] == "1" and self.follows(match, rf"(?:{self.table.articles}) [^\W\d]+")
+        return is_noun_before and not self.has_unit(match)
+
     def has_unit(self, match: Match) -> bool:
         return followed_by(match, rf" ?{self.unit}")
 
@@ -148,8 +169,8 @@ class Language:
     def counted(self, match: Match) -> str:
         """The word that a number seems to count, if any."""
         word = self.next_word(match)
-        is_noun = len(word) > 1 and word.lower() not in self.table.not_nouns
-        return word if is_noun and not self.follows(match, self.table.labels) else ""
+        is_noun = len(word) > 1 and word.lower() not in self._not_nouns
+        return word if is_noun and not self.is_a_name(match) else ""
 
     def gender(self, noun: str) -> Gender:
         noun = noun.lower()
@@ -161,6 +182,13 @@ class Language:
         text, (start, end) = match.string, match.span()
         before = self.table.space if start and self._touching.match(text, start - 1) else ""
         return before + spoken + (self.table.space if self._touching.match(text, end) else "")
+
+    @cached_property
+    def _not_nouns(self) -> frozenset[str]:
+        """With the words for signs. "Times" is a noun that is counted."""
+        table = self.table
+        signs = (*(name for name in table.symbols.values() if name != table.symbols["×"]), table.power, table.factorial)
+        return table.not_nouns | {name.split()[0].lower() for name in signs}
 
     @cached_property
     def _touching(self) -> re.Pattern[str]:

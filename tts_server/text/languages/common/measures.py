@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from tts_server.text.languages.common.language import Language
-from tts_server.text.languages.common.notation import CURRENCY_SIGN, START, Numeral
+from tts_server.text.languages.common.notation import CURRENCY_SIGN, FRACTION_SLASH, START, YEAR, Numeral
 from tts_server.text.languages.common.table import Currency
 from tts_server.text.patterns import Match, any_of, preceded_by
 from tts_server.text.traced import Rule, rule
@@ -91,9 +91,19 @@ class MeasureRules:
 
     def _unit(self, match: Match) -> str | None:
         is_in_a_code = preceded_by(match, "[A-Za-z]") and not preceded_by(match, "[0-9] ?[a-z]{1,3}")
-        if is_in_a_code and match["unit"].isalpha():
+        if (is_in_a_code and match["unit"].isalpha()) or self._is_a_letter(match):
             return None
         return self._named(match, match["number"], self._table.units[match["unit"]])
+
+    def _is_a_letter(self, match: Match) -> bool:
+        """Whether one letter on a whole number ends a name or makes a plural: "§ 312g", "RTX 4090s", "the 80s"."""
+        language, table = self._language, self._table
+        if not re.fullmatch("[0-9]+[A-Za-z]", match[0]):
+            return False
+        if match["unit"] == "s":
+            is_announced = language.follows(match, table.duration_cues) or preceded_by(match, "[0-9] ?[a-z]+ ?|: ")
+            return not is_announced or re.fullmatch(YEAR, match["number"]) is not None
+        return language.follows(match, r"§|art[ií]\w+")
 
     def _scaled(self, match: Match) -> str | None:
         if match["scale"] in self._scale_names:
@@ -111,7 +121,8 @@ class MeasureRules:
 
     def _named(self, match: Match, number: str, name: str) -> str:
         language = self._language
-        numeral = _ONE if preceded_by(match, "(?<![0-9] )(?<![0-9])[1-9]/") else language.notation.parse(number)
+        is_less_than_one = preceded_by(match, f"(?<![0-9] )(?<![0-9])[0-9]+{FRACTION_SLASH}")
+        numeral = _ONE if is_less_than_one else language.notation.parse(number)
         if match["scale"]:
             # Only a scale that has a plural is a noun, which takes an "of": "millones de euros", but "mil euros".
             name, is_millions = language.inflect(name, None), "/" in self._scales[match["scale"]]

@@ -12,6 +12,13 @@ START = r"(?<![0-9])(?<![0-9][.,])"
 END = r"(?![.,]?[0-9])"
 """Between these two, a pattern is no part of a longer number."""
 
+YEAR = "(?:1[0-9]|20)[0-9]{2}"
+
+FRACTION_SLASH = "\u2044"
+"""An early rule puts this in place of a slash that is certainly a fraction's."""
+NOT_A_UNIT = "\u2062"
+"""An early rule puts this invisible sign between a number and a letter that is to be said as a letter."""
+
 ROMAN = r"(?=[IVX])X{0,3}(?:IX|IV|V?I{0,3})(?<=[IVX])"
 """A Roman numeral up to 39. With L, C, D and M it would take in words such as "Le" and "CD"."""
 _ROMAN_DIGITS = {"I": 1, "V": 5, "X": 10}
@@ -35,7 +42,6 @@ class Notation:
             (
                 *(rf"[1-9][0-9]{{0,2}}(?:[{mark}][0-9]{{3}}){{1,6}}" for mark in (group_mark, " ", "'’")),
                 rf"[1-9][0-9]{{0,2}}(?:[{decimal_mark}][0-9]{{3}}){{2,6}}",
-                "[1-9][0-9]{0,2}[.,]000",
                 r"[1-9][0-9]?(?:,[0-9]{2}){1,6},[0-9]{3}",  # India: 12,34,567
             )
         )
@@ -58,6 +64,12 @@ class Notation:
 
 def only_digits(written: str) -> str:
     return written if written.isdecimal() else re.sub("[^0-9]", "", written)
+
+
+def is_rising(low: str, high: str) -> bool:
+    """Whether the second number has more digits, or higher ones. They may be too long for an `int`."""
+    first, second = only_digits(low), only_digits(high)
+    return (len(first), first) < (len(second), second)
 
 
 @rule(r"[^\D0-9]")

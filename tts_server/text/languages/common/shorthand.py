@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from tts_server.text.languages.common.arithmetic import VARIABLE
 from tts_server.text.languages.common.language import Language
-from tts_server.text.languages.common.notation import ROMAN, roman_value
-from tts_server.text.patterns import Match, any_of
+from tts_server.text.languages.common.notation import CURRENCY_SIGN, ROMAN, START, Numeral, roman_value
+from tts_server.text.patterns import Match, any_of, followed_by, preceded_by
 from tts_server.text.traced import Rule, rule
 
 
@@ -28,7 +29,9 @@ def _expanding(language: Language, short_forms: Mapping[str, str], before: str) 
     expansions = {short.replace(" ", ""): long for short, long in spaced.items()} | spaced
 
     @rule(rf"(?<!{language.table.letter})(?<![./@]){language.whole_word(expansions)}{before}", needs=any_of(expansions))
-    def abbreviation(match: Match) -> str:
+    def abbreviation(match: Match) -> str | None:
+        if match[0] in language.table.before_names and preceded_by(match, "(?<![0-9:h])[0-9]{1,2} "):
+            return None  # "5 St. Äpfel" are pieces, and no saint.
         return language.set_apart(match, expansions[match[0]])
 
     return abbreviation
@@ -66,13 +69,23 @@ def symbol_rules(language: Language) -> Iterator[Rule]:
     def lone_unit(match: Match) -> str:
         return language.set_apart(match, signs[match[0]])
 
+    @rule("(?<=[0-9]) ?★(?!★)", needs="★")
+    def stars(match: Match) -> str:
+        return table.space + language.inflect(table.star, Numeral("1") if preceded_by(match, f"{START}1") else None)
+
     @rule(any_of(table.symbols))
     def symbol(match: Match) -> str | None:
         is_arrow_or_line = re.search("[-=<>]{2}", match.string[max(0, match.start() - 1) : match.end() + 1])
         if is_arrow_or_line and match[0] in "<=>":
             return None
-        if match[0] in "<>~*" and not re.match(" ?[0-9]", match.string[match.end() : match.end() + 2]):
+        is_before_number = followed_by(match, f" ?(?:{table.minus} ?)?{CURRENCY_SIGN}?[0-9]")
+        if match[0] == "~" and (not is_before_number or preceded_by(match, r"\w")):
+            return None  # After a word it may only draw that word out.
+        is_between_terms = preceded_by(match, f"(?:[0-9)]|{VARIABLE}) ?") and followed_by(
+            match, f" ?(?:{table.minus} ?)?(?:[(√]|{VARIABLE})"
+        )
+        if match[0] in "<>*" and not (is_before_number or is_between_terms):
             return None
         return f"{table.space}{table.symbols[match[0]]}{table.space}"
 
-    yield from (lone_unit, symbol)
+    yield from (lone_unit, stars, symbol)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from tts_server.text.languages.common import codes, dates, numbers, shorthand
+from tts_server.text.languages.common import arithmetic, codes, dates, fractions, numbers, ranges, shorthand
 from tts_server.text.languages.common.language import Language
 from tts_server.text.languages.common.measures import MeasureRules
 from tts_server.text.languages.common.notation import ascii_digit
@@ -24,19 +24,26 @@ class Speller:
     def __init__(self, language: Language) -> None:
         self._language = language
         self._before = self._regional(
-            ascii_digit, numbers.subscript, numbers.slashed_fraction, *shorthand.abbreviation_rules(language)
+            ascii_digit,
+            numbers.subscript,
+            fractions.fraction_character,
+            *arithmetic.arithmetic_rules(language),
+            *shorthand.abbreviation_rules(language),
         )
-        self._dates = self._regional(*dates.date_rules(language))
+        self._dates = self._regional(
+            *dates.date_rules(language), *fractions.slash_rules(language), *numbers.padding_rules(language)
+        )
         self._own = self._regional(*language.own_rules(), *shorthand.monarch_rules(language))
+        self._signs = self._regional(*numbers.sign_rules(language))
         self._around_digits = self._regional(
-            *numbers.operator_rules(language),
             *dates.time_rules(language),
             *codes.code_rules(language),
-            *numbers.range_rules(language),
+            *ranges.range_rules(language),
             *numbers.ordinal_rules(language),
-            *numbers.sign_rules(language),
+        )
+        self._measures = self._regional(
             *MeasureRules(language).rules(),
-            *numbers.fraction_rules(language),
+            *fractions.fraction_rules(language),
         )
         self._symbols = self._regional(*shorthand.symbol_rules(language), _SINGLE_SPACES)
         self._numbers = self._regional(*language.finishing_rules(), *numbers.number_rules(language))
@@ -44,8 +51,9 @@ class Speller:
     def __call__(self, text: Traced) -> Traced:
         text = text.apply(*self._before)
         if not _NUMBER.search(text.text):
-            return text.apply(*self._own, *self._symbols)
-        return text.apply(*self._dates, *self._own, *self._around_digits, *self._symbols, *self._numbers)
+            return text.apply(*self._own, *self._signs, *self._symbols)
+        text = text.apply(*self._dates, *self._own, *self._around_digits, *self._signs)
+        return text.apply(*self._measures, *self._symbols, *self._numbers)
 
     def _regional(self, *rules: Rule) -> list[Rule]:
         def regional(rule: Rule) -> Rule:

@@ -10,6 +10,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 NEVER = "(?!)"
+NEAR = r"[^0-9]{0,25}"
+"""In a cue, for the few words that may stand between it and its number."""
 
 
 class Gender(Enum):
@@ -26,6 +28,16 @@ class Currency(NamedTuple):
     name: str
     coin: str = ""
     """Its hundredth part. Without one, an amount is read as a decimal number."""
+
+
+class Cues(NamedTuple):
+    """Patterns for the words before a number and after it that tell its kind. One of the two is enough."""
+
+    before: str = NEVER
+    after: str = NEVER
+
+
+NO_CUES = Cues()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,14 +59,38 @@ class Table:
     """A pattern for a character that continues a word such as "km" or "Dr"."""
 
     minus: str
+    subtract: str = ""
+    """What is said for a minus between two numbers, if that is another word."""
     plus: str
+    sum_cues: Cues = NO_CUES
+    """Words such as "what is", beside which 7 - 5 is to be worked out."""
+    absolute: str = "|{}|"
+    factorial: str = "!"
+    """What follows a number for its factorial."""
     range_word: str
+    change: str = ""
+    """What is said for the arrow of 5 → 7, if that is not `range_word`."""
+    range_cues: str = NEVER
+    """A pattern for words such as "from", after which 737-800 is a range and no name."""
     between: tuple[str, str] = (NEVER, "")
     """A pattern for "between", and the "and" that replaces `range_word` after it."""
     versus: str
     """What stands between the two sides of a score or a ratio, with its spaces."""
     score_cues: str = NEVER
     """A pattern for words such as "won", after which 1-2 and 21:18 are scores."""
+    score_endings: str = NEVER
+    """A pattern for such words that come after the score."""
+    ratio: str = ""
+    """What stands inside a ratio such as 1:18, if that is not `versus`."""
+    ratio_cues: Cues = NO_CUES
+    """Words such as "scale", near which 1:18 is no time of day."""
+    verse_cues: str = NEVER
+    """A pattern for the books of the Bible, after which 3:16 is no time of day."""
+    out_of: str = "{score}, {scale}"
+    rating_cues: Cues = NO_CUES
+    """Words such as "points", near which 3/4 is a score."""
+    fraction_cues: Cues = NO_CUES
+    """Words such as "of the", beside which 7/10 is a fraction."""
     fraction: str
     """With `{numerator}`, and `{denominator}` or `{parts}`."""
     parts: Mapping[int, str] = field(default_factory=dict)
@@ -70,10 +106,16 @@ class Table:
     is_year_first: bool = False
     date_cues: str = NEVER
     """A pattern for the words before a date that has no year, such as 3/10."""
+    expiry_cues: Cues = NO_CUES
+    """Words such as "valid", near which 11/30 is a month and a year."""
     clock: str = "{hour} {minute}"
     """With `{hour}` and `{minute}`, which is empty on the hour."""
     time_cues: str = NEVER
     """A pattern for the words after which 9.30 is a time."""
+    clock_cues: Cues = NO_CUES
+    """More words, beside which 1:30 is a time."""
+    duration_cues: str = NEVER
+    """A pattern for the words after which 30s is seconds, and no plural or name."""
     time_suffixes: str = NEVER
     """A pattern for "o'clock", which is said only where the language's clock says it."""
 
@@ -94,6 +136,12 @@ class Table:
     """A pattern for the words after which three or more digits are a code or a phone number."""
     labels: str = NEVER
     """A pattern for words such as "room", after which a number counts nothing, and five digits are a code."""
+    series_labels: str = NEVER
+    """A pattern for words such as "chapter", after which 07 is seven, and 3/4 is the third of four."""
+    articles: str = NEVER
+    """A pattern for the articles. After one and a noun, as in "the line 1", a number counts nothing."""
+    repeat_cues: str = NEVER
+    """A pattern for words such as "I repeat", after which a number that stands alone is a code."""
     cue_fillers: str = NEVER
     """A pattern for the words that can stand between a cue and its code, such as "is"."""
 
@@ -109,6 +157,8 @@ class Table:
     """Common words after a number that are not what it counts."""
 
     symbols: Mapping[str, str]
+    star: str = ""
+    """The name of the ★ after a rating."""
     abbreviations: Mapping[str, str] = field(default_factory=dict)
     """A space in one may be left out, and it may start with a capital."""
     before_numbers: Mapping[str, str] = field(default_factory=dict)
