@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tts_server.text import Boundary, Pause, Segment, Style
+from tts_server.text import Boundary, Pause, Segment, Style, WordPhonemes
 from tts_server.text.segment import SourceMap
 from tts_server.utils.files import atomic_path
 
@@ -69,6 +69,8 @@ def _encode(entry: ScriptEntry) -> bytes:
             "retake": entry.retake,
         }
         row |= {name: value for name, value in segment.style._asdict().items() if value is not None}
+        if segment.phonemes:
+            row["phonemes"] = segment.phonemes
     return json.dumps(row).encode() + b"\n"
 
 
@@ -79,7 +81,8 @@ def _decode(data: bytes) -> ScriptEntry:
             return Pause(row["pause"])
         # The boundary has done its work: the pause that it stood for is a row of its own.
         fields = row["text"], row["spoken"], row["start"], row["end"], Boundary.SENTENCE, row["seconds"]
-        segment = Segment(*fields, _source_map(row), Style(*map(row.get, Style._fields)))
+        phonemes = tuple(WordPhonemes(*word) for word in row.get("phonemes", ()))
+        segment = Segment(*fields, _source_map(row), Style(*map(row.get, Style._fields)), phonemes=phonemes)
         # Jobs of format 1 stored no key. A key that is not hex could name any file.
         key = bytes.fromhex(row["key"]).hex() if "key" in row else digest_of(data)
         return ScriptLine(segment, key, row.get("retake", 0))

@@ -11,6 +11,7 @@ from tts_server.audio.pcm import Samples
 from tts_server.config.settings import Settings
 from tts_server.engines.preflight import Finding
 from tts_server.engines.voices import DEFAULT_SAMPLING, Sampling, Voice, Voices
+from tts_server.text.segment import WordPhonemes
 from tts_server.timing import WordTime
 
 
@@ -49,6 +50,8 @@ class SegmentRequest:
     sampling: Sampling = DEFAULT_SAMPLING
     instructions: str | None = None
     """A description of the voice, which only some models take."""
+    phonemes: tuple[WordPhonemes, ...] = ()
+    """How some words of `text` are to sound. Empty unless the voice `takes_phonemes`."""
     attempt: int = field(default=0, compare=False)
     """How many attempts at this segment came before. Any seed in `sampling` has already been moved on by that."""
 

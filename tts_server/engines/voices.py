@@ -70,6 +70,8 @@ class Voice:
     """The folder or hub id of the LoRA adapter that speaks it."""
     is_language_known: bool = True
     """False where `language` is only assumed, as for a fine-tune. Such a voice is refused no script."""
+    takes_phonemes: bool = False
+    """Whether it says a word by the phonemes that markup gives. Any other voice says the word as it is spelled."""
 
     def renamed(self, name: str) -> "Voice":
         """Another speaker of the same model, in the same language."""

@@ -48,7 +48,8 @@ class SegmentSpec:
         style = segment.style
         voice = voices.find(style.voice or options.voice)
         sampling = options.sampling_for(voice)
-        request = SegmentRequest(segment.spoken, voice, budget_for(segment), sampling, options.instructions)
+        phonemes = segment.phonemes if voice.takes_phonemes else ()
+        request = SegmentRequest(segment.spoken, voice, budget_for(segment), sampling, options.instructions, phonemes)
         volume = options.volume if style.volume is None else style.volume
         return cls(request, style.speed or options.speed, volume, options.trim_silence, options.takes)
 

@@ -14,6 +14,7 @@ from tts_server.text.segment import (
     Segment,
     SourceWord,
     Style,
+    WordPhonemes,
     find_words,
 )
 from tts_server.text.split.duration import CHARACTERS_PER_SECOND
@@ -32,6 +33,7 @@ __all__ = [
     "Style",
     "TextRules",
     "VoiceRules",
+    "WordPhonemes",
     "check_pauses",
     "find_words",
     "split_text",

@@ -114,6 +114,14 @@ def find_words(spoken: str) -> list[re.Match[str]]:
     return list(_WORD.finditer(spoken))
 
 
+class WordPhonemes(NamedTuple):
+    """The sound that markup dictates for a word or a phrase, which is `spoken[start:end]`."""
+
+    start: int
+    end: int
+    ipa: str
+
+
 @dataclass(frozen=True)
 class Segment:
     """A stretch of text that the model speaks in one request."""
@@ -133,14 +141,16 @@ class Segment:
     """The style that markup asks for. A field that is set replaces the utterance's option: that is multiplied in."""
     hidden: tuple[CharRange, ...] = ()
     """The stretches of `text` that are not for a listener, such as a comment in mid-sentence, counted from `start`."""
+    phonemes: tuple[WordPhonemes, ...] = ()
+    """The words of `spoken` whose sound the text dictates, in order."""
 
-    def without_hidden(self, length: int) -> str:
-        """The first `length` characters of `text`, less those that are hidden."""
-        shown, done = "", 0
-        for start, end in (*self.hidden, (length, length)):
-            part = self.text[done : min(start, length)]
+    def without_hidden(self, end: int, start: int = 0) -> str:
+        """`text[start:end]`, less what is hidden."""
+        shown = ""
+        for low, high in (*self.hidden, (end, end)):
+            part = self.text[start : min(low, end)]
             shown += part.lstrip(" ") if shown.endswith(" ") else part
-            done = max(done, end)
+            start = max(start, high)
         return shown
 
     @property
