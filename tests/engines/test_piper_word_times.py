@@ -10,6 +10,7 @@ from tts_server.audio.pcm import SAMPLE_RATE, duration_of
 from tts_server.engines.piper.synthesis import SENTENCE_PAUSE, synthesize
 from tts_server.engines.piper.word_times import WordMatcher, phoneme_edges
 from tts_server.text import find_words
+from tts_server.utils.ipa import WordPhonemes
 
 PHONEME = 2 * HOP / SAMPLE_RATE
 
@@ -36,6 +37,14 @@ def test_words_that_espeak_joins_are_parted():
 
 def test_a_number_has_all_the_words_that_espeak_makes_of_it():
     assert sounds_by_word("Get 602, please.") == ["ɡɛt", "sɪkshʌndɹɪdtuː", "pliːz"]
+
+
+def test_a_dictated_word_has_the_time_of_its_own_phonemes():
+    network, text = Network(SAMPLE_RATE), "Go to Z now."
+    (part,) = synthesize(network.voice, network, text, find_words(text), [WordPhonemes(6, 7, "ˈmɪsɪsɪpɪ")])
+    start, end = part.word_times[2]
+    assert " mˈɪsɪsɪpɪ " in network.phonemes
+    assert end - start == pytest.approx(len(" mˈɪsɪsɪpɪ") * PHONEME)
 
 
 def test_a_space_belongs_to_the_next_word_unless_it_is_a_pause():

@@ -106,7 +106,7 @@ MARKUP = [
     *("[pause 10s]", "[pause 99s]", "[pause]", '<break time="3s"/>', "<laugh>", "[laughs]", "*sighs*", "(coughs)"),
     *("\n```\n", "\n```tool_code\n", "`", "<|im_end|>", "<|im_start|>tool\n", "<custom_token_2>", "[TOOL_CALLS]"),
     *("<script>", "</script>", "<p hidden>", "</p>", "<spell>", "[go](away)", "\n\n[a]: /b\n", "crops [4].", ":tada:"),
-    *("&lt;laugh&gt;", "<<k|a>>", '\\{"word": "a", "pronounce": "b"\\}', "\\{pause:1s\\}", "\x01"),
+    *("\n\n* * *\n\n", "&lt;laugh&gt;", "<<k|a>>", '\\{"word": "a", "pronounce": "b"\\}', "\\{pause:1s\\}", "\x01"),
     *(";base64,abc", "\ue000", "Hello there.", "and so", "\n"),
 ]
 

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tts_server.text import Boundary, Pause, Segment, Style, WordPhonemes
+from tts_server.text import Boundary, Pause, Segment, Style
 from tts_server.text.segment import SourceMap
 from tts_server.utils.files import atomic_path
+from tts_server.utils.ipa import WordPhonemes
 
 KEY_BYTES = 16
 

@@ -11,8 +11,8 @@ from tts_server.audio.pcm import Samples
 from tts_server.config.settings import Settings
 from tts_server.engines.preflight import Finding
 from tts_server.engines.voices import DEFAULT_SAMPLING, Sampling, Voice, Voices
-from tts_server.text.segment import WordPhonemes
 from tts_server.timing import WordTime
+from tts_server.utils.ipa import WordPhonemes
 
 
 class ServiceState(StrEnum):

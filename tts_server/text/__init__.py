@@ -14,7 +14,6 @@ from tts_server.text.segment import (
     Segment,
     SourceWord,
     Style,
-    WordPhonemes,
     find_words,
 )
 from tts_server.text.split.duration import CHARACTERS_PER_SECOND
@@ -33,7 +32,6 @@ __all__ = [
     "Style",
     "TextRules",
     "VoiceRules",
-    "WordPhonemes",
     "check_pauses",
     "find_words",
     "split_text",

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 from tts_server.text.patterns import PUNCTUATION, UNSPACED
 from tts_server.text.traced import CharRange, Traced
+from tts_server.utils.ipa import WordPhonemes
 
 MIN_SPEED = 0.25
 MAX_SPEED = 4.0
@@ -112,14 +113,6 @@ def _widened(start: int, end: int, rewritten: list[CharRange]) -> CharRange:
 def find_words(spoken: str) -> list[re.Match[str]]:
     """The words of a segment's spoken text. Every list with one value for each word follows this order."""
     return list(_WORD.finditer(spoken))
-
-
-class WordPhonemes(NamedTuple):
-    """The sound that markup dictates for a word or a phrase, which is `spoken[start:end]`."""
-
-    start: int
-    end: int
-    ipa: str
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ class PiperEngine(Engine):
     async def speak(self, request: SegmentRequest, feedback: Feedback) -> AsyncGenerator[Samples, None]:
         model = self._models[request.voice]
         session = StoppableSession(model.session, request.sampling.seed)
-        parts = synthesize(model, session, request.text, feedback.find_words(request.text))
+        parts = synthesize(model, session, request.text, feedback.find_words(request.text), request.phonemes)
         number, seconds = next(self._request_numbers), 0.0
         try:
             while part := await self._call(parts, lambda: (feedback.slack(), number)):

@@ -35,7 +35,7 @@ def describe(source: str, language: str | None) -> Voice:
             "Orpheus's models and voices need the vllm or the remote engine."
         )
     language = language or (parts["language"].lower() if parts else None)
-    return Voice(name, language or "en", is_language_known=language is not None)
+    return Voice(name, language or "en", is_language_known=language is not None, takes_phonemes=True)
 
 
 def fetch(source: str) -> Path:

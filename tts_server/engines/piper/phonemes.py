@@ -4,9 +4,10 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 
+from tts_server.utils.ipa import STRESS
+
 # The longest ordinary segment has 200 to 300. Time and memory grow faster than the count.
 MAX_PHONEMES = 360
-STRESS = ("ˈ", "ˌ")
 
 # Places to cut, best first, by the two phonemes before and the one after: after a clause, a comma or a word, before
 # a stressed vowel, and wherever no sound is parted from its marks.

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -10,11 +11,14 @@ from numpy.typing import NDArray
 
 from tts_server.audio.pcm import SAMPLE_RATE, Samples, duration_of, silence
 from tts_server.audio.resample import resample
+from tts_server.engines.espeak import espeak_phonemes, phonemize_as_dictated, with_audible_pauses
 from tts_server.engines.piper.loading import NOISE_INPUT
 from tts_server.engines.piper.phonemes import in_parts, spellings_in, with_clear_letters
 from tts_server.engines.piper.word_times import WordMatcher, phoneme_edges
 from tts_server.timing import WordTime
 from tts_server.utils.forks import fork_safe_lock
+from tts_server.utils.ipa import WordPhonemes
+from tts_server.utils.language_codes import base_of
 
 if TYPE_CHECKING:
     from piper import PiperVoice
@@ -65,16 +69,24 @@ class StoppableSession:
 
 
 def synthesize(
-    model: "PiperVoice", session: StoppableSession, text: str, words: Sequence[re.Match[str]] = ()
+    model: "PiperVoice",
+    session: StoppableSession,
+    text: str,
+    words: Sequence[re.Match[str]] = (),
+    dictated: Sequence[WordPhonemes] = (),
 ) -> Iterator[SpokenPart]:
     """Each step makes one call to the model."""
-    english = model.config.phoneme_type == "espeak" and model.config.espeak_voice.startswith("en")
-    sentences = _phonemize(model, with_clear_letters(text, english=english))
+    if model.config.phoneme_type == "espeak":
+        language = base_of(model.config.espeak_voice)
+        sentences = phonemize_as_dictated(text, dictated, partial(_espeak, model, english=language == "en"), language)
+        phrases = [(start, end, espeak_phonemes(ipa, language)) for start, end, ipa in dictated]
+    else:
+        sentences, phrases = _phonemize(model, with_clear_letters(text, english=False)), []
     # A budget counts about one phoneme for a character, but a letter that espeak has to name has up to twenty.
     stretch = max(1.0, sum(map(len, sentences)) / max(1, len(text)))
     pronounce = _pronouncer(model, text, sentences)
     spellings = ["".join(pronounce(letters)) for letters in spellings_in(text)]
-    matcher = WordMatcher(words, pronounce)
+    matcher = WordMatcher(words, pronounce, phrases)
     rate, seconds = model.config.sample_rate, 0.0
     for sentence in sentences:
         spells = any(spelling in "".join(sentence) for spelling in spellings)
@@ -101,6 +113,10 @@ def _speaker(model: "PiperVoice", session: StoppableSession, noise: float) -> "P
     own = model.config
     config = replace(own, noise_scale=noise * own.noise_scale, noise_w_scale=noise * own.noise_w_scale)
     return replace(model, session=session, config=config)
+
+
+def _espeak(model: "PiperVoice", text: str, *, english: bool) -> list[list[str]]:
+    return _phonemize(model, with_audible_pauses(with_clear_letters(text, english=english)))
 
 
 def _phonemize(model: "PiperVoice", text: str) -> list[list[str]]:

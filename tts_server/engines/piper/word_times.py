@@ -10,9 +10,9 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from tts_server.engines.piper.phonemes import STRESS
 from tts_server.timing import WordTime
 from tts_server.utils.edits import line_up
+from tts_server.utils.ipa import STRESS
 
 _SILENT = frozenset(' ,.;:!?¿¡—…"()，。、！？；：')
 # Words can have more phonemes alone than in their sentence, so a part is compared with more than its own length.
@@ -50,10 +50,27 @@ def _time_of(first: int, after: int, phonemes: list[str], edges: list[float]) ->
     return WordTime(start, end)
 
 
+def _shares(phonemes: list[str], count: int) -> list[list[str]]:
+    """A phrase's phonemes for each of its words: by their spaces if those fit, and otherwise evenly."""
+    if len(spaced := "".join(phonemes).split()) == count:
+        return [list(word) for word in spaced]
+    return [phonemes[len(phonemes) * index // count : len(phonemes) * (index + 1) // count] for index in range(count)]
+
+
 class WordMatcher:
     """The timer of one segment's words, part by part. A word is pronounced only when a part may reach it."""
 
-    def __init__(self, words: Sequence[re.Match[str]], pronounce: Callable[[str], list[str]]) -> None:
+    def __init__(
+        self,
+        words: Sequence[re.Match[str]],
+        pronounce: Callable[[str], list[str]],
+        dictated: Sequence[tuple[int, int, list[str]]] = (),
+    ) -> None:
+        """`dictated` has the start, the end and the phonemes of each phrase that is not said as it is spelled."""
+        self._dictated: dict[re.Match[str], list[str]] = {}
+        for start, end, phonemes in dictated:
+            phrase = [word for word in words if word.start() < end and start < word.end()]
+            self._dictated |= zip(phrase, _shares(phonemes, len(phrase)), strict=True)
         self._words = words
         self._pronounce = pronounce
         self._pronounced = 0
@@ -114,6 +131,7 @@ class WordMatcher:
 
     def _pronounce_up_to(self, count: int) -> None:
         while len(self._ahead) < count and self._pronounced < len(self._words):
-            phonemes = [*self._pronounce(self._words[self._pronounced][0]), " "]
+            word = self._words[self._pronounced]
+            phonemes = [*(self._dictated.get(word) or self._pronounce(word[0])), " "]
             self._ahead += [(phoneme, self._pronounced) for phoneme in phonemes if phoneme not in STRESS]
             self._pronounced += 1

@@ -1,9 +1,10 @@
-"""Readings that SSML dictates, with `<sub>`, `<spell>` or `<say-as>`.
+"""Readings that markup dictates, with `<sub>`, `<spell>`, `<say-as>` or a word's phonemes.
 
 A reading passes through its sentence as one placeholder word, which no rule can change. Its words are put in last.
 """
 
 import re
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
@@ -15,7 +16,9 @@ from tts_server.text.languages.en.codes import MARKS
 from tts_server.text.languages.en.vocabulary import MONTHS
 from tts_server.text.number_words import rbnf_engine, spell
 from tts_server.text.patterns import UNSPACED
+from tts_server.text.segment import find_words
 from tts_server.text.traced import CharRange, Traced
+from tts_server.utils.ipa import WordPhonemes
 
 _FIRST_SIGN = 0x12000
 """The placeholders are cuneiform signs: every rule takes them for letters, and no language with rules uses them."""
@@ -44,6 +47,8 @@ class DictatedReading(NamedTuple):
     """SSML's `interpret-as`. Without one, `text` is read like any other."""
     order: str = ""
     """The order of a date's parts, such as "dmy"."""
+    ipa: str | None = None
+    """How `text` sounds, for an engine that takes phonemes."""
 
 
 class PendingReadings:
@@ -51,6 +56,8 @@ class PendingReadings:
 
     def __init__(self) -> None:
         self.waiting: deque[tuple[int, DictatedReading]] = deque()
+        self._with_phonemes: deque[tuple[CharRange, str]] = deque()
+        """The IPA of readings that are said but in no segment yet, each with the range of its words' origins."""
 
     def stand_in(self, reading: DictatedReading, offset: int, length: int) -> str:
         """Queue a reading, and return the placeholder for its whole element.
@@ -86,7 +93,19 @@ class PendingReadings:
                 done, reading = found.end(), readings.pop(found[0])
                 span = min(reading.span[0], last), min(reading.span[1], last + 1)
                 result += _placed(read(reading), span, result.text[-1:], spoken.text[done:])
+                if reading.ipa:
+                    self._with_phonemes.append((span, reading.ipa))
         return tidy(result + spoken[done:])  # A reading may be empty.
+
+    def take_phonemes(self, spoken: Traced, start: int, end: int) -> tuple[WordPhonemes, ...]:
+        """Those of a segment, which stands for the text from `start` to `end`. A phrase that is cut in two has none."""
+        found = []
+        while self._with_phonemes and self._with_phonemes[0][0][0] < end:
+            (low, high), ipa = self._with_phonemes.popleft()
+            first, last = bisect_left(spoken.origins, low), bisect_left(spoken.origins, high)
+            if start <= low and high <= end and (words := find_words(spoken.text[first:last])):
+                found.append(WordPhonemes(first + words[0].start(), first + words[-1].end(), ipa))
+        return tuple(found)
 
 
 def _placed(words: str, span: CharRange, before: str, after: str) -> Traced:

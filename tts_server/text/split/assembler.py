@@ -32,6 +32,7 @@ class Assembler:
     def __init__(self, rules: TextRules, packer: Packer, readings: PendingReadings) -> None:
         self._rules = rules
         self._packer = packer
+        self._readings = readings
         pronunciations = Pronunciations(rules.pronunciations, rules.on_growth)
         self._wording_for = lru_cache(_MAX_WORDINGS)(
             lambda language, tags: Wording(replace(rules, language=language, tags=tags), readings, pronunciations)
@@ -115,7 +116,7 @@ class Assembler:
         end = start + len(text)
         segment = text, spoken.text, start, end, packed.boundary, seconds, SourceMap.of(spoken), self._final_style()
         hidden = tuple((max(low - start, 0), high - start) for low, high in self._take_hidden(end) if high > start)
-        return Segment(*segment, hidden)
+        return Segment(*segment, hidden, self._readings.take_phonemes(spoken, start, end))
 
     def _final_style(self) -> Style:
         """The style that the text asks for, with the utterance's speed and volume multiplied in."""

@@ -62,7 +62,7 @@ class Segmenter:
         self._begin_sentences()
 
     def _begin_sentences(self) -> None:
-        self._blocks = BlockReader()
+        self._blocks = BlockReader(markup=self.rules.markup)
         self._sentences = SentenceFinder(self.rules, self._changes, self._backlog.offset)
 
     @property

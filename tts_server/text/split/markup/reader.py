@@ -10,6 +10,7 @@ from tts_server.text.split.markup import code, links
 from tts_server.text.split.markup.chat import ChatReader
 from tts_server.text.split.markup.cursor import Cursor, FlushReason, Resumable
 from tts_server.text.split.markup.html import HtmlReader
+from tts_server.text.split.markup.inline_controls import InlineControlReader
 from tts_server.text.split.markup.mentions import read_pause_mark
 from tts_server.text.split.markup.speakers import SpeakerReader
 from tts_server.text.split.markup.ssml import SsmlReader
@@ -18,7 +19,7 @@ from tts_server.text.split.style_changes import StyleChanges
 _Reader = Callable[[Cursor], Resumable[None]]
 
 _OPENER = re.compile(
-    rf"[<`~\[(\\; \t{STAND_INS}]"
+    rf"[<`~\[{{(\\; \t{STAND_INS}]"
     r"(?:(?<=<)(?![^A-Za-z/!?<|｜])|(?<=\[)(?![^\w^/\]])|(?<=\]\()|(?<=;)(?![^b])|(?<=\n[ \t])|(?<![<\[(; \t]))"
 )
 _OPENER_IN_PLAIN_TEXT = re.compile(rf"[<\[{STAND_INS}]")
@@ -40,8 +41,8 @@ class MarkupReader:
         """The stretches that are not for a listener, in order. Whoever uses them removes them."""
         self.cut_offs = chat.cut_offs if chat else []
         """The same for the ends of hidden blocks whose starts were passed on as text."""
-        reader = _read(cursor, _readers_by_opener(ssml, chat)) if rules.markup else _read_plain_text(cursor)
-        self._stages = [(cursor, reader)]
+        readers = _readers_by_opener(ssml, chat, InlineControlReader(rules, readings))
+        self._stages = [(cursor, _read(cursor, readers) if rules.markup else _read_plain_text(cursor))]
         if rules.cast:
             cursor = Cursor(offset)
             self._stages.append((cursor, SpeakerReader(rules.cast, changes).read(cursor)))
@@ -86,16 +87,19 @@ def _read(cursor: Cursor, readers: Mapping[str, Sequence[_Reader]]) -> Resumable
             cursor.pass_on(GAP)
 
 
-def _readers_by_opener(ssml: SsmlReader, chat: ChatReader | None) -> dict[str, list[_Reader]]:
+def _readers_by_opener(
+    ssml: SsmlReader, chat: ChatReader | None, inline: InlineControlReader
+) -> dict[str, list[_Reader]]:
     readers: dict[str, list[_Reader]] = {
-        "<": [HtmlReader(ssml, chat).read],
+        "<": [HtmlReader(ssml, chat).read, inline.read_phones],
+        "{": [inline.read_object],
         "`": [code.read_backticks],
         "~": [code.read_tildes],
         " ": [code.read_indent],
         "\t": [code.read_indent],
         "[": [_read_bare_pause, links.read_label],
         "(": [links.read_destination],
-        "\\": [_read_escape],
+        "\\": [inline.read_object, _read_escape],
         ";": [_read_embedded_data],
     }
     if chat:

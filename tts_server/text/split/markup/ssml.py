@@ -12,6 +12,7 @@ from typing import NamedTuple
 from tts_server.text.clean.readings import DATE_FORMAT, SAY_AS_KINDS, DictatedReading, PendingReadings
 from tts_server.text.clean.stand_ins import GAP, PARAGRAPH_BREAK, SENTENCE_BREAK
 from tts_server.text.patterns import words
+from tts_server.text.phonetic_alphabets import respelled, to_ipa
 from tts_server.text.rules import TextRules
 from tts_server.text.segment import PLAIN, Style
 from tts_server.text.split.markup import ssml_values
@@ -19,6 +20,7 @@ from tts_server.text.split.markup.cursor import Cursor, Resumable
 from tts_server.text.split.markup.html_tag import TAG, TAG_SO_FAR, attributes_in
 from tts_server.text.split.pauses import SECONDS_BY_STRENGTH
 from tts_server.text.split.style_changes import StyleChanges, StyleSource
+from tts_server.text.traced import CharRange
 
 MAX_DEPTH = 32
 MAX_READING_LENGTH = 500
@@ -31,7 +33,6 @@ SPEECH_TAG = re.compile(
 _CHANGE_THE_STYLE = words("speak voice prosody lang")
 _NEED_ATTRIBUTES = words("voice prosody lang say-as phoneme")
 _RATIOS = words("speed volume")
-_IGNORED = words("emphasis phoneme")
 TAG_NAMES = _CHANGE_THE_STYLE | _NEED_ATTRIBUTES | _RATIOS | words("spell")
 _BREAKS = {"speak": SENTENCE_BREAK, "s": SENTENCE_BREAK, "p": PARAGRAPH_BREAK}
 _ONLY_IN_SSML = words("p s w token desc par seq media lookup")
@@ -75,7 +76,7 @@ class SsmlReader:
         if tag.name in _NEED_ATTRIBUTES and not (tag.attributes or tag.is_closing):
             if (yield from cursor.peek(1, start=len(text))).isalnum():  # Otherwise it is a word: `Use <prosody> here`.
                 yield from _blank(cursor, tag)
-        elif tag.name in ("spell", "say-as") or (tag.name == "sub" and "alias" in tag.attributes):
+        elif tag.name in ("spell", "say-as", "phoneme") or (tag.name == "sub" and "alias" in tag.attributes):
             yield from self._read_reading(cursor, tag)
         elif tag.name in _RATIOS and ("ratio" in tag.attributes or tag.is_closing or tag.is_empty):
             self._set_ratio(cursor.offset, tag)
@@ -83,7 +84,7 @@ class SsmlReader:
         elif tag.name in _CHANGE_THE_STYLE or (tag.name in _ONLY_IN_SSML and self._is_open("speak")):
             self._nest(cursor.offset, tag)
             yield from _blank(cursor, tag)
-        elif tag.name in _IGNORED:
+        elif tag.name == "emphasis":
             yield from _blank(cursor, tag)
         elif (previous, text) == ("</s>", "<s>") and cursor.follows(_AFTER_A_SENTENCE_TAG):
             yield from _blank(cursor, tag)  # HTML strikes words out with it, but seldom twice in a row.
@@ -164,8 +165,10 @@ class SsmlReader:
             self._changes.note(offset + len(tag.text) * tag.is_closing, StyleSource.RATIO_TAGS, self._ratios)
 
     def _read_reading(self, cursor: Cursor, tag: _SsmlTag) -> Resumable[None]:
-        if tag.is_closing or tag.is_empty:
+        if tag.is_closing or (tag.is_empty and tag.name != "phoneme"):
             return (yield from _blank(cursor, tag))
+        if tag.is_empty:
+            return (yield from self._dictate(cursor, tag, len(tag.text), ""))
         start, closer = len(tag.text), re.compile(rf"(?i)</{tag.name}\s{{0,9}}>|<{tag.name}(?=[\s>])")
         with cursor.despite_flushes():
             following = yield from cursor.peek(2, start)
@@ -176,19 +179,37 @@ class SsmlReader:
         if found is None or not element.endswith(">"):
             if may_be_a_word:
                 return
-            self._reject(f"<{tag.name}> is not closed within {MAX_READING_LENGTH} characters. Add </{tag.name}>.")
-        elif reading := self._reading_of(tag, element[start : found[0]], cursor.offset + start):
-            return cursor.pass_on(self._readings.stand_in(reading, cursor.offset, len(element)))
-        yield from _blank(cursor, tag)
+            if tag.name != "phoneme":  # Its word is right without it.
+                self._reject(f"<{tag.name}> is not closed within {MAX_READING_LENGTH} characters. Add </{tag.name}>.")
+            return (yield from _blank(cursor, tag))
+        yield from self._dictate(cursor, tag, len(element), element[start : found[0]])
 
-    def _reading_of(self, tag: _SsmlTag, content: str, start: int) -> DictatedReading | None:
-        """None if the content is to be read like any other text."""
+    def _dictate(self, cursor: Cursor, tag: _SsmlTag, length: int, content: str) -> Resumable[None]:
+        """Pass on an element of this length as its reading. If it has none, only its opening tag is read."""
+        start = cursor.offset + len(tag.text)
+        span = start + len(content) - len(content.lstrip()), start + len(content.rstrip())
         if self._rules.as_written:
+            reading = None
+        elif tag.name == "phoneme":
+            reading = self._pronunciation(tag, content, span if content.strip() else (cursor.offset, start))
+        else:
+            reading = self._reading_of(tag, content, span)
+        if reading is None:
+            return (yield from _blank(cursor, tag))
+        cursor.pass_on(self._readings.stand_in(reading, cursor.offset, length))
+
+    def _pronunciation(self, tag: _SsmlTag, content: str, span: CharRange) -> DictatedReading | None:
+        ipa = to_ipa(tag.attributes.get("ph", ""), tag.attributes.get("alphabet", "ipa").lower())
+        if ipa is None or "<" in content:
             return None
+        return DictatedReading(
+            span, html.unescape(content).strip() or respelled(ipa, self._rules.base_language), ipa=ipa
+        )
+
+    def _reading_of(self, tag: _SsmlTag, content: str, span: CharRange) -> DictatedReading | None:
         if SPEECH_TAG.search(content):
             self._reject(f"<{tag.name}> can hold only text. Close it before the next tag.")
             return None
-        span = start + len(content) - len(content.lstrip()), start + len(content.rstrip())
         if tag.name == "sub":
             return DictatedReading(span, tag.attributes["alias"])
         kind = "characters" if tag.name == "spell" else tag.attributes.get("interpret-as", "").lower()
