@@ -63,8 +63,8 @@ def test_a_key_is_the_one_that_users_have_their_recordings_under():
 def test_no_field_of_a_segments_work_is_left_out_of_its_key_by_accident():
     """A new field that changes the sound needs a part in `RecordingKeys.line`."""
     in_the_key = {"text", "name", "speaker", "description", "instructions", "speed", "volume", "trim_silence"}
-    in_the_key |= {"max_takes", "temperature", "top_p", "repetition_penalty", "seed"}
-    through_other_parts = {"request", "voice", "sampling", "adapter", "language", "tags"}
+    in_the_key |= {"max_takes", "temperature", "top_p", "repetition_penalty", "seed", "phonemes"}
+    through_other_parts = {"request", "voice", "sampling", "adapter", "language", "tags", "takes_phonemes"}
     inaudible = {"max_seconds", "attempt", "max_instructions"}
     kinds = SegmentSpec, SegmentRequest, Voice, Sampling
     fields = {field.name for kind in kinds for field in dataclasses.fields(kind)}
@@ -72,8 +72,8 @@ def test_no_field_of_a_segments_work_is_left_out_of_its_key_by_accident():
 
 
 def test_a_script_keeps_every_field_that_a_segment_is_spoken_by(tmp_path):
-    segment = dataclasses.replace(segment_of("It is $4."), style=Style("leo", 2.0, 0.0, "de"))
-    assert None not in segment.style
+    segment = dataclasses.replace(segment_of("It is <<f|ɔ|ɹ>>."), style=Style("leo", 2.0, 0.0, "de"))
+    assert segment.phonemes and None not in segment.style
     assert all(getattr(segment, field.name) is not None for field in dataclasses.fields(Segment))
     entries = [ScriptLine(dataclasses.replace(segment, boundary=Boundary.SENTENCE), "ab" * 16, 3), Pause(0.5)]
     write_script(tmp_path / "script", entries)

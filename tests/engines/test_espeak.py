@@ -52,7 +52,7 @@ def test_ipa_is_written_as_the_voices_know_it(ipa, language, expected):
 @pytest.mark.parametrize(
     ("voice", "text", "ipa", "as_if"),
     [
-        ("en-us", "Go. X is here, now.", "ˈpɛpɚ", "Go. Pepper is here, now."),
+        ("en-us", "Go. X is here, now.", "ˈbɛd", "Go. Bed is here, now."),
         ("en-us", "Take the X, please.", "ˈɛɡ", "Take the egg, please."),
         ("fr", "Voici les X.", "ami", "Voici les amis."),
     ],

@@ -46,11 +46,11 @@ def test_whisper_hears_a_paragraph(tts, tmp_path):
 def test_dictated_phonemes_are_heard_in_place_of_the_spelling(tts, tmp_path):
     text = (
         'I like <phoneme ph="bəˈnænə">stone</phoneme> bread, <<t|ə|ˈ|m|eɪ|t|oʊ>> soup, and '
-        r'\{"word": "glass", "pronounce": "ˈtʃɑklət"\} cake.'
+        r'\{"word": "glass", "pronounce": "ˈlɛmən"\} cake.'
     )
     result = tts.save(text, tmp_path / "food.wav", seed=SEED)
     heard = words_heard((tmp_path / "food.wav").read_bytes())
-    assert heard == ["i", "like", "banana", "bread", "tomato", "soup", "and", "chocolate", "cake"]
+    assert heard == ["i", "like", "banana", "bread", "tomato", "soup", "and", "lemon", "cake"]
     assert [word.text for word in result.words if word.end - word.start > 0.3 and word.text in ("stone", "glass")] == [
         *("stone", "glass")
     ]
