@@ -32,8 +32,8 @@ _TABLE = Table(
     range_cues="von|etwa|circa|rund|Zeilen?|Verse?|Nummern|Jahren?|Bereich",
     between=("zwischen", "und"),
     versus=" zu ",
-    score_cues=r"(?:gew[aoi]nn|verl[oi]|(?:be)?siegt|unterlag|schlug)\w*(?: (?:\w+ )?mit)?|endstand|spielstand"
-    r"|(?:gew[aoi]nn|verl[oi]|siegt|endet|führ)\w*\D{0,25} mit|ergebnis:?",
+    score_cues=r"(?:gew[aoi]nn|verl[oi]|(?:be)?siegt|unterlag|schlug)\w*(?: (?:\w+ )?mit)?|(?:end|spiel|zwischen)stand"
+    r"|(?:gew[aoi]nn|verl[oi]|siegt|endet|führ)\w*\D{0,25} mit|ergebnis:?|halbzeit|st(?:eht|and) es",
     score_endings="gewonnen|verloren|-?Sieg|-?Niederlage|geschlagen",
     ratio_cues=Cues(
         rf"\w*(?:ma(?:ß|ss)stab|verhältnis|verdünn|misch|modell|quote|chance|format|schlüssel|übersetz){NEAR}",
@@ -42,7 +42,7 @@ _TABLE = Table(
     verse_cues="Mose|Genesis|Exodus|Psalm|Jesaja|Matthäus|Markus|Lukas|Johannes|Römer|Korinther|Offenbarung|Sure",
     out_of="{score} von {scale}",
     rating_cues=Cues(rf"\w*(?:note|wertung|bewerte|punktzahl){NEAR}", "Punkte|Sterne|Fragen|Aufgaben|richtig"),
-    fraction_cues=Cues(after=r"(?:de[rs]|aller|eine[rs]|(?:[ms]ein|ihr|unser|dies)e[rs]|vom|davon|Zoll)\b"),
+    fraction_cues=Cues(after=r"(?:de[rs]|aller|eine[rs]|(?:[ms]ein|ihr|unser|dies)e[rs]|vom|davon|Zoll|-?Takt)\b"),
     fraction="{numerator} {parts}",
     power=" hoch {}",
     and_fraction=" und ",
@@ -84,7 +84,7 @@ _TABLE = Table(
     per="pro",
     code_cues=r"""\w*(?:code|kode|kennwort|passwort|postleitzahl|vorwahl|durchwahl|notruf|hotline)|PIN|TAN|PLZ|IBAN"""
     r"""|Telefon|Fax|Handy|(?!haus|zimmer|start)\w+-?nummer|endet auf|Endziffern?|wählen Sie(?: die)?""",
-    labels="Nummer|Bestellung|Auftrag|Rechnung|Ticket|Konto|Gleis|Zimmer|Raum|Seite|Kapitel|Platz|Linie|Teil|Folge"
+    labels=r"\w*(?:nummer|stra(?:ß|ss)e)|Bestellung|Auftrag|Rechnung|Ticket|Konto|Gleis|Zimmer|Raum|Seite|Kapitel|Platz|Linie|Teil|Folge"
     "|Artikel|Absatz|Paragraf|Schritt|Stufe|Klasse|Taste|Terminal|Halle|Band|Formel|Version|Option|Tag|Runde"
     "|(?:drücken|wählen) Sie(?: bitte)? die",
     series_labels="Kapitel|Seiten?|Folge|Episode|Staffel|Teil|Band|Abschnitt|Punkt|Ziffer|Schritt|Lektion|Frage|Folie|Runde|Titel|Track",
@@ -166,7 +166,11 @@ class German(Language):
         yield swap("(?<=[0-9])%(?=ig)", "prozent", needs="%ig")
         yield swap(r"(?<=[a-zäöüß]{2})str\.", "straße", needs=r"str\.")
         yield rule(rf"{START}([0-9]{{1,2}})\.([0-9]{{1,2}})\.(?![0-9])", needs=r"\.[0-9]")(self._day_and_month)
-        yield swap(r"(?<=[0-9]\.) ?[-–/] ?(?=[0-9]{1,2}\. )", " bis ", needs=r"\. ?[-–]")  # 3.–5. Mai
+        yield swap(r"(?<=[0-9]\.)/(?=[0-9]{1,2}\. )", ", ", needs=r"\./")
+        yield swap(
+            rf"{START}([0-9][0-9.]*,[0-9]{{2}})-(?= ?(?:EUR|€)(?! ?[0-9]))", r"−\1", needs="[0-9]-"
+        )  # in accounts
+        yield swap(r"(?<=[0-9]\.) ?[-–] ?(?=[0-9]{1,2}\. )", " bis ", needs=r"\. ?[-–]")  # 3.–5. Mai
         yield rule(rf"{START}([1-9][0-9]{{0,2}})\.(?=[ ,)/]|\Z|{_MONTH})", needs=r"[0-9]\.")(self._dotted_ordinal)
         yield rule("(?<=[0-9a-z], )[0-9]{5}(?= [A-ZÄÖÜ])", needs="[0-9]{5}")(self._postcode)
         yield swap(r"(?<![\w.,])([0-9]{1,2}) ?x(?= [^0-9]|[.,]|\Z)", r"\1mal", needs="x")

@@ -87,7 +87,7 @@ _TABLE = Table(
     code_cues=r"(?:código|clave|contraseña)(?: de \w+| postal| secret[oa]| PIN)?|PIN|NIP|CP|C\.P|IBAN|DNI|teléfono"
     r"|fax|móvil|celular|extensión|ll[aá]m\w+ al|mar[cq]\w+ el|termina(?:d[ao])? en"
     r"|número de (?:pedido|cuenta|reserva|cliente|seguimiento|referencia|tarjeta|póliza|orden|confirmación|guía)",
-    labels="número|pedido|reserva|referencia|factura|cuenta|folio|página|habitación|sala|línea|vía|andén|puerta|canal"
+    labels="ley|decreto|número|pedido|reserva|referencia|factura|cuenta|folio|página|habitación|sala|línea|vía|andén|puerta|canal"
     "|artículo|capítulo|paso|opción|tecla|versión|vuelo|año|día|pulse|marque|presione",
     series_labels="capítulos?|páginas?|episodio|temporada|parte|tomo|paso|lección|pregunta|diapositiva|pista",
     articles="una?|el|la|del|al",
@@ -214,8 +214,8 @@ class Spanish(Romance):
         return f"{name}/{name}s"
 
     def _american_thousands(self, match: Match) -> str | None:
-        """Much of America groups digits with a comma. Only a measure, as in 1,000 kg, has such decimals."""
-        is_measure = followed_by(match, f" ?{self.whole_word(self.table.units)}")
+        """Much of America groups digits with a comma. Only a reading such as 1,000 kg has such decimals."""
+        is_measure = len(match[0]) == 5 and followed_by(match, r" ?(?:kg|[lL])\b")
         is_grouped = preceded_by(match, r"\$ ?") or (match[0].endswith("000") and not is_measure)
         return match[0].replace(",", "") if is_grouped else None
 

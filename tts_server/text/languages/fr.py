@@ -81,7 +81,7 @@ _TABLE = Table(
     plural_from=2,
     code_cues=r"code(?: (?!postal|de )\w+| de \w+| d['’]\w+)?|PIN|mot de passe|IBAN|téléphone|fax|se termin\w+ par"
     r"|numéro (?:de |d['’])(?!chambre|vol|rue)\w+|numéro client",
-    labels="numéro|commande|dossier|référence|facture|ticket|compte|page|chambre|salle|ligne|voie|quai|porte|article"
+    labels="loi|décret|numéro|commande|dossier|référence|facture|ticket|compte|page|chambre|salle|ligne|voie|quai|porte|article"
     "|chapitre|étape|touche|version|tapez|appuyez sur",
     series_labels="chapitres?|pages?|épisode|saison|partie|tome|étape|leçon|question|diapositive|piste",
     articles="une?|le|la|du|au",

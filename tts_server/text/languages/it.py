@@ -76,7 +76,7 @@ _TABLE = Table(
     code_cues=r"codice(?: di \w+| d['’]\w+| \w+)?|PIN|CAP|IBAN|password|telefono|fax|cellulare|interno|numero verde"
     r"|chiam\w+ (?:il|al|lo|allo)|(?:termina|finisce) con"
     r"|numero (?:di |d['’]|dell['’]|della )(?:ordine|conto|prenotazione|pratica|spedizione|carta|polizza|serie)",
-    labels="numero|ordine|pratica|prenotazione|fattura|conto|pagina|camera|stanza|sala|linea|binario|porta|canale"
+    labels="legge|decreto|numero|ordine|pratica|prenotazione|fattura|conto|pagina|camera|stanza|sala|linea|binario|porta|canale"
     "|articolo|capitolo|passo|opzione|tasto|versione|volo|anno|prema|premi|digiti|formula",
     series_labels="capitol[oi]|pagin[ae]|episodio|puntata|stagione|parte|volume|passo|lezione|domanda|traccia",
     articles="un[oa]?|il|la|lo|(?:de|a|ne|da|su)l(?:l[ao])?",

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from tts_server.text.languages.common.language import ClockTime, Language
-from tts_server.text.languages.common.notation import START
+from tts_server.text.languages.common.notation import FRACTION_SLASH, START
 from tts_server.text.languages.common.table import Cues, Table, currencies, entries
 from tts_server.text.patterns import HANGUL, Match, any_of, followed_by, preceded_by, words
 from tts_server.text.traced import Rule, rule, swap
@@ -89,7 +89,7 @@ _NUMBERED_THINGS = (
     " ?(?:출구|버스|홀|게이트|창구|문제|채널|국도|트랙|테이블|좌석|방|선수|타자|고객|손님|승강장|플랫폼"
     "|[을를] (?:누|눌|선택)|입니다|이에요)"
 )
-_REPEATED_IN_RANGES = re.compile(rf" ?([십백천]?[만억조]|[십백천]|[월년일분])|{_COUNTER.pattern}")
+_REPEATED_IN_RANGES = re.compile(rf" ?([십백천]?[만억조]|[십백천]|[월년일]|분(?!의))|{_COUNTER.pattern}")
 _WEEKDAY = "[월화수목금토일](?:요일)?"
 _ENDS_IN_A_VOWEL = "[2459]|(?![lmnr])[a-z]"
 _MONTHS = {6: "유", 10: "시"}
@@ -100,6 +100,7 @@ class Korean(Language):
 
     def own_rules(self) -> Iterator[Rule]:
         yield swap(r"(?<=[0-9]일)\.", "", needs=r"일\.")  # what is left of 2024. 3. 5.
+        yield swap(f"(?<=[1-4])[/{FRACTION_SLASH}]4(?=분기)", "사", needs="4분기")  # a quarter of the year
         yield swap(f"(?<![{HANGUL}])({_WEEKDAY}) ?~ ?(?={_WEEKDAY})", r"\1에서 ", needs="~")
         yield swap(
             r"(?:^|(?<=[은는:] )|(?<=\())~ ?((?:[0-9]+월 ?)?[0-9]+[일시])(?:까지|(?![간후]| ?[0-9]))",

@@ -179,7 +179,7 @@ def arithmetic_rules(language: Language) -> Iterator[Rule]:
         is_aside = preceded_by(match, r"^|[.,!?…] ") or _END_OF_ASIDE.match(match.string, match.end())
         return "−" if is_operand or (followed_by(match, "[xyz]") and not is_aside) else None
 
-    @rule(r"(?<=[0-9]) ?[x*] ?(?=[0-9])", needs="[x*]")
+    @rule(r"(?<=[0-9])(?!(?<=\b0)x) ?[x*] ?(?=[0-9])", needs="[x*]")
     def times(match: Match) -> str:
         return spaced(table.symbols["×"])
 

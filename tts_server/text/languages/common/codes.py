@@ -24,17 +24,16 @@ def code_rules(language: Language) -> Iterator[Rule]:
     table = language.table
     filler = rf" ?(?:{table.cue_fillers}|[:：#.])"
     fillers = f"(?:{filler})*"
+    repeated = f"(?:{table.repeat_cues})(?: ?[,，]|{filler})*"
 
     def is_announced(match: Match, length: int) -> bool:
         if preceded_by(match, _START_OF_A_NAME):
             return len(re.split("[^0-9]", match[0])[0]) > 3
         is_labelled = length > 4 and match[0].isdecimal() and language.follows(match, f"(?:{table.labels}){fillers}")
-        is_alone = (
-            length > 3 and match[0].isdecimal() and not match[0].endswith("00") and not followed_by(match, _A_WORD)
-        )
-        if is_alone and language.follows(match, rf"(?:{table.repeat_cues})(?: ?[,，]|{filler})*"):
+        is_round, has_a_word = match[0].endswith("00"), followed_by(match, _A_WORD)
+        if length > 3 and match[0].isdecimal() and not (is_round or has_a_word) and language.follows(match, repeated):
             return True
-        is_a_count = re.fullmatch("[1-9][0-9]{0,3}00", match[0]) and followed_by(match, _A_WORD)
+        is_a_count = is_round and has_a_word and re.fullmatch("[1-9][0-9]{2,5}", match[0])
         return not is_a_count and (is_labelled or language.follows(match, f"(?:{table.code_cues}){fillers}"))
 
     def is_code(match: Match) -> bool:

@@ -1,12 +1,12 @@
-"""The rules for dates and times of day."""
+"""The rules for dates, and for the periods between two dates or times."""
 
 import re
 from collections.abc import Iterator
 
-from tts_server.text.languages.common.language import ClockTime, Language
+from tts_server.text.languages.common.language import Language
 from tts_server.text.languages.common.notation import END, START
 from tts_server.text.languages.common.ranges import DASH, say_range
-from tts_server.text.languages.common.table import NEVER
+from tts_server.text.languages.common.times import HOUR, SIXTY
 from tts_server.text.patterns import Match, any_of, followed_by, preceded_by
 from tts_server.text.traced import Rule, rule
 
@@ -16,8 +16,6 @@ _YEAR_FIRST = rf"(?P<year>{_YEAR})(?P<mark>[-/]|\. ?)(?P<month>{_PART})(?P=mark)
 _DAY_FIRST = rf"(?P<day>{_PART})(?P<mark>[-/]|\. ?)(?P<month>{_PART})(?P=mark)(?P<year>{_YEAR}|[0-9]{{2}})"
 _NO_MORE_PARTS = r"(?![0-9]|(?P=mark)(?<! )[0-9])"
 _ANY_DATE = rf"(?:{_YEAR}(?:[-./]{_PART}){{2}}|{_PART}(?:[./]{_PART}[./]|-{_PART}-(?={_YEAR}))[0-9]{{2,4}})(?![0-9])"
-_HOUR = "(?:[01]?[0-9]|2[0-4])"
-_SIXTY = "[0-5][0-9]"
 _AFTER_A_DAY = (
     "(?:[日号號일]|(?= ?[(（](?:[월화수목금토일][)）요]|[周週星])|..[节節]|까지|부터"
     "|에(?! ?(?:서|해당|불과|달|가까|그[치쳤]|미[치쳤]|못))))"
@@ -29,17 +27,17 @@ _USUAL_FRACTIONS = ("1/2", "1/3", "2/3", "1/4", "3/4")
 def date_rules(language: Language) -> Iterator[Rule]:
     """Rules that write a date as the language's prose does, for the later rules to read."""
     table = language.table
-    moment = rf"(?:{_ANY_DATE}|{_HOUR}:{_SIXTY}(?![0-9]))"
+    moment = rf"(?:{_ANY_DATE}|{HOUR}:{SIXTY}(?![0-9]))"
     day = rf"[0-9]\.? ?(?:de )?(?i:{any_of(table.months)})" if table.months else "[0-9][月日号號월일]"
     weekday = r"(?: ?[(（][^\s()]{1,10}[)）])?"
 
     @rule(rf" ?{DASH} ?(?=[0-9])", needs=DASH)
     def period(match: Match) -> str | None:
-        if preceded_by(match, _ANY_DATE) and followed_by(match, rf"{_HOUR}:"):
+        if preceded_by(match, _ANY_DATE) and followed_by(match, rf"{HOUR}:"):
             return table.pause
         starts = preceded_by(match, rf"{START}{moment}(?: ?(?i:{table.time_suffixes}))?")
         ends = followed_by(match, moment) and preceded_by(match, rf"{START}{_PART}(?:\.(?:{_PART}\.)?)?")
-        dotted = preceded_by(match, rf"{START}{_HOUR}\.{_SIXTY}") and followed_by(match, rf"{_HOUR}\.{_SIXTY}{END}")
+        dotted = preceded_by(match, rf"{START}{HOUR}\.{SIXTY}") and followed_by(match, rf"{HOUR}\.{SIXTY}{END}")
         named = preceded_by(match, day + weekday) and followed_by(match, f"[0-9]?{day}")
         return say_range(language, match) if starts or ends or dotted or named else None
 
@@ -70,7 +68,7 @@ def date_rules(language: Language) -> Iterator[Rule]:
         is_date = language.follows(match, table.date_cues) and int(match[2]) <= 12 and not is_a_part
         return write(int(match[1]), int(match[2]), "") if is_date else None
 
-    @rule(rf"(?<=[0-9])[ T](?={_HOUR}:{_SIXTY})", needs=":")
+    @rule(rf"(?<=[0-9])[ T](?={HOUR}:{SIXTY})", needs=":")
     def between_date_and_time(match: Match) -> str | None:
         return table.pause if preceded_by(match, _ANY_DATE) else None
 
@@ -83,70 +81,3 @@ def date_rules(language: Language) -> Iterator[Rule]:
     else:
         month_and_day = rule(rf"{START}(?<!/)({_PART})/({_PART}){_AFTER_A_DAY}", needs="/")
         yield month_and_day(lambda match: write(int(match[2]), int(match[1]), ""))
-
-
-def time_rules(language: Language) -> Iterator[Rule]:
-    table = language.table
-    suffix = rf"(?P<suffix> ?(?i:{table.time_suffixes})(?!{table.letter}))?"
-    clock = rf"(?P<hour>{_HOUR})(?P<mark>[:：.])(?P<minute>{_SIXTY})(?::(?P<second>{_SIXTY}))?(?![0-9]|[:.,][0-9])"
-    rest_of_range = rf" {table.range_word} [0-9.:]+ ?(?i:{table.time_suffixes})(?!{table.letter})"
-
-    def if_no_time(match: Match, *, is_announced: bool) -> str | None:
-        """What is said for the colon of a ratio. Without a cue, 1:18 is as often a ratio as a time."""
-        opens_with_one = match["hour"] == "1"
-        is_usual_ratio = opens_with_one or (not is_announced and (int(match["hour"]) < 6 or match[0] == "16:10"))
-        if (
-            is_usual_ratio
-            and language.is_cued(match, table.ratio_cues)
-            and not language.follows(match, table.time_cues)
-        ):
-            return table.ratio or table.versus
-        is_in_a_range = preceded_by(match, f"{table.range_word} ?") or followed_by(
-            match, f" ?{table.range_word} ?[0-9]"
-        )
-        return table.pause if opens_with_one and not (is_announced or is_in_a_range) else None
-
-    @rule(rf"{START}(?<![0-9]:){clock}{suffix}", needs="[0-9][:：.][0-9]")
-    def time(match: Match) -> str | None:
-        if not match["suffix"]:
-            is_announced = language.follows(match, table.time_cues) or followed_by(match, rest_of_range)
-            if match["mark"] == "." and (not is_announced or language.has_unit(match)):
-                return None
-            if language.follows(match, rf"(?:{table.score_cues})\w{{0,3}}|{table.verse_cues}"):
-                return None
-            if followed_by(match, f" ?(?i:{table.score_endings})") and not is_announced:
-                return None
-            if match["mark"] != "." and re.fullmatch("[1-9][0-9]?.[1-5][0-9]", match[0]):
-                is_announced = is_announced or language.is_cued(match, table.clock_cues)
-                if (other := if_no_time(match, is_announced=is_announced)) is not None:
-                    return language.set_apart(match, match["hour"] + other + match["minute"])
-        spoken = language.time(ClockTime(int(match["hour"]), int(match["minute"])), match)
-        if second := int(match["second"] or 0):
-            spoken += f"{table.space}{second} s"  # which is then read as any unit is
-        return language.set_apart(match, spoken)
-
-    hours, minutes = (_spellings(language, unit) for unit in ("h", "min"))
-    length = rf"([0-9]{{1,3}}):({_SIXTY})(?::({_SIXTY}))?"
-
-    @rule(rf"{START}(?<![0-9]:){length} ?(?:(?P<hours>{hours})|{minutes})", needs=":")
-    def duration(match: Match) -> str | None:
-        if match["hours"] and re.fullmatch(table.time_suffixes, match["hours"], re.IGNORECASE):
-            # The same word says "o'clock".
-            is_a_time = language.follows(match, f"{table.time_cues}|{table.range_word}") or language.is_cued(
-                match, table.clock_cues
-            )
-            if is_a_time or not re.fullmatch("[1-5]", match[1]):
-                return None
-        units = ("h", "min", "s") if match["hours"] or match[3] else ("min", "s")
-        parts = [f"{int(part)} {unit}" for part, unit in zip(match.group(1, 2, 3), units, strict=False) if part]
-        return table.space.join([part for part in parts if part[0] != "0"] or parts[:1])
-
-    yield from (duration, time)
-
-
-def _spellings(language: Language, unit: str) -> str:
-    """A pattern for all the symbols and names of a unit of time, if the table has all three."""
-    units = language.table.units
-    if not {"h", "min", "s"} <= units.keys():
-        return NEVER
-    return language.whole_word([*units[unit].split("/"), *(each for each in units if units[each] == units[unit])])

@@ -4,6 +4,7 @@
 is not certain.
 """
 
+import math
 import unicodedata
 from collections.abc import Iterator
 
@@ -56,7 +57,7 @@ def slash_rules(language: Language) -> Iterator[Rule]:
             return score
         if language.follows(match, table.labels):
             return None
-        is_usual = bottom in _USUAL_PARTS or (top == 1 and bottom not in (5, 10))
+        is_usual = (bottom in _USUAL_PARTS and math.gcd(int(top), bottom) == 1) or (top == 1 and bottom not in (5, 10))
         if is_a_part or (is_proper and (is_usual or (bottom <= 10 and preceded_by(match, "(?<![0-9])[0-9] ")))):
             return fraction
         is_a_share = bottom in _USUAL_SCALES and (top < bottom or bottom <= 20 or bottom == 100)

@@ -148,6 +148,11 @@ class Language:
     def is_cued(self, match: Match, cues: Cues) -> bool:
         return self.follows(match, cues.before) or followed_by(match, f" ?(?i:{cues.after})")
 
+    def is_scored(self, match: Match, between: str, *, own: str = "") -> bool:
+        """Whether a word such as "won" comes before, and then only `between`, earlier scores, and `own`."""
+        earlier = r"(?: ?[0-9]+[-–:][0-9]+(?:[,，、]| \w{1,3}))*"
+        return self.follows(match, f"(?:{self.table.score_cues}){between}{earlier} ?{own}")
+
     def is_labelled(self, match: Match) -> bool:
         return self.follows(match, f"{self.table.labels}|{self.table.series_labels}")
 

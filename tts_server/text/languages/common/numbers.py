@@ -56,7 +56,10 @@ def sign_rules(language: Language) -> Iterator[Rule]:
     @rule(rf"(?<![0-9A-Za-zÀ-ÿ%°).-])[-−–](?=(?:{currency} ?)?\.?[0-9])|−", needs="−|[-–].{0,6}[0-9]")
     def minus(match: Match) -> str | None:
         is_hyphen = match[0] != "−" and preceded_by(match, rf"\w|{table.letter}")
-        is_an_amount = followed_by(match, rf"{CURRENCY_SIGN}|[0-9]+\.[0-9]|[0-9.]+ ?(?:[度도]|{language.unit})")
+        is_an_amount = followed_by(match, "[0-9.]+ ?[°%度도]") or (
+            not preceded_by(match, table.letter)
+            and followed_by(match, rf"{CURRENCY_SIGN}|[0-9]+(?:\.[0-9]| ?{language.unit})")
+        )
         if is_hyphen and not is_an_amount:
             return None
         return (table.space if preceded_by(match, r"[\w,/]") else "") + table.minus + table.space

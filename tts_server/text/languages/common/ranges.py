@@ -15,7 +15,7 @@ DASH = "[-–~～〜－]"
 _DIGITS = r"[0-9]++(?:(?:[.,'’]| (?=[0-9]{3}(?![0-9])))[0-9]++)*+"
 _MAX_LOW_END = 40
 _END_OF_A_DATE = r"[0-9][^\s0-9,，]{0,3}(?: ?[(（]\w{1,3}[)）])?"
-_A_COUNT = "[0-9]+(?: [A-ZÄÖÜ]| [a-zà-ÿ]{4,}s\\b|[个個名개명])"
+_A_COUNT = "[0-9]+(?: [A-ZÄÖÜ]| [a-zà-ÿ]{4,}s\\b|[个個名人개명]|之[间間])"
 _A_PLACE = "[0-9]+(?:[室班반호]|번지)"
 """These two are a number and what follows it."""
 
@@ -38,7 +38,7 @@ def range_rules(language: Language) -> Iterator[Rule]:
             return table.pause  # 4-4-2
         is_signed = followed_by(match, f"[-−]|{CURRENCY_SIGN}") or preceded_by(match, "[-−][0-9.,]+")
         has_fraction = preceded_by(match, f"{FRACTION_SLASH}[0-9]+") or followed_by(match, f"[0-9]+{FRACTION_SLASH}")
-        has_unit = start["ending"] or followed_by(match, rf"[0-9.,]+{unit}")
+        has_unit = start["ending"] or (start["low"] != match["high"] and followed_by(match, rf"[0-9.,]+{unit}"))
         is_falling = not (is_signed or is_rising(start["low"], match["high"]))
         if match["before"] and is_falling and followed_by(match, rf"[0-9.,]+ ?(?:%|{CURRENCY_SIGN})"):
             return None  # "90 % - 20 %" may be a subtraction.
@@ -50,10 +50,10 @@ def range_rules(language: Language) -> Iterator[Rule]:
         def comes_after(pattern: str) -> bool:
             return language.follows(match, f"(?:{pattern}) ?[0-9]+")
 
-        are_whole, rises = (low + high).isdecimal(), is_rising(low, high)
+        are_whole, rises, has_noun = (low + high).isdecimal(), is_rising(low, high), followed_by(match, _A_COUNT)
         is_a_name = (comes_after(table.labels) and not comes_after(table.series_labels)) or followed_by(match, _A_PLACE)
         if are_whole and len(low) < 4 and len(high) < 4:
-            is_scored = comes_after(rf"(?:{table.score_cues})\D*") and not (rises and followed_by(match, _A_COUNT))
+            is_scored = language.is_scored(match, r"\D*", own="[0-9]+") and not (rises and has_noun)
             is_scored = is_scored or followed_by(match, f"[0-9]+ ?(?i:{table.score_endings})")
             if is_scored or (len(low + high) == 2 and not (rises or is_a_name)):
                 return table.versus
@@ -62,8 +62,8 @@ def range_rules(language: Language) -> Iterator[Rule]:
         if rises and comes_after(f"{table.range_cues}|{table.series_labels}|{table.between[0]}"):
             return say_range(language, match)
         is_after_a_name = comes_after(r"(?-i:[A-Z])\w+")
-        is_a_count = rises and followed_by(match, _A_COUNT) and not (is_after_a_name or comes_after(table.articles))
-        is_a_model = is_after_a_name and len(high) == 3 and match[0] == "-" and not followed_by(match, _A_COUNT)
+        is_a_count = rises and has_noun and not (is_after_a_name or comes_after(table.articles))
+        is_a_model = is_after_a_name and len(high) == 3 and match[0] == "-" and not has_noun
         has_the_shape = _has_the_shape_of_a_range(low, high, match[0].strip()) and not is_a_model
         is_range = not are_whole or (not is_a_name and (is_a_count or has_the_shape))
         return say_range(language, match) if is_range else table.pause

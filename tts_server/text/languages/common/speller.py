@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from tts_server.text.languages.common import arithmetic, codes, dates, fractions, numbers, ranges, shorthand
+from tts_server.text.languages.common import arithmetic, codes, dates, fractions, numbers, ranges, shorthand, times
 from tts_server.text.languages.common.language import Language
 from tts_server.text.languages.common.measures import MeasureRules
 from tts_server.text.languages.common.notation import ascii_digit
@@ -36,15 +36,12 @@ class Speller:
         self._own = self._regional(*language.own_rules(), *shorthand.monarch_rules(language))
         self._signs = self._regional(*numbers.sign_rules(language))
         self._around_digits = self._regional(
-            *dates.time_rules(language),
+            *times.time_rules(language),
             *codes.code_rules(language),
             *ranges.range_rules(language),
             *numbers.ordinal_rules(language),
         )
-        self._measures = self._regional(
-            *MeasureRules(language).rules(),
-            *fractions.fraction_rules(language),
-        )
+        self._measures = self._regional(*MeasureRules(language).rules(), *fractions.fraction_rules(language))
         self._symbols = self._regional(*shorthand.symbol_rules(language), _SINGLE_SPACES)
         self._numbers = self._regional(*language.finishing_rules(), *numbers.number_rules(language))
 
