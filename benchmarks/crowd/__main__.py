@@ -43,10 +43,10 @@ HEADINGS += f"{'ms/s':>7}{'on time':>9}{'chunks/s':>9}{'refused':>8}{'failed':>7
 
 
 def cpu_seconds(process_id):
-    """By kind of thread. The encoders' processes count as others."""
+    """By kind of thread. The worker processes count as others."""
     seconds, threads = Counter(), list(Path(f"/proc/{process_id}/task").iterdir())
     for child in Path(f"/proc/{process_id}/task/{process_id}/children").read_text().split():
-        if b"encoder_process" in Path(f"/proc/{child}/cmdline").read_bytes():
+        if b"worker_process" in Path(f"/proc/{child}/cmdline").read_bytes():
             threads += Path(f"/proc/{child}/task").iterdir()
     for thread in threads:
         with contextlib.suppress(OSError):

@@ -68,14 +68,15 @@ class Envelope:
     def band_levels(self) -> NDArray[np.float32]:
         """The same, with a column for each of the BANDS."""
         self._measure()
-        return _in_db(self._bands, WINDOW**2 / 4).reshape(-1, len(BANDS))
+        return _in_db(self._bands, 1 / 4).reshape(-1, len(BANDS))
 
     def _measure(self) -> None:
         if whole := (self._samples - self._measured) // WINDOW * WINDOW:
             joined = np.concatenate(self._waiting, dtype=np.float32)
             windows = without_rumble(joined[:whole].reshape(-1, WINDOW))
             self._energies += np.vecdot(windows, windows).tobytes()
-            terms = np.fft.rfft(windows * _TAPER).view(np.float32)
+            # Without a norm, numpy works in double precision.
+            terms = np.fft.rfft(windows * _TAPER, norm="forward").view(np.float32)
             self._bands += np.add.reduceat(terms * terms, _FIRST_TERMS, axis=1).tobytes()
             self._waiting, self._measured = [joined[whole:].copy()], self._measured + whole
 

@@ -28,18 +28,28 @@ class WrittenWord(NamedTuple):
     last: int
 
     def timed(self, segment: Segment, time: WordTime, source: TimingSource) -> SpokenWord:
-        text = segment.text[self.text_start - segment.start : self.text_end - segment.start]
+        text = segment.without_hidden(self.text_end - segment.start, start=self.text_start - segment.start)
         return SpokenWord(text, self.text_start, self.text_end, time.start, time.end, source)
+
+
+class EstimateInputs(NamedTuple):
+    """The arguments of `estimate_times`."""
+
+    spoken: str
+    envelope: Envelope
+    expected_seconds: float | None
 
 
 class WordTimer:
     """The timing data of one take of a segment. Nothing is worked out until `words` is called."""
 
     def __init__(self, segment: Segment, speed: float) -> None:
-        self._segment = segment
+        self.segment = segment
         self._speed = speed
         self._silences: list[tuple[float, float]] = []
-        self._estimate: tuple[float, list[WordTime]] = (-math.inf, [])
+        self._estimate: list[WordTime] = []
+        self._estimated_at = -math.inf
+        """The seconds of audio that the estimate is from, or infinity for all of it."""
         self.envelope = Envelope()
         """The envelope of the audio as the engine made it."""
         self.is_complete = False
@@ -59,26 +69,39 @@ class WordTimer:
         """Note filler that was sent within the segment, `at` seconds after its start."""
         self._silences.append((at, seconds))
 
-    def words(self, start: float, end: float) -> list[SpokenWord]:
-        """The words of a segment that lies between these times. An engine may have yet to time the later ones."""
+    def words(self, start: float, end: float, first: int = 0) -> Iterator[SpokenWord]:
+        """The words from the `first` on, of a segment that lies between these times.
+
+        An engine may have yet to time the later ones.
+        """
         source, times = self._best_times()
-        words = []
-        for word in self._written:
+        for word in self._written[first:]:
             if word.last < len(times):
                 as_sent = self._as_sent(times[word.first].start, times[word.last].end)
-                words.append(word.timed(self._segment, WordTime(*(min(start + time, end) for time in as_sent)), source))
-        return words
+                yield word.timed(self.segment, WordTime(*(min(start + time, end) for time in as_sent)), source)
+
+    @property
+    def needs_estimate(self) -> bool:
+        audio = math.inf if self.is_complete else self.envelope.seconds
+        return not (self.from_engine or self.from_aligner) and audio > self._estimated_at + ESTIMATE_INTERVAL
+
+    def estimate_inputs(self) -> EstimateInputs:
+        expected = None if self.is_complete else self.segment.expected_seconds
+        return EstimateInputs(self.segment.spoken, self.envelope, expected)
+
+    def keep_estimate(self, times: list[WordTime], inputs: EstimateInputs) -> None:
+        self._estimate = times
+        self._estimated_at = math.inf if inputs.expected_seconds is None else self.envelope.seconds
 
     def _best_times(self) -> tuple[TimingSource, Sequence[WordTime]]:
         if self.from_engine:
             return "engine", self.from_engine
         if self.from_aligner:
             return "aligner", self.from_aligner
-        audio = math.inf if self.is_complete else self.envelope.seconds
-        if audio > self._estimate[0] + ESTIMATE_INTERVAL:
-            expected = None if audio == math.inf else self._segment.expected_seconds
-            self._estimate = audio, estimate_times(self._segment.spoken, self.envelope, expected)
-        return "estimate", self._estimate[1]
+        if self.needs_estimate:
+            inputs = self.estimate_inputs()
+            self.keep_estimate(estimate_times(*inputs), inputs)
+        return "estimate", self._estimate
 
     def as_shaped(self, time: float) -> float:
         """Where a moment of the engine's audio lies once that is trimmed and has its speed."""
@@ -95,7 +118,7 @@ class WordTimer:
 
     @cached_property
     def _written(self) -> list[WrittenWord]:
-        return list(written_words(self._segment))
+        return list(written_words(self.segment))
 
 
 def written_words(segment: Segment) -> Iterator[WrittenWord]:

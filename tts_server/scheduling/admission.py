@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from tts_server.auth import Caller
 from tts_server.errors import Overloaded, TTSError
+from tts_server.scheduling.host_budget import HostBudget, StreamKind
 from tts_server.scheduling.policy import Priority
 from tts_server.scheduling.shares import Shares
 from tts_server.utils.aio import Notifier
@@ -27,6 +28,7 @@ class StreamSlot:
     """Whether it counts against max_streams. A slot that does not is granted at once."""
     caller: Caller
     connection: int
+    kind: StreamKind
     gives_way: bool = False
     """Whether a newer utterance of the same connection may have it."""
     resumes: bool = False
@@ -45,8 +47,11 @@ class Admission:
     A live stream waits only for other live streams, since the scheduler preempts the segments of files for it.
     """
 
-    def __init__(self, queue_timeout: float, real_time_limit: Callable[[], int], on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, queue_timeout: float, host: HostBudget, real_time_limit: Callable[[], int], on_change: Callable[[], None]
+    ) -> None:
         self.queue_timeout = queue_timeout
+        self._host = host
         self._real_time_limit = real_time_limit
         self._on_change = on_change
         self._shares = Shares()
@@ -90,6 +95,7 @@ class Admission:
         timeout = self.queue_timeout + extra_time
         self.waiting[slot] = asyncio.get_running_loop().call_later(timeout, self._time_out, slot)
         account.waiting += 1
+        self._host.waiting[slot.kind] += slot.live
         self.advance()
         if slot in self.waiting and len(self.waiting) > self.max_queue:
             self._shorten_queue(slot)
@@ -173,9 +179,10 @@ class Admission:
         if len(new) <= self.max_queue:
             return
         loser = max(new, key=lambda slot: self._shares[slot.caller].demand)
+        advice = self._advice()
         self._dequeue(loser)
         counts = f"{self.listeners + self.files} speaking and {len(self.waiting)} waiting"
-        refusal = Overloaded(f"The server is at capacity: {counts}. Try again shortly.")
+        refusal = Overloaded(f"The server is at capacity: {counts}. {advice}")
         if loser is newcomer:
             raise refusal
         self._entered[loser](refusal)
@@ -183,6 +190,7 @@ class Admission:
     def _dequeue(self, slot: StreamSlot) -> None:
         self.waiting.pop(slot).cancel()
         self._shares.touch(slot.caller).waiting -= 1
+        self._host.waiting[slot.kind] -= slot.live
         slot.changed.notify()
 
     def _grant(self, slot: StreamSlot) -> None:
@@ -192,6 +200,7 @@ class Admission:
 
     def _count(self, slot: StreamSlot, change: int) -> None:
         if slot.counted:
+            self._host.held[slot.kind] += change if slot.live else 0
             for counts in (self, self._shares.touch(slot.caller)):
                 counts.listeners += change if slot.live else 0
                 counts.files += 0 if slot.live else change
@@ -199,4 +208,9 @@ class Admission:
 
     def _time_out(self, slot: StreamSlot) -> None:
         cause = f"The server is at capacity, and no slot became free within {self.queue_timeout:g} s."
-        self._entered[slot](Overloaded(f"{cause} Try again shortly."))
+        self._entered[slot](Overloaded(f"{cause} {self._advice()}"))
+
+    def _advice(self) -> str:
+        if self.listeners >= self._host.limit:
+            return "Its CPU is the limit. Try again shortly. PCM without word times costs it least."
+        return "Try again shortly."

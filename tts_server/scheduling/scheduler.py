@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 from tts_server.config.settings import Settings
 from tts_server.engines.base import Capacity, Engine
 from tts_server.scheduling.admission import Admission, StreamSlot
+from tts_server.scheduling.host_budget import HostBudget
 from tts_server.scheduling.meter import LoadMeter
 from tts_server.scheduling.policy import Priority, SegmentClaim, choose
 from tts_server.scheduling.stream_limit import KvCacheBudget
@@ -38,8 +39,10 @@ class ServiceLoad(NamedTuple):
     in_flight: int
     """Segments in the engine."""
     real_time_limit: int
-    """Listeners that the measured speed and the engine's cache allow."""
+    """Listeners that the measured speed, the engine's cache and the host's CPU allow."""
     max_streams: int
+    host: float
+    """The share of the host's CPU budget that the listeners take."""
 
 
 def queue_size(settings: Settings, streams: int) -> int:
@@ -53,7 +56,7 @@ class Scheduler:
     asked about it again. All the others contend at each step.
     """
 
-    def __init__(self, engine: Engine, settings: Settings) -> None:
+    def __init__(self, engine: Engine, settings: Settings, cores: int) -> None:
         self._settings = settings
         self._kv_cache = KvCacheBudget(Capacity(streams=1, max_seconds=1))
         self._unfinished: dict[ScheduledTask, StreamSlot] = {}
@@ -66,13 +69,14 @@ class Scheduler:
         """Running tasks that have been cancelled. Each keeps its place until the engine has let go of it."""
         self._step_is_due = False
         self.meter = LoadMeter(engine, self._limit_changed)
-        self.admission = Admission(settings.queue_timeout, self._real_time_limit, self._schedule_step)
+        self.host = HostBudget(cores, self._limit_changed)
+        self.admission = Admission(settings.queue_timeout, self.host, self._real_time_limit, self._schedule_step)
 
     @property
     def load(self) -> ServiceLoad:
         admission = self.admission
         counts = admission.listeners, admission.files, len(admission.waiting), self.meter.in_flight
-        return ServiceLoad(*counts, self._real_time_limit(), admission.max_streams)
+        return ServiceLoad(*counts, self._real_time_limit(), admission.max_streams, self.host.load)
 
     def size_for(self, capacity: Capacity) -> None:
         self.admission.max_streams = min(self._settings.max_streams or capacity.streams, capacity.streams)
@@ -98,7 +102,10 @@ class Scheduler:
             await asyncio.wait(self._running.values(), timeout=timeout)
 
     def _real_time_limit(self) -> int:
-        return int(min(self.admission.max_streams, self.meter.speed.limit, self._kv_cache.streams))
+        return int(min(self._engine_limit(), self.host.limit))
+
+    def _engine_limit(self) -> float:
+        return min(self.admission.max_streams, self.meter.speed.limit, self._kv_cache.streams)
 
     def _limit_changed(self) -> None:
         self.admission.advance()
@@ -115,9 +122,12 @@ class Scheduler:
         self._step_is_due = False
         for slot in self._pinned.keys() - self.admission.held:
             self._unpin(slot)
-        limit, capacity = self._real_time_limit(), self.admission.max_streams
+        claims, capacity = list(self._claims()), self.admission.max_streams
+        # A listener's next segment costs the host the same whenever it runs, so only the engine can make it wait.
+        committed = self.admission.listeners + sum(claim.priority is Priority.UP_NEXT for claim in claims)
+        limit = int(min(self._engine_limit(), max(self.host.limit, committed)))
         chosen = choose(
-            self._claims(),
+            claims,
             listeners=self.admission.listeners,
             real_time_limit=limit,
             capacity=capacity,

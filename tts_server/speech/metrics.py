@@ -77,7 +77,8 @@ class Metrics:
             ("tts_queue_depth", "Utterances waiting for a stream slot.", lambda: load().waiting),
             ("tts_active_streams", "Utterances being spoken.", lambda: load().listeners + load().files),
             ("tts_engine_requests", "Segments in flight in the engine.", lambda: load().in_flight),
-            ("tts_stream_limit", "Live streams that speed and cache allow.", lambda: load().real_time_limit),
+            ("tts_stream_limit", "Live streams that speed, cache and CPU allow.", lambda: load().real_time_limit),
+            ("tts_host_load", "Share of the host's CPU budget that live streams take.", lambda: load().host),
             ("tts_cache_bytes", "Memory that the cache of segments takes.", cache_size),
             ("tts_tasks", "Tasks on the event loop.", lambda: len(asyncio.all_tasks())),
         ):

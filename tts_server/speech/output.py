@@ -6,17 +6,19 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tts_server.audio.encode import Framer, StreamEncoder
-from tts_server.audio.formats import PLAIN_PCM
+from tts_server.audio.encode import Framer
 from tts_server.audio.pcm import MAX_CHUNK, SAMPLE_RATE, Samples, duration_of, to_pcm16
 from tts_server.errors import InvalidInput
+from tts_server.scheduling.host_budget import HostBudget
 from tts_server.scheduling.policy import Priority
 from tts_server.speech.events import Flushed, SegmentEnded, SegmentStarted, UtteranceEvent, WordsTimed
 from tts_server.speech.metrics import Metrics
 from tts_server.speech.pacing import Pacing
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.segment_task import SegmentTask
+from tts_server.speech.slot_lease import kind_of
 from tts_server.speech.timeline import Timeline, WordFeed
+from tts_server.speech.workers import StreamWorker, WorkerPool
 from tts_server.timing import SpokenSegment, SpokenWord
 
 
@@ -44,15 +46,18 @@ OutputPart = Samples | Filler | SegmentOpening | SegmentClosing | Flushed
 class Output:
     """The encoder of one utterance, which makes events from the playout's parts and records what has been sent."""
 
-    def __init__(self, request: UtteranceRequest, pacing: Pacing, metrics: Metrics) -> None:
+    def __init__(
+        self, request: UtteranceRequest, pacing: Pacing, metrics: Metrics, workers: WorkerPool, host: HostBudget
+    ) -> None:
         if request.delivery.live:
             _check_for_stream(request)
-        self._encoding = request.encoding
         self._live = request.delivery.live
         self._pacing = pacing
         self._metrics = metrics
         self._key_seconds = metrics.key_audio_seconds.labels(request.caller.name)
-        self._encoder: StreamEncoder | None = None
+        self._worker = StreamWorker(request, workers)
+        self._host = host
+        self._kind = kind_of(request)
         frame_ms = request.options.frame_ms
         self._framer = Framer(request.encoding, frame_ms) if frame_ms and self._live else None
         self._had_underrun = False
@@ -88,20 +93,24 @@ class Output:
         return self.timeline.text_heard(played)
 
     async def open(self) -> None:
-        if self._encoding != PLAIN_PCM:
-            self._encoder = await asyncio.to_thread(StreamEncoder, self._encoding)
+        await self._worker.open()
 
     async def add(self, part: OutputPart) -> Iterable[UtteranceEvent]:
         """The events for one part. Their bytes may be empty, while the encoder gathers more."""
-        event = await self._event_for(part)
-        events = self._framed(event) if isinstance(event, bytes) else (event,)
-        words = self._word_feed and self._word_feed.due()
-        if isinstance(part, SegmentClosing):
+        feed, is_last, words = self._word_feed, isinstance(part, SegmentClosing), None
+        if feed and (is_last or feed.may_have_due()):
+            async with self._worker.estimating(feed.timer):
+                event = await self._event_for(part)
+            words = feed.due()
+        else:
+            event = await self._event_for(part)
+        if is_last:
             self._word_feed = None
+        events = self._framed(event) if isinstance(event, bytes) else (event,)
         return itertools.chain([WordsTimed(words)], events) if words else events
 
     async def finish(self) -> Iterable[bytes]:
-        data = await asyncio.to_thread(self._encoder.finish) if self._encoder else b""
+        data = await self._worker.encode(None)
         if self._framer:
             self._framer.add(data)
             self.timeline.samples += round(self._framer.pad() * SAMPLE_RATE)
@@ -114,7 +123,8 @@ class Output:
 
     def close(self) -> None:
         """Free the encoder, which is large. A caller may keep an ended utterance for long."""
-        self._encoder = self._word_feed = None
+        self._worker.close()
+        self._word_feed = None
 
     def _framed(self, data: bytes) -> Iterable[bytes]:
         if not self._framer:
@@ -134,12 +144,10 @@ class Output:
             return b""
         if isinstance(part, Filler):
             self.timeline.add_filler(duration_of(samples))
-        if encoder := self._encoder:
-            data = await asyncio.to_thread(lambda: encoder.encode(to_pcm16(samples)))
-        else:
-            data = to_pcm16(samples)
-            if len(samples) == MAX_CHUNK:
-                await asyncio.sleep(0)  # A fast reader of a long pause must not hold the loop.
+        data = await self._worker.encode(to_pcm16(samples))
+        self._host.record(self._kind, duration_of(samples), self._worker.pop_cpu_seconds())
+        if len(samples) == MAX_CHUNK:
+            await asyncio.sleep(0)  # A fast reader of a long pause must not hold the loop.
         self.timeline.samples += len(samples)
         self._had_underrun |= self._pacing.playhead.add(duration_of(samples), time.monotonic()) > 0
         if not isinstance(part, Filler):

@@ -5,6 +5,7 @@ import time
 
 from tts_server.audio.encode import SILENT_SAMPLES
 from tts_server.audio.playhead import Playhead
+from tts_server.scheduling.host_budget import HostBudget
 from tts_server.scheduling.meter import LoadMeter
 from tts_server.snac import FRAME_SECONDS
 from tts_server.speech.request import UtteranceRequest
@@ -35,10 +36,11 @@ class Pacing:
     It never waits itself. The *lead* is the audio that has been sent and not yet played.
     """
 
-    def __init__(self, request: UtteranceRequest, max_lead: float, meter: LoadMeter) -> None:
+    def __init__(self, request: UtteranceRequest, max_lead: float, meter: LoadMeter, host: HostBudget) -> None:
         self._delivery = request.delivery
         self._max_lead = max_lead
         self._meter = meter
+        self._host = host
         self._quiet_since = 0.0
         self._fills_waits = request.delivery.fills_waits and request.encoding.name in SILENT_SAMPLES
         self.sends_word_times = request.delivery.live and request.options.timestamps
@@ -76,7 +78,8 @@ class Pacing:
             return 0.0
         in_flight = self._meter.in_flight
         cost = self._meter.speed.cost(in_flight + (in_flight > 1))  # The batch may yet grow.
-        return FRAME_SECONDS * min(cost, 4.0) + JITTER * math.sqrt(in_flight) - self.playhead.lead
+        jitter = max(JITTER * math.sqrt(in_flight), self._host.jitter)
+        return FRAME_SECONDS * min(cost, 4.0) + jitter - self.playhead.lead
 
     def silence_timeout(self) -> float:
         """How long a take may hold silence back before the listener needs it, or word times may be due."""

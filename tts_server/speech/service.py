@@ -90,6 +90,7 @@ class Service(Supervisor):
             warnings=warnings,
             voices=self.engine.voices,
             scheduler=self._scheduler,
+            workers=self.workers,
             checker=Checker(request, rules.language, self.aligner, verbatim=self.engine.verbatim),
             cache=self._cache_for(request),
             quota=self.quota,

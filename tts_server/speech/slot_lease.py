@@ -6,8 +6,10 @@ segments and queue for it again. `scheduling.admission` decides who gets one.
 
 from collections.abc import Callable
 
+from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.audio.playhead import Playhead
 from tts_server.scheduling.admission import Admission, Revoke, StreamSlot
+from tts_server.scheduling.host_budget import StreamKind
 from tts_server.speech.request import UtteranceRequest
 from tts_server.text import Pause
 
@@ -24,7 +26,9 @@ class SlotLease:
         delivery = request.delivery
         self._admission = admission
         self._playhead = playhead
-        self.slot = StreamSlot(delivery.priority, delivery.limited, request.caller, request.connection)
+        self.slot = StreamSlot(
+            delivery.priority, delivery.limited, request.caller, request.connection, kind_of(request)
+        )
 
     @property
     def is_held(self) -> bool:
@@ -65,6 +69,12 @@ class SlotLease:
             if is_idle():
                 self._admission.release(self.slot)
                 linger = None
+
+
+def kind_of(request: UtteranceRequest) -> StreamKind:
+    encoding, options = request.encoding, request.options
+    rate_class = (encoding.sample_rate > SAMPLE_RATE) - (encoding.sample_rate < SAMPLE_RATE)
+    return StreamKind(encoding.name, rate_class, options.timestamps, options.frame_ms)
 
 
 def pause_needs_slot(pause: Pause, *, follows_cached: bool) -> bool:

@@ -10,7 +10,9 @@ from tts_server.errors import EngineError, EngineUnavailable, NotReady, TTSError
 from tts_server.scheduling import probes
 from tts_server.scheduling.scheduler import Scheduler
 from tts_server.speech.checker import start_aligner
+from tts_server.speech.workers import WorkerPool
 from tts_server.utils.aio import Notifier
+from tts_server.utils.cores import usable_cores
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +36,8 @@ class Supervisor:
         self.failure: TTSError | None = None
         """Why the state is FAILED."""
         self.reconnect_interval = RECONNECT_INTERVAL
-        self._scheduler = Scheduler(engine, settings)
+        self.workers = WorkerPool(usable_cores())
+        self._scheduler = Scheduler(engine, settings, self.workers.cores)
         self._admission = self._scheduler.admission
         self._calibrate = calibrate
         self._changed = Notifier()
@@ -73,6 +76,7 @@ class Supervisor:
             self._supervising.cancel()
             await asyncio.wait([self._supervising])
         await self._scheduler.stopped(ABORT_TIMEOUT)
+        await self.workers.close()
         await self.engine.close()
         if self.aligner:
             await self.aligner.close()

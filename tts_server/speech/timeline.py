@@ -6,7 +6,7 @@ once, so it is sent as late as possible, but before the player reaches the word.
 
 import asyncio
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from tts_server.alignment.word_timer import WordTimer
@@ -16,13 +16,17 @@ from tts_server.speech.segment_task import SegmentTask
 from tts_server.speech.take import Take
 from tts_server.timing import SpokenSegment, SpokenWord, TimedSegment
 
-# A word's time is sent this long before the player reaches it. LiveKit holds a word back until the next has come, and
-# falls behind if it gets them only as they are played.
-LOOK_AHEAD = 1.5
+# A word's time is sent up to this long before the player reaches it. LiveKit holds a word back until the next has
+# come, and falls behind if it gets them only as they are played.
+LOOK_AHEAD = 2.0
 MIN_LOOK_AHEAD = 0.2
 # An estimate of a word is firm once this much audio has followed it. Until then the word is sent a little later.
 FIRM_SECONDS = 1.0
-EARLY_LOOK_AHEAD = 0.5
+EARLY_LOOK_AHEAD = 0.6
+# Words are sent several at a time, since each time takes an estimate: when those that the player has would last it
+# only this long, if the next are firm, and if they are not.
+FIRM_MARGIN = 1.0
+EARLY_MARGIN = 0.4
 # While the end of a segment waits for the aligner, the player must stay this far short of the first unsent word.
 ALIGNER_MARGIN = 0.75
 MAX_ALIGNER_WAIT = 1.0
@@ -84,6 +88,10 @@ class Timeline:
     def latest(self) -> TimedSegment:
         return _with_words(*self._timed[-1])
 
+    def latest_words(self, first: int) -> Iterator[SpokenWord]:
+        segment, timer = self._timed[-1]
+        return timer.words(segment.start, segment.end, first)
+
     def timed_segments(self) -> list[TimedSegment]:
         return [_with_words(*each) for each in self._timed]
 
@@ -103,13 +111,13 @@ class Timeline:
             if played <= segment.start:
                 break
             text = segment.text if played >= segment.end else _with_words(segment, timer).text_by(played)
-            heard += (" " if segment.text_start > text_end else "") + text
+            heard += (" " if segment.text_start > text_end else "") + timer.segment.without_hidden(len(text))
             text_end = segment.text_end
         return heard.strip()
 
 
 def _with_words(segment: SpokenSegment, timer: WordTimer) -> TimedSegment:
-    return TimedSegment(segment, timer.words(segment.start, segment.end))
+    return TimedSegment(segment, list(timer.words(segment.start, segment.end)))
 
 
 def _later(segment: SpokenSegment, seconds: float) -> SpokenSegment:
@@ -125,15 +133,25 @@ class WordFeed:
         self._playhead = playhead
         self._emitter = WordEmitter()
 
+    @property
+    def timer(self) -> WordTimer:
+        return self._take.timer
+
+    def may_have_due(self) -> bool:
+        """Whether `due` is worth its cost, within the segment."""
+        sent = self._timeline.duration
+        return self._take.has_final_times or self._emitter.runs_short(played=self._played, sent=sent)
+
     def due(self) -> list[SpokenWord]:
-        segment, words = self._timeline.latest()
-        sent, is_final = self._timeline.duration, self._take.has_final_times
-        return self._emitter.due(words, played=self._played, sent=sent, end=segment.end, is_final=is_final)
+        timeline, is_final = self._timeline, self._take.has_final_times
+        end = math.inf if timeline.in_segment else timeline.segments[-1].end
+        unsent = timeline.latest_words(self._emitter.count)
+        return self._emitter.due(unsent, played=self._played, sent=timeline.duration, end=end, is_final=is_final)
 
     async def wait_for_aligner(self) -> None:
         """At the segment's end, wait for the aligner's times for as long as the listener can spare."""
-        if self._take.aligning and (unsent := self._timeline.latest().words[self._emitter.count :]):
-            spare = unsent[0].start - self._played - ALIGNER_MARGIN
+        if self._take.aligning and (unsent := next(self._timeline.latest_words(self._emitter.count), None)):
+            spare = unsent.start - self._played - ALIGNER_MARGIN
             if spare > 0:
                 await asyncio.wait([self._take.aligning], timeout=min(spare, MAX_ALIGNER_WAIT))
 
@@ -150,15 +168,20 @@ class WordEmitter:
         """The number of words sent so far."""
         self._until = 0.0
 
+    def runs_short(self, *, played: float, sent: float) -> bool:
+        """Whether the player is near the end of the words that it has. Until then, a new estimate can wait."""
+        margin = FIRM_MARGIN if sent - self._until > FIRM_SECONDS else EARLY_MARGIN
+        return self._until <= played + margin
+
     def due(
-        self, words: Sequence[SpokenWord], *, played: float, sent: float, end: float = math.inf, is_final: bool = False
+        self, unsent: Iterable[SpokenWord], *, played: float, sent: float, end: float = math.inf, is_final: bool = False
     ) -> list[SpokenWord]:
         """The next words to send, for a player at `played` seconds that has been `sent` so many.
 
         `end` is the segment's end, once all of it has been sent. With `is_final`, no better times will come.
         """
         due = []
-        for word in words[self.count :]:
+        for word in unsent:
             if word.source != "engine":  # A better time must not undo what was sent, or lie behind the player.
                 start = min(max(word.start, self._until, played if self.count else 0.0), end)
                 word = replace(word, start=start, end=max(start, word.end))

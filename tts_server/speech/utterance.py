@@ -26,6 +26,7 @@ from tts_server.speech.segment_task import TaskContext
 from tts_server.speech.slot_lease import SlotLease
 from tts_server.speech.take import SegmentSpec
 from tts_server.speech.text_input import InputItem, TextInput
+from tts_server.speech.workers import WorkerPool
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +47,7 @@ class Utterance:
         warnings: TextWarnings,
         voices: Voices,
         scheduler: Scheduler,
+        workers: WorkerPool,
         checker: Checker,
         cache: CallerCache | None,
         quota: Quota,
@@ -59,9 +61,9 @@ class Utterance:
         self._text = text
         self._quota = quota
         self._max_hours = max_hours
-        self._pacing = pacing = Pacing(request, max_lead, scheduler.meter)
+        self._pacing = pacing = Pacing(request, max_lead, scheduler.meter, scheduler.host)
         self._lease = lease = SlotLease(admission, request, pacing.playhead)
-        self.output = Output(request, pacing, metrics)
+        self.output = Output(request, pacing, metrics, workers, scheduler.host)
         self._report = UtteranceReport(request, voices.find(request.options.voice).name, metrics)
         self._context = TaskContext(
             spec_for=partial(SegmentSpec.of, options=request.options, voices=voices),

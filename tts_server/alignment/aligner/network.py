@@ -14,7 +14,7 @@ from transformers.utils import logging as transformers_logging
 from tts_server.alignment.aligner.checkpoint import ADVICE, Checkpoint
 from tts_server.audio.pcm import SAMPLE_RATE, Samples, duration_of
 from tts_server.audio.resample import resample
-from tts_server.codec.hardware import CpuThreadTuner, fast_reduced_type, find_device
+from tts_server.codec.hardware import CpuThreadTuner, fast_reduced_type, find_device, to_host
 from tts_server.errors import InvalidSettings, ModelUnavailable
 
 GPU_BATCH_SECONDS = 32.0
@@ -73,7 +73,7 @@ class CtcNetwork:
             lengths.append(math.ceil((len(audio) + 1) / self._checkpoint.frame_samples))
         with torch.inference_mode():
             output = self._model(torch.from_numpy(batch).to(self._device, self._type)).logits
-        logits = output[: len(clips)].float().cpu().numpy()
+        logits = to_host(output[: len(clips)].float()).numpy()
         if not np.isfinite(logits).all():
             raise FloatingPointError("The model's arithmetic overflowed.")
         return [rows[:length] for rows, length in zip(logits, lengths, strict=True)]

@@ -1,0 +1,76 @@
+"""A crowd's encoders and estimates in a child process, against the same work in this one."""
+
+import asyncio
+import os
+from dataclasses import replace
+from unittest import mock
+
+import pytest
+
+from tests.support.beeps import BeepEngine
+from tests.support.service import audio_of, running_service
+from tts_server.audio.formats import PLAIN_PCM, Encoding
+from tts_server.errors import TTSError
+from tts_server.speech.options import Options
+from tts_server.speech.request import HTTP_STREAM, LOCAL_STREAM, UtteranceRequest
+from tts_server.speech.workers import WorkerPool
+from tts_server.utils.worker_process import WorkerProcess
+
+TEXT = "One two three four."
+MP3 = UtteranceRequest(Options(timestamps=True, trim_silence=False), HTTP_STREAM, Encoding("mp3", 44_100))
+
+
+async def crowded(service):
+    """Make every stream a crowd, and return the child once it has started."""
+    service.workers = WorkerPool(cores=2, crowd_streams=1)
+    await audio_of(service.speak(MP3, TEXT))
+    (child,) = service.workers.processes
+    await child.call(os.getpid)
+    return child
+
+
+async def test_calls_are_answered_in_order_and_a_failure_costs_only_its_own():
+    child = WorkerProcess()
+    try:
+        calls = [child.call(int, "1"), child.call(int, "x"), child.call(int, "3"), child.call(len, bytes(10**6))]
+        calls[2].cancel()
+        first, failure, _, last = await asyncio.gather(*calls, return_exceptions=True)
+    finally:
+        await child.close()
+    assert (first[0], last[0]) == (1, 10**6)
+    assert isinstance(failure, ChildProcessError)
+    assert "ValueError" in str(failure)
+    with pytest.raises(ChildProcessError, match="has ended"):
+        await child.call(int, "1")
+
+
+async def test_a_light_load_and_a_python_program_start_no_child():
+    async with running_service(BeepEngine(), calibrate=False) as service:
+        await audio_of(service.speak(MP3, TEXT))
+        assert not service.workers.processes
+        service.workers = WorkerPool(cores=2, crowd_streams=1)
+        await audio_of(service.speak(replace(MP3, delivery=LOCAL_STREAM), TEXT))
+        assert not service.workers.processes
+
+
+@pytest.mark.slow
+async def test_a_child_gives_the_same_audio_and_times_and_its_loss_ends_only_what_it_encodes():
+    async with running_service(BeepEngine(cost=0.1), calibrate=False, cache_mb=0) as service:
+        alone = await audio_of(here := service.speak(MP3, TEXT))
+        child = await crowded(service)
+        with mock.patch.object(child, "call", wraps=child.call) as call:
+            assert await audio_of(there := service.speak(MP3, TEXT)) == alone
+        assert {"estimate_times", "_encode_in_child"} <= {each.args[0].__name__ for each in call.call_args_list}
+        assert there.output.words() == here.output.words()
+
+        timed_pcm = replace(MP3, encoding=PLAIN_PCM)
+        async with service.speak(MP3, TEXT) as encoded, service.speak(timed_pcm, TEXT) as plain:
+            await anext(encoded), await anext(plain), await anext(plain)
+            with pytest.raises(ChildProcessError):
+                await child.call(os._exit, 1)
+            with pytest.raises(TTSError, match="could not be encoded"):
+                [_ async for _ in encoded]
+            [_ async for _ in plain]
+        assert plain.reason == "complete"
+        assert await audio_of(service.speak(MP3, TEXT)) == alone
+        assert [process.is_alive for process in service.workers.processes] == [True]
