@@ -33,13 +33,17 @@ def any_of(phrases: Iterable[str]) -> str:
     return "(?:" + "|".join(map(re.escape, sorted(phrases, key=lambda phrase: (-len(phrase), phrase)))) + ")"
 
 
-def preceded_by(match: Match, pattern: str) -> bool:
+def preceded_by(match: Match, pattern: str, *, within: int = _CONTEXT) -> bool:
+    """The pattern is tried at each of the `within` places before the match, so a small number is quicker."""
     start = match.start()
-    return _at_end(pattern).search(match.string, max(0, start - _CONTEXT), start) is not None
+    return _at_end(pattern).search(match.string, max(0, start - within), start) is not None
 
 
 def followed_by(match: Match, pattern: str) -> bool:
-    return re.compile(pattern).match(match.string, match.end(), match.end() + _CONTEXT) is not None
+    return _compiled(pattern).match(match.string, match.end(), match.end() + _CONTEXT) is not None
+
+
+_compiled = cache(re.compile)
 
 
 @cache

@@ -5,6 +5,7 @@ listed here make one, and only where the sentence is whole without them.
 """
 
 import re
+from functools import partial
 from typing import NamedTuple
 
 from tts_server.text.clean.stand_ins import LINK, EmotionTags
@@ -24,7 +25,7 @@ _CLAUSE_WORDS = words("is are was were has have can will may not that which who 
 _AFTER_A_VERB = LINKING_WORDS | words("again away back closer down forward head loud out over through under up")
 _NEEDS_A_WORD_AFTER = (
     r"(?i:\b(?:an?|the|your|of|or|for|to|with|as|can|cannot|may|must|should|will|would|not|he|she|who|choose|click|enter"
-    r"|hit|insert|pick|press|replace|say|select|set|tap|type|use) )"
+    r"|hit|insert|pick|press|replace|say|select|set|tap|type|use|(?:mood|tone|emotion|status|state|genre):) )"
 )
 _NEEDS_A_WORD_BEFORE = r",? or [\[<(*]| (?:is|are|was|were|means) (?!(?:it|that|this|there|he|she|we|you|they)\b)"
 _AFTER_A_STOP = rf"[.!?…:;,—\"“{TAG}{UNSPACED}][{CLOSERS}\]*]* *"
@@ -113,6 +114,9 @@ def _tag_names(sound: str) -> list[str]:
 
 _SOUNDS = {word: (word, *_tag_names(sound)) for sound, forms in _SOUND_FORMS.items() for word in words(forms) - {"|"}}
 """For each word, the names of the tags that can perform it, the best first."""
+_PHRASES = tuple(gesture for gesture in _GESTURES if " " in gesture)
+_KNOWN_WORDS = frozenset(_SOUNDS).union(*map(str.split, _GESTURES), _NOISES, _MOODS, _QUALITIES, _VOICE_NOUNS)
+"""A direction has one of these, or an adverb."""
 
 
 class _PhrasePlace(NamedTuple):
@@ -125,8 +129,7 @@ class _PhrasePlace(NamedTuple):
     @property
     def is_needed(self) -> bool:
         """Whether the sentence would lack a word without it: `You can [pause] it`, `Mood: [happy]`."""
-        is_value = preceded_by(self.match, r"(?i:mood|tone|emotion|status|state|type|genre|category): ")
-        return is_value or preceded_by(self.match, _NEEDS_A_WORD_AFTER) or followed_by(self.match, _NEEDS_A_WORD_BEFORE)
+        return preceded_by(self.match, _NEEDS_A_WORD_AFTER, within=10) or followed_by(self.match, _NEEDS_A_WORD_BEFORE)
 
     @property
     def is_before_sentence(self) -> bool:
@@ -143,17 +146,21 @@ class StageDirections:
         """With `only_tags` nothing is guessed: a direction is a sound in angle brackets, such as `<laugh>`."""
         self._tags = tags
         self._only_tags = only_tags
+        bracketed = rule(_BRACKETED, needs=r"[\[<(（*_][ \w]")
+        self._rules = {opens: bracketed(partial(self._perform, opens_sentence=opens)) for opens in (False, True)}
 
     def apply(self, text: Traced, *, opens_sentence: bool) -> Traced:
-        return text.apply(rule(_BRACKETED)(lambda match: self._perform(match, opens_sentence=opens_sentence)))
+        return text.apply(self._rules[opens_sentence])
 
     def _perform(self, match: Match, *, opens_sentence: bool) -> str | None:
         bracket = match.lastgroup or ""
         phrase = match[bracket]
+        if _KNOWN_WORDS.isdisjoint(_words(phrase)) and "ly" not in phrase.lower() and not self._tags.stand_in(phrase):
+            return None
         if self._only_tags:
             return f" {self._tag_for(phrase)} " if bracket == "angle" and phrase in _SOUNDS else None
         is_first = opens_sentence and not match.string[: match.start()].strip()
-        place = _PhrasePlace(match, is_apart=is_first or preceded_by(match, _AFTER_A_STOP))
+        place = _PhrasePlace(match, is_apart=is_first or preceded_by(match, _AFTER_A_STOP, within=12))
         # The name of a key, a type or a speaker.
         if phrase.istitle() and ((phrase.lower() in _NOISES and not place.is_apart) or followed_by(match, ":")):
             return None
@@ -242,7 +249,7 @@ def _is_action(phrase: str) -> bool:
     found = [word for word in _words(phrase) if not (_is_adverb(word) or word in _SUBJECTS)]
     if not found or len(found) > _MAX_WORDS or _CLAUSE_WORDS.intersection(found):
         return False
-    if any(" ".join(found).startswith(gesture) for gesture in _GESTURES if " " in gesture):
+    if " ".join(found).startswith(_PHRASES):
         return True
     verb, rest = found[0], found[1:]
     is_inflected = verb.endswith(("s", "ing", "ter")) or not verb.isascii()

@@ -1,15 +1,15 @@
-"""The rules for emoji and emoticons. One that stands for a word or a value is said, and decoration is silent."""
+"""The rules for emoji. One that stands for a word or a value is said, and decoration is silent."""
 
 import re
 import unicodedata
 from collections.abc import Callable
 
 from tts_server.text.clean.signs import box_in_words, set_apart
-from tts_server.text.clean.stand_ins import CELL_BORDER, KEEP, kept
+from tts_server.text.clean.stand_ins import CELL_BORDER, KEEP
 from tts_server.text.languages.en.vocabulary import SENTENCE_OPENERS
 from tts_server.text.patterns import EMOJI, UNSPACED, Match, any_of, followed_by, preceded_by, words
 from tts_server.text.sign_words import sign_words
-from tts_server.text.traced import rule, swap
+from tts_server.text.traced import rule
 
 _NO_EMOJI = "★☆♯♭❶-➓⌈-⌋"
 _TICKS = "✅✔✓☑👍🗸🗹"
@@ -48,7 +48,7 @@ _NAMES = {
 _NO_PART_OF_A_NAME = re.compile(r"^(?:(?:black|white|heavy|medium|large|squared|negative) )+| (?:sign|symbol)$")
 _ADVERB = r"(?: (?:[a-z]+ly|just|all|still|also|do))?"
 _SUBJECT = re.compile(rf"(?:(我[们們]?)|([^\s{UNSPACED}'’\"“(*]+?)['’]?{_ADVERB}) ?\Z")
-_FOND = any_of(
+FOND = any_of(
     words(
         """love loved thanks thank you u ya miss hugs kisses cheers congrats congratulations cute sweet best happy bye
         night always guys yes danke merci gracias grazie"""
@@ -95,7 +95,7 @@ class Emoji:
         )
         if said:
             return said if said in "↑↓" or followed_by(match, r"[sd]\b") else set_apart(said, match)
-        return ". " if _ends_a_sentence(match) else None
+        return ". " if ends_a_sentence(match) else None
 
     def _name(self, sign: str) -> str:
         return self._words.names.get(sign, KEEP + sign)
@@ -108,7 +108,7 @@ class Emoji:
         is_denial = emoji in _CROSSES and not re.search(self._words.denials, text, re.IGNORECASE)
         if preceded_by(match, _STARTS_A_VALUE):
             is_value = is_last or is_denial
-        elif emoji in "👍👎" or _is_after_article(match):
+        elif emoji in "👍👎" or is_after_article(match):
             is_value = False
         elif preceded_by(match, r"^[*_ ]*"):
             is_answer = (match.end() == len(text) or text.endswith("?")) and self._awaits_answer()
@@ -136,7 +136,7 @@ class Emoji:
         verb = self.verb_for_a_heart(match)
         if verb or not self._is_english:
             return verb
-        is_after_subject = preceded_by(match, rf"\b(?!(?i:{_FOND}) )(?:\w+s|[Pp]eople|who){_ADVERB} ")
+        is_after_subject = preceded_by(match, rf"\b(?!(?i:{FOND}) )(?:\w+s|[Pp]eople|who){_ADVERB} ")
         is_verb = followed_by(match, r" (?:the|this|that|these|it|you|your|my)\b") and is_after_subject
         is_verb = is_verb or (preceded_by(match, r"[a-z] ") and followed_by(match, r" (?:us|our|me|them|him)\b"))
         return (
@@ -174,7 +174,7 @@ def _is_an_english_noun(emoji: str, match: Match) -> bool:
         leads.append(_BEFORE_AN_OBJECT)
     if emoji in "🔥💯" or _STATE.match(emoji):
         leads.append("is|are|was|were|be|scored|got")
-    has_lead = _is_after_article(match) or preceded_by(match, rf"\b(?:{'|'.join(leads)}) ")
+    has_lead = is_after_article(match) or preceded_by(match, rf"\b(?:{'|'.join(leads)}) ")
     return has_lead and followed_by(match, _NO_NOUN)
 
 
@@ -189,8 +189,8 @@ def _number_or_operator(emoji: str, match: Match) -> str | None:
     return _OPERATORS.get(emoji) if is_between_numbers else None
 
 
-def _is_after_article(match: Match) -> bool:
-    return preceded_by(match, r"(?:\b(?:an?|[Tt]he|[Mm]y|[Yy]our|[Oo]ur|[Tt]heir)|^An?) ")
+def is_after_article(match: Match) -> bool:
+    return preceded_by(match, r"(?:\b(?:an?|[Tt]he|[Mm]y|[Yy]our|[Oo]ur|[Tt]heir)|^An?) ", within=6)
 
 
 def _english_name(emoji: str) -> str:
@@ -202,65 +202,7 @@ def _english_name(emoji: str) -> str:
     return ", ".join(_NO_PART_OF_A_NAME.sub("", name) for name in names)
 
 
-def _ends_a_sentence(match: Match) -> bool:
+def ends_a_sentence(match: Match) -> bool:
     """People often write an emoji or an emoticon in place of a full stop."""
     following = re.match(r" ([A-Z][a-z]+|I )", match.string[match.end() : match.end() + 20])
     return following is not None and following[1].strip() in SENTENCE_OPENERS and preceded_by(match, r"\w\w ?")
-
-
-# Emoticons, and emoji that are written by name. A form that is also a letter or a number is left as one.
-_SIDEWAYS = r">?[:;]['’]?-?(?:\)+|\(+|D+|[PpOoS/\\|*\]])|=[)(]|\(:|xD+|XD+|B-\)"
-_UPRIGHT = r"\^[_.o-]?\^;?|-_+-|>[_.]<|[T;]_[T;]|o_O|O_[oO]|\\o/"
-_SHORT_CODES = words(
-    """+1 -1 100 blush bulb clap cry eyes grin grinning heart heart_eyes joy laughing muscle ok_hand point_right pray
-    raised_hands rofl slightly_smiling_face smile smiley sob star sunglasses sweat_smile tada thinking thinking_face
-    thumbsdown thumbsup warning wave white_check_mark wink x zap"""
-)
-_COMPARED = r"(?:\b(?:[a-hj-z]|is|are|was|were|be|of|aged?|if|for|in|with|under|keep \w+)|[\d=):],?) ?"
-SHRUG = swap(r"¯\\?.?\(ツ\).?/¯", " ")
-
-
-class Emoticons:
-    """The rules that remove the faces and hearts which a chat writes in signs."""
-
-    def __init__(self, emoji: Emoji) -> None:
-        self._emoji = emoji
-        self.rules = (_face, rule(r"</?3+(?: ?</?3+)*(?![\w%]|[.,:/-]\d)")(self._heart))
-
-    def _heart(self, match: Match) -> str | None:
-        """`<3` says "less than three", unless the words around it are fond ones."""
-        if followed_by(match, r" [^\W\d]") and (verb := self._emoji.verb_for_a_heart(match)):
-            return verb
-        is_fond = preceded_by(match, rf"^|[.!,] |(?i:\b{_FOND}\b).*") and not preceded_by(match, _COMPARED)
-        is_alone = is_fond and followed_by(match, rf"\s*(?:$|[^\sa-z\d]|(?:{_FOND}|see)\b)")
-        return _in_place_of(match) if is_alone or "/" in match[0] or match[0].count("<") > 1 else None
-
-
-@rule(
-    rf"(?<![^\s.,!?])(?:{_SIDEWAYS}|{_UPRIGHT}|(?P<codes>(?::[a-z0-9_+-]{{1,30}}:)+))(?=$|\s|[.,!?\"”](?!\w))"
-    r"|(?<=[a-z]{2})[:;]-?[)(](?=$|\s)",
-    needs=r"[:;=^_][^ ]|[xX]D|\(:|-\)|>\.<|\\o/",
-)
-def _face(match: Match) -> str | None:
-    if _is_after_article(match) or followed_by(match, " (?:emoticon|smiley|face)"):
-        return kept(match[0])
-    if match["codes"]:
-        return _in_place_of(match) if all(map(_is_short_code, match[0][1:-1].split("::"))) else None
-    is_name = match[0] == "XD" and not (
-        preceded_by(match, r"(?:^|\b[a-z]+ |[.,!?] ?)") and followed_by(match, r"$| [^a-z]")
-    )
-    before = match.string[: match.start()]
-    closes_aside = match[0].endswith(")") and before.count("(") > before.count(")") and not followed_by(match, r".*\)")
-    return None if is_name or closes_aside else _in_place_of(match)
-
-
-def _is_short_code(name: str) -> bool:
-    """Other words between colons are a field or a role, as in `:param:`."""
-    try:
-        return name in _SHORT_CODES or re.match(f"[{EMOJI}]", unicodedata.lookup(name.replace("_", " "))) is not None
-    except KeyError:
-        return False
-
-
-def _in_place_of(match: Match) -> str:
-    return ". " if _ends_a_sentence(match) else " "

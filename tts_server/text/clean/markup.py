@@ -76,9 +76,11 @@ def _angle_brackets(match: Match) -> str | None:
 @rule(r"[\[\]]+")
 def _square_brackets(match: Match) -> str:
     """They part two words, unless they mark an editor's change to one: `[T]he`, `walk[s]`."""
-    if preceded_by(match, r"\\sqrt(?:\[\w+)?"):  # The degree of a root, which the speller reads.
+    if "\\sqrt[" in match.string and preceded_by(
+        match, r"\\sqrt(?:\[\w+)?"
+    ):  # The degree of a root, which the speller reads.
         return match[0]
-    if not (followed_by(match, r"[\w(]|-\d") and preceded_by(match, r"\w")):
+    if not (followed_by(match, r"[\w(]|-\d") and preceded_by(match, r"\w", within=1)):
         return ""
     is_ending = followed_by(match, r"(?:s|d|ed|es|ing)\]")
     return "" if is_ending or (followed_by(match, r"\w") and preceded_by(match, r"(?<![\w\]])\[[^\W\d]")) else " "

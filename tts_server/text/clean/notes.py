@@ -7,7 +7,7 @@ sentence that is whole without it and is not about data or a choice.
 import re
 
 from tts_server.text.clean.stand_ins import LINK
-from tts_server.text.patterns import CLOSERS, HAN, KANA, Match, any_of, followed_by, preceded_by, words
+from tts_server.text.patterns import CLOSERS, HAN, KANA, Match, followed_by, preceded_by, words
 from tts_server.text.traced import CharRange, Rule, rule, swap
 
 RAISED_DIGITS = "⁰¹²³⁴-⁹"
@@ -41,10 +41,10 @@ _CHOICES = words(
     """button choice choose click dial enter menu option pick press reply select tap drücke drücken wähle wählen
     elige elija opción pulsa appuyez choisissez tapez opzione premi scegli"""
 )
-_ABOUT_DATA_OR_A_CHOICE = re.compile(
-    rf"\[\[(?![^\[\]]*\]\]{LINK})|\[[-0\]]|=|(?i:\b{any_of(_DATA | _CHOICES)}(?:s|ed|ing)?\b)"
-    r"|\b(?:or|oder|ou|oppure) \w+ \[|数组|列表|索引|向量|区间|选择|选项|输出|(?:[是为按到]|方案) ?[\[【]"
-    r"|배열|리스트|선택|누르|सूची|चुन|दबा"
+_TELLING_WORDS = frozenset(word + ending for word in _DATA | _CHOICES for ending in ("", "s", "ed", "ing"))
+_TELLING_SIGNS = words("= [- [0 [] 数组 列表 索引 向量 区间 选择 选项 输出 배열 리스트 선택 누르 सूची चुन दबा")
+_MATRIX_OR_CHOICE = re.compile(
+    rf"\[\[(?![^\[\]]*\]\]{LINK})| o(?:r|der|u|ppure) \w+ \[|是 ?\[|为 ?\[|按 ?[\[【]|到 ?\[|方案 ?[\[【]"
 )
 _SCHOLARLY = re.compile(
     r"(?i)\b(?:stud(?:y|ies|ied)|trials?|research\w*|authors?|papers?|literature|evidence|surveys?|reviews?|et al"
@@ -60,7 +60,9 @@ _RAISED_TO_A_POWER = words(
     """alpha area base beta delta distance error feet foot height inch inches length meter meters metre metres mile
     miles number omega radius second seconds side sigma speed theta time units value velocity width yard yards"""
 )
-_LAST_WORD = re.compile(r"(\w*)\.? *\Z")
+_WORD = re.compile(r"\w+")
+_LAST_WORD = re.compile(r"(?<!\w)(\w*+)\.? *\Z")
+_STOP = re.compile(r"\.(?<!et al\.) (?=[A-Z])|! (?=[A-Z])|\? (?=[A-Z])|。(?!$)")
 _AFTER_PUNCTUATION = rf"(?:[^\W\d][.,;!?]|\d[.;!?]|[。，；！？」]|[.!?][{CLOSERS}]|[”»])"
 _ARTICLES = words("a an the der die das el la le il")
 _ENDS_IN_A_VERB = r"(?:(?i:\b(?:I|we|you|then|now|let.s|will|must|should|which)) [a-z]+|, [a-z]+ing) "
@@ -76,20 +78,23 @@ def find_note_marks(text: str) -> list[CharRange]:
 @rule(_NOTES, needs=r"[\[【]\d")
 def _attached_note(match: Match) -> str | None:
     """As in `the bridge[13]` and `it fell.[2]`, but not `items[1]`."""
-    if preceded_by(match, _AFTER_PUNCTUATION):
+    if _is_after_punctuation(match):
         return None if preceded_by(match, ",") and _is_about_data(match) else _nothing(match)
-    if not preceded_by(match, r"[\w%)\"'*\u0900-\u097f]") or _is_about_data(match):
+    if not preceded_by(match, r"[\w%)\"'*\u0900-\u097f]", within=1):
         return None
-    is_one_of_many = preceded_by(match, r"\b[a-z]+[^isu]s") and followed_by(match, r" (?:is|was|equals|gives|holds)\b")
+    is_one_of_many = followed_by(match, r" (?:is|was|equals|gives|holds)\b") and preceded_by(match, r"\b[a-z]+[^isu]s")
     is_index = is_one_of_many or _is_variable(_word_before(match)) or followed_by(match, r" ?[-+*/<>] |\[|\.\w|\(")
-    is_list = preceded_by(match, f"[{HAN}{KANA}]") and _is_list(match) and not _is_scholarly(match)
-    return None if is_index or is_list else _nothing(match)
+    is_list = preceded_by(match, f"[{HAN}{KANA}]", within=1) and _is_list(match) and not _is_scholarly(match)
+    return None if is_index or is_list or _is_about_data(match) else _nothing(match)
 
 
 @rule(_NOTES, needs=r"[\[【]\d")
 def _spaced_note(match: Match) -> str | None:
     """As in `it helps crops [4].` A list needs more: `trials agree [2, 5].`"""
-    if not preceded_by(match, r"[\w%)\"'”*.,;!?\u0900-\u097f] +") or _word_before(match).lower() in _NEEDS_ITS_NUMBER:
+    if (
+        not preceded_by(match, r"[\w%)\"'”*.,;!?\u0900-\u097f] +", within=12)
+        or _word_before(match).lower() in _NEEDS_ITS_NUMBER
+    ):
         return None
     if LINK in match[0]:
         return _nothing(match)
@@ -125,9 +130,7 @@ def _named_mark(match: Match) -> str | None:
 @rule(rf"\[(?:[A-Za-z*]|edit)\](?!{LINK})")
 def _lettered_note(match: Match) -> str | None:
     """After a word, a letter in brackets is as likely an index or a change in a quotation: `grid[a]`, `walk[s]`."""
-    is_placed = preceded_by(match, _AFTER_PUNCTUATION) or (
-        match[0] in ("[*]", "[edit]") and preceded_by(match, r"\w\w")
-    )
+    is_placed = _is_after_punctuation(match) or (match[0] in ("[*]", "[edit]") and preceded_by(match, r"\w\w"))
     return "" if is_placed and not followed_by(match, r"\w| ?=") else None
 
 
@@ -137,10 +140,14 @@ def _raised_note(match: Match) -> str | None:
     is_power = match[0] in ("²", "³") and _word_before(match).lower() in _RAISED_TO_A_POWER
     if is_power or followed_by(match, "[A-Z][a-z]?(?![a-z])"):
         return None
-    if preceded_by(match, _AFTER_PUNCTUATION):
+    if _is_after_punctuation(match):
         return _nothing(match)
     is_after_word = preceded_by(match, r"[^\W\d]{4}(?<!米)|\b(?:1[5-9]|20)\d\d")
     return _nothing(match) if is_after_word and not re.search("[=+×÷]", _sentence_of(match)) else None
+
+
+def _is_after_punctuation(match: Match) -> bool:
+    return preceded_by(match, _AFTER_PUNCTUATION, within=2)
 
 
 def _is_after_a_claim(match: Match) -> bool:
@@ -154,7 +161,10 @@ def _is_list(match: Match) -> bool:
 
 
 def _is_about_data(match: Match) -> bool:
-    return _ABOUT_DATA_OR_A_CHOICE.search(_sentence_of(match)) is not None
+    sentence = _sentence_of(match)
+    if not _TELLING_WORDS.isdisjoint(_WORD.findall(sentence.lower())):
+        return True
+    return any(sign in sentence for sign in _TELLING_SIGNS) or _MATRIX_OR_CHOICE.search(sentence) is not None
 
 
 def _is_scholarly(match: Match) -> bool:
@@ -167,7 +177,7 @@ def _sentence_of(match: Match) -> str:
     """As much of the sentence as is near the match."""
     before = match.string[max(0, match.start() - 100) : match.start()]
     after = match.string[match.end() : match.end() + 60]
-    return re.split(r"(?<!et al)[.!?] (?=[A-Z])|。(?!$)", before)[-1] + match[0] + re.split(r"[.!?] |。", after)[0]
+    return _STOP.split(before)[-1] + match[0] + _STOP.split(after)[0]
 
 
 def _word_before(match: Match) -> str:

@@ -17,6 +17,7 @@ _MORE_WORDS = r" ?[^ .,;:!?)。，；！？]"
 _NEEDS_A_SPACE = re.compile(rf"[^\s{UNSPACED}\"“”„«»'‘’()]")
 
 _ONLY_SIGNS = re.compile(r"[!-/:-@\[-`{-~ ]{1,24}")
+_MAY_MEAN_SOMETHING = re.compile(r"[*|\\#^~$%_!?>-]|<<")
 # Brackets, quotes and stops are punctuation in code too, and an operator between its operands is the speller's.
 _SIGNS_IN_CODE = re.compile(
     r"""(?P<spelled>\w://\S+ | [\w)\]](?:\*\*?|\^)(?=[-(\d]) | [\w)\]][ ](?:\*\*?|\^)[ ](?=[-(\w]) | \b[A-G]\#(?!\w)
@@ -29,11 +30,13 @@ _SIGNS_IN_CODE = re.compile(
 _OPENING_QUOTES = "\"'“‘„«「"
 _CLOSING_QUOTES = "\"'”’“»」"
 _SIGN = r"[!#-&*+./:-@\[-_{-~-]"
+_QUOTE_OPENS = rf"(?<![^\s({UNSPACED}])(?:[{_OPENING_QUOTES}]|« )"
+_SHOWN_IN_AN_ASIDE = frozenset("*#_~^|\\;/,:&@")
 _PUNCTUATION = ".,;:!?-"
 _BEFORE_A_SIGN = rf"\s{_OPENING_QUOTES}({UNSPACED}"
 _LONE_SIGNS = (
-    rf"(?:,|{_SIGN})(?<![^{_BEFORE_A_SIGN}].)(?:(?<!,){_SIGN}){{0,15}}?"
-    rf"(?=[.,]?(?:\s|$)|[?!]$|[{_CLOSING_QUOTES}){UNSPACED}{HANGUL}])"
+    rf"[,{_SIGN[1:]}(?<![^{_BEFORE_A_SIGN}].)(?:(?<!,){_SIGN}){{0,15}}?"
+    rf"(?=[.,]?(?:\s|$)|[?!]$|[{_CLOSING_QUOTES}{UNSPACED}{HANGUL}]|\)(?!\S\S))"
 )
 NEVER_MARKS = r"!#-&+,./?@|\-"
 STANDS_ALONE = rf"(?<![^{_BEFORE_A_SIGN}].)(?![A-Za-z0-9])"
@@ -44,8 +47,11 @@ _SPECIAL_NAME = rf"__(?<!\w__)(?:{any_of(_SPECIAL_NAMES)}__(?!\w)|[a-z]+__(?=\(|
 
 def as_code(text: str, *, sparing: str = "") -> str:
     """Code with its marks disguised, and the signs that mean something in it kept."""
-    parts, done = [], 0
     shown = literal(text, sparing=sparing)
+    if not _MAY_MEAN_SOMETHING.search(text):
+        return shown
+    parts: list[str] = []
+    done = 0
     for signs in _SIGNS_IN_CODE.finditer(text):
         if not signs["spelled"]:
             parts += shown[done : signs.start()], kept(signs[0])
@@ -67,7 +73,8 @@ class Signs:
         self._is_french = language == "fr"
         self._spells_out = spells_out and bool(found.names)
         self._noun = re.compile(rf"(?i:(?<![a-zà-ÿ])(?:{found.nouns})(?![a-zà-ÿ{HANGUL}]))")
-        self._lead = rf"\b(?i:{found.leads}) "
+        self._lead = re.compile(found.leads, re.IGNORECASE)
+        self._verb = rf" (?:{found.verbs})\b"
         self._link = rf" (?:{found.links})\b|[.,?!]?$|,"
         self.keeping = (rule(_LONE_SIGNS)(self._lone), _in_a_name, _in_a_shortcut_or_password)
         """The rules that keep the signs which a sentence names."""
@@ -89,59 +96,59 @@ class Signs:
         return text if self._spells_out else text.apply(_as_written)
 
     def _lone(self, match: Match) -> str | None:
-        signs = match[0]
-        is_a_cry = not (signs.strip("?!") or match.string[: match.start()].strip(_OPENING_QUOTES))
+        signs, text, start = match[0], match.string, match.start()
+        is_a_cry = not (signs.strip("?!") or text[:start].strip(_OPENING_QUOTES))
         if is_a_cry or signs.startswith(".."):
             return None
-        is_quoted = preceded_by(match, rf"(?<![^\s({UNSPACED}])(?:[{_OPENING_QUOTES}]|« )") and followed_by(
-            match, rf"[{_CLOSING_QUOTES}]| »"
-        )
-        is_aside = preceded_by(match, r" \(") and followed_by(match, r"\)") and signs in tuple("*#_~^|\\;/,:&@")
-        is_word = is_quoted or is_aside or self._is_named(match) or self._is_listed(match) or self._is_no_mark(match)
+        if followed_by(match, rf"[{_CLOSING_QUOTES}]| »") and preceded_by(match, _QUOTE_OPENS, within=2):
+            return kept(signs)
+        if text.endswith(" (", 0, start) and text.startswith(")", match.end()):
+            return kept(signs) if signs in _SHOWN_IN_AN_ASIDE else None
+        if start and text[start - 1] != " ":  # In Chinese, unless it is one of a pair of Markdown's marks.
+            return kept(signs) if self._noun.match(text, match.end()) and text.count(signs[0]) == 1 else None
+        word = text[max(0, start - 20) : start].rstrip().rpartition(" ")[2]
+        is_word = self._is_named(match, word) or self._is_no_mark(match, word) or self._is_listed(match)
         return kept(signs) if is_word else None
 
-    def _is_named(self, match: Match) -> bool:
+    def _is_named(self, match: Match, word_before: str) -> bool:
         """As in `the ; character` and `use _ instead`. The more a sign is used as punctuation, the more it takes."""
-        signs, noun = match[0], self._noun.pattern
-        if not preceded_by(match, r"^|\s"):  # In Chinese, unless it is one of a pair of Markdown's marks.
-            return followed_by(match, noun) and match.string.count(signs[0]) == 1
-        if signs == "#" and self._is_english and followed_by(match, r" (?:key|of|is)\b"):
-            return False  # The speller says "pound" or "number".
-        is_subject = preceded_by(match, r"\b(?:[Tt]he|[Aa]n) ") and followed_by(match, " [a-z]{2}")
-        if signs != "-" and (followed_by(match, rf" (?:{self._words.verbs})\b") or (is_subject and self._is_english)):
-            return True
-        has_lead, has_noun = preceded_by(match, self._lead), followed_by(match, f"[ -]{noun}")
+        signs = match[0]
+        has_lead, has_noun = bool(self._lead.fullmatch(word_before)), followed_by(match, f"[ -]{self._noun.pattern}")
         if signs == "-" or (signs in _PUNCTUATION and self._is_french):
             return has_lead and has_noun
+        if signs == "#" and self._is_english and followed_by(match, r" (?:key|of|is)\b"):
+            return False  # The speller says "pound" or "number".
+        is_subject = self._is_english and word_before in ("the", "The", "an", "An") and followed_by(match, " [a-z]{2}")
+        if is_subject or followed_by(match, self._verb):
+            return True
         if signs in _PUNCTUATION:
-            is_object = preceded_by(match, r"\b(?:an?|the) ") or not followed_by(match, "$")
+            is_object = word_before in ("a", "an", "the") or match.end() < len(match.string)
             return has_lead and (has_noun or (is_object and followed_by(match, self._link)))
-        if signs in "&+=/|<>" and not has_lead:  # `signs & symbols`
+        if word_before[-1:].isdecimal() or followed_by(match, r" ?\d"):
             return False
-        is_amount = preceded_by(match, r"\d ") or followed_by(match, r" ?\d")
-        is_beside_noun = has_noun or preceded_by(match, f"{noun} ")
-        return not is_amount and (is_beside_noun or (has_lead and followed_by(match, self._link)))
+        if has_lead:
+            return has_noun or followed_by(match, self._link)
+        return signs not in "&+=/|<>" and bool(has_noun or self._noun.fullmatch(word_before))  # Not `signs & symbols`.
+
+    def _is_no_mark(self, match: Match, word_before: str) -> bool:
+        """Whether it is neither punctuation nor markup where it stands. The English speller reads `*` and `#`."""
+        signs = match[0]
+        if _is_a_blank(signs):
+            return True
+        if signs in ("~", "^"):
+            is_unused = followed_by(match, self._link)
+        elif signs == "**":
+            is_unused = match.string.count(signs) == 1
+        else:
+            is_unused = signs in ("_", "\\", "[]", "{}") or (signs in ("*", "#") and not self._is_english)
+        return is_unused and word_before.rstrip(",")[-1:].isalnum() and not followed_by(match, r" ?\d| [a-z]\b")
 
     def _is_listed(self, match: Match) -> bool:
         """As in `symbols such as !, @ or #`."""
-        has_neighbour = preceded_by(match, rf"[\s(]{_SIGN},? (?:\w{{1,4}} )?") or followed_by(
-            match, rf",? (?:\w{{1,4}} )?{_SIGN}[\s.,)]"
-        )
-        is_in_a_row = len(set(match[0])) > 2 or (has_neighbour and match[0] not in "-|")
-        return is_in_a_row and self._noun.search(match.string, 0, match.start()) is not None
-
-    def _is_no_mark(self, match: Match) -> bool:
-        """Whether it is neither punctuation nor markup where it stands. The English speller reads `*` and `#`."""
-        signs = match[0]
-        if signs.startswith("___") and not signs.strip("_"):
-            return preceded_by(match, r"^|\s") or match.string.count(signs) == 1
-        if not preceded_by(match, r"\w,? ") or followed_by(match, r" ?\d| [a-z]\b"):
+        if match[0] in ("-", "|") or not self._noun.search(match.string, max(0, match.start() - 80), match.start()):
             return False
-        if signs == "**":
-            return match.string.count(signs) == 1
-        if signs in ("~", "^"):
-            return followed_by(match, self._link)
-        return signs in ("_", "\\", "[]", "{}") or (signs in ("*", "#") and not self._is_english)
+        is_after_one = preceded_by(match, rf"[\s(]{_SIGN},? (?:\w{{1,4}} )?", within=10)
+        return is_after_one or len(set(match[0])) > 2 or followed_by(match, rf",? (?:\w{{1,4}} )?{_SIGN}[\s.,)]")
 
     def _check_box(self, match: Match) -> str | None:
         is_in_a_form = "[ ]" in match.string and preceded_by(match, r"\s")
@@ -165,13 +172,17 @@ class Signs:
 
     def _by_name(self, match: Match) -> str:
         signs, names = _ARROW.sub("→", unkept(match[0])), self._words.names
-        if signs.startswith("___") and not signs.strip("_"):
+        if _is_a_blank(signs):
             said = [names["___"]]
         else:
             said = [names[sign] for sign, run in groupby(signs) for _ in [*run][:_MAX_REPEATS]]
         if followed_by(match, f"{said[-1][-1]}(?<=号)"):  # "星号" says the "号" of `*号` already.
             said[-1] = said[-1][:-1]
         return set_apart(" ".join(said), match)
+
+
+def _is_a_blank(signs: str) -> bool:
+    return signs.startswith("___") and not signs.strip("_")
 
 
 def box_in_words(state: str, match: Match) -> str:

@@ -7,7 +7,8 @@ from functools import partial
 from tts_server.text.clean import notes, signs
 from tts_server.text.clean.characters import clean_characters, entity
 from tts_server.text.clean.directions import StageDirections
-from tts_server.text.clean.emoji import SHRUG, Emoji, Emoticons
+from tts_server.text.clean.emoji import Emoji
+from tts_server.text.clean.emoticons import SHRUG, Emoticons
 from tts_server.text.clean.markup import ESCAPES, remove_marks, stress_in_a_word
 from tts_server.text.clean.pronunciations import Pronunciations
 from tts_server.text.clean.punctuation import SINGLE_SPACES, TIGHT_MARKS, tidy, with_straight_quotes
