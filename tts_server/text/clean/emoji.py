@@ -54,6 +54,9 @@ FOND = any_of(
         night always guys yes danke merci gracias grazie"""
     )
 )
+_PLURAL_SUBJECT = rf"\b(?!(?i:{FOND}) )(?:\w+s|[Pp]eople|who){_ADVERB} "
+_BORDER = f"[|{CELL_BORDER}]"
+_SHORT_LABEL = r"(?:^|\W )[*_]*\w+(?: \w+)?[*_]*[:：][*_]* ?"
 _STARTS_A_VALUE = rf"(?:[|{CELL_BORDER}:：=→]|\s[-–—])[*_\s]*"
 _ENDS_A_VALUE = rf"[*_]*\s*(?:$|[,;.|{CELL_BORDER}()/，。；、–—-]|[^:：.,]{{1,30}}[:：])"
 _AN_ICON = r" (?:icon|button|emoji|symbol|sign|key|tab|menu|reaction)s?\b"
@@ -120,9 +123,8 @@ class Emoji:
         if not is_value:
             return None
         answer = self._name("✓" if emoji in _TICKS else "✗")
-        return (answer if match.start() else answer.title()) + (
-            self._words.comma if followed_by(match, r" [\w*]") else ""
-        )
+        pause = self._words.comma if followed_by(match, r" [\w*]") else ""
+        return (answer if match.start() else answer.title()) + pause
 
     def _key_or_suit(self, emoji: str, match: Match) -> str | None:
         is_card = emoji in _SUITS and preceded_by(match, r"(?<![^\s(,])(?:[2-9AJQK]|10)")
@@ -136,12 +138,12 @@ class Emoji:
         verb = self.verb_for_a_heart(match)
         if verb or not self._is_english:
             return verb
-        is_after_subject = preceded_by(match, rf"\b(?!(?i:{FOND}) )(?:\w+s|[Pp]eople|who){_ADVERB} ")
-        is_verb = followed_by(match, r" (?:the|this|that|these|it|you|your|my)\b") and is_after_subject
-        is_verb = is_verb or (preceded_by(match, r"[a-z] ") and followed_by(match, r" (?:us|our|me|them|him)\b"))
-        return (
-            "love" if is_verb or preceded_by(match, rf"(?:\b(?:with|will|would|^You)|['’](?:ll|d)){_ADVERB} ") else None
+        is_love = (
+            (followed_by(match, r" (?:the|this|that|these|it|you|your|my)\b") and preceded_by(match, _PLURAL_SUBJECT))
+            or (followed_by(match, r" (?:us|our|me|them|him)\b") and preceded_by(match, r"[a-z] "))
+            or preceded_by(match, rf"(?:\b(?:with|will|would|^You)|['’](?:ll|d)){_ADVERB} ")
         )
+        return "love" if is_love else None
 
     def verb_for_a_heart(self, match: Match) -> str | None:
         subject = _SUBJECT.search(match.string[max(0, match.start() - 30) : match.start()])
@@ -150,10 +152,8 @@ class Emoji:
     def _noun(self, emoji: str, match: Match) -> str | None:
         """As in `the ⚙️ icon` and `Weather: ☀️`, but not in `a 🎉 party`. Only English has names, from Unicode."""
         is_thing = _THING.match(emoji) is not None
-        is_cell = preceded_by(match, rf"[|{CELL_BORDER}]\s*") and followed_by(match, rf"\s*(?:[|{CELL_BORDER}]|$)")
-        is_labelled = preceded_by(match, r"(?:^|\W )[*_]*\w+(?: \w+)?[*_]*[:：][*_]* ?") and followed_by(
-            match, _ENDS_A_VALUE
-        )
+        is_cell = followed_by(match, rf"\s*(?:{_BORDER}|$)") and preceded_by(match, rf"{_BORDER}\s*")
+        is_labelled = followed_by(match, _ENDS_A_VALUE) and preceded_by(match, _SHORT_LABEL)
         is_value = is_cell or (is_labelled and (is_thing or _FACE.match(emoji) or _STATE.match(emoji)))
         if self._is_english:
             return _english_name(emoji) if is_value or _is_an_english_noun(emoji, match) else None
@@ -163,10 +163,12 @@ class Emoji:
 
 
 def _is_an_english_noun(emoji: str, match: Match) -> bool:
-    if preceded_by(match, r"\w ") and followed_by(match, _AN_ICON):
+    if followed_by(match, _AN_ICON) and preceded_by(match, r"\w "):
         return True
-    if preceded_by(match, f"[{EMOJI}🏻-🏿] or ") or followed_by(match, f" or [{EMOJI}]"):
+    if preceded_by(match, f"[{EMOJI}🏻-🏿] or ", within=5) or followed_by(match, f" or [{EMOJI}]"):
         return True
+    if not followed_by(match, _NO_NOUN):
+        return False
     leads = [_BEFORE_ANY_EMOJI]
     if _THING.match(emoji):
         leads.append(_BEFORE_A_THING)
@@ -174,8 +176,7 @@ def _is_an_english_noun(emoji: str, match: Match) -> bool:
         leads.append(_BEFORE_AN_OBJECT)
     if emoji in "🔥💯" or _STATE.match(emoji):
         leads.append("is|are|was|were|be|scored|got")
-    has_lead = is_after_article(match) or preceded_by(match, rf"\b(?:{'|'.join(leads)}) ")
-    return has_lead and followed_by(match, _NO_NOUN)
+    return is_after_article(match) or preceded_by(match, rf"\b(?:{'|'.join(leads)}) ")
 
 
 def _number_or_operator(emoji: str, match: Match) -> str | None:
@@ -185,7 +186,7 @@ def _number_or_operator(emoji: str, match: Match) -> str | None:
         return "100"
     if emoji in _TRENDS and followed_by(match, r" ?[$£€]?\d") and match.start():
         return _TRENDS[emoji]
-    is_between_numbers = preceded_by(match, r"[\d)\u20e3] ?") and followed_by(match, r" ?[\d(]")
+    is_between_numbers = followed_by(match, r" ?[\d(]") and preceded_by(match, r"[\d)\u20e3] ?")
     return _OPERATORS.get(emoji) if is_between_numbers else None
 
 

@@ -39,7 +39,7 @@ _LONE_SIGNS = (
     rf"(?=[.,]?(?:\s|$)|[?!]$|[{_CLOSING_QUOTES}{UNSPACED}{HANGUL}]|\)(?!\S\S))"
 )
 NEVER_MARKS = r"!#-&+,./?@|\-"
-STANDS_ALONE = rf"(?<![^{_BEFORE_A_SIGN}].)(?![A-Za-z0-9])"
+STANDS_ALONE = rf"(?<![^{_BEFORE_A_SIGN}].)(?![A-Za-z0-9]|(?<=\.)\.)"
 """A look around the sign that was just matched, which is quick where nearly all are ordinary punctuation."""
 _SPECIAL_NAMES = words("all call class dict doc enter eq exit file future init iter len main name new next repr str")
 _SPECIAL_NAME = rf"__(?<!\w__)(?:{any_of(_SPECIAL_NAMES)}__(?!\w)|[a-z]+__(?=\(|\.py|/))"
@@ -97,10 +97,12 @@ class Signs:
 
     def _lone(self, match: Match) -> str | None:
         signs, text, start = match[0], match.string, match.start()
+        if signs == "|" == text[0]:  # A table's row.
+            return None
         is_a_cry = not (signs.strip("?!") or text[:start].strip(_OPENING_QUOTES))
         if is_a_cry or signs.startswith(".."):
             return None
-        if followed_by(match, rf"[{_CLOSING_QUOTES}]| »") and preceded_by(match, _QUOTE_OPENS, within=2):
+        if followed_by(match, rf"[{_CLOSING_QUOTES}](?![A-Za-z])| »") and preceded_by(match, _QUOTE_OPENS, within=2):
             return kept(signs)
         if text.endswith(" (", 0, start) and text.startswith(")", match.end()):
             return kept(signs) if signs in _SHOWN_IN_AN_ASIDE else None
@@ -114,7 +116,7 @@ class Signs:
         """As in `the ; character` and `use _ instead`. The more a sign is used as punctuation, the more it takes."""
         signs = match[0]
         has_lead, has_noun = bool(self._lead.fullmatch(word_before)), followed_by(match, f"[ -]{self._noun.pattern}")
-        if signs == "-" or (signs in _PUNCTUATION and self._is_french):
+        if not signs.strip("-") or (signs in _PUNCTUATION and self._is_french):
             return has_lead and has_noun
         if signs == "#" and self._is_english and followed_by(match, r" (?:key|of|is)\b"):
             return False  # The speller says "pound" or "number".
@@ -122,8 +124,10 @@ class Signs:
         if is_subject or followed_by(match, self._verb):
             return True
         if signs in _PUNCTUATION:
-            is_object = word_before in ("a", "an", "the") or match.end() < len(match.string)
-            return has_lead and (has_noun or (is_object and followed_by(match, self._link)))
+            # Some texts set all their punctuation off: `of no use , and`.
+            is_object = word_before in ("a", "an", "the") or (word_before.istitle() and match.end() < len(match.string))
+            is_object = (is_object and followed_by(match, self._link)) or followed_by(match, " (?:to|instead) ")
+            return has_lead and (has_noun or is_object)
         if word_before[-1:].isdecimal() or followed_by(match, r" ?\d"):
             return False
         if has_lead:
@@ -145,7 +149,7 @@ class Signs:
 
     def _is_listed(self, match: Match) -> bool:
         """As in `symbols such as !, @ or #`."""
-        if match[0] in ("-", "|") or not self._noun.search(match.string, max(0, match.start() - 80), match.start()):
+        if not match[0].strip("-|") or not self._noun.search(match.string, max(0, match.start() - 80), match.start()):
             return False
         is_after_one = preceded_by(match, rf"[\s(]{_SIGN},? (?:\w{{1,4}} )?", within=10)
         return is_after_one or len(set(match[0])) > 2 or followed_by(match, rf",? (?:\w{{1,4}} )?{_SIGN}[\s.,)]")
@@ -198,7 +202,8 @@ def set_apart(said: str, match: Match) -> str:
 
 
 @rule(
-    rf"{_SPECIAL_NAME}|\*(?<![^\s(\"“]\*)(?=\.[a-z]{{1,5}}\b(?!\*))|\*(?<=[\s(][\dA]\*)(?![\w*(]| \d)", needs=r"__|\*"
+    rf"{_SPECIAL_NAME}|\*(?<![^\s(\"“]\*)(?=\.[a-z]{{1,5}}\b(?!\*))|\*(?<=[\s(][\dA]\*)(?![\w*(]| \d)",
+    needs=r"__|\*(?:\.[a-z]|(?<=[\dA]\*))",
 )
 def _in_a_name(match: Match) -> str | None:
     """As in `__init__`, `*.txt`, `a 5* hotel` and `A* search`, where Markdown would show no emphasis or a wrong one."""
