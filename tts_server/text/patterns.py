@@ -44,6 +44,7 @@ def followed_by(match: Match, pattern: str) -> bool:
 
 
 _compiled = cache(re.compile)
+"""The cache in `re` is too small for the patterns of eight languages."""
 
 
 @cache
