@@ -4,6 +4,7 @@ import re
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from tts_server.text.clean.punctuation import is_speakable, missing_stop
@@ -210,7 +211,7 @@ def _best_cut(text: str, longest: int, barred: bytearray) -> tuple[int, Boundary
                 return length, boundary
     if 1 in barred and not _UNSPACED_LETTER.search(text):
         return None  # A space in an amount is still a better place than the middle of a word.
-    for length in range(roomy, 0, -1):
+    for length in chain(range(roomy, 0, -1), range(roomy + 1, longest + 1)):
         is_before_a_mark = length > shortest and unicodedata.category(text[length : length + 1] or " ")[0] in "MP"
         if not (is_before_a_mark or barred[length]):
             return length, Boundary.WORD

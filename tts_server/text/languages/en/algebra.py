@@ -3,7 +3,7 @@
 import re
 
 from tts_server.text.languages.en.arithmetic import EXPONENT, LONE_LETTER, VARIABLE
-from tts_server.text.languages.en.context import ASKED, is_algebra
+from tts_server.text.languages.en.context import ASKED, is_algebra, is_plural
 from tts_server.text.languages.en.numbers import NUMBER, START, number
 from tts_server.text.languages.en.tokens import Category, Reading, Token, digits_before, fixed, kind, table
 from tts_server.text.patterns import words
@@ -12,6 +12,7 @@ _OPERAND = r"(?:[-−]?\.?[0-9]|[(√|]|[A-Za-zα-ω]\b)"
 _OPERATOR = "[+−*⋅÷]"
 _RELATION = "(?:[<>=]=?|[≤≥≠])"
 _END_OF_AN_OPERAND = r"(?:[0-9)²³|]|(?<![^\W\d])[A-Za-zα-ω])"
+_IN_A_PRODUCT = r"!(?:.*[+−*⋅÷×/] ?\(?| ?[-x] ?)?\w+|= ?\w+ ?[×*⋅] ?\w+"
 _ENCLOSED = re.compile(
     r"(?<![^\W\d]|\|)(\|\|?)(?=[^|]{0,5}\w)(?! )"
     r"(?:[-−+*/^_(),.'²³√0-9 ]|(?:[A-Za-zα-ω]{1,2}|sin|cos|tan|log)(?![A-Za-z])){1,30}(?<! )(\1)(?![0-9A-Za-z|])"
@@ -36,18 +37,16 @@ def _is_in_an_expression(token: Token) -> bool:
         return is_algebra(token) or float(previous[0]) > float(token["number"].replace(",", ""))  # A range goes up.
     if is_algebra(token):
         return token.followed_by(rf"{EXPONENT}? ?[-–/×x] ?[0-9(]") or token.preceded_by(rf"{_END_OF_AN_OPERAND} - ")
-    is_less_one = token.followed_by(r" [-–] [0-9](?![\w.,%]\w|\w)") or (
-        token["letters"] in "kmn" and token.followed_by(r"-1\b(?![.,][0-9])")
-    )
-    return is_less_one and len(token["number"]) == 1
+    is_less_a_digit = token.followed_by(r" [-–] [0-9]\b(?![.,][0-9]|%)")
+    is_less_one = token["letters"] in "kmn" and token.followed_by(r"-1\b(?![.,][0-9])")
+    return (is_less_a_digit or is_less_one) and len(token["number"]) == 1
 
 
 def _is_a_term(token: Token) -> bool:
     letters = token["letters"]
-    if token.followed_by(r" ?[0-9]|/[sh]\b") or (
-        letters == "x" and not (is_algebra(token) or token.followed_by(r"\$"))
-    ):
-        return False  # 1h 30m, 5m/s and 3x faster
+    is_a_multiple = letters == "x" and not (is_algebra(token) or token.followed_by(r"\$"))  # 3x faster
+    if is_a_multiple or token.followed_by(r" ?[0-9]|/[sh]\b"):  # 1h 30m, 5m/s
+        return False
     if (len(letters) == 1 or letters == "mn") and (token.last_word in _TERMS or _is_in_an_expression(token)):
         return True
     return letters.islower() and all(letter != "a" and _stands_alone(letter, token) for letter in letters)
@@ -90,18 +89,22 @@ def _closing(token: Token) -> str:
 
 def _is_a_factorial(token: Token) -> bool:
     """After a number, most of these marks only exclaim."""
-    if token.preceded_by(r"(?<![\w'’-])[nk]|\(\w+ ?[-−+] ?\w+\)"):
+    if token.preceded_by(r"(?<![\w'’-])n|\(\w+ ?[-−+] ?\w+\)"):
         return True
     if not token.preceded_by(rf"[0-9]|{VARIABLE}"):
         return False
-    if token.followed_by(rf" ?(?:[-+−*⋅÷×/=<>≤≥≈]|x ) ?{_OPERAND}| (?:is|[a-z]{(3,)}s)\b|[.,](?!\.)"):
+    is_an_operand = token.followed_by(rf" ?(?:[-+−*⋅÷×/=<>≤≥≈]|x ) ?{_OPERAND}|\(") or token.preceded_by(_IN_A_PRODUCT)
+    if is_an_operand or token.preceded_by(rf"(?:{ASKED}|(?i:calculate|compute|evaluate|simplify) )\w+"):
         return True
-    is_asked = token.preceded_by(rf"(?:{ASKED}|(?i:calculate|compute|evaluate|simplify) )\w+")
-    return (
-        is_asked
-        or token.preceded_by(r"!(?:.*[+−*⋅÷×/] ?\(?)?\w+|= ?\w+ ?[×*⋅] ?\w+|! ?[-x] ?\w+")
-        or (token.mentions({"factorial"}) and token.followed_by(r" [a-z(]|\)"))
-    )
+    goes_on = token.next_word == "is" or is_plural(token.next_word) or token.followed_by(r"[.,](?!\.)")
+    return goes_on and (is_algebra(token) or token.preceded_by(r"(?<![\w$£€.,-])(?:[0-9]{1,2}|k)"))
+
+
+def _is_a_remainder(token: Token) -> bool:
+    """Some writers put a space before a percent sign too."""
+    if token.preceded_by(f"{VARIABLE} "):
+        return True
+    return token.preceded_by("[0-9)] ") and (is_algebra(token) or token.followed_by(r" [0-9]+(?:\?| is\b)"))
 
 
 @kind(r"(?<=\b[fghy])(?:['’′]{1,2}|″)(?=\(\w+\)| ?=)", starts="'’′″")
@@ -120,6 +123,6 @@ KINDS = (
         rf"%(?= (?:[0-9]+\b(?! [a-z]{{3}}|%)|{LONE_LETTER}))",
         "mod",
         starts="%",
-        when=lambda token: token.preceded_by(rf"{_END_OF_AN_OPERAND} "),
+        when=_is_a_remainder,
     ),
 )

@@ -85,6 +85,7 @@ def _by(token: Token) -> str:
     is_a_size = (
         token.follows(Category.QUANTITY)
         or token.followed_by(rf"[0-9]+\b(?!\.[0-9])| ?[0-9.]+(?: ?[x×] ?[0-9.]+)?[ -]?{_LENGTH}")
+        or (token[0] != "×" and token.followed_by(r" [0-9.]+ (?!reps|sets|makes|gives|times)[a-z]{4}"))
         or token.preceded_by(rf"\b(?i:{any_of(ARTICLES)}) [0-9.]+ ?")
         or (token.preceded_by("[0-9]{3} ?") and token.followed_by(" ?[0-9]{3}"))
     )

@@ -2,7 +2,7 @@
 
 import re
 
-from tts_server.text.languages.en.context import counts_something, follows_a_name, is_before_a_noun
+from tts_server.text.languages.en.context import counts_something, is_an_amount, is_before_a_noun
 from tts_server.text.languages.en.numbers import (
     CONTINENTAL,
     DECIMAL_COMMA,
@@ -17,6 +17,7 @@ from tts_server.text.languages.en.numbers import (
 )
 from tts_server.text.languages.en.tokens import DIGITS, Category, Reading, Token, digits_before, fixed, kind
 from tts_server.text.languages.en.units import UNITS
+from tts_server.text.languages.en.vocabulary import LINKING_WORDS
 from tts_server.text.number_words import MAX_DIGITS
 from tts_server.text.patterns import words
 
@@ -51,10 +52,15 @@ def _is_one_number(token: Token) -> bool:
         return True
     if token.preceded_by("[0-9] ") or token.followed_by(" [0-9]"):
         return False
-    if len(others) > 1 or follows_a_name(token):
-        return len(others) > 1 and not (len(first) == 3 and all(group[-1] == "0" for group in (first, *others)))
+    if len(others) > 1:
+        return not (len(first) == 3 and all(group[-1] == "0" for group in (first, *others)))
+    # After a noun, the first number may be its own: "the top 10 100 times".
+    word = token.last_word
+    is_free = (
+        word in ("", "over", "only", "some") or word in LINKING_WORDS or word.endswith("ed") or is_an_amount(token)
+    )
     is_counted = counts_something(token) and not (token.next_word in UNITS and token.followed_by(r" \w+ [a-z]{3,}s\b"))
-    return len(first) < 3 and (is_counted or not is_before_a_noun(token))
+    return is_free and len(first) < 3 and (is_counted or not is_before_a_noun(token))
 
 
 @kind(

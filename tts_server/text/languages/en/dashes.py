@@ -21,7 +21,7 @@ _CHAIN = re.compile(rf"(?<![0-9.,:/]){_TERM}(?: ?{_DASH} ?{_TERM})+")
 _LONGEST_CHAIN = 40
 _MORE_OF_A_SUM = (
     rf" ?{_TERM}[a-z]? ?"
-    r"(?:=|equals|(?:leaves|gives|makes) [0-9]|[+*×÷] ?[$£€0-9(]|is (?:negative|-?[0-9]++(?! [a-z]|%)))"
+    r"(?:=|equals|(?:leaves|gives|makes) [0-9]|[+*×÷] ?[$£€0-9(]|is (?:negative|-[0-9]))"
 )
 _START_OF_A_SUM = rf"(?:{ASKED}|[=+*×÷] ?){_TERM}[a-z]? ?"
 _ANOTHER_AMOUNT = rf" {_TERM}(?:%|[kKmM]\b| [a-z]{{3,}}s\b| people\b)"
@@ -56,6 +56,8 @@ def _subtracts_numbers(token: Token) -> bool:
     if token[0] == "−" or token.followed_by(_MORE_OF_A_SUM):
         return True
     if token.followed_by(r"[0-9]+(?:\?|[.,]?(?: |$))(?![a-z]{3})") and token.preceded_by(rf"{ASKED}{_TERM}|\^[0-9]+"):
+        return True
+    if token.followed_by(f" ?{_TERM} is [0-9]++(?! [a-z]|%)") and _descends(token):
         return True
     is_cued = token.mentions(MATHS_CUES) or token.preceded_by(_START_OF_A_SUM)
     if not token.followed_by(" "):
@@ -95,7 +97,9 @@ def _is_a_sign(token: Token) -> bool:
         return True
     if token.preceded_by(r"[\w)%]|[\w%][.!?'\"’”]|(?<![\w%])[–-]"):
         return False
-    if token.followed_by(rf" (?:{_AMOUNT}|{_LETTER})") and token.preceded_by(r"[:=(] ?"):
+    if token.followed_by(rf" (?:{_AMOUNT}|{_LETTER})") and token.preceded_by("[=(] ?"):
+        return True
+    if token.followed_by(f" {CURRENCY}") and token.preceded_by(": "):
         return True
     if token.followed_by(rf"{_AMOUNT}|[√∞πθ]|\|[\w-]|{_FUNCTION}|\\(?:frac|sqrt|infty|pi)|{_BRACKETED_SUM}"):
         return True
@@ -176,5 +180,5 @@ KINDS = (
     ),
     fixed(r"(?<!\w)[－﹣](?=[0-9])", "minus", starts="－﹣"),
     fixed(r"(?<=[0-9]\.[0-9]{2})-(?![^ .,]| (?:[0-9$£€]|to |and |or ))", "minus", starts="-"),
-    fixed(r"(?<= )-(?=[A-Za-z]\b(?!['’-]))|(?<=[0-9])-(?=[0-9])", "dash", starts="-"),
+    fixed(r"(?<= )-(?=(?:[A-HJ-Zb-z]|a(?! [a-z]))\b(?!['’-]))|(?<=[0-9])-(?=[0-9])", "dash", starts="-"),
 )

@@ -337,7 +337,7 @@ def _is_a_year(token: Token) -> bool:
     # A span of years would have been read by now, so a number beyond a dash makes a range or a sum.
     is_before_a_number = token.followed_by(r"[-–][0-9]{3}| [-–] [0-9]++(?! [A-Z]|:| ?[ap]m| [a-z]{3,}s\b| people\b)")
     is_after_a_number = token.follows(Category.NUMBER, gap=" ?[-–] ?") and token.preceded_by("[0-9]{3} ?[-–] ?")
-    if is_before_a_number or is_after_a_number or is_in_a_sum(token) or token.followed_by("%"):
+    if is_before_a_number or is_after_a_number or is_in_a_sum(token) or token.followed_by("%| x [0-9]"):
         return False
     if (
         token.last_word in _BEFORE_A_YEAR

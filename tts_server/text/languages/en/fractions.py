@@ -23,9 +23,8 @@ _SCORE_BEFORE = words(
 _SCORE_AFTER = words("stars points rating correct correctly right wrong passed complete completed done")
 _FILLERS = words("a an it of is was solid")
 _PART_OF = words("of cup cups inch inches mile miles acre pound pounds teaspoon tablespoon hour off full a an")
-_MEASURED_IN = words(
-    """cups inches miles acres pounds ounces teaspoons tablespoons sticks pints quarts gallons liters litres yards feet
-    meters metres hours days years tablets lengths turns"""
+_COUNTED = words(
+    "people patients doctors dentists students users voters questions answers tests tasks games shots attempts times"
 )
 _MARKED_OUT_OF = (5, 10, 20, 25, 50, 100)
 _SUFFIX = r"(?P<suffix>-?(?i:(?:st|nd|rd|th)s?)\b)?"
@@ -91,7 +90,12 @@ def _is_a_fraction(token: Token) -> bool:
     if token["value"][-1] in VULGAR:
         return True
     is_a_mark = bottom in (10, 100) and top != 1 and not (token["suffix"] or is_maths(token))
-    is_a_count = is_plural(token.next_word) and token.next_word not in _MEASURED_IN and not is_mixed(token["value"])
+    may_be_a_size = is_part_of_something(token) or (is_everyday(top, bottom) and bottom not in (5, 6, 10))
+    is_a_count = (
+        is_plural(token.next_word)
+        and not is_mixed(token["value"])
+        and (token.next_word in _COUNTED or not may_be_a_size)
+    )
     if not token["suffix"] and (token.next_word == "time" or is_a_count):
         return False  # 3/4 time, 3/5 tasks
     return top < bottom and (token.next_word == "of" or not (is_a_mark or is_a_score(token)))

@@ -30,12 +30,14 @@ _BEFORE_PLURALS = words(
     """two three four five six seven eight nine both all any many some few several more no
     those these mostly by into iphone"""
 )
-_COUNTING_CUES = words("count counts counted counting pair pairs groups multiples dice cards bills pay")
+_COUNTING_CUES = words("count counts counted counting pair pairs groups multiples dice cards aces kings bills pay")
 _TIMING_CUES = DURATION_CUES | words(
     """time times timed latency elapsed slow slower fast faster quicker ago later behind ahead lap gap lead margin ms
     load loads response runtime runs ran finished spent long clip video silence limit average median"""
 )
-_BEFORE_SECONDS = r"(?i:\b(?:in|after|for|under|over|about|only|just|at|an?|is|was|first|last|next|every)) |[~<>=≈+:] ?"
+_BEFORE_SECONDS = (
+    r"(?i:\b(?:in|after|for|under|over|about|only|just|at|an?|is|was|then|x|first|last|next|every)) |[~<>=≈+:(×] ?"
+)
 
 _BEFORE_MINUTES = (
     r"(?i:\b(?:in|after|for|last|next|past|another|me|running)) (?:about |around |just )?~?(?:[0-9]+(?:[-–]| to ))?"
@@ -44,8 +46,8 @@ _AFTER_MINUTES = words("ago late later early earlier left remaining break timer 
 _AFTER_METERS = words("of long tall wide deep high thick above below apart ahead square radius away from across")
 _DISTANCE_CUES = words(
     """turn exit swim swam sprint sprints dive dived depth height width length distance km cm mm ft ran run race races
-    walk walked jump jumped fell climb climbed threw altitude elevation tall long wide deep high cable cables rope ropes
-    measures range relay hurdles freestyle"""
+    north south east west walk walked jump jumped fell climb climbed threw altitude elevation tall long wide deep high
+    cable cables rope ropes measures range relay hurdles freestyle"""
 )
 _COUNTED_IN_MILLIONS = words(
     """people users viewers views visitors customers subscribers followers members residents voters votes workers jobs

@@ -61,7 +61,7 @@ _SCALE = (
     rf"(?:{any_of(SCALES)}| {SCALE_WORD}| (?:(?i:bn|bln|bil|mn|mln|mil|mill|tn)|MM|[kKmMB])(?![-&]))\b"
     rf"(?:(?<=[ln])(?<!on)\.(?= [a-z$£€]| {_CODE}\b))?"
 )
-_AMOUNT = rf"(?:{CONTINENTAL}(?!,?[0-9]| [a-z]+s\b)|{DECIMAL_COMMA}|{NUMBER})"
+_AMOUNT = rf"(?:{CONTINENTAL}(?!,?[0-9]| ?%| (?:[a-z]+s|percent|people)\b)|{DECIMAL_COMMA}|{NUMBER})"
 _FORMULA = re.compile(
     r"(?<![\w$])\$(?:(?=[A-Za-z\\]|[-(|0-9][^$]{0,20}[=^\\])[^$]{1,200}(?<! )"
     r"|(?! )(?:[-−+*/<>|!(),. 0-9]|[A-Za-z](?![A-Za-z])){1,40}(?<![ (,/-])| [a-z] ?=[^$]{1,40})\$(?![0-9])"
@@ -160,7 +160,7 @@ def _is_a_loss(token: Token) -> bool:
     """Brackets after a noun hold an aside. Where the sentence needs the amount, they are its sign."""
     if token["after"]:
         return True
-    is_a_figure = token["sign"] or token["percent"] or re.search(r"\.[0-9]{2}$", token["amount"])
+    is_a_figure = token["sign"] or token["percent"] or re.search(r",.*\.", token["amount"])
     return bool(is_a_figure) and token.last_word in _BEFORE_A_FIGURE
 
 

@@ -17,7 +17,7 @@ _LABELLED = words(
     porsche rtx gtx rfc form box bus interstate"""
 )
 _HYPHENATED = _LABELLED - {"status", "http", "port", "error"} | words(
-    "figure fig table exhibit rule model lot ordinance resolution regulation law bill act order docket no number"
+    "figure fig table exhibit rule model lot ordinance resolution regulation docket"
 )
 _IN_A_SERIES = words(
     """chapter chap ch part book volume vol section episode ep season track lesson module unit step day week page level
@@ -25,7 +25,9 @@ _IN_A_SERIES = words(
     canto item tip letter story"""
 )
 _BEFORE_A_RANGE = words("from between about around approximately roughly of by range page pp verse age aged")
+_ERAS = words("bc bce")
 _LARGEST_SCORE = 500
+_LONGEST_NAMED_SPAN = 12
 
 
 def _is_a_label(token: Token) -> bool:
@@ -50,7 +52,7 @@ def _is_in_a_series(token: Token) -> bool:
     if len(token[0]) == 2 and token.preceded_by("^ ?") and token.followed_by("[.):]? (?:[-–] )?[A-Z][a-z]"):
         return True  # a heading
     previous = token.sentence.previous
-    is_joined = token.follows(Category.NUMBER, gap=" ?[-–] ?|,? (?:and |or |to )?")
+    is_joined = token.follows(Category.NUMBER, gap=" ?[-–] ?|,? (?:and |or |to |of )?")
     return is_joined and previous is not None and previous.kind is token.kind
 
 
@@ -64,23 +66,25 @@ def _is_a_name(token: Token) -> bool:
     """Whether two numbers with a hyphen are no range, score or subtraction."""
     first, second, word = token["first"], token["second"], token.last_word
     low, high = int(first), int(second)
-    if word in _BEFORE_A_RANGE or (is_plural(word) and low < high) or is_algebra(token):
+    if word in _BEFORE_A_RANGE or (is_plural(word) and low < high) or is_algebra(token) or token.next_word in _ERAS:
         return False
-    if word in _HYPHENATED:
-        return not (counts_something(token) and low % 5 == high % 5 == 0)
+    # The verb in "the 737-800 seats 189" is no unit.
+    may_be_a_model = low > 100 and low % 5 != 0 and (word in ARTICLES or word in _HYPHENATED)
+    if low < high and _is_measured(token) and not may_be_a_model:
+        return False
+    if word in _HYPHENATED or token.preceded_by(r"\b(?:No\.|[Nn]umber) |#") or (second[0] == "0" and len(first) != 4):
+        return second != "0"
     if len(first) == 4 and len(second) == 2:  # A span of years leaves out the century.
         years = (high - low) % 100
-        return years != 1 and (follows_a_name(token) or (years > 50 and not 0 < low % 100 < high) or years == 0)
-    if max(len(first), len(second)) < 3:
+        return not 0 < years <= (_LONGEST_NAMED_SPAN if follows_a_name(token) else 99 if low % 100 < high else 50)
+    if max(len(first), len(second)) < 3 or 1000 <= low < high <= 2100:
         return False
-    if low >= high or second[0] == "0":
+    if low >= high:
         is_a_score = low < _LARGEST_SCORE and high % 100 != 0 and len(first) - len(second) < 2
-        return second[0] == "0" or not (is_a_score or token.mentions(SCORE_CUES) or _is_measured(token))
+        return not (is_a_score or token.mentions(SCORE_CUES) or _is_measured(token))
     if low < 2 or low % 5 == high % 5 == 0:
-        return follows_a_name(token) and len(first) != len(second) and not _is_measured(token)
-    if 1000 <= low < high <= 2100 or (_is_measured(token) and not (word in ARTICLES and low > 100)):
-        return False
-    return follows_a_name(token) or len(first) != len(second) or (low > 100 and (high % 100 == 0 or high > 2 * low))
+        return follows_a_name(token) and high > 10 * low > 10
+    return high > 2 * low or (low > 100 and (high % 100 == 0 or (follows_a_name(token) and high - low > 100)))
 
 
 def _is_measured(token: Token) -> bool:

@@ -70,7 +70,7 @@ def _runs_on(token: Token, previous: Token) -> bool:
     if token.match.start() != previous.match.end() + 1 or not (previous[0].isdecimal() and token[0][0].isdecimal()):
         return False
     has_its_own_pause = token.kind.category in (Category.DATE, Category.TIME)
-    return token.follows(Category.NUMBER, Category.CODE, gap=" ") and not has_its_own_pause
+    return token.follows(Category.NUMBER, Category.CODE, Category.DATE, gap=" ") and not has_its_own_pause
 
 
 def _spaced(edits: Iterator[Edit], text: str) -> Iterator[Edit]:

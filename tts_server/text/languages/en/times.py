@@ -49,7 +49,10 @@ def _is_a_ratio(token: Token) -> bool:
         or token[0][0] == "0"
         or token[2][0] == "0"
     )
-    return token.mentions(_RATIO_CUES) and not (is_a_time or token.followed_by(f" ?{_ZONE}") or token[0][-1].isalpha())
+    # A scale starts with 1, and only a ratio is called one. Other cues must stand near.
+    is_near = not _RATIO_CUES.isdisjoint(token.words_before(3))
+    is_cued = is_near or token.mentions(_RATIO_CUES if token[1] == "1" else {"ratio", "ratios"})
+    return is_cued and not (is_a_time or token.followed_by(f" ?{_ZONE}") or token[0][-1].isalpha())
 
 
 def _clock(hours: str, minutes: str) -> str:
