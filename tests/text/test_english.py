@@ -59,7 +59,7 @@ def test_a_damaged_case_loses_its_digits_and_keeps_its_order():
     for written in WRITTEN * 8:
         cut = chance.randint(0, len(written))
         text = written[:cut] + "".join(chance.choices(scraps, k=2)) + written[cut + chance.randint(0, 2) :]
-        spoken = en.spell_out(Traced.at(0, text))
+        spoken = en.EnglishSpeller()(Traced.at(0, text))
         assert not re.search(r"\d", spoken.text), text
         assert len(spoken.origins) == len(spoken.text), text
         assert spoken.origins == sorted(spoken.origins), text
@@ -70,7 +70,12 @@ def test_a_word_between_any_two_tokens_is_kept():
     tokens = sorted({token for written in WRITTEN for token in written.split() if not token.isalpha()})
     for _ in range(3000):
         text = " walrus ".join(chance.choices(tokens, k=2))
-        assert "walrus" in en.spell_out(Traced.at(0, text)).text.split(), text
+        assert "walrus" in en.EnglishSpeller()(Traced.at(0, text)).text.split(), text
+
+
+def test_a_code_is_remembered_only_within_its_text():
+    assert said("Your PIN is 7315. Keep 7315 safe.").count("seven three one five") == 2
+    assert said("Keep 7315 safe.") == "Keep seven thousand three hundred fifteen safe."
 
 
 def test_the_manuals_example(monkeypatch):

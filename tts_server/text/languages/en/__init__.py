@@ -89,7 +89,3 @@ class EnglishSpeller:
 
     def __call__(self, text: Traced) -> Traced:
         return _READER.read(text if text.text.isascii() else text.apply(_base, _ascii_digit), self._codes)
-
-
-def spell_out(text: Traced) -> Traced:
-    return EnglishSpeller()(text)
