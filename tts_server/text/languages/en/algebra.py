@@ -89,7 +89,7 @@ def _closing(token: Token) -> str:
 
 def _is_a_factorial(token: Token) -> bool:
     """After a number, most of these marks only exclaim."""
-    if token.preceded_by(r"(?<![\w'’-])n|\(\w+ ?[-−+] ?\w+\)"):
+    if token.preceded_by(r"(?<![\w'’-])n|\((?:\w+ ?[-−+] ?\w+|[0-9][kmn])\)"):
         return True
     if not token.preceded_by(rf"[0-9]|{VARIABLE}"):
         return False

@@ -16,11 +16,12 @@ LONE_LETTER = r"[b-zα-ω](?![^\W\d²³]|['’][a-z])"
 """Not "a", which is too often a word."""
 VARIABLE = rf"(?<![^\W\d])(?<!['’./-]){LONE_LETTER}"
 _OPERAND_BEFORE = rf"(?:[0-9)²³%|⌋⌉]|[\w)]!|{VARIABLE}|\ba)"
-_OPERAND_AFTER = rf"(?:[-−$£€]?[0-9]|\(|√|{LONE_LETTER})"
+_OPERAND_AFTER = rf"(?:[-−$£€]?[0-9]|[(√]|\|\S|{LONE_LETTER})"
 
 _LENGTH = r"(?:['’′\"”″]|(?:[cmk]?m|in|ft|px|inch(?:es)?|f[eo]{2}t|\w*met(?:er|re)s?|pixels|grid|matrix)\b)"
 _RAISED_TO_A_POWER = r"\b(?:sin|cos|tan|sec|\w*met(?:er|re)s?|f[eo]{2}t|inch(?:es)?|miles?|yards?|radius|side)"
 _TERM = re.compile(r"[0-9]+(?:\.[0-9]+)?|[^\W\d_]+")
+_AFTER_A_VARIABLE = words("is and or from to by into with") | {""}
 _BEFORE_A_STAR = words("with marked an the or and select import use type")
 _FROM_SUPERSCRIPT = str.maketrans(f"{_SUPERSCRIPTS}−", "0123456789--", "^{}()")
 _COMPARISONS = table(
@@ -92,10 +93,18 @@ def _by(token: Token) -> str:
     return "by" if is_a_size else "times"
 
 
+def _is_a_multiple(token: Token) -> bool:
+    """Where nothing is multiplied, the x stays a letter. People say "ten x" too."""
+    if not token.follows(Category.NUMBER) or is_algebra(token):
+        return False
+    is_a_factor = token[0] == "×" or token.preceded_by(r"\.[0-9]+") or token.followed_by("/")
+    return is_a_factor or token.next_word not in _AFTER_A_VARIABLE
+
+
 @kind(
     r"[x×](?!\w| ?[-+=^] ?[\w(])",
     starts="x×",
-    when=lambda token: token.follows(Category.NUMBER) and not is_algebra(token),
+    when=_is_a_multiple,
     category=Category.QUANTITY,
 )
 def _multiple(_: Token) -> str:
@@ -108,7 +117,7 @@ def _divides(token: Token) -> bool:
         return False
     if is_algebra(token) and token.preceded_by(r"\bd?[a-z]") and token.followed_by(r"d?[a-z]\b"):
         return True
-    has_a_number = token.preceded_by("[0-9)²³π!] ?") or token.followed_by(" ?[0-9(π√]")
+    has_a_number = token.preceded_by("[0-9)²³π!|] ?") or token.followed_by(" ?[0-9(π√]")
     is_between = token.preceded_by(f"{_OPERAND_BEFORE} ?") and token.followed_by(f" ?{_OPERAND_AFTER}")
     is_a_choice = token.follows(Category.DATE, Category.TIME, Category.QUANTITY, Category.CODE)
     return is_between and (is_algebra(token) or (has_a_number and not is_a_choice))

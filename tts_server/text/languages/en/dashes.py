@@ -20,7 +20,7 @@ _TERM = r"[$£€]?[0-9][0-9,]*+(?:\.[0-9]++|/[1-9][0-9]*+)?"
 _CHAIN = re.compile(rf"(?<![0-9.,:/]){_TERM}(?: ?{_DASH} ?{_TERM})+")
 _LONGEST_CHAIN = 40
 _MORE_OF_A_SUM = (
-    rf" ?{_TERM}[a-z]? ?"
+    rf" ?{_TERM}[a-z]?[)|]?[²³]? ?"
     r"(?:=|equals|(?:leaves|gives|makes) [0-9]|[+*×÷] ?[$£€0-9(]|is (?:negative|-[0-9]))"
 )
 _START_OF_A_SUM = rf"(?:{ASKED}|[=+*×÷] ?){_TERM}[a-z]? ?"
@@ -53,7 +53,7 @@ def _descends(token: Token) -> bool:
 def _subtracts_numbers(token: Token) -> bool:
     if not (token.follows(Category.NUMBER, Category.QUANTITY) and token.followed_by(f" ?{_AMOUNT}")):
         return False
-    if token[0] == "−" or token.followed_by(_MORE_OF_A_SUM):
+    if token[0] == "−" or token.followed_by(_MORE_OF_A_SUM) or token.preceded_by(rf"\|-?{_TERM} ?"):
         return True
     if token.followed_by(r"[0-9]+(?:\?|[.,]?(?: |$))(?![a-z]{3})") and token.preceded_by(rf"{ASKED}{_TERM}|\^[0-9]+"):
         return True

@@ -6,6 +6,7 @@ from tts_server.text.languages.en.context import (
     counts_something,
     follows_a_name,
     is_algebra,
+    is_before_a_noun,
     is_plural,
 )
 from tts_server.text.languages.en.numbers import END, START, cardinal, label, plural
@@ -17,7 +18,7 @@ _LABELLED = words(
     porsche rtx gtx rfc form box bus interstate"""
 )
 _HYPHENATED = _LABELLED - {"status", "http", "port", "error"} | words(
-    "figure fig table exhibit rule model lot ordinance resolution regulation docket"
+    "figure fig table exhibit rule model lot ordinance resolution regulation docket law statute"
 )
 _IN_A_SERIES = words(
     """chapter chap ch part book volume vol section episode ep season track lesson module unit step day week page level
@@ -77,11 +78,13 @@ def _is_a_name(token: Token) -> bool:
     if len(first) == 4 and len(second) == 2:  # A span of years leaves out the century.
         years = (high - low) % 100
         return not 0 < years <= (_LONGEST_NAMED_SPAN if follows_a_name(token) else 99 if low % 100 < high else 50)
+    if token.preceded_by(r"\b[Aa]n? [A-Z][a-z]+ ") and not is_before_a_noun(token):
+        return True  # a Saab 9-3
     if max(len(first), len(second)) < 3 or 1000 <= low < high <= 2100:
         return False
     if low >= high:
         is_a_score = low < _LARGEST_SCORE and high % 100 != 0 and len(first) - len(second) < 2
-        return not (is_a_score or token.mentions(SCORE_CUES) or _is_measured(token))
+        return not (is_a_score or token.mentions(SCORE_CUES) or (low < 1000 and _is_measured(token)))
     if low < 2 or low % 5 == high % 5 == 0:
         return follows_a_name(token) and high > 10 * low > 10
     return high > 2 * low or (low > 100 and (high % 100 == 0 or (follows_a_name(token) and high - low > 100)))
