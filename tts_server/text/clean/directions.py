@@ -5,17 +5,18 @@ listed here make one, and only where the sentence is whole without them.
 """
 
 import re
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from tts_server.text.clean.stand_ins import LINK, EmotionTags
 from tts_server.text.languages.en.vocabulary import LINKING_WORDS
 from tts_server.text.patterns import CLOSERS, TAG, UNSPACED, Match, any_of, followed_by, preceded_by, words
-from tts_server.text.traced import Traced, rule
+from tts_server.text.traced import Rule, Traced
 
 _MAX_WORDS = 7
 _INSIDE = r"[^\W\d_][^\d\[\]()<>*]{0,58}"
-_BRACKETED = (
+_OPENS = re.compile(r"[\[<(（*_][ \w]")
+_BRACKETED = re.compile(
     rf"\[ ?(?P<square>{_INSIDE})\](?!{LINK})|<(?P<angle>{_INSIDE})>|[(（](?P<round>{_INSIDE})[)）]"
     rf"|\*(?<![\w*]\*)(?P<starred>{_INSIDE})(?<! )\*(?![\w*])|_(?<!\w_)(?P<underlined>[a-z ]{{3,30}})_(?!\w)"
 )
@@ -146,11 +147,9 @@ class StageDirections:
         """With `only_tags` nothing is guessed: a direction is a sound in angle brackets, such as `<laugh>`."""
         self._tags = tags
         self._only_tags = only_tags
-        bracketed = rule(_BRACKETED, needs=r"[\[<(（*_][ \w]")
-        self._rules = {opens: bracketed(partial(self._perform, opens_sentence=opens)) for opens in (False, True)}
 
     def apply(self, text: Traced, *, opens_sentence: bool) -> Traced:
-        return text.apply(self._rules[opens_sentence])
+        return text.apply(Rule(_BRACKETED, partial(self._perform, opens_sentence=opens_sentence), _OPENS))
 
     def _perform(self, match: Match, *, opens_sentence: bool) -> str | None:
         bracket = match.lastgroup or ""
@@ -222,6 +221,7 @@ _COUNTS_IN = {
 }
 
 
+@lru_cache(maxsize=256)
 def is_direction(phrase: str) -> bool:
     """Whether a phrase names a sound, a gesture or a way of speaking."""
     found = _words(phrase)

@@ -2,16 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from functools import lru_cache
 
 from tts_server.text.clean.signs import box_in_words, set_apart
 from tts_server.text.clean.stand_ins import CELL_BORDER, KEEP
 from tts_server.text.languages.en.vocabulary import SENTENCE_OPENERS
 from tts_server.text.patterns import EMOJI, UNSPACED, Match, any_of, followed_by, preceded_by, words
-from tts_server.text.sign_words import sign_words
-from tts_server.text.traced import rule
+from tts_server.text.sign_words import SignWords, sign_words
+from tts_server.text.traced import Rule, rule
 
 _NO_EMOJI = "★☆♯♭❶-➓⌈-⌋"
+_EMOJI_RUN = rf"[{EMOJI}⇧↵](?<![\ufe0f\u200d{_NO_EMOJI}])(?:(?![{_NO_EMOJI}])[{EMOJI}⇧])*+"
 _TICKS = "✅✔✓☑👍🗸🗹"
 _CROSSES = "❌✗✘✖❎👎🚫⛔"
 _HEARTS = "❤♥💙💚💛💜🖤🤍🤎🧡💕💖💗🩷"
@@ -70,17 +71,21 @@ _BEFORE_AN_OBJECT = r"(?:I|[Ww]e) (?:love|like|want|need|hate)|(?i:press|select|
 _BEFORE_A_THING = "to|of|for|from|in|with|and|or|some|like|likes|loves|wants|eat|ate|get|got|order|buy|have|had"
 
 
-class Emoji:
-    """The rule that says the emoji which a sentence cannot do without, in one language."""
+@lru_cache(maxsize=256)
+def emoji_rule(language: str, *, awaits_answer: bool) -> Rule:
+    """`awaits_answer` says that the text before the sentence leaves something open, as a question does."""
+    return rule(_EMOJI_RUN)(_EmojiReader(language, awaits_answer=awaits_answer).read)
 
-    def __init__(self, language: str, *, awaits_answer: Callable[[], bool]) -> None:
-        """`awaits_answer` tells whether the text before the sentence leaves something open, as a question does."""
+
+class _EmojiReader:
+    """The reader of the emoji which a sentence cannot do without, in one language."""
+
+    def __init__(self, language: str, *, awaits_answer: bool) -> None:
         self._awaits_answer = awaits_answer
         self._words = sign_words(language)
         self._is_english = language == "en"
-        self.rule = rule(rf"[{EMOJI}⇧↵](?<![\ufe0f\u200d{_NO_EMOJI}])(?:(?![{_NO_EMOJI}])[{EMOJI}⇧])*+")(self._read)
 
-    def _read(self, match: Match) -> str | None:
+    def read(self, match: Match) -> str | None:
         """None leaves decoration to be removed with the other characters that cannot be spoken."""
         emoji = _MODIFIERS.sub("", match[0])
         if not emoji:
@@ -114,7 +119,7 @@ class Emoji:
         elif emoji in "👍👎" or is_after_article(match):
             is_value = False
         elif preceded_by(match, r"^[*_ ]*"):
-            is_answer = (match.end() == len(text) or text.endswith("?")) and self._awaits_answer()
+            is_answer = (match.end() == len(text) or text.endswith("?")) and self._awaits_answer
             is_value = is_answer or (is_denial and match.end() < len(text))
         else:
             is_one_of_several = sum(map(text.count, _TICKS + _CROSSES)) > 1 and text[0] not in _TICKS
@@ -135,7 +140,7 @@ class Emoji:
             return None
         if followed_by(match, r"[sd]\b") and self._is_english:  # Its ending is written out.
             return "love"
-        verb = self.verb_for_a_heart(match)
+        verb = verb_for_a_heart(match, self._words)
         if verb or not self._is_english:
             return verb
         is_love = (
@@ -144,10 +149,6 @@ class Emoji:
             or preceded_by(match, rf"(?:\b(?:with|will|would|^You)|['’](?:ll|d)){_ADVERB} ")
         )
         return "love" if is_love else None
-
-    def verb_for_a_heart(self, match: Match) -> str | None:
-        subject = _SUBJECT.search(match.string[max(0, match.start() - 30) : match.start()])
-        return self._words.loves.get((subject[1] or subject[2]).lower()) if subject else None
 
     def _noun(self, emoji: str, match: Match) -> str | None:
         """As in `the ⚙️ icon` and `Weather: ☀️`, but not in `a 🎉 party`. Only English has names, from Unicode."""
@@ -160,6 +161,11 @@ class Emoji:
         has_lead = is_thing and preceded_by(match, rf"\b(?i:{self._words.leads}) ")
         is_noun = has_lead and followed_by(match, rf" ?[.,;:!?]|$| (?:{self._words.links})\b")
         return "".join(KEEP + each for each in emoji) if is_value or is_noun else None
+
+
+def verb_for_a_heart(match: Match, language: SignWords) -> str | None:
+    subject = _SUBJECT.search(match.string[max(0, match.start() - 30) : match.start()])
+    return language.loves.get((subject[1] or subject[2]).lower()) if subject else None
 
 
 def _is_an_english_noun(emoji: str, match: Match) -> bool:

@@ -2,11 +2,13 @@
 
 import re
 import unicodedata
+from functools import partial
 
-from tts_server.text.clean.emoji import FOND, Emoji, ends_a_sentence, is_after_article
+from tts_server.text.clean.emoji import FOND, ends_a_sentence, is_after_article, verb_for_a_heart
 from tts_server.text.clean.stand_ins import kept
 from tts_server.text.patterns import EMOJI, Match, followed_by, preceded_by, words
-from tts_server.text.traced import rule, swap
+from tts_server.text.sign_words import SignWords, sign_words
+from tts_server.text.traced import Rule, rule, swap
 
 _SIDEWAYS = r">?[:;]['’]?-?(?:\)+|\(+|D+|[PpOoS/\\|*\]])|=[)(]|\(:|xD+|XD+|B-\)"
 _UPRIGHT = r"\^[_.o-]?\^;?|-_+-|>[_.]<|[T;]_[T;]|o_O|O_[oO]|\\o/"
@@ -19,20 +21,17 @@ _COMPARED = r"(?:\b(?:[a-hj-z]|is|are|was|were|be|of|aged?|if|for|in|with|under|
 SHRUG = swap(r"¯\\?.?\(ツ\).?/¯", " ")
 
 
-class Emoticons:
-    """The rules that remove the faces and hearts which a chat writes in signs."""
+def emoticon_rules(language: str) -> tuple[Rule, ...]:
+    return _face, rule(r"</?3+(?: ?</?3+)*(?![\w%]|[.,:/-]\d)")(partial(_heart, language=sign_words(language)))
 
-    def __init__(self, emoji: Emoji) -> None:
-        self._emoji = emoji
-        self.rules = (_face, rule(r"</?3+(?: ?</?3+)*(?![\w%]|[.,:/-]\d)")(self._heart))
 
-    def _heart(self, match: Match) -> str | None:
-        """`<3` says "less than three", unless the words around it are fond ones."""
-        if followed_by(match, r" [^\W\d]") and (verb := self._emoji.verb_for_a_heart(match)):
-            return verb
-        is_fond = preceded_by(match, rf"^|[.!,] |(?i:\b{FOND}\b).*") and not preceded_by(match, _COMPARED)
-        is_alone = is_fond and followed_by(match, rf"\s*(?:$|[^\sa-z\d]|(?:{FOND}|see)\b)")
-        return _in_place_of(match) if is_alone or "/" in match[0] or match[0].count("<") > 1 else None
+def _heart(match: Match, language: SignWords) -> str | None:
+    """`<3` says "less than three", unless the words around it are fond ones."""
+    if followed_by(match, r" [^\W\d]") and (verb := verb_for_a_heart(match, language)):
+        return verb
+    is_fond = preceded_by(match, rf"^|[.!,] |(?i:\b{FOND}\b).*") and not preceded_by(match, _COMPARED)
+    is_alone = is_fond and followed_by(match, rf"\s*(?:$|[^\sa-z\d]|(?:{FOND}|see)\b)")
+    return _in_place_of(match) if is_alone or "/" in match[0] or match[0].count("<") > 1 else None
 
 
 @rule(

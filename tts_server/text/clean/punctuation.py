@@ -29,7 +29,7 @@ _TIDYING = (
     swap(r"(?<=[,;:]),+|[,;:](?=\.(?![\w./]))", "", needs="[,;:][,.]"),
     swap(r"^(?:[ ,;:!?)]|\.(?!\w)|(?<=\.)\.)+| $", ""),
 )
-TIGHT_MARKS = swap(r" (?=[!?;](?!\w))", "")
+TIGHT_MARKS = swap(r" (?=[!?;](?!\w))", "", needs="[!?;](?<= .)")
 """Not for French, which sets these marks off with a space."""
 
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")

@@ -4,6 +4,7 @@ Such a sign is first *kept*, which swaps it for a stand-in that no rule takes fo
 """
 
 import re
+from functools import lru_cache
 from itertools import groupby
 
 from tts_server.text.clean.stand_ins import KEPT_SIGNS, LINK, kept, literal, unkept
@@ -36,7 +37,7 @@ _PUNCTUATION = ".,;:!?-"
 _BEFORE_A_SIGN = rf"\s{_OPENING_QUOTES}({UNSPACED}"
 _LONE_SIGNS = (
     rf"[,{_SIGN[1:]}(?<![^{_BEFORE_A_SIGN}].)(?:(?<!,){_SIGN}){{0,15}}?"
-    rf"(?=[.,]?(?:\s|$)|[?!]$|[{_CLOSING_QUOTES}{UNSPACED}{HANGUL}]|\)(?!\S\S))"
+    rf"(?=[.,]?(?:\s|$)|[?!]$|[{_CLOSING_QUOTES}{UNSPACED}{HANGUL}]|(?<![^(][:;=])\)(?!\S\S))"
 )
 NEVER_MARKS = r"!#-&+,./?@|\-"
 STANDS_ALONE = rf"(?<![^{_BEFORE_A_SIGN}].)(?![A-Za-z0-9]|(?<=\.)\.)"
@@ -183,6 +184,10 @@ class Signs:
         if followed_by(match, f"{said[-1][-1]}(?<=号)"):  # "星号" says the "号" of `*号` already.
             said[-1] = said[-1][:-1]
         return set_apart(" ".join(said), match)
+
+
+signs_for = lru_cache(maxsize=256)(Signs)
+"""Texts share these, since each is in a reference cycle with its rules."""
 
 
 def _is_a_blank(signs: str) -> bool:

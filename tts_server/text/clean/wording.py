@@ -7,8 +7,8 @@ from functools import partial
 from tts_server.text.clean import notes, signs
 from tts_server.text.clean.characters import clean_characters, entity
 from tts_server.text.clean.directions import StageDirections
-from tts_server.text.clean.emoji import Emoji
-from tts_server.text.clean.emoticons import SHRUG, Emoticons
+from tts_server.text.clean.emoji import emoji_rule
+from tts_server.text.clean.emoticons import SHRUG, emoticon_rules
 from tts_server.text.clean.markup import ESCAPES, remove_marks, stress_in_a_word
 from tts_server.text.clean.pronunciations import Pronunciations
 from tts_server.text.clean.punctuation import SINGLE_SPACES, TIGHT_MARKS, tidy, with_straight_quotes
@@ -16,7 +16,7 @@ from tts_server.text.clean.readings import DictatedReading, PendingReadings, Say
 from tts_server.text.clean.stand_ins import KEPT_SIGNS, STAND_INS, EmotionTags, literal, revealed
 from tts_server.text.languages import speller_for
 from tts_server.text.rules import TextRules
-from tts_server.text.traced import Rule, Traced
+from tts_server.text.traced import Traced
 
 # One set of characters is quick to look for. The D is that of the face `xD`.
 _MARKS = rf"<>\[\]{{}}(（【*_`~\\=:;^D★{notes.RAISED_DIGITS}{STAND_INS}"
@@ -32,18 +32,19 @@ class Wording:
         self._readings = readings
         self.tags = EmotionTags(rules.tags)
         self._directions = StageDirections(self.tags, only_tags=rules.manuscript)
-        self._signs = signs.Signs(rules.base_language, spells_out=rules.normalize)
-        emoji = Emoji(rules.base_language, awaits_answer=lambda: not self._follows_a_sentence)
-        self._emoticons = Emoticons(emoji).rules
-        self._before_cleaning: tuple[Rule, ...] = (emoji.rule,)
-        if rules.markup:
-            self._before_cleaning = (entity, *(() if rules.manuscript else (notes.CHATBOT_CITATION, SHRUG)), emoji.rule)
+        language, is_chat = rules.base_language, rules.markup and not rules.manuscript
+        self._signs = signs.signs_for(language, spells_out=rules.normalize)
+        self._emoticons = emoticon_rules(language)
+        marks = (entity, notes.CHATBOT_CITATION, SHRUG) if is_chat else (entity,) if rules.markup else ()
+        self._before_cleaning = {
+            follows: (*marks, emoji_rule(language, awaits_answer=not follows)) for follows in (False, True)
+        }
         self._follows_a_sentence = False
         """False at the start and after a question or a colon, where a lone `[5]` or tick is an answer."""
         self._pronunciations = pronunciations
         self._spell_out = speller_for(rules.language) if rules.normalize else None
-        self._is_french = rules.base_language == "fr"
-        self._straightens_quotes = rules.normalize and rules.base_language == "en"
+        self._is_french = language == "fr"
+        self._straightens_quotes = rules.normalize and language == "en"
 
     def say(self, text: Traced, *, opens_sentence: bool) -> Traced:
         if not self._readings.waiting:
@@ -68,11 +69,13 @@ class Wording:
         return self._reword(Traced.at(0, literal(text)), opens_sentence=False).text
 
     def _reword(self, text: Traced, *, opens_sentence: bool) -> Traced:
-        text = clean_characters(text if self._rules.markup else revealed(text), self._before_cleaning)
+        if not self._rules.markup:
+            text = revealed(text)
+        text = clean_characters(text, self._before_cleaning[self._follows_a_sentence])
         has_markup = _HAS_MARKUP.search(text.text)
         if has_markup:
             text = self._without_markup(text, opens_sentence=opens_sentence)
-        text = self._pronunciations.apply(text.apply(SINGLE_SPACES))
+        text = self._pronunciations.apply(text.apply(SINGLE_SPACES) if "  " in text.text else text)
         written = text.text.lstrip()[:1]
         if has_markup:
             text = self._signs.say(text)
@@ -85,9 +88,8 @@ class Wording:
             text = self._signs.restore(text)
         if self._straightens_quotes:
             text = with_straight_quotes(text)
-        return (
-            _capitalised(text) if opens_sentence and (written.isnumeric() or _SAID_AS_A_WORD.match(written)) else text
-        )
+        opens_in_words = opens_sentence and (written.isnumeric() or _SAID_AS_A_WORD.match(written))
+        return _capitalised(text) if opens_in_words else text
 
     def _without_markup(self, text: Traced, *, opens_sentence: bool) -> Traced:
         """Every step that can drop a word runs first, while the marks in code are still disguised."""
