@@ -108,3 +108,10 @@ def test_a_flush_after_every_character_of_markup(release, before, markup, expect
 )
 def test_a_flush_releases_what_a_reader_would_see(text):
     assert " ".join(item.spoken for item in fed(text).flush()) == said(text)
+
+
+@pytest.mark.parametrize("opening", ["a", "an", "ok so"])
+def test_a_long_list_is_passed_on_between_its_amounts(opening):
+    segmenter = Segmenter(TextRules(), streamed=True)
+    items = segmenter.feed(f"{opening} " + "125 kg " * 150) + segmenter.finish()
+    assert " ".join(item.spoken for item in items).count("kilogram") == 150

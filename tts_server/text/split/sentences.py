@@ -23,6 +23,7 @@ _CUT_AT_CLAUSE = 200
 _CUT_AT_UNSPACED_CLAUSE = 65
 _CUT_BETWEEN_PLAIN_WORDS = 260
 _CUT_AT_ANY_SPACE = 800
+_CUT_IN_AN_AMOUNT = 900
 _CUT_ANYWHERE = 2000
 
 _UNSPACED_STOPS = "。！？।॥"
@@ -211,6 +212,8 @@ def without_half_a_tag(text: str) -> str:
 
 def _is_safe_cut(before: str) -> bool:
     """Whether the words on both sides can be spelled out without seeing each other."""
+    if len(before) < _CUT_IN_AN_AMOUNT and (before[-1:].isdecimal() or before.endswith(tuple("$£€¥₹"))):
+        return False  # Its unit or its amount comes next.
     if len(before) < _CUT_AT_ANY_SPACE:
         word = _PLAIN_WORD_AT_END.search(before[-40:])
         if word is None or not (word["clause"] or len(before) >= _CUT_BETWEEN_PLAIN_WORDS):
