@@ -35,5 +35,4 @@ def nothing_seen(rows, device=CPU):
 
 
 def probabilities(sampler, logits, batch, seen):
-    scores, columns = sampler.nucleus(logits, batch, seen)
-    return torch.zeros_like(scores).scatter(1, columns, scores.softmax(dim=1))
+    return sampler.nucleus(logits, batch, seen).softmax(dim=1)

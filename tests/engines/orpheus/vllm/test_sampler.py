@@ -104,6 +104,39 @@ def test_probabilities_worked_out_by_hand(device, settings, expected):
     assert actual[0, [9, END, 2]].tolist() == pytest.approx(expected, abs=1e-6)
 
 
+@pytest.mark.parametrize("top_p", [1e-9, 0.3, 0.8, 0.99])
+def test_the_nucleus_is_that_of_one_sort_of_all_columns_wherever_the_end_ranks(device, top_p):
+    """In 16 bits many logits are equal. The end is equal to a code too, or just above or below it."""
+    ranks = torch.tensor([0, 1, 2, 5, 20, 100, 1000, 4095]).repeat(3)[:, None]
+    logits = random_logits(24).bfloat16().float()
+    offsets = torch.tensor([0, 0.01, -0.01]).repeat_interleave(8)[:, None]
+    logits[:, END:] = logits[:, :END].sort(dim=1, descending=True).values.gather(1, ranks) + offsets
+    shares, columns = logits.double().softmax(dim=1).sort(dim=1, descending=True, stable=True)
+    kept = (shares.cumsum(dim=1) - shares < top_p) * shares
+    expected = torch.zeros_like(kept).scatter(1, columns, kept / kept.sum(dim=1, keepdim=True))
+
+    batch = batch_of(24, device, drawn=28, top_p=top_p)
+    actual = probabilities(sampler_on(device), logits.to(device), batch, nothing_seen(24, device))
+    torch.testing.assert_close(actual.cpu(), expected.float(), rtol=1e-4, atol=0)
+    assert 0 < expected[:, END].count_nonzero() < 24
+
+
+@pytest.mark.slow
+def test_no_sort_is_wider_than_what_a_card_does_in_one_kernel(device):
+    widths = []
+
+    class Sorts(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, arguments=(), keywords=None):
+            if operation.overloadpacket is torch.ops.aten.sort:
+                widths.append(arguments[0].shape[-1])
+            return operation(*arguments, **keywords or {})
+
+    sampler_on(device)
+    with Sorts():
+        draw(device, random_logits(2), top_p=0.8)
+    assert widths == [4096]
+
+
 @pytest.mark.parametrize("varied", ["seed", "drawn"])
 def test_draws_follow_the_probabilities_across_seeds_and_along_one_reply(device, varied):
     rows, shares = 2000, {0: 0.4, 1: 0.25, 4095: 0.15, END: 0.1, 77: 0.06, 78: 0.04}

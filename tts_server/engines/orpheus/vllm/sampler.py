@@ -20,6 +20,8 @@ from tts_server.snac import CODEBOOK_SIZE, SLOTS
 CHOICES = CODEBOOK_SIZE + 1
 """A row's columns: the codes of its slot, then the end of speech."""
 NOISE_WINDOWS = 1 << 22
+_ONE_ID_TOP_P = 0.5 / CHOICES
+"""The likeliest id always has a larger share, so it is alone in this nucleus."""
 
 
 def upload(values: NDArray[Any], device: torch.device) -> Tensor:
@@ -53,7 +55,8 @@ class SamplerBatch:
         # Greedy is a nucleus of one id, so it needs no path of its own.
         greedy = temperature == 0
         scale = 1 / np.where(greedy, 1, temperature)
-        factors = np.array([scale, scale / penalty, scale * penalty, np.where(greedy, 0, top_p)], np.float32)
+        top_p = np.maximum(np.where(greedy, 0, top_p), _ONE_ID_TOP_P)
+        factors = np.array([scale, scale / penalty, scale * penalty, top_p], np.float32)
         self.scale, self.scale_if_positive, self.scale_if_negative, self.top_p = upload(factors[..., None], device)
 
     @classmethod
@@ -74,6 +77,7 @@ class SlotSampler:
         self.ids = ids
         self._output_layer = output_layer
         self._noise = _gumbel_noise(NOISE_WINDOWS + CHOICES - 1).to(device)
+        self._columns = torch.arange(CHOICES, device=device)
         codes = torch.arange(ids.first_audio, ids.end_of_audio).view(SLOTS, CODEBOOK_SIZE)
         self._id_of_column = torch.nn.functional.pad(codes, (0, 1), value=ids.end_of_speech).to(device)
 
@@ -83,20 +87,33 @@ class SlotSampler:
         The best score after Gumbel noise is a fair draw. A row's noise follows from its seed and its count of ids
         alone, and belongs to the id and not to its rank, so a last-bit change in the logits rarely changes the draw.
         """
-        scores, columns = self.nucleus(states, batch, seen)
-        scores += self._noise.take(batch.noise_windows[:, None] + columns)
-        return self._id_of_column[batch.slots[:, None], columns.gather(1, scores.argmax(dim=1, keepdim=True))]
+        scores = self.nucleus(states, batch, seen)
+        scores += self._noise.take(batch.noise_windows[:, None] + self._columns)
+        return self._id_of_column[batch.slots[:, None], scores.argmax(dim=1, keepdim=True)]
 
-    def nucleus(self, states: Tensor, batch: SamplerBatch, seen: Tensor) -> tuple[Tensor, Tensor]:
-        """Each row's logits after penalty, temperature and top-p, best first, and the column of each."""
+    def nucleus(self, states: Tensor, batch: SamplerBatch, seen: Tensor) -> Tensor:
+        """Each row's logits after penalty, temperature and top-p."""
         codes, end = self._output_layer(states, batch)
         penalised = torch.where(codes > 0, batch.scale_if_positive, batch.scale_if_negative)
         end = (end * batch.scale).masked_fill_(batch.may_end[:, None] == 0, -torch.inf)
         scores = torch.cat([torch.where(seen, penalised, batch.scale).mul_(codes), end], dim=1)
-        scores, columns = scores.sort(dim=1, descending=True, stable=True)
-        enough_before = scores.softmax(dim=1).cumsum_(dim=1)[:, :-1] >= batch.top_p
-        scores[:, 1:].masked_fill_(enough_before, -torch.inf)
-        return scores, columns
+        return scores.masked_fill_(_outside_nucleus(scores.softmax(dim=1), batch.top_p), -torch.inf)
+
+
+def _outside_nucleus(shares: Tensor, top_p: Tensor) -> Tensor:
+    """The columns whose betters already add up to `top_p`. Of two with equal shares, the first is the better.
+
+    On a card, torch sorts up to 4,096 columns in one kernel, and needs many for more. So only the codes are sorted, and
+    the end of speech is counted in by comparison.
+    """
+    codes, end = shares.split_with_sizes([CODEBOOK_SIZE, 1], dim=1)
+    # The bits of a share are in the same order as its value, and a CPU compares integers sooner.
+    bits, columns = codes.view(torch.int32).sort(dim=1, descending=True, stable=True)
+    ranked = bits.view(torch.float32)
+    is_behind_end = ranked < end
+    ahead = ranked.cumsum(dim=1).sub_(ranked).addcmul_(is_behind_end, end)
+    ahead_of_end = ranked.masked_fill_(is_behind_end, 0).sum(dim=1, keepdim=True)
+    return (ahead_of_end >= top_p).expand_as(shares).scatter(1, columns, ahead >= top_p)
 
 
 def _gumbel_noise(count: int) -> Tensor:
