@@ -19,7 +19,8 @@ from types import SimpleNamespace
 from testbed.miniature.layout import END_OF_SPEECH
 from testbed.paced_model import SLOTS, STEP_SECONDS, reply_for
 
-PARTS = ["inputs", "lora.request", "platforms", "plugins", "sampling_params"]
+__version__ = "0.32.0"
+PARTS = ["config", "inputs", "lora.request", "platforms", "plugins", "sampling_params", "version"]
 PARTS += ["model_executor.layers.quantization", "v1.engine.output_processor"]
 sys.modules.update({f"vllm.{part}": sys.modules[__name__] for part in PARTS})
 current_platform = SimpleNamespace(device_type="cuda")
@@ -36,9 +37,16 @@ class RequestState:
         pass
 
 
+class VllmConfig(SimpleNamespace):
+    """The finished config, or a part of it. Each feature that it is not given is off."""
+
+    def __getattr__(self, name):
+        return 0
+
+
 @dataclasses.dataclass(init=False)
 class AsyncEngineArgs(SimpleNamespace):
-    """The arguments, which serve as most of the finished config too. Only these fields pass as `engine_args`."""
+    """The arguments. Only these fields pass as `engine_args`."""
 
     enable_log_requests: bool = False
     load_format: str = "auto"
@@ -52,12 +60,17 @@ class AsyncEngineArgs(SimpleNamespace):
             (Path(self.model) / "hanging").symlink_to(f"/dev/shm/{memory.name}")
             time.sleep(60)
         self.max_num_seqs = int(os.environ.get("FAKE_VLLM_STREAMS", self.max_num_seqs))
-        return SimpleNamespace(
+        return VllmConfig(
+            arguments=self,
             use_v2_model_runner=True,
-            model_config=self,
-            scheduler_config=self,
+            model_config=VllmConfig(max_model_len=self.max_model_len, get_sliding_window=lambda: None),
+            scheduler_config=VllmConfig(
+                policy=self.scheduling_policy, max_num_seqs=self.max_num_seqs, stream_interval=self.stream_interval
+            ),
+            parallel_config=VllmConfig(),
+            aux_output_config=VllmConfig(),
             compilation_config=SimpleNamespace(cudagraph_mode="FULL"),
-            cache_config=SimpleNamespace(num_gpu_blocks=self.num_gpu_blocks_override, block_size=16),
+            cache_config=VllmConfig(num_gpu_blocks=self.num_gpu_blocks_override, block_size=16),
         )
 
 
@@ -70,7 +83,7 @@ class AsyncLLMEngine:
     def from_vllm_config(cls, config, **_):
         if core := os.environ.get("FAKE_VLLM_CORE"):
             os.sched_setaffinity(0, {int(core)})
-        return DummyEngine(config.model_config) if config.model_config.load_format == "dummy" else cls()
+        return DummyEngine(config.arguments) if config.arguments.load_format == "dummy" else cls()
 
     async def collective_rpc(self, method, args=()):
         return [None]

@@ -17,7 +17,7 @@ async def test_two_adapters_and_the_stock_voices_share_a_batch_of_the_tuned_step
     settings = Settings(model=miniature / "orpheus", adapters=ADAPTERS, **CODEC_SETTINGS)
     async with started(settings, VllmSource(settings, ORPHEUS)) as (engine, capacity):
         on = {path.name for path in capacity.fast_paths if path.on}
-        assert on >= {"slot sampler", "short output layer", "hand-over of whole frames"}
+        assert on >= {"slot sampler", "short output layer", "hand-over of whole frames", "decode scheduler"}
         await assert_all_voices_speak_at_once(engine)
 
 

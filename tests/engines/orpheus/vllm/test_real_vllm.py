@@ -74,7 +74,7 @@ async def test_our_defaults_start_in_that_cache_speak_and_report_a_dead_core(min
         limits = await source.start(lambda state: None)
         # 64 MiB hold 341 blocks of 128 tokens, of which vLLM keeps one back.
         assert limits == SourceLimits(100, 2560, cache=340 * 128, block=128, fast_paths=limits.fast_paths)
-        assert [path.on for path in limits.fast_paths] == [True] * 3
+        assert [path.on for path in limits.fast_paths] == [True] * 4
         assert not caplog.get_records("call"), "a part of the tuned step was left out"
         family = descendants() - others
         core = core_among(family)

@@ -27,7 +27,7 @@ async def test_streams_in_different_slots_draw_their_own_frames(miniature, monke
     hum = prompt_for(miniature, layout.ENDLESS)
     try:
         limits = await source.start(lambda state: None)
-        assert [path.on for path in limits.fast_paths] == [True] * 3, caplog.text
+        assert [path.on for path in limits.fast_paths] == [True] * 4, caplog.text
 
         alone = await some_ids_of(source, ANY_PROMPT, 14, seed=5, **OPEN)
         greedy, sampled, seeded, other_seed, unseeded, unseeded_too, humming, penalised, forced = await asyncio.gather(

@@ -109,7 +109,7 @@ async def test_a_tuned_step_that_gives_no_frames_is_given_up_aloud(model, caplog
     try:
         limits = await source.start(lambda state: None)
         assert (limits.streams, limits.cache) == (70, 399 * 16)
-        assert [path.on for path in limits.fast_paths] == [False, False, False, True]
+        assert [path.on for path in limits.fast_paths] == [False, False, False, False, True]
         assert "failed its trial (the ids [1, 1," in limits.fast_paths[0].why
         # The stock sampler compiles for each size of batch, which must not happen in mid-service.
         assert set(map(int, (model / "seeded batches").read_text().split())) == set(range(1, 71))

@@ -9,6 +9,7 @@ from collections.abc import AsyncGenerator, Callable
 from typing import Any, NoReturn
 
 from vllm import AsyncEngineArgs, AsyncLLMEngine, RequestOutput, SamplingParams
+from vllm.config import VllmConfig
 from vllm.inputs import tokens_input
 from vllm.lora.request import LoRARequest
 from vllm.model_executor.layers.quantization import QUANTIZATION_METHODS
@@ -16,6 +17,7 @@ from vllm.platforms import current_platform
 from vllm.plugins import load_general_plugins
 from vllm.sampling_params import RequestOutputKind
 from vllm.v1.engine.output_processor import RequestState
+from vllm.version import __version__ as installed_version
 
 from tts_server.engines.base import FastPath
 from tts_server.engines.orpheus.sizing.options import HOW_TO_MERGE
@@ -35,6 +37,9 @@ from tts_server.engines.voices import Sampling
 from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 _EXTENSION = f"{__package__}.runners.SlotSamplerExtension"
+_SCHEDULER = f"{__package__}.scheduler.DecodeScheduler"
+_SCHEDULER_VERSION = "0.32.0"
+"""The release that our scheduler was compared with, step by step. It depends on vLLM's private fields."""
 _NEED_STOCK_SAMPLER = ("speculative_config", "logits_processors", "watermark_config", "worker_extension_cls")
 _TRIAL_LENGTHS = range(SLOTS + 1, SLOTS + 4)
 """A whole frame and the turn to the next, in a batch that a CUDA graph must pad and that then shrinks."""
@@ -61,6 +66,28 @@ def check_installation(check: CheckArguments) -> None:
         raise HostFailure(Fault.ENGINE, "It finds no GPU. Check the driver with nvidia-smi, or set engine to piper.")
 
 
+def why_stock_scheduler(config: VllmConfig, *, logs_stats: bool, version: str = installed_version) -> str | None:
+    """Why our scheduler cannot stand in for vLLM's, if it cannot."""
+    if version.partition("+")[0] != _SCHEDULER_VERSION:
+        return f"it is made for vLLM {_SCHEDULER_VERSION}, and this is {version}"
+    model, scheduler, parallel = config.model_config, config.scheduler_config, config.parallel_config
+    features = {
+        "another scheduler_cls": scheduler.scheduler_cls,
+        "priorities": scheduler.policy != "fcfs",
+        "a long_prefill_token_threshold": scheduler.long_prefill_token_threshold,
+        "a watermark of free cache": scheduler.watermark,
+        "prefix caching": config.cache_config.enable_prefix_caching,
+        "a cache that is shared or offloaded": config.kv_transfer_config or config.ec_transfer_config,
+        "layers without full attention": model.is_hybrid or model.get_sliding_window() or model.attention_chunk_size,
+        "pipeline parallelism": parallel.pipeline_parallel_size > 1,
+        "data parallelism": parallel.data_parallel_size > 1,
+        "context parallelism": parallel.decode_context_parallel_size * parallel.prefill_context_parallel_size > 1,
+        "vLLM's statistics": logs_stats,
+        "outputs besides ids": config.aux_output_config.enabled or model.return_sampling_mask,
+    }
+    return next((f"it does not work with {name}" for name, is_used in features.items() if is_used), None)
+
+
 class VllmDriver:
     """The owner of vLLM's engine, which builds it, tries the tuned model step on it, and runs requests."""
 
@@ -84,6 +111,11 @@ class VllmDriver:
         if self._tuned and not self._config.use_v2_model_runner and self._config.scheduler_config.async_scheduling:
             engine_args.async_scheduling = False
             self._config = engine_args.create_engine_config()
+        self._why_stock_scheduler = self._stock_because or why_stock_scheduler(
+            self._config, logs_stats=not engine_args.disable_log_stats
+        )
+        if not self._why_stock_scheduler:
+            self._config.scheduler_config.scheduler_cls = _SCHEDULER
         self._llm = AsyncLLMEngine.from_vllm_config(
             self._config,
             enable_log_requests=engine_args.enable_log_requests,
@@ -145,6 +177,7 @@ class VllmDriver:
             ("slot sampler", self._stock_because, "it passed its trial"),
             ("short output layer", why_whole_layer, "its audio logits equal the model's own"),
             ("hand-over of whole frames", why_in_parts, f"stream_interval is {interval}"),
+            ("decode scheduler", self._why_stock_scheduler, "it knows this vLLM and these settings"),
         ]
         if current_platform.device_type != "cpu":
             graphs = self._config.compilation_config.cudagraph_mode
