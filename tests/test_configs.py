@@ -42,19 +42,20 @@ def test_the_settings_that_a_file_offers_in_comments_load(tmp_path):
     assert offered >= {"adapters", "aligner", "cache_mb", "keys", "list_jobs", "quantization"}
 
 
-# Those that keep up are the least of max_streams and (0.8 - weights / B) / (each stream / B + 0.00117), where B is 0.8
-# of the card's GB/s. The weights take 477, or 246 in fp8, and each stream 5.87, or 3.52 with an FP8 cache.
+# Those that keep up are the least of max_streams and (0.8 - weights / B - codec) / (each stream / B), where B is 0.8 of
+# the card's GB/s. The weights take 477, or 246 in fp8, and each stream 5.93. The codec's steps take 0.004 for each
+# stream, and 0.096 at most. The H100 is worked out in tests/engines/orpheus/test_plan.py.
 @pytest.mark.parametrize(
     ("name", "flags", "keeping_up"),
     [
         ("gpu-8gb", "--gpu 3070", 4),
-        ("gpu-24gb", "--gpu 4090", 24),
+        ("gpu-24gb", "--gpu 4090", 18),
         ("gpu-24gb", "--gpu 4090 --quantization fp8", 48),
-        ("gpu-24gb", "--gpu 3090", 18),
-        ("gpu-24gb", "--gpu RTX-A5000 --quantization fp8", 37),
-        ("gpu-24gb", "--gpu A10 --quantization fp8", 21),
-        ("h100", "--gpu H100", 250),
-        ("books", "--gpu 4090", 24),
+        ("gpu-24gb", "--gpu 3090", 13),
+        ("gpu-24gb", "--gpu RTX-A5000 --quantization fp8", 31),
+        ("gpu-24gb", "--gpu A10 --quantization fp8", 17),
+        ("h100", "--gpu H100", 383),
+        ("books", "--gpu 4090", 18),
     ],
 )
 def test_the_plan_fits_all_streams_on_the_card_and_says_how_many_keep_up(name, flags, keeping_up, capsys):
@@ -64,10 +65,10 @@ def test_the_plan_fits_all_streams_on_the_card_and_says_how_many_keep_up(name, f
     assert f"About {keeping_up} keep up" in plan
 
 
-def test_an_h100_is_asked_for_300_streams_with_an_fp8_cache():
+def test_an_h100_is_asked_for_500_streams_with_an_fp8_cache():
     options = read_options(load_settings(path_of("h100")))
     assert options.kv_cache_dtype == "fp8"
-    assert MemoryPlan(ORPHEUS_3B, options, known_card("H100")).full_streams >= 300
+    assert MemoryPlan(ORPHEUS_3B, options, known_card("H100")).typical_streams >= 500
 
 
 @pytest.mark.parametrize("name", ["gpu-24gb", "h100"])

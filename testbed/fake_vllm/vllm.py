@@ -1,7 +1,8 @@
 """A stand-in for the vllm package, for the real child process of a server that has this folder on its path.
 
 It speaks at the pace of a full card, with next to no work. The engine argument `load_format` chooses a fault that the
-real one will not show on request: see `DummyEngine` for "dummy", and "hang" never finishes loading.
+real one will not show on request: see `DummyEngine` for "dummy" and `DyingEngine` for "die".
+"hang" never finishes loading.
 
 FAKE_VLLM_CORE names a CPU core to move to, and FAKE_VLLM_STREAMS a number of streams to take whatever is asked.
 """
@@ -69,7 +70,7 @@ class AsyncEngineArgs(SimpleNamespace):
             ),
             parallel_config=VllmConfig(),
             aux_output_config=VllmConfig(),
-            compilation_config=SimpleNamespace(cudagraph_mode="FULL"),
+            compilation_config=VllmConfig(cudagraph_mode="FULL"),
             cache_config=VllmConfig(num_gpu_blocks=self.num_gpu_blocks_override, block_size=16),
         )
 
@@ -79,11 +80,14 @@ class AsyncLLMEngine:
 
     errored = False
 
+    def __init__(self, arguments):
+        pass
+
     @classmethod
     def from_vllm_config(cls, config, **_):
         if core := os.environ.get("FAKE_VLLM_CORE"):
             os.sched_setaffinity(0, {int(core)})
-        return DummyEngine(config.arguments) if config.arguments.load_format == "dummy" else cls()
+        return {"dummy": DummyEngine, "die": DyingEngine}.get(config.arguments.load_format, cls)(config.arguments)
 
     async def collective_rpc(self, method, args=()):
         return [None]
@@ -124,6 +128,15 @@ class DummyEngine(AsyncLLMEngine):
             with (self._folder / "seeded batches").open("a") as notes:
                 print(*sizes, file=notes)
         yield _output([self._token] * parameters.max_tokens, "stop")
+
+
+class DyingEngine(AsyncLLMEngine):
+    """An engine whose core dies in a call to its worker. As in vLLM, that call is never answered."""
+
+    async def collective_rpc(self, method, args=()):
+        print("RuntimeError: CUDA error: an illegal memory access", flush=True)
+        self.errored = True
+        await asyncio.Future()
 
 
 def _output(ids, finish_reason):

@@ -25,10 +25,10 @@ from tts_server.config.settings import Settings
 plan.run(argparse.Namespace(gpu=None, gpu_memory=24, gpu_bandwidth=None), Settings())
 """
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    assert "gpu_memory_utilization=0.86" in printed
-    # 20.6 GiB, less 6.15 of weights and 1.25 of working memory, is 124,000 tokens of 112 KiB.
-    assert "86 fit in memory with segments of 5 s" in printed
-    assert "48 fit if each fills max_model_len=2560" in printed
+    assert "gpu_memory_utilization=0.85" in printed
+    # 20.4 GiB, less 6.15 of weights, 1.25 of working memory and 0.08 of graphs, is 121,000 tokens of 112 KiB.
+    assert "84 fit in memory with segments of 5 s" in printed
+    assert "47 fit if each fills max_model_len=2560" in printed
     assert "477 GB/s for the weights" in printed
 
 
@@ -51,10 +51,10 @@ def test_a_card_is_given_by_name_or_by_figures(capsys, flags, words):
 @pytest.mark.parametrize(
     ("flags", "values", "words"),
     [
-        ("--gpu 4090", {}, "3.3 GiB for the codec, the aligner, the sampler"),
-        ("--gpu 4090", {"aligner": "off"}, "2.3 GiB for the codec, the sampler"),
-        ("--gpu 4090", {"language": "de"}, "2.3 GiB for the codec, the sampler"),
-        ("--gpu 4090", {"language": "de", "aligner": "some/model"}, "3.3 GiB for the codec, the aligner"),
+        ("--gpu 4090", {}, "3.5 GiB for the codec, the aligner, the sampler"),
+        ("--gpu 4090", {"aligner": "off"}, "2.5 GiB for the codec, the sampler"),
+        ("--gpu 4090", {"language": "de"}, "2.5 GiB for the codec, the sampler"),
+        ("--gpu 4090", {"language": "de", "aligner": "some/model"}, "3.5 GiB for the codec, the aligner"),
         ("--gpu 4090", {"gpu_memory_utilization": 0.9}, "The aligner runs on the CPU"),
         ("--gpu 3070", {"quantization": "fp8"}, "The aligner runs on the CPU"),
     ],

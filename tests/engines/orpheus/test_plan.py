@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.support.machine import stand_in
 from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
-from tts_server.engines.orpheus.sizing.device import GIB, Device, detect_card, known_card
+from tts_server.engines.orpheus.sizing.device import GIB, MIB, Device, detect_card, known_card
 from tts_server.engines.orpheus.sizing.memory import CODEC, SHORT_SEGMENT_TOKENS, TYPICAL_SEGMENT_TOKENS, MemoryPlan
 from tts_server.engines.orpheus.sizing.options import read_options
 from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B, fetch_shape
@@ -46,7 +46,7 @@ def test_the_model_s_own_context_does_not_fit_where_our_default_does():
     message = refusal(plan_for(known_card("L4"), max_model_len=131_072))
     assert "131,072 tokens needs 14.0 GiB" in message
     assert "max_model_len=2560" in message
-    # 22.5 GiB, less 3.3 kept back, 6.15 of weights and 1.25 of working memory, hold 43 contexts of 280 MiB.
+    # 22.5 GiB, less 3.5 kept back, 6.15 of weights and 1.33 of working memory, hold 42 contexts of 280 MiB.
     assert plan_for(known_card("L4")).full_streams > 40
 
 
@@ -62,8 +62,8 @@ def test_the_dtype_is_one_that_the_card_has(capability, dtype):
         (card(16, capability=6.1), {}, "vLLM needs 7.5"),
         (card(8), {}, "quantization=fp8"),
         (card(24, free=3), {}, "free its memory"),
-        # 16 GiB, less 1.625 for the codec, 1 for the aligner, 0.5 for CUDA and 64 times 1.5 MiB to sample, of 24.
-        (card(24, free=16), {"gpu_memory_utilization": 0.9}, "gpu_memory_utilization=0.53"),
+        # 16 GiB, less 1.82 for the codec, 1 for the aligner, 0.5 for CUDA and 64 times 1.5 MiB to sample, of 24.
+        (card(24, free=16), {"gpu_memory_utilization": 0.9}, "gpu_memory_utilization=0.52"),
         (card(12), {"engine_args": {"max_num_seqs": 512, "max_model_len": 16384}}, "take max_num_seqs out"),
         (card(24), {"max_streams": 50_000}, "set max_streams=512"),
         (card(80), {"max_model_len": 200_000}, "131072 or less"),
@@ -152,26 +152,73 @@ def test_a_step_of_300_streams_moves_the_weights_the_cache_and_the_codec():
     assert gigabytes(engine_args=changed, codec_device="cpu") == pytest.approx(expected)
 
 
-# A step may take 0.8 of 1/82 s, or 9.75 ms. Kernels reach 2,680 GB/s on an H100, so the weights' 5.81 GB take 2.17 ms.
-# A stream adds 21.4 µs for 57 MB of cache, 1.2 for the codec's 3.3 MB, and 14.3 for a 56th of the codec's step.
-# The aligner adds 4.1 for the 11 MB that its share of a batch is worth.
+FP8_CACHE = {"engine_args": {"kv_cache_dtype": "fp8"}}
+ALL_FP8 = FP8_CACHE | {"quantization": "fp8"}
+
+
+# A step may take 0.8 of 1/82 s, or 9,752 µs. Kernels reach 2,680 GB/s on an H100. The codec's 120 steps a second take
+# 1,170 µs, and the output layer 66. A stream adds 21.4 for 57 MB of cache, 0.26 for the sampler, 1.23 for the codec's
+# 3.3 MB and 4.09 for the 11 MB that its share of the aligner is worth. Reading the layers takes 2,103 µs, as do the
+# products of 200 tokens. So beyond that, a stream's 1.13 tokens take 11.88 instead.
 @pytest.mark.parametrize(
     ("name", "values", "limit", "streams"),
     [
-        ("H100", {"aligner": "off"}, "the card's speed", (9750 - 2170) / (21.4 + 1.2 + 14.3)),
-        ("H100", {}, "the card's speed", (9750 - 2170) / (21.4 + 1.2 + 14.3 + 4.1)),
-        ("H100", {"engine_args": {"kv_cache_dtype": "fp8"}}, "the card's speed", (9750 - 2170) / (10.7 + 19.6)),
-        ("H100", {"codec_device": "cuda:1"}, "vLLM's scheduler", 9750 / 30),
-        # At 806 GB/s.
-        ("4090", {}, "the card's speed", (9750 - 7210) / (71.1 + 4.1 + 14.3 + 13.6)),
-        # At 614 GB/s one stream takes 9.57 of 12.19 ms, so admission allows half of the rest: 10.88 ms.
-        ("A5000", {}, "the card's speed", (10_880 - 9460) / (93.3 + 5.3 + 14.3 + 17.9)),
+        ("H100", {"aligner": "off"}, "the card's speed", 8516 / (21.4 + 0.26 + 1.23 + 11.88)),
+        ("H100", {}, "the card's speed", 8516 / (21.4 + 0.26 + 1.23 + 4.09 + 11.88)),
+        ("H100", FP8_CACHE, "the card's speed", 8516 / (10.7 + 0.26 + 1.23 + 4.09 + 11.88)),
+        ("H100", ALL_FP8, "the card's speed", 8516 / (10.7 + 0.26 + 1.23 + 4.09 + 5.94)),
+        ("H200", ALL_FP8 | {"codec_device": "cuda:1", "max_streams": 1000}, "vLLM's engine core", 9752 / (12 + 5)),
+        # At 806 GB/s. With few streams the weights take 7,210 µs, and each stream has 5 steps of the codec a second.
+        ("4090", {}, "the card's speed", (9752 - 7210) / (71.1 + 0.9 + 4.1 + 13.6 + 48.8)),
+        # At 614 GB/s one stream takes 9.63 of 12.19 ms, so admission allows half of the rest: 10.91 ms.
+        ("A5000", {}, "the card's speed", (10_910 - 9460) / (93.3 + 1.1 + 5.3 + 17.9 + 48.8)),
     ],
 )
 def test_streams_keep_up_while_their_step_is_in_time(name, values, limit, streams):
     device = known_card(name)
     speed = SpeedPlan(plan_for(device, **values))
     assert speed.real_time_streams(device.bandwidth) == speed.limits(device.bandwidth)[limit] == int(streams)
+
+
+def test_weights_that_are_only_stored_in_fewer_bits_make_no_product_quicker():
+    def step(card, quantization):
+        return SpeedPlan(plan_for(known_card(card), quantization=quantization)).step_seconds(400, 400, 0, 2000)
+
+    assert step("A100", "fp8") == pytest.approx(step("A100", None))
+    assert step("H100", "fp8") < 0.55 * step("H100", None)
+
+
+def test_the_codec_s_larger_steps_are_counted_where_it_takes_them():
+    from tts_server.codec.stepper import step_capacity
+
+    assert [step_capacity(streams, on_card=True) for streams in (200, 201)] == [64, 128]
+    few, many = (plan_for(card(80), max_streams=streams).reserved for streams in (200, 201))
+    assert many - few == pytest.approx(200 * MIB, rel=0.01)
+
+
+@pytest.mark.parametrize("streams", [1, 4, 48, 250, 512, 1000])
+def test_a_graph_serves_each_batch_with_a_long_prompt_and_pads_it_little(streams):
+    sizes = plan_for(known_card("H200"), max_streams=streams).graphs.sizes
+    assert sizes[-1] == streams + 512
+    for tokens in range(1, streams + 513):
+        padding = next(size for size in sizes if size >= tokens) - tokens
+        assert padding < (min(tokens, 16) if tokens <= streams else 64)
+    assert len(sizes) <= 21 + streams / 8
+
+
+def test_no_graph_is_larger_than_a_step():
+    plan = plan_for(card(24), max_streams=8, engine_args={"max_num_batched_tokens": 100})
+    assert plan.graphs.sizes == [1, 2, 4, 8, 16, 32, 64, 96, 100]
+
+
+def test_the_graphs_for_prompts_are_taken_from_the_cache():
+    def lost(device):
+        values = {"max_streams": 512, "gpu_memory_utilization": 0.9}
+        return plan_for(device, **values, engine_args={"enforce_eager": True}).cache - plan_for(device, **values).cache
+
+    # Eight sizes lie between 512 and 1,024. FlashAttention 3 adds 32 results of 3,072 floats for each token.
+    assert lost(known_card("A100 80GB")) == 8 * 6 * MIB
+    assert lost(known_card("H100")) == 8 * 6 * MIB + 1024 * 32 * 3072 * 4
 
 
 def test_admission_is_told_how_much_cache_is_as_large_as_the_weights():
@@ -192,7 +239,7 @@ def test_no_more_streams_keep_up_than_fit_in_memory():
 
 def test_a_loaded_codec_is_not_counted_twice():
     before = plan_for(card(12))
-    after = replace(before, device=card(12, free=12 - 1.625 + 0.25), codec_loaded=True)
+    after = replace(before, device=card(12, free=12 - 1.82 + 0.25), codec_loaded=True)
     assert after.fraction == before.fraction
 
 

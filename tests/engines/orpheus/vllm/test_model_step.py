@@ -1,6 +1,7 @@
-"""The sampler, the output layer and the hand-over against vLLM's own classes, with no engine."""
+"""The sampler, the output layer, the hand-over and the graphs against vLLM's own classes, with no engine."""
 
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,7 +11,13 @@ from testbed.miniature import layout
 from tests.engines.orpheus import vyvo
 from tests.engines.orpheus.vllm.sampling import CPU, allowed_ids, batch_of, probabilities
 from tests.engines.orpheus.vllm.support import ANY_PROMPT
+from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
+from tts_server.engines.orpheus.sizing.device import known_card
+from tts_server.engines.orpheus.sizing.memory import MemoryPlan
+from tts_server.engines.orpheus.sizing.options import read_options
+from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B
+from tts_server.engines.orpheus.vllm.arguments import engine_arguments
 from tts_server.engines.orpheus.vllm.sampler import SlotSampler
 
 pytestmark = [
@@ -117,6 +124,36 @@ def test_frames_are_handed_over_at_the_step_that_completes_them(monkeypatch):
     queue = RequestOutputCollector(RequestOutputKind.DELTA, "a")
     assert processor_with_a_request(7, queue).abort_requests(["a"], internal=True) == ["a"]
     assert queue.get_nowait().outputs[0].finish_reason == "abort"
+
+
+def test_vllm_s_runner_replays_one_graph_for_500_rows_and_a_long_prompt(monkeypatch):
+    """The CPU build captures nothing, but it has the code that chooses a card's graphs."""
+    from vllm.config import CompilationConfig
+    from vllm.v1.worker.gpu import cudagraph_utils
+
+    from testbed.vllm_steps import engine_config
+
+    options = read_options(Settings())
+    arguments = engine_arguments(options, MemoryPlan(ORPHEUS_3B, options, known_card("H100")))
+    config = engine_config(max_num_seqs=arguments["max_num_seqs"], max_num_batched_tokens=2048)
+    config.model_config.enforce_eager = False
+    config.compilation_config = CompilationConfig(
+        **arguments["compilation_config"], cudagraph_capture_sizes=arguments["cudagraph_capture_sizes"]
+    )
+    config._set_cudagraph_sizes()
+    monkeypatch.setattr(cudagraph_utils, "get_pp_group", mock.Mock())
+    monkeypatch.setattr(cudagraph_utils, "current_platform", mock.Mock())
+    graphs = cudagraph_utils.CudaGraphManager(config, CPU, config.compilation_config.cudagraph_mode, 1)
+    graphs._graphs_captured = True
+
+    def replayed(rows, tokens):
+        graph = graphs.dispatch(rows, tokens, 1 if rows == tokens else None, num_active_loras=0)
+        return graph.cg_mode.name, graph.num_tokens
+
+    assert replayed(1, 1) == ("FULL", 1)
+    assert replayed(500, 500) == ("FULL", 512)
+    assert replayed(501, 500 + 450) == ("FULL", 960)
+    assert replayed(512, 1025) == ("NONE", 1025)
 
 
 def model_with_head(dtype=torch.float32):

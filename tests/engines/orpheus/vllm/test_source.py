@@ -39,8 +39,8 @@ def arguments_on(card, **values):
 
 
 def test_nothing_that_matters_is_left_to_vllm_s_defaults():
-    # Of its 15 GiB, 3.2 are kept for the codec, the aligner, CUDA and the sampler. Its cache holds under 32 segments.
-    expected = {"max_model_len": 2560, "dtype": "float16", "gpu_memory_utilization": 0.78, "max_num_seqs": 32}
+    # Of its 15 GiB, 3.4 are kept for the codec, the aligner, CUDA and the sampler. Its cache holds under 32 segments.
+    expected = {"max_model_len": 2560, "dtype": "float16", "gpu_memory_utilization": 0.77, "max_num_seqs": 32}
     assert arguments_on("T4").items() >= (expected | {"scheduling_policy": "fcfs"}).items()
     assert arguments_on(None).items() >= {"max_model_len": 2560, "gpu_memory_utilization": 0.75}.items()
 
@@ -49,6 +49,27 @@ def test_nothing_that_matters_is_left_to_vllm_s_defaults():
 @pytest.mark.parametrize("max_streams", [None, 5, 1000])
 def test_max_streams_sets_the_batch(card, default, max_streams):
     assert arguments_on(card, max_streams=max_streams)["max_num_seqs"] == (max_streams or default)
+
+
+@pytest.mark.parametrize(
+    ("card", "engine_args", "chooses_sizes", "is_whole"),
+    [
+        ("H100", {}, True, True),
+        ("H100", {"kv_cache_dtype": "fp8", "enforce_eager": False}, True, True),
+        ("H100", {"attention_backend": "TRITON_ATTN"}, True, False),
+        ("H100", {"kv_cache_dtype": "fp8_per_token_head"}, True, False),
+        ("4090", {}, True, False),
+        # vLLM refuses sizes that are given twice.
+        ("H100", {"compilation_config": {"cudagraph_capture_sizes": [8]}}, False, False),
+        ("H100", {"max_cudagraph_capture_size": 64}, False, False),
+        ("H100", {"optimization_level": 0}, False, False),
+        (None, {}, False, False),
+    ],
+)
+def test_steps_with_prompts_get_graphs_unless_the_user_chooses(card, engine_args, chooses_sizes, is_whole):
+    arguments = arguments_on(card, max_streams=16, engine_args=engine_args)
+    assert (528 in arguments.get("cudagraph_capture_sizes", [])) == chooses_sizes
+    assert (arguments.get("compilation_config") == {"cudagraph_mode": "FULL"}) == is_whole
 
 
 def test_engine_args_are_passed_on_and_win():
@@ -121,6 +142,15 @@ async def test_a_tuned_step_that_gives_no_frames_is_given_up_aloud(model, caplog
         await source.close()
     assert "cannot keep up with real time on L4" in caplog.text
     assert "vLLM starts again without it" in caplog.text
+
+
+async def test_a_core_that_dies_while_it_is_tuned_starts_again_untuned(model):
+    source = VllmSource(Settings(model=model, max_streams=1, engine_args={"load_format": "die"}), ORPHEUS)
+    try:
+        limits = await source.start(lambda state: None)
+    finally:
+        await source.close()
+    assert limits.fast_paths[0].why == "it failed its trial (CUDA error: an illegal memory access)"
 
 
 async def test_a_user_s_logits_processors_get_the_stock_sampler_that_calls_them(model, caplog):

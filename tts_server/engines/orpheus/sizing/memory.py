@@ -8,6 +8,7 @@ from functools import cached_property
 
 from tts_server.config.settings import DEFAULT_CONTEXT
 from tts_server.engines.orpheus.sizing.device import GIB, MIB, Device
+from tts_server.engines.orpheus.sizing.graphs import GraphPlan
 from tts_server.engines.orpheus.sizing.options import DEFAULT_MAX_STREAMS, VllmOptions
 from tts_server.engines.orpheus.sizing.shape import ModelShape
 from tts_server.errors import InvalidSettings
@@ -15,6 +16,9 @@ from tts_server.errors import InvalidSettings
 # Estimates, not measured on a card.
 CODEC = 11 * GIB // 8
 CODEC_PER_STREAM = MIB // 2
+CODEC_LARGE_STEPS = 200 * MIB
+CODEC_LARGE_STEPS_ABOVE = 200
+"""For more streams than these, the codec's steps are twice as large."""
 CODEC_GROWTH = GIB // 4
 ALIGNER = GIB
 """For 0.2 GiB of weights, and the activations of a batch."""
@@ -123,7 +127,9 @@ class MemoryPlan:
         """What must stay outside vLLM's fraction: the codec, the aligner, and the CUDA context of vLLM itself."""
         if self.device.is_cpu:
             return 0
-        codec = CODEC_GROWTH if self.codec_loaded else CODEC + self.options.codec_streams * CODEC_PER_STREAM
+        streams = self.options.codec_streams
+        to_load = CODEC + streams * CODEC_PER_STREAM + CODEC_LARGE_STEPS * (streams > CODEC_LARGE_STEPS_ABOVE)
+        codec = CODEC_GROWTH if self.codec_loaded else to_load
         return CUDA_CONTEXT + codec * self.options.codec_shares_card + self.aligner
 
     @property
@@ -169,6 +175,10 @@ class MemoryPlan:
         # Rounded up: the real cache may beat the estimate, and vLLM compiles again for each new max_num_seqs.
         return min(wanted, 1 << (spare // (tokens * self.cache_per_token + WORKING_PER_STREAM)).bit_length())
 
+    @cached_property
+    def graphs(self) -> GraphPlan:
+        return GraphPlan(self.shape, self.options, self.device, self.streams)
+
     @property
     def full_streams(self) -> int:
         """Segments that fit at once, if each may fill the context."""
@@ -208,7 +218,7 @@ class MemoryPlan:
 
     @property
     def _working_set(self) -> int:
-        return self._loaded + WORKING + self.streams * WORKING_PER_STREAM
+        return self._loaded + WORKING + self.streams * WORKING_PER_STREAM + self.graphs.memory
 
     def _fraction_within(self, size: int) -> float:
         return math.floor(100 * size / self.device.total) / 100

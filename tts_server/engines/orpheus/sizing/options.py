@@ -17,7 +17,9 @@ from tts_server.engines.orpheus.sizing.shape import LOADABLE_CHECKPOINTS, ModelS
 from tts_server.errors import InvalidSettings, ModelUnavailable
 
 DEFAULT_MAX_STREAMS = 512
-"""The largest batch for which vLLM captures a CUDA graph by itself. The settings may ask for more."""
+"""About what the largest cards carry. The settings may ask for more."""
+DEFAULT_STEP_TOKENS = 2048
+"""What vLLM lets one step take: a token of each stream, and the new prompts."""
 _ALSO_SETTINGS = ("model", "max_model_len", "gpu_memory_utilization", "dtype", "quantization")
 _SET_FOR_ADAPTERS = ("enable_lora", "lora_target_modules")
 
@@ -43,6 +45,7 @@ class VllmOptions(BaseModel):
     dtype: str
     quantization: str | None
     max_num_seqs: PositiveInt | None
+    max_num_batched_tokens: PositiveInt | None = None
     tensor_parallel_size: PositiveInt = 1
     pipeline_parallel_size: PositiveInt = 1
     kv_cache_memory_bytes: PositiveInt | None = None
@@ -63,6 +66,14 @@ class VllmOptions(BaseModel):
     @property
     def cards(self) -> int:
         return self.tensor_parallel_size * self.pipeline_parallel_size
+
+    @property
+    def names_attention(self) -> bool:
+        return any(map(self.passed_on.get, ("attention_backend", "attention_config")))
+
+    def step_tokens(self, streams: int) -> int:
+        """The most tokens in one step."""
+        return self.max_num_batched_tokens or max(DEFAULT_STEP_TOKENS, 2 * streams)
 
 
 def stream_ceiling(settings: Settings) -> int:

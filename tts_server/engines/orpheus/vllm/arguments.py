@@ -10,8 +10,9 @@ from typing import Any
 
 from tts_server.engines.machine import has_built_flashinfer_kernels, has_flashinfer_kernels, torch_cuda
 from tts_server.engines.orpheus.sizing.device import Device
+from tts_server.engines.orpheus.sizing.graphs import runs_flash_attention_3
 from tts_server.engines.orpheus.sizing.memory import MemoryPlan
-from tts_server.engines.orpheus.sizing.options import VllmOptions
+from tts_server.engines.orpheus.sizing.options import DEFAULT_STEP_TOKENS, VllmOptions
 from tts_server.engines.orpheus.vllm.weights import Adapter
 from tts_server.errors import InvalidSettings
 
@@ -19,11 +20,8 @@ UNPLANNED_FRACTION = 0.75
 """For a card that cannot be asked about its memory."""
 UNPLANNED_STREAMS = 256
 """The default for such a card, which may be a small one."""
-DEFAULT_BATCHED_TOKENS = 2048
-"""What vLLM lets one step take: a token of each stream, and the new prompts."""
 MIN_FLASHINFER_CAPABILITY = 8.0
 MIN_TRITON_FP8_CAPABILITY = 8.9
-_ATTENTION_ARGUMENTS = ("attention_backend", "attention_config")
 _FLASHINFER_SAMPLER = "VLLM_USE_FLASHINFER_SAMPLER"
 
 
@@ -46,8 +44,8 @@ def engine_arguments(options: VllmOptions, plan: MemoryPlan | None, adapters: Se
         # Prompts share only their first few ids, and hashing every block of audio costs time.
         "enable_prefix_caching": False,
     }
-    if 2 * streams > DEFAULT_BATCHED_TOKENS:
-        arguments["max_num_batched_tokens"] = 2 * streams
+    if (step_tokens := options.step_tokens(streams)) > DEFAULT_STEP_TOKENS:
+        arguments["max_num_batched_tokens"] = step_tokens
     if adapters:
         arguments |= {
             "enable_lora": True,
@@ -60,6 +58,10 @@ def engine_arguments(options: VllmOptions, plan: MemoryPlan | None, adapters: Se
         arguments |= {"dtype": plan.dtype, "gpu_memory_utilization": plan.fraction}
         if backend := attention_backend(options, plan.device):
             arguments["attention_backend"] = backend
+        if sizes := plan.graphs.sizes:
+            arguments["cudagraph_capture_sizes"] = sizes
+        if plan.graphs.is_whole:
+            arguments["compilation_config"] = {"cudagraph_mode": "FULL"}
         if plan.sets_cache_size:
             arguments["kv_cache_memory_bytes"] = plan.cache
         if plan.device.is_cpu:  # Compiling takes minutes there, and needs a C++ compiler.
@@ -69,7 +71,7 @@ def engine_arguments(options: VllmOptions, plan: MemoryPlan | None, adapters: Se
 
 def attention_backend(options: VllmOptions, device: Device | None) -> str | None:
     """The backend to name, or None if vLLM's own choice will run. Raises InvalidSettings if none would."""
-    if device is None or device.capability is None or any(map(options.passed_on.get, _ATTENTION_ARGUMENTS)):
+    if device is None or device.capability is None or options.names_attention:
         return None
     capability, fp8 = device.capability, options.kv_cache_dtype.startswith("fp8")
     if options.kv_cache_dtype.endswith("_per_token_head"):  # Only Triton has these.
@@ -77,7 +79,7 @@ def attention_backend(options: VllmOptions, device: Device | None) -> str | None
     if fp8 and capability < MIN_FLASHINFER_CAPABILITY:
         raise InvalidSettings(f"{device.name} cannot use an FP8 cache. Take kv_cache_dtype out of engine_args.")
     # FlashAttention comes first except on capability 10, and reads an FP8 cache on capability 9.
-    flash_reads_it = not fp8 or (int(capability) == 9 and options.kv_cache_dtype != "fp8_e5m2")
+    flash_reads_it = not fp8 or runs_flash_attention_3(options, device)
     if (flash_reads_it and int(capability) != 10) or has_flashinfer_kernels():
         return None
     if fp8 and capability < MIN_TRITON_FP8_CAPABILITY:

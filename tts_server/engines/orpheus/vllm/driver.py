@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 import difflib
 import secrets
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Coroutine
 from typing import Any, NoReturn
 
 from vllm import AsyncEngineArgs, AsyncLLMEngine, RequestOutput, SamplingParams
@@ -128,8 +128,8 @@ class VllmDriver:
         if self._tuned:
             try:
                 # Only plain values reach the worker.
-                answers = await self._llm.collective_rpc("install_slot_sampler", args=(dataclasses.asdict(self._ids),))
-                why_whole_layer = next(filter(None, answers), None)
+                install = self._llm.collective_rpc("install_slot_sampler", args=(dataclasses.asdict(self._ids),))
+                why_whole_layer = next(filter(None, await self._answer_to(install)), None)
                 await asyncio.gather(*map(self._try_slots, _TRIAL_LENGTHS))
             except Exception as error:
                 raise HostFailure(Fault.TUNING, str(error) or type(error).__name__) from error
@@ -170,6 +170,14 @@ class VllmDriver:
     def _tuned(self) -> bool:
         return self._stock_because is None
 
+    async def _answer_to(self, call: Coroutine[Any, Any, Any]) -> Any:
+        """vLLM would wait for ever for the answer of a core that has died."""
+        tasks = asyncio.create_task(call), asyncio.create_task(self.watch())
+        done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in pending:
+            task.cancel()
+        return done.pop().result()
+
     def _fast_paths(self, why_whole_layer: str | None) -> tuple[FastPath, ...]:
         interval = self._config.scheduler_config.stream_interval
         why_in_parts = self._stock_because or (f"stream_interval is {interval}" if interval % SLOTS else None)
@@ -180,16 +188,19 @@ class VllmDriver:
             ("decode scheduler", self._why_stock_scheduler, "it knows this vLLM and these settings"),
         ]
         if current_platform.device_type != "cpu":
-            graphs = self._config.compilation_config.cudagraph_mode
-            mode = f"vLLM's cudagraph_mode is {graphs}"
-            paths.append(("model's CUDA graph", None if graphs else mode, mode))
+            graphs = self._config.compilation_config
+            mode = f"vLLM's cudagraph_mode is {graphs.cudagraph_mode}"
+            reach = f"{mode}, for steps of up to {graphs.max_cudagraph_capture_size} tokens"
+            paths.append(("model's CUDA graph", None if graphs.cudagraph_mode else mode, reach))
         return tuple(FastPath(name, why_off is None, why_off or why_on) for name, why_off, why_on in paths)
 
     async def _load_adapters(self) -> None:
         """A request would load its own, but every stream would wait for that, and a failure would end them all."""
         for source, adapter in self._adapters.items():
             try:
-                await self._llm.add_lora(adapter)
+                await self._answer_to(self._llm.add_lora(adapter))
+            except HostFailure:
+                raise
             except Exception as error:
                 cause = str(error).strip().removesuffix(".")
                 raise HostFailure(
