@@ -1,1 +1,1 @@
-"""The benchmark of the host's CPU time under hundreds of live streams."""
+"""The benchmarks with hundreds of live streams: the host's CPU time, and a simulation of the whole path."""

@@ -56,46 +56,60 @@ def cpu_seconds(process_id):
     return seconds
 
 
-async def measure(server, format, counts, seconds, label, *, burst=False):
-    """Grow the crowd through `counts`, until the server no longer carries it. A `burst` is measured from its start."""
+async def growing_crowd(server, format, counts, *, burst=False):
+    """Yields the tally and the callers' tasks each time that the crowd has grown, or at once for a `burst`."""
     tally, callers = Tally(), []
     try:
         for count in counts:
             delays = np.linspace(0, 0 if burst else TURN_SECONDS, count - len(callers), endpoint=False)
             callers += [asyncio.create_task(call(server.ws_url, format, tally, delay)) for delay in delays]
             await asyncio.sleep(0 if burst else TURN_SECONDS + 1)
-            before, cpu_before = astuple(tally), cpu_seconds(server.process.pid)
-            await asyncio.sleep(seconds)
-            heard, cpu = Tally(*np.subtract(astuple(tally), before)), cpu_seconds(server.process.pid) - cpu_before
-            costs = [1000 * cpu[kind] / heard.seconds for kind in THREADS]
-            print(
-                f"{label}{format:>7}{count:8}{heard.seconds / seconds:8.0f}",
-                *(f"{cost:6.2f}" for cost in [*costs, sum(costs)]),
-                f"{1 - heard.late / heard.chunks:8.2%}{heard.chunks / heard.seconds:9.1f}",
-                f"{heard.refused:7.0f}",
-                f"{heard.failed + sum(caller.done() for caller in callers):6.0f}",
-                flush=True,
-            )
-            if heard.seconds / seconds < 0.8 * count:
-                return
+            yield tally, callers
     finally:
         for caller in callers:
             caller.cancel()
         await asyncio.gather(*callers, return_exceptions=True)
 
 
-async def run(folder, name, tree, source, arguments):
+async def measure(server, format, counts, seconds, label, *, burst=False):
+    """Grow the crowd through `counts`, until the server no longer carries it. A `burst` is measured from its start."""
+    async with contextlib.aclosing(growing_crowd(server, format, counts, burst=burst)) as crowds:
+        async for tally, callers in crowds:
+            before, cpu_before = astuple(tally), cpu_seconds(server.process.pid)
+            await asyncio.sleep(seconds)
+            heard, cpu = Tally(*np.subtract(astuple(tally), before)), cpu_seconds(server.process.pid) - cpu_before
+            costs = [1000 * cpu[kind] / heard.seconds for kind in THREADS]
+            print(
+                f"{label}{format:>7}{len(callers):8}{heard.seconds / seconds:8.0f}",
+                *(f"{cost:6.2f}" for cost in [*costs, sum(costs)]),
+                f"{1 - heard.late / heard.chunks:8.2%}{heard.chunks / heard.seconds:9.1f}",
+                f"{heard.refused:7.0f}",
+                f"{heard.failed + sum(caller.done() for caller in callers):6.0f}",
+                flush=True,
+            )
+            if heard.seconds / seconds < 0.8 * len(callers):
+                return
+
+
+def write_models(folder):
+    """Write the miniature, and the speech that the codec's stand-in gives. Returns the settings for them."""
+    expand(folder)
+    speech = reference_decode(folder / "snac", load_frames()[SENTENCES[0]], seed=0)
+    np.save(folder / "speech.npy", np.resize(speech[2 * FRAME_SAMPLES :], 64 * FRAME_SAMPLES))
+    os.environ["CROWD_SPEECH"] = str(folder / "speech.npy")
+    return {"model": folder / "orpheus", "codec": folder / "snac", "codec_device": "cpu"}
+
+
+async def run(models, name, tree, source, arguments):
     port = free_port()
     model = asyncio.create_task(ScriptedModel(knows_interval=source == "vllm-serve").serve(port))
     engine = {"engine": "vllm"} if source == "vllm" else {"engine": "remote", "engine_url": f"http://127.0.0.1:{port}"}
     serving = running_server(
         module="benchmarks.crowd.server",
         python_path=[tree, FAKE_VLLM, ROOT],
-        model=folder / "orpheus",
-        codec=folder / "snac",
-        codec_device="cpu",
         max_streams=MAX_STREAMS,
         queue_timeout=QUEUE_TIMEOUT,
+        **models,
         **engine,
     )
     with contextlib.ExitStack() as stack:
@@ -129,10 +143,8 @@ def main():
     if len(cores := sorted(os.sched_getaffinity(0))) < 2:
         sys.exit("This needs two cores.")
     with tempfile.TemporaryDirectory() as name:
-        expand(folder := Path(name))
-        speech = reference_decode(folder / "snac", load_frames()[SENTENCES[0]], seed=0)
-        np.save(folder / "speech.npy", np.resize(speech[2 * FRAME_SAMPLES :], 64 * FRAME_SAMPLES))
-        os.environ.update(CROWD_CORES=f"{cores[0]} {cores[-1]}", CROWD_SPEECH=str(folder / "speech.npy"))
+        models = write_models(folder := Path(name))
+        os.environ["CROWD_CORES"] = f"{cores[0]} {cores[-1]}"
         # The baseline may ask vLLM for at most 256 streams.
         os.environ.update(FAKE_VLLM_CORE=str(cores[-1]), FAKE_VLLM_STREAMS=str(MAX_STREAMS))
         trees = {"baseline": checked_out(arguments.baseline, folder / "baseline")} if arguments.baseline else {}
@@ -140,7 +152,7 @@ def main():
         print(HEADINGS, flush=True)
         for source in arguments.sources:
             for label, tree in (trees | {"this tree": ROOT}).items():
-                uvloop.run(run(folder, label, tree, source, arguments))
+                uvloop.run(run(models, label, tree, source, arguments))
 
 
 if __name__ == "__main__":
