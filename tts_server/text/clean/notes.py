@@ -42,9 +42,9 @@ _CHOICES = words(
     elige elija opción pulsa appuyez choisissez tapez opzione premi scegli"""
 )
 _TELLING_WORDS = frozenset(word + ending for word in _DATA | _CHOICES for ending in ("", "s", "ed", "ing"))
-_TELLING_SIGNS = words("= [- [0 [] 数组 列表 索引 向量 区间 选择 选项 输出 배열 리스트 선택 누르 सूची चुन दबा")
-_MATRIX_OR_CHOICE = re.compile(
-    rf"\[\[(?![^\[\]]*\]\]{LINK})| o(?:r|der|u|ppure) \w+ \[|是 ?\[|为 ?\[|按 ?[\[【]|到 ?\[|方案 ?[\[【]"
+_TELLING_SIGNS = re.compile(
+    rf"=|\[[-0\]]|\[\[(?![^\[\]]*\]\]{LINK})| o(?:r|der|u|ppure) \w+ \[|是 ?\[|为 ?\[|按 ?[\[【]|到 ?\["
+    r"|方案 ?[\[【]|数组|列表|索引|向量|区间|选择|选项|输出|배열|리스트|선택|누르|सूची|चुन|दबा"
 )
 _SCHOLARLY = re.compile(
     r"(?i)\b(?:stud(?:y|ies|ied)|trials?|research\w*|authors?|papers?|literature|evidence|surveys?|reviews?|et al"
@@ -62,7 +62,7 @@ _RAISED_TO_A_POWER = words(
 )
 _WORD = re.compile(r"\w+")
 _LAST_WORD = re.compile(r"(?<!\w)(\w*+)\.? *\Z")
-_STOP = re.compile(r"\.(?<!et al\.) (?=[A-Z])|! (?=[A-Z])|\? (?=[A-Z])|。(?!$)")
+_STOP = re.compile(r"[.!?。](?:(?<!et al\.) (?=[A-Z])|(?<=。)(?!$))")
 _AFTER_PUNCTUATION = rf"(?:[^\W\d][.,;!?]|\d[.;!?]|[。，；！？」]|[.!?][{CLOSERS}]|[”»])"
 _ARTICLES = words("a an the der die das el la le il")
 _ENDS_IN_A_VERB = r"(?:(?i:\b(?:I|we|you|then|now|let.s|will|must|should|which)) [a-z]+|, [a-z]+ing) "
@@ -164,7 +164,7 @@ def _is_about_data(match: Match) -> bool:
     sentence = _sentence_of(match)
     if not _TELLING_WORDS.isdisjoint(_WORD.findall(sentence.lower())):
         return True
-    return any(sign in sentence for sign in _TELLING_SIGNS) or _MATRIX_OR_CHOICE.search(sentence) is not None
+    return _TELLING_SIGNS.search(sentence) is not None
 
 
 def _is_scholarly(match: Match) -> bool:

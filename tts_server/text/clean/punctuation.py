@@ -8,7 +8,7 @@ from tts_server.text.patterns import CLOSERS, DEVANAGARI, HAN, KANA, TAG
 from tts_server.text.traced import Traced, swap
 
 SINGLE_SPACES = swap(r"  +", " ", needs="  ")
-_HAS_SILENT_MARKS = re.compile(rf"[|_\\{{}}<>#=~^→←↔⇒{STARS}]|--")
+_HAS_SILENT_MARKS = re.compile(rf"[|_\\{{}}<>#=~^→←↔⇒{STARS}-](?:(?<!-)|-)")
 _SILENT_MARKS = (
     swap(f"[{STARS}]+", " "),
     swap(r"(?<=[^\W_])--(?=[^\W_])", "—", needs="--"),
@@ -19,7 +19,10 @@ _SILENT_MARKS = (
     # An angle bracket stays only as a comparison, so that none can be part of a model's control token.
     swap(r"[_\\{}]|<(?![ =\d]|-\d)|(?<! )>(?![=\d])|^>|(?<![\w#])#++(?!\w)|([-=~^#])\1{2,}", " "),
 )
-_IS_UNTIDY = re.compile(r"  | [,.!?;)]|^[^\w\"“]| $|\([ ,)]|[^\w\s]{4}|[,;:][,;.]")
+# It starts with a set of characters, which is several times quicker to look for.
+_UNTIDY_MARK = re.compile(
+    r"[^A-Za-z0-9 ](?<!\w)(?:(?<= [,.!?;)])|(?<=^[^\"“])|(?<=\()[ ,)]|[^\w\s]{3}|(?<=[,;:])[,;.])"
+)
 _TIDYING = (
     swap(r"([^\w\s])\1{3,}", r"\1\1\1", needs=r"[^\w\s][^\w\s]{3}"),
     swap(r"\([ ,]*\)", " "),
@@ -41,7 +44,8 @@ _STOPS = ((re.compile(rf"[{HAN}{KANA}]\W*\Z"), "。"), (re.compile(rf"[{DEVANAGA
 def tidy(text: Traced) -> Traced:
     if _HAS_SILENT_MARKS.search(text.text):
         text = text.apply(*_SILENT_MARKS)
-    return text.apply(*_TIDYING) if _IS_UNTIDY.search(text.text) else text
+    is_untidy = "  " in f" {text.text} " or _UNTIDY_MARK.search(text.text)
+    return text.apply(*_TIDYING) if is_untidy else text
 
 
 def with_straight_quotes(text: Traced) -> Traced:
