@@ -2,6 +2,8 @@
 
 import re
 from bisect import bisect_right
+from functools import lru_cache
+from itertools import accumulate
 
 from tts_server.text.patterns import DEVANAGARI, HAN, HANGUL, KANA, TAG
 
@@ -22,9 +24,12 @@ def ticks(text: str) -> int:
     return total
 
 
+_ticks_of_a_character = lru_cache(maxsize=8192)(ticks)
+
+
 def fitting_length(text: str, budget: int) -> int:
     """How many characters from the start of `text` can be said in `budget` ticks."""
     text = text[: budget // _LATIN]
-    if ticks(text) <= budget:
+    if not _ANY_SLOWER.search(text):
         return len(text)
-    return bisect_right(range(1, len(text) + 1), budget, key=lambda length: ticks(text[:length]))
+    return bisect_right(list(accumulate(map(_ticks_of_a_character, text))), budget)

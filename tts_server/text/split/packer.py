@@ -153,7 +153,7 @@ class Packer:
     def _cut_down_to(self, limit: int) -> Iterator[PackedSegment]:
         text, origins, done = self._sentence.text, self._sentence.origins, 0
         # Every character takes well over four ticks, so this window shows whether the rest fits.
-        while ticks(window := text[done : done + limit // 4 + 1]) > limit:
+        while fitting_length(window := text[done : done + limit // 4 + 1], limit) < len(window):
             yield from self.release()
             length, boundary = _find_cut(self._sentence[done : done + len(window)], self._budget)
             end = origins[done + length]
@@ -174,7 +174,7 @@ def _find_cut(spoken: Traced, budget: int) -> tuple[int, Boundary]:
     An amount is parted from its unit, or a written token cut, only where nothing else can be.
     """
     text, longest = spoken.text, max(1, fitting_length(spoken.text, budget))
-    tokens = list(_spelled_out(spoken))
+    tokens = list(_spelled_out(spoken, longest + _PEEK))
     amounts = [(start, unit.end() if (unit := _MAY_BE_A_UNIT.match(text, end)) else end) for start, end in tokens]
     for stretches in (amounts, tokens) if tokens else ():
         barred = bytearray(len(text) + 1)
@@ -186,8 +186,8 @@ def _find_cut(spoken: Traced, budget: int) -> tuple[int, Boundary]:
     return _best_cut(text, longest, bytearray(len(text) + 1)) or (longest, Boundary.WORD)
 
 
-def _spelled_out(spoken: Traced) -> Iterator[CharRange]:
-    """The stretches of the spoken text that stand for a number, a symbol or an abbreviation."""
+def _spelled_out(spoken: Traced, length: int) -> Iterator[CharRange]:
+    """The stretches that stand for a number, a symbol or an abbreviation, as far as `length` at least."""
     last_end, last_high = 0, -1
     for low, high in sorted(spoken.rewritten):
         start, end = bisect_left(spoken.origins, low), bisect_left(spoken.origins, high)
@@ -195,7 +195,7 @@ def _spelled_out(spoken: Traced) -> Iterator[CharRange]:
         if start < end:
             yield (last_end if is_next_group else start), end
             last_end, last_high = end, high
-    yield from (figures.span() for figures in _FIGURES.finditer(spoken.text))
+    yield from (figures.span() for figures in _FIGURES.finditer(spoken.text, 0, length))
 
 
 def _best_cut(text: str, longest: int, barred: bytearray) -> tuple[int, Boundary] | None:
