@@ -12,11 +12,10 @@ import statistics
 from dataclasses import dataclass, field
 from random import Random
 
-from tts_server.codec.geometry import LOOKAHEAD_SAMPLES
 from tts_server.codec.schedule import DecodeState, DecodeStep, StepPlanner
 from tts_server.codec.stepper import step_capacity
 from tts_server.engines.base import read_delay
-from tts_server.snac import FRAME_SAMPLES, FRAME_SECONDS, SLOTS
+from tts_server.snac import FRAME_SAMPLES, FRAME_SECONDS, LOOKAHEAD_SAMPLES, SLOTS
 
 MODEL_STEP_SECONDS = 0.0097
 STEP_SECONDS, SECONDS_PER_FRAME = 0.0008, 0.00001

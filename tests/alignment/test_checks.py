@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.alignment.made_speech import babble, envelope_of, hiss, room_tone, rumble, vowel
-from tts_server.alignment.checks import Verdict, check_heuristics, verdict_of, worse_of
+from tts_server.alignment.checks import Symptom, Verdict, check_heuristics, verdict_of, worse_of
 
 SENTENCE = "The kettle had boiled twice, but nobody remembered to make the tea."
 EXPECTED = len(SENTENCE) / 14
@@ -75,8 +75,10 @@ def test_the_take_that_is_nearer_to_right_is_less_bad():
 
 
 def test_the_worst_score_is_the_verdict():
-    assert verdict_of({"loop": 0.99, "too_long": 0.5}) == Verdict(None, 0.99, {"loop": 0.99, "too_long": 0.5})
-    assert verdict_of({"loop": 1.0, "too_long": 3.0}).doubt == "too_long"
+    loop, too_long = Symptom("loop", 1.0), Symptom("too_long", 3.0)
+    slight = [Symptom("loop", 0.99), Symptom("loop", 0.2), Symptom("too_long", 0.5)]
+    assert verdict_of(slight) == Verdict(None, 0.99, {"loop": 0.99, "too_long": 0.5})
+    assert verdict_of([loop, too_long, *slight]) == Verdict("too_long", 3, {"loop": 1, "too_long": 3}, (loop, too_long))
 
 
 def test_two_verdicts_make_one():

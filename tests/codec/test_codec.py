@@ -66,9 +66,21 @@ async def test_streams_of_any_pace_and_urgency_are_exact_together(codec, narrow)
         assert_exact(chunks, narrow, frames, seed)
 
 
-async def test_without_a_seed_each_stream_has_its_own_noise(codec):
-    first, second = [np.concatenate(await decode_all(codec, FRAMES, seed=None)) for _ in range(2)]
+async def test_each_seed_has_its_own_noise(codec):
+    first, second = [np.concatenate(await decode_all(codec, FRAMES, seed)) for seed in (1, 2)]
     assert 0.003 < (first - second).std() < first.std()
+
+
+@pytest.mark.parametrize(
+    ("kept", "skip", "new"),
+    [(1, 0, 3), (3, 1387, 1), (9, 9 * 2048 - 4757, 4), (9, 3 * 2048 + 4757, 4), (40, 100, 1), (9, 9 * 2048 - 4757, 0)],
+)
+async def test_a_take_goes_on_from_any_frame_with_no_seam(codec, narrow, kept, skip, new):
+    """The caller has the first samples of a take whose later frames were others."""
+    old, rest = random_frames(kept + 3), random_frames(new, 1)
+    had = np.concatenate(await decode_all(codec, old, seed=5))[:skip]
+    chunks = codec.decode(groups_of(rest), seed=5, slack=urgent, earlier=old[:kept], skip=skip)
+    assert_exact([had, *[chunk async for chunk in chunks]], narrow, old[:kept] + rest, 5)
 
 
 @pytest.mark.parametrize("seed", [-1, 2**63])

@@ -168,7 +168,7 @@ async def frames():
 async def main():
     codec = Codec.load(pathlib.Path(sys.argv[1]), device="cpu", precision="float32", compile=None, max_streams=1)
     print(*(choice.why for choice in codec.choices if choice.name == "compiled kernels"))
-    print(sum([len(chunk) async for chunk in codec.decode(frames(), seed=None, slack=lambda: 0)]))
+    print(sum([len(chunk) async for chunk in codec.decode(frames(), seed=1, slack=lambda: 0)]))
 
 asyncio.run(main())
 """

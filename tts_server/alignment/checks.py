@@ -3,8 +3,10 @@
 The limits are wide: ordinary speech must never reach them.
 """
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,6 +16,7 @@ from tts_server.alignment.envelope import WINDOW_SECONDS, Envelope, find_sounds,
 from tts_server.alignment.phonetics import TAG_SECONDS, is_tag, word_seconds
 from tts_server.text import find_words
 
+TOO_SHORT = "too_short"
 # A take's speech must last between these multiples of its expected length.
 MIN_SHARE = 0.45
 # For a take that falls silent for long before it ends, and so may have lost its way.
@@ -34,6 +37,20 @@ _SAME_DB = 1.2
 _RANGE_DB = 25
 
 
+class Symptom(NamedTuple):
+    """One measurement of a take, and the seconds of its audio that gave it. With a badness from 1 it is a *fault*."""
+
+    code: str
+    badness: float
+    """The measurement as a multiple of what is tolerated."""
+    start: float = 0.0
+    end: float = math.inf
+    """Infinite if it lasts to the take's end, or has no place."""
+
+
+_NO_LOOP = Symptom("loop", 0.0)
+
+
 @dataclass(frozen=True)
 class Verdict:
     """The result of checking one take of a segment."""
@@ -43,20 +60,28 @@ class Verdict:
     badness: float = 0.0
     """Lower is better. All checks share one scale, on which doubt begins at 1."""
     scores: Mapping[str, float] = field(default_factory=dict)
-    """For the log."""
+    """The worst badness of each code, for the log."""
+    faults: tuple[Symptom, ...] = ()
+    last_word_end: float | None = None
+    """Where the text's last word ends, if that is certain."""
 
 
-def verdict_of(scores: Mapping[str, float]) -> Verdict:
-    """The verdict for the worst of `scores`, each of which is a measurement as a multiple of what is tolerated."""
-    worst = max(scores, key=scores.__getitem__)
-    badness = float(scores[worst])
-    return Verdict(worst if badness >= 1 else None, badness, {code: round(float(scores[code]), 2) for code in scores})
+def verdict_of(symptoms: Iterable[Symptom]) -> Verdict:
+    """The verdict for the worst of one or more symptoms."""
+    symptoms = list(symptoms)
+    worst = max(symptoms, key=lambda symptom: symptom.badness)
+    scores: dict[str, float] = {}
+    for code, badness, *_ in symptoms:
+        scores[code] = max(scores.get(code, 0.0), round(float(badness), 2))
+    faults = tuple(symptom for symptom in symptoms if symptom.badness >= 1)
+    return Verdict(worst.code if faults else None, float(worst.badness), scores, faults)
 
 
 def worse_of(one: Verdict, other: Verdict) -> Verdict:
-    """The verdict of two checks on the same take, with the scores of both."""
+    """The verdict of two checks on the same take, with the findings of both."""
     worse = max(one, other, key=lambda verdict: (verdict.doubt is not None, verdict.badness))
-    return Verdict(worse.doubt, worse.badness, {**one.scores, **other.scores})
+    scores, faults = {**one.scores, **other.scores}, one.faults + other.faults
+    return Verdict(worse.doubt, worse.badness, scores, faults, one.last_word_end or other.last_word_end)
 
 
 def check_heuristics(spoken: str, expected_seconds: float, envelope: Envelope) -> Verdict:
@@ -69,25 +94,27 @@ def check_heuristics(spoken: str, expected_seconds: float, envelope: Envelope) -
     sounds = find_sounds(levels)
     speech = sounds[-1].end - sounds[0].start if sounds else 0.0
     ends = [0.0, *(sound.end for sound in sounds)]
-    silence = max((sound.start - end for sound, end in zip(sounds, ends, strict=False)), default=envelope.seconds)
+    silences = [(end, sound.start) for sound, end in zip(sounds, ends, strict=False)] or [(0.0, envelope.seconds)]
+    max_silence = MAX_SILENCE_SECONDS + bool(tags) * _SECONDS_FOR_A_TAG
     min_share = MIN_SHARE if envelope.seconds - ends[-1] < MAX_SILENCE_SECONDS else MIN_SHARE_BEFORE_SILENCE
     # A loop adds audio, so most takes need not be searched for one.
     may_loop = ends[-1] > expected_seconds + _LOOP_EXCESS_SECONDS
+    least_speech = min_share * max(0.0, shortest - tags * TAG_SECONDS)
     return verdict_of(
-        {
-            "too_short": min_share * max(0.0, shortest - tags * TAG_SECONDS) / max(speech, _SHORTEST_SPEECH_SECONDS),
-            "too_long": speech / (MAX_SHARE * longest + SPARE_SECONDS + tags * _SECONDS_FOR_A_TAG),
-            "long_silence": silence / (MAX_SILENCE_SECONDS + bool(tags) * _SECONDS_FOR_A_TAG),
-            "loop": _loop_seconds(levels) / MAX_LOOP_SECONDS if may_loop else 0.0,
-        }
+        [
+            Symptom(TOO_SHORT, least_speech / max(speech, _SHORTEST_SPEECH_SECONDS)),
+            Symptom("too_long", speech / (MAX_SHARE * longest + SPARE_SECONDS + tags * _SECONDS_FOR_A_TAG)),
+            *(Symptom("long_silence", (end - start) / max_silence, start, end) for start, end in silences),
+            _longest_loop(levels) if may_loop else _NO_LOOP,
+        ]
     )
 
 
-def _loop_seconds(levels: NDArray[np.float32]) -> float:
+def _longest_loop(levels: NDArray[np.float32]) -> Symptom:
     """The longest stretch of sound that is a copy of what came one period earlier. A drone is one too."""
     vowels, blocks = vowel_level(levels), len(levels) // _BLOCK
     if vowels is None or not blocks:
-        return 0.0
+        return _NO_LOOP
     heights = np.maximum(levels[: blocks * _BLOCK] - (vowels - _RANGE_DB), 0)
     # Smoothed, since a period is seldom a whole number of windows.
     heights = np.convolve(heights, np.full(_SMOOTHING, 1 / _SMOOTHING, np.float32), "same")
@@ -99,4 +126,9 @@ def _loop_seconds(levels: NDArray[np.float32]) -> float:
     same = differences < _SAME_DB
     copied = np.cumsum(same & sounding, axis=1)
     runs = copied - np.maximum.accumulate(np.where(same, 0, copied), axis=1)
-    return float(runs.max()) * _BLOCK * WINDOW_SECONDS
+    period, last = np.unravel_index(runs.argmax(), runs.shape)
+    first = np.flatnonzero(~same[period, : last + 1]).max(initial=-1) + 1
+    block = _BLOCK * WINDOW_SECONDS
+    return Symptom(
+        "loop", runs[period, last] * block / MAX_LOOP_SECONDS, float(first * block), float((last + 1) * block)
+    )

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import secrets
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from pathlib import Path
@@ -12,7 +11,7 @@ from tts_server.codec.geometry import SnacFrame
 from tts_server.codec.startup import prepare
 from tts_server.codec.worker import CodecWorker, StepOutcome
 from tts_server.errors import EngineError, InvalidInput
-from tts_server.snac import CODEBOOK_SIZE, FRAME_SAMPLES, SLOTS
+from tts_server.snac import CODEBOOK_SIZE, FRAME_SAMPLES, LOOKAHEAD_SAMPLES, SLOTS
 from tts_server.utils.aio import Notifier
 
 READ_AHEAD_FRAMES = 32
@@ -40,21 +39,32 @@ class Codec:
         return cls(CodecWorker(lambda: prepare(folder, device, precision, compile, max_streams), max_streams))
 
     async def decode(
-        self, frames: AsyncIterator[Sequence[SnacFrame]], *, seed: int | None, slack: Callable[[], float]
+        self,
+        frames: AsyncIterator[Sequence[SnacFrame]],
+        *,
+        seed: int,
+        slack: Callable[[], float],
+        earlier: Sequence[SnacFrame] = (),
+        skip: int = 0,
     ) -> AsyncGenerator[Samples, None]:
         """Yield 2,048 samples for each frame. If `frames` raises, its error follows the audio of what it gave.
 
         `slack()` is the seconds until the listener needs the next chunk. Once this generator is closed, nothing
         reads `frames` any more, and the caller may close it.
+
+        `earlier` are frames that come first, and `skip` is how many of their samples the caller has already.
         """
-        if seed is None:
-            seed = secrets.randbits(63)
-        elif not 0 <= seed < 2**63:
+        if not 0 <= seed < 2**63:
             raise InvalidInput(f"seed must be from 0 to {2**63 - 1}.", field="seed")
-        channel = _DecodeChannel(self._worker, frames, seed, slack)
+        # The samples of a stream that starts late are exact once they are out of reach of what it has missed.
+        origin = max(0, skip - LOOKAHEAD_SAMPLES) // FRAME_SAMPLES
+        skip -= origin * FRAME_SAMPLES
+        channel = _DecodeChannel(self._worker, earlier[origin:], frames, seed, origin, slack)
         try:
             while (chunk := await channel.receive()) is not None:
-                yield chunk
+                if skip < len(chunk):
+                    yield chunk[skip:]
+                skip = max(0, skip - len(chunk))
         finally:
             await channel.close()
 
@@ -67,7 +77,13 @@ class _DecodeChannel:
     """The channel that carries one stream's frames to the worker, and its samples back."""
 
     def __init__(
-        self, worker: CodecWorker, frames: AsyncIterator[Sequence[SnacFrame]], seed: int, slack: Callable[[], float]
+        self,
+        worker: CodecWorker,
+        earlier: Sequence[SnacFrame],
+        frames: AsyncIterator[Sequence[SnacFrame]],
+        seed: int,
+        origin: int,
+        slack: Callable[[], float],
     ) -> None:
         self._worker = worker
         self._slack = slack
@@ -75,8 +91,8 @@ class _DecodeChannel:
         self._pending_samples = 0
         self._closing = False
         self._changed = Notifier()
-        self._stream = worker.open(seed, self._deliver)
-        self._reader = asyncio.create_task(self._read(frames))
+        self._stream = worker.open(seed, origin, self._deliver)
+        self._reader = asyncio.create_task(self._read(earlier, frames))
         self._reader.add_done_callback(self._end)
 
     async def receive(self) -> Samples | None:
@@ -107,14 +123,18 @@ class _DecodeChannel:
         if interruption:
             raise interruption
 
-    async def _read(self, frames: AsyncIterator[Sequence[SnacFrame]]) -> None:
+    async def _read(self, earlier: Sequence[SnacFrame], frames: AsyncIterator[Sequence[SnacFrame]]) -> None:
+        self._send(earlier)
         async for group in frames:
             if self._closing:  # The source swallowed the cancellation.
                 return
-            self._worker.update(self._stream, self._slack(), [_checked(frame) for frame in group])
-            self._pending_samples += len(group) * FRAME_SAMPLES
+            self._send(group)
             if not self._has_room():
                 await self._changed.until(self._has_room)
+
+    def _send(self, frames: Sequence[SnacFrame]) -> None:
+        self._worker.update(self._stream, self._slack(), [_checked(frame) for frame in frames])
+        self._pending_samples += len(frames) * FRAME_SAMPLES
 
     def _has_room(self) -> bool:
         return self._pending_samples < READ_AHEAD_FRAMES * FRAME_SAMPLES

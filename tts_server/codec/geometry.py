@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tts_server.snac import FRAME_SAMPLES
+from tts_server.snac import FRAME_SAMPLES, LOOKAHEAD_SAMPLES
 
 SnacFrame = Sequence[int]
 """Seven codes, in the order in which the model emits them."""
@@ -15,7 +15,6 @@ TAPS = 7
 # A frame is four latents. Each takes one code from the coarse, the middle and the fine codebook.
 SLOTS_OF_LATENT = ((0, 1, 2), (0, 1, 3), (0, 4, 5), (0, 4, 6))
 
-LOOKAHEAD_SAMPLES = 4757
 LOOKAHEAD_FRAMES = -(-LOOKAHEAD_SAMPLES // FRAME_SAMPLES)
 
 STEP_FRAMES = (1, 2, 4, 8)
@@ -35,3 +34,5 @@ class StepInput:
     """Frames that the stream has had so far. A step that goes past this flushes the tail."""
     frames: Sequence[SnacFrame]
     """The frames from `start` on. Only a flush has fewer than the step takes."""
+    origin: int = 0
+    """The place of the stream's first frame in its take, on which the noise depends."""

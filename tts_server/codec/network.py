@@ -14,7 +14,7 @@ from tts_server.codec.noise import noise_at
 from tts_server.codec.signals import StateLayout, StepBatch
 from tts_server.snac import SLOTS
 
-_HEADER = 4
+_HEADER = 5
 _NO_FRAME = (0,) * SLOTS
 
 
@@ -22,7 +22,7 @@ def pack(inputs: Sequence[StepInput], frames: int) -> Tensor:
     """All that a step needs, in one table, so that it reaches the device in one copy."""
     values: list[int] = []
     for step_input in inputs:
-        values += step_input.row, step_input.seed, step_input.start, step_input.end
+        values += step_input.row, step_input.seed, step_input.start, step_input.end, step_input.origin
         for frame in step_input.frames:
             values.extend(frame)
         values += _NO_FRAME * (frames - len(step_input.frames))
@@ -56,7 +56,7 @@ class DecoderNetwork:
 
     def __call__(self, table: Tensor, *, at_edge: bool = True) -> Tensor:
         """Advance the streams of a packed table. Without `at_edge`, none may be within the look-ahead of an end."""
-        rows, spans = table[:, 0], table[:, 2:_HEADER]
+        rows, spans = table[:, 0], table[:, 2:4]
         codes = table[:, _HEADER:].view(len(table), -1, SLOTS)
         before = self._state.index_select(0, rows)
         batch = StepBatch(before, torch.empty_like(before), spans if at_edge else None)
@@ -72,7 +72,7 @@ class DecoderNetwork:
 
     def _noises(self, table: Tensor, count: int) -> list[Tensor]:
         """Each stage's noise for `count` frames, shaped (streams, time, 1)."""
-        seeds, starts = table[:, 1, None, None], table[:, 2, None, None]
+        seeds, starts = table[:, 1, None, None], (table[:, 2] + table[:, 4])[:, None, None]
         frames = starts + torch.arange(count, device=table.device)[:, None]
         stage, rate, place = self._noise_layout
         noises = noise_at(seeds, stage, torch.addcmul(place, frames, rate))

@@ -36,6 +36,7 @@ class DecodeState:
 
     row: int
     seed: int
+    origin: int = 0
     deadline: float = math.inf
     """When the listener needs the next chunk."""
     held_since: float = 0.0
@@ -63,7 +64,7 @@ class DecodeState:
         self.backlog += LOOKAHEAD_FRAMES if self.received else 0
 
     def take(self, count: int, now: float) -> StepInput:
-        step_input = StepInput(self.row, self.seed, self.taken, self.received, self.waiting[:count])
+        step_input = StepInput(self.row, self.seed, self.taken, self.received, self.waiting[:count], self.origin)
         del self.waiting[:count]
         self.taken += count
         self.backlog -= count

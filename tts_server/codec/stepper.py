@@ -8,11 +8,11 @@ from torch import Tensor
 
 from tts_server.audio.pcm import Samples
 from tts_server.codec.checkpoint import Weights
-from tts_server.codec.geometry import LOOKAHEAD_FRAMES, LOOKAHEAD_SAMPLES, STEP_FRAMES, StepInput
+from tts_server.codec.geometry import LOOKAHEAD_FRAMES, STEP_FRAMES, StepInput
 from tts_server.codec.hardware import Backend, to_host
 from tts_server.codec.network import DecoderNetwork, pack
 from tts_server.codec.schedule import BUSY_STREAMS
-from tts_server.snac import FRAME_SAMPLES
+from tts_server.snac import FRAME_SAMPLES, LOOKAHEAD_SAMPLES
 
 Shape = tuple[int, int]
 """A step's streams, and the frames that it takes from each."""

@@ -56,14 +56,14 @@ class CodecWorker:
             self.close()
             raise
 
-    def open(self, seed: int, deliver: Deliver) -> DecodeState:
+    def open(self, seed: int, origin: int, deliver: Deliver) -> DecodeState:
         """`deliver` takes the outcome of each step, on the caller's event loop."""
         with self._lock:
             if self._closed:
                 raise EngineUnavailable("The codec is closed.")
             if not self._free_rows:
                 raise Overloaded(f"The codec already has its {len(self._streams)} streams. Try again shortly.")
-            stream = DecodeState(self._free_rows.pop(), seed)
+            stream = DecodeState(self._free_rows.pop(), seed, origin)
             self._streams[stream] = _Recipient(asyncio.get_running_loop(), deliver)
             return stream
 

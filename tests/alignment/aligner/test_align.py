@@ -1,6 +1,7 @@
 """What is made of a model's output. The output is written by hand: a character for each frame, and _ for a blank."""
 
 import itertools
+import math
 import string
 
 import numpy as np
@@ -77,6 +78,39 @@ def test_faults_are_told_from_mishearing(said, doubt):
 )
 def test_what_spelling_does_not_say_is_allowed_for(spoken, said):
     assert hearing(spoken, said).verdict.doubt is None
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "rest"),
+    [
+        ("we left the old house", " ", "of a long wet winter"),
+        ("we left the old house", " pickled plums ", "at the end of a long wet winter"),
+        ("", "", "house at the end of a long wet winter"),
+        ("we left the old house", "", ""),
+        ("we left the old house at the end of a long wet winter", " pickled plums", ""),
+    ],
+)
+def test_a_fault_lies_between_the_good_words_around_it(good, bad, rest):
+    [fault] = hearing(SENTENCE, good + bad + rest).verdict.faults
+    assert fault.start == pytest.approx((2 + len(good) - 1) * 3 * FRAME + FRAME if good else 0)
+    assert fault.end == pytest.approx((2 + len(good + bad)) * 3 * FRAME if rest else math.inf)
+
+
+@pytest.mark.parametrize(
+    ("spoken", "said", "has_pause", "is_certain"),
+    [
+        ("Call Acme.", "call acme_________", True, True),
+        ("Call Acme.", "call acme________ and so on", True, True),
+        ("Call Acme.", "call acme and so on and so forth for ever", False, True),
+        ("Call Acme Inc.", "call acme incorporated", False, False),
+        ("Call Acme now.", "call acme_________", True, False),
+        ("Call Acme. <laugh>", "call acme________ ha ha", True, False),
+    ],
+)
+def test_the_last_word_has_a_certain_end_only_before_a_pause_or_much_babble(spoken, said, has_pause, is_certain):
+    samples = audio(vowel(0.7), 0.4, vowel(0.7)) if has_pause else None  # The last spike of "acme" is at 0.6 s.
+    end = hearing(spoken, said, samples).verdict.last_word_end
+    assert end == (pytest.approx(0.7, abs=0.03) if is_certain else None)
 
 
 def test_spelled_letters_do_not_excuse_their_own_repeat():

@@ -5,7 +5,7 @@ spike, and lasts until the next word or the next pause.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -25,6 +25,8 @@ LEAD_SECONDS = 0.06
 _REACH_BEFORE_SECONDS = 0.2
 _REACH_AFTER_SECONDS = 0.3
 _TAIL_SECONDS = 0.06
+# No word has this many more letters than its spelling.
+_RUN_ON_BADNESS = 4.0
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ def align_logits(
     words = find_words(spoken)
     spellings = [alphabet.spell(word[0]) for word in words]
     places = place_words(logits, spellings, alphabet)
-    verdict = check_words(words, spellings, places, logits, alphabet)
+    verdict = check_words(words, spellings, places, logits, alphabet, frame_seconds)
     found = sum(place is not None for place in places)
     # After an early stop few words are found, but those are right. Among other speech they are found by chance.
     if not found or verdict.doubt == OTHER_WORDS:
@@ -55,7 +57,16 @@ def align_logits(
     envelope.add(samples)
     spikes = [place and WordTime(place.start * frame_seconds, place.end * frame_seconds) for place in places]
     sounds = find_sounds(envelope.levels())
-    return Alignment(_time_words([word[0] for word in words], spikes, sounds, envelope.seconds), verdict)
+    times = _time_words([word[0] for word in words], spikes, sounds, envelope.seconds)
+    if spikes[-1] and _is_followed_by_no_part_of_it(spikes[-1], times[-1], sounds, verdict):
+        verdict = replace(verdict, last_word_end=times[-1].end)
+    return Alignment(times, verdict)
+
+
+def _is_followed_by_no_part_of_it(spike: WordTime, time: WordTime, sounds: Sequence[Sound], verdict: Verdict) -> bool:
+    """Whether the last word surely ends at its `time`. A voice may say more than is spelled, as for `Inc.`."""
+    has_pause = any(sound.start < spike.end and sound.end <= time.end <= sound.end + _TAIL_SECONDS for sound in sounds)
+    return has_pause or any(fault.start >= spike.end and fault.badness >= _RUN_ON_BADNESS for fault in verdict.faults)
 
 
 def _time_words(

@@ -4,6 +4,7 @@ The model's own mistakes are scattered, and keep a word's length about right. A 
 are missing, extra or wrong. So each score is that of the worst stretch, and correct letters in it lower the score.
 """
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,10 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tts_server.alignment.aligner.ctc import Alphabet, Frames
-from tts_server.alignment.checks import Verdict, verdict_of
+from tts_server.alignment.checks import Symptom, Verdict, verdict_of
 from tts_server.alignment.phonetics import is_hesitation, is_spelled, is_tag, word_seconds
 from tts_server.utils.edits import line_up
 
+MISSING_WORDS = "missing_words"
 OTHER_WORDS = "other_words"
 # In letters. A whole word that is missing counts one more.
 MAX_MISSING = 4.5
@@ -65,18 +67,26 @@ def check_words(
     places: Sequence[Frames | None],
     logits: NDArray[np.float32],
     alphabet: Alphabet,
+    frame_seconds: float,
 ) -> Verdict:
+    """A fault lasts from the last letter of the word before it to the first letter of the word after it."""
     meant = [_allow_for(word, spelling) for word, spelling in zip(words, spellings, strict=True)]
     parts = list(_count_letters(meant, places, logits.argmax(axis=1), alphabet))
     # Fast speech runs words together, so a word's letters may have been given to its neighbour.
     beside = np.convolve([part.extra for part in parts], (1, 0, 1))[1:-1].tolist()
     missing = (max(0, p.missing - lent) - p.extra - _CREDIT * p.right for p, lent in zip(parts, beside, strict=True))
+    extra = (p.extra - p.missing - _CREDIT * p.right for p in parts)
+    measures = [
+        (MISSING_WORDS, _running_sums(missing), MAX_MISSING),
+        ("repeated_words", _running_sums(extra), MAX_EXTRA),
+        (OTHER_WORDS, _running_replaced(parts), MAX_WRONG),
+    ]
+    # The parts take turns: what lies before a found word, and that word.
+    edges = [0.0, *(edge * frame_seconds for place in places if place for edge in place), math.inf]
     verdict = verdict_of(
-        {
-            "missing_words": _worst_stretch(missing) / MAX_MISSING,
-            "repeated_words": _worst_stretch(p.extra - p.missing - _CREDIT * p.right for p in parts) / MAX_EXTRA,
-            OTHER_WORDS: _most_replaced(parts) / MAX_WRONG,
-        }
+        Symptom(code, letters / limit, edges[first - first % 2], edges[last + 1 + last % 2])
+        for code, sums, limit in measures
+        for letters, first, last in _stretches(sums)
     )
     # Other speech holds some of the text's short words by chance, and so seems to lack or add letters between them.
     return replace(verdict, doubt=OTHER_WORDS) if verdict.scores[OTHER_WORDS] >= 1 else verdict
@@ -155,20 +165,29 @@ def _matches(heard: Sequence[int], spelling: Sequence[int]) -> int:
     return sum(i is not None and j is not None and heard[i] == spelling[j] for i, j in line_up(heard, spelling))
 
 
-def _worst_stretch(values: Iterable[float]) -> float:
-    worst = current = 0.0
+def _running_sums(values: Iterable[float]) -> Iterator[float | None]:
+    """The faulty letters so far in each stretch. None stands for a part outside any stretch."""
+    total = 0.0
     for value in values:
-        current = max(0.0, current + value)
-        worst = max(worst, current)
-    return worst
+        total = max(0.0, total + value)
+        yield total or None
 
 
-def _most_replaced(parts: Iterable[_LetterCounts]) -> float:
-    """Letters that are missing in one place of a stretch and extra in another count as wrong too."""
-    worst = missing = extra = wrong = 0.0
+def _running_replaced(parts: Iterable[_LetterCounts]) -> Iterator[float | None]:
+    """The same for wrong letters. Those that are missing in one place of a stretch and extra in another count too."""
+    missing = extra = wrong = 0.0
     for part in parts:
         missing, extra, wrong = missing + part.missing, extra + part.extra, wrong + part.wrong - _CREDIT * part.right
         if missing + extra + wrong <= 0:
             missing = extra = wrong = 0.0
-        worst = max(worst, wrong + min(missing, extra))
-    return worst
+        yield wrong + min(missing, extra) if missing or extra or wrong else None
+
+
+def _stretches(sums: Iterable[float | None]) -> Iterator[tuple[float, int, int]]:
+    """Each stretch's highest sum, with the indexes of its first part and of the part that has that sum."""
+    yield 0.0, 0, 0
+    for is_stretch, group in groupby(enumerate(sums), lambda each: each[1] is not None):
+        if is_stretch:
+            totals = {index: total or 0.0 for index, total in group}
+            peak = max(totals, key=totals.__getitem__)
+            yield totals[peak], min(totals), peak

@@ -117,7 +117,7 @@ class OrpheusEngine(Engine):
         async with (
             aclosing(self.token_ids(request, feedback.slack)) as ids,
             aclosing(frames_of(ids, self.profile.ids, feedback.on_dropped_frame)) as frames,
-            aclosing(self._codec.decode(frames, seed=request.sampling.seed, slack=feedback.slack)) as chunks,
+            aclosing(self._codec.decode(frames, seed=request.sampling.seed or 0, slack=feedback.slack)) as chunks,
         ):
             async for chunk in chunks:
                 yield chunk
