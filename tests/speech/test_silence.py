@@ -99,20 +99,21 @@ async def test_without_trimming_every_sample_is_sent():
     assert (await spoken(engine, SENTENCE, trim_silence=False))[0] == to_pcm16(engine.samples)
 
 
+@pytest.mark.parametrize("takes", [1, 3])
 @pytest.mark.parametrize("cost", [0.1, 0.5, 0.95])
 @virtual
-async def test_a_stream_gets_each_sound_when_it_is_made_and_is_fed_through_a_pause(cost):
+async def test_a_stream_is_fed_through_a_pause_and_with_one_take_gets_each_sound_when_it_is_made(cost, takes):
     engine = Replayer(vowel(1), room_tone(2), vowel(1), room_tone(0.6), cost=cost)
     async with running_service(engine, calibrate=False) as service:
         began, pcm, arrivals = time.monotonic(), b"", []
-        async with speak(service, SENTENCE, Options(), SOCKET) as utterance:
+        async with speak(service, SENTENCE, Options(takes=takes), SOCKET) as utterance:
             async for event in utterance:
                 if isinstance(event, bytes):
                     pcm += event
                     arrivals.append((len(pcm) / 48_000, time.monotonic() - began))
         assert service.metrics.late_chunks._value.get() == 0
     assert pcm.startswith(to_pcm16(engine.samples[: 4 * SAMPLE_RATE]))
-    for moment in (0.99, 3.01, 3.99):
+    for moment in (0.99, 3.01, 3.99) if takes == 1 else (0.01,):
         made_at = np.ceil(moment / FRAME_SECONDS) * FRAME_SECONDS * cost
         assert next(at for sent, at in arrivals if sent >= moment) == pytest.approx(made_at, abs=0.005)
 

@@ -104,12 +104,12 @@ async def test_a_stream_takes_the_aligner_s_times_for_the_words_that_can_wait_fo
 
 @pytest.mark.parametrize("cost", [0, 0.5, 0.95])
 @virtual
-async def test_a_late_aligner_costs_a_stream_nothing(cost):
+async def test_a_late_aligner_costs_a_listener_nothing(cost):
     async with running_service(BeepEngine(cost=cost), calibrate=False) as service:
         text = f"{LONG}\n\n{LONG}"
-        plain_audio, _, plain_seconds = await played(speak(service, text, Options(), SOCKET))
+        plain_audio, _, plain_seconds = await played(speak(service, text, Options(takes=1), SOCKET))
         service.aligner = SlowAligner(3600)
-        assert (await played(speak(service, text, Options(), SOCKET)))[2] == pytest.approx(plain_seconds)
+        assert (await played(speak(service, text, Options(takes=1), SOCKET)))[2] == pytest.approx(plain_seconds)
         late_chunks = service.metrics.late_chunks._value.get()
         audio, told, _ = await played(speak(service, text, TIMED, SOCKET))
         assert service.metrics.late_chunks._value.get() == late_chunks

@@ -46,7 +46,8 @@ class WordTimer:
     def __init__(self, segment: Segment, speed: float) -> None:
         self.segment = segment
         self._speed = speed
-        self._silences: list[tuple[float, float]] = []
+        self.silences: list[tuple[float, float]] = []
+        """The place and length of each filler that was sent within the segment."""
         self._estimate: list[WordTime] = []
         self._estimated_at = -math.inf
         """The seconds of audio that the estimate is from, or infinity for all of it."""
@@ -67,7 +68,7 @@ class WordTimer:
 
     def insert_silence(self, at: float, seconds: float) -> None:
         """Note filler that was sent within the segment, `at` seconds after its start."""
-        self._silences.append((at, seconds))
+        self.silences.append((at, seconds))
 
     def words(self, start: float, end: float, first: int = 0) -> Iterator[SpokenWord]:
         """The words from the `first` on, of a segment that lies between these times.
@@ -109,7 +110,7 @@ class WordTimer:
 
     def _as_sent(self, start: float, end: float) -> WordTime:
         start, end = self.as_shaped(start), self.as_shaped(end)
-        for at, seconds in self._silences:
+        for at, seconds in self.silences:
             if start > at - _SAME_MOMENT:
                 start, end = start + seconds, end + seconds
             elif end > at + _SAME_MOMENT:

@@ -39,6 +39,20 @@ MAX_READ_DELAY = 0.25
 READ_DELAY_PER_SLACK = 1 / 3
 
 
+Frame = Sequence[int]
+"""The codes from which an engine that draws tokens decodes FRAME_SAMPLES samples."""
+
+
+class Beginning(NamedTuple):
+    """The part of a take that is kept, from which an engine goes on."""
+
+    frames: Sequence[Frame]
+    samples: int
+    """How many of their samples are kept too. The engine's audio starts after those."""
+    seed: int | None
+    """The seed of the request that gave the first frame. The codec's noise follows it."""
+
+
 @dataclass(frozen=True)
 class SegmentRequest:
     """One segment of text for an engine to speak, with its voice and its budget."""
@@ -54,6 +68,8 @@ class SegmentRequest:
     """How some words of `text` are to sound. Empty unless the voice `takes_phonemes`."""
     attempt: int = field(default=0, compare=False)
     """How many attempts at this segment came before. Any seed in `sampling` has already been moved on by that."""
+    beginning: Beginning | None = field(default=None, compare=False)
+    """Only an engine that reports its frames is given one. It counts towards `max_seconds`."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +83,8 @@ class Feedback:
     """Which words of the request's text are to be timed, by an engine that knows when it says them."""
     on_word_times: Callable[[Sequence[WordTime]], None] = lambda _: None
     """The times of the next of those words, given before the chunk that they start in."""
+    on_frames: Callable[[Sequence[Frame]], None] = lambda _: None
+    """The next new frames, given before their samples, by an engine that can go on from any of them."""
 
 
 @dataclass(frozen=True)

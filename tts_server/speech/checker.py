@@ -3,10 +3,10 @@
 import asyncio
 import logging
 
-import numpy as np
-
 from tts_server.alignment.aligner import Aligner
-from tts_server.alignment.checks import Verdict, check_heuristics, worse_of
+from tts_server.alignment.aligner.align import UNALIGNED, Alignment
+from tts_server.alignment.checks import Symptom, Verdict, check_heuristics, verdict_of, worse_of
+from tts_server.audio.pcm import Samples
 from tts_server.config.settings import DEFAULT_ALIGNER, Settings
 from tts_server.engines.base import Capacity, Engine
 from tts_server.errors import TTSError
@@ -17,7 +17,7 @@ from tts_server.utils.language_codes import base_of
 
 logger = logging.getLogger(__name__)
 
-_TRUNCATED = Verdict("truncated", 1.0)
+_TRUNCATED = verdict_of([Symptom("truncated", 1.0)])
 
 
 async def start_aligner(settings: Settings, engine: Engine, capacity: Capacity) -> Aligner | None:
@@ -58,41 +58,49 @@ class Checker:
         self._request = request
         self._language = language
         self._aligner = aligner
-        self._verbatim = verbatim
+        self.verbatim = verbatim
         self._aligning: set[asyncio.Task[None]] = set()
-
-    def needs_samples(self, segment: Segment) -> bool:
-        """Whether a take of this segment should keep its raw samples, for an aligner that knows its language."""
-        return self._aligner is not None and self._aligner.knows(base_of(segment.style.language or self._language))
 
     def check(self, take: Take, timeout: float) -> None:
         """Give a complete take its verdict. The aligner may change that later, in the task `take.aligning`."""
-        if self._verbatim:
+        take.is_checked = True
+        if self.verbatim:
             return
-        heuristic = check_heuristics(take.segment.spoken, take.segment.expected_seconds, take.timer.envelope)
+        heuristic = _heuristic_verdict(take)
         take.verdict = worse_of(heuristic, _TRUNCATED) if take.truncated else heuristic
-        if self._aligner is None or take.raw is None:
+        if not self._can_align(take.segment):
             self._log(take)
             return
-        take.aligning = aligning = asyncio.create_task(self._align(self._aligner, take, timeout))
+        take.aligning = aligning = asyncio.create_task(self._finish_check(take, take.raw_samples(), timeout))
         self._aligning.add(aligning)
         aligning.add_done_callback(self._aligning.discard)
+
+    async def verdict_so_far(self, take: Take, timeout: float) -> Verdict:
+        """The verdict that an unfinished take would get if it ended now."""
+        verdict = _heuristic_verdict(take)
+        return worse_of(verdict, (await self._align(take.segment, take.raw_samples(), timeout)).verdict)
 
     def stop(self) -> None:
         for aligning in self._aligning:
             aligning.cancel()
 
-    async def _align(self, aligner: Aligner, take: Take, timeout: float) -> None:
-        samples, take.raw = np.concatenate(take.raw or []), None
-        try:
-            async with asyncio.timeout(timeout):
-                alignment = await aligner.align(take.segment.spoken, samples, urgent=self._request.delivery.live)
-        except TimeoutError:
-            logger.warning("%s: the aligner did not reach a segment in %g s.", self._request.id, timeout)
-        else:
-            take.timer.from_aligner = alignment.word_times
-            take.verdict = worse_of(take.verdict, alignment.verdict)
+    def _can_align(self, segment: Segment) -> bool:
+        return self._aligner is not None and self._aligner.knows(base_of(segment.style.language or self._language))
+
+    async def _finish_check(self, take: Take, samples: Samples, timeout: float) -> None:
+        alignment = await self._align(take.segment, samples, timeout)
+        take.timer.from_aligner = alignment.word_times
+        take.verdict = worse_of(take.verdict, alignment.verdict)
         self._log(take)
+
+    async def _align(self, segment: Segment, samples: Samples, timeout: float) -> Alignment:
+        if self._aligner and self._can_align(segment):
+            try:
+                async with asyncio.timeout(timeout):
+                    return await self._aligner.align(segment.spoken, samples, urgent=self._request.delivery.live)
+            except TimeoutError:
+                logger.warning("%s: the aligner did not reach a segment in %g s.", self._request.id, timeout)
+        return UNALIGNED
 
     def _log(self, take: Take) -> None:
         verdict, segment = take.verdict, take.segment
@@ -103,3 +111,7 @@ class Checker:
             message = "%s: a take of characters %d to %d has doubt %s (%s)"
             fields = {**place, "doubt": verdict.doubt, "scores": dict(verdict.scores)}
             logger.log(level, message, *place.values(), verdict.doubt or "none", scores, extra={"fields": fields})
+
+
+def _heuristic_verdict(take: Take) -> Verdict:
+    return check_heuristics(take.segment.spoken, take.segment.expected_seconds, take.timer.envelope)

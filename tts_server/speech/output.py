@@ -61,6 +61,7 @@ class Output:
         frame_ms = request.options.frame_ms
         self._framer = Framer(request.encoding, frame_ms) if frame_ms and self._live else None
         self._had_underrun = False
+        self._playing: SegmentTask | None = None
         self._word_feed: WordFeed | None = None
         # A job stores each segment's words as it goes, and a book's would fill the memory.
         self.timeline = Timeline(keeps_words=request.delivery.priority is not Priority.JOB)
@@ -97,6 +98,8 @@ class Output:
 
     async def add(self, part: OutputPart) -> Iterable[UtteranceEvent]:
         """The events for one part. Their bytes may be empty, while the encoder gathers more."""
+        if self._playing:
+            self.timeline.follow(self._playing.take)
         feed, is_last, words = self._word_feed, isinstance(part, SegmentClosing), None
         if feed and (is_last or feed.may_have_due()):
             async with self._worker.estimating(feed.timer):
@@ -105,7 +108,7 @@ class Output:
         else:
             event = await self._event_for(part)
         if is_last:
-            self._word_feed = None
+            self._playing = self._word_feed = None
         events = self._framed(event) if isinstance(event, bytes) else (event,)
         return itertools.chain([WordsTimed(words)], events) if words else events
 
@@ -124,7 +127,7 @@ class Output:
     def close(self) -> None:
         """Free the encoder, which is large. A caller may keep an ended utterance for long."""
         self._worker.close()
-        self._word_feed = None
+        self._playing = self._word_feed = None
 
     def _framed(self, data: bytes) -> Iterable[bytes]:
         if not self._framer:
@@ -155,8 +158,9 @@ class Output:
         return data
 
     def _begin(self, task: SegmentTask) -> SegmentStarted:
+        self._playing = task
         if self._pacing.sends_word_times:
-            self._word_feed = WordFeed(task.take, self.timeline, self._pacing.playhead)
+            self._word_feed = WordFeed(task, self.timeline, self._pacing.playhead)
         return SegmentStarted(self.timeline.begin(task))
 
     async def _end(self, task: SegmentTask) -> UtteranceEvent:

@@ -18,6 +18,10 @@ HEAD_START = 1.5
 JITTER = 0.01
 # Silence that may be a segment's end is sent only to a listener with less than this to play.
 SILENCE_LEAD = 0.25
+# Audio that may yet be mended is sent when the lead is down to the first of these, and raises it to the second.
+MIN_UNCHECKED_LEAD, MAX_UNCHECKED_LEAD = 0.3, 0.55
+# With this lead, a listener can wait no longer for a verdict or a retake.
+LAST_MOMENT = 0.15
 
 # Filler starts after this long without audio, since Pipecat gives a turn up after 3 s.
 MAX_QUIET = 1.5
@@ -27,6 +31,7 @@ KEEP_ALIVE_SECONDS = 0.01
 
 # Playback raises no events, so a wait that depends on it polls the clock.
 POLL_INTERVAL = 0.25
+SHORTEST_WAIT = 0.001
 WORD_POLL_INTERVAL = 0.75 * MIN_LOOK_AHEAD
 
 

@@ -1,14 +1,15 @@
 """The reading end of the segment queue, which yields an utterance's samples in order and at the listener's pace."""
 
+import math
 from collections.abc import AsyncGenerator, Callable
 from itertools import takewhile
 
-from tts_server.audio.pcm import in_chunks, silence
+from tts_server.audio.pcm import SAMPLE_RATE, in_chunks, silence
 from tts_server.errors import Overloaded
 from tts_server.snac import FRAME_SECONDS
 from tts_server.speech.events import Flushed
 from tts_server.speech.output import Filler, OutputPart, SegmentClosing, SegmentOpening
-from tts_server.speech.pacing import Pacing
+from tts_server.speech.pacing import LAST_MOMENT, MAX_UNCHECKED_LEAD, MIN_UNCHECKED_LEAD, SHORTEST_WAIT, Pacing
 from tts_server.speech.request import Delivery
 from tts_server.speech.segment_queue import SegmentQueue
 from tts_server.speech.segment_task import SegmentTask, TaskState
@@ -20,7 +21,8 @@ from tts_server.text import Pause
 THROTTLE_INTERVAL = 0.1
 # With `frame_ms`, speech that does not fill a frame waits this long for more text before it is padded and sent.
 LAST_FRAME_WAIT = 0.1
-_SHORTEST_WAIT = 0.001
+# The longest pause that is made for the rest of a take that has stopped early.
+MAX_PAUSE_FOR_REST = 1.0
 
 
 class Playout:
@@ -40,6 +42,8 @@ class Playout:
         self._queue_timeout = queue_timeout
         self._starved_seconds = 0.0
         """How long the scheduler has left the task at the head waiting."""
+        self._paused_for_rest = 0.0
+        """The silence that has been sent since the playing task's last speech, while its retake was awaited."""
 
     async def parts(self) -> AsyncGenerator[OutputPart, None]:
         queue, lease = self._queue, self._lease
@@ -70,7 +74,7 @@ class Playout:
                     continue
                 queue.task_played(item)
                 lease.give_way_if_due()
-                pause_sent = item.take.pause_sent
+                pause_sent, self._paused_for_rest = item.take.pause_sent + self._paused_for_rest, 0.0
                 yield SegmentClosing(item)
                 if (frame := self._pacing.frame_seconds) and await queue.stays_idle(LAST_FRAME_WAIT):
                     yield Filler(silence(frame))  # This pushes out the speech that has not filled a frame.
@@ -85,18 +89,50 @@ class Playout:
             return None
         if task.error:
             raise task.error
+        if task.mender.is_at_fork and not task.mender.adopt_retake():
+            return await self._wait_at_fork(task)
         if not task.take.has_audio:
             return None
         if not task.is_playing:
             task.begin_playing()
             return SegmentOpening(task)
-        if not self._pacing.playhead.lead:  # After a short segment, the next is due as soon as this one sounds.
+        if not (
+            lead := self._pacing.playhead.lead
+        ):  # After a short segment, the next is due as soon as this one sounds.
             self._queue.advanced.notify()
-        return task.take.pop()
+        self._paused_for_rest = 0.0
+        seconds = MAX_UNCHECKED_LEAD - min(lead, MIN_UNCHECKED_LEAD) if self._holds_back(task) else math.inf
+        return task.mender.pop(seconds * SAMPLE_RATE)
 
     def _can_play(self, task: SegmentTask) -> bool:
-        """A file waits for the whole segment, since the scheduler may yet preempt it and start it again."""
-        return task.finished or (self._delivery.live and task.take.has_audio)
+        """A file waits for the whole segment, since that may yet be mended anywhere."""
+        if task.finished or not self._delivery.live:
+            return task.finished
+        return (task.take.has_audio or task.mender.retake is not None) and self._time_to_need(task) <= SHORTEST_WAIT
+
+    def _holds_back(self, task: SegmentTask) -> bool:
+        return task.may_be_mended and not self._lease.should_give_way
+
+    def _time_to_need(self, task: SegmentTask) -> float:
+        """The seconds for which the task's audio can stay unsent, and so replaceable."""
+        return self._pacing.playhead.lead - MIN_UNCHECKED_LEAD if self._holds_back(task) else 0.0
+
+    async def _wait_at_fork(self, task: SegmentTask) -> Filler:
+        """Give a retake all the time that the listener has, and then go on without it.
+
+        A take that has nothing more to play may have stopped early. Its retake is then worth a pause.
+        """
+        mender, spare = task.mender, self._pacing.playhead.lead - LAST_MOMENT
+        may_add_rest = not task.take.has_audio and (task.needs_engine or mender.draft.has_audio)
+        if spare <= SHORTEST_WAIT:
+            if may_add_rest and task.is_playing and self._paused_for_rest < MAX_PAUSE_FOR_REST:
+                self._paused_for_rest += FRAME_SECONDS
+                return Filler(silence(FRAME_SECONDS))
+            if not (may_add_rest and mender.is_doubt_sure):
+                task.drop_retake()
+            spare = FRAME_SECONDS
+        await self._queue.changed.until(lambda: self._queue.stopped or not mender.is_at_fork, min(spare, FRAME_SECONDS))
+        return Filler(silence(self._pacing.filler_seconds(in_segment=task.is_playing)))
 
     async def _resolve_silence(self, task: SegmentTask) -> bool:
         """Wait to learn whether the silence that a take holds back is a pause, or its end and so to be dropped.
@@ -104,7 +140,7 @@ class Playout:
         If the listener cannot wait, a frame of it is released. Returns False if the wait timed out with nothing new.
         """
         timeout = self._pacing.silence_timeout()
-        if timeout > _SHORTEST_WAIT:
+        if timeout > SHORTEST_WAIT:
             return await self._queue.changed.until(lambda: self._queue.stopped or self._can_play(task), timeout)
         task.take.release_silence(FRAME_SECONDS)
         return True
@@ -114,6 +150,8 @@ class Playout:
         queue, pacing = self._queue, self._pacing
         while True:
             interval = pacing.poll_interval(in_segment=task is not None and task.is_playing)
+            if task and (seconds := self._time_to_need(task)) > SHORTEST_WAIT:
+                interval = min(interval or math.inf, seconds)
             if await queue.changed.until(lambda: queue.stopped or condition(), interval):
                 self._starved_seconds = 0.0
                 return None

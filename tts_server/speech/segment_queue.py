@@ -14,8 +14,8 @@ from tts_server.errors import TTSError
 from tts_server.scheduling.scheduler import Scheduler
 from tts_server.speech.events import Flushed
 from tts_server.speech.items import SpeechItem
-from tts_server.speech.pacing import POLL_INTERVAL, Pacing
-from tts_server.speech.segment_task import SegmentTask, TaskContext
+from tts_server.speech.pacing import HEAD_START, LAST_MOMENT, POLL_INTERVAL, SHORTEST_WAIT, Pacing
+from tts_server.speech.segment_task import SegmentTask, TaskContext, TaskListener, TaskState
 from tts_server.speech.slot_lease import SlotLease, pause_needs_slot
 from tts_server.speech.text_input import InputItem, TextHeld
 from tts_server.text import Pause, Segment
@@ -175,14 +175,14 @@ class SegmentQueue:
         """Wait until the segment is due, and hand it to the scheduler unless it is cached."""
         while not await self.advanced.until(self._is_next_task_due, POLL_INTERVAL if self._live else None):
             pass
-        slack = partial(self._slack_before, segment)
-        task = SegmentTask(segment, self._context, slack, self.changed.notify, self._task_finished)
+        slack, patience = partial(self._slack_before, segment), partial(self._patience_for, segment)
+        task = SegmentTask(segment, self._context, TaskListener(slack, patience, self.changed.notify, self._progress))
         self._tasks.append(task)
         if not task.is_cached:
             self._scheduler.add(task, self._lease.slot, task.spec.request.max_seconds)
         return task
 
-    def _task_finished(self) -> None:
+    def _progress(self) -> None:
         self.changed.notify()
         self.advanced.notify()
 
@@ -191,8 +191,21 @@ class SegmentQueue:
             return len(self._tasks) < min(MAX_FILE_TASKS, 2 * self._scheduler.admission.max_streams)
         if len(self._tasks) > 1:
             return False
-        has_unfinished = any(not task.finished for task in self._tasks)
+        has_unfinished = any(task.needs_engine for task in self._tasks)
         return self._pacing.is_segment_due(self._slack_before(None), has_unfinished=has_unfinished)
+
+    def _patience_for(self, segment: Segment) -> float | None:
+        """How long a segment may wait for its verdict, during which it keeps its place in the engine from the next."""
+        if not self._live:
+            return None
+        slack, last = self._slack_before(segment), self._tasks[-1]
+        if last.segment is not segment and last.state is TaskState.WAITING:
+            spare = slack - HEAD_START
+        elif any(task.segment is segment and task.mender.retake for task in self._tasks):
+            spare = math.inf  # It is the playout that gives up on a retake.
+        else:
+            spare = slack - LAST_MOMENT
+        return min(spare, POLL_INTERVAL) if spare > SHORTEST_WAIT else 0.0
 
     def _slack_before(self, segment: Segment | None) -> float:
         """About how long the listener can play before it needs more of `segment`. None is the next one to be queued."""
@@ -200,8 +213,9 @@ class SegmentQueue:
             return math.inf
         seconds = self._pacing.playhead.lead
         for task in self._tasks:
-            seconds += task.take.buffered_seconds
+            draft = task.mender.draft
+            seconds += draft.buffered_seconds
             if task.segment is segment:
-                return seconds + task.take.held_seconds
+                return seconds + draft.held_seconds
             seconds += task.seconds_to_come
         return seconds

@@ -23,14 +23,19 @@ from tts_server.audio.trim import (
     SilenceTrimmer,
     SpeechTracker,
 )
-from tts_server.engines.base import SegmentRequest
+from tts_server.engines.base import Beginning, Frame, SegmentRequest
 from tts_server.engines.voices import Voices
+from tts_server.snac import FRAME_SAMPLES, FRAME_SECONDS, LOOKAHEAD_SAMPLES
 from tts_server.speech.options import MAX_SEED, Options
 from tts_server.text import Segment, find_words
 
 # A take that reaches its budget in a silence this long had only failed to stop, so it is not called
 # truncated unless a check doubts it.
 MIN_ENDING_SILENCE = 1.0
+# A take that is cut fades out over this many samples.
+_FADE = SAMPLE_RATE // 50
+# A change of speed makes each sample from up to this many seconds of what follows it, or more above a speed of 1.
+_TEMPO_REACH = 0.15
 
 
 @dataclass(frozen=True)
@@ -89,29 +94,42 @@ class Take:
     """One attempt at a segment: its shaped audio, the times of its words, and its verdict.
 
     The engine's samples go in by `add` and `finish`, and come out by `pop`. `prebuffer` gives the seconds of audio to
-    gather before any comes out. `keeps_raw` is for the aligner, and `records` for the cache.
+    gather before any comes out. `keeps_raw` is for checking and mending it, and `records` for the cache.
+
+    Times in seconds count in the engine's audio, and counts of samples in the shaped audio.
     """
 
     def __init__(
         self, segment: Segment, spec: SegmentSpec, prebuffer: Callable[[], float], *, keeps_raw: bool, records: bool
     ) -> None:
         self.segment = segment
+        self.spec = spec
         self.timer = WordTimer(segment, spec.speed)
-        self.raw: list[Samples] | None = [] if keeps_raw else None
-        """The engine's own samples, for the aligner."""
+        self.raw: list[Samples] | None = [NO_SAMPLES] if keeps_raw else None
+        """The engine's own samples."""
+        self.frames: list[Frame] = []
+        """The frames that they were decoded from, if the engine has any."""
+        self.sent = 0
+        """The samples that have gone out, of this take or of those that it follows."""
+        self.shared = 0
+        """The samples that it has in common with the take that it was made from."""
         self.buffered_seconds = 0.0
         self.pause_sent = 0.0
         """Seconds of closing silence that were sent to keep a listener supplied. The next pause is shorter by that."""
         self.elapsed = 0.0
         """Seconds that the engine spent on it."""
         self.truncated = False
+        self.is_checked = False
         self.verdict = Verdict()
         self.aligning: asyncio.Task[None] | None = None
         """The task that runs the aligner on it, which may yet improve `timer` and `verdict`."""
+        self._prebuffer = prebuffer
+        self._first_seed: int | None = None
+        self._is_cut = False
         self._chunks: deque[Samples] = deque()
+        self._passed = 0
         self._recorded: list[Samples] | None = [NO_SAMPLES] if records else None
         self._shaper = StageChain([*spec.stages(), OpeningHold(prebuffer)])
-        self._trims = spec.trim_silence
         self._speech = SpeechTracker()
         self._closing = ClosingHold()
 
@@ -120,13 +138,17 @@ class Take:
         return self.timer.envelope.seconds
 
     @property
+    def is_complete(self) -> bool:
+        return self.timer.is_complete
+
+    @property
     def has_audio(self) -> bool:
         return bool(self._chunks)
 
     @property
     def held_seconds(self) -> float:
         """The silence after its last sound so far, which is dropped if no more sound comes."""
-        return 0.0 if self.timer.is_complete else self._closing.held_seconds
+        return 0.0 if self.is_complete else self._closing.held_seconds
 
     @property
     def is_being_aligned(self) -> bool:
@@ -134,12 +156,35 @@ class Take:
 
     @property
     def has_final_times(self) -> bool:
-        return bool(self.timer.from_engine) or (self.timer.is_complete and not self.is_being_aligned)
+        return bool(self.timer.from_engine) or (self.is_complete and not self.is_being_aligned)
 
     @property
-    def rank(self) -> tuple[bool, bool, float]:
+    def rank(self) -> tuple[bool, float, float]:
         """A sort order for a segment's takes, in which the best comes first."""
-        return self.truncated, self.verdict.doubt is not None, self.verdict.badness
+        return self.truncated, sum(fault.badness for fault in self.verdict.faults), self.verdict.badness
+
+    @property
+    def can_continue(self) -> bool:
+        """Whether another take can follow on what has been sent of this one."""
+        return bool(self.frames) or not self.sent
+
+    @property
+    def replaceable_from(self) -> float:
+        """The time after which none of its audio has had a part in what was sent."""
+        return self.sent and self.timer.trimmed + self.sent / SAMPLE_RATE * self.spec.speed + self._tempo_reach
+
+    @property
+    def _tempo_reach(self) -> float:
+        return 0.0 if self.spec.speed == 1 else _TEMPO_REACH * max(1.0, self.spec.speed)
+
+    def request(self, attempt: int) -> SegmentRequest:
+        """What the engine is asked for, to make all of this take that it does not have yet."""
+        request = self.spec.request_for_attempt(attempt)
+        if not self.frames:
+            self._first_seed = request.sampling.seed
+            return request
+        samples = round(self.generated_seconds * SAMPLE_RATE)
+        return replace(request, beginning=Beginning(tuple(self.frames), samples, self._first_seed))
 
     def add(self, samples: Samples) -> None:
         self.timer.envelope.add(samples)
@@ -152,17 +197,44 @@ class Take:
         """Buffer this much of the silence that is held back, for a listener who has nothing else to play."""
         self._buffer(self._closing.pass_on(NO_SAMPLES, self._closing.passed_seconds + seconds))
 
-    def finish(self, elapsed: float, *, was_cut: bool) -> None:
-        """End the take. `was_cut` says that the engine stopped it at its budget."""
+    def finish(self, *, reached_budget: bool) -> None:
         segment, envelope = self.segment, self.timer.envelope
         silence = closing_silence(envelope)
         end = self._pass_sound(self._shaper.flush(), envelope.seconds - silence)
         self.pause_sent = max(0.0, self._closing.passed_seconds - end)
-        self.timer.is_complete, self.elapsed = True, elapsed
-        self.truncated = was_cut and (
+        self.timer.is_complete = True
+        self.truncated = reached_budget and (
             silence < MIN_ENDING_SILENCE
             or bool(check_heuristics(segment.spoken, segment.expected_seconds, envelope).doubt)
         )
+
+    def continued_from(self, seconds: float) -> "Take":
+        """An unfinished take with this one's frames up to that time, and with all that has been sent."""
+        if not self.frames:
+            return self._successor(NO_SAMPLES)
+        sent = round(self.replaceable_from * SAMPLE_RATE)
+        # The samples within reach of the first new frame change with it, so they are decoded again.
+        least = sent and math.ceil((sent + LOOKAHEAD_SAMPLES) / FRAME_SAMPLES)
+        frames = self.frames[: max(least, int(min(seconds / FRAME_SECONDS, len(self.frames))))]
+        take = self._successor(self.raw_samples()[: max(sent, len(frames) * FRAME_SAMPLES - LOOKAHEAD_SAMPLES)])
+        take.frames = frames
+        return take
+
+    def cut_at(self, seconds: float) -> "Take | None":
+        """A complete take that ends at that time, or as soon after it as it can. None if there is nothing to cut."""
+        raw, end = self.raw_samples(), round(max(seconds, self.replaceable_from) * SAMPLE_RATE) + _FADE
+        if self._is_cut or (self.is_complete and end >= len(raw)):
+            return None
+        raw = raw[:end]
+        raw[-_FADE:] *= np.linspace(1, 0, _FADE, dtype=np.float32)
+        take = self._successor(raw)
+        take.frames, take._is_cut = self.frames[: len(raw) // FRAME_SAMPLES + 1], True
+        take.finish(reached_budget=False)
+        return take
+
+    def raw_samples(self) -> Samples:
+        """A copy of the engine's own samples so far."""
+        return np.concatenate(self.raw or [NO_SAMPLES])
 
     def stored(self) -> StoredTake:
         assert self._recorded is not None
@@ -174,10 +246,35 @@ class Take:
         self._buffer(stored.samples)
         self.timer = stored.timer.for_repeat(self.segment)
 
-    def pop(self) -> Samples:
+    def pop(self, max_samples: float = math.inf) -> Samples:
         samples = self._chunks.popleft()
+        if len(samples) > max_samples:
+            samples, rest = np.split(samples, [int(max_samples)])
+            self._chunks.appendleft(rest)
         self.buffered_seconds -= duration_of(samples)
+        self.sent += len(samples)
         return samples
+
+    def skip_to(self, sent: int) -> None:
+        """Drop its first samples, which have gone out as those of another take."""
+        self._buffer(self._closing.pass_on(NO_SAMPLES, sent / SAMPLE_RATE))
+        while self.sent < sent and self._chunks:
+            self.pop(sent - self.sent)
+        self.sent = sent
+
+    def _successor(self, raw: Samples) -> "Take":
+        """A take that opens with these samples of this one's. The stages shape them just as they did here."""
+        keeps_raw, records = self.raw is not None, self._recorded is not None
+        take = Take(self.segment, self.spec, self._prebuffer, keeps_raw=keeps_raw, records=records)
+        take._first_seed, take.timer.silences = self._first_seed, self.timer.silences
+        if len(raw):
+            take.add(raw)
+            take.elapsed = self.elapsed * duration_of(raw) / self.generated_seconds
+            take.shared = round(
+                self.timer.as_shaped(duration_of(raw) - _FADE / SAMPLE_RATE - self._tempo_reach) * SAMPLE_RATE
+            )
+        take.skip_to(self.sent)
+        return take
 
     def _pass_sound(self, shaped: Samples, sound_end: float) -> float:
         """Buffer the shaped audio up to the end of its last sound, and hold the silence after that back.
@@ -185,14 +282,17 @@ class Take:
         `sound_end` is a time in the engine's audio. Returns the cut as a time in the shaped audio, or infinity if none.
         """
         self.timer.trimmed = self._shaper.dropped_seconds
-        is_silent = self._trims and self.generated_seconds - sound_end > LEAD_OUT_SECONDS
+        is_silent = self.spec.trim_silence and self.generated_seconds - sound_end > LEAD_OUT_SECONDS
         end = self.timer.as_shaped(sound_end + LEAD_OUT_SECONDS) if is_silent else math.inf
         self._buffer(self._closing.pass_on(shaped, end))
         return end
 
     def _buffer(self, samples: Samples) -> None:
-        if len(samples):
-            self._chunks += in_chunks(samples)
-            self.buffered_seconds += duration_of(samples)
-            if self._recorded is not None:
-                self._recorded.append(samples)
+        if not len(samples):
+            return
+        if self._recorded is not None:
+            self._recorded.append(samples)
+        unsent = samples[max(0, self.sent - self._passed) :]
+        self._passed += len(samples)
+        self._chunks += in_chunks(unsent)
+        self.buffered_seconds += duration_of(unsent)

@@ -62,11 +62,15 @@ class Timeline:
     def begin(self, task: SegmentTask) -> SpokenSegment:
         """Record that a segment starts here, and return it with an estimated end."""
         text, doubt, time = task.segment, task.take.verdict.doubt, self.duration
-        segment = SpokenSegment(text.text, text.start, text.end, time, math.inf, takes=task.takes, doubt=doubt)
+        segment = SpokenSegment(text.text, text.start, text.end, time, math.inf, takes=task.mender.takes, doubt=doubt)
         if not self._keeps_words:
             self._timed.clear()
         self._timed.append((segment, task.take.timer))
         return replace(segment, end=time + text.expected_seconds / task.spec.speed)
+
+    def follow(self, take: Take) -> None:
+        """Time the segment that is being sent by this take, which may have replaced the one that it began with."""
+        self._timed[-1] = self._timed[-1][0], take.timer
 
     def add_filler(self, seconds: float) -> None:
         if self.in_segment:
@@ -75,7 +79,8 @@ class Timeline:
 
     def end(self, task: SegmentTask) -> SpokenSegment:
         segment, timer = self._timed[-1]
-        segment = replace(segment, end=self.duration, truncated=task.take.truncated, doubt=task.take.verdict.doubt)
+        take, takes = task.take, task.mender.takes
+        segment = replace(segment, end=self.duration, truncated=take.truncated, takes=takes, doubt=take.verdict.doubt)
         self._timed[-1] = segment, timer
         self.segments.append(segment)
         return segment
@@ -127,8 +132,8 @@ def _later(segment: SpokenSegment, seconds: float) -> SpokenSegment:
 class WordFeed:
     """The source of `WordsTimed` events for the timeline's latest segment. It runs a `WordEmitter` on the clock."""
 
-    def __init__(self, take: Take, timeline: Timeline, playhead: Playhead) -> None:
-        self._take = take
+    def __init__(self, task: SegmentTask, timeline: Timeline, playhead: Playhead) -> None:
+        self._task = task
         self._timeline = timeline
         self._playhead = playhead
         self._emitter = WordEmitter()
@@ -154,6 +159,10 @@ class WordFeed:
             spare = unsent.start - self._played - ALIGNER_MARGIN
             if spare > 0:
                 await asyncio.wait([self._take.aligning], timeout=min(spare, MAX_ALIGNER_WAIT))
+
+    @property
+    def _take(self) -> Take:
+        return self._task.take
 
     @property
     def _played(self) -> float:

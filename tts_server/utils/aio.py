@@ -82,6 +82,12 @@ class Deadline:
             if waiter.uncancel() == 0 and kind is asyncio.CancelledError:
                 raise TimeoutError
 
+    def expire(self) -> None:
+        """End the wait that is going on, if there is one, as if its time were over."""
+        if self._waiter and not self._has_passed:
+            self._has_passed = True
+            self._waiter.cancel()
+
     def close(self) -> None:
         if self._timer:
             self._timer.cancel()
@@ -94,9 +100,8 @@ class Deadline:
         self._timer = None
         if self._waiter and self._ends_at > set_for:
             self._set_timer()
-        elif self._waiter:
-            self._has_passed = True
-            self._waiter.cancel()
+        else:
+            self.expire()
 
 
 class KeyedLock:

@@ -27,6 +27,7 @@ _REACH_AFTER_SECONDS = 0.3
 _TAIL_SECONDS = 0.06
 # No word has this many more letters than its spelling.
 _RUN_ON_BADNESS = 4.0
+_ENDING_WORDS = 3
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,11 @@ def align_logits(
     spikes = [place and WordTime(place.start * frame_seconds, place.end * frame_seconds) for place in places]
     sounds = find_sounds(envelope.levels())
     times = _time_words([word[0] for word in words], spikes, sounds, envelope.seconds)
-    if spikes[-1] and _is_followed_by_no_part_of_it(spikes[-1], times[-1], sounds, verdict):
+    # A take that has not got so far may hold the last word by chance, but hardly the last few.
+    has_ending = all(
+        spike or not spelling for spike, spelling in list(zip(spikes, spellings, strict=True))[-_ENDING_WORDS:]
+    )
+    if has_ending and spikes[-1] and _is_followed_by_no_part_of_it(spikes[-1], times[-1], sounds, verdict):
         verdict = replace(verdict, last_word_end=times[-1].end)
     return Alignment(times, verdict)
 

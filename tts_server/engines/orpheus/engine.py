@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import zlib
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, NoReturn
 from tts_server.audio.pcm import Samples
 from tts_server.config.settings import Settings
 from tts_server.engines.base import (
+    Beginning,
     Capacity,
     Engine,
     FastPath,
@@ -22,7 +24,7 @@ from tts_server.engines.base import (
 )
 from tts_server.engines.fingerprints import file_digests, fingerprint_of
 from tts_server.engines.hub import fetch_folder
-from tts_server.engines.orpheus.frames import frames_of
+from tts_server.engines.orpheus.frames import frames_of, ids_of
 from tts_server.engines.orpheus.profiles.choice import choose_profile, voices_for
 from tts_server.engines.orpheus.profiles.profile import MAX_DESCRIPTION, Profile
 from tts_server.engines.orpheus.prompt import Prompter
@@ -114,10 +116,13 @@ class OrpheusEngine(Engine):
     async def speak(self, request: SegmentRequest, feedback: Feedback) -> AsyncGenerator[Samples, None]:
         if self._codec is None:
             raise EngineUnavailable(NOT_RUNNING)
+        earlier, skip, seed = request.beginning or Beginning((), 0, request.sampling.seed)
+        if seed is None:  # Any noise will do, but a take that goes on needs the one that it began with.
+            seed = zlib.crc32(request.text.encode())
         async with (
             aclosing(self.token_ids(request, feedback.slack)) as ids,
-            aclosing(frames_of(ids, self.profile.ids, feedback.on_dropped_frame)) as frames,
-            aclosing(self._codec.decode(frames, seed=request.sampling.seed or 0, slack=feedback.slack)) as chunks,
+            aclosing(frames_of(ids, self.profile.ids, feedback)) as frames,
+            aclosing(self._codec.decode(frames, seed=seed, slack=feedback.slack, earlier=earlier, skip=skip)) as chunks,
         ):
             async for chunk in chunks:
                 yield chunk
@@ -126,9 +131,11 @@ class OrpheusEngine(Engine):
         if self._prompter is None or not self._context:
             raise EngineUnavailable(NOT_RUNNING)
         prompt = self._prompter.encode(request.voice, request.text, request.instructions)
-        max_tokens = self._max_tokens(len(prompt), request.max_seconds)
+        spoken = ids_of(request.beginning.frames, self.profile.ids) if request.beginning else []
+        max_tokens = max(1, self._max_tokens(len(prompt), request.max_seconds) - len(spoken))
         return self._source.generate(
-            GenerationRequest(prompt, max_tokens, request.sampling, request.voice.adapter), slack
+            GenerationRequest([*prompt, *spoken], max_tokens, request.sampling, request.voice.adapter, len(spoken)),
+            slack,
         )
 
     async def watch(self) -> NoReturn:

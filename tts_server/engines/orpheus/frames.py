@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Sequence
 
+from tts_server.engines.base import Feedback, Frame
 from tts_server.engines.orpheus.profiles.profile import TokenIds
 from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
@@ -52,11 +53,17 @@ class FrameAssembler:
 
 
 async def frames_of(
-    pieces: AsyncIterator[Sequence[int]], ids: TokenIds, on_dropped_frame: Callable[[], None]
+    pieces: AsyncIterator[Sequence[int]], ids: TokenIds, feedback: Feedback
 ) -> AsyncGenerator[list[tuple[int, ...]], None]:
     """Yield frames as soon as they are whole. A frame that an error or the budget cuts short is not counted."""
-    assembler = FrameAssembler(ids, on_dropped_frame)
+    assembler = FrameAssembler(ids, feedback.on_dropped_frame)
     async for piece in pieces:
         if frames := assembler.feed(piece):
+            feedback.on_frames(frames)
             yield frames
     assembler.finish()
+
+
+def ids_of(frames: Iterable[Frame], ids: TokenIds) -> list[int]:
+    """The ids from which these frames were assembled."""
+    return [ids.first_audio + slot * CODEBOOK_SIZE + code for frame in frames for slot, code in enumerate(frame)]

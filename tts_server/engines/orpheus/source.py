@@ -26,11 +26,13 @@ class GenerationRequest:
     sampling: Sampling
     adapter: str | None = None
     """The `source` of one of the settings' adapters."""
+    spoken: int = 0
+    """How many of the prompt's last ids are whole frames of speech. They count as if they had just been drawn."""
 
     @property
     def min_tokens(self) -> int:
         """The ids that must come before the end of speech. Servers refuse more than `max_tokens`."""
-        return min(MIN_TOKENS, self.max_tokens)
+        return min(max(0, MIN_TOKENS - self.spoken), self.max_tokens)
 
 
 @dataclass(frozen=True)
