@@ -40,6 +40,9 @@ _TERMS = re.compile(rf"(?=.*[*×]|(?=.*[a-z]).*[+(])(?:[{_OPERATORS}0-9.,() ]|(?
 _END_OF_ASIDE = re.compile(r"[^-–]{0,200}\w[-–](?!\w)")
 _SIDES = re.compile(f" ?[{_RELATIONS}] ?")
 
+HINT = re.compile(rf"[−+*/^{_RELATIONS}{_RAISED}$\\|＋＝＜＞⋅]|[-–] ?(?![A-Za-z]{{2}}| )|[0-9](?: ?x| :|!|[.,' ]000)")
+"""Most sentences have no match of this, and need none of these rules."""
+
 _LATEX = {
     **dict(zip(("times", "cdot", "div", "pm", "approx", "sqrt", "infty", "pi"), "××÷±≈√∞π", strict=True)),
     **dict(zip(("le", "leq", "ge", "geq", "ne", "neq"), "≤≤≥≥≠≠", strict=True)),

@@ -45,12 +45,10 @@ class MeasureRules:
         yield rule(
             rf"{amount}{no_cents}(?: ?(?P<scale>{any_of(self._scales)}))?(?(scale)(?:{table.of}| ?)| ?)"
             rf"(?P<currency>{currency})",
-            needs="[0-9]",
+            needs=currency,
         )(self._money_before_its_sign)
-        yield rule(rf"{amount}(?: ?(?P<scale>{long_scale}))?(?: |-(?=\w+-))?(?P<unit>{unit})", needs="[0-9]")(
-            self._unit
-        )
-        yield rule(rf"{amount} ?(?P<scale>{long_scale})", needs="[0-9]")(self._scaled)
+        yield rule(rf"{amount}(?: ?(?P<scale>{long_scale}))?(?: |-(?=\w+-))?(?P<unit>{unit})", needs=unit)(self._unit)
+        yield rule(rf"{amount} ?(?P<scale>{long_scale})", needs=f"[0-9] ?{long_scale}")(self._scaled)
 
     def _per(self, match: Match) -> str | None:
         table = self._table

@@ -23,13 +23,9 @@ class Speller:
 
     def __init__(self, language: Language) -> None:
         self._language = language
-        self._before = self._regional(
-            ascii_digit,
-            numbers.subscript,
-            fractions.fraction_character,
-            *arithmetic.arithmetic_rules(language),
-            *shorthand.abbreviation_rules(language),
-        )
+        self._digit_forms = self._regional(ascii_digit, numbers.subscript, fractions.fraction_character)
+        self._arithmetic = self._regional(*arithmetic.arithmetic_rules(language))
+        self._abbreviations = self._regional(*shorthand.abbreviation_rules(language))
         self._dates = self._regional(
             *dates.date_rules(language), *fractions.slash_rules(language), *numbers.padding_rules(language)
         )
@@ -46,7 +42,10 @@ class Speller:
         self._numbers = self._regional(*language.finishing_rules(), *numbers.number_rules(language))
 
     def __call__(self, text: Traced) -> Traced:
-        text = text.apply(*self._before)
+        text = text.apply(*self._digit_forms)
+        if arithmetic.HINT.search(text.text):
+            text = text.apply(*self._arithmetic)
+        text = text.apply(*self._abbreviations)
         if not _NUMBER.search(text.text):
             return text.apply(*self._own, *self._signs, *self._symbols)
         text = text.apply(*self._dates, *self._own, *self._around_digits, *self._signs)
