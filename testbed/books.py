@@ -9,7 +9,11 @@ from typing import NamedTuple
 CONTAINER = """<?xml version="1.0"?>
 <container version="1.0" xmlns="urn:oasis:names:tc:opendocument:xmlns:container"><rootfiles>
 <rootfile full-path="OEBPS/content.opf" media-type="application/oebps-package+xml"/></rootfiles></container>"""
-_WORD_NAMESPACE = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
+_WORD_NAMESPACE = (
+    'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main" '
+    'xmlns:m="http://schemas.openxmlformats.org/officeDocument/2006/math" '
+    'xmlns:wp="http://schemas.openxmlformats.org/drawingml/2006/wordprocessingDrawing"'
+)
 
 Files = Mapping[str, str | bytes]
 
@@ -109,8 +113,25 @@ class Bookmark(NamedTuple):
     y: float
 
 
+class Picture(NamedTuple):
+    """A grey picture in a page's bottom left corner. By default it fills the page, as a scan does."""
+
+    width: float = 612
+    height: float = 792
+
+
+def _drawn(item: Printed | Picture) -> str:
+    if isinstance(item, Picture):
+        return f"q {item.width} 0 0 {item.height} 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G /F /AHx ID 80> EI Q\n"
+    return f"BT /F {item.size} Tf {item.x} {item.y} Td <{item.text.encode('cp1252').hex()}> Tj ET\n"
+
+
 def pdf(
-    pages: Sequence[Sequence[Printed]], bookmarks: Sequence[Bookmark] = (), *, info: str = "", trailer: str = ""
+    pages: Sequence[Sequence[Printed | Picture]],
+    bookmarks: Sequence[Bookmark] = (),
+    *,
+    info: str = "",
+    trailer: str = "",
 ) -> bytes:
     first_page = 6
     first_bookmark = first_page + 2 * len(pages)
@@ -123,7 +144,7 @@ def pdf(
         f"<</First {first_bookmark} 0 R>>" if bookmarks else "<<>>",
     ]
     for page in pages:
-        drawing = "".join(f"BT /F {p.size} Tf {p.x} {p.y} Td <{p.text.encode('cp1252').hex()}> Tj ET\n" for p in page)
+        drawing = "".join(map(_drawn, page))
         objects.append(f"<</Type/Page/Parent 2 0 R/Contents {len(objects) + 2} 0 R>>")
         objects.append(f"<</Length {len(drawing)}>>\nstream\n{drawing}\nendstream")
     for index, (title, number, y) in enumerate(bookmarks, start=1):

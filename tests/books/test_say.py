@@ -191,3 +191,21 @@ async def test_a_cancelled_book_goes_on_in_the_next_call(desk):
         desk.engine.word = None
         await tts.save_book("book.epub", "book.wav")
     assert desk.said() == ["Out.", "In."]
+
+
+@pytest.mark.parametrize("title", ["", "# Ebb\n\n"], ids=["at once", "as a book"])
+def test_a_file_is_a_manuscript_and_what_it_loses_is_named(desk, capsys, title):
+    Path("story.md").write_bytes(f"{title}*Smiles.* “Grüße aus München.” <!-- Cut this? -->".encode("cp1252"))
+    assert desk.say("--file", "story.md")[-1].startswith("Smiles.")
+    assert "Grüße aus München" in desk.said()[-1]
+    errors = capsys.readouterr().err
+    assert "Read as Windows-1252." in errors
+    assert f"Not spoken, comments:\n  line {3 if title else 1}: Cut this?\n" in errors
+
+
+def test_python_gives_the_report_too(desk):
+    Path("story.md").write_bytes("*Smiles.* Déjà vu. <!-- Cut this? -->".encode("mac-roman"))
+    with Synthesizer() as tts:
+        result = tts.save_book("story.md", "story.wav", encoding="macintosh")
+    assert (desk.said(), result.encoding) == (["Smiles. Déjà vu."], "macintosh")
+    assert [(each.kind, each.place, each.text) for each in result.omissions] == [("comments", "line 1", "Cut this?")]

@@ -24,7 +24,11 @@ def book_of(body, **choice):
 
 
 def heard(document):
-    return said(document.text, normalize=False)
+    return said(document.text, normalize=False, manuscript=document.is_manuscript)
+
+
+def reported(document):
+    return [(omission.kind, omission.text) for omission in document.omissions]
 
 
 def words_in(text):
@@ -32,7 +36,8 @@ def words_in(text):
 
 
 def speech_and_pauses(document):
-    return [item.seconds if isinstance(item, Pause) else item.spoken for item in read(document.text, normalize=False)]
+    items = read(document.text, normalize=False, manuscript=document.is_manuscript)
+    return [item.seconds if isinstance(item, Pause) else item.spoken for item in items]
 
 
 def titles(document):

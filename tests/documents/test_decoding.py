@@ -23,6 +23,12 @@ LEGACY_TEXTS = [
     ("cp1252", "It was déjà vu."),
     ("gb18030", "你好"),
     ("cp949", "똠방각하 안녕하세요."),
+    ("shift_jis", "潮が引いて、船は泥の上に横たわっていた。"),
+    ("big5", "潮水退了，漁船都躺在泥灘上，碼頭上沒有一個人。"),
+    ("koi8-r", "Вода ушла, и лодки лежали на боку в иле."),
+    ("cp1250", "Woda opadła, a łodzie leżały w błocie. Nikt nie śpiewał, choć święto już się zaczęło."),
+    ("iso8859-2", "Voda opadla a čluny ležely v bahně. Nikdo nepřišel, protože všichni ještě spali."),
+    ("cp1253", "Η θάλασσα τραβήχτηκε και οι βάρκες έμειναν στη λάσπη. Άδειο το λιμάνι."),
 ]
 
 
@@ -41,21 +47,42 @@ def test_a_legacy_encoding_is_recognised(encoding, text):
     assert text_of(text.encode(encoding), "old.txt") == text
 
 
+@pytest.mark.parametrize("name", ["old.txt", "old.html"])
+def test_the_encoding_can_be_given(name):
+    assert read_document("Café €4.".encode("mac-roman"), name, encoding="macintosh").text.strip() == "Café €4."
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cause"), [("utf-8", "is not in the"), ("klingon", "not an encoding"), ("zlib", "not an encoding")]
+)
+def test_a_wrong_encoding_is_refused(encoding, cause):
+    with pytest.raises(InvalidInput, match=cause) as refusal:
+        read_document(b"Caf\xe9.", "old.txt", encoding=encoding)
+    assert refusal.value.field == "encoding"
+
+
+def test_unicode_is_not_named():
+    assert {read_document(STORY.encode(each), "story.txt").encoding for each in ("utf-8", "utf-16")} == {None}
+
+
 @pytest.mark.xfail(strict=True, reason="chardet takes these few words for Windows-1251")
 def test_a_few_accented_words_in_windows_1252():
     assert text_of("Café €4.".encode("cp1252"), "old.txt") == "Café €4."
 
 
-@pytest.mark.parametrize(("encoding", "text"), LEGACY_TEXTS[:4])
-async def test_every_entry_point_reads_a_legacy_encoding(encoding, text, tmp_path, capsys):
+@pytest.mark.parametrize(("language", "legacy"), [*zip(["en", "ru", "zh", "ko"], LEGACY_TEXTS, strict=False)])
+async def test_every_entry_point_reads_a_legacy_encoding(language, legacy, tmp_path, capsys):
+    encoding, text = legacy
     path = tmp_path / "old.txt"
     path.write_bytes(text.encode(encoding))
     assert read_texts(path) == [text]
     assert await asyncio.to_thread(main, ["text", "--file", str(path)]) == 0
     assert json.loads(capsys.readouterr().out)["text"] == text
     async with job_client(tmp_path) as client:
-        job = (await client.post("/v1/jobs", files={"file": path.read_bytes()})).headers["location"]
-        await client.job(job)
+        job = (await client.post(f"/v1/jobs?language={language}", files={"file": path.read_bytes()})).headers[
+            "location"
+        ]
+        assert path.read_bytes().decode((await client.job(job))["encoding"]) == text
         assert text in (await client.get(f"{job}/captions")).text
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from testbed.books import docx, word_paragraph, word_part
-from tests.documents.support import chapter_texts, heard, refusal, speech_and_pauses, titles
+from tests.documents.support import chapter_texts, heard, refusal, reported, speech_and_pauses, titles
 from tts_server.documents import read_document
 
 
@@ -76,3 +76,56 @@ def test_a_style_for_verse():
 )
 def test_refusals_name_the_cause(data, cause):
     assert cause in refusal(data, "draft.docx").message
+
+
+def level(depth, form, text):
+    settings = f'<w:start w:val="1"/><w:numFmt w:val="{form}"/><w:lvlText w:val="{text}"/>'
+    return f'<w:lvl w:ilvl="{depth}">{settings}</w:lvl>'
+
+
+def item(text, number, depth=0):
+    numbering = f'<w:pPr><w:numPr><w:ilvl w:val="{depth}"/><w:numId w:val="{number}"/></w:numPr></w:pPr>'
+    return word_paragraph(text).replace("<w:p>", f"<w:p>{numbering}")
+
+
+def test_automatic_numbers_are_said():
+    levels = {
+        1: level(0, "decimal", "%1.") + level(1, "lowerLetter", "(%2)") + level(2, "decimal", "%1.%3"),
+        2: level(0, "bullet", "o"),
+        3: level(0, "upperRoman", "Chapter %1"),
+    }
+    rules = "".join(f'<w:abstractNum w:abstractNumId="{n}">{each}</w:abstractNum>' for n, each in levels.items())
+    rules += "".join(f'<w:num w:numId="{n}"><w:abstractNumId w:val="{n}"/></w:num>' for n in levels)
+    restart = '<w:lvlOverride w:ilvl="0"><w:startOverride w:val="7"/></w:lvlOverride>'
+    rules += f'<w:num w:numId="4"><w:abstractNumId w:val="1"/>{restart}</w:num>'
+    heading = style("H", "heading 1", '<w:pPr><w:numPr><w:numId w:val="3"/></w:numPr></w:pPr>')
+    parts = {"word/numbering.xml": word_part("numbering", rules), "word/styles.xml": word_part("styles", heading)}
+    items = [(1, 0), (1, 1), (1, 1), (2, 0), (1, 0), (1, 1), (1, 2), (0, 0), (4, 0), (4, 0)]
+    body = word_paragraph("Ebb", "H") + "".join(item("x", *each) for each in items) + word_paragraph("", "H")
+    document = read_document(docx(body, parts), "a.docx")
+    labels = [line.removesuffix("x").strip() for line in document.text.split("\n") if line.endswith("x")]
+    assert labels == ["1.", "(A)", "(B)", "", "2.", "(A)", "2.1.", "", "7.", "8."]
+    assert titles(document) == ["Chapter 1. Ebb", "Chapter 2"]
+
+
+@pytest.mark.parametrize(
+    ("more", "said", "omitted"),
+    [
+        ('<w:fldSimple w:instr="SEQ"><w:r><w:t>4</w:t></w:r></w:fldSimple>', "See 4.", []),
+        ('<w:r><w:drawing><wp:inline><wp:docPr name="P" descr="Gone"/></wp:inline></w:drawing></w:r>', "See Gone.", []),
+        (
+            f"<w:r><w:drawing><w:txbxContent>{word_paragraph('A box.')}</w:txbxContent></w:drawing></w:r>",
+            "See. A box.",
+            [],
+        ),
+        ('<w:r><w:drawing><wp:docPr name="Chart 1"/></w:drawing></w:r>', "See.", [("pictures", "Chart 1")]),
+        ("<w:r><w:rPr><w:vanish/></w:rPr><w:t>a &lt;b></w:t></w:r>", "See.", [("hidden", "a <b>")]),
+        ('<w:r><w:rPr><w:vanish w:val="0"/></w:rPr><w:t>it</w:t></w:r>', "See it.", []),
+        ("<w:del><w:r><w:delText>that</w:delText></w:r></w:del>", "See.", [("deletions", "that")]),
+        ('<w:r><w:commentReference w:id="3"/></w:r>', "See.", [("comments", "Cut this?")]),
+    ],
+)
+def test_what_is_not_plain_text_is_said_or_reported(more, said, omitted):
+    comments = word_part("comments", f'<w:comment w:id="3">{word_paragraph("Cut this?")}</w:comment>')
+    document = read_document(docx(word_paragraph("See ", then=more), {"word/comments.xml": comments}), "a.docx")
+    assert (heard(document), reported(document)) == (said, omitted)

@@ -3,7 +3,7 @@ import pickle
 import pytest
 
 from testbed.books import epub_files, xhtml, zipped
-from tests.documents.support import chapter_texts, heard, refusal, speech_and_pauses, titles
+from tests.documents.support import chapter_texts, heard, refusal, reported, speech_and_pauses, titles
 from tts_server.audio.cover import Cover
 from tts_server.documents import read_document
 
@@ -185,3 +185,54 @@ def test_refusals_name_the_cause(data, cause):
     error = refusal(data, "book.epub")
     assert cause in error.message
     assert error.code == "unsupported_file"
+
+
+def test_a_file_outside_the_main_text_is_read_unless_a_mark_leads_to_it():
+    bodies = {"a.xhtml": '<p>Out.<a href="c.xhtml">*</a></p>', "b.xhtml": "<p>Gone.</p>", "c.xhtml": "<p>Far.</p>"}
+    book = epub_files(bodies, {"a.xhtml": "Ebb", "b.xhtml": "Epilogue"})
+    for name in ("file1", "file2"):
+        book = edited(book, "OEBPS/content.opf", f'idref="{name}"', f'idref="{name}" linear="no"')
+    assert chapter_texts(read(book)) == {"Ebb": "Out.", "Epilogue": "Gone."}
+    assert [(each.place, each.text) for each in read(book).omissions] == [("a.xhtml, in “Ebb”", "* Far.")]
+
+
+def test_a_file_that_is_not_in_the_reading_order_is_reported():
+    book = edited(files(), "OEBPS/content.opf", '<itemref idref="file2"/>', "")
+    assert ("hidden", "Gone.") in reported(read(book))
+
+
+def test_a_deeper_entry_that_leads_to_the_top_of_a_file_is_a_chapter():
+    bodies = {f"{name}.xhtml": f'<p id="top">{name}</p><p id="end">So.</p>' for name in "abc"}
+    deeper = {"b.xhtml#top": "First", "c.xhtml#top": "Salt", "c.xhtml#end": "Last"}
+    inner = "".join(f'<li><a href="{href}">{title}</a></li>' for href, title in deeper.items())
+    entries = f'<li><a href="a.xhtml">Ebb</a></li><li><a href="b.xhtml">Flow</a><ol>{inner}</ol></li>'
+    book = epub_files(bodies) | {"OEBPS/nav.xhtml": xhtml(f"<nav><ol>{entries}</ol></nav>")}
+    assert titles(read(book)) == ["Ebb", "Flow", "Salt"]
+
+
+@pytest.mark.parametrize(
+    ("sheet", "expected"),
+    [
+        (".b { display: none }", "A. C."),
+        ("/* .a {display:none} */ p.b{ DISPLAY : none !important } #b { display: block }", "A. C."),
+        ("#b { display: block } p.b { display: none }", "A. B. C."),
+        (".b { display: none } .b { display: block }", "A. B. C."),
+        ("p + p, x:unknown(y) { visibility: hidden }", "A."),
+        ("p { display: none }", "A."),
+        ('@namespace epub "x"; [epub|type~="z"] { display: none }', "A. B."),
+        (
+            "@media print, amzn-mobi { .b { display: none } } @media (max-width: 9em) { p { display: none } }",
+            "A. B. C.",
+        ),
+        ('@font-face { src: url("a;}") } @media screen { .b { display: none } }', "A. C."),
+        ('@import url("more.css");', "A. C."),
+        (".b::before, .b:hover { display: none } body { display: none }", "A. B. C."),
+    ],
+)
+def test_a_book_is_read_as_its_styles_show_it(sheet, expected):
+    body = '<p style="display: block">A.</p><p class="b" id="b">B.</p><p epub:type="z">C.</p>'
+    link = '<link rel="stylesheet" href="css/book.css"/>'
+    book = edited(epub_files({"a.xhtml": body}), "OEBPS/a.xhtml", "<title/>", link)
+    document = read(book | {"OEBPS/css/book.css": sheet, "OEBPS/css/more.css": '@import "book.css"; .b{display:none}'})
+    hidden = " ".join(word for word in ("B.", "C.") if word not in expected)
+    assert (heard(document), reported(document)) == (expected, [("hidden", hidden)] if hidden else [])

@@ -4,7 +4,7 @@ import html
 
 import pytest
 
-from tests.documents.support import book_of, chapter_texts, heard, speech_and_pauses, titles, words_in
+from tests.documents.support import book_of, chapter_texts, heard, reported, speech_and_pauses, titles, words_in
 from tts_server.documents import read_document
 
 PAGE = """<!DOCTYPE html><html lang="fr"><meta charset="{}"><title>Le  Port</title><meta name="Author" content="Anne">
@@ -79,6 +79,16 @@ def test_the_signs_of_a_book_are_not_markup(text):
         ('<p>See page <a href="#p">12</a>.</p><p id="p">12 men came.</p>', "See page 12. 12 men came."),
         ('<p>The <a epub:type="noteref" href="#n">warrior</a> fell.</p>', "The warrior fell."),
         ('<div class="pagebreak"><p>A new page.</p></div><p role="note">Mind.</p>', "A new page. Mind."),
+        ('<aside epub:type="note"><p>Mind the oil.</p></aside>', "Mind the oil."),
+        ('<p>It said: <img alt="Gone to sea." src="n.png"/></p>', "It said: Gone to sea."),
+        ('<figure><img alt="The quay"/><figcaption>The quay, 1901.</figcaption></figure>', "The quay, 1901."),
+        ('<p><b style="display:block">Grey sea</b><b style="display:block">grey sky</b></p>', "Grey sea, grey sky."),
+        ('<p><b style="display:block; float:left">T</b>he end.</p>', "The end."),
+        (
+            '<p><a href="#a">Knock: turn to 2.</a></p><p><a href="#a">Run.</a></p><p><a href="#a">Wait.</a></p>'
+            '<h2 id="a">2</h2>',
+            "Knock: turn to 2. Run. Wait. 2.",
+        ),
         ("<font>" * 3000 + "Deep.", "Deep."),
     ],
     ids=lambda value: value[:30],
@@ -100,6 +110,7 @@ def test_what_a_reader_sees_is_heard(body, expected):
         ('<sup><a id="m" href="#n">1</a></sup>', '<p><a id="n" href="#m">1</a> Or so.</p>'),
         ('<a href="#n">7</a>', '<div id="n"><p>7. Or</p><p>so.</p></div>'),
         ('<a id="m" href="#n">*</a>', '<ol><li id="n">Or so. <a href="#m">↩</a></li></ol>'),
+        ('<a epub:type="noteref" href="#n">1</a>', '<aside epub:type="note" id="n"><p>Or so.</p></aside>'),
         ("<sup>12</sup>", '<p class="footnote">Or so.</p>'),
     ],
 )
@@ -164,3 +175,42 @@ def test_a_number_and_a_title_are_one_chapter():
         "Chapter 1 Ebb": "Chapter 1. Ebb. Out.",
         "Chapter 2 Flow": "Chapter 2. Flow. In.",
     }
+
+
+@pytest.mark.parametrize(
+    ("opening", "second", "expected"),
+    [
+        ("<ol>", "<li>", "1 Ebb 2 Flow"),
+        ('<ol start="9">', "<li>", "9 Ebb 10 Flow"),
+        ("<ol>", '<li value="7">', "1 Ebb 7 Flow"),
+        ('<ol reversed="">', "<li>", "2 Ebb 1 Flow"),
+        ('<ol type="a" start="26">', "<li>", "Z Ebb AA Flow"),
+        ('<ol type="i" start="4">', "<li>", "4 Ebb 5 Flow"),
+        ('<ol style="list-style: upper-alpha inside">', "<li>", "A Ebb B Flow"),
+        ('<ol style="list-style: none">', "<li>", "Ebb Flow"),
+        ("<ol>", "<li>2. ", "1 Ebb 2 Flow"),
+        ("<ol>", "<ul><li>Tar</li></ul><li>", "1 Ebb Tar 2 Flow"),
+        ("<ol>", '<li hidden="">Tar</li><li>', "1 Ebb 2 Flow"),
+    ],
+)
+def test_a_list_is_read_with_its_numbers(opening, second, expected):
+    assert words_in(heard(book_of(f"{opening}<li><p>Ebb</p></li>{second}Flow</li></ol>"))) == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ('<img src="art/a%20b.png"/>', ("pictures", "a b.png")),
+        ('<img src="a.png" alt="Image 12"/>', ("pictures", "a.png (Image 12)")),
+        ('<img alt="IMG_0042.JPG"/>', ("pictures", "IMG_0042.JPG")),
+        ('<svg><image xlink:href="map.jpg"/></svg>', ("pictures", "map.jpg")),
+        ('<video src="gale.mp4"></video>', ("pictures", "gale.mp4")),
+        ('<img alt="\\frac{a}{b}"/>', ("formulas", "\\frac{a}{b}")),
+        ('<div hidden=""><p>Ebb</p><p>Flow</p><script>no()</script></div>', ("hidden", "Ebb Flow")),
+        ("<ruby><rt>うみ</rt></ruby>", ("ruby", "うみ")),
+        ("[12]", ("marks", "[12]")),
+    ],
+)
+def test_what_cannot_be_said_is_reported(body, expected):
+    document = book_of(f"<div>It rained.{body}</div>", keep=["all"])
+    assert (heard(document), reported(document)) == ("It rained.", [expected])

@@ -2,7 +2,7 @@ import textwrap
 
 import pytest
 
-from testbed.books import Bookmark, Printed, pdf
+from testbed.books import Bookmark, Picture, Printed, pdf
 from tests.documents.support import chapter_texts, heard, refusal, speech_and_pauses, titles
 from tts_server.documents import read_document
 
@@ -156,3 +156,60 @@ def test_refusals_name_the_cause(data, cause):
 def test_the_number_of_pages_is_limited():
     error = refusal(pdf([[]] * 10_001), "paper.pdf")
     assert (error.code, "10,000 pages" in error.message) == ("too_large", True)
+
+
+def test_scans_and_pictures_are_named_by_their_pages():
+    stamped, recognised = [Picture(), Printed("3", 40)], [Picture(), *column(PROSE, y=500)]
+    document = read(column(PROSE), [Picture()], stamped, [], [*column(PROSE, y=600), Picture(99, 99)], recognised)
+    assert [(each.kind, each.place) for each in document.omissions] == [
+        ("pages_without_text", "page 2"),
+        ("pages_without_text", "page 3"),
+        ("pictures", "page 5"),
+        ("page_numbers", "page 3"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "line", ["Figure {}. The quay", "Table {}", "Abb. {}: Der Kai", "Question {}", "In {} days it rained."]
+)
+@pytest.mark.parametrize("y", [760, 100])
+def test_a_line_that_counts_up_is_not_always_a_running_head(line, y):
+    document = read(*([Printed(line.format(number), y), *column(PROSE)] for number in (1, 2, 3)))
+    assert document.omissions == ()
+
+
+@pytest.mark.parametrize("small", [Printed("Boats by year.", 700, 320, 8), Printed("Figure 1: Boats.", 90, size=8)])
+def test_small_type_after_a_footnote_is_no_part_of_it(small):
+    line = [Printed("It rained", 700), Printed("1", 704, 126, size=6)]
+    note = [Printed("1", 103, size=5), Printed("Or so.", 100, 76, size=8)]
+    document = read([*line, *column(PROSE, y=660), *note, small])
+    assert (small.text in heard(document), "Or so" in heard(document)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "floating",
+    [
+        [Printed("1901 120 4", 750, size=8), Printed("1902 131 2", 740, size=8)],
+        [Printed("Table 1: Boats that were lost in", 750), Printed("the gale of that year.", 738)],
+    ],
+)
+@pytest.mark.parametrize("over_the_page", [False, True])
+def test_a_sentence_is_finished_before_a_float(floating, over_the_page):
+    lines = textwrap.wrap(PROSE, 36)
+    start, rest = column(lines[:3]), [*(each._replace(y=each.y - 150) for each in floating), *column(lines[3:], y=500)]
+    first, *others = paragraphs(read(start, rest) if over_the_page else read(start + rest))
+    assert (first, others[0].startswith(floating[0].text)) == (PROSE, True)
+
+
+def test_a_quotation_stays_in_its_sentence():
+    quotation = [Printed("we will go out", 650, size=8), Printed("with the tide", 640, size=8)]
+    page = [*column(["The keeper wrote in his log that"]), *quotation, *column(["and then he put out the lamp."], 600)]
+    assert heard(read(page)).index("with the tide") < heard(read(page)).index("and then")
+
+
+def test_sections_are_chapters_and_the_rows_of_a_table_are_not():
+    def section(title, row):
+        return [Printed(title, 760), *column(PROSE), *column(PROSE, 600), *column(PROSE, 500), Printed(row, 400)]
+
+    other = [each._replace(y=each.y - 7) for each in section("2 Results (All)", "DPR 41.5 52.4")]
+    assert titles(read(section("1 Introduction", "BM25 32.6 52.4"), other)) == ["1 Introduction", "2 Results (All)"]

@@ -1,10 +1,11 @@
+import textwrap
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.documents.support import chapter_texts, heard, titles
+from tests.documents.support import chapter_texts, heard, reported, speech_and_pauses, titles
 from tts_server.documents import document_of_text, read_document
 from tts_server.errors import InvalidInput
 
@@ -95,6 +96,9 @@ def test_keeping_all_changes_nothing(lines):
         ("第一章 海\n\n潮水退了。\n\n第二章 港\n\n下雨了。", ["第一章 海", "第二章 港"]),
         (f"I.\n\n{PROSE}\nII.\n\n{PROSE}", ["I.", "II."]),
         (f"THE QUAY\n\n{PROSE}\nTHE BAR\n\n{PROSE}", ["THE QUAY", "THE BAR"]),
+        ("CHAPTER I.[1]\n\na\n\nCHAPTER II[A].\n\nb\n\nCHAPTER III†", ["CHAPTER I.", "CHAPTER II.", "CHAPTER III"]),
+        (f"1. Ebb\n\n{PROSE}\n2. Flow\n\n{PROSE}", ["1. Ebb", "2. Flow"]),
+        (f"Buy:\n\n1. Rope\n\n2. Tar\n\n{PROSE}", []),
         ("Chapter 3 was the hardest.\n\nChapter 4 took a week.", []),
         ("It is told in\nChapter 3\nand again in\nChapter 4\nof the book.", []),
         (f"ANN\n\n{PROSE}\nBOB\n\n{PROSE}\nANN\n\n{PROSE}", []),
@@ -205,3 +209,68 @@ def test_front_matter_names_the_book(line_end):
     lines = ["---", 'title: "Bread: A Life"', "author: Ann Marsh", "lang: en-GB", "---", "Mix it."]
     document = read_document(line_end.join(lines).encode(), "bread.md")
     assert (document.title, document.author, document.language) == ("Bread: A Life", "Ann Marsh", "en-GB")
+
+
+def test_only_the_boilerplate_of_several_gutenberg_books_is_left_out():
+    licence = "Subscribe to our email newsletter to hear about new eBooks.\n"
+    text = f"My foreword.\n\n{GUTENBERG}\n{GUTENBERG.replace('rained', 'snowed')}{licence}\nMy afterword."
+    words = heard(read_document(text.encode(), "two.txt"))
+    assert all(kept in words for kept in ("My foreword.", "It rained.", "It snowed.", "My afterword."))
+    assert not any(dropped in words for dropped in ("Gutenberg", "Terms", "Marsh", "newsletter"))
+
+
+@pytest.mark.parametrize(
+    ("text", "said", "omitted"),
+    [
+        ("*Laughter.* Then (applause) it began. <laugh>", "Laughter. Then (applause) it began. <laugh>", []),
+        ("It fell.[4][5] So[^a] [Pg 12] far.", "It fell. So far.", [("marks", "[4][5] [^a] [Pg 12]")]),
+        ("It fell.[1](http://a.example/b) So.", "It fell. So.", [("marks", "[1](http://a.example/b)")]),
+        ("See [the map][1].\n\n[1]: http://a.example", "See the map.", []),
+        ("Go. <!-- Cut\n\nthis? --> On.", "Go. On.", [("comments", "Cut this?")]),
+        ("Go. <span hidden>Far <b>out</b></span> On.", "Go. On.", [("hidden", "Far out")]),
+    ],
+)
+def test_a_file_is_a_manuscript(text, said, omitted):
+    document = read_document(text.encode(), "story.md")
+    assert (heard(document), reported(document)) == (said, omitted)
+
+
+@pytest.mark.parametrize("text", ["Type `end.[4]` there.", "```\nend.[4] <!-- a -->\n```", "We get [1, 2, 4]."])
+def test_look_alikes_of_marks_stay(text):
+    document = read_document(text.encode(), "story.md")
+    assert (document.text, document.omissions) == (text, ())
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["The tide goes out", "The boats come in", "A light is lit"],
+        ["The evening tide has left the harbour bare,", "And all the boats lie dreaming in the mud;", "No sail."],
+        ["the tide", "goes out again tonight and", "nobody", "minds"],
+        ["> Grey sea,  ", "> Grey sky."],
+    ],
+)
+def test_each_line_of_verse_gets_a_pause(lines):
+    text = "\n".join([textwrap.fill(PROSE, 70), "", *lines])
+    speech = speech_and_pauses(read_document(text.encode(), "poem.txt"))
+    assert speech[2 - 2 * len(lines) :: 2] == [0.35] * (len(lines) - 1)
+    assert speech.count(0.35) == len(lines) - 1
+    assert read_document(text.encode(), "poem.txt", markup=False).text == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(textwrap.fill(PROSE, width) for width in (30, 45, 72)),
+        textwrap.fill(PROSE, 40)
+        + "\n\nThe boat that had come in was sold to\nMarsh, who took it up the coast to\nHull.",
+        "It rained.\nIt poured.\nWe left.",
+        "- Rope\n- Tar\n- Salt",
+        "Ann: Who is there\nBob: Only me\nAnn: Come in",
+        "Low Water\nBy Ann Marsh",
+        "```\nAnts\nBees\nCats\n```",
+    ],
+    ids=lambda text: text[-20:],
+)
+def test_other_short_lines_are_no_verse(text):
+    assert read_document(text.encode(), "notes.txt").text == text

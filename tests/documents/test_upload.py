@@ -75,7 +75,8 @@ from tts_server.documents import forkserver, upload
 
 for prepare in (upload.prepare_for_texts, upload.prepare_for_files):
     prepare()
-    print(*(name for name in ("html", "epub", "docx", "pdf.reader") if f"tts_server.documents.{name}" in sys.modules))
+    readers = ("html", "epub", "word.reader", "pdf.reader")
+    print(*(name for name in readers if f"tts_server.documents.{name}" in sys.modules))
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
-    assert result.stdout.splitlines() == ["", "html epub docx pdf.reader"]
+    assert result.stdout.splitlines() == ["", "html epub word.reader pdf.reader"]

@@ -8,6 +8,7 @@ import pytest
 
 from testbed.books import epub_files, zipped
 from testbed.tone import ToneEngine, tone_pcm
+from tests.documents.support import words_in
 from tests.jobs.support import HaltingEngine, book, job_client, job_files, refusal, said_by
 from tests.support.hearing import pcm_of
 
@@ -137,3 +138,40 @@ async def test_a_cast_outlasts_a_restart_and_a_redo_and_is_waited_for(tmp_path):
         await client.redo(path, segments=[2], text="Hu.")
         assert [each["voice"] for each in await client.segments(path)] == ["tara", "leo", "leo"]
         assert await client.audio(path) == await client.synthesize(text.replace("Ha.", "Hu."))
+
+
+async def test_the_report_and_the_manuscript_s_rules_outlast_a_restart_and_a_redo(tmp_path):
+    file = {"file": ("a.md", "*Smiles.* Déjà vu.\n\n<!-- Cut this? -->\n\nOut.".encode("mac-roman"))}
+    report = [{"kind": "comments", "place": "line 3", "words": 2, "text": "Cut this?"}], "macintosh"
+    async with job_client(tmp_path) as client:
+        preview = (await client.post("/v1/jobs/preview?encoding=macintosh", files=file)).json()
+        path = (await client.post("/v1/jobs", files=file, data={"encoding": "macintosh"})).headers["location"]
+        await client.job(path)
+        assert said_by(client) == ["Smiles. Déjà vu.", "Out."]
+    async with job_client(tmp_path) as client:
+        job = await client.redo(path, segments=[1], text="*Sighs.* Gone.")
+        assert said_by(client) == ["Sighs. Gone."]
+        assert "Smiles." in (await client.get(f"{path}/captions")).text
+    assert (preview["omissions"], preview["encoding"]) == (job["omissions"], job["encoding"]) == report
+
+
+async def test_a_book_s_language_counts_and_a_script_that_the_voice_cannot_read_is_refused(client):
+    def book_in(language, text):
+        files = epub_files({"a.xhtml": f"<p>{text}</p>"}, metadata=f"<dc:language>{language}</dc:language>")
+        return {"file": zipped(files)}
+
+    refused = await client.post("/v1/jobs", files=book_in("ru", "Вода ушла, и лодки лежали на боку."))
+    assert refusal(refused) == (400, "unreadable_script")
+    await client.job((await client.post("/v1/jobs", files=book_in("de", "Es kamen 12 Boote."))).headers["location"])
+    assert said_by(client) == ["Es kamen zwölf Boote."]
+
+
+@pytest.mark.parametrize(
+    ("file", "expected"),
+    [(EPUB["file"], ["Low Water.", "Out.", "In."]), (("a.txt", b"Wait [pause 99s] here."), ["Wait pause 99s here."])],
+    ids=["epub", "text"],
+)
+async def test_without_markup_only_the_file_s_own_characters_are_said(client, file, expected):
+    sent = await client.post("/v1/jobs?markup=none&normalize_text=false", files={"file": file})
+    await client.job(sent.headers["location"])
+    assert [*map(words_in, said_by(client))] == [*map(words_in, expected)]

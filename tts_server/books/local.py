@@ -62,7 +62,7 @@ class BookRequest:
 
     def check(self, inputs: Iterable[NamedFile], other_outputs: Sequence[NamedFile] = ()) -> None:
         """Raise now what would otherwise fail after hours, or overwrite another of the run's files."""
-        check_text(self.document.text)
+        check_text(self.document.text, markup=self.options.markup != "none")
         file_encoding(self.output, self.options)
         tracks = self.tracks() if self.per_chapter else {}
         written = [(f"track {number}", tracks[number]) for number in self.track_numbers if tracks]
@@ -119,7 +119,7 @@ class _LocalBuilder(BookBuilder[BookResult]):
 
     def _split(self) -> None:
         service, book, options, document = self._service, self._book, self._options, self._request.document
-        splitter = service.splitter(options, service.rules_for(options))
+        splitter = service.splitter(options, service.rules_for(options, manuscript=document.is_manuscript))
         history, old = BoundaryHistory(self._folder / "boundaries.json", document), old_lines(self._folder)
         if not self._request.fresh:
             splitter.keep_apart(history.boundaries([book.lines(), book.work.steps(old)]))

@@ -119,7 +119,7 @@ class RecordingKeys:
         voice, sampling = spec.request.voice, spec.request.sampling
         # Users' kept recordings are named after this table. Add a part only where it differs from its default: any
         # other change needs a new format of the kept work, with a migration.
-        parts = {
+        parts: dict[str, object] = {
             "engine": self._engine,
             "model": self._fingerprints[voice.name],
             "voice": voice.name,
@@ -137,6 +137,8 @@ class RecordingKeys:
             "takes": spec.max_takes,
             "retake": retake,
         }
+        if spec.request.phonemes:
+            parts["phonemes"] = spec.request.phonemes
         return ScriptLine(segment, digest_of(json.dumps(parts, sort_keys=True).encode()), retake)
 
 

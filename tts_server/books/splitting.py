@@ -40,6 +40,7 @@ def items_by_chapter(
 ) -> Iterator[Iterator[SpeechItem]]:
     """The items of each chapter. Read one chapter to its end before you take the next."""
     text = document.text
+    (splitter if isinstance(splitter, Segmenter) else splitter.segmenter).foresee(text)
     edges = sorted({0, len(text), *(chapter.start for chapter in document.chapters)})
 
     def items_between(start: int, end: int) -> Iterator[SpeechItem]:

@@ -1,15 +1,24 @@
 """The text of a command: an argument, a file, or standard input."""
 
 import argparse
+import os
+import stat
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
-from tts_server.documents import Document, Skipped, document_of_text, read_document
+from tts_server.documents import Document, Omission, Skipped, document_of_text, read_document
+from tts_server.documents.omissions import words_by_kind
 from tts_server.errors import InvalidInput
 from tts_server.library.paths import read_bytes
 from tts_server.utils.files import NamedFile
+
+# These recur on every page, and one line tells as much of them as hundreds would.
+_RECURRING = (Skipped.PAGE_NUMBERS, Skipped.LINE_NUMBERS, Skipped.RUNNING_HEADS)
+EXCERPT_LENGTH = 200
+MAX_PLACES_SHOWN = 20
 
 
 def add_input(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
@@ -17,7 +26,7 @@ def add_input(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     parser.usage = "%(prog)s [flags] [text]"
     source = parser.add_mutually_exclusive_group()
     source.add_argument("text", nargs="?", help="The text. Without it or --file, standard input is read.")
-    source.add_argument("-f", "--file", type=Path, help="An EPUB, DOCX, PDF, HTML, Markdown or plain text file.")
+    source.add_argument("-f", "--file", type=Path, help="An EPUB, DOCX, PDF, HTML, Markdown, subtitle or text file.")
     books = parser.add_argument_group("books")
     books.add_argument(
         "--keep",
@@ -29,18 +38,30 @@ def add_input(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     books.add_argument(
         "--chapters", metavar="NUMBERS", help="Read only these chapters, such as 1-3,5. 0 is the text before the first."
     )
+    books.add_argument(
+        "--encoding", metavar="NAME", help="A text file's encoding, such as windows-1250, where the guess is wrong."
+    )
     return books
 
 
-def input_document(arguments: argparse.Namespace) -> Document:
-    """Read the text, and say on standard error what was left out."""
+def input_document(arguments: argparse.Namespace, markup: bool, *, reports_all: bool = False) -> Document:
+    """Read the text, and say on standard error what was left out: with `reports_all`, at full length."""
     keep, chapters = arguments.keep, arguments.chapters
     if arguments.text not in (None, "-"):
         document = document_of_text(arguments.text, keep=keep, chapters=chapters)
     else:
-        document = read_document(*_bytes_and_name(arguments.file), keep=keep, chapters=chapters)
-    if document.left_out:
-        print(_what_was_left_out(document), file=sys.stderr)
+        document = read_document(
+            *_bytes_and_name(arguments.file),
+            keep=keep,
+            chapters=chapters,
+            encoding=arguments.encoding,
+            markup=markup,
+            is_manuscript=arguments.file is not None or _is_file(sys.stdin),
+        )
+    if document.encoding and not arguments.encoding:
+        print(f"Read as {document.encoding}. If the text is garbled, name another with --encoding.", file=sys.stderr)
+    for line in _report(document, reports_all):
+        print("".join(each if each.isprintable() else " " for each in line), file=sys.stderr)
     return document
 
 
@@ -58,7 +79,13 @@ def descriptor_of(stream: TextIO | None) -> int | None:
 
 
 def read_file(path: Path) -> str:
-    return read_document(read_bytes(path), str(path)).text
+    return read_document(read_bytes(path), str(path), markup=False).text
+
+
+def _is_file(stream: TextIO | None) -> bool:
+    """A pipe may carry a chat model's reply, but `< book.md` is a manuscript."""
+    descriptor = descriptor_of(stream)
+    return descriptor is not None and stat.S_ISREG(os.fstat(descriptor).st_mode)
 
 
 def _bytes_and_name(path: Path | None) -> tuple[bytes, str]:
@@ -67,6 +94,27 @@ def _bytes_and_name(path: Path | None) -> tuple[bytes, str]:
     if sys.stdin is None or sys.stdin.isatty():
         raise InvalidInput("There is no text. Give it as an argument, with --file, or through a pipe.")
     return sys.stdin.buffer.read(), "standard input"
+
+
+def _report(document: Document, is_full: bool) -> Iterator[str]:
+    if document.left_out:
+        yield _what_was_left_out(document)
+    for kind in words_by_kind(document.omissions):
+        found = [omission for omission in document.omissions if omission.kind == kind]
+        heading = f"Not spoken, {kind.replace('_', ' ')}:"
+        if not any(omission.text for omission in found):
+            yield f"{heading} {', '.join(omission.place for omission in found)}"
+            continue
+        shown = found if is_full else found[: 1 if kind in _RECURRING else MAX_PLACES_SHOWN]
+        yield heading
+        yield from (_line_for(omission, is_full) for omission in shown)
+        if len(shown) < len(found):
+            yield "  and more, which `tts-server text` lists"
+
+
+def _line_for(omission: Omission, is_full: bool) -> str:
+    text = omission.text if is_full or len(omission.text) <= EXCERPT_LENGTH else omission.text[:EXCERPT_LENGTH] + "…"
+    return f"  {omission.place}: {text}" if text else f"  {omission.place}"
 
 
 def _what_was_left_out(document: Document) -> str:

@@ -5,6 +5,7 @@ import asyncio
 import contextlib
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -21,6 +22,7 @@ from tts_server.config.settings import Settings
 from tts_server.errors import InvalidInput
 from tts_server.library.paths import settings_files
 from tts_server.speech.items import check_text
+from tts_server.speech.reading import book_options, markup_for
 from tts_server.speech.request import LOCAL_FILE, LOCAL_STREAM, UtteranceRequest
 from tts_server.speech.service import Service
 from tts_server.text import TextRules
@@ -62,7 +64,9 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     with contextlib.suppress(OSError, ValueError):  # The reader has the better message.
         if arguments.file and arguments.file.stat().st_size > LARGE_FILE:
             _tell(f"Reading {arguments.file}")
-    request = BookRequest(input_document(arguments), options, arguments.output, arguments.per_chapter, arguments.fresh)
+    options = options.model_copy(update={"markup": markup_for(settings, options)})
+    document = input_document(arguments, options.markup == "auto")
+    request = BookRequest(document, options, arguments.output, arguments.per_chapter, arguments.fresh)
     inputs = [input_file(arguments), *settings_files(settings, arguments.config)]
     printed = descriptor_of(sys.stdout) if options.timestamps or request.output == PIPE else None
     _check(request, inputs, [("standard output", printed), ("the captions", arguments.captions)])
@@ -87,7 +91,7 @@ def _check(request: BookRequest, inputs: list[NamedFile], other_outputs: list[Na
         request.check(inputs, other_outputs)
         return
     check_distinct(inputs, other_outputs)
-    check_text(request.document.text)
+    check_text(request.document.text, markup=request.options.markup != "none")
     if sys.stdout.isatty():
         raise InvalidInput("-o - would write audio to the terminal. Pipe it to a player, or name a file.")
     if request.options.timestamps:
@@ -106,24 +110,27 @@ def _is_book(request: BookRequest) -> bool:
 
 async def _say(settings: Settings, request: BookRequest, *, times_words: bool) -> tuple[BookResult, TextRules]:
     async with running(settings) as service:
+        document = request.document
+        request = replace(request, options=book_options(settings, service.engine.voices, request.options, document))
         if _is_book(request):
             with contextlib.closing(_ProgressBar()) as bar:
                 result = await make_book(service, request, bar.work)
                 bar.finish()
         else:
             result = await _say_at_once(service, request, times_words=times_words)
-        return result, service.rules_for(request.options)
+        return result, service.rules_for(request.options, manuscript=document.is_manuscript)
 
 
 async def _say_at_once(service: Service, request: BookRequest, *, times_words: bool) -> BookResult:
-    options, text = request.options, request.document.text
+    options, text, manuscript = request.options, request.document.text, request.document.is_manuscript
     if request.output == PIPE:
-        async with service.speak(UtteranceRequest(options, LOCAL_STREAM, options.encoding("wav")), text) as utterance:
+        streaming = UtteranceRequest(options, LOCAL_STREAM, options.encoding("wav"), manuscript=manuscript)
+        async with service.speak(streaming, text) as utterance:
             async for event in utterance:
                 if isinstance(event, bytes):
                     await asyncio.to_thread(_write_to_pipe, event)
     else:
-        utterance = service.speak(UtteranceRequest(options, LOCAL_FILE), text)
+        utterance = service.speak(UtteranceRequest(options, LOCAL_FILE, manuscript=manuscript), text)
         await save(utterance, request.output, file_encoding(request.output, options))
     output = utterance.output
     return BookResult(

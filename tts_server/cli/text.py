@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from itertools import chain
 
 from tts_server.books.splitting import items_by_chapter
@@ -10,7 +11,8 @@ from tts_server.cli.input import add_input, input_document
 from tts_server.config.settings import Settings
 from tts_server.documents import Document
 from tts_server.engines.registry import on_offer
-from tts_server.speech.reading import text_rules
+from tts_server.errors import InvalidInput
+from tts_server.speech.reading import book_options, markup_for, text_rules, writing_check
 from tts_server.text import Segment, Segmenter
 from tts_server.utils.work import WorkContext
 
@@ -22,17 +24,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    document = input_document(arguments)
+    options = options_from(arguments)
+    markup = markup_for(settings, options) == "auto"
+    document = input_document(arguments, markup, reports_all=not arguments.list_chapters)
     if arguments.list_chapters:
         for number, chapter in enumerate(document.chapters, start=1):
             _print_line({"number": number, "chapter": chapter.title})
         return 0
     offer = on_offer(settings)
-    rules = text_rules(settings, offer.voices, options_from(arguments))
+    options = book_options(settings, offer.voices, options, document)
+    rules = text_rules(settings, offer.voices, options, manuscript=document.is_manuscript)
+    writing = writing_check(offer.voices, options)
     segmenter = Segmenter(rules, max_seconds=offer.segment_seconds)
     for item in chain.from_iterable(items_by_chapter(document, segmenter, WorkContext())):
         if isinstance(item, Segment):
+            writing.add(item)
             _print_line(_describe(item, document))
+    try:
+        writing.finish()
+    except InvalidInput as refusal:
+        print(f"warning: this text would be refused. {refusal.message}", file=sys.stderr)
     return 0
 
 

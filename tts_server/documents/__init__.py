@@ -6,22 +6,33 @@
 
 from collections.abc import Collection
 
-from tts_server.documents.document import CHAPTER_PAUSE, Chapter, Document, Skipped, TextLimit
-from tts_server.documents.formats import read_draft
+from tts_server.documents.document import CHAPTER_PAUSE, Chapter, Document, Omission, Skipped, TextLimit
+from tts_server.documents.formats import SourceFile, read_draft
 from tts_server.documents.plain_text import draft_of_text
 from tts_server.documents.selection import PartSelection
 
-__all__ = ["CHAPTER_PAUSE", "Chapter", "Document", "Skipped", "document_of_text", "read_document"]
+__all__ = ["CHAPTER_PAUSE", "Chapter", "Document", "Omission", "Skipped", "document_of_text", "read_document"]
 
 
-def read_document(data: bytes, name: str, *, keep: Collection[str] = (), chapters: str | None = None) -> Document:
+def read_document(
+    data: bytes,
+    name: str,
+    *,
+    keep: Collection[str] = (),
+    chapters: str | None = None,
+    encoding: str | None = None,
+    markup: bool = True,
+    is_manuscript: bool = True,
+) -> Document:
     """Read a file. Raises InvalidInput, which cites `name`, for one that cannot be read aloud.
 
     `keep` names kinds of text that are otherwise left out, or "all". `chapters` is a choice such as "1-3,5".
+    `SourceFile` explains the rest.
     """
-    return PartSelection(keep, chapters).apply(read_draft(data, name, TextLimit()))
+    file = SourceFile(data, name, encoding, markup, is_manuscript)
+    return PartSelection(keep, chapters).apply(read_draft(file, TextLimit()), is_manuscript=is_manuscript)
 
 
 def document_of_text(text: str, *, keep: Collection[str] = (), chapters: str | None = None) -> Document:
-    """Like `read_document`, for plain text or Markdown that came as a string."""
-    return PartSelection(keep, chapters).apply(draft_of_text(text))
+    """Like `read_document`, for plain text or Markdown that came as a string, and so may be a chat reply."""
+    return PartSelection(keep, chapters).apply(draft_of_text(text, with_markup=False), is_manuscript=False)

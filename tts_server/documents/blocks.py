@@ -1,17 +1,19 @@
 """The form that EPUB, DOCX, HTML and PDF are all brought into: a list of paragraphs, headings and lines."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import groupby
+from typing import NamedTuple
 
-from tts_server.documents.document import Skipped
+from tts_server.documents.document import Skipped, Unspoken
 
 NOTE_SYMBOLS = r"[*∗†‡§¶]{1,3}"
 _NUMBERS = re.compile(r"\d{1,3}(?: ?[,–-] ?\d{1,3})*")
 _UNMISTAKABLE = re.compile(rf"{NOTE_SYMBOLS}|\[\w{{1,4}}\]")
 _END_OF_CLAUSE = re.compile(r"(?:[^\W\d][.,;:!?]|\d[.,;!?]|[”’\"»])\Z")
-_AS_A_POWER = str.maketrans("0123456789-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻")
+AS_A_POWER = str.maketrans("0123456789-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻")
 
 _BLANKS = re.compile(r"[^\S\n]+")
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\xad\u200b\u2060\ufeff]")
@@ -35,6 +37,13 @@ class TextSpan:
     kind: Skipped | None = None
 
 
+class UnspokenSpan(NamedTuple):
+    """Something that is never spoken, with the words that it has."""
+
+    kind: Unspoken
+    text: str = ""
+
+
 @dataclass
 class Block:
     """A paragraph, heading, line or scene break."""
@@ -46,8 +55,18 @@ class Block:
     """The level of a heading: 1 is the highest."""
     is_link: bool = False
     """Whether most of it links to another place in the document."""
+    leads_to: str = ""
+    """The words at that place."""
     chapter: str | None = None
     """The title of the chapter that starts here."""
+    number: str = ""
+    """Its automatic number in a list, such as "2."."""
+    place: str = ""
+    """Its page or file, if the format has those."""
+    cited_in: int | None = None
+    """For a note, the index of the block that has its mark."""
+    unspoken: list[UnspokenSpan] = field(default_factory=list)
+    """What stands in it or just before it, and is never spoken."""
 
     @property
     def text(self) -> str:
@@ -57,6 +76,17 @@ class Block:
 
 def one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+def list_number(number: int, *, in_letters: bool) -> str:
+    """An item's number as it is said. A Roman one is given in digits, since "i" and "v" would be read as letters."""
+    if not in_letters or number < 1:
+        return str(number)
+    letters = ""
+    while number:
+        number, letter = divmod(number - 1, 26)
+        letters = chr(ord("A") + letter) + letters
+    return letters
 
 
 def tidied(spans: list[TextSpan]) -> list[TextSpan]:
@@ -77,6 +107,16 @@ def tidied(spans: list[TextSpan]) -> list[TextSpan]:
     return [span for span in tidy if span.text]
 
 
+def without(text: str, marks: Iterable[tuple[int, int]]) -> str:
+    """The text without the marks at these offsets. The words on the two sides of one stay apart."""
+    kept, done = [], 0
+    for start, end in marks:
+        before, after = text[done:start], text[end : end + 1]
+        kept.append(before.rstrip(" ") + " " if after.isalnum() else before.rstrip(" ") if before.strip() else before)
+        done = end
+    return "".join(kept) + text[done:]
+
+
 def superscript_span(text: str, *, after: str) -> TextSpan | None:
     """The span for superscript characters that link to nothing, or None for ordinary letters, as in "1st".
 
@@ -85,5 +125,5 @@ def superscript_span(text: str, *, after: str) -> TextSpan | None:
     if _UNMISTAKABLE.fullmatch(text) or (_NUMBERS.fullmatch(text) and _END_OF_CLAUSE.search(after[-2:])):
         return TextSpan(text, Skipped.NOTES)
     if re.fullmatch(r"[-−]?[0-9]+", text):
-        return TextSpan(text.translate(_AS_A_POWER) if after[-1:].strip() else f"{text} ")
+        return TextSpan(text.translate(AS_A_POWER) if after[-1:].strip() else f"{text} ")
     return None

@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 MAX_TITLE_LENGTH = 100
 _MIN_CHARACTERS_UNDER_A_TITLE = 500
+_MIN_CHARACTERS_IN_A_SECTION = 300
 _PART_LEVEL, _CHAPTER_LEVEL = 1, 2
 
 ROMAN = r"(?=[IVXLC])C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})"
@@ -31,6 +33,9 @@ _UNNUMBERED = re.compile(
     r"(?i:prologue|epilogue|preface|foreword|introduction|afterword|conclusion|appendix(?: \w)?)(?:\.?|\s*[:—–].+)"
 )
 _BARE_NUMBER = re.compile(rf"(?:{ROMAN}|\d{{1,3}})\.?|{ROMAN}\. +[^a-z]+")
+_SECTION = re.compile(r"(\d{1,2})\.? +(?![a-z])[^\W\d_][^.!?]*(?:[^\W_]|\))")
+_NOTE_MARK = re.compile(r" ?(?:\[\^?(?:\d{1,3}|[A-Za-z*])\](?![(\w])|\{\d{1,4}\}|[†‡]|(?<=[A-Z\d.]{2})[*⁰¹²³⁴-⁹]+)")
+_FIGURES = re.compile(r"\d[.,]\d|\d%|\d +\d")
 
 
 class Heading(NamedTuple):
@@ -74,17 +79,46 @@ def is_numbered(title: str) -> bool:
     return bool(_CHAPTER.fullmatch(title) or _PART.fullmatch(title))
 
 
-def unmarked_headings(lines: Mapping[int, str], length: int) -> list[Heading]:
-    """The headings that only their wording gives away, among short `lines` of a text of `length` characters."""
-    for is_heading in (is_numbered, _BARE_NUMBER.fullmatch, str.isupper):
-        found = {position: line for position, line in lines.items() if is_heading(line)}
-        if len(found) > 1 and (is_heading is is_numbered or _may_be_titles(list(found.values()), length)):
+def without_note_marks(title: str) -> str:
+    return _NOTE_MARK.sub("", title)
+
+
+def unmarked_headings(lines: Mapping[int, str], lengths: Sequence[int]) -> list[Heading]:
+    """The headings that only their wording gives away, among short `lines`. `lengths` are those of all the lines."""
+
+    def among(is_heading: Callable[[str], object]) -> dict[int, str]:
+        return {position: line for position, line in lines.items() if is_heading(line)}
+
+    def as_titles(found: dict[int, str]) -> dict[int, str]:
+        return found if found and _may_be_titles(list(found.values()), sum(lengths)) else {}
+
+    for found in (
+        among(is_numbered),
+        as_titles(among(_BARE_NUMBER.fullmatch)),
+        _numbered_sections(among(_is_section), lengths),
+        as_titles(among(lambda line: line.isupper() and not _FIGURES.search(line))),
+    ):
+        if len(found) > 1:
             return [
                 Heading(position, _PART_LEVEL if _PART.fullmatch(line) else _CHAPTER_LEVEL, line)
                 for position, line in lines.items()
                 if position in found or _UNNUMBERED.fullmatch(line)
             ]
     return []
+
+
+def _is_section(line: str) -> bool:
+    return bool(_SECTION.fullmatch(line)) and not _FIGURES.search(line)
+
+
+def _numbered_sections(lines: dict[int, str], lengths: Sequence[int]) -> dict[int, str]:
+    """Lines such as "2 Results" that count up from 1, each with text under it. A list's items have next to none."""
+    found: dict[int, str] = {}
+    for position, end in pairwise([*lines, len(lengths)]):
+        is_next = lines[position].split()[0].rstrip(".") == str(len(found) + 1)
+        if is_next and sum(lengths[position + 1 : end]) >= _MIN_CHARACTERS_IN_A_SECTION:
+            found[position] = lines[position]
+    return found
 
 
 def _may_be_titles(lines: list[str], length: int) -> bool:

@@ -25,6 +25,19 @@ class Chapter:
 
 
 @dataclass(frozen=True)
+class Omission:
+    """Something in a file that is not spoken."""
+
+    kind: str
+    """A value of `Skipped` or `Unspoken`."""
+    place: str
+    """Such as "page 3", "line 12" or a file of an EPUB, with the title of the chapter where one is known."""
+    words: int
+    text: str
+    """The words, cut short with "…" in a huge report. A picture without words gives its file's name, if it has one."""
+
+
+@dataclass(frozen=True)
 class Document:
     """A file's words to read aloud, and what is known about them."""
 
@@ -37,9 +50,16 @@ class Document:
     chapters: tuple[Chapter, ...] = ()
     """Text may come before the first one, such as a title page."""
     left_out: Mapping[str, int] = field(default_factory=dict)
-    """How many words of each kind are not in `text`."""
+    """How many words of each `Skipped` kind are not in `text`."""
     unchosen: Mapping[int, str] = field(default_factory=dict)
     """The titles of the chapters that were not chosen, by their place from 1. Text before the first counts as one."""
+    omissions: tuple[Omission, ...] = ()
+    encoding: str | None = None
+    """The encoding that a text file was read in, unless that was Unicode."""
+    is_manuscript: bool = False
+    """Whether it is a book or a file, and so no chat model's reply."""
+    is_converted: bool = False
+    """Whether the markup in `text` is a reader's own, which stands for the layout of the file."""
 
     def chapter_at(self, offset: int) -> Chapter | None:
         begun = bisect_right(self.chapters, offset, key=lambda chapter: chapter.start)
@@ -57,16 +77,34 @@ class Skipped(StrEnum):
     GUTENBERG = auto()
 
 
+class Unspoken(StrEnum):
+    """The kinds of content that are never spoken, and only reported."""
+
+    PAGES_WITHOUT_TEXT = auto()
+    PICTURES = auto()
+    FORMULAS = auto()
+    HIDDEN = auto()
+    COMMENTS = auto()
+    DELETIONS = auto()
+    MARKS = auto()
+    """The marks of notes, citations and pages in plain text, and a note's link back to its mark."""
+    RUBY = auto()
+    METADATA = auto()
+
+
 @dataclass(frozen=True)
 class DraftPiece:
     """A stretch of a draft's text. The pieces that are kept are joined with nothing between them."""
 
     text: str
-    kind: Skipped | None = None
+    kind: Skipped | Unspoken | None = None
     chapter: str | None = None
     """The title of the chapter that starts here."""
     pause: float = 0.0
     """Seconds of silence before it. Of pauses that meet, the longest is made; at either end of the text, none."""
+    place: str = ""
+    source: str | None = None
+    """The words as the file has them, where `text` has markup of the reader's."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +116,8 @@ class DocumentDraft:
     author: str | None = None
     language: str | None = None
     cover: Cover | None = None
+    encoding: str | None = None
+    is_converted: bool = True
 
 
 @dataclass

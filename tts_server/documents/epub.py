@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import partial, reduce
+from posixpath import basename
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from selectolax.lexbor import LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from tts_server.audio.cover import Cover
 from tts_server.documents.archive import Archive, resolve
-from tts_server.documents.blocks import one_line
+from tts_server.documents.blocks import Block, UnspokenSpan, one_line
 from tts_server.documents.chapters import Heading, chapters_among
 from tts_server.documents.decoding import decode_html
-from tts_server.documents.document import DocumentDraft, Skipped, TextLimit
-from tts_server.documents.html import HtmlWalker, parse_html
+from tts_server.documents.document import DocumentDraft, Skipped, TextLimit, Unspoken
+from tts_server.documents.html import HtmlWalker, parse_html, shown_text
 from tts_server.documents.markdown import pieces_of
 from tts_server.documents.refusals import has_drm
 from tts_server.documents.structure import find_structure
@@ -48,14 +50,28 @@ def read_epub(archive: Archive, container: str, limit: TextLimit) -> DocumentDra
     walker = HtmlWalker(limit)
     for item, is_linear in package.spine:
         if item.media_type.startswith("image/") and "svg" not in item.media_type:
+            walker.report(item.path, UnspokenSpan(Unspoken.PICTURES))
             continue
-        kind = Skipped.CONTENTS if "nav" in item.properties else None if is_linear else Skipped.NOTES
-        walker.read(parse_html(decode_html(archive.read_markup(item.path), archive.name)).body, item.path, kind)
+        kind = Skipped.CONTENTS if "nav" in item.properties else None
+        read_sheet = partial(_read_sheet, archive, item.path)
+        walker.read(_page(archive, item.path), item.path, kind, is_aside=not is_linear, read_sheet=read_sheet)
     blocks = walker.finish()
     top_heading = find_structure(blocks, _chapters(_read_navigation(archive, package), walker.anchors))
+    for path in package.unlisted_pages:
+        if body := _page(archive, path).body:
+            blocks.append(Block([], place=basename(path), unspoken=[UnspokenSpan(Unspoken.HIDDEN, shown_text(body))]))
     covers = (Cover.of(archive.read_picture(path)) for path in package.cover_paths[:_MAX_COVERS_TRIED])
     cover = next(filter(None, covers), None)
     return DocumentDraft(list(pieces_of(blocks)), package.title or top_heading, package.author, package.language, cover)
+
+
+def _page(archive: Archive, path: str) -> LexborHTMLParser:
+    return parse_html(decode_html(archive.read_markup(path), archive.name).text)
+
+
+def _read_sheet(archive: Archive, page: str, links: list[str]) -> str:
+    path = reduce(resolve, links, page)
+    return archive.read_markup(path).decode("utf-8-sig", "replace") if path in archive else ""
 
 
 def _refuse_drm(archive: Archive, path: str) -> None:
@@ -112,6 +128,13 @@ class _EpubPackage:
         return list(spine.values())
 
     @property
+    def unlisted_pages(self) -> list[str]:
+        """The files of text that are not in the reading order, which an e-reader therefore never shows."""
+        listed = {self.navigation_path, *(item.path for item, _ in self.spine)}
+        pages = dict.fromkeys(item.path for item in self._items.values() if "html" in item.media_type)
+        return [path for path in pages if path not in listed and path in self._archive]
+
+    @property
     def cover_paths(self) -> list[str]:
         """The pictures that may be the cover: as EPUB 3 names it, as EPUB 2 does, and by their file names."""
         named = [self._items.get(m.get("content")) for m in self._metadata("meta") if m.get("name") == "cover"]
@@ -144,7 +167,7 @@ class _EpubPackage:
 def _read_navigation(archive: Archive, package: _EpubPackage) -> list[_NavEntry]:
     """The book's own list of its chapters: from the navigation file of version 3, or the NCX of version 2."""
     if (path := package.navigation_path) and path in archive:
-        tree = parse_html(decode_html(archive.read_markup(path), archive.name))
+        tree = _page(archive, path)
         navigation = tree.css_first('nav[epub\\:type~="toc"]') or tree.css_first("nav")
         if navigation and (entries := list(_links(navigation, path, level=1, depth=0))):
             return entries
@@ -173,7 +196,7 @@ def _links(parent: LexborNode, path: str, level: int, depth: int) -> Iterator[_N
 
 def _chapters(entries: list[_NavEntry], anchors: Mapping[str, range]) -> list[Heading]:
     """The entries at the chapters' level, and any deeper one that has a file to itself."""
-    headings, files = [], set()
+    headings, with_own_file = [], set()
     taken: set[int] = set()
     for entry in entries:
         path = entry.target.partition("#")[0]
@@ -181,11 +204,13 @@ def _chapters(entries: list[_NavEntry], anchors: Mapping[str, range]) -> list[He
         if file is None or not entry.title or (not file and entry.title.lower().startswith("cover")):
             continue
         position = anchors.get(entry.target, file).start
+        heading = Heading(position, entry.level, entry.title)
+        # An entry for a chapter's first section leads to its top too, but comes after the chapter's own.
+        if entry.target == path or (position == file.start and position not in taken):
+            with_own_file.add(heading)
         # A link to an id that is not there leads to the top of its file, which may have a title already.
         if entry.target in anchors or position not in taken:
-            headings.append(Heading(position, entry.level, entry.title))
+            headings.append(heading)
             taken.add(position)
-        if entry.target == path:
-            files.add(position)
     chosen = set(chapters_among(headings) or headings)
-    return [heading for heading in headings if heading in chosen or heading.position in files]
+    return [heading for heading in headings if heading in chosen or heading in with_own_file]

@@ -1,12 +1,15 @@
 """The choice of a reader by a file's format. Each reader's libraries are imported only when it is needed."""
 
 import re
+from dataclasses import replace
+from typing import NamedTuple
 
 from tts_server.documents.archive import Archive
-from tts_server.documents.decoding import decode_text
-from tts_server.documents.document import DocumentDraft, DraftPiece, Skipped, TextLimit
+from tts_server.documents.decoding import decode_html, decode_text
+from tts_server.documents.document import DocumentDraft, DraftPiece, Skipped, TextLimit, Unspoken
 from tts_server.documents.plain_text import draft_of_file
 from tts_server.documents.refusals import damaged, has_no_text, refuse_other_kinds, unsupported
+from tts_server.documents.subtitles import is_subtitles, read_subtitles
 from tts_server.errors import require_extra
 
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
@@ -20,8 +23,22 @@ _TEXT_SUFFIXES = (".txt", ".md", ".markdown")
 _BINARY_KINDS = {".epub": "EPUB", ".docx": "Word file", ".pdf": "PDF"}
 
 
-def read_draft(data: bytes, name: str, limit: TextLimit) -> DocumentDraft:
+class SourceFile(NamedTuple):
+    """A file to read, and what the caller says of it."""
+
+    data: bytes
+    name: str
+    encoding: str | None = None
+    """The encoding of a text file or a web page, in place of the guess."""
+    markup: bool = True
+    """Whether its text may control the speech."""
+    is_manuscript: bool = True
+    """False where plain text may be a chat model's reply, as it may in a pipe."""
+
+
+def read_draft(file: SourceFile, limit: TextLimit) -> DocumentDraft:
     """Read a file in the format that its bytes show. Its name counts only where they may be either HTML or text."""
+    data, name = file.data, file.name
     suffix = "." + name.lower().rpartition(".")[2]
     if data.startswith(_ZIP):
         draft = _read_archive(Archive(data, name), limit)
@@ -31,7 +48,7 @@ def read_draft(data: bytes, name: str, limit: TextLimit) -> DocumentDraft:
 
         draft = read_pdf(data, name, limit)
     else:
-        return _read_text_or_page(data, name, suffix, limit)
+        return _read_text_or_page(file, suffix, limit)
     if not any(character.isalnum() for piece in draft.pieces if _is_text(piece) for character in piece.text):
         raise has_no_text(name)
     return draft
@@ -39,7 +56,7 @@ def read_draft(data: bytes, name: str, limit: TextLimit) -> DocumentDraft:
 
 def _is_text(piece: DraftPiece) -> bool:
     """A scan may have page numbers or a stamp on every page."""
-    return piece.kind not in (Skipped.PAGE_NUMBERS, Skipped.RUNNING_HEADS)
+    return piece.kind not in (Skipped.PAGE_NUMBERS, Skipped.RUNNING_HEADS, *Unspoken)
 
 
 def _read_archive(archive: Archive, limit: TextLimit) -> DocumentDraft:
@@ -51,7 +68,7 @@ def _read_archive(archive: Archive, limit: TextLimit) -> DocumentDraft:
         return read_epub(archive, min(containers, key=len), limit)
     if any(path.startswith("word/") for path in archive.paths):
         require_extra("books", "lxml", "mammoth")
-        from tts_server.documents.docx import read_docx
+        from tts_server.documents.word.reader import read_docx
 
         return read_docx(archive, limit)
     if "mimetype" in archive and b"epub" in archive.read_markup("mimetype"):
@@ -59,17 +76,24 @@ def _read_archive(archive: Archive, limit: TextLimit) -> DocumentDraft:
     raise unsupported(archive.name, "a zip archive or an Office document other than DOCX")
 
 
-def _read_text_or_page(data: bytes, name: str, suffix: str, limit: TextLimit) -> DocumentDraft:
+def _read_text_or_page(file: SourceFile, suffix: str, limit: TextLimit) -> DocumentDraft:
+    data, name = file.data, file.name
     refuse_other_kinds(data, name)
     if suffix in _BINARY_KINDS and (not data or b"\0\0\0\0" in data or _is_page(data)):
         raise damaged(name, _BINARY_KINDS[suffix], "it is empty, garbled, or a web page saved in its place")
     if suffix in _PAGE_SUFFIXES or (suffix not in _TEXT_SUFFIXES and _is_page(data)):
         from tts_server.documents.html import read_page
 
-        return read_page(data, name, limit)
-    text = decode_text(data, name)
+        text, encoding = decode_html(data, name, file.encoding)
+        return replace(read_page(text, limit, with_pause_marks=file.markup), encoding=encoding)
+    text, encoding = decode_text(data, name, file.encoding)
     limit.count(text)
-    return draft_of_file(text)
+    draft = (
+        read_subtitles(text)
+        if is_subtitles(text)
+        else draft_of_file(text, with_markup=file.markup and file.is_manuscript)
+    )
+    return replace(draft, encoding=encoding)
 
 
 def _is_page(data: bytes) -> bool:

@@ -2,44 +2,52 @@
 
 import html
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from posixpath import basename
 from urllib.parse import unquote
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from tts_server.documents.archive import resolve
-from tts_server.documents.blocks import Block, Role, TextSpan, one_line, superscript_span, tidied
-from tts_server.documents.decoding import decode_html
-from tts_server.documents.document import DocumentDraft, Skipped, TextLimit
+from tts_server.documents.blocks import Block, Role, TextSpan, UnspokenSpan, one_line, superscript_span, tidied
+from tts_server.documents.css import PageStyles
+from tts_server.documents.document import DocumentDraft, Skipped, TextLimit, Unspoken
+from tts_server.documents.formulas import said_formula, written_formula
+from tts_server.documents.html_lists import ListCounter
 from tts_server.documents.html_roles import (
     HEADING_LEVELS,
     Element,
     NoteMark,
+    anchor_of,
     is_note_mark,
     label_linked_notes,
     read_element,
 )
 from tts_server.documents.markdown import pieces_of
+from tts_server.documents.pictures import picture_report, picture_words
 from tts_server.documents.structure import find_structure
+from tts_server.text.html_elements import PROGRAMS
 
 _MIN_WRAPPED_LENGTH = 55
 _OUTSIDE = re.compile(r"[a-zA-Z][\w+.-]*:|//")
 _LINE_ENDS = str.maketrans("\r\n", "  ")
 _SELF_CLOSED = re.compile(r"<(?!br\b)([\w:]++)((?:[^<>\"'/]|/(?!>)|\"[^\"<]*+\"|'[^'<]*+')*+)/>", re.IGNORECASE)
+_MATH_PREFIX = re.compile(r"(</?)(?:m|mml|math|mathml):(?=[a-z])")
+_MEDIA = ("img", "image", "video", "audio", "iframe", "embed")
 _CHARACTER_DATA = re.compile(r"<!\[CDATA\[((?:(?!<!\[CDATA\[).)*?)\]\]>", re.DOTALL)
 
 
-def read_page(data: bytes, name: str, limit: TextLimit) -> DocumentDraft:
-    """Read a web page."""
-    tree = parse_html(decode_html(data, name))
-    walker = HtmlWalker(limit, is_web_page=True)
-    walker.read(tree.body)
+def read_page(markup: str, limit: TextLimit, *, with_pause_marks: bool) -> DocumentDraft:
+    """Read a web page. With `with_pause_marks`, its `<break>` tags and pause marks are obeyed."""
+    tree = parse_html(markup)
+    walker = HtmlWalker(limit, with_breaks=with_pause_marks)
+    walker.read(tree)
     blocks = walker.finish()
     top_heading = find_structure(blocks)
     title = tree.css_first("head > title")
     return DocumentDraft(
-        list(pieces_of(blocks, with_pause_marks=True)),
+        list(pieces_of(blocks, with_pause_marks=with_pause_marks)),
         title=_meta(tree, "dc.title") or (one_line(title.text()) if title else None) or top_heading,
         author=_meta(tree, "author") or _meta(tree, "dc.creator"),
         language=_attribute(tree, "html", "lang") or _attribute(tree, "html", "xml:lang"),
@@ -61,7 +69,7 @@ def parse_html(markup: str) -> LexborHTMLParser:
     XHTML's own forms are first rewritten, since in HTML a `<title/>` would swallow the rest of the page.
     """
     markup = _CHARACTER_DATA.sub(lambda section: html.escape(section[1], quote=False), markup)
-    return LexborHTMLParser(_SELF_CLOSED.sub(r"<\1\2></\1>", markup))
+    return LexborHTMLParser(_SELF_CLOSED.sub(r"<\1\2></\1>", _MATH_PREFIX.sub(r"\1", markup)))
 
 
 @dataclass(frozen=True)
@@ -76,25 +84,39 @@ class _InheritedState:
     in_row: bool = False
     raised_depth: int = 0
     is_preformatted: bool = False
+    counter: ListCounter | None = None
 
 
 class HtmlWalker:
     """A walker of HTML trees that collects what a reader sees as blocks. It takes a document's files in order."""
 
-    def __init__(self, limit: TextLimit, *, is_web_page: bool = False) -> None:
+    def __init__(self, limit: TextLimit, *, with_breaks: bool = False) -> None:
         self.anchors: dict[str, range] = {}
         """The blocks of each `path` and `path#id`."""
         self._limit = limit
-        self._is_web_page = is_web_page
+        self._with_breaks = with_breaks
+        self._styles: PageStyles
         self._blocks: list[Block] = []
         self._marks: list[NoteMark] = []
         self._links: list[tuple[int, str]] = []
         self._path = ""
         self._spans: list[TextSpan] = []
         self._linked_length = 0
+        self._asides: set[int] = set()
+        self._number = ""
+        self._unspoken: list[UnspokenSpan] = []
 
-    def read(self, body: LexborNode | None, path: str = "", kind: Skipped | None = None) -> None:
-        self._path, start = path, len(self._blocks)
+    def read(
+        self,
+        tree: LexborHTMLParser,
+        path: str = "",
+        kind: Skipped | None = None,
+        *,
+        is_aside: bool = False,
+        read_sheet: Callable[[list[str]], str] = lambda _: "",
+    ) -> None:
+        """Read one file. In one that `is_aside`, whatever the mark of a note leads to is a note."""
+        self._path, self._styles, start, body = path, PageStyles(tree, read_sheet), len(self._blocks), tree.body
         # A stack in place of recursion, since tags that are never closed can nest thousands deep.
         stack = [self._visit(body, _InheritedState(block_kind=kind))] if body else []
         while stack:
@@ -103,24 +125,38 @@ class HtmlWalker:
             else:
                 stack.pop()
         self.anchors[path] = range(start, len(self._blocks))
+        self._asides.update(self.anchors[path] if is_aside else ())
+        if self._unspoken:
+            self.report(path, *self._unspoken)
+            self._unspoken = []
+
+    def report(self, path: str, *unspoken: UnspokenSpan) -> None:
+        """Take note of what is not spoken, after all that has been read so far."""
+        self._blocks.append(Block([], place=basename(path), unspoken=list(unspoken)))
 
     def finish(self) -> list[Block]:
-        label_linked_notes(self._blocks, self._marks, self.anchors)
+        label_linked_notes(self._blocks, self._marks, self.anchors, self._asides)
         # What the contents lead to is no entry of theirs, even if it links back to them.
         for source, target in self._links:
-            if source < (start := self.anchors.get(target, range(0)).start) < len(self._blocks):
-                self._blocks[start].is_link = False
+            if target in self.anchors and max(source, start := self.anchors[target].start) < len(self._blocks):
+                self._blocks[source].leads_to = self._blocks[start].text
+                self._blocks[start].is_link &= start <= source
         return self._blocks
 
     def _visit(self, node: LexborNode, outer: _InheritedState) -> Iterator[tuple[LexborNode, _InheritedState]]:
         """Yields each child element, to be visited before this one goes on."""
-        element = read_element(node)
-        if element is None:
+        element = read_element(node, self._styles.of(node))
+        if isinstance(element, Unspoken):
+            self._pass_over(node, element)
             return
         is_block = element.is_block and not (outer.in_row or outer.span_kind)
         is_line = element.is_line and outer.in_verse and not element.is_block
         if is_block or is_line:
             self._end_block(outer, Role.LINE if outer.in_verse else Role.PARAGRAPH)
+        elif element.is_own_line:
+            self._end_line(outer)
+        if element.tag == "li" and outer.counter:
+            self._number = f"{self._number} {outer.counter.label(node, element.list_type)}".strip()
         start = len(self._blocks)
         inner = self._inside(node, element, outer)
         if target := self._target(element.href):
@@ -138,8 +174,26 @@ class HtmlWalker:
                 self._end_stanza()
             if element.is_scene_break and len(self._blocks) == start:
                 self._blocks.append(Block([], Role.SCENE_BREAK, inner.block_kind))
-        if element.anchor:
-            self.anchors.setdefault(f"{self._path}#{element.anchor}", range(start, max(start + 1, len(self._blocks))))
+        elif element.is_own_line:
+            self._end_line(inner)
+        if element.tag == "li":
+            self._number = ""
+        if element.is_aside:
+            self._asides.add(start)
+        self._add_anchor(element.anchor, start)
+
+    def _add_anchor(self, anchor: str | None, start: int) -> None:
+        if anchor:
+            self.anchors.setdefault(f"{self._path}#{anchor}", range(start, max(start + 1, len(self._blocks))))
+
+    def _pass_over(self, node: LexborNode, kind: Unspoken) -> None:
+        # The contents may lead to a heading that is hidden.
+        for each in (node, *node.css("[id]")):
+            self._add_anchor(anchor_of(each), len(self._blocks))
+        if node.tag in _MEDIA:
+            self._unspoken.append(picture_report(node))
+        if node.tag not in PROGRAMS and any(map(str.isalnum, text := shown_text(node))):
+            self._unspoken.append(UnspokenSpan(kind, text))
 
     def _inside(self, node: LexborNode, element: Element, outer: _InheritedState) -> _InheritedState:
         is_block = element.is_block and not outer.in_row
@@ -154,16 +208,23 @@ class HtmlWalker:
             in_link=outer.in_link or self._target(element.href) is not None,
             in_row=outer.in_row or (element.tag == "tr" and _is_row_of_data(node)),
             raised_depth=outer.raised_depth + (element.tag == "sup"),
-            is_preformatted=outer.is_preformatted or element.tag == "pre",
+            is_preformatted=outer.is_preformatted or element.is_preformatted,
+            counter=ListCounter(node, element.list_type) if element.tag in ("ol", "ul") else outer.counter,
         )
 
     def _read_as_a_whole(self, node: LexborNode, element: Element, context: _InheritedState) -> bool:
         """Deal with an element that is more than its children. True if they are not to be read."""
         if element.tag == "br":
             self._break_line(context)
-        elif element.tag == "img":
-            self._add_picture(node.attributes.get("alt") or "", context)
-        elif element.tag == "break" and self._is_web_page:
+        elif element.tag in _MEDIA:
+            self._add(picture_words(node), context)
+        elif element.tag == "math":
+            said = said_formula(node)
+            self._add(
+                UnspokenSpan(Unspoken.FORMULAS, written_formula(node)) if said is None else _apart(said, node), context
+            )
+            return True
+        elif element.tag == "break" and self._with_breaks:
             self._add_text((node.html or "").partition(">")[0] + "/>", context)
         elif element.tag == "sup" and context.raised_depth == 1 and not node.css_first("a[href]"):
             if span := superscript_span(node.text(), after=self._spans[-1].text if self._spans else ""):
@@ -188,12 +249,11 @@ class HtmlWalker:
             self._break_line(context)
             self._spans.append(TextSpan(line, context.span_kind))
 
-    def _add_picture(self, description: str, context: _InheritedState) -> None:
-        """In a book, only a picture of words is read: an initial, or a heading."""
-        if len(description) == 1:
-            self._add_text(description, context)
-        elif self._is_web_page or (context.heading_level and not self._text_so_far()):
-            self._add_text(f" {description} ", context)
+    def _add(self, content: str | UnspokenSpan, context: _InheritedState) -> None:
+        if isinstance(content, str):
+            self._add_text(content, context)
+        else:
+            self._unspoken.append(content)
 
     def _add_note_mark(self, text: str, target: str | None) -> None:
         is_inside_text = any(span.text.strip() for span in self._spans)
@@ -201,10 +261,15 @@ class HtmlWalker:
         self._spans.append(TextSpan(text, Skipped.NOTES))
 
     def _break_line(self, context: _InheritedState) -> None:
+        if not self._end_line(context) and not context.in_verse:
+            self._end_stanza()
+
+    def _end_line(self, context: _InheritedState) -> bool:
+        """False if there was nothing on it."""
         if context.heading_level or context.in_row or context.span_kind:
             self._spans.append(TextSpan("\n" if context.heading_level else " ", context.span_kind))
-        elif not self._end_block(context, Role.LINE) and not context.in_verse:
-            self._end_stanza()
+            return True
+        return self._end_block(context, Role.LINE)
 
     def _end_block(self, context: _InheritedState, role: Role) -> bool:
         """False if there was nothing in it."""
@@ -214,11 +279,16 @@ class HtmlWalker:
             return False
         block = Block(spans, Role.HEADING if context.heading_level else role, context.block_kind, context.heading_level)
         text = block.text
+        block.place, block.unspoken, self._unspoken = basename(self._path), self._unspoken, []
+        if text:
+            # The writer may have typed the number too.
+            block.number, self._number = "" if text.upper().startswith(f"{self._number} ") else self._number, ""
         block.is_link = linked > len(text) / 2
         if not block.kind:
             self._limit.count(text)
         if self._blocks and not context.in_verse and _is_wrapped(self._blocks[-1], block):
             self._blocks[-1].spans += [TextSpan(" "), *spans]
+            self._blocks[-1].unspoken += block.unspoken
             self._blocks[-1].role = role
         else:
             self._blocks.append(block)
@@ -238,6 +308,19 @@ class HtmlWalker:
         if self._path:
             return resolve(self._path, href)
         return unquote(href) if href.startswith("#") else None
+
+
+def shown_text(node: LexborNode) -> str:
+    """The words of an element that is not read. Its programs are taken out of the tree."""
+    for program in node.css(", ".join(PROGRAMS)):
+        program.decompose()
+    return node.text(separator=" " if node.css_first("p, div, li, td, br") else "")
+
+
+def _apart(formula: str, math: LexborNode) -> str:
+    """A formula is a word of its own, but the punctuation after it may touch it."""
+    touches_word = math.next is not None and math.next.text()[:1].isalnum()
+    return f" {formula} " if touches_word or (math.next and math.next.tag == "math") else f" {formula}"
 
 
 def _is_row_of_data(row: LexborNode) -> bool:

@@ -5,23 +5,29 @@ that no markup names is found by the link to it.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
 from tts_server.documents.blocks import NOTE_SYMBOLS, Block, Role
-from tts_server.documents.document import Skipped
-from tts_server.text.html_elements import BLOCKS, HIDDEN_ON_A_PAGE, HIDING_STYLE, NOTE_LINK, PAGE_MARK
+from tts_server.documents.css import Declared
+from tts_server.documents.document import Skipped, Unspoken
+from tts_server.text.html_elements import BLOCKS, HIDDEN_ON_A_PAGE, NOTE_LINK, PAGE_MARK
 from tts_server.text.patterns import words
 
 HEADING_LEVELS = {f"h{level}": level for level in range(1, 7)}
+UNSPOKEN_ATTRIBUTE = "data-tts-unspoken"
+"""The attribute by which the reader of Word files names a kind of `Unspoken`."""
 _SVG_TEXT = "text"
+_BLOCK_DISPLAYS = words("block list-item flex grid table table-row")
+# These name a footnote in one book, and a box in the text in another. Only a mark that leads to one tells.
+_ASIDES = words("note annotation")
 
 _TYPES = {
     **dict.fromkeys(words("toc toc-brief landmarks page-list pagelist loi lot index navigation"), Skipped.CONTENTS),
-    **dict.fromkeys(words("footnote footnotes endnote endnotes rearnote rearnotes note annotation"), Skipped.NOTES),
+    **dict.fromkeys(words("footnote footnotes endnote endnotes rearnote rearnotes"), Skipped.NOTES),
     "pagebreak": Skipped.PAGE_NUMBERS,
     "pageheader": Skipped.RUNNING_HEADS,
     "pagefooter": Skipped.RUNNING_HEADS,
@@ -61,37 +67,56 @@ class Element:
     """Whether it is a line, should it stand in verse."""
     is_note_link: bool
     is_scene_break: bool
+    is_aside: bool
+    is_own_line: bool
+    """Whether a style sets it on a line of its own, though it is no block."""
+    is_preformatted: bool
+    list_type: str | None
 
 
-def read_element(node: LexborNode) -> Element | None:
-    """What an element is for, or None if it is not shown."""
+def read_element(node: LexborNode, style: Declared) -> Element | Unspoken:
+    """What an element is for, or why it is not spoken."""
     tag, attributes = node.tag or "", node.attributes
     if tag in HIDDEN_ON_A_PAGE:
-        return None
+        return Unspoken.RUBY if tag == "rt" else Unspoken.HIDDEN
+    if UNSPOKEN_ATTRIBUTE in attributes:
+        return next((kind for kind in Unspoken if kind == attributes[UNSPOKEN_ATTRIBUTE]), Unspoken.HIDDEN)
     written_types = f"{attributes.get('epub:type') or ''} {attributes.get('role') or ''}".split()
-    types = [
-        name.rpartition(":")[2].removeprefix("doc-")
-        for name in written_types
-        if name != "note" or "role" not in attributes
-    ]
+    types = [name.rpartition(":")[2].removeprefix("doc-") for name in written_types]
     classes = re.sub("[-_]", "", attributes.get("class") or "").lower().split()
-    kind = _kind_of(node, types, classes)
-    is_hidden = "hidden" in attributes or HIDING_STYLE.search(attributes.get("style") or "")
-    # A note is hidden until it pops up.
-    if (is_hidden and kind is not Skipped.NOTES) or "backlink" in types:
-        return None
+    kind, is_aside = _kind_of(node, types, classes), not _ASIDES.isdisjoint(types)
+    display = style.get("display", "none" if attributes.get("hidden", "until-found") != "until-found" else "")
+    # A script shows a hidden body, once the page has loaded.
+    if (display == "none" or style.get("visibility") in ("hidden", "collapse")) and tag != "body":
+        # A note is hidden until it pops up.
+        kind = Skipped.NOTES if is_aside else kind
+        if kind not in (Skipped.NOTES, *_NUMBERS):
+            return Unspoken.HIDDEN
+    if "backlink" in types:
+        return Unspoken.MARKS
     names = {*types, *classes}
+    is_block = (tag in BLOCKS and not (display == "inline" and tag in ("p", "div"))) or tag == _SVG_TEXT
+    # An initial floats beside the rest of its word.
+    is_set_apart = display in _BLOCK_DISPLAYS and style.get("float", "none") == "none" and tag not in ("br", "img")
     return Element(
-        tag,
-        anchor=attributes.get("id") or (attributes.get("name") if tag == "a" else None),
+        "sup" if tag == "span" and style.get("vertical-align") == "super" else tag,
+        anchor=anchor_of(node),
         href=attributes.get("href") if tag == "a" else None,
         kind=kind,
-        is_block=tag in BLOCKS or tag == _SVG_TEXT,
+        is_block=is_block,
         is_verse=not names.isdisjoint(_VERSE),
         is_line=any(map(_LINE_OF_VERSE.fullmatch, classes)),
         is_note_link=any(map(NOTE_LINK.fullmatch, names)),
         is_scene_break=tag == "hr" or not names.isdisjoint(_SCENE_BREAKS),
+        is_aside=is_aside,
+        is_own_line=is_set_apart and not is_block and kind is None,
+        is_preformatted=tag == "pre" or style.get("white-space", "").startswith("pre"),
+        list_type=style.get("list-style-type") if display in ("", "list-item") or tag != "li" else "none",
     )
+
+
+def anchor_of(node: LexborNode) -> str | None:
+    return node.id or (node.attrs.get("name") if node.tag == "a" else None)
 
 
 def _kind_of(node: LexborNode, types: list[str], classes: list[str]) -> Skipped | None:
@@ -131,8 +156,10 @@ def is_note_mark(link: LexborNode, element: Element, *, is_raised: bool) -> bool
     return bool(is_raised or is_named or is_attached or link.css_first("sup"))
 
 
-def label_linked_notes(blocks: Sequence[Block], marks: Sequence[NoteMark], anchors: Mapping[str, range]) -> None:
-    """A note comes after its mark, and either repeats the mark or links back to it."""
+def label_linked_notes(
+    blocks: Sequence[Block], marks: Sequence[NoteMark], anchors: Mapping[str, range], asides: Collection[int]
+) -> None:
+    """A note comes after its mark. It repeats the mark, links back to it, or is one of the blocks in `asides`."""
     links_back = {(mark.block, anchors[mark.target].start) for mark in marks if mark.target in anchors and mark.target}
     for mark in marks:
         note = anchors.get(mark.target or "", range(0))
@@ -142,8 +169,7 @@ def label_linked_notes(blocks: Sequence[Block], marks: Sequence[NoteMark], ancho
         repeats_mark = re.match(
             rf"[\[(]?{re.escape(mark.text.strip(_BRACKETS))}(?!\w)", first.spans[0].text if first.spans else ""
         )
-        if first.role is not Role.HEADING and (
-            repeats_mark or any((index, mark.block) in links_back for index in note)
-        ):
+        is_linked = repeats_mark or any((index, mark.block) in links_back for index in note)
+        if first.kind is Skipped.NOTES or (first.role is not Role.HEADING and (is_linked or note.start in asides)):
             for block in blocks[note.start : note.stop]:
-                block.kind = block.kind or Skipped.NOTES
+                block.kind, block.cited_in = block.kind or Skipped.NOTES, mark.block

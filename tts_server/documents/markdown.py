@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from tts_server.documents.blocks import Block, Role, TextSpan
 from tts_server.documents.document import CHAPTER_PAUSE, DraftPiece, Skipped
-from tts_server.text.clean.directions import is_direction
 from tts_server.text.split.pauses import PAUSE
 
 SCENE_PAUSE = 1.5
@@ -14,8 +13,8 @@ HEADING_PAUSE = 1.0
 LINE_PAUSE = 0.35
 
 _BACKSLASHED = r"[\\`*_<]|&(?=#?\w+;)|~(?=~~)|^[#>|]|(?<=\])\("
-# A backslash does not stop `[laughs]` from being a stage direction. Only code does.
-_BRACKETS = r"\[(?=\s?[^\W\d]|\^)|[(（](?=(?P<aside>[^\d()（）]{1,60})[)）])"
+# A backslash does not stop `[pause]` or `[laughs]` from being obeyed. Only code does.
+_BRACKETS = r"\[(?=\s?[^\W\d]|\^)"
 _SIGNS = re.compile(rf"(?P<bracket>{_BRACKETS})|{_BACKSLASHED}", re.MULTILINE)
 _SIGNS_OR_PAUSE = re.compile(rf"(?P<pause>(?ai:{PAUSE.pattern}))|{_SIGNS.pattern}", re.MULTILINE)
 
@@ -24,6 +23,7 @@ def pieces_of(blocks: Iterable[Block], *, with_pause_marks: bool = False) -> Ite
     """The blocks as Markdown. With `with_pause_marks`, a pause mark in their text is obeyed instead of escaped."""
     signs = _SIGNS_OR_PAUSE if with_pause_marks else _SIGNS
     for block in blocks:
+        yield from (DraftPiece(span.text, span.kind, place=block.place) for span in block.unspoken)
         if block.role is Role.SCENE_BREAK:
             yield DraftPiece("", block.kind, pause=SCENE_PAUSE)
         elif block.spans:
@@ -34,11 +34,15 @@ def _pieces_of_block(block: Block, signs: re.Pattern[str]) -> Iterator[DraftPiec
     # A block of nothing but a page number goes as a whole, with its line ends.
     kind = block.kind or (None if block.text else block.spans[0].kind)
     opening = "#" * block.level + " " if block.role is Role.HEADING else ""
-    first, *others = (DraftPiece(_written(span, signs), kind or span.kind) for span in block.spans)
+    opening += f"{block.number} " if block.number and not kind else ""
+    first, *others = (
+        DraftPiece(_written(span, signs), kind or span.kind, place=block.place, source=span.text)
+        for span in block.spans
+    )
     if first.kind is kind:
         first = replace(first, text=opening + first.text)
     else:
-        first, others = DraftPiece(opening or " ", kind), [first, *others]
+        first, others = DraftPiece(opening or " ", kind, source=""), [first, *others]
     yield replace(first, chapter=block.chapter, pause=0.0 if block.chapter is None else CHAPTER_PAUSE)
     yield from others
     if block.role is Role.LINE:
@@ -63,7 +67,6 @@ def _literal(sign: re.Match[str]) -> str:
         return sign[0]
     if not sign["bracket"]:
         return "\\" + sign[0]
-    is_harmless = sign["aside"] and not is_direction(sign["aside"]) and not sign.string.endswith("]", 0, sign.start())
     # Between two brackets, a space keeps the backticks and the words from running together.
     gap = " " if sign.string.endswith(("[", "(", "]"), 0, sign.start()) else ""
-    return sign[0] if is_harmless else f"{gap}`{sign[0]}`"
+    return f"{gap}`{sign[0]}`"

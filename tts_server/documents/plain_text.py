@@ -1,13 +1,23 @@
-"""The reader of plain text and Markdown. It only cuts the text into pieces, so what is kept is the writer's own."""
+"""The reader of plain text and Markdown. What it keeps is the writer's own text, but for note marks and verse."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from tts_server.documents.chapters import MAX_TITLE_LENGTH, Heading, is_numbered, title_and_chapters, unmarked_headings
-from tts_server.documents.document import DocumentDraft, DraftPiece, Skipped
+from tts_server.documents.blocks import UnspokenSpan, without
+from tts_server.documents.chapters import (
+    MAX_TITLE_LENGTH,
+    Heading,
+    is_numbered,
+    title_and_chapters,
+    unmarked_headings,
+    without_note_marks,
+)
+from tts_server.documents.document import DocumentDraft, DraftPiece, Skipped, Unspoken
+from tts_server.documents.silent_markup import find_hidden, find_marks
 from tts_server.documents.skipped import find_contents, find_gutenberg_boilerplate, find_margins, gutenberg_fields
+from tts_server.documents.verse import find_verse, with_pause
 
 _MAX_NOTE_LINES = 100
 
@@ -25,31 +35,51 @@ _MARKDOWN_NOTE = re.compile(r"\[\^[\w-]{1,30}\]:")
 _BRACKETED_NOTE = re.compile(r"\[Footnote(?: \w{1,4})?:")
 
 
-def draft_of_file(text: str) -> DocumentDraft:
+def draft_of_file(text: str, *, with_markup: bool) -> DocumentDraft:
     """Markdown's front matter is not text, but may give the title, the author and the language."""
-    front_matter = _FRONT_MATTER.match(text)
-    if front_matter is None:
-        return draft_of_text(text)
-    fields = {field[1]: field["value"] for field in _FIELD.finditer(front_matter[0])}
-    draft = draft_of_text(text[front_matter.end() :])
+    match = _FRONT_MATTER.match(text)
+    front_matter = match[0] if match else ""
+    first_line = front_matter.count("\n") + 1
+    draft = draft_of_text(text[len(front_matter) :], first_line, with_markup=with_markup, with_verse=with_markup)
+    if not front_matter:
+        return draft
+    fields = {field[1]: field["value"] for field in _FIELD.finditer(front_matter)}
+    pieces = [DraftPiece(front_matter.strip("- \t\n"), Unspoken.METADATA, place="line 1"), *draft.pieces]
     title = fields.get("title", draft.title)
-    return replace(draft, title=title, author=fields.get("author"), language=fields.get("lang"))
+    return replace(draft, pieces=pieces, title=title, author=fields.get("author"), language=fields.get("lang"))
 
 
-def draft_of_text(text: str) -> DocumentDraft:
+def draft_of_text(text: str, first_line: int = 1, *, with_markup: bool, with_verse: bool = False) -> DocumentDraft:
+    """`with_markup` is for a manuscript whose markup counts: what that hides is reported, and note marks are cut."""
     written = _LINE.findall(text)
     lines = list(_outside_code(written))
     kinds = _find_skipped(lines, written)
     body = ["" if index in kinds else line for index, line in enumerate(lines)]
     title, chapters = title_and_chapters(list(_markdown_headings(body)))
     titles = {heading.position: heading.title for heading in chapters or _plain_headings(body)}
+    spoken, unspoken = list(written), list(find_hidden(text, kinds) if with_markup else ())
+    for index, line in enumerate(written) if with_markup else ():
+        if lines[index] and (marks := find_marks(line)):
+            spoken[index] = without(line, marks)
+            if index not in kinds:
+                unspoken += ((index, UnspokenSpan(Unspoken.MARKS, line[start:end])) for start, end in marks)
+    for index in find_verse(body) if with_verse else ():
+        spoken[index] = with_pause(spoken[index])
     cuts = [index for index in range(len(lines)) if index in titles or kinds.get(index) != kinds.get(index - 1)]
     pieces = [
-        DraftPiece("".join(written[start:end]), kinds.get(start), titles.get(start))
+        DraftPiece(
+            "".join(spoken[start:end]),
+            kinds.get(start),
+            titles.get(start),
+            place=f"line {first_line + start}",
+            source="".join(written[start:end]) if start in kinds else None,
+        )
         for start, end in pairwise(sorted({0, *cuts, len(lines)}))
     ]
+    pieces += (DraftPiece(span.text, span.kind, place=f"line {first_line + index}") for index, span in unspoken)
     fields = gutenberg_fields(lines)
-    return DocumentDraft(pieces, fields.get("title", title), fields.get("author"), fields.get("language"))
+    about = fields.get("title", title), fields.get("author"), fields.get("language")
+    return DocumentDraft(pieces, *about, is_converted=False)
 
 
 def _outside_code(written: list[str]) -> Iterator[str]:
@@ -136,7 +166,7 @@ def _plain_headings(lines: list[str]) -> list[Heading]:
         heading._replace(title=f"{heading.title} {_as_title(below)}")
         if (below := padded[heading.position + 1]) and _is_subtitle(below) and not padded[heading.position + 2]
         else heading
-        for heading in unmarked_headings(candidates, sum(map(len, lines)))
+        for heading in unmarked_headings(candidates, [*map(len, lines)])
     ]
 
 
@@ -145,4 +175,4 @@ def _is_subtitle(line: str) -> bool:
 
 
 def _as_title(line: str) -> str:
-    return " ".join(_TITLE_MARKUP.sub("", line[: 2 * MAX_TITLE_LENGTH]).split())
+    return " ".join(_TITLE_MARKUP.sub("", without_note_marks(line[: 2 * MAX_TITLE_LENGTH])).split())

@@ -2,14 +2,13 @@
 
 import io
 import re
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from tts_server.documents.document import Chapter, Document, DocumentDraft, DraftPiece, Skipped
+from tts_server.documents.omissions import omissions_of, words_by_kind
 from tts_server.errors import InvalidInput
 
-_WORD = re.compile(r"[^\W_]\S*")
 _RANGE = re.compile(r"\s*(\d{1,6})\s*(?:([-–])\s*(\d{1,6})?\s*)?")
 
 
@@ -28,12 +27,12 @@ class PartSelection:
         self._kept = _kinds_named(keep)
         self._ranges = None if chapters is None else [_read_range(part, chapters) for part in chapters.split(",")]
 
-    def apply(self, draft: DocumentDraft) -> Document:
+    def apply(self, draft: DocumentDraft, *, is_manuscript: bool = True) -> Document:
         sections = [_Section(None)]
-        left_out: Counter[str] = Counter()
+        omitted = []
         for piece in draft.pieces:
             if piece.kind and piece.kind not in self._kept:
-                left_out[piece.kind.value] += _count_words(piece.text)
+                omitted.append(piece)
                 continue
             if piece.chapter is not None:
                 sections.append(_Section(piece.chapter))
@@ -42,8 +41,16 @@ class PartSelection:
         heard = set(map(id, chosen))
         places = enumerate((each for each in sections if any(piece.text.strip() for piece in each.pieces)), 1)
         unchosen = {place: each.title or "" for place, each in places if id(each) not in heard}
-        about = draft.title, draft.author, draft.language, draft.cover
-        return Document(text, *about, chapters, dict(+left_out), unchosen)
+        omissions = omissions_of(omitted)
+        left_out = {kind: words for kind, words in words_by_kind(omissions).items() if kind in set(Skipped)}
+        return Document(
+            text,
+            *(draft.title, draft.author, draft.language, draft.cover),
+            *(chapters, left_out, unchosen, omissions),
+            encoding=draft.encoding,
+            is_manuscript=is_manuscript or draft.is_converted,
+            is_converted=draft.is_converted,
+        )
 
     def _chosen(self, sections: list[_Section]) -> list[_Section]:
         if self._ranges is None:
@@ -80,11 +87,6 @@ def _joined(sections: list[_Section]) -> tuple[str, tuple[Chapter, ...]]:
             chapters.append(Chapter(piece.chapter, text.tell()))
         text.write(piece.text)
     return text.getvalue(), tuple(chapters)
-
-
-def _count_words(text: str) -> int:
-    """A mark on its own, such as a note's asterisk, counts as one."""
-    return len(_WORD.findall(text)) or len(text.split()[:1])
 
 
 def _kinds_named(keep: Collection[str]) -> set[str]:

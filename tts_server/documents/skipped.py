@@ -15,6 +15,7 @@ from tts_server.documents.document import Skipped
 
 _MAX_ENTRY_LENGTH = 200
 _MIN_ENTRIES = 2
+_MAX_UNNAMED_HEADER_LENGTH = 2_000
 _MIN_PAGES_WITH_A_HEAD = 3
 
 CONTENTS_TITLE = re.compile(
@@ -34,6 +35,8 @@ _GUTENBERG_START = re.compile(
     r"\*{3} ?START OF (?:THE|THIS) PROJECT GUTENBERG|\*END\*? ?THE SMALL PRINT", re.IGNORECASE
 )
 _GUTENBERG_END = re.compile(r"(?:\*{3} ?)?END OF (?:THE |THIS )?PROJECT GUTENBERG", re.IGNORECASE)
+_GUTENBERG_NAME = re.compile("project gutenberg", re.IGNORECASE)
+_LICENCE_END = re.compile(r"\*{3} ?END: FULL LICENSE|to hear about new eBooks\.\Z|\Aabout new eBooks\.\Z")
 _GUTENBERG_CREDIT = re.compile(r"(?:Produced|E-?text prepared|Transcribed from .*) by ")
 _GUTENBERG_FIELD = re.compile(r"(Title|Author|Language) ?: *(.+)")
 _GUTENBERG_LANGUAGES = {
@@ -111,6 +114,10 @@ class _EntryFinder:
                 return
 
 
+def is_entry_for(entry: str, heading: str) -> bool:
+    return _names(entry).matches(_names(heading))
+
+
 def _has_leader(line: str) -> bool:
     page = _LEADER_AND_PAGE.search(line) if len(line) <= _MAX_ENTRY_LENGTH else None
     return page is not None and len(page["leader"]) > 2
@@ -129,28 +136,39 @@ def _names(line: str) -> _LineNames:
 
 
 def find_gutenberg_boilerplate(lines: Sequence[str]) -> Iterator[range]:
-    """The stretches of `lines` that are Project Gutenberg's header and licence."""
-    header = _gutenberg_header_length(lines)
-    yield range(header)
-    end = next((index for index in range(header, len(lines)) if _GUTENBERG_END.match(lines[index])), None)
-    # Without the stars or a header, the words may be those of any text about the project.
-    if end is not None and (header or lines[end].startswith("*")):
-        yield range(end, len(lines))
+    """The stretches of `lines` that are Project Gutenberg's header and licence, for each book that they hold."""
+    starts = [index for index, line in enumerate(lines) if _GUTENBERG_START.match(line)]
+    for after, stop in pairwise([-1, *starts, len(lines)]):
+        rest = range(after + 1, stop)
+        # Without the stars or a header, the words may be those of any text about the project.
+        ends = (i for i in rest if _GUTENBERG_END.match(lines[i]) and (after >= 0 or lines[i].startswith("*")))
+        if (end := next(ends, None)) is not None:
+            last = next((index for index in reversed(range(end, stop)) if _LICENCE_END.search(lines[index])), stop - 1)
+            yield range(end, last + 1)
+            rest = range(last + 1, stop)
+        elif after >= 0:  # The book has no end mark, so nothing tells it from the next one's header.
+            rest = range(stop, stop)
+        if stop < len(lines):
+            yield range(_start_of_header(lines, rest), _end_of_header(lines, stop))
 
 
 def gutenberg_fields(lines: Sequence[str]) -> dict[str, str]:
-    """The `title`, `author` and `language` that Project Gutenberg's header gives."""
-    matches = filter(None, map(_GUTENBERG_FIELD.match, lines[: _gutenberg_header_length(lines)]))
-    fields = {match[1].lower(): match[2] for match in matches}
+    """The `title`, `author` and `language` that Project Gutenberg's first header gives."""
+    start = next((index for index, line in enumerate(lines) if _GUTENBERG_START.match(line)), 0)
+    fields = {match[1].lower(): match[2] for match in map(_GUTENBERG_FIELD.match, lines[:start]) if match}
     if language := _GUTENBERG_LANGUAGES.get(fields.pop("language", "")):
         fields["language"] = language
     return fields
 
 
-def _gutenberg_header_length(lines: Sequence[str]) -> int:
-    start = next((index for index, line in enumerate(lines) if _GUTENBERG_START.match(line)), None)
-    if start is None:
-        return 0
+def _start_of_header(lines: Sequence[str], before: range) -> int:
+    """A header opens by naming the project. What comes before that is someone's own text."""
+    is_short = sum(len(lines[index]) for index in before) <= _MAX_UNNAMED_HEADER_LENGTH
+    named = (index for index in before if _GUTENBERG_NAME.search(lines[index]))
+    return next(named, before.start if is_short else before.stop)
+
+
+def _end_of_header(lines: Sequence[str], start: int) -> int:
     is_wrapped = not lines[start].endswith("*") and "".join(lines[start + 1 : start + 2]).endswith("***")
     length = start + 1 + is_wrapped
     credit = next((index for index in range(length, len(lines)) if lines[index]), None)

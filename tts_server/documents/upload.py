@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tts_server.documents.document import Chapter, Document, TextLimit
-from tts_server.documents.formats import read_draft
+from tts_server.documents.formats import SourceFile, read_draft
 from tts_server.documents.plain_text import draft_of_text
 from tts_server.documents.refusals import text_too_long
 from tts_server.documents.selection import PartSelection
@@ -38,6 +38,8 @@ class DocumentUpload:
     name: str = "upload"
     keep: tuple[str, ...] = ()
     chapters: str | None = None
+    encoding: str | None = None
+    markup: bool = True
 
     def read(self, bounds: DocumentBounds) -> Document:
         """Raises InvalidInput for a file that cannot be read aloud, or whose text is too long."""
@@ -46,9 +48,9 @@ class DocumentUpload:
         limit = TextLimit() if self.chapters else TextLimit(bounds.characters, READ_PER_KEPT * bounds.characters)
         if isinstance(self.content, str):
             limit.count(self.content)
-            draft = draft_of_text(self.content)
+            draft = draft_of_text(self.content, with_markup=self.markup)
         else:
-            draft = read_draft(self.content, self.name, limit)
+            draft = read_draft(SourceFile(self.content, self.name, self.encoding, self.markup), limit)
         return _bounded(choice.apply(draft), bounds)
 
 
@@ -59,7 +61,7 @@ def prepare_for_texts() -> None:
 
 def prepare_for_files() -> None:
     """Load each reader that is installed, and the tables that tell encodings apart."""
-    for reader in ("html", "epub", "docx", "pdf.reader"):
+    for reader in ("html", "epub", "word.reader", "pdf.reader"):
         with suppress(ImportError):
             importlib.import_module(f"{__package__}.{reader}")
     for sample in (_SAMPLE.encode(), _SAMPLE.encode("cp1252"), f"<html><p>{_SAMPLE}".encode()):
@@ -81,6 +83,9 @@ def _bounded(document: Document, bounds: DocumentBounds) -> Document:
         document,
         text=storable(document.text),
         chapters=tuple(Chapter(label(each.title), each.start) for each in document.chapters[: bounds.chapters]),
+        omissions=tuple(
+            replace(each, place=storable(each.place), text=storable(each.text)) for each in document.omissions
+        ),
         title=document.title and label(document.title),
         author=document.author and label(document.author),
         language=document.language and label(document.language),

@@ -10,9 +10,9 @@ from tts_server.documents.blocks import one_line
 Node: TypeAlias = etree._Element
 
 
-def read_xml(archive: Archive, path: str) -> Node:
-    """Slips such as a bare `&` are forgiven, as they are by e-readers. Nothing is fetched."""
-    parser = etree.XMLParser(recover=True, resolve_entities=False, no_network=True)
+def read_xml(archive: Archive, path: str, *, is_strict: bool = False) -> Node:
+    """Unless it `is_strict`, slips such as a bare `&` are forgiven, as they are by e-readers. Nothing is fetched."""
+    parser = etree.XMLParser(recover=not is_strict, resolve_entities=False, no_network=True)
     try:
         root: Node | None = etree.fromstring(archive.read_markup(path).lstrip(), parser)
     except etree.XMLSyntaxError:
@@ -20,6 +20,10 @@ def read_xml(archive: Archive, path: str) -> Node:
     if root is None:
         raise archive.damage(f"{path} is not XML")
     return root
+
+
+def local_name(node: Node) -> str:
+    return str(node.tag).rpartition("}")[2]
 
 
 def text_of(node: Node | None) -> str | None:

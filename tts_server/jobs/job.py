@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple, Self
 from pydantic import BaseModel, Field
 
 from tts_server.books.book import Stage, all_chapters
-from tts_server.documents import Chapter, Document
+from tts_server.documents import Chapter, Document, Omission
 from tts_server.errors import TTSError
 from tts_server.logs import job_label
 from tts_server.speech.options import Options
@@ -48,6 +48,10 @@ class Metadata(BaseModel, frozen=True):
     cover_bytes: int = 0
     chapters: tuple[Chapter, ...] = ()
     left_out: dict[str, int] = {}
+    omissions: tuple[Omission, ...] = ()
+    encoding: str | None = None
+    is_manuscript: bool = False
+    """False for a job of an earlier release, whose redos and captions must read its text as its script did."""
 
     @classmethod
     def of(cls, document: Document) -> Self:
@@ -59,6 +63,9 @@ class Metadata(BaseModel, frozen=True):
             cover_bytes=len(document.cover.data) if document.cover else 0,
             chapters=all_chapters(document),
             left_out=dict(document.left_out),
+            omissions=document.omissions,
+            encoding=document.encoding,
+            is_manuscript=document.is_manuscript,
         )
 
 

@@ -65,7 +65,9 @@ def job_splitter(
     options: Options,
     caller: Caller,
     on_growth: Callable[[int], None] = lambda _: None,
+    *,
+    manuscript: bool,
 ) -> ItemSplitter:
     """A splitter that refuses more audio than a job may have. `on_growth` gets the characters of pronunciations."""
-    rules = replace(service.rules_for(options, caller), on_growth=on_growth)
+    rules = replace(service.rules_for(options, caller, manuscript=manuscript), on_growth=on_growth)
     return service.splitter(options, rules, max_pause=limits.max_total_pause, max_hours=service.settings.max_job_hours)

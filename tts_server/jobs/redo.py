@@ -44,7 +44,8 @@ def write_draft(
 
     files = store.files(revised)
     files.create(text)
-    splitter = job_splitter(service, limits, options, service.keys.owner(job.owner))
+    owner = service.keys.owner(job.owner)
+    splitter = job_splitter(service, limits, options, owner, manuscript=metadata.is_manuscript)
     write_script(files.script, plan.entries(splitter, RecordingKeys(service, options), revised.revision))
     files.sync()
 

@@ -36,7 +36,7 @@ logger = logging.getLogger(__name__)
 def write_results(job: Job, folder: JobFolder, book: Book, service: Service, parts: Path | None) -> WrittenResults:
     """Write the audio, the captions and, if the job asks for them, the words' times. Raises RecordingLost."""
     files, options = folder.revision(job.revision), job.options
-    rules = service.rules_for(options)
+    rules = service.rules_for(options, manuscript=job.metadata.is_manuscript)
     times = write_audio(book, folder.document(job), options, files.audio, parts)
     _write_captions(files, book.timed_segments(times.spans), rules)
     if options.timestamps:

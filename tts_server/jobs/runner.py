@@ -55,7 +55,14 @@ class JobRunner(BookBuilder[None]):
         job = self._job
         if not (job.revision or job.spoken.characters or self._book.script.exists()):
             added: list[int] = []
-            splitter = job_splitter(self._service, self._limits, job.options, self._caller, added.append)
+            splitter = job_splitter(
+                self._service,
+                self._limits,
+                job.options,
+                self._caller,
+                added.append,
+                manuscript=job.metadata.is_manuscript,
+            )
             self._write_script(self._folder.document(job), splitter)
             self._store.record_script(job, splitter.seconds)
             self._uncharged_characters = sum(added)

@@ -49,11 +49,11 @@ class JobService:
             finally:
                 await self._store_thread.run(self._store.close)
 
-    async def preview(self, submission: Submission) -> tuple[Document, Options]:
-        return await self._intake.read(submission)
+    async def preview(self, caller: Caller, submission: Submission) -> tuple[Document, Options]:
+        return await self._intake.read(submission, caller)
 
     async def submit(self, caller: Caller, submission: Submission) -> Job:
-        document, options = await self._intake.read(submission)
+        document, options = await self._intake.read(submission, caller)
         with self._service.quota.charged(caller, len(document.text)):
             seconds = await self._intake.expected_seconds(document.text, options, caller)
             job = await self._store_thread.run(self._store.add, caller.identity, document, options, seconds)

@@ -9,7 +9,7 @@ import contextlib
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -26,6 +26,7 @@ from tts_server.jobs.limits import MAX_JOB_LENGTH, JobLimits, job_splitter
 from tts_server.jobs.workers import in_own_thread
 from tts_server.speech.items import nothing_to_say
 from tts_server.speech.options import Options
+from tts_server.speech.reading import book_options, markup_for
 from tts_server.speech.service import Service
 from tts_server.text import check_pauses
 from tts_server.utils.aio import KeyedLock
@@ -173,21 +174,23 @@ class Intake:
         self._limits = limits
         self._reader = UploadReader()
 
-    async def read(self, submission: Submission) -> tuple[Document, Options]:
+    async def read(self, submission: Submission, caller: Caller) -> tuple[Document, Options]:
         """The document, and the options with their defaults filled in. Raises InvalidInput."""
-        return await submission.while_connected(self._read(submission))
+        return await submission.while_connected(self._read(submission, caller))
 
     async def expected_seconds(self, text: str, options: Options, caller: Caller) -> float:
         """About how long the audio will be. Even a short text can take seconds to measure. Raises InvalidInput."""
         seconds = await in_own_thread(self._service, "estimate", partial(self._measure, text, options, caller))
         return min(seconds, 3600 * self._service.settings.max_job_hours)
 
-    async def _read(self, submission: Submission) -> tuple[Document, Options]:
+    async def _read(self, submission: Submission, caller: Caller) -> tuple[Document, Options]:
         upload, given = await submission.parse(self._reader)
-        options = self._filled_in(given)
+        settings, options = self._service.settings, self._filled_in(given)
+        upload = replace(upload, markup=markup_for(settings, options, caller) == "auto")
         bounds = DocumentBounds(MAX_JOB_LENGTH, self._limits.max_chapters)
         document = await self._reader.read(submission.owner, upload, bounds)
-        await in_own_thread(self._service, "intake", partial(_check_text, document.text))
+        options = book_options(settings, self._service.engine.voices, options, document, caller)
+        await in_own_thread(self._service, "intake", partial(_check_text, document.text, options))
         return document, options
 
     def _filled_in(self, given: Options) -> Options:
@@ -199,11 +202,12 @@ class Intake:
     def _measure(self, text: str, options: Options, caller: Caller, work: WorkContext) -> float:
         """Split as much of the text as a reply can wait for, and guess the length of the rest."""
         limits, unmeasured = self._limits, 0
-        splitter = job_splitter(self._service, limits, options, caller)
+        splitter = job_splitter(self._service, limits, options, caller, manuscript=True)
         deadline = time.thread_time() + limits.measuring_cpu_seconds
         for start in work.steps(range(0, len(text), SLICE_LENGTH)):
             if start >= limits.always_measured and time.thread_time() >= deadline:
                 unmeasured = len(text) - start
+                splitter.writing.finish()
                 break
             splitter.feed(text[start : start + SLICE_LENGTH])
         else:
@@ -211,8 +215,8 @@ class Intake:
         return splitter.seconds + guess_seconds(unmeasured, options)
 
 
-def _check_text(text: str, work: WorkContext) -> None:
+def _check_text(text: str, options: Options, work: WorkContext) -> None:
     if not text or text.isspace():
         raise nothing_to_say()
-    for start in work.steps(range(0, len(text), WINDOW)):
+    for start in work.steps(range(0, len(text), WINDOW)) if options.markup == "auto" else ():
         check_pauses(text[start : start + WINDOW + LONGER_THAN_A_PAUSE_MARK])

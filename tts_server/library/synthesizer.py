@@ -8,7 +8,7 @@ import weakref
 from collections.abc import AsyncIterable, Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel
 
@@ -16,7 +16,7 @@ from tts_server.books.builder import background_work
 from tts_server.books.local import BookRequest, BookResult, make_book
 from tts_server.books.saving import file_encoding, save
 from tts_server.config.settings import load_settings
-from tts_server.documents import read_document
+from tts_server.documents import Document, Omission, read_document
 from tts_server.engines.voices import VoicesUnknown
 from tts_server.errors import InvalidInput, InvalidSettings
 from tts_server.library.loop_thread import LoopThread
@@ -24,6 +24,7 @@ from tts_server.library.paths import as_path, read_bytes, settings_files
 from tts_server.library.streams import AsyncStream, Stream, warn_of_truncation
 from tts_server.speech.events import Reason
 from tts_server.speech.options import Options, parse
+from tts_server.speech.reading import book_options, markup_for
 from tts_server.speech.request import LOCAL_FILE, UtteranceRequest
 from tts_server.speech.service import Service
 from tts_server.speech.utterance import Utterance
@@ -32,13 +33,14 @@ from tts_server.utils.files import check_distinct
 from tts_server.utils.work import WorkContext
 
 PathLike = str | os.PathLike[str]
+AnyResult = TypeVar("AnyResult", bound="Result")
 
 CLEAN_UP_TIMEOUT = 5.0
 
 
 @dataclass(frozen=True)
 class Result:
-    """The outcome of `save` or `save_book`."""
+    """The outcome of `save`."""
 
     reason: str
     """complete, or truncated if a segment was cut."""
@@ -47,11 +49,22 @@ class Result:
     words: tuple[SpokenWord, ...] = ()
 
 
+@dataclass(frozen=True)
+class DocumentResult(Result):
+    """The outcome of `save_book`."""
+
+    omissions: tuple[Omission, ...] = ()
+    """What the file holds that was not spoken."""
+    encoding: str | None = None
+    """The encoding that the file was read in, unless that was Unicode."""
+
+
 class _Selection(BaseModel):
     """The arguments of `save_book` that choose what is read, for validation."""
 
     keep: list[str]
     chapters: str | None
+    encoding: str | None
 
 
 class _BaseSynthesizer:
@@ -87,12 +100,24 @@ class _BaseSynthesizer:
         return utterance, self._loop_thread.submit(save(utterance, target, encoding, work))
 
     def _book_request(
-        self, file: PathLike, path: PathLike, keep: object, chapters: object, values: dict[str, Any], **choices: bool
+        self,
+        file: PathLike,
+        path: PathLike,
+        keep: object,
+        chapters: object,
+        encoding: object,
+        values: dict[str, Any],
+        **choices: bool,
     ) -> BookRequest:
         """Read the document, and check all that can be checked now. Blocks."""
         options = self._options("", (str,), values)
-        wanted = parse(_Selection, {"keep": [keep] if isinstance(keep, str) else keep, "chapters": chapters})
-        document = read_document(read_bytes(file), os.fsdecode(file), keep=wanted.keep, chapters=wanted.chapters)
+        wanted = parse(
+            _Selection, {"keep": [keep] if isinstance(keep, str) else keep, "chapters": chapters, "encoding": encoding}
+        )
+        service = self._loop_thread.service
+        markup = markup_for(service.settings, options) == "auto"
+        document = read_document(read_bytes(file), os.fsdecode(file), markup=markup, **wanted.model_dump())
+        options = book_options(service.settings, service.engine.voices, options, document)
         request = BookRequest(document, options, as_path(path, "The path", InvalidInput), **choices)
         request.check([*self._inputs, ("the document", Path(os.fsdecode(file)))])
         return request
@@ -142,15 +167,18 @@ class Synthesizer(_BaseSynthesizer):
         *,
         keep: str | Collection[str] = (),
         chapters: str | None = None,
+        encoding: str | None = None,
         per_chapter: bool = False,
         fresh: bool = False,
         **options: Any,
-    ) -> Result:
+    ) -> DocumentResult:
         """Read a document aloud, with its chapters and tags. What an earlier call spoke is not spoken again."""
-        request = self._book_request(file, path, keep, chapters, options, per_chapter=per_chapter, fresh=fresh)
+        request = self._book_request(
+            file, path, keep, chapters, encoding, options, per_chapter=per_chapter, fresh=fresh
+        )
         building = self._begin_book(request)
         try:
-            return _result_of_book(building.result())
+            return _result_of_book(building.result(), request.document)
         finally:
             building.cancel()
 
@@ -191,15 +219,16 @@ class AsyncSynthesizer(_BaseSynthesizer):
         *,
         keep: str | Collection[str] = (),
         chapters: str | None = None,
+        encoding: str | None = None,
         per_chapter: bool = False,
         fresh: bool = False,
         **options: Any,
-    ) -> Result:
+    ) -> DocumentResult:
         """Read a document aloud, with its chapters and tags. What an earlier call spoke is not spoken again."""
         await self._loop_thread.until_loaded()
         choices = {"per_chapter": per_chapter, "fresh": fresh}
-        request = await asyncio.to_thread(self._book_request, file, path, keep, chapters, options, **choices)
-        return _result_of_book(await asyncio.wrap_future(self._begin_book(request)))
+        request = await asyncio.to_thread(self._book_request, file, path, keep, chapters, encoding, options, **choices)
+        return _result_of_book(await asyncio.wrap_future(self._begin_book(request)), request.document)
 
     def stream(self, text: str | Iterable[str] | AsyncIterable[str], **options: Any) -> AsyncStream:
         """Audio as it is made: 24 kHz mono 16-bit PCM by default. The text may come in pieces, cut anywhere."""
@@ -215,14 +244,16 @@ def _result_of(utterance: Utterance, words: list[SpokenWord]) -> Result:
     return _warned_of(Result(str(utterance.reason), tuple(output.segments), output.duration, tuple(words)))
 
 
-def _result_of_book(book: BookResult) -> Result:
+def _result_of_book(book: BookResult, document: Document) -> DocumentResult:
     segments = tuple(timed.segment for timed in book.segments)
     reason = Reason.TRUNCATED if any(segment.truncated for segment in segments) else Reason.COMPLETE
     words = tuple(word for timed in book.segments for word in timed.words)
-    return _warned_of(Result(str(reason), segments, book.duration, words))
+    return _warned_of(
+        DocumentResult(str(reason), segments, book.duration, words, document.omissions, document.encoding)
+    )
 
 
-def _warned_of(result: Result) -> Result:
+def _warned_of(result: AnyResult) -> AnyResult:
     for segment in result.segments:
         if segment.truncated:
             warn_of_truncation(segment.text_start, segment.text_end, stacklevel=5)

@@ -113,6 +113,8 @@ def test_a_dropped_document_becomes_a_book_as_it_was_chosen(new_page, site):
 
 def test_what_is_left_out_can_be_kept(page):
     choose(page, "# One\n\nA claim.[^1]\n\n# Two\n\nThe end.\n\n[^1]: Some proof.\n")
+    page.get_by_text("Not spoken").first.click()
+    expect(page.locator("#draft-omissions li").first).to_have_text(re.compile("line 9.*Some proof"))
     page.get_by_role("checkbox", name="One").uncheck()
     with page.expect_response("**/preview"):
         page.get_by_label("Footnotes and endnotes").check()
@@ -120,6 +122,7 @@ def test_what_is_left_out_can_be_kept(page):
     expect(page.get_by_role("checkbox", name="One")).not_to_be_checked()
     start(page)
     expect(page.locator("#sentences")).to_contain_text("Some proof.")
+    expect(page.locator("#book-omissions summary")).to_have_text("Not spoken: Marks of notes and pages")
 
 
 def test_doubtful_sentences_and_names_are_corrected(page):

@@ -88,6 +88,11 @@ class _Letter(NamedTuple):
     size: float
 
 
+def page_name(index: int) -> str:
+    """A page as a viewer counts it."""
+    return f"page {index + 1}"
+
+
 def read_lines(page: pypdfium2.PdfPage, number: int) -> list[PdfLine]:
     """A page's lines in the order in which they were saved, which is the reading order in nearly all files."""
     lines: list[PdfLine] = []

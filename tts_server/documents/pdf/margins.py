@@ -8,6 +8,7 @@ from itertools import groupby
 from tts_server.documents.blocks import NOTE_SYMBOLS
 from tts_server.documents.chapters import CHAPTER_NUMBER
 from tts_server.documents.document import Skipped
+from tts_server.documents.pdf.floats import CAPTION
 from tts_server.documents.pdf.lines import BodyType, PdfLine
 from tts_server.documents.skipped import PAGE_NUMBER
 
@@ -16,6 +17,9 @@ _MIN_LINE_NUMBERS = {1: 15, 5: 3, 10: 3}
 """How many line numbers it takes, for each step between them. A table or a list also counts by ones."""
 
 _NUMBER = re.compile(r"\b[0-9]{1,4}\b")
+# These count up from page to page as a page's number does.
+_COUNTED = re.compile(r"(?:question|exercise|problem|example|step|task|lesson|day|week|rule|recipe) \d+", re.IGNORECASE)
+_SENTENCE = re.compile(r"\d\S* .*[a-z]{3}[.!?]\Z")
 NOTE_LABEL = re.compile(rf"[0-9]{{1,3}}|{NOTE_SYMBOLS}")
 _NUMBER_AT_START = re.compile(r"\A[0-9]{1,4}(?= |\Z)")
 _NUMBER_AT_END = re.compile(r"(?<= )[0-9]{1,4}\Z")
@@ -36,6 +40,7 @@ def _label_heads_and_page_numbers(pages: Sequence[list[PdfLine]], body: BodyType
         for page in pages
         for is_top in (True, False)
         for line in _margin(sorted(page, key=lambda line: line.baseline, reverse=is_top), body)
+        if not CAPTION.match(line.text)
     ]
     seen = Counter(
         signature for line in {id(line): line for line, _ in outer}.values() for signature in _signatures(line, body)
@@ -68,14 +73,16 @@ def _signatures(line: PdfLine, body: BodyType) -> Iterator[tuple[object, ...]]:
     """What is the same from page to page: the height, and the words or a number that rises with the page."""
     height = round(line.baseline / 3)
     yield height, line.text
-    chapter = CHAPTER_NUMBER.match(line.text)
+    if not line.ends_in_column and _SENTENCE.search(line.text) and "©" not in line.text:
+        return
+    label = CHAPTER_NUMBER.match(line.text) or _COUNTED.match(line.text)
     # The words beside a page number change with the chapter. They must repeat only where it may be a heading.
     words = (
         ""
         if line.ends_in_column or (body.is_small(line) and line.text.isupper())
         else _NUMBER.sub("", line.text).strip()
     )
-    for number in _NUMBER.finditer(line.text, chapter.end() if chapter else 0):
+    for number in _NUMBER.finditer(line.text, label.end() if label else 0):
         yield height, int(number[0]) - line.page, words
 
 
@@ -83,13 +90,18 @@ def _label_footnotes(lines: list[PdfLine], body: BodyType) -> None:
     """Small type at the foot of a column, from the first line that opens with a mark of the text above."""
     marks = {line.text[start:end] for line in lines if not body.is_small(line) for start, end in line.raised}
     labels = {label for mark in marks for label in NOTE_LABEL.findall(mark)}
-    in_note = False
-    for line in lines:
+    for above, line in zip([None, *lines], lines, strict=False):
         label = NOTE_LABEL.match(line.text)
         opens_note = label is not None and (label[0] in labels or label.span() in line.raised)
-        in_note = body.is_small(line) and (in_note or (opens_note and not _has_body_below(line, lines, body)))
-        if in_note:
+        goes_on = above is not None and above.kind is Skipped.NOTES and _is_next_line(above, line)
+        if body.is_small(line) and (goes_on or (opens_note and not _has_body_below(line, lines, body))):
             line.kind = Skipped.NOTES
+
+
+def _is_next_line(above: PdfLine, line: PdfLine) -> bool:
+    """Small type elsewhere, such as a caption at the top of the next column, is no part of a note."""
+    is_just_below = 0 < above.baseline - line.baseline < 2.2 * line.size and line.left < above.right
+    return is_just_below and not CAPTION.match(line.text)
 
 
 def _has_body_below(line: PdfLine, lines: list[PdfLine], body: BodyType) -> bool:

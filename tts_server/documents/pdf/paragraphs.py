@@ -2,19 +2,19 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise, takewhile
 
 from tts_server.documents.blocks import Block, Role, TextSpan, superscript_span, tidied
 from tts_server.documents.chapters import is_numbered
 from tts_server.documents.document import Skipped
-from tts_server.documents.pdf.lines import BodyType, PdfLine
+from tts_server.documents.pdf.floats import FINISHED, find_floats
+from tts_server.documents.pdf.lines import BodyType, PdfLine, page_name
 from tts_server.documents.pdf.margins import NOTE_LABEL
 from tts_server.text.patterns import UNSPACED, words
 
 _MAX_HEADING_LENGTH = 200
 _MIN_LINES_OF_VERSE = 4
-_FINISHED = re.compile(r"[.!?:…。！？][\"'”’»)\]]*[\d*†]{0,3}\Z")
 _BULLET = re.compile(r"[•◦▪‣●\uf0b7]|\d{1,2}[.)] [A-Z]")
 _LEADER = re.compile(r"(?:\. ?){4} ?\w{1,4}\Z")
 _NO_SPACE_AFTER = re.compile(rf"(?:\S[-–—]|[{UNSPACED}])\Z")
@@ -44,24 +44,29 @@ class ParagraphBuilder:
         self._pages_of_short_lines = {number for number, page in self._pages.items() if _is_verse_or_list(page)}
         labels = ((line.page, NOTE_LABEL.match(line.text)) for line in lines if line.kind is Skipped.NOTES)
         self._notes = {(page, label[0]) for page, label in labels if label}
-        self._read(lines, openers)
+        self._read(dict(enumerate(lines)), openers, set(find_floats(lines, body, openers)))
         self._demote_byline()
 
-    def _read(self, lines: Sequence[PdfLine], openers: Collection[int]) -> None:
+    def _read(self, lines: Mapping[int, PdfLine], openers: Collection[int] = (), floats: Collection[int] = ()) -> None:
         run: list[PdfLine] = []
-        # A paragraph goes on over the page, so what stands in the margins waits for its end.
-        waiting: list[PdfLine] = []
-        for index, line in enumerate(lines):
+        # A paragraph goes on over the page, so what stands in the margins or floats in it waits for its end.
+        margins: list[PdfLine] = []
+        floating: dict[int, PdfLine] = {}
+        is_after_float = False
+        for index, line in lines.items():
             if line.kind:
-                waiting.append(line)
-                continue
-            role = Role.PARAGRAPH if index in openers or not run else self._ending(run[-1], line)
-            if role:
-                self._add(run, role, waiting)
-                self.block_of[index] = len(self.blocks)
-                run, waiting = [], []
-            run.append(line)
-        self._add(run, Role.PARAGRAPH, waiting)
+                margins.append(line)
+            elif index in floats:
+                floating[index], is_after_float = line, True
+            else:
+                role = Role.PARAGRAPH if index in openers or not run else self._ending(run[-1], line)
+                if role and not is_after_float:
+                    self._add(run, role, margins, floating)
+                    self.block_of[index] = len(self.blocks)
+                    run, margins, floating = [], [], {}
+                run.append(line)
+                is_after_float = False
+        self._add(run, Role.PARAGRAPH, margins, floating)
 
     def _demote_byline(self) -> None:
         """The author and the date are large too. They stand between the title and the heading of the first text."""
@@ -84,7 +89,7 @@ class ParagraphBuilder:
             return Role.LINE
         if line.text.endswith("-") and following.text[0].islower():
             return None
-        is_finished = _FINISHED.search(line.text)
+        is_finished = FINISHED.search(line.text)
         is_indented = is_below and following.left > line.left + 0.7 * line.size
         if is_finished and (is_indented or _BULLET.match(following.text) or is_numbered(following.text)):
             return Role.PARAGRAPH
@@ -109,17 +114,19 @@ class ParagraphBuilder:
             self._edges[page, left] = ends[len(ends) * 4 // 5]
         return self._edges[page, left]
 
-    def _add(self, run: list[PdfLine], role: Role, margins: list[PdfLine]) -> None:
+    def _add(self, run: list[PdfLine], role: Role, margins: list[PdfLine], floating: Mapping[int, PdfLine]) -> None:
         if run:
-            block = Block(self._joined(run), role)
+            block = Block(self._joined(run), role, place=page_name(run[0].page))
             if self._body.is_large(run[0]) and len(block.text) <= _MAX_HEADING_LENGTH:
                 block.role, block.level = Role.HEADING, min(6, self._heading_sizes.index(run[0].size) + 1)
             self.blocks.append(block)
+        if floating:
+            self._read(floating)
         note: list[PdfLine] = []
         for line, following in zip(margins, [*margins[1:], None], strict=False):
             note.append(line)
             if not (following and line.kind is following.kind is Skipped.NOTES and following.text[0].isalpha()):
-                self.blocks.append(Block(self._joined(note), kind=line.kind))
+                self.blocks.append(Block(self._joined(note), kind=line.kind, place=page_name(line.page)))
                 note = []
 
     def _joined(self, run: list[PdfLine]) -> list[TextSpan]:

@@ -11,13 +11,14 @@ import pypdfium2.raw as pdfium
 
 from tts_server.audio.cover import Cover
 from tts_server.documents import refusals
-from tts_server.documents.blocks import one_line
+from tts_server.documents.blocks import Block, one_line
 from tts_server.documents.chapters import Heading, chapters_among, is_numbered
 from tts_server.documents.document import DocumentDraft, TextLimit
 from tts_server.documents.markdown import pieces_of
-from tts_server.documents.pdf.lines import BodyType, PdfLine, read_lines
+from tts_server.documents.pdf.lines import BodyType, PdfLine, page_name, read_lines
 from tts_server.documents.pdf.margins import label_margins
 from tts_server.documents.pdf.paragraphs import ParagraphBuilder
+from tts_server.documents.pdf.unspoken import PageExtras
 from tts_server.documents.structure import find_structure
 from tts_server.utils.forks import fork_safe_lock
 
@@ -43,7 +44,8 @@ def read_pdf(data: bytes, name: str, limit: TextLimit) -> DocumentDraft:
 def _read(pdf: pypdfium2.PdfDocument, name: str, limit: TextLimit) -> DocumentDraft:
     if len(pdf) > MAX_PAGES:
         raise refusals.too_large(name, f"has more than the limit of {MAX_PAGES:,} pages")
-    pages = list(_pages(pdf, limit))
+    read = list(_pages(pdf, limit))
+    pages = [lines for lines, _ in read]
     if pages.count([]) > _MAX_SHARE_WITHOUT_TEXT * len(pages):
         raise refusals.has_no_text(name)
     lines = [line for page in pages for line in page]
@@ -54,8 +56,12 @@ def _read(pdf: pypdfium2.PdfDocument, name: str, limit: TextLimit) -> DocumentDr
     paragraphs = ParagraphBuilder(lines, body, {bookmark.position for bookmark in bookmarks})
     outline = [bookmark._replace(position=paragraphs.block_of[bookmark.position]) for bookmark in bookmarks]
     top_heading = find_structure(paragraphs.blocks, outline)
+    unspoken = (
+        Block([], place=page_name(index), unspoken=list(extras.unspoken(page)))
+        for index, (page, extras) in enumerate(read)
+    )
     return DocumentDraft(
-        list(pieces_of(paragraphs.blocks)),
+        list(pieces_of([*unspoken, *paragraphs.blocks])),
         title=_metadata(pdf, "Title") or top_heading,
         author=_metadata(pdf, "Author"),
         language=_language(pdf),
@@ -63,13 +69,13 @@ def _read(pdf: pypdfium2.PdfDocument, name: str, limit: TextLimit) -> DocumentDr
     )
 
 
-def _pages(pdf: pypdfium2.PdfDocument, limit: TextLimit) -> Iterator[list[PdfLine]]:
+def _pages(pdf: pypdfium2.PdfDocument, limit: TextLimit) -> Iterator[tuple[list[PdfLine], PageExtras]]:
     for number in range(len(pdf)):
         with closing(pdf[number]) as page:
-            lines = read_lines(page, number)
+            lines, extras = read_lines(page, number), PageExtras.of(page)
         for line in lines:
             limit.count(line.text)
-        yield lines
+        yield lines, extras
 
 
 def _bookmarks(pdf: pypdfium2.PdfDocument, pages: list[list[PdfLine]]) -> Iterator[Heading]:

@@ -4,6 +4,7 @@ import { addSpeaker, castOptions, clearSpeakers } from "./cast.js";
 import { chosenChapters, chosenShare, showChapters } from "./chapter-choice.js";
 import { element, fillRows, onPress, whileBusy, write } from "./dom.js";
 import { createJob, previewJob } from "./jobs.js";
+import { showOmissions } from "./omissions.js";
 import { keepBook } from "./own-books.js";
 import { Problem } from "./problem.js";
 import { count, duration, inLine } from "./units.js";
@@ -17,31 +18,34 @@ const choice = new VoiceChoice({
   description: element("book-description"),
 });
 
-/** {file, keep, preview}. The chapters' numbers hold only for that `keep`. */
+/** {file, keep, encoding, preview}. The chapters' numbers hold only for that `keep`. */
 let draft = null;
 let reading = new AbortController();
 
 export async function openDraft(file) {
   write(element("draft-activity"), `Reading ${file.name}…`);
-  const isRead = await read(file, []);
+  const isRead = await read(file, [], "");
   if (isRead === null) return;
   write(element("draft-activity"), "");
   if (!isRead) return;
   showExtras(draft.preview.left_out);
+  element("encoding").value = draft.preview.encoding ?? "";
+  element("draft-encoding").hidden = !draft.preview.encoding;
   showCard(true);
   element("draft-title").focus();
 }
 
 /** Resolves to whether it worked, or to null if a later read has taken its place. */
-async function read(file, keep) {
+async function read(file, keep, encoding) {
   reading.abort();
   const { signal } = (reading = new AbortController());
   const isRead = await problem.attempt(async () => {
-    const preview = await previewJob(file, { keep: keep.join() }, signal);
+    const preview = await previewJob(file, { keep: keep.join(), encoding }, signal);
     const isSameBook = draft?.file === file;
-    draft = { file, keep, preview };
+    draft = { file, keep, encoding, preview };
     write(element("draft-title"), preview.title || file.name);
     showChapters(preview, { keepChoice: isSameBook });
+    showOmissions("draft-omissions", preview.omissions);
     showAbout();
   });
   return signal.aborted ? null : isRead;
@@ -67,13 +71,19 @@ function showExtras(leftOut) {
 async function changeExtras() {
   const boxes = [...element("extra-choices").querySelectorAll("input")];
   const keep = boxes.filter((box) => box.checked).map((box) => box.value);
-  if ((await read(draft.file, keep)) === false) boxes.forEach((box) => (box.checked = draft.keep.includes(box.value)));
+  const isRead = await read(draft.file, keep, draft.encoding);
+  if (isRead === false) boxes.forEach((box) => (box.checked = draft.keep.includes(box.value)));
+}
+
+async function changeEncoding() {
+  const isRead = await read(draft.file, draft.keep, element("encoding").value.trim());
+  if (isRead === false) element("encoding").value = draft.preview.encoding ?? draft.encoding;
 }
 
 async function start() {
   if (!chosenShare()) return problem.show({ code: "no_chapters" });
-  const { file, keep } = draft;
-  const what = { keep: keep.join(), chapters: chosenChapters(), format: element("book-format").value };
+  const { file, keep, encoding } = draft;
+  const what = { keep: keep.join(), encoding, chapters: chosenChapters(), format: element("book-format").value };
   write(element("draft-activity"), `Sending ${file.name}…`);
   await problem.attempt(async () => {
     const { id } = await createJob(file, { ...what, ...choice.options, ...castOptions() });
@@ -100,6 +110,7 @@ function showCard(isDraft) {
 
 element("draft").onchange = showAbout;
 element("extra-choices").onchange = () => whileBusy(element("start"), changeExtras);
+element("encoding").onchange = () => whileBusy(element("start"), changeEncoding);
 onPress(element("add-speaker"), addSpeaker);
 onPress(element("start"), () => whileBusy(element("start"), start));
 onPress(element("discard"), () => {

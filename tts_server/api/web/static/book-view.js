@@ -6,6 +6,7 @@ import { element, onPress, whileBusy, write } from "./dom.js";
 import { FormDialog } from "./form-dialog.js";
 import { deleteJob, getJob, isUnfinished, pauseJob, resumeJob } from "./jobs.js";
 import { askForKey, needsKey } from "./key.js";
+import { showOmissions } from "./omissions.js";
 import { forgetBook, keepBook, titleOf } from "./own-books.js";
 import { Poll } from "./poll.js";
 import { Problem } from "./problem.js";
@@ -52,6 +53,7 @@ function show(latest) {
   write(element("pause"), !job.can_resume ? "Pause" : job.status === "done" ? "Resume the correction" : "Resume");
   element("pause").hidden = !isUnfinished(job) && !job.can_resume;
   for (const button of Object.keys(RESULTS)) element(button).hidden = !job.has_results;
+  if (isFirst) showOmissions("book-omissions", job.omissions);
   if (isFirst) keepBook(id, titleOf(job));
   if (isFirst || (hadFocus && element("pause").hidden)) element("book-title").focus({ preventScroll: !isFirst });
 }

@@ -49,6 +49,15 @@ const EXTRAS = new Map([
   ["line_numbers", "Line numbers"],
   ["running_heads", "Page headers and footers"],
   ["gutenberg", "Project Gutenberg’s header and licence"],
+  ["pages_without_text", "Pages without text, such as scans"],
+  ["pictures", "Pictures without words"],
+  ["formulas", "Formulas that cannot be said"],
+  ["hidden", "Hidden text"],
+  ["comments", "Comments"],
+  ["deletions", "Tracked deletions"],
+  ["marks", "Marks of notes and pages"],
+  ["ruby", "Guides to pronunciation"],
+  ["metadata", "Facts about the file"],
 ]);
 
 const JOB_STATES = new Map([

@@ -42,9 +42,14 @@ class JobOptions(Options):
     """The kinds of text to read that are otherwise left out, such as notes, or all."""
     chapters: _CommaSeparated | None = None
     """The only chapters to read, such as 1-3,5."""
+    file_encoding: str | None = Field(None, alias="encoding", max_length=50)
+    """A text file's encoding, where the guess is wrong."""
 
     def upload(self, content: bytes | str, name: str = UNNAMED) -> DocumentUpload:
-        return DocumentUpload(content, name, (self.keep,) if self.keep else (), self.chapters)
+        return DocumentUpload(content, name, (self.keep,) if self.keep else (), self.chapters, self.file_encoding)
+
+
+JOB_OPTIONS = [field.alias or name for name, field in JobOptions.model_fields.items()]
 
 
 class JobRequest(JobOptions):
@@ -119,7 +124,7 @@ async def receive_submission(request: Request, count: Callable[[int], None]) -> 
         fields = (
             decode() if len(upload.content) <= MAX_JSON_BYTES_IN_PROCESS else await reader.run(owner, upload, decode)
         )
-        body = parse(JobRequest, options.model_dump(exclude_unset=True) | fields)
+        body = parse(JobRequest, options.model_dump(exclude_unset=True, by_alias=True) | fields)
         return body.upload(body.text), body
 
     owner = request.state.caller.identity

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from tts_server.api.errors import ErrorDetail
 from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.books.book import Stage, has_opening
-from tts_server.documents import Document
+from tts_server.documents import Document, Omission
 from tts_server.jobs import Job, JobStatus
 from tts_server.jobs.disk_space import guess_seconds
 from tts_server.jobs.job import ChapterPlace, JobDetails
@@ -73,6 +73,8 @@ class JobReply(JobSummary):
 
     chapters: list[JobChapter]
     left_out: dict[str, int] = Field(description="How many words of each kind are not read.")
+    omissions: list[Omission] = Field(description="All that is not spoken, with its place and its words.")
+    encoding: str | None = Field(description="The encoding that a text file was read in, unless that was Unicode.")
     segment_count: int
     truncated_count: int
     truncated: list[TruncatedSegment] = Field(description="The first 1000 segments that the model did not finish.")
@@ -129,6 +131,8 @@ class Preview(BaseModel):
     audio_ms: int = Field(description="A rough guess.")
     chapters: list[PreviewChapter]
     left_out: dict[str, int]
+    omissions: list[Omission]
+    encoding: str | None
 
 
 def summary_of(job: Job) -> JobSummary:
@@ -158,6 +162,8 @@ def reply_of(job: Job, details: JobDetails) -> JobReply:
             for index, chapter in enumerate(job.metadata.chapters)
         ],
         left_out=job.metadata.left_out,
+        omissions=list(job.metadata.omissions),
+        encoding=job.metadata.encoding,
         segment_count=details.segments,
         truncated_count=details.truncated.count,
         truncated=[TruncatedSegment.model_validate(segment_in_json(segment)) for segment in details.truncated.first],
@@ -188,6 +194,8 @@ def preview_of(document: Document, options: Options) -> Preview:
         audio_ms=to_ms(guess_seconds(len(document.text), options)),
         chapters=chapters,
         left_out=dict(document.left_out),
+        omissions=list(document.omissions),
+        encoding=document.encoding,
     )
 
 

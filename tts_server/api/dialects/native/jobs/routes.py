@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, FastAPI, Path, Query, Request, Response
 
 from tts_server.alignment.captions import CaptionFormat
-from tts_server.api.dialects.native.jobs.bodies import JobOptions, RedoRequest, receive_submission, submission_schema
+from tts_server.api.dialects.native.jobs.bodies import JOB_OPTIONS, RedoRequest, receive_submission, submission_schema
 from tts_server.api.dialects.native.jobs.downloads import ASK_EACH_TIME, CheckedFileResponse
 from tts_server.api.dialects.native.jobs.replies import (
     JobPage,
@@ -66,9 +66,7 @@ Offset = Annotated[int, Query(ge=0, le=2**31)]
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE_LENGTH)]
 
 
-@router.post(
-    "", status_code=202, openapi_extra=submission_schema(JobOptions.model_fields), responses=documented(408, 429)
-)
+@router.post("", status_code=202, openapi_extra=submission_schema(JOB_OPTIONS), responses=documented(408, 429))
 async def create_job(request: Request, response: Response, jobs: ServerJobs) -> JobReply:
     """Queue up to 2 million characters: JSON, a file as the body, or a form with the field `file`."""
     async with _received(request) as submission:
@@ -77,11 +75,15 @@ async def create_job(request: Request, response: Response, jobs: ServerJobs) -> 
     return reply_of(job, JobDetails())
 
 
-@router.post("/preview", openapi_extra=submission_schema(["keep", "chapters", "speed"]), responses=documented(408, 429))
+@router.post(
+    "/preview",
+    openapi_extra=submission_schema(["keep", "chapters", "encoding", "markup", "speed"]),
+    responses=documented(408, 429),
+)
 async def preview_job(request: Request, jobs: ServerJobs) -> Preview:
     """A document's title, chapters and what is left out. Takes what `POST /v1/jobs` does, and keeps nothing."""
     async with _received(request) as submission:
-        return preview_of(*await jobs.preview(submission))
+        return preview_of(*await jobs.preview(request.state.caller, submission))
 
 
 @router.get("")

@@ -1,0 +1,115 @@
+"""The rewriting of a Word file's text, so that what Mammoth would pass over in silence reaches its HTML.
+
+Equations, pictures, automatic numbers, hidden text, comments and deletions each become a token in a run of text. The
+token is then replaced in Mammoth's HTML.
+"""
+
+import html
+import re
+
+from lxml import etree
+
+from tts_server.documents.document import Unspoken
+from tts_server.documents.html_roles import UNSPOKEN_ATTRIBUTE
+from tts_server.documents.word.equations import as_mathml
+from tts_server.documents.word.numbering import WordNumbering
+from tts_server.documents.word.styles import WordStyles, setting
+from tts_server.documents.xml_parts import Node, attribute, local_name
+
+# Unicode sets these two aside for a program's own use.
+_TOKEN = re.compile("\ufdd0([0-9]{1,9})\ufdd1")
+_WRAPPERS = ("{*}fldSimple", "{*}dir", "{*}bdo", "{*}oMathPara", "{*}ruby", "{*}rubyBase", "{*}AlternateContent")
+_OFF = ("0", "false", "off")
+
+
+class WordRewriter:
+    """The rewriter of one file's parts."""
+
+    def __init__(self, styles: WordStyles, numbering: WordNumbering | None, comments: Node | None) -> None:
+        self._styles = styles
+        self._numbering = numbering
+        self._comments = {} if comments is None else {attribute(each, "id"): each for each in comments}
+        self._fragments: dict[int, str] = {}
+
+    def rewritten(self, root: Node) -> bytes:
+        word = str(root.tag).removesuffix(local_name(root))
+
+        def put(node: Node, fragment: str) -> None:
+            if (parent := node.getparent()) is not None:
+                parent.replace(node, self._run(word, fragment))
+
+        for choice in list(root.iter("{*}Choice")):
+            # Mammoth reads the fallback, but that of an equation is only a picture of it.
+            fallback = next(choice.itersiblings("{*}Fallback"), None)
+            if fallback is not None:
+                (fallback if choice.find(".//{*}oMath") is not None else choice).clear()
+        for mark in root.findall(".//{*}tr/{*}trPr/{*}del"):
+            mark.tag = f"{word}ins"  # Mammoth would drop the row, and with it the report of its deleted words.
+        for node in list(root.iter("{*}oMath")):
+            put(node, as_mathml(node))
+        for node in list(root.iter("{*}del", "{*}rt", "{*}commentReference")):
+            if (name := local_name(node)) == "commentReference":
+                put(node, _unspoken(Unspoken.COMMENTS, self._comments.get(attribute(node, "id"))))
+            elif len(node):  # An empty one only marks the end of a paragraph as deleted.
+                put(node, _unspoken(Unspoken.RUBY if name == "rt" else Unspoken.DELETIONS, node))
+        for node in list(root.iter("{*}drawing", "{*}pict", "{*}object", "{*}altChunk")):
+            if not (boxes := node.findall(".//{*}txbxContent")):
+                put(node, _picture(node))
+            elif local_name(node) == "drawing":
+                node.clear()
+                node.tag = f"{word}pict"
+                node.extend(boxes)
+        for run in [run for run in root.iter(f"{word}r") if self._is_hidden(run)]:
+            put(run, _unspoken(Unspoken.HIDDEN, run))
+        for node in list(root.iter(f"{word}cr", f"{word}ptab")):
+            node.tag = f"{word}br" if local_name(node) == "cr" else f"{word}tab"
+        for paragraph in list(root.iter(f"{word}p")) if self._numbering else ():
+            self._number(word, paragraph)
+        etree.strip_tags(root, *_WRAPPERS, "{*}Choice", "{*}Fallback")
+        return etree.tostring(root)
+
+    def restored(self, converted: str) -> str:
+        """Mammoth's HTML with each token replaced."""
+        return _TOKEN.sub(lambda token: self._fragments.get(int(token[1]), ""), converted)
+
+    def _run(self, word: str, fragment: str) -> Node:
+        run = etree.Element(f"{word}r")
+        etree.SubElement(run, f"{word}t").text = f"\ufdd0{len(self._fragments)}\ufdd1"
+        self._fragments[len(self._fragments)] = fragment
+        return run
+
+    def _is_hidden(self, run: Node) -> bool:
+        path = "{*}rPr/{*}vanish"
+        if (vanish := run.find(path)) is None and self._styles.hides_text:
+            paragraph = next(run.iterancestors("{*}p"), run)
+            styles = (setting(run, "{*}rPr/{*}rStyle"), setting(paragraph, "{*}pPr/{*}pStyle"))
+            vanish = next((found for style in styles if (found := self._styles.find(style, path)) is not None), None)
+        return vanish is not None and attribute(vanish, "val") not in _OFF
+
+    def _number(self, word: str, paragraph: Node) -> None:
+        if self._numbering is None or paragraph.find("{*}pPr/{*}rPr/{*}del") is not None:
+            return
+        label = self._numbering.label(paragraph)
+        has_text = any(each.text for each in paragraph.iter("{*}t"))
+        # "Chapter 3" may be all that a heading says, but an empty item of a list says nothing.
+        if any(map(str.isalnum, label)) and (has_text or re.search(r"[^\W\d]{3}", label)):
+            stop = "." if has_text and label[-1].isalnum() else ""
+            paragraph.insert(0, self._run(word, html.escape(f"{label}{stop} ")))
+
+
+def _unspoken(kind: Unspoken, node: Node | None) -> str:
+    paragraphs = [] if node is None else node.findall(".//{*}p") or [node]
+    text = " ".join("".join(each.text or "" for each in part.iter("{*}t", "{*}delText")) for part in paragraphs)
+    return f'<span {UNSPOKEN_ATTRIBUTE}="{kind}">{html.escape(_TOKEN.sub("", text))}</span>'
+
+
+def _picture(node: Node) -> str:
+    about = next(node.iter("{*}docPr", "{*}shape", "{*}OLEObject"), None)
+    description = attribute(about, "descr") or attribute(about, "alt") or attribute(about, "title") or ""
+    program = attribute(node.find("{*}OLEObject"), "ProgID") or ""
+    if program.startswith("Equation") and not description:
+        return f'<span {UNSPOKEN_ATTRIBUTE}="{Unspoken.FORMULAS}">{html.escape(program)}</span>'
+    # WordArt is text in the shape of a picture.
+    description = attribute(node.find(".//{*}textpath"), "string") or description
+    name = attribute(about, "name") or program or ("an embedded file" if local_name(node) == "altChunk" else "")
+    return f'<img src="{html.escape(name)}" alt="{html.escape(description)}">'
