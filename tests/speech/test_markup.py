@@ -7,9 +7,10 @@ from testbed.tone import ToneEngine, tone_pcm
 from tests.support.hearing import SEED, words_heard
 from tests.support.live_app import live_app
 from tests.support.service import audio_of, running_service, speak
-from tests.text.reading import said
+from tests.text.reading import said, segments
 from tts_server import Synthesizer
 from tts_server.alignment.captions import cues_of
+from tts_server.books.recordings import RecordingKeys
 from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import InvalidInput
 from tts_server.speech.options import Options, parse
@@ -73,6 +74,32 @@ async def test_words_captions_and_heard_text_are_as_written():
     assert output.text_heard(words[1].end - 0.1) == "Use"
     assert output.text_heard(words[3].end) == 'Use <spell>A1</spell> on <sub alias="the web">WWW</sub>'
     assert output.text_heard(words[5].end).endswith(" now. Ja")
+
+
+async def test_hidden_text_is_in_no_word_caption_or_heard_text():
+    text = (
+        'A secret.</think>One moment.<tool_call>{"secret": 1}</tool_call>It is, <think>a secret</think> I fear, '
+        'to<!-- secret -->day.<|im_end|><tool_call>{"secret'
+    )
+    async with running_service(two_languages(), calibrate=False) as service:
+        await audio_of(utterance := speak(service, text, Options(), HTTP_FILE))
+        rules = service.rules_for(Options())
+    output, shown = utterance.output, "One moment. It is, I fear, today."
+    assert output.text_heard(output.duration) == shown
+    assert " ".join(cue.text for cue in cues_of(output.timeline.timed_segments(), rules)) == shown
+    assert [word.text for word in output.words()] == ["One", "moment", "It", "is", "I", "fear", "today"]
+
+
+@pytest.mark.parametrize(("takes_phonemes", "count"), [(True, 2), (False, 1)])
+async def test_phonemes_tell_segments_apart_only_for_a_voice_that_takes_them(takes_phonemes, count):
+    engine = ToneEngine()
+    engine.voices = Voices([Voice("tara", takes_phonemes=takes_phonemes)])
+    texts = [f'I <phoneme ph="{ipa}">read</phoneme> it.' for ipa in ("ɹɛd", "ɹiːd", "ɹɛd")]
+    async with running_service(engine, calibrate=False, cache_mb=10) as service:
+        requests = [request for text in texts for request in await asked(service, text)]
+        keys = RecordingKeys(service, Options())
+    assert requests == [("tara", "I read it.")] * count
+    assert len({keys.line(segments(text)[0]).key for text in texts}) == count
 
 
 async def test_bad_markup_at_the_end_of_a_short_text_is_refused_before_any_speech():

@@ -17,6 +17,7 @@ from tts_server.text.languages.en.vocabulary import MONTHS
 from tts_server.text.number_words import rbnf_engine, spell
 from tts_server.text.patterns import UNSPACED
 from tts_server.text.segment import find_words
+from tts_server.text.sign_words import sign_words
 from tts_server.text.traced import CharRange, Traced
 from tts_server.utils.ipa import WordPhonemes
 
@@ -145,7 +146,8 @@ def _character(say: SayAs, piece: str) -> str:
         return " ".join(_number(say, int(digit), "numbering") or digit for digit in piece)
     if piece.isalpha():
         return piece.upper() if len(piece.upper()) == 1 else piece
-    name = _MARKS[piece] if say.language == "en" and piece in _MARKS else say.ordinary(piece)
+    name = (_MARKS if say.language == "en" else {}).get(piece) or sign_words(say.language).names.get(piece)
+    name = name or say.ordinary(piece)
     return name if any(map(str.isalpha, name)) else ""
 
 

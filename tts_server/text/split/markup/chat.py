@@ -30,6 +30,7 @@ _MAX_LABEL_LENGTH = 100
 _SHORTEST_STUB = 3
 
 _FENCE = "```"
+FENCE_START = re.compile(r"```t|`+\Z")
 _FENCE_SO_FAR = re.compile(r"`{1,3}\w*")
 _TOOL_FENCE = re.compile(r"```tool_(?:code|calls?|outputs?)")
 _FUNCTION_SO_FAR = re.compile(r"<\w+=[\w.-]*")

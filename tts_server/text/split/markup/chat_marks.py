@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import NamedTuple, Self
 
 from tts_server.text import html_elements
-from tts_server.text.patterns import words
+from tts_server.text.patterns import any_of, words
 
 MAX_MARK_LENGTH = 56
 
@@ -33,6 +33,10 @@ _TOKENS_WITHOUT_BARS = words(
     "<bos> <eos> <start_of_turn> <end_of_turn> [inst] [/inst] [system_prompt] [/system_prompt] <<sys>> <</sys>>"
 )
 BLOCK_TOPICS = _REASONING | _CALLS | _RESULTS
+
+_OPENINGS = any_of({name[:3] for name in BLOCK_TOPICS | _CALLS_WITH_A_NAME} | {"bos", "eos"})
+MARK_START = re.compile(rf"<[<|｜]|</?(?:(?i:{_OPENINGS})|[A-Za-z\d]*+(?:[_:▁|｜]|\Z))|\[/?(?:[A-Z_]{{3}}|[A-Z_]*\Z)")
+"""Every mark that has a kind starts so, and few other tags do."""
 
 
 class MarkKind(Enum):

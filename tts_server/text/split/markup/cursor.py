@@ -85,6 +85,10 @@ class Cursor:
         self.pass_on(self._text[self._position : match.start() if match else None])
         return match[0][0] if match else ""
 
+    def sees(self, start: re.Pattern[str]) -> bool:
+        """Whether the text so far matches here. It waits for nothing, so the pattern must allow for the end."""
+        return start.match(self._text, self._position) is not None
+
     def follows(self, ending: re.Pattern[str]) -> bool:
         return ending.search(self.before[-_NEARBY:]) is not None
 

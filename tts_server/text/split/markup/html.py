@@ -4,6 +4,7 @@ import html
 import re
 
 from tts_server.text import html_elements
+from tts_server.text.clean.signs import as_code_span
 from tts_server.text.clean.stand_ins import GAP, literal
 from tts_server.text.patterns import words
 from tts_server.text.split.markup.chat import ChatReader
@@ -47,6 +48,7 @@ class HtmlReader:
         self._ssml = ssml
         self._chat = chat
         self._mentions = TagMentions()
+        self._is_struck = False
         self._unclosed_until: dict[str, int] = {}
         """For each name, how far a search for its closer has failed. This keeps a flood of openers quick."""
 
@@ -72,7 +74,14 @@ class HtmlReader:
             yield from self._read_element(cursor, tag)
         is_unclosed_word = tag.name in html_elements.HIDING and not tag.attributes and cursor.follows(_IN_A_SENTENCE)
         if cursor.offset == offset and (tag.is_closing or not is_unclosed_word):
-            cursor.pass_on(tag.shown)
+            cursor.pass_on("~~".ljust(len(text), GAP) if self._strikes_out(cursor, tag) else tag.shown)
+
+    def _strikes_out(self, cursor: Cursor, tag: HtmlTag) -> bool:
+        """Whether the tag stands for Markdown's `~~`. An `<s>` that opens a sentence is SSML's, or a chat model's."""
+        if tag.name != "s":
+            return tag.name in ("del", "strike")
+        was_struck, self._is_struck = self._is_struck, not tag.is_closing and cursor.follows(_IN_A_SENTENCE)
+        return was_struck if tag.is_closing else self._is_struck
 
     def _read_comment_or_declaration(self, cursor: Cursor) -> Resumable[None]:
         if (yield from cursor.peek(2, start=2)) == "--":
@@ -165,7 +174,8 @@ def _as_code(element: str) -> str:
     shown, done = "", 0
     for match in TAG.finditer(element):
         if tag := HtmlTag.parse(match[0]):
-            shown += literal(element[done : match.start()], sparing="&;") + tag.shown
+            code = element[done : match.start()]
+            shown += (literal(code, sparing="&;") if "&" in code else as_code_span(code)) + tag.shown
             done = match.end()
     return shown
 

@@ -11,10 +11,12 @@ from tts_server.text.split.pauses import PAUSE
 
 _MAX_LENGTH = 500
 
+PHONES_START = re.compile(r"<(?:<|\Z)")
 _PHONES_SO_FAR = re.compile(r"<(?:<[^\s<>]*>?)?")
 _PHONES = re.compile(r"<<([^\s<>]+)>>")
 _BEFORE_A_SENTENCE = re.compile(r"(?:[.!?][\"”’)]?\s|\n)\s*\Z")
 
+OBJECT_START = re.compile(r"\\{0,2}(?:\{|\Z)")
 _OBJECT_SO_FAR = re.compile(r'\\{0,2}(?:\{(?:p[\w:. ]{0,20}\\{0,2}|\s*\\?(?:"(?:[wp][^{}\n]*)?)?))?')
 _FIELD = r'\s*\\?"(?:word|pronounce)\\?"\s*:\s*\\?"[^"\\]*\\?"\s*'
 _PRONUNCIATION = re.compile(rf"\\{{0,2}}\{{{_FIELD},{_FIELD}\\{{0,2}}\}}")

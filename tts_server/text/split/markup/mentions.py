@@ -1,6 +1,6 @@
 """The test of whether a sentence talks about a tag or a mark, as in `Use <b> for bold`, which makes it a word.
 
-The cue words are English. In any language, a tag is a word if it stands free in a sentence and is never closed.
+The cue words are mostly English. In any language, a tag is a word if it stands free in a sentence and is never closed.
 """
 
 import re
@@ -10,7 +10,7 @@ from enum import IntEnum
 
 from tts_server.text import html_elements
 from tts_server.text.clean.stand_ins import literal
-from tts_server.text.patterns import words
+from tts_server.text.patterns import HAN, HANGUL, KANA, words
 from tts_server.text.split.markup.cursor import Cursor, Resumable
 from tts_server.text.split.markup.html_tag import TAG, HtmlTag
 from tts_server.text.split.markup.ssml import TAG_NAMES
@@ -22,15 +22,16 @@ _MAX_REMEMBERED = 32
 _OPENING_MARKS = "(\"'“‘«„*"
 _WORD_BEFORE = re.compile(r"(?:(?P<word>[^\W_]+)(?P<mark>[,:]?)|\w(?P<tag>>),?)[ \n]\Z")
 _WORD_AFTER = re.compile(r"(?: [\w(]*)?")
-_PUNCTUATION = re.compile(r"[.,;:?!…)>\"'”’»“*](?:\W|\Z)|['’]s|[-/]\D")
-_QUOTED = re.compile(r"[\"'“‘«„][\"'”’»“]|\(\)")
+_PUNCTUATION = re.compile(r"[.,;:?!…)>\"'”’»“*](?:\W|\Z)|['’]s|/<")
+_QUOTED = re.compile(r"[\"'“‘«„][\"'”’»“]|\(\)|\*\*")
 _SENTENCE_END = r"[.!?](?=\s)|"
 _BLANK_LINE = r"\n[ \t\r]{0,20}\n"
+_NO_CONTENT = re.compile(r" ?(?:\.\.\.|…)? ?|, ")
 _LAST_WORD = re.compile(r"(\w+) \Z")
 
 _AFTER_AN_ARTICLE = re.compile(r"\b(?:[Tt]he|[Aa]n?) \Z")
 _AFTER_A_BULLET = re.compile(r"\n *[-*•] \Z")
-_AFTER_A_LETTER = re.compile(r"[^\W_]\Z")
+_UNSPACED_LETTER = re.compile(f"[{HAN}{KANA}{HANGUL}]")
 _TYPE_ARGUMENT = re.compile(r"<[A-Z][a-z]*>")
 _LINE_BREAKS = words("br hr wbr")
 _NEED_NO_CLOSER = words("p li td th tr dd dt option")
@@ -42,13 +43,16 @@ _WRITING = words(
     called named tag tags token tokens element elements marker"""
 )
 _LINKS = words("and or with by as like between than versus vs is are of from into inside within without via in to")
+_GLUED_NOUN = re.compile("-(?:[Tt]ag|[Ee]le)|标签|標籤|标记|元素|태그|タグ")
+_UNSPACED_VERB = "用"
 _NOUNS = words("tag tags element elements block blocks token tokens marker markers delimiter delimiters placeholder")
 _VERBS = words(
     """adds begins breaks closes contains creates defines denotes displays draws embeds ends forces holds indicates
     inserts introduces loads makes marks means opens produces renders represents separates signals specifies stands
-    starts tells wraps"""
+    starts tells wraps allows causes helps hides keeps lets shows triggers works"""
 )
-_AUXILIARIES = words("is isn has does doesn goes gives was")
+_AUXILIARIES = words("is isn has does doesn goes gives was can cannot must should will")
+_PRONOUNS = words("I you we he she it they this that there")
 _OPENS_A_CLAUSE = words("that because but while whereas since if when so what how why")
 _JOINS = words("and or versus vs")
 _GOES_ON = _JOINS | words(
@@ -113,7 +117,7 @@ class TagMentions:
 
     def _is_opener_a_word(self, cursor: Cursor, tag: HtmlTag) -> Resumable[bool]:
         length, hides = len(tag.text), tag.name in html_elements.HIDING
-        if cursor.follows(_AFTER_A_LETTER):
+        if cursor.before[-1].isalnum() and cursor.before[-1].isascii():
             is_type = _TYPE_ARGUMENT.fullmatch(tag.text) and tag.name not in _LINE_BREAKS  # as in `List<Object>`
             return bool(is_type) and not (yield from cursor.peek(1, start=length)).isalnum()
         with cursor.despite_flushes() if hides else nullcontext():
@@ -134,34 +138,58 @@ class TagMentions:
 def weigh_mention(cursor: Cursor, length: int) -> Resumable[Mention]:
     """Judge the tag of this length at the cursor by its neighbours."""
     lead = cursor.before[-2 * _MAX_WORD_LENGTH :].rstrip(_OPENING_MARKS)
-    if not lead[-1:].isspace():
+    stands_free = lead[-1:].isspace()
+    if not (stands_free or _UNSPACED_LETTER.match(lead[-1:])):
         return Mention.NONE
-    following = yield from cursor.run(_WORD_AFTER, length + _MAX_WORD_LENGTH, start=length)
-    after, rest = following.strip(), ""
-    if not after:
-        rest = yield from cursor.peek(1, start=length + len(following))
-        if rest == "<" and not following and (before := _WORD_BEFORE.search(lead)):
-            is_empty = before[0].strip().lower() in _WRITING and (yield from cursor.peek(2, start=length)) == "</"
-            return Mention.LIKELY if is_empty else Mention.NONE
-        if rest.isalnum() or rest in ("{", "[", "<"):
-            return Mention.NONE
-        rest = "" if following or rest.isspace() else (yield from cursor.peek(2, start=length))
-        if rest and not _PUNCTUATION.match(rest):
-            return Mention.NONE
-    if after in _NOUNS or rest.lower() == "-t":  # as in German's `<b>-Tag`
+    first = yield from cursor.peek(1, start=length)
+    may_be_a_noun = first == "-" or not first.isascii()
+    if may_be_a_noun and _GLUED_NOUN.match((yield from cursor.peek(4 if first == "-" else 2, start=length))):
         return Mention.NAMED
-    if after in _VERBS or _QUOTED.match(cursor.before[-1] + rest):
+    if not stands_free:
+        return Mention.LIKELY if lead.endswith(_UNSPACED_VERB) else Mention.NONE
+    after, mark = "", ""
+    if first == " ":
+        if (word := (yield from _word_after(cursor, length))) is None:
+            return Mention.NONE
+        after = word
+    elif first.strip():
+        mark = first if first.isalnum() else (yield from cursor.peek(2, start=length))
+        if not _PUNCTUATION.match(mark) and not (mark == "</" and _word_before(lead) in _WRITING):
+            return Mention.NONE
+    if after in _NOUNS or _GLUED_NOUN.match(after):
+        return Mention.NAMED
+    if after in _VERBS or _QUOTED.match(cursor.before[-1] + mark):
         return Mention.LIKELY
     if before := _WORD_BEFORE.search(lead):
-        return _weigh_in_sentence(before, after, is_before_punctuation=bool(rest))
+        mention = _weigh_in_sentence(before, after, is_before_punctuation=bool(mark))
+        if not lead.endswith("\n"):
+            return mention
+        # A line may have been wrapped there, but real tags open lines too.
+        return Mention.NONE if not (after or mark) else mention if mention >= Mention.LIKELY else Mention.FAINT
     if after in _AUXILIARIES:
         return Mention.LIKELY
-    is_listed = after in _JOINS or rest[:1] in (",", ":") or _AFTER_A_BULLET.search(lead)
+    is_listed = after in _JOINS or mark[:1] in (",", ":") or _AFTER_A_BULLET.search(lead)
     return Mention.POSSIBLE if is_listed else Mention.NONE
 
 
+def _word_after(cursor: Cursor, start: int) -> Resumable[str | None]:
+    """The word after the space there. None if data or another tag follows, or a question such as "is it so?"."""
+    word = (yield from cursor.run(_WORD_AFTER, start + _MAX_WORD_LENGTH, start=start)).strip()
+    start += 1 + len(word)
+    if word in _AUXILIARIES:
+        subject = yield from cursor.run(_WORD_AFTER, start + _MAX_WORD_LENGTH, start=start)
+        return None if subject.strip() in _PRONOUNS else word
+    return None if not word and (yield from cursor.peek(1, start=start)) in ("{", "[", "<") else word
+
+
+def _word_before(lead: str) -> str:
+    """The last word in lower case, unless punctuation parts it from the tag."""
+    before = _WORD_BEFORE.search(lead)
+    return (before["word"] or "").lower() if before and not before["mark"] else ""
+
+
 def _weigh_in_sentence(before: re.Match[str], after: str, *, is_before_punctuation: bool) -> Mention:
-    word = "" if before["mark"] else (before["word"] or "").lower()
+    word = _word_before(before[0])
     is_plain_word = after.isalpha() and after.islower()  # Not the start of a sentence, nor a function's name.
     if word in _WRITING and after in _GOES_ON:
         return Mention.INSTRUCTED
@@ -193,7 +221,7 @@ def is_word(cursor: Cursor, length: int, closer: str, mention: Mention, *, hides
     last = _LAST_WORD.search(content[-_MAX_WORD_LENGTH:])
     is_cued = last is not None and any(last[1].lower() in cues for cues in (_ARTICLES, _WRITING, _LINKS))
     is_stressed = not is_likely and len(content.split()) == 1 and content.strip() not in _JOINS  # `It <b> is </b> so`
-    return (is_cued and not is_stressed) or not any(map(str.isalnum, content))
+    return (is_cued and not is_stressed) or _NO_CONTENT.fullmatch(content) is not None
 
 
 def is_closer_a_word(cursor: Cursor, mention: Mention) -> bool:
@@ -214,14 +242,13 @@ def _is_pause_a_word(cursor: Cursor, length: int) -> Resumable[bool]:
     """
     if (yield from cursor.peek(1, start=length)) in ("(", "["):  # It may be a link's text.
         return False
-    before = _WORD_BEFORE.search(cursor.before[-2 * _MAX_WORD_LENGTH :].rstrip(_OPENING_MARKS))
-    word = (before["word"] or "").lower() if before and not before["mark"] else ""
+    word = _word_before(cursor.before[-2 * _MAX_WORD_LENGTH :].rstrip(_OPENING_MARKS))
     if word in _CHOOSING or word in _WRITING or word in _ARTICLES or cursor.follows(_AFTER_A_CHOICE):
         return True
     if _BEFORE_A_CHOICE.match((yield from cursor.run(_CHOICE_SO_FAR, length + _MAX_WORD_LENGTH, start=length))):
         return True
     after = (yield from cursor.run(_WORD_AFTER, length + _MAX_WORD_LENGTH, start=length)).strip()
-    return after in _CONTROLS or after in _NOUNS or (before is None and after in _VERBS)
+    return after in _CONTROLS or after in _NOUNS or (not word and after in _VERBS)
 
 
 def pass_on_as_word(cursor: Cursor, mark: str) -> None:

@@ -2,21 +2,21 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from tts_server.text.clean.readings import PendingReadings
 from tts_server.text.clean.stand_ins import GAP, STAND_INS, literal
 from tts_server.text.rules import TextRules
 from tts_server.text.split.markup import code, links
-from tts_server.text.split.markup.chat import ChatReader
+from tts_server.text.split.markup.chat import FENCE_START, ChatReader
+from tts_server.text.split.markup.chat_marks import MARK_START
 from tts_server.text.split.markup.cursor import Cursor, FlushReason, Resumable
 from tts_server.text.split.markup.html import HtmlReader
-from tts_server.text.split.markup.inline_controls import InlineControlReader
+from tts_server.text.split.markup.inline_controls import OBJECT_START, PHONES_START, InlineControlReader
 from tts_server.text.split.markup.mentions import read_pause_mark
 from tts_server.text.split.markup.speakers import SpeakerReader
 from tts_server.text.split.markup.ssml import SsmlReader
 from tts_server.text.split.style_changes import StyleChanges
-
-_Reader = Callable[[Cursor], Resumable[None]]
 
 _OPENER = re.compile(
     rf"[<`~\[{{(\\; \t{STAND_INS}]"
@@ -24,8 +24,17 @@ _OPENER = re.compile(
 )
 _OPENER_IN_PLAIN_TEXT = re.compile(rf"[<\[{STAND_INS}]")
 _BARE_PAUSE_SO_FAR = re.compile(r"(?i)\[[pause]*")
+_BARE_PAUSE_START = re.compile(r"\[(?:[Pp]|\Z)")
 _BASE64 = ";base64,"
 _DATA = re.compile(r"[A-Za-z0-9+/=]*")
+
+
+class _Reader(NamedTuple):
+    """The reader of one kind of markup."""
+
+    read: Callable[[Cursor], Resumable[None]]
+    start: re.Pattern[str] | None = None
+    """A quick test that spares a rare kind's reader most of its calls."""
 
 
 class MarkupReader:
@@ -77,10 +86,11 @@ def _read(cursor: Cursor, readers: Mapping[str, Sequence[_Reader]]) -> Resumable
             yield
         elif opener in readers:
             offset = cursor.offset
-            for reader in readers[opener]:
-                yield from reader(cursor)
-                if cursor.offset > offset:
-                    break
+            for read, start in readers[opener]:
+                if start is None or cursor.sees(start):
+                    yield from read(cursor)
+                    if cursor.offset > offset:
+                        break
             else:  # It was no markup.
                 cursor.pass_on(opener)
         else:  # The caller's own control characters must not pass for stand-ins.
@@ -90,21 +100,22 @@ def _read(cursor: Cursor, readers: Mapping[str, Sequence[_Reader]]) -> Resumable
 def _readers_by_opener(
     ssml: SsmlReader, chat: ChatReader | None, inline: InlineControlReader
 ) -> dict[str, list[_Reader]]:
-    readers: dict[str, list[_Reader]] = {
-        "<": [HtmlReader(ssml, chat).read, inline.read_phones],
-        "{": [inline.read_object],
-        "`": [code.read_backticks],
-        "~": [code.read_tildes],
-        " ": [code.read_indent],
-        "\t": [code.read_indent],
-        "[": [_read_bare_pause, links.read_label],
-        "(": [links.read_destination],
-        "\\": [inline.read_object, _read_escape],
-        ";": [_read_embedded_data],
+    readers = {
+        "<": [_Reader(inline.read_phones, PHONES_START), _Reader(HtmlReader(ssml, chat).read)],
+        "{": [_Reader(inline.read_object, OBJECT_START)],
+        "`": [_Reader(code.read_backticks)],
+        "~": [_Reader(code.read_tildes)],
+        " ": [_Reader(code.read_indent)],
+        "\t": [_Reader(code.read_indent)],
+        "[": [_Reader(_read_bare_pause, _BARE_PAUSE_START), _Reader(links.read_label)],
+        "(": [_Reader(links.read_destination)],
+        "\\": [_Reader(inline.read_object, OBJECT_START), _Reader(_read_escape)],
+        ";": [_Reader(_read_embedded_data)],
     }
     if chat:
-        for opener, reader in (("<", chat.read), ("[", chat.read), ("`", chat.read_fence)):
-            readers[opener].insert(0, reader)
+        readers["<"].insert(0, _Reader(chat.read, MARK_START))
+        readers["["].insert(0, _Reader(chat.read, MARK_START))
+        readers["`"].insert(0, _Reader(chat.read_fence, FENCE_START))
     return readers
 
 
