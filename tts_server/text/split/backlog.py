@@ -23,8 +23,9 @@ class Backlog:
     It gives out nothing while a lone closing tag is known to lie ahead, since that may hide all before it.
     """
 
-    def __init__(self) -> None:
-        self._text = ""
+    def __init__(self, *, has_cut_offs: bool) -> None:
+        self._has_cut_offs = has_cut_offs
+        self.text = ""
         self.offset = 0
         """Where the queue starts."""
         self.foreseen = 0
@@ -36,19 +37,22 @@ class Backlog:
 
     @property
     def end(self) -> int:
-        return self.offset + len(self._text)
+        return self.offset + len(self.text)
 
     @property
     def is_ready(self) -> bool:
-        return bool(self._text) and (self.end >= self._held_until or self.end == self._released_until)
+        return bool(self.text) and (self.end >= self._held_until or self.end == self._released_until)
 
     def foresee(self, text: str) -> None:
         """Look for lone closing tags in the next of the caller's text. The reader will tell whether they count."""
-        seen, start, known = self._tail + text, self.foreseen - len(self._tail), self.foreseen
+        known, seen = self.foreseen, self._tail + text
         self.foreseen += len(text)
         self._tail = seen[-MAX_MARK_LENGTH:]
-        if "<" not in seen and "[" not in seen:
-            return
+        if self._has_cut_offs and ("<" in seen or "[" in seen):
+            self._look_for_closers(seen, self.foreseen - len(seen), known)
+
+    def _look_for_closers(self, seen: str, start: int, known: int) -> None:
+        """`seen` lies at `start`. The marks that end before `known` were looked at before."""
         for found in islice(_MARK_OF_A_BLOCK.finditer(seen), _MAX_MARKS):
             channel = found["channel"]
             mark = ChatMark("channel", channel == "final", MarkKind.REASONING) if channel else ChatMark.parse(found[0])
@@ -59,22 +63,22 @@ class Backlog:
             elif not _MAY_BE_A_WORD.match(seen, found.start()):
                 self._opened.add(mark.kind)
 
-    def add(self, text: str, *, is_last: bool) -> None:
-        """`is_last` ends a text. A closing tag in the next one, such as another speaker's line, hides none of it."""
-        self._text += text
-        if is_last:
-            self._released_until = self.end
+    def end_text(self) -> None:
+        """Give out all that is here. A closing tag in the next text, such as another speaker's, hides none of it."""
+        self._released_until = self.end
 
     def take(self, length: int | None) -> str:
-        text = self._text[:length] if self.is_ready else ""
-        self._text = self._text[len(text) :]
-        self.offset += len(text)
-        return text
+        if self._held_until > self.offset and not self.is_ready:
+            return ""
+        taken = self.text[:length]
+        self.text = self.text[len(taken) :]
+        self.offset += len(taken)
+        return taken
 
     def blank_out(self, cut_off: CutOff) -> CharRange:
         """Blank out the block that ends there. That is all before it, but for whole sentences before a tool's data."""
         length = cut_off.end - self.offset
-        words = _WORDS_BEFORE_A_CALL.match(self._text, 0, length) if cut_off.kind is not MarkKind.REASONING else None
+        words = _WORDS_BEFORE_A_CALL.match(self.text, 0, length) if cut_off.kind is not MarkKind.REASONING else None
         kept = words[0] if words else ""
-        self._text = kept.ljust(length) + self._text[length:]
+        self.text = kept.ljust(length) + self.text[length:]
         return self.offset + len(kept), cut_off.end

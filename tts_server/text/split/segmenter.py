@@ -49,7 +49,7 @@ class Segmenter:
         self._length = 0
         self.step: int | None = None
         """Roughly the most characters that one `feed` reads. Unclosed markup can give back far more than was fed."""
-        self._backlog = Backlog()
+        self._backlog = Backlog(has_cut_offs=rules.markup and not rules.manuscript)
         self._begin()
 
     def _begin(self) -> None:
@@ -111,12 +111,11 @@ class Segmenter:
 
         A lone `</think>` hides all that is not yet released. Once it is foreseen, nothing before it is released.
         """
-        if self.rules.markup and not self.rules.manuscript:
-            self._backlog.foresee(text)
+        self._backlog.foresee(text)
 
     def feed(self, text: str) -> list[Segment | Pause]:
-        if unseen := text[max(0, self._backlog.foreseen - self._length) :]:
-            self.foresee(unseen)
+        if (foreseen := self._backlog.foreseen - self._length) < len(text):
+            self.foresee(text[foreseen:])
         items: list[Segment | Pause] = []
         for start in range(0, len(text) or self.is_behind, _SLICE):
             piece = text[start : start + _SLICE]
@@ -157,10 +156,11 @@ class Segmenter:
 
     def _read_markup(self, text: str, reason: FlushReason | None, step: int | None = None) -> None:
         markup, backlog = self._markup, self._backlog
-        backlog.add(markup.feed(text, reason, step), is_last=reason is FlushReason.END and not markup.is_suspended)
-        for start, end in markup.hidden:
-            self._assembler.note_hidden(start, end)
-        markup.hidden.clear()
+        backlog.text += markup.feed(text, reason, step)
+        if reason is FlushReason.END and not markup.is_suspended:
+            backlog.end_text()
+        while markup.hidden:
+            self._assembler.note_hidden(*markup.hidden.popleft())
         while markup.cut_offs and markup.cut_offs[0].end <= backlog.end:
             self._take_back(*backlog.blank_out(markup.cut_offs.pop(0)))
 

@@ -1,8 +1,8 @@
 """The cursor with which markup readers move through text that is still arriving."""
 
 import re
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Generator
 from enum import Enum, auto
 from typing import TypeVar
 
@@ -24,6 +24,18 @@ class FlushReason(Enum):
     END = auto()
 
 
+class _Patience:
+    """A context in which a flush ends no wait. It is entered at every tag, for which `contextmanager` is too slow."""
+
+    depth = 0
+
+    def __enter__(self) -> None:
+        self.depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        self.depth -= 1
+
+
 class Cursor:
     """A position in streamed text. A reader looks ahead from it, and passes on one character for each that it reads."""
 
@@ -35,10 +47,10 @@ class Cursor:
         self.before = "\n\n"
         """The end of what has been passed on. A long address or tag counts as one gap."""
         self.offset = offset
-        self.hidden: list[CharRange] = []
+        self.hidden: deque[CharRange] = deque()
         """The stretches that were blanked out because they are not for a listener, until someone takes them."""
         self._flush_reason: FlushReason | None = None
-        self._outlasts_flush = False
+        self._patience = _Patience()
         self._step: int | None = None
         self.is_suspended = False
         """Whether its reader has stopped after a `step` of text, with more to read."""
@@ -46,7 +58,7 @@ class Cursor:
     @property
     def waiting_text(self) -> str:
         """What is held, if a flush would release it."""
-        return "" if self._outlasts_flush else self._text[self._position :]
+        return "" if self._patience.depth else self._text[self._position :]
 
     def run_through(self, reader: Resumable[None], text: str, reason: FlushReason | None, step: int | None) -> str:
         """Give `reader` more text, and return what it passes on. It may be suspended after `step` characters."""
@@ -56,12 +68,9 @@ class Cursor:
         passed, self._passed = self._passed, []
         return "".join(passed)
 
-    @contextmanager
-    def despite_flushes(self) -> Iterator[None]:
+    def despite_flushes(self) -> "_Patience":
         """Keep waiting through a flush, where half a construct would be spoken wrongly. The text's end still counts."""
-        before, self._outlasts_flush = self._outlasts_flush, True
-        yield
-        self._outlasts_flush = before
+        return self._patience
 
     def pass_on(self, shown: str) -> None:
         """Move past as many characters as `shown` has, and pass it on in their place."""
@@ -82,7 +91,8 @@ class Cursor:
     def pass_on_until(self, pattern: re.Pattern[str]) -> str:
         """Pass on the text before the next match. Returns the match's first character, or nothing if text ran out."""
         match = pattern.search(self._text, self._position)
-        self.pass_on(self._text[self._position : match.start() if match else None])
+        if skipped := self._text[self._position : match.start() if match else None]:
+            self.pass_on(skipped)
         return match[0][0] if match else ""
 
     def sees(self, start: re.Pattern[str]) -> bool:
@@ -92,11 +102,14 @@ class Cursor:
     def follows(self, ending: re.Pattern[str]) -> bool:
         return ending.search(self.before[-_NEARBY:]) is not None
 
-    def suspend_if_due(self) -> Resumable[None]:
-        if self._step is not None and self._step < self._position < len(self._text):
-            self.is_suspended = True
-            yield
-            self.is_suspended = False
+    @property
+    def has_made_its_step(self) -> bool:
+        return self._step is not None and self._step < self._position < len(self._text)
+
+    def suspend(self) -> Resumable[None]:
+        self.is_suspended = True
+        yield
+        self.is_suspended = False
 
     def wait_for_text(self) -> Resumable[None]:
         while self._position == len(self._text):
@@ -128,7 +141,6 @@ class Cursor:
             yield
 
     def _has(self, length: int) -> bool:
-        is_flushed = self._flush_reason is FlushReason.END or (
-            self._flush_reason is FlushReason.FLUSH and not self._outlasts_flush
-        )
-        return is_flushed or self._position + length <= len(self._text)
+        if self._position + length <= len(self._text):
+            return True
+        return self._flush_reason is not None and (self._flush_reason is FlushReason.END or not self._patience.depth)

@@ -56,8 +56,8 @@ class HtmlReader:
         with cursor.despite_flushes():
             if (yield from cursor.peek(1, start=1)) in ("!", "?"):
                 return (yield from self._read_comment_or_declaration(cursor))
-            yield from cursor.run(LIKELY_TAG_SO_FAR, _MAX_LENGTH)
-        so_far = yield from cursor.run(TAG_SO_FAR, _MAX_LENGTH)
+            so_far = yield from cursor.run(LIKELY_TAG_SO_FAR, _MAX_LENGTH)
+        so_far = so_far or (yield from cursor.run(TAG_SO_FAR, _MAX_LENGTH))
         if len(so_far) == _MAX_LENGTH:
             return (yield from _read_tag_with_data(cursor, so_far))
         text = yield from cursor.peek(len(so_far) + 1)

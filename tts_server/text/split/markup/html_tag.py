@@ -47,7 +47,7 @@ class HtmlTag(NamedTuple):
             is_real = has_quotes or not has_loose_words
         else:
             is_real = (has_quotes or bool(tag["slash"] or tag["empty"])) and not has_loose_words
-        values = attributes_in(tag["attributes"].lower())
+        values = dict(map(_key_and_value, attributes))
         is_empty = bool(tag["empty"]) or name in html_elements.EMPTY
         return cls(text, name, bool(tag["slash"]), is_empty, values) if is_real else None
 
@@ -79,8 +79,11 @@ class HtmlTag(NamedTuple):
 
 
 def attributes_in(text: str) -> dict[str, str]:
-    found = _ATTRIBUTE.finditer(text)
-    return {each["key"].lower(): (each["quoted"] or "  ")[1:-1] or each["plain"] or "" for each in found}
+    return dict(map(_key_and_value, _ATTRIBUTE.finditer(text)))
+
+
+def _key_and_value(attribute: re.Match[str]) -> tuple[str, str]:
+    return attribute["key"].lower(), (attribute["quoted"] or "  ")[1:-1] or attribute["plain"] or ""
 
 
 def only_words(tag: str, attributes: re.Pattern[str] = _WORDS_IN_ATTRIBUTE) -> str:

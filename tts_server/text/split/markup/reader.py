@@ -80,7 +80,8 @@ class MarkupReader:
 def _read(cursor: Cursor, readers: Mapping[str, Sequence[_Reader]]) -> Resumable[None]:
     """At each opener its readers are tried in turn, until one moves the cursor."""
     while True:
-        yield from cursor.suspend_if_due()
+        if cursor.has_made_its_step:
+            yield from cursor.suspend()
         opener = cursor.pass_on_until(_OPENER)
         if not opener:
             yield
