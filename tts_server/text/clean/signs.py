@@ -46,9 +46,9 @@ _SPECIAL_NAMES = words("all call class dict doc enter eq exit file future init i
 _SPECIAL_NAME = rf"__(?<!\w__)(?:{any_of(_SPECIAL_NAMES)}__(?!\w)|[a-z]+__(?=\(|\.py|/))"
 
 
-def as_code(text: str, *, sparing: str = "") -> str:
+def as_code(text: str) -> str:
     """Code with its marks disguised, and the signs that mean something in it kept."""
-    shown = literal(text, sparing=sparing)
+    shown = literal(text)
     if not _MAY_MEAN_SOMETHING.search(text):
         return shown
     parts: list[str] = []
