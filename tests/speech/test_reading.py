@@ -48,3 +48,8 @@ def test_a_book_keeps_the_markup_that_its_key_had():
     voices = Voices([Voice("own")])
     options = book_options(SETTINGS, voices, Options(), Document("Hi."), Caller("k", markup="none"))
     assert not text_rules(SETTINGS, voices, Options.model_validate_json(options.model_dump_json())).markup
+
+
+def test_the_marks_that_a_file_s_reader_wrote_are_obeyed_without_markup_too():
+    converted = Document("One. [pause 2s] Two.", is_converted=True)
+    assert book_options(SETTINGS, Voices([Voice("own")]), Options(markup="none"), converted).markup == "auto"

@@ -62,7 +62,9 @@ def book_options(
 ) -> Options:
     """The options with the document's language and the default markup filled in, for a book to keep."""
     language = options.language or _declared_language(document, voices.find(options.voice))
-    return options.model_copy(update={"language": language, "markup": markup_for(settings, options, caller)})
+    # A reader's own Markdown stands for the file's layout, and has the file's own signs escaped.
+    markup = "auto" if document.is_converted else markup_for(settings, options, caller)
+    return options.model_copy(update={"language": language, "markup": markup})
 
 
 def markup_for(settings: Settings, options: Options, caller: Caller = ANONYMOUS) -> Markup:
