@@ -13,6 +13,7 @@ import pytest
 
 from testbed.server import command
 from testbed.tone import ToneEngine, tone_pcm
+from tests.documents.support import words_in
 from tests.jobs.support import HaltingEngine, book
 from tests.support.hearing import pcm_of
 from tests.support.programs import interrupt
@@ -196,8 +197,7 @@ async def test_a_cancelled_book_goes_on_in_the_next_call(desk):
 @pytest.mark.parametrize("title", ["", "# Ebb\n\n"], ids=["at once", "as a book"])
 def test_a_file_is_a_manuscript_and_what_it_loses_is_named(desk, capsys, title):
     Path("story.md").write_bytes(f"{title}*Smiles.* “Grüße aus München.” <!-- Cut this? -->".encode("cp1252"))
-    assert desk.say("--file", "story.md")[-1].startswith("Smiles.")
-    assert "Grüße aus München" in desk.said()[-1]
+    assert words_in(desk.say("--file", "story.md")[-1]) == ["Smiles", "Grüße", "aus", "München"]
     errors = capsys.readouterr().err
     assert "Read as Windows-1252." in errors
     assert f"Not spoken, comments:\n  line {3 if title else 1}: Cut this?\n" in errors

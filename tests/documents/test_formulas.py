@@ -47,6 +47,9 @@ def words_of(document):
         ("<msup>{2}{n}</msup>", "<sSup><e>{2}</e><sup>{n}</sup></sSup>", "two to the power of n"),
         ("<msqrt>{𝑥}</msqrt>", "<rad><deg/><e>{x}</e></rad>", "the square root of x"),
         ("<msub>{x}{1}</msub>{- 3}", "<sSub><e>{x}</e><sub>{1}</sub></sSub>{-3}", "x one minus three"),
+        ("<mfrac>{1}{2}</mfrac>{m v}", "<f><num>{1}</num><den>{2}</den></f>{mv}", "one half times m v"),
+        ("{3 . 5}", "{3.5}", "three point five"),
+        ("<msup>{90}{∘}</msup>", "<sSup><e>{90}</e><sup>{∘}</sup></sSup>", "ninety degrees"),
         ("{y = - 2 m}", "{y=-2m}", "y equals minus two times m"),
         ("{3}<mfenced>{x + 1}</mfenced>", "{3}<d><e>{x+1}</e></d>", "three times x plus one"),
     ],
@@ -85,3 +88,16 @@ def test_the_publisher_s_words_win_if_they_are_words(alttext, expected):
 def test_mathml_with_a_prefix():
     body = "<p>So <m:math><m:mfrac><m:mn>3</m:mn><m:mn>4</m:mn></m:mfrac></m:math> holds.</p>"
     assert words_of(book_of(body)) == "three quarters"
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        '<span>{}</span><span aria-hidden="true">y</span>',
+        '<span style="display: none">{}</span><img aria-hidden="true" alt="{{\\displaystyle y}}"/>',
+        '<epub:switch><epub:case>{}</epub:case> <epub:default><img alt="why"/></epub:default></epub:switch>',
+    ],
+)
+def test_a_formula_that_is_also_drawn_is_said_once(layout):
+    document = book_of(f"<p>So {layout.format('<math><mi>y</mi></math>')} holds.</p>")
+    assert (words_of(document), document.omissions) == ("y", ())

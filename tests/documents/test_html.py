@@ -89,6 +89,8 @@ def test_the_signs_of_a_book_are_not_markup(text):
             '<h2 id="a">2</h2>',
             "Knock: turn to 2. Run. Wait. 2.",
         ),
+        ('<p>Turn to <a href="#a">[12]</a>.</p><p id="a">12 You win.</p>', "Turn to 12. 12 You win."),
+        ('<h1><img alt="12"/></h1><p><img alt="The Book"/></p>', "12. The Book."),
         ("<font>" * 3000 + "Deep.", "Deep."),
     ],
     ids=lambda value: value[:30],

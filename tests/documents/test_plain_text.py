@@ -247,6 +247,8 @@ def test_look_alikes_of_marks_stay(text):
         ["The tide goes out", "The boats come in", "A light is lit"],
         ["The evening tide has left the harbour bare,", "And all the boats lie dreaming in the mud;", "No sail."],
         ["the tide", "goes out again tonight and", "nobody", "minds"],
+        ["The tide goes out,", "the boats come in,", "a light is lit."],
+        ["潮水退去了，", "渔船回港湾。", "灯火一盏亮，", "长夜从此来。"],
         ["> Grey sea,  ", "> Grey sky."],
     ],
 )

@@ -11,7 +11,13 @@ _MAX_DEPTH = 30
 _ROWS = ("math", "mrow", "mstyle", "mpadded", "semantics")
 _TOKENS = ("mi", "mn", "mo", "mtext", "ms")
 _UNSHOWN = ("annotation", "annotation-xml", "mspace", "mphantom", "none", "mprescripts")
-_JOINTS = {"mfrac": "/", "msup": "^", "msub": "_", "msubsup": "_^", "munder": "_", "mover": "^", "munderover": "_^"}
+_JOINTS = {
+    "mfrac": ("/",),
+    "mroot": ("^1/",),
+    **dict.fromkeys(("msup", "mover"), ("^",)),
+    **dict.fromkeys(("msub", "munder"), ("_",)),
+    **dict.fromkeys(("msubsup", "munderover"), ("_", "^")),
+}
 
 _SIGNS = str.maketrans({"-": "−", "*": "×", "∗": "×", "⋅": "×", "·": "×", "∙": "×", "/": "÷", "∕": "÷"})
 _INVISIBLE_OPERATORS = re.compile("[\u2061-\u2064\u200b]")
@@ -20,6 +26,8 @@ _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _ONE_TERM = re.compile(r"−?[\w.,∞]+|\([^()]*\)[⁰¹²³⁴-⁹]*")
 # After a number, the text layer would say these as a unit or a scale: "2 m" is two metres.
 _ALSO_A_UNIT = re.compile(r"[dghklmstA-Z](?![A-Za-z])")
+_ENDS_IN_A_GROUP = re.compile(r"\)\Z|[÷√^] ?\w+\Z")
+_OPENS_A_FACTOR = re.compile(r"[(√\d]|[^\W\d](?![A-Za-z])")
 _NO_WORDS = re.compile(
     r".*[\\^_{}].*|(?:an? |inline |display )?(?:math\w*|equation|formula|expression|image)?[\W\d]*|alt\w* ?text.*", re.I
 )
@@ -50,7 +58,7 @@ def written_formula(node: LexborNode, depth: int = _MAX_DEPTH) -> str:
         first, *others = (f"({part})" if " " in part else part for part in parts)
         return first + "".join(joint + part for joint, part in zip(joints, others, strict=False) if part)
     row = one_line(" ".join(parts))
-    return f"√({row})" if node.tag in ("msqrt", "mroot") else row
+    return f"√({row})" if node.tag == "msqrt" else row
 
 
 def _children(node: LexborNode) -> list[LexborNode]:
@@ -62,6 +70,8 @@ def _said(node: LexborNode, depth: int) -> str:
         raise _NotSimple
     if node.tag in _TOKENS or not _children(node):
         return _token(node)
+    if node.tag == "msup" and _children(node)[-1].text().strip() in ("∘", "°"):
+        return _said(_children(node)[0], depth - 1) + "°"
     parts = [_said(child, depth - 1) for child in _children(node)]
     match node.tag, parts:
         case "mfrac", [above, below] if not re.match(r"0(?![.\d])", node.attributes.get("linethickness") or ""):
@@ -93,26 +103,29 @@ def _token(node: LexborNode) -> str:
 def _row(parts: list[str]) -> str:
     row = previous = ""
     for part in filter(None, parts):
-        if not row or part[0] in "),.;:?%°" or previous == "(" or (previous == "−" and row[-3:-2] in "(=×÷"):
+        is_sign_of_a_term = previous == "−" and row[:-1].rstrip()[-1:] in "(=×÷"
+        if not row or part[0] in "),.;:?%°" or previous == "(" or is_sign_of_a_term or _is_one_number(row, part):
             row += part
-        elif _is_product(previous, part):
-            row += f" × {part}"
         else:
-            row += f" {part}"
+            row += f" × {part}" if _is_product(previous, part) else f" {part}"
         previous = part
     return row
 
 
+def _is_one_number(row: str, part: str) -> bool:
+    """Converters often give the point of 3.14, or the comma of 1,000, as an operator."""
+    if not (part[0].isdecimal() and row[-2:-1].isdecimal()):
+        return False
+    return row[-1] == "." or (row[-1] == "," and len(part) == len("000") and "(" not in row)
+
+
 def _is_product(left: str, right: str) -> bool:
     """Whether two neighbours are multiplied, and would be heard as something else if nothing said so."""
-    if _NUMBER.fullmatch(left):
+    if _NUMBER.fullmatch(left) or left in _VULGAR_FRACTIONS.values():
         if _NUMBER.match(right) and "÷" in right:  # Two and five seventeenths, or twice that fraction?
             raise _NotSimple
         return bool(_ALSO_A_UNIT.match(right)) or right[0] == "("
-    ends_in_group = left[-1] == ")" or (len(left) > 1 and any(sign in left for sign in "÷√^"))
-    return ends_in_group and (
-        right[0] == "(" or (right[0].isalnum() and not right[:2].isalpha()) or (len(right) == 1 and right.isalpha())
-    )
+    return bool(_ENDS_IN_A_GROUP.search(left) and _OPENS_A_FACTOR.match(right))
 
 
 def _as_one_term(text: str) -> str:

@@ -20,6 +20,7 @@ from tts_server.documents.html_roles import (
     Element,
     NoteMark,
     anchor_of,
+    is_copy_of_formula,
     is_note_mark,
     label_linked_notes,
     read_element,
@@ -214,6 +215,8 @@ class HtmlWalker:
 
     def _read_as_a_whole(self, node: LexborNode, element: Element, context: _InheritedState) -> bool:
         """Deal with an element that is more than its children. True if they are not to be read."""
+        if is_copy_of_formula(node):
+            return True
         if element.tag == "br":
             self._break_line(context)
         elif element.tag in _MEDIA:

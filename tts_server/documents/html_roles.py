@@ -50,6 +50,7 @@ _LABEL = r"(?:(?i:note|fn) ?)?(?:\d{1,4}|[A-Za-z]|[ivxl]{1,6})"
 _MARK = re.compile(rf"{NOTE_SYMBOLS}|[↑↩^]\ufe0e?|[⁰¹²³⁴-⁹]+|\[{_LABEL}\]")
 _MARK_IF_RAISED = re.compile(rf"\(?{_LABEL}[.)]?")
 _AFTER_A_WORD = re.compile(r"[^\W\d][.,;:!?]?[”’\"]?\Z")
+_NEEDS_A_NUMBER = re.compile(r"\b(?:to|section|page|paragraph|chapter|step)\s+\Z", re.IGNORECASE)
 _BRACKETS = "[](). "
 
 
@@ -86,8 +87,9 @@ def read_element(node: LexborNode, style: Declared) -> Element | Unspoken:
     classes = re.sub("[-_]", "", attributes.get("class") or "").lower().split()
     kind, is_aside = _kind_of(node, types, classes), not _ASIDES.isdisjoint(types)
     display = style.get("display", "none" if attributes.get("hidden", "until-found") != "until-found" else "")
-    # A script shows a hidden body, once the page has loaded.
-    if (display == "none" or style.get("visibility") in ("hidden", "collapse")) and tag != "body":
+    is_hidden = display == "none" or style.get("visibility") in ("hidden", "collapse")
+    # A script shows a hidden body once the page has loaded, and hidden MathML is there for listeners.
+    if is_hidden and tag != "body" and not (node.next and is_copy_of_formula(node.next)):
         # A note is hidden until it pops up.
         kind = Skipped.NOTES if is_aside else kind
         if kind not in (Skipped.NOTES, *_NUMBERS):
@@ -113,6 +115,17 @@ def read_element(node: LexborNode, style: Declared) -> Element | Unspoken:
         is_preformatted=tag == "pre" or style.get("white-space", "").startswith("pre"),
         list_type=style.get("list-style-type") if display in ("", "list-item") or tag != "li" else "none",
     )
+
+
+def is_copy_of_formula(node: LexborNode) -> bool:
+    """Whether it only draws the MathML before it, for a program that cannot."""
+    if not node.is_element_node or (node.tag != "epub:default" and node.attrs.get("aria-hidden") != "true"):
+        return False
+    before = node.prev
+    while before is not None and not before.is_element_node and not before.text().strip():
+        before = before.prev
+    math = before.css_first("math") if before is not None and before.is_element_node else None
+    return before is not None and math is not None and math.text().strip() == before.text().strip()
 
 
 def anchor_of(node: LexborNode) -> str | None:
@@ -146,11 +159,11 @@ class NoteMark(NamedTuple):
 
 def is_note_mark(link: LexborNode, element: Element, *, is_raised: bool) -> bool:
     text = link.text().strip()
+    is_named = element.is_note_link or element.kind is Skipped.NOTES
     if _MARK.fullmatch(text):
-        return True
+        return is_raised or is_named or not (link.prev and _NEEDS_A_NUMBER.search(link.prev.text()[-20:]))
     if not _MARK_IF_RAISED.fullmatch(text):
         return False
-    is_named = element.is_note_link or element.kind is Skipped.NOTES
     # Where a style sheet raises the number, it still shows by touching the word before it.
     is_attached = text.isdecimal() and link.prev is not None and _AFTER_A_WORD.search(link.prev.text()[-3:])
     return bool(is_raised or is_named or is_attached or link.css_first("sup"))

@@ -9,11 +9,15 @@ from tts_server.documents.blocks import UnspokenSpan, one_line
 from tts_server.documents.document import Unspoken
 
 _MAX_NAME_LENGTH = 100
+_FILLER = r"(?:an?|the|alt|inline|front|back|book|title|scene|section|line|\d++)(?![a-z])[\W_]*+"
+_ANY_PICTURE = (
+    r"(?:text|image|img|picture|pic|photo|graphic|figure|fig|illustration|page|scan|cover|logo|icon|ornament\w*"
+    r"|decorati\w+|divider|separator|flourish|spacer|break|untitled|none|null|equation|formula|bild|grafik|imagen)"
+    r"(?![a-z])[\W_]*+"
+)
 _NO_WORDS = re.compile(
-    r"(?:\W*+(?:an?|the|alt|text|image|img|picture|pic|photo|graphic|figure|fig|illustration|inline|page|scan|cover|front"
-    r"|back|book|title|logo|icon|ornament\w*|decorati\w+|divider|separator|flourish|spacer|scene|section|break|line"
-    r"|untitled|none|null|equation|formula|bild|grafik|imagen?|\d++)(?![a-z])_?){1,4}\W*"
-    r"|.*\.(?:jpe?g|png|gif|svg|webp|tiff?|bmp|[ew]mf)|\S*[_/]\S*\d\S*|\W*"
+    rf"\W*+(?:{_FILLER}){{0,3}}{_ANY_PICTURE}(?:{_FILLER}|{_ANY_PICTURE}){{0,3}}|alt|\W*|0\d+|\d{{5,}}"
+    r"|.*\.(?:jpe?g|png|gif|svg|webp|tiff?|bmp|[ew]mf)|(?=\S*_)(?=\S*\d)\S+"
     r"|.*(?:description automatically generated|AI-generated content may be incorrect).*",
     re.IGNORECASE,
 )

@@ -14,15 +14,16 @@ _LONGEST_FREE_VERSE = 45
 # Text that was wrapped in a proportional font has lines of uneven length.
 _SHARE_OF_A_FULL_LINE = 0.85
 
-_OTHER_LAYOUT = re.compile(r"\A(?:[-*+•] |\(?\w{1,3}[.)] |#|[\W_]+\Z)|[|<\t=@]|\[pause|://", re.IGNORECASE)
+_OTHER_LAYOUT = re.compile(r"\A(?:[-*+•] |\(?\w{1,3}[.)] |[\W_]+\Z)|[|<\t=@]|\[pause|://", re.IGNORECASE)
 _SPEAKER_OR_FIELD = re.compile(r"[*_]*\w[\w .]{0,24}[*_]*:[*_]* ")
 _FIRST_LETTER = re.compile(r"[\W_]*(.?)")
+_CLAUSE_END = re.compile(r"[,;.!?，。！？、]\Z")
 _SENTENCE_END = re.compile(r"[.!?…:。！？][\"'”’»)*_]*\Z")
 
 
 def find_verse(lines: Sequence[str]) -> Iterator[int]:
     """The indexes of the lines of verse that have another after them in their stanza."""
-    lines = [line.lstrip("> ").removesuffix("\\") for line in lines]
+    lines = ["" if line.startswith("#") else line.lstrip("> ").removesuffix("\\") for line in lines]
     runs = (list(run) for is_text, run in groupby(range(len(lines)), key=lambda index: bool(lines[index])) if is_text)
     paragraphs = {run[0]: [lines[index] for index in run] for run in runs if len(run) > 1}
     widths = [max(map(len, paragraph)) for paragraph in paragraphs.values() if _is_wrapped_prose(paragraph)]
@@ -60,7 +61,10 @@ def _is_stanza(lines: list[str], margin: float) -> bool:
         return True
     if capitals >= 0.75 * breaks:
         return _early_ends(lines, margin) >= 0.75 * breaks
-    return breaks > 1 and width <= _LONGEST_FREE_VERSE and _early_ends(lines, width) > breaks / 3
+    if width < _NARROWEST_MARGIN and any(" " in line for line in lines):
+        return True
+    is_chosen = all(_CLAUSE_END.search(line) for line in lines) or _early_ends(lines, width) > breaks / 3
+    return breaks > 1 and width <= _LONGEST_FREE_VERSE and is_chosen
 
 
 def _early_ends(lines: list[str], margin: float) -> int:

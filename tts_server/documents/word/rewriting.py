@@ -66,7 +66,7 @@ class WordRewriter:
         for paragraph in list(root.iter(f"{word}p")) if self._numbering else ():
             self._number(word, paragraph)
         etree.strip_tags(root, *_WRAPPERS, "{*}Choice", "{*}Fallback")
-        return etree.tostring(root)
+        return bytes(etree.tostring(root))
 
     def restored(self, converted: str) -> str:
         """Mammoth's HTML with each token replaced."""
