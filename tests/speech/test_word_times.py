@@ -3,12 +3,14 @@
 import asyncio
 import time
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 
 from tests.support.beeps import BeepEngine, beeps_in
 from tests.support.service import audio_of, running_service, speak
 from tests.support.virtual_time import virtual
+from tts_server.alignment import word_timer
 from tts_server.alignment.aligner import Alignment
 from tts_server.alignment.checks import Verdict
 from tts_server.speech.events import WordsTimed
@@ -169,3 +171,13 @@ async def test_the_text_heard_ends_at_a_whole_word(seconds, heard):
         text = "Call $4.50, now. [pause 650ms] 你好世界"
         await audio_of(utterance := speak(service, text, Options(trim_silence=False), SOCKET))
     assert utterance.output.text_heard(seconds) == heard
+
+
+@virtual
+async def test_audio_far_ahead_of_the_listener_brings_no_new_estimates():
+    # In the 2.7 s that its 27 s take to make, a quarter of a second of new audio comes a hundred times.
+    with mock.patch.object(word_timer, "estimate_times", wraps=word_timer.estimate_times) as estimate:
+        async with running_service(BeepEngine(cost=0.1), calibrate=False) as service:
+            _, told, _ = await played(speak(service, f"{LONG}\n\n" * 6, TIMED, SOCKET))
+    assert len(told) == 6 * 12
+    assert estimate.call_count <= 20

@@ -15,6 +15,8 @@ from tts_server.timing import SpokenWord, TimingSource, WordTime
 
 # An estimate is made again only after this much more audio, since it costs more than all else that a chunk needs.
 ESTIMATE_INTERVAL = 0.25
+# Nor is it made again while it reaches this far beyond what has been sent, since later audio says little about that.
+SETTLED_SECONDS = 1.5
 _SAME_MOMENT = 0.001
 _JOINT = re.compile(rf"[^{UNSPACED}][-'’.,:/@_]?[^{UNSPACED}]")
 
@@ -56,6 +58,8 @@ class WordTimer:
         self.is_complete = False
         self.trimmed = 0.0
         """Seconds that were dropped from that audio's start."""
+        self.sent = math.inf
+        """Seconds of the segment that have gone out to a listener. Only words near those are asked for."""
         self.from_engine: list[WordTime] = []
         self.from_aligner: Sequence[WordTime] | None = None
 
@@ -83,8 +87,12 @@ class WordTimer:
 
     @property
     def needs_estimate(self) -> bool:
-        audio = math.inf if self.is_complete else self.envelope.seconds
-        return not (self.from_engine or self.from_aligner) and audio > self._estimated_at + ESTIMATE_INTERVAL
+        if self.from_engine or self.from_aligner:
+            return False
+        if self.is_complete:
+            return self._estimated_at < math.inf
+        is_settled = self.as_shaped(self._estimated_at - SETTLED_SECONDS) > self.sent
+        return not is_settled and self.envelope.seconds > self._estimated_at + ESTIMATE_INTERVAL
 
     def estimate_inputs(self) -> EstimateInputs:
         expected = None if self.is_complete else self.segment.expected_seconds

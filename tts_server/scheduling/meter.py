@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import NamedTuple, NoReturn
 
-from tts_server.audio.pcm import Samples, duration_of
+from tts_server.audio.pcm import SAMPLE_RATE, Samples, duration_of
 from tts_server.engines.base import BudgetExhausted, Capacity, Engine, Feedback, SegmentRequest
 from tts_server.errors import EngineUnavailable
 from tts_server.scheduling.stream_limit import SpeedModel
@@ -53,7 +53,8 @@ class LoadMeter:
         before, load_before = self._advance_clock(+1)
         if self.silent_since is None:
             self.silent_since = before
-        steady, made = _SteadyChunks(self._record), 0.0
+        steady = _SteadyChunks(self._record)
+        made = request.beginning.samples / SAMPLE_RATE if request.beginning else 0.0
         try:
             async with aclosing(self._engine.speak(request, feedback)) as chunks:
                 async for chunk in chunks:

@@ -86,6 +86,11 @@ class Pacing:
         jitter = max(JITTER * math.sqrt(in_flight), self._host.jitter)
         return FRAME_SECONDS * min(cost, 4.0) + jitter - self.playhead.lead
 
+    def unchecked_lead(self) -> tuple[float, float]:
+        """The least and the most lead while audio is held back. A full host needs more, and larger chunks."""
+        jitter = self._host.jitter
+        return MIN_UNCHECKED_LEAD + jitter, MAX_UNCHECKED_LEAD + 2 * jitter
+
     def silence_timeout(self) -> float:
         """How long a take may hold silence back before the listener needs it, or word times may be due."""
         return min(self.playhead.lead - SILENCE_LEAD, self._time_to_filler(), WORD_POLL_INTERVAL)

@@ -9,7 +9,7 @@ from tts_server.errors import Overloaded
 from tts_server.snac import FRAME_SECONDS
 from tts_server.speech.events import Flushed
 from tts_server.speech.output import Filler, OutputPart, SegmentClosing, SegmentOpening
-from tts_server.speech.pacing import LAST_MOMENT, MAX_UNCHECKED_LEAD, MIN_UNCHECKED_LEAD, SHORTEST_WAIT, Pacing
+from tts_server.speech.pacing import LAST_MOMENT, SHORTEST_WAIT, Pacing
 from tts_server.speech.request import Delivery
 from tts_server.speech.segment_queue import SegmentQueue
 from tts_server.speech.segment_task import SegmentTask, TaskState
@@ -101,7 +101,8 @@ class Playout:
         ):  # After a short segment, the next is due as soon as this one sounds.
             self._queue.advanced.notify()
         self._paused_for_rest = 0.0
-        seconds = MAX_UNCHECKED_LEAD - min(lead, MIN_UNCHECKED_LEAD) if self._holds_back(task) else math.inf
+        least, most = self._pacing.unchecked_lead()
+        seconds = most - min(lead, least) if self._holds_back(task) else math.inf
         return task.mender.pop(seconds * SAMPLE_RATE)
 
     def _can_play(self, task: SegmentTask) -> bool:
@@ -115,7 +116,7 @@ class Playout:
 
     def _time_to_need(self, task: SegmentTask) -> float:
         """The seconds for which the task's audio can stay unsent, and so replaceable."""
-        return self._pacing.playhead.lead - MIN_UNCHECKED_LEAD if self._holds_back(task) else 0.0
+        return self._pacing.playhead.lead - self._pacing.unchecked_lead()[0] if self._holds_back(task) else 0.0
 
     async def _wait_at_fork(self, task: SegmentTask) -> Filler:
         """Give a retake all the time that the listener has, and then go on without it.

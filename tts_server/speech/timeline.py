@@ -71,6 +71,7 @@ class Timeline:
     def follow(self, take: Take) -> None:
         """Time the segment that is being sent by this take, which may have replaced the one that it began with."""
         self._timed[-1] = self._timed[-1][0], take.timer
+        take.timer.sent = self.duration - self._timed[-1][0].start
 
     def add_filler(self, seconds: float) -> None:
         if self.in_segment:

@@ -11,12 +11,14 @@ import logging
 import sys
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
+from typing import NamedTuple
 
 from tts_server.alignment.estimate import estimate_times
-from tts_server.alignment.word_timer import WordTimer
+from tts_server.alignment.word_timer import EstimateInputs, WordTimer
 from tts_server.audio.encode import StreamEncoder
 from tts_server.audio.formats import PLAIN_PCM, Encoding
 from tts_server.speech.request import UtteranceRequest
+from tts_server.timing import WordTime
 from tts_server.utils.worker_process import Result, WorkerProcess, timed
 
 logger = logging.getLogger(__name__)
@@ -73,6 +75,11 @@ class WorkerPool:
             await self.processes.pop().close()
 
 
+class _AskedEstimate(NamedTuple):
+    inputs: EstimateInputs
+    answer: asyncio.Future[tuple[list[WordTime], float]]
+
+
 class StreamWorker:
     """The doer of one utterance's costly work. Its encoder stays where it was opened."""
 
@@ -111,18 +118,17 @@ class StreamWorker:
     @asynccontextmanager
     async def estimating(self, timer: WordTimer) -> AsyncIterator[None]:
         """Have the child make the timer's next estimate during the block. Without one, the timer makes it itself."""
-        if not (timer.needs_estimate and (process := self._pool.process_for(self._number))):
-            yield
-            return
-        inputs = timer.estimate_inputs()
-        answer = process.call(estimate_times, *inputs)
+        estimate = self._ask_for_estimate(timer)
         try:
             yield
+            # The audio may have grown or ended meanwhile, and the timer would then estimate on the event loop.
             with suppress(ChildProcessError):
-                timer.keep_estimate(await self._counted(answer), inputs)
+                while estimate := estimate or self._ask_for_estimate(timer):
+                    timer.keep_estimate(await self._counted(estimate.answer), estimate.inputs)
+                    estimate = None
         finally:
-            if not answer.cancel() and not answer.cancelled():
-                answer.exception()  # Or asyncio would log an error that the block has raised too.
+            if estimate and not estimate.answer.cancel() and not estimate.answer.cancelled():
+                estimate.answer.exception()  # Or asyncio would log an error that the block has raised too.
 
     def pop_cpu_seconds(self) -> float:
         """The CPU time that its work has taken away from the event loop, since the last call."""
@@ -135,6 +141,12 @@ class StreamWorker:
         self._pool.leave(self._number)
         if isinstance(encoder, WorkerProcess) and encoder.is_alive:
             encoder.call(_drop_encoder, self._number).cancel()
+
+    def _ask_for_estimate(self, timer: WordTimer) -> _AskedEstimate | None:
+        if timer.needs_estimate and (process := self._pool.process_for(self._number)):
+            inputs = timer.estimate_inputs()
+            return _AskedEstimate(inputs, process.call(estimate_times, *inputs))
+        return None
 
     async def _counted(self, work: Awaitable[tuple[Result, float]]) -> Result:
         result, seconds = await work

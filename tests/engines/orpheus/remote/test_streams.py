@@ -17,6 +17,7 @@ from tts_server.engines.base import BudgetExhausted
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.prompt import Prompter
 from tts_server.engines.orpheus.remote.completion import TokenScanner
+from tts_server.engines.orpheus.remote.server import FrameCountdown
 from tts_server.engines.voices import Voice
 from tts_server.errors import EngineError, EngineUnavailable
 
@@ -219,3 +220,13 @@ def test_token_text_may_be_cut_anywhere(cuts, noise):
     edges = [0, *sorted(cuts), len(text) + 300]
     scanner = TokenScanner(ORPHEUS.ids)
     assert [token for start, end in pairwise(edges) for token in scanner.feed(text[start:end])] == IDS
+
+
+@pytest.mark.parametrize(
+    ("slots", "events", "missing"),
+    [([0], 1, 6), ([3, 4, 5], 3, 1), ([6], 1, 7), ([0, 1], 1, 1), ([], 1, 1), ([-1], 1, 1)],
+)
+def test_the_events_to_the_end_of_a_frame_are_counted_only_where_each_has_one_audio_id(slots, events, missing):
+    countdown = FrameCountdown(ORPHEUS.ids)
+    countdown.add([ORPHEUS.ids.first_audio + 4096 * slot + 5 for slot in slots], events)
+    assert countdown.missing() == missing
