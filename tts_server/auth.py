@@ -31,6 +31,8 @@ class Caller:
     pronunciations: Mapping[str, str] = field(default_factory=dict, compare=False)
     max_storage_gb: float | None = None
     markup: Markup | None = None
+    voices: tuple[str, ...] | None = None
+    """The only voices that they may list and use. None allows all."""
     expires_at: int | None = field(default=None, compare=False)
     """When their token expires, in Unix time. None if they showed the key itself."""
 

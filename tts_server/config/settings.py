@@ -30,6 +30,7 @@ from tts_server.config.tables import (
     VoiceTable,
     parse_json,
     read_adapters,
+    read_aliases,
     read_named_keys,
     read_profiles,
 )
@@ -86,6 +87,7 @@ def _default_data_dir() -> Path:
 Name = Annotated[str, Field(min_length=1), BeforeValidator(_path_as_text)]
 NameList = Annotated[tuple[Name, ...], BeforeValidator(_split_commas)]
 PositiveSeconds = Annotated[float, Field(gt=0)]
+HomePath = Annotated[Path, AfterValidator(_with_home)]
 Port = Annotated[int, Field(ge=0, le=65_535)]
 
 
@@ -106,6 +108,8 @@ class Settings(BaseModel):
     """Profiles of your own, by name."""
     adapters: Annotated[dict[str, AdapterTable], BeforeValidator(read_adapters)] = {}
     """More voices, each the folder or hub id of a LoRA adapter for the model."""
+    skip_opening: bool = False
+    """Put a voice's own opening silence into the prompt, so that the first sound comes sooner."""
     codec: Name = "hubertsiuzdak/snac_24khz"
     """Hub id or folder of the SNAC codec."""
     engine_url: Annotated[str, AfterValidator(_check_url)] | None = None
@@ -117,6 +121,8 @@ class Settings(BaseModel):
     """The voice that speaks unless a request or the text names another."""
     voices: NameList | None = None
     """The voices on offer, for a fine-tune or for several Piper voices."""
+    aliases: Annotated[dict[str, str], BeforeValidator(read_aliases)] = {}
+    """Other names for voices, such as a vendor's voice ids. They win over the built-in ones."""
     tags: NameList | None = None
     """The emotion tags that a fine-tune knows, without angle brackets."""
     language: Name | None = None
@@ -175,10 +181,14 @@ class Settings(BaseModel):
     """Address to listen on."""
     port: Port = 8000
     """Port to listen on; 0 takes a free one."""
+    tls_cert: HomePath | None = None
+    """PEM file of the certificate and its chain. With it, the server speaks HTTPS and WSS."""
+    tls_key: HomePath | None = None
+    """PEM file of the certificate's private key, unless tls_cert holds that too."""
     api_keys: NameList = Field((), repr=False)
     """Keys that clients must present. Without these or named keys, the server is open."""
     keys: Annotated[dict[str, NamedKey], BeforeValidator(read_named_keys)] = Field({}, repr=False)
-    """Named keys, each with its secret and its own limits, pronunciations and markup."""
+    """Named keys, each with its secret and its own limits, voices, pronunciations and markup."""
     metrics_key: Name | None = Field(None, repr=False)
     """The key that sees every customer's figures at /metrics. It cannot speak."""
     allowed_origins: NameList = ()
@@ -188,7 +198,7 @@ class Settings(BaseModel):
     wyoming_port: Port | None = None
     """Port of the Wyoming listener, which is off without one."""
 
-    data_dir: Annotated[Path, AfterValidator(_with_home)] = Field(default_factory=_default_data_dir)
+    data_dir: HomePath = Field(default_factory=_default_data_dir)
     """Folder that holds jobs, and the work that say keeps for long texts."""
     job_ttl_hours: float | None = Field(None, gt=0)
     """Hours that a job is kept after it has ended, and say's work after its last use. Unset, nothing expires."""
@@ -229,6 +239,13 @@ class Settings(BaseModel):
             return value
         is_choice = get_origin(kind) is Literal or kind in (bool, bool | None) or info.field_name in _NAMED_CHOICES
         return (unicodedata.normalize("NFKC", value).lower() if is_choice else value).strip()
+
+    @field_validator("tls_key")
+    @classmethod
+    def _has_its_certificate(cls, key: Path | None, info: ValidationInfo) -> Path | None:
+        if key and not info.data.get("tls_cert", True):  # A wrong tls_cert is missing here, and has its own error.
+            raise ValueError("a private key needs its certificate. Set tls_cert too")
+        return key
 
     @field_validator("api_keys", "keys", "metrics_key")
     @classmethod

@@ -1,4 +1,4 @@
-"""The settings that are tables: pronunciations, `[profiles.NAME]`, `[adapters]` and `[keys.NAME]`.
+"""The settings that are tables: pronunciations, `[profiles.NAME]`, `[adapters]`, `[aliases]` and `[keys.NAME]`.
 
 Each may also be given as JSON. No error quotes a secret, nor anything that might be one in the wrong place.
 """
@@ -172,6 +172,7 @@ class NamedKey(_NamedTable):
     max_streams: int | None = Field(None, ge=1)
     characters_per_minute: int | None = Field(None, ge=1)
     max_storage_gb: float | None = Field(None, gt=0)
+    voices: Annotated[tuple[_Filled, ...], Field(min_length=1)] | None = None
     pronunciations: PronunciationTable = {}
     markup: Markup | None = None
 
@@ -192,6 +193,16 @@ def read_adapters(setting: object) -> dict[str, AdapterTable]:
     """A folder or a hub id alone stands for the `source`."""
     tables = _tables_in(setting, 'Write [adapters] with NAME = "FOLDER" below it, or the same as JSON')
     return {name: AdapterTable.read(name, _with_source(fields)) for name, fields in _with_distinct_names(tables)}
+
+
+def read_aliases(setting: object) -> dict[str, str]:
+    syntax = 'Write [aliases] with "OTHER NAME" = "VOICE" below it, or the same as JSON'
+    aliases = {}
+    for name, voice in _with_distinct_names(_tables_in(setting, syntax)):
+        if not (isinstance(voice, str) and voice.strip()):
+            raise ValueError(f"the alias {name} does not name one voice. {syntax}")
+        aliases[name] = voice.strip()
+    return aliases
 
 
 def read_named_keys(setting: object) -> dict[str, NamedKey]:
