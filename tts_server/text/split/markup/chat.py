@@ -19,7 +19,14 @@ from tts_server.text.split.markup.chat_marks import (
 )
 from tts_server.text.split.markup.cursor import Cursor, Resumable
 from tts_server.text.split.markup.html_tag import LIKELY_TAG_SO_FAR
-from tts_server.text.split.markup.mentions import Mention, is_closer_a_word, is_word, pass_on_as_word, weigh_mention
+from tts_server.text.split.markup.mentions import (
+    NAME_OF_A_TYPE,
+    Mention,
+    is_closer_a_word,
+    is_word,
+    pass_on_as_word,
+    weigh_mention,
+)
 from tts_server.text.split.markup.ssml import SsmlReader
 from tts_server.text.traced import CharRange
 
@@ -43,8 +50,6 @@ _RECIPIENT_SO_FAR = re.compile(r"(?: (?:t(?:o=?)?)?)?")
 _END_OF_JSON = re.compile(r"\}\s*\Z")
 _END_OF_SENTENCE = re.compile(r"[.!?。！？]\s{0,4}\Z")
 _BEFORE_A_WORD = re.compile(r"[\w,] |.[`'\"]")
-_TYPE_ARGUMENT = re.compile(r"<[A-Z][a-z]+>")
-_NAME_OF_A_TYPE = re.compile(r"\b[A-Z]\w*\Z")
 
 _IN_A_BLOCK = re.compile(f"</s>|{MARK.pattern}")
 _IN_A_FENCE = re.compile(f"{_FENCE}|{_IN_A_BLOCK.pattern}")
@@ -111,7 +116,7 @@ class ChatReader:
         cursor.note_hidden(start)
 
     def _is_talked_about(self, cursor: Cursor, text: str, mark: ChatMark) -> Resumable[bool]:
-        if _TYPE_ARGUMENT.fullmatch(text) and cursor.follows(_NAME_OF_A_TYPE):
+        if text[1:-1].isalpha() and text.istitle() and cursor.follows(NAME_OF_A_TYPE):  # as in `List<Thought>`
             return True
         with cursor.despite_flushes():
             mention = yield from weigh_mention(cursor, len(text))

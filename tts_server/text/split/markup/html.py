@@ -11,7 +11,14 @@ from tts_server.text.split.markup.chat import ChatReader
 from tts_server.text.split.markup.chat_marks import ChatMark, MarkKind
 from tts_server.text.split.markup.cursor import Cursor, Resumable
 from tts_server.text.split.markup.html_tag import LIKELY_TAG_SO_FAR, TAG, TAG_SO_FAR, HtmlTag, only_words
-from tts_server.text.split.markup.mentions import TagMentions, pass_on_as_word, read_pause_mark
+from tts_server.text.split.markup.mentions import (
+    Mention,
+    TagMentions,
+    pass_on_as_word,
+    read_pause_mark,
+    talks_about_closer,
+    weigh_mention,
+)
 from tts_server.text.split.markup.ssml import SsmlReader
 from tts_server.text.split.pauses import PAUSE
 
@@ -85,8 +92,11 @@ class HtmlReader:
 
     def _read_comment_or_declaration(self, cursor: Cursor) -> Resumable[None]:
         if (yield from cursor.peek(2, start=2)) == "--":
-            if found := (yield from self._find_closer(cursor, "--", _COMMENT_END.pattern, _MAX_LENGTH, start=2)):
-                cursor.hide(found, _filler(cursor))
+            mention = yield from weigh_mention(cursor, len("<!--"))
+            length = yield from self._find_closer(cursor, "--", _COMMENT_END.pattern, _MAX_LENGTH, start=2)
+            content = (yield from cursor.peek(length))[len("<!--") : -len("-->")]
+            if not (mention >= Mention.LIKELY and talks_about_closer(content)):
+                cursor.hide(length, _filler(cursor))
         else:
             so_far = yield from cursor.run(_DECLARATION_SO_FAR, _MAX_MARK_LENGTH)
             if _DECLARATION.fullmatch((yield from cursor.peek(len(so_far) + 1))):

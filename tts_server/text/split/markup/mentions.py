@@ -21,7 +21,7 @@ _MAX_REMEMBERED = 32
 
 _OPENING_MARKS = "(\"'“‘«„*"
 _WORD_BEFORE = re.compile(r"(?:(?P<word>[^\W_]+)(?P<mark>[,:]?)|\w(?P<tag>>),?)[ \n]\Z")
-_WORD_AFTER = re.compile(r"(?: [\w(]*)?")
+_WORD_AFTER = re.compile(r"(?:[ \n][\w(]*)?")
 _PUNCTUATION = re.compile(r"[.,;:?!…)>\"'”’»“*](?:\W|\Z)|['’]s|/<")
 _QUOTED = re.compile(r"[\"'“‘«„][\"'”’»“]|\(\)|\*\*")
 _SENTENCE_END = r"[.!?](?=\s)|"
@@ -32,7 +32,7 @@ _LAST_WORD = re.compile(r"(\w+) \Z")
 _AFTER_AN_ARTICLE = re.compile(r"\b(?:[Tt]he|[Aa]n?) \Z")
 _AFTER_A_BULLET = re.compile(r"\n *[-*•] \Z")
 _UNSPACED_LETTER = re.compile(f"[{HAN}{KANA}{HANGUL}]")
-_TYPE_ARGUMENT = re.compile(r"<[A-Z][a-z]*>")
+NAME_OF_A_TYPE = re.compile(r"\b[A-Z]\w*\Z")
 _LINE_BREAKS = words("br hr wbr")
 _NEED_NO_CLOSER = words("p li td th tr dd dt option")
 
@@ -43,6 +43,7 @@ _WRITING = words(
     called named tag tags token tokens element elements marker"""
 )
 _LINKS = words("and or with by as like between than versus vs is are of from into inside within without via in to")
+_CUES = _ARTICLES | _WRITING | _LINKS
 _GLUED_NOUN = re.compile("-(?:[Tt]ag|[Ee]le)|标签|標籤|标记|元素|태그|タグ")
 _UNSPACED_VERB = "用"
 _NOUNS = words("tag tags element elements block blocks token tokens marker markers delimiter delimiters placeholder")
@@ -76,13 +77,15 @@ class Mention(IntEnum):
     NONE = 0
     FAINT = 1
     """It stands free after a word."""
-    POSSIBLE = 2
-    """The sentence goes on after it, too."""
-    LIKELY = 3
+    CUED = 2
+    """That word asks for a noun, but a new sentence may start after the tag."""
+    POSSIBLE = 3
+    """The sentence goes on after it."""
+    LIKELY = 4
     """A sentence about a tag has such words around it."""
-    INSTRUCTED = 4
+    INSTRUCTED = 5
     """The reader is told to write it: `Add <meta charset="utf-8"> to the head`."""
-    NAMED = 5
+    NAMED = 6
     """It is called a tag."""
 
 
@@ -118,8 +121,7 @@ class TagMentions:
     def _is_opener_a_word(self, cursor: Cursor, tag: HtmlTag) -> Resumable[bool]:
         length, hides = len(tag.text), tag.name in html_elements.HIDING
         if cursor.before[-1].isalnum() and cursor.before[-1].isascii():
-            is_type = _TYPE_ARGUMENT.fullmatch(tag.text) and tag.name not in _LINE_BREAKS  # as in `List<Object>`
-            return bool(is_type) and not (yield from cursor.peek(1, start=length)).isalnum()
+            return _may_be_a_type(cursor, tag) and not (yield from cursor.peek(1, start=length)).isalnum()
         with cursor.despite_flushes() if hides else nullcontext():
             mention = yield from weigh_mention(cursor, length)
         if tag.attributes:
@@ -127,12 +129,20 @@ class TagMentions:
         elif tag.name in _LINE_BREAKS or (tag.name in _NEED_NO_CLOSER and tag.name in self._open):
             needed = Mention.LIKELY
         else:
-            needed = Mention.POSSIBLE
+            needed = Mention.POSSIBLE if tag.name in _NEED_NO_CLOSER else Mention.CUED
             if mention and tag.name in html_elements.ALSO_PLACEHOLDERS:
                 mention = max(mention, Mention.LIKELY)
         if mention < needed or tag.is_empty:
             return mention >= needed
         return (yield from is_word(cursor, length, rf"</{tag.name}\s{{0,9}}>", mention, hides=hides))
+
+
+def _may_be_a_type(cursor: Cursor, tag: HtmlTag) -> bool:
+    """As in `List<Label>` and `Array<object>`."""
+    name = tag.text[1:-1]
+    if name in html_elements.ALSO_PLACEHOLDERS:
+        return cursor.follows(NAME_OF_A_TYPE)
+    return name.isalpha() and name.istitle() and tag.name not in _LINE_BREAKS
 
 
 def weigh_mention(cursor: Cursor, length: int) -> Resumable[Mention]:
@@ -148,13 +158,13 @@ def weigh_mention(cursor: Cursor, length: int) -> Resumable[Mention]:
     if not stands_free:
         return Mention.LIKELY if lead.endswith(_UNSPACED_VERB) else Mention.NONE
     after, mark = "", ""
-    if first == " ":
+    if first in (" ", "\n"):
         if (word := (yield from _word_after(cursor, length))) is None:
             return Mention.NONE
         after = word
     elif first.strip():
         mark = first if first.isalnum() else (yield from cursor.peek(2, start=length))
-        if not _PUNCTUATION.match(mark) and not (mark == "</" and _word_before(lead) in _WRITING):
+        if not _PUNCTUATION.match(mark) and not (mark == "</" and _word_before(lead) in _CUES):
             return Mention.NONE
     if after in _NOUNS or _GLUED_NOUN.match(after):
         return Mention.NAMED
@@ -173,7 +183,7 @@ def weigh_mention(cursor: Cursor, length: int) -> Resumable[Mention]:
 
 
 def _word_after(cursor: Cursor, start: int) -> Resumable[str | None]:
-    """The word after the space there. None if data or another tag follows, or a question such as "is it so?"."""
+    """The word after the blank there. None if data or another tag follows, or a question such as "is it so?"."""
     word = (yield from cursor.run(_WORD_AFTER, start + _MAX_WORD_LENGTH, start=start)).strip()
     start += 1 + len(word)
     if word in _AUXILIARIES:
@@ -193,14 +203,16 @@ def _weigh_in_sentence(before: re.Match[str], after: str, *, is_before_punctuati
     is_plain_word = after.isalpha() and after.islower()  # Not the start of a sentence, nor a function's name.
     if word in _WRITING and after in _GOES_ON:
         return Mention.INSTRUCTED
-    is_cued = bool(before["tag"]) or word in _WRITING or word in _ARTICLES or word in _LINKS
+    is_cued = bool(before["tag"]) or word in _CUES
     if is_cued and (is_before_punctuation or after in _GOES_ON or after in _AUXILIARIES or after == "are"):
         return Mention.LIKELY
     if word in _WRITING and (is_plain_word or not after):
         return Mention.LIKELY
     if after in _AUXILIARIES and (before["mark"] or word in _OPENS_A_CLAUSE):
         return Mention.LIKELY
-    return Mention.POSSIBLE if is_plain_word or is_before_punctuation or (is_cued and not after) else Mention.FAINT
+    if is_plain_word or is_before_punctuation or (is_cued and not after):
+        return Mention.POSSIBLE
+    return Mention.CUED if is_cued and after.isalnum() else Mention.FAINT
 
 
 def is_word(cursor: Cursor, length: int, closer: str, mention: Mention, *, hides: bool) -> Resumable[bool]:
@@ -208,7 +220,7 @@ def is_word(cursor: Cursor, length: int, closer: str, mention: Mention, *, hides
 
     An element that `hides` its content is waited for through a flush, unless it is likely to be a word.
     """
-    if mention < Mention.POSSIBLE or mention is Mention.NAMED:
+    if mention < Mention.CUED or mention is Mention.NAMED:
         return mention is Mention.NAMED
     is_likely = mention >= Mention.LIKELY
     pattern = re.compile(f"{_SENTENCE_END * is_likely}{_BLANK_LINE}|{closer}", re.IGNORECASE)
@@ -218,10 +230,14 @@ def is_word(cursor: Cursor, length: int, closer: str, mention: Mention, *, hides
     if found is None or not element.endswith((">", "]")):
         return True
     content = element[length : found[0]]
-    last = _LAST_WORD.search(content[-_MAX_WORD_LENGTH:])
-    is_cued = last is not None and any(last[1].lower() in cues for cues in (_ARTICLES, _WRITING, _LINKS))
     is_stressed = not is_likely and len(content.split()) == 1 and content.strip() not in _JOINS  # `It <b> is </b> so`
-    return (is_cued and not is_stressed) or _NO_CONTENT.fullmatch(content) is not None
+    return talks_about_closer(content) and not is_stressed
+
+
+def talks_about_closer(content: str) -> bool:
+    """Whether the text between two marks leads up to the second, as "and end with" does, or only stands for content."""
+    last = _LAST_WORD.search(content[-_MAX_WORD_LENGTH:])
+    return (last is not None and last[1].lower() in _CUES) or _NO_CONTENT.fullmatch(content) is not None
 
 
 def is_closer_a_word(cursor: Cursor, mention: Mention) -> bool:

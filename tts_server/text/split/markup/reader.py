@@ -29,7 +29,7 @@ _BASE64 = ";base64,"
 _DATA = re.compile(r"[A-Za-z0-9+/=]*")
 
 
-class _Reader(NamedTuple):
+class _KindReader(NamedTuple):
     """The reader of one kind of markup."""
 
     read: Callable[[Cursor], Resumable[None]]
@@ -77,7 +77,7 @@ class MarkupReader:
         return text
 
 
-def _read(cursor: Cursor, readers: Mapping[str, Sequence[_Reader]]) -> Resumable[None]:
+def _read(cursor: Cursor, readers: Mapping[str, Sequence[_KindReader]]) -> Resumable[None]:
     """At each opener its readers are tried in turn, until one moves the cursor."""
     while True:
         if cursor.has_made_its_step:
@@ -100,23 +100,23 @@ def _read(cursor: Cursor, readers: Mapping[str, Sequence[_Reader]]) -> Resumable
 
 def _readers_by_opener(
     ssml: SsmlReader, chat: ChatReader | None, inline: InlineControlReader
-) -> dict[str, list[_Reader]]:
+) -> dict[str, list[_KindReader]]:
     readers = {
-        "<": [_Reader(inline.read_phones, PHONES_START), _Reader(HtmlReader(ssml, chat).read)],
-        "{": [_Reader(inline.read_object, OBJECT_START)],
-        "`": [_Reader(code.read_backticks)],
-        "~": [_Reader(code.read_tildes)],
-        " ": [_Reader(code.read_indent)],
-        "\t": [_Reader(code.read_indent)],
-        "[": [_Reader(_read_bare_pause, _BARE_PAUSE_START), _Reader(links.read_label)],
-        "(": [_Reader(links.read_destination)],
-        "\\": [_Reader(inline.read_object, OBJECT_START), _Reader(_read_escape)],
-        ";": [_Reader(_read_embedded_data)],
+        "<": [_KindReader(inline.read_phones, PHONES_START), _KindReader(HtmlReader(ssml, chat).read)],
+        "{": [_KindReader(inline.read_object, OBJECT_START)],
+        "`": [_KindReader(code.read_backticks)],
+        "~": [_KindReader(code.read_tildes)],
+        " ": [_KindReader(code.read_indent)],
+        "\t": [_KindReader(code.read_indent)],
+        "[": [_KindReader(_read_bare_pause, _BARE_PAUSE_START), _KindReader(links.read_label)],
+        "(": [_KindReader(links.read_destination)],
+        "\\": [_KindReader(inline.read_object, OBJECT_START), _KindReader(_read_escape)],
+        ";": [_KindReader(_read_embedded_data)],
     }
     if chat:
-        readers["<"].insert(0, _Reader(chat.read, MARK_START))
-        readers["["].insert(0, _Reader(chat.read, MARK_START))
-        readers["`"].insert(0, _Reader(chat.read_fence, FENCE_START))
+        readers["<"].insert(0, _KindReader(chat.read, MARK_START))
+        readers["["].insert(0, _KindReader(chat.read, MARK_START))
+        readers["`"].insert(0, _KindReader(chat.read_fence, FENCE_START))
     return readers
 
 
