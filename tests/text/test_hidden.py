@@ -53,6 +53,12 @@ def test_a_pause_between_words_is_a_pause(text):
     assert read(text)[1] == Pause(0.5)
 
 
+def test_a_flush_after_a_tag_does_not_make_it_a_word():
+    segmenter = Segmenter(TextRules(), streamed=True)
+    items = [item for piece in ("It is <b>", "late</b>.") for item in segmenter.feed(piece) + segmenter.flush()]
+    assert [item.spoken for item in items] == ["It is.", "late."]
+
+
 def test_a_whole_text_hides_any_length_before_a_lone_closer():
     text = f"{SENTENCE * 200}[pause 99s]</think>It is noon."
     check_pauses(text)

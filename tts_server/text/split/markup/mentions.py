@@ -129,7 +129,7 @@ class TagMentions:
         elif tag.name in _LINE_BREAKS or (tag.name in _NEED_NO_CLOSER and tag.name in self._open):
             needed = Mention.LIKELY
         else:
-            needed = Mention.POSSIBLE if tag.name in _NEED_NO_CLOSER else Mention.CUED
+            needed = Mention.POSSIBLE if tag.name in _NEED_NO_CLOSER else Mention.FAINT
             if mention and tag.name in html_elements.ALSO_PLACEHOLDERS:
                 mention = max(mention, Mention.LIKELY)
         if mention < needed or tag.is_empty:
@@ -151,7 +151,8 @@ def weigh_mention(cursor: Cursor, length: int) -> Resumable[Mention]:
     stands_free = lead[-1:].isspace()
     if not (stands_free or _UNSPACED_LETTER.match(lead[-1:])):
         return Mention.NONE
-    first = yield from cursor.peek(1, start=length)
+    with cursor.despite_flushes():  # A flush after a tag says nothing about it.
+        first = yield from cursor.peek(1, start=length)
     may_be_a_noun = first == "-" or not first.isascii()
     if may_be_a_noun and _GLUED_NOUN.match((yield from cursor.peek(4 if first == "-" else 2, start=length))):
         return Mention.NAMED
@@ -220,8 +221,10 @@ def is_word(cursor: Cursor, length: int, closer: str, mention: Mention, *, hides
 
     An element that `hides` its content is waited for through a flush, unless it is likely to be a word.
     """
-    if mention < Mention.CUED or mention is Mention.NAMED:
+    if mention in (Mention.NONE, Mention.NAMED):
         return mention is Mention.NAMED
+    if mention is Mention.FAINT:  # At the end of the text there is nothing for it to open.
+        return not (yield from cursor.peek(1, start=length))
     is_likely = mention >= Mention.LIKELY
     pattern = re.compile(f"{_SENTENCE_END * is_likely}{_BLANK_LINE}|{closer}", re.IGNORECASE)
     with cursor.despite_flushes() if hides and not is_likely else nullcontext():
