@@ -34,11 +34,14 @@ from tts_server.engines.orpheus.sizing.memory import MemoryPlan
 from tts_server.engines.orpheus.sizing.options import read_options
 from tts_server.engines.orpheus.sizing.shape import ORPHEUS_3B
 from tts_server.engines.orpheus.sizing.speed import RUNNER_SECONDS_PER_ROW, SpeechLoad, SpeedPlan
+from tts_server.scheduling.host_budget import CORE_SHARE
 from tts_server.snac import TOKENS_PER_SECOND
 
 ON_SIMULATED_CARD = {"distributed_executor_backend": "benchmarks.crowd.executor.SimulatedExecutor", "block_size": 16}
 STOCK_SCHEDULER = {"scheduler_cls": "vllm.v1.core.sched.async_scheduler.AsyncScheduler"}
-SERVER, FRONT_END, CORE = "our server", "vLLM's front end", "vLLM's engine core"
+SERVER, LOOP, FRONT_END, CORE = "our whole process", "our event loop", "vLLM's front end", "vLLM's engine core"
+CORE_SHARES = {SERVER: TARGET_COST, LOOP: CORE_SHARE, FRONT_END: TARGET_COST, CORE: TARGET_COST}
+"""What each stage may take of one core, at the pace of playback."""
 
 
 def processes_of(server):
@@ -49,15 +52,17 @@ def processes_of(server):
 
 def totals_of(card, tally, processes):
     cpu = {name: cpu_seconds(process).total() for name, process in processes.items()}
+    cpu[LOOP] = cpu_seconds(processes[SERVER])["loop"]
     return Counter({**card.totals(), **asdict(tally), **cpu, "clock": time.monotonic()})
 
 
-def report(callers, card, done):
+def report(callers, admitted, card, done):
     """`done` has what the card, the callers and the processes did in one stretch of time."""
     clock, made = done["clock"], done["rows"] / TOKENS_PER_SECOND
     speech = SpeechLoad(done["cached"] / done["rows"], done["tokens"] / done["rows"], made / done["segments"])
     print(
-        f"\n{callers} callers: {done['seconds'] / clock:.0f} streams carried on this machine, "
+        f"\n{callers} callers. On this machine, admission allows {admitted:.0f} and {done['seconds'] / clock:.0f} are "
+        "carried: "
         f"{1 - done['late'] / done['chunks']:.2%} of chunks on time, "
         f"{done['refused']:.0f} turns refused and {done['failed']:.0f} failed\n"
         f"The model: {done['steps'] / clock:.0f} steps a second, of {done['rows'] / done['steps']:.0f} rows with "
@@ -66,10 +71,10 @@ def report(callers, card, done):
         f"The card's time: {done['model_seconds'] / clock:.0%} model, {done['codec_seconds'] / clock:.0%} codec, "
         f"{done['aligner_seconds'] / clock:.0%} aligner"
     )
-    cpu = {name: done[name] for name in (SERVER, FRONT_END, CORE)}
+    cpu = {name: done[name] for name in CORE_SHARES}
     cpu[CORE] -= done["stand_in_cpu"]
     estimated = Counter({CORE: done["rows"] * RUNNER_SECONDS_PER_ROW})
-    limits = {name: int(TARGET_COST * made / (seconds + estimated[name])) for name, seconds in cpu.items()}
+    limits = {name: int(CORE_SHARES[name] * made / (seconds + estimated[name])) for name, seconds in cpu.items()}
     limits["the card"] = replace(card.plan, speech=speech).streams_on_card(card.bandwidth)
     print(f"{'':20}{'cores':>7}{'CPU ms for a second of audio':>31}{'allows':>9}")
     for name, seconds in cpu.items():
@@ -85,7 +90,9 @@ async def measure(server, card, arguments):
         async for tally, callers in crowds:
             before = totals_of(card, tally, processes)
             await asyncio.sleep(arguments.seconds)
-            report(len(callers), card, totals_of(card, tally, processes) - before)
+            done = totals_of(card, tally, processes) - before
+            done["failed"] += sum(caller.done() for caller in callers)
+            report(len(callers), server.metric("tts_stream_limit"), card, done)
 
 
 def main():

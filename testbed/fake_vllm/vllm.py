@@ -21,7 +21,7 @@ from testbed.miniature.layout import END_OF_SPEECH
 from testbed.paced_model import SLOTS, STEP_SECONDS, reply_for
 
 __version__ = "0.32.0"
-PARTS = ["config", "inputs", "lora.request", "platforms", "plugins", "sampling_params", "version"]
+PARTS = ["config", "inputs", "lora.request", "platforms", "plugins", "sampling_params"]
 PARTS += ["model_executor.layers.quantization", "v1.engine.output_processor"]
 sys.modules.update({f"vllm.{part}": sys.modules[__name__] for part in PARTS})
 current_platform = SimpleNamespace(device_type="cuda")

@@ -29,10 +29,11 @@ async def ids_of(source, prompt=ANY_PROMPT, max_tokens=1000, **sampling):
     return [token async for ids in source.generate(request) for token in ids]
 
 
-async def some_ids_of(source, prompt, max_tokens, **sampling):
-    drawn = []
+async def some_ids_of(source, prompt, max_tokens, spoken=(), **sampling):
+    """The ids that go on from the frames of `spoken`, until the speech or the budget ends."""
+    request, drawn = GenerationRequest([*prompt, *spoken], max_tokens, Sampling(**sampling), spoken=len(spoken)), []
     with contextlib.suppress(BudgetExhausted):
-        async for ids in source.generate(GenerationRequest(prompt, max_tokens, Sampling(**sampling))):
+        async for ids in source.generate(request):
             drawn += ids
     return drawn
 

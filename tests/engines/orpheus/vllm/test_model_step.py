@@ -9,7 +9,7 @@ import torch
 
 from testbed.miniature import layout
 from tests.engines.orpheus import vyvo
-from tests.engines.orpheus.vllm.sampling import CPU, allowed_ids, batch_of, probabilities
+from tests.engines.orpheus.vllm.sampling import CPU, allowed_ids, batch_of, probabilities, sampler_of_logits
 from tests.engines.orpheus.vllm.support import ANY_PROMPT
 from tts_server.config.settings import Settings
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
@@ -32,7 +32,7 @@ def own_ids(slot):
     return [*allowed_ids(slot)[-4096:], layout.END_OF_SPEECH]
 
 
-def v1_batch(requests):
+def v1_batch(requests, prompt=ANY_PROMPT):
     """vLLM's own record of a batch, from pairs of SamplingParams and the ids drawn so far."""
     from vllm.v1.worker.gpu_input_batch import CachedRequestState, InputBatch
 
@@ -46,7 +46,7 @@ def v1_batch(requests):
         max_num_blocks_per_req=[8],
     )
     states = {
-        str(row): CachedRequestState(str(row), ANY_PROMPT, [], parameters, None, ([],), 0, reply)
+        str(row): CachedRequestState(str(row), prompt, [], parameters, None, ([],), 0, reply)
         for row, (parameters, reply) in enumerate(requests)
     }
     for state in states.values():
@@ -92,6 +92,25 @@ def test_the_probabilities_are_those_of_vllm_s_sampler_on_the_slot():
     for row in range(28):
         torch.testing.assert_close(sampler.probabilities[row], expected[row, own_ids(row % 7)], rtol=1e-3, atol=1e-7)
         assert expected[row, drawn[row]] > 0
+
+
+def test_a_seed_goes_on_from_spoken_frames_as_from_drawn_ones():
+    from vllm import SamplingParams
+
+    from tts_server.engines.orpheus.vllm.runners import SampleV1
+
+    frames = layout.audio_ids([[5] * 7, [6] * 7])
+    logits = torch.zeros(8, 4097)
+    logits[:, 5] = 12  # Only the penalty keeps this code from winning.
+
+    def next_ids(prompt, reply, spoken):
+        settings = {"repetition_penalty": 100, "extra_args": {"spoken": spoken}}
+        runner = v1_batch([(SamplingParams(seed=seed, **settings), reply) for seed in range(8)], prompt)
+        return SampleV1(runner, sampler_of_logits())(logits, None).sampled_token_ids.flatten().tolist()
+
+    expected = next_ids(ANY_PROMPT, frames, 0)
+    assert len(set(expected)) == 8
+    assert next_ids(ANY_PROMPT + frames, [], 14) == next_ids(ANY_PROMPT + frames[:7], frames[7:], 7) == expected
 
 
 def test_frames_are_handed_over_at_the_step_that_completes_them(monkeypatch):

@@ -91,6 +91,15 @@ async def test_our_defaults_start_in_that_cache_speak_and_report_a_dead_core(min
         forced = await some_ids_of(source, one_left, 28, temperature=0)
         assert (forced[:7], len(forced)) == (expected[last][-7:], 28)
 
+        # Frames that are given as spoken count as drawn: for that rule, and for the penalty.
+        for left in (7, len(expected[last]) - 14):
+            begun, rest = expected[last][:-left], expected[last][-left:]
+            assert await some_ids_of(source, prompt(last), 1000, begun, temperature=0) == rest
+        hum = await some_ids_of(source, prompt(layout.ENDLESS), 28, temperature=0, repetition_penalty=1)
+        assert hum[21:] == hum[:7]
+        penalised = await some_ids_of(source, prompt(layout.ENDLESS), 7, hum[:21], repetition_penalty=1000)
+        assert len({*hum, *penalised}) == 28
+
         hummed = []
         with pytest.raises(BudgetExhausted):
             async for ids in source.generate(GenerationRequest(prompt(layout.ENDLESS), 52, Sampling(temperature=0))):

@@ -38,12 +38,23 @@ async def test_streams_in_different_slots_draw_their_own_frames(miniature, monke
             # This prompt holds the whole reply, so the model would end at once.
             some_ids_of(source, prompt_for(miniature, first) + layout.audio_ids(frames[first]), 7, temperature=0),
         )
+        # Frames that are given as spoken count as drawn: for a seed's noise, for the penalty, and for an early end.
+        *begun, last = frames[first]
+        new_codes = OPEN | {"repetition_penalty": 1000}
+        whole, went_on, with_other_seed, ending = await asyncio.gather(
+            some_ids_of(source, hum, 28, seed=5, **new_codes),
+            *(some_ids_of(source, hum, 7, humming[:21], seed=seed, **new_codes) for seed in (5, 6)),
+            some_ids_of(source, prompt_for(miniature, first), 14, layout.audio_ids(begun), temperature=0),
+        )
     finally:
         await source.close()
     assert greedy == layout.audio_ids(frames[first][:3])
     assert sampled == layout.audio_ids(frames[second][:3])
     assert seeded == alone
     assert len(forced) == 7
+    assert humming[:21] + went_on == whole
+    assert went_on != with_other_seed
+    assert ending == layout.audio_ids([last])
     open_replies = [seeded, other_seed, unseeded, unseeded_too]
     assert len(set(map(tuple, open_replies))) == 4
     assert all(in_their_slots(ids) for ids in [*open_replies, humming, penalised, forced])

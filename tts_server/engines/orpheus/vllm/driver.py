@@ -9,6 +9,7 @@ from collections.abc import AsyncGenerator, Callable, Coroutine
 from typing import Any, NoReturn
 
 from vllm import AsyncEngineArgs, AsyncLLMEngine, RequestOutput, SamplingParams
+from vllm import __version__ as installed_version
 from vllm.config import VllmConfig
 from vllm.inputs import tokens_input
 from vllm.lora.request import LoRARequest
@@ -17,7 +18,6 @@ from vllm.platforms import current_platform
 from vllm.plugins import load_general_plugins
 from vllm.sampling_params import RequestOutputKind
 from vllm.v1.engine.output_processor import RequestState
-from vllm.version import __version__ as installed_version
 
 from tts_server.engines.base import FastPath
 from tts_server.engines.orpheus.sizing.options import HOW_TO_MERGE
@@ -244,6 +244,7 @@ class VllmDriver:
             ignore_eos=True,
             detokenize=False,
             output_kind=RequestOutputKind.DELTA,
+            extra_args={"spoken": request.spoken},  # For the slot sampler.
         )
         adapter = self._adapters[request.adapter] if request.adapter else None
         return self._llm.generate(tokens_input(list(request.prompt)), parameters, name, lora_request=adapter)

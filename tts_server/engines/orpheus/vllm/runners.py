@@ -1,6 +1,7 @@
 """The slot sampler in the place of vLLM's own, in each of its model runners: V2 on a GPU, V1 on a CPU.
 
-Each runner already keeps every request's settings and history, through preemption too. These only read them.
+Each runner already keeps every request's settings and history, through preemption too, and these read them. The frames
+of speech with which a prompt ends count as drawn, so a reply goes on from them as if it had made them itself.
 """
 
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from vllm import SamplingParams
 from vllm.distributed import get_pp_group
 from vllm.v1.outputs import SamplerOutput as OutputV1
 from vllm.v1.worker.gpu.input_batch import InputBatch, get_num_sampled_and_rejected
@@ -18,6 +20,11 @@ from tts_server.engines.orpheus.vllm.sampler import SamplerBatch, SlotSampler, c
 from tts_server.snac import CODEBOOK_SIZE, SLOTS
 
 
+def _spoken(parameters: SamplingParams) -> int:
+    """The request's `GenerationRequest.spoken`, which the driver passes along."""
+    return int((parameters.extra_args or {}).get("spoken", 0))
+
+
 class SampleV1:
     """The replacement for the V1 runner's `_sample`. It reads the ids drawn so far, so scheduling must not be async."""
 
@@ -25,17 +32,18 @@ class SampleV1:
         self._runner = runner
         self._sampler = sampler
         self._request_ids: list[str] = []
-        self._seeds = np.zeros(0, np.int64)
+        self._seeds = self._spoken = np.zeros(0, np.int64)
 
     def __call__(self, states: Tensor, _drafts: None) -> OutputV1:
         inputs, rows = self._runner.input_batch, slice(len(states))
         if inputs.req_ids != self._request_ids:
             self._request_ids = list(inputs.req_ids)
-            self._seeds = np.array([self._runner.requests[name].sampling_params.seed for name in inputs.req_ids])
+            parameters = [self._runner.requests[name].sampling_params for name in inputs.req_ids]
+            self._seeds, self._spoken = np.array([(each.seed, _spoken(each)) for each in parameters]).T.copy()
             # They are unused, and the runner would crash when it rewinds a CPU's after a prompt that came in parts.
             inputs.generators.clear()
         lengths = inputs.num_tokens_no_spec[rows]
-        drawn = lengths - inputs.num_prompt_tokens[rows]
+        drawn = lengths - inputs.num_prompt_tokens[rows] + self._spoken
         batch = SamplerBatch(
             states.device,
             drawn=drawn,
@@ -60,6 +68,12 @@ class SampleV2:
         self._settings = runner.sampler.sampling_states
         self._penalties = runner.sampler.penalties_state
         self._sampler = sampler
+        self._add_stock_request, runner.sampler.add_request = runner.sampler.add_request, self._add_request
+
+    def _add_request(self, row: int, parameters: SamplingParams) -> None:
+        """The runner takes what lies past `prompt_len` for an earlier reply, as after a preemption, and counts it."""
+        self._requests.prompt_len.np[row] -= _spoken(parameters)
+        self._add_stock_request(row, parameters)
 
     def __call__(self, states: Tensor, inputs: InputBatch, _grammar: None) -> tuple[OutputV2, Tensor, Tensor]:
         rows = inputs.idx_mapping_np
