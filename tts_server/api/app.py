@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.types import Scope
 
 from tts_server.api import health, web
-from tts_server.api.dialects import cartesia, deepgram, elevenlabs, native, openai
+from tts_server.api.dialects import cartesia, deepgram, elevenlabs, native, openai, realtime
 from tts_server.api.errors import error_response
 from tts_server.api.middleware import (
     REPLACED_HEADER,
@@ -31,7 +31,7 @@ from tts_server.jobs.workers import OwnerLock
 from tts_server.speech.options import explain
 from tts_server.speech.service import Service
 
-DIALECTS = (native.DIALECT, openai.DIALECT, elevenlabs.DIALECT, cartesia.DIALECT, deepgram.DIALECT)
+DIALECTS = (native.DIALECT, openai.DIALECT, elevenlabs.DIALECT, cartesia.DIALECT, deepgram.DIALECT, realtime.DIALECT)
 """An error takes the form of the last dialect that claims its path."""
 OPEN_PATHS = r"/(health|ready|metrics|openapi\.json|web/.*)?"
 EXPOSED_HEADERS = (

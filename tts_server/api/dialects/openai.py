@@ -105,7 +105,7 @@ class OpenAIModelList(BaseModel):
     data: list[OpenAIModel]
 
 
-def _error_body(error: TTSError) -> dict[str, Any]:
+def openai_error_body(error: TTSError) -> dict[str, Any]:
     kind = _ERROR_TYPES.get(status_of(error), "invalid_request_error")
     field = error.field.partition(".")[0] if isinstance(error, InvalidInput) and error.field else None
     param = "input" if field == "text" else field
@@ -113,7 +113,7 @@ def _error_body(error: TTSError) -> dict[str, Any]:
 
 
 # Open WebUI asks for voices and models without its key.
-DIALECT = Dialect(router, ("/v1/audio/", "/v1/models"), _error_body, ("/v1/models", "/v1/audio/(voices|models)"))
+DIALECT = Dialect(router, ("/v1/audio/", "/v1/models"), openai_error_body, ("/v1/models", "/v1/audio/(voices|models)"))
 
 
 @router.post(

@@ -15,7 +15,9 @@ from tts_server.text.patterns import words
 _SAMPLE_RATES = {"samplerate", "samplingrate", "sampleratehertz", "sampleratehz", "outputsamplerate"}
 _CHANNELS = {"channels", "channel", "numchannels"}
 _DEPTHS = {"bitdepth", "bitspersample"}
-_FORMATS = words("format outputformat responseformat audioformat encoding audioencoding container codec")
+_FORMATS = words(
+    "format outputformat responseformat audioformat outputaudioformat encoding audioencoding container codec"
+)
 _TABLES = {*_FORMATS, "audio", "audioconfig", "audiosetting", "generationconfig", "voicesettings"}
 
 _UNCOMPRESSED = {
