@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import logging
 import math
 import pickle
 import sys
@@ -103,8 +104,11 @@ class VirtualAligner:
     async def align(self, spoken, samples, *, urgent):
         self.calls += 1
         await asyncio.sleep(self._seconds)
+        align = getattr(self._aligner, "listen", None) or self._aligner.align
         with ThreadPoolExecutor(1) as thread:
-            return thread.submit(asyncio.run, self._aligner.align(spoken, samples, urgent=urgent)).result()
+            return thread.submit(asyncio.run, align(spoken, samples, urgent=urgent)).result()
+
+    listen = align  # The last release calls it so.
 
     async def close(self):
         pass
@@ -139,6 +143,7 @@ async def call(engine, turn, aligner, **options):
 
 
 def main(script, results):
+    logging.getLogger("tts_server.speech.checker").setLevel(logging.ERROR)  # It misses the aligner that is put in later.
     bank, kinds, speeds, model, aligner_seconds, cache = pickle.loads(script.read_bytes())
     aligner = VirtualAligner(model, aligner_seconds, cache)
 

@@ -156,4 +156,5 @@ def test_on_a_remote_server(miniature):
     with llama_server(miniature, "--ctx-size", "2048", "--parallel", "1") as server:
         report = for_real(engine_url=server.url, model=miniature / "orpheus", codec=miniature / "snac")
     assert report["engine"]["name"] == "remote"
+    assert report["skip_opening"]["seconds"] == 0  # The miniature speaks from its first frame.
     assert "codec on the GPU" in [path["name"] for path in report["fast_paths"]]

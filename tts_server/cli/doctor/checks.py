@@ -6,9 +6,11 @@ import numpy as np
 
 from tts_server.audio.pcm import SAMPLE_RATE, from_pcm16
 from tts_server.audio.trim import SPEECH_LEVEL
+from tts_server.cli.doctor.openings import try_skipping_the_opening
 from tts_server.cli.doctor.report import DoctorReport, SentenceTiming
 from tts_server.cli.running import running
 from tts_server.config.settings import Settings
+from tts_server.engines.orpheus.engine import OrpheusEngine
 from tts_server.engines.preflight import Finding, run_check
 from tts_server.engines.registry import create_engine, engine_class
 from tts_server.engines.voices import VoicesUnknown
@@ -46,6 +48,8 @@ async def load_and_speak(settings: Settings, report: DoctorReport) -> None:
             report.findings.append(Finding("engine", ready))
             for text, seed in SENTENCES.items():
                 report.findings.append(await _speak(service, text, seed, report.timings))
+            if report.ok and isinstance(service.engine, OrpheusEngine):
+                report.opening = await try_skipping_the_opening(service, service.engine, SENTENCES)
     except TTSError as error:
         report.findings.append(Finding("engine", error.message, error))
 

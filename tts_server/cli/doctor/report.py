@@ -30,6 +30,16 @@ class SentenceTiming(NamedTuple):
     audio: float
 
 
+class OpeningTrial(NamedTuple):
+    """The results of speaking "with" and "without" the setting `skip_opening`."""
+
+    seconds: float
+    """The silence that it skips. With none, nothing was tried."""
+    segments: int
+    first_sound_seconds: dict[str, float]
+    doubts: dict[str, int]
+
+
 @dataclass
 class DoctorReport:
     """The results of one run of the doctor."""
@@ -40,6 +50,7 @@ class DoctorReport:
     findings: list[Finding] = field(default_factory=list)
     fast_paths: list[FastPath] = field(default_factory=list)
     timings: list[SentenceTiming] = field(default_factory=list)
+    opening: OpeningTrial | None = None
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -63,6 +74,7 @@ class DoctorReport:
             "fast_paths": [dataclasses.asdict(path) for path in self.fast_paths],
             "first_sound_seconds": first_sound,
             "real_time_factor": factor,
+            "skip_opening": self.opening and self.opening._asdict(),
             "warnings": self.warnings,
         }
 
@@ -84,11 +96,22 @@ def as_text(facts: dict[str, Any]) -> str:
             ("Latency", f"{facts['first_sound_seconds']:.2f} s to the first sound"),
             ("Speed", f"a real-time factor of {factor:.2f} for one stream, which is {pace}"),
         ]
+    if facts["skip_opening"]:
+        speed.append(("Opening", _describe_opening(OpeningTrial(**facts["skip_opening"]))))
     warnings = [("Warning", warning) for warning in facts["warnings"]]
     parts = [
         "\n".join(f"{label:<10}{text}" for label, text in rows) for rows in (about, checks, paths, speed, warnings)
     ]
     return "\n\n".join([*filter(None, parts), "It works." if facts["ok"] else "It does not work: see FAILED above."])
+
+
+def _describe_opening(trial: OpeningTrial) -> str:
+    if not trial.segments:
+        return "the voice opens with no silence for skip_opening to skip"
+    return "; ".join(
+        f"{way} skip_opening, {seconds:.2f} s to the first sound and {trial.doubts[way]} of {trial.segments} in doubt"
+        for way, seconds in trial.first_sound_seconds.items()
+    )
 
 
 def _versions() -> dict[str, str]:

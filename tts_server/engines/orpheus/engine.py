@@ -6,6 +6,7 @@ import os
 import zlib
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -17,6 +18,7 @@ from tts_server.engines.base import (
     Engine,
     FastPath,
     Feedback,
+    Frame,
     Offer,
     ReportState,
     SegmentRequest,
@@ -25,6 +27,7 @@ from tts_server.engines.base import (
 from tts_server.engines.fingerprints import file_digests, fingerprint_of
 from tts_server.engines.hub import fetch_folder
 from tts_server.engines.orpheus.frames import frames_of, ids_of
+from tts_server.engines.orpheus.openings import learn_opening
 from tts_server.engines.orpheus.profiles.choice import choose_profile, voices_for
 from tts_server.engines.orpheus.profiles.profile import MAX_DESCRIPTION, Profile
 from tts_server.engines.orpheus.prompt import Prompter
@@ -71,6 +74,8 @@ class OrpheusEngine(Engine):
         self.voices = voices_for(settings, profile)
         self.segment_seconds = profile.segment_seconds
         self.remote = source.remote
+        self.openings: dict[str, Sequence[Frame]] = {}
+        """The silent frames that a first attempt starts from, by the voice's name. Empty without `skip_opening`."""
         self._settings = settings
         self._source = source
         self._max_streams = stream_ceiling(settings)
@@ -94,7 +99,10 @@ class OrpheusEngine(Engine):
         if self._codec is None:
             await self._load(report)
         limits = await self._source.start(report)
-        self._context = limits.context
+        self._context, self.openings = limits.context, {}
+        if self._settings.skip_opening:
+            report(ServiceState.WARMING_UP)
+            self.openings = {voice.name: await learn_opening(self, voice) for voice in self.voices}
         tokens_per_second = TOKENS_PER_SECOND + TEXT_TOKENS_PER_SECOND
         return Capacity(
             streams=min(limits.streams, self._max_streams),
@@ -111,11 +119,16 @@ class OrpheusEngine(Engine):
         layout = self.profile.prompt
         forms = layout.form, layout.described_form, layout.moods, layout.form_tokens, layout.tag_tokens
         prompt = self.profile.ids.first_custom, layout.opening, layout.closing, forms
-        return fingerprint_of(self._source.fingerprint(voice.adapter), self._files, prompt)
+        opening = ["skip_opening"] if self._settings.skip_opening else []
+        return fingerprint_of(self._source.fingerprint(voice.adapter), self._files, prompt, *opening)
 
     async def speak(self, request: SegmentRequest, feedback: Feedback) -> AsyncGenerator[Samples, None]:
         if self._codec is None:
             raise EngineUnavailable(NOT_RUNNING)
+        # A later attempt does without the opening, which may be what the first went wrong on.
+        if not (request.beginning or request.attempt) and (opening := self.openings.get(request.voice.name)):
+            request = replace(request, beginning=Beginning(opening, 0, request.sampling.seed))
+            feedback.on_frames(opening)
         earlier, skip, seed = request.beginning or Beginning((), 0, request.sampling.seed)
         if seed is None:  # Any noise will do, but a take that goes on needs the one that it began with.
             seed = zlib.crc32(request.text.encode())

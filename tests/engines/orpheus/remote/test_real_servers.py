@@ -12,7 +12,7 @@ import pytest
 from testbed.miniature.layout import BOB, ELISE, ENDLESS, SENTENCES, audio_ids
 from testbed.server import free_port
 from tests.engines.orpheus.adapted import ADAPTERS, assert_all_voices_speak_at_once
-from tests.engines.orpheus.speaking import CODEC_SETTINGS, FRAMES, SEED, assert_sounds_like, collect, segment, started
+from tests.engines.orpheus.speaking import CODEC_SETTINGS, FRAMES, SEED, assert_goes_on_exactly, assert_sounds_like, collect, segment, started
 from tests.engines.orpheus.vllm.support import prompt_for, some_ids_of
 from tests.support.backends import llama_server, ollama_serve, vllm_serve
 from tts_server import AsyncSynthesizer
@@ -100,6 +100,13 @@ async def test_several_at_once_get_exact_audio_and_the_watch_stays_quiet(backend
         await assert_speaks_at_once(engine, SENTENCES[: streams or 8])
         assert not watching.done()
         watching.cancel()
+
+
+@on("vllm", "llama", "ollama")
+async def test_a_take_goes_on_from_any_frame(backend, engine_at):
+    async with engine_at(backend.url) as (engine, _):
+        for kept in (1, 9, len(FRAMES[SENTENCES[0]]) - 1, len(FRAMES[SENTENCES[0]])):
+            await assert_goes_on_exactly(engine, SENTENCES[0], kept)
 
 
 @on("vllm", "llama")
