@@ -143,7 +143,9 @@ async def call(engine, turn, aligner, **options):
 
 
 def main(script, results):
-    logging.getLogger("tts_server.speech.checker").setLevel(logging.ERROR)  # It misses the aligner that is put in later.
+    logging.getLogger("tts_server.speech.checker").setLevel(
+        logging.ERROR
+    )  # It misses the aligner that is put in later.
     bank, kinds, speeds, model, aligner_seconds, cache = pickle.loads(script.read_bytes())
     aligner = VirtualAligner(model, aligner_seconds, cache)
 

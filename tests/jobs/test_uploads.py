@@ -11,11 +11,11 @@ import pytest
 
 from testbed.books import swelling_pdf, tiny_paragraph_epub, unclosed_html
 from testbed.tone import ToneEngine
+from testbed.virtual_time import virtual
 from tests.documents.support import call, children_of
 from tests.jobs.support import job_client, refusal
 from tests.support.live_app import serving
 from tests.support.service import running_service, until
-from tests.support.virtual_time import virtual
 from tts_server.api.app import create_app
 from tts_server.api.dialects.native.jobs import running_jobs
 from tts_server.api.dialects.native.jobs.bodies import MAX_JSON_BYTES_IN_PROCESS

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from testbed.tone import ToneEngine
+from testbed.virtual_time import hold_loop, virtual
 from tests.support.service import running_service, speak
-from tests.support.virtual_time import hold_loop, virtual
 from tts_server.engines.base import Capacity
 from tts_server.errors import Overloaded
 from tts_server.scheduling.host_budget import HostBudget, StreamKind

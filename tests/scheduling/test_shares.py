@@ -8,8 +8,8 @@ import time
 import pytest
 
 from testbed.tone import ToneEngine, tone_pcm
+from testbed.virtual_time import virtual
 from tests.support.service import audio_of, running_service, speak
-from tests.support.virtual_time import virtual
 from tts_server.errors import EngineError, Overloaded
 from tts_server.speech.options import Options
 from tts_server.speech.request import HTTP_FILE, SOCKET

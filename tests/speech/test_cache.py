@@ -5,10 +5,10 @@ import asyncio
 import pytest
 
 from testbed.tone import ToneEngine, tone_pcm
+from testbed.virtual_time import virtual
 from tests.speech.test_word_times import SlowAligner
 from tests.support.beeps import BeepEngine
 from tests.support.service import audio_of, running_service, speak, until
-from tests.support.virtual_time import virtual
 from tts_server.errors import Overloaded
 from tts_server.speech.options import Options
 from tts_server.speech.request import JOB, SOCKET

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from testbed.tone import ToneEngine, tone_pcm
+from testbed.virtual_time import virtual
 from tests.support.service import audio_of, running_service, speak
-from tests.support.virtual_time import virtual
 from tts_server.audio.formats import Encoding
 from tts_server.errors import InvalidInput, TooLarge
 from tts_server.speech.events import Flushed, SegmentStarted

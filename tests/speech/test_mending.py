@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+from testbed.virtual_time import virtual
 from tests.support.service import audio_of, running_service, speak
-from tests.support.virtual_time import virtual
 from tests.support.word_tones import (
     BABBLE,
     OPENING,

@@ -6,9 +6,9 @@ import logging
 import pytest
 
 from testbed.tone import ToneEngine
+from testbed.virtual_time import virtual
 from tests.support.beeps import BeepEngine, beeps_in
 from tests.support.service import audio_of, running_service, speak
-from tests.support.virtual_time import virtual
 from tts_server.errors import EngineError
 from tts_server.speech.options import Options
 from tts_server.speech.request import HTTP_FILE, SOCKET

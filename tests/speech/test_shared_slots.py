@@ -6,8 +6,8 @@ import contextlib
 import pytest
 
 from testbed.tone import ToneEngine, tone_pcm
+from testbed.virtual_time import virtual
 from tests.support.service import audio_of, running_service, speak, until
-from tests.support.virtual_time import virtual
 from tts_server.errors import NotReady, Overloaded
 from tts_server.speech.options import Options
 from tts_server.speech.request import AGENT_SOCKET, LOCAL_STREAM, SOCKET

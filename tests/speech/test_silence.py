@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from testbed.tone import ToneEngine
+from testbed.virtual_time import virtual
 from tests.alignment.made_speech import audio, breath, hiss, room_tone, rumble, vowel
 from tests.support.beeps import beeps_in
 from tests.support.service import audio_of, running_service, speak
-from tests.support.virtual_time import virtual
 from tts_server.audio.pcm import SAMPLE_RATE, to_pcm16
 from tts_server.engines.base import BudgetExhausted
 from tts_server.snac import FRAME_SAMPLES, FRAME_SECONDS

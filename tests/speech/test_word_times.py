@@ -7,9 +7,9 @@ from unittest import mock
 
 import pytest
 
+from testbed.virtual_time import virtual
 from tests.support.beeps import BeepEngine, beeps_in
 from tests.support.service import audio_of, running_service, speak
-from tests.support.virtual_time import virtual
 from tts_server.alignment import word_timer
 from tts_server.alignment.aligner import Alignment
 from tts_server.alignment.checks import Verdict

@@ -49,7 +49,9 @@ async def assert_goes_on_exactly(engine, text, kept):
     """Given a sentence's first frames the miniature gives the rest, and the audio joins on with no seam."""
     frames, drawn = FRAMES[text], []
     had = reference_decode(CODEC, frames[:kept], SEED)[: max(0, kept * FRAME_SAMPLES - LOOKAHEAD_SAMPLES)]
-    request = replace(segment(text), sampling=Sampling(0.0, seed=SEED + 1), beginning=Beginning(frames[:kept], len(had), SEED))
+    request = replace(
+        segment(text), sampling=Sampling(0.0, seed=SEED + 1), beginning=Beginning(frames[:kept], len(had), SEED)
+    )
     chunks = await collect(engine.speak(request, Feedback(on_frames=drawn.extend)))
     assert list(map(list, drawn)) == frames[kept:]
     assert_sounds_like([had, *chunks], frames)

@@ -40,7 +40,9 @@ async def test_a_first_attempt_starts_from_the_voice_s_own_silence(small_tokeniz
 
 
 def test_recordings_are_not_reused_across_the_setting():
-    plain, skipping = (OrpheusEngine(Settings(skip_opening=on), ORPHEUS, ScriptedSource([]), "") for on in (False, True))
+    plain, skipping = (
+        OrpheusEngine(Settings(skip_opening=on), ORPHEUS, ScriptedSource([]), "") for on in (False, True)
+    )
     assert plain.fingerprint(plain.voices.default) != skipping.fingerprint(plain.voices.default)
 
 

@@ -12,7 +12,7 @@ from tts_server.speech.options import Options
 from tts_server.speech.request import LOCAL_STREAM, UtteranceRequest
 from tts_server.speech.service import Service
 
-ROUNDS = 8
+ROUNDS = 5
 # No further round starts after this many seconds.
 MAX_SECONDS = 60.0
 

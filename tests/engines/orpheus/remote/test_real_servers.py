@@ -12,7 +12,16 @@ import pytest
 from testbed.miniature.layout import BOB, ELISE, ENDLESS, SENTENCES, audio_ids
 from testbed.server import free_port
 from tests.engines.orpheus.adapted import ADAPTERS, assert_all_voices_speak_at_once
-from tests.engines.orpheus.speaking import CODEC_SETTINGS, FRAMES, SEED, assert_goes_on_exactly, assert_sounds_like, collect, segment, started
+from tests.engines.orpheus.speaking import (
+    CODEC_SETTINGS,
+    FRAMES,
+    SEED,
+    assert_goes_on_exactly,
+    assert_sounds_like,
+    collect,
+    segment,
+    started,
+)
 from tests.engines.orpheus.vllm.support import prompt_for, some_ids_of
 from tests.support.backends import llama_server, ollama_serve, vllm_serve
 from tts_server import AsyncSynthesizer

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.support.virtual_time import virtual
+from testbed.virtual_time import virtual
 from tts_server.engines.orpheus.vllm.messages import NewTokens, RequestEnded
 from tts_server.engines.orpheus.vllm.source import TokenInbox
 
