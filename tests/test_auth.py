@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from tts_server.auth import ANONYMOUS, Caller, Keyring
+from tts_server.auth import ANONYMOUS, Caller, Keyring, Token
 from tts_server.cli import build_parser
 from tts_server.cli.doctor.privacy import Censor
 from tts_server.cli.flags import settings_from
@@ -25,9 +25,9 @@ def keyring(**settings):
     return Keyring(Settings(**settings))
 
 
-def token_of(secret, lifetime=60):
+def token_of(secret, lifetime=60, **limits):
     keys = keyring(api_keys=[secret])
-    return keys.token_for(keys.authenticate(secret), int(time.time()) + lifetime)
+    return keys.token_for(keys.authenticate(secret), Token(int(time.time()) + lifetime, **limits))
 
 
 def test_named_keys_come_from_every_source(tmp_path, monkeypatch):
@@ -122,7 +122,7 @@ async def test_a_bad_reload_keeps_the_old_keys(tmp_path, caplog, text, why):
 
 def test_a_token_works_on_any_keyring_with_its_key_and_on_no_other():
     bearer = keyring(api_keys=["other"], keys=KEYS).authenticate(token_of(SECRET))
-    assert (bearer, bearer.has_token) == (ACME, True)
+    assert bearer == ACME and bearer.token
     with pytest.raises(Unauthorized, match="its key has been removed"):
         keyring(keys={"acme": {"secret": "rotated"}}).authenticate(token_of(SECRET))
 

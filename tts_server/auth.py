@@ -2,20 +2,43 @@
 
 import asyncio
 import hashlib
+import heapq
 import hmac
 import logging
 import re
+import secrets
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from tts_server.config.settings import Settings
 from tts_server.config.tables import ANONYMOUS_NAME, UNNAMED, Markup
-from tts_server.errors import Conflict, InvalidSettings, Unauthorized
+from tts_server.errors import Conflict, Forbidden, InvalidSettings, Unauthorized
 
 logger = logging.getLogger(__name__)
 
-_TOKEN = re.compile(r"tts-token\.([0-9a-f]{16})\.([0-9]{1,12})\.[0-9a-f]{32}")
+TOKEN_PREFIX = "tts-token."
+MAX_TOKEN_CHARACTERS = 10**9
+# A token whose use is counted also has its budget, its number of logins, and a nonce. A 0 stands for no limit.
+_TOKEN = re.compile(
+    rf"(?P<body>{re.escape(TOKEN_PREFIX)}(?P<signer>[0-9a-f]{{16}})\.(?P<expires_at>[0-9]{{1,12}})"
+    r"(?:\.(?P<characters>[0-9]{1,12})\.(?P<logins>[01])\.[0-9a-f]{16})?)\.[0-9a-f]{32}"
+)
+
+
+@dataclass(eq=False)
+class Token:
+    """A token's limits, and what it has used of them in this process. All its connections share one."""
+
+    expires_at: int
+    """In Unix time."""
+    max_characters: int | None = None
+    is_single_use: bool = False
+    spent: int = 0
+
+    @property
+    def is_counted(self) -> bool:
+        return bool(self.max_characters or self.is_single_use)
 
 
 @dataclass(frozen=True)
@@ -33,64 +56,82 @@ class Caller:
     markup: Markup | None = None
     voices: tuple[str, ...] | None = None
     """The only voices that they may list and use. None allows all."""
-    expires_at: int | None = field(default=None, compare=False)
-    """When their token expires, in Unix time. None if they showed the key itself."""
-
-    @property
-    def has_token(self) -> bool:
-        """Whether they showed a token, which allows speech and nothing else."""
-        return self.expires_at is not None
+    token: Token | None = field(default=None, compare=False)
+    """None if they showed the key itself. A token allows speech and nothing else."""
 
     def check_expiry(self, grace: float = 0.0) -> None:
-        if self.expires_at is not None and time.time() >= self.expires_at + grace:
+        if self.token and time.time() >= self.token.expires_at + grace:
             raise Unauthorized("The token has expired. Get a new one, and connect again.", code="token_expired")
+
+    def spend(self, characters: int) -> None:
+        """Take characters from their token's budget, or raise Forbidden. A negative number gives them back."""
+        if not (self.token and (budget := self.token.max_characters)):
+            return
+        if characters > (left := budget - self.token.spent):
+            message = f"The token has {left} of its {budget} characters left, and the text needs more. Get a new one."
+            raise Forbidden(message, code="token_budget_exceeded")
+        self.token.spent += characters
 
 
 ANONYMOUS = Caller("", ANONYMOUS_NAME)
 """Anyone on an open server or on Wyoming, and a program that runs the service itself."""
 
 
-@dataclass(frozen=True)
-class _TokenFields:
-    """The fields of a token, before its signature is checked."""
-
-    signer_id: str
-    expires_at: int
-
-
-def _fields_of(text: str) -> _TokenFields | None:
-    match = _TOKEN.fullmatch(text)
-    return _TokenFields(match[1], int(match[2])) if match else None
-
-
 class _TokenSigner:
-    """The signer of one key's tokens. Nothing about a token is stored, so any replica can check it."""
+    """The signer of one key's tokens. A token holds its own limits, so any replica can check it."""
 
     def __init__(self, secret: bytes) -> None:
         # The secret is the message: HMAC would turn a long key into its SHA-256, which the job store holds.
         self._key = hmac.digest(b"tts-server tokens", secret, "sha256")
         self.id = self._sign("id")[:16]
 
-    def token(self, expires_at: int) -> str:
-        body = f"tts-token.{self.id}.{expires_at}"
-        return f"{body}.{self._sign(body)[:32]}"
+    def write(self, token: Token) -> str:
+        body = f"{TOKEN_PREFIX}{self.id}.{token.expires_at}"
+        if token.is_counted:
+            body += f".{token.max_characters or 0}.{token.is_single_use:d}.{secrets.token_hex(8)}"
+        return self.signed(body)
 
-    def has_signed(self, token: str, fields: _TokenFields) -> bool:
-        return hmac.compare_digest(token, self.token(fields.expires_at))
+    def signed(self, body: str) -> str:
+        return f"{body}.{self._sign(body)[:32]}"
 
     def _sign(self, text: str) -> str:
         return hmac.digest(self._key, text.encode(), "sha256").hex()
+
+
+class _TokenLedger:
+    """The tokens whose use is counted, each kept from its first login until it expires."""
+
+    def __init__(self) -> None:
+        self._tokens: dict[str, Token] = {}
+        self._expiries: list[tuple[int, str]] = []
+
+    def log_in(self, text: str, token: Token) -> Token:
+        """The one `Token` for this text. Raises Unauthorized for a single-use token that was here before."""
+        while self._expiries and self._expiries[0][0] <= time.time():
+            del self._tokens[heapq.heappop(self._expiries)[1]]
+        if text not in self._tokens:
+            self._tokens[text] = token
+            heapq.heappush(self._expiries, (token.expires_at, text))
+        elif token.is_single_use:
+            raise Unauthorized("The token was for one use, and has been used. Get a new one.", code="token_expired")
+        return self._tokens[text]
 
 
 class Keyring:
     """The API keys in force, which tell who is calling from a key or a token."""
 
     def __init__(self, settings: Settings) -> None:
+        self._ledger = _TokenLedger()
         self._use_keys_of(settings)
 
     @property
     def is_open(self) -> bool:
         return not self._callers
+
+    @property
+    def limits_voices(self) -> bool:
+        """Whether some key may not see every voice. A list of voices then needs a key."""
+        return any(caller.voices for caller in self._callers.values())
 
     def authenticate(self, key: str | None) -> Caller:
         """The caller with this key or token. Raises Unauthorized."""
@@ -102,8 +143,8 @@ class Keyring:
         digest = _digest(key)
         if sum(hmac.compare_digest(digest, known) for known in self._callers):
             return self._callers[digest]
-        if fields := _fields_of(key):
-            return self._bearer_of(key, fields)
+        if fields := _TOKEN.fullmatch(key):
+            return self._bearer_of(fields)
         raise Unauthorized("The API key is wrong. Use one of the server's keys.")
 
     def current(self, caller: Caller) -> Caller:
@@ -113,13 +154,13 @@ class Keyring:
         caller.check_expiry()
         if caller.identity not in self._callers:
             raise Unauthorized("The API key has been removed from this server. Connect again with another.")
-        return replace(self._callers[caller.identity], expires_at=caller.expires_at)
+        return replace(self._callers[caller.identity], token=caller.token)
 
     def may_see_figures(self, key: str | None) -> Callable[[str], bool]:
         """A test of which keys' names `key` may see the usage of. Raises Unauthorized for a wrong key."""
         if self.is_open or (key and self._metrics_digest and hmac.compare_digest(_digest(key), self._metrics_digest)):
             return lambda _: True
-        if not key or (caller := self.authenticate(key)).has_token:
+        if not key or (caller := self.authenticate(key)).token:
             return lambda _: False
         # Keys without a name are counted together.
         is_own = sum(other.name == caller.name for other in self._callers.values()) == 1
@@ -129,11 +170,11 @@ class Keyring:
         """The caller behind a stored job, also if their key has since been removed."""
         return self._callers.get(identity, Caller(identity) if identity else ANONYMOUS)
 
-    def token_for(self, caller: Caller, expires_at: int) -> str:
+    def token_for(self, caller: Caller, token: Token) -> str:
         if caller == ANONYMOUS:
             message = "This server has no keys, so anyone may use it without a token. Set api_keys or keys to close it."
             raise Conflict(message, code="tokens_need_keys")
-        return self._signers[self.current(caller).identity].token(expires_at)
+        return self._signers[self.current(caller).identity].write(token)
 
     async def reload(self, load: Callable[[], Settings]) -> None:
         """Take the keys of the settings that `load` reads, or log why the old ones stay."""
@@ -156,11 +197,14 @@ class Keyring:
         self._metrics_digest = settings.metrics_key and _digest(settings.metrics_key)
         self._identities = {signer.id: identity for identity, signer in self._signers.items()}
 
-    def _bearer_of(self, token: str, fields: _TokenFields) -> Caller:
-        identity = self._identities.get(fields.signer_id)
-        if identity is None or not self._signers[identity].has_signed(token, fields):
+    def _bearer_of(self, fields: re.Match[str]) -> Caller:
+        identity = self._identities.get(fields["signer"])
+        if identity is None or not hmac.compare_digest(fields[0], self._signers[identity].signed(fields["body"])):
             raise Unauthorized("The token is wrong, or its key has been removed. Get a new one.")
-        return self.current(replace(self._callers[identity], expires_at=fields.expires_at))
+        token = Token(int(fields["expires_at"]), int(fields["characters"] or 0) or None, fields["logins"] == "1")
+        if token.is_counted:
+            token = self._ledger.log_in(fields[0], token)
+        return self.current(replace(self._callers[identity], token=token))
 
 
 def _encode(key: str) -> bytes:

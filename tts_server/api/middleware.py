@@ -11,7 +11,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
@@ -19,9 +19,9 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tts_server.api.errors import POLICY_VIOLATION, TRY_AGAIN_LATER, ClientGone, RequestTimeout
-from tts_server.auth import Keyring
+from tts_server.auth import TOKEN_PREFIX, Keyring
 from tts_server.config.settings import Settings
-from tts_server.errors import Forbidden, InvalidInput, NotReady, TooLarge, TTSError
+from tts_server.errors import Forbidden, InvalidInput, NotReady, TooLarge, TTSError, Unauthorized
 from tts_server.jobs import MAX_JOB_LENGTH
 from tts_server.speech.request import new_request_id
 from tts_server.speech.service import Service
@@ -30,6 +30,9 @@ from tts_server.utils.aio import Deadline
 logger = logging.getLogger(__name__)
 
 KEY_SCHEMES = ("bearer", "token")
+OPENAI_KEY_SUBPROTOCOL = "openai-insecure-api-key."
+# Ours, Cartesia's and ElevenLabs'.
+TOKEN_PARAMETERS = {"token", "access_token", "api_key", "single_use_token", "authorization", "xi_api_key", "xi-api-key"}
 MAX_REQUEST_ID_LENGTH = 256
 REPLACED_HEADER = "X-Request-Id-Replaced"
 
@@ -110,6 +113,22 @@ def request_id_for(scope: Scope) -> str:
 
 def _given_id(scope: Scope) -> str:
     return Headers(scope=scope).get("x-request-id", "")
+
+
+class UrlTokens(_RequestMiddleware):
+    """Middleware that moves a token from a socket's URL to `state.url_token`, before anything can log the URL."""
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "websocket":
+            kept = []
+            for pair in scope["query_string"].split(b"&"):
+                name, _, value = map(unquote, pair.replace(b"+", b" ").partition(b"="))
+                if name.lower() not in TOKEN_PARAMETERS:
+                    kept.append(pair)
+                elif value:
+                    scope["state"].setdefault("url_token", _without_scheme(value) or value)
+            scope["query_string"] = b"&".join(kept)  # In place, since uvicorn logs this very scope.
+        await self.app(scope, receive, send)
 
 
 @dataclass
@@ -193,23 +212,45 @@ class Authentication(_RequestMiddleware):
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         key = presented_key(Headers(scope=scope))
         if scope["type"] == "websocket":
+            key = key or self._token_in_url(scope)
             may_pass = not (key or self.keys.is_open)
         else:
             may_pass = bool(self.open_paths.fullmatch(route_path(scope)))
         scope["state"]["caller"] = None if may_pass else self.keys.authenticate(key)
         await self.app(scope, receive, send)
 
+    def _token_in_url(self, scope: Scope) -> str | None:
+        token: str | None = scope["state"].get("url_token")
+        if token and not (token.startswith(TOKEN_PREFIX) or self.keys.is_open):
+            raise Unauthorized(
+                "A URL may hold a token but never an API key, since proxies log URLs. "
+                "Get a token from POST /v1/tokens, or send the key in a header."
+            )
+        return token
+
 
 def presented_key(headers: Headers) -> str | None:
-    scheme, _, token = headers.get("authorization", "").partition(" ")
-    authorization = token.strip() if scheme.lower() in KEY_SCHEMES else None
+    authorization = _without_scheme(headers.get("authorization", ""))
     return authorization or headers.get("xi-api-key") or headers.get("x-api-key") or key_subprotocol(headers)[1]
 
 
-def key_subprotocol(headers: Headers) -> tuple[str, str] | tuple[None, None]:
-    """A browser cannot give a socket headers, so Deepgram's clients offer a scheme and a key as two subprotocols."""
-    scheme, _, key = headers.get("sec-websocket-protocol", "").partition(",")
-    return (scheme, key.strip()) if key and scheme.lower() in KEY_SCHEMES else (None, None)
+def _without_scheme(authorization: str) -> str | None:
+    scheme, _, key = authorization.partition(" ")
+    return key.strip() if scheme.lower() in KEY_SCHEMES else None
+
+
+def key_subprotocol(headers: Headers) -> tuple[str | None, str | None]:
+    """The subprotocol to accept, and the key among those offered. A browser cannot give a socket headers.
+
+    Deepgram's clients offer a scheme and a key. OpenAI's offer `realtime`, and the key behind a prefix.
+    """
+    offered = ",".join(headers.getlist("sec-websocket-protocol"))
+    scheme, _, key = offered.partition(",")
+    if key and scheme.lower() in KEY_SCHEMES:
+        return scheme, key.strip()
+    names = [name.strip() for name in offered.split(",")]
+    keys = (name.removeprefix(OPENAI_KEY_SUBPROTOCOL) for name in names if name.startswith(OPENAI_KEY_SUBPROTOCOL))
+    return "realtime" if "realtime" in names else None, next(keys, None)
 
 
 @dataclass

@@ -1,7 +1,8 @@
-"""The voices that an engine offers, how each is sampled, and the vendors' names that stand for them."""
+"""The voices that an engine offers, how each is sampled, and the other names that stand for them."""
 
+import copy
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,8 @@ _ALIASES_OF_DEFAULT = {
     # OpenAI
     "alloy",
     # ElevenLabs
-    "hpp4j3vqnfwauoo0d1us", "21m00tcm4tlvdq8ikwam", "jbfqncbsd6rmkjvdrzzb",
+    "hpp4j3vqnfwauoo0d1us", "21m00tcm4tlvdq8ikwam", "jbfqncbsd6rmkjvdrzzb", "bihbv24mwmergaszh58o",
+    "9bwtsminqrjlrracok9x",
     # Cartesia
     "f786b574-daa5-4673-aa0c-cbe3e8534c02", "71a7ad14-091c-4e8e-a314-022ece01c121",
     "6ccbfb76-1fc6-48f7-b71d-91ac6298247b", "e07c00bc-4134-4eae-9ea4-1a55fb45746b",
@@ -89,12 +91,16 @@ class Voice:
 
 
 class Voices:
-    """An engine's voices, found by name in any letter case. A later voice replaces an earlier one of its name."""
+    """An engine's voices, or those of them that one key may use. A later voice replaces an earlier one of its name.
+
+    `find` takes a name or an alias, in any letter case. `in` takes only a voice's own name.
+    """
 
     def __init__(self, voices: Sequence[Voice], default: str | None = None) -> None:
         if not voices:
             raise InvalidSettings("The setting voices is empty. Name at least one voice, or leave the setting out.")
-        self._by_key = {_key(voice.name): voice for voice in voices}
+        self._by_key = self._all_by_key = {_key(voice.name): voice for voice in voices}
+        self._aliases: Mapping[str, str] = {}
         if default is not None and default not in self:
             raise InvalidSettings(
                 f"The setting voice is {default!r}, but this model's voices are: {self._names()}. "
@@ -115,13 +121,60 @@ class Voices:
         """Offer `name` too, with the language and tags of the default voice."""
         self._by_key.setdefault(_key(name), self.default.renamed(name))
 
+    def offered(self, aliases: Mapping[str, str], allowed: Sequence[str] | None, default: str | None) -> "Voices":
+        """These voices with more aliases, and cut down to the `allowed` ones. No message then names any other.
+
+        The default voice is the first that is left of `default`, the present one, and all the others.
+        """
+        view = copy.copy(self)
+        view._aliases = aliases
+        if allowed is not None:
+            keys = map(view._key_meant_by, allowed)
+            view._by_key = {key: self._by_key[key] for key in keys if key in self._by_key}
+            if not view._by_key:
+                message = "This server has none of the voices that the key may use. Change the key's voices."
+                raise InvalidInput(message, code="unknown_voice")
+        names = (default, self.default.name, *view._by_key)
+        view.default = view.find(next(name for name in names if name and name in view))
+        return view
+
     def find(self, name: str | None, *, field: str = "voice") -> Voice:
         if name is None:
             return self.default
-        if name not in self:
+        key = self._key_meant_by(name)
+        if key not in self._all_by_key and key == _key(name):
+            if key in _ALIASES_OF_DEFAULT:
+                return self.default
+            if key in _ALIASES_BY_INDEX:
+                return self._at(_ALIASES_BY_INDEX[key])
+        if key not in self._by_key:
             message = f"Unknown voice {name[:60]!r}. Choose one of: {self._names()}."
             raise InvalidInput(message, code="unknown_voice", field=field)
-        return self._by_key[_key(name)]
+        return self._by_key[key]
+
+    def check_names(self, aliases: Mapping[str, str], allowed_by_key: Mapping[str, Sequence[str]]) -> None:
+        """Raises InvalidSettings unless the aliases, and the voices of each named API key, are of these voices."""
+        choose = f"which this model does not have. Choose from: {self._names()}."
+        for alias, name in aliases.items():
+            if alias in self:
+                raise InvalidSettings(f"The alias {alias!r} is a voice's own name. Remove it from the setting aliases.")
+            if name not in self:
+                raise InvalidSettings(f"The alias {alias!r} stands for the voice {name!r}, {choose}")
+        known = {*self._by_key, *map(_key, aliases)}
+        for owner, allowed in allowed_by_key.items():
+            for name in (name for name in allowed if _key(name) not in known):
+                raise InvalidSettings(f"The key {owner} has the voice {name!r}, {choose}")
+
+    def _key_meant_by(self, name: str) -> str:
+        """A voice's own name wins over an alias."""
+        if (key := _key(name)) in self._all_by_key:
+            return key
+        return next((_key(meant) for alias, meant in self._aliases.items() if _key(alias) == key), key)
+
+    def _at(self, index: int) -> Voice:
+        """The same voice for every key that may use it. Any other key gets one of its own."""
+        voice = list(self._all_by_key.values())[index % len(self._all_by_key)]
+        return voice if voice.name in self else list(self)[index % len(self._by_key)]
 
     def _names(self) -> str:
         return ", ".join(voice.name for voice in self)
@@ -132,12 +185,4 @@ def _key(name: str) -> str:
 
 
 def resolve_voice(voices: Voices, name: str) -> str:
-    """The engine's voice for `name`, which may be a vendor's. Its own names win over aliases. Raises InvalidInput."""
-    if name not in voices:
-        alias = name.lower()
-        if alias in _ALIASES_OF_DEFAULT:
-            return voices.default.name
-        if alias in _ALIASES_BY_INDEX:
-            listed = list(voices)
-            return listed[_ALIASES_BY_INDEX[alias] % len(listed)].name
     return voices.find(name).name

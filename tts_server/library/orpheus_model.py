@@ -110,7 +110,7 @@ class OrpheusModel:
         splitter = service.splitter(parsed, rules)
         for item in (*splitter.feed(prompt), *splitter.drain()):
             if isinstance(item, Segment):
-                request = SegmentSpec.of(item, parsed, service.engine.voices).request
+                request = SegmentSpec.of(item, parsed, service.voices_for()).request
                 try:
                     yield from self._as_text(service.engine, request)
                 except BudgetExhausted:
@@ -118,8 +118,9 @@ class OrpheusModel:
 
     def _allow_voice(self, voice: str | None) -> None:
         """Scripts pass a fine-tune's own voices without declaring them."""
-        engine = self._loop_thread.service.engine
-        if voice and isinstance(engine, OrpheusEngine) and engine.profile.may_have_other_voices:
+        service = self._loop_thread.service
+        engine, is_new = service.engine, voice not in service.settings.aliases
+        if voice and is_new and isinstance(engine, OrpheusEngine) and engine.profile.may_have_other_voices:
             engine.voices.add(voice)
 
     def _as_text(self, engine: OrpheusEngine, request: SegmentRequest) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WrapValidator
 
@@ -53,7 +53,7 @@ class Options(BaseModel):
     )
 
     voice: str | None = None
-    """A voice's name, in any letter case."""
+    """A voice's name or alias, in any letter case."""
     instructions: str | None = Field(None, max_length=MAX_INSTRUCTIONS)
     """A description of the voice, for models that take one. Others ignore it."""
     speed: float = Field(1.0, ge=MIN_SPEED, le=MAX_SPEED)
@@ -109,6 +109,15 @@ class Options(BaseModel):
             message = f"This model takes instructions of up to {voice.max_instructions} characters. Shorten them."
             raise InvalidInput(message, field="instructions")
         return voice
+
+    def with_voices_of(self, voices: Voices) -> Self:
+        """These options with each voice under its own name, so that no alias or default can change them later."""
+        names = {
+            "voice": self.voice_among(voices).name,
+            "dialogue_voice": self.dialogue_voice and voices.find(self.dialogue_voice).name,
+            "cast": {speaker: voices.find(name).name for speaker, name in self.cast.items()},
+        }
+        return self.model_copy(update=names)
 
     def sampling_for(self, voice: Voice) -> Sampling:
         """The voice's default sampling, with whatever the caller has set in its place."""

@@ -1,4 +1,4 @@
-"""The rate limit: how many characters a minute each API key may have spoken."""
+"""The limits on characters: how many a minute each API key may have spoken, and how many in all each token."""
 
 import contextlib
 import math
@@ -22,23 +22,27 @@ class Quota:
         """When each caller's bucket will be full again."""
 
     def charge(self, caller: Caller, characters: int) -> None:
-        """Charge for a text, or raise Overloaded with the time until it would pass."""
+        """Charge for a text. Raises Forbidden past a token's budget, or Overloaded with the time until it passes."""
+        caller.spend(characters)
         if not (limit := caller.characters_per_minute) or not characters:
             return
         now, cost = time.monotonic(), 60 * characters / limit
         debt = max(0.0, self._full_at.get(caller.identity, now) - now)
         if (wait := debt - max(0.0, 60 - cost)) > 0:
+            caller.spend(-characters)
             message = f"This key's limit is {limit} characters a minute. Try again in {math.ceil(wait)} s."
             raise Overloaded(message, code="rate_limited", retry_after=wait)
         self._full_at[caller.identity] = now + debt + cost
 
     def charge_more(self, caller: Caller, characters: int) -> None:
-        """Charge for what an accepted text turns out to add. This never refuses: later requests wait for it."""
+        """Charge for what an accepted text turns out to add. Only a token's budget refuses that. Later texts wait."""
+        caller.spend(characters)
         if (limit := caller.characters_per_minute) and characters:
             full_at = max(time.monotonic(), self._full_at.get(caller.identity, 0.0))
             self._full_at[caller.identity] = full_at + 60 * characters / limit
 
     def refund(self, caller: Caller, characters: int) -> None:
+        caller.spend(-characters)
         if (limit := caller.characters_per_minute) and caller.identity in self._full_at:
             self._full_at[caller.identity] -= 60 * characters / limit
 

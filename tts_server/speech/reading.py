@@ -10,7 +10,7 @@ from tts_server.auth import ANONYMOUS, Caller
 from tts_server.config.settings import Settings
 from tts_server.config.tables import Markup, merge_pronunciations
 from tts_server.documents import Document
-from tts_server.engines.voices import Voice, Voices, resolve_voice
+from tts_server.engines.voices import Voice, Voices
 from tts_server.speech.options import Options
 from tts_server.text import TextRules, VoiceRules
 from tts_server.text.writing_systems import VoiceLanguages, WritingCheck, systems_of
@@ -23,10 +23,21 @@ _MIN_ENGLISH_WORDS = 5
 _SAMPLE_LENGTH = 20_000
 
 
+def offered_voices(settings: Settings, voices: Voices, caller: Caller = ANONYMOUS) -> Voices:
+    """Those of an engine's voices that a caller may list and use, with the server's aliases."""
+    return voices.offered(settings.aliases, caller.voices, settings.voice)
+
+
+def check_voice_names(settings: Settings, voices: Voices) -> None:
+    """Raises InvalidSettings if an alias or a key names a voice that the engine does not have."""
+    voices.check_names(settings.aliases, {name: key.voices or () for name, key in settings.keys.items()})
+
+
 def text_rules(
     settings: Settings, voices: Voices, options: Options, caller: Caller = ANONYMOUS, *, manuscript: bool = False
 ) -> TextRules:
     """The rules by which a request's text is cleaned and split. Raises InvalidInput for an unknown voice."""
+    voices = offered_voices(settings, voices, caller)
     voice = options.voice_among(voices)
     pronunciations = merge_pronunciations(settings.pronunciations, caller.pronunciations, options.pronunciations)
     return TextRules(
@@ -60,7 +71,8 @@ def writing_check(voices: Voices, options: Options, *, streamed: bool = False) -
 def book_options(
     settings: Settings, voices: Voices, options: Options, document: Document, caller: Caller = ANONYMOUS
 ) -> Options:
-    """The options with the document's language and the default markup filled in, for a book to keep."""
+    """The options with the voices, the document's language and the default markup filled in, for a book to keep."""
+    options = options.with_voices_of(offered_voices(settings, voices, caller))
     language = options.language or _declared_language(document, voices.find(options.voice))
     # A reader's own Markdown stands for the file's layout, and has the file's own signs escaped.
     markup = "auto" if document.is_converted else markup_for(settings, options, caller)
@@ -82,7 +94,7 @@ def _voice_rules(voices: Voices, own: Voice, wanted: str | None, name: str) -> V
 
     The wanted language is meant for the request's own voice, so a voice of another language keeps its own.
     """
-    voice = voices.find(resolve_voice(voices, name))
+    voice = voices.find(name)
     is_foreign = base_of(voice.language) != base_of(own.language)
     return VoiceRules(voice.name, _language_for(voice, None if is_foreign else wanted), voice.tags)
 

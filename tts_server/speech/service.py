@@ -1,5 +1,6 @@
 """The service, from which every caller gets its utterances."""
 
+import contextlib
 import math
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import replace
@@ -9,6 +10,7 @@ from tts_server.auth import ANONYMOUS, Caller, Keyring
 from tts_server.config.settings import Settings
 from tts_server.engines.base import Engine
 from tts_server.engines.registry import create_engine
+from tts_server.engines.voices import Voices, VoicesUnknown
 from tts_server.errors import InvalidInput
 from tts_server.scheduling.policy import Priority
 from tts_server.scheduling.scheduler import ServiceLoad
@@ -18,7 +20,7 @@ from tts_server.speech.items import ItemSplitter, SpeechItem
 from tts_server.speech.metrics import Metrics
 from tts_server.speech.options import Options
 from tts_server.speech.quota import Quota
-from tts_server.speech.reading import text_rules, writing_check
+from tts_server.speech.reading import check_voice_names, offered_voices, text_rules, writing_check
 from tts_server.speech.report import TextWarnings
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.supervisor import Supervisor
@@ -43,6 +45,8 @@ class Service(Supervisor):
 
     def __init__(self, settings: Settings, engine: Engine | None = None, *, calibrate: bool = True) -> None:
         super().__init__(settings, engine or create_engine(settings), calibrate=calibrate)
+        with contextlib.suppress(VoicesUnknown):
+            check_voice_names(settings, self.engine.voices)
         self.keys = Keyring(settings)
         self._cache = SegmentCache(settings.cache_mb)
         self.metrics = Metrics(lambda: self.load, lambda: self._cache.size)
@@ -64,7 +68,9 @@ class Service(Supervisor):
         max_pause, max_hours = (MAX_TOTAL_PAUSE, settings.max_audio_hours) if limited else (math.inf, math.inf)
         if limited:  # A socket may have logged in before the keys were reloaded.
             request = replace(request, caller=self.keys.current(request.caller))
-        options = request.options
+        voices = self.voices_for(request.caller)
+        options = request.options.with_voices_of(voices)
+        request = replace(request, options=options)
         on_growth = partial(self.quota.charge_more, request.caller)
         warnings = TextWarnings()
         # A whole text can be refused before it is spoken. One that is still being written must go on.
@@ -88,7 +94,7 @@ class Service(Supervisor):
             text_input,
             text if isinstance(text, AsyncGenerator) else text_input.items(),
             warnings=warnings,
-            voices=self.engine.voices,
+            voices=voices,
             scheduler=self._scheduler,
             workers=self.workers,
             checker=Checker(request, rules.language, self.aligner, verbatim=self.engine.verbatim),
@@ -98,6 +104,10 @@ class Service(Supervisor):
             max_lead=settings.max_lead,
             max_hours=max_hours,
         )
+
+    def voices_for(self, caller: Caller = ANONYMOUS) -> Voices:
+        """The voices that a caller may list and use. Look up every name that a caller gives in these."""
+        return offered_voices(self.settings, self.engine.voices, caller)
 
     def rules_for(self, options: Options, caller: Caller = ANONYMOUS, *, manuscript: bool = False) -> TextRules:
         return text_rules(self.settings, self.engine.voices, options, caller, manuscript=manuscript)
@@ -117,7 +127,7 @@ class Service(Supervisor):
         """
         assert self.capacity is not None
         seconds = min(self.engine.segment_seconds, self.capacity.max_seconds / CONTEXT_MARGIN)
-        writing = writing_check(self.engine.voices, options, streamed=streamed)
+        writing = writing_check(self.voices_for(), options, streamed=streamed)
         segmenter = Segmenter(rules, max_seconds=seconds, streamed=streamed)
         return ItemSplitter(segmenter, options, max_pause, max_hours, writing)
 

@@ -1,4 +1,4 @@
-"""What a route needs from its request: the service, the JSON body, an utterance, and word of the client's leaving."""
+"""What a route needs from its request: the service, the voices, the JSON body, an utterance, and word of its end."""
 
 import asyncio
 import json
@@ -9,7 +9,10 @@ from pydantic import BaseModel
 from starlette.requests import HTTPConnection, Request
 
 from tts_server.api.errors import ClientGone
+from tts_server.api.middleware import presented_key
 from tts_server.audio.formats import Encoding
+from tts_server.auth import ANONYMOUS
+from tts_server.engines.voices import Voices
 from tts_server.errors import InvalidInput
 from tts_server.speech.options import Model, Options, parse
 from tts_server.speech.request import Delivery, UtteranceRequest
@@ -33,6 +36,14 @@ def ready_service_of(connection: HTTPConnection) -> Service:
     service = service_of(connection)
     service.check_ready()
     return service
+
+
+def voices_of(connection: HTTPConnection) -> Voices:
+    """The voices that the caller may list and use. Where keys differ in that, a caller without one is refused."""
+    service, caller = service_of(connection), connection.state.caller
+    if caller is None and service.keys.limits_voices:
+        caller = service.keys.authenticate(presented_key(connection.headers))
+    return service.voices_for(caller or ANONYMOUS)
 
 
 def trace_headers_of(connection: HTTPConnection) -> dict[str, str]:

@@ -3,12 +3,13 @@
 from fastapi import APIRouter, Depends
 
 from tts_server.api.dialects.base import Dialect
-from tts_server.api.dialects.native import jobs, rest, socket
+from tts_server.api.dialects.native import jobs, rest, socket, tokens
 from tts_server.api.errors import error_body
 
 _router = APIRouter()
 _router.include_router(rest.router)
+_router.include_router(tokens.router)
 _router.include_router(socket.router)
-_router.include_router(jobs.router, dependencies=[Depends(rest.refuse_tokens)])
+_router.include_router(jobs.router, dependencies=[Depends(tokens.refuse_tokens)])
 
 DIALECT = Dialect(_router, prefixes=("",), error_body=error_body, open_paths=("/v1/voices",))

@@ -1,19 +1,23 @@
-"""The native REST routes for speech, voices, the text that would be said, and tokens."""
+"""The native REST routes for speech, voices, and the text that would be said."""
 
-import math
-import time
 from functools import partial
 
-from fastapi import APIRouter, Depends, Request, Response
-from pydantic import BaseModel, ConfigDict, Field
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
 
 from tts_server.api.errors import documented
 from tts_server.api.transport.replies import AUDIO_TYPES, spoken_file
-from tts_server.api.transport.requests import json_body, read_json, ready_service_of, service_of, while_connected
+from tts_server.api.transport.requests import (
+    json_body,
+    read_json,
+    ready_service_of,
+    service_of,
+    voices_of,
+    while_connected,
+)
 from tts_server.audio.formats import Encoding
 from tts_server.auth import Caller
 from tts_server.documents.upload import storable
-from tts_server.errors import Forbidden
 from tts_server.jobs.workers import OwnerLock
 from tts_server.speech.options import Options
 from tts_server.speech.request import HTTP_FILE
@@ -76,10 +80,9 @@ class VoiceList(BaseModel):
     voices: list[VoiceEntry]
 
 
-@router.get("/v1/voices", responses=documented(503))
+@router.get("/v1/voices", responses=documented(401, 503))
 async def list_voices(request: Request) -> VoiceList:
-    """The voices on offer, the default one first."""
-    voices = service_of(request).engine.voices
+    """The voices that the caller may use, the default one first."""
     return VoiceList(
         voices=[
             VoiceEntry(
@@ -89,7 +92,7 @@ async def list_voices(request: Request) -> VoiceList:
                 tags=sorted(voice.tags),
                 max_instructions=voice.max_instructions,
             )
-            for voice in voices.default_first()
+            for voice in voices_of(request).default_first()
         ]
     )
 
@@ -122,7 +125,8 @@ async def show_text(request: Request) -> TextToSay:
 
 
 async def _split(service: Service, body: SpeechRequest, caller: Caller) -> TextToSay:
-    settings, voices, rules = service.settings, service.engine.voices, service.rules_for(body, caller)
+    body = body.with_voices_of(service.voices_for(caller))
+    settings, rules = service.settings, service.rules_for(body, caller)
     text_input = TextInput(
         service.splitter(body, rules, max_pause=MAX_TOTAL_PAUSE, max_hours=settings.max_audio_hours),
         max_length=settings.max_text_length,
@@ -132,7 +136,7 @@ async def _split(service: Service, body: SpeechRequest, caller: Caller) -> TextT
         charge=lambda _: None,
     )
     text_input.push_whole(body.text)
-    own_voice = body.voice_among(voices).name
+    own_voice = str(body.voice)
     return TextToSay(
         segments=[
             SegmentToSay(text=storable(item.text), spoken=storable(item.spoken), voice=item.style.voice or own_voice)
@@ -140,38 +144,3 @@ async def _split(service: Service, body: SpeechRequest, caller: Caller) -> TextT
             if isinstance(item, Segment)
         ]
     )
-
-
-class TokenRequest(BaseModel):
-    """A request for a token: a stand-in for a key, which may be handed to a browser."""
-
-    model_config = ConfigDict(extra="forbid", strict=True)
-
-    ttl_seconds: int = Field(default=300, ge=1, le=3600, description="For how long the token can log in.")
-
-
-class TokenReply(BaseModel):
-    """A token, and when it expires."""
-
-    token: str
-    expires_at: int = Field(description="Unix time.")
-
-
-async def refuse_tokens(request: Request) -> None:
-    """A dependency of the routes that need the key itself."""
-    if request.state.caller.has_token:
-        raise Forbidden("A token is for speech alone. Use the API key for jobs and tokens.", code="token_not_allowed")
-
-
-@router.post(
-    "/v1/tokens",
-    dependencies=[Depends(refuse_tokens)],
-    openapi_extra={"requestBody": {**json_body(TokenRequest)["requestBody"], "required": False}},
-    responses=documented(400, 401, 403, 408, 409, 413),
-)
-async def create_token(request: Request, response: Response) -> TokenReply:
-    """A short-lived token that works wherever the caller's key does, for speech alone."""
-    body = await read_json(request, TokenRequest) if await request.body() else TokenRequest()
-    expires_at = math.ceil(time.time()) + body.ttl_seconds
-    response.headers["Cache-Control"] = "no-store"
-    return TokenReply(token=service_of(request).keys.token_for(request.state.caller, expires_at), expires_at=expires_at)
