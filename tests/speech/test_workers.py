@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 from dataclasses import replace
 from unittest import mock
 
@@ -32,6 +33,7 @@ async def crowded(service):
 async def test_calls_are_answered_in_order_and_a_failure_costs_only_its_own():
     child = WorkerProcess()
     try:
+        await child.call(signal.raise_signal, signal.SIGTERM)  # It works on through a drain.
         calls = [child.call(int, "1"), child.call(int, "x"), child.call(int, "3"), child.call(len, bytes(10**6))]
         calls[2].cancel()
         first, failure, _, last = await asyncio.gather(*calls, return_exceptions=True)

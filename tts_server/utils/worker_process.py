@@ -6,6 +6,7 @@ The calls of one turn of the loop go to the child as one batch. It makes them in
 import asyncio
 import os
 import pickle
+import signal
 import socket
 import subprocess
 import sys
@@ -119,5 +120,6 @@ def _serve(connection: socket.socket) -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # systemd may send it to every process, and a drain follows.
     with suppress(EOFError, OSError, pickle.UnpicklingError):
         _serve(socket.socket(fileno=sys.stdin.fileno()))
