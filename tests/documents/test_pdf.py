@@ -159,7 +159,10 @@ def test_the_number_of_pages_is_limited():
 
 
 def test_scans_and_pictures_are_named_by_their_pages():
-    stamped, recognised = [Picture(), Printed("3", 40)], [Picture(), *column(PROSE, y=500)]
+    stamped, recognised = (
+        [Picture(), Printed("Scanned at Hull", 760), Printed("3", 40)],
+        [Picture(), *column(PROSE, y=500)],
+    )
     document = read(column(PROSE), [Picture()], stamped, [], [*column(PROSE, y=600), Picture(99, 99)], recognised)
     assert [(each.kind, each.place) for each in document.omissions] == [
         ("pages_without_text", "page 2"),

@@ -224,6 +224,7 @@ def test_only_the_boilerplate_of_several_gutenberg_books_is_left_out():
     [
         ("*Laughter.* Then (applause) it began. <laugh>", "Laughter. Then (applause) it began. <laugh>", []),
         ("It fell.[4][5] So[^a] [Pg 12] far.", "It fell. So far.", [("marks", "[4][5] [^a] [Pg 12]")]),
+        ("It fell (by half).[1] It rose 5%.[2]", "It fell (by half). It rose 5%.", [("marks", "[1] [2]")]),
         ("It fell.[1](http://a.example/b) So.", "It fell. So.", [("marks", "[1](http://a.example/b)")]),
         ("See [the map][1].\n\n[1]: http://a.example", "See the map.", []),
         ("Go. <!-- Cut\n\nthis? --> On.", "Go. On.", [("comments", "Cut this?")]),

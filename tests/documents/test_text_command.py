@@ -24,9 +24,11 @@ def test_each_line_names_its_chapter_and_what_is_left_out_is_said(run):
     status, lines, errors = run()
     pairs = [(line["chapter"], line["spoken"]) for line in lines]
     assert (status, pairs) == (0, [("Ebb", "Ebb."), ("Ebb", "Out."), ("Flow", "Flow."), ("Flow", "In.")])
-    assert errors == "Left out: notes (2 words). To hear that too, add --keep notes\n" + (
-        "Not spoken, notes:\n  0.xhtml, in “Ebb”: Far out.\n"
-    )
+    assert errors.splitlines() == [
+        "Left out: notes (2 words). To hear that too, add --keep notes",
+        "Not spoken, notes:",
+        "  0.xhtml, in “Ebb”: Far out.",
+    ]
 
 
 def test_keeping_and_choosing(run):

@@ -42,10 +42,9 @@ class PageExtras(NamedTuple):
     def unspoken(self, lines: Sequence[PdfLine]) -> Iterator[UnspokenSpan]:
         """`lines` are those of the page, with its margins labelled."""
         text = [line for line in lines if line.kind not in (Skipped.PAGE_NUMBERS, Skipped.RUNNING_HEADS)]
-        if self.has_drawing and not text:
+        if (self.has_drawing and not text) or (self.is_scan and len(text) <= _MAX_LINES_IN_A_STAMP):
             yield UnspokenSpan(Unspoken.PAGES_WITHOUT_TEXT)
-        # A scan with text on it has been through OCR.
-        elif self.has_picture and not (self.is_scan and len(text) > _MAX_LINES_IN_A_STAMP):
+        elif self.has_picture and not self.is_scan:  # A scan with more text on it has been through OCR.
             yield UnspokenSpan(Unspoken.PICTURES)
         yield from (UnspokenSpan(Unspoken.COMMENTS, comment) for comment in self.comments)
 

@@ -30,41 +30,22 @@ class WordRewriter:
         self._numbering = numbering
         self._comments = {} if comments is None else {attribute(each, "id"): each for each in comments}
         self._fragments: dict[int, str] = {}
+        self._word = ""
+        """The namespace of the part at hand, which differs in strict files."""
 
     def rewritten(self, root: Node) -> bytes:
-        word = str(root.tag).removesuffix(local_name(root))
-
-        def put(node: Node, fragment: str) -> None:
-            if (parent := node.getparent()) is not None:
-                parent.replace(node, self._run(word, fragment))
-
-        for choice in list(root.iter("{*}Choice")):
-            # Mammoth reads the fallback, but that of an equation is only a picture of it.
-            fallback = next(choice.itersiblings("{*}Fallback"), None)
-            if fallback is not None:
-                (fallback if choice.find(".//{*}oMath") is not None else choice).clear()
-        for mark in root.findall(".//{*}tr/{*}trPr/{*}del"):
-            mark.tag = f"{word}ins"  # Mammoth would drop the row, and with it the report of its deleted words.
+        self._word = str(root.tag).removesuffix(local_name(root))
+        _choose_alternatives(root)
         for node in list(root.iter("{*}oMath")):
-            put(node, as_mathml(node))
-        for node in list(root.iter("{*}del", "{*}rt", "{*}commentReference")):
-            if (name := local_name(node)) == "commentReference":
-                put(node, _unspoken(Unspoken.COMMENTS, self._comments.get(attribute(node, "id"))))
-            elif len(node):  # An empty one only marks the end of a paragraph as deleted.
-                put(node, _unspoken(Unspoken.RUBY if name == "rt" else Unspoken.DELETIONS, node))
-        for node in list(root.iter("{*}drawing", "{*}pict", "{*}object", "{*}altChunk")):
-            if not (boxes := node.findall(".//{*}txbxContent")):
-                put(node, _picture(node))
-            elif local_name(node) == "drawing":
-                node.clear()
-                node.tag = f"{word}pict"
-                node.extend(boxes)
-        for run in [run for run in root.iter(f"{word}r") if self._is_hidden(run)]:
-            put(run, _unspoken(Unspoken.HIDDEN, run))
-        for node in list(root.iter(f"{word}cr", f"{word}ptab")):
-            node.tag = f"{word}br" if local_name(node) == "cr" else f"{word}tab"
-        for paragraph in list(root.iter(f"{word}p")) if self._numbering else ():
-            self._number(word, paragraph)
+            self._replace(node, as_mathml(node))
+        self._replace_remarks(root)
+        self._replace_drawings(root)
+        for run in [run for run in root.iter(f"{self._word}r") if self._is_hidden(run)]:
+            self._replace(run, _unspoken(Unspoken.HIDDEN, run))
+        for node in list(root.iter("{*}cr", "{*}ptab")):
+            node.tag = self._word + ("br" if local_name(node) == "cr" else "tab")
+        for paragraph in list(root.iter(f"{self._word}p")):
+            self._number(paragraph)
         etree.strip_tags(root, *_WRAPPERS, "{*}Choice", "{*}Fallback")
         return bytes(etree.tostring(root))
 
@@ -72,9 +53,31 @@ class WordRewriter:
         """Mammoth's HTML with each token replaced."""
         return _TOKEN.sub(lambda token: self._fragments.get(int(token[1]), ""), converted)
 
-    def _run(self, word: str, fragment: str) -> Node:
-        run = etree.Element(f"{word}r")
-        etree.SubElement(run, f"{word}t").text = f"\ufdd0{len(self._fragments)}\ufdd1"
+    def _replace_remarks(self, root: Node) -> None:
+        for mark in root.findall(".//{*}tr/{*}trPr/{*}del"):
+            mark.tag = f"{self._word}ins"  # Mammoth would drop the row, and with it the report of its deleted words.
+        for node in list(root.iter("{*}del", "{*}rt", "{*}commentReference")):
+            if (name := local_name(node)) == "commentReference":
+                self._replace(node, _unspoken(Unspoken.COMMENTS, self._comments.get(attribute(node, "id"))))
+            elif len(node):  # An empty one only marks the end of a paragraph as deleted.
+                self._replace(node, _unspoken(Unspoken.RUBY if name == "rt" else Unspoken.DELETIONS, node))
+
+    def _replace_drawings(self, root: Node) -> None:
+        for node in list(root.iter("{*}drawing", "{*}pict", "{*}object", "{*}altChunk")):
+            if not (boxes := node.findall(".//{*}txbxContent")):
+                self._replace(node, _picture(node))
+            elif local_name(node) == "drawing":  # Mammoth reads a text box only in its older form.
+                node.clear()
+                node.tag = f"{self._word}pict"
+                node.extend(boxes)
+
+    def _replace(self, node: Node, fragment: str) -> None:
+        if (parent := node.getparent()) is not None:
+            parent.replace(node, self._run(fragment))
+
+    def _run(self, fragment: str) -> Node:
+        run = etree.Element(f"{self._word}r")
+        etree.SubElement(run, f"{self._word}t").text = f"\ufdd0{len(self._fragments)}\ufdd1"
         self._fragments[len(self._fragments)] = fragment
         return run
 
@@ -86,7 +89,7 @@ class WordRewriter:
             vanish = next((found for style in styles if (found := self._styles.find(style, path)) is not None), None)
         return vanish is not None and attribute(vanish, "val") not in _OFF
 
-    def _number(self, word: str, paragraph: Node) -> None:
+    def _number(self, paragraph: Node) -> None:
         if self._numbering is None or paragraph.find("{*}pPr/{*}rPr/{*}del") is not None:
             return
         label = self._numbering.label(paragraph)
@@ -94,7 +97,14 @@ class WordRewriter:
         # "Chapter 3" may be all that a heading says, but an empty item of a list says nothing.
         if any(map(str.isalnum, label)) and (has_text or re.search(r"[^\W\d]{3}", label)):
             stop = "." if has_text and label[-1].isalnum() else ""
-            paragraph.insert(0, self._run(word, html.escape(f"{label}{stop} ")))
+            paragraph.insert(0, self._run(html.escape(f"{label}{stop} ")))
+
+
+def _choose_alternatives(root: Node) -> None:
+    """Mammoth knows what a fallback holds, but that of an equation is only a picture of it."""
+    for choice in list(root.iter("{*}Choice")):
+        if (fallback := next(choice.itersiblings("{*}Fallback"), None)) is not None:
+            (fallback if choice.find(".//{*}oMath") is not None else choice).clear()
 
 
 def _unspoken(kind: Unspoken, node: Node | None) -> str:

@@ -63,7 +63,7 @@ _RAISED_TO_A_POWER = words(
 _WORD = re.compile(r"\w+")
 _LAST_WORD = re.compile(r"(?<!\w)(\w*+)\.? *\Z")
 _STOP = re.compile(r"[.!?。](?:(?<!et al\.) (?=[A-Z])|(?<=。)(?!$))")
-_AFTER_PUNCTUATION = rf"(?:[^\W\d][.,;!?]|\d[.;!?]|[。，；！？」]|[.!?][{CLOSERS}]|[”»])"
+_AFTER_PUNCTUATION = rf"(?:[^\W\d][.,;!?]|[\d%)\"”’»][.;!?]|[。，；！？」]|[.!?][{CLOSERS}]|[”»])"
 _ARTICLES = words("a an the der die das el la le il")
 _ENDS_IN_A_VERB = (
     r"(?:(?i:\b(?:I|we|you|then|now|let.s|will|must|should|which)) [a-z]+|, [a-z]+ing"
