@@ -67,6 +67,10 @@ class ItemSplitter:
             raise nothing_to_say()
         return items
 
+    def closing_pause(self) -> list[SpeechItem]:
+        """The pause that a further sentence would open with."""
+        return self._pause_before(Boundary.SENTENCE, self._speed)
+
     def may_overrun(self, characters: int) -> bool:
         """Whether so much more text could take the audio past `max_hours`."""
         return self.seconds + characters * MAX_SECONDS_PER_CHARACTER / min(1.0, self._speed) > 3600 * self._max_hours
@@ -76,9 +80,7 @@ class ItemSplitter:
         for item in found:
             if isinstance(item, Segment):
                 self.writing.add(item)
-                seconds = JOIN_PAUSES[item.boundary] - self._own_pause
-                if isinstance(self._previous, Segment) and seconds > 0:
-                    items.append(Pause(seconds / (item.style.speed or self._speed)))
+                items += self._pause_before(item.boundary, item.style.speed or self._speed)
             elif not self._admit(item):
                 continue
             items.append(item)
@@ -86,6 +88,10 @@ class ItemSplitter:
         self.seconds += sum(map(self._seconds_of, items))
         check_duration(self.seconds, self._max_hours)
         return items
+
+    def _pause_before(self, boundary: Boundary, speed: float) -> list[SpeechItem]:
+        seconds = JOIN_PAUSES[boundary] - self._own_pause
+        return [Pause(seconds / speed)] if isinstance(self._previous, Segment) and seconds > 0 else []
 
     def _admit(self, pause: Pause) -> bool:
         """Count a pause. One that is past the limit is refused like a wrong tag, which a stream passes over."""

@@ -30,6 +30,8 @@ class Delivery:
     """A long wait for speech is filled with silence, in the formats that can carry a moment of it."""
     silence_for_nothing: bool = False
     """Text with nothing to say, such as an emoji, gives a moment of silence in place of an error."""
+    ends_with_pause: bool = False
+    """Its speech ends with the pause between two sentences, since the client plays utterances end to end."""
     expires: bool = False
     """When no more text comes for client_timeout, the input ends there, and that is no error."""
 
