@@ -84,9 +84,12 @@ class TimedSegment(NamedTuple):
     def text_by(self, time: float) -> str:
         """The whole words that have been said by then, with the punctuation that clings to the last."""
         segment = self.segment
-        if time + _CLIPPED_END_SECONDS >= segment.end:
+        spoken = list(self.words)
+        while segment.doubt and spoken and spoken[-1].start == spoken[-1].end:  # The take stopped before this word.
+            spoken.pop()
+        if time + _CLIPPED_END_SECONDS >= segment.end and len(spoken) == len(self.words):
             return segment.text
-        said = sum(word.end <= time + _CLIPPED_END_SECONDS for word in self.words)
+        said = sum(word.end <= time + _CLIPPED_END_SECONDS for word in spoken)
         if not said:
             return ""
         end = self.words[said - 1].text_end - segment.text_start

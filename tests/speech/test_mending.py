@@ -201,6 +201,13 @@ async def test_word_times_heard_text_the_cache_and_the_metrics_follow_what_was_s
 
 
 @virtual
+async def test_heard_text_lacks_the_words_that_no_take_reached():
+    got = await heard(WordToneEngine(FIRST[:7], reports_frames=False), FIRST, SECOND)
+    assert (got.words, got.checks) == (FIRST[:7] + SECOND, [(1, "missing_words"), (1, None)])
+    assert got.utterance.output.text_heard(99).lower().rstrip(".").split() == got.words
+
+
+@virtual
 async def test_an_engine_without_frames_makes_a_whole_retake_of_what_is_unsent():
     engine = WordToneEngine(None, list(SKIP), speed=6, reports_frames=False)
     got = await heard(engine, FIRST, SECOND)

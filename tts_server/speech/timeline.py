@@ -116,7 +116,8 @@ class Timeline:
         for segment, timer in self._timed:
             if played <= segment.start:
                 break
-            text = segment.text if played >= segment.end else _with_words(segment, timer).text_by(played)
+            is_whole = played >= segment.end and not segment.doubt
+            text = segment.text if is_whole else _with_words(segment, timer).text_by(played)
             heard += (" " if segment.text_start > text_end else "") + timer.segment.without_hidden(len(text))
             text_end = segment.text_end
         return heard.strip()
