@@ -153,6 +153,20 @@ async def test_a_core_that_dies_while_it_is_tuned_starts_again_untuned(model):
     assert limits.fast_paths[0].why == "it failed its trial (CUDA error: an illegal memory access)"
 
 
+async def test_a_second_start_replaces_the_host_and_keeps_the_first_plan(model, monkeypatch):
+    others = descendants()
+    source = VllmSource(Settings(model=model, engine_args={"load_format": "paced"}), ORPHEUS)
+    try:
+        limits = await source.start(lambda state: None)
+        family = descendants() - others
+        monkeypatch.delattr("tts_server.engines.orpheus.vllm.source.detect_device")
+        assert await source.start(lambda state: None) == limits
+        assert not survivors(family, seconds=1)
+        assert len(await ids_of(source, max_tokens=100)) == 63
+    finally:
+        await source.close()
+
+
 async def test_a_user_s_logits_processors_get_the_stock_sampler_that_calls_them(model, caplog):
     arguments = {"load_format": "dummy", "logits_processors": ["own:Processor"]}
     source = VllmSource(Settings(model=model, max_streams=1, engine_args=arguments), ORPHEUS)

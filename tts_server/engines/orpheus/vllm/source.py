@@ -75,6 +75,8 @@ class VllmSource:
         self._profile = profile
         self._tuned = tuned
         self._prepared: tuple[ModelShape, VllmOptions] | None = None
+        self._sized: tuple[MemoryPlan | None, dict[str, Any]] | None = None
+        """The plan and arguments that vLLM last ran with. A new plan would count the loaded aligner's memory twice."""
         self._adapters: tuple[Adapter, ...] = ()
         self._fingerprints: dict[str | None, str] = {}
         self._host: HostProcess | None = None
@@ -107,13 +109,17 @@ class VllmSource:
         assert self._prepared is not None
         shape, options = self._prepared
         report(ServiceState.LOADING)
+        if self._sized:  # It has run before, and has died or stalled.
+            await self.close()
+            self._host = self._listener = None
+            self._lost.clear()
         try:
-            plan = await in_daemon_thread(lambda: _final_plan(shape, options))
-            arguments = await in_daemon_thread(lambda: engine_arguments(options, plan, self._adapters))
+            plan, arguments = self._sized or await in_daemon_thread(lambda: self._size(shape, options))
             loaded = await self._load(arguments)
             self._fingerprints = await in_daemon_thread(lambda: model_fingerprints(options, arguments, self._adapters))
         except BaseException as error:
             await self._give_up(error)
+        self._sized = plan, arguments
         for path in loaded.limits.fast_paths:
             if self._tuned and not path.on:
                 logger.warning("The %s is off: %s.", path.name, path.why)
@@ -131,16 +137,16 @@ class VllmSource:
     async def generate(
         self, request: GenerationRequest, slack: Slack = no_slack
     ) -> AsyncGenerator[Sequence[int], None]:
-        if self._host is None or self._listener is None or self._lost.is_set():
+        if (host := self._host) is None or self._listener is None or self._lost.is_set():
             raise EngineUnavailable(self._why_lost)
         number = next(self._numbers)
         inbox = self._inboxes[number] = TokenInbox(slack)
         try:
-            self._host.send(Generate(number, request))
+            host.send(Generate(number, request))
             while ids := await inbox.take():
                 yield ids
         except BaseException:
-            self._host.send(Abort(number))
+            host.send(Abort(number))
             raise
         finally:
             del self._inboxes[number]
@@ -161,6 +167,10 @@ class VllmSource:
             self._listener.cancel()
         if self._host:
             await self._host.end()
+
+    def _size(self, shape: ModelShape, options: VllmOptions) -> tuple[MemoryPlan | None, dict[str, Any]]:
+        plan = _final_plan(shape, options)
+        return plan, engine_arguments(options, plan, self._adapters)
 
     async def _ask(self, question: HostMessage) -> HostMessage:
         if self._host is None:
