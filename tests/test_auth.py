@@ -5,6 +5,7 @@ import hashlib
 import json
 import logging
 import time
+import weakref
 
 import pytest
 
@@ -62,6 +63,7 @@ def test_named_keys_alone_close_the_server(key):
         ({"a": {"secret": SECRET, "max_stream": 1}}, "a has the unknown field max_stream. Write max_streams"),
         ({"a": {"secret": "x", SECRET: 1}}, "a has an unknown field. A key takes only secret, max_streams"),
         ({"a": {"secret": SECRET, "max_streams": 0}}, "max_streams of a, .* 1"),
+        ({"a": {"secret": SECRET, "voices": []}}, "voices of a, .* at least 1"),
         ({"a": {"secret": [SECRET]}}, "secret of a, .* string"),
         ({"a": {"secret": ""}}, "secret of a, .* at least 1"),
         ({"a": {"secret": f"{SECRET}\n"}}, "secret of a, .* no client can send"),
@@ -133,8 +135,24 @@ def test_a_token_expires():
     assert error.value.code == "token_expired"
 
 
-def test_a_token_with_any_character_changed_is_wrong():
-    keys, token = keyring(keys=KEYS), token_of(SECRET)
+def test_a_counted_token_is_forgotten_once_it_has_expired(monkeypatch):
+    keys = keyring(keys=KEYS)
+    counted = weakref.ref(keys.authenticate(token_of(SECRET, max_characters=5)).token)
+    assert counted()
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 60)
+    keys.authenticate(token_of(SECRET, max_characters=5))
+    assert counted() is None
+
+
+def test_a_token_cannot_be_stripped_of_its_limits():
+    fields = token_of(SECRET, max_characters=5).split(".")
+    with pytest.raises(Unauthorized, match="wrong"):
+        keyring(keys=KEYS).authenticate(".".join([*fields[:3], fields[-1]]))
+
+
+@pytest.mark.parametrize("limits", [{}, {"max_characters": 500, "is_single_use": True}])
+def test_a_token_with_any_character_changed_is_wrong(limits):
+    keys, token = keyring(keys=KEYS), token_of(SECRET, **limits)
     for index, character in enumerate(token):
         with pytest.raises(Unauthorized) as error:
             keys.authenticate(token[:index] + ("8" if character == "9" else "9") + token[index + 1 :])

@@ -10,7 +10,7 @@ from tests.support.hearing import decode
 from tests.support.live_app import live_app
 from tests.support.service import until
 from tests.support.tones import assert_says
-from tts_server.engines.voices import Voice, Voices, resolve_voice
+from tts_server.engines.voices import Voice, Voices
 from tts_server.errors import InvalidInput
 
 SPEECH = "/v1/audio/speech"
@@ -142,12 +142,12 @@ async def test_lists_need_no_key_but_speech_does():
 def test_aliases_reach_every_voice_whichever_is_the_default(count):
     names = [f"voice{number}" for number in range(count)]
     voices = Voices([Voice(name) for name in names], default=names[-1])
-    assert {resolve_voice(voices, alias) for alias in OPENAI_VOICES.split()} == set(names)
-    assert resolve_voice(voices, "Alloy") == resolve_voice(voices, "hpp4J3VqNfWAUOO0d1Us") == names[-1]
+    assert {voices.find(alias).name for alias in OPENAI_VOICES.split()} == set(names)
+    assert voices.find("Alloy").name == voices.find("hpp4J3VqNfWAUOO0d1Us").name == names[-1]
 
 
 def test_a_real_voice_wins_over_an_alias_and_other_names_are_errors():
     voices = Voices([Voice("nova"), Voice("vega"), Voice("rigel")])
-    assert resolve_voice(voices, "nova") == "nova"
+    assert voices.find("nova").name == "nova"
     with pytest.raises(InvalidInput, match="nova, vega, rigel"):
-        resolve_voice(voices, "tara")
+        voices.find("tara")

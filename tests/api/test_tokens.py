@@ -1,9 +1,11 @@
+import logging
 import re
 import time
 
 import pytest
 
-from testbed.sockets import socket_client
+from testbed.sockets import refused_handshake, socket_client
+from tests.api.doors import ROUTES, SOCKETS, post, said, stream
 from tests.jobs.support import job_client, refusal
 from tests.support.live_app import live_app
 from tts_server.config.settings import Settings
@@ -16,8 +18,8 @@ def bearing(key):
     return {"Authorization": f"Bearer {key}"}
 
 
-async def token_from(http):
-    return (await http.post("/v1/tokens", headers=bearing("sesame"))).raise_for_status().json()["token"]
+async def token_from(http, **limits):
+    return (await http.post("/v1/tokens", json=limits, headers=bearing("sesame"))).raise_for_status().json()["token"]
 
 
 @pytest.mark.parametrize(("body", "ttl"), [("", 300), ("{}", 300), ('{"ttl_seconds": 3600}', 3600)])
@@ -114,14 +116,14 @@ async def test_a_key_s_usage_is_shown_only_to_itself_and_to_the_metrics_key(key,
     assert 'tts_utterances_total{reason="complete"} 3.0' in page
 
 
-async def test_a_token_reaches_neither_jobs_nor_tokens(tmp_path):
+async def test_a_token_reaches_no_job(tmp_path):
     async with job_client(tmp_path, keys=KEYS) as client:
         token = await token_from(client)
         client.headers.update(bearing("sesame"))
         job = await client.submit(HELLO)
         paths = (await client.get("/openapi.json")).json()["paths"]
-        closed = [(method, path) for path in paths for method in paths[path] if "/jobs" in path or "/tokens" in path]
-        assert len(closed) >= 7
+        closed = [(method, path) for path in paths for method in paths[path] if "/jobs" in path]
+        assert len(closed) >= 6
         for method, path in closed:
             reply = await client.request(method, path.replace("/v1/jobs/{id}", job), headers=bearing(token))
             assert refusal(reply) == (403, "token_not_allowed"), (method, path)
@@ -134,3 +136,136 @@ async def test_the_page_works_under_a_public_name_once_there_are_keys(tmp_path):
         assert refusal(await client.get("/v1/voices", headers=page)) == (403, "origin_not_allowed")
         await client.service.keys.reload(lambda: Settings(keys=KEYS))
         assert (await client.get("/v1/voices", headers=page)).status_code == 200
+
+
+async def test_a_budget_holds_across_every_door_and_a_reload():
+    async with live_app(keys=KEYS) as app:
+        budget = len(HELLO) * (len(ROUTES) + len(SOCKETS)) + 3
+        token, twin = [bearing(await token_from(app.http, max_characters=budget)) for _ in range(2)]
+        for door in ROUTES:
+            assert (await post(app, door, HELLO, headers=token)).status_code == 200, door
+        await app.service.keys.reload(lambda: Settings(keys=KEYS))
+        for door in SOCKETS:
+            assert (await stream(app, door, HELLO, headers=token)).audio, door
+        said(app)
+        for door in ROUTES:
+            reply = await post(app, door, HELLO, headers=token)
+            assert (reply.status_code, "token_budget_exceeded" in reply.text) == (403, True), door
+        for route, first, message_for, *_ in SOCKETS.values():
+            async with socket_client(app, route, additional_headers=token) as client:
+                await client.send(**first)
+                await client.send(**message_for(HELLO))
+                while "token_budget_exceeded" not in str(await client.receive()):
+                    pass
+        assert said(app) == ""
+        assert (await post(app, "native", HELLO, headers=twin)).status_code == 200
+
+
+async def test_a_budget_is_spent_to_its_last_character_and_only_on_speech():
+    async with live_app(keys={"acme": {"secret": "sesame", "characters_per_minute": 600}}) as app:
+        token = bearing(await token_from(app.http, max_characters=30))
+
+        async def outcome(text, **fields):
+            reply = await post(app, "native", text, headers=token, **fields)
+            return reply.status_code if reply.is_success else reply.json()["error"]["code"]
+
+        assert await outcome("Hi.", voice="nobody") == "unknown_voice"
+        assert await outcome('<break time="soon"/>Hi.') == "invalid_markup"
+        assert await outcome("a" * 31) == "token_budget_exceeded"
+        assert await outcome("Hi, Al.", pronunciations={"Al": "Albert"}) == 200  # 7 and 4 more.
+        app.service.quota.charge_more(acme := app.service.keys.authenticate("sesame"), 6_000)
+        assert await outcome(HELLO) == "rate_limited"
+        app.service.quota.refund(acme, 6_000)
+        assert await outcome("a" * 20) == "token_budget_exceeded"
+        assert await outcome("Hi, Al. " * 2, pronunciations={"Al": "Albertina"}) == "token_budget_exceeded"
+        assert [await outcome(text) for text in ("Nineteen are left..", "A")] == [200, "token_budget_exceeded"]
+
+
+@pytest.mark.parametrize("limit", [0, -1, 1.5, "9", 10**12])
+async def test_a_wrong_budget_is_named(tmp_path, limit):
+    async with job_client(tmp_path, keys=KEYS, start=False) as client:
+        reply = await client.post("/v1/tokens", json={"max_characters": limit}, headers=bearing("sesame"))
+    assert (reply.status_code, "max_characters" in reply.text) == (400, True)
+
+
+async def test_a_sockets_url_may_hold_a_token_but_no_key_and_neither_is_logged(caplog):
+    caplog.set_level(logging.INFO)
+    forms = ["token=", "access_token=", "api_key=", "single_use_token=", "authorization=Bearer%20"]
+    async with live_app(keys=KEYS) as app:
+        token = await token_from(app.http)
+        for door, form in zip(SOCKETS, forms, strict=True):
+            assert (await stream(app, door, HELLO, query=form + token)).audio, door
+            route = SOCKETS[door][0].partition("?")[0]
+            status, body = await refused_handshake(socket_client(app, f"{route}?{form}sesame"))
+            assert (status, "never an API key" in str(body)) == (401, True), door
+        foreign = socket_client(app, query={"token": token}, origin="https://elsewhere.example")
+        assert (await refused_handshake(foreign))[0] == 403
+        assert (await refused_handshake(socket_client(app, query={"token": token[:-1]})))[0] == 401
+        assert (await post(app, "native", HELLO, query=f"token={token}")).status_code == 401
+    log = " ".join(record.getMessage() for record in caplog.records if record.name != "httpx")
+    assert "WebSocket /v1/stream" in log
+    assert "tts-token" not in log and "sesame" not in log
+
+
+async def test_an_open_server_ignores_a_key_in_a_url():
+    async with live_app() as app:
+        assert (await stream(app, "cartesia", HELLO, query="api_key=unused")).audio
+
+
+async def test_openais_browser_client_offers_its_token_as_a_subprotocol():
+    async with live_app(keys=KEYS) as app:
+        offered = ["realtime", f"openai-insecure-api-key.{await token_from(app.http)}", "openai-project.p"]
+        async with socket_client(app, "/v1/realtime", subprotocols=offered) as client:
+            assert (client.socket.subprotocol, (await client.receive())["type"]) == ("realtime", "session.created")
+
+
+SINGLE_USE = "/v1/single-use-token/tts_websocket"
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "field", "ttl", "error_field"),
+    [
+        ("/v1/tokens", {"ttl_seconds": 70}, "token", 70, "error"),
+        ("/access-token", {"expires_in": 70, "grants": {"tts": True, "stt": True}}, "token", 70, "error_code"),
+        ("/access-token", {"expires_in": None}, "token", 300, "error_code"),
+        ("/v1/auth/grant", {"ttl_seconds": 70.0}, "access_token", 70, "err_code"),
+        (f"{SINGLE_USE}?max_characters=9", {}, "token", 900, "detail"),
+        ("/v1/realtime/client_secrets", {"expires_after": {"seconds": 70}}, "value", 70, "error"),
+    ],
+)
+async def test_each_token_route_sets_the_limits_and_needs_the_key_itself(
+    tmp_path, route, body, field, ttl, error_field
+):
+    async with job_client(tmp_path, keys=KEYS, start=False) as client:
+        before = time.time()
+        replies = [
+            await client.post(route, json=body | {"max_characters": 9}, headers=bearing("sesame")) for _ in range(2)
+        ]
+        token = client.service.keys.authenticate(replies[0].json()[field]).token
+        assert (token.max_characters, replies[0].headers["cache-control"]) == (9, "no-store")
+        assert before + ttl <= token.expires_at <= time.time() + ttl + 1
+        for headers, status in (({}, 401), (bearing(replies[1].json()[field]), 403)):
+            refused = await client.post(route, json=body, headers=headers)
+            assert (refused.status_code, error_field in refused.json()) == (status, True)
+
+
+async def test_no_token_is_made_for_anything_but_speech_or_for_over_an_hour(tmp_path):
+    async with job_client(tmp_path, keys=KEYS, start=False) as client:
+        for route, body in (
+            ("/access-token", {"grants": {"stt": True}}),
+            ("/access-token", {"expires_in": 3601}),
+            ("/v1/auth/grant", {"ttl_seconds": 3601}),
+            ("/v1/single-use-token/realtime_scribe", {}),
+            ("/v1/realtime/client_secrets", {"session": {"type": "transcription"}}),
+            ("/v1/realtime/client_secrets", {"expires_after": {"seconds": 3601}}),
+        ):
+            assert (await client.post(route, json=body, headers=bearing("sesame"))).status_code == 400, body
+
+
+async def test_a_single_use_token_opens_one_socket_for_many_turns():
+    async with live_app(keys=KEYS) as app:
+        query = {"single_use_token": (await app.http.post(SINGLE_USE, headers=bearing("sesame"))).json()["token"]}
+        async with socket_client(app, query=query) as client:
+            status, body = await refused_handshake(socket_client(app, query=query))
+            assert (status, body["error"]["code"]) == (401, "token_expired")
+            assert [await speak(client) for _ in range(2)] == ["complete"] * 2

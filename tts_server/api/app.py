@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.types import Scope
 
 from tts_server.api import health, web
-from tts_server.api.dialects import cartesia, deepgram, elevenlabs, native, openai, realtime
+from tts_server.api.dialects import cartesia, deepgram, elevenlabs, native, openai, realtime, vendor_tokens
 from tts_server.api.errors import error_response
 from tts_server.api.middleware import (
     REPLACED_HEADER,
@@ -22,6 +22,7 @@ from tts_server.api.middleware import (
     RequestIds,
     RequestLimits,
     SendDeadline,
+    UrlTokens,
     allowed_origins,
     route_path,
 )
@@ -31,7 +32,15 @@ from tts_server.jobs.workers import OwnerLock
 from tts_server.speech.options import explain
 from tts_server.speech.service import Service
 
-DIALECTS = (native.DIALECT, openai.DIALECT, elevenlabs.DIALECT, cartesia.DIALECT, deepgram.DIALECT, realtime.DIALECT)
+DIALECTS = (
+    native.DIALECT,
+    openai.DIALECT,
+    elevenlabs.DIALECT,
+    cartesia.DIALECT,
+    deepgram.DIALECT,
+    realtime.DIALECT,
+    *vendor_tokens.DIALECTS,
+)
 """An error takes the form of the last dialect that claims its path."""
 OPEN_PATHS = r"/(health|ready|metrics|openapi\.json|web/.*)?"
 EXPOSED_HEADERS = (
@@ -66,6 +75,7 @@ def _middleware(service: Service) -> list[Middleware]:
     layers = [
         Middleware(SendDeadline, settings.client_timeout),
         Middleware(RequestIds),
+        Middleware(UrlTokens),
         Middleware(ErrorReplies, dialect_error_response),
         Middleware(OriginCheck, settings, service.keys),
         Middleware(Authentication, service.keys, open_paths),

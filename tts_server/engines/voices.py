@@ -182,7 +182,3 @@ class Voices:
 
 def _key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
-
-
-def resolve_voice(voices: Voices, name: str) -> str:
-    return voices.find(name).name

@@ -185,7 +185,7 @@ class Intake:
 
     async def _read(self, submission: Submission, caller: Caller) -> tuple[Document, Options]:
         upload, given = await submission.parse(self._reader)
-        settings, options = self._service.settings, self._filled_in(given)
+        settings, options = self._service.settings, self._filled_in(given, caller)
         upload = replace(upload, markup=markup_for(settings, options, caller) == "auto")
         bounds = DocumentBounds(MAX_JOB_LENGTH, self._limits.max_chapters)
         document = await self._reader.read(submission.owner, upload, bounds)
@@ -193,8 +193,8 @@ class Intake:
         await in_own_thread(self._service, "intake", partial(_check_text, document.text, options))
         return document, options
 
-    def _filled_in(self, given: Options) -> Options:
-        voice, encoding = given.voice_among(self._service.engine.voices), given.encoding("wav")
+    def _filled_in(self, given: Options, caller: Caller) -> Options:
+        voice, encoding = given.voice_among(self._service.voices_for(caller)), given.encoding("wav")
         chosen = {"voice": voice.name, "format": encoding.name, "sample_rate": encoding.sample_rate}
         chosen |= vars(given.sampling_for(voice))
         return Options.model_validate(given.model_dump(include=set(Options.model_fields)) | chosen)

@@ -86,7 +86,7 @@ class _BaseSynthesizer:
             raise InvalidInput(f"The text must be a str, not {type(text).__name__}.", field="text")
         options = parse(Options, values)
         with contextlib.suppress(VoicesUnknown):  # The voice is then checked when the speech begins.
-            options.voice_among(self._loop_thread.service.engine.voices)
+            options.voice_among(self._loop_thread.service.voices_for())
         return options
 
     def _begin_saving(

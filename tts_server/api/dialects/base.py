@@ -10,7 +10,6 @@ from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 
 from tts_server.api.errors import describe
-from tts_server.engines.voices import Voices, resolve_voice
 from tts_server.errors import TTSError
 from tts_server.speech.options import Options
 from tts_server.speech.request import AGENT_SOCKET
@@ -61,9 +60,9 @@ class VoiceId(ForeignModel):
     id: str
 
 
-def wanted_voice(voices: Voices, given: str | VoiceId | None) -> str | None:
-    """Our name for the voice that a client gave. None leaves the choice to the server."""
-    return None if given is None else resolve_voice(voices, given.id if isinstance(given, VoiceId) else given)
+def wanted_voice(given: str | VoiceId | None) -> str | None:
+    """The name or alias that a client gave. None leaves the choice to the server."""
+    return given.id if isinstance(given, VoiceId) else given
 
 
 def warnings_of(utterance: Utterance) -> dict[str, object]:

@@ -21,13 +21,12 @@ from tts_server.api.dialects.base import (
     SampleRate,
     Speed,
     takes_text,
-    wanted_voice,
 )
 from tts_server.api.errors import OutOfOrder, concerns_one_request, describe, documented
 from tts_server.api.transport.conversation import Turn
 from tts_server.api.transport.format_fields import check_format_fields
 from tts_server.api.transport.replies import AUDIO_REPLY, spoken_stream
-from tts_server.api.transport.requests import json_body, read_json, ready_service_of
+from tts_server.api.transport.requests import json_body, read_json, ready_service_of, voices_of
 from tts_server.api.transport.websocket import JsonObject, KeyedConversation, SocketFrame
 from tts_server.audio.formats import Encoding, FormatName, SampleType
 from tts_server.config.tables import Markup
@@ -58,7 +57,7 @@ class _DeepgramQuery(ForeignModel):
     markup: Markup | None = None
 
     def options(self, voices: Voices) -> Options:
-        voice = wanted_voice(voices, self.model or None)
+        voice = voices.find(self.model or None).name
         return parse(Options, {"voice": voice, "speed": self.speed or 1.0, "markup": self.markup})
 
     def _rate_for(self, encoding: str) -> int:
@@ -135,11 +134,11 @@ DIALECT = Dialect(
 )
 async def speak(request: Request, query: Annotated[_RestQuery, Query()]) -> Response:
     """Audio as it is made. A body of the type text/plain is the text itself."""
-    service = ready_service_of(request)
+    ready_service_of(request)
     if request.query_params.get("callback"):
         raise InvalidInput("This server makes no callbacks. Leave callback out, and read the reply.", field="callback")
     text = await _text_of(request)
-    reply = spoken_stream(request, text, query.options(service.engine.voices), query.audio_encoding())
+    reply = spoken_stream(request, text, query.options(voices_of(request)), query.audio_encoding())
     about = {"dg-request-id": request.state.request_id, "dg-model-name": MODEL_ID, "dg-char-count": str(len(text))}
     reply.headers.update(about)
     return reply
@@ -169,7 +168,7 @@ class _DeepgramConversation(KeyedConversation[_DeepgramTurn]):
     def __init__(self, websocket: WebSocket) -> None:
         super().__init__(websocket)
         query = parse(_SocketQuery, dict(websocket.query_params))
-        self._options = query.options(self.service.engine.voices)
+        self._options = query.options(voices_of(websocket))
         self._encoding = query.audio_encoding()
         check_format_fields(self._encoding, websocket.query_params)
         self._unflushed: _DeepgramTurn | None = None

@@ -23,7 +23,7 @@ from tts_server.api.dialects.elevenlabs.rest import ElevenLabsModel, models_for
 from tts_server.api.dialects.native.rest import list_voices
 from tts_server.api.errors import describe, documented, status_of
 from tts_server.api.transport.replies import AUDIO_REPLY, audio_bytes, spoken_file, spoken_stream
-from tts_server.api.transport.requests import json_body, read_json, ready_service_of, service_of
+from tts_server.api.transport.requests import json_body, read_json, ready_service_of, voices_of
 from tts_server.audio.formats import FormatName
 from tts_server.config.tables import Markup
 from tts_server.errors import InvalidInput, TTSError
@@ -127,9 +127,9 @@ DIALECT = Dialect(router, ("/v1/audio/", "/v1/models"), openai_error_body, ("/v1
 )
 async def create_speech(request: Request) -> Response:
     """Audio as it is made, as bytes or server-sent events, or a finished file. Fields such as model are ignored."""
-    service = ready_service_of(request)
+    ready_service_of(request)
     body = await read_json(request, OpenAISpeechRequest)
-    voice = wanted_voice(service.engine.voices, body.voice)
+    voice = wanted_voice(body.voice)
     # Most models ignore instructions, so their length alone is no reason to refuse a request.
     instructions = (body.instructions or "")[:MAX_INSTRUCTIONS] or None
     given = {"voice": voice, "instructions": instructions, "speed": body.speed or 1.0, "format": body.response_format}
@@ -160,7 +160,7 @@ async def list_audio_models() -> dict[str, list[OpenAIModel]]:
 async def list_models(request: Request) -> OpenAIModelList | list[ElevenLabsModel]:
     """The one model. Both vendors have this route, and a request with an xi-api-key header gets ElevenLabs's form."""
     if "xi-api-key" in request.headers:
-        return models_for(service_of(request).engine.voices)
+        return models_for(voices_of(request))
     return OpenAIModelList(data=[OpenAIModel()])
 
 

@@ -168,7 +168,7 @@ class _WyomingConversation(Conversation[WyomingEvent, Eventable, _WyomingTurn]):
     def on_message(self, message: WyomingEvent) -> None:
         """Unknown events are dropped, as the protocol asks."""
         if Describe.is_type(message.type):
-            self.connection.post(_info(self.service.engine.voices))
+            self.connection.post(_info(self.service.voices_for()))
         elif Synthesize.is_type(message.type):
             if not self._stream:  # Inside a stream it repeats the chunks, for servers that cannot stream.
                 self._open(message, parse(_TextData, message.data).text)
@@ -222,7 +222,7 @@ class _WyomingConversation(Conversation[WyomingEvent, Eventable, _WyomingTurn]):
 
     def _open(self, message: WyomingEvent, text: str | None) -> Utterance:
         check_format_fields(PLAIN_PCM, message.data)
-        options = parse(_OpeningData, message.data).options(self.service.engine.voices)
+        options = parse(_OpeningData, message.data).options(self.service.voices_for())
         utterance = self.speak(options, SOCKET, PLAIN_PCM, text, text_timeout=MAX_STREAM_WAIT)
         self.begin(_WyomingTurn(utterance, streamed=text is None))
         return utterance

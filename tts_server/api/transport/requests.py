@@ -43,7 +43,7 @@ def voices_of(connection: HTTPConnection) -> Voices:
     service, caller = service_of(connection), connection.state.caller
     if caller is None and service.keys.limits_voices:
         caller = service.keys.authenticate(presented_key(connection.headers))
-    return service.voices_for(caller or ANONYMOUS)
+    return service.voices_for(service.keys.current(caller or ANONYMOUS))  # A socket outlasts a reload.
 
 
 def trace_headers_of(connection: HTTPConnection) -> dict[str, str]:

@@ -91,7 +91,7 @@ class Generation(ForeignModel):
         # LiveKit and Pipecat send this unless they are told otherwise, so it is nobody's choice.
         language = None if self.language == "en" else self.language
         values = {
-            "voice": wanted_voice(service.engine.voices, self.voice),
+            "voice": wanted_voice(self.voice),
             "speed": config.speed or _SPEEDS[self.speed or "normal"],
             "volume": 1.0 if config.volume is None else config.volume,
             "language": reading or self.locale or language or None,

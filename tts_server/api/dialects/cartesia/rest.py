@@ -17,8 +17,8 @@ from tts_server.api.dialects.cartesia.messages import (
 )
 from tts_server.api.errors import documented
 from tts_server.api.transport.replies import AUDIO_REPLY, spoken_stream
-from tts_server.api.transport.requests import json_body, read_json, ready_service_of, service_of
-from tts_server.engines.voices import Voice, resolve_voice
+from tts_server.api.transport.requests import json_body, read_json, ready_service_of, voices_of
+from tts_server.engines.voices import Voice
 from tts_server.errors import TTSError
 from tts_server.speech.utterance import Utterance
 
@@ -27,7 +27,7 @@ speech_router = APIRouter(
     default_response_class=Response,
     responses=documented(*SPEECH_ERRORS, body=CartesiaErrorBody),
 )
-voices_router = APIRouter(prefix="/voices", responses=documented(400, 404, body=CartesiaErrorBody))
+voices_router = APIRouter(prefix="/voices", responses=documented(400, 401, 404, body=CartesiaErrorBody))
 
 
 @speech_router.post("/bytes", openapi_extra=json_body(Generation), responses={200: AUDIO_REPLY})
@@ -100,7 +100,7 @@ async def list_cartesia_voices(
     ending_before: str | None = None,
 ) -> CartesiaVoicePage:
     """A page of voices. The SDK asks for the next until one is empty. Filters are ignored."""
-    voices = service_of(request).engine.voices
+    voices = voices_of(request)
     listed = list(voices)
     start = listed.index(voices.find(starting_after)) + 1 if starting_after else 0
     end = listed.index(voices.find(ending_before)) if ending_before else len(listed)
@@ -112,8 +112,7 @@ async def list_cartesia_voices(
 @voices_router.get("/{voice_id}")
 async def get_cartesia_voice(request: Request, voice_id: str) -> CartesiaVoice:
     """One voice, by its name or an alias."""
-    voices = service_of(request).engine.voices
-    return _described(voices.find(resolve_voice(voices, voice_id)))
+    return _described(voices_of(request).find(voice_id))
 
 
 def _described(voice: Voice) -> CartesiaVoice:

@@ -30,9 +30,9 @@ from tts_server.api.dialects.elevenlabs.messages import (
 from tts_server.api.dialects.native.rest import VoiceList, list_voices
 from tts_server.api.errors import documented
 from tts_server.api.transport.replies import AUDIO_REPLY, spoken_file, spoken_stream
-from tts_server.api.transport.requests import json_body, read_json, ready_service_of
+from tts_server.api.transport.requests import json_body, read_json, ready_service_of, voices_of
 from tts_server.audio.formats import Encoding
-from tts_server.engines.voices import Voices, resolve_voice
+from tts_server.engines.voices import Voices
 from tts_server.speech.options import Options
 from tts_server.speech.text_input import VoicedText, WholeText, joined
 from tts_server.speech.utterance import Utterance
@@ -129,8 +129,7 @@ async def _read_speech(
 ) -> _ParsedRequest:
     service = ready_service_of(request)
     body = await read_json(request, ElevenLabsSpeechRequest)
-    voice = resolve_voice(service.engine.voices, voice_id)
-    options = body.options(service, voice, body, timestamps=_wants_timestamps(request))
+    options = body.options(service, voice_id, body, timestamps=_wants_timestamps(request))
     return _ParsedRequest(body.text, options, encoding_of(output_format))
 
 
@@ -173,7 +172,8 @@ class _VoiceSegments:
 async def _read_dialogue(request: Request, output_format: _FormatParameter = DEFAULT_FORMAT) -> _ParsedRequest:
     service = ready_service_of(request)
     body = await read_json(request, ElevenLabsDialogueRequest)
-    turns = [VoicedText(each.text, resolve_voice(service.engine.voices, each.voice_id)) for each in body.inputs]
+    voices = voices_of(request)
+    turns = [VoicedText(each.text, voices.find(each.voice_id).name) for each in body.inputs]
     options = body.options(service, turns[0].voice, body, timestamps=_wants_timestamps(request))
     return _ParsedRequest(turns, options, encoding_of(output_format), _VoiceSegments(body.inputs).describe)
 

@@ -20,7 +20,6 @@ from tts_server.api.errors import concerns_one_request
 from tts_server.api.transport.conversation import Turn
 from tts_server.api.transport.format_fields import check_format_fields
 from tts_server.api.transport.websocket import JsonObject, SocketFrame, WebSocketConversation
-from tts_server.engines.voices import resolve_voice
 from tts_server.errors import InvalidInput, TTSError, Unauthorized
 from tts_server.speech.events import Reason, UtteranceEvent
 from tts_server.speech.options import parse
@@ -119,7 +118,9 @@ class _ElevenLabsConversation(WebSocketConversation[_ElevenLabsContext]):
 
     def __init__(self, websocket: WebSocket, voice_id: str) -> None:
         super().__init__(websocket)
-        self._voice = resolve_voice(self.service.engine.voices, voice_id)
+        self._voice = voice_id
+        if self.caller:  # Otherwise the voices depend on the key that is to come.
+            self.service.voices_for(self.caller).find(voice_id)
         self._query = parse(_ElevenLabsQuery, dict(websocket.query_params))
         self._encoding = encoding_of(self._query.output_format)
         check_format_fields(self._encoding, websocket.query_params)

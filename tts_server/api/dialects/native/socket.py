@@ -160,7 +160,8 @@ class _NativeConversation(WebSocketConversation[_NativeTurn]):
 
     def _push(self, turn: _NativeTurn, message: _TextMessage) -> None:
         if message.voice is not None or message.speed:
-            voice = None if message.voice is None else self.service.engine.voices.find(message.voice).name
+            voices = self.service.voices_for(turn.utterance.request.caller)
+            voice = None if message.voice is None else voices.find(message.voice).name
             turn.utterance.change(voice=voice, speed=message.speed)
         turn.utterance.push_text(message.text)
         if turn.utterance.reason:

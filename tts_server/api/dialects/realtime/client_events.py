@@ -95,15 +95,15 @@ class SpeechSettings:
         check_format_fields(changed.format.encoding(), fields, output.model_extra or {})
         return changed
 
-    def options(self, voices: Voices) -> Options:
+    def options(self) -> Options:
         delivery = self.instructions.partition(DELIVERY_LABEL)[2].strip()[:MAX_INSTRUCTIONS]
-        given = {"voice": wanted_voice(voices, self.voice), "speed": self.speed, "instructions": delivery or None}
+        given = {"voice": wanted_voice(self.voice), "speed": self.speed, "instructions": delivery or None}
         return parse(Options, given | {"language": language_named(self.language), "markup": self.markup})
 
     def audio_output(self, voices: Voices) -> dict[str, Any]:
         """The format and the voice, as the server's events repeat them."""
         rate = {"rate": self.format.encoding().sample_rate} if self.format.type == "audio/pcm" else {}
-        return {"format": {"type": self.format.type, **rate}, "voice": voices.find(self.options(voices).voice).name}
+        return {"format": {"type": self.format.type, **rate}, "voice": voices.find(self.options().voice).name}
 
 
 class _InputPart(ForeignModel):

@@ -19,6 +19,7 @@ from tts_server.api.dialects.realtime.client_events import (
 from tts_server.api.dialects.realtime.server_events import ResponseEvents, ServerEvent, new_id, server_event
 from tts_server.api.errors import concerns_one_request
 from tts_server.api.transport.conversation import Turn
+from tts_server.api.transport.requests import voices_of
 from tts_server.api.transport.websocket import JsonObject, KeyedConversation
 from tts_server.errors import InvalidInput, TTSError
 from tts_server.speech.events import UtteranceEvent
@@ -85,7 +86,7 @@ class _RealtimeConversation(KeyedConversation[_ResponseTurn]):
 
     def _update_session(self, fields: JsonObject, reply_type: str) -> None:
         settings = self._settings.changed_by(fields)
-        output = {**settings.audio_output(self.service.engine.voices), "speed": settings.speed}
+        output = {**settings.audio_output(voices_of(self._websocket)), "speed": settings.speed}
         self._settings = settings
         kind = {"object": "realtime.session", "type": "realtime", "model": MODEL_ID, "output_modalities": ["audio"]}
         session = {**kind, "id": self._session_id, "instructions": settings.instructions, "audio": {"output": output}}
@@ -93,9 +94,9 @@ class _RealtimeConversation(KeyedConversation[_ResponseTurn]):
 
     def _create_response(self, fields: JsonObject) -> None:
         request, settings = parse(ResponseRequest, fields), self._settings.changed_by(fields)
-        text, voices = request.text(), self.service.engine.voices
-        events = ResponseEvents(request.metadata, settings.audio_output(voices))
-        utterance = self.speak(settings.options(voices), CANCELLING_AGENT, settings.format.encoding())
+        text = request.text()
+        events = ResponseEvents(request.metadata, settings.audio_output(voices_of(self._websocket)))
+        utterance = self.speak(settings.options(), CANCELLING_AGENT, settings.format.encoding())
         self.connection.post(events.created())
         self.begin(_ResponseTurn(utterance, events))
         # It is pushed as on the other sockets, where a chat model's wrong tag is a warning and no refusal.
