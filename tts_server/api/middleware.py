@@ -11,7 +11,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote_plus, urlsplit
 
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
@@ -31,8 +31,6 @@ logger = logging.getLogger(__name__)
 
 KEY_SCHEMES = ("bearer", "token")
 OPENAI_KEY_SUBPROTOCOL = "openai-insecure-api-key."
-# Ours, Cartesia's and ElevenLabs'.
-TOKEN_PARAMETERS = {"token", "access_token", "api_key", "single_use_token", "authorization", "xi_api_key", "xi-api-key"}
 MAX_REQUEST_ID_LENGTH = 256
 REPLACED_HEADER = "X-Request-Id-Replaced"
 
@@ -45,6 +43,10 @@ BYTES_FOR_OPTIONS = 2**16
 MIN_BYTES_PER_SECOND = 1_000
 
 _OPENING_MESSAGES = {"http.response.start", "websocket.accept", "websocket.http.response.start"}
+# Our name for it, then Cartesia's and ElevenLabs'.
+_TOKEN_PARAMETER = re.compile(
+    rb"(?:^|&)(?:token|access_token|api_key|single_use_token|authorization|xi[_-]api[_-]key)=([^&]*)", re.IGNORECASE
+)
 _SAFE_REQUEST_ID = re.compile(rf"[ -~]{{1,{MAX_REQUEST_ID_LENGTH}}}")
 _REQUEST_ID_ADVICE = f"Send an id of at most {MAX_REQUEST_ID_LENGTH} printable ASCII characters."
 
@@ -116,18 +118,14 @@ def _given_id(scope: Scope) -> str:
 
 
 class UrlTokens(_RequestMiddleware):
-    """Middleware that moves a token from a socket's URL to `state.url_token`, before anything can log the URL."""
+    """Middleware that moves a token from the URL to `state.url_token`, before anything can log the URL."""
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "websocket":
-            kept = []
-            for pair in scope["query_string"].split(b"&"):
-                name, _, value = map(unquote, pair.replace(b"+", b" ").partition(b"="))
-                if name.lower() not in TOKEN_PARAMETERS:
-                    kept.append(pair)
-                elif value:
-                    scope["state"].setdefault("url_token", _without_scheme(value) or value)
-            scope["query_string"] = b"&".join(kept)  # In place, since uvicorn logs this very scope.
+        if token := next(filter(None, _TOKEN_PARAMETER.findall(scope["query_string"])), None):
+            token = unquote_plus(token.decode("latin-1"))
+            scope["state"]["url_token"] = _without_scheme(token) or token
+            # In place, since uvicorn logs this very scope.
+            scope["query_string"] = _TOKEN_PARAMETER.sub(b"", scope["query_string"]).lstrip(b"&")
         await self.app(scope, receive, send)
 
 
