@@ -14,7 +14,7 @@ x-server: &server
     - data:/data
   init: true
   restart: unless-stopped
-  stop_grace_period: 40s # drain_timeout, and time to close the engine.
+  stop_grace_period: 620s # drain_timeout, and time to close the engine. A server without callers stops at once.
 
 services:
   gpu:

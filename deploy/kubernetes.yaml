@@ -7,7 +7,9 @@ kind: StatefulSet
 metadata:
   name: tts-server
 spec:
-  replicas: 1 # A job lives in the pod that took it, so use jobs only with one.
+  # A job lives in the pod that took it, so use jobs only with one. For calls, have two or more: an update drains one
+  # pod at a time, and the others take the new calls.
+  replicas: 1
   serviceName: tts-server
   podManagementPolicy: Parallel
   selector:
@@ -18,7 +20,7 @@ spec:
       labels:
         app: tts-server
     spec:
-      terminationGracePeriodSeconds: 45 # The sleep below, drain_timeout, and time to close the engine.
+      terminationGracePeriodSeconds: 630 # The sleep below, drain_timeout, and time to close the engine.
       enableServiceLinks: false
       automountServiceAccountToken: false
       securityContext:

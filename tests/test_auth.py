@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import logging
 import time
 import weakref
 
@@ -98,28 +97,13 @@ def test_a_named_secret_is_never_shown():
     assert Censor(settings).clean(f"It saw {SECRET}.") == "It saw ***."
 
 
-async def test_someone_who_logged_in_earlier_follows_a_reload():
+def test_someone_who_logged_in_earlier_follows_a_reload():
     keys = keyring(api_keys=[SECRET, "other"])
     kept, removed = keys.authenticate(SECRET), keys.authenticate("other")
-    await keys.reload(lambda: Settings(keys=KEYS))
+    keys.update(Settings(keys=KEYS))
     assert (keys.current(kept), keys.current(ANONYMOUS)) == (ACME, ANONYMOUS)
     with pytest.raises(Unauthorized, match="removed"):
         keys.current(removed)
-
-
-@pytest.mark.parametrize(
-    ("text", "why"),
-    [("", "let anyone in"), ("[keys.b", "not valid"), ('api_keys = ["b"]\nport = -1', "port"), (None, "Cannot read")],
-)
-async def test_a_bad_reload_keeps_the_old_keys(tmp_path, caplog, text, why):
-    keys, config = keyring(keys=KEYS), tmp_path / "tts.toml"
-    if text is not None:
-        config.write_text(text)
-    await keys.reload(lambda: load_settings(config))
-    assert keys.authenticate(SECRET) == ACME
-    [record] = caplog.records
-    assert record.levelno == logging.ERROR
-    assert why in record.getMessage()
 
 
 def test_a_token_works_on_any_keyring_with_its_key_and_on_no_other():

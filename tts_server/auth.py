@@ -1,10 +1,8 @@
 """Authentication: the callers, their API keys, and the short-lived tokens that stand in for a key."""
 
-import asyncio
 import hashlib
 import heapq
 import hmac
-import logging
 import re
 import secrets
 import time
@@ -14,8 +12,6 @@ from dataclasses import dataclass, field, replace
 from tts_server.config.settings import Settings
 from tts_server.config.tables import ANONYMOUS_NAME, UNNAMED, Markup
 from tts_server.errors import Conflict, Forbidden, InvalidSettings, Unauthorized
-
-logger = logging.getLogger(__name__)
 
 TOKEN_PREFIX = "tts-token."
 MAX_TOKEN_CHARACTERS = 10**9
@@ -176,17 +172,11 @@ class Keyring:
             raise Conflict(message, code="tokens_need_keys")
         return self._signers[self.current(caller).identity].write(token)
 
-    async def reload(self, load: Callable[[], Settings]) -> None:
-        """Take the keys of the settings that `load` reads, or log why the old ones stay."""
-        try:
-            settings = await asyncio.to_thread(load)
-            if not (settings.key_secrets or self.is_open):
-                raise InvalidSettings("The settings now have none, which would let anyone in. To do that, restart.")
-        except InvalidSettings as error:
-            logger.error("Kept the old keys. %s", error)
-            return
+    def update(self, settings: Settings) -> None:
+        """Take the keys of new settings. Raises InvalidSettings rather than open a server that has keys."""
+        if not (settings.key_secrets or self.is_open):
+            raise InvalidSettings("The settings now have no key, which would let anyone in. To do that, restart.")
         self._use_keys_of(settings)
-        logger.info("Reloaded the keys: %d named, %d in all.", len(settings.keys), len(self._callers))
 
     def _use_keys_of(self, settings: Settings) -> None:
         callers = {secret: Caller(_digest(secret)) for secret in settings.api_keys}

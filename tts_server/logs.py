@@ -44,8 +44,16 @@ class JsonLines(logging.Formatter):
 
 def configure_server_log(settings: Settings) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(JsonLines() if settings.log_format == "json" else TextLines())
-    if settings.log_format == "json":
-        logging.captureWarnings(True)
+    handler.setFormatter(TextLines())
     logging.basicConfig(handlers=[handler])
     logging.getLogger("tts_server").setLevel(logging.INFO)
+    set_log_format(settings)
+
+
+def set_log_format(settings: Settings) -> None:
+    """Change the format of the log that `configure_server_log` has set up. Other handlers stay as they are."""
+    is_json = settings.log_format == "json"
+    for handler in logging.getLogger().handlers:
+        if isinstance(handler.formatter, TextLines | JsonLines):
+            handler.setFormatter(JsonLines() if is_json else TextLines())
+            logging.captureWarnings(is_json)

@@ -1,4 +1,4 @@
-# tts-server on KubeRay 1.4 or later, a worker pod for each GPU.
+# tts-server on KubeRay 1.5 or later, a worker pod for each GPU.
 # Push the GPU image to your registry and name it below, then:
 #   kubectl create secret generic tts-server --from-literal=api-keys=KEY
 #   kubectl apply -f deploy/ray/kuberay.yaml
@@ -8,6 +8,7 @@ kind: RayService
 metadata:
   name: tts-server
 spec:
+  rayClusterDeletionDelaySeconds: 620 # After an update, the old cluster keeps its calls for drain_timeout.
   serveConfigV2: |
     proxy_location: EveryNode
     http_options:

@@ -1,10 +1,13 @@
 """Start, stop, overload and faults. What concerns the process is tested on a real one."""
 
+import asyncio
+import signal
 import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import psutil
 import pytest
 from websockets.exceptions import InvalidStatus
@@ -12,6 +15,7 @@ from websockets.exceptions import InvalidStatus
 from testbed.server import command, eventually, running_server
 from testbed.sockets import socket_client, stream_client
 from testbed.tone import ToneEngine, tone_pcm
+from tests.api.doors import SOCKETS
 from tests.support.live_app import live_app
 from tests.support.service import until
 
@@ -63,30 +67,60 @@ def test_a_server_beyond_loopback_warns_before_it_loads_and_exits_cleanly_on_sig
         assert server.process.wait(10) == 0
 
 
-def test_sigterm_refuses_new_work_tells_an_idle_socket_at_once_and_lets_running_work_finish():
-    def farewell(client):
-        (error,), close_code = client.until_closed()
-        return error["code"], close_code
+def farewell(client):
+    (error,), close_code = client.until_closed()
+    return error["code"], close_code
 
+
+def test_sigterm_refuses_new_callers_and_serves_open_connections_until_they_close():
     with (
-        running_server(tone={"cost": 0.5}, drain_timeout=20) as server,
-        stream_client(server) as idle,
-        stream_client(server) as busy,
+        running_server(tone={"cost": 0.3}, drain_timeout=600) as server,
+        httpx.Client(base_url=server.url) as kept_alive,
         ThreadPoolExecutor() as pool,
     ):
-        file = pool.submit(server.http.post, "/v1/synthesize", json={"text": SENTENCE, "format": "pcm"})
+        with stream_client(server) as idle:
+            body = {"text": SENTENCE, "format": "pcm"}
+            file = pool.submit(httpx.post, f"{server.url}/v1/synthesize", json=body, timeout=60)
+            eventually(lambda: server.metric("tts_active_streams") == 1)
+            kept_alive.get("/health")
+            server.process.terminate()
+            eventually(lambda: server.status("/ready") == 503)
+            last, refused = (kept_alive.post("/v1/synthesize", json=HELLO) for _ in range(2))
+            assert (last.status_code, last.headers["connection"]) == (200, "close")
+            assert refused.json()["error"]["code"] == "shutting_down"
+            with pytest.raises(InvalidStatus, match="503"), stream_client(server):
+                pass
+            assert file.result().content == tone_pcm(SENTENCE)
+            assert idle.speak(SENTENCE).audio == tone_pcm(SENTENCE)
+        assert server.process.wait(20) == 0
+
+
+def test_ctrl_c_waits_for_running_speech_but_not_for_idle_sockets():
+    with (
+        running_server(tone={"cost": 0.1}, drain_timeout=600) as server,
+        stream_client(server) as idle,
+        stream_client(server) as busy,
+    ):
         busy.send("speak", text=SENTENCE)
-        eventually(lambda: server.metric("tts_active_streams") == 2)
-        server.process.terminate()
-        assert farewell(idle) == ("shutting_down", 1012)
-        assert server.metric("tts_active_streams") == 2
-        eventually(lambda: server.status("/ready") == 503)
-        assert server.http.post("/v1/synthesize", json=HELLO).json()["error"]["code"] == "shutting_down"
-        reply = busy.until("done")
-        assert (reply.done["reason"], reply.audio) == ("complete", tone_pcm(SENTENCE))
-        assert farewell(busy) == ("shutting_down", 1012)
-        assert file.result().content == tone_pcm(SENTENCE)
-        assert server.process.wait(10) == 0
+        busy.until("started")
+        server.process.send_signal(signal.SIGINT)
+        assert busy.until("done").done["reason"] == "complete"
+        assert farewell(idle) == farewell(busy) == ("shutting_down", 1012)
+        assert server.process.wait(20) == 0
+
+
+@pytest.mark.parametrize("door", SOCKETS)
+async def test_every_dialect_begins_a_turn_during_a_drain_and_is_closed_at_its_end(door):
+    route, first, message_for, last, endings = SOCKETS[door]
+    async with live_app() as app, socket_client(app, route) as client, socket_client(app, route) as idle:
+        draining = asyncio.create_task(app.service.drain())
+        await until(lambda: app.service.state == "draining")
+        await client.send_all([first, message_for(SENTENCE), *last])
+        await client.until(*endings)
+        assert (app.metric("tts_utterances_total", reason="complete"), draining.done()) == (1, False)
+        await app.service.drain(timeout=0)
+        assert (await idle.until_closed())[1] == 1012
+        await draining
 
 
 def test_work_past_the_drain_deadline_ends_as_an_error():
@@ -95,29 +129,18 @@ def test_work_past_the_drain_deadline_ends_as_an_error():
         client.until("audio")
         server.process.terminate()
         assert client.until("done").done["error"]["code"] == "shutting_down"
+        assert farewell(client) == ("shutting_down", 1012)
         assert server.process.wait(10) == 0
 
 
-@pytest.mark.parametrize(("fault", "code"), [("die", "engine_unavailable"), ("freeze", "engine_stalled")])
-def test_a_lost_engine_fails_every_caller_and_the_probes_and_the_process(fault, code):
-    with (
-        running_server(tone={"cost": 0.5}, max_streams=2, stall_timeout=1) as server,
-        stream_client(server) as speaking,
-        stream_client(server) as culprit,
-        ThreadPoolExecutor() as pool,
-    ):
-        speaking.send("speak", text=f"{SENTENCE} " * 20)
-        culprit.send("start")
-        culprit.send("text", text=f"{SENTENCE} And")
-        eventually(lambda: server.metric("tts_active_streams") == 2)
-        queued = pool.submit(server.http.post, "/v1/synthesize", json=HELLO)
-        eventually(lambda: server.metric("tts_queue_depth") == 1)
-        culprit.send("text", text=f" now it will {fault}.")
-        culprit.send("end")
-        assert [client.until("done").done["error"]["code"] for client in (speaking, culprit)] == [code, code]
-        assert (server.status("/health"), server.status("/ready")) == (503, 503)
-        assert (queued.result().status_code, queued.result().json()["error"]["code"]) == (503, code)
+def test_a_socket_outlives_the_engine_and_the_process_exits_only_if_that_keeps_dying():
+    with running_server(tone={"streams": 1}) as server, stream_client(server) as client:
+        for _ in range(6):
+            assert client.speak(SENTENCE).audio == tone_pcm(SENTENCE)
+            assert client.speak("Now it will die.").done["error"]["code"] == "engine_unavailable"
+        assert client.until_closed()[1] == 1012
         assert server.process.wait(10) == 1
+        assert "Traceback" not in server.log
 
 
 async def test_past_the_queue_callers_are_refused_and_a_queued_one_may_leave():

@@ -76,7 +76,7 @@ async def test_a_socket_outlives_neither_its_token_nor_its_key(monkeypatch):
             late = await app.http.post("/v1/synthesize", json={"text": HELLO}, headers=bearing(token))
             assert refusal(late) == (401, "token_expired")
             assert await speak(client) == "token_expired"
-        await app.service.keys.reload(lambda: Settings(api_keys=["other"]))
+        app.service.keys.update(Settings(api_keys=["other"]))
         assert await speak(client) == "invalid_api_key"
 
 
@@ -134,7 +134,7 @@ async def test_the_page_works_under_a_public_name_once_there_are_keys(tmp_path):
     page = {"Origin": "https://tts.example.com", "Host": "tts.example.com"}
     async with job_client(tmp_path) as client:
         assert refusal(await client.get("/v1/voices", headers=page)) == (403, "origin_not_allowed")
-        await client.service.keys.reload(lambda: Settings(keys=KEYS))
+        client.service.keys.update(Settings(keys=KEYS))
         assert (await client.get("/v1/voices", headers=page)).status_code == 200
 
 

@@ -1,5 +1,6 @@
 """SIGHUP, on a real server process."""
 
+import json
 import os
 import signal
 
@@ -15,7 +16,7 @@ SENTENCE = "This sentence takes about four seconds to say out loud."
 
 
 @pytest.mark.slow
-def test_sighup_reloads_keys_alone_from_the_start_on_and_drops_no_call(tmp_path):
+def test_sighup_reloads_settings_from_the_start_on_and_drops_no_call(tmp_path):
     config = tmp_path / "tts.toml"
     config.write_text('[keys.first]\nsecret = "first-secret"')
     tone = {"load_seconds": 1, "cost": 0.3}
@@ -39,8 +40,13 @@ def test_sighup_reloads_keys_alone_from_the_start_on_and_drops_no_call(tmp_path)
             client.send("speak", text=SENTENCE)
             while not isinstance(client.receive(), bytes):
                 pass
-            reload('max_text_length = 1\n[keys.third]\nsecret = "third-secret"', "Reloaded the keys")
+            reload(
+                'max_text_length = 5\nlog_format = "json"\n[keys.third]\nsecret = "third-secret"', "Reloaded the keys"
+            )
             assert client.until("done").done["reason"] == "complete"
+        refusal = server.http.post("/v1/synthesize", json={"text": "Hello."}, headers={"X-Api-Key": "third-secret"})
+        assert refusal.json()["error"]["code"] == "text_too_long"
+        assert json.loads(server.log.splitlines()[-1])["key"] == "third"
         reload("", "Kept the old keys")
         assert (status("second-secret"), status("third-secret")) == (401, 200)
         assert "-secret" not in server.log

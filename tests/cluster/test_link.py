@@ -110,7 +110,7 @@ async def test_a_replica_that_is_not_ready_passes_a_socket_on():
         client = talking()
         visit = client.visit(proxy(Ray(draining, free)))
         await until(lambda: client.received)
-        await other.drain()
+        await other.drain(timeout=0)
         await visit
         assert [(message["type"], message.get("code")) for message in client.received] == [
             ("websocket.accept", None),

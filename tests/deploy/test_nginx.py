@@ -3,6 +3,7 @@
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -39,9 +40,15 @@ def server(program, tone_server):
 
 @pytest.fixture(scope="module")
 def nginx(program, server):
+    with running_nginx(program, f"server 127.0.0.1:{server.port};") as nginx:
+        yield nginx
+
+
+@contextmanager
+def running_nginx(program, upstream):
     port = free_port()
     site = (ROOT / "deploy/nginx.conf").read_text()
-    for shipped, ours in (("listen 8080;", f"listen 127.0.0.1:{port};"), (":8000;", f":{server.port};")):
+    for shipped, ours in (("listen 8080;", f"listen 127.0.0.1:{port};"), ("server 127.0.0.1:8000;", upstream)):
         assert site.count(shipped) == 1
         site = site.replace(shipped, ours)
     with tempfile.TemporaryDirectory() as folder:

@@ -97,17 +97,18 @@ def test_a_runaway_is_truncated_and_a_cancelled_one_is_aborted(miniature_only, s
         weights.check(client.speak(SENTENCES[0], seed=4, trim_silence=False).audio, SENTENCES[:1], seed=4)
 
 
-def test_last_of_all_a_frozen_engine_fails_its_callers_and_the_process_and_leaves_no_child(server):
+def test_last_of_all_a_frozen_engine_is_replaced_under_an_open_socket_and_leaves_no_child(server, weights):
     children = psutil.Process(server.process.pid).children(recursive=True)
     assert children
-    with stream_client(server) as client:
+    with stream_client(server, timeout=600) as client:
         client.send("speak", text=" [pause 0s] ".join(SENTENCES))
         client.until_audio()
         for child in children:
             child.suspend()
         assert client.until("done").done["error"]["code"] == "engine_stalled"
-    assert server.status("/health") == 503
-    assert server.process.wait(30) == 1
+        assert (server.status("/health"), server.status("/ready")) == (200, 503)
+        weights.check(client.speak(SENTENCES[0], seed=4, trim_silence=False).audio, SENTENCES[:1], seed=4)
+    assert server.status("/ready") == 200
     eventually(lambda: not any(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children))
     assert "Traceback" not in server.log
     assert "train leaves" not in server.log

@@ -187,13 +187,33 @@ async def test_a_text_longer_than_the_allowance_needs_it_full_and_is_paid_off():
 
 
 @virtual
-async def test_streamed_text_is_charged_as_it_comes():
+async def test_a_turn_that_has_begun_finishes_past_the_limit_and_the_next_waits_for_that():
+    async with shared_service(ToneEngine(), greedy={"characters_per_minute": 60}) as (_, say):
+        turn, silent = say("greedy", None), say("greedy", None)
+        silent.utterance.push_text(" ")
+        for _ in range(3):
+            turn.utterance.push_text(f"{'a' * 48}. ")
+        silent.utterance.push_text("a" * 10)
+        # 151 characters were taken from 60, and 10 more are wanted, at one a second.
+        assert (silent.utterance.error.code, silent.utterance.error.retry_after) == ("rate_limited", pytest.approx(101))
+        turn.utterance.end_input()
+        assert await outcomes(silent) == ["rate_limited"]
+        assert await turn
+
+
+@virtual
+async def test_turns_that_never_end_share_one_overdraft():
     async with shared_service(ToneEngine(), greedy={"characters_per_minute": 100}) as (_, say):
-        turn = say("greedy", None)
-        for _ in range(2):
-            turn.utterance.push_text(f"{SENTENCE} ")
-            await asyncio.sleep(1)
-        assert await outcomes(turn) == ["rate_limited"]
+        turns, accepted = [say("greedy", None) for _ in range(4)], 0
+        for turn in turns:
+            turn.utterance.push_text("Hello.")
+            turn.utterance.flush()
+        await asyncio.sleep(20)  # The key has its 100 characters again.
+        for turn in turns * 20:
+            turn.utterance.push_text("a" * 99)
+            accepted += 0 if turn.utterance.error else 99
+        assert accepted == 51 * 99  # The most that fits into 100 and the overdraft of 5,000.
+        assert await outcomes(*turns) == ["rate_limited"] * 4
 
 
 @virtual

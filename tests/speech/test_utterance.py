@@ -6,7 +6,7 @@ from testbed.tone import ToneEngine, tone_pcm
 from tests.support.service import audio_of, running_service, speak, until
 from tts_server.audio.formats import Encoding
 from tts_server.engines.base import ServiceState
-from tts_server.errors import EngineError, EngineUnavailable, InvalidInput, NotReady, TooLarge
+from tts_server.errors import EngineError, InvalidInput, TooLarge
 from tts_server.speech.options import Options
 from tts_server.speech.request import HTTP_FILE, HTTP_STREAM, SOCKET, UtteranceRequest
 
@@ -202,33 +202,19 @@ async def test_an_encoder_is_flushed_before_a_failure_is_told():
         assert len(audio) / 2 == pytest.approx(len(tone_pcm("Left hanging.")) / 2 / 3, abs=1)
 
 
-@pytest.mark.parametrize("fault", ["Now it will die.", "Now it will freeze."])
-async def test_a_lost_remote_engine_fails_everyone_and_is_unready_until_it_is_back(fault):
-    async with running_service(ToneEngine(remote=True), stall_timeout=0.2, max_streams=1) as service:
-        service.reconnect_interval = 0.05
-        callers = [audio_of(speak(service, text, DEFAULTS, SOCKET)) for text in (fault, "Queued.")]
-        outcomes = await asyncio.gather(*callers, return_exceptions=True)
-        assert [type(outcome) for outcome in outcomes] == [EngineUnavailable] * 2
-        with pytest.raises(NotReady, match="reconnecting"):
-            service.check_ready()
-        assert await service.wait_for(ServiceState.READY, timeout=5)
-        assert await audio_of(speak(service, "Back.", DEFAULTS, SOCKET)) == tone_pcm("Back.")
-
-
 async def test_a_stall_is_found_even_if_every_caller_gives_up_first():
     async with running_service(ToneEngine(), stall_timeout=0.2) as service:
         for text in ("Now it will freeze.", "Anyone there?"):
             with pytest.raises(TimeoutError):
                 await asyncio.wait_for(audio_of(speak(service, text, DEFAULTS, SOCKET)), 0.02)
-        assert await service.wait_for(ServiceState.FAILED, timeout=5)
-        assert service.failure.code == "engine_stalled"
+        assert await service.wait_for(ServiceState.RECONNECTING, timeout=5)
 
 
 async def test_callers_who_leave_before_any_audio_are_no_stall():
     async with running_service(ToneEngine(cost=0.3), calibrate=False, stall_timeout=0.4) as service:
         async with speak(service, "Gone at once.", DEFAULTS, SOCKET):
             await until(lambda: service.engine.in_flight)
-        assert not await service.wait_for(ServiceState.FAILED, timeout=0.6)
+        assert not await service.wait_for(ServiceState.RECONNECTING, timeout=0.6)
 
 
 async def test_every_stream_gets_its_own_audio(service):

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from tts_server.api.errors import documented
 from tts_server.api.middleware import presented_key
-from tts_server.api.transport.requests import ready_service_of, service_of
+from tts_server.api.transport.requests import service_of
 from tts_server.engines.base import ServiceState
 from tts_server.errors import NotReady
 
@@ -31,8 +31,9 @@ async def health(request: Request) -> HealthStatus:
 
 @router.get("/ready", responses=documented(503))
 async def ready(request: Request) -> HealthStatus:
-    """200 only when a request would be spoken."""
-    service = ready_service_of(request)
+    """200 only when a new caller would be spoken to."""
+    service = service_of(request)
+    service.check_ready()
     return HealthStatus(stage=service.state, engine=service.engine.name)
 
 

@@ -19,9 +19,10 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tts_server.api.errors import POLICY_VIOLATION, TRY_AGAIN_LATER, ClientGone, RequestTimeout
+from tts_server.api.refusals import report_error
 from tts_server.auth import TOKEN_PREFIX, Keyring
 from tts_server.config.settings import Settings
-from tts_server.errors import Forbidden, InvalidInput, NotReady, TooLarge, TTSError, Unauthorized
+from tts_server.errors import Forbidden, InvalidInput, TooLarge, TTSError, Unauthorized
 from tts_server.jobs import MAX_JOB_LENGTH
 from tts_server.speech.request import new_request_id
 from tts_server.speech.service import Service
@@ -146,8 +147,7 @@ class ErrorReplies(_RequestMiddleware):
         try:
             await self.app(scope, receive, send_and_note)
         except TTSError as error:
-            if not isinstance(error, NotReady):  # Probes would fill the log while the model loads.
-                logger.info("%s: %s", scope["state"]["request_id"], error.code)
+            report_error(scope, error)
             if opened:  # Ending without the last chunk is now the only way to say that it failed.
                 return
             if scope["type"] == "websocket" and "websocket.http.response" not in scope.get("extensions", {}):

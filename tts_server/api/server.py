@@ -3,9 +3,11 @@
 import asyncio
 import gc
 import logging
+import math
 import signal
 import socket
 import time
+from collections.abc import Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, nullcontext
 from types import FrameType
 
@@ -22,32 +24,34 @@ from tts_server.api.transport.listening import (
     is_loopback,
     listen,
     raise_descriptor_limit,
+    set_client_timeout,
 )
-from tts_server.auth import Keyring
 from tts_server.config.settings import Settings
 from tts_server.engines.base import Engine, ServiceState
 from tts_server.errors import require_extra
+from tts_server.logs import set_log_format
 from tts_server.speech.service import Service
 
 logger = logging.getLogger(__name__)
 
 # Time for the last messages to leave, and after a failure for a probe to see it.
 LINGER = 0.5
+# Ctrl-C waits only for running speech, and at most this long.
+INTERRUPT_TIMEOUT = 5.0
 PONG_TIMEOUT = 60.0
 # With Python's thresholds, the collector walks each stream's futures and frames many times just before they are freed.
 # Full collections come as often as they do by default, so no more garbage gathers.
 GC_THRESHOLDS = (10_000, 2, 2)
 
 
-async def serve(settings: Settings, engine: Engine | None = None, *, keys: Keyring | None = None) -> None:
-    """Run until SIGTERM or SIGINT. Raises the cause if the engine fails."""
+Reloader = Callable[[Service], Coroutine[None, None, None]]
+
+
+async def serve(settings: Settings, engine: Engine | None = None, *, reloader: Reloader | None = None) -> None:
+    """Run until SIGTERM or SIGINT, with `reloader` beside the service. Raises the cause if the engine fails."""
     service = Service(settings, engine)
-    service.keys = keys or service.keys  # The caller may keep them, to reload them.
     app = create_app(service)
     budget = ConnectionBudget.within(raise_descriptor_limit(), settings)
-    app.state.sockets.limit = budget.sockets
-    if budget.sockets < settings.max_sockets:
-        logger.warning("The limit on open files allows %d sockets. For max_sockets, raise ulimit -n.", budget.sockets)
     config = uvicorn.Config(
         app,
         http=limited_protocol(ConnectionLimiter(budget.http)),
@@ -55,20 +59,33 @@ async def serve(settings: Settings, engine: Engine | None = None, *, keys: Keyri
         lifespan="off",
         log_config=None,
         access_log=False,
-        ws_max_size=bytes_for_text(settings.max_text_length),
         ws_per_message_deflate=False,  # Audio does not compress, and trying delays it.
         ws_ping_timeout=PONG_TIMEOUT,
     )
     server = _DrainingServer(config, service)
+
+    def follow_settings() -> None:
+        settings = service.settings
+        config.ws_max_size = bytes_for_text(settings.max_text_length)
+        set_client_timeout(listener, settings.client_timeout)
+        app.state.sockets.limit = sockets = min(settings.max_sockets, budget.sockets)
+        if sockets < settings.max_sockets:
+            logger.warning("The limit on open files allows %d sockets. For max_sockets, raise ulimit -n.", sockets)
+
     with listen(settings.host, settings.port, settings.client_timeout, "host or port") as listener:
         if not settings.key_secrets and not is_loopback(listener):
             logger.warning("Listening beyond loopback without api_keys: anyone who can reach it can use this server.")
+        follow_settings()
+        service.on_reload += [follow_settings, lambda: set_log_format(service.settings)]
         try:
             async with running_jobs(app), wyoming_listener(service, budget.wyoming):
                 service.start()
-                following = asyncio.create_task(server.follow_service(_address_of(listener)))
+                beside = [asyncio.create_task(server.follow_service(_address_of(listener)))]
+                if reloader:
+                    beside.append(asyncio.create_task(reloader(service)))
                 await server.serve([listener])
-                following.cancel()
+                for task in beside:
+                    task.cancel()
         finally:
             await service.aclose()
     if service.failure:
@@ -86,7 +103,7 @@ def wyoming_listener(service: Service, max_connections: int) -> AbstractAsyncCon
 
 
 class _DrainingServer(uvicorn.Server):
-    """A server that keeps answering while it drains, so that new callers get 503 and open sockets are not cut."""
+    """A server that keeps answering while it drains, so that new callers get 503 and open sockets are served."""
 
     def __init__(self, config: uvicorn.Config, service: Service) -> None:
         super().__init__(config)
@@ -117,14 +134,27 @@ class _DrainingServer(uvicorn.Server):
 
     def _stop(self, sig: int) -> None:
         if self._draining is None:
-            self._draining = asyncio.create_task(self._drain())
+            self._draining = asyncio.create_task(self._drain(is_interrupt=sig == signal.SIGINT))
         elif sig == signal.SIGINT:
             self.should_exit = self.force_exit = True
 
-    async def _drain(self) -> None:
-        deadline = time.monotonic() + self._service.settings.drain_timeout
-        await self._service.drain()
+    async def _drain(self, *, is_interrupt: bool) -> None:
+        timeout = min(self._service.settings.drain_timeout, INTERRUPT_TIMEOUT if is_interrupt else math.inf)
+        deadline = time.monotonic() + timeout
+        self._end_keep_alive()
+        await self._service.drain(timeout, waits_for_calls=not is_interrupt)
         await self._exit(within=deadline - time.monotonic())
+
+    def _end_keep_alive(self) -> None:
+        """Let each open HTTP connection make one more request, whose reply closes it.
+
+        A balancer sends a client elsewhere only when it connects again. To close an idle connection here and now could
+        cross a request that is on its way.
+        """
+        for headers in (self.config.encoded_headers, self.server_state.default_headers):
+            headers.append((b"connection", b"close"))
+        for connection in self.server_state.connections:
+            connection.app_state = {**connection.app_state, "predates_drain": True}
 
     async def _exit(self, within: float) -> None:
         """`within` is the time left for replies that are still being read."""

@@ -12,13 +12,13 @@ from ray import serve
 from ray.serve._private.constants import SERVE_CONTROLLER_NAME, SERVE_NAMESPACE
 from ray.serve.metrics import Gauge
 
-from tts_server.cluster.key_watch import KeyWatch
+from tts_server.cluster.config_watch import ConfigWatch
 from tts_server.cluster.link import BUSY, ROOM
 from tts_server.cluster.relay import Relay
 from tts_server.config.settings import load_settings
 from tts_server.engines.base import ServiceState
 from tts_server.errors import InvalidSettings
-from tts_server.logs import configure_server_log
+from tts_server.logs import configure_server_log, set_log_format
 from tts_server.speech.service import Service
 
 logger = logging.getLogger(__name__)
@@ -35,12 +35,13 @@ class SpeechReplica:
     async def __init__(self, config: str | None, overrides: dict[str, Any], needs_keys: bool) -> None:  # type: ignore[misc]
         """Ray sends no request until this has returned."""
         load = partial(load_settings, config, **overrides)
-        key_watch = KeyWatch(config, load)
+        config_watch = ConfigWatch(config, load)
         settings = load()
         configure_server_log(settings)
         if needs_keys and not settings.key_secrets:
             raise InvalidSettings("The application has keys, but this node has none. Give every node the same.")
         self._service = Service(settings)
+        self._service.on_reload.append(lambda: set_log_format(self._service.settings))
         self._relay = Relay(self._service)
         self._service.start()
         try:
@@ -54,7 +55,7 @@ class SpeechReplica:
             self._advertise(),
             self._drain_when_stopping(),
             _export_metrics(self._service.metrics.registry),
-            key_watch.run(self._service.keys),
+            config_watch.run(self._service),
         )
         self._tasks = [asyncio.create_task(loop) for loop in loops]
 
@@ -62,7 +63,7 @@ class SpeechReplica:
         return self._relay
 
     async def check_health(self) -> None:
-        """A remote engine that is away is no reason to restart: the replica passes its work on until it is back."""
+        """An engine that is being started again is no failure: the replica passes new callers on until it is back."""
         self._checked_at = time.monotonic()
         if self._service.failure:
             raise RuntimeError(self._service.failure.message)
@@ -88,7 +89,7 @@ class SpeechReplica:
                 await self._hold(held := model)
 
     async def _drain_when_stopping(self) -> None:
-        """Ray gives no sign when it stops a replica. It waits for requests to end, which an idle socket never does."""
+        """Ray gives no sign when it stops a replica. It waits for sockets to close, and in the end kills them."""
         while not await self._service.wait_for(ServiceState.FAILED, timeout=HEALTH_CHECK_PERIOD):
             # Ray stops checking a replica that it is stopping, so there is no need to ask until then.
             if time.monotonic() - self._checked_at > 2 * HEALTH_CHECK_PERIOD and await _is_stopping():

@@ -164,8 +164,8 @@ class Settings(BaseModel):
     """Seconds without audio after which the engine counts as stalled."""
     client_timeout: PositiveSeconds = 30.0
     """Seconds that a client may stop reading audio, or stop sending what it began."""
-    drain_timeout: float = Field(25.0, ge=0)
-    """Seconds that running utterances get to finish after SIGTERM."""
+    drain_timeout: float = Field(600.0, ge=0)
+    """Seconds for which open sockets and running requests are still served after SIGTERM."""
     max_lead: PositiveSeconds = 30.0
     """Seconds of audio that a socket's stream may be ahead of playback when its next segment starts."""
     max_text_length: int = Field(100_000, ge=1)

@@ -60,7 +60,9 @@ class Admission:
         self.held: set[StreamSlot] = set()
         self.waiting: dict[StreamSlot, asyncio.TimerHandle] = {}
         self.refusal: TTSError | None = None
-        """The error that every new utterance gets, while the service is not ready."""
+        """The error that every new utterance gets, before the service is first ready and once it has stopped."""
+        self.outage: TTSError | None = None
+        """Why the engine is away. Counted slots wait for it, and get this error if they can wait no longer."""
         self.max_streams = 1
         self.max_queue = 0
         self.listeners = 0
@@ -72,7 +74,7 @@ class Admission:
             raise copy.copy(self.refusal)  # An error that is raised again and again keeps all its tracebacks.
 
     def enter(self, slot: StreamSlot, revoke: Revoke) -> None:
-        """Register a slot. Until it leaves, a drain waits for it and `revoke` reaches it, whether held or not."""
+        """Register a slot. Until it leaves, `revoke` reaches it and a drain may wait for it, whether held or not."""
         self.check_open()
         self._entered[slot] = revoke
 
@@ -128,21 +130,30 @@ class Admission:
             if self._is_over_share(slot):
                 self.release(slot)
 
-    def revoke(self, error: TTSError, *, keep_admitted: bool = False) -> None:
-        """Fail every utterance with this error. `keep_admitted` spares the counted ones that have left the queue."""
+    def revoke(self, error: TTSError) -> None:
+        """Fail every utterance with this error."""
         # The waiting go first, or they would be granted the slots that the others release.
-        for slot, revoke in sorted(self._entered.items(), key=lambda entry: entry[0] not in self.waiting):
-            is_admitted = slot.counted and (slot.resumes or slot not in self.waiting)
-            if not (keep_admitted and is_admitted):
-                revoke(error)
+        for _, revoke in sorted(self._entered.items(), key=lambda entry: entry[0] not in self.waiting):
+            revoke(copy.copy(error))
 
-    async def emptied(self, timeout: float) -> None:
-        """Wait until every slot has left."""
-        await self._left.until(lambda: not self._entered, timeout)
+    def suspend(self, loss: TTSError) -> None:
+        """Begin an outage, and fail the utterances that were using the engine or cannot queue for it."""
+        self.outage = loss
+        for slot, revoke in self._entered.copy().items():
+            if slot in self.held or not slot.counted:
+                revoke(copy.copy(loss))
+
+    def resume(self) -> None:
+        self.outage = None
+        self.advance()
+
+    async def emptied(self) -> None:
+        """Wait until every counted slot has left."""
+        await self._left.until(lambda: not any(slot.counted for slot in self._entered))
 
     def advance(self) -> None:
         """Grant waiting slots for as long as there is room."""
-        while self.waiting and self.listeners < (limit := self._real_time_limit()):
+        while self.waiting and not self.outage and self.listeners < (limit := self._real_time_limit()):
             self._shares.forget_inactive()
             fitting = (slot for slot in self.waiting if self._has_room_for(slot, limit))
             if (slot := min(fitting, key=self._precedence, default=None)) is None:
@@ -182,7 +193,7 @@ class Admission:
         advice = self._advice()
         self._dequeue(loser)
         counts = f"{self.listeners + self.files} speaking and {len(self.waiting)} waiting"
-        refusal = Overloaded(f"The server is at capacity: {counts}. {advice}")
+        refusal = copy.copy(self.outage) or Overloaded(f"The server is at capacity: {counts}. {advice}")
         if loser is newcomer:
             raise refusal
         self._entered[loser](refusal)
@@ -208,7 +219,7 @@ class Admission:
 
     def _time_out(self, slot: StreamSlot) -> None:
         cause = f"The server is at capacity, and no slot became free within {self.queue_timeout:g} s."
-        self._entered[slot](Overloaded(f"{cause} {self._advice()}"))
+        self._entered[slot](copy.copy(self.outage) or Overloaded(f"{cause} {self._advice()}"))
 
     def _advice(self) -> str:
         if self.listeners >= self._host.limit:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import time
+from collections.abc import Callable
 from typing import NoReturn
 
 from tts_server.audio.pcm import duration_of
@@ -50,14 +51,14 @@ async def calibrate(meter: LoadMeter, voice: Voice, max_streams: int) -> None:
         batch = larger
 
 
-async def watch_for_stall(meter: LoadMeter, voice: Voice, timeout: float) -> NoReturn:
-    """Raise once the engine has had requests for `timeout` seconds and given no audio to any.
+async def watch_for_stall(meter: LoadMeter, voice: Voice, stall_timeout: Callable[[], float]) -> NoReturn:
+    """Raise once the engine has had requests for `stall_timeout()` seconds and given no audio to any.
 
     Callers may give up sooner and leave nothing in flight, so a probe settles it in the second half of the wait.
     """
     while True:
-        await asyncio.sleep(timeout / 10)
-        since = meter.silent_since
+        await asyncio.sleep(stall_timeout() / 10)
+        since, timeout = meter.silent_since, stall_timeout()
         if since is None or time.monotonic() - since < timeout / 2:
             continue
         with contextlib.suppress(TimeoutError, EngineError):

@@ -78,9 +78,14 @@ class Scheduler:
         counts = admission.listeners, admission.files, len(admission.waiting), self.meter.in_flight
         return ServiceLoad(*counts, self._real_time_limit(), admission.max_streams, self.host.load)
 
+    def use_settings(self, settings: Settings) -> None:
+        self._settings = settings
+        self.admission.queue_timeout = settings.queue_timeout
+        self._set_limits(self.meter.capacity)
+        self._limit_changed()
+
     def size_for(self, capacity: Capacity) -> None:
-        self.admission.max_streams = min(self._settings.max_streams or capacity.streams, capacity.streams)
-        self.admission.max_queue = queue_size(self._settings, self.admission.max_streams)
+        self._set_limits(capacity)
         self._kv_cache = KvCacheBudget(capacity)
         self.meter.capacity = capacity
 
@@ -100,6 +105,10 @@ class Scheduler:
         """Wait for the tasks that were removed to let go of the engine."""
         if self._running:
             await asyncio.wait(self._running.values(), timeout=timeout)
+
+    def _set_limits(self, capacity: Capacity) -> None:
+        self.admission.max_streams = min(self._settings.max_streams or capacity.streams, capacity.streams)
+        self.admission.max_queue = queue_size(self._settings, self.admission.max_streams)
 
     def _real_time_limit(self) -> int:
         return int(min(self._engine_limit(), self.host.limit))

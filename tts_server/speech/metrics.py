@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from weakref import WeakSet
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector, generate_latest
 
@@ -68,7 +69,11 @@ class Metrics:
         )
         self.cache_hits = Counter("tts_cache_hits", "Segments that were sent from the cache.", registry=registry)
         self.audio_seconds = Counter("tts_audio_seconds", "Seconds of audio sent.", registry=registry)
-        self.refused = Counter("tts_refused", "Utterances refused for overload.", registry=registry)
+        self.refused = Counter("tts_refused", "Utterances refused for lack of capacity.", registry=registry)
+        self._refused_for_capacity: WeakSet[TTSError] = WeakSet()
+        self._key_refusals = Counter(
+            "tts_key_refusals", "Refusals for any other cause.", ["key", "route", "code"], registry=registry
+        )
         self.utterances = Counter("tts_utterances", "Utterances by how they ended.", ["reason"], registry=registry)
         for reason in Reason:
             self.utterances.labels(reason)
@@ -101,5 +106,11 @@ class Metrics:
 
     def count_ending(self, reason: Reason, error: TTSError | None) -> None:
         self.utterances.labels(reason).inc()
-        if isinstance(error, Overloaded):
+        if error and error.code == Overloaded.code:  # A key's own limits have other codes.
             self.refused.inc()
+            self._refused_for_capacity.add(error)
+
+    def count_refusal(self, error: TTSError, key: str, route: str) -> None:
+        """Count a refusal that a client was given, unless it has been counted as a lack of capacity."""
+        if error not in self._refused_for_capacity:
+            self._key_refusals.labels(key, route, error.code).inc()

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -51,10 +51,23 @@ class Service(Supervisor):
         self._cache = SegmentCache(settings.cache_mb)
         self.metrics = Metrics(lambda: self.load, lambda: self._cache.size)
         self.quota = Quota(self.metrics.count_request)
+        self.on_reload: list[Callable[[], None]] = []
+        """The callbacks of whatever was built from settings. They run when `settings` has been replaced."""
 
     @property
     def load(self) -> ServiceLoad:
         return self._scheduler.load
+
+    def use_settings(self, settings: Settings) -> None:
+        """Raises InvalidSettings before anything has changed. Running utterances keep the settings that they have."""
+        with contextlib.suppress(VoicesUnknown):
+            check_voice_names(settings, self.engine.voices)
+        self.keys.update(settings)
+        if settings.cache_mb != self.settings.cache_mb:
+            self._cache = SegmentCache(settings.cache_mb)
+        super().use_settings(settings)
+        for callback in self.on_reload:
+            callback()
 
     def speak(
         self, request: UtteranceRequest, text: WholeText | AsyncGenerator[SpeechItem, None] | None = None
@@ -63,8 +76,8 @@ class Service(Supervisor):
 
         Raises at once for whatever is wrong with the request. Nothing is admitted until the utterance is entered.
         """
-        self.check_ready()
         settings, limited = self.settings, request.delivery.limited
+        self.check_serving(may_queue=limited)
         max_pause, max_hours = (MAX_TOTAL_PAUSE, settings.max_audio_hours) if limited else (math.inf, math.inf)
         if limited:  # A socket may have logged in before the keys were reloaded.
             request = replace(request, caller=self.keys.current(request.caller))
@@ -140,9 +153,9 @@ class Service(Supervisor):
             raise InvalidInput(message, code="unknown_dictionary")
         return self.settings.dictionaries[name]
 
-    def _charge(self, caller: Caller, characters: int) -> None:
+    def _charge(self, caller: Caller, characters: int, has_begun: bool) -> None:
         caller.check_expiry(grace=TOKEN_GRACE)
-        self.quota.charge(caller, characters)
+        self.quota.charge(caller, characters, has_begun=has_begun)
 
     def _cache_for(self, request: UtteranceRequest) -> CallerCache | None:
         """Books bypass the cache: a book repeats little, and would push all else out."""

@@ -1,7 +1,12 @@
-"""The life cycle of an engine: starting it, watching it, reconnecting to it, and shutting it down gracefully."""
+"""The life cycle of an engine: starting it, watching it, starting it again, and shutting it down gracefully."""
 
 import asyncio
+import contextlib
 import logging
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+from typing import NoReturn
 
 from tts_server.alignment.aligner import Aligner, fetch_aligner
 from tts_server.config.settings import Settings
@@ -18,7 +23,12 @@ logger = logging.getLogger(__name__)
 
 WARM_UP_TIMEOUT = 300.0
 RECONNECT_INTERVAL = 1.0
+# An embedded engine is started again this many times in a row. A run of STABLE_SECONDS ends the row.
+MAX_RESTARTS = 5
+STABLE_SECONDS = 60.0
 ABORT_TIMEOUT = 5.0
+ENDED_STATES = (ServiceState.STOPPED, ServiceState.FAILED)
+"""The service speaks for nobody any more."""
 _SHUTTING_DOWN = (ServiceState.DRAINING, ServiceState.STOPPED)
 
 
@@ -36,11 +46,16 @@ class Supervisor:
         self.failure: TTSError | None = None
         """Why the state is FAILED."""
         self.reconnect_interval = RECONNECT_INTERVAL
+        self.stable_seconds = STABLE_SECONDS
         self.workers = WorkerPool(usable_cores())
         self._scheduler = Scheduler(engine, settings, self.workers.cores)
         self._admission = self._scheduler.admission
         self._calibrate = calibrate
         self._changed = Notifier()
+        self._calls = 0
+        self._call_ended = Notifier()
+        self._has_been_ready = False
+        self._restarts = 0
         self._supervising: asyncio.Task[None] | None = None
         self._set_state(ServiceState.LOADING)
 
@@ -58,20 +73,50 @@ class Supervisor:
         self.check_ready()
 
     def check_ready(self) -> None:
-        self._admission.check_open()
+        """Raise NotReady unless a new caller is welcome."""
+        if refusal := _refusal_in(self.state):
+            raise refusal
 
-    async def drain(self) -> None:
-        """Refuse new requests, and give the admitted ones until drain_timeout to finish."""
-        if self.state not in (ServiceState.FAILED, ServiceState.STOPPED):
+    def check_serving(self, *, may_queue: bool = True) -> None:
+        """Raise NotReady unless a caller who is already here may speak.
+
+        They may during a drain, and while the engine is started again if they can queue for it.
+        """
+        self._admission.check_open()
+        if self._admission.outage and not may_queue:
+            self.check_ready()
+
+    @contextlib.contextmanager
+    def call(self) -> Iterator[None]:
+        """A block in which a connection is open, and so may begin a turn at any time. A drain waits for its end."""
+        self._calls += 1
+        try:
+            yield
+        finally:
+            self._calls -= 1
+            self._call_ended.notify()
+
+    def use_settings(self, settings: Settings) -> None:
+        """Go on under settings that differ in nothing that the engine was started with."""
+        self.settings = settings
+        self._scheduler.use_settings(settings)
+        self._warn_if_engine_holds_fewer()
+
+    async def drain(self, timeout: float | None = None, *, waits_for_calls: bool = True) -> None:
+        """Refuse new callers, serve those who are here until they leave or the time is over, and then stop.
+
+        The time is drain_timeout by default. Jobs go on meanwhile, but are not waited for.
+        """
+        if self.state not in FINAL_STATES:
             self._set_state(ServiceState.DRAINING)
-        self._admission.revoke(_shutting_down(self.state), keep_admitted=True)
-        await self._admission.emptied(self.settings.drain_timeout)
-        self._admission.revoke(_shutting_down(self.state))
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(self.settings.drain_timeout if timeout is None else timeout):
+                await self._call_ended.until(lambda: not (waits_for_calls and self._calls))
+                await self._admission.emptied()
+        self._stop_serving()
 
     async def aclose(self) -> None:
-        if self.state is not ServiceState.FAILED:
-            self._set_state(ServiceState.STOPPED)
-        self._admission.revoke(_shutting_down(self.state))
+        self._stop_serving()
         if self._supervising:
             self._supervising.cancel()
             await asyncio.wait([self._supervising])
@@ -80,6 +125,11 @@ class Supervisor:
         await self.engine.close()
         if self.aligner:
             await self.aligner.close()
+
+    def _stop_serving(self) -> None:
+        if self.state is not ServiceState.FAILED:
+            self._set_state(ServiceState.STOPPED)
+        self._admission.revoke(_shutting_down(self.state))
 
     async def _supervise(self) -> None:
         try:
@@ -90,13 +140,12 @@ class Supervisor:
             self.aligner = await start_aligner(self.settings, self.engine, capacity)
             await self._bring_up(capacity, self._advance)
             while True:
+                ready_at = time.monotonic()
                 loss = await self._wait_for_loss()
-                if not self.engine.remote:
-                    raise loss
                 logger.error("%s", loss)
-                self._advance(ServiceState.RECONNECTING)
-                self._admission.revoke(loss)
-                await self._reconnect()
+                if time.monotonic() - ready_at >= self.stable_seconds:
+                    self._restarts = 0
+                await self._restart(loss)
         except TTSError as error:
             self.failure = error
         except Exception as error:
@@ -108,8 +157,7 @@ class Supervisor:
     async def _bring_up(self, capacity: Capacity, report: ReportState) -> None:
         """Size the scheduler for a started engine, warm the engine up and measure it, and become ready."""
         self.capacity = capacity
-        if (wanted := self.settings.max_streams) and wanted > capacity.streams:
-            logger.warning("max_streams is %d, but the engine holds %d. Using that.", wanted, capacity.streams)
+        self._warn_if_engine_holds_fewer()
         self._scheduler.size_for(capacity)
         report(ServiceState.WARMING_UP)
         meter, voice = self._scheduler.meter, self.engine.voices.default
@@ -122,30 +170,49 @@ class Supervisor:
             raise EngineError(f"Warm-up did not end within {WARM_UP_TIMEOUT:g} s. The engine is stuck.") from None
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
+        self._has_been_ready = True
         self._advance(ServiceState.READY)
+        self._admission.resume()
 
-    async def _reconnect(self) -> None:
-        while True:
+    def _warn_if_engine_holds_fewer(self) -> None:
+        if self.capacity and (wanted := self.settings.max_streams) and wanted > (held := self.capacity.streams):
+            logger.warning("max_streams is %d, but the engine as it was started holds %d. Using that.", wanted, held)
+
+    async def _restart(self, failure: TTSError) -> None:
+        """Start a lost engine again. A remote one is tried for ever, since a new process could do no more for it."""
+        while self.engine.remote or self._restarts < MAX_RESTARTS:
+            self._restarts += 1
             await asyncio.sleep(self.reconnect_interval)
             try:
                 return await self._bring_up(await self.engine.start(lambda _: None), lambda _: None)
             except TTSError as error:
                 logger.warning("The engine is not back yet: %s", error)
+                failure = error
+        logger.error("Giving up on the engine, which was started again %d times in a row.", MAX_RESTARTS)
+        raise failure
 
     async def _wait_for_loss(self) -> EngineUnavailable:
         """Wait until the engine is gone. It may say so itself, a request may find it so, or it may just fall silent."""
         meter = self._scheduler.meter
-        stall = probes.watch_for_stall(meter, self.engine.voices.default, self.settings.stall_timeout)
-        watchers = [asyncio.create_task(watcher) for watcher in (self.engine.watch(), stall, meter.watch())]
+        stall = partial(probes.watch_for_stall, meter, self.engine.voices.default, lambda: self.settings.stall_timeout)
+        watchers = [
+            asyncio.create_task(self._suspend_after(watch)) for watch in (self.engine.watch, stall, meter.watch)
+        ]
         try:
             await asyncio.wait(watchers, return_when=asyncio.FIRST_COMPLETED)
         finally:
             for watcher in watchers:
                 watcher.cancel()
-        errors = [watcher.exception() for watcher in watchers if watcher.done()]
-        if not isinstance(errors[0], EngineUnavailable):
-            raise errors[0] or EngineError("The engine's watch ended without a cause.")
-        return errors[0]
+        return next(watcher.result() for watcher in watchers if watcher.done())
+
+    async def _suspend_after(self, watch: Callable[[], Awaitable[NoReturn]]) -> EngineUnavailable:
+        """Admission must stop in the very step of the loss, or queued turns would get the slots of those that fail."""
+        try:
+            await watch()
+        except EngineUnavailable as loss:
+            self._advance(ServiceState.RECONNECTING)
+            self._admission.suspend(loss)
+            return loss
 
     def _advance(self, state: ServiceState) -> None:
         """Change the state, unless a shutdown has begun."""
@@ -154,7 +221,8 @@ class Supervisor:
 
     def _set_state(self, state: ServiceState) -> None:
         self.state = state
-        self._admission.refusal = _refusal_in(state)
+        is_serving = self._has_been_ready and state not in ENDED_STATES
+        self._admission.refusal = None if is_serving else _refusal_in(state)
         self._changed.notify()
 
 

@@ -70,7 +70,7 @@ class TextInput:
 
     `timeout` is the longest wait for more text, and `max_buffer` the longest that text waits for its sentence to end.
     After `max_stall` without more text, whatever waits is spoken, and the input stays open.
-    `charge` is called with the length of each pushed text, and may raise to refuse it.
+    `charge` is given the length of each pushed text and whether words came before it. It may raise to refuse it.
     """
 
     def __init__(
@@ -82,7 +82,7 @@ class TextInput:
         max_buffer: float | None,
         max_stall: float = math.inf,
         delivery: Delivery,
-        charge: Callable[[int], None],
+        charge: Callable[[int, bool], None],
     ) -> None:
         self._splitter = splitter
         self._segmenter = splitter.segmenter
@@ -96,7 +96,9 @@ class TextInput:
         self._silence_for_nothing = delivery.silence_for_nothing
         self._fills_waits = delivery.fills_waits
         self._expires = delivery.expires
+        self._ends_with_pause = delivery.ends_with_pause
         self._charge = charge
+        self._has_begun = False
         self._pending: deque[_PendingInput | list[SpeechItem]] = deque()
         """What has been pushed and not yet read. A list holds the items that `look_ahead` has split already."""
         self._changed = Notifier()
@@ -109,7 +111,7 @@ class TextInput:
         self._check_length(text)
         markup = self._segmenter.rules.markup
         check_text(text, markup=markup)
-        self._charge(len(text))
+        self._charge(len(text), False)
         if isinstance(whole, str):
             self._append_text(whole)
         else:
@@ -126,7 +128,8 @@ class TextInput:
         if self.ended:
             return
         self._check_length(text)
-        self._charge(len(text))
+        self._charge(len(text), self._has_begun)
+        self._has_begun = self._has_begun or bool(text.strip())
         self._append_text(text)
         if not self._pending:
             self._append("")  # This restarts the timeout: the writer is still there.
@@ -287,5 +290,7 @@ class TextInput:
         if self.is_whole and not self._silence_for_nothing:
             return self._splitter.finish()
         items = self._splitter.drain()
+        if self._ends_with_pause:
+            items += self._splitter.closing_pause()
         says_nothing = self.length > 0 and not self._splitter.seconds
         return [SILENCE_FOR_NOTHING] if self._silence_for_nothing and says_nothing else items

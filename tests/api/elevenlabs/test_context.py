@@ -115,6 +115,7 @@ async def test_a_turn_that_finds_no_room_is_told_so():
 @pytest.mark.parametrize("word", ["die", "drain"])
 async def test_speaking_and_queued_turns_both_hear_that_the_service_has_gone(word):
     async with live_app(ToneEngine(cost=0.5), max_streams=1, drain_timeout=0) as app, connected(app) as client:
+        app.engine._load_fails, app.service.reconnect_interval = True, 0.01
         await client.send(context_id="speaking", text=f"{ONE} Now {word} in this sentence.", flush=True)
         frames = await client.until("audio")
         await client.send(context_id="queued", text=TWO, flush=True)
@@ -122,8 +123,8 @@ async def test_speaking_and_queued_turns_both_hear_that_the_service_has_gone(wor
         if word == "drain":
             await app.service.drain()
         frames += await client.until("isFinal") + await client.until("isFinal")
-    code = "shutting_down" if word == "drain" else "engine_unavailable"
-    assert errors(frames.having(contextId="speaking")) == errors(frames.having(contextId="queued")) == [code]
+    codes = ["shutting_down"] * 2 if word == "drain" else ["engine_unavailable", "model_unavailable"]
+    assert errors(frames.having(contextId="speaking")) + errors(frames.having(contextId="queued")) == codes
 
 
 @pytest.mark.parametrize("output_format", ["pcm_16000", "mp3_22050_32"])

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Generic, NoReturn, TypeVar
 
-from tts_server.api.errors import ClientGone, close_code_of
+from tts_server.api.errors import ClientGone, RequestTimeout, close_code_of
+from tts_server.api.refusals import NO_ROUTE, RefusalReporter
 from tts_server.audio.formats import Encoding
 from tts_server.auth import Caller
 from tts_server.engines.base import FINAL_STATES
@@ -19,6 +20,7 @@ from tts_server.speech.events import UtteranceEvent
 from tts_server.speech.options import Options
 from tts_server.speech.request import Delivery, UtteranceRequest
 from tts_server.speech.service import Service
+from tts_server.speech.supervisor import ENDED_STATES
 from tts_server.speech.utterance import Utterance
 from tts_server.utils.aio import Notifier
 
@@ -129,8 +131,14 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
     full_code = Overloaded.code
 
     def __init__(
-        self, connection: DuplexConnection[Incoming, Outgoing], service: Service, caller: Caller | None, name: str
+        self,
+        connection: DuplexConnection[Incoming, Outgoing],
+        service: Service,
+        caller: Caller | None,
+        name: str,
+        route: str = NO_ROUTE,
     ) -> None:
+        """`name` is its request id, and `route` is what logs and metrics call the way in."""
         self.connection = connection
         self.service = service
         self.caller = caller
@@ -139,6 +147,7 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
         self.is_closing = False
         self.trace_headers: Mapping[str, str] = {}
         self._name = name
+        self._refusals = RefusalReporter(service.metrics, route)
         self._numbers = itertools.count(1)
         self._tasks = asyncio.TaskGroup()
         self._busy_channels: set[Hashable] = set()
@@ -173,17 +182,24 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
 
     async def run(self) -> None:
         """Serve the connection until the client has left, or it has been closed."""
+        if self.service.state in FINAL_STATES:
+            self._hang_up_for_shutdown()
         try:
-            async with self._tasks:
-                self._tasks.create_task(self.connection.write_until_closed())
-                self._tasks.create_task(self._listen())
-                self._tasks.create_task(self._leave_when_draining())
+            with self.service.call():
+                async with self._tasks:
+                    self._tasks.create_task(self.connection.write_until_closed())
+                    self._tasks.create_task(self._listen())
+                    self._tasks.create_task(self._leave_when_stopped())
         except* ClientGone:
             pass
         finally:
             self.stop_idle_timer()
             for turn in self.turns:
                 turn.utterance.cancel()
+
+    def report(self, error: TTSError, request_id: str | None = None) -> None:
+        """Log and count an error. A dialect calls this only for one that it catches and answers by itself."""
+        self._refusals.report(error, self.caller, request_id or self._name)
 
     def new_request_id(self) -> str:
         return f"{self._name}-{next(self._numbers)}"
@@ -221,11 +237,15 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
         if turn in self.turns:
             self.turns.remove(turn)
             turn.utterance.cancel()
+            if turn.utterance.error:
+                self.report(turn.utterance.error, turn.utterance.request.id)
             self.on_end(turn)
             self._turn_ended.notify()
 
     def hang_up(self, error: TTSError) -> None:
         if self.connection.close_code is None:
+            if not isinstance(error, RequestTimeout):  # A connection that asked for nothing is refused nothing.
+                self.report(error)
             self.connection.post(self.error_message(error))
             self.connection.close(close_code_of(error))
         for turn in self.turns:
@@ -262,15 +282,19 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
                 if self.connection.close_code is None:
                     self.on_message(message)
             except TTSError as error:
+                self.report(error)
                 if self.caller is None:
                     self.hang_up(error)
                 else:
                     self.on_bad_message(message, error)
 
-    async def _leave_when_draining(self) -> None:
-        """Hang up when the service stops and no turn is left. The drain's deadline ends turns that last too long."""
-        await self.service.wait_for(*FINAL_STATES)
+    async def _leave_when_stopped(self) -> None:
+        """Hang up once the service has stopped, and each turn has been told so. A drain leaves the connection alone."""
+        await self.service.wait_for(*ENDED_STATES)
         await self._turn_ended.until(lambda: not self.turns)
+        self._hang_up_for_shutdown()
+
+    def _hang_up_for_shutdown(self) -> None:
         try:
             self.service.check_ready()
         except TTSError as refusal:

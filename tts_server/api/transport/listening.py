@@ -29,15 +29,21 @@ def listen(host: str, port: int, client_timeout: float, settings_to_change: str)
         cause = str(error.strerror).partition(" (")[0]
         raise InvalidSettings(f"Cannot listen on {host} port {port}: {cause}. Change {settings_to_change}.") from error
     # Connections inherit these. Without the second, the kernel takes minutes of audio for a client that has stopped
-    # reading; without the third, it keeps that connection open after we have closed it.
-    for name, value in (
-        ("TCP_NODELAY", 1),
-        ("TCP_NOTSENT_LOWAT", UNSENT_BYTES),
-        ("TCP_USER_TIMEOUT", min(2**31 - 1, int(2000 * client_timeout))),
-    ):
-        with contextlib.suppress(AttributeError, OSError):
-            listener.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+    # reading.
+    _set_tcp_option(listener, "TCP_NODELAY", 1)
+    _set_tcp_option(listener, "TCP_NOTSENT_LOWAT", UNSENT_BYTES)
+    set_client_timeout(listener, client_timeout)
     return listener
+
+
+def set_client_timeout(listener: socket.socket, seconds: float) -> None:
+    """Without this, the kernel keeps the connection of a client that has stopped reading after we have closed it."""
+    _set_tcp_option(listener, "TCP_USER_TIMEOUT", min(2**31 - 1, int(2000 * seconds)))
+
+
+def _set_tcp_option(listener: socket.socket, name: str, value: int) -> None:
+    with contextlib.suppress(AttributeError, OSError):
+        listener.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
 
 
 def is_loopback(listener: socket.socket) -> bool:
@@ -66,7 +72,7 @@ class ConnectionBudget:
     http: int
     """Descriptors for the main port: one for a WebSocket, and two for any other connection."""
     sockets: int
-    """WebSockets that have logged in. They always leave room for probes and requests."""
+    """The most WebSockets that may log in, whatever max_sockets is. They always leave room for probes and requests."""
     wyoming: int
 
     @classmethod
@@ -75,4 +81,4 @@ class ConnectionBudget:
         total = max(MIN_CONNECTIONS, descriptors - max(MIN_SPARE_DESCRIPTORS, descriptors // 4))
         wyoming = 0 if settings.wyoming_port is None else total // 4
         http = total - wyoming
-        return cls(http, min(settings.max_sockets, http * 7 // 8), wyoming)
+        return cls(http, http * 7 // 8, wyoming)

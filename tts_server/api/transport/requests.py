@@ -32,9 +32,12 @@ def service_of(connection: HTTPConnection) -> Service:
 
 
 def ready_service_of(connection: HTTPConnection) -> Service:
-    """The service. Raises NotReady while it cannot speak, so that no body is read in vain."""
+    """The service. Raises NotReady while it takes no new callers, so that no body is read in vain."""
     service = service_of(connection)
-    service.check_ready()
+    if getattr(connection.state, "predates_drain", False):
+        service.check_serving()
+    else:
+        service.check_ready()
     return service
 
 

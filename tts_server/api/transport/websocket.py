@@ -30,8 +30,8 @@ class WebSocketConversation(Conversation[JsonObject, SocketFrame, AnyTurn]):
     """
 
     def __init__(self, websocket: WebSocket) -> None:
-        state = websocket.state
-        super().__init__(_WebSocketConnection(websocket), service_of(websocket), state.caller, state.request_id)
+        state, route = websocket.state, websocket.scope["route"].path
+        super().__init__(_WebSocketConnection(websocket), service_of(websocket), state.caller, state.request_id, route)
         self.trace_headers = trace_headers_of(websocket)
         self._websocket = websocket
         self._shares: SocketShares = websocket.app.state.sockets

@@ -11,7 +11,6 @@ from tts_server.api.transport.requests import (
     json_body,
     read_json,
     ready_service_of,
-    service_of,
     voices_of,
     while_connected,
 )
@@ -47,7 +46,7 @@ class SpeechRequest(Options):
 )
 async def synthesize(request: Request) -> Response:
     """A finished file, WAV by default. X-Finish-Reason says complete or truncated. With timestamps, JSON."""
-    service_of(request).check_ready()
+    ready_service_of(request)
     body = await read_json(request, SpeechRequest)
     spoken = await spoken_file(request, body.text, body, encoding := body.encoding("wav"))
     return spoken.as_json("audio", partial(_timing_fields, spoken.utterance, encoding)) if body.timestamps else spoken
@@ -133,7 +132,7 @@ async def _split(service: Service, body: SpeechRequest, caller: Caller) -> TextT
         timeout=None,
         max_buffer=None,
         delivery=HTTP_FILE,
-        charge=lambda _: None,
+        charge=lambda *_: None,
     )
     text_input.push_whole(body.text)
     own_voice = str(body.voice)
