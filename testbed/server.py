@@ -54,11 +54,11 @@ def command(*arguments, tone=None, module="tts_server", python_path=(ROOT,), **s
 class Server:
     """A running `tts-server serve`, with its addresses, an HTTP client and its log."""
 
-    def __init__(self, process, port, log_path):
+    def __init__(self, process, port, log_path, *, is_tls=False):
         self.process = process
         self.port = port
-        self.url = f"http://127.0.0.1:{port}"
-        self.ws_url = f"ws://127.0.0.1:{port}"
+        self.url = f"{'https' if is_tls else 'http'}://127.0.0.1:{port}"
+        self.ws_url = self.url.replace("http", "ws")
         self.http = httpx.Client(base_url=self.url, timeout=120, verify=False)
         self._log_path = log_path
 
@@ -98,7 +98,7 @@ def running_server(*, tone=None, ready=True, max_descriptors=None, **settings):
             process = subprocess.Popen(**command("serve", tone=tone, **settings), stdout=log, stderr=log)
         if max_descriptors:
             resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (max_descriptors, max_descriptors))
-        server = Server(process, settings["port"], log_path)
+        server = Server(process, settings["port"], log_path, is_tls="tls_cert" in settings)
         try:
             if ready:
                 server.wait_until_ready()

@@ -36,7 +36,10 @@ def test_rays_limits_follow_ours(monkeypatch):
     assert built._deployment_config.graceful_shutdown_timeout_s > 100
 
 
-@pytest.mark.parametrize(("args", "advice"), [({"max_stream": 4}, "max_streams"), ({"wyoming_port": 10200}, "Wyoming")])
+@pytest.mark.parametrize(
+    ("args", "advice"),
+    [({"max_stream": 4}, "max_streams"), ({"wyoming_port": 10200}, "Wyoming"), ({"tls_cert": "a.pem"}, "ingress")],
+)
 def test_wrong_settings_fail_before_any_replica_starts(args, advice):
     with pytest.raises(InvalidSettings, match=advice):
         build(args)

@@ -11,6 +11,7 @@ import pytest
 from testbed.server import ROOT, Server, eventually, free_port
 from testbed.sockets import stream_client
 from testbed.tone import tone_pcm
+from tests.api.doors import SOCKETS, with_query
 from tests.support.programs import find_program
 
 pytestmark = pytest.mark.slow
@@ -106,6 +107,15 @@ def test_a_jobs_id_stays_out_of_the_access_log(nginx):
     nginx.http.get("/v1/voices")
     eventually(lambda: "/v1/voices" in nginx.log)
     assert job not in nginx.log
+
+
+def test_a_token_in_a_sockets_url_stays_out_of_the_log(nginx):
+    for route in [*(route for route, *_ in SOCKETS.values()), "/v1/realtime"]:
+        with stream_client(nginx, with_query(route, "access_token=tts-token.1")):
+            pass
+    nginx.http.get("/v2/voices")
+    eventually(lambda: "/v2/voices" in nginx.log)
+    assert "tts-token" not in nginx.log
 
 
 def test_metrics_stay_inside(nginx, server):

@@ -16,6 +16,7 @@ import uvicorn
 from tts_server.api.app import create_app
 from tts_server.api.dialects.native.jobs import running_jobs
 from tts_server.api.middleware import bytes_for_text
+from tts_server.api.tls import use_tls
 from tts_server.api.transport.http import ConnectionLimiter, limited_protocol
 from tts_server.api.transport.listening import (
     ACCEPTED_AT_ONCE,
@@ -62,6 +63,7 @@ async def serve(settings: Settings, engine: Engine | None = None, *, reloader: R
         ws_per_message_deflate=False,  # Audio does not compress, and trying delays it.
         ws_ping_timeout=PONG_TIMEOUT,
     )
+    use_tls(config, service)
     server = _DrainingServer(config, service)
 
     def follow_settings() -> None:
@@ -80,7 +82,7 @@ async def serve(settings: Settings, engine: Engine | None = None, *, reloader: R
         try:
             async with running_jobs(app), wyoming_listener(service, budget.wyoming):
                 service.start()
-                beside = [asyncio.create_task(server.follow_service(_address_of(listener)))]
+                beside = [asyncio.create_task(server.follow_service(_address_of(listener, is_tls=config.is_ssl)))]
                 if reloader:
                     beside.append(asyncio.create_task(reloader(service)))
                 await server.serve([listener])
@@ -164,9 +166,9 @@ class _DrainingServer(uvicorn.Server):
         self.should_exit = True
 
 
-def _address_of(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+def _address_of(listener: socket.socket, *, is_tls: bool) -> str:
+    scheme, (host, port) = "https" if is_tls else "http", listener.getsockname()[:2]
+    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
 
 
 def _tune_gc() -> None:

@@ -1,13 +1,37 @@
-"""The TLS context with which the server speaks HTTPS and WSS."""
+"""TLS, with which the server speaks HTTPS and WSS."""
 
+import logging
 import ssl
 from typing import NoReturn
 
+import uvicorn
+
 from tts_server.config.settings import Settings
 from tts_server.errors import InvalidSettings
+from tts_server.speech.service import Service
+
+logger = logging.getLogger(__name__)
 
 
-def tls_context(settings: Settings) -> ssl.SSLContext | None:
+def use_tls(config: uvicorn.Config, service: Service) -> None:
+    """Serve the certificate of the settings if they have one, and read it again at each reload."""
+    if (context := _context_for(service.settings)) is None:
+        return
+
+    def renew() -> None:
+        try:
+            renewed = _context_for(service.settings)
+        except InvalidSettings as error:
+            logger.error("Kept the old certificate. %s", error)
+        else:
+            # The listener keeps its first context. This is called in every handshake, with or without a server name.
+            context.sni_callback = lambda connection, _name, _first: setattr(connection, "context", renewed)
+
+    config.ssl_context_factory = lambda _config, _default: context
+    service.on_reload.append(renew)
+
+
+def _context_for(settings: Settings) -> ssl.SSLContext | None:
     """A context with the certificate of the settings, or None if they have none. Raises InvalidSettings."""
     if settings.tls_cert is None:
         return None
@@ -25,11 +49,6 @@ def tls_context(settings: Settings) -> ssl.SSLContext | None:
             "Set tls_cert to a PEM certificate, and tls_key to the PEM private key that belongs to it."
         ) from None
     return context
-
-
-def renew(context: ssl.SSLContext, renewed: ssl.SSLContext) -> None:
-    """Make the connections that `context` accepts from now on show the certificate of `renewed`."""
-    context.sni_callback = lambda connection, _name, _context: setattr(connection, "context", renewed)
 
 
 def _refuse_passphrase() -> NoReturn:

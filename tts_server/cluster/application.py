@@ -26,6 +26,8 @@ def application(args: Mapping[str, Any]) -> serve.Application:
     settings = load_settings(config, **overrides)
     if settings.wyoming_port is not None:
         raise InvalidSettings("A cluster has no Wyoming listener. Remove wyoming_port, or run 'tts-server serve'.")
+    if settings.tls_cert:
+        raise InvalidSettings("Ray's proxy owns a cluster's port. Remove tls_cert, and give it to the ingress instead.")
     # The cards are reserved for this engine, so no node may choose another.
     overrides["engine"] = engine = choose_engine(settings)[0]
     deployment = serve.deployment(
