@@ -1,5 +1,6 @@
 """`WS /v1/realtime`. Every event that the server sends here is validated against the `openai` package's own types."""
 
+import asyncio
 import base64
 import json
 from contextlib import asynccontextmanager
@@ -11,7 +12,7 @@ from pydantic import TypeAdapter
 from testbed.sockets import refused_handshake, socket_client
 from testbed.tone import ToneEngine, tone_pcm
 from tests.api.doors import said
-from tests.support.hearing import decode
+from tests.support.hearing import decode, pcm_of
 from tests.support.live_app import live_app
 from tests.support.service import until
 from tests.support.tones import assert_says
@@ -40,6 +41,11 @@ def reading(text, **fields):
 
 def output(**fields):
     return {"audio": {"output": fields}}
+
+
+def response_pcm(text):
+    """The tone, and the quarter of a second that parts two sentences."""
+    return tone_pcm(text) + bytes(2 * 6_000)
 
 
 def audio_of(events):
@@ -110,7 +116,7 @@ async def test_a_response_has_openais_events_in_their_order(session):
     assert {event.item_id for event in of_the_part} == {added.item.id}
     assert done.response.output == [item_done.item] and item_done.item.content[0].transcript == HELLO
     assert len({event.event_id for event in events}) == len(events)
-    assert audio_of(events) == tone_pcm(HELLO)
+    assert audio_of(events) == response_pcm(HELLO)
 
 
 async def test_overlapping_responses_are_all_acknowledged_and_then_spoken_in_order_on_one_slot():
@@ -121,7 +127,7 @@ async def test_overlapping_responses_are_all_acknowledged_and_then_spoken_in_ord
         replies = [await session.until("response.done") for _ in texts]
     created = [event.response.id for events in replies for event in events if event.type == "response.created"]
     assert [events[-1].response.id for events in replies] == created
-    assert [audio_of(events) for events in replies] == [*map(tone_pcm, texts)]
+    assert [audio_of(events) for events in replies] == [*map(response_pcm, texts)]
     assert app.engine.most_in_flight == 1
 
 
@@ -171,7 +177,7 @@ async def test_a_response_that_goes_wrong_says_why_and_the_next_is_spoken(sessio
     response = (await session.read(text))[-1].response
     details = response.status_details
     assert (response.status, details.type, details.reason or details.error.code) == (status, status, why)
-    assert audio_of(await session.read(HELLO)) == tone_pcm(HELLO)
+    assert audio_of(await session.read(HELLO)) == response_pcm(HELLO)
 
 
 async def test_text_with_nothing_to_say_is_no_error(session):
@@ -246,7 +252,7 @@ async def test_the_rest_of_the_api_is_refused_and_changes_nothing(app, session):
         assert (error.type, error.param, error.event_id) == ("invalid_request_error", param, str(number)), event
     await session.connection.send_raw("{")
     assert (await session.until("error"))[0].error.code == "invalid_json"
-    assert audio_of(await session.read(HELLO)) == tone_pcm(HELLO)
+    assert audio_of(await session.read(HELLO)) == response_pcm(HELLO)
     assert said(app) == HELLO
 
 
@@ -264,4 +270,51 @@ async def test_a_handshake_needs_a_key_or_token_and_is_refused_in_openais_form()
         token = (await app.http.post("/v1/tokens", json={}, headers=key)).json()["token"]
         for secret in ("sesame", token):
             async with connected(app, secret) as session:
-                assert audio_of(await session.read(HELLO)) == tone_pcm(HELLO)
+                assert audio_of(await session.read(HELLO)) == response_pcm(HELLO)
+
+
+async def test_aliases_a_keys_voices_and_a_tokens_budget_apply():
+    keys = {"acme": {"secret": "sesame", "voices": ["leo", "zoe"]}}
+    async with live_app(keys=keys, aliases={"voice_1234": "zoe"}, max_lead=60) as app:
+        grant = await app.http.post("/v1/tokens", json={"max_characters": 12}, headers={"X-Api-Key": "sesame"})
+        async with connected(app, grant.json()["token"]) as session:
+            assert session.created.session.audio.output.voice == "leo"
+            assert (await session.update(**output(voice="tara"))).error.code == "unknown_voice"
+            await session.update(**output(voice={"id": "voice_1234"}))
+            within, beyond = [(await session.read(HELLO))[-1].response for _ in range(2)]
+    assert (within.status, beyond.status_details.error.code) == ("completed", "token_budget_exceeded")
+    assert [request.voice.name for request in app.engine.requests] == ["zoe"]
+
+
+async def test_a_session_outlives_a_lost_engine(session):
+    assert (await session.read("Now die."))[-1].response.status_details.error.code == "engine_unavailable"
+    assert audio_of(await session.read(HELLO)) == response_pcm(HELLO)
+
+
+async def test_a_drain_serves_an_open_session_and_refuses_a_new_one(app):
+    async with connected(app) as session:
+        draining = asyncio.create_task(app.service.drain())
+        await until(lambda: app.service.state == "draining")
+        assert audio_of(await session.read(HELLO)) == response_pcm(HELLO)
+        status, body = await refused_handshake(socket_client(app, ROUTE))
+        assert (status, body["error"]["code"]) == (503, "shutting_down")
+    await draining
+
+
+async def test_what_pipecat_sends_is_taken(session):
+    """The events of OpenAIRealtimeTTSService in Pipecat 1.19, which is newer than the release that the tests run."""
+    audio = {
+        "input": {"turn_detection": None},
+        "output": {"format": {"type": "audio/pcm", "rate": 24_000}, "speed": 1.0},
+    }
+    common = {"output_modalities": ["audio"], "instructions": "You are a text-to-speech engine."}
+    assert (await session.update(**common, audio=audio)).type == "session.updated"
+    own = {"metadata": {"context_id": "c1"}, "reasoning": {"effort": "minimal"}}
+    assert audio_of(await session.read(HELLO, **common, **own, **output(voice="marin"))) == response_pcm(HELLO)
+
+
+async def test_the_sample_saves_a_greeting(app, tmp_path):
+    from samples.clients.openai_realtime import save_greeting
+
+    await asyncio.to_thread(save_greeting, app.url, str(tmp_path / "hello.wav"))
+    assert pcm_of(tmp_path / "hello.wav") == response_pcm("Good morning to you.")

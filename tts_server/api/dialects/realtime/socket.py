@@ -3,7 +3,7 @@
 Pipecat asks for a response for each sentence, all at once. They are spoken in order, so that a call takes one slot.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fastapi import APIRouter, WebSocket
 
@@ -28,6 +28,7 @@ from tts_server.speech.options import parse
 router = APIRouter()
 
 EVENT_TYPES = ("session.update", "response.create", "response.cancel")
+_RESPONSE = replace(CANCELLING_AGENT, ends_with_pause=True)
 
 
 @dataclass(eq=False)
@@ -96,7 +97,7 @@ class _RealtimeConversation(KeyedConversation[_ResponseTurn]):
         request, settings = parse(ResponseRequest, fields), self._settings.changed_by(fields)
         text = request.text()
         events = ResponseEvents(request.metadata, settings.audio_output(voices_of(self._websocket)))
-        utterance = self.speak(settings.options(), CANCELLING_AGENT, settings.format.encoding())
+        utterance = self.speak(settings.options(), _RESPONSE, settings.format.encoding())
         self.connection.post(events.created())
         self.begin(_ResponseTurn(utterance, events))
         # It is pushed as on the other sockets, where a chat model's wrong tag is a warning and no refusal.
