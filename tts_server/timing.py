@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
+from typing_extensions import TypedDict  # Before Python 3.12, pydantic takes no other.
 
 TimingSource = Literal["engine", "aligner", "estimate"]
 
@@ -54,16 +55,43 @@ def to_ms(seconds: float) -> int:
     return round(seconds * 1000)
 
 
-def _place_in_json(spoken: SpokenSegment | SpokenWord) -> dict[str, object]:
-    place = {"text": spoken.text, "text_start": spoken.text_start, "text_end": spoken.text_end}
-    return {**place, "start_ms": to_ms(spoken.start), "end_ms": to_ms(spoken.end)}
+class _Place(TypedDict):
+    text: str
+    text_start: int
+    text_end: int
+    start_ms: int
+    end_ms: int
 
 
-def segment_in_json(segment: SpokenSegment) -> dict[str, object]:
+class SegmentTiming(_Place):
+    """A segment's place in the text and in the audio, with the outcome of its check."""
+
+    takes: int
+    doubt: str | None
+
+
+class WordTiming(_Place):
+    """A word's place in the text and in the audio, and where its times come from."""
+
+    source: TimingSource
+
+
+class WordTimings(TypedDict):
+    """The times of all the words of a text."""
+
+    words: list[WordTiming]
+
+
+def _place_in_json(spoken: SpokenSegment | SpokenWord) -> _Place:
+    start, end = to_ms(spoken.start), to_ms(spoken.end)
+    return _Place(text=spoken.text, text_start=spoken.text_start, text_end=spoken.text_end, start_ms=start, end_ms=end)
+
+
+def segment_in_json(segment: SpokenSegment) -> SegmentTiming:
     return {**_place_in_json(segment), "takes": segment.takes, "doubt": segment.doubt}
 
 
-def word_in_json(word: SpokenWord) -> dict[str, object]:
+def word_in_json(word: SpokenWord) -> WordTiming:
     return {**_place_in_json(word), "source": word.source}
 
 

@@ -205,6 +205,9 @@ async def test_each_flush_is_answered_after_its_audio(client):
         ("Well — good day !", ["Well", "good", "day !"]),
         ('Wait <break time="0.1s" /> now.', ["Wait", "now."]),
         ("It is <spell>AB12</spell>, yes.", ["It", "is", "AB12,", "yes."]),
+        ("<think>Hm. Be brief.</think>Go on.", ["Hm.", "Be", "brief.", "Go", "on."]),
+        ("See [this](http://a.b/c) now.", ["See", "[this](", "http://a.b/c)", "now."]),
+        ("Wait [pause 0.1s] now. 👍", ["Wait", "[pause", "0.1s]", "now."]),
     ],
 )
 async def test_words_are_as_written_and_timed_from_the_start_of_the_context(client, text, words):

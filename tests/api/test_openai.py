@@ -41,6 +41,21 @@ def test_each_format_holds_the_speech(server, format, media_type):
     assert_says(decode(reply.content), HELLO)
 
 
+@pytest.mark.parametrize(
+    ("fields", "voice"),
+    [
+        ({"model": "Leo"}, "leo"),
+        ({"model": "sage"}, "zoe"),
+        ({"model": "tts-1"}, "tara"),
+        ({"model": "leo", "voice": "dan"}, "dan"),
+    ],
+)
+async def test_a_model_that_names_a_voice_stands_in_for_a_missing_voice(fields, voice):
+    async with live_app() as app:
+        await app.http.post(SPEECH, json={"input": HELLO, "response_format": "pcm", "backend": "piper", **fields})
+    assert app.engine.requests[0].voice.name == voice
+
+
 def test_unknown_fields_and_nulls_are_ignored(server):
     extras = {"instructions": "Whisper.", "speed": None, "stream_format": None, "new": [1], "voice": {"id": "Leo"}}
     assert speak(server, response_format="pcm", **extras).content == tone_pcm(HELLO)

@@ -2,6 +2,8 @@
 
 import importlib.metadata
 import re
+from functools import partial
+from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -11,7 +13,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import Response
 from starlette.types import Scope
 
-from tts_server.api import health, web
+from tts_server.api import health, openapi, web
 from tts_server.api.dialects import cartesia, deepgram, elevenlabs, native, openai, realtime, vendor_tokens
 from tts_server.api.errors import error_response
 from tts_server.api.middleware import (
@@ -26,8 +28,9 @@ from tts_server.api.middleware import (
     allowed_origins,
     route_path,
 )
+from tts_server.api.refusals import report_error
 from tts_server.api.transport.websocket import SocketShares
-from tts_server.errors import TTSError
+from tts_server.errors import NotFound, TTSError
 from tts_server.jobs.workers import OwnerLock
 from tts_server.speech.options import explain
 from tts_server.speech.service import Service
@@ -42,7 +45,8 @@ DIALECTS = (
     *vendor_tokens.DIALECTS,
 )
 """An error takes the form of the last dialect that claims its path."""
-OPEN_PATHS = r"/(health|ready|metrics|openapi\.json|web/.*)?"
+_OWN_OPEN_PATHS = r"/(health|ready|metrics|openapi\.json|web/.*)?"
+OPEN_PATHS = re.compile("|".join([_OWN_OPEN_PATHS, *(path for dialect in DIALECTS for path in dialect.open_paths)]))
 EXPOSED_HEADERS = (
     "Content-Range",
     "Location",
@@ -54,10 +58,22 @@ EXPOSED_HEADERS = (
 )
 
 
+class _DescribedApp(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        return self.openapi_schema or openapi.completed(super().openapi(), OPEN_PATHS)
+
+
 def create_app(service: Service) -> FastAPI:
     # FastAPI's documentation pages load scripts from other hosts, so only the schema is served.
     version = importlib.metadata.version("tts-server")
-    app = FastAPI(title="tts-server", version=version, docs_url=None, redoc_url=None, middleware=_middleware(service))
+    app = _DescribedApp(
+        title="tts-server",
+        version=version,
+        docs_url=None,
+        redoc_url=None,
+        middleware=_middleware(service),
+        generate_unique_id_function=openapi.operation_name,
+    )
     app.state.service = service
     app.state.sockets = SocketShares(service.settings.max_sockets)
     app.state.text_previews = OwnerLock(service, "text")
@@ -65,20 +81,26 @@ def create_app(service: Service) -> FastAPI:
         app.include_router(router)
     app.exception_handler(HTTPException)(_no_such_route)
     app.exception_handler(RequestValidationError)(_invalid_parameter)
+    service.on_reload.append(partial(_follow_settings, app))
     return app
+
+
+def _follow_settings(app: FastAPI) -> None:
+    """Build the middleware again for the next request. Open sockets keep theirs."""
+    app.user_middleware, app.middleware_stack = _middleware(app.state.service), None
+    app.state.sockets.limit = app.state.service.settings.max_sockets
 
 
 def _middleware(service: Service) -> list[Middleware]:
     """The middleware, from the outermost in."""
     settings = service.settings
-    open_paths = re.compile("|".join([OPEN_PATHS, *(path for dialect in DIALECTS for path in dialect.open_paths)]))
     layers = [
         Middleware(SendDeadline, settings.client_timeout),
         Middleware(RequestIds),
         Middleware(UrlTokens),
         Middleware(ErrorReplies, dialect_error_response),
         Middleware(OriginCheck, settings, service.keys),
-        Middleware(Authentication, service.keys, open_paths),
+        Middleware(Authentication, service.keys, OPEN_PATHS),
         Middleware(RequestLimits, service),
     ]
     if origins := allowed_origins(settings):
@@ -95,13 +117,16 @@ def dialect_error_response(scope: Scope, error: TTSError) -> Response:
 
 async def _no_such_route(request: Request, problem: HTTPException) -> Response:
     code = problem.detail.lower().replace(" ", "_")
-    response = dialect_error_response(
-        request.scope, TTSError(f"{problem.detail}. /openapi.json lists the routes.", code=code)
-    )
+    response = _refusal(request, NotFound(f"{problem.detail}. /openapi.json lists the routes.", code=code))
     response.status_code = problem.status_code
     response.headers.update(problem.headers or {})
     return response
 
 
 async def _invalid_parameter(request: Request, problem: RequestValidationError) -> Response:
-    return dialect_error_response(request.scope, explain(problem.errors()))
+    return _refusal(request, explain(problem.errors()))
+
+
+def _refusal(request: Request, error: TTSError) -> Response:
+    report_error(request.scope, error)
+    return dialect_error_response(request.scope, error)

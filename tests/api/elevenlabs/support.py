@@ -31,4 +31,9 @@ def aligned_text(frames):
 
 
 def start_times(frames):
-    return [start for block in blocks(frames) for start in block["charStartTimesMs"]]
+    """As Pipecat reads them: each block counts from the end of the one before."""
+    starts, origin = [], 0
+    for block in blocks(frames):
+        starts += [origin + start for start in block["charStartTimesMs"]]
+        origin = starts[-1] + block["charDurationsMs"][-1]
+    return starts

@@ -98,6 +98,21 @@ def test_a_failure_before_any_audio_is_an_error_in_elevenlabs_shape(server, rout
     assert (reply.status_code, reply.json()["detail"]["status"]) == (status, code)
 
 
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("text", ["---", "👍", "<think>Hm.</think>"])
+def test_a_piece_with_nothing_to_say_gets_a_moment_of_silence(server, route, text):
+    reply = speak(server, route, text)
+    assert (audio_of(objects_of(reply)) if route.endswith("timestamps") else reply.content) == bytes(4_800)
+
+
+def test_one_voice_is_found_by_its_name_or_an_alias(server):
+    listed = {voice["voice_id"]: voice for voice in server.http.get("/v1/voices").json()["voices"]}
+    for given, name in (("Leo", "leo"), ("JBFqnCBsd6RMkjVDRZzb", "tara")):
+        assert server.http.get(f"/v1/voices/{given}").json() == listed[name]
+    unknown = server.http.get("/v1/voices/nobody")
+    assert (unknown.status_code, unknown.json()["detail"]["status"]) == (400, "voice_not_found")
+
+
 def test_a_failure_after_some_audio_leaves_the_lines_unfinished(server):
     with pytest.raises(httpx.RemoteProtocolError):
         speak(server, "/stream/with-timestamps", "This is broken.")
@@ -126,7 +141,8 @@ async def test_dictionary_ids_select_the_server_s_tables_and_the_first_wins():
             locators = [{"pronunciation_dictionary_id": name, "version_id": "any"} for name in names]
             reply = await speak(app, "", "Ada met Bo.", pronunciation_dictionary_locators=locators)
             assert reply.status_code == status
-        assert [request.text for request in app.engine.requests] == ["Ayda met Beau."]
+        await speak(app, "", "Bo met Ada.", pronunciation_dictionary_locators=["more", ""])
+        assert [request.text for request in app.engine.requests] == ["Ayda met Beau.", "Beau met Adda."]
     assert reply.json()["detail"]["status"] == "unknown_dictionary"
 
 
@@ -134,5 +150,5 @@ def test_a_server_without_dictionaries_refuses_an_id_too(server):
     reply = speak(server, "", pronunciation_dictionary_locators=[{"pronunciation_dictionary_id": "x"}])
     assert (reply.status_code, reply.json()["detail"]["status"]) == (400, "unknown_dictionary")
     assert "Add it to the server's setting dictionaries, or leave it out" in reply.json()["detail"]["message"]
-    for none in ([], None):
+    for none in ([], None, [""], [{"pronunciation_dictionary_id": ""}]):
         assert speak(server, "", pronunciation_dictionary_locators=none).is_success

@@ -51,7 +51,7 @@ async def test_stream_input_fails_with_an_error_frame_and_close_1008(app, messag
         assert await client.until_closed() == ([], 1008)
 
 
-async def test_pipecats_turn_has_its_sentences_apart_and_both_clocks_agree(app):
+async def test_pipecats_turn_has_its_sentences_apart(app):
     async with connected(app, auto_mode="true") as client:
         for message in ({"text": " "}, {"text": ONE}, {"text": ""}, {"text": TWO}, {"flush": True}):
             await client.send(context_id="c", **message)
@@ -65,11 +65,18 @@ async def test_pipecats_turn_has_its_sentences_apart_and_both_clocks_agree(app):
         None,
     )
     assert start_times(frames)[len(ONE) + 1] == round(1000 * (seconds_of(ONE) + 0.25))
-    starts, origin = [], 0
-    for block in blocks(frames, "alignment"):
-        starts += [origin + start for start in block["charStartTimesMs"]]
-        origin = starts[-1] + block["charDurationsMs"][-1]
-    assert (starts, origin) == (start_times(frames), round(len(BOTH) / 48))
+    assert start_times(frames)[-1] + blocks(frames)[-1]["charDurationsMs"][-1] == round(len(BOTH) / 48)
+    assert blocks(frames) == blocks(frames, "alignment")
+
+
+@pytest.mark.parametrize("route", ["stream-input", "multi-stream-input"])
+@pytest.mark.parametrize("field", ["alignment", "normalizedAlignment"])
+async def test_with_sync_alignment_times_count_from_the_start(app, route, field):
+    async with connected(app, route, sync_alignment="true") as client:
+        await client.send_all([*turn("c", ONE, TWO), {"text": ""}])
+        frames = await client.until("isFinal")
+    starts = [start for block in blocks(frames, field) for start in block["charStartTimesMs"]]
+    assert starts == sorted(starts) and starts[len(ONE) + 1] == round(1000 * (seconds_of(ONE) + 0.25))
 
 
 async def test_contexts_that_overlap_each_get_their_own_file(app):

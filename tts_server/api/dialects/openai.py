@@ -52,6 +52,8 @@ class OpenAISpeechRequest(ForeignModel):
     """What to say."""
     voice: str | VoiceId | None = None
     """One of our voices, or one of OpenAI's names."""
+    model: str | None = None
+    """Ignored, unless `voice` is left out and this names one."""
     instructions: str | None = None
     """A description of the voice, for models that take one."""
     response_format: FormatName | None = None
@@ -126,10 +128,10 @@ DIALECT = Dialect(router, ("/v1/audio/", "/v1/models"), openai_error_body, ("/v1
     },
 )
 async def create_speech(request: Request) -> Response:
-    """Audio as it is made, as bytes or server-sent events, or a finished file. Fields such as model are ignored."""
+    """Audio as it is made, as bytes or server-sent events, or a finished file."""
     ready_service_of(request)
     body = await read_json(request, OpenAISpeechRequest)
-    voice = wanted_voice(body.voice)
+    voice = wanted_voice(body.voice) if body.voice is not None else _voice_named(request, body.model)
     # Most models ignore instructions, so their length alone is no reason to refuse a request.
     instructions = (body.instructions or "")[:MAX_INSTRUCTIONS] or None
     given = {"voice": voice, "instructions": instructions, "speed": body.speed or 1.0, "format": body.response_format}
@@ -141,6 +143,14 @@ async def create_speech(request: Request) -> Response:
     if body.stream is False:
         return await spoken_file(request, body.input, options, encoding)
     return spoken_stream(request, body.input, options, encoding)
+
+
+def _voice_named(request: Request, model: str | None) -> str | None:
+    """LocalAI's clients, such as LibreChat, send the voice as the model."""
+    try:
+        return voices_of(request).find(model).name
+    except InvalidInput:
+        return None
 
 
 @router.get("/v1/audio/voices")

@@ -6,8 +6,9 @@ import os
 import tempfile
 from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
 from contextlib import aclosing
+from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response, StreamingResponse
@@ -19,16 +20,17 @@ from tts_server.audio.formats import FORMATS, PLAIN_PCM, Encoding
 from tts_server.books.saving import save
 from tts_server.errors import StorageError
 from tts_server.speech.options import Options
-from tts_server.speech.request import HTTP_FILE, HTTP_STREAM
+from tts_server.speech.request import HTTP_FILE, HTTP_STREAM, Delivery
 from tts_server.speech.text_input import WholeText
 from tts_server.speech.utterance import Utterance
 from tts_server.utils.scratch import own_folder
 
-AUDIO_TYPES: dict[str, object] = {format.media_type: {} for format in FORMATS.values()}
-AUDIO_REPLY = {"description": "Audio", "content": AUDIO_TYPES}
+AUDIO_REPLY: dict[str, Any] = {"description": "Audio", "content": {each.media_type: {} for each in FORMATS.values()}}
 """An audio reply, as the OpenAPI schema describes it."""
 # Blocks of base64 can be joined if each encodes a multiple of three bytes.
 BASE64_BLOCK_SIZE = 3 * 2**16
+# Chat programs send a reply piece by piece, and one such as "---" must not stop the reading.
+_VENDOR_FILE = replace(HTTP_FILE, silence_for_nothing=True)
 
 Render = Callable[[Utterance], AsyncGenerator[bytes, None]]
 
@@ -101,10 +103,12 @@ class SpokenFile(FileResponse):
         return StreamingResponse(pieces, headers=self._outcome_headers, media_type="application/json")
 
 
-async def spoken_file(request: Request, text: WholeText, options: Options, encoding: Encoding) -> SpokenFile:
+async def spoken_file(
+    request: Request, text: WholeText, options: Options, encoding: Encoding, delivery: Delivery = _VENDOR_FILE
+) -> SpokenFile:
     """A reply with the finished speech. It goes through a temporary file, so that a long text costs no memory."""
     _check_format(request, encoding)
-    utterance = speak(request, text, options, HTTP_FILE, PLAIN_PCM)
+    utterance = speak(request, text, options, delivery, PLAIN_PCM)
     try:
         folder = tempfile.TemporaryDirectory(dir=own_folder())
     except OSError as error:

@@ -1,6 +1,5 @@
 """Cartesia's requests as our options, and our events and errors as its replies."""
 
-import re
 import time
 from http import HTTPStatus
 from typing import Any, Literal
@@ -18,6 +17,7 @@ from tts_server.api.dialects.base import (
     wanted_voice,
     warnings_of,
 )
+from tts_server.api.dialects.cartesia.words import WrittenWords
 from tts_server.api.errors import describe, status_of
 from tts_server.api.transport.websocket import JsonObject
 from tts_server.audio.formats import Encoding, SampleType
@@ -27,10 +27,8 @@ from tts_server.speech.events import Flushed, SegmentStarted, UtteranceEvent, Wo
 from tts_server.speech.options import Options, parse
 from tts_server.speech.service import Service
 from tts_server.speech.utterance import Utterance
-from tts_server.timing import SpokenSegment, SpokenWord
 
 MAX_ID_LENGTH = 256
-MAX_OPENING_MARKS = 8
 
 _SPEEDS = {"slow": 0.8, "normal": 1.0, "fast": 1.2}
 _SAMPLE_TYPES: dict[str, SampleType] = {
@@ -39,12 +37,6 @@ _SAMPLE_TYPES: dict[str, SampleType] = {
     "pcm_mulaw": "mulaw",
     "pcm_alaw": "alaw",
 }
-
-# Angle brackets belong to markup, which is no part of a word.
-_OPENING_MARKS = re.compile(r"[^\w\s<>]*\Z")
-# A segment's last word also takes the marks that stand apart, as in "Bonjour !".
-_CLOSING_MARKS = re.compile(r"(?:</[\w-]+>)*(?:[^\w<>]*\Z|[^\w\s<>]*)")
-_TAG = re.compile(r"</?[A-Za-z][^<>]*>")
 
 
 class _OutputFormat(ForeignModel):
@@ -135,10 +127,10 @@ class ChunkedGeneration(Generation):
 class ContextReplies:
     """The replies to one context's events, which are the same on the socket and as server-sent events."""
 
-    def __init__(self, context_id: str | None) -> None:
+    def __init__(self, context_id: str | None, transcript: str = "") -> None:
         self.context_id = context_id
+        self.words = WrittenWords(transcript)
         self._flush_id = 1
-        self._punctuator = _WordPunctuator()
         self._last_chunk_at = time.monotonic()
 
     def to(self, event: UtteranceEvent) -> list[JsonObject]:
@@ -151,7 +143,7 @@ class ContextReplies:
             self._flush_id += 1
             return [reply]
         if isinstance(event, SegmentStarted):
-            self._punctuator.begin(event.segment)
+            self.words.begin(event.segment)
         return []
 
     def done(self, utterance: Utterance) -> JsonObject:
@@ -169,34 +161,12 @@ class ContextReplies:
         return round(1000 * (self._last_chunk_at - before), 1)
 
     def _word_timestamps(self, event: WordsTimed) -> JsonObject:
+        words = [written for word in event.words for written in self.words.up_to(word)]
         return {
-            "words": [self._punctuator.as_written(word) for word in event.words],
-            "start": [round(word.start, 3) for word in event.words],
-            "end": [round(word.end, 3) for word in event.words],
+            "words": [word.text for word in words],
+            "start": [round(word.start, 3) for word in words],
+            "end": [round(word.end, 3) for word in words],
         }
-
-
-class _WordPunctuator:
-    """A reader that gives each timed word its punctuation back. It takes a segment, and then its words in order.
-
-    Clients build their transcripts from these words, and LiveKit loses its place without the punctuation. No character
-    is given to two words.
-    """
-
-    def __init__(self) -> None:
-        self._text = ""
-        self._offset = self._given = 0
-
-    def begin(self, segment: SpokenSegment) -> None:
-        self._text, self._offset, self._given = segment.text, segment.text_start, 0
-
-    def as_written(self, word: SpokenWord) -> str:
-        start, end = word.text_start - self._offset, word.text_end - self._offset
-        opening = _OPENING_MARKS.search(self._text, max(self._given, start - MAX_OPENING_MARKS), start)
-        closing = _CLOSING_MARKS.match(self._text, end)
-        start, self._given = opening.start() if opening else self._given, closing.end() if closing else end
-        bare = _TAG.sub("", self._text[start : self._given]).strip()
-        return bare if any(map(str.isalnum, bare)) else word.text  # A sound such as <laugh> is nothing but a tag.
 
 
 class CartesiaErrorBody(BaseModel):

@@ -45,7 +45,7 @@ async def generate_events(request: Request) -> Response:
     """Server-sent events of the types chunk and timestamps, and then done or error."""
     service = ready_service_of(request)
     body = await read_json(request, ChunkedGeneration)
-    events = partial(_events, ContextReplies(body.context_id))
+    events = partial(_events, ContextReplies(body.context_id, body.transcript))
     return spoken_stream(request, body.transcript, body.options(service), body.encoding(), events, EVENT_STREAM)
 
 

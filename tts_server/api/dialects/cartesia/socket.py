@@ -122,6 +122,7 @@ class _CartesiaConversation(KeyedConversation[_CartesiaContext]):
     def _write(self, context: _CartesiaContext, message: _ContextMessage) -> None:
         utterance = context.utterance
         utterance.push_text(message.transcript)
+        context.replies.words.transcript += message.transcript
         if message.flush or context.unbuffered:
             utterance.flush(acknowledge=bool(message.flush))
         if not message.continues:

@@ -1,9 +1,10 @@
 """ElevenLabs's formats and settings as our options, and our character times and errors in its forms."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from pydantic import BaseModel, Field
+from typing_extensions import TypedDict
 
 from tts_server.alignment.characters import CharacterTimer, TimedCharacters
 from tts_server.api.dialects.base import ForeignModel, Seed, Speed
@@ -11,7 +12,7 @@ from tts_server.api.errors import close_code_of, describe
 from tts_server.audio.formats import Encoding
 from tts_server.config.tables import Markup, merge_pronunciations
 from tts_server.errors import InvalidInput, TTSError
-from tts_server.speech.events import SegmentEnded, SegmentStarted, UtteranceEvent, WordsTimed
+from tts_server.speech.events import Reason, SegmentEnded, SegmentStarted, UtteranceEvent, WordsTimed
 from tts_server.speech.options import Options, parse
 from tts_server.speech.service import Service
 from tts_server.utils.language_codes import language_named
@@ -58,14 +59,15 @@ class VoiceFields(ForeignModel):
     """The settings that a REST request has in its body, and a socket in a context's first message."""
 
     voice_settings: _VoiceSettings | None = None
-    pronunciation_dictionary_locators: list[_Locator] | None = Field(None, max_length=MAX_DICTIONARIES)
+    pronunciation_dictionary_locators: list[_Locator | str] | None = Field(None, max_length=MAX_DICTIONARIES)
+    """The server's dictionaries to use. The first wins."""
 
     def pronunciations(self, service: Service) -> Mapping[str, str]:
         """The server's dictionaries that the ids name, as one table in which the first wins."""
-        locators = self.pronunciation_dictionary_locators or []
-        return merge_pronunciations(
-            *(service.dictionary(each.pronunciation_dictionary_id) for each in reversed(locators))
-        )
+        locators = reversed(self.pronunciation_dictionary_locators or [])
+        # LibreChat sends bare ids, and its example configuration has an empty one.
+        ids = (each if isinstance(each, str) else each.pronunciation_dictionary_id for each in locators)
+        return merge_pronunciations(*map(service.dictionary, filter(None, ids)))
 
 
 class GenerationFields(ForeignModel):
@@ -107,34 +109,68 @@ class EventTimer(CharacterTimer):
         return self.pop_timed() if self._has_sounded else TimedCharacters()
 
 
-def rest_alignments(block: TimedCharacters) -> dict[str, object]:
-    alignment = {
-        "characters": list(block.text),
-        "character_start_times_seconds": [start / 1000 for start in block.starts],
-        "character_end_times_seconds": [end / 1000 for end in block.ends],
-    }
-    return dict.fromkeys(("alignment", "normalized_alignment"), alignment if block.text else None)
+class CharacterAlignment(TypedDict):
+    """The characters of the text, and when each is spoken."""
+
+    characters: list[str]
+    character_start_times_seconds: list[float]
+    character_end_times_seconds: list[float]
 
 
-def socket_alignments(block: TimedCharacters, previous_end: int) -> dict[str, object]:
+class VoiceSegment(TypedDict):
+    """The part of an alignment that is from one input of a dialogue."""
+
+    voice_id: str
+    dialogue_input_index: int
+    start_time_seconds: float
+    end_time_seconds: float
+    character_start_index: int
+    character_end_index: int
+
+
+class Alignments(TypedDict):
+    """The fields of a reply that tell when its characters are spoken. Only a dialogue has voice segments."""
+
+    alignment: CharacterAlignment | None
+    normalized_alignment: CharacterAlignment | None
+    voice_segments: NotRequired[list[VoiceSegment]]
+
+
+class AlignedAudio(Alignments):
+    """Audio with the times of its characters: a whole file, or a line of a stream, whose last has the reason."""
+
+    audio_base64: str
+    finish_reason: NotRequired[Reason]
+
+
+def rest_alignments(block: TimedCharacters) -> Alignments:
+    alignment = CharacterAlignment(
+        characters=list(block.text),
+        character_start_times_seconds=[start / 1000 for start in block.starts],
+        character_end_times_seconds=[end / 1000 for end in block.ends],
+    )
+    given = alignment if block.text else None
+    return Alignments(alignment=given, normalized_alignment=given)
+
+
+def socket_alignments(block: TimedCharacters, origin_ms: int) -> dict[str, object]:
+    """Both fields are the same, since a client's language and dictionaries decide which of them it reads."""
     # Pipecat ends a word only at a plain space.
     if not block.text[-1].isspace():
         block.add(" ", block.ends[-1] / 1000, block.ends[-1] / 1000)
-    characters = [" " if character.isspace() else character for character in block.text]
-    durations = [end - start for start, end in zip(block.starts, block.ends, strict=True)]
-
-    def timed_from(origin: int) -> dict[str, object]:
-        starts = [start - origin for start in block.starts]
-        return {"chars": characters, "charStartTimesMs": starts, "charDurationsMs": durations}
-
-    # Pipecat reads the first and counts from the previous block; LiveKit reads the second and counts from zero.
-    return {"alignment": timed_from(previous_end), "normalizedAlignment": timed_from(0)}
+    alignment = {
+        "chars": [" " if character.isspace() else character for character in block.text],
+        "charStartTimesMs": [start - origin_ms for start in block.starts],
+        "charDurationsMs": [end - start for start, end in zip(block.starts, block.ends, strict=True)],
+    }
+    return {"alignment": alignment, "normalizedAlignment": alignment}
 
 
 class ElevenLabsError(BaseModel):
     """An error in ElevenLabs's form."""
 
     status: str
+    code: str
     message: str
 
 

@@ -20,14 +20,17 @@ from tts_server.api.dialects.base import MODEL_ID, SPEECH_ERRORS, ForeignModel, 
 from tts_server.api.dialects.elevenlabs.messages import (
     DEFAULT_FORMAT,
     OUTPUT_FORMATS,
+    AlignedAudio,
+    Alignments,
     ElevenLabsErrorBody,
     EventTimer,
     GenerationFields,
     VoiceFields,
+    VoiceSegment,
     encoding_of,
     rest_alignments,
 )
-from tts_server.api.dialects.native.rest import VoiceList, list_voices
+from tts_server.api.dialects.native.rest import VoiceEntry, VoiceList, list_voices
 from tts_server.api.errors import documented
 from tts_server.api.transport.replies import AUDIO_REPLY, spoken_file, spoken_stream
 from tts_server.api.transport.requests import json_body, read_json, ready_service_of, voices_of
@@ -39,6 +42,7 @@ from tts_server.speech.utterance import Utterance
 
 JSON_LINES = "application/x-ndjson"
 MAX_INPUTS = 1_000
+_LINES_REPLY = {"description": "An AlignedAudio on each line", "content": {JSON_LINES: {}}}
 
 _FormatParameter = Annotated[str, Query(json_schema_extra={"enum": [*OUTPUT_FORMATS]})]
 
@@ -49,12 +53,12 @@ class _ParsedRequest(NamedTuple):
     text: WholeText
     options: Options
     encoding: Encoding
-    describe: Callable[[TimedCharacters], dict[str, object]] = rest_alignments
+    describe: Callable[[TimedCharacters], Alignments] = rest_alignments
     """Gives a reply's fields for each block of characters in turn."""
 
 
 def _speech_routes(
-    prefix: str, body: type[BaseModel], read_request: Callable[..., Awaitable[_ParsedRequest]]
+    name: str, prefix: str, body: type[BaseModel], read_request: Callable[..., Awaitable[_ParsedRequest]]
 ) -> APIRouter:
     """The four routes under `prefix`. `read_request` is a FastAPI dependency that reads `body` from a request."""
     router, given = APIRouter(prefix=prefix), Depends(read_request)
@@ -63,23 +67,23 @@ def _speech_routes(
         errors = documented(*SPEECH_ERRORS, 404, 507, body=ElevenLabsErrorBody)
         return {"response_class": Response, "openapi_extra": json_body(body), "responses": {200: reply, **errors}}
 
-    @router.post("", **described(AUDIO_REPLY))
+    @router.post("", name=f"convert_{name}", **described(AUDIO_REPLY))
     async def convert(request: Request, parsed: Annotated[_ParsedRequest, given]) -> Response:
         """A finished file. X-Finish-Reason says complete or truncated."""
         return await spoken_file(request, parsed.text, parsed.options, parsed.encoding)
 
-    @router.post("/stream", **described(AUDIO_REPLY))
+    @router.post("/stream", name=f"stream_{name}", **described(AUDIO_REPLY))
     async def stream(request: Request, parsed: Annotated[_ParsedRequest, given]) -> Response:
         """Audio as it is made."""
         return spoken_stream(request, parsed.text, parsed.options, parsed.encoding)
 
-    @router.post("/with-timestamps", **described({"content": {"application/json": {}}}))
+    @router.post("/with-timestamps", name=f"convert_{name}_with_timestamps", **described({"model": AlignedAudio}))
     async def convert_with_timestamps(request: Request, parsed: Annotated[_ParsedRequest, given]) -> Response:
         """A finished file in audio_base64, with its alignment and finish_reason."""
         spoken = await spoken_file(request, parsed.text, parsed.options, parsed.encoding)
         return spoken.as_json("audio_base64", partial(_alignments, parsed, spoken.utterance))
 
-    @router.post("/stream/with-timestamps", **described({"content": {JSON_LINES: {}}}))
+    @router.post("/stream/with-timestamps", name=f"stream_{name}_with_timestamps", **described(_LINES_REPLY))
     async def stream_with_timestamps(request: Request, parsed: Annotated[_ParsedRequest, given]) -> Response:
         """A JSON object a line, with audio_base64 or an alignment. The last has finish_reason."""
         lines = partial(_timed_lines, parsed)
@@ -133,7 +137,7 @@ async def _read_speech(
     return _ParsedRequest(body.text, options, encoding_of(output_format))
 
 
-speech_router = _speech_routes("/v1/text-to-speech/{voice_id}", ElevenLabsSpeechRequest, _read_speech)
+speech_router = _speech_routes("speech", "/v1/text-to-speech/{voice_id}", ElevenLabsSpeechRequest, _read_speech)
 
 
 class _Input(ForeignModel):
@@ -156,14 +160,21 @@ class _VoiceSegments:
         self._ends = list(accumulate(len(each.text) for each in inputs))
         self._done = 0
 
-    def describe(self, block: TimedCharacters) -> dict[str, object]:
+    def describe(self, block: TimedCharacters) -> Alignments:
         segments, start = [], 0
         while start < len(block.text):
             index = bisect_right(self._ends, self._done + start)
             end = min(len(block.text), self._ends[index] - self._done)
-            who = {"voice_id": self._inputs[index].voice_id, "dialogue_input_index": index}
-            times = {"start_time_seconds": block.starts[start] / 1000, "end_time_seconds": block.ends[end - 1] / 1000}
-            segments.append({**who, **times, "character_start_index": start, "character_end_index": end})
+            segments.append(
+                VoiceSegment(
+                    voice_id=self._inputs[index].voice_id,
+                    dialogue_input_index=index,
+                    start_time_seconds=block.starts[start] / 1000,
+                    end_time_seconds=block.ends[end - 1] / 1000,
+                    character_start_index=start,
+                    character_end_index=end,
+                )
+            )
             start = end
         self._done += len(block.text)
         return {**rest_alignments(block), "voice_segments": segments}
@@ -178,7 +189,7 @@ async def _read_dialogue(request: Request, output_format: _FormatParameter = DEF
     return _ParsedRequest(turns, options, encoding_of(output_format), _VoiceSegments(body.inputs).describe)
 
 
-dialogue_router = _speech_routes("/v1/text-to-dialogue", ElevenLabsDialogueRequest, _read_dialogue)
+dialogue_router = _speech_routes("dialogue", "/v1/text-to-dialogue", ElevenLabsDialogueRequest, _read_dialogue)
 
 
 class VoicePage(VoiceList):
@@ -196,6 +207,13 @@ async def search_voices(request: Request) -> VoicePage:
     """All the voices on one page. Filters are ignored."""
     listed = await list_voices(request)
     return VoicePage(voices=listed.voices, total_count=len(listed.voices))
+
+
+@voices_router.get("/v1/voices/{voice_id}", responses=documented(400, 404, 503, body=ElevenLabsErrorBody))
+async def get_voice(request: Request, voice_id: str) -> VoiceEntry:
+    """One voice, by its name or an alias."""
+    name = voices_of(request).find(voice_id).name
+    return next(entry for entry in (await list_voices(request)).voices if entry.voice_id == name)
 
 
 class ModelLanguage(BaseModel):

@@ -32,6 +32,7 @@ MAX_CONTEXTS = 32
 MAX_ID_LENGTH = 256
 INACTIVITY_TIMEOUT = 20.0
 ID_KEYS = ("context_id", "contextId")
+KEY_FIELDS = ("xi-api-key", "xi_api_key", "authorization", "single_use_token")
 _EMPTY_FRAME = {"audio": None, "isFinal": None, "alignment": None, "normalizedAlignment": None}
 
 
@@ -50,6 +51,7 @@ class _ElevenLabsQuery(GenerationFields):
 
     output_format: str = DEFAULT_FORMAT
     auto_mode: bool = False
+    sync_alignment: bool = False
     inactivity_timeout: float | None = Field(None, gt=0, le=180)
 
 
@@ -67,6 +69,8 @@ class _ElevenLabsContext(Turn):
 
     label: JsonObject
     """The fields that name the context in every frame."""
+    times_from_start: bool
+    """Times count from the context's start, as LiveKit expects. Pipecat counts from the end of the block before."""
     _timer: EventTimer = field(default_factory=EventTimer)
     _flushed: int = 0
     _aligned_ms: int = 0
@@ -109,8 +113,8 @@ class _ElevenLabsContext(Turn):
     def _alignment_frames(self, block: TimedCharacters) -> list[SocketFrame]:
         if not block.text:
             return []
-        previous_end, self._aligned_ms = self._aligned_ms, block.ends[-1]
-        return [{**_EMPTY_FRAME, **socket_alignments(block, previous_end), **self.label}]
+        origin_ms, self._aligned_ms = 0 if self.times_from_start else self._aligned_ms, block.ends[-1]
+        return [{**_EMPTY_FRAME, **socket_alignments(block, origin_ms), **self.label}]
 
 
 class _ElevenLabsConversation(WebSocketConversation[_ElevenLabsContext]):
@@ -126,7 +130,7 @@ class _ElevenLabsConversation(WebSocketConversation[_ElevenLabsContext]):
         check_format_fields(self._encoding, websocket.query_params)
 
     def key_in(self, message: JsonObject) -> str:
-        key = message.get("xi-api-key") or message.get("xi_api_key") or message.get("authorization")
+        key = next(filter(None, map(message.get, KEY_FIELDS)), None)
         if not isinstance(key, str):
             raise Unauthorized("This server needs an API key. Send xi-api-key as a header, or in the first message.")
         return key.removeprefix("Bearer ")
@@ -163,7 +167,7 @@ class _SingleContextConversation(_ElevenLabsConversation):
         message = self._read(fields)
         if not self.turns:
             utterance = self._utterance_for(message, AGENT_SOCKET, self._query.inactivity_timeout)
-            self.begin(_ElevenLabsContext(utterance, label={}))
+            self.begin(_ElevenLabsContext(utterance, {}, self._query.sync_alignment))
         if not (context := self.turns[0]).closed:
             self._write(context, message)
             if message.text == "" and not message.flush:
@@ -223,9 +227,9 @@ class _MultiContextConversation(_ElevenLabsConversation):
         timeout = self._query.inactivity_timeout or INACTIVITY_TIMEOUT
         utterance = self._utterance_for(message, replace(AGENT_SOCKET, fills_waits=True), timeout)
         # An id is a channel, since two streams under one id could not be told apart.
-        self.begin(
-            context := _ElevenLabsContext(utterance, {"contextId": message.context_id}, channel=message.context_id)
-        )
+        label = {"contextId": message.context_id}
+        context = _ElevenLabsContext(utterance, label, self._query.sync_alignment, channel=message.context_id)
+        self.begin(context)
         return context
 
     def _post_end(self, label: JsonObject, reason: Reason | None, error: TTSError | None, **more: object) -> None:

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from tts_server.api.errors import documented
-from tts_server.api.transport.replies import AUDIO_TYPES, spoken_file
+from tts_server.api.transport.replies import AUDIO_REPLY, spoken_file
 from tts_server.api.transport.requests import (
     json_body,
     read_json,
@@ -14,21 +14,36 @@ from tts_server.api.transport.requests import (
     voices_of,
     while_connected,
 )
-from tts_server.audio.formats import Encoding
+from tts_server.audio.formats import Encoding, FormatName
 from tts_server.auth import Caller
 from tts_server.documents.upload import storable
 from tts_server.jobs.workers import OwnerLock
+from tts_server.speech.events import Reason
 from tts_server.speech.options import Options
 from tts_server.speech.request import HTTP_FILE
 from tts_server.speech.service import MAX_TOTAL_PAUSE, Service
 from tts_server.speech.text_input import TextInput
 from tts_server.speech.utterance import Utterance
 from tts_server.text import Segment
-from tts_server.timing import segment_in_json, word_in_json
+from tts_server.timing import SegmentTiming, WordTimings, segment_in_json, word_in_json
 
 router = APIRouter()
 
-_AUDIO_OR_JSON = {"description": "Audio, or JSON with timestamps", "content": {**AUDIO_TYPES, "application/json": {}}}
+
+class _SpeechTimings(WordTimings):
+    format: FormatName
+    sample_rate: int
+    reason: Reason
+    segments: list[SegmentTiming]
+
+
+class TimedSpeech(_SpeechTimings):
+    """A file of audio in base64, with the times of its words and segments."""
+
+    audio: str
+
+
+_AUDIO_OR_JSON = {**AUDIO_REPLY, "description": "Audio, or JSON with timestamps", "model": TimedSpeech}
 
 
 class SpeechRequest(Options):
@@ -48,11 +63,12 @@ async def synthesize(request: Request) -> Response:
     """A finished file, WAV by default. X-Finish-Reason says complete or truncated. With timestamps, JSON."""
     ready_service_of(request)
     body = await read_json(request, SpeechRequest)
-    spoken = await spoken_file(request, body.text, body, encoding := body.encoding("wav"))
+    spoken = await spoken_file(request, body.text, body, encoding := body.encoding("wav"), HTTP_FILE)
     return spoken.as_json("audio", partial(_timing_fields, spoken.utterance, encoding)) if body.timestamps else spoken
 
 
-def _timing_fields(utterance: Utterance, encoding: Encoding) -> dict[str, object]:
+def _timing_fields(utterance: Utterance, encoding: Encoding) -> _SpeechTimings:
+    assert utterance.reason
     return {
         "format": encoding.name,
         "sample_rate": encoding.sample_rate,

@@ -139,6 +139,7 @@ class _NativeConversation(WebSocketConversation[_NativeTurn]):
             record.timeline = utterance.output.timeline
             self.begin(_NativeTurn(utterance, record))
         except TTSError as error:
+            self.report(error, request_id)
             self._post_done(record, Reason.ERROR, error, audio_ms=0, first_audio_ms=None)
         if takes_text:
             self._latest_opened = record

@@ -102,7 +102,7 @@ def submission_schema(options: Iterable[str]) -> dict[str, Any]:
 
     content = {
         "application/json": object_with("text", known["text"]),
-        "text/plain": {"schema": {"type": "string"}},
+        "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
         "multipart/form-data": object_with("file", {"type": "string", "format": "binary"}),
     }
     parameters = [{"name": name, "in": "query", "schema": schema} for name, schema in fields.items()]

@@ -29,6 +29,7 @@ from tts_server.jobs import MAX_JOB_LENGTH, Job, JobService
 from tts_server.jobs.job import JobDetails
 from tts_server.jobs.limits import DEFAULT_LIMITS, JobLimits
 from tts_server.jobs.uploads import Submission, UploadLimiter
+from tts_server.timing import WordTimings
 
 router = APIRouter(prefix="/v1/jobs", responses=documented(400, 401, 403, 409, 413, 503, 507))
 
@@ -189,7 +190,7 @@ async def get_job_captions(request: Request, id: str, jobs: ServerJobs, format: 
     return CheckedFileResponse(file, partial(jobs.note_damaged, job, file), media_type, f"{_name_of(job)}.{format}")
 
 
-@router.get("/{id}/words", response_class=Response, responses={200: {"content": {"application/json": {}}}, **_A_FILE})
+@router.get("/{id}/words", response_class=Response, responses={200: {"model": WordTimings}, **_A_FILE})
 async def get_job_words(request: Request, id: str, jobs: ServerJobs) -> Response:
     """The time of each word, for a job that is done and was sent with `timestamps`."""
     job, file = await jobs.result(request.state.caller, id, "words")
