@@ -59,7 +59,7 @@ def agents(server):
 @pytest.fixture(scope="package")
 def server():
     """Twice as fast as playback, and with one stream, so that a turn that lingered would hold up the next."""
-    with running_server(tone={"cost": 0.5, "tells_words": True}, max_streams=1) as server:
+    with running_server(tone={"cost": 0.5, "tells_words": True}, max_streams=1, dictionaries={"none": {}}) as server:
         yield server
 
 

@@ -125,14 +125,39 @@ def test_pipecat_needs_the_key(agents, keyed_server):
 
 
 def test_pipecat_reports_a_failing_engine_and_goes_on(agents, keyed_server):
-    cut = "payload is not completed"
-    # On Deepgram's socket it only logs a warning.
-    causes = {"cartesia": "A lasting fault", "cartesia_http": cut, "deepgram": "", "deepgram_http": cut}
+    causes = dict.fromkeys(["cartesia", "deepgram", "elevenlabs"], "A lasting fault")
+    causes |= dict.fromkeys(["cartesia_http", "deepgram_http", "elevenlabs_http"], "payload is not completed")
     turns = [("Broken.", None), ("Go on.", None)]
     conversations = agents["pipecat"]("converse_side_by_side", keyed_server.url, KEY, list(causes), *turns)
     for dialect, (failed, after) in conversations.items():
-        assert causes[dialect] in failed["errors"][0] if causes[dialect] else not failed["errors"], dialect
+        assert causes[dialect] in failed["errors"][0], dialect
         assert_whole({**after, "errors": after["errors"][len(failed["errors"]) :]}, "Go on.")
+
+
+@pytest.mark.parametrize("framework", ["livekit", "pipecat"])
+@pytest.mark.parametrize("dialect", ["cartesia", "deepgram", "elevenlabs"])
+def test_a_turn_that_fails_midway_raises_and_records_no_unspoken_word(agents, server, framework, dialect):
+    (turn,) = agents[framework]("converse", dialect, server.url, (f"{ONE} Broken it is. {TWO}", None))
+    assert turn["errors"]
+    if dialect in WITH_WORD_TIMES:  # Without them, a framework cannot know what was said.
+        said = words(turn["said"])
+        assert said == words(f"{ONE} Broken")[: len(said)]
+        assert said or framework == "livekit"  # It records nothing of a failed turn.
+
+
+@pytest.mark.parametrize(
+    ("framework", "options"), [("livekit", {"language": "ko"}), ("pipecat", {"dictionary": "none"})]
+)
+def test_elevenlabs_other_alignment_field_also_tells_where_a_turn_stopped(agents, server, framework, options):
+    (turn,) = agents[framework]("converse", "elevenlabs", server.url, (LONG, 3.5), **options)
+    assert_knows_where_it_stopped(turn)
+
+
+@pytest.mark.parametrize("dialect", ["cartesia", "elevenlabs"])
+def test_pipecat_keeps_its_place_after_text_that_is_not_spoken(agents, server, dialect):
+    thought = "<think>They want a long one. Let me see what I can do. Yes.</think>"
+    (turn,) = agents["pipecat"]("converse", dialect, server.url, (f"{thought} {LONG} {TWO}", 1.8))
+    assert_knows_where_it_stopped({**turn, "said": turn["said"].partition("</think>")[2]})
 
 
 @pytest.mark.parametrize("dialect", ["cartesia", "elevenlabs"])

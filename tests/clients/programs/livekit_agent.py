@@ -54,10 +54,12 @@ async def as_written(text):
         await asyncio.sleep(0)
 
 
-async def converse(dialect, url, *turns, key="unused"):
+async def converse(dialect, url, *turns, key="unused", language=None):
     """For each (text, seconds after which to interrupt it, or None): the audio played, and the agent's record."""
     async with http_context.open():
         tts = getattr(livekit_tts, f"{dialect}_tts")(url, key)
+        if language:
+            tts.update_options(language=language)
         session = AgentSession(
             tts=tts, vad=None, turn_handling={"turn_detection": "manual"}, use_tts_aligned_transcript=True
         )

@@ -9,6 +9,7 @@ from pipecat.pipeline.pipeline import Pipeline
 from pipecat.pipeline.worker import PipelineParams, PipelineWorker
 from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.processors.aggregators.llm_response_universal import LLMAssistantAggregator
+from pipecat.services.elevenlabs.tts import PronunciationDictionaryLocator as Locator
 from pipecat.transports.base_output import BaseOutputTransport
 from pipecat.transports.base_transport import TransportParams
 from pipecat.workers.runner import WorkerRunner
@@ -39,10 +40,12 @@ class Loudspeaker(BaseOutputTransport):
         return True
 
 
-async def converse(dialect, url, *turns, key="unused"):
+async def converse(dialect, url, *turns, key="unused", dictionary=None):
     """For each (text, seconds after which to interrupt it, or None): the audio played, and the agent's record."""
     async with ClientSession() as session:
         tts = getattr(pipecat_tts, f"{dialect}_tts")(url, *[session] * dialect.endswith("http"), key)
+        if dictionary:
+            tts._pronunciation_dictionary_locators = [Locator(pronunciation_dictionary_id=dictionary, version_id="1")]
         speaker, history = Loudspeaker(), LLMAssistantAggregator(LLMContext())
         pipeline = Pipeline([tts, speaker, history])
         worker = PipelineWorker(pipeline, params=PipelineParams(audio_out_sample_rate=RATE), enable_rtvi=False)
