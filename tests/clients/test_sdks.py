@@ -53,6 +53,7 @@ def test_both_read_their_lists(sdks, server):
     lists = sdks("lists", server.url)
     assert lists["openai models"] == lists["elevenlabs models"] == ["tts-server"]
     assert lists["v1 voices"] == lists["v2 voices"] == ["tara", "leah", "jess", "leo", "dan", "mia", "zac", "zoe"]
+    assert lists["one voice"] == "tara"
 
 
 def test_elevenlabs_converts(sdks, server):

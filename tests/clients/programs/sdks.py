@@ -39,6 +39,7 @@ def lists(url):
         "elevenlabs models": [model.model_id for model in client.models.list()],
         "v1 voices": [voice.voice_id for voice in client.voices.get_all().voices],
         "v2 voices": [voice.voice_id for voice in client.voices.search().voices],
+        "one voice": client.voices.get("JBFqnCBsd6RMkjVDRZzb").name,
     }
 
 
