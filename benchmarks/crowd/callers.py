@@ -32,11 +32,11 @@ class Tally:
 
 async def call(url, format, tally, delay):
     """MP3 is asked for as ElevenLabs' clients do by default, at 44.1 kHz and 128 kbit/s."""
-    await asyncio.sleep(delay)
     route, turn = ("/v1/stream", _native_turn)
     if format == "mp3":
         route, turn = "/v1/text-to-speech/tara/multi-stream-input", _elevenlabs_turn
     async with connect(url + route, compression=None, max_queue=None, open_timeout=None, close_timeout=0) as socket:
+        await asyncio.sleep(delay)  # Only now, since a busy server accepts one connection in each turn of its loop.
         for number in itertools.count():
             playhead = Playhead()
             async for size in turn(socket, format, str(number), tally):

@@ -35,8 +35,8 @@ ReportState = Callable[[ServiceState], None]
 
 TARGET_COST = 0.8
 MIN_READ_DELAY = 0.015
-MAX_READ_DELAY = 0.25
-READ_DELAY_PER_SLACK = 1 / 3
+MAX_READ_DELAY = 0.5
+READ_DELAY_PER_SLACK = 1 / 2
 
 
 Frame = Sequence[int]

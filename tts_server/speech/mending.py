@@ -72,6 +72,14 @@ class Mender:
         is_listener_near = draft.replaceable_from - opening + CHECK_LEAD >= EARLIEST_END_SHARE * expected
         return not may_be_ending and (is_listener_near or seconds > RUNAWAY_SHARE * expected)
 
+    @property
+    def seconds_to_verdict(self) -> float:
+        """The audio that the engine must still make before even fast speech would end, and could be checked."""
+        take = self.take
+        if self.retake or take.is_complete:
+            return 0.0
+        return max(0.0, EARLIEST_END_SHARE * take.segment.expected_seconds - take.generated_seconds)
+
     def pop(self, max_samples: float) -> Samples:
         """The next samples to send, which never pass a fork."""
         if self.retake is None:

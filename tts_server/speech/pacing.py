@@ -10,6 +10,7 @@ from tts_server.scheduling.meter import LoadMeter
 from tts_server.snac import FRAME_SECONDS
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.timeline import MIN_LOOK_AHEAD
+from tts_server.utils.aio import to_last_tick
 
 # A segment starts this long before it is needed: time for a prompt, the codec's look-ahead and an opening silence, on
 # an engine that is barely fast enough.
@@ -33,6 +34,8 @@ KEEP_ALIVE_SECONDS = 0.01
 POLL_INTERVAL = 0.25
 SHORTEST_WAIT = 0.001
 WORD_POLL_INTERVAL = 0.75 * MIN_LOOK_AHEAD
+# So many segments in the engine are a crowd, whose streams share their wake-ups and send larger chunks.
+CROWD_SEGMENTS = 12
 
 
 class Pacing:
@@ -86,21 +89,30 @@ class Pacing:
         jitter = max(JITTER * math.sqrt(in_flight), self._host.jitter)
         return FRAME_SECONDS * min(cost, 4.0) + jitter - self.playhead.lead
 
-    def unchecked_lead(self) -> tuple[float, float]:
-        """The least and the most lead while audio is held back. A full host needs more, and larger chunks."""
-        jitter = self._host.jitter
-        return MIN_UNCHECKED_LEAD + jitter, MAX_UNCHECKED_LEAD + 2 * jitter
+    def hold_seconds(self) -> float:
+        """How long audio that may yet be mended can stay unsent. A full host needs more lead."""
+        spare = self.playhead.lead - MIN_UNCHECKED_LEAD
+        seconds = self.shared_wait(spare - self._host.jitter) if spare > 0 else 0.0
+        return seconds if seconds > SHORTEST_WAIT else 0.0
+
+    def unchecked_seconds(self, seconds_to_verdict: float) -> float:
+        """How much such audio to send at once, if the engine must make `seconds_to_verdict` more before any check."""
+        most = MAX_UNCHECKED_LEAD + 2 * self._host.jitter
+        if self._is_in_crowd:  # What the listener needs before a verdict can come is not worth holding back.
+            most = max(most, MIN_UNCHECKED_LEAD + seconds_to_verdict * self._meter.speed.cost(self._meter.in_flight))
+        return max(most - self.playhead.lead, FRAME_SECONDS)
 
     def silence_timeout(self) -> float:
         """How long a take may hold silence back before the listener needs it, or word times may be due."""
-        return min(self.playhead.lead - SILENCE_LEAD, self._time_to_filler(), WORD_POLL_INTERVAL)
+        spare = self.playhead.lead - SILENCE_LEAD - self._host.jitter
+        return min(spare, self._time_to_filler(), self.shared_wait(WORD_POLL_INTERVAL))
 
     def poll_interval(self, *, in_segment: bool) -> float | None:
         """How long a wait for audio may last before filler or word times may be due. None if neither can be."""
-        if not in_segment:
-            return FILL_LEAD / 2 if self._fills_waits else POLL_INTERVAL
         for_filler = max(FILL_LEAD / 2, self._time_to_filler()) if self._fills_waits else None
-        return min(for_filler or math.inf, WORD_POLL_INTERVAL) if self.sends_word_times else for_filler
+        if in_segment and not self.sends_word_times:
+            return for_filler
+        return min(for_filler or math.inf, self.shared_wait(WORD_POLL_INTERVAL if in_segment else POLL_INTERVAL))
 
     def filler_seconds(self, *, in_segment: bool) -> float:
         """The silence to send now, while speech is late."""
@@ -113,6 +125,14 @@ class Pacing:
             return 0.0
         self._quiet_since = time.monotonic()
         return KEEP_ALIVE_SECONDS
+
+    def shared_wait(self, seconds: float) -> float:
+        """A wait of at most so long, which in a crowd ends together with those of other streams."""
+        return to_last_tick(seconds) if self._is_in_crowd else seconds
+
+    @property
+    def _is_in_crowd(self) -> bool:
+        return self._meter.in_flight >= CROWD_SEGMENTS
 
     def _time_to_filler(self) -> float:
         return self._quiet_since + MAX_QUIET - time.monotonic()

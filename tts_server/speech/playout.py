@@ -96,27 +96,24 @@ class Playout:
         if not task.is_playing:
             task.begin_playing()
             return SegmentOpening(task)
-        if not (
-            lead := self._pacing.playhead.lead
-        ):  # After a short segment, the next is due as soon as this one sounds.
+        if not self._pacing.playhead.lead:  # After a short segment, the next is due as soon as this one sounds.
             self._queue.advanced.notify()
         self._paused_for_rest = 0.0
-        least, most = self._pacing.unchecked_lead()
-        seconds = most - min(lead, least) if self._holds_back(task) else math.inf
+        seconds = self._pacing.unchecked_seconds(task.mender.seconds_to_verdict) if self._holds_back(task) else math.inf
         return task.mender.pop(seconds * SAMPLE_RATE)
 
     def _can_play(self, task: SegmentTask) -> bool:
         """A file waits for the whole segment, since that may yet be mended anywhere."""
         if task.finished or not self._delivery.live:
             return task.finished
-        return (task.take.has_audio or task.mender.retake is not None) and self._time_to_need(task) <= SHORTEST_WAIT
+        return (task.take.has_audio or task.mender.retake is not None) and not self._time_to_need(task)
 
     def _holds_back(self, task: SegmentTask) -> bool:
         return task.may_be_mended and not self._lease.should_give_way
 
     def _time_to_need(self, task: SegmentTask) -> float:
         """The seconds for which the task's audio can stay unsent, and so replaceable."""
-        return self._pacing.playhead.lead - self._pacing.unchecked_lead()[0] if self._holds_back(task) else 0.0
+        return self._pacing.hold_seconds() if self._holds_back(task) else 0.0
 
     async def _wait_at_fork(self, task: SegmentTask) -> Filler:
         """Give a retake all the time that the listener has, and then go on without it.
@@ -149,17 +146,21 @@ class Playout:
     async def _wait(self, condition: Callable[[], bool], task: SegmentTask | None = None) -> Filler | None:
         """Wait for `condition` or a stop, and return None. Returns early with a filler if one is due."""
         queue, pacing = self._queue, self._pacing
-        while True:
+        while not (queue.stopped or condition()):
             interval = pacing.poll_interval(in_segment=task is not None and task.is_playing)
-            if task and (seconds := self._time_to_need(task)) > SHORTEST_WAIT:
-                interval = min(interval or math.inf, seconds)
-            if await queue.changed.until(lambda: queue.stopped or condition(), interval):
-                self._starved_seconds = 0.0
-                return None
+            if hold := self._time_to_need(task) if task else 0.0:
+                interval = min(interval or math.inf, hold)
+            queue.awaits_audio = not hold
+            has_come = await queue.changed.until(lambda: queue.stopped or condition(), interval)
+            queue.awaits_audio = True
+            if has_come:
+                break
             self._check_starvation(task, interval)
             in_segment = task is not None and task.is_playing
             if (seconds := pacing.filler_seconds(in_segment=in_segment)) or (in_segment and pacing.sends_word_times):
                 return Filler(silence(seconds))
+        self._starved_seconds = 0.0
+        return None
 
     def _check_starvation(self, task: SegmentTask | None, waited: float | None) -> None:
         """Live streams preempt files, and may leave one no room. It then fails, as if it had timed out in the queue."""

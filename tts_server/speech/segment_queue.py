@@ -60,6 +60,8 @@ class SegmentQueue:
         self.stopped = False
         self.changed = lease.slot.changed
         """Wakes the playout: for a new entry, new audio, a granted slot or a stop."""
+        self.awaits_audio = True
+        """Whether new audio wakes the playout, which has no use for any while it holds audio back."""
         self.advanced = Notifier()
         """Wakes `_produce` when the next segment may be due. `changed` would wake it for every chunk."""
 
@@ -173,24 +175,29 @@ class SegmentQueue:
 
     async def _schedule(self, segment: Segment) -> SegmentTask:
         """Wait until the segment is due, and hand it to the scheduler unless it is cached."""
-        while not await self.advanced.until(self._is_next_task_due, POLL_INTERVAL if self._live else None):
-            pass
+        await self.advanced.until(self._has_room_for_task)
+        while self._live and not self._is_next_task_due():
+            await self.advanced.until(self._is_next_task_due, self._pacing.shared_wait(POLL_INTERVAL))
         slack, patience = partial(self._slack_before, segment), partial(self._patience_for, segment)
-        task = SegmentTask(segment, self._context, TaskListener(slack, patience, self.changed.notify, self._progress))
+        listener = TaskListener(slack, patience, partial(self._on_audio, segment), self._progress)
+        task = SegmentTask(segment, self._context, listener)
         self._tasks.append(task)
         if not task.is_cached:
             self._scheduler.add(task, self._lease.slot, task.spec.request.max_seconds)
         return task
 
+    def _on_audio(self, segment: Segment) -> None:
+        if self._live and self.awaits_audio and self._tasks and self._tasks[0].segment is segment:
+            self.changed.notify()
+
     def _progress(self) -> None:
         self.changed.notify()
         self.advanced.notify()
 
+    def _has_room_for_task(self) -> bool:
+        return len(self._tasks) < (2 if self._live else min(MAX_FILE_TASKS, 2 * self._scheduler.admission.max_streams))
+
     def _is_next_task_due(self) -> bool:
-        if not self._live:
-            return len(self._tasks) < min(MAX_FILE_TASKS, 2 * self._scheduler.admission.max_streams)
-        if len(self._tasks) > 1:
-            return False
         has_unfinished = any(task.needs_engine for task in self._tasks)
         return self._pacing.is_segment_due(self._slack_before(None), has_unfinished=has_unfinished)
 

@@ -13,7 +13,7 @@ from tts_server.alignment.checks import Verdict, check_heuristics
 from tts_server.alignment.envelope import closing_silence
 from tts_server.alignment.phonetics import is_tag
 from tts_server.alignment.word_timer import WordTimer
-from tts_server.audio.pcm import SAMPLE_RATE, Samples, duration_of, in_chunks
+from tts_server.audio.pcm import MAX_CHUNK, SAMPLE_RATE, Samples, duration_of
 from tts_server.audio.stages import NO_SAMPLES, AudioStage, Gain, OpeningHold, StageChain
 from tts_server.audio.trim import (
     BREATH_LEVEL,
@@ -247,10 +247,15 @@ class Take:
         self.timer = stored.timer.for_repeat(self.segment)
 
     def pop(self, max_samples: float = math.inf) -> Samples:
-        samples = self._chunks.popleft()
-        if len(samples) > max_samples:
-            samples, rest = np.split(samples, [int(max_samples)])
-            self._chunks.appendleft(rest)
+        """As much as it has for one chunk, since a long chunk costs hardly more to send than a short one."""
+        pieces, room = [], int(min(max_samples, MAX_CHUNK))
+        while self._chunks and room > 0:
+            pieces.append(piece := self._chunks.popleft())
+            room -= len(piece)
+        if room < 0:
+            pieces[-1] = piece[:room]
+            self._chunks.appendleft(piece[room:])
+        samples = pieces[0] if len(pieces) == 1 else np.concatenate([NO_SAMPLES, *pieces])
         self.buffered_seconds -= duration_of(samples)
         self.sent += len(samples)
         return samples
@@ -294,5 +299,6 @@ class Take:
             self._recorded.append(samples)
         unsent = samples[max(0, self.sent - self._passed) :]
         self._passed += len(samples)
-        self._chunks += in_chunks(unsent)
+        if len(unsent):
+            self._chunks.append(unsent)
         self.buffered_seconds += duration_of(unsent)

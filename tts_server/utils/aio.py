@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import AsyncIterator, Callable, Hashable
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
@@ -11,6 +12,19 @@ from typing import TypeVar
 from weakref import WeakValueDictionary
 
 Result = TypeVar("Result")
+
+TICK_SECONDS = 1 / 16
+# A timer may ring this much before its time.
+_TIMER_ERROR = 0.002
+
+
+def to_last_tick(seconds: float) -> float:
+    """A delay, cut short so that it ends on a *tick*, which all streams share. 0 if there is none within it.
+
+    The same work for many streams in one turn of the loop costs far less than a turn for each.
+    """
+    on_tick = seconds - (time.monotonic() + seconds) % TICK_SECONDS
+    return on_tick if on_tick > _TIMER_ERROR else 0.0
 
 
 class Notifier:

@@ -5,14 +5,12 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 
-from tts_server.engines.base import read_delay
+from tts_server.engines.base import MAX_READ_DELAY, read_delay
 from tts_server.snac import FRAME_SECONDS
+from tts_server.utils.aio import to_last_tick
 
-LONGEST_DELAY = 0.5
 # About 100 tokens. A fast server fills it before the delay is over, and so never finds the socket's buffer full.
 WAKING_BYTES = 32_768
-# Delays end on a multiple of this, so that one turn of the event loop serves many streams.
-TICK_SECONDS = 1 / 16
 
 
 class ReadBatcher:
@@ -26,7 +24,7 @@ class ReadBatcher:
         self,
         transport: asyncio.BaseTransport | None,
         slack: Callable[[], float],
-        longest_delay: float = LONGEST_DELAY,
+        longest_delay: float = MAX_READ_DELAY,
         frame_seconds: float = FRAME_SECONDS,
     ) -> None:
         self._transport = transport
@@ -43,7 +41,7 @@ class ReadBatcher:
             self._timer.cancel()
         seconds = read_delay(self._slack(), self._longest_delay)
         if seconds > self._frame_seconds:
-            seconds, size = seconds - (self._loop.time() + seconds) % TICK_SECONDS, WAKING_BYTES
+            seconds, size = to_last_tick(seconds), WAKING_BYTES
         else:
             seconds, size = self._frame_seconds, rest_of_frame
         self._timer = self._loop.call_later(seconds, self.close) if size > 1 else None
