@@ -138,13 +138,14 @@ async def test_the_page_works_under_a_public_name_once_there_are_keys(tmp_path):
         assert (await client.get("/v1/voices", headers=page)).status_code == 200
 
 
+@pytest.mark.slow
 async def test_a_budget_holds_across_every_door_and_a_reload():
     async with live_app(keys=KEYS) as app:
         budget = len(HELLO) * (len(ROUTES) + len(SOCKETS)) + 3
         token, twin = [bearing(await token_from(app.http, max_characters=budget)) for _ in range(2)]
         for door in ROUTES:
             assert (await post(app, door, HELLO, headers=token)).status_code == 200, door
-        await app.service.keys.reload(lambda: Settings(keys=KEYS))
+        app.service.use_settings(Settings(keys=KEYS))
         for door in SOCKETS:
             assert (await stream(app, door, HELLO, headers=token)).audio, door
         said(app)
@@ -188,6 +189,7 @@ async def test_a_wrong_budget_is_named(tmp_path, limit):
     assert (reply.status_code, "max_characters" in reply.text) == (400, True)
 
 
+@pytest.mark.slow
 async def test_a_sockets_url_may_hold_a_token_but_no_key_and_neither_is_logged(caplog):
     caplog.set_level(logging.INFO)
     forms = ["token=", "access_token=", "api_key=", "single_use_token=", "authorization=Bearer%20"]
@@ -233,6 +235,7 @@ SINGLE_USE = "/v1/single-use-token/tts_websocket"
         ("/v1/realtime/client_secrets", {"expires_after": {"seconds": 70}}, "value", 70, "error"),
     ],
 )
+@pytest.mark.slow
 async def test_each_token_route_sets_the_limits_and_needs_the_key_itself(
     tmp_path, route, body, field, ttl, error_field
 ):

@@ -1,5 +1,7 @@
 """Aliases, and the voices of each key, through every door."""
 
+from contextlib import nullcontext
+
 import pytest
 
 from testbed.sockets import refused_handshake, socket_client
@@ -8,7 +10,7 @@ from tests.api.doors import PCM
 from tests.jobs.support import job_client, refusal
 from tests.support.live_app import live_app
 from tts_server.config.settings import Settings, load_settings
-from tts_server.errors import InvalidSettings
+from tts_server.errors import InvalidInput, InvalidSettings
 from tts_server.speech.service import Service
 
 ALIASES = {"EXAVITQu4vr4xnSDxMaL": "Leo", "sage": "dan", "host": "zoe"}
@@ -57,27 +59,42 @@ def conversations_for(voice):
 
 
 @pytest.mark.parametrize(
-    ("key", "name", "voice"),
+    ("allowed", "name", "voice"),
     [
-        (ALL, "Exavitqu4vr4xnsdxmal", "leo"),
-        (ALL, "sage", "dan"),
-        (ALL, "bIHbv24MWmeRgasZH58o", "tara"),
-        (ACME, "9BWtsMINqrJLrRacOk9x", "zac"),
-        (ACME, "ash", "leo"),
-        (ACME, "nova", "zac"),
+        (None, "sage", "dan"),
+        (None, "bIHbv24MWmeRgasZH58o", "tara"),
+        (("zac", "leo"), "9BWtsMINqrJLrRacOk9x", "zac"),
+        (("leo", "mia", "zac"), "ash", "leo"),
+        (("zac", "leo"), "nova", "zac"),
+        (("zac", "leo"), "sage", None),
+        (("gone", "leo"), "alloy", "leo"),
+        (("gone",), "alloy", None),
     ],
 )
+def test_our_aliases_win_and_the_built_in_ones_stay_within_a_keys_voices(allowed, name, voice):
+    with nullcontext() if voice else pytest.raises(InvalidInput):
+        assert ToneEngine().voices.offered(ALIASES, allowed, None).find(name).name == voice
+
+
+@pytest.mark.parametrize(("key", "name", "voice"), [(ALL, "Exavitqu4vr4xnsdxmal", "leo"), (ACME, "alloy", "zac")])
+@pytest.mark.slow
 async def test_a_name_is_the_same_voice_at_every_door(key, name, voice):
     async with live_app(keys=KEYS, aliases=ALIASES) as app:
         for route, body in requests_for(name):
             (await app.http.post(route, json=body, headers=key)).raise_for_status()
             assert voices_used(app.engine) == [voice], (route, body)
+        for route, messages in conversations_for(name):
+            async with socket_client(app, route, additional_headers=key) as client:
+                await client.send_all(messages)
+                await client.until("done", "response.done")
+            assert voices_used(app.engine) == [voice], route
         assert (await app.http.get(f"/voices/{name}", headers=key)).json()["id"] == voice
         shown = await app.http.post("/v1/text", json={"text": HI, "voice": name}, headers=key)
         assert shown.json()["segments"][0]["voice"] == voice
 
 
-@pytest.mark.parametrize("name", ["Tara", "host", "sage"])
+@pytest.mark.parametrize("name", ["Tara", "host"])
+@pytest.mark.slow
 async def test_another_voice_is_unknown_to_a_key_and_to_its_token(name):
     async with live_app(keys=KEYS, aliases=ALIASES) as app:
         token = {"X-Api-Key": (await app.http.post("/v1/tokens", headers=ACME)).json()["token"]}
@@ -101,7 +118,7 @@ async def test_another_voice_is_unknown_to_a_key_and_to_its_token(name):
         assert "Choose one of: zac, leo." in str(error) and not hidden_in(error), error
 
 
-@pytest.mark.parametrize(("default", "expected"), [(None, "zac"), ("leo", "leo"), ("mia", "zac")])
+@pytest.mark.parametrize(("default", "expected"), [(None, "zac"), ("Exavitqu4vr4xnsdxmal", "leo"), ("mia", "zac")])
 async def test_a_keys_default_is_the_servers_or_else_its_first(default, expected):
     async with live_app(keys=KEYS, aliases=ALIASES, voice=default) as app:
         await app.http.post("/v1/synthesize", json={"text": HI}, headers=ACME)
@@ -118,6 +135,13 @@ async def test_lists_show_a_key_its_own_voices_and_then_need_a_key(tmp_path):
             assert keyless.status_code == 401, route
 
 
+def use_keys(client, voices):
+    """A reload that drops the aliases."""
+    keys = {"acme": {"secret": "a", "voices": voices}}
+    client.service.use_settings(Settings(data_dir=client.service.settings.data_dir, keys=keys))
+
+
+@pytest.mark.slow
 async def test_a_job_keeps_the_voices_of_its_aliases_and_a_redo_stays_within_the_keys(tmp_path):
     async with job_client(tmp_path, keys=KEYS, aliases=ALIASES) as client:
         client.headers.update(ACME)
@@ -129,10 +153,12 @@ async def test_a_job_keeps_the_voices_of_its_aliases_and_a_redo_stays_within_the
         assert sorted(voices_used(client.service.engine)) == ["leo", "zac"]
         redo = {"segments": [0], "text": '<voice name="tara">It starts.</voice>'}
         assert refusal(await client.post(f"{job}/redo", json=redo)) == (400, "unknown_voice")
-        client.service.settings = client.service.settings.model_copy(update={"aliases": {}})
-        await client.service.keys.reload(lambda: Settings(keys={"acme": {"secret": "a", "voices": ["leo", "zac"]}}))
+        use_keys(client, ["leo", "zac"])
         assert (await client.redo(job, segments=[1]))["status"] == "done"
         assert voices_used(client.service.engine) == ["leo"]
+        use_keys(client, ["zac"])
+        reply = await client.post(f"{job}/redo", json={"segments": [1]})
+        assert refusal(reply) == (400, "unknown_voice")
 
 
 @pytest.mark.parametrize(

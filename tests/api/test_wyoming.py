@@ -249,10 +249,11 @@ def test_a_language_picks_a_voice_only_without_a_name():
 
 async def test_the_engine_gets_the_voice_and_is_freed_by_a_disconnect():
     engine, port = ToneEngine(), free_port()
-    async with running_service(engine, wyoming_port=port) as service, wyoming_listener(service, 100):
+    settings = {"wyoming_port": port, "aliases": {"host": "zoe"}}
+    async with running_service(engine, **settings) as service, wyoming_listener(service, 100):
         engine.cost = 1.0
         async with AsyncTcpClient("127.0.0.1", port) as client:
-            await send(client, Synthesize(LONG_TEXT, SynthesizeVoice(name="zoe")))
+            await send(client, Synthesize(LONG_TEXT, SynthesizeVoice(name="host")))
             await read(client, "audio-chunk")
             assert [request.voice.name for request in engine.in_flight] == ["zoe"]
         await until(lambda: not engine.in_flight, timeout=1)

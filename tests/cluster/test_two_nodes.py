@@ -184,11 +184,16 @@ def test_every_replica_reloads_named_keys_and_takes_the_others_tokens(cluster, r
         name = next(names)
         return eventually(lambda: statuses(key, name) == {200} and set(cluster.speakers(name)) == replicas, 30)
 
-    before = cluster.config.read_text()
-    cluster.config.write_text(f'{before}[keys.acme]\nsecret = "millet"\n')
+    before, voice = cluster.config.read_text(), cluster.http.get("/v1/voices").json()["voices"][0]["name"]
+    cluster.config.write_text(f'{before}[keys.acme]\nsecret = "millet"\n[aliases]\nhost = "{voice}"\n')
     assert speaks_on_both("millet")
     token = cluster.http.post("/v1/tokens", headers={"Authorization": "Bearer millet"}).json()["token"]
     assert speaks_on_both(token)
+    budgeted = cluster.http.post("/v1/tokens", json={"max_characters": 5}).json()["token"]
+    with stream_client(cluster, query={"token": budgeted}) as client:
+        assert client.speak("Hi.", voice="host").done["reason"] == "complete"
+        assert client.speak("Hi.").done["error"]["code"] == "token_budget_exceeded"
+    assert budgeted not in cluster.log
     # Ray puts the replica's name before each line that it passes on.
     line = eventually(lambda: re.search(r'\{"time".*"key": "acme".*\}', cluster.log), 30)
     assert json.loads(line[0])["reason"] == "complete"

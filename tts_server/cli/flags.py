@@ -16,7 +16,7 @@ OPTION_FLAGS = [name for name in Options.model_fields if name not in _OPTIONS_WI
 # Each title goes with the first of its settings, and holds for those after it.
 _GROUP_TITLES = {
     "engine": "the engine and the model",
-    "voice": "voices and wording",
+    "aliases": "voices and wording",
     "max_model_len": "the card, the codec and the aligner",
     "max_streams": "limits",
     "host": "addresses and keys",

@@ -117,12 +117,12 @@ class Settings(BaseModel):
     engine_api_key: Name | None = Field(None, repr=False)
     """Key for the server at engine_url."""
 
+    aliases: Annotated[dict[str, str], BeforeValidator(read_aliases)] = {}
+    """Other names for voices, such as a vendor's voice ids. They win over the built-in ones."""
     voice: Name | None = None
     """The voice that speaks unless a request or the text names another."""
     voices: NameList | None = None
     """The voices on offer, for a fine-tune or for several Piper voices."""
-    aliases: Annotated[dict[str, str], BeforeValidator(read_aliases)] = {}
-    """Other names for voices, such as a vendor's voice ids. They win over the built-in ones."""
     tags: NameList | None = None
     """The emotion tags that a fine-tune knows, without angle brackets."""
     language: Name | None = None
@@ -239,6 +239,13 @@ class Settings(BaseModel):
             return value
         is_choice = get_origin(kind) is Literal or kind in (bool, bool | None) or info.field_name in _NAMED_CHOICES
         return (unicodedata.normalize("NFKC", value).lower() if is_choice else value).strip()
+
+    @field_validator("voice")
+    @classmethod
+    def _follow_an_alias(cls, voice: str | None, info: ValidationInfo) -> str | None:
+        """Engines read this setting, and know no aliases."""
+        aliases = {alias.casefold(): meant for alias, meant in info.data.get("aliases", {}).items()}
+        return voice and aliases.get(voice.casefold(), voice)
 
     @field_validator("tls_key")
     @classmethod

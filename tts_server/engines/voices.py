@@ -142,7 +142,7 @@ class Voices:
         if name is None:
             return self.default
         key = self._key_meant_by(name)
-        if key not in self._all_by_key and key == _key(name):
+        if key not in self._all_by_key and key == _key(name):  # A built-in alias comes last.
             if key in _ALIASES_OF_DEFAULT:
                 return self.default
             if key in _ALIASES_BY_INDEX:

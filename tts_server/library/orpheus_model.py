@@ -119,8 +119,10 @@ class OrpheusModel:
     def _allow_voice(self, voice: str | None) -> None:
         """Scripts pass a fine-tune's own voices without declaring them."""
         service = self._loop_thread.service
-        engine, is_new = service.engine, voice not in service.settings.aliases
-        if voice and is_new and isinstance(engine, OrpheusEngine) and engine.profile.may_have_other_voices:
+        if not voice or voice.casefold() in map(str.casefold, service.settings.aliases):
+            return
+        engine = service.engine
+        if isinstance(engine, OrpheusEngine) and engine.profile.may_have_other_voices:
             engine.voices.add(voice)
 
     def _as_text(self, engine: OrpheusEngine, request: SegmentRequest) -> Iterator[str]:
