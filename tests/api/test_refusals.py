@@ -51,11 +51,15 @@ async def test_no_path_key_or_message_of_a_clients_becomes_a_label(caplog):
         async with socket_client(app, additional_headers=ACME) as client:
             await client.send("private")
             await client.until("error")
+            await client.speak("Hello.", voice="private")
+        await app.http.get("/private", headers=ACME)
         assert refusals(app) == {
             ("-", "/v1/jobs/{id}", "invalid_api_key"): 2,
             ("-", "other", "invalid_api_key"): 2,
             ("-", "/v1/stream", "invalid_api_key"): 3,
             ("acme", "/v1/stream", "unknown_type"): 1,
+            ("acme", "/v1/stream", "unknown_voice"): 1,
+            ("acme", "other", "not_found"): 1,
         }
         assert "tts_key_refusals_total{" not in (await app.http.get("/metrics")).text
     assert "private" not in caplog.text

@@ -336,9 +336,9 @@ async def test_limits_on_connections_streams_and_time():
         assert audio_of(await ask(server, Synthesize(FIRST), last="audio-stop")) == tone_pcm(FIRST)
 
 
-async def test_sigterm_lets_a_reply_finish_and_refuses_the_next():
-    with wyoming_server(tone={"cost": 0.7}, drain_timeout=20) as server:
-        async with connect(server) as client, connect(server):
+async def test_sigterm_serves_an_open_connection_until_it_closes_and_refuses_a_new_one():
+    with wyoming_server(tone={"cost": 0.3}, drain_timeout=600) as server:
+        async with connect(server) as client:
             await send(client, Synthesize(f"{FIRST} {SECOND}"))
             events = await read(client, "audio-chunk")
             server.process.terminate()
@@ -346,7 +346,10 @@ async def test_sigterm_lets_a_reply_finish_and_refuses_the_next():
             assert outline(await ask(server, Synthesize(FIRST))) == ["shutting_down"]
             events += await read(client, "audio-stop")
             assert audio_of(events) == tone_pcm(f"{FIRST} {SECOND}")
-            assert await asyncio.to_thread(server.process.wait, 10) == 0
+            await send(client, Synthesize(SECOND))
+            assert audio_of(await read(client, "audio-stop")) == tone_pcm(SECOND)
+        assert await asyncio.to_thread(server.process.wait, 10) == 0
+        assert "refused (shutting_down) on wyoming" in server.log
         assert "Traceback" not in server.log
 
 

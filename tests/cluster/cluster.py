@@ -52,6 +52,11 @@ class Cluster(Server):
         reply = self.http.get(self._metrics_url, headers={"Authorization": f"Bearer {RAY_TOKEN}"})
         return reply.raise_for_status().text.splitlines()
 
+    def log_files(self):
+        """The text of all that Ray and Serve have logged."""
+        files = (self._folder / "ray/session_latest/logs").rglob("*")
+        return self.log + "".join(file.read_text(errors="replace") for file in files if file.is_file())
+
     def processes(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 

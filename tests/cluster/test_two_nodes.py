@@ -149,6 +149,19 @@ def test_deepgram_is_spoken_and_cleared(cluster, replicas, stack):
     assert audio_before("Flushed") == tone_pcm("Hi there.")
 
 
+def test_a_token_in_a_url_opens_a_realtime_socket_keeps_its_budget_and_is_in_no_log(cluster, replicas):
+    token, text = cluster.http.post("/v1/tokens", json={"max_characters": 20}).json()["token"], "Read this aloud."
+    message = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]}
+    with stream_client(cluster, "/v1/realtime", {"token": token}) as client:
+        client.send("response.create", response={"input": [message]})
+        assert client.until("response.done")[-1]["response"]["status"] == "completed"
+        client.send("response.create", response={"input": [message]})
+        client.until("error")
+    eventually(lambda: "on /v1/realtime" in cluster.log, 30)
+    logs = cluster.log_files()
+    assert "Replica" in logs and token not in logs
+
+
 def test_streams_spread_over_both_and_the_rest_are_refused(cluster, replicas, stack):
     assert sorted(call(cluster, stack)[1] for _ in range(4)) == sorted([*replicas, *replicas])
     reply = cluster.http.post("/v1/synthesize", json={"text": "One too many."})
@@ -260,24 +273,23 @@ def test_a_killed_replica_ends_only_its_own_streams_and_comes_back(cluster, repl
     assert sorted(call(cluster, stack)[1] for _ in range(4)) == sorted([*serving, *serving])
 
 
-def test_a_replica_drains_when_it_is_scaled_away(cluster, replicas, stack):
-    calls = [call(cluster, stack, sentences=4) for _ in range(4)]
-    cluster.deploy(replicas=1)
-    assert [client.until("done").done["reason"] for client, _ in calls] == ["complete"] * 4
-
-    # Ray alone would wait on the open sockets for longer than this, and then kill the replica.
-    [stopped] = eventually(lambda: replicas & set(cluster.speakers("closed")), 45)
-    for client, replica in calls:
-        if replica == stopped:
-            assert close_code(client) == 1012
-        else:
-            assert client.speak("Still here.").done["reason"] == "complete"
+def test_a_replica_that_is_scaled_away_serves_its_sockets_until_they_close(cluster, replicas):
+    with contextlib.ExitStack() as sockets:
+        calls = [call(cluster, sockets, sentences=4) for _ in range(4)]
+        cluster.deploy(replicas=1)
+        assert [client.until("done").done["reason"] for client, _ in calls] == ["complete"] * 4
+        eventually(lambda: "Draining" in cluster.log, 45)
+        assert [client.speak("Still here.").done["reason"] for client, _ in calls] == ["complete"] * 4
+        assert not replicas & set(cluster.speakers("closed"))
+    eventually(lambda: replicas & set(cluster.speakers("closed")), 45)
 
 
-def test_a_dead_engine_fails_the_health_check(cluster, stack):
+def test_a_dead_engine_is_started_again_and_fails_the_health_check_only_if_it_keeps_dying(cluster, stack):
     eventually(lambda: cluster.status("/ready") == 200, START_SECONDS)
     client = connect(cluster, stack)
-    assert client.speak("Now the engine will die.").done["error"]["code"] == "engine_unavailable"
-    [failed] = cluster.speakers("will die")
+    for _ in range(6):
+        assert client.speak("Still here.").done["reason"] == "complete"
+        assert client.speak("Now the engine will die.").done["error"]["code"] == "engine_unavailable"
+    [failed] = set(cluster.speakers("will die"))
     assert close_code(client) == 1012
     eventually(lambda: failed in cluster.speakers("closed"), 60)

@@ -3,16 +3,20 @@
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from testbed.server import ROOT, Server, eventually, free_port
+from testbed.server import ROOT, Server, eventually, free_port, running_server
 from testbed.sockets import stream_client
 from testbed.tone import tone_pcm
 from tests.api.doors import SOCKETS, with_query
+from tests.clients.conftest import program as client_program
+from tests.support.hearing import decode, words
 from tests.support.programs import find_program
+from tests.support.tones import assert_says
 
 pytestmark = pytest.mark.slow
 
@@ -120,3 +124,42 @@ def test_a_token_in_a_sockets_url_stays_out_of_the_log(nginx):
 
 def test_metrics_stay_inside(nginx, server):
     assert (nginx.status("/metrics"), server.status("/metrics")) == (404, 200)
+
+
+@pytest.mark.clients
+def test_no_turn_of_a_pipecat_call_is_lost_in_a_roll_from_one_server_to_another(program):
+    dialects = ["elevenlabs", "cartesia", "deepgram", "openai"]
+    texts = [f"This is the {number} turn of a call." for number in ("first", "second", "third", "fourth")]
+    tone = {"cost": 0.05, "tells_words": True}
+
+    def spoken(server):
+        return server.metric("tts_utterances_total", reason="complete")
+
+    with (
+        running_server(tone=tone, drain_timeout=600) as old,
+        running_server(tone=tone) as new,
+        # As a backup, the new server gets only what the old one refuses.
+        running_nginx(
+            program, f"server 127.0.0.1:{old.port} max_fails=0; server 127.0.0.1:{new.port} backup;"
+        ) as nginx,
+        ThreadPoolExecutor() as pool,
+        client_program("pipecat_agent") as pipecat,
+    ):
+        pipecat("converse", "elevenlabs", new.url, ("Warm up.", None))  # A first turn stops to load things.
+        calls = pool.submit(
+            pipecat, "converse_side_by_side", nginx.url, "key", dialects, *((text, None) for text in texts)
+        )
+        eventually(lambda: spoken(old) >= len(dialects), timeout=60)
+        old.process.terminate()
+        eventually(lambda: old.status("/ready") == 503)
+        with stream_client(nginx) as newcomer:
+            assert newcomer.speak(SENTENCE, trim_silence=False).audio == tone_pcm(SENTENCE)
+            for turns in calls.result().values():
+                for turn, text in zip(turns, texts, strict=True):
+                    assert (turn["errors"], words(turn["said"])) == ([], words(text))
+                    assert_says(decode(turn["audio"], "pcm"), text)
+            assert old.process.wait(20) == 0
+        # The three sockets stayed where they were, and the HTTP caller moved.
+        assert old.log.count(": complete") > 3 * len(texts)
+        assert old.log.partition("Stage: draining")[2].count(": complete") >= 3
+        assert spoken(new) > 2

@@ -5,8 +5,10 @@ import logging
 import re
 
 import pytest
+from websockets.exceptions import InvalidStatus
 
 from testbed.server import ROOT
+from testbed.sockets import socket_client
 from testbed.tone import ToneEngine
 from tests.api.doors import post, said
 from tests.support.live_app import live_app
@@ -42,6 +44,18 @@ async def test_new_settings_hold_for_the_next_request_and_the_rest_are_named(cap
         assert (app.service.settings.model, app.service.settings.port) == (None, 8000)
     assert "were not taken: model, engine_api_key, port." in caplog.text
     assert "private" not in caplog.text
+
+
+async def test_the_middleware_and_the_limit_on_sockets_follow_a_reload():
+    page = {"Origin": "https://app.example.com"}
+    async with live_app() as app, socket_client(app):
+        assert (await post(app, "native", "Hello.", headers=page)).status_code == 403
+        await reload(app.service, allowed_origins=[page["Origin"]], max_sockets=1)
+        reply = await post(app, "native", "Hello.", headers=page)
+        assert (reply.status_code, reply.headers["access-control-allow-origin"]) == (200, page["Origin"])
+        with pytest.raises(InvalidStatus, match="429"):
+            async with socket_client(app):
+                pass
 
 
 async def test_a_higher_max_streams_admits_a_waiting_turn_and_stops_at_what_the_engine_holds(caplog):

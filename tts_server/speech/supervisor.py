@@ -109,8 +109,11 @@ class Supervisor:
         """
         if self.state not in FINAL_STATES:
             self._set_state(ServiceState.DRAINING)
+        timeout = self.settings.drain_timeout if timeout is None else timeout
+        if waits_for_calls and self._calls:
+            logger.info("Draining: %d open sockets are served until they close, for up to %g s.", self._calls, timeout)
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(self.settings.drain_timeout if timeout is None else timeout):
+            async with asyncio.timeout(timeout):
                 await self._call_ended.until(lambda: not (waits_for_calls and self._calls))
                 await self._admission.emptied()
         self._stop_serving()

@@ -24,7 +24,7 @@ from tts_server.audio.formats import PLAIN_PCM
 from tts_server.audio.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE
 from tts_server.auth import ANONYMOUS
 from tts_server.engines.voices import Voices
-from tts_server.errors import InvalidInput, TTSError
+from tts_server.errors import InvalidInput, TooLarge, TTSError
 from tts_server.speech.events import UtteranceEvent
 from tts_server.speech.options import Options, parse
 from tts_server.speech.request import SOCKET, new_request_id
@@ -109,7 +109,8 @@ class _WyomingConnection(DuplexConnection[WyomingEvent, Eventable]):
             return await self._reader.readuntil()
         except asyncio.LimitOverrunError as overrun:
             check_body_size(overrun.consumed, self._max_event_size)
-            raise
+            # A reload may have raised that limit, but not the reader's.
+            raise TooLarge("The event's first line is too long. Send its data after it, with data_length.") from None
 
 
 class WantedVoice(BaseModel):
@@ -158,8 +159,7 @@ class _WyomingConversation(Conversation[WyomingEvent, Eventable, _WyomingTurn]):
     max_turns = 16
 
     def __init__(self, service: Service, connection: _WyomingConnection) -> None:
-        super().__init__(connection, service, ANONYMOUS, new_request_id())
-        self._client = connection
+        super().__init__(connection, service, ANONYMOUS, new_request_id(), "wyoming")
         self._stream: Utterance | None = None
         self._audible_turn: _WyomingTurn | None = None
         """The unfinished turn that has sent more than silence."""
@@ -201,14 +201,11 @@ class _WyomingConversation(Conversation[WyomingEvent, Eventable, _WyomingTurn]):
             self._expect_request()
 
     def hang_up(self, error: TTSError) -> None:
-        if self.connection.close_code is None:
-            if not self._client.is_silent:  # Silent ones may come in floods.
-                logger.info("A Wyoming connection ended with %s.", error.code)
-            if audible := self._audible_turn:
-                self._end_audio(audible)
-                # A request that was sent ahead still gets the error as its answer.
-                if all(turn is audible for turn in self.turns):
-                    self.connection.close()
+        if self.connection.close_code is None and (audible := self._audible_turn):
+            self._end_audio(audible)
+            # A request that was sent ahead still gets the error as its answer.
+            if all(turn is audible for turn in self.turns):
+                self.connection.close()
         super().hang_up(error)
 
     def error_message(self, error: TTSError) -> Eventable:
@@ -270,16 +267,21 @@ class WyomingListener:
 
     def __init__(self, service: Service, max_connections: int) -> None:
         self._service = service
-        self._settings = service.settings
-        self._max_event_size = bytes_for_text(service.settings.max_text_length)
         self._tasks: set[asyncio.Task[None]] = set()
-        # Half of the connections are left for those that are being told why they are closed.
-        self._max_conversations = min(service.settings.max_sockets, max_connections // 2)
         self._max_connections = max_connections
         self._admitted: dict[_WyomingConnection, None] = {}
 
+    @property
+    def _max_event_size(self) -> int:
+        return bytes_for_text(self._service.settings.max_text_length)
+
+    @property
+    def _max_conversations(self) -> int:
+        """Half of the connections are left for those that are being told why they are closed."""
+        return min(self._service.settings.max_sockets, self._max_connections // 2)
+
     async def __aenter__(self) -> None:
-        settings = self._settings
+        settings = self._service.settings
         assert settings.wyoming_port is not None
         names = "wyoming_host or wyoming_port"
         listener = listen(settings.wyoming_host, settings.wyoming_port, settings.client_timeout, names)
@@ -293,7 +295,7 @@ class WyomingListener:
             logger.warning(
                 "Wyoming listens beyond loopback, and its protocol has no keys%s: anyone who can reach that port "
                 "can use this server.",
-                ", so api_keys do not cover it" if self._settings.key_secrets else "",
+                ", so api_keys do not cover it" if settings.key_secrets else "",
             )
 
     async def __aexit__(self, *_: object) -> None:
@@ -305,7 +307,7 @@ class WyomingListener:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        connection = _WyomingConnection(reader, writer, self._max_event_size, self._settings.client_timeout)
+        connection = _WyomingConnection(reader, writer, self._max_event_size, self._service.settings.client_timeout)
         if len(self._admitted) >= self._max_conversations:
             self._drop_the_oldest_silent()
         if len(self._admitted) < self._max_conversations:

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Generic, NoReturn, TypeVar
 
 from tts_server.api.errors import ClientGone, RequestTimeout, close_code_of
-from tts_server.api.refusals import NO_ROUTE, RefusalReporter
+from tts_server.api.refusals import RefusalReporter
 from tts_server.audio.formats import Encoding
 from tts_server.auth import Caller
 from tts_server.engines.base import FINAL_STATES
@@ -136,7 +136,7 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
         service: Service,
         caller: Caller | None,
         name: str,
-        route: str = NO_ROUTE,
+        route: str,
     ) -> None:
         """`name` is its request id, and `route` is what logs and metrics call the way in."""
         self.connection = connection
