@@ -1,7 +1,8 @@
 """The log line and the count for each error that a client is given. Neither holds anything that the client wrote."""
 
 import logging
-from typing import NamedTuple, Self
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 from weakref import WeakSet
 
 from starlette.routing import Match
@@ -32,14 +33,6 @@ class RefusalReporter(NamedTuple):
     route: str
     """The route's pattern. A path may hold a job's id or anything else, and so would make labels without end."""
 
-    @classmethod
-    def of(cls, scope: Scope) -> Self:
-        """The reporter for a request, which may have been refused before it was routed."""
-        app = scope["app"]
-        matches = [(route.matches(scope)[0], route.path) for route in app.routes]
-        best_first = (path for wanted in (Match.FULL, Match.PARTIAL) for match, path in matches if match is wanted)
-        return cls(app.state.service.metrics, next(best_first, NO_ROUTE))
-
     def report(self, error: TTSError, caller: Caller | None, request_id: str) -> None:
         """Log the error, and count it if it is a refusal and no failure of the server's."""
         if error in _reported or self.route in PROBE_ROUTES:
@@ -60,4 +53,19 @@ class RefusalReporter(NamedTuple):
 def report_error(scope: Scope, error: TTSError) -> None:
     """Report the error that ends an HTTP request or a socket's handshake."""
     state = scope["state"]
-    RefusalReporter.of(scope).report(error, state.get("caller"), state["request_id"])
+    RefusalReporter(scope["app"].state.service.metrics, route_of(scope)).report(
+        error, state.get("caller"), state["request_id"]
+    )
+
+
+def route_of(scope: Scope) -> str:
+    """The pattern of a request's route, also if the request is refused before it is routed."""
+    matches = [(route.matches(dict(scope))[0], route.path) for route in _routes_in(scope["app"])]
+    best_first = (path for wanted in (Match.FULL, Match.PARTIAL) for match, path in matches if match is wanted)
+    return next(best_first, NO_ROUTE)
+
+
+def _routes_in(router: Any) -> Iterator[Any]:
+    """Newer releases of FastAPI keep an included router whole, where older ones copy its routes."""
+    for route in router.routes:
+        yield from _routes_in(route.original_router) if hasattr(route, "original_router") else [route]

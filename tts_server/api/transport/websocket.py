@@ -11,6 +11,7 @@ from starlette.websockets import WebSocket
 
 from tts_server.api.errors import ClientGone, TooManySockets
 from tts_server.api.middleware import key_subprotocol
+from tts_server.api.refusals import route_of
 from tts_server.api.transport.conversation import AnyTurn, Conversation, DuplexConnection
 from tts_server.api.transport.requests import parse_json_object, service_of, trace_headers_of
 from tts_server.auth import Caller
@@ -30,7 +31,7 @@ class WebSocketConversation(Conversation[JsonObject, SocketFrame, AnyTurn]):
     """
 
     def __init__(self, websocket: WebSocket) -> None:
-        state, route = websocket.state, websocket.scope["route"].path
+        state, route = websocket.state, route_of(websocket.scope)
         super().__init__(_WebSocketConnection(websocket), service_of(websocket), state.caller, state.request_id, route)
         self.trace_headers = trace_headers_of(websocket)
         self._websocket = websocket
