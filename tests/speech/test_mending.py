@@ -85,8 +85,7 @@ async def test_a_good_take_is_held_until_it_is_checked_and_is_otherwise_as_witho
     assert held.leads[-1][0] == pytest.approx(made_at + 0.05, abs=0.1)  # The rest goes as soon as it is checked.
 
 
-@pytest.mark.parametrize("speed", [2, 1.25])
-@pytest.mark.parametrize("said", [1, 6, 10])
+@pytest.mark.parametrize(("said", "speed"), [(1, 2), (6, 2), (10, 2), (1, 1.25), (6, 1.25), (7, 1.1), (10, 1.1)])
 @virtual
 async def test_an_early_stop_is_continued(said, speed):
     got = await heard(WordToneEngine(FIRST[:said], speed=speed), FIRST, SECOND)

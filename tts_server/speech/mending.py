@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from tts_server.alignment.aligner.word_check import MISSING_WORDS
 from tts_server.alignment.checks import MAX_SILENCE_SECONDS, TOO_SHORT, Symptom, Verdict
 from tts_server.audio.pcm import SAMPLE_RATE, Samples
-from tts_server.snac import LOOKAHEAD_SAMPLES
+from tts_server.snac import FRAME_SECONDS, LOOKAHEAD_SAMPLES
 from tts_server.speech.take import MIN_ENDING_SILENCE, Take
 
 # From this badness on a doubt is *sure*: an unchecked retake is then likelier to be right than the take itself.
@@ -21,6 +21,8 @@ STEP_BACK = 0.2
 MIN_BUDGET_LEFT = 1.0
 # An unfinished retake replaces audio that could be played only if it has this many seconds ready.
 MIN_RETAKE_LEAD = 0.2
+# A model that barely keeps up needs about so many seconds to have that.
+RETAKE_SECONDS = 0.6
 # Sound of any kind that goes on for this long after the last word is a run-on.
 MAX_SOUND_AFTER_END = 1.5
 
@@ -156,14 +158,16 @@ class Mender:
         faults = [fault for fault in faults if fault.start > 0 or fault.end < math.inf] or faults  # Best with a place.
         if take.sent and take.is_complete and not take.has_audio:
             faults = [fault for fault in faults if fault.code in _LACKS_SPEECH]
-        starts = [
-            fault.start
+        ahead = [
+            fault
             for fault in faults
             if fault.end == math.inf or (fault.end > earliest and fault.start > self._given_up)
         ]
-        if not starts:
+        if not ahead:
             return None
-        start = min(starts)
+        _, _, start, end = min(ahead, key=lambda fault: fault.start)
+        if end == math.inf and take.sent and take.is_complete:  # Any fork can mend it, so the retake is given time.
+            earliest += min(RETAKE_SECONDS, take.buffered_seconds + FRAME_SECONDS) * take.spec.speed
         # If a retake has failed in the same place, the cause may lie in what it kept.
         has_failed_here = abs(start - self._last_fault) < _SAME_PLACE_SECONDS
         fork = max(earliest, (start / 2 if has_failed_here else start) - STEP_BACK)
