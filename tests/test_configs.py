@@ -43,19 +43,19 @@ def test_the_settings_that_a_file_offers_in_comments_load(tmp_path):
 
 
 # Those that keep up are the least of max_streams and (0.8 - weights / B - codec) / (each stream / B), where B is 0.8 of
-# the card's GB/s. The weights take 477, or 246 in fp8, and each stream 5.93. The codec's steps take 0.004 for each
+# the card's GB/s. The weights take 477, or 246 in fp8, and each stream 5.57. The codec's steps take 0.004 for each
 # stream, and 0.096 at most. The H100 is worked out in tests/engines/orpheus/test_plan.py.
 @pytest.mark.parametrize(
     ("name", "flags", "keeping_up"),
     [
         ("gpu-8gb", "--gpu 3070", 4),
-        ("gpu-24gb", "--gpu 4090", 18),
+        ("gpu-24gb", "--gpu 4090", 19),
         ("gpu-24gb", "--gpu 4090 --quantization fp8", 48),
-        ("gpu-24gb", "--gpu 3090", 13),
-        ("gpu-24gb", "--gpu RTX-A5000 --quantization fp8", 31),
-        ("gpu-24gb", "--gpu A10 --quantization fp8", 17),
-        ("h100", "--gpu H100", 383),
-        ("books", "--gpu 4090", 18),
+        ("gpu-24gb", "--gpu 3090", 14),
+        ("gpu-24gb", "--gpu RTX-A5000 --quantization fp8", 33),
+        ("gpu-24gb", "--gpu A10 --quantization fp8", 18),
+        ("h100", "--gpu H100", 413),
+        ("books", "--gpu 4090", 19),
     ],
 )
 def test_the_plan_fits_all_streams_on_the_card_and_says_how_many_keep_up(name, flags, keeping_up, capsys):

@@ -158,20 +158,20 @@ ALL_FP8 = FP8_CACHE | {"quantization": "fp8"}
 
 # A step may take 0.8 of 1/82 s, or 9,752 µs. Kernels reach 2,680 GB/s on an H100. The codec's 120 steps a second take
 # 1,170 µs, and the output layer 66. A stream adds 21.4 for 57 MB of cache, 0.26 for the sampler, 1.23 for the codec's
-# 3.3 MB and 4.09 for the 11 MB that its share of the aligner is worth. Reading the layers takes 2,103 µs, as do the
+# 3.3 MB and 2.45 for the 6.6 MB that its share of the aligner is worth. Reading the layers takes 2,103 µs, as do the
 # products of 200 tokens. So beyond that, a stream's 1.13 tokens take 11.88 instead.
 @pytest.mark.parametrize(
     ("name", "values", "limit", "streams"),
     [
         ("H100", {"aligner": "off"}, "the card's speed", 8516 / (21.4 + 0.26 + 1.23 + 11.88)),
-        ("H100", {}, "the card's speed", 8516 / (21.4 + 0.26 + 1.23 + 4.09 + 11.88)),
-        ("H100", FP8_CACHE, "the card's speed", 8516 / (10.7 + 0.26 + 1.23 + 4.09 + 11.88)),
-        ("H100", ALL_FP8, "the card's speed", 8516 / (10.7 + 0.26 + 1.23 + 4.09 + 5.94)),
+        ("H100", {}, "the card's speed", 8516 / (21.4 + 0.26 + 1.23 + 2.45 + 11.88)),
+        ("H100", FP8_CACHE, "the card's speed", 8516 / (10.7 + 0.26 + 1.23 + 2.45 + 11.88)),
+        ("H100", ALL_FP8, "the card's speed", 8516 / (10.7 + 0.26 + 1.23 + 2.45 + 5.94)),
         ("H200", ALL_FP8 | {"codec_device": "cuda:1", "max_streams": 1000}, "vLLM's engine core", 9752 / (12 + 5)),
         # At 806 GB/s. With few streams the weights take 7,210 µs, and each stream has 5 steps of the codec a second.
-        ("4090", {}, "the card's speed", (9752 - 7210) / (71.1 + 0.9 + 4.1 + 13.6 + 48.8)),
+        ("4090", {}, "the card's speed", (9752 - 7210) / (71.1 + 0.9 + 4.1 + 8.2 + 48.8)),
         # At 614 GB/s one stream takes 9.63 of 12.19 ms, so admission allows half of the rest: 10.91 ms.
-        ("A5000", {}, "the card's speed", (10_910 - 9460) / (93.3 + 1.1 + 5.3 + 17.9 + 48.8)),
+        ("A5000", {}, "the card's speed", (10_910 - 9460) / (93.3 + 1.1 + 5.3 + 10.7 + 48.8)),
     ],
 )
 def test_streams_keep_up_while_their_step_is_in_time(name, values, limit, streams):

@@ -17,7 +17,8 @@ from tts_server.audio.resample import resample
 from tts_server.codec.hardware import CpuThreadTuner, fast_reduced_type, find_device, to_host
 from tts_server.errors import InvalidSettings, ModelUnavailable
 
-GPU_BATCH_SECONDS = 32.0
+# A batch seldom holds more than one take, and its empty rows cost as much as full ones.
+GPU_BATCH_SECONDS = 16.0
 _MARGIN_SECONDS = 0.1
 _ONLY_FOR_TRAINING = "masked_spec_embed"
 

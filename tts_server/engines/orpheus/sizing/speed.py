@@ -25,8 +25,8 @@ CODEC_STEPS_PER_STREAM, MAX_CODEC_STEPS = 5, 120
 """In a second. The more streams there are, the more of them the codec gathers for one step."""
 CODEC_BYTES_PER_FRAME = 23e6
 """What the compiled codec reads and writes for a frame, with 16-bit products."""
-ALIGNER_BYTES_PER_SEGMENT = 4.5e9
-"""What a card could read in the time of one batch: 450 GFLOP, at 100 for a byte. A batch seldom holds two segments."""
+ALIGNER_BYTES_PER_SEGMENT = 2.7e9
+"""What a card could read in the time of a segment's 1.2 checks: a batch of 225 GFLOP each, at 100 for a byte."""
 RUNNER_SECONDS_PER_ROW = 12e-6
 """In each step, for the model's inputs and its launch, on the one Python thread of vLLM's engine core."""
 SCHEDULER_SECONDS_PER_ROW = 5e-6
