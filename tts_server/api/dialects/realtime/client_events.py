@@ -28,7 +28,7 @@ _FORMATS: dict[str, tuple[SampleType, int]] = {
 _ShortText = Annotated[str, Field(max_length=MAX_ID_LENGTH)]
 
 
-class _AudioFormat(ForeignModel):
+class _OutputFormat(ForeignModel):
     type: Literal["audio/pcm", "audio/pcmu", "audio/pcma"] = "audio/pcm"
     rate: int | None = None
 
@@ -43,7 +43,7 @@ class _AudioFormat(ForeignModel):
 class _AudioOutput(ForeignModel):
     model_config = ConfigDict(extra="allow")  # The others are checked for a rate or a format.
 
-    format: _AudioFormat | None = None
+    format: _OutputFormat | None = None
     voice: str | VoiceId | None = None
     speed: Speed | None = None
 
@@ -78,7 +78,7 @@ class _SettingsChange(ForeignModel):
 class SpeechSettings:
     """The settings of a session, or of one response."""
 
-    format: _AudioFormat = field(default_factory=_AudioFormat)
+    format: _OutputFormat = field(default_factory=_OutputFormat)
     voice: str | VoiceId | None = None
     speed: float = 1.0
     instructions: str = ""
@@ -111,7 +111,7 @@ class _InputPart(ForeignModel):
     text: str = ""
 
 
-class _InputItem(ForeignModel):
+class _InputMessage(ForeignModel):
     type: str = "message"
     role: str | None = None
     content: list[_InputPart] = Field(default_factory=list)
@@ -127,7 +127,7 @@ class _InputItem(ForeignModel):
 class ResponseRequest(ForeignModel):
     """The `response` of a `response.create`, but for its settings."""
 
-    input: list[_InputItem] | None = None
+    input: list[_InputMessage] | None = None
     metadata: Annotated[dict[_ShortText, _ShortText], Field(max_length=16)] | None = None
 
     def text(self) -> str:
