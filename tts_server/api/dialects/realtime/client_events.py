@@ -28,7 +28,7 @@ _FORMATS: dict[str, tuple[SampleType, int]] = {
 _ShortText = Annotated[str, Field(max_length=MAX_ID_LENGTH)]
 
 
-class _OutputFormat(ForeignModel):
+class _RealtimeFormat(ForeignModel):
     type: Literal["audio/pcm", "audio/pcmu", "audio/pcma"] = "audio/pcm"
     rate: int | None = None
 
@@ -43,7 +43,7 @@ class _OutputFormat(ForeignModel):
 class _AudioOutput(ForeignModel):
     model_config = ConfigDict(extra="allow")  # The others are checked for a rate or a format.
 
-    format: _OutputFormat | None = None
+    format: _RealtimeFormat | None = None
     voice: str | VoiceId | None = None
     speed: Speed | None = None
 
@@ -78,7 +78,7 @@ class _SettingsChange(ForeignModel):
 class SpeechSettings:
     """The settings of a session, or of one response."""
 
-    format: _OutputFormat = field(default_factory=_OutputFormat)
+    format: _RealtimeFormat = field(default_factory=_RealtimeFormat)
     voice: str | VoiceId | None = None
     speed: float = 1.0
     instructions: str = ""
