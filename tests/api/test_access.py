@@ -29,7 +29,7 @@ def server():
         client_timeout=0.5,
     ) as server:
         yield server
-        assert "secret" not in server.log
+        assert "secret" not in server.log.replace("/client_secrets", "")  # That is a route.
         assert "Traceback" not in server.log
 
 
