@@ -8,7 +8,7 @@ from tts_server.cli.doctor.report import OpeningTrial
 from tts_server.engines.orpheus.engine import OrpheusEngine
 from tts_server.engines.orpheus.openings import learn_opening
 from tts_server.snac import FRAME_SECONDS
-from tts_server.speech.options import Options
+from tts_server.speech.options import Options, parse
 from tts_server.speech.request import LOCAL_STREAM, UtteranceRequest
 from tts_server.speech.service import Service
 
@@ -41,7 +41,7 @@ async def try_skipping_the_opening(service: Service, engine: OrpheusEngine, text
 
 async def _first_sound_and_doubt(service: Service, text: str, seed: int) -> tuple[float, bool]:
     """A segment that had to be mended counts as doubted."""
-    async with service.speak(UtteranceRequest(Options(seed=seed), LOCAL_STREAM), text) as utterance:
+    async with service.speak(UtteranceRequest(parse(Options, {"seed": seed}), LOCAL_STREAM), text) as utterance:
         async for _ in utterance:
             pass
     output = utterance.output
