@@ -92,7 +92,7 @@ def limit_for_burst(budget, kind):
 @virtual
 async def test_a_burst_is_admitted_by_what_its_own_kind_has_cost():
     budget, costs = HostBudget(1, lambda: None), {PCM: 0.001, MP3: 0.008}
-    assert (limit_for_burst(budget, PCM), limit_for_burst(budget, MP3)) == (100, 50)
+    assert (limit_for_burst(budget, PCM), limit_for_burst(budget, MP3)) == (100, 40)
     for streams in [{PCM: 40, MP3: 20}, {PCM: 300, MP3: 5}, {PCM: 10, MP3: 60}] * 2:
         await carry(budget, streams, costs, 10)
     assert limit_for_burst(budget, PCM) == pytest.approx(0.6 / 0.001, rel=0.1)

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import time
 from dataclasses import replace
 from unittest import mock
 
@@ -15,7 +16,7 @@ from tts_server.errors import TTSError
 from tts_server.speech.options import Options
 from tts_server.speech.request import HTTP_STREAM, LOCAL_STREAM, UtteranceRequest
 from tts_server.speech.workers import WorkerPool
-from tts_server.utils.worker_process import WorkerProcess
+from tts_server.utils.worker_process import MAX_PATIENT_CALLS, WorkerProcess
 
 TEXT = "One two three four."
 MP3 = UtteranceRequest(Options(timestamps=True, trim_silence=False), HTTP_STREAM, Encoding("mp3", 44_100))
@@ -44,6 +45,17 @@ async def test_calls_are_answered_in_order_and_a_failure_costs_only_its_own():
     assert "ValueError" in str(failure)
     with pytest.raises(ChildProcessError, match="has ended"):
         await child.call(int, "1")
+
+
+async def test_an_urgent_call_overtakes_all_but_a_few_patient_ones():
+    child = WorkerProcess()
+    try:
+        patient = asyncio.gather(*(child.call_patiently(time.monotonic_ns) for _ in range(20)))
+        await asyncio.sleep(0)
+        urgent, _ = await child.call(time.monotonic_ns)
+        assert sum(made_at < urgent for made_at, _ in await patient) == MAX_PATIENT_CALLS
+    finally:
+        await child.close()
 
 
 async def test_a_light_load_and_a_python_program_start_no_child():

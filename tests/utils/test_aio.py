@@ -1,9 +1,20 @@
 import asyncio
+import time
 from contextlib import closing
 
 import pytest
 
-from tts_server.utils.aio import Deadline, KeyedLock
+from testbed.virtual_time import virtual
+from tts_server.utils.aio import Deadline, KeyedLock, to_last_tick
+
+
+@pytest.mark.parametrize(("seconds", "ends_at"), [(-1, 0.01), (0.05, 0.01), (0.06, 0.0625), (0.25, 0.25), (0.3, 0.25)])
+@virtual
+async def test_a_delay_ends_on_the_last_tick_within_it(seconds, ends_at):
+    began = time.monotonic()  # The virtual clock starts on a tick.
+    await asyncio.sleep(0.01)
+    await asyncio.sleep(to_last_tick(seconds))
+    assert time.monotonic() - began == pytest.approx(ends_at)
 
 
 async def test_each_wait_has_the_whole_time_and_the_time_between_waits_does_not_count():

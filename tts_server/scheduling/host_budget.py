@@ -22,7 +22,7 @@ MIN_STREAMS = 32
 MIN_MEASURED_STREAMS = MIN_STREAMS // 2
 # A kind is taken to be this costly until it has been measured. A first burst is thus let in by steps.
 FIRST_PLAIN_COST = 0.006
-FIRST_COST = 0.012
+FIRST_COST = 0.015
 LEAST_COST = 0.0001
 WINDOW_SECONDS = 0.5
 # One window raises a cost by this factor at most, since it may hold a slow import or an upload.

@@ -147,7 +147,7 @@ class Output:
             return b""
         if isinstance(part, Filler):
             self.timeline.add_filler(duration_of(samples))
-        data = await self._worker.encode(to_pcm16(samples))
+        data = await self._worker.encode(to_pcm16(samples), self._pacing.playhead.lead)
         self._host.record(self._kind, duration_of(samples), self._worker.pop_cpu_seconds())
         if len(samples) == MAX_CHUNK:
             await asyncio.sleep(0)  # A fast reader of a long pause must not hold the loop.

@@ -27,6 +27,8 @@ MAX_PROCESSES = 8
 # So many costly streams are a crowd, and start the first child.
 CROWD_STREAMS = 8
 STREAMS_PER_PROCESS = 24
+# A listener with more lead than this lets others go first. It outlasts a chunk for every stream of a full core.
+PATIENT_LEAD = 1.0
 
 _stream_numbers = itertools.count()
 
@@ -105,12 +107,13 @@ class StreamWorker:
         else:
             self._encoder = await asyncio.to_thread(StreamEncoder, self._encoding)  # It may have to import PyAV.
 
-    async def encode(self, pcm: bytes | None) -> bytes:
-        """The bytes that are ready. None finishes the stream."""
+    async def encode(self, pcm: bytes | None, lead: float = 0.0) -> bytes:
+        """The bytes that are ready, for a listener with `lead` seconds yet to play. None finishes the stream."""
         if self._encoder is None:
             return b""
         if isinstance(self._encoder, WorkerProcess):
-            return await self._counted(self._encoder.call(_encode_in_child, self._number, pcm))
+            call = self._encoder.call_patiently if lead > PATIENT_LEAD else self._encoder.call
+            return await self._counted(call(_encode_in_child, self._number, pcm))
         if self._is_compressed:
             return await self._counted(asyncio.to_thread(timed, _encode, self._encoder, pcm))
         return _encode(self._encoder, pcm)  # Resampling costs the loop less than handing it over would.

@@ -21,6 +21,8 @@ Arguments = TypeVarTuple("Arguments")
 
 # The first answers of a long batch leave after this many seconds of work.
 ANSWER_INTERVAL = 0.008
+# Only so many calls that can wait are with the child at once, so an urgent one finds a short queue.
+MAX_PATIENT_CALLS = 4
 _LENGTH_BYTES = 4
 
 
@@ -46,6 +48,7 @@ class WorkerProcess:
         self._loop = asyncio.get_running_loop()
         self._unsent: list[object] = []
         self._unanswered: deque[asyncio.Future[Any]] = deque()
+        self._patient_calls = asyncio.Semaphore(MAX_PATIENT_CALLS)
         self._writer: asyncio.StreamWriter | None = None
         self._reading = asyncio.create_task(self._read(ours))
         self.is_alive = True
@@ -63,6 +66,13 @@ class WorkerProcess:
             self._loop.call_soon(self._send)
         self._unsent.append((function, arguments))
         return answer
+
+    async def call_patiently(
+        self, function: Callable[[*Arguments], Result], *arguments: *Arguments
+    ) -> tuple[Result, float]:
+        """As `call`, for work that later calls may overtake."""
+        async with self._patient_calls:
+            return await self.call(function, *arguments)
 
     async def close(self) -> None:
         self._child.kill()
@@ -121,5 +131,8 @@ def _serve(connection: socket.socket) -> None:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # systemd may send it to every process, and a drain follows.
+    if sys.platform == "linux":  # On a shared core, each batch of calls would otherwise interrupt the loop's turn.
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     with suppress(EOFError, OSError, pickle.UnpicklingError):
         _serve(socket.socket(fileno=sys.stdin.fileno()))

@@ -37,7 +37,7 @@ from tts_server.engines.orpheus.vllm.weights import Adapter, fetch_weights, mode
 from tts_server.engines.preflight import Finding, raise_failures
 from tts_server.errors import EngineError, EngineUnavailable, InvalidSettings, TTSError, require_extra
 from tts_server.snac import SLOTS
-from tts_server.utils.aio import Notifier, in_daemon_thread
+from tts_server.utils.aio import Notifier, in_daemon_thread, to_last_tick
 
 logger = logging.getLogger(__name__)
 
@@ -251,7 +251,7 @@ class TokenInbox:
         """All the ids that have gathered, and none once it is closed and empty."""
         if delay := read_delay(self._slack()):
             self._wakes_at = WAKING_TOKENS
-            await self._changed.until(self._has_enough, delay)
+            await self._changed.until(self._has_enough, to_last_tick(delay) or delay)
             self._wakes_at = 1
         await self._changed.until(self._has_enough)
         ids, self._ids = self._ids, []
