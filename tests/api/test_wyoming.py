@@ -344,12 +344,12 @@ async def test_sigterm_serves_an_open_connection_until_it_closes_and_refuses_a_n
             server.process.terminate()
             eventually(lambda: server.status("/ready") == 503)
             assert outline(await ask(server, Synthesize(FIRST))) == ["shutting_down"]
+            assert server.metric("tts_key_refusals_total", key="anonymous", route="wyoming", code="shutting_down") == 1
             events += await read(client, "audio-stop")
             assert audio_of(events) == tone_pcm(f"{FIRST} {SECOND}")
             await send(client, Synthesize(SECOND))
             assert audio_of(await read(client, "audio-stop")) == tone_pcm(SECOND)
         assert await asyncio.to_thread(server.process.wait, 10) == 0
-        assert "refused (shutting_down) on wyoming" in server.log
         assert "Traceback" not in server.log
 
 

@@ -11,6 +11,7 @@ from testbed.server import ROOT
 from testbed.sockets import socket_client
 from testbed.tone import ToneEngine
 from tests.api.doors import post, said
+from tests.jobs.support import job_client
 from tests.support.live_app import live_app
 from tests.support.service import audio_of, running_service, speak, until
 from tts_server.config.settings import Settings, load_settings
@@ -56,6 +57,14 @@ async def test_the_middleware_and_the_limit_on_sockets_follow_a_reload():
         with pytest.raises(InvalidStatus, match="429"):
             async with socket_client(app):
                 pass
+
+
+async def test_finished_jobs_follow_a_new_job_ttl_hours(tmp_path):
+    async with job_client(tmp_path) as client:
+        job = await client.submit("Hello.")
+        assert (await client.job(job))["expires_at"] is None
+        await reload(client.service, data_dir=tmp_path, job_ttl_hours=1)
+        assert (await client.job(job))["expires_at"] is not None
 
 
 async def test_a_higher_max_streams_admits_a_waiting_turn_and_stops_at_what_the_engine_holds(caplog):

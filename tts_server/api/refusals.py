@@ -33,7 +33,7 @@ class RefusalReporter(NamedTuple):
     route: str
     """The route's pattern. A path may hold a job's id or anything else, and so would make labels without end."""
 
-    def report(self, error: TTSError, caller: Caller | None, request_id: str) -> None:
+    def report(self, error: TTSError, caller: Caller | None, request_id: str, *, logs: bool = True) -> None:
         """Log the error, and count it if it is a refusal and no failure of the server's."""
         if error in _reported or self.route in PROBE_ROUTES:
             return
@@ -41,8 +41,9 @@ class RefusalReporter(NamedTuple):
         key, is_refusal = caller.name if caller else NO_KEY, status_of(error) < 500 or isinstance(error, NotReady)
         if is_refusal:
             self.metrics.count_refusal(error, key, self.route)
-        if isinstance(error, NotReady) and error.stage in _STARTING:
-            return  # Scripts watch the log for the word "ready", which this error's code has in it.
+        # During the start, scripts watch the log for the word "ready", which is also in the code not_ready.
+        if not logs or (isinstance(error, NotReady) and error.stage in _STARTING):
+            return
         fields = {"request_id": request_id, "key": key, "route": self.route, "error": error.code}
         outcome = "refused" if is_refusal else "failed"
         logger.info(

@@ -170,7 +170,7 @@ class Engine(Protocol):
     segment_seconds: float
     """The longest segment that it speaks well. Text is split to stay within it."""
     remote: bool
-    """A remote engine may come back after it was lost: `start` is then called again."""
+    """A lost engine is started again: a remote one for ever, and any other a few times."""
     verbatim: bool
     """It cannot skip, repeat or stop early, so its speech is not checked."""
     voices: Voices
@@ -191,7 +191,10 @@ class Engine(Protocol):
         return []
 
     async def start(self, report: ReportState) -> Capacity:
-        """Download and load, or wait for the back end. Raises a TTSError that says why it cannot."""
+        """Download and load, or wait for the back end. Raises a TTSError that says why it cannot.
+
+        It is called again after the engine was lost, and must then end whatever is left of the last run.
+        """
 
     def fingerprint(self, voice: Voice) -> str:
         """A digest of the model that speaks `voice`, as it was at the last start. Any thread may ask.

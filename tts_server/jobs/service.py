@@ -34,6 +34,7 @@ class JobService:
         self._service = service
         self._limits = limits
         self._store = JobStore(service.settings.data_dir, service.settings.job_ttl_hours, self._quota_of, limits)
+        service.on_reload.append(lambda: self._store.set_ttl(service.settings.job_ttl_hours))
         self._store_thread = job_thread("store")
         """For short calls to the store."""
         self._intake = Intake(service, limits)

@@ -54,7 +54,7 @@ class JobStore:
         """`quota_of` gives the gigabytes that an owner's jobs may take."""
         self._root = data_dir / "jobs"
         self._database = self._root / "jobs.sqlite"
-        self._expiry = None if ttl_hours is None else Expiry(ttl_hours)
+        self.set_ttl(ttl_hours)
         self._quota_of = quota_of
         self._limits = limits
         self._lock = threading.RLock()
@@ -295,17 +295,20 @@ class JobStore:
         with self._transaction() as database:
             database.execute("DELETE FROM jobs WHERE id = ?", [job_id])
 
+    def set_ttl(self, hours: float | None) -> None:
+        self._expiry = None if hours is None else Expiry(hours)
+
     def delete_expired(self) -> None:
         """A job whose times are damaged, or do not fit its status, never expires."""
-        if self._expiry is None:
+        if (expiry := self._expiry) is None:
             return
         rows = self._select(
             "SELECT id, max(ended_at, created_at) FROM jobs"
             " WHERE ended_at <= 1e11 AND created_at <= 1e11 AND status IN ('done', 'failed', 'cancelled')"
         )
-        for job_id in self._expiry.due({row[0]: row[1] for row in rows}):
+        for job_id in expiry.due({row[0]: row[1] for row in rows}):
             self.delete(job_id)
-            hours = self._expiry.ttl / 3600
+            hours = expiry.ttl / 3600
             logger.info("Job %s has expired and is deleted, since job_ttl_hours is %g.", job_label(job_id), hours)
 
     def drop_replaced_revisions(self) -> None:
@@ -367,7 +370,7 @@ class JobStore:
         return path.relative_to(self.folder(job.id).path).as_posix()
 
     def _jobs(self, clause: str, *values: object) -> list[Job]:
-        ttl = self._expiry.ttl if self._expiry else None
+        ttl = expiry.ttl if (expiry := self._expiry) else None
         return [
             self._logging_damage(job_of(dict(row), ttl)) for row in self._select(f"{SELECT_JOBS} {clause}", *values)
         ]

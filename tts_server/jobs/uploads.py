@@ -66,7 +66,7 @@ class UploadLimiter:
     one small upload checked at a time.
     """
 
-    def __init__(self, queue_timeout: float, max_bytes: int) -> None:
+    def __init__(self, queue_timeout: Callable[[], float], max_bytes: int) -> None:
         self._max_bytes = max_bytes
         self._queue_timeout = queue_timeout
         self._waiting: set[_PendingUpload] = set()
@@ -86,7 +86,7 @@ class UploadLimiter:
                 async with upload.deadline:
                     self._waiting.add(upload)
                     body = await read(lambda size: self._grow(upload, size))
-                    async with asyncio.timeout(self._queue_timeout):
+                    async with asyncio.timeout(self._queue_timeout()):
                         is_small = upload.size <= SMALL_BYTES
                         await places.enter_async_context(self._owners.hold((owner, is_small)))
                         await places.enter_async_context(self._checks[is_small])

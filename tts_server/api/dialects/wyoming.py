@@ -58,8 +58,6 @@ class _WyomingConnection(DuplexConnection[WyomingEvent, Eventable]):
         self._writer = writer
         self._max_event_size = max_event_size
         self._timeout = timeout
-        self.is_silent = True
-        """True until the client has sent a whole event."""
         # A send then returns only when the kernel has all of it, so closing never loses audio.
         writer.transport.set_write_buffer_limits(0)
 
@@ -80,7 +78,6 @@ class _WyomingConnection(DuplexConnection[WyomingEvent, Eventable]):
             more_data, _payload = [await self._reader.readexactly(length) for length in lengths]
         except (asyncio.IncompleteReadError, OSError):
             raise ClientGone from None
-        self.is_silent = False
         return WyomingEvent(kind, {**data, **parse_json_object(more_data or "{}")})
 
     async def _write(self, message: Eventable) -> None:

@@ -13,7 +13,7 @@ from typing import Generic, NoReturn, TypeVar
 from tts_server.api.errors import ClientGone, RequestTimeout, close_code_of
 from tts_server.api.refusals import RefusalReporter
 from tts_server.audio.formats import Encoding
-from tts_server.auth import Caller
+from tts_server.auth import ANONYMOUS, Caller
 from tts_server.engines.base import FINAL_STATES
 from tts_server.errors import Overloaded, TTSError
 from tts_server.speech.events import UtteranceEvent
@@ -43,6 +43,8 @@ class DuplexConnection(ABC, Generic[Incoming, Outgoing]):
         self._writer_needed = Notifier()
         self._is_writing = False
         self.close_code: int | None = None
+        self.is_silent = True
+        """True until the client has sent a whole message."""
 
     @abstractmethod
     async def _read(self) -> Incoming:
@@ -58,7 +60,9 @@ class DuplexConnection(ABC, Generic[Incoming, Outgoing]):
     async def receive(self) -> Incoming:
         await self._changed.until(lambda: len(self._outbox) < MAX_UNSENT_MESSAGES)
         await asyncio.sleep(0)  # Messages that are already here would otherwise hold the loop.
-        return await self._read()
+        message = await self._read()
+        self.is_silent = False
+        return message
 
     def post(self, *messages: Outgoing) -> None:
         if messages and self.close_code is None:
@@ -245,7 +249,8 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
     def hang_up(self, error: TTSError) -> None:
         if self.connection.close_code is None:
             if not isinstance(error, RequestTimeout):  # A connection that asked for nothing is refused nothing.
-                self.report(error)
+                may_be_flood = self.connection.is_silent and self.caller in (None, ANONYMOUS)
+                self._refusals.report(error, self.caller, self._name, logs=not may_be_flood)
             self.connection.post(self.error_message(error))
             self.connection.close(close_code_of(error))
         for turn in self.turns:
@@ -282,10 +287,10 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
                 if self.connection.close_code is None:
                     self.on_message(message)
             except TTSError as error:
-                self.report(error)
                 if self.caller is None:
                     self.hang_up(error)
                 else:
+                    self.report(error)
                     self.on_bad_message(message, error)
 
     async def _leave_when_stopped(self) -> None:

@@ -6,7 +6,7 @@ const STAGES = new Map([
   ["downloading", "Downloading the model…"],
   ["loading", "Loading the model…"],
   ["warming up", "Warming up…"],
-  ["reconnecting", "Waiting for the model’s server to come back…"],
+  ["reconnecting", "Waiting for the model to come back…"],
   ["draining", "Shutting down…"],
   ["stopped", "Shutting down…"],
   ["failed", "The model failed. The server’s log says why."],

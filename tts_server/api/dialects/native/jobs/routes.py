@@ -48,7 +48,7 @@ _A_FILE: dict[int | str, dict[str, Any]] = {
 async def running_jobs(app: FastAPI, limits: JobLimits = DEFAULT_LIMITS) -> AsyncIterator[None]:
     """Run jobs within the block. Without this, the app refuses every job route."""
     app.state.jobs = JobService(app.state.service, limits)
-    app.state.upload_limiter = UploadLimiter(app.state.service.settings.queue_timeout, limits.max_upload_bytes)
+    app.state.upload_limiter = UploadLimiter(lambda: app.state.service.settings.queue_timeout, limits.max_upload_bytes)
     async with app.state.jobs.running():
         yield
 
