@@ -153,10 +153,9 @@ def test_a_token_in_a_url_opens_a_realtime_socket_keeps_its_budget_and_is_in_no_
     token, text = cluster.http.post("/v1/tokens", json={"max_characters": 20}).json()["token"], "Read this aloud."
     message = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]}
     with stream_client(cluster, "/v1/realtime", {"token": token}) as client:
-        client.send("response.create", response={"input": [message]})
-        assert client.until("response.done")[-1]["response"]["status"] == "completed"
-        client.send("response.create", response={"input": [message]})
-        client.until("error")
+        for status in ("completed", "failed"):
+            client.send("response.create", response={"input": [message]})
+            assert client.until("response.done")[-1]["response"]["status"] == status
     eventually(lambda: "on /v1/realtime" in cluster.log, 30)
     logs = cluster.log_files()
     assert "Replica" in logs and token not in logs

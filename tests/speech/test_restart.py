@@ -48,9 +48,12 @@ async def test_only_the_turn_that_was_speaking_is_lost(remote, fault, code):
 
 @virtual
 async def test_a_turn_that_cannot_wait_for_the_engine_is_not_told_that_the_server_is_full():
-    async with running_service(ToneEngine(load_seconds=60), calibrate=False, queue_timeout=5, max_queue=1) as service:
+    async with running_service(ToneEngine(load_seconds=60, streams=1), queue_timeout=5, max_queue=0) as service:
         await kill_engine(service)
-        outcomes = await asyncio.gather(say(service, "Waits."), say(service, "Has no place."), return_exceptions=True)
+        waiting, placeless = say(service, "Waits."), say(service, "Has no place.")
+        await asyncio.sleep(4)
+        assert (waiting.done(), placeless.done()) == (False, True)
+        outcomes = await asyncio.gather(waiting, placeless, return_exceptions=True)
         assert [outcome.code for outcome in outcomes] == ["engine_unavailable"] * 2
         assert service.metrics.registry.get_sample_value("tts_refused_total") == 0
 

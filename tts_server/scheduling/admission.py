@@ -187,7 +187,8 @@ class Admission:
     def _shorten_queue(self, newcomer: StreamSlot) -> None:
         """Refuse the newest waiting utterance of the caller who holds and wants the most slots."""
         new = [slot for slot in reversed(self.waiting) if not slot.resumes]
-        if len(new) <= self.max_queue:
+        # During an outage, those who would be speaking wait too.
+        if len(new) <= self.max_queue + (self.max_streams if self.outage else 0):
             return
         loser = max(new, key=lambda slot: self._shares[slot.caller].demand)
         advice = self._advice()
