@@ -17,7 +17,7 @@ from tts_server.api.dialects.base import (
     wanted_voice,
     warnings_of,
 )
-from tts_server.api.dialects.cartesia.words import WrittenWords
+from tts_server.api.dialects.cartesia.words import TranscriptReader
 from tts_server.api.errors import describe, status_of
 from tts_server.api.transport.websocket import JsonObject
 from tts_server.audio.formats import Encoding, SampleType
@@ -129,7 +129,7 @@ class ContextReplies:
 
     def __init__(self, context_id: str | None, transcript: str = "") -> None:
         self.context_id = context_id
-        self.words = WrittenWords(transcript)
+        self.words = TranscriptReader(transcript)
         self._flush_id = 1
         self._last_chunk_at = time.monotonic()
 

@@ -15,7 +15,7 @@ _CLOSING_MARKS = re.compile(r"(?:</[\w-]+>)*(?:[^\w<>]*\Z|[^\w\s<>]*)")
 _TAG = re.compile(r"</?[A-Za-z][^<>]*>")
 
 
-class WrittenWord(NamedTuple):
+class TranscriptWord(NamedTuple):
     """A word with its punctuation, and its place in the audio in seconds."""
 
     text: str
@@ -23,7 +23,7 @@ class WrittenWord(NamedTuple):
     end: float
 
 
-class WrittenWords:
+class TranscriptReader:
     """A reader of a transcript. It takes each segment, and then that segment's timed words in order.
 
     Clients follow the words through the text that they sent. LiveKit loses its place without the punctuation, and
@@ -37,7 +37,7 @@ class WrittenWords:
     def begin(self, segment: SpokenSegment) -> None:
         self._segment_start, self._segment_end = segment.text_start, segment.text_end
 
-    def up_to(self, word: SpokenWord) -> Iterator[WrittenWord]:
+    def up_to(self, word: SpokenWord) -> Iterator[TranscriptWord]:
         """The word, after any before it that have no sound, such as those of a <think> block. These last no time."""
         text, given = self.transcript, self._given
         earliest = max(given, self._segment_start, word.text_start - MAX_OPENING_MARKS)
@@ -45,10 +45,10 @@ class WrittenWords:
         closing = _CLOSING_MARKS.match(text, word.text_end, self._segment_end)
         start, self._given = opening.start() if opening else given, closing.end() if closing else word.text_end
         for silent in filter(_has_letters, _TAG.sub(" ", text[given:start]).split()):
-            yield WrittenWord(silent, word.start, word.start)
+            yield TranscriptWord(silent, word.start, word.start)
         bare = _TAG.sub("", text[start : self._given]).strip()
         # A sound such as <laugh> is nothing but a tag.
-        yield WrittenWord(bare if _has_letters(bare) else word.text, word.start, word.end)
+        yield TranscriptWord(bare if _has_letters(bare) else word.text, word.start, word.end)
 
 
 def _has_letters(text: str) -> bool:
