@@ -1,17 +1,21 @@
-"""Shows that the text path takes linear time: python -m benchmarks.text [characters]
+"""Shows that the text path takes linear time: python -m benchmarks.text [characters] [--baseline COMMIT]
 
 Times are CPU time. A ratio near 10 between the full length and a tenth of it is linear. The longest feed is how long
-the event loop would be held.
+the event loop would be held. With a baseline, the two versions take turns on each input, and the best turn of each counts.
 """
 
+import argparse
 import itertools
+import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.baseline import ROOT, checked_out
 from tts_server.text import Segmenter, TextRules
 
-SAMPLES = Path(__file__).parent.parent / "samples" / "texts"
+SAMPLES = ROOT / "samples" / "texts"
 KINDS = {
     "prose": "The tide was out, and the boats lay on their sides in the mud. Nobody had come down to the quay yet. ",
     "story with numbers": (SAMPLES / "harbour.txt").read_text("utf-8"),
@@ -41,11 +45,22 @@ WITH_NAMES = "".join(f"Then {name} walked down to the harbour, and looked at the
 WITH_GLOSSARY = "with 1,000 respelled"
 FEED_LENGTH = 1000
 TOKEN_LENGTH = 4
+ROWS = {
+    **{kind: (unit, FEED_LENGTH) for kind, unit in (KINDS | HOSTILE).items()},
+    "prose, by token": (KINDS["prose"], TOKEN_LENGTH),
+    "unclosed, by token": (HOSTILE["unclosed blocks"], TOKEN_LENGTH),
+    "prose with names": (WITH_NAMES, FEED_LENGTH),
+    WITH_GLOSSARY: (WITH_NAMES, FEED_LENGTH),
+}
+TURNS = 7
 
 
-def feed_seconds(unit: str, length: int, feed_length: int, rules: TextRules) -> list[float]:
-    text = (unit * (length // len(unit) + 1))[:length]
-    segmenter = Segmenter(rules)
+def feed_seconds(kind: str, length: int) -> list[float]:
+    unit, feed_length = ROWS[kind]
+    count, rest = divmod(length, len(unit))
+    text = unit * count + ("" if kind == "SSML" else unit[:rest])  # Half an element would be refused.
+    glossary = {name: f"{name}h" for name in NAMES} if kind == WITH_GLOSSARY else {}
+    segmenter = Segmenter(TextRules(pronunciations=glossary))
     segmenter.step, seconds = FEED_LENGTH, []
 
     def catch_up() -> None:
@@ -69,20 +84,52 @@ def feed_seconds(unit: str, length: int, feed_length: int, rules: TextRules) -> 
     return [*seconds, time.process_time() - started]
 
 
-def main() -> None:
-    length = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
-    runs = [(kind, unit, FEED_LENGTH) for kind, unit in (KINDS | HOSTILE).items()]
-    runs.append(("prose, by token", KINDS["prose"], TOKEN_LENGTH))
-    runs.append(("unclosed, by token", HOSTILE["unclosed blocks"], TOKEN_LENGTH))
-    runs += [("prose with names", WITH_NAMES, FEED_LENGTH), (WITH_GLOSSARY, WITH_NAMES, FEED_LENGTH)]
+def show_growth(length: int) -> None:
     print(f"{'input':22}{length // 10:>12,}{length:>12,}   ratio   longest {FEED_LENGTH:,}")
-    for kind, unit, feed_length in runs:
-        rules = TextRules(pronunciations={name: f"{name}h" for name in NAMES if kind == WITH_GLOSSARY})
-        short, long = (feed_seconds(unit, size, feed_length, rules) for size in (length // 10, length))
+    for kind in ROWS:
+        short, long = (feed_seconds(kind, size) for size in (length // 10, length))
         figures = (
             f"{sum(short):11.2f}s{sum(long):11.2f}s{sum(long) / sum(short):8.1f}{max(short + long) * 1000:13.0f} ms"
         )
         print(f"{kind:22}{figures}", flush=True)
+
+
+def time_rows(length: int) -> None:
+    for kind in sys.stdin:
+        print(sum(feed_seconds(kind.strip(), length)), flush=True)
+
+
+def start_worker(root: Path, length: int) -> subprocess.Popen[str]:
+    """A process that times this file's rows on the `tts_server` under `root`."""
+    program = f"import sys, benchmarks; sys.path.insert(0, {str(root)!r}); import benchmarks.text as text"
+    command = [sys.executable, "-c", f"{program}; text.time_rows({length})"]
+    return subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
+def take_turn(worker: subprocess.Popen[str], kind: str) -> float:
+    print(kind, file=worker.stdin, flush=True)
+    return float(worker.stdout.readline())
+
+
+def compare(baseline: Path, length: int) -> None:
+    print(f"{f'{length:,} characters':22}{'baseline':>12}{'now':>12}   ratio")
+    with start_worker(baseline, length) as old, start_worker(ROOT, length) as new:
+        for kind in ROWS:
+            turns = [(take_turn(old, kind), take_turn(new, kind)) for _ in range(TURNS)]
+            before, now = map(min, zip(*turns, strict=True))
+            print(f"{kind:22}{before * 1000:9.1f} ms{now * 1000:9.1f} ms{now / before:8.2f}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("characters", type=int, nargs="?", help="1,000,000, or 20,000 with a baseline")
+    parser.add_argument("--baseline", metavar="COMMIT_OR_FOLDER", help="the version to compare with")
+    options = parser.parse_args()
+    if options.baseline:
+        with tempfile.TemporaryDirectory() as folder:
+            compare(checked_out(options.baseline, Path(folder, "baseline")), options.characters or 20_000)
+    else:
+        show_growth(options.characters or 1_000_000)
 
 
 if __name__ == "__main__":
