@@ -58,6 +58,8 @@ class Traced:
 
     def __getitem__(self, span: slice) -> "Traced":
         origins = self.origins[span]
+        if not self.rewritten:
+            return Traced(self.text[span], origins)
         kept = [(low, high) for low, high in self.rewritten if origins and low <= origins[-1] and origins[0] < high]
         return Traced(self.text[span], origins, tuple(kept))
 

@@ -74,7 +74,7 @@ def entity(match: Match) -> str | None:
     return literal(character) if character in ("<", "*", "_") else without_stand_ins(character)
 
 
-@rule(rf"[^ -~À-ÿ“”’\u4e00-\u9fa5{HANGUL}{STAND_INS}]")
+@rule(rf"[^ -~À-ÿ“”’，。、\u4e00-\u9fa5{HANGUL}{STAND_INS}]")
 def _character(match: Match) -> str:
     if match[0] == "·":
         return _raised_dot(match)

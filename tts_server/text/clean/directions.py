@@ -187,7 +187,7 @@ def _in_angle_brackets(phrase: str, place: _PhrasePlace) -> bool:
 
 def _in_square_brackets(phrase: str, place: _PhrasePlace) -> bool:
     """Inside a clause, a mood is more likely an editor's word: `He [angrily] denied it`."""
-    if preceded_by(place.match, "[A-Za-z0-9]"):
+    if preceded_by(place.match, "[A-Za-z0-9]", within=1):
         return _is_action(phrase)
     if place.is_apart or place.is_before_sentence:
         is_adjective = phrase.lower() in _MOODS and phrase.istitle() and followed_by(place.match, " [a-z]")

@@ -37,7 +37,7 @@ def _heart(match: Match, language: SignWords) -> str | None:
 @rule(
     rf"(?<![^\s.,!?])(?:{_SIDEWAYS}|{_UPRIGHT}|(?P<codes>(?::[a-z0-9_+-]{{1,30}}:)+))(?=$|\s|[.,!?\"”](?!\w))"
     r"|(?<=[a-z]{2})[:;]-?[)(](?=$|\s)",
-    needs=r"[:;=^_][^ ]|[xX]D|\(:|-\)|>\.<|\\o/",
+    needs=r":[^ ]|;[^ ]|=[^ ]|\^[^ ]|_[^ ]|xD|XD|\(:|-\)|>\.<|\\o/",
 )
 def _face(match: Match) -> str | None:
     if is_after_article(match) or followed_by(match, " (?:emoticon|smiley|face)"):

@@ -76,10 +76,8 @@ def _angle_brackets(match: Match) -> str | None:
 @rule(r"[\[\]]+")
 def _square_brackets(match: Match) -> str:
     """They part two words, unless they mark an editor's change to one: `[T]he`, `walk[s]`."""
-    if "\\sqrt[" in match.string and preceded_by(
-        match, r"\\sqrt(?:\[\w+)?"
-    ):  # The degree of a root, which the speller reads.
-        return match[0]
+    if "\\" in match.string and preceded_by(match, r"\\sqrt(?:\[\w+)?") and "\\sqrt[" in match.string:
+        return match[0]  # The degree of a root, which the speller reads.
     if not (followed_by(match, r"[\w(]|-\d") and preceded_by(match, r"\w", within=1)):
         return ""
     is_ending = followed_by(match, r"(?:s|d|ed|es|ing)\]")

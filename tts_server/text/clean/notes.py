@@ -61,7 +61,6 @@ _RAISED_TO_A_POWER = words(
     miles number omega radius second seconds side sigma speed theta time units value velocity width yard yards"""
 )
 _WORD = re.compile(r"\w+")
-_LAST_WORD = re.compile(r"(?<!\w)(\w*+)\.? *\Z")
 _STOP = re.compile(r"[.!?。](?:(?<!et al\.) (?=[A-Z])|(?<=。)(?!$))")
 _AFTER_PUNCTUATION = rf"(?:[^\W\d][.,;!?]|[\d%)\"”’»][.;!?]|[。，；！？」]|[.!?][{CLOSERS}]|[”»])"
 _ARTICLES = words("a an the der die das el la le il")
@@ -82,7 +81,7 @@ def find_note_marks(text: str) -> list[CharRange]:
 def _attached_note(match: Match) -> str | None:
     """As in `the bridge[13]` and `it fell.[2]`, but not `items[1]`."""
     if _is_after_punctuation(match):
-        return None if preceded_by(match, ",") and _is_about_data(match) else _nothing(match)
+        return None if preceded_by(match, ",", within=1) and _is_about_data(match) else _nothing(match)
     if not preceded_by(match, r"[\w%)\"'*\u0900-\u097f]", within=1):
         return None
     is_one_of_many = followed_by(match, r" (?:is|was|equals|gives|holds)\b") and preceded_by(match, r"\b[a-z]+[^isu]s")
@@ -184,8 +183,8 @@ def _sentence_of(match: Match) -> str:
 
 
 def _word_before(match: Match) -> str:
-    word = _LAST_WORD.search(match.string[max(0, match.start() - 30) : match.start()])
-    return word[1] if word and "." not in word[0] else ""
+    backwards = _WORD.match(match.string[max(0, match.start() - 30) : match.start()].rstrip(" ")[::-1])
+    return backwards[0][::-1] if backwards else ""
 
 
 def _is_variable(word: str) -> bool:

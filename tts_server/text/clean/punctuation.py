@@ -21,7 +21,7 @@ _SILENT_MARKS = (
 )
 # It starts with a set of characters, which is several times quicker to look for.
 _UNTIDY_MARK = re.compile(
-    r"[^A-Za-z0-9 ](?<!\w)(?:(?<= [,.!?;)])|(?<=^[^\"“])|(?<=\()[ ,)]|[^\w\s]{3}|(?<=[,;:])[,;.])"
+    r"[^A-Za-z0-9 \u4e00-\u9fa5](?<!\w)(?:(?<= [,.!?;)])|(?<=^[^\"“])|(?<=\()[ ,)]|[^\w\s]{3}|(?<=[,;:])[,;.])"
 )
 _TIDYING = (
     swap(r"([^\w\s])\1{3,}", r"\1\1\1", needs=r"[^\w\s][^\w\s]{3}"),
@@ -59,6 +59,6 @@ def is_speakable(text: str) -> bool:
 def missing_stop(sentence: str) -> str:
     """The full stop of the sentence's script, or nothing if it ends in punctuation already or is only tags."""
     ending = sentence[-20:]
-    if ending.endswith(".") or _CLOSED.search(ending):
+    if ending.endswith((".", "。")) or _CLOSED.search(ending):
         return ""
     return next((stop for script, stop in _STOPS if script.search(ending)), ".")

@@ -217,7 +217,7 @@ def _in_a_name(match: Match) -> str | None:
     return kept("*") if followed_by(match, r"\.[a-z]") or match.string.count("*") == 1 else None
 
 
-@rule(rf"{_SIGN}(?![^\s.,])", needs=r"\+|[Pp]ass(?:word|code|phrase)")
+@rule(rf"{_SIGN}(?![^\s.,])", needs=r"\+|Pass[cpw]|pass[cpw]")
 def _in_a_shortcut_or_password(match: Match) -> str | None:
     """As in `Ctrl+_` and `the password is tiger_`, where it would pass for the end of an emphasis."""
     is_key = preceded_by(match, r"\b(?:Ctrl|Control|Strg|Cmd|Command|Alt|Shift) ?\+ ?") and match[0] != "+"

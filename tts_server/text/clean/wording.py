@@ -20,7 +20,9 @@ from tts_server.text.traced import Traced
 
 # One set of characters is quick to look for. The D is that of the face `xD`.
 _MARKS = rf"<>\[\]{{}}(（【*_`~\\=:;^D★{notes.RAISED_DIGITS}{STAND_INS}"
-_HAS_MARKUP = re.compile(rf"[{_MARKS}{signs.NEVER_MARKS}](?:(?<=[{_MARKS}])(?<![^xX]D)|{signs.STANDS_ALONE})")
+_HAS_MARKUP = re.compile(
+    rf"[{_MARKS}{signs.NEVER_MARKS}](?<![a-z.][.,])(?:(?<=[{_MARKS}])(?<![^xX]D)|{signs.STANDS_ALONE})"
+)
 _SAID_AS_A_WORD = re.compile(f"[$£€{KEPT_SIGNS}]")
 
 

@@ -3,15 +3,16 @@
 import re
 from itertools import islice
 
+from tts_server.text.patterns import any_of, words
 from tts_server.text.split.markup.chat import CutOff
 from tts_server.text.split.markup.chat_marks import BLOCKS, MARK, MAX_MARK_LENGTH, ChatMark, MarkKind
 from tts_server.text.traced import CharRange
 
 _MAX_MARKS = 100
 """Only the first block of each kind can be cut off, so a flood of marks need not be looked at."""
+_STEMS = words("think thought reason reflect scratch monolog tool function invoke action python")
 _MARK_OF_A_BLOCK = re.compile(
-    r"<\|channel\|>(?P<channel>analysis|final)|(?=[<\[][\w|｜/:]{0,16}?"
-    rf"(?i:think|thought|reason|reflect|scratch|monolog|tool|function|invoke|action|python))(?:{MARK.pattern})"
+    rf"<\|channel\|>(?P<channel>analysis|final)|(?=[<\[][\w|｜/:]{{0,16}}?(?i:{any_of(_STEMS)}))(?:{MARK.pattern})"
 )
 _MAY_BE_A_WORD = re.compile(r"(?<=[\w,] )|(?<=[`\"'])")
 _WORDS_BEFORE_A_CALL = re.compile(r"""[^{}\[\]"]*[.!?:\n。](?=\s*[{\[])""")
@@ -53,6 +54,8 @@ class Backlog:
 
     def _look_for_closers(self, seen: str, start: int, known: int) -> None:
         """`seen` lies at `start`. The marks that end before `known` were looked at before."""
+        if not ("<|" in seen or any(map(seen.lower().__contains__, _STEMS))):
+            return
         for found in islice(_MARK_OF_A_BLOCK.finditer(seen), _MAX_MARKS):
             channel = found["channel"]
             mark = ChatMark("channel", channel == "final", MarkKind.REASONING) if channel else ChatMark.parse(found[0])
@@ -78,7 +81,7 @@ class Backlog:
     def blank_out(self, cut_off: CutOff) -> CharRange:
         """Blank out the block that ends there. That is all before it, but for whole sentences before a tool's data."""
         length = cut_off.end - self.offset
-        words = _WORDS_BEFORE_A_CALL.match(self.text, 0, length) if cut_off.kind is not MarkKind.REASONING else None
-        kept = words[0] if words else ""
+        lead = _WORDS_BEFORE_A_CALL.match(self.text, 0, length) if cut_off.kind is not MarkKind.REASONING else None
+        kept = lead[0] if lead else ""
         self.text = kept.ljust(length) + self.text[length:]
         return self.offset + len(kept), cut_off.end

@@ -29,6 +29,7 @@ _QUOTE = re.compile(r"(?:>(?![\d=])\s*)+")
 _RULE = re.compile(r"[-=*_~#+|:—–─━═•·\s]+")
 _STARS = re.compile(r"\s*(?:\*(?: +\*){2,}|⁂)\s*")
 _HEADING = re.compile(r"#{1,6}\s++(?<!^# (?=of ))|#{2,6}")
+_PLAIN_WORD = re.compile("[A-Za-z][a-z ]")
 _BULLET = re.compile(r"(?:[-*+–•◦▪▫‣⁃●○■□·]\s+|•)+")
 _NUMBER = re.compile(r"[*_]{0,2}(?:\d{1,3}(?:\.\d{1,2})*[.)]|\(\d{1,2}\)|\[\d{1,3}\]|\(?[a-z]\))[*_]{0,2}\s")
 _ROMAN_NUMBER = re.compile(r"(?=[IVX])X{0,3}(?:IX|IV|V?I{0,3})\.\s")
@@ -88,18 +89,19 @@ class BlockReader:
 
     def feed(self, text: str) -> Iterator[LayoutItem]:
         for part in _LINE_OR_END.finditer(text):
-            if part["more_blanks"] or (part[0] == "\n" and self._after_return):
-                yield part[0]
-            elif part["end"]:
-                yield from self._end_line(part["end"])
+            found, kind = part[0], part.lastgroup
+            if kind == "more_blanks" or (self._after_return and found == "\n"):
+                yield found
+            elif kind == "end":
+                yield from self._end_line(found)
             elif self._line is not None:
-                self._line.extend(part[0])
-                yield part[0]
+                self._line.extend(found)
+                yield found
             else:
-                self._head += part[0]
+                self._head += found
                 if len(self._head) >= _MAX_HEAD_LENGTH or _HEAD.match(self._head):
                     yield from self._start_line()
-            self._after_return = part[0] == "\r"
+            self._after_return = found == "\r"
 
     def flush(self) -> Iterator[LayoutItem]:
         if self._head.strip():
@@ -138,9 +140,8 @@ class BlockReader:
     def _read_marks(self, head: str, line: _LineLayout) -> tuple[str, Boundary | None]:
         """The head without its marks, and the boundary before it. What the marks tell is noted in `line`."""
         previous = self._previous
-        may_quote = self._markup and (previous.is_quoted or not previous.looks_wrapped)
-        if may_quote and (quote := _length(_QUOTE, head)):
-            head, line.is_quoted = head[quote:], True
+        if self._markup and (quote := _QUOTE.match(head)) and (previous.is_quoted or not previous.looks_wrapped):
+            head, line.is_quoted = head[quote.end() :], True
         if CODE_START in head or CODE_END in head:
             self._in_code = CODE_START in head
             return head.partition(CODE_START)[2].lstrip(), Boundary.PARAGRAPH
@@ -168,6 +169,8 @@ class BlockReader:
         return head, _boundary_after_short_line(previous, head)
 
     def _list_item(self, head: str, indent: int) -> str | None:
+        if _PLAIN_WORD.match(head):
+            return None
         previous = self._previous
         may_start = previous.item_indent is not None or not previous.looks_wrapped
         if (bullet := _length(_BULLET, head)) and (may_start or head[0] not in "-–+" or not head.islower()):

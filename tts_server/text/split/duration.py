@@ -12,19 +12,18 @@ CHARACTERS_PER_SECOND = 14
 """The rate for the Latin script, and the guess for a text that has not been looked at."""
 _LATIN = TICKS_PER_SECOND // CHARACTERS_PER_SECOND
 _SLOWER = {HAN: 32, KANA: 20, HANGUL: 25, DEVANAGARI: 12, r"0-9": 40, TAG: 140}
-_EXTRA_TICKS = [(re.compile(f"[{characters}]"), cost - _LATIN) for characters, cost in _SLOWER.items()]
+_COSTS = [(re.compile(f"[{characters}]"), cost) for characters, cost in _SLOWER.items()]
 _ANY_SLOWER = re.compile(f"[{''.join(_SLOWER)}]")
 SLOWEST_CHARACTER = max(_SLOWER.values())
 
 
 def ticks(text: str) -> int:
-    total = _LATIN * len(text)
-    if _ANY_SLOWER.search(text):
-        total += sum(extra * len(characters.findall(text)) for characters, extra in _EXTRA_TICKS)
-    return total
+    return sum(map(_ticks_of_a_character, text)) if _ANY_SLOWER.search(text) else _LATIN * len(text)
 
 
-_ticks_of_a_character = lru_cache(maxsize=8192)(ticks)
+@lru_cache(maxsize=8192)
+def _ticks_of_a_character(character: str) -> int:
+    return next((cost for characters, cost in _COSTS if characters.match(character)), _LATIN)
 
 
 def fitting_length(text: str, budget: int) -> int:

@@ -20,7 +20,8 @@ _TAIL = rf"<\w+>|[{CLOSERS}\]*_`~\u200b{LINK}{EMOJI}]"
 _NOTES_AT_END = re.compile(
     rf"(?<=[.!?…{CLOSERS}*_])(?:\[?(?:{NOTE_MARK})\]?{LINK}?|【[^【】]*】|\ue200[^\ue200]*\ue201)++\Z"
 )
-_ENDING = re.compile(rf"(?<![.!?…؟۔])(?P<mark>[.!?…؟۔]++)(?P<tail>(?:{_TAIL})*+)\Z")
+_ENDS_OF_NOTES = (*f"]】\ue201{LINK}⁰¹²³⁴⁵⁶⁷⁸⁹",)
+_ENDING = re.compile(rf"(?P<mark>[.!?…؟۔](?<![.!?…؟۔].)[.!?…؟۔]*+)(?P<tail>(?:{_TAIL})*+)\Z")
 _UNSPACED_ENDING = re.compile(rf"[。！？।॥](?:{_TAIL})*+\Z")
 _NEXT_WORD = re.compile(r"[\W_]*+(?P<word>[^\W_]*+)(?P<after>.?)", re.DOTALL)
 _SECOND_WORD = re.compile(r"\s*+(?P<word>[^\W_]*+)(?P<after>.?)", re.DOTALL)
@@ -121,7 +122,7 @@ def ends_sentence(before: str, after: str, language: str, *, final: bool) -> boo
     earlier = before[: len(before) - len(last)]
     is_full_stop = mark == "." and ending.start() > 0
     is_bare_cry = mark[-1] not in ".…" and not ending["tail"]
-    if _FACTORIAL.search(last):
+    if last[-1] == "!" and _FACTORIAL.search(last):
         if following := after.lstrip()[:1]:
             return following not in "=+-−×*/÷·<>≈≤≥" and not following.islower()
         return True if final else None
@@ -188,7 +189,7 @@ def may_be_mid_token(text: str, language: str) -> bool:
 def _as_spoken(before: str) -> str:
     """The text without the invisible markup and the marks of notes that stand between a stop and its space."""
     before = TERMINAL_COLOUR.pattern.sub("", before.replace(GAP, ""))
-    if before[-1:] not in ".!?" and (notes := _NOTES_AT_END.search(before, max(0, len(before) - LOOKAHEAD))):
+    if before.endswith(_ENDS_OF_NOTES) and (notes := _NOTES_AT_END.search(before, len(before) - LOOKAHEAD)):
         return before[: notes.start()]
     return before
 
@@ -217,12 +218,14 @@ def _is_never_last(word: str, language: str) -> bool:
 
 
 def _may_go_on(word: str, earlier: str, language: str) -> bool:
-    if _ORDINAL_OR_DAY.fullmatch(word) and language in DOTS_ITS_ORDINALS:
+    if language in DOTS_ITS_ORDINALS and _ORDINAL_OR_DAY.fullmatch(word):
         return True
     if word.isdecimal():
         return len(word) <= (3 if language == "de" else 2) and _last_word(earlier.rstrip()).lower() in _GERMAN_ARTICLES
     if word == "in":
         return earlier.rstrip()[-1:].isdecimal()
+    if language == "en" and len(word) > 1 and word.isalpha() and word.islower():
+        return word in _SHORT_FORMS
     if _is_short_form(word, language) or (word.lower() != word.upper() and _DOTTED.fullmatch(word)):
         return True
     if _OLD_MONEY.fullmatch(word) or (language == "de" and _ROMAN.fullmatch(word)):
@@ -288,6 +291,8 @@ def _last_word(text: str) -> str:
 
 def _bare(word: str) -> str:
     """Without opening punctuation, or a word or number that is glued on before it: "7a.m" gives "a.m"."""
+    if word.isalpha():
+        return word
     word = _GLUING_DASH.split(word)[-1].lstrip(_OPENERS)
     return word[-3:] if word.lower().endswith(("a.m", "p.m")) else word
 

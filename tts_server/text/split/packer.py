@@ -113,11 +113,10 @@ class Packer:
             yield packed
 
     def _extend(self, spoken: Traced, start: int, end: int) -> None:
-        if not self.in_sentence:
-            self._start = start
-        elif not self._is_glued:
-            self._sentence += Traced(" ", [self._end])
-        self._sentence = self._sentence + spoken if self.in_sentence else spoken
+        if self.in_sentence:
+            self._sentence += spoken if self._is_glued else Traced(" ", [self._end]) + spoken
+        else:
+            self._sentence, self._start = spoken, start
         self._end = end
         self._has_spoken = True
 
@@ -141,7 +140,9 @@ class Packer:
         ):
             space = "" if _UNSPACED_END.search(held.spoken.text[-2:]) else " "
             if (total := held.ticks + ticks(space) + sentence.ticks) <= self._budget:
-                joined = (held.spoken + Traced(space, [held.end]) if space else held.spoken) + sentence.spoken
+                first, second = held.spoken, sentence.spoken
+                origins = first.origins + [held.end] * len(space) + second.origins
+                joined = Traced(first.text + space + second.text, origins, first.rewritten + second.rewritten)
                 self._whole_sentences = PackedSegment(joined, total, held.start, sentence.end, held.boundary)
                 return
         yield from self.release()

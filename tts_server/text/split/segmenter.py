@@ -115,7 +115,7 @@ class Segmenter:
 
     def feed(self, text: str) -> list[Segment | Pause]:
         if (foreseen := self._backlog.foreseen - self._length) < len(text):
-            self.foresee(text[foreseen:])
+            self._backlog.foresee(text[foreseen:])
         items: list[Segment | Pause] = []
         for start in range(0, len(text) or self.is_behind, _SLICE):
             piece = text[start : start + _SLICE]
@@ -157,7 +157,7 @@ class Segmenter:
     def _read_markup(self, text: str, reason: FlushReason | None, step: int | None = None) -> None:
         markup, backlog = self._markup, self._backlog
         backlog.text += markup.feed(text, reason, step)
-        if reason is FlushReason.END and not markup.is_suspended:
+        if reason and reason is FlushReason.END and not markup.is_suspended:
             backlog.end_text()
         while markup.hidden:
             self._assembler.note_hidden(*markup.hidden.popleft())

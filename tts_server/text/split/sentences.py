@@ -33,16 +33,17 @@ _MARKS = rf"\]>{''.join(_BREAKS)}{_UNSPACED_STOPS}{_UNSPACED_COMMAS}"
 _LOOKAHEAD_WITH_GAPS = 600
 
 
-def _decision_points(before_a_space: str) -> re.Pattern[str]:
-    # A pattern that starts with a set of characters is several times quicker to look for.
+def _decision_points(not_before_a_space: str) -> re.Pattern[str]:
+    # It starts with a set of characters, which is quick to look for, and then turns most of them down at one look.
     return re.compile(
-        rf"[\s{_MARKS}{FIRST_CHARACTERS}{HAN}{KANA}](?:(?<={before_a_space}\s)|(?<=[{_MARKS}])|(?<=[!?][{HAN}{KANA}])"
-        rf"|(?<=[.!?…][{FIRST_CHARACTERS}])|(?<=[.!?…{MARKS_BETWEEN}][{MARKS_BETWEEN}][{FIRST_CHARACTERS}]))"
+        rf"[\s{_MARKS}{FIRST_CHARACTERS}{HAN}{KANA}](?<![{not_before_a_space}]\s)"
+        rf"(?:(?<=[\s{_MARKS}])|(?<=[.!?…{MARKS_BETWEEN}].)(?:(?<=[!?][{HAN}{KANA}])|(?<=[.!?…][{FIRST_CHARACTERS}])"
+        rf"|(?<=[.!?…{MARKS_BETWEEN}][{MARKS_BETWEEN}][{FIRST_CHARACTERS}])))"
     )
 
 
-_DECISION_POINT = _decision_points(r"[^\sA-Za-z0-9,]")
-_LATE_DECISION_POINT = _decision_points(r"\S")
+_DECISION_POINT = _decision_points(r"A-Za-z0-9,\s")
+_LATE_DECISION_POINT = _decision_points(r"\s")
 _STARTS_GLUED = re.compile(f"[{FIRST_CHARACTERS}]")
 _INSIDE_CHINESE_TITLE = re.compile(r"[《〈][^《》〈〉。]{0,30}\Z")
 _UNSPACED_TAIL = re.compile(rf"[{_UNSPACED_STOPS}!?”’\"'）)」』】》*_{GAP}]*")
@@ -97,11 +98,12 @@ class SentenceFinder:
         self._held = half
 
     def _scan(self, *, final: bool) -> Iterator[Passage | Pause]:
-        while True:
-            if self._held[:1].isspace():
+        while self._decided < len(self._held):
+            if self._held[0].isspace():
                 self._drop(len(self._held) - len(self._held.lstrip()))
             point = _DECISION_POINT.search(self._held, self._decided, _CUT_AT_CLAUSE)
-            point = point or _LATE_DECISION_POINT.search(self._held, max(self._decided, _CUT_AT_CLAUSE), _CUT_ANYWHERE)
+            if point is None and len(self._held) > _CUT_AT_CLAUSE:
+                point = _LATE_DECISION_POINT.search(self._held, max(self._decided, _CUT_AT_CLAUSE), _CUT_ANYWHERE)
             if point is not None:
                 found = self._decide(point.start(), final)
                 if found is None:
@@ -174,7 +176,7 @@ class SentenceFinder:
         if is_end is None:
             return None
         if is_end:
-            return [] if _INSIDE_PAGE_MARK.search(before[-6:]) else [self._take(index, Boundary.SENTENCE)]
+            return [] if _INSIDE_PAGE_MARK.search(before, index - 6) else [self._take(index, Boundary.SENTENCE)]
         if index < _CUT_AT_CLAUSE or not _is_safe_cut(before):
             return []
         if not (after or final):
@@ -190,8 +192,7 @@ class SentenceFinder:
         return base_of(language_of(self._changes.style, self._rules))
 
     def _leaves_guillemets_open(self, text: str) -> bool:
-        opened, closed = text.rfind("«"), text.rfind("»")
-        return self._in_guillemets if opened == closed else opened > closed
+        return text.rfind("«") > text.rfind("»") if "«" in text or "»" in text else self._in_guillemets
 
     def _take(self, length: int, closing: Boundary | None) -> Passage:
         passage = Passage(self._held[:length].rstrip(), self.first_offset, closing)

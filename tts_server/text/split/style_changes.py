@@ -1,13 +1,13 @@
 """The record of where a text's style changes, and of what asked for each change."""
 
 from collections import deque
-from enum import Enum, auto
+from enum import IntEnum, auto
 
 from tts_server.text.rules import TextRules
 from tts_server.text.segment import PLAIN, Style
 
 
-class StyleSource(Enum):
+class StyleSource(IntEnum):
     """The things that can ask for a style. The style of each is nested in the styles of those listed before it."""
 
     CALLER = auto()
@@ -23,9 +23,8 @@ StylesBySource = dict[StyleSource, Style]
 def combined(styles: StylesBySource) -> Style:
     """The style that results from nesting those of all sources."""
     style = PLAIN
-    for source in StyleSource:
-        if source in styles:
-            style = style.with_inner(styles[source])
+    for source in sorted(styles):
+        style = style.with_inner(styles[source])
     return style
 
 

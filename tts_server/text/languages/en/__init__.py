@@ -70,7 +70,7 @@ _READER = Reader(KINDS)
 _CODES_KEPT = 16
 
 
-@rule(r"(?:(?<=log)|(?<=[0-9]))[₀-₉]+")
+@rule(r"(?:(?<=log)|(?<=[0-9]))[₀-₉]+", needs="[₀-₉]")
 def _base(match: Match) -> str:
     """As in log₂8 and 101₂, where the digits would otherwise join."""
     return f" base {match[0]}{' of ' if followed_by(match, r'[0-9a-z]') else ''}"

@@ -12,8 +12,10 @@ from tts_server.text.traced import Edit, Traced
 _MatchAt = Callable[[str, int], Match | None]
 _LETTER = r"[^\W\d_¼-¾⅐-⅞²³¹⁰-⁹]"
 # A run of digits, a word or a mark. A comma, or a full stop with nothing glued on, starts no token.
+# For speed it opens with a set of characters, and runs over ASCII letters before it asks Unicode.
 _START = re.compile(
-    rf"{_LETTER}++(?P<compound>(?=[0-9]|[-._@:/+$#!&*][\w/\\]))?|(?P<digits>[0-9]+)|[^ ,.]|\.(?=\.?[\w/])"
+    rf"[^ ,](?:(?<={_LETTER})[a-z]*+{_LETTER}*+(?:(?=[0-9]|[-._@:/+$#!&*][\w/\\])(?P<compound>)|)"
+    r"|(?<![0-9.])|(?<!\.)(?P<digits>[0-9]*)|(?=\.?[\w/]))"
 )
 _NEEDS_SPACE_AFTER = re.compile(r"(?:[\w)%,.:;!?]|\w[\"”])\Z")
 _NEEDS_SPACE_BEFORE = re.compile(r"[\"“]?\w|\(")
@@ -45,15 +47,14 @@ class Reader:
     def _next_token(self, sentence: Sentence, position: int) -> Token | None:
         text, starts = sentence.text, self._starts
         for found in _START.finditer(text, position):
-            name = found[0]
-            if found.lastgroup == "digits":
+            name, shape = found[0], found.lastgroup
+            if not (shape or name in starts):
+                continue
+            if shape == "digits":
                 mark = text[found.end() : found.end() + 1]
                 name = f"<digits>{'a' if mark.isalpha() else mark or ' '}"
-            listed = name if name in starts else None
-            if not (listed or found.lastgroup):
-                continue
             start = found.start()
-            for match_at, kind in self._candidates(listed, found.lastgroup):
+            for match_at, kind in self._candidates(name if name in starts else None, shape):
                 if match := match_at(text, start):
                     token = Token(kind, match, sentence)
                     if kind.when is None or kind.when(token):

@@ -39,15 +39,18 @@ class HtmlTag(NamedTuple):
         tag = TAG.fullmatch(text)
         if tag is None or _BLANK_LINE.search(text):
             return None
-        name, attributes = tag["name"].lower(), list(_ATTRIBUTE.finditer(tag["attributes"].lower()))
+        name, values, has_quotes, has_loose_words = tag["name"].lower(), {}, False, False
+        for key, quoted, plain in _ATTRIBUTE.findall(tag["attributes"].lower()):
+            values[key] = quoted[1:-1] or plain
+            if quoted:
+                has_quotes = True
+            elif not plain and key.isalnum() and key not in html_elements.BARE_ATTRIBUTES:
+                has_loose_words = True
         is_known = name in html_elements.ELEMENTS or _PREFIXED.match(name) is not None
-        has_quotes = any(each["quoted"] for each in attributes)
-        has_loose_words = any(each[0].isalnum() and each[0] not in html_elements.BARE_ATTRIBUTES for each in attributes)
         if is_known:
             is_real = has_quotes or not has_loose_words
         else:
             is_real = (has_quotes or bool(tag["slash"] or tag["empty"])) and not has_loose_words
-        values = dict(map(_key_and_value, attributes))
         is_empty = bool(tag["empty"]) or name in html_elements.EMPTY
         return cls(text, name, bool(tag["slash"]), is_empty, values) if is_real else None
 
@@ -79,11 +82,7 @@ class HtmlTag(NamedTuple):
 
 
 def attributes_in(text: str) -> dict[str, str]:
-    return dict(map(_key_and_value, _ATTRIBUTE.finditer(text)))
-
-
-def _key_and_value(attribute: re.Match[str]) -> tuple[str, str]:
-    return attribute["key"].lower(), (attribute["quoted"] or "  ")[1:-1] or attribute["plain"] or ""
+    return {key.lower(): quoted[1:-1] or plain for key, quoted, plain in _ATTRIBUTE.findall(text)}
 
 
 def only_words(tag: str, attributes: re.Pattern[str] = _WORDS_IN_ATTRIBUTE) -> str:

@@ -243,5 +243,5 @@ def _blank(cursor: Cursor, tag: _SsmlTag) -> Resumable[None]:
     if tag.is_closing and (cursor.before[-1].isalnum() or cursor.before[-1] == GAP):
         clings = bool(_CLINGS.match((yield from cursor.peek(1, start=length))))
     else:
-        clings = not tag.is_closing and cursor.follows(_AFTER_AN_OPENING_MARK)
+        clings = not tag.is_closing and bool(_AFTER_AN_OPENING_MARK.search(cursor.before[-2:]))
     cursor.pass_on((GAP if clings else " ") * length)
