@@ -6,6 +6,7 @@ Control characters replace markup once it has been read, one for one, so that of
 import re
 import string
 import unicodedata
+from functools import lru_cache
 
 from tts_server.text.patterns import FIRST_TAG, TAG
 from tts_server.text.traced import Traced, rule
@@ -78,5 +79,6 @@ class EmotionTags:
         return text if text.text.isascii() else text.apply(self._restore)
 
 
+@lru_cache(maxsize=256)
 def _key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())

@@ -4,7 +4,7 @@ Marks at the start of a line become spaces, so offsets stay as they are.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from tts_server.text.clean.stand_ins import CODE_END, CODE_START, GAP
@@ -43,7 +43,7 @@ _FINISHED = re.compile(r"[.!?:…。！？：।][\"'”’)*_]*+\Z")
 _OPEN_END = re.compile(rf"[\w%)*`{GAP}{EMOJI}]")
 
 
-@dataclass
+@dataclass(slots=True)
 class _LineLayout:
     """The layout of one line, as far as it is known."""
 
@@ -87,7 +87,13 @@ class BlockReader:
     def waiting_text(self) -> str:
         return self._head
 
-    def feed(self, text: str) -> Iterator[LayoutItem]:
+    def feed(self, text: str) -> Iterable[LayoutItem]:
+        if self._line is not None and text.isprintable():  # Most of a stream's pieces lie inside a line.
+            self._line.extend(text)
+            return (text,)
+        return self._read_lines(text)
+
+    def _read_lines(self, text: str) -> Iterator[LayoutItem]:
         for part in _LINE_OR_END.finditer(text):
             found, kind = part[0], part.lastgroup
             if kind == "more_blanks" or (self._after_return and found == "\n"):

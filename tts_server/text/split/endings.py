@@ -188,7 +188,9 @@ def may_be_mid_token(text: str, language: str) -> bool:
 
 def _as_spoken(before: str) -> str:
     """The text without the invisible markup and the marks of notes that stand between a stop and its space."""
-    before = TERMINAL_COLOUR.pattern.sub("", before.replace(GAP, ""))
+    before = before.replace(GAP, "")
+    if "\x1b" in before:
+        before = TERMINAL_COLOUR.pattern.sub("", before)
     if before.endswith(_ENDS_OF_NOTES) and (notes := _NOTES_AT_END.search(before, len(before) - LOOKAHEAD)):
         return before[: notes.start()]
     return before
@@ -286,7 +288,7 @@ def _library_splits(language: str, word: str, following: str) -> bool:
 
 
 def _last_word(text: str) -> str:
-    return "".join(text[-_LOOKBACK:].rsplit(maxsplit=1)[-1:])
+    return (text[-_LOOKBACK:].rsplit(None, 1) or [""])[-1]
 
 
 def _bare(word: str) -> str:

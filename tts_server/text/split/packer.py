@@ -81,7 +81,7 @@ class Packer:
 
     def add(self, spoken: Traced, start: int, end: int, closing: Boundary | None) -> Iterator[PackedSegment]:
         """Take the words for the caller's text from `start` to `end`, and what follows them."""
-        if is_speakable(spoken.text):
+        if spoken.text and is_speakable(spoken.text):
             self._extend(spoken, start, end)
         self._is_glued = closing is None
         is_sprawling = (first := self.first_offset) is not None and end - first > _MAX_SPAN

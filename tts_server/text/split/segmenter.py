@@ -157,7 +157,7 @@ class Segmenter:
     def _read_markup(self, text: str, reason: FlushReason | None, step: int | None = None) -> None:
         markup, backlog = self._markup, self._backlog
         backlog.text += markup.feed(text, reason, step)
-        if reason and reason is FlushReason.END and not markup.is_suspended:
+        if reason is FlushReason.END and not markup.is_suspended:
             backlog.end_text()
         while markup.hidden:
             self._assembler.note_hidden(*markup.hidden.popleft())

@@ -101,6 +101,7 @@ class SentenceFinder:
         while self._decided < len(self._held):
             if self._held[0].isspace():
                 self._drop(len(self._held) - len(self._held.lstrip()))
+                continue
             point = _DECISION_POINT.search(self._held, self._decided, _CUT_AT_CLAUSE)
             if point is None and len(self._held) > _CUT_AT_CLAUSE:
                 point = _LATE_DECISION_POINT.search(self._held, max(self._decided, _CUT_AT_CLAUSE), _CUT_ANYWHERE)

@@ -82,9 +82,9 @@ def _spaced(edits: Iterator[Edit], text: str) -> Iterator[Edit]:
             continue
         if start > done:
             last = text[max(done, start - 2) : start]
-        if spoken[:1].isalnum() and _NEEDS_SPACE_AFTER.search(last):
+        if spoken[:1].isalnum() and last[-1:] != " " and _NEEDS_SPACE_AFTER.search(last):
             spoken = f" {spoken}"
-        if _NEEDS_SPACE_AFTER.match(spoken[-1:]) and _NEEDS_SPACE_BEFORE.match(text, end):
+        if _NEEDS_SPACE_BEFORE.match(text, end) and _NEEDS_SPACE_AFTER.match(spoken[-1:]):
             spoken += " "
         yield start, end, spoken
         done, last = end, spoken[-1:] or last
