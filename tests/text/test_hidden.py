@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.text.reading import TAGS, load_lines, read, said, segments
+from tts_server.errors import InvalidInput
 from tts_server.text import Pause, Segment, Segmenter, TextRules, check_pauses, split_text
 from tts_server.text.segment import PLAIN
 
@@ -37,6 +38,13 @@ def test_hidden_text_is_neither_said_nor_quoted(line):
     assert all(segment.style == PLAIN for segment in found)
     assert not any("secret" in segment.without_hidden(len(segment.text)) for segment in found)
     assert foreseen(written, 1) == found
+
+
+@pytest.mark.parametrize("size", [1, 100])
+@pytest.mark.parametrize("text", ["A secret.</think>Go {}.", "Go {}. It stops at </think>, as a rule.", "{} Go."])
+def test_a_wrong_tag_that_is_not_cut_off_is_still_refused(text, size):
+    with pytest.raises(InvalidInput, match="warp"):
+        foreseen(text.format('<prosody rate="warp">'), size)
 
 
 @pytest.mark.parametrize("line", load_lines("mentions.txt"), ids=lambda line: line[:30])

@@ -90,7 +90,10 @@ def _tight_list(match: Match) -> str | None:
     return None if re.search(r",0\d", match[0]) else match[0].replace(",", ", ")
 
 
+_BOUND = r"[^\s,;()\[\]]{1,20}(?: [-+] \w{1,9})?"
 _RULES = (
+    # A half-open interval loses both its brackets, like a closed one.
+    swap(rf"\[({_BOUND}[,;] ?{_BOUND})\)|\(({_BOUND}[,;] ?{_BOUND})\]", r"[\1\2]"),
     _tight_list,
     swap(r"\](?<=\d\]), ?\[(?=-?\d+,)", "; "),
     swap(r"\[!(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]", r"\1:"),

@@ -41,8 +41,13 @@ class Backlog:
         return self.offset + len(self.text)
 
     @property
+    def is_held(self) -> bool:
+        """Whether a lone closing tag lies ahead."""
+        return self.end < self._held_until and self.end != self._released_until
+
+    @property
     def is_ready(self) -> bool:
-        return bool(self.text) and (self.end >= self._held_until or self.end == self._released_until)
+        return bool(self.text) and not self.is_held
 
     def foresee(self, text: str) -> None:
         """Look for lone closing tags in the next of the caller's text. The reader will tell whether they count."""

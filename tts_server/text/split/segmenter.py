@@ -163,6 +163,8 @@ class Segmenter:
             self._assembler.note_hidden(*markup.hidden.popleft())
         while markup.cut_offs and markup.cut_offs[0].end <= backlog.end:
             self._take_back(*backlog.blank_out(markup.cut_offs.pop(0)))
+        while markup.mistakes and not backlog.is_held:
+            self.rules.reject(markup.mistakes.popleft()[1])
 
     def _take_back(self, start: int, end: int) -> None:
         """Hide a block that has lost its start. If it reaches back past the backlog, so does all that is held."""
@@ -170,6 +172,7 @@ class Segmenter:
             self._assembler.discard()
             self._begin_sentences()
         self._readings.drop(start if start > self._backlog.offset else 0, end)
+        self._markup.forgive(start, end)
         self._assembler.note_hidden(start, end)
 
     def _read_backlog(self, length: int | None) -> list[Segment | Pause]:

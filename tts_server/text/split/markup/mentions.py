@@ -50,8 +50,16 @@ _NOUNS = words("tag tags element elements block blocks token tokens marker marke
 _VERBS = words(
     """adds begins breaks closes contains creates defines denotes displays draws embeds ends forces holds indicates
     inserts introduces loads makes marks means opens produces renders represents separates signals specifies stands
-    starts tells wraps allows causes helps hides keeps lets shows triggers works"""
+    starts tells wraps allows causes helps hides keeps lets shows triggers works
+    kennzeichnet leitet markiert öffnet umschließt délimite introduit marque ouvre sert abre delimita marca apre"""
 )
+# Reasoning may open with one of these too, as in "es ist so", so they need one of the words below after them.
+_FOREIGN_AUXILIARIES = words("ist wird est es se è viene")
+_FOREIGN_DEFINITION = re.compile(
+    r"(?i)\b(?:tag|token|element|markierung|verwendet|benutzt|balise|jeton|marqueur|utilisée?|etiqueta|marcador|usa"
+    r"|utiliza|marcatore|usato)\b"
+)
+_NEXT_WORDS = re.compile(r"(?: [\w'’-]*){0,3}")
 _AUXILIARIES = words("is isn has does doesn goes gives was can cannot must should will")
 _PRONOUNS = words("I you we he she it they this that there")
 _OPENS_A_CLAUSE = words("that because but while whereas since if when so what how why")
@@ -190,6 +198,9 @@ def _word_after(cursor: Cursor, start: int) -> Resumable[str | None]:
     if word in _AUXILIARIES:
         subject = yield from cursor.run(_WORD_AFTER, start + _MAX_WORD_LENGTH, start=start)
         return None if subject.strip() in _PRONOUNS else word
+    if word in _FOREIGN_AUXILIARIES:
+        following = yield from cursor.run(_NEXT_WORDS, start + 3 * _MAX_WORD_LENGTH, start=start)
+        return "is" if _FOREIGN_DEFINITION.search(following) else word
     return None if not word and (yield from cursor.peek(1, start=start)) in ("{", "[", "<") else word
 
 

@@ -1,9 +1,12 @@
 """The markup reader's main loop, which finds where markup may start and hands over to the reader of its kind."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
+from tts_server.errors import InvalidInput
 from tts_server.text.clean.readings import PendingReadings
 from tts_server.text.clean.stand_ins import GAP, STAND_INS, literal
 from tts_server.text.rules import TextRules
@@ -44,7 +47,11 @@ class MarkupReader:
     """
 
     def __init__(self, rules: TextRules, changes: StyleChanges, readings: PendingReadings, offset: int = 0) -> None:
-        cursor, ssml = Cursor(offset), SsmlReader(rules, changes, readings)
+        cursor, mistakes = Cursor(offset), deque[tuple[int, InvalidInput]]()
+        self.mistakes = mistakes
+        """The errors of wrong tags, each with its offset. Whoever uses them rejects those that are not cut off."""
+        rules = replace(rules, on_bad_markup=lambda error: mistakes.append((cursor.offset, error)))
+        ssml = SsmlReader(rules, changes, readings)
         chat = None if rules.manuscript else ChatReader(ssml)
         self.hidden = cursor.hidden
         """The stretches that are not for a listener, in order. Whoever uses them removes them."""
@@ -53,8 +60,8 @@ class MarkupReader:
         readers = _readers_by_opener(ssml, chat, InlineControlReader(rules, readings))
         self._stages = [(cursor, _read(cursor, readers) if rules.markup else _read_plain_text(cursor))]
         if rules.cast:
-            cursor = Cursor(offset)
-            self._stages.append((cursor, SpeakerReader(rules.cast, changes).read(cursor)))
+            second = Cursor(offset)
+            self._stages.append((second, SpeakerReader(rules.cast, changes).read(second)))
 
     @property
     def waiting_text(self) -> str:
@@ -64,6 +71,12 @@ class MarkupReader:
     @property
     def is_suspended(self) -> bool:
         return any(cursor.is_suspended for cursor, _ in self._stages)
+
+    def forgive(self, start: int, end: int) -> None:
+        """Forget the mistakes in a stretch that has turned out to be hidden."""
+        kept = [mistake for mistake in self.mistakes if not start <= mistake[0] < end]
+        self.mistakes.clear()
+        self.mistakes.extend(kept)
 
     def feed(self, text: str, reason: FlushReason | None = None, step: int | None = None) -> str:
         """Take more text, and return what can be passed on.
