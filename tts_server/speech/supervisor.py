@@ -46,7 +46,6 @@ class Supervisor:
         self.failure: TTSError | None = None
         """Why the state is FAILED."""
         self.reconnect_interval = RECONNECT_INTERVAL
-        self.stable_seconds = STABLE_SECONDS
         self.workers = WorkerPool(usable_cores())
         self._scheduler = Scheduler(engine, settings, self.workers.cores)
         self._admission = self._scheduler.admission
@@ -146,7 +145,7 @@ class Supervisor:
                 ready_at = time.monotonic()
                 loss = await self._wait_for_loss()
                 logger.error("%s", loss)
-                if time.monotonic() - ready_at >= self.stable_seconds:
+                if time.monotonic() - ready_at >= STABLE_SECONDS:
                     self._restarts = 0
                 await self._restart(loss)
         except TTSError as error:
