@@ -30,7 +30,7 @@ def site():
 
 @pytest.fixture(scope="package")
 def closed_site():
-    with running_server(tone={}, api_keys="sesame") as server:
+    with running_server(tone={}, keys={"acme": {"secret": "sesame", "voices": ["tara", "leo"]}}) as server:
         yield server
 
 

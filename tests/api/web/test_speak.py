@@ -360,6 +360,7 @@ def test_it_asks_for_a_key_and_keeps_it_to_itself(new_page, closed_site, tmp_pat
     give_key(page, "sesame", "was not accepted")
     wait_for(page, "Done")
     assert download(page) == ("speech.wav", tone_pcm("Hi."))
+    expect(page.locator("#voice option")).to_have_text(["tara", "leo"], timeout=20_000)
 
     page.get_by_text("The same request as code").click()
     for snippet, program in {"#curl": "sh", "#python": sys.executable}.items():

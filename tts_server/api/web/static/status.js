@@ -15,9 +15,9 @@ export function onStatus(listener) {
 }
 
 export const statusPoll = new Poll(async (signal) => {
-  const askOpenly = (path) => askJson(path, { signal, key: "" });
-  const { stage, engine = status.engine } = await askOpenly("ready").catch((failure) => failure);
-  const { voices = status.voices } = stage ? await askOpenly("v1/voices").catch(() => ({})) : {};
+  const { stage, engine = status.engine } = await askJson("ready", { signal, key: "" }).catch((failure) => failure);
+  // Where keys have their own voices, the list comes once the user has given a key.
+  const { voices = status.voices } = stage ? await askJson("v1/voices", { signal }).catch(() => ({})) : {};
   if (signal.aborted) return;
   Object.assign(status, { stage, engine, voices, isReady: stage === "ready" });
   listeners.forEach((listener) => listener());
