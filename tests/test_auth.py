@@ -8,7 +8,7 @@ import weakref
 
 import pytest
 
-from tts_server.auth import ANONYMOUS, Caller, Keyring, Token
+from tts_server.auth import ANONYMOUS, AccessToken, Caller, Keyring
 from tts_server.cli import build_parser
 from tts_server.cli.doctor.privacy import Censor
 from tts_server.cli.flags import settings_from
@@ -27,7 +27,7 @@ def keyring(**settings):
 
 def token_of(secret, lifetime=60, **limits):
     keys = keyring(api_keys=[secret])
-    return keys.token_for(keys.authenticate(secret), Token(int(time.time()) + lifetime, **limits))
+    return keys.token_for(keys.authenticate(secret), AccessToken(int(time.time()) + lifetime, **limits))
 
 
 def test_named_keys_come_from_every_source(tmp_path, monkeypatch):

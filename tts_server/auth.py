@@ -23,7 +23,7 @@ _TOKEN = re.compile(
 
 
 @dataclass(eq=False)
-class Token:
+class AccessToken:
     """A token's limits, and what it has used of them in this process. All its connections share one."""
 
     expires_at: int
@@ -52,7 +52,7 @@ class Caller:
     markup: Markup | None = None
     voices: tuple[str, ...] | None = None
     """The only voices that they may list and use. None allows all."""
-    token: Token | None = field(default=None, compare=False)
+    token: AccessToken | None = field(default=None, compare=False)
     """None if they showed the key itself. A token allows speech and nothing else."""
 
     def check_expiry(self, grace: float = 0.0) -> None:
@@ -81,7 +81,7 @@ class _TokenSigner:
         self._key = hmac.digest(b"tts-server tokens", secret, "sha256")
         self.id = self._sign("id")[:16]
 
-    def write(self, token: Token) -> str:
+    def write(self, token: AccessToken) -> str:
         body = f"{TOKEN_PREFIX}{self.id}.{token.expires_at}"
         if token.is_counted:
             body += f".{token.max_characters or 0}.{token.is_single_use:d}.{secrets.token_hex(8)}"
@@ -98,11 +98,11 @@ class _TokenLedger:
     """The tokens whose use is counted, each kept from its first login until it expires."""
 
     def __init__(self) -> None:
-        self._tokens: dict[str, Token] = {}
+        self._tokens: dict[str, AccessToken] = {}
         self._expiries: list[tuple[int, str]] = []
 
-    def log_in(self, text: str, token: Token) -> Token:
-        """The one `Token` for this text. Raises Unauthorized for a single-use token that was here before."""
+    def log_in(self, text: str, token: AccessToken) -> AccessToken:
+        """The one `AccessToken` for this text. Raises Unauthorized for a single-use token that was here before."""
         while self._expiries and self._expiries[0][0] <= time.time():
             del self._tokens[heapq.heappop(self._expiries)[1]]
         if text not in self._tokens:
@@ -166,7 +166,7 @@ class Keyring:
         """The caller behind a stored job, also if their key has since been removed."""
         return self._callers.get(identity, Caller(identity) if identity else ANONYMOUS)
 
-    def token_for(self, caller: Caller, token: Token) -> str:
+    def token_for(self, caller: Caller, token: AccessToken) -> str:
         if caller == ANONYMOUS:
             message = "This server has no keys, so anyone may use it without a token. Set api_keys or keys to close it."
             raise Conflict(message, code="tokens_need_keys")
@@ -191,7 +191,7 @@ class Keyring:
         identity = self._identities.get(fields["signer"])
         if identity is None or not hmac.compare_digest(fields[0], self._signers[identity].signed(fields["body"])):
             raise Unauthorized("The token is wrong, or its key has been removed. Get a new one.")
-        token = Token(int(fields["expires_at"]), int(fields["characters"] or 0) or None, fields["logins"] == "1")
+        token = AccessToken(int(fields["expires_at"]), int(fields["characters"] or 0) or None, fields["logins"] == "1")
         if token.is_counted:
             token = self._ledger.log_in(fields[0], token)
         return self.current(replace(self._callers[identity], token=token))

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from tts_server.api.errors import ErrorBody, documented
 from tts_server.api.transport.requests import json_body, read_json, service_of
-from tts_server.auth import MAX_TOKEN_CHARACTERS, Token
+from tts_server.auth import MAX_TOKEN_CHARACTERS, AccessToken
 from tts_server.errors import Forbidden
 from tts_server.speech.options import Model
 
@@ -64,7 +64,7 @@ async def read_optional_json(request: Request, model: type[Model]) -> Model:
 
 
 def issue_token(request: Request, ttl: int, max_characters: int | None, *, is_single_use: bool = False) -> TokenReply:
-    token = Token(math.ceil(time.time()) + ttl, max_characters, is_single_use)
+    token = AccessToken(math.ceil(time.time()) + ttl, max_characters, is_single_use)
     text = service_of(request).keys.token_for(request.state.caller, token)
     return TokenReply(token=text, expires_at=token.expires_at)
 
