@@ -25,13 +25,13 @@ async def first_taken(slack, replies):
     ("slack", "replies", "expected"),
     [
         (0, [NewTokens(0, FRAME)] * 9, (1, 0.02)),
-        (0.21, [NewTokens(0, FRAME)] * 9, (3, 0.07)),
+        (0.3, [NewTokens(0, FRAME)] * 9, (6, 0.125)),
         (math.inf, [NewTokens(0, FRAME)] * 9, (8, 0.16)),
-        (math.inf, [NewTokens(0, FRAME)], (1, 0.25)),
+        (math.inf, [NewTokens(0, FRAME)], (1, 0.5)),
         (math.inf, [NewTokens(0, FRAME), RequestEnded(0)], (1, 0.04)),
         (0.3, [NewTokens(0, [])] * 9 + [NewTokens(0, FRAME)], (1, 0.2)),
     ],
-    ids=["urgent", "a third of the slack", "a full step", "a stalled engine", "the end", "nothing during the delay"],
+    ids=["urgent", "half the slack, on a tick", "a full step", "a stalled engine", "the end", "nothing meanwhile"],
 )
 @virtual
 async def test_when_the_reader_wakes(slack, replies, expected):
