@@ -1,7 +1,7 @@
 """Shows that the text path takes linear time: python -m benchmarks.text [characters] [--baseline COMMIT]
 
 Times are CPU time. A ratio near 10 between the full length and a tenth of it is linear. The longest feed is how long
-the event loop would be held. With a baseline, the two versions take turns, and the best turn of each counts.
+the event loop would be held. With a baseline, the two versions take turns, and the figures are medians.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 from benchmarks.baseline import ROOT, checked_out
 from tts_server.text import Segmenter, TextRules
@@ -52,7 +53,7 @@ ROWS = {
     "prose with names": (WITH_NAMES, FEED_LENGTH),
     WITH_GLOSSARY: (WITH_NAMES, FEED_LENGTH),
 }
-TURNS = 7
+TURNS = 11
 
 
 def feed_seconds(kind: str, length: int) -> list[float]:
@@ -116,18 +117,19 @@ def compare(baseline: Path, length: int) -> None:
     with start_worker(baseline, length) as old, start_worker(ROOT, length) as new:
         for kind in ROWS:
             turns = [(take_turn(old, kind), take_turn(new, kind)) for _ in range(TURNS)]
-            before, now = map(min, zip(*turns, strict=True))
-            print(f"{kind:22}{before * 1000:9.1f} ms{now * 1000:9.1f} ms{now / before:8.2f}", flush=True)
+            before, now = map(median, zip(*turns, strict=True))
+            ratio = median(second / first for first, second in turns)  # Neighbouring turns meet the same load.
+            print(f"{kind:22}{before * 1000:9.1f} ms{now * 1000:9.1f} ms{ratio:8.2f}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("characters", type=int, nargs="?", help="1,000,000, or 20,000 with a baseline")
+    parser.add_argument("characters", type=int, nargs="?", help="1,000,000, or 10,000 with a baseline")
     parser.add_argument("--baseline", metavar="COMMIT_OR_FOLDER", help="the version to compare with")
     options = parser.parse_args()
     if options.baseline:
         with tempfile.TemporaryDirectory() as folder:
-            compare(checked_out(options.baseline, Path(folder, "baseline")), options.characters or 20_000)
+            compare(checked_out(options.baseline, Path(folder, "baseline")), options.characters or 10_000)
     else:
         show_growth(options.characters or 1_000_000)
 
