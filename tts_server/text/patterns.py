@@ -36,7 +36,7 @@ def any_of(phrases: Iterable[str]) -> str:
 def preceded_by(match: Match, pattern: str, *, within: int = _CONTEXT) -> bool:
     """The pattern is tried at each of the `within` places before the match, so a small number is quicker."""
     start = match.start()
-    return _at_end(pattern).search(match.string, max(0, start - within), start) is not None
+    return _at_end(pattern).search(match.string, start - within, start) is not None
 
 
 def followed_by(match: Match, pattern: str) -> bool:

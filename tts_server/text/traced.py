@@ -83,8 +83,8 @@ class Traced:
             parts += self.text[done:start], new
             origins += self.origins[done:start]
             if new:
-                origins += _spread(self.origins[start : max(end, start + 1)], len(new))
-                if start < end and _SAYS_SOMETHING.search(new):
+                origins += _spread(self.origins[start : end if start < end else start + 1], len(new))
+                if start < end and new != " " and _SAYS_SOMETHING.search(new):
                     rewritten.append((self.origins[start], self.origins[end - 1] + 1))
             done = end
         if not parts:

@@ -127,6 +127,10 @@ class BlockReader:
 
     def _start_line(self) -> Iterator[LayoutItem]:
         held, self._head = self._head, ""
+        if not (held or self._in_code):  # A blank line.
+            self._line = _LineLayout()
+            yield Boundary.PARAGRAPH
+            return
         enough = _HEAD.match(held, 0, _MAX_HEAD_LENGTH)
         head = enough[0] if enough else held[:_MAX_HEAD_LENGTH]
         line = self._line = _LineLayout(indent=_length(_INDENT, head))

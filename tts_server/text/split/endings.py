@@ -18,7 +18,7 @@ _LOOKBACK = 300
 
 _TAIL = rf"<\w+>|[{CLOSERS}\]*_`~\u200b{LINK}{EMOJI}]"
 _NOTES_AT_END = re.compile(
-    rf"(?<=[.!?…{CLOSERS}*_])(?:\[?(?:{NOTE_MARK})\]?{LINK}?|【[^【】]*】|\ue200[^\ue200]*\ue201)++\Z"
+    rf"[.!?…{CLOSERS}*_](?:\[?(?:{NOTE_MARK})\]?{LINK}?|【[^【】]*】|\ue200[^\ue200]*\ue201)++\Z"
 )
 _ENDS_OF_NOTES = (*f"]】\ue201{LINK}⁰¹²³⁴⁵⁶⁷⁸⁹",)
 _ENDING = re.compile(rf"(?P<mark>[.!?…؟۔](?<![.!?…؟۔].)[.!?…؟۔]*+)(?P<tail>(?:{_TAIL})*+)\Z")
@@ -191,8 +191,8 @@ def _as_spoken(before: str) -> str:
     before = before.replace(GAP, "")
     if "\x1b" in before:
         before = TERMINAL_COLOUR.pattern.sub("", before)
-    if before.endswith(_ENDS_OF_NOTES) and (notes := _NOTES_AT_END.search(before, len(before) - LOOKAHEAD)):
-        return before[: notes.start()]
+    if before.endswith(_ENDS_OF_NOTES) and (notes := _NOTES_AT_END.search(before, len(before) - LOOKAHEAD - 1)):
+        return before[: notes.start() + 1]
     return before
 
 

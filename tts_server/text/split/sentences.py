@@ -158,7 +158,7 @@ class SentenceFinder:
 
     def _at_bracket(self, end: int, after: str, final: bool) -> list[Passage | Pause] | None:
         start = self._held.rfind("[" if self._held[end - 1] == "]" else "<", max(0, end - MAX_MARK_LENGTH), end)
-        mark = PAUSE.fullmatch(self._held, start, end) if start >= 0 else None
+        mark = PAUSE.fullmatch(self._held, start, end) if 0 <= start <= end - len("[pause]") else None
         if mark is None or (mark["bare"] and after.startswith(LINK)):
             return []
         if mark["bare"] and not (after or final):
@@ -217,7 +217,7 @@ def _is_safe_cut(before: str) -> bool:
     if len(before) < _CUT_IN_AN_AMOUNT and (before[-1:].isdecimal() or before.endswith(tuple("$£€¥₹"))):
         return False  # Its unit or its amount comes next.
     if len(before) < _CUT_AT_ANY_SPACE:
-        word = _PLAIN_WORD_AT_END.search(before[-40:])
+        word = _PLAIN_WORD_AT_END.search(before, max(len(before) - 40, before.rfind(" ")))
         if word is None or not (word["clause"] or len(before) >= _CUT_BETWEEN_PLAIN_WORDS):
             return False
     return not _INSIDE_BRACKETS.search(before[-MAX_MARK_LENGTH:])

@@ -13,9 +13,10 @@ _MatchAt = Callable[[str, int], Match | None]
 _LETTER = r"[^\W\d_¼-¾⅐-⅞²³¹⁰-⁹]"
 # A run of digits, a word or a mark. A comma, or a full stop with nothing glued on, starts no token.
 # For speed it opens with a set of characters, and runs over ASCII letters before it asks Unicode.
+# A row of dots is passed over as one match, which starts no kind.
 _START = re.compile(
     rf"[^ ,](?:(?<={_LETTER})[a-z]*+{_LETTER}*+(?:(?=[0-9]|[-._@:/+$#!&*][\w/\\])(?P<compound>)|)"
-    r"|(?<![0-9.])|(?<!\.)(?P<digits>[0-9]*)|(?=\.?[\w/]))"
+    r"|(?<![0-9.])|(?<!\.)(?P<digits>[0-9]*)|(?=\.?[\w/])|\.+(?=\.\.))"
 )
 _NEEDS_SPACE_AFTER = re.compile(r"(?:[\w)%,.:;!?]|\w[\"”])\Z")
 _NEEDS_SPACE_BEFORE = re.compile(r"[\"“]?\w|\(")
