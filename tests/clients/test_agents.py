@@ -149,8 +149,10 @@ def test_a_turn_that_fails_midway_raises_and_records_no_unspoken_word(agents, se
     ("framework", "options"), [("livekit", {"language": "ko"}), ("pipecat", {"dictionary": "none"})]
 )
 def test_elevenlabs_other_alignment_field_also_tells_where_a_turn_stopped(agents, server, framework, options):
-    (turn,) = agents[framework]("converse", "elevenlabs", server.url, (LONG, 3.5), **options)
-    assert_knows_where_it_stopped(turn)
+    first = seconds_of(ONE) + 0.25  # The two clocks part only after the first sentence and its pause.
+    (turn,) = agents[framework]("converse", "elevenlabs", server.url, (f"{ONE} {LONG}", first + 1.8), **options)
+    rest = {"audio": turn["audio"][2 * round(first * 24_000) :], "said": turn["said"].partition(ONE)[2]}
+    assert_knows_where_it_stopped(rest)
 
 
 @pytest.mark.parametrize("dialect", ["cartesia", "elevenlabs"])
