@@ -145,12 +145,15 @@ def test_a_turn_that_fails_midway_raises_and_records_no_unspoken_word(agents, se
         assert said or framework == "livekit"  # It records nothing of a failed turn.
 
 
-@pytest.mark.parametrize(
-    ("framework", "options"), [("livekit", {"language": "ko"}), ("pipecat", {"dictionary": "none"})]
-)
-def test_elevenlabs_other_alignment_field_also_tells_where_a_turn_stopped(agents, server, framework, options):
+@pytest.mark.parametrize("language", ["en", "ko"])
+def test_livekit_gets_elevenlabs_word_times_from_either_alignment_field(agents, server, language):
+    starts = agents["livekit"]("word_starts", server.url, f"{ONE} {TWO}", language)
+    assert starts["And"] == pytest.approx(seconds_of(ONE) + 0.25, abs=0.01)
+
+
+def test_pipecat_with_a_dictionary_knows_where_an_elevenlabs_turn_stopped(agents, server):
     first = seconds_of(ONE) + 0.25  # The two clocks part only after the first sentence and its pause.
-    (turn,) = agents[framework]("converse", "elevenlabs", server.url, (f"{ONE} {LONG}", first + 1.8), **options)
+    (turn,) = agents["pipecat"]("converse", "elevenlabs", server.url, (f"{ONE} {LONG}", first + 1.8), dictionary="none")
     rest = {"audio": turn["audio"][2 * round(first * 24_000) :], "said": turn["said"].partition(ONE)[2]}
     assert_knows_where_it_stopped(rest)
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 
 from livekit.agents import Agent, AgentSession, APIConnectOptions
+from livekit.agents.types import USERDATA_TIMED_TRANSCRIPT
 from livekit.agents.utils import http_context
 from livekit.agents.voice.io import AudioOutput, AudioOutputCapabilities
 from livekit.agents.voice.transcription import TranscriptSynchronizer
@@ -54,12 +55,10 @@ async def as_written(text):
         await asyncio.sleep(0)
 
 
-async def converse(dialect, url, *turns, key="unused", language=None):
+async def converse(dialect, url, *turns, key="unused"):
     """For each (text, seconds after which to interrupt it, or None): the audio played, and the agent's record."""
     async with http_context.open():
         tts = getattr(livekit_tts, f"{dialect}_tts")(url, key)
-        if language:
-            tts.update_options(language=language)
         session = AgentSession(
             tts=tts, vad=None, turn_handling={"turn_detection": "manual"}, use_tts_aligned_transcript=True
         )
@@ -94,3 +93,14 @@ async def synthesize(dialect, url, key, text, *, streamed):
                 stream.push_text(text)
                 stream.end_input()
             return b"".join([bytes(event.frame.data) async for event in stream])
+
+
+async def word_starts(url, text, language):
+    """Each word with its start, as the ElevenLabs plugin reads them."""
+    async with http_context.open(), livekit_tts.elevenlabs_tts(url) as tts:
+        tts.update_options(language=language)
+        async with tts.stream() as stream:
+            stream.push_text(text)
+            stream.end_input()
+            timed = [event.frame.userdata.get(USERDATA_TIMED_TRANSCRIPT, []) async for event in stream]
+        return {word.strip(): word.start_time for words in timed for word in words}
