@@ -159,7 +159,7 @@ def test_a_full_disk_stops_one_job_clearly_and_damages_no_other(disk):
 
 
 def test_live_streams_are_on_time_while_jobs_are_sent_split_and_spoken():
-    sentence = "On 3 May 1998 the **ferry** left at 9:15. Паром ушёл утром, и на борту было много людей. "
+    sentence = "On 3 May 1998 the **ferry** left at 9:15, with many people on board. Паром ушёл утром. "
     longest = (sentence * (MAX_JOB_LENGTH // len(sentence) + 1))[:MAX_JOB_LENGTH]
     live = "A listener hears this sentence while the jobs go on."
     # Eight segments at once would be spoken at half the speed of playback.
