@@ -10,7 +10,6 @@ import argparse
 import asyncio
 import contextlib
 import os
-import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -20,6 +19,7 @@ from pathlib import Path
 import numpy as np
 import uvloop
 
+from benchmarks.baseline import checked_out
 from benchmarks.crowd.callers import BYTES_PER_SECOND, Tally, call
 from benchmarks.crowd.cores import LOAD_CORE, run_on
 from benchmarks.crowd.remote import ScriptedModel
@@ -119,15 +119,6 @@ async def run(models, name, tree, source, arguments):
                 server, format, arguments.streams, arguments.seconds, f"{name:>9}{source:>11}", burst=arguments.burst
             )
     model.cancel()
-
-
-def checked_out(commit, folder):
-    if Path(commit, "tts_server").is_dir():
-        return Path(commit).resolve()
-    folder.mkdir()
-    archive = subprocess.run(["git", "archive", commit, "tts_server"], cwd=ROOT, capture_output=True, check=True)
-    subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
-    return folder
 
 
 def main():
