@@ -65,20 +65,21 @@ async def test_callers_beyond_the_host_are_refused_and_the_rest_are_on_time(burs
         outcomes = await asyncio.gather(*callers)
     refusals = [outcome for outcome in outcomes if isinstance(outcome, Overloaded)]
     assert [outcome for outcome in outcomes if outcome not in refusals and not all(outcome)] == []
-    assert most_listeners == pytest.approx(0.6 / 0.012, abs=2)
+    assert most_listeners == pytest.approx(0.75 / (1.4 * 0.012), rel=0.15)
     assert refusals
     assert all("CPU" in refusal.message for refusal in refusals)
 
 
-async def carry(budget, streams, costs, seconds, worker_costs=None):
+async def carry(budget, streams, costs, seconds, worker_costs=None, pace=1):
     """Let so many streams of each kind play for a while, at these costs to the loop and to the workers."""
     budget.held.clear()
     budget.held.update(streams)
     for _ in range(round(4 * seconds)):
         await asyncio.sleep(0.25)
         for kind, count in streams.items():
-            hold_loop(costs[kind] * count / 4)
-            budget.record(kind, count / 4, (worker_costs or {}).get(kind, 0) * count / 4)
+            audio = pace * count / 4
+            hold_loop(costs[kind] * audio)
+            budget.record(kind, audio, (worker_costs or {}).get(kind, 0) * audio)
 
 
 def limit_for_burst(budget, kind):
@@ -95,19 +96,28 @@ async def test_a_burst_is_admitted_by_what_its_own_kind_has_cost():
     assert (limit_for_burst(budget, PCM), limit_for_burst(budget, MP3)) == (100, 40)
     for streams in [{PCM: 40, MP3: 20}, {PCM: 300, MP3: 5}, {PCM: 10, MP3: 60}] * 2:
         await carry(budget, streams, costs, 10)
-    assert limit_for_burst(budget, PCM) == pytest.approx(0.6 / 0.001, rel=0.1)
-    assert limit_for_burst(budget, MP3) == pytest.approx(0.6 / 0.008, rel=0.1)
-    budget.held.update({PCM: 300})  # They take half of the budget.
+    assert limit_for_burst(budget, PCM) == pytest.approx(0.75 / 0.001, rel=0.1)
+    assert limit_for_burst(budget, MP3) == pytest.approx(0.75 / 0.008, rel=0.1)
+    budget.held.update({PCM: 375})  # They take half of the budget.
     budget.waiting.update({MP3: 1_000})
-    assert budget.limit - 300 == pytest.approx(0.3 / 0.008, rel=0.2)
+    assert budget.limit - 375 == pytest.approx(0.375 / 0.008, rel=0.2)
 
 
-@pytest.mark.parametrize(("cores", "limit"), [(1, 0.6 / 0.010), (2, 0.6 / 0.005), (9, 0.6 / 0.002)])
+@pytest.mark.parametrize(("cores", "limit"), [(1, 0.75 / 0.010), (2, 0.75 / 0.005), (9, 0.75 / 0.002)])
 @virtual
 async def test_the_workers_time_is_shared_among_the_cores(cores, limit):
     budget = HostBudget(cores, lambda: None)
     await carry(budget, {MP3: 40}, {MP3: 0.002}, 20, {MP3: 0.008})
     assert budget.limit == pytest.approx(limit, rel=0.05)
+
+
+@virtual
+async def test_streams_that_are_made_faster_than_they_play_take_more_of_the_host():
+    budget = HostBudget(1, lambda: None)
+    await carry(budget, {PCM: 20}, {PCM: 0.001}, 30, pace=2)
+    assert budget.limit == pytest.approx(0.75 / (2 * 0.001), rel=0.06)
+    await carry(budget, {PCM: 20}, {PCM: 0.001}, 30, pace=0.5)
+    assert budget.limit == pytest.approx(0.75 / 0.001, rel=0.02)
 
 
 @virtual
@@ -119,14 +129,14 @@ async def test_other_work_does_not_shut_a_light_load_out():
     assert budget.limit == 32
 
 
-@pytest.mark.parametrize(("cpu", "least"), [(False, 299), (True, 299 / 1.4)], ids=["another program", "an import"])
+@pytest.mark.parametrize(("cpu", "least"), [(False, 374), (True, 374 / 1.4)], ids=["another program", "an import"])
 @virtual
 async def test_a_long_stall_changes_little(cpu, least):
     budget = HostBudget(1, lambda: None)
     await carry(budget, {PCM: 100}, {PCM: 0.002}, 20)
     hold_loop(5, cpu=cpu)
     await carry(budget, {PCM: 100}, {PCM: 0.002}, 0.25)
-    assert least - 1 <= budget.limit <= 300
+    assert least - 1 <= budget.limit <= 375
 
 
 @pytest.mark.parametrize(("quota", "most"), [("max 100000", None), ("150000 100000", 1), ("20000 100000", 1)])

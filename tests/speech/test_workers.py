@@ -11,8 +11,9 @@ import pytest
 
 from tests.support.beeps import BeepEngine
 from tests.support.service import audio_of, running_service
+from tts_server.audio.encode import StreamEncoder
 from tts_server.audio.formats import PLAIN_PCM, Encoding
-from tts_server.errors import TTSError
+from tts_server.errors import Overloaded, TTSError
 from tts_server.speech.options import Options
 from tts_server.speech.request import HTTP_STREAM, LOCAL_STREAM, UtteranceRequest
 from tts_server.speech.workers import WorkerPool
@@ -88,3 +89,22 @@ async def test_a_child_gives_the_same_audio_and_times_and_its_loss_ends_only_wha
         assert plain.reason == "complete"
         assert await audio_of(service.speak(MP3, TEXT)) == alone
         assert [process.is_alive for process in service.workers.processes] == [True]
+
+
+async def test_a_caller_who_waits_for_a_slot_gets_an_encoder_only_with_it():
+    def streamed():
+        utterance = service.speak(MP3)
+        utterance.push_text(TEXT)
+        utterance.end_input()
+        return utterance
+
+    async with running_service(BeepEngine(), max_streams=1, max_queue=2, queue_timeout=0.2, cache_mb=0) as service:
+        alone = await audio_of(streamed())
+        with mock.patch("tts_server.speech.workers.StreamEncoder", side_effect=StreamEncoder) as opened:
+            async with service.speak(MP3, TEXT):  # It has the one slot, and is not read.
+                with pytest.raises(Overloaded):
+                    await audio_of(streamed())
+                patient = asyncio.create_task(audio_of(streamed()))
+                await asyncio.sleep(0.02)
+                assert not opened.called
+            assert await patient == alone

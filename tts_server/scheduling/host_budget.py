@@ -3,6 +3,9 @@
 A stream's *cost* is the CPU seconds that a second of its audio takes. It depends on the stream's kind: MP3 with word
 times costs several times as much as PCM. Only CPU time is read, and only the event loop's and its workers'. So
 other programs and the engine's own threads do not count, and where they slow speech down, the `SpeedModel` sees that.
+
+The *pace* is the audio that an admitted stream makes in a second. Short turns on a quick engine run ahead of playback
+and then leave their slots to others, so a slot takes its stream's cost times the pace.
 """
 
 import math
@@ -12,8 +15,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-# The share of a core that streams may take at the pace of playback. The rest lets them be made faster than that.
-CORE_SHARE = 0.6
+# The share of a core that streams may take. The rest is for the codec's thread, and for turns that begin together.
+CORE_SHARE = 0.75
 # On a full host, a chunk may wait this many seconds for its turn.
 FULL_JITTER = 0.25
 # So many streams are admitted whatever they seem to cost.
@@ -21,12 +24,14 @@ MIN_STREAMS = 32
 # With fewer streams, the loop's time is mostly that of other things.
 MIN_MEASURED_STREAMS = MIN_STREAMS // 2
 # A kind is taken to be this costly until it has been measured. A first burst is thus let in by steps.
-FIRST_PLAIN_COST = 0.006
-FIRST_COST = 0.015
+FIRST_PLAIN_COST = CORE_SHARE / 100
+FIRST_COST = CORE_SHARE / 40
 LEAST_COST = 0.0001
 WINDOW_SECONDS = 0.5
-# One window raises a cost by this factor at most, since it may hold a slow import or an upload.
+# One window raises a cost or the pace by this factor at most, since it may hold a slow import or an upload.
 MAX_RISE = 1.4
+# One window's part in the pace, which swings as turns begin and end.
+PACE_WEIGHT = 0.2
 # The seconds of audio over which the workers' time is averaged.
 WORKER_MEMORY = 100.0
 
@@ -58,6 +63,7 @@ class HostBudget:
         self._cores = cores
         self._on_new_limit = on_new_limit
         self._costs: dict[StreamKind, _KindCost] = {}
+        self._pace = 1.0
         self._window_audio: defaultdict[StreamKind, float] = defaultdict(float)
         self._window_start = -math.inf
         self._window_cpu: float | None = None
@@ -93,9 +99,11 @@ class HostBudget:
             cost.worker_audio = cost.worker_audio * kept + audio
         if (now := time.monotonic()) < self._window_start + WINDOW_SECONDS:
             return
-        cpu = time.thread_time() if self.held.total() >= MIN_MEASURED_STREAMS else None
+        streams = self.held.total()
+        cpu = time.thread_time() if streams >= MIN_MEASURED_STREAMS else None
         if cpu is not None and self._window_cpu is not None:
             self._refit(cpu - self._window_cpu)
+            self._follow_pace(sum(self._window_audio.values()) / streams / (now - self._window_start))
             self._on_new_limit()
         self._window_start, self._window_cpu = now, cpu
         self._window_audio.clear()
@@ -109,10 +117,14 @@ class HostBudget:
             cost = self._costs[kind]
             cost.loop = max(LEAST_COST, cost.loop * change ** (seconds / largest))
 
+    def _follow_pace(self, pace: float) -> None:
+        """Streams that are slower than playback have to catch up, so they count as keeping pace with it."""
+        self._pace = max(1.0, min(self._pace + PACE_WEIGHT * (pace - self._pace), self._pace * MAX_RISE))
+
     def _cost_of(self, kind: StreamKind) -> float:
-        """The loop has one core, and the workers have the others, or share that one."""
+        """A slot's share of a core. The loop has one core, and the workers have the others, or share that one."""
         cost = self._known(kind)
-        return max(cost.loop, (cost.loop + cost.worker_seconds / cost.worker_audio) / self._cores)
+        return self._pace * max(cost.loop, (cost.loop + cost.worker_seconds / cost.worker_audio) / self._cores)
 
     def _known(self, kind: StreamKind) -> _KindCost:
         if kind not in self._costs:

@@ -60,6 +60,7 @@ class Output:
         self._kind = kind_of(request)
         frame_ms = request.options.frame_ms
         self._framer = Framer(request.encoding, frame_ms) if frame_ms and self._live else None
+        self._is_open = False
         self._had_underrun = False
         self._playing: SegmentTask | None = None
         self._word_feed: WordFeed | None = None
@@ -94,7 +95,10 @@ class Output:
         return self.timeline.text_heard(played)
 
     async def open(self) -> None:
-        await self._worker.open()
+        """Open the encoder ahead of the first audio, which would otherwise do it."""
+        if not self._is_open:
+            self._is_open = True
+            await self._worker.open()
 
     async def add(self, part: OutputPart) -> Iterable[UtteranceEvent]:
         """The events for one part. Their bytes may be empty, while the encoder gathers more."""
@@ -139,6 +143,7 @@ class Output:
         if isinstance(part, Flushed):
             return part
         if isinstance(part, SegmentOpening):
+            await self.open()
             return self._begin(part.task)
         if isinstance(part, SegmentClosing):
             return await self._end(part.task)
@@ -147,6 +152,7 @@ class Output:
             return b""
         if isinstance(part, Filler):
             self.timeline.add_filler(duration_of(samples))
+        await self.open()
         data = await self._worker.encode(to_pcm16(samples), self._pacing.playhead.lead)
         self._host.record(self._kind, duration_of(samples), self._worker.pop_cpu_seconds())
         if len(samples) == MAX_CHUNK:

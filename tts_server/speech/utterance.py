@@ -90,7 +90,8 @@ class Utterance:
         self._queue.start(items)
         yield b""  # `async with` runs as far as this.
         try:
-            if await self._queue.has_more():
+            # The encoder opens while the engine works, but not for a caller who may yet be refused.
+            if await self._queue.has_more() and not self._lease.is_waiting:
                 await self.output.open()
             async with aclosing(self._playout.parts()) as parts:
                 async for part in parts:

@@ -79,6 +79,9 @@ class EmotionTags:
         return text if text.text.isascii() else text.apply(self._restore)
 
 
+emotion_tags = lru_cache(maxsize=64)(EmotionTags)
+
+
 @lru_cache(maxsize=256)
 def _key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())

@@ -13,7 +13,7 @@ from tts_server.text.clean.markup import ESCAPES, remove_marks, stress_in_a_word
 from tts_server.text.clean.pronunciations import Pronunciations
 from tts_server.text.clean.punctuation import SINGLE_SPACES, TIGHT_MARKS, tidy, with_straight_quotes
 from tts_server.text.clean.readings import DictatedReading, PendingReadings, SayAs
-from tts_server.text.clean.stand_ins import KEPT_SIGNS, STAND_INS, EmotionTags, literal, revealed
+from tts_server.text.clean.stand_ins import KEPT_SIGNS, STAND_INS, emotion_tags, literal, revealed
 from tts_server.text.languages import speller_for
 from tts_server.text.rules import TextRules
 from tts_server.text.traced import Traced
@@ -32,7 +32,7 @@ class Wording:
     def __init__(self, rules: TextRules, readings: PendingReadings, pronunciations: Pronunciations) -> None:
         self._rules = rules
         self._readings = readings
-        self.tags = EmotionTags(rules.tags)
+        self.tags = emotion_tags(rules.tags)
         self._directions = StageDirections(self.tags, only_tags=rules.manuscript)
         language, is_chat = rules.base_language, rules.markup and not rules.manuscript
         self._signs = signs.signs_for(language, spells_out=rules.normalize)

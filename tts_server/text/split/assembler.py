@@ -3,7 +3,6 @@
 from bisect import bisect_left, insort
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 
 from tts_server.text.clean.pronunciations import Pronunciations
 from tts_server.text.clean.punctuation import is_speakable
@@ -33,13 +32,11 @@ class Assembler:
         self._rules = rules
         self._packer = packer
         self._readings = readings
-        pronunciations = Pronunciations(rules.pronunciations, rules.on_growth)
-        self._wording_for = lru_cache(_MAX_WORDINGS)(
-            lambda language, tags: Wording(replace(rules, language=language, tags=tags), readings, pronunciations)
-        )
+        self._pronunciations = Pronunciations(rules.pronunciations, rules.on_growth)
         self._style = PLAIN
         self._language = rules.language
-        self._wording: Wording = self._wording_for(rules.language, rules.tags)
+        self._wording = Wording(rules, readings, self._pronunciations)
+        self._wordings = {(rules.language, rules.tags): self._wording}
         self.source = ""
         """The caller's own characters, from `_source_start` on, which segments quote."""
         self._source_start = 0
@@ -99,6 +96,14 @@ class Assembler:
         self._style, self._language = style, language_of(style, self._rules)
         self._wording = self._wording_for(self._language, self._rules.for_voice(style.voice).tags)
         return segments
+
+    def _wording_for(self, language: str, tags: frozenset[str]) -> Wording:
+        if (language, tags) not in self._wordings:
+            if len(self._wordings) == _MAX_WORDINGS:
+                self._wordings.clear()
+            rules = replace(self._rules, language=language, tags=tags)
+            self._wordings[language, tags] = Wording(rules, self._readings, self._pronunciations)
+        return self._wordings[language, tags]
 
     def _words_of(self, passage: Passage) -> Traced:
         written, opens_sentence = Traced.at(passage.start, passage.text), self._packer.at_sentence_start
