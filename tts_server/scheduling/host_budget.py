@@ -18,7 +18,7 @@ from typing import NamedTuple
 # The share of a core that streams may take. The rest is for the codec's thread, and for turns that begin together.
 CORE_SHARE = 0.75
 # On a full host, a chunk may wait this many seconds for its turn.
-FULL_JITTER = 0.25
+FULL_JITTER = 0.6
 # So many streams are admitted whatever they seem to cost.
 MIN_STREAMS = 32
 # With fewer streams, the loop's time is mostly that of other things.
@@ -78,8 +78,8 @@ class HostBudget:
 
     @property
     def jitter(self) -> float:
-        """The seconds by which other streams' work may hold a chunk up."""
-        return FULL_JITTER * min(1.0, self.load) ** 2
+        """The seconds by which other streams' work may hold a chunk up. It is small until the host is nearly full."""
+        return FULL_JITTER * min(1.0, self.load) ** 4
 
     @property
     def limit(self) -> float:
