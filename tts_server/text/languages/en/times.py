@@ -11,11 +11,15 @@ TIME = rf"[0-9]{{1,2}}(?::[0-5][0-9]|(?:\.[0-5][0-9])? ?{_HALF_OF_DAY})"
 _UNTIL = " ?(?:[-–—]|to|until|till) ?"
 _TIME_START = rf"(?:{START}(?<![0-9]:)|(?<=[0-9]T))"
 
-CLOCK_CUES = words(
-    """open opens opening close closes hours work shift daily weekdays weekends today tonight tomorrow yesterday morning
-    afternoon evening night monday tuesday wednesday thursday friday saturday sunday meet meeting leave leaves left
-    depart departs arrive arrives start starts begin begins end ends lunch dinner breakfast train bus ferry flight
-    appointment alarm wake woke sharp late call kickoff there home back ready bed"""
+_SURE_CLOCK_CUES = words(
+    """hours weekdays weekends tonight tomorrow morning afternoon evening night monday tuesday wednesday thursday friday
+    saturday sunday meet meeting leave leaves depart departs arrive arrives lunch dinner breakfast train bus ferry
+    flight appointment alarm wake woke sharp kickoff home bed"""
+)
+# A dose or a price also starts at 1.25, or closes at 4.50 today.
+CLOCK_CUES = _SURE_CLOCK_CUES | words(
+    "open opens opening close closes start starts begin begins end ends work shift daily today yesterday left late call"
+    " there back ready"
 )
 _BEFORE_A_TIME = words("at by from until till before after around about between the for")
 _PRICE_CUES = words(
@@ -160,7 +164,8 @@ def _is_a_dotted_time(token: Token) -> bool:
     if counts_something(token) or token.mentions(_PRICE_CUES) or token.followed_by(r"\w| [a-zA-Z]\b(?<![aI])"):
         return False
     is_placed = token.last_word in _BEFORE_A_TIME or token.follows(Category.DATE, Category.WEEKDAY, gap=",? ")
-    return is_placed and token.mentions(CLOCK_CUES)
+    is_a_quarter = token["minutes"] in ("15", "30", "45")
+    return is_placed and token.mentions(CLOCK_CUES if is_a_quarter else _SURE_CLOCK_CUES)
 
 
 @kind(
