@@ -55,17 +55,18 @@ async def listen(service, cost):
 @virtual
 async def test_callers_beyond_the_host_are_refused_and_the_rest_are_on_time(burst):
     # At 12 ms, the loop can send 83 streams at the pace of playback. Twice as many come.
-    arrivals, callers, most_listeners = random.Random(0), [], 0
+    arrivals, callers, listeners = random.Random(0), [], []
     async with running_service(AmpleEngine(), queue_timeout=1, cache_mb=0) as service:
-        for count in range(260):
+        for count in range(560):
             callers.append(asyncio.create_task(listen(service, 0.012)))
             await asyncio.sleep(0 if count < burst else arrivals.expovariate(2 * 83 / 3))
-            most_listeners = max(most_listeners, service.load.listeners)
+            listeners.append(service.load.listeners)
         assert service.load.host == pytest.approx(1, abs=0.2)
         outcomes = await asyncio.gather(*callers)
     refusals = [outcome for outcome in outcomes if isinstance(outcome, Overloaded)]
     assert [outcome for outcome in outcomes if outcome not in refusals and not all(outcome)] == []
-    assert most_listeners == pytest.approx(0.75 / (1.4 * 0.012), rel=0.15)
+    assert max(listeners) <= 0.75 / 0.012  # Their pace is learned in the first seconds.
+    assert np.mean(listeners[-150:]) == pytest.approx(0.75 / (1.4 * 0.012), rel=0.1)
     assert refusals
     assert all("CPU" in refusal.message for refusal in refusals)
 

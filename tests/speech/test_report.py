@@ -40,7 +40,7 @@ def test_every_line_of_the_log_is_json_and_each_utterance_has_one():
         for name, text in (("good", TEXT), ("bad", "Mute.")):
             body = {"text": text, "voice": "leo", "trim_silence": False}
             server.http.post("/v1/synthesize", json=body, headers={**LOGIN, "X-Request-Id": name})
-        eventually(lambda: "bad: no_audio" in server.log)
+        eventually(lambda: "bad: failed (no_audio)" in server.log)
         log, metrics = server.log, server.http.get("/metrics", headers=LOGIN).text
     lines = [json.loads(line) for line in log.splitlines() if not line.startswith("ready: ")]
     good, bad = (line for line in lines if "reason" in line)

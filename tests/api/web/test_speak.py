@@ -225,7 +225,7 @@ def test_everything_works_by_keyboard(page):
 
 def test_text_stays_text_and_offsets_count_code_points(page):
     text = f"Hi 😀𝒜😀 you.\n\nNow </textarea> this.\n\n{MARKUP} End."
-    for panel in page.locator("summary").all():
+    for panel in page.locator("summary:visible").all():
         panel.click()
     speak(page, text)
     expect(page.locator("#transcript")).to_contain_text("End.")
@@ -279,12 +279,19 @@ def test_errors_are_told_in_plain_words_and_keep_the_last_recording(page):
         expect(page.locator("#transcript")).to_have_text("Hi.")
 
 
+def test_a_wrong_tag_is_named_and_the_rest_is_spoken(page):
+    speak(page, 'Hi <break time="soon"/> there.')
+    wait_for(page, "Done")
+    expect(alert(page)).to_contain_text("break")
+    expect(page.locator("#transcript")).to_contain_text("there.")
+
+
 def test_it_fits_a_phone(new_page, site):
     page = ready(new_page(**PHONE), site.url)
     text_box(page).fill(f"{FIRST} {'unbroken' * 20} {LONG_TEXT}")
     button(page, "Insert laugh").tap()
     button(page, "Speak").tap()
-    for panel in page.locator("summary").all():
+    for panel in page.locator("summary:visible").all():
         panel.tap()
     expect(page.locator("#transcript")).to_contain_text("unbroken")
     expect(page.get_by_role("table")).to_be_visible()

@@ -135,12 +135,12 @@ def test_base_models_are_told_apart_as_far_as_their_names_allow(base, differs):
 def test_the_plan_takes_the_slots_from_the_cache_and_counts_their_traffic(tmp_path):
     without, plan = plan_for("4090"), plan_for("4090", adapters=unsloth_adapters(tmp_path, 10))
     assert plan.adapters == without.cache - plan.cache == 10 * 2 * UNSLOTH_PARAMETERS
-    # 195 MB, 82 times a second, are 16 GB/s. The weights take 477 and each stream 5.93.
+    # 195 MB, 82 times a second, are 16 GB/s. The weights take 477 and each stream 5.57.
     assert SpeedPlan(plan).needed_bandwidth - SpeedPlan(without).needed_bandwidth == pytest.approx(16, abs=0.1)
     # Kernels reach 0.8 of the bandwidth and may take 0.8 of the time, of which the codec's steps take 0.004 for each
     # stream, and 0.096 at most.
-    assert SpeedPlan(plan).real_time_streams(1008) == int((0.8 - 477 / 806) / ((16 + 5.93) / 806 + 0.004))
-    assert SpeedPlan(plan).real_time_streams(1600) == int((0.8 - 0.096 - (477 + 160) / 1280) / (5.93 / 1280))
+    assert SpeedPlan(plan).real_time_streams(1008) == int((0.8 - 477 / 806) / ((16 + 5.57) / 806 + 0.004))
+    assert SpeedPlan(plan).real_time_streams(1600) == int((0.8 - 0.096 - (477 + 160) / 1280) / (5.57 / 1280))
 
 
 def test_too_many_adapters_are_refused_with_a_number_that_fits(tmp_path):

@@ -210,7 +210,7 @@ def test_a_token_that_is_missing_or_steers_the_speech_is_refused_at_the_start(mo
 
 def test_the_docs_examples(model):
     blocks = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/voices.md").read_text(), re.DOTALL)
-    adapter, presets, dutch = map(tomllib.loads, blocks)
+    adapter, presets, dutch, _aliases = map(tomllib.loads, blocks)
     assert model("llama", **adapter)("Hi.", "elise") == spelled(*OPEN, "Hi.", *CLOSE)
     description = presets["profiles"]["maya1"]["voices"]["host"]["description"]
     assert model("maya1", **presets)("Hi.", "host") == spelled(*OPEN, f'<description="{description}"> Hi.', *CLOSE)

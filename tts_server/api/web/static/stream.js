@@ -8,7 +8,7 @@ const PIECES = /.{1,10000}/gsu;
 
 /**
  * Have `recording.request` spoken. Returns a function that hangs up, which cancels.
- * Unless that is called, `onEnd` is called once: with {code, message}, or with nothing if the speech is whole.
+ * Unless that is called, `onEnd` is called once: with {code, message}, or with nothing if all went well.
  */
 export function record(recording, { onAudio, onEnd }) {
   const socket = new WebSocket(new URL("v1/stream", document.baseURI).href.replace(/^http/, "ws"));
@@ -23,11 +23,11 @@ export function record(recording, { onAudio, onEnd }) {
     socket.close();
   }
 
-  function end(failure) {
+  function end(failure, warning) {
     if (!recording.isGrowing) return;
     hangUp();
     recording.isWhole = !failure;
-    onEnd(failure);
+    onEnd(failure ?? warning);
   }
 
   socket.onopen = () => {
@@ -50,7 +50,7 @@ export function record(recording, { onAudio, onEnd }) {
     if (message.type === "segment") recording.segments.push(message);
     else if (message.type === "words") recording.words.push(...message.words);
     else if (message.type === "error") end(message);
-    else if (message.type === "done") end(failureOf(message));
+    else if (message.type === "done") end(failureOf(message, recording), message.warnings?.[0]);
   };
 
   socket.onclose = async () => {
@@ -60,8 +60,10 @@ export function record(recording, { onAudio, onEnd }) {
   return hangUp;
 }
 
-function failureOf({ reason, error }) {
-  return reason === "complete" ? null : (error ?? { code: reason });
+/** Streamed text may have nothing to say, which is no error to the server. */
+function failureOf({ reason, error }, { length }) {
+  if (reason !== "complete") return error ?? { code: reason };
+  return length ? null : { code: "empty_text" };
 }
 
 /** A browser hides why a socket was refused, but an empty request meets most of the same checks. */
