@@ -234,6 +234,7 @@ async def test_a_context_of_only_its_end_is_done(client):
     assert [reply["finish_reason"] for reply in await client.until("done")] == ["complete"]
 
 
+@pytest.mark.slow
 async def test_a_cancel_stops_the_engine_and_gets_no_reply():
     async with live_app(ToneEngine(cost=0.5)) as app, connected(app) as client:
         await write(client, "a", LONG)

@@ -140,6 +140,7 @@ async def test_a_finished_sentence_is_spoken_before_any_flush(client):
     assert tone_pcm(HELLO).startswith(await client.receive())
 
 
+@pytest.mark.slow
 async def test_after_a_clear_nothing_stale_comes():
     async with live_app(ToneEngine(cost=0.5)) as app, connected(app) as client:
         await client.send_all(turn(LONG))
@@ -161,6 +162,7 @@ async def test_close_finishes_the_text_first(client):
     assert (frames.audio, frames.messages, close_code) == (tone_pcm(HELLO), [], 1000)
 
 
+@pytest.mark.slow
 async def test_a_client_that_leaves_after_close_stops_the_engine():
     async with live_app(ToneEngine(cost=1)) as app:
         async with connected(app) as client:

@@ -48,6 +48,7 @@ async def test_a_job_ends_in_the_audio_of_the_same_text_spoken_at_once(client, t
     assert job_files(tmp_path) == ["audio", "captions.srt", "captions.vtt", "recordings", "script.jsonl", "text.txt"]
 
 
+@pytest.mark.slow
 async def test_every_way_of_sending_a_text_says_the_same(client):
     as_json, query = json.dumps({"text": TEXT, "format": "pcm"}), {"format": "pcm"}
     expected = await client.synthesize(TEXT, format="pcm")
@@ -98,6 +99,7 @@ async def test_half_a_surrogate_pair_keeps_its_place_in_the_text(client):
     assert (await client.job(response.headers["location"]))["truncated"][0]["text_start"] == 7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("format", "media_type"), [("mp3", "audio/mpeg"), ("opus", "audio/ogg")])
 async def test_other_formats(client, format, media_type):
     path = await client.submit("Hello.", format=format)

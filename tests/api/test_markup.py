@@ -59,6 +59,7 @@ def elevenlabs_turn(text):
     return [{"context_id": text, "text": text, "flush": True}, {"context_id": text, "close_context": True}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("route", "turn", "endings"),
     [
@@ -114,6 +115,7 @@ async def test_a_cast_on_the_native_route_and_socket():
         assert refusal["error"]["code"] == "unknown_voice"
 
 
+@pytest.mark.slow
 async def test_a_job_keeps_what_the_cast_and_the_markup_ask_for(tmp_path):
     text = 'Ann: <prosody rate="fast" volume="soft">It is <spell>A1</spell>.</prosody>\n\n"Go," he said.'
     options = {"cast": {"Ann": "mia"}, "dialogue_voice": "leo"}

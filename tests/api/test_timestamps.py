@@ -86,6 +86,7 @@ async def test_nothing_was_heard_of_an_utterance_that_waits_behind_another():
         assert await cancel(client, id="b") == ("b", "")
 
 
+@pytest.mark.slow
 async def test_time_in_which_nothing_played_is_not_heard():
     async with beeping_socket(BeepEngine(verbatim=True, stalls={1: 1.2})) as client:
         await client.speak(LONG, id="a")

@@ -116,6 +116,7 @@ async def test_a_key_s_usage_is_shown_only_to_itself_and_to_the_metrics_key(key,
     assert 'tts_utterances_total{reason="complete"} 3.0' in page
 
 
+@pytest.mark.slow
 async def test_a_token_reaches_no_job(tmp_path):
     async with job_client(tmp_path, keys=KEYS) as client:
         token = await token_from(client)

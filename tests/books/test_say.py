@@ -66,6 +66,7 @@ def test_a_sentence_that_is_taken_out_and_put_back_is_not_spoken_again(desk):
     assert desk.say(PARAGRAPH) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "other", [["--chapters", "2"], ["--chapters", "2", "--fresh"], ["--voice", "leo"], ["--file", "book.epub"]]
 )

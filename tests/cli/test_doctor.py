@@ -50,6 +50,7 @@ def test_the_miniature_can_say_its_sentences():
     assert set(SENTENCES) <= set((HERE / "sentences.txt").read_text().splitlines())
 
 
+@pytest.mark.slow
 def test_it_times_the_engine(doctor):
     status, report = doctor("--json", engine=ToneEngine(cost=0.1, first_chunk_delay=0.2))
     assert (status, report["ok"], failures(report)) == (0, True, {})

@@ -56,6 +56,7 @@ def test_any_schedule_is_exact(narrow, compile):
     assert isinstance(runner.backend.kernels, CompiledKernels) == compile
 
 
+@pytest.mark.slow
 @plain_and_compiled
 def test_a_stream_that_overflowed_leaves_nothing_to_the_next_in_its_row(narrow, compile):
     runner, frames = prepare(narrow, "cpu", "float32", compile, 1), random_frames(5)

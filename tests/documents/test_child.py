@@ -80,6 +80,7 @@ async def test_a_dead_fork_server_is_replaced():
     assert await call(os.getppid) != fork_server
 
 
+@pytest.mark.slow
 def test_nothing_outlives_a_killed_client():
     with subprocess.Popen([sys.executable, "-c", A_CLIENT]) as client:
         try:

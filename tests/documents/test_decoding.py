@@ -70,6 +70,7 @@ def test_a_few_accented_words_in_windows_1252():
     assert text_of("Café €4.".encode("cp1252"), "old.txt") == "Café €4."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("language", "legacy"), [*zip(["en", "ru", "zh", "ko"], LEGACY_TEXTS, strict=False)])
 async def test_every_entry_point_reads_a_legacy_encoding(language, legacy, tmp_path, capsys):
     encoding, text = legacy
@@ -86,6 +87,7 @@ async def test_every_entry_point_reads_a_legacy_encoding(language, legacy, tmp_p
         assert text in (await client.get(f"{job}/captions")).text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_the_only_accent_may_come_after_a_megabyte(encoding):
     text = "The tide was out.\n" * 60_000 + "The café was shut."

@@ -214,6 +214,7 @@ def python(setup, programs, tmp_path, monkeypatch):
     return lambda name, minor: str(stand_in(programs / name, f"MINOR = {minor}{PYTHON}", f"{sys.executable} -S"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("minor", [10, 11, 14, 15])
 def test_setup_takes_the_pythons_that_vllm_does(setup, python, minor):
     python("python3", minor)
@@ -224,6 +225,7 @@ def test_setup_takes_the_pythons_that_vllm_does(setup, python, minor):
         assert (advice in done.stderr) is not taken
 
 
+@pytest.mark.slow
 def test_setup_leaves_a_python_that_is_too_new_when_vllm_needs_it_to(setup, python):
     python("python3", 15)
     assert "installed with 3.15" in setup(TTS_ENGINE="piper").stdout
@@ -232,6 +234,7 @@ def test_setup_leaves_a_python_that_is_too_new_when_vllm_needs_it_to(setup, pyth
     assert "installed with 3.12" in setup().stdout
 
 
+@pytest.mark.slow
 def test_setup_makes_the_environment_again_only_for_another_python_that_fits(setup, python, tmp_path):
     first, other, too_new = python("python3", 12), python("with space", 13), python("newest", 15)
     assert "installed with 3.12" in setup().stdout

@@ -78,6 +78,7 @@ def test_a_new_sentence_moves_the_rest_without_encoding_it_again(tmp_path, encod
     assert 0 <= gaps.pop(5) < frame and not any(gaps)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", ["mp3", "m4b", "opus"])
 def test_the_joins_in_an_unbroken_tone_are_as_clean_as_one_encoders_work(tmp_path, format):
     def worst_error(path):

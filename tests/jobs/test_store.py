@@ -133,6 +133,7 @@ async def test_a_half_spoken_job_of_version_1_keeps_its_audio_through_a_cancel_a
         assert said_by(client) == ["Three."]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("version", "code", "words"),
     [

@@ -42,6 +42,7 @@ async def test_a_large_file_is_read_or_refused_like_a_small_one():
     assert refused.value.code == "unsupported_file"
 
 
+@pytest.mark.slow
 async def test_large_json_is_decoded_in_a_child_and_answered_like_small(client, monkeypatch):
     text = "Café. " * (MAX_JSON_BYTES_IN_PROCESS // 10)
     body = json.dumps({"text": text}).encode()
@@ -52,6 +53,7 @@ async def test_large_json_is_decoded_in_a_child_and_answered_like_small(client, 
     assert refusal(cut) == (400, "invalid_json")
 
 
+@pytest.mark.slow
 async def test_a_text_that_is_slow_to_measure_keeps_no_other_key_waiting(tmp_path, monkeypatch):
     def guess_seconds(characters, options):
         if options.speed == 2:
@@ -73,6 +75,7 @@ async def test_a_text_that_is_slow_to_measure_keeps_no_other_key_waiting(tmp_pat
         assert (await slow).status_code == 202
 
 
+@pytest.mark.slow
 @on_linux
 async def test_a_page_that_swells_is_refused_with_its_cause_and_its_fix(client):
     response = await client.post("/v1/jobs", files={"file": ("page.html", unclosed_html())})
@@ -82,6 +85,7 @@ async def test_a_page_that_swells_is_refused_with_its_cause_and_its_fix(client):
     assert await client.audio(await client.submit("Hello."))
 
 
+@pytest.mark.slow
 @on_linux
 @pytest.mark.parametrize(("build", "count"), [(tiny_paragraph_epub, 1_000_000), (swelling_pdf, 700_000)])
 async def test_a_packed_file_that_swells_is_refused(build, count):

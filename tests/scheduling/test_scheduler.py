@@ -118,6 +118,7 @@ async def test_short_segments_raise_the_limit_again_and_files_do_not():
         assert 28 <= service.load.real_time_limit <= 34
 
 
+@pytest.mark.slow
 @virtual
 async def test_streams_are_admitted_by_the_cache_that_their_segments_can_use():
     # It holds two of the longest segments. "Hello there." takes under a second to say, so its budget is under 6 s.

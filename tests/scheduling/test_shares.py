@@ -111,6 +111,7 @@ async def test_streams_that_are_not_read_give_up_their_slots_and_can_go_on_later
             assert audio == tone_pcm(SENTENCE) * 3
 
 
+@pytest.mark.slow
 @virtual
 async def test_a_stream_within_its_share_never_gives_way():
     async with shared_service(max_streams=4, queue_timeout=60) as (service, say):

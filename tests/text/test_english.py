@@ -53,6 +53,7 @@ def test_every_kind_has_a_case(monkeypatch):
     assert [kind.pattern.pattern for kind in silent] == []
 
 
+@pytest.mark.slow
 def test_a_damaged_case_loses_its_digits_and_keeps_its_order():
     chance = random.Random(0)
     scraps = sorted({scrap for written in WRITTEN for scrap in re.findall(r"[0-9]+|[A-Za-z]{1,3}\b|.", written)})

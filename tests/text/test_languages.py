@@ -95,6 +95,7 @@ def test_streaming_keeps_the_words_and_their_places(language):
     assert whole == streamed
 
 
+@pytest.mark.slow
 def test_no_language_says_two_plain_numbers_alike():
     values = [digit * 10**power + rest for power in range(1, 13) for digit in (1, 2, 3) for rest in (0, 1)]
     for language in set(RbnfEngine.get_supported_languages()) - {"en", "en_IN"}:
@@ -113,6 +114,7 @@ def test_a_language_without_rules_has_no_speller(language):
     assert speller_for(language) is None
 
 
+@pytest.mark.slow
 def test_a_language_is_loaded_only_when_it_is_used():
     program = """
 import sys

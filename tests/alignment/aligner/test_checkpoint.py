@@ -77,6 +77,7 @@ async def test_an_aligner_that_is_not_running_doubts_nothing():
     assert (alignment.word_times, alignment.verdict.doubt) == (None, None)
 
 
+@pytest.mark.slow
 def test_importing_it_does_not_import_torch():
     script = "import sys, tts_server.alignment.aligner; assert not {'torch', 'transformers'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)

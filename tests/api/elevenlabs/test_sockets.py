@@ -168,6 +168,7 @@ async def test_contexts_are_bounded_and_idle_ones_expire(app):
         assert (errors(frames), aligned_text(frames)) == (["input_timeout_exceeded"], "Left unfinished ")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("address", "code"),
     [

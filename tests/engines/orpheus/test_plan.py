@@ -76,6 +76,7 @@ def test_a_refusal_names_the_fix(device, values, words):
     assert words in refusal(plan_for(device, **values))
 
 
+@pytest.mark.slow
 @settings(max_examples=120)
 @given(
     total=st.sampled_from([6, 8, 12, 15, 24, 80]),

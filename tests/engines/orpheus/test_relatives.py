@@ -165,6 +165,7 @@ def test_the_makers_sampling_and_audio_ids(name, sampling, first_audio, language
     assert (profile.ids.first_audio, profile.voices[0].language) == (first_audio, language)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "name"),
     [("maya1", MAYA), ("veena", VEENA), ("llama", SVARA), ("indic", INDIC), ("lfm2", LFM2), ("qwen3", QWEN3)],

@@ -137,6 +137,7 @@ def test_no_sort_is_wider_than_what_a_card_does_in_one_kernel(device):
     assert widths == [4096]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("varied", ["seed", "drawn"])
 def test_draws_follow_the_probabilities_across_seeds_and_along_one_reply(device, varied):
     rows, shares = 2000, {0: 0.4, 1: 0.25, 4095: 0.15, END: 0.1, 77: 0.06, 78: 0.04}
@@ -196,6 +197,7 @@ def test_a_step_reads_no_value_back_and_has_no_loop_over_rows():
     assert counts[0] == counts[1]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Synchronization debug mode")
 def test_the_short_output_layer_draws_what_the_whole_one_does_on_a_cpu_and_never_waits(device):
     """Small multiples of a quarter add up exactly in float16, in any order, so the logits are the same to the bit."""
