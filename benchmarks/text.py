@@ -1,7 +1,8 @@
 """Shows that the text path takes linear time: python -m benchmarks.text [characters] [--baseline COMMIT]
 
 Times are CPU time. A ratio near 10 between the full length and a tenth of it is linear. The longest feed is how long
-the event loop would be held. With a baseline, the two versions take turns, and the figures are medians.
+the event loop would be held. With a baseline, the two versions take turns, and the figures are medians. The
+baseline needs `Segmenter.is_behind`, which came after 5a5884f.
 """
 
 import argparse
