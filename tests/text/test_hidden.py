@@ -13,7 +13,11 @@ from hypothesis import strategies as st
 from tests.text.reading import TAGS, load_lines, read, said, segments
 from tts_server.errors import InvalidInput
 from tts_server.text import Pause, Segment, Segmenter, TextRules, check_pauses, split_text
+from tts_server.text.clean.readings import PendingReadings
 from tts_server.text.segment import PLAIN
+from tts_server.text.split.markup.cursor import FlushReason
+from tts_server.text.split.markup.reader import MarkupReader
+from tts_server.text.split.style_changes import StyleChanges
 
 SENTENCE = "The tide was out and the boats lay on their sides. "
 
@@ -109,8 +113,11 @@ def test_no_segment_is_packed_across_hidden_text():
 
 
 def test_a_manuscript_hides_only_what_is_closed_and_reports_it():
-    text, hidden = "One.</think> Two <!-- a --> it is. <think>b</think> <|im_end|> <thought>Three.", []
-    spoken = said(text, manuscript=True, on_hidden=lambda start, end: hidden.append(text[start:end]))
+    text = "One.</think> Two <!-- a --> it is. <think>b</think> <|im_end|> <thought>Three."
+    spoken = said(text, manuscript=True)
+    reader = MarkupReader(TextRules(manuscript=True), StyleChanges(), PendingReadings())
+    reader.feed(text, FlushReason.END)
+    hidden = [text[start:end] for start, end in reader.hidden]
     assert " ".join(words_in(spoken)) == "one two it is im end three"
     assert hidden == ["<!-- a -->", "<think>b</think>"]
 

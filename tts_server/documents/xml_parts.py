@@ -30,6 +30,11 @@ def text_of(node: Node | None) -> str | None:
     return None if node is None else one_line("".join(map(str, node.itertext()))) or None
 
 
+def text_in(node: Node, *tags: str) -> str:
+    """The text of the elements with these tags, joined as it stands."""
+    return "".join(each.text or "" for each in node.iter(*tags))
+
+
 def attribute(node: Node | None, name: str) -> str | None:
     """The value of an attribute, in whichever namespace."""
     attributes = {} if node is None else node.attrib

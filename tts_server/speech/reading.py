@@ -28,11 +28,6 @@ def offered_voices(settings: Settings, voices: Voices, caller: Caller = ANONYMOU
     return voices.offered(settings.aliases, caller.voices, settings.voice)
 
 
-def check_voice_names(settings: Settings, voices: Voices) -> None:
-    """Raises InvalidSettings if an alias or a key names a voice that the engine does not have."""
-    voices.check_names(settings.aliases, {name: key.voices or () for name, key in settings.keys.items()})
-
-
 def text_rules(
     settings: Settings, voices: Voices, options: Options, caller: Caller = ANONYMOUS, *, manuscript: bool = False
 ) -> TextRules:

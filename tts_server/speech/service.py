@@ -20,7 +20,7 @@ from tts_server.speech.items import ItemSplitter, SpeechItem
 from tts_server.speech.metrics import Metrics
 from tts_server.speech.options import Options
 from tts_server.speech.quota import Quota
-from tts_server.speech.reading import check_voice_names, offered_voices, text_rules, writing_check
+from tts_server.speech.reading import offered_voices, text_rules, writing_check
 from tts_server.speech.report import TextWarnings
 from tts_server.speech.request import UtteranceRequest
 from tts_server.speech.supervisor import Supervisor
@@ -45,8 +45,7 @@ class Service(Supervisor):
 
     def __init__(self, settings: Settings, engine: Engine | None = None, *, calibrate: bool = True) -> None:
         super().__init__(settings, engine or create_engine(settings), calibrate=calibrate)
-        with contextlib.suppress(VoicesUnknown):
-            check_voice_names(settings, self.engine.voices)
+        self._check_voice_names(settings)
         self.keys = Keyring(settings)
         self._cache = SegmentCache(settings.cache_mb)
         self.metrics = Metrics(lambda: self.load, lambda: self._cache.size)
@@ -60,8 +59,7 @@ class Service(Supervisor):
 
     def use_settings(self, settings: Settings) -> None:
         """Raises InvalidSettings before anything has changed. Running utterances keep the settings that they have."""
-        with contextlib.suppress(VoicesUnknown):
-            check_voice_names(settings, self.engine.voices)
+        self._check_voice_names(settings)
         self.keys.update(settings)
         if settings.cache_mb != self.settings.cache_mb:
             self._cache = SegmentCache(settings.cache_mb)
@@ -152,6 +150,12 @@ class Service(Supervisor):
             )
             raise InvalidInput(message, code="unknown_dictionary")
         return self.settings.dictionaries[name]
+
+    def _check_voice_names(self, settings: Settings) -> None:
+        """Raises InvalidSettings if an alias or a key names a voice that the engine does not have."""
+        by_key = {name: key.voices or () for name, key in settings.keys.items()}
+        with contextlib.suppress(VoicesUnknown):
+            self.engine.voices.check_names(settings.aliases, by_key)
 
     def _charge(self, caller: Caller, characters: int, has_begun: bool) -> None:
         caller.check_expiry(grace=TOKEN_GRACE)

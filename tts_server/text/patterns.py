@@ -40,10 +40,10 @@ def preceded_by(match: Match, pattern: str, *, within: int = _CONTEXT) -> bool:
 
 
 def followed_by(match: Match, pattern: str) -> bool:
-    return _compiled(pattern).match(match.string, match.end(), match.end() + _CONTEXT) is not None
+    return compiled(pattern).match(match.string, match.end(), match.end() + _CONTEXT) is not None
 
 
-_compiled = cache(re.compile)
+compiled = cache(re.compile)
 """The cache in `re` is too small for the patterns of eight languages."""
 
 

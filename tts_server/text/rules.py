@@ -48,8 +48,6 @@ class TextRules:
     """Whether the text is a book or a file, on which the rules that guess at a chat model's reply do not run."""
     on_bad_markup: Callable[[InvalidInput], None] | None = field(default=None, compare=False)
     """If set, a wrong tag is reported here and then clamped or passed over. Otherwise it is raised."""
-    on_hidden: Callable[[int, int], None] = field(default=lambda _, __: None, compare=False, kw_only=True)
-    """Called with the start and end of each stretch that is not for a listener, such as a comment or reasoning."""
 
     @property
     def base_language(self) -> str:

@@ -3,7 +3,7 @@
 import html
 import re
 
-from tts_server.documents.xml_parts import Node, attribute, local_name
+from tts_server.documents.xml_parts import Node, attribute, local_name, text_in
 
 _TOKEN = re.compile(
     r"(?P<mn>\d+(?:[.,]\d+)*)|(?P<mi>(?:arc)?(?:sin|cos|tan)h?|log|ln|exp|[^\W\d]{4,}|\w)|(?P<mo>[^\s&])"
@@ -43,7 +43,7 @@ def _is_content(node: Node) -> bool:
 
 
 def _run(run: Node) -> str:
-    text = "".join(each.text or "" for each in run.iter("{*}t"))
+    text = text_in(run, "{*}t")
     is_upright = run.find("{*}rPr/{*}nor") is not None or attribute(run.find("{*}rPr/{*}sty"), "val") == "p"
     if is_upright and re.search("[A-Za-z]", text):
         return f"<mtext>{html.escape(text)}</mtext>"

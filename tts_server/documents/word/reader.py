@@ -18,7 +18,7 @@ from tts_server.documents.structure import find_structure
 from tts_server.documents.word.numbering import WordNumbering
 from tts_server.documents.word.rewriting import WordRewriter
 from tts_server.documents.word.styles import WordStyles
-from tts_server.documents.xml_parts import Node, read_xml, text_of
+from tts_server.documents.xml_parts import Node, read_xml, text_in, text_of
 
 _TEXT = re.compile(r"word/(?:document\d*|footnotes|endnotes)\.xml")
 _NUMBERING = "word/numbering.xml"
@@ -79,7 +79,7 @@ def _running_heads(archive: Archive) -> Iterator[Block]:
     """A Word file has no pages of its own, so each is there once."""
     for part in filter(None, map(_HEADER_OR_FOOTER.fullmatch, archive.paths)):
         for paragraph in read_xml(archive, part[0]).iter("{*}p"):
-            if text := "".join(run.text or "" for run in paragraph.iter("{*}t")).strip():
+            if text := text_in(paragraph, "{*}t").strip():
                 kind = Skipped.PAGE_NUMBERS if text.isdecimal() else Skipped.RUNNING_HEADS
                 yield Block([TextSpan(text)], kind=kind, place=f"the {part[1]}")
 

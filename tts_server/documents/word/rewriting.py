@@ -14,7 +14,7 @@ from tts_server.documents.html_roles import UNSPOKEN_ATTRIBUTE
 from tts_server.documents.word.equations import as_mathml
 from tts_server.documents.word.numbering import WordNumbering
 from tts_server.documents.word.styles import WordStyles, setting
-from tts_server.documents.xml_parts import Node, attribute, local_name
+from tts_server.documents.xml_parts import Node, attribute, local_name, text_in
 
 # Unicode sets these two aside for a program's own use.
 _TOKEN = re.compile("\ufdd0([0-9]{1,9})\ufdd1")
@@ -109,7 +109,7 @@ def _choose_alternatives(root: Node) -> None:
 
 def _unspoken(kind: Unspoken, node: Node | None) -> str:
     paragraphs = [] if node is None else node.findall(".//{*}p") or [node]
-    text = " ".join("".join(each.text or "" for each in part.iter("{*}t", "{*}delText")) for part in paragraphs)
+    text = " ".join(text_in(part, "{*}t", "{*}delText") for part in paragraphs)
     return f'<span {UNSPOKEN_ATTRIBUTE}="{kind}">{html.escape(_TOKEN.sub("", text))}</span>'
 
 

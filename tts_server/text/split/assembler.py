@@ -45,7 +45,6 @@ class Assembler:
 
     def note_hidden(self, start: int, end: int) -> None:
         insort(self._hidden, (start, end))
-        self._rules.on_hidden(start, end)
 
     def skip_to(self, offset: int) -> list[Segment]:
         """Forget the text before `offset`, where the next passage starts at the earliest, unless a segment needs it."""

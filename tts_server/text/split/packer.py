@@ -140,9 +140,7 @@ class Packer:
         ):
             space = "" if _UNSPACED_END.search(held.spoken.text[-2:]) else " "
             if (total := held.ticks + ticks(space) + sentence.ticks) <= self._budget:
-                first, second = held.spoken, sentence.spoken
-                origins = first.origins + [held.end] * len(space) + second.origins
-                joined = Traced(first.text + space + second.text, origins, first.rewritten + second.rewritten)
+                joined = (held.spoken + Traced(space, [held.end]) if space else held.spoken) + sentence.spoken
                 self._whole_sentences = PackedSegment(joined, total, held.start, sentence.end, held.boundary)
                 return
         yield from self.release()

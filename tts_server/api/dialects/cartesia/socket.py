@@ -58,7 +58,6 @@ class _CartesiaConversation(KeyedConversation[_CartesiaContext]):
     def __init__(self, websocket: WebSocket) -> None:
         super().__init__(websocket)
         self._request_id: str = websocket.state.request_id
-        self._query = websocket.query_params
         self._failed: deque[str | None] = deque(maxlen=self.max_turns)
         """Contexts that failed before their last message. What is still on its way must not open them again."""
 
@@ -108,7 +107,7 @@ class _CartesiaConversation(KeyedConversation[_CartesiaContext]):
 
     def _open(self, fields: JsonObject) -> _CartesiaContext:
         opening = parse(_ContextOpening, fields)
-        check_format_fields(encoding := opening.encoding(), self._query, fields)
+        check_format_fields(encoding := opening.encoding(), self._websocket.query_params, fields)
         delay = DEFAULT_BUFFER_MS if opening.max_buffer_delay_ms is None else opening.max_buffer_delay_ms
         utterance = self.speak(opening.options(self.service, max_buffer_ms=delay), CANCELLING_AGENT, encoding)
         # An id is a channel, since two streams under one id could not be told apart.

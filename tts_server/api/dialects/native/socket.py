@@ -69,7 +69,6 @@ class _NativeConversation(WebSocketConversation[_NativeTurn]):
         self._ended: deque[_TurnRecord] = deque(maxlen=REMEMBERED_TURNS)
         self._latest_opened: _TurnRecord | None = None
         self._playback = _ClientPlayback()
-        self._query = websocket.query_params
 
     def key_in(self, message: JsonObject) -> str:
         if message.get("type") != "auth" or not isinstance(key := message.get("key"), str):
@@ -134,7 +133,7 @@ class _NativeConversation(WebSocketConversation[_NativeTurn]):
         try:
             options = parse(Options if takes_text else SpeechRequest, fields)
             text = options.text if isinstance(options, SpeechRequest) else None
-            check_format_fields(encoding := options.encoding(), self._query)
+            check_format_fields(encoding := options.encoding(), self._websocket.query_params)
             utterance = self.speak(options, SOCKET, encoding, text, request_id=request_id)
             record.timeline = utterance.output.timeline
             self.begin(_NativeTurn(utterance, record))

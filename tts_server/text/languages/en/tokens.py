@@ -6,9 +6,9 @@ from collections.abc import Callable, Container, Iterable
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cache, cached_property
+from functools import cached_property
 
-from tts_server.text.patterns import Match, followed_by, preceded_by
+from tts_server.text.patterns import Match, compiled, followed_by, preceded_by
 from tts_server.text.traced import Edit
 
 Reading = str | list[Edit]
@@ -26,7 +26,6 @@ _WORD = re.compile(r"[^\W_]+")
 _NEXT_WORD = re.compile(r"[ -]([^\W\d_]{1,30})")
 _LAST_WORD_BACKWARDS = re.compile(r"(?:[ -]| ?[.:]|[(#] )([^\W_]+)")
 _NEARBY = 60
-_compiled = cache(re.compile)
 
 
 class Category(Enum):
@@ -112,7 +111,7 @@ class Token:
         previous = self.sentence.previous
         if previous is None or previous.kind.category not in categories:
             return False
-        return _compiled(gap).fullmatch(self.match.string, previous.match.end(), self.match.start()) is not None
+        return compiled(gap).fullmatch(self.match.string, previous.match.end(), self.match.start()) is not None
 
     def parts(self, **spoken: str) -> list[Edit]:
         """Words for the pattern's named groups. The rest of the token stays, and so does a group that is absent."""
@@ -122,7 +121,7 @@ class Token:
 
     def each(self, piece: str, say: Callable[[str], str], group: int | str = 0) -> list[Edit]:
         """Words for each match of the pattern `piece` within the token, or within one group."""
-        pieces = _compiled(piece).finditer(self.match.string, *self.match.span(group))
+        pieces = compiled(piece).finditer(self.match.string, *self.match.span(group))
         return [(*found.span(), say(found[0])) for found in pieces]
 
 
