@@ -60,6 +60,9 @@ class Document:
     """Whether it is a book or a file, and so no chat model's reply."""
     is_converted: bool = False
     """Whether the markup in `text` is a reader's own, which stands for the layout of the file."""
+    narrator: str | None = None
+    source: bytes | None = field(default=None, repr=False)
+    """The file's bytes, where it is an EPUB."""
 
     def chapter_at(self, offset: int) -> Chapter | None:
         begun = bisect_right(self.chapters, offset, key=lambda chapter: chapter.start)
@@ -118,6 +121,8 @@ class DocumentDraft:
     cover: Cover | None = None
     encoding: str | None = None
     is_converted: bool = True
+    source: bytes | None = field(default=None, repr=False)
+    """The file's bytes, where it is an EPUB."""
 
 
 @dataclass
