@@ -44,7 +44,7 @@ def picture(codec):
 
 
 def tags_with(cover):
-    return FileTags(TITLE, AUTHOR, "de-AT", cover)
+    return FileTags(TITLE, AUTHOR, "de-AT", cover, narrator="Stimme Nº 2")
 
 
 def chapters_by_ffmpeg(path):
@@ -64,6 +64,7 @@ def test_mp4(tmp_path, format, codec, kind):
     BookWriter(Encoding(format), tags=tags_with(picture(codec))).write(path := tmp_path / "a", BOOK)
     file, data = mutagen.File(path), path.read_bytes()
     assert (file["©nam"], file["©ART"], file["covr"]) == ([TITLE], [AUTHOR], [picture(codec)])
+    assert file["©wrt"] == ["Stimme Nº 2"]
     assert file["covr"][0].imageformat == kind
     assert file.get("stik") == ([2] if format == "m4b" else None)
     assert [(each.title, each.start) for each in file.chapters] == list(zip(SHOWN, STARTS, strict=True))
@@ -168,6 +169,7 @@ def test_mp3(tmp_path):
     BookWriter(Encoding("mp3"), tags=tags_with(picture("mjpeg"))).write(tmp_path / "a", BOOK)
     tags = mutagen.File(tmp_path / "a").tags
     assert [tags[name].text for name in ("TIT2", "TPE1", "TLAN")] == [[TITLE], [AUTHOR], ["deu"]]
+    assert tags["TCOM"].text == ["Stimme Nº 2"]
     assert (tags["APIC:"].data, tags["APIC:"].mime, tags["APIC:"].type) == (picture("mjpeg"), "image/jpeg", 3)
     (contents,) = tags.getall("CTOC")
     chapters = [tags[f"CHAP:{id}"] for id in contents.child_element_ids]
@@ -181,12 +183,16 @@ def test_libsndfile_finds_the_exact_length_of_an_mp3(tmp_path, rate, bit_rate):
     assert len(soundfile.read(tmp_path / "a.mp3")[0]) == round(2.75 * rate)
 
 
-def test_opus(tmp_path):
-    BookWriter(Encoding("opus", 44_100), tags=tags_with(picture("png"))).write(tmp_path / "a", BOOK)
+@pytest.mark.parametrize("format", ["opus", "flac"])
+def test_vorbis_comments(tmp_path, format):
+    BookWriter(Encoding(format, 44_100), tags=tags_with(picture("png"))).write(tmp_path / "a", BOOK)
     file = mutagen.File(tmp_path / "a")
     assert (file["title"], file["artist"], file["language"], file.info.length) == ([TITLE], [AUTHOR], ["de-AT"], 2.75)
+    assert file["performer"] == file["composer"] == ["Stimme Nº 2"]
     cover = mutagen.flac.Picture(base64.b64decode(file["metadata_block_picture"][0]))
     assert (cover.data, cover.mime, cover.type) == (picture("png"), "image/png", 3)
+    with av.open(str(tmp_path / "a")) as container:
+        assert bytes(next(container.demux(video=0))) == picture("png")
 
 
 @pytest.mark.parametrize("format", ["m4b", "mp3", "opus", "flac"])

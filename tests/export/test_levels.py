@@ -81,3 +81,16 @@ def test_each_chapter_meets_acx(tmp_path):
         assert 0.5 <= before <= 1 and 1 <= after <= 5
         assert before == pytest.approx(file.spans[0].start, abs=0.05)
         assert len(samples) / 44_100 == pytest.approx(length_of(file.spans, "acx"), abs=0.001)
+
+
+def test_acx_has_room_tone_wherever_there_is_no_speech(tmp_path):
+    with_a_gap = piece_of(np.concatenate([voice(110, 1), np.zeros(RATE), voice(110, 1)]))
+    samples, (first, pause, _) = delivered(tmp_path / "a", [with_a_gap, PAUSE, VOICES[2]], loudness="acx")
+    tenth = 4_410
+    for quiet in samples[: 6 * tenth], first[12 * tenth : 18 * tenth], pause[tenth:-tenth], samples[-13 * tenth :]:
+        # ACX refuses a floor over -60 dB, and its checker takes one under -90 dB for digital silence.
+        assert all(-80 < rms(quiet[start : start + tenth]) < -66 for start in range(0, len(quiet) - tenth, tenth))
+
+
+def test_other_targets_keep_their_pauses_silent(tmp_path):
+    assert not delivered(tmp_path / "a", VOICES, format="wav", loudness="podcast")[1][1].any()

@@ -55,9 +55,15 @@ class LoudnessTarget(NamedTuple):
     by_rms: bool = False
     leeway: float = 0.0
     """The dB by which the level may be off, so that speech is equally loud in files with more and fewer pauses."""
+    room_tone: float | None = None
+    """The RMS in dB of a noise that lies under the whole file. Without it, pauses are digital silence."""
 
 
-_NAMED_TARGETS = {"podcast": LoudnessTarget(-16.0), "acx": LoudnessTarget(-20.5, peak=-3.0, by_rms=True, leeway=1.0)}
+_NAMED_TARGETS = {
+    "podcast": LoudnessTarget(-16.0),
+    # ACX wants room tone in the pauses, and a noise floor under -60 dB. This leaves most of that to the model's noise.
+    "acx": LoudnessTarget(-20.5, peak=-3.0, by_rms=True, leeway=1.0, room_tone=-72.0),
+}
 
 
 def target_of(loudness: Loudness) -> LoudnessTarget:

@@ -25,6 +25,7 @@ from tts_server.audio.loudness import (
 )
 from tts_server.audio.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE, Samples, from_pcm16
 from tts_server.audio.resample import resample
+from tts_server.audio.room_tone import room_tone
 from tts_server.errors import StorageError
 from tts_server.export.layout import PieceLayout
 from tts_server.export.pieces import AudioPiece
@@ -83,16 +84,13 @@ class Master:
 
     def read(self, start: int, stop: int, headroom: Callable[[int], float] = lambda _: 0.0) -> Iterator[Samples]:
         """A stretch, in short chunks. `headroom` gives, for a piece's index, the dB by which to lower its ceiling."""
-        for index in self._spoken_within(start, stop):
-            offset = self.layout.starts[index]
-            yield from _silence(offset - start)
-            samples = self._levelled(index, headroom(index))[max(start - offset, 0) : stop - offset]
-            yield from (samples[first : first + CHUNK] for first in range(0, len(samples), CHUNK))
-            start = max(start, offset) + len(samples)
-        yield from _silence(stop - start)
+        level = self.levels.target.room_tone if self.levels else None
+        for samples in self._speech_and_silence(start, stop, headroom):
+            yield samples if level is None else samples + room_tone(start, len(samples), self.layout.rate, level)
+            start += len(samples)
 
     def describe(self, start: int, stop: int) -> str:
-        """A text that is equal for two stretches only if their samples are, wherever they lie."""
+        """A text that is equal for two stretches only if their samples are, room tone apart, wherever they lie."""
         layout, levels = self.layout, self.levels
         return repr(
             [
@@ -105,6 +103,15 @@ class Master:
     def samples_of(self, index: int) -> Samples | None:
         """A piece at the layout's rate, as loud as it was spoken. None for silence."""
         return self._resampled(index) if self._is_spoken(index) else None
+
+    def _speech_and_silence(self, start: int, stop: int, headroom: Callable[[int], float]) -> Iterator[Samples]:
+        for index in self._spoken_within(start, stop):
+            offset = self.layout.starts[index]
+            yield from _silence(offset - start)
+            samples = self._levelled(index, headroom(index))[max(start - offset, 0) : stop - offset]
+            yield from (samples[first : first + CHUNK] for first in range(0, len(samples), CHUNK))
+            start = max(start, offset) + len(samples)
+        yield from _silence(stop - start)
 
     def _is_spoken(self, index: int) -> bool:
         return not self.pieces[index].is_silent and self.layout.ends[index] > self.layout.starts[index]

@@ -5,7 +5,6 @@ slower, and MP4's muxer would hold 6 MiB for each hour. So these two get a whole
 corrects the few fields that count frames.
 """
 
-import base64
 import os
 import struct
 from collections.abc import Iterator, Mapping, Sequence
@@ -30,8 +29,6 @@ FRAMES_PER_STEP = 512
 
 _AUDIOBOOK = "2"
 """The value of iTunes' `stik` tag."""
-_FRONT_COVER = 3
-"""The number for it among FLAC's kinds of picture."""
 _IMAGE_CODECS = {"image/jpeg": "mjpeg", "image/png": "png"}
 _MAX_CHAPTER_TICKS = 2**31 - 1
 _MAX_NERO_CHAPTERS = _MAX_NERO_TITLE_BYTES = 255
@@ -121,8 +118,6 @@ def _write_ogg_or_adts(
 ) -> None:
     """These two wrap each frame, so each is a packet. ADTS has no place for tags."""
     comments, frame_samples = vorbis_comments(tags, marks), track.encoder.frame
-    if cover := cover_of(tags):
-        comments["METADATA_BLOCK_PICTURE"] = _picture_comment(cover)
     with _muxer(file, track, comments, {}) as (container, audio):
         position, time_base = -track.encoder.delay, Fraction(1, track.encoder.rate)
         for frames in work.steps(batch for part in track.parts for batch in part.frame_batches(FRAMES_PER_STEP)):
@@ -130,13 +125,6 @@ def _write_ogg_or_adts(
                 samples = min(frame_samples, track.samples - position)
                 container.mux_one(_packet(audio, frame, position, samples, time_base))
                 position += frame_samples
-
-
-def _picture_comment(cover: Cover) -> str:
-    """FLAC's picture block, which Ogg borrows and FFmpeg does not write for it. The image tells its own dimensions."""
-    media_type = cover.media_type.encode()
-    header = struct.pack(f">II{len(media_type)}s20xI", _FRONT_COVER, len(media_type), media_type, len(cover.data))
-    return base64.b64encode(header + cover.data).decode()
 
 
 @contextmanager
@@ -158,9 +146,9 @@ def _muxer(
 def _common_metadata(tags: FileTags, **more: str | None) -> dict[str, str]:
     """The tags that MP4 and MP3 share, and `more`, by FFmpeg's names."""
     track = tags.track and "{}/{}".format(*tags.track)
-    return cleaned(
-        {"title": tags.title, "artist": tags.author, "album": tags.album or tags.title, "track": track, **more}
-    )
+    # Neither container has a standard tag for the narrator, so audiobook players look for one as the composer.
+    people = {"artist": tags.author, "composer": tags.narrator}
+    return cleaned({"title": tags.title, **people, "album": tags.album or tags.title, "track": track, **more})
 
 
 def _add_chapters_and_cover(container: OutputContainer, marks: Sequence[ChapterMark], cover: Cover | None) -> None:

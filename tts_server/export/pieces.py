@@ -10,7 +10,7 @@ from tts_server.audio.loudness import Loudness
 
 ACX_HEAD = 0.75
 ACX_TAIL = 1.5
-"""Seconds of silence. ACX asks for 0.5 to 1 before the speech, and for 1 to 5 after it."""
+"""Seconds of room tone. ACX asks for 0.5 to 1 before the speech, and for 1 to 5 after it."""
 MAX_NAME_BYTES = 120
 _UNFIT_FOR_NAMES = re.compile(r'[\x00-\x1f\x7f-\x9f<>:"/\\|?*\u202a-\u202e\u2066-\u2069\ud800-\udfff]')
 _WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
@@ -65,6 +65,7 @@ class FileTags:
     album: str | None = None
     track: tuple[int, int] | None = None
     """The file's number in its album, and how many files that has."""
+    narrator: str | None = None
 
     def of_chapter(self, title: str, number: int, count: int) -> Self:
         return replace(self, title=title or self.title, album=self.title, track=(number, count))

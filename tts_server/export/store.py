@@ -17,7 +17,7 @@ from tts_server.export.layout import PieceLayout
 from tts_server.export.mastering import Levels, Measurement
 
 # Raise it when the same pieces would give other parts, or these files change their form.
-VERSION = 1
+VERSION = 2
 _CHECKSUM_BYTES = 4
 
 

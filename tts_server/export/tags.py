@@ -1,7 +1,9 @@
 """A book's tags and chapter marks, made fit for the containers that carry them."""
 
+import base64
 import logging
 import re
+import struct
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,6 +16,8 @@ from tts_server.utils.language_codes import THREE_LETTERS, base_of
 logger = logging.getLogger(__name__)
 
 MAX_TAG_CHARACTERS = 1000
+_FRONT_COVER = 3
+"""The number for it among FLAC's kinds of picture."""
 _UNFIT_FOR_TAGS = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]+")
 
 
@@ -67,6 +71,7 @@ def cover_of(tags: FileTags) -> Cover | None:
 def vorbis_comments(tags: FileTags, marks: Sequence[ChapterMark]) -> dict[str, str]:
     """The tags of Ogg and FLAC."""
     comments = {"TITLE": tags.title, "ARTIST": tags.author, "ALBUM": tags.album or tags.title}
+    comments |= {"PERFORMER": tags.narrator, "COMPOSER": tags.narrator}  # Players differ in which they look at.
     if tags.track:
         comments |= {"TRACKNUMBER": str(tags.track[0]), "TRACKTOTAL": str(tags.track[1])}
     for number, (title, start, _) in enumerate(marks):
@@ -74,4 +79,12 @@ def vorbis_comments(tags: FileTags, marks: Sequence[ChapterMark]) -> dict[str, s
         comments |= {f"CHAPTER{number:03}": time, f"CHAPTER{number:03}NAME": title}
     if any(comments.values()):
         comments["LANGUAGE"] = tags.language
-    return cleaned(comments)
+    cover = cover_of(tags)
+    return cleaned(comments) | ({"METADATA_BLOCK_PICTURE": _picture_comment(cover)} if cover else {})
+
+
+def _picture_comment(cover: Cover) -> str:
+    """FLAC's picture block, which Ogg borrows and FFmpeg does not write for it. The image tells its own dimensions."""
+    media_type = cover.media_type.encode()
+    header = struct.pack(f">II{len(media_type)}s20xI", _FRONT_COVER, len(media_type), media_type, len(cover.data))
+    return base64.b64encode(header + cover.data).decode()
