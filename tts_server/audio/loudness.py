@@ -61,8 +61,8 @@ class LoudnessTarget(NamedTuple):
 
 _NAMED_TARGETS = {
     "podcast": LoudnessTarget(-16.0),
-    # ACX wants room tone in the pauses, and a noise floor under -60 dB. This leaves most of that to the model's noise.
-    "acx": LoudnessTarget(-20.5, peak=-3.0, by_rms=True, leeway=1.0, room_tone=-72.0),
+    # ACX wants room tone in the pauses, and a noise floor under -60 dB. Even the peaks of this one stay under that.
+    "acx": LoudnessTarget(-20.5, peak=-3.0, by_rms=True, leeway=1.0, room_tone=-75.0),
 }
 
 
