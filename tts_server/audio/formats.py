@@ -8,7 +8,7 @@ from typing import Literal
 from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.errors import InvalidInput
 
-FormatName = Literal["pcm", "wav", "mp3", "opus", "aac", "flac", "mulaw", "alaw", "m4a", "m4b"]
+FormatName = Literal["pcm", "wav", "mp3", "opus", "aac", "flac", "mulaw", "alaw", "m4a", "m4b", "epub"]
 SampleType = Literal["s16le", "f32le", "mulaw", "alaw"]
 
 MIN_RATE = 8_000
@@ -49,6 +49,10 @@ FORMATS: dict[FormatName, AudioFormat] = {
     "alaw": AudioFormat("audio/x-alaw-basic", (".alaw", ".al"), "alaw", "pcm_alaw", default_rate=8_000),
     "m4a": AudioFormat("audio/mp4", (".m4a",), "mp4", "aac", rates=_MPEG_RATES, bit_rate=64_000, streams=False),
     "m4b": AudioFormat("audio/mp4", (".m4b",), "mp4", "aac", rates=_MPEG_RATES, bit_rate=64_000, streams=False),
+    # A read-along book. Its audio files are MP3, which every reading system plays.
+    "epub": AudioFormat(
+        "application/epub+zip", (".epub",), "mp3", "libmp3lame", rates=_MPEG_RATES, bit_rate=64_000, streams=False
+    ),
 }
 
 
@@ -79,6 +83,17 @@ class Encoding:
         if self.name == "pcm" and self.sample_type != "s16le":
             return replace(FORMATS["pcm"], container=self.sample_type, codec=f"pcm_{self.sample_type}")
         return FORMATS[self.name]
+
+    @property
+    def audio(self) -> "Encoding":
+        """The encoding of the audio files in a read-along book. Any other format is its own audio."""
+        return replace(self, name="mp3") if self.name == "epub" else self
+
+    def check_is_audio(self) -> None:
+        """Raise InvalidInput for a read-along book, where only audio can be made."""
+        if self.name == "epub":
+            cause = "epub is a whole book with its pages, which only a job, say -o book.epub and save_book make."
+            raise InvalidInput(f"{cause} Use one of those, or choose a format such as mp3.", field="format")
 
 
 PLAIN_PCM = Encoding()

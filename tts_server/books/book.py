@@ -90,7 +90,8 @@ def samples_of(pause: Pause) -> int:
 
 
 def tags_of(document: Document) -> FileTags:
-    return FileTags(document.title, document.author, document.language, document.cover.data if document.cover else None)
+    cover = document.cover.data if document.cover else None
+    return FileTags(document.title, document.author, document.language, cover, narrator=document.narrator)
 
 
 def has_opening(document: Document) -> bool:

@@ -51,6 +51,7 @@ async def save(utterance: Utterance, path: Path, encoding: Encoding, work: WorkC
                 _write_as_spoken(events(), path, encoding)
 
     async with utterance:
+        encoding.check_is_audio()
         writing = asyncio.create_task(in_daemon_thread(write_file))
         try:
             await asyncio.wait([writing])

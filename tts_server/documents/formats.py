@@ -13,6 +13,8 @@ from tts_server.documents.subtitles import is_subtitles, read_subtitles
 from tts_server.errors import require_extra
 
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
+_CONTAINER = re.compile(rb"(?:META-INF|meta-inf|Meta-[Ii]nf)[/\\](?i:container\.xml)")
+_MAX_DIRECTORY_BYTES = 2**22
 _PDF = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,1024}%PDF-")
 _PAGE = re.compile(
     r"\s*+(?:<\?xml[^<>]*+>\s*+)?(?:<!--(?:(?!-->).)*+-->\s*+)*+<(?:!doctype\s+html|html[\s>])",
@@ -52,6 +54,11 @@ def read_draft(file: SourceFile, limit: TextLimit) -> DocumentDraft:
     if not any(character.isalnum() for piece in draft.pieces if _is_text(piece) for character in piece.text):
         raise has_no_text(name)
     return draft
+
+
+def is_epub(data: bytes) -> bool:
+    """Whether a file that was read without an error is an EPUB. Only the end, which lists its files, is searched."""
+    return data.startswith(_ZIP) and _CONTAINER.search(data, max(0, len(data) - _MAX_DIRECTORY_BYTES)) is not None
 
 
 def _is_text(piece: DraftPiece) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tts_server.documents.document import Chapter, Document, TextLimit
-from tts_server.documents.formats import SourceFile, read_draft
+from tts_server.documents.formats import SourceFile, is_epub, read_draft
 from tts_server.documents.plain_text import draft_of_text
 from tts_server.documents.refusals import text_too_long
 from tts_server.documents.selection import PartSelection
@@ -52,6 +52,14 @@ class DocumentUpload:
         else:
             draft = read_draft(SourceFile(self.content, self.name, self.encoding, self.markup), limit)
         return _bounded(choice.apply(draft), bounds)
+
+    def with_source(self, document: Document) -> Document:
+        """The document that was read from it, with the file if that is an EPUB. No child need send that back."""
+        return (
+            replace(document, source=self.content)
+            if isinstance(self.content, bytes) and is_epub(self.content)
+            else document
+        )
 
 
 def prepare_for_texts() -> None:

@@ -12,7 +12,7 @@ from tts_server.audio.loudness import ACX_BITRATE, ACX_SAMPLE_RATE, MAX_LUFS, MI
 from tts_server.config.messages import reason_of
 from tts_server.config.tables import Markup, RequestPronunciations, parse_json
 from tts_server.engines.voices import Sampling, Voice, Voices
-from tts_server.errors import InvalidInput
+from tts_server.errors import InvalidInput, require_extra
 from tts_server.text import MAX_SPEED, MAX_VOLUME, MIN_SPEED
 from tts_server.utils.language_codes import LANGUAGE_CODE
 
@@ -67,7 +67,7 @@ class Options(BaseModel):
     repetition_penalty: float = Field(Sampling.repetition_penalty, ge=1, le=2)
     """Orpheus's repetition penalty. Below 1.1 it tends to loop."""
     format: Annotated[FormatName | None, BeforeValidator(_usual_spelling)] = None
-    """pcm, wav, mp3, opus, aac, flac, mulaw or alaw. A file may also be m4a or m4b."""
+    """pcm, wav, mp3, opus, aac, flac, mulaw or alaw. A file may also be m4a or m4b, and a book a read-along epub."""
     sample_rate: int | None = Field(None, ge=MIN_RATE, le=MAX_RATE)
     """From 8000 to 48000. By default 24000, and 8000 for mulaw and alaw."""
     normalize_text: bool = True
@@ -93,7 +93,7 @@ class Options(BaseModel):
     loudness: Annotated[Loudness, WrapValidator(_loudness)] | None = None
     """The level of a file: LUFS from -40 to -10, podcast (-16 LUFS), or acx for Audible's rules."""
     bitrate: int | None = Field(None, ge=6, le=320)
-    """In kbit/s, for mp3, opus, aac, m4a and m4b. By default 64, and 48 for opus."""
+    """In kbit/s, for mp3, opus, aac, m4a, m4b and epub. By default 64, and 48 for opus."""
     cast: Annotated[dict[_Speaker, str], Field(max_length=MAX_CAST), BeforeValidator(parse_json)] = {}
     """Speakers' names, each with the voice for their Name: lines."""
     dialogue_voice: str | None = None
@@ -128,6 +128,8 @@ class Options(BaseModel):
         if self.loudness is not None and self.volume != 1:
             raise InvalidInput("loudness and volume both set the level. Leave one of them out.", field="volume")
         name, sample_rate, bitrate = self.format or default, self.sample_rate, self.bitrate
+        if name == "epub":
+            require_extra("books", "lxml", "markdown_it")
         if self.loudness == "acx":
             self._check_for_acx()
             name, sample_rate = self.format or "mp3", ACX_SAMPLE_RATE

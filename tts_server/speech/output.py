@@ -195,6 +195,7 @@ class Output:
 
 
 def _check_for_stream(request: UtteranceRequest) -> None:
+    request.encoding.check_is_audio()
     if request.options.loudness is not None:
         cause = "loudness is measured on finished speech, which a stream does not wait for."
         raise InvalidInput(f"{cause} Ask for a file, or set volume.", field="loudness")
