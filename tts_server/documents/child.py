@@ -14,6 +14,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from tts_server.documents import forkserver
+from tts_server.documents.archive import MIB
 from tts_server.documents.forkserver import ResourceLimits
 from tts_server.errors import TTSError
 
@@ -62,6 +63,11 @@ class _ForkServer:
 
 _FORK_SERVER = _ForkServer()
 atexit.register(_FORK_SERVER.close)
+
+
+def limits_for(size: int) -> ResourceLimits:
+    """What a file of `size` bytes may take. A Word file is the costliest real kind, at 19 s and 430 MiB for 1 MB."""
+    return ResourceLimits(min(5 + 50 * size / MIB, 60), min(256 * MIB + 1024 * size, 1024 * MIB))
 
 
 async def call_in_child(call: Callable[[], Value], limits: ResourceLimits, prepare: Callable[[], None]) -> Value:
