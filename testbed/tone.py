@@ -22,7 +22,7 @@ import numpy as np
 
 from tts_server.audio.pcm import SAMPLE_RATE, to_pcm16
 from tts_server.config.settings import Settings
-from tts_server.engines.base import BudgetExhausted, Capacity, ServiceState
+from tts_server.engines.base import BudgetExhausted, Capacity, Engine, ServiceState
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.orpheus.profiles.choice import voices_for
 from tts_server.errors import EngineError, EngineUnavailable, ModelUnavailable
@@ -49,7 +49,7 @@ def tone_pcm(*segments):
     return b"".join(to_pcm16(tone(text)) for text in segments)
 
 
-class ToneEngine:
+class ToneEngine(Engine):
     """A second of audio takes `cost + cost_per_stream * requests in flight` seconds, as on a batching model.
 
     No estimate can find words in a tone. With `tells_words` it gives their times: every character lasts as long.

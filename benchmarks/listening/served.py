@@ -18,7 +18,7 @@ from tts_server.alignment.envelope import WINDOW_SECONDS
 from tts_server.api.server import serve
 from tts_server.audio.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE, from_pcm16, to_pcm16
 from tts_server.config.settings import Settings
-from tts_server.engines.base import BudgetExhausted, Capacity
+from tts_server.engines.base import BudgetExhausted, Capacity, Engine
 from tts_server.engines.orpheus.profiles.catalog import ORPHEUS
 from tts_server.engines.voices import Voices
 from tts_server.scheduling.probes import PROBE_TEXT
@@ -41,7 +41,7 @@ class Served(NamedTuple):
     truncated: bool
 
 
-class ClipEngine:
+class ClipEngine(Engine):
     """Each clip is a voice, which says nothing else. Its audio comes at `speed` times real time."""
 
     name, segment_seconds, remote, verbatim = "recordings", 60.0, False, False

@@ -13,6 +13,7 @@ from tts_server.speech.service import Service
 async def running(settings: Settings) -> AsyncIterator[Service]:
     """Yields the service once it is ready. Like Ctrl-C, SIGTERM cancels the task, so that it tidies up."""
     service = Service(settings, calibrate=False)
+    service.engine.trust_callers()
     with contextlib.suppress(NotImplementedError):
         if task := asyncio.current_task():
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)

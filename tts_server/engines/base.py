@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import ClassVar, NamedTuple, NoReturn, Protocol
@@ -147,6 +147,8 @@ class Offer(NamedTuple):
     voices: Voices
     segment_seconds: float
     profile: ChosenProfile | None = None
+    advice: str | None = None
+    """How a user gets more voices."""
 
 
 class BudgetExhausted(Exception):
@@ -183,6 +185,7 @@ class Engine(Protocol):
     def offer(cls, settings: Settings) -> Offer:
         """What it would offer under these settings. This may block, but loads no model."""
         engine = cls(settings)
+        engine.trust_callers()
         return Offer(engine.voices, engine.segment_seconds)
 
     @classmethod
@@ -196,8 +199,20 @@ class Engine(Protocol):
         It is called again after the engine was lost, and must then end whatever is left of the last run.
         """
 
+    def trust_callers(self) -> None:
+        """Take a voice's name for a model to download or a file to load. A server never calls this."""
+
+    async def look_for_voices(self, names: Collection[str]) -> None:
+        """Bring `voices` up to date, for a caller who names some that it lacks, or who lists them and names none.
+
+        Names that stay unknown are no error.
+        """
+
+    async def prepare(self, voice: Voice) -> None:
+        """Get what `voice` needs before a segment's clock starts, such as its files. Raises a TTSError if it cannot."""
+
     def fingerprint(self, voice: Voice) -> str:
-        """A digest of the model that speaks `voice`, as it was at the last start. Any thread may ask.
+        """A digest of the model that speaks `voice`, as it was loaded. It may block to load a voice that is new.
 
         It changes with the weights and with each setting that changes the sound, and with nothing else: recordings
         are reused for as long as it stays the same. It holds no secret.
