@@ -78,6 +78,14 @@ class Skipped(StrEnum):
     LINE_NUMBERS = auto()
     RUNNING_HEADS = auto()
     GUTENBERG = auto()
+    FRONT_MATTER = auto()
+    """A book's copyright page, imprint and colophon, at either end of it."""
+    BOILERPLATE = auto()
+    """What a web site puts around its article."""
+    REFERENCES = auto()
+    CITATIONS = auto()
+    TABLES = auto()
+    """Those of a paper, and the labels in its charts. Any other document's tables are text."""
 
 
 class Unspoken(StrEnum):
