@@ -1,8 +1,9 @@
 """The voices that an engine offers, how each is sampled, and the other names that stand for them."""
 
+import contextlib
 import copy
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -74,6 +75,10 @@ class Voice:
     """False where `language` is only assumed, as for a fine-tune. Such a voice is refused no script."""
     takes_phonemes: bool = False
     """Whether it says a word by the phonemes that markup gives. Any other voice says the word as it is spelled."""
+    blend: tuple[tuple[str, float], ...] = ()
+    """The voices that it is a mean of, each with its share."""
+    is_file: bool = False
+    """Whether its name is a path, which a caller's options may give and a text may not."""
 
     def renamed(self, name: str) -> "Voice":
         """Another speaker of the same model, in the same language."""
@@ -90,18 +95,35 @@ class Voice:
         )
 
 
+FindUnlisted = Callable[[str], Voice | None]
+"""Gives the voice that an engine can make from a name alone, such as a blend. It is quick, and loads nothing.
+
+It may raise InvalidInput, to say what is wrong with a name of its kind.
+"""
+
+
 class Voices:
     """An engine's voices, or those of them that one key may use. A later voice replaces an earlier one of its name.
 
-    `find` takes a name or an alias, in any letter case. `in` takes only a voice's own name.
+    `find` takes a name or an alias, in any letter case. `in` takes only a voice's own name. Both also take what
+    `unlisted` finds. `namesakes` has the engine's own choice of a voice for some of the built-in aliases.
     """
 
-    def __init__(self, voices: Sequence[Voice], default: str | None = None) -> None:
+    def __init__(
+        self,
+        voices: Sequence[Voice],
+        default: str | None = None,
+        *,
+        unlisted: FindUnlisted = lambda _: None,
+        namesakes: Mapping[str, str] | None = None,
+    ) -> None:
         if not voices:
             raise InvalidSettings("The setting voices is empty. Name at least one voice, or leave the setting out.")
         self._by_key = self._all_by_key = {_key(voice.name): voice for voice in voices}
         self._aliases: Mapping[str, str] = {}
-        if default is not None and default not in self:
+        self._unlisted = unlisted
+        self._namesakes = namesakes or {}
+        if default is not None and _key(default) not in self._by_key:
             raise InvalidSettings(
                 f"The setting voice is {default!r}, but this model's voices are: {self._names()}. "
                 "For a fine-tune, list its voices in the setting voices."
@@ -112,7 +134,9 @@ class Voices:
         return iter(self._by_key.values())
 
     def __contains__(self, name: str) -> bool:
-        return _key(name) in self._by_key
+        with contextlib.suppress(InvalidInput):
+            return self._named(name) is not None
+        return False
 
     def default_first(self) -> list[Voice]:
         return sorted(self, key=lambda voice: voice != self.default)
@@ -129,8 +153,8 @@ class Voices:
         view = copy.copy(self)
         view._aliases = aliases
         if allowed is not None:
-            keys = map(view._key_meant_by, allowed)
-            view._by_key = {key: self._by_key[key] for key in keys if key in self._by_key}
+            found = (self.find(name) for name in map(view._meant_by, allowed) if name in self)
+            view._by_key = {_key(voice.name): voice for voice in found}
             if not view._by_key:
                 message = "This server has none of the voices that the key may use. Change the key's voices."
                 raise InvalidInput(message, code="unknown_voice")
@@ -141,35 +165,57 @@ class Voices:
     def find(self, name: str | None, *, field: str = "voice") -> Voice:
         if name is None:
             return self.default
-        key = self._key_meant_by(name)
-        if key not in self._all_by_key and key == _key(name):  # A built-in alias comes last.
+        meant, key = self._meant_by(name), _key(name)
+        if key not in self._all_by_key and meant == name:  # A built-in alias comes last.
+            if namesake := self._by_key.get(self._namesakes.get(key, "")):
+                return namesake
             if key in _ALIASES_OF_DEFAULT:
                 return self.default
             if key in _ALIASES_BY_INDEX:
                 return self._at(_ALIASES_BY_INDEX[key])
-        if key not in self._by_key:
+        try:
+            if voice := self._named(meant):
+                return voice
             message = f"Unknown voice {name[:60]!r}. Choose one of: {self._names()}."
-            raise InvalidInput(message, code="unknown_voice", field=field)
-        return self._by_key[key]
+        except InvalidInput as error:
+            message = error.message
+        raise InvalidInput(message, code="unknown_voice", field=field)
+
+    def knows(self, name: str) -> bool:
+        """Whether `find` takes this name."""
+        try:
+            self.find(name)
+        except InvalidInput:
+            return False
+        return True
 
     def check_names(self, aliases: Mapping[str, str], allowed_by_key: Mapping[str, Sequence[str]]) -> None:
         """Raises InvalidSettings unless the aliases, and the voices of each named API key, are of these voices."""
         choose = f"which this model does not have. Choose from: {self._names()}."
         for alias, name in aliases.items():
-            if alias in self:
+            if _key(alias) in self._by_key:
                 raise InvalidSettings(f"The alias {alias!r} is a voice's own name. Remove it from the setting aliases.")
             if name not in self:
                 raise InvalidSettings(f"The alias {alias!r} stands for the voice {name!r}, {choose}")
-        known = {*self._by_key, *map(_key, aliases)}
+        known = set(map(_key, aliases))
         for owner, allowed in allowed_by_key.items():
-            for name in (name for name in allowed if _key(name) not in known):
+            for name in (name for name in allowed if name not in self and _key(name) not in known):
                 raise InvalidSettings(f"The key {owner} has the voice {name!r}, {choose}")
 
-    def _key_meant_by(self, name: str) -> str:
+    def _meant_by(self, name: str) -> str:
         """A voice's own name wins over an alias."""
         if (key := _key(name)) in self._all_by_key:
-            return key
-        return next((_key(meant) for alias, meant in self._aliases.items() if _key(alias) == key), key)
+            return name
+        return next((meant for alias, meant in self._aliases.items() if _key(alias) == key), name)
+
+    def _named(self, name: str) -> Voice | None:
+        """A key may use a blend that it is given, or one of voices that it is given."""
+        if (key := _key(name)) in self._by_key or key in self._all_by_key:
+            return self._by_key.get(key)
+        if (voice := self._unlisted(name)) is None:
+            return None
+        is_allowed = self._by_key is self._all_by_key or (voice.blend and all(part in self for part, _ in voice.blend))
+        return self._by_key.get(_key(voice.name), voice if is_allowed else None)
 
     def _at(self, index: int) -> Voice:
         """The same voice for every key that may use it. Any other key gets one of its own."""

@@ -33,7 +33,7 @@ class LoadMeter:
     """The wrapper through which every request reaches the engine. It times the chunks for the `SpeedModel`."""
 
     def __init__(self, engine: Engine, on_new_limit: Callable[[], None]) -> None:
-        self._engine = engine
+        self.engine = engine
         self._on_new_limit = on_new_limit
         self._refitted_at = 0.0
         self._load = 0.0
@@ -56,7 +56,7 @@ class LoadMeter:
         steady = _SteadyChunks(self._record)
         made = request.beginning.samples / SAMPLE_RATE if request.beginning else 0.0
         try:
-            async with aclosing(self._engine.speak(request, feedback)) as chunks:
+            async with aclosing(self.engine.speak(request, feedback)) as chunks:
                 async for chunk in chunks:
                     now, load = self._advance_clock()
                     steady.add(_ChunkTiming(load - load_before, now - before, duration_of(chunk), made))
@@ -86,7 +86,7 @@ class LoadMeter:
 
     def reset(self) -> None:
         """Forget all measurements, and any loss of the engine."""
-        longest = min(self._engine.segment_seconds, self.capacity.max_seconds)
+        longest = min(self.engine.segment_seconds, self.capacity.max_seconds)
         self.speed, self._loss = SpeedModel(self.capacity.weights_seconds, longest), None
 
     def _advance_clock(self, change: int = 0) -> tuple[float, float]:

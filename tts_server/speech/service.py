@@ -2,13 +2,13 @@
 
 import contextlib
 import math
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from tts_server.auth import ANONYMOUS, Caller, Keyring
 from tts_server.config.settings import Settings
-from tts_server.engines.base import Engine
+from tts_server.engines.base import Engine, ServiceState
 from tts_server.engines.registry import create_engine
 from tts_server.engines.voices import Voices, VoicesUnknown
 from tts_server.errors import InvalidInput
@@ -38,6 +38,10 @@ MAX_TOTAL_PAUSE = 3_600.0
 TOKEN_GRACE = 60.0
 # How long an open turn waits for more text. A chat model may wait minutes for a tool, and an idle turn holds no slot.
 MAX_TEXT_WAIT = 3_600.0
+
+
+def voices_named(options: Options) -> list[str | None]:
+    return [options.voice, options.dialogue_voice, *options.cast.values()]
 
 
 class Service(Supervisor):
@@ -119,6 +123,18 @@ class Service(Supervisor):
     def voices_for(self, caller: Caller = ANONYMOUS) -> Voices:
         """The voices that a caller may list and use. Look up every name that a caller gives in these."""
         return offered_voices(self.settings, self.engine.voices, caller)
+
+    async def look_for_voices(self, names: Iterable[str | None]) -> None:
+        """Await this before a caller's names are looked up, since the engine may have gained one of them just now."""
+        if self.state is ServiceState.READY and (wanted := {name for name in names if name}):
+            voices = self.voices_for()
+            if unknown := [name for name in wanted if not voices.knows(name)]:
+                await self.engine.look_for_voices(unknown)
+
+    async def refresh_voices(self) -> None:
+        """Await this before the voices are listed."""
+        if self.state is ServiceState.READY:
+            await self.engine.look_for_voices(())
 
     def rules_for(self, options: Options, caller: Caller = ANONYMOUS, *, manuscript: bool = False) -> TextRules:
         return text_rules(self.settings, self.engine.voices, options, caller, manuscript=manuscript)
