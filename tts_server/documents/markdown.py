@@ -46,8 +46,8 @@ def _pieces_of_block(block: Block, signs: re.Pattern[str]) -> Iterator[DraftPiec
     yield replace(first, chapter=block.chapter, pause=0.0 if block.chapter is None else CHAPTER_PAUSE)
     yield from others
     if block.role is Role.LINE:
-        # Without the comma, the pause would end the line on a full stop.
-        yield DraftPiece(", " if block.text[-1:].isalnum() and not kind else " ", kind)
+        # Without the comma, the pause would end the line on a full stop. It touches the mark, unlike the writer's.
+        yield DraftPiece("," if block.text[-1:].isalnum() and not kind else " ", kind)
         yield DraftPiece("", kind, pause=LINE_PAUSE)
     else:
         yield DraftPiece("\n\n", kind)

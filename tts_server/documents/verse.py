@@ -37,9 +37,9 @@ def find_verse(lines: Sequence[str]) -> Iterator[int]:
 
 
 def with_pause(line: str) -> str:
-    """Without the comma, the pause would end the line on a full stop."""
+    """Without the comma, the pause would end the line on a full stop. It touches the mark, unlike the writer's."""
     text = line.rstrip().removesuffix("\\").rstrip()
-    return f"{text}{',' if text.rstrip('*_')[-1:].isalnum() else ''} [pause {LINE_PAUSE:g}s]\n"
+    return f"{text}{',' if text.rstrip('*_')[-1:].isalnum() else ' '}[pause {LINE_PAUSE:g}s]\n"
 
 
 def _is_wrapped_prose(lines: list[str]) -> bool:

@@ -16,6 +16,7 @@ from tts_server.text.segment import (
     Style,
     find_words,
 )
+from tts_server.text.speakers import Speaker, find_speakers, unmatched_names
 from tts_server.text.split.duration import CHARACTERS_PER_SECOND
 from tts_server.text.split.segmenter import Segmenter, check_pauses, split_text
 
@@ -29,10 +30,13 @@ __all__ = [
     "Segment",
     "Segmenter",
     "SourceWord",
+    "Speaker",
     "Style",
     "TextRules",
     "VoiceRules",
     "check_pauses",
+    "find_speakers",
     "find_words",
     "split_text",
+    "unmatched_names",
 ]

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from tts_server.errors import InvalidInput
 from tts_server.text.clean.readings import PendingReadings
 from tts_server.text.clean.stand_ins import GAP, STAND_INS, literal
+from tts_server.text.plays.cast import Cast
+from tts_server.text.plays.turns import SpeakerTurn, find_turns
 from tts_server.text.rules import TextRules
 from tts_server.text.split.markup import code, links
 from tts_server.text.split.markup.chat import FENCE_START, ChatReader
@@ -59,9 +61,11 @@ class MarkupReader:
         """The same for the ends of hidden blocks whose starts were passed on as text."""
         readers = _readers_by_opener(ssml, chat, InlineControlReader(rules, readings))
         self._stages = [(cursor, _read(cursor, readers) if rules.markup else _read_plain_text(cursor))]
-        if rules.cast:
+        self._rules = rules
+        self._speakers = SpeakerReader(rules, changes) if rules.cast else None
+        if self._speakers:
             second = Cursor(offset)
-            self._stages.append((second, SpeakerReader(rules.cast, changes).read(second)))
+            self._stages.append((second, self._speakers.read(second)))
 
     @property
     def waiting_text(self) -> str:
@@ -71,6 +75,11 @@ class MarkupReader:
     @property
     def is_suspended(self) -> bool:
         return any(cursor.is_suspended for cursor, _ in self._stages)
+
+    def survey(self, text: str) -> None:
+        """Take note of the whole text before any of it is fed, to tell its speeches by its layout."""
+        if self._speakers:
+            self._speakers.turns = turns_of(text, self._rules)
 
     def forgive(self, start: int, end: int) -> None:
         """Forget the mistakes in a stretch that has turned out to be hidden."""
@@ -88,6 +97,12 @@ class MarkupReader:
             text = cursor.run_through(reader, text, reason, step)
             reason = None if cursor.is_suspended else reason
         return text
+
+
+def turns_of(text: str, rules: TextRules) -> dict[int, SpeakerTurn]:
+    """The turns of a whole text. No label counts in code or in a hidden block."""
+    reader = MarkupReader(rules.for_showing(), StyleChanges(), PendingReadings())
+    return find_turns(reader.feed(text, FlushReason.END), Cast(rules.cast))
 
 
 def _read(cursor: Cursor, readers: Mapping[str, Sequence[_KindReader]]) -> Resumable[None]:

@@ -1,91 +1,230 @@
-"""The `Name:` lines of a script. The name is not spoken, and its voice speaks to the next name or blank line."""
+"""The reader of a script's labels. It gives each speech its voice, and stage directions to the narrator."""
 
 import re
-import unicodedata
 from collections.abc import Mapping
 
-from tts_server.text.clean.stand_ins import GAP, PARAGRAPH_BREAK, SENTENCE_BREAK
+from tts_server.text.clean.directions import is_direction
+from tts_server.text.clean.stand_ins import GAP, LINK, PARAGRAPH_BREAK, SENTENCE_BREAK
+from tts_server.text.plays.cast import Cast, folded
+from tts_server.text.plays.directions import is_stage_direction
+from tts_server.text.plays.labels import (
+    LEAD,
+    MAX_LABEL_LENGTH,
+    NAME_SO_FAR,
+    SQUARE_OPENER,
+    STRESS,
+    LabelMark,
+    SpeakerLabel,
+    may_be_a_speaker,
+    read_colon_label,
+    read_label,
+)
+from tts_server.text.plays.lines import ENTRANCE, LINE_ENDS, SCENE_HEADING, VERSE_END
+from tts_server.text.plays.turns import SpeakerTurn
+from tts_server.text.rules import TextRules
 from tts_server.text.segment import Style
 from tts_server.text.split.markup.cursor import Cursor, Resumable
 from tts_server.text.split.style_changes import StyleChanges, StyleSource
 
-_MAX_LENGTH = 400
 _MAX_INDENT = 200
 """A longer blank is a hidden block, which may be of any length."""
-_LINE_END = re.compile(rf"[\n\r\v\f\x85\u2028\u2029{SENTENCE_BREAK}{PARAGRAPH_BREAK}]")
-_LEAD = re.compile(rf"[ \t\xa0\ufeff{GAP}*_>•-]*")
+_MAX_PHRASE = 200
+_LINE_END = re.compile(f"[{LINE_ENDS}]")
+_LEAD = re.compile(LEAD)
 _BLANKS = re.compile(rf"[ \t{GAP}]*")
-_STRESS = rf"[*_{GAP}]*+"
-_TAIL_SO_FAR = re.compile(rf"{_STRESS} ?(?:\([^()\n]*+\)?)?{_STRESS}(?:[:：]{_STRESS})?")
-_TAIL = re.compile(rf"(?P<before>{_STRESS} ?)(?P<direction>\([^()\n]*+\))?{_STRESS}[:：](?P<after>{_STRESS})")
-_OTHER_NAME = re.compile(rf"(?:[A-ZÀ-Þ0-9]\w*+ ?){{0,3}}{_STRESS}")
+# No look ahead goes past the end of a sentence, where a stream must speak.
+_PHRASE = rf"(?:[^()\[\].!?…。！？{LINE_ENDS}]|[.!?…](?!\s))*+"
+_TAIL_SO_FAR = re.compile(rf"{STRESS} ?(?:{STRESS}[(\[]{_PHRASE}[)\]]?{STRESS} ?){{0,2}}(?:[:：.]{STRESS})?")
+_PHRASE_SO_FAR = re.compile(_PHRASE)
+_BRACKET_OR_LINE_END = re.compile(rf"[()\[\]`|{LINE_ENDS}]")
+_OPENER = re.compile(rf"\(|{SQUARE_OPENER}")
+_OPENER_SO_FAR = re.compile(r"`[^\w\s`]?`?|.")
+_END_OF_LABEL = re.compile(rf"{STRESS}[:：.]?{STRESS}")
+_VERSE_END = re.compile(VERSE_END)
+_CONTINUED = re.compile(r"(?i)cont['’.]?d?\.?|continued|continuing|more")
+_FINISHED = re.compile(rf"[.!?…—\])。！？-][\"'”’»*_{GAP}]*\s*\Z")
+_PARAGRAPH_END = re.compile(rf"(?:(?:\r?\n|\r(?!\n))[ \t]*\r?\n|{PARAGRAPH_BREAK})\s*\Z")
+_NARRATOR = SpeakerTurn()
 
 
 class SpeakerReader:
     """The reader of speakers' names. It runs after the other readers, so it sees none in code or in a hidden block."""
 
-    def __init__(self, cast: Mapping[str, str], changes: StyleChanges) -> None:
-        self._voices = {_key(name.strip()): voice for name, voice in cast.items()}
-        self._beginnings = {name[:length] for name in self._voices for length in range(1, len(name) + 1)}
+    def __init__(self, rules: TextRules, changes: StyleChanges) -> None:
+        self.turns: Mapping[int, SpeakerTurn] | None = None
+        """The turns of a text that is known as a whole. Without them, each line is judged as it comes."""
+        self._cast = Cast(rules.cast)
+        self._is_manuscript = rules.manuscript
         self._changes = changes
+        self._live = _LiveTurns(self._cast)
+        self._voice: str | None = None
+        self._label: SpeakerLabel | None = None
+        self._awaits_speech = False
+        self._open_brackets = 0
+        """How deep in a stage direction the reader is."""
 
     def read(self, cursor: Cursor) -> Resumable[None]:
-        awaits_speech = False
         while True:
             yield from cursor.wait_for_text()
-            previous_ending, start = cursor.before[-1], cursor.offset
-            while len(blank := (yield from cursor.run(_BLANKS, _MAX_INDENT))) == _MAX_INDENT:
-                cursor.pass_on(blank)
-            lead = yield from cursor.run(_LEAD, _MAX_LENGTH)
-            if voice := (yield from self._read_name(cursor, lead)):
-                self._changes.note(start, StyleSource.CAST, Style(voice))
-                awaits_speech, lead = True, (yield from cursor.run(_BLANKS, _MAX_LENGTH))
-            elif not awaits_speech and (yield from _ends_a_turn(cursor, previous_ending, lead)):
-                self._changes.note(start, StyleSource.CAST, Style())
-            with cursor.despite_flushes():
-                first = yield from cursor.peek(1, start=len(lead))
-            awaits_speech = awaits_speech and (not first or _LINE_END.match(first) is not None)
-            yield from _pass_on_line(cursor)
+            start = cursor.offset
+            if self.turns is None:
+                turn = yield from self._live.read(cursor, awaits_speech=self._awaits_speech)
+            else:
+                turn = self.turns.get(start)
+            if turn:
+                yield from self._begin(cursor, turn, start)
+            yield from self._read_line(cursor, start)
 
-    def _read_name(self, cursor: Cursor, lead: str) -> Resumable[str | None]:
-        """Blanks out the name of a member of the cast, and gives their voice."""
-        name = ""
+    def _begin(self, cursor: Cursor, turn: SpeakerTurn, start: int) -> Resumable[None]:
+        self._voice = turn.member and self._cast.voices[turn.member]
+        self._open_brackets, self._awaits_speech = 0, turn.label is not None
+        self._label = label = turn.label or self._label
+        if not (turn.label and label and turn.member):
+            return self._note(start, self._voice)
+        with cursor.despite_flushes():
+            written = yield from cursor.peek(label.length)
+        # One voice cannot show that several speak, so the narrator names them.
+        is_joint = label.name not in self._cast and self._cast.member(label.name) is not None
+        self._note(start, None if is_joint else self._voice)
+        cursor.pass_on(written if is_joint else SENTENCE_BREAK.ljust(label.length))
+        self._note(cursor.offset, self._voice)
+        if self.turns is not None and (pause := _VERSE_END.match((yield from cursor.peek(20)))):
+            cursor.pass_on(" " * pause.end())
+
+    def _read_line(self, cursor: Cursor, start: int) -> Resumable[None]:
+        has_text = cursor.offset > start and bool(cursor.before[start - cursor.offset :].strip())
+        while True:
+            yield from cursor.wait_for_text()
+            if self._awaits_speech and not self._open_brackets:
+                with cursor.despite_flushes():
+                    cursor.pass_on((yield from cursor.run(_LEAD, MAX_LABEL_LENGTH)))
+                    first = yield from cursor.peek(1)
+                self._awaits_speech = first in "([`" or _LINE_END.match(first) is not None
+            offset = cursor.offset
+            sign = cursor.pass_on_until(_BRACKET_OR_LINE_END if self._voice else _LINE_END)
+            has_text = has_text or (cursor.offset > offset and bool(cursor.before[offset - cursor.offset :].strip()))
+            if _LINE_END.match(sign):
+                break
+            if sign:
+                has_text = True
+                yield from self._read_sign(cursor, sign)
+        if self._open_brackets and (not has_text or sign == PARAGRAPH_BREAK):
+            # Older books leave the bracket open: `[Exit.`
+            self._open_brackets = 0
+            self._note(cursor.offset, self._voice)
+        cursor.pass_on(sign)
+        if sign == "\r":
+            yield from cursor.wait_for_text()
+            if (yield from cursor.peek(1)) == "\n":
+                cursor.pass_on("\n")
+
+    def _read_sign(self, cursor: Cursor, sign: str) -> Resumable[None]:
+        if sign == "`":
+            sign = yield from cursor.run(_OPENER_SO_FAR, len("`[`"))
+        if sign == "|" and self._label and self._label.mark is LabelMark.COLUMN:
+            cursor.pass_on(" ")
+        elif _OPENER.fullmatch(sign) and not self._open_brackets:
+            yield from self._read_opener(cursor, sign)
+        elif sign in (")", "]") and self._open_brackets == 1:
+            cursor.pass_on(sign)
+            self._open_brackets = 0
+            self._note(cursor.offset, self._voice)
+            yield from self._drop_end_of_label(cursor)
+        else:
+            if self._open_brackets:
+                self._open_brackets += 1 if _OPENER.fullmatch(sign) else -(sign in (")", "]"))
+            cursor.pass_on(sign)
+
+    def _read_opener(self, cursor: Cursor, opener: str) -> Resumable[None]:
+        phrase = yield from cursor.run(_PHRASE_SO_FAR, _MAX_PHRASE, start=len(opener))
+        whole = yield from cursor.peek(len(opener + phrase) + 1)
+        is_link = whole.endswith("]") and (yield from cursor.peek(1, start=len(whole))) == LINK
+        # In a chat model's reply, a sound or a mood is the speaker's to perform.
+        is_performed = not self._is_manuscript and whole.endswith((")", "]")) and is_direction(phrase)
+        is_continued = (
+            whole.endswith(")") and _CONTINUED.fullmatch(phrase) and (self._awaits_speech or phrase.isupper())
+        )
+        if is_continued or is_performed:
+            cursor.pass_on(" " * len(whole) if is_continued else whole)
+            return (yield from self._drop_end_of_label(cursor))
+        label, before = self._label, cursor.before
+        is_play = label is not None and (label.mark is not LabelMark.COLON or label.name.isupper())
+        if not is_link and is_stage_direction(opener, phrase, before, is_play=is_play, is_first=self._awaits_speech):
+            self._open_brackets = 1
+            self._note(cursor.offset, None)
+        else:
+            self._awaits_speech = False
+        cursor.pass_on(opener)
+
+    def _drop_end_of_label(self, cursor: Cursor) -> Resumable[None]:
+        """The stop or the colon that follows the direction in `ANN [rising].`"""
+        if self._awaits_speech:
+            ending = yield from cursor.run(_END_OF_LABEL, MAX_LABEL_LENGTH)
+            cursor.pass_on(re.sub("[:：.]", " ", ending))
+
+    def _note(self, offset: int, voice: str | None) -> None:
+        self._changes.note(offset, StyleSource.CAST, Style(voice))
+
+
+class _LiveTurns:
+    """The finder of turns in text that is still arriving. It knows only the cast, and the labels so far."""
+
+    def __init__(self, cast: Cast) -> None:
+        self._cast = cast
+        names = [folded(name.strip()) for name in cast.voices]
+        self._names = set(names)
+        self._beginnings = {name[:length] for name in names for length in range(1, len(name) + 1)}
+        self._last: SpeakerLabel | None = None
+
+    def read(self, cursor: Cursor, *, awaits_speech: bool) -> Resumable[SpeakerTurn | None]:
+        """The turn that starts with this line. A blank line, or a new paragraph of HTML, ends a speech."""
+        before = cursor.before
+        while len(blank := (yield from cursor.run(_BLANKS, _MAX_INDENT))) == _MAX_INDENT:
+            cursor.pass_on(blank)
+        head = yield from self._read_head(cursor)
+        label = read_colon_label(head)
+        if label is None or label.name not in self._cast:
+            label = read_label(head)
+        if label and self._is_real(label, before, awaits_speech=awaits_speech):
+            member = self._cast.member(label.name)
+            self._last = label if member or self._last is None else self._last
+            return SpeakerTurn(member, label if member else None)
+        is_blank = not head.replace(GAP, "").strip() and head.endswith(("\n", "\r")) and before[-1] != SENTENCE_BREAK
+        is_staging = SCENE_HEADING.match(head) or ENTRANCE.match(head)
+        is_over = is_blank or before[-1] == PARAGRAPH_BREAK or (is_staging and _FINISHED.search(before[-20:]))
+        return _NARRATOR if is_over and not awaits_speech else None
+
+    def _read_head(self, cursor: Cursor) -> Resumable[str]:
+        """As much of the line as could be a label, and one more character. A flush cuts no name of the cast in two."""
+        lead, name = (yield from cursor.run(_LEAD, MAX_LABEL_LENGTH)), ""
         with cursor.despite_flushes():
             while (longer := (yield from cursor.peek(len(name) + 1, start=len(lead)))) != name:
-                if _key(longer) not in self._beginnings:
+                if folded(longer) not in self._beginnings:
                     break
                 name = longer
-            if _key(name := name.rstrip()) not in self._voices:
-                return None
-            tail = _TAIL.fullmatch((yield from cursor.run(_TAIL_SO_FAR, _MAX_LENGTH, start=len(lead) + len(name))))
-        if tail is None:
-            return None
-        length = len(lead) + len(name) + (tail.end() if lead.strip() else tail.start("after"))
-        up_to_direction = SENTENCE_BREAK.ljust(len(lead) + len(name) + len(tail["before"]))
-        cursor.pass_on((up_to_direction + (tail["direction"] or "")).ljust(length))
-        return self._voices[_key(name)]
+            length = len(lead) + len(name := name.rstrip())
+            if is_in_cast := folded(name) in self._names:
+                length += len((yield from cursor.run(_TAIL_SO_FAR, MAX_LABEL_LENGTH, start=length)))
+        if not (is_in_cast and read_colon_label((yield from cursor.peek(length)))):
+            other = len(lead) + len((yield from cursor.run(NAME_SO_FAR, MAX_LABEL_LENGTH, start=len(lead))))
+            other += len((yield from cursor.run(_TAIL_SO_FAR, MAX_LABEL_LENGTH, start=other)))
+            length = max(other, length if is_in_cast else 0)
+        head = yield from cursor.peek(length + 1)
+        # The line's end counts, but where the head is only cut off, nothing ends.
+        return head[:-1] + "\n" if _LINE_END.match(head[length:]) else head + "~"
 
-
-def _ends_a_turn(cursor: Cursor, previous_ending: str, lead: str) -> Resumable[bool]:
-    """Whether a speaker's turn ends: at a blank line, a new paragraph of HTML, or a name that is not in the cast."""
-    if previous_ending in (PARAGRAPH_BREAK, SENTENCE_BREAK):
-        return previous_ending == PARAGRAPH_BREAK
-    name = yield from cursor.run(_OTHER_NAME, _MAX_LENGTH, start=len(lead))
-    following = yield from cursor.peek(1, start=len(lead) + len(name))
-    if not name:
-        return following in ("\n", "\r")
-    return following in (":", "：") and not name[0].isdecimal()
-
-
-def _pass_on_line(cursor: Cursor) -> Resumable[None]:
-    while not (ending := cursor.pass_on_until(_LINE_END)):
-        yield
-    cursor.pass_on(ending)
-    if ending == "\r":
-        yield from cursor.wait_for_text()
-        if (yield from cursor.peek(1)) == "\n":
-            cursor.pass_on("\n")
-
-
-def _key(name: str) -> str:
-    return unicodedata.normalize("NFKD", name).casefold()
+    def _is_real(self, label: SpeakerLabel, before: str, *, awaits_speech: bool) -> bool:
+        is_member = self._cast.member(label.name) is not None
+        if label.has_colon:
+            return is_member or not (awaits_speech or label.name[0].isdecimal() or label.name[0].islower())
+        last = self._last
+        if awaits_speech or not (is_member or (last and may_be_a_speaker(label))):
+            return False
+        opens_paragraph = _PARAGRAPH_END.search(before[-_MAX_INDENT:]) is not None
+        if not (opens_paragraph or _FINISHED.search(before[-20:])):
+            return False
+        if last is None:
+            return label.is_set_off or label.mark in (LabelMark.STOP, LabelMark.LINE_END)
+        if label.is_set_off:
+            return is_member or last.is_set_off
+        return label.mark is last.mark and not last.is_set_off

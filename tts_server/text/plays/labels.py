@@ -1,0 +1,150 @@
+"""Labels: the forms in which a line names its speaker, such as `Ann:`, `ANN.` and `_Ann_ (rising).`"""
+
+import re
+from enum import Enum, auto
+from typing import NamedTuple
+
+from tts_server.text.clean.stand_ins import GAP, literal
+from tts_server.text.languages.en.vocabulary import SENTENCE_OPENERS, WEEKDAYS
+from tts_server.text.patterns import any_of, words
+
+MAX_NAME_LENGTH = 60
+MAX_LABEL_LENGTH = 400
+CERTAIN_COLON = ":\u2003"
+"""The end of a label that a file's markup vouches for. Its speech goes on only in paragraphs that are indented."""
+
+LEAD = rf"[ \t\xa0\ufeff{GAP}*_>•#|@-]*+"
+STRESS = rf"[*_{GAP}]*+"
+SQUARE_OPENER = rf"(?:\[|`{literal('[')}`)"
+"""A converted document has its own brackets escaped as code."""
+
+_TITLES = words("mr mrs ms dr st prof rev capt col gen lt sgt maj hon sen rep gov fr sr sra jr mme mlle insp det")
+_PARTICLES = words("and & of the de du del van von der la le di und et y")
+_PARTICLE_BEGINNINGS = {word[:length] for word in _PARTICLES for length in range(1, len(word) + 1)}
+_WORD = r"#?[^\W_a-z](?:[^\W_]|['’-](?=[^\W_])|[\u0300-\u036f\u0900-\u0963])*+"
+_ABBREVIATED = rf"(?:(?=[A-Z])(?i:{any_of(_TITLES)})|[B-PR-Z])\.[ \xa0]?"
+_NEXT = rf"(?:,?[ \xa0](?:{any_of(_PARTICLES)} ){{0,2}}| ?/ ?)"
+_NAME = rf"(?:{_ABBREVIATED}){{0,3}}{_WORD}(?:{_NEXT}(?:(?i:{any_of(_TITLES)})\. )?{_WORD}){{0,5}}"
+_NAME_WITH_INITIALS = rf"{_NAME}(?:(?<= [A-Z])\. {_WORD})?"
+NAME_SO_FAR = re.compile(
+    rf"(?:(?:(?i:{any_of(_TITLES)})\.|{_WORD}['’-]?|{any_of(_PARTICLE_BEGINNINGS)}(?![^ ])),?[ \xa0/]?){{0,7}}"
+)
+"""What a name may start with, for a reader of streams."""
+_CAPITALS = r"(?:[A-ZÀ-Þ][A-ZÀ-Þ'’-]++|\d++(?:ST|ND|RD|TH)?)(?!\w)"
+_NAME_IN_CAPITALS = rf"(?:(?i:{any_of(_TITLES)})\. )?{_CAPITALS}(?: {_CAPITALS}){{0,3}}"
+_DIRECTIONS = rf"(?:,? *+(?P<direction>(?:{STRESS}(?:\([^()]*+\)|{SQUARE_OPENER}[^\[\]]*+\]){STRESS} ?){{1,3}}))?"
+_LINE_END = r"(?=[ \t]*+(?:[\r\n]|\Z))"
+_SPEECH_START = rf"(?=[*_{GAP}]*+(?:[A-ZÀ-Þ\"“‘'’¿¡(…]|{SQUARE_OPENER}))"
+
+_NO_SPEAKERS = words(
+    """note notes nb ps warning caution important tip tips hint example examples remark definition theorem lemma proof
+    corollary exercise problem solution question answer explanation summary abstract conclusion result results source
+    sources reference references see update edit todo error info debug input output usage syntax returns parameters
+    default description name title subject date time place location setting from to cc re sent address phone email tel
+    price cost total status type version author ingredients method directions instructions preparation prep cook
+    serves servings yield makes variation variations pros cons myth fact goal objective purpose reason cause fix
+    symptom action before after do don't good bad wrong right correct incorrect true false front back meaning
+    translation english french german spanish italian added changed fixed removed breakfast lunch dinner morning
+    afternoon evening night later continued continuous curtain blackout end finis pause silence beat music sound sfx fx
+    super intercut montage verse refrain bridge intro outro contents preface introduction characters cast persons
+    oh ah ay aye nay ok okay hello hi hey goodbye sorry sure indeed exactly certainly really nonsense alas look listen
+    wait stop fine sir madam http https"""
+) | {word.lower() for word in (*WEEKDAYS, *_TITLES, *SENTENCE_OPENERS)} - words(
+    "a all another both don everybody everyone he she other someone gen"
+)
+_NO_FIRST_WORDS = words(
+    """act scene actus scena scoena akt szene acte scène acto escena atto chapter part book section step figure fig
+    table page item rule day week option enter re-enter exit exeunt int ext cut fade dissolve smash close angle insert
+    yes no oh ah well thank thanks hello hi goodbye i i'm it's that's not"""
+)
+_NO_LAST_WORDS = words("act scene end time to in out on")
+_NUMBER = re.compile(r"[\d\W]+|(?=[ivx])x{0,3}(?:ix|iv|v?i{0,3})")
+
+
+class LabelMark(Enum):
+    """The thing that parts a name from its speech."""
+
+    CERTAIN = auto()
+    COLON = auto()
+    STOP = auto()
+    DASH = auto()
+    COLUMN = auto()
+    LINE_END = auto()
+    SPACE = auto()
+
+
+class SpeakerLabel(NamedTuple):
+    """The start of a line that has the form of a speaker's name. Whether it is one depends on the rest of the text."""
+
+    name: str
+    mark: LabelMark
+    is_stressed: bool
+    length: int
+    """The characters that only name the speaker. A direction that follows the name is not among them."""
+    speech_start: int
+
+    @property
+    def is_set_off(self) -> bool:
+        return self.is_stressed or self.name.isupper()
+
+    @property
+    def has_colon(self) -> bool:
+        return self.mark in (LabelMark.CERTAIN, LabelMark.COLON)
+
+
+def _form(name: str, ending: str) -> re.Pattern[str]:
+    return re.compile(rf"(?P<lead>{LEAD})(?P<name>{name})(?P<closer>{STRESS}){_DIRECTIONS}{ending}")
+
+
+_COLON = rf"\.?[ \xa0]?{STRESS}[:：](?P<after>{STRESS})"
+_ANY_NAME = _form(rf"[^\r\n:：]{{1,{MAX_NAME_LENGTH}}}?", _COLON)
+_FORMS = (
+    (LabelMark.CERTAIN, _form(rf"[^\r\n:]{{1,{MAX_NAME_LENGTH}}}?", CERTAIN_COLON)),
+    (LabelMark.COLON, _form(_NAME_WITH_INITIALS, rf"{_COLON}(?!//|(?<=\d:)\d)")),
+    (LabelMark.SPACE, _form(_NAME_IN_CAPITALS, r"[ \t]++(?=[A-ZÀ-Þ](?:[a-zß-ÿ'’]| [a-z]))")),
+    (LabelMark.COLUMN, _form(_NAME, rf"[.:]?(?: *+\| *+|\t++)(?=[^|\t\r\n]*[.!?…—)\]][*_\"”]*+ *+\|?{_LINE_END})")),
+    (LabelMark.DASH, _form(_NAME, rf"(?:\.{STRESS} ?(?:[—–]|--?)| (?:[—–]|--?)(?= ))")),
+    (LabelMark.STOP, _form(_NAME, rf"\.(?P<after>{STRESS})(?=\s|\Z)")),
+    (LabelMark.LINE_END, _form(_NAME, rf"(?: ?\^)?{_LINE_END}")),
+    (LabelMark.SPACE, _form(_NAME, rf"(?:(?<=[*_{GAP})\]]) ++|(?<=[)\]] )|[ \t]{{2,}}+){_SPEECH_START}")),
+)
+_MAY_BE_A_NAME = re.compile(rf"{LEAD}(?:[^\W_a-z]|[^\r\n:]*+{CERTAIN_COLON})")
+
+
+def read_label(text: str) -> SpeakerLabel | None:
+    """The label that `text` opens with. A direction in it may run over several lines."""
+    if _MAY_BE_A_NAME.match(text):
+        for mark, form in _FORMS:
+            if (match := form.match(text, 0, MAX_LABEL_LENGTH)) and (label := _label_of(match, mark)):
+                return label
+    return None
+
+
+def read_colon_label(text: str) -> SpeakerLabel | None:
+    """Any few characters before a colon, since a cast may have names of any shape, such as `speaker_1`."""
+    match = _ANY_NAME.match(text, 0, MAX_LABEL_LENGTH)
+    return _label_of(match, LabelMark.COLON) if match else None
+
+
+def _label_of(match: re.Match[str], mark: LabelMark) -> SpeakerLabel | None:
+    lead, name = match["lead"], match["name"].strip()
+    is_stressed = lead.endswith(("*", "_", GAP)) or "###" in lead
+    is_title = "#" in lead and "###" not in lead
+    if is_title or not 0 < len(name) <= MAX_NAME_LENGTH or ("|" in lead and mark is not LabelMark.COLUMN):
+        return None
+    # Marks after the label close its own stress, or else they open the speech's.
+    end = match.end() if is_stressed or not match.groupdict().get("after") else match.start("after")
+    return SpeakerLabel(name, mark, is_stressed, match.start("direction") if match["direction"] else end, end)
+
+
+def may_be_a_speaker(label: SpeakerLabel) -> bool:
+    """False for what heads a note, a field or a scene, and for a sentence of one word."""
+    if label.mark is LabelMark.CERTAIN:
+        return True
+    parts = label.name.casefold().replace("’", "'").replace(",", " ").replace(".", " ").split()
+    if label.name[0].islower() or parts[0] in _NO_FIRST_WORDS or parts[-1] in _NO_LAST_WORDS:
+        return False
+    if len(label.name) == 1 and label.name.isascii():
+        return label.has_colon and label.name.isalpha()
+    named = " ".join(part for part in parts if not _NUMBER.fullmatch(part))
+    return bool(named) and named not in _NO_SPEAKERS

@@ -1,0 +1,220 @@
+"""The finder of a manuscript's speeches.
+
+Many lines have the form of a label: a glossary's, a recipe's, a sentence of one word. Those of a play show by being
+alike, by answering each other, by names that come again, and by words that people say to each other.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from statistics import median
+from typing import NamedTuple
+
+from tts_server.text.plays.cast import Cast, joint_names, name_key
+from tts_server.text.plays.labels import LabelMark, SpeakerLabel, may_be_a_speaker, read_colon_label, read_label
+from tts_server.text.plays.lines import ENTRANCE, SCENE_HEADING, TALK, ScriptRow
+
+_ROWS_IN_A_LABEL = 4
+_ROWS_IN_A_SAMPLE = 8
+_MAX_PARAGRAPHS_TO_AN_ANSWER = 4
+_MIN_SHARE_OF_TALK = 0.3
+_MAX_LENGTH_OF_A_REMARK = 150
+_MIN_SHARE_OF_A_LAYOUT = 0.05
+_MIN_SHARE_WITHOUT_A_MARK = 0.2
+
+_FINISHED = re.compile(r"[.!?…:—–\])。！？-][\"'”’»*_]*\Z")
+_LIST_OF_PERSONS = re.compile(
+    r"(?i)\W*(?:the |list of )?(?:dramatis person\w+|(?:cast of |principal )?characters|cast|persons|people|speakers"
+    r"|participants|personen|personnages|personajes|personaggi)(?: represented| (?:of|in) the \w+)?[\W_]*"
+)
+
+
+class Speech(NamedTuple):
+    """The start of a speech, or of what may be one."""
+
+    row: int
+    label: SpeakerLabel
+    is_alone: bool
+    """Whether the label has its line to itself."""
+    sample: str
+    """The first of its words."""
+
+    @property
+    def key(self) -> str:
+        return name_key(self.label.name)
+
+
+def find_speeches(rows: Sequence[ScriptRow], cast: Cast) -> list[Speech]:
+    """The speeches in order. A cast is further evidence, so its names are found where others would not be."""
+    candidates = list(_outside_lists_of_persons(_candidates(rows, cast), rows))
+    by_style: defaultdict[object, list[Speech]] = defaultdict(list)
+    for each in candidates:
+        by_style[_style(each.label)].append(each)
+    judge = _LabelJudge(rows, cast)
+    found = {speech.row: speech for alike in by_style.values() for speech in judge.speeches_among(alike)}
+    speakers = {speech.key for speech in found.values()}
+    for each in candidates:
+        is_known = each.key in speakers or cast.member(each.label.name)
+        if each.label.mark is LabelMark.CERTAIN or (is_known and judge.is_unmistakable(each)):
+            found[each.row] = each
+    speeches: list[Speech] = []
+    for row, speech in sorted(found.items()):
+        # What stands under a lone name is its speech, even if that is a name too.
+        is_answer = speeches and speeches[-1].is_alone and speeches[-1].row == row - 1
+        if not is_answer or speech.label.has_colon:
+            speeches.append(speech)
+    return speeches
+
+
+def is_dialogue(lines: Sequence[tuple[str, str]]) -> bool:
+    """Whether these names, each with what follows it, are people who talk to each other."""
+    counts = Counter(name_key(name) for name, _ in lines)
+    if len(counts) < 2 or counts.keys() == {"q", "a"}:
+        return False
+    talk = _share(TALK.search(said) for _, said in lines)
+    if _names_come_again(counts):
+        return talk >= _MIN_SHARE_OF_TALK
+    return talk >= 0.5 and median(len(said) for _, said in lines) <= _MAX_LENGTH_OF_A_REMARK
+
+
+class _LabelJudge:
+    """The judge of which of a text's labels are real."""
+
+    def __init__(self, rows: Sequence[ScriptRow], cast: Cast) -> None:
+        self._rows = rows
+        self._cast = cast
+        self._is_staged = any(SCENE_HEADING.match(row.text) or ENTRANCE.match(row.text) for row in rows)
+
+    def speeches_among(self, alike: list[Speech]) -> list[Speech]:
+        """The real ones among labels of one style."""
+        alike = self._in_usual_layouts(alike)
+        exchanges = {each.row: each for pair in pairwise(alike) if self._is_exchange(*pair) for each in pair}
+        talking = list(exchanges.values())
+        if not (self._is_play(talking) or self._is_for_the_cast(talking)):
+            is_monologue = self._fill_the_text(alike) and self._is_for_the_cast(alike)
+            return [each for each in alike if each.label.mark is LabelMark.STOP] if is_monologue else []
+        speakers = {each.key for each in talking}
+        return [each for each in alike if each.key in speakers or self._cast.member(each.label.name)]
+
+    def is_unmistakable(self, speech: Speech) -> bool:
+        """Whether a speaker's name in this form can be nothing but a label."""
+        label = speech.label
+        if label.mark is LabelMark.LINE_END:
+            return label.is_set_off and not self._rows[speech.row + 1].opens_paragraph
+        has_direction = label.length < label.speech_start
+        return label.has_colon or (label.is_set_off and (has_direction or label.mark is LabelMark.STOP))
+
+    def _in_usual_layouts(self, alike: list[Speech]) -> list[Speech]:
+        """A name that comes only once must be laid out like those that come often, or it is a title or a cry."""
+        counts = Counter(each.key for each in alike)
+        layouts = Counter(self._layout(each) for each in alike if counts[each.key] > 1)
+
+        def is_usual(speech: Speech) -> bool:
+            share = layouts[self._layout(speech)] / layouts.total() if layouts else 1
+            if speech.label.mark is LabelMark.SPACE and speech.label.length == speech.label.speech_start:
+                return share >= _MIN_SHARE_WITHOUT_A_MARK
+            if counts[speech.key] > 1 or self._cast.member(speech.label.name):
+                return True
+            if names := joint_names(speech.label.name):
+                return "," not in speech.label.name or all(name_key(name) in counts for name in names)
+            return share >= _MIN_SHARE_OF_A_LAYOUT or self._is_plain_label(speech)
+
+        return list(filter(is_usual, alike))
+
+    def _is_plain_label(self, speech: Speech) -> bool:
+        return self.is_unmistakable(speech) and not speech.is_alone and self._rows[speech.row].opens_paragraph
+
+    def _layout(self, speech: Speech) -> object:
+        is_apart = speech.is_alone and self._rows[speech.row + 1].opens_paragraph
+        # The first line of a text, or the one under a heading, says nothing of how speeches are parted.
+        is_first = speech.row == 0 or self._rows[speech.row - 1].is_heading
+        is_in_a_paragraph = not (self._rows[speech.row].opens_paragraph or is_first or speech.label.is_set_off)
+        return speech.label.mark, speech.is_alone, is_apart, is_in_a_paragraph and not speech.label.has_colon
+
+    def _is_exchange(self, first: Speech, second: Speech) -> bool:
+        distance = self._rows[second.row].paragraph - self._rows[first.row].paragraph
+        has_words = second.row > first.row + first.is_alone
+        return first.key != second.key and has_words and distance - first.is_alone <= _MAX_PARAGRAPHS_TO_AN_ANSWER
+
+    def _is_play(self, talking: list[Speech]) -> bool:
+        counts = Counter(each.key for each in talking)
+        if talking and _names_come_again(counts):
+            return self._is_staged or is_dialogue([(each.label.name, each.sample) for each in talking])
+        # Each name comes once, as the titles of poems do.
+        are_titles = _share(each.label.mark is LabelMark.LINE_END for each in talking) > 0.5
+        may_be_a_scene = self._is_staged or (self._fill_the_text(talking) and not are_titles)
+        return may_be_a_scene and is_dialogue([(each.label.name, each.sample) for each in talking])
+
+    def _is_for_the_cast(self, speeches: list[Speech]) -> bool:
+        return _share(self._cast.member(each.label.name) for each in speeches) >= 0.5
+
+    def _fill_the_text(self, speeches: list[Speech]) -> bool:
+        return sum(1 + each.is_alone for each in speeches) >= self._rows[-1].paragraph / 2
+
+
+def _candidates(rows: Sequence[ScriptRow], cast: Cast) -> Iterator[Speech]:
+    for index, row in enumerate(rows):
+        below = [each.text for each in rows[index : index + _ROWS_IN_A_SAMPLE] if each.paragraph == row.paragraph]
+        text = "\n".join(below[:_ROWS_IN_A_LABEL])
+        label = read_colon_label(text) if cast.voices and (":" in text or "：" in text) else None
+        if label is None or label.name not in cast:
+            label = read_label(text)
+        if label is None or not (label.name in cast or may_be_a_speaker(label)):
+            continue
+        is_after_end = row.opens_paragraph or _FINISHED.search(rows[index - 1].words[-8:]) or rows[index - 1].is_heading
+        is_alone = not text[label.speech_start :].partition("\n")[0].strip()
+        if is_alone and index == len(rows) - 1:
+            continue
+        if is_after_end or label.has_colon or (label.is_set_off and (is_alone or _is_short(rows[index - 1]))):
+            said = [below[0][label.speech_start :], *(below[1:] or [rows[index + 1].text] if is_alone else below[1:])]
+            yield Speech(index, label, is_alone, _up_to_next_label(said))
+
+
+def _is_short(row: ScriptRow) -> bool:
+    """Whether it ends before any margin, so that no sentence was wrapped there."""
+    return len(row.words) < 50
+
+
+def _up_to_next_label(lines: list[str]) -> str:
+    said: list[str] = []
+    for line in filter(str.strip, lines):
+        if said and read_label(line):
+            break
+        said.append(line.strip())
+    return " ".join(said)
+
+
+def _outside_lists_of_persons(candidates: Iterable[Speech], rows: Sequence[ScriptRow]) -> Iterator[Speech]:
+    """Such a list ends at a heading, or where a name comes again or someone talks."""
+    listed: set[str] | None = None
+    done = 0
+    for each in candidates:
+        for row in rows[done : each.row + 1]:
+            if _LIST_OF_PERSONS.fullmatch(row.words[:80]):
+                listed = set()
+            elif listed is not None and (row.is_heading or ENTRANCE.match(row.text)):
+                listed = None
+        done = each.row + 1
+        is_talk = TALK.search(each.sample) and not (each.is_alone and read_label(each.sample))
+        if listed is None or each.key in listed or is_talk or each.label.mark is LabelMark.CERTAIN:
+            listed = None
+            yield each
+        else:
+            listed.add(each.key)
+
+
+def _style(label: SpeakerLabel) -> object:
+    """What the labels of one play have in common."""
+    if label.has_colon:
+        return LabelMark.COLON
+    return "capitals" if label.name.isupper() else "stress" if label.is_stressed else label.mark
+
+
+def _names_come_again(counts: Counter[str]) -> bool:
+    return sum(count for count in counts.values() if count > 1) >= counts.total() / 2
+
+
+def _share(findings: Iterable[object]) -> float:
+    found = list(map(bool, findings))
+    return sum(found) / len(found) if found else 0
