@@ -75,6 +75,12 @@ def cue_block(number: int, cue: Cue, format: CaptionFormat) -> str:
     return f"{number}\n{_clock(cue.start_ms, mark)} --> {_clock(cue.end_ms, mark)}\n{text}\n\n"
 
 
+def shown_text(text: str, rules: TextRules) -> str:
+    """A text's words as a caption shows them, on one line."""
+    rules = rules.for_showing()
+    return " ".join(_shown(_split(text, rules), rules))
+
+
 def _split(text: str, rules: TextRules) -> list[Segment]:
     segmenter = Segmenter(rules, max_seconds=_LONGER_THAN_ANY_SEGMENT, streamed=True)
     return [item for item in (*segmenter.feed(text), *segmenter.finish()) if isinstance(item, Segment)]

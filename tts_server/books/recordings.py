@@ -1,6 +1,7 @@
 """The spoken segments of a book: the file that holds each, the key that names it, and its words' times."""
 
 import contextlib
+import functools
 import json
 from collections.abc import Container, Sequence
 from pathlib import Path
@@ -111,7 +112,7 @@ class RecordingKeys:
         self._options = options
         self._engine = engine.name
         self._voices = engine.voices
-        self._fingerprints = {voice.name: engine.fingerprint(voice) for voice in self._voices}
+        self._fingerprint = functools.cache(engine.fingerprint)
 
     def line(self, segment: Segment, retake: int = 0) -> ScriptLine:
         """The segment with its key. Raises InvalidInput for a voice that the engine does not have."""
@@ -121,7 +122,7 @@ class RecordingKeys:
         # other change needs a new format of the kept work, with a migration.
         parts: dict[str, object] = {
             "engine": self._engine,
-            "model": self._fingerprints[voice.name],
+            "model": self._fingerprint(voice),
             "voice": voice.name,
             "speaker": voice.speaker,
             "description": voice.description,

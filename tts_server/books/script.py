@@ -7,7 +7,7 @@ import base64
 import hashlib
 import json
 from collections.abc import Generator, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,8 @@ from tts_server.utils.files import atomic_path
 from tts_server.utils.ipa import WordPhonemes
 
 KEY_BYTES = 16
+DAMAGE = (ValueError, LookupError, TypeError)
+"""What the reading of a damaged row raises."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +30,23 @@ class ScriptLine:
     """Lines that would sound the same have the same key."""
     retake: int = 0
     """Not 0 if a new take was asked for. It is part of the key, and moves the seed."""
+    takes: tuple["ScriptLine", ...] = ()
+    """Every take that this place has had, the oldest first, each at the offsets of its day. Empty before a redo."""
+    take: int = 0
+    """The index of the present one among `takes`."""
+    passage: str | None = None
+    """Of a take whose text has since become several lines: a name that this take has in each of them."""
+
+    @property
+    def all_takes(self) -> tuple["ScriptLine", ...]:
+        return self.takes or (self,)
+
+    @property
+    def kept_takes(self) -> int:
+        return len(self.all_takes)
+
+    def moved_to(self, start: int) -> "ScriptLine":
+        return replace(self, segment=self.segment.moved_by(start - self.segment.start))
 
 
 ScriptEntry = ScriptLine | Pause
@@ -52,42 +71,56 @@ def lines_of(entries: Iterable[ScriptEntry]) -> Generator[ScriptLine, None, None
     return (entry for entry in entries if isinstance(entry, ScriptLine))
 
 
-def _encode(entry: ScriptEntry) -> bytes:
-    row: dict[str, object]
+def row_of(entry: ScriptEntry) -> dict[str, Any]:
     if isinstance(entry, Pause):
-        row = {"pause": entry.seconds}
-    else:
-        segment = entry.segment
-        row = {
-            "text": segment.text,
-            "spoken": segment.spoken,
-            "start": segment.start,
-            "end": segment.end,
-            "seconds": segment.expected_seconds,
-            "origins": base64.b64encode(segment.source_map.origins).decode(),
-            "rewritten": segment.source_map.rewritten,
-            "key": entry.key,
-            "retake": entry.retake,
-        }
-        row |= {name: value for name, value in segment.style._asdict().items() if value is not None}
-        if segment.phonemes:
-            row["phonemes"] = segment.phonemes
-    return json.dumps(row).encode() + b"\n"
+        return {"pause": entry.seconds}
+    segment = entry.segment
+    row: dict[str, object] = {
+        "text": segment.text,
+        "spoken": segment.spoken,
+        "start": segment.start,
+        "end": segment.end,
+        "seconds": segment.expected_seconds,
+        "origins": base64.b64encode(segment.source_map.origins).decode(),
+        "rewritten": segment.source_map.rewritten,
+        "key": entry.key,
+        "retake": entry.retake,
+    }
+    row |= {name: value for name, value in segment.style._asdict().items() if value is not None}
+    rare = {
+        "phonemes": segment.phonemes,
+        "takes": [*map(row_of, entry.takes)],
+        "take": entry.take,
+        "passage": entry.passage,
+    }
+    return row | {name: value for name, value in rare.items() if value}
+
+
+def entry_of(row: dict[str, Any]) -> ScriptEntry:
+    """Raises one of DAMAGE."""
+    return Pause(row["pause"]) if "pause" in row else line_of(row)
+
+
+def line_of(row: dict[str, Any]) -> ScriptLine:
+    """Raises one of DAMAGE."""
+    # The boundary has done its work: the pause that it stood for is a row of its own.
+    fields = row["text"], row["spoken"], row["start"], row["end"], Boundary.SENTENCE, row["seconds"]
+    phonemes = tuple(WordPhonemes(*word) for word in row.get("phonemes", ()))
+    segment = Segment(*fields, _source_map(row), Style(*map(row.get, Style._fields)), phonemes=phonemes)
+    key = bytes.fromhex(row["key"]).hex()  # A key that is not hex could name any file.
+    takes = tuple(map(line_of, row.get("takes", ())))
+    return ScriptLine(segment, key, row.get("retake", 0), takes, row.get("take", 0), row.get("passage"))
+
+
+def _encode(entry: ScriptEntry) -> bytes:
+    return json.dumps(row_of(entry)).encode() + b"\n"
 
 
 def _decode(data: bytes) -> ScriptEntry:
     try:
         row = json.loads(data)
-        if "pause" in row:
-            return Pause(row["pause"])
-        # The boundary has done its work: the pause that it stood for is a row of its own.
-        fields = row["text"], row["spoken"], row["start"], row["end"], Boundary.SENTENCE, row["seconds"]
-        phonemes = tuple(WordPhonemes(*word) for word in row.get("phonemes", ()))
-        segment = Segment(*fields, _source_map(row), Style(*map(row.get, Style._fields)), phonemes=phonemes)
-        # Jobs of format 1 stored no key. A key that is not hex could name any file.
-        key = bytes.fromhex(row["key"]).hex() if "key" in row else digest_of(data)
-        return ScriptLine(segment, key, row.get("retake", 0))
-    except (ValueError, LookupError, TypeError):
+        return entry_of(row if "key" in row else {"key": digest_of(data)} | row)  # Jobs of format 1 stored no key.
+    except DAMAGE:
         raise OSError("its script is damaged") from None
 
 

@@ -30,9 +30,13 @@ _OFFSETS = TypeAdapter(dict[str, list[int]])
 
 
 def split(document: Document, splitter: ItemSplitter, keys: RecordingKeys, work: WorkContext) -> Iterator[ScriptEntry]:
+    """Raises InvalidInput."""
+    return (item if isinstance(item, Pause) else keys.line(item) for item in split_into_items(document, splitter, work))
+
+
+def split_into_items(document: Document, splitter: ItemSplitter, work: WorkContext) -> Iterator[SpeechItem]:
     """No segment spans two chapters, and a long pause lies between chapters. Raises InvalidInput."""
-    for item in _with_chapter_pauses(items_by_chapter(document, splitter, work)):
-        yield item if isinstance(item, Pause) else keys.line(item)
+    return _with_chapter_pauses(items_by_chapter(document, splitter, work))
 
 
 def items_by_chapter(
