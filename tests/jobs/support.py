@@ -2,6 +2,7 @@
 
 import asyncio
 import glob
+import re
 import shutil
 import sqlite3
 from contextlib import aclosing, asynccontextmanager, closing
@@ -38,6 +39,10 @@ def refusal(response):
 
 def said_by(client):
     return said_to(client.service.engine)
+
+
+async def characters_charged(client):
+    return sum(map(float, re.findall(r"^tts_key_characters_total\S+ (.+)", (await client.get("/metrics")).text, re.M)))
 
 
 def copy_of(name, folder):
@@ -95,8 +100,14 @@ class JobClient(httpx.AsyncClient):
         return (await self.get(f"{path}/audio")).content
 
     async def redo(self, path, **body):
-        """The job, once the redo has ended."""
-        response = await self.post(f"{path}/redo", json=body)
+        return await self._revised(path, "redo", body)
+
+    async def export(self, path, **body):
+        return await self._revised(path, "export", body)
+
+    async def _revised(self, path, route, body):
+        """The job, once its next revision has ended."""
+        response = await self.post(f"{path}/{route}", json=body)
         assert response.status_code == 202, response.text
         return await self.job(path)
 

@@ -122,7 +122,7 @@ async def test_the_old_results_are_served_until_the_new_are_whole_also_across_a_
     async with job_client(tmp_path, limits={"replaced_results_linger": 0}) as client:
         assert pcm_of(await client.audio(path)) == tone_pcm("New.") + bytes(48_000) + tone_pcm("Same.")
         await until(lambda: len(job_files(tmp_path, "**/audio")) == 1)
-        assert len(list(tmp_path.glob("jobs/*/recordings/*"))) == 2
+        assert len(list(tmp_path.glob("jobs/*/recordings/*"))) == 3
 
 
 @pytest.mark.parametrize("ending", ["cancel", "fail"])

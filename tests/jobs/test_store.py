@@ -7,6 +7,9 @@ version_1_killed/ was left by a `kill -9` of the first release, commit f478ff0, 
 a job that is done, one that has spoken two of its three segments, one that has not been split, and a cancelled one.
 
 In version_4/, one job was redone once and is paused in a second redo. The other has spoken one of its two segments.
+
+version_4_killed/ was left by a `kill -9` of the release 5a5884f, and version_5_killed/ by one of 63758ff. In each, an
+EPUB with a cover is done after one redo, and a text was done and is in the middle of a redo.
 """
 
 import asyncio
@@ -14,6 +17,7 @@ import hashlib
 import os
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -32,10 +36,28 @@ from tests.jobs.support import (
 from tests.support.hearing import pcm_of
 from tests.support.service import until
 from tts_server.jobs.migrations import FORMAT_VERSION
+from tts_server.jobs.store import JobStore
 
 KILLED_DONE, KILLED_HALFWAY = "/v1/jobs/a1664acbd38aec85791c306090821127", "/v1/jobs/c488c84312988b79095203e61dc13327"
 SPOKEN_BEFORE = tone_pcm("One.") + bytes(33_600) + tone_pcm("It is two dollars.") + bytes(4_800)
 LAST_PART = "The last part takes long."
+# The upgrade of the nth folder's database ends as `kill -9` would end it, as its nth statement begins.
+KILLED_IN_THE_DATABASE = """
+import itertools, os, pathlib, sqlite3, sys
+from tts_server.jobs.database import connect
+
+def traced(*arguments, open=sqlite3.connect, **keywords):
+    connection, statements = open(*arguments, **keywords), itertools.count()
+    connection.set_trace_callback(lambda _: next(statements) == step and os._exit(9))
+    return connection
+
+sqlite3.connect = traced
+for step, folder in enumerate(sys.argv[1:]):
+    if not os.fork():
+        connect(pathlib.Path(folder, "jobs/jobs.sqlite"))
+        os._exit(0)
+    print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
+"""
 # The upgrade of the nth folder ends as `kill -9` would end it, just after its nth change to the disk.
 KILLED_IN_THE_UPGRADE = """
 import itertools, os, pathlib, sys
@@ -73,6 +95,38 @@ async def test_format_version_4_opens_and_resumes(tmp_path):
         assert (await words(), said_by(client)) == (["A", "B", "Ho"], ["Ho.", "Ho."])
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["version_4_killed", "version_5_killed"])
+async def test_what_a_killed_server_left_opens_whole_and_can_be_exported_and_redone(tmp_path, name):
+    data_dir = copy_of(name, tmp_path)
+    mp3 = next(data_dir.glob("jobs/*/1/audio")).read_bytes()
+    async with job_client(data_dir, list_jobs=True) as client:
+        halfway, done = (f"/v1/jobs/{job['id']}" for job in (await client.get("/v1/jobs")).json()["jobs"])
+        assert ((await client.job(halfway))["error"], await client.audio(done)) == (None, mp3)
+        job = await client.export(done, format="pcm", title="Neap")
+        assert ([each["title"] for each in job["chapters"]], job["author"]) == (["Neap", "Ebb"], "Ann")
+        assert await client.audio(done) == tone_pcm("Oh.") + bytes(96_000) + tone_pcm("Ho.")
+        assert ((await client.get(f"{done}/cover")).content[-9:], said_by(client)) == (b"a picture", ["Never."])
+
+
+@pytest.mark.slow
+def test_the_upgrade_of_the_database_survives_a_kill_at_each_of_its_statements(tmp_path):
+    folders = [copy_of("version_4_killed", tmp_path / str(step)) for step in range(24)]
+    statuses = subprocess.check_output([sys.executable, "-c", KILLED_IN_THE_DATABASE, *folders]).split()
+    assert (statuses[:16], statuses[-1]) == ([b"9"] * 16, b"0")
+    for data_dir in folders:
+        with closing(JobStore(data_dir, None)) as store:
+            halfway, done = store.of_owner("", 0, 10)
+            assert (halfway.status, halfway.fallback, done.status, done.metadata.has_opening) == (
+                "queued",
+                0,
+                "done",
+                True,
+            )
+            with store.segments(done) as segments:
+                assert [row.text for row in segments.page(0, 10, only_flawed=False)] == ["Oh.", "Ho."]
+
+
 async def test_what_the_first_release_left_opens_whole_and_only_its_finished_job_cannot_be_redone(tmp_path):
     data_dir = copy_of("version_1_killed", tmp_path)
     mp3 = (data_dir / KILLED_DONE.removeprefix("/v1/") / "audio").read_bytes()
@@ -87,9 +141,12 @@ async def test_what_the_first_release_left_opens_whole_and_only_its_finished_job
 
         await client.redo(KILLED_HALFWAY, segments=[2], text="End.")
         assert (await client.audio(KILLED_HALFWAY), said_by(client)) == (SPOKEN_BEFORE + tone_pcm("End."), ["End."])
+        await client.export(KILLED_HALFWAY, format="flac")
+        assert (pcm_of(await client.audio(KILLED_HALFWAY)), said_by(client)) == (SPOKEN_BEFORE + tone_pcm("End."), [])
         for response in (
             await client.post(f"{KILLED_DONE}/redo", json={"segments": [0]}),
             await client.get(f"{KILLED_DONE}/segments"),
+            await client.post(f"{KILLED_DONE}/export", json={"format": "flac"}),
         ):
             assert refusal(response) == (409, "old_job_format")
         assert await client.audio(KILLED_DONE) == mp3

@@ -35,7 +35,8 @@ OPENAI_KEY_SUBPROTOCOL = "openai-insecure-api-key."
 MAX_REQUEST_ID_LENGTH = 256
 REPLACED_HEADER = "X-Request-Id-Replaced"
 
-DOCUMENT_PATHS = ("/v1/jobs", "/v1/jobs/preview")
+# These take a document or a cover.
+UPLOAD_PATHS = re.compile(r"/v1/jobs(/preview|/[^/]+/export)?")
 MAX_QUERY_FIELDS = 256
 # JSON may write a character as a surrogate pair, \uXXXX\uXXXX.
 BYTES_PER_CHARACTER = 12
@@ -271,7 +272,8 @@ class RequestLimits(_RequestMiddleware):
 
     def _limit_body(self, scope: Scope, receive: Receive) -> Receive:
         settings = self.service.settings
-        limit = bytes_for_text(MAX_JOB_LENGTH if route_path(scope) in DOCUMENT_PATHS else settings.max_text_length)
+        is_upload = UPLOAD_PATHS.fullmatch(route_path(scope))
+        limit = bytes_for_text(MAX_JOB_LENGTH if is_upload else settings.max_text_length)
         declared = Headers(scope=scope).get("content-length", "")
         check_body_size(int(declared) if declared.isdecimal() else 0, limit)
         size, arriving, timeout = 0, True, settings.client_timeout

@@ -10,7 +10,17 @@ from pydantic import BaseModel, ConfigDict, Field, Json, model_validator
 from tts_server.errors import InvalidInput, NotReady, StorageError, TTSError
 from tts_server.jobs.disk_space import guess_seconds
 from tts_server.jobs.folder import JOB_ID
-from tts_server.jobs.job import ENDINGS, OWNER, Job, JobStatus, Metadata, SpokenTotals, StoredCount, StoredSeconds
+from tts_server.jobs.job import (
+    ENDINGS,
+    OWNER,
+    Job,
+    JobStatus,
+    Metadata,
+    SpokenTotals,
+    StoredCount,
+    StoredSeconds,
+    for_files,
+)
 from tts_server.jobs.migrations import schema_upgrade
 from tts_server.speech.options import Options
 
@@ -75,7 +85,7 @@ class _JobRow(BaseModel):
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
-        self.options.encoding()
+        for_files(self.options).encoding()
         if self.status is JobStatus.RUNNING or (self.status in ENDINGS) != (self.ended_at is not None):
             raise ValueError("the status does not fit the time of the end")
         if not (self.options.voice and self.options.format):

@@ -34,12 +34,13 @@ def bytes_of_cover(size: int) -> float:
 
 def bytes_to_come(job: Job) -> float:
     """The space for a job's missing recordings and its results. A lossy format also keeps its encoded parts."""
-    encoding = job.options.encoding()
+    encoding, metadata = job.encoding, job.metadata
     audio = job.expected_seconds * bytes_per_second(encoding)
     parts = audio if encoding.format.bit_rate else 0
     unspoken = max(0.0, job.expected_seconds * SAMPLE_RATE - job.spoken.samples) * BYTES_PER_SAMPLE
-    text_and_cover = job.characters * TEXT_BYTES_PER_CHARACTER + bytes_of_cover(job.metadata.cover_bytes)
-    return audio + parts + unspoken + text_and_cover
+    text_and_cover = job.characters * TEXT_BYTES_PER_CHARACTER + bytes_of_cover(metadata.cover_bytes)
+    source = metadata.source_bytes if encoding.name == "epub" else 0
+    return audio + parts + unspoken + text_and_cover + source
 
 
 def check_free_space(folder: Path, needed: float, others: Iterable[Job]) -> None:

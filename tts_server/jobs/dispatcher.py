@@ -22,16 +22,22 @@ from tts_server.utils.work import WorkerThread
 
 logger = logging.getLogger(__name__)
 
+_Lane = tuple[str, bool]
+"""An owner, and whether the job needs the engine."""
+
 
 @dataclass(frozen=True)
 class _RunningJob:
-    owner: str
+    lane: _Lane
     task: asyncio.Task[None]
     runner: JobRunner
 
 
 class Dispatcher:
-    """The scheduler of jobs. It runs one job of each owner at a time, the oldest first."""
+    """The scheduler of jobs. It runs one job of each owner at a time, the oldest first.
+
+    Jobs that only write their results have a queue of their own, so an export waits for no speech and no engine.
+    """
 
     def __init__(self, service: Service, store: JobStore, store_thread: WorkerThread, limits: JobLimits) -> None:
         self._service = service
@@ -50,7 +56,9 @@ class Dispatcher:
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        tasks = [asyncio.create_task(self._repeat(step)) for step in (self._start_next, self._tidy)]
+        tasks = [
+            asyncio.create_task(self._repeat(step)) for step in (self._start_next, self._follow_engine, self._tidy)
+        ]
         try:
             yield
         finally:
@@ -132,24 +140,31 @@ class Dispatcher:
                 await self._record_failure(job_id, error)
         await asyncio.sleep(self._limits.poll_interval)
 
-    async def _start_next(self) -> None:
+    async def _follow_engine(self) -> None:
         await self._service.wait_for(ServiceState.READY)
+        self.look_for_work()
+        await self._service.wait_for(*set(ServiceState) - {ServiceState.READY})
+
+    async def _start_next(self) -> None:
         self._may_have_work = False
         async with self._starting:
-            busy = {running.owner for running in self._running.values()}
-            for job in await self._store_thread.run(self._find_next, busy):
+            busy = {running.lane for running in self._running.values()}
+            for job in await self._store_thread.run(self._find_next, busy, set(self._running)):
                 self._start(job)
         # Another server may have left jobs behind, and it tells nobody.
         await self._changed.until(lambda: self._may_have_work, self._limits.poll_interval)
 
-    def _find_next(self, busy_owners: set[str]) -> list[Job]:
-        """The oldest job that can run, of each owner who has none running."""
-        oldest: dict[str, Job] = {}
+    def _find_next(self, busy: set[_Lane], running: set[str]) -> list[Job]:
+        """The oldest job that can run, of each lane that has none running."""
+        oldest: dict[_Lane, Job] = {}
         for job in self._store.unfinished():
-            can_run = job.status is JobStatus.QUEUED and job.id not in self._unrecorded and not self._missing_voice(job)
-            if can_run and job.owner not in busy_owners:
-                oldest.setdefault(job.owner, job)
+            is_waiting = job.status is JobStatus.QUEUED and job.id not in self._unrecorded and job.id not in running
+            if is_waiting and (lane := _lane_of(job)) not in busy and self._has_what_it_needs(job):
+                oldest.setdefault(lane, job)
         return list(oldest.values())
+
+    def _has_what_it_needs(self, job: Job) -> bool:
+        return not job.needs_engine or (self._service.state is ServiceState.READY and not self._missing_voice(job))
 
     def _start(self, job: Job) -> None:
         def forget(_: object) -> None:
@@ -159,7 +174,7 @@ class Dispatcher:
         runner = JobRunner(job, self._service, self._store, self._limits, self._round_robin)
         task = asyncio.create_task(self._run(job, runner))
         task.add_done_callback(forget)
-        self._running[job.id] = _RunningJob(job.owner, task, runner)
+        self._running[job.id] = _RunningJob(_lane_of(job), task, runner)
 
     async def _run(self, job: Job, runner: JobRunner) -> None:
         try:
@@ -179,3 +194,7 @@ class Dispatcher:
             self._unrecorded[job_id] = error
         else:
             self._unrecorded.pop(job_id, None)
+
+
+def _lane_of(job: Job) -> _Lane:
+    return job.owner, job.needs_engine

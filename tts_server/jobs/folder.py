@@ -19,7 +19,7 @@ from tts_server.audio.cover import Cover
 from tts_server.books.recordings import Recordings
 from tts_server.documents import Document
 from tts_server.errors import StorageError
-from tts_server.jobs.job import Job, JobStatus
+from tts_server.jobs.job import Job, JobStatus, Metadata
 from tts_server.utils.scratch import remove
 from tts_server.utils.work import WorkContext
 
@@ -37,7 +37,7 @@ _CRC_BYTES = 4
 class Revision:
     """The files of one wording of a job: its text, script and results.
 
-    The first revision lies in the job's own folder, and that of each redo in a folder named by its number.
+    The first revision lies in the job's own folder, and that of each redo or export in a folder named by its number.
     """
 
     def __init__(self, job_folder: Path, number: int) -> None:
@@ -58,6 +58,12 @@ class Revision:
         _write(self.text, text.encode())
         self.sync()
 
+    def copy_wording(self, other: "Revision") -> None:
+        self.path.mkdir(exist_ok=True)
+        for source, copy in ((other.text, self.text), (other.script, self.script)):
+            _write(copy, source.read_bytes())
+        self.sync()
+
     def sync(self) -> None:
         _sync_names(self.path)
         if self._number:
@@ -68,11 +74,11 @@ class Revision:
 
 
 class JobFolder:
-    """The folder of one job: its revisions, and the recordings, cover and encoded audio that they share."""
+    """The folder of one job: its revisions, and the recordings, covers, EPUB and encoded audio that they share."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._cover = path / "cover"
+        self._source = path / "source.epub"
         self._recordings = path / "recordings"
         self.recordings = Recordings(self._recordings)
         self.parts = path / "parts"
@@ -90,19 +96,46 @@ class JobFolder:
     def create(self, document: Document) -> None:
         self.path.mkdir()
         if document.cover:
-            _write(self._cover, document.cover.data)
+            self.add_cover(0, document.cover.data)
+        if document.source:
+            _write(self._source, document.source)
         self.revision(0).create(document.text)
 
-    def document(self, job: Job) -> Document:
+    def document(self, job: Job, *, with_source: bool = False) -> Document:
         metadata = job.metadata
         text = self.revision(job.revision).text.read_bytes().decode(errors="replace")
         if len(text) != job.characters:
             raise work_lost("text")
-        # A book is not worth failing for its picture.
-        cover = Cover(self._cover.read_bytes(), metadata.cover) if metadata.cover and self._cover.is_file() else None
         return Document(
-            text, metadata.title, metadata.author, metadata.language, cover, metadata.chapters, metadata.left_out
+            text,
+            *(metadata.title, metadata.author, metadata.language, self.cover(metadata)),
+            *(metadata.chapters, metadata.left_out, metadata.unchosen),
+            is_manuscript=metadata.is_manuscript,
+            is_converted=metadata.is_converted,
+            narrator=metadata.narrator,
+            source=self._source.read_bytes() if with_source and self._source.is_file() else None,
         )
+
+    def cover(self, metadata: Metadata) -> Cover | None:
+        """None also if its file is gone, since a book is not worth failing for its picture."""
+        path = self._cover_of(metadata.cover_revision)
+        return Cover(path.read_bytes(), metadata.cover) if metadata.cover and path.is_file() else None
+
+    def add_cover(self, revision: int, picture: bytes) -> None:
+        _write(self._cover_of(revision), picture)
+
+    def drop_replaced_covers(self, job: Job) -> None:
+        """A later revision's cover stays, since its draft may be on its way."""
+        used = job.metadata.cover_revision if job.metadata.cover else None
+        replaced = {self._cover_of(number) for number in range(job.revision + 1) if number != used}
+        _discard(replaced.intersection(self.path.glob("cover*")))
+
+    def drop_draft(self, revision: int) -> None:
+        self.revision(revision).remove()
+        _discard([self._cover_of(revision)])
+
+    def drop_parts(self) -> None:
+        _discard([self.parts])
 
     def bytes_used(self) -> int:
         return _bytes_under(self.path)
@@ -119,7 +152,7 @@ class JobFolder:
         _sync_names(other.path.parent)
 
     def keep_only_what_is_used(self, job: Job) -> None:
-        wanted = {self._cover, self._recordings, self.parts, self.chapters}
+        wanted = {self._source, self._recordings, self.parts, self.chapters, *self.path.glob("cover*")}
         if job.status is not JobStatus.DONE:
             wanted.add(self.old_speech)
         revisions = [self.revision(number) for number in job.revisions]
@@ -134,9 +167,19 @@ class JobFolder:
         with contextlib.suppress(FileNotFoundError):
             shutil.rmtree(path)
 
+    def _cover_of(self, revision: int) -> Path:
+        return self.path / (f"cover.{revision}" if revision else "cover")
+
 
 def work_lost(what: str) -> StorageError:
     return StorageError(f"Some of the job's stored {what} has been lost from data_dir. Send the job again.")
+
+
+def recording_damaged() -> StorageError:
+    return StorageError(
+        "A recording of the job is damaged in data_dir, so its files cannot be written. "
+        "Redo any one segment, which also speaks the lost ones again."
+    )
 
 
 class ResultDamaged(StorageError):

@@ -1,13 +1,14 @@
 """The `Job` record, and the smaller records that describe a job."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Annotated, NamedTuple, Self
 
 from pydantic import BaseModel, Field
 
-from tts_server.books.book import Stage, all_chapters
+from tts_server.audio.formats import Encoding
+from tts_server.books.book import Stage, all_chapters, has_opening
 from tts_server.documents import Chapter, Document, Omission
 from tts_server.errors import TTSError
 from tts_server.logs import job_label
@@ -37,36 +38,73 @@ class JobStatus(StrEnum):
 ENDINGS = (JobStatus.DONE, JobStatus.FAILED, JobStatus.CANCELLED)
 
 
+class JobOrigin(BaseModel, frozen=True):
+    """The upload that a job was made from, by which a person tells it from others."""
+
+    file_name: str | None = None
+    chosen_chapters: str | None = None
+
+
 class Metadata(BaseModel, frozen=True):
     """The facts of a job's document, without its text and its picture. The column `about` holds them."""
 
     title: str | None = None
     author: str | None = None
+    narrator: str | None = None
     language: str | None = None
     cover: str | None = None
     """The picture's media type."""
     cover_bytes: int = 0
+    cover_revision: StoredCount = 0
+    """The revision that brought the picture."""
+    source_bytes: int = 0
+    """The size of the EPUB that is kept for a read-along export."""
     chapters: tuple[Chapter, ...] = ()
+    has_opening: bool = False
+    """Whether the first chapter is the text before any heading, which is named after the book."""
     left_out: dict[str, int] = {}
+    unchosen: dict[int, str] = {}
     omissions: tuple[Omission, ...] = ()
     encoding: str | None = None
     is_manuscript: bool = False
     """False for a job of an earlier release, whose redos and captions must read its text as its script did."""
+    is_converted: bool = False
+    origin: JobOrigin = JobOrigin()
 
     @classmethod
-    def of(cls, document: Document) -> Self:
+    def of(cls, document: Document, origin: JobOrigin | None = None) -> Self:
         return cls(
-            title=document.title,
-            author=document.author,
             language=document.language,
-            cover=document.cover.media_type if document.cover else None,
-            cover_bytes=len(document.cover.data) if document.cover else 0,
+            source_bytes=len(document.source or b""),
             chapters=all_chapters(document),
+            has_opening=has_opening(document),
             left_out=dict(document.left_out),
+            unchosen=dict(document.unchosen),
             omissions=document.omissions,
             encoding=document.encoding,
             is_manuscript=document.is_manuscript,
-        )
+            is_converted=document.is_converted,
+            origin=origin or JobOrigin(),
+        ).with_tags_of(document)
+
+    def with_tags_of(self, document: Document) -> Self:
+        chapters = self.chapters
+        if self.has_opening and chapters:
+            chapters = (replace(chapters[0], title=document.title or ""), *chapters[1:])
+        tags = {
+            "title": document.title,
+            "author": document.author,
+            "narrator": document.narrator,
+            "cover": document.cover.media_type if document.cover else None,
+            "cover_bytes": len(document.cover.data) if document.cover else 0,
+            "chapters": chapters,
+        }
+        return self.model_copy(update=tags)
+
+
+def for_files(options: Options) -> Options:
+    """A job's options as its files are written with them. The volume is in the recordings, so any loudness goes."""
+    return options.model_copy(update={"volume": 1.0})
 
 
 @dataclass(frozen=True)
@@ -97,7 +135,7 @@ class Job:
     voices: tuple[str, ...] = ()
     """The voices that its unspoken segments need."""
     revision: int = 0
-    """The number of its wording. Each redo makes the next."""
+    """The number of its wording and form. Each redo and each export makes the next."""
     fallback: int | None = None
     """During a redo, the last finished revision. It is served meanwhile, and comes back if the redo stops."""
     stopped_redo: int | None = None
@@ -142,9 +180,26 @@ class Job:
         return max(self.revisions) + 1
 
     @property
+    def encoding(self) -> Encoding:
+        return for_files(self.options).encoding()
+
+    @property
+    def form(self) -> tuple[object, ...]:
+        """All that an export can change."""
+        about = self.metadata
+        tags = about.title, about.author, about.narrator, about.cover, about.cover_revision
+        return self.encoding, self.options.loudness, *tags
+
+    @property
+    def needs_engine(self) -> bool:
+        """False for an export or an undo, or any other revision whose segments are all recorded."""
+        return not self.revision or bool(self.voices)
+
+    @property
     def needed_voices(self) -> list[str]:
         options = self.options
-        return [*filter(None, (options.voice, options.dialogue_voice)), *options.cast.values(), *self.voices]
+        own = *filter(None, (options.voice, options.dialogue_voice)), *options.cast.values()
+        return [*own, *self.voices] if self.needs_engine else []
 
     @property
     def progress(self) -> float:

@@ -3,7 +3,8 @@
     1     A job's audio so far was one file, speech.pcm. A job that was done kept only its results, without their sizes
     2, 3  Never released, and refused
     4     Recordings, the table of segments, and redos. A job that failed or was cancelled still lost its files
-    5     Checksums of the files that are served
+    5     Checksums of the files that are served. A finished redo still deleted the takes that it replaced
+    6     Kept takes, exports with their own covers, and the EPUB that a job was made from
 
 The database is upgraded when it is opened, and a job's files when they are next needed.
 """
@@ -24,7 +25,7 @@ from tts_server.jobs.job import Job, JobStatus, StoredSeconds
 from tts_server.text import Segment
 from tts_server.timing import SpokenSegment, TimedSegment
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 _CREATE_1 = """
 CREATE TABLE jobs (
@@ -111,8 +112,19 @@ _FROM_4_TO_5 = """
 ALTER TABLE sizes ADD COLUMN checksums BLOB;
 ALTER TABLE sizes ADD COLUMN changed_at INTEGER;
 """
+# An opening was named after the book, or had no name in a book without one.
+_MARK_OPENINGS = """
+UPDATE {} SET about = json_set(about, '$.has_opening', json('true')) WHERE CASE WHEN json_valid(about)
+    THEN json_extract(about, '$.chapters[0].title') = coalesce(json_extract(about, '$.title'), '') END;
+"""
+_FROM_5_TO_6 = f"""
+ALTER TABLE segments ADD COLUMN speed REAL;
+ALTER TABLE segments ADD COLUMN kept_takes INTEGER NOT NULL DEFAULT 1;
+{_MARK_OPENINGS.format("jobs")}
+{_MARK_OPENINGS.format("fallbacks")}
+"""
 # Each step, by the version that it starts from. An empty file has the version 0.
-_STEPS = {0: _CREATE_1, 1: _FROM_1_TO_4, 4: _FROM_4_TO_5}
+_STEPS = {0: _CREATE_1, 1: _FROM_1_TO_4, 4: _FROM_4_TO_5, 5: _FROM_5_TO_6}
 
 SELECT_OLD_TIMES = """
 SELECT times.start, times.end, coalesce(truncated, 0) AS truncated
@@ -195,7 +207,7 @@ def seems_whole(job: Job, files: Revision, path: Path, recorded_size: object) ->
 
 
 def _audio_is_whole(job: Job, path: Path) -> bool:
-    encoding, size, seconds = job.options.encoding(), path.stat().st_size, job.spoken.samples / SAMPLE_RATE
+    encoding, size, seconds = job.encoding, path.stat().st_size, job.spoken.samples / SAMPLE_RATE
     if encoding.name == "aac":  # It has neither a steady bit rate nor a length in its header.
         return size > 0
     if encoding.name in ("flac", "opus"):

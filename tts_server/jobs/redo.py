@@ -19,7 +19,7 @@ from tts_server.speech.service import Service
 from tts_server.utils.work import WorkContext
 
 
-class RedoDraft(NamedTuple):
+class RevisionDraft(NamedTuple):
     """A revision whose files are written, and which the store has yet to adopt."""
 
     job: Job
@@ -28,9 +28,9 @@ class RedoDraft(NamedTuple):
     """The length of the segments that the redo adds, which is charged to the caller."""
 
 
-def write_draft(
+def draft_redo(
     job: Job, redo: Redo, service: Service, store: JobStore, limits: JobLimits, work: WorkContext
-) -> RedoDraft:
+) -> RevisionDraft:
     """Blocks. Raises InvalidInput, and may then have left files for `JobStore.discard_draft`."""
     store.check_script(job)
     book, document = store.book(job, work), store.folder(job.id).document(job)
@@ -58,4 +58,4 @@ def write_draft(
     unspoken = sum(row.expected for row in rows if row.samples is None)
     seconds = max(splitter.seconds, job.expected_seconds, (job.spoken.samples + unspoken) / SAMPLE_RATE)
     spoken = SpokenTotals(round(seconds * SAMPLE_RATE) - unspoken)
-    return RedoDraft(replace(revised, expected_seconds=seconds, spoken=spoken), rows, new_characters)
+    return RevisionDraft(replace(revised, expected_seconds=seconds, spoken=spoken), rows, new_characters)

@@ -1,27 +1,26 @@
-"""The files that a job serves: its audio, captions and word times, and the audio of one chapter or one segment.
+"""The files that a job serves: its audio, captions and word times, and the audio of one segment.
 
 A file that is damaged is written again from the recordings. Everything here blocks.
 """
 
 import json
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from tts_server.alignment.captions import HEADERS, cue_block, cues_of
 from tts_server.audio.encode import wav_header
 from tts_server.audio.pcm import SAMPLE_RATE
-from tts_server.books.book import Book, tags_of
+from tts_server.books.book import Book
 from tts_server.books.builder import write_audio
 from tts_server.books.recordings import RecordingLost
-from tts_server.books.script import digest_of
-from tts_server.errors import Conflict, NotFound, StorageError
-from tts_server.export import BookWriter
-from tts_server.jobs.disk_space import bytes_of_cover, bytes_per_second
-from tts_server.jobs.folder import CheckedFile, JobFolder, Revision, WrittenResults
-from tts_server.jobs.job import Job, JobStatus
-from tts_server.jobs.limits import JobLimits
+from tts_server.engines.voices import VoicesUnknown
+from tts_server.errors import Conflict, InvalidInput, NotFound, StorageError
+from tts_server.jobs.folder import CheckedFile, JobFolder, Revision, WrittenResults, recording_damaged
+from tts_server.jobs.job import Job, JobStatus, for_files
 from tts_server.jobs.migrations import seems_whole
 from tts_server.jobs.store import JobStore
 from tts_server.speech.service import Service
@@ -32,18 +31,31 @@ from tts_server.utils.work import WorkContext
 
 logger = logging.getLogger(__name__)
 
+_EMOTION_TAG = re.compile(r"<([^<>]+)>")
+
 
 def write_results(job: Job, folder: JobFolder, book: Book, service: Service, parts: Path | None) -> WrittenResults:
     """Write the audio, the captions and, if the job asks for them, the words' times. Raises RecordingLost."""
-    files, options = folder.revision(job.revision), job.options
-    rules = service.rules_for(options, manuscript=job.metadata.is_manuscript)
-    times = write_audio(book, folder.document(job), options, files.audio, parts)
-    _write_captions(files, book.timed_segments(times.spans), rules)
+    files, options = folder.revision(job.revision), for_files(job.options)
+    times = write_audio(book, folder.document(job, with_source=options.format == "epub"), options, files.audio, parts)
+    _write_captions(files, book.timed_segments(times.spans), _caption_rules(job, book, service))
     if options.timestamps:
         _write_words(files, book.timed_segments(times.spans))
     files.sync()
     checked = [CheckedFile.read(path, book.work) for path in files.results.values() if path.exists()]
     return WrittenResults(checked, times.segment_starts, round(times.duration * SAMPLE_RATE))
+
+
+def _caption_rules(job: Job, book: Book, service: Service) -> TextRules:
+    """The rules that the script was read by, as far as captions need them. Its voice may be gone by now."""
+    options, manuscript = job.options, job.metadata.is_manuscript
+    try:
+        rules = service.rules_for(options, manuscript=manuscript)
+    except (InvalidInput, VoicesUnknown):
+        language = options.language or job.metadata.language or TextRules.language
+        rules = TextRules(language, markup=options.markup != "none", manuscript=manuscript)
+    performed = {tag for line in book.lines() for tag in _EMOTION_TAG.findall(line.segment.spoken)}
+    return replace(rules, tags=rules.tags | performed)
 
 
 def _write_captions(files: Revision, segments: Iterable[TimedSegment], rules: TextRules) -> None:
@@ -68,7 +80,7 @@ def _write_words(files: Revision, segments: Iterable[TimedSegment]) -> None:
 def intact_result(store: JobStore, job: Job, path: Path, service: Service, work: WorkContext) -> CheckedFile:
     """Read all of a result that may have changed, and write the results again if it has."""
     finished = store.finished(job)
-    if file := _verified(store, finished, path, work):
+    if file := verified(store, finished, path, work):
         return file
     files, lacks_checksums = store.files(finished), path.is_file() and not store.checked_file(job, path)
     if lacks_checksums and seems_whole(finished, files, path, store.recorded_size(job, path)):
@@ -86,10 +98,7 @@ def intact_result(store: JobStore, job: Job, path: Path, service: Service, work:
     try:
         written = write_results(finished, folder, store.book(finished, work), service, parts)
     except RecordingLost:
-        raise StorageError(
-            "This file of the job is damaged, and so is a recording that it is made of. "
-            "Redo any one segment, which also speaks the lost ones again."
-        ) from None
+        raise recording_damaged() from None
     store.replace_results(finished, written)
     return next(file for file in written.files if file.path == path)
 
@@ -98,7 +107,7 @@ def results_lost() -> NotFound:
     return NotFound("The job's files are no longer in data_dir. Send the job again.")
 
 
-def _verified(store: JobStore, job: Job, path: Path, work: WorkContext) -> CheckedFile | None:
+def verified(store: JobStore, job: Job, path: Path, work: WorkContext) -> CheckedFile | None:
     """None unless the file has checksums, and matches them."""
     if not (recorded := store.checked_file(job, path)) or not path.is_file():
         return None
@@ -111,43 +120,17 @@ def _verified(store: JobStore, job: Job, path: Path, work: WorkContext) -> Check
     return present
 
 
-def chapter_file(store: JobStore, job: Job, index: int, limits: JobLimits, work: WorkContext) -> CheckedFile:
-    """A chapter is encoded when it is first asked for, and again if a redo has changed it or it is damaged."""
-    chapters, folder, encoding = job.metadata.chapters, store.folder(job.id), job.options.encoding()
-    store.check_script(job)
-    with _once_spoken(job, "chapter"):
-        pieces = store.book(job, work).pieces(chapters, only_chapter=index)
-    if all(piece.is_silent for piece in pieces):
-        raise NotFound(f"Chapter {index} has no speech.")
-    content = " ".join(f"{piece.digest}:{piece.samples}" for piece in pieces)
-    path = folder.chapters / f"{index}.{digest_of(content.encode())}"
-    if file := _verified(store, job, path, work):
-        return file
-    tags = tags_of(folder.document(job)).of_chapter(chapters[index].title, index + 1, len(chapters))
-    cover = bytes_of_cover(len(tags.cover or b""))
-    folder.chapters.mkdir(exist_ok=True)
-    store.remove_files(job, list(folder.chapters.glob(f"{index}.*")))
-    if cover:
-        newest_first = sorted(folder.chapters.iterdir(), key=lambda each: -each.stat().st_mtime_ns)
-        store.remove_files(job, newest_first[int(limits.max_cover_bytes / cover) :])
-    audio = sum(piece.samples for piece in pieces) / SAMPLE_RATE * bytes_per_second(encoding)
-    store.check_disk_space(job.owner, audio + cover)
-    BookWriter(encoding, job.options.loudness, tags, work=work).write(path, pieces)
-    store.note_checked(job, file := CheckedFile.read(path, work))
-    return file
-
-
 def segment_as_wav(store: JobStore, job: Job, index: int) -> bytes:
     with store.segments(job) as segments:
         if (key := segments.key_of(index)) is None:
             raise NotFound(f"There is no segment {index}: the job has {segments.count()}, and the first is 0.")
-    with _once_spoken(job, "segment"):
+    with once_spoken(job, "segment"):
         pcm = store.folder(job.id).recordings.pcm(key)
     return wav_header(SAMPLE_RATE, len(pcm)) + pcm
 
 
 @contextmanager
-def _once_spoken(job: Job, what: str) -> Iterator[None]:
+def once_spoken(job: Job, what: str) -> Iterator[None]:
     """Until a job is done, a missing recording is still to come."""
     try:
         yield

@@ -7,9 +7,10 @@ from contextlib import closing, suppress
 from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.books.builder import BookBuilder, background_work
 from tts_server.books.narrator import RoundRobin
-from tts_server.books.recordings import Recording
+from tts_server.books.recordings import Recording, RecordingLost
 from tts_server.books.script import ScriptLine
 from tts_server.errors import EngineError, EngineUnavailable, NotReady, StorageError, TTSError
+from tts_server.jobs.folder import recording_damaged
 from tts_server.jobs.job import Job
 from tts_server.jobs.limits import JobLimits, job_splitter
 from tts_server.jobs.migrations import cut_into_recordings
@@ -70,6 +71,8 @@ class JobRunner(BookBuilder[None]):
         cut_into_recordings(self._folder, self._book, self._store.old_times(job))
 
     async def _speak(self) -> None:
+        if not self._job.needs_engine:  # Not even for a damaged recording: a take that nobody has proofed would go in.
+            return
         characters, self._uncharged_characters = self._uncharged_characters, 0
         self._service.quota.charge_more(self._caller, characters)
         await self._thread.run(lambda: self._store.replace_segments(self._job, segment_rows(self._book, self._job)))
@@ -90,6 +93,8 @@ class JobRunner(BookBuilder[None]):
 
     async def _wait_or_raise(self, error: Exception) -> None:
         """Wait before the next try, or raise if the error is not worth one."""
+        if isinstance(error, RecordingLost):
+            raise recording_damaged() from error
         if isinstance(error, EngineError) and error.code == "no_audio":
             await self._thread.run(self._book.drop_empty_recordings)  # So that a resume tries them again.
             raise error

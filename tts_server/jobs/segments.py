@@ -32,7 +32,7 @@ _PLACED = f"""(
 
 
 class SegmentRow(NamedTuple):
-    """A segment as it is inserted, in the order of the table's columns. Lengths are in samples."""
+    """A segment as it is inserted, under the names of the table's columns. Lengths are in samples."""
 
     key: str
     chapter: int
@@ -42,6 +42,7 @@ class SegmentRow(NamedTuple):
     characters: int
     """Counted from the end of the segment before it."""
     voice: str
+    speed: float
     pause: int
     """The silence before it."""
     expected: int
@@ -61,8 +62,9 @@ def segment_rows(book: Book, job: Job) -> list[SegmentRow]:
             continue
         segment = entry.segment
         place = segment.text, segment.start, segment.end, segment.end - (rows[-1].text_end if rows else 0)
-        expected = round(segment.expected_seconds / (segment.style.speed or job.options.speed) * SAMPLE_RATE)
-        row = SegmentRow(entry.key, chapter, *place, str(segment.style.voice or job.options.voice), pause, expected)
+        voice, speed = str(segment.style.voice or job.options.voice), segment.style.speed or job.options.speed
+        expected = round(segment.expected_seconds / speed * SAMPLE_RATE)
+        row = SegmentRow(entry.key, chapter, *place, voice, speed, pause, expected)
         if kept := book.recordings.find(entry.key):
             row = row._replace(samples=kept.samples, truncated=kept.truncated, takes=kept.takes, doubt=kept.doubt)
         rows.append(row)
@@ -79,6 +81,8 @@ class ListedSegment(BaseModel):
     text_start: StoredCount
     text_end: StoredCount
     voice: str
+    speed: float | None
+    """None in a row from before format 6."""
     start: StoredSeconds | None
     end: StoredSeconds | None
     truncated: bool
@@ -114,8 +118,9 @@ class SegmentTable:
     def replace(self, rows: Sequence[SegmentRow]) -> None:
         job = self.job
         self._run(f"DELETE FROM segments WHERE {_OWN}")
+        columns = "job", "revision", "segment", *SegmentRow._fields
         self._database.executemany(
-            f"INSERT INTO segments VALUES (?, ?, ?, {'?, ' * len(SegmentRow._fields)} NULL)",
+            f"INSERT INTO segments ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})",
             ((job.id, job.revision, index, *row) for index, row in enumerate(rows)),
         )
         self._run("UPDATE jobs SET segments = 0, samples = 0, text_end = 0 WHERE id = :job")

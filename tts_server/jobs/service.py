@@ -2,27 +2,31 @@
 
 import contextlib
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
+from tts_server.audio.cover import Cover
 from tts_server.auth import ANONYMOUS, Caller
 from tts_server.books.redo import Redo
 from tts_server.documents import Document
 from tts_server.errors import Conflict, Forbidden, NotFound, StorageError
+from tts_server.jobs.chapters import ChapterTrack, all_tracks, one_track, track_file
 from tts_server.jobs.dispatcher import Dispatcher
+from tts_server.jobs.export import Export, draft_export
 from tts_server.jobs.folder import CheckedFile, ResultKind
 from tts_server.jobs.job import Job, JobDetails, JobStatus
 from tts_server.jobs.limits import JobLimits
 from tts_server.jobs.migrations import has_lost_its_files, segments_not_kept
-from tts_server.jobs.redo import RedoDraft, write_draft
-from tts_server.jobs.results import chapter_file, intact_result, segment_as_wav
+from tts_server.jobs.redo import RevisionDraft, draft_redo
+from tts_server.jobs.results import intact_result, segment_as_wav
 from tts_server.jobs.segments import ListedSegment
 from tts_server.jobs.store import JobStore
-from tts_server.jobs.uploads import Intake, Submission
+from tts_server.jobs.uploads import Intake, Submission, UploadReader
 from tts_server.jobs.workers import OwnerLock, in_own_thread, job_thread
 from tts_server.speech.options import Options
 from tts_server.speech.service import Service
+from tts_server.utils.work import WorkContext
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +43,7 @@ class JobService:
         """For short calls to the store."""
         self._intake = Intake(service, limits)
         self._dispatcher = Dispatcher(service, self._store, self._store_thread, limits)
-        self._redo_lock, self._chapter_lock = OwnerLock(service, "redo"), OwnerLock(service, "chapter")
+        self._redo_lock, self._chapter_lock = OwnerLock(service, "redo or export"), OwnerLock(service, "chapter")
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -51,13 +55,14 @@ class JobService:
                 await self._store_thread.run(self._store.close)
 
     async def preview(self, caller: Caller, submission: Submission) -> tuple[Document, Options]:
-        return await self._intake.read(submission, caller)
+        document, options, _ = await self._intake.read(submission, caller)
+        return document, options
 
     async def submit(self, caller: Caller, submission: Submission) -> Job:
-        document, options = await self._intake.read(submission, caller)
+        document, options, origin = await self._intake.read(submission, caller)
         with self._service.quota.charged(caller, len(document.text)):
             seconds = await self._intake.expected_seconds(document.text, options, caller)
-            job = await self._store_thread.run(self._store.add, caller.identity, document, options, seconds)
+            job = await self._store_thread.run(self._store.add, caller.identity, document, options, seconds, origin)
         logger.info("Job %s is queued: %d characters.", job.label, job.characters)
         self._dispatcher.look_for_work()
         return job
@@ -113,31 +118,50 @@ class JobService:
         job = await self._get_with_segments(caller, job_id)
         return await self._store_thread.run(segment_as_wav, self._store, job, index)
 
-    async def chapter_audio(self, caller: Caller, job_id: str, index: int) -> tuple[Job, CheckedFile]:
+    async def cover(self, caller: Caller, job_id: str) -> Cover:
+        job = await self.get(caller, job_id)
+        if not (cover := await self._store_thread.run(self._store.folder(job.id).cover, job.metadata)):
+            raise NotFound("The job has no cover. An export can give it one.")
+        return cover
+
+    async def chapter_audio(self, caller: Caller, job_id: str, index: int) -> tuple[Job, str, CheckedFile]:
+        """The job, and the name and the file of one chapter as it is now."""
         job = await self._get_with_segments(caller, job_id)
         if index >= (count := len(job.metadata.chapters)):
             raise NotFound(f"There is no chapter {index}: the job has {count}, and the first is 0.")
         async with self._chapter_lock.hold(job.owner):
             job = await self._get_with_segments(caller, job_id)
-            encode = partial(chapter_file, self._store, job, index, self._limits)
-            return job, await in_own_thread(self._service, "chapter", encode)
+            track = await in_own_thread(self._service, "chapter", partial(one_track, self._store, job, index))
+            return job, track.name, await self._file_of(job, track)
+
+    async def all_chapters(self, caller: Caller, job_id: str) -> tuple[Job, AsyncIterator[tuple[str, CheckedFile]]]:
+        """The job as it was finished, and its chapters' names and files. Each is encoded when its turn comes."""
+
+        async def files() -> AsyncIterator[tuple[str, CheckedFile]]:
+            for track in tracks:
+                async with self._chapter_lock.hold(job.owner, may_refuse=False):
+                    file = await self._file_of(job, track)
+                yield track.name, file
+
+        async with self._chapter_lock.hold((await self._get_finished(caller, job_id)).owner):
+            _, job, _ = await self._find_result(caller, job_id, "audio")
+            tracks = await in_own_thread(self._service, "chapter", partial(all_tracks, self._store, job, self._limits))
+        return job, files()
 
     async def redo(self, caller: Caller, job_id: str, redo: Redo) -> Job:
-        """Queue the job's next revision. If the redo is refused, nothing has changed."""
+        def draft(job: Job, work: WorkContext) -> RevisionDraft:
+            return draft_redo(job, redo, self._service, self._store, self._limits, work)
+
         job = await self._get_with_segments(caller, job_id)
         self._service.check_ready()
-        async with self._redo_lock.hold(job.owner):
-            job = await self._get_with_segments(caller, job_id)
-            _check_revision(job, redo.revision)
-            try:
-                write = partial(write_draft, job, redo, self._service, self._store, self._limits)
-                draft = await in_own_thread(self._service, "redo", write)
-                with self._service.quota.charged(caller, draft.new_characters):
-                    return await self._adopt(caller, draft, job.revision)
-            except Exception:
-                with contextlib.suppress(StorageError):
-                    await self._store_thread.run(self._store.discard_draft, job)
-                raise
+        return await self._revise(caller, job, redo.revision, draft)
+
+    async def export(self, caller: Caller, job_id: str, parse: Callable[[UploadReader], Awaitable[Export]]) -> Job:
+        """Write the results again from the recordings. `parse` reads the request, whose cover may be large."""
+        job, export = await self._get_finished(caller, job_id), await parse(self._intake.reader)
+        return await self._revise(
+            caller, job, export.revision, lambda job, work: draft_export(job, export, self._store, work)
+        )
 
     async def pause(self, caller: Caller, job_id: str) -> Job:
         async with self._halted(caller, job_id) as job:
@@ -174,9 +198,7 @@ class JobService:
     async def _find_result(self, caller: Caller, job_id: str, kind: ResultKind) -> tuple[Job, Job, Path]:
         """The job as it is, the job as it was finished, and where the result lies."""
         job = await self.get(caller, job_id)
-        if job.finished_revision is None:
-            advice = "Resume it." if job.can_resume else "Send it again." if job.has_ended else "Ask when it is done."
-            raise Conflict(f"The job's status is '{job.status}', so it has no results. {advice}", code="job_not_done")
+        _check_has_results(job)
         if kind == "words" and not job.options.timestamps:
             raise NotFound("The job has no word times. Send it with the option timestamps.")
         finished = await self._store_thread.run(self._store.finished, job)
@@ -216,6 +238,11 @@ class JobService:
         await self._store_thread.run(self._check_has_segments, job)
         return job
 
+    async def _get_finished(self, caller: Caller, job_id: str) -> Job:
+        """Like `_get_with_segments`, for a job that has been done at least once."""
+        _check_has_results(await self.get(caller, job_id))
+        return await self._get_with_segments(caller, job_id)
+
     def _check_has_segments(self, job: Job) -> None:
         self._check_has_work(job)
         is_done = job.status is JobStatus.DONE
@@ -226,7 +253,26 @@ class JobService:
             raise Conflict("The job has no segments until it has begun to run. Ask again then.", code="not_spoken")
         raise segments_not_kept()
 
-    async def _adopt(self, caller: Caller, draft: RedoDraft, drafted_from: int) -> Job:
+    async def _file_of(self, job: Job, track: ChapterTrack) -> CheckedFile:
+        return await in_own_thread(self._service, "chapter", partial(track_file, self._store, job, track, self._limits))
+
+    async def _revise(
+        self, caller: Caller, job: Job, named: int | None, write_draft: Callable[[Job, WorkContext], RevisionDraft]
+    ) -> Job:
+        """Queue the job's next revision. If that is refused, nothing has changed."""
+        async with self._redo_lock.hold(job.owner):
+            job = await self._get_with_segments(caller, job.id)
+            _check_revision(job, named)
+            try:
+                draft = await in_own_thread(self._service, "draft", partial(write_draft, job))
+                with self._service.quota.charged(caller, draft.new_characters):
+                    return await self._adopt(caller, draft, job.revision)
+            except Exception:
+                with contextlib.suppress(StorageError):
+                    await self._store_thread.run(self._store.discard_draft, job)
+                raise
+
+    async def _adopt(self, caller: Caller, draft: RevisionDraft, drafted_from: int) -> Job:
         async with self._halted(caller, draft.job.id) as job:
             _check_revision(job, drafted_from)
             await self._store_thread.run(self._store.revise, job, draft.job, draft.rows)
@@ -234,10 +280,16 @@ class JobService:
             return await self.get(caller, job.id)
 
 
+def _check_has_results(job: Job) -> None:
+    if job.finished_revision is None:
+        advice = "Resume it." if job.can_resume else "Send it again." if job.has_ended else "Ask when it is done."
+        raise Conflict(f"The job's status is '{job.status}', so it has no results. {advice}", code="job_not_done")
+
+
 def _check_revision(job: Job, named: int | None) -> None:
     if named not in (None, job.revision):
         raise Conflict(
-            f"The redo was made for revision {named} of the job, which is now at revision {job.revision}, so its "
-            "segments may have moved. List them again, and send the redo with the new revision.",
+            f"The request was made for revision {named} of the job, which is now at revision {job.revision}, so its "
+            "segments may have moved. List them again, and send it with the new revision.",
             code="stale_revision",
         )

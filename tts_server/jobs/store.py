@@ -28,7 +28,7 @@ from tts_server.jobs.folder import (
     work_lost,
 )
 from tts_server.jobs.housekeeping import Expiry, reconcile
-from tts_server.jobs.job import Job, JobDetails, JobStatus, Metadata
+from tts_server.jobs.job import Job, JobDetails, JobOrigin, JobStatus, Metadata
 from tts_server.jobs.limits import DEFAULT_LIMITS, JobLimits
 from tts_server.jobs.migrations import SELECT_OLD_TIMES
 from tts_server.jobs.segments import SegmentRow, SegmentTable
@@ -79,16 +79,16 @@ class JobStore:
             row = database.execute("SELECT revision FROM jobs WHERE id = ?", [job.id]).fetchone()
             yield SegmentTable(database, dataclasses.replace(job, revision=row[0]) if row else job)
 
-    def add(self, owner: str, document: Document, options: Options, expected_seconds: float) -> Job:
+    def add(
+        self, owner: str, document: Document, options: Options, expected_seconds: float, origin: JobOrigin | None = None
+    ) -> Job:
         self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        job = Job(
-            secrets.token_hex(16), owner, options, len(document.text), time.time(), metadata=Metadata.of(document)
-        )
-        job = dataclasses.replace(job, expected_seconds=expected_seconds)
+        job = Job(secrets.token_hex(16), owner, options, len(document.text), time.time())
+        job = dataclasses.replace(job, metadata=Metadata.of(document, origin), expected_seconds=expected_seconds)
         # Until the row is safe the folder has another name, by which a restart knows that nobody was promised it.
         arriving = JobFolder(self._root / f"{job.id}{UNWANTED}")
         with self._transaction() as database:
-            self._admit(job, job.metadata.cover_bytes)
+            self._admit(job, job.metadata.cover_bytes + job.metadata.source_bytes)
             try:
                 arriving.create(document)
                 database.execute(
@@ -242,14 +242,21 @@ class JobStore:
             database.executemany("DELETE FROM segments WHERE job = ? AND revision = ?", [(job.id, n) for n in dropped])
         for number in dropped:
             self.folder(job.id).revision(number).remove()
+        if (revised.encoding, revised.options.loudness) != (job.encoding, job.options.loudness):
+            self.folder(job.id).drop_parts()
 
     def discard_draft(self, job: Job) -> None:
         """Remove the files of the job's next revision, unless it has been adopted."""
         if (current := self.find(job.id)) and current.next_revision <= job.next_revision:
-            self.folder(job.id).revision(job.next_revision).remove()
+            self.folder(job.id).drop_draft(job.next_revision)
 
     def complete(self, job: Job, written: WrittenResults) -> None:
-        """End a job as done, and drop the earlier revision and the recordings that it no longer uses."""
+        """End a job as done, and drop the earlier revision. Its recordings stay, as earlier takes."""
+        folder, has_new_form = self.folder(job.id), False
+        with contextlib.suppress(TTSError):  # The earlier revision's row may be damaged.
+            has_new_form = self.finished(job).form != job.form
+        if has_new_form:
+            self.remove_files(job, list(folder.chapters.glob("[0-9]*")))
         with self._transaction() as database:
             self._end(database, job.id, JobStatus.DONE)
             database.execute("DELETE FROM segments WHERE job = ? AND revision != ?", [job.id, job.revision])
@@ -262,9 +269,8 @@ class JobStore:
             )
             self._record_results(database, job, written)
         if job.fallback is not None:
-            self._replaced[self.folder(job.id).revision(job.fallback)] = time.monotonic()
-        keys = {key for (key,) in self._select("SELECT key FROM segments WHERE job = ?", job.id)}
-        self.folder(job.id).recordings.keep_only(keys)
+            self._replaced[folder.revision(job.fallback)] = time.monotonic()
+        folder.drop_replaced_covers(job)
 
     def replace_results(self, job: Job, written: WrittenResults) -> None:
         """Record the results of a finished revision, which were written again."""
@@ -274,7 +280,7 @@ class JobStore:
     def stop(self, job_id: str, error: TTSError | None = None) -> None:
         """End a job as failed, or without an error as cancelled, and keep its work.
 
-        During a redo, the job is done again with its finished revision, and the redo is kept beside that.
+        During a redo or an export, the job is done again with its finished revision, and the other is kept beside that.
         """
         if (job := self.find(job_id)) is None or job.has_ended:
             return
@@ -283,7 +289,8 @@ class JobStore:
                 self._end(database, job_id, JobStatus.FAILED if error else JobStatus.CANCELLED, error)
                 return
             if error:
-                error = TTSError(f"The redo failed, and the job is as it was before. {error.message}", code=error.code)
+                message = f"The redo or export failed, and the job is as it was before. {error.message}"
+                error = TTSError(message, code=error.code)
             self._swap_revisions(database, job)
             self._end(database, job_id, JobStatus.DONE, error)
 

@@ -16,24 +16,25 @@ from typing import Any, NamedTuple, TypeVar
 from tts_server.auth import Caller
 from tts_server.books.splitting import SLICE_LENGTH
 from tts_server.documents import Document
-from tts_server.documents.child import LimitReached, Value, call_in_child
+from tts_server.documents.child import LimitReached, Value, call_in_child, limits_for
 from tts_server.documents.forkserver import ResourceLimits
+from tts_server.documents.own_tags import OwnTags
 from tts_server.documents.refusals import too_costly
 from tts_server.documents.upload import DocumentBounds, DocumentUpload, prepare_for_files, prepare_for_texts
 from tts_server.errors import Overloaded
 from tts_server.jobs.disk_space import guess_seconds
+from tts_server.jobs.job import JobOrigin
 from tts_server.jobs.limits import MAX_JOB_LENGTH, JobLimits, job_splitter
 from tts_server.jobs.workers import in_own_thread
 from tts_server.speech.items import nothing_to_say
 from tts_server.speech.options import Options
 from tts_server.speech.reading import book_options, markup_for
-from tts_server.speech.service import Service
+from tts_server.speech.service import Service, voices_named
 from tts_server.text import check_pauses
 from tts_server.utils.aio import KeyedLock
 from tts_server.utils.work import WorkContext
 
 Body = TypeVar("Body")
-_Accepted = tuple[Document, Options]
 
 MAX_CHECKED_AT_ONCE = 8
 SMALL_BYTES = 2**14
@@ -91,7 +92,7 @@ class UploadLimiter:
                         await places.enter_async_context(self._owners.hold((owner, is_small)))
                         await places.enter_async_context(self._checks[is_small])
             except TimeoutError:
-                raise Overloaded("Too many jobs are being uploaded at once. Try again shortly.") from None
+                raise Overloaded("Too many files are being uploaded at once. Try again shortly.") from None
             finally:
                 self._waiting.discard(upload)
             yield body
@@ -110,11 +111,6 @@ class UploadLimiter:
         dropped = max(self._waiting, key=lambda each: (held[each.owner], each.size * (now - each.began_at)))
         self._waiting.remove(dropped)
         dropped.deadline.reschedule(now)
-
-
-def limits_for(size: int) -> ResourceLimits:
-    """What a file of `size` bytes may take. A Word file is the costliest real kind, at 19 s and 430 MiB for 1 MB."""
-    return ResourceLimits(min(5 + 50 * size / MIB, 60), min(256 * MIB + 1024 * size, 1024 * MIB))
 
 
 class UploadReader:
@@ -157,12 +153,29 @@ class UploadReader:
             return await call_in_child(call, self._limits_for(size), prepare)
 
 
+class ParsedUpload(NamedTuple):
+    """The parts of a request for a job."""
+
+    upload: DocumentUpload
+    options: Options
+    tags: OwnTags
+    origin: JobOrigin
+
+
+class AcceptedUpload(NamedTuple):
+    """An upload that has been read, with the user's own tags in its document and the defaults in its options."""
+
+    document: Document
+    options: Options
+    origin: JobOrigin
+
+
 class Submission(NamedTuple):
     """A request's body that has arrived."""
 
     owner: str
-    parse: Callable[[UploadReader], Awaitable[tuple[DocumentUpload, Options]]]
-    while_connected: Callable[[Coroutine[Any, Any, _Accepted]], Awaitable[_Accepted]]
+    parse: Callable[[UploadReader], Awaitable[ParsedUpload]]
+    while_connected: Callable[[Coroutine[Any, Any, AcceptedUpload]], Awaitable[AcceptedUpload]]
     """Awaits the reading, but cancels it and raises if the caller leaves."""
 
 
@@ -172,10 +185,10 @@ class Intake:
     def __init__(self, service: Service, limits: JobLimits) -> None:
         self._service = service
         self._limits = limits
-        self._reader = UploadReader()
+        self.reader = UploadReader()
 
-    async def read(self, submission: Submission, caller: Caller) -> tuple[Document, Options]:
-        """The document, and the options with their defaults filled in. Raises InvalidInput."""
+    async def read(self, submission: Submission, caller: Caller) -> AcceptedUpload:
+        """Raises InvalidInput."""
         return await submission.while_connected(self._read(submission, caller))
 
     async def expected_seconds(self, text: str, options: Options, caller: Caller) -> float:
@@ -183,15 +196,16 @@ class Intake:
         seconds = await in_own_thread(self._service, "estimate", partial(self._measure, text, options, caller))
         return min(seconds, 3600 * self._service.settings.max_job_hours)
 
-    async def _read(self, submission: Submission, caller: Caller) -> tuple[Document, Options]:
-        upload, given = await submission.parse(self._reader)
+    async def _read(self, submission: Submission, caller: Caller) -> AcceptedUpload:
+        upload, given, tags, origin = await submission.parse(self.reader)
+        await self._service.look_for_voices(voices_named(given))
         settings, options = self._service.settings, self._filled_in(given, caller)
         upload = replace(upload, markup=markup_for(settings, options, caller) == "auto")
         bounds = DocumentBounds(MAX_JOB_LENGTH, self._limits.max_chapters)
-        document = await self._reader.read(submission.owner, upload, bounds)
+        document = tags.applied_to(upload.with_source(await self.reader.read(submission.owner, upload, bounds)))
         options = book_options(settings, self._service.engine.voices, options, document, caller)
         await in_own_thread(self._service, "intake", partial(_check_text, document.text, options))
-        return document, options
+        return AcceptedUpload(document, options, origin)
 
     def _filled_in(self, given: Options, caller: Caller) -> Options:
         voice, encoding = given.voice_among(self._service.voices_for(caller)), given.encoding("wav")

@@ -25,11 +25,12 @@ class OwnerLock:
         self._locks = KeyedLock()
 
     @contextlib.asynccontextmanager
-    async def hold(self, owner: str) -> AsyncIterator[None]:
-        """Raises Overloaded if the owner's earlier requests take longer than `queue_timeout`."""
+    async def hold(self, owner: str, *, may_refuse: bool = True) -> AsyncIterator[None]:
+        """Raises Overloaded if the owner's earlier requests take longer than `queue_timeout`, and it `may_refuse`."""
+        timeout = self._service.settings.queue_timeout if may_refuse else None
         async with contextlib.AsyncExitStack() as stack:
             try:
-                await stack.enter_async_context(self._locks.hold(owner, self._service.settings.queue_timeout))
+                await stack.enter_async_context(self._locks.hold(owner, timeout))
             except TimeoutError:
                 raise Overloaded(f"An earlier {self._kind} is still being prepared. Try again shortly.") from None
             yield

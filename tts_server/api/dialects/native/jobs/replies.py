@@ -6,6 +6,8 @@ from typing import Self
 from pydantic import BaseModel, Field
 
 from tts_server.api.errors import ErrorDetail
+from tts_server.audio.formats import FormatName
+from tts_server.audio.loudness import Loudness
 from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.books.book import Stage, has_opening
 from tts_server.documents import Document, Omission
@@ -54,9 +56,20 @@ class JobSummary(BaseModel):
 
     id: str
     status: JobStatus
-    revision: int = Field(description="It changes with each redo.")
+    revision: int = Field(description="It changes with each redo and each export.")
     title: str | None
     author: str | None
+    narrator: str | None
+    has_cover: bool
+    file_name: str | None = Field(description="The name of the file that it was made from, if that came in a form.")
+    chosen_chapters: str | None = Field(description="The option chapters, if it was sent.")
+    chapter_count: int
+    voice: str | None
+    speed: float
+    format: FormatName | None
+    loudness: Loudness | None
+    bitrate: int | None = Field(description="In kbit/s, for a lossy format.")
+    sample_rate: int | None
     progress: float = Field(ge=0, le=1)
     stage: Stage | None = Field(description="While it runs.")
     time_left_ms: int | None = Field(description="Of that stage, once its speed is known.")
@@ -98,6 +111,7 @@ class JobSegment(BaseModel):
     text_start: int
     text_end: int
     voice: str
+    speed: float
     start_ms: int | None = Field(description="Once it is spoken.")
     end_ms: int | None
     takes: int
@@ -136,12 +150,25 @@ class Preview(BaseModel):
 
 
 def summary_of(job: Job) -> JobSummary:
+    about, options = job.metadata, job.options
+    bit_rate = job.encoding.bit_rate or job.encoding.format.bit_rate
     return JobSummary(
         id=job.id,
         status=job.status,
         revision=job.revision,
-        title=job.metadata.title,
-        author=job.metadata.author,
+        title=about.title,
+        author=about.author,
+        narrator=about.narrator,
+        has_cover=about.cover is not None,
+        file_name=about.origin.file_name,
+        chosen_chapters=about.origin.chosen_chapters,
+        chapter_count=len(about.chapters),
+        voice=options.voice,
+        speed=options.speed,
+        format=options.format,
+        loudness=options.loudness,
+        bitrate=bit_rate and bit_rate // 1000,
+        sample_rate=options.sample_rate,
         progress=round(job.progress, 4),
         stage=job.stage,
         time_left_ms=_ms(job.seconds_left),
@@ -172,10 +199,10 @@ def reply_of(job: Job, details: JobDetails) -> JobReply:
     )
 
 
-def segment_of(listed: ListedSegment, *, has_chapters: bool) -> JobSegment:
+def segment_of(listed: ListedSegment, job: Job) -> JobSegment:
     times = {"start_ms": _ms(listed.start), "end_ms": _ms(listed.end)}
-    place = {"index": listed.segment, "chapter": listed.chapter if has_chapters else None}
-    return JobSegment.model_validate(dict(listed) | times | place)
+    place = {"index": listed.segment, "chapter": listed.chapter if job.metadata.chapters else None}
+    return JobSegment.model_validate(dict(listed) | times | place | {"speed": listed.speed or job.options.speed})
 
 
 def preview_of(document: Document, options: Options) -> Preview:

@@ -1,15 +1,23 @@
 """The job routes. Each translates a request into one method of `JobService`."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, Path, Query, Request, Response
+from fastapi.responses import StreamingResponse
 
 from tts_server.alignment.captions import CaptionFormat
-from tts_server.api.dialects.native.jobs.bodies import JOB_OPTIONS, RedoRequest, receive_submission, submission_schema
-from tts_server.api.dialects.native.jobs.downloads import ASK_EACH_TIME, CheckedFileResponse
+from tts_server.api.dialects.native.jobs.bodies import (
+    JOB_OPTIONS,
+    ExportRequest,
+    RedoRequest,
+    receive_export,
+    receive_submission,
+    submission_schema,
+)
+from tts_server.api.dialects.native.jobs.downloads import ASK_EACH_TIME, CheckedFileResponse, download_headers, zipped
 from tts_server.api.dialects.native.jobs.replies import (
     JobPage,
     JobReply,
@@ -24,11 +32,11 @@ from tts_server.api.errors import documented
 from tts_server.api.transport.replies import AUDIO_REPLY, outcome_headers
 from tts_server.api.transport.requests import json_body, read_json, service_of
 from tts_server.errors import Conflict
-from tts_server.export.pieces import chapter_file_name, file_name
+from tts_server.export.pieces import file_name
 from tts_server.jobs import MAX_JOB_LENGTH, Job, JobService
 from tts_server.jobs.job import JobDetails
 from tts_server.jobs.limits import DEFAULT_LIMITS, JobLimits
-from tts_server.jobs.uploads import Submission, UploadLimiter
+from tts_server.jobs.uploads import Body, Submission, UploadLimiter
 from tts_server.timing import WordTimings
 
 router = APIRouter(prefix="/v1/jobs", responses=documented(400, 401, 403, 409, 413, 503, 507))
@@ -132,13 +140,23 @@ async def redo_job(request: Request, id: str, jobs: ServerJobs) -> JobReply:
     return await _reply(jobs, await jobs.redo(request.state.caller, id, body.redo))
 
 
+@router.post(
+    "/{id}/export", status_code=202, openapi_extra=json_body(ExportRequest), responses=documented(404, 408, 429)
+)
+async def export_job(request: Request, id: str, jobs: ServerJobs) -> JobReply:
+    """Write the results in another format or under other tags, and speak nothing. The old ones stay until then."""
+    await jobs.get(request.state.caller, id)
+    async with _within_upload_limit(request, receive_export) as parse:
+        return await _reply(jobs, await jobs.export(request.state.caller, id, parse))
+
+
 @router.get("/{id}/segments", responses=_NOT_FOUND)
 async def list_segments(
     request: Request, id: str, jobs: ServerJobs, offset: Offset = 0, limit: Limit = PAGE_LENGTH, doubtful: bool = False
 ) -> SegmentPage:
     """A job's segments, spoken or not. With `doubtful`, only those that have a doubt or were truncated."""
     job, found = await jobs.segments(request.state.caller, id, offset, limit + 1, only_flawed=doubtful)
-    segments = [segment_of(each, has_chapters=bool(job.metadata.chapters)) for each in found[:limit]]
+    segments = [segment_of(each, job) for each in found[:limit]]
     return SegmentPage(revision=job.revision, segments=segments, next_offset=_next_offset(found, offset, limit))
 
 
@@ -158,12 +176,32 @@ async def get_segment_audio(request: Request, id: str, index: PathIndex, jobs: S
 )
 async def get_chapter_audio(request: Request, id: str, index: PathIndex, jobs: ServerJobs) -> Response:
     """One chapter in the job's format, as soon as it has been spoken."""
-    job, file = await jobs.chapter_audio(request.state.caller, id, index)
-    chapters, format = job.metadata.chapters, job.options.encoding().format
-    name = chapter_file_name(chapters[index].title or job.metadata.title, index + 1, len(chapters))
-    return CheckedFileResponse(
-        file, partial(jobs.note_damaged, job, file), format.media_type, name + format.extensions[0]
-    )
+    job, name, file = await jobs.chapter_audio(request.state.caller, id, index)
+    media_type = job.encoding.audio.format.media_type
+    return CheckedFileResponse(file, partial(jobs.note_damaged, job, file), media_type, name)
+
+
+@router.get(
+    "/{id}/chapters",
+    response_class=Response,
+    responses={200: {"content": {"application/zip": {}}}, **documented(404, 429)},
+)
+async def get_job_chapters(request: Request, id: str, jobs: ServerJobs) -> Response:
+    """A ZIP with a tagged file for each chapter of a job that is done. It is sent as the chapters are encoded."""
+    job, files = await jobs.all_chapters(request.state.caller, id)
+    headers = download_headers(f"{_name_of(job)}.zip")
+    return StreamingResponse(zipped(files, partial(jobs.note_damaged, job)), 200, headers, "application/zip")
+
+
+@router.get(
+    "/{id}/cover",
+    response_class=Response,
+    responses={200: {"content": {"image/jpeg": {}, "image/png": {}}}, **_NOT_FOUND},
+)
+async def get_job_cover(request: Request, id: str, jobs: ServerJobs) -> Response:
+    """The picture on the book's front."""
+    cover = await jobs.cover(request.state.caller, id)
+    return Response(cover.data, headers=ASK_EACH_TIME, media_type=cover.media_type)
 
 
 @router.head("/{id}/audio", include_in_schema=False)
@@ -172,7 +210,7 @@ async def get_job_audio(request: Request, id: str, jobs: ServerJobs) -> Response
     """The audio of a job that is done. Takes range requests, and X-Finish-Reason says complete or truncated."""
     job, file = await jobs.result(request.state.caller, id)
     _, details = await jobs.with_details(job)
-    format = job.options.encoding().format
+    format = job.encoding.format
     headers = outcome_headers("truncated" if details.truncated.count else "complete", details.doubtful.count)
     name = _name_of(job) + format.extensions[0]
     return CheckedFileResponse(file, partial(jobs.note_damaged, job, file), format.media_type, name, headers)
@@ -199,8 +237,14 @@ async def get_job_words(request: Request, id: str, jobs: ServerJobs) -> Response
 
 def _received(request: Request) -> AbstractAsyncContextManager[Submission]:
     service_of(request).check_ready()
+    return _within_upload_limit(request, receive_submission)
+
+
+def _within_upload_limit(
+    request: Request, receive: Callable[[Request, Callable[[int], None]], Awaitable[Body]]
+) -> AbstractAsyncContextManager[Body]:
     upload_limiter: UploadLimiter = request.app.state.upload_limiter
-    return upload_limiter.received(request.state.caller.identity, partial(receive_submission, request))
+    return upload_limiter.received(request.state.caller.identity, partial(receive, request))
 
 
 async def _reply(jobs: JobService, job: Job) -> JobReply:
