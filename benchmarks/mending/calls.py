@@ -15,7 +15,7 @@ import numpy as np
 
 from testbed.virtual_time import run_in_virtual_time
 from tts_server.alignment.aligner import Aligner, network
-from tts_server.engines.base import BudgetExhausted, Capacity
+from tts_server.engines.base import BudgetExhausted, Capacity, Engine
 from tts_server.engines.voices import Voice, Voices
 from tts_server.snac import FRAME_SAMPLES, FRAME_SECONDS
 from tts_server.speech.options import Options
@@ -28,7 +28,7 @@ WINDOW = 240
 SPEECH_LEVEL = 0.012
 
 
-class ScriptedModel:
+class ScriptedModel(Engine):
     """An engine that plays a sentence's first take once, and then its good frames."""
 
     name, segment_seconds, remote, verbatim = "scripted", 14.0, False, False

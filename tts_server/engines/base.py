@@ -1,5 +1,6 @@
 """The interface between the service and an engine: one segment in, chunks of samples out."""
 
+import asyncio
 import math
 import re
 from collections.abc import AsyncGenerator, Callable, Collection, Sequence
@@ -112,6 +113,8 @@ class Capacity:
     """torch's name for the device that has room for an aligner, if the engine has a say in that."""
     weights_seconds: float = math.inf
     """The audio whose cache is as large as the weights that a step reads. Infinite if long segments are no slower."""
+    book_segments: int = 0
+    """How many segments of one book it takes to keep the engine full, if that is more than any file may have."""
 
 
 def target_cost(alone: float) -> float:
@@ -167,6 +170,8 @@ class Engine(Protocol):
     modules: ClassVar[tuple[str, ...]] = ()
     """The modules that it needs from that extra."""
     takes_adapters: ClassVar[bool] = False
+    first_segment_seconds: ClassVar[float | None] = None
+    """About how long a live turn's first segment should be, if no sound comes until a whole segment is made."""
 
     name: str
     segment_seconds: float
@@ -226,6 +231,10 @@ class Engine(Protocol):
 
     async def watch(self) -> NoReturn:
         """Wait for as long as the engine lives, then raise EngineUnavailable."""
+
+    async def next_capacity(self) -> Capacity:
+        """Wait until the limits of a started engine change, as a cluster's do, and give the new ones."""
+        return await asyncio.Future[Capacity]()
 
     async def close(self) -> None:
         """Free everything, child processes included. Safe at any time, also after a failed or cancelled start."""

@@ -197,6 +197,7 @@ class SegmentTask:
 
     async def _attempt(self, meter: LoadMeter, take: Take, timeout: float) -> TTSError | None:
         try:
+            await meter.engine.prepare(self.spec.request.voice)
             await self._speak(meter, take, timeout)
         except TTSError as error:
             return error

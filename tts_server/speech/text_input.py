@@ -186,6 +186,7 @@ class TextInput:
     async def items(self) -> AsyncGenerator[InputItem, None]:
         """Split the text as it comes. Raises InvalidInput if the writer falls silent for longer than the timeout."""
         item: InputItem
+        heard_at = 0.0  # The earliest time at which a listener can have heard all the items so far.
         while True:
             if not self._pending:
                 gives_up_at = time.monotonic() + self._timeout
@@ -195,9 +196,12 @@ class TextInput:
                     if not self._expires:
                         break
                     self.end()
-            piece = self._pending.popleft()
+                if time.monotonic() > heard_at:
+                    self._segmenter.start_short_again()
+            piece, seconds = self._pending.popleft(), self._splitter.seconds
             self._changed.notify()
             items = piece if isinstance(piece, list) else self._split(piece)
+            heard_at = max(heard_at, time.monotonic()) + self._splitter.seconds - seconds
             self._read_on_if_behind()
             for item in items:
                 yield item

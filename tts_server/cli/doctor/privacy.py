@@ -35,7 +35,7 @@ class Censor:
     def shown_settings(self) -> dict[str, Any]:
         """The settings that were given, with the private ones hidden."""
         given = self._settings.model_dump(mode="json", exclude_unset=True, exclude={"engine_args"})
-        private = {"api_keys", "keys", "metrics_key", "engine_api_key", "pronunciations"}
+        private = {"api_keys", "keys", "metrics_key", "engine_api_key", "pronunciations", "custom_voices"}
         given |= dict.fromkeys(given.keys() & private, HIDDEN)
         if url := self._settings.engine_url:
             given["engine_url"] = re.sub(r"[?#].*", f"?{HIDDEN}", re.sub(r"//.*@", f"//{HIDDEN}@", url))

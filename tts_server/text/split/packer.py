@@ -1,41 +1,25 @@
 """The packer, which makes segments of spoken sentences: short ones share a segment, and long ones are cut."""
 
 import re
-import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 from tts_server.text.clean.punctuation import is_speakable, missing_stop
 from tts_server.text.patterns import CLOSERS, TAG, UNSPACED
 from tts_server.text.segment import Boundary
+from tts_server.text.split.cuts import find_cut, find_early_cut
 from tts_server.text.split.duration import fitting_length, ticks
-from tts_server.text.traced import CharRange, Traced
+from tts_server.text.traced import Traced
 
 _ENDS = (Boundary.SENTENCE, Boundary.PARAGRAPH)
 _MAX_SPAN = 8000
 """The most characters of the caller's text in one segment, however few are spoken. This bounds what is held."""
+_GROWTH = 2
+"""After a short first segment, each is aimed at this many times all that came before, which plays while it is made."""
 
 _UNSPACED_END = re.compile(rf"[{UNSPACED}][{CLOSERS}]?\Z")
-_UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")
 _SENTENCE_END = re.compile(rf"[.!?…。！？।؟][{CLOSERS} {TAG}]*\Z")
-
-_JOINING_WORDS = "and|but|or|because|which|while|when|where|although|unless|until|so that"
-# A cut falls where the match ends, or before the space that it ends in.
-_CUTS_BEST_FIRST = (
-    (re.compile(rf"[;:.!?…][{CLOSERS}]? |[；：。]"), Boundary.CLAUSE),
-    (re.compile(rf"[,)][{CLOSERS}]? |[，、]|—(?=[\w ])| [-–] | (?<=\w )(?=\()"), Boundary.CLAUSE),
-    (re.compile(rf" (?=(?:{_JOINING_WORDS}) )"), Boundary.WORD),
-)
-_SPACE = re.compile(r" (?=[^»!?;:])")
-_INSIDE_WORD = re.compile(r"[-/](?=\w)")
-_PEEK = 12
-_FIGURES = re.compile(r"[\d$£€¥₹](?:(?<!\d) )?(?:[-.,:/]?\d)*+")
-# No list holds the units of every language, so the two words after a number stay with it: "5 million euros".
-_MAY_BE_A_UNIT = re.compile(
-    rf" ?(?:(?=\w)[{UNSPACED}]){{1,3}}|(?: ?(?!(?:{_JOINING_WORDS}) )[^\s,;:.!?…()—{UNSPACED}]{{1,20}}+){{1,2}}"
-)
 
 
 class PackedSegment(NamedTuple):
@@ -49,10 +33,15 @@ class PackedSegment(NamedTuple):
 
 
 class Packer:
-    """The stage that fills segments with sentences, up to `budget` ticks of speech each."""
+    """The stage that fills segments with sentences, up to `budget` ticks of speech each.
 
-    def __init__(self, budget: int, *, streamed: bool) -> None:
+    If `first_budget` is less, the first segment is aimed at that, and the next ones grow.
+    """
+
+    def __init__(self, budget: int, first_budget: int, *, streamed: bool) -> None:
         self._budget = budget
+        self._first_budget = first_budget
+        self.released_ticks = 0
         self._streamed = streamed
         self._whole_sentences: PackedSegment | None = None
         self._sentence = Traced("", [])
@@ -78,6 +67,10 @@ class Packer:
         if self._whole_sentences is not None:
             return self._whole_sentences.start
         return self._start if self.in_sentence else None
+
+    @property
+    def _aim(self) -> int:
+        return min(self._budget, max(self._first_budget, _GROWTH * self.released_ticks))
 
     def add(self, spoken: Traced, start: int, end: int, closing: Boundary | None) -> Iterator[PackedSegment]:
         """Take the words for the caller's text from `start` to `end`, and what follows them."""
@@ -110,6 +103,7 @@ class Packer:
     def release(self) -> Iterator[PackedSegment]:
         packed, self._whole_sentences = self._whole_sentences, None
         if packed is not None:
+            self.released_ticks += packed.ticks
             yield packed
 
     def _extend(self, spoken: Traced, start: int, end: int) -> None:
@@ -126,7 +120,7 @@ class Packer:
             return
         if stop := missing_stop(self._sentence.text):
             self._sentence += Traced(stop, [self._end])
-        if (length := ticks(self._sentence.text)) > self._budget:
+        if (length := ticks(self._sentence.text)) > self._aim:
             yield from self._cut_down_to(self._budget)
             length = ticks(self._sentence.text)
         spoken, self._sentence = self._sentence, Traced("", [])
@@ -139,7 +133,7 @@ class Packer:
             self.breaks and self._has_break(held.end, sentence.end)
         ):
             space = "" if _UNSPACED_END.search(held.spoken.text[-2:]) else " "
-            if (total := held.ticks + ticks(space) + sentence.ticks) <= self._budget:
+            if (total := held.ticks + ticks(space) + sentence.ticks) <= self._aim:
                 joined = (held.spoken + Traced(space, [held.end]) if space else held.spoken) + sentence.spoken
                 self._whole_sentences = PackedSegment(joined, total, held.start, sentence.end, held.boundary)
                 return
@@ -152,13 +146,18 @@ class Packer:
     def _cut_down_to(self, limit: int) -> Iterator[PackedSegment]:
         text, origins, done = self._sentence.text, self._sentence.origins, 0
         # Every character takes well over four ticks, so this window shows whether the rest fits.
-        while fitting_length(window := text[done : done + limit // 4 + 1], limit) < len(window):
+        while fitting_length(window := text[done : done + limit // 4 + 1], self._aim) < len(window):
+            if self._aim < self._budget:
+                yield from self.release()
+            if (cut := self._next_cut(self._sentence[done : done + len(window)], limit)) is None:
+                break
             yield from self.release()
-            length, boundary = _find_cut(self._sentence[done : done + len(window)], self._budget)
+            length, boundary = cut
             end = origins[done + length]
             if is_speakable(spoken := window[:length].rstrip()):
+                self.released_ticks += (spoken_ticks := ticks(spoken))
                 yield PackedSegment(
-                    self._sentence[done : done + len(spoken)], ticks(spoken), self._start, end, self._boundary
+                    self._sentence[done : done + len(spoken)], spoken_ticks, self._start, end, self._boundary
                 )
                 self._boundary = boundary
             self._start = end
@@ -166,52 +165,9 @@ class Packer:
         if done:
             self._sentence = self._sentence[done:]
 
-
-def _find_cut(spoken: Traced, budget: int) -> tuple[int, Boundary]:
-    """The length of the first segment of a text that does not fit in `budget` ticks, and what follows it.
-
-    An amount is parted from its unit, or a written token cut, only where nothing else can be.
-    """
-    text, longest = spoken.text, max(1, fitting_length(spoken.text, budget))
-    tokens = list(_spelled_out(spoken, longest + _PEEK))
-    amounts = [(start, unit.end() if (unit := _MAY_BE_A_UNIT.match(text, end)) else end) for start, end in tokens]
-    for stretches in (amounts, tokens) if tokens else ():
-        barred = bytearray(len(text) + 1)
-        for start, end in stretches:
-            first = start + (text[start] != " ")
-            barred[first:end] = b"\1" * (end - first)
-        if 0 in barred[1 : longest + 1] and (cut := _best_cut(text, longest, barred)):
+    def _next_cut(self, rest: Traced, limit: int) -> tuple[int, Boundary] | None:
+        if self._aim < self._budget and (
+            cut := find_early_cut(rest[: fitting_length(rest.text, self._budget)], self._aim)
+        ):
             return cut
-    return _best_cut(text, longest, bytearray(len(text) + 1)) or (longest, Boundary.WORD)
-
-
-def _spelled_out(spoken: Traced, length: int) -> Iterator[CharRange]:
-    """The stretches that stand for a number, a symbol or an abbreviation, as far as `length` at least."""
-    last_end, last_high = 0, -1
-    for low, high in sorted(spoken.rewritten):
-        start, end = bisect_left(spoken.origins, low), bisect_left(spoken.origins, high)
-        is_next_group = low - last_high == 1 and spoken.text[last_end:start] == ", "  # as in 555-0143
-        if start < end:
-            yield (last_end if is_next_group else start), end
-            last_end, last_high = end, high
-    yield from (figures.span() for figures in _FIGURES.finditer(spoken.text, 0, length))
-
-
-def _best_cut(text: str, longest: int, barred: bytearray) -> tuple[int, Boundary] | None:
-    """`barred` has a 1 for each length that the segment must not have."""
-    # Neither side should be a scrap: the model reads a word or two badly.
-    shortest, roomy = longest // 3, min(longest, len(text) - longest // 5)
-    choices = [(pattern, boundary, shortest, roomy) for pattern, boundary in _CUTS_BEST_FIRST]
-    choices += [(_SPACE, Boundary.WORD, 0, roomy), (_SPACE, Boundary.WORD, 0, longest)]
-    choices += [(_INSIDE_WORD, Boundary.WORD, shortest, roomy)]
-    for pattern, boundary, low, high in choices:
-        for match in reversed(list(pattern.finditer(text, low, high + _PEEK))):
-            if 0 < (length := match.end() - match[0].endswith(" ")) <= high and not barred[length]:
-                return length, boundary
-    if 1 in barred and not _UNSPACED_LETTER.search(text):
-        return None  # A space in an amount is still a better place than the middle of a word.
-    for length in chain(range(roomy, 0, -1), range(roomy + 1, longest + 1)):
-        is_before_a_mark = length > shortest and unicodedata.category(text[length : length + 1] or " ")[0] in "MP"
-        if not (is_before_a_mark or barred[length]):
-            return length, Boundary.WORD
-    return None
+        return find_cut(rest, self._budget) if fitting_length(rest.text, limit) < len(rest.text) else None

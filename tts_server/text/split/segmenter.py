@@ -36,15 +36,19 @@ class Segmenter:
 
     With `streamed`, each sentence is released as soon as its end is certain. Without it, sentences are packed together.
     The words are the same either way. How the text is cut into feeds matters only as `foresee` says.
+    With `first_seconds`, the first segment is about that short if the text has a break there, and the next ones grow.
     """
 
-    def __init__(self, rules: TextRules, *, max_seconds: float = 14.0, streamed: bool = False) -> None:
+    def __init__(
+        self, rules: TextRules, *, max_seconds: float = 14.0, streamed: bool = False, first_seconds: float | None = None
+    ) -> None:
         budget = int(Fraction(max_seconds) * TICKS_PER_SECOND)
         if budget < SLOWEST_CHARACTER:
             raise ValueError(f"max_seconds must be at least {SLOWEST_CHARACTER / TICKS_PER_SECOND:g}")
         self.rules = rules
         self._readings = PendingReadings()
-        self._packer = Packer(budget, streamed=streamed)
+        first_budget = budget if first_seconds is None else int(first_seconds * TICKS_PER_SECOND)
+        self._packer = Packer(budget, first_budget, streamed=streamed)
         self._assembler = Assembler(rules, self._packer, self._readings)
         self._length = 0
         self.step: int | None = None
@@ -97,6 +101,10 @@ class Segmenter:
     def keep_apart(self, offsets: Iterable[int]) -> None:
         """Pack no sentences together across these places in the text."""
         self._packer.breaks = sorted(offsets)
+
+    def start_short_again(self) -> None:
+        """Treat the next segment as a first one, for a listener who has nothing left to play."""
+        self._packer.released_ticks = 0
 
     def change(self, *, voice: str | None = None, speed: float | None = None) -> None:
         """Use this voice and speed in place of the utterance's own for the text that is fed from now on."""
