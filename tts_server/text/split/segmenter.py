@@ -118,7 +118,10 @@ class Segmenter:
         """Announce text that will be fed later, after all that was fed or announced so far.
 
         A lone `</think>` hides all that is not yet released. Once it is foreseen, nothing before it is released.
+        A manuscript is announced whole, so that the layout of a play can be told.
         """
+        if self.rules.manuscript and not self._backlog.foreseen:
+            self._markup.survey(text)
         self._backlog.foresee(text)
 
     def feed(self, text: str) -> list[Segment | Pause]:
