@@ -5,9 +5,10 @@
 """
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from tts_server.documents.document import CHAPTER_PAUSE, Chapter, Document, Omission, Skipped, TextLimit
-from tts_server.documents.formats import SourceFile, read_draft
+from tts_server.documents.formats import SourceFile, is_epub, read_draft
 from tts_server.documents.plain_text import draft_of_text
 from tts_server.documents.selection import PartSelection
 
@@ -30,7 +31,8 @@ def read_document(
     `SourceFile` explains the rest.
     """
     file = SourceFile(data, name, encoding, markup, is_manuscript)
-    return PartSelection(keep, chapters).apply(read_draft(file, TextLimit()), is_manuscript=is_manuscript)
+    document = PartSelection(keep, chapters).apply(read_draft(file, TextLimit()), is_manuscript=is_manuscript)
+    return replace(document, source=data) if is_epub(data) else document
 
 
 def document_of_text(text: str, *, keep: Collection[str] = (), chapters: str | None = None) -> Document:

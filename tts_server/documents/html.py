@@ -2,7 +2,8 @@
 
 import html
 import re
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from posixpath import basename
 from urllib.parse import unquote
@@ -10,6 +11,7 @@ from urllib.parse import unquote
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from tts_server.documents.archive import resolve
+from tts_server.documents.article import label_boilerplate
 from tts_server.documents.blocks import Block, Role, TextSpan, UnspokenSpan, one_line, superscript_span, tidied
 from tts_server.documents.css import PageStyles
 from tts_server.documents.document import DocumentDraft, Skipped, TextLimit, Unspoken
@@ -19,6 +21,7 @@ from tts_server.documents.html_roles import (
     HEADING_LEVELS,
     Element,
     NoteMark,
+    Region,
     anchor_of,
     is_copy_of_formula,
     is_note_mark,
@@ -26,12 +29,15 @@ from tts_server.documents.html_roles import (
     read_element,
 )
 from tts_server.documents.markdown import pieces_of
+from tts_server.documents.papers.paper import label_paper
 from tts_server.documents.pictures import picture_report, picture_words
+from tts_server.documents.site_parts import find_controls
 from tts_server.documents.structure import find_structure
 from tts_server.text.html_elements import PROGRAMS
 
 _MIN_WRAPPED_LENGTH = 55
 _OUTSIDE = re.compile(r"[a-zA-Z][\w+.-]*:|//")
+_ON_THIS_PAGE = re.compile(r"#\w")
 _LINE_ENDS = str.maketrans("\r\n", "  ")
 _SELF_CLOSED = re.compile(r"<(?!br\b)([\w:]++)((?:[^<>\"'/]|/(?!>)|\"[^\"<]*+\"|'[^'<]*+')*+)/>", re.IGNORECASE)
 _MATH_PREFIX = re.compile(r"(</?)(?:m|mml|math|mathml):(?=[a-z])")
@@ -43,8 +49,10 @@ def read_page(markup: str, limit: TextLimit, *, with_pause_marks: bool) -> Docum
     """Read a web page. With `with_pause_marks`, its `<break>` tags and pause marks are obeyed."""
     tree = parse_html(markup)
     walker = HtmlWalker(limit, with_breaks=with_pause_marks)
-    walker.read(tree)
+    walker.read(tree, controls=find_controls(tree))
     blocks = walker.finish()
+    label_boilerplate(tree, blocks, walker.regions, walker.outward_links)
+    label_paper(blocks, walker.tables)
     top_heading = find_structure(blocks)
     title = tree.css_first("head > title")
     return DocumentDraft(
@@ -82,6 +90,7 @@ class _InheritedState:
     heading_level: int = 0
     in_verse: bool = False
     in_link: bool = False
+    in_outward_link: bool = False
     in_row: bool = False
     raised_depth: int = 0
     is_preformatted: bool = False
@@ -94,6 +103,11 @@ class HtmlWalker:
     def __init__(self, limit: TextLimit, *, with_breaks: bool = False) -> None:
         self.anchors: dict[str, range] = {}
         """The blocks of each `path` and `path#id`."""
+        self.regions: list[Region] = []
+        """The elements of a document that is one file, each after those inside it."""
+        self.outward_links: Counter[int] = Counter()
+        """How many characters of each block link to another page."""
+        self._controls: Collection[int] = ()
         self._limit = limit
         self._with_breaks = with_breaks
         self._styles: PageStyles
@@ -115,8 +129,13 @@ class HtmlWalker:
         *,
         is_aside: bool = False,
         read_sheet: Callable[[list[str]], str] = lambda _: "",
+        controls: Collection[int] = (),
     ) -> None:
-        """Read one file. In one that `is_aside`, whatever the mark of a note leads to is a note."""
+        """Read one file. In one that `is_aside`, whatever the mark of a note leads to is a note.
+
+        `controls` has the `mem_id` of each element that is boilerplate wherever it stands.
+        """
+        self._controls = controls
         self._path, self._styles, start, body = path, PageStyles(tree, read_sheet), len(self._blocks), tree.body
         # A stack in place of recursion, since tags that are never closed can nest thousands deep.
         stack = [self._visit(body, _InheritedState(block_kind=kind))] if body else []
@@ -130,6 +149,12 @@ class HtmlWalker:
         if self._unspoken:
             self.report(path, *self._unspoken)
             self._unspoken = []
+
+    @property
+    def tables(self) -> list[range]:
+        """The blocks of each table that has a single line in each row, unlike one that lays out a page."""
+        tables = (region for region in self.regions if region.node.tag == "table")
+        return [table.blocks for table in tables if all(map(_is_row_of_data, table.node.css("tr")))]
 
     def report(self, path: str, *unspoken: UnspokenSpan) -> None:
         """Take note of what is not spoken, after all that has been read so far."""
@@ -150,12 +175,16 @@ class HtmlWalker:
         if isinstance(element, Unspoken):
             self._pass_over(node, element)
             return
+        if node.mem_id in self._controls:
+            element = replace(element, kind=Skipped.BOILERPLATE)
         is_block = element.is_block and not (outer.in_row or outer.span_kind)
         is_line = element.is_line and outer.in_verse and not element.is_block
         if is_block or is_line:
             self._end_block(outer, Role.LINE if outer.in_verse else Role.PARAGRAPH)
         elif element.is_own_line:
             self._end_line(outer)
+        elif Skipped.BOILERPLATE in (element.kind, outer.span_kind):
+            self._spans.append(TextSpan(" ", Skipped.BOILERPLATE))
         if element.tag == "li" and outer.counter:
             self._number = f"{self._number} {outer.counter.label(node, element.list_type)}".strip()
         start = len(self._blocks)
@@ -181,6 +210,8 @@ class HtmlWalker:
             self._number = ""
         if element.is_aside:
             self._asides.add(start)
+        if is_block and not self._path and len(self._blocks) > start:
+            self.regions.append(Region(node, range(start, len(self._blocks))))
         self._add_anchor(element.anchor, start)
 
     def _add_anchor(self, anchor: str | None, start: int) -> None:
@@ -200,13 +231,15 @@ class HtmlWalker:
         is_block = element.is_block and not outer.in_row
         # A link of the class "footnote" may hold words of the text. A mark is told by its look.
         span_kind = None if is_block or (element.href and element.kind is Skipped.NOTES) else element.kind
+        is_exempt = element.is_authors_own and outer.block_kind is Skipped.FRONT_MATTER
         return replace(
             outer,
-            block_kind=outer.block_kind or (element.kind if is_block else None),
+            block_kind=None if is_exempt else outer.block_kind or (element.kind if is_block else None),
             span_kind=outer.span_kind or span_kind,
             heading_level=HEADING_LEVELS.get(element.tag, outer.heading_level),
             in_verse=outer.in_verse or element.is_verse,
             in_link=outer.in_link or self._target(element.href) is not None,
+            in_outward_link=outer.in_outward_link or not (element.href is None or _ON_THIS_PAGE.match(element.href)),
             in_row=outer.in_row or (element.tag == "tr" and _is_row_of_data(node)),
             raised_depth=outer.raised_depth + (element.tag == "sup"),
             is_preformatted=outer.is_preformatted or element.is_preformatted,
@@ -248,6 +281,8 @@ class HtmlWalker:
         first, *others = text.split("\n") if context.is_preformatted else [text.translate(_LINE_ENDS)]
         self._spans.append(TextSpan(first, context.span_kind))
         self._linked_length += len(first.strip()) if context.in_link else 0
+        if context.in_outward_link and not context.span_kind:
+            self.outward_links[len(self._blocks)] += len(one_line(first))
         for line in others:
             self._break_line(context)
             self._spans.append(TextSpan(line, context.span_kind))

@@ -25,9 +25,14 @@ _BLOCK_DISPLAYS = words("block list-item flex grid table table-row")
 # These name a footnote in one book, and a box in the text in another. Only a mark that leads to one tells.
 _ASIDES = words("note annotation")
 
+FRONT_MATTER_TYPES = words("copyright-page colophon imprint")
+# These may share a page with the copyright.
+_AUTHORS_OWN = words("dedication epigraph preface foreword")
+
 _TYPES = {
     **dict.fromkeys(words("toc toc-brief landmarks page-list pagelist loi lot index navigation"), Skipped.CONTENTS),
     **dict.fromkeys(words("footnote footnotes endnote endnotes rearnote rearnotes"), Skipped.NOTES),
+    **dict.fromkeys(FRONT_MATTER_TYPES, Skipped.FRONT_MATTER),
     "pagebreak": Skipped.PAGE_NUMBERS,
     "pageheader": Skipped.RUNNING_HEADS,
     "pagefooter": Skipped.RUNNING_HEADS,
@@ -37,6 +42,7 @@ _CLASSES = {
     **dict.fromkeys(words("footnote footnotes endnote endnotes footnotetext reflist"), Skipped.NOTES),
     **dict.fromkeys(words("lnum linenum linenumber lineno"), Skipped.LINE_NUMBERS),
     **dict.fromkeys(words("runninghead runningheader"), Skipped.RUNNING_HEADS),
+    "copyrightpage": Skipped.FRONT_MATTER,
     "pgboilerplate": Skipped.GUTENBERG,
 }
 _NUMBERS = (Skipped.PAGE_NUMBERS, Skipped.LINE_NUMBERS)
@@ -46,6 +52,7 @@ _LINE_OF_VERSE = re.compile(r"line|verse|l|i\d{1,2}")
 _SCENE_BREAKS = words("scenebreak spacebreak sectionbreak")
 
 _MAX_BLOCKS_IN_A_NOTE = 20
+_MAX_FRONT_MATTER_LENGTH = 3_000
 _LABEL = r"(?:(?i:note|fn) ?)?(?:\d{1,4}|[A-Za-z]|[ivxl]{1,6})"
 _MARK = re.compile(rf"{NOTE_SYMBOLS}|[↑↩^]\ufe0e?|[⁰¹²³⁴-⁹]+|\[{_LABEL}\]")
 _MARK_IF_RAISED = re.compile(rf"\(?{_LABEL}[.)]?")
@@ -69,6 +76,8 @@ class Element:
     is_note_link: bool
     is_scene_break: bool
     is_aside: bool
+    is_authors_own: bool
+    """Whether it is text, even amid front matter."""
     is_own_line: bool
     """Whether a style sets it on a line of its own, though it is no block."""
     is_preformatted: bool
@@ -111,6 +120,7 @@ def read_element(node: LexborNode, style: Declared) -> Element | Unspoken:
         is_note_link=any(map(NOTE_LINK.fullmatch, names)),
         is_scene_break=tag == "hr" or not names.isdisjoint(_SCENE_BREAKS),
         is_aside=is_aside,
+        is_authors_own=not names.isdisjoint(_AUTHORS_OWN),
         is_own_line=is_set_apart and not is_block and kind is None,
         is_preformatted=tag == "pre" or style.get("white-space", "").startswith("pre"),
         list_type=style.get("list-style-type") if display in ("", "list-item") or tag != "li" else "none",
@@ -138,6 +148,8 @@ def _kind_of(node: LexborNode, types: list[str], classes: list[str]) -> Skipped 
     # On the body, a class says how the page is styled, and not what it is.
     kinds = [*map(_TYPES.get, types), *map(_kind_of_class, [] if node.tag == "body" else classes)]
     kind = next(filter(None, kinds), None)
+    if kind is Skipped.FRONT_MATTER and node.tag not in BLOCKS:  # A link to such a page has its type too.
+        return None
     # A heading or a whole chapter may have the class "pagebreak", to start a new page.
     is_more_than_a_number = kind in _NUMBERS and (node.tag in HEADING_LEVELS or not _NUMBER.fullmatch(node.text()[:50]))
     return None if is_more_than_a_number else kind
@@ -145,6 +157,27 @@ def _kind_of(node: LexborNode, types: list[str], classes: list[str]) -> Skipped 
 
 def _kind_of_class(name: str) -> Skipped | None:
     return Skipped.PAGE_NUMBERS if PAGE_MARK.fullmatch(name) else _CLASSES.get(name)
+
+
+def label_front_matter(blocks: Sequence[Block], stretch: range) -> None:
+    """Label what a book's guide or landmarks call a copyright page or the like, unless it holds more than that."""
+    named = blocks[stretch.start : stretch.stop]
+    length = sum(len(block.text) for block in named)
+    headings = sum(block.role is Role.HEADING for block in named)
+    if (
+        length <= _MAX_FRONT_MATTER_LENGTH
+        and headings <= 1
+        and length < sum(len(block.text) for block in blocks) - length
+    ):
+        for block in named:
+            block.kind = block.kind or Skipped.FRONT_MATTER
+
+
+class Region(NamedTuple):
+    """An element that is set apart on a page, and the indexes of the blocks in it."""
+
+    node: LexborNode
+    blocks: range
 
 
 class NoteMark(NamedTuple):

@@ -3,14 +3,10 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 
+from tts_server.documents.captions import CAPTION
 from tts_server.documents.pdf.lines import BodyType, PdfLine
 
 FINISHED = re.compile(r"[.!?:…。！？][\"'”’»)\]]*[\d*†]{0,3}\Z")
-CAPTION = re.compile(
-    r"(?![a-z])(?i:fig(?:ure|ura|\.)?|tab(?:le|leau|elle|ella|la|\.)|abb(?:ildung|\.)|plate|photo|picture|illustration"
-    r"|image|map|chart|graph|diagram|exhibit|listing|algorithm|box|scheme|рис\.|таблица|[图圖図表])"
-    r" ?(?:[A-Z]?\d{1,3}(?:[.-]\d{1,3})?[a-z]?|[IVXL]{1,6})(?:\Z|[.:](?!\d)| (?![a-z]))"
-)
 _MAX_LINES_IN_A_FLOAT = 150
 _SHARE_OF_A_FULL_LINE = 0.85
 _MIN_LENGTH_OF_PROSE = 25

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from tts_server.documents.blocks import NOTE_SYMBOLS
+from tts_server.documents.captions import CAPTION
 from tts_server.documents.chapters import CHAPTER_NUMBER
 from tts_server.documents.document import Skipped
-from tts_server.documents.pdf.floats import CAPTION
 from tts_server.documents.pdf.lines import BodyType, PdfLine
 from tts_server.documents.skipped import PAGE_NUMBER
 
@@ -20,6 +20,7 @@ _NUMBER = re.compile(r"\b[0-9]{1,4}\b")
 # These count up from page to page as a page's number does.
 _COUNTED = re.compile(r"(?:question|exercise|problem|example|step|task|lesson|day|week|rule|recipe) \d+", re.IGNORECASE)
 _SENTENCE = re.compile(r"\d\S* .*[a-z]{3}[.!?]\Z")
+_ARXIV_STAMP = re.compile(r"arXiv:\S+ +\[[\w.-]+\] +\d{1,2} \w{3} \d{4}")
 NOTE_LABEL = re.compile(rf"[0-9]{{1,3}}|{NOTE_SYMBOLS}")
 _NUMBER_AT_START = re.compile(r"\A[0-9]{1,4}(?= |\Z)")
 _NUMBER_AT_END = re.compile(r"(?<= )[0-9]{1,4}\Z")
@@ -27,6 +28,9 @@ _NUMBER_AT_END = re.compile(r"(?<= )[0-9]{1,4}\Z")
 
 def label_margins(pages: Sequence[list[PdfLine]], body: BodyType) -> None:
     _label_heads_and_page_numbers(pages, body)
+    for line in pages[0]:
+        if _ARXIV_STAMP.fullmatch(line.text):
+            line.kind = Skipped.RUNNING_HEADS
     for page in pages:
         _label_numbers_beside_text([line for line in page if not line.kind])
         _label_footnotes([line for line in page if not line.kind], body)

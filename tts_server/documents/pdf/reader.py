@@ -15,9 +15,11 @@ from tts_server.documents.blocks import Block, one_line
 from tts_server.documents.chapters import Heading, chapters_among, is_numbered
 from tts_server.documents.document import DocumentDraft, TextLimit
 from tts_server.documents.markdown import pieces_of
+from tts_server.documents.papers.paper import Paper, label_paper
 from tts_server.documents.pdf.lines import BodyType, PdfLine, page_name, read_lines
 from tts_server.documents.pdf.margins import label_margins
 from tts_server.documents.pdf.paragraphs import ParagraphBuilder
+from tts_server.documents.pdf.tables import label_tables
 from tts_server.documents.pdf.unspoken import PageExtras
 from tts_server.documents.structure import find_structure
 from tts_server.utils.forks import fork_safe_lock
@@ -53,7 +55,15 @@ def _read(pdf: pypdfium2.PdfDocument, name: str, limit: TextLimit) -> DocumentDr
     label_margins(pages, body)
     bookmarks = list(_bookmarks(pdf, pages))
     bookmarks = chapters_among(bookmarks) or bookmarks
-    paragraphs = ParagraphBuilder(lines, body, {bookmark.position for bookmark in bookmarks})
+    openers = {bookmark.position for bookmark in bookmarks}
+    paragraphs = ParagraphBuilder(lines, body, openers)
+    # Only its paragraphs show a paper. Without its tables, some of them join.
+    if Paper.of_blocks(paragraphs.blocks).is_paper:
+        label_tables(pages, body)
+        for index in openers:  # A bookmark leads to a heading, however much that looks like a row.
+            lines[index].kind = None
+        paragraphs = ParagraphBuilder(lines, body, openers)
+    label_paper(paragraphs.blocks)
     outline = [bookmark._replace(position=paragraphs.block_of[bookmark.position]) for bookmark in bookmarks]
     top_heading = find_structure(paragraphs.blocks, outline)
     unspoken = (

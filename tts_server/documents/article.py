@@ -1,0 +1,275 @@
+"""The finder of a saved web page's article. What stands around it is labelled as boilerplate.
+
+trafilatura tells which blocks are surely the article, and so where it lies. It also passes over captions, short replies
+and the like. So a block that it does not choose is left out only if its markup, its links or its wording say so too.
+"""
+
+import re
+import warnings
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from importlib.util import find_spec
+from itertools import accumulate, groupby, takewhile
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from tts_server.documents import site_parts
+from tts_server.documents.blocks import Block, Role
+from tts_server.documents.document import Skipped
+from tts_server.documents.html_roles import Region
+
+_MIN_LENGTH_OF_PROSE = 80
+_MIN_LENGTH_OF_AN_ARTICLE = 200
+_MAX_NOTICE_LENGTH = 600
+_SHARE_IN_THE_BODY = 0.85
+_SHARE_OF_LINKS = 0.5
+_LETTERS_COMPARED = 40
+_BELOW_ALL_HEADINGS = 7
+_NOT_LETTERS = re.compile(r"[\W\d_]+")
+_SENTENCE_END = re.compile(r"[^\W\d_]{2}[\"”’»)]?[.!?…。！？।؟](?:[\"”’»)]?\Z| )")
+
+
+def label_boilerplate(
+    tree: LexborHTMLParser, blocks: list[Block], regions: Sequence[Region], links: Mapping[int, int]
+) -> None:
+    """`links` has the characters of each block that link to other pages. The tree loses its scripts."""
+    page = _Page(blocks, regions, links)
+    if not page.is_from_a_site():
+        return
+    is_forum, title = site_parts.is_forum(tree), tree.css_first("head > title")
+    # Without the `books` extra, the page's own markup has to tell.
+    chosen = _chosen_by_trafilatura(tree, blocks) if find_spec("trafilatura") else set()
+    if core := page.core(chosen, is_forum=is_forum):
+        article = _Article(page, core, chosen, title.text() if title else "", is_forum=is_forum)
+        for index in article.boilerplate():
+            blocks[index].kind = blocks[index].kind or Skipped.BOILERPLATE
+
+
+def _chosen_by_trafilatura(tree: LexborHTMLParser, blocks: Sequence[Block]) -> set[int]:
+    """It writes formulas, numbers and marks in its own way, so only letters are compared, at either end of a block."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "SOCKS support"
+        )  # Its downloader, which is not used here, would like a proxy.
+        import trafilatura
+
+    tree.strip_tags(["script", "style", "svg"])
+    article = trafilatura.extract(tree.html or "", fast=True, include_comments=False) or ""
+    lines = [_letters(line) for line in article.splitlines()]
+    starts, ends = {line[:_LETTERS_COMPARED] for line in lines}, {line[-_LETTERS_COMPARED:] for line in lines}
+    texts = ((index, _letters(block.text)) for index, block in enumerate(blocks))
+    return {
+        i for i, text in texts if text and (text[:_LETTERS_COMPARED] in starts or text[-_LETTERS_COMPARED:] in ends)
+    }
+
+
+def _letters(text: str) -> str:
+    return _NOT_LETTERS.sub("", text)
+
+
+class _Totals:
+    """A number for each block, and their sum over any stretch of blocks."""
+
+    def __init__(self, numbers: Iterable[int]) -> None:
+        self._sums = [0, *accumulate(numbers)]
+        self.all = self._sums[-1]
+
+    def of(self, stretch: range) -> int:
+        return self._sums[stretch.stop] - self._sums[stretch.start]
+
+
+class _Page:
+    """A page's blocks and regions, with the measures that tell its article from the rest."""
+
+    def __init__(self, blocks: list[Block], regions: Sequence[Region], links: Mapping[int, int]) -> None:
+        self.blocks = blocks
+        self.regions = sorted(regions, key=lambda region: (-region.blocks.start, region.blocks.stop))[::-1]
+        """Each comes before those inside it."""
+        self.texts = ["" if block.kind else block.text for block in blocks]
+        self.length = _Totals(map(len, self.texts))
+        self.links = _Totals(min(links.get(index, 0), len(text)) for index, text in enumerate(self.texts))
+        self._has_menu = any(block.kind is Skipped.CONTENTS and links.get(i) for i, block in enumerate(blocks))
+        self._words = {index for index, text in enumerate(self.texts) if text and not self.is_links(_only(index))}
+        self.prose = {index for index in self._words if _is_prose(blocks[index])}
+
+    def length_of(self, indexes: Collection[int]) -> _Totals:
+        return _Totals(len(text) * (index in indexes) for index, text in enumerate(self.texts))
+
+    def is_links(self, stretch: range) -> bool:
+        return self.links.of(stretch) > _SHARE_OF_LINKS * self.length.of(stretch)
+
+    def is_notice(self, stretch: range) -> bool:
+        is_short = self.length.of(stretch) <= _MAX_NOTICE_LENGTH
+        return is_short and any(site_parts.NOTICE.search(self.texts[index]) for index in stretch)
+
+    def names(self, region: Region) -> set[str]:
+        return site_parts.names_of(region.node, self.texts[region.blocks.start])
+
+    def is_set_apart(self, region: Region) -> bool:
+        """Whether its markup says that it is a part of the site."""
+        is_named = not self.names(region).isdisjoint(site_parts.BOXES | site_parts.SURROUNDINGS)
+        return is_named or site_parts.is_landmark(region.node) or site_parts.is_dialog(region.node)
+
+    def is_from_a_site(self) -> bool:
+        """A letter or a book has a header and a footer too, but no menu, form or notice in them."""
+        if self._has_menu or any(self.is_links(_only(index)) for index in range(len(self.blocks))):
+            return True
+        return any(
+            site_parts.is_dialog(region.node)
+            or (region.node.tag == "form" and site_parts.has_field(region.node))
+            or (self.is_set_apart(region) and (self.links.of(region.blocks) or self.is_notice(region.blocks)))
+            for region in self.regions
+        )
+
+    def core(self, chosen: set[int], *, is_forum: bool) -> set[int]:
+        """The blocks that are surely the article. A wrapper of the whole page may have any name."""
+        boxes = [
+            region.blocks
+            for region in self.regions
+            if self.is_set_apart(region) or not (is_forum or self.names(region).isdisjoint(site_parts.COMMENTS))
+        ]
+        words = {index for index in self._words if not self.is_notice(_only(index))}
+        for candidates in (chosen & self.prose & words, self.prose & words, words):
+            length = self.length_of(candidates)
+            boxed = {index for box in boxes if length.of(box) <= length.all / 2 for index in box}
+            if core := candidates - boxed:
+                return core
+        return set()
+
+
+class _Article:
+    """The place of a page's article, and the judge of the regions in it and around it."""
+
+    def __init__(self, page: _Page, core: set[int], chosen: set[int], title: str, *, is_forum: bool) -> None:
+        self._page, self._is_forum = page, is_forum
+        self._core, self._chosen = page.length_of(core), page.length_of(chosen | core)
+        self._last = max(core)
+        around = [each for each in page.regions if self._core.of(each.blocks) >= _SHARE_IN_THE_BODY * self._core.all]
+        self._main = next((each.blocks for each in around if site_parts.is_main(each.node)), range(len(page.blocks)))
+        body = self._body(around) if around else range(min(core), self._last + 1)
+        self._headline = self._headline_before(min(index for index in core if index in body), _letters(title))
+        self._extent = range(min(body.start, body.start if self._headline is None else self._headline), body.stop)
+
+    def _body(self, around: list[Region]) -> range:
+        """The innermost element with most of the core, and those that are built like it, as a thread's posts are."""
+        body = next((each.blocks for each in reversed(around) if each.node.tag == "article"), around[-1].blocks)
+        shapes = {_shape(each.node) for each in around} - {None}
+        twins = [
+            each.blocks
+            for each in self._page.regions
+            if _shape(each.node) in shapes and not (self._page.is_links(each.blocks) and not self._is_forum)
+            if not self._core.of(each.blocks) > self._core.all / 2 and not self._is_teaser(each)
+        ]
+        return range(min(each.start for each in (body, *twins)), max(each.stop for each in (body, *twins)))
+
+    def _headline_before(self, first: int, title: str) -> int | None:
+        """The site's name may be a heading and a part of the title too, but stands further from the text."""
+        for index in reversed(range(first)):
+            block, letters = self._page.blocks[index], _letters(self._page.texts[index])
+            if block.role is Role.HEADING and letters and (block.level == 1 or letters in title):
+                return index
+        return None
+
+    def boilerplate(self) -> set[int]:
+        page = self._page
+        found: set[int] = set()
+        for region in page.regions:
+            stretch = region.blocks
+            is_wrapper = self._headline in stretch or self._core.of(stretch) > self._core.all / 2
+            if stretch.start not in found and not is_wrapper and self._is_boilerplate(region):
+                found.update(stretch)
+        found.update(index for index in range(len(page.blocks)) if self._is_stray(index))
+        found.update(self._lists_of_teasers())
+        found.update([*self._scraps(found)])
+        self._add_headings(found)
+        return found
+
+    def _is_boilerplate(self, region: Region) -> bool:
+        page, (node, stretch) = self._page, region
+        names = page.names(region)
+        if self._core.of(stretch) or not page.length.of(stretch):
+            return False
+        if site_parts.is_dialog(node) or (node.tag == "form" and site_parts.has_field(node)):
+            return True
+        if not names.isdisjoint(site_parts.COMMENTS):
+            is_after_article = self._core.of(range(stretch.start)) >= max(_MIN_LENGTH_OF_AN_ARTICLE, self._core.all)
+            return is_after_article and not self._is_forum
+        is_outside = stretch.stop <= self._extent.start or stretch.start >= self._extent.stop
+        if not is_outside:
+            is_box = not names.isdisjoint(site_parts.BOXES)
+            if is_box and not self._chosen.of(stretch):
+                is_label = page.length.of(stretch) < _MIN_LENGTH_OF_PROSE and not node.css_first("li, td")
+                return bool(page.links.of(stretch) or is_label or page.is_notice(stretch) or site_parts.has_field(node))
+            is_landmark = site_parts.is_landmark(node) and node.tag != "header"
+            return (is_box or is_landmark) and page.is_links(stretch)
+        if stretch.start not in self._main or page.is_links(stretch) or self._is_teaser(region):
+            return True
+        # A recipe's ingredients may stand beside it.
+        return page.is_set_apart(region) and bool(page.links.of(stretch) or not node.css_first("li, td"))
+
+    def _is_teaser(self, region: Region) -> bool:
+        """A heading that leads to another page, and at most a few lines about that."""
+        page, stretch = self._page, region.blocks
+        if page.length.of(stretch) > _MAX_NOTICE_LENGTH or self._core.of(stretch) or self._is_forum:
+            return False
+        return any(page.blocks[index].role is Role.HEADING and page.is_links(_only(index)) for index in stretch)
+
+    def _is_stray(self, index: int) -> bool:
+        """Whether a block is the site's, though no element around it says so."""
+        page, stretch = self._page, _only(index)
+        text, is_link = page.texts[index], page.is_links(stretch)
+        if self._core.of(stretch) or index == self._headline:
+            return False
+        if index not in self._extent:
+            return index not in self._main or is_link or page.is_notice(stretch)
+        if index > self._last and not self._chosen.of(stretch) and page.is_notice(stretch):
+            return True
+        return bool(site_parts.ADVERTISEMENT.fullmatch(text) or (is_link and site_parts.ACTION.fullmatch(text)))
+
+    def _lists_of_teasers(self) -> Iterator[int]:
+        """A title such as "Most read", and the links under it. Other lists of links are the article's own."""
+        page = self._page
+        for title, text in enumerate(page.texts):
+            if title != self._headline and site_parts.TEASERS_TITLE.fullmatch(text):
+                below = range(title + 1, len(page.texts))
+                links = list(takewhile(lambda index: page.is_links(_only(index)) or not page.texts[index], below))
+                yield from [title, *links] if any(page.texts[index] for index in links) else ()
+
+    def _scraps(self, found: set[int]) -> Iterator[int]:
+        """The few words that are left between the site's parts."""
+        texts = (index for index, text in enumerate(self._page.texts) if text)
+        for is_found, run in groupby(texts, key=found.__contains__):
+            indexes = list(run)
+            stretch = range(indexes[0], indexes[-1] + 1)
+            is_apart = stretch.stop <= self._extent.start or stretch.start >= self._extent.stop
+            is_little = self._page.length.of(stretch) < _MIN_LENGTH_OF_PROSE
+            if not is_found and is_apart and is_little and not self._core.of(stretch):
+                yield from indexes
+
+    def _add_headings(self, found: set[int]) -> None:
+        """A heading goes with what is under it."""
+        level_below, has_boilerplate = 0, False
+        for index, block in reversed(list(enumerate(self._page.blocks))):
+            is_heading = block.role is Role.HEADING and index != self._headline
+            if index in found:
+                has_boilerplate = True
+            elif is_heading and has_boilerplate and level_below <= block.level:
+                found.add(index)
+            elif block.text:
+                level_below, has_boilerplate = block.level if is_heading else _BELOW_ALL_HEADINGS, False
+
+
+def _only(index: int) -> range:
+    return range(index, index + 1)
+
+
+def _is_prose(block: Block) -> bool:
+    is_long = len(block.text) >= _MIN_LENGTH_OF_PROSE
+    return block.role is not Role.HEADING and (is_long or _SENTENCE_END.search(block.text) is not None)
+
+
+def _shape(node: LexborNode) -> tuple[object, ...] | None:
+    """What an element shares with the siblings that are built like it. A bare `<div>` may hold anything."""
+    first_class = (node.attrs.get("class") or "").split()[:1]
+    if not node.parent or (node.tag == "div" and not first_class):
+        return None
+    return node.parent.mem_id, node.tag, *first_class

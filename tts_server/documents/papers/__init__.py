@@ -1,0 +1,1 @@
+"""The finders of what a paper has for the eye alone: its references, its citations and its tables."""
