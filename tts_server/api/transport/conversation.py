@@ -5,7 +5,7 @@ import contextlib
 import itertools
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Generic, NoReturn, TypeVar
@@ -162,6 +162,10 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
     def on_message(self, message: Incoming, /) -> None:
         """Act on one of the client's messages. A TTSError goes to `on_bad_message`."""
 
+    def voices_in(self, message: Incoming, /) -> Iterable[str | None]:
+        """The voices that a message names, before it is validated. The engine looks for any that it lacks."""
+        return ()
+
     def on_bad_message(self, message: Incoming | None, error: TTSError) -> None:
         """Answer a message that raised `error`. `message` is None if it could not be read at all."""
         self.hang_up(error)
@@ -284,6 +288,7 @@ class Conversation(ABC, Generic[Incoming, Outgoing, AnyTurn]):
             message = None
             try:
                 message = await self._receive()
+                await self.service.look_for_voices(self.voices_in(message))
                 if self.connection.close_code is None:
                     self.on_message(message)
             except TTSError as error:

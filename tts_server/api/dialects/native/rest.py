@@ -11,6 +11,7 @@ from tts_server.api.transport.requests import (
     json_body,
     read_json,
     ready_service_of,
+    service_of,
     voices_of,
     while_connected,
 )
@@ -21,7 +22,7 @@ from tts_server.jobs.workers import OwnerLock
 from tts_server.speech.events import Reason
 from tts_server.speech.options import Options
 from tts_server.speech.request import HTTP_FILE
-from tts_server.speech.service import MAX_TOTAL_PAUSE, Service
+from tts_server.speech.service import MAX_TOTAL_PAUSE, Service, voices_named
 from tts_server.speech.text_input import TextInput
 from tts_server.speech.utterance import Utterance
 from tts_server.text import Segment
@@ -61,8 +62,9 @@ class SpeechRequest(Options):
 )
 async def synthesize(request: Request) -> Response:
     """A finished file, WAV by default. X-Finish-Reason says complete or truncated. With timestamps, JSON."""
-    ready_service_of(request)
+    service = ready_service_of(request)
     body = await read_json(request, SpeechRequest)
+    await service.look_for_voices(voices_named(body))
     spoken = await spoken_file(request, body.text, body, encoding := body.encoding("wav"), HTTP_FILE)
     return spoken.as_json("audio", partial(_timing_fields, spoken.utterance, encoding)) if body.timestamps else spoken
 
@@ -98,6 +100,7 @@ class VoiceList(BaseModel):
 @router.get("/v1/voices", responses=documented(401, 503))
 async def list_voices(request: Request) -> VoiceList:
     """The voices that the caller may use, the default one first."""
+    await service_of(request).refresh_voices()
     return VoiceList(
         voices=[
             VoiceEntry(
@@ -133,6 +136,7 @@ async def show_text(request: Request) -> TextToSay:
     """The segments that /v1/synthesize would speak for this request, cleaned and spelled out. Makes no audio."""
     service = ready_service_of(request)
     body = await read_json(request, SpeechRequest)
+    await service.look_for_voices(voices_named(body))
     previews: OwnerLock = request.app.state.text_previews
     # No admission bounds this work, so each key has one text split at a time.
     async with previews.hold(request.state.caller.identity):
