@@ -4,21 +4,15 @@ import argparse
 import os
 import stat
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TextIO
+from typing import Literal, TextIO
 
-from tts_server.documents import Document, Omission, Skipped, document_of_text, read_document
-from tts_server.documents.omissions import words_by_kind
+from tts_server.cli.report import omission_lines, printable
+from tts_server.documents import Document, Skipped, document_of_text, read_document
 from tts_server.errors import InvalidInput
 from tts_server.library.paths import read_bytes
 from tts_server.utils.files import NamedFile
-
-# These recur on every page, and one line tells as much of them as hundreds would.
-_RECURRING = (Skipped.PAGE_NUMBERS, Skipped.LINE_NUMBERS, Skipped.RUNNING_HEADS)
-EXCERPT_LENGTH = 200
-MAX_PLACES_SHOWN = 20
 
 
 def add_input(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
@@ -44,8 +38,10 @@ def add_input(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     return books
 
 
-def input_document(arguments: argparse.Namespace, markup: bool, *, reports_all: bool = False) -> Document:
-    """Read the text, and say on standard error what was left out: with `reports_all`, at full length."""
+def input_document(
+    arguments: argparse.Namespace, markup: bool, *, omissions: Literal["none", "short", "full"] = "short"
+) -> Document:
+    """Read the text, and say on standard error what was left out."""
     keep, chapters = arguments.keep, arguments.chapters
     if arguments.text not in (None, "-"):
         document = document_of_text(arguments.text, keep=keep, chapters=chapters)
@@ -60,8 +56,8 @@ def input_document(arguments: argparse.Namespace, markup: bool, *, reports_all: 
         )
     if document.encoding and not arguments.encoding:
         print(f"Read as {document.encoding}. If the text is garbled, name another with --encoding.", file=sys.stderr)
-    for line in _report(document, reports_all):
-        print("".join(each if each.isprintable() else " " for each in line), file=sys.stderr)
+    for line in omission_lines(document, is_full=omissions == "full") if omissions != "none" else ():
+        print(printable(line), file=sys.stderr)
     return document
 
 
@@ -94,32 +90,3 @@ def _bytes_and_name(path: Path | None) -> tuple[bytes, str]:
     if sys.stdin is None or sys.stdin.isatty():
         raise InvalidInput("There is no text. Give it as an argument, with --file, or through a pipe.")
     return sys.stdin.buffer.read(), "standard input"
-
-
-def _report(document: Document, is_full: bool) -> Iterator[str]:
-    if document.left_out:
-        yield _what_was_left_out(document)
-    for kind in words_by_kind(document.omissions):
-        found = [omission for omission in document.omissions if omission.kind == kind]
-        heading = f"Not spoken, {kind.replace('_', ' ')}:"
-        if not any(omission.text for omission in found):
-            yield f"{heading} {', '.join(omission.place for omission in found)}"
-            continue
-        shown = found if is_full else found[: 1 if kind in _RECURRING else MAX_PLACES_SHOWN]
-        yield heading
-        yield from (_line_for(omission, is_full) for omission in shown)
-        if len(shown) < len(found):
-            yield "  and more, which `tts-server text` lists"
-
-
-def _line_for(omission: Omission, is_full: bool) -> str:
-    text = omission.text if is_full or len(omission.text) <= EXCERPT_LENGTH else omission.text[:EXCERPT_LENGTH] + "…"
-    return f"  {omission.place}: {text}" if text else f"  {omission.place}"
-
-
-def _what_was_left_out(document: Document) -> str:
-    amounts = ", ".join(
-        f"{kind.replace('_', ' ')} ({words:,} {'word' if words == 1 else 'words'})"
-        for kind, words in document.left_out.items()
-    )
-    return f"Left out: {amounts}. To hear that too, add --keep {','.join(document.left_out)}"

@@ -1,32 +1,44 @@
-"""`tts-server text`: the segments that a text would be spoken as, without loading a model."""
+"""`tts-server text`: the segments that a text would be spoken as, or the report on it, without loading a model."""
 
 import argparse
 import json
+import math
 import sys
 from itertools import chain
+from typing import Final
 
+from tts_server.books.report import report_on
 from tts_server.books.splitting import items_by_chapter
 from tts_server.cli.flags import add_options, options_from
 from tts_server.cli.input import add_input, input_document
+from tts_server.cli.report import printable, report_lines
 from tts_server.config.settings import Settings
 from tts_server.documents import Document
 from tts_server.engines.registry import on_offer
 from tts_server.errors import InvalidInput
-from tts_server.speech.reading import book_options, markup_for, text_rules, writing_check
+from tts_server.speech.items import ItemSplitter
+from tts_server.speech.reading import book_options, markup_for, offered_voices, text_rules, writing_check
 from tts_server.text import Segment, Segmenter
 from tts_server.utils.work import WorkContext
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input(parser)
-    parser.add_argument("--list-chapters", action="store_true", help="Show only the chapters' numbers and titles.")
-    add_options(parser, ["normalize_text", "cast", "dialogue_voice"])
+    view = parser.add_mutually_exclusive_group()
+    view.add_argument(
+        "--report",
+        action="store_true",
+        help="For a person to read: chapters, length, and all that may go wrong.",
+    )
+    view.add_argument("--list-chapters", action="store_true", help="Show only the chapters' numbers and titles.")
+    add_options(parser, ["normalize_text", "cast", "dialogue_voice", "speed", "loudness"])
 
 
 def run(arguments: argparse.Namespace, settings: Settings) -> int:
     options = options_from(arguments)
     markup = markup_for(settings, options) == "auto"
-    document = input_document(arguments, markup, reports_all=not arguments.list_chapters)
+    omissions: Final = "none" if arguments.report else "short" if arguments.list_chapters else "full"
+    document = input_document(arguments, markup, omissions=omissions)
     if arguments.list_chapters:
         for number, chapter in enumerate(document.chapters, start=1):
             _print_line({"number": number, "chapter": chapter.title})
@@ -36,6 +48,12 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     rules = text_rules(settings, offer.voices, options, manuscript=document.is_manuscript)
     writing = writing_check(offer.voices, options)
     segmenter = Segmenter(rules, max_seconds=offer.segment_seconds)
+    if arguments.report:
+        voices = offered_voices(settings, offer.voices)
+        splitter = ItemSplitter(segmenter, options, math.inf, math.inf, writing)
+        for line in report_lines(report_on(document, options, voices, splitter, WorkContext()), voices):
+            print(printable(line))
+        return 0
     for item in chain.from_iterable(items_by_chapter(document, segmenter, WorkContext())):
         if isinstance(item, Segment):
             writing.add(item)
