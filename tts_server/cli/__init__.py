@@ -32,7 +32,7 @@ class Command(NamedTuple):
 # The settings that commands read, from the fewest to the most.
 _MODEL = ("model", "profile", "profiles", "adapters", "engine_args", "voices", "language")
 _CARD = ("max_model_len", "gpu_memory_utilization", "dtype", "quantization", "codec_device", "aligner", "max_streams")
-_VOICES = (*_MODEL, "engine", "engine_url", "engine_api_key", "voice", "aliases", "tags")
+_VOICES = (*_MODEL, "engine", "engine_url", "engine_api_key", "voice", "custom_voices", "aliases", "tags")
 _TEXT = (*_VOICES, "markup", "pronunciations")
 _CODEC = ("codec", "codec_precision", "codec_compile")
 _SPEECH = (*_TEXT, *_CARD, *_CODEC, "tokenizer", "skip_opening", "stall_timeout", "cache_mb")

@@ -4,10 +4,12 @@ import asyncio
 import contextlib
 from collections import deque
 
+from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
 from tts_server.api.app import create_app
+from tts_server.api.dialects.openai import is_background
 from tts_server.api.errors import error_response
 from tts_server.api.middleware import bytes_for_text
 from tts_server.cluster.link import MAY_PASS, PASSED, RECEIPT, TAKEN, FlowWindow, disconnect, is_disconnect
@@ -29,6 +31,7 @@ class Relay:
         self._service = service
         self._app = create_app(service)
         self._sockets: set[_RelayedRequest] = set()
+        self._background: set[_RelayedRequest] = set()
 
     @property
     def has_room(self) -> bool:
@@ -37,19 +40,29 @@ class Relay:
         return load.listeners + load.files + load.waiting < load.real_time_limit and not self._is_full(socket=True)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        socket = scope["type"] == "websocket"
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
         elif MAY_PASS not in scope:
             await error_response(_NO_MIDDLEWARE)(scope, receive, send)
-        elif scope[MAY_PASS] and (socket or scope["method"] == "POST") and self._is_full(socket=socket):
+        elif scope[MAY_PASS] and self._passes_on(scope):
             await send({"type": PASSED})
             await Response(status_code=503)(scope, receive, send)  # Ray needs a reply, though no client sees it.
         else:
             await self._serve(_RelayedRequest(scope, receive, send))
 
+    def _passes_on(self, scope: Scope) -> bool:
+        """Whether another replica should have this request. So /ready answers for the cluster, not for one replica."""
+        if (socket := scope["type"] == "websocket") or scope["method"] == "POST":
+            return self._is_full(socket=socket) or (is_background(Headers(scope=scope)) and not self._has_free_slot())
+        return self._service.state is not ServiceState.READY
+
+    def _has_free_slot(self) -> bool:
+        """A book's requests come in a burst, and ask for their slots only once their bodies have been read."""
+        load = self._service.load
+        return load.listeners + max(load.files + load.waiting, len(self._background)) < load.max_streams
+
     def _is_full(self, *, socket: bool) -> bool:
-        """Whether to pass a request on. Files do not count as load, since they give way to a live stream."""
+        """Whether it is full for a live stream. Files do not count as load, since they give way to one."""
         load = self._service.load
         return (
             self._service.state is not ServiceState.READY
@@ -61,6 +74,8 @@ class Relay:
         settings = self._service.settings
         if connection.scope["type"] == "websocket":
             self._sockets.add(connection)
+        elif is_background(Headers(scope=connection.scope)):
+            self._background.add(connection)
         listening = asyncio.create_task(connection.listen())
         try:
             await connection.take(settings.client_timeout, bytes_for_text(settings.max_text_length))
@@ -68,6 +83,7 @@ class Relay:
         finally:
             listening.cancel()
             self._sockets.discard(connection)
+            self._background.discard(connection)
 
 
 class _RelayedRequest:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from functools import partial
 from typing import Any
@@ -27,6 +28,7 @@ HEALTH_CHECK_PERIOD = 1.0
 ADVERTISE_PERIOD = 0.05
 EXPORT_PERIOD = 5.0
 CONTROLLER_TIMEOUT = 5.0
+COUNT_PERIOD = 1.0
 
 
 class SpeechReplica:
@@ -42,6 +44,7 @@ class SpeechReplica:
             raise InvalidSettings("The application has keys, but this node has none. Give every node the same.")
         self._service = Service(settings)
         self._service.on_reload.append(lambda: set_log_format(self._service.settings))
+        self._service.count_replicas = _ReplicaCount().current
         self._relay = Relay(self._service)
         self._service.start()
         try:
@@ -97,17 +100,38 @@ class SpeechReplica:
         await self._service.drain()
 
 
+class _ReplicaCount:
+    """The number of running replicas. Ray is asked only when a client wants it, and at most once in COUNT_PERIOD."""
+
+    def __init__(self) -> None:
+        self._count = 1
+        self._asked_at = -math.inf
+        self._lock = asyncio.Lock()
+
+    async def current(self) -> int:
+        async with self._lock:
+            if time.monotonic() - self._asked_at > COUNT_PERIOD:
+                self._count = [*(await _replica_states(COUNT_PERIOD)).values()].count("RUNNING") or self._count
+                self._asked_at = time.monotonic()
+        return self._count
+
+
 async def _is_stopping() -> bool:
+    states = await _replica_states(CONTROLLER_TIMEOUT)
+    return states.get(serve.get_replica_context().replica_id.unique_id) == "STOPPING"
+
+
+async def _replica_states(timeout: float) -> dict[str, str]:
+    """The state of each replica by its id, or nothing if Ray does not answer."""
     context = serve.get_replica_context()
     try:
-        async with asyncio.timeout(CONTROLLER_TIMEOUT):
+        async with asyncio.timeout(timeout):
             controller = await asyncio.to_thread(ray.get_actor, SERVE_CONTROLLER_NAME, SERVE_NAMESPACE)
             details = await controller.get_deployment_details.remote(context.app_name, context.deployment)
     except Exception as error:  # Replicas go on serving while the controller is away.
-        logger.warning("Cannot ask Ray whether this replica is stopping: %s", type(error).__name__)
-        return False
-    states = {replica.replica_id: replica.state for replica in details.replicas}
-    return bool(states.get(context.replica_id.unique_id) == "STOPPING")
+        logger.warning("Cannot ask Ray about its replicas: %s", type(error).__name__)
+        return {}
+    return {replica.replica_id: replica.state for replica in details.replicas}
 
 
 async def _export_metrics(registry: CollectorRegistry) -> None:

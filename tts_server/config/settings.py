@@ -23,6 +23,7 @@ from pydantic import (
 from tts_server.config.messages import closest_name, explain_toml_error, reason_of
 from tts_server.config.tables import (
     AdapterTable,
+    CustomVoiceTable,
     Markup,
     NamedKey,
     ProfileTable,
@@ -31,8 +32,10 @@ from tts_server.config.tables import (
     parse_json,
     read_adapters,
     read_aliases,
+    read_custom_voices,
     read_named_keys,
     read_profiles,
+    with_home,
 )
 from tts_server.errors import InvalidSettings
 from tts_server.utils.language_codes import base_of
@@ -73,13 +76,6 @@ def _check_url(value: str) -> str:
     return value.rstrip("/")
 
 
-def _with_home(path: Path) -> Path:
-    try:
-        return path.expanduser()
-    except RuntimeError:
-        raise ValueError(f"there is no home folder for {path.parts[0]}. Give the whole path") from None
-
-
 def _default_data_dir() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share").expanduser() / "tts-server"
 
@@ -87,7 +83,7 @@ def _default_data_dir() -> Path:
 Name = Annotated[str, Field(min_length=1), BeforeValidator(_path_as_text)]
 NameList = Annotated[tuple[Name, ...], BeforeValidator(_split_commas)]
 PositiveSeconds = Annotated[float, Field(gt=0)]
-HomePath = Annotated[Path, AfterValidator(_with_home)]
+HomePath = Annotated[Path, AfterValidator(with_home)]
 Port = Annotated[int, Field(ge=0, le=65_535)]
 
 
@@ -123,6 +119,8 @@ class Settings(BaseModel):
     """The voice that speaks unless a request or the text names another."""
     voices: NameList | None = None
     """The voices on offer, for a fine-tune or for several Piper voices."""
+    custom_voices: Annotated[dict[str, CustomVoiceTable], BeforeValidator(read_custom_voices)] = {}
+    """More voices for speech-api, each with its own fields, such as a recording to clone and its transcript."""
     tags: NameList | None = None
     """The emotion tags that a fine-tune knows, without angle brackets."""
     language: Name | None = None
@@ -222,6 +220,11 @@ class Settings(BaseModel):
         return VoiceTable(language=self.language, tags=tags)
 
     @property
+    def recordings(self) -> list[Path]:
+        """The files from which custom voices are cloned."""
+        return [voice.ref_audio for voice in self.custom_voices.values() if isinstance(voice.ref_audio, Path)]
+
+    @property
     def named_aligner(self) -> str | None:
         return None if self.aligner in ("auto", "off") else self.aligner
 
@@ -246,6 +249,20 @@ class Settings(BaseModel):
         """Engines read this setting, and know no aliases."""
         aliases = {alias.casefold(): meant for alias, meant in info.data.get("aliases", {}).items()}
         return voice and aliases.get(voice.casefold(), voice)
+
+    @field_validator("voices", mode="before")
+    @classmethod
+    def _only_names(cls, voices: object) -> object:
+        if isinstance(voices, Mapping):
+            raise ValueError("it is a list of names. A voice with fields of its own goes in [custom_voices.NAME]")
+        return voices
+
+    @field_validator("custom_voices")
+    @classmethod
+    def _need_a_speech_server(cls, voices: dict[str, CustomVoiceTable], info: ValidationInfo) -> object:
+        if voices and info.data.get("engine") != "speech-api":
+            raise ValueError("only a speech server takes them. Set engine to speech-api, or take them out")
+        return voices
 
     @field_validator("tls_key")
     @classmethod
@@ -282,8 +299,9 @@ def load_settings(config: str | os.PathLike[str] | None = None, /, **overrides: 
     for name, value in overrides.items():
         if value is not None or name not in Settings.model_fields:
             values[name], origins[name] = value, name
+    is_from_file = origins.get("custom_voices") == f"custom_voices in {config}"
     try:
-        return Settings.model_validate(values)
+        return Settings.model_validate(values, context=Path(config).parent if config and is_from_file else None)
     except ValidationError as error:
         # Pydantic's own text quotes the values, and some of them are keys.
         raise InvalidSettings(_explain(error, origins)) from None

@@ -1,4 +1,4 @@
-"""The settings that are tables: pronunciations, `[profiles.NAME]`, `[adapters]`, `[aliases]` and `[keys.NAME]`.
+"""The settings that are tables: pronunciations, profiles, adapters, custom voices, aliases and named keys.
 
 Each may also be given as JSON. No error quotes a secret, nor anything that might be one in the wrong place.
 """
@@ -8,7 +8,8 @@ import os
 import re
 import string
 from collections.abc import Mapping
-from typing import Annotated, ClassVar, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -18,6 +19,7 @@ from pydantic import (
     Field,
     NonNegativeInt,
     ValidationError,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -30,6 +32,7 @@ ANONYMOUS_NAME = "anonymous"
 """What metrics and logs call a key without a name, and a caller without a key. No key may take either name."""
 
 _KEY_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+_URL = re.compile(r"[a-z][a-z0-9+.-]+://|data:", re.IGNORECASE)
 _KEYS_SYNTAX = 'Write [keys.NAME] with secret = "..." below it, or as JSON {"NAME": {"secret": "..."}}'
 
 
@@ -68,10 +71,10 @@ class _NamedTable(BaseModel):
     """Whether errors must leave out the names inside it, since a misplaced secret could be one."""
 
     @classmethod
-    def read(cls, name: str, fields: object) -> Self:
-        """Raises a ValueError that says where the first mistake is."""
+    def read(cls, name: str, fields: object, folder: Path | None = None) -> Self:
+        """Raises a ValueError that says where the first mistake is. Paths count from `folder`."""
         try:
-            return cls.model_validate(fields)
+            return cls.model_validate(fields, context=folder)
         except ValidationError as error:
             problem = error.errors()[0]
         path = [*map(str, problem["loc"][: 1 if cls.is_private else None])]
@@ -113,6 +116,33 @@ class AdapterTable(VoiceTable):
     noun = "An adapter"
 
     source: _Filled
+
+
+class CustomVoiceTable(VoiceTable):
+    """A voice that each request describes to a speech server, such as one that is cloned from a recording."""
+
+    noun = "A custom voice"
+
+    ref_audio: Path | str | None = Field(None, repr=False)
+    """A file on this machine, or a URL that the speech server opens."""
+    ref_text: _Filled | None = Field(None, repr=False)
+    engine_args: dict[str, Any] = Field({}, repr=False)
+
+    @field_validator("ref_audio", mode="before")
+    @classmethod
+    def _file_or_url(cls, given: object, info: ValidationInfo) -> Path | str | None:
+        if given is None:
+            return None
+        if not (isinstance(given, str | os.PathLike) and (place := str(os.fspath(given)).strip())) or "\0" in place:
+            raise ValueError("give the path or the URL of one recording, in quotes")
+        return place if _URL.match(place) else Path(info.context or "", with_home(Path(place))).absolute()
+
+
+def with_home(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise ValueError(f"there is no home folder for {path.parts[0]}. Give the whole path") from None
 
 
 def _form_with(*required: str) -> AfterValidator:
@@ -193,6 +223,12 @@ def read_adapters(setting: object) -> dict[str, AdapterTable]:
     """A folder or a hub id alone stands for the `source`."""
     tables = _tables_in(setting, 'Write [adapters] with NAME = "FOLDER" below it, or the same as JSON')
     return {name: AdapterTable.read(name, _with_source(fields)) for name, fields in _with_distinct_names(tables)}
+
+
+def read_custom_voices(setting: object, info: ValidationInfo) -> dict[str, CustomVoiceTable]:
+    """The context is the folder of the config file, if they come from one."""
+    tables = _tables_in(setting, 'Write [custom_voices.NAME] with ref_audio = "FILE" below it, or the same as JSON')
+    return {name: CustomVoiceTable.read(name, fields, info.context) for name, fields in _with_distinct_names(tables)}
 
 
 def read_aliases(setting: object) -> dict[str, str]:

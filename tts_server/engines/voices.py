@@ -4,10 +4,11 @@ import contextlib
 import copy
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from tts_server.errors import InvalidInput, InvalidSettings, NotReady
+from tts_server.utils.language_codes import base_of, language_named
 
 if TYPE_CHECKING:  # It needs pydantic, which the slot sampler does without.
     from tts_server.config.tables import VoiceTable
@@ -79,6 +80,18 @@ class Voice:
     """The voices that it is a mean of, each with its share."""
     is_file: bool = False
     """Whether its name is a path, which a caller's options may give and a text may not."""
+    languages: tuple[str, ...] = ()
+    """The only languages that it may be asked to read, each by its own phonemes. Empty if it reads all alike."""
+    request_fields: Mapping[str, object] = field(default_factory=dict, compare=False, repr=False)
+    """What a speech server is sent for it, which may be a person's recording."""
+    digest: str = ""
+    """Changes when the name comes to stand for another sound, as when a clone is made from a new recording."""
+
+    def reading(self, language: str | None) -> "Voice":
+        """The voice as it reads a text of that language. It keeps its own region."""
+        wanted = base_of(language_named(language) or self.language) if self.languages else ""
+        other = next((each for each in self.languages if base_of(each) == wanted != base_of(self.language)), None)
+        return self if other is None else replace(self, language=other)
 
     def renamed(self, name: str) -> "Voice":
         """Another speaker of the same model, in the same language."""

@@ -59,6 +59,7 @@ class Admission:
         self._left = Notifier()
         self.held: set[StreamSlot] = set()
         self.waiting: dict[StreamSlot, asyncio.TimerHandle] = {}
+        self._idle: dict[StreamSlot, asyncio.TimerHandle] = {}
         self.refusal: TTSError | None = None
         """The error that every new utterance gets, before the service is first ready and once it has stopped."""
         self.outage: TTSError | None = None
@@ -111,6 +112,8 @@ class Admission:
     def release(self, slot: StreamSlot) -> None:
         if slot in self.held:
             self.held.remove(slot)
+            if timer := self._idle.pop(slot, None):
+                timer.cancel()
             self._count(slot, -1)
         elif slot in self.waiting:
             self._dequeue(slot)
@@ -129,6 +132,16 @@ class Admission:
         for slot in self.held.difference(busy) if self.waiting else ():
             if self._is_over_share(slot):
                 self.release(slot)
+
+    def time_out_unless_run(self, idle: set[StreamSlot]) -> None:
+        """Name the held slots of background requests that other speech keeps out of the engine.
+
+        One that stays so for the queue's timeout is refused, so that its caller can take it to another replica.
+        """
+        for slot in self._idle.keys() - idle:
+            self._idle.pop(slot).cancel()
+        for slot in idle - self._idle.keys():
+            self._idle[slot] = asyncio.get_running_loop().call_later(self.queue_timeout, self._time_out, slot)
 
     def revoke(self, error: TTSError) -> None:
         """Fail every utterance with this error."""
@@ -179,18 +192,18 @@ class Admission:
         is_short = account.listeners + account.files < self._shares.fair_share(self.max_streams)
         return self.listeners + self.files < self.max_streams or is_short
 
-    def _precedence(self, slot: StreamSlot) -> tuple[int, bool, bool, int]:
-        """A sort order: callers with the fewest streams first, then live streams, then those that have begun."""
+    def _precedence(self, slot: StreamSlot) -> tuple[int, Priority, bool, int]:
+        """A sort order: callers with the fewest streams first, then the most urgent, then those that have begun."""
         account = self._shares[slot.caller]
-        return account.streams, not slot.live, not slot.resumes, 0 if slot.live else account.files
+        return account.streams, slot.priority, not slot.resumes, 0 if slot.live else account.files
 
     def _shorten_queue(self, newcomer: StreamSlot) -> None:
-        """Refuse the newest waiting utterance of the caller who holds and wants the most slots."""
+        """Refuse the newest waiting utterance of the caller who holds and wants the most slots, background first."""
         new = [slot for slot in reversed(self.waiting) if not slot.resumes]
         # During an outage, those who would be speaking wait too.
         if len(new) <= self.max_queue + (self.max_streams if self.outage else 0):
             return
-        loser = max(new, key=lambda slot: self._shares[slot.caller].demand)
+        loser = max(new, key=lambda slot: (slot.priority is Priority.JOB, self._shares[slot.caller].demand))
         advice = self._advice()
         self._dequeue(loser)
         counts = f"{self.listeners + self.files} speaking and {len(self.waiting)} waiting"

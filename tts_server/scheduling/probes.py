@@ -9,7 +9,7 @@ from typing import NoReturn
 from tts_server.audio.pcm import duration_of
 from tts_server.engines.base import BudgetExhausted, Feedback, SegmentRequest
 from tts_server.engines.voices import Voice
-from tts_server.errors import EngineError, EngineUnavailable
+from tts_server.errors import EngineError, EngineUnavailable, Overloaded
 from tts_server.scheduling.meter import LoadMeter
 
 PROBE_TEXT = "Good morning to you."
@@ -29,9 +29,18 @@ async def probe(meter: LoadMeter, voice: Voice) -> float:
     return seconds
 
 
+async def _probe_when_admitted(meter: LoadMeter, voice: Voice) -> float:
+    """An engine on another server may be full of that server's own callers."""
+    while True:
+        try:
+            return await probe(meter, voice)
+        except Overloaded as refusal:
+            await asyncio.sleep(refusal.retry_after or 0)
+
+
 async def warm_up(meter: LoadMeter, voice: Voice) -> None:
     for _ in range(WARM_UP_ATTEMPTS):
-        if await probe(meter, voice):
+        if await _probe_when_admitted(meter, voice):
             meter.reset()  # A first run says nothing about speed.
             return
     raise EngineError("The model gave no audio in warm-up. Check that it is an Orpheus model, with its own tokenizer.")
@@ -39,11 +48,14 @@ async def warm_up(meter: LoadMeter, voice: Voice) -> None:
 
 async def calibrate(meter: LoadMeter, voice: Voice, max_streams: int) -> None:
     """Measure growing batches, so that the first burst of callers meets a limit that is near the true one."""
-    batch = 1
-    while True:
-        async with asyncio.TaskGroup() as probes:
-            for _ in range(batch):
-                probes.create_task(probe(meter, voice))
+    batch, is_full = 1, False
+    while not is_full:
+        try:
+            async with asyncio.TaskGroup() as probes:
+                for _ in range(batch):
+                    probes.create_task(probe(meter, voice))
+        except* Overloaded:
+            is_full = True
         meter.speed.refit()
         larger = int(min(meter.speed.limit, max_streams))
         if larger < MIN_CALIBRATION_GROWTH * batch or meter.speed.cost(1) >= 1:
@@ -61,9 +73,12 @@ async def watch_for_stall(meter: LoadMeter, voice: Voice, stall_timeout: Callabl
         since, timeout = meter.silent_since, stall_timeout()
         if since is None or time.monotonic() - since < timeout / 2:
             continue
-        with contextlib.suppress(TimeoutError, EngineError):
-            async with asyncio.timeout(timeout / 2):
-                await probe(meter, voice)
+        try:
+            with contextlib.suppress(TimeoutError, EngineError):
+                async with asyncio.timeout(timeout / 2):
+                    await probe(meter, voice)
+        except Overloaded:  # A server that says it is full has not stalled.
+            meter.silent_since = time.monotonic() if meter.in_flight else None
         if meter.silent_since == since and time.monotonic() - since >= timeout:
             raise EngineUnavailable(
                 f"The engine gave no audio for {timeout:g} s. If it is only slow, raise stall_timeout.",

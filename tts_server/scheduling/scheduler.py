@@ -88,6 +88,7 @@ class Scheduler:
         self._set_limits(capacity)
         self._kv_cache = KvCacheBudget(capacity)
         self.meter.capacity = capacity
+        self._limit_changed()
 
     def add(self, task: ScheduledTask, slot: StreamSlot, max_seconds: float) -> None:
         """Add a task, which runs only while `slot` is held, and ranks behind the slot's earlier tasks."""
@@ -146,6 +147,7 @@ class Scheduler:
         )
         for task in (self._contending.keys() & self._running.keys()) - {claim.task for claim in chosen}:
             self._preempt(task)
+        self.admission.time_out_unless_run(self._background_slots(claims) - self._background_slots(chosen))
         for claim in chosen:
             if claim.task not in self._running and len(self._running) < capacity:
                 self._start(claim.task, claim.priority)
@@ -159,6 +161,10 @@ class Scheduler:
                 position = positions[slot] = positions[slot] + 1 if slot in positions else int(slot in self._pinned)
                 priority = Priority.UP_NEXT if position and slot.live else slot.priority
                 yield SegmentClaim(task, priority, position, self._is_running(task), size, slot.caller.identity)
+
+    def _background_slots(self, claims: list[SegmentClaim[ScheduledTask]]) -> set[StreamSlot]:
+        slots = (self._unfinished[claim.task] for claim in claims if claim.priority is Priority.JOB)
+        return {slot for slot in slots if slot.counted}
 
     def _is_running(self, task: ScheduledTask) -> bool:
         return task in self._running and task not in self._preempted

@@ -13,7 +13,8 @@ logger = logging.getLogger(__name__)
 NEEDS_RESTART = frozenset(
     {
         # The model, and what it is known to do.
-        *("engine", "model", "tokenizer", "profile", "profiles", "adapters", "voices", "tags", "language"),
+        *("engine", "model", "tokenizer", "profile", "profiles", "adapters", "voices", "custom_voices"),
+        *("tags", "language"),
         # How and where it runs.
         *("engine_url", "engine_api_key", "engine_args", "max_model_len", "gpu_memory_utilization", "dtype"),
         *("quantization", "skip_opening", "codec", "codec_device", "codec_precision", "codec_compile", "aligner"),
@@ -29,6 +30,8 @@ async def reload_settings(service: Service, load: Callable[[], Settings]) -> Non
     old = service.settings
     try:
         wanted = await asyncio.to_thread(load)
+        of_keys = (voice for key in wanted.keys.values() for voice in key.voices or ())
+        await service.look_for_voices([wanted.voice, *wanted.aliases.values(), *of_keys])
         changed = [name for name, value in wanted if value != getattr(old, name)]
         kept = [name for name in changed if _needs_restart(name, wanted, service)]
         service.use_settings(wanted.model_copy(update={name: getattr(old, name) for name in kept}))

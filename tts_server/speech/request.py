@@ -45,6 +45,8 @@ SOCKET = Delivery(Priority.PLAYING, paced=True)
 AGENT_SOCKET = Delivery(Priority.PLAYING, paced=True, steady=True, gives_way=True, silence_for_nothing=True)
 HTTP_STREAM = Delivery(Priority.PLAYING, silence_for_nothing=True)
 HTTP_FILE = Delivery(Priority.FILE)
+HTTP_BACKGROUND = Delivery(Priority.JOB, silence_for_nothing=True)
+"""For a segment of a book that another server makes."""
 LOCAL_STREAM = Delivery(Priority.PLAYING, limited=False)
 LOCAL_FILE = Delivery(Priority.FILE, limited=False)
 JOB = Delivery(Priority.JOB, limited=False)

@@ -11,6 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tts_server.errors import TTSError
+from tts_server.scheduling.policy import Priority
 from tts_server.scheduling.scheduler import Scheduler
 from tts_server.speech.events import Flushed
 from tts_server.speech.items import SpeechItem
@@ -24,7 +25,7 @@ from tts_server.utils.aio import Notifier
 logger = logging.getLogger(__name__)
 
 MAX_FILE_TASKS = 32
-MAX_QUEUED_ITEMS = 4 * MAX_FILE_TASKS
+QUEUED_ITEMS_PER_TASK = 4
 # If an item takes longer than this to come, the wait was for the caller's text and does not count as our latency.
 TEXT_WAIT_THRESHOLD = 0.02
 
@@ -149,7 +150,7 @@ class SegmentQueue:
                     self._upcoming = item
                     if self._stop_if_due():
                         break
-                    await self.advanced.until(lambda: len(self._entries) < MAX_QUEUED_ITEMS)
+                    await self.advanced.until(self._has_room_for_entry)
                     entry = await self._entry_for(item)
                     if entry.needs_slot:
                         self._lease.request()
@@ -194,8 +195,18 @@ class SegmentQueue:
         self.changed.notify()
         self.advanced.notify()
 
+    def _has_room_for_entry(self) -> bool:
+        return len(self._entries) < QUEUED_ITEMS_PER_TASK * self._max_file_tasks()
+
     def _has_room_for_task(self) -> bool:
-        return len(self._tasks) < (2 if self._live else min(MAX_FILE_TASKS, 2 * self._scheduler.admission.max_streams))
+        most = 2 if self._live else min(self._max_file_tasks(), 2 * self._scheduler.admission.max_streams)
+        return len(self._tasks) < most
+
+    def _max_file_tasks(self) -> int:
+        """Each holds its audio in memory. Many files are made at once, but books take turns, so one may have more."""
+        slot = self._lease.slot
+        is_book = slot.priority is Priority.JOB and not slot.counted
+        return max(MAX_FILE_TASKS, self._scheduler.meter.capacity.book_segments if is_book else 0)
 
     def _is_next_task_due(self) -> bool:
         has_unfinished = any(task.needs_engine for task in self._tasks)

@@ -1,8 +1,9 @@
 """The service, from which every caller gets its utterances."""
 
+import asyncio
 import contextlib
 import math
-from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -56,6 +57,8 @@ class Service(Supervisor):
         self.quota = Quota(self.metrics.count_request)
         self.on_reload: list[Callable[[], None]] = []
         """The callbacks of whatever was built from settings. They run when `settings` has been replaced."""
+        self.count_replicas: Callable[[], Awaitable[int]] = partial(asyncio.sleep, 0, result=1)
+        """Gives the number of services that share this one's address, as in a cluster."""
 
     @property
     def load(self) -> ServiceLoad:
@@ -93,8 +96,11 @@ class Service(Supervisor):
         rules = self.rules_for(options, request.caller, manuscript=request.manuscript)
         rules = replace(rules, on_growth=on_growth, on_bad_markup=on_bad_markup)
         max_wait = settings.client_timeout if request.delivery.expires else MAX_TEXT_WAIT
+        splitter = self.splitter(
+            options, rules, max_pause=max_pause, max_hours=max_hours, streamed=text is None, live=request.delivery.live
+        )
         text_input = TextInput(
-            self.splitter(options, rules, max_pause=max_pause, max_hours=max_hours, streamed=text is None),
+            splitter,
             max_length=settings.max_text_length if limited else math.inf,
             timeout=request.text_timeout or (max_wait if limited else None),
             max_buffer=None if options.max_buffer_ms is None else options.max_buffer_ms / 1000,
@@ -147,6 +153,7 @@ class Service(Supervisor):
         max_pause: float = math.inf,
         max_hours: float = math.inf,
         streamed: bool = False,
+        live: bool = False,
     ) -> ItemSplitter:
         """A splitter whose segments fit the engine. With `streamed`, it releases each sentence as soon as that ends.
 
@@ -155,7 +162,8 @@ class Service(Supervisor):
         assert self.capacity is not None
         seconds = min(self.engine.segment_seconds, self.capacity.max_seconds / CONTEXT_MARGIN)
         writing = writing_check(self.voices_for(), options, streamed=streamed)
-        segmenter = Segmenter(rules, max_seconds=seconds, streamed=streamed)
+        first = self.engine.first_segment_seconds if live else None
+        segmenter = Segmenter(rules, max_seconds=seconds, streamed=streamed, first_seconds=first)
         return ItemSplitter(segmenter, options, max_pause, max_hours, writing)
 
     def dictionary(self, name: str) -> Mapping[str, str]:

@@ -197,15 +197,19 @@ class Supervisor:
         """Wait until the engine is gone. It may say so itself, a request may find it so, or it may just fall silent."""
         meter = self._scheduler.meter
         stall = partial(probes.watch_for_stall, meter, self.engine.voices.default, lambda: self.settings.stall_timeout)
-        watchers = [
-            asyncio.create_task(self._suspend_after(watch)) for watch in (self.engine.watch, stall, meter.watch)
-        ]
+        watches = (self.engine.watch, stall, meter.watch, self._follow_capacity)
+        watchers = [asyncio.create_task(self._suspend_after(watch)) for watch in watches]
         try:
             await asyncio.wait(watchers, return_when=asyncio.FIRST_COMPLETED)
         finally:
             for watcher in watchers:
                 watcher.cancel()
         return next(watcher.result() for watcher in watchers if watcher.done())
+
+    async def _follow_capacity(self) -> NoReturn:
+        while True:
+            self.capacity = await self.engine.next_capacity()
+            self._scheduler.size_for(self.capacity)
 
     async def _suspend_after(self, watch: Callable[[], Awaitable[NoReturn]]) -> EngineUnavailable:
         """Admission must stop in the very step of the loss, or queued turns would get the slots of those that fail."""

@@ -51,7 +51,7 @@ class SegmentSpec:
     @classmethod
     def of(cls, segment: Segment, options: Options, voices: Voices) -> Self:
         style = segment.style
-        voice = voices.find(style.voice or options.voice)
+        voice = voices.find(style.voice or options.voice).reading(style.language or options.language)
         sampling = options.sampling_for(voice)
         phonemes = segment.phonemes if voice.takes_phonemes else ()
         request = SegmentRequest(segment.spoken, voice, budget_for(segment), sampling, options.instructions, phonemes)

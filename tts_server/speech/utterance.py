@@ -8,7 +8,6 @@ from typing import Self
 
 from tts_server.engines.voices import Voices
 from tts_server.errors import TTSError
-from tts_server.scheduling.policy import Priority
 from tts_server.scheduling.scheduler import Scheduler
 from tts_server.speech.cache import CallerCache
 from tts_server.speech.checker import Checker
@@ -20,7 +19,7 @@ from tts_server.speech.pacing import Pacing
 from tts_server.speech.playout import Playout
 from tts_server.speech.quota import Quota
 from tts_server.speech.report import TextWarnings, UtteranceReport
-from tts_server.speech.request import UtteranceRequest
+from tts_server.speech.request import JOB, UtteranceRequest
 from tts_server.speech.segment_queue import SegmentQueue
 from tts_server.speech.segment_task import TaskContext
 from tts_server.speech.slot_lease import SlotLease
@@ -206,5 +205,5 @@ class Utterance:
         caller, characters = self.request.caller, self._text.length
         if self.error and self.output.first_audio is None:
             self._quota.refund(caller, characters)
-        elif self.request.delivery.priority is not Priority.JOB:  # A job is counted once, when it is submitted.
+        elif self.request.delivery != JOB:  # A job is counted once, when it is submitted.
             self._quota.confirm(caller, characters)

@@ -65,6 +65,18 @@ def wanted_voice(given: str | VoiceId | None) -> str | None:
     return given.id if isinstance(given, VoiceId) else given
 
 
+def text_at(message: object, *path: str) -> str | None:
+    """The string that these keys lead to in a message that is not validated yet, if there is one."""
+    for key in path:
+        message = message.get(key) if isinstance(message, dict) else None
+    return message if isinstance(message, str) else None
+
+
+def voice_at(message: object, *path: str) -> str | None:
+    """The voice that these keys lead to, as a name or as a `VoiceId`."""
+    return text_at(message, *path) or text_at(message, *path, "id")
+
+
 def warnings_of(utterance: Utterance) -> dict[str, object]:
     """The field of a turn's last message that tells of wrong markup. Clients fail on a message of an unknown type."""
     return {"warnings": [*map(describe, utterance.warnings)]} if utterance.warnings.count else {}

@@ -26,7 +26,7 @@ from tts_server.api.errors import OutOfOrder, concerns_one_request, describe, do
 from tts_server.api.transport.conversation import Turn
 from tts_server.api.transport.format_fields import check_format_fields
 from tts_server.api.transport.replies import AUDIO_REPLY, spoken_stream
-from tts_server.api.transport.requests import json_body, read_json, ready_service_of, voices_of
+from tts_server.api.transport.requests import json_body, read_json, ready_service_of, service_of, voices_of
 from tts_server.api.transport.websocket import JsonObject, KeyedConversation, SocketFrame
 from tts_server.audio.formats import Encoding, FormatName, SampleType
 from tts_server.config.tables import Markup
@@ -134,10 +134,11 @@ DIALECT = Dialect(
 )
 async def speak(request: Request, query: Annotated[_RestQuery, Query()]) -> Response:
     """Audio as it is made. A body of the type text/plain is the text itself."""
-    ready_service_of(request)
+    service = ready_service_of(request)
     if request.query_params.get("callback"):
         raise InvalidInput("This server makes no callbacks. Leave callback out, and read the reply.", field="callback")
     text = await _text_of(request)
+    await service.look_for_voices([query.model])
     reply = spoken_stream(request, text, query.options(voices_of(request)), query.audio_encoding())
     about = {"dg-request-id": request.state.request_id, "dg-model-name": MODEL_ID, "dg-char-count": str(len(text))}
     reply.headers.update(about)
@@ -155,6 +156,7 @@ async def _text_of(request: Request) -> str:
 
 @router.websocket("/v1/speak")
 async def speak_on_socket(websocket: WebSocket) -> None:
+    await service_of(websocket).look_for_voices([websocket.query_params.get("model")])
     await _DeepgramConversation(websocket).run()
 
 

@@ -1,10 +1,10 @@
 """OpenAI's speech route, and the lists that its clients ask for."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Mapping
 from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from tts_server.api.dialects.base import (
     EVENT_STREAM,
@@ -23,11 +23,13 @@ from tts_server.api.dialects.elevenlabs.rest import ElevenLabsModel, models_for
 from tts_server.api.dialects.native.rest import list_voices
 from tts_server.api.errors import describe, documented, status_of
 from tts_server.api.transport.replies import AUDIO_REPLY, audio_bytes, spoken_file, spoken_stream
-from tts_server.api.transport.requests import json_body, read_json, ready_service_of, voices_of
+from tts_server.api.transport.requests import json_body, read_json, ready_service_of, service_of, voices_of
 from tts_server.audio.formats import FormatName
 from tts_server.config.tables import Markup
+from tts_server.engines.speech_api.fields import BACKGROUND, PRIORITY_HEADER
 from tts_server.errors import InvalidInput, TTSError
 from tts_server.speech.options import MAX_INSTRUCTIONS, Options, parse
+from tts_server.speech.request import HTTP_BACKGROUND
 from tts_server.speech.utterance import Utterance
 from tts_server.utils.language_codes import language_named
 
@@ -98,6 +100,7 @@ class OpenAIModel(BaseModel):
     object: str = "model"
     created: int = 0
     owned_by: str = MODEL_ID
+    max_streams: int | None = Field(None, description="Requests that are spoken at once, on all of a cluster's cards.")
 
 
 class OpenAIModelList(BaseModel):
@@ -128,9 +131,13 @@ DIALECT = Dialect(router, ("/v1/audio/", "/v1/models"), openai_error_body, ("/v1
     },
 )
 async def create_speech(request: Request) -> Response:
-    """Audio as it is made, as bytes or server-sent events, or a finished file."""
-    ready_service_of(request)
+    """Audio as it is made, as bytes or server-sent events, or a finished file.
+
+    With the header `X-Priority: background`, a finished file that gives way to all other speech.
+    """
+    service = ready_service_of(request)
     body = await read_json(request, OpenAISpeechRequest)
+    await service.look_for_voices([body.model if body.voice is None else wanted_voice(body.voice)])
     voice = wanted_voice(body.voice) if body.voice is not None else _voice_named(request, body.model)
     # Most models ignore instructions, so their length alone is no reason to refuse a request.
     instructions = (body.instructions or "")[:MAX_INSTRUCTIONS] or None
@@ -140,9 +147,15 @@ async def create_speech(request: Request) -> Response:
     encoding = options.encoding("mp3")
     if body.stream_format == "sse":
         return spoken_stream(request, body.input, options, encoding, _events, EVENT_STREAM)
+    if is_background(request.headers):
+        return await spoken_file(request, body.input, options, encoding, HTTP_BACKGROUND)
     if body.stream is False:
         return await spoken_file(request, body.input, options, encoding)
     return spoken_stream(request, body.input, options, encoding)
+
+
+def is_background(headers: Mapping[str, str]) -> bool:
+    return headers.get(PRIORITY_HEADER) == BACKGROUND
 
 
 def _voice_named(request: Request, model: str | None) -> str | None:
@@ -171,7 +184,9 @@ async def list_models(request: Request) -> OpenAIModelList | list[ElevenLabsMode
     """The one model. Both vendors have this route, and a request with an xi-api-key header gets ElevenLabs's form."""
     if "xi-api-key" in request.headers:
         return models_for(voices_of(request))
-    return OpenAIModelList(data=[OpenAIModel()])
+    service = service_of(request)
+    streams = service.load.max_streams * await service.count_replicas() if service.capacity else None
+    return OpenAIModelList(data=[OpenAIModel(max_streams=streams)])
 
 
 async def _events(utterance: Utterance) -> AsyncGenerator[bytes, None]:

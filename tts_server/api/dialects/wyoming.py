@@ -14,6 +14,7 @@ from wyoming.event import Eventable, async_write_event
 from wyoming.info import Attribution, Describe, Info, TtsProgram, TtsVoice
 from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, SynthesizeStop, SynthesizeStopped
 
+from tts_server.api.dialects.base import text_at
 from tts_server.api.errors import ClientGone, OutOfOrder, RequestTimeout, TooManySockets, public_message
 from tts_server.api.middleware import bytes_for_text, check_body_size
 from tts_server.api.transport.conversation import Conversation, DuplexConnection, Turn
@@ -161,6 +162,15 @@ class _WyomingConversation(Conversation[WyomingEvent, Eventable, _WyomingTurn]):
         self._audible_turn: _WyomingTurn | None = None
         """The unfinished turn that has sent more than silence."""
         self._expect_request()
+
+    async def _receive(self) -> WyomingEvent:
+        event = await super()._receive()
+        if Describe.is_type(event.type):
+            await self.service.refresh_voices()
+        return event
+
+    def voices_in(self, message: WyomingEvent) -> list[str | None]:
+        return [text_at(message.data, "voice", "name")]
 
     def on_message(self, message: WyomingEvent) -> None:
         """Unknown events are dropped, as the protocol asks."""

@@ -143,12 +143,18 @@ class HttpConnection:
                     batcher.delay(int((missing - 0.5) * len(events[-1])) if missing > 1 else 1)
 
     @asynccontextmanager
-    async def request(self, path: str, body: Mapping[str, object]) -> AsyncIterator[HttpReply]:
+    async def request(
+        self,
+        path: str,
+        body: Mapping[str, object],
+        headers: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+    ) -> AsyncIterator[HttpReply]:
         """Post `body`, and read the reply as it comes. Leaving aborts the request."""
         try:
-            with _explained(), closing(Deadline(self._read_timeout)) as deadline:
+            with _explained(), closing(Deadline(timeout or self._read_timeout)) as deadline:
                 with deadline:
-                    response = await self._send("POST", path, body)
+                    response = await self._send("POST", path, body, headers)
                 with closing(response):
                     await self._check_accepted(response)
                     yield HttpReply(response, deadline, self._advice)
@@ -170,11 +176,13 @@ class HttpConnection:
                     raise RemoteTimeout("The remote server has too many requests.")
                 return response.status, await _read_body(response) if response.status == HTTPStatus.OK else None
 
-    async def _send(self, method: str, path: str, body: Mapping[str, object] | None) -> aiohttp.ClientResponse:
+    async def _send(
+        self, method: str, path: str, body: Mapping[str, object] | None, headers: Mapping[str, str] | None = None
+    ) -> aiohttp.ClientResponse:
         if self._session.closed:
             raise NotAnswering("The remote engine was closed.")
         # A server may hang up after a stream without saying so, so its connection must not go back to the pool.
-        headers = {"Connection": "close"} if body else None
+        headers = {"Connection": "close", **(headers or {})} if body else None
         url = self._address.url(path)
         return await self._session.request(method, url, json=body, headers=headers, allow_redirects=False)
 

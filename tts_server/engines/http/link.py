@@ -40,6 +40,16 @@ class LinkTimings:
     """Between looks at whether a server's slots have become idle."""
     renew_interval: float = 60.0
     """Between requests that keep a server from unloading its model."""
+    list_interval: float = 2.0
+    """Between requests for a speech server's voices and its limit, if no caller asks sooner."""
+    lookup_interval: float = 0.5
+    """The least time between two requests for its voices."""
+    lookup_timeout: float = 2.0
+    """The longest that a caller waits for those."""
+    resend_interval: float = 0.05
+    """Between any two requests that are sent again because the server was full."""
+    background_timeout: float = 3_600.0
+    """For a reply that comes only once it is whole, and gives way to other speech. Its caller has a shorter one."""
 
 
 DEFAULT_TIMINGS = LinkTimings()

@@ -1,11 +1,14 @@
 """The link to a speech server. Short trial requests find out which fields it takes, and its sample rate."""
 
+import asyncio
 import logging
+import sys
 from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import replace
+from functools import partial
 from http import HTTPStatus
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 from tts_server.audio.pcm import Samples
 from tts_server.config.settings import Settings
@@ -13,11 +16,14 @@ from tts_server.engines.base import BudgetExhausted, SegmentRequest
 from tts_server.engines.http.connection import HttpConnection
 from tts_server.engines.http.errors import Interrupted, NotAnswering, Refused, RemoteTimeout, WrongServer
 from tts_server.engines.http.link import Link, LinkTimings
-from tts_server.engines.speech_api.fields import RequestForm
+from tts_server.engines.speech_api.custom_voices import CustomVoices
+from tts_server.engines.speech_api.fields import BACKGROUND, PRIORITY_HEADER, RequestForm
 from tts_server.engines.speech_api.formats import OPENAI_PCM, PcmLayout, UnusableAudio
-from tts_server.engines.speech_api.listing import Listing, list_models
+from tts_server.engines.speech_api.listing import Listing, list_models, list_voices, streams_told
 from tts_server.engines.speech_api.replies import PcmBytes, pieces_for, samples_of
+from tts_server.engines.speech_api.voice_lookup import VoiceLookup
 from tts_server.engines.voices import Sampling, Voice
+from tts_server.errors import EngineUnavailable, Overloaded
 
 logger = logging.getLogger(__name__)
 
@@ -29,42 +35,106 @@ AUDIO_FIELDS: tuple[Mapping[str, object], ...] = (
     {"response_format": "pcm"},
     {"response_format": "wav"},
 )
+FILE_FIELDS = {"response_format": "pcm", "stream": False}
 
 
 class SpeechLink(Link):
-    """One speech server as it was found at a start."""
+    """One speech server as it was found at a start, with its voices and its limit as they are now."""
 
     def __init__(
-        self, connection: HttpConnection, form: RequestForm, streams: int, timings: LinkTimings, *, states_layout: bool
+        self,
+        connection: HttpConnection,
+        listing: Listing,
+        form: RequestForm,
+        settings: Settings,
+        custom: CustomVoices,
+        timings: LinkTimings,
+        *,
+        states_layout: bool,
     ) -> None:
-        super().__init__(streams, timings)
-        self.listing = form.listing
-        self.streams = streams
+        self.streams = settings.max_streams or listing.streams
+        super().__init__(sys.maxsize if listing.kind.has_admission else self.streams, timings)
+        self.listing = listing
+        self.voice_lookup = VoiceLookup(self._relist, timings)
         self._connection = connection
         self._form = form
+        self._settings = settings
+        self._custom = custom
         self._states_layout = states_layout
         self._layouts: dict[str, PcmLayout] = {}
+        self._resending = asyncio.Lock()
 
     @classmethod
-    async def open(cls, connection: HttpConnection, settings: Settings, timings: LinkTimings) -> Self:
-        listing = await Listing.of(connection, settings, timings.check_timeout)
+    async def open(
+        cls, connection: HttpConnection, settings: Settings, custom: CustomVoices, timings: LinkTimings
+    ) -> Self:
+        listing = await Listing.of(connection, settings, custom, timings.check_timeout)
         try:
             form, states_layout = await _find_form(connection, listing, settings.engine_args)
         except WrongServer:
             if not (named := listing.without_unnamed_voice(settings)):
                 raise
-            form, states_layout = await _find_form(connection, named, settings.engine_args)
-        streams = settings.max_streams or listing.kind.streams
-        return cls(connection, form, streams, timings, states_layout=states_layout)
+            form, states_layout = await _find_form(connection, listing := named, settings.engine_args)
+        return cls(connection, listing, form, settings, custom, timings, states_layout=states_layout)
 
-    async def speak(self, request: SegmentRequest) -> AsyncGenerator[Samples, None]:
+    async def speak(self, request: SegmentRequest, *, is_live: bool) -> AsyncGenerator[Samples, None]:
         async with self._request_slot():
             layout = await self._unstated_layout(request.voice)
-            pieces = pieces_for(self._connection, self._form.body(request))
+            if not self.listing.kind.has_admission:
+                pieces = pieces_for(self._connection, self._form.body(request))
+            else:
+                pieces = self._admitted_pieces(request, is_live=is_live)
             async with aclosing(samples_of(pieces, layout, request.max_seconds)) as chunks:
                 async for chunk in chunks:
                     self._chunks_received += 1
                     yield chunk
+
+    async def watch(self) -> NoReturn:
+        polling = asyncio.create_task(self.voice_lookup.poll())
+        try:
+            await super().watch()
+        finally:
+            polling.cancel()
+
+    async def until_resized(self) -> None:
+        """Wait until the server tells of another limit, as a cluster does that gains or loses a replica."""
+        streams, is_told = self.streams, self.listing.kind.has_admission and not self._settings.max_streams
+        while self.streams == streams:
+            await (asyncio.sleep(self._timings.list_interval) if is_told else asyncio.Future())
+            with suppress(EngineUnavailable):  # That is for `watch` to judge.
+                self.streams = streams_told(await list_models(self._connection, self._timings.check_timeout)) or streams
+
+    async def _relist(self) -> None:
+        listed = None
+        if self.listing.listed is not None:
+            with suppress(EngineUnavailable):
+                listed = await list_voices(self._connection, self.listing.kind, self._timings.check_timeout)
+        if self._settings.recordings:
+            await asyncio.to_thread(self._custom.follow_recordings)
+        self.listing = self.listing.relisted(self._settings, self._custom, listed)
+
+    async def _admitted_pieces(self, request: SegmentRequest, *, is_live: bool) -> AsyncGenerator[PcmBytes, None]:
+        """A segment that nobody listens to yet gives way to the server's own callers, and is sent until it is taken."""
+        if is_live:
+            send = partial(pieces_for, self._connection, self._form.body(request))
+        else:
+            body = replace(self._form, audio_fields=FILE_FIELDS).body(request)
+            timeout = self._timings.background_timeout
+            send = partial(pieces_for, self._connection, body, {PRIORITY_HEADER: BACKGROUND}, timeout)
+        while True:
+            try:
+                async with aclosing(send()) as pieces:
+                    async for piece in pieces:
+                        yield piece
+                return
+            except Refused as refusal:
+                if not _is_busy(refusal):
+                    raise
+            if is_live:
+                raise Overloaded("The server that speaks for this one is at capacity. Try again shortly.")
+            await asyncio.sleep(self._timings.retry_interval)
+            async with self._resending:
+                await asyncio.sleep(self._timings.resend_interval)
 
     async def _unstated_layout(self, voice: Voice) -> PcmLayout | None:
         """Asked once for each voice, since one server's voices may differ in their rates, as Piper's do."""
@@ -123,7 +193,7 @@ async def _find_layout(connection: HttpConnection, form: RequestForm, voice: Voi
 def _forms(listing: Listing, extra_fields: Mapping[str, Any]) -> Iterator[RequestForm]:
     for audio_fields in AUDIO_FIELDS:
         for takes_seed in (True, False) if listing.kind.may_take_seed else (False,):
-            yield RequestForm(listing, audio_fields, extra_fields, takes_seed)
+            yield RequestForm(listing.model, audio_fields, extra_fields, takes_seed)
 
 
 def _trial(voice: Voice, seed: int | None = None) -> SegmentRequest:

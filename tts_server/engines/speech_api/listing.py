@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
-from pydantic import AliasChoices, BaseModel, Field, RootModel
+from pydantic import AliasChoices, BaseModel, Field, OnErrorOmit, RootModel
 
 from tts_server.config.settings import Settings
+from tts_server.engines.fingerprints import fingerprint_of
 from tts_server.engines.http.errors import WrongServer
+from tts_server.engines.speech_api.custom_voices import CustomVoices
 from tts_server.engines.speech_api.formats import OPENAI_PCM, PcmLayout
 from tts_server.engines.voices import Voice, Voices
 from tts_server.utils.language_codes import base_of
@@ -20,6 +22,8 @@ USUAL_MODEL = "tts-1"
 """OpenAI's name, which the servers that imitate it accept."""
 UNNAMED_VOICE = "default"
 """The one voice of a server that lists none."""
+MAX_TOLD_STREAMS = 1024
+"""Each stream of a book takes a connection and a few megabytes here."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,7 @@ class ServerKind:
 
     name: str = "a speech server"
     streams: int = 4
-    """Requests at once, unless max_streams is set. No server tells its own limit."""
+    """Requests at once, unless max_streams is set or the server tells its own limit."""
     pcm_layout: PcmLayout | None = None
     """The layout of all its pcm replies, if they never differ."""
     may_take_seed: bool = True
@@ -39,30 +43,26 @@ class ServerKind:
     """Whether the tags in its list of voices are ones that a text may hold, and not mere labels."""
     ready_path: str | None = None
     """For a server that lists its model even while it cannot speak."""
+    has_admission: bool = False
+    """Whether it queues or refuses what it cannot speak at once, and takes work for the background."""
     languages_by_initial: Mapping[str, str] = field(default_factory=dict)
     """For a server whose voices' names begin with a letter for their language."""
 
 
+_KOKORO = ServerKind(
+    "Kokoro-FastAPI",
+    pcm_layout=OPENAI_PCM,
+    may_take_seed=False,
+    default_voice="af_heart",
+    languages_by_initial={
+        "a": "en", "b": "en", "e": "es", "f": "fr", "h": "hi", "i": "it", "j": "ja", "p": "pt-BR", "z": "zh",
+    },
+)  # fmt: skip
 # By the owned_by in a server's list of models.
 _KINDS_BY_OWNER = {
     "vllm": ServerKind("vLLM-Omni", streams=16, default_voice="default"),
-    "kokoro": ServerKind(
-        "Kokoro-FastAPI",
-        pcm_layout=OPENAI_PCM,
-        may_take_seed=False,
-        default_voice="af_heart",
-        languages_by_initial={
-            "a": "en",
-            "b": "en",
-            "e": "es",
-            "f": "fr",
-            "h": "hi",
-            "i": "it",
-            "j": "ja",
-            "p": "pt-BR",
-            "z": "zh",
-        },
-    ),
+    "sglang-omni": ServerKind("SGLang-Omni", streams=16, default_voice="default"),
+    "kokoro": _KOKORO,
     "tts-server": ServerKind(
         "tts-server",
         streams=16,
@@ -71,6 +71,7 @@ _KINDS_BY_OWNER = {
         voices_paths=("/v1/voices",),  # This list has each voice's language and tags.
         lists_tags=True,
         ready_path="/ready",
+        has_admission=True,
     ),
 }
 
@@ -80,6 +81,8 @@ class _SpeechModel(BaseModel):
     owned_by: str | None = None
     root: object = None
     """Where vLLM-Omni loaded it from."""
+    max_streams: object = None
+    """What a tts-server speaks at once, on all the replicas of a cluster."""
 
 
 class _SpeechModels(BaseModel):
@@ -92,9 +95,18 @@ class _ListedVoice(BaseModel):
     tags: object = None
 
 
+class _UploadedVoice(BaseModel):
+    """A clone on vLLM-Omni or SGLang-Omni. Another upload under its name replaces it."""
+
+    name: str = ""
+    created_at: object = None
+    file_size: object = None
+
+
 class _VoiceListing(BaseModel):
     voices: list[str | _ListedVoice] = Field(validation_alias=AliasChoices("voices", "data"))
     default_voice: object = None
+    uploaded_voices: list[OnErrorOmit[_UploadedVoice]] | None = None
 
 
 _VoicesReply = RootModel[_VoiceListing | list[str | _ListedVoice]]
@@ -107,14 +119,17 @@ class Listing:
     kind: ServerKind
     model: str
     lists_model: bool
+    streams: int
+    """The requests that it takes at once, as far as that is known."""
+    listed: list[Voice] | None
+    """The server's own voices. None if it has no list."""
     voices: Voices
-    names_voices: bool
-    """False if neither the server nor the settings name a voice, so that requests name none."""
     facts: tuple[object, ...] = ()
     """What the server says of the model, beyond its name."""
+    hides_unnamed_voice: bool = False
 
     @classmethod
-    async def of(cls, connection: "HttpConnection", settings: Settings, timeout: float) -> Self:
+    async def of(cls, connection: "HttpConnection", settings: Settings, custom: CustomVoices, timeout: float) -> Self:
         models = await list_models(connection, timeout)
         owners = {name: each.owned_by for name, each in models.items()}
         model = settings.model or _choose_model(list(owners))
@@ -122,16 +137,25 @@ class Listing:
         # A server that does not list the name speaks with one of those that it does list.
         candidates = [model] if model in models else sorted(models)
         facts = tuple((name, models[name].owned_by, models[name].root) for name in candidates)
-        listed = await _list_voices(connection, kind, timeout)
-        names_voices = bool(listed or settings.voices or settings.voice)
-        return cls(kind, model, model in owners, choose_voices(settings, listed), names_voices, facts)
+        listed = await list_voices(connection, kind, timeout)
+        voices = choose_voices(settings, custom, listed or [])
+        return cls(kind, model, model in owners, streams_told(models) or kind.streams, listed, voices, facts)
 
     def without_unnamed_voice(self, settings: Settings) -> Self | None:
         """vLLM-Omni lists that voice even for a model that needs a named one. None if it was asked for, or is alone."""
         default, *others = self.voices
         if default.name != UNNAMED_VOICE or settings.voice or settings.voices or not others:
             return None
-        return replace(self, voices=Voices(others))
+        return replace(self, voices=Voices(others), hides_unnamed_voice=True)
+
+    def relisted(self, settings: Settings, custom: CustomVoices, listed: list[Voice] | None) -> Self:
+        """With the server's present voices, if it told them. The default voice stays, even if it is gone from there."""
+        listed, default = self.listed if listed is None else listed, self.voices.default
+        voices = _on_offer(settings, custom, listed or [])
+        voices = [voice for voice in voices if not (self.hides_unnamed_voice and voice.name == UNNAMED_VOICE)]
+        if default.name not in (voice.name for voice in voices):
+            voices.insert(0, default)
+        return replace(self, listed=listed, voices=Voices(voices, default.name))
 
 
 async def list_models(connection: "HttpConnection", timeout: float) -> dict[str, _SpeechModel]:
@@ -140,15 +164,27 @@ async def list_models(connection: "HttpConnection", timeout: float) -> dict[str,
     return {model.id: model for model in models.data} if models else {}
 
 
-def choose_voices(settings: Settings, listed: list[Voice]) -> Voices:
+def streams_told(models: Mapping[str, _SpeechModel]) -> int | None:
+    told = (model.max_streams for model in models.values())
+    return next((min(streams, MAX_TOLD_STREAMS) for streams in told if isinstance(streams, int) and streams > 0), None)
+
+
+def choose_voices(settings: Settings, custom: CustomVoices, listed: list[Voice]) -> Voices:
+    voices = _on_offer(settings, custom, listed)
+    if not listed and settings.voices is None:
+        fields = {} if settings.voice else {"voice": None}
+        unlisted = Voice(settings.voice or UNNAMED_VOICE, is_language_known=False, request_fields=fields)
+        voices.insert(0, unlisted.changed_by(settings.for_all_voices))
+    return Voices(voices, settings.voice)
+
+
+def _on_offer(settings: Settings, custom: CustomVoices, listed: list[Voice]) -> list[Voice]:
     """The setting voices may name some that the server does not list, such as a blend of Kokoro's."""
-    voices = listed or [Voice(settings.voice or UNNAMED_VOICE, is_language_known=False)]
+    voices = listed
     if settings.voices is not None:
-        known = Voices(voices)
-        voices = [
-            known.find(name) if name in known else Voice(name, is_language_known=False) for name in settings.voices
-        ]
-    return Voices([voice.changed_by(settings.for_all_voices) for voice in voices], settings.voice)
+        known = Voices([*(Voice(name, is_language_known=False) for name in settings.voices), *listed])
+        voices = [known.find(name) for name in settings.voices]
+    return [*(voice.changed_by(settings.for_all_voices) for voice in voices), *custom.beside(listed)]
 
 
 def _choose_model(names: list[str]) -> str:
@@ -159,15 +195,19 @@ def _choose_model(names: list[str]) -> str:
     raise WrongServer(f"The remote server has several models: {', '.join(names[:20])}. Set model to one of them.")
 
 
-async def _list_voices(connection: "HttpConnection", kind: ServerKind, timeout: float) -> list[Voice]:
-    """With the server's own default first."""
+async def list_voices(connection: "HttpConnection", kind: ServerKind, timeout: float) -> list[Voice] | None:
+    """The server's own default comes first. Uploads come last, so that none takes over a built-in alias."""
     for path in kind.voices_paths:
-        if page := await connection.get(path, _VoicesReply, timeout):
-            entries = page.root.voices if isinstance(page.root, _VoiceListing) else page.root
-            voices = [voice for entry in entries if (voice := _voice_of(entry, kind)).name.strip()]
-            default = getattr(page.root, "default_voice", None) or kind.default_voice
-            return sorted(voices, key=lambda voice: voice.name != default)
-    return []
+        if reply := await connection.get(path, _VoicesReply, timeout):
+            page = reply.root if isinstance(reply.root, _VoiceListing) else _VoiceListing(voices=reply.root)
+            uploads = {
+                it.name.lower(): fingerprint_of(it.created_at, it.file_size) for it in page.uploaded_voices or ()
+            }
+            named = (voice for entry in page.voices if (voice := _voice_of(entry, kind)).name.strip())
+            voices = [replace(voice, digest=uploads.get(voice.name.lower(), "")) for voice in named]
+            default = page.default_voice or kind.default_voice
+            return sorted(voices, key=lambda voice: (voice.name != default, bool(voice.digest)))
+    return None
 
 
 def _voice_of(entry: str | _ListedVoice, kind: ServerKind) -> Voice:

@@ -20,6 +20,9 @@ SPEECH_PATH = "/v1/audio/speech"
 
 _COMPRESSED_TYPES = {f"audio/{name}" for name in ("mpeg", "mp3", "mp4", "aac", "ogg", "opus", "flac", "webm")}
 _COMPRESSED_SIGNATURES = (b"ID3\x03", b"ID3\x04", b"OggS", b"fLaC")
+_CUT_SHORT = ("truncated", "length")
+# vLLM-Omni's headers, and SGLang-Omni's.
+_LAYOUT_HEADERS = {"x-audio-sample-rate": "x-audio-channels", "x-sample-rate": "x-channels"}
 _OMNI_LIMIT_ERROR = b"the generated audio is incomplete"
 """vLLM-Omni 0.30 reports a cloned voice that reached its limit of tokens as an error, with no code of its own."""
 
@@ -50,7 +53,7 @@ class _AudioEvent(BaseModel):
     def was_cut(self, max_tokens: object) -> bool:
         """A server that gives no reason for the end may still count the tokens that it made."""
         if self.truncated is not None or self.finish_reason:
-            return bool(self.truncated) or self.finish_reason in {"truncated", "length"}
+            return bool(self.truncated) or self.finish_reason in _CUT_SHORT
         made = self.usage.output_tokens if self.usage else None
         return made is not None and isinstance(max_tokens, int) and made >= max_tokens
 
@@ -63,9 +66,14 @@ class _AudioEvent(BaseModel):
         return PcmBytes(data, None if self.sample_rate is None else PcmLayout(self.sample_rate, self.channels))
 
 
-async def pieces_for(connection: HttpConnection, body: Mapping[str, object]) -> AsyncGenerator[PcmBytes, None]:
+async def pieces_for(
+    connection: HttpConnection,
+    body: Mapping[str, object],
+    headers: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+) -> AsyncGenerator[PcmBytes, None]:
     """Request speech, and yield its bytes, never empty. Raises BudgetExhausted if the server cut the speech short."""
-    async with connection.request(SPEECH_PATH, body) as reply:
+    async with connection.request(SPEECH_PATH, body, headers, timeout) as reply:
         stated = _layout_in(reply.headers)
         is_events = reply.content_type == "text/event-stream"
         sent = _events_of(reply, body.get("max_new_tokens")) if is_events else _body_of(reply)
@@ -98,7 +106,7 @@ async def _body_of(reply: HttpReply) -> AsyncGenerator[PcmBytes, None]:
         raise UnusableAudio("text in place of audio")
     while data := await reply.read():
         yield PcmBytes(data, None)
-    if reply.headers.get("x-audio-truncated") == "true":
+    if reply.headers.get("x-audio-truncated") == "true" or reply.headers.get("x-finish-reason") in _CUT_SHORT:
         raise BudgetExhausted
 
 
@@ -119,10 +127,10 @@ async def _without_container(sent: AsyncGenerator[PcmBytes, None]) -> AsyncGener
 
 
 def _layout_in(headers: Mapping[str, str]) -> PcmLayout | None:
-    if "x-audio-sample-rate" not in headers:
+    if not (rate := next((name for name in _LAYOUT_HEADERS if name in headers), None)):
         return None
     try:
-        return PcmLayout(int(headers["x-audio-sample-rate"]), int(headers.get("x-audio-channels", 1)))
+        return PcmLayout(int(headers[rate]), int(headers.get(_LAYOUT_HEADERS[rate], 1)))
     except ValueError:
         raise UnusableAudio("a sample rate or a count of channels that is not a number") from None
 

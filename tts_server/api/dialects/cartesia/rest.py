@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
-from tts_server.api.dialects.base import EVENT_STREAM, SPEECH_ERRORS, server_sent_event
+from tts_server.api.dialects.base import EVENT_STREAM, SPEECH_ERRORS, server_sent_event, wanted_voice
 from tts_server.api.dialects.cartesia.messages import (
     CartesiaErrorBody,
     ChunkedGeneration,
@@ -17,7 +17,7 @@ from tts_server.api.dialects.cartesia.messages import (
 )
 from tts_server.api.errors import documented
 from tts_server.api.transport.replies import AUDIO_REPLY, spoken_stream
-from tts_server.api.transport.requests import json_body, read_json, ready_service_of, voices_of
+from tts_server.api.transport.requests import json_body, read_json, ready_service_of, service_of, voices_of
 from tts_server.engines.voices import Voice
 from tts_server.errors import TTSError
 from tts_server.speech.utterance import Utterance
@@ -35,6 +35,7 @@ async def generate_bytes(request: Request) -> Response:
     """Audio as it is made."""
     service = ready_service_of(request)
     body = await read_json(request, Generation)
+    await service.look_for_voices([wanted_voice(body.voice)])
     return spoken_stream(request, body.transcript, body.options(service), body.encoding())
 
 
@@ -45,6 +46,7 @@ async def generate_events(request: Request) -> Response:
     """Server-sent events of the types chunk and timestamps, and then done or error."""
     service = ready_service_of(request)
     body = await read_json(request, ChunkedGeneration)
+    await service.look_for_voices([wanted_voice(body.voice)])
     events = partial(_events, ContextReplies(body.context_id, body.transcript))
     return spoken_stream(request, body.transcript, body.options(service), body.encoding(), events, EVENT_STREAM)
 
@@ -100,6 +102,7 @@ async def list_cartesia_voices(
     ending_before: str | None = None,
 ) -> CartesiaVoicePage:
     """A page of voices. The SDK asks for the next until one is empty. Filters are ignored."""
+    await service_of(request).refresh_voices()
     voices = voices_of(request)
     listed = list(voices)
     start = listed.index(voices.find(starting_after)) + 1 if starting_after else 0
@@ -112,6 +115,7 @@ async def list_cartesia_voices(
 @voices_router.get("/{voice_id}")
 async def get_cartesia_voice(request: Request, voice_id: str) -> CartesiaVoice:
     """One voice, by its name or an alias."""
+    await service_of(request).look_for_voices([voice_id])
     return _described(voices_of(request).find(voice_id))
 
 

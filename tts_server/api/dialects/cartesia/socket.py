@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from fastapi import APIRouter, WebSocket
 from pydantic import Field
 
-from tts_server.api.dialects.base import CANCELLING_AGENT, ForeignModel, takes_text
+from tts_server.api.dialects.base import CANCELLING_AGENT, ForeignModel, takes_text, voice_at
 from tts_server.api.dialects.cartesia.messages import MAX_ID_LENGTH, ChunkedGeneration, ContextReplies, error_reply
 from tts_server.api.errors import concerns_one_request
 from tts_server.api.transport.conversation import Turn
@@ -60,6 +60,9 @@ class _CartesiaConversation(KeyedConversation[_CartesiaContext]):
         self._request_id: str = websocket.state.request_id
         self._failed: deque[str | None] = deque(maxlen=self.max_turns)
         """Contexts that failed before their last message. What is still on its way must not open them again."""
+
+    def voices_in(self, message: JsonObject) -> list[str | None]:
+        return [voice_at(message, "voice")]
 
     def on_message(self, fields: JsonObject) -> None:
         message = parse(_ContextMessage, fields)

@@ -133,6 +133,7 @@ async def _read_speech(
 ) -> _ParsedRequest:
     service = ready_service_of(request)
     body = await read_json(request, ElevenLabsSpeechRequest)
+    await service.look_for_voices([voice_id])
     options = body.options(service, voice_id, body, timestamps=_wants_timestamps(request))
     return _ParsedRequest(body.text, options, encoding_of(output_format))
 
@@ -183,6 +184,7 @@ class _VoiceSegments:
 async def _read_dialogue(request: Request, output_format: _FormatParameter = DEFAULT_FORMAT) -> _ParsedRequest:
     service = ready_service_of(request)
     body = await read_json(request, ElevenLabsDialogueRequest)
+    await service.look_for_voices(each.voice_id for each in body.inputs)
     voices = voices_of(request)
     turns = [VoicedText(each.text, voices.find(each.voice_id).name) for each in body.inputs]
     options = body.options(service, turns[0].voice, body, timestamps=_wants_timestamps(request))
@@ -212,8 +214,9 @@ async def search_voices(request: Request) -> VoicePage:
 @voices_router.get("/v1/voices/{voice_id}", responses=documented(400, 404, 503, body=ElevenLabsErrorBody))
 async def get_voice(request: Request, voice_id: str) -> VoiceEntry:
     """One voice, by its name or an alias."""
+    listed = await list_voices(request)
     name = voices_of(request).find(voice_id).name
-    return next(entry for entry in (await list_voices(request)).voices if entry.voice_id == name)
+    return next(entry for entry in listed.voices if entry.voice_id == name)
 
 
 class ModelLanguage(BaseModel):

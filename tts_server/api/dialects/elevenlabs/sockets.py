@@ -19,6 +19,7 @@ from tts_server.api.dialects.elevenlabs.messages import (
 from tts_server.api.errors import concerns_one_request
 from tts_server.api.transport.conversation import Turn
 from tts_server.api.transport.format_fields import check_format_fields
+from tts_server.api.transport.requests import service_of
 from tts_server.api.transport.websocket import JsonObject, SocketFrame, WebSocketConversation
 from tts_server.errors import InvalidInput, TTSError, Unauthorized
 from tts_server.speech.events import Reason, UtteranceEvent
@@ -38,11 +39,13 @@ _EMPTY_FRAME = {"audio": None, "isFinal": None, "alignment": None, "normalizedAl
 
 @router.websocket("/stream-input")
 async def stream_input(websocket: WebSocket, voice_id: str) -> None:
+    await service_of(websocket).look_for_voices([voice_id])
     await _SingleContextConversation(websocket, voice_id).run()
 
 
 @router.websocket("/multi-stream-input")
 async def multi_stream_input(websocket: WebSocket, voice_id: str) -> None:
+    await service_of(websocket).look_for_voices([voice_id])
     await _MultiContextConversation(websocket, voice_id).run()
 
 

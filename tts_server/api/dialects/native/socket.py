@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from fastapi import APIRouter, WebSocket
 from pydantic import BaseModel, ConfigDict, Field
 
-from tts_server.api.dialects.base import Speed, warnings_of
+from tts_server.api.dialects.base import Speed, text_at, warnings_of
 from tts_server.api.dialects.native.rest import SpeechRequest
 from tts_server.api.errors import OutOfOrder, describe
 from tts_server.api.transport.conversation import Turn
@@ -74,6 +74,11 @@ class _NativeConversation(WebSocketConversation[_NativeTurn]):
         if message.get("type") != "auth" or not isinstance(key := message.get("key"), str):
             raise Unauthorized('This server needs an API key. Send {"type": "auth", "key": KEY} first.')
         return key
+
+    def voices_in(self, message: JsonObject) -> list[str | None]:
+        cast = message.get("cast")
+        in_cast = [text_at(cast, speaker) for speaker in cast] if isinstance(cast, dict) else []
+        return [text_at(message, "voice"), text_at(message, "dialogue_voice"), *in_cast]
 
     def on_message(self, message: JsonObject) -> None:
         kind, turn_id = message.get("type"), message.get("id")

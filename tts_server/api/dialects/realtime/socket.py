@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from fastapi import APIRouter, WebSocket
 
-from tts_server.api.dialects.base import CANCELLING_AGENT, MODEL_ID
+from tts_server.api.dialects.base import CANCELLING_AGENT, MODEL_ID, voice_at
 from tts_server.api.dialects.openai import openai_error_body
 from tts_server.api.dialects.realtime.client_events import (
     MAX_ID_LENGTH,
@@ -50,6 +50,9 @@ class _RealtimeConversation(KeyedConversation[_ResponseTurn]):
         self._session_id = new_id("sess")
         self._settings = SpeechSettings()
         self._update_session(dict(websocket.query_params), "session.created")
+
+    def voices_in(self, message: JsonObject) -> list[str | None]:
+        return [voice_at(message, part, "audio", "output", "voice") for part in ("session", "response")]
 
     def on_message(self, message: JsonObject) -> None:
         if (kind := message.get("type")) not in EVENT_TYPES:
