@@ -39,7 +39,9 @@ async def test_new_text_is_all_that_is_spoken_and_the_results_are_those_of_the_e
 
     anew = await finished(client, TEXT.replace("Ann paid $4.", "Ann paid a lot more: $40."), timestamps=True, speed=1.5)
     assert await results(client, path) == await results(client, anew)
-    assert await client.segments(path) == await client.segments(anew)
+    rows = await client.segments(anew)
+    rows[1]["kept_takes"] = 2
+    assert await client.segments(path) == rows
     assert job["chapters"] == (await client.job(anew))["chapters"]
 
 
@@ -206,7 +208,7 @@ async def test_a_redo_that_is_wrong_is_refused_and_changes_nothing(client, tmp_p
     path = await finished(client, TEXT)
     before = await client.job(path), sorted(tmp_path.rglob("*"))
     for body, words in [
-        ({}, "give segments, or pronunciations"),
+        ({}, "give segments, pronunciations or undo"),
         ({"segment": [1]}, "A redo takes segments"),
         ({"segments": [-1]}, "greater than or equal to 0"),
         ({"segments": [6]}, "no segment 6: there are 6"),
@@ -214,6 +216,11 @@ async def test_a_redo_that_is_wrong_is_refused_and_changes_nothing(client, tmp_p
         ({"text": "Hi.", "pronunciations": {"a": "b"}}, "Name those in segments"),
         ({"segments": [2, 3], "text": "Hi."}, "two chapters"),
         ({"segments": [1], "text": "[pause 11s]"}, "pause of 11 seconds"),
+        ({"undo": True}, "no redo to undo"),
+        ({"undo": True, "segments": [1]}, "by itself"),
+        ({"segments": [1], "take": 1}, "only take 0"),
+        ({"segments": [1], "voice": "nobody"}, "Unknown voice"),
+        ({"segments": [1], "speed": 9}, "speed is wrong"),
         ({"pronunciations": {"An": "On"}}, "change no segment"),
     ]:
         response = await client.post(f"{path}/redo", json=body)

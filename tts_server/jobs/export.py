@@ -47,7 +47,7 @@ def draft_export(job: Job, export: Export, store: JobStore, work: WorkContext) -
         metadata = metadata.model_copy(update={"cover_revision": number})
     folder.revision(number).copy_wording(store.files(job))
     revised = replace(job, revision=number, options=options, metadata=metadata, expected_seconds=seconds)
-    return RevisionDraft(revised, rows, new_characters=0)
+    return RevisionDraft(revised, rows)
 
 
 def exported_options(options: Options, given: Mapping[str, object]) -> Options:

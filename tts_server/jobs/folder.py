@@ -74,13 +74,14 @@ class Revision:
 
 
 class JobFolder:
-    """The folder of one job: its revisions, and the recordings, covers, EPUB and encoded audio that they share."""
+    """The folder of one job: its revisions, and the recordings, history, covers and encoded audio that they share."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._source = path / "source.epub"
         self._recordings = path / "recordings"
         self.recordings = Recordings(self._recordings)
+        self.history = path / "history"
         self.parts = path / "parts"
         self.chapters = path / "chapters"
         self.old_speech = path / "speech.pcm"
@@ -130,9 +131,14 @@ class JobFolder:
         replaced = {self._cover_of(number) for number in range(job.revision + 1) if number != used}
         _discard(replaced.intersection(self.path.glob("cover*")))
 
-    def drop_draft(self, revision: int) -> None:
+    def undo_records(self) -> set[Path]:
+        return set(self.history.glob("*"))
+
+    def drop_draft(self, revision: int, earlier_records: set[Path]) -> None:
         self.revision(revision).remove()
-        _discard([self._cover_of(revision)])
+        _discard(
+            [self._cover_of(revision), *(self.undo_records() - earlier_records if earlier_records else [self.history])]
+        )
 
     def drop_parts(self) -> None:
         _discard([self.parts])
@@ -143,6 +149,9 @@ class JobFolder:
     def sync_recordings(self) -> None:
         _sync_names(self._recordings)
 
+    def sync_history(self) -> None:
+        _sync_names(self.history)
+
     def exists(self) -> bool:
         return self.path.exists()
 
@@ -152,7 +161,7 @@ class JobFolder:
         _sync_names(other.path.parent)
 
     def keep_only_what_is_used(self, job: Job) -> None:
-        wanted = {self._source, self._recordings, self.parts, self.chapters, *self.path.glob("cover*")}
+        wanted = {self._source, self._recordings, self.history, self.parts, self.chapters, *self.path.glob("cover*")}
         if job.status is not JobStatus.DONE:
             wanted.add(self.old_speech)
         revisions = [self.revision(number) for number in job.revisions]

@@ -70,6 +70,8 @@ class Metadata(BaseModel, frozen=True):
     """False for a job of an earlier release, whose redos and captions must read its text as its script did."""
     is_converted: bool = False
     origin: JobOrigin = JobOrigin()
+    last_redo: str | None = None
+    """The name of the record in the job's history from which its last redo is undone."""
 
     @classmethod
     def of(cls, document: Document, origin: JobOrigin | None = None) -> Self:
@@ -89,7 +91,7 @@ class Metadata(BaseModel, frozen=True):
 
     def with_tags_of(self, document: Document) -> Self:
         chapters = self.chapters
-        if self.has_opening and chapters:
+        if self.has_opening and chapters and document.title != self.title:
             chapters = (replace(chapters[0], title=document.title or ""), *chapters[1:])
         tags = {
             "title": document.title,

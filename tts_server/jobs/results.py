@@ -1,4 +1,4 @@
-"""The files that a job serves: its audio, captions and word times, and the audio of one segment.
+"""The files that a job serves: its audio, captions and word times.
 
 A file that is damaged is written again from the recordings. Everything here blocks.
 """
@@ -12,7 +12,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from tts_server.alignment.captions import HEADERS, cue_block, cues_of
-from tts_server.audio.encode import wav_header
 from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.books.book import Book
 from tts_server.books.builder import write_audio
@@ -118,15 +117,6 @@ def verified(store: JobStore, job: Job, path: Path, work: WorkContext) -> Checke
         return None
     store.note_checked(job, present)
     return present
-
-
-def segment_as_wav(store: JobStore, job: Job, index: int) -> bytes:
-    with store.segments(job) as segments:
-        if (key := segments.key_of(index)) is None:
-            raise NotFound(f"There is no segment {index}: the job has {segments.count()}, and the first is 0.")
-    with once_spoken(job, "segment"):
-        pcm = store.folder(job.id).recordings.pcm(key)
-    return wav_header(SAMPLE_RATE, len(pcm)) + pcm
 
 
 @contextmanager

@@ -46,6 +46,7 @@ class SegmentRow(NamedTuple):
     pause: int
     """The silence before it."""
     expected: int
+    kept_takes: int
     samples: int | None = None
     """None until it is spoken."""
     truncated: bool = False
@@ -64,7 +65,7 @@ def segment_rows(book: Book, job: Job) -> list[SegmentRow]:
         place = segment.text, segment.start, segment.end, segment.end - (rows[-1].text_end if rows else 0)
         voice, speed = str(segment.style.voice or job.options.voice), segment.style.speed or job.options.speed
         expected = round(segment.expected_seconds / speed * SAMPLE_RATE)
-        row = SegmentRow(entry.key, chapter, *place, voice, speed, pause, expected)
+        row = SegmentRow(entry.key, chapter, *place, voice, speed, pause, expected, entry.kept_takes)
         if kept := book.recordings.find(entry.key):
             row = row._replace(samples=kept.samples, truncated=kept.truncated, takes=kept.takes, doubt=kept.doubt)
         rows.append(row)
@@ -87,6 +88,7 @@ class ListedSegment(BaseModel):
     end: StoredSeconds | None
     truncated: bool
     takes: StoredCount
+    kept_takes: StoredCount
     doubt: str | None
 
 
@@ -170,10 +172,18 @@ class SegmentTable:
         row = self._run(query, key=key).fetchone()
         return (row[0], row[1]) if row else None
 
-    def page(self, offset: int, limit: int, *, only_flawed: bool) -> list[ListedSegment]:
+    def texts(self) -> list[tuple[int, str]]:
+        """The index and the text of each segment."""
+        return [(index, str(text)) for index, text in self._run(f"SELECT segment, text FROM segments WHERE {_OWN}")]
+
+    def page(
+        self, offset: int, limit: int, *, only_flawed: bool = False, among: Sequence[int] | None = None
+    ) -> list[ListedSegment]:
+        is_among = "TRUE" if among is None else "segment IN (SELECT value FROM json_each(:among))"
         rows = self._run(
-            f"SELECT * FROM {_PLACED} WHERE {_IS_FLAWED if only_flawed else 'TRUE'}"
+            f"SELECT * FROM {_PLACED} WHERE {_IS_FLAWED if only_flawed else 'TRUE'} AND {is_among}"
             " ORDER BY segment LIMIT :limit OFFSET :offset",
+            among=json.dumps(among),
             limit=limit,
             offset=offset,
         )

@@ -9,6 +9,7 @@ from pathlib import Path
 from tts_server.audio.cover import Cover
 from tts_server.auth import ANONYMOUS, Caller
 from tts_server.books.redo import Redo
+from tts_server.books.takes import KeptTake
 from tts_server.documents import Document
 from tts_server.errors import Conflict, Forbidden, NotFound, StorageError
 from tts_server.jobs.chapters import ChapterTrack, all_tracks, one_track, track_file
@@ -18,15 +19,16 @@ from tts_server.jobs.folder import CheckedFile, ResultKind
 from tts_server.jobs.job import Job, JobDetails, JobStatus
 from tts_server.jobs.limits import JobLimits
 from tts_server.jobs.migrations import has_lost_its_files, segments_not_kept
-from tts_server.jobs.redo import RevisionDraft, draft_redo
-from tts_server.jobs.results import intact_result, segment_as_wav
+from tts_server.jobs.proofing import SegmentQuery, found_segments, segment_as_wav, take_as_wav, takes_of
+from tts_server.jobs.redo import RevisionDraft, draft_redo, speaks
+from tts_server.jobs.results import intact_result
 from tts_server.jobs.segments import ListedSegment
 from tts_server.jobs.store import JobStore
 from tts_server.jobs.uploads import Intake, Submission, UploadReader
 from tts_server.jobs.workers import OwnerLock, in_own_thread, job_thread
 from tts_server.speech.options import Options
 from tts_server.speech.service import Service
-from tts_server.utils.work import WorkContext
+from tts_server.utils.work import Value, WorkContext
 
 logger = logging.getLogger(__name__)
 
@@ -44,6 +46,7 @@ class JobService:
         self._intake = Intake(service, limits)
         self._dispatcher = Dispatcher(service, self._store, self._store_thread, limits)
         self._redo_lock, self._chapter_lock = OwnerLock(service, "redo or export"), OwnerLock(service, "chapter")
+        self._reading_lock = OwnerLock(service, "search or download")
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -102,19 +105,20 @@ class JobService:
         )
         await self._store_thread.run(self._store.note_damaged, job, file.path)
 
-    async def segments(
-        self, caller: Caller, job_id: str, offset: int, limit: int, *, only_flawed: bool
-    ) -> tuple[Job, list[ListedSegment]]:
+    async def segments(self, caller: Caller, job_id: str, query: SegmentQuery) -> tuple[Job, list[ListedSegment]]:
         """A page of the job's segments, and the job with the revision that they belong to."""
-
-        def read() -> tuple[Job, list[ListedSegment]]:
-            with self._store.segments(job) as segments:
-                return segments.job, segments.page(offset, limit, only_flawed=only_flawed)
-
+        if query.search:
+            return await self._read(caller, job_id, lambda job, work: found_segments(self._store, job, query, work))
         job = await self._get_with_segments(caller, job_id)
-        return await self._store_thread.run(read)
+        return await self._store_thread.run(found_segments, self._store, job, query, WorkContext())
 
-    async def segment_audio(self, caller: Caller, job_id: str, index: int) -> bytes:
+    async def takes(self, caller: Caller, job_id: str, index: int) -> list[KeptTake]:
+        return await self._read(caller, job_id, lambda job, work: takes_of(self._store, job, index, work))
+
+    async def segment_audio(self, caller: Caller, job_id: str, index: int, take: int | None = None) -> bytes:
+        """One take of a segment as WAV, by default the one in the book."""
+        if take is not None:
+            return await self._read(caller, job_id, lambda job, work: take_as_wav(self._store, job, index, take, work))
         job = await self._get_with_segments(caller, job_id)
         return await self._store_thread.run(segment_as_wav, self._store, job, index)
 
@@ -150,10 +154,12 @@ class JobService:
 
     async def redo(self, caller: Caller, job_id: str, redo: Redo) -> Job:
         def draft(job: Job, work: WorkContext) -> RevisionDraft:
-            return draft_redo(job, redo, self._service, self._store, self._limits, work)
+            return draft_redo(job, redo, caller, self._service, self._store, self._limits, work)
 
         job = await self._get_with_segments(caller, job_id)
-        self._service.check_ready()
+        if speaks(redo):
+            self._service.check_ready()
+            await self._service.look_for_voices([redo.voice])
         return await self._revise(caller, job, redo.revision, draft)
 
     async def export(self, caller: Caller, job_id: str, parse: Callable[[UploadReader], Awaitable[Export]]) -> Job:
@@ -253,6 +259,18 @@ class JobService:
             raise Conflict("The job has no segments until it has begun to run. Ask again then.", code="not_spoken")
         raise segments_not_kept()
 
+    async def _read(self, caller: Caller, job_id: str, read: Callable[[Job, WorkContext], Value]) -> Value:
+        """Go through a job's whole script or text. If a redo removes those meanwhile, the new ones are read."""
+        job = await self._get_with_segments(caller, job_id)
+        async with self._reading_lock.hold(job.owner):
+            while True:
+                try:
+                    return await in_own_thread(self._service, "read", partial(read, job))
+                except StorageError:
+                    failed, job = job, await self._get_with_segments(caller, job_id)
+                    if job.revision == failed.revision:
+                        raise
+
     async def _file_of(self, job: Job, track: ChapterTrack) -> CheckedFile:
         return await in_own_thread(self._service, "chapter", partial(track_file, self._store, job, track, self._limits))
 
@@ -263,13 +281,14 @@ class JobService:
         async with self._redo_lock.hold(job.owner):
             job = await self._get_with_segments(caller, job.id)
             _check_revision(job, named)
+            records = await self._store_thread.run(self._store.folder(job.id).undo_records)
             try:
                 draft = await in_own_thread(self._service, "draft", partial(write_draft, job))
                 with self._service.quota.charged(caller, draft.new_characters):
                     return await self._adopt(caller, draft, job.revision)
             except Exception:
                 with contextlib.suppress(StorageError):
-                    await self._store_thread.run(self._store.discard_draft, job)
+                    await self._store_thread.run(self._store.discard_draft, job, records)
                 raise
 
     async def _adopt(self, caller: Caller, draft: RevisionDraft, drafted_from: int) -> Job:

@@ -245,10 +245,10 @@ class JobStore:
         if (revised.encoding, revised.options.loudness) != (job.encoding, job.options.loudness):
             self.folder(job.id).drop_parts()
 
-    def discard_draft(self, job: Job) -> None:
-        """Remove the files of the job's next revision, unless it has been adopted."""
+    def discard_draft(self, job: Job, earlier_records: set[Path]) -> None:
+        """Remove the files of the job's next revision, unless it has been adopted. The earlier undo records stay."""
         if (current := self.find(job.id)) and current.next_revision <= job.next_revision:
-            self.folder(job.id).drop_draft(job.next_revision)
+            self.folder(job.id).drop_draft(job.next_revision, earlier_records)
 
     def complete(self, job: Job, written: WrittenResults) -> None:
         """End a job as done, and drop the earlier revision. Its recordings stay, as earlier takes."""

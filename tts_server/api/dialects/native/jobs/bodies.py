@@ -35,6 +35,7 @@ from tts_server.jobs.job import JobOrigin
 from tts_server.jobs.uploads import ParsedUpload, Submission, UploadReader
 from tts_server.jobs.workers import storage_failed
 from tts_server.speech.options import Options, parse
+from tts_server.text import MAX_SPEED, MIN_SPEED
 
 UNNAMED = "upload"
 MAX_SEGMENTS_IN_A_REDO = 1_000
@@ -153,7 +154,7 @@ class ExportRequest(_TagFields, _RevisionRequest):
 
 
 class RedoRequest(_RevisionRequest):
-    """A request to speak some of a job again."""
+    """A request to speak some of a job again, or to go back to what was spoken before."""
 
     noun = "A redo"
 
@@ -163,18 +164,26 @@ class RedoRequest(_RevisionRequest):
     """Takes the place of their text. Without it, each gets a new take."""
     pronunciations: RequestPronunciations = {}
     """Added to the job's. Each segment that they change is spoken again."""
+    voice: str | None = None
+    """The voice of those segments from now on."""
+    speed: float | None = Field(None, ge=MIN_SPEED, le=MAX_SPEED)
+    """The speed of those segments from now on."""
+    take: NonNegativeInt | None = None
+    """An earlier take of the one segment, to put back with its wording. Nothing is spoken."""
+    undo: bool = False
+    """Take back the last redo. Nothing is spoken."""
     revision: NonNegativeInt | None = None
     """The one that the segments were listed with. If the job has another by now, the redo is refused."""
 
     @model_validator(mode="after")
     def _asks_for_something(self) -> Self:
-        if not (self.segments or self.pronunciations):
-            raise ValueError("give segments, or pronunciations")
+        if not (self.segments or self.pronunciations or self.undo):
+            raise ValueError("give segments, pronunciations or undo")
         return self
 
     @property
     def redo(self) -> Redo:
-        return Redo(frozenset(self.segments), self.text, self.pronunciations, self.revision)
+        return Redo(**dict(self) | {"segments": frozenset(self.segments)})
 
 
 def submission_schema(options: Iterable[str]) -> dict[str, Any]:

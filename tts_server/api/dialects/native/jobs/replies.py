@@ -76,6 +76,7 @@ class JobSummary(BaseModel):
     audio_ms: int = Field(description="The length of the audio so far.")
     has_results: bool = Field(description="Whether its files can be downloaded, as they also can during a redo.")
     can_resume: bool = Field(description="Whether it, or its last redo, has stopped and can go on.")
+    can_undo: bool = Field(description="Whether it has a redo to take back.")
     created_at: int = Field(description="Unix time.")
     expires_at: int | None = Field(description="Unix time, once the job has ended, if job_ttl_hours is set.")
     error: ErrorDetail | None
@@ -114,9 +115,27 @@ class JobSegment(BaseModel):
     speed: float
     start_ms: int | None = Field(description="Once it is spoken.")
     end_ms: int | None
-    takes: int
+    takes: int = Field(description="The engine's attempts at the take that is in the book.")
+    kept_takes: int = Field(description="The length of its list of takes.")
     doubt: str | None
     truncated: bool
+
+
+class SegmentTake(BaseModel):
+    """One take of a segment."""
+
+    take: int
+    text: str
+    doubt: str | None
+    voice: str
+    speed: float
+    current: bool = Field(description="Whether it is the one in the book.")
+
+
+class SegmentTakes(BaseModel):
+    """The takes of a segment, oldest first."""
+
+    takes: list[SegmentTake]
 
 
 class SegmentPage(BaseModel):
@@ -175,6 +194,7 @@ def summary_of(job: Job) -> JobSummary:
         audio_ms=to_ms(job.spoken.samples / SAMPLE_RATE),
         has_results=job.finished_revision is not None,
         can_resume=job.can_resume,
+        can_undo=about.last_redo is not None,
         created_at=int(job.created_at),
         expires_at=None if job.expires_at is None else int(job.expires_at),
         error=ErrorDetail(code=job.error.code, message=job.error.message) if job.error else None,

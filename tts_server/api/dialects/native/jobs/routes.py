@@ -23,6 +23,7 @@ from tts_server.api.dialects.native.jobs.replies import (
     JobReply,
     Preview,
     SegmentPage,
+    SegmentTakes,
     preview_of,
     reply_of,
     segment_of,
@@ -36,6 +37,7 @@ from tts_server.export.pieces import file_name
 from tts_server.jobs import MAX_JOB_LENGTH, Job, JobService
 from tts_server.jobs.job import JobDetails
 from tts_server.jobs.limits import DEFAULT_LIMITS, JobLimits
+from tts_server.jobs.proofing import SegmentQuery
 from tts_server.jobs.uploads import Body, Submission, UploadLimiter
 from tts_server.timing import WordTimings
 
@@ -44,6 +46,7 @@ router = APIRouter(prefix="/v1/jobs", responses=documented(400, 401, 403, 409, 4
 CAPTION_TYPES = {"srt": "application/x-subrip", "vtt": "text/vtt"}
 PAGE_LENGTH = 100
 MAX_PAGE_LENGTH = 1_000
+MAX_SEARCH_LENGTH = 1_000
 _NOT_FOUND = documented(404)
 _A_FILE: dict[int | str, dict[str, Any]] = {
     206: {"description": "The bytes that the Range header asked for"},
@@ -134,7 +137,7 @@ async def resume_job(request: Request, id: str, jobs: ServerJobs) -> JobReply:
 
 @router.post("/{id}/redo", status_code=202, openapi_extra=json_body(RedoRequest), responses=documented(404, 408, 429))
 async def redo_job(request: Request, id: str, jobs: ServerJobs) -> JobReply:
-    """Speak chosen segments again, or those that new pronunciations change. The old results stay until then."""
+    """Speak chosen or respelled segments again, put a take back, or undo a redo. The old results stay until then."""
     await jobs.get(request.state.caller, id)
     body = await read_json(request, RedoRequest)
     return await _reply(jobs, await jobs.redo(request.state.caller, id, body.redo))
@@ -150,24 +153,40 @@ async def export_job(request: Request, id: str, jobs: ServerJobs) -> JobReply:
         return await _reply(jobs, await jobs.export(request.state.caller, id, parse))
 
 
-@router.get("/{id}/segments", responses=_NOT_FOUND)
+@router.get("/{id}/segments", responses=documented(404, 429))
 async def list_segments(
-    request: Request, id: str, jobs: ServerJobs, offset: Offset = 0, limit: Limit = PAGE_LENGTH, doubtful: bool = False
+    request: Request,
+    id: str,
+    jobs: ServerJobs,
+    offset: Offset = 0,
+    limit: Limit = PAGE_LENGTH,
+    doubtful: bool = False,
+    search: Annotated[str, Query(max_length=MAX_SEARCH_LENGTH)] = "",
 ) -> SegmentPage:
-    """A job's segments, spoken or not. With `doubtful`, only those that have a doubt or were truncated."""
-    job, found = await jobs.segments(request.state.caller, id, offset, limit + 1, only_flawed=doubtful)
+    """A job's segments, spoken or not. `doubtful` keeps the flawed ones, and `search` those with its words."""
+    query = SegmentQuery(offset, limit + 1, doubtful, search.strip())
+    job, found = await jobs.segments(request.state.caller, id, query)
     segments = [segment_of(each, job) for each in found[:limit]]
     return SegmentPage(revision=job.revision, segments=segments, next_offset=_next_offset(found, offset, limit))
+
+
+@router.get("/{id}/segments/{index}/takes", responses=documented(404, 429))
+async def list_takes(request: Request, id: str, index: PathIndex, jobs: ServerJobs) -> SegmentTakes:
+    """All the takes that redos have made of a segment. A redo with `take` puts one back."""
+    takes = await jobs.takes(request.state.caller, id, index)
+    return SegmentTakes.model_validate({"takes": takes}, from_attributes=True)
 
 
 @router.get(
     "/{id}/segments/{index}/audio",
     response_class=Response,
-    responses={200: {"content": {"audio/wav": {}}}, **_NOT_FOUND},
+    responses={200: {"content": {"audio/wav": {}}}, **documented(404, 429)},
 )
-async def get_segment_audio(request: Request, id: str, index: PathIndex, jobs: ServerJobs) -> Response:
-    """One segment as WAV, as soon as it has been spoken."""
-    wav = await jobs.segment_audio(request.state.caller, id, index)
+async def get_segment_audio(
+    request: Request, id: str, index: PathIndex, jobs: ServerJobs, take: Annotated[int | None, Query(ge=0)] = None
+) -> Response:
+    """One segment as WAV, as soon as it has been spoken. `take` chooses another than the one in the book."""
+    wav = await jobs.segment_audio(request.state.caller, id, index, take)
     return Response(wav, headers=ASK_EACH_TIME, media_type="audio/wav")
 
 
@@ -226,6 +245,14 @@ async def get_job_captions(request: Request, id: str, jobs: ServerJobs, format: 
     job, file = await jobs.result(request.state.caller, id, format)
     media_type = f"{CAPTION_TYPES[format]}; charset=utf-8"
     return CheckedFileResponse(file, partial(jobs.note_damaged, job, file), media_type, f"{_name_of(job)}.{format}")
+
+
+@router.get("/{id}/pronunciations", responses=_NOT_FOUND)
+async def get_job_pronunciations(request: Request, response: Response, id: str, jobs: ServerJobs) -> dict[str, str]:
+    """The job's pronunciations with those of its redos, as the option `pronunciations` takes them."""
+    job = await jobs.get(request.state.caller, id)
+    response.headers.update(download_headers(f"{_name_of(job)}.pronunciations.json"))
+    return dict(job.options.pronunciations)
 
 
 @router.get("/{id}/words", response_class=Response, responses={200: {"model": WordTimings}, **_A_FILE})
