@@ -61,6 +61,11 @@ class Block:
     """The title of the chapter that starts here."""
     number: str = ""
     """Its automatic number in a list, such as "2."."""
+    speaker: str = ""
+    """The name of the one whose speech starts here, where the file's markup gives it."""
+    is_speaker_shown: bool = True
+    """False for a voice in subtitles, whose name a viewer does not see."""
+    continues_speech: bool = False
     place: str = ""
     """Its page or file, if the format has those."""
     cited_in: int | None = None

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from tts_server.documents.blocks import Block, Role, TextSpan
 from tts_server.documents.document import CHAPTER_PAUSE, DraftPiece, Skipped
+from tts_server.text.plays.labels import CERTAIN_COLON
 from tts_server.text.split.pauses import PAUSE
 
 SCENE_PAUSE = 1.5
@@ -34,6 +35,7 @@ def _pieces_of_block(block: Block, signs: re.Pattern[str]) -> Iterator[DraftPiec
     # A block of nothing but a page number goes as a whole, with its line ends.
     kind = block.kind or (None if block.text else block.spans[0].kind)
     opening = "#" * block.level + " " if block.role is Role.HEADING else ""
+    opening += "" if kind else _speech_opening(block, signs)
     opening += f"{block.number} " if block.number and not kind else ""
     first, *others = (
         DraftPiece(_written(span, signs), kind or span.kind, place=block.place, source=span.text)
@@ -53,6 +55,12 @@ def _pieces_of_block(block: Block, signs: re.Pattern[str]) -> Iterator[DraftPiec
         yield DraftPiece("\n\n", kind)
     if block.role is Role.HEADING:
         yield DraftPiece("", kind, pause=HEADING_PAUSE)
+
+
+def _speech_opening(block: Block, signs: re.Pattern[str]) -> str:
+    if not block.speaker:
+        return "  " if block.continues_speech and block.role is not Role.HEADING else ""
+    return signs.sub(_literal, block.speaker) + CERTAIN_COLON if block.is_speaker_shown else f"<v {block.speaker}> "
 
 
 def _written(span: TextSpan, signs: re.Pattern[str]) -> str:

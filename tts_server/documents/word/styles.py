@@ -11,6 +11,10 @@ _ELEMENTS_BY_STYLE = {
     re.compile(r"toc.*|contents (?:\d+|heading)|table of figures", re.IGNORECASE): "p.toc",
     re.compile("title", re.IGNORECASE): "p.title",
     re.compile(r".*\b(?:verse|poem|poetry)\b.*", re.IGNORECASE): "div.verse > p",
+    re.compile("character(?: name)?|speaker(?: name)?", re.IGNORECASE): "p.speaker",
+    re.compile("dialog(?:ue)?|speech", re.IGNORECASE): "p.dialogue",
+    re.compile("parenthetical|stage directions?", re.IGNORECASE): "p.direction",
+    re.compile("action|scene heading|transition", re.IGNORECASE): "p.action",
 }
 
 
@@ -38,6 +42,8 @@ class WordStyles:
         return "\n".join(self._mappings())
 
     def _mappings(self) -> Iterator[str]:
+        # Capitals may be all that sets a speaker's name off.
+        yield from ("small-caps => span", "all-caps => span")
         for style_id, style in self._by_id.items():
             name = setting(style, "{*}name") or ""
             named = (element for pattern, element in _ELEMENTS_BY_STYLE.items() if pattern.fullmatch(name))

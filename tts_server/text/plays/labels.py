@@ -4,9 +4,10 @@ import re
 from enum import Enum, auto
 from typing import NamedTuple
 
-from tts_server.text.clean.stand_ins import GAP, literal
+from tts_server.text.clean.stand_ins import GAP, literal, revealed
 from tts_server.text.languages.en.vocabulary import SENTENCE_OPENERS, WEEKDAYS
 from tts_server.text.patterns import any_of, words
+from tts_server.text.traced import Traced
 
 MAX_NAME_LENGTH = 60
 MAX_LABEL_LENGTH = 400
@@ -127,7 +128,7 @@ def read_colon_label(text: str) -> SpeakerLabel | None:
 
 
 def _label_of(match: re.Match[str], mark: LabelMark) -> SpeakerLabel | None:
-    lead, name = match["lead"], match["name"].strip()
+    lead, name = match["lead"], revealed(Traced.at(0, match["name"].replace(GAP, ""))).text.strip()
     is_stressed = lead.endswith(("*", "_", GAP)) or "###" in lead
     is_title = "#" in lead and "###" not in lead
     if is_title or not 0 < len(name) <= MAX_NAME_LENGTH or ("|" in lead and mark is not LabelMark.COLUMN):

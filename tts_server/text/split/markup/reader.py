@@ -4,6 +4,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from tts_server.errors import InvalidInput
@@ -19,7 +20,7 @@ from tts_server.text.split.markup.cursor import Cursor, FlushReason, Resumable
 from tts_server.text.split.markup.html import HtmlReader
 from tts_server.text.split.markup.inline_controls import OBJECT_START, PHONES_START, InlineControlReader
 from tts_server.text.split.markup.mentions import read_pause_mark
-from tts_server.text.split.markup.speakers import SpeakerReader
+from tts_server.text.split.markup.speakers import VOICE_TAG_START, SpeakerReader, read_voice_tag
 from tts_server.text.split.markup.ssml import SsmlReader
 from tts_server.text.split.style_changes import StyleChanges
 
@@ -48,7 +49,16 @@ class MarkupReader:
     It holds back only what may yet turn out to be markup, and never more than a limit for each kind.
     """
 
-    def __init__(self, rules: TextRules, changes: StyleChanges, readings: PendingReadings, offset: int = 0) -> None:
+    def __init__(
+        self,
+        rules: TextRules,
+        changes: StyleChanges,
+        readings: PendingReadings,
+        offset: int = 0,
+        *,
+        shows_voices: bool = False,
+    ) -> None:
+        """With `shows_voices` or a cast, a voice of subtitles is passed on as a speaker's label."""
         cursor, mistakes = Cursor(offset), deque[tuple[int, InvalidInput]]()
         self.mistakes = mistakes
         """The errors of wrong tags, each with its offset. Whoever uses them rejects those that are not cut off."""
@@ -60,6 +70,8 @@ class MarkupReader:
         self.cut_offs = chat.cut_offs if chat else []
         """The same for the ends of hidden blocks whose starts were passed on as text."""
         readers = _readers_by_opener(ssml, chat, InlineControlReader(rules, readings))
+        read_voice = partial(read_voice_tag, as_label=shows_voices or bool(rules.cast))
+        readers["<"].insert(0, _KindReader(read_voice, VOICE_TAG_START))
         self._stages = [(cursor, _read(cursor, readers) if rules.markup else _read_plain_text(cursor))]
         self._rules = rules
         self._speakers = SpeakerReader(rules, changes) if rules.cast else None
@@ -101,7 +113,7 @@ class MarkupReader:
 
 def turns_of(text: str, rules: TextRules) -> dict[int, SpeakerTurn]:
     """The turns of a whole text. No label counts in code or in a hidden block."""
-    reader = MarkupReader(rules.for_showing(), StyleChanges(), PendingReadings())
+    reader = MarkupReader(rules.for_showing(), StyleChanges(), PendingReadings(), shows_voices=True)
     return find_turns(reader.feed(text, FlushReason.END), Cast(rules.cast))
 
 

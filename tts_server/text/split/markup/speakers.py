@@ -8,6 +8,7 @@ from tts_server.text.clean.stand_ins import GAP, LINK, PARAGRAPH_BREAK, SENTENCE
 from tts_server.text.plays.cast import Cast, folded
 from tts_server.text.plays.directions import is_stage_direction
 from tts_server.text.plays.labels import (
+    CERTAIN_COLON,
     LEAD,
     MAX_LABEL_LENGTH,
     NAME_SO_FAR,
@@ -44,6 +45,8 @@ _VERSE_END = re.compile(VERSE_END)
 _CONTINUED = re.compile(r"(?i)cont['’.]?d?\.?|continued|continuing|more")
 _FINISHED = re.compile(rf"[.!?…—\])。！？-][\"'”’»*_{GAP}]*\s*\Z")
 _PARAGRAPH_END = re.compile(rf"(?:(?:\r?\n|\r(?!\n))[ \t]*\r?\n|{PARAGRAPH_BREAK})\s*\Z")
+VOICE_TAG_START = re.compile(r"(?<=\n)<(?:v |v?\Z)")
+_VOICE_TAG_SO_FAR = re.compile(r"<(?:v(?: (?:[^<>:\x00-\x1f]+>?)?)?)?")
 _NARRATOR = SpeakerTurn()
 
 
@@ -164,6 +167,14 @@ class SpeakerReader:
 
     def _note(self, offset: int, voice: str | None) -> None:
         self._changes.note(offset, StyleSource.CAST, Style(voice))
+
+
+def read_voice_tag(cursor: Cursor, *, as_label: bool) -> Resumable[None]:
+    """Read WebVTT's `<v Ann> ` at the start of a line. A viewer does not see the name, so it is a label or nothing."""
+    so_far = yield from cursor.run(_VOICE_TAG_SO_FAR, MAX_LABEL_LENGTH)
+    if so_far.endswith(">") and (yield from cursor.peek(1, start=len(so_far))) == " ":
+        label = so_far[len("<v ") : -1] + CERTAIN_COLON
+        cursor.pass_on((label if as_label else "").rjust(len(so_far) + 1))
 
 
 class _LiveTurns:
