@@ -6,7 +6,7 @@ a speech gets brackets. Names that punctuation sets off need none of this, since
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -16,10 +16,8 @@ from tts_server.text.html_elements import BLOCKS
 from tts_server.text.patterns import words
 from tts_server.text.plays.labels import MAX_NAME_LENGTH, may_be_a_speaker, read_label
 from tts_server.text.plays.lines import IN_BRACKETS, PERSONAL
-from tts_server.text.plays.speeches import is_dialogue
+from tts_server.text.plays.speeches import is_dialogue, names_come_again
 
-PLAY_ATTRIBUTE = "data-tts-play"
-"""The attribute of a table that holds speeches."""
 _SPEAKER = "data-tts-speaker"
 _GOES_ON = "data-tts-goes-on"
 
@@ -28,6 +26,7 @@ _SPEAKERS = words("persona speaker speakername spkr character charname character
 _SPEECHES = words("speech sp dialogue dialog dialogueline spoken verse song lyrics")
 _DIRECTIONS = words("stagedirection stagedirections stagedir stage direction directions sd parenthetical didascalia")
 _NO_SPEECH = words("action sceneheading slugline transition")
+_NAMED = r"[epub\:type*=persona], [class*=persona i], [class*=speaker i], [class*=spkr i], [class*=char i]"
 _INLINE_NAMES = "p > b:first-child, p > strong:first-child, p > span:first-child"
 _SENTENCE = re.compile(r".*[.!?…—\])。！？][\"'”’»]*", re.DOTALL)
 _SPEECH_START = re.compile(r"[.:]?\s*[^\sa-z,;’'.:]")
@@ -52,13 +51,16 @@ class _MarkedSpeech(NamedTuple):
 def mark_speeches(tree: LexborHTMLParser) -> None:
     for table in tree.css("table"):
         rows = [] if table.css_first("td table") else table.css("tr")
-        if _mark(list(_in_rows(rows))):
-            table.attrs[PLAY_ATTRIBUTE] = ""
+        if _mark(speeches := _in_rows(rows)):
             # Without its row, a cell is read as paragraphs and verse, and not as data.
             for row in rows:
                 if row.id and (cell := next(row.iter(), None)) and not cell.id:
                     cell.attrs["id"] = row.id
                 row.unwrap()
+        elif names_come_again(each.label for each in speeches) and all(map(_may_be_a_label, speeches)):
+            # Nothing in it sounds like talk. With a colon in place of the comma, a cast can still say that it is.
+            for speech in speeches:
+                _punctuate(speech, ":")
     for listing in tree.css("dl"):
         _mark([_MarkedSpeech(term, parts) for term in listing.iter() if (parts := _definitions(term))])
     _mark(list(_in_paragraphs(tree)))
@@ -88,7 +90,8 @@ def _mark(speeches: list[_MarkedSpeech]) -> bool:
         _remove_name(speech.name)
         for part in speech.parts:
             for direction in [node for node in part.traverse() if _is_direction(node)]:
-                _bracket(direction)
+                for paragraph in direction.css("p") or [direction]:
+                    _bracket(paragraph)
     return True
 
 
@@ -104,12 +107,13 @@ def _is_spoken(name: LexborNode) -> bool:
     return not any("dramatispersonae" in (names := _names(node)) or names & _DIRECTIONS for node in _ancestors(name))
 
 
-def _in_rows(rows: list[LexborNode]) -> Iterator[_MarkedSpeech]:
-    for row in rows:
-        name, *rest = [*row.iter(), None]
-        cells = list(filter(None, rest))
-        if name and cells and (_names(name) & _SPEAKERS or (len(cells) == 1 and _is_sentence(cells[0]))):
-            yield _MarkedSpeech(name, cells)
+def _in_rows(rows: list[LexborNode]) -> list[_MarkedSpeech]:
+    """Rows whose first cell has a type or a class, or else those of a name and a sentence."""
+    found = [_MarkedSpeech(cells[0], cells[1:]) for row in rows if len(cells := list(row.iter())) > 1]
+    if declared := [each for each in found if any(_names(node) & _SPEAKERS for node in each.name.css(_NAMED))]:
+        return declared
+    pairs = [each for each in found if len(each.parts) == 1 and each.parts[0].tag == "td"]
+    return pairs if 2 * sum(_is_sentence(each.parts[0]) for each in pairs) >= len(found) else []
 
 
 def _definitions(term: LexborNode) -> list[LexborNode]:
@@ -118,7 +122,7 @@ def _definitions(term: LexborNode) -> list[LexborNode]:
 
 def _in_paragraphs(tree: LexborHTMLParser) -> Iterator[_MarkedSpeech]:
     """Speeches whose name has a type or a class, and opens a paragraph or is one."""
-    names = [node for node in tree.css(r"[class], [epub\:type]") if _names(node) & _SPEAKERS and _text(node).strip()]
+    names = [node for node in tree.css(_NAMED) if _names(node) & _SPEAKERS and _text(node).strip()]
     opened = {block.mem_id: (name, block) for name in reversed(names) if (block := _block_opened_by(name))}
     for name, block in reversed(opened.values()):
         rest = one_line(_text(block)).removeprefix(one_line(_text(name)))
@@ -156,13 +160,19 @@ def _ends_speeches(node: LexborNode) -> bool:
 
 def _punctuate_names(tree: LexborHTMLParser) -> None:
     """Bold type or small capitals may be all that parts a name from its speech, and neither is kept."""
-    found = (_MarkedSpeech(name, [block]) for name in tree.css(_INLINE_NAMES) if (block := _block_opened_by(name)))
+    names = (name for name in tree.css(_INLINE_NAMES) if len(name.text()) <= MAX_NAME_LENGTH)
+    found = (_MarkedSpeech(name, [block]) for name in names if (block := _block_opened_by(name)))
     speeches = [each for each in found if _may_be_a_label(each) and _SPEECH_START.match(each.said)]
     if is_dialogue([(each.label, each.said) for each in speeches]):
         for speech in speeches:
-            if _text(speech.name).rstrip()[-1] not in ".:" and speech.said[0] not in ".:([—–-":
-                last = list(_text_nodes(speech.name))[-1]
-                last.replace_with(f"{(last.text_content or '').rstrip()}. ")
+            if speech.said[0] not in ".:([—–-":
+                _punctuate(speech, ".")
+
+
+def _punctuate(speech: _MarkedSpeech, mark: str) -> None:
+    *_, last = _text_nodes(speech.name)
+    if not (written := last.text().rstrip()).endswith((".", ":")):
+        last.replace_with(f"{written}{mark} ")
 
 
 def _remove_name(name: LexborNode) -> None:
@@ -188,7 +198,7 @@ def _bracket(direction: LexborNode) -> None:
 
 
 def _block_opened_by(name: LexborNode) -> LexborNode | None:
-    block = next((node for node in (name, *_ancestors(name)) if node.tag in BLOCKS), None)
+    block = next((node for node in chain([name], _ancestors(name)) if node.tag in BLOCKS), None)
     first = next(_text_nodes(block), None) if block else None
     return block if first and any(first.mem_id == text.mem_id for text in _text_nodes(name)) else None
 

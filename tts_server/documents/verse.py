@@ -52,6 +52,9 @@ def _is_stanza(lines: list[str], margin: float) -> bool:
     width = max(map(len, lines))
     if width > _USUAL_MARGIN or all(_SENTENCE_END.search(line) for line in lines[:-1]) or is_numbered(lines[0]):
         return False
+    # A screenplay wraps a speech narrowly under its speaker's name.
+    if lines[0].isupper() and _is_wrapped_prose([line for line in lines[1:] if not line.startswith("(")] or lines):
+        return False
     labelled = sum(bool(_SPEAKER_OR_FIELD.match(line)) for line in lines)
     if labelled >= len(lines) / 2 or any(map(_OTHER_LAYOUT.search, lines)):
         return False

@@ -23,7 +23,7 @@ class Cast:
         self.voices = voices
         self._names = {name_key(name): name for name in voices}
 
-    def __contains__(self, name: str) -> bool:
+    def __contains__(self, name: object) -> bool:
         return name_key(name) in self._names
 
     def member(self, name: str) -> str | None:

@@ -1,6 +1,7 @@
 """Labels: the forms in which a line names its speaker, such as `Ann:`, `ANN.` and `_Ann_ (rising).`"""
 
 import re
+from collections.abc import Container
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -19,7 +20,8 @@ STRESS = rf"[*_{GAP}]*+"
 SQUARE_OPENER = rf"(?:\[|`{literal('[')}`)"
 """A converted document has its own brackets escaped as code."""
 
-_TITLES = words("mr mrs ms dr st prof rev capt col gen lt sgt maj hon sen rep gov fr sr sra jr mme mlle insp det")
+_FORMS_OF_ADDRESS = words("mr mrs ms dr st prof rev hon sr sra mme mlle")
+_TITLES = _FORMS_OF_ADDRESS | words("capt col gen lt sgt maj sen rep gov fr insp det")
 _PARTICLES = words("and & of the de du del van von der la le di und et y")
 _PARTICLE_BEGINNINGS = {word[:length] for word in _PARTICLES for length in range(1, len(word) + 1)}
 _WORD = r"#?[^\W_a-z](?:[^\W_]|['’-](?=[^\W_])|[\u0300-\u036f\u0900-\u0963])*+"
@@ -34,6 +36,7 @@ NAME_SO_FAR = re.compile(
 _CAPITALS = r"(?:[A-ZÀ-Þ][A-ZÀ-Þ'’-]++|\d++(?:ST|ND|RD|TH)?)(?!\w)"
 _NAME_IN_CAPITALS = rf"(?:(?i:{any_of(_TITLES)})\. )?{_CAPITALS}(?: {_CAPITALS}){{0,3}}"
 _DIRECTIONS = rf"(?:,? *+(?P<direction>(?:{STRESS}(?:\([^()]*+\)|{SQUARE_OPENER}[^\[\]]*+\]){STRESS} ?){{1,3}}))?"
+_TIME = r"(?P<time>[\[(]?\d\d?(?::\d\d){1,2}[\])]?)"
 _LINE_END = r"(?=[ \t]*+(?:[\r\n]|\Z))"
 _SPEECH_START = rf"(?=[*_{GAP}]*+(?:[A-ZÀ-Þ\"“‘'’¿¡(…]|{SQUARE_OPENER}))"
 
@@ -50,8 +53,8 @@ _NO_SPEAKERS = words(
     super intercut montage verse refrain bridge intro outro contents preface introduction characters cast persons
     oh ah ay aye nay ok okay hello hi hey goodbye sorry sure indeed exactly certainly really nonsense alas look listen
     wait stop fine sir madam http https"""
-) | {word.lower() for word in (*WEEKDAYS, *_TITLES, *SENTENCE_OPENERS)} - words(
-    "a all another both don everybody everyone he she other someone gen"
+) | {word.lower() for word in (*WEEKDAYS, *_FORMS_OF_ADDRESS, *SENTENCE_OPENERS)} - words(
+    "a all another both don everybody everyone he she other someone"
 )
 _NO_FIRST_WORDS = words(
     """act scene actus scena scoena akt szene acte scène acto escena atto chapter part book section step figure fig
@@ -83,25 +86,34 @@ class SpeakerLabel(NamedTuple):
     length: int
     """The characters that only name the speaker. A direction that follows the name is not among them."""
     speech_start: int
+    time: range = range(0)
+    """The place of a transcript's time in it, which is still spoken."""
 
     @property
     def is_set_off(self) -> bool:
         return self.is_stressed or self.name.isupper()
 
     @property
+    def has_direction(self) -> bool:
+        return self.length < self.speech_start
+
+    @property
     def has_colon(self) -> bool:
         return self.mark in (LabelMark.CERTAIN, LabelMark.COLON)
 
 
-def _form(name: str, ending: str) -> re.Pattern[str]:
-    return re.compile(rf"(?P<lead>{LEAD})(?P<name>{name})(?P<closer>{STRESS}){_DIRECTIONS}{ending}")
+def _form(name: str, ending: str, opening: str = "") -> re.Pattern[str]:
+    return re.compile(rf"{opening}(?P<lead>{LEAD})(?P<name>{name}){STRESS}{_DIRECTIONS}{ending}")
 
 
 _COLON = rf"\.?[ \xa0]?{STRESS}[:：](?P<after>{STRESS})"
 _ANY_NAME = _form(rf"[^\r\n:：]{{1,{MAX_NAME_LENGTH}}}?", _COLON)
 _FORMS = (
     (LabelMark.CERTAIN, _form(rf"[^\r\n:]{{1,{MAX_NAME_LENGTH}}}?", CERTAIN_COLON)),
+    (LabelMark.COLON, _form(_NAME_WITH_INITIALS, rf" +{_TIME}(?::|{_LINE_END})")),
     (LabelMark.COLON, _form(_NAME_WITH_INITIALS, rf"{_COLON}(?!//|(?<=\d:)\d)")),
+    (LabelMark.COLON, _form(_NAME_WITH_INITIALS, _COLON, rf"{_TIME} ")),
+    (LabelMark.COLON, _form(_NAME_WITH_INITIALS, rf"\]{_COLON}", SQUARE_OPENER)),
     (LabelMark.SPACE, _form(_NAME_IN_CAPITALS, r"[ \t]++(?=[A-ZÀ-Þ](?:[a-zß-ÿ'’]| [a-z]))")),
     (LabelMark.COLUMN, _form(_NAME, rf"[.:]?(?: *+\| *+|\t++)(?=[^|\t\r\n]*[.!?…—)\]][*_\"”]*+ *+\|?{_LINE_END})")),
     (LabelMark.DASH, _form(_NAME, rf"(?:\.{STRESS} ?(?:[—–]|--?)| (?:[—–]|--?)(?= ))")),
@@ -109,33 +121,40 @@ _FORMS = (
     (LabelMark.LINE_END, _form(_NAME, rf"(?: ?\^)?{_LINE_END}")),
     (LabelMark.SPACE, _form(_NAME, rf"(?:(?<=[*_{GAP})\]]) ++|(?<=[)\]] )|[ \t]{{2,}}+){_SPEECH_START}")),
 )
-_MAY_BE_A_NAME = re.compile(rf"{LEAD}(?:[^\W_a-z]|[^\r\n:]*+{CERTAIN_COLON})")
+_MAY_BE_A_NAME = re.compile(rf"{LEAD}(?:[^\W_a-z]|[\[(`]|[^\r\n:]*+{CERTAIN_COLON})")
 
 
-def read_label(text: str) -> SpeakerLabel | None:
-    """The label that `text` opens with. A direction in it may run over several lines."""
-    if _MAY_BE_A_NAME.match(text):
-        for mark, form in _FORMS:
-            if (match := form.match(text, 0, MAX_LABEL_LENGTH)) and (label := _label_of(match, mark)):
-                return label
-    return None
+def read_label(text: str, cast: Container[str] = ()) -> SpeakerLabel | None:
+    """The label that `text` opens with. A direction in it may run over several lines.
+
+    Before a colon, a name of the cast may have any shape, such as `speaker_1`.
+    """
+    forms = _FORMS if _MAY_BE_A_NAME.match(text) else ()
+    label = next(filter(None, (_label_of(form, mark, text) for mark, form in forms)), None)
+    if cast and not (label and label.name in cast) and (other := _label_of(_ANY_NAME, LabelMark.COLON, text)):
+        return other if other.name in cast else label
+    return label
 
 
-def read_colon_label(text: str) -> SpeakerLabel | None:
-    """Any few characters before a colon, since a cast may have names of any shape, such as `speaker_1`."""
-    match = _ANY_NAME.match(text, 0, MAX_LABEL_LENGTH)
-    return _label_of(match, LabelMark.COLON) if match else None
-
-
-def _label_of(match: re.Match[str], mark: LabelMark) -> SpeakerLabel | None:
+def _label_of(form: re.Pattern[str], mark: LabelMark, text: str) -> SpeakerLabel | None:
+    match = form.match(text, 0, MAX_LABEL_LENGTH)
+    if match is None:
+        return None
     lead, name = match["lead"], revealed(Traced.at(0, match["name"].replace(GAP, ""))).text.strip()
     is_stressed = lead.endswith(("*", "_", GAP)) or "###" in lead
-    is_title = "#" in lead and "###" not in lead
-    if is_title or not 0 < len(name) <= MAX_NAME_LENGTH or ("|" in lead and mark is not LabelMark.COLUMN):
+    is_heading = "#" in lead and "###" not in lead
+    is_cut_short = mark is LabelMark.STOP and name.rpartition(" ")[2].lower() in _FORMS_OF_ADDRESS
+    if is_heading or is_cut_short or not 0 < len(name) <= MAX_NAME_LENGTH:
+        return None
+    if "|" in lead and mark is not LabelMark.COLUMN:
         return None
     # Marks after the label close its own stress, or else they open the speech's.
-    end = match.end() if is_stressed or not match.groupdict().get("after") else match.start("after")
-    return SpeakerLabel(name, mark, is_stressed, match.start("direction") if match["direction"] else end, end)
+    groups = match.groupdict()
+    end = match.start("after") if groups.get("after") and not is_stressed else match.end()
+    length = match.start("direction") if groups["direction"] else end
+    return SpeakerLabel(
+        name, mark, is_stressed, length, end, range(*match.span("time")) if "time" in groups else range(0)
+    )
 
 
 def may_be_a_speaker(label: SpeakerLabel) -> bool:

@@ -22,9 +22,11 @@ TALK = re.compile(rf"[?!？！我]|\b(?:{_SPEAKERS_OWN}|No(?=[,.]))\b")
 PERSONAL = re.compile(rf"{TALK.pattern}|\b(?i:your?|us|ye|du|vous|tu)\b")
 """What a stage direction hardly ever has."""
 
+_NUMBER_WORDS = r"one|two|three|four|five|(?:the )?(?:first|second|third|fourth|fifth)|pr[ei]m\w+|secund\w+|terti\w+"
 SCENE_HEADING = re.compile(
     r"[\s#*_.]*+(?:(?:ACT|Act|SCENE|Scene|Actus|AKT|Akt|ACTE|Acte|ACTO|SZENE|Szene|SCÈNE|Scène|ESCENA)"
-    r"(?:[.:]| (?:[IVX]+|\d+|[A-Z]\w+)\b)|(?i:first|second|third|fourth|fifth) (?:ACT|Act|SCENE|Scene)\b"
+    rf"(?:[.:]| (?:[IVX]+|\d+|(?i:{_NUMBER_WORDS}))\b(?! [a-z]))|"
+    rf"(?i:{_NUMBER_WORDS}) (?:ACT|Act|SCENE|Scene)\b(?! [a-z])"
     r"|(?:\d+ +)?(?:INT|EXT|I/E)[./ ]|FADE (?:IN|OUT))"
 )
 ENTRANCE = re.compile(
@@ -36,6 +38,7 @@ IN_BRACKETS = re.compile(
     rf"[*_]*+(?:{SQUARE_OPENER}[^\]]*+\]?|\([^()]*+\)|[^\[`]*\])[*_.]*+|(?P<stress>[*_])[^*_]++(?P=stress)\.?"
 )
 """A whole direction, in brackets or italics. One of several paragraphs lacks a bracket at one end."""
+FINISHED = re.compile(rf"[.!?…:—–\])。！？|-][\"'”’»*_{GAP}]*\s*\Z")
 
 
 class ScriptRow(NamedTuple):

@@ -8,12 +8,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from statistics import median
 from typing import NamedTuple
 
 from tts_server.text.plays.cast import Cast, joint_names, name_key
-from tts_server.text.plays.labels import LabelMark, SpeakerLabel, may_be_a_speaker, read_colon_label, read_label
-from tts_server.text.plays.lines import ENTRANCE, SCENE_HEADING, TALK, ScriptRow
+from tts_server.text.plays.labels import LabelMark, SpeakerLabel, may_be_a_speaker, read_label
+from tts_server.text.plays.lines import ENTRANCE, FINISHED, SCENE_HEADING, TALK, ScriptRow
 
 _ROWS_IN_A_LABEL = 4
 _ROWS_IN_A_SAMPLE = 8
@@ -23,7 +22,7 @@ _MAX_LENGTH_OF_A_REMARK = 150
 _MIN_SHARE_OF_A_LAYOUT = 0.05
 _MIN_SHARE_WITHOUT_A_MARK = 0.2
 
-_FINISHED = re.compile(r"[.!?…:—–\])。！？-][\"'”’»*_]*\Z")
+_ANSWERS_ITSELF = re.compile(r"\? +\w.*\.\Z")
 _LIST_OF_PERSONS = re.compile(
     r"(?i)\W*(?:the |list of )?(?:dramatis person\w+|(?:cast of |principal )?characters|cast|persons|people|speakers"
     r"|participants|personen|personnages|personajes|personaggi)(?: represented| (?:of|in) the \w+)?[\W_]*"
@@ -69,13 +68,18 @@ def find_speeches(rows: Sequence[ScriptRow], cast: Cast) -> list[Speech]:
 
 def is_dialogue(lines: Sequence[tuple[str, str]]) -> bool:
     """Whether these names, each with what follows it, are people who talk to each other."""
-    counts = Counter(name_key(name) for name, _ in lines)
-    if len(counts) < 2 or counts.keys() == {"q", "a"}:
+    if not _are_several(name for name, _ in lines):
         return False
-    talk = _share(TALK.search(said) for _, said in lines)
-    if _names_come_again(counts):
-        return talk >= _MIN_SHARE_OF_TALK
-    return talk >= 0.5 and median(len(said) for _, said in lines) <= _MAX_LENGTH_OF_A_REMARK
+    if names_come_again(name for name, _ in lines):
+        return _share(TALK.search(said) for _, said in lines) >= _MIN_SHARE_OF_TALK
+    # A glossary goes on in lower case, and a list of questions answers each by itself.
+    remarks = [said for _, said in lines if len(said) <= _MAX_LENGTH_OF_A_REMARK and not said[:1].islower()]
+    return sum(bool(TALK.search(said)) and not _ANSWERS_ITSELF.search(said) for said in remarks) >= len(lines) / 2
+
+
+def names_come_again(names: Iterable[str]) -> bool:
+    counts = Counter(map(name_key, names))
+    return sum(count for count in counts.values() if count > 1) > (counts.total() - 1) / 2 > 0
 
 
 class _LabelJudge:
@@ -84,7 +88,7 @@ class _LabelJudge:
     def __init__(self, rows: Sequence[ScriptRow], cast: Cast) -> None:
         self._rows = rows
         self._cast = cast
-        self._is_staged = any(SCENE_HEADING.match(row.text) or ENTRANCE.match(row.text) for row in rows)
+        self._is_staged = any(SCENE_HEADING.match(row.text) for row in rows)
 
     def speeches_among(self, alike: list[Speech]) -> list[Speech]:
         """The real ones among labels of one style."""
@@ -102,8 +106,7 @@ class _LabelJudge:
         label = speech.label
         if label.mark is LabelMark.LINE_END:
             return label.is_set_off and not self._rows[speech.row + 1].opens_paragraph
-        has_direction = label.length < label.speech_start
-        return label.has_colon or (label.is_set_off and (has_direction or label.mark is LabelMark.STOP))
+        return label.has_colon or (label.is_set_off and (label.has_direction or label.mark is LabelMark.STOP))
 
     def _in_usual_layouts(self, alike: list[Speech]) -> list[Speech]:
         """A name that comes only once must be laid out like those that come often, or it is a title or a cry."""
@@ -112,7 +115,7 @@ class _LabelJudge:
 
         def is_usual(speech: Speech) -> bool:
             share = layouts[self._layout(speech)] / layouts.total() if layouts else 1
-            if speech.label.mark is LabelMark.SPACE and speech.label.length == speech.label.speech_start:
+            if speech.label.mark is LabelMark.SPACE and not speech.label.has_direction:
                 return share >= _MIN_SHARE_WITHOUT_A_MARK
             if counts[speech.key] > 1 or self._cast.member(speech.label.name):
                 return True
@@ -123,7 +126,8 @@ class _LabelJudge:
         return list(filter(is_usual, alike))
 
     def _is_plain_label(self, speech: Speech) -> bool:
-        return self.is_unmistakable(speech) and not speech.is_alone and self._rows[speech.row].opens_paragraph
+        is_plain = self.is_unmistakable(speech) or speech.label.has_direction
+        return is_plain and not speech.is_alone and self._rows[speech.row].opens_paragraph
 
     def _layout(self, speech: Speech) -> object:
         is_apart = speech.is_alone and self._rows[speech.row + 1].opens_paragraph
@@ -138,13 +142,15 @@ class _LabelJudge:
         return first.key != second.key and has_words and distance - first.is_alone <= _MAX_PARAGRAPHS_TO_AN_ANSWER
 
     def _is_play(self, talking: list[Speech]) -> bool:
-        counts = Counter(each.key for each in talking)
-        if talking and _names_come_again(counts):
-            return self._is_staged or is_dialogue([(each.label.name, each.sample) for each in talking])
+        lines = [(each.label.name, each.sample) for each in talking]
+        if names_come_again(name for name, _ in lines):
+            return (self._is_staged and _are_several(name for name, _ in lines)) or is_dialogue(lines)
         # Each name comes once, as the titles of poems do.
-        are_titles = _share(each.label.mark is LabelMark.LINE_END for each in talking) > 0.5
-        may_be_a_scene = self._is_staged or (self._fill_the_text(talking) and not are_titles)
-        return may_be_a_scene and is_dialogue([(each.label.name, each.sample) for each in talking])
+        titles = (each.label.mark is LabelMark.LINE_END or self._may_be_a_sentence(each) for each in talking)
+        return (self._is_staged or (self._fill_the_text(talking) and _share(titles) <= 0.5)) and is_dialogue(lines)
+
+    def _may_be_a_sentence(self, speech: Speech) -> bool:
+        return speech.is_alone and not speech.label.is_set_off and self._rows[speech.row + 1].opens_paragraph
 
     def _is_for_the_cast(self, speeches: list[Speech]) -> bool:
         return _share(self._cast.member(each.label.name) for each in speeches) >= 0.5
@@ -157,12 +163,10 @@ def _candidates(rows: Sequence[ScriptRow], cast: Cast) -> Iterator[Speech]:
     for index, row in enumerate(rows):
         below = [each.text for each in rows[index : index + _ROWS_IN_A_SAMPLE] if each.paragraph == row.paragraph]
         text = "\n".join(below[:_ROWS_IN_A_LABEL])
-        label = read_colon_label(text) if cast.voices and (":" in text or "：" in text) else None
-        if label is None or label.name not in cast:
-            label = read_label(text)
+        label = read_label(text, cast)
         if label is None or not (label.name in cast or may_be_a_speaker(label)):
             continue
-        is_after_end = row.opens_paragraph or _FINISHED.search(rows[index - 1].words[-8:]) or rows[index - 1].is_heading
+        is_after_end = row.opens_paragraph or FINISHED.search(rows[index - 1].words[-8:]) or rows[index - 1].is_heading
         is_alone = not text[label.speech_start :].partition("\n")[0].strip()
         if is_alone and index == len(rows) - 1:
             continue
@@ -208,11 +212,15 @@ def _style(label: SpeakerLabel) -> object:
     """What the labels of one play have in common."""
     if label.has_colon:
         return LabelMark.COLON
-    return "capitals" if label.name.isupper() else "stress" if label.is_stressed else label.mark
+    if label.is_set_off:
+        return "capitals" if label.name.isupper() else "stress"
+    return LabelMark.STOP if label.has_direction and label.mark is LabelMark.SPACE else label.mark
 
 
-def _names_come_again(counts: Counter[str]) -> bool:
-    return sum(count for count in counts.values() if count > 1) >= counts.total() / 2
+def _are_several(names: Iterable[str]) -> bool:
+    """`Q` and `A` by themselves head a list of questions, and no interview."""
+    keys = set(map(name_key, names))
+    return len(keys) > 1 and keys != {"q", "a"}
 
 
 def _share(findings: Iterable[object]) -> float:

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from tts_server.text.plays.cast import Cast, name_key
-from tts_server.text.plays.labels import LabelMark, SpeakerLabel, read_label
+from tts_server.text.plays.labels import LabelMark, SpeakerLabel, may_be_a_speaker, read_label
 from tts_server.text.plays.lines import ENTRANCE, IN_BRACKETS, PERSONAL, ScriptRow, rows_of
 from tts_server.text.plays.speeches import Speech, find_speeches
 
@@ -128,6 +128,9 @@ class _SpeechExtent:
         """Whether a paragraph that is no plain direction is more of the speech."""
         label_row, first = self._rows[speech.row], paragraph[0]
         text = " ".join(row.words for row in paragraph)
+        # Perhaps it is a speaker whom nothing else gave away.
+        if (label := read_label(first.text)) and may_be_a_speaker(label) and (label.is_set_off or label.has_colon):
+            return False
         if speech.is_alone and label_row.indent > (indent := self._rows[speech.row + 1].indent) > self._margin:
             return first.indent == indent
         if self._is_screenplay:

@@ -17,10 +17,9 @@ from tts_server.text.plays.labels import (
     LabelMark,
     SpeakerLabel,
     may_be_a_speaker,
-    read_colon_label,
     read_label,
 )
-from tts_server.text.plays.lines import ENTRANCE, LINE_ENDS, SCENE_HEADING, VERSE_END
+from tts_server.text.plays.lines import ENTRANCE, FINISHED, LINE_ENDS, SCENE_HEADING, VERSE_END
 from tts_server.text.plays.turns import SpeakerTurn
 from tts_server.text.rules import TextRules
 from tts_server.text.segment import Style
@@ -35,15 +34,21 @@ _LEAD = re.compile(LEAD)
 _BLANKS = re.compile(rf"[ \t{GAP}]*")
 # No look ahead goes past the end of a sentence, where a stream must speak.
 _PHRASE = rf"(?:[^()\[\].!?…。！？{LINE_ENDS}]|[.!?…](?!\s))*+"
-_TAIL_SO_FAR = re.compile(rf"{STRESS} ?(?:{STRESS}[(\[]{_PHRASE}[)\]]?{STRESS} ?){{0,2}}(?:[:：.]{STRESS})?")
+_TAIL = rf"{STRESS} ?(?:{STRESS}[(\[]%s[)\]]?{STRESS} ?){{0,2}}(?:[:：.]{STRESS})?"
+_TAIL_SO_FAR = re.compile(_TAIL % _PHRASE)
+_MEMBERS_TAIL_SO_FAR = re.compile(_TAIL % rf"[^()\[\]{LINE_ENDS}]*+")
 _PHRASE_SO_FAR = re.compile(_PHRASE)
-_BRACKET_OR_LINE_END = re.compile(rf"[()\[\]`|{LINE_ENDS}]")
+_SIGN_OR_LINE_END = re.compile(rf"[()\[\]`|{LINE_ENDS}]|(?<= )E")
+_BLANK_SO_FAR = re.compile(r"[\r\n][ \t]*\Z")
+_WIDE_GAP = re.compile(r"   \Z")
+_WORD_SO_FAR = re.compile("[A-Za-z]*")
+_EXIT = re.compile(r"_?Ex(?:it|eunt)\b")
 _OPENER = re.compile(rf"\(|{SQUARE_OPENER}")
 _OPENER_SO_FAR = re.compile(r"`[^\w\s`]?`?|.")
 _END_OF_LABEL = re.compile(rf"{STRESS}[:：.]?{STRESS}")
 _VERSE_END = re.compile(VERSE_END)
 _CONTINUED = re.compile(r"(?i)cont['’.]?d?\.?|continued|continuing|more")
-_FINISHED = re.compile(rf"[.!?…—\])。！？-][\"'”’»*_{GAP}]*\s*\Z")
+_BREAK_SO_FAR = re.compile(rf"[ \t{GAP}{LINE_ENDS}]*")
 _PARAGRAPH_END = re.compile(rf"(?:(?:\r?\n|\r(?!\n))[ \t]*\r?\n|{PARAGRAPH_BREAK})\s*\Z")
 VOICE_TAG_START = re.compile(r"(?<=\n)<(?:v |v?\Z)")
 _VOICE_TAG_SO_FAR = re.compile(r"<(?:v(?: (?:[^<>:\x00-\x1f]+>?)?)?)?")
@@ -65,6 +70,7 @@ class SpeakerReader:
         self._awaits_speech = False
         self._open_brackets = 0
         """How deep in a stage direction the reader is."""
+        self._is_exit = False
 
     def read(self, cursor: Cursor) -> Resumable[None]:
         while True:
@@ -76,7 +82,7 @@ class SpeakerReader:
                 turn = self.turns.get(start)
             if turn:
                 yield from self._begin(cursor, turn, start)
-            yield from self._read_line(cursor, start)
+            yield from self._read_line(cursor)
 
     def _begin(self, cursor: Cursor, turn: SpeakerTurn, start: int) -> Resumable[None]:
         self._voice = turn.member and self._cast.voices[turn.member]
@@ -88,33 +94,32 @@ class SpeakerReader:
             written = yield from cursor.peek(label.length)
         # One voice cannot show that several speak, so the narrator names them.
         is_joint = label.name not in self._cast and self._cast.member(label.name) is not None
-        self._note(start, None if is_joint else self._voice)
-        cursor.pass_on(written if is_joint else SENTENCE_BREAK.ljust(label.length))
+        kept = range(label.length) if is_joint else label.time
+        shown = "".join(character if index in kept else " " for index, character in enumerate(written))
+        self._note(start, None if kept else self._voice)
+        cursor.pass_on(shown if kept else SENTENCE_BREAK + shown[1:])
         self._note(cursor.offset, self._voice)
         if self.turns is not None and (pause := _VERSE_END.match((yield from cursor.peek(20)))):
             cursor.pass_on(" " * pause.end())
 
-    def _read_line(self, cursor: Cursor, start: int) -> Resumable[None]:
-        has_text = cursor.offset > start and bool(cursor.before[start - cursor.offset :].strip())
+    def _read_line(self, cursor: Cursor) -> Resumable[None]:
+        self._is_exit = False
         while True:
             yield from cursor.wait_for_text()
             if self._awaits_speech and not self._open_brackets:
                 with cursor.despite_flushes():
-                    cursor.pass_on((yield from cursor.run(_LEAD, MAX_LABEL_LENGTH)))
-                    first = yield from cursor.peek(1)
+                    lead = yield from cursor.run(_LEAD, MAX_LABEL_LENGTH)
+                    first = yield from cursor.peek(1, start=len(lead))
                 self._awaits_speech = first in "([`" or _LINE_END.match(first) is not None
-            offset = cursor.offset
-            sign = cursor.pass_on_until(_BRACKET_OR_LINE_END if self._voice else _LINE_END)
-            has_text = has_text or (cursor.offset > offset and bool(cursor.before[offset - cursor.offset :].strip()))
+            sign = cursor.pass_on_until(_SIGN_OR_LINE_END if self._voice else _LINE_END)
             if _LINE_END.match(sign):
                 break
             if sign:
-                has_text = True
                 yield from self._read_sign(cursor, sign)
-        if self._open_brackets and (not has_text or sign == PARAGRAPH_BREAK):
-            # Older books leave the bracket open: `[Exit.`
-            self._open_brackets = 0
-            self._note(cursor.offset, self._voice)
+        # Older books leave the bracket open: `[Exit.`
+        is_exit_over = self._is_exit and cursor.follows(FINISHED)
+        if self._open_brackets and (is_exit_over or sign == PARAGRAPH_BREAK or cursor.follows(_BLANK_SO_FAR)):
+            self._end_direction(cursor)
         cursor.pass_on(sign)
         if sign == "\r":
             yield from cursor.wait_for_text()
@@ -130,9 +135,12 @@ class SpeakerReader:
             yield from self._read_opener(cursor, sign)
         elif sign in (")", "]") and self._open_brackets == 1:
             cursor.pass_on(sign)
-            self._open_brackets = 0
-            self._note(cursor.offset, self._voice)
+            self._end_direction(cursor)
             yield from self._drop_end_of_label(cursor)
+        elif sign == "E" and cursor.follows(_WIDE_GAP) and not self._open_brackets:
+            if _EXIT.fullmatch((yield from cursor.run(_WORD_SO_FAR, _MAX_PHRASE))):
+                self._begin_direction(cursor, is_exit=True)
+            cursor.pass_on(sign)
         else:
             if self._open_brackets:
                 self._open_brackets += 1 if _OPENER.fullmatch(sign) else -(sign in (")", "]"))
@@ -143,7 +151,7 @@ class SpeakerReader:
         whole = yield from cursor.peek(len(opener + phrase) + 1)
         is_link = whole.endswith("]") and (yield from cursor.peek(1, start=len(whole))) == LINK
         # In a chat model's reply, a sound or a mood is the speaker's to perform.
-        is_performed = not self._is_manuscript and whole.endswith((")", "]")) and is_direction(phrase)
+        is_performed = not self._is_manuscript and whole[-1] in ")]" and "_" not in phrase and is_direction(phrase)
         is_continued = (
             whole.endswith(")") and _CONTINUED.fullmatch(phrase) and (self._awaits_speech or phrase.isupper())
         )
@@ -153,11 +161,18 @@ class SpeakerReader:
         label, before = self._label, cursor.before
         is_play = label is not None and (label.mark is not LabelMark.COLON or label.name.isupper())
         if not is_link and is_stage_direction(opener, phrase, before, is_play=is_play, is_first=self._awaits_speech):
-            self._open_brackets = 1
-            self._note(cursor.offset, None)
+            self._begin_direction(cursor, is_exit=_EXIT.match(phrase) is not None)
         else:
             self._awaits_speech = False
         cursor.pass_on(opener)
+
+    def _begin_direction(self, cursor: Cursor, *, is_exit: bool) -> None:
+        self._open_brackets, self._is_exit = 1, is_exit
+        self._note(cursor.offset, None)
+
+    def _end_direction(self, cursor: Cursor) -> None:
+        self._open_brackets = 0
+        self._note(cursor.offset, self._voice)
 
     def _drop_end_of_label(self, cursor: Cursor) -> Resumable[None]:
         """The stop or the colon that follows the direction in `ANN [rising].`"""
@@ -193,16 +208,20 @@ class _LiveTurns:
         while len(blank := (yield from cursor.run(_BLANKS, _MAX_INDENT))) == _MAX_INDENT:
             cursor.pass_on(blank)
         head = yield from self._read_head(cursor)
-        label = read_colon_label(head)
-        if label is None or label.name not in self._cast:
-            label = read_label(head)
+        label = read_label(head, self._cast)
         if label and self._is_real(label, before, awaits_speech=awaits_speech):
             member = self._cast.member(label.name)
+            if self._last is None and not (label.is_set_off or label.has_colon) and head.endswith("\n"):
+                # A name that is a paragraph by itself is as likely a story's sentence.
+                with cursor.despite_flushes():
+                    gap = yield from cursor.run(_BREAK_SO_FAR, _MAX_INDENT, start=len(head) - 1)
+                if _PARAGRAPH_END.search(gap):
+                    return None
             self._last = label if member or self._last is None else self._last
             return SpeakerTurn(member, label if member else None)
         is_blank = not head.replace(GAP, "").strip() and head.endswith(("\n", "\r")) and before[-1] != SENTENCE_BREAK
-        is_staging = SCENE_HEADING.match(head) or ENTRANCE.match(head)
-        is_over = is_blank or before[-1] == PARAGRAPH_BREAK or (is_staging and _FINISHED.search(before[-20:]))
+        is_staging = head.startswith(("# ", "## ")) or SCENE_HEADING.match(head) or ENTRANCE.match(head)
+        is_over = is_blank or before[-1] == PARAGRAPH_BREAK or (is_staging and FINISHED.search(before[-20:]))
         return _NARRATOR if is_over and not awaits_speech else None
 
     def _read_head(self, cursor: Cursor) -> Resumable[str]:
@@ -215,8 +234,9 @@ class _LiveTurns:
                 name = longer
             length = len(lead) + len(name := name.rstrip())
             if is_in_cast := folded(name) in self._names:
-                length += len((yield from cursor.run(_TAIL_SO_FAR, MAX_LABEL_LENGTH, start=length)))
-        if not (is_in_cast and read_colon_label((yield from cursor.peek(length)))):
+                length += len((yield from cursor.run(_MEMBERS_TAIL_SO_FAR, MAX_LABEL_LENGTH, start=length)))
+        label = read_label((yield from cursor.peek(length)), self._cast) if is_in_cast else None
+        if not (label and label.has_colon):
             other = len(lead) + len((yield from cursor.run(NAME_SO_FAR, MAX_LABEL_LENGTH, start=len(lead))))
             other += len((yield from cursor.run(_TAIL_SO_FAR, MAX_LABEL_LENGTH, start=other)))
             length = max(other, length if is_in_cast else 0)
@@ -232,7 +252,7 @@ class _LiveTurns:
         if awaits_speech or not (is_member or (last and may_be_a_speaker(label))):
             return False
         opens_paragraph = _PARAGRAPH_END.search(before[-_MAX_INDENT:]) is not None
-        if not (opens_paragraph or _FINISHED.search(before[-20:])):
+        if not (opens_paragraph or FINISHED.search(before[-20:])):
             return False
         if last is None:
             return label.is_set_off or label.mark in (LabelMark.STOP, LabelMark.LINE_END)
