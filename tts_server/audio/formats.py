@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from tts_server.audio.pcm import SAMPLE_RATE
-from tts_server.errors import InvalidInput
+from tts_server.errors import InvalidInput, require_extra
 
 FormatName = Literal["pcm", "wav", "mp3", "opus", "aac", "flac", "mulaw", "alaw", "m4a", "m4b", "epub"]
 SampleType = Literal["s16le", "f32le", "mulaw", "alaw"]
@@ -88,6 +88,11 @@ class Encoding:
     def audio(self) -> "Encoding":
         """The encoding of the audio files in a read-along book. Any other format is its own audio."""
         return replace(self, name="mp3") if self.name == "epub" else self
+
+    def check_installed(self) -> None:
+        """Raise MissingExtra now, and not after hours of speech."""
+        if self.name == "epub":
+            require_extra("books", "lxml", "markdown_it")
 
     def check_is_audio(self) -> None:
         """Raise InvalidInput for a read-along book, where only audio can be made."""

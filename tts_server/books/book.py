@@ -7,11 +7,12 @@ from enum import StrEnum
 from functools import partial
 from pathlib import Path
 
+from tts_server.audio.loudness import Loudness
 from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.books.recordings import Recording, RecordingLost, Recordings, words_as_written
 from tts_server.books.script import ScriptEntry, ScriptLine, lines_of, read_script
 from tts_server.documents import Chapter, Document
-from tts_server.export.pieces import AudioPiece, FileTags, PieceSpan
+from tts_server.export.pieces import AudioPiece, FileTags, PieceSpan, length_of
 from tts_server.text import Pause
 from tts_server.timing import SpokenSegment, TimedSegment
 from tts_server.utils.work import WorkContext
@@ -87,6 +88,16 @@ class Book:
 
 def samples_of(pause: Pause) -> int:
     return round(pause.seconds * SAMPLE_RATE)
+
+
+def in_a_row(tracks: Iterable[Sequence[PieceSpan]], loudness: Loudness | None) -> tuple[list[PieceSpan], list[float]]:
+    """The spans of all the tracks as if those were played in a row, and where each begins and the last one ends."""
+    spans: list[PieceSpan] = []
+    edges = [0.0]
+    for track in tracks:
+        spans += (PieceSpan(edges[-1] + span.start, edges[-1] + span.end) for span in track)
+        edges.append(edges[-1] + length_of(track, loudness))
+    return spans, edges
 
 
 def tags_of(document: Document) -> FileTags:

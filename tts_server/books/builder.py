@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
-from tts_server.books.book import Book, Stage, all_chapters, tags_of
+from tts_server.books.book import Book, Stage, all_chapters, in_a_row, tags_of
 from tts_server.books.narrator import Narrator, RoundRobin
 from tts_server.books.recordings import Recording, RecordingKeys, RecordingLost
 from tts_server.books.saving import file_encoding
@@ -14,7 +15,7 @@ from tts_server.books.splitting import split
 from tts_server.documents import Document
 from tts_server.errors import EngineError
 from tts_server.export import BookWriter
-from tts_server.export.pieces import AudioPiece, PieceSpan, length_of
+from tts_server.export.pieces import AudioPiece, PieceSpan
 from tts_server.speech.items import ItemSplitter
 from tts_server.speech.options import Options
 from tts_server.speech.request import UtteranceRequest
@@ -94,23 +95,36 @@ def write_audio(
     path: Path,
     parts: Path | None,
     write_tracks: Callable[[BookWriter, list[AudioPiece]], list[list[PieceSpan]]] | None = None,
+    *,
+    language: str = "en",
 ) -> AudioTimes:
     """Join a book's recordings into the file `path`. Blocks, and raises RecordingLost.
 
     `parts` is the folder that keeps encoded audio for the next build. `write_tracks` writes several files in the format
-    of `path` instead, and returns the spans in each.
+    of `path` instead, and returns the spans in each. `language` is the voice's, by which a read-along book finds
+    the ends of its sentences unless the options name another.
     """
     book.work.begin(Stage.WRITING)
     pieces = book.pieces(all_chapters(document))
     if any(piece.read for piece in pieces) and all(piece.is_silent for piece in pieces):
         raise EngineError("The model gave no audio for any of the text. Try another voice.", code="no_audio")
-    writer = BookWriter(file_encoding(path, options), options.loudness, tags_of(document), parts, book.work)
-    spans: list[PieceSpan] = []
-    duration = 0.0
-    for in_file in write_tracks(writer, pieces) if write_tracks else [writer.write(path, pieces)]:
-        spans += (PieceSpan(duration + span.start, duration + span.end) for span in in_file)
-        duration += length_of(in_file, options.loudness)
-    return AudioTimes(spans, [span.start for piece, span in zip(pieces, spans, strict=True) if piece.read], duration)
+    encoding = file_encoding(path, options)
+    writer = BookWriter(encoding.audio, options.loudness, tags_of(document), parts, book.work)
+    if encoding.name == "epub":
+        from tts_server.books.read_along.writer import write_read_along
+
+        write_tracks = partial(
+            write_read_along,
+            book,
+            document,
+            path,
+            language=options.language or language,
+            has_markup=options.markup != "none",
+        )
+    spans, edges = in_a_row(
+        write_tracks(writer, pieces) if write_tracks else [writer.write(path, pieces)], options.loudness
+    )
+    return AudioTimes(spans, [span.start for piece, span in zip(pieces, spans, strict=True) if piece.read], edges[-1])
 
 
 def background_work(service: Service, idle_rest: float = REST_ON_A_SERVER) -> WorkContext:

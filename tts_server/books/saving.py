@@ -22,7 +22,9 @@ from tts_server.utils.work import WorkCancelled, WorkContext
 
 def file_encoding(path: Path, options: Options) -> Encoding:
     """The format is that of the options, or else that of the path's extension."""
-    return options.model_copy(update={"format": options.format or format_of_file(path)}).encoding()
+    encoding = options.model_copy(update={"format": options.format or format_of_file(path)}).encoding()
+    encoding.check_installed()
+    return encoding
 
 
 async def save(utterance: Utterance, path: Path, encoding: Encoding, work: WorkContext | None = None) -> None:

@@ -5,7 +5,8 @@ import posixpath
 import unicodedata
 import zipfile
 import zlib
-from urllib.parse import unquote
+from collections.abc import Iterator
+from urllib.parse import quote, unquote
 
 from tts_server.documents.refusals import damaged, needs_password, too_large
 
@@ -14,6 +15,7 @@ MAX_UNPACKED_BYTES = 1024 * MIB
 MAX_MARKUP_BYTES = 32 * MIB
 MAX_FILES = 20_000
 
+EPUB_CONTAINER = "META-INF/container.xml"
 MARKUP_SUFFIXES = (".xml", ".xhtml", ".html", ".htm", ".opf", ".ncx", ".rels")
 _ENCRYPTED = 0x1
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OverflowError)
@@ -32,19 +34,30 @@ class Archive:
         except _ZIP_ERRORS as error:
             raise self.damage("its end is missing or garbled") from error
         self._check_limits(max_files)
-        self._files = {_folded(file.filename): file for file in self._zip.infolist()}
+        self._files = {folded(file.filename): file for file in self._zip.infolist()}
+        self._top_folders = 0
 
     @property
     def paths(self) -> list[str]:
-        return [file.filename.replace("\\", "/") for file in self._files.values()]
+        return [*map(self.spelling, self._files)]
+
+    def spelling(self, path: str) -> str:
+        """The path as the archive writes it."""
+        return self._file(path).filename.replace("\\", "/").split("/", self._top_folders)[-1]
+
+    def enter(self, folder: str) -> None:
+        """Count all paths from `folder`, which is empty or ends in a slash, and forget what lies outside it."""
+        top = folded(folder)
+        self._files = {path.removeprefix(top): file for path, file in self._files.items() if path.startswith(top)}
+        self._top_folders += folder.count("/")
 
     def __contains__(self, path: str) -> bool:
-        return _folded(path) in self._files
+        return folded(path) in self._files
 
     def read_markup(self, path: str) -> bytes:
         """Unpack a file. It counts towards the limit on markup, whatever it is called."""
-        if _folded(path) not in self._markup_read:
-            self._markup_read.add(_folded(path))
+        if folded(path) not in self._markup_read:
+            self._markup_read.add(folded(path))
             self._bytes_left -= self._file(path).file_size
         if self._bytes_left < 0:
             raise self._too_much_markup()
@@ -54,15 +67,8 @@ class Archive:
         """Unpack a picture. It is empty if it is missing or huge, since a book can be read without it."""
         return self._unpack(path) if path in self and self._file(path).file_size <= MAX_MARKUP_BYTES else b""
 
-    def damage(self, cause: str) -> Exception:
-        return damaged(self.name, self._kind, cause)
-
-    def _file(self, path: str) -> zipfile.ZipInfo:
-        if path not in self:
-            raise self.damage(f"{path} is missing from it")
-        return self._files[_folded(path)]
-
-    def _unpack(self, path: str) -> bytes:
+    def read_blocks(self, path: str) -> Iterator[bytes]:
+        """Unpack a file of any size."""
         file = self._file(path)
         if file.flag_bits & _ENCRYPTED:
             raise needs_password(self.name)
@@ -71,9 +77,20 @@ class Archive:
             raise self.damage(f"{path} is not compressed with Deflate")
         try:
             with self._zip.open(file) as stream:
-                return stream.read(file.file_size + 1)
+                yield from iter(lambda: stream.read(MIB), b"")
         except _ZIP_ERRORS as error:
             raise self.damage(f"{path} cannot be unpacked") from error
+
+    def damage(self, cause: str) -> Exception:
+        return damaged(self.name, self._kind, cause)
+
+    def _file(self, path: str) -> zipfile.ZipInfo:
+        if path not in self:
+            raise self.damage(f"{path} is missing from it")
+        return self._files[folded(path)]
+
+    def _unpack(self, path: str) -> bytes:
+        return b"".join(self.read_blocks(path))
 
     def _check_limits(self, max_files: int) -> None:
         files = self._zip.infolist()
@@ -94,8 +111,14 @@ def resolve(base: str, href: str) -> str:
     """The `path` or `path#id` in an archive that a link in the file `base` leads to."""
     file, _, anchor = href.partition("#")
     path = posixpath.normpath(posixpath.join(posixpath.dirname(base), unquote(file))).lstrip("/") if file else base
-    return f"{_folded(path)}#{unquote(anchor)}" if anchor else _folded(path)
+    return f"{folded(path)}#{unquote(anchor)}" if anchor else folded(path)
 
 
-def _folded(path: str) -> str:
+def link_to(path: str, base: str, anchor: str = "") -> str:
+    """The link from the file `base` to another: the reverse of `resolve`."""
+    return quote(posixpath.relpath(f"/{path}", f"/{posixpath.dirname(base)}")) + (f"#{quote(anchor)}" if anchor else "")
+
+
+def folded(path: str) -> str:
+    """The form in which paths are compared."""
     return unicodedata.normalize("NFC", path).replace("\\", "/").lower()

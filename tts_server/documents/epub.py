@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from tts_server.audio.cover import Cover
-from tts_server.documents.archive import Archive, resolve
+from tts_server.documents.archive import EPUB_CONTAINER, Archive, resolve
 from tts_server.documents.blocks import Block, UnspokenSpan, one_line
 from tts_server.documents.chapters import Heading, chapters_among
 from tts_server.documents.decoding import decode_html
@@ -35,8 +35,12 @@ class _ManifestItem(NamedTuple):
     media_type: str
     properties: tuple[str, ...]
 
+    @property
+    def is_page(self) -> bool:
+        return "html" in self.media_type
 
-class _NavEntry(NamedTuple):
+
+class NavEntry(NamedTuple):
     """One entry in the book's own list of its chapters."""
 
     target: str
@@ -44,24 +48,23 @@ class _NavEntry(NamedTuple):
     title: str
 
 
-def read_epub(archive: Archive, container: str, limit: TextLimit) -> DocumentDraft:
-    _refuse_drm(archive, container[: -len("container.xml")] + "encryption.xml")
-    package = _EpubPackage(archive, container)
+def read_epub(archive: Archive, limit: TextLimit) -> DocumentDraft:
+    _refuse_drm(archive, "META-INF/encryption.xml")
+    package = EpubPackage(archive)
     walker = HtmlWalker(limit)
     for item, is_linear in package.spine:
         if item.media_type.startswith("image/") and "svg" not in item.media_type:
             walker.report(item.path, UnspokenSpan(Unspoken.PICTURES))
             continue
         kind = Skipped.CONTENTS if "nav" in item.properties else None
-        read_sheet = partial(_read_sheet, archive, item.path)
-        walker.read(_page(archive, item.path), item.path, kind, is_aside=not is_linear, read_sheet=read_sheet)
+        sheets = partial(read_sheet, archive, item.path)
+        walker.read(_page(archive, item.path), item.path, kind, is_aside=not is_linear, read_sheet=sheets)
     blocks = walker.finish()
-    top_heading = find_structure(blocks, _chapters(_read_navigation(archive, package), walker.anchors))
+    top_heading = find_structure(blocks, _chapters(read_navigation(archive, package), walker.anchors))
     for path in package.unlisted_pages:
         if body := _page(archive, path).body:
             blocks.append(Block([], place=basename(path), unspoken=[UnspokenSpan(Unspoken.HIDDEN, shown_text(body))]))
-    covers = (Cover.of(archive.read_picture(path)) for path in package.cover_paths[:_MAX_COVERS_TRIED])
-    cover = next(filter(None, covers), None)
+    _, cover = package.cover or (None, None)
     return DocumentDraft(list(pieces_of(blocks)), package.title or top_heading, package.author, package.language, cover)
 
 
@@ -69,7 +72,7 @@ def _page(archive: Archive, path: str) -> LexborHTMLParser:
     return parse_html(decode_html(archive.read_markup(path), archive.name).text)
 
 
-def _read_sheet(archive: Archive, page: str, links: list[str]) -> str:
+def read_sheet(archive: Archive, page: str, links: list[str]) -> str:
     path = reduce(resolve, links, page)
     return archive.read_markup(path).decode("utf-8-sig", "replace") if path in archive else ""
 
@@ -83,44 +86,47 @@ def _refuse_drm(archive: Archive, path: str) -> None:
             raise has_drm(archive.name)
 
 
-class _EpubPackage:
+class EpubPackage:
     """The package file, which says what the book is called, which files it has, and in what order."""
 
-    def __init__(self, archive: Archive, container: str) -> None:
+    def __init__(self, archive: Archive) -> None:
         self._archive = archive
-        root_file = attribute(read_xml(archive, container).find(".//{*}rootfile"), "full-path")
+        root_file = attribute(read_xml(archive, EPUB_CONTAINER).find(".//{*}rootfile"), "full-path")
         if not root_file:
-            raise archive.damage(f"{container} names no package file")
-        self._path = resolve(container[: -len("META-INF/container.xml")], root_file)
-        self._root = read_xml(archive, self._path)
-        self._items = {item.get("id"): self._item(item) for item in self._root.iterfind("{*}manifest/{*}item")}
+            raise archive.damage(f"{EPUB_CONTAINER} names no package file")
+        self.path = resolve("", root_file)
+        self.root = read_xml(archive, self.path)
+        self.items = {item.get("id"): self._item(item) for item in self.root.iterfind("{*}manifest/{*}item")}
         self._refinements = {
-            (meta.get("refines"), meta.get("property")): text_of(meta) for meta in self._metadata("meta")
+            (meta.get("refines"), meta.get("property")): text_of(meta) for meta in self.metadata("meta")
         }
 
     @property
     def title(self) -> str | None:
-        titles = self._metadata("title")
+        titles = self.metadata("title")
         main = [title for title in titles if self._refinement(title, "title-type") == "main"]
         return next(filter(None, map(text_of, main + titles)), None)
 
     @property
-    def author(self) -> str | None:
+    def authors(self) -> list[Node]:
         """Translators and illustrators are creators too."""
-        creators = self._metadata("creator")
-        authors = [c for c in creators if (attribute(c, "role") or self._refinement(c, "role") or "aut") == "aut"]
-        return ", ".join(filter(None, map(text_of, authors or creators))) or None
+        creators = self.metadata("creator")
+        return [creator for creator in creators if self.role_of(creator) in (None, "aut")] or creators
+
+    @property
+    def author(self) -> str | None:
+        return ", ".join(filter(None, map(text_of, self.authors))) or None
 
     @property
     def language(self) -> str | None:
-        return next(filter(None, map(text_of, self._metadata("language"))), None)
+        return next(filter(None, map(text_of, self.metadata("language"))), None)
 
     @property
     def spine(self) -> list[tuple[_ManifestItem, bool]]:
         """The files in reading order, each once, and whether each is part of the main text."""
         spine = {}
-        for entry in self._root.iterfind("{*}spine/{*}itemref"):
-            if (item := self._items.get(entry.get("idref"))) is None:
+        for entry in self.root.iterfind("{*}spine/{*}itemref"):
+            if (item := self.items.get(entry.get("idref"))) is None:
                 raise self._archive.damage(f"its reading order names {entry.get('idref')!r}, which it does not have")
             spine[item.path] = item, entry.get("linear") != "no"
         if not spine:
@@ -131,14 +137,20 @@ class _EpubPackage:
     def unlisted_pages(self) -> list[str]:
         """The files of text that are not in the reading order, which an e-reader therefore never shows."""
         listed = {self.navigation_path, *(item.path for item, _ in self.spine)}
-        pages = dict.fromkeys(item.path for item in self._items.values() if "html" in item.media_type)
+        pages = dict.fromkeys(item.path for item in self.items.values() if item.is_page)
         return [path for path in pages if path not in listed and path in self._archive]
 
     @property
-    def cover_paths(self) -> list[str]:
+    def cover(self) -> tuple[str, Cover] | None:
+        """The cover's path, and the picture."""
+        covers = ((path, Cover.of(self._archive.read_picture(path))) for path in self._cover_paths[:_MAX_COVERS_TRIED])
+        return next(((path, cover) for path, cover in covers if cover), None)
+
+    @property
+    def _cover_paths(self) -> list[str]:
         """The pictures that may be the cover: as EPUB 3 names it, as EPUB 2 does, and by their file names."""
-        named = [self._items.get(m.get("content")) for m in self._metadata("meta") if m.get("name") == "cover"]
-        pictures = {key: item for key, item in self._items.items() if item.media_type.startswith("image/")}
+        named = [self.items.get(m.get("content")) for m in self.metadata("meta") if m.get("name") == "cover"]
+        pictures = {key: item for key, item in self.items.items() if item.media_type.startswith("image/")}
         return [
             *(item.path for item in pictures.values() if "cover-image" in item.properties),
             *(item.path for item in named if item),
@@ -147,24 +159,28 @@ class _EpubPackage:
 
     @property
     def navigation_path(self) -> str | None:
-        return next((item.path for item in self._items.values() if "nav" in item.properties), None)
+        return next((item.path for item in self.items.values() if "nav" in item.properties), None)
 
     @property
     def ncx_path(self) -> str | None:
-        return next((item.path for item in self._items.values() if item.path.endswith(".ncx")), None)
+        return next((item.path for item in self.items.values() if item.path.endswith(".ncx")), None)
+
+    def metadata(self, name: str) -> list[Node]:
+        return list(self.root.iterfind(f"{{*}}metadata//{{*}}{name}"))
+
+    def role_of(self, person: Node) -> str | None:
+        """A code of MARC's, such as aut or trl."""
+        return attribute(person, "role") or self._refinement(person, "role")
 
     def _item(self, item: Node) -> _ManifestItem:
-        path = resolve(self._path, item.get("href", ""))
+        path = resolve(self.path, item.get("href", ""))
         return _ManifestItem(path, item.get("media-type", ""), tuple(item.get("properties", "").split()))
-
-    def _metadata(self, name: str) -> list[Node]:
-        return list(self._root.iterfind(f"{{*}}metadata//{{*}}{name}"))
 
     def _refinement(self, node: Node, name: str) -> str | None:
         return self._refinements.get((f"#{node.get('id')}", name))
 
 
-def _read_navigation(archive: Archive, package: _EpubPackage) -> list[_NavEntry]:
+def read_navigation(archive: Archive, package: EpubPackage) -> list[NavEntry]:
     """The book's own list of its chapters: from the navigation file of version 3, or the NCX of version 2."""
     if (path := package.navigation_path) and path in archive:
         tree = _page(archive, path)
@@ -173,7 +189,7 @@ def _read_navigation(archive: Archive, package: _EpubPackage) -> list[_NavEntry]
             return entries
     if (path := package.ncx_path) and path in archive:
         return [
-            _NavEntry(
+            NavEntry(
                 resolve(path, attribute(point.find("{*}content"), "src") or ""),
                 len(list(point.iterancestors("{*}navPoint"))) + 1,
                 text_of(point.find("{*}navLabel")) or "",
@@ -183,18 +199,18 @@ def _read_navigation(archive: Archive, package: _EpubPackage) -> list[_NavEntry]
     return []
 
 
-def _links(parent: LexborNode, path: str, level: int, depth: int) -> Iterator[_NavEntry]:
+def _links(parent: LexborNode, path: str, level: int, depth: int) -> Iterator[NavEntry]:
     """A label that links nowhere only groups its entries, and adds no level."""
     below = level
     for node in parent.iter() if depth < _MAX_NAVIGATION_DEPTH else ():
         if node.tag == "a" and (href := node.attributes.get("href")):
-            yield _NavEntry(resolve(path, href), level, one_line(node.text()))
+            yield NavEntry(resolve(path, href), level, one_line(node.text()))
             below = level + 1
         elif node.is_element_node and (level == 1 or "hidden" not in node.attributes):
             yield from _links(node, path, below, depth + 1)
 
 
-def _chapters(entries: list[_NavEntry], anchors: Mapping[str, range]) -> list[Heading]:
+def _chapters(entries: list[NavEntry], anchors: Mapping[str, range]) -> list[Heading]:
     """The entries at the chapters' level, and any deeper one that has a file to itself."""
     headings, with_own_file = [], set()
     taken: set[int] = set()

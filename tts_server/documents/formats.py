@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from tts_server.documents.archive import Archive
+from tts_server.documents.archive import EPUB_CONTAINER, Archive
 from tts_server.documents.decoding import decode_html, decode_text
 from tts_server.documents.document import DocumentDraft, DraftPiece, Skipped, TextLimit, Unspoken
 from tts_server.documents.plain_text import draft_of_file
@@ -61,18 +61,24 @@ def is_epub(data: bytes) -> bool:
     return data.startswith(_ZIP) and _CONTAINER.search(data, max(0, len(data) - _MAX_DIRECTORY_BYTES)) is not None
 
 
+def epub_folder(archive: Archive) -> str | None:
+    """The folder that is the EPUB, if the archive has one. A book that was zipped by hand often has one around it."""
+    containers = [path for path in archive.paths if f"/{path.lower()}".endswith(f"/{EPUB_CONTAINER.lower()}")]
+    return min(containers, key=len)[: -len(EPUB_CONTAINER)] if containers else None
+
+
 def _is_text(piece: DraftPiece) -> bool:
     """A scan may have page numbers or a stamp on every page."""
     return piece.kind not in (Skipped.PAGE_NUMBERS, Skipped.RUNNING_HEADS, *Unspoken)
 
 
 def _read_archive(archive: Archive, limit: TextLimit) -> DocumentDraft:
-    # An EPUB that was zipped by hand often has its own folder around it.
-    if containers := [path for path in archive.paths if path.lower().endswith("meta-inf/container.xml")]:
+    if (folder := epub_folder(archive)) is not None:
         require_extra("books", "lxml")
         from tts_server.documents.epub import read_epub
 
-        return read_epub(archive, min(containers, key=len), limit)
+        archive.enter(folder)
+        return read_epub(archive, limit)
     if any(path.startswith("word/") for path in archive.paths):
         require_extra("books", "lxml", "mammoth")
         from tts_server.documents.word.reader import read_docx

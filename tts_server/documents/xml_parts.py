@@ -22,6 +22,19 @@ def read_xml(archive: Archive, path: str, *, is_strict: bool = False) -> Node:
     return root
 
 
+def serialized(root: Node, doctype: str | None = None) -> bytes:
+    """The file of a tree, in UTF-8."""
+    content: bytes = etree.tostring(root.getroottree(), encoding="UTF-8", xml_declaration=True, doctype=doctype)
+    return content
+
+
+def child_of(parent: Node, name: str) -> Node:
+    """The child with this name. If there is none, it becomes the first."""
+    if (child := parent.find(f"{{*}}{name}")) is None:
+        parent.insert(0, child := parent.makeelement(etree.QName(etree.QName(parent).namespace, name)))
+    return child
+
+
 def local_name(node: Node) -> str:
     return str(node.tag).rpartition("}")[2]
 

@@ -12,8 +12,10 @@ from tts_server.audio.loudness import ACX_BITRATE, ACX_SAMPLE_RATE, MAX_LUFS, MI
 from tts_server.config.messages import reason_of
 from tts_server.config.tables import Markup, RequestPronunciations, parse_json
 from tts_server.engines.voices import Sampling, Voice, Voices
-from tts_server.errors import InvalidInput, require_extra
+from tts_server.errors import InvalidInput
 from tts_server.text import MAX_SPEED, MAX_VOLUME, MIN_SPEED
+from tts_server.text.plays.cast import MAX_CAST
+from tts_server.text.plays.labels import MAX_NAME_LENGTH
 from tts_server.utils.language_codes import LANGUAGE_CODE
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -21,8 +23,7 @@ Model = TypeVar("Model", bound=BaseModel)
 MAX_SEED = 2**63 - 1
 MAX_INSTRUCTIONS = 4096
 """Characters, as in OpenAI's API."""
-MAX_CAST = 200
-_Speaker = Annotated[str, Field(max_length=60, pattern=r"^[^\n\r:]*[^\s:][^\n\r:]*$")]
+_Speaker = Annotated[str, Field(max_length=MAX_NAME_LENGTH, pattern=r"^[^\n\r:]*[^\s:][^\n\r:]*$")]
 _FORMAT_SPELLINGS = {"ulaw": "mulaw", "mu-law": "mulaw", "a-law": "alaw"}
 
 
@@ -128,8 +129,6 @@ class Options(BaseModel):
         if self.loudness is not None and self.volume != 1:
             raise InvalidInput("loudness and volume both set the level. Leave one of them out.", field="volume")
         name, sample_rate, bitrate = self.format or default, self.sample_rate, self.bitrate
-        if name == "epub":
-            require_extra("books", "lxml", "markdown_it")
         if self.loudness == "acx":
             self._check_for_acx()
             name, sample_rate = self.format or "mp3", ACX_SAMPLE_RATE
