@@ -16,6 +16,7 @@ from tts_server.documents.chapters import Heading, chapters_among
 from tts_server.documents.decoding import decode_html
 from tts_server.documents.document import DocumentDraft, Skipped, TextLimit, Unspoken
 from tts_server.documents.html import HtmlWalker, parse_html, shown_text
+from tts_server.documents.html_roles import FRONT_MATTER_TYPES, label_front_matter
 from tts_server.documents.markdown import pieces_of
 from tts_server.documents.refusals import has_drm
 from tts_server.documents.structure import find_structure
@@ -60,6 +61,8 @@ def read_epub(archive: Archive, limit: TextLimit) -> DocumentDraft:
         sheets = partial(read_sheet, archive, item.path)
         walker.read(_page(archive, item.path), item.path, kind, is_aside=not is_linear, read_sheet=sheets)
     blocks = walker.finish()
+    for target in package.front_matter:
+        label_front_matter(blocks, walker.anchors.get(target, range(0)))
     top_heading = find_structure(blocks, _chapters(read_navigation(archive, package), walker.anchors))
     for path in package.unlisted_pages:
         if body := _page(archive, path).body:
@@ -139,6 +142,13 @@ class EpubPackage:
         listed = {self.navigation_path, *(item.path for item, _ in self.spine)}
         pages = dict.fromkeys(item.path for item in self.items.values() if item.is_page)
         return [path for path in pages if path not in listed and path in self._archive]
+
+    @property
+    def front_matter(self) -> list[str]:
+        """What EPUB 2's guide calls a copyright page or the like."""
+        references = self.root.iterfind("{*}guide/{*}reference")
+        named = (each for each in references if each.get("type", "").removeprefix("other.") in FRONT_MATTER_TYPES)
+        return [resolve(self.path, each.get("href", "")) for each in named]
 
     @property
     def cover(self) -> tuple[str, Cover] | None:

@@ -72,7 +72,7 @@ def prepare_for_files() -> None:
     for reader in ("html", "epub", "word.reader", "pdf.reader"):
         with suppress(ImportError):
             importlib.import_module(f"{__package__}.{reader}")
-    for sample in (_SAMPLE.encode(), _SAMPLE.encode("cp1252"), f"<html><p>{_SAMPLE}".encode()):
+    for sample in (_SAMPLE.encode(), _SAMPLE.encode("cp1252"), f"<html><p><a href='/'>Home</a><p>{_SAMPLE}".encode()):
         DocumentUpload(sample).read(_SAMPLE_BOUNDS)
 
 
