@@ -105,6 +105,10 @@ def test_a_book_sized_body_reaches_the_server(nginx):
     assert (reply.status_code, reply.headers["content-type"]) == (400, "application/json")
 
 
+def test_minutes_of_speech_reach_the_encoder(nginx):
+    assert nginx.http.post("/v1/encode?format=pcm", content=bytes(2**22)).content == bytes(2**22)
+
+
 def test_a_jobs_id_stays_out_of_the_access_log(nginx):
     job = "0123456789abcdef" * 2
     assert nginx.http.get(f"/v1/jobs/{job}/audio").json()["error"]["code"] == "not_found"

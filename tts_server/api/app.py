@@ -26,11 +26,13 @@ from tts_server.api.middleware import (
     SendDeadline,
     UrlTokens,
     allowed_origins,
+    bytes_for_audio,
     route_path,
 )
 from tts_server.api.refusals import report_error
 from tts_server.api.transport.websocket import SocketShares
 from tts_server.errors import NotFound, TTSError
+from tts_server.jobs.uploads import UploadLimiter
 from tts_server.jobs.workers import OwnerLock
 from tts_server.speech.options import explain
 from tts_server.speech.service import Service
@@ -77,6 +79,10 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     app.state.sockets = SocketShares(service.settings.max_sockets)
     app.state.text_previews = OwnerLock(service, "text")
+    # These wait on the disk, where there is room for two of the longest.
+    app.state.audio_uploads = UploadLimiter(
+        lambda: service.settings.queue_timeout, 2 * bytes_for_audio(service.settings.max_audio_hours)
+    )
     for router in (health.router, *(dialect.router for dialect in DIALECTS), web.router):
         app.include_router(router)
     app.exception_handler(HTTPException)(_no_such_route)

@@ -20,6 +20,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tts_server.api.errors import POLICY_VIOLATION, TRY_AGAIN_LATER, ClientGone, RequestTimeout
 from tts_server.api.refusals import report_error
+from tts_server.audio.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE
 from tts_server.auth import TOKEN_PREFIX, Keyring
 from tts_server.config.settings import Settings
 from tts_server.errors import Forbidden, InvalidInput, TooLarge, TTSError, Unauthorized
@@ -272,8 +273,7 @@ class RequestLimits(_RequestMiddleware):
 
     def _limit_body(self, scope: Scope, receive: Receive) -> Receive:
         settings = self.service.settings
-        is_upload = UPLOAD_PATHS.fullmatch(route_path(scope))
-        limit = bytes_for_text(MAX_JOB_LENGTH if is_upload else settings.max_text_length)
+        limit = _body_limit(route_path(scope), settings)
         declared = Headers(scope=scope).get("content-length", "")
         check_body_size(int(declared) if declared.isdecimal() else 0, limit)
         size, arriving, timeout = 0, True, settings.client_timeout
@@ -302,6 +302,16 @@ class RequestLimits(_RequestMiddleware):
         return limited
 
 
+def _body_limit(path: str, settings: Settings) -> int:
+    if path == "/v1/encode":
+        return bytes_for_audio(settings.max_audio_hours)
+    return bytes_for_text(MAX_JOB_LENGTH if UPLOAD_PATHS.fullmatch(path) else settings.max_text_length)
+
+
+def bytes_for_audio(hours: float) -> int:
+    return round(3600 * hours * SAMPLE_RATE) * BYTES_PER_SAMPLE
+
+
 def bytes_for_text(characters: int) -> int:
     """The largest body or message that a text of this length needs."""
     return characters * BYTES_PER_CHARACTER + BYTES_FOR_OPTIONS
@@ -309,4 +319,4 @@ def bytes_for_text(characters: int) -> int:
 
 def check_body_size(size: int, limit: int) -> None:
     if size > limit:
-        raise TooLarge(f"The request is larger than the limit of {limit} bytes. Send less text at a time.")
+        raise TooLarge(f"The request is larger than the limit of {limit} bytes. Send less at a time.")

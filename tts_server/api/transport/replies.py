@@ -5,7 +5,7 @@ import json
 import os
 import tempfile
 from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
-from contextlib import aclosing
+from contextlib import ExitStack, aclosing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -25,8 +25,12 @@ from tts_server.speech.text_input import WholeText
 from tts_server.speech.utterance import Utterance
 from tts_server.utils.scratch import own_folder
 
-AUDIO_REPLY: dict[str, Any] = {"description": "Audio", "content": {each.media_type: {} for each in FORMATS.values()}}
+AUDIO_REPLY: dict[str, Any] = {
+    "description": "Audio",
+    "content": {each.media_type: {} for name, each in FORMATS.items() if name != "epub"},
+}
 """An audio reply, as the OpenAPI schema describes it."""
+BOOK_REPLY: dict[str, Any] = {"description": "A book", "content": {each.media_type: {} for each in FORMATS.values()}}
 # Blocks of base64 can be joined if each encodes a multiple of three bytes.
 BASE64_BLOCK_SIZE = 3 * 2**16
 # Chat programs send a reply piece by piece, and one such as "---" must not stop the reading.
@@ -80,20 +84,33 @@ class _SpokenStream(Response):
                 await send({"type": "http.response.body", "body": piece, "more_body": True})
 
 
-class SpokenFile(FileResponse):
-    """A reply with a temporary audio file, which is removed once it has been sent."""
+class TemporaryFileResponse(FileResponse):
+    """A reply with an audio file, whose temporary folder is removed once it has been sent."""
+
+    def __init__(
+        self,
+        folder: tempfile.TemporaryDirectory[str],
+        path: Path,
+        encoding: Encoding,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        super().__init__(path, headers=headers, media_type=encoding.format.media_type)
+        self._folder = folder
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._folder:
+            await super().__call__(scope, receive, send)
+
+
+class SpokenFile(TemporaryFileResponse):
+    """A reply with an utterance's finished file."""
 
     def __init__(
         self, folder: tempfile.TemporaryDirectory[str], path: Path, utterance: Utterance, encoding: Encoding
     ) -> None:
         self._outcome_headers = outcome_headers(str(utterance.reason), utterance.output.timeline.doubtful)
-        super().__init__(path, headers=self._outcome_headers, media_type=encoding.format.media_type)
-        self._folder = folder
+        super().__init__(folder, path, encoding, self._outcome_headers)
         self.utterance = utterance
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        with self._folder:
-            await super().__call__(scope, receive, send)
 
     def as_json(self, audio_field: str, other_fields: Callable[[], Mapping[str, object]]) -> Response:
         """The reply as an object with the audio in base64. `other_fields` runs off the event loop."""
@@ -109,19 +126,25 @@ async def spoken_file(
     """A reply with the finished speech. It goes through a temporary file, so that a long text costs no memory."""
     _check_format(request, encoding)
     utterance = speak(request, text, options, delivery, PLAIN_PCM)
+    with reply_folder() as folder:
+        path = Path(folder.name, "speech")
+        await while_connected(request, save(utterance, path, encoding))
+    return SpokenFile(folder, path, utterance, encoding)
+
+
+@contextmanager
+def reply_folder() -> Iterator[tempfile.TemporaryDirectory[str]]:
+    """A folder for a reply's file. It is removed if the block fails, and a failure to write names no path."""
     try:
-        folder = tempfile.TemporaryDirectory(dir=own_folder())
+        with ExitStack() as on_failure:
+            folder = tempfile.TemporaryDirectory(dir=own_folder())
+            on_failure.callback(folder.cleanup)
+            yield folder
+            on_failure.pop_all()
     except OSError as error:
         raise _storage_error(error) from error
-    path = Path(folder.name, "speech")
-    try:
-        await while_connected(request, save(utterance, path, encoding))
-    except BaseException as error:
-        folder.cleanup()
-        if isinstance(error, StorageError):
-            raise _storage_error(error.__cause__) from error
-        raise
-    return SpokenFile(folder, path, utterance, encoding)
+    except StorageError as error:
+        raise _storage_error(error.__cause__) from error
 
 
 def outcome_headers(reason: str, doubtful_segments: int) -> dict[str, str]:
@@ -129,6 +152,7 @@ def outcome_headers(reason: str, doubtful_segments: int) -> dict[str, str]:
 
 
 def _check_format(request: Request, encoding: Encoding) -> None:
+    encoding.check_is_audio()
     check_format_fields(encoding, request.query_params, getattr(request.state, "body_fields", {}))
 
 
