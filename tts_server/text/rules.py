@@ -14,6 +14,8 @@ class VoiceRules(NamedTuple):
     name: str | None
     language: str
     tags: frozenset[str]
+    is_file: bool = False
+    """Whether the name is a path that the caller's options do not give. Markup may not name such a voice."""
 
 
 @dataclass(frozen=True)
