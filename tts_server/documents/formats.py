@@ -9,6 +9,7 @@ from tts_server.documents.decoding import decode_html, decode_text
 from tts_server.documents.document import DocumentDraft, DraftPiece, Skipped, TextLimit, Unspoken
 from tts_server.documents.plain_text import draft_of_file
 from tts_server.documents.refusals import damaged, has_no_text, refuse_other_kinds, unsupported
+from tts_server.documents.saved_text import read_saved_text
 from tts_server.documents.subtitles import is_subtitles, read_subtitles
 from tts_server.errors import require_extra
 
@@ -101,7 +102,7 @@ def _read_text_or_page(file: SourceFile, suffix: str, limit: TextLimit) -> Docum
         return replace(read_page(text, limit, with_pause_marks=file.markup), encoding=encoding)
     text, encoding = decode_text(data, name, file.encoding)
     limit.count(text)
-    draft = (
+    draft = read_saved_text(text) or (
         read_subtitles(text)
         if is_subtitles(text)
         else draft_of_file(text, with_markup=file.markup and file.is_manuscript)
