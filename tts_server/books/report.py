@@ -14,7 +14,7 @@ from tts_server.engines.voices import Voices
 from tts_server.errors import InvalidInput
 from tts_server.speech.items import ItemSplitter
 from tts_server.speech.options import Options
-from tts_server.text import Speaker
+from tts_server.text import Speaker, TextRules, find_speakers, unmatched_names
 from tts_server.text.language_guess import guess_language
 from tts_server.utils.language_codes import base_of
 from tts_server.utils.work import WorkContext
@@ -79,13 +79,21 @@ def report_on(
         problems = [Problem(refusal.code, refusal.message)]
     chapters = list(_outlines(document, length.by_chapter_start()))
     problems += [
-        *_cast_problems(names),
+        *_cast_problems(names.unmatched, names.speakers),
         *_reading_problems(document),
         *(_acx_problems(chapters) if options.loudness == "acx" else ()),
     ]
     pronounced = {written.removeprefix("=").casefold() for written in rules.pronunciations}
     rare = [each for each in names.rare if each.name.casefold() not in pronounced]
     return BookReport(document, voice.name, length.seconds, chapters, names.speakers, rare, problems)
+
+
+def problems_at_a_glance(document: Document, options: Options, voices: Voices, rules: TextRules) -> list[Problem]:
+    """The problems to warn of when a book begins without a report: those that nothing else would show. Blocks."""
+    text = document.text
+    unmatched = unmatched_names(text, rules) if rules.cast else []
+    speakers = find_speakers(text, rules) if unmatched else []
+    return [*_language_problems(document, options, voices), *_cast_problems(unmatched, speakers)]
 
 
 def _outlines(document: Document, seconds: dict[int, float]) -> Iterator[ChapterOutline]:
@@ -106,11 +114,11 @@ def _language_problems(document: Document, options: Options, voices: Voices) -> 
         yield Problem("other_language", message)
 
 
-def _cast_problems(names: Names) -> Iterator[Problem]:
-    if names.unmatched:
-        free = [speaker.name for speaker in names.speakers if speaker.voice is None]
+def _cast_problems(unmatched: list[str], speakers: list[Speaker]) -> Iterator[Problem]:
+    if unmatched:
+        free = [speaker.name for speaker in speakers if speaker.voice is None]
         fix = f"The speakers without a voice are {_listed(free)}." if free else "Check the spelling against the text."
-        yield Problem("unmatched_cast", f"No line is spoken by {_listed(names.unmatched)} of the cast. {fix}")
+        yield Problem("unmatched_cast", f"No line is spoken by {_listed(unmatched)} of the cast. {fix}")
 
 
 def _reading_problems(document: Document) -> Iterator[Problem]:

@@ -13,7 +13,7 @@ from tts_server.engines.voices import Voices
 from tts_server.utils.language_codes import base_of
 
 # These recur on every page, and one line tells as much of them as hundreds would.
-_RECURRING = (Skipped.PAGE_NUMBERS, Skipped.LINE_NUMBERS, Skipped.RUNNING_HEADS)
+_RECURRING = (Skipped.PAGE_NUMBERS, Skipped.LINE_NUMBERS, Skipped.RUNNING_HEADS, Skipped.CITATIONS)
 EXCERPT_LENGTH = 200
 MAX_PLACES_SHOWN = 20
 WIDTH = 100
