@@ -15,15 +15,17 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from tts_server.documents import site_parts
 from tts_server.documents.blocks import Block, Role
 from tts_server.documents.document import Skipped
-from tts_server.documents.html_roles import Region
+from tts_server.documents.html_roles import HEADING_LEVELS, Region
 
 _MIN_LENGTH_OF_PROSE = 80
 _MIN_LENGTH_OF_AN_ARTICLE = 200
 _MAX_NOTICE_LENGTH = 600
 _SHARE_IN_THE_BODY = 0.85
+_SHARE_OF_TEASERS = 0.25
 _SHARE_OF_LINKS = 0.5
 _LETTERS_COMPARED = 40
 _BELOW_ALL_HEADINGS = 7
+_TEXT_TAGS = ("p", "ul", "ol", "dl", "li", "table", "figure", "blockquote", "pre")
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 _SENTENCE_END = re.compile(r"[^\W\d_]{2}[\"”’»)]?[.!?…。！？।؟](?:[\"”’»)]?\Z| )")
 
@@ -35,12 +37,12 @@ def label_boilerplate(
     page = _Page(blocks, regions, links)
     if not page.is_from_a_site():
         return
-    is_forum, title = site_parts.is_forum(tree), tree.css_first("head > title")
+    comments = set() if site_parts.is_forum(tree) else page.comments()
+    title = tree.css_first("head > title")
     # Without the `books` extra, the page's own markup has to tell.
     chosen = _chosen_by_trafilatura(tree, blocks) if find_spec("trafilatura") else set()
-    if core := page.core(chosen, is_forum=is_forum):
-        article = _Article(page, core, chosen, title.text() if title else "", is_forum=is_forum)
-        for index in article.boilerplate():
+    if core := page.core(chosen, comments):
+        for index in _Article(page, core, chosen, title.text() if title else "").boilerplate(comments):
             blocks[index].kind = blocks[index].kind or Skipped.BOILERPLATE
 
 
@@ -82,7 +84,8 @@ class _Page:
 
     def __init__(self, blocks: list[Block], regions: Sequence[Region], links: Mapping[int, int]) -> None:
         self.blocks = blocks
-        self.regions = sorted(regions, key=lambda region: (-region.blocks.start, region.blocks.stop))[::-1]
+        inner = (region for region in regions if region.node.tag != "body")
+        self.regions = sorted(inner, key=lambda region: (-region.blocks.start, region.blocks.stop))[::-1]
         """Each comes before those inside it."""
         self.texts = ["" if block.kind else block.text for block in blocks]
         self.length = _Totals(map(len, self.texts))
@@ -115,37 +118,48 @@ class _Page:
             return True
         return any(
             site_parts.is_dialog(region.node)
-            or (region.node.tag == "form" and site_parts.has_field(region.node))
+            or site_parts.is_form(region.node)
             or (self.is_set_apart(region) and (self.links.of(region.blocks) or self.is_notice(region.blocks)))
             for region in self.regions
         )
 
-    def core(self, chosen: set[int], *, is_forum: bool) -> set[int]:
-        """The blocks that are surely the article. A wrapper of the whole page may have any name."""
-        boxes = [
-            region.blocks
-            for region in self.regions
-            if self.is_set_apart(region) or not (is_forum or self.names(region).isdisjoint(site_parts.COMMENTS))
-        ]
-        words = {index for index in self._words if not self.is_notice(_only(index))}
+    def is_teaser(self, region: Region) -> bool:
+        """A heading that leads to another page, and at most a few lines about that."""
+        is_short = self.length.of(region.blocks) <= _MAX_NOTICE_LENGTH
+        return is_short and any(self.blocks[i].role is Role.HEADING and self.is_links(_only(i)) for i in region.blocks)
+
+    def comments(self) -> set[int]:
+        """The blocks of readers' comments. Without an article before them they are a thread, and so text."""
+        named = (each for each in self.regions if not self.names(each).isdisjoint(site_parts.COMMENTS))
+        found = {index for each in named if not each.node.css_first("h1") for index in each.blocks}
+        before = self.length_of(self.prose - found)
+        return {index for index in found if before.of(range(index)) >= _MIN_LENGTH_OF_AN_ARTICLE}
+
+    def core(self, chosen: set[int], comments: set[int]) -> set[int]:
+        """The blocks that are surely the article. A wrapper of most of the text may have any name."""
+        boxes = [each.blocks for each in self.regions if self.is_set_apart(each) or site_parts.is_form(each.node)]
+        teasers = {index for each in self.regions if self.is_teaser(each) for index in each.blocks}
+        words = {index for index in self._words - comments if not self.is_notice(_only(index))}
         for candidates in (chosen & self.prose & words, self.prose & words, words):
             length = self.length_of(candidates)
-            boxed = {index for box in boxes if length.of(box) <= length.all / 2 for index in box}
-            if core := candidates - boxed:
-                return core
+            core = candidates - {index for box in boxes if length.of(box) <= length.all / 2 for index in box}
+            if core:
+                # An article may itself be a list of things, each under a link.
+                are_few = self.length_of(core & teasers).all <= _SHARE_OF_TEASERS * self.length_of(core).all
+                return core - teasers if are_few else core
         return set()
 
 
 class _Article:
     """The place of a page's article, and the judge of the regions in it and around it."""
 
-    def __init__(self, page: _Page, core: set[int], chosen: set[int], title: str, *, is_forum: bool) -> None:
-        self._page, self._is_forum = page, is_forum
+    def __init__(self, page: _Page, core: set[int], chosen: set[int], title: str) -> None:
+        self._page = page
         self._core, self._chosen = page.length_of(core), page.length_of(chosen | core)
         self._last = max(core)
         around = [each for each in page.regions if self._core.of(each.blocks) >= _SHARE_IN_THE_BODY * self._core.all]
         self._main = next((each.blocks for each in around if site_parts.is_main(each.node)), range(len(page.blocks)))
-        body = self._body(around) if around else range(min(core), self._last + 1)
+        body = self._body(around) if around else self._loose_body(core)
         self._headline = self._headline_before(min(index for index in core if index in body), _letters(title))
         self._extent = range(min(body.start, body.start if self._headline is None else self._headline), body.stop)
 
@@ -156,10 +170,21 @@ class _Article:
         twins = [
             each.blocks
             for each in self._page.regions
-            if _shape(each.node) in shapes and not (self._page.is_links(each.blocks) and not self._is_forum)
-            if not self._core.of(each.blocks) > self._core.all / 2 and not self._is_teaser(each)
+            if _shape(each.node) in shapes and self._core.of(each.blocks) <= self._core.all / 2
+            if self._core.of(each.blocks) or not (self._page.is_links(each.blocks) or self._page.is_teaser(each))
         ]
         return range(min(each.start for each in (body, *twins)), max(each.stop for each in (body, *twins)))
+
+    def _loose_body(self, core: set[int]) -> range:
+        """Where no element holds the article, it runs on through the paragraphs and lists that follow its core."""
+        stop = end = max(core) + 1
+        for node, stretch in self._page.regions:
+            if stretch.start == end:
+                if node.tag not in _TEXT_TAGS and node.tag not in HEADING_LEVELS:
+                    break
+                end = stretch.stop
+                stop = stop if node.tag in HEADING_LEVELS else end
+        return range(min(core), stop)
 
     def _headline_before(self, first: int, title: str) -> int | None:
         """The site's name may be a heading and a part of the title too, but stands further from the text."""
@@ -169,9 +194,8 @@ class _Article:
                 return index
         return None
 
-    def boilerplate(self) -> set[int]:
-        page = self._page
-        found: set[int] = set()
+    def boilerplate(self, comments: set[int]) -> set[int]:
+        page, found = self._page, set(comments)
         for region in page.regions:
             stretch = region.blocks
             is_wrapper = self._headline in stretch or self._core.of(stretch) > self._core.all / 2
@@ -188,11 +212,8 @@ class _Article:
         names = page.names(region)
         if self._core.of(stretch) or not page.length.of(stretch):
             return False
-        if site_parts.is_dialog(node) or (node.tag == "form" and site_parts.has_field(node)):
+        if site_parts.is_dialog(node) or site_parts.is_form(node):
             return True
-        if not names.isdisjoint(site_parts.COMMENTS):
-            is_after_article = self._core.of(range(stretch.start)) >= max(_MIN_LENGTH_OF_AN_ARTICLE, self._core.all)
-            return is_after_article and not self._is_forum
         is_outside = stretch.stop <= self._extent.start or stretch.start >= self._extent.stop
         if not is_outside:
             is_box = not names.isdisjoint(site_parts.BOXES)
@@ -201,17 +222,10 @@ class _Article:
                 return bool(page.links.of(stretch) or is_label or page.is_notice(stretch) or site_parts.has_field(node))
             is_landmark = site_parts.is_landmark(node) and node.tag != "header"
             return (is_box or is_landmark) and page.is_links(stretch)
-        if stretch.start not in self._main or page.is_links(stretch) or self._is_teaser(region):
+        if stretch.start not in self._main or page.is_links(stretch) or page.is_teaser(region):
             return True
         # A recipe's ingredients may stand beside it.
         return page.is_set_apart(region) and bool(page.links.of(stretch) or not node.css_first("li, td"))
-
-    def _is_teaser(self, region: Region) -> bool:
-        """A heading that leads to another page, and at most a few lines about that."""
-        page, stretch = self._page, region.blocks
-        if page.length.of(stretch) > _MAX_NOTICE_LENGTH or self._core.of(stretch) or self._is_forum:
-            return False
-        return any(page.blocks[index].role is Role.HEADING and page.is_links(_only(index)) for index in stretch)
 
     def _is_stray(self, index: int) -> bool:
         """Whether a block is the site's, though no element around it says so."""
@@ -221,7 +235,7 @@ class _Article:
             return False
         if index not in self._extent:
             return index not in self._main or is_link or page.is_notice(stretch)
-        if index > self._last and not self._chosen.of(stretch) and page.is_notice(stretch):
+        if index > self._last and page.is_notice(stretch) and site_parts.LEGAL_NOTICE.search(text):
             return True
         return bool(site_parts.ADVERTISEMENT.fullmatch(text) or (is_link and site_parts.ACTION.fullmatch(text)))
 
@@ -250,6 +264,7 @@ class _Article:
         level_below, has_boilerplate = 0, False
         for index, block in reversed(list(enumerate(self._page.blocks))):
             is_heading = block.role is Role.HEADING and index != self._headline
+            has_boilerplate &= index != self._extent.stop - 1
             if index in found:
                 has_boilerplate = True
             elif is_heading and has_boilerplate and level_below <= block.level:

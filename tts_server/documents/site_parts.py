@@ -58,6 +58,10 @@ NOTICE = re.compile(
     re.IGNORECASE,
 )
 """Wording that is the site's, where it stands outside the article."""
+LEGAL_NOTICE = re.compile(
+    r"\A(?:(?:Copyright|©|\(c\)) ?)+\d{4}|(?i:all rights reserved)|\A(?:We|This \w+) uses? cookies"
+)
+"""Wording that is the site's even in the article's last lines."""
 
 
 def find_controls(tree: LexborHTMLParser) -> set[int]:
@@ -91,6 +95,10 @@ def is_dialog(node: LexborNode) -> bool:
 
 def is_main(node: LexborNode) -> bool:
     return node.tag == "main" or node.attrs.get("role") == "main"
+
+
+def is_form(node: LexborNode) -> bool:
+    return node.tag == "form" and has_field(node)
 
 
 def has_field(node: LexborNode) -> bool:

@@ -12,7 +12,7 @@ from tts_server.documents.papers.paper import Paper, is_table_of_results
 _HEADING = re.compile(r"#{1,6}\s")
 _ITEM = re.compile(r"#{1,6}\s|[-*+•] |\[[\w+]{1,12}\]:? |\d{1,3}[.)] ")
 _UNDERLINE = re.compile(r"={3,}|-{3,}")
-_MARKUP = re.compile(r"\A[-*+•] +|[*\\]|(?<!\w)_|_(?!\w)")
+_MARKUP = re.compile(r"\A[-*+•] +| [=-]{3,}+\Z|[*\\]|(?<!\w)_|_(?!\w)")
 _UNDER_THE_HEADER = re.compile(r"(?=.*\|)[\s|:]*+-[\s|:-]*+")
 _PARAGRAPH = re.compile(r"\S.*+(?:\n[^\S\n]*+\S.*+)*+")
 _ADDRESS = re.compile(r"(?<=\])\([^()\s]*+\)")
@@ -25,7 +25,8 @@ class PaperManuscript:
     def __init__(self, lines: Sequence[str]) -> None:
         stretches = list(_paragraphs(lines))
         texts = [_MARKUP.sub("", " ".join(lines[each.start : each.stop])) for each in stretches]
-        headings = {index for index, text in enumerate(texts) if _HEADING.match(text) or text.endswith((" ===", "---"))}
+        ends = enumerate(lines[each[-1]] for each in stretches)
+        headings = {index for index, line in ends if _HEADING.match(line) or _UNDERLINE.fullmatch(line)}
         self._paper = Paper(texts, headings)
         self.kinds = {
             line: Skipped.REFERENCES for each in self._paper.references.paragraphs for line in stretches[each]
