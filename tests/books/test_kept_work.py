@@ -1,8 +1,10 @@
 """How long kept work lasts, `tts-server books`, and the upgrade of what an earlier release kept.
 
-format_1/ was left by commit 5a5884f, on the tone engine, for STORY with CONFIG and OPTIONS. Never make it again.
+format_1/ was left by commit 5a5884f, on the tone engine, for STORY with CONFIG and OPTIONS. format_2/ was
+left in the same way by commit 63758ff. Never make them again.
 """
 
+import json
 import os
 import shutil
 import time
@@ -121,13 +123,39 @@ def test_format_1_waits_for_the_run_that_it_fits_and_then_belongs_to_that_model(
     assert desk.say(*OPTIONS) == []
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("earlier", ["format_1", "format_2"])
+@pytest.mark.parametrize("stop_at", ["script-1.jsonl", "book.json", "boundaries.json", "takes.json", "script.jsonl"])
+def test_an_upgrade_that_is_stopped_at_any_file_loses_no_speech(desk, format_1, monkeypatch, earlier, stop_at):
+    """Each file appears by one rename, so a kill leaves the folder as it is before one of those."""
+    shutil.rmtree(format_1)
+    shutil.copytree(FORMAT_1.with_name(earlier), format_1)
+    left, rename = Path("left"), Path.replace
+
+    def copy_first(source, target):
+        if target.name == stop_at and not left.exists():
+            shutil.copytree(format_1, left)
+        return rename(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", copy_first)
+        assert desk.say(*OPTIONS) == []
+    if (earlier, stop_at) != ("format_2", "script-1.jsonl"):
+        shutil.rmtree(format_1)
+        left.rename(format_1)
+    whole = pcm_of("story.wav")
+    assert desk.say(*OPTIONS, "--redo", "go") == ["Go."]
+    assert (desk.say(*OPTIONS, "--undo"), pcm_of("story.wav")) == ([], whole)
+    assert json.loads((format_1 / "book.json").read_text())["format"] == 3
+
+
 def test_a_later_format_is_refused_and_a_damaged_label_costs_nothing(desk, capsys):
     label = make(desk, "a.wav") / "book.json"
     label.write_text("{")
     assert desk.say("--file", "book.epub", "-o", "a.wav") == []
-    label.write_text(later := '{"format": 3, "output": ["a.wav"]}')
+    label.write_text(later := '{"format": 4, "output": ["a.wav"]}')
     assert main(["say", "--file", "book.epub", "-o", "a.wav"]) == 1
-    assert (label.read_text(), "has format 3" in capsys.readouterr().err) == (later, True)
+    assert (label.read_text(), "has format 4" in capsys.readouterr().err) == (later, True)
 
 
 async def test_a_job_with_the_earlier_keys_resumes_and_a_redo_speaks_only_what_changed(tmp_path):

@@ -5,11 +5,13 @@ from itertools import count
 
 import pytest
 
+from testbed.books import epub_files, zipped
 from testbed.tone import ToneEngine
 from tests.support.service import running_service
-from tts_server.books.book import Book
+from tts_server.books.book import Book, all_chapters, by_chapter
 from tts_server.books.recordings import RecordingKeys, Recordings
 from tts_server.books.redo import Edition, Redo, revise
+from tts_server.books.saved_text import saved_text
 from tts_server.books.script import ScriptLine, write_script
 from tts_server.books.search import word_matcher
 from tts_server.books.splitting import split
@@ -28,10 +30,10 @@ THREE = " ".join(map(LONG.format, ["one", "two", "three"]))
 class Proof:
     """A book that is split and redone as a job's is."""
 
-    def __init__(self, service, folder, text, name="book.md", **options):
+    def __init__(self, service, folder, text, **options):
         self.service, self.folder, self.numbers = service, folder, count(1)
         data = text.encode() if isinstance(text, str) else text
-        self.edition = Edition(read_document(data, name), Options(**VOICES | options))
+        self.edition = Edition(read_document(data, "book.md"), Options(**VOICES | options))
         self.book = Book(folder / "script.jsonl", Recordings(folder / "recordings"), WorkContext())
         document, options = self.edition.document, self.edition.options
         write_script(
@@ -269,3 +271,57 @@ def test_fields_that_do_not_go_together_are_refused(fields, words):
 )
 def test_words_are_found_as_a_listener_would_type_them(words, text, holds):
     assert word_matcher(words)(text) is holds
+
+
+SHORT = " ".join(f"Sentence {word} is of a middling kind." for word in ("one", "two", "three", "four", "five", "six"))
+EPUB = zipped(
+    epub_files(
+        {
+            "a.xhtml": "<p>Contents</p><p>No *heading* [1] here.</p>",
+            "b.xhtml": f"<h2>II</h2><p>{SHORT}</p><h2>Sub</h2>",
+        },
+        {"a.xhtml": "Ebb --&gt; &amp; Flow", "b.xhtml": "2. Slack"},
+        metadata='<dc:title>Low "Water"</dc:title>',
+    )
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "redos"),
+    [
+        (EPUB, [(2, {"text": "Two"}), (3, {"text": "Short."})]),
+        (
+            f"A title page.\n\n# Up\n\n{SHORT}\n\n# On\n\n<!-- chapter: no -->So.",
+            [(2, {"text": ""}), (1, {"voice": "zoe"})],
+        ),
+        (SHORT, [(0, {"text": "no stop"}), (1, {"speed": 0.7})]),
+        (SHORT, [(1, {"text": '<prosody rate="50%"><voice name="zoe">Left open.'})]),
+        (QUOTE, [(1, {"text": "No quote."}), (2, {"pronunciations": {"number": "no"}})]),
+        ("ANN: One.\nBOB: Two.\nMore.\n\nSo.\nANN: Three.", [(1, {"text": ""}), (0, {"voice": "tara"})]),
+    ],
+    ids=["epub", "opening", "run-on", "open tags", "open quote", "label"],
+)
+async def test_a_saved_text_reads_back_as_the_same_book(proof, text, redos):
+    def facts(book):
+        options, document = book.edition.options, book.edition.document
+        chapters = all_chapters(document)
+        lines = [
+            (index, each) for index, each in by_chapter(book.book.entries(), chapters) if isinstance(each, ScriptLine)
+        ]
+        sounds = [(each.segment.style.voice or "tara", each.segment.style.speed or options.speed) for _, each in lines]
+        texts = [(index, each.segment.text, each.segment.spoken.rstrip(".,")) for index, each in lines]
+        return document.title, [chapter.title for chapter in chapters], texts, sounds
+
+    book = proof(text, speed=1.1)
+    for index, fields in redos:
+        book.redo(index, **fields)
+    expected, options = facts(book), book.edition.options
+    saved = saved_text(book.book, book.edition.document, book.service, options)
+    without_its_voices = options.model_copy(update={"voice": "gone"})
+    for each in (saved, saved_text(book.book, book.edition.document, book.service, without_its_voices)):
+        assert facts(proof(each.replace("gone", "tara"), speed=1.1, pronunciations=options.pronunciations)) == expected
+
+
+async def test_a_text_without_redos_is_saved_without_marks(proof):
+    book = proof(text := f"{SHORT}\n\n{QUOTE}\n\n{ELEMENT}")
+    assert saved_text(book.book, book.edition.document, book.service, book.edition.options).endswith(f"---\n{text}")

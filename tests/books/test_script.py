@@ -65,6 +65,7 @@ def test_no_field_of_a_segments_work_is_left_out_of_its_key_by_accident():
     in_the_key = {"text", "name", "speaker", "description", "instructions", "speed", "volume", "trim_silence"}
     in_the_key |= {"max_takes", "temperature", "top_p", "repetition_penalty", "seed", "phonemes"}
     through_other_parts = {"request", "voice", "sampling", "adapter", "language", "tags", "takes_phonemes"}
+    through_other_parts |= {"blend", "is_file", "languages", "request_fields", "digest"}  # In the engine's fingerprint.
     inaudible = {"max_seconds", "attempt", "beginning", "max_instructions", "is_language_known"}
     kinds = SegmentSpec, SegmentRequest, Voice, Sampling
     fields = {field.name for kind in kinds for field in dataclasses.fields(kind)}

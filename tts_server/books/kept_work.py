@@ -3,6 +3,8 @@
     book.json        The folder's format, and what the work is for
     script.jsonl     The last run's script
     boundaries.json  Where each chapter that was ever read was split
+    takes.json       The takes of the places that were redone, which are chosen, and how to undo that
+    takes/           WAV files of the takes that were listed since the last run
     recordings/      Every segment that was ever spoken for this output
     parts/           Encoded audio, for the next build
     tracks.json      The chapters' files that were written
@@ -27,13 +29,13 @@ from pydantic import BaseModel, ValidationError
 from tts_server.books.migrations import upgrade_folder
 from tts_server.books.script import KEY_BYTES, digest_of, lines_of, read_script
 from tts_server.config.settings import Settings
-from tts_server.errors import StorageError
+from tts_server.errors import InvalidInput, StorageError
 from tts_server.utils.files import atomic_path
 from tts_server.utils.scratch import locked, own_folder
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 LOCK_WAIT = 3.0
 NOTICE_HOURS = 24.0
 """The longest that overdue work stays after the warning. A clock that has jumped can be set right meanwhile."""
@@ -119,9 +121,18 @@ def check_format(folder: Path) -> None:
         )
 
 
+def nothing_kept_for(output: Path) -> InvalidInput:
+    return InvalidInput(
+        f"No work is kept for {output}. Name the output of an earlier run: `tts-server books` lists them."
+    )
+
+
 @contextmanager
-def kept_work(settings: Settings, output: Path, title: str | None) -> Iterator[Path]:
-    """Lock the output's folder for this run. If that fails, the book is still made, in a temporary folder."""
+def kept_work(settings: Settings, output: Path, title: str | None, *, is_needed: bool = False) -> Iterator[Path]:
+    """Lock the output's folder for this run. If that fails, the book is still made, in a temporary folder.
+
+    Where the work `is_needed`, as by a book that has redos, that raises StorageError instead.
+    """
     folder = work_folder(settings, output)
     check_format(folder)
     if settings.job_ttl_hours is not None:
@@ -141,6 +152,10 @@ def kept_work(settings: Settings, output: Path, title: str | None) -> Iterator[P
             stack.callback(_mark_as_used, folder)
         except (OSError, StorageError) as error:
             cause = "another run is using it" if isinstance(error, BlockingIOError) else "it cannot be written"
+            if is_needed:
+                raise StorageError(
+                    f"The book's takes are kept in {folder}, but {cause}. Mend that, and run again."
+                ) from error
             logger.warning("This run cannot be resumed: its work belongs in %s, but %s.", folder, cause)
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=own_folder())))
         yield folder

@@ -2,21 +2,27 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
-from tts_server.books.book import Book, all_chapters, by_chapter, tags_of
+from tts_server.books.book import Book, Stage, all_chapters, by_chapter, tags_of
 from tts_server.books.builder import BookBuilder, write_audio
-from tts_server.books.kept_work import kept_work
+from tts_server.books.kept_takes import KeptTakes, LocalRedo, TakeMaker
+from tts_server.books.kept_work import check_format, kept_work, work_folder
 from tts_server.books.migrations import OldKeys, old_lines
-from tts_server.books.recordings import Recording, Recordings
+from tts_server.books.recordings import Recording, RecordingKeys, Recordings
+from tts_server.books.rewording import Rewording
+from tts_server.books.saved_text import saved_text
 from tts_server.books.saving import file_encoding
-from tts_server.books.script import ScriptLine
-from tts_server.books.splitting import BoundaryHistory
+from tts_server.books.script import ScriptLine, lines_of, write_script
+from tts_server.books.search import word_matcher, words_not_found
+from tts_server.books.splitting import BoundaryHistory, split
+from tts_server.books.take_files import remove_take_files
 from tts_server.books.tracks import TrackFolder
+from tts_server.config.settings import Settings
 from tts_server.documents import Document
-from tts_server.errors import StorageError
+from tts_server.errors import InvalidInput, StorageError
 from tts_server.export import BookWriter
 from tts_server.export.pieces import AudioPiece, PieceSpan
 from tts_server.speech.items import check_text
@@ -24,7 +30,7 @@ from tts_server.speech.options import Options
 from tts_server.speech.request import JOB, UtteranceRequest
 from tts_server.speech.service import Service
 from tts_server.timing import TimedSegment
-from tts_server.utils.files import NamedFile, check_distinct, check_writable
+from tts_server.utils.files import NamedFile, atomic_path, check_distinct, check_writable
 from tts_server.utils.work import WorkContext, WorkerThread
 
 
@@ -36,8 +42,9 @@ class BookRequest:
     options: Options
     output: Path
     per_chapter: bool = False
-    fresh: bool = False
-    """Speak every segment again, in place of its kept recording."""
+    redo: LocalRedo = field(default_factory=LocalRedo)
+    text_file: Path | None = None
+    """Where to save the text as well, in a form that reads back as this book."""
 
     @property
     def destination(self) -> Path:
@@ -63,7 +70,16 @@ class BookRequest:
     def check(self, inputs: Iterable[NamedFile], other_outputs: Sequence[NamedFile] = ()) -> None:
         """Raise now what would otherwise fail after hours, or overwrite another of the run's files."""
         check_text(self.document.text, markup=self.options.markup != "none")
-        file_encoding(self.output, self.options)
+        for words in self.redo.words:
+            if not word_matcher(words)(self.document.text):
+                raise words_not_found(words)
+        if file_encoding(self.output, self.options).name == "epub" and self.per_chapter:
+            raise InvalidInput(
+                "A read-along EPUB is one file with all its chapters. "
+                "Leave out per_chapter, or choose a format such as mp3.",
+                field="per_chapter",
+            )
+        other_outputs = [*other_outputs, ("the saved text", self.text_file)]
         tracks = self.tracks() if self.per_chapter else {}
         written = [(f"track {number}", tracks[number]) for number in self.track_numbers if tracks]
         check_distinct(inputs, [*(written or [("the audio", self.output)]), *other_outputs])
@@ -71,6 +87,8 @@ class BookRequest:
             self._check_track_folder(other_outputs)
         else:
             check_writable(self.output)
+        if self.text_file:
+            check_writable(self.text_file)
 
     def _check_track_folder(self, other_outputs: Sequence[NamedFile]) -> None:
         check_distinct([("the tracks' folder", self.destination)], other_outputs)
@@ -92,14 +110,27 @@ class BookResult:
     """How many segments had been spoken in earlier runs."""
 
 
+def has_redos(settings: Settings, request: BookRequest) -> bool:
+    """Whether earlier runs have redone some of this text for this output. Blocks."""
+    check_format(folder := work_folder(settings, request.output))
+    return KeptTakes(folder).has_redo_in(request.document.text)
+
+
 async def make_book(service: Service, request: BookRequest, work: WorkContext) -> BookResult:
     """Make the book in its folder of kept work. After a failure or a cancel, the output is as it was."""
     service.check_ready()
-    work_folder, held = kept_work(service.settings, request.output, request.document.title), ExitStack()
+    held = ExitStack()
+
+    def open_folder() -> tuple[Path, KeptTakes]:
+        is_needed = request.redo.needs_kept_work or has_redos(service.settings, request)
+        folder = held.enter_context(
+            kept_work(service.settings, request.output, request.document.title, is_needed=is_needed)
+        )
+        return folder, KeptTakes(folder)
+
     with closing(WorkerThread("book", work, _explain)) as thread:
         try:
-            folder = await thread.run(held.enter_context, work_folder)
-            return await _LocalBuilder(service, request, folder, thread, work).build()
+            return await _LocalBuilder(service, request, *await thread.run(open_folder), thread, work).build()
         finally:
             await thread.run(held.close)
 
@@ -108,27 +139,36 @@ class _LocalBuilder(BookBuilder[BookResult]):
     """The builder of a book in a folder of kept work. Each run splits the text anew, since it may have been edited."""
 
     def __init__(
-        self, service: Service, request: BookRequest, folder: Path, thread: WorkerThread, work: WorkContext
+        self,
+        service: Service,
+        request: BookRequest,
+        folder: Path,
+        takes: KeptTakes,
+        thread: WorkerThread,
+        work: WorkContext,
     ) -> None:
         book = Book(folder / "script.jsonl", Recordings(folder / "recordings"), work)
         # Like a job, it gives way to all other speech and leaves the segment cache alone.
         super().__init__(service, book, UtteranceRequest(request.options, JOB), thread)
         self._request = request
         self._folder = folder
+        self._takes = takes
         self._newly_spoken: set[str] = set()
 
     def _split(self) -> None:
         service, book, options, document = self._service, self._book, self._options, self._request.document
-        splitter = service.splitter(options, service.rules_for(options, manuscript=document.is_manuscript))
+        book.work.begin(Stage.SPLITTING)
+        rules, keys = service.rules_for(options, manuscript=document.is_manuscript), RecordingKeys(service, options)
+        splitter = service.splitter(options, rules)
         history, old = BoundaryHistory(self._folder / "boundaries.json", document), old_lines(self._folder)
-        if not self._request.fresh:
-            splitter.keep_apart(history.boundaries([book.lines(), book.work.steps(old)]))
-        self._write_script(document, splitter)
-        history.remember(book.lines())
+        splitter.keep_apart(history.boundaries([book.lines(), book.work.steps(old)]))
+        entries = list(split(document, splitter, keys, book.work))
+        history.remember(lines_of(entries))
         if old:
-            OldKeys(service, options).adopt(chain(book.work.steps(old), book.lines()), book.recordings)
-        if self._request.fresh:
-            book.drop_recordings()
+            OldKeys(service, options).adopt(book.work.steps(chain(old, lines_of(entries))), book.recordings)
+        maker = TakeMaker(options, keys, Rewording(service, options, rules), book.recordings)
+        write_script(book.script, self._takes.applied_to(entries, document, self._request.redo, maker))
+        remove_take_files(self._folder)
         book.drop_empty_recordings()  # What the model would not say is tried again in each run.
 
     def _on_recorded(self, line: ScriptLine, recording: Recording) -> None:
@@ -137,7 +177,15 @@ class _LocalBuilder(BookBuilder[BookResult]):
     def _write(self) -> BookResult:
         book, request = self._book, self._request
         write_tracks = self._write_tracks if request.per_chapter else None
-        times = write_audio(book, request.document, self._options, request.output, self._folder / "parts", write_tracks)
+        language, parts = self._service.rules_for(self._options).language, self._folder / "parts"
+        times = write_audio(
+            book, request.document, self._options, request.output, parts, write_tracks, language=language
+        )
+        if request.text_file:
+            text = saved_text(book, request.document, self._service, self._options)
+            with atomic_path(request.text_file) as partial:
+                partial.write_bytes(text.encode(errors="replace"))
+        self._takes.note_finished()
         reused = sum(line.key not in self._newly_spoken for line in book.lines())
         return BookResult(list(book.timed_segments(times.spans)), times.duration, reused)
 

@@ -1,7 +1,11 @@
-"""The upgrade of kept work from format 1, whose recordings have keys of another kind.
+"""The upgrade of kept work from earlier formats.
 
-Such a key is a digest of settings and options that were not stored, so only a run that has the same ones can tell what
-a recording is. Each run therefore renames those that it would have reused in format 1, and leaves the others be.
+Format 3 adds takes.json to format 2, and a folder without that file has no redos. So that step is only the new number
+in book.json, which keeps an earlier release from making the book without its redos.
+
+Format 1's recordings have keys of another kind. Such a key is a digest of settings and options that were not stored, so
+only a run that has the same ones can tell what a recording is. Each run therefore renames those that it would have
+reused in format 1, and leaves the others be.
 
 The tables here spell out what format 1 digested. They must never change.
 """

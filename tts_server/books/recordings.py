@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import json
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import BaseModel, NonNegativeInt
@@ -92,13 +92,6 @@ class Recordings:
 
     def drop(self, key: str) -> None:
         (self._folder / key).unlink(missing_ok=True)
-
-    def keep_only(self, keys: Container[str]) -> None:
-        # What cannot be removed now costs only room, and goes with the book.
-        with contextlib.suppress(OSError):
-            for path in self._folder.iterdir():
-                if path.name not in keys:
-                    path.unlink()
 
 
 class RecordingKeys:

@@ -14,7 +14,7 @@ from tts_server.text.patterns import CLOSERS
 from tts_server.text.segment import PLAIN
 from tts_server.text.split.segmenter import split_text
 
-_LONGER_THAN_ANY_SEGMENT = 1_000.0
+LONGER_THAN_ANY_SEGMENT = 1_000.0
 _OPEN_END = re.compile(rf"(?:(?P<comma>,)|\w)[{CLOSERS}]*\Z")
 _OWN_STOP = re.compile(r"\.\W*\Z")
 
@@ -101,7 +101,7 @@ def _meanings(
 
 def _segments_of(text: str, rules: TextRules) -> list[Segment]:
     """A text's segments, as long as its paragraphs and styles allow."""
-    items = split_text(text, rules, max_seconds=_LONGER_THAN_ANY_SEGMENT)
+    items = split_text(text, rules, max_seconds=LONGER_THAN_ANY_SEGMENT)
     return [item for item in items if isinstance(item, Segment)]
 
 

@@ -3,8 +3,9 @@
 import html
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from tts_server.books.script import ScriptLine
 from tts_server.errors import InvalidInput
 from tts_server.text.patterns import UNSPACED
 
@@ -22,6 +23,21 @@ def word_matcher(words: str) -> Callable[[str], bool]:
     if not (wanted := plain_words(words)):
         raise InvalidInput(f"{words[:60]!r} has no word to look for. Give some words of the text.", field="search")
     return lambda text: f" {wanted} " in f" {plain_words(text)} "
+
+
+def lines_holding(words: str, lines: Sequence[ScriptLine]) -> list[int]:
+    """The indexes of the lines that hold these words. Raises InvalidInput if there are none."""
+    holds = word_matcher(words)
+    if found := [index for index, line in enumerate(lines) if holds(line.segment.text)]:
+        return found
+    raise words_not_found(words)
+
+
+def words_not_found(words: str) -> InvalidInput:
+    message = (
+        f"No segment holds the words {words[:200]!r}. Give a few whole words of one sentence, as the text has them."
+    )
+    return InvalidInput(message, field="redo")
 
 
 def plain_words(text: str) -> str:

@@ -28,8 +28,21 @@ def read_bytes(path: object) -> bytes:
         raise InvalidInput(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
+def read_cover(path: object) -> bytes | None:
+    """The picture in a file, for `OwnTags`. An empty name removes the document's cover, and None keeps it."""
+    if path is None or path == "":
+        return None if path is None else b""
+    if not (picture := read_bytes(path)):
+        raise InvalidInput(f"The cover {path} is an empty file. Name a JPEG or PNG picture.", field="cover")
+    return picture
+
+
 def settings_files(settings: Settings, config: Path | None) -> list[NamedFile]:
     """The files that the settings come from or name, which no output may overwrite."""
     models = filter(None, (settings.model, *(settings.voices or ())))
     files = map(Path, filter(os.path.isfile, map(os.path.expanduser, models)))
-    return [("the config file", config and config.absolute()), *(("the model", file.absolute()) for file in files)]
+    return [
+        ("the config file", config and config.absolute()),
+        *(("the model", file.absolute()) for file in files),
+        *(("a voice's recording", file) for file in settings.recordings),
+    ]

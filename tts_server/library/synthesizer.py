@@ -5,28 +5,27 @@ import concurrent.futures
 import contextlib
 import os
 import weakref
-from collections.abc import AsyncIterable, Collection, Iterable
+from collections.abc import AsyncIterable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self, TypeVar
-
-from pydantic import BaseModel
 
 from tts_server.books.builder import background_work
 from tts_server.books.local import BookRequest, BookResult, make_book
 from tts_server.books.saving import file_encoding, save
+from tts_server.books.take_files import TakeFile, takes_holding
 from tts_server.config.settings import load_settings
-from tts_server.documents import Document, Omission, read_document
+from tts_server.documents import Document, Omission
 from tts_server.engines.voices import VoicesUnknown
-from tts_server.errors import InvalidInput, InvalidSettings
+from tts_server.errors import InvalidInput, InvalidSettings, NotReady
+from tts_server.library.book_arguments import BookArguments
 from tts_server.library.loop_thread import LoopThread
-from tts_server.library.paths import as_path, read_bytes, settings_files
+from tts_server.library.paths import as_path, settings_files
 from tts_server.library.streams import AsyncStream, Stream, warn_of_truncation
 from tts_server.speech.events import Reason
 from tts_server.speech.options import Options, parse
 from tts_server.speech.reading import book_options, markup_for
 from tts_server.speech.request import LOCAL_FILE, UtteranceRequest
-from tts_server.speech.service import Service
+from tts_server.speech.service import Service, voices_named
 from tts_server.speech.utterance import Utterance
 from tts_server.timing import SpokenSegment, SpokenWord
 from tts_server.utils.files import check_distinct
@@ -59,14 +58,6 @@ class DocumentResult(Result):
     """The encoding that the file was read in, unless that was Unicode."""
 
 
-class _Selection(BaseModel):
-    """The arguments of `save_book` that choose what is read, for validation."""
-
-    keep: list[str]
-    chapters: str | None
-    encoding: str | None
-
-
 class _BaseSynthesizer:
     """The part that the blocking and the async synthesizer share."""
 
@@ -74,19 +65,26 @@ class _BaseSynthesizer:
         config = None if config is None else as_path(config, "config", InvalidSettings)
         loaded = load_settings(config, **settings)
         self._inputs = settings_files(loaded, config)
-        self._loop_thread = LoopThread(Service(loaded, calibrate=False))
+        service = Service(loaded, calibrate=False)
+        service.engine.trust_callers()
+        self._loop_thread = LoopThread(service)
         weakref.finalize(self, self._loop_thread.close).atexit = False
 
     @property
     def voices(self) -> list[str]:
         return [voice.name for voice in self._loop_thread.service.engine.voices]
 
-    def _options(self, text: object, kinds: tuple[type, ...], values: dict[str, Any]) -> Options:
+    def _options(
+        self, text: object, kinds: tuple[type, ...], values: dict[str, Any], *other_voices: str | None
+    ) -> Options:
         if not isinstance(text, kinds) or isinstance(text, bytes):
             raise InvalidInput(f"The text must be a str, not {type(text).__name__}.", field="text")
         options = parse(Options, values)
         with contextlib.suppress(VoicesUnknown):  # The voice is then checked when the speech begins.
-            options.voice_among(self._loop_thread.service.voices_for())
+            service, names = self._loop_thread.service, [*voices_named(options), *other_voices]
+            if not all(map(service.voices_for().knows, filter(None, names))):  # It may have been cloned a moment ago.
+                self._loop_thread.submit(service.look_for_voices(names)).result()
+            options.voice_among(service.voices_for())
         return options
 
     def _begin_saving(
@@ -95,32 +93,28 @@ class _BaseSynthesizer:
         options = self._options(text, (str,), values)
         target = as_path(path, "The path", InvalidInput)
         encoding = file_encoding(target, options)
+        encoding.check_is_audio()
         check_distinct(self._inputs, [("the audio", target)])
         utterance = self._loop_thread.service.speak(UtteranceRequest(options, LOCAL_FILE), text)
         return utterance, self._loop_thread.submit(save(utterance, target, encoding, work))
 
-    def _book_request(
-        self,
-        file: PathLike,
-        path: PathLike,
-        keep: object,
-        chapters: object,
-        encoding: object,
-        values: dict[str, Any],
-        **choices: bool,
-    ) -> BookRequest:
+    def _book_request(self, file: PathLike, path: PathLike, values: dict[str, Any]) -> BookRequest:
         """Read the document, and check all that can be checked now. Blocks."""
-        options = self._options("", (str,), values)
-        wanted = parse(
-            _Selection, {"keep": [keep] if isinstance(keep, str) else keep, "chapters": chapters, "encoding": encoding}
-        )
-        service = self._loop_thread.service
-        markup = markup_for(service.settings, options) == "auto"
-        document = read_document(read_bytes(file), os.fsdecode(file), markup=markup, **wanted.model_dump())
+        book, values = BookArguments.taken_from(values)
+        options, service = self._options("", (str,), values, book.redo_voice), self._loop_thread.service
+        redo, text_file = book.local_redo(), book.text_file()
+        document = book.document(file, markup=markup_for(service.settings, options) == "auto")
         options = book_options(service.settings, service.engine.voices, options, document)
-        request = BookRequest(document, options, as_path(path, "The path", InvalidInput), **choices)
-        request.check([*self._inputs, ("the document", Path(os.fsdecode(file)))])
+        request = BookRequest(
+            document, options, as_path(path, "The path", InvalidInput), book.per_chapter, redo, text_file
+        )
+        request.check([*self._inputs, *book.inputs(file)])
         return request
+
+    def _takes(self, path: PathLike, words: str) -> list[TakeFile]:
+        if not isinstance(words, str):
+            raise InvalidInput(f"The words must be a str, not {type(words).__name__}.")
+        return takes_holding(self._loop_thread.service.settings, as_path(path, "The path", InvalidInput), words)
 
     def _begin_book(self, request: BookRequest) -> concurrent.futures.Future[BookResult]:
         service = self._loop_thread.service
@@ -141,6 +135,12 @@ class Synthesizer(_BaseSynthesizer):
             self.close()
             raise
 
+    @property
+    def voices(self) -> list[str]:
+        with contextlib.suppress(NotReady):  # It is closed, and has the voices that it had.
+            self._loop_thread.submit(self._loop_thread.service.refresh_voices()).result()
+        return super().voices
+
     def __enter__(self) -> Self:
         return self
 
@@ -160,27 +160,21 @@ class Synthesizer(_BaseSynthesizer):
             raise
         return _result_of(utterance, utterance.output.words())
 
-    def save_book(
-        self,
-        file: PathLike,
-        path: PathLike,
-        *,
-        keep: str | Collection[str] = (),
-        chapters: str | None = None,
-        encoding: str | None = None,
-        per_chapter: bool = False,
-        fresh: bool = False,
-        **options: Any,
-    ) -> DocumentResult:
-        """Read a document aloud, with its chapters and tags. What an earlier call spoke is not spoken again."""
-        request = self._book_request(
-            file, path, keep, chapters, encoding, options, per_chapter=per_chapter, fresh=fresh
-        )
+    def save_book(self, file: PathLike, path: PathLike, **options: Any) -> DocumentResult:
+        """Read a document aloud, with its chapters and tags. What an earlier call spoke is not spoken again.
+
+        Beside the usual options, it takes those of `BookArguments`.
+        """
+        request = self._book_request(file, path, options)
         building = self._begin_book(request)
         try:
             return _result_of_book(building.result(), request.document)
         finally:
             building.cancel()
+
+    def takes(self, path: PathLike, words: str) -> list[TakeFile]:
+        """Every take of the segments that hold these words, in the book that was last saved to `path`."""
+        return self._takes(path, words)
 
     def stream(self, text: str | Iterable[str], **options: Any) -> Stream:
         """Audio as it is made: 24 kHz mono 16-bit PCM by default. The text may come in pieces, cut anywhere."""
@@ -212,23 +206,18 @@ class AsyncSynthesizer(_BaseSynthesizer):
         await asyncio.wrap_future(saving)
         return _result_of(utterance, await asyncio.to_thread(utterance.output.words))
 
-    async def save_book(
-        self,
-        file: PathLike,
-        path: PathLike,
-        *,
-        keep: str | Collection[str] = (),
-        chapters: str | None = None,
-        encoding: str | None = None,
-        per_chapter: bool = False,
-        fresh: bool = False,
-        **options: Any,
-    ) -> DocumentResult:
-        """Read a document aloud, with its chapters and tags. What an earlier call spoke is not spoken again."""
+    async def save_book(self, file: PathLike, path: PathLike, **options: Any) -> DocumentResult:
+        """Read a document aloud, with its chapters and tags. What an earlier call spoke is not spoken again.
+
+        Beside the usual options, it takes those of `BookArguments`.
+        """
         await self._loop_thread.until_loaded()
-        choices = {"per_chapter": per_chapter, "fresh": fresh}
-        request = await asyncio.to_thread(self._book_request, file, path, keep, chapters, encoding, options, **choices)
+        request = await asyncio.to_thread(self._book_request, file, path, options)
         return _result_of_book(await asyncio.wrap_future(self._begin_book(request)), request.document)
+
+    async def takes(self, path: PathLike, words: str) -> list[TakeFile]:
+        """Every take of the segments that hold these words, in the book that was last saved to `path`."""
+        return await asyncio.to_thread(self._takes, path, words)
 
     def stream(self, text: str | Iterable[str] | AsyncIterable[str], **options: Any) -> AsyncStream:
         """Audio as it is made: 24 kHz mono 16-bit PCM by default. The text may come in pieces, cut anywhere."""
