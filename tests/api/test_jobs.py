@@ -13,8 +13,9 @@ from tts_server.jobs import MAX_JOB_LENGTH, uploads
 TEXT = "# Café\n\nIt’s **$4**. [pause 300ms] Fine."
 FORM = {"content-type": "application/x-www-form-urlencoded"}
 ROUTES = [("GET", ""), ("DELETE", ""), ("POST", "/cancel"), ("GET", "/audio"), ("GET", "/captions")]
-ROUTES += [("POST", f"/{action}") for action in ("pause", "resume", "redo")]
+ROUTES += [("POST", f"/{action}") for action in ("pause", "resume", "redo", "export")]
 ROUTES += [("GET", tail) for tail in ("/segments", "/segments/0/audio", "/chapters/0/audio")]
+ROUTES += [("GET", tail) for tail in ("/segments/0/takes", "/chapters", "/cover", "/pronunciations")]
 
 
 @pytest.fixture

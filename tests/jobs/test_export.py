@@ -9,14 +9,16 @@ import zipfile
 import av
 import pytest
 
+from testbed.books import epub_files, zipped
 from testbed.tone import tone_pcm
 from tests.jobs.support import HaltingEngine, characters_charged, job_client, job_files, refusal, said_by
-from tests.jobs.test_books import EPUB, name_of, pause
+from tests.jobs.test_books import BODIES, EPUB, name_of, pause
 from tests.jobs.test_damage import flip
 from tests.jobs.test_limits import MINUTE, set_free_bytes
 from tests.support.hearing import pcm_of
 from tts_server.api.dialects.native.jobs.bodies import ExportRequest
 from tts_server.errors import InvalidInput
+from tts_server.export.mastering import Master
 from tts_server.export.parts import FrameEncoder
 from tts_server.jobs import results
 from tts_server.jobs.export import exported_options
@@ -118,6 +120,36 @@ async def test_new_tags_encode_nothing_and_null_clears_one(client, tmp_path, mon
     assert job_files(tmp_path, "cover*") == ["cover.1"]
     assert (await client.export(path, cover=None))["has_cover"] is False
     assert (refusal(await client.get(f"{path}/cover")), job_files(tmp_path, "cover*")) == ((404, "not_found"), [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", [{"format": "wav"}, {"format": "flac", "loudness": "acx"}])
+async def test_new_tags_copy_lossless_audio_and_captions_unless_those_are_damaged(client, tmp_path, monkeypatch, form):
+    tags = {"title": "Tides", "cover": base64_of(JPEG)}
+    await client.job(anew := await client.submit(TEXT, **form, **tags))
+    await client.job(path := await client.submit(TEXT, **form, title="Draft"))
+    with monkeypatch.context() as patch:
+        patch.delattr(Master, "read")
+        patch.delattr(results, "cues_of")
+        assert (await client.export(path, **tags))["error"] is None
+    assert await downloads(client, path) == await downloads(client, anew)
+    await client.export(path, title="Draft")
+    for name in ("audio", "captions.srt"):
+        flip(tmp_path / path.removeprefix("/v1/") / "2" / name)
+    await client.export(path, **tags)
+    assert await downloads(client, path) == await downloads(client, anew)
+
+
+@pytest.mark.slow
+async def test_a_job_from_an_epub_is_exported_as_that_book_and_its_chapters_stay_audio(client):
+    style = b"p { color: teal }"
+    files = epub_files(BODIES, {"a.xhtml": "Ebb"}, items='<item id="s" href="s.css" media-type="text/css"/>')
+    sent = await client.post("/v1/jobs", content=zipped(files | {"OEBPS/s.css": style}))
+    await client.job(path := sent.headers["location"])
+    assert (await client.export(path, format="epub", title="Tides"))["error"] is None
+    with zipfile.ZipFile(io.BytesIO(await client.audio(path))) as epub:
+        assert (epub.read("OEBPS/s.css"), any(name.endswith(".smil") for name in epub.namelist())) == (style, True)
+    assert [*await chapter_files(client, path)] == ["01 Tides.mp3", "02 Ebb.mp3"]
 
 
 @pytest.mark.slow

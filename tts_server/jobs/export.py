@@ -34,6 +34,7 @@ def draft_export(job: Job, export: Export, store: JobStore, work: WorkContext) -
     store.check_script(job)
     folder, number = store.folder(job.id), job.next_revision
     options = exported_options(job.options, export.options)
+    for_files(options).encoding().check_installed()
     rows = segment_rows(store.book(job, work), job)
     seconds = job.expected_seconds
     if job.status is JobStatus.DONE:

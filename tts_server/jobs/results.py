@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from tts_server.alignment.captions import HEADERS, cue_block, cues_of
@@ -18,9 +19,13 @@ from tts_server.books.builder import write_audio
 from tts_server.books.recordings import RecordingLost
 from tts_server.engines.voices import VoicesUnknown
 from tts_server.errors import Conflict, InvalidInput, NotFound, StorageError
+from tts_server.export import BookWriter
+from tts_server.export.pieces import AudioPiece, PieceSpan
+from tts_server.export.retag import Retagger, copy_file
 from tts_server.jobs.folder import CheckedFile, JobFolder, Revision, WrittenResults, recording_damaged
 from tts_server.jobs.job import Job, JobStatus, for_files
 from tts_server.jobs.migrations import seems_whole
+from tts_server.jobs.reuse import EarlierResults
 from tts_server.jobs.store import JobStore
 from tts_server.speech.service import Service
 from tts_server.text import TextRules
@@ -33,16 +38,37 @@ logger = logging.getLogger(__name__)
 _EMOTION_TAG = re.compile(r"<([^<>]+)>")
 
 
-def write_results(job: Job, folder: JobFolder, book: Book, service: Service, parts: Path | None) -> WrittenResults:
+def write_results(
+    job: Job, folder: JobFolder, book: Book, service: Service, parts: Path | None, earlier: EarlierResults | None = None
+) -> WrittenResults:
     """Write the audio, the captions and, if the job asks for them, the words' times. Raises RecordingLost."""
-    files, options = folder.revision(job.revision), for_files(job.options)
-    times = write_audio(book, folder.document(job, with_source=options.format == "epub"), options, files.audio, parts)
-    _write_captions(files, book.timed_segments(times.spans), _caption_rules(job, book, service))
-    if options.timestamps:
+    files, options, rules = folder.revision(job.revision), for_files(job.options), _caption_rules(job, book, service)
+    document = folder.document(job, with_source=options.format == "epub")
+    write = partial(write_audio, book, document, options, files.audio, parts, language=rules.language)
+    same_audio = earlier and earlier.lossless_audio_for(job)
+    times = write(partial(_retag, same_audio, files.audio) if same_audio else None)
+    if earlier and not earlier.have_times(times):
+        earlier = None
+        times = write(None) if same_audio else times  # A lost recording has been spoken again since.
+    if not _copied(earlier, files, *files.captions):
+        _write_captions(files, book.timed_segments(times.spans), rules)
+    if options.timestamps and not _copied(earlier, files, "words"):
         _write_words(files, book.timed_segments(times.spans))
     files.sync()
     checked = [CheckedFile.read(path, book.work) for path in files.results.values() if path.exists()]
     return WrittenResults(checked, times.segment_starts, round(times.duration * SAMPLE_RATE))
+
+
+def _retag(earlier: Path, path: Path, writer: BookWriter, pieces: list[AudioPiece]) -> list[list[PieceSpan]]:
+    return [Retagger(**vars(writer), earlier=earlier).write(path, pieces)]
+
+
+def _copied(earlier: EarlierResults | None, files: Revision, *kinds: str) -> bool:
+    for kind in kinds:
+        if not (earlier and (source := earlier.intact(kind))):
+            return False
+        copy_file(source, files.results[kind], earlier.work)
+    return True
 
 
 def _caption_rules(job: Job, book: Book, service: Service) -> TextRules:
@@ -69,7 +95,7 @@ def _write_captions(files: Revision, segments: Iterable[TimedSegment], rules: Te
 
 
 def _write_words(files: Revision, segments: Iterable[TimedSegment]) -> None:
-    with atomic_path(files.words) as partial, partial.open("w", encoding="ascii") as file:
+    with atomic_path(files.words) as new, new.open("w", encoding="ascii") as file:
         file.write('{"words": [')
         for index, word in enumerate(word for segment in segments for word in segment.words):
             file.write(", " * bool(index) + json.dumps(word_in_json(word)))

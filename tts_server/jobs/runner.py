@@ -5,6 +5,7 @@ import logging
 from contextlib import closing, suppress
 
 from tts_server.audio.pcm import SAMPLE_RATE
+from tts_server.books.book import Stage
 from tts_server.books.builder import BookBuilder, background_work
 from tts_server.books.narrator import RoundRobin
 from tts_server.books.recordings import Recording, RecordingLost
@@ -15,6 +16,7 @@ from tts_server.jobs.job import Job
 from tts_server.jobs.limits import JobLimits, job_splitter
 from tts_server.jobs.migrations import cut_into_recordings
 from tts_server.jobs.results import write_results
+from tts_server.jobs.reuse import EarlierResults
 from tts_server.jobs.segments import segment_rows
 from tts_server.jobs.store import JobStore
 from tts_server.jobs.workers import is_transient, job_thread
@@ -86,8 +88,10 @@ class JobRunner(BookBuilder[None]):
 
     def _write(self) -> None:
         job = self._job
+        self.work.begin(Stage.WRITING)
         self._store.check_script(job)
-        written = write_results(job, self._folder, self._book, self._service, self._folder.parts)
+        earlier = EarlierResults.of(self._store, job, self.work)
+        written = write_results(job, self._folder, self._book, self._service, self._folder.parts, earlier)
         self._store.complete(job, written)
         logger.info("Job %s is done: %.1f s of audio.", job.label, written.samples / SAMPLE_RATE)
 

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from tts_server.books.book import Book
 from tts_server.documents import Document
-from tts_server.errors import Conflict, NotReady, Overloaded, TTSError
+from tts_server.errors import Conflict, NotReady, Overloaded, StorageError, TTSError
 from tts_server.jobs.database import SELECT_JOBS, connect, damaged_job, damaged_record, job_of
 from tts_server.jobs.disk_space import bytes_to_come, check_free_space, check_quota
 from tts_server.jobs.folder import (
@@ -121,6 +121,13 @@ class JobStore:
             raise damaged_record()
         return dataclasses.replace(finished, status=JobStatus.DONE, fallback=None)
 
+    def in_earlier_form(self, job: Job) -> Job | None:
+        """The job as it was finished, if an export has changed its form since."""
+        with contextlib.suppress(StorageError):  # A damaged row of the earlier revision does not stop the next.
+            if (finished := self.finished(job)).form != job.form:
+                return finished
+        return None
+
     def with_details(self, job: Job) -> tuple[Job, JobDetails]:
         try:
             with self.segments(job) as segments:
@@ -196,6 +203,11 @@ class JobStore:
         """The times of each segment that format 1 had finished."""
         return self._select(SELECT_OLD_TIMES, job.id)
 
+    def segment_starts(self, job: Job) -> list[float]:
+        """Where the segments lie in the file of a finished revision. Damaged rows are left out."""
+        query = "SELECT start_in_file FROM segments WHERE job = ? AND revision = ? AND typeof(start_in_file) = 'real'"
+        return [start for (start,) in self._select(f"{query} ORDER BY segment", job.id, job.revision)]
+
     def replace_segments(self, job: Job, rows: Sequence[SegmentRow]) -> None:
         with self._transaction() as database:
             database.execute("DELETE FROM times WHERE job = ?", [job.id])
@@ -252,10 +264,8 @@ class JobStore:
 
     def complete(self, job: Job, written: WrittenResults) -> None:
         """End a job as done, and drop the earlier revision. Its recordings stay, as earlier takes."""
-        folder, has_new_form = self.folder(job.id), False
-        with contextlib.suppress(TTSError):  # The earlier revision's row may be damaged.
-            has_new_form = self.finished(job).form != job.form
-        if has_new_form:
+        folder = self.folder(job.id)
+        if self.in_earlier_form(job):
             self.remove_files(job, list(folder.chapters.glob("[0-9]*")))
         with self._transaction() as database:
             self._end(database, job.id, JobStatus.DONE)

@@ -209,6 +209,7 @@ class Intake:
 
     def _filled_in(self, given: Options, caller: Caller) -> Options:
         voice, encoding = given.voice_among(self._service.voices_for(caller)), given.encoding("wav")
+        encoding.check_installed()
         chosen = {"voice": voice.name, "format": encoding.name, "sample_rate": encoding.sample_rate}
         chosen |= vars(given.sampling_for(voice))
         return Options.model_validate(given.model_dump(include=set(Options.model_fields)) | chosen)

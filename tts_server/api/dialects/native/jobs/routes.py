@@ -30,7 +30,7 @@ from tts_server.api.dialects.native.jobs.replies import (
     summary_of,
 )
 from tts_server.api.errors import documented
-from tts_server.api.transport.replies import AUDIO_REPLY, outcome_headers
+from tts_server.api.transport.replies import AUDIO_REPLY, BOOK_REPLY, outcome_headers
 from tts_server.api.transport.requests import json_body, read_json, service_of
 from tts_server.errors import Conflict
 from tts_server.export.pieces import file_name
@@ -224,7 +224,7 @@ async def get_job_cover(request: Request, id: str, jobs: ServerJobs) -> Response
 
 
 @router.head("/{id}/audio", include_in_schema=False)
-@router.get("/{id}/audio", response_class=Response, responses={200: AUDIO_REPLY, **_A_FILE})
+@router.get("/{id}/audio", response_class=Response, responses={200: BOOK_REPLY, **_A_FILE})
 async def get_job_audio(request: Request, id: str, jobs: ServerJobs) -> Response:
     """The audio of a job that is done. Takes range requests, and X-Finish-Reason says complete or truncated."""
     job, file = await jobs.result(request.state.caller, id)
