@@ -22,6 +22,7 @@ from tts_server.api.dialects.native.jobs.bodies import MAX_JSON_BYTES_IN_PROCESS
 from tts_server.api.errors import RequestTimeout
 from tts_server.api.middleware import RequestLimits
 from tts_server.api.transport.http import ConnectionLimiter
+from tts_server.books import length
 from tts_server.config.settings import Settings
 from tts_server.documents.forkserver import ResourceLimits
 from tts_server.documents.upload import DocumentBounds, DocumentUpload
@@ -61,7 +62,7 @@ async def test_a_text_that_is_slow_to_measure_keeps_no_other_key_waiting(tmp_pat
             assert go_on.wait(20)
         return 0
 
-    monkeypatch.setattr(uploads, "guess_seconds", guess_seconds)
+    monkeypatch.setattr(length, "guess_seconds", guess_seconds)
     begun, go_on = threading.Event(), threading.Event()
     async with job_client(tmp_path, api_keys="one,two") as client:
 

@@ -7,8 +7,8 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, Json, model_validator
 
+from tts_server.books.length import guess_seconds
 from tts_server.errors import InvalidInput, NotReady, StorageError, TTSError
-from tts_server.jobs.disk_space import guess_seconds
 from tts_server.jobs.folder import JOB_ID
 from tts_server.jobs.job import (
     ENDINGS,

@@ -8,16 +8,9 @@ from tts_server.audio.formats import Encoding
 from tts_server.audio.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE
 from tts_server.errors import StorageError
 from tts_server.jobs.job import Job
-from tts_server.speech.options import Options
-from tts_server.text import CHARACTERS_PER_SECOND
 
 # The text, the script, the times, the captions and the words together.
 TEXT_BYTES_PER_CHARACTER = 50
-
-
-def guess_seconds(characters: int, options: Options) -> float:
-    """The rough length of a text that has not been split."""
-    return characters / CHARACTERS_PER_SECOND / options.speed
 
 
 def bytes_per_second(encoding: Encoding) -> float:

@@ -9,8 +9,8 @@ from pathlib import Path
 from tts_server.audio.cover import Cover
 from tts_server.auth import ANONYMOUS, Caller
 from tts_server.books.redo import Redo
+from tts_server.books.report import BookReport
 from tts_server.books.takes import KeptTake
-from tts_server.documents import Document
 from tts_server.errors import Conflict, Forbidden, NotFound, StorageError
 from tts_server.jobs.chapters import ChapterTrack, all_tracks, one_track, track_file
 from tts_server.jobs.dispatcher import Dispatcher
@@ -26,7 +26,6 @@ from tts_server.jobs.segments import ListedSegment
 from tts_server.jobs.store import JobStore
 from tts_server.jobs.uploads import Intake, Submission, UploadReader
 from tts_server.jobs.workers import OwnerLock, in_own_thread, job_thread
-from tts_server.speech.options import Options
 from tts_server.speech.service import Service
 from tts_server.utils.work import Value, WorkContext
 
@@ -57,14 +56,13 @@ class JobService:
             finally:
                 await self._store_thread.run(self._store.close)
 
-    async def preview(self, caller: Caller, submission: Submission) -> tuple[Document, Options]:
-        document, options, _ = await self._intake.read(submission, caller)
-        return document, options
+    async def preview(self, caller: Caller, submission: Submission) -> BookReport:
+        return await self._intake.report(submission, caller)
 
     async def submit(self, caller: Caller, submission: Submission) -> Job:
         document, options, origin = await self._intake.read(submission, caller)
         with self._service.quota.charged(caller, len(document.text)):
-            seconds = await self._intake.expected_seconds(document.text, options, caller)
+            seconds = await self._intake.expected_seconds(document, options, caller)
             job = await self._store_thread.run(self._store.add, caller.identity, document, options, seconds, origin)
         logger.info("Job %s is queued: %d characters.", job.label, job.characters)
         self._dispatcher.look_for_work()

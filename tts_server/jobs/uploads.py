@@ -11,22 +11,23 @@ from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from tts_server.auth import Caller
-from tts_server.books.splitting import SLICE_LENGTH
+from tts_server.books.length import IsEnough, LengthEstimate
+from tts_server.books.report import BookReport, report_on
 from tts_server.documents import Document
 from tts_server.documents.child import LimitReached, Value, call_in_child, limits_for
 from tts_server.documents.forkserver import ResourceLimits
+from tts_server.documents.names import NameSearch
 from tts_server.documents.own_tags import OwnTags
 from tts_server.documents.refusals import too_costly
 from tts_server.documents.upload import DocumentBounds, DocumentUpload, prepare_for_files, prepare_for_texts
 from tts_server.errors import Overloaded
-from tts_server.jobs.disk_space import guess_seconds
 from tts_server.jobs.job import JobOrigin
 from tts_server.jobs.limits import MAX_JOB_LENGTH, JobLimits, job_splitter
 from tts_server.jobs.workers import in_own_thread
-from tts_server.speech.items import nothing_to_say
+from tts_server.speech.items import ItemSplitter, nothing_to_say
 from tts_server.speech.options import Options
 from tts_server.speech.reading import book_options, markup_for
 from tts_server.speech.service import Service, voices_named
@@ -170,13 +171,18 @@ class AcceptedUpload(NamedTuple):
     origin: JobOrigin
 
 
+class WhileConnected(Protocol):
+    """A function that awaits some work, but cancels it and raises if the caller leaves."""
+
+    async def __call__(self, work: Coroutine[Any, Any, Value], /) -> Value: ...
+
+
 class Submission(NamedTuple):
     """A request's body that has arrived."""
 
     owner: str
     parse: Callable[[UploadReader], Awaitable[ParsedUpload]]
-    while_connected: Callable[[Coroutine[Any, Any, AcceptedUpload]], Awaitable[AcceptedUpload]]
-    """Awaits the reading, but cancels it and raises if the caller leaves."""
+    while_connected: WhileConnected
 
 
 class Intake:
@@ -191,10 +197,22 @@ class Intake:
         """Raises InvalidInput."""
         return await submission.while_connected(self._read(submission, caller))
 
-    async def expected_seconds(self, text: str, options: Options, caller: Caller) -> float:
+    async def expected_seconds(self, document: Document, options: Options, caller: Caller) -> float:
         """About how long the audio will be. Even a short text can take seconds to measure. Raises InvalidInput."""
-        seconds = await in_own_thread(self._service, "estimate", partial(self._measure, text, options, caller))
+        seconds = await in_own_thread(self._service, "estimate", partial(self._measure, document, options, caller))
         return min(seconds, 3600 * self._service.settings.max_job_hours)
+
+    async def report(self, submission: Submission, caller: Caller) -> BookReport:
+        """Raises InvalidInput only for what `read` refuses. Any later refusal is one of the report's problems."""
+        return await submission.while_connected(self._report(submission, caller))
+
+    async def _report(self, submission: Submission, caller: Caller) -> BookReport:
+        document, options, _ = await self._read(submission, caller)
+        splitter, voices = self._splitter(options, caller), self._service.voices_for(caller)
+        search = NameSearch.of(document.text, splitter.segmenter.rules)
+        names = await self.reader.run(submission.owner, DocumentUpload(document.text), search.run)
+        report = partial(report_on, document, options, voices, splitter)
+        return await in_own_thread(self._service, "estimate", lambda work: report(work, names, self._deadline()))
 
     async def _read(self, submission: Submission, caller: Caller) -> AcceptedUpload:
         upload, given, tags, origin = await submission.parse(self.reader)
@@ -214,20 +232,19 @@ class Intake:
         chosen |= vars(given.sampling_for(voice))
         return Options.model_validate(given.model_dump(include=set(Options.model_fields)) | chosen)
 
-    def _measure(self, text: str, options: Options, caller: Caller, work: WorkContext) -> float:
-        """Split as much of the text as a reply can wait for, and guess the length of the rest."""
-        limits, unmeasured = self._limits, 0
-        splitter = job_splitter(self._service, limits, options, caller, manuscript=True)
-        deadline = time.thread_time() + limits.measuring_cpu_seconds
-        for start in work.steps(range(0, len(text), SLICE_LENGTH)):
-            if start >= limits.always_measured and time.thread_time() >= deadline:
-                unmeasured = len(text) - start
-                splitter.writing.finish()
-                break
-            splitter.feed(text[start : start + SLICE_LENGTH])
-        else:
-            splitter.finish()
-        return splitter.seconds + guess_seconds(unmeasured, options)
+    def _measure(self, document: Document, options: Options, caller: Caller, work: WorkContext) -> float:
+        length = LengthEstimate(document, options)
+        length.measure(self._splitter(options, caller), work, self._deadline())
+        return length.seconds
+
+    def _splitter(self, options: Options, caller: Caller) -> ItemSplitter:
+        return job_splitter(self._service, self._limits, options, caller, manuscript=True)
+
+    def _deadline(self) -> IsEnough:
+        """The limit on how much of a text this thread splits while a reply waits."""
+        limits = self._limits
+        ends_at = time.thread_time() + limits.measuring_cpu_seconds
+        return lambda characters: characters >= limits.always_measured and time.thread_time() >= ends_at
 
 
 def _check_text(text: str, options: Options, work: WorkContext) -> None:

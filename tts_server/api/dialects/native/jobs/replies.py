@@ -1,6 +1,5 @@
 """The JSON replies of the job routes."""
 
-from itertools import pairwise
 from typing import Self
 
 from pydantic import BaseModel, Field
@@ -9,13 +8,11 @@ from tts_server.api.errors import ErrorDetail
 from tts_server.audio.formats import FormatName
 from tts_server.audio.loudness import Loudness
 from tts_server.audio.pcm import SAMPLE_RATE
-from tts_server.books.book import Stage, has_opening
-from tts_server.documents import Document, Omission
+from tts_server.books.book import Stage
+from tts_server.documents import Omission
 from tts_server.jobs import Job, JobStatus
-from tts_server.jobs.disk_space import guess_seconds
 from tts_server.jobs.job import ChapterPlace, JobDetails
 from tts_server.jobs.segments import ListedSegment
-from tts_server.speech.options import Options
 from tts_server.timing import segment_in_json, to_ms
 
 
@@ -146,28 +143,6 @@ class SegmentPage(BaseModel):
     next_offset: int | None
 
 
-class PreviewChapter(BaseModel):
-    """A chapter of a document."""
-
-    number: int = Field(description="What the option chapters calls it.")
-    title: str
-    characters: int
-
-
-class Preview(BaseModel):
-    """The outline of a document, as a job would read it."""
-
-    title: str | None
-    author: str | None
-    language: str | None
-    characters: int
-    audio_ms: int = Field(description="A rough guess.")
-    chapters: list[PreviewChapter]
-    left_out: dict[str, int]
-    omissions: list[Omission]
-    encoding: str | None
-
-
 def summary_of(job: Job) -> JobSummary:
     about, options = job.metadata, job.options
     bit_rate = job.encoding.bit_rate or job.encoding.format.bit_rate
@@ -223,27 +198,6 @@ def segment_of(listed: ListedSegment, job: Job) -> JobSegment:
     times = {"start_ms": _ms(listed.start), "end_ms": _ms(listed.end)}
     place = {"index": listed.segment, "chapter": listed.chapter if job.metadata.chapters else None}
     return JobSegment.model_validate(dict(listed) | times | place | {"speed": listed.speed or job.options.speed})
-
-
-def preview_of(document: Document, options: Options) -> Preview:
-    edges = [0, *(chapter.start for chapter in document.chapters), len(document.text)]
-    titles = [document.title or "", *(chapter.title for chapter in document.chapters)]
-    chapters = [
-        PreviewChapter(number=number, title=titles[number], characters=end - start)
-        for number, (start, end) in enumerate(pairwise(edges))
-        if number or has_opening(document)
-    ]
-    return Preview(
-        title=document.title,
-        author=document.author,
-        language=document.language,
-        characters=len(document.text),
-        audio_ms=to_ms(guess_seconds(len(document.text), options)),
-        chapters=chapters,
-        left_out=dict(document.left_out),
-        omissions=list(document.omissions),
-        encoding=document.encoding,
-    )
 
 
 def _ms(seconds: float | None) -> int | None:

@@ -18,13 +18,12 @@ from tts_server.api.dialects.native.jobs.bodies import (
     submission_schema,
 )
 from tts_server.api.dialects.native.jobs.downloads import ASK_EACH_TIME, CheckedFileResponse, download_headers, zipped
+from tts_server.api.dialects.native.jobs.preview import Preview
 from tts_server.api.dialects.native.jobs.replies import (
     JobPage,
     JobReply,
-    Preview,
     SegmentPage,
     SegmentTakes,
-    preview_of,
     reply_of,
     segment_of,
     summary_of,
@@ -89,13 +88,13 @@ async def create_job(request: Request, response: Response, jobs: ServerJobs) -> 
 
 @router.post(
     "/preview",
-    openapi_extra=submission_schema(["keep", "chapters", "encoding", "markup", "speed"]),
+    openapi_extra=submission_schema(["keep", "chapters", "encoding", "markup", "speed", "voice", "cast", "loudness"]),
     responses=documented(408, 429),
 )
 async def preview_job(request: Request, jobs: ServerJobs) -> Preview:
-    """A document's title, chapters and what is left out. Takes what `POST /v1/jobs` does, and keeps nothing."""
+    """A document's chapters, omissions, names and problems. Takes what `POST /v1/jobs` does, and keeps nothing."""
     async with _received(request) as submission:
-        return preview_of(*await jobs.preview(request.state.caller, submission))
+        return Preview.of(await jobs.preview(request.state.caller, submission))
 
 
 @router.get("")
