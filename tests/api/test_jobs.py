@@ -15,7 +15,7 @@ FORM = {"content-type": "application/x-www-form-urlencoded"}
 ROUTES = [("GET", ""), ("DELETE", ""), ("POST", "/cancel"), ("GET", "/audio"), ("GET", "/captions")]
 ROUTES += [("POST", f"/{action}") for action in ("pause", "resume", "redo", "export")]
 ROUTES += [("GET", tail) for tail in ("/segments", "/segments/0/audio", "/chapters/0/audio")]
-ROUTES += [("GET", tail) for tail in ("/segments/0/takes", "/chapters", "/cover", "/pronunciations")]
+ROUTES += [("GET", tail) for tail in ("/segments/0/takes", "/chapters", "/cover", "/text", "/pronunciations")]
 
 
 @pytest.fixture

@@ -180,7 +180,7 @@ async def test_the_old_results_are_served_until_the_new_are_whole(tmp_path, monk
         await client.job(path := await client.submit(TEXT, cover=base64_of(JPEG), format="mp3"))
         before = await downloads(client, path), await chapter_files(client, path)
         with monkeypatch.context() as patch:
-            patch.setattr(results, "atomic_path", fill_the_disk)
+            patch.setattr(results, "copy_file", fill_the_disk)  # The captions, once the audio is written.
             await client.post(f"{path}/export", json={"format": "M4B", "cover": base64_of(PNG)})
             await client.job(path, lambda job: job["error"] and (ending != "full disk" or job["status"] == "done"))
             assert (await downloads(client, path), await chapter_files(client, path)) == before

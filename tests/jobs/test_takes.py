@@ -4,6 +4,7 @@ import pytest
 
 from testbed.tone import tone_pcm
 from tests.jobs.support import HaltingEngine, characters_charged, job_client, job_files, refusal, said_by
+from tests.jobs.test_books import EPUB, name_of
 from tests.jobs.test_export import SECRET, downloads, tags_in
 from tests.support.hearing import pcm_of
 
@@ -92,6 +93,22 @@ async def test_a_redo_speaks_only_in_its_key_s_voices_and_a_refused_one_leaves_n
         assert len(job_files(tmp_path, "history/*")) == 1
         await client.redo(path, undo=True)
         assert ([row["voice"] for row in await client.segments(path)], said_by(client)) == (["tara", "tara"], [])
+
+
+async def test_the_saved_text_and_pronunciations_make_the_same_book_again(tmp_path):
+    async with job_client(tmp_path) as client:
+        await client.job(path := (await client.post("/v1/jobs", files=EPUB)).headers["location"])
+        await client.redo(path, segments=[1], text="Job went out.", voice="leo")
+        job, audio = await client.redo(path, pronunciations={"Job": "Jobe"}), await client.audio(path)
+    async with job_client(tmp_path, start=False) as client:
+        text, table = await client.get(f"{path}/text"), await client.get(f"{path}/pronunciations")
+        assert (name_of(text), table.json()["=Job"]) == ("Ebbe Flut für alle.md", "Jobe")
+    async with job_client(tmp_path) as client:
+        sent = await client.post("/v1/jobs", content=text.content, params={"pronunciations": table.text})
+        again = await client.job(anew := sent.headers["location"])
+        assert [again[name] for name in ("title", "chapters")] == [job["title"], job["chapters"]]
+        assert await client.audio(anew) == audio
+        assert [row["voice"] for row in await client.segments(anew)] == ["tara", "leo", "tara"]
 
 
 async def test_a_search_keeps_the_segments_with_those_words_and_comes_in_pages(client):

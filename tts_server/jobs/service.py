@@ -10,6 +10,7 @@ from tts_server.audio.cover import Cover
 from tts_server.auth import ANONYMOUS, Caller
 from tts_server.books.redo import Redo
 from tts_server.books.report import BookReport
+from tts_server.books.saved_text import saved_text
 from tts_server.books.takes import KeptTake
 from tts_server.errors import Conflict, Forbidden, NotFound, StorageError
 from tts_server.jobs.chapters import ChapterTrack, all_tracks, one_track, track_file
@@ -119,6 +120,16 @@ class JobService:
             return await self._read(caller, job_id, lambda job, work: take_as_wav(self._store, job, index, take, work))
         job = await self._get_with_segments(caller, job_id)
         return await self._store_thread.run(segment_as_wav, self._store, job, index)
+
+    async def text(self, caller: Caller, job_id: str) -> tuple[Job, str]:
+        """The text with the corrections of all redos, as a file that a new job reads as the same book."""
+
+        def read(job: Job, work: WorkContext) -> tuple[Job, str]:
+            self._store.check_script(job)
+            book, document = self._store.book(job, work), self._store.folder(job.id).document(job)
+            return job, saved_text(book, document, self._service, job.options, caller)
+
+        return await self._read(caller, job_id, read)
 
     async def cover(self, caller: Caller, job_id: str) -> Cover:
         job = await self.get(caller, job_id)

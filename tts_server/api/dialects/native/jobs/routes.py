@@ -246,6 +246,15 @@ async def get_job_captions(request: Request, id: str, jobs: ServerJobs, format: 
     return CheckedFileResponse(file, partial(jobs.note_damaged, job, file), media_type, f"{_name_of(job)}.{format}")
 
 
+@router.get(
+    "/{id}/text", response_class=Response, responses={200: {"content": {"text/markdown": {}}}, **documented(404, 429)}
+)
+async def get_job_text(request: Request, id: str, jobs: ServerJobs) -> Response:
+    """The corrected text, as a file that a new job or `say --file` reads as the same book."""
+    job, text = await jobs.text(request.state.caller, id)
+    return Response(text, headers=download_headers(f"{_name_of(job)}.md"), media_type="text/markdown")
+
+
 @router.get("/{id}/pronunciations", responses=_NOT_FOUND)
 async def get_job_pronunciations(request: Request, response: Response, id: str, jobs: ServerJobs) -> dict[str, str]:
     """The job's pronunciations with those of its redos, as the option `pronunciations` takes them."""
