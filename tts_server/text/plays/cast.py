@@ -28,8 +28,10 @@ class Cast:
 
     def member(self, name: str) -> str | None:
         """The cast's own spelling of a name. Of those who speak together, the first that it has."""
-        keys = map(name_key, (name, *joint_names(name)))
-        return next((self._names[key] for key in keys if key in self._names), None)
+        members = [self._names.get(name_key(each)) for each in joint_names(name)]
+        # A comma may as well follow a greeting: "Welcome, Ann".
+        first = next(filter(None, members), None) if all(members) or "," not in name else None
+        return self._names.get(name_key(name), first)
 
     def members_abbreviated_as(self, name: str) -> list[str]:
         """As `Ham` is short for Hamlet, and `Lady B` for Lady Bracknell."""

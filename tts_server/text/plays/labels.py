@@ -34,7 +34,7 @@ NAME_SO_FAR = re.compile(
 )
 """What a name may start with, for a reader of streams."""
 _CAPITALS = r"(?:[A-ZÀ-Þ][A-ZÀ-Þ'’-]++|\d++(?:ST|ND|RD|TH)?)(?!\w)"
-_NAME_IN_CAPITALS = rf"(?:(?i:{any_of(_TITLES)})\. )?{_CAPITALS}(?: {_CAPITALS}){{0,3}}"
+_NAME_IN_CAPITALS = rf"(?!\d+ [A-Z][a-z])(?:(?i:{any_of(_TITLES)})\. )?{_CAPITALS}(?: {_CAPITALS}){{0,3}}"
 _DIRECTIONS = rf"(?:,? *+(?P<direction>(?:{STRESS}(?:\([^()]*+\)|{SQUARE_OPENER}[^\[\]]*+\]){STRESS} ?){{1,3}}))?"
 _TIME = r"(?P<time>[\[(]?\d\d?(?::\d\d){1,2}[\])]?)"
 _LINE_END = r"(?=[ \t]*+(?:[\r\n]|\Z))"
@@ -58,10 +58,11 @@ _NO_SPEAKERS = words(
 )
 _NO_FIRST_WORDS = words(
     """act scene actus scena scoena akt szene acte scène acto escena atto chapter part book section step figure fig
-    table page item rule day week option enter re-enter exit exeunt int ext cut fade dissolve smash close angle insert
-    yes no oh ah well thank thanks hello hi goodbye i i'm it's that's not"""
+    table item rule day week option song epilogue enter re-enter exit exeunt manet int ext cut fade dissolve smash
+    close angle insert yes no oh o ah well thank thanks hello hi goodbye i i'm it's that's not"""
 )
 _NO_LAST_WORDS = words("act scene end time to in out on")
+_PAGE = re.compile(r"(?i)page \d")
 _NUMBER = re.compile(r"[\d\W]+|(?=[ivx])x{0,3}(?:ix|iv|v?i{0,3})")
 
 
@@ -82,7 +83,8 @@ class SpeakerLabel(NamedTuple):
 
     name: str
     mark: LabelMark
-    is_stressed: bool
+    stress: str
+    """The marks of bold or italic type before the name."""
     length: int
     """The characters that only name the speaker. A direction that follows the name is not among them."""
     speech_start: int
@@ -90,8 +92,12 @@ class SpeakerLabel(NamedTuple):
     """The place of a transcript's time in it, which is still spoken."""
 
     @property
+    def is_in_capitals(self) -> bool:
+        return max(self.name.replace(" and ", " ").split(), key=len).isupper()
+
+    @property
     def is_set_off(self) -> bool:
-        return self.is_stressed or self.name.isupper()
+        return bool(self.stress) or self.is_in_capitals
 
     @property
     def has_direction(self) -> bool:
@@ -117,11 +123,14 @@ _FORMS = (
     (LabelMark.SPACE, _form(_NAME_IN_CAPITALS, r"[ \t]++(?=[A-ZÀ-Þ](?:[a-zß-ÿ'’]| [a-z]))")),
     (LabelMark.COLUMN, _form(_NAME, rf"[.:]?(?: *+\| *+|\t++)(?=[^|\t\r\n]*[.!?…—)\]][*_\"”]*+ *+\|?{_LINE_END})")),
     (LabelMark.DASH, _form(_NAME, rf"(?:\.{STRESS} ?(?:[—–]|--?)| (?:[—–]|--?)(?= ))")),
-    (LabelMark.STOP, _form(_NAME, rf"\.(?P<after>{STRESS})(?=\s|\Z)")),
+    (LabelMark.STOP, _form(rf"(?:[1-4]\. )?{_NAME}", rf"\.(?P<after>{STRESS})(?=[\s\[(`]|\Z)")),
     (LabelMark.LINE_END, _form(_NAME, rf"(?: ?\^)?{_LINE_END}")),
     (LabelMark.SPACE, _form(_NAME, rf"(?:(?<=[*_{GAP})\]]) ++|(?<=[)\]] )|[ \t]{{2,}}+){_SPEECH_START}")),
 )
-_MAY_BE_A_NAME = re.compile(rf"{LEAD}(?:[^\W_a-z]|[\[(`]|[^\r\n:]*+{CERTAIN_COLON})")
+# A quick test that spares most lines the forms above.
+_MAY_BE_A_NAME = re.compile(
+    rf"{LEAD}(?:(?![A-Za-z']++,? (?!{any_of(_PARTICLES)} )[a-z])(?:[^\W_a-z]|[\[(`])|[^\r\n:]*+{CERTAIN_COLON})"
+)
 
 
 def read_label(text: str, cast: Container[str] = ()) -> SpeakerLabel | None:
@@ -141,7 +150,7 @@ def _label_of(form: re.Pattern[str], mark: LabelMark, text: str) -> SpeakerLabel
     if match is None:
         return None
     lead, name = match["lead"], revealed(Traced.at(0, match["name"].replace(GAP, ""))).text.strip()
-    is_stressed = lead.endswith(("*", "_", GAP)) or "###" in lead
+    stress = "###" if "###" in lead else lead[len(lead.rstrip(f"*_{GAP}")) :][-2:]
     is_heading = "#" in lead and "###" not in lead
     is_cut_short = mark is LabelMark.STOP and name.rpartition(" ")[2].lower() in _FORMS_OF_ADDRESS
     if is_heading or is_cut_short or not 0 < len(name) <= MAX_NAME_LENGTH:
@@ -150,11 +159,9 @@ def _label_of(form: re.Pattern[str], mark: LabelMark, text: str) -> SpeakerLabel
         return None
     # Marks after the label close its own stress, or else they open the speech's.
     groups = match.groupdict()
-    end = match.start("after") if groups.get("after") and not is_stressed else match.end()
+    end = match.start("after") if groups.get("after") and not stress else match.end()
     length = match.start("direction") if groups["direction"] else end
-    return SpeakerLabel(
-        name, mark, is_stressed, length, end, range(*match.span("time")) if "time" in groups else range(0)
-    )
+    return SpeakerLabel(name, mark, stress, length, end, range(*match.span("time")) if "time" in groups else range(0))
 
 
 def may_be_a_speaker(label: SpeakerLabel) -> bool:
@@ -162,7 +169,7 @@ def may_be_a_speaker(label: SpeakerLabel) -> bool:
     if label.mark is LabelMark.CERTAIN:
         return True
     parts = label.name.casefold().replace("’", "'").replace(",", " ").replace(".", " ").split()
-    if label.name[0].islower() or parts[0] in _NO_FIRST_WORDS or parts[-1] in _NO_LAST_WORDS:
+    if label.name[0].islower() or parts[0] in _NO_FIRST_WORDS or parts[-1] in _NO_LAST_WORDS or _PAGE.match(label.name):
         return False
     if len(label.name) == 1 and label.name.isascii():
         return label.has_colon and label.name.isalpha()

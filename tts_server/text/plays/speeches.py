@@ -10,11 +10,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from tts_server.text.languages.en.vocabulary import SENTENCE_OPENERS
 from tts_server.text.plays.cast import Cast, joint_names, name_key
 from tts_server.text.plays.labels import LabelMark, SpeakerLabel, may_be_a_speaker, read_label
 from tts_server.text.plays.lines import ENTRANCE, FINISHED, SCENE_HEADING, TALK, ScriptRow
 
-_ROWS_IN_A_LABEL = 4
+MAX_PARAGRAPHS_IN_A_SPEECH = 12
 _ROWS_IN_A_SAMPLE = 8
 _MAX_PARAGRAPHS_TO_AN_ANSWER = 4
 _MIN_SHARE_OF_TALK = 0.3
@@ -38,6 +39,8 @@ class Speech(NamedTuple):
     """Whether the label has its line to itself."""
     sample: str
     """The first of its words."""
+    is_name: bool
+    """False for a word that is a name only where the layout leaves no doubt."""
 
     @property
     def key(self) -> str:
@@ -58,12 +61,22 @@ def find_speeches(rows: Sequence[ScriptRow], cast: Cast) -> list[Speech]:
         if each.label.mark is LabelMark.CERTAIN or (is_known and judge.is_unmistakable(each)):
             found[each.row] = each
     speeches: list[Speech] = []
-    for row, speech in sorted(found.items()):
+    for speech in _without_strays([found[row] for row in sorted(found)], rows):
+        row = speech.row
         # What stands under a lone name is its speech, even if that is a name too.
         is_answer = speeches and speeches[-1].is_alone and speeches[-1].row == row - 1
-        if not is_answer or speech.label.has_colon:
+        if not is_answer or speech.label.has_colon or (rows[row].opens_paragraph and not speech.is_alone):
             speeches.append(speech)
     return speeches
+
+
+def _without_strays(speeches: list[Speech], rows: Sequence[ScriptRow]) -> Iterator[Speech]:
+    """Inside a speech, a line may open with a name too: "Horatio: come here". Its style is then a rare one."""
+    styles = Counter(_style(each.label) for each in speeches)
+    for each in speeches:
+        is_rare = styles[_style(each.label)] < _MIN_SHARE_OF_A_LAYOUT * len(speeches)
+        if not is_rare or rows[each.row].opens_paragraph or each.label.mark is LabelMark.CERTAIN:
+            yield each
 
 
 def is_dialogue(lines: Sequence[tuple[str, str]]) -> bool:
@@ -93,13 +106,43 @@ class _LabelJudge:
     def speeches_among(self, alike: list[Speech]) -> list[Speech]:
         """The real ones among labels of one style."""
         alike = self._in_usual_layouts(alike)
-        exchanges = {each.row: each for pair in pairwise(alike) if self._is_exchange(*pair) for each in pair}
-        talking = list(exchanges.values())
-        if not (self._is_play(talking) or self._is_for_the_cast(talking)):
-            is_monologue = self._fill_the_text(alike) and self._is_for_the_cast(alike)
-            return [each for each in alike if each.label.mark is LabelMark.STOP] if is_monologue else []
-        speakers = {each.key for each in talking}
-        return [each for each in alike if each.key in speakers or self._cast.member(each.label.name)]
+        named = [each for each in alike if each.is_name]
+        talking = list(
+            {each.row: each for pair in pairwise(named) if self._is_exchange(*pair) for each in pair}.values()
+        )
+        if self._is_play(talking) or self._is_for_the_cast(talking):
+            counts = Counter(each.key for each in talking)
+            scenes = (scene for scene in self._scenes(alike) if self._is_part_of_play(scene, counts))
+            return [each for scene in scenes for each in scene if each.is_name or self._stands_above(each)]
+        is_monologue = self._fill_the_text(named) and self._is_for_the_cast(named)
+        return [each for each in named if each.label.mark is LabelMark.STOP] if is_monologue else []
+
+    def _scenes(self, alike: list[Speech]) -> list[list[Speech]]:
+        """The runs of labels that neither a heading nor much prose parts."""
+        scenes = [alike[:1]]
+        for last, each in pairwise(alike):
+            between = self._rows[last.row + 1 : each.row]
+            is_far = self._rows[each.row].paragraph - self._rows[last.row].paragraph > MAX_PARAGRAPHS_IN_A_SPEECH
+            if is_far or any(row.opens_paragraph and row.is_heading for row in between):
+                scenes.append([])
+            scenes[-1].append(each)
+        return scenes
+
+    def _is_part_of_play(self, scene: list[Speech], counts: Counter[str]) -> bool:
+        """A glossary may stand in the same book."""
+        if any(counts[each.key] > 1 or self._cast.member(each.label.name) for each in scene):
+            return True
+        if len(scene) == 1:
+            return self._is_staged and not scene[0].label.has_colon and TALK.search(scene[0].sample) is not None
+        return is_dialogue([(each.label.name, each.sample) for each in scene])
+
+    def _stands_above(self, speech: Speech) -> bool:
+        """Whether it heads a paragraph. There even `Her.` is a name, the Herald's."""
+        return (
+            speech.is_alone
+            and self._rows[speech.row].opens_paragraph
+            and not self._rows[speech.row + 1].opens_paragraph
+        )
 
     def is_unmistakable(self, speech: Speech) -> bool:
         """Whether a speaker's name in this form can be nothing but a label."""
@@ -117,7 +160,7 @@ class _LabelJudge:
             share = layouts[self._layout(speech)] / layouts.total() if layouts else 1
             if speech.label.mark is LabelMark.SPACE and not speech.label.has_direction:
                 return share >= _MIN_SHARE_WITHOUT_A_MARK
-            if counts[speech.key] > 1 or self._cast.member(speech.label.name):
+            if (counts[speech.key] > 1 and speech.is_name) or self._cast.member(speech.label.name):
                 return True
             if names := joint_names(speech.label.name):
                 return "," not in speech.label.name or all(name_key(name) in counts for name in names)
@@ -161,18 +204,23 @@ class _LabelJudge:
 
 def _candidates(rows: Sequence[ScriptRow], cast: Cast) -> Iterator[Speech]:
     for index, row in enumerate(rows):
-        below = [each.text for each in rows[index : index + _ROWS_IN_A_SAMPLE] if each.paragraph == row.paragraph]
-        text = "\n".join(below[:_ROWS_IN_A_LABEL])
-        label = read_label(text, cast)
-        if label is None or not (label.name in cast or may_be_a_speaker(label)):
+        lines = [each.text for each in rows[index : index + _ROWS_IN_A_SAMPLE] if each.paragraph == row.paragraph]
+        text = "\n".join(lines)
+        if (label := read_label(text, cast)) is None:
             continue
-        is_after_end = row.opens_paragraph or FINISHED.search(rows[index - 1].words[-8:]) or rows[index - 1].is_heading
-        is_alone = not text[label.speech_start :].partition("\n")[0].strip()
-        if is_alone and index == len(rows) - 1:
+        rest, *below = text[label.speech_start :].split("\n")
+        is_alone, is_name = not rest.strip(), label.name in cast or may_be_a_speaker(label)
+        if not (is_name or (label.mark is LabelMark.STOP and label.name in SENTENCE_OPENERS)):
             continue
-        if is_after_end or label.has_colon or (label.is_set_off and (is_alone or _is_short(rows[index - 1]))):
-            said = [below[0][label.speech_start :], *(below[1:] or [rows[index + 1].text] if is_alone else below[1:])]
-            yield Speech(index, label, is_alone, _up_to_next_label(said))
+        if is_alone and not below:
+            # A word in italics that is a paragraph by itself is a direction.
+            if index == len(rows) - 1 or (len(label.stress) == 1 and not label.is_in_capitals):
+                continue
+            below = [rows[index + 1].text]
+        above = rows[index - 1]
+        is_after_end = row.opens_paragraph or FINISHED.search(above.words[-8:]) or above.is_heading
+        if is_after_end or label.has_colon or (label.is_set_off and (is_alone or _is_short(above))):
+            yield Speech(index, label, is_alone, _up_to_next_label([rest, *below]), is_name)
 
 
 def _is_short(row: ScriptRow) -> bool:
@@ -213,7 +261,7 @@ def _style(label: SpeakerLabel) -> object:
     if label.has_colon:
         return LabelMark.COLON
     if label.is_set_off:
-        return "capitals" if label.name.isupper() else "stress"
+        return label.stress or "capitals"
     return LabelMark.STOP if label.has_direction and label.mark is LabelMark.SPACE else label.mark
 
 

@@ -9,9 +9,8 @@ from typing import NamedTuple
 from tts_server.text.plays.cast import Cast, name_key
 from tts_server.text.plays.labels import LabelMark, SpeakerLabel, may_be_a_speaker, read_label
 from tts_server.text.plays.lines import ENTRANCE, IN_BRACKETS, PERSONAL, ScriptRow, rows_of
-from tts_server.text.plays.speeches import Speech, find_speeches
+from tts_server.text.plays.speeches import MAX_PARAGRAPHS_IN_A_SPEECH, Speech, find_speeches
 
-_MAX_PARAGRAPHS_IN_A_SPEECH = 12
 _MIN_LENGTH_OF_A_LONG_SPEECH = 200
 _MIN_BRACKETED_DIRECTIONS = 3
 
@@ -19,6 +18,7 @@ _WORD = re.compile(r"[^\W\d_]+")
 _THIRD_PERSON = re.compile(r"[*_]*(?:He|She|They)\b")
 _STORY = re.compile(r"[\"“‘«]|(?:I|We) (?:\w+ed|said|put|sat|took|went|left|felt|stood|read|wrote|shut)\b")
 _NAME_THEN_VERB = re.compile(r"([A-ZÀ-Þ][A-ZÀ-Þ. ]+) [a-z]+s\b")
+_LIKE_A_NAME = re.compile(r"(?:[A-Z\d]\S* +(?:and )?){0,3}[A-Z]\w*\.")
 _SLUG_LINE = re.compile(r"[\s*_]*(?:\d+ +)?(?:INT|EXT)[./ ]")
 _PAUSE = re.compile(r"\[pause[^\]]*\]")
 
@@ -86,7 +86,7 @@ class _SpeechExtent:
         """The lines after a label, each with whether its speaker says it. The rest are like the last."""
         rows = self._rows[speech.row : following.row if following else None]
         heading = next((index for index, row in enumerate(rows) if index and row.is_heading and row.opens_paragraph), 0)
-        is_answered = following and not heading and rows[-1].paragraph - rows[0].paragraph < _MAX_PARAGRAPHS_IN_A_SPEECH
+        is_answered = following and not heading and rows[-1].paragraph - rows[0].paragraph < MAX_PARAGRAPHS_IN_A_SPEECH
         answer = following if is_answered else None
         said, is_spoken, is_after_prose = "", True, False
         for paragraph, text in _paragraphs(rows[: heading or None]):
@@ -99,7 +99,7 @@ class _SpeechExtent:
                 is_spoken = is_spoken and paragraph[0].indent > 0
             else:
                 is_spoken = not (is_direction or is_after_prose) and self._goes_on(speech, said, paragraph, answer)
-                is_after_prose = is_after_prose or not (is_spoken or is_direction)
+                is_after_prose = is_after_prose or (speech.label.has_colon and not (is_spoken or is_direction))
             yield from self._lines(speech, paragraph) if is_spoken else [(paragraph[0], False)]
         if heading:
             yield rows[heading], False
@@ -109,10 +109,11 @@ class _SpeechExtent:
         is_over = is_entrance = False
         for row in paragraph:
             if speech.label.mark is not LabelMark.CERTAIN:
-                label, acting = read_label(row.text), _NAME_THEN_VERB.match(row.words)
-                is_field = label and label.has_colon and speech.label.has_colon and not label.name[0].isdecimal()
+                label = read_label(row.text) if speech.label.has_colon else None
+                acting = _NAME_THEN_VERB.match(row.words)
+                is_field = label and label.has_colon and not label.name[0].isdecimal()
                 is_over = is_over or row.is_heading or bool(is_field)
-                is_acting = acting and name_key(acting[1]) in self._speakers and speech.label.name.isupper()
+                is_acting = acting and name_key(acting[1]) in self._speakers and speech.label.is_in_capitals
                 is_entrance = is_entrance or bool(ENTRANCE.match(row.text) or is_acting)
                 is_entrance = is_entrance and not PERSONAL.search(row.text)
             yield row, not (is_over or is_entrance)
@@ -121,6 +122,8 @@ class _SpeechExtent:
     def _is_direction(self, text: str) -> bool:
         if IN_BRACKETS.fullmatch(text) or ENTRANCE.match(text):
             return True
+        if self._brackets_its_directions:
+            return text.isupper()
         names_a_speaker = any(name_key(word) in self._speakers for word in _WORD.findall(text) if word[0].isupper())
         return not PERSONAL.search(text) and bool(names_a_speaker or text.isupper() or _THIRD_PERSON.match(text))
 
@@ -131,6 +134,8 @@ class _SpeechExtent:
         # Perhaps it is a speaker whom nothing else gave away.
         if (label := read_label(first.text)) and may_be_a_speaker(label) and (label.is_set_off or label.has_colon):
             return False
+        if speech.is_alone and len(paragraph) > 1 and _LIKE_A_NAME.fullmatch(first.words):
+            return False
         if speech.is_alone and label_row.indent > (indent := self._rows[speech.row + 1].indent) > self._margin:
             return first.indent == indent
         if self._is_screenplay:
@@ -139,7 +144,7 @@ class _SpeechExtent:
             return True
         is_long = len(said) >= _MIN_LENGTH_OF_A_LONG_SPEECH
         # Such labels also stand in stories, as messages, and a story goes on after the last of them.
-        if speech.label.has_colon and not speech.label.name.isupper() and not is_long:
+        if speech.label.has_colon and not speech.label.is_in_capitals and not is_long:
             return bool(answer and PERSONAL.search(text) and not _STORY.match(text))
         if PERSONAL.search(text):
             return is_long or not (speech.label.has_colon and _STORY.match(text))

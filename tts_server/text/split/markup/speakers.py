@@ -159,7 +159,7 @@ class SpeakerReader:
             cursor.pass_on(" " * len(whole) if is_continued else whole)
             return (yield from self._drop_end_of_label(cursor))
         label, before = self._label, cursor.before
-        is_play = label is not None and (label.mark is not LabelMark.COLON or label.name.isupper())
+        is_play = label is not None and (label.mark is not LabelMark.COLON or label.is_in_capitals)
         if not is_link and is_stage_direction(opener, phrase, before, is_play=is_play, is_first=self._awaits_speech):
             self._begin_direction(cursor, is_exit=_EXIT.match(phrase) is not None)
         else:
