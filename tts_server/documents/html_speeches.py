@@ -6,7 +6,7 @@ a speech gets brackets. Names that punctuation sets off need none of this, since
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, takewhile
+from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -21,14 +21,20 @@ from tts_server.text.plays.speeches import is_dialogue, names_come_again
 _SPEAKER = "data-tts-speaker"
 _GOES_ON = "data-tts-goes-on"
 
+# Tags that are never closed nest thousands deep, so no look goes further than this.
+_MAX_NODES = 60
+_MAX_DEPTH = 12
+
 _PERSONA = "persona"
 _SPEAKERS = words("persona speaker speakername spkr character charname charactername")
 _SPEECHES = words("speech sp dialogue dialog dialogueline spoken verse song lyrics")
 _DIRECTIONS = words("stagedirection stagedirections stagedir stage direction directions sd parenthetical didascalia")
 _NO_SPEECH = words("action sceneheading slugline transition")
 _NAMED = r"[epub\:type*=persona], [class*=persona i], [class*=speaker i], [class*=spkr i], [class*=char i]"
+_MAY_BE_DIRECTIONS = r"[epub\:type*=direction], [class]"
 _INLINE_NAMES = "p > b:first-child, p > strong:first-child, p > span:first-child"
 _SENTENCE = re.compile(r".*[.!?…—\])。！？][\"'”’»]*", re.DOTALL)
+_NAME_AND_TAB = re.compile(r"(?P<name>[A-ZÀ-Þ][\w .]{0,30}[^\W\d_])\t+(?P<said>[^\ta-z][^\t]*)")
 _SPEECH_START = re.compile(r"[.:]?\s*[^\sa-z,;’'.:]")
 
 
@@ -51,7 +57,7 @@ class _MarkedSpeech(NamedTuple):
 def mark_speeches(tree: LexborHTMLParser) -> None:
     for table in tree.css("table"):
         rows = [] if table.css_first("td table") else table.css("tr")
-        if _mark(speeches := _in_rows(rows)):
+        if _mark(speeches := _in_rows(rows), table):
             # Without its row, a cell is read as paragraphs and verse, and not as data.
             for row in rows:
                 if row.id and (cell := next(row.iter(), None)) and not cell.id:
@@ -62,24 +68,25 @@ def mark_speeches(tree: LexborHTMLParser) -> None:
             for speech in speeches:
                 _punctuate(speech, ":")
     for listing in tree.css("dl"):
-        _mark([_MarkedSpeech(term, parts) for term in listing.iter() if (parts := _definitions(term))])
-    _mark(list(_in_paragraphs(tree)))
+        _mark([_MarkedSpeech(term, parts) for term in listing.iter() if (parts := _definitions(term))], listing)
+    _mark(list(_in_paragraphs(tree)), tree)
     _punctuate_names(tree)
+    _punctuate_tabs(tree)
 
 
 def label_speech(node: LexborNode, blocks: Sequence[Block], start: int) -> None:
     """If `mark_speeches` has marked an element, label the blocks that were read from it: those from `start` on."""
     if _SPEAKER in node.attrs or _GOES_ON in node.attrs:
         speaker = node.attrs.get(_SPEAKER) or ""
-        for block in blocks[start:]:
-            if block.text:
-                block.speaker, block.continues_speech, speaker = speaker or block.speaker, not speaker, ""
+        for block in takewhile(lambda block: not block.speaker, blocks[start:]):
+            if block.text and not block.kind:
+                block.speaker, block.continues_speech, speaker = speaker, not speaker, ""
 
 
-def _mark(speeches: list[_MarkedSpeech]) -> bool:
+def _mark(speeches: list[_MarkedSpeech], root: LexborNode | LexborHTMLParser) -> bool:
     """Mark them all, if they are a play's."""
     speeches = [each for each in speeches if _may_be_a_label(each) and each.said and _is_spoken(each.name)]
-    is_declared = any(_PERSONA in _types(node) for each in speeches for node in each.name.traverse())
+    is_declared = any(_PERSONA in _types(node) for each in speeches for node in each.name.css(_NAMED))
     if not (is_declared or is_dialogue([(each.label, each.said) for each in speeches])):
         return False
     for speech in speeches:
@@ -88,10 +95,11 @@ def _mark(speeches: list[_MarkedSpeech]) -> bool:
         for part in others:
             part.attrs[_GOES_ON] = ""
         _remove_name(speech.name)
-        for part in speech.parts:
-            for direction in [node for node in part.traverse() if _is_direction(node)]:
-                for paragraph in direction.css("p") or [direction]:
-                    _bracket(paragraph)
+    parts = {part.mem_id for speech in speeches for part in speech.parts}
+    for direction in filter(_is_direction, root.css(_MAY_BE_DIRECTIONS)):
+        if any(node.mem_id in parts for node in (direction, *_ancestors(direction))):
+            for paragraph in direction.css("p") or [direction]:
+                _bracket(paragraph)
     return True
 
 
@@ -169,6 +177,15 @@ def _punctuate_names(tree: LexborHTMLParser) -> None:
                 _punctuate(speech, ".")
 
 
+def _punctuate_tabs(tree: LexborHTMLParser) -> None:
+    """Word processors part a name from its speech with a tab, which is not kept either."""
+    firsts = (node for paragraph in tree.css("p") if (node := paragraph.child) and node.is_text_node)
+    found = [(node, match) for node in firsts if (match := _NAME_AND_TAB.fullmatch(node.text()))]
+    if is_dialogue([(match["name"], match["said"]) for _, match in found]):
+        for node, match in found:
+            node.replace_with(f"{match['name']}. {match['said']}")
+
+
 def _punctuate(speech: _MarkedSpeech, mark: str) -> None:
     *_, last = _text_nodes(speech.name)
     if not (written := last.text().rstrip()).endswith((".", ":")):
@@ -204,7 +221,7 @@ def _block_opened_by(name: LexborNode) -> LexborNode | None:
 
 
 def _is_sentence(cell: LexborNode) -> bool:
-    return _SENTENCE.fullmatch(_text(cell).strip()) is not None
+    return _SENTENCE.fullmatch(cell.text().strip()) is not None
 
 
 def _is_direction(node: LexborNode) -> bool:
@@ -222,8 +239,8 @@ def _names(node: LexborNode) -> set[str]:
 
 
 def _text(node: LexborNode) -> str:
-    """Its words, with a line end for each `<br>`."""
-    nodes = node.traverse(include_text=True)
+    """Its first words, with a line end for each `<br>`."""
+    nodes = islice(node.traverse(include_text=True), _MAX_NODES)
     return "".join("\n" if each.tag == "br" else (each.text_content or "").replace("\n", " ") for each in nodes)
 
 
@@ -232,7 +249,9 @@ def _text_nodes(node: LexborNode) -> Iterator[LexborNode]:
 
 
 def _ancestors(node: LexborNode) -> Iterator[LexborNode]:
-    while node.parent is not None:
+    for _ in range(_MAX_DEPTH):
+        if node.parent is None:
+            return
         yield (node := node.parent)
 
 

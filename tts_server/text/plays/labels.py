@@ -24,14 +24,14 @@ _FORMS_OF_ADDRESS = words("mr mrs ms dr st prof rev hon sr sra mme mlle")
 _TITLES = _FORMS_OF_ADDRESS | words("capt col gen lt sgt maj sen rep gov fr insp det")
 _PARTICLES = words("and & of the de du del van von der la le di und et y")
 _PARTICLE_BEGINNINGS = {word[:length] for word in _PARTICLES for length in range(1, len(word) + 1)}
-_WORD = r"#?[^\W_a-z](?:[^\W_]|['’-](?=[^\W_])|[\u0300-\u036f\u0900-\u0963])*+"
+_JOINER = rf"(?:['’_-]|{GAP}{literal('_')})"
+_WORD = rf"#?[^\W_a-z](?:[^\W_]|{_JOINER}(?=[^\W_])|[\u0300-\u036f\u0900-\u0963])*+"
 _ABBREVIATED = rf"(?:(?=[A-Z])(?i:{any_of(_TITLES)})|[B-PR-Z])\.[ \xa0]?"
 _NEXT = rf"(?:,?[ \xa0](?:{any_of(_PARTICLES)} ){{0,2}}| ?/ ?)"
 _NAME = rf"(?:{_ABBREVIATED}){{0,3}}{_WORD}(?:{_NEXT}(?:(?i:{any_of(_TITLES)})\. )?{_WORD}){{0,5}}"
 _NAME_WITH_INITIALS = rf"{_NAME}(?:(?<= [A-Z])\. {_WORD})?"
-NAME_SO_FAR = re.compile(
-    rf"(?:(?:(?i:{any_of(_TITLES)})\.|{_WORD}['’-]?|{any_of(_PARTICLE_BEGINNINGS)}(?![^ ])),?[ \xa0/]?){{0,7}}"
-)
+_WORD_SO_FAR = rf"(?i:{any_of(_TITLES)})\.|{_WORD}{_JOINER}?|{any_of(_PARTICLE_BEGINNINGS)}(?![^ ])"
+NAME_SO_FAR = re.compile(rf"[a-z]\w*|(?:(?:{_WORD_SO_FAR}),?[ \xa0/]?){{0,7}}")
 """What a name may start with, for a reader of streams."""
 _CAPITALS = r"(?:[A-ZÀ-Þ][A-ZÀ-Þ'’-]++|\d++(?:ST|ND|RD|TH)?)(?!\w)"
 _NAME_IN_CAPITALS = rf"(?!\d+ [A-Z][a-z])(?:(?i:{any_of(_TITLES)})\. )?{_CAPITALS}(?: {_CAPITALS}){{0,3}}"
@@ -93,7 +93,7 @@ class SpeakerLabel(NamedTuple):
 
     @property
     def is_in_capitals(self) -> bool:
-        return max(self.name.replace(" and ", " ").split(), key=len).isupper()
+        return max(self.name.replace(" and ", " ").split(), key=len).removeprefix("Mc").isupper()
 
     @property
     def is_set_off(self) -> bool:
@@ -118,6 +118,7 @@ _FORMS = (
     (LabelMark.CERTAIN, _form(rf"[^\r\n:]{{1,{MAX_NAME_LENGTH}}}?", CERTAIN_COLON)),
     (LabelMark.COLON, _form(_NAME_WITH_INITIALS, rf" +{_TIME}(?::|{_LINE_END})")),
     (LabelMark.COLON, _form(_NAME_WITH_INITIALS, rf"{_COLON}(?!//|(?<=\d:)\d)")),
+    (LabelMark.COLON, _form(r"[a-z]\w*", rf"{_COLON}(?!//)")),
     (LabelMark.COLON, _form(_NAME_WITH_INITIALS, _COLON, rf"{_TIME} ")),
     (LabelMark.COLON, _form(_NAME_WITH_INITIALS, rf"\]{_COLON}", SQUARE_OPENER)),
     (LabelMark.SPACE, _form(_NAME_IN_CAPITALS, r"[ \t]++(?=[A-ZÀ-Þ](?:[a-zß-ÿ'’]| [a-z]))")),
@@ -129,7 +130,7 @@ _FORMS = (
 )
 # A quick test that spares most lines the forms above.
 _MAY_BE_A_NAME = re.compile(
-    rf"{LEAD}(?:(?![A-Za-z']++,? (?!{any_of(_PARTICLES)} )[a-z])(?:[^\W_a-z]|[\[(`])|[^\r\n:]*+{CERTAIN_COLON})"
+    rf"{LEAD}(?:(?![A-Za-z']++,? (?!{any_of(_PARTICLES)} )[a-z])(?:[^\W_a-z]|[\[(`])|\w++:|[^\r\n:]*+{CERTAIN_COLON})"
 )
 
 
@@ -162,6 +163,12 @@ def _label_of(form: re.Pattern[str], mark: LabelMark, text: str) -> SpeakerLabel
     end = match.start("after") if groups.get("after") and not stress else match.end()
     length = match.start("direction") if groups["direction"] else end
     return SpeakerLabel(name, mark, stress, length, end, range(*match.span("time")) if "time" in groups else range(0))
+
+
+def interrupts(label: SpeakerLabel, speaking: SpeakerLabel | None) -> bool:
+    """Whether a label ends a speech though it names no known speaker, as `Note:` does. A wrapped line does not."""
+    is_alike = speaking is not None and speaking.name[0].islower()
+    return label.has_colon and not label.name[0].isdecimal() and (is_alike or not label.name[0].islower())
 
 
 def may_be_a_speaker(label: SpeakerLabel) -> bool:

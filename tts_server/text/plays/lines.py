@@ -7,7 +7,10 @@ from typing import NamedTuple
 from tts_server.text.clean.stand_ins import CODE_END, CODE_START, GAP, PARAGRAPH_BREAK, SENTENCE_BREAK
 from tts_server.text.plays.labels import SQUARE_OPENER
 
+MAX_SHORT_LINE = 50
+"""A line of this length ends before any margin, so no sentence was wrapped there."""
 LINE_ENDS = rf"\n\r\v\f\x85\u2028\u2029{SENTENCE_BREAK}{PARAGRAPH_BREAK}"
+LINE_END = re.compile(f"[{LINE_ENDS}]")
 # The readers of documents end a line of verse with a short pause, and some put a blank line after that.
 VERSE_END = r",? ?\[pause 0\.\d{1,3}s\]"
 _LINE = re.compile(rf"(?P<text>[^{LINE_ENDS}]*+)(?P<end>\r\n|.|\Z)", re.DOTALL)
@@ -49,6 +52,7 @@ class ScriptRow(NamedTuple):
     paragraph: int
     """The number of its paragraph."""
     opens_paragraph: bool
+    follows_verse: bool
 
     @property
     def words(self) -> str:
@@ -76,6 +80,7 @@ def rows_of(text: str) -> Iterator[ScriptRow]:
         else:
             paragraph += is_apart
             verse_end = _VERSE_END.search(written, len(written) - 20)
-            yield ScriptRow(line.start(), written[: verse_end.start()] if verse_end else written, paragraph, is_apart)
+            written = written[: verse_end.start()] if verse_end else written
+            yield ScriptRow(line.start(), written, paragraph, is_apart, is_after_verse)
             is_apart, is_after_verse = False, verse_end is not None
         is_apart = is_apart or line["end"] == PARAGRAPH_BREAK

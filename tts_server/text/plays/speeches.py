@@ -13,7 +13,7 @@ from typing import NamedTuple
 from tts_server.text.languages.en.vocabulary import SENTENCE_OPENERS
 from tts_server.text.plays.cast import Cast, joint_names, name_key
 from tts_server.text.plays.labels import LabelMark, SpeakerLabel, may_be_a_speaker, read_label
-from tts_server.text.plays.lines import ENTRANCE, FINISHED, SCENE_HEADING, TALK, ScriptRow
+from tts_server.text.plays.lines import ENTRANCE, FINISHED, MAX_SHORT_LINE, SCENE_HEADING, TALK, ScriptRow
 
 MAX_PARAGRAPHS_IN_A_SPEECH = 12
 _ROWS_IN_A_SAMPLE = 8
@@ -219,13 +219,9 @@ def _candidates(rows: Sequence[ScriptRow], cast: Cast) -> Iterator[Speech]:
             below = [rows[index + 1].text]
         above = rows[index - 1]
         is_after_end = row.opens_paragraph or FINISHED.search(above.words[-8:]) or above.is_heading
-        if is_after_end or label.has_colon or (label.is_set_off and (is_alone or _is_short(above))):
+        is_unwrapped = is_alone or row.follows_verse or len(above.words) <= MAX_SHORT_LINE
+        if is_after_end or label.has_colon or (label.is_set_off and is_unwrapped):
             yield Speech(index, label, is_alone, _up_to_next_label([rest, *below]), is_name)
-
-
-def _is_short(row: ScriptRow) -> bool:
-    """Whether it ends before any margin, so that no sentence was wrapped there."""
-    return len(row.words) < 50
 
 
 def _up_to_next_label(lines: list[str]) -> str:

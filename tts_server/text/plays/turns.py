@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from tts_server.text.plays.cast import Cast, name_key
-from tts_server.text.plays.labels import LabelMark, SpeakerLabel, may_be_a_speaker, read_label
+from tts_server.text.plays.labels import LabelMark, SpeakerLabel, interrupts, may_be_a_speaker, read_label
 from tts_server.text.plays.lines import ENTRANCE, IN_BRACKETS, PERSONAL, ScriptRow, rows_of
 from tts_server.text.plays.speeches import MAX_PARAGRAPHS_IN_A_SPEECH, Speech, find_speeches
 
@@ -111,8 +111,7 @@ class _SpeechExtent:
             if speech.label.mark is not LabelMark.CERTAIN:
                 label = read_label(row.text) if speech.label.has_colon else None
                 acting = _NAME_THEN_VERB.match(row.words)
-                is_field = label and label.has_colon and not label.name[0].isdecimal()
-                is_over = is_over or row.is_heading or bool(is_field)
+                is_over = is_over or row.is_heading or (label is not None and interrupts(label, speech.label))
                 is_acting = acting and name_key(acting[1]) in self._speakers and speech.label.is_in_capitals
                 is_entrance = is_entrance or bool(ENTRANCE.match(row.text) or is_acting)
                 is_entrance = is_entrance and not PERSONAL.search(row.text)
