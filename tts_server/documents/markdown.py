@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from tts_server.documents.blocks import Block, Role, TextSpan
 from tts_server.documents.document import CHAPTER_PAUSE, DraftPiece, Skipped
+from tts_server.documents.papers.citations import as_said
 from tts_server.text.plays.labels import CERTAIN_COLON
 from tts_server.text.split.pauses import PAUSE
 
@@ -36,7 +37,7 @@ def _pieces_of_block(block: Block, signs: re.Pattern[str]) -> Iterator[DraftPiec
     kind = block.kind or (None if block.text else block.spans[0].kind)
     opening = "#" * block.level + " " if block.role is Role.HEADING else ""
     opening += "" if kind else _speech_opening(block, signs)
-    opening += f"{block.number} " if block.number and not kind else ""
+    opening += f"{block.number} " if block.number and kind in (None, Skipped.REFERENCES) else ""
     first, *others = (
         DraftPiece(_written(span, signs), kind or span.kind, place=block.place, source=span.text)
         for span in block.spans
@@ -66,6 +67,8 @@ def _speech_opening(block: Block, signs: re.Pattern[str]) -> str:
 def _written(span: TextSpan, signs: re.Pattern[str]) -> str:
     if span.kind is Skipped.NOTES:
         return f" ({signs.sub(_literal, span.text.strip('[]()'))}) "
+    if span.kind is Skipped.CITATIONS:
+        return f" {signs.sub(_literal, as_said(span.text))}"
     text = re.sub(r"\s*\n\s*", "\n\n", signs.sub(_literal, span.text))
     return f" {text} " if span.kind else text
 

@@ -15,6 +15,7 @@ from tts_server.documents.chapters import (
     without_note_marks,
 )
 from tts_server.documents.document import DocumentDraft, DraftPiece, Skipped, Unspoken
+from tts_server.documents.papers.manuscript import PaperManuscript
 from tts_server.documents.silent_markup import find_hidden, find_marks
 from tts_server.documents.skipped import find_contents, find_gutenberg_boilerplate, find_margins, gutenberg_fields
 from tts_server.documents.verse import find_verse, with_pause
@@ -57,9 +58,12 @@ def draft_of_text(text: str, first_line: int = 1, *, with_markup: bool, with_ver
     body = ["" if index in kinds else line for index, line in enumerate(lines)]
     title, chapters = title_and_chapters(list(_markdown_headings(body)))
     titles = {heading.position: heading.title for heading in chapters or _plain_headings(body)}
+    paper = PaperManuscript(body if with_markup else [])
+    kinds |= paper.kinds
+    body = ["" if index in kinds else line for index, line in enumerate(body)]
     spoken, unspoken = list(written), list(find_hidden(text, kinds) if with_markup else ())
     for index, line in enumerate(written) if with_markup else ():
-        if lines[index] and (marks := find_marks(line)):
+        if lines[index] and (marks := [each for each in find_marks(line) if not paper.cites(line[slice(*each)])]):
             spoken[index] = without(line, marks)
             if index not in kinds:
                 unspoken += ((index, UnspokenSpan(Unspoken.MARKS, line[start:end])) for start, end in marks)
@@ -76,6 +80,7 @@ def draft_of_text(text: str, first_line: int = 1, *, with_markup: bool, with_ver
         )
         for start, end in pairwise(sorted({0, *cuts, len(lines)}))
     ]
+    pieces = list(paper.with_citations(pieces, first_line))
     pieces += (DraftPiece(span.text, span.kind, place=f"line {first_line + index}") for index, span in unspoken)
     fields = gutenberg_fields(lines)
     about = fields.get("title", title), fields.get("author"), fields.get("language")

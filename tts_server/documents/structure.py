@@ -22,7 +22,8 @@ _MIN_LINKS_IN_CONTENTS = 3
 _ORNAMENT = re.compile(r"(?:[*#~•·⁂§❦❧☙◆◇❖✦✧★⁎∗＊] ?)+|(?:[-–—_=] ?){3,}")
 _WORDS = re.compile("[A-Za-z]{2}")
 _NOTES_TITLE = re.compile(r"\W*(?:foot|end ?)?notes?\W*", re.IGNORECASE)
-_TITLES = {Skipped.CONTENTS: CONTENTS_TITLE, Skipped.NOTES: _NOTES_TITLE}
+_FRONT_MATTER_TITLE = re.compile(r"\W*(?:(?:un)?copyright(?: \w+)?|colophon|imprint|impressum)\W*", re.IGNORECASE)
+_TITLES = {Skipped.CONTENTS: CONTENTS_TITLE, Skipped.NOTES: _NOTES_TITLE, Skipped.FRONT_MATTER: _FRONT_MATTER_TITLE}
 _PAGE_FURNITURE = (Skipped.PAGE_NUMBERS, Skipped.LINE_NUMBERS, Skipped.RUNNING_HEADS)
 
 
@@ -83,7 +84,7 @@ def _marked_headings(blocks: list[Block]) -> list[Heading]:
     """A chapter's number and its title are often two headings."""
     headings: list[Heading] = []
     for index, block in enumerate(blocks):
-        if block.role is not Role.HEADING or not block.text or block.kind:
+        if block.role is not Role.HEADING or not block.text or block.kind not in (None, Skipped.REFERENCES):
             continue
         above = headings[-1] if headings and headings[-1].position == index - 1 else None
         if above and CHAPTER_NUMBER.fullmatch(above.title) and not is_numbered(block.text):

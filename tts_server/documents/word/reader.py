@@ -14,6 +14,7 @@ from tts_server.documents.document import DocumentDraft, Skipped, TextLimit
 from tts_server.documents.html import HtmlWalker, parse_html
 from tts_server.documents.html_roles import UNSPOKEN_ATTRIBUTE
 from tts_server.documents.markdown import pieces_of
+from tts_server.documents.papers.paper import label_paper
 from tts_server.documents.structure import find_structure
 from tts_server.documents.word.numbering import WordNumbering
 from tts_server.documents.word.rewriting import WordRewriter
@@ -31,6 +32,7 @@ def read_docx(archive: Archive, limit: TextLimit) -> DocumentDraft:
     walker = HtmlWalker(limit)
     walker.read(tree)
     blocks = walker.finish()
+    label_paper(blocks, walker.tables)
     top_heading = find_structure(blocks)
     title = tree.css_first("p.title")
     properties = _part(archive, "docProps/core.xml")
