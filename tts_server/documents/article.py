@@ -43,7 +43,8 @@ def label_boilerplate(
     chosen = _chosen_by_trafilatura(tree, blocks) if find_spec("trafilatura") else set()
     if core := page.core(chosen, comments):
         for index in _Article(page, core, chosen, title.text() if title else "").boilerplate(comments):
-            blocks[index].kind = blocks[index].kind or Skipped.BOILERPLATE
+            if not blocks[index].kind and (index in comments or not _is_speech(blocks[index])):
+                blocks[index].kind = Skipped.BOILERPLATE
 
 
 def _chosen_by_trafilatura(tree: LexborHTMLParser, blocks: Sequence[Block]) -> set[int]:
@@ -279,7 +280,11 @@ def _only(index: int) -> range:
 
 def _is_prose(block: Block) -> bool:
     is_long = len(block.text) >= _MIN_LENGTH_OF_PROSE
-    return block.role is not Role.HEADING and (is_long or _SENTENCE_END.search(block.text) is not None)
+    return block.role is not Role.HEADING and bool(is_long or _is_speech(block) or _SENTENCE_END.search(block.text))
+
+
+def _is_speech(block: Block) -> bool:
+    return bool(block.speaker or block.continues_speech)
 
 
 def _shape(node: LexborNode) -> tuple[object, ...] | None:

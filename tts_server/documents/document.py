@@ -61,7 +61,7 @@ class Document:
     is_converted: bool = False
     """Whether the markup in `text` is a reader's own, which stands for the layout of the file."""
     narrator: str | None = None
-    source: bytes | None = field(default=None, repr=False)
+    source: bytes | None = field(default=None, repr=False, compare=False)
     """The file's bytes, where it is an EPUB."""
 
     def chapter_at(self, offset: int) -> Chapter | None:
@@ -129,8 +129,6 @@ class DocumentDraft:
     cover: Cover | None = None
     encoding: str | None = None
     is_converted: bool = True
-    source: bytes | None = field(default=None, repr=False)
-    """The file's bytes, where it is an EPUB."""
 
 
 @dataclass

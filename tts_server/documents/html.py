@@ -28,6 +28,7 @@ from tts_server.documents.html_roles import (
     label_linked_notes,
     read_element,
 )
+from tts_server.documents.html_speeches import label_speech, mark_speeches
 from tts_server.documents.markdown import pieces_of
 from tts_server.documents.papers.paper import label_paper
 from tts_server.documents.pictures import picture_report, picture_words
@@ -135,6 +136,7 @@ class HtmlWalker:
 
         `controls` has the `mem_id` of each element that is boilerplate wherever it stands.
         """
+        mark_speeches(tree)
         self._controls = controls
         self._path, self._styles, start, body = path, PageStyles(tree, read_sheet), len(self._blocks), tree.body
         # A stack in place of recursion, since tags that are never closed can nest thousands deep.
@@ -152,9 +154,9 @@ class HtmlWalker:
 
     @property
     def tables(self) -> list[range]:
-        """The blocks of each table that has a single line in each row, unlike one that lays out a page."""
-        tables = (region for region in self.regions if region.node.tag == "table")
-        return [table.blocks for table in tables if all(map(_is_row_of_data, table.node.css("tr")))]
+        """The blocks of each table whose rows are single lines, unlike a play's or one that lays out a page."""
+        tables = ((node.css("tr"), blocks) for node, blocks in self.regions if node.tag == "table")
+        return [blocks for rows, blocks in tables if rows and all(map(_is_row_of_data, rows))]
 
     def report(self, path: str, *unspoken: UnspokenSpan) -> None:
         """Take note of what is not spoken, after all that has been read so far."""
@@ -206,6 +208,8 @@ class HtmlWalker:
                 self._blocks.append(Block([], Role.SCENE_BREAK, inner.block_kind))
         elif element.is_own_line:
             self._end_line(inner)
+        if is_block:
+            label_speech(node, self._blocks, start)
         if element.tag == "li":
             self._number = ""
         if element.is_aside:

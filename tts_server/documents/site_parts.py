@@ -20,9 +20,9 @@ _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _NOT_A_NAME = re.compile(r"(?:tag|category|topic|author|has|with|no|is|not|show|hide)[-_]|.*[-_](?:with|has|no)[-_]")
 BOXES = words(
     """ad ads adsbygoogle advert advertisement advertising breadcrumb breadcrumbs catlinks consent cookie cookies cta
-    gdpr login menu modal nav navbar navbox navigation newsletter outbrain pager pagination paywall popular popup
-    printfooter promo recirc recirculation recommendations recommended related relatedposts share sharedaddy sharing
-    signin signup social sponsored subscribe subscription taboola tags teaser teasers toolbar trending"""
+    gdpr login menu modal nav navbar navbox navigation newsletter noprint outbrain pager pagination paywall popular
+    popup printfooter promo recirc recirculation recommendations recommended related relatedposts share sharedaddy
+    sharing signin signup social sponsored subscribe subscription taboola tags teaser teasers toolbar trending"""
 )
 """The words that name a site's box, even amid the article."""
 SURROUNDINGS = words("banner copyright footer header masthead rail sidebar topbar widget widgets")

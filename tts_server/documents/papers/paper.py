@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 
-from tts_server.documents.blocks import Block, Role, TextSpan, tidied
+from tts_server.documents.blocks import Block, Role, TextSpan, one_line, tidied
 from tts_server.documents.captions import TABLE_CAPTION
 from tts_server.documents.document import Skipped
 from tts_server.documents.papers.citations import CitationFinder
@@ -12,6 +12,8 @@ from tts_server.documents.papers.references import References, is_references_tit
 
 _MAX_PARAGRAPHS_BEFORE_ABSTRACT = 40
 _MIN_SHARE_OF_FIGURES = 0.3
+# An encyclopedia's notes open with these, whatever their title.
+_BACK_LINKS = ("^", "↑")
 _ABSTRACT = re.compile(
     r"\W{0,9}(?:Abstract|ABSTRACT|A B S T R A C T|Kurzfassung|Resumen|Resumo|摘 ?要|要旨|초록|Аннотация)"
     r"(?:\W{0,9}\Z|[*_]{0,2} ?[.:：—–])"
@@ -34,7 +36,7 @@ class Paper:
     @classmethod
     def of_blocks(cls, blocks: Sequence[Block]) -> "Paper":
         headings = {index for index, block in enumerate(blocks) if block.role is Role.HEADING}
-        return cls([_paragraph(block) for block in blocks], headings)
+        return cls(list(_paragraphs(blocks)), headings)
 
 
 def share_of_figures(text: str) -> float:
@@ -55,6 +57,9 @@ def label_paper(blocks: list[Block], tables: Iterable[range] = ()) -> None:
     paper = Paper.of_blocks(blocks)
     for index in paper.references.paragraphs:
         blocks[index].kind, blocks[index].cited_in = Skipped.REFERENCES, None
+    for block, following in pairwise(block for block in blocks if block.text):
+        if following.kind is Skipped.NOTES and not block.kind and is_references_title(block.text):
+            block.kind = Skipped.NOTES
     if not paper.is_paper:
         return
     for table in tables:
@@ -66,13 +71,20 @@ def label_paper(blocks: list[Block], tables: Iterable[range] = ()) -> None:
             block.spans = [part for span in spans for part in _split(span, paper.finder)]
 
 
-def _paragraph(block: Block) -> str:
-    """With the marks of notes, since an entry that a citation links to has been taken for a note."""
-    is_linked = block.kind is Skipped.NOTES and block.cited_in is not None
-    if block.kind and not (is_linked or block.kind is Skipped.REFERENCES or is_references_title(block.text)):
-        return ""
-    text = "".join(span.text if span.kind is None else _as_mark(span) for span in block.spans)
-    return " ".join(f"{block.number} {text.lstrip('^↑ ')}".split())
+def _paragraphs(blocks: Sequence[Block]) -> Iterator[str]:
+    """Entries that the citations link to have been taken for notes. True notes do not come right under the title."""
+    is_under_title = False
+    for block in blocks:
+        is_linked = block.cited_in is not None and not any(
+            span.text.startswith(_BACK_LINKS) for span in block.spans[:1]
+        )
+        if block.kind in (None, Skipped.REFERENCES) or (is_linked and is_under_title):
+            text = "".join(span.text if span.kind is None else _as_mark(span) for span in block.spans)
+            yield one_line(f"{block.number} {text}")
+        else:
+            yield ""
+        if block.text and not is_linked:
+            is_under_title = is_references_title(block.text)
 
 
 def _as_mark(span: TextSpan) -> str:

@@ -93,9 +93,10 @@ class ParagraphBuilder:
         is_indented = is_below and following.left > line.left + 0.7 * line.size
         if is_finished and (is_indented or _BULLET.match(following.text) or is_numbered(following.text)):
             return Role.PARAGRAPH
-        if line.page in self._pages_of_short_lines:
+        ends_early = self._ends_early(line, following)
+        if line.page in self._pages_of_short_lines and (ends_early or not following.text[0].islower()):
             return Role.LINE
-        if not self._ends_early(line, following):
+        if not ends_early:
             return None
         if is_finished or is_numbered(line.text):
             return Role.PARAGRAPH
