@@ -82,7 +82,10 @@ def test_a_jobs_replies_fit_their_schemas(tone_server, description):
     created = tone_server.http.post("/v1/jobs", json={**TEXT, "timestamps": True})
     job = created.headers["location"]
     eventually(lambda: tone_server.http.get(job).json()["has_results"], timeout=60, interval=0.1)
-    for reply in (created, *map(tone_server.http.get, (job, f"{job}/words", f"{job}/segments"))):
+    for reply in (
+        created,
+        *map(tone_server.http.get, (job, f"{job}/words", f"{job}/segments", f"{job}/segments/0/takes")),
+    ):
         assert_described(description, reply)
     tone_server.http.delete(job)
 

@@ -146,6 +146,9 @@ class JobFolder:
     def bytes_used(self) -> int:
         return _bytes_under(self.path)
 
+    def bytes_of_parts(self) -> int:
+        return _bytes_under(self.parts)
+
     def sync_recordings(self) -> None:
         _sync_names(self._recordings)
 

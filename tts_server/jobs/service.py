@@ -46,7 +46,7 @@ class JobService:
         self._intake = Intake(service, limits)
         self._dispatcher = Dispatcher(service, self._store, self._store_thread, limits)
         self._redo_lock, self._chapter_lock = OwnerLock(service, "redo or export"), OwnerLock(service, "chapter")
-        self._reading_lock = OwnerLock(service, "search or download")
+        self._search_lock, self._text_lock = OwnerLock(service, "search"), OwnerLock(service, "text")
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -129,7 +129,7 @@ class JobService:
             book, document = self._store.book(job, work), self._store.folder(job.id).document(job)
             return job, saved_text(book, document, self._service, job.options, caller)
 
-        return await self._read(caller, job_id, read)
+        return await self._read(caller, job_id, read, self._text_lock)
 
     async def cover(self, caller: Caller, job_id: str) -> Cover:
         job = await self.get(caller, job_id)
@@ -268,10 +268,12 @@ class JobService:
             raise Conflict("The job has no segments until it has begun to run. Ask again then.", code="not_spoken")
         raise segments_not_kept()
 
-    async def _read(self, caller: Caller, job_id: str, read: Callable[[Job, WorkContext], Value]) -> Value:
+    async def _read(
+        self, caller: Caller, job_id: str, read: Callable[[Job, WorkContext], Value], lock: OwnerLock | None = None
+    ) -> Value:
         """Go through a job's whole script or text. If a redo removes those meanwhile, the new ones are read."""
         job = await self._get_with_segments(caller, job_id)
-        async with self._reading_lock.hold(job.owner):
+        async with (lock or self._search_lock).hold(job.owner):
             while True:
                 try:
                     return await in_own_thread(self._service, "read", partial(read, job))

@@ -239,7 +239,7 @@ class JobStore:
     def revise(self, job: Job, revised: Job, rows: Sequence[SegmentRow]) -> None:
         """Make `revised`, whose text and script are on the disk, the revision that is worked on."""
         with self._transaction() as database:
-            self._admit(revised)
+            self._admit(revised, -self.folder(job.id).bytes_of_parts())  # They are used again, or dropped.
             if job.status is JobStatus.DONE:
                 self._keep_as_other_revision(database, job)
             database.execute(

@@ -183,7 +183,7 @@ class RedoRequest(_RevisionRequest):
 
     @property
     def redo(self) -> Redo:
-        return Redo(**dict(self) | {"segments": frozenset(self.segments)})
+        return Redo(frozenset(self.segments), **self.model_dump(exclude={"segments"}))
 
 
 def submission_schema(options: Iterable[str]) -> dict[str, Any]:
