@@ -210,3 +210,18 @@ def test_python_gives_the_report_too(desk):
         result = tts.save_book("story.md", "story.wav", encoding="macintosh")
     assert (desk.said(), result.encoding) == (["Smiles. Déjà vu."], "macintosh")
     assert [(each.kind, each.place, each.text) for each in result.omissions] == [("comments", "line 1", "Cut this?")]
+
+
+async def test_python_reports_without_speaking_and_warns_of_a_cast_that_matches_nothing(desk, caplog):
+    async with AsyncSynthesizer() as tts:
+        report = await tts.check_book("book.epub", title="Mine", cast={"EVE": "leo"})
+        assert (desk.said(), report.document.title, desk.books.exists()) == ([], "Mine", False)
+        await tts.save_book("book.epub", "book.wav", cast={"EVE": "leo"})
+    assert [chapter.title for chapter in report.chapters] == ["Ebb", "Flow"]
+    assert [problem.code for problem in report.problems] == ["unmatched_cast"]
+    assert "No line is spoken by EVE" in caplog.text
+
+
+def test_say_warns_of_a_cast_that_matches_nothing(desk, capsys):
+    desk.say("Hi.", "--cast", '{"ADAM": "leo"}')
+    assert "warning: No line is spoken by ADAM" in capsys.readouterr().err

@@ -16,6 +16,7 @@ from tts_server.alignment.captions import caption_format_of, render_captions
 from tts_server.books.kept_takes import LocalRedo
 from tts_server.books.kept_work import check_format, work_folder
 from tts_server.books.local import BookRequest, BookResult, has_redos, make_book
+from tts_server.books.report import problems_at_a_glance
 from tts_server.books.saving import file_encoding, save
 from tts_server.books.take_files import TakeFile, takes_holding
 from tts_server.cli.flags import add_options, options_from
@@ -166,13 +167,19 @@ async def _say(
     async with running(settings) as service:
         document = request.document
         request = replace(request, options=book_options(settings, service.engine.voices, request.options, document))
+        rules = service.rules_for(request.options, manuscript=document.is_manuscript)
+        if is_book or request.options.cast:
+            for problem in await asyncio.to_thread(
+                problems_at_a_glance, document, request.options, service.voices_for(), rules
+            ):
+                _tell(f"warning: {problem.message}")
         if is_book:
             with contextlib.closing(_ProgressBar()) as bar:
                 result = await make_book(service, request, bar.work)
                 bar.finish()
         else:
             result = await _say_at_once(service, request, times_words=times_words)
-        return result, service.rules_for(request.options, manuscript=document.is_manuscript)
+        return result, rules
 
 
 async def _say_at_once(service: Service, request: BookRequest, *, times_words: bool) -> BookResult:
@@ -206,7 +213,7 @@ def _report(result: BookResult, request: BookRequest) -> None:
     if result.reused:
         _tell(
             f"Reused {result.reused:,} of {len(result.segments):,} segments from earlier runs. "
-            "--fresh speaks them again."
+            "--redo WORDS gives some a new take, and --fresh all."
         )
     if request.output != PIPE:
         _tell(f"Wrote {request.destination}: {result.duration:.1f} s of speech.")

@@ -3,6 +3,7 @@
 import asyncio
 import concurrent.futures
 import contextlib
+import logging
 import os
 import weakref
 from collections.abc import AsyncIterable, Iterable
@@ -11,6 +12,7 @@ from typing import Any, Self, TypeVar
 
 from tts_server.books.builder import background_work
 from tts_server.books.local import BookRequest, BookResult, make_book
+from tts_server.books.report import BookReport, problems_at_a_glance, report_on
 from tts_server.books.saving import file_encoding, save
 from tts_server.books.take_files import TakeFile, takes_holding
 from tts_server.config.settings import load_settings
@@ -30,6 +32,8 @@ from tts_server.speech.utterance import Utterance
 from tts_server.timing import SpokenSegment, SpokenWord
 from tts_server.utils.files import check_distinct
 from tts_server.utils.work import WorkContext
+
+logger = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
 AnyResult = TypeVar("AnyResult", bound="Result")
@@ -98,18 +102,30 @@ class _BaseSynthesizer:
         utterance = self._loop_thread.service.speak(UtteranceRequest(options, LOCAL_FILE), text)
         return utterance, self._loop_thread.submit(save(utterance, target, encoding, work))
 
-    def _book_request(self, file: PathLike, path: PathLike, values: dict[str, Any]) -> BookRequest:
-        """Read the document, and check all that can be checked now. Blocks."""
+    def _read_book(self, file: PathLike, values: dict[str, Any]) -> tuple[BookArguments, Document, Options]:
+        """Blocks."""
         book, values = BookArguments.taken_from(values)
         options, service = self._options("", (str,), values, book.redo_voice), self._loop_thread.service
-        redo, text_file = book.local_redo(), book.text_file()
         document = book.document(file, markup=markup_for(service.settings, options) == "auto")
-        options = book_options(service.settings, service.engine.voices, options, document)
-        request = BookRequest(
-            document, options, as_path(path, "The path", InvalidInput), book.per_chapter, redo, text_file
-        )
+        return book, document, book_options(service.settings, service.engine.voices, options, document)
+
+    def _book_request(self, file: PathLike, path: PathLike, values: dict[str, Any]) -> BookRequest:
+        """Read the document, and check all that can be checked now. Blocks."""
+        book, document, options = self._read_book(file, values)
+        output, service = as_path(path, "The path", InvalidInput), self._loop_thread.service
+        request = BookRequest(document, options, output, book.per_chapter, book.local_redo(), book.text_file())
         request.check([*self._inputs, *book.inputs(file)])
+        rules = service.rules_for(options, manuscript=document.is_manuscript)
+        for problem in problems_at_a_glance(document, options, service.voices_for(), rules):
+            logger.warning("%s", problem.message)
         return request
+
+    def _report(self, file: PathLike, values: dict[str, Any]) -> BookReport:
+        """Blocks."""
+        _, document, options = self._read_book(file, values)
+        service = self._loop_thread.service
+        splitter = service.splitter(options, service.rules_for(options, manuscript=document.is_manuscript))
+        return report_on(document, options, service.voices_for(), splitter, background_work(service, idle_rest=0))
 
     def _takes(self, path: PathLike, words: str) -> list[TakeFile]:
         if not isinstance(words, str):
@@ -160,6 +176,10 @@ class Synthesizer(_BaseSynthesizer):
             raise
         return _result_of(utterance, utterance.output.words())
 
+    def check_book(self, file: PathLike, **options: Any) -> BookReport:
+        """What to know of a document before it is spoken. It takes the keywords of `save_book`, and speaks nothing."""
+        return self._report(file, options)
+
     def save_book(self, file: PathLike, path: PathLike, **options: Any) -> DocumentResult:
         """Read a document aloud, with its chapters and tags. What an earlier call spoke is not spoken again.
 
@@ -205,6 +225,11 @@ class AsyncSynthesizer(_BaseSynthesizer):
         utterance, saving = self._begin_saving(text, path, options, WorkContext())
         await asyncio.wrap_future(saving)
         return _result_of(utterance, await asyncio.to_thread(utterance.output.words))
+
+    async def check_book(self, file: PathLike, **options: Any) -> BookReport:
+        """What to know of a document before it is spoken. It takes the keywords of `save_book`, and speaks nothing."""
+        await self._loop_thread.until_loaded()
+        return await asyncio.to_thread(self._report, file, options)
 
     async def save_book(self, file: PathLike, path: PathLike, **options: Any) -> DocumentResult:
         """Read a document aloud, with its chapters and tags. What an earlier call spoke is not spoken again.
