@@ -27,7 +27,8 @@ _MAX_DEPTH = 12
 
 _PERSONA = "persona"
 _SPEAKERS = words("persona speaker speakername spkr character charname charactername")
-_SPEECHES = words("speech sp dialogue dialog dialogueline spoken verse song lyrics")
+_WHOLE_SPEECHES = words("speech sp")
+_SPEECHES = _WHOLE_SPEECHES | words("dialogue dialog dialogueline spoken verse song lyrics")
 _DIRECTIONS = words("stagedirection stagedirections stagedir stage direction directions sd parenthetical didascalia")
 _NO_SPEECH = words("action sceneheading slugline transition")
 _NAMED = r"[epub\:type*=persona], [class*=persona i], [class*=speaker i], [class*=spkr i], [class*=char i]"
@@ -147,7 +148,9 @@ def _in_paragraphs(tree: LexborHTMLParser) -> Iterator[_MarkedSpeech]:
 
 def _more_of_speech(following: list[LexborNode], block: LexborNode) -> list[LexborNode]:
     """Those of the elements after a speech's first that belong to it, with the directions between them."""
-    if block.parent and _names(block.parent) & {"speech", "sp"}:
+    if block.tag == "div" and _names(block) & _WHOLE_SPEECHES:
+        return []
+    if block.parent and _names(block.parent) & _WHOLE_SPEECHES:
         return following
     length = 0
     for index, node in enumerate(following):
