@@ -30,6 +30,7 @@ class Cluster(Server):
     def __init__(self, process, folder, metrics_port, args):
         super().__init__(process, free_port(), folder / "log")
         self._metrics_url = f"http://127.0.0.1:{metrics_port}/metrics"
+        self.gate = folder / "gate"
         self._folder = folder
         self._args = args
 

@@ -8,7 +8,7 @@ import pytest
 from starlette.responses import PlainTextResponse
 
 from testbed.tone import ToneEngine
-from tests.support.service import running_service, speak, until
+from tests.support.service import running_service, said_to, speak, until
 from tts_server.cluster.link import WINDOW, is_disconnect
 from tts_server.cluster.proxy import Proxy
 from tts_server.cluster.relay import Relay
@@ -102,6 +102,28 @@ async def test_a_full_replica_passes_a_request_on_with_its_body():
         await client.visit(proxy(Ray(full, free)))
         assert client.received[0]["status"] == 200
         assert service.engine.requests[-1].text == "Hello."
+
+
+async def test_a_burst_of_background_requests_takes_one_slot_of_each_replica():
+    body = {"type": "http.request", "body": json.dumps({"input": "Hello.", "response_format": "pcm"}).encode()}
+    first, second = (Client("http", "/v1/audio/speech", headers=[(b"x-priority", b"background")]) for _ in range(2))
+    async with replica() as (one, taken), replica() as (other, free):
+        app = proxy(ray := Ray(taken, taken, free))
+        visits = [first.visit(app), second.visit(app)]
+        await until(lambda: len(ray.scopes) == 3)
+        for client in (first, second):
+            client.unsent.put_nowait(body)
+        await asyncio.gather(*visits)
+        assert said_to(one.engine) == said_to(other.engine) == ["Hello."]
+
+
+async def test_the_cluster_is_ready_while_any_replica_is():
+    async with replica() as (service, draining), replica(full=True) as (_, full):
+        await service.drain()
+        client = Client("http", "/ready", {"type": "http.request"})
+        client.scope["method"] = "GET"
+        await client.visit(proxy(Ray(draining, full)))
+        assert client.received[0]["status"] == 200
 
 
 async def test_a_replica_that_is_not_ready_passes_a_socket_on():

@@ -12,10 +12,11 @@ import psutil
 import pytest
 from websockets.exceptions import InvalidStatus
 
-from testbed.server import eventually
+from testbed.server import eventually, running_server
 from testbed.sockets import Frames, stream_client
 from testbed.tone import tone_pcm
 from tests.cluster.cluster import listening, running_cluster
+from tests.support.hearing import pcm_of
 from tts_server.api.middleware import bytes_for_text
 from tts_server.config.settings import Settings
 from tts_server.scheduling.probes import PROBE_TEXT
@@ -244,6 +245,30 @@ def test_each_replicas_metrics_are_on_its_node(cluster, replicas):
         return [line for line in lines if line.startswith("ray_tts_utterances_total{") and '"complete"' in line]
 
     eventually(lambda: any(float(line.split()[-1]) > 0 and "replica=" in line for line in completed()), 30, 0.5)
+
+
+def test_one_book_fills_every_replica_gives_way_to_callers_and_outlasts_a_lost_replica(cluster, replicas):
+    def begun(replica):
+        return cluster.speakers("gated").count(replica)
+
+    lines = [f"The gated line of {next(names)}." for _ in range(12)]
+    eventually(lambda: cluster.http.get("/v1/models").json()["data"][0]["max_streams"] == 4, START_SECONDS, 0.25)
+    with running_server(engine="speech-api", engine_url=cluster.url, engine_api_key="sesame") as front:
+        cluster.gate.touch()
+        body = {"text": "\n\n".join(lines), "trim_silence": False, "takes": 1}
+        job = front.http.post("/v1/jobs", json=body).raise_for_status().headers["location"]
+        eventually(lambda: min(map(begun, replicas)) >= 2, 60)
+        with contextlib.ExitStack() as sockets:
+            assert sorted(call(cluster, sockets)[1] for _ in range(4)) == sorted([*replicas, *replicas])
+            interrupted = begun(victim := min(replicas))
+        eventually(lambda: begun(victim) > interrupted, 60)
+        psutil.Process(victim).kill()
+        cluster.gate.unlink()
+        eventually(lambda: front.http.get(job).json()["status"] not in ("queued", "running"), START_SECONDS, 0.1)
+        audio = pcm_of(front.http.get(f"{job}/audio").raise_for_status().content)
+        assert "Trying a segment again" in front.log
+    places = [audio.index(tone_pcm(line)) for line in lines]
+    assert places == sorted(places) and {audio.count(tone_pcm(line)) for line in lines} == {1}
 
 
 def test_a_killed_replica_ends_only_its_own_streams_and_comes_back(cluster, replicas, stack):

@@ -1,21 +1,27 @@
 """Runs first in each of the test cluster's Python workers."""
 
+import asyncio
 import os
+from contextlib import aclosing
 from pathlib import Path
 
 from testbed.tone import ToneEngine
 
 
 class SignedTone(ToneEngine):
-    """Notes which process spoke each text."""
+    """Notes which process spoke each text. A text with "gated" in it waits while the file `gate` exists."""
 
     async def start(self, report):
         self._note("loading")
         return await super().start(report)
 
-    def speak(self, request, feedback):
+    async def speak(self, request, feedback):
         self._note(request.text)
-        return super().speak(request, feedback)
+        while "gated" in request.text and Path(os.environ["SPOKEN_LOG"]).with_name("gate").exists():
+            await asyncio.sleep(0.05)
+        async with aclosing(super().speak(request, feedback)) as chunks:
+            async for chunk in chunks:
+                yield chunk
 
     async def close(self):
         self._note("closed")

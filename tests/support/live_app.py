@@ -36,7 +36,8 @@ async def serving(app, limiter):
 async def live_app(engine=None, *, calibrate=False, **settings):
     engine = engine or ToneEngine()
     async with running_service(engine, calibrate=calibrate, **settings) as service:
-        engine.requests.clear()
+        if isinstance(engine, ToneEngine):
+            engine.requests.clear()
         async with (
             serving(create_app(service), ConnectionLimiter(1_000)) as port,
             httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}", verify=False, timeout=20) as http,

@@ -101,10 +101,10 @@ class SpeechReplica:
 
 
 class _ReplicaCount:
-    """The number of running replicas. Ray is asked only when a client wants it, and at most once in COUNT_PERIOD."""
+    """The number of running replicas, which is 0 until Ray has told it. Ray is asked at most once in COUNT_PERIOD."""
 
     def __init__(self) -> None:
-        self._count = 1
+        self._count = 0
         self._asked_at = -math.inf
         self._lock = asyncio.Lock()
 

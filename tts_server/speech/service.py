@@ -57,8 +57,8 @@ class Service(Supervisor):
         self.quota = Quota(self.metrics.count_request)
         self.on_reload: list[Callable[[], None]] = []
         """The callbacks of whatever was built from settings. They run when `settings` has been replaced."""
-        self.count_replicas: Callable[[], Awaitable[int]] = partial(asyncio.sleep, 0, result=1)
-        """Gives the number of services that share this one's address, as in a cluster."""
+        self.count_replicas: Callable[[], Awaitable[int]] = lambda: asyncio.sleep(0, result=1)
+        """Gives the number of services that share this one's address, as in a cluster, or 0 if it is unknown."""
 
     @property
     def load(self) -> ServiceLoad:

@@ -10,9 +10,10 @@ async def engine_for():
     """Has a stand-in listen, and makes an engine for it that is not started yet."""
     made = []
 
-    async def make(peer, **settings):
+    async def make(peer, timings=QUICK, **settings):
         await peer.listen()
-        made.append((peer, engine := SpeechApiEngine(Settings(engine_url=peer.url, **settings), QUICK)))
+        settings = Settings(engine="speech-api", engine_url=peer.url, **settings)
+        made.append((peer, engine := SpeechApiEngine(settings, timings)))
         return engine
 
     yield make

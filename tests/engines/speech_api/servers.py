@@ -4,6 +4,7 @@ import asyncio
 import base64
 import io
 import json
+from collections import Counter
 from dataclasses import dataclass, field
 
 import av
@@ -91,6 +92,7 @@ class Peer(LoopbackServer):
         self.reply = None
         self.bodies = []
         self.keys = set()
+        self.asked = Counter()
         self.speaking = 0
 
     def speech(self, body):
@@ -99,6 +101,7 @@ class Peer(LoopbackServer):
     async def _handle(self, request):
         self.keys.add(request.headers.get("Authorization"))
         if (request.method, request.path) != ("POST", "/v1/audio/speech"):
+            self.asked[request.path] += 1
             page = self.pages.get(request.path, 404)
             return web.Response(status=page) if isinstance(page, int) else web.json_response(page)
         self.bodies.append(body := await request.json())
@@ -129,6 +132,13 @@ class Omni(Peer):
         voices = {"voices": ["aiden", "ryan", "vivian"], "uploaded_voices": []}
         super().__init__({"/v1/models": models("vllm", self.MODEL), "/v1/audio/voices": voices})
         self.rate, self.channels = rate, channels
+
+    def upload(self, name, created_at=1):
+        """It lists a clone in lower case among the others, and under its own name with its details."""
+        page = self.pages["/v1/audio/voices"]
+        page["voices"] = sorted({*page["voices"], name.lower()})
+        upload = {"name": name, "created_at": created_at, "file_size": 9, "ref_text": "A private transcript."}
+        page["uploaded_voices"] = [*(it for it in page["uploaded_voices"] if it["name"] != name), upload]
 
     def speech(self, body):
         if body["model"] != self.MODEL:

@@ -123,6 +123,7 @@ async def test_a_reply_that_reaches_its_limit_of_tokens_is_cut_short_though_no_r
     [
         (refusal(400, f"{TEXT} Instructions are not supported."), r"status 400.* mentions instructions\."),
         (refusal(400, "task_type must be Base"), r"mentions task_type\."),
+        (refusal(400, "Base task requires 'ref_audio'"), "mentions ref_audio.* custom_voices"),
         (refusal(500, TEXT), "status 500.* see its log"),
         (refusal(200, TEXT), "no stream"),
         (refusal(429, TEXT), "Lower max_streams"),
@@ -134,6 +135,7 @@ async def test_a_reply_that_reaches_its_limit_of_tokens_is_cut_short_though_no_r
         (events(event("delta", audio="not base64!")), "not base64"),
         (events(delta(pcm(), sample_rate=0)), "rate of 0 Hz"),
         (events(delta(pcm(), sample_rate=24_000), delta(pcm(), sample_rate=8_000)), "change in mid-reply"),
+        (Sent("audio/pcm", [pcm()], {"X-Sample-Rate": "24000", "X-Channels": "9"}), "9 channels"),
         (Sent("audio/pcm", [pcm()], {"x-audio-sample-rate": "fast"}), "not a number"),
         (Sent("audio/pcm", [pcm()], {"x-audio-sample-rate": "24000", "x-audio-channels": "0"}), "0 channels"),
         (Sent("audio/mpeg", [wav(format="MP3", subtype=None)]), "sent audio/mpeg"),

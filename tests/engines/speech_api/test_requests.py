@@ -71,6 +71,15 @@ async def test_the_default_voice_is_the_server_s_own_unless_the_settings_choose(
     assert peer.bodies[-1]["voice"] == default
 
 
+@pytest.mark.parametrize("owner", ["fastkokoro", "anyone"])
+async def test_kokoro_is_known_by_its_voices_on_any_server(started, owner):
+    pages = {"/v1/models": models(owner, "kokoro"), "/v1/audio/voices": {"voices": [*KOKOROS, "emma"]}}
+    engine = await started(peer := Peer(pages))
+    assert {voice.name: voice.language for voice in engine.voices} == KOKOROS | {"emma": "en"}
+    await say(engine)
+    assert (peer.bodies[-1]["voice"], "stream" in peer.bodies[-1]) == ("af_heart", owner == "fastkokoro")
+
+
 async def test_where_nobody_names_a_voice_none_is_sent(started, caplog):
     engine = await started(peer := Peer(), tags=["<laugh>"])
     await say(engine, "default")

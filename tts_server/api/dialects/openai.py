@@ -100,7 +100,7 @@ class OpenAIModel(BaseModel):
     object: str = "model"
     created: int = 0
     owned_by: str = MODEL_ID
-    max_streams: int | None = Field(None, description="Requests that are spoken at once, on all of a cluster's cards.")
+    max_streams: int | None = Field(default=None, description="Requests spoken at once, on all of a cluster's cards.")
 
 
 class OpenAIModelList(BaseModel):
@@ -185,8 +185,8 @@ async def list_models(request: Request) -> OpenAIModelList | list[ElevenLabsMode
     if "xi-api-key" in request.headers:
         return models_for(voices_of(request))
     service = service_of(request)
-    streams = service.load.max_streams * await service.count_replicas() if service.capacity else None
-    return OpenAIModelList(data=[OpenAIModel(max_streams=streams)])
+    streams = service.load.max_streams * await service.count_replicas() if service.capacity else 0
+    return OpenAIModelList(data=[OpenAIModel(max_streams=streams or None)])
 
 
 async def _events(utterance: Utterance) -> AsyncGenerator[bytes, None]:

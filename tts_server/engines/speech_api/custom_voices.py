@@ -87,7 +87,7 @@ class CustomVoices:
             base = known.find(speaker) if known and speaker in known else None
             # Servers refuse a name that they do not know, and some prefer a name that they know to a recording.
             is_described = table.ref_audio or (known and not base and (table.description or table.engine_args))
-            sent = None if (is_described and not table.speaker) or table.speaker == "" else speaker
+            sent = (None if is_described else name) if table.speaker is None else table.speaker or None
             voices.append(self._voice(name, table, base or Voice(name, is_language_known=False), sent))
         return voices
 
@@ -95,6 +95,8 @@ class CustomVoices:
         file = self._files.get(name)
         given = {"ref_audio": table.ref_audio, "ref_text": table.ref_text, "instructions": table.description}
         fields: dict[str, object] = {"voice": speaker, **table.engine_args, **without_nulls(given)}
+        if table.ref_audio:  # A transcript in the server-wide engine_args is of another recording.
+            fields["ref_text"] = table.ref_text
         audible = audible_arguments(fields, ()) | ({"ref_audio": file.digest} if file else {})
         fields |= {"ref_audio": file.url} if file else {}
         voice = base.changed_by(self._for_all).changed_by(table)

@@ -66,7 +66,7 @@ class SpeechApiEngine(Engine):
     @property
     def voices(self) -> Voices:  # type: ignore[override]  # Nothing assigns to an engine's voices.
         if self._link:
-            return self._link.listing.voices
+            return self._link.voices
         if self._voices is None:
             raise VoicesUnknown
         return self._voices

@@ -22,7 +22,7 @@ from tts_server.engines.speech_api.formats import OPENAI_PCM, PcmLayout, Unusabl
 from tts_server.engines.speech_api.listing import Listing, list_models, list_voices, streams_told
 from tts_server.engines.speech_api.replies import PcmBytes, pieces_for, samples_of
 from tts_server.engines.speech_api.voice_lookup import VoiceLookup
-from tts_server.engines.voices import Sampling, Voice
+from tts_server.engines.voices import Sampling, Voice, Voices
 from tts_server.errors import EngineUnavailable, Overloaded
 
 logger = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ class SpeechLink(Link):
     ) -> None:
         self.streams = settings.max_streams or listing.streams
         super().__init__(sys.maxsize if listing.kind.has_admission else self.streams, timings)
-        self.listing = listing
+        self._adopt(listing)
         self.voice_lookup = VoiceLookup(self._relist, timings)
         self._connection = connection
         self._form = form
@@ -111,7 +111,15 @@ class SpeechLink(Link):
                 listed = await list_voices(self._connection, self.listing.kind, self._timings.check_timeout)
         if self._settings.recordings:
             await asyncio.to_thread(self._custom.follow_recordings)
-        self.listing = self.listing.relisted(self._settings, self._custom, listed)
+        self._adopt(self.listing.relisted(self._settings, self._custom, listed))
+
+    def _adopt(self, listing: Listing) -> None:
+        """An open turn keeps the voices that it began with, and its later text may name a newer one."""
+        self.listing = listing
+        self.voices = Voices([*listing.voices], listing.voices.default.name, unlisted=self._newest_voice)
+
+    def _newest_voice(self, name: str) -> Voice | None:
+        return self.listing.voices.find(name) if name in self.listing.voices else None
 
     async def _admitted_pieces(self, request: SegmentRequest, *, is_live: bool) -> AsyncGenerator[PcmBytes, None]:
         """A segment that nobody listens to yet gives way to the server's own callers, and is sent until it is taken."""
@@ -193,7 +201,7 @@ async def _find_layout(connection: HttpConnection, form: RequestForm, voice: Voi
 def _forms(listing: Listing, extra_fields: Mapping[str, Any]) -> Iterator[RequestForm]:
     for audio_fields in AUDIO_FIELDS:
         for takes_seed in (True, False) if listing.kind.may_take_seed else (False,):
-            yield RequestForm(listing.model, audio_fields, extra_fields, takes_seed)
+            yield RequestForm(listing.model, {**audio_fields, **listing.kind.stream_fields}, extra_fields, takes_seed)
 
 
 def _trial(voice: Voice, seed: int | None = None) -> SegmentRequest:

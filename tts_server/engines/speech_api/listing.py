@@ -36,6 +36,8 @@ class ServerKind:
     pcm_layout: PcmLayout | None = None
     """The layout of all its pcm replies, if they never differ."""
     may_take_seed: bool = True
+    stream_fields: Mapping[str, object] = field(default_factory=dict)
+    """Its own way to ask for audio as it is made."""
     voices_paths: tuple[str, ...] = ("/v1/audio/voices", "/v1/voices")
     default_voice: str | None = None
     """The listed voice that it speaks in if a request names none. Otherwise the first is taken for that."""
@@ -46,7 +48,7 @@ class ServerKind:
     has_admission: bool = False
     """Whether it queues or refuses what it cannot speak at once, and takes work for the background."""
     languages_by_initial: Mapping[str, str] = field(default_factory=dict)
-    """For a server whose voices' names begin with a letter for their language."""
+    """For a server whose voices' names begin with a letter for their language, as in af_heart."""
 
 
 _KOKORO = ServerKind(
@@ -63,6 +65,8 @@ _KINDS_BY_OWNER = {
     "vllm": ServerKind("vLLM-Omni", streams=16, default_voice="default"),
     "sglang-omni": ServerKind("SGLang-Omni", streams=16, default_voice="default"),
     "kokoro": _KOKORO,
+    # It speaks one request at a time, so the others would wait there without a sign of life.
+    "fastkokoro": replace(_KOKORO, name="fastkokoro", streams=2, stream_fields={"stream": True}),
     "tts-server": ServerKind(
         "tts-server",
         streams=16,
@@ -200,6 +204,8 @@ async def list_voices(connection: "HttpConnection", kind: ServerKind, timeout: f
     for path in kind.voices_paths:
         if reply := await connection.get(path, _VoicesReply, timeout):
             page = reply.root if isinstance(reply.root, _VoiceListing) else _VoiceListing(voices=reply.root)
+            if kind == ServerKind() and _KOKORO.default_voice in (getattr(it, "name", it) for it in page.voices):
+                kind = _KOKORO  # Many servers run this model, and its voices tell so.
             uploads = {
                 it.name.lower(): fingerprint_of(it.created_at, it.file_size) for it in page.uploaded_voices or ()
             }
@@ -212,9 +218,10 @@ async def list_voices(connection: "HttpConnection", kind: ServerKind, timeout: f
 
 def _voice_of(entry: str | _ListedVoice, kind: ServerKind) -> Voice:
     name, language, tags = (entry, None, None) if isinstance(entry, str) else (entry.name, entry.language, entry.tags)
+    by_initial = kind.languages_by_initial.get(name[0]) if name[1:3] in ("f_", "m_") else None
     # Some servers write a language's name here, which says nothing to the rules that read numbers.
     if not (isinstance(language, str) and len(base_of(language)) in (2, 3)):
-        language = kind.languages_by_initial.get(name[:1], Voice.language)
+        language = by_initial or Voice.language
     tags = frozenset(map(str, tags) if kind.lists_tags and isinstance(tags, list) else ())
     # The language that a server lists is often only the accent of a voice that speaks many.
-    return Voice(name, language, tags, is_language_known=name[:1] in kind.languages_by_initial)
+    return Voice(name, language, tags, is_language_known=bool(by_initial))
