@@ -12,7 +12,7 @@ from tts_server.alignment.phonetics import is_tag
 from tts_server.audio.pcm import SAMPLE_RATE, silence
 from tts_server.audio.tempo import Tempo
 from tts_server.engines.piper import loading
-from tts_server.engines.piper.synthesis import StoppableSession, synthesize
+from tts_server.engines.piper.synthesis import NoisySession, synthesize
 from tts_server.text import TextRules, find_words, split_text
 
 VOICES = ("en_US-ljspeech-medium", "en_US-john-medium", "en_GB-cori-high")
@@ -80,7 +80,7 @@ def _model(voice):
 
 def _speak(voice, spoken):
     model = _model(voice)
-    parts = list(synthesize(model, StoppableSession(model.session, seed=0), spoken, find_words(spoken)))
+    parts = list(synthesize(model, NoisySession(model.session, seed=0), spoken, find_words(spoken)))
     samples = np.concatenate([part.samples for part in parts])
     return samples, np.array([time for part in parts for time in part.word_times]), judged_times(spoken, samples)
 

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 from piper.phonemize_espeak import EspeakPhonemizer
 
-from tts_server.engines.espeak import espeak_phonemes, phonemize_as_dictated, with_audible_pauses
+from tts_server.engines.onnx.espeak import espeak_phonemes, phonemize_as_dictated, with_audible_pauses
 from tts_server.utils.ipa import WordPhonemes
 
 

@@ -2,11 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tts_server.engines.piper.phonemes import MAX_PHONEMES, in_parts, with_clear_letters
+from tts_server.engines.onnx.phonemes import in_parts, with_clear_letters
+from tts_server.engines.piper.synthesis import MAX_PHONEMES
 
 
 def parts_of(phonemes):
-    return ["".join(part) for part in in_parts(list(phonemes))]
+    return ["".join(part) for part in in_parts(list(phonemes), MAX_PHONEMES)]
 
 
 @given(st.text("abˈː ,;\u0303", min_size=1, max_size=30), st.integers(1, 100))

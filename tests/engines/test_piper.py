@@ -13,7 +13,7 @@ from tts_server import Synthesizer
 from tts_server.config.settings import Settings
 from tts_server.engines.piper.engine import PiperEngine
 from tts_server.engines.piper.loading import NOISE_INPUT, take_noise_as_input
-from tts_server.engines.piper.synthesis import StoppableSession, synthesize
+from tts_server.engines.piper.synthesis import NoisySession, synthesize
 from tts_server.errors import InvalidSettings, ModelUnavailable
 from tts_server.speech.options import MAX_SEED, Options
 from tts_server.speech.request import HTTP_FILE, SOCKET
@@ -124,8 +124,8 @@ async def test_a_start_sweeps_and_onnx_runtime_obeys_a_stop(tmp_path, monkeypatc
     engine = PiperEngine(Settings())
     await engine.start(lambda _: None)
     assert not abandoned.exists()
-    model = engine._models[engine.voices.default]
-    session = StoppableSession(model.session)
+    model = engine._loaded[engine.voices.default.name]
+    session = NoisySession(model.session)
     parts = synthesize(model, session, "One. Two.")
     assert not next(parts).is_last
     session.stop()

@@ -1,6 +1,7 @@
 """Real espeak, and a stand-in for the network that counts what each call is given."""
 
 import asyncio
+import threading
 import time
 
 import numpy as np
@@ -12,7 +13,7 @@ from tts_server.config.settings import Settings
 from tts_server.engines.base import ServiceState
 from tts_server.engines.piper import loading
 from tts_server.engines.piper.engine import PiperEngine
-from tts_server.engines.piper.phonemes import MAX_PHONEMES
+from tts_server.engines.piper.synthesis import MAX_PHONEMES
 from tts_server.errors import EngineError
 from tts_server.speech.options import Options
 from tts_server.speech.request import HTTP_FILE, SOCKET
@@ -114,6 +115,18 @@ async def test_a_listener_gets_in_between_the_calls_of_one_sentence(network):
         await audio_of(speak(service, "Hello.", Options(), SOCKET))
         await long
     assert 0 < network.calls.index(min(network.calls)) < len(network.calls) - 1
+
+
+async def test_a_listener_does_not_wait_for_the_call_that_a_file_has_begun(network):
+    async with piper_service(stall_timeout=600) as service:
+        network.calls.clear()
+        answered = threading.Event()
+        network.on_long_call = lambda _: answered.wait(30)
+        long = asyncio.create_task(audio_of(speak(service, SPELLED, Options(), HTTP_FILE)))
+        await until(lambda: network.calls)
+        await asyncio.wait_for(audio_of(speak(service, "Hello.", Options(), SOCKET)), 20)
+        answered.set()
+        await long
 
 
 @pytest.mark.parametrize("error", [RuntimeError, MemoryError, StopIteration])

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from tests.engines.fake_piper import HOP, Network
 from tts_server.audio.pcm import SAMPLE_RATE, duration_of
-from tts_server.engines.piper.synthesis import SENTENCE_PAUSE, synthesize
-from tts_server.engines.piper.word_times import WordMatcher, phoneme_edges
+from tts_server.engines.onnx.parts import SENTENCE_PAUSE
+from tts_server.engines.onnx.word_times import WordMatcher
+from tts_server.engines.piper.synthesis import phoneme_edges, synthesize
 from tts_server.text import find_words
 from tts_server.utils.ipa import WordPhonemes
 

@@ -53,7 +53,9 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
 
 
 def test_a_wrong_name_is_answered_with_the_right_ones():
-    with pytest.raises(InvalidSettings, match=r"setting engine .* 'auto', 'vllm', 'remote', 'speech-api', 'piper'\.$"):
+    with pytest.raises(
+        InvalidSettings, match=r"setting engine .* 'auto', 'vllm', 'remote', 'speech-api', 'piper', 'kokoro'\.$"
+    ):
         create_engine(Settings(engine="vlm"))
 
 

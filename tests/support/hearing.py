@@ -53,7 +53,7 @@ def _whisper():
     return WhisperProcessor.from_pretrained(name), WhisperForConditionalGeneration.from_pretrained(name)
 
 
-def words_heard(data, format=None, sample_rate=24_000):
+def words_heard(data, format=None, sample_rate=24_000, *, language="en"):
     """The words in up to 30 seconds of audio."""
     samples = decode(data, format, sample_rate, to_rate=16_000)
     assert len(samples) <= 30 * 16_000
@@ -62,5 +62,5 @@ def words_heard(data, format=None, sample_rate=24_000):
     with warnings.catch_warnings(action="ignore"), one_thread():
         processor, model = _whisper()
         features = processor(samples, sampling_rate=16_000, return_tensors="pt").input_features
-        ids = model.generate(features, language="en", task="transcribe")
+        ids = model.generate(features, language=language, task="transcribe")
     return words(processor.batch_decode(ids, skip_special_tokens=True)[0])

@@ -24,4 +24,7 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
         notes += [f'"{voice.description}"'] if voice.description else []
         mark = "default" if voice == voices.default else ""
         print(f"{voice.name:{name_width}}  {voice.language:{language_width}}  {mark:7}  {' '.join(notes)}".rstrip())
+    if offer.advice:
+        sys.stdout.flush()
+        print(offer.advice, file=sys.stderr)
     return 0

@@ -115,6 +115,8 @@ class Capacity:
     """The audio whose cache is as large as the weights that a step reads. Infinite if long segments are no slower."""
     book_segments: int = 0
     """How many segments of one book it takes to keep the engine full, if that is more than any file may have."""
+    may_queue: bool = False
+    """A request may wait behind another server's own callers. The engine then ends it in time, with Overloaded."""
 
 
 def target_cost(alone: float) -> float:
@@ -151,7 +153,6 @@ class Offer(NamedTuple):
     segment_seconds: float
     profile: ChosenProfile | None = None
     advice: str | None = None
-    """How a user gets more voices."""
 
 
 class BudgetExhausted(Exception):
@@ -170,6 +171,10 @@ class Engine(Protocol):
     modules: ClassVar[tuple[str, ...]] = ()
     """The modules that it needs from that extra."""
     takes_adapters: ClassVar[bool] = False
+    varies_unseeded: ClassVar[bool] = True
+    """Whether a request without a seed gives another take each time."""
+    advice: ClassVar[str | None] = None
+    """How a user gets more voices."""
     first_segment_seconds: ClassVar[float | None] = None
     """About how long a live turn's first segment should be, if no sound comes until a whole segment is made."""
 
@@ -191,7 +196,7 @@ class Engine(Protocol):
         """What it would offer under these settings. This may block, but loads no model."""
         engine = cls(settings)
         engine.trust_callers()
-        return Offer(engine.voices, engine.segment_seconds)
+        return Offer(engine.voices, engine.segment_seconds, advice=cls.advice)
 
     @classmethod
     def preflight(cls, settings: Settings) -> list[Finding]:

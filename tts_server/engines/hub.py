@@ -10,7 +10,7 @@ from tts_server.errors import ModelUnavailable
 
 def fetch_file(source: str, filename: str) -> Path:
     """One file of `source`, a folder or a hub id. Blocks while it downloads."""
-    if folder := _as_folder(source):
+    if folder := as_folder(source):
         if not (folder / filename).is_file():
             raise ModelUnavailable(f"The folder {folder} has no {filename}. Name the folder that holds the model.")
         return folder / filename
@@ -22,7 +22,7 @@ def fetch_file(source: str, filename: str) -> Path:
 
 def fetch_folder(source: str, patterns: list[str]) -> Path:
     """The folder of `source`, with the files that match `patterns`. Blocks while it downloads."""
-    if folder := _as_folder(source):
+    if folder := as_folder(source):
         return folder
     from huggingface_hub import snapshot_download
 
@@ -32,7 +32,7 @@ def fetch_folder(source: str, patterns: list[str]) -> Path:
 
 def pending_bytes(source: str, patterns: list[str]) -> dict[str, int]:
     """For each file that `fetch_folder` would want from the hub, the bytes that the cache lacks. Empty if unknown."""
-    if _as_folder(source):
+    if as_folder(source):
         return {}
     from huggingface_hub import snapshot_download
     from tqdm.asyncio import tqdm_asyncio
@@ -77,7 +77,8 @@ def local_path(source: str) -> Path:
     return path
 
 
-def _as_folder(source: str) -> Path | None:
+def as_folder(source: str) -> Path | None:
+    """None for a hub id."""
     path = local_path(source)
     if path.is_dir():
         return path

@@ -3,6 +3,7 @@
 import importlib.metadata
 import logging
 import pkgutil
+import re
 
 from tts_server.config.settings import Settings
 from tts_server.engines.base import Engine, Offer
@@ -15,8 +16,12 @@ ENGINES = {
     "remote": "tts_server.engines.orpheus.remote.source:RemoteEngine",
     "speech-api": "tts_server.engines.speech_api.engine:SpeechApiEngine",
     "piper": "tts_server.engines.piper.engine:PiperEngine",
+    "kokoro": "tts_server.engines.kokoro.engine:KokoroEngine",
 }
 """Each engine's class, by the name that the setting engine takes. Only the chosen one is imported."""
+
+_KOKORO_MODEL = re.compile(r"kokoro[^/\\]*[/\\]?\Z", re.IGNORECASE)
+_KOKORO_VOICE = re.compile(r"[abefhijpz][fm]_[a-z]+(?:\Z|[ +(])", re.IGNORECASE)
 
 
 def choose_engine(settings: Settings) -> tuple[str, str]:
@@ -28,10 +33,14 @@ def choose_engine(settings: Settings) -> tuple[str, str]:
         raise InvalidSettings(f"The setting engine is wrong: it must be one of {names}.")
     if settings.engine_url:
         return "remote", "engine_url is set"
+    if _KOKORO_MODEL.search(settings.model or ""):
+        return "kokoro", "the model is named after it"
     if settings.model:
         return "vllm", "a model is named"
     if settings.adapters:
         return "vllm", "adapters are named"
+    if any(map(_KOKORO_VOICE.match, (settings.voice or "", *(settings.voices or ())))):
+        return "kokoro", "one of its voices is named"
     if _has_vllm_gpu_build():
         return "vllm", "vLLM's GPU build is installed"
     return "piper", "no model or engine_url is set and vLLM's GPU build is not installed"

@@ -3,7 +3,6 @@
 One order gives the language on every way in: markup in the text, the request, the document, and last the voice.
 """
 
-import re
 from functools import partial
 
 from tts_server.auth import ANONYMOUS, Caller
@@ -11,16 +10,12 @@ from tts_server.config.settings import Settings
 from tts_server.config.tables import Markup, merge_pronunciations
 from tts_server.documents import Document
 from tts_server.engines.voices import Voice, Voices
+from tts_server.errors import InvalidInput
 from tts_server.speech.options import Options
 from tts_server.text import TextRules, VoiceRules
+from tts_server.text.language_guess import guess_language
 from tts_server.text.writing_systems import VoiceLanguages, WritingCheck, systems_of
 from tts_server.utils.language_codes import base_of, language_named
-
-# These are over a tenth of the words of English prose, and next to none in other languages.
-_ENGLISH_WORD = re.compile(r"\b(?:the|and|of|that|with|you|this|from|which|they|his|she|it)\b", re.IGNORECASE)
-_MIN_ENGLISH_SHARE = 0.05
-_MIN_ENGLISH_WORDS = 5
-_SAMPLE_LENGTH = 20_000
 
 
 def offered_voices(settings: Settings, voices: Voices, caller: Caller = ANONYMOUS) -> Voices:
@@ -34,6 +29,7 @@ def text_rules(
     """The rules by which a request's text is cleaned and split. Raises InvalidInput for an unknown voice."""
     voices = offered_voices(settings, voices, caller)
     voice = options.voice_among(voices)
+    _check_language(voice, options.language)
     pronunciations = merge_pronunciations(settings.pronunciations, caller.pronunciations, options.pronunciations)
     return TextRules(
         _language_for(voice, options.language),
@@ -44,7 +40,7 @@ def text_rules(
         volume=options.volume,
         cast=options.cast,
         dialogue_voice=options.dialogue_voice,
-        find_voice=partial(_voice_rules, voices, voice, options.language),
+        find_voice=partial(_voice_rules, voices, voice, options),
         other_voices_tags=frozenset().union(*(other.tags for other in voices)),
         markup=markup_for(settings, options, caller) == "auto",
         manuscript=manuscript,
@@ -57,7 +53,7 @@ def writing_check(voices: Voices, options: Options, *, streamed: bool = False) -
 
     def find_voice(name: str | None) -> VoiceLanguages:
         voice = own if name is None else voices.find(name)
-        languages = {voice.language, _voice_rules(voices, own, options.language, voice.name).language}
+        languages = {voice.language, _voice_rules(voices, own, options, voice.name).language}
         return VoiceLanguages(voice.name, languages if voice.is_language_known else ())
 
     return WritingCheck(find_voice, streamed=streamed)
@@ -78,20 +74,32 @@ def markup_for(settings: Settings, options: Options, caller: Caller = ANONYMOUS)
     return options.markup or caller.markup or settings.markup
 
 
+def _check_language(voice: Voice, wanted: str | None) -> None:
+    language = language_named(wanted)
+    if language and voice.languages and base_of(language) not in map(base_of, voice.languages):
+        raise InvalidInput(
+            f"The voice {voice.name} cannot speak the language {language}. It speaks {', '.join(voice.languages)}. "
+            "Name one of those in the option language, or use another engine.",
+            field="language",
+        )
+
+
 def _language_for(voice: Voice, wanted: str | None) -> str:
     """The wanted language, or else the voice's. A bare `es` leaves a Mexican voice its region."""
     language = language_named(wanted)
     return voice.language if language is None or language == base_of(voice.language) else language
 
 
-def _voice_rules(voices: Voices, own: Voice, wanted: str | None, name: str) -> VoiceRules:
+def _voice_rules(voices: Voices, own: Voice, options: Options, name: str) -> VoiceRules:
     """The rules for a voice that the text names.
 
     The wanted language is meant for the request's own voice, so a voice of another language keeps its own.
     """
     voice = voices.find(name)
     is_foreign = base_of(voice.language) != base_of(own.language)
-    return VoiceRules(voice.name, _language_for(voice, None if is_foreign else wanted), voice.tags)
+    language = _language_for(voice, None if is_foreign else options.language)
+    is_new_file = voice.is_file and voice.name not in (options.voice, options.dialogue_voice, *options.cast.values())
+    return VoiceRules(voice.name, language, voice.tags, is_new_file)
 
 
 def _declared_language(document: Document, voice: Voice) -> str | None:
@@ -103,10 +111,4 @@ def _declared_language(document: Document, voice: Voice) -> str | None:
     declared = language_named(document.language)
     if declared is None or (voice.is_language_known and not systems_of([declared]) <= systems_of([voice.language])):
         return None
-    return declared if (base_of(declared) == "en") == _is_english(document.text) else None
-
-
-def _is_english(text: str) -> bool:
-    start = max(0, (len(text) - _SAMPLE_LENGTH) // 2)
-    sample = text[start : start + _SAMPLE_LENGTH]
-    return len(_ENGLISH_WORD.findall(sample)) >= max(_MIN_ENGLISH_WORDS, _MIN_ENGLISH_SHARE * len(sample.split()))
+    return declared if (base_of(declared) == "en") == (guess_language(document.text) == "en") else None

@@ -14,7 +14,7 @@ from tts_server.alignment.checks import check_heuristics
 from tts_server.alignment.estimate import estimate_times
 from tts_server.audio.pcm import SAMPLE_RATE, silence
 from tts_server.engines.piper import loading
-from tts_server.engines.piper.synthesis import StoppableSession, synthesize
+from tts_server.engines.piper.synthesis import NoisySession, synthesize
 from tts_server.errors import InvalidSettings
 from tts_server.text import find_words
 
@@ -46,7 +46,7 @@ def clips():
     voice.config.noise_scale = voice.config.noise_w_scale = 0  # The same speech every time.
     made = []
     for text in TEXTS:
-        parts = list(synthesize(voice, StoppableSession(voice.session), text, find_words(text)))
+        parts = list(synthesize(voice, NoisySession(voice.session), text, find_words(text)))
         starts = [time.start for part in parts for time in part.word_times]
         made.append(Clip(text, np.concatenate([part.samples for part in parts]), np.array(starts)))
     return made

@@ -2,18 +2,20 @@
 
 import contextlib
 import json
-import os
 import re
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tts_server.engines.fingerprints import file_digests, fingerprint_of
 from tts_server.engines.hub import fetch_file, local_path
+from tts_server.engines.onnx.graphs import GraphRewriter, attributes_of
+from tts_server.engines.onnx.session import open_session
 from tts_server.engines.voices import Voice
 from tts_server.errors import InvalidSettings, ModelUnavailable
 
 if TYPE_CHECKING:
-    from onnx import GraphProto
+    from onnx import GraphProto, NodeProto
     from piper import PiperVoice
 
 VOICE_REPOSITORY = "rhasspy/piper-voices"
@@ -26,16 +28,28 @@ def voice_name(source: str) -> str:
     return Path(source).name.removesuffix(".onnx")
 
 
+def is_source(name: str) -> bool:
+    """Whether it names a voice on the hub, or a voice's file."""
+    return name.endswith(".onnx") or bool(VOICE_NAME.fullmatch(name))
+
+
 def describe(source: str, language: str | None) -> Voice:
     name = voice_name(source)
     parts = VOICE_NAME.fullmatch(name)
-    if not parts and not source.endswith(".onnx"):
+    if not parts and not is_source(source):
         raise InvalidSettings(
             f"{source!r} is not a Piper voice. Name one such as {DEFAULT_VOICE}, or an .onnx file. "
-            "Orpheus's models and voices need the vllm or the remote engine."
+            "Orpheus's models and voices need the vllm or the remote engine, and Kokoro's the kokoro engine."
         )
     language = language or (parts["language"].lower() if parts else None)
     return Voice(name, language or "en", is_language_known=language is not None, takes_phonemes=True)
+
+
+def describe_unlisted(name: str, language: str | None) -> Voice | None:
+    """A voice that no setting names. A file keeps its whole path as its name, so that two files cannot clash."""
+    if parts := VOICE_NAME.fullmatch(name.strip().lower()):
+        return describe(f"{parts['language']}_{parts['region'].upper()}-{parts['speaker']}-{parts['quality']}", None)
+    return replace(describe(name, language), name=name, is_file=True) if is_source(name) else None
 
 
 def fetch(source: str) -> Path:
@@ -55,19 +69,11 @@ def fingerprint(path: Path) -> str:
 
 
 def load(path: Path) -> "PiperVoice":
-    # Its telemetry starts threads on import, and a forked child hangs or aborts at exit when it waits for them.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime
     from piper import PiperConfig, PiperVoice
 
-    options = onnxruntime.SessionOptions()
-    # The arena keeps the memory of the longest sentence for ever, and spinning takes a core from the event loop.
-    options.enable_cpu_mem_arena = False
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
         config = PiperConfig.from_dict(json.loads(Path(f"{path}.json").read_bytes()))
-        session = onnxruntime.InferenceSession(_patched_network(path), options, ["CPUExecutionProvider"])
-        return PiperVoice(session, config)
+        return PiperVoice(open_session(_patched_network(path)), config)
     except Exception as error:  # ONNX Runtime's errors derive from nothing narrower.
         raise ModelUnavailable(
             f"Cannot load the Piper voice {path}: {error}. It needs an .onnx file with its .onnx.json beside it."
@@ -93,26 +99,19 @@ def take_noise_as_input(graph: "GraphProto") -> None:
     ONNX Runtime seeds such a node once, at loading, so its draws would depend on all that was spoken before. Their
     number follows from the durations, which only the network knows, so the caller cannot give the exact shape.
     """
-    from onnx import NodeProto, TensorProto, helper
+    from onnx import TensorProto, helper
 
-    nodes: list[NodeProto] = []
+    rewriter = GraphRewriter(graph, NOISE_INPUT)
+    add = rewriter.add
+    start = add("Identity", 0)
 
-    def add(operator: str, *inputs: str, output: str = "", **attributes: Any) -> str:
-        output = output or f"{NOISE_INPUT}/{len(nodes)}"
-        nodes.append(helper.make_node(operator, inputs, [output], **attributes))
-        return output
-
-    start, step = (add("Constant", value=helper.make_tensor("", TensorProto.INT64, [], [value])) for value in (0, 1))
-    for node in graph.node:
-        if node.op_type != "RandomNormalLike":
-            nodes.append(node)
-            continue
+    def read_noise(node: "NodeProto") -> None:
+        nonlocal start
         end = add("Add", start, add("Size", node.input[0]))
-        places = add("Mod", add("Range", start, end, step), add("Size", NOISE_INPUT))
+        places = add("Mod", add("Range", start, end, 1), add("Size", NOISE_INPUT))
         values = add("Reshape", add("Gather", NOISE_INPUT, places), add("Shape", node.input[0]))
-        dtype = next((attribute.i for attribute in node.attribute if attribute.name == "dtype"), TensorProto.FLOAT)
-        add("Cast", values, output=node.output[0], to=dtype)
+        add("Cast", values, output=node.output[0], to=attributes_of(node).get("dtype", TensorProto.FLOAT))
         start = end
-    del graph.node[:]
-    graph.node.extend(nodes)
+
+    rewriter.replace(lambda node: node.op_type == "RandomNormalLike", read_noise)
     graph.input.append(helper.make_tensor_value_info(NOISE_INPUT, TensorProto.FLOAT, [None]))

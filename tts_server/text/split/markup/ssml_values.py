@@ -51,7 +51,9 @@ def parse_language(tag: str, value: str, rules: TextRules) -> str | None:
 
 def parse_voice(name: str, rules: TextRules) -> str | None:
     try:
-        return rules.for_voice(name).name
+        if (voice := rules.for_voice(name)).is_file:
+            raise bad_markup("A text cannot name a voice's file. Name that in the option cast, or the setting voices.")
+        return voice.name
     except InvalidInput as unknown:
         # Without its traceback, a report that is kept holds no reader alive.
         rules.reject(unknown.with_traceback(None))

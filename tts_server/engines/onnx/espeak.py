@@ -4,10 +4,14 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 
+from tts_server.utils.forks import fork_safe_lock
 from tts_server.utils.ipa import MODIFIERS, STRESS, VOWELS, WordPhonemes
 
 Phonemizer = Callable[[str], list[list[str]]]
 """Gives the phonemes of each sentence of a text."""
+
+# espeak has one state for the whole process. A fork in mid-call would leave it locked for ever in the child.
+_phonemizing = fork_safe_lock()
 
 _CLOSERS = "\"'”’»)"
 _ELLIPSIS = re.compile(rf" ?(?:(?:\.(?: ?\.)+|[…⋯‥]+) ?)+(?P<closers>[{_CLOSERS}]*(?!\w)|)")
@@ -50,6 +54,12 @@ _AS_IN_ENGLISH = tuple(
         "([ɑuɔ]|(?<=[ˈˌ])i)(?![ːɪ])": r"\1ː",
     }.items()
 )
+
+
+def phonemize_safely(phonemize: Phonemizer, text: str) -> list[list[str]]:
+    """The one way to call espeak, which would read [[…]] as phonemes. No sentence is empty."""
+    with _phonemizing:
+        return [phonemes for phonemes in phonemize(re.sub(r"\[(?=\[)", "[ ", text)) if phonemes]
 
 
 def with_audible_pauses(text: str) -> str:

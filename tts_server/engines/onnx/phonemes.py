@@ -1,13 +1,10 @@
-"""The input of a Piper voice: text that espeak reads rightly, and phonemes in parts that are cheap for one call."""
+"""The input of a network: text that espeak reads rightly, and phonemes in parts that are cheap for one call."""
 
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
 
 from tts_server.utils.ipa import STRESS
-
-# The longest ordinary segment has 200 to 300. Time and memory grow faster than the count.
-MAX_PHONEMES = 360
 
 # Places to cut, best first, by the two phonemes before and the one after: after a clause, a comma or a word, before
 # a stressed vowel, and wherever no sound is parted from its marks.
@@ -41,17 +38,17 @@ def with_clear_letters(text: str, *, english: bool) -> str:
     return _LETTER_A.sub("eigh", text) if english else text
 
 
-def in_parts(phonemes: list[str]) -> Iterator[list[str]]:
-    """All the phonemes in order, at most MAX_PHONEMES at a time."""
-    while len(phonemes) > MAX_PHONEMES:
-        cut = _best_cut(phonemes)
+def in_parts(phonemes: list[str], limit: int) -> Iterator[list[str]]:
+    """All the phonemes in order, at most `limit` at a time."""
+    while len(phonemes) > limit:
+        cut = _best_cut(phonemes, limit)
         yield phonemes[:cut]
         phonemes = phonemes[cut:]
     if phonemes:
         yield phonemes
 
 
-def _best_cut(phonemes: list[str]) -> int:
+def _best_cut(phonemes: list[str], limit: int) -> int:
     # Neither side should be a scrap, which the model reads badly.
-    places = range(min(MAX_PHONEMES, len(phonemes) - MAX_PHONEMES // 5), MAX_PHONEMES // 3, -1)
+    places = range(min(limit, len(phonemes) - limit // 5), limit // 3, -1)
     return next((cut for is_pause in _PAUSES for cut in places if is_pause(*phonemes[cut - 2 : cut + 1])), places[0])

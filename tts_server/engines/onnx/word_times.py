@@ -5,10 +5,7 @@ or a row of letters. So each word is also pronounced alone, and those phonemes a
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Callable, Sequence
 
 from tts_server.timing import WordTime
 from tts_server.utils.edits import line_up
@@ -22,23 +19,6 @@ _MIN_SURPLUS = 8
 # What these take beyond that is a pause.
 _MAX_LEAD_SECONDS = 0.12
 _MAX_TAIL_SECONDS = 0.06
-
-
-def phoneme_edges(
-    phonemes: list[str], ids: list[int], lengths: NDArray[np.int64], id_map: Mapping[str, Sequence[int]]
-) -> NDArray[np.float64]:
-    """The sample at which each phoneme starts, and then the one at which the last ends. `lengths` are the ids'.
-
-    The pad between two phonemes counts with the second, which is what it sounds like.
-    """
-    starts = np.cumsum(lengths) - lengths
-    places, place = [], 1
-    for phoneme in phonemes:
-        own = id_map.get(phoneme, ())  # Piper leaves out a phoneme that the voice lacks.
-        place = ids.index(own[0], place) - 1 if own else place
-        places.append(place)
-        place += 1 + len(own) if own else 0
-    return starts[[*places, len(ids) - 2]].astype(np.float64)
 
 
 def _time_of(first: int, after: int, phonemes: list[str], edges: list[float]) -> WordTime:
@@ -80,6 +60,8 @@ class WordMatcher:
 
     def times(self, phonemes: list[str], edges: list[float], is_last: bool) -> list[WordTime]:
         """For the words that start in this part. One that is not said takes no time."""
+        if not self._words:
+            return []
         spans = self._spans(phonemes, is_last)
         until = len(self._words) if is_last else max(self._timed, max(spans, default=-1) + 1)
         times, end = [], edges[0]

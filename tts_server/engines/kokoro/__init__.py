@@ -1,0 +1,1 @@
+"""Kokoro-82M: many good voices on any CPU."""

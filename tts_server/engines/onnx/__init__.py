@@ -1,0 +1,1 @@
+"""What Piper and Kokoro share: ONNX networks that turn espeak's phonemes into speech, on the CPU."""
