@@ -110,22 +110,12 @@ def posts(name):
         f'<div class="entry-content">{TEXT}</div><div class="card"><h2>Soup</h2><div>2 eggs</div><div>Stir</div></div>',
         "<h1>Act 1</h1><p>ANN</p><p>Who is there</p><p>TOM</p><p>The keeper</p>",
         f'<div class="sidebar-layout" aria-hidden="true"><form><input name="q">{TEXT}</form></div>',
+        "".join(f'<div><div class="widget">{words}</div></div>' for words in ("Ann", FIRST, SECOND, THIRD, "The end")),
+        f'<main><article>{TEXT}</article><h2>Use <a href="/b">the lamp</a></h2><div><p>{REMARK}</p></div></main>',
         f"<noscript>{TEXT}</noscript>",
         "<p>Grey sea<br>Grey sky</p>",
     ],
-    ids=[
-        "thread",
-        "comments",
-        "declared",
-        "question",
-        "chapters",
-        "recipe",
-        "card",
-        "play",
-        "wrappers",
-        "noscript",
-        "poem",
-    ],
+    ids=lambda body: body[:30],
 )
 def test_other_pages_lose_only_their_menu(read, body):
     assert reported(read(MENU + body)) == [("boilerplate", "Home Sport")]

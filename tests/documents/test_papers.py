@@ -162,6 +162,11 @@ def test_linked_citations_and_their_entries_are_no_notes():
     assert (document.text, set(document.left_out)) == ("Lamps help, as [2] shows.\n\n", {"citations", "references"})
 
 
+def test_a_marked_bibliography_needs_no_title():
+    page = f'<p>Lamps help (Marsh 2019).</p><div role="doc-bibliography"><p>{BY_NAME[0]}</p></div><p>The end.</p>'
+    assert read_document(page.encode(), "paper.html").text == "Lamps help.\n\nThe end.\n\n"
+
+
 def test_code_and_links_in_markdown():
     text = "# Abstract\n\nSet `x = y [1]` now [2](#b).\n\n```\nprint [1]\n```\n\n# References\n\n" + "\n".join(
         BY_NUMBER

@@ -6,9 +6,10 @@ and the like. So a block that it does not choose is left out only if its markup,
 
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from importlib.util import find_spec
-from itertools import accumulate, groupby, takewhile
+from itertools import accumulate, groupby
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -22,6 +23,7 @@ _MIN_LENGTH_OF_AN_ARTICLE = 200
 _MAX_NOTICE_LENGTH = 600
 _SHARE_IN_THE_BODY = 0.85
 _SHARE_OF_TEASERS = 0.25
+_SHARE_OF_A_LINK = 0.9
 _SHARE_OF_LINKS = 0.5
 _LETTERS_COMPARED = 40
 _BELOW_ALL_HEADINGS = 7
@@ -92,6 +94,7 @@ class _Page:
         self.length = _Totals(map(len, self.texts))
         self.links = _Totals(min(links.get(index, 0), len(text)) for index, text in enumerate(self.texts))
         self._has_menu = any(block.kind is Skipped.CONTENTS and links.get(i) for i, block in enumerate(blocks))
+        self._idle_names: set[str] = set()
         self._words = {index for index, text in enumerate(self.texts) if text and not self.is_links(_only(index))}
         self.prose = {index for index in self._words if _is_prose(blocks[index])}
 
@@ -106,7 +109,7 @@ class _Page:
         return is_short and any(site_parts.NOTICE.search(self.texts[index]) for index in stretch)
 
     def names(self, region: Region) -> set[str]:
-        return site_parts.names_of(region.node, self.texts[region.blocks.start])
+        return site_parts.names_of(region.node, self.texts[region.blocks.start]) - self._idle_names
 
     def is_set_apart(self, region: Region) -> bool:
         """Whether its markup says that it is a part of the site."""
@@ -127,7 +130,8 @@ class _Page:
     def is_teaser(self, region: Region) -> bool:
         """A heading that leads to another page, and at most a few lines about that."""
         is_short = self.length.of(region.blocks) <= _MAX_NOTICE_LENGTH
-        return is_short and any(self.blocks[i].role is Role.HEADING and self.is_links(_only(i)) for i in region.blocks)
+        headings = (_only(index) for index in region.blocks if self.blocks[index].role is Role.HEADING)
+        return is_short and any(self.links.of(each) > _SHARE_OF_A_LINK * self.length.of(each) for each in headings)
 
     def comments(self) -> set[int]:
         """The blocks of readers' comments. Without an article before them they are a thread, and so text."""
@@ -137,18 +141,32 @@ class _Page:
         return {index for index in found if before.of(range(index)) >= _MIN_LENGTH_OF_AN_ARTICLE}
 
     def core(self, chosen: set[int], comments: set[int]) -> set[int]:
-        """The blocks that are surely the article. A wrapper of most of the text may have any name."""
-        boxes = [each.blocks for each in self.regions if self.is_set_apart(each) or site_parts.is_form(each.node)]
+        """The blocks that are surely the article: the prose that trafilatura chose, and that of the `<main>` element."""
+        main = {index for each in self.regions if site_parts.is_main(each.node) for index in each.blocks}
         teasers = {index for each in self.regions if self.is_teaser(each) for index in each.blocks}
         words = {index for index in self._words - comments if not self.is_notice(_only(index))}
-        for candidates in (chosen & self.prose & words, self.prose & words, words):
-            length = self.length_of(candidates)
-            core = candidates - {index for box in boxes if length.of(box) <= length.all / 2 for index in box}
-            if core:
+        prose = self.prose & words
+        for candidates in (prose & (chosen | (main - teasers)), prose, words):
+            if core := self._outside_boxes(candidates):
                 # An article may itself be a list of things, each under a link.
                 are_few = self.length_of(core & teasers).all <= _SHARE_OF_TEASERS * self.length_of(core).all
                 return core - teasers if are_few else core
         return set()
+
+    def _outside_boxes(self, candidates: set[int]) -> set[int]:
+        """A wrapper of most of the text may have any name. So may its parts, as where a site calls each a widget."""
+        length = self.length_of(candidates)
+        boxes = [each for each in self.regions if 0 < length.of(each.blocks) <= length.all / 2]
+        boxes = [each for each in boxes if self.is_set_apart(each) or site_parts.is_form(each.node)]
+        named = defaultdict[str, set[int]](set)
+        for box in boxes:
+            for name in self.names(box):
+                named[name].update(box.blocks)
+        self._idle_names |= {
+            name for name, blocks in named.items() if sum(length.of(_only(i)) for i in blocks) > length.all / 2
+        }
+        boxes = [each for each in boxes if self.is_set_apart(each) or site_parts.is_form(each.node)]
+        return candidates - {index for box in boxes for index in box.blocks}
 
 
 class _Article:
@@ -162,6 +180,8 @@ class _Article:
         self._main = next((each.blocks for each in around if site_parts.is_main(each.node)), range(len(page.blocks)))
         body = self._body(around) if around else self._loose_body(core)
         self._headline = self._headline_before(min(index for index in core if index in body), _letters(title))
+        inside = [index for index in core if index in self._main]
+        body = range(min(body.start, *inside), max(body.stop, max(inside) + 1))
         self._extent = range(min(body.start, body.start if self._headline is None else self._headline), body.stop)
 
     def _body(self, around: list[Region]) -> range:
@@ -223,7 +243,12 @@ class _Article:
                 return bool(page.links.of(stretch) or is_label or page.is_notice(stretch) or site_parts.has_field(node))
             is_landmark = site_parts.is_landmark(node) and node.tag != "header"
             return (is_box or is_landmark) and page.is_links(stretch)
-        if stretch.start not in self._main or page.is_links(stretch) or page.is_teaser(region):
+        if (
+            stretch.start not in self._main
+            or page.is_links(stretch)
+            or page.is_teaser(region)
+            or page.is_notice(stretch)
+        ):
             return True
         # A recipe's ingredients may stand beside it.
         return page.is_set_apart(region) and bool(page.links.of(stretch) or not node.css_first("li, td"))
@@ -242,12 +267,12 @@ class _Article:
 
     def _lists_of_teasers(self) -> Iterator[int]:
         """A title such as "Most read", and the links under it. Other lists of links are the article's own."""
-        page = self._page
-        for title, text in enumerate(page.texts):
-            if title != self._headline and site_parts.TEASERS_TITLE.fullmatch(text):
-                below = range(title + 1, len(page.texts))
-                links = list(takewhile(lambda index: page.is_links(_only(index)) or not page.texts[index], below))
-                yield from [title, *links] if any(page.texts[index] for index in links) else ()
+        page, title = self._page, None
+        for index, text in enumerate(page.texts):
+            if title is not None and page.is_links(_only(index)):
+                yield from (title, index)
+            elif text:
+                title = index if index != self._headline and site_parts.TEASERS_TITLE.fullmatch(text) else None
 
     def _scraps(self, found: set[int]) -> Iterator[int]:
         """The few words that are left between the site's parts."""
@@ -256,7 +281,9 @@ class _Article:
             indexes = list(run)
             stretch = range(indexes[0], indexes[-1] + 1)
             is_apart = stretch.stop <= self._extent.start or stretch.start >= self._extent.stop
-            is_little = self._page.length.of(stretch) < _MIN_LENGTH_OF_PROSE
+            is_above_headline = self._headline is not None and stretch.stop <= self._headline
+            most = _MAX_NOTICE_LENGTH if is_above_headline else _MIN_LENGTH_OF_PROSE
+            is_little = self._page.length.of(stretch) < most
             if not is_found and is_apart and is_little and not self._core.of(stretch):
                 yield from indexes
 

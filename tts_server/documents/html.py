@@ -53,6 +53,9 @@ def read_page(markup: str, limit: TextLimit, *, with_pause_marks: bool) -> Docum
     walker.read(tree, controls=find_controls(tree))
     blocks = walker.finish()
     label_boilerplate(tree, blocks, walker.regions, walker.outward_links)
+    lists = {node.mem_id for node in tree.css('[role="doc-bibliography"], .csl-bib-body')}
+    for index in (index for region in walker.regions if region.node.mem_id in lists for index in region.blocks):
+        blocks[index].kind = Skipped.REFERENCES
     label_paper(blocks, walker.tables)
     top_heading = find_structure(blocks)
     title = tree.css_first("head > title")
@@ -321,6 +324,8 @@ class HtmlWalker:
             return False
         block = Block(spans, Role.HEADING if context.heading_level else role, context.block_kind, context.heading_level)
         text = block.text
+        if not text and spans[0].kind is Skipped.BOILERPLATE:
+            block.kind = block.kind or Skipped.BOILERPLATE
         block.place, block.unspoken, self._unspoken = basename(self._path), self._unspoken, []
         if text:
             # The writer may have typed the number too.

@@ -51,7 +51,7 @@ TEASERS_TITLE = re.compile(
 )
 NOTICE = re.compile(
     r"©|\(c\) ?\d{4}|\bcopyright \d{4}|all rights reserved|alle rechte vorbehalten|tous droits réservés"
-    r"|derechos reservados|版权所有"
+    r"|derechos reservados|版权所有|\Askip to (?:main )?content"
     r"|\b(?:we|site|website) (?:also )?uses? cookies|\baccept (?:all )?cookies|\bcookie (?:policy|settings|preferences)"
     r"|\b(?:verwende|nutz|utili[sz])\w+ (?:des |de |i )?cookies?\b|\b(?:enable|requires?) javascript"
     r"|\b(?:subscribe|sign up) (?:to|for) (?:our|the) (?:\w+ ){0,2}newsletter",

@@ -24,8 +24,8 @@ _FIGURE = re.compile(r"\W*\d[\d.,:/±×%–+-]*\w?\W*|[-–—±✓✗]")
 class Paper:
     """The parts of a paper that a document's paragraphs have. Any document may have `references`."""
 
-    def __init__(self, paragraphs: Sequence[str], headings: Collection[int]) -> None:
-        self.references = References(paragraphs, headings)
+    def __init__(self, paragraphs: Sequence[str], headings: Collection[int], marked: Collection[int] = ()) -> None:
+        self.references = References(paragraphs, headings, marked)
         self.finder = CitationFinder(self.references)
         opening = islice(filter(None, paragraphs), _MAX_PARAGRAPHS_BEFORE_ABSTRACT)
         listed = set(self.references.paragraphs)
@@ -36,7 +36,8 @@ class Paper:
     @classmethod
     def of_blocks(cls, blocks: Sequence[Block]) -> "Paper":
         headings = {index for index, block in enumerate(blocks) if block.role is Role.HEADING}
-        return cls(list(_paragraphs(blocks)), headings)
+        marked = [index for index, block in enumerate(blocks) if block.kind is Skipped.REFERENCES]
+        return cls(list(_paragraphs(blocks)), headings, marked)
 
 
 def share_of_figures(text: str) -> float:

@@ -45,11 +45,13 @@ _WORD = re.compile(r"\w+")
 
 
 class References:
-    """The lists of references among a document's paragraphs, of which `headings` are known to be headings."""
+    """The lists of references among paragraphs. Markup has named the `headings` and the `marked` entries."""
 
-    def __init__(self, paragraphs: Sequence[str], headings: Collection[int]) -> None:
+    def __init__(self, paragraphs: Sequence[str], headings: Collection[int], marked: Collection[int]) -> None:
         titles = (index for index, text in enumerate(paragraphs) if is_references_title(text))
-        self.paragraphs = [index for title in titles for index in _list_at(title, paragraphs, headings)]
+        self.paragraphs = sorted(
+            {*marked, *(index for each in titles for index in _list_at(each, paragraphs, headings))}
+        )
         """The indexes of their titles and entries."""
         entries = [_plain(paragraphs[index]) for index in self.paragraphs]
         entries = [entry for entry in entries if not is_references_title(entry)]
