@@ -141,7 +141,7 @@ class _Page:
         return {index for index in found if before.of(range(index)) >= _MIN_LENGTH_OF_AN_ARTICLE}
 
     def core(self, chosen: set[int], comments: set[int]) -> set[int]:
-        """The blocks that are surely the article: the prose that trafilatura chose, and that of the `<main>` element."""
+        """The blocks that are surely the article: the prose that trafilatura chose, and that in `<main>`."""
         main = {index for each in self.regions if site_parts.is_main(each.node) for index in each.blocks}
         teasers = {index for each in self.regions if self.is_teaser(each) for index in each.blocks}
         words = {index for index in self._words - comments if not self.is_notice(_only(index))}

@@ -38,7 +38,7 @@ _AUTHORS = re.compile(
 _AUTHORS_ANYWHERE = re.compile(
     rf"\A(?:\[\S+ |\d\S* )?{NAMES}|(?<![\w-]){_NAME}(?=,? [A-Z]{{1,3}}\b[., ]|(?:\.? \(|\. ){YEAR}[.)])"
 )
-_SOURCE = re.compile(rf"(?<!\d){YEAR}|https?://|www\.|(?i:\b(?:doi|isbn|arxiv)\b)|\d[:,.] ?\d+ ?[–-] ?\d|\bpp\. ?\d")
+_SOURCE = re.compile(rf"(?<!\d){YEAR}|https?://|www\.|(?i:\b(?:doi|isbn|arxiv)\b)|[\d)][:,.] ?\d+ ?[–-] ?\d|\bpp\. ?\d")
 _YEAR_IN_A_SENTENCE = re.compile(rf"\b[A-Za-z][a-z]+ {YEAR}|\((?=[^\W\d])[^()]*+\)|\({YEAR}\),? [a-z]")
 _PROSE = re.compile(r"\b(?:[Ww]e|[Oo]ur|[Tt]his|[Tt]hese|I [a-z]+|[Hh]e|[Ss]he|was|were|had|shows?|lists|gives)\b")
 _WORD = re.compile(r"\w+")

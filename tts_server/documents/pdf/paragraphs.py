@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise, takewhile
 
 from tts_server.documents.blocks import Block, Role, TextSpan, superscript_span, tidied
+from tts_server.documents.captions import CAPTION
 from tts_server.documents.chapters import is_numbered
 from tts_server.documents.document import Skipped
 from tts_server.documents.pdf.floats import FINISHED, find_floats
@@ -39,7 +40,8 @@ class ParagraphBuilder:
         self._heading_sizes = sorted({line.size for line in lines if body.is_large(line)}, reverse=True)
         self._pages: defaultdict[int, list[PdfLine]] = defaultdict(list)
         for line in lines:
-            self._pages[line.page].append(line)
+            if line.kind is not Skipped.TABLES:  # It may be as wide as two columns.
+                self._pages[line.page].append(line)
         self._edges: dict[tuple[int, int], float] = {}
         self._pages_of_short_lines = {number for number, page in self._pages.items() if _is_verse_or_list(page)}
         labels = ((line.page, NOTE_LABEL.match(line.text)) for line in lines if line.kind is Skipped.NOTES)
@@ -84,6 +86,8 @@ class ParagraphBuilder:
             is_near = is_below and line.baseline - following.baseline < 2 * line.size
             return None if is_near and not is_numbered(following.text) else Role.PARAGRAPH
         if is_below and self._body.are_apart(line, following):
+            return Role.PARAGRAPH
+        if not is_below and CAPTION.match(following.text) and FINISHED.search(line.text):
             return Role.PARAGRAPH
         if line.ends_in_column and not line.number:
             return Role.LINE
