@@ -75,7 +75,7 @@ async def watch_for_stall(meter: LoadMeter, voice: Voice, stall_timeout: Callabl
             continue
         try:
             with contextlib.suppress(TimeoutError, EngineError):
-                async with asyncio.timeout(timeout / 2):
+                async with asyncio.timeout(None if meter.capacity.may_queue else timeout / 2):
                     await probe(meter, voice)
         except Overloaded:  # A server that says it is full has not stalled.
             meter.silent_since = time.monotonic() if meter.in_flight else None

@@ -84,6 +84,17 @@ async def test_a_book_waits_out_refusals_and_a_server_that_is_full_of_callers(ca
         assert front.state == "ready"
 
 
+async def test_a_server_that_keeps_all_requests_in_its_queue_has_not_stalled():
+    async with live_app(ToneEngine(streams=1)) as peer, front_of(peer, stall_timeout=1) as front:
+        front.settings = front.settings.model_copy(update={"stall_timeout": 0.1})  # Only the watchdog reads it anew.
+        async with speak(peer.service, "A caller who reads nothing.", Options(), SOCKET):
+            book = begin_book(front, 1)
+            await until(lambda: peer.service.load.waiting == 2, 30)  # The segment and the watchdog's probe.
+            await asyncio.sleep(1.2)
+        assert await book == tone_pcm("Wait.")
+        assert front.state == "ready"
+
+
 async def test_a_server_that_is_too_full_for_the_calibration_is_still_used():
     async with live_app(ToneEngine(streams=1, cost=0.02), max_queue=0) as peer:
         peer.service.count_replicas = partial(asyncio.sleep, 0, result=8)

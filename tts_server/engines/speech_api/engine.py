@@ -135,4 +135,5 @@ class SpeechApiEngine(Engine):
 
 
 def _capacity_of(link: "SpeechLink") -> Capacity:
-    return Capacity(link.streams, MAX_SECONDS, book_segments=BOOK_SEGMENTS_PER_STREAM * link.streams)
+    segments, may_queue = BOOK_SEGMENTS_PER_STREAM * link.streams, link.listing.kind.has_admission
+    return Capacity(link.streams, MAX_SECONDS, book_segments=segments, may_queue=may_queue)

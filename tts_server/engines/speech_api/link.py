@@ -6,7 +6,6 @@ import sys
 from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import replace
-from functools import partial
 from http import HTTPStatus
 from typing import Any, NoReturn, Self
 
@@ -83,7 +82,7 @@ class SpeechLink(Link):
             if not self.listing.kind.has_admission:
                 pieces = pieces_for(self._connection, self._form.body(request))
             else:
-                pieces = self._admitted_pieces(request, is_live=is_live)
+                pieces = self._live_pieces(request) if is_live else self._background_pieces(request)
             async with aclosing(samples_of(pieces, layout, request.max_seconds)) as chunks:
                 async for chunk in chunks:
                     self._chunks_received += 1
@@ -121,28 +120,40 @@ class SpeechLink(Link):
     def _newest_voice(self, name: str) -> Voice | None:
         return self.listing.voices.find(name) if name in self.listing.voices else None
 
-    async def _admitted_pieces(self, request: SegmentRequest, *, is_live: bool) -> AsyncGenerator[PcmBytes, None]:
+    async def _live_pieces(self, request: SegmentRequest) -> AsyncGenerator[PcmBytes, None]:
+        """A server that refuses a listener, or keeps one in its queue, is only full: the other segments go on."""
+        has_begun = False
+        try:
+            async with aclosing(pieces_for(self._connection, self._form.body(request))) as pieces:
+                async for piece in pieces:
+                    has_begun = True
+                    yield piece
+            return
+        except Refused as refusal:
+            if not _is_busy(refusal):
+                raise
+        except RemoteTimeout:
+            if has_begun:
+                raise
+            await self._check()
+        raise Overloaded("The server that speaks for this one is at capacity. Try again shortly.")
+
+    async def _background_pieces(self, request: SegmentRequest) -> AsyncGenerator[PcmBytes, None]:
         """A segment that nobody listens to yet gives way to the server's own callers, and is sent until it is taken."""
-        if is_live:
-            send = partial(pieces_for, self._connection, self._form.body(request))
-        else:
-            body = replace(self._form, audio_fields=FILE_FIELDS).body(request)
-            timeout = self._timings.background_timeout
-            send = partial(pieces_for, self._connection, body, {PRIORITY_HEADER: BACKGROUND}, timeout)
+        body, timings = replace(self._form, audio_fields=FILE_FIELDS).body(request), self._timings
         while True:
+            pieces = pieces_for(self._connection, body, {PRIORITY_HEADER: BACKGROUND}, timings.background_timeout)
             try:
-                async with aclosing(send()) as pieces:
+                async with aclosing(pieces):
                     async for piece in pieces:
                         yield piece
                 return
             except Refused as refusal:
                 if not _is_busy(refusal):
                     raise
-            if is_live:
-                raise Overloaded("The server that speaks for this one is at capacity. Try again shortly.")
-            await asyncio.sleep(self._timings.retry_interval)
+            await asyncio.sleep(timings.retry_interval)
             async with self._resending:
-                await asyncio.sleep(self._timings.resend_interval)
+                await asyncio.sleep(timings.resend_interval)
 
     async def _unstated_layout(self, voice: Voice) -> PcmLayout | None:
         """Asked once for each voice, since one server's voices may differ in their rates, as Piper's do."""
