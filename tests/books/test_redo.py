@@ -13,7 +13,7 @@ from tts_server.books.recordings import RecordingKeys, Recordings
 from tts_server.books.redo import Edition, Redo, revise
 from tts_server.books.saved_text import saved_text
 from tts_server.books.script import ScriptLine, write_script
-from tts_server.books.search import word_matcher
+from tts_server.books.search import segments_holding
 from tts_server.books.splitting import split
 from tts_server.books.takes import line_at, listed_takes
 from tts_server.documents import read_document
@@ -270,7 +270,12 @@ def test_fields_that_do_not_go_together_are_refused(fields, words):
     ],
 )
 def test_words_are_found_as_a_listener_would_type_them(words, text, holds):
-    assert word_matcher(words)(text) is holds
+    assert segments_holding(words, ["Other.", text]) == [1] * holds
+
+
+def test_a_phrase_finds_every_segment_that_it_touches():
+    texts = ["It was late.", "“So,”", "he said. It was", "late"]
+    assert [segments_holding(words, texts) for words in ("late so he", "was late", "so")] == [[0, 1, 2], [0, 2, 3], [1]]
 
 
 SHORT = " ".join(f"Sentence {word} is of a middling kind." for word in ("one", "two", "three", "four", "five", "six"))
@@ -295,11 +300,12 @@ EPUB = zipped(
             [(2, {"text": ""}), (1, {"voice": "zoe"})],
         ),
         (SHORT, [(0, {"text": "no stop"}), (1, {"speed": 0.7})]),
+        ("word " * 60 + "end\n\nno stop", [(0, {"text": "Some words"}), (3, {"voice": "zoe", "speed": 2})]),
         (SHORT, [(1, {"text": '<prosody rate="50%"><voice name="zoe">Left open.'})]),
         (QUOTE, [(1, {"text": "No quote."}), (2, {"pronunciations": {"number": "no"}})]),
         ("ANN: One.\nBOB: Two.\nMore.\n\nSo.\nANN: Three.", [(1, {"text": ""}), (0, {"voice": "tara"})]),
     ],
-    ids=["epub", "opening", "run-on", "open tags", "open quote", "label"],
+    ids=["epub", "opening", "run-on", "cut sentence", "open tags", "open quote", "label"],
 )
 async def test_a_saved_text_reads_back_as_the_same_book(proof, text, redos):
     def facts(book):

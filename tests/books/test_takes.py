@@ -9,6 +9,7 @@ import av
 import pytest
 
 from testbed.tone import ToneEngine, tone_pcm
+from tests.books.test_kept_work import folder_of
 from tests.books.test_say import PARAGRAPH, SENTENCES
 from tests.support.hearing import pcm_of
 from tts_server import Synthesizer, TTSError
@@ -136,6 +137,25 @@ def test_a_stopped_redo_goes_on_with_the_same_command(say, desk):
     assert heard() == before
 
 
+def test_a_name_leaves_the_everyday_word_alone_unless_an_earlier_format_has_spoken_that(desk):
+    Path("story.md").write_text("# JOB\n\nJob left.\n\nA job.\n\nRun nginx.")
+    arguments = "--file", "story.md", "--pronunciations", '{"Job": "Jobe", "Nginx": "engine X"}'
+    assert desk.say(*arguments) == ["Jobe.", "Jobe left.", "A job.", "Run engine X."]
+
+    desk.say("--file", "story.md", "--pronunciations", '{"job": "Jobe", "nginx": "engine X"}', "-o", "old.wav")
+    (folder_of(desk, "old.wav") / "takes.json").unlink()
+    assert desk.say(*arguments, "-o", "old.wav") == desk.say(*arguments, "-o", "old.wav") == []
+
+
+def test_an_engine_that_never_varies_by_itself_gets_a_new_seed_for_each_redo(desk, monkeypatch):
+    monkeypatch.setattr(ToneEngine, "varies_unseeded", False)
+    seeds = set()
+    for redo in ([], ["--redo", "in"], ["--redo", "in"]):
+        assert main(["say", "--file", "book.epub", *redo]) == 0
+        seeds.add(desk.engine.requests[-1].sampling.seed)
+    assert len(seeds) == 3
+
+
 def test_a_short_text_is_kept_once_it_has_a_redo(desk):
     assert desk.say("Hi.", "--redo", "hi", "--redo-voice", "leo") == ["Hi."]
     assert (desk.say("Hi."), desk.say("Ho."), desk.say("Ho.")) == ([], ["Ho."], ["Ho."])
@@ -150,7 +170,7 @@ def test_what_cannot_be_done_is_refused_and_changes_nothing(say, desk, capsys):
     Path("cover.wav").write_bytes(PNG)
     for arguments, words in [
         (["--redo", "hom"], "No segment holds the words 'hom'"),
-        (["--redo", "late. So"], "No segment holds"),
+        (["--redo", "late home"], "No segment holds"),
         (["--redo", "?"], "no word to look for"),
         (["--redo", "home", "--redo-take", "9"], "has takes 0 to 2"),
         (["--redo", "home", "--redo-take", "0"], "of another wording"),

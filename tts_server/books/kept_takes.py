@@ -7,6 +7,7 @@ import json
 import logging
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -15,6 +16,8 @@ from typing import Annotated, NamedTuple
 from pydantic import BaseModel, PlainSerializer, PlainValidator
 
 from tts_server.books.anchors import Anchor, anchors_of, edited_lines, same_lines
+from tts_server.books.book import Book
+from tts_server.books.name_case import respelled_words
 from tts_server.books.recordings import RecordingKeys, Recordings
 from tts_server.books.redo import nothing_to_undo
 from tts_server.books.rewording import Rewording
@@ -94,6 +97,8 @@ class _StoredTakes(BaseModel):
     places: list[_RedonePlace] = []
     undo: list[dict[int, _Choice]] = []
     """For each redo, what its places had before it, by their index."""
+    in_any_case: list[str] | None = None
+    """The words that were respelled before format 3, when a name's entry matched them too."""
     unfinished: str | None = None
     """The digest of a redo whose run has not written its file. The same command goes on with that one."""
 
@@ -116,6 +121,14 @@ class KeptTakes:
     @property
     def last_options(self) -> Options:
         return parse(Options, self._stored.model_dump(include={"voice", "speed"}))
+
+    def in_any_case(self, book: Book) -> list[str]:
+        """The first run in this format finds them in the script that an earlier format has left."""
+        if self._stored.in_any_case is None:
+            self._stored.in_any_case = []
+            with suppress(OSError):  # There is none, or it is damaged.
+                self._stored.in_any_case = sorted(respelled_words(book.lines()))
+        return self._stored.in_any_case
 
     def has_redo_in(self, text: str) -> bool:
         return any(anchor.text in text for place in self._stored.places for anchor in place.anchors)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 
@@ -11,12 +11,13 @@ from tts_server.books.builder import BookBuilder, write_audio
 from tts_server.books.kept_takes import KeptTakes, LocalRedo, TakeMaker
 from tts_server.books.kept_work import check_format, kept_work, work_folder
 from tts_server.books.migrations import OldKeys, old_lines
+from tts_server.books.name_case import with_names_apart
 from tts_server.books.recordings import Recording, RecordingKeys, Recordings
 from tts_server.books.rewording import Rewording
 from tts_server.books.saved_text import saved_text
 from tts_server.books.saving import file_encoding
 from tts_server.books.script import ScriptLine, lines_of, write_script
-from tts_server.books.search import word_matcher, words_not_found
+from tts_server.books.search import check_words
 from tts_server.books.splitting import BoundaryHistory, split
 from tts_server.books.take_files import remove_take_files
 from tts_server.books.tracks import TrackFolder
@@ -70,9 +71,7 @@ class BookRequest:
     def check(self, inputs: Iterable[NamedFile], other_outputs: Sequence[NamedFile] = ()) -> None:
         """Raise now what would otherwise fail after hours, or overwrite another of the run's files."""
         check_text(self.document.text, markup=self.options.markup != "none")
-        for words in self.redo.words:
-            if not word_matcher(words)(self.document.text):
-                raise words_not_found(words)
+        check_words(self.redo.words, self.document.text)
         if file_encoding(self.output, self.options).name == "epub" and self.per_chapter:
             raise InvalidInput(
                 "A read-along EPUB is one file with all its chapters. "
@@ -159,6 +158,8 @@ class _LocalBuilder(BookBuilder[BookResult]):
         service, book, options, document = self._service, self._book, self._options, self._request.document
         book.work.begin(Stage.SPLITTING)
         rules, keys = service.rules_for(options, manuscript=document.is_manuscript), RecordingKeys(service, options)
+        table = with_names_apart(rules.pronunciations, document.text, rules.language, self._takes.in_any_case(book))
+        rules = replace(rules, pronunciations=table)
         splitter = service.splitter(options, rules)
         history, old = BoundaryHistory(self._folder / "boundaries.json", document), old_lines(self._folder)
         splitter.keep_apart(history.boundaries([book.lines(), book.work.steps(old)]))

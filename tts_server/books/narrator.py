@@ -142,9 +142,9 @@ class Narrator:
     def _request_for(self, retake: int) -> UtteranceRequest:
         """A retake needs another seed, since the same one would give the same take."""
         options = self._request.options
-        if options.seed is None or not retake:
+        if not retake or (options.seed is None and self._service.engine.varies_unseeded):
             return self._request
-        seed = (options.seed + retake * SEEDS_PER_RETAKE) % MAX_SEED
+        seed = ((options.seed or 0) + retake * SEEDS_PER_RETAKE) % MAX_SEED
         return replace(self._request, options=options.model_copy(update={"seed": seed}))
 
     async def _leave_out(self, line: ScriptLine) -> None:

@@ -8,7 +8,8 @@ from pathlib import Path
 from tts_server.books.book import Book
 from tts_server.books.changes import BookChange, Hunk, RedoHistory, TextEdit
 from tts_server.books.headings import title_after
-from tts_server.books.respeaking import Respeaking, with_corrections
+from tts_server.books.name_case import with_corrections
+from tts_server.books.respeaking import Respeaking
 from tts_server.books.script import ScriptEntry, ScriptLine, write_script
 from tts_server.books.takes import NewTake, put_back, take_numbered
 from tts_server.documents import Document
@@ -146,11 +147,8 @@ class _RedoPlan:
         return BookChange([Hunk(places[0], places[-1] + 1, [line])], self._edit_of(places, line.segment.text))
 
     def _edit_of(self, places: Sequence[int], text: str) -> TextEdit:
-        document, start, stop = (
-            self._document,
-            self._lines[places[0]].segment.start,
-            self._lines[places[-1]].segment.end,
-        )
+        document = self._document
+        start, stop = self._lines[places[0]].segment.start, self._lines[places[-1]].segment.end
         if document.chapter_at(start) != document.chapter_at(stop - 1):
             raise InvalidInput("text cannot replace segments of two chapters. Redo each by itself.", field="text")
         later_chapters = bisect_right(document.chapters, start, key=lambda chapter: chapter.start)

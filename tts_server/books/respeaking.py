@@ -4,8 +4,7 @@ The script decides how a line sounds, not the text around it. A line that a redo
 the new text opens or closes, and even if the splitter or the settings have changed since.
 """
 
-import re
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from tts_server.books.changes import Hunk, TextEdit
@@ -15,35 +14,12 @@ from tts_server.books.script import ScriptEntry, ScriptLine, lines_of
 from tts_server.books.search import plain_words
 from tts_server.books.splitting import split_into_items
 from tts_server.books.takes import NewTake, in_place_of
-from tts_server.config.tables import merge_pronunciations
 from tts_server.documents import Document
 from tts_server.speech.items import ItemSplitter, SpeechItem
 from tts_server.speech.options import Options
 from tts_server.speech.service import Service
 from tts_server.text import Pause, Segment
 from tts_server.utils.work import WorkContext
-
-
-def with_corrections(table: Mapping[str, str], corrections: Mapping[str, str], text: str) -> dict[str, str]:
-    """A book's pronunciations after a redo's, in which a word with a capital is a name.
-
-    A name keeps to its letter case, and to the capitals that a heading may write it in: `Job` becomes `=Job` and `JOB`.
-    """
-    new: dict[str, str] = {}
-    for written, said in corrections.items():
-        if written[:1].isalpha() and written not in (written.lower(), written.upper()):
-            new[f"={written}"] = said
-            if table.get(written.upper()) in (None, table.get(f"={written}")):
-                new.setdefault(written.upper(), said)
-        else:
-            new[written] = said
-    merged = dict(merge_pronunciations(table, new))
-    for written in table.keys() - merged.keys():
-        # Where the book has both "job" and "Job", a correction of the word leaves the name as it was corrected.
-        is_exact = written.startswith("=") or written.isupper()
-        if is_exact and re.search(rf"\b{re.escape(written.lstrip('=').lower())}\b", text):
-            merged[written] = table[written]
-    return merged
 
 
 class Respeaking:

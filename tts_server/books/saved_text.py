@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from tts_server.auth import ANONYMOUS, Caller
 from tts_server.books.book import Book
+from tts_server.books.name_case import with_names_apart
 from tts_server.books.rewording import LONGER_THAN_ANY_SEGMENT
 from tts_server.books.splitting import split_into_items
 from tts_server.documents import Document
@@ -56,12 +57,11 @@ def saved_text(book: Book, document: Document, service: Service, options: Option
         return with_marked_chapters(document)
     try:
         service.check_ready()
-        rules = replace(service.rules_for(options, caller, manuscript=True), on_bad_markup=lambda _: None)
+        rules = service.rules_for(options, caller, manuscript=True)
+        table = with_names_apart(rules.pronunciations, document.text, rules.language)
+        rules = replace(rules, pronunciations=table, on_bad_markup=lambda _: None)
         found = _stretches(split_into_items(document, service.splitter(options, rules), book.work), options)
-    except (
-        NotReady,
-        InvalidInput,
-    ):  # The engine or one of the book's voices is gone.
+    except (NotReady, InvalidInput):  # The engine or one of the book's voices is gone.
         found = _stretches(_split_without_voices(document.text, options, book.work), options)
     wanted = _stretches((each if isinstance(each, Pause) else each.segment for each in book.entries()), options)
     marks = sorted([*_style_marks(wanted, found), *_pause_marks(wanted, found, document)], key=lambda mark: mark[0])
@@ -105,7 +105,8 @@ def _style_marks(wanted: Sequence[_Stretch], found: Sequence[_Stretch]) -> Itera
         if any(each.voice != sound.voice for each in sounds):
             opening, closing = f'<voice name="{html.escape(sound.voice)}">', "</voice>"
         if sounds and (prosody := _prosody_from(sounds[0], sound)):
-            opening, closing = f"{opening}<prosody{prosody}>", f"</prosody>{closing}"
+            # Without the space, the first of two closing tags would count as part of the last word.
+            opening, closing = f"{opening}<prosody{prosody}>", f" </prosody>{closing}" if closing else "</prosody>"
         if opening:
             yield from ((start, opening), (end, closing))
 
@@ -124,13 +125,17 @@ def _pause_marks(
 ) -> Iterator[tuple[int, str]]:
     """The pause between two segments that the text would join, written out, which keeps them apart."""
     found_sounds = {(each.start, each.end): each.sound for each in found}
-    is_in_step = True
+    found_starts = {each.start for each in found}
+    is_in_step, is_sentence_cut = True, False
     for one, following in pairwise(wanted):
-        # Sentences are packed from the front, so one segment that differs moves the rest of its paragraph.
+        # Segments are filled from the front, so one that differs moves the rest of its paragraph.
         is_in_step = is_in_step and found_sounds.get((one.start, one.end)) == one.sound
+        # In mid-sentence a pause is heard as a stop, so it goes only where the sentence would be cut elsewhere.
+        ends_sentence = _ENDS_A_SENTENCE.search(one.spoken_end)
+        is_sentence_cut = not ends_sentence and (is_sentence_cut or following.start not in found_starts)
         if _ENDS_A_SEGMENT.search(document.text, one.end, following.start):
-            is_in_step = True
-        elif not is_in_step and one.sound == following.sound and _ENDS_A_SENTENCE.search(one.spoken_end):
+            is_in_step, is_sentence_cut = True, False
+        elif not is_in_step and one.sound == following.sound and (ends_sentence or is_sentence_cut):
             yield one.end, f" [pause {following.pause:.6f}".rstrip("0").rstrip(".") + "s]"
 
 

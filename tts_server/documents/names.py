@@ -72,6 +72,12 @@ def rare_names(text: str, language: str) -> list[RareName]:
     return sorted(found, key=lambda each: (-each.uses, each.name))[:MAX_NAMES]
 
 
+def is_everyday_word(word: str, language: str) -> bool:
+    """Whether a word in lower case is a common one, such as "job". The first call for a language blocks."""
+    base = base_of(language)
+    return _word_list(base).get(word, 0) >= (MIN_COMMON_USES if base == "en" else 1)
+
+
 def _may_be_name(word: str) -> bool:
     return word[0].isupper() and _SHORTEST <= len(word) <= _LONGEST and not _NUMERAL_OR_TITLE.fullmatch(word)
 
