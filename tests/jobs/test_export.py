@@ -224,12 +224,22 @@ async def test_an_export_that_is_wrong_or_has_no_room_is_refused_and_changes_not
             for response in (await client.post(f"{path}/export", json={}), await client.get(f"{path}/chapters")):
                 assert refusal(response) == (507, "storage_failed")
         assert (await client.job(path), sorted(tmp_path.rglob("*"))) == before
-        unfinished = await client.submit("Never.")
-        for response in (
-            await client.post(f"{unfinished}/export", json={}),
-            await client.get(f"{unfinished}/chapters"),
-        ):
-            assert refusal(response) == (409, "job_not_done")
+        _, waiting = [await client.submit("Never.") for _ in range(2)]
+        assert refusal(await client.post(f"{waiting}/export", json={})) == (409, "not_spoken")
+        assert refusal(await client.get(f"{waiting}/chapters")) == (409, "job_not_done")
+
+
+@pytest.mark.slow
+async def test_a_job_whose_first_file_could_not_be_written_goes_on_in_another_form(client, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.delattr(FrameEncoder, "encode")
+        job = await client.job(path := await client.submit("Hi.", format="m4b", volume=0.5))
+    assert (job["status"], job["has_results"], said_by(client)) == ("failed", False, ["Hi."])
+    job = await client.export(path, format="wav", loudness=-20)
+    assert (job["status"], job["error"], said_by(client)) == ("done", None, [])
+    await client.redo(path, segments=[0], text="Ho.")
+    await client.export(path, loudness=None)
+    assert await client.audio(path) == await client.synthesize("Ho.", volume=0.5)
 
 
 @pytest.mark.slow

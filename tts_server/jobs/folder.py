@@ -136,9 +136,8 @@ class JobFolder:
 
     def drop_draft(self, revision: int, earlier_records: set[Path]) -> None:
         self.revision(revision).remove()
-        _discard(
-            [self._cover_of(revision), *(self.undo_records() - earlier_records if earlier_records else [self.history])]
-        )
+        records = self.undo_records() - earlier_records if earlier_records else {self.history}
+        _discard({self._cover_of(revision), *records})
 
     def drop_parts(self) -> None:
         _discard([self.parts])

@@ -156,7 +156,8 @@ class JobService:
                     file = await self._file_of(job, track)
                 yield track.name, file
 
-        async with self._chapter_lock.hold((await self._get_finished(caller, job_id)).owner):
+        _check_has_results(await self.get(caller, job_id))
+        async with self._chapter_lock.hold((await self._get_with_segments(caller, job_id)).owner):
             _, job, _ = await self._find_result(caller, job_id, "audio")
             tracks = await in_own_thread(self._service, "chapter", partial(all_tracks, self._store, job, self._limits))
         return job, files()
@@ -172,8 +173,8 @@ class JobService:
         return await self._revise(caller, job, redo.revision, draft)
 
     async def export(self, caller: Caller, job_id: str, parse: Callable[[UploadReader], Awaitable[Export]]) -> Job:
-        """Write the results again from the recordings. `parse` reads the request, whose cover may be large."""
-        job, export = await self._get_finished(caller, job_id), await parse(self._intake.reader)
+        """Give the results another form, also before the job is done. `parse` reads the request, which may be large."""
+        job, export = await self._get_with_segments(caller, job_id), await parse(self._intake.reader)
         return await self._revise(
             caller, job, export.revision, lambda job, work: draft_export(job, export, self._store, work)
         )
@@ -252,11 +253,6 @@ class JobService:
         job = await self.get(caller, job_id)
         await self._store_thread.run(self._check_has_segments, job)
         return job
-
-    async def _get_finished(self, caller: Caller, job_id: str) -> Job:
-        """Like `_get_with_segments`, for a job that has been done at least once."""
-        _check_has_results(await self.get(caller, job_id))
-        return await self._get_with_segments(caller, job_id)
 
     def _check_has_segments(self, job: Job) -> None:
         self._check_has_work(job)
