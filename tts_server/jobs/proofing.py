@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tts_server.audio.encode import wav_header
 from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.books.recordings import RecordingLost
-from tts_server.books.search import word_matcher
+from tts_server.books.search import segments_holding
 from tts_server.books.takes import KeptTake, line_at, listed_takes
 from tts_server.errors import Conflict, NotFound
 from tts_server.jobs.job import Job
@@ -22,7 +22,7 @@ class SegmentQuery(NamedTuple):
     limit: int
     only_flawed: bool = False
     search: str = ""
-    """The words that each must hold, if any."""
+    """The words in a row that each must hold, or hold a part of."""
 
 
 def found_segments(
@@ -37,8 +37,7 @@ def found_segments(
                 return segments.job, page
             searched, texts = segments.job.revision, segments.texts()
         # Outside the transaction, which would hold up every other job. So a redo may come in between.
-        has_the_words = word_matcher(query.search)
-        matches = [index for index, text in work.steps(texts) if has_the_words(text)]
+        matches = segments_holding(query.search, work.steps(texts))
 
 
 def takes_of(store: JobStore, job: Job, index: int, work: WorkContext) -> list[KeptTake]:

@@ -172,9 +172,8 @@ class SegmentTable:
         row = self._run(query, key=key).fetchone()
         return (row[0], row[1]) if row else None
 
-    def texts(self) -> list[tuple[int, str]]:
-        """The index and the text of each segment."""
-        return [(index, str(text)) for index, text in self._run(f"SELECT segment, text FROM segments WHERE {_OWN}")]
+    def texts(self) -> list[str]:
+        return [str(text) for (text,) in self._run(f"SELECT text FROM segments WHERE {_OWN} ORDER BY segment")]
 
     def page(
         self, offset: int, limit: int, *, only_flawed: bool = False, among: Sequence[int] | None = None
