@@ -158,6 +158,8 @@ def test_an_engine_that_never_varies_by_itself_gets_a_new_seed_for_each_redo(des
 
 def test_a_short_text_is_kept_once_it_has_a_redo(desk):
     assert desk.say("Hi.", "--redo", "hi", "--redo-voice", "leo") == ["Hi."]
+    assert desk.say("Odd \udcff byte.", "-o", "odd.wav", "--redo", "odd", "--redo-speed", "2")
+    assert desk.say("Odd \udcff byte.", "-o", "odd.wav") == []
     assert (desk.say("Hi."), desk.say("Ho."), desk.say("Ho.")) == ([], ["Ho."], ["Ho."])
 
 

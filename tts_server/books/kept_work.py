@@ -154,7 +154,7 @@ def kept_work(settings: Settings, output: Path, title: str | None, *, is_needed:
             cause = "another run is using it" if isinstance(error, BlockingIOError) else "it cannot be written"
             if is_needed:
                 raise StorageError(
-                    f"The book's takes are kept in {folder}, but {cause}. Mend that, and run again."
+                    f"The book's takes are kept in {folder}, but {cause}. Run again once it is free and writable."
                 ) from error
             logger.warning("This run cannot be resumed: its work belongs in %s, but %s.", folder, cause)
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=own_folder())))

@@ -62,15 +62,12 @@ class Respeaking:
 
     def _respelled(self, segment: Segment) -> list[SpeechItem] | None:
         """None if it is said as before."""
-        items = self._fresh.within(segment.start, segment.end) or self._rewording.split(
-            segment.text, segment.start, segment
-        )
+        in_place = self._fresh.within(segment.start, segment.end)
+        items = in_place or self._rewording.split(segment.text, segment.start, segment)
         items = [self._rewording.in_style(item, segment.style) if isinstance(item, Segment) else item for item in items]
         said = [item for item in items if isinstance(item, Segment)]
-        is_same = " ".join(each.spoken for each in said) == segment.spoken and all(
-            each.phonemes == segment.phonemes for each in said
-        )
-        return None if is_same or not said else items
+        sound = " ".join(each.spoken for each in said), tuple(word for each in said for word in each.phonemes)
+        return items if said and sound != (segment.spoken, segment.phonemes) else None
 
     def with_new_text(self, chosen: Sequence[int]) -> Hunk:
         """The hunk takes in the pauses on both sides, which the new text decides too."""
