@@ -307,6 +307,7 @@ EPUB = zipped(
     ],
     ids=["epub", "opening", "run-on", "cut sentence", "open tags", "open quote", "label"],
 )
+@pytest.mark.slow
 async def test_a_saved_text_reads_back_as_the_same_book(proof, text, redos):
     def facts(book):
         options, document = book.edition.options, book.edition.document

@@ -31,7 +31,7 @@ _ENDS_A_SENTENCE = re.compile(rf"[.!?…。！？।][{CLOSERS}]*(?: <\w+>)*\Z")
 _ENDS_A_SEGMENT = re.compile(r"\n\s*\n|\[pause")
 
 
-class _Sound(NamedTuple):
+class _FullStyle(NamedTuple):
     """A segment's style, with the book's options filled in."""
 
     voice: str
@@ -44,7 +44,7 @@ class _Stretch(NamedTuple):
 
     start: int
     end: int
-    sound: _Sound
+    sound: _FullStyle
     spoken_end: str
     pause: float
     """The silence before it."""
@@ -88,7 +88,7 @@ def _stretches(items: Iterator[Segment | Pause], options: Options) -> list[_Stre
             pause += item.seconds
             continue
         voice, speed, volume, _ = item.style
-        sound = _Sound(
+        sound = _FullStyle(
             str(voice or options.voice), speed or options.speed, options.volume if volume is None else volume
         )
         stretches.append(_Stretch(item.start, item.end, sound, item.spoken[-20:], pause))
@@ -111,7 +111,7 @@ def _style_marks(wanted: Sequence[_Stretch], found: Sequence[_Stretch]) -> Itera
             yield from ((start, opening), (end, closing))
 
 
-def _prosody_from(found: _Sound, wanted: _Sound) -> str:
+def _prosody_from(found: _FullStyle, wanted: _FullStyle) -> str:
     """The attributes are factors on what holds around the tag."""
     attributes = "" if found.speed == wanted.speed else f' rate="{100 * wanted.speed / found.speed:.9g}%"'
     if found.volume and found.volume != wanted.volume:
