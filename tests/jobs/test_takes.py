@@ -111,9 +111,21 @@ async def test_the_saved_text_and_pronunciations_make_the_same_book_again(tmp_pa
         assert [row["voice"] for row in await client.segments(anew)] == ["tara", "leo", "tara"]
 
 
+async def test_a_name_that_a_job_begins_with_leaves_the_everyday_word_alone(client):
+    await client.job(await client.submit("Job lost his job.", pronunciations={"Job": "Jobe"}))
+    assert said_by(client) == ["Jobe lost his job."]
+
+
 async def test_a_search_keeps_the_segments_with_those_words_and_comes_in_pages(client):
     await client.job(path := await client.submit(TEXT))
-    for words, expected in [("job", [1, 4]), ("JOB wept deja", [4]), ("jo", []), ("100%", []), (" ", [0, 1, 2, 3, 4])]:
+    for words, expected in [
+        ("job", [1, 4]),
+        ("his job yes", [1, 2]),
+        ("JOB wept deja", [4]),
+        ("jo", []),
+        ("100%", []),
+        (" ", [0, 1, 2, 3, 4]),
+    ]:
         assert [row["index"] for row in await client.segments(path, search=words)] == expected
     page = (await client.get(f"{path}/segments?search=job&limit=1")).json()
     rest = await client.segments(path, search="job", offset=page["next_offset"])

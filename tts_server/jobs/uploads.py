@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from tts_server.auth import Caller
 from tts_server.books.length import IsEnough, LengthEstimate
+from tts_server.books.name_case import with_names_apart
 from tts_server.books.report import BookReport, report_on
 from tts_server.documents import Document
 from tts_server.documents.child import LimitReached, Value, call_in_child, limits_for
@@ -28,7 +29,7 @@ from tts_server.jobs.job import JobOrigin
 from tts_server.jobs.limits import MAX_JOB_LENGTH, JobLimits, job_splitter
 from tts_server.jobs.workers import in_own_thread
 from tts_server.speech.items import ItemSplitter, nothing_to_say
-from tts_server.speech.options import Options
+from tts_server.speech.options import Options, parse
 from tts_server.speech.reading import book_options, markup_for
 from tts_server.speech.service import Service, voices_named
 from tts_server.text import check_pauses
@@ -222,8 +223,14 @@ class Intake:
         bounds = DocumentBounds(MAX_JOB_LENGTH, self._limits.max_chapters)
         document = tags.applied_to(upload.with_source(await self.reader.read(submission.owner, upload, bounds)))
         options = book_options(settings, self._service.engine.voices, options, document, caller)
-        await in_own_thread(self._service, "intake", partial(_check_text, document.text, options))
-        return AcceptedUpload(document, options, origin)
+        prepare = partial(self._options_for, document.text, options, caller)
+        return AcceptedUpload(document, await in_own_thread(self._service, "intake", prepare), origin)
+
+    def _options_for(self, text: str, options: Options, caller: Caller, work: WorkContext) -> Options:
+        """Check the text, and keep each name among the pronunciations to its letter case."""
+        _check_text(text, options, work)
+        table = with_names_apart(options.pronunciations, text, self._service.rules_for(options, caller).language)
+        return parse(Options, options.model_dump() | {"pronunciations": table})
 
     def _filled_in(self, given: Options, caller: Caller) -> Options:
         voice, encoding = given.voice_among(self._service.voices_for(caller)), given.encoding("wav")
