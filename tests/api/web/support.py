@@ -10,6 +10,7 @@ from tts_server.audio.pcm import SAMPLE_RATE
 
 PHONE = {"viewport": {"width": 320, "height": 640}, "is_mobile": True, "has_touch": True, "device_scale_factor": 2}
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script> &amp;"
+COVER = {"name": "cover.png", "mimeType": "image/png", "buffer": b"\x89PNG\r\n\x1a\n the front"}
 # Notes what the page schedules, lights, plays and is forbidden, and changes none of it.
 SPY = """
 window.seen = {starts: [], lit: [], played: [], violations: []};
@@ -48,10 +49,10 @@ def alert(within):
     return within.get_by_role("alert").filter(visible=True)
 
 
-def saved_by(page, name):
+def saved_by(page, name, press="click"):
     """The name and the bytes of the file that this button saves."""
     with page.expect_download() as saved:
-        button(page, name).click()
+        getattr(button(page, name), press)()
     return saved.value.suggested_filename, saved.value.path().read_bytes()
 
 
@@ -76,3 +77,30 @@ def assert_fits_a_phone(page):
     assert min(min(box["width"], box["height"]) for box in boxes) >= 44
     for role in ("button", "combobox", "textbox", "checkbox", "link", "progressbar"):
         assert page.get_by_role(role).count() == page.get_by_role(role, name=re.compile(r"\w")).count(), role
+
+
+def choose(page, text, name="book.md"):
+    content = text if isinstance(text, bytes) else text.encode()
+    with page.expect_file_chooser() as chooser:
+        button(page, "Choose a document").press("Enter")
+    chooser.value.set_files({"name": name, "mimeType": "text/plain", "buffer": content})
+
+
+def start(page, format="wav"):
+    """Returns the job's path."""
+    page.get_by_label("Format", exact=True).select_option(format)
+    button(page, "Start").press("Enter")
+    page.wait_for_url(re.compile("#books/"))
+    return f"/v1/jobs/{page.url.rpartition('/')[2]}"
+
+
+def wait_for_book(page, state):
+    expect(page.locator("#book-state")).to_have_text(state, timeout=90_000)
+
+
+def sentences(page):
+    return page.locator("#sentences .words")
+
+
+def unfold(page, name):
+    page.locator("summary:visible", has_text=name).click()

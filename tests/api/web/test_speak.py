@@ -6,7 +6,9 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -23,7 +25,7 @@ from tests.api.web.support import (
     samples_of,
     saved_by,
 )
-from tests.support.hearing import decode
+from tests.support.hearing import decode, pcm_of
 from tts_server.audio.pcm import SAMPLE_RATE, silence, to_pcm16
 
 pytestmark = [pytest.mark.slow, pytest.mark.browser]
@@ -32,6 +34,11 @@ FIRST, SECOND = "Hello there.", "Good night."
 LONG_TEXT = "This sentence is one of very many that go on and on. " * 60
 INKED_PIXELS = """canvas => canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data
   .filter((value, index) => index % 4 === 3 && value === 255).length"""
+
+PRESS_LEFT = """(target, time) => {
+  const press = new KeyboardEvent("keydown", {key: "ArrowLeft", bubbles: true, cancelable: true});
+  target.dispatchEvent(Object.defineProperty(press, "timeStamp", {value: time}));
+}"""
 
 
 @pytest.fixture
@@ -61,6 +68,10 @@ def frames_sent(page):
     sent = []
     page.on("websocket", lambda socket: socket.on("framesent", lambda frame: sent.append(json.loads(frame))))
     return sent
+
+
+def audio_in(frame):
+    return frame if isinstance(frame, bytes) else b""
 
 
 def timed(server, text):
@@ -114,24 +125,56 @@ def test_words_light_up_as_they_sound_and_play_when_chosen(page, site):
     assert_plays_from(words[1], lambda: page.keyboard.press("ArrowLeft"))
 
 
-def test_stop_silences_it_and_cancels_on_the_server(page, site):
-    before = site.metric("tts_utterances_total", reason="cancelled")
-    speak(page, LONG_TEXT)
+def test_the_left_arrow_goes_back_while_it_plays(page, site):
+    words = "Now a b c d e f g"
+    text = f"{words} [pause 10s] [pause 10s] end."
+    starts = [word["start_ms"] * SAMPLE_RATE // 1000 for word in timed(site, text)]
+    speak(page, text)
+    expect(page.locator(".word").last).to_have_text("end")
+    eventually(lambda: "g" in page.evaluate("seen.lit.map(each => each.text)"))
+    # Before each press, playback has passed the word again. The times are given, since busy cores would stretch them.
+    for place, press_time in zip((6, 5, 4), (0, 600, 1_200), strict=True):
+        page.evaluate("seen.starts = []; seen.lit = []")
+        button(page, "Speak").evaluate(PRESS_LEFT, press_time)
+        eventually(lambda: page.evaluate("seen.lit.at(-1)?.text") == "g")
+        before_the_pause = itertools.takewhile(lambda start: start["first"], page.evaluate("seen.starts"))
+        assert sum(start["length"] for start in before_the_pause) == len(tone_pcm(words)) // 2 - starts[place]
+
+
+def test_a_download_is_the_take_that_was_heard_while_it_plays_and_after_a_stop(page, site):
+    def assert_saves_what_was_sent(format):
+        page.get_by_label("Download format").select_option(format)
+        at_least = len(received) // 2
+        name, file = saved_by(page, "Download", "dblclick")
+        samples, sent = decode(file), np.frombuffer(bytes(received), "<i2") / 2**15
+        assert name == f"speech-incomplete.{format}"
+        assert at_least <= len(samples) < len(sent) + 0.05 * SAMPLE_RATE
+        error = np.abs(samples[:at_least] - sent[:at_least]).mean()
+        assert error < 0.03 if format in ("mp3", "opus", "m4a") else error == 0
+
+    received, asked, saved = bytearray(), [], []
+    page.on("request", lambda request: asked.append(request.url) if request.method == "POST" else None)
+    page.on("download", lambda download: saved.append(download))
+    expect(button(page, "Download")).to_be_disabled()
+    cancelled = site.metric("tts_utterances_total", reason="cancelled")
+    text_box(page).fill(f"{FIRST} {'[pause 10s] ' * 4} {LONG_TEXT}")
+    page.on("websocket", lambda socket: asked.append(socket.url))
+    page.on("websocket", lambda socket: socket.on("framereceived", lambda frame: received.extend(audio_in(frame))))
+    button(page, "Speak").dblclick()
+    expect(page.locator("#download-note")).to_contain_text("only the part so far")
+    text_box(page).fill("Other words.")
+    assert_saves_what_was_sent("flac")
     wait_for(page, "Speaking")
+
     button(page, "Stop").click()
     wait_for(page, "Stopped")
     eventually(lambda: page.evaluate("audio.state") == "closed")
-    eventually(lambda: site.metric("tts_utterances_total", reason="cancelled") > before)
-    name, audio = download(page)
-    assert (name, audio[:4_096]) == ("speech-incomplete.wav", tone_pcm(LONG_TEXT[:52])[:4_096])
-
-
-def test_a_long_text_downloads_whole_while_it_is_spoken(page, site):
-    text = f"{FIRST} {'[pause 10s] ' * 6} {SECOND}"
-    speak(page, text)
-    expect(page.locator("#download-note")).to_contain_text("still being made")
-    assert saved_by(page, "Download") == ("speech.wav", site.http.post("/v1/synthesize", json={"text": text}).content)
-    wait_for(page, "Speaking")
+    eventually(lambda: site.metric("tts_utterances_total", reason="cancelled") > cancelled)
+    formats = page.locator("#format option").evaluate_all("all => all.map(each => each.value)")
+    for format in formats:
+        assert_saves_what_was_sent(format)
+    assert len(saved) == 1 + len(formats) == 6
+    assert [url.split("/v1/")[1] for url in asked if "/encode?" not in url] == ["stream"]
 
 
 def test_the_options_reach_the_stream_the_file_and_the_code(page, tmp_path):
@@ -149,7 +192,7 @@ def test_the_options_reach_the_stream_the_file_and_the_code(page, tmp_path):
     for snippet, program in {"#curl": "sh", "#python": sys.executable}.items():
         expect(page.locator(snippet)).to_contain_text("leo")
         subprocess.run([program, "-c", page.locator(snippet).text_content()], cwd=tmp_path, check=True)
-        assert (tmp_path / name).read_bytes() == file
+        assert pcm_of(tmp_path / name) == pcm_of(file)
         (tmp_path / name).unlink()
 
 
@@ -296,6 +339,13 @@ def test_it_fits_a_phone(new_page, site):
     expect(page.locator("#transcript")).to_contain_text("unbroken")
     expect(page.get_by_role("table")).to_be_visible()
     assert_fits_a_phone(page)
+    page.set_viewport_size({"width": 320, "height": 400})  # As with the keyboard up.
+    for text, words in [(" ", "nothing to say"), ("It is broken now.", "A lasting fault")]:
+        text_box(page).fill(text)
+        page.evaluate("scrollTo(0, 0)")
+        page.keyboard.press("Control+Enter")
+        expect(alert(page)).to_contain_text(words)
+        expect(alert(page)).to_be_in_viewport(ratio=1)
 
 
 def test_it_stays_under_a_proxys_prefix(new_page, site):
@@ -334,9 +384,9 @@ def test_it_follows_a_server_that_loads_dies_and_comes_back(new_page):
         wait_for(page, "Speaking")
         server.process.kill()
         expect(alert(page)).to_contain_text("The connection broke")
-        page.keyboard.press("Control+Enter")
-        expect(alert(page)).to_contain_text("does not answer")
         assert download(page)[0] == "speech-incomplete.wav"
+        expect(page.locator("#stage")).to_contain_text("No answer")
+        expect(alert(page)).to_contain_text("The connection broke")
     with running_server(tone={}, port=loading.port):
         expect(page.locator("#stage")).to_have_text("Ready · tone")
         expect(alert(page)).to_have_count(0)
@@ -356,23 +406,46 @@ def test_a_server_that_hangs_is_waited_for_and_then_given_up(new_page):
             wait_for(page, "Incomplete")
         finally:
             server.process.send_signal(signal.SIGCONT)
+        page.clock.fast_forward("00:10")
+        expect(alert(page)).to_have_count(0)
 
 
 def test_it_asks_for_a_key_and_keeps_it_to_itself(new_page, closed_site, tmp_path):
     page, urls = ready(new_page(), closed_site.url), []
     for event in ("request", "websocket"):
         page.on(event, lambda sent: urls.append(sent.url))
+    page.get_by_text("The same request as code").click()
+    expect(page.locator("#code-key")).to_be_visible()
+    snippets = [["sh", "-c", page.locator("#curl").text_content()]]
+    snippets += [[sys.executable, "-c", page.locator("#python").text_content()]]
+    # Without a terminal, Python's prompt reads standard input.
+    run = partial(subprocess.run, cwd=tmp_path, capture_output=True, text=True, start_new_session=True)
+    with_key, without_key = {**os.environ, "KEY": "sesame"}, {**os.environ, "KEY": ""}
+    for command, environment in [*zip(snippets, [with_key] * 2, strict=True), (snippets[1], without_key)]:
+        run(command, env=environment, input="" if environment["KEY"] else "sesame\n", check=True)
+        assert samples_of((tmp_path / "speech.wav").read_bytes())
+        (tmp_path / "speech.wav").unlink()
+    assert "set it to your API key" in run(snippets[0], env=without_key).stderr
+
     speak(page, "Hi.")
+    button(page.get_by_role("dialog"), "Cancel").click()
+    expect(alert(page)).to_contain_text("needs an API key")
+    page.get_by_text("What will be said").click()
+    button(page.get_by_role("dialog"), "Cancel").click()
+    expect(page.locator("#spoken-note")).to_contain_text("needs an API key")
+    page.get_by_role("link", name="Books").click()
+    button(page, "Enter API key").click()
     give_key(page, "wrong")
     give_key(page, "sesame", "was not accepted")
-    wait_for(page, "Done")
-    assert download(page) == ("speech.wav", tone_pcm("Hi."))
-    expect(page.locator("#voice option")).to_have_text(["tara", "leo"], timeout=20_000)
+    page.get_by_role("link", name="Speak").click()
+    expect(page.get_by_role("cell").first).to_have_text("Hi.")
+    expect(page.locator("#spoken-note")).to_be_empty()
+    expect(alert(page)).to_have_count(0)
+    expect(page.locator("#voice option")).to_have_text(["tara", "leo"])
 
-    page.get_by_text("The same request as code").click()
-    for snippet, program in {"#curl": "sh", "#python": sys.executable}.items():
-        expect(page.locator(snippet)).to_contain_text("Authorization")
-        command = [program, "-c", page.locator(snippet).text_content()]
-        subprocess.run(command, cwd=tmp_path, env={**os.environ, "KEY": "sesame"}, check=True)
+    speak(page, "Hi.")
+    page.get_by_label("Download format").select_option("flac")
+    name, file = saved_by(page, "Download")
+    assert (name, pcm_of(file)) == ("speech.flac", tone_pcm("Hi."))
     stored = page.evaluate("JSON.stringify([localStorage, sessionStorage, document.cookie])")
     assert "sesame" not in "".join(urls) + closed_site.log + stored + page.content()

@@ -26,13 +26,13 @@ router = APIRouter()
 
 _PIECE_BYTES = 10 * SAMPLE_RATE * BYTES_PER_SAMPLE
 _FILE_SIGNATURES = (b"RIFF", b"RF64", b"fLaC", b"OggS", b"ID3\x03", b"ID3\x04")
-_PCM_BODY = {"required": True, "content": {"audio/pcm": {"schema": {"type": "string", "format": "binary"}}}}
+_PCM = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
 @router.post(
     "/v1/encode",
     response_class=Response,
-    openapi_extra={"requestBody": _PCM_BODY},
+    openapi_extra={"requestBody": {"required": True, "content": _PCM}},
     responses={200: AUDIO_REPLY, **documented(400, 401, 403, 408, 413, 429, 507)},
 )
 async def encode_audio(

@@ -1,9 +1,9 @@
-// Saves a book's audio or captions.
+// Saves a book's files.
 
 import { currentKey } from "./key.js";
 import { titleOf } from "./own-books.js";
 import { saveBlob, saveUrl } from "./saving.js";
-import { askFile } from "./server.js";
+import { askFile, askHeaders } from "./server.js";
 
 const MAX_BYTES_TO_RENAME = 2 ** 28;
 
@@ -11,9 +11,9 @@ const MAX_BYTES_TO_RENAME = 2 ** 28;
 export async function saveResult(job, route) {
   const path = `v1/jobs/${job.id}/${route}`;
   if (!currentKey()) {
-    const { headers } = await askFile(path, { headers: { Range: "bytes=0-0" } });
-    const size = Number(headers.get("Content-Range")?.split("/")[1]);
-    if (job.title || size > MAX_BYTES_TO_RENAME) return saveUrl(path);
+    const headers = await askHeaders(path);
+    const size = Number(headers.get("Content-Length") ?? Infinity);
+    if (!nameIn(headers).includes(job.id) || size > MAX_BYTES_TO_RENAME) return saveUrl(path);
   }
   const { blob, headers } = await askFile(path);
   // The server names an untitled book by its id.

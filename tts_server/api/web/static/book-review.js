@@ -1,30 +1,35 @@
 // Listening to a book, and correcting it.
 
-import { correctName, correctSentence } from "./corrections.js";
-import { element, onPress, write } from "./dom.js";
+import { correctName, correctSentence, forgetCorrections } from "./corrections.js";
+import { element, onPress, whileBusy, write } from "./dom.js";
 import { redoJob } from "./jobs.js";
 import { listen } from "./listener.js";
+import { Problem } from "./problem.js";
 import { Sentences } from "./sentences.js";
 
 export class Review {
-  #problem;
+  #problem = new Problem(element("review-problem"));
   #onRedo;
   #sentences;
   #job = null;
   #shownState = "";
   #listening = new AbortController();
 
-  constructor(problem, onRedo) {
-    this.#problem = problem;
+  constructor(onRedo) {
     this.#onRedo = onRedo;
     const redo = (request) => this.#redo(request);
     this.#sentences = new Sentences({
-      onPlay: (segment) => this.#listenFrom(segment),
-      onCorrect: (segment) => correctSentence(segment, redo),
-      onFailure: (failure) => problem.show(failure),
+      onPlay: (offset) => this.#listenFrom(offset),
+      onCorrect: (segment) => {
+        this.stopListening();
+        correctSentence(this.#job.id, segment, redo);
+      },
+      attempt: (action) => this.#problem.attempt(action),
     });
-    onPress(element("listen"), () => this.#listenFrom(this.#sentences.segments[0]));
+    onPress(element("listen"), () => this.#listenFrom(this.#sentences.offset));
     onPress(element("respell"), () => correctName(redo));
+    onPress(element("undo"), () => whileBusy(element("undo"), () => this.#undo()));
+    onPress(element("show-playing"), () => this.#sentences.showPlaying());
     onPress(element("stop-listening"), () => {
       this.stopListening();
       element("listen").focus({ preventScroll: true });
@@ -35,6 +40,8 @@ export class Review {
     this.#job = job;
     const hasSentences = job.segment_count > 0;
     element("review").hidden = !hasSentences;
+    if (!job.can_undo && document.activeElement === element("undo")) element("respell").focus();
+    element("undo").hidden = !job.can_undo;
     if (!hasSentences) return this.stopListening();
     const state = [job.status, job.audio_ms, job.segment_count, job.revision].join();
     if (state !== this.#shownState) await this.#sentences.show(job);
@@ -44,7 +51,10 @@ export class Review {
   close() {
     this.stopListening();
     this.#sentences.reset();
+    this.#problem.clear();
     this.#shownState = "";
+    forgetCorrections();
+    write(element("review-note"), "");
     element("review").hidden = true;
   }
 
@@ -54,29 +64,33 @@ export class Review {
     element("listening").hidden = true;
   }
 
-  async #listenFrom(segment) {
-    if (!segment) return;
-    const { id } = this.#job;
-    const { segments, onlyDoubtful: once } = this.#sentences;
-    // Doubtful sentences lie apart, so each is played alone.
-    const starts = once ? segments.filter(({ index }) => index >= segment.index) : [segment];
+  async #listenFrom(offset) {
+    const { filter } = this.#sentences;
     this.stopListening();
     const { signal } = (this.#listening = new AbortController());
-    const onSentence = (sounding) => {
+    const onSentence = (segment, offset) => {
       element("listening").hidden = false;
-      write(element("listening-to"), sounding?.text ?? "Waiting for the next sentence to be spoken…");
-      if (sounding) this.#sentences.markPlaying(sounding.index);
+      write(element("listening-to"), segment?.text ?? "Waiting for the next sentence to be spoken…");
+      if (segment) this.#sentences.markPlaying({ index: segment.index, offset, filter });
     };
-    await this.#problem.attempt(async () => {
-      for (const { index } of starts) if (!signal.aborted) await listen(id, index, { once, signal, onSentence });
-    });
+    await this.#problem.attempt(() => listen(this.#job.id, filter, offset, { signal, onSentence }));
     if (!signal.aborted) this.stopListening();
   }
 
+  async #undo() {
+    const isUndone = await this.#problem.attempt(() => this.#redo({ undo: true, revision: this.#job.revision }));
+    if (isUndone) write(element("review-note"), "The last correction was taken back.");
+  }
+
   async #redo(request) {
-    await redoJob(this.#job.id, request);
-    this.stopListening(); // New text may renumber the sentences.
-    this.#shownState = "";
-    await this.#onRedo();
+    write(element("review-note"), "");
+    try {
+      await redoJob(this.#job.id, request);
+      this.stopListening(); // New text may renumber the sentences.
+    } finally {
+      // Also after a refusal, which may be for a change that this page has not seen yet.
+      this.#shownState = "";
+      await this.#onRedo();
+    }
   }
 }

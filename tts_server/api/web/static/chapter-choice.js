@@ -8,30 +8,51 @@ const all = element("all-chapters");
 let chapters = [];
 
 const boxes = () => [...list.querySelectorAll("input")];
-const charactersIn = (some) => some.reduce((sum, chapter) => sum + chapter.characters, 0);
 
 function chosen() {
   const ticked = boxes().map((box) => box.checked);
   return chapters.filter((_, place) => ticked[place]);
 }
 
-/** With `keepChoice`, a chapter whose title was not ticked stays so. */
+/** With `keepChoice`, the preview is of the same document, and a chapter that was not ticked stays so. */
 export function showChapters(preview, { keepChoice }) {
-  const earlier = new Set(chosen());
-  const unwanted = new Set(chapters.filter((chapter) => keepChoice && !earlier.has(chapter)).map(({ title }) => title));
+  const ticked = new Set(chosen());
+  const pairs = keepChoice ? counterparts(chapters, preview.chapters) : [];
+  const unwanted = new Set(pairs.filter(([earlier]) => !ticked.has(earlier)).map(([, later]) => later));
   chapters = preview.chapters;
   element("draft-chapters").hidden = !chapters.length;
-  fillRows(list, "choice-row", chapters, (row, { number, title, characters }) => {
+  fillRows(list, "choice-row", chapters, (row, chapter) => {
+    const { number, title, audio_ms: milliseconds } = chapter;
     const [box, name, length] = row.children;
-    box.checked = !unwanted.has(title);
+    box.checked = !unwanted.has(chapter);
     write(name, number ? title || `Chapter ${number}` : "Before the first chapter");
-    write(length, duration((preview.audio_ms * characters) / preview.characters));
+    write(length, duration(milliseconds));
   });
   showWhetherAll();
 }
 
-export function chosenShare() {
-  return chapters.length ? charactersIn(chosen()) / charactersIn(chapters) : 1;
+/**
+ * Pair the chapters of two readings of one document. Titles may repeat, and numbers shift when text that is kept brings
+ * chapters of its own. But the order holds, so the shorter list is looked for within the longer.
+ */
+function counterparts(earlier, later) {
+  if (earlier.length > later.length) return counterparts(later, earlier).map((pair) => pair.reverse());
+  let next = 0;
+  return earlier.map((chapter, place) => {
+    const candidates = later.slice(next, place + 1 + later.length - earlier.length);
+    const namesakes = candidates.filter(({ title, number }) => title === chapter.title && !number === !chapter.number);
+    const twin = namesakes.find(({ characters }) => characters === chapter.characters);
+    const match = twin ?? namesakes[0] ?? candidates[0];
+    next += candidates.indexOf(match) + 1;
+    return [chapter, match];
+  });
+}
+
+export const isAnyChosen = () => !chapters.length || chosen().length > 0;
+
+/** In milliseconds, at the usual speed. */
+export function chosenLength(preview) {
+  return chapters.length ? chosen().reduce((sum, chapter) => sum + chapter.audio_ms, 0) : preview.audio_ms;
 }
 
 /** As the option `chapters` takes them, such as 1-3,5. Empty for all. */

@@ -1,5 +1,7 @@
 // Small helpers for the document. Text gets into it only as text.
 
+const entriesOf = new WeakMap();
+
 export const element = (id) => document.getElementById(id);
 
 /** A screen reader announces every write to a live region, so nothing is written twice. */
@@ -12,9 +14,17 @@ export function enable(button, enabled) {
   button.setAttribute("aria-disabled", !enabled);
 }
 
-/** `action` runs only while the button is enabled. */
-export function onPress(button, action) {
-  button.onclick = () => button.getAttribute("aria-disabled") === "true" || action();
+export const isEnabled = (button) => button.getAttribute("aria-disabled") !== "true";
+
+/** `action` runs only while the button is enabled. A double click is one press, unless the button `repeats`. */
+export function onPress(button, action, { repeats = false } = {}) {
+  button.onclick = ({ detail: clicks }) => {
+    if (isEnabled(button) && (repeats || clicks < 2)) action();
+  };
+}
+
+export function sleep(milliseconds) {
+  return new Promise((resolve) => setTimeout(resolve, milliseconds));
 }
 
 /** Keep a button from being pressed again until `work` is over. */
@@ -40,12 +50,16 @@ export function fillRows(list, templateId, items, fill) {
   while (list.children.length > items.length) list.lastElementChild.remove();
   while (list.children.length < items.length) list.append(fromTemplate(templateId));
   const rows = [...list.children];
-  items.forEach((item, place) => fill(rows[place], item));
+  items.forEach((item, place) => fill(rows[place], item, place));
 }
 
-/** Set a menu's [value, label] pairs, and keep its choice if that is among them. */
-export function fillMenu(select, pairs, wanted = select.value) {
-  const present = [...select.options].map((option) => [option.value, option.textContent]);
-  if (JSON.stringify(present) === JSON.stringify(pairs)) return;
-  select.replaceChildren(...pairs.map(([value, label]) => new Option(label, value, false, value === wanted)));
+/** Set a menu's [value, label, group] entries, and keep its choice if that is among them. `group` may be left out. */
+export function fillMenu(select, entries, wanted = select.value) {
+  if (entriesOf.get(select) === JSON.stringify(entries)) return;
+  entriesOf.set(select, JSON.stringify(entries));
+  select.replaceChildren();
+  for (const [value, label, group] of entries) {
+    if (group && select.lastChild?.label !== group) select.append(create("optgroup", { label: group }));
+    (group ? select.lastChild : select).append(new Option(label, value, false, value === wanted));
+  }
 }

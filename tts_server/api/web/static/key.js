@@ -3,10 +3,15 @@
 import { element, write } from "./dom.js";
 
 const dialog = element("key-dialog");
+const listeners = [];
 let key = "";
 
 export const currentKey = () => key;
 export const needsKey = ({ code }) => code === "invalid_api_key" || code === "token_expired";
+
+export function onKeyGiven(listener) {
+  listeners.push(listener);
+}
 
 /** Resolves to whether the user gave one. */
 export async function askForKey() {
@@ -16,7 +21,6 @@ export async function askForKey() {
     dialog.showModal();
   }
   await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
-  if (dialog.returnValue) key = element("key").value.trim();
   return Boolean(dialog.returnValue);
 }
 
@@ -31,4 +35,9 @@ export async function withKey(action) {
   }
 }
 
+dialog.onclose = () => {
+  if (!dialog.returnValue) return;
+  key = element("key").value.trim();
+  listeners.forEach((listener) => listener());
+};
 element("key-cancel").onclick = () => dialog.close();

@@ -13,6 +13,6 @@ export function forgetBook(id) {
   remember("books", ownBooks().filter((book) => book.id !== id));
 }
 
-export function titleOf({ id, title }) {
-  return title || ownBooks().find((book) => book.id === id)?.name || "Untitled";
+export function titleOf({ id, title, file_name: fileName }) {
+  return title || fileName || ownBooks().find((book) => book.id === id)?.name || "Untitled";
 }

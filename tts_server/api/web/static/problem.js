@@ -1,32 +1,51 @@
-// A place where one failure at a time is told.
+// A place where one failure at a time is told, for as long as it lasts.
 
 import { write } from "./dom.js";
-import { withKey } from "./key.js";
+import { describeError } from "./error-wording.js";
+import { needsKey, onKeyGiven, withKey } from "./key.js";
 import { Failure } from "./server.js";
 import { onStatus, status, statusPoll } from "./status.js";
-import { describeError } from "./wording.js";
 
-const OVER_WHEN_READY = new Set(["not_ready", "shutting_down", "unreachable", "engine_unavailable"]);
+/** These are over once the server is back. If it was never seen to be away, they stay long enough to be read. */
+const PASSING = new Set([
+  ...["not_ready", "shutting_down", "engine_unavailable", "engine_stalled", "stalled"],
+  ...["unreachable", "connection_lost", "request_timeout", "overloaded", "too_many_sockets", "too_many_streams"],
+  "rate_limited",
+]);
+const READING_MS = 10_000;
 
 export class Problem {
   #place;
-  #code;
+  #failure = null;
+  #overAt = 0;
 
   constructor(place) {
     this.#place = place;
-    onStatus(() => status.isReady && OVER_WHEN_READY.has(this.#code) && this.clear());
+    onKeyGiven(() => this.#failure && needsKey(this.#failure) && this.clear());
+    onStatus(() => {
+      if (!PASSING.has(this.#failure?.code)) return;
+      if (!status.isReady) this.#overAt = 0;
+      else if (performance.now() >= this.#overAt) this.clear();
+    });
   }
 
   show(failure) {
+    this.showInPlace(failure);
+    if (failure.code !== "aborted") this.#place.scrollIntoView({ block: "nearest" });
+  }
+
+  /** For a failure of something that the user did not ask for, which should not move the page. */
+  showInPlace(failure) {
     if (failure instanceof Error && !(failure instanceof Failure)) throw failure;
     if (failure.code === "aborted") return;
-    this.#code = failure.code;
+    this.#failure = failure;
+    this.#overAt = status.isReady ? performance.now() + Math.max(READING_MS, failure.retry_after_ms ?? 0) : 0;
     write(this.#place, describeError(failure));
-    if (status.isReady && OVER_WHEN_READY.has(failure.code)) statusPoll.start();
+    if (status.isReady && PASSING.has(failure.code)) statusPoll.start();
   }
 
   clear() {
-    this.#code = undefined;
+    this.#failure = null;
     write(this.#place, "");
   }
 
@@ -38,7 +57,6 @@ export class Problem {
       return true;
     } catch (failure) {
       this.show(failure);
-      if (failure.code !== "aborted") this.#place.scrollIntoView({ block: "nearest" });
       return false;
     }
   }

@@ -24,7 +24,7 @@ export class Recording {
   }
 
   add(samples) {
-    this.firstAudioMs ??= performance.now() - this.#askedAt;
+    this.firstAudioMs ??= this.age;
     this.chunks.push({ start: this.length, samples });
     for (const sample of samples) {
       const index = Math.floor(this.length++ / SAMPLES_PER_PEAK);
@@ -32,10 +32,19 @@ export class Recording {
     }
   }
 
+  /** The milliseconds since it was asked for. */
+  get age() {
+    return performance.now() - this.#askedAt;
+  }
+
   /** In samples. It is a guess until all have come. */
   get expectedLength() {
     const { text, speed = 1 } = this.request;
     return Math.max(1, this.length, this.isGrowing ? (text.length * SAMPLES_PER_CHARACTER) / speed : 0);
+  }
+
+  toPcm() {
+    return new Blob(this.chunks.map((chunk) => chunk.samples));
   }
 
   toWav() {
@@ -46,7 +55,7 @@ export class Recording {
         "RIFF", Uint32Array.of(36 + bytes), "WAVE",
         "fmt ", Uint32Array.of(formatSize), Uint16Array.of(pcm, channels),
         Uint32Array.of(SAMPLE_RATE, SAMPLE_RATE * bytesPerSample), Uint16Array.of(bytesPerSample, 8 * bytesPerSample),
-        "data", Uint32Array.of(bytes), ...this.chunks.map((chunk) => chunk.samples),
+        "data", Uint32Array.of(bytes), this.toPcm(),
       ],
       { type: "audio/wav" },
     );

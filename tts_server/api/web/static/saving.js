@@ -2,7 +2,8 @@
 
 import { create } from "./dom.js";
 
-let latestUrl = "";
+// A browser may first ask the user whether, or where, to save.
+const KEEP_BLOB_MS = 60_000;
 
 /** A name that the server gives wins over `name`. */
 export function saveUrl(url, name = "") {
@@ -10,6 +11,7 @@ export function saveUrl(url, name = "") {
 }
 
 export function saveBlob(blob, name) {
-  URL.revokeObjectURL(latestUrl);
-  saveUrl((latestUrl = URL.createObjectURL(blob)), name);
+  const url = URL.createObjectURL(blob);
+  saveUrl(url, name);
+  setTimeout(() => URL.revokeObjectURL(url), KEEP_BLOB_MS);
 }

@@ -8,9 +8,9 @@ export const WORK_TIMEOUT_MS = 3_600_000;
 
 /** An error of the server's, or one of the page's own codes. */
 export class Failure extends Error {
-  constructor({ code, message, stage }) {
+  constructor({ message, ...details }) {
     super(message);
-    Object.assign(this, { code, stage });
+    Object.assign(this, details);
   }
 }
 
@@ -19,6 +19,11 @@ export const askJson = (path, options) => ask(path, options, (reply) => (reply.s
 export function askFile(path, options) {
   const read = async (reply) => ({ blob: await reply.blob(), headers: reply.headers });
   return ask(path, { timeout: WORK_TIMEOUT_MS, ...options }, read);
+}
+
+/** Find out whether a file can be had, without fetching it. */
+export function askHeaders(path) {
+  return ask(path, { timeout: WORK_TIMEOUT_MS }, (reply) => reply.body.cancel().then(() => reply.headers));
 }
 
 export const post = (fields) => ({ method: "POST", body: JSON.stringify(fields) });

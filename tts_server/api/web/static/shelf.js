@@ -6,8 +6,8 @@ import { askForKey, needsKey } from "./key.js";
 import { forgetBook, ownBooks, titleOf } from "./own-books.js";
 import { Poll } from "./poll.js";
 import { Problem } from "./problem.js";
-import { inLine } from "./units.js";
-import { describeJobState, describeProgress } from "./wording.js";
+import { inLine, moment } from "./units.js";
+import { describeEdition, describeJobState, describeProgress } from "./wording.js";
 
 const POLL_MS = { busy: 2_000, idle: 15_000 };
 
@@ -22,12 +22,12 @@ const poll = new Poll(async (signal) => {
     problem.clear();
     element("unlock").hidden = true;
     element("shelf-empty").hidden = jobs.length > 0;
-    fillRows(element("shelf"), "shelf-row", jobs, showJob);
+    fillRows(element("shelf"), "shelf-row", jobs, (row, job) => showJob(row, job, jobs));
     return jobs.some(isUnfinished) ? POLL_MS.busy : POLL_MS.idle;
   } catch (failure) {
     if (signal.aborted) return;
     element("unlock").hidden = !needsKey(failure);
-    if (!needsKey(failure)) problem.show(failure);
+    if (!needsKey(failure)) problem.showInPlace(failure);
     return POLL_MS.busy;
   }
 });
@@ -52,8 +52,10 @@ async function findJob(id, signal) {
   return job;
 }
 
-function showJob(row, job) {
-  const [link, state, forget, progress] = row.children;
+function showJob(row, job, jobs) {
+  const [link, state, forget, edition, progress] = row.children;
+  const withSeconds = jobs.some((other) => other !== job && Math.abs(other.created_at - job.created_at) < 60);
+  write(edition, inLine(describeEdition(job), job.created_at && moment(job.created_at, { withSeconds })));
   link.href = `#books/${job.id}`;
   write(link, titleOf(job));
   write(state, inLine(describeJobState(job), describeProgress(job)));

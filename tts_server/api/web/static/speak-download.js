@@ -1,23 +1,22 @@
-// Saves the speech. The page holds it as WAV, and any other file is made by the server.
+// Saves the take that was heard. The page holds its samples, and the server only encodes them.
 
-import { element, onPress, write } from "./dom.js";
-import { SAMPLE_RATE } from "./recording.js";
+import { element, enable, onPress, sleep, write } from "./dom.js";
 import { saveBlob } from "./saving.js";
-import { askFile, post } from "./server.js";
-import { currentFormat, currentRequest, onFormChange } from "./speak-form.js";
+import { askFile } from "./server.js";
+import { currentFormat } from "./speak-form.js";
 
-// A shorter speech is whole before a note about it could be read.
-const LONG_SAMPLES = 20 * SAMPLE_RATE;
+// A short speech is about to be whole, and a file without its end would be a surprise.
+const WAIT_FOR_THE_REST_MS = 3_000;
+const LOOK_MS = 50;
 
 export class Download {
   #problem;
   #recording = null;
-  #making = null;
+  #isSaving = false;
 
   constructor(problem) {
     this.#problem = problem;
-    onPress(element("download"), () => (this.#making ? this.#making.abort() : this.#save()));
-    onFormChange(() => this.#explain());
+    onPress(element("download"), () => this.#save(this.#recording, currentFormat()));
   }
 
   offer(recording) {
@@ -25,39 +24,34 @@ export class Download {
     this.#explain();
   }
 
-  get #isAtHand() {
-    return this.#recording && !this.#recording.isGrowing && currentFormat() === "wav";
+  async #save(recording, format) {
+    this.#isSaving = true;
+    this.#explain();
+    const deadline = performance.now() + WAIT_FOR_THE_REST_MS;
+    while (recording.isGrowing && performance.now() < deadline) await sleep(LOOK_MS);
+    const name = `${recording.isWhole ? "speech" : "speech-incomplete"}.${format}`;
+    if (format === "wav") saveBlob(recording.toWav(), name);
+    else await this.#saveEncoded(recording.toPcm(), format, name);
+    this.#isSaving = false;
+    this.#explain();
   }
 
-  async #save() {
-    if (this.#isAtHand) return saveBlob(this.#recording.toWav(), nameOf(this.#recording.isWhole, "wav"));
-    const format = currentFormat();
-    const request = post({ ...(this.#recording?.request ?? currentRequest()), format });
-    const { signal } = (this.#making = new AbortController());
-    this.#explain();
-    await this.#problem.attempt(async () => {
-      const { blob, headers } = await askFile("v1/synthesize", { ...request, signal });
-      saveBlob(blob, nameOf(headers.get("X-Finish-Reason") === "complete", format));
+  #saveEncoded(body, format, name) {
+    return this.#problem.attempt(async () => {
+      saveBlob((await askFile(`v1/encode?format=${format}`, { method: "POST", body })).blob, name);
     });
-    this.#making = null;
-    this.#explain();
   }
 
   #explain() {
-    write(element("download"), this.#making ? "Cancel download" : "Download");
+    enable(element("download"), !this.#isSaving);
     write(element("download-note"), this.#note);
   }
 
   get #note() {
-    if (this.#making) return "The server is making the file…";
-    if (!this.#recording) return "";
-    if (this.#isAtHand) return this.#recording.isWhole ? "" : "The file has only the part that was made.";
-    if (currentFormat() !== "wav") return "The text is spoken again for this format. WAV is the take that you heard.";
-    if (this.#recording.length < LONG_SAMPLES) return "";
-    return "The rest is still being made, so a download now is a new take of the whole text.";
+    const { isGrowing, isWhole, age } = this.#recording;
+    if (this.#isSaving) return "Making the file…";
+    if (!isGrowing) return isWhole ? "" : "A download has only the part that was made.";
+    if (age < WAIT_FOR_THE_REST_MS) return "";
+    return "More is being made, so a download now has only the part so far. Books is quicker for a long text.";
   }
-}
-
-function nameOf(isWhole, format) {
-  return `${isWhole ? "speech" : "speech-incomplete"}.${format}`;
 }

@@ -114,6 +114,7 @@ export const leave = stop;
 
 export function onKey(event) {
   if (event.key === "Escape") stop();
+  if (player && !event.target.matches("input, textarea, select")) transcript.onArrow(event);
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
     event.preventDefault();
     speak();

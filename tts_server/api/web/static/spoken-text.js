@@ -1,12 +1,12 @@
 // Shows what will be said for what is written, while its panel is open.
 
 import { create, element, write } from "./dom.js";
-import { withKey } from "./key.js";
+import { describeError } from "./error-wording.js";
+import { needsKey, onKeyGiven, withKey } from "./key.js";
 import { askJson, Failure, post } from "./server.js";
 import { currentRequest, onFormChange } from "./speak-form.js";
 import { onStatus, status } from "./status.js";
 import { number } from "./units.js";
-import { describeError } from "./wording.js";
 
 const TYPING_PAUSE_MS = 400;
 const TIMEOUT_MS = 60_000;
@@ -16,6 +16,7 @@ const panel = element("spoken");
 let asking = new AbortController();
 let timer;
 let waitsForServer = false;
+let waitsForKey = false;
 
 /** `run` is `withKey` only where the user has just asked, so that no dialog breaks into typing. */
 async function refresh(run = (action) => action()) {
@@ -23,7 +24,7 @@ async function refresh(run = (action) => action()) {
   if (!panel.open) return;
   const { signal } = (asking = new AbortController());
   const request = currentRequest();
-  waitsForServer = false;
+  waitsForServer = waitsForKey = false;
   try {
     if (!request.text.trim()) throw new Failure({ code: "blank" });
     const { segments } = await run(() => askJson("v1/text", { ...post(request), signal, timeout: TIMEOUT_MS }));
@@ -31,7 +32,8 @@ async function refresh(run = (action) => action()) {
     show(segments, length > MAX_ROWS ? `These are the first ${MAX_ROWS} of ${number(length)} parts.` : "");
   } catch (failure) {
     if (signal.aborted) return;
-    waitsForServer = Boolean(failure.stage) || failure.code === "unreachable";
+    waitsForServer = Boolean(failure.stage || failure.retry_after_ms) || failure.code === "unreachable";
+    waitsForKey = needsKey(failure);
     show([], describeError(failure));
   }
 }
@@ -53,3 +55,4 @@ onFormChange(() => {
   timer = setTimeout(refresh, TYPING_PAUSE_MS);
 });
 onStatus(() => status.isReady && waitsForServer && refresh());
+onKeyGiven(() => waitsForKey && refresh());

@@ -1,5 +1,6 @@
 // Watches whether the server is ready, and what voices it has.
 
+import { onKeyGiven } from "./key.js";
 import { Poll } from "./poll.js";
 import { askJson } from "./server.js";
 
@@ -23,3 +24,5 @@ export const statusPoll = new Poll(async (signal) => {
   listeners.forEach((listener) => listener());
   return status.isReady ? POLL_MS.ready : POLL_MS.waiting;
 });
+
+onKeyGiven(() => statusPoll.start());

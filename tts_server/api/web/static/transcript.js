@@ -4,7 +4,11 @@ import { create } from "./dom.js";
 
 // An estimated word may lie a little outside its own sound, and a gap between two should not flicker.
 const AFTERGLOW_MS = 150;
+// Playback moves on between two presses of an arrow, and must not undo the first.
+const SAME_STEPPING_MS = 2_000;
 const STEPS = { ArrowLeft: -1, ArrowRight: 1 };
+
+const hasModifier = (event) => event.ctrlKey || event.metaKey || event.altKey || event.shiftKey;
 
 export class Transcript {
   #box;
@@ -18,19 +22,44 @@ export class Transcript {
   #wordsTaken = 0;
   #current = -1;
   #lit = null;
+  #playFrom;
+  #lastStep = null;
 
   /** `playFrom` gets milliseconds. */
   constructor(box, playFrom) {
     this.#box = box;
+    this.#playFrom = playFrom;
     box.onclick = ({ target }) => {
-      if (this.#timeOf.has(target) && getSelection().isCollapsed) playFrom(this.#timeOf.get(target));
+      if (this.#timeOf.has(target) && getSelection().isCollapsed) this.#jumpTo(this.#timeOf.get(target));
     };
     box.onkeydown = (event) => {
-      if (event.ctrlKey || event.metaKey || event.altKey || !(event.key === "Enter" || event.key in STEPS)) return;
-      event.preventDefault();
-      const place = Math.min(this.#current + STEPS[event.key], this.#words.length - 1);
-      playFrom(event.key === "Enter" ? 0 : (this.#words[place]?.start ?? 0));
+      if (event.key === "Enter" && !hasModifier(event)) this.#jumpTo(0);
+      else this.onArrow(event);
     };
+  }
+
+  /** Play from the word before or after, if the key is an arrow. */
+  onArrow(event) {
+    if (!(event.key in STEPS) || hasModifier(event) || event.defaultPrevented || !this.#words.length) return;
+    event.preventDefault();
+    const step = STEPS[event.key];
+    const goesBackFurther = step < 0 && event.timeStamp - this.#lastStep?.time < SAME_STEPPING_MS;
+    const from = goesBackFurther ? this.#lastStep.place : this.#current;
+    const place = Math.max(0, Math.min(from + step, this.#words.length - 1));
+    this.#jumpTo(this.#words[place].start);
+    this.#current = place;
+    this.#lastStep = step < 0 ? { place, time: event.timeStamp } : null;
+    this.#reveal(this.#words[place].node);
+  }
+
+  #jumpTo(milliseconds) {
+    this.#lastStep = null;
+    this.#playFrom(milliseconds);
+    this.#current = this.#placeAt(milliseconds);
+  }
+
+  #placeAt(milliseconds) {
+    return this.#words.findLastIndex((word) => word.start <= milliseconds);
   }
 
   /** Catch up with a recording, and light the word at `milliseconds`. With null, none is lit. */
@@ -41,7 +70,7 @@ export class Transcript {
     while (this.#wordsTaken < words.length && this.#addWord(words[this.#wordsTaken])) this.#wordsTaken++;
     if (milliseconds === null) return this.#light(null);
     const previous = this.#words[this.#current];
-    this.#current = this.#words.findLastIndex((word) => word.start <= milliseconds);
+    this.#current = this.#placeAt(milliseconds);
     const word = this.#words[this.#current];
     this.#light(word && milliseconds < word.end + AFTERGLOW_MS ? word.node : null);
     // Someone who has scrolled away is reading elsewhere.
@@ -53,6 +82,7 @@ export class Transcript {
     // The server counts code points, where a string counts UTF-16 units.
     this.#codePoints = Array.from(recording.request.text);
     [this.#segments, this.#words, this.#wordsTaken, this.#current] = [[], [], 0, -1];
+    this.#lastStep = null;
     this.#box.replaceChildren();
   }
 

@@ -3,9 +3,34 @@
 import { fillMenu } from "./dom.js";
 import { onStatus, status } from "./status.js";
 
-const SPEEDS = [0.5, 0.75, 0.9, 1, 1.1, 1.25, 1.5, 2].map((speed) => [`${speed}`, `${speed}×`]);
+const SPEEDS = [0.5, 0.75, 0.9, 1, 1.1, 1.25, 1.5, 2];
+const LANGUAGE_NAMES = new Intl.DisplayNames("en", { type: "language" });
 
-export const voiceMenu = () => status.voices.map((voice) => [voice.voice_id, voice.name]);
+/** The usual speeds, and a further one if need be. */
+export function speedMenu(further = 1) {
+  return [...new Set([...SPEEDS, further])].sort((a, b) => a - b).map((speed) => [`${speed}`, `${speed}×`]);
+}
+
+/** Without a name, the default voice. */
+export const voiceNamed = (name) => status.voices.find((voice) => !name || voice.voice_id === name);
+/** Such as "pt" for pt-BR. */
+export const baseLanguage = (code) => code?.toLowerCase().split(/[-_]/)[0];
+
+/** Voices of several languages are grouped by language, that of the default voice first. */
+export function voiceMenu() {
+  const entries = status.voices.map((voice) => [voice.voice_id, voice.name, languageName(voice.language)]);
+  const [first, ...others] = new Set(entries.map(([, , group]) => group));
+  if (!others.length) return entries.map(([value, label]) => [value, label]);
+  return [first, ...others.sort()].flatMap((name) => entries.filter(([, , group]) => group === name));
+}
+
+function languageName(code) {
+  try {
+    return LANGUAGE_NAMES.of(code.replaceAll("_", "-"));
+  } catch {
+    return code || "Other"; // Another speech server may name a language in any way.
+  }
+}
 
 export class VoiceChoice {
   #controls;
@@ -13,7 +38,7 @@ export class VoiceChoice {
   /** `earlier` is what `options` was on another visit. */
   constructor(controls, earlier = {}) {
     const { voice, speed, description } = (this.#controls = controls);
-    fillMenu(speed, SPEEDS, `${earlier.speed ?? 1}`);
+    fillMenu(speed, speedMenu(), `${earlier.speed ?? 1}`);
     description.value = earlier.instructions ?? "";
     voice.addEventListener("input", () => this.#offerDescription());
     onStatus(() => {
@@ -24,7 +49,15 @@ export class VoiceChoice {
 
   /** Undefined until the server has listed its voices. */
   get voice() {
-    return status.voices.find((voice) => voice.voice_id === this.#controls.voice.value);
+    return voiceNamed(this.#controls.voice.value);
+  }
+
+  /** Change to a voice that speaks this language, if the chosen one does not and another does. */
+  preferLanguage(code) {
+    const speaksIt = (voice) => code && baseLanguage(voice?.language) === baseLanguage(code);
+    const better = speaksIt(this.voice) ? null : status.voices.find(speaksIt);
+    if (better) this.#controls.voice.value = better.voice_id;
+    this.#offerDescription();
   }
 
   /** The request's options, without those that are left at their defaults. */

@@ -1,6 +1,6 @@
-// The server's stages, errors and codes in plain words.
+// The server's stages and codes in plain words.
 
-import { duration, inLine, number } from "./units.js";
+import { count, duration, inLine } from "./units.js";
 
 const STAGES = new Map([
   ["downloading", "Downloading the model…"],
@@ -10,26 +10,6 @@ const STAGES = new Map([
   ["draining", "Shutting down…"],
   ["stopped", "Shutting down…"],
   ["failed", "The model failed. The server’s log says why."],
-]);
-
-const ERRORS = new Map([
-  ["blank", "There is nothing to say. Type some words first."],
-  ["empty_text", "The text has no words that can be spoken. Emoji and signs alone are silent, so add some words."],
-  ["overloaded", "The server is busy with other listeners. Try again in a moment."],
-  ["not_ready", "The server is not ready yet. Try again when it says Ready."],
-  ["shutting_down", "The server is shutting down. Try again when it says Ready."],
-  ["too_many_sockets", "The server is busy with other listeners. Try again in a moment."],
-  ["invalid_api_key", "This server needs an API key. Try again, and enter one."],
-  ["unreachable", "The server does not answer. Check that it is running."],
-  ["connection_lost", "The connection broke before the speech was complete. Try again."],
-  ["stalled", "The server stopped sending speech. Check its log, and try again."],
-  ["socket_refused", "No stream could be opened. The server may be full, or a proxy may be blocking WebSockets."],
-  ["truncated", "The model did not finish a sentence, so that sentence was cut short. Try again, or reword it."],
-  ["upload_broken", "The file could not be sent. It may be too large, or have changed. Choose it again."],
-  ["too_large_for_proxy", "A proxy before the server refuses a request this large. Raise its limit, or send less."],
-  ["stale_revision", "The book was changed elsewhere meanwhile. Close this, and choose the sentence again."],
-  ["no_chapters", "No chapter is chosen. Tick at least one."],
-  ["unplayable", "The browser would not play the audio. Check that this page may make sound, and try again."],
 ]);
 
 const DOUBTS = new Map([
@@ -49,6 +29,11 @@ const EXTRAS = new Map([
   ["line_numbers", "Line numbers"],
   ["running_heads", "Page headers and footers"],
   ["gutenberg", "Project Gutenberg’s header and licence"],
+  ["boilerplate", "The site’s menus, boxes and footer"],
+  ["front_matter", "The copyright page and colophon"],
+  ["references", "The list of references"],
+  ["citations", "Citations in the text"],
+  ["tables", "A paper’s tables"],
   ["pages_without_text", "Pages without text, such as scans"],
   ["pictures", "Pictures without words"],
   ["formulas", "Formulas that cannot be said"],
@@ -58,6 +43,24 @@ const EXTRAS = new Map([
   ["marks", "Marks of notes and pages"],
   ["ruby", "Guides to pronunciation"],
   ["metadata", "Facts about the file"],
+]);
+
+export const FORMATS = new Map([
+  ["m4b", "M4B audiobook"],
+  ["mp3", "MP3"],
+  ["epub", "Read-along EPUB"],
+  ["m4a", "M4A"],
+  ["opus", "Opus"],
+  ["flac", "FLAC"],
+  ["wav", "WAV"],
+]);
+
+export const LOUDNESSES = new Map([
+  ["", "As spoken"],
+  ["-18", "Audiobook (−18 LUFS)"],
+  ["podcast", "Podcast (−16 LUFS)"],
+  ["-23", "Broadcast (−23 LUFS)"],
+  ["acx", "Audible’s rules (ACX)"],
 ]);
 
 const JOB_STATES = new Map([
@@ -78,13 +81,9 @@ export function describeStage({ stage, engine }) {
   return STAGES.get(stage) ?? "No answer from the server. Still trying…";
 }
 
-export function describeError({ code, message }) {
-  const [, limit] = (code === "text_too_long" && message.match(/limit of (\d+) characters/)) || [];
-  if (!limit) return ERRORS.get(code) ?? message;
-  return `The text is too long: the limit is ${number(+limit)} characters. Shorten it, or give it to Books as a file.`;
-}
-
-export const describeExtra = (kind) => EXTRAS.get(kind) ?? kind;
+export const describeExtra = (kind) => EXTRAS.get(kind) ?? inWords(kind);
+export const describeDoubt = (doubt) => (doubt ? (DOUBTS.get(doubt) ?? inWords(doubt)) : "");
+export const describeVoice = ({ voice, speed }) => inLine(voice, speed && speed !== 1 && `${speed}×`);
 export const describeJobState = ({ status, stage }) => JOB_STATES.get(stage ?? status) ?? status;
 
 export function describeProgress({ status, progress, time_left_ms: left, audio_ms: length }) {
@@ -96,5 +95,21 @@ export function describeProgress({ status, progress, time_left_ms: left, audio_m
 export function describeSentence({ start_ms: start, end_ms: end, truncated, doubt }) {
   if (start === null) return "Not spoken yet";
   if (truncated) return start === end ? "Left out: the model gave no sound" : "Cut short: the model did not finish it";
-  return doubt ? (DOUBTS.get(doubt) ?? doubt) : "";
+  return describeDoubt(doubt);
+}
+
+/** What tells a book from another that was made of the same file. */
+export function describeEdition(job) {
+  const { chosen_chapters: chosen, chapter_count: chapters, format, loudness } = job;
+  const ranges = chosen?.replaceAll("-", "–").replaceAll(",", ", ");
+  return inLine(
+    ranges ? `${/\D/.test(ranges) ? "Chapters" : "Chapter"} ${ranges}` : chapters && count(chapters, "chapter"),
+    describeVoice(job),
+    format && (FORMATS.get(format) ?? format.toUpperCase()),
+    loudness && (LOUDNESSES.get(`${loudness}`) ?? `−${-loudness} LUFS`),
+  );
+}
+
+function inWords(code) {
+  return code[0].toUpperCase() + code.slice(1).replaceAll("_", " ");
 }
