@@ -4,7 +4,7 @@ import html
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import accumulate
 
 from tts_server.books.script import ScriptLine
@@ -15,10 +15,6 @@ _MARKUP = re.compile(r"(?<!\\)<(?:/?[A-Za-z][^<>]*|!--.*?--)>|(?<=\])\([^()\s]*\
 # Stress marks, soft hyphens, joiners and accents stand inside a word, and nobody types them to find it.
 _IGNORED = re.compile(r"[*`\\\xad\u200b-\u200d\u2060\u0300-\u036f]")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
-
-
-def word_matcher(words: str) -> Callable[[str], bool]:
-    return lambda text: bool(segments_holding(words, [text]))
 
 
 def segments_holding(words: str, texts: Iterable[str]) -> list[int]:
