@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from testbed.books import Printed, docx, pdf, word_paragraph, word_part
 from tests.documents.support import book_of, words_in
+from tests.jobs.support import job_client
 from tts_server.documents import read_document
 from tts_server.speech.options import Options
 from tts_server.text import Segment, Segmenter, Speaker, TextRules, find_speakers, split_text, unmatched_names
@@ -164,3 +165,14 @@ def test_only_the_casts_names_go_unsaid_however_the_text_is_fed(parts, size):
         return re.findall(r"\b(?!Ann|ANN|v\b)[^\W_]+", " ".join(each.spoken for each in segments))
 
     assert other_words(whole) == other_words(split_text(text, rules()))
+
+
+@pytest.mark.slow
+async def test_a_job_gives_the_speakers_of_its_preview_their_voices(tmp_path):
+    text = "ANN.\nWho is there?\n\nTOM [softly].\nOnly me.\n\nAnd I am cold."
+    async with job_client(tmp_path) as client:
+        speakers = (await client.post("/v1/jobs/preview", json={"text": text})).json()["speakers"]
+        cast = {speaker["name"]: voice for speaker, voice in zip(speakers, ["mia", "leo"], strict=True)}
+        await client.audio(path := await client.submit(text, cast=cast))
+        segments = (await client.get(f"{path}/segments")).json()["segments"]
+    assert [segment["voice"] for segment in segments] == ["mia", "tara", "leo", "leo"]

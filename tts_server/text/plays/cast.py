@@ -26,6 +26,9 @@ class Cast:
     def __contains__(self, name: object) -> bool:
         return name_key(name) in self._names
 
+    def __len__(self) -> int:
+        return len(self._names)
+
     def member(self, name: str) -> str | None:
         """The cast's own spelling of a name. Of those who speak together, the first that it has."""
         members = [self._names.get(name_key(each)) for each in joint_names(name)]

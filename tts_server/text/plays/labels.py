@@ -19,6 +19,7 @@ LEAD = rf"[ \t\xa0\ufeff{GAP}*_>•#|@-]*+"
 STRESS = rf"[*_{GAP}]*+"
 SQUARE_OPENER = rf"(?:\[|`{literal('[')}`)"
 """A converted document has its own brackets escaped as code."""
+OPENER = re.compile(rf"\(|{SQUARE_OPENER}")
 
 _FORMS_OF_ADDRESS = words("mr mrs ms dr st prof rev hon sr sra mme mlle")
 _TITLES = _FORMS_OF_ADDRESS | words("capt col gen lt sgt maj sen rep gov fr insp det")
@@ -45,7 +46,7 @@ _NO_SPEAKERS = words(
     corollary exercise problem solution question answer explanation summary abstract conclusion result results source
     sources reference references see update edit todo error info debug input output usage syntax returns parameters
     default description name title subject date time place location setting from to cc re sent address phone email tel
-    price cost total status type version author ingredients method directions instructions preparation prep cook
+    price cost total status type version author ingredients method directions instructions preparation prep
     serves servings yield makes variation variations pros cons myth fact goal objective purpose reason cause fix
     symptom action before after do don't good bad wrong right correct incorrect true false front back meaning
     translation english french german spanish italian added changed fixed removed breakfast lunch dinner morning
@@ -59,7 +60,7 @@ _NO_SPEAKERS = words(
 _NO_FIRST_WORDS = words(
     """act scene actus scena scoena akt szene acte scène acto escena atto chapter part book section step figure fig
     table item rule day week option song epilogue enter re-enter exit exeunt manet int ext cut fade dissolve smash
-    close angle insert yes no oh o ah well thank thanks hello hi goodbye i i'm it's that's not"""
+    close angle insert at yes no oh o ah well thank thanks hello hi goodbye i i'm it's that's not"""
 )
 _NO_LAST_WORDS = words("act scene end time to in out on")
 _PAGE = re.compile(r"(?i)page \d")
@@ -169,6 +170,12 @@ def interrupts(label: SpeakerLabel, speaking: SpeakerLabel | None) -> bool:
     """Whether a label ends a speech though it names no known speaker, as `Note:` does. A wrapped line does not."""
     is_alike = speaking is not None and speaking.name[0].islower()
     return label.has_colon and not label.name[0].isdecimal() and (is_alike or not label.name[0].islower())
+
+
+def is_common_word(label: SpeakerLabel) -> bool:
+    """Whether it is a word that names a speaker only in a play, as `SILENCE.` and `Her.`, the Herald, do."""
+    word = label.name.lower()
+    return word in _NO_SPEAKERS and word not in _NO_FIRST_WORDS and not label.has_colon
 
 
 def may_be_a_speaker(label: SpeakerLabel) -> bool:

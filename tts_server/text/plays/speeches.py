@@ -10,9 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from tts_server.text.languages.en.vocabulary import SENTENCE_OPENERS
 from tts_server.text.plays.cast import Cast, joint_names, name_key
-from tts_server.text.plays.labels import LabelMark, SpeakerLabel, may_be_a_speaker, read_label
+from tts_server.text.plays.labels import LabelMark, SpeakerLabel, is_common_word, may_be_a_speaker, read_label
 from tts_server.text.plays.lines import ENTRANCE, FINISHED, MAX_SHORT_LINE, SCENE_HEADING, TALK, ScriptRow
 
 MAX_PARAGRAPHS_IN_A_SPEECH = 12
@@ -24,6 +23,7 @@ _MIN_SHARE_OF_A_LAYOUT = 0.05
 _MIN_SHARE_WITHOUT_A_MARK = 0.2
 
 _ANSWERS_ITSELF = re.compile(r"\? +\w.*\.\Z")
+_AFTER_A_PERSON = re.compile(r"[,(—–*_]| -|  ")
 _LIST_OF_PERSONS = re.compile(
     r"(?i)\W*(?:the |list of )?(?:dramatis person\w+|(?:cast of |principal )?characters|cast|persons|people|speakers"
     r"|participants|personen|personnages|personajes|personaggi)(?: represented| (?:of|in) the \w+)?[\W_]*"
@@ -107,13 +107,12 @@ class _LabelJudge:
         """The real ones among labels of one style."""
         alike = self._in_usual_layouts(alike)
         named = [each for each in alike if each.is_name]
-        talking = list(
-            {each.row: each for pair in pairwise(named) if self._is_exchange(*pair) for each in pair}.values()
-        )
+        exchanges = {each.row for pair in pairwise(named) if self._is_exchange(*pair) for each in pair}
+        talking = [each for each in named if each.row in exchanges]
         if self._is_play(talking) or self._is_for_the_cast(talking):
             counts = Counter(each.key for each in talking)
             scenes = (scene for scene in self._scenes(alike) if self._is_part_of_play(scene, counts))
-            return [each for scene in scenes for each in scene if each.is_name or self._stands_above(each)]
+            return [each for scene in scenes for each in scene if each.is_name or self._speaks_after_all(each)]
         is_monologue = self._fill_the_text(named) and self._is_for_the_cast(named)
         return [each for each in named if each.label.mark is LabelMark.STOP] if is_monologue else []
 
@@ -136,13 +135,13 @@ class _LabelJudge:
             return self._is_staged and not scene[0].label.has_colon and TALK.search(scene[0].sample) is not None
         return is_dialogue([(each.label.name, each.sample) for each in scene])
 
-    def _stands_above(self, speech: Speech) -> bool:
-        """Whether it heads a paragraph. There even `Her.` is a name, the Herald's."""
-        return (
-            speech.is_alone
-            and self._rows[speech.row].opens_paragraph
-            and not self._rows[speech.row + 1].opens_paragraph
-        )
+    def _speaks_after_all(self, speech: Speech) -> bool:
+        """Whether a common word is laid out as only a speaker's name is."""
+        row, label = self._rows[speech.row], speech.label
+        is_above = speech.is_alone and not self._rows[speech.row + 1].opens_paragraph
+        if is_above and row.opens_paragraph and label.mark is LabelMark.STOP:
+            return True
+        return label.is_in_capitals and (is_above or not speech.is_alone) and TALK.search(speech.sample) is not None
 
     def is_unmistakable(self, speech: Speech) -> bool:
         """Whether a speaker's name in this form can be nothing but a label."""
@@ -210,11 +209,13 @@ def _candidates(rows: Sequence[ScriptRow], cast: Cast) -> Iterator[Speech]:
             continue
         rest, *below = text[label.speech_start :].split("\n")
         is_alone, is_name = not rest.strip(), label.name in cast or may_be_a_speaker(label)
-        if not (is_name or (label.mark is LabelMark.STOP and label.name in SENTENCE_OPENERS)):
+        if not (is_name or is_common_word(label)):
             continue
         if is_alone and not below:
-            # A word in italics that is a paragraph by itself is a direction.
-            if index == len(rows) - 1 or (len(label.stress) == 1 and not label.is_in_capitals):
+            # Such a word ends a speech, as "Farewell." does, or in italics it is a direction.
+            is_in_italics = len(label.stress) == 1 and not label.is_in_capitals
+            is_last_word = not (row.opens_paragraph or label.has_colon or label.is_set_off)
+            if is_last_word or is_in_italics or index == len(rows) - 1:
                 continue
             below = [rows[index + 1].text]
         above = rows[index - 1]
@@ -238,11 +239,14 @@ def _outside_lists_of_persons(candidates: Iterable[Speech], rows: Sequence[Scrip
     listed: set[str] | None = None
     done = 0
     for each in candidates:
-        for row in rows[done : each.row + 1]:
+        for index, row in enumerate(rows[done : each.row + 1], done):
             if _LIST_OF_PERSONS.fullmatch(row.words[:80]):
                 listed = set()
-            elif listed is not None and (row.is_heading or ENTRANCE.match(row.text)):
+            elif listed is not None and (row.is_heading or ENTRANCE.match(row.text) or row.words[0] in "[`"):
                 listed = None
+            elif listed is not None and index < each.row:
+                name = name_key(_AFTER_A_PERSON.split(row.words.strip("-*_ ")[:80])[0])
+                listed |= {name, *name.split()}
         done = each.row + 1
         is_talk = TALK.search(each.sample) and not (each.is_alone and read_label(each.sample))
         if listed is None or each.key in listed or is_talk or each.label.mark is LabelMark.CERTAIN:

@@ -7,8 +7,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from tts_server.text.plays.cast import Cast, name_key
-from tts_server.text.plays.labels import LabelMark, SpeakerLabel, interrupts, may_be_a_speaker, read_label
-from tts_server.text.plays.lines import ENTRANCE, IN_BRACKETS, PERSONAL, ScriptRow, rows_of
+from tts_server.text.plays.labels import OPENER, LabelMark, SpeakerLabel, interrupts, may_be_a_speaker, read_label
+from tts_server.text.plays.lines import ENTRANCE, FINISHED, IN_BRACKETS, PERSONAL, ScriptRow, rows_of
 from tts_server.text.plays.speeches import MAX_PARAGRAPHS_IN_A_SPEECH, Speech, find_speeches
 
 _MIN_LENGTH_OF_A_LONG_SPEECH = 200
@@ -107,16 +107,17 @@ class _SpeechExtent:
     def _lines(self, speech: Speech, paragraph: Sequence[ScriptRow]) -> Iterator[tuple[ScriptRow, bool]]:
         """Without a blank line a speech goes on, but for a line that is plainly something else."""
         is_over = is_entrance = False
+        above = self._rows[speech.row].text if paragraph and not paragraph[0].opens_paragraph else ""
+        open_brackets = _brackets_left_open(above)
         for row in paragraph:
-            if speech.label.mark is not LabelMark.CERTAIN:
-                label = read_label(row.text) if speech.label.has_colon else None
-                acting = _NAME_THEN_VERB.match(row.words)
-                is_over = is_over or row.is_heading or (label is not None and interrupts(label, speech.label))
-                is_acting = acting and name_key(acting[1]) in self._speakers and speech.label.is_in_capitals
-                is_entrance = is_entrance or bool(ENTRANCE.match(row.text) or is_acting)
-                is_entrance = is_entrance and not PERSONAL.search(row.text)
+            if speech.label.mark is not LabelMark.CERTAIN and open_brackets <= 0:
+                is_over = is_over or row.is_heading or _is_another_label(row, speech.label, above)
+                acting = _NAME_THEN_VERB.match(row.words) if speech.label.is_in_capitals else None
+                is_staging = ENTRANCE.match(row.text) or (acting and name_key(acting[1]) in self._speakers)
+                is_entrance = bool(is_entrance or is_staging) and not PERSONAL.search(row.text)
             yield row, not (is_over or is_entrance)
             is_entrance = is_entrance and not row.words.rstrip("*_").endswith((".", "]"))
+            open_brackets, above = open_brackets + _brackets_left_open(row.text), row.text
 
     def _is_direction(self, text: str) -> bool:
         if IN_BRACKETS.fullmatch(text) or ENTRANCE.match(text):
@@ -131,7 +132,7 @@ class _SpeechExtent:
         label_row, first = self._rows[speech.row], paragraph[0]
         text = " ".join(row.words for row in paragraph)
         # Perhaps it is a speaker whom nothing else gave away.
-        if (label := read_label(first.text)) and may_be_a_speaker(label) and (label.is_set_off or label.has_colon):
+        if (label := read_label(first.text)) and (label.is_set_off or label.has_colon) and len(label.name) > 1:
             return False
         if speech.is_alone and len(paragraph) > 1 and _LIKE_A_NAME.fullmatch(first.words):
             return False
@@ -150,6 +151,19 @@ class _SpeechExtent:
         is_verse = len(paragraph) > 1 and all(row.words[0].isupper() for row in paragraph)
         is_interview = is_long and speech.label.has_colon
         return bool(answer and answer.key != speech.key and (self._brackets_its_directions or is_verse or is_interview))
+
+
+def _is_another_label(row: ScriptRow, speaking: SpeakerLabel, above: str) -> bool:
+    """Whether a line inside a paragraph opens like a speech, though it was not taken for one."""
+    label = read_label(row.text) if speaking.has_colon or speaking.is_in_capitals else None
+    if label is None or label.has_colon:
+        return label is not None and speaking.has_colon and interrupts(label, speaking)
+    is_alike = label.is_in_capitals and label.mark is LabelMark.STOP and label.length < len(row.text.rstrip())
+    return is_alike and may_be_a_speaker(label) and FINISHED.search(above[-20:]) is not None
+
+
+def _brackets_left_open(text: str) -> int:
+    return len(OPENER.findall(text)) - text.count(")") - text.count("]")
 
 
 def _paragraphs(rows: Sequence[ScriptRow]) -> Iterator[tuple[list[ScriptRow], str]]:

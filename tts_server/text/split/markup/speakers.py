@@ -11,7 +11,7 @@ from tts_server.text.plays.labels import (
     CERTAIN_COLON,
     LEAD,
     MAX_LABEL_LENGTH,
-    SQUARE_OPENER,
+    OPENER,
     STRESS,
     LabelMark,
     SpeakerLabel,
@@ -31,7 +31,6 @@ _MAX_PHRASE = 200
 _LEAD = re.compile(LEAD)
 _END_OF_LABEL = re.compile(rf"{STRESS}[:：.]?{STRESS}")
 _SIGN_OR_LINE_END = re.compile(rf"[()\[\]`|{LINE_ENDS}]|(?<= )E")
-_OPENER = re.compile(rf"\(|{SQUARE_OPENER}")
 _ESCAPE_SO_FAR = re.compile(r"`[^\w\s`]?`?")
 _PHRASE_SO_FAR = re.compile(PHRASE)
 _WORD_SO_FAR = re.compile("[A-Za-z]*")
@@ -118,7 +117,7 @@ class SpeakerReader:
             sign = yield from cursor.run(_ESCAPE_SO_FAR, len("`[`"))
         if sign == "|" and self._label and self._label.mark is LabelMark.COLUMN:
             cursor.pass_on(" ")
-        elif _OPENER.fullmatch(sign) and not self._open_brackets:
+        elif OPENER.fullmatch(sign) and not self._open_brackets:
             yield from self._read_opener(cursor, sign)
         elif sign in (")", "]") and self._open_brackets == 1:
             cursor.pass_on(sign)
@@ -130,7 +129,7 @@ class SpeakerReader:
             cursor.pass_on(sign)
         else:
             if self._open_brackets:
-                self._open_brackets += 1 if _OPENER.fullmatch(sign) else -(sign in (")", "]"))
+                self._open_brackets += 1 if OPENER.fullmatch(sign) else -(sign in (")", "]"))
             cursor.pass_on(sign)
 
     def _read_opener(self, cursor: Cursor, opener: str) -> Resumable[None]:
