@@ -13,6 +13,7 @@ NOTE_SYMBOLS = r"[*∗†‡§¶]{1,3}"
 _NUMBERS = re.compile(r"\d{1,3}(?: ?[,–-] ?\d{1,3})*")
 _UNMISTAKABLE = re.compile(rf"{NOTE_SYMBOLS}|\[\w{{1,4}}\]")
 _END_OF_CLAUSE = re.compile(r"(?:[^\W\d][.,;:!?]|\d[.,;!?]|[”’\"»])\Z")
+_END_OF_WORD = re.compile(r"[^\W\d]{3}\)?\Z")
 AS_A_POWER = str.maketrans("0123456789-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻")
 
 _BLANKS = re.compile(r"[^\S\n]+")
@@ -129,6 +130,8 @@ def superscript_span(text: str, *, after: str) -> TextSpan | None:
     """
     if _UNMISTAKABLE.fullmatch(text) or (_NUMBERS.fullmatch(text) and _END_OF_CLAUSE.search(after[-2:])):
         return TextSpan(text, Skipped.NOTES)
+    if _NUMBERS.fullmatch(text) and not text.isdecimal() and _END_OF_WORD.search(after[-4:]):
+        return TextSpan(text, Skipped.NOTES)  # No power is a list.
     if re.fullmatch(r"[-−]?[0-9]+", text):
         return TextSpan(text.translate(AS_A_POWER) if after[-1:].strip() else f"{text} ")
     return None
