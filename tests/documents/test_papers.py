@@ -114,6 +114,7 @@ def test_an_abstract_shows_a_paper_too(write):
         "Lamps help{ (see also van Dam 2019, pp. 3–4)} in fog.",
         "Lamps help{ (e.g., Marsh (2019); Quay (2020a), inter alia)}.",
         "Lamps help{ [Marsh 2019]} and oil burns{ (Quay 12)}.",
+        "Lamps help{ (Mu\u0308ller, 2020a)}.",
         "Lamps help{ (Lamb et al., 2001)}.",
         "Lamps help{ [@marsh2019, p. 3; @quay]}.",
         "Lamps help{ [1]–[3]}, and oil{ [2, p. 7]} burns{[1]}.",

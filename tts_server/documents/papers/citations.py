@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from tts_server.documents.papers.references import LOOSE_ACCENT, NAMES, YEAR, References
+from tts_server.documents.papers.references import NAMES, YEAR, References, without_accents
 from tts_server.text.clean.notes import find_note_marks
 from tts_server.text.patterns import words
 
@@ -20,7 +20,7 @@ _CANDIDATE = re.compile(
 )
 _LEAD_IN = (
     r"(?:(?i:see|also|but|and|e\.g\.|i\.e\.|cf\.|for example|for instance|reviewed in|as cited in"
-    r"|vgl\.|siehe|voir|véase),? ){0,4}"
+    r"|vgl\.|siehe|voir|vease),? ){0,4}"
 )
 _WORK = (
     rf"{_LEAD_IN}(?>{NAMES}),? ?[(\[]?{YEAR}(?:[,;/] ?(?:{YEAR}|[a-z]\b))*+{_PAGES}?[)\]]?"
@@ -89,7 +89,7 @@ class CitationFinder:
     def _names_works(self, text: str) -> bool:
         if _PANDOC_KEYS.fullmatch(text):
             return True
-        text = " ".join(LOOSE_ACCENT.sub("", re.sub("[*_]", "", text)).replace("，", ", ").split())
+        text = " ".join(without_accents(re.sub("[*_]", "", text)).replace("，", ", ").split())
         names = {word.casefold() for word in _WORD.findall(text) if len(word) > 1 and not word.islower()}
         is_listed = not self._surnames.isdisjoint(names - _DATES)
         if not _WORKS.fullmatch(text):

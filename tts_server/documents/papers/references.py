@@ -4,6 +4,7 @@ A list ends with its last entry, so whatever follows it is text, with or without
 """
 
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 
 from tts_server.documents.captions import CAPTION
@@ -13,12 +14,11 @@ _MAX_FRAGMENTS_IN_A_ROW = 3
 _MIN_SOURCES_AMONG_PROSE = 4
 
 YEAR = r"(?:(?:1[5-9]|20)\d\d[a-z]?(?!\w)|n\. ?d\.|in press|forthcoming)"
-_NAME = r"(?:d['’]|al-)?[^\W\d_a-zß-ÿа-я][\w'’.-]*+"
+_NAME = r"(?:d['’]|al-)?[^\W\d_a-zа-я][\w'’.-]*+"
 _PARTICLE = r"(?:and|und|et|al\.?|[&ye]|u\.|v[ao]n|d[aeiu]|de[lnr]|dos|l[ae]|te[nr]|of|for)(?![\w'’])"
 NAMES = rf"(?:{_PARTICLE} ){{0,2}}{_NAME}(?:,? (?:{_NAME}|{_PARTICLE})){{0,40}}"
 """A pattern for authors, as in "van Dam, J. and Marsh" or "Marsh et al."."""
-LOOSE_ACCENT = re.compile("[`¨´¸ˆˇ˘˙˚˜˝] ?")
-"""TeX prints an accent apart from its letter."""
+_LOOSE_ACCENT = re.compile("[`¨´¸ˆˇ˘˙˚˜˝] ?|[\u0300-\u036f]")
 
 _TITLE = re.compile(
     r"\W{0,9}(?:(?:\d{1,2}|[IVX]{1,4}|[A-Z])\.? +)?(?:(?:selected |list of |cited )?references?(?: list| cited)?"
@@ -28,7 +28,7 @@ _TITLE = re.compile(
     re.IGNORECASE,
 )
 _OTHER_TITLE = re.compile(
-    r"\W*(?:appendi|annex|anhang|anexo|apéndice|supplement|acknowledg|affiliation|about the|biograph|附录|付録)", re.I
+    r"\W*(?:appendi|annex|anhang|anexo|apendice|supplement|acknowledg|affiliation|about the|biograph|附录|付録)", re.I
 )
 _LABEL = re.compile(r"\[([\w+]{1,12})\]|(\d{1,3})[.)]?(?= \D)")
 _AUTHORS = re.compile(
@@ -53,7 +53,7 @@ class References:
             {*marked, *(index for each in titles for index in _list_at(each, paragraphs, headings))}
         )
         """The indexes of their titles and entries."""
-        entries = [_plain(paragraphs[index]) for index in self.paragraphs]
+        entries = [without_accents(paragraphs[index]) for index in self.paragraphs]
         entries = [entry for entry in entries if not is_references_title(entry)]
         # Entries with no space between them may have been read as one paragraph.
         labels = (label for entry in entries for label in (_LABEL.match(entry), *re.finditer(r"\[([\w+]+)\]", entry)))
@@ -73,10 +73,10 @@ def _list_at(title: int, paragraphs: Sequence[str], headings: Collection[int]) -
     found: list[int] = []
     fragments: list[int] = []
     for index in range(title + 1, len(paragraphs)):
-        text = _plain(paragraphs[index])
+        text = without_accents(paragraphs[index])
         if not text or CAPTION.match(text):
             continue
-        if index in headings or _OTHER_TITLE.match(text) or is_references_title(text):
+        if index in headings or _OTHER_TITLE.match(text) or is_references_title(paragraphs[index]):
             break
         is_prose = _PROSE.search(text) is not None
         if _is_entry(text, is_prose=is_prose) or (found and _is_sources(text, is_prose=is_prose)):
@@ -106,5 +106,6 @@ def _is_sources(text: str, *, is_prose: bool) -> bool:
     return sources * _MAX_FRAGMENT_LENGTH >= len(text) and (not is_prose or sources >= _MIN_SOURCES_AMONG_PROSE)
 
 
-def _plain(text: str) -> str:
-    return LOOSE_ACCENT.sub("", text)
+def without_accents(text: str) -> str:
+    """TeX prints an accent apart from its letter, and often far from it."""
+    return _LOOSE_ACCENT.sub("", unicodedata.normalize("NFD", text))
