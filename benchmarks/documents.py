@@ -48,6 +48,10 @@ def as_html(book: Book) -> bytes:
     return "".join(f"<h1>{title}</h1>{_paragraphs(chapter)}" for title, chapter in book.items()).encode()
 
 
+def as_saved_page(book: Book) -> bytes:
+    return b'<header><a href="/">Home</a></header>' + as_html(book) + b"<footer>All rights reserved.</footer>"
+
+
 def as_docx(book: Book) -> bytes:
     return docx(
         "".join(
@@ -76,6 +80,7 @@ FORMATS: dict[str, Callable[[Book], bytes]] = {
     "docx": as_docx,
     "pdf": as_pdf,
     "html": as_html,
+    "htm": as_saved_page,
     "txt": as_text,
 }
 

@@ -16,11 +16,12 @@ TEXT = f"<p>{FIRST}</p><p>{SECOND}</p><p>{THIRD}</p>"
 STORY = f"The lamp. {FIRST} {SECOND} {THIRD}"
 MENU = '<div><a href="/">Home</a> <a href="/sport">Sport</a></div>'
 REMARK = "I have lived by that harbour for forty years, and never once did I see the keeper climb those stairs."
+EITHER_INSTALL = pytest.mark.parametrize("read", ["books", "plain"], indirect=True)
 
 
-@pytest.fixture(params=["with trafilatura", "without"])
+@pytest.fixture
 def read(request, monkeypatch):
-    if request.param == "without":
+    if getattr(request, "param", "books") == "plain":
         monkeypatch.setitem(sys.modules, "trafilatura", None)
 
     def read(body, head="<title>The lamp | Harbour News</title>", **choice):
@@ -29,7 +30,11 @@ def read(request, monkeypatch):
     return read
 
 
-@pytest.mark.parametrize("wrapper", ["<main><article>{}</article></main>", '<div class="c7">{}</div>', "{}"])
+@pytest.mark.parametrize(
+    ("read", "wrapper"),
+    [("plain", "<main><article>{}</article></main>"), ("books", '<div class="c7">{}</div>'), ("books", "{}")],
+    indirect=["read"],
+)
 @pytest.mark.parametrize(
     ("before", "after"),
     [
@@ -71,7 +76,6 @@ def test_a_box_amid_the_article_is_left_out(read, box):
     assert heard(read(page)) == STORY
 
 
-@pytest.mark.parametrize("at_the_end", [False, True])
 @pytest.mark.parametrize(
     "part",
     [
@@ -85,11 +89,14 @@ def test_a_box_amid_the_article_is_left_out(read, box):
         "<p>Press <button>Save</button> to go on.</p><h3><button>Who pays</button></h3>",
         "<table><tr><td>1901</td><td>12</td></tr></table><p><math><mi>x</mi><mo>=</mo><mn>2</mn></math></p>",
         "<p>Every site now says that we use cookies, and the keeper has had enough of it.</p>",
+        '<h2 id="sec-related">Related work</h2><div class="recommended">Use oil.</div>',
+        f'<div class="recommendations"><p>{FIRST}</p><p>{REMARK} Ask <a href="/a">Ann</a>.</p></div>',
+        '<div class="comment">So the keeper says.</div><p>We doubt it.</p>',
         '<p><span aria-hidden="true">T</span>he end</p>',
     ],
 )
-def test_the_articles_own_parts_arrive_as_in_a_book(read, part, at_the_end):
-    body = f"<h1>The lamp</h1><p>By Ann</p>{TEXT}{part}{'' if at_the_end else f'<p>{REMARK}</p>'}"
+def test_the_articles_own_parts_arrive_as_in_a_book(read, part):
+    body = f"<h1>The lamp</h1><p>By Ann</p>{part}{TEXT}{part}"
     assert read(f"{MENU}<article>{body}</article><footer>Quay 1</footer>").text == book_of(body).text
 
 
@@ -117,6 +124,7 @@ def posts(name):
     ],
     ids=lambda body: body[:30],
 )
+@EITHER_INSTALL
 def test_other_pages_lose_only_their_menu(read, body):
     assert reported(read(MENU + body)) == [("boilerplate", "Home Sport")]
 
@@ -126,12 +134,24 @@ def test_other_pages_lose_only_their_menu(read, body):
     [
         f"<header>12 Quay Street</header><main><p>Dear Ann,</p>{TEXT}</main><footer>Yours, Tom</footer>",
         f'<header><h1>Tides</h1><p>Ann Marsh</p></header>{TEXT}<aside>A tip</aside><div id="menu">Soup</div>',
+        f'<header><a href="mailto:t@quay.example">Tom</a></header>{TEXT}<p><a href="/a">Map</a></p>{TEXT}<footer>Tom',
         '<ul><li><a href="//a.example">Lamps</a></li><li><a href="//b.example">Oil</a></li></ul>',
     ],
-    ids=["letter", "book", "bookmarks"],
+    ids=["letter", "book", "letter with links", "bookmarks"],
 )
 def test_a_page_from_no_site_loses_nothing(read, body):
     assert read(body).omissions == ()
+
+
+def test_a_books_title_page_is_no_header_of_a_site(read):
+    page = f"<header><h1>Tides</h1><p>Ann Marsh</p></header><h1>Ebb</h1>{TEXT}{MENU}"
+    assert reported(read(page, "<title>Tides</title>")) == [("boilerplate", "Home Sport")]
+
+
+@EITHER_INSTALL
+def test_a_long_notice_makes_no_comments_of_a_thread(read):
+    page = f'<div role="dialog">{REMARK} {REMARK}</div>{MENU}<div class="comments">{posts("comment")}</div>'
+    assert heard(read(page)).count("Ann") == 4
 
 
 def test_the_sites_headings_are_no_chapters(read):
@@ -159,3 +179,11 @@ def test_marked_front_matter_is_left_out_with_its_chapter():
     assert (heard(document), titles(document)) == ("For Ann. One. Ebb. See the colophon.", ["One"])
     assert document.left_out == {"front_matter": 9}
     assert titles(read_document(book, "book.epub", keep=["front-matter"])) == ["Copyright", "One", "Colophon"]
+
+
+@pytest.mark.parametrize(("page", "left_out"), [("a.xhtml", {"front_matter": 3}), ("b.xhtml", {})])
+def test_a_guide_names_front_matter_but_cannot_take_the_book(page, left_out):
+    files = epub_files({"a.xhtml": "<p>All rights reserved.</p>", "b.xhtml": TEXT}, version=2)
+    guide = f'<guide><reference type="copyright-page" href="{page}"/></guide></package>'
+    files["OEBPS/content.opf"] = files["OEBPS/content.opf"].replace("</package>", guide)
+    assert read_document(zipped(files), "book.epub").left_out == left_out

@@ -168,6 +168,12 @@ def test_a_marked_bibliography_needs_no_title():
     assert read_document(page.encode(), "paper.html").text == "Lamps help.\n\nThe end.\n\n"
 
 
+def test_a_tables_own_caption_is_read():
+    page = "<h1>Abstract</h1><table><caption>The catch</caption><tr><td>Gull<td>4</table>"
+    document = read_document(page.encode(), "paper.html")
+    assert (heard(document), reported(document)) == ("Abstract. The catch.", [("tables", "Gull, 4")])
+
+
 def test_code_and_links_in_markdown():
     text = "# Abstract\n\nSet `x = y [1]` now [2](#b).\n\n```\nprint [1]\n```\n\n# References\n\n" + "\n".join(
         BY_NUMBER

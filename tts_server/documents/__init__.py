@@ -12,7 +12,16 @@ from tts_server.documents.formats import SourceFile, is_epub, read_draft
 from tts_server.documents.plain_text import draft_of_text
 from tts_server.documents.selection import PartSelection
 
-__all__ = ["CHAPTER_PAUSE", "Chapter", "Document", "Omission", "Skipped", "document_of_text", "read_document"]
+__all__ = [
+    "CHAPTER_PAUSE",
+    "Chapter",
+    "Document",
+    "Omission",
+    "Skipped",
+    "TextLimit",
+    "document_of_text",
+    "read_document",
+]
 
 
 def read_document(

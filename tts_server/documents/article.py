@@ -25,6 +25,7 @@ _SHARE_IN_THE_BODY = 0.85
 _SHARE_OF_TEASERS = 0.25
 _SHARE_OF_A_LINK = 0.9
 _SHARE_OF_LINKS = 0.5
+_SHARE_OF_LINKS_IN_A_BOX = 0.15
 _LETTERS_COMPARED = 40
 _BELOW_ALL_HEADINGS = 7
 _TEXT_TAGS = ("p", "ul", "ol", "dl", "li", "table", "figure", "blockquote", "pre")
@@ -39,10 +40,10 @@ def label_boilerplate(
     page = _Page(blocks, regions, links)
     if not page.is_from_a_site():
         return
-    comments = set() if site_parts.is_forum(tree) else page.comments()
-    title = tree.css_first("head > title")
+    is_forum, title = site_parts.is_forum(tree), tree.css_first("head > title")
     # Without the `books` extra, the page's own markup has to tell.
     chosen = _chosen_by_trafilatura(tree, blocks) if find_spec("trafilatura") else set()
+    comments = set() if is_forum else page.comments(chosen)
     if core := page.core(chosen, comments):
         for index in _Article(page, core, chosen, title.text() if title else "").boilerplate(comments):
             if not blocks[index].kind and (index in comments or not _is_speech(blocks[index])):
@@ -52,19 +53,19 @@ def label_boilerplate(
 def _chosen_by_trafilatura(tree: LexborHTMLParser, blocks: Sequence[Block]) -> set[int]:
     """It writes formulas, numbers and marks in its own way, so only letters are compared, at either end of a block."""
     with warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "SOCKS support"
-        )  # Its downloader, which is not used here, would like a proxy.
+        # Its downloader, which is not used here, warns of this as it is imported.
+        warnings.filterwarnings("ignore", "SOCKS support")
         import trafilatura
 
     tree.strip_tags(["script", "style", "svg"])
     article = trafilatura.extract(tree.html or "", fast=True, include_comments=False) or ""
     lines = [_letters(line) for line in article.splitlines()]
-    starts, ends = {line[:_LETTERS_COMPARED] for line in lines}, {line[-_LETTERS_COMPARED:] for line in lines}
-    texts = ((index, _letters(block.text)) for index, block in enumerate(blocks))
-    return {
-        i for i, text in texts if text and (text[:_LETTERS_COMPARED] in starts or text[-_LETTERS_COMPARED:] in ends)
-    }
+    chosen = {end for line in lines if line for end in _ends(line)}
+    return {index for index, block in enumerate(blocks) if not chosen.isdisjoint(_ends(_letters(block.text)))}
+
+
+def _ends(letters: str) -> tuple[str, str]:
+    return letters[:_LETTERS_COMPARED], letters[-_LETTERS_COMPARED:]
 
 
 def _letters(text: str) -> str:
@@ -118,7 +119,8 @@ class _Page:
 
     def is_from_a_site(self) -> bool:
         """A letter or a book has a header and a footer too, but no menu, form or notice in them."""
-        if self._has_menu or any(self.is_links(_only(index)) for index in range(len(self.blocks))):
+        text = range(min(self.prose, default=0), max(self.prose, default=0))
+        if self._has_menu or any(self.is_links(_only(i)) for i in range(len(self.blocks)) if i not in text):
             return True
         return any(
             site_parts.is_dialog(region.node)
@@ -133,11 +135,21 @@ class _Page:
         headings = (_only(index) for index in region.blocks if self.blocks[index].role is Role.HEADING)
         return is_short and any(self.links.of(each) > _SHARE_OF_A_LINK * self.length.of(each) for each in headings)
 
-    def comments(self) -> set[int]:
+    def comments(self, chosen: set[int]) -> set[int]:
         """The blocks of readers' comments. Without an article before them they are a thread, and so text."""
-        named = (each for each in self.regions if not self.names(each).isdisjoint(site_parts.COMMENTS))
-        found = {index for each in named if not each.node.css_first("h1") for index in each.blocks}
-        before = self.length_of(self.prose - found)
+        of_article = self.length_of(chosen & self.prose)
+        paragraphs = {blocks.start: node.parent for node, blocks in self.regions if node.tag == "p"}
+        found = {
+            index
+            for region in self.regions
+            if not (self.names(region).isdisjoint(site_parts.COMMENTS) or of_article.of(region.blocks))
+            # An editor's comment stands among the text's own paragraphs.
+            if region.node.tag != "p" and paragraphs.get(region.blocks.stop) != region.node.parent
+            if not region.node.css_first("h1")
+            for index in region.blocks
+        }
+        prose = {index for index in self.prose if not self.is_notice(_only(index))}
+        before = self.length_of(self._outside_boxes(prose) - found)
         return {index for index in found if before.of(range(index)) >= _MIN_LENGTH_OF_AN_ARTICLE}
 
     def core(self, chosen: set[int], comments: set[int]) -> set[int]:
@@ -209,11 +221,11 @@ class _Article:
 
     def _headline_before(self, first: int, title: str) -> int | None:
         """The site's name may be a heading and a part of the title too, but stands further from the text."""
-        for index in reversed(range(first)):
-            block, letters = self._page.blocks[index], _letters(self._page.texts[index])
-            if block.role is Role.HEADING and letters and (block.level == 1 or letters in title):
-                return index
-        return None
+        page = self._page
+        headings = {i: _letters(page.texts[i]) for i in range(first) if page.blocks[i].role is Role.HEADING}
+        whole = [i for i, letters in headings.items() if letters and letters == title and not page.is_links(_only(i))]
+        likely = [i for i, letters in headings.items() if letters and (page.blocks[i].level == 1 or letters in title)]
+        return max(whole or likely, default=None)
 
     def boilerplate(self, comments: set[int]) -> set[int]:
         page, found = self._page, set(comments)
@@ -229,29 +241,35 @@ class _Article:
         return found
 
     def _is_boilerplate(self, region: Region) -> bool:
-        page, (node, stretch) = self._page, region
-        names = page.names(region)
-        if self._core.of(stretch) or not page.length.of(stretch):
+        if self._core.of(region.blocks) or not self._page.length.of(region.blocks):
             return False
-        if site_parts.is_dialog(node) or site_parts.is_form(node):
+        if site_parts.is_dialog(region.node) or site_parts.is_form(region.node):
             return True
-        is_outside = stretch.stop <= self._extent.start or stretch.start >= self._extent.stop
-        if not is_outside:
-            is_box = not names.isdisjoint(site_parts.BOXES)
-            if is_box and not self._chosen.of(stretch):
-                is_label = page.length.of(stretch) < _MIN_LENGTH_OF_PROSE and not node.css_first("li, td")
-                return bool(page.links.of(stretch) or is_label or page.is_notice(stretch) or site_parts.has_field(node))
-            is_landmark = site_parts.is_landmark(node) and node.tag != "header"
-            return (is_box or is_landmark) and page.is_links(stretch)
-        if (
-            stretch.start not in self._main
-            or page.is_links(stretch)
-            or page.is_teaser(region)
-            or page.is_notice(stretch)
-        ):
+        return self._is_surrounding(region) if self._is_outside(region.blocks) else self._is_box(region)
+
+    def _is_outside(self, stretch: range) -> bool:
+        return stretch.stop <= self._extent.start or stretch.start >= self._extent.stop
+
+    def _is_surrounding(self, region: Region) -> bool:
+        page, (node, stretch) = self._page, region
+        if page.is_links(stretch) or page.is_teaser(region) or page.is_notice(stretch):
             return True
         # A recipe's ingredients may stand beside it.
-        return page.is_set_apart(region) and bool(page.links.of(stretch) or not node.css_first("li, td"))
+        is_plain_list = not page.links.of(stretch) and node.css_first("li, td") is not None
+        return stretch.start not in self._main or (page.is_set_apart(region) and not is_plain_list)
+
+    def _is_box(self, region: Region) -> bool:
+        """Whether a region amid the article is the site's. A name alone is not enough: a report has recommendations."""
+        page, (node, stretch) = self._page, region
+        is_named = not page.names(region).isdisjoint(site_parts.BOXES)
+        if page.is_links(stretch):
+            return is_named or (site_parts.is_landmark(node) and node.tag != "header")
+        if not is_named or self._chosen.of(stretch) or node.tag in HEADING_LEVELS:
+            return False
+        length, links = page.length.of(stretch), page.links.of(stretch)
+        is_label = length < _MIN_LENGTH_OF_PROSE and page.prose.isdisjoint(stretch) and not node.css_first("li, td")
+        leads_away = links and (length <= _MIN_LENGTH_OF_AN_ARTICLE or links > _SHARE_OF_LINKS_IN_A_BOX * length)
+        return bool(leads_away or is_label or page.is_notice(stretch) or site_parts.has_field(node))
 
     def _is_stray(self, index: int) -> bool:
         """Whether a block is the site's, though no element around it says so."""
@@ -280,11 +298,10 @@ class _Article:
         for is_found, run in groupby(texts, key=found.__contains__):
             indexes = list(run)
             stretch = range(indexes[0], indexes[-1] + 1)
-            is_apart = stretch.stop <= self._extent.start or stretch.start >= self._extent.stop
             is_above_headline = self._headline is not None and stretch.stop <= self._headline
             most = _MAX_NOTICE_LENGTH if is_above_headline else _MIN_LENGTH_OF_PROSE
             is_little = self._page.length.of(stretch) < most
-            if not is_found and is_apart and is_little and not self._core.of(stretch):
+            if not is_found and self._is_outside(stretch) and is_little and not self._core.of(stretch):
                 yield from indexes
 
     def _add_headings(self, found: set[int]) -> None:

@@ -25,6 +25,7 @@ from tts_server.documents.html_roles import (
     anchor_of,
     is_copy_of_formula,
     is_note_mark,
+    label_bibliographies,
     label_linked_notes,
     read_element,
 )
@@ -38,7 +39,7 @@ from tts_server.text.html_elements import PROGRAMS
 
 _MIN_WRAPPED_LENGTH = 55
 _OUTSIDE = re.compile(r"[a-zA-Z][\w+.-]*:|//")
-_ON_THIS_PAGE = re.compile(r"#\w")
+_TO_NO_PAGE = re.compile(r"#\w|mailto:|tel:")
 _LINE_ENDS = str.maketrans("\r\n", "  ")
 _SELF_CLOSED = re.compile(r"<(?!br\b)([\w:]++)((?:[^<>\"'/]|/(?!>)|\"[^\"<]*+\"|'[^'<]*+')*+)/>", re.IGNORECASE)
 _MATH_PREFIX = re.compile(r"(</?)(?:m|mml|math|mathml):(?=[a-z])")
@@ -53,9 +54,7 @@ def read_page(markup: str, limit: TextLimit, *, with_pause_marks: bool) -> Docum
     walker.read(tree, controls=find_controls(tree))
     blocks = walker.finish()
     label_boilerplate(tree, blocks, walker.regions, walker.outward_links)
-    lists = {node.mem_id for node in tree.css('[role="doc-bibliography"], .csl-bib-body')}
-    for index in (index for region in walker.regions if region.node.mem_id in lists for index in region.blocks):
-        blocks[index].kind = Skipped.REFERENCES
+    label_bibliographies(tree, blocks, walker.regions)
     label_paper(blocks, walker.tables)
     top_heading = find_structure(blocks)
     title = tree.css_first("head > title")
@@ -157,9 +156,11 @@ class HtmlWalker:
 
     @property
     def tables(self) -> list[range]:
-        """The blocks of each table whose rows are single lines, unlike a play's or one that lays out a page."""
+        """The rows of each table of data. A play's table has none, and one that lays out a page has more in them."""
+        captions = {blocks.start: blocks.stop for node, blocks in self.regions if node.tag == "caption"}
         tables = ((node.css("tr"), blocks) for node, blocks in self.regions if node.tag == "table")
-        return [blocks for rows, blocks in tables if rows and all(map(_is_row_of_data, rows))]
+        of_data = (blocks for rows, blocks in tables if rows and all(map(_is_row_of_data, rows)))
+        return [range(captions.get(blocks.start, blocks.start), blocks.stop) for blocks in of_data]
 
     def report(self, path: str, *unspoken: UnspokenSpan) -> None:
         """Take note of what is not spoken, after all that has been read so far."""
@@ -246,7 +247,7 @@ class HtmlWalker:
             heading_level=HEADING_LEVELS.get(element.tag, outer.heading_level),
             in_verse=outer.in_verse or element.is_verse,
             in_link=outer.in_link or self._target(element.href) is not None,
-            in_outward_link=outer.in_outward_link or not (element.href is None or _ON_THIS_PAGE.match(element.href)),
+            in_outward_link=outer.in_outward_link or not (element.href is None or _TO_NO_PAGE.match(element.href)),
             in_row=outer.in_row or (element.tag == "tr" and _is_row_of_data(node)),
             raised_depth=outer.raised_depth + (element.tag == "sup"),
             is_preformatted=outer.is_preformatted or element.is_preformatted,

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from selectolax.lexbor import LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from tts_server.documents.blocks import NOTE_SYMBOLS, Block, Role
 from tts_server.documents.css import Declared
@@ -178,6 +178,13 @@ class Region(NamedTuple):
 
     node: LexborNode
     blocks: range
+
+
+def label_bibliographies(tree: LexborHTMLParser, blocks: Sequence[Block], regions: Sequence[Region]) -> None:
+    """Label the lists of references that a page marks as such, with or without a title."""
+    marked = {node.mem_id for node in tree.css('[role="doc-bibliography"], .csl-bib-body')}
+    for index in (index for region in regions if region.node.mem_id in marked for index in region.blocks):
+        blocks[index].kind = Skipped.REFERENCES
 
 
 class NoteMark(NamedTuple):

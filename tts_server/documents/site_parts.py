@@ -110,8 +110,8 @@ def names_of(node: LexborNode, opening: str) -> set[str]:
     """The words of an element's classes and id. An id that was made from its `opening` words says nothing."""
     names = [name for name in (node.attrs.get("class") or "").split() if not _NOT_A_NAME.match(name)]
     of_id = {part.lower() for part in _NAME_PART.findall(node.id or "")}
-    is_slug = of_id.issubset(re.findall("[a-z]+", opening[:100].lower()))
-    return {part.lower() for name in names for part in _NAME_PART.findall(name)} | (set() if is_slug else of_id)
+    of_id.difference_update(re.findall("[a-z]+", opening[:100].lower()))
+    return {part.lower() for name in names for part in _NAME_PART.findall(name)} | of_id
 
 
 def is_forum(tree: LexborHTMLParser) -> bool:

@@ -61,7 +61,7 @@ class CitationFinder:
         """The start and end of each, with the spaces before it. A line break may stand for a space."""
         text = text.replace("\n", " ").replace("\xa0", " ")
         marks = {start: end for start, end in find_note_marks(text) if self.is_label(text[start:end])}
-        found = []
+        found: list[tuple[int, int]] = []
         for start, end in sorted({*self._in_brackets(text), *marks.items()}, key=lambda each: (each[0], -each[1])):
             while start and text[start - 1] == " ":
                 start -= 1
@@ -89,7 +89,7 @@ class CitationFinder:
     def _names_works(self, text: str) -> bool:
         if _PANDOC_KEYS.fullmatch(text):
             return True
-        text = " ".join(without_accents(re.sub("[*_]", "", text)).replace("，", ", ").split())
+        text = " ".join(without_accents(re.sub(r"[*_]| \[[A-Z]+\]", "", text)).replace("，", ", ").split())
         names = {word.casefold() for word in _WORD.findall(text) if len(word) > 1 and not word.islower()}
         is_listed = not self._surnames.isdisjoint(names - _DATES)
         if not _WORKS.fullmatch(text):

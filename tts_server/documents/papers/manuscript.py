@@ -8,6 +8,7 @@ from itertools import groupby
 from tts_server.documents.document import DraftPiece, Skipped
 from tts_server.documents.papers.citations import as_said
 from tts_server.documents.papers.paper import Paper, is_table_of_results
+from tts_server.documents.papers.references import is_references_title
 
 _HEADING = re.compile(r"#{1,6}\s")
 _ITEM = re.compile(r"#{1,6}\s|[-*+•] |\[[\w+]{1,12}\]:? |\d{1,3}[.)] ")
@@ -67,11 +68,11 @@ class PaperManuscript:
 
 
 def _paragraphs(lines: Sequence[str]) -> Iterator[range]:
-    """A heading and an item of a list are paragraphs too, and so is a short first line, which may be a title."""
+    """A heading and an item of a list are paragraphs too, and so is a title with no blank line under it."""
     start = 0
     for index, line in enumerate([*lines, ""]):
         above = lines[index - 1] if index else ""
-        is_after_title = index == start + 1 and " " not in above.rstrip("#* ").lstrip("#* ") and "|" not in above
+        is_after_title = index == start + 1 and (above.isalpha() or is_references_title(above))
         ends = not line or _ITEM.match(line) or _HEADING.match(above) or _UNDERLINE.fullmatch(above) or is_after_title
         if not above or (ends and not _UNDERLINE.fullmatch(line)):
             if above:

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice, pairwise
 
 from tts_server.documents.blocks import Block, Role, TextSpan, one_line, tidied
-from tts_server.documents.captions import TABLE_CAPTION
 from tts_server.documents.document import Skipped
+from tts_server.documents.figure_captions import TABLE_CAPTION
 from tts_server.documents.papers.citations import CitationFinder
 from tts_server.documents.papers.references import References, is_references_title
 

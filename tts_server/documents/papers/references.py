@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 
-from tts_server.documents.captions import CAPTION
+from tts_server.documents.figure_captions import CAPTION
 
 _MAX_FRAGMENT_LENGTH = 400
 _MAX_FRAGMENTS_IN_A_ROW = 3

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from tts_server.documents.captions import CAPTION
+from tts_server.documents.figure_captions import CAPTION
 from tts_server.documents.pdf.lines import BodyType, PdfLine
 
 FINISHED = re.compile(r"[.!?:…。！？][\"'”’»)\]]*[\d*†]{0,3}\Z")

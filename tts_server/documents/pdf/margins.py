@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from tts_server.documents.blocks import NOTE_SYMBOLS
-from tts_server.documents.captions import CAPTION
 from tts_server.documents.chapters import CHAPTER_NUMBER
 from tts_server.documents.document import Skipped
+from tts_server.documents.figure_captions import CAPTION
 from tts_server.documents.pdf.lines import BodyType, PdfLine
 from tts_server.documents.skipped import PAGE_NUMBER
 

@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise, takewhile
 
 from tts_server.documents.blocks import Block, Role, TextSpan, superscript_span, tidied
-from tts_server.documents.captions import CAPTION
 from tts_server.documents.chapters import is_numbered
 from tts_server.documents.document import Skipped
+from tts_server.documents.figure_captions import CAPTION
 from tts_server.documents.pdf.floats import FINISHED, find_floats
 from tts_server.documents.pdf.lines import BodyType, PdfLine, page_name
 from tts_server.documents.pdf.margins import NOTE_LABEL

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 from statistics import median
 
-from tts_server.documents.captions import CAPTION, TABLE_CAPTION
 from tts_server.documents.document import Skipped
+from tts_server.documents.figure_captions import CAPTION, TABLE_CAPTION
 from tts_server.documents.papers.paper import share_of_figures
 from tts_server.documents.pdf.floats import FINISHED
 from tts_server.documents.pdf.lines import BodyType, PdfLine
