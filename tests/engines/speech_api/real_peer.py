@@ -8,13 +8,12 @@ Its install takes minutes and needs npm, so these tests run only when this file 
 import os
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import numpy as np
 import pytest
-from huggingface_hub import hf_hub_download
 
+from testbed.kokoro import kokoro_folder
 from testbed.server import ROOT, Server, eventually, free_port, running_server
 from testbed.sockets import stream_client
 from tests.support.hearing import assert_heard, words_heard
@@ -35,19 +34,16 @@ onnx.save(model, sys.argv[2])
 
 
 def install():
-    """The server, and the model and its voices in its form. The model's makers publish the voices on npm."""
+    """The server, and the model and its voices in its form."""
     if not (FOLDER / "bin/fastkokoro").exists():
         subprocess.run([sys.executable, "-m", "venv", FOLDER], check=True)
         subprocess.run([FOLDER / "bin/pip", "install", "--quiet", "fastkokoro[cpu]==0.7.0"], check=True)
-    if not (FOLDER / "model.onnx").exists():
-        model = hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx")
-        subprocess.run([FOLDER / "bin/python", "-c", FLATTEN, model, FOLDER / "model.onnx"], check=True)
     if not (FOLDER / "voices.npz").exists():
-        subprocess.run(["npm", "pack", "--silent", "kokoro-js@1.2.1"], cwd=FOLDER, check=True)
-        with tarfile.open(FOLDER / "kokoro-js-1.2.1.tgz") as package:
-            data = {name: package.extractfile(f"package/voices/{name}.bin").read() for name in VOICES}
-        styles = {name: np.frombuffer(each, np.float32).reshape(510, 1, 256) for name, each in data.items()}
-        np.savez(FOLDER / "voices.npz", **styles)
+        with kokoro_folder() as model:
+            flatten = [FOLDER / "bin/python", "-c", FLATTEN, model / "onnx/model.onnx", FOLDER / "model.onnx"]
+            subprocess.run(flatten, check=True)
+            styles = {name: np.fromfile(model / f"voices/{name}.bin", np.float32) for name in VOICES}
+        np.savez(FOLDER / "voices.npz", **{name: style.reshape(510, 1, 256) for name, style in styles.items()})
 
 
 @pytest.fixture(scope="module")

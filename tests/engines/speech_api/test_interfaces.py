@@ -159,10 +159,11 @@ async def test_wyoming_says_not_ready_until_the_peer_answers():
         await peer.listen()
         try:
             await asyncio.to_thread(server.wait_until_ready)
+            peer.upload("anna")
             (event,) = await ask(server, Describe(), last="info")
         finally:
             await peer.stop()
-    assert [voice.name for voice in Info.from_event(event).tts[0].voices] == ["aiden", "ryan", "vivian"]
+    assert [voice.name for voice in Info.from_event(event).tts[0].voices] == ["aiden", "ryan", "vivian", "anna"]
 
 
 @pytest.mark.model
