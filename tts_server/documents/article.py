@@ -142,10 +142,10 @@ class _Page:
         found = {
             index
             for region in self.regions
-            if not (self.names(region).isdisjoint(site_parts.COMMENTS) or of_article.of(region.blocks))
+            if not self.names(region).isdisjoint(site_parts.COMMENTS)
+            if of_article.of(region.blocks) <= of_article.all / 2 and not region.node.css_first("h1")
             # An editor's comment stands among the text's own paragraphs.
             if region.node.tag != "p" and paragraphs.get(region.blocks.stop) != region.node.parent
-            if not region.node.css_first("h1")
             for index in region.blocks
         }
         prose = {index for index in self.prose if not self.is_notice(_only(index))}
