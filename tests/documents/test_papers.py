@@ -163,6 +163,15 @@ def test_linked_citations_and_their_entries_are_no_notes():
     assert (document.text, set(document.left_out)) == ("Lamps help, as [2] shows.\n\n", {"citations", "references"})
 
 
+def test_raised_numbers_cite_unless_they_are_powers():
+    entries = "".join(f"<li>{entry}</li>" for entry in BY_NAME)
+    page = (
+        f"<p>Lamps<sup>1,2</sup> light 5 m<sup>2</sup> of water<sup>2</sup>.</p><h2>References</h2><ol>{entries}</ol>"
+    )
+    document = read_document(page.encode(), "paper.html")
+    assert (heard(document), reported(document)[0]) == ("Lamps light 5 m² of water.", ("citations", "1,2 ²"))
+
+
 def test_a_marked_bibliography_needs_no_title():
     page = f'<p>Lamps help (Marsh 2019).</p><div role="doc-bibliography"><p>{BY_NAME[0]}</p></div><p>The end.</p>'
     assert read_document(page.encode(), "paper.html").text == "Lamps help.\n\nThe end.\n\n"
