@@ -46,7 +46,7 @@ def synthesize(
     def speak(phonemes: list[str], _: list[str]) -> SpokenPhonemes:
         row = max(1, round(length_factor * len(phonemes)))
         style = sum(share * table[min(row, len(table)) - 1] for table, share in styles)
-        inputs = {
+        inputs: dict[str, NDArray[np.generic]] = {
             "input_ids": np.array([[0, *(vocabulary[phoneme] for phoneme in phonemes), 0]], np.int64),
             "style": np.array([style], np.float32),
             "speed": np.array([speed], np.float32),
