@@ -36,7 +36,6 @@ TURNS = [
         "Turn left when you see the river.",
     ),
 ]
-MAX_WAIT = 2.0
 
 
 def load_baseline(folder):
@@ -103,9 +102,9 @@ def compare_turns(tts, baseline, turns, rounds):
     print(f"  We take {ours / whole:.2f} of its time, or {ours / by_sentence:.2f}")
 
 
-async def streams_held(server, seconds):
+async def streams_held(server, seconds, max_wait):
     workload = Workload(TargetServer.at(server.url), seconds, DEFAULT_TEXTS, 0)
-    steps = [step async for step in run_steps(workload, MAX_WAIT)]
+    steps = [step async for step in run_steps(workload, max_wait)]
     held, failed = bracket(steps)
     causes = [cause for step in steps if step.load == failed for cause in step.failed_on]
     return f"{held:g}, and {failed:g} fail on {', '.join(causes)}"
@@ -117,6 +116,7 @@ def main():
     parser.add_argument("--turns", type=int, default=len(TURNS))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=30, help="of each step in the search for streams; 0 skips it")
+    parser.add_argument("--max-wait", type=float, default=3, help="for a stream's first sound, in seconds")
     arguments = parser.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     with kokoro_folder() as folder:
@@ -125,10 +125,11 @@ def main():
             compare_files(tts, baseline, folder / "speech.wav", arguments.sentences, arguments.rounds)
             compare_turns(tts, baseline, TURNS[: arguments.turns], arguments.rounds)
         if arguments.seconds:
-            print(f"Streams without gaps, with 95% of calls audible within {MAX_WAIT:g} s")
+            print(f"Streams without gaps, with 95% of calls audible within {arguments.max_wait:g} s")
             for engine, settings in {"kokoro": {"model": folder}, "piper": {}}.items():
                 with running_server(engine=engine, cache_mb=0, **settings) as server:
-                    print(f"  {engine:12} {asyncio.run(streams_held(server, arguments.seconds))}")
+                    held = asyncio.run(streams_held(server, arguments.seconds, arguments.max_wait))
+                print(f"  {engine:12} {held}")
 
 
 if __name__ == "__main__":

@@ -54,6 +54,12 @@ def test_a_text_cannot_name_a_file(networks, tmp_path):
     assert list(networks) == [loading.DEFAULT_VOICE]
 
 
+def test_an_unknown_name_is_answered_with_the_ways_to_name_a_voice(networks):
+    with Synthesizer(engine="piper") as tts, pytest.raises(InvalidInput, match="Or name any Piper voice") as caught:
+        tts.stream(TEXT, cast={"Bob": "john"})
+    assert (caught.value.code, caught.value.field) == ("unknown_voice", "cast")
+
+
 def test_a_book_keeps_its_recordings_when_its_cast_is_put_in_the_setting(networks, tmp_path, capsys):
     (book := tmp_path / "play.md").write_text(f"# A play\n\n{TEXT}")
     say = ["say", "--engine=piper", f"--file={book}", f"--output={tmp_path}/play.wav", f'--cast={{"Bob": "{JOHN}"}}']

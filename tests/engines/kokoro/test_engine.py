@@ -1,6 +1,8 @@
 """The engine with real espeak and ONNX Runtime, on a tiny network."""
 
 import asyncio
+import threading
+import time
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ import pytest
 from tests.engines.fake_hub import fake_hub
 from tests.engines.kokoro.fake import LEVELS, SAMPLES_PER_ID, fill, model_files
 from tests.support.service import audio_of, running_service, speak
+from tts_server import Synthesizer
 from tts_server.audio.pcm import from_pcm16
 from tts_server.cli import main
 from tts_server.config.settings import Settings
@@ -184,6 +187,21 @@ async def test_only_a_live_turn_starts_with_a_short_segment(service):
     (_, live), (_, file) = await say(service, TURN, SOCKET), await say(service, TURN)
     assert [len(live.segments), len(file.segments)] == [2, 1]
     assert [word.text for word in live.words()] == [word.text for word in file.words()]
+
+
+@pytest.mark.slow
+def test_a_call_s_next_reply_starts_short_again(folder):
+    def replies():
+        yield f"{TURN}\n\n"
+        assert has_sounded.wait(30)
+        time.sleep(2)  # At this speed, the first reply takes little more than a second.
+        yield f"{TURN}\n\n"
+
+    has_sounded = threading.Event()
+    with Synthesizer(engine="kokoro", model=folder) as tts:
+        for _ in (stream := tts.stream(replies(), speed=4)):
+            has_sounded.set()
+    assert len(stream.segments) == 4
 
 
 async def test_no_call_is_long(service):

@@ -81,8 +81,8 @@ class OnnxEngine(Engine, Generic[LoadedVoice]):
 
     async def prepare(self, voice: Voice) -> None:
         for name, _ in shares_of(voice):
-            if name not in self._digests:
-                await in_daemon_thread(partial(self._digest_of, name))
+            if name not in self._loaded:
+                await in_daemon_thread(partial(self._load_once, name))
 
     def fingerprint(self, voice: Voice) -> str:
         return self._digest_of(voice.name)
@@ -135,10 +135,13 @@ class OnnxEngine(Engine, Generic[LoadedVoice]):
     def _digest_of(self, voice: str) -> str:
         """Blocks to load the voice, if this is its first use."""
         if voice not in self._digests:
-            with self._loading:
-                if voice not in self._digests:
-                    self._loaded[voice], self._digests[voice] = self._load(self._fetch(voice))
+            self._load_once(voice)
         return self._digests[voice]
+
+    def _load_once(self, voice: str) -> None:
+        with self._loading:
+            if voice not in self._loaded:
+                self._loaded[voice], self._digests[voice] = self._load(self._fetch(voice))
 
     async def _call(self, parts: Iterator[SpokenPart], urgency: Callable[[], tuple[float, int]]) -> SpokenPart | None:
         async with self._lock.take(urgency):

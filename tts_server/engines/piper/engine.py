@@ -13,6 +13,7 @@ from tts_server.engines.onnx.session import StoppableSession
 from tts_server.engines.piper import loading
 from tts_server.engines.piper.synthesis import NoisySession, synthesize
 from tts_server.engines.voices import Voice, Voices
+from tts_server.errors import InvalidInput
 
 if TYPE_CHECKING:
     from piper import PiperVoice
@@ -45,7 +46,12 @@ class PiperEngine(OnnxEngine["PiperVoice"]):
         if not self._trusts_callers:
             return None
         listed = next((voice for voice in self._loaded_at_start if self._sources[voice.name] == name), None)
-        return listed or loading.describe_unlisted(name, self._language)
+        if found := listed or loading.describe_unlisted(name, self._language):
+            return found
+        raise InvalidInput(
+            f"Unknown voice {name[:60]!r}. Choose one of: {', '.join(self._sources)}. Or name any Piper voice, such as "
+            "en_US-john-medium, or an .onnx file. Kokoro's voices need the kokoro engine."
+        )
 
     def _fetch(self, voice: str) -> Path:
         return loading.fetch(self._sources.get(voice, voice))
