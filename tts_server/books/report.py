@@ -23,7 +23,7 @@ MAX_ACX_MINUTES = 120
 MAX_LISTED = 8
 
 
-class Problem(NamedTuple):
+class BookProblem(NamedTuple):
     """Something that would spoil a book, or stop it."""
 
     code: str
@@ -53,7 +53,7 @@ class BookReport:
     speakers: list[Speaker]
     rare_names: list[RareName]
     """Those that have no pronunciation yet, the most used first."""
-    problems: list[Problem]
+    problems: list[BookProblem]
 
 
 def report_on(
@@ -76,7 +76,7 @@ def report_on(
         length.measure(splitter, work, is_enough)
         problems = [*_language_problems(document, options, voices)]
     except InvalidInput as refusal:
-        problems = [Problem(refusal.code, refusal.message)]
+        problems = [BookProblem(refusal.code, refusal.message)]
     chapters = list(_outlines(document, length.by_chapter_start()))
     problems += [
         *_cast_problems(names.unmatched, names.speakers),
@@ -88,7 +88,7 @@ def report_on(
     return BookReport(document, voice.name, length.seconds, chapters, names.speakers, rare, problems)
 
 
-def problems_at_a_glance(document: Document, options: Options, voices: Voices, rules: TextRules) -> list[Problem]:
+def problems_at_a_glance(document: Document, options: Options, voices: Voices, rules: TextRules) -> list[BookProblem]:
     """The problems to warn of when a book begins without a report: those that nothing else would show. Blocks."""
     text = document.text
     unmatched = unmatched_names(text, rules) if rules.cast else []
@@ -104,37 +104,37 @@ def _outlines(document: Document, seconds: dict[int, float]) -> Iterator[Chapter
             yield ChapterOutline(number, titles[number], end - start, seconds[start] if start < end else 0.0)
 
 
-def _language_problems(document: Document, options: Options, voices: Voices) -> Iterator[Problem]:
+def _language_problems(document: Document, options: Options, voices: Voices) -> Iterator[BookProblem]:
     """A language in the voice's own script is not refused, though the voice gives it the wrong sounds."""
     voice, language = voices.find(options.voice), base_of(options.language or guess_language(document.text) or "")
     if language and voice.is_language_known and language != (spoken := base_of(voice.language)):
         fitting = [other.name for other in voices if base_of(other.language) == language]
         fix = f"Choose from {_listed(fitting)}." if fitting else "Choose a voice or a model for that language."
         message = f"The text's language is “{language}”, but the voice {voice.name} speaks “{spoken}”. {fix}"
-        yield Problem("other_language", message)
+        yield BookProblem("other_language", message)
 
 
-def _cast_problems(unmatched: list[str], speakers: list[Speaker]) -> Iterator[Problem]:
+def _cast_problems(unmatched: list[str], speakers: list[Speaker]) -> Iterator[BookProblem]:
     if unmatched:
         free = [speaker.name for speaker in speakers if speaker.voice is None]
         fix = f"The speakers without a voice are {_listed(free)}." if free else "Check the spelling against the text."
-        yield Problem("unmatched_cast", f"No line is spoken by {_listed(unmatched)} of the cast. {fix}")
+        yield BookProblem("unmatched_cast", f"No line is spoken by {_listed(unmatched)} of the cast. {fix}")
 
 
-def _reading_problems(document: Document) -> Iterator[Problem]:
+def _reading_problems(document: Document) -> Iterator[BookProblem]:
     places = [each.place for each in document.omissions if each.kind == Unspoken.PAGES_WITHOUT_TEXT]
     if places:
         message = f"Some pages are pictures without text: {_listed(places)}. Run OCR on the file to hear them."
-        yield Problem("pages_without_text", message)
+        yield BookProblem("pages_without_text", message)
     if damaged := document.text.count("\N{REPLACEMENT CHARACTER}"):
         message = f"Characters that could not be read, {damaged:,} in all, are missing from words. Get a better copy."
-        yield Problem("damaged_text", message)
+        yield BookProblem("damaged_text", message)
 
 
-def _acx_problems(chapters: list[ChapterOutline]) -> Iterator[Problem]:
+def _acx_problems(chapters: list[ChapterOutline]) -> Iterator[BookProblem]:
     if titles := [chapter.title for chapter in chapters if chapter.seconds > 60 * MAX_ACX_MINUTES]:
         message = f"ACX takes files of up to {MAX_ACX_MINUTES} minutes. Divide these chapters: {_listed(titles)}."
-        yield Problem("chapter_too_long", message)
+        yield BookProblem("chapter_too_long", message)
 
 
 def _listed(names: list[str]) -> str:
