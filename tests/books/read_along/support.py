@@ -1,12 +1,15 @@
 """A voice whose words can be told apart, and a reading system that is written from the EPUB specification alone."""
 
+import base64
 import io
 import posixpath
 import re
+import subprocess
 import zipfile
 import zlib
 from functools import cache
 from itertools import groupby
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 from xml.etree import ElementTree
@@ -15,11 +18,13 @@ import numpy as np
 import soundfile
 
 from testbed.tone import ToneEngine
+from tests.support.programs import find_program
 from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.timing import WordTime
 
 WORD_SECONDS, GAP_SECONDS = 0.06, 0.04
 STEP_HERTZ = 100
+PNG = base64.b64decode("iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==")
 
 
 def pitch_of(word):
@@ -153,3 +158,33 @@ class Epub:
                 position = clip.end
             audio = soundfile.info(io.BytesIO(self.zip.read(path)))
             assert abs(position - audio.frames / audio.samplerate) < 0.002
+
+    def check_audio(self):
+        """Each clip holds the words that it highlights, and no others."""
+        assert self.clips
+        for clip in self.clips:
+            assert self.heard(clip) == [*map(pitch_of, words_in(clip.text))], clip.text
+
+    def markup(self, index):
+        """A page's body, with each highlight's span written as braces and without the ids that were added."""
+        page = self.zip.read(self.locate(self.spine[index].get("href"))).decode()
+        body = re.sub(r' id="read-\d+"', "", re.search(r"<body[^>]*>(.*)</body>", page, re.DOTALL)[1])
+        opened = []
+
+        def written(tag):
+            if tag[0] == "</span>":
+                return opened.pop()
+            opened.append("}" if tag[0] == '<span class="read-along">' else "</span>")
+            return "{" if opened[-1] == "}" else tag[0]
+
+        return re.sub(r"</?span[^>]*>", written, body).strip()
+
+
+def epubcheck(path):
+    """Its errors and warnings. Debian's command is the Java archive itself."""
+    program = Path(find_program("epubcheck", notice="Install epubcheck to validate read-along books.")).resolve()
+    command = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-jar"] if program.suffix == ".jar" else []
+    run = subprocess.run([*command, program, "--failonwarnings", path], capture_output=True, text=True, check=False)
+    problems = re.findall(r"^(?:FATAL|ERROR|WARNING).*", run.stdout + run.stderr, re.MULTILINE)
+    assert problems or run.returncode == 0, run.stderr
+    return problems

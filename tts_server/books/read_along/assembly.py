@@ -9,17 +9,18 @@ from itertools import count, pairwise
 from pathlib import Path
 from posixpath import basename, dirname, join
 
-from tts_server.books.read_along.epub2 import upgrade_package, upgrade_page
+from tts_server.books.read_along.epub2 import UPGRADED_TYPES, upgrade_package, upgrade_page, upgraded_file
 from tts_server.books.read_along.highlights import Highlight, add_highlights
 from tts_server.books.read_along.narration import Narration
 from tts_server.books.read_along.navigation import missing_navigation, rename_chapters
 from tts_server.books.read_along.own_pages import own_epub
 from tts_server.books.read_along.package import PackageEditor
 from tts_server.books.read_along.page import Page
-from tts_server.books.read_along.shown_text import plain_text, without_our_markup
+from tts_server.books.read_along.shown_text import plain_text, without_addresses, without_our_markup
 from tts_server.books.read_along.tracing import PrintedText, chapters_read
-from tts_server.documents import Document, TextLimit
+from tts_server.documents import Document
 from tts_server.documents.archive import Archive, folded, link_to, resolve
+from tts_server.documents.document import TextLimit
 from tts_server.documents.epub import EpubPackage, read_epub
 from tts_server.documents.formats import epub_folder
 from tts_server.documents.xml_parts import read_xml, serialized
@@ -74,9 +75,10 @@ class ReadAlongBook:
             book.rename_chapters(chapters_read(draft, document), [chapter.title for chapter in document.chapters])
         else:
             book = _Assembly(_opened(own_epub(document, shown, language, is_markdown=self.has_markup)), language)
-            book.printed.trace(shown)
+            book.printed.trace(without_addresses(shown))
         book.add_overlays(narration)
         book.set_tags(document)
+        book.upgrade()
         try:
             with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
                 book.write(archive)
@@ -154,17 +156,27 @@ class _Assembly:
         editor.add_meta("media:active-class", ACTIVE_CLASS)
         editor.add_meta("schema:accessMode", "auditory")
         editor.add_meta("schema:accessibilityFeature", "synchronizedAudioText")
+
+    def upgrade(self) -> None:
+        """Add what EPUB 3 demands and the book lacks."""
+        editor = self._editor
         if not self._package.root.get("version", "").startswith("3"):
             upgrade_package(editor)
             for page in self._pages.values():
                 editor.add_properties(page.path, upgrade_page(page))
+            for item in self._package.items.values():
+                if item.media_type in UPGRADED_TYPES and item.path in self.archive:
+                    # One that is too large to be held stays as it is.
+                    content = self._changed.get(item.path) or self.archive.read_picture(item.path)
+                    if (upgraded := upgraded_file(content, item.media_type)) != content:
+                        self._changed[item.path] = upgraded
         if self._package.navigation_path not in self._pages:
-            path = f"{folder}/contents.xhtml"
+            path = f"{self._folder}/contents.xhtml"
             content = missing_navigation(self.archive, self._package, path, self._language)
             self._add(path, "application/xhtml+xml", content, "nav")
 
     def set_tags(self, document: Document) -> None:
-        editor, (old_path, old_cover) = self._editor, self._package.cover or (None, None)
+        editor, (old_path, old_cover) = self._editor, self._package.cover or ("", None)
         editor.set_tags(document, self._language)
         if document.cover == old_cover:
             if old_path:

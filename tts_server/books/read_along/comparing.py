@@ -1,9 +1,11 @@
 """The comparison of two long texts that are nearly the same, in about linear time."""
 
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 _FIRST_WINDOW = 32
+_MINOR_IN_A_ROW = 8
 
 
 class CommonRun(NamedTuple):
@@ -27,7 +29,7 @@ def common_runs(
         if size := _common_length(first, one, second, other):
             yield CommonRun(one, other, size)
             one, other = one + size, other + size
-        elif is_minor(first[one]) and not (is_minor(second[other]) and first[one] == second[other + 1 : other + 2]):
+        elif is_minor(first[one]) and first[one] not in takewhile(is_minor, second[other : other + _MINOR_IN_A_ROW]):
             one += 1
         elif is_minor(second[other]):
             other += 1

@@ -10,6 +10,11 @@ from tts_server.books.read_along.page import XHTML, Page
 from tts_server.documents.xml_parts import Node, local_name, text_of
 from tts_server.text.patterns import words
 
+STYLE_SHEET = "text/css"
+UPGRADED_TYPES = (STYLE_SHEET, "application/x-dtbncx+xml", "image/svg+xml")
+"""The media types of the files, besides pages, that `upgraded_file` may change."""
+_DIRECTION = re.compile(r"(?<![\w.#-])(?:direction|unicode-bidi)\s*+:[\w\s!-]*+(?:;|(?=\}|\Z))", re.IGNORECASE)
+_EXTERNAL_DTD = re.compile(rb"""(<!DOCTYPE\s++[\w:]++)\s++(?:PUBLIC|SYSTEM)(?:\s++(?:"[^"]*+"|'[^']*+')){1,2}""")
 _XML = "{http://www.w3.org/XML/1998/namespace}"
 _WITH_LANGUAGE = words("contributor coverage creator description publisher relation rights subject title")
 _MEDIA_TYPES = {
@@ -86,11 +91,22 @@ def upgrade_package(editor: PackageEditor) -> None:
             item.attrib.pop(name, None)
 
 
+def upgraded_file(content: bytes, media_type: str) -> bytes:
+    """A style sheet without the writing direction, which is now the pages' own, or XML that names no outside DTD."""
+    if media_type == STYLE_SHEET:
+        return _DIRECTION.sub("", content.decode("latin-1")).encode("latin-1")
+    return _EXTERNAL_DTD.sub(rb"\1", content, count=1)
+
+
 def upgrade_page(page: Page) -> set[str]:
     """Returns the properties that the package must now declare for the page."""
     page.is_changed, properties = True, set()
     for node in list(page.root.iter("*")):
         name = local_name(node)
+        if name == "style":
+            node.text = _DIRECTION.sub("", node.text or "")
+        if style := node.get("style"):
+            node.set("style", _DIRECTION.sub("", style))
         if name in _PROPERTIES and (node is not page.root or name != "svg"):
             properties.add(_PROPERTIES[name])
         if any(str(key).startswith("on") for key in node.attrib):
@@ -99,6 +115,8 @@ def upgrade_page(page: Page) -> set[str]:
             properties.add("remote-resources")
         if etree.QName(node).namespace == XHTML:
             _upgrade_element(node, name)
+            if node in page.directions:
+                node.set("dir", page.directions[node])
     return properties
 
 

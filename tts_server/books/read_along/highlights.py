@@ -45,11 +45,12 @@ class _Content:
     unspoken: int = 0
     """The letters in its longest stretch that is shown and not spoken."""
     is_inline: bool = True
+    is_fixed: bool = False
     parts: Sequence["_Content"] = ()
 
     @property
     def fits_in_a_span(self) -> bool:
-        return self.is_inline and self.is_one_sentence
+        return self.is_inline and not self.is_fixed and self.is_one_sentence
 
     @property
     def is_one_sentence(self) -> bool:
@@ -78,14 +79,14 @@ class _Highlighter:
 
     def _element(self, node: Node) -> _Content:
         page = self._page
-        is_inline = node not in page.fixed
+        is_inline, is_fixed = node not in page.blocks, node in page.fixed
         if (run := page.texts.get(node)) is None:
-            return _Content(node, is_inline=is_inline)
+            return _Content(node, is_inline=is_inline, is_fixed=is_fixed)
         parts = list(self._stretches(run))
         for child in () if run.is_indivisible else node:
             parts += self._element(child), *self._stretches(page.tails[child])
         whole = _joined(node, parts)
-        whole.is_inline = is_inline and all(part.is_inline for part in parts)
+        whole.is_inline, whole.is_fixed = is_inline and all(part.is_inline for part in parts), is_fixed
         if run.is_indivisible:
             whole.parts, whole.unspoken, whole.has_words = (), 0, bool(whole.sentences)
         return whole

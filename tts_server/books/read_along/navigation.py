@@ -9,10 +9,10 @@ from tts_server.documents.epub import EpubPackage, NavEntry, read_navigation
 from tts_server.documents.xml_parts import Node, attribute, read_xml, text_of
 
 _UNTITLED = "Untitled"
-_NAV_OPENINGS = {
-    "toc": '<nav epub:type="toc">',
-    "page-list": '<nav epub:type="page-list" hidden="">',
-    "asides": '<nav hidden=""><h2>Other pages</h2>',
+_LISTS = {
+    "toc": '<nav epub:type="toc">{}</nav>\n',
+    "page-list": '<nav epub:type="page-list" hidden="">{}</nav>\n',
+    "asides": '<div hidden="">{}</div>\n',
 }
 
 
@@ -28,7 +28,7 @@ def xhtml_page(title: str, language: str, body: str, sheet: str | None = None) -
 
 def navigation_page(title: str, language: str, lists: Mapping[str, Sequence[NavEntry]]) -> bytes:
     """`lists` has the entries of each kind of list. Their targets are links as they stand on the page."""
-    navs = (f"{_NAV_OPENINGS[kind]}{''.join(_nested(entries))}</nav>\n" for kind, entries in lists.items() if entries)
+    navs = (_LISTS[kind].format("".join(_nested(entries))) for kind, entries in lists.items() if entries)
     return xhtml_page(title, language, "".join(navs))
 
 
@@ -50,7 +50,7 @@ def missing_navigation(archive: Archive, package: EpubPackage, path: str, langua
 
 def rename_chapters(ncx: Node, renamed: Mapping[str, str]) -> None:
     for label in ncx.iterfind(".//{*}navPoint/{*}navLabel/{*}text"):
-        if (title := text_of(label)) in renamed:
+        if (title := text_of(label) or "") in renamed:
             label.text = NOT_IN_XML.sub(" ", renamed[title])
 
 

@@ -11,7 +11,7 @@ from itertools import pairwise
 from markdown_it.token import Token
 
 from tts_server.books.read_along.navigation import navigation_page, xhtml_page
-from tts_server.books.read_along.shown_text import MARKDOWN, NOT_IN_XML, as_markdown, words_in
+from tts_server.books.read_along.shown_text import MARKDOWN, NOT_IN_XML, READERS_MARKDOWN, as_markdown, words_in
 from tts_server.documents import Chapter, Document
 from tts_server.documents.epub import NavEntry
 
@@ -60,9 +60,10 @@ def own_epub(document: Document, shown: str, language: str, *, is_markdown: bool
         files[name] = cover.data
         items.append(f'<item id="cover" href="{name}" media-type="{cover.media_type}" properties="cover-image"/>\n')
         pages.append((document.title or "Cover", f'<img src="{name}" alt="Cover"/>'))
+    parser = READERS_MARKDOWN if document.is_converted else MARKDOWN
     chapters = [Chapter("", 0), *document.chapters, Chapter("", len(shown))]
     for chapter, following in pairwise(chapters):
-        tokens = MARKDOWN.parse(as_markdown(shown[chapter.start : following.start], is_markdown=is_markdown))
+        tokens = parser.parse(as_markdown(shown[chapter.start : following.start], is_markdown=is_markdown))
         if tokens or chapter.title:
             _set_like_a_book(tokens, chapter.title)
             title = chapter.title or document.title or _first_words(tokens)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from html import unescape
 from html.entities import html5
 from typing import Self
 
@@ -39,10 +40,13 @@ _LINKS = ("src", "href", "data", f"{{{_NAMESPACES['xlink']}}}href")
 _INDEX = "data-read-along-index"
 _MAX_DEPTH = 100
 _ENTITY = re.compile(r"<!\[CDATA\[.*?\]\]>|&(?!(?:lt|gt|amp|quot|apos);)(\w+;)", re.DOTALL)
-_WITHIN_A_LINE = INLINE | words("br img math svg")
+_IN_A_RUBY = words("rb rp rt rtc")
+_WITHIN_A_LINE = INLINE | _IN_A_RUBY | words("br img math svg")
 # No span may stand in these.
 _INDIVISIBLE = words("img image math option text textarea")
 
+# HTML has no escapes in a style sheet.
+_STYLE = re.compile(r"<style\b[^<]*+")
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
 _SELECTORS = re.compile(r"([^{};]*+)([{};])")
 _STEP = re.compile(r"\s*+([>+~,]?)\s*+((?:[^\s>+~,\[(]++|\[[^\[\]]*+\]|\([^()]*+\))++)")
@@ -85,8 +89,12 @@ class Page:
         self.texts: dict[Node, TextRun] = {}
         self.tails: dict[Node, TextRun] = {}
         """The runs, by the element that each opens or follows. What is hidden has none."""
+        self.blocks: set[Node] = set()
+        """The elements that do not stand within a line, and so in no span."""
         self.fixed: set[Node] = set()
-        """The elements that no span may be put around: blocks, and those that a style finds by their place."""
+        """The elements that must keep their parent and siblings, since HTML or a style goes by those."""
+        self.directions: dict[Node, str] = {}
+        """The writing directions that styles give."""
         self._ids = {node.get("id") for node in self.root.iter("*")}
         self._find_runs(archive)
 
@@ -119,7 +127,7 @@ class Page:
         """Links that are spoken keep the words that are spoken."""
         for link in self.root.iter("{*}a"):
             run = self.texts.get(link)
-            if (title := text_of(link)) in renamed and run and max(run.origins, default=UNSPOKEN) == UNSPOKEN:
+            if (title := text_of(link) or "") in renamed and run and max(run.origins, default=UNSPOKEN) == UNSPOKEN:
                 link[:] = []
                 run.splice(0, len(run.text), TextRun.unspoken(NOT_IN_XML.sub(" ", renamed[title])))
 
@@ -148,7 +156,7 @@ class Page:
         nodes, sheets = list(self.root.iter("*")), []
         for index, node in enumerate(nodes):
             node.set(_INDEX, str(index))
-        tree = parse_html(etree.tostring(self.root, encoding="unicode"))
+        tree = parse_html(_STYLE.sub(lambda style: unescape(style[0]), etree.tostring(self.root, encoding="unicode")))
         etree.strip_attributes(self.root, _INDEX)
         twins = {nodes[int(twin.attrs[_INDEX] or 0)]: twin for twin in tree.css(f"[{_INDEX}]")}
 
@@ -157,16 +165,21 @@ class Page:
             return sheets[-1]
 
         styles = PageStyles(tree, read_and_keep)
-        sheets += (style.text() for style in tree.css("style"))
+        sheets += (style.text or "" for style in self.root.iter("{*}style"))
         placed = {twin.mem_id for sheet in sheets for twin in _found_by_place(tree, sheet)}
 
         def visit(node: Node, depth: int) -> None:
             name, twin = local_name(node), twins.get(node)
-            role = read_element(twin, styles.of(twin)) if twin else None
+            style = styles.of(twin) if twin else {}
+            role = read_element(twin, style) if twin else None
+            if style.get("direction") in ("ltr", "rtl"):
+                self.directions[node] = style["direction"]
             is_inline = name in _WITHIN_A_LINE and not (
                 isinstance(role, Element) and (role.is_block or role.is_own_line)
             )
-            if not is_inline or not twin or twin.mem_id in placed:
+            if not is_inline:
+                self.blocks.add(node)
+            if name in _IN_A_RUBY or (twin and twin.mem_id in placed):
                 self.fixed.add(node)
             if isinstance(role, Unspoken) or (twin and is_copy_of_formula(twin)):
                 return

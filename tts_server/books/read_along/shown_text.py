@@ -12,6 +12,7 @@ from tts_server.documents.markdown import LINE_PAUSE, SCENE_PAUSE
 from tts_server.text import TextRules
 from tts_server.text.clean.readings import PendingReadings
 from tts_server.text.clean.stand_ins import (
+    CELL_BORDER,
     CODE_END,
     CODE_START,
     GAP,
@@ -29,11 +30,10 @@ from tts_server.text.traced import Traced
 
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 # Raw HTML stays text. An indented line is more often prose than code, and `[Ann]: Yes.` a speech than a definition.
-MARKDOWN = (
-    MarkdownIt("commonmark", {"html": False})
-    .enable(["table", "strikethrough"])
-    .disable(["code", "reference", "autolink"])
-)
+_NEVER = ["code", "reference", "autolink"]
+MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable(_NEVER)
+READERS_MARKDOWN = MarkdownIt("commonmark", {"html": False}).disable([*_NEVER, "list", "lheading"])
+"""For the text that the reader of a file wrote, in which a leading dash or number is the book's own."""
 
 # A comma that touches the mark was added with it.
 _END_OF_LINE = re.compile(rf",?\[pause {LINE_PAUSE:g}s\]\n+")
@@ -43,6 +43,7 @@ _CODE_BLOCK = re.compile(rf"{CODE_START}[^{CODE_END}]*{CODE_END}?[^\n]*")
 _ESCAPE = re.compile(rf"{GAP}(?=[^{GAP}])")
 _DESTINATION = re.compile(rf"{LINK}{GAP}+")
 _WEB_ADDRESS = re.compile(r"\((?:https?://[\w-]+(?:\.[\w-]+)+(?:[/?#][^\s()]*)?|mailto:[\w.+-]+@[\w.-]+)\)", re.ASCII)
+_BEFORE_PUNCTUATION = re.compile(r"(?<! ) ++(?=[.,;:!?…)”’])")
 _LINE_BREAK = re.compile(rf"[ \t]*{SENTENCE_BREAK}[ \t{SENTENCE_BREAK}]*\n?[ \t]*")
 _HEADING_MARK = re.compile(r"^#{1,6} ", re.MULTILINE)
 _SIGN = re.compile(f"[{re.escape(string.punctuation)}]")
@@ -59,7 +60,7 @@ def without_our_markup(narration: Narration, rules: TextRules, is_converted: boo
     readings = PendingReadings()
     reader = MarkupReader(rules, StyleChanges(), readings)
     read = reader.feed(text, FlushReason.END)
-    shown = list(unkept(revealed(Traced(read, (), ())).text))
+    shown = list(unkept(revealed(Traced(read, [], ())).text))
 
     def put(match: re.Match[str], content: str) -> None:
         shown[match.start() : match.end()] = content.ljust(len(match[0]), GAP)
@@ -75,6 +76,8 @@ def without_our_markup(narration: Narration, rules: TextRules, is_converted: boo
         put(mark, "***")
     for gap in _ESCAPE.finditer(read):
         put(gap, "\\" if text[gap.start()] == "\\" else GAP)
+    for border in re.finditer(CELL_BORDER, read):
+        put(border, "|" if text[border.start()] == "|" else " ")
     for link in _DESTINATION.finditer(read):
         address = _WEB_ADDRESS.match(text, *link.span())
         put(link, address[0] if address else "()")
@@ -84,7 +87,17 @@ def without_our_markup(narration: Narration, rules: TextRules, is_converted: boo
         end = offset + len(read[offset : reading.span[1]].partition(GAP)[0])
         word = reading.text[: reading.span[1] - offset].ljust(end - offset, GAP)
         shown[offset : offset + len(word)] = word
+    for gap in _BEFORE_PUNCTUATION.finditer(read):
+        if not text[gap.start() : gap.end()].isspace():
+            put(gap, "")
     return "".join(shown)
+
+
+def without_addresses(shown: str) -> str:
+    """The shown text at its own length, with the addresses of links blanked out."""
+    return _WEB_ADDRESS.sub(
+        lambda address: " " * len(address[0]) if shown.endswith("]", 0, address.start()) else address[0], shown
+    )
 
 
 def _blank(shown: list[str], read: str, mark: re.Match[str]) -> None:
@@ -106,7 +119,7 @@ def as_markdown(shown: str, *, is_markdown: bool = True) -> str:
 
 def plain_text(shown: str) -> str:
     """The words of a stretch of the shown text, on one line."""
-    return " ".join("".join(words_in(MARKDOWN.parseInline(_HEADING_MARK.sub("", as_markdown(shown))))).split())
+    return " ".join("".join(words_in(READERS_MARKDOWN.parseInline(_HEADING_MARK.sub("", as_markdown(shown))))).split())
 
 
 def words_in(tokens: list[Token]) -> Iterator[str]:

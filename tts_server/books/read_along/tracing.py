@@ -151,7 +151,8 @@ class _WordList:
     def opens_paragraph(self, words: range) -> bool:
         """Whether they belong with what follows them, which is no heading, and not with what came before."""
         is_after_break = _PARAGRAPH in self.codes[max(words.start - 1, 0) : words.start + 1]
-        return is_after_break and not self._text.startswith("#", self.starts[words.stop])
+        following = words.stop + self.codes.startswith(_PARAGRAPH, words.stop)
+        return is_after_break and not self._text.startswith("#", self.starts[following])
 
     def is_between_sentences(self, word: int, sentence_starts: Container[int]) -> bool:
         at_an_end = word in (0, len(self.codes)) or _PARAGRAPH in self.codes[word - 1 : word + 1]
