@@ -113,17 +113,10 @@ def write_audio(
     if encoding.name == "epub":
         from tts_server.books.read_along.writer import write_read_along
 
-        write_tracks = partial(
-            write_read_along,
-            book,
-            document,
-            path,
-            language=options.language or language,
-            has_markup=options.markup != "none",
-        )
-    spans, edges = in_a_row(
-        write_tracks(writer, pieces) if write_tracks else [writer.write(path, pieces)], options.loudness
-    )
+        language, has_markup = options.language or language, options.markup != "none"
+        write_tracks = partial(write_read_along, book, document, path, language=language, has_markup=has_markup)
+    tracks = write_tracks(writer, pieces) if write_tracks else [writer.write(path, pieces)]
+    spans, edges = in_a_row(tracks, options.loudness)
     return AudioTimes(spans, [span.start for piece, span in zip(pieces, spans, strict=True) if piece.read], edges[-1])
 
 

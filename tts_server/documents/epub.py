@@ -40,6 +40,10 @@ class _ManifestItem(NamedTuple):
     def is_page(self) -> bool:
         return "html" in self.media_type
 
+    @property
+    def is_bitmap(self) -> bool:
+        return self.media_type.startswith("image/") and "svg" not in self.media_type
+
 
 class NavEntry(NamedTuple):
     """One entry in the book's own list of its chapters."""
@@ -54,7 +58,7 @@ def read_epub(archive: Archive, limit: TextLimit) -> DocumentDraft:
     package = EpubPackage(archive)
     walker = HtmlWalker(limit)
     for item, is_linear in package.spine:
-        if item.media_type.startswith("image/") and "svg" not in item.media_type:
+        if item.is_bitmap:
             walker.report(item.path, UnspokenSpan(Unspoken.PICTURES))
             continue
         kind = Skipped.CONTENTS if "nav" in item.properties else None

@@ -45,6 +45,10 @@ async def test_a_text_is_shown_without_our_markup(read_along, text, page):
     assert " ".join(book.markup(0).split()).replace("<p> ", "<p>").replace(" </p>", "</p>") == page
 
 
+async def test_a_text_without_words_gives_an_empty_page(read_along):
+    assert (await read_along(document_of_text("<laugh>"))).text == ""
+
+
 async def test_without_markup_every_sign_is_text(read_along):
     text = "# Say *this* <b>now</b> [pause 1s] &amp; go."
     book = await read_along(read_document(text.encode(), "text.txt", markup=False), markup="none")

@@ -4,7 +4,6 @@ import time
 import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
 from itertools import count, pairwise
 from pathlib import Path
 from posixpath import basename, dirname, join
@@ -30,6 +29,7 @@ from tts_server.utils.language_codes import language_named
 
 ACTIVE_CLASS = "-epub-media-overlay-active"
 """The class that a reading system gives the element that is being read. `highlight.css` styles it."""
+_STYLE_SHEET = Path(__file__).with_name("highlight.css")
 _FOLDER = "read-along"
 _NAME = "the book's EPUB"
 _OVERLAY = "application/smil+xml"
@@ -115,10 +115,10 @@ class _Assembly:
         self._written: dict[str, bytes] = {}
         self._changed: dict[str, bytes] = {}
         self._dropped = {"mimetype", folded(_SIGNATURES)}  # No signature outlasts a change.
-        drawn = [item for item, _ in package.spine if "svg" in item.media_type]
-        listed = [*(item for item in package.items.values() if item.is_page), *drawn]
-        self._pages = {item.path: Page(archive, item.path) for item in listed if item.path in archive}
-        self._spine = [self._pages[item.path] for item, _ in package.spine if item.path in self._pages]
+        spine = [item.path for item, _ in package.spine if not item.is_bitmap]
+        paths = dict.fromkeys([*spine, *(item.path for item in package.items.values() if item.is_page)])
+        self._pages = {path: Page(archive, path) for path in paths if path in archive}
+        self._spine = [self._pages[path] for path in spine]
         self.printed = PrintedText([run for page in self._spine for run in page.runs])
 
     def rename_chapters(self, titles: Sequence[str], new_titles: Sequence[str]) -> None:
@@ -140,9 +140,7 @@ class _Assembly:
         self._drop_old_overlays()
         for page in self._pages.values():
             page.apply_corrections()
-        sheet = self._add(
-            f"{folder}/highlight.css", "text/css", files(__package__).joinpath("highlight.css").read_bytes()
-        )
+        sheet = self._add(f"{folder}/{_STYLE_SHEET.name}", "text/css", _STYLE_SHEET.read_bytes())
         for track in range(len(narration.track_edges) - 1):
             editor.add_item(audio_path(folder, track), "audio/mpeg")
         total = 0
@@ -179,7 +177,7 @@ class _Assembly:
         editor, (old_path, old_cover) = self._editor, self._package.cover or ("", None)
         editor.set_tags(document, self._language)
         if document.cover == old_cover:
-            if old_path:
+            if old_path and not any("cover-image" in item.properties for item in self._package.items.values()):
                 editor.set_cover(old_path)
         elif document.cover:
             path = f"{self._folder}/cover.{document.cover.media_type.partition('/')[2]}"

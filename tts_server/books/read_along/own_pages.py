@@ -64,7 +64,7 @@ def own_epub(document: Document, shown: str, language: str, *, is_markdown: bool
     chapters = [Chapter("", 0), *document.chapters, Chapter("", len(shown))]
     for chapter, following in pairwise(chapters):
         tokens = parser.parse(as_markdown(shown[chapter.start : following.start], is_markdown=is_markdown))
-        if tokens or chapter.title:
+        if tokens or chapter.title or not document.chapters:
             _set_like_a_book(tokens, chapter.title)
             title = chapter.title or document.title or _first_words(tokens)
             entries.append(NavEntry(f"page-{len(pages) + 1:03}.xhtml", 1, title))
