@@ -23,7 +23,7 @@ Model = TypeVar("Model", bound=BaseModel)
 MAX_SEED = 2**63 - 1
 MAX_INSTRUCTIONS = 4096
 """Characters, as in OpenAI's API."""
-_Speaker = Annotated[str, Field(max_length=MAX_NAME_LENGTH, pattern=r"^[^\n\r:]*[^\s:][^\n\r:]*$")]
+_CastName = Annotated[str, Field(max_length=MAX_NAME_LENGTH, pattern=r"^[^\n\r:]*[^\s:][^\n\r:]*$")]
 _FORMAT_SPELLINGS = {"ulaw": "mulaw", "mu-law": "mulaw", "a-law": "alaw"}
 
 
@@ -95,7 +95,7 @@ class Options(BaseModel):
     """The level of a file: LUFS from -40 to -10, podcast (-16 LUFS), or acx for Audible's rules."""
     bitrate: int | None = Field(None, ge=6, le=320)
     """In kbit/s, for mp3, opus, aac, m4a, m4b and epub. By default 64, and 48 for opus."""
-    cast: Annotated[dict[_Speaker, str], Field(max_length=MAX_CAST), BeforeValidator(parse_json)] = {}
+    cast: Annotated[dict[_CastName, str], Field(max_length=MAX_CAST), BeforeValidator(parse_json)] = {}
     """Speakers' names, each with the voice for their Name: lines."""
     dialogue_voice: str | None = None
     """The voice of quoted speech."""

@@ -14,7 +14,7 @@ from tts_server.books.read_along.narration import Narration
 from tts_server.books.read_along.navigation import missing_navigation, rename_chapters
 from tts_server.books.read_along.own_pages import own_epub
 from tts_server.books.read_along.package import PackageEditor
-from tts_server.books.read_along.page import Page
+from tts_server.books.read_along.page import EpubPage
 from tts_server.books.read_along.shown_text import plain_text, without_addresses, without_our_markup
 from tts_server.books.read_along.tracing import PrintedText, chapters_read
 from tts_server.documents import Document
@@ -117,7 +117,7 @@ class _Assembly:
         self._dropped = {"mimetype", folded(_SIGNATURES)}  # No signature outlasts a change.
         spine = [item.path for item, _ in package.spine if not item.is_bitmap]
         paths = dict.fromkeys([*spine, *(item.path for item in package.items.values() if item.is_page)])
-        self._pages = {path: Page(archive, path) for path in paths if path in archive}
+        self._pages = {path: EpubPage(archive, path) for path in paths if path in archive}
         self._spine = [self._pages[path] for path in spine]
         self.printed = PrintedText([run for page in self._spine for run in page.runs])
 
@@ -223,7 +223,7 @@ _TimedPart = tuple[str, int, int]
 """An element's id, and the offsets in the text between which its audio lies."""
 
 
-def _timed(highlights: Sequence[Highlight], narration: Narration) -> Mapping[Page, list[_TimedPart]]:
+def _timed(highlights: Sequence[Highlight], narration: Narration) -> Mapping[EpubPage, list[_TimedPart]]:
     """Each highlight lasts until the next one, so that all the audio is played, and played once.
 
     Words that stand on no page, such as a list's numbers, are heard with what follows them.
@@ -232,7 +232,7 @@ def _timed(highlights: Sequence[Highlight], narration: Narration) -> Mapping[Pag
     for earlier, later in pairwise(highlights):
         is_same_sentence = later.sentences.start < earlier.sentences.stop
         starts.append(later.offset if is_same_sentence else narration.sentences[earlier.sentences.stop].start)
-    pages: dict[Page, list[_TimedPart]] = {}
+    pages: dict[EpubPage, list[_TimedPart]] = {}
     for highlight, (start, stop) in zip(highlights, pairwise([*starts, len(narration.text)]), strict=False):
         if any(True for _ in narration.clips(start, stop)):
             pages.setdefault(highlight.page, []).append((highlight.id, start, stop))

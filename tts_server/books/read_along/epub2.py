@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from lxml import etree
 
 from tts_server.books.read_along.package import DUBLIN_CORE, PackageEditor
-from tts_server.books.read_along.page import XHTML, Page
+from tts_server.books.read_along.page import XHTML, EpubPage
 from tts_server.documents.xml_parts import Node, local_name, text_of
 from tts_server.text.patterns import words
 
@@ -98,7 +98,7 @@ def upgraded_file(content: bytes, media_type: str) -> bytes:
     return _EXTERNAL_DTD.sub(rb"\1", content, count=1)
 
 
-def upgrade_page(page: Page) -> set[str]:
+def upgrade_page(page: EpubPage) -> set[str]:
     """Returns the properties that the package must now declare for the page."""
     page.is_changed, properties = True, set()
     for node in list(page.root.iter("*")):

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from lxml import etree
 
 from tts_server.books.read_along.narration import Narration
-from tts_server.books.read_along.page import UNSPOKEN, XHTML, Page, TextRun
+from tts_server.books.read_along.page import UNSPOKEN, XHTML, EpubPage, TextRun
 from tts_server.documents.xml_parts import Node, local_name
 
 SPAN_CLASS = "read-along"
@@ -26,7 +26,7 @@ _NONE = range(0)
 class Highlight(NamedTuple):
     """An element that lights up."""
 
-    page: Page
+    page: EpubPage
     id: str
     offset: int
     """That of its first character, in the spoken text."""
@@ -57,7 +57,7 @@ class _Content:
         return len(self.sentences) <= 1 and self.unspoken <= _MAX_UNSPOKEN
 
 
-def add_highlights(pages: Sequence[Page], narration: Narration) -> list[Highlight]:
+def add_highlights(pages: Sequence[EpubPage], narration: Narration) -> list[Highlight]:
     """Give each sentence on the pages an element with an id. The highlights come in the order of the speech."""
     # The extra entry at the end is the one for UNSPOKEN.
     sentence_at = array("i", [UNSPOKEN]) * (len(narration.text) + 1)
@@ -70,7 +70,7 @@ def add_highlights(pages: Sequence[Page], narration: Narration) -> list[Highligh
 class _Highlighter:
     """The maker of one page's highlights."""
 
-    def __init__(self, page: Page, sentence_at: "array[int]") -> None:
+    def __init__(self, page: EpubPage, sentence_at: "array[int]") -> None:
         self._page = page
         self._sentence_at = sentence_at
 

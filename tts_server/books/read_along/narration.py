@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
+from tts_server.alignment.phonetics import is_tag
 from tts_server.text import find_words
 from tts_server.timing import TimedSegment, to_ms
 
@@ -89,6 +90,6 @@ def _words_of(timed: TimedSegment) -> list[tuple[range, float, float]]:
     """Each word's offsets, start and end. Where a recording has no times for its words, they share the segment's."""
     if timed.words:
         return [(range(word.text_start, word.text_end), word.start, word.end) for word in timed.words]
-    offset = timed.segment.text_start
-    written = (range(offset + word.start(), offset + word.end()) for word in find_words(timed.segment.text))
+    offset, found = timed.segment.text_start, find_words(timed.segment.text)
+    written = (range(offset + word.start(), offset + word.end()) for word in found if not is_tag(word[0]))
     return [(word, timed.time_at(word.start), timed.time_at(word.stop)) for word in written]

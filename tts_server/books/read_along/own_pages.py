@@ -2,7 +2,6 @@
 
 import io
 import re
-import uuid
 import zipfile
 from collections.abc import Iterator
 from html import escape
@@ -27,9 +26,8 @@ _CONTAINER = """<?xml version="1.0" encoding="UTF-8"?>
 <rootfiles><rootfile full-path="EPUB/package.opf" media-type="application/oebps-package+xml"/></rootfiles>
 </container>
 """
-_PACKAGE = """<package xmlns="http://www.idpf.org/2007/opf" version="3.0" unique-identifier="book">
+_PACKAGE = """<package xmlns="http://www.idpf.org/2007/opf" version="3.0">
 <metadata xmlns:dc="http://purl.org/dc/elements/1.1/">
-<dc:identifier id="book">{identifier}</dc:identifier>
 <dc:title>{title}</dc:title>
 <meta property="schema:accessMode">textual</meta>
 </metadata>
@@ -75,7 +73,6 @@ def own_epub(document: Document, shown: str, language: str, *, is_markdown: bool
     title = document.title or entries[0].title
     files["contents.xhtml"] = navigation_page(title, language, {"toc": entries})
     files["package.opf"] = _PACKAGE.format(
-        identifier=uuid.uuid5(uuid.NAMESPACE_OID, NOT_IN_XML.sub("", document.text)).urn,
         title=escape(NOT_IN_XML.sub(" ", title)),
         items="".join(items),
         spine="".join(f'<itemref idref="page-{number}"/>\n' for number in range(1, len(pages) + 1)),

@@ -1,5 +1,6 @@
 """The changes to a book's package file: the files that it gains and loses, and its metadata."""
 
+import uuid
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from itertools import count
@@ -65,6 +66,9 @@ class PackageEditor:
             self._replace("title", package.metadata("title"), document.title or _UNTITLED)
         if document.author != (package.author and package.author[:MAX_LABEL_LENGTH]):
             self._replace("creator", package.authors, document.author)
+        if not any(each.get("id", "") == self.root.get("unique-identifier") for each in package.metadata("identifier")):
+            identifier = uuid.uuid5(uuid.NAMESPACE_OID, NOT_IN_XML.sub("", document.text)).urn
+            self.root.set("unique-identifier", self.id_of(self._add_element("identifier", identifier)))
         if not package.language:
             self._replace("language", package.metadata("language"), language)
         self.remove(each for each in package.metadata("contributor") if package.role_of(each) == "nrt")

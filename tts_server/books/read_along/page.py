@@ -78,7 +78,7 @@ class TextRun:
         self.origins[start:stop] = other.origins
 
 
-class Page:
+class EpubPage:
     """An XHTML or SVG file of a book."""
 
     def __init__(self, archive: Archive, path: str) -> None:
