@@ -49,6 +49,8 @@ _INDIVISIBLE = words("img image math option text textarea")
 _STYLE = re.compile(r"<style\b[^<]*+")
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
 _SELECTORS = re.compile(r"([^{};]*+)([{};])")
+_RULE = re.compile(r"(?<![^{};])([^{};]++)\{([^{}]*+)\}")
+_DIRECTION = re.compile(r"(?<![\w-])direction\s*+:\s*+(ltr|rtl)")
 _STEP = re.compile(r"\s*+([>+~,]?)\s*+((?:[^\s>+~,\[(]++|\[[^\[\]]*+\]|\([^()]*+\))++)")
 _BY_POSITION = re.compile(r":(?:first|last|only|nth|nth-last)-(?:child|of-type)")
 _PSEUDO_ELEMENT = re.compile(r"::[\w-]+|:(?:before|after|first-letter|first-line)")
@@ -168,12 +170,15 @@ class EpubPage:
         sheets += (style.text or "" for style in self.root.iter("{*}style"))
         placed = {twin.mem_id for sheet in sheets for twin in _found_by_place(tree, sheet)}
 
+        directions = {twin.mem_id: way for sheet in sheets for twin, way in _directions(tree, sheet)}
+        for node, twin in twins.items():
+            own = _DIRECTION.search(node.get("style", ""))
+            if direction := own[1] if own else directions.get(twin.mem_id):
+                self.directions[node] = direction
+
         def visit(node: Node, depth: int) -> None:
             name, twin = local_name(node), twins.get(node)
-            style = styles.of(twin) if twin else {}
-            role = read_element(twin, style) if twin else None
-            if style.get("direction") in ("ltr", "rtl"):
-                self.directions[node] = style["direction"]
+            role = read_element(twin, styles.of(twin)) if twin else None
             is_inline = name in _WITHIN_A_LINE and not (
                 isinstance(role, Element) and (role.is_block or role.is_own_line)
             )
@@ -250,6 +255,13 @@ def _copy_attributes(source: LexborNode, target: Node) -> None:
         with suppress(ValueError, KeyError):
             if name != "xmlns":
                 target.set(f"{{{_NAMESPACES[prefix]}}}{local}" if prefix else name, value or "")
+
+
+def _directions(tree: LexborHTMLParser, sheet: str) -> Iterator[tuple[LexborNode, str]]:
+    for rule in _RULE.finditer(_COMMENT.sub(" ", sheet)) if _DIRECTION.search(sheet) else ():
+        if direction := _DIRECTION.search(rule[2]):
+            with suppress(SelectolaxError):
+                yield from ((node, direction[1]) for node in tree.css(rule[1].strip()))
 
 
 def _found_by_place(tree: LexborHTMLParser, sheet: str) -> Iterator[LexborNode]:
