@@ -26,7 +26,7 @@ from tts_server.audio.pcm import SAMPLE_RATE
 pytestmark = [pytest.mark.slow, pytest.mark.browser]
 
 BOOK = "# Dusk\n\nSiobhan lit it.\n\nYes.\n\n# Dawn\n\nYes.\n\nSiobhan slept."
-API_WORDS = re.compile(r"\b(?:jobs?|segments?|redo|revision|index)\b|[a-z]_[a-z]|`|/v1|--", re.IGNORECASE)
+API_WORDS = re.compile(r"\b(?:jobs?|segments?|redo|revision|index|option)\b|[a-z]_[a-z]|`|/v1|--", re.IGNORECASE)
 
 
 def make(site, text, **options):
@@ -163,8 +163,7 @@ def test_a_search_finds_sentences_and_the_playing_one_stays_in_view(new_page, si
     expect(search).to_have_value("")
     expect(button(page, "Play sentence 20")).to_be_in_viewport()
 
-    for _ in range(2):
-        button(page, "Earlier").click(force=True)
+    button(page, "Earlier").tap()
     expect(page.locator("#page")).to_have_text("1–25 of 30")
     # A clip ends only when the test says so.
     page.evaluate("HTMLMediaElement.prototype.play = async function () { window.media = this; }")
@@ -198,6 +197,7 @@ def test_the_servers_refusals_are_told_in_a_persons_words(new_page, site):
         site.http.post("/v1/jobs", files=file, data={"cast": '{"a:b": "leo"}'}),
         site.http.post("/v1/jobs", files=file, data={"encoding": "x" * 60}),
         site.http.post("/v1/jobs", files={"file": ("long.txt", "word " * 410_000)}),
+        site.http.post("/v1/synthesize", json={"text": "Спокойной ночи, дорогие друзья, и до завтра."}),
         site.http.post("/v1/jobs", files=file, headers={"Origin": "http://tts.example.com"}),
     ]
     errors = [reply.json()["error"] for reply in replies]

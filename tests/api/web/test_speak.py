@@ -142,15 +142,19 @@ def test_the_left_arrow_goes_back_while_it_plays(page, site):
 
 
 def test_a_download_is_the_take_that_was_heard_while_it_plays_and_after_a_stop(page, site):
-    def assert_saves_what_was_sent(format):
+    def seconds_saved(format):
+        """Checks that the file holds the audio that the socket brought."""
         page.get_by_label("Download format").select_option(format)
-        at_least = len(received) // 2
         name, file = saved_by(page, "Download", "dblclick")
         samples, sent = decode(file), np.frombuffer(bytes(received), "<i2") / 2**15
         assert name == f"speech-incomplete.{format}"
-        assert at_least <= len(samples) < len(sent) + 0.05 * SAMPLE_RATE
-        error = np.abs(samples[:at_least] - sent[:at_least]).mean()
-        assert error < 0.03 if format in ("mp3", "opus", "m4a") else error == 0
+        tone = slice(len(tone_pcm(FIRST)) // 2)
+        error = np.abs(samples[tone] - sent[tone]).mean()
+        assert error < 0.03 if format in ("mp3", "opus", "m4a") else np.array_equal(samples, sent[: len(samples)])
+        return len(samples) / SAMPLE_RATE
+
+    def seconds_shown():
+        return float(page.locator("#length").inner_text().removesuffix(" s"))
 
     received, asked, saved = bytearray(), [], []
     page.on("request", lambda request: asked.append(request.url) if request.method == "POST" else None)
@@ -163,7 +167,7 @@ def test_a_download_is_the_take_that_was_heard_while_it_plays_and_after_a_stop(p
     button(page, "Speak").dblclick()
     expect(page.locator("#download-note")).to_contain_text("only the part so far")
     text_box(page).fill("Other words.")
-    assert_saves_what_was_sent("flac")
+    assert seconds_shown() - 0.05 <= seconds_saved("flac")
     wait_for(page, "Speaking")
 
     button(page, "Stop").click()
@@ -172,7 +176,7 @@ def test_a_download_is_the_take_that_was_heard_while_it_plays_and_after_a_stop(p
     eventually(lambda: site.metric("tts_utterances_total", reason="cancelled") > cancelled)
     formats = page.locator("#format option").evaluate_all("all => all.map(each => each.value)")
     for format in formats:
-        assert_saves_what_was_sent(format)
+        assert seconds_saved(format) == pytest.approx(seconds_shown(), abs=0.1)
     assert len(saved) == 1 + len(formats) == 6
     assert [url.split("/v1/")[1] for url in asked if "/encode?" not in url] == ["stream"]
 

@@ -3,6 +3,7 @@
 import { castOptions, clearCast, showSpeakers } from "./cast.js";
 import { chosenChapters, chosenLength, isAnyChosen, showChapters } from "./chapter-choice.js";
 import { element, enable, fillRows, onPress, write } from "./dom.js";
+import { describeWarning } from "./error-wording.js";
 import { createJob, deleteJob, previewJob } from "./jobs.js";
 import { showOmissions } from "./omissions.js";
 import { OutputFields } from "./output-fields.js";
@@ -65,7 +66,7 @@ function showNewDraft() {
 function showPreview({ keepChoice }) {
   const { file, preview } = draft;
   write(element("draft-title"), preview.title || file.name);
-  fillRows(element("draft-warnings"), "warning-row", preview.problems, (row, { message }) => write(row, message));
+  fillRows(element("draft-warnings"), "warning-row", preview.problems, (row, each) => write(row, describeWarning(each)));
   showChapters(preview, { keepChoice });
   showOmissions("draft-omissions", preview.omissions);
   showSpeakers(preview.speakers);

@@ -1,6 +1,6 @@
 // Errors in a person's words. The server's own messages are for programmers, and name fields, routes and settings.
 
-import { number } from "./units.js";
+import { languageName, number } from "./units.js";
 
 const BUSY = "The server is busy just now. Try again in a moment.";
 
@@ -20,6 +20,7 @@ const BY_CODE = new Map([
   ["request_timeout", "The connection was too slow. Try again."],
   ["connection_lost", "The connection broke before the speech was complete. Try again."],
   ["stalled", "The server stopped sending speech. Check its log, and try again."],
+  ["engine_stalled", "The model has stopped answering. Check the server’s log, and try again."],
   ["socket_refused", "No stream could be opened. The server may be full, or a proxy may be blocking WebSockets."],
   ["truncated", "The model did not finish a sentence, so that sentence was cut short. Try again, or reword it."],
   ["upload_broken", "The file could not be sent. It may be too large, or have changed. Choose it again."],
@@ -43,6 +44,12 @@ const BY_CODE = new Map([
 
 /** Messages whose code says too little. Each pattern's groups go to the function beside it. */
 const BY_PATTERN = [
+  [
+    /^The redo or export failed, .*?\. (.*)/s,
+    (message) => `The change failed, and the book is as it was before. ${describeError({ message })}`,
+  ],
+  [/^(The text is mostly in .*) If this voice does speak it/s, (cause) => cause],
+  [/^This take was replaced/, () => "This take has no audio. Put it back to have it spoken."],
   [
     /limit of (\d+) characters/,
     (limit) =>
@@ -82,10 +89,15 @@ const TERMS = new Map([
 const QUOTE_OR_TERM = new RegExp(`(?<!\\w)(?:'.*?'|".*?")(?!\\w)|\\b(${[...TERMS.keys()].join("|")})(?=s?\\b)`, "g");
 
 export function describeError({ code, message = "" }) {
-  if (BY_CODE.has(code)) return BY_CODE.get(code);
   for (const [pattern, describe] of BY_PATTERN) {
     const found = message.match(pattern);
     if (found) return describe(...found.slice(1));
   }
-  return message.replace(QUOTE_OR_TERM, (found, term) => TERMS.get(term) ?? found);
+  return BY_CODE.get(code) ?? message.replace(QUOTE_OR_TERM, (found, term) => TERMS.get(term) ?? found);
+}
+
+/** A problem that the check before speaking has found. Most are in a person's words already. */
+export function describeWarning({ code, message }) {
+  if (code === "other_language") return message.replace(/“([a-z]{2,3})”/g, (_, language) => languageName(language));
+  return code === "unreadable_script" || BY_CODE.has(code) ? describeError({ code, message }) : message;
 }

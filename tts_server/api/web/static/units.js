@@ -1,4 +1,6 @@
-// Numbers as people read them.
+// Numbers, times and language codes as people read them.
+
+const LANGUAGE_NAMES = new Intl.DisplayNames("en", { type: "language" });
 
 export const number = (value) => value.toLocaleString("en");
 export const count = (value, noun, plural = `${noun}s`) => `${number(value)} ${value === 1 ? noun : plural}`;
@@ -21,6 +23,14 @@ export function duration(milliseconds) {
   if (seconds < 60) return `${seconds} s`;
   const minutes = Math.round(seconds / 60);
   return minutes < 60 ? `${minutes} min` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
+
+export function languageName(code) {
+  try {
+    return LANGUAGE_NAMES.of(code.replaceAll("_", "-"));
+  } catch {
+    return code || "Other"; // Another speech server may name a language in any way.
+  }
 }
 
 /** Those of `facts` that are known, on one line. */

@@ -2,9 +2,9 @@
 
 import { fillMenu } from "./dom.js";
 import { onStatus, status } from "./status.js";
+import { languageName } from "./units.js";
 
 const SPEEDS = [0.5, 0.75, 0.9, 1, 1.1, 1.25, 1.5, 2];
-const LANGUAGE_NAMES = new Intl.DisplayNames("en", { type: "language" });
 
 /** The usual speeds, and a further one if need be. */
 export function speedMenu(further = 1) {
@@ -22,14 +22,6 @@ export function voiceMenu() {
   const [first, ...others] = new Set(entries.map(([, , group]) => group));
   if (!others.length) return entries.map(([value, label]) => [value, label]);
   return [first, ...others.sort()].flatMap((name) => entries.filter(([, , group]) => group === name));
-}
-
-function languageName(code) {
-  try {
-    return LANGUAGE_NAMES.of(code.replaceAll("_", "-"));
-  } catch {
-    return code || "Other"; // Another speech server may name a language in any way.
-  }
 }
 
 export class VoiceChoice {
