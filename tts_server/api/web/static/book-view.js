@@ -131,7 +131,7 @@ export function leave() {
   problem.clear();
   absence.clear();
   id = job = awaited = null;
-  write(element("book-saving"), "");
+  for (const name of ["book-state", "book-saving"]) write(element(name), "");
   for (const fold of element("book").querySelectorAll("details")) fold.open = false;
   element("book").hidden = true;
   for (const dialog of document.querySelectorAll("dialog[open]")) dialog.close();
