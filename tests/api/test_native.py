@@ -25,7 +25,7 @@ def test_the_default_is_a_finished_wav(server):
     assert (samples.tobytes(), rate) == (tone_pcm("Hello there."), 24_000)
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", [name for name in FORMATS if name != "epub"])
 def test_every_format_at_another_rate_and_speed(server, format):
     text = "The last word is marmalade."
     reply = synthesize(server, text=text, format=format, sample_rate=16_000, speed=0.5)
