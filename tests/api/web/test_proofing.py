@@ -78,6 +78,25 @@ def test_takes_are_compared_put_back_and_undone(new_page, site):
     expect(button(page, "Undo last correction")).to_be_hidden()
 
 
+def test_a_books_own_signs_are_shown_and_edited_without_their_escapes(new_page, site):
+    file = {"file": ("play.html", "<p>Go [laughs] to my_house * now.</p>")}
+    job = site.http.post("/v1/jobs", files=file).headers["location"]
+    page = visit(new_page(), site, job)
+    expect(sentences(page)).to_have_text(["Go [laughs] to my_house * now."])
+    button(page, "Correct sentence 1").click()
+    field = page.get_by_label("Sentence", exact=True)
+    expect(field).to_have_value("Go [laughs] to my_house * now.")
+    field.fill("Run [sighs] to my_house. [pause 1s] Now.")
+    with page.expect_request("**/redo") as redo:
+        button(page, "Redo").click()
+    assert redo.value.post_data_json["text"] == r"Run `[`sighs] to my\_house. [pause 1s] Now."
+    expect(sentences(page)).to_have_text(["Run [sighs] to my_house.", "Now."])
+    wait_for_book(page, "Done")
+
+    both = r"*Two* \* two."
+    assert page.evaluate("async text => (await import('./web/escapes.js')).editable(text).shown", both) == both
+
+
 def test_a_book_is_exported_with_nothing_spoken_again(new_page, site):
     before = site.metric("tts_audio_seconds_total")
     job = make(site, BOOK, pronunciations='{"Siobhan": "Shivawn"}')

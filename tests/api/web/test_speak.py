@@ -35,7 +35,13 @@ LONG_TEXT = "This sentence is one of very many that go on and on. " * 60
 INKED_PIXELS = """canvas => canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data
   .filter((value, index) => index % 4 === 3 && value === 255).length"""
 
-PRESS_LEFT = """(target, time) => {
+# Waits until the words have been played, and the page has seen that.
+PRESS_LEFT = """async (target, time) => {
+  const sleep = () => new Promise((resolve) => setTimeout(resolve, 100));
+  const pause = () => seen.starts.find((start) => !start.first);
+  while (!(audio.currentTime * audio.sampleRate > pause()?.frame + 0.2 * audio.sampleRate)) await sleep();
+  await sleep();
+  seen.starts = [];
   const press = new KeyboardEvent("keydown", {key: "ArrowLeft", bubbles: true, cancelable: true});
   target.dispatchEvent(Object.defineProperty(press, "timeStamp", {value: time}));
 }"""
@@ -131,12 +137,9 @@ def test_the_left_arrow_goes_back_while_it_plays(page, site):
     starts = [word["start_ms"] * SAMPLE_RATE // 1000 for word in timed(site, text)]
     speak(page, text)
     expect(page.locator(".word").last).to_have_text("end")
-    eventually(lambda: "g" in page.evaluate("seen.lit.map(each => each.text)"))
     # Before each press, playback has passed the word again. The times are given, since busy cores would stretch them.
     for place, press_time in zip((6, 5, 4), (0, 600, 1_200), strict=True):
-        page.evaluate("seen.starts = []; seen.lit = []")
         button(page, "Speak").evaluate(PRESS_LEFT, press_time)
-        eventually(lambda: page.evaluate("seen.lit.at(-1)?.text") == "g")
         before_the_pause = itertools.takewhile(lambda start: start["first"], page.evaluate("seen.starts"))
         assert sum(start["length"] for start in before_the_pause) == len(tone_pcm(words)) // 2 - starts[place]
 

@@ -2,6 +2,7 @@
 
 import { correctName, correctSentence, forgetCorrections } from "./corrections.js";
 import { element, onPress, whileBusy, write } from "./dom.js";
+import { unescaped } from "./escapes.js";
 import { redoJob } from "./jobs.js";
 import { listen } from "./listener.js";
 import { Problem } from "./problem.js";
@@ -70,7 +71,8 @@ export class Review {
     const { signal } = (this.#listening = new AbortController());
     const onSentence = (segment, offset) => {
       element("listening").hidden = false;
-      write(element("listening-to"), segment?.text ?? "Waiting for the next sentence to be spoken…");
+      const words = segment ? unescaped(segment.text) : "Waiting for the next sentence to be spoken…";
+      write(element("listening-to"), words);
       if (segment) this.#sentences.markPlaying({ index: segment.index, offset, filter });
     };
     await this.#problem.attempt(() => listen(this.#job.id, filter, offset, { signal, onSentence }));

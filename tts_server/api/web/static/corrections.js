@@ -1,7 +1,8 @@
 // Asks how a sentence or a name should be. Each `redo` gets the body of a redo request, and sends it.
 
 import { ClipPlayer } from "./clip-player.js";
-import { create, element, fillMenu, fillRows, onPress, write } from "./dom.js";
+import { element, fillMenu, fillRows, onPress, write } from "./dom.js";
+import { editable, unescaped } from "./escapes.js";
 import { FormDialog } from "./form-dialog.js";
 import { listTakes, segmentAudio } from "./jobs.js";
 import { inLine } from "./units.js";
@@ -17,17 +18,18 @@ let loadingTakes = new AbortController();
 
 export function correctSentence(id, segment, redo) {
   const which = { segments: [segment.index], revision: segment.revision };
+  const { shown, restore } = editable(segment.text);
   const fill = () => {
-    sentence.value = segment.text;
+    sentence.value = shown;
     fillMenu(voice, [...(voiceNamed(segment.voice) ? [] : [[segment.voice, segment.voice]]), ...voiceMenu()]);
     fillMenu(speed, speedMenu(segment.speed));
     [voice.value, speed.value] = [segment.voice, segment.speed];
   };
-  const shown = create("textarea", { value: segment.text }).value; // A text box has its own line ends.
+  const unedited = shown.replace(/\r\n?/g, "\n"); // A text box has its own line ends.
   const send = () =>
     redo({
       ...which,
-      ...(sentence.value !== shown && { text: sentence.value }),
+      ...(sentence.value !== unedited && { text: restore(sentence.value) }),
       ...(voice.value !== segment.voice && { voice: voice.value }),
       ...(Number(speed.value) !== segment.speed && { speed: Number(speed.value) }),
     });
@@ -46,7 +48,7 @@ async function showTakes(id, { index }, putBack) {
       const [play, use] = row.querySelectorAll("button");
       const name = `take ${each.take + 1}`;
       row.setAttribute("aria-current", each.current);
-      write(row.querySelector(".words"), wereReworded ? each.text : "");
+      write(row.querySelector(".words"), wereReworded ? unescaped(each.text) : "");
       const facts = inLine(`Take ${each.take + 1}`, describeVoice(each), each.current && "in the book");
       write(row.querySelector(".note"), facts);
       write(row.querySelector(".remark"), describeDoubt(each.doubt));

@@ -1,6 +1,7 @@
 // A book's sentences, or those that a search finds, a page at a time so that its length does not matter.
 
 import { element, enable, fillMenu, fillRows, onPress, write } from "./dom.js";
+import { unescaped } from "./escapes.js";
 import { listSegments } from "./jobs.js";
 import { clock, count, inLine, number } from "./units.js";
 import { describeSentence, describeVoice } from "./wording.js";
@@ -153,7 +154,7 @@ export class Sentences {
       const takes = segment.kept_takes > 1 && count(segment.kept_takes, "take");
       row.classList.toggle("unspoken", !isSpoken);
       row.setAttribute("aria-current", segment.index === this.#playing?.index);
-      write(row.querySelector(".words"), segment.text);
+      write(row.querySelector(".words"), unescaped(segment.text));
       write(row.querySelector(".note"), inLine(isSpoken && clock(segment.start_ms), describeVoice(segment), takes));
       write(row.querySelector(".remark"), describeSentence(segment));
       play.setAttribute("aria-label", `Play ${name}`);
