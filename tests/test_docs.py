@@ -9,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import zipfile
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
@@ -146,8 +147,12 @@ def test_the_manuals_commands(page, shell, tmp_path):
     (tmp_path / "scene.txt").write_text("Ann: Good morning.\nMr. Lee: Come in.\n")
     commands = commands_of(page)
     follow(commands, shell)
-    for name in re.findall(r"(?:-o|--captions) (\S+)", "\n".join(command for command, _ in commands)):
-        written = (tmp_path / name).read_bytes()
+    script = "\n".join(command for command, _ in commands)
+    for name in re.findall(r"(?:-o|--captions) (\S+)", re.sub(r"-o .* --per-chapter", "-o book/01*", script)):
+        written = next(tmp_path.glob(name)).read_bytes()
+        if name.endswith((".zip", ".epub")):
+            with zipfile.ZipFile(tmp_path / name) as archive:
+                written = archive.read(next(each for each in archive.namelist() if each.endswith(".mp3")))
         assert b"-->" in written if name.endswith(".srt") else decode(written).std() > 0.02, name
 
 

@@ -65,11 +65,6 @@ class Book:
                 words = words_as_written(segment, kept.times, kept.source, span.start)
                 yield TimedSegment(SpokenSegment(*place, kept.truncated, kept.takes, kept.doubt), words)
 
-    def drop_recordings(self) -> None:
-        """Delete the recordings of this script's lines, and no others."""
-        for line in self.lines():
-            self.recordings.drop(line.key)
-
     def drop_empty_recordings(self) -> None:
         for line in self.lines():
             if (kept := self.recordings.find(line.key)) and not kept.samples:

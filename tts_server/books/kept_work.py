@@ -40,6 +40,8 @@ LOCK_WAIT = 3.0
 NOTICE_HOURS = 24.0
 """The longest that overdue work stays after the warning. A clock that has jumped can be set right meanwhile."""
 ID_LENGTH = 8
+READ_ALONG_EXTENSION = ".read-along.epub"
+"""It counts as one extension, since book.epub is often the very file that book.m4b was made from."""
 
 
 class _Versioned(BaseModel):
@@ -104,7 +106,8 @@ class KeptBook:
 
 def work_folder(settings: Settings, output: Path) -> Path:
     """The folder is named after the output without its extension, so another format needs nothing spoken again."""
-    return settings.data_dir / "books" / digest_of(os.fsencode(output.parent.resolve() / output.stem))
+    stem = output.name.removesuffix(READ_ALONG_EXTENSION) if output.name.endswith(READ_ALONG_EXTENSION) else output.stem
+    return settings.data_dir / "books" / digest_of(os.fsencode(output.parent.resolve() / stem))
 
 
 def kept_books(settings: Settings) -> list[KeptBook]:

@@ -1,6 +1,6 @@
 """Books that are made in this process, for `say` and Python."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -9,7 +9,7 @@ from pathlib import Path
 from tts_server.books.book import Book, Stage, all_chapters, by_chapter, tags_of
 from tts_server.books.builder import BookBuilder, write_audio
 from tts_server.books.kept_takes import KeptTakes, LocalRedo, TakeMaker
-from tts_server.books.kept_work import check_format, kept_work, work_folder
+from tts_server.books.kept_work import READ_ALONG_EXTENSION, check_format, kept_work, work_folder
 from tts_server.books.migrations import OldKeys, old_lines
 from tts_server.books.name_case import with_names_apart
 from tts_server.books.recordings import Recording, RecordingKeys, Recordings
@@ -68,16 +68,12 @@ class BookRequest:
             for number, title in titles.items()
         }
 
-    def check(self, inputs: Iterable[NamedFile], other_outputs: Sequence[NamedFile] = ()) -> None:
+    def check(self, inputs: Sequence[NamedFile], other_outputs: Sequence[NamedFile] = ()) -> None:
         """Raise now what would otherwise fail after hours, or overwrite another of the run's files."""
         check_text(self.document.text, markup=self.options.markup != "none")
         check_words(self.redo.words, self.document.text)
-        if file_encoding(self.output, self.options).name == "epub" and self.per_chapter:
-            raise InvalidInput(
-                "A read-along EPUB is one file with all its chapters. "
-                "Leave out per_chapter, or choose a format such as mp3.",
-                field="per_chapter",
-            )
+        if file_encoding(self.output, self.options).name == "epub":
+            self._check_read_along(inputs)
         other_outputs = [*other_outputs, ("the saved text", self.text_file)]
         tracks = self.tracks() if self.per_chapter else {}
         written = [(f"track {number}", tracks[number]) for number in self.track_numbers if tracks]
@@ -88,6 +84,17 @@ class BookRequest:
             check_writable(self.output)
         if self.text_file:
             check_writable(self.text_file)
+
+    def _check_read_along(self, inputs: Sequence[NamedFile]) -> None:
+        if self.per_chapter:
+            cause = "A read-along EPUB is one file with all its chapters."
+            raise InvalidInput(f"{cause} Leave out per_chapter, or choose a format such as mp3.", field="per_chapter")
+        try:
+            check_distinct(inputs, [("the read-along book", self.output)])
+        except InvalidInput as clash:
+            stem = self.output.stem
+            advice = f"{stem}{READ_ALONG_EXTENSION} shares the speech of {stem}.m4b and the like."
+            raise InvalidInput(f"{clash.message} {advice}") from None
 
     def _check_track_folder(self, other_outputs: Sequence[NamedFile]) -> None:
         check_distinct([("the tracks' folder", self.destination)], other_outputs)

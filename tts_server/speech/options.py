@@ -96,7 +96,7 @@ class Options(BaseModel):
     bitrate: int | None = Field(None, ge=6, le=320)
     """In kbit/s, for mp3, opus, aac, m4a, m4b and epub. By default 64, and 48 for opus."""
     cast: Annotated[dict[_CastName, str], Field(max_length=MAX_CAST), BeforeValidator(parse_json)] = {}
-    """Speakers' names, each with the voice for their Name: lines."""
+    """Speakers' names, each with the voice for their speeches."""
     dialogue_voice: str | None = None
     """The voice of quoted speech."""
 

@@ -54,8 +54,17 @@ def test_say_refuses_an_epub_in_place_of_its_source_or_as_tracks(desk, capsys):
     desk.say("--file", "book.epub", "-o", "book.epub", status=1)
     desk.say("--file", "book.epub", "-o", "out.epub", "--per-chapter", status=1)
     overwrites, tracks = capsys.readouterr().err.split("A read-along EPUB")
-    assert "would overwrite" in overwrites and "one file" in tracks
+    assert "would overwrite" in overwrites and "book.read-along.epub" in overwrites and "one file" in tracks
     assert Path("book.epub").read_bytes() == source
+
+
+@pytest.mark.slow
+def test_one_beside_its_source_has_the_proofed_speech_of_the_audiobook(desk):
+    desk.make_engine = WordEngine
+    desk.say("--file", "book.epub", "-o", "book.m4b")
+    assert desk.say("--file", "book.epub", "-o", "book.m4b", "--redo", "out", "--redo-voice", "leo") == ["Out."]
+    assert desk.say("--file", "book.epub", "-o", "book.read-along.epub") == []
+    assert Epub(Path("book.read-along.epub")).highlights == ["Out.", "In."]
 
 
 @pytest.mark.slow
