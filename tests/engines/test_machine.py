@@ -176,6 +176,7 @@ def test_setup_names_every_problem_before_pip_runs(setup, programs):
 
 def test_setup_installs_vllm_on_a_fit_machine_and_asks_nothing_for_the_other_engines(setup, programs):
     assert "ran pip install --quiet .[books]\n" in setup(TTS_ENGINE="piper").stdout
+    assert "ran pip install --quiet .[books]\n" in setup(TTS_ENGINE="kokoro").stdout
     assert "ran pip install --quiet .[orpheus,books]\n" in setup(TTS_ENGINE_URL="http://127.0.0.1:1").stdout
     elsewhere = {"TTS_ENGINE": "speech-api", "TTS_ENGINE_URL": "http://127.0.0.1:1"}
     assert "ran pip install --quiet .[speech-api,books]\n" in setup(**elsewhere).stdout
