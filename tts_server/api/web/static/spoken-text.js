@@ -49,7 +49,10 @@ function show(segments, note) {
   write(element("spoken-note"), note);
 }
 
-panel.ontoggle = () => refresh(withKey);
+panel.ontoggle = () => {
+  clearTimeout(timer); // A refresh for earlier typing would abort this one, which may ask for a key.
+  refresh(withKey);
+};
 onFormChange(() => {
   clearTimeout(timer);
   timer = setTimeout(refresh, TYPING_PAUSE_MS);
