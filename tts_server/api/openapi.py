@@ -10,7 +10,7 @@ JsonSchema = dict[str, Any]
 
 _SCHEMAS = "#/components/schemas/"
 _ANY_FILE = "application/octet-stream"
-_FILE_TYPES = (_ANY_FILE, "audio/", "application/x-ndjson")
+_FILE_TYPES = (_ANY_FILE, "audio/", "image/", "application/zip", "application/x-ndjson")
 _KEY_SCHEME = {"type": "http", "scheme": "bearer", "description": "An API key or a token, if the server has keys."}
 
 
