@@ -137,9 +137,10 @@ def test_the_readmes_commands(shell, tmp_path):
 @pytest.mark.slow
 @each([page for page in MANUAL if commands_of(page)])
 def test_the_manuals_commands(page, shell, tmp_path):
-    """On the tone engine, which has Orpheus's voices and starts at once."""
+    """On the tone engine, which has Orpheus's voices and starts at once, unless a command names Piper."""
     program = tmp_path / "tts-server"
-    program.write_text('#!/bin/sh\nexec python -m testbed.tone "$@"\n')
+    choice = 'case "$*" in *"--engine piper"*) module=tts_server ;; *) module=testbed.tone ;; esac'
+    program.write_text(f'#!/bin/sh\n{choice}\nexec python -m $module "$@"\n')
     program.chmod(0o755)
     shell["env"] |= {"PATH": f"{tmp_path}{os.pathsep}{shell['env']['PATH']}", "PYTHONPATH": str(ROOT)}
     chapters = {"Ebb": "<p>The tide went out.</p>", "Flow": "<p>It came back.</p>"}
@@ -153,7 +154,8 @@ def test_the_manuals_commands(page, shell, tmp_path):
         if name.endswith((".zip", ".epub")):
             with zipfile.ZipFile(tmp_path / name) as archive:
                 written = archive.read(next(each for each in archive.namelist() if each.endswith(".mp3")))
-        assert b"-->" in written if name.endswith(".srt") else decode(written).std() > 0.02, name
+        format = "pcm" if name.endswith(".pcm") else None
+        assert b"-->" in written if name.endswith(".srt") else decode(written, format).std() > 0.02, name
 
 
 @pytest.mark.slow
