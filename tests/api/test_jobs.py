@@ -106,7 +106,7 @@ async def test_other_formats(client, format, media_type):
     path = await client.submit("Hello.", format=format)
     job, audio = await client.job(path), await client.get(f"{path}/audio")
     assert audio.headers["content-type"] == media_type
-    assert audio.headers["content-disposition"] == f'attachment; filename="{job["id"]}.{format}"'
+    assert audio.headers["content-disposition"].endswith(f'.{format}"')
     assert len(decode(audio.content)) / 24 == pytest.approx(job["audio_ms"], abs=60)
 
 

@@ -1,5 +1,6 @@
 """Documents as jobs: their chapters, segments and names."""
 
+import hashlib
 import io
 from urllib.parse import unquote
 
@@ -47,6 +48,33 @@ async def test_an_epub_becomes_an_audiobook_with_its_tags_chapters_and_name(clie
     chapter = await client.get(f"{path}/chapters/2/audio")
     with av.open(io.BytesIO(chapter.content)) as file:
         assert (name_of(chapter), file.metadata["title"], file.metadata["track"]) == ("03 Flow.m4b", "Flow", "3/3")
+
+
+@pytest.mark.parametrize(
+    ("sent", "stem"),
+    [
+        ("tides.v2.md", "tides.v2"),
+        ("../shelf/tides.txt", "tides"),
+        ("shelf\\tides.txt", "tides"),
+        ("nul.txt", None),
+        (None, None),
+    ],
+)
+async def test_downloads_without_a_title_are_named_after_the_file_and_never_show_the_id(client, sent, stem):
+    body = {"files": {"file": (sent, b"Out.")}} if sent else {"json": {"text": "Out."}}
+    path = (await client.post("/v1/jobs", **body)).headers["location"]
+    job = await client.job(path)
+    stem = stem or f"speech-{hashlib.sha256(job['id'].encode()).hexdigest()[:12]}"
+    endings = {
+        "audio": "wav",
+        "captions": "srt",
+        "chapters": "zip",
+        "text": "md",
+        "pronunciations": "pronunciations.json",
+    }
+    for route, ending in endings.items():
+        download = await client.get(f"{path}/{route}")
+        assert download.headers["content-disposition"] == f'attachment; filename="{stem}.{ending}"'
 
 
 @pytest.mark.slow

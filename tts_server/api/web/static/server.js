@@ -22,8 +22,8 @@ export function askFile(path, options) {
 }
 
 /** Find out whether a file can be had, without fetching it. */
-export function askHeaders(path) {
-  return ask(path, { timeout: WORK_TIMEOUT_MS }, (reply) => reply.body.cancel().then(() => reply.headers));
+export function checkFile(path) {
+  return ask(path, { timeout: WORK_TIMEOUT_MS }, (reply) => reply.body.cancel());
 }
 
 export const post = (fields) => ({ method: "POST", body: JSON.stringify(fields) });

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
+from pathlib import PureWindowsPath
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, Path, Query, Request, Response
@@ -38,6 +39,7 @@ from tts_server.jobs.job import JobDetails
 from tts_server.jobs.limits import DEFAULT_LIMITS, JobLimits
 from tts_server.jobs.proofing import SegmentQuery
 from tts_server.jobs.uploads import Body, Submission, UploadLimiter
+from tts_server.logs import job_label
 from tts_server.timing import WordTimings
 
 router = APIRouter(prefix="/v1/jobs", responses=documented(400, 401, 403, 409, 413, 503, 507))
@@ -287,7 +289,9 @@ async def _reply(jobs: JobService, job: Job) -> JobReply:
 
 
 def _name_of(job: Job) -> str:
-    return file_name(job.metadata.title, job.id)
+    """What its downloads are called. Never its id, since files are passed on and the id may be all that guards it."""
+    source = PureWindowsPath(job.metadata.origin.file_name or "").stem  # That class knows both kinds of slash.
+    return file_name(job.metadata.title, file_name(source, f"speech-{job_label(job.id)}"))
 
 
 def _next_offset(found: Sequence[object], offset: int, limit: int) -> int | None:
