@@ -19,11 +19,11 @@ from itertools import pairwise
 from tts_server.documents.document import Document, DocumentDraft, DraftPiece
 
 _OPENING = "---\nsaved-by: tts-server\n"
-_FRONT_MATTER = re.compile(rf"{_OPENING}(?P<fields>(?:.*\n){{0,50}}?)---[ \t]*\n")
-_FIELD = re.compile(r"^(\w+):[ \t]*(.*\S)", re.MULTILINE)
+_FRONT_MATTER = re.compile(r"\s*+---[ \t]*\n(?P<fields>(?:.*\n){0,50}?)---[ \t]*\n")
+_FIELD = re.compile(r"^([\w-]+):[ \t]*(.*\S)", re.MULTILINE)
 _FIELDS = ("title", "author", "language")
 _MARK_START = "<!-- chapter: "
-_CHAPTER_MARK = re.compile(rf"{_MARK_START}([^<>\n]*)-->\n?")
+_CHAPTER_MARK = re.compile(rf"{_MARK_START}([^<>\n]*)-->(?:[ \t]*\n)?")
 
 
 def with_marked_chapters(document: Document) -> str:
@@ -45,13 +45,15 @@ def read_saved_text(text: str) -> DocumentDraft | None:
     """None for a text of another kind."""
     if not (front_matter := _FRONT_MATTER.match(text)):
         return None
+    fields = {name: _unquoted(value) for name, value in _FIELD.findall(front_matter["fields"])}
+    if fields.get("saved-by") != "tts-server":
+        return None
     opening, *others = _CHAPTER_MARK.split(text[front_matter.end() :])
     chapters = zip(others[::2], others[1::2], strict=True)
     pieces = [
         DraftPiece(opening),
         *(DraftPiece(body, chapter=html.unescape(title.strip())) for title, body in chapters),
     ]
-    fields = {name: _unquoted(value) for name, value in _FIELD.findall(front_matter["fields"])}
     title, author, language = map(fields.get, _FIELDS)
     return DocumentDraft(pieces, title, author, language, is_converted=False)
 
