@@ -1,4 +1,4 @@
-"""A stream with a cast speaks no later than one without."""
+"""A stream with a cast: it speaks no later than one without, and finds the names as they come."""
 
 import pytest
 
@@ -27,3 +27,14 @@ def test_a_flush_says_a_name_that_is_an_answer():
     segmenter = Segmenter(TextRules(cast={"Ann": "mia", "Tom": "leo"}), streamed=True)
     items = segmenter.feed("Tom: Who was it?\nAnn.") + segmenter.flush()
     assert [(item.style.voice, item.spoken) for item in items] == [("leo", "Who was it?"), ("leo", "Ann.")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["\x1b[1mAnn:\x1b[0m One.\n\x1b[1mTom:\x1b[0m Two.", "Ann: \x1b[32mOne.\x1b[0m\n\x1b[1;31mTom: Two.\x1b[0m"],
+)
+@pytest.mark.parametrize("pieces", [lambda text: [text], list])
+def test_a_terminals_colours_hide_no_name_and_open_no_direction(text, pieces):
+    segmenter = Segmenter(TextRules(cast={"Ann": "mia", "Tom": "leo"}), streamed=True)
+    items = [item for piece in pieces(text) for item in segmenter.feed(piece)] + segmenter.finish()
+    assert [(item.style.voice, item.spoken) for item in items] == [("mia", "One."), ("leo", "Two.")]

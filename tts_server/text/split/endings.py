@@ -5,7 +5,6 @@ from functools import lru_cache
 
 import sentencex
 
-from tts_server.text.clean.characters import TERMINAL_COLOUR
 from tts_server.text.clean.notes import NOTE_MARK
 from tts_server.text.clean.stand_ins import GAP, LINK
 from tts_server.text.languages.en.abbreviations import TITLES, UNAMBIGUOUS
@@ -189,8 +188,6 @@ def may_be_mid_token(text: str, language: str) -> bool:
 def _as_spoken(before: str) -> str:
     """The text without the invisible markup and the marks of notes that stand between a stop and its space."""
     before = before.replace(GAP, "")
-    if "\x1b" in before:
-        before = TERMINAL_COLOUR.pattern.sub("", before)
     if before.endswith(_ENDS_OF_NOTES) and (notes := _NOTES_AT_END.search(before, len(before) - LOOKAHEAD - 1)):
         return before[: notes.start() + 1]
     return before

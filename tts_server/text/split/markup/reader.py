@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tts_server.errors import InvalidInput
+from tts_server.text.clean.characters import TERMINAL_COLOUR
 from tts_server.text.clean.readings import PendingReadings
 from tts_server.text.clean.stand_ins import GAP, STAND_INS, literal
 from tts_server.text.plays.cast import Cast
@@ -25,12 +26,14 @@ from tts_server.text.split.markup.ssml import SsmlReader
 from tts_server.text.split.style_changes import StyleChanges
 
 _OPENER = re.compile(
-    rf"[<`~\[{{(\\; \t{STAND_INS}]"
+    rf"[<`~\[{{(\\; \t\x1b{STAND_INS}]"
     r"(?:(?<=<)(?![^A-Za-z/!?<|｜])|(?<=\[)(?![^\w^/\]])|(?<=\]\()|(?<=;)(?![^b])|(?<=\n[ \t])|(?<![<\[(; \t]))"
 )
 _OPENER_IN_PLAIN_TEXT = re.compile(rf"[<\[{STAND_INS}]")
 _BARE_PAUSE_SO_FAR = re.compile(r"(?i)\[[pause]*")
 _BARE_PAUSE_START = re.compile(r"\[(?:[Pp]|\Z)")
+_COLOUR_SO_FAR = re.compile(r"\x1b(?:\[[0-9;]*[A-Za-z]?)?")
+_MAX_COLOUR = 30
 _BASE64 = ";base64,"
 _DATA = re.compile(r"[A-Za-z0-9+/=]*")
 
@@ -152,6 +155,7 @@ def _readers_by_opener(
         "(": [_KindReader(links.read_destination)],
         "\\": [_KindReader(inline.read_object, OBJECT_START), _KindReader(_read_escape)],
         ";": [_KindReader(_read_embedded_data)],
+        "\x1b": [_KindReader(_read_terminal_colour)],
     }
     if chat:
         readers["<"].insert(0, _KindReader(chat.read, MARK_START))
@@ -181,6 +185,13 @@ def _read_escape(cursor: Cursor) -> Resumable[None]:
         cursor.pass_on(GAP + literal(escaped))
     elif escaped in ("\\", "`"):
         cursor.pass_on("\\" + escaped)
+
+
+def _read_terminal_colour(cursor: Cursor) -> Resumable[None]:
+    with cursor.despite_flushes():
+        code = yield from cursor.run(_COLOUR_SO_FAR, _MAX_COLOUR)
+    if TERMINAL_COLOUR.pattern.fullmatch(code):
+        cursor.pass_on(GAP * len(code))
 
 
 def _read_embedded_data(cursor: Cursor) -> Resumable[None]:
