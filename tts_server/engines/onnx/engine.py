@@ -2,14 +2,11 @@
 
 import asyncio
 import itertools
-import math
 import re
 import threading
 from abc import abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Generic, NoReturn, TypeVar
@@ -25,6 +22,7 @@ from tts_server.engines.base import (
     SegmentRequest,
     ServiceState,
 )
+from tts_server.engines.onnx.call_queue import CallQueue
 from tts_server.engines.onnx.parts import SpokenPart
 from tts_server.engines.onnx.session import StoppableSession
 from tts_server.engines.voices import Voice
@@ -59,9 +57,8 @@ class OnnxEngine(Engine, Generic[LoadedVoice]):
         self._loading = threading.Lock()
         self._trusts_callers = False
         self._worker = ThreadPoolExecutor(MAX_OVERLAPPING_CALLS, thread_name_prefix=f"tts-{self.name}")
-        # One call at a time: ONNX Runtime already spreads each over all cores.
-        self._lock = _PriorityLock()
         self._overlap_after = OVERLAP_AFTER * settings.stall_timeout
+        self._calls = CallQueue(max_wait=settings.stall_timeout)
         self._request_numbers = itertools.count()
 
     def trust_callers(self) -> None:
@@ -144,7 +141,7 @@ class OnnxEngine(Engine, Generic[LoadedVoice]):
                 self._loaded[voice], self._digests[voice] = self._load(self._fetch(voice))
 
     async def _call(self, parts: Iterator[SpokenPart], urgency: Callable[[], tuple[float, int]]) -> SpokenPart | None:
-        async with self._lock.take(urgency):
+        async with self._calls.hold(urgency):
             call = self._next_of(parts)
             try:
                 await asyncio.wait([call], timeout=self._overlap_after)
@@ -158,40 +155,3 @@ class OnnxEngine(Engine, Generic[LoadedVoice]):
             return asyncio.wrap_future(self._worker.submit(next, parts, None))
         except RuntimeError:  # Python stops its executors as soon as the main thread ends.
             raise EngineUnavailable("The program is ending. Keep its main thread alive until speech is done.") from None
-
-
-@dataclass(eq=False)
-class _Waiter:
-    urgency: Callable[[], tuple[float, int]]
-    granted: asyncio.Event = field(default_factory=asyncio.Event)
-
-    @property
-    def is_listener(self) -> bool:
-        return math.isfinite(self.urgency()[0])
-
-
-class _PriorityLock:
-    """A lock that goes to the most urgent waiter. A listener does not even wait for a file that holds it."""
-
-    def __init__(self) -> None:
-        self._waiters: list[_Waiter] = []
-
-    @asynccontextmanager
-    async def take(self, urgency: Callable[[], tuple[float, int]]) -> AsyncIterator[None]:
-        waiter = _Waiter(urgency)
-        self._waiters.append(waiter)
-        self._pass_on()
-        try:
-            await waiter.granted.wait()
-            yield
-        finally:
-            self._waiters.remove(waiter)
-            # Deferred, so that the holder's next sentence can compete for the lock.
-            asyncio.get_running_loop().call_soon(self._pass_on)
-
-    def _pass_on(self) -> None:
-        holders = [waiter for waiter in self._waiters if waiter.granted.is_set()]
-        if self._waiters and not any(holder.is_listener for holder in holders):
-            first = min(self._waiters, key=lambda waiter: waiter.urgency())
-            if first.is_listener or not holders:
-                first.granted.set()
