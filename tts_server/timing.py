@@ -55,6 +55,12 @@ def to_ms(seconds: float) -> int:
     return round(seconds * 1000)
 
 
+def clock_time(milliseconds: int, mark: str = ".") -> str:
+    """A time such as 01:02:03.004, as captions, chapter comments and overlays write it."""
+    seconds = milliseconds // 1000
+    return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{mark}{milliseconds % 1000:03}"
+
+
 class _Place(TypedDict):
     text: str
     text_start: int

@@ -12,7 +12,7 @@ from typing import Literal
 
 from tts_server.errors import InvalidInput
 from tts_server.text import Segment, Segmenter, TextRules
-from tts_server.timing import TimedSegment, to_ms
+from tts_server.timing import TimedSegment, clock_time, to_ms
 
 CaptionFormat = Literal["srt", "vtt"]
 
@@ -72,7 +72,7 @@ def cue_block(number: int, cue: Cue, format: CaptionFormat) -> str:
         mark, text = ".", html.escape(cue.text, quote=False)
     else:
         mark, text = ",", _SRT_MARKUP.sub("\\g<0>\u2060", cue.text).replace("-->", "--\u2060>")
-    return f"{number}\n{_clock(cue.start_ms, mark)} --> {_clock(cue.end_ms, mark)}\n{text}\n\n"
+    return f"{number}\n{clock_time(cue.start_ms, mark)} --> {clock_time(cue.end_ms, mark)}\n{text}\n\n"
 
 
 def shown_text(text: str, rules: TextRules) -> str:
@@ -147,8 +147,3 @@ def _width_for(text: str) -> int:
 def _is_wide(text: str) -> bool:
     """Whether most characters take two columns, as in Chinese, Japanese and Korean."""
     return not text.isascii() and 2 * sum(unicodedata.east_asian_width(one) in "WF" for one in text) > len(text)
-
-
-def _clock(milliseconds: int, mark: str) -> str:
-    seconds = milliseconds // 1000
-    return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{mark}{milliseconds % 1000:03}"

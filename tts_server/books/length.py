@@ -25,7 +25,7 @@ class LengthEstimate:
     def __init__(self, document: Document, options: Options) -> None:
         self._document = document
         self._options = options
-        self._edges = sorted({0, len(document.text), *(chapter.start for chapter in document.chapters)})
+        self._edges = sorted(set(document.chapter_edges))
         self._measured = dict.fromkeys(self._edges, 0.0)
         self._split_up_to = 0
 

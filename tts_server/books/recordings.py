@@ -9,7 +9,8 @@ from pathlib import Path
 from pydantic import BaseModel, NonNegativeInt
 
 from tts_server.alignment.word_timer import written_words
-from tts_server.audio.pcm import BYTES_PER_SAMPLE
+from tts_server.audio.encode import wav_header
+from tts_server.audio.pcm import BYTES_PER_SAMPLE, SAMPLE_RATE
 from tts_server.books.script import ScriptLine, digest_of
 from tts_server.errors import StorageError
 from tts_server.speech.options import Options
@@ -84,6 +85,11 @@ class Recordings:
                 return pcm
             self.drop(key)
         raise RecordingLost
+
+    def wav(self, key: str) -> bytes:
+        """Raises RecordingLost."""
+        pcm = self.pcm(key)
+        return wav_header(SAMPLE_RATE, len(pcm)) + pcm
 
     def rename(self, key: str, new_key: str) -> None:
         """Does nothing if there is no such recording, or if one has the new key."""

@@ -97,9 +97,8 @@ def problems_at_a_glance(document: Document, options: Options, voices: Voices, r
 
 
 def _outlines(document: Document, seconds: dict[int, float]) -> Iterator[ChapterOutline]:
-    edges = [0, *(chapter.start for chapter in document.chapters), len(document.text)]
     titles = [document.title or "", *(chapter.title for chapter in document.chapters)]
-    for number, (start, end) in enumerate(pairwise(edges)):
+    for number, (start, end) in enumerate(pairwise(document.chapter_edges)):
         if number or has_opening(document):
             yield ChapterOutline(number, titles[number], end - start, seconds[start] if start < end else 0.0)
 

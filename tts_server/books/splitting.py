@@ -45,7 +45,7 @@ def items_by_chapter(
     """The items of each chapter. Read one chapter to its end before you take the next."""
     text = document.text
     (splitter if isinstance(splitter, Segmenter) else splitter.segmenter).foresee(text)
-    edges = sorted({0, len(text), *(chapter.start for chapter in document.chapters)})
+    edges = sorted(set(document.chapter_edges))
 
     def items_between(start: int, end: int) -> Iterator[SpeechItem]:
         for offset in work.steps(range(start, end, SLICE_LENGTH)):
@@ -112,7 +112,7 @@ class BoundaryHistory:
 
 
 def _chapter_digests(document: Document) -> Iterator[tuple[str, range]]:
-    edges = sorted({0, len(document.text), *(chapter.start for chapter in document.chapters)})
+    edges = sorted(set(document.chapter_edges))
     for start, end in pairwise(edges):
         # A chapter ends in a pause only if another follows it.
         own = _CLOSING_PAUSE.sub("", document.text[start:end].rstrip()).rstrip()

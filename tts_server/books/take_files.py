@@ -4,8 +4,6 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from tts_server.audio.encode import wav_header
-from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.books.kept_takes import KeptTakes
 from tts_server.books.kept_work import check_format, nothing_kept_for, work_folder
 from tts_server.books.recordings import RecordingLost, Recordings
@@ -61,9 +59,9 @@ def remove_take_files(folder: Path) -> None:
 
 def _as_wav(recordings: Recordings, key: str, path: Path) -> Path | None:
     try:
-        pcm = recordings.pcm(key)
+        wav = recordings.wav(key)
     except RecordingLost:
         return None
     with atomic_path(path) as partial:
-        partial.write_bytes(wav_header(SAMPLE_RATE, len(pcm)) + pcm)
+        partial.write_bytes(wav)
     return path

@@ -64,6 +64,11 @@ class Document:
     source: bytes | None = field(default=None, repr=False, compare=False)
     """The file's bytes, where it is an EPUB."""
 
+    @property
+    def chapter_edges(self) -> list[int]:
+        """The text's start, each chapter's, and the text's end. The first two are equal if there is no opening."""
+        return [0, *(chapter.start for chapter in self.chapters), len(self.text)]
+
     def chapter_at(self, offset: int) -> Chapter | None:
         begun = bisect_right(self.chapters, offset, key=lambda chapter: chapter.start)
         return self.chapters[begun - 1] if begun else None

@@ -93,7 +93,7 @@ def read_element(node: LexborNode, style: Declared) -> Element | Unspoken:
         return next((kind for kind in Unspoken if kind == attributes[UNSPOKEN_ATTRIBUTE]), Unspoken.HIDDEN)
     written_types = f"{attributes.get('epub:type') or ''} {attributes.get('role') or ''}".split()
     types = [name.rpartition(":")[2].removeprefix("doc-") for name in written_types]
-    classes = re.sub("[-_]", "", attributes.get("class") or "").lower().split()
+    classes = class_names(attributes.get("class"))
     kind, is_aside = _kind_of(node, types, classes), not _ASIDES.isdisjoint(types)
     display = style.get("display", "none" if attributes.get("hidden", "until-found") != "until-found" else "")
     is_hidden = display == "none" or style.get("visibility") in ("hidden", "collapse")
@@ -125,6 +125,11 @@ def read_element(node: LexborNode, style: Declared) -> Element | Unspoken:
         is_preformatted=tag == "pre" or style.get("white-space", "").startswith("pre"),
         list_type=style.get("list-style-type") if display in ("", "list-item") or tag != "li" else "none",
     )
+
+
+def class_names(written: str | None) -> list[str]:
+    """The classes in one spelling, so that `stage-direction` and `StageDirection` are the same."""
+    return re.sub("[-_]", "", written or "").lower().split()
 
 
 def is_copy_of_formula(node: LexborNode) -> bool:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from tts_server.documents.blocks import Block, one_line
+from tts_server.documents.html_roles import class_names
 from tts_server.text.html_elements import BLOCKS
 from tts_server.text.patterns import words
 from tts_server.text.plays.labels import MAX_NAME_LENGTH, may_be_a_speaker, read_label
@@ -237,8 +238,7 @@ def _types(node: LexborNode) -> set[str]:
 
 
 def _names(node: LexborNode) -> set[str]:
-    classes = node.attributes.get("class") or "" if node.is_element_node else ""
-    return _types(node) | set(re.sub("[-_]", "", classes).lower().split())
+    return _types(node).union(class_names(node.attributes.get("class") if node.is_element_node else None))
 
 
 def _text(node: LexborNode) -> str:

@@ -33,8 +33,7 @@ def with_marked_chapters(document: Document) -> str:
         *(f"{name}: {json.dumps(value, ensure_ascii=False)}\n" for name, value in values if value),
         "---\n",
     ]
-    edges = [0, *(chapter.start for chapter in document.chapters), len(document.text)]
-    for chapter, (start, end) in zip((None, *document.chapters), pairwise(edges), strict=True):
+    for chapter, (start, end) in zip((None, *document.chapters), pairwise(document.chapter_edges), strict=True):
         if chapter:
             parts.append(f"{_MARK_START}{html.escape(' '.join(chapter.title.split()), quote=False)} -->\n")
         parts.append(document.text[start:end].replace(_MARK_START, "<!--  chapter: "))  # The book's own is no mark.

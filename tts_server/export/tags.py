@@ -11,6 +11,7 @@ from typing import NamedTuple
 from tts_server.audio.cover import Cover
 from tts_server.export.layout import PieceLayout
 from tts_server.export.pieces import AudioPiece, FileTags, chapters_of
+from tts_server.timing import clock_time
 from tts_server.utils.language_codes import THREE_LETTERS, base_of
 
 logger = logging.getLogger(__name__)
@@ -75,8 +76,7 @@ def vorbis_comments(tags: FileTags, marks: Sequence[ChapterMark]) -> dict[str, s
     if tags.track:
         comments |= {"TRACKNUMBER": str(tags.track[0]), "TRACKTOTAL": str(tags.track[1])}
     for number, (title, start, _) in enumerate(marks):
-        time = f"{start // 3_600_000:02}:{start // 60_000 % 60:02}:{start % 60_000 / 1000:06.3f}"
-        comments |= {f"CHAPTER{number:03}": time, f"CHAPTER{number:03}NAME": title}
+        comments |= {f"CHAPTER{number:03}": clock_time(start), f"CHAPTER{number:03}NAME": title}
     if any(comments.values()):
         comments["LANGUAGE"] = tags.language
     cover = cover_of(tags)

@@ -199,9 +199,7 @@ class Job:
 
     @property
     def needed_voices(self) -> list[str]:
-        options = self.options
-        own = *filter(None, (options.voice, options.dialogue_voice)), *options.cast.values()
-        return [*own, *self.voices] if self.needs_engine else []
+        return [*self.options.voices_named, *self.voices] if self.needs_engine else []
 
     @property
     def progress(self) -> float:

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from tts_server.audio.encode import wav_header
-from tts_server.audio.pcm import SAMPLE_RATE
 from tts_server.books.recordings import RecordingLost
 from tts_server.books.search import segments_holding
 from tts_server.books.takes import KeptTake, line_at, listed_takes
@@ -69,8 +67,7 @@ def take_as_wav(store: JobStore, job: Job, index: int, number: int, work: WorkCo
 
 def _as_wav(store: JobStore, job: Job, key: str) -> bytes:
     with once_spoken(job, "segment"):
-        pcm = store.folder(job.id).recordings.pcm(key)
-    return wav_header(SAMPLE_RATE, len(pcm)) + pcm
+        return store.folder(job.id).recordings.wav(key)
 
 
 def _no_segment(store: JobStore, job: Job, index: int) -> NotFound:

@@ -31,7 +31,7 @@ from tts_server.jobs.workers import in_own_thread
 from tts_server.speech.items import ItemSplitter, nothing_to_say
 from tts_server.speech.options import Options, parse
 from tts_server.speech.reading import book_options, markup_for
-from tts_server.speech.service import Service, voices_named
+from tts_server.speech.service import Service
 from tts_server.text import check_pauses
 from tts_server.utils.aio import KeyedLock
 from tts_server.utils.work import WorkContext
@@ -217,7 +217,7 @@ class Intake:
 
     async def _read(self, submission: Submission, caller: Caller) -> AcceptedUpload:
         upload, given, tags, origin = await submission.parse(self.reader)
-        await self._service.look_for_voices(voices_named(given))
+        await self._service.look_for_voices(given.voices_named)
         settings, options = self._service.settings, self._filled_in(given, caller)
         upload = replace(upload, markup=markup_for(settings, options, caller) == "auto")
         bounds = DocumentBounds(MAX_JOB_LENGTH, self._limits.max_chapters)

@@ -27,7 +27,7 @@ from tts_server.speech.events import Reason
 from tts_server.speech.options import Options, parse
 from tts_server.speech.reading import book_options, markup_for
 from tts_server.speech.request import LOCAL_FILE, UtteranceRequest
-from tts_server.speech.service import Service, voices_named
+from tts_server.speech.service import Service
 from tts_server.speech.utterance import Utterance
 from tts_server.timing import SpokenSegment, SpokenWord
 from tts_server.utils.files import check_distinct
@@ -85,7 +85,7 @@ class _BaseSynthesizer:
             raise InvalidInput(f"The text must be a str, not {type(text).__name__}.", field="text")
         options = parse(Options, values)
         with contextlib.suppress(VoicesUnknown):  # The voice is then checked when the speech begins.
-            service, names = self._loop_thread.service, [*voices_named(options), *other_voices]
+            service, names = self._loop_thread.service, [*options.voices_named, *other_voices]
             if not all(map(service.voices_for().knows, filter(None, names))):  # It may have been cloned a moment ago.
                 self._loop_thread.submit(service.look_for_voices(names)).result()
             options.voice_among(service.voices_for())

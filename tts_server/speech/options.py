@@ -100,6 +100,10 @@ class Options(BaseModel):
     dialogue_voice: str | None = None
     """The voice of quoted speech."""
 
+    @property
+    def voices_named(self) -> list[str]:
+        return [*filter(None, (self.voice, self.dialogue_voice)), *self.cast.values()]
+
     def voice_among(self, voices: Voices) -> Voice:
         """The main voice. Raises InvalidInput if any voice here is unknown, or if the instructions are too long."""
         for name in self.cast.values():

@@ -98,7 +98,7 @@ def _voice_rules(voices: Voices, own: Voice, options: Options, name: str) -> Voi
     voice = voices.find(name)
     is_foreign = base_of(voice.language) != base_of(own.language)
     language = _language_for(voice, None if is_foreign else options.language)
-    is_new_file = voice.is_file and voice.name not in (options.voice, options.dialogue_voice, *options.cast.values())
+    is_new_file = voice.is_file and voice.name not in options.voices_named
     return VoiceRules(voice.name, language, voice.tags, is_new_file)
 
 

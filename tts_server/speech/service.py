@@ -41,10 +41,6 @@ TOKEN_GRACE = 60.0
 MAX_TEXT_WAIT = 3_600.0
 
 
-def voices_named(options: Options) -> list[str | None]:
-    return [options.voice, options.dialogue_voice, *options.cast.values()]
-
-
 class Service(Supervisor):
     """A supervised engine that accepts requests. It holds what they share: API keys, quota, cache and metrics."""
 

@@ -24,6 +24,7 @@ from tts_server.documents.epub import EpubPackage, read_epub
 from tts_server.documents.formats import epub_folder
 from tts_server.documents.xml_parts import read_xml, serialized
 from tts_server.text import TextRules
+from tts_server.timing import clock_time
 from tts_server.utils.files import cannot_write
 from tts_server.utils.language_codes import language_named
 
@@ -148,9 +149,9 @@ class _Assembly:
             page.add_style_sheet(sheet)
             path = f"{folder}/overlay-{number:03}.smil"
             self._written[path], duration = _overlay(path, page.path, parts, narration, folder)
-            editor.add_overlay(path, page.path, _clock(duration))
+            editor.add_overlay(path, page.path, clock_time(duration))
             total += duration
-        editor.add_meta("media:duration", _clock(total))
+        editor.add_meta("media:duration", clock_time(total))
         editor.add_meta("media:active-class", ACTIVE_CLASS)
         editor.add_meta("schema:accessMode", "auditory")
         editor.add_meta("schema:accessibilityFeature", "synchronizedAudioText")
@@ -244,16 +245,11 @@ def _overlay(path: str, page: str, parts: Sequence[_TimedPart], narration: Narra
     clips = [(name, clip) for name, start, stop in parts for clip in narration.clips(start, stop)]
     rows = (
         f'<par><text src="{link_to(page, path, name)}"/><audio src="{basename(audio_path(folder, clip.track))}" '
-        f'clipBegin="{_clock(clip.begin)}" clipEnd="{_clock(clip.end)}"/></par>\n'
+        f'clipBegin="{clock_time(clip.begin)}" clipEnd="{clock_time(clip.end)}"/></par>\n'
         for name, clip in clips
     )
     opening = '<?xml version="1.0" encoding="UTF-8"?>\n<smil xmlns="http://www.w3.org/ns/SMIL" version="3.0"><body>\n'
     return "".join([opening, *rows, "</body></smil>\n"]).encode(), sum(clip.end - clip.begin for _, clip in clips)
-
-
-def _clock(milliseconds: int) -> str:
-    seconds = milliseconds // 1000
-    return f"{seconds // 3600}:{seconds // 60 % 60:02}:{seconds % 60:02}.{milliseconds % 1000:03}"
 
 
 def _entry(path: str) -> zipfile.ZipInfo:

@@ -22,7 +22,7 @@ from tts_server.jobs.workers import OwnerLock
 from tts_server.speech.events import Reason
 from tts_server.speech.options import Options
 from tts_server.speech.request import HTTP_FILE
-from tts_server.speech.service import MAX_TOTAL_PAUSE, Service, voices_named
+from tts_server.speech.service import MAX_TOTAL_PAUSE, Service
 from tts_server.speech.text_input import TextInput
 from tts_server.speech.utterance import Utterance
 from tts_server.text import Segment
@@ -64,7 +64,7 @@ async def synthesize(request: Request) -> Response:
     """A finished file, WAV by default. X-Finish-Reason says complete or truncated. With timestamps, JSON."""
     service = ready_service_of(request)
     body = await read_json(request, SpeechRequest)
-    await service.look_for_voices(voices_named(body))
+    await service.look_for_voices(body.voices_named)
     spoken = await spoken_file(request, body.text, body, encoding := body.encoding("wav"), HTTP_FILE)
     return spoken.as_json("audio", partial(_timing_fields, spoken.utterance, encoding)) if body.timestamps else spoken
 
@@ -136,7 +136,7 @@ async def show_text(request: Request) -> TextToSay:
     """The segments that /v1/synthesize would speak for this request, cleaned and spelled out. Makes no audio."""
     service = ready_service_of(request)
     body = await read_json(request, SpeechRequest)
-    await service.look_for_voices(voices_named(body))
+    await service.look_for_voices(body.voices_named)
     previews: OwnerLock = request.app.state.text_previews
     # No admission bounds this work, so each key has one text split at a time.
     async with previews.hold(request.state.caller.identity):
