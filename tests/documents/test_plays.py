@@ -13,7 +13,7 @@ from tests.documents.support import book_of, words_in
 from tests.jobs.support import job_client
 from tts_server.documents import read_document
 from tts_server.speech.options import Options
-from tts_server.text import Segment, Segmenter, Speaker, TextRules, find_speakers, split_text, unmatched_names
+from tts_server.text import Segment, Segmenter, Speaker, TextRules, find_speakers, split_text
 
 CASES = [
     line for line in (Path(__file__).parent / "plays.txt").read_text("utf-8").splitlines() if line.startswith("a.")
@@ -34,7 +34,7 @@ def performed(text, names):
 
 
 def performed_by_its_speakers(document):
-    return performed(document.text, [speaker.name for speaker in find_speakers(document.text, rules())])
+    return performed(document.text, [speaker.name for speaker in find_speakers(document.text, rules()).speakers])
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case[:40])
@@ -45,7 +45,8 @@ def test_each_speech_gets_its_voice(case):
     if speakers.startswith("cast "):
         assert performed(document.text, speakers.removeprefix("cast ").split(", ")) == expected
     else:
-        assert ", ".join(f"{each.name} {each.speeches}" for each in find_speakers(document.text, rules())) == speakers
+        found = find_speakers(document.text, rules()).speakers
+        assert ", ".join(f"{each.name} {each.speeches}" for each in found) == speakers
         assert performed_by_its_speakers(document) == expected
 
 
@@ -71,12 +72,12 @@ def test_each_speech_gets_its_voice(case):
     ids=lambda text: text[:30],
 )
 def test_what_is_no_play_has_no_speakers(text):
-    assert find_speakers(read_document(text.encode(), "upload").text, rules()) == []
+    assert find_speakers(read_document(text.encode(), "upload").text, rules()).speakers == []
 
 
 def test_a_glossary_beside_a_play_is_no_part_of_it():
     text = "Ann: Who?\n\nTom: Me.\n\nAnn: Why?\n\nTom: No!\n\n# Words\n\nEbb: Low water.\n\nFlow: High water."
-    assert [speaker.name for speaker in find_speakers(text, rules())] == ["Ann", "Tom"]
+    assert [speaker.name for speaker in find_speakers(text, rules()).speakers] == ["Ann", "Tom"]
 
 
 def test_a_marked_play_without_a_cast_says_who_speaks():
@@ -123,13 +124,13 @@ def test_a_screenplays_narrow_lines_are_no_verse():
 
 def test_the_voices_of_a_cast_and_its_names_without_a_speech():
     text, cast = "ANN. Who?\n\nTOM. Me.\n\nANN. Go.", TextRules(cast={"ann": "mia", "Bob": "leo"}, manuscript=True)
-    assert find_speakers(text, cast) == [Speaker("ANN", 2, "mia"), Speaker("TOM", 1, None)]
-    assert unmatched_names(text, cast) == ["Bob"]
+    assert find_speakers(text, cast).speakers == [Speaker("ANN", 2, "mia"), Speaker("TOM", 1, None)]
+    assert find_speakers(text, cast).unmatched == ["Bob"]
 
 
 def test_the_speakers_that_are_offered_fit_into_a_cast():
     text = "".join(f"GUARD {number}. Who?\n\nANN. Me.\n\n" for number in range(210))
-    speakers = find_speakers(text, rules())
+    speakers = find_speakers(text, rules()).speakers
     assert speakers[0] == Speaker("ANN", 210, None)
     assert len(Options(cast={speaker.name: "leo" for speaker in speakers}).cast) == 200
 

@@ -14,7 +14,7 @@ from tts_server.engines.voices import Voices
 from tts_server.errors import InvalidInput
 from tts_server.speech.items import ItemSplitter
 from tts_server.speech.options import Options
-from tts_server.text import Speaker, TextRules, find_speakers, unmatched_names
+from tts_server.text import Speaker, TextRules, find_speakers
 from tts_server.text.language_guess import guess_language
 from tts_server.utils.language_codes import base_of
 from tts_server.utils.work import WorkContext
@@ -90,9 +90,7 @@ def report_on(
 
 def problems_at_a_glance(document: Document, options: Options, voices: Voices, rules: TextRules) -> list[BookProblem]:
     """The problems to warn of when a book begins without a report: those that nothing else would show. Blocks."""
-    text = document.text
-    unmatched = unmatched_names(text, rules) if rules.cast else []
-    speakers = find_speakers(text, rules) if unmatched else []
+    speakers, unmatched = find_speakers(document.text, rules) if rules.cast else ([], [])
     return [*_language_problems(document, options, voices), *_cast_problems(unmatched, speakers)]
 
 

@@ -4,7 +4,7 @@ import html
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 from tts_server.books.script import ScriptLine
@@ -37,10 +37,11 @@ def lines_holding(words: str, lines: Iterable[ScriptLine]) -> list[int]:
     raise _not_found(words)
 
 
-def check_words(phrases: Iterable[str], text: str) -> None:
+def check_words(phrases: Sequence[str], text: str) -> None:
     """Refuse a phrase with a word that the text lacks, which can be seen before the text is split."""
+    in_text = set(plain_words(text).split()) if phrases else set()
     for words in phrases:
-        if not set(_wanted(words).split()) <= set(plain_words(text).split()):
+        if not in_text.issuperset(_wanted(words).split()):
             raise _not_found(words)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple, Self
 
-from tts_server.text import Speaker, TextRules, find_speakers, unmatched_names
+from tts_server.text import Speaker, TextRules, find_speakers
 from tts_server.utils.language_codes import base_of
 
 MAX_NAMES = 50
@@ -53,7 +53,7 @@ class NameSearch(NamedTuple):
         """Blocks, for up to seconds."""
         rules = TextRules(self.language, cast=self.cast, markup=self.markup, manuscript=self.manuscript)
         rare = rare_names(self.text, self.language)
-        return Names(find_speakers(self.text, rules), unmatched_names(self.text, rules), rare)
+        return Names(*find_speakers(self.text, rules), rare)
 
 
 def rare_names(text: str, language: str) -> list[RareName]:

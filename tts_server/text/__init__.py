@@ -16,7 +16,7 @@ from tts_server.text.segment import (
     Style,
     find_words,
 )
-from tts_server.text.speakers import Speaker, find_speakers, unmatched_names
+from tts_server.text.speakers import Speaker, find_speakers
 from tts_server.text.split.duration import CHARACTERS_PER_SECOND
 from tts_server.text.split.segmenter import Segmenter, check_pauses, split_text
 
@@ -38,5 +38,4 @@ __all__ = [
     "find_speakers",
     "find_words",
     "split_text",
-    "unmatched_names",
 ]

@@ -18,11 +18,17 @@ class Speaker(NamedTuple):
     """Their voice in the cast, if it has them."""
 
 
-def find_speakers(text: str, rules: TextRules) -> list[Speaker]:
-    """The speakers, most speeches first, and no more than a cast can hold. Prose has none. It blocks.
+class FoundSpeakers(NamedTuple):
+    """Who speaks in a text, beside who is in its cast."""
 
-    A speech that several say together counts for the one in whose voice it is heard.
-    """
+    speakers: list[Speaker]
+    """Most speeches first, and no more than a cast can hold. Prose has none."""
+    unmatched: list[str]
+    """The names of the cast that have no speech."""
+
+
+def find_speakers(text: str, rules: TextRules) -> FoundSpeakers:
+    """A speech that several say together counts for the one in whose voice it is heard. It blocks."""
     speeches = [(turn.label.name, turn.member) for turn in turns_of(text, rules).values() if turn.label]
     alone = {name_key(name) for name, _ in speeches}
     cast = Cast(rules.cast)
@@ -33,10 +39,6 @@ def find_speakers(text: str, rules: TextRules) -> list[Speaker]:
         name = next((name for name in together if name in cast), together[0] if together else written)
         counts[name_key(name)] += 1
         first.setdefault(name_key(name), (name, member and rules.cast[member]))
-    return [Speaker(first[key][0], count, first[key][1]) for key, count in counts.most_common(MAX_CAST)]
-
-
-def unmatched_names(text: str, rules: TextRules) -> list[str]:
-    """The names of the cast that have no speech in the text. It blocks."""
-    heard = {turn.member for turn in turns_of(text, rules).values()} if rules.cast else set()
-    return [name for name in rules.cast if name not in heard]
+    speakers = [Speaker(first[key][0], count, first[key][1]) for key, count in counts.most_common(MAX_CAST)]
+    heard = {member for _, member in speeches}
+    return FoundSpeakers(speakers, [name for name in rules.cast if name not in heard])

@@ -59,13 +59,13 @@ class CallQueue:
     def _pass_on(self) -> None:
         running = [call for call in self._calls if call.granted.is_set()]
         if self._calls and not any(call.is_listener for call in running):
-            first = min(self._calls, key=self._precedence)
+            safe_slack = _CALL_GROWTH * max(self._durations) * sum(call.is_listener for call in self._calls)
+            first = min(self._calls, key=lambda call: self._precedence(call, safe_slack))
             if first.is_listener or not running:
                 first.granted.set()
 
-    def _precedence(self, call: _QueuedCall) -> tuple[float, int]:
+    def _precedence(self, call: _QueuedCall, safe_slack: float) -> tuple[float, int]:
+        """A new turn ranks as a listener with `safe_slack`, which just outlasts a long call for each listener."""
         slack, number = call.urgency()
-        if slack <= 0 and time.monotonic() - call.since < self._max_wait:
-            # It ranks as a listener who can just outlast a long call for each.
-            slack = _CALL_GROWTH * max(self._durations) * sum(each.is_listener for each in self._calls)
-        return slack, number
+        is_new_turn = slack <= 0 and time.monotonic() - call.since < self._max_wait
+        return safe_slack if is_new_turn else slack, number
