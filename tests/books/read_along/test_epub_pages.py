@@ -182,9 +182,9 @@ KEPT = {
 }
 
 
-def old_book(folder=""):
+def old_book(folder="", bodies=OLD_BODIES):
     start = {path: content for path, content in epub_files({}).items() if not path.startswith("OEBPS")}
-    pages = {f"OEBPS/Text/{name}": OLD_PAGE.format(body).encode("latin-1") for name, body in OLD_BODIES.items()}
+    pages = {f"OEBPS/Text/{name}": OLD_PAGE.format(body).encode("latin-1") for name, body in bodies.items()}
     files = start | {"OEBPS/content.opf": OLD_PACKAGE, "OEBPS/toc.ncx": NCX, "OEBPS/book.css": STYLE} | pages | KEPT
     return read_document(zipped({folder + path: content for path, content in files.items()}), "old.epub")
 
@@ -206,6 +206,23 @@ async def test_an_epub_2_becomes_an_epub_3_with_its_look(read_along):
     contents, pages = book.tree(*book.having("nav")).iterfind(".//{*}nav")
     assert (shown(contents.find("{*}ol/{*}li/{*}ol")), shown(pages)) == ("Low", "1")
     book.check_audio()
+
+
+async def test_old_sizes_bullets_margins_and_lines_become_styles(read_along):
+    """The values are those of the section "Rendering" of the HTML standard."""
+    body = (
+        '<p><font size="5">Big</font> <font size="-1">small</font> <font size="+9">huge</font>.</p><hr size="4"/>'
+        '<ul type="Square"><li type="I">One.</li></ul><p><img src="../cover.png" alt="" hspace="6" vspace="2"/></p>'
+        '<table frame="hsides" rules="rows"><tr><td>High</td></tr></table>'
+    )
+    page = (await read_along(old_book(bodies=OLD_BODIES | {"ébb.xhtml": body}))).body(1)
+    assert [node.get("style") for node in page.iter() if node.get("style")] == [
+        *("font-size: x-large", "font-size: small", "font-size: xxx-large", "height: 4px"),
+        *("list-style-type: square", "list-style-type: upper-roman"),
+        "margin-left: 6px; margin-right: 6px; margin-top: 2px; margin-bottom: 2px",
+        "border-collapse: collapse; border-style: outset hidden outset hidden",
+        *("border-top: 1px solid; border-bottom: 1px solid", "border-style: none"),
+    ]
 
 
 async def test_a_read_along_book_gets_new_overlays_and_the_users_tags(read_along, tmp_path):

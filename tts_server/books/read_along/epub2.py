@@ -47,22 +47,54 @@ _ATTRIBUTES = {
     "height": (_TABLE_PARTS, "height: {length}"),
     "cellspacing": ("", "border-spacing: {length}"),
     "border": ("img object", "border: {length} solid"),
+    "hspace": ("", "margin-left: {length}; margin-right: {length}"),
+    "vspace": ("", "margin-top: {length}; margin-bottom: {length}"),
+    "size": ("font hr", "height: {length}"),
     "charset": ("a link script", ""),
     "abbr": ("td", ""),
     "scope": ("td", ""),
     "shape": ("a", ""),
     "coords": ("a", ""),
     "type": ("param ul li", ""),
-    "size": ("font hr", ""),
     **dict.fromkeys(
         words(
-            """archive axis char charoff classid codebase codetype compact declare frame hspace language longdesc nohref
-            noshade profile rev rules scheme standby summary valuetype version vspace"""
+            """archive axis char charoff classid codebase codetype compact declare frame language longdesc nohref
+            noshade profile rev rules scheme standby summary valuetype version"""
         ),
         ("", ""),
     ),
 }
 _ALIGNMENTS = {"left": "float: left", "right": "float: right", "center": "margin-left: auto; margin-right: auto"}
+# These follow the section "Rendering" of the HTML standard.
+_FONT_SIZES = ("x-small", "small", "medium", "large", "x-large", "xx-large", "xxx-large")
+_FONT_SIZE = re.compile(r"([+-]?)([0-9]{1,3})")
+_LIST_STYLES = {"1": "decimal", "a": "lower-alpha", "A": "upper-alpha", "i": "lower-roman", "I": "upper-roman"}
+_BULLETS = words("none disc circle square")
+_FRAMES = {
+    "void": "hidden",
+    "above": "outset hidden hidden hidden",
+    "below": "hidden hidden outset hidden",
+    "hsides": "outset hidden outset hidden",
+    "lhs": "hidden hidden hidden outset",
+    "rhs": "hidden outset hidden hidden",
+    "vsides": "hidden outset",
+    "box": "outset",
+    "border": "outset",
+}
+_ROWS, _CELLS = "(. | *)/*[local-name() = 'tr']", "(. | *)/*[local-name() = 'tr']/*"
+_ABOVE_AND_BELOW = "border-top: 1px solid; border-bottom: 1px solid"
+_AT_THE_SIDES = "border-left: 1px solid; border-right: 1px solid"
+# For each value of a table's `rules`, the parts that get lines.
+_RULES: dict[str, dict[str, str]] = {
+    "none": {},
+    "groups": {
+        "*[local-name() = 'thead' or local-name() = 'tbody' or local-name() = 'tfoot']": _ABOVE_AND_BELOW,
+        "*[local-name() = 'colgroup']": _AT_THE_SIDES,
+    },
+    "rows": {_ROWS: _ABOVE_AND_BELOW},
+    "cols": {_CELLS: _AT_THE_SIDES},
+    "all": {_CELLS: "border: 1px solid"},
+}
 _PLAIN_VALUE = re.compile(r"[\w#%., -]+")
 _REMOTE = re.compile(r"https?://")
 _PROPERTIES = {"svg": "svg", "math": "mathml", "script": "scripted", "form": "scripted", "switch": "switch"}
@@ -123,6 +155,8 @@ def upgrade_page(page: EpubPage) -> set[str]:
 def _upgrade_element(node: Node, name: str) -> None:
     tag, style = _ELEMENTS.get(name, (name, ""))
     node.tag = f"{{{XHTML}}}{tag}"
+    if name == "table":
+        _draw_lines(node)
     _add_style(node, [style, *_attributes_as_style(node, name)])
     if name == "a" and (anchor := node.attrib.pop("name", None)) and not node.get("id"):
         node.set("id", anchor)
@@ -147,8 +181,33 @@ def _attributes_as_style(node: Node, element: str) -> Iterator[str]:
         del node.attrib[name]
         if name == "align" and element in ("img", "object", "table", "hr"):
             yield _ALIGNMENTS.get(value.lower(), "")
+        elif (element, name) == ("font", "size"):
+            yield _font_size(value)
+        elif name == "type" and (style := _LIST_STYLES.get(value, value.lower() if value.lower() in _BULLETS else "")):
+            yield f"list-style-type: {style}"
         elif _PLAIN_VALUE.fullmatch(value):
             yield rule.format(value, length=_length(value))
+
+
+def _font_size(value: str) -> str:
+    """A size with a sign counts from 3, the usual one."""
+    if not (size := _FONT_SIZE.match(value)):
+        return ""
+    number = int(size[0]) + (3 if size[1] else 0)
+    return f"font-size: {_FONT_SIZES[min(max(number, 1), len(_FONT_SIZES)) - 1]}"
+
+
+def _draw_lines(table: Node) -> None:
+    """Give a table's `frame` and `rules` their styles."""
+    if frame := _FRAMES.get(table.get("frame", "").lower()):
+        _add_style(table, [f"border-style: {frame}"])
+    if (lines := _RULES.get(table.get("rules", "").lower())) is not None:
+        for parts, style in lines.items():
+            for part in table.xpath(parts):
+                _add_style(part, [style])
+        for cell in table.xpath(_CELLS):
+            _add_style(cell, ["border-style: none"])  # The attribute `border` would give each a line of its own.
+        _add_style(table, ["border-collapse: collapse"])
 
 
 def _upgrade_table(table: Node) -> None:
@@ -156,7 +215,7 @@ def _upgrade_table(table: Node) -> None:
         table.set("border", "1")
         _add_style(table, [f"border-width: {border}px" if border.isdecimal() and border != "1" else ""])
     if _PLAIN_VALUE.fullmatch(padding := table.attrib.pop("cellpadding", "")):
-        for cell in table.xpath("(. | *)/*[local-name() = 'tr']/*"):
+        for cell in table.xpath(_CELLS):
             _add_style(cell, [f"padding: {_length(padding)}"])
     if columns := table.findall("{*}col"):
         columns[0].addprevious(group := table.makeelement(f"{{{XHTML}}}colgroup"))
